@@ -1,0 +1,1 @@
+"""Logistic regression that its user can defend."""

@@ -1,0 +1,33 @@
+"""Long work announces how far it is; whoever is listening (the command line) shows it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeAlias, TypeVar
+
+T = TypeVar("T")
+
+# Called with the task's name, the units done, the units in all (if known) and the unit's name.
+Listener: TypeAlias = Callable[[str, int, int | None, str], None]
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def announce(task: str, done: int = 0, total: int | None = None, unit: str = "") -> None:
+    if listener := _listener.get():
+        listener(task, done, total, unit)
+
+
+def tracked(items: Iterable[T], task: str, total: int, unit: str = "") -> Iterator[T]:
+    announce(task, 0, total, unit)
+    for done, item in enumerate(items, 1):
+        yield item
+        announce(task, done, total, unit)

@@ -1,0 +1,82 @@
+"""Our own threads over independent pieces of work, with BLAS held to one thread beneath them."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_local = threading.local()
+_blas_lock = threading.Lock()
+_blas_limit = ExitStack()
+_blas_holders = 0
+
+
+def thread_count() -> int:
+    """`ODDSMITH_THREADS`, else `OMP_NUM_THREADS` (joblib and Dask set it in workers), else every core."""
+    for variable in ("ODDSMITH_THREADS", "OMP_NUM_THREADS"):
+        if (setting := os.environ.get(variable, "")).isdigit():
+            return max(1, int(setting))
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """`map` on threads. Only a few results are held at a time, and nested calls run serially."""
+    threads = min(thread_count(), len(items))
+    if threads <= 1 or getattr(_local, "in_pool", False):
+        yield from map(function, items)
+        return
+    pool = _pool(os.getpid(), thread_count())
+    pending: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) >= 3 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def each(function: Callable[[T], R], items: Iterable[T], *, threaded: bool = True) -> list[R]:
+    """A list of results in order. Pass `threaded=False` where the items are too small to repay a thread."""
+    return list(in_order(function, list(items)) if threaded else map(function, items))
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """BLAS's own threads would fight ours, and would make sums depend on the number of cores."""
+    global _blas_holders
+    with _blas_lock:
+        if _blas_holders == 0:
+            _blas_limit.enter_context(_blas().limit(limits=1))
+        _blas_holders += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_holders -= 1
+            if _blas_holders == 0:
+                _blas_limit.close()
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  SciPy has its own BLAS, which must be loaded to be found.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def _pool(process: int, threads: int) -> ThreadPoolExecutor:
+    # Keyed by process because a forked child inherits the pool but not its threads.
+    return ThreadPoolExecutor(threads, "oddsmith", initializer=setattr, initargs=(_local, "in_pool", True))
