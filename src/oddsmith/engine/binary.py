@@ -1,0 +1,52 @@
+"""The Bernoulli likelihood: loss = sum(w * (log(1 + exp(eta)) - y * eta)), with eta = X b + offset."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.engine.objective import Evaluation
+from oddsmith.engine.rows import Block, Rows
+
+
+class Bernoulli(NamedTuple):
+    """Unweighted values for each row. `residual` is p - y, and `variance` is p (1 - p)."""
+
+    loss: Floats
+    residual: Floats
+    variance: Floats
+
+
+def bernoulli(log_odds: Floats, outcome: Floats) -> Bernoulli:
+    # Everything is written in the smaller of p and 1 - p, which neither overflows nor cancels in the tails.
+    odds = np.exp(-np.abs(log_odds))
+    larger = 1.0 / (1.0 + odds)
+    smaller = odds * larger
+    miss = ~np.signbit(log_odds) - outcome
+    return Bernoulli(
+        np.log1p(odds) + miss * log_odds, miss - np.copysign(smaller, log_odds), smaller * larger
+    )
+
+
+@dataclass(frozen=True)
+class Binary:
+    rows: Rows
+    scale: Floats
+
+    @property
+    def hessian_cost(self) -> float:
+        return self.rows.gram_cost
+
+    def evaluate(self, coefficients: Floats, hessian: bool) -> Evaluation:
+        return Evaluation(*self.rows.fold(partial(_block_sums, coefficients, hessian)))
+
+
+def _block_sums(coefficients: Floats, hessian: bool, block: Block) -> tuple[float, Floats, Floats | None]:
+    loss, residual, variance = bernoulli(block.linear_predictor(coefficients), block.outcome)
+    return (
+        float(block.weighted(loss).sum()),
+        block.matrix.transposed_times(block.weighted(residual)),
+        block.matrix.gram(block.weighted(variance)) if hessian else None,
+    )

@@ -1,0 +1,214 @@
+"""Finds aliased columns, and replaces nearly collinear ones by what is new in them.
+
+A Gram matrix squares the condition number, so it cannot tell a column that is 1e-9 from the span of the others
+from one inside it. It can tell which columns are suspect. Each of those is replaced by its residual on the
+columns before it, computed from the rows, and the Gram matrix is formed again. This is Cholesky QR, repeated for
+the suspects alone, so it gives the QR diagonal without ever expanding a category.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import scipy.linalg
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.cholesky import factorised
+from oddsmith.engine.layout import Layout
+from oddsmith.engine.matrix import DenseMatrix, Matrix
+from oddsmith.engine.rows import Block, Rows
+
+ALIASED_BELOW = 1e-9  # The QR diagonal, on centred columns of unit length.
+_SUSPECT_BELOW = 1e-5  # Its square. Above this, a Gram matrix keeps ten digits.
+_RESOLVED = 1e-6  # The smallest diagonal that one Gram matrix can be trusted on.
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The solver's columns in terms of the layout's: those `kept`, with some `replaced` by combinations.
+
+    `aliased` gives, for each dropped column, the columns that it repeats (none if it is constant).
+    """
+
+    width: int
+    kept: Ints
+    scale: Floats
+    replaced: dict[int, Floats] = field(default_factory=dict)
+    aliased: dict[int, list[int]] = field(default_factory=dict)
+
+    @property
+    def is_identity(self) -> bool:
+        return len(self.kept) == self.width and not self.replaced
+
+    @cached_property
+    def matrix(self) -> Floats:
+        """Maps the solver's coefficients to the layout's."""
+        matrix = np.eye(self.width)
+        for position, combination in self.replaced.items():
+            matrix[:, position] = combination
+        return matrix[:, self.kept]
+
+    def applied(self, rows: Rows) -> Rows:
+        return rows if self.is_identity else rows.converted(self.block)
+
+    def block(self, block: Block) -> Block:
+        if isinstance(block.matrix, DenseMatrix):
+            return replace(block, matrix=DenseMatrix(_Rebased(block.matrix, self).dense()))
+        return replace(block, matrix=_Rebased(block.matrix, self))
+
+
+@dataclass(frozen=True)
+class _Rebased:
+    inner: Matrix
+    basis: Basis
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.inner.shape[0], len(self.basis.kept)
+
+    @property
+    def row_bytes(self) -> int:
+        return self.inner.row_bytes + 8 * len(self.basis.replaced)
+
+    @property
+    def gram_cost(self) -> float:
+        return self.inner.gram_cost
+
+    def __getitem__(self, rows: slice | Ints) -> "_Rebased":
+        return _Rebased(self.inner[rows], self.basis)
+
+    def _residuals(self) -> tuple[Ints, Floats]:
+        """The replaced columns' positions among those kept, and their values as rows."""
+        replaced = self.basis.replaced
+        if not replaced:
+            return np.empty(0, np.intp), np.empty((0, self.shape[0]))
+        return np.searchsorted(self.basis.kept, list(replaced)), self.inner.times(
+            np.array(list(replaced.values()))
+        )
+
+    def times(self, coefficients: Floats) -> Floats:
+        places, residuals = self._residuals()
+        plain = np.zeros((*coefficients.shape[:-1], self.basis.width))
+        plain[..., self.basis.kept] = coefficients
+        plain[..., self.basis.kept[places]] = 0.0
+        return self.inner.times(plain) + coefficients[..., places] @ residuals
+
+    def transposed_times(self, values: Floats) -> Floats:
+        places, residuals = self._residuals()
+        out = self.inner.transposed_times(values)[..., self.basis.kept]
+        out[..., places] = values @ residuals.T
+        return out
+
+    def gram(self, weights: Floats) -> Floats:
+        places, residuals = self._residuals()
+        out = self.inner.gram(weights)[np.ix_(self.basis.kept, self.basis.kept)]
+        if len(places):
+            out[places] = self.transposed_times(residuals * weights)
+            out[:, places] = out[places].T
+        return out
+
+    def row_quadratic(self, form: Floats) -> Floats:
+        places, residuals = self._residuals()
+        plain = np.zeros((self.basis.width, self.basis.width))
+        plain[np.ix_(self.basis.kept, self.basis.kept)] = form
+        plain[self.basis.kept[places]] = plain[:, self.basis.kept[places]] = 0.0
+        out = self.inner.row_quadratic(plain)
+        if len(places):
+            cross = 2 * self.times(form[places]) - form[np.ix_(places, places)] @ residuals
+            out += (cross * residuals).sum(axis=0)
+        return out
+
+    def dense(self, columns: Ints | None = None) -> Floats:
+        places, residuals = self._residuals()
+        out = self.inner.dense(self.basis.kept)
+        out[:, places] = residuals.T
+        return out if columns is None else out[:, columns]
+
+
+def identity(layout: Layout) -> Basis:
+    return Basis(layout.width, np.arange(layout.width), layout.scale)
+
+
+def is_well_conditioned(gram: Floats) -> bool:
+    factor = factorised(gram)
+    return factor is not None and factor.smallest_pivot() > _SUSPECT_BELOW
+
+
+def weighted_gram(block: Block) -> Floats:
+    return block.matrix.gram(block.weighted(np.ones(len(block))))
+
+
+def conditioned(rows: Rows, layout: Layout) -> Basis:
+    """A well-conditioned basis of the columns. Of columns that repeat each other, the later is dropped."""
+    basis, gram = identity(layout), rows.fold(weighted_gram)
+    total = gram[0, 0]
+    squares = np.maximum(gram.diagonal() - gram[0] ** 2 / total, 0.0)
+    # A spread in the last digits of the values is rounding, not information.
+    constant = squares <= 1e-14 * gram.diagonal() + total * (1e-14 * layout.centre) ** 2
+    constant[0], squares[0] = False, total
+    if not constant.any() and is_well_conditioned(gram):
+        return basis
+    lengths = np.sqrt(squares)
+    basis = _without(basis, {int(position): [] for position in np.flatnonzero(constant)})
+    gram = gram[np.ix_(basis.kept, basis.kept)]
+    while True:
+        scale = np.where(
+            np.isin(basis.kept, list(basis.replaced)), np.sqrt(gram.diagonal() / total), basis.scale
+        )
+        gone, suspects = _weak_columns(gram, ALIASED_BELOW * lengths[basis.kept])
+        aliased = {
+            int(basis.kept[place]): _repeated(basis.matrix @ residual, int(basis.kept[place]), lengths)
+            for place, residual in gone.items()
+        }
+        replaced = {int(basis.kept[place]): basis.matrix @ residual for place, residual in suspects.items()}
+        basis = _without(replace(basis, scale=scale, replaced=basis.replaced | replaced), aliased)
+        if not suspects:
+            return basis
+        gram = basis.applied(rows).fold(weighted_gram)
+
+
+def _weak_columns(gram: Floats, least_lengths: Floats) -> tuple[dict[int, Floats], dict[int, Floats]]:
+    """The columns that are surely aliased, and those in doubt, each with the combination that is its residual.
+
+    A Cholesky factorisation in column order, which passes over both kinds.
+    """
+    lower = np.zeros_like(gram)
+    sound: list[int] = []
+    gone: dict[int, Floats] = {}
+    suspects: dict[int, Floats] = {}
+    for place, square in enumerate(gram.diagonal()):
+        shared = lower[place, : len(sound)]
+        left = square - shared @ shared
+        is_gone = max(left, _RESOLVED**2 * square) < least_lengths[place] ** 2
+        if is_gone or left < _SUSPECT_BELOW * square:
+            residual = np.zeros(len(gram))
+            residual[place] = 1.0
+            residual[sound] = -scipy.linalg.solve_triangular(
+                lower[sound, : len(sound)], shared, lower=True, trans="T"
+            )
+            (gone if is_gone else suspects)[place] = residual
+        else:
+            lower[place:, len(sound)] = (
+                gram[place:, place] - lower[place:, : len(sound)] @ shared
+            ) / np.sqrt(left)
+            sound.append(place)
+    return gone, suspects
+
+
+def _repeated(residual: Floats, position: int, lengths: Floats) -> list[int]:
+    shares = np.abs(residual) * lengths / lengths[position]
+    return [int(other) for other in np.flatnonzero(shares > 1e-6) if other not in (0, position)]
+
+
+def _without(basis: Basis, aliased: dict[int, list[int]]) -> Basis:
+    stays = ~np.isin(basis.kept, list(aliased))
+    replaced = {
+        position: values for position, values in sorted(basis.replaced.items()) if position not in aliased
+    }
+    return Basis(
+        basis.width,
+        basis.kept[stays],
+        basis.scale[stays],
+        replaced,
+        dict(sorted((basis.aliased | aliased).items())),
+    )

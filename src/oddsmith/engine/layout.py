@@ -1,0 +1,59 @@
+"""Which columns of a matrix are numbers and which are indicators, and where each sits and how far it spreads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Ints
+
+_SAMPLED_VALUES = 255
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Column 0 is the intercept. The engine sees each column less its `centre`.
+
+    A row has a 1 in at most one column of each group. `scale` is a column's typical spread, so that
+    coefficient times scale is in log-odds whatever the units.
+    """
+
+    centre: Floats
+    scale: Floats
+    groups: tuple[range, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return len(self.centre)
+
+    @cached_property
+    def numeric(self) -> Ints:
+        """Positions of the columns that are neither the intercept nor in a group."""
+        is_number = np.arange(self.width) > 0
+        for group in self.groups:
+            is_number[group.start : group.stop] = False
+        return np.flatnonzero(is_number)
+
+
+def measured_layout(width: int, groups: tuple[range, ...], numbers: Sequence[Floats]) -> Layout:
+    """The layout of a matrix whose numeric columns, in order, are `numbers`."""
+    layout = Layout(np.zeros(width), np.ones(width), groups)
+    if numbers:
+        layout.centre[layout.numeric], layout.scale[layout.numeric] = centres_and_scales(numbers)
+    return layout
+
+
+def centres_and_scales(columns: Sequence[Floats]) -> tuple[Floats, Floats]:
+    """Medians and median deviations of a thin sample: one wild value would ruin a mean as a centre."""
+    stride = len(columns[0]) // _SAMPLED_VALUES | 1
+    sample = np.sort(np.array([column[::stride] for column in columns], dtype=np.float64), axis=1)
+    count = sample.shape[1]
+    centres = sample[:, count // 2]
+    deviations = np.sort(np.abs(sample - centres[:, None]), axis=1)
+    # Ties at the centre are passed over, or a column that is mostly zero would have no scale.
+    tied = (deviations == 0).sum(axis=1)
+    scales = deviations[np.arange(len(columns)), np.minimum((tied + count) // 2, count - 1)]
+    for index in np.flatnonzero(scales == 0):
+        scales[index] = np.ptp(columns[index]) or 1.0
+    return centres, scales

@@ -1,0 +1,160 @@
+"""From rows to the maximum of their likelihood in few full passes, with aliasing and separation settled."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from oddsmith.arrays import Bools, Floats
+from oddsmith.engine.binary import Binary
+from oddsmith.engine.cholesky import factorised
+from oddsmith.engine.conditioning import Basis, conditioned, identity, is_well_conditioned, weighted_gram
+from oddsmith.engine.firth import Firth
+from oddsmith.engine.layout import Layout
+from oddsmith.engine.matrix import DenseMatrix
+from oddsmith.engine.newton import Solution, Stopping, newton
+from oddsmith.engine.objective import Objective, Ridge
+from oddsmith.engine.rows import Block, MemoryRows, Rows
+from oddsmith.engine.separation import Separation, find_separation
+from oddsmith.engine.softmax import Multinomial
+
+_SAMPLE_SHARE = 12
+_MOST_SAMPLED = 250_000
+_LEAST_SAMPLED = 3000
+_SAMPLED_PER_COEFFICIENT = 30
+_ROUGH = Stopping(tolerance=0.05, most_iterations=15)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Rows in the layout's columns, and the basis in which they are solved."""
+
+    source: Rows
+    layout: Layout
+    basis: Basis
+    classes: int
+    rows: Rows
+
+    @staticmethod
+    def of(source: Rows, layout: Layout, basis: Basis, classes: int = 2) -> "Problem":
+        return Problem(source, layout, basis, classes, basis.applied(source))
+
+    @property
+    def estimated(self) -> Bools:
+        return np.isin(np.arange(self.layout.width), self.basis.kept)
+
+    def likelihood(self) -> Objective:
+        return likelihood_of(self.rows, self.basis.scale, self.classes)
+
+    def firth(self) -> Firth:
+        return Firth(Binary(self.rows, self.basis.scale))
+
+
+@dataclass(frozen=True)
+class Maximum:
+    """Where `separation` is set, the solution is only where the search stopped."""
+
+    problem: Problem
+    solution: Solution
+    separation: Separation | None = None
+
+
+def likelihood_of(rows: Rows, scale: Floats, classes: int) -> Objective:
+    return Binary(rows, scale) if classes == 2 else Multinomial(rows, scale, classes)
+
+
+def maximise(rows: Rows, layout: Layout, classes: int = 2, *, decide_separation: bool = True) -> Maximum:
+    """Maximum likelihood. Without `decide_separation`, divergence alone counts as separation, unnamed."""
+    problem, start, hessian = prepared(rows, layout, classes)
+    solution = newton(problem.likelihood(), start, Stopping(watch_divergence=True), hessian=hessian)
+    if hessian is not None and problem.basis.is_identity and _nearly_singular(solution.hessian):
+        # The sample looked sound, but rows outside it can still make two columns all but the same.
+        basis = conditioned(rows, layout)
+        if not basis.is_identity:
+            problem = Problem.of(rows, layout, basis, classes)
+            solution = newton(
+                problem.likelihood(), null_start(problem.rows, classes), Stopping(watch_divergence=True)
+            )
+    if solution.status == "converged":
+        return Maximum(problem, solution)
+    separation = (
+        find_separation(rows, layout, classes, problem.estimated) if decide_separation else Separation()
+    )
+    if separation is not None:
+        return Maximum(problem, solution, separation)
+    further = newton(problem.likelihood(), solution.coefficients).checked()
+    return Maximum(problem, replace(further, history=solution.history + further.history[1:]))
+
+
+def maximise_firth(problem: Problem, start: Floats | None = None, tolerance: float = 1e-9) -> Solution:
+    """Firth's estimate. The solution's Hessian is not the information; evaluate the likelihood for that."""
+    if start is None:
+        start = null_start(problem.rows, 2)
+        start = newton(_steadied(problem.rows, problem.basis.scale, 2, 1.0), start, _ROUGH).coefficients
+    return newton(
+        problem.firth(), start, Stopping(tolerance, final_hessian=False), exact_hessian=False
+    ).checked()
+
+
+def prepared(rows: Rows, layout: Layout, classes: int) -> tuple[Problem, Floats, Floats | None]:
+    """The problem in a sound basis, a starting point, and on large data a Hessian to begin with."""
+    samples = subsamples(rows, classes)
+    sound = any(is_well_conditioned(sample.fold(weighted_gram)) for sample in samples)
+    problem = Problem.of(rows, layout, identity(layout) if sound else conditioned(rows, layout), classes)
+    if not samples:
+        return problem, null_start(problem.rows, classes), None
+    start, hessian = None, None
+    for sample in samples:
+        rebased = problem.basis.applied(sample)
+        objective = _steadied(rebased, problem.basis.scale, classes, rows.shape[0] / sample.shape[0])
+        start = null_start(rebased, classes) if start is None else start
+        solution = newton(objective, start, _ROUGH, hessian=hessian)
+        start, hessian = solution.coefficients, solution.hessian
+    assert start is not None
+    return problem, start, hessian
+
+
+def subsamples(rows: Rows, classes: int) -> list[MemoryRows]:
+    """Ever larger samples on which to approach the optimum; none where the data is small."""
+    least = max(_LEAST_SAMPLED, _SAMPLED_PER_COEFFICIENT * rows.shape[1] * (classes - 1))
+    samples: list[MemoryRows] = []
+    while rows.shape[0] >= 4 * least:
+        samples.insert(0, rows.sample(max(least, min(_MOST_SAMPLED, rows.shape[0] // _SAMPLE_SHARE))))
+        rows = samples[0]
+    return samples
+
+
+def _steadied(rows: Rows, scale: Floats, classes: int, rows_stood_for: float) -> Ridge:
+    """A sample may miss a level or be separated. A ridge worth about one of its rows keeps it solvable."""
+    objective = likelihood_of(rows, scale, classes)
+    precision = 0.2 * rows_stood_for * objective.scale**2
+    precision[:: len(scale)] = 0.0
+    return Ridge(objective, precision)
+
+
+def _nearly_singular(hessian: Floats) -> bool:
+    factor = factorised(hessian)
+    return factor is None or factor.smallest_pivot() < 1e-7
+
+
+def null_start(rows: Rows, classes: int) -> Floats:
+    """Intercepts at the classes' shares, less the mean offset, and all else zero."""
+    totals, offset = rows.fold(lambda block: _class_totals(block, classes))
+    start = np.zeros((classes - 1, rows.shape[1]))
+    totals = np.maximum(totals, 1e-9 * totals.sum())
+    start[:, 0] = np.log(totals[1:] / totals[0]) - offset / totals.sum()
+    return start.ravel()
+
+
+def _class_totals(block: Block, classes: int) -> tuple[Floats, float]:
+    if classes == 2:
+        totals = np.array([block.weighted(1 - block.outcome).sum(), block.weighted(block.outcome).sum()])
+    else:
+        totals = np.bincount(block.outcome.astype(np.intp), block.weights, classes).astype(np.float64)
+    return totals, 0.0 if block.offset is None else float(block.weighted(block.offset).sum())
+
+
+def null_loss(rows: Rows, classes: int) -> float:
+    """The loss of the model with intercepts and the offset alone."""
+    bare = rows.converted(lambda block: replace(block, matrix=DenseMatrix(np.ones((len(block), 1)))))
+    objective = likelihood_of(bare, np.ones(1), classes)
+    return newton(objective, null_start(bare, classes), Stopping(final_hessian=False)).checked().loss

@@ -1,0 +1,182 @@
+"""Safeguarded Newton's method, which reuses a Hessian with secant corrections while that is the cheaper way."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.engine.cholesky import Cholesky, factorised
+from oddsmith.engine.objective import Evaluation, Objective
+from oddsmith.errors import ConvergenceError
+from oddsmith.threads import single_threaded_blas
+
+Status: TypeAlias = Literal["converged", "diverging", "stalled"]
+
+_LONGEST_STEP = 30.0  # In log-odds. Far from the optimum a flat tail would send Newton's step anywhere.
+_ROUNDING = 1e-13
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """Stop once the Newton decrement is negligible and no coefficient would move `tolerance` log-odds.
+
+    A small step is also the proof that the optimum exists: under separation the decrement vanishes but the
+    step does not. `final_hessian` asks for the Hessian at the solution, good to about `tolerance`.
+    """
+
+    tolerance: float = 2e-9
+    final_hessian: bool = True
+    watch_divergence: bool = False
+    most_iterations: int = 200
+
+
+@dataclass(frozen=True)
+class Solution:
+    coefficients: Floats
+    loss: float
+    hessian: Floats
+    status: Status
+    history: list[float]
+
+    def checked(self) -> "Solution":
+        if self.status != "converged":
+            raise ConvergenceError(
+                f"The fit did not converge in {len(self.history) - 1} iterations. Look for wildly large values "
+                'or nearly duplicate columns, or pass penalty="ridge" (--penalty ridge).'
+            )
+        return self
+
+
+@dataclass
+class _Curvature:
+    """A factored Hessian, and the steps since it was formed, applied by L-BFGS's two loops."""
+
+    hessian: Floats
+    factor: Cholesky
+    singular: bool
+    pairs: list[tuple[Floats, Floats, float]] = field(default_factory=list)
+
+    @staticmethod
+    def of(hessian: Floats, scale: Floats) -> "_Curvature":
+        factor, damping = factorised(hessian), 1e-12
+        singular = factor is None
+        while factor is None:
+            # Damping only steers the step; a damped Hessian never counts as converged.
+            factor = factorised(hessian + damping * np.diag(np.abs(hessian.diagonal()) + scale**2))
+            damping *= 100
+        return _Curvature(hessian, factor, singular)
+
+    def learn(self, step: Floats, change: Floats) -> None:
+        if (product := float(step @ change)) > 0:
+            self.pairs.append((step, change, product))
+
+    def step(self, gradient: Floats) -> Floats:
+        direction, shares = -gradient, []
+        for step, change, product in reversed(self.pairs):
+            shares.append(step @ direction / product)
+            direction = direction - shares[-1] * change
+        direction = self.factor.solve(direction)
+        for (step, change, product), share in zip(self.pairs, reversed(shares), strict=True):
+            direction = direction + (share - change @ direction / product) * step
+        return direction
+
+
+def newton(
+    objective: Objective,
+    start: Floats,
+    stopping: Stopping = Stopping(),  # noqa: B008
+    *,
+    hessian: Floats | None = None,
+    exact_hessian: bool = True,
+) -> Solution:
+    """Minimise from `start`. `hessian` is a guess to begin with, as from a subsample or an earlier fit.
+
+    With `exact_hessian=False` the objective's Hessian is only a preconditioner, and secant corrections are
+    kept when it is renewed.
+    """
+    if not len(start):
+        loss = objective.evaluate(start, False).loss
+        return Solution(start, loss, np.empty((0, 0)), "converged", [loss])
+    with single_threaded_blas():
+        return _iterate(objective, start, stopping, hessian, exact_hessian)
+
+
+def _iterate(
+    objective: Objective, point: Floats, stopping: Stopping, guess: Floats | None, exact: bool
+) -> Solution:
+    scale = objective.scale
+    here = objective.evaluate(point, guess is None or objective.hessian_cost == 0)
+    first = guess if here.hessian is None else here.hessian
+    if first is None or not (np.isfinite(first).all() and math.isfinite(here.loss)):
+        return Solution(point, here.loss, np.eye(len(point)), "stalled", [here.loss])
+    curvature, history, last_size = _Curvature.of(first, scale), [here.loss], math.inf
+    status: Status = "stalled"
+    for _ in range(stopping.most_iterations):
+        step = curvature.step(here.gradient)
+        size, decrement = float(np.abs(step * scale).max()), -float(step @ here.gradient)
+        fresh, rate = here.hessian is not None, size / last_size
+        if _negligible(size, decrement, rate, here.loss, stopping.tolerance) and not curvature.singular:
+            if fresh or not stopping.final_hessian:
+                return Solution(
+                    point + step, here.loss - decrement / 2, curvature.hessian, "converged", history
+                )
+            renew = True
+        elif stopping.watch_divergence and fresh and (curvature.singular or _runs_off(size, decrement, rate)):
+            status = "diverging"
+            break
+        else:
+            renew = curvature.singular or _worth_renewing(size, rate, fresh, objective.hessian_cost, stopping)
+        found = _line_search(objective, point, here, step * min(1.0, _LONGEST_STEP / max(size, 1.0)), renew)
+        if found is None:
+            break
+        step, there = found
+        curvature.learn(step, there.gradient - here.gradient)
+        if there.hessian is not None:
+            pairs = [] if exact or size > 0.5 else curvature.pairs
+            curvature = _Curvature.of(there.hessian, scale)
+            curvature.pairs = pairs
+        point, here, last_size = point + step, there, max(size, 1e-300)
+        history.append(here.loss)
+    return Solution(point, here.loss, curvature.hessian, status, history)
+
+
+def _negligible(size: float, decrement: float, rate: float, loss: float, tolerance: float) -> bool:
+    if size <= tolerance:
+        return decrement <= max(_ROUNDING, tolerance**2 * abs(loss))
+    # Along a weakly determined direction, rounding in the gradient keeps the step from shrinking further.
+    return size < 1e-6 and rate > 0.5 and decrement < 1e-22 * max(1.0, abs(loss))
+
+
+def _runs_off(size: float, decrement: float, rate: float) -> bool:
+    """Long steps that gain nothing are the mark of an optimum at infinity."""
+    return rate > 0.5 and ((decrement < 1e-2 and size > 0.5) or (decrement < 1e-7 and size > 1e-6))
+
+
+def _worth_renewing(size: float, rate: float, fresh: bool, cost: float, stopping: Stopping) -> bool:
+    """Whether the next evaluation should form the Hessian."""
+    if cost < 0.5 or (fresh and size > 0.3):
+        return True
+    # A Hessian formed one step back is wrong by about that step. Before any step, guess.
+    rate = size if fresh else rate or 0.05
+    if size * rate <= stopping.tolerance:
+        return stopping.final_hessian
+    if rate > 0.5:
+        return True
+    passes_left = math.log(stopping.tolerance / size) / math.log(rate)
+    return not fresh and size < 0.3 and passes_left > cost + 2.5
+
+
+def _line_search(
+    objective: Objective, point: Floats, here: Evaluation, step: Floats, hessian: bool
+) -> tuple[Floats, Evaluation] | None:
+    """Shorten the step until the loss falls enough (Armijo's rule), allowing for rounding in the loss."""
+    for _ in range(50):
+        there, slope = objective.evaluate(point + step, hessian), float(step @ here.gradient)
+        rise = there.loss - here.loss
+        if rise <= 1e-4 * slope + _ROUNDING * max(1.0, abs(here.loss)):
+            return step, there
+        # The minimum of the parabola through both ends, kept from being a uselessly small step.
+        step = step * (min(0.5, max(0.1, -slope / (2 * (rise - slope)))) if math.isfinite(rise) else 0.1)
+    return None

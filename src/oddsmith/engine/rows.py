@@ -1,0 +1,135 @@
+"""Rows as blocks. Threads, streaming and a cluster are three ways of folding the same function over them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.matrix import Matrix
+from oddsmith.threads import in_order, single_threaded_blas
+
+T = TypeVar("T")
+
+# A block is read from memory once and from cache after that; smaller ones lose more to Python than they gain.
+_BLOCK_BYTES = 4_000_000
+_MOST_BLOCK_ROWS = 32_768
+_SAMPLE_RUN = 32
+
+
+@dataclass(frozen=True)
+class Block:
+    """`outcome` is the share of events in each row or, with several classes, the class's index."""
+
+    matrix: Matrix
+    outcome: Floats
+    weights: Floats | None = None
+    offset: Floats | None = None
+    # Further values per row that the engine only carries along, such as cluster codes.
+    extras: tuple[Any, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.outcome)
+
+    def __getitem__(self, rows: slice | Ints) -> "Block":
+        weights, offset, *extras = (
+            None if values is None else values[rows] for values in (self.weights, self.offset, *self.extras)
+        )
+        return Block(self.matrix[rows], self.outcome[rows], weights, offset, tuple(extras))
+
+    def weighted(self, values: Floats) -> Floats:
+        return values if self.weights is None else values * self.weights
+
+    def linear_predictor(self, coefficients: Floats) -> Floats:
+        products = self.matrix.times(coefficients)
+        return products if self.offset is None else products + self.offset
+
+
+def add(first: Any, second: Any) -> Any:
+    """The sum of two numbers, arrays or tuples of them. None stays None."""
+    if isinstance(first, tuple):
+        return tuple(map(add, first, second))
+    return None if first is None else first + second
+
+
+class Rows(Protocol):
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    def gram_cost(self) -> float:
+        """The extra time of a pass that forms a Gram matrix, in passes that do not."""
+
+    def fold(self, function: Callable[[Block], T], combine: Callable[[T, T], T] = add) -> T:
+        """`function` of every block, combined in a fixed order so that threads cannot change the result."""
+
+    def sample(self, count: int) -> "MemoryRows":
+        """About `count` rows from all over, weighted to stand for all of them."""
+
+    def converted(self, convert: Callable[[Block], Block]) -> "Rows":
+        """The same rows with each block changed."""
+
+
+@dataclass(frozen=True)
+class MemoryRows:
+    whole: Block
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.whole.matrix.shape
+
+    @property
+    def gram_cost(self) -> float:
+        return self.whole.matrix.gram_cost
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        slices = block_slices(self.whole.matrix)
+        return [self.whole] if len(slices) == 1 else [self.whole[rows] for rows in slices]
+
+    def fold(self, function: Callable[[Block], T], combine: Callable[[T, T], T] = add) -> T:
+        if len(self.blocks) == 1 and len(self.whole) * self.whole.matrix.row_bytes < 2**16:
+            return function(self.whole)  # Too small for BLAS to start threads.
+        with single_threaded_blas():
+            return reduce(combine, in_order(function, self.blocks))
+
+    def by_row(self, function: Callable[[Block], Floats]) -> Floats:
+        """Per-row results, joined along their last axis."""
+        return np.concatenate(self.fold(lambda block: [function(block)]), axis=-1)
+
+    def sample(self, count: int) -> "MemoryRows":
+        total, outcome = len(self.whole), self.whole.outcome
+        if count >= total:
+            return self
+        # Short runs at even spacing: single rows would cost a cache line each, long runs would miss sorted levels.
+        starts = np.linspace(0, total - _SAMPLE_RUN, max(2, count // _SAMPLE_RUN)).astype(np.intp)
+        chosen = (np.maximum(starts, 0)[:, None] + np.arange(min(_SAMPLE_RUN, total))).ravel()
+        stands_for = np.full(len(chosen), total / len(chosen))
+        # Information comes from the rarer outcome, so where that is scarce all of it is kept.
+        sampled_events = np.count_nonzero(outcome[chosen])
+        if min(sampled_events, len(chosen) - sampled_events) * total < len(chosen) ** 2 / 2:
+            is_rare = (outcome != 0) == (2 * sampled_events < len(chosen))
+            rare, common = np.flatnonzero(is_rare), chosen[~is_rare[chosen]]
+            chosen = np.concatenate([rare, common])
+            stands_for = np.repeat([1.0, (total - len(rare)) / len(common)], [len(rare), len(common)])
+        block = self.whole[chosen]
+        return MemoryRows(replace(block, weights=block.weighted(stands_for)))
+
+    def converted(self, convert: Callable[[Block], Block]) -> "MemoryRows":
+        return MemoryRows(convert(self.whole))
+
+
+def block_slices(matrix: Matrix) -> list[slice]:
+    """Blocks of equal size, which depends on the matrix alone and never on the number of threads."""
+    count, width = matrix.shape
+    rows = min(_BLOCK_BYTES // matrix.row_bytes, _MOST_BLOCK_ROWS)
+    # Each block returns a Gram matrix, which must not cost more to clear and add than to fill.
+    rows = max(rows, 64, min(width**2, 8 * _BLOCK_BYTES // matrix.row_bytes))
+    blocks = math.ceil(count / rows)
+    if blocks > 1:
+        blocks += blocks % 2
+    rows = max(1, math.ceil(count / max(1, blocks)))
+    return [slice(start, start + rows) for start in range(0, max(1, count), rows)]

@@ -1,0 +1,181 @@
+"""Decides whether a direction exists along which the likelihood rises for ever, and names its columns.
+
+Such a direction puts every row's own class at least level with each other class, and some row's strictly ahead
+(Albert and Anderson, 1984). Single columns are tried first, by counts and ranges. A linear programme settles the
+rest; it starts with few rows and takes in those that break its answer, so it needs only passes over the blocks.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from oddsmith.arrays import Bools, Floats
+from oddsmith.engine.layout import Layout
+from oddsmith.engine.rows import Block, Rows
+from oddsmith.engine.softmax import with_reference
+from oddsmith.errors import ConvergenceError
+
+_BROKEN = 1e-9
+_AHEAD = 1e-6
+
+
+@dataclass(frozen=True)
+class PureLevel:
+    """A class never occurs in a level. `place` is the level's column within the group; None is the reference."""
+
+    group: range
+    place: int | None
+    absent_class: int
+
+
+@dataclass(frozen=True)
+class Separation:
+    """Levels and numeric columns that each separate alone or, failing those, columns that do so together."""
+
+    levels: tuple[PureLevel, ...] = ()
+    columns: tuple[int, ...] = ()
+    together: bool = False
+
+
+def find_separation(rows: Rows, layout: Layout, classes: int, estimated: Bools) -> Separation | None:
+    """`estimated` marks the columns that are not aliased."""
+    levels = pure_levels(rows, layout, classes, estimated)
+    columns = _dividing_columns(rows, layout, classes, estimated)
+    if levels or columns:
+        return Separation(levels, columns)
+    direction = separating_direction(rows, layout.scale, classes, estimated)
+    if direction is None:
+        return None
+    reach = np.abs(direction * layout.scale).max(axis=0)[1:]
+    return Separation(
+        (), tuple(int(column) + 1 for column in np.flatnonzero(reach > 1e-7 * reach.max())), True
+    )
+
+
+def is_complete(rows: Rows, by_class: Floats) -> bool:
+    """Whether these diverging coefficients put every row on its own side."""
+    return not rows.fold(partial(_rows_not_ahead, by_class))
+
+
+def _rows_not_ahead(by_class: Floats, block: Block) -> int:
+    return int((_leads(by_class, block)[0] <= 0).sum())
+
+
+def _present(block: Block, classes: int) -> Bools:
+    """(K, n): the classes that occur in each row. A row of several trials can hold both."""
+    if classes == 2:
+        present = np.array([block.outcome < 1, block.outcome > 0])
+    else:
+        present = block.outcome == np.arange(classes)[:, None]
+    return present if block.weights is None else present & (block.weights > 0)
+
+
+def pure_levels(rows: Rows, layout: Layout, classes: int, estimated: Bools) -> tuple[PureLevel, ...]:
+    if not layout.groups:
+        return ()
+    counts = rows.fold(partial(_class_counts, classes))
+    found = []
+    for group in layout.groups:
+        own = counts[:, group.start : group.stop]
+        cells = np.column_stack([own, counts[:, 0] - own.sum(axis=1)])
+        used = (cells.sum(axis=0) > 0) & estimated[group.start : group.stop].any()
+        for place, absent in np.argwhere(((cells == 0) & used).T):
+            found.append(PureLevel(group, None if place == len(group) else int(place), int(absent)))
+    return tuple(found)
+
+
+def _class_counts(classes: int, block: Block) -> Floats:
+    return block.matrix.transposed_times(_present(block, classes).astype(np.float64))
+
+
+def _dividing_columns(rows: Rows, layout: Layout, classes: int, estimated: Bools) -> tuple[int, ...]:
+    """Numeric columns on which one class lies wholly to one side of the others."""
+    columns = layout.numeric[estimated[layout.numeric]]
+    negated_lows, highs = rows.fold(partial(_class_extremes, columns, classes), np.maximum)
+    divides = np.zeros(len(columns), bool)
+    for own in range(classes):
+        others = np.arange(classes) != own
+        divides |= -negated_lows[own] >= highs[others].max(axis=0)
+        divides |= highs[own] <= -negated_lows[others].max(axis=0)
+    return tuple(int(column) for column in columns[divides])
+
+
+def _class_extremes(columns: Any, classes: int, block: Block) -> Floats:
+    values = block.matrix.dense(columns)
+    by_class = [values[chosen] for chosen in _present(block, classes)]
+    return np.array([[(sign * own).max(axis=0, initial=-np.inf) for own in by_class] for sign in (-1, 1)])
+
+
+def _leads(by_class: Floats, block: Block) -> tuple[Floats, Any]:
+    """How far each row's class is ahead of each other class, with the (own, other, row) of each lead."""
+    scores = with_reference(block.matrix.times(by_class))
+    classes = len(scores)
+    pairs = np.nonzero(_present(block, classes)[:, None, :] & ~np.eye(classes, dtype=bool)[:, :, None])
+    own, other, row = pairs
+    return scores[own, row] - scores[other, row], pairs
+
+
+def _total_lead(classes: int, block: Block) -> Floats:
+    """The sum of all leads, as a linear function of the direction."""
+    present = _present(block, classes)
+    return block.matrix.transposed_times((classes * present - present.sum(axis=0))[1:].astype(np.float64))
+
+
+def _worst_constraints(by_class: Floats, scale: Floats, most: int, block: Block) -> tuple[Floats, Floats]:
+    """The lowest leads and their rows as constraints on the scaled direction."""
+    leads, pairs = _leads(by_class, block)
+    worst = np.argsort(leads)[:most]
+    own, other, row = (index[worst] for index in pairs)
+    values = block.matrix[row].dense() / scale
+    values /= np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e-300)
+    signs = np.eye(len(by_class) + 1)[:, 1:]
+    constraints = (signs[own] - signs[other])[:, :, None] * values[:, None, :]
+    return leads[worst], constraints.reshape(len(worst), by_class.size)
+
+
+def _lowest(most: int, first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+    leads, constraints = np.concatenate([first[0], second[0]]), np.vstack([first[1], second[1]])
+    worst = np.argsort(leads)[:most]
+    return leads[worst], constraints[worst]
+
+
+def separating_direction(rows: Rows, scale: Floats, classes: int, estimated: Bools) -> Floats | None:
+    """A (K - 1, p) separating direction that uses few columns, or None if there is none."""
+    from scipy import optimize, sparse
+
+    total = (rows.fold(partial(_total_lead, classes)) / scale).ravel()
+    size, most = len(total), max(200, 2 * len(total))
+    reach = np.tile(estimated, classes - 1).astype(float)
+    working = sparse.csr_array((0, size))
+
+    def solve(cost: Floats, longest: float, least_total: float) -> Floats:
+        """Minimise over direction = up - down, both between 0 and `longest`."""
+        nonlocal working
+        while True:
+            floors = sparse.vstack([working, total[None] / max(1.0, np.abs(total).max())])
+            result = optimize.linprog(
+                cost,
+                A_ub=sparse.hstack([-floors, floors]),
+                b_ub=np.append(np.zeros(working.shape[0]), -least_total / max(1.0, np.abs(total).max())),
+                bounds=np.column_stack([np.zeros(2 * size), longest * np.tile(reach, 2)]),
+                options={"primal_feasibility_tolerance": _BROKEN / 10},
+            )
+            if result.x is None:
+                raise ConvergenceError(
+                    f'Could not decide whether the outcome is separated. Pass method="firth" (--method firth). {result.message}'
+                )
+            direction: Floats = result.x[:size] - result.x[size:]
+            by_class = direction.reshape(classes - 1, -1) / scale
+            _, worst = rows.fold(partial(_worst_constraints, by_class, scale, most), partial(_lowest, most))
+            broken = worst[worst @ direction < -_BROKEN]
+            if not len(broken) or total @ direction < _AHEAD:
+                return direction
+            working = sparse.vstack([working, sparse.csr_array(broken)])
+
+    widest = solve(np.concatenate([-total, total]), 1.0, 0.0)
+    if total @ widest < _AHEAD:
+        return None
+    sparsest = solve(np.ones(2 * size), 1e3, float(total @ widest) / 2)
+    return sparsest.reshape(classes - 1, -1) / scale
