@@ -1,0 +1,1 @@
+"""Each module lists its WORKLOADS, and imports its peers only inside the contestants."""
