@@ -1,0 +1,1 @@
+"""Files and frames in, typed columns out; and tables written back."""

@@ -1,0 +1,81 @@
+"""Dates as people spell them, with or without a time of day."""
+
+import polars as pl
+
+from oddsmith.tables.spellings import DATE, plain_column
+from oddsmith.tables.types import DateOrder
+
+_MONTHS = {
+    name: number for number, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)
+}
+_ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
+_FIRST_YEAR_OF_CENTURY = 1969
+
+
+def iso_dates(texts: pl.Series) -> pl.Series | None:
+    """The quick case: every cell is 2024-01-31, or every cell is 2024-01-31 12:00:00."""
+    lengths = texts.str.len_bytes()
+    if lengths.min() != lengths.max() or not texts.str.contains("^[0-9]{4}-").all():
+        return None
+    if lengths.max() == 10:
+        dates = texts.str.to_date("%Y-%m-%d", strict=False)
+    else:
+        dates = texts.str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False, time_unit="us")
+    return dates if dates.null_count() == texts.null_count() else None
+
+
+def dates_by_order(texts: pl.Series) -> tuple[pl.Series, dict[DateOrder, pl.Series]]:
+    """Which cells are filled, and their dates under each order. A year of four digits or a month's name wins."""
+    cells = plain_column(texts)
+    parts = cells.str.extract_groups(DATE).struct.unnest()
+    has_time = parts["hour"].count() > 0
+    dates = parts.select(
+        (_day(order).cast(pl.Datetime("us")) + _time() if has_time else _day(order)).alias(order)
+        for order in _ORDERS
+    )
+    return cells.is_not_null(), {order: dates[order].alias(texts.name) for order in _ORDERS}
+
+
+def _day(order: DateOrder) -> pl.Expr:
+    first, middle, last = pl.col("first"), pl.col("middle"), pl.col("last")
+    first_named, middle_named = first.str.contains("^[A-Za-z]"), middle.str.contains("^[A-Za-z]")
+    year_last = last.str.len_bytes() == 4
+    separated = pl.col("gap").is_not_null() & pl.col("other_gap").is_not_null()
+    year_first = ~first_named & ((first.str.len_bytes() == 4) | (~year_last & pl.lit(order == "ymd")))
+    month_first = first_named | (~middle_named & pl.lit(order == "mdy"))
+    spelled = (
+        pl.when(~(separated | middle_named))
+        .then(None)
+        .when(year_first)
+        .then(_joined(first, middle, last))
+        .when(month_first)
+        .then(_joined(last, first, middle))
+        .when(middle_named | pl.lit(order == "dmy"))
+        .then(_joined(last, middle, first))
+    )
+    return spelled.str.to_date("%Y-%m-%d", strict=False)
+
+
+def _joined(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
+    number = year.cast(pl.Int32, strict=False)
+    in_century = (number + 2000 - _FIRST_YEAR_OF_CENTURY) % 100 + _FIRST_YEAR_OF_CENTURY
+    full_year = (
+        pl.when(year.str.len_bytes() == 4).then(number).when(year.str.len_bytes() == 2).then(in_century)
+    )
+    named = month.str.head(3).str.to_lowercase().replace_strict(_MONTHS, default=None)
+    return pl.concat_str(
+        full_year, pl.coalesce(named, month.cast(pl.Int64, strict=False)), day, separator="-"
+    )
+
+
+def _time() -> pl.Expr:
+    """The time of day, in UTC where a zone is given; null when there is no such time."""
+    hour, minute, second, zone, zone_minute = (
+        pl.col(name).cast(pl.Float64).fill_null(0)
+        for name in ("hour", "minute", "second", "zone", "zone_minute")
+    )
+    half = pl.col("half").str.to_lowercase()
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
+    seconds = (hour - zone) * 3600 + (minute - zone.sign() * zone_minute) * 60 + second
+    valid = (hour < 24) & (minute < 60) & (second < 61)
+    return pl.when(valid).then((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us")))

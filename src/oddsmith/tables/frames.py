@@ -1,0 +1,149 @@
+"""Tables that are already in memory, as polars columns that share their numbers."""
+
+import datetime as dt
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddsmith.errors import OddsmithError
+from oddsmith.tables.levels import label_of
+from oddsmith.tables.limits import check_columns
+from oddsmith.tables.table import Cells
+from oddsmith.threads import each
+
+_THREADED_FROM = 100_000
+_SCALARS = (str, int, float, Decimal, dt.date, dt.time, dt.timedelta, np.generic)
+
+
+def frame_cells(data: Any) -> Cells:
+    if isinstance(data, pl.LazyFrame):
+        data = data.collect()
+    if isinstance(data, pl.DataFrame):
+        check_columns(data.width)
+        return Cells(data.clone(), typed_source=True)
+    if _is_pandas(data, "DataFrame"):
+        return _from_pandas(data)
+    if _is_pandas(data, "Series"):
+        data = data.to_dict()
+    if isinstance(data, Mapping):
+        return Cells(_from_mapping(data), typed_source=True)
+    if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
+        keys = dict.fromkeys(key for row in data for key in row)
+        return Cells(_from_mapping({key: [row.get(key) for row in data] for key in keys}), typed_source=True)
+    if hasattr(data, "__arrow_c_stream__"):
+        _names(getattr(data, "column_names", ()))
+        return frame_cells(pl.DataFrame(data))
+    raise OddsmithError(
+        "The data must be a path, a pandas, polars or Arrow table, a dict or a list of dicts, "
+        f"not {type(data).__name__}. For arrays without column names, use oddsmith.LogisticRegression."
+    )
+
+
+def _is_pandas(data: object, kind: str) -> bool:
+    return any(base.__name__ == kind and base.__module__.startswith("pandas") for base in type(data).__mro__)
+
+
+def _names(labels: Iterable[object]) -> list[str]:
+    names = [
+        "_".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
+        for label in labels
+    ]
+    check_columns(len(names))
+    if len(set(names)) < len(names):
+        name, count = Counter(names).most_common(1)[0]
+        raise OddsmithError(f'The table has the duplicate column name "{name}", {count} times. Rename them.')
+    return names
+
+
+def _from_mapping(data: Mapping[Any, Any]) -> pl.DataFrame:
+    lengths = {len(value) for value in data.values() if _is_sequence(value)}
+    if len(lengths) > 1:
+        raise OddsmithError(
+            f"The columns differ in length: from {min(lengths):,} to {max(lengths):,} values."
+        )
+    rows = lengths.pop() if lengths else 1
+    columns = (value if _is_sequence(value) else [value] * rows for value in data.values())
+    return pl.DataFrame(dict(zip(_names(data), map(_from_sequence, columns), strict=True)))
+
+
+def _is_sequence(value: object) -> bool:
+    return isinstance(value, list | tuple | range | pl.Series) or getattr(value, "ndim", 0) > 0
+
+
+def _from_sequence(values: Any) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values
+    if _is_pandas(values, "Series"):
+        return _from_pandas_column(values.copy())
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
+        return pl.Series(values.copy())
+    return series_of_objects(list(values))
+
+
+def series_of_objects(values: Sequence[Any]) -> pl.Series:
+    """One type if the values share it, and otherwise text, which is then read as a file's would be."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {float}:
+        return pl.Series(values, dtype=pl.Float64 if kinds else pl.Null)
+    if kinds in ({str}, {bool}, {dt.date}):
+        return pl.Series(values)
+    if kinds == {int} and all(abs(value or 0) < 2**63 for value in values):
+        return pl.Series(values, dtype=pl.Int64)
+    present = [None if _is_missing(value) else value for value in values]
+    kinds = set(map(type, present)) - {type(None)}
+    if not all(issubclass(kind, _SCALARS) for kind in kinds):
+        return pl.Series(values, dtype=pl.Object)
+    if all(issubclass(kind, float | Decimal | np.float64) or kind is int for kind in kinds) and kinds != {
+        int
+    }:
+        return pl.Series([None if value is None else float(value) for value in present], dtype=pl.Float64)
+    if len(kinds) == 1 and issubclass(next(iter(kinds)), np.number | np.bool_):
+        return pl.Series(present)
+    return pl.Series(
+        [value if isinstance(value, str) else label_of(value) for value in present], dtype=pl.String
+    )
+
+
+def _is_missing(value: object) -> bool:
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return True
+    return isinstance(value, float | Decimal | np.generic) and bool(value != value)
+
+
+def _from_pandas(data: Any) -> Cells:
+    import pandas as pd
+
+    names = _names(data.columns)
+    # While this copy lives, copy-on-write makes the caller's edits go to new memory instead of ours.
+    held = data.copy(deep=int(pd.__version__.partition(".")[0]) < 3)
+    columns = [column for _, column in held.items()]
+    costly = len(held) >= _THREADED_FROM and any(column.dtype.kind == "O" for column in columns)
+    frame = pl.DataFrame(dict(zip(names, each(_from_pandas_column, columns, threaded=costly), strict=True)))
+    return Cells(frame, typed_source=True, index=held.index, owner=held)
+
+
+def _from_pandas_column(column: Any) -> pl.Series:
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf" and dtype.itemsize <= 8:
+        return pl.Series(column.to_numpy().astype(dtype.newbyteorder("="), copy=False))
+    if dtype.name == "category":
+        return _from_codes(column.array.codes, list(dtype.categories))
+    if dtype.name.startswith("Sparse"):
+        return _from_pandas_column(column.sparse.to_dense())
+    if dtype.name.startswith(("period", "interval", "complex")):
+        return _from_pandas_column(column.astype("string"))
+    if dtype.name == "object":
+        return series_of_objects(column.tolist())
+    return pl.Series(pl.from_pandas(column.rename("")))
+
+
+def _from_codes(codes: Any, categories: list[object]) -> pl.Series:
+    names = [name if isinstance(name, str) else label_of(name) for name in categories]
+    dtype = pl.Enum(dict.fromkeys(name for name in names if name is not None))
+    if len(dtype.categories) == len(names) <= 127 and codes.min(initial=0) >= 0:
+        return pl.Series(codes.view(np.uint8)).cat.to(dtype)
+    return pl.Series([*names, None], dtype=dtype).gather(codes)

@@ -1,0 +1,204 @@
+"""Finds the table among the rows of a file: its header, its names, and the rows that are not data."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from oddsmith.errors import OddsmithError
+from oddsmith.findings import Finding
+from oddsmith.tables.limits import check_columns
+from oddsmith.tables.spellings import MISSING_WORDS, PADDING, is_date, plain
+from oddsmith.tables.table import Cells
+from oddsmith.tables.types import ReadOptions, option
+
+TOP_ROWS = 100
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|[合总總小]\s*[计計]|总和|汇总)\s*[:：]?")
+_FIGURE = re.compile(r"[-+($€£¥ ]*[.,]?[0-9][0-9.,' ]*([eE][-+]?[0-9]+)?[-)%$€£¥ ]*")
+
+
+@dataclass(frozen=True)
+class Header:
+    """`names` has a name for each column, or "" for none. The data starts at row `start`, from 0."""
+
+    names: list[str]
+    start: int
+    findings: list[Finding]
+
+    def name(self, position: int) -> str:
+        """A column's name, made up if it has none."""
+        if position < len(self.names) and self.names[position]:
+            return self.names[position]
+        name = f"column_{position + 1}"
+        while name in self.names:
+            name += "_"
+        return name
+
+
+def find_header(top: Sequence[Sequence[str]], options: ReadOptions) -> Header:
+    """`top` holds the first rows of the file, empty ones too."""
+    rows = [[cell.strip(PADDING) for cell in row] for row in top]
+    filled = [number for number, row in enumerate(rows) if any(row)]
+    if not filled:
+        raise OddsmithError("It is empty.")
+    check_columns(max(map(len, rows)))
+    if options.header_row == 0:
+        return Header([], filled[0], [])
+    if options.header_row is not None:
+        if options.header_row - 1 not in filled:
+            raise OddsmithError(f"Row {options.header_row}, given as the header row, is empty.")
+        return Header(_names(rows, options.header_row - 1), options.header_row, [])
+    at, headed = _first_table_row([rows[number] for number in filled])
+    number = filled[at]
+    if headed:
+        findings = [Finding("title_rows", "info", [], {"row": number + 1})] if at else []
+        return Header(_names(rows, number), number + 1, findings)
+    if at:
+        raise OddsmithError(
+            f"Line {filled[at - 1] + 1} has too few cells to name the columns, and line {number + 1} looks like "
+            f"data. Give the row of names with {option('header_row', filled[at - 1] + 1)}, or check the separator."
+        )
+    return Header([], number, [Finding("no_header", "warning")])
+
+
+def _first_table_row(rows: list[list[str]]) -> tuple[int, bool]:
+    """The first of these rows that belongs to the table, and whether it holds names."""
+    counts = [sum(map(bool, row)) for row in rows]
+    usual = sorted(counts)[len(counts) * 3 // 4]
+    if counts[0] >= usual and not any(map(_is_figure, rows[0])):
+        return 0, True
+    at = next(number for number, count in enumerate(counts) if count > usual / 2)
+    figures = _figure_columns(rows[at + 1 :][-30:] or rows[at:])
+    # Details of the export, or group names, may fill most of a row above the real header.
+    for number in range(at + 1, min(at + 12, len(rows) - 1)):
+        fuller = counts[number] > max(counts[at:number])
+        if fuller and figures and all(_is_name(rows[number], column) for column in figures):
+            at = number
+    if not figures or any(_is_name(rows[at], column) for column in figures):
+        return at, True
+    return at, _counts_up([rows[at][column] for column in figures if column < len(rows[at])])
+
+
+def _is_figure(cell: str) -> bool:
+    cell = plain(cell)
+    return bool(_FIGURE.fullmatch(cell)) or is_date(cell)
+
+
+def _is_name(row: list[str], column: int) -> bool:
+    return column < len(row) and row[column].lower() not in MISSING_WORDS and not _is_figure(row[column])
+
+
+def _figure_columns(rows: list[list[str]]) -> list[int]:
+    votes: Counter[int] = Counter()
+    for row in rows:
+        for column, cell in enumerate(row):
+            if cell.lower() not in MISSING_WORDS:
+                votes[column] += 1 if _is_figure(cell) else -1
+    return sorted(column for column, vote in votes.items() if vote > 0)
+
+
+def _counts_up(cells: list[str]) -> bool:
+    """Names such as 0, 1, 2 or 2023, 2024."""
+    cells = [cell for cell in cells if cell]
+    if not cells or not all(cell.isascii() and cell.isdigit() for cell in cells):
+        return False
+    numbers = [int(cell) for cell in cells]
+    starts_well = (numbers[0] <= 1 and len(numbers) > 2) or (1900 <= numbers[0] < 2100 and len(numbers) > 1)
+    return starts_well and all(after == before + 1 for before, after in pairwise(numbers))
+
+
+def _names(rows: list[list[str]], number: int) -> list[str]:
+    names = rows[number]
+    for name, count in Counter(filter(None, names)).items():
+        if count > 1:
+            first, second, *_ = (column for column, other in enumerate(names, 1) if other == name)
+            raise OddsmithError(
+                f'The header on line {number + 1} has the duplicate name "{name}", in columns {first} and '
+                f"{second}. Rename one; or, if the names are in another row, pass {option('header_row', number + 2)}."
+            )
+    return names
+
+
+def without_empty_rows(cells: Cells) -> Cells:
+    """In a table of one column, an empty row before the last value is a missing value, and stays."""
+    empty = empty_rows(cells.frame)
+    if not len(empty):
+        return cells
+    kept = np.delete(np.arange(cells.frame.height), empty)
+    if cells.frame.width == 1 and len(kept):
+        kept = np.arange(kept[-1] + 1)
+    within = int(kept[-1]) + 1 - len(kept) if len(kept) else 0
+    findings = [Finding("empty_rows", "info", [], {"rows": within})] if within else []
+    return replace(cells.take(kept), findings=cells.findings + findings)
+
+
+def empty_rows(frame: pl.DataFrame) -> list[int]:
+    """Each column narrows down the candidates, so that a full column of numbers ends the search at once."""
+    columns = sorted(frame.get_columns(), key=lambda column: (column.dtype == pl.String, column.null_count()))
+    rows: pl.Series | None = None
+    for column in columns:
+        if column.dtype != pl.String and not column.null_count():
+            return []
+        cells = column if rows is None else column.gather(rows)
+        blank = (
+            cells.str.strip_chars(PADDING).eq("").fill_null(True)
+            if cells.dtype == pl.String
+            else cells.is_null()
+        )
+        rows = blank.arg_true() if rows is None else rows.filter(blank)
+        if rows.is_empty():
+            return []
+    return [] if rows is None else rows.to_list()
+
+
+def without_unnamed_empty_columns(cells: Cells, header: Header) -> Cells:
+    named = set(header.names)
+    unnamed = [column for column in cells.frame.get_columns() if column.name not in named]
+    empty = [column.name for column in unnamed if _is_empty(column)]
+    made_up = [column.name for column in unnamed if column.name not in empty]
+    findings = [Finding("unnamed_columns", "info", made_up)] if made_up and named else []
+    if not empty:
+        return replace(cells, findings=cells.findings + findings)
+    return replace(
+        cells,
+        frame=cells.frame.drop(empty),
+        original=lambda: cells.as_typed().drop(empty),
+        findings=[*cells.findings, *findings, Finding("empty_columns", "info", [], {"count": len(empty)})],
+    )
+
+
+def _is_empty(column: pl.Series) -> bool:
+    return not column.count() or (column.dtype == pl.String and column.str.strip_chars(PADDING).eq("").all())
+
+
+def without_totals(cells: Cells) -> Cells:
+    """Leaves out a last row that calls itself a total, and has gaps or the sum of a column."""
+    frame = cells.frame
+    if frame.height < 3:
+        return cells
+    last = frame.row(-1)
+    labels = [at for at, cell in enumerate(last) if isinstance(cell, str) and _TOTAL.fullmatch(cell.strip())]
+    if not labels or (frame.to_series(labels[0]) == last[labels[0]]).sum() > 1:
+        return cells
+    if not (None in last or any(map(_ends_in_its_sum, frame.get_columns()))):
+        return cells
+    finding = Finding("totals_row", "warning", [], {"row": cells.place(frame.height - 1)})
+    return replace(cells.take(np.arange(frame.height - 1)), findings=[*cells.findings, finding])
+
+
+def _ends_in_its_sum(column: pl.Series) -> bool:
+    numbers = column.cast(pl.String).cast(pl.Float64, strict=False).fill_null(0).to_numpy()
+    return bool(np.count_nonzero(numbers) > 2 and np.isclose(numbers[:-1].sum(), numbers[-1], rtol=1e-4))
+
+
+def data_cells(cells: Cells, header: Header, options: ReadOptions) -> Cells:
+    """The cells below a header, less the rows and columns that are not data."""
+    cells = without_unnamed_empty_columns(cells, header)
+    cells = without_empty_rows(cells)
+    if options.footer_rows is None:
+        return without_totals(cells)
+    return cells.take(np.arange(cells.frame.height - options.footer_rows)) if options.footer_rows else cells

@@ -1,0 +1,184 @@
+"""A column as integer codes with canonical names, or as an array of numbers."""
+
+import datetime as dt
+import re
+import string
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.errors import OddsmithError, listed, require_choice
+from oddsmith.findings import Finding
+from oddsmith.tables.spellings import PADDING
+from oddsmith.tables.types import option
+
+_FEW_ROWS = 2_000
+_MOST_COUNTED = 1 << 16
+_RARE_SPELLING = 0.2
+_MISSING_LOOKALIKES = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?"}
+_WHOLE_FLOAT = re.compile(r"-?(0|[1-9][0-9]*)\.0")
+_TRUTH = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+_NARROW = {ord(letter) + 0xFEE0: letter for letter in string.ascii_letters + string.digits} | dict.fromkeys(
+    (0xA0, 0x202F, 0x3000), " "
+)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """`codes` index `names`, with -1 for missing. Declared names keep their order, and may go unused."""
+
+    codes: Ints
+    names: tuple[str, ...]
+    declared: bool = False
+
+
+def label_of(value: object) -> str | None:
+    """The canonical name of one value, or None when it is missing."""
+    if isinstance(value, str):
+        text = value if value.isascii() else unicodedata.normalize("NFC", value).translate(_NARROW)
+        text = text.strip(PADDING)
+        if text.endswith(".0") and _WHOLE_FLOAT.fullmatch(text):
+            return text[:-2]
+        return _TRUTH.get(text, text) or None
+    if value is None or value != value:
+        return None
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, float | np.floating | Decimal):
+        # Through `str`, so that a float32 is named by its own shortest digits.
+        number = float(str(value))
+        return str(int(number)) if number.is_integer() else repr(number)
+    if isinstance(value, np.datetime64):
+        return label_of(value.astype("datetime64[us]").item())
+    if isinstance(value, dt.datetime):
+        return value.isoformat().removesuffix("T00:00:00")
+    return str(value)
+
+
+def labels_of(series: pl.Series) -> Labels:
+    """Any column as levels. Values with the same canonical name are one level."""
+    positions, values = _distinct(series)
+    labels = [label_of(value) for value in values]
+    declared = isinstance(series.dtype, pl.Enum)
+    present = [label for label in dict.fromkeys(labels) if label is not None]
+    names = tuple(present if declared else sorted(present))
+    code_of: dict[str | None, int] = {name: code for code, name in enumerate(names)}
+    dtype = np.min_scalar_type(-len(names) - 1)
+    if tuple(labels) == names:
+        return Labels(positions.astype(dtype, copy=False), names, declared)
+    recode = np.array([code_of.get(label, -1) for label in labels] + [-1], dtype)
+    return Labels(recode.take(positions), names, declared)
+
+
+def _distinct(series: pl.Series) -> tuple[Ints, Sequence[object]]:
+    """Values, and each row's position among them; -1 may stand for a missing one."""
+    dtype = series.dtype
+    if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+        raise OddsmithError(f'Column "{series.name}" holds {dtype} values, which cannot be categories.')
+    if isinstance(dtype, pl.Enum):
+        return _enum_positions(series, len(dtype.categories)), dtype.categories.to_list()
+    if len(series) <= _FEW_ROWS and dtype != pl.Float32:
+        seen: dict[object, int] = {}
+        positions = [seen.setdefault(value, len(seen)) for value in series.to_list()]
+        return np.array(positions, np.int32), list(seen)
+    if dtype == pl.String:
+        return _distinct_texts(series)
+    if counted := _distinct_whole_numbers(series):
+        return counted
+    values = series.drop_nulls().unique()
+    ranks = series.replace_strict(values, pl.Series(np.arange(len(values))), default=-1)
+    return ranks.to_numpy(), list(values.to_numpy()) if dtype == pl.Float32 else values.to_list()
+
+
+def _enum_positions(series: pl.Series, count: int) -> Ints:
+    physical = series.to_physical()
+    if series.null_count():
+        physical = physical.cast(pl.Int32).fill_null(-1)
+    return physical.to_numpy().astype(np.min_scalar_type(-count - 1))
+
+
+def _distinct_texts(series: pl.Series) -> tuple[Ints, list[str]]:
+    """Looking rows up among the values of a sample is several times faster than finding all values first."""
+    values = series.gather_every(len(series) // _FEW_ROWS).drop_nulls().unique().sort()
+    coded = series.cast(pl.Enum(values), strict=False)
+    positions = _enum_positions(coded, len(values))
+    if coded.null_count() == series.null_count():
+        return positions, values.to_list()
+    missed = (coded.is_null() & series.is_not_null()).arg_true()
+    others = series.gather(missed)
+    rare = others.unique()
+    positions = positions.astype(np.int32)
+    positions[missed.to_numpy()] = others.cast(pl.Enum(rare)).to_physical().cast(pl.Int32) + len(values)
+    return positions, values.to_list() + rare.to_list()
+
+
+def _distinct_whole_numbers(series: pl.Series) -> tuple[Ints, list[Any]] | None:
+    """Small whole numbers are their own positions, so they need no hashing."""
+    dtype = series.dtype
+    if series.null_count() or not (dtype.is_integer() or dtype.is_float() or dtype == pl.Boolean):
+        return None
+    numbers = (series.cast(pl.UInt8) if dtype == pl.Boolean else series).to_numpy()
+    low, high = numbers.min(initial=0), numbers.max(initial=0)
+    if not -_MOST_COUNTED < low <= high < _MOST_COUNTED:
+        return None
+    span = int(high) - int(low)
+    positions = numbers.astype(np.min_scalar_type(-span - 1))
+    if dtype.is_float() and not np.array_equal(positions, numbers):
+        return None
+    positions -= int(low)
+    if span < 16:
+        used = [bool((positions == position).any()) for position in range(span + 1)]
+    else:
+        used = np.bincount(positions, minlength=span + 1).tolist()
+    kind = bool if dtype == pl.Boolean else int
+    return positions, [kind(int(low) + position) if seen else None for position, seen in enumerate(used)]
+
+
+def merged_spellings(
+    column: str, counts: Mapping[str, float], *, letter_case: Literal["auto", "keep", "merge"] = "auto"
+) -> tuple[dict[str, str], list[Finding]]:
+    """Maps each variant in letter case to the commonest spelling, and says what was decided about levels."""
+    require_choice("letter_case", letter_case, ("auto", "keep", "merge"))
+    groups: dict[str, list[str]] = {}
+    for name in sorted(counts, key=lambda name: (-counts[name], name)):
+        groups.setdefault(name.casefold(), []).append(name)
+    merged: dict[str, str] = {}
+    for commonest, *variants in groups.values() if letter_case != "keep" else ():
+        if not variants:
+            continue
+        group = [commonest, *variants]
+        if letter_case == "auto" and counts[variants[0]] >= _RARE_SPELLING * sum(
+            map(counts.__getitem__, group)
+        ):
+            spellings = listed(f'"{name}" ({counts[name]:,.0f})' for name in group)
+            raise OddsmithError(
+                f'Column "{column}" has levels that differ only in letter case, and they are too common to be '
+                f"slips: {spellings}. If they are different levels, pass {option('letter_case', 'keep')}; "
+                f"if they are one, {option('letter_case', 'merge')}."
+            )
+        merged |= dict.fromkeys(variants, commonest)
+    findings = []
+    if merged:
+        pairs = [f"{variant} → {name}" for variant, name in merged.items()]
+        findings.append(Finding("spellings_merged", "info", [column], {"pairs": pairs}))
+    if words := [group[0] for folded, group in groups.items() if folded in _MISSING_LOOKALIKES]:
+        findings.append(Finding("missing_word_level", "warning", [column], {"words": words}))
+    return merged, findings
+
+
+def numbers_of(series: pl.Series) -> Floats:
+    """Contiguous floats with NaN for missing, shared with the series if possible. Times are in seconds."""
+    dtype = series.dtype
+    if dtype == pl.Date:
+        return numbers_of(series.to_physical()) * 86_400.0
+    if isinstance(dtype, pl.Datetime | pl.Duration):
+        return numbers_of(series.to_physical()) / {"ms": 1e3, "us": 1e6, "ns": 1e9}[dtype.time_unit]
+    if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
+        raise OddsmithError(f'Column "{series.name}" holds text, but numbers are needed here.')
+    return (series if dtype in (pl.Float64, pl.Float32) else series.cast(pl.Float64)).to_numpy()

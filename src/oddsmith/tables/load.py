@@ -1,0 +1,197 @@
+"""Any data that a user may pass, as a `Table`."""
+
+import codecs
+import csv
+import io
+import os
+import sys
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from oddsmith.errors import OddsmithError, unknown_name
+from oddsmith.files import FilePath
+from oddsmith.tables.delimited import read_delimited
+from oddsmith.tables.frames import frame_cells
+from oddsmith.tables.paths import format_of, format_of_file, part_columns, part_paths, reading, unpacked
+from oddsmith.tables.spellings import PADDING
+from oddsmith.tables.statistics_files import read_statistics_file
+from oddsmith.tables.table import Cells, Table
+from oddsmith.tables.text_files import Text, decoded, may_be_utf8, text_of_file
+from oddsmith.tables.typed import Request, typed_table
+from oddsmith.tables.types import ColumnType, ReadOptions
+from oddsmith.tables.workbooks import read_workbook
+
+_NO_OVERRIDES = ReadOptions()
+
+
+def read(path: FilePath, **overrides: Any) -> pl.DataFrame:
+    """A file as a typed polars frame, with text trimmed and null for missing values.
+
+    Args:
+        path: A file, a glob, a folder of parts, or "-" for standard input.
+        **overrides: Any field of `ReadOptions`, such as `encoding`, `separator`, `sheet` or `header_row`.
+
+    Raises:
+        OddsmithError: When the file, or any column of it, cannot be read safely.
+    """
+    table = load_table(path, read_options(overrides))
+    if table.faults:
+        raise OddsmithError("\n".join(list(table.faults.values())[:5]))
+    text = pl.col(pl.String).str.normalize("NFC").str.strip_chars(PADDING).replace("", None)
+    return table.frame.with_columns(text, pl.col(pl.Float32, pl.Float64).fill_nan(None))
+
+
+def read_options(overrides: Mapping[str, Any]) -> ReadOptions:
+    """Keywords checked and made into options. A single word or number may stand for a list of one."""
+    fields = dict(overrides)
+    for name, value in overrides.items():
+        if name not in ReadOptions.__struct_fields__:
+            raise unknown_name("reading option", name, ReadOptions.__struct_fields__)
+        if getattr(_NO_OVERRIDES, name) == ():
+            several = isinstance(value, Collection) and not isinstance(value, str)
+            fields[name] = [str(item) for item in (value if several else [value]) if item is not None]
+    try:
+        options = msgspec.convert(fields, ReadOptions)
+        "".encode(options.encoding or "utf-8")
+    except (msgspec.ValidationError, LookupError) as error:
+        raise OddsmithError(f"A reading option is not valid: {str(error).replace('$.', '')}.") from error
+    for name in ("header_row", "skip_rows", "footer_rows"):
+        if (getattr(options, name) or 0) < 0:
+            raise OddsmithError(f"{name} cannot be negative.")
+    return options
+
+
+def checked_request(
+    options: ReadOptions | None, types: Mapping[str, ColumnType] | None, as_text: Collection[str]
+) -> Request:
+    checked = read_options(msgspec.structs.asdict(options)) if options else _NO_OVERRIDES
+    return Request(checked, types or {}, as_text)
+
+
+def load_table(
+    data: Any,
+    options: ReadOptions | None = None,
+    *,
+    types: Mapping[str, ColumnType] | None = None,
+    as_text: Collection[str] = (),
+) -> Table:
+    """Read `data`: a path, "-", a glob or folder, a frame, a dict, a list of dicts or a `Table`.
+
+    `types`, as a model stored them, decide how those columns are read. Columns in `as_text` stay as typed.
+    """
+    request = checked_request(options, types, as_text)
+    if isinstance(data, Table):
+        return _retyped(data, request)
+    if not isinstance(data, str | os.PathLike):
+        return typed_table(frame_cells(data), request, None)
+    if data == "-":
+        with reading("standard input"):
+            cells = _bytes_cells(sys.stdin.buffer.read(), request)
+        return typed_table(cells, request, None)
+    paths = part_paths(data)
+    cells = file_cells(paths[0], request) if len(paths) == 1 else _joined_parts(paths, request)
+    return typed_table(cells, request, Path(data).name)
+
+
+def _retyped(table: Table, request: Request) -> Table:
+    required = request.required(table.frame.columns)
+    if all(
+        table.types[name].kind == wanted.kind and name not in table.faults
+        for name, wanted in required.items()
+    ):
+        return table
+    typed = table.as_typed()
+    again = Request(request.options, required, ())
+    options = msgspec.structs.replace(request.options, text_columns=(), number_columns=())
+    cells = replace(table.cells, frame=typed.select(pl.selectors.by_name(*required)))
+    new = typed_table(cells, replace(again, options=options), table.source)
+    faults = {name: fault for name, fault in table.faults.items() if name not in required}
+    frame = table.frame.with_columns(new.frame.get_columns())
+    return replace(table, frame=frame, types=table.types | new.types, faults=faults | new.faults)
+
+
+def file_cells(path: Path, request: Request) -> Cells:
+    with reading(path.name):
+        if not path.is_file():  # A pipe, which can be read only once.
+            return _bytes_cells(path.read_bytes(), request)
+        match format_of_file(path):
+            case "statistics":
+                return read_statistics_file(path, request.options)
+            case "parquet":
+                return frame_cells(pl.read_parquet(path, glob=False))
+            case "text":
+                return _text_cells(text_of_file(path), request)
+            case _:
+                return _bytes_cells(path.read_bytes(), request)
+
+
+def _bytes_cells(content: bytes, request: Request) -> Cells:
+    if format_of("", content) == "gzip":
+        content = unpacked(io.BytesIO(content))
+    match format_of("", content):
+        case "workbook":
+            return read_workbook(content, request)
+        case "parquet":
+            return frame_cells(pl.read_parquet(content))
+        case _:
+            return _text_cells(Text(content), request)
+
+
+def _text_cells(text: Text, request: Request) -> Cells:
+    """UTF-8 is tried by reading the file as such, so that a tidy file is not gone through twice."""
+    encoding = request.options.encoding
+    try:
+        if codecs.lookup(encoding or "utf-8").name == "utf-8" and may_be_utf8(text.content):
+            try:
+                return read_delimited(text, request)
+            except UnicodeDecodeError:
+                pass
+        return read_delimited(decoded(bytes(text.content), encoding), request)
+    except csv.Error as error:
+        raise OddsmithError(f"It does not look like a table ({error}).") from error
+
+
+def _joined_parts(paths: list[Path], request: Request) -> Cells:
+    """Parts are joined before their columns are typed, so that all of them are read in one way."""
+    parts = [file_cells(path, request) for path in paths]
+    headers = []
+    for path, part in zip(paths, parts, strict=True):
+        with reading(path.name):
+            headers.append(part_columns(part.frame.columns, parts[0].frame.columns, paths[0].name))
+
+    def aligned(frames: list[pl.DataFrame]) -> list[pl.DataFrame]:
+        pairs = zip(frames, headers, strict=True)
+        return [
+            pl.DataFrame({name: frame[own[name]] for name in parts[0].frame.columns}) for frame, own in pairs
+        ]
+
+    def original() -> pl.DataFrame:
+        return pl.concat(aligned([part.as_typed() for part in parts]), how="vertical_relaxed")
+
+    frames = aligned([part.frame for part in parts])
+    alike = all(frame.schema == frames[0].schema for frame in frames)
+    findings = {msgspec.json.encode(finding): finding for part in parts for finding in part.findings}
+    marks = {part.decimal for part in parts} - {None}
+    return replace(
+        parts[0],
+        frame=pl.concat(frames) if alike else original(),
+        findings=list(findings.values()),
+        original=original,
+        places=_running_places(parts),
+        decimal=marks.pop() if marks else None,
+    )
+
+
+def _running_places(parts: list[Cells]) -> Any:
+    places, before = [], 0
+    for part in parts:
+        own = np.arange(1, part.frame.height + 1) if part.places is None else part.places
+        places.append(own + before)
+        before += int(own[-1]) if len(own) else 0
+    return np.concatenate(places)

@@ -1,0 +1,94 @@
+"""Numbers as people spell them: decimal commas, thousands separators, signs and units."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from oddsmith.tables.spellings import NUMBER, plain_column
+from oddsmith.tables.types import DecimalMark
+
+OTHER_MARK: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
+_POINT_CURRENCY = r"^(?:\$|£|¥|元)$"
+
+
+@dataclass(frozen=True)
+class Spelled:
+    """Each cell of a column read both ways.
+
+    `parts` has, for each row: `filled`, whether the cell holds anything; `.` and `,`, the number's plain
+    spelling if that is the decimal mark, or null if it cannot be; `digits`, as typed; and `unit`.
+    """
+
+    parts: pl.DataFrame
+
+    def evident_mark(self) -> DecimalMark | None:
+        """The mark under which more cells are numbers."""
+        points, commas = self.parts["."].count(), self.parts[","].count()
+        if points != commas:
+            return "." if points > commas else ","
+        return "." if self.parts["unit"].str.contains(_POINT_CURRENCY).any() else None
+
+    def ambiguous(self) -> pl.Series:
+        """The rows, like 1,234, whose value depends on the mark."""
+        return (self.parts["."] != self.parts[","]).fill_null(False)
+
+    def is_grouped(self, mark: DecimalMark) -> bool:
+        digits = self.parts["digits"].filter(self.parts[mark].is_not_null())
+        return digits.str.contains(OTHER_MARK[mark], literal=True).any()
+
+
+def spelled(texts: pl.Series) -> Spelled:
+    """Takes the cells apart. Only those that are not simple go through the full, slow pattern."""
+    cell = pl.first()
+    frame = texts.to_frame("cell")
+    simple = frame.select(cell.str.contains(r"^-?[0-9]+(?:[.,](?:[0-9]{1,2}|[0-9]{4,}))?$").fill_null(True))
+    is_simple = simple.to_series()
+    parts = frame.select(
+        cell.is_not_null().alias("filled"),
+        pl.when(~cell.str.contains(",", literal=True)).then(cell).alias("."),
+        pl.when(~cell.str.contains(".", literal=True))
+        .then(cell.str.replace(",", ".", literal=True))
+        .alias(","),
+        cell.alias("digits"),
+        pl.lit("").alias("unit"),
+    )
+    if is_simple.all():
+        return Spelled(parts)
+    rows = (~is_simple).arg_true()
+    others = _taken_apart(texts.gather(rows))
+    return Spelled(pl.DataFrame([parts[name].scatter(rows, others[name]) for name in parts.columns]))
+
+
+def _taken_apart(texts: pl.Series) -> pl.DataFrame:
+    cells = plain_column(texts).alias("cell")
+    groups = cells.str.extract_groups(NUMBER).struct.unnest().fill_null("").with_columns(cells)
+    signs = pl.concat_str("open", "sign", "inner", "after", "close")
+    sign = signs.replace_strict({"": "", "+": "", "-": "-", "()": "-"}, default=None)
+    infinite = pl.when(pl.col("cell").str.contains(r"(?i)^[-+]?inf(inity)?$")).then(pl.col("cell"))
+    return groups.select(
+        pl.col("cell").is_not_null().alias("filled"),
+        *(
+            pl.coalesce(sign + _ungrouped(mark) + pl.col("exponent"), infinite).alias(mark)
+            for mark in OTHER_MARK
+        ),
+        pl.col("digits"),
+        pl.concat_str("currency", "unit").alias("unit"),
+    )
+
+
+def _ungrouped(mark: DecimalMark) -> pl.Expr:
+    """The digits with a decimal point and nothing between thousands; null unless they are well grouped."""
+    gap = f"[{OTHER_MARK[mark]}' ]"
+    western, indian = rf"[1-9][0-9]{{0,2}}(?:{gap}[0-9]{{3}})+", r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
+    whole = f"[0-9]+|{western}|{indian}" if mark == "." else f"[0-9]+|{western}"
+    valid = pl.col("digits").str.contains(rf"^(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)$")
+    return pl.when(valid).then(pl.col("digits").str.replace_all(gap, "").str.replace(",", ".", literal=True))
+
+
+def numbers_from(texts: pl.Series) -> pl.Series:
+    """Plain spellings as integers if all are, else as floats; null where a cell is neither."""
+    floats = texts.cast(pl.Float64, strict=False)
+    if (floats.head(20) % 1 > 0).any():
+        return floats
+    whole = texts.cast(pl.Int64, strict=False)
+    return whole if whole.null_count() == floats.null_count() < len(texts) else floats

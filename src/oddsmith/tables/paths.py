@@ -1,0 +1,115 @@
+"""Which files a path, a glob or a folder stands for, and what each one is."""
+
+import glob
+import gzip
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Literal, TypeAlias
+from zipfile import BadZipFile
+from zlib import error as ZlibError
+
+import polars as pl
+
+from oddsmith.errors import OddsmithError, listed, unknown_name
+from oddsmith.tables.limits import check_unpacked
+from oddsmith.tables.table import matched
+
+Format: TypeAlias = Literal["text", "gzip", "workbook", "parquet", "statistics"]
+
+STATISTICS_SUFFIXES = (".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", *STATISTICS_SUFFIXES)
+_SIGNATURES: dict[bytes, Format] = {
+    b"\x1f\x8b": "gzip",
+    b"PK\x03\x04": "workbook",
+    b"\xd0\xcf\x11\xe0": "workbook",
+    b"PAR1\x15": "parquet",
+}
+
+
+def part_paths(data: object) -> list[Path]:
+    """The files of a path, glob or folder, with part-2 before part-10; none for anything else."""
+    if not isinstance(data, str | os.PathLike) or data == "-":
+        return []
+    path = Path(data).expanduser()
+    with reading(path.name):
+        if path.is_dir():
+            inside = (
+                part.relative_to(path) for part in path.rglob("*") if part.suffix.lower() in _TABLE_SUFFIXES
+            )
+            found = [path / part for part in inside if not any(name[0] in "._~" for name in part.parts)]
+        elif path.exists():
+            return [path]
+        else:
+            found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    if files := [part for part in found if part.is_file()]:
+        return sorted(files, key=lambda part: re.sub("[0-9]+", lambda digits: digits[0].zfill(20), str(part)))
+    if path.is_dir():
+        raise OddsmithError(f'The folder "{path}" holds no file that ends in {listed(_TABLE_SUFFIXES, 20)}.')
+    beside = [str(other) for other in path.parent.glob("*") if other.suffix.lower() in _TABLE_SUFFIXES]
+    raise (
+        unknown_name("file", str(path), sorted(beside))
+        if beside
+        else OddsmithError(f'There is no file "{path}".')
+    )
+
+
+def format_of(name: str, head: bytes) -> Format:
+    """By content where that shows it, since exports often have the wrong extension."""
+    suffix = Path(name).suffix.lower()
+    if suffix in STATISTICS_SUFFIXES:
+        return "statistics"
+    found = (kind for signature, kind in _SIGNATURES.items() if head.startswith(signature))
+    return next(found, "parquet" if suffix in (".parquet", ".pq") else "text")
+
+
+def format_of_file(path: Path) -> Format:
+    with path.open("rb") as file:
+        return format_of(path.name, file.read(8))
+
+
+def unpacked(file: Path | IO[bytes]) -> bytes:
+    """The content of a gzip file, which is refused as soon as it proves too large."""
+    pieces, size = [], 0
+    with gzip.open(file) as stream:
+        while piece := stream.read(1 << 24):
+            check_unpacked(size := size + len(piece))
+            pieces.append(piece)
+    return b"".join(pieces)
+
+
+def stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def check_unchanged(path: Path, version: tuple[int, int]) -> None:
+    if not path.exists() or stamp(path) != version:
+        raise OddsmithError(f'"{path.name}" changed while it was being read. Run again once it is complete.')
+
+
+def part_columns(columns: list[str], first_columns: list[str], first: str) -> dict[str, str]:
+    """This part's header for each column of the first part."""
+    headers = matched(first_columns, dict.fromkeys(columns))
+    lacking = [name for name in first_columns if name not in headers]
+    extra = sorted(set(columns) - set(headers.values()))
+    if lacking or extra:
+        differences = [
+            f"{verb} {listed(names)}" for verb, names in (("lacks", lacking), ("adds", extra)) if names
+        ]
+        raise OddsmithError(
+            f'It has other columns than "{first}": it {" and ".join(differences)}. All parts must have the same columns.'
+        )
+    return headers
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Puts the name of the file into whatever goes wrong in reading it."""
+    try:
+        yield
+    except (OddsmithError, OSError, EOFError, ZlibError, BadZipFile, pl.exceptions.PolarsError) as error:
+        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise OddsmithError(f'Could not read "{name}". {reason.rstrip(".")}.') from error

@@ -1,0 +1,76 @@
+"""SPSS, Stata and SAS files, with their value labels and declared missing values."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from oddsmith.errors import OddsmithError
+from oddsmith.findings import Finding
+from oddsmith.tables.frames import series_of_objects
+from oddsmith.tables.levels import label_of, labels_of
+from oddsmith.tables.limits import check_columns
+from oddsmith.tables.table import Cells
+from oddsmith.tables.types import ReadOptions
+from oddsmith.tables.workbooks import narrowed
+
+
+def read_statistics_file(path: Path, options: ReadOptions) -> Cells:
+    data, labels = _contents(path, options)
+    check_columns(len(data))
+    columns = {name: narrowed(series_of_objects(list(values)).alias(name)) for name, values in data.items()}
+    codes = pl.DataFrame(columns)
+    labelled, partly = [], []
+    for name, own in labels.items() if options.value_labels else ():
+        if (column := _labelled(columns[name], own)) is not None:
+            columns[name] = column
+            labelled.append(name)
+        else:
+            partly.append(name)
+    findings = [Finding("value_labels", "info", labelled)] if labelled else []
+    findings += [Finding("value_labels", "warning", partly, variant="partial")] if partly else []
+    return Cells(pl.DataFrame(columns), findings, original=lambda: codes, typed_source=True)
+
+
+def _contents(path: Path, options: ReadOptions) -> tuple[dict[str, Any], dict[str, dict[Any, str]]]:
+    try:
+        import pyreadstat
+    except ImportError as error:
+        raise OddsmithError('SPSS, Stata and SAS files need: pip install "oddsmith[stats-files]"') from error
+
+    suffix = path.suffix.lower()
+    read = getattr(pyreadstat, "read_" + {".zsav": "sav", ".xpt": "xport"}.get(suffix, suffix[1:]))
+    settings = {"encoding": options.encoding} if options.encoding and suffix != ".por" else {}
+    try:
+        data, meta = read(str(path), output_format="dict", **settings)
+        labels = meta.variable_value_labels
+        # SAS keeps its labels in a catalogue beside the data.
+        catalogues = (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat"))
+        if suffix == ".sas7bdat" and (catalogue := next(filter(Path.exists, catalogues), None)):
+            formats = pyreadstat.read_sas7bcat(str(catalogue), output_format="dict", **settings)[
+                1
+            ].value_labels
+            labels = {name: formats[used] for name, used in meta.variable_to_label.items() if used in formats}
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeDecodeError) as error:
+        raise OddsmithError(
+            f"{error}. If its text is in another encoding, pass encoding= (--encoding)."
+        ) from error
+    return data, labels
+
+
+def _labelled(column: pl.Series, labels: dict[Any, str]) -> pl.Series | None:
+    """Categories in the order of their codes; None for a quantity that has labels on only some values."""
+    ordered = sorted(labels, key=lambda code: (isinstance(code, str), code))
+    uses = Counter(labels.values())
+    names = {
+        label_of(code): labels[code] + (f" ({label_of(code)})" if uses[labels[code]] > 1 else "")
+        for code in ordered
+    }
+    found = labels_of(column)
+    if column.dtype == pl.String:
+        names |= {code: code for code in found.names if code not in names}
+    if not names.keys() >= set(found.names):
+        return None
+    used = dict.fromkeys(name for code, name in names.items() if code in found.names)
+    return pl.Series(column.name, [*map(names.get, found.names), None], pl.Enum(used)).gather(found.codes)

@@ -1,0 +1,126 @@
+"""A table before and after its columns have been given types."""
+
+import unicodedata
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddsmith.arrays import Ints
+from oddsmith.errors import OddsmithError, unknown_name
+from oddsmith.findings import Finding
+from oddsmith.tables.types import ColumnType, DecimalMark
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Rows and named columns as a reader found them. Any column may still be text.
+
+    Attributes:
+        original: Gives the same rows as they were typed, where `frame` has lost that.
+        places: Each row's number in the source, from 1; None when that is its position.
+        typed_source: Whether the source tells text from numbers, so that digits held as text may be codes.
+        decimal: The decimal mark that the reader has seen in use.
+        separator: The field separator of a text file.
+        owner: Keeps alive whatever guards the memory that `frame` shares.
+    """
+
+    frame: pl.DataFrame
+    findings: list[Finding] = field(default_factory=list)
+    original: Callable[[], pl.DataFrame] | None = None
+    places: Ints | None = None
+    typed_source: bool = False
+    decimal: DecimalMark | None = None
+    separator: str | None = None
+    index: Any = None
+    owner: object = None
+
+    def as_typed(self) -> pl.DataFrame:
+        return self.original() if self.original else self.frame
+
+    def place(self, row: int) -> int:
+        return int(row) + 1 if self.places is None else int(self.places[row])
+
+    def take(self, rows: Ints) -> "Cells":
+        return replace(
+            self,
+            frame=self.frame[rows],
+            original=(lambda: self.as_typed()[rows]) if self.original else None,
+            places=rows.astype(np.int64) + 1 if self.places is None else self.places[rows],
+            index=None if self.index is None else self.index[rows],
+        )
+
+
+@dataclass(frozen=True)
+class Table:
+    """Typed columns, with what was decided in reading them.
+
+    In a column of numbers, null and NaN both mean missing. Text is as typed: `labels_of` trims it. A column
+    in `faults` stays text in `frame`, while `types` has the kind that it appears to be meant as.
+    """
+
+    frame: pl.DataFrame
+    types: dict[str, ColumnType]
+    findings: list[Finding]
+    faults: dict[str, str]
+    source: str | None
+    cells: Cells = field(repr=False)
+
+    @property
+    def index(self) -> Any:
+        """The pandas index, when pandas went in."""
+        return self.cells.index
+
+    def place(self, row: int) -> int:
+        """The data row, from 1, that the user would count in their file."""
+        return self.cells.place(row)
+
+    def as_typed(self) -> pl.DataFrame:
+        """The user's own columns and codes, row for row."""
+        return self.cells.as_typed()
+
+    def resolve(self, name: str) -> str:
+        """The actual header for a name that the user typed or a model stored."""
+        return resolved(name, self.types)
+
+    def column(self, name: str) -> pl.Series:
+        name = self.resolve(name)
+        if name in self.faults:
+            raise OddsmithError(self.faults[name])
+        return self.frame.get_column(name)
+
+    def take(self, rows: Ints) -> "Table":
+        cells = self.cells.take(np.asarray(rows))
+        frame = cells.frame if self.frame is self.cells.frame else self.frame[rows]
+        return replace(self, frame=frame, cells=cells)
+
+
+def resolved(name: str, headers: Collection[str]) -> str:
+    if header := matched([name], headers).get(name):
+        return header
+    raise unknown_name("column", str(name), headers)
+
+
+def matched(names: Iterable[str], headers: Collection[str]) -> dict[str, str]:
+    """The header for each name that has one: itself, or the only one that differs just in spaces or case."""
+    found = {name: str(name) for name in names}
+    absent = [name for name, header in found.items() if header not in headers]
+    if not absent:
+        return found
+    # A header that one name matches exactly cannot also stand for another.
+    taken = set(found.values())
+    alike: dict[str, list[str]] = {}
+    for header in headers:
+        if header not in taken:
+            alike.setdefault(_folded(header), []).append(header)
+    for name in absent:
+        candidates = alike.pop(_folded(found.pop(name)), [])
+        if len(candidates) == 1:
+            found[name] = candidates[0]
+    return found
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -1,0 +1,76 @@
+"""How a column was read, and the overrides that say how to read a file."""
+
+from typing import Literal, TypeAlias
+
+import msgspec
+
+Kind: TypeAlias = Literal["number", "text", "boolean", "date"]
+DecimalMark: TypeAlias = Literal[".", ","]
+DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
+Percent: TypeAlias = Literal["fraction", "whole"]
+
+
+class ColumnType(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What is needed to read a single new value as the whole column was read.
+
+    Attributes:
+        kind: What the column holds.
+        decimal: The decimal mark of numbers that were spelled as text.
+        grouped: Whether those numbers had thousands separators.
+        unit: The sign or word beside each number, such as `%`, `$` or `kg`.
+        percent: Whether `12%` stood for 0.12 or for 12.
+        date_order: The order of dates such as 01/02/2024.
+        missing: Further words that the user declared to be missing values.
+    """
+
+    kind: Kind
+    decimal: DecimalMark = "."
+    grouped: bool = False
+    unit: str = ""
+    percent: Percent | None = None
+    date_order: DateOrder | None = None
+    missing: tuple[str, ...] = ()
+
+
+class ReadOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Overrides for what is otherwise worked out from the file.
+
+    Attributes:
+        encoding: The text encoding, such as utf-8, gbk, big5 or cp1252.
+        separator: The character between fields, or "tab" or "space".
+        quotes: Whether double quotes enclose fields; if not, they are ordinary characters.
+        sheet: The name of the worksheet, or its number from 1.
+        header_row: The row that holds the column names, from 1; 0 when there are no names.
+        skip_rows: How many rows to leave out straight below the header, such as a row of units.
+        footer_rows: How many rows to leave out at the end; 0 keeps a row that looks like totals.
+        decimal: The decimal mark, "." or ",".
+        percent: Whether 12% is read as 0.12 ("fraction") or as 12 ("whole").
+        date_order: The order of dates such as 01/02/2024: "dmy", "mdy" or "ymd".
+        missing_values: Further words or numbers that mean a missing value, in any column.
+        number_columns: Columns to read as numbers, even if they look like codes.
+        text_columns: Columns to keep as text, exactly as typed.
+        value_labels: Whether codes in SPSS, Stata and SAS files are replaced by their labels.
+    """
+
+    encoding: str | None = None
+    separator: str | None = None
+    quotes: bool = True
+    sheet: str | int | None = None
+    header_row: int | None = None
+    skip_rows: int = 0
+    footer_rows: int | None = None
+    decimal: DecimalMark | None = None
+    percent: Percent | None = None
+    date_order: DateOrder | None = None
+    missing_values: tuple[str, ...] = ()
+    number_columns: tuple[str, ...] = ()
+    text_columns: tuple[str, ...] = ()
+    value_labels: bool = True
+
+
+def option(name: str, value: object) -> str:
+    """An override as it is written in Python and on the command line, for a message."""
+    shown = value[0] if isinstance(value, list) else value
+    typed = f'"{shown}"' if isinstance(shown, str) else str(shown)
+    python = f"[{typed}]" if isinstance(value, list) else typed
+    return f"{name}={python} (--{name.replace('_', '-')} {typed})"

@@ -1,0 +1,168 @@
+"""Tables written for people to open: CSV, TSV, Excel and Parquet."""
+
+import codecs
+import datetime as dt
+import math
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from oddsmith.errors import OddsmithError
+from oddsmith.files import FilePath, written_whole
+
+TABLE_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet")
+_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
+_FORMULA = r"^[\t\r]|^\s*[-=+@＝＋－＠]"
+# Signed numbers, and the dashes that stand for a missing one, cannot run anything.
+_HARMLESS = r"^\s*(?:[-+][$€£¥]?[0-9.,][0-9.,' ]*(?:[eE][-+]?[0-9]+)?\s?[%€]?|-+|\+|-inf)\s*$"
+
+
+def write_table(batches: Iterable[pl.DataFrame], path: FilePath) -> None:
+    """Write frames with the same columns as one table, in the format of the extension; "-" is CSV on stdout."""
+    if path == "-":
+        sys.stdout.flush()
+        _write_rows(batches, sys.stdout.buffer, ",")
+        sys.stdout.buffer.flush()
+        return
+    suffix = Path(path).suffix.lower()
+    if suffix not in TABLE_FORMATS:
+        raise OddsmithError(
+            f'Cannot tell the format of "{path}". End the name in {", ".join(TABLE_FORMATS)}.'
+        )
+    with written_whole(path) as scratch:
+        if suffix == ".parquet":
+            _write_parquet(iter(batches), scratch)
+        elif suffix == ".xlsx":
+            _write_workbook(batches, scratch)
+        else:
+            _write_delimited(batches, scratch, "," if suffix == ".csv" else "\t")
+
+
+def _write_delimited(batches: Iterable[pl.DataFrame], path: Path, separator: str) -> None:
+    with path.open("w+b") as file:
+        if _write_rows(batches, file, separator):
+            return
+        # Excel takes a file without a mark to be in the local code page.
+        with tempfile.TemporaryFile(dir=path.parent) as content:
+            file.seek(0)
+            shutil.copyfileobj(file, content)
+            file.seek(0)
+            file.write(codecs.BOM_UTF8)
+            content.seek(0)
+            shutil.copyfileobj(content, file)
+
+
+def _write_rows(batches: Iterable[pl.DataFrame], file: IO[bytes], separator: str) -> bool:
+    """Returns whether all that was written is ASCII."""
+    only_ascii = True
+    for number, batch in enumerate(batches):
+        frame = _flat(batch).with_columns(_escaped(pl.col(pl.String)))
+        pieces: Iterable[pl.DataFrame] = frame.iter_slices(100_000)
+        if number == 0:
+            names = pl.DataFrame({"name": frame.columns}).select(_escaped(pl.first()))
+            pieces = chain([names.transpose()], pieces)
+        for piece in pieces:
+            text = piece.write_csv(include_header=False, separator=separator)
+            only_ascii &= text.isascii()
+            file.write(text.encode())
+    return only_ascii
+
+
+def _escaped(text: pl.Expr) -> pl.Expr:
+    runs = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
+    return pl.when(runs).then(text.str.replace("^", "'")).otherwise(text)
+
+
+def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+    """Only what a cell can hold: categories, lists and objects become text, and NaN an empty cell."""
+
+    def flat(column: pl.Series) -> pl.Series:
+        dtype = column.dtype
+        if dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration):
+            return pl.Series(
+                column.name, [None if v is None else str(v) for v in column.to_list()], pl.String
+            )
+        if dtype in (pl.Enum, pl.Categorical):
+            return column.cast(pl.String)
+        return column.fill_nan(None) if dtype.is_float() else column
+
+    return pl.DataFrame({column.name: flat(column) for column in frame.get_columns()})
+
+
+def _write_parquet(batches: Iterator[pl.DataFrame], path: Path) -> None:
+    import pyarrow.parquet as pq
+
+    first = next(batches, pl.DataFrame())
+    if objects := [name for name, dtype in first.schema.items() if dtype == pl.Object]:
+        raise OddsmithError(f'Column "{objects[0]}" holds Python objects, which Parquet cannot store.')
+    schema = first.head(0).to_arrow().schema
+    with pq.ParquetWriter(path, schema, compression="zstd") as writer:
+        for batch in chain([first], batches):
+            writer.write_table(batch.to_arrow().cast(schema))
+
+
+def _write_workbook(batches: Iterable[pl.DataFrame], path: Path) -> None:
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(path, {"constant_memory": True, "use_zip64": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        formats = {
+            dt.date: book.add_format({"num_format": "yyyy-mm-dd"}),
+            dt.datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+        }
+        bold = book.add_format({"bold": True})
+        written = 0
+        for batch in map(_flat, batches):
+            _check_excel_limits(batch, written)
+            if not written:
+                for column, name in enumerate(batch.columns):
+                    sheet.set_column(column, column, min(max(len(name) + 2, 12), 40))
+                    sheet.write_string(0, column, name, bold)
+                written = 1
+            for row, values in enumerate(batch.iter_rows(), written):
+                for column, value in enumerate(values):
+                    if value is not None:
+                        _write_cell(sheet, row, column, value, formats)
+            written += batch.height
+
+
+def _check_excel_limits(batch: pl.DataFrame, written: int) -> None:
+    way_out = "Write a .csv or .parquet file instead."
+    if max(written, 1) + batch.height > _EXCEL_ROWS or batch.width > _EXCEL_COLUMNS:
+        raise OddsmithError(
+            f"An Excel sheet holds at most {_EXCEL_ROWS - 1:,} rows of data and {_EXCEL_COLUMNS:,} columns, "
+            f"and this table has more. {way_out}"
+        )
+    for column in batch.get_columns():
+        if column.dtype == pl.String and (column.str.len_chars() > _EXCEL_CHARACTERS).any():
+            raise OddsmithError(
+                f'Column "{column.name}" has a text longer than the {_EXCEL_CHARACTERS:,} characters that an '
+                f"Excel cell holds. {way_out}"
+            )
+
+
+def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: dict[type[dt.date], Any]) -> None:
+    if isinstance(value, bool):
+        sheet.write_boolean(row, column, value)
+    elif isinstance(value, float) and math.isfinite(value):
+        sheet.write_number(row, column, _AllDigits(value))
+    elif isinstance(value, int) and abs(value) < 10**_EXCEL_DIGITS:
+        sheet.write_number(row, column, value)
+    elif isinstance(value, dt.date) and value.year > 1900 and not getattr(value, "tzinfo", None):
+        sheet.write_datetime(row, column, value, formats[type(value)])
+    else:
+        sheet.write_string(row, column, str(value))
+
+
+class _AllDigits(float):
+    """XlsxWriter formats a number with 16 digits, and some need 17."""
+
+    def __format__(self, _: str) -> str:
+        return float.__repr__(self)
