@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import msgspec
 import polars as pl
@@ -18,6 +18,8 @@ TEXT, NUMBER, BOOLEAN, DATE = (
     ColumnType("boolean"),
     ColumnType("date"),
 )
+
+LEADING_ZERO = r"^\s*[0０]\d+\s*$"
 
 # Up to this many distinct numbers, a column can well be a set of categories.
 _FEW_VALUES = 20
@@ -35,6 +37,7 @@ class Context:
     Attributes:
         stored: The type that a model, an earlier batch or the user requires.
         decimal: The decimal mark in use in the other columns.
+        separator: The field separator, in a text file.
         comma_likely: Whether the file is of a kind in which 1.234 often means 1234.
         typed_source: Whether the source could have held the values as numbers, and did not.
     """
@@ -43,6 +46,7 @@ class Context:
     place: Callable[[int], int]
     stored: ColumnType | None = None
     decimal: DecimalMark | None = None
+    separator: str | None = None
     comma_likely: bool = False
     typed_source: bool = False
 
@@ -99,10 +103,7 @@ def _filled(sample: list[str | None]) -> list[str]:
 
 def _as_codes(texts: pl.Series, context: Context) -> Reading | None:
     """Digits that name something rather than count it."""
-    if (
-        texts.str.contains(r"^\s*[0０]\d+\s*$").any()
-        and not texts.str.contains(r"^\s*-?\d*[.,]\d+\s*$").any()
-    ):
+    if texts.str.contains(LEADING_ZERO).any() and not texts.str.contains(r"^\s*-?\d*[.,]\d+\s*$").any():
         return Reading(texts, TEXT, notes=("leading_zeros",))
     values = set(_filled(texts.gather_every(len(texts) // _SAMPLE + 1).to_list()))
     if values and not any(re.fullmatch(r"[^A-Za-z]*|.*[0-9][eE][-+]?[0-9]+", value) for value in values):
@@ -110,7 +111,9 @@ def _as_codes(texts: pl.Series, context: Context) -> Reading | None:
         return Reading(texts, TEXT) if len(values) <= _FEW_VALUES else None
     if context.typed_source and values and all(value.isdigit() for value in values):
         widths = set(map(len, values))
-        if len(values) <= _FEW_VALUES or (len(widths) == 1 and min(widths) >= 4):
+        like_codes = len(values) <= _FEW_VALUES or (len(widths) == 1 and min(widths) >= 4)
+        # A single "?" is enough to make a spreadsheet or pandas hold a column of numbers as text.
+        if like_codes and texts.cast(pl.Int64, strict=False).count() == texts.count():
             return Reading(texts, TEXT, notes=("stored_as_text",))
     return None
 
@@ -201,10 +204,12 @@ def _number_notes(found: ColumnType, context: Context) -> tuple[str, ...]:
 def _read_plain_numbers(texts: pl.Series, context: Context) -> Reading | None:
     """The quick case: numbers as a program writes them, and perhaps words for missing."""
     values = numbers.numbers_from(texts)
+    words: set[str] = set()
     if values.null_count() > texts.null_count():
         others = texts.filter(values.is_null()).drop_nulls()
-        if _filled(others.head(20).to_list()) or plain_column(others.unique()).count():
+        if _filled(others.head(20).to_list()) or plain_column(others := others.unique()).count():
             return None
+        words = set(map(plain, others)) - {"", "NA"}
     mark: DecimalMark | None = None
     if values.dtype.is_float() and (pointed := texts.str.contains(".", literal=True)).any():
         if context.options.decimal == ",":
@@ -214,6 +219,7 @@ def _read_plain_numbers(texts: pl.Series, context: Context) -> Reading | None:
         elif _presumed_mark(texts.filter(pointed), context) != ".":
             return None
     notes = _number_notes(NUMBER, context) if values.count() else ()
+    notes += ("missing_words",) if words else ()
     return Reading(
         values, NUMBER, notes=notes, decimal=mark, doubtful=values.dtype.is_float() and mark is None
     )
@@ -223,14 +229,19 @@ def _presumed_mark(ambiguous: pl.Series, context: Context) -> DecimalMark | None
     """The mark for values such as 1,234 or 1.234 when nothing else in their column settles it."""
     if ambiguous.is_empty():
         return "."
-    if given := context.options.decimal or context.decimal:
-        return given
-    has_commas = ambiguous.str.contains("[,，]").any()
-    if stored := context.stored:
-        if stored.grouped or (stored.decimal == "," and has_commas):
-            return stored.decimal
-        if stored.decimal == ",":
-            return None
+    if context.options.decimal:
+        return context.options.decimal
+    has_commas, stored = ambiguous.str.contains("[,，]").any(), context.stored
+    if context.decimal:
+        # Outside a text file, 1.234 among words may be the program's own spelling of a stored number.
+        own_spelling = context.separator is None and not has_commas and not stored
+        return None if own_spelling and context.decimal == "," else context.decimal
+    if stored and stored.decimal == "," and not has_commas:
+        if context.separator == ",":
+            return None if stored.grouped else "."
+        return "," if stored.grouped else None
+    if stored and (stored.grouped or stored.decimal == ","):
+        return stored.decimal
     return None if has_commas or context.comma_likely else "."
 
 
@@ -267,7 +278,7 @@ def _reads_as_words(texts: pl.Series, spelling: pl.Series, strays: pl.Series, un
     words = texts.filter(strays)
     if good.n_unique() > _FEW_VALUES:
         return words.n_unique() > good.n_unique() and spelling.drop_nulls().len() < texts.count() * 0.9
-    if len(words) > len(good) or (unit and not _is_sign(unit)):
+    if len(words) >= len(good) or (unit and not _is_sign(unit)):
         return True
     return (
         len(words) > max(_FEW_STRAYS * len(good), min(2, len(good) / 3)) and good.n_unique() < len(good) * 0.8
@@ -306,7 +317,3 @@ def _examples(texts: pl.Series, where: pl.Series, context: Context) -> str:
 
 def _short(cell: str) -> str:
     return cell.strip() if len(cell) <= 40 else cell[:40] + "…"
-
-
-def with_decimal(context: Context, mark: DecimalMark | None) -> Context:
-    return replace(context, decimal=mark, comma_likely=context.comma_likely or mark is None)

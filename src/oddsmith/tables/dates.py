@@ -6,7 +6,7 @@ from oddsmith.tables.spellings import DATE, plain_column
 from oddsmith.tables.types import DateOrder
 
 _MONTHS = {
-    name: number for number, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)
+    name: number for number, name in enumerate(["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"], 1)
 }
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 _FIRST_YEAR_OF_CENTURY = 1969

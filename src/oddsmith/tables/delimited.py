@@ -8,7 +8,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -19,6 +19,7 @@ import polars as pl
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.tables.layout import TOP_ROWS, Header, data_cells, empty_rows, find_header
+from oddsmith.tables.numbers import narrowed
 from oddsmith.tables.spellings import PADDING
 from oddsmith.tables.table import Cells
 from oddsmith.tables.text_files import Text
@@ -29,9 +30,11 @@ from oddsmith.threads import each
 # In order of preference: a comma inside a field of the others is far commoner than the reverse.
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar"}
 _ALIASES = {"\\t": "\t", "space": " "} | {name: separator for separator, name in _SEPARATORS.items()}
-_INTEGERS = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]{0,14}))?\n)*")
-_FLOATS = re.compile(r"(?:(?:-?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)?\n)*")
+_INTEGERS = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]{0,14})|NA)?\n)*")
+_FLOATS = re.compile(r"(?:(?:-?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?|NA)?\n)*")
 _DECIMAL_POINT = re.compile(r"\.(?![0-9]{3}\n)|^-?0\.", re.MULTILINE)
+_WITH_COMMA = re.compile(r"^\W*[0-9.]+,[0-9]+\W*$", re.MULTILINE)
+_NA_FIELD = re.compile(rb"NA(?![A-Za-z])")
 _SCANNED_BYTES = 1 << 17
 _CELLS_AT_ONCE = 500_000
 
@@ -55,12 +58,21 @@ class Dialect:
     dtypes: dict[str, type[pl.DataType]]
     regular: bool
 
+    def requiring(self, request: Request) -> "Dialect":
+        """With text for every column that polars could not be left to read as the request wants it."""
+        textual = {
+            name: pl.String
+            for name, kind in request.required(self.dtypes).items()
+            if kind.kind != "number" or kind.decimal == ","
+        }
+        return replace(self, dtypes=self.dtypes | textual)
+
 
 def read_delimited(text: Text, request: Request) -> Cells:
     dialect = find_dialect(text, request)
     cells = parse_rows(text, dialect, skip=dialect.lines, footer=request.options.footer_rows or 0)
     cells = replace(cells, findings=text.findings + dialect.header.findings)
-    return data_cells(cells, dialect.header, request.options)
+    return data_cells(cells, dialect.header, request.options.footer_rows)
 
 
 def find_dialect(text: Text, request: Request) -> Dialect:
@@ -88,13 +100,13 @@ def find_dialect(text: Text, request: Request) -> Dialect:
     lengths = Counter(map(len, body))
     usual = lengths.most_common(1)[0][0] if body else least
     # Data under no name is a column only where the header has an empty cell for it.
-    width = max(least, min(usual, len(header.names) or usual))
-    dtypes = _dtypes([header.name(column) for column in range(width)], body, separator, request)
+    width = max(least, min(usual, len(header.names) or usual - (separator == " " and least < usual)))
+    dtypes = _dtypes([header.name(column) for column in range(width)], body, separator, options)
     oddities = ["\r[^\n]", re.escape(separator) + ' +"', *(["  |^ |\n "] if separator == " " else [])]
     regular = len(lengths) == 1 and usual >= width and not re.search("|".join(oddities), top)
     if regular:
         dtypes |= {header.name(column): pl.Null for column in range(width, usual)}
-    return Dialect(separator, options, header, ends[start], least, dtypes, regular)
+    return Dialect(separator, options, header, ends[start], least, dtypes, regular).requiring(request)
 
 
 def _trimmed(row: list[str]) -> list[str]:
@@ -137,21 +149,19 @@ def _find_separator(top: str, options: ReadOptions) -> str:
 
 
 def _dtypes(
-    names: list[str], rows: list[list[str]], separator: str, request: Request
+    names: list[str], rows: list[list[str]], separator: str, options: ReadOptions
 ) -> dict[str, type[pl.DataType]]:
     """Numbers for the columns whose first rows are plain numbers, and text for all that need a closer look."""
-    required = request.required(names)
     dtypes: dict[str, type[pl.DataType]] = dict.fromkeys(names, pl.String)
-    for name, cells in zip(names, zip(*rows, strict=False), strict=False):
-        stored = required.get(name)
-        if not any(cells) or (stored and stored.kind != "number"):
-            continue
-        joined = "\n".join(cells) + "\n"
-        comma_likely = separator != "," or (stored is not None and stored.decimal == ",")
+    columns = ["\n".join(cells) + "\n" for cells in zip(*rows, strict=False)]
+    points_likely = separator == "," and not any(
+        _WITH_COMMA.search(joined) for joined in columns if "," in joined
+    )
+    for name, joined in zip(names, columns, strict=False):
         if _INTEGERS.fullmatch(joined):
-            dtypes[name] = pl.Int64
-        elif request.options.decimal != "," and _FLOATS.fullmatch(joined) and "." in joined:
-            dtypes[name] = pl.String if comma_likely and not _DECIMAL_POINT.search(joined) else pl.Float64
+            dtypes[name] = pl.Int64 if joined.strip("NA\n") else pl.String
+        elif options.decimal != "," and _FLOATS.fullmatch(joined) and "." in joined:
+            dtypes[name] = pl.Float64 if points_likely or _DECIMAL_POINT.search(joined) else pl.String
     return dtypes
 
 
@@ -162,25 +172,39 @@ def parse_rows(text: Text, dialect: Dialect, *, skip: int = 0, first_line: int =
         frame = _quickly(text, dialect, skip, {}) if dialect.regular else None
         return _row_by_row(text, dialect, skip, first_line, footer) if frame is None else frame
 
-    numeric = {name: dtype for name, dtype in dialect.dtypes.items() if dtype in (pl.Int64, pl.Float64)}
-    if pl.Int64 in numeric.values() and dialect.regular and _has_leading_zeros(text, dialect.separator):
-        numeric = {name: dtype for name, dtype in numeric.items() if dtype != pl.Int64}
-    frame = _quickly(text, dialect, skip, numeric) if dialect.regular and numeric else None
-    cells = Cells(texts(), separator=dialect.separator) if frame is None else Cells(frame, original=texts)
+    frame = _with_numbers(text, dialect, skip) if dialect.regular else None
+    cells = Cells(texts()) if frame is None else Cells(frame, original=texts)
     offset = dialect.options.skip_rows
     return replace(
         cells,
         separator=dialect.separator,
-        decimal="." if pl.Float64 in numeric.values() else None,
+        decimal="." if pl.Float64 in dialect.dtypes.values() else None,
         places=np.arange(cells.frame.height) + offset + 1 if offset else None,
     )
 
 
+def _with_numbers(text: Text, dialect: Dialect, skip: int) -> pl.DataFrame | None:
+    """The rows with polars' own reading of the columns of numbers, if those go on as they began."""
+    floats = {name: pl.Float64 for name, dtype in dialect.dtypes.items() if dtype == pl.Float64}
+    whole = [name for name, dtype in dialect.dtypes.items() if dtype == pl.Int64]
+    if whole and _has_leading_zeros(text, dialect.separator):
+        whole = []
+    if not floats and not whole:
+        return None
+    frame = _quickly(text, dialect, skip, dict.fromkeys(whole, pl.Int64) | floats)
+    if frame is None and whole and dialect.separator == "," and dialect.options.decimal != ",":
+        # Counts that go on as 1.5 are common. In other files a late 1.500 could be a whole number.
+        frame = _quickly(text, dialect, skip, dict.fromkeys(whole, pl.Float64) | floats)
+        frame = None if frame is None else frame.with_columns(narrowed(frame[name]) for name in whole)
+    return frame
+
+
 def _quickly(
-    text: Text, dialect: Dialect, skip: int, numeric: dict[str, type[pl.DataType]]
+    text: Text, dialect: Dialect, skip: int, numeric: Mapping[str, type[pl.DataType]]
 ) -> pl.DataFrame | None:
     if not dialect.separator.isascii():
         return None
+    has_na = bool(numeric) and _NA_FIELD.search(text.content, 0, _SCANNED_BYTES) is not None
     try:
         frame = pl.read_csv(
             text.source(),
@@ -188,7 +212,8 @@ def _quickly(
             skip_lines=skip,
             separator=dialect.separator,
             quote_char='"' if dialect.options.quotes else None,
-            schema=dict.fromkeys(dialect.dtypes, pl.String) | numeric,
+            schema={name: numeric.get(name, pl.String) for name in dialect.dtypes},
+            null_values=dict.fromkeys(numeric, "NA") if has_na else None,
             glob=False,
         )
     except pl.exceptions.PolarsError:
@@ -196,6 +221,8 @@ def _quickly(
     spare = [name for name, dtype in dialect.dtypes.items() if dtype == pl.Null]
     if any(frame[name].count() for name in spare) or _has_short_rows(frame, text, dialect.separator, skip):
         return None
+    if has_na and empty_rows(frame):
+        return None  # A row of NA is data, and can no longer be told from an empty one.
     return frame.drop(spare) if spare else frame
 
 

@@ -127,6 +127,8 @@ def _from_pandas(data: Any) -> Cells:
 
 
 def _from_pandas_column(column: Any) -> pl.Series:
+    from pandas.api.types import infer_dtype
+
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf" and dtype.itemsize <= 8:
         return pl.Series(column.to_numpy().astype(dtype.newbyteorder("="), copy=False))
@@ -136,14 +138,14 @@ def _from_pandas_column(column: Any) -> pl.Series:
         return _from_pandas_column(column.sparse.to_dense())
     if dtype.name.startswith(("period", "interval", "complex")):
         return _from_pandas_column(column.astype("string"))
-    if dtype.name == "object":
+    if dtype.name == "object" and infer_dtype(column, skipna=True) != "string":
         return series_of_objects(column.tolist())
     return pl.Series(pl.from_pandas(column.rename("")))
 
 
 def _from_codes(codes: Any, categories: list[object]) -> pl.Series:
     names = [name if isinstance(name, str) else label_of(name) for name in categories]
-    dtype = pl.Enum(dict.fromkeys(name for name in names if name is not None))
+    dtype = pl.Enum([name for name in dict.fromkeys(names) if name is not None])
     if len(dtype.categories) == len(names) <= 127 and codes.min(initial=0) >= 0:
         return pl.Series(codes.view(np.uint8)).cat.to(dtype)
     return pl.Series([*names, None], dtype=dtype).gather(codes)

@@ -123,14 +123,14 @@ def _names(rows: list[list[str]], number: int) -> list[str]:
     return names
 
 
-def without_empty_rows(cells: Cells) -> Cells:
+def _without_empty_rows(cells: Cells, more_follow: bool) -> Cells:
     """In a table of one column, an empty row before the last value is a missing value, and stays."""
     empty = empty_rows(cells.frame)
     if not len(empty):
         return cells
     kept = np.delete(np.arange(cells.frame.height), empty)
     if cells.frame.width == 1 and len(kept):
-        kept = np.arange(kept[-1] + 1)
+        kept = np.arange(cells.frame.height if more_follow else kept[-1] + 1)
     within = int(kept[-1]) + 1 - len(kept) if len(kept) else 0
     findings = [Finding("empty_rows", "info", [], {"rows": within})] if within else []
     return replace(cells.take(kept), findings=cells.findings + findings)
@@ -155,7 +155,7 @@ def empty_rows(frame: pl.DataFrame) -> list[int]:
     return [] if rows is None else rows.to_list()
 
 
-def without_unnamed_empty_columns(cells: Cells, header: Header) -> Cells:
+def _without_unnamed_empty_columns(cells: Cells, header: Header) -> Cells:
     named = set(header.names)
     unnamed = [column for column in cells.frame.get_columns() if column.name not in named]
     empty = [column.name for column in unnamed if _is_empty(column)]
@@ -175,8 +175,8 @@ def _is_empty(column: pl.Series) -> bool:
     return not column.count() or (column.dtype == pl.String and column.str.strip_chars(PADDING).eq("").all())
 
 
-def without_totals(cells: Cells) -> Cells:
-    """Leaves out a last row that calls itself a total, and has gaps or the sum of a column."""
+def _without_totals(cells: Cells, part: bool) -> Cells:
+    """Leaves out a last row that calls itself a total and, if all rows are here, has gaps or a column's sum."""
     frame = cells.frame
     if frame.height < 3:
         return cells
@@ -184,7 +184,7 @@ def without_totals(cells: Cells) -> Cells:
     labels = [at for at, cell in enumerate(last) if isinstance(cell, str) and _TOTAL.fullmatch(cell.strip())]
     if not labels or (frame.to_series(labels[0]) == last[labels[0]]).sum() > 1:
         return cells
-    if not (None in last or any(map(_ends_in_its_sum, frame.get_columns()))):
+    if not (part or None in last or any(map(_ends_in_its_sum, frame.get_columns()))):
         return cells
     finding = Finding("totals_row", "warning", [], {"row": cells.place(frame.height - 1)})
     return replace(cells.take(np.arange(frame.height - 1)), findings=[*cells.findings, finding])
@@ -195,10 +195,10 @@ def _ends_in_its_sum(column: pl.Series) -> bool:
     return bool(np.count_nonzero(numbers) > 2 and np.isclose(numbers[:-1].sum(), numbers[-1], rtol=1e-4))
 
 
-def data_cells(cells: Cells, header: Header, options: ReadOptions) -> Cells:
-    """The cells below a header, less the rows and columns that are not data."""
-    cells = without_unnamed_empty_columns(cells, header)
-    cells = without_empty_rows(cells)
-    if options.footer_rows is None:
-        return without_totals(cells)
-    return cells.take(np.arange(cells.frame.height - options.footer_rows)) if options.footer_rows else cells
+def data_cells(cells: Cells, header: Header, footer: int | None, *, part: bool = False) -> Cells:
+    """The cells below a header, less the rows and columns that are not data. `part` is of a longer file."""
+    cells = _without_unnamed_empty_columns(cells, header)
+    cells = _without_empty_rows(cells, part and footer == 0)
+    if footer is None:
+        return _without_totals(cells, part)
+    return cells.take(np.arange(cells.frame.height - footer)) if footer else cells

@@ -19,6 +19,7 @@ from oddsmith.tables.spellings import PADDING
 from oddsmith.tables.types import option
 
 _FEW_ROWS = 2_000
+_BLOCK = 1 << 15
 _MOST_COUNTED = 1 << 16
 _RARE_SPELLING = 0.2
 _MISSING_LOOKALIKES = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?"}
@@ -73,7 +74,11 @@ def labels_of(series: pl.Series) -> Labels:
     if tuple(labels) == names:
         return Labels(positions.astype(dtype, copy=False), names, declared)
     recode = np.array([code_of.get(label, -1) for label in labels] + [-1], dtype)
-    return Labels(recode.take(positions), names, declared)
+    codes = np.empty(len(positions), dtype)
+    # In blocks, as `take` first widens its indices to 64 bits.
+    for start in range(0, len(codes), _BLOCK):
+        recode.take(positions[start : start + _BLOCK], out=codes[start : start + _BLOCK], mode="wrap")
+    return Labels(codes, names, declared)
 
 
 def _distinct(series: pl.Series) -> tuple[Ints, Sequence[object]]:
@@ -89,6 +94,9 @@ def _distinct(series: pl.Series) -> tuple[Ints, Sequence[object]]:
         return np.array(positions, np.int32), list(seen)
     if dtype == pl.String:
         return _distinct_texts(series)
+    if dtype == pl.Categorical:
+        positions, codes = _distinct(series.to_physical())
+        return positions, pl.Series(codes, dtype=series.to_physical().dtype).cat.to(dtype).to_list()
     if counted := _distinct_whole_numbers(series):
         return counted
     values = series.drop_nulls().unique()
@@ -103,19 +111,29 @@ def _enum_positions(series: pl.Series, count: int) -> Ints:
     return physical.to_numpy().astype(np.min_scalar_type(-count - 1))
 
 
-def _distinct_texts(series: pl.Series) -> tuple[Ints, list[str]]:
-    """Looking rows up among the values of a sample is several times faster than finding all values first."""
-    values = series.gather_every(len(series) // _FEW_ROWS).drop_nulls().unique().sort()
-    coded = series.cast(pl.Enum(values), strict=False)
-    positions = _enum_positions(coded, len(values))
-    if coded.null_count() == series.null_count():
-        return positions, values.to_list()
-    missed = (coded.is_null() & series.is_not_null()).arg_true()
-    others = series.gather(missed)
+def _distinct_texts(series: pl.Series) -> tuple[Ints, list[str | None]]:
+    """Rows are looked up by their 64-bit hash among a sample's values: far faster than comparing texts."""
+    hashes = series.hash().to_numpy()
+    step = len(series) // _FEW_ROWS
+    known, rows = np.unique(hashes[::step], return_index=True)
+    values = series.gather(rows * step).to_list()
+    # Values that share a slot, like those that the sample lacks, are found by the exact search below.
+    slots = np.zeros(1 << 16, np.min_scalar_type(-len(known)))
+    slots[known.astype(np.uint16)] = np.arange(len(known))
+    positions = np.empty(len(series), slots.dtype)
+    found = np.empty(len(series), np.bool_)
+    for start in range(0, len(series), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        positions[block] = slots.take(hashes[block].astype(np.uint16), mode="wrap")
+        np.equal(known.take(positions[block], mode="wrap"), hashes[block], out=found[block])
+    if found.all():
+        return positions, values
+    missed = np.flatnonzero(~found)
+    others = series.gather(missed).fill_null("")
     rare = others.unique()
-    positions = positions.astype(np.int32)
-    positions[missed.to_numpy()] = others.cast(pl.Enum(rare)).to_physical().cast(pl.Int32) + len(values)
-    return positions, values.to_list() + rare.to_list()
+    wider = positions.astype(np.int32)
+    wider[missed] = others.cast(pl.Enum(rare)).to_physical().cast(pl.Int32) + len(values)
+    return wider, values + rare.to_list()
 
 
 def _distinct_whole_numbers(series: pl.Series) -> tuple[Ints, list[Any]] | None:

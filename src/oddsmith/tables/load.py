@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
 import numpy as np
@@ -43,7 +44,13 @@ def read(path: FilePath, **overrides: Any) -> pl.DataFrame:
     table = load_table(path, read_options(overrides))
     if table.faults:
         raise OddsmithError("\n".join(list(table.faults.values())[:5]))
-    text = pl.col(pl.String).str.normalize("NFC").str.strip_chars(PADDING).replace("", None)
+    text = (
+        pl.col(pl.String)
+        .str.normalize("NFC")
+        .str.replace_all("\xa0", " ", literal=True)
+        .str.strip_chars(PADDING)
+        .replace("", None)
+    )
     return table.frame.with_columns(text, pl.col(pl.Float32, pl.Float64).fill_nan(None))
 
 
@@ -95,7 +102,8 @@ def load_table(
             cells = _bytes_cells(sys.stdin.buffer.read(), request)
         return typed_table(cells, request, None)
     paths = part_paths(data)
-    cells = file_cells(paths[0], request) if len(paths) == 1 else _joined_parts(paths, request)
+    parts = [with_partitions(file_cells(path, request), path, data) for path in paths]
+    cells = parts[0] if len(parts) == 1 else _joined_parts(parts, paths)
     return typed_table(cells, request, Path(data).name)
 
 
@@ -106,11 +114,9 @@ def _retyped(table: Table, request: Request) -> Table:
         for name, wanted in required.items()
     ):
         return table
-    typed = table.as_typed()
-    again = Request(request.options, required, ())
+    cells = replace(table.cells, frame=table.as_typed()[list(required)])
     options = msgspec.structs.replace(request.options, text_columns=(), number_columns=())
-    cells = replace(table.cells, frame=typed.select(pl.selectors.by_name(*required)))
-    new = typed_table(cells, replace(again, options=options), table.source)
+    new = typed_table(cells, Request(options, required, ()), table.source)
     faults = {name: fault for name, fault in table.faults.items() if name not in required}
     frame = table.frame.with_columns(new.frame.get_columns())
     return replace(table, frame=frame, types=table.types | new.types, faults=faults | new.faults)
@@ -157,9 +163,30 @@ def _text_cells(text: Text, request: Request) -> Cells:
         raise OddsmithError(f"It does not look like a table ({error}).") from error
 
 
-def _joined_parts(paths: list[Path], request: Request) -> Cells:
+def with_partitions(cells: Cells, path: Path, data: FilePath) -> Cells:
+    """Adds the columns that Spark and Hive keep only in the names of folders, such as year=2024."""
+    named = set(Path(data).parts)
+    pairs = (
+        map(unquote, folder.split("=", 1))
+        for folder in path.parent.parts
+        if "=" in folder and folder not in named
+    )
+    columns = [
+        pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String).alias(name)
+        for name, value in pairs
+        if name not in cells.frame.columns
+    ]
+    if not columns:
+        return cells
+    return replace(
+        cells,
+        frame=cells.frame.with_columns(columns),
+        original=lambda: cells.as_typed().with_columns(columns),
+    )
+
+
+def _joined_parts(parts: list[Cells], paths: list[Path]) -> Cells:
     """Parts are joined before their columns are typed, so that all of them are read in one way."""
-    parts = [file_cells(path, request) for path in paths]
     headers = []
     for path, part in zip(paths, parts, strict=True):
         with reading(path.name):

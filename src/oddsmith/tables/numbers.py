@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from oddsmith.tables.spellings import NUMBER, plain_column
@@ -64,6 +65,8 @@ def _taken_apart(texts: pl.Series) -> pl.DataFrame:
     groups = cells.str.extract_groups(NUMBER).struct.unnest().fill_null("").with_columns(cells)
     signs = pl.concat_str("open", "sign", "inner", "after", "close")
     sign = signs.replace_strict({"": "", "+": "", "-": "-", "()": "-"}, default=None)
+    # The hyphen in 1234-AB is no minus sign.
+    sign = pl.when((pl.col("after") != "-") | ~pl.col("unit").str.contains(r"\p{L}")).then(sign)
     infinite = pl.when(pl.col("cell").str.contains(r"(?i)^[-+]?inf(inity)?$")).then(pl.col("cell"))
     return groups.select(
         pl.col("cell").is_not_null().alias("filled"),
@@ -92,3 +95,14 @@ def numbers_from(texts: pl.Series) -> pl.Series:
         return floats
     whole = texts.cast(pl.Int64, strict=False)
     return whole if whole.null_count() == floats.null_count() < len(texts) else floats
+
+
+def narrowed(column: pl.Series) -> pl.Series:
+    """Whole floats as integers and midnights as dates, where the source could not tell them apart."""
+    if column.dtype == pl.Float64 and column.count():
+        values = column.drop_nulls().to_numpy()
+        if np.array_equal(values, np.rint(values)) and np.abs(values).max() < 2**53:
+            return column.cast(pl.Int64)
+    if column.dtype == pl.Datetime and (column.dt.truncate("1d") == column).all():
+        return column.cast(pl.Date)
+    return column

@@ -9,8 +9,7 @@ PADDING = " \t\r\n\x0b\x0c\x00\x1a\xa0\u200b\u202f\u3000\ufeff"
 
 # Missing among numbers, dates and booleans. Among words they are levels.
 MISSING_WORDS = frozenset(
-    "na n/a n.a. n.a <na> nan -nan nat null (null) \\n none nil missing ? . .. - -- --- – — / "
-    "#n/a #div/0! #value! #ref! #name? #num! #null! 缺失 空 空值".split()
+    ["na", "n/a", "n.a.", "n.a", "<na>", "nan", "-nan", "nat", "null", "(null)", "\\n", "none", "nil", "missing", "?", ".", "..", "-", "--", "---", "–", "—", "/", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "缺失", "空", "空值"]
 ) | {""}
 
 CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽]|USD|EUR|GBP|CNY|RMB|JPY|CHF)"

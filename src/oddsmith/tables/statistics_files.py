@@ -11,9 +11,9 @@ from oddsmith.findings import Finding
 from oddsmith.tables.frames import series_of_objects
 from oddsmith.tables.levels import label_of, labels_of
 from oddsmith.tables.limits import check_columns
+from oddsmith.tables.numbers import narrowed
 from oddsmith.tables.table import Cells
 from oddsmith.tables.types import ReadOptions
-from oddsmith.tables.workbooks import narrowed
 
 
 def read_statistics_file(path: Path, options: ReadOptions) -> Cells:
@@ -73,4 +73,6 @@ def _labelled(column: pl.Series, labels: dict[Any, str]) -> pl.Series | None:
     if not names.keys() >= set(found.names):
         return None
     used = dict.fromkeys(name for code, name in names.items() if code in found.names)
-    return pl.Series(column.name, [*map(names.get, found.names), None], pl.Enum(used)).gather(found.codes)
+    return pl.Series(column.name, [*map(names.get, found.names), None], pl.Enum(list(used))).gather(
+        found.codes
+    )

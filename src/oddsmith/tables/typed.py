@@ -7,7 +7,7 @@ import msgspec
 import polars as pl
 
 from oddsmith.findings import Finding
-from oddsmith.tables.columns import BOOLEAN, DATE, NUMBER, TEXT, Context, Reading, read_texts, with_decimal
+from oddsmith.tables.columns import BOOLEAN, DATE, NUMBER, TEXT, Context, Reading, read_texts
 from oddsmith.tables.levels import labels_of, numbers_of
 from oddsmith.tables.spellings import PADDING
 from oddsmith.tables.table import Cells, Table, matched, resolved
@@ -39,6 +39,7 @@ def typed_table(cells: Cells, request: Request, source: str | None) -> Table:
     context = Context(
         request.options,
         cells.place,
+        separator=cells.separator,
         comma_likely=cells.separator == ";",
         typed_source=cells.typed_source and any(column.dtype.is_numeric() for column in columns),
     )
@@ -47,7 +48,9 @@ def typed_table(cells: Cells, request: Request, source: str | None) -> Table:
     if marks := {reading.decimal for reading in readings} - {None} | {cells.decimal} - {None}:
         mark = marks.pop() if len(marks) == 1 else None
         readings = [
-            _read_column(column, with_decimal(own, mark)) if reading.doubtful else reading
+            _read_column(column, replace(own, decimal=mark, comma_likely=mark is None))
+            if reading.doubtful
+            else reading
             for column, own, reading in zip(columns, contexts, readings, strict=True)
         ]
     by_name = dict(zip(cells.frame.columns, readings, strict=True))

@@ -1,6 +1,7 @@
 """Excel workbooks: which sheet holds the data, and each cell as it is stored."""
 
 import io
+import logging
 import zipfile
 from dataclasses import replace
 from typing import Any
@@ -12,9 +13,13 @@ from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.findings import Finding
 from oddsmith.tables.layout import TOP_ROWS, data_cells, find_header
 from oddsmith.tables.limits import check_columns, check_unpacked
+from oddsmith.tables.numbers import narrowed
 from oddsmith.tables.table import Cells, matched
 from oddsmith.tables.typed import Request
 from oddsmith.tables.types import ReadOptions
+
+# It warns of every empty column, which Python would print.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 def read_workbook(content: bytes, request: Request) -> Cells:
@@ -67,7 +72,9 @@ def _sheet_cells(book: Any, sheet: Any, options: ReadOptions) -> Cells:
     texts.columns = [header.name(column) for column in range(texts.width)]
     frame = _stored_cells(book, sheet.name, start, texts) if texts.height else texts
     places = np.arange(frame.height) + options.skip_rows + 1
-    return data_cells(Cells(frame, header.findings, places=places, typed_source=True), header, options)
+    return data_cells(
+        Cells(frame, header.findings, places=places, typed_source=True), header, options.footer_rows
+    )
 
 
 def _stored_cells(book: Any, sheet: str, start: int, texts: pl.DataFrame) -> pl.DataFrame:
@@ -89,12 +96,3 @@ def _stored_cells(book: Any, sheet: str, start: int, texts: pl.DataFrame) -> pl.
                 column = exact.cast(pl.String).zip_with(changed, text)
         columns.append(narrowed(column).alias(text.name))
     return pl.DataFrame(columns)
-
-
-def narrowed(column: pl.Series) -> pl.Series:
-    """Whole floats as integers and midnights as dates, for formats that store no difference."""
-    if column.dtype == pl.Float64 and column.count() and ((column % 1 == 0) & (column.abs() < 2**53)).all():
-        return column.cast(pl.Int64)
-    if column.dtype == pl.Datetime and (column.dt.truncate("1d") == column).all():
-        return column.cast(pl.Date)
-    return column
