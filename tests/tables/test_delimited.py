@@ -1,6 +1,8 @@
 import gzip
 import io
+import random
 import sys
+from unittest import mock
 
 import polars as pl
 import pytest
@@ -105,10 +107,13 @@ def test_output_keeps_what_was_typed(saved):
         ("a,b,c,\n1,2,3\n4,5,6\n", ["a", "b", "c"]),
         ('a, b\n1, "x, y"\n', ["a", "b"]),
         ("a,b\n", ["a", "b"]),
+        ("Exported by,Ann\n\nx,y\n1,2\n3,4\n", ["x", "y"]),
+        ("# a, b\n# more\nx,y,z\n1,2,3\n", ["x", "y", "z"]),
+        ("x,y\n\n>5,u\n1,u\n2,v\n3,v\n", ["x", "y"]),
     ],
 )
 def test_names(saved, content, names):
-    assert read(saved(content)).columns == names
+    assert load_table(saved(content)).frame.columns == names
 
 
 def test_a_firm_named_total_is_data(saved):
@@ -196,3 +201,23 @@ def test_every_decision_is_worded(saved):
 def test_real_files(name, shape, numbers):
     frame = read(outside_data(name))
     assert (frame.shape, sum(dtype.is_numeric() for dtype in frame.dtypes)) == (shape, numbers)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_both_parsers_agree_on_damaged_files(saved, monkeypatch, seed):
+    def outcome(path):
+        try:
+            return read(path).rows()
+        except OddsmithError as error:
+            return str(error)
+
+    rng = random.Random(seed)
+    damage = ['"', '""', ",", ";", "\n", "\n\n", "\r\n", " ", "0", "NA", ".", "-", "%", "x", ""]
+    for _ in range(15):
+        content = "a,b,c\n" + "".join(f'{rng.randrange(99)},"u,v",{rng.random():.2f}\n' for _ in range(130))
+        at = len(content) - rng.randrange(1, 60)
+        path = saved(content[:at] + rng.choice(damage) + content[at + rng.randrange(2) :])
+        quick = outcome(path)
+        with monkeypatch.context() as patch:
+            patch.setattr(pl, "read_csv", mock.Mock(side_effect=pl.exceptions.ComputeError))
+            assert outcome(path) == quick

@@ -48,7 +48,7 @@ def estimated_bytes(data: Any) -> int | None:
 
 
 def _row_bytes(sample: pl.DataFrame) -> float:
-    views = _TEXT_BYTES * sample.dtypes.count(pl.String)
+    views = _TEXT_BYTES * sample.dtypes.count(pl.String())
     return max(sample.estimated_size() / max(sample.height, 1) + views, _NUMBER_BYTES * sample.width, 1)
 
 
@@ -86,6 +86,7 @@ def table_batches(
     """
     request = checked_request(options, types, as_text)
     paths = part_paths(data)
+    pieces: Iterator[tuple[str, bool, _Piece]]
     if isinstance(data, pl.LazyFrame):
         pieces = (("", True, piece) for piece in _lazy_pieces(data, batch_bytes))
     elif paths and all(path.is_file() for path in paths):

@@ -9,7 +9,15 @@ import polars as pl
 
 from oddsmith.errors import listed
 from oddsmith.tables import dates, numbers
-from oddsmith.tables.spellings import CURRENCY, MISSING_WORDS, is_date, is_number, plain, plain_column
+from oddsmith.tables.spellings import (
+    CURRENCY,
+    MISSING_WORDS,
+    is_date,
+    is_figure,
+    is_number,
+    plain,
+    plain_column,
+)
 from oddsmith.tables.types import ColumnType, DateOrder, DecimalMark, Percent, ReadOptions, option
 
 TEXT, NUMBER, BOOLEAN, DATE = (
@@ -92,7 +100,9 @@ def read_texts(texts: pl.Series, sample: list[str | None], context: Context) -> 
     numeric = set(filter(is_number, with_digits))
     if sum(cell in numeric for cell in cells) < len(cells) / 10:
         return Reading(texts, TEXT)
-    return _as_codes(texts, context) or _read_numbers(texts, context)
+    if len(distinct) <= _FEW_VALUES and not any(map(is_figure, distinct)) and texts.n_unique() <= _FEW_VALUES:
+        return Reading(texts, TEXT)  # A few bands, such as "36 months" and "60 months".
+    return _as_codes(texts, distinct, context) or _read_numbers(texts, context)
 
 
 def _filled(sample: list[str | None]) -> list[str]:
@@ -101,20 +111,18 @@ def _filled(sample: list[str | None]) -> list[str]:
     return [kept[cell] for cell in sample if cell in kept]
 
 
-def _as_codes(texts: pl.Series, context: Context) -> Reading | None:
-    """Digits that name something rather than count it."""
+def _as_codes(texts: pl.Series, seen: set[str], context: Context) -> Reading | None:
+    """Digits that name something rather than count it. `seen` holds a few of the values."""
     if texts.str.contains(LEADING_ZERO).any() and not texts.str.contains(r"^\s*-?\d*[.,]\d+\s*$").any():
         return Reading(texts, TEXT, notes=("leading_zeros",))
+    if not (context.typed_source and all(value.isdigit() for value in seen)):
+        return None
     values = set(_filled(texts.gather_every(len(texts) // _SAMPLE + 1).to_list()))
-    if values and not any(re.fullmatch(r"[^A-Za-z]*|.*[0-9][eE][-+]?[0-9]+", value) for value in values):
-        # A few bands such as "36 months" and "60 months".
-        return Reading(texts, TEXT) if len(values) <= _FEW_VALUES else None
-    if context.typed_source and values and all(value.isdigit() for value in values):
-        widths = set(map(len, values))
-        like_codes = len(values) <= _FEW_VALUES or (len(widths) == 1 and min(widths) >= 4)
-        # A single "?" is enough to make a spreadsheet or pandas hold a column of numbers as text.
-        if like_codes and texts.cast(pl.Int64, strict=False).count() == texts.count():
-            return Reading(texts, TEXT, notes=("stored_as_text",))
+    widths = set(map(len, values))
+    like_codes = len(values) <= _FEW_VALUES or (len(widths) == 1 and min(widths) >= 4)
+    # A single "?" is enough to make a spreadsheet or pandas hold a column of numbers as text.
+    if like_codes and texts.cast(pl.Int64, strict=False).count() == texts.count():
+        return Reading(texts, TEXT, notes=("stored_as_text",))
     return None
 
 
@@ -289,15 +297,16 @@ def _number_fault(texts: pl.Series, strays: pl.Series, unit: str, context: Conte
     if context.stored and not unit and texts.filter(strays).str.contains("[%％]").all():
         return (
             f'Column "{texts.name}" is expected to hold plain numbers, but has '
-            f"{_examples(texts, strays, context)}. If 12% stands for 0.12, pass {option('percent', 'fraction')}; "
-            f"if for 12, {option('percent', 'whole')}."
+            f"{_examples(texts, strays, context)}. If 12% stands for 0.12, pass "
+            f"{option('percent', 'fraction')}; if for 12, {option('percent', 'whole')}."
         )
     return _stray_fault(texts, strays, f"numbers in {unit}" if unit else "numbers", context)
 
 
 def _stray_fault(texts: pl.Series, strays: pl.Series, expected: str, context: Context) -> str:
     rows = strays.arg_true()
-    advice = f"Correct the cells, or read them as missing with {option('missing_values', [_short(texts[rows[0]])])}."
+    as_missing = option("missing_values", [_short(texts[rows[0]])])
+    advice = f"Correct the cells, or read them as missing with {as_missing}."
     if len(rows) == 1 and len(texts) > 2 and context.place(rows[0]) == 1:
         advice += f" If that row holds units, leave it out with {option('skip_rows', 1)}."
     if len(rows) == 1 and len(texts) > 2 and rows[0] == len(texts) - 1:

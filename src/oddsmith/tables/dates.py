@@ -2,30 +2,29 @@
 
 import polars as pl
 
-from oddsmith.tables.spellings import DATE, plain_column
+from oddsmith.tables.spellings import DATE, MONTHS, plain_column
 from oddsmith.tables.types import DateOrder
 
-_MONTHS = {
-    name: number for number, name in enumerate(["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"], 1)
-}
+_MONTHS = {name: number for number, name in enumerate(MONTHS, 1)}
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 _FIRST_YEAR_OF_CENTURY = 1969
 
 
 def iso_dates(texts: pl.Series) -> pl.Series | None:
-    """The quick case: every cell is 2024-01-31, or every cell is 2024-01-31 12:00:00."""
-    lengths = texts.str.len_bytes()
-    if lengths.min() != lengths.max() or not texts.str.contains("^[0-9]{4}-").all():
+    """The quick case: every cell is like 2024-01-31, or every cell is like 2024-01-31 12:00:00."""
+    if not texts.count() or not texts.str.contains("^[0-9]{4}-").all():
         return None
-    if lengths.max() == 10:
+    first = texts.drop_nulls()[0]
+    if len(first) <= 10:
         dates = texts.str.to_date("%Y-%m-%d", strict=False)
     else:
-        dates = texts.str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False, time_unit="us")
+        form = f"%Y-%m-%d{'T' if 'T' in first else ' '}%H:%M:%S%.f"
+        dates = texts.str.to_datetime(form, strict=False, time_unit="us", cache=False)
     return dates if dates.null_count() == texts.null_count() else None
 
 
 def dates_by_order(texts: pl.Series) -> tuple[pl.Series, dict[DateOrder, pl.Series]]:
-    """Which cells are filled, and their dates under each order. A year of four digits or a month's name wins."""
+    """Which cells are filled, and their dates under each order that a long year or a name leaves open."""
     cells = plain_column(texts)
     parts = cells.str.extract_groups(DATE).struct.unnest()
     has_time = parts["hour"].count() > 0

@@ -121,8 +121,8 @@ def _given_separator(options: ReadOptions) -> str | None:
 
 
 def _reader(lines: Any, separator: str, options: ReadOptions, *, strict: bool) -> Any:
-    quoting = csv.QUOTE_MINIMAL if options.quotes else csv.QUOTE_NONE
-    return csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=strict)
+    quote = '"' if options.quotes else None
+    return csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict)
 
 
 def _find_separator(top: str, options: ReadOptions) -> str:
@@ -151,7 +151,7 @@ def _find_separator(top: str, options: ReadOptions) -> str:
 def _dtypes(
     names: list[str], rows: list[list[str]], separator: str, options: ReadOptions
 ) -> dict[str, type[pl.DataType]]:
-    """Numbers for the columns whose first rows are plain numbers, and text for all that need a closer look."""
+    """Numbers for columns whose first rows are plain numbers, and text for all that need a closer look."""
     dtypes: dict[str, type[pl.DataType]] = dict.fromkeys(names, pl.String)
     columns = ["\n".join(cells) + "\n" for cells in zip(*rows, strict=False)]
     points_likely = separator == "," and not any(
@@ -187,16 +187,29 @@ def _with_numbers(text: Text, dialect: Dialect, skip: int) -> pl.DataFrame | Non
     """The rows with polars' own reading of the columns of numbers, if those go on as they began."""
     floats = {name: pl.Float64 for name, dtype in dialect.dtypes.items() if dtype == pl.Float64}
     whole = [name for name, dtype in dialect.dtypes.items() if dtype == pl.Int64]
-    if whole and _has_leading_zeros(text, dialect.separator):
-        whole = []
     if not floats and not whole:
         return None
+    if whole and _has_leading_zeros(text, dialect.separator):
+        frame = _quickly(text, dialect, skip, floats)
+        return None if frame is None else _with_plain_integers(frame, whole)
     frame = _quickly(text, dialect, skip, dict.fromkeys(whole, pl.Int64) | floats)
     if frame is None and whole and dialect.separator == "," and dialect.options.decimal != ",":
         # Counts that go on as 1.5 are common. In other files a late 1.500 could be a whole number.
         frame = _quickly(text, dialect, skip, dict.fromkeys(whole, pl.Float64) | floats)
         frame = None if frame is None else frame.with_columns(narrowed(frame[name]) for name in whole)
     return frame
+
+
+def _with_plain_integers(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Converts those of the columns that hold only integers, with no zero in front."""
+    cell = pl.first()
+    padded = cell.str.starts_with("0") & (cell.str.len_bytes() > 1)
+    queries = [
+        frame[[name]].lazy().select(pl.when(~padded).then(cell.cast(pl.Int64, strict=False)))
+        for name in names
+    ]
+    columns = (converted.to_series() for converted in pl.collect_all(queries))
+    return frame.with_columns(column for column in columns if column.count() == frame[column.name].count())
 
 
 def _quickly(
@@ -301,8 +314,8 @@ def _even_rows(
             yield row
     except csv.Error as error:
         raise OddsmithError(
-            f"The row that starts on line {line} has a quote that is not closed properly ({error}). Correct it; "
-            "or, if quotes are ordinary characters in this file, pass quotes=False (--no-quotes)."
+            f"The row that starts on line {line} has a quote that is not closed properly ({error}). "
+            "Correct it; or, if quotes are ordinary characters in this file, pass quotes=False (--no-quotes)."
         ) from error
     if ragged and rows_since > footer:
         raise OddsmithError(_ragged_message(ragged, dialect, rows_since))
@@ -318,5 +331,6 @@ def _ragged_message(ragged: list[tuple[int, int]], dialect: Dialect, rows_since:
         advice = "If the layout was misjudged, pass separator= (--separator) or header_row= (--header-row)."
     return (
         f"The row on line {line} has {fields} field{'s' * (fields != 1)}, but the table has {dialect.least} "
-        f"columns.{also} Correct the file: a field that holds {dialect.separator!r} needs double quotes. {advice}"
+        f"columns.{also} Correct the file: a field that holds {dialect.separator!r} needs double "
+        f"quotes. {advice}"
     )

@@ -12,13 +12,12 @@ import polars as pl
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.tables.limits import check_columns
-from oddsmith.tables.spellings import MISSING_WORDS, PADDING, is_date, plain
+from oddsmith.tables.spellings import MISSING_WORDS, PADDING, is_figure
 from oddsmith.tables.table import Cells
 from oddsmith.tables.types import ReadOptions, option
 
 TOP_ROWS = 100
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|[合总總小]\s*[计計]|总和|汇总)\s*[:：]?")
-_FIGURE = re.compile(r"[-+($€£¥ ]*[.,]?[0-9][0-9.,' ]*([eE][-+]?[0-9]+)?[-)%$€£¥ ]*")
 
 
 @dataclass(frozen=True)
@@ -52,44 +51,47 @@ def find_header(top: Sequence[Sequence[str]], options: ReadOptions) -> Header:
         if options.header_row - 1 not in filled:
             raise OddsmithError(f"Row {options.header_row}, given as the header row, is empty.")
         return Header(_names(rows, options.header_row - 1), options.header_row, [])
-    at, headed = _first_table_row([rows[number] for number in filled])
+    at, headed = _first_table_row([rows[number] for number in filled], filled)
     number = filled[at]
     if headed:
         findings = [Finding("title_rows", "info", [], {"row": number + 1})] if at else []
         return Header(_names(rows, number), number + 1, findings)
     if at:
+        above = filled[at - 1] + 1
         raise OddsmithError(
-            f"Line {filled[at - 1] + 1} has too few cells to name the columns, and line {number + 1} looks like "
-            f"data. Give the row of names with {option('header_row', filled[at - 1] + 1)}, or check the separator."
+            f"Line {above} has too few cells to name the columns, and line {number + 1} looks like data. "
+            f"Give the row of names with {option('header_row', above)}, or check the separator."
         )
     return Header([], number, [Finding("no_header", "warning")])
 
 
-def _first_table_row(rows: list[list[str]]) -> tuple[int, bool]:
-    """The first of these rows that belongs to the table, and whether it holds names."""
+def _first_table_row(rows: list[list[str]], numbers: list[int]) -> tuple[int, bool]:
+    """The first row that belongs to the table, and whether it holds names. `numbers` are their places."""
     counts = [sum(map(bool, row)) for row in rows]
-    usual = sorted(counts)[len(counts) * 3 // 4]
-    if counts[0] >= usual and not any(map(_is_figure, rows[0])):
+    usual = max(sorted(counts)[len(counts) * 3 // 4], min(counts[-2:]))
+    after_gap = [False, *(after > before + 1 for before, after in pairwise(numbers))]
+    if counts[0] >= usual and not any(after_gap[:12]) and not any(map(is_figure, rows[0])):
         return 0, True
     at = next(number for number, count in enumerate(counts) if count > usual / 2)
     figures = _figure_columns(rows[at + 1 :][-30:] or rows[at:])
     # Details of the export, or group names, may fill most of a row above the real header.
     for number in range(at + 1, min(at + 12, len(rows) - 1)):
-        fuller = counts[number] > max(counts[at:number])
-        if fuller and figures and all(_is_name(rows[number], column) for column in figures):
+        fuller = counts[number] + after_gap[number] > max(counts[at:number])
+        if fuller and figures and _heads(rows[number], rows[number + 1 :], figures):
             at = number
     if not figures or any(_is_name(rows[at], column) for column in figures):
         return at, True
     return at, _counts_up([rows[at][column] for column in figures if column < len(rows[at])])
 
 
-def _is_figure(cell: str) -> bool:
-    cell = plain(cell)
-    return bool(_FIGURE.fullmatch(cell)) or is_date(cell)
+def _heads(row: list[str], below: list[list[str]], figures: list[int]) -> bool:
+    """Tells a header from a data row with a stray word, which has other figures or levels that recur."""
+    recurs = any(cell and cell == other for later in below for cell, other in zip(row, later, strict=False))
+    return not recurs and all(_is_name(row, column) for column in figures)
 
 
 def _is_name(row: list[str], column: int) -> bool:
-    return column < len(row) and row[column].lower() not in MISSING_WORDS and not _is_figure(row[column])
+    return column < len(row) and row[column].lower() not in MISSING_WORDS and not is_figure(row[column])
 
 
 def _figure_columns(rows: list[list[str]]) -> list[int]:
@@ -97,8 +99,8 @@ def _figure_columns(rows: list[list[str]]) -> list[int]:
     for row in rows:
         for column, cell in enumerate(row):
             if cell.lower() not in MISSING_WORDS:
-                votes[column] += 1 if _is_figure(cell) else -1
-    return sorted(column for column, vote in votes.items() if vote > 0)
+                votes[column] += 1 if is_figure(cell) else -1
+    return sorted(column for column, vote in votes.items() if vote >= 0)
 
 
 def _counts_up(cells: list[str]) -> bool:
@@ -118,7 +120,8 @@ def _names(rows: list[list[str]], number: int) -> list[str]:
             first, second, *_ = (column for column, other in enumerate(names, 1) if other == name)
             raise OddsmithError(
                 f'The header on line {number + 1} has the duplicate name "{name}", in columns {first} and '
-                f"{second}. Rename one; or, if the names are in another row, pass {option('header_row', number + 2)}."
+                f"{second}. Rename one; or, if the names are in another row, pass "
+                f"{option('header_row', number + 2)}."
             )
     return names
 
@@ -176,7 +179,7 @@ def _is_empty(column: pl.Series) -> bool:
 
 
 def _without_totals(cells: Cells, part: bool) -> Cells:
-    """Leaves out a last row that calls itself a total and, if all rows are here, has gaps or a column's sum."""
+    """Leaves out a last row that calls itself a total and, unless in a part, has gaps or a column's sum."""
     frame = cells.frame
     if frame.height < 3:
         return cells

@@ -90,8 +90,8 @@ def _distinct(series: pl.Series) -> tuple[Ints, Sequence[object]]:
         return _enum_positions(series, len(dtype.categories)), dtype.categories.to_list()
     if len(series) <= _FEW_ROWS and dtype != pl.Float32:
         seen: dict[object, int] = {}
-        positions = [seen.setdefault(value, len(seen)) for value in series.to_list()]
-        return np.array(positions, np.int32), list(seen)
+        order = [seen.setdefault(value, len(seen)) for value in series.to_list()]
+        return np.array(order, np.int32), list(seen)
     if dtype == pl.String:
         return _distinct_texts(series)
     if dtype == pl.Categorical:
@@ -118,9 +118,9 @@ def _distinct_texts(series: pl.Series) -> tuple[Ints, list[str | None]]:
     known, rows = np.unique(hashes[::step], return_index=True)
     values = series.gather(rows * step).to_list()
     # Values that share a slot, like those that the sample lacks, are found by the exact search below.
-    slots = np.zeros(1 << 16, np.min_scalar_type(-len(known)))
+    slots: Ints = np.zeros(1 << 16, np.min_scalar_type(-len(known)))
     slots[known.astype(np.uint16)] = np.arange(len(known))
-    positions = np.empty(len(series), slots.dtype)
+    positions: Ints = np.empty(len(series), slots.dtype)
     found = np.empty(len(series), np.bool_)
     for start in range(0, len(series), _BLOCK):
         block = slice(start, start + _BLOCK)
@@ -176,9 +176,9 @@ def merged_spellings(
         ):
             spellings = listed(f'"{name}" ({counts[name]:,.0f})' for name in group)
             raise OddsmithError(
-                f'Column "{column}" has levels that differ only in letter case, and they are too common to be '
-                f"slips: {spellings}. If they are different levels, pass {option('letter_case', 'keep')}; "
-                f"if they are one, {option('letter_case', 'merge')}."
+                f'Column "{column}" has levels that differ only in letter case, and they are too common '
+                f"to be slips: {spellings}. If they are different levels, pass "
+                f"{option('letter_case', 'keep')}; if they are one, {option('letter_case', 'merge')}."
             )
         merged |= dict.fromkeys(variants, commonest)
     findings = []

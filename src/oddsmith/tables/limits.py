@@ -9,8 +9,8 @@ MOST_UNPACKED_BYTES = 4 << 30
 def check_columns(count: int) -> None:
     if count > MOST_COLUMNS:
         raise OddsmithError(
-            f"The table has {count:,} columns, and at most {MOST_COLUMNS:,} can be read. Keep only the columns "
-            "that you need, or give a wide matrix to oddsmith.LogisticRegression."
+            f"The table has {count:,} columns, and at most {MOST_COLUMNS:,} can be read. Keep only the "
+            "columns that you need, or give a wide matrix to oddsmith.LogisticRegression."
         )
 
 

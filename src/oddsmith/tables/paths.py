@@ -100,7 +100,8 @@ def part_columns(columns: list[str], first_columns: list[str], first: str) -> di
             f"{verb} {listed(names)}" for verb, names in (("lacks", lacking), ("adds", extra)) if names
         ]
         raise OddsmithError(
-            f'It has other columns than "{first}": it {" and ".join(differences)}. All parts must have the same columns.'
+            f'It has other columns than "{first}": it {" and ".join(differences)}. '
+            "All parts must have the same columns."
         )
     return headers
 

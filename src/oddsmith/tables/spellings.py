@@ -8,9 +8,11 @@ import polars as pl
 PADDING = " \t\r\n\x0b\x0c\x00\x1a\xa0\u200b\u202f\u3000\ufeff"
 
 # Missing among numbers, dates and booleans. Among words they are levels.
-MISSING_WORDS = frozenset(
-    ["na", "n/a", "n.a.", "n.a", "<na>", "nan", "-nan", "nat", "null", "(null)", "\\n", "none", "nil", "missing", "?", ".", "..", "-", "--", "---", "–", "—", "/", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "缺失", "空", "空值"]
-) | {""}
+_MISSING_WORDS = r"""
+na n/a n.a. n.a <na> nan -nan nat null (null) \n none nil missing ? . .. - -- --- — /
+#n/a #div/0! #value! #ref! #name? #num! #null! 缺失 空 空值
+"""
+MISSING_WORDS = frozenset([*_MISSING_WORDS.split(), ""])
 
 CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽]|USD|EUR|GBP|CNY|RMB|JPY|CHF)"
 _DIGITS = r"[0-9](?:[0-9.,' ]*[0-9])?\.?|[.,][0-9]+"
@@ -24,7 +26,8 @@ _TIME = (
     r"(?:[ T]+(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:\.[0-9]+)?))?"
     r" ?(?P<half>[AaPp][Mm])? ?(?:Z|UTC|(?P<zone>[-+][0-9]{2}):?(?P<zone_minute>[0-9]{2})?)?)?"
 )
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = f"(?i:{'|'.join(MONTHS)})[A-Za-z]{{0,6}}"
 DATE = (
     rf"^(?P<first>[0-9]{{1,4}}|{_MONTH})(?:st|nd|rd|th)?(?P<gap>[-/.年]| |\. )?"
     rf"(?P<middle>[0-9]{{1,2}}|{_MONTH})(?:st|nd|rd|th)?(?P<other_gap>[-/.月]| |[.,] )?"
@@ -32,6 +35,9 @@ DATE = (
 )
 
 _number, _date = re.compile(NUMBER), re.compile(DATE)
+_figure = re.compile(
+    rf"[-+( ]*{CURRENCY}?[-( ]*[.,]?[0-9][0-9.,' ]*([eE][-+]?[0-9]+)?[-)% ]*({CURRENCY}|元)?\)?"
+)
 
 
 def plain(text: str) -> str:
@@ -52,6 +58,12 @@ def plain_column(texts: pl.Series) -> pl.Series:
 
 def is_number(cell: str) -> bool:
     return _number.match(cell) is not None
+
+
+def is_figure(cell: str) -> bool:
+    """A date, or a number with at most a sign beside it: not a name."""
+    cell = plain(cell)
+    return bool(_figure.fullmatch(cell)) or is_date(cell)
 
 
 def is_date(cell: str) -> bool:

@@ -37,6 +37,12 @@ class Cells:
     index: Any = None
     owner: object = None
 
+    def __post_init__(self) -> None:
+        for name in self.frame.columns:
+            # polars takes such a name for a pattern, even in the methods of a series.
+            if name.startswith("^") and name.endswith("$"):
+                raise OddsmithError(f'A column name cannot start with ^ and end with $. Rename "{name}".')
+
     def as_typed(self) -> pl.DataFrame:
         return self.original() if self.original else self.frame
 

@@ -12,8 +12,10 @@ from oddsmith.tables.levels import labels_of, numbers_of
 from oddsmith.tables.spellings import PADDING
 from oddsmith.tables.table import Cells, Table, matched, resolved
 from oddsmith.tables.types import ColumnType, ReadOptions
+from oddsmith.threads import each
 
 _SAMPLE = 64
+_THREADED_FROM = 20_000
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ def typed_table(cells: Cells, request: Request, source: str | None) -> Table:
         typed_source=cells.typed_source and any(column.dtype.is_numeric() for column in columns),
     )
     contexts = [replace(context, stored=required[c.name]) if c.name in required else context for c in columns]
-    readings = list(map(_read_column, columns, contexts))
+    costly = cells.frame.height >= _THREADED_FROM and pl.String in cells.frame.dtypes
+    readings = each(lambda pair: _read_column(*pair), zip(columns, contexts, strict=True), threaded=costly)
     if marks := {reading.decimal for reading in readings} - {None} | {cells.decimal} - {None}:
         mark = marks.pop() if len(marks) == 1 else None
         readings = [

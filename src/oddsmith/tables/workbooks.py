@@ -34,8 +34,8 @@ def read_workbook(content: bytes, request: Request) -> Cells:
         cells = _sheet_cells(book, sheet, request.options)
     except fastexcel.FastExcelError as error:
         raise OddsmithError(
-            f"It is not a workbook that can be opened ({str(error).splitlines()[0]}). If it has a password or is "
-            "a zip archive, save the table itself as xlsx or CSV."
+            f"It is not a workbook that can be opened ({str(error).splitlines()[0]}). If it has a "
+            "password or is a zip archive, save the table itself as xlsx or CSV."
         ) from error
     return replace(cells, findings=findings + cells.findings)
 

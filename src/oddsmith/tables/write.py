@@ -15,6 +15,9 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.files import FilePath, written_whole
+from oddsmith.tables.columns import LEADING_ZERO
+from oddsmith.tables.numbers import numbers_from
+from oddsmith.tables.table import Table
 
 TABLE_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet")
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
@@ -23,8 +26,28 @@ _FORMULA = r"^[\t\r]|^\s*[-=+@＝＋－＠]"
 _HARMLESS = r"^\s*(?:[-+][$€£¥]?[0-9.,][0-9.,' ]*(?:[eE][-+]?[0-9]+)?\s?[%€]?|-+|\+|-inf)\s*$"
 
 
+def own_columns(table: Table, path: FilePath, *, whole: bool = True) -> pl.DataFrame:
+    """The user's columns for an output file: as typed, but plain numbers are numbers where a format has them.
+
+    One batch of a longer table is not `whole`: Parquet then keeps text, as later batches may hold words.
+    """
+    typed = table.as_typed()
+    if Path(path).suffix.lower() not in ((".xlsx", ".parquet") if whole else (".xlsx",)):
+        return typed
+    columns = []
+    for texts in typed.get_columns():
+        if texts.dtype == pl.String and table.types[texts.name].kind == "number":
+            values = numbers_from(texts)
+            if (
+                values.count() == texts.count()
+                and not texts.str.contains(f"{LEADING_ZERO}|^[0-9]{{16}}").any()
+            ):
+                columns.append(values)
+    return typed.with_columns(columns)
+
+
 def write_table(batches: Iterable[pl.DataFrame], path: FilePath) -> None:
-    """Write frames with the same columns as one table, in the format of the extension; "-" is CSV on stdout."""
+    """Write frames as one table, in the format of the extension; "-" is CSV on standard output."""
     if path == "-":
         sys.stdout.flush()
         _write_rows(batches, sys.stdout.buffer, ",")
