@@ -1,6 +1,7 @@
 """From rows to the maximum of their likelihood in few full passes, with aliasing and separation settled."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -138,23 +139,33 @@ def _nearly_singular(hessian: Floats) -> bool:
 
 def null_start(rows: Rows, classes: int) -> Floats:
     """Intercepts at the classes' shares, less the mean offset, and all else zero."""
-    totals, offset = rows.fold(lambda block: _class_totals(block, classes))
+    totals, offset = rows.fold(partial(_block_totals, classes))
     start = np.zeros((classes - 1, rows.shape[1]))
     totals = np.maximum(totals, 1e-9 * totals.sum())
     start[:, 0] = np.log(totals[1:] / totals[0]) - offset / totals.sum()
     return start.ravel()
 
 
-def _class_totals(block: Block, classes: int) -> tuple[Floats, float]:
-    if classes == 2:
-        totals = np.array([block.weighted(1 - block.outcome).sum(), block.weighted(block.outcome).sum()])
-    else:
-        totals = np.bincount(block.outcome.astype(np.intp), block.weights, classes).astype(np.float64)
-    return totals, 0.0 if block.offset is None else float(block.weighted(block.offset).sum())
+def class_totals(outcome: Floats, weights: Floats | None, classes: int) -> Floats:
+    if classes > 2:
+        return np.bincount(outcome.astype(np.intp), weights, classes).astype(np.float64)
+    if weights is None:
+        return np.array([len(outcome) - (events := outcome.sum()), events])
+    return np.array([((1 - outcome) * weights).sum(), (outcome * weights).sum()])
 
 
-def null_loss(rows: Rows, classes: int) -> float:
-    """The loss of the model with intercepts and the offset alone."""
-    bare = rows.converted(lambda block: replace(block, matrix=DenseMatrix(np.ones((len(block), 1)))))
-    objective = likelihood_of(bare, np.ones(1), classes)
-    return newton(objective, null_start(bare, classes), Stopping(final_hessian=False)).checked().loss
+def _block_totals(classes: int, block: Block) -> tuple[Floats, float]:
+    offset = 0.0 if block.offset is None else float(block.weighted(block.offset).sum())
+    return class_totals(block.outcome, block.weights, classes), offset
+
+
+def intercept_only(rows: Rows, coefficients: Floats | None = None) -> Solution:
+    """The best binary intercept on top of the offset and of any `coefficients`' linear predictor."""
+    bare = rows.converted(partial(_without_columns, coefficients))
+    start = null_start(bare, 2) if coefficients is None else np.zeros(1)
+    return newton(Binary(bare, np.ones(1)), start, Stopping(final_hessian=False)).checked()
+
+
+def _without_columns(coefficients: Floats | None, block: Block) -> Block:
+    offset = block.offset if coefficients is None else block.linear_predictor(coefficients)
+    return replace(block, matrix=DenseMatrix(np.ones((len(block), 1))), offset=offset)

@@ -1,0 +1,131 @@
+"""What a design is learnt from: summaries of columns that can be taken in batches and merged."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.tables.levels import Labels
+
+MOST_DISTINCT = 2**17
+_CHUNK = 2**16
+
+
+@dataclass(frozen=True)
+class LevelTally:
+    """Rows in each level that occurs, in the column's declared order if it has one."""
+
+    counts: dict[str, float]
+    declared: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(labels: Labels, repeats: Floats | None = None) -> "LevelTally":
+        counts = np.zeros(len(labels.names) + 1)
+        for start in range(
+            0, len(labels.codes), _CHUNK
+        ):  # `bincount` widens its input, so keep that in cache.
+            part = slice(start, start + _CHUNK)
+            shifted = np.add(labels.codes[part], 1, dtype=np.intp)
+            counts += np.bincount(shifted, None if repeats is None else repeats[part], len(counts))
+        found = {name: count for name, count in zip(labels.names, counts[1:].tolist(), strict=True) if count}
+        return LevelTally(found, labels.names if labels.declared else ())
+
+    def __add__(self, other: "LevelTally") -> "LevelTally":
+        counts = Counter(self.counts)
+        counts.update(other.counts)
+        return LevelTally(dict(counts), tuple(dict.fromkeys(self.declared + other.declared)))
+
+    def ordered(self) -> list[str]:
+        declared = [name for name in self.declared if name in self.counts]
+        return declared + sorted(self.counts.keys() - set(declared))
+
+    def renamed(self, merged: dict[str, str]) -> "LevelTally":
+        counts: dict[str, float] = {}
+        for name, count in self.counts.items():
+            counts[merged.get(name, name)] = counts.get(merged.get(name, name), 0.0) + count
+        return LevelTally(counts, self.declared)
+
+
+@dataclass(frozen=True)
+class Range:
+    """NaN limits mean that the column has a gap."""
+
+    low: float
+    high: float
+
+    @staticmethod
+    def of(values: Floats) -> "Range":
+        parts = [values[start : start + _CHUNK] for start in range(0, len(values), _CHUNK)]
+        limits = np.array([(part.min(), part.max()) for part in parts] or [(np.inf, -np.inf)])
+        return Range(float(limits[:, 0].min()), float(limits[:, 1].max()))
+
+    @staticmethod
+    def of_present(values: Floats) -> "Range":
+        found = Range.of(values)
+        return Range.of(values[~np.isnan(values)]) if np.isnan(found.low) else found
+
+    def __add__(self, other: "Range") -> "Range":
+        return Range(min(self.low, other.low), max(self.high, other.high))
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """Distinct values with their counts.
+
+    Past MOST_DISTINCT values, as few low bits are cleared as bring them under it. That depends on neither the
+    order of the rows nor their batches, so a streamed fit finds the very same knots.
+    """
+
+    values: Floats
+    counts: Floats
+    cleared_bits: int = 0
+
+    @staticmethod
+    def of(values: Floats, repeats: Floats | None = None, cleared_bits: int = 0) -> "Distribution":
+        present = ~np.isnan(values)
+        values = values[present].astype(np.float64) + 0.0
+        if repeats is None:
+            values, counts = np.sort(values), np.ones(len(values))
+        else:
+            order = np.argsort(values)
+            values, counts = values[order], repeats[present][order]
+        while True:
+            values = (values.view(np.int64) >> cleared_bits << cleared_bits).view(np.float64)
+            starts = np.flatnonzero(np.diff(values, prepend=-np.inf))
+            values, counts = values[starts], np.add.reduceat(counts, starts) if len(starts) else counts
+            if len(values) <= MOST_DISTINCT:
+                return Distribution(values, counts, cleared_bits)
+            cleared_bits += 1
+
+    def __add__(self, other: "Distribution") -> "Distribution":
+        values, counts = (
+            np.concatenate([self.values, other.values]),
+            np.concatenate([self.counts, other.counts]),
+        )
+        return Distribution.of(values, counts, max(self.cleared_bits, other.cleared_bits))
+
+    def quantiles(self, shares: Floats) -> Floats:
+        """R's type 7, as if each value were written out as often as it counts."""
+        ends = np.cumsum(self.counts)
+        ranks = shares * (ends[-1] - 1)
+        below, above = (
+            self.values[np.searchsorted(ends, end(ranks), side="right")] for end in (np.floor, np.ceil)
+        )
+        return np.asarray(below + (above - below) * (ranks % 1))
+
+
+Tally: TypeAlias = LevelTally | Range
+
+
+@dataclass(frozen=True)
+class Census:
+    """`columns` by variable; `curves` by the name of what a spline or polynomial is taken of."""
+
+    columns: dict[str, Tally]
+    curves: dict[str, Distribution]
+
+    def __add__(self, other: "Census") -> "Census":
+        columns = {name: tally + other.columns[name] for name, tally in self.columns.items()}  # type: ignore[operator]
+        return Census(columns, {name: curve + other.curves[name] for name, curve in self.curves.items()})

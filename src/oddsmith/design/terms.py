@@ -1,0 +1,103 @@
+"""The design: which terms a model has, and which coefficients belong to each."""
+
+import itertools
+from functools import cached_property
+from typing import NamedTuple
+
+import msgspec
+
+from oddsmith.design.factors import Category, Factor
+from oddsmith.design.text import Words
+from oddsmith.design.variables import Variable
+from oddsmith.errors import unknown_name
+
+INTERCEPT = "(Intercept)"
+
+
+class Term(msgspec.Struct, frozen=True):
+    """Its columns are the products of its factors' columns, with the first factor varying fastest, as in R."""
+
+    name: str
+    factors: list[Factor]
+
+    @property
+    def columns(self) -> list[str]:
+        return [factor.column for factor in self.factors]
+
+    @property
+    def is_coded(self) -> bool:
+        """Whether a row has a 1 in at most one of the term's columns, and 0 in the rest."""
+        return all(isinstance(factor, Category) for factor in self.factors)
+
+    @property
+    def is_text(self) -> bool:
+        return isinstance(self.factors[0], Words)
+
+
+class Coefficient(NamedTuple):
+    term: str
+    level: str | None
+
+    def __str__(self) -> str:
+        return self.term if self.level is None else f"{self.term} = {self.level}"
+
+
+class Design(msgspec.Struct, frozen=True, dict=True):
+    """Coefficient 0 is the intercept; the terms' follow in order, with free text last."""
+
+    variables: dict[str, Variable]
+    terms: list[Term]
+    offset: Variable | None = None
+
+    def factor_labels(self, factor: Factor) -> list[str | None]:
+        if isinstance(factor, Category):
+            return list(self.variables[factor.column].levels[factor.first_level :])
+        return factor.labels
+
+    def labels(self, term: Term) -> list[str | None]:
+        if len(term.factors) == 1:
+            return self.factor_labels(term.factors[0])
+        combinations = itertools.product(*map(self.factor_labels, reversed(term.factors)))
+        return [":".join(filter(None, reversed(labels))) or None for labels in combinations]
+
+    @cached_property
+    def coefficients(self) -> list[Coefficient]:
+        own = (Coefficient(term.name, label) for term in self.terms for label in self.labels(term))
+        return [Coefficient(INTERCEPT, None), *own]
+
+    @cached_property
+    def spans(self) -> dict[str, range]:
+        """The positions of each term's coefficients."""
+        spans, start = {}, 1
+        for term in self.terms:
+            width = 1
+            for factor in term.factors:
+                width *= len(self.factor_labels(factor))
+            spans[term.name] = range(start, start + width)
+            start += width
+        return spans
+
+    @property
+    def width(self) -> int:
+        return 1 + sum(map(len, self.spans.values()))
+
+    @property
+    def groups(self) -> tuple[range, ...]:
+        return tuple(self.spans[term.name] for term in self.terms if term.is_coded)
+
+    @property
+    def has_text(self) -> bool:
+        return any(term.is_text for term in self.terms)
+
+    def term(self, name: str) -> Term:
+        for term in self.terms:
+            if term.name == name:
+                return term
+        raise unknown_name("term", name, self.spans)
+
+    def term_at(self, position: int) -> Term:
+        return self.term(self.coefficients[position].term)
+
+    def with_terms(self, terms: list[Term]) -> "Design":
+        used = {column for term in terms for column in term.columns}
+        return Design({name: own for name, own in self.variables.items() if name in used}, terms, self.offset)

@@ -1,0 +1,86 @@
+"""The coefficient table."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from oddsmith.arrays import Floats
+from oddsmith.design.terms import Coefficient
+from oddsmith.inference.distributions import p_value, two_sided_log_p
+from oddsmith.model.prediction import critical_value
+from oddsmith.model.record import ProfileLimits, Record
+
+
+def wald_columns(
+    estimates: Floats, errors: Floats, level: float, df: Floats | None = None, *, tested: bool = True
+) -> dict[str, Floats]:
+    """Estimates with their errors, tests and limits. NaN stands for what there is none of."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        z = estimates / errors if tested else np.full(len(estimates), np.nan)
+    reach = critical_value(level, df) * errors
+    tests = test_columns(two_sided_log_p(z, df))
+    return {
+        "estimate": estimates,
+        "std_error": errors,
+        "z": z,
+        **tests,
+        "ci_low": estimates - reach,
+        "ci_high": estimates + reach,
+    }
+
+
+def test_columns(log_p: Floats) -> dict[str, Floats]:
+    return {"p_value": p_value(log_p), "log10_p": np.minimum(log_p, 0.0) / math.log(10)}
+
+
+def odds_ratio_columns(columns: dict[str, Floats]) -> dict[str, Floats]:
+    sources = {"odds_ratio": "estimate", "odds_ratio_low": "ci_low", "odds_ratio_high": "ci_high"}
+    with np.errstate(over="ignore"):
+        return {name: np.exp(columns[source]) for name, source in sources.items()}
+
+
+def labelled(
+    names: Sequence[Coefficient], classes: Sequence[str] | None, columns: dict[str, Floats]
+) -> pl.DataFrame:
+    """A table with a row for each name, repeated for each class where there are several."""
+    repeats = len(classes) if classes else 1
+    labels = [
+        *([pl.Series("class", [own for own in classes for _ in names], pl.String)] if classes else []),
+        pl.Series("term", [name.term for name in names] * repeats, pl.String),
+        pl.Series("level", [name.level for name in names] * repeats, pl.String),
+    ]
+    return pl.DataFrame(
+        [*labels, *(pl.Series(name, values, nan_to_null=True) for name, values in columns.items())]
+    )
+
+
+def coefficient_table(
+    record: Record, level: float = 0.95, profile: ProfileLimits | None = None
+) -> pl.DataFrame:
+    """Aliased columns have no row. A Firth fit's profile replaces the p-values as well as the limits."""
+    estimates, uncertainty, covariance = record.coefficients.ravel(), record.uncertainty, record.covariance()
+    errors = (
+        np.full(len(estimates), np.nan)
+        if covariance is None
+        else np.sqrt(np.maximum(covariance.diagonal(), 0.0))
+    )
+    df = uncertainty.df if uncertainty else None
+    columns = wald_columns(estimates, errors, level, df, tested=record.statistics.method != "penalised")
+    if profile is not None:
+        better = {"ci_low": profile.low, "ci_high": profile.high, **test_columns(profile.log_p)}
+        columns |= {
+            name: np.where(np.isnan(values), columns[name], values) for name, values in better.items()
+        }
+    columns |= odds_ratio_columns(columns)
+    if uncertainty and df is not None:
+        columns["df"] = df
+    if uncertainty and uncertainty.missing_information is not None:
+        columns["missing_information"] = uncertainty.missing_information
+    classes = None if record.outcome.link == "binary" else record.equations
+    table = labelled(record.design.coefficients, classes, columns)
+    if not record.aliased:
+        return table
+    estimated = ~np.isin(np.arange(record.design.width), record.aliased)
+    return table.filter(np.tile(estimated, len(record.coefficients)))

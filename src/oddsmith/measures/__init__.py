@@ -1,0 +1,1 @@
+"""Array-level measures: folds, metrics, calibrators and summaries."""

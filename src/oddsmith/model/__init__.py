@@ -1,0 +1,1 @@
+"""The frozen record of a fitted model, its file, and scoring with it."""

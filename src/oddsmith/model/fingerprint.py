@@ -1,0 +1,54 @@
+"""A checksum of the rows that a model was fitted on. It adds up over batches and ignores the order of rows."""
+
+import zlib
+
+import numpy as np
+import polars as pl
+
+from oddsmith.arrays import Ints
+from oddsmith.design.sample import Sample
+from oddsmith.design.variables import Values, take
+from oddsmith.tables.levels import Labels
+from oddsmith.threads import each
+
+_CHUNK = 2**15
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+def checksum(sample: Sample) -> int:
+    by_row = (sample.outcome, sample.frequency, sample.trials, sample.offset)
+    columns = [
+        *(sample.columns[name] for name in sorted(sample.columns)),
+        *(own for own in by_row if own is not None),
+    ]
+    names = [_text_bits(own.names) if isinstance(own, Labels) else None for own in columns]
+
+    def of_chunk(start: int) -> int:
+        rows = slice(start, min(start + _CHUNK, len(sample)))
+        state = np.ones(rows.stop - start, np.uint64)
+        for values, name_bits in zip(columns, names, strict=True):
+            state ^= _bits(take(values, rows), name_bits)
+            state ^= state >> np.uint64(32)
+            state *= _ODD
+        return int((state ^ (state >> np.uint64(29))).sum())
+
+    return sum(each(of_chunk, range(0, len(sample), _CHUNK))) % 2**64
+
+
+def fingerprint(total: int) -> str:
+    return f"{total % 2**64:016x}"
+
+
+def _text_bits(texts: tuple[str, ...] | pl.Series) -> Ints:
+    return np.array([*(zlib.crc32((text or "").encode()) for text in texts), 0], np.uint64)
+
+
+def _bits(values: Values, name_bits: Ints | None) -> Ints:
+    if isinstance(values, Labels):
+        assert name_bits is not None
+        return name_bits[values.codes]
+    return (
+        _text_bits(values)[:-1]
+        if isinstance(values, pl.Series)
+        else values.astype(np.float64, copy=False).view(np.uint64)
+    )

@@ -1,0 +1,68 @@
+"""A record together with the rows and the solver's state that produced it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.design.learning import Plan
+from oddsmith.design.sample import Sample
+from oddsmith.engine.likelihood import Problem
+from oddsmith.model.record import Record
+
+
+@dataclass(frozen=True)
+class Solved:
+    """An unpenalised or Firth solution in the solver's own coordinates, for refits and influence.
+
+    The blocks of `problem` carry two extras: frequency weights and cluster codes, either of which may be None.
+    """
+
+    problem: Problem
+    coefficients: Floats
+    information: Floats
+
+    @property
+    def to_centred(self) -> Floats:
+        """Maps the solver's coefficients to `Record.centred_coefficients.ravel()`."""
+        return np.kron(np.eye(self.problem.classes - 1), self.problem.basis.matrix)
+
+
+@dataclass(frozen=True)
+class PenaltyPath:
+    """Coefficients (strengths, equations, columns) in the columns' own units, and the held-out mean loss."""
+
+    strengths: Floats
+    coefficients: Floats
+    loss: Floats
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Attributes:
+    plan: The terms asked for, before any selection.
+    sample: The training rows or, after a streamed fit, a random sample of them.
+    solved: One solution, or one for each class under one-vs-rest; none for a penalised or pooled fit.
+    imputed: The fits to each completed data set, which `record` pools.
+    history: The objective at each iteration.
+    owner: Keeps alive whatever guards the memory or files that hold the rows.
+    """
+
+    record: Record
+    plan: Plan
+    sample: Sample
+    solved: tuple[Solved, ...] = ()
+    imputed: tuple["Fitted", ...] = ()
+    history: list[float] = field(default_factory=list)
+    path: PenaltyPath | None = None
+    owner: Any = None
+
+    @property
+    def is_sampled(self) -> bool:
+        return len(self.sample) < self.record.statistics.rows_used
+
+    def changed(self, **fields: Any) -> "Fitted":
+        """With these fields of the record replaced."""
+        return replace(self, record=msgspec.structs.replace(self.record, **fields))

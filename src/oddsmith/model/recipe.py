@@ -1,0 +1,92 @@
+"""What the user asked for. It is kept in the model file, and can be run again on other rows."""
+
+from typing import Literal, TypeAlias
+
+import msgspec
+
+Missing: TypeAlias = Literal["auto", "impute", "drop", "error"]
+Method: TypeAlias = Literal["auto", "ml", "firth"]
+WeightType: TypeAlias = Literal["frequency", "sampling"]
+Multiclass: TypeAlias = Literal["softmax", "ovr"]
+PenaltyKind: TypeAlias = Literal["ridge", "lasso", "elasticnet"]
+Covariance: TypeAlias = Literal["auto", "model", "HC0", "HC1", "HC2", "HC3"]
+Selection: TypeAlias = Literal["aic", "lasso"]
+LetterCase: TypeAlias = Literal["auto", "keep", "merge"]
+Sign: TypeAlias = Literal["+", "-"]
+
+
+class Penalty(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Adds strength * (l1_ratio * |b| + (1 - l1_ratio) * b² / 2) to the mean loss, on standardised columns.
+
+    Attributes:
+        kind: "ridge", "lasso" or "elasticnet".
+        strength: glmnet's lambda. By default it is chosen by cross-validation.
+        l1_ratio: The lasso's share of an elastic net; 0.5 by default.
+    """
+
+    kind: PenaltyKind
+    strength: float | None = None
+    l1_ratio: float | None = None
+
+    @property
+    def l1_share(self) -> float:
+        return {"ridge": 0.0, "lasso": 1.0}.get(self.kind, 0.5 if self.l1_ratio is None else self.l1_ratio)
+
+
+class Binning(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """How a scorecard cuts its predictors.
+
+    Attributes:
+        min_share: The least share of the rows in a bin, other than those for missing and special values.
+        max_bins: The most bins for one column, those aside.
+        monotone: Whether risk must only rise or only fall across a number's bins.
+        cuts: Your own cut points, by column. A bin includes its lower cut.
+        specials: Values that get a bin of their own, by column, such as -999.
+    """
+
+    min_share: float = 0.05
+    max_bins: int = 8
+    monotone: bool = True
+    cuts: dict[str, list[float]] = {}
+    specials: dict[str, list[float]] = {}
+
+
+class Scaling(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """`base_score` points at `base_odds` non-events to one event, and `pdo` more each time those odds double."""
+
+    base_score: float = 600.0
+    base_odds: float = 50.0
+    pdo: float = 20.0
+
+
+class Recipe(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The keywords of `oddsmith.fit`, which documents them. A scorecard has `binning` and `scaling`."""
+
+    target: str
+    event: list[str] | None = None
+    non_event: list[str] | None = None
+    features: list[str] | None = None
+    exclude: list[str] = []
+    formula: str | None = None
+    categorical: list[str] = []
+    text: list[str] = []
+    reference: dict[str, str] = {}
+    pool_rare: float | None = None
+    letter_case: LetterCase = "auto"
+    weights: str | None = None
+    weight_type: WeightType | None = None
+    trials: str | None = None
+    offset: str | None = None
+    cluster: str | None = None
+    class_weight: Literal["balanced"] | dict[str, float] | None = None
+    missing: Missing = "auto"
+    imputations: int | None = None
+    method: Method = "auto"
+    multiclass: Multiclass | None = None
+    penalty: Penalty | None = None
+    select: Selection | None = None
+    covariance: Covariance = "auto"
+    expected_signs: dict[str, Sign] = {}
+    binning: Binning | None = None
+    scaling: Scaling | None = None
+    seed: int = 0

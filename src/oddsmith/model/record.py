@@ -1,0 +1,180 @@
+"""Everything that a fitted model knows without its rows. This is the model file, field for field."""
+
+from typing import Literal, TypeAlias
+
+import msgspec
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.design.terms import Design
+from oddsmith.findings import Finding
+from oddsmith.measures.calibrators import Calibrator
+from oddsmith.measures.summaries import Baseline
+from oddsmith.model.recipe import Recipe
+from oddsmith.tables.types import ColumnType, ReadOptions
+
+FORMAT = 1
+
+Link: TypeAlias = Literal["binary", "softmax", "ovr"]
+CovarianceKind: TypeAlias = Literal["model", "HC0", "HC1", "HC2", "HC3", "cluster", "sampling", "posterior"]
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    """`classes` are the non-event and the event, or all classes with the reference first.
+
+    `members` gives the class of each value that the column may hold.
+    """
+
+    column: str
+    type: ColumnType
+    link: Link
+    classes: list[str]
+    members: dict[str, int]
+
+    @property
+    def event(self) -> str:
+        return self.classes[1]
+
+
+class ProfileLimits(msgspec.Struct, frozen=True):
+    """By coefficient, NaN where Wald's figures stand instead."""
+
+    level: float
+    low: Floats
+    high: Floats
+    log_p: Floats
+
+
+class Uncertainty(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Attributes:
+    covariance: Of the equations laid end to end, with each intercept taken at `Record.centre`, where it is
+        nearly uncorrelated with the slopes. At zero, a timestamp would cancel every digit of a prediction's.
+    df: Degrees of freedom for t tests, by coefficient; None for z tests.
+    missing_information: By coefficient, after multiple imputation.
+    profile: Kept for a Firth fit, whose table needs it once the rows are gone.
+    """
+
+    kind: CovarianceKind
+    covariance: Floats
+    df: Floats | None = None
+    missing_information: Floats | None = None
+    profile: ProfileLimits | None = None
+
+
+class Statistics(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Attributes:
+    observations: Rows, counted with their frequency weights.
+    individuals: Observations, counted with their trials; `class_counts` divides them by class.
+    has_likelihood: False where weights, a penalty or pooling leave AIC and likelihood ratios meaningless.
+    optimistic: Whether terms or bins were chosen by looking at the outcome.
+    """
+
+    method: Literal["ml", "firth", "penalised"]
+    rows_read: int
+    rows_used: int
+    observations: float
+    class_counts: list[float]
+    parameters: int
+    log_likelihood: float
+    null_log_likelihood: float
+    saturated_log_likelihood: float = 0.0
+    penalised_log_likelihood: float | None = None
+    has_likelihood: bool = True
+    optimistic: bool = False
+    iterations: int = 0
+    strength: float | None = None
+    imputations: int | None = None
+    clusters: int | None = None
+
+    @property
+    def individuals(self) -> float:
+        return sum(self.class_counts)
+
+
+class Threshold(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The event is decided where the probability is at least `value`. `target` is what the rule aimed at."""
+
+    value: float = 0.5
+    rule: Literal["default", "given", "costs", "recall", "precision", "youden"] = "default"
+    target: float | None = None
+
+
+class Measured(msgspec.Struct, frozen=True):
+    estimate: float
+    ci_low: float | None
+    ci_high: float | None
+
+
+class Validated(msgspec.Struct, frozen=True):
+    """How the recipe did on rows that it had not seen, by metric."""
+
+    method: str
+    rows: float
+    metrics: dict[str, Measured]
+
+
+class Source(msgspec.Struct, frozen=True, omit_defaults=True):
+    name: str | None = None
+    reading: ReadOptions | None = None
+    fingerprint: str | None = None
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=False):
+    """Attributes:
+    coefficients: In the columns' own units, a row for each equation: one for a binary outcome, and otherwise
+        one for each class, less the reference class in an unpenalised softmax.
+    aliased: Positions of the design's columns that were dropped. Their coefficients are zero.
+    centre: A typical value of each design column, and zero for indicators.
+    averages: The training mean of each design column.
+    """
+
+    format: int
+    package_version: str
+    outcome: Outcome
+    design: Design
+    coefficients: Floats
+    aliased: list[int]
+    centre: Floats
+    averages: Floats
+    uncertainty: Uncertainty | None
+    calibration: list[Calibrator] = []
+    threshold: Threshold = Threshold()
+    statistics: Statistics
+    findings: list[Finding]
+    recipe: Recipe
+    source: Source = Source()
+    validated: Validated | None = None
+    baseline: Baseline | None = None
+
+    @property
+    def equations(self) -> list[str]:
+        """The class whose log-odds each row of coefficients gives."""
+        return self.outcome.classes[-len(self.coefficients) :]
+
+    @property
+    def centred_coefficients(self) -> Floats:
+        """With each intercept taken at `centre`, to go with the stored covariance."""
+        centred = self.coefficients.copy()
+        centred[:, 0] += self.coefficients @ self.centre
+        return centred
+
+    def covariance(self) -> Floats | None:
+        """Of `coefficients.ravel()`."""
+        return (
+            None
+            if self.uncertainty is None
+            else uncentred_covariance(self.uncertainty.covariance, self.centre)
+        )
+
+
+def uncentred(centred: Floats, centre: Floats) -> Floats:
+    """(K, p) coefficients with their intercepts moved from `centre` to zero."""
+    coefficients = centred.copy()
+    coefficients[:, 0] -= centred @ centre
+    return coefficients
+
+
+def uncentred_covariance(covariance: Floats, centre: Floats) -> Floats:
+    for _ in range(2):
+        covariance = uncentred(covariance.reshape(-1, len(centre)), centre).reshape(covariance.shape).T
+    return np.ascontiguousarray(covariance)
