@@ -54,3 +54,11 @@ def assert_matches_r(table, rows, columns, rel, keys=("term", "level")):
             tolerance = rel * 100 if name == "p_value" else rel
             floor = 0 if name == "p_value" else 1e-10
             assert ours[key][name] == pytest.approx(expected[r_name], rel=tolerance, abs=floor), (key, name)
+
+
+def command(capsys, *arguments):
+    """Run the command line in this process. Returns its exit status, standard output and standard error."""
+    from oddsmith.cli.main import run
+
+    status = run([str(argument) for argument in arguments])
+    return status, *capsys.readouterr()

@@ -1,0 +1,99 @@
+"""`oddsmith.fit`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypeAlias
+
+from oddsmith.api.fit import Fit
+from oddsmith.fitting.options import recipe_of
+from oddsmith.fitting.training import fit_data
+from oddsmith.model.recipe import (
+    Covariance,
+    LetterCase,
+    Method,
+    Missing,
+    Multiclass,
+    Penalty,
+    PenaltyKind,
+    Selection,
+    Sign,
+    WeightType,
+)
+from oddsmith.tables.types import ReadOptions
+
+Names: TypeAlias = str | Sequence[str]
+
+
+def fit(
+    data: Any,
+    target: str | None = None,
+    *,
+    event: Any = None,
+    non_event: Any = None,
+    features: Names | None = None,
+    exclude: Names | None = None,
+    formula: str | None = None,
+    categorical: Names | None = None,
+    text: Names | None = None,
+    reference: Mapping[str, Any] | None = None,
+    pool_rare: float | None = None,
+    letter_case: LetterCase = "auto",
+    weights: str | None = None,
+    weight_type: WeightType | None = None,
+    trials: str | None = None,
+    offset: str | None = None,
+    cluster: str | None = None,
+    class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
+    missing: Missing = "auto",
+    imputations: int | None = None,
+    method: Method = "auto",
+    multiclass: Multiclass | None = None,
+    penalty: PenaltyKind | Penalty | None = None,
+    select: Selection | None = None,
+    covariance: Covariance = "auto",
+    expected_signs: Mapping[str, Sign] | None = None,
+    seed: int = 0,
+    read: ReadOptions | None = None,
+    memory: str | int | None = None,
+    client: Any = None,
+) -> Fit:
+    """Fit a logistic regression, by maximum likelihood unless told or forced otherwise.
+
+    Args:
+        data: A path, a glob, a folder, or a pandas, polars, Arrow or Dask table.
+        target: The outcome column.
+        event: The outcome value, or values, to model. Inferred only for 0/1, true/false, yes/no, y/n and 是/否.
+        non_event: The values that are not the event, where there are more than two in all.
+        features: The predictors. By default, every other column but identifiers, dates and free text.
+        exclude: Columns to leave out.
+        formula: Such as `y ~ age * sex + C(region) + spline(income, 4) + log(amount)`.
+        categorical: Columns whose numbers are codes for categories.
+        text: Columns of free text, modelled by their words under a cross-validated penalty.
+        reference: The reference level by column, or the reference class under the target's name.
+        pool_rare: Merge levels with fewer rows than this or, below 1, a smaller share of them.
+        letter_case: Whether levels that differ only in letter case are kept apart or merged.
+        weights: A column of weights.
+        weight_type: "frequency" if a weight counts identical rows, "sampling" for survey weights.
+        trials: A column of trials, where the target counts the events among them.
+        offset: A column added to the log-odds with a coefficient of 1.
+        cluster: A column that groups dependent rows, for cluster-robust errors and grouped validation.
+        class_weight: "balanced", or a weight by outcome value. Probabilities keep the true event rate.
+        missing: "auto" leaves out incomplete rows while they are at most 5% of each class, and else imputes.
+        imputations: The number of imputed data sets, 20 or more by default.
+        method: "auto" turns to Firth's method under separation, where "ml" stops.
+        multiclass: How to model more than two classes.
+        penalty: "ridge", "lasso" or "elasticnet" with a cross-validated strength, or a `Penalty`.
+        select: Choose whole terms, backward by AIC or by the lasso.
+        covariance: "model" or a sandwich, "HC0" to "HC3". "auto" follows the weights and clusters.
+        expected_signs: "+" or "-" by term; a finding says where the fit disagrees.
+        seed: Seeds imputation and cross-validation.
+        read: Overrides for reading a file.
+        memory: Such as "2GB". Data that would not fit in it is streamed. By default, half of what is free.
+        client: A `dask.distributed.Client` whose workers hold the rows.
+
+    Raises:
+        OddsmithError: When the data or the options leave no right answer. It says what to change.
+    """
+    options = {
+        name: value for name, value in locals().items() if name not in ("data", "read", "memory", "client")
+    }
+    return Fit(fit_data(data, recipe_of(options), read))

@@ -1,0 +1,1 @@
+"""From a recipe and a table to a fitted record."""

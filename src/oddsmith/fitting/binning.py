@@ -1,0 +1,2 @@
+def fit_scorecard(*arguments):
+    raise NotImplementedError

@@ -1,0 +1,148 @@
+"""Maximum likelihood for a posed design, or Firth's estimate where that does not exist."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+import scipy.linalg
+
+from oddsmith.arrays import Floats
+from oddsmith.engine.likelihood import Maximum, Problem, maximise, maximise_firth, prepared
+from oddsmith.engine.rows import Block, Rows
+from oddsmith.engine.separation import Separation, is_complete
+from oddsmith.errors import OddsmithError
+from oddsmith.findings import Finding
+from oddsmith.fitting.job import Posed
+from oddsmith.fitting.naming import aliased_findings, separation_finding
+from oddsmith.inference.covariance import uncertainty_of
+from oddsmith.model.fitted import PenaltyPath, Solved
+from oddsmith.model.recipe import Recipe
+from oddsmith.model.record import CovarianceKind, Uncertainty
+
+FEW_CLUSTERS = 30
+
+
+class SeparatedError(OddsmithError):
+    """Maximum likelihood has no finite answer, and Firth's method is not allowed or does not apply."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`centred` has a row of coefficients for each equation, with intercepts at the layout's centre.
+
+    `loss` is the negative log-likelihood of the rows as they were fitted, without any penalty.
+    """
+
+    centred: Floats
+    loss: float
+    uncertainty: Uncertainty | None = None
+    aliased: list[int] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    history: list[float] = field(default_factory=list)
+    solved: tuple[Solved, ...] = ()
+    firth_loss: float | None = None
+    strength: float | None = None
+    path: PenaltyPath | None = None
+
+
+def covariance_kind(recipe: Recipe) -> CovarianceKind:
+    if recipe.cluster:
+        return "cluster"
+    if recipe.weight_type == "sampling":
+        return "sampling"
+    if recipe.covariance != "auto":
+        return recipe.covariance
+    return "HC0" if recipe.class_weight else "model"
+
+
+def against_the_rest(rows: Rows, chosen: int) -> Rows:
+    return rows.converted(partial(_as_binary, chosen))
+
+
+def _as_binary(chosen: int, block: Block) -> Block:
+    return replace(block, outcome=(block.outcome == chosen).astype(np.float64))
+
+
+def likelihood_estimate(posed: Posed) -> Estimate:
+    if posed.job.outcome.link != "ovr":
+        return _one_likelihood(posed, posed.weighted_rows, posed.job.outcome.classes)
+    classes = posed.job.outcome.classes
+    parts = [
+        _one_likelihood(posed, against_the_rest(posed.rows, index), [f"not {name}", name])
+        for index, name in enumerate(classes)
+    ]
+    uncertainty = parts[0].uncertainty
+    if uncertainty is not None:
+        # Each class is its own model, so only the blocks on the diagonal are known.
+        covariance = scipy.linalg.block_diag(
+            *(part.uncertainty.covariance for part in parts if part.uncertainty)
+        )
+        df = None if uncertainty.df is None else np.tile(uncertainty.df, len(classes))
+        uncertainty = Uncertainty(uncertainty.kind, covariance, df)
+    return replace(
+        parts[0],
+        centred=np.vstack([part.centred for part in parts]),
+        loss=sum(part.loss for part in parts),
+        uncertainty=uncertainty,
+        solved=tuple(solved for part in parts for solved in part.solved),
+    )
+
+
+def _one_likelihood(posed: Posed, rows: Rows, classes: list[str]) -> Estimate:
+    job = posed.job
+    if job.recipe.method == "firth":
+        problem, start, _ = prepared(rows, posed.layout, 2)
+        return _firth(posed, problem, start if rows.shape[0] > 1000 * rows.shape[1] else None, [])
+    maximum = maximise(rows, posed.layout, len(classes), decide_separation=not job.quick)
+    if maximum.separation is None:
+        solution = maximum.solution
+        solved = Solved(maximum.problem, solution.coefficients, solution.hessian)
+        return _finished(posed, solved, solution.loss, solution.history, [])
+    finding = _separation(posed, maximum, classes)
+    if job.outcome.link != "binary" or (job.recipe.method == "ml" and not job.quick):
+        instead = (
+            'penalty="ridge" (--penalty ridge)'
+            if job.outcome.link != "binary"
+            else 'method="firth" (--method firth)'
+        )
+        raise SeparatedError(f"{finding.statement('en')} Remove the cause, or pass {instead}.")
+    return _firth(posed, maximum.problem, None, [finding])
+
+
+def _separation(posed: Posed, maximum: Maximum, classes: list[str]) -> Finding:
+    problem = maximum.problem
+    by_class = maximum.solution.coefficients.reshape(len(classes) - 1, -1)
+    complete = not posed.job.quick and is_complete(problem.rows, by_class)
+    return separation_finding(maximum.separation or Separation(), posed.design, classes, complete)
+
+
+def _firth(posed: Posed, problem: Problem, start: Floats | None, findings: list[Finding]) -> Estimate:
+    solution = maximise_firth(problem, start, 1e-6 if posed.job.quick else 1e-9)
+    loss, _, information = problem.likelihood().evaluate(solution.coefficients, True)
+    assert information is not None
+    variant = "profile" if covariance_kind(posed.job.recipe) == "model" else "sandwich"
+    findings = [*findings, Finding("firth", "info" if variant == "profile" else "warning", variant=variant)]
+    estimate = _finished(
+        posed, Solved(problem, solution.coefficients, information), loss, solution.history, findings
+    )
+    return replace(estimate, firth_loss=solution.loss)
+
+
+def _finished(
+    posed: Posed, solved: Solved, loss: float, history: list[float], findings: list[Finding]
+) -> Estimate:
+    basis, recipe = solved.problem.basis, posed.job.recipe
+    centred = solved.coefficients.reshape(solved.problem.classes - 1, -1)
+    if not basis.is_identity:
+        centred = centred @ basis.matrix.T
+    uncertainty = None
+    if not posed.job.quick:
+        uncertainty = uncertainty_of(solved, covariance_kind(recipe), posed.totals.observations)
+        findings = aliased_findings(basis, posed.design) + findings
+        if (
+            recipe.cluster
+            and uncertainty.df is not None
+            and (clusters := int(uncertainty.df[0]) + 1) < FEW_CLUSTERS
+        ):
+            findings.append(Finding("few_clusters", "warning", [recipe.cluster], {"clusters": clusters}))
+    return Estimate(centred, loss, uncertainty, list(basis.aliased), findings, history, (solved,))

@@ -1,0 +1,2 @@
+def fit_imputed(*arguments):
+    raise NotImplementedError

@@ -1,0 +1,181 @@
+"""What stays fixed when a recipe is run again on other rows, and the rows as the engine takes them."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+from oddsmith.arrays import Floats
+from oddsmith.design.encoding import encode
+from oddsmith.design.learning import Plan
+from oddsmith.design.sample import Sample, product
+from oddsmith.design.terms import Design
+from oddsmith.engine.layout import Layout
+from oddsmith.engine.likelihood import class_totals
+from oddsmith.engine.matrix import Matrix
+from oddsmith.engine.rows import Block, MemoryRows, Rows
+from oddsmith.engine.sparse import sparse_matrix
+from oddsmith.errors import OddsmithError
+from oddsmith.fitting.outcome import matching
+from oddsmith.model.fitted import Fitted
+from oddsmith.model.recipe import Recipe
+from oddsmith.model.record import Outcome
+
+MOST_LEVELS = 10_000
+MOST_COEFFICIENTS = 5_000
+MOST_PENALISED_COEFFICIENTS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """A `quick` job is a resample: it needs only scores, so it skips the covariance and the separation LP."""
+
+    recipe: Recipe
+    plan: Plan
+    outcome: Outcome
+    quick: bool = False
+
+    @staticmethod
+    def resample_of(fitted: Fitted) -> "Job":
+        return Job(fitted.record.recipe, fitted.plan, fitted.record.outcome, quick=True)
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Sums over the rows. `class_counts` are of individuals and `class_weights` include sampling weights.
+
+    `constant` is the log of the binomial coefficients, and `saturated` the Bernoulli log-likelihood of a
+    perfect fit. Both are zero without trials.
+    """
+
+    rows: int
+    observations: float
+    class_counts: Floats
+    class_weights: Floats
+    constant: float = 0.0
+    saturated: float = 0.0
+
+    @staticmethod
+    def of(sample: Sample, classes: int) -> "Totals":
+        share, trials = sample.outcome, sample.trials
+        observations = len(sample) if sample.frequency is None else sample.frequency.sum()
+        counts = class_totals(share, sample.individuals, classes)
+        weighted = counts if sample.sampling is None else class_totals(share, sample.weights, classes)
+        totals = Totals(len(sample), float(observations), counts.round(6), weighted)
+        if trials is None:
+            return totals
+        choices = gammaln(trials + 1) - gammaln(trials * share + 1) - gammaln(trials * (1 - share) + 1)
+        perfect = trials * (xlogy(share, share) + xlogy(1 - share, 1 - share))
+        constant, saturated = (float(np.sum(product(own, sample.frequency))) for own in (choices, perfect))  # type: ignore[arg-type]
+        return replace(totals, constant=constant, saturated=saturated)
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(
+            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
+
+
+@dataclass(frozen=True)
+class Posed:
+    """A design with its rows, in memory or not. `sample` is all of them only when `rows` is a `MemoryRows`."""
+
+    job: Job
+    design: Design
+    layout: Layout
+    rows: Rows
+    totals: Totals
+    sample: Sample
+
+    @property
+    def classes(self) -> int:
+        return len(self.job.outcome.classes)
+
+    @property
+    def class_factors(self) -> Floats | None:
+        """The class weights asked for, scaled to leave the total weight as it was."""
+        asked, totals = self.job.recipe.class_weight, self.totals.class_weights
+        if asked is None:
+            return None
+        factors = 1 / totals if asked == "balanced" else _factors_by_class(asked, self.job.outcome)
+        return factors * totals.sum() / (factors @ totals)
+
+    @property
+    def weighted_rows(self) -> Rows:
+        """The rows that are fitted, which differ from `rows` by any class weights."""
+        factors = self.class_factors
+        return self.rows if factors is None else self.rows.converted(partial(_class_weighted, factors))
+
+
+def _factors_by_class(asked: Any, outcome: Outcome) -> Floats:
+    members, factors = outcome.members or {"0": 0, "1": 1}, np.ones(2)
+    for value, weight in asked.items():
+        if (name := matching(value, members)) is None:
+            raise OddsmithError(
+                f'A class weight is given for "{value}", but the classes are {" and ".join(outcome.classes)}.'
+            )
+        factors[members[name]] = weight
+    return factors
+
+
+def _class_weighted(factors: Floats, block: Block) -> Block:
+    events, non_events = factors[1] * block.outcome, factors[0] * (1 - block.outcome)
+    return replace(block, outcome=events / (events + non_events), weights=block.weighted(events + non_events))
+
+
+def block_of(matrix: Matrix, sample: Sample) -> Block:
+    return Block(matrix, sample.outcome, sample.weights, sample.offset, (sample.frequency, sample.clusters))
+
+
+def pose(job: Job, design: Design, sample: Sample) -> Posed:
+    totals = Totals.of(sample, len(job.outcome.classes))
+    check_size(job, design, totals)
+    encoded = encode(design, sample.columns, len(sample))
+    layout = encoded.layout()
+    matrix = encoded.matrix(layout)
+    if encoded.texts:
+        matrix, layout = _with_text(matrix, layout, encoded.texts)
+    return Posed(job, design, layout, MemoryRows(block_of(matrix, sample)), totals, sample)
+
+
+def _with_text(matrix: Matrix, layout: Layout, texts: list[Any]) -> tuple[Matrix, Layout]:
+    from scipy import sparse
+
+    others = MemoryRows(Block(matrix, np.empty(matrix.shape[0]))).fold(
+        lambda block: [sparse.csr_array(block.matrix.dense()[:, 1:])]
+    )
+    joined = sparse_matrix(sparse.hstack([sparse.vstack(others), *texts], format="csr"))
+    words = joined.shape[1] - layout.width
+    return joined, Layout(
+        np.pad(layout.centre, (0, words)), np.pad(layout.scale, (0, words), constant_values=1), layout.groups
+    )
+
+
+def check_size(job: Job, design: Design, totals: Totals) -> None:
+    """Refuses before anything of that size is made."""
+    way_out = (
+        "Leave it out with exclude= (--exclude), or merge its rare levels with pool_rare= (--pool-rare)."
+    )
+    for name, variable in design.variables.items():
+        if len(variable.levels) > MOST_LEVELS:
+            raise OddsmithError(
+                f'Column "{name}" has {len(variable.levels):,} levels, and the limit is {MOST_LEVELS:,}. {way_out}'
+            )
+    classes, penalised = len(job.outcome.classes), job.recipe.penalty is not None
+    size = design.width * (classes if job.outcome.link == "ovr" else classes - 1)
+    limit = MOST_PENALISED_COEFFICIENTS if penalised else MOST_COEFFICIENTS
+    individuals = totals.class_counts.sum()
+    if size > limit:
+        problem = f"The model would have {size:,} coefficients, and the limit is {limit:,}."
+    elif design.width >= individuals and not (penalised or job.quick):
+        problem = f"The model would have {design.width:,} coefficients, which {individuals:,.0f} rows cannot support."
+    else:
+        return
+    name, span = max(design.spans.items(), key=lambda item: len(item[1]))
+    widest = (
+        f' "{name}" alone has {len(span):,}. {way_out}'
+        if len(span) > 1
+        else " Choose fewer with features= (--features)."
+    )
+    raise OddsmithError(problem + widest + ' Or pass penalty="ridge" (--penalty ridge).' * (not penalised))

@@ -1,0 +1,45 @@
+"""Puts the engine's verdicts on column positions into the user's own names."""
+
+from oddsmith.design.terms import Design
+from oddsmith.engine.conditioning import Basis
+from oddsmith.engine.separation import PureLevel, Separation
+from oddsmith.findings import Finding
+
+
+def aliased_findings(basis: Basis, design: Design) -> list[Finding]:
+    """One finding for each term, however many of its columns were dropped."""
+    by_term: dict[tuple[str, bool], list[int]] = {}
+    for position, repeats in basis.aliased.items():
+        by_term.setdefault((design.coefficients[position].term, bool(repeats)), []).append(position)
+    findings = []
+    for (name, repeats), positions in by_term.items():
+        others = sorted({other for position in positions for other in basis.aliased[position]})
+        values = {
+            "coefficient": [str(design.coefficients[position]) for position in positions],
+            "repeats": [str(design.coefficients[position]) for position in others],
+        }
+        findings.append(
+            Finding("aliased", "warning", design.term(name).columns, values, None if repeats else "constant")
+        )
+    return findings
+
+
+def separation_finding(separation: Separation, design: Design, classes: list[str], complete: bool) -> Finding:
+    positions = [*(level.group.start for level in separation.levels), *separation.columns]
+    terms = {design.coefficients[position].term: design.term_at(position) for position in positions}
+    columns = list(dict.fromkeys(column for term in terms.values() for column in term.columns))
+    causes = [_pure_level(level, design, classes) for level in separation.levels]
+    causes += [str(design.coefficients[position]) for position in separation.columns]
+    variant = ("complete" if complete else "quasi") + "_together" * separation.together
+    return Finding("separation", "serious", columns, {"causes": causes}, variant)
+
+
+def _pure_level(level: PureLevel, design: Design, classes: list[str]) -> str:
+    term = design.term_at(level.group.start)
+    if level.place is not None:
+        name = str(design.coefficients[level.group[level.place]])
+    elif len(term.factors) == 1:
+        name = f"{term.name} = {design.variables[term.name].levels[0]}"
+    else:
+        name = term.name
+    return f"{name} ({classes[level.absent_class]}: 0)"

@@ -1,0 +1,2 @@
+def penalised_estimate(*arguments):
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def fit_selected(*arguments):
+    raise NotImplementedError
