@@ -1,0 +1,184 @@
+"""Seeded, stratified splits of individuals into folds, a hold-out or a bootstrap resample.
+
+A row may stand for many individuals, through a frequency weight or trials. They are dealt out one by one: kept
+whole, a heavy row would swamp one fold, and divided evenly, it would make each fold a copy of its training rows.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from oddsmith.arrays import Floats, Ints
+
+# Past this many individuals they are not written out, and chance alone keeps the classes' shares.
+_MOST_DEALT = 2_000_000
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Rows divided so that each case has one class.
+
+    Attributes:
+        rows: The row that each case comes from; None when that is its position.
+        classes: Each case's class, from 0.
+        counts: How many individuals each case stands for; None means one each.
+    """
+
+    rows: Ints | None
+    classes: Ints
+    counts: Floats | None
+
+    @staticmethod
+    def of(outcome: Floats, individuals: Floats | None = None, *, shares: bool = False) -> "Cases":
+        """`outcome` is each row's class or, with `shares`, the share of its individuals that are events."""
+        if not shares or individuals is None:
+            return Cases(None, outcome.astype(np.int8), individuals)
+        events = np.round(outcome * individuals)
+        counts = np.column_stack([individuals - events, events])
+        rows, classes = np.nonzero(counts)
+        return Cases(rows, classes.astype(np.int8), counts[rows, classes])
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    def by_case(self, by_row: Floats | Ints) -> Floats | Ints:
+        return by_row if self.rows is None else by_row[self.rows]
+
+    def by_row(self, counts: Floats, row_count: int) -> tuple[Floats, Floats]:
+        """The outcome and the individuals of each row, were the cases to have these counts."""
+        if self.rows is None:
+            return self.classes.astype(np.float64), counts
+        individuals = np.bincount(self.rows, counts, row_count)
+        events = np.bincount(self.rows, counts * self.classes, row_count)
+        return events / np.maximum(individuals, 1.0), individuals
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Either each case's one fold, or a (folds, cases) table of how its individuals are divided."""
+
+    cases: Cases
+    count: int
+    dealt: Ints
+
+    def held_out(self, fold: int) -> Floats:
+        """How many of each case's individuals are in this fold."""
+        if self.dealt.ndim == 2:
+            return np.asarray(self.dealt[fold], dtype=np.float64)
+        inside = (self.dealt == fold).astype(np.float64)
+        return inside if self.cases.counts is None else inside * self.cases.counts
+
+    def training(self, fold: int) -> Floats:
+        """How many of each case's individuals are in the other folds."""
+        return (1.0 if self.cases.counts is None else self.cases.counts) - self.held_out(fold)
+
+
+def stratified_folds(
+    cases: Cases, count: int, seed: int | Sequence[int], groups: Ints | None = None
+) -> Folds:
+    """`groups` are codes from 0, by case; each group stays in one fold. There may be fewer folds than asked."""
+    random = np.random.default_rng(seed)
+    if groups is not None:
+        count = min(count, np.count_nonzero(np.bincount(groups)))
+
+    def deal(size: int) -> Ints:
+        if groups is None:
+            return np.resize(np.arange(count, dtype=np.int32), size)
+        # Groups come sorted by size, so a fixed order would always favour the first fold.
+        rounds = np.tile(np.arange(count, dtype=np.int32), (-(-size // count), 1))
+        return random.permuted(rounds, axis=1).ravel()[:size]
+
+    return Folds(cases, count, _dealt(cases, groups, deal, np.full(count, 1 / count), random))
+
+
+def stratified_holdout(cases: Cases, share: float, seed: int, groups: Ints | None = None) -> Folds:
+    """Fold 0 is the `share` held out."""
+    random = np.random.default_rng(seed)
+
+    def deal(size: int) -> Ints:
+        taken = np.floor(np.arange(size + 1) * share + random.uniform(0.01, 0.99))
+        return (np.diff(taken) == 0).astype(np.int32)
+
+    return Folds(cases, 2, _dealt(cases, groups, deal, np.array([share, 1 - share]), random))
+
+
+def _dealt(
+    cases: Cases,
+    groups: Ints | None,
+    deal: Callable[[int], Ints],
+    shares: Floats,
+    random: np.random.Generator,
+) -> Ints:
+    if groups is not None:
+        order = _groups_in_order(cases, groups, random)
+        by_group = np.zeros(groups.max() + 1, np.int32)
+        by_group[order] = deal(len(order))
+        return by_group[groups]
+    if cases.counts is None:
+        return _dealt_by_class(cases.classes, deal, random)
+    counts = cases.counts.astype(np.int64)
+    if counts.sum() > _MOST_DEALT:
+        return random.multinomial(counts, shares).T
+    case = np.repeat(np.arange(len(cases)), counts)
+    fold = _dealt_by_class(cases.classes[case], deal, random).astype(np.int64)
+    return np.bincount(fold * len(cases) + case, minlength=len(shares) * len(cases)).reshape(len(shares), -1)
+
+
+def _dealt_by_class(classes: Ints, deal: Callable[[int], Ints], random: np.random.Generator) -> Ints:
+    order = np.argsort(classes, kind="stable")
+    cards, start = deal(len(classes)), 0
+    for size in np.bincount(classes):
+        random.shuffle(cards[start : start + size])
+        start += size
+    folds = np.empty_like(cards)
+    folds[order] = cards
+    return folds
+
+
+def _groups_in_order(cases: Cases, groups: Ints, random: np.random.Generator) -> Ints:
+    """By their count of the rarest class, then by size, then at random."""
+    weights = np.ones(len(cases)) if cases.counts is None else cases.counts
+    totals = np.bincount(cases.classes, weights)
+    rarest = np.where(totals > 0, totals, np.inf).argmin()
+    sizes, rare = np.bincount(groups, weights), np.bincount(groups, weights * (cases.classes == rarest))
+    shuffled = random.permutation(np.flatnonzero(sizes))
+    return shuffled[np.lexsort((-sizes[shuffled], -rare[shuffled]))]
+
+
+def bootstrap_counts(cases: Cases, seed: int | Sequence[int], groups: Ints | None = None) -> Floats:
+    """How often each case is drawn when individuals, or whole groups, are resampled with replacement."""
+    random = np.random.default_rng(seed)
+    if groups is not None:
+        present = np.flatnonzero(sizes := np.bincount(groups))
+        drawn = np.bincount(random.choice(present, len(present)), minlength=len(sizes))[groups]
+        return drawn * (1.0 if cases.counts is None else cases.counts)
+    if cases.counts is None:
+        return np.bincount(random.integers(len(cases), size=len(cases)), minlength=len(cases)).astype(float)
+    total = cases.counts.sum()
+    return random.multinomial(int(total), cases.counts / total).astype(np.float64)
+
+
+def kept_together(clusters: Ints | None, texts: Sequence[pl.Series] = ()) -> Ints | None:
+    """Group codes by row, which join rows that share a cluster or the same texts. None if nothing joins any."""
+    if not texts:
+        return clusters
+    joined = pl.select(pl.concat_str([own.fill_null("") for own in texts], separator=" ")).to_series()
+    documents = joined.str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
+    codes = documents.rank("dense").to_numpy().astype(np.int64) - 1
+    # Having no text is not having the same text.
+    blank = (documents == "").to_numpy()
+    codes[blank] = codes.max() + 1 + np.arange(blank.sum())
+    if np.bincount(codes).max() == 1:
+        return clusters
+    return codes if clusters is None else _linked(clusters.astype(np.int64), codes)
+
+
+def _linked(first: Ints, second: Ints) -> Ints:
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+
+    second = second + first.max() + 1
+    links = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(second.max() + 1,) * 2)
+    return np.asarray(connected_components(links, directed=False)[1][first])
