@@ -13,6 +13,7 @@ import pytest
 import xlwt
 from polars.testing import assert_frame_equal
 
+import oddsmith
 from oddsmith.tables.batches import table_batches
 from oddsmith.tables.load import load_table, read
 
@@ -190,3 +191,15 @@ def test_statistics_files(tmp_path, suffix, writer):
     frame = exact_table(4).drop("member")
     getattr(pyreadstat, f"write_{writer}")(frame, str(tmp_path / f"data.{suffix}"))
     assert_frame_equal(read(tmp_path / f"data.{suffix}"), frame, rel_tol=1e-14, abs_tol=0)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_same_model_and_scores(saved, form):
+    frame = table(7, rows=200)
+    settings = {"target": "member", "exclude": ["branch"], "missing": "drop"}
+    path = saved(FORMS[form](frame))
+    clean, untidy = oddsmith.fit(frame, **settings), oddsmith.fit(path, **settings)
+    assert_frame_equal(untidy.coefficients(), clean.coefficients(), rel_tol=1e-10, abs_tol=0)
+    expected = clean.predict(frame)["probability"].to_numpy()
+    for data in (path, frame):
+        np.testing.assert_allclose(untidy.predict(data)["probability"], expected, rtol=1e-10)
