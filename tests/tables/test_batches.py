@@ -1,11 +1,12 @@
 import gzip
+import pickle
 
 import numpy as np
 import polars as pl
 import pytest
 
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.batches import estimated_bytes, table_batches
+from oddsmith.tables.batches import check_stamps, estimated_bytes, stamps, table_batches, table_shares
 from oddsmith.tables.types import ReadOptions
 
 START = "n,x,word\n" + "12,2.5,a\n" * 5000
@@ -85,3 +86,33 @@ def test_a_file_that_changes(saved):
     saved(START + "1,2.5,a\n")
     with pytest.raises(OddsmithError, match="changed while"):
         list(tables)
+
+
+def test_shares_give_the_same_rows(tmp_path, frame):
+    for year, part in enumerate([frame.clear(), frame, frame.select("word", "x")]):
+        (tmp_path / f"year={year}").mkdir()
+        part.write_parquet(tmp_path / f"year={year}" / "part.parquet", row_group_size=500)
+    shares = pickle.loads(pickle.dumps(table_shares(tmp_path, batch_bytes=40_000)))
+    tables = [table for share in shares for table in share()]
+    assert len(shares) > 6
+    assert pl.concat(table.frame for table in tables).equals(pl.concat(t.frame for t in batches(tmp_path)))
+    assert [table.place(row) for table in tables for row in range(table.frame.height)] == [
+        *range(1, 9001)
+    ] * 2
+
+
+def test_shares_follow_the_first_batch_and_notice_changes(saved, tmp_path):
+    saved("n,code\n1,007\n", "1.csv")
+    saved("n,code\nmany,12\n", "2.csv")
+    saved("n\n1\n", "3.csv")
+    versions = stamps(tmp_path)
+    _, second, third = table_shares(tmp_path)
+    (table,) = second()
+    assert table.column("code").to_list() == ["12"]
+    assert table.faults["n"].startswith('In "2.csv"')
+    with pytest.raises(OddsmithError, match="lacks code"):
+        list(third())
+    saved("n,code\n2,12\n", "2.csv")
+    for read_again in (lambda: list(second()), lambda: check_stamps(versions)):
+        with pytest.raises(OddsmithError, match="changed while"):
+            read_again()

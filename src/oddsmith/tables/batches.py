@@ -3,8 +3,9 @@
 import gzip
 import io
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate, chain, groupby
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -12,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.errors import OddsmithError
+from oddsmith.findings import Finding
 from oddsmith.tables.columns import LEADING_ZERO
 from oddsmith.tables.delimited import Dialect, find_dialect, parse_rows
 from oddsmith.tables.frames import frame_cells
@@ -23,16 +25,56 @@ from oddsmith.tables.text_files import Text, text_pieces
 from oddsmith.tables.typed import Request, typed_table
 from oddsmith.tables.types import ColumnType, ReadOptions, option
 
-__all__ = ["estimated_bytes", "part_paths", "table_batches"]
+__all__ = ["check_stamps", "estimated_bytes", "part_paths", "stamps", "table_batches", "table_shares"]
 
 # Rows that have been read but not parsed: how to parse them depends on the batches before.
 _Piece: TypeAlias = Callable[[Request], Cells]
+Stamps: TypeAlias = dict[Path, tuple[int, int]]
 
 _PROBED_BYTES = 1 << 18
 _PROBED_ROWS = 1_000
 # What a cell takes in polars: a number, or a view of a text.
 _NUMBER_BYTES, _TEXT_BYTES = 8, 16
 _WORKBOOK_GROWTH = 4
+
+
+@dataclass(frozen=True)
+class _First:
+    """What the first batch settled, and the name of its file."""
+
+    name: str
+    dtypes: dict[str, pl.DataType]
+    types: dict[str, ColumnType]
+    findings: list[Finding]
+
+
+@dataclass(frozen=True)
+class _Share:
+    """One file, or some row groups of a Parquet file after `before` rows. Calling it reads them."""
+
+    data: Path
+    path: Path
+    version: tuple[int, int]
+    request: Request
+    batch_bytes: int
+    row_groups: list[int] | None = None
+    before: int = 0
+    first: _First | None = None
+
+    def __call__(self) -> Iterator[Table]:
+        name = self.path.name
+        for table in _tables(_file_pieces(self), self.request, name, self.first, self.before):
+            yield replace(table, faults={key: f'In "{name}": {fault}' for key, fault in table.faults.items()})
+
+
+def stamps(data: Any) -> Stamps:
+    """The present version of each file of `data`."""
+    return {path.absolute(): stamp(path) for path in part_paths(data) if path.is_file()}
+
+
+def check_stamps(versions: Stamps) -> None:
+    for path, version in versions.items():
+        check_unchanged(path, version)
 
 
 def estimated_bytes(data: Any) -> int | None:
@@ -85,31 +127,74 @@ def table_batches(
     be read in parts (a workbook, standard input, a frame in memory) comes whole.
     """
     request = checked_request(options, types, as_text)
-    paths = part_paths(data)
-    pieces: Iterator[tuple[str, bool, _Piece]]
     if isinstance(data, pl.LazyFrame):
-        pieces = (("", True, piece) for piece in _lazy_pieces(data, batch_bytes))
-    elif paths and all(path.is_file() for path in paths):
-        pieces = _file_pieces(data, paths, request, batch_bytes)
+        yield from _tables((("", True, piece) for piece in _lazy_pieces(data, batch_bytes)), request, None)
+    elif versions := stamps(data):
+        shares = _file_shares(data, versions, request, batch_bytes)
+        yield from _tables(chain.from_iterable(map(_file_pieces, shares)), request, Path(data).name)
+        check_stamps(versions)
     else:
         yield load_table(data, options, types=types, as_text=as_text)
-        return
-    yield from _tables(pieces, request, Path(data).name if paths else None)
+
+
+def table_shares(
+    data: Any,
+    options: ReadOptions | None = None,
+    *,
+    as_text: Collection[str] = (),
+    batch_bytes: int = 64 << 20,
+) -> list[Callable[[], Iterator[Table]]]:
+    """Readers that can be pickled and run anywhere, any number of times, and together give `table_batches`.
+
+    Each reads one file, or about `batch_bytes` of a Parquet file's row groups. Rows count within the file.
+    """
+    request = checked_request(options, None, list(as_text))
+    if not (versions := stamps(data)):
+        raise OddsmithError("To be read by several workers, the data must be a file, a glob or a folder.")
+    shares = [part for share in _file_shares(data, versions, request, batch_bytes) for part in _split(share)]
+    for number, share in enumerate(shares):
+        table = next(share())
+        if table.frame.height:
+            first = _First(share.path.name, dict(table.frame.schema), table.types, table.findings)
+            return [share, *(replace(later, first=first) for later in shares[number + 1 :])]
+    return [shares[0]]
+
+
+def _file_shares(data: Any, versions: Stamps, request: Request, batch_bytes: int) -> list[_Share]:
+    root = Path(data).expanduser().absolute()
+    return [_Share(root, path, version, request, batch_bytes) for path, version in versions.items()]
+
+
+def _split(share: _Share) -> list[_Share]:
+    with reading(share.path.name):
+        if format_of_file(share.path) != "parquet":
+            return [share]
+        with _parquet(share.path) as file:
+            if file.num_row_groups < 2:
+                return [share]
+            most = share.batch_bytes / _parquet_row_bytes(file)
+            sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+    starts = list(accumulate(sizes, initial=0))
+    runs = (list(run) for _, run in groupby(range(len(sizes)), lambda group: starts[group] // most))
+    return [replace(share, row_groups=run, before=starts[run[0]]) for run in runs]
 
 
 def _tables(
-    pieces: Iterator[tuple[str, bool, _Piece]], request: Request, source: str | None
+    pieces: Iterator[tuple[str, bool, _Piece]],
+    request: Request,
+    source: str | None,
+    first: _First | None = None,
+    last: int = 0,
 ) -> Iterator[Table]:
-    """`pieces` come with the name of their file, and whether their rows are numbered afresh."""
-    first: Table | None = None
+    """`pieces` come with the name of their file, and whether their rows are numbered afresh, after `last`."""
     empty: Table | None = None
-    settled, first_name = request, ""
-    before = last = 0
+    before = 0
     for name, afresh, piece in pieces:
+        settled = replace(request, types=first.types) if first else request
         with reading(name or "the data"):
             cells = piece(settled)
-            if first is not None:
-                cells = _aligned(cells, part_columns(cells.frame.columns, first.frame.columns, first_name))
+            if first:
+                cells = _aligned(cells, part_columns(cells.frame.columns, list(first.types), first.name))
         before = last if afresh else before
         own = np.arange(1, cells.frame.height + 1) if cells.places is None else cells.places
         table = typed_table(replace(cells, places=own + before), settled, source)
@@ -117,14 +202,8 @@ def _tables(
             empty = table
             continue
         last = before + int(own[-1])
-        if first is None:
-            # Without its rows, which would otherwise stay in memory.
-            columns = pl.DataFrame(schema=table.frame.schema)
-            first, first_name = replace(table, frame=columns, cells=Cells(columns)), name
-            settled = replace(request, types=table.types)
-            yield table
-        else:
-            yield _checked(table, first, request)
+        yield _checked(table, first, request) if first else table
+        first = first or _First(name, dict(table.frame.schema), table.types, table.findings)
     if first is None and empty is not None:
         yield empty
 
@@ -136,7 +215,7 @@ def _aligned(cells: Cells, headers: dict[str, str]) -> Cells:
     return replace(cells, frame=aligned(cells.frame), original=lambda: aligned(cells.as_typed()))
 
 
-def _checked(table: Table, first: Table, request: Request) -> Table:
+def _checked(table: Table, first: _First, request: Request) -> Table:
     """Adds the faults that show only against the first batch, and drops the findings that it gave."""
     required = request.required(table.frame.columns)
     faults = dict(table.faults)
@@ -147,11 +226,11 @@ def _checked(table: Table, first: Table, request: Request) -> Table:
     return replace(table, types=first.types, faults=faults, findings=findings)
 
 
-def _contradiction(table: Table, first: Table, name: str) -> str | None:
+def _contradiction(table: Table, first: _First, name: str) -> str | None:
     as_text = f"If the column holds categories, pass {option('text_columns', [name])}."
     if name in table.faults:
         return f"{table.faults[name]} Its type was settled by the first rows. {as_text}"
-    texts, was, now = table.cells.frame[name], first.frame[name].dtype, table.frame[name].dtype
+    texts, was, now = table.cells.frame[name], first.dtypes[name], table.frame[name].dtype
     if texts.dtype != pl.String or not was.is_numeric() or not now.is_numeric():
         return None
     if was.is_integer() and len(rows := texts.str.contains(LEADING_ZERO).arg_true()):
@@ -185,25 +264,21 @@ def _held(frame: pl.DataFrame, _: Request) -> Cells:
     return frame_cells(frame)
 
 
-def _file_pieces(
-    data: Any, paths: list[Path], request: Request, batch_bytes: int
-) -> Iterator[tuple[str, bool, _Piece]]:
-    versions = {path: stamp(path) for path in paths}
-    for path in paths:
-        with reading(path.name):
-            kind = format_of_file(path)
-            if kind == "parquet":
-                pieces = _parquet_pieces(path, batch_bytes)
-            elif kind in ("text", "gzip"):
-                pieces = _text_pieces(path, kind == "gzip", request, batch_bytes)
-            else:
-                pieces = iter([partial(file_cells, path)])
-            for number, piece in enumerate(pieces):
-                check_unchanged(path, versions[path])
-                afresh = number == 0 or kind == "parquet"
-                yield path.name, afresh, partial(_partitioned, piece, path, data)
-    for path, version in versions.items():
-        check_unchanged(path, version)
+def _file_pieces(share: _Share) -> Iterator[tuple[str, bool, _Piece]]:
+    path = share.path
+    check_unchanged(path, share.version)
+    with reading(path.name):
+        kind = format_of_file(path)
+        if kind == "parquet":
+            pieces = _parquet_pieces(path, share.batch_bytes, share.row_groups)
+        elif kind in ("text", "gzip"):
+            pieces = _text_pieces(path, kind == "gzip", share.request, share.batch_bytes)
+        else:
+            pieces = iter([partial(file_cells, path)])
+        for number, piece in enumerate(pieces):
+            check_unchanged(path, share.version)
+            yield path.name, number == 0 or kind == "parquet", partial(_partitioned, piece, path, share.data)
+    check_unchanged(path, share.version)
 
 
 def _partitioned(piece: _Piece, path: Path, data: Any, request: Request) -> Cells:
@@ -226,12 +301,13 @@ def _parquet_row_bytes(file: Any) -> float:
     return _row_bytes(pl.DataFrame(head))
 
 
-def _parquet_pieces(path: Path, batch_bytes: int) -> Iterator[_Piece]:
+def _parquet_pieces(path: Path, batch_bytes: int, row_groups: list[int] | None) -> Iterator[_Piece]:
     with _parquet(path) as file:
-        if not file.metadata.num_rows:
-            yield partial(_held, pl.DataFrame(file.schema_arrow.empty_table()))
-        for batch in file.iter_batches(max(1, int(batch_bytes / _parquet_row_bytes(file)))):
+        batch = None
+        for batch in file.iter_batches(max(1, int(batch_bytes / _parquet_row_bytes(file))), row_groups):
             yield partial(_held, pl.DataFrame(batch))
+        if batch is None:
+            yield partial(_held, pl.DataFrame(file.schema_arrow.empty_table()))
 
 
 def _text_pieces(path: Path, packed: bool, request: Request, batch_bytes: int) -> Iterator[_Piece]:
