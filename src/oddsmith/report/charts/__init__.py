@@ -1,0 +1,1 @@
+"""Charts. Importing these modules does not load matplotlib; drawing does."""

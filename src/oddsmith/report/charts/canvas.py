@@ -1,0 +1,183 @@
+"""The look that all charts share. Layouts are fixed, in inches, since fitting them costs more than drawing."""
+
+import io
+import math
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from rich.cells import cell_len
+
+from oddsmith.report.document import Chart
+from oddsmith.report.formats import shortened, visible
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+INK, MUTED, RULE, WASH = "#1c2530", "#5d6875", "#c9d0d8", "#eef1f4"
+BLUE, ORANGE, GREEN, RED = "#1f5fa8", "#c8581b", "#1e7d5a", "#b3261e"
+SERIES = (BLUE, ORANGE, GREEN, "#8a4fa8", "#b8901a", "#2a9bb5", "#c2477f", "#6b7a1e", "#7a5548", MUTED)
+
+WIDE, NARROW = 8.4, 4.1
+FONT_SIZE = 9.0
+# Inches for one terminal cell of text: half a Chinese character, and a little over an average letter.
+CELL = 0.072
+
+_LATIN_FONTS = ("Arial", "Liberation Sans")
+_CHINESE_FONTS = (
+    *("PingFang SC", "Microsoft YaHei", "Noto Sans CJK SC", "Noto Sans SC", "Source Han Sans SC"),
+    *("Hiragino Sans GB", "Heiti SC", "SimHei", "WenQuanYi Micro Hei", "WenQuanYi Zen Hei"),
+    *("Noto Sans CJK JP", "Arial Unicode MS"),
+)
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "text.color": INK,
+    "font.size": FONT_SIZE,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "oddsmith",
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+    "savefig.bbox": "standard",
+    "figure.facecolor": "white",
+    "axes.facecolor": "white",
+    "axes.edgecolor": RULE,
+    "axes.labelcolor": INK,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": FONT_SIZE,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": WASH,
+    "xtick.color": RULE,
+    "ytick.color": RULE,
+    "xtick.labelcolor": MUTED,
+    "ytick.labelcolor": MUTED,
+    "xtick.labelsize": FONT_SIZE - 0.5,
+    "ytick.labelsize": FONT_SIZE - 0.5,
+    "legend.frameon": False,
+    "legend.fontsize": FONT_SIZE - 0.5,
+    "lines.linewidth": 1.6,
+}
+# matplotlib reads its settings from one global table.
+_STYLE_LOCK = threading.RLock()
+
+
+@cache
+def _installed(names: tuple[str, ...]) -> tuple[str, ...]:
+    from matplotlib.font_manager import fontManager
+
+    known = set(fontManager.get_font_names())
+    return tuple(name for name in names if name in known)[:1]
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    import matplotlib
+
+    families = [*_installed(_LATIN_FONTS), "DejaVu Sans", *_installed(_CHINESE_FONTS)]
+    with _STYLE_LOCK, matplotlib.rc_context(_STYLE | {"font.family": families}):
+        yield
+
+
+def drawn(chart: Chart) -> "Figure":
+    """The chart as a figure, in which no text is taken for mathematics."""
+    with _styled():
+        return chart.draw()
+
+
+def as_svg(figure: "Figure") -> str:
+    """Text stays text, so only the reader needs a font for it."""
+    stream = io.StringIO()
+    with _styled(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(stream, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    return stream.getvalue()
+
+
+def as_png(figure: "Figure", dpi: int = 200) -> io.BytesIO:
+    stream = io.BytesIO()
+    with _styled():
+        figure.savefig(stream, format="png", dpi=dpi)
+    stream.seek(0)
+    return stream
+
+
+def blank(width: float, height: float) -> "Figure":
+    from oddsmith.report.charts.figure import ChartFigure
+
+    return ChartFigure(figsize=(width, height))
+
+
+def placed(figure: "Figure", left: float, bottom: float, width: float, height: float) -> "Axes":
+    across, up = figure.get_size_inches()
+    return figure.add_axes((left / across, bottom / up, width / across, height / up))
+
+
+def single(
+    x_label: str = "",
+    y_label: str = "",
+    *,
+    width: float = NARROW,
+    height: float = 3.3,
+    left: float = 0.68,
+    right: float = 0.22,
+    top: float = 0.15,
+) -> tuple["Figure", "Axes"]:
+    """A figure with one pair of axes inside the given margins."""
+    figure = blank(width, height)
+    axes = placed(figure, left, 0.52, width - left - right, height - 0.52 - top)
+    label(axes, x_label, y_label, left=left)
+    return figure, axes
+
+
+def grid(
+    panels: int, *, columns: int = 3, height: float = 2.0, left: float = 0.62, bottom: float = 0.38
+) -> tuple["Figure", list["Axes"]]:
+    """Small multiples, each `height` tall with its margins and with room above for `title`."""
+    columns = min(columns, panels)
+    rows, width = math.ceil(panels / columns), NARROW if panels == 1 else WIDE
+    figure, across = blank(width, rows * height), width / columns
+    corners = [(own % columns * across, (rows - 1 - own // columns) * height) for own in range(panels)]
+    size = (across - left - 0.25, height - bottom - 0.3)
+    return figure, [placed(figure, x + left, y + bottom, *size) for x, y in corners]
+
+
+def inches(axes: "Axes") -> tuple[float, float]:
+    dpi = axes.figure.dpi
+    return axes.bbox.width / dpi, axes.bbox.height / dpi
+
+
+def fitted(text: str, room: float) -> str:
+    """Users' text, made printable and cut to `room` inches."""
+    cells = int(room / CELL)
+    while text_width(cut := shortened(text, cells)) > room and cells > 4:
+        cells -= 1
+    return cut
+
+
+def text_width(text: str) -> float:
+    """In inches, erring wide, since the reader's font is not known."""
+    text = visible(text)
+    broad = sum(0.3 * own.isupper() + 0.6 * (own in "MWmw%@…") for own in text)
+    return CELL * (cell_len(text) + broad)
+
+
+def title(axes: "Axes", text: str) -> None:
+    axes.set_title(fitted(text, inches(axes)[0]))
+
+
+def label(axes: "Axes", x_label: str, y_label: str, *, left: float = 0.68) -> None:
+    """Axis labels at fixed places, which spares measuring the ticks. `left` is the margin."""
+    width, height = inches(axes)
+    axes.set_xlabel(fitted(x_label, width))
+    axes.set_ylabel(fitted(y_label, height + 0.25))
+    axes.xaxis.set_label_coords(0.5, -0.3 / height)
+    axes.yaxis.set_label_coords(-(left - 0.2) / width, 0.5)

@@ -1,0 +1,155 @@
+"""A report as neutral blocks. Every string in them is plain text, already in the reader's language."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from oddsmith.findings import Finding
+from oddsmith.locales import Language
+from oddsmith.report.formats import Format
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Tone: TypeAlias = Literal["good", "info", "warning", "serious"]
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    aside: bool = False
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The one sentence to read if nothing else is read."""
+
+    text: str
+    tone: Tone
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Labels with their values."""
+
+    pairs: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Card:
+    label: str
+    value: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Cards:
+    """A few headline figures, set large."""
+
+    cards: Sequence[Card]
+
+
+@dataclass(frozen=True)
+class Code:
+    """Lines to copy as they are."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Findings:
+    findings: Sequence[Finding]
+
+
+@dataclass(frozen=True)
+class Column:
+    """With `upper`, each cell is an interval. A narrow terminal leaves out the `minor` columns."""
+
+    heading: str
+    values: Sequence[Any]
+    format: Format = "text"
+    upper: Sequence[Any] | None = None
+    minor: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `grouped` columns show a value only where it changes. Only Excel holds all of a long table."""
+
+    title: str
+    columns: Sequence[Column]
+    note: str = ""
+    grouped: int = 0
+
+    def __len__(self) -> int:
+        return len(self.columns[0].values)
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`draw` is called only by the formats that show charts. Narrow charts that follow one another share a row."""
+
+    title: str
+    draw: Callable[[], "Figure"]
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Html:
+    """Markup that goes into the page as it is, so whoever makes it escapes it. Other formats leave it out."""
+
+    markup: str
+
+
+@dataclass(frozen=True)
+class Beside:
+    """Two runs of blocks: side by side on a wide page, and otherwise one after the other."""
+
+    left: Sequence["Block"]
+    right: Sequence["Block"]
+
+
+Leaf: TypeAlias = (
+    Heading | Paragraph | Verdict | Bullets | Facts | Cards | Code | Findings | Table | Chart | Html
+)
+Block: TypeAlias = Leaf | Beside
+
+
+@dataclass(frozen=True)
+class Section:
+    """`key` is the section's anchor in a page."""
+
+    key: str
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    sections: Sequence[Section]
+    language: Language = "en"
+    subtitle: str = ""
+
+
+def leaves(blocks: Sequence[Block]) -> Iterator[Leaf]:
+    for block in blocks:
+        if isinstance(block, Beside):
+            yield from leaves([*block.left, *block.right])
+        else:
+            yield block
+
+
+def static_sections(document: Document) -> list[Section]:
+    """The sections for formats other than HTML: those that still have a point without their markup."""
+    return [own for own in document.sections if not any(isinstance(block, Html) for block in own.blocks)]

@@ -1,0 +1,116 @@
+"""Numbers and users' text as they are shown."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias
+
+from rich.cells import cell_len, set_cell_size
+
+# number: 4 significant digits; decimal: 3 places; ratio: as an odds ratio; exact: as typed, up to 10 digits.
+Format: TypeAlias = Literal["text", "count", "number", "decimal", "ratio", "percent", "exact", "p", "log10_p"]
+
+ABSENT = "–"
+SMALLEST_P = 1e-300
+
+# Controls would drive a terminal or break XML, and direction overrides would reorder the text around them.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]",
+)
+
+
+def visible(text: object) -> str:
+    """With each unprintable character spelt out, as Python would."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def shortened(text: str, cells: int) -> str:
+    """Cut in the middle, since long names mostly differ at their ends. A Chinese character takes two cells."""
+    text = visible(text)
+    if cell_len(text) <= cells:
+        return text
+    tail = cells // 3
+    return (
+        f"{set_cell_size(text, cells - tail - 1).rstrip()}…{set_cell_size(text[::-1], tail).rstrip()[::-1]}"
+    )
+
+
+def number(value: float, digits: int = 4) -> str:
+    size = abs(value)
+    if size == 0:
+        return "0"
+    if not 1e-4 <= size < 1e10:
+        return f"{value:.{min(digits, 3) - 1}e}"
+    magnitude = math.floor(math.log10(float(f"{size:.{digits}g}")))
+    return f"{value:,.{max(0, digits - 1 - magnitude)}f}"
+
+
+def count(value: float) -> str:
+    """Weighted counts need not be whole."""
+    return f"{value:,.0f}" if abs(value) >= 100 or abs(value - round(value)) < 1e-6 else number(value, 3)
+
+
+def decimal(value: float) -> str:
+    return f"{value:z.3f}" if abs(value) < 1000 else number(value)
+
+
+def ratio(value: float) -> str:
+    """With enough places to tell it from 1."""
+    if value == 0:
+        return f"<{SMALLEST_P:g}"
+    if not 0.1 <= value < 100:
+        return f"{value:.1e}" if value >= 1e6 else number(value, 2)
+    gap = abs(value - 1)
+    return f"{value:.{min(6, 1 - math.floor(math.log10(gap))) if 0 < gap < 0.01 else 2}f}"
+
+
+def percent(value: float) -> str:
+    """Never rounded to 0% or 100%."""
+    gap = min(abs(value), abs(1 - value))
+    return f"{value:,.{min(8, -1 - math.floor(math.log10(gap))) if 1e-10 < gap < 0.001 else 1}%}"
+
+
+def exact(value: float) -> str:
+    return f"{value:,.10g}" if abs(value) >= 10_000 else f"{value:z.10g}"
+
+
+def p_value(value: float) -> str:
+    return f"<{SMALLEST_P:g}" if value < SMALLEST_P else p_from_log10(math.log10(value))
+
+
+def p_from_log10(value: float) -> str:
+    """Right even where the p-value is too small for a float."""
+    if value >= -3:
+        return f"{10**value:.3f}"
+    if value < -1e6:
+        return f"<{SMALLEST_P:g}"
+    exponent = math.floor(value)
+    mantissa, carry = f"{10 ** (value - exponent):.1e}".split("e")
+    return f"{mantissa}e{exponent + int(carry):03d}"
+
+
+_FORMATTERS: dict[Format, Callable[[float], str]] = {
+    "count": count,
+    "number": number,
+    "decimal": decimal,
+    "ratio": ratio,
+    "percent": percent,
+    "exact": exact,
+    "p": p_value,
+    "log10_p": p_from_log10,
+}
+
+
+def is_absent(value: Any) -> bool:
+    return value is None or value != value
+
+
+def shown(value: Any, format: Format) -> str:
+    """Text may stand in a column of numbers, such as "reference" among odds ratios."""
+    if is_absent(value):
+        return "" if format == "text" else ABSENT
+    if format == "text" or isinstance(value, str):
+        return visible(value)
+    if math.isinf(value) and format != "log10_p":
+        return "∞" if value > 0 else "-∞"
+    return _FORMATTERS[format](value)

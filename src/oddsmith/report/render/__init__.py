@@ -1,0 +1,1 @@
+"""Each format renders the blocks of a document, and adds nothing to them."""

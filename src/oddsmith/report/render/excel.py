@@ -1,0 +1,158 @@
+"""A document as a workbook: the words on the first sheet, and each table whole, in numbers, on its own."""
+
+import io
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from rich.cells import cell_len
+from xlsxwriter import Workbook
+from xlsxwriter.utility import quote_sheetname
+
+from oddsmith.locales import Language, say
+from oddsmith.report import document as blocks
+from oddsmith.report.charts import canvas
+from oddsmith.report.formats import SMALLEST_P, Format, is_absent, shown, visible
+
+_LABEL_WIDTH, _TEXT_WIDTH = 30, 100
+_LINE_HEIGHT, _TALLEST_ROW = 15, 409
+_LONGEST_SHEET_NAME = 31
+_NOT_IN_SHEET_NAMES = re.compile(r"[\[\]:*?/\\']")
+_P_FORMAT = "[<0.001]0.0E+00;0.000"
+_NUMBER_FORMATS: dict[Format, str] = {
+    "count": "#,##0",
+    "decimal": "0.000",
+    "percent": "0.0%",
+    "p": _P_FORMAT,
+    "log10_p": _P_FORMAT,
+}
+_WRAPPED = {"text_wrap": True, "valign": "top"}
+_LOOKS: dict[str, dict[str, Any]] = {
+    "title": {"bold": True, "font_size": 16},
+    "section": {"bold": True, "font_size": 13, "font_color": canvas.BLUE},
+    "strong": {"bold": True, **_WRAPPED},
+    "label": {"font_color": canvas.MUTED, **_WRAPPED},
+    "text": _WRAPPED,
+    "heading": {"bold": True, "bg_color": canvas.WASH, "bottom": 1, "text_wrap": True},
+}
+
+
+def excel_file(document: blocks.Document) -> bytes:
+    stream = io.BytesIO()
+    options = {"in_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
+    with Workbook(stream, options) as book:
+        _Writer(book, document.language).write(document)
+    return stream.getvalue()
+
+
+class _Writer:
+    def __init__(self, book: Any, language: Language) -> None:
+        self._book, self._language, self._row = book, language, 0
+        self._looks = {name: book.add_format(look) for name, look in _LOOKS.items()}
+        self._front = book.add_worksheet(say("report.sheet", language))
+
+    def write(self, document: blocks.Document) -> None:
+        self._front.hide_gridlines(2)
+        self._front.fit_to_pages(1, 0)
+        self._front.set_column(0, 0, _LABEL_WIDTH)
+        self._front.set_column(1, 1, _TEXT_WIDTH)
+        self._banner(document.title, "title")
+        self._line("", document.subtitle)
+        for section in blocks.static_sections(document):
+            self._row += 1
+            self._banner(section.title, "section")
+            for block in blocks.leaves(section.blocks):
+                if isinstance(block, blocks.Table):
+                    self._table(block, block.title or section.title or document.title)
+                for line in _lines(block, self._language):
+                    self._line(*line)
+
+    def _banner(self, text: str, look: str) -> None:
+        _write_text(self._front, self._row, 0, text, self._looks[look])
+        self._row += 1
+
+    def _line(self, label: str, text: str, look: str = "text") -> None:
+        """Without a label, the text runs across both columns."""
+        sheet, row = self._front, self._row
+        if label:
+            _write_text(sheet, row, 0, label, self._looks["label"])
+        else:
+            sheet.merge_range(row, 0, row, 1, "", self._looks[look])
+        _write_text(sheet, row, 1 if label else 0, text, self._looks[look])
+        room = _TEXT_WIDTH if label else _LABEL_WIDTH + _TEXT_WIDTH
+        lines = math.ceil(max(1, 1.1 * cell_len(text) / room, 1.1 * cell_len(label) / _LABEL_WIDTH))
+        sheet.set_row(row, min(_TALLEST_ROW, _LINE_HEIGHT * lines + 3))
+        self._row += 1
+
+    def _table(self, table: blocks.Table, title: str) -> None:
+        sheet = self._book.add_worksheet(self._sheet_name(title))
+        self._line(say("report.table", self._language), "")
+        self._front.write_url(self._row - 1, 1, f"internal:{quote_sheetname(sheet.name)}!A1")
+        _write_text(self._front, self._row - 1, 1, title, self._book.get_default_url_format())
+        if table.note:
+            self._line("", table.note, "label")
+        sheet.freeze_panes(1, 0)
+        sheet.fit_to_pages(1, 0)
+        for place, column in enumerate(_single_columns(table, self._language)):
+            look = self._book.add_format({"num_format": _NUMBER_FORMATS.get(column.format, "General")})
+            longest = max((cell_len(shown(value, column.format)) for value in column.values[:200]), default=0)
+            sheet.set_column(place, place, min(60, max(longest, cell_len(column.heading), 10) + 2))
+            _write_text(sheet, 0, place, column.heading, self._looks["heading"])
+            for row, value in enumerate(column.values, 1):
+                if (number := _number(value, column.format)) is not None:
+                    sheet.write_number(row, place, number, look)
+                elif not is_absent(value):
+                    _write_text(sheet, row, place, shown(value, column.format))
+
+    def _sheet_name(self, title: str) -> str:
+        taken = {"history", *(sheet.name.lower() for sheet in self._book.worksheets())}
+        name = _NOT_IN_SHEET_NAMES.sub(" ", visible(title))[:_LONGEST_SHEET_NAME].strip()
+        if name and name.lower() not in taken:
+            return name
+        return f"{name[: _LONGEST_SHEET_NAME - 5]} {len(taken)}".strip()
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, look: Any = None) -> None:
+    text = visible(text)
+    # XlsxWriter would pass a string in these tags through as XML.
+    sheet.write_string(row, column, f"{text} " if text.endswith("</r>") else text, look)
+
+
+def _lines(block: blocks.Leaf, language: Language) -> list[tuple[str, ...]]:
+    match block:
+        case blocks.Heading(text) | blocks.Verdict(text):
+            return [("", text, "strong")]
+        case blocks.Paragraph(text):
+            return [("", text)]
+        case blocks.Code(text):
+            return [("", line) for line in text.split("\n")]
+        case blocks.Bullets(items):
+            return [("", f"• {item}") for item in items]
+        case blocks.Facts(pairs):
+            return list(pairs)
+        case blocks.Cards(cards):
+            return [(card.label, f"{card.value}   {card.detail}") for card in cards]
+        case blocks.Findings(findings):
+            return [(say(f"severity.{own.severity}", language), own.text(language)) for own in findings]
+    return []
+
+
+def _single_columns(table: blocks.Table, language: Language) -> Iterator[blocks.Column]:
+    for column in table.columns:
+        if column.upper is None:
+            yield column
+        else:
+            for end, values in (("low", column.values), ("high", column.upper)):
+                yield blocks.Column(
+                    say(f"report.{end}", language, interval=column.heading), values, column.format
+                )
+
+
+def _number(value: Any, format: Format) -> float | None:
+    """None for what a spreadsheet's numbers cannot hold."""
+    if format == "text" or is_absent(value) or isinstance(value, str):
+        return None
+    number = float(10**value if format == "log10_p" else value)
+    too_small = format in ("p", "log10_p") and number < SMALLEST_P
+    return None if too_small or math.isinf(number) else number

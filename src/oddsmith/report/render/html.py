@@ -1,0 +1,79 @@
+"""A document as one self-contained page, or as a fragment for a notebook."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from oddsmith.locales import say
+from oddsmith.report.charts.canvas import NARROW, as_svg, drawn
+from oddsmith.report.document import Block, Chart, Document
+from oddsmith.report.formats import visible
+from oddsmith.report.tables import table_note, text_rows
+
+_MOST_ROWS = 500
+_TAG = re.compile(r"<[^<>]+>")
+_REFERENCE = re.compile(r'(?<= id=")|(?<=href="#)|(?<=url\(#)')
+_UNUSED = re.compile(r'<g id="[^"]*"| xmlns(?::xlink)?="[^"]*"')
+_SPARE_DIGITS = re.compile(r"(?<=\.\d\d)\d+")
+
+
+def page(document: Document) -> str:
+    return _rendered("page.html", document)
+
+
+def fragment(document: Document) -> str:
+    return _rendered("fragment.html", document)
+
+
+def _rendered(template: str, document: Document) -> str:
+    numbers, language = itertools.count(), document.language
+    return (
+        _environment()
+        .get_template(template)
+        .render(
+            document=document,
+            say=lambda key: say(key, language),
+            rows=lambda table: text_rows(table, language, _MOST_ROWS),
+            note=lambda table: table_note(table, language, _MOST_ROWS),
+            picture=lambda chart: _picture(chart, f"c{next(numbers)}-"),
+        )
+    )
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("oddsmith.report.render"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else visible(value),
+    )
+    environment.filters |= {"runs": _runs}
+    return environment
+
+
+def _runs(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
+    """Neighbouring blocks of one kind, under the kind's name."""
+    return [(kind.__name__, list(run)) for kind, run in itertools.groupby(blocks, type)]
+
+
+def _picture(chart: Chart, prefix: str) -> dict[str, Any]:
+    figure = drawn(chart)
+    svg = as_svg(figure)
+    svg = re.sub(r"<style.*?</style>", "", svg[svg.index("<svg") :], count=1, flags=re.DOTALL)
+    width = figure.get_figwidth()
+    inlined = _TAG.sub(lambda tag: _inlined(tag[0], prefix), svg)
+    return {"svg": Markup(inlined), "width": round(width * 96), "narrow": width <= NARROW}
+
+
+def _inlined(tag: str, prefix: str) -> str:
+    """One tag made fit to share a page: ids of its own, and no more digits than a screen can show."""
+    tag = _UNUSED.sub(lambda found: "<g" if found[0].startswith("<") else "", tag)
+    return _REFERENCE.sub(prefix, " ".join(_SPARE_DIGITS.sub("", tag).split()) if ' d="' in tag else tag)

@@ -1,0 +1,238 @@
+"""A document for Word, in named styles, so that its reader can restyle it."""
+
+import copy
+import io
+import itertools
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import docx
+from docx.document import Document as Word
+from docx.enum.style import WD_STYLE_TYPE
+from docx.enum.text import WD_ALIGN_PARAGRAPH
+from docx.oxml import OxmlElement
+from docx.oxml.ns import qn
+from docx.shared import Inches, Mm, Pt, RGBColor
+from docx.table import Table as WordTable
+from docx.table import _Cell as Cell
+from rich.cells import cell_len
+
+from oddsmith.locales import Language, say
+from oddsmith.report import document as blocks
+from oddsmith.report.charts import canvas
+from oddsmith.report.formats import visible
+from oddsmith.report.tables import table_note, text_rows
+
+_MOST_ROWS = 300
+_TEXT_WIDTH = 6.85
+_TALLEST_CHART = 8.8
+_TABLE_CELL = 0.066
+_TABLE_PADDING = 0.16
+_TONES = {"good": canvas.GREEN, "info": canvas.BLUE, "warning": "#8a5600", "serious": canvas.RED}
+# Name: size, bold, colour, space before, space after.
+_STYLES = {
+    "Normal": (10, False, canvas.INK, 0, 6),
+    "Title": (22, True, canvas.INK, 0, 4),
+    "Subtitle": (10.5, False, canvas.MUTED, 0, 8),
+    "Heading 1": (15, True, canvas.BLUE, 18, 6),
+    "Heading 2": (11.5, True, canvas.INK, 12, 4),
+    "Caption": (10, True, canvas.INK, 10, 4),
+    "List Bullet": (10, False, canvas.INK, 0, 3),
+    "Aside": (8.5, False, canvas.MUTED, 3, 8),
+    "Code": (8.5, False, canvas.INK, 0, 0),
+    "Table Text": (8.5, False, canvas.INK, 1, 1),
+    "Table Number": (8.5, False, canvas.INK, 1, 1),
+}
+
+
+def word_file(document: blocks.Document) -> bytes:
+    word = _blank(document)
+    word.add_paragraph(visible(document.title), "Title")
+    if document.subtitle:
+        word.add_paragraph(visible(document.subtitle), "Subtitle")
+    for section in blocks.static_sections(document):
+        if section.title:
+            word.add_heading(visible(section.title), 1)
+        for kind, run in itertools.groupby(blocks.leaves(section.blocks), type):
+            if kind is blocks.Chart:
+                _add_charts(word, [own for own in run if isinstance(own, blocks.Chart)], document.language)
+            else:
+                for block in run:
+                    _add(word, block, document.language)
+    stream = io.BytesIO()
+    word.save(stream)
+    return stream.getvalue()
+
+
+def _element(tag: str, *children: Any, **attributes: object) -> Any:
+    element = OxmlElement(f"w:{tag}", {qn(f"w:{name}"): str(value) for name, value in attributes.items()})
+    element.extend(children)
+    return element
+
+
+def _colour(code: str) -> RGBColor:
+    return RGBColor.from_string(code.removeprefix("#"))
+
+
+def _blank(document: blocks.Document) -> Word:
+    word = docx.Document()
+    properties = word.core_properties
+    properties.title, properties.author, properties.comments = visible(document.title)[:255], "oddsmith", ""
+    page = word.sections[0]
+    page.page_width, page.page_height = Mm(210), Mm(297)
+    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Mm(18)
+    for name, look in _STYLES.items():
+        _define_style(word, name, *look)
+    word.styles["Table Number"].paragraph_format.alignment = WD_ALIGN_PARAGRAPH.RIGHT
+    language = _element("lang", val="en-GB", eastAsia="zh-CN")
+    word.styles["Normal"].element.get_or_add_rPr().append(language)
+    footer = page.footer.paragraphs[0]
+    footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
+    footer._p.append(_element("fldSimple", _element("r"), instr="PAGE"))
+    return word
+
+
+def _define_style(
+    word: Word, name: str, size: float, bold: bool, colour: str, before: int, after: int
+) -> None:
+    if name not in word.styles:
+        word.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH).base_style = word.styles["Normal"]
+    style = word.styles[name]
+    # The template's theme fonts would override any named here.
+    style.element.get_or_add_rPr().clear()
+    font, spacing = style.font, style.paragraph_format
+    font.name = "Consolas" if name == "Code" else "Calibri"
+    style.element.rPr.rFonts.set(qn("w:eastAsia"), "Microsoft YaHei")
+    font.size, font.bold, font.color.rgb = Pt(size), bold, _colour(colour)
+    spacing.space_before, spacing.space_after, spacing.line_spacing = Pt(before), Pt(after), 1.0
+
+
+def _add(word: Word, block: blocks.Leaf, language: Language) -> None:
+    match block:
+        case blocks.Heading(text):
+            word.add_heading(visible(text), 2)
+        case blocks.Paragraph(text, aside):
+            word.add_paragraph(visible(text), "Aside" if aside else None)
+        case blocks.Verdict(text, tone):
+            _strong(word.add_paragraph(), text, _TONES[tone])
+        case blocks.Bullets(items):
+            for item in items:
+                word.add_paragraph(visible(item), "List Bullet")
+        case blocks.Code(text):
+            for line in text.split("\n"):
+                word.add_paragraph(visible(line), "Code")
+            word.add_paragraph(style="Code")
+        case blocks.Findings(findings):
+            for finding in findings:
+                paragraph = word.add_paragraph()
+                paragraph.paragraph_format.left_indent = Inches(0.75)
+                paragraph.paragraph_format.first_line_indent = Inches(-0.75)
+                _strong(paragraph, say(f"severity.{finding.severity}", language), _TONES[finding.severity])
+                paragraph.add_run(f"\t{visible(finding.text(language))}")
+        case blocks.Facts(pairs):
+            rows = [[visible(label), visible(value)] for label, value in pairs]
+            _add_grid(word, rows, [True, True], [1.9, _TEXT_WIDTH - 1.9])
+            word.add_paragraph(style="Table Text")
+        case blocks.Cards(cards):
+            _add_cards(word, cards)
+        case blocks.Table():
+            _add_table(word, block, language)
+
+
+def _strong(paragraph: Any, text: str, colour: str) -> Any:
+    run = paragraph.add_run(visible(text))
+    run.bold, run.font.color.rgb = True, _colour(colour)
+    return run
+
+
+def _add_cards(word: Word, cards: Sequence[blocks.Card]) -> None:
+    for cell, card in zip(word.add_table(1, len(cards)).rows[0].cells, cards, strict=True):
+        cell._tc.get_or_add_tcPr().append(_element("shd", val="clear", fill=canvas.WASH[1:]))
+        cell.paragraphs[0].style = "Table Text"
+        _strong(cell.paragraphs[0], card.label, canvas.MUTED)
+        _strong(cell.add_paragraph(style="Table Text"), card.value, canvas.INK).font.size = Pt(17)
+        cell.add_paragraph(visible(card.detail), "Table Text")
+    word.add_paragraph(style="Table Text")
+
+
+def _add_table(word: Word, table: blocks.Table, language: Language) -> None:
+    if table.title:
+        word.add_paragraph(visible(table.title), "Caption").paragraph_format.keep_with_next = True
+    rows = [[visible(column.heading) for column in table.columns], *text_rows(table, language, _MOST_ROWS)]
+    is_text = [column.format == "text" for column in table.columns]
+    header = _add_grid(word, rows, is_text, _widths(rows, is_text)).rows[0]
+    header._tr.get_or_add_trPr().append(_element("tblHeader"))
+    for cell in header.cells:
+        cell._tc.get_or_add_tcPr().append(_element("shd", val="clear", fill=canvas.WASH[1:]))
+        cell.paragraphs[0].paragraph_format.keep_with_next = True
+        cell.paragraphs[0].runs[0].bold = True
+    word.add_paragraph(visible(table_note(table, language, _MOST_ROWS)), "Aside")
+
+
+def _widths(rows: list[list[str]], is_text: list[bool]) -> list[float]:
+    """Numbers get the room that they need; words share the rest, and wrap."""
+    needs = [
+        _TABLE_PADDING
+        + _TABLE_CELL * max(min(cell_len(heading), 10), *(min(cell_len(own), 45) for own in cells), 0)
+        for heading, *cells in zip(*rows, strict=True)
+    ]
+    words = sum(itertools.compress(needs, is_text))
+    room = max(_TEXT_WIDTH - (sum(needs) - words), 0.8 * sum(is_text))
+    widths = [
+        need * min(1, room / words) if text else need for need, text in zip(needs, is_text, strict=True)
+    ]
+    return [width * _TEXT_WIDTH / sum(widths) for width in widths]
+
+
+def _add_grid(word: Word, rows: list[list[str]], is_text: list[bool], widths: list[float]) -> WordTable:
+    table = word.add_table(1, len(widths))
+    table.autofit = False
+    lines = (
+        _element(side, val="single", sz=4, color=canvas.RULE[1:]) for side in ("top", "bottom", "insideH")
+    )
+    table._tbl.tblPr.find(qn("w:tblLayout")).addprevious(_element("tblBorders", *lines))
+    model = table.rows[0]
+    model._tr.get_or_add_trPr().append(_element("cantSplit"))
+    for column, cell, text, width in zip(table.columns, model.cells, is_text, widths, strict=True):
+        column.width = cell.width = Inches(width)
+        cell.paragraphs[0].style = "Table Text" if text else "Table Number"
+        cell.paragraphs[0].add_run(" x")
+    # Copying one finished row is far quicker than building each cell.
+    for row in rows:
+        line = copy.deepcopy(model._tr)
+        for place, text in zip(line.iter(qn("w:t")), row, strict=True):
+            place.text = text
+        model._tr.addprevious(line)
+    table._tbl.remove(model._tr)
+    return table
+
+
+def _add_charts(word: Word, charts: list[blocks.Chart], language: Language) -> None:
+    """Each in a table cell, which keeps its title and caption on its page and lets narrow ones pair up."""
+    drawn = [(chart, canvas.drawn(chart)) for chart in charts]
+    for narrow, run in itertools.groupby(drawn, lambda own: own[1].get_figwidth() <= canvas.NARROW):
+        waiting, across = list(run), 2 if narrow else 1
+        for start in range(0, len(waiting), across):
+            row = word.add_table(1, across).rows[0]
+            row._tr.get_or_add_trPr().append(_element("cantSplit"))
+            for cell, (chart, figure) in zip(row.cells, waiting[start:], strict=False):
+                _add_chart(cell, chart, figure, _TEXT_WIDTH / across - _TABLE_PADDING, language)
+    word.add_paragraph(style="Table Text")
+
+
+def _add_chart(cell: Cell, chart: blocks.Chart, figure: Any, room: float, language: Language) -> None:
+    cell.paragraphs[0].style, cell.paragraphs[0].text = "Caption", visible(chart.title)
+    width, height = figure.get_size_inches()
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", "Glyph .* missing from font")
+            image = canvas.as_png(figure)
+    except UserWarning:
+        cell.add_paragraph(say("report.no_font", language))
+        return
+    scale = min(1.0, room / width, _TALLEST_CHART / height)
+    picture = cell.add_paragraph(style="Table Text").add_run().add_picture(image, Inches(width * scale))
+    picture._inline.docPr.set("descr", visible(chart.title))
+    if chart.caption:
+        cell.add_paragraph(visible(chart.caption), "Aside")

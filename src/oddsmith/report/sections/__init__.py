@@ -1,0 +1,1 @@
+"""The parts of the report and of the summary, as neutral blocks."""

@@ -1,0 +1,95 @@
+"""Result frames as table blocks, and table blocks as rows of text."""
+
+from collections.abc import Collection, Mapping
+
+import polars as pl
+
+from oddsmith.locales import Language, phrases, say
+from oddsmith.report.document import Column, Table
+from oddsmith.report.formats import Format, is_absent, shown
+
+_FORMATS: dict[str, Format] = {"p_value": "p", "odds_ratio": "ratio", "z": "decimal", "df": "count"}
+
+
+def table_of(
+    frame: pl.DataFrame,
+    language: Language,
+    title: str = "",
+    *,
+    formats: Mapping[str, Format] | None = None,
+    headings: Mapping[str, str] | None = None,
+    minor: Collection[str] = (),
+    note: str = "",
+    grouped: int = 0,
+    level: float = 0.95,
+) -> Table:
+    """A column is headed by the phrase `column.NAME`, if there is one, and left out if it is all null.
+
+    `NAME_low` and `NAME_high` become one interval in the format of `NAME` (of `estimate`, for `ci_low`), and
+    `log10_p` stands in for `p_value`.
+    """
+    chosen = _FORMATS | dict(formats or {})
+    columns = []
+    for series in frame.iter_columns():
+        name, upper = series.name, None
+        stem = name.removesuffix("_low").removesuffix("_high")
+        is_limit = f"{stem}_low" in frame and f"{stem}_high" in frame and stem != name
+        if (
+            (is_limit and name.endswith("_high"))
+            or name == "log10_p"
+            or 0 < len(frame) == series.null_count()
+        ):
+            continue
+        heading = say(f"column.{name}", language) if f"column.{name}" in phrases() else name
+        format = chosen.get(name, _format_of(series))
+        if is_limit:
+            heading = say("report.interval", language, level=f"{level * 100:g}")
+            format = chosen.get(name, chosen.get("estimate" if stem == "ci" else stem, format))
+            upper = frame[f"{stem}_high"].to_list()
+        elif name == "p_value" and "log10_p" in frame:
+            series, format = frame["log10_p"], "log10_p"
+        elif series.dtype == pl.Boolean:
+            words = {True: say("report.yes", language), False: say("report.no", language)}
+            series = series.replace_strict(words, return_dtype=pl.String)
+        columns.append(
+            Column((headings or {}).get(name, heading), series.to_list(), format, upper, name in minor)
+        )
+    return Table(title, columns, note, grouped)
+
+
+def _format_of(series: pl.Series) -> Format:
+    return "count" if series.dtype.is_integer() else "number" if series.dtype.is_float() else "text"
+
+
+def span(low: float | None, high: float | None, format: Format, language: Language) -> str:
+    if is_absent(low) and is_absent(high):
+        return shown(None, format)
+    return say("report.span", language, low=shown(low, format), high=shown(high, format))
+
+
+def text_rows(table: Table, language: Language, most: int) -> list[list[str]]:
+    """The first `most` rows, with repeats in the grouped columns left blank."""
+    rows = list(zip(*(_cells(column, language, most) for column in table.columns), strict=True))
+    return [
+        [
+            "" if place < table.grouped and row[: place + 1] == above[: place + 1] else cell
+            for place, cell in enumerate(row)
+        ]
+        for above, row in zip([(), *rows], rows, strict=False)
+    ]
+
+
+def _cells(column: Column, language: Language, most: int) -> list[str]:
+    if column.upper is None:
+        return [shown(value, column.format) for value in column.values[:most]]
+    pairs = zip(column.values[:most], column.upper, strict=False)
+    return [span(low, high, column.format, language) for low, high in pairs]
+
+
+def table_note(table: Table, language: Language, most: int) -> str:
+    cut = say("report.rows_cut", language, shown=most, rows=len(table)) if len(table) > most else ""
+    return sentences([cut, table.note], language)
+
+
+def sentences(parts: Collection[str], language: Language) -> str:
+    return say("sentence.separator", language).join(filter(None, parts))
