@@ -1,13 +1,22 @@
 """A column cut into bins, each standing for its weight of evidence."""
 
+import datetime as dt
+import itertools
+
 import msgspec
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.variables import MISSING, UNSEEN, Values, Variable, as_labels, as_numbers
+from oddsmith.tables.levels import label_of
+
+MISSING_BIN = "(Missing)"
+_CHUNK = 2**16
 
 
 class Bin(msgspec.Struct, frozen=True):
+    """`woe` is ln(share of events / share of non-events), so it rises with risk. The counts are weighted."""
+
     woe: float
     events: float
     non_events: float
@@ -30,19 +39,68 @@ class Bins(msgspec.Struct, frozen=True, omit_defaults=True, tag="bins", tag_fiel
     def labels(self) -> list[str | None]:
         return [None]
 
+    @property
+    def ordinary(self) -> int:
+        """How many of the bins are ranges or groups."""
+        return len(self.bins) - len(self.specials) - self.has_missing_bin
+
+    @property
+    def information_values(self) -> list[float]:
+        """Each bin's part of the column's information value."""
+        events, others = sum(own.events for own in self.bins), sum(own.non_events for own in self.bins)
+        return [(own.events / events - own.non_events / others) * own.woe for own in self.bins]
+
+    def members(self, variable: Variable) -> list[list[str]]:
+        """The levels in each group, with those that were merged into them."""
+        members: list[list[str]] = [[] for _ in range(self.ordinary)]
+        for level, place in variable.level_index.items():
+            members[self.groups[place]].append(level)
+        return members
+
+    def names(self, variable: Variable) -> list[str]:
+        """What each bin is called: `[12, 24)`, `own | rent`, `-999` or `(Missing)`."""
+        if variable.role == "category":
+            names = [" | ".join(levels) for levels in self.members(variable)]
+        elif variable.type.kind == "boolean" and self.cuts == [1.0]:
+            names = ["false", "true"]
+        else:
+            limits = itertools.pairwise(["-inf", *(_written(cut, variable) for cut in self.cuts), "inf"])
+            names = [f"{'(' if low == '-inf' else '['}{low}, {high})" for low, high in limits]
+        specials = [_written(special, variable) for special in self.specials]
+        return names + specials + [MISSING_BIN] * self.has_missing_bin
+
     def places(self, values: Values, variable: Variable) -> Ints:
         """Each row's bin, or MISSING or UNSEEN where it has none."""
         missing = len(self.bins) - 1 if self.has_missing_bin else MISSING
         if variable.role == "category":
             labels = as_labels(values)
             return np.array([*self.groups, UNSEEN, missing])[variable.lookup(labels)][labels.codes]
-        numbers = as_numbers(values)
-        places = np.searchsorted(self.cuts, numbers, side="right")
-        for index, special in enumerate(self.specials):
-            places[numbers == special] = len(self.cuts) + 1 + index
-        places[np.isnan(numbers)] = missing
-        return places
+        return number_places(as_numbers(values), self.cuts, self.specials, missing)
 
     def evidence(self, values: Values, variable: Variable) -> Floats:
         """NaN for a row with no bin."""
         return np.array([*(own.woe for own in self.bins), np.nan, np.nan])[self.places(values, variable)]
+
+
+def _written(number: float, variable: Variable) -> str:
+    if variable.type.kind == "date":
+        return str(label_of(dt.datetime(1970, 1, 1) + dt.timedelta(seconds=number)))
+    return repr(number).removesuffix(".0")
+
+
+def number_places(numbers: Floats, cuts: list[float], specials: list[float], missing: int) -> Ints:
+    """Each number's range or, after the ranges, special value. NaN is `missing`, and an infinity UNSEEN.
+
+    Numbers are compared in their own precision, so that a float32 0.7 is not below a cut at 0.7.
+    """
+    places = np.zeros(len(numbers), np.int16)
+    with np.errstate(over="ignore"):
+        for start in range(0, len(numbers), _CHUNK):
+            part, found = numbers[start : start + _CHUNK], places[start : start + _CHUNK]
+            for cut in cuts:  # In cache, this is several times faster than a binary search.
+                found += part >= cut
+            for index, special in enumerate(specials):
+                found[part == special] = len(cuts) + 1 + index
+            if not np.isfinite(part).all():
+                found[np.isinf(part)], found[np.isnan(part)] = UNSEEN, missing
+    return places

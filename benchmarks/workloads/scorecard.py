@@ -1,0 +1,56 @@
+"""Building a scorecard, from a data frame to its points table."""
+
+from functools import partial
+
+import numpy as np
+
+from benchmarks import synthetic
+from benchmarks.harness import Contestant, Workload
+
+
+def applications(rows):
+    """15 numbers, three of them with gaps, and 5 categories."""
+    frame = synthetic.table(rows, 15, (3, 5, 8, 12, 50), event_rate=0.08)
+    rng = np.random.default_rng(1)
+    for name in ("x0", "x5", "x10"):
+        frame[name] = frame[name].mask(rng.random(rows) < 0.07)
+    return frame
+
+
+def optbinning_scorecard(frame):
+    """With its default binning, and bins of their own for gaps, as ours has."""
+    from optbinning import BinningProcess, Scorecard
+    from sklearn.linear_model import LogisticRegression
+
+    predictors = frame.drop(columns="y")
+    categorical = list(predictors.select_dtypes(exclude="number"))
+    card = Scorecard(
+        BinningProcess(list(predictors), categorical_variables=categorical),
+        LogisticRegression(),
+        scaling_method="pdo_odds",
+        scaling_method_params={"pdo": 20, "odds": 50, "scorecard_points": 600},
+    )
+    return card.fit(predictors, frame["y"], metric_missing="empirical")
+
+
+def ours(frame, _):
+    import oddsmith
+
+    return lambda: oddsmith.scorecard(frame, "y").points()
+
+
+def optbinning(frame, _):
+    return lambda: optbinning_scorecard(frame).table()
+
+
+WORKLOADS = [
+    Workload(
+        name,
+        f"Scorecard: {rows:,} rows, 15 numeric and 5 categorical columns",
+        partial(applications, rows),
+        Contestant(ours),
+        {"optbinning": Contestant(optbinning)},
+        must=must,
+    )
+    for name, rows, must in (("scorecard", 1_000_000, 3), ("scorecard-small", 5_000, None))
+]
