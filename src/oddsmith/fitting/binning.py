@@ -9,7 +9,7 @@ from oddsmith.design.terms import Design, Term
 from oddsmith.design.variables import THREADED_ROWS, Variable, as_labels, as_numbers
 from oddsmith.errors import OddsmithError, listed
 from oddsmith.findings import Finding
-from oddsmith.fitting.binning_columns import BIN_COST, Binned, Cases, bin_levels, bin_numbers
+from oddsmith.fitting.binning_columns import Binned, Cases, bin_levels, bin_numbers
 from oddsmith.fitting.binning_options import settled_binning
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.recording import fit_design, with_findings
@@ -18,6 +18,8 @@ from oddsmith.model.fitted import Fitted
 from oddsmith.threads import each
 
 FEW_CASES = 30
+# An information value below this hardly helps, so it must be clearly more than chance.
+LITTLE_INFORMATION = 0.01
 
 
 def fit_scorecard(job: Job, sample: Sample) -> Fitted:
@@ -59,7 +61,9 @@ def _uselessness(binned: Binned, cases: Cases, is_own: bool) -> str | None:
     filled = np.count_nonzero(binned.counts.any(axis=1))
     if filled < 2:
         return "single"
-    least = 1e-6 if is_own else BIN_COST * (filled - 1)
+    is_little = sum(binned.bins.information_values) < LITTLE_INFORMATION
+    # In log-likelihood: chance gives a half for each further bin, and more where the cuts were searched for.
+    least = 1e-6 if is_own else filled + 3.0 if is_little else (filled - 1) / 2
     return "weak" if cases.gain(binned.counts) < least else None
 
 

@@ -21,10 +21,15 @@ from oddsmith.fitting.binning_search import (
 from oddsmith.model.recipe import Binning
 from oddsmith.tables.levels import Labels
 
-# What a further bin must add to the log-likelihood, as in AIC.
-BIN_COST = 1.0
-_LEAST_CANDIDATES = 40
+# What a further bin must add to the log-likelihood. With the trend fixed, little is lost by fine bins, and
+# AIC's cost of 1 gave a lower cross-validated AUC. A bin that is free to turn can follow noise.
+_BIN_COST = 0.1
+_FREE_BIN_COST = 1.0
+_LEAST_CANDIDATES = 20
 _MOST_CANDIDATES = 200
+# More candidate cuts than one for so many cases of the rarer class only fit noise.
+_CASES_PER_CANDIDATE = 25
+_MANY_LEVELS = 12
 _DAY = 86_400
 _TRENDS = {"rising": (1,), "falling": (-1,), "free": (0,)}
 # A bend is worth a finding when it adds this much to the log-likelihood, and more than the trend did.
@@ -94,12 +99,13 @@ def bin_numbers(
     if cuts and not is_own:
         limits, asked = cases.limits(binning), binning.trends.get(name, None if binning.monotone else "free")
         found = [
-            best_partition(ranges, limits, BIN_COST, own) for own in (_TRENDS[asked] if asked else (1, -1))
+            best_partition(ranges, limits, _BIN_COST if own else _FREE_BIN_COST, own)
+            for own in (_TRENDS[asked] if asked else (1, -1))
         ]
         best = max(found, key=lambda partition: partition.merit)
         if not (quick or asked):
             flat = float(log_likelihood(ranges.sum(axis=0) * cases.worth))
-            bends = best_partition(ranges, limits, BIN_COST).merit - best.merit > max(
+            bends = best_partition(ranges, limits, _FREE_BIN_COST).merit - best.merit > max(
                 _CLEAR_BEND, best.merit - flat
             )
         cuts, ranges = [cuts[start - 1] for start in best.starts], np.add.reduceat(ranges, [0, *best.starts])
@@ -115,7 +121,8 @@ def _candidates(variable: Variable, numbers: Floats, cases: Cases, binning: Binn
         is_ordinary &= numbers != special
     if not is_ordinary.all():
         numbers, weights = numbers[is_ordinary], None if weights is None else weights[is_ordinary]
-    count = min(_MOST_CANDIDATES, max(_LEAST_CANDIDATES, math.ceil(2 / binning.min_share)))
+    supported = (cases.totals * cases.worth).min() / _CASES_PER_CANDIDATE
+    count = math.ceil(min(_MOST_CANDIDATES, max(_LEAST_CANDIDATES, 1 / binning.min_share, round(supported))))
     if variable.type.kind == "date":
         return [days * _DAY for days in candidate_cuts(numbers / _DAY, weights, count)]
     return candidate_cuts(numbers, weights, count)
@@ -141,8 +148,8 @@ def bin_levels(variable: Variable, labels: Labels, cases: Cases, binning: Binnin
 
 def _grouped(counts: Floats, cases: Cases, binning: Binning) -> Ints:
     """Each level's group, the safest first. A few levels stay apart as far as their sizes allow."""
-    is_few, units = len(counts) <= binning.max_bins, np.arange(len(counts))
-    if not is_few:
+    units, cost = np.arange(len(counts)), -1e-3 if len(counts) <= binning.max_bins else _BIN_COST
+    if len(counts) > max(_MANY_LEVELS, binning.max_bins):
         pooled = np.where(reliable_levels(counts * cases.worth), units, -1)
         units = np.unique(pooled, return_inverse=True)[1]
         counts = np.column_stack([np.bincount(units, own) for own in counts.T])
@@ -153,7 +160,7 @@ def _grouped(counts: Floats, cases: Cases, binning: Binning) -> Ints:
         before = (sizes[order].cumsum() - sizes[order]) / sizes.sum() + 10.0**-DIGITS
         firsts = np.unique(np.floor(before * _MOST_CANDIDATES), return_index=True)[1]
     cells = np.add.reduceat(counts[order], firsts)
-    starts = best_partition(cells, cases.limits(binning), -1e-3 if is_few else BIN_COST).starts
+    starts = best_partition(cells, cases.limits(binning), cost).starts
     return np.searchsorted(firsts[starts], np.argsort(order), side="right")[units]
 
 
