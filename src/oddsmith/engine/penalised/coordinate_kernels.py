@@ -1,0 +1,130 @@
+"""Coordinate descent on a quadratic model with a lasso. Importing this module loads Numba.
+
+A gain is sum(curvature * change²), twice the least that the model can have fallen.
+"""
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.kernels import compiled
+from oddsmith.engine.sparse_kernels import stored_dot
+
+_MOST_SWEEPS = 1000
+
+
+@compiled
+def soft_threshold(value: float, threshold: float) -> float:
+    return max(value - threshold, 0.0) + min(value + threshold, 0.0)
+
+
+@compiled
+def sweep_gram(
+    hessian: Floats, slopes: Floats, target: Floats, lasso: Floats, sweeps: int
+) -> tuple[float, float]:
+    """Moves `target`, and keeps `slopes` the model's gradient there. Returns the gain, and the last sweep's."""
+    total = gain = 0.0
+    for _ in range(sweeps):
+        gain = 0.0
+        for j in range(len(target)):
+            row = hessian[j]
+            bend = row[j]
+            new = soft_threshold(target[j] * bend - slopes[j], lasso[j]) / bend if bend > 0 else 0.0
+            change = new - target[j]
+            if change != 0:
+                target[j] = new
+                gain += bend * change * change
+                for other in range(len(slopes)):
+                    slopes[other] += change * row[other]
+        total += gain
+        if gain <= 1e-20 * total:
+            break
+    return total, gain
+
+
+@compiled
+def column_moments(
+    data: Floats, rows: Ints, bounds: Ints, places: Ints, classes: Ints, weights: Floats, shares: Floats
+) -> tuple[Floats, Floats]:
+    """Each coordinate's second derivative with every intercept, and with itself.
+
+    With two classes `weights` is w p (1 - p). With more it is w p, and `shares`, which is p, couples the classes.
+    """
+    count = len(weights)
+    cross, squares = np.zeros((len(places), count)), np.zeros(len(places))
+    for c in range(len(places)):
+        k, start, stop = classes[c], np.uint64(bounds[places[c]]), np.uint64(bounds[places[c] + 1])
+        own, total, square = weights[k], 0.0, 0.0
+        for at in range(start, stop):
+            value = data[at] * own[rows[at]]
+            total += value
+            square += value * data[at]
+        if count > 1:
+            for at in range(start, stop):
+                value = data[at] * own[rows[at]]
+                square -= value * data[at] * shares[k, rows[at]]
+                for other in range(count):
+                    cross[c, other] -= value * shares[other, rows[at]]
+        cross[c, k] += total
+        squares[c] = square
+    return cross, squares
+
+
+@compiled
+def sweep_columns(
+    data: Floats,
+    rows: Ints,
+    bounds: Ints,
+    places: Ints,
+    classes: Ints,
+    weights: Floats,
+    shares: Floats,
+    cross: Floats,
+    lean: Floats,
+    diagonal: Floats,
+    slopes: Floats,
+    ridge: Floats,
+    lasso: Floats,
+    target: Floats,
+    enough: float,
+) -> None:
+    """Moves `target`. `lean` is how far the intercepts follow each coordinate; the rest is as `column_moments`."""
+    count, size = len(weights), len(target)
+    moved, mean_moved = np.zeros(weights.shape), np.zeros(weights.shape[1])
+    carried, changes, order = np.zeros(count), np.zeros(size), np.arange(size)
+    total, state = 0.0, 1
+    for sweep in range(_MOST_SWEEPS):
+        gain = 0.0
+        for place in range(size):
+            # A fresh order each time: a fixed one is far slower on correlated columns.
+            state = state * 48271 % 2147483647
+            other = place + state % (size - place)
+            c = order[other]
+            order[other], order[place] = order[place], c
+            if target[c] == 0 and sweep % 4:
+                continue
+            k, start, stop = classes[c], np.uint64(bounds[places[c]]), np.uint64(bounds[places[c] + 1])
+            own, own_moved = weights[k], moved[k]
+            slope = slopes[c] + ridge[c] * changes[c] + stored_dot(data, rows, start, stop, own_moved)
+            for other in range(count):
+                slope -= lean[c, other] * carried[other]
+            if count > 1:
+                for at in range(start, stop):
+                    slope -= data[at] * own[rows[at]] * mean_moved[rows[at]]
+            bend = diagonal[c]
+            new = soft_threshold(target[c] * bend - slope, lasso[c]) / bend if bend > 0 else 0.0
+            change = new - target[c]
+            if change == 0:
+                continue
+            target[c], changes[c] = new, changes[c] + change
+            gain += bend * change * change
+            for other in range(count):
+                carried[other] += change * cross[c, other]
+            for at in range(start, stop):
+                own_moved[rows[at]] += change * data[at] * own[rows[at]]
+            if count > 1:
+                for at in range(start, stop):
+                    mean_moved[rows[at]] += change * data[at] * shares[k, rows[at]]
+        total += gain
+        # A step that will be the last must be measured more closely, or a slow crawl would pass for arrival.
+        if gain <= total * (1e-2 if total > enough else 1e-3):
+            break

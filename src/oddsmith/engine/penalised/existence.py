@@ -1,0 +1,56 @@
+"""Without a penalty there may be no optimum, or many. A solver that merely stops cannot tell; this does."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.engine.likelihood import maximise
+from oddsmith.engine.penalised.problem import Penalised, Result
+from oddsmith.engine.rows import Block
+from oddsmith.engine.separation import Separation, is_complete, separating_direction
+from oddsmith.errors import ConvergenceError
+
+# Under separation, a solver that has stopped gaining has left some row with longer log-odds than this.
+_SUSPICIOUS = 8.0
+# Too wide for an exact test, such log-odds are taken as separation.
+_CERTAIN = 15.0
+_WIDEST_TESTED = 1000
+
+
+def settled_maximum(problem: Penalised, attempt: Result) -> Result:
+    """Start again with aliased columns dropped and nearly collinear ones made orthogonal."""
+    try:
+        maximum = maximise(problem.rows, problem.layout, problem.classes)
+    except ConvergenceError:
+        return replace(attempt, converged=False)
+    basis, solution = maximum.problem.basis, maximum.solution
+    by_class = solution.coefficients.reshape(problem.classes - 1, -1) @ basis.matrix.T
+    return Result(
+        problem.from_reference(by_class),
+        maximum.separation is None,
+        [*solution.history, solution.loss],
+        aliased=basis.aliased,
+        separation=maximum.separation,
+    )
+
+
+def with_separation_decided(problem: Penalised, result: Result) -> Result:
+    by_class = problem.against_reference(result.coefficients)
+    longest = problem.rows.fold(partial(_longest_log_odds, by_class), max)
+    if result.converged and longest < _SUSPICIOUS:
+        return result
+    if problem.size > _WIDEST_TESTED:
+        found = Separation() if longest > _CERTAIN or is_complete(problem.rows, by_class) else None
+    elif problem.intercept:
+        found = settled_maximum(problem, result).separation
+    else:
+        slopes = np.arange(problem.layout.width) > 0
+        direction = separating_direction(problem.rows, problem.layout.scale, problem.classes, slopes)
+        found = None if direction is None else Separation()
+    return result if found is None else replace(result, converged=False, separation=found)
+
+
+def _longest_log_odds(by_class: Floats, block: Block) -> float:
+    return float(np.abs(block.matrix.times(by_class)).max())

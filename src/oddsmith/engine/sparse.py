@@ -1,0 +1,171 @@
+"""Compressed sparse rows behind an intercept that is never stored. The columns are not centred."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.layout import Layout
+from oddsmith.engine.matrix import Matrix
+
+# Below this many stored values, SciPy's products cost less than loading Numba.
+_SMALL_VALUES = 500_000
+_SAMPLED_VALUES = 100_000
+
+
+def sparse_matrix(values: Any) -> "SparseMatrix":
+    """A SciPy matrix as columns 1 onwards. Canonical CSR of float32 or float64 is used where it lies."""
+    from scipy import sparse
+
+    rows = sparse.csr_array(values, dtype=np.float32 if values.dtype == np.float32 else np.float64)
+    if not (values if values.format == "csr" else rows).has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return SparseMatrix(rows, 0, rows.shape[0])
+
+
+def compressed(matrix: Matrix, layout: Layout) -> Any:
+    """All but the intercept as a SciPy CSR matrix, with no group of indicators written out on the way."""
+    from scipy import sparse
+
+    count = matrix.shape[0]
+    columns, values = [np.tile(layout.numeric, (count, 1))], [matrix.dense(layout.numeric)]
+    for group in layout.groups:
+        # With each indicator's own position as its coefficient, a row's product is the position of its 1.
+        positions = np.zeros(layout.width)
+        positions[group.start : group.stop] = group
+        found = matrix.times(positions).astype(np.intp)[:, None]
+        columns.append(np.maximum(found, 1))
+        values.append(found > 0)
+    data, indices = np.hstack(values), np.hstack(columns) - 1
+    bounds = np.arange(count + 1) * data.shape[1]
+    rows = sparse.csr_array((data.ravel(), indices.ravel(), bounds), shape=(count, layout.width - 1))
+    rows.eliminate_zeros()
+    return rows
+
+
+def sparse_layout(matrix: "SparseMatrix") -> Layout:
+    """A column's scale is the size of its typical stored value."""
+    values, width = matrix.values, matrix.shape[1]
+    stride = values.nnz // _SAMPLED_VALUES | 1
+    columns, sizes = values.indices[::stride] + 1, np.abs(values.data[::stride])
+    totals, counts = np.bincount(columns, sizes, width), np.bincount(columns, sizes > 0, width)
+    return Layout(np.zeros(width), np.divide(totals, counts, out=np.ones(width), where=totals > 0))
+
+
+@dataclass(frozen=True)
+class SparseMatrix:
+    """Rows `start` to `stop` of `values`, so that a block copies nothing."""
+
+    values: Any
+    start: int
+    stop: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.stop - self.start, self.values.shape[1] + 1
+
+    @property
+    def row_bytes(self) -> int:
+        return 12 * self.values.nnz // max(1, self.values.shape[0]) + 8
+
+    @property
+    def gram_cost(self) -> float:
+        return self.row_bytes / 60
+
+    @cached_property
+    def own(self) -> Any:
+        """These rows as a SciPy matrix."""
+        return self.values if self.shape[0] == self.values.shape[0] else self.values[self.start : self.stop]
+
+    @cached_property
+    def by_column(self) -> Any:
+        return self.own.tocsc()
+
+    @cached_property
+    def _transposed(self) -> Any:
+        return self.own.T
+
+    @property
+    def arrays(self) -> tuple[Floats, Ints, Ints]:
+        """Values, columns and row bounds. Unsigned indices spare compiled loops a test for negative ones."""
+        bounds = self.values.indptr[self.start : self.stop + 1]
+        return self.values.data, unsigned(self.values.indices), unsigned(bounds)
+
+    @property
+    def _is_small(self) -> bool:
+        return bool(self.values.nnz <= _SMALL_VALUES)
+
+    def __getitem__(self, rows: slice | Ints) -> "SparseMatrix":
+        if isinstance(rows, slice):
+            start, stop, _ = rows.indices(self.shape[0])
+            return replace(self, start=self.start + start, stop=self.start + stop)
+        return SparseMatrix(self.values[rows + self.start], 0, len(rows))
+
+    def times(self, coefficients: Floats) -> Floats:
+        if self._is_small:
+            return np.asarray((self.own @ coefficients[..., 1:].T).T + coefficients[..., :1])
+        from oddsmith.engine import sparse_kernels
+
+        multiply = sparse_kernels.times if coefficients.ndim == 1 else sparse_kernels.times_stack
+        return multiply(*self.arrays, np.ascontiguousarray(coefficients.T)).T
+
+    def transposed_times(self, values: Floats) -> Floats:
+        out = np.zeros((self.shape[1], *values.shape[:-1]))
+        out[0] = values.sum(axis=-1)
+        if self._is_small:
+            out[1:] = self._transposed @ values.T
+        else:
+            from oddsmith.engine import sparse_kernels
+
+            add = sparse_kernels.add_transposed if values.ndim == 1 else sparse_kernels.add_transposed_stack
+            add(*self.arrays, np.ascontiguousarray(values.T), out[1:])
+        return out.T
+
+    def gram_times(self, weights: Floats, vector: Floats) -> Floats:
+        """X' diag(weights) X vector, reading each row once."""
+        if self._is_small:
+            return self.transposed_times(weights * self.times(vector))
+        from oddsmith.engine import sparse_kernels
+
+        return sparse_kernels.gram_times(*self.arrays, weights, vector)
+
+    def moments(self, weights: Floats) -> Floats:
+        """The first row and the diagonal of the Gram matrix."""
+        out = np.zeros((self.shape[1], 2))
+        out[0] = weights.sum()
+        if self._is_small:
+            out[1:, 0], out[1:, 1] = self._transposed @ weights, self._transposed.power(2) @ weights
+        else:
+            from oddsmith.engine import sparse_kernels
+
+            sparse_kernels.add_moments(*self.arrays, weights, out[1:])
+        return out.T
+
+    def gram(self, weights: Floats) -> Floats:
+        out = np.zeros((self.shape[1],) * 2)
+        if self._is_small:
+            out[1:, 1:] = (self._transposed @ self.own.multiply(weights[:, None])).toarray()
+        else:
+            from oddsmith.engine import sparse_kernels
+
+            sparse_kernels.add_lower_gram(*self.arrays, weights, out)
+            out += np.tril(out, -1).T
+        out[0] = out[:, 0] = self.transposed_times(weights)
+        return out
+
+    def row_quadratic(self, form: Floats) -> Floats:
+        inner = self.own.multiply(self.own @ form[1:, 1:]).sum(axis=1)
+        return np.asarray(inner + 2 * (self.own @ form[0, 1:]) + form[0, 0])
+
+    def dense(self, columns: Ints | None = None) -> Floats:
+        wanted = np.arange(self.shape[1]) if columns is None else np.asarray(columns)
+        out = np.ones((self.shape[0], len(wanted)))
+        out[:, wanted > 0] = self.own[:, wanted[wanted > 0] - 1].toarray()
+        return out
+
+
+def unsigned(indices: Ints) -> Ints:
+    return indices.view(f"u{indices.itemsize}")

@@ -1,0 +1,50 @@
+"""What Newton-type solvers share: a line search, and L-BFGS's memory of recent steps."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from oddsmith.arrays import Floats
+from oddsmith.engine.objective import Evaluation, Objective
+
+ROUNDING = 1e-13
+
+
+@dataclass
+class Secants:
+    """Steps and the changes in gradient that they caused, which correct an approximate inverse Hessian."""
+
+    pairs: list[tuple[Floats, Floats, float]] = field(default_factory=list)
+
+    def learn(self, step: Floats, change: Floats) -> None:
+        if (product := float(step @ change)) > 0:
+            self.pairs.append((step, change, product))
+
+    def step(self, gradient: Floats, solve: Callable[[Floats], Floats]) -> Floats:
+        """L-BFGS's two loops around `solve`."""
+        direction, shares = -gradient, []
+        for step, change, product in reversed(self.pairs):
+            shares.append(step @ direction / product)
+            direction = direction - shares[-1] * change
+        direction = solve(direction)
+        for (step, change, product), share in zip(self.pairs, reversed(shares), strict=True):
+            direction = direction + (share - change @ direction / product) * step
+        return direction
+
+
+def line_search(
+    objective: Objective, point: Floats, loss: float, step: Floats, slope: float, hessian: bool = False
+) -> tuple[Floats, Evaluation] | None:
+    """Shorten the step until the loss falls enough (Armijo's rule), allowing for rounding in the loss.
+
+    `slope` is the change that the whole step would make if the loss were linear.
+    """
+    for _ in range(50):
+        there = objective.evaluate(point + step, hessian)
+        rise = there.loss - loss
+        if rise <= 1e-4 * slope + ROUNDING * max(1.0, abs(loss)):
+            return step, there
+        # The minimum of the parabola through both ends, kept from being a uselessly small step.
+        share = min(0.5, max(0.1, -slope / (2 * (rise - slope)))) if math.isfinite(rise) else 0.1
+        step, slope = step * share, slope * share
+    return None

@@ -1,0 +1,137 @@
+"""What the two estimators share: keeping a solution, predicting from it, and summarising it."""
+
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, log_expit, log_softmax, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from oddsmith.arrays import Floats
+from oddsmith.estimators.inputs import checked_training, checked_values, require_finite
+from oddsmith.estimators.posing import Solution
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_BOTH_SIDES = {np.dtype(kind): np.array([-1, 1], kind) for kind in (np.float32, np.float64)}
+
+
+class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    coef_: Any
+    intercept_: Any
+    classes_: Any
+    _solution: Solution
+
+    def _keep(self, classes: Any, solution: Solution, kind: Any) -> None:
+        self.classes_, self._solution = classes, solution
+        self._set_coefficients(solution.coefficients.astype(kind))
+        histories = [np.array(result.history) for result in solution.results]
+        self.history_ = histories[0] if len(histories) == 1 else histories
+        for history in histories if self.verbose else ():
+            for iteration, objective in enumerate(history):
+                print(f"iteration {iteration}: objective {objective:.12g}")
+
+    def _set_coefficients(self, coefficients: Floats) -> None:
+        self.coef_, self.intercept_ = coefficients[:, 1:].copy(), coefficients[:, 0].copy()
+
+    def _scores(self, X: Any) -> Floats:
+        """A column for each equation."""
+        if not hasattr(self, "coef_"):
+            check_is_fitted(self, "coef_")
+        values, slopes = checked_values(self, X, reset=False), self.coef_
+        if sparse.issparse(slopes):
+            require_finite(self, values)
+            products = values @ slopes.T
+            return np.asarray(
+                (products.toarray() if sparse.issparse(products) else products) + self.intercept_
+            )
+        with np.errstate(invalid="ignore"):
+            scores: Floats = values @ slopes.T + self.intercept_
+        # NaN and infinity reach the scores, which are fewer to search.
+        if not np.isfinite(scores).all():
+            require_finite(self, values)
+        return scores[:, None] if scores.ndim == 1 else scores
+
+    def decision_function(self, X: Any) -> Floats:
+        """The log-odds of the second class, shape (n,); with more classes, a score for each, shape (n, K)."""
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> Any:
+        """The likeliest class of each row."""
+        scores = self._scores(X)
+        return self.classes_.take(scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Probabilities, with a column for each of `classes_`."""
+        if len(getattr(self, "classes_", ())) <= 2 or self.multi_class == "ovr":
+            return self._predict_proba_lr(X)
+        return np.asarray(softmax(self._scores(X), axis=1))
+
+    def _predict_proba_lr(self, X: Any) -> Floats:
+        """Each equation read as a model of its own, under the name that scikit-learn's classifiers give this."""
+        scores = self._scores(X)
+        if scores.shape[1] == 1:
+            return np.asarray(expit(scores * _BOTH_SIDES[scores.dtype]))
+        return np.asarray(softmax(log_expit(scores), axis=1))
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithms of the probabilities, which stay finite where those round to zero."""
+        return self._log_probabilities(self._scores(X))
+
+    def _log_probabilities(self, scores: Floats) -> Floats:
+        if scores.shape[-1] == 1:
+            return np.asarray(log_expit(scores * _BOTH_SIDES[scores.dtype]))
+        return np.asarray(log_softmax(log_expit(scores) if self.multi_class == "ovr" else scores, axis=-1))
+
+    def summary(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        weight_type: Literal["frequency", "sampling"] = "frequency",
+        level: float = 0.95,
+    ) -> "pl.DataFrame":
+        """The coefficient table of `oddsmith.fit`, from the data that this estimator was fitted on.
+
+        Without a penalty it has standard errors, p-values and intervals. A ridge has approximate posterior
+        intervals and no p-values; a lasso or elastic net has estimates alone.
+
+        Args:
+            X: The rows given to `fit`. Any others are refused.
+            y: Their classes.
+            sample_weight: Their weights, if `fit` had any.
+            weight_type: Whether the weights count repeated rows, or are sampling weights.
+            level: The confidence level of the intervals.
+        """
+        from oddsmith.estimators.summary import summary_table
+
+        check_is_fitted(self, "coef_")
+        training = checked_training(self, X, y, sample_weight, reset=False)
+        require_finite(self, training.values)
+        return summary_table(self, self._solution, training, weight_type, level)
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a sparse matrix, which is smaller after a lasso."""
+        check_is_fitted(self, "coef_")
+        self.coef_ = sparse.csr_array(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Undo `sparsify`."""
+        check_is_fitted(self, "coef_")
+        if sparse.issparse(self.coef_):
+            self.coef_ = self.coef_.toarray()
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.classifier_tags.multi_class = self.solver != "liblinear" or self.multi_class == "ovr"
+        return tags

@@ -1,0 +1,149 @@
+"""`LogisticRegression`: one strength of penalty, or a path of them."""
+
+import warnings
+from numbers import Real
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.utils._param_validation import Interval
+
+from oddsmith.arrays import Floats
+from oddsmith.errors import OddsmithError
+from oddsmith.estimators.alerts import alert
+from oddsmith.estimators.base import LogisticClassifier
+from oddsmith.estimators.inputs import Training, checked_training, naming_bad_values
+from oddsmith.estimators.posing import pose
+from oddsmith.estimators.settings import SHARED_CONSTRAINTS, Strength, checked_grid, l1_share, settings_of
+
+
+class CoefficientPath(NamedTuple):
+    """`coefs[i]` and `intercepts[i]` are what `coef_` and `intercept_` would be at `Cs[i]`."""
+
+    Cs: Floats
+    coefs: Floats
+    intercepts: Floats
+
+
+class LogisticRegression(LogisticClassifier):
+    """scikit-learn's estimator of this name, solved to its optimum.
+
+    It minimises C * (summed loss) + l1_ratio * |b| + (1 - l1_ratio) * b² / 2.
+
+    Args:
+        penalty: "l1", "l2", "elasticnet" or None. By default `C` and `l1_ratio` decide.
+        C: The inverse of the penalty's strength; `np.inf` for none.
+        l1_ratio: The lasso's share of the penalty.
+        dual: With "liblinear" and an L2 penalty, solve the dual problem.
+        tol: The distance from the optimum, in standard errors, that is near enough.
+        fit_intercept: Whether the model has an intercept.
+        intercept_scaling: "liblinear" penalises the intercept as the slope of a column of this value.
+        class_weight: A weight for each class label, or "balanced".
+        random_state: Seeds "sag", "saga" and the dual solver. None gives the same fit every time.
+        solver: "auto", "lbfgs", "newton-cg", "newton-cholesky", "liblinear", "sag", "saga" or "gd".
+        max_iter: The most iterations; for "sag" and "saga", passes over the rows.
+        verbose: Print the objective at each iteration.
+        warm_start: Begin from the last fit's coefficients.
+        n_jobs: Has no effect. `ODDSMITH_THREADS` limits the threads.
+        multi_class: "ovr" fits each class against the rest. Otherwise several classes get a softmax.
+        learning_rate: The step of "gd", on the mean objective. By default, the longest that is always safe.
+
+    Attributes:
+        coef_: Shape (1, p) for two classes, and (K, p) for more.
+        intercept_: Shape (1,) or (K,).
+        classes_: The labels, sorted.
+        n_iter_: Iterations, for each model fitted.
+        history_: The objective over C, at the start and after each iteration. With "ovr", a list of them.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = SHARED_CONSTRAINTS | {
+        "C": [Interval(Real, 0, None, closed="right")],
+        "l1_ratio": [Interval(Real, 0, 1, closed="both"), None],
+        "warm_start": ["boolean"],
+    }
+
+    def __init__(
+        self,
+        penalty: str | None = "auto",
+        *,
+        C: float = 1.0,
+        l1_ratio: float | None = 0.0,
+        dual: bool = False,
+        tol: float = 1e-4,
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        random_state: Any = None,
+        solver: str = "auto",
+        max_iter: int = 1000,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        multi_class: str = "auto",
+        learning_rate: float | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.dual = dual
+        self.tol = tol
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.solver = solver
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.multi_class = multi_class
+        self.learning_rate = learning_rate
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit on an array, a sparse matrix or a data frame. A weight of 2 equals a repeated row."""
+        self._validate_params()
+        if self.penalty is None and self.C not in (1, np.inf):
+            warnings.warn("Setting penalty=None will ignore the C and l1_ratio parameters.", stacklevel=2)
+        strength = Strength(np.inf if self.penalty is None else self.C, l1_share(self.penalty, self.l1_ratio))
+        training = checked_training(self, X, y, sample_weight)
+        settings = settings_of(self, len(training.classes), [strength])
+        with naming_bad_values(self, training.values):
+            (solution,) = pose(training, settings).path([strength], self._warm_coefficients(training))
+        self._keep(
+            training.classes, solution, np.float64 if self.solver == "liblinear" else training.values.dtype
+        )
+        self.n_iter_ = np.array([result.iterations for result in solution.results], np.int32)
+        alert(self, solution.results)
+        return self
+
+    def path(self, X: Any, y: Any, Cs: Any = 100, sample_weight: Any = None) -> CoefficientPath:
+        """The coefficients at many values of C, far sooner than by a fit for each. The estimator is unchanged.
+
+        Args:
+            X: As for `fit`.
+            y: As for `fit`.
+            Cs: The values, or how many to spread evenly in logarithm from 1e-4 to 1e4.
+            sample_weight: As for `fit`.
+        """
+        self._validate_params()
+        twin, grid, share = clone(self), checked_grid(Cs), l1_share(self.penalty, self.l1_ratio)
+        training = checked_training(twin, X, y, sample_weight)
+        strengths = [Strength(C, share) for C in grid]
+        with naming_bad_values(self, training.values):
+            solutions = pose(training, settings_of(self, len(training.classes), strengths)).path(strengths)
+        alert(twin, (result for solution in solutions for result in solution.results))
+        coefficients = np.array([solution.coefficients for solution in solutions])
+        return CoefficientPath(grid, coefficients[..., 1:], coefficients[..., 0])
+
+    def _warm_coefficients(self, training: Training) -> Floats | None:
+        if not (self.warm_start and hasattr(self, "coef_")):
+            return None
+        slopes = self.coef_.toarray() if sparse.issparse(self.coef_) else np.atleast_2d(self.coef_)
+        classes = len(training.classes)
+        if slopes.shape != (expected := (1 if classes == 2 else classes, self.n_features_in_)):
+            raise OddsmithError(
+                f"warm_start found coefficients of shape {slopes.shape}, but this data needs {expected}."
+            )
+        intercepts = np.broadcast_to(self.intercept_ if self.fit_intercept else 0.0, len(slopes))
+        return np.column_stack([intercepts, slopes]).astype(np.float64)
