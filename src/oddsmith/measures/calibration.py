@@ -1,0 +1,110 @@
+"""How predicted log-odds relate to outcomes, and the calibrators that are learnt from that."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from oddsmith.arrays import Floats
+from oddsmith.engine.binary import Binary
+from oddsmith.engine.matrix import DenseMatrix
+from oddsmith.engine.newton import Solution, Stopping, newton
+from oddsmith.engine.rows import Block, MemoryRows
+from oddsmith.measures.calibrators import Isotonic, Linear
+from oddsmith.measures.estimates import UNBOUNDED, UNDEFINED, Statistic
+from oddsmith.measures.scored import Scored
+
+_EXACT = Stopping()
+# The last step is still taken, so the error left is about the square of this.
+_QUICK = Stopping(3e-3, final_hessian=False)
+# Predictions that run against the outcome are flattened, never reversed.
+_LEAST_SLOPE = 1e-3
+_LEAST_SPREAD = 1e-8
+
+
+@dataclass(frozen=True)
+class _Regression:
+    """A logistic regression on the log-odds: an intercept with a slope or, given one, an intercept alone."""
+
+    block: Block
+    solution: Solution
+
+    @staticmethod
+    def of(scored: Scored, outcome: Floats, slope: float | None, stopping: Stopping) -> "_Regression":
+        columns = np.ones((2 if slope is None else 1, len(scored)))
+        if slope is None:
+            columns[1] = scored.scores
+            offset, start = None, np.array([0.0, 1.0])
+        else:
+            offset, start = slope * scored.scores, np.zeros(1)
+        block = Block(DenseMatrix(columns.T), outcome, scored.weights, offset)
+        return _Regression(block, newton(Binary(MemoryRows(block), np.ones(len(start))), start, stopping))
+
+    def statistic(self, place: int) -> Statistic:
+        if self.solution.status != "converged":
+            return UNDEFINED
+        block, coefficients = self.block, self.solution.coefficients
+
+        def column() -> Floats:
+            return np.linalg.inv(self.solution.hessian)[place]
+
+        def influence() -> Floats:
+            return block.matrix.times(column()) * (
+                block.outcome - expit(block.linear_predictor(coefficients))
+            )
+
+        return Statistic(
+            float(coefficients[place]), influence, UNBOUNDED, model_variance=lambda: float(column()[place])
+        )
+
+
+def intercept_in_the_large(scored: Scored, *, exact: bool = True) -> Statistic:
+    """The shift in log-odds that would make the expected events equal the observed."""
+    if not 0 < np.count_nonzero(scored.classes) < len(scored):
+        return UNDEFINED
+    outcome = scored.classes.astype(np.float64)
+    return _Regression.of(scored, outcome, 1.0, _EXACT if exact else _QUICK).statistic(0)
+
+
+def calibration_line(scored: Scored, *, exact: bool = True) -> tuple[Statistic, Statistic]:
+    """The intercept and slope fitted together. They are undefined where the scores divide the outcomes."""
+    ranking = scored.ranking
+    events, non_events = ranking.events.nonzero()[0], ranking.non_events.nonzero()[0]
+    overlap = len(events) and len(non_events) and events[-1] > non_events[0] and non_events[-1] > events[0]
+    if not overlap or ranking.scores[0] - ranking.scores[-1] < _LEAST_SPREAD:
+        return UNDEFINED, UNDEFINED
+    line = _Regression.of(scored, scored.classes.astype(np.float64), None, _EXACT if exact else _QUICK)
+    return line.statistic(0), line.statistic(1)
+
+
+def platt(scored: Scored) -> Linear:
+    """Platt's (1999) targets stop just short of 0 and 1, which keeps the line finite under separation."""
+    non_events, events = np.bincount(scored.classes, scored.counts, 2)
+    targets = np.array([1 / (non_events + 2), (events + 1) / (events + 2)])[scored.classes]
+    slope = 1.0
+    if np.ptp(scored.scores) > _LEAST_SPREAD:
+        intercept, slope = _Regression.of(scored, targets, None, _EXACT).solution.checked().coefficients
+        if slope >= _LEAST_SLOPE:
+            return Linear("platt", float(intercept), float(slope))
+        slope = _LEAST_SLOPE
+    shift = _Regression.of(scored, targets, slope, _EXACT).solution.checked().coefficients[0]
+    return Linear("platt", float(shift), slope)
+
+
+def isotonic(scored: Scored) -> Isotonic:
+    """Centred isotonic regression: a knot at the middle of each step, so that ranks between them survive.
+
+    Each step gains one individual at the overall event rate, so that none is exactly 0 or 1.
+    """
+    from scipy.optimize import isotonic_regression
+
+    ranking, to_individuals = scored.ranking, scored.individuals / scored.weights.sum()
+    events, sizes = ranking.events[::-1], (ranking.events + ranking.non_events)[::-1]
+    sums = np.array([events, sizes, sizes * ranking.scores[::-1]]) * to_individuals
+    rate = events.sum() / sizes.sum()
+    sums = np.add.reduceat(sums, isotonic_regression(sums[0] / sums[1], weights=sums[1]).blocks[:-1], axis=1)
+    steps = isotonic_regression((sums[0] + rate) / (sums[1] + 1), weights=sums[1])
+    starts = steps.blocks[:-1]
+    _, sizes, scores = np.add.reduceat(sums, starts, axis=1)
+    knots, values = (scores / sizes).tolist(), logit(steps.x[starts]).tolist()
+    return Isotonic(knots, values) if len(knots) > 1 else Isotonic([knots[0], knots[0] + 1], values * 2)

@@ -1,0 +1,78 @@
+"""Measures of how well the events are ranked above the non-events. Ties count as half right."""
+
+import math
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.measures.estimates import UNDEFINED, Statistic
+from oddsmith.measures.scored import Scored
+
+
+def _by_case(scored: Scored, for_events: Floats, for_non_events: Floats) -> Floats:
+    return np.concatenate([for_non_events, for_events]).take(
+        scored.ranking.ranks + scored.classes.astype(np.intp) * len(for_events)
+    )
+
+
+def _totals(scored: Scored) -> tuple[float, float]:
+    return float(scored.ranking.caught[-1]), float(scored.ranking.false_alarms[-1])
+
+
+def auc(scored: Scored) -> Statistic:
+    """With the variance of DeLong, DeLong and Clarke-Pearson (1988)."""
+    ranking, (events, non_events) = scored.ranking, _totals(scored)
+    if not (events and non_events):
+        return UNDEFINED
+    outranked_by = (ranking.caught - ranking.events / 2) / events
+    value = min(1.0, float((ranking.non_events * outranked_by).sum()) / non_events)
+
+    def influence() -> Floats:
+        outranks = 1 - (ranking.false_alarms - ranking.non_events / 2) / non_events
+        # DeLong takes the sample variance within each class. Clusters bring a correction of their own.
+        sizes = np.bincount(scored.classes, scored.counts, 2).tolist()
+        lift = [math.sqrt(size / (size - 1)) if size > 1 else math.nan for size in sizes]
+        if scored.clusters is not None:
+            lift = [1.0, 1.0]
+        return _by_case(
+            scored, (outranks - value) * (lift[1] / events), (outranked_by - value) * (lift[0] / non_events)
+        )
+
+    return Statistic(value, influence)
+
+
+def average_precision(scored: Scored) -> Statistic:
+    """The mean, over the events, of the precision at each one's score."""
+    ranking, (events, non_events) = scored.ranking, _totals(scored)
+    if not (events and non_events):
+        return UNDEFINED
+    flagged = ranking.caught + ranking.false_alarms
+    precision = ranking.caught / flagged
+    value = min(1.0, float((ranking.events * precision).sum()) / events)
+
+    def influence() -> Floats:
+        # A case also changes the precision of every event ranked with it or below it.
+        reach = ranking.events / flagged
+        gain, loss = ((reach * own)[::-1].cumsum()[::-1] for own in (1 - precision, precision))
+        return _by_case(scored, (precision + gain - value) / events, -loss / events)
+
+    return Statistic(value, influence, out_of=events)
+
+
+def kolmogorov_smirnov(scored: Scored) -> Statistic:
+    """The widest gap between the two outcomes' distributions of scores. Its interval takes that cut as fixed."""
+    ranking, (events, non_events) = scored.ranking, _totals(scored)
+    if not (events and non_events):
+        return UNDEFINED
+    gaps = ranking.caught / events - ranking.false_alarms / non_events
+    cut = int(np.abs(gaps).argmax())
+
+    def influence() -> Floats:
+        above = np.arange(len(gaps)) <= cut
+        return _by_case(
+            scored,
+            (above - ranking.caught[cut] / events) / events,
+            (ranking.false_alarms[cut] / non_events - above) / non_events,
+        )
+
+    return Statistic(abs(float(gaps[cut])), influence)

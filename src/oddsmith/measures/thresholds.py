@@ -1,0 +1,36 @@
+"""The probability at which to decide the event, chosen from predictions with known outcomes."""
+
+import numpy as np
+from scipy.special import expit
+
+from oddsmith.measures.scored import Ranking
+
+_SLACK = 1e-12  # Sums of weights are rounded, and a target that is met exactly must count as met.
+
+
+def for_recall(ranking: Ranking, target: float) -> float:
+    """The highest threshold that catches this share of the events."""
+    return _just_below(ranking, int(np.argmax(ranking.caught >= (target - _SLACK) * ranking.caught[-1])))
+
+
+def best_precision(ranking: Ranking) -> float:
+    return float((ranking.caught / (ranking.caught + ranking.false_alarms)).max())
+
+
+def for_precision(ranking: Ranking, target: float) -> float:
+    """The lowest threshold with this precision or, where none has it, with the best there is."""
+    precision = ranking.caught / (ranking.caught + ranking.false_alarms)
+    return _just_below(ranking, int(np.flatnonzero(precision >= min(target, precision.max()) - _SLACK)[-1]))
+
+
+def for_youden(ranking: Ranking) -> float:
+    """The threshold with the greatest sum of recall and specificity."""
+    gaps = ranking.caught / ranking.caught[-1] - ranking.false_alarms / ranking.false_alarms[-1]
+    return _just_below(ranking, int(gaps.argmax()))
+
+
+def _just_below(ranking: Ranking, rank: int) -> float:
+    """Half way to the next score, so that rounding cannot move a case across it."""
+    scores = ranking.scores
+    below = scores[rank + 1] if rank + 1 < len(scores) else scores[rank] - 1
+    return float(expit((scores[rank] + below) / 2))
