@@ -1,7 +1,180 @@
 """Compact summaries of the training rows, against which later batches are compared."""
 
+import itertools
+import math
+
 import msgspec
+import numpy as np
+
+from oddsmith.arrays import Floats, Ints
+
+# Every summary ends with two cells: values that the model cannot use, and missing ones.
+UNUSABLE, MISSING = -2, -1
+FEW_VALUES = 20
+_LEAST_PER_CELL = 5
 
 
-class Baseline(msgspec.Struct, frozen=True):
-    rows: float
+class Summary(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The weight in each range of a number, or in each of a category's levels.
+
+    Attributes:
+        cuts: A range includes its lower cut. None for a category.
+        by_value: Whether the ranges hold one value each, between two for values never seen.
+        correlation: How alike the rows of one cluster are, from 0 to 1.
+    """
+
+    counts: list[float]
+    cuts: list[float] | None = None
+    by_value: bool = False
+    correlation: float = 0.0
+
+    def __post_init__(self) -> None:
+        cuts = self.cuts or []
+        holds = (
+            all(0 <= count < math.inf for count in self.counts)
+            and sum(self.counts) > 0
+            and (self.cuts is None or len(self.counts) == len(cuts) + 3)
+            and all(low < high for low, high in itertools.pairwise(cuts))
+            and 0 <= self.correlation <= 1
+        )
+        if not holds:
+            raise ValueError("inconsistent drift baseline")
+
+
+class Size(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Sums over individuals: of their weights, of the squares, and of products of two in one cluster."""
+
+    weight: float
+    squares: float
+    pairs: float = 0.0
+
+    def effective(self, correlation: float = 0.0) -> float:
+        """How many independent rows would estimate a share as precisely (Kish)."""
+        return self.weight**2 / (self.squares + correlation * self.pairs) if self.weight else 0.0
+
+
+class Baseline(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Attributes:
+    cluster_size: The size of the typical training row's cluster, for batches that do not name theirs.
+    scores: Of the log-odds before calibration, or of each class's log-probability.
+    contributions: Each term's mean contribution to the log-odds, by equation.
+    probabilities: The mean probability, for each of `scores`.
+    apparent: Metrics on the training rows, for a model that was never validated.
+    """
+
+    size: Size
+    cluster_size: float = 1.0
+    columns: dict[str, Summary]
+    scores: list[Summary]
+    contributions: dict[str, list[float]]
+    probabilities: list[float]
+    apparent: dict[str, tuple[float, float | None, float | None]] = {}
+
+    def __post_init__(self) -> None:
+        size = self.size
+        holds = (
+            min(size.weight, size.squares, self.cluster_size) > 0
+            and size.pairs >= 0
+            and len(self.scores) == len(self.probabilities)
+            and all(own.cuts is not None for own in self.scores)
+        )
+        if not holds:
+            raise ValueError("inconsistent drift baseline")
+
+
+def learn_cuts(values: Floats, weights: Floats | None) -> tuple[list[float], bool]:
+    """Cuts at about every percentile or, with few values, around each; and whether it is the latter.
+
+    So that no training row can be read back, cuts are round numbers between values and cells hold several rows.
+    """
+    ordered, running = _ordered(values, weights)
+    if not len(ordered):
+        return [], False
+    breaks = np.flatnonzero(ordered[1:] != ordered[:-1])
+    below, total = (breaks + 1, len(ordered)) if running is None else (running[breaks], running[-1])
+    by_value = len(breaks) < FEW_VALUES and total >= _LEAST_PER_CELL * (len(breaks) + 1)
+    chosen = np.arange(len(breaks)) if by_value or not len(breaks) else _at_quantiles(below, total)
+    kept = breaks[chosen[_spaced(below[chosen].tolist(), total)]]
+    lower, upper = ordered[kept].astype(np.float64), ordered[kept + 1].astype(np.float64)
+    if by_value:
+        first, last = float(ordered[0]), float(ordered[-1])
+        step = (last - first) / len(breaks) if len(breaks) else max(abs(first), 1.0)
+        lower, upper = np.r_[first - step, lower, last], np.r_[first, upper, last + step]
+    return sorted(set(_round_between(lower, upper).tolist())), bool(by_value)
+
+
+def _ordered(values: Floats, weights: Floats | None) -> tuple[Floats, Floats | None]:
+    """The finite values in order, and their running weight."""
+    if weights is None:
+        ordered = np.sort(values)
+        return ordered[ordered.searchsorted(-np.inf, "right") : ordered.searchsorted(np.inf)], None
+    rows = np.flatnonzero(np.isfinite(values))
+    rows = rows[np.argsort(values[rows])]
+    return values[rows], np.cumsum(weights[rows])
+
+
+def _at_quantiles(below: Floats | Ints, total: float) -> Ints:
+    """The nearest break to each quantile. Their number is a multiple of ten, so the deciles are among them."""
+    count = 10 * int(np.clip(total // (10 * _LEAST_PER_CELL), 1, 10))
+    targets = np.arange(1, count) * total / count
+    after = np.minimum(below.searchsorted(targets.astype(below.dtype)), len(below) - 1)
+    before = np.maximum(after - 1, 0)
+    return np.unique(np.where(targets - below[before] < below[after] - targets, before, after))
+
+
+def _spaced(below: list[float], total: float) -> list[int]:
+    kept, last = [], 0.0
+    for index, weight in enumerate(below):
+        if min(weight - last, total - weight) >= _LEAST_PER_CELL:
+            kept.append(index)
+            last = weight
+    return kept
+
+
+def _round_between(lower: Floats, upper: Floats) -> Floats:
+    """A number with few digits in the middle half of each gap."""
+    middle = (lower + upper) / 2
+    with np.errstate(all="ignore"):
+        power = np.floor(np.log10((upper - lower) / 2))
+        scale = 10.0 ** np.abs(power)
+        rounded = np.where(power < 0, np.round(middle * scale) / scale, np.round(middle / scale) * scale)
+    return np.where((lower < rounded) & (rounded <= upper), rounded, upper)
+
+
+def range_cells(values: Floats, cuts: Floats) -> Ints:
+    """Each row's cell in a summary with these cuts. Infinities are the unusable values."""
+    cells = cuts.searchsorted(values, "right")
+    cells[np.isinf(values)] = len(cuts) + 1
+    cells[np.isnan(values)] = len(cuts) + 2
+    return cells
+
+
+def range_counts(values: Floats, cuts: Floats, weights: Floats | None) -> Floats:
+    if weights is not None:
+        return np.bincount(range_cells(values, cuts), weights, len(cuts) + 3).astype(np.float64)
+    # A vectorised sort is ten times faster than a binary search for each value.
+    ordered = np.sort(values)
+    ends = ordered.searchsorted(np.concatenate([[-np.finfo(np.float64).max], cuts, [np.inf, np.nan]]))
+    counts = np.concatenate([ends[1:], [len(values)]], dtype=np.float64) - ends
+    counts[UNUSABLE] += ends[0]
+    return counts
+
+
+def cluster_correlation(cells: Ints, ordered: bool, weights: Floats, clusters: Ints, size: Size) -> float:
+    """The share of the variance that rows of one cluster have in common, by the method of moments.
+
+    It is that of the cells' indicators on average or, if they are `ordered`, of their ranks where that is more.
+    """
+    if size.pairs <= 0:
+        return 0.0
+    shares = np.bincount(cells, weights) / size.weight
+    totals = np.bincount(clusters, weights)
+    _, pair = np.unique(clusters.astype(np.int64) * len(shares) + cells, return_inverse=True)
+    crossed = (weights * totals[clusters]) @ shares[cells]
+    between = (np.bincount(pair, weights) ** 2).sum() - 2 * crossed + (totals @ totals) * (shares @ shares)
+    spreads = [(between, 1 - shares @ shares)]
+    if ordered:
+        ranks = np.cumsum(shares) - shares / 2 - 0.5
+        spreads.append(((np.bincount(clusters, weights * ranks[cells]) ** 2).sum(), shares @ ranks**2))
+    found = [(between / within - size.squares) / size.pairs for between, within in spreads if within > 1e-12]
+    return float(np.clip(max(found, default=0.0), 0.0, 1.0))

@@ -1,0 +1,1 @@
+"""A saved model in use: has the population moved, why, and would a refit help?"""

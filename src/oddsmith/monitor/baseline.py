@@ -1,0 +1,159 @@
+"""Summarises a fit's rows as they arrived, with those that it left out for their gaps."""
+
+import math
+from dataclasses import replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.design.sample import Sample
+from oddsmith.design.variables import THREADED_ROWS, Variable, as_numbers
+from oddsmith.errors import OddsmithError
+from oddsmith.measures.summaries import Baseline, Size, Summary, cluster_correlation, learn_cuts, range_cells
+from oddsmith.model.fitted import Fitted
+from oddsmith.model.scoring import Scorer
+from oddsmith.monitor.labelled import judged
+from oddsmith.monitor.performance import headline_metrics
+from oddsmith.monitor.tally import (
+    OFFSET,
+    Grid,
+    RowScores,
+    level_cells,
+    row_scores,
+    score_values,
+    watched,
+    watched_values,
+)
+from oddsmith.tables.levels import Labels
+from oddsmith.threads import each
+
+# A baseline of this many values knows each decile's share to 0.002 or better, and saving stays quick.
+_MOST_VALUES = 2_400_000
+_LEAST_ROWS, _MOST_ROWS = 20_000, 250_000
+
+
+def baseline_of(fitted: Fitted) -> Baseline:
+    record, scorer = fitted.record, Scorer(fitted.record)
+    variables = watched(scorer.design)
+    most = np.clip(_MOST_VALUES // max(len(variables), 1), _LEAST_ROWS, _MOST_ROWS)
+    share = min(1.0, most / len(fitted.sample))
+    share_of_all = share * len(fitted.sample) / record.statistics.rows_used
+    random = np.random.default_rng(record.recipe.seed)
+    samples = [_drawn(own, share, random) for own in (fitted.sample, fitted.incomplete) if own is not None]
+    pieces = [row_scores(scorer, own) for own in samples]
+    rows, weights = pieces[0], samples[0].weights
+    scores = score_values(scorer, rows.log_odds)
+
+    def cuts_of(variable: Variable) -> tuple[list[float], bool]:
+        return learn_cuts(as_numbers(watched_values(variable, rows.sample)), weights)
+
+    numbers = [own for own in variables.values() if own.role != "category"]
+    learnt = each(cuts_of, numbers, threaded=len(rows.sample) > THREADED_ROWS)
+    cuts = {variable.name: own for variable, own in zip(numbers, learnt, strict=True)}
+    score_cuts = [learn_cuts(own, weights) for own in scores]
+    grid = Grid(
+        scorer,
+        {name: np.array(own) for name, (own, _) in cuts.items()},
+        [np.array(own) for own, _ in score_cuts],
+    )
+    tally = reduce(add, map(grid.tally, pieces))
+    size = _size(rows.sample, share_of_all < 1)
+    correlations, score_correlations = _correlations(grid, rows, size)
+    growth = tally.weight / size.weight
+    return Baseline(
+        size=Size(tally.weight, size.squares * growth, size.pairs * growth),
+        cluster_size=1 + size.pairs / size.squares / share_of_all,
+        columns={
+            name: Summary(_short(counts), *cuts.get(name, (None, False)), correlations.get(name, 0.0))
+            for name, counts in tally.columns.items()
+        },
+        scores=[
+            Summary(_short(counts), *own, correlation)
+            for counts, own, correlation in zip(tally.scores, score_cuts, score_correlations, strict=True)
+        ],
+        contributions={name: (own / tally.weight).tolist() for name, own in tally.contributions.items()},
+        probabilities=(tally.probabilities / tally.weight).tolist(),
+        apparent=_apparent(scorer, rows),
+    )
+
+
+def stored_baseline(scorer: Scorer) -> Baseline:
+    baseline, design, outcome = scorer.record.baseline, scorer.design, scorer.record.outcome
+    if baseline is None:
+        raise OddsmithError(
+            "This model file has no drift baseline, so there is nothing to compare new rows with. It still "
+            "scores. To monitor it, fit the model again on its training data and save it (oddsmith fit)."
+        )
+    levels = {
+        name: len(own.levels) if own.role == "category" else None for name, own in watched(design).items()
+    }
+    terms = [*design.spans, *[OFFSET] * (design.offset is not None)]
+    if (
+        levels
+        != {name: len(own.counts) - 2 if own.cuts is None else None for name, own in baseline.columns.items()}
+        or {name: len(own) for name, own in baseline.contributions.items()}
+        != dict.fromkeys(terms, len(scorer.coefficients))
+        or len(baseline.scores) != (1 if outcome.link == "binary" else len(outcome.classes))
+    ):
+        raise OddsmithError(
+            "The drift baseline in this model file does not match its model. Restore the file or fit the model again."
+        )
+    return baseline
+
+
+def _apparent(scorer: Scorer, rows: RowScores) -> dict[str, tuple[float, float | None, float | None]]:
+    metrics = headline_metrics(judged(scorer, rows.sample, rows.log_odds))
+    return {
+        name: (own.value, own.low, own.high) if math.isfinite(own.std_error) else (own.value, None, None)
+        for name, own in metrics.items()
+        if math.isfinite(own.value)
+    }
+
+
+def _drawn(sample: Sample, share: float, random: np.random.Generator) -> Sample:
+    if share == 1:
+        return sample
+    return sample.take(np.sort(random.choice(len(sample), math.ceil(share * len(sample)), replace=False)))
+
+
+def _short(counts: Floats) -> list[float]:
+    return [float(f"{count:.10g}") for count in counts.tolist()]
+
+
+def _size(sample: Sample, is_drawn: bool) -> Size:
+    """Where rows were drawn, the individuals that share a row came or went together."""
+    if is_drawn:
+        sample = replace(sample, frequency=None, trials=None, sampling=sample.weights)
+    weights = _row_weights(sample)
+    squares = float(np.sum(weights if sample.sampling is None else weights * sample.sampling))
+    joint = squares if sample.clusters is None else float((np.bincount(sample.clusters, weights) ** 2).sum())
+    return Size(float(weights.sum()), squares, max(joint - squares, 0.0))
+
+
+def _row_weights(sample: Sample) -> Floats:
+    weights = sample.weights
+    return np.ones(len(sample)) if weights is None else weights
+
+
+def _correlations(grid: Grid, rows: RowScores, size: Size) -> tuple[dict[str, float], list[float]]:
+    """Within clusters, of each column and each score."""
+    sample, weights = rows.sample, _row_weights(rows.sample)
+    if (clusters := sample.clusters) is None:
+        return {}, [0.0] * len(grid.score_cuts)
+
+    def of_cells(cells: Ints, ordered: bool) -> float:
+        return cluster_correlation(cells, ordered, weights, clusters, size)
+
+    def of_column(variable: Variable) -> float:
+        values = watched_values(variable, sample)
+        if isinstance(values, Labels):
+            return of_cells(level_cells(variable, values)[values.codes], False)
+        return of_cells(range_cells(values, grid.cuts[variable.name]), True)
+
+    scores = zip(score_values(grid.scorer, rows.log_odds), grid.score_cuts, strict=True)
+    return (
+        {name: of_column(variable) for name, variable in watched(grid.scorer.design).items()},
+        [of_cells(range_cells(own, cuts), True) for own, cuts in scores],
+    )

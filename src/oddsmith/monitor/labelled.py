@@ -1,0 +1,77 @@
+"""The rows whose outcome is known: all of them or, from a file that comes in pieces, a bounded sample."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.design.sample import Sample
+from oddsmith.fitting.large.parts import joined
+from oddsmith.measures.calibrators import calibrated
+from oddsmith.measures.folds import Cases
+from oddsmith.measures.scored import Scored
+from oddsmith.model.scoring import Scorer
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """`log_odds` is (equations, rows), and `periods` has a code for each row's period."""
+
+    sample: Sample
+    log_odds: Floats
+    periods: Ints
+
+    def take(self, rows: Ints) -> "Labelled":
+        return Labelled(self.sample.take(rows), self.log_odds[:, rows], self.periods[rows])
+
+    def without_columns(self) -> "Labelled":
+        return replace(self, sample=replace(self.sample, columns={}))
+
+
+@dataclass
+class Reservoir:
+    """Every row that it is given has the same chance, `share`, of being held. `most` is None for no limit."""
+
+    most: int | None
+    random: np.random.Generator
+    share: float = 1.0
+    pieces: list[Labelled] = field(default_factory=list)
+
+    def add(self, piece: Labelled) -> None:
+        known = ~np.isnan(piece.sample.outcome)
+        if self.share < 1:
+            known &= self.random.random(len(known)) < self.share
+        if known.any():
+            self.pieces.append(piece if known.all() else piece.take(np.flatnonzero(known)))
+        while self.most is not None and sum(len(own.sample) for own in self.pieces) > self.most:
+            self.share /= 2
+            self.pieces = [
+                own.take(np.flatnonzero(self.random.random(len(own.sample)) < 0.5)) for own in self.pieces
+            ]
+
+    def held(self) -> Labelled | None:
+        if not self.pieces:
+            return None
+        samples = [own.sample for own in self.pieces]
+        return Labelled(
+            samples[0]
+            if len(samples) == 1 and samples[0].clusters is None
+            else joined([replace(own, places=own.row_numbers) for own in samples]),
+            np.hstack([own.log_odds for own in self.pieces]),
+            np.concatenate([own.periods for own in self.pieces]),
+        )
+
+
+def judged(scorer: Scorer, sample: Sample, log_odds: Floats) -> Scored:
+    """The model's final predictions beside the outcomes."""
+    record = scorer.record
+    cases = Cases.of(sample.outcome, sample.individuals, shares=sample.trials is not None)
+    is_binary = record.outcome.link == "binary"
+    scores = (
+        calibrated(log_odds[0], record.calibration) if is_binary else scorer.class_log_probabilities(log_odds)
+    )
+    sampling, clusters = (
+        None if own is None else cases.by_case(own) for own in (sample.sampling, sample.clusters)
+    )
+    scores = scores if cases.rows is None else scores[..., cases.rows]
+    return Scored(scores, cases.classes, counts=cases.counts, sampling=sampling, clusters=clusters)

@@ -1,0 +1,82 @@
+"""Monitoring from start to finish: reading, judging and, on request, refitting."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from oddsmith.errors import OddsmithError
+from oddsmith.findings import Finding, ranked
+from oddsmith.fitting.gathering import labelled_types
+from oddsmith.fitting.training import kept_as_typed
+from oddsmith.memory import Memory
+from oddsmith.model.inputs import tables_for
+from oddsmith.model.record import Record
+from oddsmith.monitor.drift import Drift, judge_drift
+from oddsmith.monitor.periods import Every, check_every
+from oddsmith.monitor.reading import header_of
+from oddsmith.tables.columns import TEXT
+from oddsmith.tables.table import Table
+from oddsmith.tables.types import ReadOptions
+
+if TYPE_CHECKING:
+    from oddsmith.monitor.refit import Challenge
+
+
+@dataclass(frozen=True)
+class Request:
+    """The keywords of `Model.monitor`."""
+
+    by: str | None
+    every: Every | None
+    weights: str | None
+    refit: bool
+    read: ReadOptions | None
+    memory: Memory
+
+
+def monitor(record: Record, data: Any, request: Request) -> "tuple[Drift, Challenge | None]":
+    check_every(request.by, request.every)
+    if request.weights:
+        recipe = msgspec.structs.replace(record.recipe, weights=request.weights, weight_type="frequency")
+        record = msgspec.structs.replace(record, recipe=recipe)
+    tables = _tables(record, data, request)
+    if not request.refit:
+        return judge_drift(record, tables, request.by, request.every), None
+    table = _only_table(record, tables)
+    drift = judge_drift(record, [table], request.by, request.every)
+    challenge, finding = None, Finding("refit_unneeded", "info")
+    if drift.status == "alarm":
+        from oddsmith.monitor.refit import challenged
+
+        try:
+            challenge = challenged(record, table, request.read)
+            finding = challenge.finding
+        except OddsmithError as error:
+            finding = Finding("refit_failed", "warning", [], {"reason": str(error)})
+    return replace(drift, findings=ranked([*drift.findings, finding])), challenge
+
+
+def _tables(record: Record, data: Any, request: Request) -> Iterator[Table]:
+    types = dict.fromkeys(kept_as_typed(record.recipe), TEXT) | labelled_types(record)
+    for table in tables_for(record, data, request.read, request.memory, types):
+        if request.weights:
+            table.resolve(request.weights)
+        yield table
+
+
+def _only_table(record: Record, tables: Iterator[Table]) -> Table:
+    table, *more = itertools.islice(tables, 2)
+    if header_of(table, record.recipe.target) is None:
+        raise OddsmithError(
+            f'A refit needs outcomes, but there is no column "{record.recipe.target}". Add it, or leave out '
+            "refit=True (--refit)."
+        )
+    if more:
+        raise OddsmithError(
+            "A refit needs all the rows in memory, and these would not fit. Allow more with memory= (--memory), "
+            "or monitor without refit=True (--refit) and then run oddsmith fit, which streams."
+        )
+    return table
