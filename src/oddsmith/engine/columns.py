@@ -29,8 +29,7 @@ class Coded:
 def assemble(layout: Layout, count: int, numbers: Sequence[Floats], coded: Sequence[Coded]) -> Matrix:
     """The fitting kind of matrix for `count` rows of these columns."""
     if count * layout.width <= SMALL_CELLS:
-        groups = [part.lookup[part.codes] for part in coded]
-        return DenseMatrix(_written_out(layout, count, numbers, groups))
+        return DenseMatrix(_written_out(layout, count, numbers, coded))
     kind = np.float32 if numbers and all(column.dtype == np.float32 for column in numbers) else np.float64
     columns = each(lambda column: np.ascontiguousarray(column, dtype=kind), numbers)
     first_slots = _first_slots(layout)
@@ -46,15 +45,17 @@ def assemble(layout: Layout, count: int, numbers: Sequence[Floats], coded: Seque
     return ColumnMatrix(_Store(layout, tuple(columns), codes), 0, count)
 
 
-def _written_out(layout: Layout, count: int, numbers: Sequence[Floats], groups: Sequence[Ints]) -> Floats:
+def _written_out(layout: Layout, count: int, numbers: Sequence[Floats], coded: Sequence[Coded]) -> Floats:
     values = np.zeros((layout.width, count))
     values[0] = 1.0
     for position, column in zip(layout.numeric, numbers, strict=True):
         np.subtract(column, layout.centre[position], out=values[position])
     rows = np.arange(count)
-    for group, chosen in zip(layout.groups, groups, strict=True):
+    for group, part in zip(layout.groups, coded, strict=True):
         # A row with no column in the group writes over its intercept, which is 1 already.
-        values[np.where(chosen < 0, 0, chosen + group.start), rows] = 1.0
+        values.ravel()[
+            np.where(part.lookup < 0, 0, (part.lookup + group.start) * count).take(part.codes) + rows
+        ] = 1.0
     return values.T
 
 
@@ -82,6 +83,16 @@ class _Store:
     def padded(self, by_column: Floats) -> Floats:
         out = np.zeros(len(self.numbers) + 3)
         out[: len(self.numbers)] = by_column[self.layout.numeric]
+        return out
+
+    def by_slot(self, by_column: Floats) -> Floats:
+        out = np.zeros(self.slot_count)
+        out[self.slots] = by_column[self.indicators]
+        return out
+
+    def by_column(self, intercept: Any, padded: Any, by_slot: Any) -> Floats:
+        out = np.empty(self.layout.width)
+        out[0], out[self.layout.numeric], out[self.indicators] = intercept, padded[:-3], by_slot[self.slots]
         return out
 
     @cached_property
@@ -119,7 +130,7 @@ class ColumnMatrix:
 
     @property
     def gram_cost(self) -> float:
-        return len(self.store.numbers) / 40 + len(self.store.codes) / 6
+        return len(self.store.numbers) / 40 + len(self.store.codes) / 4
 
     def __getitem__(self, rows: slice | Ints) -> "ColumnMatrix":
         if isinstance(rows, slice):
@@ -136,13 +147,9 @@ class ColumnMatrix:
 
         if coefficients.ndim == 2:
             return _stacked(self.times, coefficients)
-        store = self.store
-        out = np.full(self.count, coefficients[0])
+        store, out = self.store, np.full(self.count, coefficients[0], np.float64)
         kernels.add_products(*store.source, store.padded(coefficients), self.start, out)
-        if len(store.codes):
-            by_slot = np.zeros(store.slot_count)
-            by_slot[store.slots] = coefficients[store.indicators]
-            kernels.add_gathered(store.codes, by_slot, self.start, out)
+        kernels.add_gathered(store.codes, store.by_slot(coefficients), self.start, out)
         return out
 
     def transposed_times(self, values: Floats) -> Floats:
@@ -150,59 +157,80 @@ class ColumnMatrix:
 
         if values.ndim == 2:
             return _stacked(self.transposed_times, values)
-        store, values = self.store, np.ascontiguousarray(values, dtype=np.float64)
-        out, dots = np.empty(store.layout.width), np.empty(len(store.numbers) + 3)
+        store, values = self.store, _plain_floats(values)
+        dots, by_slot = np.empty(len(store.numbers) + 3), np.zeros(store.slot_count)
         kernels.column_dots(*store.source, values, self.start, dots)
-        out[0], out[store.layout.numeric] = values.sum(), dots[:-3]
         if len(store.codes):
-            by_slot = np.zeros(store.slot_count)
             kernels.scatter(store.codes, values, self.start, by_slot)
-            out[store.indicators] = by_slot[store.slots]
-        return out
+        return store.by_column(values.sum(), dots, by_slot)
+
+    def bernoulli_sums(
+        self,
+        coefficients: Floats,
+        outcome: Floats,
+        weights: Floats | None,
+        offset: Floats | None,
+        hessian: bool,
+    ) -> tuple[float, Floats, Floats | None]:
+        """The loss, gradient and Hessian of these rows, in one read of them."""
+        from oddsmith.engine.sweep_kernels import sweep
+
+        store = self.store
+        base = np.full(self.count, coefficients[0]) if offset is None else offset + coefficients[0]
+        by_row = _plain_floats(outcome), np.ones(self.count) if weights is None else _plain_floats(weights)
+        slopes, tiled = (
+            (store.padded(coefficients), store.by_slot(coefficients)),
+            len(store.plain) <= _WIDEST_TILE,
+        )
+        loss, *gradient, variances, plain = sweep(
+            *store.source, store.codes, *slopes, self.start, base, *by_row, hessian and tiled
+        )
+        if not hessian:
+            return loss, store.by_column(*gradient), None
+        return (
+            loss,
+            store.by_column(*gradient),
+            self._gram_around(plain if tiled else self._plain_gram(variances), variances),
+        )
 
     def gram(self, weights: Floats) -> Floats:
+        weights = _plain_floats(weights)
+        return self._gram_around(self._plain_gram(weights), weights)
+
+    def _plain_gram(self, weights: Floats) -> Floats:
+        """At least the lower triangle, for the intercept and the numbers."""
         from oddsmith.engine import kernels
 
-        store, weights = self.store, np.array(weights, dtype=np.float64)
-        plain = self._plain_gram(np.sqrt(weights))
-        if not len(store.codes):
-            return plain
-        sums = kernels.sums_by_slot(*store.source, store.codes, weights, self.start, store.slot_count)
-        mixed = sums[store.slots, : len(plain)]
-        table = np.zeros((store.slot_count, store.slot_count))
-        kernels.cross_tabulate(store.codes, weights, self.start, table)
-        between = table[store.slots][:, store.slots]
-        between += between.T + np.diag(mixed[:, 0])
-        order = np.argsort(np.concatenate([store.plain, store.indicators]))
-        return np.block([[plain, mixed.T], [mixed, between]])[order][:, order]
-
-    def _plain_gram(self, roots: Floats) -> Floats:
-        from oddsmith.engine import kernels
-
-        size = len(self.store.plain)
-        if size > _WIDEST_TILE:
-            tile = self._tile(roots)
+        store = self.store
+        if len(store.plain) > _WIDEST_TILE:
+            tile = np.empty((len(store.plain), self.count))
+            kernels.fill_tile(*store.source, np.sqrt(weights), self.start, tile)
             return tile @ tile.T
-        lower = np.tril(kernels.numeric_gram(*self.store.source, roots, self.start)[:size, :size])
-        return lower + np.tril(lower, -1).T
+        tile, gram = kernels.gram_space(len(store.numbers))
+        kernels.add_numeric_gram(*store.source, weights, self.start, tile, gram)
+        return gram
 
-    def _tile(self, factors: Floats) -> Floats:
+    def _gram_around(self, plain: Floats, weights: Floats) -> Floats:
         from oddsmith.engine import kernels
 
-        tile = np.empty((len(self.store.plain), self.count))
-        kernels.fill_tile(*self.store.source, factors, self.start, tile)
-        return tile
+        store = self.store
+        sums = table = np.zeros((store.slot_count, store.slot_count))
+        if len(store.codes):
+            sums = kernels.sums_by_slot(*store.source, store.codes, weights, self.start, store.slot_count)
+            kernels.cross_tabulate(store.codes, weights, self.start, table)
+        return kernels.whole_gram(
+            plain, sums, table, np.concatenate([store.plain, store.indicators]), store.slots
+        )
 
     def row_quadratic(self, form: Floats) -> Floats:
         from oddsmith.engine import kernels
 
-        store, tile = self.store, self._tile(np.ones(self.count))
-        out = DenseMatrix(tile.T).row_quadratic(form[np.ix_(store.plain, store.plain)])
-        if len(store.codes):
-            mixed, between = np.zeros((len(tile), store.slot_count)), np.zeros((store.slot_count,) * 2)
-            mixed[:, store.slots] = form[np.ix_(store.plain, store.indicators)]
-            between[np.ix_(store.slots, store.slots)] = form[np.ix_(store.indicators, store.indicators)]
-            kernels.add_code_quadratic(store.codes, tile, mixed, between, self.start, out)
+        store, out = self.store, np.zeros(self.count)
+        positions = np.full(store.slot_count, -1)
+        positions[store.slots] = store.indicators
+        kernels.row_quadratic(
+            *store.source, store.codes, _plain_floats(form), store.plain, positions, self.start, out
+        )
         return out
 
     def dense(self, columns: Ints | None = None) -> Floats:
@@ -219,6 +247,11 @@ class ColumnMatrix:
                 group = np.searchsorted(first_slots, slots[position]) - 1
                 target[:] = store.codes[group, rows] == slots[position]
         return out.T
+
+
+def _plain_floats(values: Floats) -> Floats:
+    """Numba would compile afresh for a strided or read-only array."""
+    return np.require(values, np.float64, ["C", "W"])
 
 
 def _stacked(function: Callable[[Floats], Floats], vectors: Floats) -> Floats:

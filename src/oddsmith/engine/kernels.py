@@ -30,6 +30,11 @@ def compiled(function: F) -> F:
     )
 
 
+def in_given_order(function: F) -> F:
+    """For arithmetic whose accuracy depends on the order that it is written in."""
+    return cast(F, numba.njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})(function))
+
+
 def _pointer_to(context: Any, address: Any, like: Any) -> Any:
     pointer = numba.types.CPointer(like.dtype)
 
@@ -89,9 +94,9 @@ def add_products(
             )
 
 
-@numba.njit(nogil=True, cache=True, fastmath=False)  # type: ignore[untyped-decorator]
+@in_given_order
 def _less(value: float, centre: float) -> float:
-    """Compiled without reordering: moving the centre out of a sum would bring back the cancellation."""
+    """Moving the centre out of a sum would bring back the cancellation."""
     return value - centre
 
 
@@ -152,15 +157,24 @@ def add_tile_gram(tile: Floats, count: int, out: Floats) -> None:
 
 
 @compiled
-def numeric_gram(addresses: Ints, like: Floats, centre: Floats, roots: Floats, start: int) -> Floats:
-    """The lower triangle of the Gram matrix of the intercept and the numbers, with weights roots²."""
-    size = (len(addresses) + 4) // 4 * 4
-    tile, out = aligned_zeros(size, TILE_ROWS + LANES), np.zeros((size, size))
-    for first in range(0, len(roots), TILE_ROWS):
-        factors = roots[first : first + TILE_ROWS]
-        fill_tile(addresses, like, centre, factors, start + first, tile)
-        add_tile_gram(tile, len(factors), out)
-    return out
+def gram_space(numbers: int) -> tuple[Floats, Floats]:
+    """A tile and a Gram matrix for the intercept and the numbers, padded to a multiple of four."""
+    size = (numbers + 4) // 4 * 4
+    return aligned_zeros(size, TILE_ROWS + LANES), np.zeros((size, size))
+
+
+@compiled
+def add_numeric_gram(
+    addresses: Ints, like: Floats, centre: Floats, weights: Floats, start: int, tile: Floats, out: Floats
+) -> None:
+    """Adds the lower triangle of the weighted Gram matrix of the intercept and the numbers."""
+    roots = np.empty(TILE_ROWS)
+    for first in range(0, len(weights), TILE_ROWS):
+        part = weights[first : first + TILE_ROWS]
+        for i in range(len(part)):
+            roots[i] = np.sqrt(part[i])
+        fill_tile(addresses, like, centre, roots[: len(part)], start + first, tile)
+        add_tile_gram(tile, len(part), out)
 
 
 @compiled
@@ -225,20 +239,115 @@ def sums_by_slot(
 
 
 @compiled
-def add_code_quadratic(
-    codes: Ints, tile: Floats, mixed: Floats, between: Floats, start: int, out: Floats
+def whole_gram(plain: Floats, sums: Floats, table: Floats, places: Ints, slots: Ints) -> Floats:
+    """The Gram matrix in the layout's order. `places` lists the plain columns and then those of `slots`."""
+    count = len(places) - len(slots)
+    out = np.empty((len(places), len(places)))
+    for j in range(count):
+        for k in range(j + 1):
+            out[places[j], places[k]] = out[places[k], places[j]] = plain[j, k]
+    for j in range(len(slots)):
+        own = places[count + j]
+        for k in range(count):
+            out[own, places[k]] = out[places[k], own] = sums[slots[j], k]
+        for k in range(j):
+            out[own, places[count + k]] = out[places[count + k], own] = table[slots[j], slots[k]]
+        out[own, own] = sums[slots[j], 0]
+    return out
+
+
+@compiled
+def _add_tile_quadratic(tile: Floats, lower: Floats, out: Floats) -> None:
+    for j in range(0, len(tile), 4):
+        a0, a1, a2, a3 = tile[j], tile[j + 1], tile[j + 2], tile[j + 3]
+        for k in range(0, j + 1, 4):
+            b0, b1, b2, b3 = tile[k], tile[k + 1], tile[k + 2], tile[k + 3]
+            f00, f01, f02, f03 = _four(lower[j], k)
+            f10, f11, f12, f13 = _four(lower[j + 1], k)
+            f20, f21, f22, f23 = _four(lower[j + 2], k)
+            f30, f31, f32, f33 = _four(lower[j + 3], k)
+            for i in range(len(out)):
+                y0, y1, y2, y3 = b0[i], b1[i], b2[i], b3[i]
+                out[i] += (
+                    a0[i] * (f00 * y0 + f01 * y1 + f02 * y2 + f03 * y3)
+                    + a1[i] * (f10 * y0 + f11 * y1 + f12 * y2 + f13 * y3)
+                    + a2[i] * (f20 * y0 + f21 * y1 + f22 * y2 + f23 * y3)
+                    + a3[i] * (f30 * y0 + f31 * y1 + f32 * y2 + f33 * y3)
+                )
+
+
+@compiled
+def _four(values: Floats, first: int) -> tuple[float, float, float, float]:
+    return values[first], values[first + 1], values[first + 2], values[first + 3]
+
+
+@compiled
+def row_quadratic(
+    addresses: Ints,
+    like: Floats,
+    centre: Floats,
+    codes: Ints,
+    form: Floats,
+    plain: Ints,
+    by_slot: Ints,
+    start: int,
+    out: Floats,
 ) -> None:
-    """The part of each row's quadratic form that involves its codes."""
-    for first in range(0, len(out), 8 * TILE_ROWS):
-        part = out[first : first + 8 * TILE_ROWS]
+    """out += x' form x. `plain` and `by_slot` give positions in the form, the latter -1 for no column."""
+    tile, lower = gram_space(len(addresses))
+    mixed, ones = np.zeros((len(plain), len(by_slot))), np.ones(TILE_ROWS)
+    for j in range(len(plain)):
+        for k in range(j + 1):
+            lower[j, k] = form[plain[j], plain[k]] * (1.0 if j == k else 2.0)
+        for slot in range(len(by_slot)):
+            own = by_slot[slot]
+            if own >= 0:
+                mixed[j, slot] = 2.0 * form[plain[j], own] + (form[own, own] if j == 0 else 0.0)
+    between = np.zeros((len(by_slot), len(by_slot)))
+    for slot in range(len(by_slot)):
+        for other in range(slot):
+            if min(by_slot[slot], by_slot[other]) >= 0:
+                between[slot, other] = 2.0 * form[by_slot[slot], by_slot[other]]
+    for first in range(0, len(out), TILE_ROWS):
+        part = out[first : first + TILE_ROWS]
         low, high = start + first, start + first + len(part)
+        fill_tile(addresses, like, centre, ones[: len(part)], low, tile)
+        _add_tile_quadratic(tile, lower, part)
         for group in range(len(codes)):
-            own = codes[group, low:high]
-            for other in range(group + 1):
-                slots, times = codes[other, low:high], 1.0 if other == group else 2.0
+            slots = codes[group, low:high]
+            for earlier in range(group):
+                others = codes[earlier, low:high]
                 for i in range(len(part)):
-                    part[i] += times * between[own[i], slots[i]]
-            for j in range(len(tile)):
-                numbers, by_slot = tile[j, first : first + len(part)], mixed[j]
+                    part[i] += between[slots[i], others[i]]
+            for j in range(len(plain)):
+                numbers, factors = tile[j], mixed[j]
                 for i in range(len(part)):
-                    part[i] += 2.0 * by_slot[own[i]] * numbers[i]
+                    part[i] += factors[slots[i]] * numbers[i]
+
+
+@compiled
+def extent(values: Floats) -> tuple[float, float, float]:
+    """The least, the greatest and the sum in one read. NaN shows only in the sum."""
+    lows, highs, sums = np.full(8 * LANES, np.inf), np.full(8 * LANES, -np.inf), np.zeros(8 * LANES)
+    for first in range(0, len(values), len(sums)):
+        part = values[first : first + len(sums)]
+        for i in range(len(part)):
+            lows[i] = part[i] if part[i] < lows[i] else lows[i]
+            highs[i] = part[i] if part[i] > highs[i] else highs[i]
+            sums[i] += part[i]
+    low, high, total = np.inf, -np.inf, 0.0
+    for i in range(len(sums)):
+        low, high, total = min(low, lows[i]), max(high, highs[i]), total + sums[i]
+    return low, high, total
+
+
+@compiled
+def count_codes(codes: Ints, size: int) -> Ints:
+    """Counts of -1, 0, 1 and so on. Four tallies take turns, so that a common code does not wait on itself."""
+    counts = np.zeros((4, size), np.int64)
+    for i in range(len(codes)):
+        counts[i & 3, np.uint64(codes[i] + 1)] += 1
+    for turn in range(1, 4):
+        for code in range(size):
+            counts[0, code] += counts[turn, code]
+    return counts[0]

@@ -86,11 +86,16 @@ def maximise(rows: Rows, layout: Layout, classes: int = 2, *, decide_separation:
     return Maximum(problem, replace(further, history=solution.history + further.history[1:]))
 
 
-def maximise_firth(problem: Problem, start: Floats | None = None, tolerance: float = 1e-9) -> Solution:
+def maximise_firth(
+    problem: Problem, start: Floats | None = None, hessian: Floats | None = None, tolerance: float = 1e-9
+) -> Solution:
     """Firth's estimate. The solution's Hessian is not the information; evaluate the likelihood for that."""
-    if start is None:
-        start = null_start(problem.rows, 2)
-        start = newton(_steadied(problem.rows, problem.basis.scale, 2, 1.0), start, _ROUGH).coefficients
+    # A lightly ridged likelihood has its optimum close by, and costs a fraction as much for each step.
+    steadied = _steadied(problem.rows, problem.basis.scale, 2, 1.0)
+    start = null_start(problem.rows, 2) if start is None else start
+    start = newton(
+        steadied, start, Stopping(1e-3, final_hessian=False, most_iterations=15), hessian=hessian
+    ).coefficients
     return newton(
         problem.firth(), start, Stopping(tolerance, final_hessian=False), exact_hessian=False
     ).checked()

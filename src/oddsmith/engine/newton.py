@@ -1,21 +1,21 @@
 """Safeguarded Newton's method, which reuses a Hessian with secant corrections while that is the cheaper way."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.cholesky import Cholesky, factorised
-from oddsmith.engine.objective import Evaluation, Objective
+from oddsmith.engine.objective import Objective
+from oddsmith.engine.steps import ROUNDING, Secants, line_search
 from oddsmith.errors import ConvergenceError
 from oddsmith.threads import single_threaded_blas
 
 Status: TypeAlias = Literal["converged", "diverging", "stalled"]
 
 _LONGEST_STEP = 30.0  # In log-odds. Far from the optimum a flat tail would send Newton's step anywhere.
-_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -49,14 +49,11 @@ class Solution:
         return self
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Curvature:
-    """A factored Hessian, and the steps since it was formed, applied by L-BFGS's two loops."""
-
     hessian: Floats
     factor: Cholesky
     singular: bool
-    pairs: list[tuple[Floats, Floats, float]] = field(default_factory=list)
 
     @staticmethod
     def of(hessian: Floats, scale: Floats) -> "_Curvature":
@@ -67,20 +64,6 @@ class _Curvature:
             factor = factorised(hessian + damping * np.diag(np.abs(hessian.diagonal()) + scale**2))
             damping *= 100
         return _Curvature(hessian, factor, singular)
-
-    def learn(self, step: Floats, change: Floats) -> None:
-        if (product := float(step @ change)) > 0:
-            self.pairs.append((step, change, product))
-
-    def step(self, gradient: Floats) -> Floats:
-        direction, shares = -gradient, []
-        for step, change, product in reversed(self.pairs):
-            shares.append(step @ direction / product)
-            direction = direction - shares[-1] * change
-        direction = self.factor.solve(direction)
-        for (step, change, product), share in zip(self.pairs, reversed(shares), strict=True):
-            direction = direction + (share - change @ direction / product) * step
-        return direction
 
 
 def newton(
@@ -112,9 +95,10 @@ def _iterate(
     if first is None or not (np.isfinite(first).all() and math.isfinite(here.loss)):
         return Solution(point, here.loss, np.eye(len(point)), "stalled", [here.loss])
     curvature, history, last_size = _Curvature.of(first, scale), [here.loss], math.inf
+    secants = Secants()
     status: Status = "stalled"
     for _ in range(stopping.most_iterations):
-        step = curvature.step(here.gradient)
+        step = secants.step(here.gradient, curvature.factor.solve)
         size, decrement = float(np.abs(step * scale).max()), -float(step @ here.gradient)
         fresh, rate = here.hessian is not None, size / last_size
         if _negligible(size, decrement, rate, here.loss, stopping.tolerance) and not curvature.singular:
@@ -128,15 +112,16 @@ def _iterate(
             break
         else:
             renew = curvature.singular or _worth_renewing(size, rate, fresh, objective.hessian_cost, stopping)
-        found = _line_search(objective, point, here, step * min(1.0, _LONGEST_STEP / max(size, 1.0)), renew)
+        share = min(1.0, _LONGEST_STEP / max(size, 1.0))
+        found = line_search(objective, point, here.loss, share * step, -share * decrement, renew)
         if found is None:
             break
         step, there = found
-        curvature.learn(step, there.gradient - here.gradient)
+        secants.learn(step, there.gradient - here.gradient)
         if there.hessian is not None:
-            pairs = [] if exact or size > 0.5 else curvature.pairs
             curvature = _Curvature.of(there.hessian, scale)
-            curvature.pairs = pairs
+            # An inexact Hessian needs its corrections only once it, and not the distance, limits the rate.
+            secants = secants if not exact and size < 0.5 and rate > 3 * last_size else Secants()
         point, here, last_size = point + step, there, max(size, 1e-300)
         history.append(here.loss)
     return Solution(point, here.loss, curvature.hessian, status, history)
@@ -144,7 +129,7 @@ def _iterate(
 
 def _negligible(size: float, decrement: float, rate: float, loss: float, tolerance: float) -> bool:
     if size <= tolerance:
-        return decrement <= max(_ROUNDING, tolerance**2 * abs(loss))
+        return decrement <= max(ROUNDING, tolerance**2 * abs(loss))
     # Along a weakly determined direction, rounding in the gradient keeps the step from shrinking further.
     return size < 1e-6 and rate > 0.5 and decrement < 1e-22 * max(1.0, abs(loss))
 
@@ -166,17 +151,3 @@ def _worth_renewing(size: float, rate: float, fresh: bool, cost: float, stopping
         return True
     passes_left = math.log(stopping.tolerance / size) / math.log(rate)
     return not fresh and size < 0.3 and passes_left > cost + 2.5
-
-
-def _line_search(
-    objective: Objective, point: Floats, here: Evaluation, step: Floats, hessian: bool
-) -> tuple[Floats, Evaluation] | None:
-    """Shorten the step until the loss falls enough (Armijo's rule), allowing for rounding in the loss."""
-    for _ in range(50):
-        there, slope = objective.evaluate(point + step, hessian), float(step @ here.gradient)
-        rise = there.loss - here.loss
-        if rise <= 1e-4 * slope + _ROUNDING * max(1.0, abs(here.loss)):
-            return step, there
-        # The minimum of the parabola through both ends, kept from being a uselessly small step.
-        step = step * (min(0.5, max(0.1, -slope / (2 * (rise - slope)))) if math.isfinite(rise) else 0.1)
-    return None

@@ -15,7 +15,7 @@ from oddsmith.threads import in_order, single_threaded_blas
 T = TypeVar("T")
 
 # A block is read from memory once and from cache after that; smaller ones lose more to Python than they gain.
-_BLOCK_BYTES = 4_000_000
+_BLOCK_BYTES = 6_000_000
 _MOST_BLOCK_ROWS = 32_768
 _SAMPLE_RUN = 32
 
@@ -127,7 +127,7 @@ def block_slices(matrix: Matrix) -> list[slice]:
     count, width = matrix.shape
     rows = min(_BLOCK_BYTES // matrix.row_bytes, _MOST_BLOCK_ROWS)
     # Each block returns a Gram matrix, which must not cost more to clear and add than to fill.
-    rows = max(rows, 64, min(width**2, 8 * _BLOCK_BYTES // matrix.row_bytes))
+    rows = max(rows, 64, min(32 * width**2 // matrix.row_bytes, 8 * _BLOCK_BYTES // matrix.row_bytes))
     blocks = math.ceil(count / rows)
     if blocks > 1:
         blocks += blocks % 2
