@@ -34,6 +34,6 @@ class FitCore(ModelCore):
         self.__dict__.pop("_predictor", None)
 
 
-def like_input(result: pl.DataFrame, table: Table) -> Any:
+def like_input(result: pl.DataFrame, table: Table, rows: Any = slice(None)) -> Any:
     """Row-wise results come back as pandas, with the index kept, when pandas went in."""
-    return result if table.index is None else result.to_pandas().set_axis(table.index)
+    return result if table.index is None else result.to_pandas().set_axis(table.index[rows])

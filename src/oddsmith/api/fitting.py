@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 from oddsmith.api.fit import Fit
 from oddsmith.fitting.options import recipe_of
-from oddsmith.fitting.training import fit_data
+from oddsmith.fitting.routes import fit_data
 from oddsmith.model.recipe import (
     Covariance,
     LetterCase,
@@ -96,4 +96,4 @@ def fit(
     options = {
         name: value for name, value in locals().items() if name not in ("data", "read", "memory", "client")
     }
-    return Fit(fit_data(data, recipe_of(options), read))
+    return Fit(fit_data(data, recipe_of(options), read, memory, client))

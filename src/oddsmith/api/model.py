@@ -9,6 +9,7 @@ from oddsmith.api.explaining import ExplainingModel
 from oddsmith.api.exporting import ExportingModel
 from oddsmith.api.inference import InferenceModel
 from oddsmith.api.monitoring import MonitoringModel
+from oddsmith.api.points import ScorecardModel
 from oddsmith.api.reporting import ReportingModel
 from oddsmith.files import FilePath
 from oddsmith.findings import Finding, ranked
@@ -20,7 +21,15 @@ from oddsmith.model.prediction import accepted
 from oddsmith.tables.types import ReadOptions
 
 
-class Model(InferenceModel, ChecksModel, ReportingModel, MonitoringModel, ExportingModel, ExplainingModel):
+class Model(
+    InferenceModel,
+    ChecksModel,
+    ReportingModel,
+    MonitoringModel,
+    ExportingModel,
+    ExplainingModel,
+    ScorecardModel,
+):
     """A fitted model: everything that needs no training rows. Get one from `oddsmith.load`."""
 
     @property

@@ -17,9 +17,12 @@ from oddsmith.cli.output import note, show, show_json
 from oddsmith.files import written_whole
 from oddsmith.locales import say
 from oddsmith.progress import announce
+from oddsmith.report.scorecard import cutoff_display
+from oddsmith.scorecards.tables import by_level
 from oddsmith.tables.types import ReadOptions
+from oddsmith.tables.write import write_table
 
-_MODEL = "model.json"
+_MODEL, _POINTS = "model.json", "points.csv"
 
 
 @Parameter(name="*", group=Group("Output", sort_key=5))
@@ -40,13 +43,14 @@ class OutputFlags:
     json: Json = False
     force: Force = False
 
-    def destinations(self, default: str, inputs: list[str]) -> list[Path]:
-        """The model's path, then each report's."""
+    def destinations(self, default: str, inputs: list[str], *, points: bool = False) -> list[Path]:
+        """The model's path, then each report's, then that of a scorecard's points."""
         folder = self.out or fresh(default)
         reports = (
             [] if self.no_report else [f"report.{kind}" for kind in dict.fromkeys(self.format or ["html"])]
         )
-        return [check_writable(folder / name, force=self.force, inputs=inputs) for name in (_MODEL, *reports)]
+        names = [_MODEL, *reports, *[_POINTS] * points]
+        return [check_writable(folder / name, force=self.force, inputs=inputs) for name in names]
 
 
 def deliver(
@@ -61,20 +65,33 @@ def deliver(
     """`further` tables are shown after the summary."""
     tables = inference.tables(fit) | further
     checked = checks.apply(fit, validate=not output.no_report, read=read)
-    model, *reports = paths
+    model, *reports = (path for path in paths if path.name != _POINTS)
+    points, files = model.with_name(_POINTS), {"model": model, "reports": reports}
+    card = {}
+    if points in paths:  # Only now, since calibration changes the points.
+        card = {
+            "points": fit.points(),
+            "cutoffs": fit.cutoffs(apparent=output.no_report and not checked.get("validation")),
+        }
+        files["points_file"] = points
     with ExitStack() as whole:  # None of the files appears until all are written.
         for report in reports:
             announce("Writing the report")
             fit.report(whole.enter_context(written_whole(report)), language=output.language, tables=tables)
+        if card:
+            write_table([by_level(card["points"])], whole.enter_context(written_whole(points)))
         fit.save(whole.enter_context(written_whole(model)))
     if output.json:
-        files = {"model": model, "reports": reports}
         show_json(
-            {"statistics": fit.statistics(), **tables, **checked, "findings": fit.findings, **files},
+            {"statistics": fit.statistics(), **tables, **card, **checked, "findings": fit.findings, **files},
             output.language,
         )
     else:
         show(fit.summary(language=output.language, tables=tables))
+        if card:
+            show(cutoff_display(card["cutoffs"], output.language))
     note(say("cli.wrote", output.language, paths=paths))
-    if stale := [path for path in model.parent.glob("report.*") if path not in reports]:
+    if stale := [
+        path for path in [*model.parent.glob("report.*"), points] if path.exists() and path not in paths
+    ]:
         note(say("cli.stale", output.language, paths=stale), style="yellow")

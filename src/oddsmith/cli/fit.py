@@ -1,5 +1,6 @@
 """`oddsmith fit`."""
 
+from contextlib import ExitStack
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -28,5 +29,13 @@ def fit(
     ] = None,
 ) -> None:
     paths, read = output.destinations("oddsmith-model", [file, *checks.inputs]), reading.options()
-    fitted = fitting.fit(file, **data.keywords(), **model.keywords(), read=read, memory=memory)
-    deliver(fitted, paths, output, checks, inference, read)
+    with ExitStack() as open_until_delivered:
+        client = None
+        if scheduler:
+            from oddsmith.fitting.large.cluster import connected
+
+            client = open_until_delivered.enter_context(connected(scheduler))
+        fitted = fitting.fit(
+            file, **data.keywords(), **model.keywords(), read=read, memory=memory, client=client
+        )
+        deliver(fitted, paths, output, checks, inference, read)

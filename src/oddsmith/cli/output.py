@@ -1,5 +1,6 @@
 """Results go to standard output; notes and progress go to standard error."""
 
+import re
 import sys
 import threading
 import time
@@ -18,6 +19,7 @@ BAD_INPUT = 2
 ALARM = 3
 _QUIET_SECONDS = 1.0
 _LOG_SECONDS = 10.0
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 def show(result: Any) -> None:
@@ -30,6 +32,8 @@ def show(result: Any) -> None:
 
 
 def note(text: str, style: str | None = None) -> None:
+    """Control characters from a user's file are shown as escapes, so that they cannot drive the terminal."""
+    text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
     _progress.clear()
     Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True).print(text, style=style)
 

@@ -13,6 +13,9 @@ from oddsmith.design.text import Words
 
 Function: TypeAlias = Literal["log", "log2", "log10", "log1p", "sqrt", "exp", "abs"]
 
+# Products of larger numbers overflow.
+LARGEST = 1e150
+
 
 def transformed(values: Any, function: Function | None) -> Any:
     if function is None:

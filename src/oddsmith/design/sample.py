@@ -13,7 +13,7 @@ from oddsmith.design.variables import THREADED_ROWS, Values, Variable, as_number
 from oddsmith.tables.levels import Labels
 from oddsmith.threads import each
 
-_BY_ROW = ("outcome", "frequency", "trials", "sampling", "offset", "clusters")
+BY_ROW = ("outcome", "frequency", "trials", "sampling", "offset", "clusters")
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Sample:
     sampling: Sampling weights, scaled to mean 1.
     clusters: A code from 0 for each row's cluster.
     places: Each row's number in the user's table, from 1; None when that is its position.
-    tallies: Those already taken of these very rows.
+    tallies: Those already taken of these very rows. `replace` does not carry them over.
     """
 
     columns: dict[str, Values]
@@ -37,7 +37,7 @@ class Sample:
     offset: Floats | None = None
     clusters: Ints | None = None
     places: Ints | None = None
-    tallies: dict[str, Tally] = field(default_factory=dict)
+    tallies: dict[str, Tally] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -59,12 +59,10 @@ class Sample:
     def take(self, rows: Ints) -> "Sample":
         values = each(lambda own: take(own, rows), self.columns.values(), threaded=len(rows) > THREADED_ROWS)
         by_row: dict[str, Any] = {
-            name: own[rows] for name in _BY_ROW if (own := getattr(self, name)) is not None
+            name: own[rows] for name in BY_ROW if (own := getattr(self, name)) is not None
         }
         places = rows + 1 if self.places is None else self.places[rows]
-        return replace(
-            self, columns=dict(zip(self.columns, values, strict=True)), places=places, tallies={}, **by_row
-        )
+        return replace(self, columns=dict(zip(self.columns, values, strict=True)), places=places, **by_row)
 
     def census(self, variables: dict[str, Variable], terms: list[WantedTerm]) -> Census:
         individuals = self.individuals

@@ -1,8 +1,9 @@
 """What a design is learnt from: summaries of columns that can be taken in batches and merged."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from oddsmith.arrays import Floats
 from oddsmith.tables.levels import Labels
 
 MOST_DISTINCT = 2**17
-_CHUNK = 2**16
+# With this many rows Numba is loaded anyway, and its one read of a column beats the several of NumPy.
+_COMPILED_ROWS = 500_000
 
 
 @dataclass(frozen=True)
@@ -22,14 +24,15 @@ class LevelTally:
 
     @staticmethod
     def of(labels: Labels, repeats: Floats | None = None) -> "LevelTally":
-        counts = np.zeros(len(labels.names) + 1)
-        for start in range(
-            0, len(labels.codes), _CHUNK
-        ):  # `bincount` widens its input, so keep that in cache.
-            part = slice(start, start + _CHUNK)
-            shifted = np.add(labels.codes[part], 1, dtype=np.intp)
-            counts += np.bincount(shifted, None if repeats is None else repeats[part], len(counts))
-        found = {name: count for name, count in zip(labels.names, counts[1:].tolist(), strict=True) if count}
+        if repeats is None and len(labels.codes) > _COMPILED_ROWS:
+            from oddsmith.engine.kernels import count_codes
+
+            counts: Any = count_codes(labels.codes, len(labels.names) + 1)
+        else:
+            counts = np.bincount(np.add(labels.codes, 1, dtype=np.intp), repeats, len(labels.names) + 1)
+        found = {
+            name: float(count) for name, count in zip(labels.names, counts[1:].tolist(), strict=True) if count
+        }
         return LevelTally(found, labels.names if labels.declared else ())
 
     def __add__(self, other: "LevelTally") -> "LevelTally":
@@ -54,20 +57,27 @@ class Range:
 
     low: float
     high: float
+    total: float
 
     @staticmethod
     def of(values: Floats) -> "Range":
-        parts = [values[start : start + _CHUNK] for start in range(0, len(values), _CHUNK)]
-        limits = np.array([(part.min(), part.max()) for part in parts] or [(np.inf, -np.inf)])
-        return Range(float(limits[:, 0].min()), float(limits[:, 1].max()))
+        if len(values) > _COMPILED_ROWS:
+            from oddsmith.engine.kernels import extent
+
+            low, high, total = extent(values)
+            if not math.isnan(total):
+                return Range(low, high, total)
+        with np.errstate(all="ignore"):
+            total = float(np.einsum("i->", values, dtype=np.float64))
+        return Range(float(values.min(initial=np.inf)), float(values.max(initial=-np.inf)), total)
 
     @staticmethod
     def of_present(values: Floats) -> "Range":
         found = Range.of(values)
-        return Range.of(values[~np.isnan(values)]) if np.isnan(found.low) else found
+        return Range.of(values[~np.isnan(values)]) if math.isnan(found.low) else found
 
     def __add__(self, other: "Range") -> "Range":
-        return Range(min(self.low, other.low), max(self.high, other.high))
+        return Range(min(self.low, other.low), max(self.high, other.high), self.total + other.total)
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,7 @@ class Design(msgspec.Struct, frozen=True, dict=True):
             start += width
         return spans
 
-    @property
+    @cached_property
     def width(self) -> int:
         return 1 + sum(map(len, self.spans.values()))
 
@@ -85,7 +85,7 @@ class Design(msgspec.Struct, frozen=True, dict=True):
     def groups(self) -> tuple[range, ...]:
         return tuple(self.spans[term.name] for term in self.terms if term.is_coded)
 
-    @property
+    @cached_property
     def has_text(self) -> bool:
         return any(term.is_text for term in self.terms)
 

@@ -22,7 +22,7 @@ Columns: TypeAlias = Mapping[str, Values]
 
 MISSING = -1
 UNSEEN = -2
-THREADED_ROWS = 20_000
+THREADED_ROWS = 50_000
 
 
 class Variable(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):

@@ -45,6 +45,10 @@ class Attrition:
             +gaps,
         )
 
+    @property
+    def usable(self) -> int:
+        return self.rows - self.weightless - self.unlabelled
+
     def __add__(self, other: "Attrition") -> "Attrition":
         return Attrition(
             *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))

@@ -1,14 +1,14 @@
 """Maximum likelihood for a posed design, or Firth's estimate where that does not exist."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import numpy as np
 import scipy.linalg
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.likelihood import Maximum, Problem, maximise, maximise_firth, prepared
-from oddsmith.engine.rows import Block, Rows
+from oddsmith.engine.penalised.problem import against_the_rest
+from oddsmith.engine.rows import Rows
 from oddsmith.engine.separation import Separation, is_complete
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
@@ -55,14 +55,6 @@ def covariance_kind(recipe: Recipe) -> CovarianceKind:
     return "HC0" if recipe.class_weight else "model"
 
 
-def against_the_rest(rows: Rows, chosen: int) -> Rows:
-    return rows.converted(partial(_as_binary, chosen))
-
-
-def _as_binary(chosen: int, block: Block) -> Block:
-    return replace(block, outcome=(block.outcome == chosen).astype(np.float64))
-
-
 def likelihood_estimate(posed: Posed) -> Estimate:
     if posed.job.outcome.link != "ovr":
         return _one_likelihood(posed, posed.weighted_rows, posed.job.outcome.classes)
@@ -91,8 +83,7 @@ def likelihood_estimate(posed: Posed) -> Estimate:
 def _one_likelihood(posed: Posed, rows: Rows, classes: list[str]) -> Estimate:
     job = posed.job
     if job.recipe.method == "firth":
-        problem, start, _ = prepared(rows, posed.layout, 2)
-        return _firth(posed, problem, start if rows.shape[0] > 1000 * rows.shape[1] else None, [])
+        return _firth(posed, [], *prepared(rows, posed.layout, 2))
     maximum = maximise(rows, posed.layout, len(classes), decide_separation=not job.quick)
     if maximum.separation is None:
         solution = maximum.solution
@@ -106,7 +97,7 @@ def _one_likelihood(posed: Posed, rows: Rows, classes: list[str]) -> Estimate:
             else 'method="firth" (--method firth)'
         )
         raise SeparatedError(f"{finding.statement('en')} Remove the cause, or pass {instead}.")
-    return _firth(posed, maximum.problem, None, [finding])
+    return _firth(posed, [finding], maximum.problem)
 
 
 def _separation(posed: Posed, maximum: Maximum, classes: list[str]) -> Finding:
@@ -116,8 +107,14 @@ def _separation(posed: Posed, maximum: Maximum, classes: list[str]) -> Finding:
     return separation_finding(maximum.separation or Separation(), posed.design, classes, complete)
 
 
-def _firth(posed: Posed, problem: Problem, start: Floats | None, findings: list[Finding]) -> Estimate:
-    solution = maximise_firth(problem, start, 1e-6 if posed.job.quick else 1e-9)
+def _firth(
+    posed: Posed,
+    findings: list[Finding],
+    problem: Problem,
+    start: Floats | None = None,
+    hessian: Floats | None = None,
+) -> Estimate:
+    solution = maximise_firth(problem, start, hessian, 1e-6 if posed.job.quick else 1e-9)
     loss, _, information = problem.likelihood().evaluate(solution.coefficients, True)
     assert information is not None
     variant = "profile" if covariance_kind(posed.job.recipe) == "model" else "sandwich"

@@ -1,13 +1,13 @@
 """Takes the columns that a recipe uses out of a table, and checks their values."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from oddsmith.arrays import Bools, Floats
-from oddsmith.design.factors import Function, transformed
+from oddsmith.design.factors import LARGEST, Function, transformed
 from oddsmith.design.learning import Plan
 from oddsmith.design.sample import Sample
 from oddsmith.design.tallies import Range
@@ -23,9 +23,6 @@ from oddsmith.tables.table import Table, matched
 from oddsmith.tables.types import ColumnType
 from oddsmith.threads import each
 
-# Squares of larger numbers overflow.
-_LARGEST = 1e150
-
 
 @dataclass(frozen=True)
 class Gathered:
@@ -38,6 +35,7 @@ class Gathered:
     labels: Labels | None
     gaps: dict[str, Bools]
     cluster_names: tuple[str, ...] = ()
+    ranges: dict[str, Range] = field(default_factory=dict)
 
     @property
     def has_weight(self) -> Bools:
@@ -70,10 +68,8 @@ def gather(table: Table, plan: Plan, recipe: Recipe) -> Gathered:
     for factor in {factor for term in plan.terms for factor in term if factor.function}:
         _check_domain(table, factor.column, as_numbers(columns[factor.column]), factor.function)
     offset = _required_numbers(table, recipe.offset, "offset") if recipe.offset else None
-    gathered = _with_roles(
-        table, recipe, Sample(columns, np.empty(len(table.frame)), offset=offset, tallies=dict(ranges))
-    )
-    return replace(gathered, gaps=gaps)
+    gathered = _with_roles(table, recipe, Sample(columns, np.empty(len(table.frame)), offset=offset))
+    return replace(gathered, gaps=gaps, ranges=ranges)
 
 
 def _examined(table: Table, columns: Columns) -> tuple[dict[str, Bools], dict[str, Range]]:
@@ -86,12 +82,12 @@ def _examined(table: Table, columns: Columns) -> tuple[dict[str, Bools], dict[st
         span, gaps = Range.of(values), None
         if np.isnan(span.low):
             span, gaps = Range.of_present(values), is_missing(values)
-        if span.high > _LARGEST or span.low < -_LARGEST:
+        if span.high > LARGEST or span.low < -LARGEST:
             advice = "Replace it with a real value, or leave the cell blank."
             _refuse(
                 table,
                 name,
-                np.abs(values, dtype=np.float64) > _LARGEST,
+                np.abs(values, dtype=np.float64) > LARGEST,
                 values,
                 f"is infinite or too large. {advice}",
             )
@@ -113,7 +109,7 @@ def _refuse(table: Table, name: str, wrong: Bools, values: Floats, problem: str)
 
 
 def _check_domain(table: Table, name: str, values: Floats, function: Function | None) -> None:
-    outside = ~(np.abs(transformed(values, function)) <= _LARGEST) & ~np.isnan(values)
+    outside = ~(np.abs(transformed(values, function)) <= LARGEST) & ~np.isnan(values)
     advice = f"Try log1p({name}) or spline({name}, 3)." if function != "log1p" else f"Try spline({name}, 3)."
     _refuse(table, name, outside, values, f"has no finite {function}. {advice}")
 

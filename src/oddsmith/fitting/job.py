@@ -9,14 +9,16 @@ from scipy.special import gammaln, xlogy
 
 from oddsmith.arrays import Floats
 from oddsmith.design.encoding import encode
+from oddsmith.design.factors import Category, Number
 from oddsmith.design.learning import Plan
 from oddsmith.design.sample import Sample, product
+from oddsmith.design.tallies import LevelTally, Range
 from oddsmith.design.terms import Design
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.likelihood import class_totals
 from oddsmith.engine.matrix import Matrix
 from oddsmith.engine.rows import Block, MemoryRows, Rows
-from oddsmith.engine.sparse import sparse_matrix
+from oddsmith.engine.sparse import compressed, sparse_matrix
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.outcome import matching
 from oddsmith.model.fitted import Fitted
@@ -26,6 +28,9 @@ from oddsmith.model.record import Outcome
 MOST_LEVELS = 10_000
 MOST_COEFFICIENTS = 5_000
 MOST_PENALISED_COEFFICIENTS = 5_000_000
+_FEWER_LEVELS = (
+    "Leave it out with exclude= (--exclude), or merge its rare levels with pool_rare= (--pool-rare)."
+)
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,8 @@ class Posed:
     rows: Rows
     totals: Totals
     sample: Sample
+    # Where a pass over the rows has already found the mean of each design column.
+    averages: Floats | None = None
 
     @property
     def classes(self) -> int:
@@ -130,42 +137,74 @@ def block_of(matrix: Matrix, sample: Sample) -> Block:
 
 def pose(job: Job, design: Design, sample: Sample) -> Posed:
     totals = Totals.of(sample, len(job.outcome.classes))
-    check_size(job, design, totals)
+    check_size(job, design, totals.class_counts.sum())
     encoded = encode(design, sample.columns, len(sample))
     layout = encoded.layout()
     matrix = encoded.matrix(layout)
     if encoded.texts:
         matrix, layout = _with_text(matrix, layout, encoded.texts)
-    return Posed(job, design, layout, MemoryRows(block_of(matrix, sample)), totals, sample)
+    return Posed(
+        job,
+        design,
+        layout,
+        MemoryRows(block_of(matrix, sample)),
+        totals,
+        sample,
+        _tallied_averages(design, sample),
+    )
+
+
+def _tallied_averages(design: Design, sample: Sample) -> Floats | None:
+    """Where the tallies already hold every column's sum, this saves a pass over the rows."""
+    if sample.weights is not None:
+        return None
+    sums = [float(len(sample))]
+    for term in design.terms:
+        tally, variable = sample.tallies.get(term.name), design.variables.get(term.name)
+        if (
+            isinstance(tally, Range)
+            and term.factors == [Number(term.name)]
+            and variable
+            and not variable.had_gaps
+        ):
+            sums.append(tally.total)
+        elif (
+            isinstance(tally, LevelTally)
+            and term.factors == [Category(term.name)]
+            and variable
+            and not variable.had_gaps
+        ):
+            counts = tally.renamed(variable.merged).counts
+            sums += [counts.get(level, 0.0) for level in variable.levels[1:]]
+        else:
+            return None
+    return np.array(sums) / len(sample)
 
 
 def _with_text(matrix: Matrix, layout: Layout, texts: list[Any]) -> tuple[Matrix, Layout]:
     from scipy import sparse
 
-    others = MemoryRows(Block(matrix, np.empty(matrix.shape[0]))).fold(
-        lambda block: [sparse.csr_array(block.matrix.dense()[:, 1:])]
-    )
-    joined = sparse_matrix(sparse.hstack([sparse.vstack(others), *texts], format="csr"))
+    joined = sparse_matrix(sparse.hstack([compressed(matrix, layout), *texts], format="csr"))
     words = joined.shape[1] - layout.width
     return joined, Layout(
         np.pad(layout.centre, (0, words)), np.pad(layout.scale, (0, words), constant_values=1), layout.groups
     )
 
 
-def check_size(job: Job, design: Design, totals: Totals) -> None:
+def check_levels(column: str, count: int, limit: int = MOST_LEVELS) -> None:
+    if count > limit:
+        raise OddsmithError(
+            f'Column "{column}" has {count:,} levels or more, and the limit is {MOST_LEVELS:,}. {_FEWER_LEVELS}'
+        )
+
+
+def check_size(job: Job, design: Design, individuals: float) -> None:
     """Refuses before anything of that size is made."""
-    way_out = (
-        "Leave it out with exclude= (--exclude), or merge its rare levels with pool_rare= (--pool-rare)."
-    )
     for name, variable in design.variables.items():
-        if len(variable.levels) > MOST_LEVELS:
-            raise OddsmithError(
-                f'Column "{name}" has {len(variable.levels):,} levels, and the limit is {MOST_LEVELS:,}. {way_out}'
-            )
+        check_levels(name, len(variable.levels))
     classes, penalised = len(job.outcome.classes), job.recipe.penalty is not None
     size = design.width * (classes if job.outcome.link == "ovr" else classes - 1)
     limit = MOST_PENALISED_COEFFICIENTS if penalised else MOST_COEFFICIENTS
-    individuals = totals.class_counts.sum()
     if size > limit:
         problem = f"The model would have {size:,} coefficients, and the limit is {limit:,}."
     elif design.width >= individuals and not (penalised or job.quick):
@@ -174,7 +213,7 @@ def check_size(job: Job, design: Design, totals: Totals) -> None:
         return
     name, span = max(design.spans.items(), key=lambda item: len(item[1]))
     widest = (
-        f' "{name}" alone has {len(span):,}. {way_out}'
+        f' "{name}" alone has {len(span):,}. {_FEWER_LEVELS}'
         if len(span) > 1
         else " Choose fewer with features= (--features)."
     )

@@ -61,6 +61,11 @@ def matching(value: str, names: Iterable[str]) -> str | None:
     return next((folded[spelling] for spelling in spellings if spelling in folded), None)
 
 
+def is_named(name: str, values: list[str]) -> bool:
+    """Whether any of the typed values stands for this outcome value."""
+    return any(matching(part.strip(), [name]) for value in values for part in (value, *value.split(",")))
+
+
 def _named(values: list[str], recipe: Recipe, tally: LevelTally) -> list[str]:
     names = []
     for value in values:

@@ -26,7 +26,6 @@ def fit_design(job: Job, design: Design, sample: Sample) -> Fitted:
 def fit_posed(posed: Posed) -> Fitted:
     job, centre = posed.job, posed.layout.centre
     estimate = penalised_estimate(posed) if job.recipe.penalty else likelihood_estimate(posed)
-    sums = posed.rows.fold(_column_sums)
     findings = list(estimate.findings)
     if job.recipe.class_weight:
         findings.append(Finding("class_weighted", "info"))
@@ -38,7 +37,7 @@ def fit_posed(posed: Posed) -> Fitted:
         coefficients=uncentred(estimate.centred, centre),
         aliased=estimate.aliased,
         centre=centre,
-        averages=sums / sums[0] + centre,
+        averages=_averages(posed) if posed.averages is None else posed.averages,
         uncertainty=estimate.uncertainty,
         calibration=_true_rate(posed, estimate),
         statistics=_statistics(posed, estimate),
@@ -50,7 +49,12 @@ def fit_posed(posed: Posed) -> Fitted:
     )
 
 
-def _column_sums(block: Block) -> Floats:
+def _averages(posed: Posed) -> Floats:
+    sums = posed.rows.fold(column_sums)
+    return sums / sums[0] + posed.layout.centre
+
+
+def column_sums(block: Block) -> Floats:
     return block.matrix.transposed_times(block.weighted(np.ones(len(block))))
 
 

@@ -22,6 +22,7 @@ from oddsmith.tables.types import ColumnType
 
 _SINGLE_USES = ("target", "weights", "trials", "offset", "cluster")
 _GLANCE = 2000
+_NAMED_AS_DATE = re.compile(r"(?i:(^|[\W_])date|date$|_(at|on)$)|Date|日期|时间")
 _NAMED_AS_IDENTIFIER = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(unnamed: ?\d+|row[\W_]?(names?|number|no|id)|seqn)$)"
     r"|[a-z]I[Dd]$|[\u4e00-\u9fff](?i:id)$|(编|序|学|工|账|帐|单|卡|证|流水|住院|病案|病历|客户|手机)号码?$"
@@ -38,7 +39,16 @@ def with_headers(recipe: Recipe, table: Table) -> Recipe:
             changes[use] = list(
                 dict.fromkeys(table.resolve(name) for name in split_names(names, table.types))
             )
-    changes["reference"] = {table.resolve(name): level for name, level in recipe.reference.items()}
+
+    def by_header(by_name: dict[str, Any]) -> dict[str, Any]:
+        return {table.resolve(name): value for name, value in by_name.items()}
+
+    changes["reference"] = by_header(recipe.reference)
+    if binning := recipe.binning:
+        keyed = {
+            field: by_header(getattr(binning, field)) for field in ("cuts", "specials", "trends", "groups")
+        }
+        changes["binning"] = msgspec.structs.replace(binning, **keyed)
     uses = [changes[use] for use in _SINGLE_USES if use in changes]
     if repeated := [name for name in uses if uses.count(name) > 1]:
         raise OddsmithError(f'Column "{repeated[0]}" is given two of the roles {", ".join(_SINGLE_USES)}.')
@@ -94,6 +104,8 @@ def plan_for(recipe: Recipe, table: Table) -> tuple[Plan, list[Finding]]:
     coded = [name for name in straight if variables[name].role == "number" and _may_be_codes(glance[name])]
     if coded and not recipe.binning:
         findings.append(Finding("possible_codes", "info", coded))
+    if serial := [name for name in straight if name not in named and _may_be_serial_date(glance[name])]:
+        findings.append(Finding("possible_dates", "warning", serial))
     offset = _variable(table, recipe.offset, "number") if recipe.offset else None
     return Plan(variables, terms, offset, pool_below=recipe.pool_rare), findings
 
@@ -189,6 +201,12 @@ def _counts_rows(column: pl.Series, glance: pl.Series) -> bool:
     return bool(
         values.max() - low == count - 1 and (low in (0, 1) or count > 200) and column.n_unique() == count
     )
+
+
+def _may_be_serial_date(glance: pl.Series) -> bool:
+    """Spreadsheets count days from 1900, and show the count when a cell loses its format."""
+    is_named = glance.dtype.is_numeric() and _NAMED_AS_DATE.search(glance.name)
+    return bool(is_named and glance.drop_nans().is_between(15_000, 60_000).all())
 
 
 def _may_be_codes(glance: pl.Series) -> bool:

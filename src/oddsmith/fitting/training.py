@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import msgspec
 import numpy as np
 
+from oddsmith.arrays import Bools
 from oddsmith.design.learning import Plan
 from oddsmith.design.sample import Sample
 from oddsmith.design.tallies import LevelTally
@@ -22,8 +23,7 @@ from oddsmith.model.fitted import Fitted
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Outcome, Source
 from oddsmith.progress import announce
-from oddsmith.tables.levels import merged_spellings
-from oddsmith.tables.load import load_table
+from oddsmith.tables.levels import Labels, merged_spellings
 from oddsmith.tables.table import Table
 from oddsmith.tables.types import ColumnType, ReadOptions
 from oddsmith.threads import each, single_threaded_blas
@@ -47,12 +47,34 @@ class Admission:
         drops = drops_incomplete(attrition, outcome, recipe)
         return Admission(outcome, drops, findings + attrition_findings(attrition, outcome, recipe, drops))
 
-    def admitted(self, gathered: Gathered) -> Sample:
+    def admitted(self, gathered: Gathered) -> tuple[Sample, Sample | None]:
+        """The rows to fit, and any that are left out only for their gaps."""
         sample = gathered.with_outcome(self.outcome)
-        keep = gathered.has_weight & ~np.isnan(sample.outcome)
-        if self.drops_incomplete:
-            keep &= ~gathered.is_incomplete
-        return sample if keep.all() else sample.take(np.flatnonzero(keep))
+        return split_by_gaps(
+            sample, gathered.has_weight & ~np.isnan(sample.outcome), gathered, self.drops_incomplete
+        )
+
+
+def split_by_gaps(
+    sample: Sample, usable: Bools, gathered: Gathered, drop: bool
+) -> tuple[Sample, Sample | None]:
+    dropped = usable & gathered.is_incomplete if drop else np.zeros(len(usable), bool)
+    kept = usable & ~dropped
+    return (
+        sample if kept.all() else sample.take(np.flatnonzero(kept)),
+        sample.take(np.flatnonzero(dropped)) if dropped.any() else None,
+    )
+
+
+def tidied(sample: Sample, plan: Plan, mean_weight: float) -> Sample:
+    """With variant spellings joined, and sampling weights divided by their mean."""
+    columns = {
+        name: respelled(values, plan.variables[name].merged) if isinstance(values, Labels) else values
+        for name, values in sample.columns.items()
+    }
+    return replace(
+        sample, columns=columns, sampling=None if sample.sampling is None else sample.sampling / mean_weight
+    )
 
 
 def kept_as_typed(recipe: Recipe) -> list[str]:
@@ -61,18 +83,13 @@ def kept_as_typed(recipe: Recipe) -> list[str]:
     return [*named, *split_names(named), *filter(None, [recipe.cluster])]
 
 
-def fit_data(data: object, recipe: Recipe, reading: ReadOptions | None = None) -> Fitted:
-    announce("Reading")
-    return fit_table(load_table(data, reading, as_text=kept_as_typed(recipe)), recipe, reading)
-
-
 def fit_table(table: Table, recipe: Recipe, reading: ReadOptions | None = None) -> Fitted:
     announce("Fitting")
     recipe, plan, findings = planned(table, recipe)
     gathered = gather(table, plan, recipe)
     attrition = Attrition.of(gathered)
     admission = Admission.of(recipe, table.types[recipe.target], attrition)
-    sample = admission.admitted(gathered)
+    sample, incomplete = admission.admitted(gathered)
     names = [name for name, variable in plan.variables.items() if variable.role == "category"]
     individuals = sample.individuals
     tallies = each(
@@ -80,23 +97,16 @@ def fit_table(table: Table, recipe: Recipe, reading: ReadOptions | None = None) 
         names,
         threaded=len(sample) > THREADED_ROWS,
     )
-    plan, spellings = settled(plan, recipe, dict(zip(names, tallies, strict=True)), attrition)
-    columns = {
-        name: respelled(as_labels(sample.columns[name]), plan.variables[name].merged) for name in names
-    }
-    sample = replace(
-        sample,
-        columns=sample.columns | columns,
-        tallies=sample.tallies | dict(zip(names, tallies, strict=True)),
-    )
-    if sample.sampling is not None:
-        sample = replace(sample, sampling=sample.sampling / sample.sampling.mean())
+    by_name = dict(zip(names, tallies, strict=True))
+    plan, spellings = settled(plan, recipe, by_name, attrition)
+    mean_weight = 1.0 if sample.sampling is None else float(sample.sampling.mean())
+    sample = tidied(sample, plan, mean_weight)
+    sample.tallies.update({**by_name, **(gathered.ranges if len(sample) == attrition.rows else {})})
     with single_threaded_blas():
         fitted = fit_sample(Job(recipe, plan, admission.outcome), sample)
-    return replace(
-        credited(fitted, table, reading, attrition, findings + admission.findings + spellings),
-        owner=table.cells.owner,
-    )
+    fitted = replace(fitted, table=table, incomplete=incomplete and tidied(incomplete, plan, mean_weight))
+    source = Source(table.source, list(plan.variables), reading)
+    return credited(fitted, source, table.findings, attrition, findings + admission.findings + spellings)
 
 
 def planned(table: Table, recipe: Recipe) -> tuple[Recipe, Plan, list[Finding]]:
@@ -114,7 +124,7 @@ def settled(
     """The plan with what all the rows say of spellings, references and gaps."""
     variables, references, findings = dict(plan.variables), {}, []
     for name, count in attrition.gaps.items():
-        if count == attrition.rows - attrition.weightless - attrition.unlabelled:
+        if count == attrition.usable:
             raise OddsmithError(f'Column "{name}" has no values. Leave it out with exclude= (--exclude).')
         variables[name] = msgspec.structs.replace(variables[name], had_gaps=True)
     for name, tally in tallies.items():
@@ -129,9 +139,9 @@ def settled(
 
 
 def credited(
-    fitted: Fitted, table: Table, reading: ReadOptions | None, attrition: Attrition, findings: list[Finding]
+    fitted: Fitted, source: Source, read: list[Finding], attrition: Attrition, decided: list[Finding]
 ) -> Fitted:
-    """The fit with where its rows came from, and what was decided about them."""
+    """The fit with where its rows came from, and what was decided in reading and admitting them."""
     recipe = fitted.record.recipe
     used = {
         *fitted.plan.variables,
@@ -141,10 +151,6 @@ def credited(
         recipe.offset,
         recipe.cluster,
     }
-    noticed = [
-        finding for finding in table.findings if not finding.columns or used.intersection(finding.columns)
-    ]
+    noticed = [finding for finding in read if not finding.columns or used.intersection(finding.columns)]
     statistics = msgspec.structs.replace(fitted.record.statistics, rows_read=attrition.rows)
-    return with_findings(fitted, noticed + findings).changed(
-        statistics=statistics, source=Source(table.source, reading)
-    )
+    return with_findings(fitted, noticed + decided).changed(statistics=statistics, source=source)

@@ -134,4 +134,4 @@ def _fits(factor: Factor, variable: Variable) -> bool:
         len(factor.lengths) == len(factor.centres) + 1 and all(factor.lengths)
     ):
         return False
-    return variable.role == "number"
+    return variable.role == "number" and variable.low is not None and variable.high is not None

@@ -1,6 +1,8 @@
 """A record together with the rows and the solver's state that produced it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -11,6 +13,7 @@ from oddsmith.design.learning import Plan
 from oddsmith.design.sample import Sample
 from oddsmith.engine.likelihood import Problem
 from oddsmith.model.record import Record
+from oddsmith.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,9 @@ class Fitted:
     solved: One solution, or one for each class under one-vs-rest; none for a penalised or pooled fit.
     imputed: The fits to each completed data set, which `record` pools.
     history: The objective at each iteration.
-    owner: Keeps alive whatever guards the memory or files that hold the rows.
+    incomplete: The rows left out for their gaps, weighted and sampled as `sample` is.
+    table: The table that was read, whose memory `sample` may share. None after a streamed fit.
+    held_out: After a streamed fit, refits without some of `sample` and gives that fit and those rows.
     """
 
     record: Record
@@ -57,11 +62,18 @@ class Fitted:
     imputed: tuple["Fitted", ...] = ()
     history: list[float] = field(default_factory=list)
     path: PenaltyPath | None = None
-    owner: Any = None
+    incomplete: Sample | None = None
+    table: Table | None = None
+    held_out: Callable[[], tuple[Record, Sample]] | None = None
 
     @property
     def is_sampled(self) -> bool:
-        return len(self.sample) < self.record.statistics.rows_used
+        return self.held_out is not None
+
+    @cached_property
+    def holdout(self) -> tuple[Record, Sample]:
+        assert self.held_out is not None
+        return self.held_out()
 
     def changed(self, **fields: Any) -> "Fitted":
         """With these fields of the record replaced."""

@@ -1,5 +1,6 @@
 """Reads new rows for a model, and finds the values that it cannot score as they stand."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from oddsmith.arrays import Bools, Floats
 from oddsmith.design.bins import Bins
-from oddsmith.design.factors import Curve, transformed
+from oddsmith.design.factors import LARGEST, Curve
 from oddsmith.design.tallies import Range
 from oddsmith.design.terms import Design
 from oddsmith.design.variables import (
@@ -21,7 +22,10 @@ from oddsmith.design.variables import (
 )
 from oddsmith.errors import OddsmithError, listed
 from oddsmith.locales import Language, say
+from oddsmith.memory import Memory, batch_bytes, budget, exceeds
 from oddsmith.model.record import Record
+from oddsmith.progress import announce
+from oddsmith.tables.batches import estimated_bytes, table_batches
 from oddsmith.tables.levels import Labels, numbers_of
 from oddsmith.tables.load import load_table
 from oddsmith.tables.table import Table
@@ -57,6 +61,33 @@ def stored_types(record: Record) -> dict[str, ColumnType]:
     design = record.design
     types = {name: variable.type for name, variable in design.variables.items()}
     return types | ({design.offset.name: design.offset.type} if design.offset else {})
+
+
+def tables_for(
+    record: Record,
+    data: Any,
+    read: ReadOptions | None = None,
+    memory: Memory = None,
+    types: Mapping[str, ColumnType] | None = None,
+) -> Iterator[Table]:
+    """One table or, where that would not fit in `memory`, its batches. `types` adds to the stored ones."""
+    types, size = stored_types(record) | dict(types or {}), estimated_bytes(data)
+    if size is None or not exceeds(size, allowed := budget(memory)):
+        yield load_table(data, read, types=types)
+    else:
+        yield from with_progress(
+            table_batches(data, read, types=types, batch_bytes=batch_bytes(allowed)), size
+        )
+
+
+def with_progress(tables: Iterator[Table], size: int | None) -> Iterator[Table]:
+    """The rows in all are projected from `size`, the estimated bytes of the whole."""
+    rows = held = 0
+    announce("Reading", unit="rows")
+    for table in tables:
+        rows, held = rows + table.frame.height, held + int(table.frame.estimated_size())
+        yield table
+        announce("Reading", rows, max(rows, size * rows // held) if size and held else None, "rows")
 
 
 def table_for(record: Record, data: Any, reading: ReadOptions | None = None) -> Table:
@@ -121,12 +152,13 @@ def _odd_levels(variable: Variable, labels: Labels) -> dict[Kind, Bools]:
 
 def _odd_numbers(variable: Variable, numbers: Floats, factors: list[Any]) -> dict[Kind, Bools]:
     (low, high), span = usual_range(variable), Range.of(numbers)
-    functions = {factor.function for factor in factors if isinstance(factor, Curve) and factor.function}
-    if low <= span.low and span.high <= high and not functions:
+    curves = [factor for factor in factors if isinstance(factor, Curve)]
+    if low <= span.low and span.high <= high and not any(curve.function for curve in curves):
         return {}
     missing, valid = np.isnan(numbers), np.isfinite(numbers)
-    for function in functions:
-        valid &= np.isfinite(transformed(numbers, function))
+    with np.errstate(all="ignore"):
+        for column in (column for curve in curves for column in curve.basis(numbers)):
+            valid &= np.abs(column, dtype=np.float64) <= LARGEST
     return {
         "missing": missing,
         "invalid": ~valid & ~missing,

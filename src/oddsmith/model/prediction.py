@@ -1,7 +1,7 @@
 """The table that `predict` returns."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,6 +20,7 @@ from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.locales import Language, say
 from oddsmith.measures.calibrators import calibrated
 from oddsmith.model.inputs import Remark, Unseen, read_inputs, refuse_unknown, remarks_on, usual_range
+from oddsmith.model.points import Points, points_of
 from oddsmith.model.scoring import Scorer, Scores
 from oddsmith.tables.levels import Labels
 from oddsmith.tables.table import Table
@@ -60,10 +61,12 @@ class Predictor:
     def table(self, inputs: Inputs, level: float | None, unseen: Unseen, language: Language) -> pl.DataFrame:
         """`level` is that of the intervals; None leaves them out."""
         scores = self.scorer.scores(inputs.columns, inputs.count, inputs.offset, variance=level is not None)
-        result = pl.DataFrame(self._results(scores, level))
+        result = pl.DataFrame(
+            self._results(scores, level) + self._points(inputs.columns, inputs.count, inputs.offset)
+        )
         if inputs.unscored is not None:
             result = result.select(pl.when(~pl.Series(inputs.unscored)).then(pl.all()).name.keep())
-        return result.with_columns(_notes(inputs, unseen, language))
+        return result.hstack([_notes(inputs, unseen, language)])
 
     def _results(self, scores: Scores, level: float | None) -> list[pl.Series]:
         record, probabilities = self.scorer.record, self.scorer.probabilities(scores.log_odds)
@@ -78,11 +81,18 @@ class Predictor:
             results += self._uncertainty(scores, level)
         return [*results, self._decisions((probabilities >= record.threshold.value).view(np.uint8))]
 
+    def _points(self, columns: Columns, count: int, offset: Floats | None) -> list[pl.Series]:
+        return [pl.Series("score", self._scorecard.scores(columns, count, offset))] if self._scorecard else []
+
+    @cached_property
+    def _scorecard(self) -> Points | None:
+        return points_of(self.scorer.record) if self.scorer.record.recipe.scaling else None
+
     def _uncertainty(self, scores: Scores, level: float) -> list[pl.Series]:
         names, log_odds = ("ci_low", "ci_high", "similar_cases"), scores.log_odds[0]
         if scores.variance is None:
             return [pl.Series(name, dtype=pl.Float64).extend_constant(None, len(log_odds)) for name in names]
-        reach = critical_value(level, self._df) * np.sqrt(scores.variance)
+        reach = critical_value(level, self.df) * np.sqrt(scores.variance)
         calibration = self.scorer.record.calibration
         low, high = (
             special.expit(calibrated(limit, calibration)) for limit in (log_odds - reach, log_odds + reach)
@@ -92,7 +102,7 @@ class Predictor:
         return [pl.Series(name, values) for name, values in zip(names, (low, high, similar), strict=True)]
 
     @cached_property
-    def _df(self) -> float | None:
+    def df(self) -> float | None:
         uncertainty = self.scorer.record.uncertainty
         return None if uncertainty is None or uncertainty.df is None else float(np.nanmedian(uncertainty.df))
 
@@ -111,7 +121,9 @@ class Predictor:
         return next((own for own in typed if not own.null_count()), names)
 
     def _decisions(self, chosen: Ints) -> pl.Series:
-        return self.classes.slice(int(chosen[0]), 1) if len(chosen) == 1 else self.classes.gather(chosen)
+        if len(chosen) == 1:
+            return self.classes.slice(int(chosen[0]), 1)
+        return self.classes[chosen.astype(np.uint32)]
 
     def one(self, row: Mapping[str, Any], level: float | None) -> pl.DataFrame | None:
         """One plain row without a table's overhead. None for a row that needs reading or earns a note."""
@@ -135,7 +147,8 @@ class Predictor:
         scores = Scores(
             log_odds[:, None], None if form is None else np.array([max(0.0, point @ form @ point)])
         )
-        return pl.DataFrame([*self._results(scores, level), _NO_NOTE])
+        points = self._points(self._as_columns(values, values), 1, None) if self._scorecard else []
+        return pl.DataFrame([*self._results(scores, level), *points, _NO_NOTE])
 
     def _plain_values(self, row: Mapping[str, Any]) -> dict[str, Any] | None:
         """Numbers as they are, and levels as their places."""
@@ -172,15 +185,15 @@ class Predictor:
 
         return [(term, design.spans[term.name].start, simple_kind(term)) for term in design.terms]
 
-    def _encode_one(self, term: Term, values: dict[str, Any], point: Floats) -> None:
-        design = self.scorer.design
+    def _as_columns(self, names: Iterable[str], values: dict[str, Any]) -> Columns:
         columns: dict[str, Values] = {}
-        for name in term.columns:
-            levels = design.variables[name].levels
-            columns[name] = (
-                Labels(_ONLY_CODE, (levels[values[name]],)) if levels else np.array([float(values[name])])
-            )
-        encoded = encode_term(design, term, columns)
+        for name in names:
+            levels, value = self.scorer.design.variables[name].levels, values[name]
+            columns[name] = Labels(_ONLY_CODE, (levels[value],)) if levels else np.array([float(value)])
+        return columns
+
+    def _encode_one(self, term: Term, values: dict[str, Any], point: Floats) -> None:
+        encoded = encode_term(self.scorer.design, term, self._as_columns(term.columns, values))
         if not isinstance(encoded, Coded):
             point[: len(encoded)] = np.concatenate(encoded)
         elif (place := encoded.lookup[encoded.codes[0]]) >= 0:
@@ -191,8 +204,14 @@ _ONLY_CODE = np.zeros(1, np.int8)
 _NO_NOTE = pl.Series("notes", [""])
 
 
-def _notes(inputs: Inputs, unseen: Unseen, language: Language) -> pl.Expr:
+def _notes(inputs: Inputs, unseen: Unseen, language: Language) -> pl.Series:
     if not inputs.remarks:
-        return pl.repeat("", inputs.count).alias("notes")
-    notes = [pl.when(pl.Series(own.rows)).then(pl.lit(own.note(unseen, language))) for own in inputs.remarks]
-    return pl.concat_str(notes, separator=say("note.separator", language), ignore_nulls=True).alias("notes")
+        return _NO_NOTE.new_from_index(0, inputs.count)
+    # Rows with the same remarks share a note, so each distinct note is worded once.
+    notes, kinds = [""], np.zeros(inputs.count, np.uint32)
+    for remark in inputs.remarks:
+        rows = np.flatnonzero(remark.rows)
+        earlier, places = np.unique(kinds[rows], return_inverse=True)
+        kinds[rows], own = len(notes) + places, remark.note(unseen, language)
+        notes += [say("note.separator", language).join(filter(None, (notes[kind], own))) for kind in earlier]
+    return pl.Series("notes", notes)[kinds]

@@ -12,6 +12,7 @@ PenaltyKind: TypeAlias = Literal["ridge", "lasso", "elasticnet"]
 Covariance: TypeAlias = Literal["auto", "model", "HC0", "HC1", "HC2", "HC3"]
 Selection: TypeAlias = Literal["aic", "lasso"]
 LetterCase: TypeAlias = Literal["auto", "keep", "merge"]
+Trend: TypeAlias = Literal["rising", "falling", "free"]
 Sign: TypeAlias = Literal["+", "-"]
 
 
@@ -40,6 +41,8 @@ class Binning(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
         min_share: The least share of the rows in a bin, other than those for missing and special values.
         max_bins: The most bins for one column, those aside.
         monotone: Whether risk must only rise or only fall across a number's bins.
+        trends: Whether risk rises or falls with a number, or is free to turn, by column. Overrides `monotone`.
+        groups: Your own groups of levels, by column. Levels that you leave out are grouped for you.
         cuts: Your own cut points, by column. A bin includes its lower cut.
         specials: Values that get a bin of their own, by column, such as -999.
     """
@@ -47,6 +50,8 @@ class Binning(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     min_share: float = 0.05
     max_bins: int = 8
     monotone: bool = True
+    trends: dict[str, Trend] = {}
+    groups: dict[str, list[list[str]]] = {}
     cuts: dict[str, list[float]] = {}
     specials: dict[str, list[float]] = {}
 

@@ -114,7 +114,10 @@ class Validated(msgspec.Struct, frozen=True):
 
 
 class Source(msgspec.Struct, frozen=True, omit_defaults=True):
+    """`columns` are the candidate predictors, before any selection."""
+
     name: str | None = None
+    columns: list[str] = []
     reading: ReadOptions | None = None
     fingerprint: str | None = None
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,16 @@ from scipy.special import expit, log_expit
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.encoding import NO_LEVEL, Encoded, encode
 from oddsmith.design.terms import Design, Term
-from oddsmith.design.variables import Columns
+from oddsmith.design.variables import Columns, take
 from oddsmith.engine.columns import Coded, assemble
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.engine.softmax import log_softmax, with_reference
 from oddsmith.measures.calibrators import calibrated
 from oddsmith.model.record import Record
+from oddsmith.threads import each
+
+_CHUNK_ROWS = 65_536
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ class Scorer:
     def covariance(self) -> Floats | None:
         """For a binary model's intervals."""
         uncertainty = self.record.uncertainty
-        if uncertainty is None or self.record.outcome.link != "binary":
+        if uncertainty is None or self.record.outcome.link != "binary" or self.design.has_text:
             return None
         return uncertainty.covariance[np.ix_(self.positions, self.positions)]
 
@@ -77,70 +80,72 @@ class Scorer:
     def scores(
         self, columns: Columns, count: int, offset: Floats | None = None, *, variance: bool = False
     ) -> Scores:
-        encoded = encode(self.design, columns, count)
-        rows, extension = self._rows(encoded)
-        width = extension.shape[1]
-        coefficients = np.hstack([self.coefficients[:, :width], self.coefficients[:, :width] @ extension.T])
-        form = self.covariance if variance else None
-        if form is not None and len(extension):
-            cross = extension @ form
-            form = np.block([[form, cross.T], [cross, cross @ extension.T]])
+        log_odds = np.empty((len(self.baseline), count))
 
-        def score(block: Block) -> Floats:
-            products = block.matrix.times(coefficients)
-            return products if form is None else np.vstack([products, block.matrix.row_quadratic(form)])
+        def add_up(start: int) -> None:
+            rows = slice(start, start + _CHUNK_ROWS)
+            total = log_odds[:, rows]
+            total[:] = self.baseline[:, None] if offset is None else self.baseline[:, None] + offset[rows]
+            chunk = (
+                columns
+                if count <= _CHUNK_ROWS
+                else {name: take(columns[name], rows) for name in self.design.variables}
+            )
+            for _, contribution in self.contributions(chunk, total.shape[1]):
+                total += contribution
 
-        results = rows.by_row(score)
-        log_odds = results[: len(coefficients)]
-        for term, values in zip(self.design.terms, encoded.terms, strict=True):
-            if term.is_text:
-                log_odds += self.coefficients[:, self._slice(term)] @ values.T
-        if offset is not None:
-            log_odds += offset
-        return Scores(log_odds, None if form is None else np.maximum(results[-1], 0.0))
+        each(add_up, range(0, count, _CHUNK_ROWS))
+        if not variance or self.covariance is None:
+            return Scores(log_odds)
+        return Scores(log_odds, self._variance(self._encoded(columns, count), self.covariance))
+
+    def contributions(self, columns: Columns, count: int) -> Iterator[tuple[Term, Floats]]:
+        """Each term's (equations, rows) log-odds against its training average."""
+        for term, values in zip(self.design.terms, self._encoded(columns, count).terms, strict=True):
+            slopes, averages = self.coefficients[:, self._slice(term)], self.averages[self._slice(term)]
+            if isinstance(values, list):
+                by_column = zip(slopes.T[:, :, None], _filled(values, averages), averages, strict=True)
+                yield (
+                    term,
+                    reduce(np.add, (slope * (column - average) for slope, column, average in by_column)),
+                )
+            elif isinstance(values, Coded):
+                # After the columns come the places that a lookup of NO_LEVEL and of -1 wrap round to.
+                average = (slopes @ averages)[:, None]
+                by_place = np.concatenate([slopes - average, 0 * average, -average], axis=1)
+                yield term, by_place[:, values.lookup].take(values.codes, axis=1)
+            else:
+                yield term, slopes @ values.T - (slopes @ averages)[:, None]
+
+    def _encoded(self, columns: Columns, count: int) -> Encoded:
+        with np.errstate(all="ignore"):  # A value that overflows is remarked on, and its term averaged.
+            return encode(self.design, columns, count)
 
     def _slice(self, term: Term) -> slice:
         span = self.design.spans[term.name]
         return slice(span.start, span.stop)
 
-    def _rows(self, encoded: Encoded) -> tuple[MemoryRows, Floats]:
-        """Codes cannot hold an average, so each coded term with unknown rows gains a column that flags them.
-
-        The matrix returned gives each flag as a combination of the ordinary columns.
-        """
-        width = self.design.width - sum(text.shape[1] for text in encoded.texts)
-        numbers, coded, flags, extension = [], [], [], []
+    def _variance(self, encoded: Encoded, form: Floats) -> Floats:
+        """Codes cannot hold an average, so a coded term with unknown rows gains a column that stands for it."""
+        numbers, coded, flags, stand_for = [], [], [], []
         for term, values in zip(self.design.terms, encoded.terms, strict=True):
             span = self._slice(term)
             if isinstance(values, list):
                 numbers += _filled(values, self.averages[span])
-            elif isinstance(values, Coded):
-                coded.append(Coded(values.codes, np.maximum(values.lookup, -1)))
-                if (unknown := _unknown_rows(values)) is not None:
-                    flags.append(unknown.astype(np.float64))
-                    extension.append(np.zeros(width))
-                    extension[-1][span] = self.averages[span]
-        centre = np.concatenate([self.centre[:width], np.zeros(len(flags))])
-        matrix = assemble(
-            Layout(centre, np.ones(len(centre)), self.design.groups), encoded.count, numbers + flags, coded
+                continue
+            coded.append(Coded(values.codes, np.maximum(values.lookup, -1)))
+            if (unknown := _unknown_rows(values)) is not None:
+                flags.append(unknown.astype(np.float64))
+                stand_for.append(np.zeros(len(form)))
+                stand_for[-1][span] = self.averages[span]
+        if flags:
+            cross = np.array(stand_for) @ form
+            form = np.block([[form, cross.T], [cross, cross @ np.array(stand_for).T]])
+        layout = Layout(np.append(self.centre, np.zeros(len(flags))), np.ones(len(form)), self.design.groups)
+        rows = MemoryRows(
+            Block(assemble(layout, encoded.count, numbers + flags, coded), np.empty(encoded.count))
         )
-        return MemoryRows(Block(matrix, np.empty(encoded.count))), np.array(extension).reshape(-1, width)
-
-    def contributions(self, columns: Columns, count: int) -> Iterator[tuple[Term, Floats]]:
-        """Each term's (equations, rows) log-odds against its training average."""
-        for term, values in zip(self.design.terms, encode(self.design, columns, count).terms, strict=True):
-            slopes, averages = self.coefficients[:, self._slice(term)], self.averages[self._slice(term)]
-            if isinstance(values, list):
-                yield (
-                    term,
-                    slopes @ (np.array(_filled(values, averages), dtype=np.float64) - averages[:, None]),
-                )
-            elif isinstance(values, Coded):
-                average = slopes @ averages
-                by_column = np.column_stack([slopes, average, np.zeros(len(slopes))]) - average[:, None]
-                yield term, by_column[:, values.lookup].take(values.codes, axis=1)
-            else:
-                yield term, slopes @ values.T - (slopes @ averages)[:, None]
+        return np.maximum(rows.by_row(lambda block: block.matrix.row_quadratic(form)), 0.0)
 
     def probabilities(self, log_odds: Floats) -> Floats:
         """The event's calibrated probability (rows,), or each class's (classes, rows)."""

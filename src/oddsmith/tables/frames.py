@@ -127,6 +127,7 @@ def _from_pandas(data: Any) -> Cells:
 
 
 def _from_pandas_column(column: Any) -> pl.Series:
+    import pyarrow as pa
     from pandas.api.types import infer_dtype
 
     dtype = column.dtype
@@ -140,7 +141,7 @@ def _from_pandas_column(column: Any) -> pl.Series:
         return _from_pandas_column(column.astype("string"))
     if dtype.name == "object" and infer_dtype(column, skipna=True) != "string":
         return series_of_objects(column.tolist())
-    return pl.Series(pl.from_pandas(column.rename("")))
+    return pl.Series(pa.array(column.array, from_pandas=True))
 
 
 def _from_codes(codes: Any, categories: list[object]) -> pl.Series:

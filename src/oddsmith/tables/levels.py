@@ -89,9 +89,9 @@ def _distinct(series: pl.Series) -> tuple[Ints, Sequence[object]]:
     if isinstance(dtype, pl.Enum):
         return _enum_positions(series, len(dtype.categories)), dtype.categories.to_list()
     if len(series) <= _FEW_ROWS and dtype != pl.Float32:
-        seen: dict[object, int] = {}
-        order = [seen.setdefault(value, len(seen)) for value in series.to_list()]
-        return np.array(order, np.int32), list(seen)
+        cells = series.to_list()
+        seen = {value: place for place, value in enumerate(dict.fromkeys(cells))}
+        return np.fromiter(map(seen.__getitem__, cells), np.int32, len(cells)), list(seen)
     if dtype == pl.String:
         return _distinct_texts(series)
     if dtype == pl.Categorical:

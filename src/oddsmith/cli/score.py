@@ -1,0 +1,90 @@
+"""`oddsmith score`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import polars as pl
+from cyclopts import Parameter
+
+from oddsmith.cli.destinations import check_writable, fresh
+from oddsmith.cli.flags import DataFile, Force, Json, LanguageFlag, Memory, ModelFile, ReadFlags, UnseenFlag
+from oddsmith.cli.output import note, show_json
+from oddsmith.errors import OddsmithError
+from oddsmith.locales import say
+from oddsmith.memory import budget, exceeds
+from oddsmith.model.file import load_record
+from oddsmith.model.inputs import tables_for
+from oddsmith.model.prediction import Predictor, accepted
+from oddsmith.model.reasons import Toward, reason_table
+from oddsmith.model.scoring import Scorer
+from oddsmith.tables.batches import estimated_bytes
+from oddsmith.tables.write import own_columns, write_table
+
+_REASONS = 4
+
+
+def score(
+    model: ModelFile,
+    file: DataFile,
+    /,
+    *,
+    out: Annotated[
+        str | None,
+        Parameter(
+            allow_leading_hyphen=True,
+            help="A .csv, .tsv, .xlsx or .parquet file, or - for standard output. By default, a fresh CSV.",
+        ),
+    ] = None,
+    reasons: Annotated[bool, Parameter(help="Add each row's top four reasons.")] = False,
+    toward: Annotated[
+        Toward, Parameter(help="Give reasons for the row's decision, or always for its risk.")
+    ] = "decision",
+    unseen: UnseenFlag = "error",
+    level: Annotated[float, Parameter(help="The confidence level of the intervals.")] = 0.95,
+    no_intervals: Annotated[bool, Parameter(help="Leave the intervals out.")] = False,
+    language: LanguageFlag = "en",
+    memory: Memory = None,
+    json: Json = False,
+    force: Force = False,
+    reading: ReadFlags = ReadFlags(),
+) -> None:
+    record = load_record(model)
+    if out == "-" and json:
+        raise OddsmithError("--json and --out - would both write to standard output. Give --out a file.")
+    target = (
+        out
+        if out == "-"
+        else check_writable(Path(out or fresh("oddsmith-scores.csv")), force=force, inputs=[model, file])
+    )
+    predictor, counts = Predictor(Scorer(record)), Counter[str]()
+    streams = exceeds(estimated_bytes(file), budget(memory))
+
+    def scored() -> Iterator[pl.DataFrame]:
+        for table in tables_for(record, file, reading.options(), memory):
+            inputs = accepted(predictor.scorer, table, unseen)
+            results = predictor.table(inputs, None if no_intervals else level, unseen, language)
+            if reasons:
+                results = results.hstack(reason_table(predictor.scorer, inputs, _REASONS, toward, language))
+            results = results.with_columns(pl.col("notes").replace("", None))
+            own = own_columns(table, target, whole=not streams)
+            taken = [name for name in results.columns if name in own.columns]
+            if not counts:
+                for finding in table.findings:
+                    note(finding.text(language))
+                if taken:
+                    note(say("cli.renamed", language, columns=taken))
+            counts.update(rows=inputs.count, rows_with_notes=results["notes"].count())
+            yield own.hstack(results.rename({name: _unused(name, own.columns) for name in taken}))
+
+    write_table(scored(), target)
+    if json:
+        show_json({**counts, "out": target})
+    note(say("cli.scored", language, rows=counts["rows"], noted=counts["rows_with_notes"]))
+    if out != "-":
+        note(say("cli.wrote", language, paths=[target]))
+
+
+def _unused(name: str, taken: list[str]) -> str:
+    return _unused(f"model_{name}", taken) if name in taken else name

@@ -1,0 +1,1 @@
+"""Fits to rows that are kept in parts, on disk or on Dask workers, under the same solvers."""

@@ -1,0 +1,190 @@
+"""Parts that stay on Dask workers. Dask schedules the work, and recomputes whatever a lost worker held."""
+
+import operator
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial, reduce
+from pathlib import Path
+from typing import Any, TypeVar
+
+from oddsmith.errors import OddsmithError
+from oddsmith.fitting.large.parts import Part, Setup, Survey, surveyed
+from oddsmith.fitting.large.solving import fit_parts, refuse_what_needs_memory
+from oddsmith.fitting.training import kept_as_typed
+from oddsmith.memory import batch_bytes
+from oddsmith.model.fitted import Fitted
+from oddsmith.model.recipe import Recipe
+from oddsmith.model.record import Source
+from oddsmith.progress import announce
+from oddsmith.tables.batches import check_stamps, stamps, table_shares
+from oddsmith.tables.load import load_table
+from oddsmith.tables.paths import part_columns
+from oddsmith.tables.table import Table
+from oddsmith.tables.types import ReadOptions
+
+try:
+    import distributed
+except ImportError as error:
+    raise OddsmithError(
+        'Fitting on a cluster needs Dask. Install the extra "dask": pip install ".[dask]".'
+    ) from error
+
+T = TypeVar("T")
+
+# Workers add up this many results at a time, so the client receives few however many shares there are.
+_FAN_IN = 16
+# What a worker holds: its share's parts, and their survey.
+Held = tuple[list[Part], Survey | None]
+
+
+@dataclass
+class ClusterStore:
+    client: Any
+    shares: list[Any]
+    rows: list[int]
+    passes: int = 0
+
+    def fold(self, function: Callable[[Part], T], combine: Callable[[T, T], T]) -> T:
+        self.passes += 1
+        futures = self.client.map(partial(_fold_share, function, combine), self.shares, pure=False)
+        return _combined(self.client, futures, combine, f"Pass {self.passes + 1}", self.rows, "rows")
+
+
+def _fold_share(function: Callable[[Part], T], combine: Callable[[T, T], T], held: Held) -> T:
+    return reduce(combine, map(function, held[0]))
+
+
+def _combined(
+    client: Any, futures: list[Any], combine: Callable[[T, T], T], task: str, sizes: list[int], unit: str
+) -> T:
+    while len(futures) > _FAN_IN:
+        starts = range(0, len(futures), _FAN_IN)
+        futures = [client.submit(reduce, combine, futures[at : at + _FAN_IN], pure=False) for at in starts]
+        sizes = [sum(sizes[at : at + _FAN_IN]) for at in starts]
+    done, size_of = 0, dict(zip(futures, sizes, strict=True))
+    announce(task, done, sum(sizes), unit)
+    for future in distributed.as_completed(futures, loop=client.loop):
+        done += size_of[future]
+        announce(task, done, sum(sizes), unit)
+    try:
+        return reduce(combine, client.gather(futures))
+    except (distributed.KilledWorker, distributed.CancelledError) as error:
+        raise OddsmithError(f"The cluster could not finish the work: {error}") from error
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    try:
+        client = distributed.Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OddsmithError(f'Could not reach a Dask scheduler at "{address}": {error}') from None
+    with client:
+        yield client
+
+
+def fit_on_cluster(
+    data: Any, recipe: Recipe, reading: ReadOptions | None, memory: int, client: Any
+) -> Fitted:
+    refuse_what_needs_memory(recipe, "on a cluster")
+    client = _usable(client)
+    is_frame = hasattr(data, "to_delayed")
+    if is_frame:
+        pieces, read = (
+            client.compute(data.to_delayed()),
+            partial(_partition_tables, reading, kept_as_typed(recipe)),
+        )
+    elif isinstance(data, str | os.PathLike) and data != "-":
+        data = Path(data).expanduser().absolute()
+        versions = client.submit(stamps, data, pure=False).result()
+        options = {"as_text": kept_as_typed(recipe), "batch_bytes": batch_bytes(memory)}
+        pieces, read = (
+            client.submit(table_shares, data, reading, **options, pure=False).result(),
+            _share_tables,
+        )  # type: ignore[assignment]
+    else:
+        raise OddsmithError(
+            "A cluster fits files that its workers can reach, or a Dask DataFrame. Without client=, this table is fitted here."
+        )
+    setup = _setup(client, read, pieces, recipe)
+    shares = client.map(partial(_held, read, setup), pieces, range(len(pieces)), pure=False)
+    surveys = client.map(operator.itemgetter(1), shares, pure=False)
+    survey = _combined(client, surveys, _added, "Reading", [1] * len(shares), "parts")
+    assert survey is not None
+    rows = client.gather(client.map(_rows, surveys, pure=False))
+    store = ClusterStore(
+        client, [share for share, count in zip(shares, rows, strict=True) if count], list(filter(None, rows))
+    )
+    del pieces, shares
+    fitted = fit_parts(store, setup, survey, Source(None if is_frame else data.name, reading=reading), memory)
+    if not is_frame:
+        client.submit(check_stamps, versions, pure=False).result()
+    return fitted
+
+
+def _usable(client: Any) -> Any:
+    try:
+        client = distributed.default_client() if client is None else client
+    except ValueError:
+        raise OddsmithError(
+            "A Dask DataFrame needs a cluster: pass client=dask.distributed.Client(...)."
+        ) from None
+    if not isinstance(client, distributed.Client):
+        raise OddsmithError(f"client must be a dask.distributed.Client, not a {type(client).__name__}.")
+    try:
+        client.wait_for_workers(1, timeout=30)
+    except TimeoutError:
+        raise OddsmithError("The Dask cluster has no workers. Start some, and try again.") from None
+    return client
+
+
+def _setup(client: Any, read: Any, pieces: list[Any], recipe: Recipe) -> Setup:
+    """From the first piece that has rows."""
+    for index, piece in enumerate(pieces):
+        setup: Setup | None = client.submit(
+            _first_setup, read, piece, recipe, index == len(pieces) - 1, pure=False
+        ).result()
+        if setup is not None:
+            break
+    assert setup is not None
+    return setup
+
+
+def _first_setup(read: Any, piece: Any, recipe: Recipe, is_last: bool) -> Setup | None:
+    table = next(read(piece, None))
+    return Setup.of(table, recipe) if len(table.frame) or is_last else None
+
+
+def _share_tables(share: Callable[[], Iterator[Table]], _: Setup | None) -> Iterator[Table]:
+    return share()
+
+
+def _partition_tables(
+    reading: ReadOptions | None, as_text: list[str], frame: Any, setup: Setup | None
+) -> Iterator[Table]:
+    table = load_table(frame, reading, types=setup and setup.types, as_text=as_text)
+    if setup is not None:
+        part_columns(table.frame.columns, list(setup.types), "the first partition")
+    yield table
+
+
+def _held(read: Any, setup: Setup, piece: Any, index: int) -> Held:
+    parts, survey = [], None
+    for table in read(piece, setup):
+        try:
+            part, own = surveyed(table, setup, index) if len(table.frame) else (None, None)
+        except OddsmithError as error:
+            raise OddsmithError(f"In {table.source or f'partition {index}'}: {error}") from None
+        survey = _added(survey, own)
+        if part is not None and len(part.sample):
+            parts.append(part)
+    return parts, survey
+
+
+def _added(first: Survey | None, second: Survey | None) -> Survey | None:
+    return first + second if first and second else first or second
+
+
+def _rows(survey: Survey | None) -> int:
+    return survey.rows if survey else 0

@@ -1,0 +1,177 @@
+"""Fits a recipe to parts that have been surveyed: one pass for totals and a sample, then the usual solvers."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.design.encoding import encode
+from oddsmith.design.learning import learn_design
+from oddsmith.design.sample import Sample
+from oddsmith.design.tallies import LevelTally
+from oddsmith.engine.layout import Layout
+from oddsmith.engine.rows import MemoryRows, add
+from oddsmith.errors import OddsmithError, listed
+from oddsmith.findings import Finding
+from oddsmith.fitting.attrition import gap_counts
+from oddsmith.fitting.job import Job, Posed, Totals, check_size
+from oddsmith.fitting.large.parts import Part, Setup, Survey, joined
+from oddsmith.fitting.large.rows import Encoder, PartRows, Store
+from oddsmith.fitting.recording import column_sums, fit_design, fit_posed
+from oddsmith.fitting.training import Admission, credited, settled
+from oddsmith.model.fingerprint import checksum, fingerprint
+from oddsmith.model.fitted import Fitted
+from oddsmith.model.recipe import Recipe
+from oddsmith.model.record import Record, Source
+from oddsmith.threads import single_threaded_blas
+
+HELD_OUT = 0.2
+_LEAST_SAMPLED, _MOST_SAMPLED = 2_000, 100_000
+_SAMPLE_BYTES = 40 << 20
+# A pass holds a few Gram matrices for each thread, and the covariance needs several more.
+_MATRICES_HELD = 16
+_AMPLE_BYTES = 200 << 20
+
+
+def refuse_what_needs_memory(recipe: Recipe, where: str) -> None:
+    needs = {
+        "Free text": recipe.text,
+        "A scorecard": recipe.binning,
+        "Selection": recipe.select,
+        "Imputation": recipe.missing == "impute" or recipe.imputations,
+        "The lasso or elastic net": recipe.penalty and recipe.penalty.l1_share > 0,
+    }
+    for feature, asked in needs.items():
+        if asked:
+            raise OddsmithError(
+                f"{feature} needs all the rows in memory, so it cannot be done {where}. Leave it out, fit a sample "
+                "of the rows, or allow more with memory= (--memory) on one machine."
+            )
+
+
+def fit_parts(store: Store, setup: Setup, survey: Survey, source: Source, memory: int) -> Fitted:
+    recipe, attrition = setup.recipe, survey.attrition
+    admission = Admission.of(recipe, setup.types[recipe.target], attrition)
+    if attrition.gaps and not admission.drops_incomplete:
+        raise OddsmithError(
+            f"More than 5% of some outcome class has missing values, in {listed(gap_counts(attrition))}. That calls for "
+            'imputation, which needs all the rows in memory. Pass missing="drop" (--missing drop), or exclude those columns.'
+        )
+    levels = {name: tally for name, tally in survey.census.columns.items() if isinstance(tally, LevelTally)}
+    plan, findings = settled(setup.plan, recipe, levels, attrition)
+    design, learnt = learn_design(plan, survey.census, {})
+    job = Job(recipe, plan, admission.outcome)
+    check_size(job, design, sum(attrition.labelled.counts.values()))
+    size = design.width * (len(job.outcome.classes) - 1)
+    _check_fits(f"{size:,} coefficients", _MATRICES_HELD * 8 * size**2, memory)
+
+    rows = min(
+        _MOST_SAMPLED,
+        HELD_OUT * survey.rows,
+        _SAMPLE_BYTES / (8 * design.width - 7 * sum(map(len, design.groups))),
+    )
+    share = max(_LEAST_SAMPLED, rows) / survey.rows
+    origin = Layout(np.zeros(design.width), np.ones(design.width), design.groups)
+    encoder = Encoder(job, survey.sampling / survey.rows, design, origin)
+    totals, sums, total_checksum, drawn, lots, gappy = store.fold(partial(_first_sums, encoder, share), add)
+    sample = joined(drawn)
+    if not len(sample):
+        raise OddsmithError(
+            f'"{recipe.cluster}" has too few clusters to draw a sample from. Fit without cluster=, or in memory.'
+        )
+    if sample.clusters is not None:
+        clusters = (sample.clusters.max() + 1) / min(1.0, share)
+        _check_fits(f"Errors for about {clusters:,.0f} clusters", int(4 * 8 * size * clusters), memory)
+    encoder = replace(encoder, layout=encode(design, sample.columns, len(sample)).layout())
+    block = encoder.block(sample)
+    standing_in = MemoryRows(
+        replace(block, weights=block.weighted(np.full(len(sample), survey.rows / len(sample))))
+    )
+    posed = Posed(
+        job,
+        design,
+        encoder.layout,
+        PartRows(store, encoder, survey.rows, standing_in),
+        totals,
+        sample,
+        sums / sums[0],
+    )
+    with single_threaded_blas():
+        posed, chosen = _with_strength(posed)
+        fitted = fit_posed(posed)
+    held_out = _HeldOut(posed, min(HELD_OUT, share), np.concatenate(lots))
+    streamed = Finding("streamed", "info", values={"rows": survey.rows, "sampled": len(sample)})
+    decided = [*setup.findings, *admission.findings, *findings, *learnt, streamed, *chosen]
+    source = msgspec.structs.replace(
+        source, columns=list(plan.variables), fingerprint=fingerprint(total_checksum)
+    )
+    return credited(
+        replace(fitted, held_out=held_out, incomplete=joined(gappy) if gappy else None),
+        source,
+        survey.findings,
+        attrition,
+        decided,
+    ).changed(recipe=recipe)
+
+
+def _check_fits(what: str, needed: int, memory: int) -> None:
+    if needed > max(memory, _AMPLE_BYTES):
+        raise OddsmithError(
+            f"{what} need about {needed / 1e6:,.0f} MB however the rows are read. Allow that with memory= (--memory)."
+        )
+
+
+class _FirstSums(NamedTuple):
+    """Each field adds up over the parts."""
+
+    totals: Totals
+    columns: Floats
+    checksum: int
+    drawn: list[Sample]
+    lots: list[Floats]
+    incomplete: list[Sample]
+
+
+def _first_sums(encoder: Encoder, share: float, part: Part) -> _FirstSums:
+    sample, drawn, gappy = encoder.sample(part), np.flatnonzero(part.lots < share), part.incomplete
+    return _FirstSums(
+        Totals.of(sample, len(encoder.job.outcome.classes)),
+        MemoryRows(encoder.block(sample)).fold(column_sums),
+        checksum(sample),
+        [sample.take(drawn)],
+        [part.lots[drawn]],
+        [] if gappy is None else [encoder.sample(gappy).take(np.flatnonzero(gappy.lots < share))],
+    )
+
+
+def _with_strength(posed: Posed) -> tuple[Posed, list[Finding]]:
+    """A ridge penalty is cross-validated on the sample, and scaled so that it stands for the same prior."""
+    job, penalty = posed.job, posed.job.recipe.penalty
+    if penalty is None or penalty.strength is not None:
+        return posed, []
+    on_sample = fit_design(replace(job, quick=True), posed.design, posed.sample).record.statistics
+    assert on_sample.strength is not None
+    strength = on_sample.strength * on_sample.individuals / float(posed.totals.class_counts.sum())
+    recipe = msgspec.structs.replace(job.recipe, penalty=msgspec.structs.replace(penalty, strength=strength))
+    return replace(posed, job=replace(job, recipe=recipe)), [
+        Finding("strength_from_sample", "info", values={"rows": len(posed.sample)})
+    ]
+
+
+@dataclass(frozen=True)
+class _HeldOut:
+    """Refits without the rows whose lots are below `share`. `lots` are those of the sample's rows."""
+
+    posed: Posed
+    share: float
+    lots: Floats
+
+    def __call__(self) -> tuple[Record, Sample]:
+        posed, rows = self.posed, self.posed.rows
+        assert isinstance(rows, PartRows)
+        others = replace(rows, encoder=replace(rows.encoder, held_out=self.share))
+        refitted = fit_posed(replace(posed, job=replace(posed.job, quick=True), rows=others))
+        return refitted.record, posed.sample.take(np.flatnonzero(self.lots < self.share))

@@ -1,0 +1,105 @@
+"""Reads the data once into a scratch file of parsed parts, and fits from that."""
+
+import mmap
+import pickle
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import reduce
+from typing import Any, TypeVar
+
+from oddsmith.errors import OddsmithError
+from oddsmith.fitting.large.parts import Part, Setup, Survey, surveyed
+from oddsmith.fitting.large.solving import fit_parts, refuse_what_needs_memory
+from oddsmith.fitting.training import kept_as_typed
+from oddsmith.memory import batch_bytes
+from oddsmith.model.fitted import Fitted
+from oddsmith.model.inputs import with_progress
+from oddsmith.model.recipe import Recipe
+from oddsmith.model.record import Source
+from oddsmith.progress import announce
+from oddsmith.tables.batches import check_stamps, stamps, table_batches
+from oddsmith.tables.types import ReadOptions
+
+T = TypeVar("T")
+
+
+class ScratchStore:
+    """The file has no name, so the system reclaims it however the process ends.
+
+    Arrays are written as they lie in memory and mapped back one part at a time; only the small objects
+    around them are pickled, and those stay in memory.
+    """
+
+    def __init__(self) -> None:
+        with _writing():
+            self._file = tempfile.TemporaryFile(prefix="oddsmith-", buffering=0)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._parts: list[tuple[bytes, int, list[slice]]] = []
+        self._rows = self.passes = 0
+
+    def append(self, part: Part) -> None:
+        buffers: list[pickle.PickleBuffer] = []
+        shell, spans = pickle.dumps(part, protocol=5, buffer_callback=buffers.append), []
+        start = self._skip_to(mmap.ALLOCATIONGRANULARITY)
+        with _writing():
+            for buffer in buffers:
+                first, content = self._skip_to(64) - start, buffer.raw()
+                spans.append(slice(first, first + len(content)))
+                while content:
+                    content = content[self._file.write(content) :]
+        self._parts.append((shell, start, spans))
+        self._rows += len(part.sample)
+
+    def _skip_to(self, multiple: int) -> int:
+        return self._file.seek(-self._file.tell() % multiple, 1)
+
+    def _read(self) -> Iterator[Part]:
+        self.passes += 1
+        task, done = f"Pass {self.passes + 1}", 0
+        announce(task, done, self._rows, "rows")
+        for shell, start, spans in self._parts:
+            view = memoryview(
+                mmap.mmap(self._file.fileno(), spans[-1].stop, offset=start, access=mmap.ACCESS_READ)
+            )
+            part: Part = pickle.loads(shell, buffers=[view[span] for span in spans])
+            yield part
+            done += len(part.sample)
+            announce(task, done, self._rows, "rows")
+
+    def fold(self, function: Callable[[Part], T], combine: Callable[[T, T], T]) -> T:
+        return reduce(combine, map(function, self._read()))
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OddsmithError(
+            f'Could not write the scratch file in "{tempfile.gettempdir()}": {error.strerror}. A streamed fit needs '
+            "about 8 bytes there for each value. Free some space, or set TMPDIR to a larger disk."
+        ) from error
+
+
+def fit_streamed(
+    data: Any, recipe: Recipe, reading: ReadOptions | None, memory: int, size: int | None
+) -> Fitted:
+    refuse_what_needs_memory(
+        recipe, f"on about {(size or 0) / 1e6:,.1f} MB streamed through {memory / 1e6:,.1f} MB"
+    )
+    versions, store = stamps(data), ScratchStore()
+    setup: Setup | None = None
+    survey: Survey | None = None
+    tables = table_batches(data, reading, as_text=kept_as_typed(recipe), batch_bytes=batch_bytes(memory))
+    for table in with_progress(tables, size):
+        setup = setup or Setup.of(table, recipe)
+        part, own = surveyed(table, setup)
+        survey = own if survey is None else survey + own
+        if own.rows:
+            store.append(part)
+    assert setup is not None and survey is not None
+    fitted = fit_parts(store, setup, survey, Source(table.source, reading=reading), memory)
+    check_stamps(versions)
+    return fitted

@@ -1,0 +1,88 @@
+import numpy as np
+import polars as pl
+import pytest
+import statsmodels.formula.api as smf
+
+import oddsmith
+from oddsmith.design import tallies
+from oddsmith.design.tallies import Distribution
+from tests.synthetic import FEATURES, loans
+
+DATA = loans().select(*FEATURES, "y")
+
+
+def terms(formula, data=DATA):
+    return oddsmith.fit(data, formula=formula).coefficients()["term"].unique(maintain_order=True).to_list()[1:]
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("y ~ age * plan + log(income)", ["age", "plan", "log(income)", "age:plan"]),
+        ("y ~ . - Region", ["age", "income", "plan"]),
+        ("y ~ . + spline(age, 3)", ["age", "income", "region", "plan"]),
+        ("y ~ (age + plan + region)^2 - plan:region", ["age", "plan", "region", "age:plan", "age:region"]),
+        ("y ~ 1", []),
+    ],
+)
+def test_terms(formula, expected):
+    assert terms(formula) == expected
+
+
+def test_any_name():
+    data = DATA.rename({"y": "是否 违约", "age": "30天年龄", "income": "a b", "region": "class", "plan": "a_b"})
+    assert terms("`是否 违约` ~ poly(30天年龄, 2) + log(`a b`) + C(class) + `a_b`", data) == ["30天年龄", "log(a b)", "class", "a_b"]
+
+
+@pytest.mark.parametrize(
+    ("formula", "theirs"),
+    [
+        ("y ~ plan * region", None),
+        ("y ~ plan:region", None),
+        ("y ~ plan:age + region", None),
+        ("y ~ plan / age", None),
+        ("y ~ poly(age, 3) * plan", "y ~ (age + I(age**2) + I(age**3)) * plan"),
+        ("y ~ spline(log(income), knots=[9.5, 10.5], boundary=[9, 11])", "y ~ cr(np.log(income), knots=[9.5, 10.5], lower_bound=9, upper_bound=11) - 1"),
+        ("y ~ spline(age, 3)", "y ~ cr(age, knots=np.quantile(age, [1 / 3, 2 / 3])) - 1"),
+    ],
+)
+def test_same_fit_as_statsmodels(formula, theirs):
+    oracle = smf.logit(theirs or formula, DATA.to_pandas()).fit(disp=0)
+    fit = oddsmith.fit(DATA, formula=formula)
+    np.testing.assert_allclose(fit.predict(DATA)["probability"], oracle.predict(), atol=1e-8)
+    assert fit.statistics()["parameters"] == len(oracle.params)
+
+
+@pytest.mark.parametrize(
+    ("formula", "words"),
+    [
+        ("y ~ age + incme", r'Did you mean "income"(?s:.*)\n {14}\^{5}$'),
+        ("y ~ . - incme", "incme"),
+        ("y ~ splne(age, 3)", 'Did you mean "spline"'),
+        ("y ~ I(age**2)", "poly"),
+        ("y ~ age - 1", "intercept"),
+        ("y ~ age +* plan", r"\+\*"),
+        ("y ~ spline(age)", "spline\\(x, 4\\)"),
+        ("y ~ spline(age, knots=[5])", "between its boundaries"),
+        ("y ~ log(plan)", "needs numbers"),
+        ("y ~ log(age + income)", "neither a column"),
+        ("y ~ age | plan", "could not be read"),
+        ("y ~ open('made-by-formula', 'w')", 'no function "open"'),
+    ],
+)
+def test_errors_point_at_the_cause(formula, words):
+    with pytest.raises(oddsmith.OddsmithError, match=words):
+        terms(formula)
+
+
+def test_a_spline_of_a_mostly_zero_column_keeps_its_columns():
+    data = DATA.with_columns(income=pl.col("income") * (pl.col("age") > 68))
+    assert oddsmith.fit(data, formula="y ~ spline(income, 3)").statistics()["parameters"] == 4
+
+
+def test_distributions_merge_exactly(monkeypatch):
+    monkeypatch.setattr(tallies, "MOST_DISTINCT", 500)
+    values, shares = np.random.default_rng(0).normal(size=5000), np.array([0.1, 0.5, 0.9])
+    whole, merged = Distribution.of(values), Distribution.of(values[:300]) + Distribution.of(values[300:])
+    assert merged.quantiles(shares).tolist() == whole.quantiles(shares).tolist()
+    np.testing.assert_allclose(whole.quantiles(shares), np.quantile(values, shares), atol=0.07)
