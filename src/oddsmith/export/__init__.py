@@ -1,0 +1,1 @@
+"""A model's scoring expression, described once and written in other languages."""

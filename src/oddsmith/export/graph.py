@@ -1,0 +1,188 @@
+"""A small expression graph over doubles, in which a value may be missing.
+
+Arithmetic on a missing value gives a missing value. Engines disagree on the rest, so no graph may depend on
+it: a comparison with a missing value is false or missing, and `maximum` and `minimum` may skip one.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+Operation: TypeAlias = Literal[
+    "constant",  # data: the number, NaN for missing
+    "input",  # data: an `Input`
+    "add",
+    "subtract",
+    "multiply",
+    "divide",
+    "maximum",
+    "minimum",
+    "log",
+    "exp",
+    "sqrt",
+    "abs",
+    "floor",
+    "less",
+    "at_most",
+    "equal",
+    "is_missing",
+    "choose",  # operands: condition, value, condition, value, ..., otherwise
+    "table",  # data: the value for each key; missing for any other
+    "steps",  # data: (cuts, values), where a step includes its lower cut
+    "within",  # data: the greatest size that is not made missing
+    "flush",  # data: a size below which the value may be taken as 0, where underflow is an error
+    "quadratic",  # data: the rows of a symmetric matrix, each up to its diagonal
+]
+Operand: TypeAlias = "Node | float"
+
+# Stands for infinity, which not every format can write.
+HUGE = 1.79e308
+_LONGEST_SUM = 40
+_UFUNCS: dict[str, Operation] = {
+    own: own for own in ("add", "subtract", "multiply", "divide", "maximum", "minimum")
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """`name` suggests what to call the value where it is written out as a step of its own."""
+
+    operation: Operation
+    operands: tuple["Node", ...] = ()
+    data: Any = None
+    name: str | None = None
+
+    def named(self, name: str) -> "Node":
+        return replace(self, name=name)
+
+    @property
+    def is_null(self) -> bool:
+        return self.operation == "constant" and math.isnan(self.data)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Operand) -> "Node":
+        return apply(_UFUNCS[ufunc.__name__], *operands)
+
+    def __add__(self, other: Operand) -> "Node":
+        return apply("add", self, other)
+
+    def __radd__(self, other: float) -> "Node":
+        return apply("add", other, self)
+
+    def __sub__(self, other: Operand) -> "Node":
+        return self if other == 0 else apply("subtract", self, other)
+
+    def __mul__(self, other: Operand) -> "Node":
+        return self if other == 1 else apply("multiply", self, other)
+
+    def __rmul__(self, other: float) -> "Node":
+        return self if other == 1 else apply("multiply", other, self)
+
+    def __truediv__(self, other: Operand) -> "Node":
+        return apply("divide", self, other)
+
+    def __rtruediv__(self, other: float) -> "Node":
+        return apply("divide", other, self)
+
+
+def node(operand: Operand) -> Node:
+    return operand if isinstance(operand, Node) else Node("constant", data=float(operand))
+
+
+NULL = node(math.nan)
+
+
+def apply(operation: Operation, *operands: Operand, data: Any = None) -> Node:
+    return Node(operation, tuple(map(node, operands)), data)
+
+
+def choose(cases: Sequence[tuple[Node, Operand]], otherwise: Operand = NULL) -> Node:
+    """The value of the first case whose condition holds."""
+    if not cases:
+        return node(otherwise)
+    return apply("choose", *(part for case in cases for part in case), otherwise)
+
+
+def table(subject: Node, values: Mapping[float, float]) -> Node:
+    return apply("table", subject, data={float(key): float(value) for key, value in values.items()})
+
+
+def steps(subject: Node, cuts: Iterable[float], values: Iterable[float]) -> Node:
+    return apply("steps", subject, data=(list(map(float, cuts)), list(map(float, values))))
+
+
+def within(x: Node, size: float = 1.78e308) -> Node:
+    """Missing beyond that size; by default, where it is infinite."""
+    return apply("within", x, data=size)
+
+
+def total(parts: Sequence[Operand]) -> Node:
+    """Summed in groups, because parsers limit the depth of an expression."""
+    if len(parts) > _LONGEST_SUM:
+        return total([total(parts[at : at + _LONGEST_SUM]) for at in range(0, len(parts), _LONGEST_SUM)])
+    return node(parts[0]) if len(parts) == 1 else apply("add", *parts)
+
+
+def cases_of(operands: Sequence[Any]) -> list[tuple[Any, Any]]:
+    """The (condition, value) pairs among the operands of a "choose"."""
+    return list(zip(operands[:-1:2], operands[1::2], strict=True))
+
+
+def in_order(results: Iterable[Node]) -> list[Node]:
+    """Every node that the results need, each after its operands."""
+    ordered: dict[Node, None] = {}
+
+    def visit(own: Node) -> None:
+        if own not in ordered:
+            for operand in own.operands:
+                visit(operand)
+            ordered[own] = None
+
+    for result in results:
+        visit(result)
+    return list(ordered)
+
+
+class Names:
+    """Hands out identifiers that differ from each other and from `taken`, even ignoring letter case."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = {name.casefold() for name in taken}
+        self._counts: Counter[str] = Counter()
+
+    def fresh(self, wanted: str) -> str:
+        name = wanted
+        while name.casefold() in self._taken:
+            self._counts[wanted] += 1
+            name = f"{wanted}_{self._counts[wanted] + 1}"
+        self._taken.add(name.casefold())
+        return name
+
+
+def named_steps(
+    results: Sequence[Node], names: Names, repeating: Iterable[Operation] = ()
+) -> dict[Node, str]:
+    """The values to compute once under a name, in order: those with a name, and those used more than once.
+
+    `repeating` are the operations that a format can only write by repeating their operands.
+    """
+    nodes, repeats = in_order(results), set(repeating)
+    uses = Counter(results)
+    for own in nodes:
+        uses.update(own.operands * (2 if own.operation in repeats else 1))
+    # A condition is not a value in every SQL dialect.
+    inline = ("constant", "less", "at_most", "equal", "is_missing")
+    return {
+        own: names.fresh(_identifier(own.name or "step"))
+        for own in nodes
+        if own.operation not in inline and (own.name or uses[own] > 1)
+    }
+
+
+def _identifier(name: str) -> str:
+    """Plain and short enough for every language. `name` starts with a prefix, which keeps it from being a keyword."""
+    return re.sub("[^a-z0-9]+", "_", re.sub(r"[^\0-~]+", "col", name.lower()))[:26]

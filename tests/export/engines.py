@@ -1,0 +1,131 @@
+"""Runs an export in the program that it is meant for. Each takes a model and rows, and gives rows of results."""
+
+import datetime as dt
+import json
+import math
+import pickle
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import duckdb
+import numpy as np
+import polars as pl
+import pytest
+
+TABLE = "the \"new\" 'rows' 表"
+_POSTGRES_TYPES = {
+    pl.String: "text",
+    pl.Boolean: "boolean",
+    pl.Int64: "bigint",
+    pl.Float32: "real",
+    pl.Float64: "double precision",
+    pl.Date: "date",
+    pl.Datetime: "timestamp",
+}
+
+
+def quoted(name):
+    return '"' + name.replace('"', '""') + '"'
+
+
+def queried(connection, model, dialect):
+    cursor = connection.execute(model.export("sql", dialect=dialect, table=TABLE, keep="row"))
+    names = [column[0] for column in cursor.description]
+    rows = sorted(
+        (dict(zip(names, row, strict=True)) for row in cursor.fetchall()), key=lambda row: row["row"]
+    )
+    assert [row.pop("row") for row in rows] == list(range(len(rows)))
+    return rows
+
+
+def numbered(frame):
+    return frame.with_columns(row=pl.int_range(pl.len()))
+
+
+def in_sqlite(model, frame):
+    frame = numbered(frame)
+    columns = ", ".join(f"{quoted(name)} COLLATE NOCASE" for name in frame.columns)
+    rows = [[str(own) if isinstance(own, dt.date) else own for own in row] for row in frame.rows()]
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute(f"CREATE TABLE {quoted(TABLE)} ({columns})")
+        connection.executemany(f"INSERT INTO {quoted(TABLE)} VALUES ({', '.join('?' * frame.width)})", rows)
+        return queried(connection, model, "sqlite")
+
+
+def in_duckdb(model, frame):
+    frame = numbered(frame)
+    columns = ", ".join(
+        f"{quoted(name)}{' COLLATE NOCASE' * (dtype == pl.String)} AS {quoted(name)}"
+        for name, dtype in frame.schema.items()
+    )
+    with duckdb.connect() as connection:
+        connection.register("frame", frame.to_arrow())
+        connection.execute(f"CREATE TABLE {quoted(TABLE)} AS SELECT {columns} FROM frame")
+        return queried(connection, model, "duckdb")
+
+
+def in_postgres(connection, model, frame):
+    frame = numbered(frame)
+    columns = ", ".join(
+        f"{quoted(name)} {_POSTGRES_TYPES[own.base_type()]}" for name, own in frame.schema.items()
+    )
+    with connection.transaction(force_rollback=True):
+        connection.execute(f"CREATE TEMPORARY TABLE {quoted(TABLE)} ({columns})")
+        with connection.cursor().copy(f"COPY {quoted(TABLE)} FROM STDIN") as copy:
+            for row in frame.rows():
+                copy.write_row(row)
+        return queried(connection, model, "postgres")
+
+
+def in_python(folder, model, frame):
+    """In an interpreter that can see no installed package."""
+    model.export("python", folder / "exported.py")
+    script = "import exported, json, pickle, sys; print(json.dumps([*map(exported.predict, pickle.load(sys.stdin.buffer))]))"
+    command = [sys.executable, "-S", "-E", "-B", "-c", script]
+    rows = pickle.dumps(frame.to_dicts())
+    return json.loads(
+        subprocess.run(command, input=rows, stdout=subprocess.PIPE, cwd=folder, check=True).stdout
+    )
+
+
+def in_seconds(frame):
+    dates = [own for own in frame.get_columns() if own.dtype.is_temporal()]
+    return frame.with_columns((own.dt.epoch("us") / 1e6) for own in dates)
+
+
+def in_onnx(model, frame):
+    import onnx
+    import onnxruntime
+
+    content, frame = model.export("onnx"), in_seconds(frame)
+    onnx.checker.check_model(content, full_check=True)
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    feed = {
+        own.name: np.array(frame[own.name].fill_null("").to_list(), object)
+        if own.type == "tensor(string)"
+        else frame[own.name].cast(pl.Float64).to_numpy()
+        for own in session.get_inputs()
+    }
+    names = [own.name for own in session.get_outputs()]
+    columns = [[None if own == "" else own for own in values.tolist()] for values in session.run(None, feed)]
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def in_pmml(model, frame):
+    import pypmml
+
+    scorer = pypmml.Model.fromString(model.export("pmml"))
+    rows = [{name: own for name, own in row.items() if own == own} for row in in_seconds(frame).to_dicts()]
+    return [dict(scorer.predict(row)) for row in rows]
+
+
+def assert_same(results, expected):
+    """`expected` is what `predict` gave."""
+    assert len(results) == len(expected) > 0
+    for place, (result, row) in enumerate(zip(results, expected.to_dicts(), strict=True)):
+        for name in row.keys() - {"notes"}:
+            value = None if isinstance(result[name], float) and math.isnan(result[name]) else result[name]
+            right = pytest.approx(row[name], abs=1e-9, rel=0) if isinstance(row[name], float) else row[name]
+            assert value == right, (place, name, row["notes"])

@@ -1,0 +1,114 @@
+import datetime as dt
+import math
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+
+import oddsmith
+from oddsmith.report.calculator import calculator_section
+from oddsmith.report.document import Document, static_sections
+from oddsmith.report.formats import visible
+from oddsmith.report.render.html import page
+from oddsmith.tables.levels import label_of
+from tests.export.cases import CASES, case
+from tests.export.engines import assert_same
+from tests.support import require
+
+# Fills in the form for each case and reads the page. A case is skipped where a list does not offer its level.
+_TRY_CASES = """cases => cases.map(own => {
+  for (const label of document.querySelectorAll(".calc-form label")) {
+    const input = label.children[1], text = own[label.firstChild.textContent];
+    const option = [...(input.options ?? [])].find(one => text ? one.textContent === text : one.value === "");
+    if (input.options && !option) return null;
+    input.value = option ? option.value : input.type === "date" ? text.slice(0, 10) : text;
+  }
+  document.querySelector(".calc-form").dispatchEvent(new Event("input"));
+  const figures = parent => [...parent.querySelectorAll("data")].map(one => [Number(one.value), one.textContent]);
+  const rows = [...document.querySelectorAll(".calc tbody tr")];
+  return {
+    cards: Object.fromEntries([...document.querySelector(".calc .cards").children].map(one => [one.dataset.name, figures(one)])),
+    terms: Object.fromEntries(rows.map(one => [one.firstChild.textContent, figures(one)[0][0]])),
+  };
+})"""
+_EXPLAINED_AS = {"(Baseline)": "Average training row", "(Offset)": "Offset", "(Calibration)": "Calibration"}
+
+
+@pytest.fixture(scope="module")
+def tab():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=require(shutil.which("chromium"), "Chromium"))
+        # Far from UTC, in which times must be read all the same.
+        yield browser.new_page(
+            offline=True, timezone_id="Asia/Shanghai", viewport={"width": 360, "height": 700}
+        )
+        browser.close()
+
+
+def document(model, language="en"):
+    return Document("Test", [calculator_section(model._record, language)], language)
+
+
+def typed(value):
+    if isinstance(value, dt.datetime):
+        return value.isoformat(timespec="milliseconds")
+    return visible(repr(value) if isinstance(value, float) and value == value else label_of(value) or "")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_shows_what_predict_and_explain_give(tab, name):
+    model, rows = case(name)
+    rows = rows.with_columns(pl.col(pl.Datetime).dt.truncate("1ms"))
+    tab.set_content(page(document(model)))
+    shown = tab.evaluate(
+        _TRY_CASES, [{key: typed(own) for key, own in row.items()} for row in rows.to_dicts()]
+    )
+    rows, shown = rows.filter([own is not None for own in shown]), list(filter(None, shown))
+    expected = model.predict(rows, unseen="null").drop("similar_cases", strict=False)
+    results = []
+    for own in shown:
+        result = {key: figures[0][0] for key, figures in own["cards"].items()}
+        result["decision"] = None if math.isnan(result["decision"]) else own["cards"]["decision"][0][1]
+        limits = [value for value, _ in own["cards"].get("probability", [])[1:]] or [None, None]
+        results.append(result | dict(zip(["ci_low", "ci_high"], limits, strict=True)))
+    assert_same(results, expected.with_columns(pl.col("decision").cast(pl.String)))
+    if "probability" in expected.columns:
+        for part in model.explain(rows.head(4), unseen="average").iter_rows(named=True):
+            term = _EXPLAINED_AS.get(part["term"], part["term"])
+            assert shown[part["row"]]["terms"][term] == pytest.approx(part["contribution"], abs=1e-9)
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_answers_typing_in_chinese(tab):
+    model, _ = case("plain")
+    tab.set_content(page(document(model, "zh")))
+    row = {"x": -1.5, "count": 1200, "code": 30, "flag": True, "colour": "red"}
+    for name, text in {"x": "－１.５", "count": "1,200"}.items():
+        tab.locator(f"label:has(span:text-is('{name}')) input").fill(text)
+    for name in ("code", "flag", "colour"):
+        tab.locator(f"label:has(span:text-is('{name}')) select").select_option(label=label_of(row[name]))
+    probability = tab.locator("[data-name=probability] .value data").get_attribute("value")
+    assert float(probability) == pytest.approx(model.predict(row)["probability"][0], rel=1e-9)
+    assert "远超训练数据的范围" in tab.inner_text(".calc-problem")
+    tab.locator("input").first.fill("1,5")
+    assert tab.inner_text("[data-name=probability] .value") == "–"
+    assert "无法评分" in tab.inner_text(".calc-details")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_opens_on_a_case_that_it_can_score(tab, name):
+    tab.set_content(page(document(case(name)[0])))
+    assert tab.inner_text(".calc .value >> nth=0").endswith("%")
+
+
+@pytest.mark.parametrize(("columns", "said"), [(160, "interval is left out"), (210, "too large for a form")])
+def test_a_large_model_keeps_the_page_small(columns, said):
+    random = np.random.default_rng(0)
+    frame = pl.DataFrame(random.normal(size=(2000, columns))).with_columns(y=random.integers(0, 2, 2000))
+    report = document(oddsmith.fit(frame, "y"))
+    assert said in page(report)
+    assert len(page(report)) < 150_000
+    assert static_sections(report) == []
