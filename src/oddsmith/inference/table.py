@@ -2,15 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from typing import Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Floats
 from oddsmith.design.terms import Coefficient
+from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.inference.distributions import p_value, two_sided_log_p
+from oddsmith.inference.validity import profiles_by_default, require_likelihood
 from oddsmith.model.prediction import critical_value
 from oddsmith.model.record import ProfileLimits, Record
+
+Interval: TypeAlias = Literal["wald", "profile"]
 
 
 def wald_columns(
@@ -20,7 +25,7 @@ def wald_columns(
     with np.errstate(divide="ignore", invalid="ignore"):
         z = estimates / errors if tested else np.full(len(estimates), np.nan)
     reach = critical_value(level, df) * errors
-    tests = test_columns(two_sided_log_p(z, df))
+    tests = p_columns(two_sided_log_p(z, df))
     return {
         "estimate": estimates,
         "std_error": errors,
@@ -31,7 +36,7 @@ def wald_columns(
     }
 
 
-def test_columns(log_p: Floats) -> dict[str, Floats]:
+def p_columns(log_p: Floats) -> dict[str, Floats]:
     return {"p_value": p_value(log_p), "log10_p": np.minimum(log_p, 0.0) / math.log(10)}
 
 
@@ -56,10 +61,32 @@ def labelled(
     )
 
 
-def coefficient_table(
-    record: Record, level: float = 0.95, profile: ProfileLimits | None = None
-) -> pl.DataFrame:
-    """Aliased columns have no row. A Firth fit's profile replaces the p-values as well as the limits."""
+def with_profile(columns: dict[str, Floats], profile: ProfileLimits) -> dict[str, Floats]:
+    """A Firth fit's profile replaces the p-values as well as the limits."""
+    better = {"ci_low": profile.low, "ci_high": profile.high, **p_columns(profile.log_p)}
+    return columns | {name: np.where(np.isnan(own), columns[name], own) for name, own in better.items()}
+
+
+def uses_profile(record: Record, interval: Interval | None) -> bool:
+    require_choice("interval", interval, (None, "wald", "profile"))
+    return profiles_by_default(record) if interval is None else interval == "profile"
+
+
+def _stored_profile(record: Record, level: float) -> ProfileLimits:
+    instead = 'interval="wald" (--interval wald)'
+    require_likelihood(record, "A profile interval", instead)
+    profile = record.uncertainty.profile if record.uncertainty else None
+    if profile is None or profile.level != level:
+        held = f"those at level={profile.level}" if profile else "none"
+        raise OddsmithError(
+            f"Profile intervals need the training rows, and a saved model keeps {held}. Fit the model again, "
+            f"or pass {instead}."
+        )
+    return profile
+
+
+def coefficient_table(record: Record, level: float = 0.95, interval: Interval | None = None) -> pl.DataFrame:
+    """Aliased columns have no row. Profile limits must be in the record already: see `profile.profiled`."""
     estimates, uncertainty, covariance = record.coefficients.ravel(), record.uncertainty, record.covariance()
     errors = (
         np.full(len(estimates), np.nan)
@@ -68,11 +95,8 @@ def coefficient_table(
     )
     df = uncertainty.df if uncertainty else None
     columns = wald_columns(estimates, errors, level, df, tested=record.statistics.method != "penalised")
-    if profile is not None:
-        better = {"ci_low": profile.low, "ci_high": profile.high, **test_columns(profile.log_p)}
-        columns |= {
-            name: np.where(np.isnan(values), columns[name], values) for name, values in better.items()
-        }
+    if uses_profile(record, interval):
+        columns = with_profile(columns, _stored_profile(record, level))
     columns |= odds_ratio_columns(columns)
     if uncertainty and df is not None:
         columns["df"] = df

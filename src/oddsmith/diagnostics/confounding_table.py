@@ -1,0 +1,70 @@
+"""Crude odds ratios beside the adjusted ones."""
+
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from oddsmith.design.factors import Category
+from oddsmith.design.terms import Term
+from oddsmith.fitting.estimate import SeparatedError
+from oddsmith.fitting.imputation import pooled_record
+from oddsmith.fitting.job import Job
+from oddsmith.fitting.recording import fit_design
+from oddsmith.inference.effects import Per, change_table, changes_of
+from oddsmith.inference.settings import Predictors
+from oddsmith.model.fitted import Fitted
+from oddsmith.progress import tracked
+
+_CRUDE = {
+    "odds_ratio": "crude_odds_ratio",
+    "odds_ratio_low": "crude_low",
+    "odds_ratio_high": "crude_high",
+    "p_value": "crude_p_value",
+}
+
+
+def crude_odds_ratios(fitted: Fitted, per: Per = "unit", *, level: float = 0.95) -> pl.DataFrame:
+    """Each variable alone, unpenalised, on the same rows with the same weights, offset and kind of errors."""
+    predictors = Predictors(fitted)
+    changes = changes_of(predictors, per, None, None)
+    adjusted = change_table(fitted, changes, level)
+    classes = len(adjusted) // max(1, len(changes))
+    crude = np.full((classes, len(changes), len(_CRUDE)), np.nan)
+    for name in tracked(predictors.names, "Fitting crude effects", len(predictors.names)):
+        places = [place for place, change in enumerate(changes) if change.name == name]
+        if alone := _alone(fitted, predictors, name):
+            table = change_table(alone, [changes[place] for place in places], level)
+            crude[:, places] = table.select(*_CRUDE).to_numpy().reshape(classes, len(places), -1)
+    columns = [
+        pl.Series(name, values.ravel(), nan_to_null=True)
+        for name, values in zip(_CRUDE.values(), np.moveaxis(crude, 2, 0), strict=True)
+    ]
+    if fitted.is_sampled:
+        columns.append(pl.Series("crude_rows", [len(fitted.sample)] * len(adjusted), pl.Int64))
+    labels = adjusted.columns[: adjusted.columns.index("odds_ratio")]
+    return pl.DataFrame([*adjusted[labels], *columns, *adjusted[list(_CRUDE)]])
+
+
+def _alone(fitted: Fitted, predictors: Predictors, name: str) -> Fitted | None:
+    """None where the variable separates the classes of a multiclass outcome."""
+    record, within = fitted.record, predictors.terms_with(name)
+    factor = next(own for own in within[0].factors if own.column == name)
+    main = Term(name, [Category(name) if isinstance(factor, Category) else factor])
+    design = record.design.with_terms([term for term in within if set(term.columns) == {name}] or [main])
+    method = "firth" if record.recipe.method == "firth" else "auto"
+    job = Job(
+        msgspec.structs.replace(record.recipe, penalty=None, method=method), fitted.plan, record.outcome
+    )
+    samples = [fitted.sample]
+    if design.variables[name].had_gaps and fitted.imputed:
+        samples = [own.sample for own in fitted.imputed if own.sample is not fitted.sample]
+    try:
+        first, *rest = (fit_design(job, design, sample) for sample in samples)
+    except SeparatedError:
+        return None
+    if not rest:
+        return first
+    pooled = pooled_record([own.record for own in (first, *rest)], len(fitted.sample))
+    return replace(first, record=pooled, solved=(), imputed=(first, *rest))

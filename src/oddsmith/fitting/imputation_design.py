@@ -1,0 +1,134 @@
+"""What the gaps are predicted from: the model's own terms, the outcome, and how the rows were collected.
+
+Whatever is left out of an imputation model is diluted in the analysis, so nothing that the analysis uses may be.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.design.factors import Category, Curve, Factor, Number
+from oddsmith.design.sample import Sample
+from oddsmith.design.terms import Design, Term
+from oddsmith.design.variables import Values, Variable, is_missing
+from oddsmith.errors import OddsmithError
+from oddsmith.tables.levels import Labels
+from oddsmith.tables.types import ColumnType
+
+MOST_PREDICTORS = 2000
+# No header can hold a null character, so these never clash with the user's.
+OUTCOME = "\0outcome"
+
+
+def imputation_design(
+    design: Design, sample: Sample, gappy: list[str], classes: int
+) -> tuple[Design, dict[str, Values]]:
+    """A design in which each variable with gaps has a term of its own name, and the columns for it."""
+    added = _outcome_columns(sample, classes) | _cluster_columns(sample, gappy)
+    variables = design.variables | {name: _variable(name, values) for name, values in added.items()}
+    plain = {name: _plain(design, own) for name, own in variables.items() if own.role != "text"}
+    wanted = [[factor] for factor in plain.values()]
+    for term in (term for term in design.terms if not term.is_text):
+        factors = [plain[own.column] if isinstance(own, Category) else own for own in term.factors]
+        # A curve is laid over its straight line, which the ridge on the imputation model tolerates.
+        wanted.append(factors)
+        for name in dict.fromkeys(term.columns):
+            # If the effect of x differs by group, so does the gap in x between the outcomes.
+            if name in gappy and (others := [own for own in factors if own.column != name]):
+                wanted += [others, [*others, plain[OUTCOME]]]
+    if sample.sampling is not None:
+        wanted.append([Number("\0weight"), plain[OUTCOME]])
+    distinct = {repr(factors): factors for factors in wanted}
+    terms = [
+        Term(factors[0].column if factors == [plain[factors[0].column]] else key, factors)
+        for key, factors in distinct.items()
+    ]
+    whole = Design(variables, terms).with_terms(terms)
+    if whole.width > MOST_PREDICTORS:
+        raise OddsmithError(
+            f"Imputing would take {whole.width:,} predictor columns, and the limit is {MOST_PREDICTORS:,}. Merge rare "
+            'levels with pool_rare= (--pool-rare), use fewer columns, or pass missing="drop" (--missing drop).'
+        )
+    return whole, {name: (sample.columns | added)[name] for name in whole.variables}
+
+
+def _variable(name: str, values: Values) -> Variable:
+    if isinstance(values, Labels):
+        return Variable(name, "category", ColumnType("text"), levels=list(values.names))
+    return Variable(name, "number", ColumnType("number"))
+
+
+def _plain(design: Design, variable: Variable) -> Factor:
+    """A number is imputed on the scale on which the model uses it."""
+    if variable.role == "category":
+        return Category(variable.name)
+    factors = (own for term in design.terms for own in term.factors if own.column == variable.name)
+    return Number(variable.name, next((own.function for own in factors if isinstance(own, Curve)), None))
+
+
+def _outcome_columns(sample: Sample, classes: int) -> dict[str, Values]:
+    columns: dict[str, Values] = {OUTCOME: sample.outcome}
+    if classes > 2:
+        columns[OUTCOME] = Labels(sample.outcome.astype(np.int16), tuple(map(str, range(classes))))
+    if sample.trials is not None:
+        # A share says more the more trials stand behind it.
+        surplus = sample.trials * (sample.outcome - np.average(sample.outcome, weights=sample.trials))
+        columns |= {"\0trials": np.log(sample.trials), "\0surplus": surplus}
+    if sample.offset is not None:
+        columns["\0offset"] = sample.offset
+    if sample.sampling is not None:
+        columns["\0weight"] = np.log(sample.sampling)
+    return columns
+
+
+def _cluster_columns(sample: Sample, gappy: list[str]) -> dict[str, Values]:
+    """What the rest of each row's cluster says of the outcome and of each number with gaps."""
+    if sample.clusters is None:
+        return {}
+    sources = {OUTCOME: sample.outcome} | {name: sample.columns[name] for name in gappy}
+    return {
+        f"\0mates {name}": _mean_of_mates(values, sample.clusters)
+        for name, values in sources.items()
+        if isinstance(values, np.ndarray)
+    }
+
+
+def _mean_of_mates(values: Floats, clusters: Ints) -> Floats:
+    """Shrunk towards the overall mean by one row, which also serves a row that has no mates."""
+    known = ~np.isnan(values)
+    centred = np.where(known, values - np.nanmean(values, dtype=np.float64), 0.0)
+    sums, counts = (np.bincount(clusters, own)[clusters] - own for own in (centred, known.astype(np.float64)))
+    return np.asarray(sums / (counts + 1))
+
+
+def cluster_leaders(values: Values, clusters: Ints | None) -> Ints | None:
+    """For a variable that never varies within a cluster, the row whose value each row shares, known if any is."""
+    if clusters is None:
+        return None
+    known, raw = ~is_missing(values), values.codes if isinstance(values, Labels) else np.asarray(values)
+    by_cluster = np.empty(clusters.max() + 1, np.intp)
+    by_cluster[clusters] = np.arange(len(clusters))
+    by_cluster[clusters[known]] = np.flatnonzero(known)
+    leaders = by_cluster[clusters]
+    followers = np.count_nonzero(known & (leaders != np.arange(len(clusters))))
+    # A handful of agreeing pairs could be chance.
+    return leaders if followers >= 20 and np.array_equal(raw[known], raw[leaders[known]]) else None
+
+
+def as_individuals(sample: Sample, incomplete: Ints, most_rows: int) -> Sample:
+    """Repeats of an incomplete row become rows of their own, since their unknown values need not be alike.
+
+    Where that would pass `most_rows`, each row is cut into fewer pieces, which errs towards wider intervals.
+    """
+    if sample.frequency is None:
+        return sample
+    pieces = np.ones(len(sample), np.intp)
+    limit = (
+        most_rows if sample.frequency[incomplete].sum() <= most_rows else max(1, most_rows // len(incomplete))
+    )
+    pieces[incomplete] = np.minimum(sample.frequency[incomplete], limit)
+    rows = np.repeat(np.arange(len(sample)), pieces)
+    rank = np.arange(len(rows)) - (np.cumsum(pieces) - pieces)[rows]
+    each, spare = np.divmod(sample.frequency[rows], pieces[rows])
+    return replace(sample.take(rows), frequency=each + (rank < spare))

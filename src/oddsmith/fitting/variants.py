@@ -1,0 +1,55 @@
+"""Other models fitted to the rows of a fit, for comparison with it."""
+
+from dataclasses import replace
+
+import msgspec
+
+from oddsmith.design.formula import outcome_of, parse_formula
+from oddsmith.design.plan import Wanted
+from oddsmith.errors import OddsmithError, unknown_name
+from oddsmith.fitting.job import Job
+from oddsmith.fitting.steps import fit_sample
+from oddsmith.inference.validity import require_unpenalised
+from oddsmith.model.fitted import Fitted
+from oddsmith.tables.table import matched
+
+
+def with_formula(fitted: Fitted, formula: str) -> Fitted:
+    """The formula may use any of the fit's predictors, in the roles they have there. A dot is all of them."""
+    record, variables = fitted.record, fitted.plan.variables
+    require_unpenalised(record, "A test of nested models")
+    if record.recipe.binning or fitted.is_sampled:
+        kind = "A scorecard" if record.recipe.binning else "A streamed fit"
+        raise OddsmithError(f"{kind} cannot be refitted from a formula. Use term_tests() or joint_test().")
+    if (outcome := outcome_of(formula)) and not matched([outcome], [record.outcome.column]):
+        raise OddsmithError(
+            f'The formula\'s outcome is "{outcome}", but the fit\'s is "{record.outcome.column}".'
+        )
+
+    def resolve(name: str) -> str:
+        if found := matched([name], variables).get(name):
+            return found
+        error = unknown_name("predictor in the fit called", name, variables)
+        raise OddsmithError(
+            f"{error} To test a further column, fit the larger model and compare it with the smaller."
+        )
+
+    parsed = parse_formula(formula, resolve, list(record.design.variables))
+    factors = {factor for term in parsed.terms for factor in term}
+    recast = [name for name in parsed.categorical if variables[name].role == "number"]
+    recast += [
+        own.column for own in factors if variables[own.column].role != "number" and own != Wanted(own.column)
+    ]
+    if recast:
+        raise OddsmithError(
+            f'The fit holds "{recast[0]}" as a {variables[recast[0]].role}. To use it otherwise, fit that model '
+            "by itself and compare the two fits."
+        )
+    used = {factor.column for factor in factors}
+    plan = replace(
+        fitted.plan,
+        variables={name: own for name, own in variables.items() if name in used},
+        terms=parsed.terms,
+    )
+    recipe = msgspec.structs.replace(record.recipe, formula=formula, features=None, select=None)
+    return fit_sample(Job(recipe, plan, record.outcome), fitted.sample)

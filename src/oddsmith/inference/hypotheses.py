@@ -1,0 +1,197 @@
+"""Tests of the whole model and of each term, by Wald's statistic or the likelihood ratio."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.design.factors import Curve, applied_name
+from oddsmith.design.terms import Term
+from oddsmith.engine.cholesky import factorised
+from oddsmith.errors import require_choice
+from oddsmith.inference.distributions import chi_square_log_p, f_log_p
+from oddsmith.inference.linear import estimates_by_set
+from oddsmith.inference.pooling import added_covariance, complete_data_df, d1_df
+from oddsmith.inference.restriction import Peak
+from oddsmith.inference.table import p_columns
+from oddsmith.inference.validity import likelihood_obstacle, require_likelihood, require_unpenalised
+from oddsmith.model.fitted import Fitted
+from oddsmith.model.record import Record
+from oddsmith.progress import tracked
+from oddsmith.threads import single_threaded_blas
+
+Test: TypeAlias = Literal["auto", "wald", "lr"]
+
+# Rows times coefficients times refits, beyond which "auto" takes Wald's test, which needs no refit.
+_MOST_REFIT_WORK = 2e8
+
+
+class Result(NamedTuple):
+    """The statistic is chi-squared or, where there is a `residual_df`, F."""
+
+    test: Literal["wald", "lr", "penalised_lr", "wald_f", "d1"]
+    statistic: float
+    df: int
+    residual_df: float | None = None
+
+
+def uses_likelihood(fitted: Fitted, test: Test, refits: int = 1) -> bool:
+    record = fitted.record
+    require_choice("test", test, ("auto", "wald", "lr"))
+    require_unpenalised(record, "A significance test")
+    if test == "lr":
+        require_likelihood(record, "A likelihood-ratio test", 'test="wald" (--tests wald)')
+    if test != "auto":
+        return test == "lr"
+    work = record.statistics.rows_used * record.coefficients.size * refits
+    return likelihood_obstacle(record) is None and not fitted.is_sampled and work <= _MOST_REFIT_WORK
+
+
+def wald_test(fitted: Fitted, constraints: Floats, values: Floats | float = 0.0) -> Result:
+    """That `constraints @ centred coefficients` equals `values`. NaN where the covariance cannot support it."""
+    uncertainty, count = fitted.record.uncertainty, len(constraints)
+    assert uncertainty is not None
+    used = np.flatnonzero(constraints.any(axis=0))
+    gaps = constraints @ fitted.record.centred_coefficients.ravel() - values
+    covariance = constraints[:, used] @ uncertainty.covariance[np.ix_(used, used)] @ constraints[:, used].T
+    added = added_covariance(estimates_by_set(fitted, constraints)) if fitted.imputed else None
+    factor = factorised(covariance if added is None else covariance - added)
+    df = None if uncertainty.df is None else complete_data_df((fitted.imputed or [fitted])[0].record)
+    if factor is None or (uncertainty.kind == "cluster" and count > (df or 0)):
+        return Result("wald" if df is None else "wald_f", np.nan, count)
+    statistic = float(gaps @ factor.solve(gaps))
+    if df is None:
+        return Result("wald", statistic, count)
+    if added is None:
+        return Result("wald_f", statistic / count, count, df)
+    increase = float(np.trace(factor.solve(added))) / count
+    return Result(
+        "d1", statistic / count / (1 + increase), count, d1_df(increase, count, len(fitted.imputed), df)
+    )
+
+
+def ratio_test(peak: Peak, constraints: Floats, given: Floats | None = None) -> Result:
+    """That the constraints are zero, in the model where those `given` are zero already."""
+
+    def loss(held: Floats) -> float:
+        return peak.at_zero(peak.in_solver_terms(held)).checked().loss if len(held) else peak.loss
+
+    given = constraints[:0] if given is None else given
+    with single_threaded_blas():
+        statistic = max(0.0, 2 * (loss(np.vstack([constraints, given])) - loss(given)))
+    return Result("penalised_lr" if peak.is_firth else "lr", statistic, len(constraints))
+
+
+def results_table(results: Sequence[Result], **labels: Sequence[str]) -> pl.DataFrame:
+    statistic, df, residual_df = (
+        np.array([own[field] for own in results], np.float64) for field in (1, 2, 3)
+    )
+    log_p = np.where(
+        np.isnan(residual_df), chi_square_log_p(statistic, df), f_log_p(statistic, df, residual_df)
+    )
+    numbers = {
+        "statistic": statistic,
+        "df": df.astype(np.int64),
+        "residual_df": residual_df,
+        **p_columns(log_p),
+    }
+    texts = labels | {"test": [own.test for own in results]}
+    return pl.DataFrame(
+        [
+            *(pl.Series(name, values, pl.String) for name, values in texts.items()),
+            *(pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()),
+        ]
+    )
+
+
+def separate_models(record: Record) -> list[range]:
+    """The equations that are tested together: all of them, except under one-vs-rest."""
+    count = len(record.coefficients)
+    return [range(own, own + 1) for own in range(count)] if record.outcome.link == "ovr" else [range(count)]
+
+
+def class_labels(record: Record, each: int) -> dict[str, list[str]]:
+    return (
+        {"class": [own for own in record.equations for _ in range(each)]}
+        if record.outcome.link == "ovr"
+        else {}
+    )
+
+
+def positions_of(record: Record, terms: Sequence[Term], equations: range) -> Ints:
+    """Where the terms' estimated coefficients are, with the equations end to end."""
+    aliased, design = set(record.aliased), record.design
+    own = np.array(
+        [place for term in terms for place in design.spans[term.name] if place not in aliased], np.intp
+    )
+    return (np.array(equations)[:, None] * record.coefficients.shape[1] + own).ravel()
+
+
+def selector(positions: Ints, size: int) -> Floats:
+    rows = np.zeros((len(positions), size))
+    rows[np.arange(len(positions)), positions] = 1.0
+    return rows
+
+
+def containing(terms: Sequence[Term]) -> dict[str, list[Term]]:
+    """For each term, the interactions among `terms` of which it is a margin."""
+    factors = {
+        term.name: {
+            applied_name(own.column, own.function if isinstance(own, Curve) else None) for own in term.factors
+        }
+        for term in terms
+    }
+    interactions = [term for term in terms if len(term.factors) > 1]
+    return {
+        name: [other for other in interactions if own < factors[other.name]] for name, own in factors.items()
+    }
+
+
+def model_test(fitted: Fitted, test: Test = "auto") -> pl.DataFrame:
+    record, by_likelihood, results = fitted.record, uses_likelihood(fitted, test, refits=0), []
+    for equations in separate_models(record):
+        positions = positions_of(record, record.design.terms, equations)
+        if not len(positions):
+            return results_table([])
+        if by_likelihood and record.statistics.method == "ml":
+            gain = record.statistics.log_likelihood - record.statistics.null_log_likelihood
+            results.append(Result("lr", 2 * gain, len(positions)))
+        else:
+            slopes = selector(positions, record.coefficients.size)
+            results.append(
+                ratio_test(Peak.of(fitted), slopes) if by_likelihood else wald_test(fitted, slopes)
+            )
+    return results_table(results, **class_labels(record, 1))
+
+
+def term_tests(fitted: Fitted, test: Test = "auto") -> pl.DataFrame:
+    """Type II: each term after all the others, except the interactions that contain it."""
+    record = fitted.record
+    peak = Peak.of(fitted) if uses_likelihood(fitted, test, len(record.design.terms)) else None
+    terms = [term for term in record.design.terms if len(positions_of(record, [term], range(1)))]
+    above, models, results = containing(terms), separate_models(record), []
+    for equations in models:
+        for term in tracked(terms, "Testing terms", len(terms)):
+            own, higher = (positions_of(record, some, equations) for some in ([term], above[term.name]))
+            if peak is None:
+                results.append(wald_test(fitted, _unrelated_part(record, own, higher)))
+            else:
+                results.append(
+                    ratio_test(peak, *(selector(some, record.coefficients.size) for some in (own, higher)))
+                )
+    labels = class_labels(record, len(terms)) | {"term": [term.name for term in terms] * len(models)}
+    return results_table(results, **labels)
+
+
+def _unrelated_part(record: Record, own: Ints, higher: Ints) -> Floats:
+    """The term's coefficients less their regression on the higher terms', which is how R's `car` tests it."""
+    assert record.uncertainty is not None
+    constraints, covariance = selector(own, record.coefficients.size), record.uncertainty.covariance
+    if len(higher):
+        factor = factorised(covariance[np.ix_(higher, higher)])
+        constraints[:, higher] = (
+            np.nan if factor is None else -factor.solve(covariance[np.ix_(higher, own)]).T
+        )
+    return constraints

@@ -1,0 +1,91 @@
+"""Rubin's rules, which combine the fits to several imputed data sets."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.model.record import Record, Uncertainty, uncentred_covariance
+
+
+class Pooled(NamedTuple):
+    variance: Floats
+    df: Floats
+    missing_information: Floats
+
+
+def rubin(estimates: Floats, variances: Floats, complete_df: float) -> Pooled:
+    """From a row of estimates and a row of their variances for each set."""
+    added = added_variance(estimates)
+    total = variances.mean(axis=0) + added
+    share = np.divide(added, total, out=np.zeros_like(total), where=total > 0)
+    df = barnard_rubin(share, len(estimates), complete_df)
+    return Pooled(total, df, share + (1 - share) * 2 / (df + 3))
+
+
+def added_variance(estimates: Floats) -> Floats:
+    """What not knowing the missing values adds to each estimate's variance."""
+    return np.asarray((1 + 1 / len(estimates)) * estimates.var(axis=0, ddof=1))
+
+
+def added_covariance(estimates: Floats) -> Floats:
+    return (1 + 1 / len(estimates)) * np.atleast_2d(np.cov(estimates, rowvar=False))
+
+
+def barnard_rubin(share: Floats, sets: int, complete_df: float) -> Floats:
+    """Degrees of freedom, where `share` of the variance is due to the missing values."""
+    return 1 / (share**2 / (sets - 1) + 1 / _observed_df(share, complete_df))
+
+
+def _observed_df(share: Floats, complete_df: float) -> Floats:
+    return (complete_df + 1) / (complete_df + 3) * complete_df * (1 - share)
+
+
+def d1_df(increase: float, count: int, sets: int, complete_df: float) -> float:
+    """The denominator's degrees of freedom in the D1 test (Li, Raghunathan and Rubin, 1991).
+
+    They are held below those of the complete data as Barnard and Rubin's are, and equal theirs for one constraint.
+    """
+    share, spread = np.array(increase / (1 + increase)), count * (sets - 1)
+    if count == 1 or increase < 1e-12:
+        return float(barnard_rubin(share, sets, complete_df))
+    if spread > 4:
+        large = 4 + (spread - 4) * (1 + (1 - 2 / spread) / increase) ** 2
+    else:
+        large = spread * (1 + 1 / count) * (1 + 1 / increase) ** 2 / 2
+    return float(1 / (1 / large + 1 / _observed_df(share, complete_df)))
+
+
+def complete_data_df(record: Record) -> float:
+    """Of the fit to one completed set."""
+    if record.uncertainty is not None and record.uncertainty.df is not None:
+        return float(record.uncertainty.df[0])
+    return max(1.0, record.statistics.individuals - record.statistics.parameters / len(record.coefficients))
+
+
+def coefficients_by_set(records: Sequence[Record], centre: Floats) -> Floats:
+    """A row for each set, with the equations end to end and their intercepts at `centre`."""
+    return np.array(
+        [msgspec.structs.replace(record, centre=centre).centred_coefficients.ravel() for record in records]
+    )
+
+
+def pooled_uncertainty(records: Sequence[Record]) -> Uncertainty | None:
+    """With the intercepts at the first record's centre."""
+    first, centre = records[0], records[0].centre
+    if first.uncertainty is None:
+        return None
+    within, variances = np.zeros_like(first.uncertainty.covariance), []
+    for record in records:
+        assert record.uncertainty is not None
+        own = record.uncertainty.covariance
+        within += uncentred_covariance(own, record.centre - centre) / len(records)
+        variances.append(uncentred_covariance(own, record.centre).diagonal().copy())
+    total = within + added_covariance(coefficients_by_set(records, centre))
+    if first.statistics.method == "penalised":
+        return Uncertainty(first.uncertainty.kind, total)
+    estimates = np.array([record.coefficients.ravel() for record in records])
+    pooled = rubin(estimates, np.array(variances), complete_data_df(first))
+    return Uncertainty(first.uncertainty.kind, total, pooled.df, pooled.missing_information)

@@ -1,0 +1,72 @@
+"""The best fit under linear constraints, found from the free fit without touching the design."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.engine.likelihood import null_start
+from oddsmith.engine.newton import Solution, Stopping, newton
+from oddsmith.engine.objective import Objective, constrained
+from oddsmith.inference.covariance import inverse_information
+from oddsmith.model.fitted import Fitted, Solved
+
+# The loss is wrong by the square of the last step, so this leaves it exact to about twelve digits.
+_STOPPING = Stopping(tolerance=1e-6, final_hessian=False)
+
+
+@dataclass(frozen=True)
+class Peak:
+    """An objective and its minimum. A Firth objective keeps the whole design's penalty under any constraint."""
+
+    solved: Solved
+    objective: Objective
+    is_firth: bool = False
+
+    @staticmethod
+    def of(fitted: Fitted) -> "Peak":
+        solved, is_firth = fitted.solved[0], fitted.record.statistics.method == "firth"
+        return Peak(solved, solved.problem.firth() if is_firth else solved.problem.likelihood(), is_firth)
+
+    @cached_property
+    def loss(self) -> float:
+        return self.objective.evaluate(self.solved.coefficients, False).loss
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return inverse_information(self.solved.information)
+
+    def in_solver_terms(self, weights: Floats) -> Floats:
+        """Rows of weights on the record's centred coefficients, as weights on the solver's."""
+        return weights if self.solved.problem.basis.is_identity else weights @ self.solved.to_centred
+
+    def moved(self, point: Floats, constraints: Floats, values: Floats | float) -> Floats:
+        """The point nearest to `point`, as the information measures it, where the constraints take `values`."""
+        along = constraints @ self.covariance
+        return point + np.linalg.solve(along @ constraints.T, values - constraints @ point) @ along
+
+    def held(self, constraints: Floats, origin: Floats, stopping: Stopping = _STOPPING) -> Solution:
+        """The minimum with `constraints @ coefficients` held as at `origin`."""
+        plane = constrained(self.objective, constraints, origin)
+        found = newton(
+            plane,
+            np.zeros(len(plane.scale)),
+            stopping,
+            hessian=plane.projected(self.solved.information),
+            exact_hessian=not self.is_firth,
+        )
+        return Solution(
+            plane.point(found.coefficients), found.loss, found.hessian, found.status, found.history
+        )
+
+    def at_zero(self, constraints: Floats) -> Solution:
+        """The minimum where every constraint is zero."""
+        problem = self.solved.problem
+        start = self.moved(self.solved.coefficients, constraints, 0.0)
+        distance = (shift := start - self.solved.coefficients) @ self.solved.information @ shift
+        if self.is_firth or distance > 100:
+            # So far out, the quadratic's guess can be worse than no slopes at all.
+            flat = self.moved(null_start(problem.rows, problem.classes), constraints, 0.0)
+            start = min(start, flat, key=lambda point: self.objective.evaluate(point, False).loss)
+        return self.held(constraints, start)
