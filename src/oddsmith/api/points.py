@@ -1,8 +1,11 @@
 """What a scorecard adds to a model."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from oddsmith.api.core import FitCore, ModelCore
+from oddsmith.model.points import scaling_of
 
 
 class ScorecardModel(ModelCore):
@@ -32,4 +35,18 @@ class ScorecardModel(ModelCore):
 
 
 class ScorecardFit(FitCore):
-    pass
+    def cutoffs(self, at: Sequence[int] | None = None, *, apparent: bool = False) -> pl.DataFrame:
+        """What approving every score at or above a cut-off would do, by the last validation's predictions.
+
+        Args:
+            at: The cut-offs. By default, up to 20 round scores.
+            apparent: Use the training rows' own scores, which needs no validation but flatters the scorecard.
+
+        Returns:
+            `cutoff`, `approval_rate`, the `bad_rate` of the approved, the `refused_bad_rate`, the share of
+            all `bads_refused`, and the `basis`: "out-of-fold", "held-out" or "apparent".
+        """
+        from oddsmith.scorecards.cutoffs import cutoff_table
+
+        scaling_of(self._record)  # Refuses any other model before it is validated.
+        return cutoff_table(self._fitted, None if apparent else self.validation, at)  # type: ignore[attr-defined]

@@ -49,7 +49,7 @@ def scorecard(
         categorical: Columns whose numbers are codes for categories.
         binning: The size, number and direction of bins, special values, and your own cuts and groups.
         scaling: The base score, the odds at that score, and the points that double the odds.
-        pool_rare: Merge levels with fewer rows than this or, below 1, a smaller share of them, before binning.
+        pool_rare: Merge levels with fewer rows than this or, below 1, a smaller share of them.
         letter_case: Whether levels that differ only in letter case are kept apart or merged.
         weights: A column of weights.
         weight_type: "frequency" if a weight counts identical rows, "sampling" if it undoes sampling.
@@ -64,7 +64,7 @@ def scorecard(
         read: Overrides for reading a file.
 
     Returns:
-        An ordinary `Fit`. Its `points()`, `bins()` and `cutoffs()` are the scorecard, and `predict` adds `score`.
+        An ordinary `Fit`, with `points()`, `bins()` and `cutoffs()`. Its `predict` adds the `score`.
 
     Raises:
         OddsmithError: When the data or the options leave no right answer. It says what to change.

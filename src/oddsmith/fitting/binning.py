@@ -1,4 +1,4 @@
-"""A scorecard's recipe: bin every column, fit to the weights of evidence, and drop terms of the wrong sign."""
+"""A scorecard's recipe: bin each column, fit to the weights of evidence, drop terms of the wrong sign."""
 
 import msgspec
 import numpy as np
@@ -68,7 +68,7 @@ def _uselessness(binned: Binned, cases: Cases, is_own: bool) -> str | None:
 
 
 def _with_right_signs(job: Job, design: Design, sample: Sample) -> tuple[Fitted, list[str]]:
-    """Weights of evidence rise with risk, so a negative coefficient would give the riskier bins more points."""
+    """Weights of evidence rise with risk, so a negative coefficient would give riskier bins more points."""
     fitted = (fit_selected if job.recipe.select and design.terms else fit_design)(job, design, sample)
     selection = [finding for finding in fitted.record.findings if finding.code.startswith("select")]
     dropped: list[str] = []

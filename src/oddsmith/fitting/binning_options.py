@@ -28,7 +28,8 @@ def checked_binning(given: Binning | Mapping[str, Any] | None) -> Binning:
     binning = _converted(Binning, fields)
     if not 0 < binning.min_share <= 0.5:
         raise OddsmithError(
-            f"min_share (--min-share) is a share of the rows, above 0 and at most 0.5, not {binning.min_share:g}."
+            f"min_share (--min-share) is a share of the rows, above 0 and at most 0.5, "
+            f"not {binning.min_share:g}."
         )
     if not 2 <= binning.max_bins <= MOST_BINS:
         raise OddsmithError(f"max_bins (--max-bins) must be from 2 to {MOST_BINS}, not {binning.max_bins}.")
@@ -46,12 +47,13 @@ def checked_scaling(given: Scaling | Mapping[str, Any] | None) -> Scaling:
         )
     if not 0 < scaling.base_odds < math.inf:
         raise OddsmithError(
-            f"base_odds (--base-odds) is the number of non-events to one event, such as 50, not {scaling.base_odds:g}."
+            f"base_odds (--base-odds) is the number of non-events to one event, such as 50, "
+            f"not {scaling.base_odds:g}."
         )
     if not 1 <= scaling.pdo <= _MOST_POINTS:
         raise OddsmithError(
-            f"pdo (--pdo), the points that double the odds, must be from 1 to {_MOST_POINTS:,.0f}, not {scaling.pdo:g}. "
-            "Points are whole numbers, and a higher score is always safer."
+            f"pdo (--pdo), the points that double the odds, must be from 1 to {_MOST_POINTS:,.0f}, "
+            f"not {scaling.pdo:g}. Points are whole numbers, and a higher score is always safer."
         )
     return scaling
 
@@ -112,8 +114,8 @@ def settled_binning(binning: Binning, variables: Mapping[str, Variable], *, stri
                 raise unknown_name("predictor", column, variables)
             if option == "groups" and variables[column].role != "category":
                 raise OddsmithError(
-                    f'groups are for categories, but "{column}" holds numbers. Give it cuts (--cuts), or name '
-                    "it in categorical (--categorical)."
+                    f'groups are for categories, but "{column}" holds numbers. Give it cuts (--cuts), '
+                    "or name it in categorical (--categorical)."
                 )
             if option != "groups" and variables[column].role == "category":
                 raise OddsmithError(

@@ -54,10 +54,11 @@ def _rules(own: ColumnPoints) -> list[dict[str, Any]]:
     return rules + [{"kind": "missing"}] * bins.has_missing_bin
 
 
-def lookup_table(record: Record) -> pl.DataFrame:
+def by_level(points: pl.DataFrame) -> pl.DataFrame:
     """The points table for a spreadsheet, with a row for each level of a group."""
-    by_level = points_table(record).explode("levels")
-    return by_level.select("term", pl.coalesce("levels", "bin").alias("bin"), "points", "kind", "low", "high")
+    return points.explode("levels").select(
+        "term", pl.coalesce("levels", "bin").alias("bin"), "points", "kind", "low", "high"
+    )
 
 
 def bins_table(record: Record) -> pl.DataFrame:
