@@ -30,14 +30,16 @@ class _Regression:
     solution: Solution
 
     @staticmethod
-    def of(scored: Scored, outcome: Floats, slope: float | None, stopping: Stopping) -> "_Regression":
-        columns = np.ones((2 if slope is None else 1, len(scored)))
+    def of(
+        scores: Floats, outcome: Floats, weights: Floats, slope: float | None, stopping: Stopping
+    ) -> "_Regression":
+        columns = np.ones((2 if slope is None else 1, len(scores)))
         if slope is None:
-            columns[1] = scored.scores
+            columns[1] = scores
             offset, start = None, np.array([0.0, 1.0])
         else:
-            offset, start = slope * scored.scores, np.zeros(1)
-        block = Block(DenseMatrix(columns.T), outcome, scored.weights, offset)
+            offset, start = slope * scores, np.zeros(1)
+        block = Block(DenseMatrix(columns.T), outcome, weights, offset)
         return _Regression(block, newton(Binary(MemoryRows(block), np.ones(len(start))), start, stopping))
 
     def statistic(self, place: int) -> Statistic:
@@ -63,7 +65,14 @@ def intercept_in_the_large(scored: Scored, *, exact: bool = True) -> Statistic:
     if not 0 < np.count_nonzero(scored.classes) < len(scored):
         return UNDEFINED
     outcome = scored.classes.astype(np.float64)
-    return _Regression.of(scored, outcome, 1.0, _EXACT if exact else _QUICK).statistic(0)
+    return _Regression.of(scored.scores, outcome, scored.weights, 1.0, _EXACT if exact else _QUICK).statistic(
+        0
+    )
+
+
+def rate_shift(log_odds: Floats, outcome: Floats, weights: Floats) -> float:
+    """The same shift, for bare arrays."""
+    return float(_Regression.of(log_odds, outcome, weights, 1.0, _QUICK).solution.checked().coefficients[0])
 
 
 def calibration_line(scored: Scored, *, exact: bool = True) -> tuple[Statistic, Statistic]:
@@ -73,7 +82,9 @@ def calibration_line(scored: Scored, *, exact: bool = True) -> tuple[Statistic, 
     overlap = len(events) and len(non_events) and events[-1] > non_events[0] and non_events[-1] > events[0]
     if not overlap or ranking.scores[0] - ranking.scores[-1] < _LEAST_SPREAD:
         return UNDEFINED, UNDEFINED
-    line = _Regression.of(scored, scored.classes.astype(np.float64), None, _EXACT if exact else _QUICK)
+    line = _Regression.of(
+        scored.scores, scored.classes.astype(np.float64), scored.weights, None, _EXACT if exact else _QUICK
+    )
     return line.statistic(0), line.statistic(1)
 
 
@@ -83,11 +94,19 @@ def platt(scored: Scored) -> Linear:
     targets = np.array([1 / (non_events + 2), (events + 1) / (events + 2)])[scored.classes]
     slope = 1.0
     if np.ptp(scored.scores) > _LEAST_SPREAD:
-        intercept, slope = _Regression.of(scored, targets, None, _EXACT).solution.checked().coefficients
+        intercept, slope = (
+            _Regression.of(scored.scores, targets, scored.weights, None, _EXACT)
+            .solution.checked()
+            .coefficients
+        )
         if slope >= _LEAST_SLOPE:
             return Linear("platt", float(intercept), float(slope))
         slope = _LEAST_SLOPE
-    shift = _Regression.of(scored, targets, slope, _EXACT).solution.checked().coefficients[0]
+    shift = (
+        _Regression.of(scored.scores, targets, scored.weights, slope, _EXACT)
+        .solution.checked()
+        .coefficients[0]
+    )
     return Linear("platt", float(shift), slope)
 
 

@@ -36,3 +36,8 @@ def calibrated(log_odds: Floats, calibrators: list[Calibrator]) -> Floats:
     for calibrator in calibrators:
         log_odds = calibrator.apply(log_odds)
     return log_odds
+
+
+def intrinsic(calibrators: list[Calibrator]) -> list[Calibrator]:
+    """Those that are part of the fit, which come first, as against those that the user added."""
+    return [own for own in calibrators if isinstance(own, Linear) and own.reason in ("firth", "class_weight")]

@@ -6,14 +6,17 @@ whole, a heavy row would swamp one fold, and divided evenly, it would make each 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from oddsmith.arrays import Floats, Ints
 
 # Past this many individuals they are not written out, and chance alone keeps the classes' shares.
 _MOST_DEALT = 2_000_000
+_ByRow = TypeVar("_ByRow", bound=NDArray[Any] | None)
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,8 @@ class Cases:
     def __len__(self) -> int:
         return len(self.classes)
 
-    def by_case(self, by_row: Floats | Ints) -> Floats | Ints:
-        return by_row if self.rows is None else by_row[self.rows]
+    def by_case(self, by_row: _ByRow) -> _ByRow:
+        return by_row if by_row is None or self.rows is None else cast("_ByRow", by_row[..., self.rows])
 
     def by_row(self, counts: Floats, row_count: int) -> tuple[Floats, Floats]:
         """The outcome and the individuals of each row, were the cases to have these counts."""

@@ -1,7 +1,7 @@
 """Every measure of a set of predictions, weighted, with 95% intervals."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, TypeAlias
@@ -79,6 +79,19 @@ def point_values(scored: Scored) -> dict[Key, float]:
     if scored.is_binary:
         values |= {"gini": 2 * values["auc"] - 1} | {name: values[key] for name, key in _OF_A_CLASS.items()}
     return values
+
+
+def defined_means(samples: Sequence[Mapping[Key, Any]]) -> dict[Key, Any]:
+    """Each measure's mean over the samples in which it is defined."""
+    values = np.array([list(sample.values()) for sample in samples])
+    with np.errstate(invalid="ignore"):
+        means = np.nansum(values, axis=0) / np.count_nonzero(~np.isnan(values), axis=0)
+    return dict(zip(samples[0], means.tolist(), strict=True))
+
+
+def mean_estimates(repeats: Sequence[Mapping[Key, Estimate]]) -> dict[Key, Estimate]:
+    """Repeats predict the same individuals, so they steady an interval but do not narrow it."""
+    return {key: Estimate(*own) for key, own in defined_means(repeats).items()}
 
 
 def shifted(key: Key, estimate: Estimate, by: float) -> Estimate:

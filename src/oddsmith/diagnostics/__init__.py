@@ -1,0 +1,1 @@
+"""What is wrong with a fit, as far as its own rows can tell."""

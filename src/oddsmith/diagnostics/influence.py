@@ -1,0 +1,139 @@
+"""How far each row lies from the model and how hard it pulls on it, as R's `glm` methods define those."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from scipy.special import expit, xlogy
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.design.encoding import encode
+from oddsmith.design.factors import Number
+from oddsmith.design.variables import as_numbers
+from oddsmith.diagnostics.examined import NotApplicableError, complete, require_binary
+from oddsmith.engine.binary import bernoulli
+from oddsmith.engine.rows import Block, MemoryRows
+from oddsmith.errors import OddsmithError
+from oddsmith.findings import Finding
+from oddsmith.fitting.job import Job, Posed, Totals, block_of
+from oddsmith.inference.covariance import inverse_information, leverages
+from oddsmith.model.fitted import Fitted
+
+_QUICK_CELLS = 1_000_000
+_COOKS_LIMIT = 0.5
+_LEAST_MOVE = 2.0  # In standard errors.
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Influence:
+    """A row with a frequency weight is judged by one of its repeats."""
+
+    fitted: Fitted
+
+    @staticmethod
+    def of(fitted: Fitted) -> "Influence":
+        require_binary(fitted.record, "Influence")
+        if not complete(fitted).solved:
+            raise NotApplicableError(
+                "Leverage and Cook's distance are defined for a fit without a penalty. Refit without it to see them."
+            )
+        return Influence(complete(fitted))
+
+    @cached_property
+    def _rows(self) -> MemoryRows:
+        fitted, problem = self.fitted, self.fitted.solved[0].problem
+        if isinstance(problem.rows, MemoryRows):
+            return problem.rows
+        sample, design = fitted.sample, fitted.record.design
+        block = block_of(encode(design, sample.columns, len(sample)).matrix(problem.layout), sample)
+        posed = Posed(
+            Job.resample_of(fitted), design, problem.layout, MemoryRows(block), Totals.of(sample, 2), sample
+        )
+        rows = problem.basis.applied(posed.weighted_rows)
+        assert isinstance(rows, MemoryRows)
+        return rows
+
+    @cached_property
+    def _bread(self) -> Floats:
+        return inverse_information(self.fitted.solved[0].information)
+
+    def _figures(self, block: Block, *, residuals: bool) -> dict[str, Floats]:
+        coefficients, outcome = self.fitted.solved[0].coefficients, block.outcome
+        log_odds = block.linear_predictor(coefficients)
+        loss, excess, variance = bernoulli(log_odds, outcome)
+        weights = block.weighted(np.ones(len(block))) / (1.0 if block.extras[0] is None else block.extras[0])
+        leverage = np.clip(leverages(block, coefficients, self._bread), 0.0, 1.0)
+        variance = np.maximum(variance, 1e-300)
+        # A row that alone determines a coefficient has no residual to standardise.
+        room = np.where(leverage < 1 - 1e-6, 1 - leverage, np.nan)
+        pearson = -excess * np.sqrt(weights) / np.sqrt(variance)
+        figures = {
+            "leverage": leverage,
+            "cooks_distance": (pearson * np.sqrt(leverage) / room) ** 2 / len(coefficients),
+        }
+        if not residuals:
+            return figures
+        unexplained = np.maximum(loss + xlogy(outcome, outcome) + xlogy(1 - outcome, 1 - outcome), 0.0)
+        raw = {"pearson": pearson, "deviance": np.copysign(np.sqrt(2 * weights * unexplained), pearson)}
+        standardised = {f"std_{name}": own / np.sqrt(room) for name, own in raw.items()}
+        return {
+            "probability": expit(log_odds),
+            **figures,
+            **raw,
+            **standardised,
+            "working": -excess / variance,
+        }
+
+    def table(self, rows: Ints | None = None) -> pl.DataFrame:
+        """For the sample's rows at these positions, or for all."""
+        chosen = self._rows if rows is None else MemoryRows(self._rows.whole[rows])
+        parts = chosen.fold(lambda block: [self._figures(block, residuals=True)])
+        figures = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        places = self.fitted.sample.row_numbers
+        return pl.DataFrame({"row": places if rows is None else places[rows], **figures}, nan_to_null=True)
+
+    def strongest(self, count: int) -> Ints:
+        """The positions of the rows with the largest Cook's distances, largest first."""
+        if not isinstance(count, int | np.integer) or count < 1:
+            raise OddsmithError(f"top must be a whole number above zero, not {count!r}.")
+        distances = -self._rows.by_row(lambda block: self._figures(block, residuals=False)["cooks_distance"])
+        largest = np.sort(distances.argpartition(min(count, len(distances)) - 1)[:count])
+        return largest[distances[largest].argsort(kind="stable")]
+
+
+def influence_findings(fitted: Fitted) -> list[Finding]:
+    """Rows of many trials are meant to weigh heavily, and so are the few on the boundary of a separation."""
+    fitted, record = complete(fitted), complete(fitted).record
+    separated = any(finding.code == "separation" for finding in record.findings)
+    if record.outcome.link != "binary" or not fitted.solved or record.recipe.trials or separated:
+        return []
+    rows = None if len(fitted.sample) * record.design.width <= _QUICK_CELLS else _extreme_rows(fitted)
+    if rows is not None and not len(rows):
+        return []
+    table = Influence.of(fitted).table(rows)
+    distances = table["cooks_distance"].to_numpy()
+    strong = np.flatnonzero(distances > max(_COOKS_LIMIT, _LEAST_MOVE**2 / record.statistics.parameters))
+    if not len(strong):
+        return []
+    named = table["row"].to_numpy()[strong[np.argsort(-distances[strong])]][:_MOST_NAMED].tolist()
+    values = {"rows": list(dict.fromkeys(named)), "distance": float(distances[strong].max())}
+    return [Finding("influential_rows", "warning", values=values)]
+
+
+def _extreme_rows(fitted: Fitted) -> Ints:
+    """Among very many rows, one can matter only through a value so wild that its log-odds are uncertain."""
+    record, rows = fitted.record, []
+    assert record.uncertainty is not None
+    for term in record.design.terms:
+        variable, place = record.design.variables[term.columns[0]], record.design.spans[term.name].start
+        if term.factors == [Number(variable.name)]:
+            values, variance = (
+                as_numbers(fitted.sample.columns[variable.name]),
+                record.uncertainty.covariance[place, place],
+            )
+            for extreme, find in ((variable.low, values.argmin), (variable.high, values.argmax)):
+                if (extreme - record.centre[place]) ** 2 * variance > 0.25:
+                    rows.append(find())
+    return np.unique(np.array(rows, dtype=np.intp))

@@ -1,0 +1,140 @@
+"""All the diagnostics that apply to a fit, at a size that a report can hold, and the findings from them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from oddsmith.arrays import Ints
+from oddsmith.design.factors import Polynomial, Spline
+from oddsmith.diagnostics.collinearity import collinearity_findings, vif_table
+from oddsmith.diagnostics.confounding import confounding_findings
+from oddsmith.diagnostics.examined import Examined, NotApplicableError
+from oddsmith.diagnostics.goodness import (
+    HosmerLemeshow,
+    events_per_coefficient,
+    hosmer_lemeshow,
+    pseudo_r2,
+    sparsity_findings,
+)
+from oddsmith.diagnostics.influence import Influence, influence_findings
+from oddsmith.diagnostics.leakage import leakage_findings
+from oddsmith.diagnostics.linearity import Bend, bends, linearity_findings, linearity_table
+from oddsmith.diagnostics.partial import PartialResiduals, partial_residuals
+from oddsmith.findings import Finding
+from oddsmith.measures.scored import Scored
+from oddsmith.model.fitted import Fitted
+from oddsmith.threads import single_threaded_blas
+
+T = TypeVar("T")
+
+_MOST_PANELS = 6
+_MOST_POINTS = 400
+_STRONGEST_ROWS = 100
+_OTHER_ROWS = 500
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """None stands for what does not apply to the fit.
+
+    Attributes:
+        partial_residuals: For the few numbers that are most curved, with their points thinned.
+        influence: The most influential rows, first, and a random sample of the others.
+        sampled_rows: The size of the random sample behind `linearity` and `partial_residuals`, if there was one.
+    """
+
+    vif: pl.DataFrame | None
+    linearity: pl.DataFrame | None
+    partial_residuals: list[PartialResiduals]
+    influence: pl.DataFrame | None
+    hosmer_lemeshow: HosmerLemeshow | None
+    pseudo_r2: dict[str, float]
+    events_per_coefficient: float | None
+    sampled_rows: int | None
+
+
+@dataclass(frozen=True)
+class Examination:
+    """Holds the work that the findings and the diagnostics share. Neither depends on a later calibration."""
+
+    fitted: Fitted
+
+    @cached_property
+    def _bounded(self) -> Examined:
+        return Examined.of(self.fitted).bounded()
+
+    @cached_property
+    def _bends(self) -> list[Bend] | None:
+        return _if_applicable(self.bends)
+
+    def bends(self) -> list[Bend]:
+        return bends(self._bounded)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        fitted = self.fitted
+        with single_threaded_blas():
+            return [
+                *leakage_findings(fitted),
+                *collinearity_findings(fitted),
+                *linearity_findings(self._bounded, self._bends or []),
+                *confounding_findings(fitted),
+                *influence_findings(fitted),
+                *sparsity_findings(fitted.record),
+            ]
+
+    def partial_residuals(self, term: str) -> PartialResiduals:
+        return partial_residuals(Examined.of(self.fitted), term, self._bends or [])
+
+    def diagnostics(self, apparent: Scored) -> Diagnostics:
+        record, examined = self.fitted.record, len(self._bounded.sample)
+        with single_threaded_blas():
+            return Diagnostics(
+                _if_applicable(lambda: vif_table(self.fitted)),
+                None if self._bends is None else linearity_table(self._bends),
+                self._panels(),
+                _if_applicable(self._influence),
+                _if_applicable(lambda: hosmer_lemeshow(record, apparent)),
+                pseudo_r2(record, apparent),
+                events_per_coefficient(record),
+                examined if examined < record.statistics.rows_used else None,
+            )
+
+    def _panels(self) -> list[PartialResiduals]:
+        if self._bends is None:
+            return []
+        # Columns of a few values, whose test has fewer degrees of freedom, have little shape to show.
+        lines = sorted(self._bends, key=lambda own: (own.df < 3 and own.log_p > np.log(0.01), own.log_p))
+        curves = [
+            term
+            for term in self._bounded.record.design.terms
+            if len(term.factors) == 1 and isinstance(term.factors[0], Spline | Polynomial)
+        ]
+        names = [term.name for term in [*(own.term for own in lines), *curves][:_MOST_PANELS]]
+        panels = [partial_residuals(self._bounded, name, self._bends) for name in names]
+        shown = _some(len(self._bounded.sample), _MOST_POINTS)
+        return [replace(panel, points=panel.points[shown]) for panel in panels]
+
+    def _influence(self) -> pl.DataFrame:
+        influence = Influence.of(self.fitted)
+        rows = np.union1d(
+            influence.strongest(_STRONGEST_ROWS), _some(len(influence.fitted.sample), _OTHER_ROWS)
+        )
+        return influence.table(rows).sort(
+            "cooks_distance", descending=True, nulls_last=True, maintain_order=True
+        )
+
+
+def _some(count: int, most: int) -> Ints:
+    return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
+
+
+def _if_applicable(compute: Callable[[], T]) -> T | None:
+    try:
+        return compute()
+    except NotApplicableError:
+        return None

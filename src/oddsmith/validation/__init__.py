@@ -1,0 +1,1 @@
+"""How a recipe or a saved model does on rows that it has not seen."""

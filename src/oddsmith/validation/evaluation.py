@@ -1,0 +1,155 @@
+"""Measures a finished model on other rows, in bounded memory."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.errors import OddsmithError, require_choice
+from oddsmith.findings import Finding
+from oddsmith.fitting.gathering import labelled_sample, labelled_types
+from oddsmith.measures.metrics import Sums, measured
+from oddsmith.measures.scored import Scored
+from oddsmith.memory import Memory
+from oddsmith.model.inputs import Unseen, refuse_unknown, remarks_on, tables_for
+from oddsmith.model.record import Record
+from oddsmith.model.scoring import Scorer
+from oddsmith.tables.levels import labels_of
+from oddsmith.tables.table import Table, matched
+from oddsmith.tables.types import ReadOptions
+from oddsmith.validation.columns import subgroup_codes
+from oddsmith.validation.predictions import scored_rows
+from oddsmith.validation.result import Split, Validation
+
+# Of data that comes in batches, about this many scores are kept for the measures that need a ranking.
+MOST_KEPT = 1_000_000
+
+
+def evaluate(
+    record: Record,
+    data: Any,
+    *,
+    by: str | None = None,
+    unseen: Unseen = "error",
+    read: ReadOptions | None = None,
+    memory: Memory = None,
+) -> Validation:
+    require_choice("unseen", unseen, ("error", "average", "null"))
+    reader, kept, sums, source, individuals = _Reader(record, by, unseen), _Kept(), None, None, 0.0
+    for table in tables_for(record, data, read, memory, labelled_types(record)):
+        source, scored = table.source, reader.scored(table)
+        if scored is not None:
+            sums = Sums.of(scored) if sums is None else sums + Sums.of(scored)
+            individuals += scored.individuals
+            kept.add(scored)
+    if sums is None:
+        raise OddsmithError(
+            f'There are no rows with a known outcome in "{record.outcome.column}", so there is nothing to measure.'
+        )
+    sample = kept.sample()
+    split = Split("test", source=source, by=by, subgroups=tuple(reader.subgroups))
+    return Validation(
+        record,
+        split,
+        [sample],
+        measured(sample, sums),
+        whole=(sums, individuals) if kept.share < 1 else None,
+        remarks=reader.findings(),
+    )
+
+
+@dataclass
+class _Reader:
+    """Scores one batch after another, and keeps count of the rows that it could not take as they were."""
+
+    record: Record
+    by: str | None
+    unseen: Unseen
+    subgroups: dict[str | None, int] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
+    unknown_columns: dict[str, None] = field(default_factory=dict)
+    absent_columns: list[str] = field(default_factory=list)
+
+    def scored(self, table: Table) -> Scored | None:
+        if not len(table.frame):
+            return None
+        sample, recipe = labelled_sample(self.record, table), self.record.recipe
+        usable = ~np.isnan(sample.outcome)
+        self.counts["unlabelled"] += int((~usable).sum())
+        if sample.weights is not None:
+            usable &= sample.weights > 0
+        remarks = [
+            replace(remark, rows=rows)
+            for remark in remarks_on(Scorer(self.record).design, sample.columns, len(sample))
+            if remark.is_unknown and (rows := remark.rows & usable).any()
+        ]
+        if self.unseen == "error":
+            refuse_unknown(remarks, sample.columns, table)
+        if remarks:
+            unknown = np.any([remark.rows for remark in remarks], axis=0)
+            self.counts["unknown"] += int(unknown.sum())
+            self.unknown_columns |= dict.fromkeys(remark.variable.name for remark in remarks)
+            usable &= ~unknown | (self.unseen == "average")
+        named = [name for name in (recipe.weights, recipe.cluster) if name]
+        self.absent_columns = [name for name in named if name not in matched(named, table.types)]
+        if recipe.cluster and sample.clusters is not None:
+            sample = replace(sample, clusters=_identities(table.column(recipe.cluster)))
+        rows, subgroups = np.flatnonzero(usable), None
+        if self.by:
+            subgroups = subgroup_codes(self.by, labels_of(table.column(self.by).gather(rows)), self.subgroups)
+        if not len(rows):
+            return None
+        return scored_rows(self.record, sample if usable.all() else sample.take(rows), subgroups)
+
+    def findings(self) -> list[Finding]:
+        findings = []
+        if rows := self.counts["unlabelled"]:
+            findings.append(Finding("test_unlabelled", "info", [self.record.outcome.column], {"rows": rows}))
+        if rows := self.counts["unknown"]:
+            findings.append(
+                Finding("test_unseen", "warning", [*self.unknown_columns], {"rows": rows}, self.unseen)
+            )
+        if self.absent_columns:
+            findings.append(Finding("test_lacks_columns", "warning", self.absent_columns))
+        return findings
+
+
+def _identities(clusters: pl.Series) -> Ints:
+    """A number for each row's cluster that is the same in every batch, and spread evenly over 64 bits."""
+    labels = labels_of(clusters)
+    return np.asarray(pl.Series(labels.names, dtype=pl.String).hash().to_numpy()[labels.codes])
+
+
+@dataclass
+class _Kept:
+    """A random `share` of the cases, or of whole clusters: those whose lot, from 0 to 1, falls below it."""
+
+    parts: list[Scored] = field(default_factory=list)
+    lots: list[Floats] = field(default_factory=list)
+    share: float = 1.0
+    random: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+
+    def add(self, scored: Scored) -> None:
+        lots = self.random.random(len(scored)) if scored.clusters is None else scored.clusters / 2.0**64
+        self.parts.append(scored)
+        self.lots.append(lots)
+        if len(self.parts) > 1 and sum(part.scores.size for part in self.parts) > 1.5 * MOST_KEPT:
+            most = MOST_KEPT * len(scored) // scored.scores.size
+            self.share = min(self.share, float(np.partition(np.concatenate(self.lots), most)[most]))
+            self._thin()
+
+    def _thin(self) -> None:
+        chosen = [np.flatnonzero(lots <= self.share) for lots in self.lots]
+        self.parts = [Scored.joined([part.take(own) for part, own in zip(self.parts, chosen, strict=True)])]
+        self.lots = [np.concatenate([lots[own] for lots, own in zip(self.lots, chosen, strict=True)])]
+
+    def sample(self) -> Scored:
+        if self.share < 1:
+            self._thin()
+        whole = Scored.joined(self.parts)
+        if whole.clusters is None:
+            return whole
+        return replace(whole, clusters=np.unique(whole.clusters, return_inverse=True)[1])
