@@ -36,6 +36,7 @@ def scorecard(
     covariance: Covariance = "auto",
     seed: int = 0,
     read: ReadOptions | None = None,
+    memory: str | int | None = None,
 ) -> Fit:
     """Build a credit scorecard: a logistic regression on binned columns, with whole points for each bin.
 
@@ -62,6 +63,7 @@ def scorecard(
         covariance: "model" or a sandwich, "HC0" to "HC3". "auto" follows the weights and clusters.
         seed: Seeds validation.
         read: Overrides for reading a file.
+        memory: Such as "8GB". Data that would not fit in it is refused. By default, half of what is free.
 
     Returns:
         An ordinary `Fit`, with `points()`, `bins()` and `cutoffs()`. Its `predict` adds the `score`.
@@ -70,5 +72,5 @@ def scorecard(
         OddsmithError: When the data or the options leave no right answer. It says what to change.
     """
     binning, scaling = checked_binning(binning), checked_scaling(scaling)
-    options = {name: value for name, value in locals().items() if name not in ("data", "read")}
-    return Fit(fit_data(data, recipe_of(options), read))
+    options = {name: value for name, value in locals().items() if name not in ("data", "read", "memory")}
+    return Fit(fit_data(data, recipe_of(options), read, memory))

@@ -105,8 +105,11 @@ def scorecard(
     inference: InferenceFlags = InferenceFlags(),
     output: OutputFlags = OutputFlags(),
     reading: ReadFlags = ReadFlags(),
+    memory: Annotated[
+        str | None, Parameter(help="Such as 8GB. Larger data is refused. By default, half of what is free.")
+    ] = None,
 ) -> None:
     paths = output.destinations("oddsmith-scorecard", [file, *checks.inputs], points=True)
     read = reading.options()
-    fitted = building.scorecard(file, **data.keywords(), **card.keywords(), read=read)
+    fitted = building.scorecard(file, **data.keywords(), **card.keywords(), read=read, memory=memory)
     deliver(fitted, paths, output, checks, inference, read)

@@ -79,7 +79,7 @@ class Bins(msgspec.Struct, frozen=True, omit_defaults=True, tag="bins", tag_fiel
 
     def evidence(self, values: Values, variable: Variable) -> Floats:
         """NaN for a row with no bin."""
-        return np.array([*(own.woe for own in self.bins), np.nan, np.nan])[self.places(values, variable)]
+        return np.array([*(own.woe for own in self.bins), np.nan, np.nan]).take(self.places(values, variable))
 
 
 def _written(number: float, variable: Variable) -> str:
@@ -97,8 +97,12 @@ def number_places(numbers: Floats, cuts: list[float], specials: list[float], mis
     with np.errstate(over="ignore"):
         for start in range(0, len(numbers), _CHUNK):
             part, found = numbers[start : start + _CHUNK], places[start : start + _CHUNK]
-            for cut in cuts:  # In cache, this is several times faster than a binary search.
-                found += part >= cut
+            # In cache and in single bytes, counting the cuts passed is faster than a binary search.
+            for first in range(0, len(cuts), 255):
+                passed = np.zeros(len(part), np.uint8)
+                for cut in cuts[first : first + 255]:
+                    passed += (part >= cut).view(np.uint8)
+                found += passed
             for index, special in enumerate(specials):
                 found[part == special] = len(cuts) + 1 + index
             if not np.isfinite(part).all():

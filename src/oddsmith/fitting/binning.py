@@ -8,7 +8,7 @@ from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design, Term
 from oddsmith.design.variables import THREADED_ROWS, Variable, as_labels, as_numbers
 from oddsmith.errors import OddsmithError, listed
-from oddsmith.findings import Finding
+from oddsmith.findings import Finding, Severity
 from oddsmith.fitting.binning_columns import Binned, Cases, bin_levels, bin_numbers
 from oddsmith.fitting.binning_options import settled_binning
 from oddsmith.fitting.job import Job
@@ -47,7 +47,7 @@ def fit_scorecard(job: Job, sample: Sample) -> Fitted:
         return fitted
     findings += _left_out(useless, reversed_terms, binned)
     if not fitted.record.design.terms:
-        reasons = " ".join(finding.message for finding in findings)
+        reasons = " ".join(finding.message for finding in findings + fitted.record.findings)
         raise OddsmithError(f"No column is left to build a scorecard from. {reasons}")
     findings += _doubtful_bins(fitted.record.design, binned, cases)
     statistics = msgspec.structs.replace(fitted.record.statistics, optimistic=True)
@@ -70,7 +70,7 @@ def _uselessness(binned: Binned, cases: Cases, is_own: bool) -> str | None:
 def _with_right_signs(job: Job, design: Design, sample: Sample) -> tuple[Fitted, list[str]]:
     """Weights of evidence rise with risk, so a negative coefficient would give riskier bins more points."""
     fitted = (fit_selected if job.recipe.select and design.terms else fit_design)(job, design, sample)
-    selection = [finding for finding in fitted.record.findings if finding.code.startswith("select")]
+    selection = [finding for finding in fitted.record.findings if finding.code == "selected"]
     dropped: list[str] = []
     while wrong := _wrong_signs(fitted):
         dropped, design = dropped + wrong, fitted.record.design
@@ -114,7 +114,8 @@ def _left_out(useless: dict[str, str], reversed_terms: list[str], binned: dict[s
 
 
 def _doubtful_bins(design: Design, binned: dict[str, Binned], cases: Cases) -> list[Finding]:
-    found: dict[tuple[str, str], dict[str, str]] = {}
+    found: dict[tuple[str, Severity], dict[str, str]] = {}
+    kind: tuple[str, Severity]
     for column, variable in design.variables.items():
         bins, counts = binned[column].bins, binned[column].counts
         for name, (others, events) in zip(bins.names(variable), counts * cases.worth, strict=True):
@@ -131,6 +132,6 @@ def _doubtful_bins(design: Design, binned: dict[str, Binned], cases: Cases) -> l
                 column
             )
     return [
-        Finding(code, severity, list(dict.fromkeys(own.values())), {"bins": list(own), "cases": FEW_CASES})  # type: ignore[arg-type]
+        Finding(code, severity, list(dict.fromkeys(own.values())), {"bins": list(own), "cases": FEW_CASES})
         for (code, severity), own in found.items()
     ]

@@ -139,11 +139,15 @@ def bin_levels(variable: Variable, labels: Labels, cases: Cases, binning: Binnin
     if (is_free := groups < 0).any():
         groups[is_free] = groups.max() + 1 + _grouped(levels[is_free], cases, binning)
     groups = np.unique(groups, return_inverse=True)[1]  # A resample may have none of a group's levels.
-    grouped = np.column_stack([np.bincount(groups, own) for own in levels.T])
+    grouped = _summed(levels, groups)
     has_gaps = bool(gaps.any())
     counts = np.concatenate([grouped, gaps]) if has_gaps else grouped
     bins = _weighed(counts, len(grouped), cases)
     return Binned(Bins(variable.name, bins, groups=groups.tolist(), has_missing_bin=has_gaps), counts)
+
+
+def _summed(counts: Floats, groups: Ints) -> Floats:
+    return np.column_stack([np.bincount(groups, own) for own in counts.T]).astype(np.float64)
 
 
 def _grouped(counts: Floats, cases: Cases, binning: Binning) -> Ints:
@@ -152,7 +156,7 @@ def _grouped(counts: Floats, cases: Cases, binning: Binning) -> Ints:
     if len(counts) > max(_MANY_LEVELS, binning.max_bins):
         pooled = np.where(reliable_levels(counts * cases.worth), units, -1)
         units = np.unique(pooled, return_inverse=True)[1]
-        counts = np.column_stack([np.bincount(units, own) for own in counts.T])
+        counts = _summed(counts, units)
     sizes = counts.sum(axis=1)
     order = np.argsort((counts[:, 1] / sizes).round(DIGITS + 3), kind="stable")
     firsts = np.arange(len(order))

@@ -40,13 +40,13 @@ class Points:
         scores = np.full(count, self.base)
         for own in self.columns:
             places = own.bins.places(columns[own.variable.name], own.variable)
-            scores += np.array([*own.points, own.unknown, own.unknown])[places]
+            scores += np.array([*own.points, own.unknown, own.unknown]).take(places)
         return scores if offset is None else scores + whole(self.per_offset * offset)
 
 
 def whole(points: Floats) -> Ints:
     """Halves go up, as they do by hand and in every export."""
-    return np.floor(points + 0.5).astype(np.int64)
+    return np.asarray(np.floor(points + 0.5), np.int64)
 
 
 def scaling_of(record: Record) -> Scaling:

@@ -31,13 +31,13 @@ def bin_charts(record: Record, language: Language) -> dict[str, Chart]:
 
 
 def _label(name: str, language: Language) -> str:
-    """A group that is too long to print keeps its first level, and says how many more it has."""
+    """A group that is too long to print keeps its first level, and says how many it has."""
     levels = name.split(" | ")
     if name == MISSING_BIN:
         return say("scorecard.missing", language)
     if len(levels) == 1 or (len(levels) <= _MOST_LEVELS_NAMED and canvas.text_width(name) <= _WIDEST_LABEL):
         return canvas.fitted(name, _WIDEST_LABEL)
-    more = f" +{len(levels) - 1:,}"
+    more = f" | … ({len(levels):,})"
     return canvas.fitted(levels[0], _WIDEST_LABEL - canvas.text_width(more)) + more
 
 
