@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from typing import TypeAlias
 
 import msgspec
 import numpy as np
@@ -12,6 +13,10 @@ from oddsmith.arrays import Floats, Ints
 UNUSABLE, MISSING = -2, -1
 FEW_VALUES = 20
 _LEAST_PER_CELL = 5
+_SORTED_AT_ONCE = 1 << 14
+
+# As `Summary.cuts` and `Summary.by_value`.
+Cuts: TypeAlias = tuple[list[float], bool]
 
 
 class Summary(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -59,7 +64,8 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     scores: Of the log-odds before calibration, or of each class's log-probability.
     contributions: Each term's mean contribution to the log-odds, by equation.
     probabilities: The mean probability, for each of `scores`.
-    apparent: Metrics on the training rows, for a model that was never validated.
+    metrics: With their 95% limits, to stand in where the model was never validated.
+    held_out: Whether the scores and metrics come from refits without those rows. If not, they are apparent.
     """
 
     size: Size
@@ -68,7 +74,8 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     scores: list[Summary]
     contributions: dict[str, list[float]]
     probabilities: list[float]
-    apparent: dict[str, tuple[float, float | None, float | None]] = {}
+    metrics: dict[str, tuple[float, float | None, float | None]]
+    held_out: bool = False
 
     def __post_init__(self) -> None:
         size = self.size
@@ -82,10 +89,10 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             raise ValueError("inconsistent drift baseline")
 
 
-def learn_cuts(values: Floats, weights: Floats | None) -> tuple[list[float], bool]:
-    """Cuts at about every percentile or, with few values, around each; and whether it is the latter.
+def learn_cuts(values: Floats, weights: Floats | None) -> Cuts:
+    """Cuts at about every percentile or, with few values, around each.
 
-    So that no training row can be read back, cuts are round numbers between values and cells hold several rows.
+    So that no training row can be read back, cuts lie between values and each cell holds several rows.
     """
     ordered, running = _ordered(values, weights)
     if not len(ordered):
@@ -114,7 +121,7 @@ def _ordered(values: Floats, weights: Floats | None) -> tuple[Floats, Floats | N
 
 
 def _at_quantiles(below: Floats | Ints, total: float) -> Ints:
-    """The nearest break to each quantile. Their number is a multiple of ten, so the deciles are among them."""
+    """The nearest break to each quantile. The deciles are always among the quantiles."""
     count = 10 * int(np.clip(total // (10 * _LEAST_PER_CELL), 1, 10))
     targets = np.arange(1, count) * total / count
     after = np.minimum(below.searchsorted(targets.astype(below.dtype)), len(below) - 1)
@@ -152,10 +159,12 @@ def range_cells(values: Floats, cuts: Floats) -> Ints:
 def range_counts(values: Floats, cuts: Floats, weights: Floats | None) -> Floats:
     if weights is not None:
         return np.bincount(range_cells(values, cuts), weights, len(cuts) + 3).astype(np.float64)
-    # A vectorised sort is ten times faster than a binary search for each value.
-    ordered = np.sort(values)
-    ends = ordered.searchsorted(np.concatenate([[-np.finfo(np.float64).max], cuts, [np.inf, np.nan]]))
-    counts = np.concatenate([ends[1:], [len(values)]], dtype=np.float64) - ends
+    # A vectorised sort of what fits in the cache is several times faster than a search for each value.
+    limits = np.concatenate([[-np.finfo(np.float64).max], cuts, [np.inf, np.nan]])
+    ends = np.zeros(len(limits))
+    for start in range(0, len(values), _SORTED_AT_ONCE):
+        ends += np.sort(values[start : start + _SORTED_AT_ONCE]).searchsorted(limits)
+    counts = np.diff(ends, append=len(values))
     counts[UNUSABLE] += ends[0]
     return counts
 
@@ -163,7 +172,7 @@ def range_counts(values: Floats, cuts: Floats, weights: Floats | None) -> Floats
 def cluster_correlation(cells: Ints, ordered: bool, weights: Floats, clusters: Ints, size: Size) -> float:
     """The share of the variance that rows of one cluster have in common, by the method of moments.
 
-    It is that of the cells' indicators on average or, if they are `ordered`, of their ranks where that is more.
+    It is that of the cells' indicators on average or, if `ordered`, of their ranks where that is more.
     """
     if size.pairs <= 0:
         return 0.0

@@ -2,8 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import reduce
-from operator import add
 
 import numpy as np
 
@@ -11,9 +9,18 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
 from oddsmith.design.variables import THREADED_ROWS, Variable, as_numbers
 from oddsmith.errors import OddsmithError
-from oddsmith.measures.summaries import Baseline, Size, Summary, cluster_correlation, learn_cuts, range_cells
+from oddsmith.measures.summaries import (
+    Baseline,
+    Cuts,
+    Size,
+    Summary,
+    cluster_correlation,
+    learn_cuts,
+    range_cells,
+)
 from oddsmith.model.fitted import Fitted
 from oddsmith.model.scoring import Scorer
+from oddsmith.monitor.held_out import held_out_scores
 from oddsmith.monitor.labelled import judged
 from oddsmith.monitor.performance import headline_metrics
 from oddsmith.monitor.tally import (
@@ -29,42 +36,28 @@ from oddsmith.monitor.tally import (
 from oddsmith.tables.levels import Labels
 from oddsmith.threads import each
 
-# A baseline of this many values knows each decile's share to 0.002 or better, and saving stays quick.
+# Beyond this many values the rows are sampled, which keeps saving quick and each share good to about 0.002.
 _MOST_VALUES = 2_400_000
 _LEAST_ROWS, _MOST_ROWS = 20_000, 250_000
 
 
 def baseline_of(fitted: Fitted) -> Baseline:
-    record, scorer = fitted.record, Scorer(fitted.record)
-    variables = watched(scorer.design)
-    most = np.clip(_MOST_VALUES // max(len(variables), 1), _LEAST_ROWS, _MOST_ROWS)
-    share = min(1.0, most / len(fitted.sample))
-    share_of_all = share * len(fitted.sample) / record.statistics.rows_used
-    random = np.random.default_rng(record.recipe.seed)
-    samples = [_drawn(own, share, random) for own in (fitted.sample, fitted.incomplete) if own is not None]
-    pieces = [row_scores(scorer, own) for own in samples]
-    rows, weights = pieces[0], samples[0].weights
-    scores = score_values(scorer, rows.log_odds)
-
-    def cuts_of(variable: Variable) -> tuple[list[float], bool]:
-        return learn_cuts(as_numbers(watched_values(variable, rows.sample)), weights)
-
-    numbers = [own for own in variables.values() if own.role != "category"]
-    learnt = each(cuts_of, numbers, threaded=len(rows.sample) > THREADED_ROWS)
-    cuts = {variable.name: own for variable, own in zip(numbers, learnt, strict=True)}
-    score_cuts = [learn_cuts(own, weights) for own in scores]
-    grid = Grid(
-        scorer,
-        {name: np.array(own) for name, (own, _) in cuts.items()},
-        [np.array(own) for own, _ in score_cuts],
-    )
-    tally = reduce(add, map(grid.tally, pieces))
-    size = _size(rows.sample, share_of_all < 1)
+    scorer, statistics = Scorer(fitted.record), fitted.record.statistics
+    random, held_out = np.random.default_rng(fitted.record.recipe.seed), held_out_scores(fitted)
+    most = np.clip(_MOST_VALUES // max(len(scorer.design.variables), 1), _LEAST_ROWS, _MOST_ROWS)
+    rows = held_out or row_scores(scorer, _drawn(fitted.sample, most / len(fitted.sample), random))
+    grid, cuts, score_cuts = _learnt_grid(scorer, rows)
+    tally = grid.tally(rows)
+    if fitted.incomplete is not None:
+        incomplete = _drawn(fitted.incomplete, len(rows.sample) / len(fitted.sample), random)
+        tally += grid.tally(row_scores(scorer, incomplete))
+    share = len(rows.sample) / statistics.rows_used
+    size = _size(rows.sample, share < 1)
     correlations, score_correlations = _correlations(grid, rows, size)
     growth = tally.weight / size.weight
     return Baseline(
         size=Size(tally.weight, size.squares * growth, size.pairs * growth),
-        cluster_size=1 + size.pairs / size.squares / share_of_all,
+        cluster_size=1 + size.pairs / size.squares / share,
         columns={
             name: Summary(_short(counts), *cuts.get(name, (None, False)), correlations.get(name, 0.0))
             for name, counts in tally.columns.items()
@@ -75,8 +68,23 @@ def baseline_of(fitted: Fitted) -> Baseline:
         ],
         contributions={name: (own / tally.weight).tolist() for name, own in tally.contributions.items()},
         probabilities=(tally.probabilities / tally.weight).tolist(),
-        apparent=_apparent(scorer, rows),
+        metrics=_metrics(scorer, rows),
+        held_out=held_out is not None,
     )
+
+
+def _learnt_grid(scorer: Scorer, rows: RowScores) -> tuple[Grid, dict[str, Cuts], list[Cuts]]:
+    sample, weights = rows.sample, rows.sample.weights
+    numbers = {name: own for name, own in watched(scorer.design).items() if own.role != "category"}
+    learnt = each(
+        lambda variable: learn_cuts(as_numbers(watched_values(variable, sample)), weights),
+        numbers.values(),
+        threaded=len(sample) > THREADED_ROWS,
+    )
+    cuts = dict(zip(numbers, learnt, strict=True))
+    score_cuts = [learn_cuts(own, weights) for own in score_values(scorer, rows.log_odds)]
+    arrays = {name: np.array(own) for name, (own, _) in cuts.items()}
+    return Grid(scorer, arrays, [np.array(own) for own, _ in score_cuts]), cuts, score_cuts
 
 
 def stored_baseline(scorer: Scorer) -> Baseline:
@@ -98,12 +106,12 @@ def stored_baseline(scorer: Scorer) -> Baseline:
         or len(baseline.scores) != (1 if outcome.link == "binary" else len(outcome.classes))
     ):
         raise OddsmithError(
-            "The drift baseline in this model file does not match its model. Restore the file or fit the model again."
+            "The drift baseline in this file does not match its model. Restore it or fit the model again."
         )
     return baseline
 
 
-def _apparent(scorer: Scorer, rows: RowScores) -> dict[str, tuple[float, float | None, float | None]]:
+def _metrics(scorer: Scorer, rows: RowScores) -> dict[str, tuple[float, float | None, float | None]]:
     metrics = headline_metrics(judged(scorer, rows.sample, rows.log_odds))
     return {
         name: (own.value, own.low, own.high) if math.isfinite(own.std_error) else (own.value, None, None)
@@ -113,7 +121,7 @@ def _apparent(scorer: Scorer, rows: RowScores) -> dict[str, tuple[float, float |
 
 
 def _drawn(sample: Sample, share: float, random: np.random.Generator) -> Sample:
-    if share == 1:
+    if share >= 1:
         return sample
     return sample.take(np.sort(random.choice(len(sample), math.ceil(share * len(sample)), replace=False)))
 

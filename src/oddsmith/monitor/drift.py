@@ -17,7 +17,7 @@ from oddsmith.model.scoring import Scorer
 from oddsmith.monitor.baseline import stored_baseline
 from oddsmith.monitor.coefficients import coefficient_changes, is_testable
 from oddsmith.monitor.labelled import Labelled, Reservoir, judged
-from oddsmith.monitor.performance import Performance, judge_performance
+from oddsmith.monitor.performance import Performance, judge_performance, reference_kind
 from oddsmith.monitor.periods import Every, check_period_count, in_time_order, periods_of, rows_by_period
 from oddsmith.monitor.population import Population, Status, compare
 from oddsmith.monitor.reading import Batch, header_of, read_batch
@@ -183,7 +183,7 @@ def _period_findings(periods: dict[str, Judged]) -> list[Finding]:
 
 
 def _outcome_findings(record: Record, held: int, share: float, rows: int) -> list[Finding]:
-    findings = [] if record.validated else [Finding("reference_apparent", "info")]
+    findings = [Finding("reference_apparent", "info")] if reference_kind(record) == "apparent" else []
     if share < 1:
         findings.append(Finding("outcomes_sampled", "info", [], {"rows": held}))
     elif held < rows:

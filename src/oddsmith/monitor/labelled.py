@@ -8,9 +8,9 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
 from oddsmith.fitting.large.parts import joined
 from oddsmith.measures.calibrators import calibrated
-from oddsmith.measures.folds import Cases
 from oddsmith.measures.scored import Scored
 from oddsmith.model.scoring import Scorer
+from oddsmith.validation.predictions import cases_of, unscored
 
 
 @dataclass(frozen=True)
@@ -62,16 +62,13 @@ class Reservoir:
         )
 
 
+def final_scores(scorer: Scorer, log_odds: Floats) -> Floats:
+    """By row, as `Scored` takes them."""
+    if scorer.record.outcome.link == "binary":
+        return calibrated(log_odds[0], scorer.record.calibration)
+    return scorer.class_log_probabilities(log_odds)
+
+
 def judged(scorer: Scorer, sample: Sample, log_odds: Floats) -> Scored:
-    """The model's final predictions beside the outcomes."""
-    record = scorer.record
-    cases = Cases.of(sample.outcome, sample.individuals, shares=sample.trials is not None)
-    is_binary = record.outcome.link == "binary"
-    scores = (
-        calibrated(log_odds[0], record.calibration) if is_binary else scorer.class_log_probabilities(log_odds)
-    )
-    sampling, clusters = (
-        None if own is None else cases.by_case(own) for own in (sample.sampling, sample.clusters)
-    )
-    scores = scores if cases.rows is None else scores[..., cases.rows]
-    return Scored(scores, cases.classes, counts=cases.counts, sampling=sampling, clusters=clusters)
+    cases = cases_of(sample)
+    return replace(unscored(sample, cases), scores=cases.by_case(final_scores(scorer, log_odds)))

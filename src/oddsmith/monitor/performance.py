@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import special
 
+from oddsmith.design.bins import Bins
 from oddsmith.findings import Finding
 from oddsmith.measures.calibration import calibration_line
 from oddsmith.measures.estimates import Z_95, Estimate, Statistic
@@ -114,14 +115,18 @@ class _Reference:
     std_error: float
 
 
+def reference_kind(record: Record) -> str:
+    return "validated" if record.validated or (record.baseline and record.baseline.held_out) else "apparent"
+
+
 def _references(record: Record) -> dict[str, _Reference]:
     assert record.baseline is not None
     stored = record.validated.metrics if record.validated else {}
     found = {
         name: (own.estimate, own.ci_low, own.ci_high) for name, own in stored.items()
-    } or record.baseline.apparent
+    } or record.baseline.metrics
     due = {name: value for name, (value, _, _) in found.items()}
-    if record.validated is None and "auc" in due:
+    if reference_kind(record) == "apparent" and "auc" in due:
         due["auc"], shrinkage = _without_optimism(due["auc"], record)
         due["calibration_slope"] = due.get("calibration_slope", 1.0) * shrinkage
     return {
@@ -138,12 +143,13 @@ def _without_optimism(apparent: float, record: Record) -> tuple[float, float]:
     statistics = record.statistics
     distance = math.sqrt(2) * float(special.ndtri(np.clip(apparent, 0.5001, 0.9999)))
     by_class = np.array(statistics.class_counts)
-    noise = (
-        np.mean(1 / by_class + 1 / (by_class.sum() - by_class))
-        * statistics.parameters
-        / len(record.coefficients)
+    bins = sum(
+        len(own.bins) - 1 for term in record.design.terms for own in term.factors if isinstance(own, Bins)
     )
-    shrinkage = max(0.0, 1 - float(noise) / distance**2)
+    parameters = bins + statistics.parameters / len(record.coefficients)
+    noise = np.mean(1 / by_class + 1 / (by_class.sum() - by_class)) * parameters
+    # Squared, because maximum likelihood also inflates what is real, by about as much again.
+    shrinkage = max(0.0, 1 - float(noise) / distance**2) ** 2
     return float(special.ndtr(distance * shrinkage / math.sqrt(2))), shrinkage
 
 

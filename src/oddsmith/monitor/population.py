@@ -20,7 +20,7 @@ WARNING_PSI, ALARM_PSI = 0.10, 0.25
 # For each family of tests: the columns with the score, and the measures of performance.
 SIGNIFICANCE = 0.01
 LEAST_ROWS = 50
-# A level is called vanished only where this many of its rows were due, and a missing rate changed by this much.
+# A level has vanished only if this many of its rows were due.
 _DUE_ROWS = 5.0
 _MISSING_CHANGE = 0.01
 

@@ -55,9 +55,7 @@ def header_of(table: Table, name: str | None) -> str | None:
 def read_batch(scorer: Scorer, table: Table) -> Batch:
     """Rows with no weight are left out."""
     record, design = scorer.record, scorer.design
-    for variable in design.variables.values():
-        if variable.role == "number" and table.resolve(variable.name) in table.faults:
-            table = _with_strays_infinite(table, variable)
+    table = _mended(design, table)
     if header_of(table, record.recipe.target) is None:
         record, table = _with_blank_outcome(record, table)
     sample = labelled_sample(record, table)
@@ -71,6 +69,25 @@ def read_batch(scorer: Scorer, table: Table) -> Batch:
     batch = Batch(replace(sample, columns=dict(zip(design.variables, usable, strict=True))), keys)
     weights = sample.weights
     return batch if weights is None or weights.all() else batch.take(np.flatnonzero(weights))
+
+
+def with_unusable_blank(design: Design, table: Table) -> Table:
+    """For a refit, to which such values are missing."""
+    table = _mended(design, table)
+    names = [table.resolve(name) for name, own in design.variables.items() if own.role == "number"]
+    blanked = [
+        pl.when(pl.col(name).abs() <= _LARGEST).then(pl.col(name))
+        for name in names
+        if table.frame[name].dtype.is_float() and (table.frame[name].abs() > _LARGEST).any()
+    ]
+    return replace(table, frame=table.frame.with_columns(blanked))
+
+
+def _mended(design: Design, table: Table) -> Table:
+    for variable in design.variables.values():
+        if variable.role == "number" and table.resolve(variable.name) in table.faults:
+            table = _with_strays_infinite(table, variable)
+    return table
 
 
 def _with_column(table: Table, column: pl.Series, like: Table) -> Table:

@@ -76,7 +76,7 @@ def _only_table(record: Record, tables: Iterator[Table]) -> Table:
         )
     if more:
         raise OddsmithError(
-            "A refit needs all the rows in memory, and these would not fit. Allow more with memory= (--memory), "
-            "or monitor without refit=True (--refit) and then run oddsmith fit, which streams."
+            "A refit needs all the rows in memory, and these would not fit. Allow more with memory= "
+            "(--memory), or leave out refit=True (--refit) and then run oddsmith fit, which streams."
         )
     return table

@@ -56,7 +56,7 @@ def shift_of(summary: Summary, counts: Floats, baseline_size: float, size: float
 
 
 def bin_groups(summary: Summary) -> Ints:
-    """The bin of each ordinary cell: its own for a level or a single value, and else the baseline's decile."""
+    """The bin of each ordinary cell: its own for a level or a value, and else the baseline's decile."""
     ranges = np.array(summary.counts[:UNUSABLE])
     if summary.cuts is None or summary.by_value:
         return np.arange(len(ranges))

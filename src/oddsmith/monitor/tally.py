@@ -179,7 +179,7 @@ def _commonest(levels: Counter[str]) -> Counter[str]:
 
 
 def _sketch(keys: Ints, weights: Floats) -> Floats:
-    """Each cluster adds its weight to one bucket with a random sign, so that cross terms cancel on average."""
+    """Each cluster goes into one bucket with a random sign, so that cross terms cancel on average."""
     positive, negative = np.bincount((keys % (2 * _SKETCH)).astype(np.intp), weights, 2 * _SKETCH).reshape(
         2, -1
     )

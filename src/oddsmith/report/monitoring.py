@@ -7,7 +7,7 @@ import polars as pl
 from oddsmith.locales import Language, phrases, say
 from oddsmith.monitor.coefficients import ALL_TERMS
 from oddsmith.monitor.drift import Drift, period_table
-from oddsmith.monitor.performance import AUC_FALL, ODDS_FACTOR, SLOPE_CHANGE, Performance
+from oddsmith.monitor.performance import AUC_FALL, ODDS_FACTOR, SLOPE_CHANGE, Performance, reference_kind
 from oddsmith.monitor.population import ALARM_PSI, LEAST_ROWS, SIGNIFICANCE, WARNING_PSI, Status
 from oddsmith.monitor.shift import LEAST_SHARE
 from oddsmith.report import monitoring_charts as charts
@@ -27,12 +27,13 @@ from oddsmith.report.formats import Format, shown
 from oddsmith.report.tables import sentences, table_of
 
 _TONES: dict[Status, Tone] = {"alarm": "serious", "warning": "warning", "stable": "good", "too_small": "info"}
-_DECIMALS = ["psi", "score_psi", "cause_psi", "ks", "log_odds_change", "estimate", "reference", "auc", "brier", "ratio", "log_loss"]
-_SHARES = ["missing_baseline", "missing_batch", "probability_baseline", "probability_batch", "mean_probability"]
 _FORMATS: dict[str, Format] = {
-    **dict.fromkeys(_DECIMALS, "decimal"),
-    **dict.fromkeys(_SHARES, "percent"),
+    **dict.fromkeys(("psi", "score_psi", "cause_psi", "ks", "log_odds_change", "ratio"), "decimal"),
+    **dict.fromkeys(("estimate", "reference", "auc", "brier", "log_loss", "log_loss_change"), "decimal"),
+    **dict.fromkeys(("probability_baseline", "probability_batch", "mean_probability"), "percent"),
+    **dict.fromkeys(("missing_baseline", "missing_batch"), "percent"),
     **dict.fromkeys(("observed", "expected"), "count"),
+    **dict.fromkeys(("ci_low", "chi_square"), "decimal"),
 }
 _MINOR = ("ks", "chi_square", "missing_baseline", "missing_batch", "brier", "cause_psi")
 
@@ -140,7 +141,7 @@ def _columns(drift: Drift, language: Language) -> Iterator[Block]:
 
 
 def _outcomes(drift: Drift, performance: Performance, language: Language) -> Iterator[Block]:
-    reference = say(f"monitor.reference.{'validated' if drift.record.validated else 'apparent'}", language)
+    reference = say(f"monitor.reference.{reference_kind(drift.record)}", language)
     yield _table(performance.metrics, language, say("monitor.table.metrics", language), reference=reference)
     yield _table(performance.events, language, say("monitor.table.events", language))
     if drift.coefficients is not None:

@@ -13,6 +13,7 @@ from oddsmith.design.variables import Variable
 from oddsmith.locales import Language, say
 from oddsmith.measures.summaries import Summary
 from oddsmith.monitor.drift import Drift
+from oddsmith.monitor.performance import reference_kind
 from oddsmith.monitor.population import ALARM_PSI, WARNING_PSI
 from oddsmith.monitor.shift import bin_groups, joined
 from oddsmith.monitor.tally import watched
@@ -203,7 +204,7 @@ def _auc_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> "Figu
     axes.vlines(range(len(rows)), low, high, color=canvas.BLUE, alpha=0.35)
     _line(axes, periods["auc"], canvas.BLUE, "AUC")
     if reference := next((row["reference"] for row in rows if row), None):
-        label = say(f"monitor.reference.{'validated' if drift.record.validated else 'apparent'}", language)
+        label = say(f"monitor.reference.{reference_kind(drift.record)}", language)
         axes.axhline(reference, color=canvas.MUTED, linewidth=0.8, linestyle="--", label=label)
     _with_legend(axes)
     return figure
