@@ -1,14 +1,45 @@
-"""Free text as TF-IDF over words and pairs of words. Each Chinese character counts as a word."""
+"""Free text as TF-IDF over words and phrases of two or three. Each Chinese character counts as a word.
 
-from functools import cached_property
+Only words are ever handled as strings. A phrase is a key: its words' numbers, from 1, side by side in one
+integer. With the row in the bits that are left, one sort counts every phrase of every text in a batch.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import msgspec
 import numpy as np
 import polars as pl
 
-_TOKEN = r"\p{Han}|[\p{L}\p{M}\p{N}--\p{Han}]+|[!?$£€¥%]"
+from oddsmith.arrays import Floats, Ints
+from oddsmith.threads import each
+
 MOST_WORDS = 100_000
+# In how many different texts a phrase of each length must be. Phrases overlap, so those of one text, or of
+# two that are nearly alike, could be chained back into it.
+_LEAST_TEXTS = {1: 2, 2: 3, 3: 3}
+# A text that is given this often is a stock answer, no more private than the level of a category.
+_STOCK_ROWS, _STOCK_SHARE = 10, 0.01
+_LONGEST_WORD = 40
+_WORD_BITS, _ROW_BITS = 17, 12
+_BATCH_BYTES = 1_000_000
+
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_LETTERS = rf"[\p{{L}}\p{{M}}--{_UNSPACED}]+"
+_WORD = rf"{_LETTERS}(?:'{_LETTERS})?|\d+|#+|[^\s\p{{C}}]"
+_MARKS, _CHINESE_MARKS = list(",!?;:()"), list("，！？；：（）")
+
+_TEXT = pl.first()
+# A long number is a telephone, an order or an account: that there is one tells more than which it is.
+_TIDIED = (
+    _TEXT.fill_null("")
+    .str.normalize("NFKC")
+    .str.to_lowercase()
+    .str.replace_many(["’", "<br>", "<br/>", "<br />"], ["'", " ", " ", " "])
+    .str.replace_all(r"\d{5,}", "#####")
+    .str.strip_chars()
+)
 
 
 class Words(msgspec.Struct, frozen=True, tag="words", tag_field="kind", dict=True):
@@ -21,44 +52,187 @@ class Words(msgspec.Struct, frozen=True, tag="words", tag_field="kind", dict=Tru
         return list(self.vocabulary)
 
     @cached_property
-    def _table(self) -> pl.DataFrame:
-        return pl.DataFrame({"word": self.vocabulary, "idf": self.idf}).with_row_index("place")
+    def _index(self) -> "_Index":
+        return _Index.of(self.vocabulary, self.idf)
 
     def matrix(self, texts: pl.Series) -> Any:
         """A CSR matrix of (1 + log count) * idf, with rows of unit length."""
         from scipy import sparse
 
-        cells = (
-            _occurrences(texts)
-            .join(self._table, on="word")
-            .group_by("row", "place", "idf")
-            .len()
-            .sort("row", "place")
-        )
-        rows, values = (
-            cells["row"].to_numpy(),
-            (1 + np.log(cells["len"].to_numpy())) * cells["idf"].to_numpy(),
-        )
+        parts = each(self._index.matrix, _batches(texts))
+        return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
+
+
+@dataclass(frozen=True)
+class _Passage:
+    """The words of a batch of texts, end to end: each one's number (0 if it has none) and its row."""
+
+    numbers: Ints
+    rows: Ints
+
+    def cells(self, length: int) -> Ints:
+        """Each phrase of this length that has no unknown word, as its key and then its row."""
+        count = max(0, len(self.rows) - length + 1)
+        rows, keys = self.rows[:count], np.zeros(count, np.int64)
+        whole = rows == self.rows[length - 1 :]
+        for place in range(length):
+            numbers = self.numbers[place : place + count]
+            whole &= numbers > 0
+            keys <<= _WORD_BITS
+            keys |= numbers
+        keys <<= _ROW_BITS
+        keys |= rows
+        return keys[whole]
+
+
+@dataclass(frozen=True)
+class _Index:
+    """A vocabulary ready for look-up. `keys` are sorted, and `places` are their columns."""
+
+    words: pl.Enum
+    keys: Ints
+    places: Ints
+    idf: Floats
+
+    @staticmethod
+    def of(vocabulary: list[str], idf: list[float]) -> "_Index":
+        phrases = pl.Series(vocabulary, dtype=pl.String)
+        words, lengths = _split(phrases, _TEXT.str.replace_many(_CHINESE_MARKS, _MARKS))
+        known, owners = pl.Enum(words.unique().sort()), np.repeat(np.arange(len(phrases)), lengths)
+        following = np.cumsum(lengths)[owners] - 1 - np.arange(len(words))
+        keys = np.zeros(len(phrases), np.int64)
+        np.add.at(keys, owners, _numbers(words, known).astype(np.int64) << (_WORD_BITS * following))
+        places = np.argsort(keys).astype(np.int32)
+        # The last key matches nothing, and keeps a search from running off the end.
+        return _Index(known, np.append(keys[places], np.iinfo(np.int64).max), places, np.array(idf))
+
+    def matrix(self, texts: pl.Series) -> Any:
+        from scipy import sparse
+
+        words, lengths = _split(texts, _TIDIED)
+        passage = _Passage(_numbers(words, self.words), _rows(lengths))
+        cells, counts = _counted(np.concatenate([passage.cells(length) for length in _LEAST_TEXTS]))
+        keys = cells >> _ROW_BITS
+        found = self.keys.searchsorted(keys)
+        known = np.flatnonzero(self.keys[found] == keys)
+        rows, places = (cells[known] & (2**_ROW_BITS - 1)).astype(np.int32), self.places[found[known]]
+        values = (1 + np.log(counts[known])) * self.idf[places]
         values /= np.sqrt(np.bincount(rows, values**2, len(texts)))[rows]
-        return sparse.csr_array(
-            (values, (rows, cells["place"].to_numpy())), shape=(len(texts), len(self.idf))
-        )
+        return sparse.csr_array((values, (rows, places)), shape=(len(texts), len(self.idf)))
 
 
-def learn_words(column: str, texts: pl.Series) -> Words:
-    """Words in a single document are left out: they teach nothing, and would copy a row into the model."""
-    counts = _occurrences(texts).unique().group_by("word").len().filter(pl.col("len") > 1)
-    kept = counts.sort("len", "word", descending=[True, False]).head(MOST_WORDS).sort("word")
-    idf = 1 + np.log((1 + len(texts)) / (1 + kept["len"].to_numpy()))
-    return Words(column, kept["word"].to_list(), idf.tolist())
+def learn_words(column: str, texts: pl.Series, individuals: Floats | None = None) -> Words:
+    """The commonest words and phrases that several different texts share. `individuals` are by row.
+
+    Copies of a text count once, so neither repeating a row nor weighting it brings its words into the model.
+    """
+    different = _different(texts, individuals)
+    words, passages = _numbered(_batches(different))
+    shared = [_shared(passages, length) for length in _LEAST_TEXTS]
+    keys, counts = (np.concatenate(own) for own in zip(*shared, strict=True))
+    kept = np.argsort(-counts, kind="stable")[:MOST_WORDS]
+    idf = 1 + np.log((1 + len(different)) / (1 + counts[kept]))
+    table = pl.DataFrame({"phrase": _written(keys[kept], words), "idf": idf.round(4)}).sort("phrase")
+    return Words(column, table["phrase"].to_list(), table["idf"].to_list())
 
 
-def _occurrences(texts: pl.Series) -> pl.DataFrame:
-    tokens = texts.str.normalize("NFKC").str.to_lowercase().str.extract_all(_TOKEN)
-    words = tokens.to_frame("word").with_row_index("row").explode("word").drop_nulls()
-    pairs = words.with_columns(
-        pl.when(pl.col("row") == pl.col("row").shift(-1)).then(
-            pl.col("word") + " " + pl.col("word").shift(-1)
-        )
+def _different(texts: pl.Series, individuals: Floats | None) -> pl.Series:
+    """Each text once, tidied; a stock answer often enough for all its phrases to be kept."""
+    tidied = pl.concat(each(lambda own: own.to_frame("text").select(_TIDIED), _batches(texts)))
+    rows, size = (
+        tidied.with_columns(size=1 if individuals is None else pl.Series(individuals)),
+        pl.col("size"),
     )
-    return pl.concat([words, pairs.drop_nulls()])
+    sizes = rows.filter(size > 0).group_by("text", maintain_order=True).sum()
+    stock = sizes.filter(size >= _STOCK_ROWS, size >= _STOCK_SHARE * size.sum())["text"]
+    return pl.concat([sizes["text"], *[stock] * (max(_LEAST_TEXTS.values()) - 1)])
+
+
+def _numbered(batches: list[pl.Series]) -> tuple[pl.Series, list[_Passage]]:
+    """The words that are worth a number, in order, and the batches in those numbers."""
+
+    def by_own_words(texts: pl.Series) -> tuple[pl.DataFrame, _Passage]:
+        words, lengths = _split(texts, _TEXT)
+        known = pl.Enum(words.unique())
+        passage = _Passage(_numbers(words, known), _rows(lengths))
+        counts = np.bincount(_once_a_text(1, passage), minlength=1)[1:]
+        return pl.DataFrame({"word": known.categories, "texts": counts}), passage
+
+    tallies, passages = zip(*each(by_own_words, batches), strict=True)
+    common = (
+        pl.concat(tallies)
+        .group_by("word")
+        .sum()
+        .filter(pl.col("texts") >= _LEAST_TEXTS[1], pl.col("word").str.len_chars() <= _LONGEST_WORD)
+        .top_k(MOST_WORDS, by=["texts", "word"])
+    )
+    known = pl.Enum(common["word"].sort())
+    for tally, passage in zip(tallies, passages, strict=True):
+        passage.numbers[:] = np.append(0, _numbers(tally["word"], known))[passage.numbers]
+    return known.categories, list(passages)
+
+
+def _shared(passages: list[_Passage], length: int) -> tuple[Ints, Ints]:
+    """The keys of the phrases of this length that enough texts have, and how many have each."""
+    keys, spare = np.concatenate(each(partial(_once_a_text, length), passages)), _LEAST_TEXTS[length] - 1
+    keys.sort()
+    # Most phrases are in a single text. Dropping the first few of each run spares counting those.
+    keys, counts = _runs(keys[spare:][keys[spare:] == keys[:-spare]])
+    return keys, counts + spare
+
+
+def _once_a_text(length: int, passage: _Passage) -> Ints:
+    return _counted(passage.cells(length))[0] >> _ROW_BITS
+
+
+def _written(keys: Ints, words: pl.Series) -> pl.Series:
+    """Phrases as people write them. They split into the same words again."""
+    by_number = pl.concat([pl.Series([None], dtype=pl.String), words])
+    parts = (
+        pl.lit(by_number.gather((keys >> (_WORD_BITS * (length - 1))) & (2**_WORD_BITS - 1)))
+        for length in reversed(_LEAST_TEXTS)
+    )
+    spaced = pl.select(pl.concat_str(parts, separator=" ", ignore_nulls=True))
+    closed = _TEXT.str.replace_all(rf" ?({_UNSPACED}|[。、]) ?| ([,.!?;:%)])|([($£€¥]) ", "$1$2$3")
+    is_chinese = _TEXT.str.contains(r"\p{Han}")
+    return spaced.select(
+        pl.when(is_chinese).then(closed.str.replace_many(_MARKS, _CHINESE_MARKS)).otherwise(closed)
+    ).to_series()
+
+
+def _batches(texts: pl.Series) -> list[pl.Series]:
+    """At least one. Each has few enough rows for a cell's bits, and few enough words to be sorted in cache."""
+    if len(texts) <= 1:
+        return [texts]
+    sizes = texts.str.len_bytes().fill_null(0).to_numpy().astype(np.int64)
+    starts = np.cumsum(np.maximum(sizes, _BATCH_BYTES // 2**_ROW_BITS + 1)) // _BATCH_BYTES
+    lengths = _runs(starts)[1]
+    return [texts[end - length : end] for end, length in zip(lengths.cumsum(), lengths, strict=True)]
+
+
+def _split(texts: pl.Series, tidied: pl.Expr) -> tuple[pl.Series, Ints]:
+    """All the words, and how many each text has."""
+    words = texts.to_frame().select(tidied.str.extract_all(_WORD)).to_series()
+    return words.explode(empty_as_null=False), words.list.len().to_numpy().astype(np.intp)
+
+
+def _numbers(words: pl.Series, known: pl.Enum) -> Ints:
+    places = words.cast(known, strict=False).to_physical().cast(pl.Int32)
+    return places.fill_null(-1).to_numpy() + 1
+
+
+def _rows(lengths: Ints) -> Ints:
+    return np.repeat(np.arange(len(lengths), dtype=np.int16), lengths)
+
+
+def _counted(values: Ints) -> tuple[Ints, Ints]:
+    values.sort()
+    return _runs(values)
+
+
+def _runs(ordered: Ints) -> tuple[Ints, Ints]:
+    """The distinct values, and how often each comes."""
+    is_edge = np.ones(len(ordered) + 1, bool)
+    is_edge[1:-1] = ordered[1:] != ordered[:-1]
+    edges = np.flatnonzero(is_edge)
+    return ordered[edges[:-1]], edges[1:] - edges[:-1]
