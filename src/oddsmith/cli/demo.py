@@ -1,0 +1,72 @@
+"""`oddsmith demo`: puts an example's data in a folder, and runs `oddsmith fit` on it."""
+
+import shlex
+import shutil
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple, TypeAlias
+
+import polars as pl
+from cyclopts import Parameter
+
+from oddsmith import data
+from oddsmith.cli.delivery import OutputFlags
+from oddsmith.cli.destinations import check_writable
+from oddsmith.cli.main import app
+from oddsmith.cli.output import note
+from oddsmith.files import written_whole
+from oddsmith.locales import say
+
+Name: TypeAlias = Literal["credit", "heart", "breast-cancer", "spam", "digits", "digits-ovr"]
+
+
+class _Example(NamedTuple):
+    """The flags are kept as a user would type them, so the command that is shown is the one that was run."""
+
+    source: Path | Callable[[], pl.DataFrame]
+    flags: str
+
+    @property
+    def file_name(self) -> str:
+        return self.source.name if isinstance(self.source, Path) else f"{self.source.__name__}.csv"
+
+    def write(self, path: Path) -> None:
+        with written_whole(path) as scratch:
+            if isinstance(self.source, Path):
+                shutil.copyfile(self.source, scratch)
+            else:
+                self.source().write_csv(scratch)
+
+
+_EXAMPLES: dict[Name, _Example] = {
+    "credit": _Example(data.GERMAN_CREDIT, "--target creditability --event bad --costs fp=1 fn=5"),
+    "heart": _Example(
+        data.HEART_DISEASE_ZH,
+        "--target 是否患有心脏病 --categorical 胸痛类型 静息心电图结果 峰值ST段的斜率 地中海贫血",
+    ),
+    "breast-cancer": _Example(
+        data.breast_cancer, "--target diagnosis --event malignant --penalty ridge --recall 0.98"
+    ),
+    "spam": _Example(data.SPAMBASE, "--target type --event spam --penalty lasso --costs fp=9 fn=1"),
+    "digits": _Example(data.digits, "--target digit --multiclass softmax --penalty ridge --strength 0.002"),
+    "digits-ovr": _Example(data.digits, "--target digit --multiclass ovr --penalty ridge --strength 0.002"),
+}
+
+
+def demo(
+    name: Annotated[Name, Parameter(help="The worked example to run.")] = "credit",
+    /,
+    *,
+    output: OutputFlags = OutputFlags(),
+) -> None:
+    example, folder = _EXAMPLES[name], output.destinations("oddsmith-demo", [])[0].parent
+    file = check_writable(folder / example.file_name, force=output.force, inputs=[])
+    note(say(f"demo.{name}", output.language))
+    example.write(file)
+    # A leading hyphen in the folder's name would be taken for a flag.
+    arguments = ["fit", str(file.absolute() if str(file).startswith("-") else file), *example.flags.split()]
+    fit, parsed, _ = app.parse_args(arguments)
+    fit(*parsed.args, **parsed.kwargs, output=replace(output, out=folder))
+    command = f"oddsmith fit {shlex.quote(arguments[1])} {example.flags}"
+    note(say("demo.command", output.language, command=command))
