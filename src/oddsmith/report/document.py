@@ -84,7 +84,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """The first `grouped` columns show a value only where it changes. Only Excel holds all of a long table."""
+    """The first `grouped` columns head groups of rows, as in an outline. Only Excel holds all of a long table."""
 
     title: str
     columns: Sequence[Column]
@@ -97,11 +97,15 @@ class Table:
 
 @dataclass(frozen=True)
 class Chart:
-    """`draw` is called only by the formats that show charts. Narrow charts that follow one another share a row."""
+    """`draw` is called only by the formats that show charts; Excel shows `data` instead, if there is any.
+
+    Narrow charts that follow one another share a row.
+    """
 
     title: str
     draw: Callable[[], "Figure"]
     caption: str = ""
+    data: Table | None = None
 
 
 @dataclass(frozen=True)

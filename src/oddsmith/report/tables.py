@@ -1,6 +1,8 @@
 """Result frames as table blocks, and table blocks as rows of text."""
 
+import itertools
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import polars as pl
 
@@ -67,16 +69,36 @@ def span(low: float | None, high: float | None, format: Format, language: Langua
     return say("report.span", language, low=shown(low, format), high=shown(high, format))
 
 
-def text_rows(table: Table, language: Language, most: int) -> list[list[str]]:
-    """The first `most` rows, with repeats in the grouped columns left blank."""
-    rows = list(zip(*(_cells(column, language, most) for column in table.columns), strict=True))
-    return [
-        [
-            "" if place < table.grouped and row[: place + 1] == above[: place + 1] else cell
-            for place, cell in enumerate(row)
+class Row(NamedTuple):
+    """`depth` indents the first cell. A row that only heads the rows below it has one cell."""
+
+    cells: list[str]
+    depth: int = 0
+
+
+class TextTable(NamedTuple):
+    columns: list[Column]
+    rows: list[Row]
+    note: str
+
+
+def as_text(table: Table, language: Language, most: int) -> TextTable:
+    """The first `most` rows, with the grouping columns and the one after them merged into an outline."""
+    cut = say("report.rows_cut", language, shown=most, rows=len(table)) if len(table) > most else ""
+    names = list(itertools.takewhile(lambda own: own.format == "text", table.columns[: table.grouped + 1]))
+    merged, rows, above = max(1, len(names)), [], [""]
+    for cells in zip(*(_cells(column, language, most) for column in table.columns), strict=True):
+        path = [cell for cell in cells[:merged] if cell] or [""]
+        rows += [
+            Row([name], depth)
+            for depth, name in enumerate(path[:-1])
+            if path[: depth + 1] != above[: depth + 1]
         ]
-        for above, row in zip([(), *rows], rows, strict=False)
-    ]
+        rows.append(Row([path[-1], *cells[merged:]], len(path) - 1))
+        above = path
+    return TextTable(
+        [table.columns[0], *table.columns[merged:]], rows, sentences([cut, table.note], language)
+    )
 
 
 def _cells(column: Column, language: Language, most: int) -> list[str]:
@@ -84,11 +106,6 @@ def _cells(column: Column, language: Language, most: int) -> list[str]:
         return [shown(value, column.format) for value in column.values[:most]]
     pairs = zip(column.values[:most], column.upper, strict=False)
     return [span(low, high, column.format, language) for low, high in pairs]
-
-
-def table_note(table: Table, language: Language, most: int) -> str:
-    cut = say("report.rows_cut", language, shown=most, rows=len(table)) if len(table) > most else ""
-    return sentences([cut, table.note], language)
 
 
 def sentences(parts: Collection[str], language: Language) -> str:

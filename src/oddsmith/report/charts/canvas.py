@@ -139,12 +139,21 @@ def single(
 
 
 def grid(
-    panels: int, *, columns: int = 3, height: float = 2.0, left: float = 0.62, bottom: float = 0.38
+    panels: int,
+    *,
+    columns: int = 3,
+    height: float = 2.0,
+    left: float = 0.62,
+    bottom: float = 0.38,
+    key: float = 0,
 ) -> tuple["Figure", list["Axes"]]:
-    """Small multiples, each `height` tall with its margins and with room above for `title`."""
+    """Small multiples, each `height` tall with its margins and with room above for `title`.
+
+    `key` inches are kept clear at the right.
+    """
     columns = min(columns, panels)
-    rows, width = math.ceil(panels / columns), NARROW if panels == 1 else WIDE
-    figure, across = blank(width, rows * height), width / columns
+    rows, width = math.ceil(panels / columns), NARROW + key if panels == 1 else WIDE
+    figure, across = blank(width, rows * height), (width - key) / columns
     corners = [(own % columns * across, (rows - 1 - own // columns) * height) for own in range(panels)]
     size = (across - left - 0.25, height - bottom - 0.3)
     return figure, [placed(figure, x + left, y + bottom, *size) for x, y in corners]
@@ -181,3 +190,21 @@ def label(axes: "Axes", x_label: str, y_label: str, *, left: float = 0.68) -> No
     axes.set_ylabel(fitted(y_label, height + 0.25))
     axes.xaxis.set_label_coords(0.5, -0.3 / height)
     axes.yaxis.set_label_coords(-(left - 0.2) / width, 0.5)
+
+
+def row_transform(axes: "Axes") -> Any:
+    """Inches from the figure's left edge across, and the axes' own units up."""
+    from matplotlib.transforms import blended_transform_factory
+
+    return blended_transform_factory(axes.figure.dpi_scale_trans, axes.transData)
+
+
+def shade_rows(axes: "Axes", runs: list[tuple[int, int]]) -> None:
+    """A band right across the figure behind each run of rows, given as its start and its stop."""
+    from matplotlib.collections import PolyCollection
+
+    bands = [[(0, a - 0.5), (WIDE, a - 0.5), (WIDE, b - 0.5), (0, b - 0.5)] for a, b in runs]
+    axes.patch.set_visible(False)
+    axes.figure.add_artist(
+        PolyCollection(bands, transform=row_transform(axes), facecolor="#f4f6f8", linewidth=0, zorder=-1)
+    )

@@ -63,8 +63,9 @@ class _Writer:
             self._row += 1
             self._banner(section.title, "section")
             for block in blocks.leaves(section.blocks):
-                if isinstance(block, blocks.Table):
-                    self._table(block, block.title or section.title or document.title)
+                table = block.data if isinstance(block, blocks.Chart) else block
+                if isinstance(table, blocks.Table):
+                    self._table(table, table.title or section.title or document.title)
                 for line in _lines(block, self._language):
                     self._line(*line)
 

@@ -13,7 +13,7 @@ from oddsmith.locales import say
 from oddsmith.report.charts.canvas import NARROW, as_svg, drawn
 from oddsmith.report.document import Block, Chart, Document
 from oddsmith.report.formats import visible
-from oddsmith.report.tables import table_note, text_rows
+from oddsmith.report.tables import as_text
 
 _MOST_ROWS = 500
 _TAG = re.compile(r"<[^<>]+>")
@@ -38,8 +38,7 @@ def _rendered(template: str, document: Document) -> str:
         .render(
             document=document,
             say=lambda key: say(key, language),
-            rows=lambda table: text_rows(table, language, _MOST_ROWS),
-            note=lambda table: table_note(table, language, _MOST_ROWS),
+            as_text=lambda table: as_text(table, language, _MOST_ROWS),
             picture=lambda chart: _picture(chart, f"c{next(numbers)}-"),
         )
     )

@@ -1,23 +1,32 @@
-"""A document for the terminal. Every string goes in as `Text`, so none is read as markup."""
+"""A document for the terminal, as styled segments, in which nothing is read as markup.
 
-from collections.abc import Iterator
+Lines are broken here because rich breaks them only at spaces, which Chinese does not have.
+"""
 
-from rich import box
-from rich.cells import cell_len
-from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
-from rich.padding import Padding
-from rich.table import Table as Grid
-from rich.text import Text
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+from rich.cells import cell_len, chop_cells
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.segment import Segment
+from rich.style import Style
 
 from oddsmith.locales import Language, say
 from oddsmith.report import document as blocks
 from oddsmith.report.formats import visible
-from oddsmith.report.tables import table_note, text_rows
+from oddsmith.report.tables import Row, as_text
+
+# Pieces of text, each with its style.
+Line: TypeAlias = list[tuple[str, str]]
 
 _MOST_ROWS = 120
 _PROSE_WIDTH = 110
-_NARROWEST_TEXT = 14
-_TONES = {"good": "bold green", "info": "cyan", "warning": "bold yellow", "serious": "bold red"}
+_GAP = 2
+_WIDEST_TEXT, _COMFORTABLE_TEXT, _NARROWEST_TEXT = 60, 28, 8
+_TONES = {"good": "green", "info": "cyan", "warning": "yellow", "serious": "bold red"}
+_UNBROKEN = re.compile(r"[（“]*(?:[\u3400-\u9fff]|[^ \u3400-\u9fff（“，。、；：）”]+)?[，。、；：）”]* *")
 
 
 class Terminal:
@@ -25,80 +34,151 @@ class Terminal:
         self._document = document
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        document = self._document
-        yield _text(document.title, "bold")
-        if document.subtitle:
-            yield _text(document.subtitle, "dim")
-        for section in blocks.static_sections(document):
-            parts = [
-                part
-                for block in blocks.leaves(section.blocks)
-                for part in _rendered(block, document.language, options.max_width)
-            ]
-            if parts and section.title:
-                yield from (Text(), _text(section.title, "bold underline"))
-            yield from parts[1:] if section.title else parts
+        for line in _lines(self._document, options.max_width):
+            yield from (Segment(text, Style.parse(style) if style else None) for text, style in line)
+            yield Segment.line()
 
 
-def _text(text: str, style: str = "") -> Text:
-    return Text(visible(text), style, overflow="fold")
+def _lines(document: blocks.Document, width: int) -> Iterator[Line]:
+    yield from _prose(document.title, width, "bold")
+    if document.subtitle:
+        yield from _prose(document.subtitle, width, "dim")
+    for section in blocks.static_sections(document):
+        heading = [blocks.Heading(section.title)] if section.title else []
+        above = None
+        for block in [*heading, *blocks.leaves(section.blocks)]:
+            if lines := list(_rendered(block, document.language, width)):
+                yield from lines if isinstance(above, blocks.Heading) else [[], *lines]
+                above = block
 
 
-def _rendered(block: blocks.Leaf, language: Language, width: int) -> Iterator[RenderableType]:
-    """Starts with the blank line that sets the block apart, where it has one."""
+def _rendered(block: blocks.Leaf, language: Language, width: int) -> Iterator[Line]:
     match block:
         case blocks.Heading(text):
-            yield from (Text(), _text(text, "bold"))
+            yield from _prose(text, width, "bold")
         case blocks.Paragraph(text, aside):
-            yield from (Text(), _text(text, "dim" if aside else ""))
+            yield from _prose(text, width, "dim" if aside else "")
         case blocks.Verdict(text, tone):
-            yield from (Text(), _text(text, _TONES[tone]))
+            yield from _prose(text, width, _TONES[tone])
         case blocks.Bullets(items):
-            yield from (Text(), _hanging([(Text("•"), _text(item)) for item in items]))
+            yield from _hanging([("•", "", item) for item in items], width, gap=1)
         case blocks.Facts(pairs):
-            yield from (Text(), _hanging([(_text(label, "dim"), _text(value)) for label, value in pairs]))
+            yield from _hanging([(label, "dim", value) for label, value in pairs], width)
         case blocks.Cards(cards):
-            rows = [
-                (_text(card.label, "dim"), Text("  ").join([_text(card.value, "bold"), _text(card.detail)]))
-                for card in cards
-            ]
-            yield from (Text(), _hanging(rows))
+            widest = max(cell_len(card.value) for card in cards)
+            rows = [(own.label, "dim", f"{_padded(own.value, widest)}  {own.detail}") for own in cards]
+            yield from _hanging(rows, width)
         case blocks.Findings(findings):
             rows = [
-                (
-                    _text(say(f"severity.{own.severity}", language), _TONES[own.severity]),
-                    _text(own.text(language)),
-                )
+                (say(f"severity.{own.severity}", language), _TONES[own.severity], own.text(language))
                 for own in findings
             ]
-            yield from (Text(), _hanging(rows))
+            yield from _hanging(rows, width)
         case blocks.Code(text):
-            yield from (Text(), *map(_text, text.split("\n")))
+            yield from (
+                [(part, "")] for line in text.split("\n") for part in chop_cells(visible(line), width)
+            )
         case blocks.Table():
             yield from _table(block, language, width)
 
 
-def _hanging(rows: list[tuple[Text, Text]]) -> Grid:
-    grid = Grid.grid(padding=(0, 2, 0, 0))
-    grid.add_column()
-    grid.add_column(overflow="fold")
-    for row in rows:
-        grid.add_row(*row)
-    return grid
+def _wrapped(text: str, width: int) -> list[str]:
+    text, width = visible(text), max(width, 2)
+    if cell_len(text) <= width:
+        return [text]
+    lines = [""]
+    for word in filter(None, _UNBROKEN.findall(text)):
+        if cell_len(lines[-1] + word.rstrip()) <= width:
+            lines[-1] += word
+        else:
+            lines += chop_cells(word.rstrip(), width)
+            lines[-1] += word[len(word.rstrip()) :]
+    return [line.rstrip() for line in lines if line]
 
 
-def _table(table: blocks.Table, language: Language, width: int) -> Iterator[RenderableType]:
-    rows = text_rows(table, language, _MOST_ROWS)
-    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for column in table.columns:
-        grid.add_column(
-            _text(column.heading), justify="left" if column.format == "text" else "right", overflow="fold"
-        )
-    for row in rows:
-        grid.add_row(*map(_text, row))
-    yield Text()
+def _padded(text: str, width: int, *, right: bool = False) -> str:
+    room = " " * (width - cell_len(text))
+    return room + text if right else text + room
+
+
+def _prose(text: str, width: int, style: str) -> Iterator[Line]:
+    return ([(line, style)] for line in _wrapped(text, min(width, _PROSE_WIDTH)))
+
+
+def _hanging(rows: Sequence[tuple[str, str, str]], width: int, gap: int = _GAP) -> Iterator[Line]:
+    """Each row is a label, the label's style, and the text beside it."""
+    indent = min(max((cell_len(visible(label)) for label, _, _ in rows), default=0), width * 2 // 5)
+    for label, style, text in rows:
+        sides = _wrapped(label, indent), _wrapped(text, min(width, _PROSE_WIDTH) - indent - gap)
+        for left, right in itertools.zip_longest(*sides, fillvalue=""):
+            yield [(_padded(left, indent + gap), style), (right, "")]
+
+
+def _table(table: blocks.Table, language: Language, width: int) -> Iterator[Line]:
+    columns, rows, note = as_text(table, language, _MOST_ROWS)
     if table.title:
-        yield _text(table.title, "bold")
-    yield grid
-    if note := table_note(table, language, _MOST_ROWS):
-        yield _text(note, "dim")
+        yield from _prose(table.title, width, "bold")
+    for panel in _panels(columns, rows, width):
+        right = [columns[place].format != "text" for place in panel]
+        heading = Row([column.heading for column in columns])
+        yield from _row(heading, panel, right, "dim")
+        yield [("─" * _span(panel), "dim")]
+        for row in rows:
+            yield from _row(row, panel, right, "")
+    if note:
+        yield from _prose(note, width, "dim")
+
+
+def _span(widths: dict[int, int]) -> int:
+    return sum(widths.values()) + _GAP * (len(widths) - 1)
+
+
+def _panels(columns: list[blocks.Column], rows: list[Row], width: int) -> list[dict[int, int]]:
+    """The width of each column shown, by its place. Numbers are never cut or broken.
+
+    To fit, words wrap, then minor columns go, and at last the table continues below itself.
+    """
+    full, whole = {}, [row for row in rows if len(row.cells) == len(columns)]
+    for place, column in enumerate(columns):
+        cells = max((cell_len(row.cells[place]) + _GAP * row.depth * (not place) for row in whole), default=0)
+        heading = cell_len(visible(column.heading))
+        full[place] = min(_WIDEST_TEXT, max(cells, heading if heading <= 12 else (heading + 6) // 2))
+    words = [place for place, column in enumerate(columns) if column.format == "text"]
+    snug = full | {place: min(full[place], _COMFORTABLE_TEXT) for place in words}
+    for place in reversed([place for place, column in enumerate(columns) if column.minor]):
+        if _span(snug) > width:
+            del snug[place]
+    panels = [{0: snug.pop(0)}]
+    for place, own in snug.items():
+        if _span(panels[-1] | {place: own}) > width + panels[0][0] // 3 and len(panels[-1]) > 1:
+            panels.append({0: panels[0][0]})
+        panels[-1][place] = own
+    return [_squeezed({place: full[place] for place in panel}, words, width) for panel in panels]
+
+
+def _squeezed(widths: dict[int, int], words: list[int], width: int) -> dict[int, int]:
+    while _span(widths) > width:
+        widest = max((place for place in words if place in widths), key=widths.__getitem__, default=None)
+        if widest is None or widths[widest] <= _NARROWEST_TEXT:
+            break
+        widths[widest] -= 1
+    return widths
+
+
+def _row(row: Row, widths: dict[int, int], right: list[bool], style: str) -> Iterator[Line]:
+    indent = " " * (_GAP * row.depth)
+    if len(row.cells) == 1:
+        yield from ([(indent + line, style)] for line in _wrapped(row.cells[0], _span(widths) - len(indent)))
+        return
+    first, *rest = _wrapped(row.cells[0], widths[0] - len(indent))
+    if rest:
+        # Further lines are set in, so that they are not taken for rows.
+        first, *rest = _wrapped(row.cells[0], widths[0] - len(indent) - _GAP)
+    names = [indent + first, *(indent + " " * _GAP + line for line in rest)]
+    cells = [names, *(_wrapped(row.cells[place], own) for place, own in widths.items() if place)]
+    for parts in itertools.zip_longest(*cells, fillvalue=""):
+        padded = (
+            _padded(part, own, right=flush)
+            for part, own, flush in zip(parts, widths.values(), right, strict=True)
+        )
+        yield [((" " * _GAP).join(padded).rstrip(), style)]

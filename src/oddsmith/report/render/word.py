@@ -22,7 +22,7 @@ from oddsmith.locales import Language, say
 from oddsmith.report import document as blocks
 from oddsmith.report.charts import canvas
 from oddsmith.report.formats import visible
-from oddsmith.report.tables import table_note, text_rows
+from oddsmith.report.tables import Row, as_text
 
 _MOST_ROWS = 300
 _TEXT_WIDTH = 6.85
@@ -131,7 +131,7 @@ def _add(word: Word, block: blocks.Leaf, language: Language) -> None:
                 _strong(paragraph, say(f"severity.{finding.severity}", language), _TONES[finding.severity])
                 paragraph.add_run(f"\t{visible(finding.text(language))}")
         case blocks.Facts(pairs):
-            rows = [[visible(label), visible(value)] for label, value in pairs]
+            rows = [Row([visible(label), visible(value)]) for label, value in pairs]
             _add_grid(word, rows, [True, True], [1.9, _TEXT_WIDTH - 1.9])
             word.add_paragraph(style="Table Text")
         case blocks.Cards(cards):
@@ -159,15 +159,17 @@ def _add_cards(word: Word, cards: Sequence[blocks.Card]) -> None:
 def _add_table(word: Word, table: blocks.Table, language: Language) -> None:
     if table.title:
         word.add_paragraph(visible(table.title), "Caption").paragraph_format.keep_with_next = True
-    rows = [[visible(column.heading) for column in table.columns], *text_rows(table, language, _MOST_ROWS)]
-    is_text = [column.format == "text" for column in table.columns]
-    header = _add_grid(word, rows, is_text, _widths(rows, is_text)).rows[0]
+    columns, body, note = as_text(table, language, _MOST_ROWS)
+    rows = [Row([visible(column.heading) for column in columns]), *body]
+    is_text = [column.format == "text" for column in columns]
+    widths = _widths([row.cells for row in rows if len(row.cells) == len(columns)], is_text)
+    header = _add_grid(word, rows, is_text, widths).rows[0]
     header._tr.get_or_add_trPr().append(_element("tblHeader"))
     for cell in header.cells:
         cell._tc.get_or_add_tcPr().append(_element("shd", val="clear", fill=canvas.WASH[1:]))
         cell.paragraphs[0].paragraph_format.keep_with_next = True
         cell.paragraphs[0].runs[0].bold = True
-    word.add_paragraph(visible(table_note(table, language, _MOST_ROWS)), "Aside")
+    word.add_paragraph(visible(note), "Aside")
 
 
 def _widths(rows: list[list[str]], is_text: list[bool]) -> list[float]:
@@ -185,7 +187,7 @@ def _widths(rows: list[list[str]], is_text: list[bool]) -> list[float]:
     return [width * _TEXT_WIDTH / sum(widths) for width in widths]
 
 
-def _add_grid(word: Word, rows: list[list[str]], is_text: list[bool], widths: list[float]) -> WordTable:
+def _add_grid(word: Word, rows: list[Row], is_text: list[bool], widths: list[float]) -> WordTable:
     table = word.add_table(1, len(widths))
     table.autofit = False
     lines = (
@@ -198,14 +200,26 @@ def _add_grid(word: Word, rows: list[list[str]], is_text: list[bool], widths: li
         column.width = cell.width = Inches(width)
         cell.paragraphs[0].style = "Table Text" if text else "Table Number"
         cell.paragraphs[0].add_run(" x")
-    # Copying one finished row is far quicker than building each cell.
     for row in rows:
-        line = copy.deepcopy(model._tr)
-        for place, text in zip(line.iter(qn("w:t")), row, strict=True):
-            place.text = text
-        model._tr.addprevious(line)
+        model._tr.addprevious(_filled(model._tr, row))
     table._tbl.remove(model._tr)
     return table
+
+
+def _filled(model: Any, row: Row) -> Any:
+    """Copying one finished row is far quicker than building each cell."""
+    line = copy.deepcopy(model)
+    first, *rest = line.tc_lst
+    paragraph = first.p_lst[0].get_or_add_pPr()
+    if len(row.cells) <= len(rest):
+        first.grid_span, paragraph.keepNext_val = len(rest) + 1, True
+        for cell in rest:
+            line.remove(cell)
+    if row.depth:
+        paragraph.ind_left = Inches(0.15 * row.depth)
+    for place, text in zip(line.iter(qn("w:t")), row.cells, strict=True):
+        place.text = text
+    return line
 
 
 def _add_charts(word: Word, charts: list[blocks.Chart], language: Language) -> None:

@@ -1,0 +1,133 @@
+"""Ticks that are chosen to fit, since no layout engine will make room for them."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from oddsmith.report.charts.canvas import fitted, inches, text_width
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Labeller: TypeAlias = Callable[[float], str]
+
+_USUAL_LABEL = 0.36
+_OVERHANG = 0.22
+_LEAST_GAP = 0.12
+
+
+def plain(value: float) -> str:
+    value = float(f"{value:.12g}")
+    if 1e4 <= abs(value) < 1e7:
+        return f"{value:,.10g}"
+    if value and not 1e-4 <= abs(value) < 1e7:
+        mantissa, exponent = f"{value:.9e}".split("e")
+        return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"
+    return f"{value:z.10g}"
+
+
+def share(value: float) -> str:
+    return f"{plain(100 * value)}%"
+
+
+def tick(
+    axes: "Axes", x: Labeller | None = plain, y: Labeller | None = plain, *, whole: bool = False
+) -> None:
+    """Call it once everything is plotted. `whole` keeps to whole numbers across; None leaves an axis alone."""
+    if y is not None:
+        limits = axes.get_ylim()
+        values = _round_values(limits, 5 if inches(axes)[1] > 2 else 3)
+        labels = list(map(y, values))
+        axes.set_yticks(values, labels)
+        _give_way(axes, max(map(text_width, labels), default=0.0) - _USUAL_LABEL)
+    if x is not None:
+        limits = axes.get_xlim()
+        choices = (_round_values(limits, count, whole) for count in (5, 4, 3, 2, 1))
+        _tick_across(axes, list(choices), x, lambda value: value)
+
+
+def log_tick(axes: "Axes", low: float, high: float) -> None:
+    """A logarithmic scale across, between these limits."""
+    axes.set_xscale("log")
+    axes.minorticks_off()
+    axes.set_xlim(low, high)
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    strides = (2, 3, 5, 10, 20, 50, 100)
+    choices = [
+        *(
+            [float(f"{digit}e{power}") for power in powers for digit in digits]
+            for digits in ((1, 2, 5), (1, 3), (1,))
+        ),
+        *([10.0**power for power in powers if power % stride == 0] for stride in strides),
+    ]
+    if high / low < 5:
+        choices = [_round_values((low, high), count) for count in (6, 4, 2)]
+    _tick_across(axes, [[own for own in values if low <= own <= high] for values in choices], plain, math.log)
+
+
+def _round_values(limits: tuple[float, float], count: int, whole: bool = False) -> list[float]:
+    from matplotlib.ticker import MaxNLocator
+
+    low, high = limits
+    slack = 1e-9 * (high - low)
+    values = MaxNLocator(count, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high)
+    return [0.0 if abs(own) < slack else own for own in values if low - slack <= own <= high + slack]
+
+
+def _tick_across(
+    axes: "Axes", choices: Sequence[list[float]], labeller: Labeller, scale: Callable[[float], float]
+) -> None:
+    """The first choice of values whose labels keep clear of one another."""
+    (low, high), width = map(scale, axes.get_xlim()), inches(axes)[0]
+    for values in choices:
+        spots = [
+            (own, (scale(own) - low) / (high - low) * width, text_width(labeller(own)) / 2) for own in values
+        ]
+        spots = [
+            (own, at, half) for own, at, half in spots if -0.5 < at - half and at + half < width + _OVERHANG
+        ]
+        pairs = itertools.pairwise(spots)
+        if all(first[1] + first[2] + _LEAST_GAP < second[1] - second[2] for first, second in pairs):
+            break
+    axes.set_xticks([own for own, _, _ in spots], [labeller(own) for own, _, _ in spots])
+
+
+def _give_way(axes: "Axes", extra: float) -> None:
+    """Narrows the axes from the left for long tick labels, leaving the axis label where it is."""
+    if extra <= 0:
+        return
+    box, width, (across, _) = axes.get_position(), inches(axes)[0], axes.yaxis.label.get_position()
+    shift = box.width * extra / width
+    axes.set_position((box.x0 + shift, box.y0, box.width - shift, box.height))
+    axes.yaxis.set_label_coords((across * width - extra) / (width - extra), 0.5)
+
+
+def key_above(axes: "Axes", handles: Sequence[Any], labels: Sequence[str], columns: int = 2) -> None:
+    room = inches(axes)[0] / columns - 0.35
+    axes.legend(
+        handles,
+        [fitted(own, room) for own in labels],
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=columns,
+        borderaxespad=0.1,
+        borderpad=0.2,
+        handlelength=1.4,
+        handletextpad=0.5,
+        columnspacing=1.2,
+    )
+
+
+def key_beside(axes: "Axes", handles: Sequence[Any], labels: Sequence[str], room: float) -> None:
+    """In a right margin of `room` inches."""
+    names = [fitted(own, room - 0.42) for own in labels]
+    axes.legend(
+        handles,
+        names,
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        handlelength=1,
+        handletextpad=0.5,
+        borderpad=0.1,
+    )

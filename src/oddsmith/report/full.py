@@ -1,0 +1,87 @@
+"""The whole report of a fit."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from oddsmith.diagnostics.overview import Diagnostics
+from oddsmith.model.fitted import Fitted
+from oddsmith.report.calculator import calculator_section
+from oddsmith.report.charts.checks import path_chart
+from oddsmith.report.charts.forest import forest_charts
+from oddsmith.report.charts.shapes import boundary_chart, curved_names, effect_chart, words_chart
+from oddsmith.report.document import Beside, Block, Document, Findings, Paragraph, Section
+from oddsmith.report.effects import Effects
+from oddsmith.report.scorecard import scorecard_sections
+from oddsmith.report.sections import estimates, opening
+from oddsmith.report.sections.checks import diagnostic_blocks
+from oddsmith.report.sections.data import data_blocks
+from oddsmith.report.sections.methods import method_blocks, reproduction_blocks
+from oddsmith.report.sections.performance import performance_blocks
+from oddsmith.report.study import Study
+from oddsmith.validation.result import Validation
+from oddsmith.validation.scheme import Scheme
+
+population_rate = lambda fitted: None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the training rows add to the record. `validation` is None where they could not support one."""
+
+    fitted: Fitted
+    diagnostics: Diagnostics
+    validation: Validation | None
+    scheme: Scheme | None
+    cutoffs: pl.DataFrame | None
+
+
+def report_document(study: Study, evidence: Evidence) -> Document:
+    record, language, result = study.record, study.language, evidence.validation
+    effects = Effects(evidence.fitted, study.level)
+
+    def section(key: str, blocks: list[Block]) -> Section:
+        return Section(key, study.say(f"section.{key}"), blocks)
+
+    sections = [section("overview", _overview(study, effects))]
+    if len(study.findings) > opening.FIRST_FINDINGS:
+        sections.append(section("findings", [Findings(study.findings)]))
+    if evidence.cutoffs is not None:
+        sections += scorecard_sections(record, evidence.cutoffs, language)
+    sections += [
+        section("effects", _effects(study, effects)),
+        section(
+            "performance",
+            performance_blocks(result, language) if result else [Paragraph(study.say("verdict.unknown"))],
+        ),
+        section("diagnostics", diagnostic_blocks(study, evidence.fitted, evidence.diagnostics)),
+        calculator_section(record, language),
+        section("data", data_blocks(study, effects)),
+        section("methods", method_blocks(study, result)),
+        section("reproduce", reproduction_blocks(study, evidence.scheme, population_rate(evidence.fitted))),
+    ]
+    return Document(opening.title(record, language), sections, language, opening.subtitle(record, language))
+
+
+def _overview(study: Study, effects: Effects) -> list[Block]:
+    record, validated = study.record, study.record.validated
+    return [
+        opening.introduction(study),
+        opening.verdict(record, validated, study.findings, study.language),
+        *(opening.cards(record, validated, study.language) if validated else []),
+        Beside(opening.strongest(study, effects), opening.first_findings(study)),
+    ]
+
+
+def _effects(study: Study, effects: Effects) -> list[Block]:
+    record, language = study.record, study.language
+    blocks: list[Block] = [words_chart(record, language)] if record.design.has_text else []
+    if not record.recipe.scaling:
+        blocks += forest_charts(effects, language)
+        if numbers := curved_names(effects):
+            blocks.append(effect_chart(effects, language))
+        if len(numbers) == len(record.design.variables) == 2:
+            blocks.append(boundary_chart(effects, language, numbers))
+    if effects.fitted.path is not None:
+        blocks.append(path_chart(effects, language))
+    return [*blocks, *estimates.coefficient_tables(study), *estimates.further_tables(study)]

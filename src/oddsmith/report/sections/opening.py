@@ -1,0 +1,217 @@
+"""The first screen: what was modelled, how good it is, the strongest effects and the findings."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from oddsmith.findings import Finding
+from oddsmith.locales import Language, say
+from oddsmith.model.record import Record, Validated
+from oddsmith.report.document import Block, Bullets, Card, Cards, Findings, Heading, Paragraph, Tone, Verdict
+from oddsmith.report.effects import Effects, event_text, telling_words
+from oddsmith.report.formats import count, number, percent, shortened, shown
+from oddsmith.report.study import Study
+from oddsmith.report.tables import sentences, span
+from oddsmith.scorecards.tables import information_table
+
+_MOST_EFFECTS, _MOST_WORDS = 4, 8
+FIRST_FINDINGS = 3
+LONGEST_NAME = 80
+
+
+def title(record: Record, language: Language) -> str:
+    kind = "scorecard" if record.recipe.scaling else record.outcome.link
+    return say(f"report.title.{kind}", language, target=shortened(record.outcome.column, LONGEST_NAME))
+
+
+def subtitle(record: Record, language: Language) -> str:
+    statistics, name, penalty = record.statistics, record.source.name, record.recipe.penalty
+    parts = [
+        name,
+        say("report.rows", language, rows=statistics.rows_used),
+        say(f"report.method.{penalty.kind if penalty else statistics.method}", language),
+    ]
+    return " · ".join(filter(None, parts))
+
+
+def introduction(study: Study) -> Paragraph:
+    record, statistics = study.record, study.record.statistics
+    values = {"variables": len(record.design.variables), "target": record.outcome.column}
+    unit = "rows" if statistics.individuals == statistics.rows_used else "individuals"
+    cases = study.say(f"report.{unit}", rows=round(statistics.individuals))
+    amount = {0: "none", 1: "one"}.get(len(record.design.variables), "several")
+    basis = study.say(f"opening.from.{amount}", **values)
+    if record.outcome.link == "binary":
+        events = statistics.class_counts[1]
+        rate = percent(events / statistics.individuals)
+        text = study.say(
+            "opening.binary",
+            event=event_text(record, study.language),
+            basis=basis,
+            cases=cases,
+            events=count(events),
+            rate=rate,
+        )
+    else:
+        text = study.say(
+            "opening.classes",
+            **values,
+            count=len(record.outcome.classes),
+            classes=record.outcome.classes,
+            basis=basis,
+            cases=cases,
+        )
+    left_out = statistics.rows_read - statistics.rows_used
+    return Paragraph(
+        sentences([text, study.say("opening.left_out", rows=left_out) if left_out else ""], study.language)
+    )
+
+
+def verdict(
+    record: Record, validated: Validated | None, findings: Sequence[Finding], language: Language
+) -> Verdict:
+    severities = [own.severity for own in findings]
+    serious, warnings = severities.count("serious"), severities.count("warning")
+    tone: Tone = "serious" if serious else "warning" if warnings else "good"
+    amount = "one" if (serious or warnings) == 1 else "several"
+    advice = say(
+        f"verdict.{tone}.{amount}" if serious or warnings else "verdict.good",
+        language,
+        count=serious or warnings,
+    )
+    area = validated.metrics.get("auc") if validated else None
+    if area is None:
+        return Verdict(
+            sentences([say("verdict.unknown", language), advice if tone != "good" else ""], language),
+            "warning" if tone == "good" else tone,
+        )
+    if (area.estimate if area.ci_low is None else area.ci_low) <= 0.5:
+        return Verdict(
+            sentences([say("verdict.chance", language), advice if tone != "good" else ""], language),
+            "serious",
+        )
+    kind = "binary" if record.outcome.link == "binary" else "classes"
+    share = f"{area.estimate:.0%}" if area.estimate < 0.99 else percent(area.estimate)
+    ranking = say(f"verdict.{kind}", language, share=share, event=event_text(record, language))
+    return Verdict(sentences([ranking, advice], language), tone)
+
+
+def cards(record: Record, validated: Validated, language: Language) -> list[Block]:
+    metrics = validated.metrics
+
+    def share(name: str) -> str:
+        return shown(metrics[name].estimate if name in metrics else None, "percent")
+
+    def with_interval(name: str) -> Card:
+        own = metrics[name]
+        limits = say("card.interval", language, span=span(own.ci_low, own.ci_high, "decimal", language))
+        detail = sentences(
+            [limits if own.ci_low is not None else "", say(f"card.{name}.detail", language)], language
+        )
+        return Card(say(f"card.{name}", language), shown(own.estimate, "decimal"), detail)
+
+    found = [with_interval(name) for name in ("auc", "calibration_slope", "macro_f1") if name in metrics]
+    if "recall" in metrics:
+        threshold = say(
+            f"card.threshold.{'default' if record.threshold.rule == 'default' else 'set'}",
+            language,
+            threshold=percent(record.threshold.value),
+        )
+        precision = say(
+            "card.precision" if "precision" in metrics else "card.none_flagged",
+            language,
+            precision=share("precision"),
+        )
+        found.append(
+            Card(say("card.recall", language), share("recall"), sentences([threshold, precision], language))
+        )
+    if "accuracy" in metrics:
+        detail = say("card.accuracy.detail", language, majority=share("majority_rate"))
+        found.append(Card(say("card.accuracy", language), share("accuracy"), detail))
+    return [Cards(found)] if found else []
+
+
+def strongest(study: Study, effects: Effects) -> list[Block]:
+    record = study.record
+    if not record.design.terms:
+        return []
+    if record.recipe.scaling:
+        leading = information_table(record).head(_MOST_EFFECTS + 1).iter_rows(named=True)
+        items = [
+            study.say("effect.points", gap=own["most_points"] - own["fewest_points"], **own)
+            for own in leading
+        ]
+        note = study.say("effect.note.points")
+    else:
+        words = _words(study) if record.design.has_text else []
+        items = words + [
+            _sentence(study, effects, row) for row in effects.strongest(_MOST_EFFECTS - len(words) // 2)
+        ]
+        kind = "binary" if record.outcome.link == "binary" else "classes"
+        note = study.say(f"effect.note.{kind}", event=event_text(record, study.language))
+    if not items:
+        return [Heading(study.say("opening.strongest")), Paragraph(study.say("effect.none"))]
+    chosen = (
+        study.say("effect.note.optimistic")
+        if record.statistics.optimistic and not record.recipe.scaling
+        else ""
+    )
+    return [
+        Heading(study.say("opening.strongest")),
+        Bullets(items),
+        Paragraph(sentences([note, chosen], study.language), aside=True),
+    ]
+
+
+def _words(study: Study) -> list[str]:
+    return [
+        study.say(
+            "effect.words",
+            event=event_text(study.record, study.language, own["class"][0]),
+            words=[study.say("report.quoted", text=word) for word in own["word"]],
+        )
+        for own in telling_words(study.record, _MOST_WORDS).partition_by("class")[:_MOST_EFFECTS]
+    ]
+
+
+def _sentence(study: Study, effects: Effects, row: dict[str, Any]) -> str:
+    outcome, (kind, values) = study.record.outcome, effects.change(row)
+    change = study.say(f"effect.{kind}", term=row["term"], **values)
+    if row["at"] is not None:
+        change = study.say("effect.at", change=change, at=row["at"])
+    odds = study.say(f"effect.odds.{outcome.link}", own=row.get("class"), reference=outcome.classes[0])
+    ratio, low, high = (row[f"odds_ratio{end}"] for end in ("", "_low", "_high"))
+    way = "lower" if ratio < 1 else "higher" if ratio < 2 else "times"
+    text = study.say(f"effect.{way}", change=change, odds=odds, amount=_amount(ratio, way))
+    if low is None or high is None:
+        return study.say("effect.alone", effect=text)
+    near, far = (high, low) if way == "lower" else (low, high)
+    return study.say(
+        f"effect.within.{way}",
+        effect=text,
+        level=f"{100 * study.level:g}",
+        near=_amount(near, way),
+        far=_amount(far, way),
+    )
+
+
+def _amount(ratio: float, way: str) -> str:
+    """A multiple or a percentage, which is never rounded to no change or to certainty."""
+    if way == "times":
+        return shown(ratio, "ratio") if ratio >= 100 or ratio < 1.05 else number(ratio, 2)
+    gap = abs(ratio - 1)
+    if math.isinf(gap) or gap > 1e4:
+        return f"{shown(100 * gap, 'ratio')}%"
+    if ratio < 1e-5:
+        return ">99.999%"
+    return percent(gap) if gap < 0.01 or ratio < 0.01 else f"{gap:,.0%}"
+
+
+def first_findings(study: Study) -> list[Block]:
+    blocks: list[Block] = [Heading(study.say("section.findings"))]
+    if not study.findings:
+        return [*blocks, Paragraph(study.say("opening.no_findings"))]
+    blocks.append(Findings(study.findings[:FIRST_FINDINGS]))
+    if more := len(study.findings[FIRST_FINDINGS:]):
+        blocks.append(Paragraph(study.say("opening.more_findings", count=more), aside=True))
+    return blocks

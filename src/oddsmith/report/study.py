@@ -1,0 +1,26 @@
+"""What a report is made from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from oddsmith.findings import Finding
+from oddsmith.inference.table import Interval
+from oddsmith.locales import Language, say
+from oddsmith.model.record import Record
+
+
+@dataclass(frozen=True)
+class Study:
+    """`tables` are the coefficients, at `level` and by `interval`, then any further tables by their keys."""
+
+    record: Record
+    findings: Sequence[Finding]
+    tables: Mapping[str, pl.DataFrame]
+    language: Language
+    level: float = 0.95
+    interval: Interval | None = None
+
+    def say(self, key: str, /, **values: object) -> str:
+        return say(key, self.language, **values)

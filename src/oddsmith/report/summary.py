@@ -1,0 +1,34 @@
+"""The summary of a model, for the terminal and the notebook."""
+
+from oddsmith.model.fitted import Fitted
+from oddsmith.report.document import Block, Document, Findings, Paragraph, Section
+from oddsmith.report.effects import Effects
+from oddsmith.report.scorecard import scorecard_summary
+from oddsmith.report.sections import estimates, opening
+from oddsmith.report.study import Study
+
+
+def summary_document(study: Study, fitted: Fitted | None = None) -> Document:
+    """What to act on comes last, where a terminal leaves it in view."""
+    record, language = study.record, study.language
+    points = scorecard_summary(record, language) if record.recipe.scaling else []
+    tables = [*points, *estimates.coefficient_tables(study), *estimates.further_tables(study)]
+    strongest = opening.strongest(study, Effects(fitted, study.level)) if fitted else []
+    sections = [
+        Section("model", "", [opening.introduction(study), *tables, estimates.fit_facts(study), *strongest]),
+        Section("performance", study.say("section.performance"), _performance(study)),
+    ]
+    if study.findings:
+        sections.append(Section("findings", study.say("section.findings"), [Findings(study.findings)]))
+    return Document(opening.title(record, language), sections, language, opening.subtitle(record, language))
+
+
+def _performance(study: Study) -> list[Block]:
+    record, validated = study.record, study.record.validated
+    if validated is None:
+        return [Paragraph(study.say("summary.not_validated"))]
+    return [
+        *opening.cards(record, validated, study.language),
+        opening.verdict(record, validated, study.findings, study.language),
+        Paragraph(study.say(f"summary.{validated.method}", rows=round(validated.rows)), aside=True),
+    ]
