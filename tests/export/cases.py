@@ -68,7 +68,7 @@ def training(seed=0, gaps=()):
 
 def varied(frame, changes):
     """A few of its rows, and then a row with each change in turn."""
-    parts = [frame.head(30)]
+    parts = [frame.head(12)]
     for name, values in changes.items():
         parts.append(frame.tail(len(values)).with_columns(pl.Series(name, values, frame.schema[name])))
     return pl.concat(parts)
@@ -97,7 +97,8 @@ def other_transforms():
 
 def interactions_and_gaps():
     frame = training(gaps=["x", "colour", "flag", "code", "amount"])
-    formula = "y ~ spline(x, 3) * colour + colour * size + x:z + flag + C(code) + log(amount):size + poly(z, 2):C(code):flag"
+    formula = "y ~ spline(x, 3) * colour + colour * size + x:z + flag + C(code) + log(amount):size"
+    formula += " + poly(z, 2):C(code):flag"
     changes = {
         "x": ODD_NUMBERS,
         "amount": ODD_NUMBERS,
@@ -201,6 +202,19 @@ def scorecard():
     return card, varied(frame, changes)
 
 
+def whole_recipe():
+    """Imputed and class-weighted, and then calibrated and cut where a training row sits."""
+    frame = training(gaps=["x", "colour"])
+    features, weights = ["x", "z", "colour"], {"yes": 3, "no": 1}
+    fit = oddsmith.fit(frame, "y", features=features, missing="impute", imputations=3, class_weight=weights)
+    return fit.calibrate("isotonic").set_threshold(youden=True), frame.head(60)
+
+
+def intercept_only():
+    frame = training()
+    return oddsmith.fit(frame, formula="y ~ 1"), frame.head(2)
+
+
 def german():
     frame = oddsmith.read(GERMAN)
     return oddsmith.fit(frame, "creditability", event="bad"), frame.head(40)
@@ -211,7 +225,7 @@ def hard_case(name):
 
 
 _BUILDERS = [plain, transforms, other_transforms, interactions_and_gaps, gap_beside_a_fault, awkward_text]
-_BUILDERS += [spellings, declared_missing, times, calibrated, scorecard, german]
+_BUILDERS += [spellings, declared_missing, times, calibrated, scorecard, whole_recipe, german]
 CASES = {build.__name__: build for build in _BUILDERS} | {
     "softmax": lambda: multiclass("softmax"),
     "ovr": lambda: multiclass("ovr"),

@@ -1,4 +1,4 @@
-"""Runs an export in the program that it is meant for. Each takes a model and rows, and gives rows of results."""
+"""Runs each export in the program that it is meant for, from a model and rows to rows of results."""
 
 import datetime as dt
 import json
@@ -60,7 +60,7 @@ def in_duckdb(model, frame):
         f"{quoted(name)}{' COLLATE NOCASE' * (dtype == pl.String)} AS {quoted(name)}"
         for name, dtype in frame.schema.items()
     )
-    with duckdb.connect() as connection:
+    with duckdb.connect(config={"threads": 1}) as connection:
         connection.register("frame", frame.to_arrow())
         connection.execute(f"CREATE TABLE {quoted(TABLE)} AS SELECT {columns} FROM frame")
         return queried(connection, model, "duckdb")
@@ -82,7 +82,8 @@ def in_postgres(connection, model, frame):
 def in_python(folder, model, frame):
     """In an interpreter that can see no installed package."""
     model.export("python", folder / "exported.py")
-    script = "import exported, json, pickle, sys; print(json.dumps([*map(exported.predict, pickle.load(sys.stdin.buffer))]))"
+    script = "import exported, json, pickle, sys; rows = pickle.load(sys.stdin.buffer); "
+    script += "print(json.dumps(list(map(exported.predict, rows))))"
     command = [sys.executable, "-S", "-E", "-B", "-c", script]
     rows = pickle.dumps(frame.to_dicts())
     return json.loads(
@@ -101,7 +102,9 @@ def in_onnx(model, frame):
 
     content, frame = model.export("onnx"), in_seconds(frame)
     onnx.checker.check_model(content, full_check=True)
-    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     feed = {
         own.name: np.array(frame[own.name].fill_null("").to_list(), object)
         if own.type == "tensor(string)"
@@ -117,8 +120,9 @@ def in_pmml(model, frame):
     import pypmml
 
     scorer = pypmml.Model.fromString(model.export("pmml"))
-    rows = [{name: own for name, own in row.items() if own == own} for row in in_seconds(frame).to_dicts()]
-    return [dict(scorer.predict(row)) for row in rows]
+    rows = in_seconds(frame).fill_nan(None).to_dicts()
+    # One call, as JSON, in which a number too large for a double stands for infinity.
+    return json.loads(scorer.predict(json.dumps(rows).replace("Infinity", "1e999")))
 
 
 def assert_same(results, expected):

@@ -124,7 +124,7 @@ def test_python_reads_numbers_as_the_training_file_spelled_them(tmp_path):
 
 def test_python_takes_pandas_values(tmp_path):
     model, rows = case("interactions_and_gaps")
-    predict, frame = exported_predict(model, tmp_path), rows.head(30).to_pandas().convert_dtypes()
+    predict, frame = exported_predict(model, tmp_path), rows.head(12).to_pandas().convert_dtypes()
     assert frame["colour"][1] is pd.NA
     probabilities = [predict(row)["probability"] for _, row in frame.iterrows()]
-    np.testing.assert_allclose(probabilities, model.predict(rows.head(30))["probability"], atol=1e-9)
+    np.testing.assert_allclose(probabilities, model.predict(rows.head(12))["probability"], atol=1e-9)

@@ -14,7 +14,7 @@ from oddsmith.api.model import Model
 from oddsmith.export.dialects import DIALECTS
 from oddsmith.measures.calibrators import Isotonic
 from tests.export import engines
-from tests.export.cases import case, training
+from tests.export.cases import case, intercept_only, training
 
 databases = pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres"], indirect=True)
 
@@ -29,7 +29,8 @@ def test_every_dialect_parses_back_with_its_text_intact(dialect):
     (query,) = sqlglot.parse(model.export("sql", dialect=dialect), read=dialect)
     texts = {own.name for own in query.find_all(exp.Literal, exp.National)}
     assert {name.lower() for name in model._record.design.variables['it\'s "x"'].levels} <= texts
-    assert set(model._record.design.variables) <= {own.name for own in query.find_all(exp.Column)}
+    # BigQuery allows no dot in a column's name.
+    assert model._record.design.variables.keys() - {"a.b"} <= {own.name for own in query.find_all(exp.Column)}
 
 
 @pytest.mark.parametrize("dialect", [name for name, own in DIALECTS.items() if own.date])
@@ -47,20 +48,30 @@ def test_tsql_has_national_literals():
     assert "N'北京'" in case("awkward_text")[0].export("sql", dialect="tsql")
 
 
+@pytest.mark.slow
 @databases
 def test_more_terms_than_an_expression_may_be_deep(engine):
     random = np.random.default_rng(0)
-    frame = pl.DataFrame(random.normal(size=(60, 1100))).with_columns(y=random.integers(0, 2, 60))
+    frame = pl.DataFrame(random.normal(size=(60, 1100)).astype(np.float32)).with_columns(
+        y=random.integers(0, 2, 60)
+    )
     assert_scores(engine, oddsmith.fit(frame, "y", penalty=oddsmith.Penalty("ridge", 5.0)), frame.head(3))
 
 
 @databases
 def test_long_chains_of_steps_stay_small(engine):
     frame = training()
-    record = oddsmith.fit(frame, formula="y ~ poly(x, 14) + spline(z, 8)")._record
+    record = oddsmith.fit(
+        frame, formula="y ~ poly(x, 14) + spline(z, 8)", penalty=oddsmith.Penalty("ridge", 0.01)
+    )._record
     knots = np.linspace(-4, 4, 300)
     model = Model(replace(record, calibration=[Isotonic(knots.tolist(), np.sinh(knots / 2).tolist())]))
     assert_scores(engine, model, frame.head(20))
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgres", "python", "pmml"], indirect=True)
+def test_a_model_with_only_an_intercept(engine):
+    assert_scores(engine, *intercept_only())
 
 
 def test_too_many_columns_are_refused_with_the_alternative():

@@ -35,7 +35,7 @@ def export(
     chosen = format or EXTENSIONS.get(out.suffix.lower() if out else "")
     if chosen is None:
         raise OddsmithError(
-            f"Give --format (sql, python, onnx or pmml), or an --out that ends in one of {listed(EXTENSIONS)}."
+            f"Give --format (sql, python, onnx or pmml), or an --out ending in one of {listed(EXTENSIONS)}."
         )
     if out is not None:
         out = check_writable(out, force=force, inputs=[model])

@@ -61,7 +61,7 @@ def describe(record: Record) -> Description:
     for term in design.terms:
         if term.is_text:
             raise OddsmithError(
-                f'The free text in "{term.name}" cannot be exported: no export format can split it into words '
+                f'The free text in "{term.name}" cannot be exported: no format can split it into words '
                 "as the model does. Score with predict (oddsmith score), or fit without text= (--text)."
             )
     tracer = Tracer(design)

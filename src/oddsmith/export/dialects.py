@@ -14,6 +14,7 @@ _ALIASES = {"postgresql": "postgres", "mssql": "tsql", "sqlserver": "tsql", "mar
 _NOT_SQL = {"dax", "prql", "solr", "tableau"}
 # Space, tab, line ends, and the no-break and ideographic spaces.
 _BLANKS = (32, 9, 10, 13, 160, 12288)
+_LARGEST_ORACLE_NUMBER = 1e126
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Dialect:
 
     def literal(self, value: float) -> Any:
         """With an exponent where digits alone would be a decimal of limited precision."""
+        if self.name == "oracle" and abs(value) >= _LARGEST_ORACLE_NUMBER:
+            return self.written(f"TO_BINARY_DOUBLE('{value!r}')")
         digits, is_exact = repr(abs(value)), self.name in ("sqlite", "postgres")
         number = exp.Literal.number(digits if "e" in digits or is_exact else f"{digits}e0")
         return exp.Neg(this=number) if value < 0 else number
@@ -57,6 +60,12 @@ class Dialect:
 
     def string(self, text: str) -> Any:
         return exp.National(this=text) if self.name in ("tsql", "fabric") else exp.Literal.string(text)
+
+    def label(self, value: str | float) -> Any:
+        if isinstance(value, str):
+            return self.string(value)
+        lacks_booleans = self.name in ("tsql", "fabric", "oracle")
+        return exp.convert(int(value) if isinstance(value, bool) and lacks_booleans else value)
 
     def written(self, template: str, *parts: Any) -> Any:
         """The template, left as it stands, with the parts filled in."""

@@ -39,7 +39,7 @@ def export_record(
         raise OddsmithError(f'"{path}" is named like another format than "{format}". Change one of the two.')
     if format in _PACKAGES and find_spec(_PACKAGES[format]) is None:
         raise OddsmithError(
-            f'Exporting as "{format}" needs the package {_PACKAGES[format]}: pip install "oddsmith[{format}]".'
+            f'The format "{format}" needs the package {_PACKAGES[format]}: pip install "oddsmith[{format}]".'
         )
     content = _content(record, format, dialect, table, [keep] if isinstance(keep, str) else keep or [])
     if path is not None:

@@ -175,14 +175,14 @@ def named_steps(
     for own in nodes:
         uses.update(own.operands * (2 if own.operation in repeats else 1))
     # A condition is not a value in every SQL dialect.
-    inline = ("constant", "less", "at_most", "equal", "is_missing")
+    conditions = ("less", "at_most", "equal", "is_missing")
     return {
         own: names.fresh(_identifier(own.name or "step"))
         for own in nodes
-        if own.operation not in inline and (own.name or uses[own] > 1)
+        if own.name or (uses[own] > 1 and own.operands and own.operation not in conditions)
     }
 
 
 def _identifier(name: str) -> str:
-    """Plain and short enough for every language. `name` starts with a prefix, which keeps it from being a keyword."""
-    return re.sub("[^a-z0-9]+", "_", re.sub(r"[^\0-~]+", "col", name.lower()))[:26]
+    """Plain and short enough for every language. Names have prefixes, so none is a keyword."""
+    return re.sub("[^a-z0-9]+", "_", re.sub(r"[^\0-~]+", "col", name.lower()))[:28]

@@ -24,7 +24,7 @@ _LOWER_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 @dataclass(frozen=True)
 class Input:
-    """A column read as a number: a date in seconds since 1970, a boolean as 0 or 1, text as its level's place.
+    """A column read as a number: a date in seconds since 1970, a boolean as 0 or 1, a level as its place.
 
     An unseen level reads as NO_SUCH_LEVEL, and any other unreadable value as infinite.
 

@@ -39,7 +39,8 @@ def sql_text(description: Description, dialect: str, table: str | Sequence[str],
     repeating: list[Operation] = ["within", "steps", "table"]
     repeating += ["flush"] if chosen.stops_at_underflow else []
     writer = _Writer(chosen, named_steps(description.results, names, repeating))
-    source = exp.table_(*reversed(parts), quoted=True).as_(_SOURCE, table=True)
+    path = (exp.to_identifier(part, quoted=True) for part in reversed(parts))
+    source = exp.Table(**dict(zip(("this", "db", "catalog"), path, strict=False))).as_(_SOURCE, table=True)
     inner = _staged(writer, description.results, kept, source, names)
     columns = [exp.column(alias).as_(name, quoted=True) for name, alias in kept.items()]
     columns += [writer.output(own).as_(own.name, quoted=True, copy=False) for own in description.outputs]
@@ -117,13 +118,9 @@ class _Writer:
         if output.is_whole:
             return exp.cast(self.value(output.value), "bigint")
         if output.labels is None:
-            return self.value(output.value)
-        labels = [
-            self.dialect.string(own) if isinstance(own, str) else exp.convert(own) for own in output.labels
-        ]
-        return _case(
-            [(exp.convert(at), own) for at, own in enumerate(labels)], subject=self.value(output.value)
-        )
+            return _double(self.value(output.value))
+        cases = [(exp.convert(at), self.dialect.label(own)) for at, own in enumerate(output.labels)]
+        return _case(cases, subject=self.value(output.value))
 
     def value(self, own: Node) -> Any:
         return exp.column(self.steps[own]) if own in self.steps else self.computed(own)
@@ -131,7 +128,7 @@ class _Writer:
     def computed(self, own: Node) -> Any:
         operation, operands = own.operation, own.operands
         if operation in _ARITHMETIC:
-            kind, values = _ARITHMETIC[operation], map(self.value, operands)
+            kind, values = _ARITHMETIC[operation], list(map(self.value, operands))
             wrapped = (exp.Paren(this=one) if isinstance(one, exp.Binary) else one for one in values)
             options = {"typed": True} if operation == "divide" else {}
             return reduce(lambda left, right: kind(this=left, expression=right, **options), wrapped)
@@ -200,7 +197,10 @@ class _Writer:
         value = self._number(source)
         if not (source.allows_gaps and (self.dialect.holds_anything or source.kind == "boolean")):
             return value
-        is_gap = self._among(exp.Lower(this=self._text(source)), sorted(MISSING_WORDS))
+        text, words = self._text(source), sorted(MISSING_WORDS)
+        is_gap = (
+            self._among(exp.Lower(this=text), words) if self.dialect.holds_anything else text.is_(exp.Null())
+        )
         unreadable = _case([(is_gap.not_(), self.dialect.literal(HUGE))])
         return exp.Coalesce(this=value, expressions=[unreadable])
 
@@ -214,8 +214,8 @@ class _Writer:
             return dialect.written(dialect.number, column) if dialect.number else _double(column)
         if dialect.date is None:
             raise OddsmithError(
-                f'The date column "{source.name}" cannot be exported for {dialect.name}. Fit on a number, such '
-                "as the days since a fixed date, and compute that in the database."
+                f'The date column "{source.name}" cannot be exported for {dialect.name}. Fit on a number, '
+                "such as the days since a fixed date, and compute that in the database."
             )
         return dialect.written(dialect.date, column)
 

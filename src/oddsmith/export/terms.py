@@ -14,7 +14,7 @@ from oddsmith.arrays import Floats
 from oddsmith.design.bins import Bins
 from oddsmith.design.factors import LARGEST, Category, Curve, Function, Number, applied_name, transformed
 from oddsmith.design.terms import Design, Term
-from oddsmith.export.graph import HUGE, NULL, Node, Operand, apply, choose, steps, table, total, within
+from oddsmith.export.graph import HUGE, NULL, Node, Operand, apply, choose, node, steps, table, total, within
 from oddsmith.export.inputs import Input
 
 # EXP of anything lower underflows, which some databases treat as an error.
@@ -45,7 +45,7 @@ class Column:
 def column_of(source: Input) -> Column:
     read = Node("input", data=source, name=f"in_{source.name}")
     value = choose([(apply("equal", read, code), NULL) for code in source.missing_numbers], read)
-    return Column(source, value, within(value))
+    return Column(source, value, within(value).named(f"finite_{source.name}"))
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Traced:
             )
             combination = self._by_cell(np.arange(len(self.positions), dtype=np.float64))
             columns = [
-                choose([(apply("equal", combination, cell), (self.products or [1.0])[product])], 0.0)
+                choose([(apply("equal", combination, cell), (self.products or [node(1.0)])[product])], 0.0)
                 for _, cell, product in places
             ]
         return [self.or_average(own, mean) for own, mean in zip(columns, averages, strict=True)]
@@ -178,20 +178,18 @@ class Tracer:
         variable, shape = column.input.variable, replace(curve, function=None)
         ends = transformed(np.array([variable.low, variable.high]), curve.function)
         ends = np.where(np.isfinite(ends), ends, 0.0)
-        x = within(
-            column.value if curve.function is None else _applied(curve.function, column.finite), self._largest
-        )
+        name = applied_name(curve.column, curve.function)
+        x = column.value if curve.function is None else _applied(curve.function, column.finite)
+        x = within(x, self._largest).named(f"valid_{name}")
         if not isinstance(shape, Number):
             low, high = _reach(shape, ends.mean(), self._largest)
             x = choose([(apply("less", x, low), NULL), (apply("at_most", x, high), x)])
-        negligible = 10.0 ** (round(math.log10(np.abs(ends).max() or 1.0)) - 20)
-        return shape.basis(
-            apply("flush", x, data=negligible).named(f"x_{applied_name(curve.column, curve.function)}")
-        )
+        negligible = float(f"1e{round(math.log10(np.abs(ends).max() or 1.0)) - 20}")
+        return shape.basis(apply("flush", x, data=negligible))
 
 
 def _reach(curve: Curve, middle: float, largest: float) -> list[float]:
-    """The lowest and highest values at which no column of the curve is beyond `largest`, found by bisection."""
+    """The lowest and highest values at which no column of the curve is beyond `largest`, by bisection."""
     sides, near, far = np.array([-1.0, 1.0]), np.full(2, -300.0), np.full(2, 300.0)
     with np.errstate(all="ignore"):
         for _ in range(60):

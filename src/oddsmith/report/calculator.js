@@ -51,6 +51,9 @@
     return made;
   }
 
+  // Lets a long name break after an underscore.
+  const breakable = (name) => name.split(/(?<=_)/).flatMap((part) => [part, element("wbr", {})]);
+
   function control(field) {
     if (!field.options) {
       const placeholder = field.optional ? words.missing : "";
@@ -119,7 +122,7 @@
       const cells = row.values.map((value) => element("td", {}, figure(value, signed(value))));
       const drawn = rows.includes(row) ? [bar(row.values[0] / largest)] : [];
       if (hasBars) cells.unshift(element("td", { className: "calc-bar" }, ...drawn));
-      return element("tr", {}, element("td", { className: "words" }, row.name), ...cells);
+      return element("tr", {}, element("td", { className: "words" }, ...breakable(row.name)), ...cells);
     };
     const headings = model.headings.map((name) => element("th", { colSpan: hasBars ? 2 : 1 }, name));
     return element(
@@ -133,7 +136,9 @@
 
   const inputs = model.fields.map(control);
   const hints = model.fields.map(() => element("small", {}));
-  const labels = model.fields.map((field, at) => element("label", {}, element("span", {}, field.name), inputs[at], hints[at]));
+  const labels = model.fields.map((field, at) =>
+    element("label", {}, element("span", {}, ...breakable(field.name)), inputs[at], hints[at]),
+  );
   const form = element("div", { className: "calc-form" }, ...labels);
   const cards = element("dl", { className: "cards", ariaLive: "polite" });
   const details = element("div", { className: "calc-details scroll" });

@@ -57,59 +57,54 @@ def calculator_section(record: Record, language: Language) -> Section:
         f'<style>{style}</style><div class="calc"><script type="application/json">{data.decode()}</script>'
         f"<noscript>{say('calculator.no_script', language)}</noscript><script>{script}</script></div>"
     )
-    notes = [
-        "contributions_note",
-        *(["no_interval"] if scorer.covariance is not None and not has_interval else []),
-    ]
-    return section(
-        Paragraph(say("calculator.introduction", language)),
-        Html(markup),
-        *(Paragraph(say(f"calculator.{note}", language), aside=True) for note in notes),
-    )
+    notes = [say("calculator.contributions_note", language)]
+    if record.outcome.link != "binary" and record.equations != record.outcome.classes:
+        notes.append(say("calculator.against", language, reference=record.outcome.classes[0]))
+    if scorer.covariance is not None and not has_interval:
+        notes.append(say("calculator.no_interval", language))
+    introduction = Paragraph(say("calculator.introduction", language))
+    return section(introduction, Html(markup), *(Paragraph(note, aside=True) for note in notes))
 
 
 def _data(description: Description, has_interval: bool, language: Language) -> dict[str, Any]:
-    record = description.scorer.record
+    scorer, record = description.scorer, description.scorer.record
     limits = interval(description, _LEVEL) if has_interval else []
     rows = _contributions(description, language)
-    nodes, places = encoded(
-        description, [*description.results, *limits, *(own for _, row in rows for own in row)]
-    )
-    classes = record.outcome.classes[1:] if record.outcome.link == "binary" else record.outcome.classes
-    titles = [say("calculator.probability", language, outcome=visible(name)) for name in classes]
-    titles += [say("calculator.decision", language), say("calculator.score", language)]
-    cards = [
-        {
-            "name": output.name,
-            "title": title,
-            "node": places[output.value],
-            "labels": output.labels and list(map(visible, record.outcome.classes)),
-            "whole": output.is_whole,
-        }
-        for output, title in zip(description.outputs, titles, strict=False)
-    ]
+    parts = [own for _, row in rows for own in row]
+    nodes, places = encoded(description, [*description.results, *limits, *parts])
+    cards = _cards(description, places, language)
     if limits:
-        cards[0] |= {
-            "limits": [places[own] for own in limits],
-            "detail": say("calculator.interval", language, level=_LEVEL),
-        }
-    if record.outcome.link == "binary":
-        cards[1]["detail"] = say("calculator.threshold", language, threshold=percent(record.threshold.value))
+        detail = say("calculator.interval", language, level=_LEVEL)
+        cards[0] |= {"limits": [places[own] for own in limits], "detail": detail}
     is_binary = record.outcome.link == "binary"
+    headings = [say("calculator.contribution", language)] if is_binary else record.equations
     return {
         "nodes": nodes,
-        "fields": [_field(description.scorer, source, language) for source in description.inputs],
+        "fields": [_field(scorer, source, language) for source in description.inputs],
         "cards": cards,
-        "headings": [say("calculator.contribution", language)]
-        if is_binary
-        else list(map(visible, record.equations)),
-        "baseline": {
-            "name": say("calculator.baseline", language),
-            "values": description.scorer.baseline.tolist(),
-        },
+        "headings": list(map(visible, headings)),
+        "baseline": {"name": say("calculator.baseline", language), "values": scorer.baseline.tolist()},
         "rows": [{"name": visible(name), "nodes": [places[own] for own in row]} for name, row in rows],
         "words": {word: say(f"calculator.{word}", language) for word in _WORDS},
     }
+
+
+def _cards(description: Description, places: dict[Node, int], language: Language) -> list[dict[str, Any]]:
+    """One for each output: the probabilities, the decision and, for a scorecard, the score."""
+    record = description.scorer.record
+    outcome, classes = record.outcome, list(map(visible, record.outcome.classes))
+    decision: dict[str, Any] = {"title": say("calculator.decision", language), "labels": classes}
+    if outcome.link == "binary":
+        decision["detail"] = say("calculator.threshold", language, threshold=percent(record.threshold.value))
+        classes = [visible(f"{outcome.column} = {outcome.event}")]
+    cards: list[dict[str, Any]] = [
+        {"title": say("calculator.probability", language, outcome=own)} for own in classes
+    ]
+    cards += [decision, {"title": say("calculator.score", language), "whole": True}]
+    return [
+        card | {"name": output.name, "node": places[output.value]}
+        for card, output in zip(cards, description.outputs, strict=False)
+    ]
 
 
 def _contributions(description: Description, language: Language) -> list[tuple[str, list[Node]]]:
@@ -117,9 +112,8 @@ def _contributions(description: Description, language: Language) -> list[tuple[s
     if description.offset:
         rows.append((say("calculator.offset", language), [description.offset] * len(log_odds)))
     if calibration := description.scorer.record.calibration:
-        rows.append(
-            (say("calculator.calibration", language), [calibrate(log_odds[0], calibration) - log_odds[0]])
-        )
+        change = calibrate(log_odds[0], calibration) - log_odds[0]
+        rows.append((say("calculator.calibration", language), [change]))
     return rows
 
 
@@ -135,21 +129,18 @@ def _field(scorer: Scorer, source: Input, language: Language) -> dict[str, Any]:
         return field | {"options": [(0, "false"), (1, "true")]}
     if variable.low is None or variable.high is None:
         return field | {"start": "0"}
-    ends, start = (variable.low, variable.high), _typical(scorer, source)
+    ends, start = (float(variable.low), float(variable.high)), _typical(scorer, source)
     if source.kind == "date":
         low, high = (f"{_moment(own):%Y-%m-%d}" for own in ends)
-        is_daily = not any(own % 86_400 for own in ends)
-        start_text = _moment(start).isoformat()[: 10 if is_daily else 19]
-        field |= {"type": "date" if is_daily else "datetime-local", "start": start_text}
+        kind, length = ("datetime-local", 19) if any(own % 86_400 for own in ends) else ("date", 10)
+        field |= {"type": kind, "start": _moment(start).isoformat()[:length]}
     else:
-        low, high = map(exact, ends)
-        digits = 0 if all(float(own).is_integer() for own in ends) and ends[1] > ends[0] + 1 else None
-        digits = 2 - math.floor(math.log10(ends[1] - ends[0] or 1)) if digits is None else digits
+        is_whole = all(own.is_integer() for own in ends)
+        digits = 0 if is_whole else 2 - math.floor(math.log10(ends[1] - ends[0] or 1))
+        low, high = (exact(round(own, digits + 1)) for own in ends)
         field["start"] = repr(round(float(start), digits)).removesuffix(".0")
-    return field | {
-        "hint": say("calculator.range", language, low=low, high=high),
-        "usual": usual_range(variable),
-    }
+    hint = say("calculator.range", language, low=low, high=high)
+    return field | {"hint": hint, "usual": usual_range(variable)}
 
 
 def _typical(scorer: Scorer, source: Input) -> float:
