@@ -4,16 +4,16 @@ CONSTRAINTS ?= constraints.txt
 BIN := $(VENV)/bin
 INSTALL = -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-all test-lowest lint docs bench
+.PHONY: demo test test-slow test-lowest lint docs bench
 
 demo: $(VENV)/.base
 	$(BIN)/oddsmith demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n auto --dist loadfile -m "not slow" $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal -m "not slow" $(ARGS)
 
-test-all: $(VENV)/.dev
-	$(BIN)/pytest -n auto --dist loadfile $(ARGS)
+test-slow: $(VENV)/.dev
+	$(BIN)/pytest -n auto --dist worksteal -m slow $(ARGS)
 
 test-lowest:
 	$(MAKE) test VENV=.venv-lowest CONSTRAINTS=constraints-lowest.txt

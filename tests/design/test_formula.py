@@ -12,7 +12,9 @@ DATA = loans().select(*FEATURES, "y")
 
 
 def terms(formula, data=DATA):
-    return oddsmith.fit(data, formula=formula).coefficients()["term"].unique(maintain_order=True).to_list()[1:]
+    return (
+        oddsmith.fit(data, formula=formula).coefficients()["term"].unique(maintain_order=True).to_list()[1:]
+    )
 
 
 @pytest.mark.parametrize(
@@ -30,8 +32,15 @@ def test_terms(formula, expected):
 
 
 def test_any_name():
-    data = DATA.rename({"y": "是否 违约", "age": "30天年龄", "income": "a b", "region": "class", "plan": "a_b"})
-    assert terms("`是否 违约` ~ poly(30天年龄, 2) + log(`a b`) + C(class) + `a_b`", data) == ["30天年龄", "log(a b)", "class", "a_b"]
+    data = DATA.rename(
+        {"y": "是否 违约", "age": "30天年龄", "income": "a b", "region": "class", "plan": "a_b"}
+    )
+    assert terms("`是否 违约` ~ poly(30天年龄, 2) + log(`a b`) + C(class) + `a_b`", data) == [
+        "30天年龄",
+        "log(a b)",
+        "class",
+        "a_b",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -42,7 +51,10 @@ def test_any_name():
         ("y ~ plan:age + region", None),
         ("y ~ plan / age", None),
         ("y ~ poly(age, 3) * plan", "y ~ (age + I(age**2) + I(age**3)) * plan"),
-        ("y ~ spline(log(income), knots=[9.5, 10.5], boundary=[9, 11])", "y ~ cr(np.log(income), knots=[9.5, 10.5], lower_bound=9, upper_bound=11) - 1"),
+        (
+            "y ~ spline(log(income), knots=[9.5, 10.5], boundary=[9, 11])",
+            "y ~ cr(np.log(income), knots=[9.5, 10.5], lower_bound=9, upper_bound=11) - 1",
+        ),
         ("y ~ spline(age, 3)", "y ~ cr(age, knots=np.quantile(age, [1 / 3, 2 / 3])) - 1"),
     ],
 )

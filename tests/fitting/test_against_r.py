@@ -109,7 +109,8 @@ def test_interactions():
 
 def test_natural_spline():
     case = reference("birthwt_interaction_spline")
-    formula = "low ~ age + C(race) + smoke + ht + age:smoke + C(race):smoke + spline(lwt, knots=[115, 132], boundary=[80, 250])"
+    spline = "spline(lwt, knots=[115, 132], boundary=[80, 250])"
+    formula = f"low ~ age + C(race) + smoke + ht + age:smoke + C(race):smoke + {spline}"
     fit = oddsmith.fit(r_data("MASS", "birthwt"), formula=formula)
     assert_same_fit(
         fit,

@@ -20,7 +20,9 @@ def found(fit, code):
 
 
 def with_row(column, value, row=3):
-    return PLAIN.with_columns(pl.when(pl.int_range(pl.len()) == row).then(pl.lit(value)).otherwise(column).alias(column))
+    return PLAIN.with_columns(
+        pl.when(pl.int_range(pl.len()) == row).then(pl.lit(value)).otherwise(column).alias(column)
+    )
 
 
 @pytest.mark.parametrize(
@@ -50,7 +52,11 @@ def test_event(values, event):
         (PLAIN, {"weights": "age"}, "Say what the weights are"),
         (PLAIN, {"target": "age", "trials": "y"}, "more than the trials"),
         (PLAIN.head(6), {}, "6 rows cannot support"),
-        (loans(12_000), {"features": "income", "categorical": "income"}, r'"income" has 12,000 levels.*pool_rare'),
+        (
+            loans(12_000),
+            {"features": "income", "categorical": "income"},
+            r'"income" has 12,000 levels.*pool_rare',
+        ),
         (with_row("age", None), {"missing": "error"}, r"missing in age \(1\)"),
         (PLAIN, {"reference": {"plan": "gold"}}, "Available: basic, plus, pro"),
         (PLAIN, {"method": "bayes"}, "method must be one of"),
@@ -99,7 +105,9 @@ def test_rare_levels_are_pooled_without_the_outcome():
     assert found(oddsmith.fit(data, "y"), "rare_levels")[0].columns == ["plan"]
     by_hand = data.with_columns(pl.col("plan").replace({"x": "(Other)", "z": "(Other)"}))
     pooled = oddsmith.fit(data, "y", pool_rare=10)
-    assert_same_table(pooled.coefficients(), oddsmith.fit(by_hand, "y", reference={"plan": "basic"}).coefficients())
+    assert_same_table(
+        pooled.coefficients(), oddsmith.fit(by_hand, "y", reference={"plan": "basic"}).coefficients()
+    )
     assert pooled.predict(data).equals(pooled.predict(by_hand))
 
 
@@ -115,7 +123,9 @@ def test_aliasing_is_decided_at_1e_minus_9(noise, dropped):
     x, z, extra = np.random.default_rng(0).normal(size=(3, len(PLAIN)))
     fit = oddsmith.fit(PLAIN.select("y", x=x, z=z, total=x + z + noise * extra), "y")
     if dropped:
-        assert [(own.columns, own.values["repeats"]) for own in found(fit, "aliased")] == [(["total"], ["x", "z"])]
+        assert [(own.columns, own.values["repeats"]) for own in found(fit, "aliased")] == [
+            (["total"], ["x", "z"])
+        ]
         assert len(fit.predict({"x": 0.0, "z": 1.0})) == 1
     else:
         oracle = sm.Logit(PLAIN["y"].to_numpy(), sm.add_constant(np.column_stack([x, z, extra]))).fit(disp=0)
@@ -129,10 +139,15 @@ def test_separation_by_a_combination(rows, ties):
     a, b, noise = rng.integers(-20, 20, (3, rows)).astype(float)
     total = a + 2 * b + (0 if ties else 0.5)
     total[:8], a[:8] = (total[:8] * (not ties)), (-2 * b[:8] if ties else a[:8])
-    data = pl.DataFrame({"a": a, "noise": noise, "b": b, "y": np.where(total == 0, np.arange(rows) % 2, total > 0)})
+    data = pl.DataFrame(
+        {"a": a, "noise": noise, "b": b, "y": np.where(total == 0, np.arange(rows) % 2, total > 0)}
+    )
     fit = oddsmith.fit(data, "y")
     (finding,) = found(fit, "separation")
-    assert (finding.columns, finding.variant) == (["a", "b"], "quasi_together" if ties else "complete_together")
+    assert (finding.columns, finding.variant) == (
+        ["a", "b"],
+        "quasi_together" if ties else "complete_together",
+    )
     assert fit.statistics()["method"] == "firth"
     with pytest.raises(OddsmithError, match="firth"):
         oddsmith.fit(data, "y", method="ml")

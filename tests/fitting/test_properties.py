@@ -14,7 +14,9 @@ SEEDS = range(3)
 
 
 def table(data, **options):
-    return oddsmith.fit(data, options.pop("target", "y"), **{"features": FEATURES} | options).coefficients(interval="wald")
+    return oddsmith.fit(data, options.pop("target", "y"), **{"features": FEATURES} | options).coefficients(
+        interval="wald"
+    )
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -22,7 +24,9 @@ def table(data, **options):
 def test_order_of_rows_and_columns(seed, method):
     data, rng = loans(seed=seed), np.random.default_rng(seed)
     shuffled = data[rng.permutation(len(data))]
-    assert_same_table(table(shuffled, features=rng.permutation(FEATURES), method=method), table(data, method=method))
+    assert_same_table(
+        table(shuffled, features=rng.permutation(FEATURES), method=method), table(data, method=method)
+    )
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -60,7 +64,9 @@ def test_thread_count(monkeypatch):
 def test_frequency_weights_equal_repeated_rows(seed, options):
     data = loans(300, seed)
     repeated = data[np.repeat(np.arange(len(data)), data["count"])]
-    assert_same_table(table(data, weights="count", weight_type="frequency", **options), table(repeated, **options))
+    assert_same_table(
+        table(data, weights="count", weight_type="frequency", **options), table(repeated, **options)
+    )
 
 
 def test_sampling_weights_have_no_scale():
@@ -75,7 +81,10 @@ def test_kinds_of_table(kind):
 
 def test_later_edits_to_the_table_change_nothing(tmp_path):
     data = loans().to_pandas()
-    untouched, fit = oddsmith.fit(data.copy(), "y", features=FEATURES), oddsmith.fit(data, "y", features=FEATURES)
+    untouched, fit = (
+        oddsmith.fit(data.copy(), "y", features=FEATURES),
+        oddsmith.fit(data, "y", features=FEATURES),
+    )
     data.loc[:, "income"] = 0.0
     data.iloc[:300, data.columns.get_loc("y")] = 1
     fit.save(tmp_path / "edited.json")
@@ -89,7 +98,9 @@ def test_compiled_route_equals_statsmodels(monkeypatch, sort, dtype):
     """Large enough to start from a subsample, which misses the rare level."""
     monkeypatch.setattr(columns, "SMALL_CELLS", 0)
     data = loans(40_000).with_columns(pl.col("age", "income").cast(dtype))
-    data = data.with_columns(plan=pl.when(pl.int_range(pl.len()).is_between(100, 120)).then(pl.lit("rare")).otherwise("plan"))
+    data = data.with_columns(
+        plan=pl.when(pl.int_range(pl.len()).is_between(100, 120)).then(pl.lit("rare")).otherwise("plan")
+    )
     exact = data.with_columns(pl.col("age", "income").cast(pl.Float64)).to_pandas()
     oracle = smf.logit("y ~ plan + region + age + income", exact).fit(disp=0, tol=1e-13)
     ours = table(data.sort(sort) if sort else data, features=["plan", "region", "age", "income"])
@@ -99,13 +110,23 @@ def test_compiled_route_equals_statsmodels(monkeypatch, sort, dtype):
 
 @pytest.mark.parametrize(
     "options",
-    [{"method": "firth"}, {"covariance": "HC3"}, {"cluster": "branch"}, {"target": "grade", "multiclass": "softmax"}],
+    [
+        {"method": "firth"},
+        {"covariance": "HC3"},
+        {"cluster": "branch"},
+        {"target": "grade", "multiclass": "softmax"},
+    ],
     ids=str,
 )
 def test_compiled_route_equals_the_dense_one(monkeypatch, options):
     """With an aliased column and an ill-conditioned one, which both routes must rebase."""
-    data = loans(2000).with_columns(year=pl.col("age") + 20_000, twice=2 * pl.col("income") + (pl.col("plan") == "pro"))
-    data, options = data.with_columns(square=pl.col("year") ** 2), options | {"features": ["year", "square", "income", "plan", "twice", "region"]}
+    data = loans(2000).with_columns(
+        year=pl.col("age") + 20_000, twice=2 * pl.col("income") + (pl.col("plan") == "pro")
+    )
+    data, options = (
+        data.with_columns(square=pl.col("year") ** 2),
+        options | {"features": ["year", "square", "income", "plan", "twice", "region"]},
+    )
     dense = table(data, **options)
     monkeypatch.setattr(columns, "SMALL_CELLS", 0)
     assert_same_table(table(data, **options), dense)

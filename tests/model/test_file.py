@@ -56,7 +56,9 @@ def test_the_fingerprint_follows_the_values_and_not_their_order(saved, tmp_path)
 
     changed = loans()
     changed[5, "age"] += 1
-    assert fingerprint(loans().reverse()) == json.loads(saved)["source"]["fingerprint"] != fingerprint(changed)
+    assert (
+        fingerprint(loans().reverse()) == json.loads(saved)["source"]["fingerprint"] != fingerprint(changed)
+    )
 
 
 def test_the_file_does_not_grow_with_the_rows(saved, tmp_path):

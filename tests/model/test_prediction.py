@@ -8,7 +8,9 @@ import oddsmith
 from oddsmith.engine import columns
 from tests.synthetic import FEATURES, loans
 
-DATA = loans().with_columns(comment=pl.when(y=1).then(pl.lit("late again, 逾期")).otherwise(pl.lit("paid on time")))
+DATA = loans().with_columns(
+    comment=pl.when(y=1).then(pl.lit("late again, 逾期")).otherwise(pl.lit("paid on time"))
+)
 MODELS = {
     "plain": {"features": FEATURES},
     "curves": {"formula": "y ~ spline(age, 3) * plan + log(income) + plan * region"},
@@ -64,7 +66,12 @@ def test_contributions_sum_to_the_log_odds(fit):
 
 
 def test_contributions_average_zero_over_the_training_rows(fit):
-    means = fit.explain(DATA).filter(~pl.col("term").str.starts_with("(")).group_by("term").agg(pl.mean("contribution"))
+    means = (
+        fit.explain(DATA)
+        .filter(~pl.col("term").str.starts_with("("))
+        .group_by("term")
+        .agg(pl.mean("contribution"))
+    )
     np.testing.assert_allclose(means["contribution"], 0, atol=1e-12)
 
 
@@ -77,19 +84,29 @@ def test_every_kind_of_model_gives_reasons(fit, language):
 
 def test_reasons_are_the_strongest_contributions(plain):
     row = {"age": 20, "income": 9000.5, "region": "west", "plan": "pro"}
-    parts = plain.explain(row).filter(pl.col("term") != "(Baseline)", pl.col("contribution") > 0).sort("contribution", descending=True)
+    parts = (
+        plain.explain(row)
+        .filter(pl.col("term") != "(Baseline)", pl.col("contribution") > 0)
+        .sort("contribution", descending=True)
+    )
     reasons = plain.reasons(row, toward="event").row(0)
-    assert [reason.split(":")[0] for reason in reasons if reason] == [f"{term} = {row[term]}" for term in parts["term"]]
+    assert [reason.split(":")[0] for reason in reasons if reason] == [
+        f"{term} = {row[term]}" for term in parts["term"]
+    ]
     assert f"{np.exp(parts['contribution'][0]):.1f} times" in reasons[0]
 
 
 def test_an_unseen_level_is_never_the_reference(plain):
     rows = [ROW, ROW | {"plan": "student"}]
-    with pytest.raises(oddsmith.OddsmithError, match=r'"plan" has the level "student" \(row 2\).*basic, plus, pro'):
+    with pytest.raises(
+        oddsmith.OddsmithError, match=r'"plan" has the level "student" \(row 2\).*basic, plus, pro'
+    ):
         plain.predict(rows)
     assert plain.predict(rows, unseen="null")["probability"].is_null().to_list() == [False, True]
     shares = dict(DATA["plan"].value_counts(normalize=True).rows())
-    mean = sum(share * logit(plain.predict(ROW | {"plan": plan})["probability"][0]) for plan, share in shares.items())
+    mean = sum(
+        share * logit(plain.predict(ROW | {"plan": plan})["probability"][0]) for plan, share in shares.items()
+    )
     averaged = plain.predict(rows, unseen="average")
     assert logit(averaged["probability"][1]) == pytest.approx(mean)
     assert [bool(note) for note in averaged["notes"]] == [False, True]
@@ -99,8 +116,12 @@ def test_the_interval_of_an_averaged_term():
     """Against the same model with the category written out as numbers, scored at their means."""
     dummies = DATA.to_dummies("plan").drop("plan_basic")
     numeric = oddsmith.fit(dummies, "y", features=["age", "plan_plus", "plan_pro"])
-    expected = numeric.predict({"age": 40} | dummies.select("plan_plus", "plan_pro").mean().row(0, named=True))
-    ours = oddsmith.fit(DATA, "y", features=["age", "plan"]).predict({"age": 40, "plan": "new"}, unseen="average")
+    expected = numeric.predict(
+        {"age": 40} | dummies.select("plan_plus", "plan_pro").mean().row(0, named=True)
+    )
+    ours = oddsmith.fit(DATA, "y", features=["age", "plan"]).predict(
+        {"age": 40, "plan": "new"}, unseen="average"
+    )
     assert ours.row(0)[:4] == pytest.approx(expected.row(0)[:4])
 
 
@@ -110,7 +131,9 @@ def test_a_gap_is_average_only_where_training_had_gaps(plain):
     gappy = DATA.with_columns(age=pl.when(pl.int_range(pl.len()) > 2).then("age"))
     fit = oddsmith.fit(gappy, "y", features=FEATURES)
     result = fit.predict(ROW | {"age": float("nan")})
-    assert result["probability"][0] == pytest.approx(fit.predict(ROW | {"age": gappy["age"].mean()})["probability"][0])
+    assert result["probability"][0] == pytest.approx(
+        fit.predict(ROW | {"age": gappy["age"].mean()})["probability"][0]
+    )
     assert "age is missing" in result["notes"][0]
 
 

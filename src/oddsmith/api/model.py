@@ -79,8 +79,9 @@ class Model(
         save_record(self._completed(), path)
 
     def __repr__(self) -> str:
-        record = self._record
-        return f"<{type(self).__name__} of {record.outcome.column!r}: {record.statistics.parameters:,} coefficients, {record.statistics.rows_used:,} rows>"
+        own = self._record.statistics
+        size = f"{own.parameters:,} coefficients, {own.rows_used:,} rows"
+        return f"<{type(self).__name__} of {self._record.outcome.column!r}: {size}>"
 
 
 def load(path: FilePath) -> Model:

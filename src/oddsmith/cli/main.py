@@ -11,7 +11,7 @@ from oddsmith.cli.output import BAD_INPUT, note, showing_progress
 from oddsmith.errors import OddsmithError
 from oddsmith.version import __version__
 
-_COMMANDS = {
+COMMANDS = {
     "demo": "Run a worked example on data that comes with the package.",
     "fit": "Fit a model to a file, and write the model and its report.",
     "score": "Add probabilities, decisions and reasons to a file.",
@@ -31,7 +31,7 @@ app = App(
     result_action="return_int_as_exit_code_else_zero",
     suppress_keyboard_interrupt=False,
 )
-for _order, (_name, _summary) in enumerate(_COMMANDS.items()):
+for _order, (_name, _summary) in enumerate(COMMANDS.items()):
     app.command(f"oddsmith.cli.{_name}:{_name}", name=_name, help=_summary, sort_key=_order)
 
 

@@ -17,12 +17,10 @@ from oddsmith.memory import budget, exceeds
 from oddsmith.model.file import load_record
 from oddsmith.model.inputs import tables_for
 from oddsmith.model.prediction import Predictor, accepted
-from oddsmith.model.reasons import Toward, reason_table
+from oddsmith.model.reasons import REASONS, Toward, reason_table
 from oddsmith.model.scoring import Scorer
 from oddsmith.tables.batches import estimated_bytes
 from oddsmith.tables.write import own_columns, write_table
-
-_REASONS = 4
 
 
 def score(
@@ -66,7 +64,7 @@ def score(
             inputs = accepted(predictor.scorer, table, unseen)
             results = predictor.table(inputs, None if no_intervals else level, unseen, language)
             if reasons:
-                results = results.hstack(reason_table(predictor.scorer, inputs, _REASONS, toward, language))
+                results = results.hstack(reason_table(predictor.scorer, inputs, REASONS, toward, language))
             results = results.with_columns(pl.col("notes").replace("", None))
             own = own_columns(table, target, whole=not streams)
             taken = [name for name in results.columns if name in own.columns]

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from oddsmith.design.factors import Category, Factor, Number, Polynomial, Spline
 from oddsmith.design.plan import Wanted, WantedTerm, term_name
+from oddsmith.design.sample import Sample
 from oddsmith.design.tallies import Census, Distribution, LevelTally, Range
 from oddsmith.design.terms import Design, Term
-from oddsmith.design.text import learn_words
-from oddsmith.design.variables import Columns, Variable, as_text
+from oddsmith.design.text import Words, learn_words
+from oddsmith.design.variables import Variable, as_text
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 
@@ -73,8 +74,8 @@ def _pooled(tally: LevelTally, below: float | None, reference: str | None) -> di
     return dict.fromkeys(sorted(by_size[:count]), POOLED_LEVEL) if count > 1 else {}
 
 
-def learn_design(plan: Plan, census: Census, columns: Columns) -> tuple[Design, list[Finding]]:
-    """`columns` are needed only for free text."""
+def learn_design(plan: Plan, census: Census, sample: Sample | None = None) -> tuple[Design, list[Finding]]:
+    """`sample` is needed only for free text."""
     variables, findings = learn_variables(plan, census)
     constant = [name for name, own in variables.items() if own.role == "category" and len(own.levels) < 2]
     findings += [
@@ -86,7 +87,8 @@ def learn_design(plan: Plan, census: Census, columns: Columns) -> tuple[Design, 
     def learnt(factor: Wanted, term: WantedTerm) -> Factor:
         role = variables[factor.column].role
         if role == "text":
-            return learn_words(factor.column, as_text(columns[factor.column]))
+            assert sample is not None
+            return learn_words(factor.column, as_text(sample.columns[factor.column]), sample.individuals)
         if role == "category":
             # R's rule: without the term that is left when this factor is taken out, it needs all its levels.
             return Category(
@@ -99,7 +101,11 @@ def learn_design(plan: Plan, census: Census, columns: Columns) -> tuple[Design, 
         return _spline(factor, census.curves[factor.name], variables[factor.column])
 
     terms = [Term(term_name(term), [learnt(factor, term) for factor in term]) for term in wanted]
-    terms.sort(key=lambda term: term.is_text)
+    wordless = [
+        term for term in terms if isinstance(words := term.factors[0], Words) and not words.vocabulary
+    ]
+    findings += [Finding("no_shared_words", "warning", [term.name]) for term in wordless]
+    terms = sorted((term for term in terms if term not in wordless), key=lambda term: term.is_text)
     return Design(variables, terms, plan.offset).with_terms(terms), findings
 
 

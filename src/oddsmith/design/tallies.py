@@ -96,6 +96,7 @@ class Distribution:
     def of(values: Floats, repeats: Floats | None = None, cleared_bits: int = 0) -> "Distribution":
         present = ~np.isnan(values)
         values = values[present].astype(np.float64) + 0.0
+        counts: Floats
         if repeats is None:
             values, counts = np.sort(values), np.ones(len(values))
         else:

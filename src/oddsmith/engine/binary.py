@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.columns import ColumnMatrix
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.rows import Block, Rows
 
@@ -49,8 +48,9 @@ class Binary:
 
 
 def _block_sums(coefficients: Floats, hessian: bool, block: Block) -> tuple[float, Floats, Floats | None]:
-    if isinstance(block.matrix, ColumnMatrix):
-        return block.matrix.bernoulli_sums(coefficients, block.outcome, block.weights, block.offset, hessian)
+    # The compiled kinds of matrix can take these same steps in one read of their rows.
+    if in_one_read := getattr(block.matrix, "bernoulli_sums", None):
+        return in_one_read(coefficients, block.outcome, block.weights, block.offset, hessian)  # type: ignore[no-any-return]
     loss, residual, variance = bernoulli(block.linear_predictor(coefficients), block.outcome)
     return (
         float(block.weighted(loss).sum()),

@@ -14,6 +14,8 @@ from oddsmith.threads import each
 
 # Below this many cells, writing the matrix out costs less than loading Numba.
 SMALL_CELLS = 1_500_000
+# Past this many products in a Gram matrix, codes repay it too.
+_SMALL_GRAM = 2e8
 # Above this many numeric columns a tile outgrows the cache and BLAS is the faster.
 _WIDEST_TILE = 320
 
@@ -28,10 +30,13 @@ class Coded:
 
 def assemble(layout: Layout, count: int, numbers: Sequence[Floats], coded: Sequence[Coded]) -> Matrix:
     """The fitting kind of matrix for `count` rows of these columns."""
-    if count * layout.width <= SMALL_CELLS:
+    if count * layout.width <= SMALL_CELLS and not (coded and count * layout.width**2 > _SMALL_GRAM):
         return DenseMatrix(_written_out(layout, count, numbers, coded))
     kind = np.float32 if numbers and all(column.dtype == np.float32 for column in numbers) else np.float64
-    columns = each(lambda column: np.ascontiguousarray(column, dtype=kind), numbers)
+    converts = any(column.dtype != kind for column in numbers)
+    columns: list[Any] = each(
+        lambda column: np.ascontiguousarray(column, dtype=kind), numbers, threaded=converts
+    )
     first_slots = _first_slots(layout)
     codes = np.empty((len(coded), count), np.uint16 if first_slots[-1] < 2**16 else np.uint32)
 
@@ -203,7 +208,7 @@ class ColumnMatrix:
 
         store = self.store
         if len(store.plain) > _WIDEST_TILE:
-            tile = np.empty((len(store.plain), self.count))
+            tile: Floats = np.empty((len(store.plain), self.count))
             kernels.fill_tile(*store.source, np.sqrt(weights), self.start, tile)
             return tile @ tile.T
         tile, gram = kernels.gram_space(len(store.numbers))
@@ -214,6 +219,7 @@ class ColumnMatrix:
         from oddsmith.engine import kernels
 
         store = self.store
+        sums: Floats
         sums = table = np.zeros((store.slot_count, store.slot_count))
         if len(store.codes):
             sums = kernels.sums_by_slot(*store.source, store.codes, weights, self.start, store.slot_count)

@@ -91,7 +91,9 @@ class _Rebased:
         plain = np.zeros((*coefficients.shape[:-1], self.basis.width))
         plain[..., self.basis.kept] = coefficients
         plain[..., self.basis.kept[places]] = 0.0
-        return self.inner.times(plain) + coefficients[..., places] @ residuals
+        out = self.inner.times(plain)
+        out += coefficients[..., places] @ residuals
+        return out
 
     def transposed_times(self, values: Floats) -> Floats:
         places, residuals = self._residuals()

@@ -350,4 +350,5 @@ def count_codes(codes: Ints, size: int) -> Ints:
     for turn in range(1, 4):
         for code in range(size):
             counts[0, code] += counts[turn, code]
-    return counts[0]
+    total: Ints = counts[0]
+    return total

@@ -54,6 +54,6 @@ def centres_and_scales(columns: Sequence[Floats]) -> tuple[Floats, Floats]:
     # Ties at the centre are passed over, or a column that is mostly zero would have no scale.
     tied = (deviations == 0).sum(axis=1)
     scales = deviations[np.arange(len(columns)), np.minimum((tied + count) // 2, count - 1)]
-    for index in np.flatnonzero(scales == 0):
+    for index in np.flatnonzero(scales == 0).tolist():
         scales[index] = np.ptp(columns[index]) or 1.0
     return centres, scales

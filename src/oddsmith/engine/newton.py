@@ -69,7 +69,7 @@ class _Curvature:
 def newton(
     objective: Objective,
     start: Floats,
-    stopping: Stopping = Stopping(),  # noqa: B008
+    stopping: Stopping = Stopping(),
     *,
     hessian: Floats | None = None,
     exact_hessian: bool = True,

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.arrays import Bools, Floats
+from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.rows import Block, Rows
 from oddsmith.engine.softmax import with_reference
@@ -93,7 +93,7 @@ def _class_counts(classes: int, block: Block) -> Floats:
 def _dividing_columns(rows: Rows, layout: Layout, classes: int, estimated: Bools) -> tuple[int, ...]:
     """Numeric columns on which one class lies wholly to one side of the others."""
     columns = layout.numeric[estimated[layout.numeric]]
-    negated_lows, highs = rows.fold(partial(_class_extremes, columns, classes), np.maximum)
+    negated_lows, highs = rows.fold(partial(_class_extremes, columns, classes), _greater)
     divides = np.zeros(len(columns), bool)
     for own in range(classes):
         others = np.arange(classes) != own
@@ -102,7 +102,11 @@ def _dividing_columns(rows: Rows, layout: Layout, classes: int, estimated: Bools
     return tuple(int(column) for column in columns[divides])
 
 
-def _class_extremes(columns: Any, classes: int, block: Block) -> Floats:
+def _greater(first: Floats, second: Floats) -> Floats:
+    return np.maximum(first, second)
+
+
+def _class_extremes(columns: Ints, classes: int, block: Block) -> Floats:
     values = block.matrix.dense(columns)
     by_class = [values[chosen] for chosen in _present(block, classes)]
     return np.array([[(sign * own).max(axis=0, initial=-np.inf) for own in by_class] for sign in (-1, 1)])
@@ -164,7 +168,8 @@ def separating_direction(rows: Rows, scale: Floats, classes: int, estimated: Boo
             )
             if result.x is None:
                 raise ConvergenceError(
-                    f'Could not decide whether the outcome is separated. Pass method="firth" (--method firth). {result.message}'
+                    f"Could not decide whether the outcome is separated ({result.message}). "
+                    'Pass method="firth" (--method firth).'
                 )
             direction: Floats = result.x[:size] - result.x[size:]
             by_class = direction.reshape(classes - 1, -1) / scale

@@ -1,4 +1,4 @@
-"""The multinomial likelihood against a reference class: class 0 has log-odds 0, and each other has a row of coefficients."""
+"""The multinomial likelihood against a reference: class 0 has log-odds 0, and each other a row of coefficients."""
 
 from dataclasses import dataclass
 from functools import partial

@@ -142,7 +142,8 @@ def _counts(table: Table, name: str, values: Floats, use: str, advice: str = "")
 def _with_roles(table: Table, recipe: Recipe, sample: Sample) -> Gathered:
     """Adds the outcome, weights, trials and clusters."""
     by_row: dict[str, Any] = {"places": table.cells.places}
-    labels, cluster_names = None, ()
+    labels = None
+    cluster_names: tuple[str, ...] = ()
     if recipe.weights:
         weights = _required_numbers(table, recipe.weights, "weight")
         _refuse(table, recipe.weights, weights < 0, weights, "is negative, and a weight cannot be.")
@@ -171,7 +172,7 @@ def _with_roles(table: Table, recipe: Recipe, sample: Sample) -> Gathered:
         advice = "belongs to no cluster. Fill it in, or remove the row."
         _refuse(table, recipe.cluster, clusters.codes < 0, np.broadcast_to(np.nan, len(sample)), advice)
         by_row["clusters"], cluster_names = clusters.codes, clusters.names
-    return Gathered(replace(sample, **by_row), labels, {}, cluster_names)  # type: ignore[arg-type]
+    return Gathered(replace(sample, **by_row), labels, {}, cluster_names)
 
 
 def labelled_types(record: Record) -> dict[str, ColumnType]:

@@ -106,7 +106,7 @@ class Posed:
         if asked is None:
             return None
         factors = 1 / totals if asked == "balanced" else _factors_by_class(asked, self.job.outcome)
-        return factors * totals.sum() / (factors @ totals)
+        return factors * float(totals.sum() / (factors @ totals))
 
     @property
     def weighted_rows(self) -> Rows:
@@ -178,7 +178,7 @@ def _tallied_averages(design: Design, sample: Sample) -> Floats | None:
             sums += [counts.get(level, 0.0) for level in variable.levels[1:]]
         else:
             return None
-    return np.array(sums) / len(sample)
+    return np.array([total / len(sample) for total in sums])
 
 
 def _with_text(matrix: Matrix, layout: Layout, texts: list[Any]) -> tuple[Matrix, Layout]:

@@ -9,8 +9,8 @@ from oddsmith.findings import Finding
 def aliased_findings(basis: Basis, design: Design) -> list[Finding]:
     """One finding for each term, however many of its columns were dropped."""
     by_term: dict[tuple[str, bool], list[int]] = {}
-    for position, repeats in basis.aliased.items():
-        by_term.setdefault((design.coefficients[position].term, bool(repeats)), []).append(position)
+    for position, repeated in basis.aliased.items():
+        by_term.setdefault((design.coefficients[position].term, bool(repeated)), []).append(position)
     findings = []
     for (name, repeats), positions in by_term.items():
         others = sorted({other for position in positions for other in basis.aliased[position]})

@@ -1,7 +1,7 @@
 """Makes a recipe of the user's keywords, and refuses combinations that have no valid answer."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -35,8 +35,8 @@ def recipe_of(keywords: Mapping[str, Any]) -> Recipe:
         recipe = msgspec.convert(msgspec.to_builtins(given, enc_hook=lambda value: value.tolist()), Recipe)
     except (msgspec.ValidationError, AttributeError) as error:
         raise OddsmithError(f"An option is not valid: {str(error).replace('$.', '')}.") from None
-    _check_values(recipe)
-    _check_combinations(recipe)
+    if faults := [*_value_faults(recipe), *_combination_faults(recipe)]:
+        raise OddsmithError(faults[0])
     return recipe
 
 
@@ -45,7 +45,7 @@ def _choices(kind: Any) -> tuple[Any, ...]:
     return tuple(getattr(kinds[0], "values", ())) if len(kinds) == 1 else ()
 
 
-def _several(value: Any) -> list[Any]:
+def several(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
@@ -57,9 +57,9 @@ def _normalised(name: str, value: Any) -> Any:
             )
         return str(value)
     if name in _COLUMNS:
-        return [str(column) for column in _several(value)]
+        return [str(column) for column in several(value)]
     if name in ("event", "non_event"):
-        return [label_of(own) or "" for own in _several(value)]
+        return [label_of(own) or "" for own in several(value)]
     if name == "reference" and isinstance(value, Mapping):
         return {str(column): label_of(level) for column, level in value.items()}
     if name == "class_weight" and isinstance(value, Mapping):
@@ -85,64 +85,68 @@ def _settle_target(given: dict[str, Any]) -> None:
         raise OddsmithError('Name the outcome column with target="column" (--target), or give a formula.')
 
 
-def _check_values(recipe: Recipe) -> None:
-    penalty, weights = recipe.penalty or Penalty("ridge"), recipe.class_weight
-    faults = {
-        "The penalty's strength must be a positive number.": penalty.strength is not None
-        and not 0 < penalty.strength < math.inf,
-        "l1_ratio belongs to an elastic net, and lies between 0 and 1.": penalty.l1_ratio is not None
-        and not (penalty.kind == "elasticnet" and 0 <= penalty.l1_ratio <= 1),
-        "Class weights must be positive numbers.": isinstance(weights, dict)
-        and not all(0 < weight < math.inf for weight in weights.values()),
-        "pool_rare must be a number of rows or, below 1, a share of them.": not 0
-        <= (recipe.pool_rare or 0)
-        < math.inf,
-        f"imputations must be from {LEAST_IMPUTATIONS} to 1,000.": recipe.imputations is not None
-        and not LEAST_IMPUTATIONS <= recipe.imputations <= 1000,
-        "seed cannot be negative.": recipe.seed < 0,
-    }
-    _raise_first(faults)
+def _value_faults(recipe: Recipe) -> Iterator[str]:
+    penalty = recipe.penalty or Penalty("ridge")
+    if penalty.strength is not None and not 0 < penalty.strength < math.inf:
+        yield "The penalty's strength must be a positive number."
+    if penalty.l1_ratio is not None and not (penalty.kind == "elasticnet" and 0 <= penalty.l1_ratio <= 1):
+        yield "l1_ratio belongs to an elastic net, and lies between 0 and 1."
+    if isinstance(recipe.class_weight, dict) and not all(
+        0 < own < math.inf for own in recipe.class_weight.values()
+    ):
+        yield "Class weights must be positive numbers."
+    if not 0 <= (recipe.pool_rare or 0) < math.inf:
+        yield "pool_rare must be a number of rows or, below 1, a share of them."
+    if recipe.imputations is not None and not LEAST_IMPUTATIONS <= recipe.imputations <= 1000:
+        yield f"imputations must be from {LEAST_IMPUTATIONS} to 1,000."
+    if recipe.seed < 0:
+        yield "seed cannot be negative."
 
 
-def _check_combinations(recipe: Recipe) -> None:
-    sandwich = recipe.weight_type == "sampling" or recipe.cluster or recipe.class_weight
+def _combination_faults(recipe: Recipe) -> Iterator[str]:
+    if recipe.weights and not recipe.weight_type:
+        yield (
+            'Say what the weights are: weight_type="frequency" (--weight-type) if each counts identical rows, '
+            'or "sampling" if they come from a survey or from under-sampling. The standard errors differ.'
+        )
+    if recipe.weight_type and not recipe.weights:
+        yield 'weight_type needs weights="column" (--weights).'
+    if recipe.formula and recipe.features is not None:
+        yield "Give either a formula or features, not both."
+    if recipe.trials and (recipe.event or recipe.non_event or recipe.multiclass):
+        yield "With trials, the target is the count of events, so event, non_event and multiclass do not apply."
+    if recipe.covariance != "auto" and (
+        recipe.weight_type == "sampling" or recipe.cluster or recipe.class_weight
+    ):
+        yield 'Sampling weights, clusters and class weights need their own sandwich errors. Leave covariance at "auto".'
+    if recipe.multiclass:
+        yield from _multiclass_faults(recipe)
+    if recipe.penalty:
+        yield from _penalty_faults(recipe)
+    if recipe.binning and (recipe.multiclass or recipe.text or recipe.formula):
+        yield "A scorecard bins single columns for two classes. For multiclass, text or a formula, use fit."
+    if recipe.binning and (recipe.missing == "impute" or recipe.imputations):
+        yield "In a scorecard, missing is a bin of its own, so nothing is imputed."
+
+
+def _multiclass_faults(recipe: Recipe) -> Iterator[str]:
+    if recipe.event or recipe.non_event:
+        yield "A multiclass model has no event. To set its reference class, pass reference= (--reference TARGET=CLASS)."
+    if recipe.offset:
+        yield "An offset is a term in one log-odds, and a multiclass model has several. Use it as a predictor."
+    if recipe.method == "firth":
+        yield 'Firth\'s method is for two classes. With several, pass penalty="ridge" (--penalty ridge).'
+    if recipe.class_weight:
+        yield "Class weights are for two classes. With several, decide from the probabilities and your costs."
+    if recipe.multiclass == "softmax" and recipe.covariance in ("HC2", "HC3"):
+        yield "HC2 and HC3 need leverages, which a softmax model does not have. Use HC0 or HC1."
+
+
+def _penalty_faults(recipe: Recipe) -> Iterator[str]:
     penalty = "Free text (which needs a penalty)" if recipe.text else "A penalty"
-    faults = {
-        'Say what the weights are: weight_type="frequency" (--weight-type) if each counts identical rows, or '
-        '"sampling" if they come from a survey or from under-sampling. The standard errors differ.': recipe.weights
-        and not recipe.weight_type,
-        'weight_type needs weights="column" (--weights).': recipe.weight_type and not recipe.weights,
-        "Give either a formula or features, not both.": recipe.formula and recipe.features is not None,
-        "With trials, the target is the count of events, so event, non_event and multiclass do not apply.": recipe.trials
-        and (recipe.event or recipe.non_event or recipe.multiclass),
-        "A multiclass model has no event. To choose its reference class, pass reference={target: class} "
-        "(--reference).": recipe.multiclass and (recipe.event or recipe.non_event),
-        "An offset is a term in one log-odds, and a multiclass model has several. Use the column as a "
-        "predictor instead.": recipe.multiclass and recipe.offset,
-        'Firth\'s method is for two classes. With several, pass penalty="ridge" (--penalty ridge).': recipe.multiclass
-        and recipe.method == "firth",
-        "Class weights are for two classes. With several, decide from the probabilities and your "
-        "costs.": recipe.multiclass and recipe.class_weight,
-        f"{penalty} cannot go with method={recipe.method!r}. Leave out one of them.": recipe.penalty
-        and recipe.method != "auto",
-        f"{penalty} gives no standard errors, so covariance does not apply.": recipe.penalty
-        and recipe.covariance != "auto",
-        f'{penalty} cannot go with select. penalty="lasso" selects by itself.': recipe.penalty
-        and recipe.select,
-        "Sampling weights, clusters and class weights each need their own sandwich errors, so leave covariance "
-        'at "auto".': sandwich and recipe.covariance != "auto",
-        "HC2 and HC3 need leverages, which a softmax model does not have. Use HC0 or HC1.": recipe.multiclass
-        == "softmax"
-        and recipe.covariance in ("HC2", "HC3"),
-        "A scorecard bins single columns for a binary outcome, so it cannot take multiclass, text or a formula. "
-        "Use fit for those.": recipe.binning and (recipe.multiclass or recipe.text or recipe.formula),
-        "In a scorecard, missing is a bin of its own, so nothing is imputed.": recipe.binning
-        and (recipe.missing == "impute" or recipe.imputations),
-    }
-    _raise_first(faults)
-
-
-def _raise_first(faults: Mapping[str, object]) -> None:
-    for message, applies in faults.items():
-        if applies:
-            raise OddsmithError(message)
+    if recipe.method != "auto":
+        yield f'{penalty} cannot go with method="{recipe.method}". Leave out one of them.'
+    if recipe.covariance != "auto":
+        yield f"{penalty} gives no standard errors, so covariance does not apply."
+    if recipe.select:
+        yield f'{penalty} cannot go with select. penalty="lasso" selects by itself.'

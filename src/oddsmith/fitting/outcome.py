@@ -32,7 +32,7 @@ def settle_outcome(recipe: Recipe, kind: ColumnType, tally: LevelTally) -> tuple
         if recipe.multiclass or recipe.letter_case != "auto"
         else ("keep", "merge")[caseless]
     )
-    merged, findings = merged_spellings(target, tally.counts, letter_case=letter_case)  # type: ignore[arg-type]
+    merged, findings = merged_spellings(target, tally.counts, letter_case=letter_case)
     tally = tally.renamed(merged)
     if len(tally.counts) < 2:
         found = f"only one class, {_with_counts(tally)}" if tally.counts else "no values"
@@ -43,7 +43,7 @@ def settle_outcome(recipe: Recipe, kind: ColumnType, tally: LevelTally) -> tuple
     members = {name: index for index, group in enumerate(groups) for name in group}
     members |= {variant: members[name] for variant, name in merged.items() if name in members}
     link = recipe.multiclass if recipe.multiclass and len(groups) > 2 else "binary"
-    return Outcome(target, kind, link, [" | ".join(group) for group in groups], members), findings  # type: ignore[arg-type]
+    return Outcome(target, kind, link, [" | ".join(group) for group in groups], members), findings
 
 
 def _with_counts(tally: LevelTally) -> str:
@@ -104,9 +104,9 @@ def _non_events_and_events(recipe: Recipe, tally: LevelTally) -> list[list[str]]
         raise OddsmithError(f'Every value of "{recipe.target}" is on one side, which leaves only one class.')
     if len(tally.counts) > 2:
         raise OddsmithError(
-            f'The outcome "{recipe.target}" has {len(tally.counts):,} values: {_with_counts(tally)}. Correct any that is '
-            "a slip. Otherwise group them with event=[...] and non_event=[...] (--event, --non-event), or model each "
-            'with multiclass="softmax" (--multiclass softmax). For counts of events, pass trials= (--trials).'
+            f'The outcome "{recipe.target}" has {len(tally.counts):,} values: {_with_counts(tally)}. Correct any '
+            "that is a slip. Otherwise group them with event= and non_event= (--event, --non-event), or model "
+            'each with multiclass="softmax" (--multiclass softmax). For counts of events, pass trials= (--trials).'
         )
     folded = {name.casefold(): name for name in rest}
     for pair in _OBVIOUS:

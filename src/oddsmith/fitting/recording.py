@@ -50,8 +50,8 @@ def fit_posed(posed: Posed) -> Fitted:
 
 
 def _averages(posed: Posed) -> Floats:
-    sums = posed.rows.fold(column_sums)
-    return sums / sums[0] + posed.layout.centre
+    sums: Floats = posed.rows.fold(column_sums)
+    return sums / float(sums[0]) + posed.layout.centre
 
 
 def column_sums(block: Block) -> Floats:

@@ -13,11 +13,11 @@ from oddsmith.design.learning import Plan
 from oddsmith.design.plan import Wanted, WantedTerm, term_name
 from oddsmith.design.terms import INTERCEPT
 from oddsmith.design.variables import Role, Variable
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.findings import Finding
 from oddsmith.model.recipe import Recipe
 from oddsmith.tables.levels import numbers_of
-from oddsmith.tables.table import Table
+from oddsmith.tables.table import Table, matched
 from oddsmith.tables.types import ColumnType
 
 _SINGLE_USES = ("target", "weights", "trials", "offset", "cluster")
@@ -145,10 +145,12 @@ def _check_terms(
                 )
             if role == "text" and len(term) > 1:
                 raise OddsmithError(f'The free text "{factor.column}" cannot be part of an interaction.')
-    for name in (
-        recipe.reference.keys() - variables.keys() - ({recipe.target} if recipe.multiclass else set())
-    ):
-        raise OddsmithError(f'A reference level is given for "{name}", which is not a predictor.')
+    for name in recipe.expected_signs:
+        if not any(matched([own], [*variables, *names]) for own in (name, re.split(r" = |\[", name)[0])):
+            raise unknown_name("term to expect a sign of, called", name, names[1:])
+    for name in recipe.reference:
+        if name not in variables and not (name == recipe.target and recipe.multiclass):
+            raise OddsmithError(f'A reference level is given for "{name}", which is not a predictor.')
 
 
 def _unfit(table: Table, glance: pl.Series, candidates: int) -> str | None:

@@ -15,7 +15,7 @@ def fit_sample(job: Job, sample: Sample) -> Fitted:
     plan = job.plan
     if job.recipe.binning:
         return fit_scorecard(job, sample)
-    design, findings = learn_design(plan, sample.census(plan.variables, plan.terms), sample.columns)
+    design, findings = learn_design(plan, sample.census(plan.variables, plan.terms), sample)
     if any(own.had_gaps and is_missing(sample.columns[name]).any() for name, own in design.variables.items()):
         fit = fit_imputed
     else:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -70,7 +69,7 @@ class Fitted:
     def is_sampled(self) -> bool:
         return self.held_out is not None
 
-    @cached_property
+    @property
     def holdout(self) -> tuple[Record, Sample]:
         assert self.held_out is not None
         return self.held_out()

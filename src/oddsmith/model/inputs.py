@@ -177,7 +177,8 @@ def refuse_unknown(remarks: list[Remark], columns: Columns, table: Table) -> Non
             problem = f"is missing a value ({where}), which never happened in training."
         elif isinstance(values, Labels):
             level = values.names[values.codes[row]]
-            problem = f'has the level "{level}" ({where}), which the model never saw. Known levels: {listed(variable.levels)}.'
+            problem = f'has the level "{level}" ({where}), which the model never saw.'
+            problem += f" Known levels: {listed(variable.levels)}."
         else:
             problem = f"has the value {values[row]:g} ({where}), for which the model has no finite score."
         raise OddsmithError(

@@ -21,6 +21,7 @@ from oddsmith.threads import each, single_threaded_blas
 
 Toward: TypeAlias = Literal["decision", "event"]
 
+REASONS = 4
 _CHUNK_CELLS = 1_000_000
 _NEGLIGIBLE = 1e-9
 

@@ -70,7 +70,7 @@ class Scorer:
         uncertainty = self.record.uncertainty
         if uncertainty is None or self.record.outcome.link != "binary" or self.design.has_text:
             return None
-        return uncertainty.covariance[np.ix_(self.positions, self.positions)]
+        return uncertainty.covariance.take(self.positions, axis=0).take(self.positions, axis=1)
 
     @cached_property
     def baseline(self) -> Floats:

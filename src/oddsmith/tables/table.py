@@ -79,6 +79,10 @@ class Table:
         """The pandas index, when pandas went in."""
         return self.cells.index
 
+    @property
+    def places(self) -> Ints:
+        return np.arange(1, len(self.frame) + 1) if self.cells.places is None else self.cells.places
+
     def place(self, row: int) -> int:
         """The data row, from 1, that the user would count in their file."""
         return self.cells.place(row)

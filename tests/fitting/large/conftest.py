@@ -10,7 +10,9 @@ def rows():
     index = pl.int_range(pl.len())
     data = loans(16_000).sort("y")
     last = loans(40, seed=1).with_columns(plan=pl.lit("late"))
-    return pl.concat([data, last]).with_columns(age=pl.when(index % 997 > 0).then("age"), twice=2 * pl.col("income"))
+    return pl.concat([data, last]).with_columns(
+        age=pl.when(index % 997 > 0).then("age"), twice=2 * pl.col("income")
+    )
 
 
 @pytest.fixture(scope="session")

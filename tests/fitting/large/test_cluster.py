@@ -11,13 +11,18 @@ from oddsmith.progress import listening
 from tests.fitting.large.test_streaming import PLAIN, assert_same_fit
 from tests.support import command
 
-pytestmark = pytest.mark.xdist_group("cluster")
-
 
 @pytest.fixture(scope="module")
 def client():
-    loopback = {"host": "tcp://127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster, Client(cluster, set_as_default=False) as client:
+    loopback = {
+        "host": "tcp://127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
         yield client
 
 
@@ -43,7 +48,9 @@ def test_the_command_line(client, rows, folder, tmp_path, capsys):
     status, out, _ = command(capsys, "fit", folder, *flags, "--scheduler", client.scheduler.address)
     assert status == 0
     estimates = [row["estimate"] for row in json.loads(out)["coefficients"]]
-    assert estimates == pytest.approx(oddsmith.fit(rows, **PLAIN).coefficients()["estimate"].to_list(), rel=1e-9)
+    assert estimates == pytest.approx(
+        oddsmith.fit(rows, **PLAIN).coefficients()["estimate"].to_list(), rel=1e-9
+    )
     assert (tmp_path / "report.html").exists()
 
 

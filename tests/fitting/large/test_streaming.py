@@ -34,8 +34,13 @@ def test_equals_the_fit_in_memory(rows, folder, options):
 @pytest.mark.parametrize("multiclass", [None, "softmax"])
 def test_ridge(rows, folder, multiclass):
     options = {"target": "grade" if multiclass else "y", "features": FEATURES, "multiclass": multiclass}
-    ours, expected = (oddsmith.fit(data, **options, penalty=oddsmith.Penalty("ridge", 0.01), **SMALL) for data in (folder, rows))
-    np.testing.assert_allclose(ours.coefficients()["estimate"], expected.coefficients()["estimate"], rtol=1e-9)
+    ours, expected = (
+        oddsmith.fit(data, **options, penalty=oddsmith.Penalty("ridge", 0.01), **SMALL)
+        for data in (folder, rows)
+    )
+    np.testing.assert_allclose(
+        ours.coefficients()["estimate"], expected.coefficients()["estimate"], rtol=1e-9
+    )
     chosen = oddsmith.fit(folder, **options, penalty="ridge", **SMALL)
     assert "strength_from_sample" in [finding.code for finding in chosen.findings]
 
@@ -43,12 +48,17 @@ def test_ridge(rows, folder, multiclass):
 @pytest.mark.parametrize("source", ["csv", "glob", "lazy"])
 def test_sources(rows, folder, tmp_path, source):
     rows.write_csv(tmp_path / "rows.csv")
-    data = {"csv": tmp_path / "rows.csv", "glob": f"{folder}/*.parquet", "lazy": pl.scan_parquet(folder)}[source]
+    data = {"csv": tmp_path / "rows.csv", "glob": f"{folder}/*.parquet", "lazy": pl.scan_parquet(folder)}[
+        source
+    ]
     fits = oddsmith.fit(data, **PLAIN, **SMALL), oddsmith.fit(rows, **PLAIN)
     assert_same_fit(*fits, rows)
     for name, fit in zip("ab", fits, strict=True):
         fit.save(tmp_path / f"{name}.json")
-    assert len({json.loads((tmp_path / f"{name}.json").read_bytes())["source"]["fingerprint"] for name in "ab"}) == 1
+    assert (
+        len({json.loads((tmp_path / f"{name}.json").read_bytes())["source"]["fingerprint"] for name in "ab"})
+        == 1
+    )
 
 
 def test_separation(rows, tmp_path):
@@ -69,9 +79,14 @@ def test_reads_the_rows_at_most_seven_times(tmp_path):
     assert 3 <= len(passes) <= 7
 
 
-@pytest.mark.parametrize("option", [{"text": "branch"}, {"select": "aic"}, {"penalty": "lasso"}, {"missing": "impute"}])
+@pytest.mark.parametrize(
+    "option", [{"text": "branch"}, {"select": "aic"}, {"penalty": "lasso"}, {"missing": "impute"}]
+)
 def test_refuses_before_reading(folder, option):
-    with listening(lambda *_: pytest.fail("The work began")), pytest.raises(oddsmith.OddsmithError, match="in memory"):
+    with (
+        listening(lambda *_: pytest.fail("The work began")),
+        pytest.raises(oddsmith.OddsmithError, match="in memory"),
+    ):
         oddsmith.fit(folder, **PLAIN, **option, **SMALL)
 
 
@@ -99,7 +114,9 @@ def test_a_full_disk_gives_no_model(folder, tmp_path, monkeypatch, capsys):
             raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(streaming.tempfile, "TemporaryFile", Full)
-    status, _, error = command(capsys, "fit", folder, "--target", "y", "--memory", "2MB", "--out", tmp_path / "out")
+    status, _, error = command(
+        capsys, "fit", folder, "--target", "y", "--memory", "2MB", "--out", tmp_path / "out"
+    )
     assert (status, "No space left" in error, list(tmp_path.iterdir())) == (2, True, [])
 
 
@@ -117,5 +134,19 @@ def test_an_interrupt_leaves_no_scratch_file(folder, tmp_path, monkeypatch):
 def test_scoring_in_batches(rows, folder, tmp_path, capsys):
     fit = oddsmith.fit(rows, **PLAIN)
     fit.save(tmp_path / "model.json")
-    assert command(capsys, "score", tmp_path / "model.json", folder, "--memory", "2MB", "--out", tmp_path / "scores.csv")[0] == 0
-    np.testing.assert_allclose(pl.read_csv(tmp_path / "scores.csv")["probability"], fit.predict(rows)["probability"], rtol=1e-13)
+    assert (
+        command(
+            capsys,
+            "score",
+            tmp_path / "model.json",
+            folder,
+            "--memory",
+            "2MB",
+            "--out",
+            tmp_path / "scores.csv",
+        )[0]
+        == 0
+    )
+    np.testing.assert_allclose(
+        pl.read_csv(tmp_path / "scores.csv")["probability"], fit.predict(rows)["probability"], rtol=1e-13
+    )

@@ -37,6 +37,8 @@ T = TypeVar("T")
 _FAN_IN = 16
 # What a worker holds: its share's parts, and their survey.
 Held = tuple[list[Part], Survey | None]
+# Gives the tables of one piece of the data, as the setup says to read them once there is one.
+_Read = Callable[[Any, Setup | None], Iterator[Table]]
 
 
 @dataclass
@@ -69,7 +71,8 @@ def _combined(
         done += size_of[future]
         announce(task, done, sum(sizes), unit)
     try:
-        return reduce(combine, client.gather(futures))
+        results: list[T] = client.gather(futures)
+        return reduce(combine, results)
     except (distributed.KilledWorker, distributed.CancelledError) as error:
         raise OddsmithError(f"The cluster could not finish the work: {error}") from error
 
@@ -90,6 +93,7 @@ def fit_on_cluster(
     refuse_what_needs_memory(recipe, "on a cluster")
     client = _usable(client)
     is_frame = hasattr(data, "to_delayed")
+    read: _Read
     if is_frame:
         pieces, read = (
             client.compute(data.to_delayed()),
@@ -102,10 +106,10 @@ def fit_on_cluster(
         pieces, read = (
             client.submit(table_shares, data, reading, **options, pure=False).result(),
             _share_tables,
-        )  # type: ignore[assignment]
+        )
     else:
         raise OddsmithError(
-            "A cluster fits files that its workers can reach, or a Dask DataFrame. Without client=, this table is fitted here."
+            "A cluster fits files that its workers can reach, or a Dask DataFrame. For this table, leave out client=."
         )
     setup = _setup(client, read, pieces, recipe)
     shares = client.map(partial(_held, read, setup), pieces, range(len(pieces)), pure=False)
@@ -139,7 +143,7 @@ def _usable(client: Any) -> Any:
     return client
 
 
-def _setup(client: Any, read: Any, pieces: list[Any], recipe: Recipe) -> Setup:
+def _setup(client: Any, read: _Read, pieces: list[Any], recipe: Recipe) -> Setup:
     """From the first piece that has rows."""
     for index, piece in enumerate(pieces):
         setup: Setup | None = client.submit(
@@ -151,7 +155,7 @@ def _setup(client: Any, read: Any, pieces: list[Any], recipe: Recipe) -> Setup:
     return setup
 
 
-def _first_setup(read: Any, piece: Any, recipe: Recipe, is_last: bool) -> Setup | None:
+def _first_setup(read: _Read, piece: Any, recipe: Recipe, is_last: bool) -> Setup | None:
     table = next(read(piece, None))
     return Setup.of(table, recipe) if len(table.frame) or is_last else None
 
@@ -163,13 +167,13 @@ def _share_tables(share: Callable[[], Iterator[Table]], _: Setup | None) -> Iter
 def _partition_tables(
     reading: ReadOptions | None, as_text: list[str], frame: Any, setup: Setup | None
 ) -> Iterator[Table]:
-    table = load_table(frame, reading, types=setup and setup.types, as_text=as_text)
+    table = load_table(frame, reading, types=setup.types if setup else None, as_text=as_text)
     if setup is not None:
         part_columns(table.frame.columns, list(setup.types), "the first partition")
     yield table
 
 
-def _held(read: Any, setup: Setup, piece: Any, index: int) -> Held:
+def _held(read: _Read, setup: Setup, piece: Any, index: int) -> Held:
     parts, survey = [], None
     for table in read(piece, setup):
         try:

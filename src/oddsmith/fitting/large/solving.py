@@ -1,7 +1,7 @@
 """Fits a recipe to parts that have been surveyed: one pass for totals and a sample, then the usual solvers."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import msgspec
@@ -57,12 +57,13 @@ def fit_parts(store: Store, setup: Setup, survey: Survey, source: Source, memory
     admission = Admission.of(recipe, setup.types[recipe.target], attrition)
     if attrition.gaps and not admission.drops_incomplete:
         raise OddsmithError(
-            f"More than 5% of some outcome class has missing values, in {listed(gap_counts(attrition))}. That calls for "
-            'imputation, which needs all the rows in memory. Pass missing="drop" (--missing drop), or exclude those columns.'
+            f"More than 5% of some outcome class has missing values, in {listed(gap_counts(attrition))}. That "
+            'calls for imputation, which needs all the rows in memory. Pass missing="drop" (--missing drop), '
+            "or exclude those columns."
         )
     levels = {name: tally for name, tally in survey.census.columns.items() if isinstance(tally, LevelTally)}
     plan, findings = settled(setup.plan, recipe, levels, attrition)
-    design, learnt = learn_design(plan, survey.census, {})
+    design, learnt = learn_design(plan, survey.census)
     job = Job(recipe, plan, admission.outcome)
     check_size(job, design, sum(attrition.labelled.counts.values()))
     size = design.width * (len(job.outcome.classes) - 1)
@@ -109,7 +110,7 @@ def fit_parts(store: Store, setup: Setup, survey: Survey, source: Source, memory
         source, columns=list(plan.variables), fingerprint=fingerprint(total_checksum)
     )
     return credited(
-        replace(fitted, held_out=held_out, incomplete=joined(gappy) if gappy else None),
+        replace(fitted, held_out=cache(held_out.refit), incomplete=joined(gappy) if gappy else None),
         source,
         survey.findings,
         attrition,
@@ -161,7 +162,7 @@ def _with_strength(posed: Posed) -> tuple[Posed, list[Finding]]:
     ]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _HeldOut:
     """Refits without the rows whose lots are below `share`. `lots` are those of the sample's rows."""
 
@@ -169,7 +170,7 @@ class _HeldOut:
     share: float
     lots: Floats
 
-    def __call__(self) -> tuple[Record, Sample]:
+    def refit(self) -> tuple[Record, Sample]:
         posed, rows = self.posed, self.posed.rows
         assert isinstance(rows, PartRows)
         others = replace(rows, encoder=replace(rows.encoder, held_out=self.share))

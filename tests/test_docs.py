@@ -1,0 +1,44 @@
+"""Every code sample in the manual runs, and the manual keeps up with the code."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from oddsmith.cli.main import run
+from oddsmith.cli.output import ALARM
+from tests.support import BUNDLED
+
+ROOT = Path(__file__).parents[1]
+SAMPLE = re.compile(r"^```(python|bash)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/**/*.md")])
+
+
+def samples(page):
+    """Scripts that a page includes are left to the tests of the examples."""
+    for language, code in SAMPLE.findall(page.read_text(encoding="utf-8")):
+        if language == "bash":
+            yield from (
+                ("bash", line)
+                for line in code.replace("\\\n", " ").splitlines()
+                if line.startswith("oddsmith ")
+            )
+        elif "--8<--" not in code:
+            yield language, code
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(samples(page))], ids=lambda page: str(page.relative_to(ROOT))
+)
+def test_samples_run(page, tmp_path, monkeypatch):
+    for path in BUNDLED.glob("*.csv"):
+        shutil.copy(path, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for language, code in samples(page):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), namespace)
+        else:
+            assert run(shlex.split(code, comments=True)[1:]) in (0, ALARM), code
