@@ -1,21 +1,34 @@
 """A two-dimensional array of float32 or float64, used where it lies, behind an intercept that is never stored."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.layout import Layout, centres_and_scales
-from oddsmith.engine.matrix import DenseMatrix
+from oddsmith.engine.layout import Layout
+from oddsmith.engine.matrix import DenseMatrix, swept
+from oddsmith.threads import each
 
-_SAMPLED_ROWS = 255
-_WIDEST_TILE = 320
-_TILE_ROWS = 512
+_SAMPLED_ROWS = 63
+_SEARCHED_CELLS = 500_000
+_TILE_ROWS = 1024
 
 
 def array_layout(values: Floats) -> Layout:
-    centres, scales = centres_and_scales(list(values[:: len(values) // _SAMPLED_ROWS | 1].T))
-    return Layout(np.append(0.0, centres), np.append(1.0, scales))
+    """Medians and half the interquartile ranges of a few rows, or failing that the furthest value."""
+    sample = np.sort(values[:: len(values) // _SAMPLED_ROWS | 1].T.astype(np.float64), axis=1)
+    count, layout = sample.shape[1], Layout(np.zeros(len(sample) + 1), np.ones(len(sample) + 1))
+    centre, scale = layout.centre[1:], layout.scale[1:]
+    centre[:], scale[:] = sample[:, count // 2], (sample[:, 3 * count // 4] - sample[:, count // 4]) / 2
+    np.copyto(scale, sample[:, -1] - sample[:, 0], where=scale == 0)
+    if len(flat := np.flatnonzero(scale == 0)):
+        step = max(1, _SEARCHED_CELLS // values.shape[1])
+        parts = [values[first : first + step] for first in range(0, len(values), step)]
+        reach = np.max(each(lambda part: np.abs(part[:, flat] - centre[flat]).max(axis=0), parts), axis=0)
+        scale[flat] = np.where(reach > 0, reach, 1.0)
+    return layout
 
 
 def written_out(values: Floats, centre: Floats) -> Floats:
@@ -43,7 +56,7 @@ class ArrayMatrix:
 
     @property
     def gram_cost(self) -> float:
-        return self.shape[1] / 40
+        return self.shape[1] / 15
 
     def __getitem__(self, rows: slice | Ints) -> "ArrayMatrix":
         return ArrayMatrix(self.values[rows], self.centre)
@@ -56,10 +69,20 @@ class ArrayMatrix:
             )
         from oddsmith.engine import array_kernels
 
-        multiply = array_kernels.times if slopes.ndim == 1 else array_kernels.times_stack
-        out = multiply(self.values, self.centre, slopes)
-        out += coefficients[..., :1]
+        if slopes.ndim == 2:
+            return array_kernels.times_stack(self.values, self.centre, slopes) + coefficients[:, :1]
+        out = np.full(len(self.values), coefficients[0])
+        array_kernels.add_products(self.values, self.centre, slopes, out)
         return out
+
+    @property
+    def bernoulli_sums(self) -> Callable[..., tuple[float, Floats, Floats | None]] | None:
+        """The loss, gradient and Hessian in one read of the rows, where each row is in one piece."""
+        if not self.values.flags.c_contiguous:
+            return None
+        from oddsmith.engine import array_kernels
+
+        return partial(swept, self, partial(array_kernels.sweep, self.values, self.centre))
 
     def transposed_times(self, values: Floats) -> Floats:
         total = values.sum(axis=-1, keepdims=True)
@@ -79,20 +102,14 @@ class ArrayMatrix:
         return array_kernels.moments(np.ascontiguousarray(self.values), self.centre, weights)
 
     def gram(self, weights: Floats) -> Floats:
-        from oddsmith.engine import array_kernels
-
-        size = self.shape[1]
-        if size > _WIDEST_TILE:
-            return self.gram_of(np.arange(len(weights)), weights, np.float64)
-        lower = array_kernels.gram(np.ascontiguousarray(self.values), self.centre, np.sqrt(weights))
-        return np.tril(lower[:size, :size]) + np.tril(lower[:size, :size], -1).T
+        return self.gram_of(np.arange(len(weights)), weights, np.float64)
 
     def gram_of(self, rows: Ints, weights: Floats, kind: type[np.floating]) -> Floats:
         """The Gram matrix of some rows, in the given precision, with only a tile of them copied at a time."""
         from oddsmith.engine import array_kernels
 
         size, roots = self.shape[1], np.sqrt(weights)
-        tile, out = np.empty((max(_TILE_ROWS, size), size), kind), np.zeros((size, size), kind)
+        tile, out = np.empty((min(max(_TILE_ROWS, size), len(rows) or 1), size), kind), np.zeros((size, size), kind)
         for first in range(0, len(rows), len(tile)):
             part = slice(first, first + len(tile))
             filled = tile[: len(rows[part])]

@@ -1,31 +1,39 @@
 """Compiled loops over the rows of a C-ordered array. Importing this module loads Numba.
 
 Several rows go through each loop together, so that what they share stays in registers. Past the last row or
-vector a loop repeats it, with a weight of zero or with its result written twice.
+vector a loop repeats it, with a weight of zero or into spare room. A `padded` result has spare columns.
 """
 
+from typing import Any
+
+import numba
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.kernels import LANES, TILE_ROWS, add_tile_gram, aligned_zeros, compiled
+from oddsmith.engine.kernels import LANES, aligned_zeros, compiled
+from oddsmith.engine.lanes import add_to, filled, less, load, multiply_add, prefetch, total
+from oddsmith.engine.sweep_kernels import weighted_terms
+
+# A tile of rows is read twice, the second time from the nearest cache, while the next is fetched.
+_TILE_CELLS = 2048
+_STACK_ROWS = 16
+_STACK_COLUMNS = 256
+
+_inlined: Any = numba.njit(inline="always")
 
 
-@compiled
-def _four_rows(values: Floats, first: int) -> tuple[Floats, Floats, Floats, Floats]:
-    last = len(values) - 1
-    return (
-        values[min(first, last)],
-        values[min(first + 1, last)],
-        values[min(first + 2, last)],
-        values[min(first + 3, last)],
-    )
+@_inlined
+def _four_places(values: Floats, first: int) -> tuple[int, int, int, int]:
+    """Where four rows begin, counted flat."""
+    last, width = len(values) - 1, values.shape[1]
+    return first * width, min(first + 1, last) * width, min(first + 2, last) * width, min(first + 3, last) * width
 
 
-@compiled
+@_inlined
 def _four_weights(weights: Floats, first: int) -> tuple[float, float, float, float]:
     count = len(weights)
     return (
-        weights[first] if first < count else 0.0,
+        weights[first],
         weights[first + 1] if first + 1 < count else 0.0,
         weights[first + 2] if first + 2 < count else 0.0,
         weights[first + 3] if first + 3 < count else 0.0,
@@ -33,70 +41,165 @@ def _four_weights(weights: Floats, first: int) -> tuple[float, float, float, flo
 
 
 @compiled
-def times(values: Floats, centre: Floats, slopes: Floats) -> Floats:
-    count, last = len(values), len(values) - 1
-    out, quarter = np.empty(count), (count + 3) // 4
-    # Rows from four distant places keep more reads from memory in flight than four neighbours would.
-    for i0 in range(quarter):
-        i1, i2, i3 = min(i0 + quarter, last), min(i0 + 2 * quarter, last), min(i0 + 3 * quarter, last)
-        s0 = s1 = s2 = s3 = 0.0
-        for j in range(len(slopes)):
-            middle, slope = centre[j], slopes[j]
-            s0 += (values[i0, j] - middle) * slope
-            s1 += (values[i1, j] - middle) * slope
-            s2 += (values[i2, j] - middle) * slope
-            s3 += (values[i3, j] - middle) * slope
-        out[i0], out[i1], out[i2], out[i3] = s0, s1, s2, s3
-    return out
+def _padded(rows: int, width: int) -> Floats:
+    return aligned_zeros(rows, (width // (4 * LANES) + 1) * 4 * LANES)
+
+
+@compiled
+def add_products(values: Floats, centre: Floats, slopes: Floats, out: Floats) -> None:
+    """out += (values - centre) slopes."""
+    width = len(centre)
+    ahead = max(4, _TILE_CELLS // width) * width
+    for i in range(0, len(values), 4):
+        r0, r1, r2, r3 = _four_places(values, i)
+        s0 = s1 = s2 = s3 = filled(0.0)
+        for j in range(0, width, LANES):
+            left = width - j
+            middle, slope = load(centre, j, left), load(slopes, j, left)
+            s0 = multiply_add(less(load(values, r0 + j, left), middle), slope, s0)
+            s1 = multiply_add(less(load(values, r1 + j, left), middle), slope, s1)
+            s2 = multiply_add(less(load(values, r2 + j, left), middle), slope, s2)
+            s3 = multiply_add(less(load(values, r3 + j, left), middle), slope, s3)
+            prefetch(values, r0 + ahead + 2 * j)
+            prefetch(values, r0 + ahead + 2 * j + LANES)
+        sums = total(s0), total(s1), total(s2), total(s3)
+        for row in range(min(4, len(values) - i)):
+            out[i + row] += sums[row]
+
+
+@compiled
+def _add_transposed(values: Floats, centre: Floats, weights: Floats, out: Floats) -> None:
+    width = len(centre)
+    ahead = max(4, _TILE_CELLS // width) * width
+    for i in range(0, len(values), 4):
+        r0, r1, r2, r3 = _four_places(values, i)
+        w0, w1, w2, w3 = _four_weights(weights, i)
+        for j in range(0, width, LANES):
+            left = width - j
+            middle = load(centre, j, left)
+            sums = multiply_add(less(load(values, r0 + j, left), middle), filled(w0), filled(0.0))
+            sums = multiply_add(less(load(values, r1 + j, left), middle), filled(w1), sums)
+            sums = multiply_add(less(load(values, r2 + j, left), middle), filled(w2), sums)
+            add_to(out, j, multiply_add(less(load(values, r3 + j, left), middle), filled(w3), sums))
+            prefetch(values, r2 + ahead + 2 * j)
+            prefetch(values, r2 + ahead + 2 * j + LANES)
 
 
 @compiled
 def transposed(values: Floats, centre: Floats, weights: Floats) -> Floats:
-    out = np.zeros(len(centre))
-    for i in range(0, len(values), 4):
-        x0, x1, x2, x3 = _four_rows(values, i)
-        w0, w1, w2, w3 = _four_weights(weights, i)
-        for j in range(len(out)):
-            c = centre[j]
-            out[j] += (x0[j] - c) * w0 + (x1[j] - c) * w1 + (x2[j] - c) * w2 + (x3[j] - c) * w3
-    return out
+    out = _padded(1, len(centre))[0]
+    _add_transposed(values, centre, weights, out)
+    return out[: len(centre)]
+
+
+@compiled
+def sweep(
+    values: Floats, centre: Floats, coefficients: Floats, base: Floats, outcome: Floats, weights: Floats
+) -> tuple[float, Floats]:
+    """The Bernoulli loss and its gradient in one read. `base`, the offset, becomes the weighted variance."""
+    rows = max(8, _TILE_CELLS // len(centre) // 8 * 8)
+    spare, gradient = aligned_zeros(3, rows), _padded(1, LANES + len(centre))[0]
+    slopes, by_column, summed, by_intercept = coefficients[1:], gradient[LANES:], 0.0, 0.0
+    for first in range(0, len(values), rows):
+        last = min(first + rows, len(values))
+        tile, variance, count = values[first:last], base[first:last], last - first
+        log_odds, loss, residual = spare[0, :count], spare[1, :count], spare[2, :count]
+        for i in range(count):
+            log_odds[i] = coefficients[0] + variance[i]
+        add_products(tile, centre, slopes, log_odds)
+        weighted_terms(log_odds, outcome[first:last], weights[first:last], loss, residual, variance)
+        for i in range(count):
+            summed += loss[i]
+            by_intercept += residual[i]
+        _add_transposed(tile, centre, residual, by_column)
+    gradient[LANES - 1] = by_intercept
+    return summed, gradient[LANES - 1 : LANES + len(centre)]
+
+
+@_inlined
+def _four_sums(x0: Any, x1: Any, x2: Any, x3: Any, factor: Any, sums: Any) -> Any:
+    return (
+        multiply_add(x0, factor, sums[0]),
+        multiply_add(x1, factor, sums[1]),
+        multiply_add(x2, factor, sums[2]),
+        multiply_add(x3, factor, sums[3]),
+    )
+
+
+@_inlined
+def _add_totals(out: Floats, first: int, sums: Any) -> None:
+    out[first] += total(sums[0])
+    out[first + 1] += total(sums[1])
+    out[first + 2] += total(sums[2])
+    out[first + 3] += total(sums[3])
 
 
 @compiled
 def times_stack(values: Floats, centre: Floats, slopes: Floats) -> Floats:
-    out, last = np.empty((len(slopes) + 2, len(values) + 3)), len(slopes) - 1
-    for i in range(0, len(values), 4):
-        x0, x1, x2, x3 = _four_rows(values, i)
-        for k in range(0, len(slopes), 3):
-            a, b, c = slopes[k], slopes[min(k + 1, last)], slopes[min(k + 2, last)]
-            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = 0.0
-            for j in range(len(centre)):
-                y0, y1, y2, y3 = x0[j] - centre[j], x1[j] - centre[j], x2[j] - centre[j], x3[j] - centre[j]
-                a0, a1, a2, a3 = a0 + a[j] * y0, a1 + a[j] * y1, a2 + a[j] * y2, a3 + a[j] * y3
-                b0, b1, b2, b3 = b0 + b[j] * y0, b1 + b[j] * y1, b2 + b[j] * y2, b3 + b[j] * y3
-                c0, c1, c2, c3 = c0 + c[j] * y0, c1 + c[j] * y1, c2 + c[j] * y2, c3 + c[j] * y3
-            out[k, i], out[k, i + 1], out[k, i + 2], out[k, i + 3] = a0, a1, a2, a3
-            out[k + 1, i], out[k + 1, i + 1], out[k + 1, i + 2], out[k + 1, i + 3] = b0, b1, b2, b3
-            out[k + 2, i], out[k + 2, i + 1], out[k + 2, i + 2], out[k + 2, i + 3] = c0, c1, c2, c3
+    """Four rows by three vectors at a time, along as many columns as the nearest cache holds."""
+    width, zero = len(centre), filled(0.0)
+    out, own = np.zeros((len(slopes) + 2, len(values) + 3)), _padded(len(slopes) + 3, width)
+    for j in range(width):
+        own[0, j] = centre[j]
+        for k in range(len(slopes)):
+            own[k + 1, j] = slopes[k, j]
+    stride, span = own.shape[1], -(-width // (-(-width // _STACK_COLUMNS) * LANES)) * LANES
+    for first in range(0, len(values), _STACK_ROWS):
+        ahead = (first + _STACK_ROWS) * width
+        for low in range(0, width, span):
+            for i in range(first, min(first + _STACK_ROWS, len(values)), 4):
+                r0, r1, r2, r3 = _four_places(values, i)
+                for k in range(0, len(slopes), 3):
+                    a = b = c = (zero, zero, zero, zero)
+                    for j in range(low, min(low + span, width), LANES):
+                        left, middle, at = width - j, load(own, j, LANES), (k + 1) * stride + j
+                        x0, x1 = less(load(values, r0 + j, left), middle), less(load(values, r1 + j, left), middle)
+                        x2, x3 = less(load(values, r2 + j, left), middle), less(load(values, r3 + j, left), middle)
+                        a = _four_sums(x0, x1, x2, x3, load(own, at, LANES), a)
+                        b = _four_sums(x0, x1, x2, x3, load(own, at + stride, LANES), b)
+                        c = _four_sums(x0, x1, x2, x3, load(own, at + 2 * stride, LANES), c)
+                        if k < 6:
+                            prefetch(values, ahead)
+                            prefetch(values, ahead + LANES)
+                            ahead += 2 * LANES
+                    _add_totals(out[k], i, a)
+                    _add_totals(out[k + 1], i, b)
+                    _add_totals(out[k + 2], i, c)
     return out[: len(slopes), : len(values)]
 
 
 @compiled
 def transposed_stack(values: Floats, centre: Floats, weights: Floats) -> Floats:
-    width, last = len(centre), len(weights) - 1
-    out = aligned_zeros(len(weights) + 2, (width + LANES - 1) // LANES * LANES)
-    for i in range(0, len(values), 4):
-        x0, x1, x2, x3 = _four_rows(values, i)
-        for k in range(0, len(weights), 3):
-            a0, a1, a2, a3 = _four_weights(weights[k], i)
-            b0, b1, b2, b3 = _four_weights(weights[min(k + 1, last)], i)
-            c0, c1, c2, c3 = _four_weights(weights[min(k + 2, last)], i)
-            a, b, c = out[k], out[k + 1], out[k + 2]
-            for j in range(width):
-                y0, y1, y2, y3 = x0[j] - centre[j], x1[j] - centre[j], x2[j] - centre[j], x3[j] - centre[j]
-                a[j] += a0 * y0 + a1 * y1 + a2 * y2 + a3 * y3
-                b[j] += b0 * y0 + b1 * y1 + b2 * y2 + b3 * y3
-                c[j] += c0 * y0 + c1 * y1 + c2 * y2 + c3 * y3
+    """Thirty-two columns by three vectors at a time, down a few rows."""
+    width, last, zero = len(centre), len(weights) - 1, filled(0.0)
+    out = _padded(len(weights) + 2, width)
+    for first in range(0, len(values), _STACK_ROWS):
+        ahead = (first + _STACK_ROWS) * width
+        for j in range(0, width, 4 * LANES):
+            n0, n1, n2, n3 = width - j, width - j - LANES, width - j - 2 * LANES, width - j - 3 * LANES
+            m0, m1 = load(centre, j, n0), load(centre, j + LANES, n1)
+            m2, m3 = load(centre, j + 2 * LANES, n2), load(centre, j + 3 * LANES, n3)
+            for k in range(0, len(weights), 3):
+                a = b = c = (zero, zero, zero, zero)
+                second, third = min(k + 1, last), min(k + 2, last)
+                for i in range(first, min(first + _STACK_ROWS, len(values))):
+                    at = i * width + j
+                    x0, x1 = less(load(values, at, n0), m0), less(load(values, at + LANES, n1), m1)
+                    x2, x3 = less(load(values, at + 2 * LANES, n2), m2), less(load(values, at + 3 * LANES, n3), m3)
+                    row = np.uint64(i)
+                    a = _four_sums(x0, x1, x2, x3, filled(weights[k, row]), a)
+                    b = _four_sums(x0, x1, x2, x3, filled(weights[second, row]), b)
+                    c = _four_sums(x0, x1, x2, x3, filled(weights[third, row]), c)
+                    if k < 6:
+                        prefetch(values, ahead)
+                        prefetch(values, ahead + LANES)
+                        ahead += 2 * LANES
+                for place, sums in ((k, a), (k + 1, b), (k + 2, c)):
+                    at = place * out.shape[1] + j
+                    add_to(out, at, sums[0])
+                    add_to(out, at + LANES, sums[1])
+                    add_to(out, at + 2 * LANES, sums[2])
+                    add_to(out, at + 3 * LANES, sums[3])
     return out[: len(weights), :width]
 
 
@@ -112,25 +215,6 @@ def moments(values: Floats, centre: Floats, weights: Floats) -> Floats:
             sums[j] += weight * value
             squares[j] += weight * value * value
     out[1, 0] = out[0, 0]
-    return out
-
-
-@compiled
-def gram(values: Floats, centre: Floats, roots: Floats) -> Floats:
-    """The lower triangle, with weights roots², padded to a multiple of four."""
-    size = (len(centre) + 4) // 4 * 4
-    tile, out = aligned_zeros(size, TILE_ROWS + LANES), np.zeros((size, size))
-    for first in range(0, len(roots), TILE_ROWS):
-        count = min(TILE_ROWS, len(roots) - first)
-        for i in range(0, count, 4):
-            x0, x1, x2, x3 = _four_rows(values, first + i)
-            w0, w1, w2, w3 = _four_weights(roots, first + i)
-            tile[0, i], tile[0, i + 1], tile[0, i + 2], tile[0, i + 3] = w0, w1, w2, w3
-            for j in range(len(centre)):
-                c = centre[j]
-                y0, y1, y2, y3 = (x0[j] - c) * w0, (x1[j] - c) * w1, (x2[j] - c) * w2, (x3[j] - c) * w3
-                tile[j + 1, i], tile[j + 1, i + 1], tile[j + 1, i + 2], tile[j + 1, i + 3] = y0, y1, y2, y3
-        add_tile_gram(tile, count, out)
     return out
 
 

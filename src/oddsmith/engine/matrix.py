@@ -1,5 +1,6 @@
 """What the engine asks of a matrix, and the plainest kind: a two-dimensional array under BLAS."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -74,3 +75,20 @@ class DenseMatrix:
 
     def dense(self, columns: Ints | None = None) -> Floats:
         return self.values if columns is None else self.values[:, columns]
+
+
+def swept(
+    matrix: Matrix,
+    sweep: Callable[..., tuple[float, Floats]],
+    coefficients: Floats,
+    outcome: Floats,
+    weights: Floats | None,
+    offset: Floats | None,
+    hessian: bool,
+) -> tuple[float, Floats, Floats | None]:
+    """The Bernoulli loss, gradient and Hessian, from a compiled sweep that turns offsets into variances."""
+    count = len(outcome)
+    variances = np.zeros(count) if offset is None else np.array(offset, np.float64)
+    by_row = (np.ones(count) if own is None else np.asarray(own, np.float64) for own in (outcome, weights))
+    loss, gradient = sweep(coefficients, variances, *by_row)
+    return loss, gradient, matrix.gram(variances) if hessian else None

@@ -1,17 +1,22 @@
 """Compressed sparse rows behind an intercept that is never stored. The columns are not centred."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.layout import Layout
-from oddsmith.engine.matrix import Matrix
+from oddsmith.engine.matrix import Matrix, swept
+from oddsmith.threads import each, thread_count
 
 # Below this many stored values, SciPy's products cost less than loading Numba.
 _SMALL_VALUES = 500_000
+_MOST_DEALERS = 8
+# Newton's method needs every column's scale. The solvers for wider matrices hardly use them.
+_WIDEST_MEASURED = 1500
 _SAMPLED_VALUES = 100_000
 
 
@@ -49,7 +54,7 @@ def compressed(matrix: Matrix, layout: Layout) -> Any:
 def sparse_layout(matrix: "SparseMatrix") -> Layout:
     """A column's scale is the size of its typical stored value."""
     values, width = matrix.values, matrix.shape[1]
-    stride = values.nnz // _SAMPLED_VALUES | 1
+    stride = 1 if width <= _WIDEST_MEASURED else values.nnz // _SAMPLED_VALUES | 1
     columns, sizes = values.indices[::stride] + 1, np.abs(values.data[::stride])
     totals, counts = np.bincount(columns, sizes, width), np.bincount(columns, sizes > 0, width)
     return Layout(np.zeros(width), np.divide(totals, counts, out=np.ones(width), where=totals > 0))
@@ -82,7 +87,25 @@ class SparseMatrix:
 
     @cached_property
     def by_column(self) -> Any:
-        return self.own.tocsc()
+        """These rows as a SciPy CSC matrix."""
+        if self._is_small:
+            return self.own.tocsc()
+        from scipy import sparse
+
+        from oddsmith.engine import sparse_kernels
+
+        count, width = self.shape[0], self.shape[1] - 1
+        step = -(-count // min(thread_count(), _MOST_DEALERS))
+        parts = [self[first : first + step] for first in range(0, count, step)]
+        counts = np.array(each(lambda part: sparse_kernels.count_columns(*part.arrays[1:], width), parts))
+        bounds = np.append(0, counts.sum(axis=0).cumsum()).astype(self.values.indptr.dtype)
+        places = bounds[:-1] + counts.cumsum(axis=0) - counts
+        values, rows = np.empty(bounds[-1], self.values.dtype), np.empty(bounds[-1], bounds.dtype)
+        each(
+            lambda at: sparse_kernels.deal_by_column(*parts[at].arrays, at * step, places[at], values, rows),
+            range(len(parts)),
+        )
+        return sparse.csc_array((values, rows, bounds), shape=(count, width))
 
     @cached_property
     def _transposed(self) -> Any:
@@ -123,6 +146,15 @@ class SparseMatrix:
             add = sparse_kernels.add_transposed if values.ndim == 1 else sparse_kernels.add_transposed_stack
             add(*self.arrays, np.ascontiguousarray(values.T), out[1:])
         return out.T
+
+    @property
+    def bernoulli_sums(self) -> Callable[..., tuple[float, Floats, Floats | None]] | None:
+        """The loss, gradient and Hessian in one read of the rows, where they are many enough to compile for."""
+        if self._is_small:
+            return None
+        from oddsmith.engine import sparse_kernels
+
+        return partial(swept, self, partial(sparse_kernels.sweep, *self.arrays))
 
     def gram_times(self, weights: Floats, vector: Floats) -> Floats:
         """X' diag(weights) X vector, reading each row once."""

@@ -107,7 +107,7 @@ class LogisticRegressionCV(LogisticClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose the penalty and fit. With metadata routing on, `params` go to the splitter and the scorer."""
-        self._validate_params()
+        self._check_parameters()
         for_splitter, for_scorer = self._routed("fit", sample_weight, params)
         self.Cs_, shares = checked_grid(self.Cs), self._shares()
         grid = [[Strength(C, share) for C in self.Cs_] for share in shares]

@@ -102,7 +102,7 @@ class LogisticRegression(LogisticClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on an array, a sparse matrix or a data frame. A weight of 2 equals a repeated row."""
-        self._validate_params()
+        self._check_parameters()
         if self.penalty is None and self.C not in (1, np.inf):
             warnings.warn("Setting penalty=None will ignore the C and l1_ratio parameters.", stacklevel=2)
         strength = Strength(np.inf if self.penalty is None else self.C, l1_share(self.penalty, self.l1_ratio))
@@ -126,7 +126,7 @@ class LogisticRegression(LogisticClassifier):
             Cs: The values, or how many to spread evenly in logarithm from 1e-4 to 1e4.
             sample_weight: As for `fit`.
         """
-        self._validate_params()
+        self._check_parameters()
         twin, grid, share = clone(self), checked_grid(Cs), l1_share(self.penalty, self.l1_ratio)
         training = checked_training(twin, X, y, sample_weight)
         strengths = [Strength(C, share) for C in grid]

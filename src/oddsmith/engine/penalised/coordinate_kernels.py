@@ -6,7 +6,7 @@ A gain is sum(curvature * change²), twice the least that the model can have fal
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.kernels import compiled
+from oddsmith.engine.kernels import compiled, in_given_order
 from oddsmith.engine.sparse_kernels import stored_dot
 
 _MOST_SWEEPS = 1000
@@ -69,6 +69,28 @@ def column_moments(
     return cross, squares
 
 
+@in_given_order
+def _add_weighted(
+    data: Floats, rows: Ints, start: int, stop: int, factor: float, weights: Floats, out: Floats
+) -> None:
+    """Unrolled for the same reason as `sparse_kernels.add_stored`."""
+    at, end, one = np.uint64(start), np.uint64(stop), np.uint64(1)
+    while at + one + one + one < end:
+        second = at + one
+        third = second + one
+        fourth = third + one
+        a, b, c, d = rows[at], rows[second], rows[third], rows[fourth]
+        out[a], out[b], out[c], out[d] = (
+            out[a] + data[at] * factor * weights[a],
+            out[b] + data[second] * factor * weights[b],
+            out[c] + data[third] * factor * weights[c],
+            out[d] + data[fourth] * factor * weights[d],
+        )
+        at = fourth + one
+    for rest in range(at, end):
+        out[rows[rest]] += data[rest] * factor * weights[rows[rest]]
+
+
 @compiled
 def sweep_columns(
     data: Floats,
@@ -119,12 +141,10 @@ def sweep_columns(
             gain += bend * change * change
             for other in range(count):
                 carried[other] += change * cross[c, other]
-            for at in range(start, stop):
-                own_moved[rows[at]] += change * data[at] * own[rows[at]]
+            _add_weighted(data, rows, start, stop, change, own, own_moved)
             if count > 1:
-                for at in range(start, stop):
-                    mean_moved[rows[at]] += change * data[at] * shares[k, rows[at]]
+                _add_weighted(data, rows, start, stop, change, shares[k], mean_moved)
         total += gain
         # A step that will be the last must be measured more closely, or a slow crawl would pass for arrival.
-        if gain <= total * (1e-2 if total > enough else 1e-3):
+        if gain <= total * (2e-2 if total > enough else 1e-3):
             break

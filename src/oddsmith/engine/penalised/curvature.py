@@ -83,7 +83,11 @@ class Curvature:
     def preconditioner(self) -> Inverse:
         """An approximate inverse that treats the classes as independent."""
         problem = self.problem
-        inverses = each(self._block_inverse if self.has_blocks else self._diagonal_inverse, self.variances)
+        invert = self._block_inverse if self.has_blocks else self._diagonal_inverse
+        if problem.count > 1 and (self.variances.max(axis=0) <= 2 * self.variances.min(axis=0)).all():
+            inverses = [invert(self.variances.mean(axis=0))] * problem.count  # As at the start of a fit.
+        else:
+            inverses = each(invert, self.variances)
 
         def inverse(vector: Floats) -> Floats:
             parts = zip(inverses, problem.by_class(vector), strict=True)
@@ -172,7 +176,7 @@ def moments(matrix: Matrix, weights: Floats) -> Floats:
 def _informative_rows(variances: Floats, width: int) -> tuple[Ints, Floats, float]:
     """Rows drawn at even steps of their summed variance, their weights, and the weight of one draw."""
     count = len(variances)
-    draws = max(3 * width, min(400 * width, 40 * count // width), 10_000_000 // width**2)
+    draws = max(2 * width, min(400 * width, 40 * count // width), 10_000_000 // width**2)
     running = np.cumsum(variances)
     if draws >= count or not running[-1] > 0:
         return np.arange(count), variances, 0.0

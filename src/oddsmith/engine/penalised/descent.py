@@ -9,7 +9,7 @@ from oddsmith.engine.penalised.curvature import Curvature, Inverse
 from oddsmith.engine.penalised.problem import Limits, Penalised, Result
 from oddsmith.engine.steps import Secants, line_search
 
-_REMEMBERED_STEPS = 20
+_REMEMBERED_NUMBERS = 1_000_000
 
 
 def descend(
@@ -17,11 +17,12 @@ def descend(
 ) -> Result:
     """Follow `direction`, an approximate Newton step, until its decrement is negligible."""
     here = problem.evaluate(point, False)
-    history = [here.loss]
+    history, last = [here.loss], 0.0
     for _ in range(limits.most_iterations):
         step = direction(point, here)
         slope = problem.slope(point, here.gradient, step)
-        if -slope <= limits.enough(problem, here.loss):
+        last, before = -slope, last
+        if limits.is_last_step(problem, here.loss, last, before):
             return Result(point + step, True, [*history, here.loss + slope / 2])
         if (found := line_search(problem, point, here.loss, step, slope)) is None:
             break
@@ -60,9 +61,9 @@ class _QuasiNewton:
     def direction(self, point: Floats, here: Evaluation) -> Floats:
         if self.last is not None:
             self.secants.learn(point - self.last[0], here.gradient - self.last[1])
-            del self.secants.pairs[:-_REMEMBERED_STEPS]
+            del self.secants.pairs[: -min(20, max(5, _REMEMBERED_NUMBERS // len(point)))]
         self.last, self.age = (point, here.gradient), self.age + 1
-        moved = self.age >= 3 and self.renewed_at_loss > 1.1 * here.loss
+        moved = self.age >= 4 and self.renewed_at_loss > 1.1 * here.loss
         if self.inverse is None or moved or self.age > 30:
             if moved:
                 self.secants.pairs.clear()

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.likelihood import maximise
+from oddsmith.engine.cholesky import factorised
+from oddsmith.engine.likelihood import maximise, subsamples
 from oddsmith.engine.penalised.problem import Penalised, Result
 from oddsmith.engine.rows import Block
 from oddsmith.engine.separation import Separation, is_complete, separating_direction
@@ -43,6 +44,8 @@ def with_separation_decided(problem: Penalised, result: Result) -> Result:
         return result
     if problem.size > _WIDEST_TESTED:
         found = Separation() if longest > _CERTAIN or is_complete(problem.rows, by_class) else None
+    elif _is_near_optimum(problem, result.coefficients):
+        found = None
     elif problem.intercept:
         found = settled_maximum(problem, result).separation
     else:
@@ -54,3 +57,13 @@ def with_separation_decided(problem: Penalised, result: Result) -> Result:
 
 def _longest_log_odds(by_class: Floats, block: Block) -> float:
     return float(np.abs(block.matrix.times(by_class)).max())
+
+
+def _is_near_optimum(problem: Penalised, point: Floats) -> bool:
+    """A short Newton step shows that an optimum exists. A sample's Hessian is near enough to tell."""
+    sample = [problem.rows, *subsamples(problem.rows, problem.classes)][-1]
+    hessian = replace(problem, rows=sample).evaluate(point, True).hessian
+    factor = None if hessian is None else factorised(hessian)
+    if factor is None or factor.smallest_pivot() < 1e-8:
+        return False
+    return bool(np.abs(factor.solve(problem.evaluate(point, False).gradient) * problem.scale).max() < 5e-3)

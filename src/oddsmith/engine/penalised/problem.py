@@ -186,6 +186,11 @@ class Limits:
         """The Newton decrement at which to stop. It shrinks with a small loss, and never falls below rounding."""
         return max(self.tolerance**2 * min(problem.size, loss), 1e-24 * loss)
 
+    def is_last_step(self, problem: Penalised, loss: float, decrement: float, before: float) -> bool:
+        """A step should leave about the share of its decrement that the one `before` it (0 if none) left."""
+        share = min(max(3 * decrement / before, 0.01), 1.0) if before > 0 else 1.0
+        return decrement * share <= self.enough(problem, loss)
+
 
 class Anchor(NamedTuple):
     """The unpenalised loss near a solution, from which the next strength on a path begins at no cost."""

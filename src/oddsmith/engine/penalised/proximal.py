@@ -27,24 +27,25 @@ def proximal_newton(problem: Penalised, anchor: Anchor, limits: Limits, sweeps: 
     """From an anchor with a Hessian, which may be approximate. `sweeps` is as for `quadratic_minimum`."""
     point, here = anchor.point, problem.with_penalty(*anchor)
     assert here.hessian is not None
-    hessian, history, last, lasso = here.hessian, [here.loss], np.inf, problem.tiled(problem.lasso)
+    hessian, history, last, lasso = here.hessian, [here.loss], 0.0, problem.tiled(problem.lasso)
     for _ in range(limits.most_iterations):
         target = quadratic_minimum(hessian, here.gradient, point, lasso, sweeps)
         step = target - point
         slope = problem.slope(point, here.gradient, step)
-        if -slope <= (enough := limits.enough(problem, here.loss)):
+        last, before = -slope, last
+        if limits.is_last_step(problem, here.loss, last, before):
             kept = Anchor(point, problem.with_penalty(point, here._replace(hessian=hessian), -1.0))
             return Result(target, True, [*history, here.loss + slope / 2], kept)
-        rate, last = -slope / last, -slope
+        enough, rate = limits.enough(problem, here.loss), last / before if before else 0.0
         slow = rate > 0.2 or (rate > 0 and np.log(enough / last) / np.log(rate) > problem.hessian_cost + 2)
-        renew = problem.hessian_cost < 0.5 or (slow and len(history) > 1)
+        renew = problem.hessian_cost < 0.5 or slow
         if (found := line_search(problem, point, here.loss, step, slope, renew)) is None:
             break
         step, there = found
         if there.hessian is None:
             hessian = _secant_update(hessian, step, there.gradient - here.gradient)
         else:
-            hessian, last = there.hessian, np.inf
+            hessian, last = there.hessian, 0.0
         point, here = point + step, there
         history.append(here.loss)
     return Result(point, False, history)

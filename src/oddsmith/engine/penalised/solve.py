@@ -67,6 +67,13 @@ def _is_sparse(problem: Penalised) -> bool:
     return isinstance(problem.rows, MemoryRows) and isinstance(problem.rows.whole.matrix, SparseMatrix)
 
 
+def _is_thin(problem: Penalised) -> bool:
+    """Whether there are so few values to a column that L-BFGS's memory costs more than reading them."""
+    count, width = problem.rows.shape
+    matrix = problem.rows.whole.matrix if isinstance(problem.rows, MemoryRows) else None
+    return isinstance(matrix, SparseMatrix) and count * matrix.row_bytes < 300 * width
+
+
 def _uses_newton(problem: Penalised, method: Method) -> bool:
     if method != "auto" or problem.has_lasso:
         return method == "newton-cholesky"
@@ -77,9 +84,12 @@ def _uses_newton(problem: Penalised, method: Method) -> bool:
     return problem.size <= _WIDEST_NEWTON * (3 if exact else 1)
 
 
+def _is_small(problem: Penalised) -> bool:
+    return problem.rows.shape[0] * problem.size <= _SMALL_WORK
+
+
 def _tightened(problem: Penalised, limits: Limits) -> Limits:
-    is_small = problem.rows.shape[0] * problem.size <= _SMALL_WORK
-    return replace(limits, tolerance=limits.tolerance / 100) if is_small else limits
+    return replace(limits, tolerance=limits.tolerance / 100) if _is_small(problem) else limits
 
 
 def _by_other_means(problem: Penalised, solver: Solver, warm: Result | None) -> Result:
@@ -95,7 +105,7 @@ def _by_other_means(problem: Penalised, solver: Solver, warm: Result | None) -> 
     limits = _tightened(problem, limits)
     if problem.has_lasso or method == "liblinear":
         return _by_coordinates(problem, limits, warm, _LIBLINEAR_SWEEPS if method == "liblinear" else 4)
-    by_products = method == "newton-cg" or (method == "auto" and _is_sparse(problem))
+    by_products = method == "newton-cg" or (method == "auto" and _is_thin(problem))
     run = newton_cg if by_products else lbfgs
     if start is None:
         start = _approached(
@@ -170,10 +180,10 @@ def _by_newton(problem: Penalised, solver: Solver, warm: Result | None) -> Resul
     limits = solver.limits
     if warm is None:
         warm = _approached(problem, partial(_newton, stopping=Stopping(0.05, most_iterations=15)))
-    # Newton's steps are measured in log-odds, of which a standard error is seldom less than a hundredth.
-    stopping = Stopping(
-        max(limits.tolerance / 100, 1e-11), False, problem.is_unpenalised, min(limits.most_iterations, 200)
-    )
+    # Newton's last step is measured in log-odds, and is many times longer than the error that it leaves.
+    reach = min(0.1, 60 / np.sqrt(problem.rows.shape[0])) if not _is_small(problem) else 0.01
+    tolerance, most = max(limits.tolerance * reach, 1e-11), min(limits.most_iterations, 200)
+    stopping = Stopping(tolerance, False, problem.is_unpenalised, most)
     plain = solver.method == "newton-cholesky"
     objective = (
         _EveryHessian(
