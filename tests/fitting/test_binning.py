@@ -197,6 +197,7 @@ def test_dates_and_truth_values_are_named_as_such():
     assert names[-2:].to_list() == ["false", "true"]
 
 
+@pytest.mark.slow
 def test_the_auc_is_within_reach_of_optbinning():
     from benchmarks.simulations.scorecard_auc import ALLOWED_SHORTFALL, data_sets, fold_aucs, ours
 
@@ -227,6 +228,9 @@ def test_the_auc_is_within_reach_of_optbinning():
         ({"scaling": Scaling(base_odds=0)}, "base_odds"),
         ({"scaling": Scaling(base_score=np.nan)}, "base_score"),
         ({"missing": "impute"}, "missing is a bin"),
+        ({"penalty": "ridge"}, "cannot take penalty.*select"),
+        ({"pdo": 40}, r"scaling=oddsmith.Scaling\(pdo="),
+        ({"exlude": "age"}, 'Did you mean "exclude"'),
     ],
 )
 def test_refuses_options_that_make_no_sense(options, message):

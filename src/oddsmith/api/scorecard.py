@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from oddsmith.api.fit import Fit
 from oddsmith.api.fitting import Names
-from oddsmith.fitting.binning_options import checked_binning, checked_scaling
+from oddsmith.fitting.binning_options import checked_binning, checked_scaling, refuse_other_keywords
 from oddsmith.fitting.options import recipe_of
 from oddsmith.fitting.routes import fit_data
 from oddsmith.model.recipe import Binning, Covariance, LetterCase, Method, Scaling, Selection, WeightType
@@ -37,6 +37,7 @@ def scorecard(
     seed: int = 0,
     read: ReadOptions | None = None,
     memory: str | int | None = None,
+    **others: Any,
 ) -> Fit:
     """Build a credit scorecard: a logistic regression on binned columns, with whole points for each bin.
 
@@ -64,6 +65,7 @@ def scorecard(
         seed: Seeds validation.
         read: Overrides for reading a file.
         memory: Such as "8GB". Data that would not fit in it is refused. By default, half of what is free.
+        **others: Refused with the reason, such as the keywords of `fit` that a scorecard has no use for.
 
     Returns:
         An ordinary `Fit`, with `points()`, `bins()` and `cutoffs()`. Its `predict` adds the `score`.
@@ -72,5 +74,8 @@ def scorecard(
         OddsmithError: When the data or the options leave no right answer. It says what to change.
     """
     binning, scaling = checked_binning(binning), checked_scaling(scaling)
-    options = {name: value for name, value in locals().items() if name not in ("data", "read", "memory")}
+    options = {
+        name: value for name, value in locals().items() if name not in ("data", "read", "memory", "others")
+    }
+    refuse_other_keywords(others, options)
     return Fit(fit_data(data, recipe_of(options), read, memory))

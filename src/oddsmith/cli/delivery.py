@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import polars as pl
 from cyclopts import Group, Parameter
@@ -60,38 +60,31 @@ def deliver(
     checks: CheckFlags,
     inference: InferenceFlags,
     read: ReadOptions | None = None,
-    **further: pl.DataFrame,
 ) -> None:
-    """`further` tables are shown after the summary."""
-    tables = inference.tables(fit) | further
+    tables = inference.tables(fit)
     checked = checks.apply(fit, validate=not output.no_report, read=read)
     model, *reports = (path for path in paths if path.name != _POINTS)
     points, files = model.with_name(_POINTS), {"model": model, "reports": reports}
     card = {}
     if points in paths:  # Only now, since calibration changes the points.
-        card = {
-            "points": fit.points(),
-            "cutoffs": fit.cutoffs(apparent=output.no_report and not checked.get("validation")),
-        }
-        files["points_file"] = points
+        apparent = output.no_report and not checked.get("validation")
+        card, files["points_file"] = {"points": fit.points(), "cutoffs": fit.cutoffs(apparent=apparent)}, points
+    shown: dict[str, Any] = {"level": inference.level, "interval": inference.interval, "tables": tables}
     with ExitStack() as whole:  # None of the files appears until all are written.
         for report in reports:
             announce("Writing the report")
-            fit.report(whole.enter_context(written_whole(report)), language=output.language, tables=tables)
+            fit.report(whole.enter_context(written_whole(report)), language=output.language, **shown)
         if card:
             write_table([by_level(card["points"])], whole.enter_context(written_whole(points)))
         fit.save(whole.enter_context(written_whole(model)))
     if output.json:
-        show_json(
-            {"statistics": fit.statistics(), **tables, **card, **checked, "findings": fit.findings, **files},
-            output.language,
-        )
+        results = {"statistics": fit.statistics(), **tables, **card, **checked, "findings": fit.findings}
+        show_json(results | files, output.language)
     else:
-        show(fit.summary(language=output.language, tables=tables))
+        show(fit.summary(language=output.language, **shown))
         if card:
             show(cutoff_display(card["cutoffs"], output.language))
     note(say("cli.wrote", output.language, paths=paths))
-    if stale := [
-        path for path in [*model.parent.glob("report.*"), points] if path.exists() and path not in paths
-    ]:
+    earlier = [*model.parent.glob("report.*"), *model.parent.glob(_POINTS)]
+    if stale := [path for path in earlier if path not in paths]:
         note(say("cli.stale", output.language, paths=stale), style="yellow")

@@ -9,6 +9,7 @@ import msgspec
 
 from oddsmith.design.variables import Variable
 from oddsmith.errors import OddsmithError, require_choice, unknown_name
+from oddsmith.fitting.options import several
 from oddsmith.fitting.outcome import matching
 from oddsmith.model.recipe import Binning, Scaling, Trend
 from oddsmith.tables.levels import label_of
@@ -18,6 +19,31 @@ MOST_BINS = 100
 _MOST_POINTS = 1e9
 
 Options = TypeVar("Options", Binning, Scaling)
+
+_NOT_FOR_SCORECARDS = {
+    "formula": "it gives points to single columns. Choose them with features, or use fit",
+    "text": "it gives points to bins, and free text has none. Use fit",
+    "multiclass": "a score stands for the odds of one event. Group the classes with event, or use fit",
+    "penalty": "its coefficients come with tests. For fewer columns, pass select, or use fit",
+    "class_weight": "its points follow the true odds. Choose a cut-off from cutoffs() instead",
+    "imputations": "missing is a bin of its own, so nothing is imputed",
+    "reference": "every bin has its own points, so no level is a reference",
+    "expected_signs": "every coefficient is positive. Set a number's direction with Binning(trends=...)",
+    "client": "binning needs all the rows in memory. Build it on a sample of them",
+}
+
+
+def refuse_other_keywords(others: Mapping[str, Any], known: Iterable[str]) -> None:
+    """Says why a keyword of `fit` does not apply, or where an option of the bins or the scale belongs."""
+    for name, value in others.items():
+        for kind in (Binning, Scaling):
+            if name in kind.__struct_fields__:
+                way = f"{kind.__name__.lower()}=oddsmith.{kind.__name__}({name}=...)"
+                raise OddsmithError(f"{name} is not a keyword of its own. Pass {way}.")
+        if name not in _NOT_FOR_SCORECARDS:
+            raise unknown_name("option", name, known)
+        if value is not None:
+            raise OddsmithError(f"A scorecard cannot take {name}: {_NOT_FOR_SCORECARDS[name]}.")
 
 
 def checked_binning(given: Binning | Mapping[str, Any] | None) -> Binning:
@@ -79,17 +105,13 @@ def _converted(kind: type[Options], fields: dict[str, Any]) -> Options:
         raise OddsmithError(f"A {kind.__name__.lower()} option is not valid: {problem}.") from None
 
 
-def _several(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-
-
 def _entry(option: str, value: Any) -> Any:
     if option == "trends":
         require_choice("A trend", value, get_args(Trend))
         return value
     if option == "groups":
-        return [[label_of(level) for level in _several(group)] for group in _several(value)]
-    return _several(value)
+        return [[label_of(level) for level in several(group)] for group in several(value)]
+    return several(value)
 
 
 def _in_order(option: str, numbers: dict[str, list[float]]) -> dict[str, list[float]]:
