@@ -29,7 +29,9 @@ def with_outcome(table, log_odds, rng):
 def with_gaps(table, rng, columns=("x", "group")):
     """About a quarter of each column goes, more often with the event and with a high z."""
     chance = expit(-1.7 + 1.2 * table["y"].to_numpy() + 0.7 * table["z"].to_numpy())
-    return table.with_columns(pl.when(pl.Series(rng.random(len(table)) > chance)).then(name).alias(name) for name in columns)
+    return table.with_columns(
+        pl.when(pl.Series(rng.random(len(table)) > chance)).then(name).alias(name) for name in columns
+    )
 
 
 def plain(rng):
@@ -40,7 +42,9 @@ def dependent_rows(rng, clusters=100, size=8):
     """A Gaussian copula ties a cluster's outcomes together, and leaves each row's own probability as it was."""
     member = np.repeat(np.arange(clusters), size)
     table, log_odds = population(rng, len(member), rng.normal(0, 0.6, clusters)[member])
-    latent = np.sqrt(0.4) * rng.standard_normal(clusters)[member] + np.sqrt(0.6) * rng.standard_normal(len(member))
+    latent = np.sqrt(0.4) * rng.standard_normal(clusters)[member] + np.sqrt(0.6) * rng.standard_normal(
+        len(member)
+    )
     return table.with_columns(y=logit(ndtr(latent)) < log_odds, site=member)
 
 
@@ -60,7 +64,9 @@ def sampling_weights(rng):
 
 
 def imputed(rng):
-    return oddsmith.fit(with_gaps(with_outcome(*population(rng, 600), rng), rng), "y", seed=int(rng.integers(2**31)))
+    return oddsmith.fit(
+        with_gaps(with_outcome(*population(rng, 600), rng), rng), "y", seed=int(rng.integers(2**31))
+    )
 
 
 def complete_rows_only(rng):
@@ -69,7 +75,9 @@ def complete_rows_only(rng):
 
 
 def imputed_clusters(rng):
-    return oddsmith.fit(with_gaps(dependent_rows(rng), rng, ["x"]), "y", cluster="site", seed=int(rng.integers(2**31)))
+    return oddsmith.fit(
+        with_gaps(dependent_rows(rng), rng, ["x"]), "y", cluster="site", seed=int(rng.integers(2**31))
+    )
 
 
 def imputed_sampling_weights(rng):

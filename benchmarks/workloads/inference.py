@@ -75,7 +75,9 @@ def credit(times):
     table, rng = pl.concat([table] * times), np.random.default_rng(0)
     if times == 1:
         return table
-    return table.with_columns(own * rng.normal(1, 0.02, len(table)) for own in table if own.dtype.is_numeric())
+    return table.with_columns(
+        own * rng.normal(1, 0.02, len(table)) for own in table if own.dtype.is_numeric()
+    )
 
 
 def pooled(table, seed=0):

@@ -8,16 +8,21 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
+from oddsmith.arrays import Bools
 from oddsmith.design.sample import Sample
-from oddsmith.design.terms import Design
-from oddsmith.design.variables import is_missing
+from oddsmith.design.terms import Design, Term
+from oddsmith.engine.conditioning import conditioned
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.fitting.imputation_chain import completed_sets
-from oddsmith.fitting.job import Job, Totals, check_size
-from oddsmith.fitting.recording import fit_design
-from oddsmith.fitting.selection import chosen_terms, marked_as_selected, require_selectable
+from oddsmith.fitting.imputation_design import gaps_of, in_any
+from oddsmith.fitting.job import Job, Totals, check_size, pose
+from oddsmith.fitting.naming import aliased_findings
+from oddsmith.fitting.recording import fit_design, with_findings
+from oddsmith.fitting.selection import chosen_terms, fit_selected, marked_as_selected, require_selectable
+from oddsmith.inference.hypotheses import containing
 from oddsmith.inference.pooling import pooled_uncertainty
+from oddsmith.inference.settings import spread_rows
 from oddsmith.measures.calibrators import Linear
 from oddsmith.model.fitted import Fitted
 from oddsmith.model.record import Record
@@ -29,6 +34,7 @@ _QUICK_SETS = 3
 # These sets vote on the terms, and on large data they alone keep their rows.
 _LEADING_SETS = 5
 _MOST_KEPT_CELLS = 2_000_000
+_MOST_CHECKED_ROWS = 50_000
 _HEAVY_INFORMATION = 0.5
 
 
@@ -37,15 +43,9 @@ def fit_imputed(job: Job, design: Design, sample: Sample) -> Fitted:
     count = _QUICK_SETS if job.quick else recipe.imputations or SETS
     check_size(job, design, Totals.of(sample, classes).class_counts.sum())
     require_selectable(recipe)
-    empty = [
-        name
-        for name, own in design.variables.items()
-        if own.had_gaps and is_missing(sample.columns[name]).all()
-    ]
-    if empty:
-        raise OddsmithError(
-            f'Column "{empty[0]}" has too few values to impute. Leave it out with exclude= (--exclude).'
-        )
+    design, repeats = _without_repeats(job, design, sample)
+    if not (gaps := gaps_of(design, sample)):
+        return with_findings((fit_selected if recipe.select else fit_design)(job, design, sample), repeats)
 
     def sets() -> Iterator[Sample]:
         return completed_sets(design, sample, classes, count, recipe.seed, quick=job.quick)
@@ -59,10 +59,39 @@ def fit_imputed(job: Job, design: Design, sample: Sample) -> Fitted:
         fits = _fits(firth, chosen, sample, sets(), count)
     fits = _alike(fits)
     record = pooled_record([fit.record for fit in fits], len(sample))
-    findings = [_imputed_finding(record, design, sample), *separations[:1], *_pooled_findings(record)]
+    findings = [*repeats, _imputed_finding(record, gaps), *separations[:1], *_pooled_findings(record)]
     pooled = replace(fits[0], record=record, sample=sample, solved=(), imputed=tuple(fits))
     pooled = pooled.changed(recipe=recipe, findings=findings)
     return marked_as_selected(pooled, design) if recipe.select else pooled
+
+
+def _without_repeats(job: Job, design: Design, sample: Sample) -> tuple[Design, list[Finding]]:
+    """A column that repeats others would differ from them once imputed, and pass for a column of its own.
+
+    It is dropped if it repeats them in ample complete rows, and is missing wherever they are.
+    """
+    gaps = gaps_of(design, sample)
+    complete = np.flatnonzero(~in_any(gaps))
+    if job.recipe.penalty or len(complete) < 5 * design.width:
+        return design, []
+    rows = sample.take(complete[spread_rows(len(complete), _MOST_CHECKED_ROWS)])
+    posed = pose(job, design, rows)
+    basis, above = conditioned(posed.rows, posed.layout), containing(design.terms)
+
+    def only_repeats(term: Term) -> bool:
+        sources = [basis.aliased.get(position) for position in design.spans[term.name]]
+        if not all(sources) or above[term.name] or len(term.factors) > 1:
+            return False
+        names = {name for own in sources for other in own or () for name in design.term_at(other).columns}
+        own = gaps.get(term.columns[0], False)
+        return bool(names & gaps.keys()) and all(np.all(gaps[name] <= own) for name in names & gaps.keys())
+
+    dropped = {
+        position for term in design.terms if only_repeats(term) for position in design.spans[term.name]
+    }
+    named = replace(basis, aliased={position: basis.aliased[position] for position in sorted(dropped)})
+    kept = [term for term in design.terms if design.spans[term.name].start not in dropped]
+    return design.with_terms(kept), aliased_findings(named, design)
 
 
 def _voted(job: Job, design: Design, sets: Iterable[Sample]) -> Design:
@@ -125,13 +154,11 @@ def pooled_record(records: list[Record], rows: int) -> Record:
     )
 
 
-def _imputed_finding(record: Record, design: Design, sample: Sample) -> Finding:
-    gaps = {name: is_missing(sample.columns[name]) for name, own in design.variables.items() if own.had_gaps}
-    gaps = {name: own for name, own in gaps.items() if own.any()}
-    rows = int(np.count_nonzero(np.logical_or.reduce(list(gaps.values()))))
+def _imputed_finding(record: Record, gaps: dict[str, Bools]) -> Finding:
+    rows = int(np.count_nonzero(in_any(gaps)))
     values = {
         "rows": rows,
-        "share": rows / len(sample),
+        "share": rows / record.statistics.rows_used,
         "sets": record.statistics.imputations,
         "counts": [f"{name} ({np.count_nonzero(own):,})" for name, own in gaps.items()],
     }

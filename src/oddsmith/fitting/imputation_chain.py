@@ -16,11 +16,17 @@ from oddsmith.design.encoding import encode
 from oddsmith.design.factors import Number, Polynomial, Spline
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design
-from oddsmith.design.variables import THREADED_ROWS, Values, as_labels, is_missing, take
+from oddsmith.design.variables import THREADED_ROWS, Values, as_labels, take
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrix import Matrix
 from oddsmith.engine.rows import Block, MemoryRows
-from oddsmith.fitting.imputation_design import as_individuals, cluster_leaders, imputation_design
+from oddsmith.fitting.imputation_design import (
+    as_individuals,
+    cluster_leaders,
+    gaps_of,
+    imputation_design,
+    in_any,
+)
 from oddsmith.fitting.imputation_draws import DONORS, LevelModel, matched_donors, regression_scores
 from oddsmith.tables.levels import Labels
 from oddsmith.threads import each
@@ -65,13 +71,8 @@ def completed_sets(
     design: Design, sample: Sample, classes: int, sets: int, seed: int, *, quick: bool
 ) -> Iterator[Sample]:
     """The sample with its gaps filled, `sets` times. Complete columns are shared, never copied."""
-    gappy = [
-        name
-        for name, own in design.variables.items()
-        if own.had_gaps and is_missing(sample.columns[name]).any()
-    ]
-    sample = as_individuals(sample, np.flatnonzero(_incomplete(sample, gappy)), _MOST_SPLIT_ROWS)
-    chain = _Chain(design, sample, gappy, classes, np.random.default_rng(seed), quick)
+    sample = as_individuals(sample, np.flatnonzero(in_any(gaps_of(design, sample))), _MOST_SPLIT_ROWS)
+    chain = _Chain(design, sample, classes, np.random.default_rng(seed), quick)
     burn_in, spacing = _schedule(chain, len(sample), quick)
     for sweep in range(burn_in):
         chain.sweep(refit=sweep in (0, burn_in - 1) and not (quick and sweep))
@@ -79,13 +80,6 @@ def completed_sets(
         for _ in range(spacing):
             chain.sweep(refit=False)
         yield replace(sample, columns=sample.columns | chain.filled(sample))
-
-
-def _incomplete(sample: Sample, gappy: list[str]) -> Bools:
-    incomplete = np.zeros(len(sample), bool)
-    for name in gappy:
-        incomplete |= is_missing(sample.columns[name])
-    return incomplete
 
 
 def _schedule(chain: "_Chain", count: int, quick: bool) -> tuple[int, int]:
@@ -103,19 +97,18 @@ class _Chain:
         self,
         design: Design,
         sample: Sample,
-        gappy: list[str],
         classes: int,
         rng: np.random.Generator,
         quick: bool,
     ) -> None:
-        self.rng = rng
+        self.rng, missing = rng, gaps_of(design, sample)
+        gappy = list(missing)
         whole, columns = imputation_design(design, sample, gappy, classes)
         shuffled = rng.permutation(len(sample))
-        missing = {name: is_missing(columns[name]) for name in gappy}
         pools = {name: _pool_size(own, shuffled, whole.width, quick) for name, own in missing.items()}
         head, tail = np.split(shuffled, [max(pools.values())])
         # The chain holds only the pools and the incomplete rows.
-        self.order = np.concatenate([head, np.sort(tail[_incomplete(sample, gappy)[tail]])])
+        self.order = np.concatenate([head, np.sort(tail[in_any(missing)[tail]])])
         self.columns = self._taken(columns, self.order)
         self.leaders = {name: cluster_leaders(columns[name], sample.clusters) for name in gappy}
         counts = np.ones(len(self.order)) if sample.frequency is None else sample.frequency[self.order]
@@ -182,39 +175,45 @@ class _Chain:
             wanting = self._taken({name: self.columns[name] for name in design.variables}, gap.rows)
             unknown = encode(design, wanting, len(gap.rows)).matrix(layout)
             known = MemoryRows(Block(pool, gap.target, gap.counts))
+            if gap.classes is None:
+                scores, wanted = regression_scores(known, unknown, layout.scale, self.rng)
+                donors = self._matched(gap, gap.donors, scores, gap.rows, wanted)
+            else:
+                donors = self._level_donors(gap, known, unknown, refit)
             raw = _raw(self.columns[gap.name])
-            raw[gap.rows] = raw[self._donors(gap, *self._scores(gap, known, unknown, refit))]
+            raw[gap.rows] = raw[donors]
 
-    def _scores(self, gap: _Gap, known: MemoryRows, unknown: Matrix, refit: bool) -> tuple[Floats, Floats]:
-        """What donors and recipients are matched on: a predicted number, or a class and a drawn class."""
-        scale = gap.layout.scale
-        if gap.classes is None:
-            return regression_scores(known, unknown, scale, self.rng)
-        if gap.classes == 1:
-            return gap.target, np.zeros(len(gap.rows))
-        if refit or gap.model is None:
-            gap.model = LevelModel.of(known, scale, gap.classes, gap.model)
-        return gap.target, gap.model.drawn(known, unknown, scale, self.rng).astype(np.float64)
+    def _level_donors(self, gap: _Gap, known: MemoryRows, unknown: Matrix, refit: bool) -> Ints:
+        """Any donor of the class that is drawn has its level, but for a last class that holds several."""
+        assert gap.classes is not None
+        drawn: Ints = np.zeros(len(gap.rows), np.intp)
+        if gap.classes > 1:
+            if refit or gap.model is None:
+                gap.model = LevelModel.of(known, gap.layout.scale, gap.classes, gap.model)
+            drawn = gap.model.drawn(known, unknown, gap.layout.scale, self.rng)
+        examples, classes = np.empty(gap.classes, np.intp), gap.target[gap.donors].astype(np.intp)
+        examples[classes] = gap.donors
+        donors, rare, is_rare = (
+            examples[drawn],
+            gap.donors[classes == gap.classes - 1],
+            drawn == gap.classes - 1,
+        )
+        if np.ptp(_raw(self.columns[gap.name])[rare]):
+            donors[is_rare] = self._matched(gap, rare, gap.target, gap.rows[is_rare], drawn[is_rare] * 1.0)
+        return donors
 
-    def _donors(self, gap: _Gap, scores: Floats, wanted: Floats) -> Ints:
-        def among(donors: Ints, own: Floats) -> Ints:
-            return donors[matched_donors(scores[donors], gap.counts[donors], own, self.rng)]
+    def _matched(self, gap: _Gap, donors: Ints, scores: Floats, rows: Ints, wanted: Floats) -> Ints:
+        """One of `donors` for each of `rows`, and of its own stratum where the gap has strata."""
 
-        if gap.classes is None:
-            if gap.strata is None:
-                return among(gap.donors, wanted)
-            chosen, matching = np.empty(len(wanted), np.intp), np.ones(len(wanted), bool)
-            candidates = gap.donors
-        else:
-            # Any donor of a class has its level, but for the last class, which may hold several.
-            example = np.empty(gap.classes, np.intp)
-            example[scores[gap.donors].astype(np.intp)] = gap.donors
-            chosen, matching = example[wanted.astype(np.intp)], wanted == gap.classes - 1
-            candidates = gap.donors[scores[gap.donors] == gap.classes - 1]
-        strata = np.zeros(len(self.order), np.int8) if gap.strata is None else gap.strata
-        for stratum in np.unique(strata[gap.rows[matching]]):
-            own, alike = matching & (strata[gap.rows] == stratum), candidates[strata[candidates] == stratum]
-            chosen[own] = among(alike if len(alike) else candidates, wanted[own])
+        def among(some: Ints, own: Floats) -> Ints:
+            return some[matched_donors(scores[some], gap.counts[some], own, self.rng)]
+
+        if gap.strata is None:
+            return among(donors, wanted)
+        chosen = np.empty(len(rows), np.intp)
+        for stratum in np.unique(gap.strata[rows]):
+            own, alike = gap.strata[rows] == stratum, donors[gap.strata[donors] == stratum]
+            chosen[own] = among(alike if len(alike) else donors, wanted[own])
         return chosen
 
     def filled(self, sample: Sample) -> dict[str, Values]:

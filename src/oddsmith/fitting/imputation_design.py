@@ -4,10 +4,11 @@ Whatever is left out of an imputation model is diluted in the analysis, so nothi
 """
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
-from oddsmith.arrays import Floats, Ints
+from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.factors import Category, Curve, Factor, Number
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design, Term
@@ -19,6 +20,21 @@ from oddsmith.tables.types import ColumnType
 MOST_PREDICTORS = 2000
 # No header can hold a null character, so these never clash with the user's.
 OUTCOME = "\0outcome"
+
+
+def gaps_of(design: Design, sample: Sample) -> dict[str, Bools]:
+    """The missing cells of each variable that has any in these rows."""
+    gaps = {name: is_missing(sample.columns[name]) for name, own in design.variables.items() if own.had_gaps}
+    for name, own in gaps.items():
+        if own.all():
+            raise OddsmithError(
+                f'Column "{name}" has too few values to impute. Leave it out with exclude= (--exclude).'
+            )
+    return {name: own for name, own in gaps.items() if own.any()}
+
+
+def in_any(gaps: dict[str, Bools]) -> Bools:
+    return reduce(np.logical_or, gaps.values())
 
 
 def imputation_design(

@@ -41,7 +41,9 @@ def _patterns(sample: Sample, names: list[str], *, used: bool) -> pl.DataFrame:
         .group_by(rows.columns)
         .agg(rows=pl.len(), event_rate=pl.sum("events") / pl.sum("weight"))
         .select(
-            (pl.concat_str(listed, separator=", ", ignore_nulls=True) if names else pl.lit("")).alias("missing"),
+            (pl.concat_str(listed, separator=", ", ignore_nulls=True) if names else pl.lit("")).alias(
+                "missing"
+            ),
             "rows",
             "event_rate",
             "used",

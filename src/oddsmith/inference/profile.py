@@ -1,13 +1,17 @@
 """Profile-likelihood limits for any linear function of the coefficients and, for a Firth fit, its test."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import TypeVar
 
 import msgspec
 import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.binary import bernoulli
+from oddsmith.engine.cholesky import factorised
+from oddsmith.engine.newton import Stopping
 from oddsmith.engine.rows import Block
 from oddsmith.engine.softmax import multinomial_terms
 from oddsmith.errors import ConvergenceError
@@ -21,12 +25,18 @@ from oddsmith.model.record import ProfileLimits, uncentred
 from oddsmith.progress import announce
 from oddsmith.threads import each, single_threaded_blas
 
+T = TypeVar("T")
+
 # Errors allowed in a limit, in standard errors. The rough one is for Firth fits beyond _MOST_EXACT_WORK, which
 # is rows times coefficients cubed: every exact step of every search then costs an information matrix.
 _EXACT, _ROUGH = 1e-10, 0.01
 _MOST_EXACT_WORK = 3e8
 # Beyond this many standard errors the series says nothing, and p is below 1e-15 by any test.
 _SERIES_REACH = 8.0
+_SMALL_GAP = 0.04
+# A limit this many times as distant as Wald's is far.
+_FAR, _MULTIPLES = 1.1, (0.7, 1.0, 1.5, 2.2, 3.2, 4.5)
+_BRIEF = Stopping(tolerance=0.01, final_hessian=False, most_iterations=25)
 _CELLS_AT_ONCE = 2**15
 _GOALS_AT_ONCE = 384
 
@@ -92,14 +102,25 @@ class _Whitened:
         return losses[1:] - losses[0], gradients[1:] @ self.root
 
     def exactly(self, points: Floats) -> tuple[Floats, Floats]:
-        count, width = self.peak.solved.problem.rows.shape
-        found = each(
-            lambda point: self.peak.objective.evaluate(point, False)[:2],
-            self.coefficients(points),
-            threaded=30_000 < count * width < 5_000_000,  # Larger data has threads over its blocks.
-        )
+        found = self._at_each(lambda point: self.peak.objective.evaluate(point, False)[:2], points)
         losses, gradients = map(np.array, zip(*found, strict=True))
         return losses - self.peak.loss, gradients @ self.root
+
+    def firth_rise(self, points: Floats) -> Floats:
+        """Without the gradient, whose leverages are most of the cost."""
+        likelihood = self.peak.solved.problem.likelihood()
+
+        def loss(point: Floats) -> float:
+            plain, _, information = likelihood.evaluate(point, True)
+            factor = None if information is None else factorised(information)
+            return np.inf if factor is None else plain - factor.log_determinant() / 2
+
+        return np.array(self._at_each(loss, points)) - self.peak.loss
+
+    def _at_each(self, function: Callable[[Floats], T], points: Floats) -> list[T]:
+        count, width = self.peak.solved.problem.rows.shape
+        # Larger data has threads over its blocks.
+        return each(function, self.coefficients(points), threaded=30_000 < count * width < 1_500_000)
 
 
 def _in_chunks(stack: Floats, block: Block) -> list[Floats]:
@@ -194,15 +215,61 @@ def _searched(
     return results.reshape(3, count)
 
 
+def _firth_search(space: _Whitened, goals: Goals, tolerance: float) -> Found:
+    """With the leverages held, all goals are reached cheaply and nearly. The true penalty then corrects them."""
+    points, rise = search(space.together, goals, goals.quadratic_points(), 1e-3)
+    close = np.zeros(len(rise), bool)
+    if tolerance == _ROUGH:
+        # Where the two losses differ little, allowing for the difference leaves an error of about its square.
+        gaps = space.firth_rise(points) - rise
+        close = np.abs(gaps) < _SMALL_GAP * np.maximum(rise, 1.0)
+        rise = rise + gaps
+        if (moved := close & ~np.isnan(goals.rise)).any():
+            lowered = replace(goals, rise=goals.rise - gaps)[moved]
+            points[moved], rise[moved] = search(space.together, lowered, points[moved], tolerance)
+    if not close.all():
+        points[~close], rise[~close] = search(
+            space.exactly, goals[~close], points[~close], min(tolerance, 1e-3)
+        )
+    return Found(points, rise)
+
+
 def _reached(space: _Whitened, goals: Goals, tolerance: float) -> Found:
-    is_firth = space.peak.is_firth
-    found = search(space.together, goals, goals.quadratic_points(), 1e-3 if is_firth else tolerance)
-    if is_firth:
-        found = search(space.exactly, goals, found.points, tolerance)
+    if space.peak.is_firth:
+        found = _firth_search(space, goals, tolerance)
+    else:
+        found = search(space.together, goals, goals.quadratic_points(), tolerance)
     for index in np.flatnonzero(np.isnan(found.rise)):
         found.points[index], found.rise[index] = _walked(
             space, goals.directions[index], goals.rise[index], goals.reach[index]
         )
+    return _farthest(space, goals, found) if space.peak.is_firth and tolerance == _EXACT else found
+
+
+def _farthest(space: _Whitened, goals: Goals, found: Found) -> Found:
+    """Under complete separation Firth's loss has several valleys, and a limit is the farthest point of any.
+
+    The valleys run outwards from the estimate. So at each far limit, a lower loss is sought from multiples
+    of the estimate, and the search goes on from wherever one is found.
+    """
+    peak = space.peak
+    estimate, likelihood = peak.solved.coefficients, peak.solved.problem.likelihood()
+    if likelihood.evaluate(2 * estimate, False).loss > likelihood.evaluate(estimate, False).loss:
+        return found
+    reach = np.einsum("ij,ij->i", goals.directions, found.points)
+    for index in np.flatnonzero(reach > _FAR * np.sqrt(2 * goals.rise)):
+        constraint = np.linalg.solve(space.root.T, goals.directions[index])
+        across, value = constraint / peak.objective.scale**2, constraint @ estimate + reach[index]
+        starts = [
+            own * estimate + across * (value - own * constraint @ estimate) / (constraint @ across)
+            for own in _MULTIPLES
+        ]
+        best = min((peak.held(constraint[None], start, _BRIEF) for start in starts), key=lambda own: own.loss)
+        if best.loss - peak.loss < goals.rise[index] - 1e-4:
+            start = np.linalg.solve(space.root, best.coefficients - estimate)[None]
+            points, rise = search(space.exactly, goals[index : index + 1], start, _EXACT)
+            if not np.isnan(rise[0]) and points[0] @ goals.directions[index] > reach[index]:
+                found.points[index] = points[0]
     return found
 
 

@@ -33,6 +33,7 @@ def model_statistics(record: Record) -> dict[str, Any]:
         "log_likelihood": own.log_likelihood,
         "null_log_likelihood": own.null_log_likelihood,
         **(criteria if own.has_likelihood else dict.fromkeys(criteria)),
+        "optimistic": own.optimistic,
         "iterations": own.iterations,
         **{name: value for name in optional if (value := getattr(own, name)) is not None},
     }

@@ -1,0 +1,80 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit
+
+import oddsmith
+from oddsmith.diagnostics.confounding import confounding_findings
+from tests.support import GERMAN
+
+# Charig and others (1986), the textbook case of Simpson's paradox.
+STONES = pl.DataFrame(
+    {
+        "treatment": ["open", "open", "puncture", "puncture"],
+        "size": ["small", "large", "small", "large"],
+        "cured": [81, 192, 234, 55],
+        "patients": [87, 263, 270, 80],
+    }
+)
+
+
+def confounded(seed=0, rows=2000, strength=0.85):
+    rng = np.random.default_rng(seed)
+    severity, age, noise = rng.standard_normal((3, rows))
+    dose = strength * severity + 0.1 * strength * age + 0.5 * noise
+    died = rng.random(rows) < expit(2 * severity - 0.7 * dose + 0.5 * age)
+    return pl.DataFrame({"dose": dose, "age": age, "severity": severity, "died": died})
+
+
+def findings(*arguments, **options):
+    return confounding_findings(oddsmith.fit(*arguments, **options)._fitted)
+
+
+def test_simpsons_paradox_in_a_table():
+    fit = oddsmith.fit(STONES, "cured", trials="patients")
+    (finding,) = confounding_findings(fit._fitted)
+    assert (finding.code, finding.columns) == ("confounding", ["treatment", "size"])
+    assert "treatment = puncture goes with higher odds, but after adjustment with lower" in finding.message
+    row = fit.crude_odds_ratios().row(0, named=True)
+    assert row["crude_odds_ratio"] == pytest.approx((289 / 61) / (273 / 77))
+    assert np.log(row["crude_high"] / row["crude_odds_ratio"]) == pytest.approx(
+        1.959964 * np.sqrt(1 / 289 + 1 / 61 + 1 / 273 + 1 / 77)
+    )
+    assert row["odds_ratio"] < 1
+
+
+def test_the_covariate_that_moves_it_most_is_named():
+    (finding,) = findings(confounded(), "died")
+    assert (finding.severity, finding.columns) == ("warning", ["dose", "severity"])
+    assert "severity" in finding.text("zh")
+
+
+def test_noise_does_not_flip():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        values = rng.standard_normal((300, 15)) + 0.5 * rng.standard_normal((300, 1))
+        assert not findings(pl.DataFrame(values).with_columns(y=rng.random(300) < 0.4), "y")
+    assert not findings(GERMAN, "creditability", event="bad")
+
+
+def test_expected_signs():
+    found = findings(confounded(), "died", expected_signs={"dose": "+", "age": "+", "severity": "+"})
+    assert [own.columns for own in found if own.code == "unexpected_sign"] == [["dose", "severity"]]
+    (alone,) = findings(confounded(), "died", features="severity", expected_signs={"severity": "-"})
+    assert "No covariate" in alone.message
+
+
+@pytest.mark.parametrize(
+    ("formula", "name"),
+    [
+        ("died ~ spline(severity, 3) + age", "severity"),
+        ("died ~ severity * age", "severity"),
+        ("died ~ exp(severity)", "exp(severity)"),
+    ],
+)
+def test_expected_signs_of_curves_and_interactions(formula, name):
+    codes = [
+        [own.code for own in findings(confounded(), formula=formula, expected_signs={name: sign})]
+        for sign in "+-"
+    ]
+    assert codes == [[], ["unexpected_sign"]]
