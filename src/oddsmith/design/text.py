@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from oddsmith.arrays import Floats, Ints
+from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.threads import each
 
 MOST_WORDS = 100_000
@@ -50,6 +50,23 @@ class Words(msgspec.Struct, frozen=True, tag="words", tag_field="kind", dict=Tru
     @property
     def labels(self) -> list[str | None]:
         return list(self.vocabulary)
+
+    @cached_property
+    def readable(self) -> Bools:
+        """Which entries make sense when shown alone.
+
+        Those that begin or end with punctuation do not, nor does a Chinese character that mostly comes as half
+        of one word, as 般 does in 一般.
+        """
+        phrase, idf = pl.col("phrase"), pl.col("idf")
+        table = pl.DataFrame(
+            [self.vocabulary, self.idf], {"phrase": pl.String, "idf": pl.Float64}, orient="col"
+        )
+        pairs = table.filter(phrase.str.contains(r"^\p{Han}{2}$"))
+        halves = pairs.select(phrase=phrase.str.extract_all("."), paired="idf").explode("phrase")
+        fragments = halves.join(table, "phrase").filter(pl.col("paired") - idf < np.log(2))["phrase"]
+        is_punctuated = phrase.str.contains(r"^[\p{P}--#]|[\p{P}--#%]$")
+        return table.select(~(is_punctuated | phrase.is_in(fragments.implode()))).to_series().to_numpy()
 
     @cached_property
     def _index(self) -> "_Index":
@@ -201,7 +218,7 @@ def _written(keys: Ints, words: pl.Series) -> pl.Series:
 
 
 def _batches(texts: pl.Series) -> list[pl.Series]:
-    """At least one. Each has few enough rows for a cell's bits, and few enough words to be sorted in cache."""
+    """At least one. Each has few enough rows for a cell's bits, and few enough words to sort quickly."""
     if len(texts) <= 1:
         return [texts]
     sizes = texts.str.len_bytes().fill_null(0).to_numpy().astype(np.int64)
