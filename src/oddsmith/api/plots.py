@@ -29,7 +29,7 @@ Owner = TypeVar("Owner", bound="Model")
 class ModelPlots(Generic[Owner]):
     """The charts that need no training rows.
 
-    A chart of performance takes a `result` from `evaluate` or `validate`; for a fit, its validation by default.
+    A chart of performance takes a `result` from `evaluate` or `validate`, or else a fit's own validation.
     """
 
     def __init__(self, model: Owner) -> None:
@@ -92,7 +92,7 @@ class ModelPlots(Generic[Owner]):
         return drawn(shapes.words_chart(self._model._record, language))
 
     def bins(self, column: str | None = None, *, language: Language = "en") -> "Figure":
-        """A scorecard column's bins, with their sizes and bad rates. By default, the most informative column."""
+        """A scorecard column's bins, with their sizes and bad rates. By default, the most informative."""
         charts = bin_charts(self._model._record, language)
         name = next(iter(charts), "") if column is None else column
         if name not in charts:
@@ -109,7 +109,7 @@ class FitPlots(ModelPlots["Fit"]):
     def forest(
         self, columns: str | Sequence[str] | None = None, *, level: float = 0.95, language: Language = "en"
     ) -> "Figure":
-        """Odds ratios by variable, with numbers on a round step. By default, of up to 40 leading variables."""
+        """Odds ratios by variable, with numbers on a round step. By default, of the leading 40."""
         effects = self._effects(level)
         names = None if columns is None else [own.name for own in effects.predictors.chosen(columns)]
         if not (charts := forest_charts(effects, language, names, paged=False)):
@@ -121,7 +121,7 @@ class FitPlots(ModelPlots["Fit"]):
     def effects(
         self, columns: str | Sequence[str] | None = None, *, level: float = 0.95, language: Language = "en"
     ) -> "Figure":
-        """The predicted probability over the range of each numeric column. By default, of the leading six."""
+        """The predicted probability over each numeric column's range. By default, of the leading six."""
         return drawn(shapes.effect_chart(self._effects(level), language, columns))
 
     def boundary(self, x: str | None = None, y: str | None = None, *, language: Language = "en") -> "Figure":
@@ -131,7 +131,7 @@ class FitPlots(ModelPlots["Fit"]):
     def partial_residuals(
         self, terms: str | Sequence[str] | None = None, *, language: Language = "en"
     ) -> "Figure":
-        """The shape that each numeric term has, beside the shape in the data. By default, the six most curved."""
+        """Each numeric term's shape beside the shape in the data. By default, of the six most curved."""
         fit, names = self._model, [terms] if isinstance(terms, str) else terms
         panels = (
             fit.diagnostics().partial_residuals if names is None else list(map(fit.partial_residuals, names))

@@ -102,8 +102,8 @@ class ReportingModel(ModelCore):
         self, language: Language, level: float, interval: Interval | None, tables: Tables | None
     ) -> "Document":
         raise OddsmithError(
-            "A saved model has no rows to report on. Report on new ones with report(path, model.evaluate(data)), "
-            "or see summary()."
+            "A saved model has no rows to report on. Report on new ones with "
+            "report(path, model.evaluate(data)), or see summary()."
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from oddsmith.findings import Finding
@@ -35,7 +36,15 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Bullets:
+    """An item that starts with its entry in `leads` has that part set in bold."""
+
     items: Sequence[str]
+    leads: Sequence[str] = ()
+
+    @property
+    def parts(self) -> list[tuple[str, str]]:
+        pairs = zip_longest(self.leads, self.items, fillvalue="")
+        return [(lead, item[len(lead) :]) if item.startswith(lead) else ("", item) for lead, item in pairs]
 
 
 @dataclass(frozen=True)
@@ -84,12 +93,16 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """The first `grouped` columns head groups of rows, as in an outline. Only Excel holds all of a long table."""
+    """The first `grouped` columns head groups of rows, as in an outline.
+
+    Only Excel holds all of a long table. It shows `data` instead, if there is any.
+    """
 
     title: str
     columns: Sequence[Column]
     note: str = ""
     grouped: int = 0
+    data: "Table | None" = None
 
     def __len__(self) -> int:
         return len(self.columns[0].values)

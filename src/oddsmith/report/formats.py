@@ -13,7 +13,7 @@ Format: TypeAlias = Literal["text", "count", "number", "decimal", "ratio", "perc
 ABSENT = "–"
 SMALLEST_P = 1e-300
 
-# Controls would drive a terminal or break XML, and direction overrides would reorder the text around them.
+# Controls would drive a terminal or break XML; direction overrides would reorder the text around them.
 _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]",
 )
@@ -25,7 +25,7 @@ def visible(text: object) -> str:
 
 
 def shortened(text: str, cells: int) -> str:
-    """Cut in the middle, since long names mostly differ at their ends. A Chinese character takes two cells."""
+    """Cut in the middle, since long names mostly differ at their ends. A Chinese character is two cells."""
     text = visible(text)
     if cell_len(text) <= cells:
         return text
@@ -61,13 +61,18 @@ def ratio(value: float) -> str:
     if not 0.1 <= value < 100:
         return f"{value:.1e}" if value >= 1e6 else number(value, 2)
     gap = abs(value - 1)
-    return f"{value:.{min(6, 1 - math.floor(math.log10(gap))) if 0 < gap < 0.01 else 2}f}"
+    return f"{value:.{min(8, -math.floor(math.log10(gap))) if 0 < gap < 0.01 else 2}f}"
 
 
 def percent(value: float) -> str:
     """Never rounded to 0% or 100%."""
     gap = min(abs(value), abs(1 - value))
     return f"{value:,.{min(8, -1 - math.floor(math.log10(gap))) if 1e-10 < gap < 0.001 else 1}%}"
+
+
+def round_percent(value: float) -> str:
+    """For a share that someone chose."""
+    return percent(value).replace(".0%", "%")
 
 
 def exact(value: float) -> str:

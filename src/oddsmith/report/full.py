@@ -21,8 +21,7 @@ from oddsmith.report.sections.performance import performance_blocks
 from oddsmith.report.study import Study
 from oddsmith.validation.result import Validation
 from oddsmith.validation.scheme import Scheme
-
-population_rate = lambda fitted: None
+from oddsmith.validation.validating import population_rate
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def report_document(study: Study, evidence: Evidence) -> Document:
 
     sections = [section("overview", _overview(study, effects))]
     if len(study.findings) > opening.FIRST_FINDINGS:
-        sections.append(section("findings", [Findings(study.findings)]))
+        sections.append(section("further", [Findings(study.findings[opening.FIRST_FINDINGS :])]))
     if evidence.cutoffs is not None:
         sections += scorecard_sections(record, evidence.cutoffs, language)
     sections += [

@@ -117,8 +117,8 @@ def command_text(record: Record, scheme: Scheme | None, prevalence: float | None
     options |= validation
     if name is None or not shared or not all(_can_be_typed(*own) for own in options.items()):
         return None
-    start = f"oddsmith {'scorecard' if record.recipe.scaling else 'fit'} {_quoted(name)}"
-    lines = [start]
+    command = "scorecard" if record.recipe.scaling else "fit"
+    lines = [f"oddsmith {command} {_quoted(f'./{name}' if name.startswith('-') else name)}"]
     for words in (words for option, value in options.items() for words in _words(option, value)):
         if len(lines[-1]) + len(words) > _LINE:
             lines.append(" ")

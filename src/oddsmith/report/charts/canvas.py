@@ -1,4 +1,4 @@
-"""The look that all charts share. Layouts are fixed, in inches, since fitting them costs more than drawing."""
+"""The look that all charts share. Layouts are fixed, in inches: fitting them costs more than drawing."""
 
 import io
 import math
@@ -24,8 +24,17 @@ SERIES = (BLUE, ORANGE, GREEN, "#8a4fa8", "#b8901a", "#2a9bb5", "#c2477f", "#6b7
 
 WIDE, NARROW = 8.4, 4.1
 FONT_SIZE = 9.0
-# Inches for one terminal cell of text: half a Chinese character, and a little over an average letter.
-CELL = 0.072
+# How much wider bold text is.
+BOLD = 1.14
+_TITLE_ROOM = 0.46
+# The widths of characters in the broadest of the usual fonts, as a share of its size.
+_ADVANCES = {
+    **dict.fromkeys("iljI.,:;'/ |", 0.32),
+    **dict.fromkeys("ftr()[]-!", 0.41),
+    **dict.fromkeys("_sczJ", 0.54),
+    **dict.fromkeys("<>=+#&wGHNOQDU", 0.83),
+    **dict.fromkeys("mMW%@…", 1.0),
+}
 
 _LATIN_FONTS = ("Arial", "Liberation Sans")
 _CHINESE_FONTS = (
@@ -142,7 +151,7 @@ def grid(
     panels: int,
     *,
     columns: int = 3,
-    height: float = 2.0,
+    height: float = 2.15,
     left: float = 0.62,
     bottom: float = 0.38,
     key: float = 0,
@@ -155,7 +164,7 @@ def grid(
     rows, width = math.ceil(panels / columns), NARROW + key if panels == 1 else WIDE
     figure, across = blank(width, rows * height), (width - key) / columns
     corners = [(own % columns * across, (rows - 1 - own // columns) * height) for own in range(panels)]
-    size = (across - left - 0.25, height - bottom - 0.3)
+    size = (across - left - 0.25, height - bottom - _TITLE_ROOM)
     return figure, [placed(figure, x + left, y + bottom, *size) for x, y in corners]
 
 
@@ -166,7 +175,7 @@ def inches(axes: "Axes") -> tuple[float, float]:
 
 def fitted(text: str, room: float) -> str:
     """Users' text, made printable and cut to `room` inches."""
-    cells = int(room / CELL)
+    cells = max(4, min(cell_len(visible(text)), int(30 * room)))
     while text_width(cut := shortened(text, cells)) > room and cells > 4:
         cells -= 1
     return cut
@@ -174,13 +183,23 @@ def fitted(text: str, room: float) -> str:
 
 def text_width(text: str) -> float:
     """In inches, erring wide, since the reader's font is not known."""
-    text = visible(text)
-    broad = sum(0.3 * own.isupper() + 0.6 * (own in "MWmw%@…") for own in text)
-    return CELL * (cell_len(text) + broad)
+    return FONT_SIZE / 72 * sum(_ADVANCES.get(own) or _advance(own) for own in visible(text))
+
+
+def _advance(character: str) -> float:
+    return (
+        1.04 if cell_len(character) > 1 else 0.72 if character.isupper() or not character.isascii() else 0.63
+    )
 
 
 def title(axes: "Axes", text: str) -> None:
-    axes.set_title(fitted(text, inches(axes)[0]))
+    """Of a panel of `grid`, on two lines if need be."""
+    text, room = visible(text), (inches(axes)[0] + 0.2) / BOLD
+    if text_width(text) > room:
+        fits = [place for place in range(1, 60) if text_width(text[:place]) <= room]
+        cut = max((place for place in fits[len(fits) // 3 :] if text[place - 1] in " _:"), default=fits[-1])
+        text = f"{text[:cut].rstrip()}\n{fitted(text[cut:], room)}"
+    axes.set_title(text, linespacing=1.45)
 
 
 def label(axes: "Axes", x_label: str, y_label: str, *, left: float = 0.68) -> None:

@@ -91,7 +91,7 @@ def _draw_influence(influence: pl.DataFrame, language: Language) -> "Figure":
 
 def convergence_chart(history: Sequence[float], language: Language) -> Chart:
     if len(history) < 2:
-        raise OddsmithError("This fit kept no history of its iterations, so there is no convergence to draw.")
+        raise OddsmithError("This fit kept no history of its iterations, so there is none to draw.")
     draw = partial(_draw_convergence, np.array(history), language)
     return Chart(say("chart.convergence", language), draw, say("chart.convergence.caption", language))
 
@@ -112,8 +112,8 @@ def _draw_convergence(history: Floats, language: Language) -> "Figure":
 def path_chart(effects: Effects, language: Language) -> Chart:
     if effects.fitted.path is None:
         raise OddsmithError(
-            "There is a path only where a penalty's strength was cross-validated. Fit with penalty= (--penalty) "
-            "and no strength."
+            "There is a path only where a penalty's strength was cross-validated. Fit with penalty= "
+            "(--penalty) and no strength."
         )
     draw = partial(_draw_path, effects, effects.fitted.path, language)
     return Chart(say("chart.path", language), draw, say("chart.path.caption", language))

@@ -26,7 +26,7 @@ _WIDEST_LOG = math.log(1000)
 
 
 class Line(NamedTuple):
-    """`values` are the odds ratio and its limits. A heading has none, and neither has what cannot be estimated."""
+    """`values` are the odds ratio and its limits, where there are any. `suffix` is never cut from the label."""
 
     label: str
     depth: int
@@ -34,6 +34,7 @@ class Line(NamedTuple):
     values: tuple[float, float, float] | None = None
     is_heading: bool = False
     is_reference: bool = False
+    suffix: str = ""
 
 
 def forest_charts(
@@ -100,8 +101,8 @@ def _lines(effects: Effects, ratios: pl.DataFrame, language: Language) -> Iterat
         name, levels = own["term"][0], effects.variable(own["term"][0]).levels
         if len(own) == 1 and not levels and own["at"][0] is None:
             row = own.row(0, named=True)
-            label = say("chart.forest.number", language, term=name, change=_change(effects, row, language))
-            yield _estimated(label, 0, row, language)
+            suffix = say("chart.forest.number", language, change=_change(effects, row, language))
+            yield _estimated(name, 0, row, language)._replace(suffix=suffix)
             continue
         yield Line(name, 0, is_heading=True)
         if levels:
@@ -174,7 +175,9 @@ def _limits(lines: list[Line]) -> tuple[float, float]:
 
 
 def _draw(page: list[Line], lines: list[Line], heading: str, language: Language) -> "Figure":
-    left = min(4.1, 0.2 + max(canvas.text_width(line.label) + _INDENT * line.depth for line in lines))
+    left = min(
+        3.9, 0.2 + max(canvas.text_width(line.label + line.suffix) + _INDENT * line.depth for line in lines)
+    )
     right = 0.2 + max(canvas.text_width(text) for text in (heading, *(line.text for line in lines)))
     height = _ROW * len(page)
     figure = canvas.blank(canvas.WIDE, height + _TOP + _BOTTOM)
@@ -192,7 +195,8 @@ def _draw(page: list[Line], lines: list[Line], heading: str, language: Language)
     for place, line in enumerate(page):
         indent = 0.04 + _INDENT * line.depth
         bold = line.is_heading
-        label = canvas.fitted(line.label, ((canvas.WIDE - right) / 1.2 if bold else left - 0.08) - indent)
+        room = (canvas.WIDE - right) / canvas.BOLD if bold else left - 0.08 - canvas.text_width(line.suffix)
+        label = canvas.fitted(line.label, room - indent) + line.suffix
         figure.text(indent, place, label, transform=rows, va="center", weight="bold" if bold else "normal")
         if line.text:
             colour = canvas.MUTED if line.is_reference else canvas.INK

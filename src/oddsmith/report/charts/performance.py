@@ -11,7 +11,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.locales import Language, say
 from oddsmith.report.charts import canvas, scales
 from oddsmith.report.document import Chart
-from oddsmith.report.formats import decimal, percent
+from oddsmith.report.formats import decimal, round_percent
 from oddsmith.report.tables import sentences
 from oddsmith.validation.curves import Curves
 from oddsmith.validation.result import Validation
@@ -42,7 +42,7 @@ def performance_chart(name: str, result: Validation, language: Language) -> Char
         return Chart(title, partial(_draw, name, result, language), say(f"chart.{name}.caption", language))
     if name not in _FOR_SEVERAL_CLASSES:
         raise OddsmithError(
-            "A multiclass model decides for its likeliest class and has no threshold, so it has no such chart. "
+            "A multiclass model decides for its likeliest class, so it has no chart of thresholds. "
             "See roc, precision_recall, calibration or gains."
         )
     cut = say("chart.classes_cut", language, count=len(canvas.SERIES)) if classes > len(canvas.SERIES) else ""
@@ -60,13 +60,13 @@ def _axes(name: str, language: Language, **margins: float) -> tuple["Figure", "A
 
 def _draw(name: str, result: Validation, language: Language) -> "Figure":
     assert result.curves is not None
-    figure, axes = _axes(name, language, top=0.48)
+    figure, axes = _axes(name, language, top=0.54)
     keyed = _DRAWERS[name](axes, result, result.curves)
     scales.tick(axes, scales.share, scales.plain if name == "decision" else scales.share)
     values = {
         "auc": decimal(result.estimates["auc"].value),
         "average": decimal(result.estimates["average_precision"].value),
-        "threshold": percent(result.record.threshold.value),
+        "threshold": round_percent(result.record.threshold.value),
     }
     scales.key_above(
         axes, list(keyed.values()), [say(f"chart.key.{key}", language, **values) for key in keyed]

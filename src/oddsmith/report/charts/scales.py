@@ -34,16 +34,16 @@ def share(value: float) -> str:
 def tick(
     axes: "Axes", x: Labeller | None = plain, y: Labeller | None = plain, *, whole: bool = False
 ) -> None:
-    """Call it once everything is plotted. `whole` keeps to whole numbers across; None leaves an axis alone."""
+    """Call it once all is plotted. `whole` keeps to whole numbers across; None leaves an axis alone."""
     if y is not None:
         limits = axes.get_ylim()
-        values = _round_values(limits, 5 if inches(axes)[1] > 2 else 3)
+        values = _round_values(limits, 6 if inches(axes)[1] > 2 else 5)
         labels = list(map(y, values))
         axes.set_yticks(values, labels)
         _give_way(axes, max(map(text_width, labels), default=0.0) - _USUAL_LABEL)
     if x is not None:
         limits = axes.get_xlim()
-        choices = (_round_values(limits, count, whole) for count in (5, 4, 3, 2, 1))
+        choices = (_round_values(limits, count, whole) for count in (6, 4, 3, 2, 1))
         _tick_across(axes, list(choices), x, lambda value: value)
 
 
@@ -85,7 +85,7 @@ def _tick_across(
             (own, (scale(own) - low) / (high - low) * width, text_width(labeller(own)) / 2) for own in values
         ]
         spots = [
-            (own, at, half) for own, at, half in spots if -0.5 < at - half and at + half < width + _OVERHANG
+            (own, at, half) for own, at, half in spots if at - half > -0.5 and at + half < width + _OVERHANG
         ]
         pairs = itertools.pairwise(spots)
         if all(first[1] + first[2] + _LEAST_GAP < second[1] - second[2] for first, second in pairs):
@@ -111,7 +111,7 @@ def key_above(axes: "Axes", handles: Sequence[Any], labels: Sequence[str], colum
         loc="lower left",
         bbox_to_anchor=(0, 1),
         ncols=columns,
-        borderaxespad=0.1,
+        borderaxespad=0.5,
         borderpad=0.2,
         handlelength=1.4,
         handletextpad=0.5,

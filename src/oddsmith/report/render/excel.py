@@ -63,7 +63,7 @@ class _Writer:
             self._row += 1
             self._banner(section.title, "section")
             for block in blocks.leaves(section.blocks):
-                table = block.data if isinstance(block, blocks.Chart) else block
+                table = (block.data or block) if isinstance(block, blocks.Chart | blocks.Table) else None
                 if isinstance(table, blocks.Table):
                     self._table(table, table.title or section.title or document.title)
                 for line in _lines(block, self._language):

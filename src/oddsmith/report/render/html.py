@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from oddsmith.locales import say
 from oddsmith.report.charts.canvas import NARROW, as_svg, drawn
@@ -19,6 +19,7 @@ _MOST_ROWS = 500
 _TAG = re.compile(r"<[^<>]+>")
 _REFERENCE = re.compile(r'(?<= id=")|(?<=href="#)|(?<=url\(#)')
 _UNUSED = re.compile(r'<g id="[^"]*"| xmlns(?::xlink)?="[^"]*"')
+_FLAG = re.compile(r"--[a-z][a-z-]{0,24}")
 _SPARE_DIGITS = re.compile(r"(?<=\.\d\d)\d+")
 
 
@@ -54,13 +55,18 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else visible(value),
     )
-    environment.filters |= {"runs": _runs}
+    environment.filters |= {"runs": _runs, "prose": _prose}
     return environment
 
 
 def _runs(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
     """Neighbouring blocks of one kind, under the kind's name."""
     return [(kind.__name__, list(run)) for kind, run in itertools.groupby(blocks, type)]
+
+
+def _prose(text: str) -> Markup:
+    """A browser would break a flag at its hyphens."""
+    return Markup(_FLAG.sub(r'<span class="flag">\g<0></span>', escape(visible(text))))
 
 
 def _picture(chart: Chart, prefix: str) -> dict[str, Any]:

@@ -116,9 +116,11 @@ def _add(word: Word, block: blocks.Leaf, language: Language) -> None:
             word.add_paragraph(visible(text), "Aside" if aside else None)
         case blocks.Verdict(text, tone):
             _strong(word.add_paragraph(), text, _TONES[tone])
-        case blocks.Bullets(items):
-            for item in items:
-                word.add_paragraph(visible(item), "List Bullet")
+        case blocks.Bullets():
+            for lead, rest in block.parts:
+                paragraph = word.add_paragraph(style="List Bullet")
+                _strong(paragraph, lead, canvas.INK)
+                paragraph.add_run(visible(rest))
         case blocks.Code(text):
             for line in text.split("\n"):
                 word.add_paragraph(visible(line), "Code")

@@ -1,5 +1,8 @@
 """The coefficients, the figures of the whole fit, and the further tables that were asked for."""
 
+from dataclasses import replace
+from functools import partial
+
 import polars as pl
 
 from oddsmith.design.factors import Category, Polynomial, Spline
@@ -10,7 +13,7 @@ from oddsmith.locales import Language, phrases, say
 from oddsmith.model.record import Record
 from oddsmith.report.document import Facts, Table
 from oddsmith.report.effects import event_text, telling_words
-from oddsmith.report.formats import Format, count, number, percent
+from oddsmith.report.formats import Format, count, number, round_percent
 from oddsmith.report.study import Study
 from oddsmith.report.tables import sentences, table_of
 
@@ -46,10 +49,10 @@ def coefficient_tables(study: Study) -> list[Table]:
         study.say(f"coefficients.intervals.{interval_kind(study)}"),
         study.say("coefficients.optimistic") if record.statistics.optimistic else "",
     ]
-    table = table_of(
-        _with_references(kept.drop("ci_low", "ci_high"), record, study.language),
-        study.language,
-        study.say("table.coefficients"),
+    describe = partial(
+        table_of,
+        language=study.language,
+        title=study.say("table.coefficients"),
         formats=_FORMATS,
         headings={"z": "t"} if "df" in kept else None,
         minor=_MINOR,
@@ -57,6 +60,8 @@ def coefficient_tables(study: Study) -> list[Table]:
         grouped=1 + ("class" in kept),
         level=study.level,
     )
+    table = describe(_with_references(kept.drop("ci_low", "ci_high"), record, study.language))
+    table = replace(table, data=describe(kept))
     return [table, _words(study)] if record.design.has_text else [table]
 
 
@@ -159,5 +164,7 @@ def fit_facts(study: Study) -> Facts:
 def threshold_text(record: Record, language: Language) -> str:
     threshold = record.threshold
     target = threshold.target or 0.0
-    aim = f"{target:.4g}" if threshold.rule == "costs" else percent(target)
-    return say(f"threshold_rule.{threshold.rule}", language, threshold=percent(threshold.value), target=aim)
+    aim = f"{target:.4g}" if threshold.rule == "costs" else round_percent(target)
+    return say(
+        f"threshold_rule.{threshold.rule}", language, threshold=round_percent(threshold.value), target=aim
+    )

@@ -9,12 +9,12 @@ from oddsmith.locales import Language, say
 from oddsmith.model.record import Record, Validated
 from oddsmith.report.document import Block, Bullets, Card, Cards, Findings, Heading, Paragraph, Tone, Verdict
 from oddsmith.report.effects import Effects, event_text, telling_words
-from oddsmith.report.formats import count, number, percent, shortened, shown
+from oddsmith.report.formats import count, number, percent, round_percent, shortened, shown
 from oddsmith.report.study import Study
 from oddsmith.report.tables import sentences, span
 from oddsmith.scorecards.tables import information_table
 
-_MOST_EFFECTS, _MOST_WORDS = 4, 8
+_MOST_EFFECTS, _MOST_WORDS = 5, 8
 FIRST_FINDINGS = 3
 LONGEST_NAME = 80
 
@@ -115,7 +115,7 @@ def cards(record: Record, validated: Validated, language: Language) -> list[Bloc
         threshold = say(
             f"card.threshold.{'default' if record.threshold.rule == 'default' else 'set'}",
             language,
-            threshold=percent(record.threshold.value),
+            threshold=round_percent(record.threshold.value),
         )
         precision = say(
             "card.precision" if "precision" in metrics else "card.none_flagged",
@@ -135,32 +135,37 @@ def strongest(study: Study, effects: Effects) -> list[Block]:
     record = study.record
     if not record.design.terms:
         return []
-    if record.recipe.scaling:
-        leading = information_table(record).head(_MOST_EFFECTS + 1).iter_rows(named=True)
-        items = [
-            study.say("effect.points", gap=own["most_points"] - own["fewest_points"], **own)
-            for own in leading
-        ]
-        note = study.say("effect.note.points")
-    else:
-        words = _words(study) if record.design.has_text else []
-        items = words + [
-            _sentence(study, effects, row) for row in effects.strongest(_MOST_EFFECTS - len(words) // 2)
-        ]
-        kind = "binary" if record.outcome.link == "binary" else "classes"
-        note = study.say(f"effect.note.{kind}", event=event_text(record, study.language))
+    items, note = _widest_points(study) if record.recipe.scaling else _clearest_effects(study, effects)
+    heading = Heading(study.say("opening.strongest"))
     if not items:
-        return [Heading(study.say("opening.strongest")), Paragraph(study.say("effect.none"))]
-    chosen = (
-        study.say("effect.note.optimistic")
-        if record.statistics.optimistic and not record.recipe.scaling
-        else ""
-    )
-    return [
-        Heading(study.say("opening.strongest")),
-        Bullets(items),
-        Paragraph(sentences([note, chosen], study.language), aside=True),
+        return [heading, Paragraph(study.say("effect.none"))]
+    leads, texts = zip(*items, strict=True)
+    return [heading, Bullets(texts, leads), Paragraph(note, aside=True)]
+
+
+def _widest_points(study: Study) -> tuple[list[tuple[str, str]], str]:
+    """Each sentence with the name that it starts with, and the note that goes below them."""
+    leading = information_table(study.record).head(_MOST_EFFECTS).iter_rows(named=True)
+    items = [
+        (own["term"], study.say("effect.points", gap=own["most_points"] - own["fewest_points"], **own))
+        for own in leading
     ]
+    return items, study.say("effect.note.points")
+
+
+def _clearest_effects(study: Study, effects: Effects) -> tuple[list[tuple[str, str]], str]:
+    record = study.record
+    items = [("", own) for own in _words(study)] if record.design.has_text else []
+    items += [
+        (row["term"], _sentence(study, effects, row))
+        for row in effects.strongest(_MOST_EFFECTS - len(items) // 2)
+    ]
+    kind = "binary" if record.outcome.link == "binary" else "classes"
+    notes = [
+        study.say(f"effect.note.{kind}", event=event_text(record, study.language)),
+        study.say("effect.note.optimistic") if record.statistics.optimistic else "",
+    ]
+    return items, sentences(notes, study.language)
 
 
 def _words(study: Study) -> list[str]:

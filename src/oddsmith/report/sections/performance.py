@@ -7,7 +7,7 @@ import polars as pl
 from oddsmith.locales import Language, say
 from oddsmith.report.charts.performance import performance_charts
 from oddsmith.report.document import Block, Column, Paragraph, Table
-from oddsmith.report.formats import Format, percent
+from oddsmith.report.formats import Format, round_percent
 from oddsmith.report.sections.estimates import threshold_text
 from oddsmith.report.tables import sentences, table_of
 from oddsmith.validation.result import Validation
@@ -69,7 +69,7 @@ def _metrics(result: Validation, language: Language) -> Table:
     decisions = say(
         "measures.decisions" if is_binary else "measures.likeliest",
         language,
-        threshold=percent(result.record.threshold.value),
+        threshold=round_percent(result.record.threshold.value),
     )
     groups = [
         decisions if name in _AT_THRESHOLD else say("measures.probabilities", language) for name in names
@@ -94,7 +94,7 @@ def _metrics(result: Validation, language: Language) -> Table:
 
 def _confusion(result: Validation, language: Language) -> Table:
     record, cells, title = result.record, result.confusion, say("confusion.title", language)
-    names = record.outcome.classes
+    names, cells = record.outcome.classes, cells.with_columns(pl.col("count").round())
     notes = [
         say("confusion.threshold", language, rule=threshold_text(record, language))
         if record.outcome.link == "binary"
