@@ -84,7 +84,7 @@ def with_outcomes(fits, rows, columns):
 STUDIES = {
     "clean": (clean, "false alarms", list(PLAN)),
     "shifted": (shifted, "detected and ranked first", [1_000]),
-    "outcomes": (with_outcomes, "false alarms with outcomes", [100, 1_000, 10_000]),
+    "outcomes": (with_outcomes, "false alarms with outcomes", [100, 1_000]),
 }
 
 

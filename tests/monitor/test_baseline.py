@@ -174,3 +174,13 @@ def test_free_text_is_watched_without_keeping_any(tmp_path):
     assert not model.monitor(messages(1)).alarm
     assert model.monitor(messages(1, "v").drop("y")).score["alarm"].item()
     assert model.monitor(messages(1).with_columns(pl.col("note") + " w1 w2")).columns["alarm"].item()
+
+
+def test_a_streamed_fit_has_a_baseline(tmp_path):
+    def gappy(rows, seed):
+        return book(rows, seed).with_columns(pl.when(pl.int_range(rows) % 25 > 0).then("age"))
+
+    gappy(30_000, 0).write_parquet(tmp_path / "old.parquet")
+    result = oddsmith.fit(tmp_path / "old.parquet", "y", memory="1MB").monitor(gappy(5000, 1))
+    assert result.status == "stable"
+    assert row_of(result, "age")["missing_baseline"] == pytest.approx(0.04, abs=0.01)

@@ -170,3 +170,24 @@ def test_a_file_in_pieces_gives_the_same_result(model, tmp_path):
     whole, pieces = (model.monitor(path, by="month", memory=memory) for memory in (None, "100kB"))
     for name in ("columns", "score", "metrics", "events", "coefficients", "periods"):
         assert_frame_equal(getattr(pieces, name), getattr(whole, name))
+
+
+def test_flags_and_dates_may_hold_strays_too(training):
+    def typed(frame):
+        day = (pl.col("age") * 100 + 20_000).cast(pl.Int32).cast(pl.Date)
+        return frame.select("y", day=day, flag=pl.col("debt") > 0)
+
+    fit, batch = oddsmith.fit(typed(training), "y", features=["day", "flag"]), typed(book(1000, 1))
+    assert fit.monitor(batch).status == "stable"
+    spoilt = batch.with_columns(
+        batch[name].cast(pl.String).scatter(range(100), "later") for name in ("day", "flag")
+    )
+    assert fit.monitor(spoilt).columns["unusable_batch"].to_list() == [0.1, 0.1]
+
+
+def test_a_model_without_predictors_is_judged_on_its_outcomes(training, tmp_path):
+    fit = oddsmith.fit(training, formula="y ~ 1")
+    assert fit.monitor(book(1000, 1).to_pandas()).status == "stable"
+    result = fit.monitor(book(1000, 1, intercept=0))
+    result.report(tmp_path / "report.html")
+    assert (result.alarm, len(result.columns)) == (True, 0)

@@ -59,13 +59,10 @@ def baseline_of(fitted: Fitted) -> Baseline:
         size=Size(tally.weight, size.squares * growth, size.pairs * growth),
         cluster_size=1 + size.pairs / size.squares / share,
         columns={
-            name: Summary(_short(counts), *cuts.get(name, (None, False)), correlations.get(name, 0.0))
+            name: _summary(counts, cuts.get(name), correlations.get(name, 0.0))
             for name, counts in tally.columns.items()
         },
-        scores=[
-            Summary(_short(counts), *own, correlation)
-            for counts, own, correlation in zip(tally.scores, score_cuts, score_correlations, strict=True)
-        ],
+        scores=list(map(_summary, tally.scores, score_cuts, score_correlations)),
         contributions={name: (own / tally.weight).tolist() for name, own in tally.contributions.items()},
         probabilities=(tally.probabilities / tally.weight).tolist(),
         metrics=_metrics(scorer, rows),
@@ -126,8 +123,9 @@ def _drawn(sample: Sample, share: float, random: np.random.Generator) -> Sample:
     return sample.take(np.sort(random.choice(len(sample), math.ceil(share * len(sample)), replace=False)))
 
 
-def _short(counts: Floats) -> list[float]:
-    return [float(f"{count:.10g}") for count in counts.tolist()]
+def _summary(counts: Floats, cuts: Cuts | None, correlation: float) -> Summary:
+    short = [float(f"{count:.10g}") for count in counts.tolist()]
+    return Summary(short, correlation=correlation) if cuts is None else Summary(short, *cuts, correlation)
 
 
 def _size(sample: Sample, is_drawn: bool) -> Size:

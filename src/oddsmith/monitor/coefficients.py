@@ -59,10 +59,8 @@ class _Estimates:
         values[:, 0] -= values @ away
         kept = (positions + len(away) * np.arange(len(values))[:, None]).ravel()
         covariance = uncentred_covariance(uncertainty.covariance, away)[np.ix_(kept, kept)]
-        has_df = uncertainty.kind in ("cluster", "sampling") and uncertainty.df is not None
-        return _Estimates(
-            values.ravel()[kept], covariance, float(np.nanmin(uncertainty.df)) if has_df else None
-        )  # type: ignore[arg-type]
+        df = uncertainty.df if uncertainty.kind in ("cluster", "sampling") else None
+        return _Estimates(values.ravel()[kept], covariance, None if df is None else float(np.nanmin(df)))
 
 
 def is_testable(record: Record) -> bool:
@@ -91,20 +89,22 @@ def coefficient_changes(scorer: Scorer, sample: Sample) -> tuple[pl.DataFrame | 
     # One-vs-rest models have no covariance between their equations.
     if terms and record.outcome.link != "ovr":
         rows.insert(0, {"term": ALL_TERMS} | _wald(before, now, np.concatenate(list(terms.values())), 1))
-    if changed := [row["term"] for row in rows if row.get("changed")]:
-        named = [name for name in changed if name != ALL_TERMS]
-        columns = [
-            column for name in named if name != INTERCEPT for column in scorer.design.term(name).columns
-        ]
-        variant = None if named else "jointly"
-        findings.append(
-            Finding(
-                "coefficients_changed", "warning", list(dict.fromkeys(columns)), {"terms": named}, variant
-            )
-        )
-    if record.statistics.optimistic:
-        findings.append(Finding("coefficients_optimistic", "info"))
-    return pl.DataFrame(rows, _SCHEMA), findings
+    table = pl.DataFrame(rows, _SCHEMA)
+    return table, findings + _change_findings(record, table.filter("changed")["term"].to_list())
+
+
+def _change_findings(record: Record, changed: list[str]) -> list[Finding]:
+    if not changed:
+        return []
+    named = [name for name in changed if name != ALL_TERMS]
+    columns = [column for term in record.design.terms if term.name in named for column in term.columns]
+    variant = None if named else "jointly"
+    finding = Finding(
+        "coefficients_changed", "warning", list(dict.fromkeys(columns)), {"terms": named}, variant
+    )
+    return (
+        [finding, Finding("coefficients_optimistic", "info")] if record.statistics.optimistic else [finding]
+    )
 
 
 def _rows_to_fit(design: Design, sample: Sample, seed: int) -> tuple[Sample, list[Finding]]:
@@ -134,7 +134,7 @@ def _refitted(scorer: Scorer, sample: Sample) -> Record | None:
         return None
     recipe = msgspec.structs.replace(
         record.recipe,
-        method="firth" if record.recipe.method == "firth" else "auto",
+        method="firth" if record.statistics.method == "firth" else "auto",
         cluster=None if sample.clusters is None else record.recipe.cluster,
     )
     if sample.sampling is not None:

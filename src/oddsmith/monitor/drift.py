@@ -24,8 +24,20 @@ from oddsmith.monitor.reading import Batch, header_of, read_batch
 from oddsmith.monitor.tally import Grid, Tally, row_scores
 from oddsmith.tables.table import Table
 
-# From a file that comes in pieces, rows with outcomes are held up to this many values.
-_MOST_HELD = 10_000_000
+# From a file that comes in pieces, rows with outcomes are held up to this many values. Judging a row
+# takes about ten beyond its own.
+_MOST_HELD, _WORKING_VALUES = 10_000_000, 10
+_PERIODS: dict[str, Any] = {
+    "period": pl.String,
+    "rows": pl.Int64,
+    "alarm": pl.Boolean,
+    "status": pl.String,
+    "score_psi": pl.Float64,
+    "mean_probability": pl.Float64,
+    "cause": pl.String,
+    "cause_psi": pl.Float64,
+}
+_PERIOD_OUTCOMES: dict[str, Any] = dict.fromkeys(("auc", "brier", "observed", "expected"), pl.Float64)
 
 
 @dataclass(frozen=True)
@@ -88,14 +100,8 @@ def judge_drift(record: Record, tables: Iterable[Table], by: str | None, every: 
     whole = judge(reduce(add, reading.tallies.values()), labelled, 1)
     names = in_time_order([name for name in reading.tallies if name is not None])
     codes = {name: code for code, name in enumerate(reading.tallies)}
-    outcomes = labelled and labelled.without_columns()
     periods = {
-        name: judge(
-            reading.tallies[name],
-            outcomes and outcomes.take(np.flatnonzero(outcomes.periods == codes[name])),
-            len(names),
-        )
-        for name in names
+        name: judge(reading.tallies[name], _within(labelled, codes[name]), len(names)) for name in names
     }
     findings = whole.findings + _period_findings(periods) + reading.findings
     if by is not None and (undated := reading.tallies.get(None)) and undated.rows:
@@ -105,6 +111,14 @@ def judge_drift(record: Record, tables: Iterable[Table], by: str | None, every: 
         coefficients, noticed = coefficient_changes(scorer, labelled.sample)
         findings += noticed + _outcome_findings(record, len(labelled.sample), share, whole.tally.rows)
     return Drift(record, reading.source, whole, periods, coefficients, ranked(findings))
+
+
+def _within(labelled: Labelled | None, period: int) -> Labelled | None:
+    return (
+        None
+        if labelled is None
+        else labelled.without_columns().take(np.flatnonzero(labelled.periods == period))
+    )
 
 
 def _grid(scorer: Scorer, baseline: Baseline) -> Grid:
@@ -125,7 +139,9 @@ class _Reading:
     def add(self, table: Table, by: str | None, every: Every | None) -> None:
         scorer = self.grid.scorer
         if self.tallies:
-            self.reservoir.most = _MOST_HELD // (len(scorer.design.variables) + len(scorer.coefficients) + 10)
+            self.reservoir.most = _MOST_HELD // (
+                len(scorer.design.variables) + len(scorer.coefficients) + _WORKING_VALUES
+            )
         else:
             self.source, self.findings = table.source, _table_findings(scorer.record, table)
         for period, batch in _by_period(read_batch(scorer, table), table, by, every):
@@ -201,19 +217,6 @@ def period_table(drift: Drift) -> pl.DataFrame | None:
     return pl.DataFrame(rows, _PERIODS if drift.whole.performance is None else _PERIODS | _PERIOD_OUTCOMES)
 
 
-_PERIODS: dict[str, Any] = {
-    "period": pl.String,
-    "rows": pl.Int64,
-    "alarm": pl.Boolean,
-    "status": pl.String,
-    "score_psi": pl.Float64,
-    "mean_probability": pl.Float64,
-    "cause": pl.String,
-    "cause_psi": pl.Float64,
-}
-_PERIOD_OUTCOMES: dict[str, Any] = dict.fromkeys(("auc", "brier", "observed", "expected"), pl.Float64)
-
-
 def _period_row(period: Judged) -> dict[str, Any]:
     score, performance = period.population.score, period.performance
     row = {
@@ -223,13 +226,13 @@ def _period_row(period: Judged) -> dict[str, Any]:
         "score_psi": score["psi"].max(),
         "mean_probability": score["probability_batch"].item() if len(score) == 1 else None,
     }
-    for moved in (
-        period.population.columns.filter(pl.col("status").is_in(["alarm", "warning"])).head(1).to_dicts()
-    ):
-        row |= {"cause": moved["column"], "cause_psi": moved["psi"]}
+    moved = period.population.columns.filter(pl.col("status").is_in(["alarm", "warning"]))
+    if len(moved):
+        row |= {"cause": moved["column"][0], "cause_psi": moved["psi"][0]}
     if performance is not None:
         row |= dict(performance.metrics.select("metric", "estimate").rows())
-        row |= performance.events.row(0, named=True) | row if len(performance.events) == 1 else {}
+    if performance is not None and len(score) == 1:
+        row |= performance.events.select("observed", "expected").row(0, named=True)
     return row
 
 

@@ -53,7 +53,8 @@ def headline_metrics(scored: Scored) -> dict[str, Estimate]:
         statistics = {
             "auc": auc(scored),
             "brier": Statistic(brier, lambda: (errors - brier) / weight),
-            "calibration_slope": calibration_line(scored)[1],
+            # The sandwich variance, since a few confident misses move the slope more than its model allows.
+            "calibration_slope": calibration_line(scored)[1]._replace(model_variance=None),
         }
         return {name: own.estimate(scored) for name, own in statistics.items()}
 
@@ -95,7 +96,12 @@ def judge_performance(record: Record, scored: Scored, share: float, batches: int
         for row in metrics
         if row["alarm"]
     ] + [
-        Finding("events_off", "serious", [], {key: row[key] for key in ("class", "observed", "expected")})
+        Finding(
+            "events_off",
+            "serious",
+            [record.outcome.column],
+            {key: row[key] for key in ("class", "observed", "expected")},
+        )
         for row in events
         if row["alarm"]
     ]
@@ -113,6 +119,7 @@ class _Reference:
     value: float
     due: float
     std_error: float
+    is_apparent: bool
 
 
 def reference_kind(record: Record) -> str:
@@ -126,11 +133,14 @@ def _references(record: Record) -> dict[str, _Reference]:
         name: (own.estimate, own.ci_low, own.ci_high) for name, own in stored.items()
     } or record.baseline.metrics
     due = {name: value for name, (value, _, _) in found.items()}
-    if reference_kind(record) == "apparent" and "auc" in due:
+    is_apparent = reference_kind(record) == "apparent"
+    if is_apparent and "auc" in due:
         due["auc"], shrinkage = _without_optimism(due["auc"], record)
         due["calibration_slope"] = due.get("calibration_slope", 1.0) * shrinkage
     return {
-        name: _Reference(value, due[name], 0.0 if low is None or high is None else (high - low) / (2 * Z_95))
+        name: _Reference(
+            value, due[name], 0.0 if low is None or high is None else (high - low) / (2 * Z_95), is_apparent
+        )
         for name, (value, low, high) in found.items()
     }
 
@@ -171,7 +181,8 @@ def _metric(
     if name == "auc":
         worse, material = reference.due - value, AUC_FALL
     else:
-        worse, material = abs(value - 1) - abs(reference.due - 1), SLOPE_CHANGE
+        # An apparent slope is 1 by construction, and with heavy tails the true one can be as low as 0.6.
+        worse, material = abs(value - 1) - abs(reference.due - 1), SLOPE_CHANGE * (1 + reference.is_apparent)
     return row, float(special.ndtr(-worse / error)), worse >= material
 
 

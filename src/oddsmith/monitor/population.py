@@ -33,7 +33,7 @@ _SHIFT: dict[str, Any] = {
     "chi_square": pl.Float64,
     "p_value": pl.Float64,
 }
-_COLUMNS = (
+_COLUMNS: dict[str, Any] = (
     {"column": pl.String}
     | _SHIFT
     | {
@@ -45,6 +45,7 @@ _COLUMNS = (
     }
 )
 _SCORE = {"class": pl.String} | _SHIFT | {"probability_baseline": pl.Float64, "probability_batch": pl.Float64}
+_SCORE_FACTS = ("class", "psi", "probability_baseline", "probability_batch")
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ def compare(scorer: Scorer, baseline: Baseline, tally: Tally, batches: int = 1) 
     judge = _Judge(baseline, tally, batches * (len(variables) + len(baseline.scores)))
     shifts = {name: judge.shift(baseline.columns[name], tally.columns[name]) for name in variables}
     changes = _log_odds_changes(scorer, baseline, tally)
-    rows = []
+    rows: list[dict[str, Any]] = []
     for name, variable in variables.items():
         equation = int(np.abs(changes[name]).argmax())
         change = {"log_odds_change": changes[name][equation], "class": record.equations[equation]}
@@ -113,7 +114,7 @@ def compare(scorer: Scorer, baseline: Baseline, tally: Tally, batches: int = 1) 
             -row.get("psi", 0),
         )
     )
-    schema = _COLUMNS if record.outcome.link == "binary" else _COLUMNS | {"class": pl.String}
+    schema: dict[str, Any] = _COLUMNS if record.outcome.link == "binary" else _COLUMNS | {"class": pl.String}
     score = _score_rows(scorer, judge, changes)
     findings = _shift_findings(judge, rows, score, shifts) + _content_findings(judge, rows, shifts)
     return Population(pl.DataFrame(rows, schema), pl.DataFrame(score, _SCORE), findings)
@@ -188,9 +189,6 @@ def _shift_findings(
     if smoothed:
         findings.append(Finding("psi_smoothed", "info", smoothed, {"least": LEAST_SHARE}))
     return findings
-
-
-_SCORE_FACTS = ("class", "psi", "probability_baseline", "probability_batch")
 
 
 def _content_findings(

@@ -61,7 +61,7 @@ def bin_groups(summary: Summary) -> Ints:
     if summary.cuts is None or summary.by_value:
         return np.arange(len(ranges))
     middles = (np.cumsum(ranges) - ranges / 2) / (ranges.sum() or 1.0)
-    return np.minimum(10 * middles, 9).astype(np.intp)
+    return np.asarray(np.minimum(10 * middles, 9), np.intp)
 
 
 def joined(cells: Floats, groups: Ints) -> Floats:

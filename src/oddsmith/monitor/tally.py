@@ -171,7 +171,7 @@ def _level_counts(variable: Variable, labels: Labels, weights: Floats | None) ->
     unseen = np.flatnonzero((cells == len(variable.levels)) & (by_code > 0))
     new = Counter({labels.names[code]: by_code[code].item() for code in unseen})
     del new[OTHER_NEW_LEVELS]
-    return np.bincount(cells, by_code, len(variable.levels) + 2), _commonest(new)
+    return np.bincount(cells, by_code, len(variable.levels) + 2).astype(np.float64), _commonest(new)
 
 
 def _commonest(levels: Counter[str]) -> Counter[str]:

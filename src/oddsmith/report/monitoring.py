@@ -41,7 +41,7 @@ _MINOR = ("ks", "chi_square", "missing_baseline", "missing_batch", "brier", "cau
 def drift_document(drift: Drift, comparison: pl.DataFrame | None, language: Language) -> Document:
     """`comparison` is that of a refit."""
     performance = drift.whole.performance
-    parts = {
+    parts: dict[str, list[Block]] = {
         "verdict": list(_verdict(drift, language)),
         "periods": list(_periods(drift, language)),
         "columns": list(_columns(drift, language)),
@@ -108,6 +108,10 @@ def _verdict(drift: Drift, language: Language) -> Iterator[Block]:
                 say("monitor.card.was", language, value=before),
             )
         )
+    if drift.periods:
+        fired = sum(own.status == "alarm" for own in drift.periods.values())
+        share = say("monitor.card.of", language, part=fired, whole=len(drift.periods))
+        cards.insert(0, Card(say("monitor.card.periods", language), share))
     yield Cards(cards)
     if drift.findings:
         yield Findings(drift.findings)

@@ -1,5 +1,6 @@
 """Charts of how a batch differs from the baseline, and of how periods differ from one another."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from functools import partial
@@ -72,7 +73,7 @@ def _distributions(drift: Drift, language: Language) -> "Figure":
     ]
     if len(baseline.scores) == 1:
         panels.append((say("monitor.chart.log_odds", language), baseline.scores[0], tally.scores[0], None))
-    figure, grid = canvas.grid(max(len(panels), 1), height=2.4, bottom=0.75)
+    figure, grid = canvas.grid(max(len(panels), 1), height=2.5, bottom=0.85)
     for axes, (name, summary, counts, variable) in zip(grid, panels, strict=False):
         labels, shares = _bins(summary, counts, variable, language)
         places = np.arange(len(labels))
@@ -80,9 +81,9 @@ def _distributions(drift: Drift, language: Language) -> "Figure":
             shares, (-0.2, 0.2), (canvas.RULE, canvas.BLUE), ("baseline", "batch"), strict=True
         ):
             axes.bar(places + side, own, 0.4, color=colour, label=say(f"monitor.chart.{key}", language))
-        step = math.ceil(len(labels) / 12)
-        ticks = [canvas.fitted(label, 0.85) for label in labels[::step]]
-        axes.set_xticks(places[::step], ticks, rotation=45, ha="right", rotation_mode="anchor")
+        step = math.ceil(len(labels) / _MOST_LEVELS)
+        ticks = [canvas.fitted(label, 1.0) for label in labels[::-step]]
+        axes.set_xticks(places[::-step], ticks, rotation=45, ha="right", rotation_mode="anchor")
         _as_percent(axes)
         canvas.title(axes, name)
     if panels:
@@ -109,7 +110,7 @@ def _bins(
 
 
 def _range_labels(summary: Summary, groups: Any, variable: Variable | None) -> list[str]:
-    """Each bin is named by its upper cut, and the last by its lower."""
+    """Each bin is named by its upper cut, the last by its lower, and one around a whole number by that."""
     is_date = variable is not None and variable.type.kind == "date"
     cuts = [
         str(np.datetime64(int(cut), "s"))[:10] if is_date else exact(float(f"{cut:.4g}"))
@@ -121,6 +122,10 @@ def _range_labels(summary: Summary, groups: Any, variable: Variable | None) -> l
         labels[group] = name
     if (first := int(np.searchsorted(groups, groups[-1]))) > 0:
         labels[-1] = f"≥ {cuts[first - 1]}"
+    if summary.by_value and not is_date:
+        for place, (low, high) in enumerate(itertools.pairwise(summary.cuts or []), 1):
+            if high - low == 1 and low % 1 == 0.5:
+                labels[place] = exact(low + 0.5)
     return labels
 
 
