@@ -17,7 +17,8 @@ SETS = 20
 _READ = """
 invisible(Sys.setlocale("LC_COLLATE", "C"))
 d <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE, na.strings = "")
-finish <- function(answer, seconds) cat(jsonlite::toJSON(list(unname(as.matrix(answer)), seconds), digits = NA, auto_unbox = TRUE))
+finish <- function(answer, seconds)
+  cat(jsonlite::toJSON(list(unname(as.matrix(answer)), seconds), digits = NA, auto_unbox = TRUE))
 """
 _CONFINT = """
 fit <- glm(creditability == "bad" ~ ., binomial, d)

@@ -107,3 +107,16 @@ def test_a_model_with_no_terms():
     for name in ("terms", "model", "odds", "crude", "marginal"):
         assert QUESTIONS[name](fit).is_empty()
     assert not confounding_findings(fit._fitted)
+
+
+@pytest.mark.parametrize("method", ["ml", "firth"])
+def test_a_streamed_fit_gives_the_same_tests_and_intervals(tmp_path, method):
+    table(gaps=False, rows=30_000).write_parquet(path := tmp_path / "rows.parquet")
+    options = {"features": ["x", "group"], "method": method}
+    whole, streamed = (oddsmith.fit(path, "y", memory=memory, **options) for memory in (None, "1MB"))
+    assert streamed._fitted.is_sampled
+    for name, column in {"profile": "ci_low", "lr": "statistic", "contrast": "ci_low"}.items():
+        assert QUESTIONS[name](streamed)[column].to_list() == pytest.approx(
+            QUESTIONS[name](whole)[column].to_list()
+        )
+    assert_answers(streamed, {"compare"})

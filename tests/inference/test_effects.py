@@ -96,3 +96,21 @@ def test_bad_requests(german):
     for message, request in requests.items():
         with pytest.raises(OddsmithError, match=message):
             request()
+
+
+@pytest.mark.parametrize("empty", [(1, 0), (2, 1)])
+def test_an_empty_cell_leaves_its_effects_null(birthwt, empty):
+    data = birthwt.filter((pl.col("race") != empty[0]) | (pl.col("smoke") != empty[1]))
+    fit = oddsmith.fit(data, formula="low ~ C(race) * C(smoke) + age")
+    ratios = fit.odds_ratios(columns="smoke")
+    assert ratios.filter(pl.col("odds_ratio").is_null())["at"].to_list() == [f"race = {empty[0]}"]
+    assert fit.marginal_effects().filter(term="smoke")["estimate"].item() is None
+    assert fit.marginal_effects().filter(term="age")["estimate"].item() < 0
+
+
+def test_an_interaction_that_was_dropped_whole_is_passed_over(birthwt):
+    data = birthwt.filter((pl.col("ht") == 0) | (pl.col("ui") == 0))
+    fit = oddsmith.fit(data, formula="low ~ ht * ui")
+    assert fit.odds_ratios()["odds_ratio"].to_list() == pytest.approx(
+        fit.coefficients()["odds_ratio"][1:].to_list()
+    )

@@ -137,3 +137,22 @@ def test_a_dropped_column_is_not_counted(birthwt):
     )
     with pytest.raises(OddsmithError, match="was dropped"):
         fit.contrast("copy")
+
+
+@pytest.mark.parametrize(
+    ("change", "other"),
+    [
+        (". - ht", "spline(lwt, 3) + log(age) * smoke"),
+        ("low ~ . - lwt", "ht + log(age) * smoke"),
+        (". + lwt", "lwt + ht + log(age) * smoke"),
+        (". - smoke:log(age)", "spline(lwt, 3) + ht + log(age) + smoke"),
+        (". + lwt:smoke", "spline(lwt, 3) + ht + log(age) * smoke + lwt:smoke"),
+    ],
+)
+def test_a_dot_stands_for_the_terms_of_the_fit(birthwt, change, other):
+    fit = oddsmith.fit(birthwt, formula="low ~ spline(lwt, 3) + ht + log(age) * smoke")
+    gap = (
+        fit.statistics()["deviance"]
+        - oddsmith.fit(birthwt, formula=f"low ~ {other}").statistics()["deviance"]
+    )
+    assert fit.compare(change)["statistic"].item() == pytest.approx(abs(gap))

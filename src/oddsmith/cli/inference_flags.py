@@ -64,7 +64,8 @@ class InferenceFlags:
         return tables | self._tests(fit) | self._effects(fit)
 
     def _tests(self, fit: Fit) -> dict[str, pl.DataFrame]:
-        tables, test = {}, self.tests or "auto"
+        tables: dict[str, pl.DataFrame] = {}
+        test = self.tests or "auto"
         if self.tests:
             tables |= {"model_test": fit.model_test(test), "term_tests": fit.term_tests(test)}
         if self.compare_to:

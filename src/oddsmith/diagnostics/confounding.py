@@ -135,14 +135,17 @@ class _Evidence:
 
 
 def _sign_flips(evidence: _Evidence) -> Iterator[Finding]:
-    design = evidence.design
-    for strength, effect in sorted(_flips(evidence), key=lambda flip: -flip[0])[:_MOST_FLIPS]:
+    """A penalised fit is for prediction, and among its many correlated columns flips are routine: one is noted."""
+    design, is_read = evidence.design, evidence.fitted.record.statistics.method != "penalised"
+    for strength, effect in sorted(_flips(evidence), key=lambda flip: -flip[0])[
+        : _MOST_FLIPS if is_read else 1
+    ]:
         position = design.spans[effect.term.name][effect.place]
         direction = np.sign(evidence.slopes[effect.equation, position])
         if mover := evidence.mover(effect, direction):
             yield Finding(
                 "confounding",
-                "warning" if strength >= _SIGNIFICANT else "info",
+                "warning" if is_read and strength >= _SIGNIFICANT else "info",
                 [*effect.term.columns, *design.term(mover).columns],
                 {"effect": evidence.name(design.coefficients[position], effect.equation), "covariate": mover},
                 "up" if direction > 0 else "down",

@@ -46,7 +46,7 @@ def regression_scores(
     factor = factorised(gram + np.diag(np.where(gram.diagonal() > 0, 0.1 + 1e-9 * count, 1.0) * spreads))
     assert factor is not None
     best = factor.solve(products)
-    residual = max(squares - best @ products, 0.0)
+    residual = max(float(squares - best @ products), 0.0)
     drawn = best + np.sqrt(residual / rng.chisquare(max(count - len(best), 1.0))) * _noise(factor, rng)
     return known.by_row(lambda block: block.matrix.times(best)), unknown.times(drawn)
 

@@ -73,14 +73,12 @@ def _by_lasso(job: Job, design: Design, sample: Sample) -> list[Term]:
     recipe = msgspec.structs.replace(
         job.recipe, select=None, penalty=Penalty("lasso"), method="auto", covariance="auto"
     )
-    active = fit_design(replace(job, recipe=recipe, quick=True), design, sample).record.coefficients.any(
-        axis=0
-    )
+    coefficients = fit_design(replace(job, recipe=recipe, quick=True), design, sample).record.coefficients
     above = containing(design.terms)
     return [
         term
         for term in design.terms
-        if any(active[design.spans[own.name]].any() for own in (term, *above[term.name]))
+        if any(coefficients[:, design.spans[own.name]].any() for own in (term, *above[term.name]))
     ]
 
 

@@ -1,11 +1,14 @@
 """Other models fitted to the rows of a fit, for comparison with it."""
 
+import re
+from collections.abc import Callable
 from dataclasses import replace
 
 import msgspec
 
-from oddsmith.design.formula import outcome_of, parse_formula
-from oddsmith.design.plan import Wanted
+from oddsmith.design.factors import applied_name
+from oddsmith.design.formula import Formula, outcome_of, parse_formula
+from oddsmith.design.plan import Wanted, WantedTerm, term_name
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.steps import fit_sample
@@ -13,9 +16,11 @@ from oddsmith.inference.validity import require_unpenalised
 from oddsmith.model.fitted import Fitted
 from oddsmith.tables.table import matched
 
+_QUOTED_OR_DOT = re.compile(r"`[^`]*`|(?<![^\s~+\-*:(])\.(?![^\s+\-*:^)])")
+
 
 def with_formula(fitted: Fitted, formula: str) -> Fitted:
-    """The formula may use any of the fit's predictors, in the roles they have there. A dot is all of them."""
+    """The formula may use any of the fit's predictors, in the roles they have there."""
     record, variables = fitted.record, fitted.plan.variables
     require_unpenalised(record, "A test of nested models")
     if record.recipe.binning or fitted.is_sampled:
@@ -34,7 +39,8 @@ def with_formula(fitted: Fitted, formula: str) -> Fitted:
             f"{error} To test a further column, fit the larger model and compare it with the smaller."
         )
 
-    parsed = parse_formula(formula, resolve, list(record.design.variables))
+    own_terms = [term for term in fitted.plan.terms if term_name(term) in record.design.spans]
+    parsed = _updated(formula, resolve, own_terms)
     factors = {factor for term in parsed.terms for factor in term}
     recast = [name for name in parsed.categorical if variables[name].role == "number"]
     recast += [
@@ -53,3 +59,19 @@ def with_formula(fitted: Fitted, formula: str) -> Fitted:
     )
     recipe = msgspec.structs.replace(record.recipe, formula=formula, features=None, select=None)
     return fit_sample(Job(recipe, plan, record.outcome), fitted.sample)
+
+
+def _updated(formula: str, resolve: Callable[[str], str], terms: list[WantedTerm]) -> Formula:
+    """As in R's `update`, a dot stands for `terms`. Each keeps its curve unless the formula spells it out."""
+
+    def names(term: WantedTerm) -> frozenset[str]:
+        return frozenset(factor.name for factor in term)
+
+    spelled = {names(term) for term in parse_formula(formula, resolve, ["."]).terms}
+    written = (":".join(applied_name(f"`{own.column}`", own.function) for own in term) for term in terms)
+    dot = f"({' + '.join(written) or 1})"
+    parsed = parse_formula(
+        _QUOTED_OR_DOT.sub(lambda found: dot if found[0] == "." else found[0], formula), resolve, []
+    )
+    kept = {names(term): term for term in terms if names(term) not in spelled}
+    return replace(parsed, terms=[kept.get(names(term), term) for term in parsed.terms])

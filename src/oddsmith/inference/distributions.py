@@ -21,7 +21,7 @@ def chi_square_log_p(statistic: Floats, df: Floats) -> Floats:
     with np.errstate(all="ignore"):
         tail = special.gammaincc(shape, half)
         far = (shape - 1) * np.log(half) - half - special.gammaln(shape) - np.log1p(-(shape - 1) / (half + 1))
-        return np.where(tail < 1e-300, far, np.log(tail))
+        return np.asarray(np.where(tail < 1e-300, far, np.log(tail)))
 
 
 def f_log_p(statistic: Floats, df: Floats, residual_df: Floats) -> Floats:
@@ -31,7 +31,8 @@ def f_log_p(statistic: Floats, df: Floats, residual_df: Floats) -> Floats:
         tail = special.fdtrc(df, residual_df, np.maximum(statistic, 0.0))
         # The first term of the incomplete beta function's continued fraction.
         front = -a * np.log1p(ratio) - b * np.log1p(1 / ratio) - np.log(a) - special.betaln(a, b)
-        return np.where(tail < 1e-300, front - np.log1p(-(a + b) / (a + 1) / (1 + ratio)), np.log(tail))
+        far = front - np.log1p(-(a + b) / (a + 1) / (1 + ratio))
+        return np.asarray(np.where(tail < 1e-300, far, np.log(tail)))
 
 
 def p_value(log_p: Floats) -> Floats:

@@ -17,10 +17,11 @@ from oddsmith.design.terms import Coefficient
 from oddsmith.design.variables import Variable
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.linear import linear_columns
-from oddsmith.inference.settings import Predictors, Setting, design_rows, finite_number
+from oddsmith.inference.settings import Predictors, Setting, design_rows, finite_number, is_estimable
 from oddsmith.inference.table import labelled
 from oddsmith.model.fitted import Fitted
 from oddsmith.model.record import Record
+from oddsmith.model.scoring import Scorer
 
 Step: TypeAlias = float | Literal["unit", "sd", "iqr"]
 Per: TypeAlias = Step | Mapping[str, Step]
@@ -133,8 +134,9 @@ def _numeric_change(
 def change_weights(record: Record, changes: Sequence[Change]) -> Any:
     """A sparse row over one equation's coefficients for each change."""
     design, parts = record.design, [sparse.csr_array((0, record.design.width))]
+    estimated = Scorer(record).design.terms
     for name, group in itertools.groupby(changes, key=lambda change: change.name):
-        own, terms = list(group), [term for term in design.terms if name in term.columns]
+        own, terms = list(group), [term for term in estimated if name in term.columns]
         partners = {other for term in terms for other in term.columns} - {name}
         settings = {other: [change.at[other] for change in own] * 2 for other in partners}
         settings[name] = [change.after for change in own] + [change.before for change in own]
@@ -152,10 +154,12 @@ def class_pattern(record: Record) -> tuple[Floats, list[str] | None]:
 
 
 def change_table(fitted: Fitted, changes: Sequence[Change], level: float) -> pl.DataFrame:
-    """A change that leaves a curve's domain, or needs a coefficient that was dropped, gets nulls."""
+    """A change that leaves a curve's domain, or that no rows bear on, gets nulls."""
     record = fitted.record
     weights = change_weights(record, changes)
-    unknown = ~np.isfinite(weights.sum(axis=1)) | (abs(weights[:, record.aliased]).sum(axis=1) > 0)
+    dropped = [own for own in record.aliased if len(record.design.term_at(own).factors) == 1]
+    unknown = ~np.isfinite(weights.sum(axis=1)) | (abs(weights[:, dropped]).sum(axis=1) > 0)
+    unknown |= ~is_estimable(fitted, weights)
     weights.data[np.repeat(unknown, np.diff(weights.indptr))] = 0.0
     pattern, classes = class_pattern(record)
     weights, repeats = sparse.kron(sparse.csr_array(pattern), weights, format="csr"), len(pattern)

@@ -10,16 +10,21 @@ import polars as pl
 from scipy.special import expit, logit
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.design.encoding import encode
 from oddsmith.design.factors import Curve
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Coefficient, Design
 from oddsmith.design.variables import Columns, Values, Variable, as_numbers
-from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrix import Matrix
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.linear import delta_columns
-from oddsmith.inference.settings import Predictors, as_column, completed_sample, spread_rows
+from oddsmith.inference.settings import (
+    Predictors,
+    as_column,
+    centred_matrix,
+    completed_sample,
+    is_estimable,
+    spread_rows,
+)
 from oddsmith.inference.table import labelled
 from oddsmith.measures.calibrators import Linear, calibrated
 from oddsmith.model.fitted import Fitted
@@ -32,13 +37,6 @@ from oddsmith.threads import in_order, single_threaded_blas
 _NUDGE = 2e-5
 _BLOCK_ROWS = 16_384
 _MOST_POINTS = 10_000
-
-
-def centred_matrix(record: Record, design: Design, columns: Columns, count: int) -> tuple[Matrix, Ints]:
-    """The matrix of some of the record's terms, and where its columns are in the record."""
-    positions = np.array([0, *(place for term in design.terms for place in record.design.spans[term.name])])
-    layout = Layout(record.centre[positions], np.ones(len(positions)), design.groups)
-    return encode(design, columns, count).matrix(layout), positions
 
 
 def _has_errors(record: Record) -> bool:
@@ -72,7 +70,7 @@ def marginal_effects(
         )
     variables, sample = predictors.chosen(columns), completed_sample(fitted)
     nudges = {own.name: _NUDGE * predictors.deviation(own.name) for own in variables if own.role == "number"}
-    names = [Coefficient(own.name, level) for own in variables for level in own.levels[1:] or [None]]  # type: ignore[list-item]
+    names = [Coefficient(own.name, level) for own in variables for level in [*own.levels[1:]] or (None,)]
     rows = spread_rows(len(sample), most_rows or len(sample))
     weights = np.ones(len(sample)) if sample.weights is None else sample.weights
     total, scorer = weights[rows].sum(), Scorer(record)
@@ -88,6 +86,8 @@ def marginal_effects(
     with single_threaded_blas():
         blocks = np.array_split(rows, -(-len(rows) // _BLOCK_ROWS))
         found = np.vstack(list(sum(in_order(sums, blocks), np.zeros(shape)).swapaxes(0, 1)))
+    if _has_errors(record):
+        found[~is_estimable(fitted, found[:, 1:])] = np.nan
     found[~np.isfinite(found).all(axis=1)] = np.nan
     return labelled(
         names,

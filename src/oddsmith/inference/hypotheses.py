@@ -126,7 +126,7 @@ def positions_of(record: Record, terms: Sequence[Term], equations: range) -> Int
     own = np.array(
         [place for term in terms for place in design.spans[term.name] if place not in aliased], np.intp
     )
-    return (np.array(equations)[:, None] * record.coefficients.shape[1] + own).ravel()
+    return np.concatenate([equation * record.coefficients.shape[1] + own for equation in equations])
 
 
 def selector(positions: Ints, size: int) -> Floats:

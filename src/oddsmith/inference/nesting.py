@@ -13,7 +13,6 @@ from oddsmith.engine.conditioning import weighted_gram
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.covariance import inverse_information
-from oddsmith.inference.effects_risk import centred_matrix
 from oddsmith.inference.hypotheses import (
     Test,
     class_labels,
@@ -24,7 +23,7 @@ from oddsmith.inference.hypotheses import (
     wald_test,
 )
 from oddsmith.inference.restriction import Peak
-from oddsmith.inference.settings import completed_sample
+from oddsmith.inference.settings import centred_matrix, completed_sample
 from oddsmith.inference.validity import require_unpenalised
 from oddsmith.model.fitted import Fitted
 from oddsmith.tables.levels import Labels

@@ -115,7 +115,7 @@ class _Whitened:
             factor = None if information is None else factorised(information)
             return np.inf if factor is None else plain - factor.log_determinant() / 2
 
-        return np.array(self._at_each(loss, points)) - self.peak.loss
+        return np.asarray(np.subtract(self._at_each(loss, points), self.peak.loss))
 
     def _at_each(self, function: Callable[[Floats], T], points: Floats) -> list[T]:
         count, width = self.peak.solved.problem.rows.shape

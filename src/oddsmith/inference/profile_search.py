@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from oddsmith.arrays import Bools, Floats
+from oddsmith.arrays import Bools, Floats, Ints
 
 # From a row for each point to the loss above the optimum's, and a row for each gradient.
 Evaluate: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
@@ -76,7 +76,8 @@ def search(evaluate: Evaluate, goals: Goals, points: Floats, tolerance: float) -
     """Stops at a step whose squared length is under `tolerance`, which is then about the error left."""
     found = Found(points.copy(), np.full(len(points), np.nan))
     rise, gradients = evaluate(points)
-    places, damping = np.arange(len(points)), np.ones(len(points))
+    places: Ints = np.arange(len(points))
+    damping: Floats = np.ones(len(points))
     pairs: list[tuple[Floats, Floats, Floats]] = []
     for _ in range(_MOST_ITERATIONS):
         with np.errstate(invalid="ignore"):
@@ -87,9 +88,8 @@ def search(evaluate: Evaluate, goals: Goals, points: Floats, tolerance: float) -
         if not going.any():
             break
         goals, pairs = goals[going], [(step[going], change[going], own[going]) for step, change, own in pairs]
-        places, points, rise, gradients, damping = (
-            own[going] for own in (places, points, rise, gradients, damping)
-        )
+        places = places[going]
+        points, rise, gradients, damping = (own[going] for own in (points, rise, gradients, damping))
         steps = steps[going] * damping[:, None]
         new_rise, new_gradients = evaluate(points + steps)
         taken = new_rise <= np.fmax(rise, 2 * goals.rise) + 1e-9 * (1 + rise)

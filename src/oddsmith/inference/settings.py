@@ -8,17 +8,22 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
-from scipy import sparse
+from scipy import linalg, sparse
 
-from oddsmith.arrays import Floats, Ints
-from oddsmith.design.encoding import encode_term
+from oddsmith.arrays import Bools, Floats, Ints
+from oddsmith.design.encoding import encode, encode_term
 from oddsmith.design.sample import Sample
 from oddsmith.design.tallies import Distribution, LevelTally
 from oddsmith.design.terms import Design, Term
-from oddsmith.design.variables import Values, Variable, as_labels, as_numbers, take
+from oddsmith.design.variables import Columns, Values, Variable, as_labels, as_numbers, take
 from oddsmith.engine.columns import Coded
+from oddsmith.engine.conditioning import weighted_gram
+from oddsmith.engine.layout import Layout
+from oddsmith.engine.matrix import Matrix
+from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.model.fitted import Fitted
+from oddsmith.model.record import Record
 from oddsmith.model.scoring import Scorer
 from oddsmith.tables.levels import Labels, label_of
 from oddsmith.tables.table import matched
@@ -128,7 +133,7 @@ def _setting(variable: Variable, value: Any) -> Setting:
     if variable.role == "number":
         return finite_number(value, f'The value of "{variable.name}"')
     label = label_of(value) or ""
-    place = variable.places(Labels(np.zeros(1, np.intp), (label,)))[0]
+    place = int(variable.lookup(Labels(np.zeros(1, np.intp), (label,)))[0])
     if place < 0:
         raise unknown_name(f'level of "{variable.name}" called', label, variable.levels)
     return variable.levels[place]
@@ -170,3 +175,33 @@ def design_rows(design: Design, terms: Sequence[Term], settings: Mapping[str, Se
             values.append(np.concatenate(encoded))
     cells = np.concatenate(values), (np.concatenate(rows), np.concatenate(places))
     return sparse.csr_array(cells, shape=(count, design.width))
+
+
+def centred_matrix(record: Record, design: Design, columns: Columns, count: int) -> tuple[Matrix, Ints]:
+    """The matrix of some of the record's terms, and where its columns are in the record."""
+    positions = np.array([0, *(place for term in design.terms for place in record.design.spans[term.name])])
+    layout = Layout(record.centre[positions], np.ones(len(positions)), design.groups)
+    return encode(design, columns, count).matrix(layout), positions
+
+
+def is_estimable(fitted: Fitted, weights: Any) -> Bools:
+    """Which rows of weights the data decides. An empty cell of an interaction leaves some undecided.
+
+    Dropping a column sets an arbitrary zero, so a function is decided only if it is the same for any other.
+    """
+    record, design = fitted.record, Scorer(fitted.record).design
+    interactions = {term.name for term in design.terms if len(term.factors) > 1}
+    dropped = [place for place in record.aliased if record.design.coefficients[place].term in interactions]
+    if not dropped:
+        return np.ones(weights.shape[0], bool)
+    sample = completed_sample(fitted)
+    matrix = centred_matrix(record, record.design, sample.columns, len(sample))[0]
+    gram = MemoryRows(Block(matrix, sample.outcome)).fold(weighted_gram)
+    kept, lengths = np.setdiff1d(np.arange(len(gram)), record.aliased), np.sqrt(gram.diagonal())
+    lengths[lengths == 0] = 1.0
+    gram /= np.outer(lengths, lengths)
+    unseen = np.eye(len(gram))[:, dropped]
+    unseen[kept] = -linalg.lstsq(gram[kept][:, kept], gram[kept][:, dropped])[0]
+    equations = weights.shape[1] // len(gram)
+    changes = np.abs(weights @ np.kron(np.eye(equations), unseen / lengths[:, None])).max(axis=1)
+    return np.asarray(changes <= 1e-6 * (abs(weights) @ np.tile(1 / lengths, equations)))
