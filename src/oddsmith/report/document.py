@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from oddsmith.findings import Finding
-from oddsmith.locales import Language
-from oddsmith.report.formats import Format
+from oddsmith.findings import Finding, Severity
+from oddsmith.locales import Language, say
+from oddsmith.report.formats import Format, sentences
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Tone: TypeAlias = Literal["good", "info", "warning", "serious"]
+
+_MOST_STATEMENTS = 12
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,22 @@ class Code:
 @dataclass(frozen=True)
 class Findings:
     findings: Sequence[Finding]
+
+    @property
+    def groups(self) -> list[list[Finding]]:
+        """Findings of one kind with one remedy, such as several dropped columns, make one entry."""
+        groups: dict[tuple[str, ...], list[Finding]] = {}
+        for own in self.findings:
+            groups.setdefault((own.severity, own.code, own.remedy("en")), []).append(own)
+        return list(groups.values())
+
+    def entries(self, language: Language) -> Iterator[tuple[Severity, str, str]]:
+        """The severity, statement and remedy of each."""
+        for group in self.groups:
+            more = len(group[_MOST_STATEMENTS:])
+            statements = [own.statement(language) for own in group[:_MOST_STATEMENTS]]
+            statements.append(say("report.more_alike", language, count=more) if more else "")
+            yield group[0].severity, sentences(statements, language), group[0].remedy(language)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import polars as pl
 
 from oddsmith.design.factors import Number
 from oddsmith.design.sample import Sample
+from oddsmith.design.text import Words
 from oddsmith.design.variables import Variable, as_numbers
 from oddsmith.inference.effects import Step, odds_ratios
 from oddsmith.inference.settings import Predictors, completed_sample, spread_rows
@@ -130,7 +131,7 @@ def value_text(variable: Variable, value: float) -> str:
         return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=value)).date().isoformat()
     if variable.type.kind == "boolean":
         return str(bool(value)).lower()
-    return exact(value if abs(value) >= 1000 else float(f"{value:.4g}"))
+    return exact(round(value) if abs(value) >= 1000 else float(f"{value:.4g}"))
 
 
 def telling_words(record: Record, most: int) -> pl.DataFrame:
@@ -138,7 +139,9 @@ def telling_words(record: Record, most: int) -> pl.DataFrame:
     classes, slopes = record.equations, record.coefficients
     if record.outcome.link == "binary":
         classes, slopes = record.outcome.classes[::-1], np.vstack([slopes, -slopes])
-    positions = np.concatenate([record.design.spans[own.name] for own in record.design.terms if own.is_text])
+    design = record.design
+    texts = [(own.name, words) for own in design.terms if isinstance(words := own.factors[0], Words)]
+    positions = np.concatenate([np.array(design.spans[name])[words.readable] for name, words in texts])
     rows = []
     for index, (name, own) in enumerate(zip(classes, slopes, strict=True)):
         for position in positions[np.argsort(-own[positions], kind="stable")[:most]]:
@@ -146,9 +149,7 @@ def telling_words(record: Record, most: int) -> pl.DataFrame:
                 estimate = record.coefficients[min(index, len(record.coefficients) - 1), position]
                 rows.append((name, *record.design.coefficients[position], estimate))
     schema = {"class": pl.String, "term": pl.String, "word": pl.String, "estimate": pl.Float64}
-    # Pairs of Chinese characters are stored with a space between them.
-    joined = pl.col("word").str.replace(r"(\p{Han}) (\p{Han})", "$1$2")
-    return pl.DataFrame(rows, schema=schema, orient="row").with_columns(joined)
+    return pl.DataFrame(rows, schema=schema, orient="row")
 
 
 def event_text(record: Record, language: Language, name: str | None = None) -> str:

@@ -2,10 +2,12 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeAlias
 
 from rich.cells import cell_len, set_cell_size
+
+from oddsmith.locales import Language, say
 
 # number: 4 significant digits; decimal: 3 places; ratio: as an odds ratio; exact: as typed, up to 10 digits.
 Format: TypeAlias = Literal["text", "count", "number", "decimal", "ratio", "percent", "exact", "p", "log10_p"]
@@ -33,6 +35,10 @@ def shortened(text: str, cells: int) -> str:
     return (
         f"{set_cell_size(text, cells - tail - 1).rstrip()}…{set_cell_size(text[::-1], tail).rstrip()[::-1]}"
     )
+
+
+def sentences(parts: Iterable[str], language: Language) -> str:
+    return say("sentence.separator", language).join(filter(None, parts))
 
 
 def number(value: float, digits: int = 4) -> str:

@@ -10,7 +10,7 @@ from oddsmith.report.calculator import calculator_section
 from oddsmith.report.charts.checks import path_chart
 from oddsmith.report.charts.forest import forest_charts
 from oddsmith.report.charts.shapes import boundary_chart, curved_names, effect_chart, words_chart
-from oddsmith.report.document import Beside, Block, Document, Findings, Paragraph, Section
+from oddsmith.report.document import Beside, Block, Document, Paragraph, Section
 from oddsmith.report.effects import Effects
 from oddsmith.report.scorecard import scorecard_sections
 from oddsmith.report.sections import estimates, opening
@@ -43,8 +43,8 @@ def report_document(study: Study, evidence: Evidence) -> Document:
         return Section(key, study.say(f"section.{key}"), blocks)
 
     sections = [section("overview", _overview(study, effects))]
-    if len(study.findings) > opening.FIRST_FINDINGS:
-        sections.append(section("further", [Findings(study.findings[opening.FIRST_FINDINGS :])]))
+    if (further := opening.split_findings(study.findings)[1]).findings:
+        sections.append(section("further", [further]))
     if evidence.cutoffs is not None:
         sections += scorecard_sections(record, evidence.cutoffs, language)
     sections += [

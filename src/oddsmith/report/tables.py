@@ -1,14 +1,14 @@
 """Result frames as table blocks, and table blocks as rows of text."""
 
 import itertools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
 
 from oddsmith.locales import Language, phrases, say
 from oddsmith.report.document import Column, Table
-from oddsmith.report.formats import Format, is_absent, shown
+from oddsmith.report.formats import Format, is_absent, sentences, shown
 
 _FORMATS: dict[str, Format] = {"p_value": "p", "odds_ratio": "ratio", "z": "decimal", "df": "count"}
 
@@ -83,11 +83,12 @@ class TextTable(NamedTuple):
 
 
 def as_text(table: Table, language: Language, most: int) -> TextTable:
-    """The first `most` rows, with the grouping columns and the one after them merged into an outline."""
-    cut = say("report.rows_cut", language, shown=most, rows=len(table)) if len(table) > most else ""
+    """At most `most` rows, with the grouping columns and the one after them merged into an outline."""
     names = list(itertools.takewhile(lambda own: own.format == "text", table.columns[: table.grouped + 1]))
     merged, rows, above = max(1, len(names)), [], [""]
-    for cells in zip(*(_cells(column, language, most) for column in table.columns), strict=True):
+    places = _places_shown(table, names[:-1], most)
+    for place, following in itertools.pairwise([*places, len(table)]):
+        cells = [_cell(column, place, language) for column in table.columns]
         path = [cell for cell in cells[:merged] if cell] or [""]
         rows += [
             Row([name], depth)
@@ -95,18 +96,29 @@ def as_text(table: Table, language: Language, most: int) -> TextTable:
             if path[: depth + 1] != above[: depth + 1]
         ]
         rows.append(Row([path[-1], *cells[merged:]], len(path) - 1))
+        if following > place + 1:
+            rows.append(Row([say("report.more_rows", language, count=following - place - 1)], len(path) - 1))
         above = path
+    cut = say("report.rows_cut", language, shown=len(places), rows=len(table)) if len(table) > most else ""
     return TextTable(
         [table.columns[0], *table.columns[merged:]], rows, sentences([cut, table.note], language)
     )
 
 
-def _cells(column: Column, language: Language, most: int) -> list[str]:
+def _places_shown(table: Table, grouping: list[Column], most: int) -> Sequence[int]:
+    """In a table that is too long, no one group crowds out the others."""
+    if len(table) <= most or not grouping:
+        return range(min(most, len(table)))
+    keys = list(zip(*(column.values for column in grouping), strict=True))
+    # With two grouping columns the inner groups may be too many to show, so the outer ones share the room.
+    keys = keys if len(set(keys)) <= most else [key[:1] for key in keys]
+    groups = [list(run) for _, run in itertools.groupby(range(len(table)), keys.__getitem__)]
+    fits = (size for size in range(most // 4, 0, -1) if sum(min(size, len(own)) for own in groups) <= most)
+    size = next(fits, 1)
+    return [place for group in groups for place in group[:size]][:most]
+
+
+def _cell(column: Column, place: int, language: Language) -> str:
     if column.upper is None:
-        return [shown(value, column.format) for value in column.values[:most]]
-    pairs = zip(column.values[:most], column.upper, strict=False)
-    return [span(low, high, column.format, language) for low, high in pairs]
-
-
-def sentences(parts: Collection[str], language: Language) -> str:
-    return say("sentence.separator", language).join(filter(None, parts))
+        return shown(column.values[place], column.format)
+    return span(column.values[place], column.upper[place], column.format, language)

@@ -205,7 +205,8 @@ def title(axes: "Axes", text: str) -> None:
 def label(axes: "Axes", x_label: str, y_label: str, *, left: float = 0.68) -> None:
     """Axis labels at fixed places, which spares measuring the ticks. `left` is the margin."""
     width, height = inches(axes)
-    axes.set_xlabel(fitted(x_label, width))
+    middle = sum(axes.get_position().intervalx) / 2
+    axes.set_xlabel(fitted(x_label, 2 * min(middle, 1 - middle) * width / axes.get_position().width - 0.1))
     axes.set_ylabel(fitted(y_label, height + 0.25))
     axes.xaxis.set_label_coords(0.5, -0.3 / height)
     axes.yaxis.set_label_coords(-(left - 0.2) / width, 0.5)

@@ -12,8 +12,8 @@ from oddsmith.locales import Language, say
 from oddsmith.report.charts import canvas, scales
 from oddsmith.report.document import Chart, Column, Table
 from oddsmith.report.effects import Effects, by_clarity, event_text
-from oddsmith.report.formats import shown
-from oddsmith.report.tables import sentences, span
+from oddsmith.report.formats import sentences, shown
+from oddsmith.report.tables import span
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,8 +11,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.locales import Language, say
 from oddsmith.report.charts import canvas, scales
 from oddsmith.report.document import Chart
-from oddsmith.report.formats import decimal, round_percent
-from oddsmith.report.tables import sentences
+from oddsmith.report.formats import decimal, round_percent, sentences
 from oddsmith.validation.curves import Curves
 from oddsmith.validation.result import Validation
 
@@ -116,11 +115,13 @@ def _precision_recall(axes: "Axes", result: Validation, curves: Curves) -> dict[
     rate, recall, precision = _values(result, "event_rate", "recall", "precision")
     line = _line("precision_recall", curves)
     axes.set_ylim(0, min(1.01, 1.2 * np.nanmax([*line[1], precision, 1e-9])))
-    return {
+    keyed = {
         "average": axes.plot(*line, color=canvas.BLUE)[0],
         "guessing": axes.plot([0, 1], [rate, rate], **_GUIDE)[0],
-        "threshold": axes.plot(recall, precision, "o", **_CHOSEN)[0],
     }
+    if not np.isnan(precision):
+        keyed["threshold"] = axes.plot(recall, precision, "o", **_CHOSEN)[0]
+    return keyed
 
 
 def _calibration(axes: "Axes", result: Validation, curves: Curves) -> dict[str, Any]:

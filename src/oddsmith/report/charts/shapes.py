@@ -18,7 +18,7 @@ from oddsmith.model.scoring import Scorer
 from oddsmith.report.charts import canvas, scales
 from oddsmith.report.document import Chart
 from oddsmith.report.effects import Effects, event_text, telling_words, value_text
-from oddsmith.report.tables import sentences
+from oddsmith.report.formats import sentences
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -66,7 +66,7 @@ def _runs(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
 
 def _prose(text: str) -> Markup:
     """A browser would break a flag at its hyphens."""
-    return Markup(_FLAG.sub(r'<span class="flag">\g<0></span>', escape(visible(text))))
+    return Markup(_FLAG.sub(r'<span class="flag">\g<0></span>', str(escape(visible(text)))))
 
 
 def _picture(chart: Chart, prefix: str) -> dict[str, Any]:

@@ -15,13 +15,13 @@ from rich.style import Style
 
 from oddsmith.locales import Language, say
 from oddsmith.report import document as blocks
-from oddsmith.report.formats import visible
+from oddsmith.report.formats import sentences, visible
 from oddsmith.report.tables import Row, as_text
 
 # Pieces of text, each with its style.
 Line: TypeAlias = list[tuple[str, str]]
 
-_MOST_ROWS = 120
+_MOST_ROWS = 100
 _PROSE_WIDTH = 110
 _GAP = 2
 _WIDEST_TEXT, _COMFORTABLE_TEXT, _NARROWEST_TEXT = 60, 28, 8
@@ -68,10 +68,10 @@ def _rendered(block: blocks.Leaf, language: Language, width: int) -> Iterator[Li
             widest = max(cell_len(card.value) for card in cards)
             rows = [(own.label, "dim", f"{_padded(own.value, widest)}  {own.detail}") for own in cards]
             yield from _hanging(rows, width)
-        case blocks.Findings(findings):
+        case blocks.Findings():
             rows = [
-                (say(f"severity.{own.severity}", language), _TONES[own.severity], own.text(language))
-                for own in findings
+                (say(f"severity.{severity}", language), _TONES[severity], sentences(words, language))
+                for severity, *words in block.entries(language)
             ]
             yield from _hanging(rows, width)
         case blocks.Code(text):

@@ -16,19 +16,19 @@ from docx.oxml.ns import qn
 from docx.shared import Inches, Mm, Pt, RGBColor
 from docx.table import Table as WordTable
 from docx.table import _Cell as Cell
-from rich.cells import cell_len
 
 from oddsmith.locales import Language, say
 from oddsmith.report import document as blocks
 from oddsmith.report.charts import canvas
-from oddsmith.report.formats import visible
+from oddsmith.report.formats import sentences, visible
 from oddsmith.report.tables import Row, as_text
 
 _MOST_ROWS = 300
 _TEXT_WIDTH = 6.85
 _TALLEST_CHART = 8.8
-_TABLE_CELL = 0.066
-_TABLE_PADDING = 0.16
+_TABLE_FONT = 8
+_WIDEST_WORDS = 3.2
+_TABLE_PADDING = 0.17
 _TONES = {"good": canvas.GREEN, "info": canvas.BLUE, "warning": "#8a5600", "serious": canvas.RED}
 # Name: size, bold, colour, space before, space after.
 _STYLES = {
@@ -41,8 +41,8 @@ _STYLES = {
     "List Bullet": (10, False, canvas.INK, 0, 3),
     "Aside": (8.5, False, canvas.MUTED, 3, 8),
     "Code": (8.5, False, canvas.INK, 0, 0),
-    "Table Text": (8.5, False, canvas.INK, 1, 1),
-    "Table Number": (8.5, False, canvas.INK, 1, 1),
+    "Table Text": (_TABLE_FONT, False, canvas.INK, 1, 1),
+    "Table Number": (_TABLE_FONT, False, canvas.INK, 1, 1),
 }
 
 
@@ -125,13 +125,13 @@ def _add(word: Word, block: blocks.Leaf, language: Language) -> None:
             for line in text.split("\n"):
                 word.add_paragraph(visible(line), "Code")
             word.add_paragraph(style="Code")
-        case blocks.Findings(findings):
-            for finding in findings:
+        case blocks.Findings():
+            for severity, *words in block.entries(language):
                 paragraph = word.add_paragraph()
                 paragraph.paragraph_format.left_indent = Inches(0.75)
                 paragraph.paragraph_format.first_line_indent = Inches(-0.75)
-                _strong(paragraph, say(f"severity.{finding.severity}", language), _TONES[finding.severity])
-                paragraph.add_run(f"\t{visible(finding.text(language))}")
+                _strong(paragraph, say(f"severity.{severity}", language), _TONES[severity])
+                paragraph.add_run(f"\t{visible(sentences(words, language))}")
         case blocks.Facts(pairs):
             rows = [Row([visible(label), visible(value)]) for label, value in pairs]
             _add_grid(word, rows, [True, True], [1.9, _TEXT_WIDTH - 1.9])
@@ -176,17 +176,22 @@ def _add_table(word: Word, table: blocks.Table, language: Language) -> None:
 
 def _widths(rows: list[list[str]], is_text: list[bool]) -> list[float]:
     """Numbers get the room that they need; words share the rest, and wrap."""
-    needs = [
-        _TABLE_PADDING
-        + _TABLE_CELL * max(min(cell_len(heading), 10), *(min(cell_len(own), 45) for own in cells), 0)
-        for heading, *cells in zip(*rows, strict=True)
-    ]
+    needs = [_need(heading, cells) for heading, *cells in zip(*rows, strict=True)]
     words = sum(itertools.compress(needs, is_text))
     room = max(_TEXT_WIDTH - (sum(needs) - words), 0.8 * sum(is_text))
     widths = [
         need * min(1, room / words) if text else need for need, text in zip(needs, is_text, strict=True)
     ]
     return [width * _TEXT_WIDTH / sum(widths) for width in widths]
+
+
+def _need(heading: str, cells: list[str]) -> float:
+    """A heading may wrap between its words."""
+    widths = [
+        *map(canvas.text_width, cells),
+        *(canvas.BOLD * canvas.text_width(own) for own in heading.split()),
+    ]
+    return _TABLE_PADDING + min(_WIDEST_WORDS, max(widths, default=0.0) * _TABLE_FONT / canvas.FONT_SIZE)
 
 
 def _add_grid(word: Word, rows: list[Row], is_text: list[bool], widths: list[float]) -> WordTable:

@@ -6,10 +6,10 @@ from oddsmith.diagnostics.overview import Diagnostics
 from oddsmith.model.fitted import Fitted
 from oddsmith.report.charts.checks import convergence_chart, influence_chart, residual_chart
 from oddsmith.report.document import Block, Facts, Paragraph, Table
-from oddsmith.report.formats import decimal, number, p_value
+from oddsmith.report.formats import decimal, number, p_value, sentences
 from oddsmith.report.sections.estimates import fit_facts
 from oddsmith.report.study import Study
-from oddsmith.report.tables import sentences, table_of
+from oddsmith.report.tables import table_of
 
 _MOST_TERMS, _MOST_ROWS = 30, 10
 

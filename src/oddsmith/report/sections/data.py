@@ -12,10 +12,9 @@ from oddsmith.locales import join
 from oddsmith.model.fitted import Fitted
 from oddsmith.report.document import Block, Column, Facts, Table
 from oddsmith.report.effects import Effects, value_text
-from oddsmith.report.formats import ABSENT, count, number, percent
+from oddsmith.report.formats import ABSENT, count, number, percent, sentences
 from oddsmith.report.sections.estimates import further_table
 from oddsmith.report.study import Study
-from oddsmith.report.tables import sentences
 from oddsmith.threads import each
 
 _REASONS = ("zero_weight", "missing_outcome", "other_outcomes", "rows_dropped")

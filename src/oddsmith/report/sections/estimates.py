@@ -5,7 +5,7 @@ from functools import partial
 
 import polars as pl
 
-from oddsmith.design.factors import Category, Polynomial, Spline
+from oddsmith.design.factors import Category, Number, Polynomial, Spline
 from oddsmith.design.terms import INTERCEPT, Term
 from oddsmith.inference.statistics import model_statistics
 from oddsmith.inference.table import uses_profile
@@ -13,9 +13,9 @@ from oddsmith.locales import Language, phrases, say
 from oddsmith.model.record import Record
 from oddsmith.report.document import Facts, Table
 from oddsmith.report.effects import event_text, telling_words
-from oddsmith.report.formats import Format, count, number, round_percent
+from oddsmith.report.formats import Format, count, number, round_percent, sentences
 from oddsmith.report.study import Study
-from oddsmith.report.tables import sentences, table_of
+from oddsmith.report.tables import table_of
 
 _WORDS_IN_ALL = 40
 _NAMES = ("class", "term", "level")
@@ -43,7 +43,10 @@ def coefficient_tables(study: Study) -> list[Table]:
         )
         if len(record.coefficients) < len(record.outcome.classes) or record.outcome.link == "ovr"
         else study.say("coefficients.symmetric"),
-        study.say("coefficients.evidence" if record.recipe.scaling else "coefficients.units"),
+        study.say("coefficients.evidence") if record.recipe.scaling else "",
+        study.say("coefficients.units")
+        if any(own.factors == [Number(own.name)] for own in record.design.terms)
+        else "",
         study.say("coefficients.parts") if any(_is_part(own) for own in record.design.terms) else "",
         study.say("coefficients.zeros", count=len(frame) - len(kept)) if len(kept) < len(frame) else "",
         study.say(f"coefficients.intervals.{interval_kind(study)}"),
@@ -62,7 +65,9 @@ def coefficient_tables(study: Study) -> list[Table]:
     )
     table = describe(_with_references(kept.drop("ci_low", "ci_high"), record, study.language))
     table = replace(table, data=describe(kept))
-    return [table, _words(study)] if record.design.has_text else [table]
+    if not record.design.has_text:
+        return [table]
+    return [_words(study)] if all(own.is_text for own in record.design.terms) else [table, _words(study)]
 
 
 def _is_part(term: Term) -> bool:
@@ -87,7 +92,9 @@ def _with_references(frame: pl.DataFrame, record: Record, language: Language) ->
         for term in design.terms
         if term.factors == [Category(term.name)]
     }
-    return frame.with_columns(pl.col("term").replace(names))
+    return frame.with_columns(
+        pl.col("term").replace(names | {INTERCEPT: say("coefficients.intercept", language)})
+    )
 
 
 def _words(study: Study) -> Table:
@@ -163,8 +170,7 @@ def fit_facts(study: Study) -> Facts:
 
 def threshold_text(record: Record, language: Language) -> str:
     threshold = record.threshold
-    target = threshold.target or 0.0
-    aim = f"{target:.4g}" if threshold.rule == "costs" else round_percent(target)
-    return say(
-        f"threshold_rule.{threshold.rule}", language, threshold=round_percent(threshold.value), target=aim
-    )
+    rule, target = str(threshold.rule), threshold.target or 0.0
+    aim = f"{max(target, 1 / target):.4g}" if rule == "costs" else round_percent(target)
+    rule = "costly_alarms" if rule == "costs" and target < 1 else rule
+    return say(f"threshold_rule.{rule}", language, threshold=round_percent(threshold.value), target=aim)

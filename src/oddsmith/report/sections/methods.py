@@ -6,12 +6,11 @@ from oddsmith.design.factors import Polynomial, Spline
 from oddsmith.measures.calibrators import Isotonic
 from oddsmith.report.document import Block, Code, Facts, Heading, Paragraph
 from oddsmith.report.effects import event_text
-from oddsmith.report.formats import count, number
+from oddsmith.report.formats import count, number, sentences
 from oddsmith.report.reproduction import command_text, python_text
 from oddsmith.report.sections.estimates import interval_kind, threshold_text
 from oddsmith.report.sections.performance import validation_text
 from oddsmith.report.study import Study
-from oddsmith.report.tables import sentences
 from oddsmith.validation.result import Validation
 from oddsmith.validation.scheme import Scheme
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from oddsmith.findings import Finding
@@ -9,13 +10,14 @@ from oddsmith.locales import Language, say
 from oddsmith.model.record import Record, Validated
 from oddsmith.report.document import Block, Bullets, Card, Cards, Findings, Heading, Paragraph, Tone, Verdict
 from oddsmith.report.effects import Effects, event_text, telling_words
-from oddsmith.report.formats import count, number, percent, round_percent, shortened, shown
+from oddsmith.report.formats import count, number, percent, round_percent, sentences, shortened, shown
 from oddsmith.report.study import Study
-from oddsmith.report.tables import sentences, span
+from oddsmith.report.tables import span
 from oddsmith.scorecards.tables import information_table
 
 _MOST_EFFECTS, _MOST_WORDS = 5, 8
-FIRST_FINDINGS = 3
+_FIRST_FINDINGS = 3
+_LARGEST_RATIO = 1000
 LONGEST_NAME = 80
 
 
@@ -70,7 +72,7 @@ def introduction(study: Study) -> Paragraph:
 def verdict(
     record: Record, validated: Validated | None, findings: Sequence[Finding], language: Language
 ) -> Verdict:
-    severities = [own.severity for own in findings]
+    severities = [group[0].severity for group in Findings(findings).groups]
     serious, warnings = severities.count("serious"), severities.count("warning")
     tone: Tone = "serious" if serious else "warning" if warnings else "good"
     amount = "one" if (serious or warnings) == 1 else "several"
@@ -91,7 +93,7 @@ def verdict(
             "serious",
         )
     kind = "binary" if record.outcome.link == "binary" else "classes"
-    share = f"{area.estimate:.0%}" if area.estimate < 0.99 else percent(area.estimate)
+    share = f"{area.estimate:.0%}" if area.estimate < 0.99 else f"{math.floor(1000 * area.estimate) / 10:g}%"
     ranking = say(f"verdict.{kind}", language, share=share, event=event_text(record, language))
     return Verdict(sentences([ranking, advice], language), tone)
 
@@ -187,7 +189,13 @@ def _sentence(study: Study, effects: Effects, row: dict[str, Any]) -> str:
     odds = study.say(f"effect.odds.{outcome.link}", own=row.get("class"), reference=outcome.classes[0])
     ratio, low, high = (row[f"odds_ratio{end}"] for end in ("", "_low", "_high"))
     way = "lower" if ratio < 1 else "higher" if ratio < 2 else "times"
-    text = study.say(f"effect.{way}", change=change, odds=odds, amount=_amount(ratio, way))
+    text = study.say(
+        f"effect.{way}",
+        change=change,
+        odds=odds,
+        amount=_amount(ratio, way),
+        base=study.say(f"effect.base.{'step' if 'step' in values else 'other'}"),
+    )
     if low is None or high is None:
         return study.say("effect.alone", effect=text)
     near, far = (high, low) if way == "lower" else (low, high)
@@ -202,21 +210,26 @@ def _sentence(study: Study, effects: Effects, row: dict[str, Any]) -> str:
 
 def _amount(ratio: float, way: str) -> str:
     """A multiple or a percentage, which is never rounded to no change or to certainty."""
+    if ratio > _LARGEST_RATIO:
+        return f">{_LARGEST_RATIO:,}" if way == "times" else f">{_LARGEST_RATIO:,.0%}"
     if way == "times":
-        return shown(ratio, "ratio") if ratio >= 100 or ratio < 1.05 else number(ratio, 2)
+        return shown(ratio, "ratio") if ratio < 1.05 else number(ratio, 2)
     gap = abs(ratio - 1)
-    if math.isinf(gap) or gap > 1e4:
-        return f"{shown(100 * gap, 'ratio')}%"
-    if ratio < 1e-5:
-        return ">99.999%"
-    return percent(gap) if gap < 0.01 or ratio < 0.01 else f"{gap:,.0%}"
+    return ">99%" if ratio < 0.01 else percent(gap) if gap < 0.01 else f"{gap:,.0%}"
+
+
+def split_findings(findings: Sequence[Finding]) -> tuple[Findings, Findings]:
+    """Those that the first screen has room for, and the rest."""
+    groups = Findings(findings).groups
+    first, rest = (
+        Findings(list(chain(*own))) for own in (groups[:_FIRST_FINDINGS], groups[_FIRST_FINDINGS:])
+    )
+    return first, rest
 
 
 def first_findings(study: Study) -> list[Block]:
-    blocks: list[Block] = [Heading(study.say("section.findings"))]
+    heading, (first, rest) = Heading(study.say("section.findings")), split_findings(study.findings)
     if not study.findings:
-        return [*blocks, Paragraph(study.say("opening.no_findings"))]
-    blocks.append(Findings(study.findings[:FIRST_FINDINGS]))
-    if more := len(study.findings[FIRST_FINDINGS:]):
-        blocks.append(Paragraph(study.say("opening.more_findings", count=more), aside=True))
-    return blocks
+        return [heading, Paragraph(study.say("opening.no_findings"))]
+    more = Paragraph(study.say("opening.more_findings", count=len(rest.groups)), aside=True)
+    return [heading, first, more] if rest.findings else [heading, first]

@@ -7,9 +7,9 @@ import polars as pl
 from oddsmith.locales import Language, say
 from oddsmith.report.charts.performance import performance_charts
 from oddsmith.report.document import Block, Column, Paragraph, Table
-from oddsmith.report.formats import Format, round_percent
+from oddsmith.report.formats import Format, round_percent, sentences
 from oddsmith.report.sections.estimates import threshold_text
-from oddsmith.report.tables import sentences, table_of
+from oddsmith.report.tables import table_of
 from oddsmith.validation.result import Validation
 
 _AT_THRESHOLD = ("accuracy", "majority_rate", "recall", "specificity", "precision", "npv", "f1", "macro_f1")
