@@ -23,8 +23,8 @@ from oddsmith.report.document import (
     Tone,
     Verdict,
 )
-from oddsmith.report.formats import Format, shown
-from oddsmith.report.tables import sentences, table_of
+from oddsmith.report.formats import Format, sentences, shown
+from oddsmith.report.tables import table_of
 
 _TONES: dict[Status, Tone] = {"alarm": "serious", "warning": "warning", "stable": "good", "too_small": "info"}
 _FORMATS: dict[str, Format] = {
