@@ -48,7 +48,13 @@ def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
 
 def each(function: Callable[[T], R], items: Iterable[T], *, threaded: bool = True) -> list[R]:
     """A list of results in order. Pass `threaded=False` where the items are too small to repay a thread."""
-    return list(in_order(function, list(items)) if threaded else map(function, items))
+    if not threaded:
+        return list(map(function, items))
+    # A few runs for each thread: handing over every small item would cost as much as doing it.
+    listed = list(items)
+    size = max(1, len(listed) // (4 * thread_count()))
+    runs = [listed[start : start + size] for start in range(0, len(listed), size)]
+    return [result for results in in_order(lambda run: list(map(function, run)), runs) for result in results]
 
 
 @contextmanager

@@ -94,6 +94,12 @@ def test_columns_left_out():
     assert oddsmith.fit(data, "y", features=["line", "age"]).coefficients()["term"][1] == "line"
 
 
+def test_thousands_of_real_levels_are_not_an_identifier():
+    data = loans(60_000).select("y", shop=pl.format("shop {}", pl.int_range(pl.len()).shuffle(0) % 6000))
+    with pytest.raises(OddsmithError, match=r"6,000 coefficients.*shop"):
+        oddsmith.fit(data, "y")
+
+
 def test_a_rare_spelling_joins_its_level():
     fit = oddsmith.fit(with_row("plan", f" {PLAIN['plan'][3].upper()} "), "y")
     assert_same_table(fit.coefficients(), oddsmith.fit(PLAIN, "y").coefficients())

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.formula.api as smf
+from scipy.optimize import linprog
 
 import oddsmith
 from oddsmith.engine import columns
@@ -138,3 +139,28 @@ def test_declared_order_sets_the_reference():
     data["plan"] = pd.Categorical(data["plan"], ["unused", "pro", "basic", "plus"])
     assert table(data).filter(term="plan")["level"].to_list() == ["basic", "plus"]
     assert_same_table(table(data), table(loans(), reference={"plan": "pro"}))
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_the_verdict_on_separation_is_that_of_a_plain_linear_programme(seed):
+    """Small tables with heavy tails and rare levels, of which about two in three are separated."""
+    rng = np.random.default_rng(seed)
+    rows = rng.choice([15, 40, 200])
+    numbers = np.array(
+        [
+            rng.normal(size=rows),
+            rng.standard_cauchy(rows),
+            rng.lognormal(0, 3, rows),
+            rng.integers(0, 3, rows),
+        ]
+    )
+    group = np.append(np.arange(3), rng.choice(3, rows - 3, p=[0.6, 0.3, 0.1]))
+    outcome = rng.logistic(size=rows) < rng.normal(size=4) @ numbers * rng.choice([0.1, 1, 5]) + group - 1
+    outcome[:2] = True, False
+    signed = (
+        np.column_stack([numbers.T / np.abs(numbers).max(axis=1), np.eye(3)[group]])
+        * (2 * outcome - 1)[:, None]
+    )
+    best = linprog(-signed.sum(axis=0), A_ub=-signed, b_ub=np.zeros(rows), bounds=(-1, 1))
+    fit = oddsmith.fit(pl.DataFrame(numbers.T).with_columns(group=group, y=outcome), "y", categorical="group")
+    assert fit.statistics()["method"] == ("firth" if -best.fun > 1e-6 else "ml")

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import polars as pl
 from cyclopts import Group, Parameter
 
 from oddsmith.api.fit import Fit
@@ -68,7 +67,10 @@ def deliver(
     card = {}
     if points in paths:  # Only now, since calibration changes the points.
         apparent = output.no_report and not checked.get("validation")
-        card, files["points_file"] = {"points": fit.points(), "cutoffs": fit.cutoffs(apparent=apparent)}, points
+        card, files["points_file"] = (
+            {"points": fit.points(), "cutoffs": fit.cutoffs(apparent=apparent)},
+            points,
+        )
     shown: dict[str, Any] = {"level": inference.level, "interval": inference.interval, "tables": tables}
     with ExitStack() as whole:  # None of the files appears until all are written.
         for report in reports:

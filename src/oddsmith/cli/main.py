@@ -1,5 +1,6 @@
 """The `oddsmith` command. Each subcommand is imported only when it is run."""
 
+import gc
 import os
 import signal
 import sys
@@ -59,4 +60,8 @@ def main() -> None:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # As an interrupt, a request to end also removes scratch files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(run(sys.argv[1:]))
+    # Imports make many objects that live to the end. Collecting among them costs a tenth of a short run.
+    gc.set_threshold(200_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

@@ -17,9 +17,10 @@ _AMPLE_ROWS = 500
 
 @dataclass(frozen=True)
 class Firth:
-    """The Hessian given is an approximation, so solve with `exact_hessian=False`."""
+    """The Hessian is an approximation unless `exact`, which costs a Gram matrix for each coefficient."""
 
     likelihood: Binary
+    exact: bool = False
 
     @property
     def scale(self) -> Floats:
@@ -33,15 +34,31 @@ class Firth:
         loss, gradient, information = self.likelihood.evaluate(coefficients, True)
         assert information is not None
         factor = factorised(information)
-        if factor is None:
+        if factor is None or factor.lower.diagonal().min() < 1e-100:
             return Evaluation(np.inf, gradient, information)
-        count, width = self.likelihood.rows.shape
-        augment = hessian and count < _AMPLE_ROWS * width
-        pull, extra = self.likelihood.rows.fold(
-            partial(_penalty_sums, coefficients, factor.inverse(), augment)
-        )
+        (count, width), covariance = self.likelihood.rows.shape, factor.inverse()
+        augment = hessian and count < _AMPLE_ROWS * width and not self.exact
+        pull, extra = self.likelihood.rows.fold(partial(_penalty_sums, coefficients, covariance, augment))
+        if hessian and self.exact:
+            own, changes = self.likelihood.rows.fold(partial(_curvature_sums, coefficients, covariance))
+            relative = covariance @ changes
+            extra = (np.einsum("jab,kba->jk", relative, relative, optimize=True) - own) / 2
         curvature = information if extra is None else information + extra
         return Evaluation(loss - factor.log_determinant() / 2, gradient + pull, curvature)
+
+
+def _curvature_sums(coefficients: Floats, covariance: Floats, block: Block) -> tuple[Floats, Floats]:
+    """The trace term of the log determinant's Hessian, and the information's derivative by each coefficient."""
+    _, from_half, variance = bernoulli(block.linear_predictor(coefficients), np.full(len(block), 0.5))
+    matrix, weights = block.matrix, block.weighted(variance)
+
+    def signed_gram(values: Floats) -> Floats:
+        return matrix.gram(np.maximum(values, 0.0)) - matrix.gram(np.maximum(-values, 0.0))
+
+    changes = [
+        signed_gram(-2 * from_half * weights * matrix.times(unit)) for unit in np.eye(len(coefficients))
+    ]
+    return signed_gram(weights * (1 - 6 * variance) * matrix.row_quadratic(covariance)), np.array(changes)
 
 
 def _penalty_sums(

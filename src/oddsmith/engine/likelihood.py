@@ -1,5 +1,6 @@
 """From rows to the maximum of their likelihood in few full passes, with aliasing and separation settled."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -22,6 +23,7 @@ _SAMPLE_SHARE = 12
 _MOST_SAMPLED = 250_000
 _LEAST_SAMPLED = 3000
 _SAMPLED_PER_COEFFICIENT = 30
+_WIDEST_EXACT_FIRTH = 150
 _ROUGH = Stopping(tolerance=0.05, most_iterations=15)
 
 
@@ -82,8 +84,21 @@ def maximise(rows: Rows, layout: Layout, classes: int = 2, *, decide_separation:
     )
     if separation is not None:
         return Maximum(problem, solution, separation)
-    further = newton(problem.likelihood(), solution.coefficients).checked()
-    return Maximum(problem, replace(further, history=solution.history + further.history[1:]))
+    further = newton(problem.likelihood(), solution.coefficients)
+    if further.status != "converged" and (columns := _undetermined(problem, further.hessian)):
+        return Maximum(problem, further, Separation(columns=columns, together=True, exact=False))
+    return Maximum(problem, replace(further.checked(), history=solution.history + further.history[1:]))
+
+
+def _undetermined(problem: Problem, hessian: Floats) -> tuple[int, ...]:
+    """The columns of a direction that moves only rows whose probabilities have rounded to 0 or 1."""
+    scale = problem.likelihood().scale
+    curvatures, directions = np.linalg.eigh(hessian / np.outer(scale, scale))
+    if curvatures[0] > 1e-9:
+        return ()
+    by_class = (directions[:, 0] / scale).reshape(problem.classes - 1, -1) @ problem.basis.matrix.T
+    reach = np.abs(by_class * problem.layout.scale).max(axis=0)[1:]
+    return tuple(int(column) + 1 for column in np.flatnonzero(reach > 0.01 * reach.max()))
 
 
 def maximise_firth(
@@ -96,9 +111,28 @@ def maximise_firth(
     start = newton(
         steadied, start, Stopping(1e-3, final_hessian=False, most_iterations=15), hessian=hessian
     ).coefficients
-    return newton(
-        problem.firth(), start, Stopping(tolerance, final_hessian=False), exact_hessian=False
-    ).checked()
+    stopping = Stopping(tolerance, final_hessian=False)
+    solution = solve_firth(problem, start, stopping)
+    if solution.status == "converged":
+        return solution
+    # With wild values, that start can lie where the information has rounded to nothing.
+    return solve_firth(problem, null_start(problem.rows, 2), stopping).checked()
+
+
+def solve_firth(
+    problem: Problem,
+    start: Floats,
+    stopping: Stopping,
+    held: Callable[[Objective], Objective] = lambda own: own,
+) -> Solution:
+    """`held` may constrain the objective. Heavy tails can defeat the cheap Hessian, and then the exact one is used."""
+    affordable = len(problem.basis.kept) <= _WIDEST_EXACT_FIRTH
+    first_try = replace(stopping, most_iterations=30) if affordable else stopping
+    solution = newton(held(problem.firth()), start, first_try, exact_hessian=False)
+    if solution.status == "converged" or not affordable:
+        return solution
+    exact = newton(held(replace(problem.firth(), exact=True)), solution.coefficients, stopping)
+    return replace(exact, history=solution.history + exact.history[1:])
 
 
 def prepared(rows: Rows, layout: Layout, classes: int) -> tuple[Problem, Floats, Floats | None]:

@@ -15,7 +15,8 @@ from oddsmith.threads import single_threaded_blas
 
 Status: TypeAlias = Literal["converged", "diverging", "stalled"]
 
-_LONGEST_STEP = 30.0  # In log-odds. Far from the optimum a flat tail would send Newton's step anywhere.
+# In log-odds, beyond doubling the coefficients. A flat tail would otherwise send Newton's step anywhere.
+_LONGEST_STEP = 30.0
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ def _iterate(
             break
         else:
             renew = curvature.singular or _worth_renewing(size, rate, fresh, objective.hessian_cost, stopping)
-        share = min(1.0, _LONGEST_STEP / max(size, 1.0))
+        share = min(1.0, (_LONGEST_STEP + float(np.abs(point * scale).max())) / max(size, 1.0))
         found = line_search(objective, point, here.loss, share * step, -share * decrement, renew)
         if found is None:
             break
@@ -131,7 +132,7 @@ def _negligible(size: float, decrement: float, rate: float, loss: float, toleran
     if size <= tolerance:
         return decrement <= max(ROUNDING, tolerance**2 * abs(loss))
     # Along a weakly determined direction, rounding in the gradient keeps the step from shrinking further.
-    return size < 1e-6 and rate > 0.5 and decrement < 1e-22 * max(1.0, abs(loss))
+    return size < 1e-4 and rate > 0.9 and decrement < 1e-12
 
 
 def _runs_off(size: float, decrement: float, rate: float) -> bool:

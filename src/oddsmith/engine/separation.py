@@ -37,6 +37,8 @@ class Separation:
     levels: tuple[PureLevel, ...] = ()
     columns: tuple[int, ...] = ()
     together: bool = False
+    # Otherwise the optimum exists on paper, but beyond what floating point can resolve.
+    exact: bool = True
 
 
 def find_separation(rows: Rows, layout: Layout, classes: int, estimated: Bools) -> Separation | None:

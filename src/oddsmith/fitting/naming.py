@@ -31,7 +31,9 @@ def separation_finding(separation: Separation, design: Design, classes: list[str
     causes = [_pure_level(level, design, classes) for level in separation.levels]
     causes += [str(design.coefficients[position]) for position in separation.columns]
     variant = ("complete" if complete else "quasi") + "_together" * separation.together
-    return Finding("separation", "serious", columns, {"causes": causes}, variant)
+    return Finding(
+        "separation", "serious", columns, {"causes": causes}, variant if separation.exact else "near"
+    )
 
 
 def _pure_level(level: PureLevel, design: Design, classes: list[str]) -> str:

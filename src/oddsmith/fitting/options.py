@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from functools import cache
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 import numpy as np
@@ -28,9 +29,9 @@ def recipe_of(keywords: Mapping[str, Any]) -> Recipe:
     _settle_target(given)
     if given.get("text"):
         given.setdefault("penalty", Penalty("ridge"))
-    for field in msgspec.inspect.type_info(Recipe).fields:  # type: ignore[attr-defined]
-        if field.name in given and (choices := _choices(field.type)):
-            require_choice(field.name, given[field.name], choices)
+    for name, choices in _choices().items():
+        if name in given:
+            require_choice(name, given[name], choices)
     try:
         recipe = msgspec.convert(msgspec.to_builtins(given, enc_hook=lambda value: value.tolist()), Recipe)
     except (msgspec.ValidationError, AttributeError) as error:
@@ -40,9 +41,18 @@ def recipe_of(keywords: Mapping[str, Any]) -> Recipe:
     return recipe
 
 
-def _choices(kind: Any) -> tuple[Any, ...]:
-    kinds = [own for own in getattr(kind, "types", [kind]) if not isinstance(own, msgspec.inspect.NoneType)]
-    return tuple(getattr(kinds[0], "values", ())) if len(kinds) == 1 else ()
+@cache
+def _choices() -> dict[str, tuple[Any, ...]]:
+    """The options that take one of a few words. msgspec would refuse another without listing them."""
+    choices = {}
+    for field in msgspec.structs.fields(Recipe):
+        kinds = [field.type] if get_origin(field.type) is Literal else list(get_args(field.type))
+        if (
+            len(kinds := [kind for kind in kinds if kind is not type(None)]) == 1
+            and get_origin(kinds[0]) is Literal
+        ):
+            choices[field.name] = get_args(kinds[0])
+    return choices
 
 
 def several(value: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 """Chooses where the rows will live: in memory, in a scratch file, or on Dask workers."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from oddsmith.fitting.training import fit_table, kept_as_typed
@@ -10,6 +11,8 @@ from oddsmith.progress import announce
 from oddsmith.tables.batches import estimated_bytes
 from oddsmith.tables.load import load_table
 from oddsmith.tables.types import ReadOptions
+
+_NEEDS_NUMBA_BYTES = 50_000_000
 
 
 def fit_data(
@@ -25,4 +28,15 @@ def fit_data(
 
         return fit_streamed(data, recipe, reading, allowed, size)
     announce("Reading")
-    return fit_table(load_table(data, reading, as_text=kept_as_typed(recipe)), recipe, reading)
+    with ThreadPoolExecutor(1) as meanwhile:
+        if size is not None and size > _NEEDS_NUMBA_BYTES:
+            meanwhile.submit(_load_numba)
+        table = load_table(data, reading, as_text=kept_as_typed(recipe))
+    return fit_table(table, recipe, reading)
+
+
+def _load_numba() -> None:
+    """It takes half a second of Python, which can pass while polars parses the file."""
+    from oddsmith.engine.kernels import gram_space
+
+    gram_space(0)

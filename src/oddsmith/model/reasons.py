@@ -174,7 +174,9 @@ def _telling_word(
     words: Words, texts: pl.Series, slopes: Floats, own: Ints, signs: Floats, language: Language
 ) -> pl.Series:
     cells = words.matrix(texts).tocoo()
-    cells.data = np.maximum(cells.data * slopes[own[cells.row], cells.col] * signs[cells.row], 0.0)
+    cells.data = words.readable[cells.col] * np.maximum(
+        cells.data * slopes[own[cells.row], cells.col] * signs[cells.row], 0.0
+    )
     best, pushes = cells.tocsr().argmax(axis=1), cells.tocsr().max(axis=1).toarray() > 0
     found = pl.DataFrame({"word": pl.Series(words.vocabulary).gather(best), "pushes": pushes})
     named = _filled("reason.word", language, column=pl.lit(words.column), word=pl.col("word"))

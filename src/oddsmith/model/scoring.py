@@ -145,7 +145,8 @@ class Scorer:
         rows = MemoryRows(
             Block(assemble(layout, encoded.count, numbers + flags, coded), np.empty(encoded.count))
         )
-        return np.maximum(rows.by_row(lambda block: block.matrix.row_quadratic(form)), 0.0)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.maximum(rows.by_row(lambda block: block.matrix.row_quadratic(form)), 0.0)
 
     def probabilities(self, log_odds: Floats) -> Floats:
         """The event's calibrated probability (rows,), or each class's (classes, rows)."""

@@ -110,6 +110,8 @@ class Table:
 def resolved(name: str, headers: Collection[str]) -> str:
     if header := matched([name], headers).get(name):
         return header
+    if f"column_{name}" in headers:  # In a file with no header, a column's number names it.
+        return f"column_{name}"
     raise unknown_name("column", str(name), headers)
 
 
