@@ -65,7 +65,7 @@ class ChecksFit(FitCore):
     def findings(self) -> list[Finding]:
         """What was decided for you and what is wrong with the model, the most severe first.
 
-        Faults of calibration and of the threshold need held-out rows, so they appear once the fit is validated.
+        Faults of calibration and threshold need held-out rows, so they appear once the fit is validated.
         """
         validated = self._validation.findings if self._validation else []
         refused = [self._verdict] if isinstance(self._verdict, Finding) else []
@@ -87,7 +87,7 @@ class ChecksFit(FitCore):
     ) -> "Validation":
         """Measure the whole procedure on rows that it has not seen; by default, by cross-validation.
 
-        The model stays fitted to all its rows. The result goes into the report, the findings and the model file.
+        The model stays fitted to all its rows. The result goes into the report, findings and model file.
 
         Args:
             folds: By default 10, or 5 for much data or a costly recipe.
@@ -116,7 +116,7 @@ class ChecksFit(FitCore):
 
     @property
     def validation(self) -> "Validation | None":
-        """The last validation, or else the default one. None, with a finding, if the rows cannot support one."""
+        """The last validation, or else the default. None, with a finding, if the rows cannot support one."""
         from oddsmith.validation.scheme import Scheme
 
         self._scheme = self._scheme or Scheme()
@@ -136,7 +136,7 @@ class ChecksFit(FitCore):
         """Correct the probabilities that `predict` gives, in place. The coefficients stay as they are.
 
         Args:
-            method: "platt" (the default) or "isotonic", learnt on out-of-fold predictions; "none" undoes it all.
+            method: "platt" (the default) or "isotonic", learnt on out-of-fold predictions; "none" undoes all.
             prevalence: The event rate of the population, where the training rows were sampled by outcome.
                 Given alone, it is the only correction made.
         """
@@ -199,7 +199,7 @@ class ChecksFit(FitCore):
         return self._examination.diagnostics(self._apparent)
 
     def vif(self) -> pl.DataFrame:
-        """Each term's generalised variance inflation factor, which for a single column is the ordinary VIF."""
+        """Each term's generalised variance inflation factor; for a single column, the ordinary VIF."""
         from oddsmith.diagnostics.collinearity import vif_table
 
         return vif_table(self._fitted)

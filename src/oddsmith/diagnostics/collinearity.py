@@ -11,11 +11,12 @@ from oddsmith.diagnostics.examined import Examined, NotApplicableError, complete
 from oddsmith.engine.conditioning import Basis, conditioned, weighted_gram
 from oddsmith.engine.rows import MemoryRows
 from oddsmith.findings import Finding
-from oddsmith.fitting.job import MOST_COEFFICIENTS, Job, pose
+from oddsmith.fitting.job import Job, pose
 from oddsmith.inference.covariance import inverse_information
 from oddsmith.model.fitted import Fitted
 
 _INFLATED = 10.0
+_WIDEST_PENALISED = 1000
 
 
 @dataclass(frozen=True)
@@ -87,10 +88,11 @@ def _weighted(fitted: Fitted) -> _Spread:
 def vif_table(fitted: Fitted) -> pl.DataFrame:
     fitted = complete(fitted)
     design, rows = fitted.record.design, []
-    if design.has_text or design.width > MOST_COEFFICIENTS:
+    if not fitted.solved and (design.has_text or design.width > min(_WIDEST_PENALISED, len(fitted.sample))):
         raise NotApplicableError(
-            f"Variance inflation is not computed for free text or for more than {MOST_COEFFICIENTS:,} columns. "
-            "The penalty that such a model has is already the remedy for collinearity."
+            "Variance inflation is not computed for free text, or for more columns than "
+            f"{_WIDEST_PENALISED:,} or than there are rows. The model's penalty is already the remedy for "
+            "collinearity."
         )
     weighted, unweighted = _weighted(fitted), _unweighted(fitted)
     # A penalised fit keeps columns that repeat each other exactly.
@@ -144,4 +146,8 @@ def collinearity_findings(fitted: Fitted) -> list[Finding]:
         spread = spread.without(groups[worst])
         left = {own: spread.per_column(groups[own]) for own in left if own != worst}
     values = {"vif": min(max(inflated.values()), 1e300), "surplus": surplus}
-    return [Finding("collinear", "warning", [column for own in inflated for column in own], values)]
+    columns, variant = (
+        [name for own in inflated for name in own],
+        "scorecard" if fitted.record.recipe.binning else None,
+    )
+    return [Finding("collinear", "warning", columns, values, variant)]

@@ -7,14 +7,17 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
-from oddsmith.engine.binary import bernoulli
+from oddsmith.engine.binary import Binary, bernoulli
+from oddsmith.engine.matrix import DenseMatrix
+from oddsmith.engine.newton import Stopping, newton
+from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.errors import OddsmithError
 from oddsmith.measures.calibrators import calibrated, intrinsic
 from oddsmith.model.fitted import Fitted
 from oddsmith.model.record import Record
 from oddsmith.model.scoring import Scorer
 
-_CELLS = 1_000_000
+_CELLS = 600_000
 _ROWS = (5000, 20_000)
 _SUREST = 35.0  # In log-odds. Beyond it a working residual is only rounding.
 
@@ -31,13 +34,13 @@ def complete(fitted: Fitted) -> Fitted:
 def require_binary(record: Record, what: str) -> None:
     if record.outcome.link != "binary":
         raise NotApplicableError(
-            f"{what} needs an outcome of two classes. To check one class, fit it against the rest with event= and "
-            "non_event= (--event, --non-event)."
+            f"{what} needs an outcome of two classes. To check one class, fit it against the rest with "
+            "event= and non_event= (--event, --non-event)."
         )
 
 
 def drawn_by_class(sample: Sample, most: int, seed: int) -> tuple[Ints, Floats]:
-    """At most so many rows, as evenly from each class as can be, and the share of each class that was drawn."""
+    """At most so many rows, as evenly from each class as can be, and the share drawn of each class."""
     random = np.random.default_rng(seed)
     strata = sample.outcome.astype(np.int8) if sample.trials is None else np.zeros(len(sample), np.int8)
     members = [np.flatnonzero(strata == index) for index in range(strata.max() + 1)]
@@ -53,11 +56,11 @@ def drawn_by_class(sample: Sample, most: int, seed: int) -> tuple[Ints, Floats]:
 
 @dataclass(frozen=True)
 class Examined:
-    """Rows of a binary fit. Drawing them by outcome moves the log-odds by `shift`, and changes nothing else."""
+    """Rows of a binary fit. Drawing them by outcome moves the log-odds by `shift`, and nothing else."""
 
     record: Record
     sample: Sample
-    shift: float = 0.0
+    shift: Floats | float = 0.0
 
     @staticmethod
     def of(fitted: Fitted) -> "Examined":
@@ -71,12 +74,32 @@ class Examined:
         rows, shares = drawn_by_class(self.sample, most, self.record.recipe.seed)
         return replace(self, sample=self.sample.take(rows), shift=float(np.log(shares[1] / shares[0])))
 
+    def unshrunk(self) -> "Examined":
+        """A penalty flattens every slope, and what that leaves over would look like a bend."""
+        if not self.record.recipe.penalty:
+            return self
+        sample = self.sample
+        own = self._log_odds - (0.0 if sample.offset is None else sample.offset)
+        line = DenseMatrix(np.column_stack([np.ones(len(own)), own]))
+        likelihood = Binary(
+            MemoryRows(Block(line, sample.outcome, sample.weights, sample.offset)), np.ones(2)
+        )
+        best = newton(likelihood, np.array([0.0, 1.0]), Stopping(1e-4, watch_divergence=True))
+        return (
+            replace(self, shift=self.shift + line.times(best.coefficients) - own)
+            if best.status == "converged"
+            else self
+        )
+
     @cached_property
-    def _residuals_and_variances(self) -> tuple[Floats, Floats]:
+    def _log_odds(self) -> Floats:
         sample = self.sample
         log_odds = Scorer(self.record).scores(sample.columns, len(sample), sample.offset).log_odds[0]
-        log_odds = calibrated(log_odds, intrinsic(self.record.calibration)) + self.shift
-        _, excess, variance = bernoulli(np.clip(log_odds, -_SUREST, _SUREST), sample.outcome)
+        return calibrated(log_odds, intrinsic(self.record.calibration)) + self.shift
+
+    @cached_property
+    def _residuals_and_variances(self) -> tuple[Floats, Floats]:
+        _, excess, variance = bernoulli(np.clip(self._log_odds, -_SUREST, _SUREST), self.sample.outcome)
         return -excess, variance
 
     @property

@@ -43,15 +43,15 @@ def hosmer_lemeshow(record: Record, scored: Scored, groups: int = 10) -> HosmerL
     ranking = scored.ranking
     rising, events = ranking.scores[::-1], ranking.events[::-1]
     sizes = events + ranking.non_events[::-1]
-    cuts = Distribution(rising, sizes).quantiles(np.linspace(0, 1, groups + 1))
-    # The lowest cut only opens the first group, as in R's `cut` with `include.lowest`.
-    starts = np.unique([0, *rising.searchsorted(np.unique(cuts)[1:-1], side="right")])
+    cuts = Distribution(rising, sizes).quantiles(np.arange(1, groups) / groups)
+    starts = np.unique([0, *rising.searchsorted(cuts[cuts < rising[-1]], side="right")])
     rows, observed, expected, spared = (
         np.add.reduceat(own, starts) for own in (sizes, events, sizes * expit(rising), sizes * expit(-rising))
     )
     if len(starts) < 3:
         raise NotApplicableError(
-            f"The Hosmer-Lemeshow test needs three groups of different probabilities, and this model gives {len(starts)}. {instead}"
+            "The Hosmer-Lemeshow test needs three groups of different probabilities, and this model gives "
+            f"{len(starts)}. {instead}"
         )
     statistic = float(((observed - expected) ** 2 * rows / np.maximum(expected * spared, 1e-300)).sum())
     tail = float(p_value(chi_square_log_p(np.array(statistic), np.array(len(starts) - 2))))

@@ -17,7 +17,7 @@ from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.fitting.job import Job, Posed, Totals, block_of
-from oddsmith.inference.covariance import inverse_information, leverages
+from oddsmith.inference.covariance import inverse_information
 from oddsmith.model.fitted import Fitted
 
 _QUICK_CELLS = 1_000_000
@@ -37,7 +37,8 @@ class Influence:
         require_binary(fitted.record, "Influence")
         if not complete(fitted).solved:
             raise NotApplicableError(
-                "Leverage and Cook's distance are defined for a fit without a penalty. Refit without it to see them."
+                "Leverage and Cook's distance are defined for a fit without a penalty. Refit without it to "
+                "see them."
             )
         return Influence(complete(fitted))
 
@@ -64,17 +65,17 @@ class Influence:
         log_odds = block.linear_predictor(coefficients)
         loss, excess, variance = bernoulli(log_odds, outcome)
         weights = block.weighted(np.ones(len(block))) / (1.0 if block.extras[0] is None else block.extras[0])
-        leverage = np.clip(leverages(block, coefficients, self._bread), 0.0, 1.0)
-        variance = np.maximum(variance, 1e-300)
+        reach = weights * np.maximum(block.matrix.row_quadratic(self._bread), 0.0)
+        leverage = np.minimum(variance * reach, 1.0)
         # A row that alone determines a coefficient has no residual to standardise.
         room = np.where(leverage < 1 - 1e-6, 1 - leverage, np.nan)
-        pearson = -excess * np.sqrt(weights) / np.sqrt(variance)
-        figures = {
-            "leverage": leverage,
-            "cooks_distance": (pearson * np.sqrt(leverage) / room) ** 2 / len(coefficients),
-        }
+        # The variance cancels here, which matters for a wild row, where it rounds to zero.
+        distance = weights * reach * (excess / room) ** 2 / len(coefficients)
+        figures = {"leverage": leverage, "cooks_distance": distance}
         if not residuals:
             return figures
+        variance = np.maximum(variance, 1e-300)
+        pearson = -excess * np.sqrt(weights) / np.sqrt(variance)
         unexplained = np.maximum(loss + xlogy(outcome, outcome) + xlogy(1 - outcome, 1 - outcome), 0.0)
         raw = {"pearson": pearson, "deviance": np.copysign(np.sqrt(2 * weights * unexplained), pearson)}
         standardised = {f"std_{name}": own / np.sqrt(room) for name, own in raw.items()}

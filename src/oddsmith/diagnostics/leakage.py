@@ -43,17 +43,16 @@ def leakage_findings(fitted: Fitted) -> list[Finding]:
 
 
 def _contrasts(cases: Cases, classes: int) -> Floats:
-    """For each class, weights whose sum over the cases that a rule picks is its recall plus specificity less one."""
-    counts = np.ones(len(cases)) if cases.counts is None else cases.counts
+    """By class, weights whose sum over the cases that a rule picks is its recall + specificity - 1."""
     inside = cases.classes == np.arange(classes == 2, classes)[:, None]
-    own, other = inside * counts, ~inside * counts
+    own, other = inside * cases.individuals, ~inside * cases.individuals
     return np.asarray(
         own / np.maximum(own.sum(axis=1), 1)[:, None] - other / np.maximum(other.sum(axis=1), 1)[:, None]
     )
 
 
 def _best_rule(values: Values, contrasts: Floats, cases: Cases) -> float:
-    """How well a range of the numbers, or a set of the levels, tells apart the class that it tells least well."""
+    """How well a range of the numbers, or a set of the levels, picks out the hardest class."""
     if isinstance(values, Labels):
         return min(_best_levels(values.codes.astype(np.intp) + 1, own, cases) for own in contrasts)
     assert isinstance(values, np.ndarray)
@@ -64,7 +63,7 @@ def _best_rule(values: Values, contrasts: Floats, cases: Cases) -> float:
 
 
 def _best_levels(codes: Ints, contrast: Floats, cases: Cases) -> float:
-    """Each individual is left out of its level's vote, or a level for every row would seem to know them all."""
+    """No individual votes in its own level, or a level for every row would seem to know them all."""
     others = np.bincount(codes, contrast)[codes] - (
         contrast if cases.counts is None else contrast / cases.counts
     )

@@ -1,6 +1,7 @@
 """Whether each number acts as a straight line in log-odds."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from oddsmith.model.scoring import Scorer
 from oddsmith.threads import each, single_threaded_blas
 
 _WIDEST = 1000
+_BATCH = 8
 # Harrell's five knots, between the limits at which values are held so that no one row decides the test.
 _QUANTILES = np.array([0.01, 0.05, 0.275, 0.5, 0.725, 0.95, 0.99])
 _LEVEL = 0.01
@@ -42,23 +44,33 @@ def bends(examined: Examined) -> list[Bend]:
     require_binary(examined.record, "The test of linearity")
     if design.has_text or design.width > _WIDEST:
         raise NotApplicableError(
-            f"Linearity is not tested beside free text or more than {_WIDEST:,} coefficients. To check a column, "
-            "fit it with fewer others, using features= (--features)."
+            f"Linearity is not tested beside free text or more than {_WIDEST:,} coefficients. To check a "
+            "column, fit it with fewer others, using features= (--features)."
         )
     terms = [term for term in Scorer(examined.record).design.terms if _is_line(term)]
     if not terms:
         return []
     with single_threaded_blas():
+        examined = examined.unshrunk()
         roots = np.sqrt(examined.working_weights)
         residuals, model = examined.working_residuals * roots, _orthonormal(examined, roots)
-        found = each(
-            lambda term: _bend(term, sample, roots, residuals, model), terms, threaded=len(sample) > 5000
-        )
-    return [bend for bend in found if bend is not None]
+
+        def tested(some: list[Term]) -> list[Bend]:
+            return [
+                _bend(*own, sample, residuals, roots) for own in _new_directions(some, sample, roots, model)
+            ]
+
+        batches = [terms[start : start + _BATCH] for start in range(0, len(terms), _BATCH)]
+        return [bend for found in each(tested, batches, threaded=len(sample) > 2000) for bend in found]
 
 
 def _is_line(term: Term) -> bool:
     return len(term.factors) == 1 and isinstance(term.factors[0], Number)
+
+
+def _number(term: Term) -> Number:
+    assert isinstance(term.factors[0], Number)
+    return term.factors[0]
 
 
 def _orthonormal(examined: Examined, roots: Floats) -> Floats:
@@ -76,8 +88,9 @@ def _spanning(vectors: Floats, lengths: Floats | None = None) -> Floats:
     return np.asarray((directions[:, kept] / np.sqrt(sizes[kept])).T / lengths @ vectors)
 
 
-def _curvature(factor: Number, sample: Sample) -> Floats | None:
+def _curvature(term: Term, sample: Sample) -> Floats | None:
     """The columns that a spline adds to the line. None where there are under three values."""
+    factor = _number(term)
     values = transformed(sample.columns[factor.column], factor.function)
     spread = Distribution.of(values, sample.individuals)
     low, *knots, high = spread.quantiles(_QUANTILES).tolist()
@@ -89,15 +102,23 @@ def _curvature(factor: Number, sample: Sample) -> Floats | None:
     return np.array(Spline(factor.column, sorted(set(knots))).basis(held)[1:])
 
 
-def _bend(term: Term, sample: Sample, roots: Floats, residuals: Floats, model: Floats) -> Bend | None:
-    (factor,) = term.factors
-    assert isinstance(factor, Number)
-    if (added := _curvature(factor, sample)) is None:
-        return None
-    added *= roots
-    new = _spanning(added - (added @ model.T) @ model, np.sqrt(np.einsum("ki,ki->k", added, added)))
-    if not len(new):
-        return None
+def _new_directions(
+    terms: list[Term], sample: Sample, roots: Floats, model: Floats
+) -> Iterator[tuple[Term, Floats]]:
+    """For each term that could curve, orthonormal rows for what that would add to the model."""
+    curvatures = [(term, own) for term in terms if (own := _curvature(term, sample)) is not None]
+    if not curvatures:
+        return
+    added = np.concatenate([own for _, own in curvatures]) * roots
+    lengths, start = np.sqrt(np.einsum("ki,ki->k", added, added)), 0
+    added -= (added @ model.T) @ model
+    for term, own in curvatures:
+        part, start = slice(start, start + len(own)), start + len(own)
+        if len(new := _spanning(added[part], lengths[part])):
+            yield term, new
+
+
+def _bend(term: Term, new: Floats, sample: Sample, residuals: Floats, roots: Floats) -> Bend:
     score = new @ residuals
     statistic = gain = float(score @ score)
     if sample.clusters is not None or sample.sampling is not None:
@@ -141,6 +162,5 @@ def _spelled(name: str) -> str:
 
 
 def _as_spline(bend: Bend) -> str:
-    (factor,) = bend.term.factors
-    assert isinstance(factor, Number)
+    factor = _number(bend.term)
     return f"spline({applied_name(_spelled(factor.column), factor.function)}, {bend.df + 1})"

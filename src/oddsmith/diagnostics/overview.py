@@ -44,7 +44,7 @@ class Diagnostics:
     Attributes:
         partial_residuals: For the few numbers that are most curved, with their points thinned.
         influence: The most influential rows, first, and a random sample of the others.
-        sampled_rows: The size of the random sample behind `linearity` and `partial_residuals`, if there was one.
+        sampled_rows: The size of any random sample behind `linearity` and `partial_residuals`.
     """
 
     vif: pl.DataFrame | None
@@ -78,11 +78,12 @@ class Examination:
     def findings(self) -> list[Finding]:
         fitted = self.fitted
         with single_threaded_blas():
+            collinear = collinearity_findings(fitted)
             return [
                 *leakage_findings(fitted),
-                *collinearity_findings(fitted),
+                *collinear,
                 *linearity_findings(self._bounded, self._bends or []),
-                *confounding_findings(fitted),
+                *(own for own in confounding_findings(fitted) if not _follows_from(own, collinear)),
                 *influence_findings(fitted),
                 *sparsity_findings(fitted.record),
             ]
@@ -127,6 +128,13 @@ class Examination:
         return influence.table(rows).sort(
             "cooks_distance", descending=True, nulls_last=True, maintain_order=True
         )
+
+
+def _follows_from(finding: Finding, collinear: list[Finding]) -> bool:
+    """Among collinear columns, a sign that flips is only a symptom."""
+    return finding.code == "confounding" and any(
+        set(finding.columns) <= set(own.columns) for own in collinear
+    )
 
 
 def _some(count: int, most: int) -> Ints:

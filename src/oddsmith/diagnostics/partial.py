@@ -23,7 +23,7 @@ from oddsmith.tables.levels import Labels
 
 @dataclass(frozen=True)
 class PartialResiduals:
-    """A term's contribution plus the working residual. Where its shape is right, they scatter evenly about it.
+    """A term's contribution plus the working residual. If its shape is right, their smooth follows it.
 
     Attributes:
         points: Each `row`, its value `x`, its `residual`, and the `weight` that the smoother gives it.

@@ -16,7 +16,7 @@ from oddsmith.measures.scored import Scored
 
 _EXACT = Stopping()
 # The last step is still taken, so the error left is about the square of this.
-_QUICK = Stopping(3e-3, final_hessian=False)
+_QUICK = Stopping(1e-2, final_hessian=False)
 # Predictions that run against the outcome are flattened, never reversed.
 _LEAST_SLOPE = 1e-3
 _LEAST_SPREAD = 1e-8
@@ -48,12 +48,11 @@ class _Regression:
         block, coefficients = self.block, self.solution.coefficients
 
         def column() -> Floats:
-            return np.linalg.inv(self.solution.hessian)[place]
+            return np.asarray(np.linalg.inv(self.solution.hessian)[place])
 
         def influence() -> Floats:
-            return block.matrix.times(column()) * (
-                block.outcome - expit(block.linear_predictor(coefficients))
-            )
+            fitted: Floats = expit(block.linear_predictor(coefficients))
+            return block.matrix.times(column()) * (block.outcome - fitted)
 
         return Statistic(
             float(coefficients[place]), influence, UNBOUNDED, model_variance=lambda: float(column()[place])

@@ -1,11 +1,12 @@
 """Seeded, stratified splits of individuals into folds, a hold-out or a bootstrap resample.
 
-A row may stand for many individuals, through a frequency weight or trials. They are dealt out one by one: kept
-whole, a heavy row would swamp one fold, and divided evenly, it would make each fold a copy of its training rows.
+A row may stand for many individuals, through a frequency weight or trials. They are dealt out one by one:
+kept whole, a heavy row would swamp one fold, and divided evenly, it would make each fold a copy of the rest.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -46,6 +47,10 @@ class Cases:
     def __len__(self) -> int:
         return len(self.classes)
 
+    @cached_property
+    def individuals(self) -> Floats:
+        return np.ones(len(self)) if self.counts is None else self.counts
+
     def by_case(self, by_row: _ByRow) -> _ByRow:
         return by_row if by_row is None or self.rows is None else cast("_ByRow", by_row[..., self.rows])
 
@@ -53,7 +58,7 @@ class Cases:
         """The outcome and the individuals of each row, were the cases to have these counts."""
         if self.rows is None:
             return self.classes.astype(np.float64), counts
-        individuals = np.bincount(self.rows, counts, row_count)
+        individuals = np.bincount(self.rows, counts, row_count).astype(np.float64)
         events = np.bincount(self.rows, counts * self.classes, row_count)
         return events / np.maximum(individuals, 1.0), individuals
 
@@ -75,16 +80,16 @@ class Folds:
 
     def training(self, fold: int) -> Floats:
         """How many of each case's individuals are in the other folds."""
-        return (1.0 if self.cases.counts is None else self.cases.counts) - self.held_out(fold)
+        return self.cases.individuals - self.held_out(fold)
 
 
 def stratified_folds(
     cases: Cases, count: int, seed: int | Sequence[int], groups: Ints | None = None
 ) -> Folds:
-    """`groups` are codes from 0, by case; each group stays in one fold. There may be fewer folds than asked."""
+    """`groups` are codes from 0, by case; each stays in one fold, so few groups mean fewer folds."""
     random = np.random.default_rng(seed)
     if groups is not None:
-        count = min(count, np.count_nonzero(np.bincount(groups)))
+        count = min(count, int(np.count_nonzero(np.bincount(groups))))
 
     def deal(size: int) -> Ints:
         if groups is None:
@@ -102,7 +107,7 @@ def stratified_holdout(cases: Cases, share: float, seed: int, groups: Ints | Non
 
     def deal(size: int) -> Ints:
         taken = np.floor(np.arange(size + 1) * share + random.uniform(0.01, 0.99))
-        return (np.diff(taken) == 0).astype(np.int32)
+        return np.where(np.diff(taken), 0, 1)
 
     return Folds(cases, 2, _dealt(cases, groups, deal, np.array([share, 1 - share]), random))
 
@@ -142,7 +147,7 @@ def _dealt_by_class(classes: Ints, deal: Callable[[int], Ints], random: np.rando
 
 def _groups_in_order(cases: Cases, groups: Ints, random: np.random.Generator) -> Ints:
     """By their count of the rarest class, then by size, then at random."""
-    weights = np.ones(len(cases)) if cases.counts is None else cases.counts
+    weights = cases.individuals
     totals = np.bincount(cases.classes, weights)
     rarest = np.where(totals > 0, totals, np.inf).argmin()
     sizes, rare = np.bincount(groups, weights), np.bincount(groups, weights * (cases.classes == rarest))
@@ -156,7 +161,7 @@ def bootstrap_counts(cases: Cases, seed: int | Sequence[int], groups: Ints | Non
     if groups is not None:
         present = np.flatnonzero(sizes := np.bincount(groups))
         drawn = np.bincount(random.choice(present, len(present)), minlength=len(sizes))[groups]
-        return drawn * (1.0 if cases.counts is None else cases.counts)
+        return drawn * cases.individuals
     if cases.counts is None:
         return np.bincount(random.integers(len(cases), size=len(cases)), minlength=len(cases)).astype(float)
     total = cases.counts.sum()
@@ -164,7 +169,7 @@ def bootstrap_counts(cases: Cases, seed: int | Sequence[int], groups: Ints | Non
 
 
 def kept_together(clusters: Ints | None, texts: Sequence[pl.Series] = ()) -> Ints | None:
-    """Group codes by row, which join rows that share a cluster or the same texts. None if nothing joins any."""
+    """Group codes that join rows with the same cluster or the same texts. None if nothing joins any."""
     if not texts:
         return clusters
     joined = pl.select(pl.concat_str([own.fill_null("") for own in texts], separator=" ")).to_series()

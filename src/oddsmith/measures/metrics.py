@@ -77,7 +77,8 @@ def point_values(scored: Scored) -> dict[Key, float]:
         values = {key: own.value for key, own in _ranked(scored, exact=False)}
         values |= {key: own.value for key, own in _summed(scored, Sums.of(scored, by_case), by_case)}
     if scored.is_binary:
-        values |= {"gini": 2 * values["auc"] - 1} | {name: values[key] for name, key in _OF_A_CLASS.items()}
+        values["gini"] = 2 * values["auc"] - 1
+        values |= {name: values[key] for name, key in _OF_A_CLASS.items()}
     return values
 
 

@@ -60,7 +60,7 @@ def average_precision(scored: Scored) -> Statistic:
 
 
 def kolmogorov_smirnov(scored: Scored) -> Statistic:
-    """The widest gap between the two outcomes' distributions of scores. Its interval takes that cut as fixed."""
+    """The widest gap between the two outcomes' scores. Its interval takes that cut as fixed."""
     ranking, (events, non_events) = scored.ranking, _totals(scored)
     if not (events and non_events):
         return UNDEFINED

@@ -145,14 +145,16 @@ class Scored:
 
     def take(self, cases: Ints) -> "Scored":
         parts = (getattr(self, name) for name in _FIELDS)
-        return Scored(*(own if own is None else own.take(cases, axis=-1) for own in parts))
+        taken: list[Any] = [own if own is None else own.take(cases, axis=-1) for own in parts]
+        return Scored(*taken)
 
     @staticmethod
     def joined(parts: Sequence["Scored"]) -> "Scored":
         if len(parts) == 1:
             return parts[0]
-        by_field: Any = ([getattr(part, name) for part in parts] for name in _FIELDS)
-        return Scored(*(own[0] if own[0] is None else np.concatenate(own, axis=-1) for own in by_field))
+        by_field = ([getattr(part, name) for part in parts] for name in _FIELDS)
+        whole: list[Any] = [own[0] if own[0] is None else np.concatenate(own, axis=-1) for own in by_field]
+        return Scored(*whole)
 
     @staticmethod
     def averaged(runs: Sequence["Scored"]) -> "Scored":

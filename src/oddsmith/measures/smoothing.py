@@ -39,7 +39,7 @@ def binned(x: Floats, y: Floats, weights: Floats, count: int) -> Binned:
 
 
 def smoothed(x: Floats, y: Floats, weights: Floats) -> Smooth:
-    """Loess of degree 1. `x` must ascend, and weights are precisions: the more in all, the narrower the span."""
+    """Loess of degree 1. `x` must ascend. Weights are precisions: the more, the narrower the span."""
     bins = binned(x, y, weights, _BINS)
     if len(bins.x) <= 5:
         return Smooth(*bins)

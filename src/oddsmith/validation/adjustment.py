@@ -78,8 +78,8 @@ class Adjustment:
             best = thresholds.best_precision(self.applied(out_of_fold).ranking)
             if best < self.threshold.target:
                 raise OddsmithError(
-                    f"No threshold reaches a precision of {self.threshold.target:g} on held-out rows; the best is "
-                    f"{math.floor(best * 1000) / 1000:g}. Ask for less with precision= (--precision)."
+                    f"No threshold reaches a precision of {self.threshold.target:g} on held-out rows; the "
+                    f"best is {math.floor(best * 1000) / 1000:g}. Ask for less with precision= (--precision)."
                 )
 
     def recalibrated(
@@ -100,7 +100,8 @@ class Adjustment:
 def share(option: str, value: object, *, up_to_one: bool = False) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < 1 + 1e-15 * up_to_one:
         raise OddsmithError(
-            f"{option} (--{option.replace('_', '-')}) must be a share between 0 and 1, such as 0.2, not {value!r}."
+            f"{option} (--{option.replace('_', '-')}) must be a share between 0 and 1, such as 0.2, not "
+            f"{value!r}."
         )
     return float(value)
 
@@ -115,8 +116,8 @@ def asked_threshold(
     """A rule that needs predictions has no value yet."""
     if sum(own is not None for own in (value, costs, recall, precision, youden or None)) != 1:
         raise OddsmithError(
-            "Give exactly one rule for the threshold: a value (--threshold), costs= (--costs), recall= (--recall), "
-            "precision= (--precision) or youden=True (--youden)."
+            "Give exactly one rule for the threshold: a value (--threshold), costs= (--costs), recall= "
+            "(--recall), precision= (--precision) or youden=True (--youden)."
         )
     if value is not None:
         return Threshold(share("threshold", value), "given")

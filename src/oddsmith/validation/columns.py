@@ -52,8 +52,8 @@ def later_rows(fitted: Fitted, name: str, cutoff: Any, share: float) -> tuple[Bo
     times = numbers_of(column)
     if (blank := np.isnan(times)).any():
         raise OddsmithError(
-            f'Column "{name}" is blank in row {fitted.sample.row_numbers[blank.argmax()]}, which is then neither '
-            "earlier nor later. Fill it in, or remove the row."
+            f'Column "{name}" is blank in row {fitted.sample.row_numbers[blank.argmax()]}, which is then '
+            "neither earlier nor later. Fill it in, or remove the row."
         )
     if cutoff is None:
         distinct, place = np.unique(times, return_inverse=True)

@@ -30,7 +30,8 @@ def _aligned(first: Scored, second: Scored) -> tuple[Scored, Scored]:
     )
     if not same:
         raise OddsmithError(
-            "The two results are not of the same rows, outcomes and weights, so they cannot be paired. Evaluate "
-            "both models on one file, or validate both in the same way, with the same seed, on the same rows."
+            "The two results are not of the same rows, outcomes and weights, so they cannot be paired. "
+            "Evaluate both models on one file, or validate both in the same way, with the same seed, on the "
+            "same rows."
         )
     return first, second

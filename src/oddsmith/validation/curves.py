@@ -70,7 +70,7 @@ def _observed(predicted: Floats, observed: Floats, sizes: Floats) -> dict[str, F
 
 def _flagged_at(ranking: Ranking, thresholds: Floats) -> Ints:
     """How many of the distinct scores reach each threshold."""
-    return len(ranking.scores) - ranking.scores[::-1].searchsorted(logit(thresholds))
+    return np.asarray(len(ranking.scores) - ranking.scores[::-1].searchsorted(logit(thresholds)))
 
 
 def _up_to(running: Floats, counts: Ints) -> Floats:

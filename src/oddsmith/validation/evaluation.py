@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.design.sample import Sample
+from oddsmith.design.variables import is_missing
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.findings import Finding
 from oddsmith.fitting.gathering import labelled_sample, labelled_types
@@ -47,7 +49,8 @@ def evaluate(
             kept.add(scored)
     if sums is None:
         raise OddsmithError(
-            f'There are no rows with a known outcome in "{record.outcome.column}", so there is nothing to measure.'
+            f'There are no rows with a known outcome in "{record.outcome.column}", so there is nothing to '
+            "measure."
         )
     sample = kept.sample()
     split = Split("test", source=source, by=by, subgroups=tuple(reader.subgroups))
@@ -72,6 +75,7 @@ class _Reader:
     counts: Counter[str] = field(default_factory=Counter)
     unknown_columns: dict[str, None] = field(default_factory=dict)
     absent_columns: list[str] = field(default_factory=list)
+    is_training: bool = False
 
     def scored(self, table: Table) -> Scored | None:
         if not len(table.frame):
@@ -82,9 +86,9 @@ class _Reader:
         if sample.weights is not None:
             usable &= sample.weights > 0
         remarks = [
-            replace(remark, rows=rows)
+            replace(remark, rows=marked)
             for remark in remarks_on(Scorer(self.record).design, sample.columns, len(sample))
-            if remark.is_unknown and (rows := remark.rows & usable).any()
+            if remark.is_unknown and (marked := remark.rows & usable).any()
         ]
         if self.unseen == "error":
             refuse_unknown(remarks, sample.columns, table)
@@ -102,10 +106,13 @@ class _Reader:
             subgroups = subgroup_codes(self.by, labels_of(table.column(self.by).gather(rows)), self.subgroups)
         if not len(rows):
             return None
-        return scored_rows(self.record, sample if usable.all() else sample.take(rows), subgroups)
+        sample = sample if usable.all() else sample.take(rows)
+        if len(table.frame) == self.record.statistics.rows_read:
+            self.is_training = _is_training(self.record, sample)
+        return scored_rows(self.record, sample, subgroups)
 
     def findings(self) -> list[Finding]:
-        findings = []
+        findings = [Finding("test_is_training", "warning")] * self.is_training
         if rows := self.counts["unlabelled"]:
             findings.append(Finding("test_unlabelled", "info", [self.record.outcome.column], {"rows": rows}))
         if rows := self.counts["unknown"]:
@@ -115,6 +122,17 @@ class _Reader:
         if self.absent_columns:
             findings.append(Finding("test_lacks_columns", "warning", self.absent_columns))
         return findings
+
+
+def _is_training(record: Record, sample: Sample) -> bool:
+    """Only the training rows have, to the last digits, the mean log-odds that the record holds."""
+    scorer, weights = Scorer(record), np.ones(len(sample)) if sample.weights is None else sample.weights
+    if len(sample) > record.statistics.rows_used:
+        weights = weights * ~np.any([is_missing(own) for own in sample.columns.values()], axis=0)
+    if not (scorer.design.terms and weights.any()):
+        return False
+    mean = np.average(scorer.scores(sample.columns, len(sample)).log_odds, axis=1, weights=weights)
+    return bool(np.allclose(mean, scorer.baseline, rtol=0, atol=1e-9))
 
 
 def _identities(clusters: pl.Series) -> Ints:

@@ -10,12 +10,12 @@ import numpy as np
 from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.factors import Category, Number
 from oddsmith.design.sample import Sample
-from oddsmith.engine.binary import Binary
 from oddsmith.engine.cholesky import factorised
-from oddsmith.engine.firth import Firth
+from oddsmith.engine.likelihood import maximise_firth
 from oddsmith.engine.matrix import DenseMatrix
 from oddsmith.engine.newton import Stopping, newton
 from oddsmith.engine.rows import Block, MemoryRows
+from oddsmith.errors import ConvergenceError
 from oddsmith.fitting.estimate import SeparatedError
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.steps import fit_sample
@@ -27,9 +27,9 @@ from oddsmith.model.recipe import Penalty
 from oddsmith.model.scoring import Scorer
 from oddsmith.validation.predictions import own_scores
 
-# In log-odds, and the last step is still taken. No measure can tell this from the exact optimum.
-_MAXIMUM = Stopping(1e-3, final_hessian=False, watch_divergence=True, most_iterations=30)
-_FIRTH = Stopping(5e-3, final_hessian=False, most_iterations=30)
+# In log-odds. The last step is still taken and leaves far less, which no measure can tell from none.
+_MAXIMUM = Stopping(1e-2, final_hessian=False, watch_divergence=True, most_iterations=30)
+_FIRTH_TOLERANCE = 2e-2
 
 
 class Refit(NamedTuple):
@@ -71,7 +71,7 @@ def _resampled(sample: Sample, cases: Cases, counts: Floats) -> Sample:
 
 @dataclass(frozen=True)
 class Reweighter:
-    """For a recipe that learns only coefficients: the fit's own matrix under other weights, from its solution."""
+    """For a recipe that learns only coefficients: the fit's own matrix under other weights."""
 
     fitted: Fitted
     cases: Cases
@@ -103,16 +103,21 @@ class Reweighter:
         weights = individuals if sample.sampling is None else individuals * sample.sampling
         block = Block(self.block.matrix, outcome, weights, self.block.offset)
         rows = MemoryRows(block[individuals.nonzero()[0]] if isinstance(block.matrix, DenseMatrix) else block)
-        likelihood, start = Binary(rows, self.solved.problem.basis.scale), self.solved.coefficients
+        problem = replace(self.solved.problem, rows=rows)
         separated, is_firth = not cells.all(), self.fitted.record.recipe.method == "firth"
         if not (separated or is_firth):
-            solution = newton(likelihood, start, _MAXIMUM)
+            solution = newton(problem.likelihood(), self.solved.coefficients, _MAXIMUM)
             separated = solution.status != "converged"
         if is_firth := is_firth or separated:
-            solution = newton(Firth(likelihood), start, _FIRTH, exact_hessian=False)
+            # Firth's objective can have several optima, and the fit's own has seen the held-out rows.
+            start = self.solved.coefficients if self.fitted.record.statistics.method == "ml" else None
+            try:
+                solution = maximise_firth(problem, start, tolerance=_FIRTH_TOLERANCE)
+            except ConvergenceError:
+                return None
         # An aliased column would keep its starting coefficient, which has seen the held-out rows.
         factor = factorised(solution.hessian)
-        if solution.status != "converged" or factor is None or factor.smallest_pivot() < 1e-9:
+        if factor is None or factor.smallest_pivot() < 1e-9:
             return None
         scores = self._all_rows.by_row(lambda own: own.linear_predictor(solution.coefficients))
         if is_firth:

@@ -60,8 +60,9 @@ class Resampler:
         counts = self.fitted.record.statistics.class_counts
         if min(counts) < 2:
             raise OddsmithError(
-                f'The class "{self.fitted.record.outcome.classes[int(np.argmin(counts))]}" has only one row, and '
-                "validation needs at least two of each. Pass test= (--test) to measure the model on other rows."
+                f'The class "{self.fitted.record.outcome.classes[int(np.argmin(counts))]}" has only one row, '
+                "and validation needs at least two of each. Pass test= (--test) to measure the model on "
+                "other rows."
             )
         return int(min(counts))
 
@@ -102,8 +103,8 @@ class Resampler:
         """A few are left out and counted. More would leave a flattering selection."""
         if len(self.failures) > self.tally["count"] / 4:
             raise OddsmithError(
-                f"The model could not be refitted on {len(self.failures)} of {self.tally['count']} resamples, "
-                f"so it cannot be validated in this way. {self.failures[0]}"
+                f"The model could not be refitted on {len(self.failures)} of {self.tally['count']} "
+                f"resamples, so it cannot be validated in this way. {self.failures[0]}"
             )
 
     def _pooled(self, parts: Sequence[Scored | None]) -> Scored:
@@ -123,7 +124,7 @@ class Resampler:
         ), refit
 
     def _inner_predictions(self, training: Floats) -> Scored:
-        """Cross-validation within one training set, so that nothing is learnt from the rows it is judged on."""
+        """Cross-validation within one training set, so that nothing is learnt from held-out rows."""
         present = training.nonzero()[0]
         groups = None if self.groups is None else self.groups[present]
         if groups is None and self.cases.counts is None and training.max() > 1:

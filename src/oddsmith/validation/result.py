@@ -133,9 +133,9 @@ class Validation:
         for code in sorted(range(len(names)), key=lambda code: names[code] is None):
             parts = [run.take(np.flatnonzero(run.subgroups == code)) for run in self.runs]
             if parts := [part for part in parts if len(part)]:
-                labels = {"subgroup": pl.lit(names[code], pl.String), "rows": round(parts[0].individuals)}
+                name, rows = pl.lit(names[code], pl.String), pl.lit(round(parts[0].individuals), pl.Int64)
                 table = _overall(mean_estimates([measured(part) for part in parts]))
-                tables.append(table.select(**labels, **{name: name for name in table.columns}))
+                tables.append(table.select(name.alias("subgroup"), rows.alias("rows"), pl.all()))
         return pl.concat(tables)
 
     @cached_property

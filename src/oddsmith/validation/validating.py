@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit, logit
 
 from oddsmith.arrays import Ints
 from oddsmith.engine.likelihood import class_totals
@@ -27,6 +28,8 @@ from oddsmith.validation.result import Resamples, Split, Validation
 from oddsmith.validation.scheme import Scheme
 
 _LATEST_SHARE = 0.25
+# These describe the rows rather than judge the model, so they have no optimism.
+_DESCRIPTIVE: list[Key] = ["event_rate", "majority_rate", "mean_probability"]
 _UNADJUSTED = Adjustment(None, None, Threshold())
 
 
@@ -61,7 +64,7 @@ def _resampled(
         run, split = _one_split(resampler, scheme)
         return [run], split, measured(run)
     if scheme.bootstrap:
-        # The bootstrap corrects figures but gives no predictions, so one cross-validation supplies the curves.
+        # The bootstrap corrects figures but gives no predictions, so a cross-validation gives the curves.
         aside = Resampler(resampler.fitted, resampler.adjustment, resampler.seed, resampler.subgroups)
         runs = aside.cross_validated(*aside.fold_plan(repeats=1))
         split = Split("bootstrap", aside.tally["count"], grouped=grouped)
@@ -74,32 +77,30 @@ def _resampled(
 def _corrected(resampler: Resampler, count: int, training: Scored) -> dict[Key, Estimate]:
     """Efron's optimism: how much better a refit does on its own resample than on the original rows."""
     cases, optimisms = resampler.cases, []
-    everyone = np.ones(len(cases)) if cases.counts is None else cases.counts
     for index in tracked(range(count), "Bootstrapping", count, "resamples"):
         counts = bootstrap_counts(cases, (resampler.seed, index), resampler.groups)
-        if (original := resampler.predicted(counts, everyone)) is not None:
+        if (original := resampler.predicted(counts, cases.individuals)) is not None:
             own = point_values(replace(original, counts=counts).take(counts.nonzero()[0]))
             optimisms.append({key: own[key] - value for key, value in point_values(original).items()})
     resampler.check_failures()
-    optimism = defined_means(optimisms)
+    optimism = defined_means(optimisms) | dict.fromkeys(_DESCRIPTIVE, 0.0)
     return {key: shifted(key, own, -optimism[key]) for key, own in measured(training).items()}
 
 
 def _one_split(resampler: Resampler, scheme: Scheme) -> tuple[Scored, Split]:
     cases, share = resampler.cases, scheme.test_size or _LATEST_SHARE
-    everyone = np.ones(len(cases)) if cases.counts is None else cases.counts
     if scheme.date:
         later, start = later_rows(resampler.fitted, scheme.date, scheme.cutoff, share)
-        held, split = everyone * cases.by_case(later), Split("date", date=scheme.date, cutoff=start)
+        held, split = cases.individuals * cases.by_case(later), Split("date", date=scheme.date, cutoff=start)
     else:
         held = stratified_holdout(cases, share, resampler.seed, resampler.groups).held_out(0)
         split = Split("holdout", grouped=resampler.groups is not None)
     if np.count_nonzero(np.bincount(cases.classes, held)) < 2:
         raise OddsmithError(
-            "The held-out rows do not have two classes, so nothing can be measured on them. Hold out more with "
-            "test_size= (--test-size), or leave that out to cross-validate."
+            "The held-out rows do not have two classes, so nothing can be measured on them. Hold out more "
+            "with test_size= (--test-size), or leave that out to cross-validate."
         )
-    run = resampler.predicted(everyone - held, held, exact=True)
+    run = resampler.predicted(cases.individuals - held, held, exact=True)
     if run is None:
         raise OddsmithError(
             f"The model could not be refitted without the held-out rows. {resampler.failures[0]}"
@@ -112,14 +113,14 @@ def _streamed_holdout(
 ) -> Scored:
     if scheme.method is not None:
         raise OddsmithError(
-            "This fit was streamed, so it is validated on a random hold-out of its own size. Leave out the way of "
-            "validating, pass test= (--test), or raise memory= (--memory) until the rows fit."
+            "This fit was streamed, so it is validated on a random hold-out of its own size. Leave out the "
+            "way of validating, pass test= (--test), or raise memory= (--memory) until the rows fit."
         )
     subgroups: Ints | None = None
     if scheme.by and not isinstance(fitted.sample.columns.get(scheme.by), Labels):
         raise OddsmithError(
-            f'A streamed fit keeps only its predictors, and "{scheme.by}" is not a categorical one. Pass test= '
-            "(--test) as well, or use evaluate."
+            f'A streamed fit keeps only its predictors, and "{scheme.by}" is not a categorical one. Pass '
+            "test= (--test) as well, or use evaluate."
         )
     record, held = fitted.holdout
     if scheme.by and isinstance(labels := held.columns[scheme.by], Labels):
@@ -146,11 +147,21 @@ def out_of_fold(fitted: Fitted) -> Scored:
     return Scored.averaged(runs)
 
 
-def with_calibration(fitted: Fitted, method: Recalibration | None, prevalence: float | None) -> Adjustment:
+def _event_rate(fitted: Fitted) -> float:
     totals = np.array(fitted.record.statistics.class_counts)
     if fitted.sample.sampling is not None:
         totals = class_totals(fitted.sample.outcome, fitted.sample.weights, len(totals))
-    return Adjustment.of(fitted.record).recalibrated(method, prevalence, totals[1] / totals.sum())
+    return float(totals[1] / totals.sum())
+
+
+def population_rate(fitted: Fitted) -> float | None:
+    """The prevalence that the probabilities were corrected to, if any."""
+    shift = Adjustment.of(fitted.record).shift
+    return None if shift is None else round(float(expit(logit(_event_rate(fitted)) + shift)), 12)
+
+
+def with_calibration(fitted: Fitted, method: Recalibration | None, prevalence: float | None) -> Adjustment:
+    return Adjustment.of(fitted.record).recalibrated(method, prevalence, _event_rate(fitted))
 
 
 def with_threshold(fitted: Fitted, threshold: Threshold) -> Adjustment:
@@ -161,8 +172,8 @@ def adjusted(fitted: Fitted, adjustment: Adjustment, predictions: Callable[[], S
     """`predictions` gives those of `out_of_fold`. Earlier validated figures no longer describe the result."""
     if fitted.record.outcome.link != "binary":
         raise OddsmithError(
-            "Calibration and thresholds are for two classes; with more, the likeliest is decided. To adjust one "
-            "class, fit it against the rest with event= and non_event= (--event, --non-event)."
+            "Calibration and thresholds are for two classes; with more, the likeliest is decided. To adjust "
+            "one class, fit it against the rest with event= and non_event= (--event, --non-event)."
         )
     if adjustment.is_learnt:
         adjustment = adjustment.learnt(predictions())
