@@ -202,7 +202,8 @@ def _signed_effects(evidence: _Evidence, name: str) -> list[tuple[str, _Effect, 
         changes, term = changes_of(predictors, "iqr", column, None), predictors.terms_with(column)[0]
         places = {level: place for place, level in enumerate(design.labels(term))}
         labels = [
-            f"{own.label} ({at})" if (at := settings_text(own.at)) else str(own.label) for own in changes
+            f"{own.label} ({at})" if (at := settings_text(design, own.at)) else str(own.label)
+            for own in changes
         ]
         effects = [(term, places.get(own.label.level, 0)) for own in changes]
         estimates = change_weights(record, changes) @ evidence.slopes.T

@@ -13,7 +13,7 @@ from scipy import sparse
 from oddsmith.arrays import Floats
 from oddsmith.design.bins import Bins
 from oddsmith.design.factors import Number
-from oddsmith.design.terms import Coefficient
+from oddsmith.design.terms import Coefficient, Design
 from oddsmith.design.variables import Variable
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.linear import linear_columns
@@ -172,7 +172,7 @@ def change_table(fitted: Fitted, changes: Sequence[Change], level: float) -> pl.
         pl.Series(
             "from", [change.before if change.is_curved else None for change in changes] * repeats, pl.Float64
         ),
-        pl.Series("at", [settings_text(change.at) for change in changes] * repeats, pl.String),
+        pl.Series("at", [settings_text(record.design, change.at) for change in changes] * repeats, pl.String),
     ]
     names = labelled([change.label for change in changes], classes, {})
     ratios = sorted(columns, key=lambda name: not name.startswith("odds_ratio"))
@@ -181,8 +181,12 @@ def change_table(fitted: Fitted, changes: Sequence[Change], level: float) -> pl.
     )
 
 
-def settings_text(settings: Mapping[str, Setting]) -> str | None:
-    parts = (
-        f"{name} = {own if isinstance(own, str) else format(own, '.10g')}" for name, own in settings.items()
-    )
-    return ", ".join(parts) or None
+def settings_text(design: Design, settings: Mapping[str, Setting]) -> str | None:
+    def shown(name: str, value: Setting) -> str:
+        if isinstance(value, str):
+            return value
+        if design.variables[name].type.kind == "boolean" and value in (0, 1):
+            return "true" if value else "false"
+        return format(value, ".0f" if abs(value) >= 1000 else ".4g")
+
+    return ", ".join(f"{name} = {shown(name, value)}" for name, value in settings.items()) or None

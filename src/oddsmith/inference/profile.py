@@ -281,16 +281,25 @@ def _walked(space: _Whitened, direction: Floats, rise: float, reach: float) -> t
     estimate, visited = float(constraint[0] @ peak.solved.coefficients), {0.0: peak.solved.coefficients}
 
     def risen(distance: float) -> float:
-        nearest = visited[min(visited, key=lambda known: abs(known - distance))]
-        solution = peak.held(constraint, peak.moved(nearest, constraint, estimate + distance)).checked()
-        visited[distance] = solution.coefficients
-        return solution.loss - peak.loss
+        """A fit that stalls has still reached its loss, so at worst a limit falls a little short."""
+        nearest = sorted(visited, key=lambda known: abs(known - distance))[:2]
+        first, second = visited[nearest[0]], visited[nearest[-1]]
+        starts = [peak.moved(first, constraint, estimate + distance)]
+        if len(nearest) > 1:
+            # With wild values in a column the valley bends sharply, and only its own points show the way.
+            starts.append(first + (second - first) * (distance - nearest[0]) / (nearest[1] - nearest[0]))
+        solution = peak.held(
+            constraint, min(starts, key=lambda own: peak.objective.evaluate(own, False).loss)
+        )
+        if solution.status == "converged" or solution.loss - peak.loss < rise:
+            visited[distance] = solution.coefficients
+        return min(solution.loss - peak.loss, 1e6)
 
     if np.isnan(rise):
-        return reach * direction, peak.at_zero(constraint).checked().loss - peak.loss
-    inside, outside = 0.0, 0.5
+        return reach * direction, peak.at_zero(constraint).loss - peak.loss
+    inside, outside = 0.0, 0.01
     while risen(outside) < rise:
-        inside, outside = outside, 1.4 * outside + 0.2
-        if outside > 1e6:
+        inside, outside = outside, min(3 * outside, 1.4 * outside + 0.2)
+        if outside > 1e12:
             raise ConvergenceError('A profile limit is out of reach. Pass interval="wald" (--interval wald).')
     return brentq(lambda distance: risen(distance) - rise, inside, outside, xtol=1e-9) * direction, rise

@@ -1,12 +1,12 @@
 """The best fit under linear constraints, found from the free fit without touching the design."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.likelihood import null_start
+from oddsmith.engine.likelihood import null_start, solve_firth
 from oddsmith.engine.newton import Solution, Stopping, newton
 from oddsmith.engine.objective import Objective, constrained
 from oddsmith.inference.covariance import inverse_information
@@ -49,16 +49,12 @@ class Peak:
     def held(self, constraints: Floats, origin: Floats, stopping: Stopping = _STOPPING) -> Solution:
         """The minimum with `constraints @ coefficients` held as at `origin`."""
         plane = constrained(self.objective, constraints, origin)
-        found = newton(
-            plane,
-            np.zeros(len(plane.scale)),
-            stopping,
-            hessian=plane.projected(self.solved.information),
-            exact_hessian=not self.is_firth,
-        )
-        return Solution(
-            plane.point(found.coefficients), found.loss, found.hessian, found.status, found.history
-        )
+        start = np.zeros(len(plane.scale))
+        if self.is_firth:
+            found = solve_firth(self.solved.problem, start, stopping, lambda own: replace(plane, inner=own))
+        else:
+            found = newton(plane, start, stopping, hessian=plane.projected(self.solved.information))
+        return replace(found, coefficients=plane.point(found.coefficients))
 
     def at_zero(self, constraints: Floats) -> Solution:
         """The minimum where every constraint is zero."""
