@@ -109,7 +109,10 @@ class ArrayMatrix:
         from oddsmith.engine import array_kernels
 
         size, roots = self.shape[1], np.sqrt(weights)
-        tile, out = np.empty((min(max(_TILE_ROWS, size), len(rows) or 1), size), kind), np.zeros((size, size), kind)
+        tile, out = (
+            np.empty((min(max(_TILE_ROWS, size), len(rows) or 1), size), kind),
+            np.zeros((size, size), kind),
+        )
         for first in range(0, len(rows), len(tile)):
             part = slice(first, first + len(tile))
             filled = tile[: len(rows[part])]

@@ -26,7 +26,12 @@ _inlined: Any = numba.njit(inline="always")
 def _four_places(values: Floats, first: int) -> tuple[int, int, int, int]:
     """Where four rows begin, counted flat."""
     last, width = len(values) - 1, values.shape[1]
-    return first * width, min(first + 1, last) * width, min(first + 2, last) * width, min(first + 3, last) * width
+    return (
+        first * width,
+        min(first + 1, last) * width,
+        min(first + 2, last) * width,
+        min(first + 3, last) * width,
+    )
 
 
 @_inlined
@@ -153,8 +158,14 @@ def times_stack(values: Floats, centre: Floats, slopes: Floats) -> Floats:
                     a = b = c = (zero, zero, zero, zero)
                     for j in range(low, min(low + span, width), LANES):
                         left, middle, at = width - j, load(own, j, LANES), (k + 1) * stride + j
-                        x0, x1 = less(load(values, r0 + j, left), middle), less(load(values, r1 + j, left), middle)
-                        x2, x3 = less(load(values, r2 + j, left), middle), less(load(values, r3 + j, left), middle)
+                        x0, x1 = (
+                            less(load(values, r0 + j, left), middle),
+                            less(load(values, r1 + j, left), middle),
+                        )
+                        x2, x3 = (
+                            less(load(values, r2 + j, left), middle),
+                            less(load(values, r3 + j, left), middle),
+                        )
                         a = _four_sums(x0, x1, x2, x3, load(own, at, LANES), a)
                         b = _four_sums(x0, x1, x2, x3, load(own, at + stride, LANES), b)
                         c = _four_sums(x0, x1, x2, x3, load(own, at + 2 * stride, LANES), c)
@@ -185,7 +196,10 @@ def transposed_stack(values: Floats, centre: Floats, weights: Floats) -> Floats:
                 for i in range(first, min(first + _STACK_ROWS, len(values))):
                     at = i * width + j
                     x0, x1 = less(load(values, at, n0), m0), less(load(values, at + LANES, n1), m1)
-                    x2, x3 = less(load(values, at + 2 * LANES, n2), m2), less(load(values, at + 3 * LANES, n3), m3)
+                    x2, x3 = (
+                        less(load(values, at + 2 * LANES, n2), m2),
+                        less(load(values, at + 3 * LANES, n3), m3),
+                    )
                     row = np.uint64(i)
                     a = _four_sums(x0, x1, x2, x3, filled(weights[k, row]), a)
                     b = _four_sums(x0, x1, x2, x3, filled(weights[second, row]), b)

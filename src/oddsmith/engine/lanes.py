@@ -33,7 +33,9 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Of the element that the first two arguments name: a contiguous array, and a place in it counted flat."""
-    return builder.gep(context.make_array(signature.args[0])(context, builder, arguments[0]).data, [arguments[1]])
+    return builder.gep(
+        context.make_array(signature.args[0])(context, builder, arguments[0]).data, [arguments[1]]
+    )
 
 
 def _repeated(builder: Any, value: Any) -> Any:
@@ -66,7 +68,9 @@ def _add_to(context: Any, array: Any, place: Any, lanes: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = builder.bitcast(_address(context, builder, signature, arguments), _VECTOR.as_pointer())
-        builder.store(builder.fadd(builder.load(address, align=8, typ=_VECTOR), arguments[2]), address, align=8)
+        builder.store(
+            builder.fadd(builder.load(address, align=8, typ=_VECTOR), arguments[2]), address, align=8
+        )
 
     return types.void(array, types.intp, _LANES), generate
 

@@ -92,7 +92,13 @@ def add_transposed(data: Floats, columns: Ints, bounds: Ints, values: Floats, ou
 
 @compiled
 def sweep(
-    data: Floats, columns: Ints, bounds: Ints, coefficients: Floats, base: Floats, outcome: Floats, weights: Floats
+    data: Floats,
+    columns: Ints,
+    bounds: Ints,
+    coefficients: Floats,
+    base: Floats,
+    outcome: Floats,
+    weights: Floats,
 ) -> tuple[float, Floats]:
     """The Bernoulli loss and its gradient in one read. `base`, the offset, becomes the weighted variance."""
     (slopes, sums), spare = _paired(coefficients), np.empty((3, _TILE_ROWS))
@@ -103,7 +109,9 @@ def sweep(
         log_odds, loss, residual = spare[0, :count], spare[1, :count], spare[2, :count]
         for i in range(count):
             _fetch_ahead(data, columns, own[i], own[i + 1])
-            log_odds[i] = coefficients[0] + variance[i] + stored_dot(data, columns, own[i], own[i + 1], slopes)
+            log_odds[i] = (
+                coefficients[0] + variance[i] + stored_dot(data, columns, own[i], own[i + 1], slopes)
+            )
         weighted_terms(log_odds, outcome[first:last], weights[first:last], loss, residual, variance)
         for i in range(count):
             summed += loss[i]

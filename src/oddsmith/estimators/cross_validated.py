@@ -181,10 +181,7 @@ class LogisticRegressionCV(LogisticClassifier):
         self, solutions: list[Solution], training: Training, rows: Ints, params: dict[str, Any]
     ) -> list[float]:
         count, held_out = len(training.outcome), training.take(rows)
-        params = {
-            name: np.asarray(value)[rows] if np.shape(value)[:1] == (count,) else value
-            for name, value in params.items()
-        }
+        params = {name: _of_rows(value, rows, count) for name, value in params.items()}
         if self.scoring in (None, "accuracy", "neg_log_loss"):
             return self._usual_scores(solutions, held_out, params.get("sample_weight"))
         if isinstance(self.scoring, str):
@@ -274,3 +271,9 @@ def _with_every_class(held_out: Training, params: dict[str, Any]) -> tuple[Train
             "sample_weight": np.pad(params.get("sample_weight", np.ones(count)), (0, len(absent)))
         }
     return replace(held_out, classes=classes), params
+
+
+def _of_rows(value: Any, rows: Ints, count: int) -> Any:
+    """An argument for the scorer, cut down to a fold if it has an entry for each row."""
+    values = np.asarray(value)
+    return values[rows] if values.shape[:1] == (count,) else value

@@ -47,7 +47,7 @@ def checked_training(estimator: Any, X: Any, y: Any, sample_weight: Any, *, rese
     if y is None:
         raise OddsmithError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
     values = checked_values(estimator, X, reset=reset)
-    if sparse.issparse(values) or values.size <= SMALL_CELLS:
+    if sparse.issparse(values) or values.size <= SMALL_CELLS or estimator.solver in ("sag", "saga"):
         require_finite(estimator, values)
     classes, outcome = _two_numbers(np.asarray(y)) or _any_labels(y)
     if len(outcome) != values.shape[0]:

@@ -32,10 +32,11 @@ from oddsmith.progress import announce
 from oddsmith.threads import each, single_threaded_blas
 
 # Held-out loss cannot tell apart fits that are a few hundredths of a standard error apart.
-_SEARCH = Solver(limits=Limits(3e-2))
-_RESAMPLE = Solver(limits=Limits(1e-3))
+_SEARCH = Solver(limits=Limits(5e-2, in_bulk=True))
+_RESAMPLE = Solver(limits=Limits(1e-3, in_bulk=True))
 _FINAL = Solver(limits=Limits(1e-6))
 _TEN_FOLDS_UP_TO = 20_000
+_STRONGEST_FOR_TEXT = 30.0  # On the summed loss. It leaves rows of unit length little effect.
 _THREADED_CELLS = 200_000
 
 
@@ -106,8 +107,7 @@ def penalised_estimate(posed: Posed) -> Estimate:
         sum(map(_unpenalised_loss, problems, results)),
         uncertainty,
         list(basis.aliased),
-        aliased_findings(basis, posed.design)
-        + _findings(penalty.kind, strength, search, centred, uncertainty),
+        aliased_findings(basis, posed.design) + _findings(posed, strength, search, centred, uncertainty),
         results[0].history,
         strength=strength,
         path=search.path if search else None,
@@ -125,8 +125,8 @@ def _spreads(posed: Posed) -> tuple[float, Floats, Bools]:
     variances = (squares - sums**2 / total) / total
     constant = variances <= 1e-14 * squares / total + (1e-14 * posed.layout.centre) ** 2
     is_word = np.zeros(len(sums), bool)
-    for name, span in posed.design.spans.items():
-        is_word[span.start : span.stop] = name in posed.job.recipe.text
+    for term in posed.design.terms:
+        is_word[posed.design.spans[term.name]] = term.is_text
     spread = np.sqrt(np.where(constant | is_word, 1.0, variances))
     spread[0], constant[0] = 0.0, False
     return total, spread, constant & ~is_word
@@ -173,6 +173,11 @@ class _Search:
     path: PenaltyPath | None
 
 
+def _is_hurried(posed: Posed) -> bool:
+    """Resamples are many and text is wide, so both take fewer folds and a coarser grid."""
+    return posed.job.quick or posed.design.has_text
+
+
 def _strengths(family: _Family, total: float, per_decade: int) -> Floats:
     """From a strength that leaves next to nothing of any slope, down to one that changes next to nothing."""
     pulls, loss = [], 0.0
@@ -187,7 +192,9 @@ def _strengths(family: _Family, total: float, per_decade: int) -> Floats:
         first, decades = pull.max(initial=0.0) / family.l1_share * (1 + 1e-6), 4 - np.log10(family.l1_share)
     else:
         # A strong ridge gains about pull² / strength. Noise pulls little, but needs as strong a ridge.
-        first, decades = max(float((pull**2).sum()) / (0.02 * loss), 3.0 * np.mean(family.spread != 1)), 9
+        first, decades = max(float((pull**2).sum()) / (0.02 * loss), 3.0), 9
+        if family.posed.design.has_text:
+            first = _STRONGEST_FOR_TEXT / total
     return np.asarray(max(first, 1e-12) * 10.0 ** (-np.arange(decades * per_decade + 1) / per_decade))
 
 
@@ -199,7 +206,7 @@ def _splits(posed: Posed) -> list[tuple[Rows, float, Rows]]:
     groups = kept_together(
         sample.clusters, [sample.columns[name] for name in recipe.text if name in sample.columns]
     )
-    count = 5 if posed.job.quick or len(sample) > _TEN_FOLDS_UP_TO else 10
+    count = 5 if _is_hurried(posed) or len(sample) > _TEN_FOLDS_UP_TO else 10
     folds = stratified_folds(cases, count, recipe.seed, None if groups is None else cases.by_case(groups))
     if folds.count < 2:
         raise OddsmithError(
@@ -219,7 +226,7 @@ def _splits(posed: Posed) -> list[tuple[Rows, float, Rows]]:
 def _cross_validated(family: _Family, total: float) -> _Search:
     """All folds go down the path together, and stop once the held-out loss has stopped falling."""
     posed, splits = family.posed, _splits(family.posed)
-    per_decade = (12 if family.l1_share else 4) // (2 if posed.job.quick else 1)
+    per_decade = (12 if family.l1_share else 4) // (2 if _is_hurried(posed) else 1)
     strengths = _strengths(family, total, per_decade)
     paths = [(family.path(rows, weight, strengths), held_out) for rows, weight, held_out in splits]
 
@@ -235,11 +242,12 @@ def _cross_validated(family: _Family, total: float) -> _Search:
         if best is None or losses[-1] < (lowest := min(losses[:-1])):
             last_gain = step if best is None or losses[-1] < lowest * (1 - 1e-5) else last_gain
             best = _Search(float(strengths[step]), found[0][0], len(splits), None)
-        if step - last_gain >= per_decade:
+        if step - last_gain >= per_decade // (2 if posed.design.has_text else 1):
             break
         if not posed.job.quick:
             announce("Choosing the penalty", step + 1, None, "strengths")
     assert best is not None
+    best = replace(best, strength=_least_between(strengths, losses))
     if posed.job.quick:
         return best
     tried = strengths[: len(losses)]
@@ -250,11 +258,23 @@ def _cross_validated(family: _Family, total: float) -> _Search:
     )
 
 
+def _least_between(strengths: Floats, losses: list[float]) -> float:
+    """The vertex of the parabola through the lowest loss and its neighbours, on the scale of logarithms."""
+    at = int(np.argmin(losses))
+    if not 0 < at < len(losses) - 1:
+        return float(strengths[at])
+    before, lowest, after = losses[at - 1 : at + 2]
+    steps = (before - after) / (2 * (before - 2 * lowest + after))
+    return float(strengths[at] * (strengths[1] / strengths[0]) ** steps)
+
+
 def _findings(
-    kind: str, strength: float, search: _Search | None, centred: Floats, uncertainty: Uncertainty | None
+    posed: Posed, strength: float, search: _Search | None, centred: Floats, uncertainty: Uncertainty | None
 ) -> list[Finding]:
-    values = {"strength": strength}
-    found = [Finding("penalised", "info", values=values, variant=kind)]
+    assert posed.job.recipe.penalty is not None
+    kind = posed.job.recipe.penalty.kind
+    variant = "text" if posed.design.has_text else kind
+    found = [Finding("penalised", "info", values={"strength": strength}, variant=variant)]
     if search is not None:
         found.append(Finding("strength_chosen", "info", values={"folds": search.folds}))
     if uncertainty is not None:

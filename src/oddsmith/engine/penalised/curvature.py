@@ -127,17 +127,15 @@ class Curvature:
             rough = _cholesky_inverse(completed(matrix.gram_of(chosen, weights, np.float32)), 1e-4)
             if rough is not None:
                 return rough
-        gram, damping = completed(matrix[chosen].gram(weights)), 1e-13
-        while (exact := _cholesky_inverse(gram.copy(), 1e-14)) is None:
-            np.fill_diagonal(gram, gram.diagonal() * (1 + damping) + 1e-300)
-            damping *= 10
-        return exact
+        return damped_inverse(completed(matrix[chosen].gram(weights)))
 
     def newton_step(self, gradient: Floats, inverse: Inverse, accuracy: float, negligible: float) -> Floats:
         """Conjugate gradients, until the decrement left is `accuracy` of the whole, or is `negligible`."""
         step, residual = np.zeros_like(gradient), -gradient
         direction = inverse(residual)
         left = first = float(residual @ direction)
+        if first <= 1e-8 * negligible:
+            return direction  # The gradient is rounding, which a flat direction would magnify without limit.
         for _ in range(_MOST_PRODUCTS):
             product = self.times(direction)
             if not (bend := float(direction @ product)) > 0:
@@ -183,6 +181,15 @@ def _informative_rows(variances: Floats, width: int) -> tuple[Ints, Floats, floa
     share = running[-1] / draws
     chosen = np.unique(np.searchsorted(running, (np.arange(draws) + 0.5) * share))
     return chosen, np.maximum(variances[chosen], share), float(share)
+
+
+def damped_inverse(gram: Floats) -> Inverse:
+    """With no more added to the diagonal, in place, than it takes to factorise."""
+    damping = 1e-14
+    while (inverse := _cholesky_inverse(gram.copy(), 1e-15)) is None:
+        np.fill_diagonal(gram, gram.diagonal() * (1 + damping) + 1e-300 + damping * (gram.diagonal() <= 0))
+        damping *= 10
+    return inverse
 
 
 def _cholesky_inverse(gram: Floats, least_pivot: float) -> Inverse | None:

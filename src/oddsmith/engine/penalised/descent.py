@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.objective import Evaluation
-from oddsmith.engine.penalised.curvature import Curvature, Inverse
+from oddsmith.engine.penalised.curvature import Curvature, Inverse, damped_inverse
 from oddsmith.engine.penalised.problem import Limits, Penalised, Result
 from oddsmith.engine.steps import Secants, line_search
 
@@ -22,13 +22,28 @@ def descend(
         step = direction(point, here)
         slope = problem.slope(point, here.gradient, step)
         last, before = -slope, last
-        if limits.is_last_step(problem, here.loss, last, before):
+        if limits.is_last_step(problem, here.loss, last, before) and problem.is_modelled(
+            step, last, here.loss
+        ):
             return Result(point + step, True, [*history, here.loss + slope / 2])
         if (found := line_search(problem, point, here.loss, step, slope)) is None:
             break
         point, here = point + found[0], found[1]
         history.append(here.loss)
+        if here.loss <= 1e-9 * history[0] and problem.is_unpenalised:
+            break  # The classes are separated, and the loss would fall for ever.
     return Result(point, False, history)
+
+
+def damped_newton(problem: Penalised, start: Floats, limits: Limits) -> Result:
+    """For a Hessian that is singular to working precision. Along its flat directions any point will do."""
+
+    def direction(point: Floats, here: Evaluation) -> Floats:
+        hessian = problem.evaluate(point, True).hessian
+        assert hessian is not None
+        return -problem.projected(damped_inverse(hessian)(here.gradient))
+
+    return descend(problem, start, limits, direction)
 
 
 def newton_cg(problem: Penalised, start: Floats, limits: Limits) -> Result:

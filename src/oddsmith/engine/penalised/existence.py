@@ -1,7 +1,6 @@
 """Without a penalty there may be no optimum, or many. A solver that merely stops cannot tell; this does."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -9,7 +8,6 @@ from oddsmith.arrays import Floats
 from oddsmith.engine.cholesky import factorised
 from oddsmith.engine.likelihood import maximise, subsamples
 from oddsmith.engine.penalised.problem import Penalised, Result
-from oddsmith.engine.rows import Block
 from oddsmith.engine.separation import Separation, is_complete, separating_direction
 from oddsmith.errors import ConvergenceError
 
@@ -39,7 +37,7 @@ def settled_maximum(problem: Penalised, attempt: Result) -> Result:
 
 def with_separation_decided(problem: Penalised, result: Result) -> Result:
     by_class = problem.against_reference(result.coefficients)
-    longest = problem.rows.fold(partial(_longest_log_odds, by_class), max)
+    longest = problem.longest_log_odds(result.coefficients)
     if result.converged and longest < _SUSPICIOUS:
         return result
     if problem.size > _WIDEST_TESTED:
@@ -53,10 +51,6 @@ def with_separation_decided(problem: Penalised, result: Result) -> Result:
         direction = separating_direction(problem.rows, problem.layout.scale, problem.classes, slopes)
         found = None if direction is None else Separation()
     return result if found is None else replace(result, converged=False, separation=found)
-
-
-def _longest_log_odds(by_class: Floats, block: Block) -> float:
-    return float(np.abs(block.matrix.times(by_class)).max())
 
 
 def _is_near_optimum(problem: Penalised, point: Floats) -> bool:

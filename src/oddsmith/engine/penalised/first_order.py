@@ -44,7 +44,9 @@ def decrement(problem: Penalised, point: Floats, here: Evaluation, limits: Limit
         step = working_set_direction(problem, limits)(point, here)
     else:
         curvature = Curvature.at(problem, point)
-        step = curvature.newton_step(here.gradient, curvature.preconditioner(), 1e-2, 0.0)
+        step = curvature.newton_step(
+            here.gradient, curvature.preconditioner(), 1e-2, 1e-2 * limits.enough(problem, here.loss)
+        )
     return -problem.slope(point, here.gradient, step)
 
 

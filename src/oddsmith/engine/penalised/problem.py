@@ -22,6 +22,7 @@ from oddsmith.engine.softmax import with_reference
 from oddsmith.errors import OddsmithError
 
 _WIDEST_POSTERIOR = 1000
+_ROUNDING = 1e-22
 
 
 class NotFiniteError(OddsmithError):
@@ -96,6 +97,16 @@ class Penalised:
         by_class[:, 0] *= self.intercept
         return by_class.ravel()
 
+    def longest_log_odds(self, coefficients: Floats) -> float:
+        return self.rows.fold(partial(_longest_product, self.against_reference(coefficients)), max)
+
+    def is_modelled(self, step: Floats, decrement: float, loss: float) -> bool:
+        """Whether a quadratic holds over this step, so that its decrement is the distance left.
+
+        One wild value can supply all the curvature of its column and lose it again a short way on.
+        """
+        return decrement <= _ROUNDING * loss or self.longest_log_odds(step) < 0.1
+
     def null_start(self) -> Floats:
         return self.from_reference(null_start(self.rows, self.classes))
 
@@ -153,6 +164,11 @@ class Penalised:
         return Evaluation(found.loss, gradient, hessian.reshape(self.size, self.size))
 
 
+def _longest_product(by_class: Floats, block: Block) -> float:
+    lengths = np.abs(block.matrix.times(by_class[0] if len(by_class) == 1 else by_class))
+    return float((lengths if block.weights is None else lengths * (block.weights > 0)).max())
+
+
 def without_intercepts(found: Evaluation, width: int) -> Evaluation:
     """Changes the derivatives, in place, to those of a loss that holds each intercept where it is."""
     intercepts = np.arange(0, len(found.gradient), width)
@@ -181,13 +197,15 @@ class Limits:
 
     tolerance: float = 1e-4
     most_iterations: int = 1000
+    # Small problems are otherwise solved to two more digits, which cost nothing that anyone would notice.
+    in_bulk: bool = False
 
     def enough(self, problem: Penalised, loss: float) -> float:
         """The Newton decrement at which to stop. It shrinks with a small loss, and never falls below rounding."""
-        return max(self.tolerance**2 * min(problem.size, loss), 1e-24 * loss)
+        return max(self.tolerance**2 * min(problem.size, loss), _ROUNDING * loss)
 
     def is_last_step(self, problem: Penalised, loss: float, decrement: float, before: float) -> bool:
-        """A step should leave about the share of its decrement that the one `before` it (0 if none) left."""
+        """`before` is the last decrement, or 0. This step should leave about the share that the last left."""
         share = min(max(3 * decrement / before, 0.01), 1.0) if before > 0 else 1.0
         return decrement * share <= self.enough(problem, loss)
 

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.cholesky import factorised
 from oddsmith.engine.matrix import Matrix
 from oddsmith.engine.objective import Evaluation
-from oddsmith.engine.penalised.curvature import Curvature
+from oddsmith.engine.penalised.curvature import Curvature, damped_inverse
 from oddsmith.engine.penalised.problem import Anchor, Limits, Penalised, Result
 from oddsmith.engine.rows import block_slices
 from oddsmith.engine.sparse import SparseMatrix, unsigned
@@ -23,7 +22,9 @@ _LEAST_ENTERING = 200
 _MOST_ROUNDS = 200
 
 
-def proximal_newton(problem: Penalised, anchor: Anchor, limits: Limits, sweeps: int = 6) -> Result:
+def proximal_newton(
+    problem: Penalised, anchor: Anchor, limits: Limits, sweeps: int, on_path: bool = False
+) -> Result:
     """From an anchor with a Hessian, which may be approximate. `sweeps` is as for `quadratic_minimum`."""
     point, here = anchor.point, problem.with_penalty(*anchor)
     assert here.hessian is not None
@@ -33,7 +34,11 @@ def proximal_newton(problem: Penalised, anchor: Anchor, limits: Limits, sweeps: 
         step = target - point
         slope = problem.slope(point, here.gradient, step)
         last, before = -slope, last
-        if limits.is_last_step(problem, here.loss, last, before):
+        # Along a path, quick progress from a true optimum is proof enough, and spares a pass at each strength.
+        is_sure = on_path and last < 0.05 * before
+        if limits.is_last_step(problem, here.loss, last, before) and (
+            is_sure or problem.is_modelled(step, last, here.loss)
+        ):
             kept = Anchor(point, problem.with_penalty(point, here._replace(hessian=hessian), -1.0))
             return Result(target, True, [*history, here.loss + slope / 2], kept)
         enough, rate = limits.enough(problem, here.loss), last / before if before else 0.0
@@ -74,10 +79,14 @@ def quadratic_minimum(hessian: Floats, gradient: Floats, point: Floats, lasso: F
         gained += gain
         if last_gain <= 1e-20 * gained:
             break
-        before, (target, whole) = target, _face_minimum(hessian, slopes, target, lasso)
-        slopes += hessian @ (target - before)
-        excess = np.where(target == 0, np.maximum(np.abs(slopes) - lasso, 0.0), 0.0)
-        if whole and (excess**2 <= 1e-10 * gained * hessian.diagonal()).all():
+        before, whole = target, False
+        while not whole:
+            moved, whole = _face_minimum(hessian, slopes, target, lasso)
+            slopes += hessian @ (moved - target)
+            target = moved
+        leap = abs(float((target - before) @ hessian @ (target - before)))
+        gained += leap
+        if gain + leap <= 1e-3 * gained or not ((target == 0) & (np.abs(slopes) > lasso)).any():
             break
     return target
 
@@ -88,11 +97,8 @@ def _face_minimum(hessian: Floats, slopes: Floats, point: Floats, lasso: Floats)
     if not len(free):
         return point, True
     values, pull = point[free], slopes[free] + lasso[free] * np.sign(point[free])
-    face, damping = hessian.take(free, axis=0).take(free, axis=1), 1e-13
-    while (factor := factorised(face)) is None:
-        np.fill_diagonal(face, face.diagonal() * (1 + damping))
-        damping *= 100
-    step = -factor.solve(pull)
+    face = hessian.take(free, axis=0).take(free, axis=1)
+    step = -damped_inverse(face)(pull)
     crosses = (lasso[free] > 0) & (values * (values + step) < 0)
     moved = values + step
     if crosses.any():

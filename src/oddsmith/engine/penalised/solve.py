@@ -1,7 +1,7 @@
 """Runs the method asked for or, for "auto", the fastest exact one for the shape of the data."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Literal, TypeAlias
 
@@ -12,7 +12,7 @@ from oddsmith.engine.conditioning import is_well_conditioned
 from oddsmith.engine.likelihood import subsamples
 from oddsmith.engine.newton import Stopping, newton
 from oddsmith.engine.objective import Evaluation
-from oddsmith.engine.penalised.descent import descend, lbfgs, newton_cg
+from oddsmith.engine.penalised.descent import damped_newton, descend, lbfgs, newton_cg
 from oddsmith.engine.penalised.existence import settled_maximum, with_separation_decided
 from oddsmith.engine.penalised.first_order import dual_ascent, gradient_descent, stochastic_average
 from oddsmith.engine.penalised.problem import Anchor, Limits, Penalised, Result
@@ -26,10 +26,9 @@ Method: TypeAlias = Literal["auto", "lbfgs", "newton-cg", "newton-cholesky", "li
 _WIDEST_NEWTON = 500
 WIDEST_LASSO_HESSIAN = 1500
 _WIDEST_STREAMED_NEWTON = 3000
-# Below this much work per pass, more digits cost nothing that anyone would notice.
 _SMALL_WORK = 1_500_000
 _LIBLINEAR_SWEEPS = 100
-_ROUGH = Limits(tolerance=1.0, most_iterations=15)
+_ROUGH = Limits(tolerance=1.0, most_iterations=15, in_bulk=True)
 
 
 @dataclass(frozen=True)
@@ -84,12 +83,12 @@ def _uses_newton(problem: Penalised, method: Method) -> bool:
     return problem.size <= _WIDEST_NEWTON * (3 if exact else 1)
 
 
-def _is_small(problem: Penalised) -> bool:
-    return problem.rows.shape[0] * problem.size <= _SMALL_WORK
+def _has_spare_digits(problem: Penalised, limits: Limits) -> bool:
+    return not limits.in_bulk and problem.rows.shape[0] * problem.size <= _SMALL_WORK
 
 
 def _tightened(problem: Penalised, limits: Limits) -> Limits:
-    return replace(limits, tolerance=limits.tolerance / 100) if _is_small(problem) else limits
+    return replace(limits, tolerance=limits.tolerance / 100) if _has_spare_digits(problem, limits) else limits
 
 
 def _by_other_means(problem: Penalised, solver: Solver, warm: Result | None) -> Result:
@@ -148,7 +147,7 @@ def _by_coordinates(problem: Penalised, limits: Limits, warm: Result | None, swe
     if warm is None:
         warm = _approached(problem, partial(run, limits=_ROUGH))
     if warm.converged and warm.anchor is not None:
-        return proximal_newton(problem, warm.anchor, limits, sweeps)
+        return proximal_newton(problem, warm.anchor, limits, sweeps, on_path=True)
     return run(problem, warm, limits)
 
 
@@ -176,30 +175,43 @@ def _newton(problem: Penalised, warm: Result | None, stopping: Stopping) -> Resu
     return Result(point, converged, history, Anchor(point, problem.with_penalty(point, near, -1.0)))
 
 
+def _newton_stopping(problem: Penalised, limits: Limits) -> Stopping:
+    """Newton's last step is measured in log-odds, and is many times longer than the error that it leaves."""
+    reach = 0.01 if _has_spare_digits(problem, limits) else min(0.1, 60 / np.sqrt(problem.rows.shape[0]))
+    return Stopping(
+        max(limits.tolerance * reach, 1e-11),
+        final_hessian=False,
+        watch_divergence=True,
+        most_iterations=min(limits.most_iterations, 200),
+    )
+
+
+def _has_wild_values(problem: Penalised, result: Result) -> bool:
+    """Whether some column has far more curvature than its typical values would give it."""
+    assert result.anchor is not None and result.anchor.evaluation.hessian is not None
+    bends = problem.by_class(result.anchor.evaluation.hessian.diagonal()) / problem.layout.scale**2
+    return bool((bends > 100 * bends[:, :1]).any())
+
+
 def _by_newton(problem: Penalised, solver: Solver, warm: Result | None) -> Result:
-    limits = solver.limits
+    limits, is_plain = solver.limits, solver.method == "newton-cholesky"
     if warm is None:
         warm = _approached(problem, partial(_newton, stopping=Stopping(0.05, most_iterations=15)))
-    # Newton's last step is measured in log-odds, and is many times longer than the error that it leaves.
-    reach = min(0.1, 60 / np.sqrt(problem.rows.shape[0])) if not _is_small(problem) else 0.01
-    tolerance, most = max(limits.tolerance * reach, 1e-11), min(limits.most_iterations, 200)
-    stopping = Stopping(tolerance, False, problem.is_unpenalised, most)
-    plain = solver.method == "newton-cholesky"
     objective = (
-        _EveryHessian(
-            problem.rows, problem.layout, problem.classes, problem.ridge, problem.lasso, problem.intercept
-        )
-        if plain
-        else problem
+        _EveryHessian(*(getattr(problem, own.name) for own in fields(problem))) if is_plain else problem
     )
-    result = _newton(objective, warm, stopping)
-    if result.converged and not (problem.is_unpenalised and _trusted_hessian(problem, result) is None):
+    result = _newton(objective, warm, _newton_stopping(problem, limits))
+    # A nearly singular Hessian may hide an aliased column, which matters only without a penalty.
+    is_sound = result.converged and not (problem.is_unpenalised and _trusted_hessian(problem, result) is None)
+    if is_sound and not _has_wild_values(problem, result):
         return result
-    if not result.converged and result.iterations >= limits.most_iterations:
-        return with_separation_decided(problem, result) if problem.is_unpenalised else result
-    if problem.is_unpenalised and problem.intercept:
+    left = limits.most_iterations - result.iterations
+    if left > 0 and not is_sound and problem.is_unpenalised and problem.intercept:
         return settled_maximum(problem, result)
-    # The Hessian is singular to working precision. Along its flat directions any point is as good as another.
-    rest = lbfgs(problem, result.coefficients, _tightened(problem, limits))
-    result = replace(rest, history=result.history + rest.history[1:])
+    if left > 0:
+        finish = lbfgs if is_sound and not is_plain else damped_newton
+        rest = finish(
+            problem, result.coefficients, _tightened(problem, replace(limits, most_iterations=left))
+        )
+        result = replace(rest, history=result.history + rest.history[1:], anchor=result.anchor)
     return with_separation_decided(problem, result) if problem.is_unpenalised else result
