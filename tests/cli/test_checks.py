@@ -26,7 +26,7 @@ def test_evaluate_prints_r_s_figures_as_json(files, capsys):
     result, r = json.loads(out), reference("german_holdout")
     assert (status, result["rows"], result["subgroups"][0]["subgroup"]) == (0, 300, "for free")
     assert result["metrics"][0]["estimate"] == pytest.approx(r["discrimination"]["auc"])
-    assert result["comparison"][0]["p_value"] == pytest.approx(r["paired_delong"]["p"])
+    assert result["paired_comparison"][0]["p_value"] == pytest.approx(r["paired_delong"]["p"])
 
 
 def test_evaluate_writes_a_report_in_chinese_and_never_over_one(files, capsys):

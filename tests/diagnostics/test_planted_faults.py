@@ -41,6 +41,11 @@ def test_sound_models_get_few_findings():
     assert len(codes) <= 1
 
 
+def test_an_overfitted_model_is_not_blamed_for_bends_or_single_rows():
+    fits = [oddsmith.fit(table(lambda a, b: 2 * a - b, 120, seed, 25), "y") for seed in range(10)]
+    assert not {"nonlinear", "influential_rows"} & {code for fit in fits for code in found(fit)}
+
+
 def test_collinear_columns():
     data = table().with_columns(twin=pl.col("a") + 0.1 * jitter())
     findings = found(oddsmith.fit(data, "y"))

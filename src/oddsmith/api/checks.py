@@ -111,7 +111,9 @@ class ChecksFit(FitCore):
 
         result = validate(self._fitted, scheme)
         self._scheme, self._verdict = scheme, result
-        self._become(self._fitted.changed(validated=result.for_record()))
+        self._become(
+            self._fitted.changed(validated=None if result.split.is_training else result.for_record())
+        )
         return result
 
     @property

@@ -43,7 +43,7 @@ def evaluate(
         evaluation.evaluate(record, file, by=by, unseen=unseen, read=reading.options(), memory=memory)
         for record in records
     )
-    tables = {"comparison": result.compare(others[0])} if others else {}
+    tables = {"paired_comparison": result.compare(others[0])} if others else {}
     if out:
         write_document(result_document(result, language, tables), out)
     if json:

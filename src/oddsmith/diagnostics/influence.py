@@ -23,6 +23,7 @@ from oddsmith.model.fitted import Fitted
 _QUICK_CELLS = 1_000_000
 _COOKS_LIMIT = 0.5
 _LEAST_MOVE = 2.0  # In standard errors.
+_LEAST_EVENTS = 3  # For each coefficient.
 _MOST_NAMED = 5
 
 
@@ -110,6 +111,8 @@ def influence_findings(fitted: Fitted) -> list[Finding]:
     separated = any(finding.code == "separation" for finding in record.findings)
     if record.outcome.link != "binary" or not fitted.solved or record.recipe.trials or separated:
         return []
+    if min(record.statistics.class_counts) < _LEAST_EVENTS * record.statistics.parameters:
+        return []  # Then the fault is the shortage of events, and it makes every row weigh heavily.
     rows = None if len(fitted.sample) * record.design.width <= _QUICK_CELLS else _extreme_rows(fitted)
     if rows is not None and not len(rows):
         return []

@@ -53,7 +53,9 @@ def evaluate(
             "measure."
         )
     sample = kept.sample()
-    split = Split("test", source=source, by=by, subgroups=tuple(reader.subgroups))
+    split = Split(
+        "test", source=source, is_training=reader.is_training, by=by, subgroups=tuple(reader.subgroups)
+    )
     return Validation(
         record,
         split,
@@ -112,7 +114,7 @@ class _Reader:
         return scored_rows(self.record, sample, subgroups)
 
     def findings(self) -> list[Finding]:
-        findings = [Finding("test_is_training", "warning")] * self.is_training
+        findings = []
         if rows := self.counts["unlabelled"]:
             findings.append(Finding("test_unlabelled", "info", [self.record.outcome.column], {"rows": rows}))
         if rows := self.counts["unknown"]:

@@ -32,6 +32,7 @@ class Split:
         grouped: Whether clusters or duplicate texts were kept together.
         cutoff: The first held-out value of the column `date`.
         source: The name of the test file.
+        is_training: Whether that file holds the training rows, so that nothing was held out at all.
         subgroups: The values of the column `by`, with None for a blank.
         reweighted: Whether the rows were weighted to the population rate given to `calibrate`.
     """
@@ -43,6 +44,7 @@ class Split:
     date: str | None = None
     cutoff: str | None = None
     source: str | None = None
+    is_training: bool = False
     by: str | None = None
     subgroups: tuple[str | None, ...] = ()
     reweighted: bool = False
@@ -155,6 +157,8 @@ class Validation:
     @cached_property
     def findings(self) -> list[Finding]:
         """What the held-out rows show to be wrong, the most severe first."""
+        if self.split.is_training:
+            return [Finding("test_is_training", "warning"), *self.remarks]
         groups = self.curves.groups if self.curves else None
         found = performance_findings(self.record, self.estimates, groups) + self.remarks
         if self.resamples.failed:
