@@ -1,0 +1,208 @@
+"""The report says what is true of each kind of fit."""
+
+import itertools
+import math
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+
+import oddsmith
+from tests.report.reading import german, prose, workbook
+from tests.support import BUNDLED, GERMAN, HARD_CASES, command, reference
+from tests.synthetic import FEATURES, loans
+
+GAPPY = loans().with_columns(pl.when(pl.col("count") > 1).then("age"))
+REVIEWS = loans().with_columns(
+    review=pl.format("{} service {}", pl.col("y").replace_strict({0: "slow", 1: "kind"}), "branch")
+)
+
+# The table, the options, what the report must say, and what it must not.
+KINDS = {
+    "firth": (
+        {"method": "firth"},
+        ["Firth's penalised likelihood", "penalised profile likelihood", "(FLIC)"],
+        ["Wald"],
+    ),
+    "frequency": (
+        {"weights": "count", "weight_type": "frequency"},
+        [f"fitted on {loans()['count'].sum():,} individuals"],
+        [],
+    ),
+    "sampling": (
+        {"weights": "survey", "weight_type": "sampling"},
+        ["design-based", "All figures are weighted"],
+        ["AIC"],
+    ),
+    "clusters": (
+        {"cluster": "branch"},
+        ["60 clusters by branch", "cluster-robust", "one side of each split"],
+        [],
+    ),
+    "trials": (
+        {"target": "events", "trials": "trials"},
+        ["the event counted in events", f"of which {loans()['events'].sum()} "],
+        [],
+    ),
+    "offset": ({"offset": "prior"}, ["prior was an offset"], []),
+    "imputed": (
+        {"data": GAPPY, "imputations": 3},
+        ["imputed 3 times", "missing at random"],
+        ["Log-likelihood"],
+    ),
+    "dropped": (
+        {"data": GAPPY, "missing": "drop"},
+        [f"Left out: predictor missing {GAPPY['age'].null_count()}"],
+        [],
+    ),
+    "selected": ({"select": "aic"}, ["backward elimination", "are optimistic", "may be overstated"], []),
+    "lasso": (
+        {"penalty": oddsmith.Penalty("lasso", 0.03)},
+        ["no intervals or p-values", "shrunk to zero"],
+        ["Wald", "AIC"],
+    ),
+    "ridge": ({"penalty": oddsmith.Penalty("ridge", 0.01)}, ["approximate posterior intervals"], ["Wald"]),
+    "softmax": ({"target": "grade", "multiclass": "softmax"}, ['rather than "a"', "Mean F1"], ["Threshold"]),
+    "ovr": ({"target": "grade", "multiclass": "ovr"}, ["against all the others"], ["rather than"]),
+    "text": (
+        {"data": REVIEWS, "text": "review", "penalty": oddsmith.Penalty("ridge", 0.01)},
+        ['go most with y = 1: "kind'],
+        [],
+    ),
+    "curves": (
+        {"features": None, "formula": "y ~ spline(age, 3) + region * plan"},
+        ["splines were used for age", "included for region:plan"],
+        [],
+    ),
+    "intercept": ({"features": None, "formula": "y ~ 1"}, ["from no predictor"], ["Strongest"]),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_fit_is_described_as_what_it_is(kind, tmp_path):
+    options, said, unsaid = KINDS[kind]
+    fit = oddsmith.fit(**{"data": loans(), "target": "y", "features": FEATURES} | options)
+    fit.validate(folds=2)
+    found, text = workbook(fit, tmp_path)
+    assert [own for own in said if own not in text] == []
+    assert [own for own in unsaid if own in text] == []
+    assert ("p" in found["Coefficients"][0]) == ("penalty" not in options)
+    assert max(map(len, found.values())) < 150
+    assert not re.search(r"\b(nan|None|inf)\b", text)
+    chinese = workbook(fit, tmp_path, language="zh")[1]
+    assert not re.search(r"\b(the|of|and|with|is)\b", chinese)
+
+
+def test_an_effect_is_the_odds_ratio_of_r_on_a_round_step(tmp_path):
+    rows = workbook(german(), tmp_path)[0]["Odds ratios"]
+    ours = {row[0]: row[1:] for row in rows}
+    theirs = {row["term"]: row for row in reference("german_fit")["coefficients"]}
+    for term, step in (("age_in_years", 10), ("duration_in_month", 10), ("credit_amount", 2000)):
+        estimate, reach = theirs[term]["coef"], 1.959964 * theirs[term]["se"]
+        assert ours[term][0] == f"per {step}"
+        assert ours[term][1:] == pytest.approx(np.exp(step * (estimate + np.array([0, -reach, reach]))))
+
+
+@pytest.mark.parametrize(
+    ("counts", "sentence"),
+    [
+        # Woolf's limits: ln OR ± 1.96 sqrt(1/a + 1/b + 1/c + 1/d).
+        ((100, 100, 200, 100), "odds 50% lower (95% interval 28% to 65%)."),
+        ((1000, 1000, 1000, 1500), "odds 50% higher (95% interval 33% to 69%)."),
+        ((100, 100, 100, 400), "odds 4.0 times as high (95% interval 2.8 to 5.7)."),
+        (
+            (100, 100, 100, 105),
+            "None of the leading predictors has an association that stands clear of chance.",
+        ),
+    ],
+)
+def test_sentences_state_the_odds_of_a_two_by_two_table(counts, sentence):
+    table = {"arm": ["a", "a", "b", "b"], "y": [0, 1, 0, 1], "n": list(counts)}
+    assert sentence in prose(oddsmith.fit(table, "y", weights="n", weight_type="frequency").summary())
+
+
+def test_the_level_reaches_every_interval_of_an_effect(tmp_path):
+    found, text = workbook(german(), tmp_path, level=0.9)
+    estimate, error = (
+        german().coefficients().filter(term="age_in_years").select("estimate", "std_error").row(0)
+    )
+    low = next(row[3] for row in found["Odds ratios"] if row[0] == "age_in_years")
+    assert low == pytest.approx(math.exp(10 * (estimate - 1.644854 * error)))
+    assert "odds 82% lower (90% interval" in text
+
+
+def test_the_description_of_the_data_matches_the_file(tmp_path):
+    rows = workbook(german(), tmp_path)[0]["The predictors, by outcome"]
+    bad = pl.read_csv(GERMAN).filter(creditability="bad")
+    by_name = {row[:2]: row[-1] for row in rows}
+    assert (
+        by_name["age_in_years", ""] == f"{bad['age_in_years'].mean():.2f} ± {bad['age_in_years'].std():.1f}"
+    )
+    assert by_name["housing", "rent"] == "70 (23.3%)" and len(bad.filter(housing="rent")) == 70
+
+
+def test_noise_is_not_called_a_model():
+    rng = np.random.default_rng(0)
+    fit = oddsmith.fit({"x": rng.normal(size=300), "y": rng.integers(0, 2, 300)}, "y")
+    assert "Not yet measured" in prose(fit.summary())
+    fit.validate()
+    assert "do not rely on its predictions" in prose(fit.summary())
+
+
+def test_calibration_and_the_threshold_are_stated(tmp_path):
+    fit = oddsmith.fit(loans(), "y", features=FEATURES).calibrate("platt").set_threshold(costs=(4, 1))
+    text = workbook(fit, tmp_path)[1]
+    assert "Platt scaling" in text
+    assert "80%, since a false alarm costs 4 times as much as a missed event" in text
+
+
+def test_what_a_streamed_fit_takes_from_a_sample_says_so(tmp_path):
+    loans(60_000).select(*FEATURES, "y").write_parquet(tmp_path / "loans.parquet")
+    fit = oddsmith.fit(tmp_path / "loans.parquet", "y", memory="4MB")
+    text = workbook(fit, tmp_path)[1]
+    assert "fitted on 60,000 rows" in text
+    assert text.count("From a random sample of") >= 2
+
+
+def test_a_scorecard_leads_with_points(tmp_path):
+    card = oddsmith.scorecard(loans(), "y", features=FEATURES)
+    card.validate(folds=2)
+    found, text = workbook(card, tmp_path)
+    points = card.points().filter(term="age")["points"]
+    assert f"age: {points.max() - points.min()} points between" in text
+    assert "Odds ratios" not in found
+
+
+def test_a_loaded_model_has_a_summary_and_reports_on_new_rows(tmp_path):
+    fit = oddsmith.fit(HARD_CASES / "separation-complete.csv", "y")
+    fit.validate(folds=2)
+    fit.save(tmp_path / "model.json")
+    model = oddsmith.load(tmp_path / "model.json")
+    text = prose(model.summary())
+    assert "Complete separation" in text and "Measured by cross-validation on 40 cases" in text
+    with pytest.raises(oddsmith.OddsmithError, match="evaluate"):
+        model.report(tmp_path / "report.html")
+    result = model.evaluate(HARD_CASES / "separation-complete.csv")
+    assert "Ranking (AUC) 1.000" in prose(model.summary(result))
+
+
+def test_tables_asked_for_on_the_command_line_have_headings_in_words(capsys, tmp_path):
+    asked = [
+        "--tests",
+        "auto",
+        "--effects",
+        "odds",
+        "marginal",
+        "crude",
+        "--risk-curve",
+        "age",
+        "--missing-pattern",
+    ]
+    asked += ["--contrast", "age", "--compare-to", ". - age", "--level", "0.9", "--language", "zh"]
+    arguments = ["fit", BUNDLED / "heart_disease.csv", "--target", "disease", "--features", "age", "thal"]
+    status, text, _ = command(capsys, *arguments, *asked, "--no-report", "--out", tmp_path)
+    lines = text.splitlines()
+    headings = [above for above, line in itertools.pairwise(lines) if line.startswith("──")]
+    assert status == 0 and len(headings) >= 10
+    assert not [own for own in headings if re.search("[a-z]{3}|95%", own)]

@@ -1,0 +1,98 @@
+"""The HTML report in headless Chromium."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import oddsmith
+from oddsmith.report.charts import canvas
+from oddsmith.report.document import Chart, Document, Section
+from oddsmith.report.output import write_document
+from tests.report import reading
+from tests.report.reading import german, hostile
+from tests.support import require
+from tests.synthetic import loans
+
+LAYOUT_FAULTS = Path(__file__).with_name("layout_faults.js").read_text(encoding="utf-8")
+# A phone, the printable width of A4, and a laptop.
+VIEWS = [(360, "screen"), (688, "print"), (1280, "screen")]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=require(shutil.which("chromium"), "Chromium"))
+        yield browser
+        browser.close()
+
+
+def opened(browser, path):
+    """The page, and whatever it asked for or complained of."""
+    page, events = browser.new_page(offline=True), []
+    page.on("request", lambda request: request.url == path.as_uri() or events.append(request.url))
+    for kind in ("console", "pageerror", "dialog"):
+        page.on(kind, lambda event: events.append(str(event)))
+    page.goto(path.as_uri())
+    return page, events
+
+
+def faults(page):
+    found = []
+    for width, media in VIEWS:
+        page.set_viewport_size({"width": width, "height": 800})
+        page.emulate_media(media=media)
+        found += [(width, own) for own in page.evaluate(LAYOUT_FAULTS)]
+    return found
+
+
+def several_classes():
+    fit = oddsmith.fit(loans(300), "grade", features=["age", "income"], multiclass="softmax", penalty="ridge")
+    fit.validate(folds=2)
+    return fit
+
+
+@pytest.mark.parametrize(("make", "language"), [(german, "en"), (hostile, "zh"), (several_classes, "en")])
+def test_the_page_stands_alone_and_is_legible_everywhere(browser, tmp_path, make, language):
+    make().report(tmp_path / "report.html", language=language)
+    page, events = opened(browser, tmp_path / "report.html")
+    assert page.locator(".chart svg").count() >= 8
+    assert faults(page) == []
+    text = page.inner_text("body")
+    assert "<span" not in text
+    if make is german:
+        assert (
+            page.locator("#overview").bounding_box()["height"] + page.locator("#overview").bounding_box()["y"]
+            < 800
+        )
+    if make is hostile:
+        drawn = "\n".join(page.locator("svg text").all_text_contents())
+        for name in (reading.SCRIPT, reading.FORMULA, reading.MATHS, reading.MARKUP, reading.CONTROLS_SHOWN):
+            assert name in text and name in drawn
+        assert page.locator("img").count() == 0
+    # The widest of the usual fonts.
+    page.add_style_tag(content='.oddsmith .chart text { font-family: "DejaVu Sans", sans-serif !important }')
+    assert page.evaluate(LAYOUT_FAULTS) == []
+    assert events == []
+
+
+def test_the_check_sees_clipped_and_overlapping_labels(browser, tmp_path):
+    def draw():
+        figure = canvas.blank(3, 1)
+        for x, text in ((0.1, "first"), (0.12, "second"), (0.95, "third")):
+            figure.text(x, 0.5, text)
+        return figure
+
+    write_document(Document("", [Section("only", "", [Chart("", draw)])]), tmp_path / "faulty.html")
+    page, _ = opened(browser, tmp_path / "faulty.html")
+    assert page.evaluate(LAYOUT_FAULTS) == ["overlapping: first | second", "clipped: third"]
+
+
+def test_the_same_fit_gives_the_same_file(tmp_path):
+    pages = []
+    for name in ("first.html", "second.html"):
+        oddsmith.fit(loans(200), "y", features=["plan"]).report(tmp_path / name)
+        pages.append((tmp_path / name).read_bytes())
+    assert pages[0] == pages[1]
