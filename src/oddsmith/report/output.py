@@ -1,6 +1,7 @@
 """A document on the screen or in a file."""
 
 import io
+import shutil
 from pathlib import Path
 
 from rich.console import Console
@@ -25,7 +26,12 @@ class Display:
 
     def __repr__(self) -> str:
         stream = io.StringIO()
-        Console(file=stream, width=_PLAIN_WIDTH, color_system=None, force_jupyter=False).print(self)
+        Console(
+            file=stream,
+            width=shutil.get_terminal_size((_PLAIN_WIDTH, 0)).columns,
+            color_system=None,
+            force_jupyter=False,
+        ).print(self)
         return "\n".join(line.rstrip() for line in stream.getvalue().splitlines())
 
     def _repr_html_(self) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from oddsmith.errors import OddsmithError
 from oddsmith.locales import Language, say
 from oddsmith.report.document import Document, Findings, Section
 from oddsmith.report.formats import shortened
@@ -16,6 +17,11 @@ from oddsmith.validation.result import Validation
 def result_document(
     result: Validation, language: Language, tables: Mapping[str, pl.DataFrame] | None = None
 ) -> Document:
+    if not isinstance(result, Validation):
+        raise OddsmithError(
+            f"Expected the result of evaluate or validate, not a {type(result).__name__}. "
+            'Give options by name, such as language="zh".'
+        )
     record, validated = result.record, result.for_record()
     overview = [
         opening.verdict(record, validated, result.findings, language),
