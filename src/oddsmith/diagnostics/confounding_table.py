@@ -35,7 +35,7 @@ def crude_odds_ratios(fitted: Fitted, per: Per = "unit", *, level: float = 0.95)
     for name in tracked(predictors.names, "Fitting crude effects", len(predictors.names)):
         places = [place for place, change in enumerate(changes) if change.name == name]
         if alone := _alone(fitted, predictors, name):
-            table = change_table(alone, [changes[place] for place in places], level)
+            table = change_table(alone, [replace(changes[place], at={}) for place in places], level)
             crude[:, places] = table.select(*_CRUDE).to_numpy().reshape(classes, len(places), -1)
     columns = [
         pl.Series(name, values.ravel(), nan_to_null=True)

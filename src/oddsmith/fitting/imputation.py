@@ -20,9 +20,8 @@ from oddsmith.fitting.job import Job, Totals, check_size, pose
 from oddsmith.fitting.naming import aliased_findings
 from oddsmith.fitting.recording import fit_design, with_findings
 from oddsmith.fitting.selection import chosen_terms, fit_selected, marked_as_selected, require_selectable
-from oddsmith.inference.hypotheses import containing
+from oddsmith.inference.margins import containing
 from oddsmith.inference.pooling import pooled_uncertainty
-from oddsmith.inference.settings import spread_rows
 from oddsmith.measures.calibrators import Linear
 from oddsmith.model.fitted import Fitted
 from oddsmith.model.record import Record
@@ -34,7 +33,6 @@ _QUICK_SETS = 3
 # These sets vote on the terms, and on large data they alone keep their rows.
 _LEADING_SETS = 5
 _MOST_KEPT_CELLS = 2_000_000
-_MOST_CHECKED_ROWS = 50_000
 _HEAVY_INFORMATION = 0.5
 
 
@@ -74,7 +72,7 @@ def _without_repeats(job: Job, design: Design, sample: Sample) -> tuple[Design, 
     complete = np.flatnonzero(~in_any(gaps))
     if job.recipe.penalty or len(complete) < 5 * design.width:
         return design, []
-    rows = sample.take(complete[spread_rows(len(complete), _MOST_CHECKED_ROWS)])
+    rows = sample.take(complete)
     posed = pose(job, design, rows)
     basis, above = conditioned(posed.rows, posed.layout), containing(design.terms)
 

@@ -16,7 +16,7 @@ from oddsmith.findings import Finding
 from oddsmith.fitting.job import Job, Posed, pose
 from oddsmith.fitting.recording import fit_design
 from oddsmith.inference.covariance import inverse_information
-from oddsmith.inference.hypotheses import containing
+from oddsmith.inference.margins import containing
 from oddsmith.model.fitted import Fitted
 from oddsmith.model.recipe import Penalty, Recipe
 from oddsmith.progress import announce

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.design.factors import Curve, applied_name
 from oddsmith.design.terms import Term
 from oddsmith.engine.cholesky import factorised
 from oddsmith.errors import require_choice
 from oddsmith.inference.distributions import chi_square_log_p, f_log_p
 from oddsmith.inference.linear import estimates_by_set
+from oddsmith.inference.margins import containing
 from oddsmith.inference.pooling import added_covariance, complete_data_df, d1_df
 from oddsmith.inference.restriction import Peak
 from oddsmith.inference.table import p_columns
@@ -133,20 +133,6 @@ def selector(positions: Ints, size: int) -> Floats:
     rows = np.zeros((len(positions), size))
     rows[np.arange(len(positions)), positions] = 1.0
     return rows
-
-
-def containing(terms: Sequence[Term]) -> dict[str, list[Term]]:
-    """For each term, the interactions among `terms` of which it is a margin."""
-    factors = {
-        term.name: {
-            applied_name(own.column, own.function if isinstance(own, Curve) else None) for own in term.factors
-        }
-        for term in terms
-    }
-    interactions = [term for term in terms if len(term.factors) > 1]
-    return {
-        name: [other for other in interactions if own < factors[other.name]] for name, own in factors.items()
-    }
 
 
 def model_test(fitted: Fitted, test: Test = "auto") -> pl.DataFrame:

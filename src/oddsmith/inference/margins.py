@@ -1,0 +1,20 @@
+"""Which terms are margins of which interactions."""
+
+from collections.abc import Sequence
+
+from oddsmith.design.factors import Curve, applied_name
+from oddsmith.design.terms import Term
+
+
+def containing(terms: Sequence[Term]) -> dict[str, list[Term]]:
+    """For each term, the interactions among `terms` of which it is a margin."""
+    factors = {
+        term.name: {
+            applied_name(own.column, own.function if isinstance(own, Curve) else None) for own in term.factors
+        }
+        for term in terms
+    }
+    interactions = [term for term in terms if len(term.factors) > 1]
+    return {
+        name: [other for other in interactions if own < factors[other.name]] for name, own in factors.items()
+    }
