@@ -80,7 +80,7 @@ class Folds:
 
     def training(self, fold: int) -> Floats:
         """How many of each case's individuals are in the other folds."""
-        return np.subtract(self.cases.individuals, self.held_out(fold))
+        return np.asarray(self.cases.individuals - self.held_out(fold))
 
 
 def stratified_folds(
