@@ -3,10 +3,12 @@
 import re
 import shlex
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
 
+from docs import generate
 from oddsmith.cli.main import run
 from oddsmith.cli.output import ALARM
 from tests.support import BUNDLED
@@ -42,3 +44,16 @@ def test_samples_run(page, tmp_path, monkeypatch):
             exec(compile(code, page.name, "exec"), namespace)
         else:
             assert run(shlex.split(code, comments=True)[1:]) in (0, ALARM), code
+
+
+@pytest.mark.parametrize("name", generate.PAGES)
+def test_generated_pages_are_current(name):
+    current = (ROOT / "docs" / name).read_text(encoding="utf-8") == generate.PAGES[name]()
+    assert current, "Run python -m docs.generate"
+
+
+def test_the_lowest_constraints_are_the_declared_floors():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    declared = [*project["dependencies"], *(own for extra in project["optional-dependencies"].values() for own in extra)]
+    floors = {re.sub(r"(\[.*\])?>=", "==", own) for own in declared if ">=" in own}
+    assert floors <= set((ROOT / "constraints-lowest.txt").read_text(encoding="utf-8").split())

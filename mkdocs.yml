@@ -1,0 +1,62 @@
+site_name: oddsmith
+site_description: Logistic regression that you can defend
+strict: true
+exclude_docs: |
+  *.py
+  __pycache__/
+validation:
+  omitted_files: warn
+  anchors: warn
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, content.code.copy]
+markdown_extensions:
+  - tables
+  - toc: {permalink: true}
+  - pymdownx.superfences
+  - pymdownx.snippets: {base_path: ".", check_paths: true}
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            separate_signature: true
+            members_order: source
+            filters: ["!^_"]
+nav:
+  - index.md
+  - Tutorial: [tutorial.md, tutorial.zh.md]
+  - Guide:
+      - reading-files.md
+      - fitting.md
+      - inference.md
+      - missing-values.md
+      - text.md
+      - diagnostics.md
+      - validation.md
+      - reports.md
+      - scoring.md
+      - scorecards.md
+      - exports.md
+      - monitoring.md
+      - large-data.md
+      - scikit-learn.md
+      - coming-from.md
+  - Examples:
+      - examples/downturn.md
+  - Reference:
+      - command-line.md
+      - api.md
+      - methods.md
+      - findings.md
+      - limits.md
+      - model-file.md
+      - performance.md
+      - architecture.md
