@@ -76,7 +76,7 @@ class Folds:
         if self.dealt.ndim == 2:
             return np.asarray(self.dealt[fold], dtype=np.float64)
         inside = (self.dealt == fold).astype(np.float64)
-        return inside if self.cases.counts is None else inside * self.cases.counts
+        return np.asarray(inside * self.cases.individuals)
 
     def training(self, fold: int) -> Floats:
         """How many of each case's individuals are in the other folds."""
