@@ -183,11 +183,12 @@ def test_a_dense_fit_needs_under_a_quarter_of_its_input(order, monkeypatch):
 
 def test_small_problems_never_load_numba():
     script = """
-import sys, numpy as np, oddsmith
+import sys, numpy as np
+from oddsmith import LogisticRegression, LogisticRegressionCV
 from scipy import sparse
 X = np.random.default_rng(0).random((1000, 48))
 for values in (X, sparse.csr_array(X)):
-    for model in (oddsmith.LogisticRegression(), oddsmith.LogisticRegression(solver="lbfgs"), oddsmith.LogisticRegressionCV(Cs=2)):
+    for model in (LogisticRegression(), LogisticRegression(solver="lbfgs"), LogisticRegressionCV(Cs=2)):
         model.fit(values, np.arange(1000) % 2).predict_proba(values[:1])
 sys.exit("numba" in sys.modules)
 """

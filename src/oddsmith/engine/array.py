@@ -52,7 +52,7 @@ class ArrayMatrix:
 
     @property
     def row_bytes(self) -> int:
-        return self.values.itemsize * self.values.shape[1]
+        return self.values.itemsize * (self.shape[1] - 1)
 
     @property
     def gram_cost(self) -> float:
@@ -126,6 +126,11 @@ class ArrayMatrix:
     def dense(self, columns: Ints | None = None) -> Floats:
         if columns is None:
             return written_out(self.values, self.centre)
-        out = self.values[:, columns - 1] - self.centre[columns - 1]
+        out = (
+            self.values.take(columns - 1, axis=1)
+            if self.values.flags.c_contiguous
+            else self.values[:, columns - 1]
+        )
+        out = out - self.centre[columns - 1]
         out[:, columns == 0] = 1.0
         return out

@@ -4,13 +4,14 @@ Several rows go through each loop together, so that what they share stays in reg
 vector a loop repeats it, with a weight of zero or into spare room. A `padded` result has spare columns.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.kernels import LANES, aligned_zeros, compiled
+from oddsmith.engine.kernels import LANES, F, aligned_zeros, compiled
 from oddsmith.engine.lanes import add_to, filled, less, load, multiply_add, prefetch, total
 from oddsmith.engine.sweep_kernels import weighted_terms
 
@@ -19,7 +20,7 @@ _TILE_CELLS = 2048
 _STACK_ROWS = 16
 _STACK_COLUMNS = 256
 
-_inlined: Any = numba.njit(inline="always")
+_inlined: Callable[[F], F] = numba.njit(inline="always")
 
 
 @_inlined
@@ -92,7 +93,7 @@ def _add_transposed(values: Floats, centre: Floats, weights: Floats, out: Floats
 
 @compiled
 def transposed(values: Floats, centre: Floats, weights: Floats) -> Floats:
-    out = _padded(1, len(centre))[0]
+    out: Floats = _padded(1, len(centre))[0]
     _add_transposed(values, centre, weights, out)
     return out[: len(centre)]
 

@@ -33,6 +33,7 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Of the element that the first two arguments name: a contiguous array, and a place in it counted flat."""
+    assert signature.args[0].layout == "C"
     return builder.gep(
         context.make_array(signature.args[0])(context, builder, arguments[0]).data, [arguments[1]]
     )

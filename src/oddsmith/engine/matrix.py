@@ -90,5 +90,5 @@ def swept(
     count = len(outcome)
     variances = np.zeros(count) if offset is None else np.array(offset, np.float64)
     by_row = (np.ones(count) if own is None else np.asarray(own, np.float64) for own in (outcome, weights))
-    loss, gradient = sweep(coefficients, variances, *by_row)
+    loss, gradient = sweep(np.ascontiguousarray(coefficients), variances, *by_row)
     return loss, gradient, matrix.gram(variances) if hessian else None

@@ -43,7 +43,7 @@ def compressed(matrix: Matrix, layout: Layout) -> Any:
         positions[group.start : group.stop] = group
         found = matrix.times(positions).astype(np.intp)[:, None]
         columns.append(np.maximum(found, 1))
-        values.append(found > 0)
+        values.append(np.sign(found).astype(np.float64))
     data, indices = np.hstack(values), np.hstack(columns) - 1
     bounds = np.arange(count + 1) * data.shape[1]
     rows = sparse.csr_array((data.ravel(), indices.ravel(), bounds), shape=(count, layout.width - 1))
@@ -74,7 +74,7 @@ class SparseMatrix:
 
     @property
     def row_bytes(self) -> int:
-        return 12 * self.values.nnz // max(1, self.values.shape[0]) + 8
+        return int(12 * self.values.nnz // max(1, self.values.shape[0]) + 8)
 
     @property
     def gram_cost(self) -> float:

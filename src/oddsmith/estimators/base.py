@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 _PLAIN_TYPES = frozenset({bool, int, float, str, type(None)})
 _MOST_REMEMBERED = 1000
 _passed: set[tuple[Any, ...]] = set()
-_BOTH_SIDES = {np.dtype(kind): np.array([-1, 1], kind) for kind in (np.float32, np.float64)}
+_BOTH_SIDES: dict[Any, Floats] = {
+    np.dtype(kind): np.array([-1, 1], kind) for kind in (np.float32, np.float64)
+}
 
 
 class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

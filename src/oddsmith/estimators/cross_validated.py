@@ -114,10 +114,10 @@ class LogisticRegressionCV(LogisticClassifier):
         training = checked_training(self, X, y, sample_weight)
         require_finite(self, training.values)
         settings = settings_of(self, len(training.classes), [own for path in grid for own in path])
-        labels = training.labels
-        folds = list(
-            check_cv(self.cv, labels, classifier=True).split(training.values, labels, **for_splitter)
-        )
+        # Five folds by default, unless no class has that many rows.
+        most, labels = int(np.bincount(training.outcome.astype(np.intp)).max()), training.labels
+        splitter = check_cv(min(5, max(2, most)) if self.cv is None else self.cv, labels, classifier=True)
+        folds = list(splitter.split(training.values, labels, **for_splitter))
 
         def fitted(fold: tuple[Ints, Ints]) -> list[Solution]:
             posed = pose(training.take(fold[0]), settings)
@@ -188,7 +188,7 @@ class LogisticRegressionCV(LogisticClassifier):
             held_out, params = _with_every_class(held_out, params)
         model, scorer, labels = copy.copy(self), self._get_scorer(), held_out.labels
         model.classes_ = held_out.classes
-        vars(model).pop("feature_names_in_", None)
+        model.__dict__.pop("feature_names_in_", None)
 
         def score(solution: Solution) -> float:
             model._set_coefficients(solution.coefficients)

@@ -143,4 +143,4 @@ def _class_factors(asked: Any, classes: Any, places: Ints, weights: Floats | Non
             )
         return np.asarray(compute_class_weight(asked, classes=classes, y=classes))
     totals = np.bincount(places, weights, len(classes))
-    return np.divide(totals.mean(), totals, out=np.zeros(len(classes)), where=totals > 0)
+    return np.asarray(np.divide(totals.mean(), totals, out=np.zeros(len(classes)), where=totals > 0))

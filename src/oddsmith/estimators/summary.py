@@ -44,7 +44,7 @@ def summary_table(
             else _penalised(problem, point, kind)
             for problem, point in _fitted_problems(estimator, solution, training, posed)
         ]
-    estimates, errors = (np.vstack([part[index] for part in parts]) for index in (0, 1))
+    estimates, errors = np.vstack([part[0] for part in parts]), np.vstack([part[1] for part in parts])
     df, is_tested = parts[0][2], bool(np.isinf(solution.strength.C))
     degrees = None if df is None else np.full(estimates.size, df)
     columns = wald_columns(estimates.ravel(), errors.ravel(), level, degrees, tested=is_tested)

@@ -4,11 +4,13 @@ The penalty is glmnet's, on standardised columns. No column is changed for that:
 by its standard deviation instead. TF-IDF columns share a scale already and are left on it.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import polars as pl
 import scipy.linalg
 
 from oddsmith.arrays import Bools, Floats
@@ -204,7 +206,7 @@ def _splits(posed: Posed) -> list[tuple[Rows, float, Rows]]:
     assert isinstance(rows, MemoryRows)
     cases = Cases.of(sample.outcome, sample.individuals, shares=sample.trials is not None)
     groups = kept_together(
-        sample.clusters, [sample.columns[name] for name in recipe.text if name in sample.columns]
+        sample.clusters, [own for own in sample.columns.values() if isinstance(own, pl.Series)]
     )
     count = 5 if _is_hurried(posed) or len(sample) > _TEN_FOLDS_UP_TO else 10
     folds = stratified_folds(cases, count, recipe.seed, None if groups is None else cases.by_case(groups))
@@ -237,7 +239,7 @@ def _cross_validated(family: _Family, total: float) -> _Search:
     losses: list[float] = []
     best, last_gain = None, 0
     for step in range(len(strengths)):
-        found = each(advance, paths, threaded=np.prod(posed.rows.shape) > _THREADED_CELLS)
+        found = each(advance, paths, threaded=math.prod(posed.rows.shape) > _THREADED_CELLS)
         losses.append(sum(loss for _, loss in found) / total)
         if best is None or losses[-1] < (lowest := min(losses[:-1])):
             last_gain = step if best is None or losses[-1] < lowest * (1 - 1e-5) else last_gain
@@ -280,7 +282,7 @@ def _findings(
     if uncertainty is not None:
         found.append(Finding("posterior_intervals", "info"))
     if kind != "ridge":
-        kept = centred[:, 1:].any(axis=0)
+        kept = np.asarray(centred[:, 1:].any(axis=0))
         values = {"kept": int(kept.sum()), "offered": len(kept)}
         found.append(Finding("lasso_selected", "info" if kept.any() else "warning", values=values))
     return found

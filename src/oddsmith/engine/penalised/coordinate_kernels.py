@@ -3,6 +3,8 @@
 A gain is sum(curvature * change²), twice the least that the model can have fallen.
 """
 
+from typing import Any
+
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
@@ -42,8 +44,32 @@ def sweep_gram(
 
 
 @compiled
+def _row(rows: Ints | None, start: Any, at: Any) -> Any:
+    """Full columns have no `rows`, and Numba compiles each test for that away."""
+    if rows is None:
+        return at - start
+    return rows[at]
+
+
+@compiled
+def _dot(data: Floats, rows: Ints | None, start: Any, stop: Any, values: Floats) -> float:
+    if rows is not None:
+        return stored_dot(data, rows, start, stop, values)
+    total, column = 0.0, data[start:stop]
+    for row in range(len(column)):
+        total += column[row] * values[row]
+    return total
+
+
+@compiled
 def column_moments(
-    data: Floats, rows: Ints, bounds: Ints, places: Ints, classes: Ints, weights: Floats, shares: Floats
+    data: Floats,
+    rows: Ints | None,
+    bounds: Ints,
+    places: Ints,
+    classes: Ints,
+    weights: Floats,
+    shares: Floats,
 ) -> tuple[Floats, Floats]:
     """Each coordinate's second derivative with every intercept, and with itself.
 
@@ -55,15 +81,15 @@ def column_moments(
         k, start, stop = classes[c], np.uint64(bounds[places[c]]), np.uint64(bounds[places[c] + 1])
         own, total, square = weights[k], 0.0, 0.0
         for at in range(start, stop):
-            value = data[at] * own[rows[at]]
+            value = data[at] * own[_row(rows, start, at)]
             total += value
             square += value * data[at]
         if count > 1:
             for at in range(start, stop):
-                value = data[at] * own[rows[at]]
-                square -= value * data[at] * shares[k, rows[at]]
+                value = data[at] * own[_row(rows, start, at)]
+                square -= value * data[at] * shares[k, _row(rows, start, at)]
                 for other in range(count):
-                    cross[c, other] -= value * shares[other, rows[at]]
+                    cross[c, other] -= value * shares[other, _row(rows, start, at)]
         cross[c, k] += total
         squares[c] = square
     return cross, squares
@@ -71,30 +97,32 @@ def column_moments(
 
 @in_given_order
 def _add_weighted(
-    data: Floats, rows: Ints, start: int, stop: int, factor: float, weights: Floats, out: Floats
+    data: Floats, rows: Ints | None, start: Any, stop: Any, factor: float, weights: Floats, out: Floats
 ) -> None:
     """Unrolled for the same reason as `sparse_kernels.add_stored`."""
-    at, end, one = np.uint64(start), np.uint64(stop), np.uint64(1)
-    while at + one + one + one < end:
-        second = at + one
-        third = second + one
-        fourth = third + one
-        a, b, c, d = rows[at], rows[second], rows[third], rows[fourth]
-        out[a], out[b], out[c], out[d] = (
-            out[a] + data[at] * factor * weights[a],
-            out[b] + data[second] * factor * weights[b],
-            out[c] + data[third] * factor * weights[c],
-            out[d] + data[fourth] * factor * weights[d],
-        )
-        at = fourth + one
-    for rest in range(at, end):
-        out[rows[rest]] += data[rest] * factor * weights[rows[rest]]
+    if rows is None:
+        column = data[start:stop]
+        for row in range(len(column)):
+            out[row] += column[row] * factor * weights[row]
+    else:
+        own, values = rows[start:stop], data[start:stop]
+        for at in range(0, len(own) - 3, 4):
+            i, j, k, m = np.uint64(at), np.uint64(at + 1), np.uint64(at + 2), np.uint64(at + 3)
+            a, b, c, d = own[i], own[j], own[k], own[m]
+            out[a], out[b], out[c], out[d] = (
+                out[a] + values[i] * factor * weights[a],
+                out[b] + values[j] * factor * weights[b],
+                out[c] + values[k] * factor * weights[c],
+                out[d] + values[m] * factor * weights[d],
+            )
+        for at in range(len(own) - len(own) % 4, len(own)):
+            out[own[at]] += values[at] * factor * weights[own[at]]
 
 
 @compiled
 def sweep_columns(
     data: Floats,
-    rows: Ints,
+    rows: Ints | None,
     bounds: Ints,
     places: Ints,
     classes: Ints,
@@ -126,12 +154,12 @@ def sweep_columns(
                 continue
             k, start, stop = classes[c], np.uint64(bounds[places[c]]), np.uint64(bounds[places[c] + 1])
             own, own_moved = weights[k], moved[k]
-            slope = slopes[c] + ridge[c] * changes[c] + stored_dot(data, rows, start, stop, own_moved)
+            slope = slopes[c] + ridge[c] * changes[c] + _dot(data, rows, start, stop, own_moved)
             for other in range(count):
                 slope -= lean[c, other] * carried[other]
             if count > 1:
                 for at in range(start, stop):
-                    slope -= data[at] * own[rows[at]] * mean_moved[rows[at]]
+                    slope -= data[at] * own[_row(rows, start, at)] * mean_moved[_row(rows, start, at)]
             bend = diagonal[c]
             new = soft_threshold(target[c] * bend - slope, lasso[c]) / bend if bend > 0 else 0.0
             change = new - target[c]

@@ -105,7 +105,7 @@ class Curvature:
         factors = np.divide(1.0, spreads, out=np.zeros_like(spreads), where=spreads > 1e-300)
 
         def inverse(vector: Floats) -> Floats:
-            out = (vector - means * vector[0]) * factors
+            out: Floats = (vector - means * vector[0]) * factors
             out[0] -= means @ out
             return out
 

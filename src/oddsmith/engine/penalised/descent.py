@@ -78,7 +78,7 @@ class _QuasiNewton:
             self.secants.learn(point - self.last[0], here.gradient - self.last[1])
             del self.secants.pairs[: -min(20, max(5, _REMEMBERED_NUMBERS // len(point)))]
         self.last, self.age = (point, here.gradient), self.age + 1
-        moved = self.age >= 4 and self.renewed_at_loss > 1.1 * here.loss
+        moved = self.age >= 3 and self.renewed_at_loss > 1.03 * here.loss
         if self.inverse is None or moved or self.age > 30:
             if moved:
                 self.secants.pairs.clear()

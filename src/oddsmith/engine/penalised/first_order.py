@@ -4,11 +4,10 @@ Their own steps say little about the distance left, so a Newton step measures it
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.array import ArrayMatrix
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.penalised.curvature import Curvature
@@ -79,7 +78,7 @@ def _steepest_curvature(problem: Penalised) -> float:
     return max(float(np.linalg.norm(vector)), 1e-300) * problem.classes / 2
 
 
-def _row_arrays(block: Block) -> tuple[Any, ...]:
+def _row_arrays(block: Block) -> tuple[Floats, Ints | None, Ints, Floats]:
     """Values, columns, row bounds and centres. Dense rows need no columns, and sparse ones have no centre."""
     matrix = block.matrix
     if isinstance(matrix, SparseMatrix):
@@ -115,12 +114,12 @@ def stochastic_average(
     spacing = len(pool) / np.maximum(visits, 1)
     memory, total = np.zeros((problem.count, len(block))), np.zeros((problem.count, len(lengths)))
     if start is not None:
-        start = start * problem.tiled(visits > 0)
+        start = (problem.by_class(start) * (visits > 0)).ravel()
         observed = (
             block.outcome if problem.classes == 2 else block.outcome == np.arange(problem.count)[:, None]
         )
-        memory = weights * (Curvature.at(problem, start).probabilities - observed)
-        total = np.ascontiguousarray(matrix.transposed_times(memory))
+        memory[:] = weights * (Curvature.at(problem, start).probabilities - observed)
+        total[:] = matrix.transposed_times(memory)
     per_row = block.outcome, weights, len(pool) / draws
     reach = lengths * spacing
     per_column = lengths, reach, reach * problem.lasso, 1 / (1 + reach * problem.ridge)

@@ -206,15 +206,19 @@ class Limits:
 
     def is_last_step(self, problem: Penalised, loss: float, decrement: float, before: float) -> bool:
         """`before` is the last decrement, or 0. This step should leave about the share that the last left."""
-        share = min(max(3 * decrement / before, 0.01), 1.0) if before > 0 else 1.0
+        share = min(max(3 * decrement / before, 0.002), 1.0) if before > 0 else 1.0
         return decrement * share <= self.enough(problem, loss)
 
 
 class Anchor(NamedTuple):
-    """The unpenalised loss near a solution, from which the next strength on a path begins at no cost."""
+    """The unpenalised loss near a solution, from which the next strength on a path begins at no cost.
+
+    `wasted` counts the passes that a newer Hessian might have spared since this one was formed.
+    """
 
     point: Floats
     evaluation: Evaluation
+    wasted: int = 0
 
 
 @dataclass(frozen=True)

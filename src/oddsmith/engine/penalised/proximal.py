@@ -5,7 +5,6 @@ With many, coordinate descent walks the columns of a working set, as in Yuan, Ho
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from oddsmith.engine.penalised.problem import Anchor, Limits, Penalised, Result
 from oddsmith.engine.rows import block_slices
 from oddsmith.engine.sparse import SparseMatrix, unsigned
 from oddsmith.engine.steps import line_search
+from oddsmith.threads import each
 
 _LEAST_ENTERING = 200
 _MOST_ROUNDS = 200
@@ -26,12 +26,13 @@ def proximal_newton(
     problem: Penalised, anchor: Anchor, limits: Limits, sweeps: int, on_path: bool = False
 ) -> Result:
     """From an anchor with a Hessian, which may be approximate. `sweeps` is as for `quadratic_minimum`."""
-    point, here = anchor.point, problem.with_penalty(*anchor)
+    point, here = anchor.point, problem.with_penalty(anchor.point, anchor.evaluation)
     assert here.hessian is not None
-    hessian, history, last, lasso = here.hessian, [here.loss], 0.0, problem.tiled(problem.lasso)
+    hessian: Floats = here.hessian
+    history, last, wasted, lasso = [here.loss], 0.0, anchor.wasted, problem.tiled(problem.lasso)
     for _ in range(limits.most_iterations):
         target = quadratic_minimum(hessian, here.gradient, point, lasso, sweeps)
-        step = target - point
+        step: Floats = target - point
         slope = problem.slope(point, here.gradient, step)
         last, before = -slope, last
         # Along a path, quick progress from a true optimum is proof enough, and spares a pass at each strength.
@@ -39,18 +40,19 @@ def proximal_newton(
         if limits.is_last_step(problem, here.loss, last, before) and (
             is_sure or problem.is_modelled(step, last, here.loss)
         ):
-            kept = Anchor(point, problem.with_penalty(point, here._replace(hessian=hessian), -1.0))
+            kept = Anchor(point, problem.with_penalty(point, here._replace(hessian=hessian), -1.0), wasted)
             return Result(target, True, [*history, here.loss + slope / 2], kept)
         enough, rate = limits.enough(problem, here.loss), last / before if before else 0.0
         slow = rate > 0.2 or (rate > 0 and np.log(enough / last) / np.log(rate) > problem.hessian_cost + 2)
-        renew = problem.hessian_cost < 0.5 or slow
+        renew = problem.hessian_cost < 0.5 or slow or wasted > 1.5 * problem.hessian_cost
         if (found := line_search(problem, point, here.loss, step, slope, renew)) is None:
             break
         step, there = found
         if there.hessian is None:
             hessian = _secant_update(hessian, step, there.gradient - here.gradient)
+            wasted += len(history) > 1
         else:
-            hessian, last = there.hessian, 0.0
+            hessian, last, wasted = there.hessian, 0.0, 0
         point, here = point + step, there
         history.append(here.loss)
     return Result(point, False, history)
@@ -62,7 +64,8 @@ def _secant_update(hessian: Floats, step: Floats, change: Floats) -> Floats:
     seen, foreseen = float(step @ change), float(step @ expected)
     if not (foreseen > 0 and 0.01 < seen / foreseen < 100):
         return hessian
-    return hessian + np.array([change / seen, -expected / foreseen]).T @ np.array([change, expected])
+    correction: Floats = np.array([change / seen, -expected / foreseen]).T @ np.array([change, expected])
+    return hessian + correction
 
 
 def quadratic_minimum(hessian: Floats, gradient: Floats, point: Floats, lasso: Floats, sweeps: int) -> Floats:
@@ -129,22 +132,29 @@ def _working_set(problem: Penalised, point: Floats, gradient: Floats) -> Ints:
     excess, in_use = np.abs(gradient) - lasso, (point != 0) | (lasso == 0)
     excess[in_use] = 0.0
     excess[:: problem.layout.width], in_use[:: problem.layout.width] = 0.0, False
-    entering, room = np.flatnonzero(excess > 0), max(_LEAST_ENTERING, 2 * np.count_nonzero(in_use))
+    # With many rows, a further step costs more than spare columns do.
+    room = max(_LEAST_ENTERING, int(np.count_nonzero(in_use)), problem.rows.shape[0] // 100)
+    entering = np.flatnonzero(excess > 0)
     if len(entering) > room:
         entering = entering[np.argpartition(-excess[entering] / lasso[entering], room)[:room]]
     in_use[entering] = True
     return np.flatnonzero(in_use)
 
 
-def _compressed_columns(matrix: Matrix, columns: Ints) -> tuple[Any, Ints]:
-    """A CSC matrix that holds at least these columns, and the place of each in it."""
+def _by_column(matrix: Matrix, columns: Ints) -> tuple[Floats, Ints | None, Ints, Ints]:
+    """At least these columns, as values, rows (None if all are there) and bounds, and the place of each."""
     from scipy import sparse
 
     if isinstance(matrix, SparseMatrix):
-        return matrix.by_column, columns - 1
-    wanted, places = np.unique(columns, return_inverse=True)
-    pieces = [sparse.csc_array(matrix[rows].dense(wanted)) for rows in block_slices(matrix)]
-    return sparse.vstack(pieces, format="csc"), places
+        stored, places = matrix.by_column, columns - 1
+    else:
+        wanted, places = np.unique(columns, return_inverse=True)
+        values = np.empty((len(wanted), matrix.shape[0]))
+        each(lambda rows: np.copyto(values[:, rows], matrix[rows].dense(wanted).T), block_slices(matrix))
+        if 4 * np.count_nonzero(values[:, ::16]) >= values[:, ::16].size:
+            return values.ravel(), None, np.arange(len(wanted) + 1) * matrix.shape[0], places
+        stored = sparse.csr_array(values)
+    return stored.data, unsigned(stored.indices), stored.indptr, places
 
 
 def _column_step(curvature: Curvature, point: Floats, gradient: Floats, enough: float) -> Floats:
@@ -154,10 +164,9 @@ def _column_step(curvature: Curvature, point: Floats, gradient: Floats, enough: 
     problem = curvature.problem
     chosen, intercepts = _working_set(problem, point, gradient), slice(None, None, problem.layout.width)
     classes, columns = np.divmod(chosen, problem.layout.width)
-    stored, places = _compressed_columns(curvature.matrix, columns)
     probabilities = curvature.probabilities
     weights = curvature.variances if problem.count == 1 else curvature.rows.whole.weighted(probabilities)
-    model = stored.data, unsigned(stored.indices), stored.indptr, places, classes, weights, probabilities
+    model = *_by_column(curvature.matrix, columns), classes, weights, probabilities
     cross, squares = coordinate_kernels.column_moments(*model)
     among = np.diag(weights.sum(axis=1)) - (weights @ probabilities.T if problem.count > 1 else 0.0)
     ridge, lasso = problem.ridge[columns], problem.lasso[columns]

@@ -10,8 +10,10 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.kernels import compiled
+from oddsmith.engine.lanes import prefetch
 from oddsmith.engine.penalised.coordinate_kernels import soft_threshold
 
+_AHEAD = 6
 _ONE = np.uint64(1)
 
 
@@ -31,6 +33,14 @@ def _score(data: Floats, columns: Ints | None, bounds: Ints, centre: Floats, row
         j, value = _entry(data, columns, centre, start, place)  # type: ignore[arg-type]
         total += value * own[j]
     return total  # type: ignore[no-any-return]
+
+
+@compiled
+def _fetch(data: Floats, bounds: Ints, soon: int, later: int) -> None:
+    """Rows come in random order, so the processor cannot see them coming."""
+    prefetch(bounds, later)
+    for at in range(np.int64(bounds[soon]), min(np.int64(bounds[soon + 1]), np.int64(bounds[soon]) + 128), 8):
+        prefetch(data, at)
 
 
 @compiled
@@ -90,7 +100,13 @@ def average_epoch(
     """
     count = len(by_class)
     residuals = np.empty(count)
-    for row in order:
+    for turn in range(len(order)):
+        row, soon = order[turn], order[min(turn + _AHEAD, len(order) - 1)]
+        _fetch(data, bounds, soon, order[min(turn + 2 * _AHEAD, len(order) - 1)])
+        prefetch(outcome, soon)
+        prefetch(rarity, soon)
+        prefetch(memory, soon)
+        prefetch(weights, soon)
         highest, shares = -np.inf, 0.0
         for k in range(count):
             residuals[k] = _score(data, columns, bounds, centre, row, by_class[k])
@@ -114,12 +130,10 @@ def average_epoch(
             own[0] = soft_threshold(own[0] - lengths[0] * (news + sums[0]), thresholds[0]) * shrinkage[0]
             for place in range(np.int64(bounds[row + 1] - start)):
                 j, value = _entry(data, columns, centre, start, place)  # type: ignore[arg-type]
-                before = sums[j]
-                sums[j] = before + change * value
-                if unbiased:
-                    move = lengths[j] * (news + change) * value + reach[j] * before
-                else:
-                    move = reach[j] * sums[j]
+                sums[j] += change * value
+                # The average is applied only where a row meets it, but SAGA's news applies as it stands.
+                spread = reach[j] * (sums[j] - unbiased * change * value)
+                move = spread + unbiased * lengths[j] * (news + change) * value
                 own[j] = soft_threshold(own[j] - move, thresholds[j]) * shrinkage[j]
 
 

@@ -134,7 +134,7 @@ def _trusted_hessian(problem: Penalised, warm: Result | None) -> Floats | None:
     """A Hessian from other rows or another point could hide a nearly flat direction, unless it has none."""
     if warm is None or warm.anchor is None:
         return None
-    hessian = problem.with_penalty(*warm.anchor).hessian
+    hessian = problem.with_penalty(warm.anchor.point, warm.anchor.evaluation).hessian
     return hessian if hessian is not None and is_well_conditioned(hessian) else None
 
 
