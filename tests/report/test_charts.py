@@ -65,7 +65,7 @@ def test_the_waterfall_ends_at_the_prediction():
 
 
 def test_the_most_influential_row_of_r_is_numbered():
-    largest = reference("german_influence")["largest_cooks_distance"]
+    largest = reference("german_influence")["largest_cooks_distance"][0]
     assert str(largest["row"]) in texts(german().plot.influence())
 
 

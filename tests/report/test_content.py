@@ -42,7 +42,7 @@ KINDS = {
     ),
     "trials": (
         {"target": "events", "trials": "trials"},
-        ["the event counted in events", f"of which {loans()['events'].sum()} "],
+        ["the event counted in events", f"individuals; {loans()['events'].sum()} "],
         [],
     ),
     "offset": ({"offset": "prior"}, ["prior was an offset"], []),
@@ -101,7 +101,7 @@ def test_an_effect_is_the_odds_ratio_of_r_on_a_round_step(tmp_path):
     for term, step in (("age_in_years", 10), ("duration_in_month", 10), ("credit_amount", 2000)):
         estimate, reach = theirs[term]["coef"], 1.959964 * theirs[term]["se"]
         assert ours[term][0] == f"per {step}"
-        assert ours[term][1:] == pytest.approx(np.exp(step * (estimate + np.array([0, -reach, reach]))))
+        assert ours[term][1:4] == pytest.approx(np.exp(step * (estimate + np.array([0, -reach, reach]))))
 
 
 @pytest.mark.parametrize(
@@ -137,7 +137,7 @@ def test_the_description_of_the_data_matches_the_file(tmp_path):
     bad = pl.read_csv(GERMAN).filter(creditability="bad")
     by_name = {row[:2]: row[-1] for row in rows}
     assert (
-        by_name["age_in_years", ""] == f"{bad['age_in_years'].mean():.2f} ± {bad['age_in_years'].std():.1f}"
+        by_name["age_in_years", ""] == f"{bad['age_in_years'].mean():.1f} ± {bad['age_in_years'].std():.1f}"
     )
     assert by_name["housing", "rent"] == "70 (23.3%)" and len(bad.filter(housing="rent")) == 70
 
@@ -184,7 +184,9 @@ def test_a_loaded_model_has_a_summary_and_reports_on_new_rows(tmp_path):
     with pytest.raises(oddsmith.OddsmithError, match="evaluate"):
         model.report(tmp_path / "report.html")
     result = model.evaluate(HARD_CASES / "separation-complete.csv")
-    assert "Ranking (AUC) 1.000" in prose(model.summary(result))
+    text = prose(model.summary(result))
+    assert "Ranking (AUC) 1.000" in text and "Apparent figures, from the 40 training cases" in text
+    assert "unseen cases" not in text
 
 
 def test_tables_asked_for_on_the_command_line_have_headings_in_words(capsys, tmp_path):

@@ -1,7 +1,7 @@
 """`model.plot` and `fit.plot`. Each method returns a matplotlib figure that pyplot knows nothing about."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,18 +21,17 @@ from oddsmith.validation.result import Validation
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from oddsmith.api.fit import Fit
     from oddsmith.api.model import Model
 
-Owner = TypeVar("Owner", bound="Model")
 
-
-class ModelPlots(Generic[Owner]):
+class ModelPlots:
     """The charts that need no training rows.
 
     A chart of performance takes a `result` from `evaluate` or `validate`, or else a fit's own validation.
     """
 
-    def __init__(self, model: Owner) -> None:
+    def __init__(self, model: "Model") -> None:
         self._model = model
 
     def roc(self, result: Validation | None = None, *, language: Language = "en") -> "Figure":
@@ -103,8 +102,10 @@ class ModelPlots(Generic[Owner]):
         return f"<Charts: {', '.join(name for name in dir(self) if not name.startswith('_'))}>"
 
 
-class FitPlots(ModelPlots["Fit"]):
+class FitPlots(ModelPlots):
     """Every chart of the report."""
+
+    _model: "Fit"
 
     def forest(
         self, columns: str | Sequence[str] | None = None, *, level: float = 0.95, language: Language = "en"

@@ -23,7 +23,7 @@ Tables: TypeAlias = Mapping[str, pl.DataFrame]
 
 class ReportingModel(ModelCore):
     @property
-    def plot(self: Any) -> "ModelPlots[Any]":
+    def plot(self: Any) -> "ModelPlots":
         """Charts as matplotlib figures, such as `model.plot.waterfall(case)`."""
         from oddsmith.api.plots import ModelPlots
 

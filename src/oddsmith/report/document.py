@@ -100,7 +100,7 @@ class Findings:
 
 @dataclass(frozen=True)
 class Column:
-    """With `upper`, each cell is an interval. A narrow terminal leaves out the `minor` columns."""
+    """With `upper`, each cell is an interval. A narrow screen leaves out the `minor` columns."""
 
     heading: str
     values: Sequence[Any]

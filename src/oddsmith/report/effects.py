@@ -44,8 +44,8 @@ class Effects:
     @cached_property
     def ranked(self) -> list[str]:
         """The variables other than free text, by how much their terms' share of the log-odds varies."""
-        sample, totals = self.glanced, dict[str, Any].fromkeys(self.predictors.names, 0.0)
-        scorer = Scorer(self.fitted.record)
+        sample, scorer = self.glanced, Scorer(self.fitted.record)
+        totals: dict[str, Any] = dict.fromkeys(self.predictors.names, 0.0)
         for term, shares in scorer.contributions(sample.columns, len(sample)) if totals else ():
             for name in totals.keys() & term.columns:
                 totals[name] = totals[name] + shares

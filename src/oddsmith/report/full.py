@@ -64,12 +64,14 @@ def report_document(study: Study, evidence: Evidence) -> Document:
 
 def _overview(study: Study, effects: Effects) -> list[Block]:
     record, validated = study.record, study.record.validated
-    return [
+    blocks: list[Block] = [
         opening.introduction(study),
         opening.verdict(record, validated, study.findings, study.language),
-        *(opening.cards(record, validated, study.language) if validated else []),
-        Beside(opening.strongest(study, effects), opening.first_findings(study)),
     ]
+    if validated:
+        blocks += opening.cards(record, validated, study.language)
+        blocks.append(Paragraph(opening.basis(validated, study.findings, study.language), aside=True))
+    return [*blocks, Beside(opening.strongest(study, effects), opening.first_findings(study))]
 
 
 def _effects(study: Study, effects: Effects) -> list[Block]:

@@ -104,7 +104,7 @@ def _arguments(keywords: dict[str, Any]) -> Iterator[str]:
 def command_text(record: Record, scheme: Scheme | None, prevalence: float | None) -> str | None:
     """For a POSIX shell. None where the command line cannot say it, as for a table that came from memory."""
     validation, name = _validation(scheme), record.source.name
-    options = {}
+    options: dict[str, Any] = {}
     for option, value in _fit_keywords(record).items():
         options |= _given(value) if isinstance(value, msgspec.Struct) else {option: value}
     options |= {

@@ -40,4 +40,4 @@ def result_document(
     title = say(
         "report.title.result", language, target=shortened(record.outcome.column, opening.LONGEST_NAME)
     )
-    return Document(title, sections, language, say(f"summary.{result.method}", language, rows=result.rows))
+    return Document(title, sections, language, opening.basis(validated, result.findings, language))

@@ -30,5 +30,5 @@ def _performance(study: Study) -> list[Block]:
     return [
         *opening.cards(record, validated, study.language),
         opening.verdict(record, validated, study.findings, study.language),
-        Paragraph(study.say(f"summary.{validated.method}", rows=round(validated.rows)), aside=True),
+        Paragraph(opening.basis(validated, study.findings, study.language), aside=True),
     ]

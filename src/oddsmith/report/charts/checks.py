@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _MOST_DOTS = 300
 _NAMED_ROWS = 5
 _NAMED_PATHS, _MOST_PATHS = 8, 60
-_FAINT: dict[str, Any] = {"color": "#9aa5b1", "markersize": 2.4, "markeredgewidth": 0}
+_FAINT: dict[str, Any] = {"color": "#9aa5b1", "markersize": 2.7, "markeredgewidth": 0}
 
 
 def residual_chart(record: Record, panels: Sequence[PartialResiduals], language: Language) -> Chart:
@@ -73,7 +73,7 @@ def influence_chart(influence: pl.DataFrame, language: Language) -> Chart:
 def _draw_influence(influence: pl.DataFrame, language: Language) -> "Figure":
     figure, axes = canvas.single(say("column.leverage", language), say("column.cooks_distance", language))
     points = influence.select("leverage", "cooks_distance").to_numpy()
-    axes.plot(*points[_NAMED_ROWS:].T, "o", **_FAINT | {"markersize": 3})
+    axes.plot(*points[_NAMED_ROWS:].T, "o", **_FAINT)
     axes.plot(*points[:_NAMED_ROWS].T, "o", color=canvas.ORANGE, markersize=4.5)
     reach = points[np.isfinite(points).all(axis=1)].max(axis=0, initial=1e-12) * 1.12
     axes.set(xlim=(0, reach[0]), ylim=(0, reach[1]))

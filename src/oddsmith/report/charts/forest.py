@@ -135,6 +135,7 @@ def _estimated(label: str, depth: int, row: dict[str, Any], language: Language) 
 def _table(effects: Effects, ratios: pl.DataFrame, language: Language) -> Table:
     changes = [_change(effects, row, language) for row in ratios.iter_rows(named=True)]
     values = {name: ratios[name].to_list() for name in ratios.columns}
+    references = [next(iter(effects.variable(name).levels), None) for name in values["term"]]
     interval = say("report.interval", language, level=f"{100 * effects.level:g}")
     columns = [
         *(
@@ -145,6 +146,7 @@ def _table(effects: Effects, ratios: pl.DataFrame, language: Language) -> Table:
         Column(say("column.level", language), changes),
         Column(say("column.odds_ratio", language), values["odds_ratio"], "ratio"),
         Column(interval, values["odds_ratio_low"], "ratio", values["odds_ratio_high"]),
+        Column(say("column.reference", language), references),
     ]
     return Table(say("chart.forest", language), columns)
 

@@ -89,12 +89,13 @@ def _draw_classes(name: str, result: Validation, language: Language) -> "Figure"
 
 def _line(name: str, curves: Curves) -> Any:
     across, up = {
-        "roc": (1 - pl.col("specificity"), "recall"),
+        "roc": ("false_alarms", "recall"),
         "precision_recall": ("recall", "precision"),
         "gains": ("flagged", "recall"),
         "calibration": ("predicted", "observed"),
     }[name]
-    return (curves.reliability if name == "calibration" else curves.operating).select(across, up).to_numpy().T
+    operating = curves.operating.with_columns(false_alarms=1 - pl.col("specificity"))
+    return (curves.reliability if name == "calibration" else operating).select(across, up).to_numpy().T
 
 
 def _values(result: Validation, *names: str) -> list[float]:

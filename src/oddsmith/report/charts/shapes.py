@@ -83,7 +83,7 @@ def _draw_effects(effects: Effects, names: list[str]) -> "Figure":
         parts = curve.partition_by("class") if classes else [curve]
         lines = [_curve(axes, own, colour) for own, colour in zip(parts, canvas.SERIES, strict=False)]
         values = as_numbers(effects.glanced.columns[name])
-        rug = np.unique(np.quantile(values, np.linspace(0, 1, 41), method="nearest"))
+        rug = np.unique(np.nanquantile(values, np.linspace(0, 1, 41), method="nearest"))
         axes.plot(rug, 0 * rug, marker=2, linestyle="", color=canvas.MUTED, markersize=4, markeredgewidth=0.6)
         axes.margins(x=0.02)
     top = min(1.0, max(axes.get_ylim()[1] for axes in panels))

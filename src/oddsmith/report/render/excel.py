@@ -23,6 +23,7 @@ _P_FORMAT = "[<0.001]0.0E+00;0.000"
 _NUMBER_FORMATS: dict[Format, str] = {
     "count": "#,##0",
     "decimal": "0.000",
+    "exact": "General",
     "percent": "0.0%",
     "p": _P_FORMAT,
     "log10_p": _P_FORMAT,
@@ -35,6 +36,9 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "label": {"font_color": canvas.MUTED, **_WRAPPED},
     "text": _WRAPPED,
     "heading": {"bold": True, "bg_color": canvas.WASH, "bottom": 1, "text_wrap": True},
+    "ordinary": {"num_format": "#,##0.0000"},
+    "extreme": {"num_format": "0.000E+00"},
+    **{name: {"num_format": code} for name, code in _NUMBER_FORMATS.items()},
 }
 
 
@@ -96,13 +100,12 @@ class _Writer:
         sheet.freeze_panes(1, 0)
         sheet.fit_to_pages(1, 0)
         for place, column in enumerate(_single_columns(table, self._language)):
-            look = self._book.add_format({"num_format": _NUMBER_FORMATS.get(column.format, "General")})
             longest = max((cell_len(shown(value, column.format)) for value in column.values[:200]), default=0)
             sheet.set_column(place, place, min(60, max(longest, cell_len(column.heading), 10) + 2))
             _write_text(sheet, 0, place, column.heading, self._looks["heading"])
             for row, value in enumerate(column.values, 1):
                 if (number := _number(value, column.format)) is not None:
-                    sheet.write_number(row, place, number, look)
+                    sheet.write_number(row, place, number, self._looks[_number_look(number, column.format)])
                 elif not is_absent(value):
                     _write_text(sheet, row, place, shown(value, column.format))
 
@@ -140,14 +143,25 @@ def _lines(block: blocks.Leaf, language: Language) -> list[tuple[str, ...]]:
 
 
 def _single_columns(table: blocks.Table, language: Language) -> Iterator[blocks.Column]:
-    for column in table.columns:
+    """Each end of an interval has a column. A second interval is named after the column that it follows."""
+    headings = [column.heading for column in table.columns]
+    for place, column in enumerate(table.columns):
         if column.upper is None:
             yield column
-        else:
-            for end, values in (("low", column.values), ("high", column.upper)):
-                yield blocks.Column(
-                    say(f"report.{end}", language, interval=column.heading), values, column.format
-                )
+            continue
+        name = (
+            f"{headings[place - 1]} {column.heading}"
+            if column.heading in headings[:place]
+            else column.heading
+        )
+        for end, values in (("low", column.values), ("high", column.upper)):
+            yield blocks.Column(say(f"report.{end}", language, interval=name), values, column.format)
+
+
+def _number_look(number: float, format: Format) -> str:
+    if format in _NUMBER_FORMATS:
+        return format
+    return "ordinary" if number == 0 or 0.001 <= abs(number) < 1e7 else "extreme"
 
 
 def _number(value: Any, format: Format) -> float | None:

@@ -5,6 +5,7 @@ import io
 import itertools
 import warnings
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 import docx
@@ -79,6 +80,7 @@ def _blank(document: blocks.Document) -> Word:
     word = docx.Document()
     properties = word.core_properties
     properties.title, properties.author, properties.comments = visible(document.title)[:255], "oddsmith", ""
+    properties.created = properties.modified = datetime.now(UTC)
     page = word.sections[0]
     page.page_width, page.page_height = Mm(210), Mm(297)
     page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Mm(18)
@@ -195,7 +197,7 @@ def _need(heading: str, cells: list[str]) -> float:
 
 
 def _add_grid(word: Word, rows: list[Row], is_text: list[bool], widths: list[float]) -> WordTable:
-    table = word.add_table(1, len(widths))
+    table: WordTable = word.add_table(1, len(widths))
     table.autofit = False
     lines = (
         _element(side, val="single", sz=4, color=canvas.RULE[1:]) for side in ("top", "bottom", "insideH")

@@ -63,7 +63,7 @@ def _roles(study: Study, fitted: Fitted) -> Iterator[tuple[str, str]]:
         *(name for name in fitted.plan.variables if name not in study.record.design.variables),
     ]
     if unused:
-        yield study.say("data.unused"), join(unused, study.language)
+        yield study.say("data.unused"), join(tuple(unused), study.language)
 
 
 def _by_class(study: Study, sample: Sample) -> Floats:
@@ -166,4 +166,7 @@ def _mean(variable: Variable, mean: float, spread: float) -> str:
         return ABSENT
     if variable.type.kind == "date":
         return value_text(variable, mean)
-    return f"{number(mean)} ± {number(spread, 3)}" if np.isfinite(spread) else number(mean)
+    if not 1e-4 <= spread < 1e9:
+        return f"{number(mean)} ± {number(spread, 3)}" if np.isfinite(spread) else number(mean)
+    places = max(0, 2 - int(np.floor(np.log10(spread))))
+    return f"{mean:z,.{places}f} ± {spread:,.{places}f}"

@@ -103,6 +103,7 @@ def _assumptions(study: Study) -> Iterator[str]:
 
 def reproduction_blocks(study: Study, scheme: Scheme | None, prevalence: float | None) -> list[Block]:
     record, command = study.record, command_text(study.record, scheme, prevalence)
+    typed: list[Block] = [Paragraph(study.say("reproduce.command")), Code(command)] if command else []
     facts = {
         "source": record.source.name or study.say("reproduce.memory"),
         "fingerprint": record.source.fingerprint or "",
@@ -111,7 +112,7 @@ def reproduction_blocks(study: Study, scheme: Scheme | None, prevalence: float |
     }
     return [
         Facts([(study.say(f"reproduce.{name}"), value) for name, value in facts.items()]),
-        *([Paragraph(study.say("reproduce.command")), Code(command)] if command else []),
+        *typed,
         Paragraph(study.say("reproduce.python" if record.source.name else "reproduce.python_data")),
         Code(python_text(record, scheme, prevalence)),
         Paragraph(study.say("reproduce.note"), aside=True),

@@ -42,14 +42,14 @@ def introduction(study: Study) -> Paragraph:
     unit = "rows" if statistics.individuals == statistics.rows_used else "individuals"
     cases = study.say(f"report.{unit}", rows=round(statistics.individuals))
     amount = {0: "none", 1: "one"}.get(len(record.design.variables), "several")
-    basis = study.say(f"opening.from.{amount}", **values)
+    predictors = study.say(f"opening.from.{amount}", **values)
     if record.outcome.link == "binary":
         events = statistics.class_counts[1]
         rate = percent(events / statistics.individuals)
         text = study.say(
             "opening.binary",
             event=event_text(record, study.language),
-            basis=basis,
+            basis=predictors,
             cases=cases,
             events=count(events),
             rate=rate,
@@ -60,13 +60,23 @@ def introduction(study: Study) -> Paragraph:
             **values,
             count=len(record.outcome.classes),
             classes=record.outcome.classes,
-            basis=basis,
+            basis=predictors,
             cases=cases,
         )
     left_out = statistics.rows_read - statistics.rows_used
     return Paragraph(
         sentences([text, study.say("opening.left_out", rows=left_out) if left_out else ""], study.language)
     )
+
+
+def is_apparent(findings: Sequence[Finding]) -> bool:
+    """Whether the rows that were given as a test are the very ones that were fitted."""
+    return any(own.code == "test_is_training" for own in findings)
+
+
+def basis(validated: Validated, findings: Sequence[Finding], language: Language) -> str:
+    method = "apparent" if is_apparent(findings) else validated.method
+    return say(f"summary.{method}", language, rows=round(validated.rows))
 
 
 def verdict(
@@ -87,6 +97,8 @@ def verdict(
             sentences([say("verdict.unknown", language), advice if tone != "good" else ""], language),
             "warning" if tone == "good" else tone,
         )
+    if is_apparent(findings):
+        return Verdict(say("verdict.apparent", language), "serious" if serious else "warning")
     if (area.estimate if area.ci_low is None else area.ci_low) <= 0.5:
         return Verdict(
             sentences([say("verdict.chance", language), advice if tone != "good" else ""], language),

@@ -42,6 +42,8 @@ def validation_text(result: Validation, language: Language) -> str:
     split = result.split
     values = asdict(split) | {"rows": result.rows, "count": result.resamples.count}
     kind = "repeated" if split.method == "cross_validation" and split.repeats > 1 else split.method
+    if split.is_training:
+        return say("summary.apparent", language, rows=result.rows)
     parts = [
         say(f"validation.{'table' if kind == 'test' and not split.source else kind}", language, **values),
         say("validation.whole_recipe", language) if split.method != "test" else "",
@@ -65,6 +67,8 @@ def _format(result: Validation) -> Format:
 
 def _metrics(result: Validation, language: Language) -> Table:
     metrics = result.metrics.filter(pl.col("metric") != "calibration_intercept_with_slope")
+    if result.split.is_training:
+        metrics = metrics.drop("apparent", strict=False)
     names, is_binary = metrics["metric"].to_list(), result.record.outcome.link == "binary"
     decisions = say(
         "measures.decisions" if is_binary else "measures.likeliest",
@@ -83,9 +87,11 @@ def _metrics(result: Validation, language: Language) -> Table:
     return table_of(
         frame,
         language,
-        say("measures.title", language),
+        say("measures.title.apparent" if result.split.is_training else "measures.title", language),
         formats=dict.fromkeys(("estimate", "apparent"), _format(result)),
-        headings={"estimate": say("measures.unseen", language)},
+        headings={
+            "estimate": say("column.apparent" if result.split.is_training else "measures.unseen", language)
+        },
         minor=("meaning",),
         note=say("measures.apparent", language) if "apparent" in frame else "",
         grouped=1,
