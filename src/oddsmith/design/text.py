@@ -16,9 +16,9 @@ from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.threads import each
 
 MOST_WORDS = 100_000
-# In how many different texts a phrase of each length must be. Phrases overlap, so those of one text, or of
-# two that are nearly alike, could be chained back into it.
-_LEAST_TEXTS = {1: 2, 2: 3, 3: 3}
+# In how many different texts a phrase of each length must be. What is in one alone teaches nothing, and its
+# overlapping phrases could be chained back into it.
+_LEAST_TEXTS = {1: 2, 2: 2, 3: 3}
 # A text that is given this often is a stock answer, no more private than the level of a category.
 _STOCK_ROWS, _STOCK_SHARE = 10, 0.01
 _LONGEST_WORD = 40
@@ -73,11 +73,28 @@ class Words(msgspec.Struct, frozen=True, tag="words", tag_field="kind", dict=Tru
         return _Index.of(self.vocabulary, self.idf)
 
     def matrix(self, texts: pl.Series) -> Any:
-        """A CSR matrix of (1 + log count) * idf, with rows of unit length."""
+        """A CSR matrix of (1 + log(count) / 4) * idf, with rows of unit length."""
         from scipy import sparse
 
         parts = each(self._index.matrix, _batches(texts))
         return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
+
+
+class _Lexicon:
+    """Numbers words from 1, in the order given. They are found by 64-bit hashes, which are never stored."""
+
+    def __init__(self, words: pl.Series) -> None:
+        hashes = words.hash().to_numpy()
+        order = np.argsort(hashes)
+        self.words = words
+        self._hashes = np.append(hashes[order], np.uint64(2**64 - 1))
+        self._numbers = np.append(order + 1, 0).astype(np.int32)
+
+    def numbers(self, words: pl.Series) -> Ints:
+        """0 for an unknown word."""
+        hashes = words.hash().to_numpy()
+        found = self._hashes.searchsorted(hashes)
+        return np.where(self._hashes[found] == hashes, self._numbers[found], 0)
 
 
 @dataclass(frozen=True)
@@ -106,7 +123,7 @@ class _Passage:
 class _Index:
     """A vocabulary ready for look-up. `keys` are sorted, and `places` are their columns."""
 
-    words: pl.Enum
+    lexicon: _Lexicon
     keys: Ints
     places: Ints
     idf: Floats
@@ -115,10 +132,10 @@ class _Index:
     def of(vocabulary: list[str], idf: list[float]) -> "_Index":
         phrases = pl.Series(vocabulary, dtype=pl.String)
         words, lengths = _split(phrases, _TEXT.str.replace_many(_CHINESE_MARKS, _MARKS))
-        known, owners = pl.Enum(words.unique().sort()), np.repeat(np.arange(len(phrases)), lengths)
+        known, owners = _Lexicon(words.unique()), np.repeat(np.arange(len(phrases)), lengths)
         following = np.cumsum(lengths)[owners] - 1 - np.arange(len(words))
         keys = np.zeros(len(phrases), np.int64)
-        np.add.at(keys, owners, _numbers(words, known).astype(np.int64) << (_WORD_BITS * following))
+        np.add.at(keys, owners, known.numbers(words).astype(np.int64) << (_WORD_BITS * following))
         places = np.argsort(keys).astype(np.int32)
         # The last key matches nothing, and keeps a search from running off the end.
         return _Index(known, np.append(keys[places], np.iinfo(np.int64).max), places, np.array(idf))
@@ -127,13 +144,14 @@ class _Index:
         from scipy import sparse
 
         words, lengths = _split(texts, _TIDIED)
-        passage = _Passage(_numbers(words, self.words), _rows(lengths))
+        passage = _Passage(self.lexicon.numbers(words), _rows(lengths))
         cells, counts = _counted(np.concatenate([passage.cells(length) for length in _LEAST_TEXTS]))
         keys = cells >> _ROW_BITS
         found = self.keys.searchsorted(keys)
         known = np.flatnonzero(self.keys[found] == keys)
         rows, places = (cells[known] & (2**_ROW_BITS - 1)).astype(np.int32), self.places[found[known]]
-        values = (1 + np.log(counts[known])) * self.idf[places]
+        # That a word is there says far more than how often.
+        values = (1 + np.log(counts[known]) / 4) * self.idf[places]
         values /= np.sqrt(np.bincount(rows, values**2, len(texts)))[rows]
         return sparse.csr_array((values, (rows, places)), shape=(len(texts), len(self.idf)))
 
@@ -148,7 +166,7 @@ def learn_words(column: str, texts: pl.Series, individuals: Floats | None = None
     shared = [_shared(passages, length) for length in _LEAST_TEXTS]
     keys, counts = (np.concatenate(own) for own in zip(*shared, strict=True))
     kept = np.argsort(-counts, kind="stable")[:MOST_WORDS]
-    idf = 1 + np.log((1 + len(different)) / (1 + counts[kept]))
+    idf = np.log1p(len(different) / counts[kept])
     table = pl.DataFrame({"phrase": _written(keys[kept], words), "idf": idf.round(4)}).sort("phrase")
     return Words(column, table["phrase"].to_list(), table["idf"].to_list())
 
@@ -170,10 +188,10 @@ def _numbered(batches: list[pl.Series]) -> tuple[pl.Series, list[_Passage]]:
 
     def by_own_words(texts: pl.Series) -> tuple[pl.DataFrame, _Passage]:
         words, lengths = _split(texts, _TEXT)
-        known = pl.Enum(words.unique())
-        passage = _Passage(_numbers(words, known), _rows(lengths))
+        known = _Lexicon(words.unique())
+        passage = _Passage(known.numbers(words), _rows(lengths))
         counts = np.bincount(_once_a_text(1, passage), minlength=1)[1:]
-        return pl.DataFrame({"word": known.categories, "texts": counts}), passage
+        return pl.DataFrame({"word": known.words, "texts": counts}), passage
 
     tallies, passages = zip(*each(by_own_words, batches), strict=True)
     common = (
@@ -183,10 +201,10 @@ def _numbered(batches: list[pl.Series]) -> tuple[pl.Series, list[_Passage]]:
         .filter(pl.col("texts") >= _LEAST_TEXTS[1], pl.col("word").str.len_chars() <= _LONGEST_WORD)
         .top_k(MOST_WORDS, by=["texts", "word"])
     )
-    known = pl.Enum(common["word"].sort())
+    known = _Lexicon(common["word"].sort())
     for tally, passage in zip(tallies, passages, strict=True):
-        passage.numbers[:] = np.append(0, _numbers(tally["word"], known))[passage.numbers]
-    return known.categories, list(passages)
+        passage.numbers[:] = np.append(0, known.numbers(tally["word"]))[passage.numbers]
+    return known.words, list(passages)
 
 
 def _shared(passages: list[_Passage], length: int) -> tuple[Ints, Ints]:
@@ -231,11 +249,6 @@ def _split(texts: pl.Series, tidied: pl.Expr) -> tuple[pl.Series, Ints]:
     """All the words, and how many each text has."""
     words = texts.to_frame().select(tidied.str.extract_all(_WORD)).to_series()
     return words.explode(empty_as_null=False), words.list.len().to_numpy().astype(np.intp)
-
-
-def _numbers(words: pl.Series, known: pl.Enum) -> Ints:
-    places = words.cast(known, strict=False).to_physical().cast(pl.Int32)
-    return places.fill_null(-1).to_numpy() + 1
 
 
 def _rows(lengths: Ints) -> Ints:
