@@ -42,9 +42,9 @@ def test_every_flag_that_a_message_names_exists(capsys, monkeypatch):
     from oddsmith.cli.main import COMMANDS, run
 
     monkeypatch.setenv("COLUMNS", "300")
-    for name in COMMANDS:
-        run([name, "--help"])
-    flag = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]+")
+    for command in [[], *([name] for name in COMMANDS)]:
+        run([*command, "--help"])
+    flag = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*[a-z0-9](?![\w-])")
     existing = set(flag.findall(capsys.readouterr().out))
     texts = [
         path.read_text(encoding="utf-8")

@@ -159,6 +159,18 @@ def test_separation_by_a_combination(rows, ties):
         oddsmith.fit(data, "y", method="ml")
 
 
+@pytest.mark.parametrize(
+    ("features", "variant"), [(None, "quasi"), (["wt", "gear"], "quasi"), (["wt", "copy"], "complete")]
+)
+def test_a_named_column_is_complete_only_by_itself(features, variant):
+    """Four gears go with both transmissions, though gears and weight together divide them."""
+    cars = r_data("datasets", "mtcars")
+    fit = oddsmith.fit(
+        cars.with_columns(copy=pl.col("am") * 3) if features else cars, "am", features=features
+    )
+    assert found(fit, "separation")[0].variant == variant
+
+
 def test_separation_in_the_reference_level():
     data = PLAIN.with_columns(y=pl.col("y") * (pl.col("plan") != "basic"))
     assert "plan = basic" in found(oddsmith.fit(data, "y"), "separation")[0].message

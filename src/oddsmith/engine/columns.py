@@ -142,7 +142,10 @@ class ColumnMatrix:
             start, stop, _ = rows.indices(self.count)
             return replace(self, start=self.start + start, count=stop - start)
         store, chosen = self.store, rows + self.start
-        numbers = each(lambda column: column.take(chosen), store.numbers, threaded=len(rows) > 5000)
+        # One large allocation gets huge pages, where one for each column would fault on every 4 kB.
+        numbers = np.empty((len(store.numbers), len(rows)), store.source[1].dtype)
+        pairs = zip(store.numbers, numbers, strict=True)
+        each(lambda pair: pair[0].take(chosen, out=pair[1], mode="clip"), pairs, threaded=len(rows) > 20_000)
         return ColumnMatrix(
             _Store(store.layout, tuple(numbers), store.codes.take(chosen, axis=1)), 0, len(rows)
         )

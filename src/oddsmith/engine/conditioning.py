@@ -140,9 +140,9 @@ def weighted_gram(block: Block) -> Floats:
     return block.matrix.gram(block.weighted(np.ones(len(block))))
 
 
-def conditioned(rows: Rows, layout: Layout) -> Basis:
+def conditioned(rows: Rows, layout: Layout, gram: Floats | None = None) -> Basis:
     """A well-conditioned basis of the columns. Of columns that repeat each other, the later is dropped."""
-    basis, gram = identity(layout), rows.fold(weighted_gram)
+    basis, gram = identity(layout), rows.fold(weighted_gram) if gram is None else gram
     total = gram[0, 0]
     squares = np.maximum(gram.diagonal() - gram[0] ** 2 / total, 0.0)
     # A spread in the last digits of the values is rounding, not information.

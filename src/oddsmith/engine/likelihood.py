@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.special import expit
 
 from oddsmith.arrays import Bools, Floats
 from oddsmith.engine.binary import Binary
@@ -136,20 +137,21 @@ def solve_firth(
 
 
 def prepared(rows: Rows, layout: Layout, classes: int) -> tuple[Problem, Floats, Floats | None]:
-    """The problem in a sound basis, a starting point, and on large data a Hessian to begin with."""
+    """The problem in a sound basis, a starting point, and a guess at the Hessian there if one comes free."""
     samples = subsamples(rows, classes)
     sound = any(is_well_conditioned(sample.fold(weighted_gram)) for sample in samples)
-    problem = Problem.of(rows, layout, identity(layout) if sound else conditioned(rows, layout), classes)
-    if not samples:
-        return problem, null_start(problem.rows, classes), None
-    start, hessian = None, None
+    gram = None if sound else rows.fold(weighted_gram)
+    problem = Problem.of(
+        rows, layout, identity(layout) if sound else conditioned(rows, layout, gram), classes
+    )
+    start, hessian = null_start(problem.basis.applied(samples[0]) if samples else problem.rows, classes), None
     for sample in samples:
-        rebased = problem.basis.applied(sample)
-        objective = _steadied(rebased, problem.basis.scale, classes, rows.shape[0] / sample.shape[0])
-        start = null_start(rebased, classes) if start is None else start
+        rows_stood_for = rows.shape[0] / sample.shape[0]
+        objective = _steadied(problem.basis.applied(sample), problem.basis.scale, classes, rows_stood_for)
         solution = newton(objective, start, _ROUGH, hessian=hessian)
         start, hessian = solution.coefficients, solution.hessian
-    assert start is not None
+    if not samples and gram is not None and classes == 2 and problem.basis.is_identity:
+        hessian = gram * expit(start[0]) * expit(-start[0])
     return problem, start, hessian
 
 
@@ -164,9 +166,9 @@ def subsamples(rows: Rows, classes: int) -> list[MemoryRows]:
 
 
 def _steadied(rows: Rows, scale: Floats, classes: int, rows_stood_for: float) -> Ridge:
-    """A sample may miss a level or be separated. A ridge worth about one of its rows keeps it solvable."""
+    """A sample may miss a level or be separated. A ridge worth a few of its rows keeps it solvable."""
     objective = likelihood_of(rows, scale, classes)
-    precision = 0.2 * rows_stood_for * objective.scale**2
+    precision = rows_stood_for * objective.scale**2
     precision[:: len(scale)] = 0.0
     return Ridge(objective, precision)
 

@@ -146,7 +146,8 @@ def _worth_renewing(size: float, rate: float, fresh: bool, cost: float, stopping
         return True
     # A Hessian formed one step back is wrong by about that step. Before any step, guess.
     rate = size if fresh else rate or 0.05
-    if size * rate <= stopping.tolerance:
+    # A final Hessian formed one step too soon is wasted, so the dearer it is, the surer the guess must be.
+    if size * rate * (1 + cost) <= stopping.tolerance:
         return stopping.final_hessian
     if rate > 0.5:
         return True

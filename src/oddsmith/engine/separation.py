@@ -37,16 +37,18 @@ class Separation:
     levels: tuple[PureLevel, ...] = ()
     columns: tuple[int, ...] = ()
     together: bool = False
+    # Whether one of those levels' terms or one of those columns, by itself, leaves no row in doubt.
+    complete: bool = False
     # Otherwise the optimum exists on paper, but beyond what floating point can resolve.
     exact: bool = True
 
 
 def find_separation(rows: Rows, layout: Layout, classes: int, estimated: Bools) -> Separation | None:
     """`estimated` marks the columns that are not aliased."""
-    levels = pure_levels(rows, layout, classes, estimated)
-    columns = _dividing_columns(rows, layout, classes, estimated)
+    levels, by_levels = _pure_levels(rows, layout, classes, estimated)
+    columns, by_columns = _dividing_columns(rows, layout, classes, estimated)
     if levels or columns:
-        return Separation(levels, columns)
+        return Separation(levels, columns, complete=by_levels or by_columns)
     direction = separating_direction(rows, layout.scale, classes, estimated)
     if direction is None:
         return None
@@ -74,34 +76,42 @@ def _present(block: Block, classes: int) -> Bools:
     return present if block.weights is None else present & (block.weights > 0)
 
 
-def pure_levels(rows: Rows, layout: Layout, classes: int, estimated: Bools) -> tuple[PureLevel, ...]:
+def _pure_levels(
+    rows: Rows, layout: Layout, classes: int, estimated: Bools
+) -> tuple[tuple[PureLevel, ...], bool]:
     if not layout.groups:
-        return ()
+        return (), False
     counts = rows.fold(partial(_class_counts, classes))
-    found = []
+    found, complete = [], False
     for group in layout.groups:
         own = counts[:, group.start : group.stop]
         cells = np.column_stack([own, counts[:, 0] - own.sum(axis=1)])
         used = (cells.sum(axis=0) > 0) & estimated[group.start : group.stop].any()
         for place, absent in np.argwhere(((cells == 0) & used).T):
             found.append(PureLevel(group, None if place == len(group) else int(place), int(absent)))
-    return tuple(found)
+        complete |= bool(((cells > 0).sum(axis=0) <= 1).all())
+    return tuple(found), complete
 
 
 def _class_counts(classes: int, block: Block) -> Floats:
     return block.matrix.transposed_times(_present(block, classes).astype(np.float64))
 
 
-def _dividing_columns(rows: Rows, layout: Layout, classes: int, estimated: Bools) -> tuple[int, ...]:
+def _dividing_columns(
+    rows: Rows, layout: Layout, classes: int, estimated: Bools
+) -> tuple[tuple[int, ...], bool]:
     """Numeric columns on which one class lies wholly to one side of the others."""
     columns = layout.numeric[estimated[layout.numeric]]
     negated_lows, highs = rows.fold(partial(_class_extremes, columns, classes), _greater)
-    divides = np.zeros(len(columns), bool)
+    gaps = np.full(len(columns), -np.inf)
     for own in range(classes):
         others = np.arange(classes) != own
-        divides |= -negated_lows[own] >= highs[others].max(axis=0)
-        divides |= highs[own] <= -negated_lows[others].max(axis=0)
-    return tuple(int(column) for column in columns[divides])
+        above, below = (
+            -negated_lows[own] - highs[others].max(axis=0),
+            -negated_lows[others].max(axis=0) - highs[own],
+        )
+        gaps = np.max([gaps, above, below], axis=0)
+    return tuple(columns[gaps >= 0].tolist()), classes == 2 and bool((gaps > 0).any())
 
 
 def _greater(first: Floats, second: Floats) -> Floats:

@@ -54,7 +54,7 @@ _bernoulli = numba.njit(inline="always")(bernoulli_with)
 
 
 @in_given_order
-def _weighted_terms(
+def weighted_terms(
     log_odds: Floats, outcome: Floats, weights: Floats, loss: Floats, residual: Floats, variance: Floats
 ) -> None:
     for i in range(len(log_odds)):
@@ -95,7 +95,7 @@ def sweep(
         loss, residual = spare[0, : last - first], spare[1, : last - first]
         add_products(addresses, like, centre, slopes, start + first, log_odds)
         add_gathered(codes, by_slot, start + first, log_odds)
-        _weighted_terms(log_odds, outcome[first:last], weights[first:last], loss, residual, variance)
+        weighted_terms(log_odds, outcome[first:last], weights[first:last], loss, residual, variance)
         for i in range(last - first):
             total += loss[i]
             by_intercept += residual[i]

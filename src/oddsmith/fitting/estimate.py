@@ -101,10 +101,10 @@ def _one_likelihood(posed: Posed, rows: Rows, classes: list[str]) -> Estimate:
 
 
 def _separation(posed: Posed, maximum: Maximum, classes: list[str]) -> Finding:
-    problem = maximum.problem
+    separation = maximum.separation or Separation()
     by_class = maximum.solution.coefficients.reshape(len(classes) - 1, -1)
-    complete = not posed.job.quick and is_complete(problem.rows, by_class)
-    return separation_finding(maximum.separation or Separation(), posed.design, classes, complete)
+    complete = is_complete(maximum.problem.rows, by_class) if separation.together else separation.complete
+    return separation_finding(separation, posed.design, classes, complete)
 
 
 def _firth(

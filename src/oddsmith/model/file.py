@@ -62,7 +62,7 @@ def load_record(path: FilePath) -> Record:
         raise OddsmithError(f'Could not read the model "{path}": {error.strerror}.') from None
     except OddsmithError:
         raise
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except (msgspec.DecodeError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise OddsmithError(
             f'"{path}" is damaged or is not an oddsmith model file ({error}). Restore it or fit the model again.'
         ) from None
