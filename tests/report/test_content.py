@@ -142,6 +142,13 @@ def test_the_description_of_the_data_matches_the_file(tmp_path):
     assert by_name["housing", "rent"] == "70 (23.3%)" and len(bad.filter(housing="rent")) == 70
 
 
+def test_an_effect_that_a_finding_undermines_says_so():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=2000)
+    table = {"x": x, "y": (rng.logistic(size=2000) < x + x**2 - 1).astype(int)}
+    assert "The findings cast doubt on the figure for x." in prose(oddsmith.fit(table, "y").summary())
+
+
 def test_noise_is_not_called_a_model():
     rng = np.random.default_rng(0)
     fit = oddsmith.fit({"x": rng.normal(size=300), "y": rng.integers(0, 2, 300)}, "y")

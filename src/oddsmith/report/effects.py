@@ -71,7 +71,10 @@ class Effects:
         if self.is_two_valued(name):
             return (variable.high or 0.0) - (variable.low or 0.0) or 1.0
         values = as_numbers(self.glanced.columns[name]).astype(np.float64)
-        spread = min(filter(None, (values.std(), np.ptp(np.quantile(values, [0.25, 0.75])))), default=1.0)
+        low, middle, high = np.quantile(values, [0.25, 0.5, 0.75])
+        # Where most rows hold one value, the usual distance from it stands in for the quartiles.
+        others = np.abs(values - middle)[values != middle]
+        spread = min(values.std(), high - low or np.median(others)) if len(others) else 1.0
         unit = _DAY if variable.type.kind == "date" else 1
         step = _round(spread / unit)
         return unit * (max(step, 1.0) if (values % unit == 0).all() else step)

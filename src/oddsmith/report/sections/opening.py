@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any
 
 from oddsmith.findings import Finding
@@ -16,7 +16,8 @@ from oddsmith.report.tables import span
 from oddsmith.scorecards.tables import information_table
 
 _MOST_EFFECTS, _MOST_WORDS = 5, 8
-_FIRST_FINDINGS = 3
+_FIRST_FINDINGS, _FIRST_LETTERS = 3, 800
+_CASTING_DOUBT = ("collinear", "nonlinear", "leakage")
 _LARGEST_RATIO = 1000
 LONGEST_NAME = 80
 
@@ -175,7 +176,10 @@ def _clearest_effects(study: Study, effects: Effects) -> tuple[list[tuple[str, s
         for row in effects.strongest(_MOST_EFFECTS - len(items) // 2)
     ]
     kind = "binary" if record.outcome.link == "binary" else "classes"
+    flagged = {name for own in study.findings if own.code in _CASTING_DOUBT for name in own.columns}
+    doubted = [name for name, _ in items if name in flagged]
     notes = [
+        study.say("effect.note.doubted", terms=doubted) if doubted else "",
         study.say(f"effect.note.{kind}", event=event_text(record, study.language)),
         study.say("effect.note.optimistic") if record.statistics.optimistic else "",
     ]
@@ -208,7 +212,7 @@ def _sentence(study: Study, effects: Effects, row: dict[str, Any]) -> str:
         amount=_amount(ratio, way),
         base=study.say(f"effect.base.{'step' if 'step' in values else 'other'}"),
     )
-    if low is None or high is None:
+    if low is None or high is None or _amount(low, way) == _amount(high, way) == ">99%":
         return study.say("effect.alone", effect=text)
     near, far = (high, low) if way == "lower" else (low, high)
     return study.say(
@@ -233,9 +237,9 @@ def _amount(ratio: float, way: str) -> str:
 def split_findings(findings: Sequence[Finding]) -> tuple[Findings, Findings]:
     """Those that the first screen has room for, and the rest."""
     groups = Findings(findings).groups
-    first, rest = (
-        Findings(list(chain(*own))) for own in (groups[:_FIRST_FINDINGS], groups[_FIRST_FINDINGS:])
-    )
+    lengths = accumulate(sum(len(own.message) for own in group) for group in groups[:_FIRST_FINDINGS])
+    room = max(1, sum(length <= _FIRST_LETTERS for length in lengths))
+    first, rest = (Findings(list(chain(*own))) for own in (groups[:room], groups[room:]))
     return first, rest
 
 
