@@ -27,7 +27,7 @@ def whole_command(path, _):
 
 
 def imports_alone(*_):
-    return lambda: python("-c", "import sklearn.linear_model, statsmodels.api, matplotlib.pyplot")
+    return lambda: python("-c", "import sklearn, statsmodels, matplotlib.pyplot")
 
 
 def fit_and_report(frame, _):
