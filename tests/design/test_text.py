@@ -60,9 +60,10 @@ def test_matches_a_count_in_plain_python(batch_bytes, monkeypatch):
     ("typed", "stored"),
     [
         ("不好吃", "不好吃"),
-        ("好吃，", "好吃，"),
+        ("好，快", "好、快"),
         ("ＷｉＦｉ 很慢", "wifi很慢"),
         ("Don’t BUY!", "don't buy!"),
+        ("not, a good", "not good"),
         ("only £ 5", "only £5"),
         ("call 08712300220", "call #####"),
         ("good<br />tea", "good tea"),
@@ -86,8 +87,8 @@ def test_every_entry_is_found_again_whatever_the_characters():
 
 
 def test_many_short_texts_keep_their_rows():
-    words = Words("review", ["a", "b", "a b"], [1.0, 1.0, 1.0])
-    found = words.matrix(series(*["a", None, "b"] * 4000)).toarray()
+    words = Words("review", ["aa", "bb", "aa bb"], [1.0, 1.0, 1.0])
+    found = words.matrix(series(*["aa", None, "bb"] * 4000)).toarray()
     assert np.array_equal(found, np.tile([[1, 0, 0], [0, 0, 0], [0, 1, 0]], (4000, 1)))
 
 
@@ -104,7 +105,7 @@ def test_the_commonest_entries_are_kept(monkeypatch):
 def test_punctuation_and_halves_of_words_are_not_shown_alone():
     words = learn_words("review", series("一般，好", "很一般，好吃", "一份好饭", "一碗好面", "一个好汤"))
     readable = dict(zip(words.vocabulary, words.readable, strict=True))
-    assert [readable[own] for own in ("一般", "好", "般", "般，", ",")] == [True, True, False, False, False]
+    assert [readable[own] for own in ("一般", "好", "般", "般、", "、")] == [True, True, False, False, False]
 
 
 def test_nothing_of_one_text_is_in_the_model_file_however_it_is_repeated(tmp_path):

@@ -4,6 +4,7 @@ Only words are ever handled as strings. A phrase is a key: its words' numbers, f
 integer. With the row in the bits that are left, one sort counts every phrase of every text in a batch.
 """
 
+import string
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -28,12 +29,14 @@ _BATCH_BYTES = 1_000_000
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _LETTERS = rf"[\p{{L}}\p{{M}}--{_UNSPACED}]+"
 _WORD = rf"{_LETTERS}(?:'{_LETTERS})?|\d+|#+|[^\s\p{{C}}]"
-_MARKS, _CHINESE_MARKS = list(",!?;:()"), list("，！？；：（）")
+# These count by themselves, but phrases step over them, so that "not a good" is also "not good".
+_MINOR = pl.Series([*",.", *string.ascii_lowercase])
 
 _TEXT = pl.first()
 # A long number is a telephone, an order or an account: that there is one tells more than which it is.
 _TIDIED = (
     _TEXT.fill_null("")
+    .str.replace_all("，", "、", literal=True)  # Or it would become a Western comma, which is minor.
     .str.normalize("NFKC")
     .str.to_lowercase()
     .str.replace_many(["’", "<br>", "<br/>", "<br />"], ["'", " ", " ", " "])
@@ -55,8 +58,8 @@ class Words(msgspec.Struct, frozen=True, tag="words", tag_field="kind", dict=Tru
     def readable(self) -> Bools:
         """Which entries make sense when shown alone.
 
-        Those that begin or end with punctuation do not, nor does a Chinese character that mostly comes as half
-        of one word, as 般 does in 一般.
+        Those that begin or end with punctuation do not, nor does a Chinese character that mostly comes as
+        half of one word, as 般 does in 一般.
         """
         phrase, idf = pl.col("phrase"), pl.col("idf")
         table = pl.DataFrame(
@@ -81,12 +84,12 @@ class Words(msgspec.Struct, frozen=True, tag="words", tag_field="kind", dict=Tru
 
 
 class _Lexicon:
-    """Numbers words from 1, in the order given. They are found by 64-bit hashes, which are never stored."""
+    """Numbers words from 1: the minor ones, then the rest as given. They are found by 64-bit hashes."""
 
     def __init__(self, words: pl.Series) -> None:
-        hashes = words.hash().to_numpy()
+        self.words = pl.concat([_MINOR, words]).unique(maintain_order=True)
+        hashes = self.words.hash().to_numpy()
         order = np.argsort(hashes)
-        self.words = words
         self._hashes = np.append(hashes[order], np.uint64(2**64 - 1))
         self._numbers = np.append(order + 1, 0).astype(np.int32)
 
@@ -94,7 +97,7 @@ class _Lexicon:
         """0 for an unknown word."""
         hashes = words.hash().to_numpy()
         found = self._hashes.searchsorted(hashes)
-        return np.where(self._hashes[found] == hashes, self._numbers[found], 0)
+        return np.asarray(self._numbers[found] * (self._hashes[found] == hashes))
 
 
 @dataclass(frozen=True)
@@ -106,16 +109,18 @@ class _Passage:
 
     def cells(self, length: int) -> Ints:
         """Each phrase of this length that has no unknown word, as its key and then its row."""
-        count = max(0, len(self.rows) - length + 1)
-        rows, keys = self.rows[:count], np.zeros(count, np.int64)
-        whole = rows == self.rows[length - 1 :]
+        numbers, rows = self.numbers, self.rows
+        if length > 1:
+            major = np.flatnonzero((numbers == 0) | (numbers > len(_MINOR)))
+            numbers, rows = numbers[major], rows[major]
+        count = max(0, len(rows) - length + 1)
+        keys, whole = np.zeros(count, np.int64), rows[:count] == rows[length - 1 :]
         for place in range(length):
-            numbers = self.numbers[place : place + count]
-            whole &= numbers > 0
+            whole &= numbers[place : place + count] > 0
             keys <<= _WORD_BITS
-            keys |= numbers
+            keys |= numbers[place : place + count]
         keys <<= _ROW_BITS
-        keys |= rows
+        keys |= rows[:count]
         return keys[whole]
 
 
@@ -131,8 +136,8 @@ class _Index:
     @staticmethod
     def of(vocabulary: list[str], idf: list[float]) -> "_Index":
         phrases = pl.Series(vocabulary, dtype=pl.String)
-        words, lengths = _split(phrases, _TEXT.str.replace_many(_CHINESE_MARKS, _MARKS))
-        known, owners = _Lexicon(words.unique()), np.repeat(np.arange(len(phrases)), lengths)
+        words, lengths = _split(phrases, _TEXT)
+        known, owners = _Lexicon(words), np.repeat(np.arange(len(phrases)), lengths)
         following = np.cumsum(lengths)[owners] - 1 - np.arange(len(words))
         keys = np.zeros(len(phrases), np.int64)
         np.add.at(keys, owners, known.numbers(words).astype(np.int64) << (_WORD_BITS * following))
@@ -174,10 +179,8 @@ def learn_words(column: str, texts: pl.Series, individuals: Floats | None = None
 def _different(texts: pl.Series, individuals: Floats | None) -> pl.Series:
     """Each text once, tidied; a stock answer often enough for all its phrases to be kept."""
     tidied = pl.concat(each(lambda own: own.to_frame("text").select(_TIDIED), _batches(texts)))
-    rows, size = (
-        tidied.with_columns(size=1 if individuals is None else pl.Series(individuals)),
-        pl.col("size"),
-    )
+    rows = tidied.with_columns(size=1 if individuals is None else pl.Series(individuals))
+    size = pl.col("size")
     sizes = rows.filter(size > 0).group_by("text", maintain_order=True).sum()
     stock = sizes.filter(size >= _STOCK_ROWS, size >= _STOCK_SHARE * size.sum())["text"]
     return pl.concat([sizes["text"], *[stock] * (max(_LEAST_TEXTS.values()) - 1)])
@@ -188,9 +191,9 @@ def _numbered(batches: list[pl.Series]) -> tuple[pl.Series, list[_Passage]]:
 
     def by_own_words(texts: pl.Series) -> tuple[pl.DataFrame, _Passage]:
         words, lengths = _split(texts, _TEXT)
-        known = _Lexicon(words.unique())
+        known = _Lexicon(words)
         passage = _Passage(known.numbers(words), _rows(lengths))
-        counts = np.bincount(_once_a_text(1, passage), minlength=1)[1:]
+        counts = np.bincount(_once_a_text(1, passage), minlength=len(known.words) + 1)[1:]
         return pl.DataFrame({"word": known.words, "texts": counts}), passage
 
     tallies, passages = zip(*each(by_own_words, batches), strict=True)
@@ -228,11 +231,7 @@ def _written(keys: Ints, words: pl.Series) -> pl.Series:
         for length in reversed(_LEAST_TEXTS)
     )
     spaced = pl.select(pl.concat_str(parts, separator=" ", ignore_nulls=True))
-    closed = _TEXT.str.replace_all(rf" ?({_UNSPACED}|[。、]) ?| ([,.!?;:%)])|([($£€¥]) ", "$1$2$3")
-    is_chinese = _TEXT.str.contains(r"\p{Han}")
-    return spaced.select(
-        pl.when(is_chinese).then(closed.str.replace_many(_MARKS, _CHINESE_MARKS)).otherwise(closed)
-    ).to_series()
+    return spaced.to_series().str.replace_all(rf" ?({_UNSPACED}|[。、]) ?| ([!?;:%)])|([($£€¥]) ", "$1$2$3")
 
 
 def _batches(texts: pl.Series) -> list[pl.Series]:
