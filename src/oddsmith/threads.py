@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import cache
 from typing import Any, TypeVar
 
@@ -13,9 +13,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _local = threading.local()
-_blas_lock = threading.Lock()
-_blas_limit = ExitStack()
-_blas_holders = 0
 
 
 def thread_count() -> int:
@@ -57,21 +54,33 @@ def each(function: Callable[[T], R], items: Iterable[T], *, threaded: bool = Tru
     return [result for results in in_order(lambda run: list(map(function, run)), runs) for result in results]
 
 
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """BLAS's own threads would fight ours, and would make sums depend on the number of cores."""
-    global _blas_holders
-    with _blas_lock:
-        if _blas_holders == 0:
-            _blas_limit.enter_context(_blas().limit(limits=1))
-        _blas_holders += 1
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_holders -= 1
-            if _blas_holders == 0:
-                _blas_limit.close()
+class _OneBlasThread:
+    """BLAS's own threads would fight ours, and would make sums depend on the number of cores.
+
+    The limit is the whole process's, so it is set by the first to enter and lifted by the last to leave.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._limit, self._holders = threading.Lock(), ExitStack(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._holders == 0:
+                self._limit.enter_context(_blas().limit(limits=1))
+            self._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if self._holders == 0:
+                self._limit.close()
+
+
+_one_blas_thread = _OneBlasThread()
+
+
+def single_threaded_blas() -> _OneBlasThread:
+    return _one_blas_thread
 
 
 @cache

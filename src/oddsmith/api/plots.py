@@ -158,4 +158,4 @@ class FitPlots(ModelPlots):
         return drawn(cutoff_chart(self._model.cutoffs(), language))
 
     def _effects(self, level: float = 0.95) -> Effects:
-        return Effects(self._model._with_intervals(), level)
+        return Effects(self._model._state.with_intervals(), level)

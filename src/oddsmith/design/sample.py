@@ -53,6 +53,10 @@ class Sample:
         return product(self.individuals, self.sampling)
 
     @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self)) if (weights := self.weights) is None else weights
+
+    @property
     def row_numbers(self) -> Ints:
         return np.arange(1, len(self) + 1) if self.places is None else self.places
 

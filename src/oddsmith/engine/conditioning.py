@@ -103,7 +103,7 @@ class _Rebased:
 
     def gram(self, weights: Floats) -> Floats:
         places, residuals = self._residuals()
-        out = self.inner.gram(weights)[np.ix_(self.basis.kept, self.basis.kept)]
+        out: Floats = self.inner.gram(weights)[np.ix_(self.basis.kept, self.basis.kept)]
         if len(places):
             out[places] = self.transposed_times(residuals * weights)
             out[:, places] = out[places].T

@@ -91,9 +91,9 @@ class MemoryRows:
         return [self.whole] if len(slices) == 1 else [self.whole[rows] for rows in slices]
 
     def fold(self, function: Callable[[Block], T], combine: Callable[[T, T], T] = add) -> T:
-        if len(self.blocks) == 1 and len(self.whole) * self.whole.matrix.row_bytes < 2**16:
-            return function(self.whole)  # Too small for BLAS to start threads.
         with single_threaded_blas():
+            if len(self.blocks) == 1:
+                return function(self.whole)
             return reduce(combine, in_order(function, self.blocks))
 
     def by_row(self, function: Callable[[Block], Floats]) -> Floats:

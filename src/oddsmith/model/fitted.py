@@ -66,6 +66,11 @@ class Fitted:
     held_out: Callable[[], tuple[Record, Sample]] | None = None
 
     @property
+    def complete(self) -> "Fitted":
+        """A fit whose rows have no gaps: after imputation, that to the first completed set."""
+        return self.imputed[0] if self.imputed else self
+
+    @property
     def is_sampled(self) -> bool:
         return self.held_out is not None
 
