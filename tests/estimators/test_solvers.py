@@ -209,3 +209,11 @@ def test_the_fit_does_not_depend_on_the_number_of_threads(monkeypatch):
         monkeypatch.setenv("ODDSMITH_THREADS", threads)
         found.append(LogisticRegression().fit(X, y).coef_)
     np.testing.assert_array_equal(*found)
+
+
+@pytest.mark.parametrize("width", [2, 2000])
+@pytest.mark.parametrize("options", [{}, {"l1_ratio": 1}, {"solver": "newton-cg"}, {"solver": "saga"}])
+def test_numbers_whose_squares_overflow_are_refused(options, width):
+    X, y = drawn(20, width)
+    with pytest.raises(ValueError, match="too large"):
+        LogisticRegression(**options).fit(X * 1e200, y)

@@ -47,7 +47,7 @@ def checked_training(estimator: Any, X: Any, y: Any, sample_weight: Any, *, rese
     if y is None:
         raise OddsmithError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
     values = checked_values(estimator, X, reset=reset)
-    if sparse.issparse(values) or values.size <= SMALL_CELLS or estimator.solver in ("sag", "saga"):
+    if sparse.issparse(values) or values.size <= SMALL_CELLS:
         require_finite(estimator, values)
     classes, outcome = _two_numbers(np.asarray(y)) or _any_labels(y)
     if len(outcome) != values.shape[0]:
@@ -62,6 +62,10 @@ def checked_training(estimator: Any, X: Any, y: Any, sample_weight: Any, *, rese
         places = outcome.astype(np.intp)
         factors = _class_factors(estimator.class_weight, classes, places, given)
         weights = _checked_weights(factors[places] * (1.0 if given is None else given), len(outcome))
+    if weights is not None and np.ptp(outcome[weights > 0]) == 0:
+        raise OddsmithError(
+            "This solver needs samples of at least 2 classes, but only one class has any weight."
+        )
     return Training(values, classes, outcome, given, weights)
 
 

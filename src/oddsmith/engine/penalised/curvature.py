@@ -13,7 +13,7 @@ from oddsmith.engine.array import ArrayMatrix
 from oddsmith.engine.binary import bernoulli
 from oddsmith.engine.columns import ColumnMatrix
 from oddsmith.engine.matrix import Matrix
-from oddsmith.engine.penalised.problem import Penalised
+from oddsmith.engine.penalised.problem import Penalised, require_finite_sums
 from oddsmith.engine.rows import Block, MemoryRows, block_slices
 from oddsmith.engine.softmax import log_softmax
 from oddsmith.engine.sparse import SparseMatrix
@@ -98,6 +98,7 @@ class Curvature:
     def _diagonal_inverse(self, variances: Floats) -> Inverse:
         """Exact if the columns, once centred, were uncorrelated."""
         sums, squares = self._summed(lambda block, rows: moments(block.matrix, variances[rows]))
+        require_finite_sums(squares)
         total = max(sums[0] + self.problem.ridge[0], 1e-300)
         means = sums / total * self.problem.intercept
         spreads = np.maximum(squares - means * sums, 1e-12 * squares) + self.problem.ridge
@@ -185,6 +186,7 @@ def _informative_rows(variances: Floats, width: int) -> tuple[Ints, Floats, floa
 
 def damped_inverse(gram: Floats) -> Inverse:
     """With no more added to the diagonal, in place, than it takes to factorise."""
+    require_finite_sums(gram)
     damping = 1e-14
     while (inverse := _cholesky_inverse(gram.copy(), 1e-15)) is None:
         np.fill_diagonal(gram, gram.diagonal() * (1 + damping) + 1e-300 + damping * (gram.diagonal() <= 0))

@@ -72,18 +72,22 @@ class _QuasiNewton:
     last: tuple[Floats, Floats] | None = None
     renewed_at_loss: float = 0.0
     age: int = 0
+    has_blocks: bool = False
 
     def direction(self, point: Floats, here: Evaluation) -> Floats:
         if self.last is not None:
             self.secants.learn(point - self.last[0], here.gradient - self.last[1])
             del self.secants.pairs[: -min(20, max(5, _REMEMBERED_NUMBERS // len(point)))]
         self.last, self.age = (point, here.gradient), self.age + 1
-        moved = self.age >= 3 and self.renewed_at_loss > 1.03 * here.loss
+        # Renewal costs the secants, which new blocks repay sooner than a new diagonal does.
+        least_age, least_fall = (3, 1.03) if self.has_blocks else (4, 1.1)
+        moved = self.age >= least_age and self.renewed_at_loss > least_fall * here.loss
         if self.inverse is None or moved or self.age > 30:
             if moved:
                 self.secants.pairs.clear()
             self.inverse = None  # Frees the old factors before the new ones are made.
-            self.inverse = Curvature.at(self.problem, point).preconditioner()
+            curvature = Curvature.at(self.problem, point)
+            self.inverse, self.has_blocks = curvature.preconditioner(), curvature.has_blocks
             self.renewed_at_loss, self.age = here.loss, 0
         inverse, factor = self.inverse, 1.0
         if self.secants.pairs:

@@ -11,7 +11,7 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.array import ArrayMatrix
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.penalised.curvature import Curvature
-from oddsmith.engine.penalised.problem import Limits, Penalised, Result
+from oddsmith.engine.penalised.problem import Limits, Penalised, Result, require_finite_sums
 from oddsmith.engine.penalised.proximal import working_set_direction
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.engine.sparse import SparseMatrix
@@ -103,6 +103,7 @@ def stochastic_average(
     assert isinstance(matrix, ArrayMatrix | SparseMatrix)
     bend = 0.25 if problem.classes == 2 else 0.5
     diagonal = bend * matrix.moments(weights)[1] + problem.ridge
+    require_finite_sums(diagonal)
     lengths = np.divide(1.0, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
     lengths[0] *= problem.intercept
     sizes = bend * weights * row_kernels.row_sizes(*arrays, lengths)

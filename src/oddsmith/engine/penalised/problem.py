@@ -29,6 +29,11 @@ class NotFiniteError(OddsmithError):
     """The rows hold NaN, infinity or numbers whose products overflow."""
 
 
+def require_finite_sums(sums: Floats) -> None:
+    if not np.isfinite(sums).all():
+        raise NotFiniteError("The columns hold numbers too large to fit a model on. Rescale them.")
+
+
 @dataclass(frozen=True)
 class Penalised:
     """An `Objective` whose loss includes the lasso and whose gradient does not.
@@ -117,8 +122,7 @@ class Penalised:
             found = self._symmetric(
                 self.likelihood.evaluate(self.against_reference(coefficients).ravel(), hessian)
             )
-        if not np.isfinite(found.gradient).all():
-            raise NotFiniteError("The columns hold numbers too large to fit a model on. Rescale them.")
+        require_finite_sums(found.gradient if found.hessian is None else found.hessian.diagonal())
         return self.with_penalty(
             coefficients, found if self.intercept else without_intercepts(found, self.layout.width)
         )

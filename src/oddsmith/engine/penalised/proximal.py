@@ -12,7 +12,7 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.matrix import Matrix
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.penalised.curvature import Curvature, damped_inverse
-from oddsmith.engine.penalised.problem import Anchor, Limits, Penalised, Result
+from oddsmith.engine.penalised.problem import Anchor, Limits, Penalised, Result, require_finite_sums
 from oddsmith.engine.rows import block_slices
 from oddsmith.engine.sparse import SparseMatrix, unsigned
 from oddsmith.engine.steps import line_search
@@ -32,7 +32,7 @@ def proximal_newton(
     history, last, wasted, lasso = [here.loss], 0.0, anchor.wasted, problem.tiled(problem.lasso)
     for _ in range(limits.most_iterations):
         target = quadratic_minimum(hessian, here.gradient, point, lasso, sweeps)
-        step: Floats = target - point
+        step = target - point
         slope = problem.slope(point, here.gradient, step)
         last, before = -slope, last
         # Along a path, quick progress from a true optimum is proof enough, and spares a pass at each strength.
@@ -47,13 +47,13 @@ def proximal_newton(
         renew = problem.hessian_cost < 0.5 or slow or wasted > 1.5 * problem.hessian_cost
         if (found := line_search(problem, point, here.loss, step, slope, renew)) is None:
             break
-        step, there = found
+        taken, there = found
         if there.hessian is None:
-            hessian = _secant_update(hessian, step, there.gradient - here.gradient)
+            hessian = _secant_update(hessian, taken, there.gradient - here.gradient)
             wasted += len(history) > 1
         else:
             hessian, last, wasted = there.hessian, 0.0, 0
-        point, here = point + step, there
+        point, here = point + taken, there
         history.append(here.loss)
     return Result(point, False, history)
 
@@ -168,6 +168,7 @@ def _column_step(curvature: Curvature, point: Floats, gradient: Floats, enough: 
     weights = curvature.variances if problem.count == 1 else curvature.rows.whole.weighted(probabilities)
     model = *_by_column(curvature.matrix, columns), classes, weights, probabilities
     cross, squares = coordinate_kernels.column_moments(*model)
+    require_finite_sums(squares)
     among = np.diag(weights.sum(axis=1)) - (weights @ probabilities.T if problem.count > 1 else 0.0)
     ridge, lasso = problem.ridge[columns], problem.lasso[columns]
 
