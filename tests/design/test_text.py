@@ -163,3 +163,19 @@ def test_a_saved_model_scores_one_text_as_it_does_a_batch(tmp_path):
     assert [model.predict({"review": own})["probability"][0] for own in new] == pytest.approx(together)
     assert together[0] > 0.7 > together[2] == together[3] == together[4] > 0.3 > together[1]
     assert "awful" in model.reasons({"review": new[1]})["reason_1"][0]
+
+
+def test_two_texts_go_beside_ordinary_columns_with_several_classes():
+    first, second = reviews(300), reviews(300, 1)
+    table = pl.DataFrame(
+        {
+            "title": first["review"],
+            "body": second["review"],
+            "shop": ["north", "south"] * 150,
+            "buyer": np.arange(300) // 3,
+            "stars": first["liked"].cast(int) + second["liked"].cast(int),
+        }
+    )
+    fit = oddsmith.fit(table, "stars", text=["title", "body"], cluster="buyer", multiclass="softmax")
+    new = pl.DataFrame({"title": ["awful", "lovely"], "body": ["awful", "lovely"], "shop": "north"})
+    assert fit.predict(new)["decision"].to_list() == [0, 2]

@@ -121,7 +121,7 @@ class _Passage:
             keys |= numbers[place : place + count]
         keys <<= _ROW_BITS
         keys |= rows[:count]
-        return keys[whole]
+        return keys.compress(whole)
 
 
 @dataclass(frozen=True)
