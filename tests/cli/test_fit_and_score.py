@@ -1,6 +1,8 @@
 import json
+import os
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -73,6 +75,15 @@ def test_fresh_names_and_force(capsys, folder):
         (["score", "saved.json", "loans.csv", "--out", "loans.csv", "--force"], "never written over"),
         (["score", "saved.json", "loans.csv", "--out", "scores.pdf"], "format"),
         (["score", "saved.json", "loans.csv", "--level", "95"], "between 0 and 1"),
+        (["fit", "loans.csv", "y"], "Too many arguments: y"),
+        (["fit", "saved.json", *QUICK], "holds JSON"),
+        (["fit", "loans.csv", *QUICK, "--out", "model.json"], "takes a folder"),
+        (["fit", "loans.csv", *QUICK, "--out=-"], "takes a folder"),
+        (["fit", "loans.csv", *QUICK, "--format", "docx"], "--no-report"),
+        (["fit", "loans.csv", "--target", "income"], "not for a quantity"),
+        (["export", "saved.json", "--format", "sql", "--out", os.devnull, "--force"], "device"),
+        (["explain", "saved.json", "absent.csv", "--out", "why.pdf"], ".html"),
+        (["explain", "saved.json", "loans.csv", "--out", "-", "--json"], "both write"),
         (["explain", "saved.json", "loans.csv", "--row", "601"], "no row 601"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -83,6 +94,44 @@ def test_bad_input_gets_one_message_and_writes_nothing(capsys, folder, arguments
     assert (status, out) == (2, "")
     assert words in error
     assert {name: (folder / name).read_bytes() for name in names(folder)} == before
+
+
+def test_a_folder_that_cannot_be_written_is_refused_before_the_data_is_read(capsys):
+    with mock.patch("tempfile.TemporaryFile", side_effect=PermissionError(13, "Permission denied")):
+        status, _, error = command(capsys, "fit", "absent.csv", *QUICK)
+    assert (status, "Permission denied" in error) == (2, True)
+
+
+def test_na_among_the_words_of_an_outcome_names_the_option_that_settles_it(capsys, folder):
+    words = pl.col("y").replace_strict({0: "no", 1: "yes"}).shift(1, fill_value="NA")
+    pl.read_csv("loans.csv").with_columns(words).write_csv("na.csv")
+    assert '--missing-values "NA"' in command(capsys, "fit", "na.csv", *QUICK)[2]
+    assert "--multiclass" not in command(capsys, "scorecard", "na.csv", *QUICK)[2]
+    assert command(capsys, "fit", "na.csv", *QUICK, "--missing-values", "NA", "--out", "na")[0] == 0
+    assert json.loads((folder / "na/model.json").read_bytes())["statistics"]["rows_used"] == 599
+
+
+def test_a_folder_stands_for_its_model_and_a_dash_for_standard_output(capsys, folder):
+    (folder / "saved.json").rename("model.json")
+    assert command(capsys, "export", ".", "--dialect", "sqlite", "--out", "-")[1].startswith("SELECT")
+    assert command(capsys, "explain", ".", "loans.csv", "--out", "-")[1].startswith("row,term,contribution")
+    assert names(folder) == ["loans.csv", "model.json"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_an_alarm_outlives_a_closed_pipe(capsys, monkeypatch, flags):
+    pl.read_csv("loans.csv").with_columns(pl.col("age") + 30).write_csv("older.csv")
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as unread, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", unread)
+        assert command(capsys, "monitor", "saved.json", "older.csv", *flags)[0] == 3
+
+
+def test_a_full_disk_gets_one_message(capsys):
+    with mock.patch("oddsmith.cli.score.write_table", side_effect=OSError(28, "No space left on device")):
+        status, _, error = command(capsys, "score", "saved.json", "loans.csv", "--out", "-")
+    assert (status, "No space left" in error) == (2, True)
 
 
 def test_flags_mirror_the_keywords(capsys):

@@ -1,3 +1,4 @@
+import datetime as dt
 import json
 
 import polars as pl
@@ -46,6 +47,16 @@ def test_flags_mirror_the_keywords(build):
         "bin", "points"
     ].rows()
     assert result["cutoffs"][0]["basis"] == "apparent"
+
+
+def test_a_column_of_dates_is_cut_at_dates(capsys, tmp_path):
+    rows = [f"2024-0{1 + row % 6}-01,{int(row % 7 < 1 + row % 6)}" for row in range(210)]
+    (path := tmp_path / "dated.csv").write_text("\n".join(["opened,bad", *rows]))
+    flags = ["--target", "bad", "--features", "opened", "--cuts", "opened=2024-04-01", "--no-report"]
+    assert "[2024-04-01, inf)" in command(capsys, "scorecard", path, *flags, "--out", tmp_path / "dated")[1]
+    binning = {"cuts": {"opened": [dt.date(2024, 4, 1)]}}
+    card = oddsmith.scorecard(path, "bad", features=["opened"], binning=binning)
+    assert "[2024-04-01, inf)" in card.points()["bin"]
 
 
 @pytest.mark.parametrize(

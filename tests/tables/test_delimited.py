@@ -1,5 +1,6 @@
 import gzip
 import io
+import pickle
 import random
 import sys
 from unittest import mock
@@ -36,6 +37,8 @@ def test_a_tidy_file_needs_no_decision():
         ("a,b,c\nr1,1,2,3\nr2,4,5,6\n", "line 2 has 4 fields"),
         ("x\n1,5\n2,5\n3,5\n4,5\n", "Line 1 has too few cells"),
         ("Title\na,b,a \n1,2,3\n4,5,6\n", 'line 2 has the duplicate name "a", in columns 1 and 3'),
+        ('[{"a": 1, "b": 2}]', "holds JSON"),
+        ("<html><table><tr><td>1,5</td></tr>", "holds HTML"),
         ("", "empty"),
         ("\n \n", "empty"),
         (bytes(range(256)) * 20, "not text|does not look like"),
@@ -67,6 +70,27 @@ def test_refused(saved, content, message):
 def test_what_the_first_rows_do_not_show(saved, tail, last):
     frame = read(saved(f"{LONG}{tail}\n\n"))
     assert (frame.height, frame.row(-1)) == (501, last)
+
+
+def test_inch_marks_do_not_join_rows_and_a_late_quoted_field_is_one(saved):
+    assert read(saved(LONG + '1,2.5,5" a\n1,2.5,3" b\n'))["c"][-2:].to_list() == ['5" a', '3" b']
+    assert read(saved(LONG + '1,2.5,5" a\n1,2.5,"b"\n'))["c"][-2:].to_list() == ['5" a', "b"]
+
+
+@pytest.mark.parametrize("word", ["°C", "α", "±½", "≥65"])
+def test_valid_utf8_is_never_taken_for_another_encoding(saved, word):
+    assert read(saved(f"{LONG}1,2.5,{word}\n"))["c"][-1] == word
+
+
+def test_a_pickled_table_holds_each_value_once(saved, tmp_path):
+    frame = pl.DataFrame({"x": [number / 7 for number in range(5000)], "day": "2024-01-31"})
+    frame.write_excel(tmp_path / "data.xlsx")
+    path = saved(frame.write_csv(), "parts/year=1/data.csv")
+    for source in (path, tmp_path / "parts", tmp_path / "data.xlsx", frame.to_pandas()):
+        table = load_table(source)
+        content = pickle.dumps(table)
+        assert pickle.loads(content).frame.equals(table.frame)
+        assert len(content) < len(pickle.dumps((table.frame, table.places))) + 5000
 
 
 def test_a_large_file_in_another_encoding_from_its_last_row_on(saved):

@@ -5,6 +5,7 @@ import pytest
 
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.load import load_table, read
+from oddsmith.tables.types import ColumnType
 
 
 def test_spss_labels_and_declared_missing_values(tmp_path):
@@ -25,6 +26,17 @@ def test_spss_labels_and_declared_missing_values(tmp_path):
         == [2, 1, None]
     )
     assert load_table(table, as_text=["age"]).frame["grade"][0] == "high"
+
+
+def test_stored_types_decide_on_labels_whatever_the_batch_holds(tmp_path):
+    path = tmp_path / "batch.sav"
+    pyreadstat.write_sav(
+        pd.DataFrame({"sex": [1.0, 3], "age": [90.0, 90]}),
+        str(path),
+        variable_value_labels={"sex": {1: "male", 2: "female"}, "age": {90: "90 or more"}},
+    )
+    table = load_table(path, types={"sex": ColumnType("text"), "age": ColumnType("number")})
+    assert table.frame.rows() == [("male", 90), ("3", 90)]
 
 
 def test_stata_labels_and_tagged_missing_values(tmp_path):

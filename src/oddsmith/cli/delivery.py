@@ -10,9 +10,10 @@ from cyclopts import Group, Parameter
 from oddsmith.api.fit import Fit
 from oddsmith.cli.check_flags import CheckFlags
 from oddsmith.cli.destinations import check_writable, fresh
-from oddsmith.cli.flags import Force, Json, LanguageFlag
+from oddsmith.cli.flags import MODEL_NAME, Force, Json, LanguageFlag
 from oddsmith.cli.inference_flags import InferenceFlags
 from oddsmith.cli.output import note, show, show_json
+from oddsmith.errors import OddsmithError
 from oddsmith.files import written_whole
 from oddsmith.locales import say
 from oddsmith.progress import announce
@@ -21,7 +22,8 @@ from oddsmith.scorecards.tables import by_level
 from oddsmith.tables.types import ReadOptions
 from oddsmith.tables.write import write_table
 
-_MODEL, _POINTS = "model.json", "points.csv"
+_POINTS = "points.csv"
+_FILE_SUFFIXES = (".json", ".html", ".docx", ".xlsx", ".csv")
 
 
 @Parameter(name="*", group=Group("Output", sort_key=5))
@@ -45,10 +47,16 @@ class OutputFlags:
     def destinations(self, default: str, inputs: list[str], *, points: bool = False) -> list[Path]:
         """The model's path, then each report's, then that of a scorecard's points."""
         folder = self.out or fresh(default)
+        if (folder.name == "-" or folder.suffix.lower() in _FILE_SUFFIXES) and not folder.exists():
+            raise OddsmithError(
+                f'--out takes a folder for {MODEL_NAME} and the report, and "{folder}" is not named like one.'
+            )
+        if self.format and self.no_report:
+            raise OddsmithError("--format is that of the report, so it cannot go with --no-report.")
         reports = (
             [] if self.no_report else [f"report.{kind}" for kind in dict.fromkeys(self.format or ["html"])]
         )
-        names = [_MODEL, *reports, *[_POINTS] * points]
+        names = [MODEL_NAME, *reports, *[_POINTS] * points]
         return [check_writable(folder / name, force=self.force, inputs=inputs) for name in names]
 
 

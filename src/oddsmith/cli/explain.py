@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from cyclopts import Parameter
 
-from oddsmith.cli.destinations import check_writable
+from oddsmith.cli.destinations import check_writable, is_standard_output
 from oddsmith.cli.flags import DataFile, Force, Json, LanguageFlag, ModelFile, ReadFlags, UnseenFlag
 from oddsmith.cli.output import note, show, show_json
 from oddsmith.errors import OddsmithError
@@ -20,7 +20,7 @@ from oddsmith.model.scoring import Scorer
 from oddsmith.report.explanation import explanation_document
 from oddsmith.report.output import Display, write_document
 from oddsmith.tables.table import Table
-from oddsmith.tables.write import write_table
+from oddsmith.tables.write import TABLE_FORMATS, write_table
 
 _SHOWN_ROWS = 3
 _MOST_SHOWN = 100
@@ -42,7 +42,9 @@ def explain(
     out: Annotated[
         Path | None,
         Parameter(
-            help="A table of contributions (.csv, .tsv, .xlsx, .parquet), or waterfall charts (.html, .docx)."
+            allow_leading_hyphen=True,
+            help="A table of contributions (.csv, .tsv, .xlsx, .parquet, or - for standard output), "
+            "or waterfall charts (.html, .docx).",
         ),
     ] = None,
     unseen: UnseenFlag = "error",
@@ -52,8 +54,11 @@ def explain(
     reading: ReadFlags = ReadFlags(),
 ) -> None:
     record = load_record(model)
-    out = out and check_writable(out, force=force, inputs=[model, file])
+    if out and not (printed := is_standard_output(out, json)):
+        out = check_writable(out, force=force, inputs=[model, file], suffixes=TABLE_FORMATS + _PAGES)
     predictor, table = Predictor(Scorer(record)), table_for(record, file, reading.options())
+    if table.frame.is_empty():
+        raise OddsmithError("The file has no rows to explain.")
     as_page = out.suffix.lower() in _PAGES if out else not json
     if row or as_page:
         table = _chosen(table, row)
@@ -67,7 +72,7 @@ def explain(
             show_json({"contributions": parts})
         if out and not as_page:
             write_table([parts], out)
-    if out:
+    if out and not printed:
         note(say("cli.wrote", language, paths=[out]))
 
 

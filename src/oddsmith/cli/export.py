@@ -1,6 +1,5 @@
 """`oddsmith export`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,7 @@ from cyclopts import Parameter
 
 from oddsmith.cli.destinations import check_writable, fresh
 from oddsmith.cli.flags import Force, Json, LanguageFlag, Many, ModelFile
-from oddsmith.cli.output import note, show_json
+from oddsmith.cli.output import note, show_bytes, show_json
 from oddsmith.errors import OddsmithError, listed
 from oddsmith.export.formats import EXTENSIONS, Format, as_bytes, export_record
 from oddsmith.locales import say
@@ -20,7 +19,10 @@ def export(
     /,
     *,
     format: Annotated[Format | None, Parameter(help="By default, what the extension of --out says.")] = None,
-    out: Annotated[Path | None, Parameter(help="The file to write. Without it, text is printed.")] = None,
+    out: Annotated[
+        Path | None,
+        Parameter(allow_leading_hyphen=True, help="The file to write. Without it, text is printed."),
+    ] = None,
     dialect: Annotated[
         str | None, Parameter(help="For SQL: sqlite (the default), postgres, duckdb, mysql, tsql and others.")
     ] = None,
@@ -32,7 +34,8 @@ def export(
     json: Json = False,
     language: LanguageFlag = "en",
 ) -> None:
-    chosen = format or EXTENSIONS.get(out.suffix.lower() if out else "")
+    out = None if str(out) == "-" else out
+    chosen = format or EXTENSIONS.get(out.suffix.lower() if out else "", "sql" if dialect else None)
     if chosen is None:
         raise OddsmithError(
             f"Give --format (sql, python, onnx or pmml), or an --out ending in one of {listed(EXTENSIONS)}."
@@ -45,8 +48,6 @@ def export(
     if json:
         show_json({"format": chosen, "path": out, "text": None if out else content})
     elif out:
-        note(say("export.written", language, path=out))
+        note(say("cli.wrote", language, paths=[out]))
     else:
-        # As bytes, because the text declares itself UTF-8 whatever the terminal uses.
-        sys.stdout.buffer.write(as_bytes(content))
-        sys.stdout.buffer.flush()
+        show_bytes(as_bytes(content))

@@ -1,14 +1,32 @@
 """Flags that several commands share."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cyclopts import Group, Parameter
+from cyclopts import Group, Parameter, Token
 
 from oddsmith.errors import OddsmithError
 from oddsmith.locales import Language
 from oddsmith.tables.load import read_options
+from oddsmith.tables.paths import TABLE_SUFFIXES
 from oddsmith.tables.types import DateOrder, DecimalMark, Percent, ReadOptions
+
+MODEL_NAME = "model.json"
+
+
+def _model_file(_: type, tokens: Sequence[Token]) -> str:
+    path = Path(tokens[0].value).expanduser()
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        raise ValueError(f'"{path}" is not an oddsmith model but data. Name the model first, then the data.')
+    return str(path / MODEL_NAME if path.is_dir() else path)
+
+
+def _confidence_level(_: type, level: float) -> None:
+    if not 0 < level < 1:
+        raise ValueError("It must lie between 0 and 1, such as 0.95.")
+
 
 DataFile = Annotated[
     str,
@@ -17,7 +35,12 @@ DataFile = Annotated[
         help="A data file, a quoted glob, a folder of parts, or - for standard input.",
     ),
 ]
-ModelFile = Annotated[str, Parameter(help="A model.json written by fit or scorecard.")]
+ModelFile = Annotated[
+    str, Parameter(converter=_model_file, help="A model.json written by fit or scorecard, or its folder.")
+]
+Level = Annotated[
+    float, Parameter(validator=_confidence_level, help="The confidence level of the intervals.")
+]
 Many = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 Force = Annotated[bool, Parameter(help="Replace files that already exist.")]
 Json = Annotated[bool, Parameter(help="Print the result as JSON, for programs.")]

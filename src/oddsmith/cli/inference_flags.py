@@ -7,7 +7,7 @@ import polars as pl
 from cyclopts import Group, Parameter
 
 from oddsmith.api.fit import Fit
-from oddsmith.cli.flags import Many, pairs
+from oddsmith.cli.flags import Level, Many, pairs
 from oddsmith.errors import OddsmithError
 
 Effect = Literal["odds", "marginal", "crude"]
@@ -19,7 +19,6 @@ class InferenceFlags:
     """Further tables, which go to the summary, the report and --json.
 
     Attributes:
-        level: The confidence level.
         interval: By default Wald's, but the penalised profile for a Firth fit.
         tests: Test the whole model and each term. auto takes the likelihood ratio where it is valid and quick.
         compare_to: A formula for a nested model, such as ". - age" or ". + age:sex".
@@ -31,7 +30,7 @@ class InferenceFlags:
         missing_pattern: Show which predictors are missing together.
     """
 
-    level: float = 0.95
+    level: Level = 0.95
     interval: Literal["wald", "profile"] | None = None
     tests: Literal["auto", "wald", "lr"] | None = None
     compare_to: str | None = None
@@ -44,8 +43,6 @@ class InferenceFlags:
 
     def __post_init__(self) -> None:
         """Slips are caught before the fit, which may be long."""
-        if not 0 < self.level < 1:
-            raise OddsmithError(f"--level must lie between 0 and 1, such as 0.95, not {self.level:g}.")
         if self._held() and not (self.risk_curve or self.per or "odds" in (self.effects or ())):
             raise OddsmithError("--at needs --effects odds or --risk-curve.")
         self._steps()

@@ -1,15 +1,14 @@
 """The `oddsmith` command. Each subcommand is imported only when it is run."""
 
 import gc
-import os
 import signal
 import sys
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
-from oddsmith.cli.output import BAD_INPUT, note, showing_progress
-from oddsmith.errors import OddsmithError
+from oddsmith.cli.output import BAD_INPUT, discard, note, showing_progress
+from oddsmith.errors import OddsmithError, listed
 from oddsmith.version import __version__
 
 COMMANDS = {
@@ -40,19 +39,25 @@ def run(arguments: Sequence[str]) -> int:
     """The exit status of the command with these arguments."""
     try:
         with showing_progress():
-            return int(app(arguments, exit_on_error=False))
-    except CycloptsError:
-        return BAD_INPUT
-    except OddsmithError as error:
-        note(f"Error: {error}", style="red")
-        return BAD_INPUT
+            return int(app(arguments, exit_on_error=False, print_error=False))
     except KeyboardInterrupt:
         note("Stopped.")
         return 128 + signal.SIGINT
-    except BrokenPipeError:
-        # The reader has gone, as `head` does. This keeps Python's last flush from complaining.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # The reader of a table has all that it wants.
+        discard(sys.stdout)
         return 0
+    except (CycloptsError, OddsmithError, OSError, MemoryError) as error:
+        note(f"Error: {_message(error)}", style="red")
+        return BAD_INPUT
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, UnusedCliTokensError):
+        advice = "Each option needs its name, such as --target, and a pattern of files needs quotes."
+        return f"Too many arguments: {listed(error.unused_tokens or ())}. {advice}"
+    if isinstance(error, MemoryError):
+        return "The computer ran out of memory. Use fewer rows or columns, or let fit stream with a lower --memory."
+    return str(error)
 
 
 def main() -> None:
@@ -63,5 +68,7 @@ def main() -> None:
     # Imports make many objects that live to the end. Collecting among them costs a tenth of a short run.
     gc.set_threshold(200_000)
     status = run(sys.argv[1:])
+    if status == BAD_INPUT:
+        discard(sys.stdout)  # What a full disk would not take must not fail again at exit.
     gc.freeze()
     sys.exit(status)

@@ -1,12 +1,13 @@
 """Results go to standard output; notes and progress go to standard error."""
 
+import os
 import re
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 from rich.console import Console
@@ -22,10 +23,25 @@ _LOG_SECONDS = 10.0
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
+def discard(stream: IO[str]) -> None:
+    """For a stream that takes no more: the run goes on to its own exit status, and the last flush is quiet."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+class _Console(Console):
+    """Never takes users' text for markup, nor a reader that has gone, as `head` does, for a failure."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(markup=False, highlight=False, emoji=False, **settings)
+
+    def on_broken_pipe(self) -> None:
+        discard(self.file)
+
+
 def show(result: Any) -> None:
-    """Print anything that rich can render. Users' text is never taken for markup."""
+    """Print anything that rich can render."""
     _progress.clear()
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = _Console()
     if not console.is_terminal:
         console.width = max(console.width, 140)
     console.print(result)
@@ -35,7 +51,7 @@ def note(text: str, style: str | None = None) -> None:
     """Control characters from a user's file are shown as escapes, so that they cannot drive the terminal."""
     text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
     _progress.clear()
-    Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True).print(text, style=style)
+    _Console(stderr=True, soft_wrap=True).print(text, style=style)
 
 
 def show_json(result: Any, language: Language = "en") -> None:
@@ -55,13 +71,21 @@ def show_json(result: Any, language: Language = "en") -> None:
             return [plain(own) for own in value]
         return value.to_dicts() if hasattr(value, "to_dicts") else value
 
-    _progress.clear()
     content = msgspec.json.encode(
         plain(result), enc_hook=lambda value: value.tolist() if hasattr(value, "tolist") else str(value)
     )
-    sys.stdout.flush()
-    sys.stdout.buffer.write(msgspec.json.format(content) + b"\n")
-    sys.stdout.buffer.flush()
+    show_bytes(msgspec.json.format(content) + b"\n")
+
+
+def show_bytes(content: bytes) -> None:
+    """For what is UTF-8 whatever the terminal uses."""
+    _progress.clear()
+    try:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        discard(sys.stdout)
 
 
 class _Progress:

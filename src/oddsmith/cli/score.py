@@ -8,19 +8,28 @@ from typing import Annotated
 import polars as pl
 from cyclopts import Parameter
 
-from oddsmith.cli.destinations import check_writable, fresh
-from oddsmith.cli.flags import DataFile, Force, Json, LanguageFlag, Memory, ModelFile, ReadFlags, UnseenFlag
+from oddsmith.cli.destinations import check_writable, fresh, is_standard_output
+from oddsmith.cli.flags import (
+    DataFile,
+    Force,
+    Json,
+    LanguageFlag,
+    Level,
+    Memory,
+    ModelFile,
+    ReadFlags,
+    UnseenFlag,
+)
 from oddsmith.cli.output import note, show_json
-from oddsmith.errors import OddsmithError
 from oddsmith.locales import say
 from oddsmith.memory import budget, exceeds
 from oddsmith.model.file import load_record
-from oddsmith.model.inputs import tables_for
+from oddsmith.model.inputs import stored_types, tables_for
 from oddsmith.model.prediction import Predictor, accepted
 from oddsmith.model.reasons import REASONS, Toward, reason_table
 from oddsmith.model.scoring import Scorer
 from oddsmith.tables.batches import estimated_bytes
-from oddsmith.tables.write import own_columns, write_table
+from oddsmith.tables.write import TABLE_FORMATS, own_columns, write_table
 
 
 def score(
@@ -40,7 +49,7 @@ def score(
         Toward, Parameter(help="Give reasons for the row's decision, or always for its risk.")
     ] = "decision",
     unseen: UnseenFlag = "error",
-    level: Annotated[float, Parameter(help="The confidence level of the intervals.")] = 0.95,
+    level: Level = 0.95,
     no_intervals: Annotated[bool, Parameter(help="Leave the intervals out.")] = False,
     language: LanguageFlag = "en",
     memory: Memory = None,
@@ -49,13 +58,9 @@ def score(
     reading: ReadFlags = ReadFlags(),
 ) -> None:
     record = load_record(model)
-    if out == "-" and json:
-        raise OddsmithError("--json and --out - would both write to standard output. Give --out a file.")
-    target = (
-        out
-        if out == "-"
-        else check_writable(Path(out or fresh("oddsmith-scores.csv")), force=force, inputs=[model, file])
-    )
+    target = Path(out or fresh("oddsmith-scores.csv"))
+    if not (printed := is_standard_output(target, json)):
+        target = check_writable(target, force=force, inputs=[model, file], suffixes=TABLE_FORMATS)
     predictor, counts = Predictor(Scorer(record)), Counter[str]()
     streams = exceeds(estimated_bytes(file), budget(memory))
 
@@ -69,7 +74,7 @@ def score(
             own = own_columns(table, target, whole=not streams)
             taken = [name for name in results.columns if name in own.columns]
             if not counts:
-                for finding in table.findings:
+                for finding in table.findings_on(stored_types(record)):
                     note(finding.text(language))
                 if taken:
                     note(say("cli.renamed", language, columns=taken))
@@ -80,7 +85,7 @@ def score(
     if json:
         show_json({**counts, "out": target})
     note(say("cli.scored", language, rows=counts["rows"], noted=counts["rows_with_notes"]))
-    if out != "-":
+    if not printed:
         note(say("cli.wrote", language, paths=[target]))
 
 

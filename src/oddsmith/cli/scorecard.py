@@ -1,5 +1,6 @@
 """`oddsmith scorecard`."""
 
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -11,7 +12,6 @@ from oddsmith.cli.delivery import OutputFlags, deliver
 from oddsmith.cli.flags import DataFile, Many, ReadFlags, pairs
 from oddsmith.cli.inference_flags import InferenceFlags
 from oddsmith.cli.recipe_flags import DataFlags
-from oddsmith.errors import OddsmithError
 from oddsmith.model.recipe import Binning, Covariance, Method, Scaling, Selection
 
 _BINNING, _SCALING = Binning(), Scaling()
@@ -27,7 +27,7 @@ class ScorecardFlags:
         max_bins: The most bins for one column, those aside.
         no_monotone: Let risk rise and fall across every number's bins.
         trends: COLUMN=rising, falling or free: how risk must move as that number grows.
-        cuts: Your own cut points, such as age=25,35,50. A bin includes its lower cut.
+        cuts: Your own cut points, such as age=25,35,50 or opened=2024-01-01. A bin includes its lower cut.
         specials: Values that get a bin of their own, such as income=-999,0.
         group: Levels that share a bin, such as "housing=own|for free". Give it once for each group.
         base_score: The score at the base odds.
@@ -63,8 +63,8 @@ class ScorecardFlags:
             max_bins=self.max_bins,
             monotone=not self.no_monotone,
             trends=pairs("--trends", self.trends, "age=falling") or {},
-            cuts=_numbers("--cuts", self.cuts, "age=25,35,50"),
-            specials=_numbers("--specials", self.specials, "income=-999,0"),
+            cuts=_lists("--cuts", self.cuts, "age=25,35,50"),
+            specials=_lists("--specials", self.specials, "income=-999,0"),
             groups={column: [group.split("|") for group in own] for column, own in groups.items()},
         )
         plain = ("pool_rare", "missing", "method", "select", "covariance")
@@ -84,15 +84,9 @@ def _by_column(flag: str, texts: list[str] | None, example: str) -> dict[str, li
     return found
 
 
-def _numbers(flag: str, texts: list[str] | None, example: str) -> dict[str, list[float]]:
-    found = {}
-    for column, values in _by_column(flag, texts, example).items():
-        typed = ",".join(values).replace("，", ",")
-        try:
-            found[column] = [float(number) for number in typed.split(",")]
-        except ValueError:
-            raise OddsmithError(f'{flag} takes numbers, such as {example}, not "{column}={typed}".') from None
-    return found
+def _lists(flag: str, texts: list[str] | None, example: str) -> dict[str, Any]:
+    by_column = _by_column(flag, texts, example)
+    return {column: re.split("[,，]", ",".join(values)) for column, values in by_column.items()}
 
 
 def scorecard(

@@ -1,11 +1,14 @@
 """Checks a scorecard's own options: first by themselves, then against the columns."""
 
+import datetime as dt
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any, TypeVar, get_args
 
 import msgspec
+import numpy as np
 
 from oddsmith.design.variables import Variable
 from oddsmith.errors import OddsmithError, require_choice, unknown_name
@@ -111,7 +114,24 @@ def _entry(option: str, value: Any) -> Any:
         return value
     if option == "groups":
         return [[label_of(level) for level in several(group)] for group in several(value)]
-    return several(value)
+    return [
+        _number(option, own) if isinstance(own, str | dt.date | np.datetime64) else own
+        for own in several(value)
+    ]
+
+
+def _number(option: str, value: object) -> float:
+    """A date stands for its seconds since 1970, as in a column of dates."""
+    text = label_of(value) or ""
+    with suppress(ValueError):
+        return float(text)
+    try:
+        moment = dt.datetime.fromisoformat(text)
+    except ValueError:
+        raise OddsmithError(
+            f'{option} (--{option}) takes numbers, or dates such as 2024-01-31, not "{value}".'
+        ) from None
+    return moment.replace(tzinfo=moment.tzinfo or dt.UTC).timestamp()
 
 
 def _in_order(option: str, numbers: dict[str, list[float]]) -> dict[str, list[float]]:

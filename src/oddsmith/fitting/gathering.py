@@ -13,7 +13,7 @@ from oddsmith.design.sample import Sample
 from oddsmith.design.tallies import Range
 from oddsmith.design.variables import THREADED_ROWS, Columns, as_numbers, is_missing, read_columns
 from oddsmith.errors import OddsmithError, listed
-from oddsmith.fitting.outcome import class_indices
+from oddsmith.fitting.outcome import class_indices, missing_advice
 from oddsmith.model.inputs import read_inputs, stored_types
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Outcome, Record
@@ -195,8 +195,9 @@ def labelled_sample(record: Record, table: Table) -> Sample:
     strays = np.isnan(sample.outcome) & gathered.has_outcome
     if gathered.labels is not None and strays.any() and not (recipe.event and recipe.non_event):
         row = int(strays.argmax())
+        value = gathered.labels.names[gathered.labels.codes[row]]
         raise OddsmithError(
-            f'The outcome "{recipe.target}" has the value "{gathered.labels.names[gathered.labels.codes[row]]}" '
-            f"(row {table.place(row)}), but the model knows only {listed(record.outcome.members)}."
+            f'The outcome "{recipe.target}" has the value "{value}" (row {table.place(row)}), but the model '
+            f"knows only {listed(record.outcome.members)}. {missing_advice([value])}".rstrip()
         )
     return sample

@@ -11,7 +11,8 @@ from oddsmith.findings import Finding
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Outcome
 from oddsmith.tables.levels import Labels, label_of, merged_spellings
-from oddsmith.tables.types import ColumnType
+from oddsmith.tables.spellings import MISSING_WORDS
+from oddsmith.tables.types import ColumnType, option
 
 MOST_CLASSES = 100
 _OBVIOUS = (("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("否", "是"))
@@ -104,9 +105,9 @@ def _non_events_and_events(recipe: Recipe, tally: LevelTally) -> list[list[str]]
         raise OddsmithError(f'Every value of "{recipe.target}" is on one side, which leaves only one class.')
     if len(tally.counts) > 2:
         raise OddsmithError(
-            f'The outcome "{recipe.target}" has {len(tally.counts):,} values: {_with_counts(tally)}. Correct any '
-            "that is a slip. Otherwise group them with event= and non_event= (--event, --non-event), or model "
-            'each with multiclass="softmax" (--multiclass softmax). For counts of events, pass trials= (--trials).'
+            f'The outcome "{recipe.target}" has {len(tally.counts):,} values: {_with_counts(tally)}. '
+            f"{missing_advice(tally.counts)}{_ways_to_two_classes(recipe, tally)} "
+            "For counts of events, pass trials= (--trials)."
         )
     folded = {name.casefold(): name for name in rest}
     for pair in _OBVIOUS:
@@ -116,6 +117,22 @@ def _non_events_and_events(recipe: Recipe, tally: LevelTally) -> list[list[str]]
         f'The outcome "{recipe.target}" has the values {_with_counts(tally)}. Which is the event? '
         f'Say so with event="{rest[0]}" or event="{rest[1]}" (--event).'
     )
+
+
+def _ways_to_two_classes(recipe: Recipe, tally: LevelTally) -> str:
+    if len(tally.counts) > MOST_CLASSES:
+        return "A logistic model is for classes, not for a quantity: check that this is the right column."
+    several = "" if recipe.binning else ', or model each with multiclass="softmax" (--multiclass softmax)'
+    return (
+        "Correct any that is a slip. Otherwise group them with event= and non_event= (--event, --non-event), "
+        f"which leaves out the rest{several}."
+    )
+
+
+def missing_advice(values: Iterable[str]) -> str:
+    """Among words, NA is a value like any other until the user says otherwise."""
+    word = next((value for value in values if value.lower() in MISSING_WORDS), None)
+    return f'If "{word}" means missing, pass {option("missing_values", [word])}. ' if word else ""
 
 
 def class_indices(outcome: Outcome, labels: Labels) -> Floats:

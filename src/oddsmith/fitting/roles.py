@@ -120,9 +120,9 @@ def _check_terms(
             f' "{name}" was left out ({reason.replace("_", " ")}).'
             for name, reason in list(unfit.items())[:5]
         )
+        text = "" if recipe.binning else ", and free text with text= (--text)"
         raise OddsmithError(
-            f"The table has no column to predict from.{why} Name predictors with features= (--features), "
-            "and free text with text= (--text)."
+            f"The table has no column to predict from.{why} Name predictors with features= (--features){text}."
         )
     names = [INTERCEPT, *map(term_name, terms)]
     if len(set(names)) < len(names):

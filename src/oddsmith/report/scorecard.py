@@ -8,10 +8,10 @@ from oddsmith.measures.calibrators import Isotonic
 from oddsmith.model.points import points_of, scaling_of
 from oddsmith.model.record import Record
 from oddsmith.report.document import Block, Document, Heading, Paragraph, Section, Table
-from oddsmith.report.formats import Format, exact, shortened
+from oddsmith.report.formats import Format, exact, sentences, shortened
 from oddsmith.report.output import Display
 from oddsmith.report.scorecard_charts import bin_charts, cutoff_chart
-from oddsmith.report.tables import sentences, table_of
+from oddsmith.report.tables import table_of
 from oddsmith.scorecards.tables import UNKNOWN, bins_table, information_table
 
 _MOST_CHARTS = 16

@@ -25,8 +25,6 @@ from oddsmith.tables.text_files import Text, text_pieces
 from oddsmith.tables.typed import Request, typed_table
 from oddsmith.tables.types import ColumnType, ReadOptions, option
 
-__all__ = ["check_stamps", "estimated_bytes", "part_paths", "stamps", "table_batches", "table_shares"]
-
 # Rows that have been read but not parsed: how to parse them depends on the batches before.
 _Piece: TypeAlias = Callable[[Request], Cells]
 Stamps: TypeAlias = dict[Path, tuple[int, int]]

@@ -28,6 +28,7 @@ TEXT, NUMBER, BOOLEAN, DATE = (
 )
 
 LEADING_ZERO = r"^\s*[0０]\d+\s*$"
+_FRACTION = r"^\s*-?\d*[.,]\d+\s*$"
 
 # Up to this many distinct numbers, a column can well be a set of categories.
 _FEW_VALUES = 20
@@ -113,7 +114,9 @@ def _filled(sample: list[str | None]) -> list[str]:
 
 def _as_codes(texts: pl.Series, seen: set[str], context: Context) -> Reading | None:
     """Digits that name something rather than count it. `seen` holds a few of the values."""
-    if texts.str.contains(LEADING_ZERO).any() and not texts.str.contains(r"^\s*-?\d*[.,]\d+\s*$").any():
+    if any(re.match(_FRACTION, value) for value in seen):
+        return None
+    if texts.str.contains(LEADING_ZERO).any() and not texts.str.contains(_FRACTION).any():
         return Reading(texts, TEXT, notes=("leading_zeros",))
     if not (context.typed_source and all(value.isdigit() for value in seen)):
         return None
@@ -210,26 +213,30 @@ def _number_notes(found: ColumnType, context: Context) -> tuple[str, ...]:
 
 
 def _read_plain_numbers(texts: pl.Series, context: Context) -> Reading | None:
-    """The quick case: numbers as a program writes them, and perhaps words for missing."""
-    values = numbers.numbers_from(texts)
+    """The quick case: numbers as a program writes them, with either mark, and perhaps words for missing."""
+    mark: DecimalMark = "," if texts.head(_SAMPLE).str.contains(",", literal=True).any() else "."
+    if mark == "," and texts.str.contains(r"\.|,$").any():
+        return None
+    values = numbers.numbers_from(texts.str.replace(",", ".", literal=True) if mark == "," else texts)
     words: set[str] = set()
     if values.null_count() > texts.null_count():
         others = texts.filter(values.is_null()).drop_nulls()
         if _filled(others.head(20).to_list()) or plain_column(others := others.unique()).count():
             return None
         words = set(map(plain, others)) - {"", "NA"}
-    mark: DecimalMark | None = None
-    if values.dtype.is_float() and (pointed := texts.str.contains(".", literal=True)).any():
-        if context.options.decimal == ",":
+    evident: DecimalMark | None = None
+    if values.dtype.is_float():
+        for some in (texts.head(_SAMPLE), texts):
+            marked = some.filter(some.str.contains(mark, literal=True))
+            if not marked.str.contains(rf"^[-+]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$").all():
+                evident = mark
+                break
+        if len(marked) and (context.options.decimal or evident or _presumed_mark(marked, context)) != mark:
             return None
-        if not texts.filter(pointed).str.contains(r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$").all():
-            mark = "."
-        elif _presumed_mark(texts.filter(pointed), context) != ".":
-            return None
-    notes = _number_notes(NUMBER, context) if values.count() else ()
-    notes += ("missing_words",) if words else ()
+    found = ColumnType("number", mark)
+    notes = (_number_notes(found, context) if values.count() else ()) + ("missing_words",) * bool(words)
     return Reading(
-        values, NUMBER, notes=notes, decimal=mark, doubtful=values.dtype.is_float() and mark is None
+        values, found, notes=notes, decimal=evident, doubtful=values.dtype.is_float() and not evident
     )
 
 

@@ -35,6 +35,9 @@ _FLOATS = re.compile(r"(?:(?:-?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?|NA)?\n)*"
 _DECIMAL_POINT = re.compile(r"\.(?![0-9]{3}\n)|^-?0\.", re.MULTILINE)
 _WITH_COMMA = re.compile(r"^\W*[0-9.]+,[0-9]+\W*$", re.MULTILINE)
 _NA_FIELD = re.compile(rb"NA(?![A-Za-z])")
+_OTHER_FORMAT = re.compile(
+    r'(?i)\s*(?:(?P<JSON>(?:\[\s*)?\{\s*")|(?P<HTML><(?:!doctype|html|table)\b)|(?P<XML><\?xml))'
+)
 _SCANNED_BYTES = 1 << 17
 _CELLS_AT_ONCE = 500_000
 
@@ -78,6 +81,8 @@ def read_delimited(text: Text, request: Request) -> Cells:
 def find_dialect(text: Text, request: Request) -> Dialect:
     options = request.options
     top = text.top(TOP_ROWS + (options.header_row or 0) + options.skip_rows)
+    if other := _OTHER_FORMAT.match(top):
+        raise OddsmithError(f"It holds {other.lastgroup}, not rows of fields. Save the table as CSV or xlsx.")
     announced = re.match(r'"?sep=(.)"?\s*\n', top)
     if announced:
         top = "\n" + top[announced.end() :]
@@ -224,7 +229,7 @@ def _quickly(
             has_header=False,
             skip_lines=skip,
             separator=dialect.separator,
-            quote_char='"' if dialect.options.quotes else None,
+            quote_char='"' if dialect.options.quotes and _opens_quotes(text, dialect.separator) else None,
             schema={name: numeric.get(name, pl.String) for name in dialect.dtypes},
             null_values=dict.fromkeys(numeric, "NA") if has_na else None,
             glob=False,
@@ -237,6 +242,13 @@ def _quickly(
     if has_na and empty_rows(frame):
         return None  # A row of NA is data, and can no longer be told from an empty one.
     return frame.drop(spare) if spare else frame
+
+
+def _opens_quotes(text: Text, separator: str) -> bool:
+    """If no field starts with a quote, then one such as that of 5" is an ordinary character."""
+    opening = rb'"(?<![^\r\n \xbf%b]")' % re.escape(separator.encode())  # A byte-order mark ends in BF.
+    first = text.content.find(b'"')
+    return first >= 0 and re.compile(opening).search(text.content, first) is not None
 
 
 def _has_short_rows(frame: pl.DataFrame, text: Text, separator: str, skip: int) -> bool:

@@ -128,7 +128,7 @@ def file_cells(path: Path, request: Request) -> Cells:
             return _bytes_cells(path.read_bytes(), request)
         match format_of_file(path):
             case "statistics":
-                return read_statistics_file(path, request.options)
+                return read_statistics_file(path, request)
             case "parquet":
                 return frame_cells(pl.read_parquet(path, glob=False))
             case "text":

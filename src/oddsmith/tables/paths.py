@@ -20,7 +20,7 @@ from oddsmith.tables.table import matched
 Format: TypeAlias = Literal["text", "gzip", "workbook", "parquet", "statistics"]
 
 STATISTICS_SUFFIXES = (".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", *STATISTICS_SUFFIXES)
+TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", *STATISTICS_SUFFIXES)
 _SIGNATURES: dict[bytes, Format] = {
     b"\x1f\x8b": "gzip",
     b"PK\x03\x04": "workbook",
@@ -37,7 +37,7 @@ def part_paths(data: object) -> list[Path]:
     with reading(path.name):
         if path.is_dir():
             inside = (
-                part.relative_to(path) for part in path.rglob("*") if part.suffix.lower() in _TABLE_SUFFIXES
+                part.relative_to(path) for part in path.rglob("*") if part.suffix.lower() in TABLE_SUFFIXES
             )
             found = [path / part for part in inside if not any(name[0] in "._~" for name in part.parts)]
         elif path.exists():
@@ -47,8 +47,8 @@ def part_paths(data: object) -> list[Path]:
     if files := [part for part in found if part.is_file()]:
         return sorted(files, key=lambda part: re.sub("[0-9]+", lambda digits: digits[0].zfill(20), str(part)))
     if path.is_dir():
-        raise OddsmithError(f'The folder "{path}" holds no file that ends in {listed(_TABLE_SUFFIXES, 20)}.')
-    beside = [str(other) for other in path.parent.glob("*") if other.suffix.lower() in _TABLE_SUFFIXES]
+        raise OddsmithError(f'The folder "{path}" holds no file that ends in {listed(TABLE_SUFFIXES, 20)}.')
+    beside = [str(other) for other in path.parent.glob("*") if other.suffix.lower() in TABLE_SUFFIXES]
     raise (
         unknown_name("file", str(path), sorted(beside))
         if beside

@@ -13,17 +13,22 @@ from oddsmith.tables.levels import label_of, labels_of
 from oddsmith.tables.limits import check_columns
 from oddsmith.tables.numbers import narrowed
 from oddsmith.tables.table import Cells
+from oddsmith.tables.typed import Request
 from oddsmith.tables.types import ReadOptions
 
 
-def read_statistics_file(path: Path, options: ReadOptions) -> Cells:
-    data, labels = _contents(path, options)
+def read_statistics_file(path: Path, request: Request) -> Cells:
+    data, labels = _contents(path, request.options)
     check_columns(len(data))
     columns = {name: narrowed(series_of_objects(list(values)).alias(name)) for name, values in data.items()}
     codes = pl.DataFrame(columns)
     labelled, partly = [], []
-    for name, own in labels.items() if options.value_labels else ():
-        if (column := _labelled(columns[name], own)) is not None:
+    # A required type overrules the values at hand, so that a row is read alike in any batch.
+    kinds = {name: required.kind for name, required in request.required(columns).items()}
+    for name, own in labels.items() if request.options.value_labels else ():
+        if kinds.get(name, "text") != "text":
+            continue
+        if (column := _labelled(columns[name], own, is_category=name in kinds)) is not None:
             columns[name] = column
             labelled.append(name)
         else:
@@ -59,7 +64,7 @@ def _contents(path: Path, options: ReadOptions) -> tuple[dict[str, Any], dict[st
     return data, labels
 
 
-def _labelled(column: pl.Series, labels: dict[Any, str]) -> pl.Series | None:
+def _labelled(column: pl.Series, labels: dict[Any, str], *, is_category: bool) -> pl.Series | None:
     """Categories in the order of their codes; None for a quantity that has labels on only some values."""
     ordered = sorted(labels, key=lambda code: (isinstance(code, str), code))
     uses = Counter(labels.values())
@@ -68,7 +73,7 @@ def _labelled(column: pl.Series, labels: dict[Any, str]) -> pl.Series | None:
         for code in ordered
     }
     found = labels_of(column)
-    if column.dtype == pl.String:
+    if is_category or column.dtype == pl.String:
         names |= {code: code for code in found.names if code not in names}
     if not names.keys() >= set(found.names):
         return None

@@ -43,6 +43,10 @@ class Cells:
             if name.startswith("^") and name.endswith("$"):
                 raise OddsmithError(f'A column name cannot start with ^ and end with $. Rename "{name}".')
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the values, and neither the file nor the frame that they came from."""
+        return vars(self) | {"original": None, "owner": None}
+
     def as_typed(self) -> pl.DataFrame:
         return self.original() if self.original else self.frame
 
@@ -74,6 +78,10 @@ class Table:
     source: str | None
     cells: Cells = field(repr=False)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Each column is pickled once, as it was read."""
+        return vars(self) | {"cells": replace(self.cells, frame=self.frame)}
+
     @property
     def index(self) -> Any:
         """The pandas index, when pandas went in."""
@@ -94,6 +102,11 @@ class Table:
     def resolve(self, name: str) -> str:
         """The actual header for a name that the user typed or a model stored."""
         return resolved(name, self.types)
+
+    def findings_on(self, names: Iterable[str]) -> list[Finding]:
+        """What was decided in reading the file as a whole, or any of these columns."""
+        headers = set(matched(names, self.types).values())
+        return [own for own in self.findings if not own.columns or headers.intersection(own.columns)]
 
     def column(self, name: str) -> pl.Series:
         name = self.resolve(name)

@@ -48,7 +48,7 @@ def own_columns(table: Table, path: FilePath, *, whole: bool = True) -> pl.DataF
 
 def write_table(batches: Iterable[pl.DataFrame], path: FilePath) -> None:
     """Write frames as one table, in the format of the extension; "-" is CSV on standard output."""
-    if path == "-":
+    if str(path) == "-":
         sys.stdout.flush()
         _write_rows(batches, sys.stdout.buffer, ",")
         sys.stdout.buffer.flush()
