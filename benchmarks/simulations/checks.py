@@ -44,6 +44,16 @@ def coverage(rows, runs):
     }
 
 
+def cross_validated_coverage(rows, columns, runs):
+    """How often the default validation's interval holds the fitted model's value on 50,000 new rows."""
+    new, held = sound(50_000, columns, 0), Counter()
+    for seed in range(runs):
+        fit = oddsmith.fit(sound(rows, columns, 1 + seed), "y")
+        own, truth = fit.validate().estimates, fit.evaluate(new).estimates
+        held.update(name for name in COVERED if own[name].low <= truth[name].value <= own[name].high)
+    return {name: held[name] / runs for name in COVERED}
+
+
 if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 100
     for shape in SHAPES:
@@ -52,3 +62,5 @@ if __name__ == "__main__":
             false_findings(*shape, count),
         )
     print("Coverage at 300 rows:", coverage(300, 10 * count))
+    for shape in SHAPES[:2]:
+        print("Cross-validated, {:,} rows by {}:".format(*shape), cross_validated_coverage(*shape, 3 * count))

@@ -78,3 +78,20 @@ def test_expected_signs_of_curves_and_interactions(formula, name):
         for sign in "+-"
     ]
     assert codes == [[], ["unexpected_sign"]]
+
+
+def test_several_flips_make_one_finding():
+    first, second = confounded(), confounded(1)
+    data = first.with_columns(
+        second.drop("died").rename(lambda name: f"later_{name}"), died=first["died"] & second["died"]
+    )
+    (finding,) = findings(data, "died")
+    assert {finding.values["effect"], *finding.values["others"]} == {"dose", "later_dose"}
+    assert "also changes" in finding.message
+
+
+def test_a_flip_too_small_to_matter_is_passed_over():
+    """The odds ratio is 1.02 by itself and 0.96 within each size, on enough patients to be sure of both."""
+    patients = np.array([51, 49, 49, 51]) * 100_000
+    cured = (patients * expit(np.array([-1.25, 1.25, -1.29, 1.21]))).round()
+    assert not findings(STONES.with_columns(patients=patients, cured=cured), "cured", trials="patients")

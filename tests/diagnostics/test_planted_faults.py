@@ -167,3 +167,25 @@ def test_a_wild_row_is_named_by_its_place_in_the_file(rows, extra, wild):
     )
     assert found(oddsmith.fit(data, "y"))["influential_rows"].values["rows"] == [100]
     assert "influential_rows" not in found(oddsmith.fit(data.filter(number != 99), "y"))
+
+
+def test_heavy_sampling_weights_are_not_taken_for_wild_rows():
+    weights = np.random.default_rng(7).lognormal(0, 1.2, 1500)
+    survey = {"weights": "w", "weight_type": "sampling"}
+    fits = [oddsmith.fit(table(seed=seed).with_columns(w=weights), "y", **survey) for seed in range(8)]
+    assert sum("influential_rows" in found(fit) for fit in fits) <= 1
+    slipped = table().with_columns(table()["a"].scatter(0, 300.0), table()["y"].scatter(0, 0), w=weights)
+    assert found(oddsmith.fit(slipped, "y", **survey))["influential_rows"].values["rows"] == [1]
+
+
+def test_cooks_distance_with_sampling_weights_is_measured_against_the_sandwich():
+    data = table(rows=300).with_columns(w=np.random.default_rng(7).lognormal(size=300))
+    fit = oddsmith.fit(data, "y", weights="w", weight_type="sampling")
+    x, w = np.column_stack([np.ones(300), data["a"], data["b"]]), data["w"].to_numpy()
+    p = fit.predict(data)["probability"].to_numpy()
+    bread = np.linalg.inv(x.T * (w * p * (1 - p)) @ x)
+    covariance = bread @ (x.T * (w**2 * p * (1 - p)) @ x) @ bread
+    leverage = w * p * (1 - p) * (x @ bread * x).sum(axis=1)
+    moves = (x @ bread).T * (w * (data["y"].to_numpy() - p) / (1 - leverage))
+    expected = (moves * np.linalg.solve(covariance, moves)).sum(axis=0) / 3
+    assert fit.influence()["cooks_distance"].to_list() == pytest.approx(expected)

@@ -160,3 +160,11 @@ def test_the_pattern(missing):
     assert table.filter(missing="x, group").row(0)[1:] == pytest.approx(
         (len(both), len(both) / 300, both["y"].mean(), missing == "impute")
     )
+
+
+def test_the_pattern_counts_a_frequency_weight_as_repeated_rows():
+    data = incomplete(300).with_columns(count=np.arange(300) % 3 + 1)
+    weighted = oddsmith.fit(data, "y", weights="count", weight_type="frequency", missing="drop")
+    table = weighted.missing_pattern()
+    assert table["rows"].sum() == 600
+    assert table.filter(missing="")["rows"].item() == data.drop_nulls()["count"].sum()

@@ -6,6 +6,7 @@ from scipy.special import expit, log_expit, logsumexp, ndtri
 from scipy.stats import chi2
 
 import oddsmith
+from oddsmith.engine import newton
 from oddsmith.inference import profile, profile_search
 from tests.support import HARD_CASES, r_data
 
@@ -136,3 +137,10 @@ def test_another_interval_does_not_change_the_default(german):
     assert german.coefficients().equals(before)
     with pytest.raises(oddsmith.OddsmithError, match="interval must be"):
         german.coefficients(interval="exact")
+
+
+def test_a_firth_test_ends_where_only_rounding_keeps_the_search_going(monkeypatch):
+    fit = oddsmith.fit(separated(0), "y")
+    expected = fit.coefficients()["p_value"][1]
+    monkeypatch.setattr(newton, "_negligible", lambda *_: False)
+    assert fit.term_tests()["p_value"].item() == pytest.approx(expected, rel=1e-4)

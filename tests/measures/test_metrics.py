@@ -113,3 +113,14 @@ def test_what_is_undefined_is_nan():
 
 def test_scores_that_differ_by_rounding_are_tied():
     assert measured(Scored(np.array([0.3, 0.1 + 0.2]), np.array([0, 1])))["auc"].value == 0.5
+
+
+def test_intervals_use_students_t_on_the_clusters():
+    brier = measured(scored(clusters=np.arange(200) % 8))["brier"]
+    assert (brier.high - brier.value) / brier.std_error == pytest.approx(2.364624)  # qt(0.975, 7)
+
+
+def test_the_interval_of_ks_reaches_zero_on_noise():
+    rng = np.random.default_rng(0)
+    lows = [measured(Scored(rng.normal(size=200), rng.integers(0, 2, 200)))["ks"].low for _ in range(100)]
+    assert np.mean(np.array(lows) == 0) >= 0.85

@@ -172,7 +172,7 @@ def test_free_text_is_watched_without_keeping_any(tmp_path):
     assert messages(0)["note"][0] not in (tmp_path / "model.json").read_text()
     model = oddsmith.load(tmp_path / "model.json")
     assert not model.monitor(messages(1)).alarm
-    assert model.monitor(messages(1, "v").drop("y")).score["alarm"].item()
+    assert model.monitor(messages(1, "99").drop("y")).score["alarm"].item()
     assert model.monitor(messages(1).with_columns(pl.col("note") + " w1 w2")).columns["alarm"].item()
 
 

@@ -7,7 +7,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 import oddsmith
 from oddsmith.monitor import drift
 from tests.monitor.books import book, codes, finding
-from tests.support import GERMAN
+from tests.support import BUNDLED, GERMAN
 
 
 def by_name(table, key):
@@ -129,3 +129,15 @@ def test_a_large_file_is_judged_on_a_bounded_sample_of_its_outcomes(model, tmp_p
     assert 3000 < finding(result, "outcomes_sampled").values["rows"] < 7000
     assert result.events["observed"].item() == pytest.approx(batch["y"].sum(), rel=0.1)
     assert (result.rows, result.alarm) == (30_000, False)
+
+
+def test_heavy_tails_are_not_taken_for_changed_coefficients():
+    emails = pl.read_csv(BUNDLED / "spambase.csv", infer_schema_length=None)
+    for seed in range(2):
+        emails = emails.sample(fraction=1, shuffle=True, seed=seed)
+        assert oddsmith.fit(emails[:2300], "type", event="spam").monitor(emails[2300:]).status == "stable"
+
+
+def test_predictions_that_round_to_certainty_are_still_tested(model):
+    result = model.monitor(book(500, 1).with_columns(pl.col("debt") + 1000))
+    assert result.events["alarm"].item()

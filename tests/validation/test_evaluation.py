@@ -144,3 +144,11 @@ def test_curves_are_bounded_and_agree_with_the_predictions(model):
     assert curves.groups["observed"].to_list() == pytest.approx(y[p.argsort()].reshape(10, -1).mean(axis=1))
     band = curves.reliability
     assert ((band["ci_low"] <= band["observed"]) & (band["observed"] <= band["ci_high"])).all()
+
+
+def test_matched_sets_do_not_narrow_the_calibration_band():
+    """Each pair has one event, so its errors cancel."""
+    x = np.random.default_rng(0).normal(size=400) + 0.3 * (np.arange(400) % 2)
+    data = pl.DataFrame({"x": x, "y": np.arange(400) % 2, "pair": np.arange(400) // 2})
+    groups = oddsmith.fit(data, "y", cluster="pair").validate(repeats=1).curves.groups
+    assert groups["size"].sum() == pytest.approx(400)

@@ -7,7 +7,7 @@ import polars as pl
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.terms import Design
-from oddsmith.diagnostics.examined import Examined, NotApplicableError, complete
+from oddsmith.diagnostics.examined import Examined, NotApplicableError
 from oddsmith.engine.conditioning import Basis, conditioned, weighted_gram
 from oddsmith.engine.rows import MemoryRows
 from oddsmith.findings import Finding
@@ -86,7 +86,7 @@ def _weighted(fitted: Fitted) -> _Spread:
 
 
 def vif_table(fitted: Fitted) -> pl.DataFrame:
-    fitted = complete(fitted)
+    fitted = fitted.complete
     design, rows = fitted.record.design, []
     if not fitted.solved and (design.has_text or design.width > min(_WIDEST_PENALISED, len(fitted.sample))):
         raise NotApplicableError(
@@ -126,7 +126,7 @@ def _linked_terms(design: Design) -> dict[tuple[str, ...], list[int]]:
 
 
 def collinearity_findings(fitted: Fitted) -> list[Finding]:
-    fitted = complete(fitted)
+    fitted = fitted.complete
     if not fitted.solved:
         return []
     spread, groups = _weighted(fitted), _linked_terms(fitted.record.design)

@@ -1,6 +1,6 @@
 """Effects whose sign changes with adjustment, or is not the one that was expected."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,15 +16,17 @@ from oddsmith.design.terms import Design, Term
 from oddsmith.engine.columns import Coded
 from oddsmith.findings import Finding
 from oddsmith.inference.effects import change_weights, changes_of, class_pattern, settings_text
-from oddsmith.inference.settings import Predictors, completed_sample, spread_rows
+from oddsmith.inference.settings import Predictors
+from oddsmith.measures.sampling import some_rows
 from oddsmith.model.fitted import Fitted
 from oddsmith.tables.table import matched
 
 _MOST_ROWS = 40_000
-_MOST_FLIPS = 5
 # Crude and adjusted estimates share their rows, so without confounding their z values are all but equal.
 # A gap of three is no accident, and one on each side of zero keeps out effects that merely vanish.
 _LEAST_Z, _LEAST_GAP, _SIGNIFICANT = 1.0, 3.0, 1.96
+# In log-odds, for a level or for two standard deviations of a number: each effect, and the gap between them.
+_LEAST_EFFECT, _LEAST_CHANGE = np.log(1.05), np.log(1.5)
 
 
 class _Effect(NamedTuple):
@@ -35,9 +37,10 @@ class _Effect(NamedTuple):
     equation: int
 
 
-def confounding_findings(fitted: Fitted) -> list[Finding]:
+def confounding_findings(fitted: Fitted, collinear: Collection[str] = ()) -> list[Finding]:
+    """Among the `collinear` columns, a sign that flips is only a symptom."""
     evidence = _Evidence(fitted)
-    return [*_unexpected_signs(evidence), *_sign_flips(evidence)]
+    return [*_unexpected_signs(evidence), *_sign_flips(evidence, set(collinear))]
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,8 @@ class _Evidence:
 
     @cached_property
     def sample(self) -> Sample:
-        sample = completed_sample(self.fitted)
-        return sample if len(sample) <= _MOST_ROWS else sample.take(spread_rows(len(sample), _MOST_ROWS))
+        sample = self.fitted.complete.sample
+        return sample if len(sample) <= _MOST_ROWS else sample.take(some_rows(len(sample), _MOST_ROWS))
 
     @cached_property
     def slopes(self) -> Floats:
@@ -77,7 +80,7 @@ class _Evidence:
     def tallies(self, equation: int) -> tuple[Floats, Floats]:
         """Each row's weight of events and of non-events in one equation."""
         sample, link = self.sample, self.fitted.record.outcome.link
-        weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+        weights = sample.row_weights
         if link == "binary":
             return weights * sample.outcome, weights * (1 - sample.outcome)
         is_event = sample.outcome == equation + (link == "softmax")
@@ -96,20 +99,21 @@ class _Evidence:
         chosen = values.lookup[values.codes]
         return (chosen == place).astype(np.float64), ((chosen == place) | (chosen < 0)).astype(np.float64)
 
-    def crude(self, term: Term, events: Floats, others: Floats) -> tuple[Floats, Floats]:
-        """Each column's score test by itself, which has its crude estimate's sign, and its information."""
+    def crude(self, term: Term, events: Floats, others: Floats) -> tuple[Floats, Floats, float]:
+        """Each column's score test by itself, its information, and the step by which its size is judged."""
         values, weights = self._encoded[term.name], events + others
         if isinstance(values, Coded):
             chosen, size = values.lookup[values.codes] + 1, len(self.design.spans[term.name]) + 1
             hits, totals = (np.bincount(chosen, own, size) for own in (events, weights))
             together = totals[1:] + totals[0]
             rate, squares = (hits[1:] + hits[0]) / together, totals[1:] * totals[0] / together
-            score = hits[1:] - rate * totals[1:]
+            score, step = hits[1:] - rate * totals[1:], 1.0
         else:
             centred = values[0] - weights @ values[0] / weights.sum()
             rate, squares, score = events.sum() / weights.sum(), weights @ centred**2, events @ centred
+            step = 2 * np.sqrt(squares / weights.sum())
         information = np.atleast_1d(rate * (1 - rate) * squares)
-        return score / np.sqrt(information), information
+        return score / np.sqrt(information), information, step
 
     def mover(self, effect: _Effect, direction: float) -> str | None:
         """The term whose adjustment does most to push the effect in `direction`.
@@ -134,22 +138,34 @@ class _Evidence:
         return strongest if strongest is not None and pushes[strongest] > 0 else None
 
 
-def _sign_flips(evidence: _Evidence) -> Iterator[Finding]:
-    """A penalised fit is for prediction, and among its many correlated columns flips are routine: one is noted."""
-    design, is_read = evidence.design, evidence.fitted.record.statistics.method != "penalised"
-    for strength, effect in sorted(_flips(evidence), key=lambda flip: -flip[0])[
-        : _MOST_FLIPS if is_read else 1
-    ]:
-        position = design.spans[effect.term.name][effect.place]
-        direction = np.sign(evidence.slopes[effect.equation, position])
-        if mover := evidence.mover(effect, direction):
-            yield Finding(
+def _sign_flips(evidence: _Evidence, collinear: set[str]) -> list[Finding]:
+    """One finding, which explains the surest flip and lists the others."""
+    design, flips = evidence.design, sorted(_flips(evidence), key=lambda flip: -flip[0])
+
+    def position(effect: _Effect) -> int:
+        return design.spans[effect.term.name][effect.place]
+
+    for place, (strength, effect) in enumerate(flips):
+        direction = np.sign(evidence.slopes[effect.equation, position(effect)])
+        mover = evidence.mover(effect, direction)
+        if mover is None or collinear.issuperset(columns := effect.term.columns + design.term(mover).columns):
+            continue
+        rest = [own for _, own in flips[place + 1 :] if not collinear.issuperset(own.term.columns)]
+        first, *others = (
+            evidence.name(design.coefficients[position(own)], own.equation) for own in (effect, *rest)
+        )
+        # A penalised fit is for prediction, and among its many correlated columns flips are routine.
+        matters = strength >= _SIGNIFICANT and evidence.fitted.record.statistics.method != "penalised"
+        return [
+            Finding(
                 "confounding",
-                "warning" if is_read and strength >= _SIGNIFICANT else "info",
-                [*effect.term.columns, *design.term(mover).columns],
-                {"effect": evidence.name(design.coefficients[position], effect.equation), "covariate": mover},
-                "up" if direction > 0 else "down",
+                "warning" if matters else "info",
+                list(dict.fromkeys([*columns, *(own.term.columns[0] for own in rest)])),
+                {"effect": first, "covariate": mover} | ({"others": others} if others else {}),
+                ("up" if direction > 0 else "down") + ("_several" if others else ""),
             )
+        ]
+    return []
 
 
 def _flips(evidence: _Evidence) -> Iterator[tuple[float, _Effect]]:
@@ -165,7 +181,8 @@ def _flips(evidence: _Evidence) -> Iterator[tuple[float, _Effect]]:
         for term in terms:
             span = evidence.design.spans[term.name]
             with np.errstate(all="ignore"):
-                crude, information = evidence.crude(term, *tallies)
+                crude, information, step = evidence.crude(term, *tallies)
+                sizes = step * np.abs([crude / np.sqrt(information), slopes[span]])
                 errors = evidence.errors[equation, span]
                 errors = np.where(np.isnan(errors), np.sqrt(share / information), errors)
                 adjusted = slopes[span] / errors
@@ -174,6 +191,7 @@ def _flips(evidence: _Evidence) -> Iterator[tuple[float, _Effect]]:
                     crude = crude * np.minimum(1.0, 1 / (errors * np.sqrt(information)))
             least = np.minimum(np.abs(crude), np.abs(adjusted))
             flipped = (crude * adjusted < 0) & (least >= _LEAST_Z) & (np.abs(crude - adjusted) >= _LEAST_GAP)
+            flipped &= (sizes.min(axis=0) >= _LEAST_EFFECT) & (sizes.sum(axis=0) >= _LEAST_CHANGE)
             if flipped.any():
                 place = int(np.where(flipped, least, 0.0).argmax())
                 yield float(least[place]), _Effect(term, place, equation)

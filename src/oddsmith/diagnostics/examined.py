@@ -26,11 +26,6 @@ class NotApplicableError(OddsmithError):
     """The diagnostic has no meaning for this kind of fit."""
 
 
-def complete(fitted: Fitted) -> Fitted:
-    """A fit whose rows have no gaps: after imputation, that to the first completed data set."""
-    return fitted.imputed[0] if fitted.imputed else fitted
-
-
 def require_binary(record: Record, what: str) -> None:
     if record.outcome.link != "binary":
         raise NotApplicableError(
@@ -64,7 +59,7 @@ class Examined:
 
     @staticmethod
     def of(fitted: Fitted) -> "Examined":
-        return Examined(complete(fitted).record, complete(fitted).sample)
+        return Examined(fitted.complete.record, fitted.complete.sample)
 
     def bounded(self) -> "Examined":
         """At a cost that does not grow with the rows."""

@@ -1,6 +1,6 @@
 """How far each row lies from the model and how hard it pulls on it, as R's `glm` methods define those."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,8 +11,9 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.design.encoding import encode
 from oddsmith.design.factors import Number
 from oddsmith.design.variables import as_numbers
-from oddsmith.diagnostics.examined import NotApplicableError, complete, require_binary
+from oddsmith.diagnostics.examined import NotApplicableError, require_binary
 from oddsmith.engine.binary import bernoulli
+from oddsmith.engine.conditioning import weighted_gram
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
@@ -36,12 +37,12 @@ class Influence:
     @staticmethod
     def of(fitted: Fitted) -> "Influence":
         require_binary(fitted.record, "Influence")
-        if not complete(fitted).solved:
+        if not fitted.complete.solved:
             raise NotApplicableError(
                 "Leverage and Cook's distance are defined for a fit without a penalty. Refit without it to "
                 "see them."
             )
-        return Influence(complete(fitted))
+        return Influence(fitted.complete)
 
     @cached_property
     def _rows(self) -> MemoryRows:
@@ -61,6 +62,19 @@ class Influence:
     def _bread(self) -> Floats:
         return inverse_information(self.fitted.solved[0].information)
 
+    @cached_property
+    def _yardstick(self) -> Floats | None:
+        """The inverse of the scores' covariance, where sampling or class weights part it from the information."""
+        recipe, individuals = self.fitted.record.recipe, self.fitted.sample.individuals
+        if recipe.weight_type != "sampling" and not recipe.class_weight:
+            return None
+        whole = self._rows.whole
+        variance = bernoulli(
+            whole.linear_predictor(self.fitted.solved[0].coefficients), whole.outcome
+        ).variance
+        spread = whole.weighted(whole.weighted(variance)) / (1.0 if individuals is None else individuals)
+        return inverse_information(MemoryRows(replace(whole, weights=spread)).fold(weighted_gram))
+
     def _figures(self, block: Block, *, residuals: bool) -> dict[str, Floats]:
         coefficients, outcome = self.fitted.solved[0].coefficients, block.outcome
         log_odds = block.linear_predictor(coefficients)
@@ -70,6 +84,8 @@ class Influence:
         leverage = np.minimum(variance * reach, 1.0)
         # A row that alone determines a coefficient has no residual to standardise.
         room = np.where(leverage < 1 - 1e-6, 1 - leverage, np.nan)
+        if self._yardstick is not None:
+            reach = weights * np.maximum(block.matrix.row_quadratic(self._yardstick), 0.0)
         # The variance cancels here, which matters for a wild row, where it rounds to zero.
         distance = weights * reach * (excess / room) ** 2 / len(coefficients)
         figures = {"leverage": leverage, "cooks_distance": distance}
@@ -107,7 +123,7 @@ class Influence:
 
 def influence_findings(fitted: Fitted) -> list[Finding]:
     """Rows of many trials are meant to weigh heavily, and so are the few on the boundary of a separation."""
-    fitted, record = complete(fitted), complete(fitted).record
+    fitted, record = fitted.complete, fitted.complete.record
     separated = any(finding.code == "separation" for finding in record.findings)
     if record.outcome.link != "binary" or not fitted.solved or record.recipe.trials or separated:
         return []

@@ -26,6 +26,7 @@ _BATCH = 8
 _QUANTILES = np.array([0.01, 0.05, 0.275, 0.5, 0.725, 0.95, 0.99])
 _LEVEL = 0.01
 # With fewer events than this for each coefficient, overfitting makes the test far too ready to reject.
+# So does taking imputed values for known.
 _AMPLE_EVENTS = 4
 _STRICT_LEVEL = 1e-5
 _MATERIAL = 0.1
@@ -147,9 +148,9 @@ def linearity_table(found: list[Bend]) -> pl.DataFrame:
     )
 
 
-def linearity_findings(examined: Examined, found: list[Bend]) -> list[Finding]:
+def linearity_findings(examined: Examined, found: list[Bend], *, imputed: bool) -> list[Finding]:
     events = min(examined.record.statistics.class_counts) / examined.record.design.width
-    level = _LEVEL if events >= _AMPLE_EVENTS else _STRICT_LEVEL
+    level = _LEVEL if events >= _AMPLE_EVENTS and not imputed else _STRICT_LEVEL
     curved = [own for own in found if own.log_p < math.log(level / len(found)) and own.departure > _MATERIAL]
     if not curved:
         return []

@@ -8,7 +8,6 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from oddsmith.arrays import Ints
 from oddsmith.design.factors import Polynomial, Spline
 from oddsmith.diagnostics.collinearity import collinearity_findings, vif_table
 from oddsmith.diagnostics.confounding import confounding_findings
@@ -25,6 +24,7 @@ from oddsmith.diagnostics.leakage import leakage_findings
 from oddsmith.diagnostics.linearity import Bend, bends, linearity_findings, linearity_table
 from oddsmith.diagnostics.partial import PartialResiduals, partial_residuals
 from oddsmith.findings import Finding
+from oddsmith.measures.sampling import some_rows
 from oddsmith.measures.scored import Scored
 from oddsmith.model.fitted import Fitted
 from oddsmith.threads import single_threaded_blas
@@ -82,8 +82,8 @@ class Examination:
             return [
                 *leakage_findings(fitted),
                 *collinear,
-                *linearity_findings(self._bounded, self._bends or []),
-                *(own for own in confounding_findings(fitted) if not _follows_from(own, collinear)),
+                *linearity_findings(self._bounded, self._bends or [], imputed=bool(fitted.imputed)),
+                *confounding_findings(fitted, [name for own in collinear for name in own.columns]),
                 *influence_findings(fitted),
                 *sparsity_findings(fitted.record),
             ]
@@ -117,28 +117,17 @@ class Examination:
         ]
         names = [term.name for term in [*(own.term for own in lines), *curves][:_MOST_PANELS]]
         panels = [partial_residuals(self._bounded, name, self._bends) for name in names]
-        shown = _some(len(self._bounded.sample), _MOST_POINTS)
+        shown = some_rows(len(self._bounded.sample), _MOST_POINTS)
         return [replace(panel, points=panel.points[shown]) for panel in panels]
 
     def _influence(self) -> pl.DataFrame:
         influence = Influence.of(self.fitted)
         rows = np.union1d(
-            influence.strongest(_STRONGEST_ROWS), _some(len(influence.fitted.sample), _OTHER_ROWS)
+            influence.strongest(_STRONGEST_ROWS), some_rows(len(influence.fitted.sample), _OTHER_ROWS)
         )
         return influence.table(rows).sort(
             "cooks_distance", descending=True, nulls_last=True, maintain_order=True
         )
-
-
-def _follows_from(finding: Finding, collinear: list[Finding]) -> bool:
-    """Among collinear columns, a sign that flips is only a symptom."""
-    return finding.code == "confounding" and any(
-        set(finding.columns) <= set(own.columns) for own in collinear
-    )
-
-
-def _some(count: int, most: int) -> Ints:
-    return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
 
 
 def _if_applicable(compute: Callable[[], T]) -> T | None:

@@ -14,7 +14,7 @@ from oddsmith.diagnostics.examined import Examined, require_binary
 from oddsmith.diagnostics.linearity import Bend
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.distributions import p_value
-from oddsmith.measures.estimates import Z_95
+from oddsmith.measures.scored import Z_95
 from oddsmith.measures.smoothing import smoothed
 from oddsmith.model.record import Record
 from oddsmith.model.scoring import Scorer

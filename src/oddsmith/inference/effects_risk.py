@@ -21,9 +21,7 @@ from oddsmith.inference.settings import (
     Predictors,
     as_column,
     centred_matrix,
-    completed_sample,
     is_estimable,
-    spread_rows,
 )
 from oddsmith.inference.table import labelled
 from oddsmith.measures.calibrators import Linear, calibrated
@@ -55,25 +53,19 @@ def _risks(scorer: Scorer, log_odds: Floats) -> tuple[Floats, Floats]:
 
 
 def marginal_effects(
-    fitted: Fitted,
-    *,
-    columns: str | Sequence[str] | None = None,
-    level: float = 0.95,
-    most_rows: int | None = None,
+    fitted: Fitted, *, columns: str | Sequence[str] | None = None, level: float = 0.95
 ) -> pl.DataFrame:
-    """`most_rows` bounds the work by averaging over a sample of the rows."""
     record, predictors = fitted.record, Predictors(fitted)
     if record.recipe.binning or not all(isinstance(own, Linear) for own in record.calibration):
         raise OddsmithError(
             "Marginal effects are slopes, but bins and isotonic calibration make the probability move in steps. "
             "Use risk_curve() or odds_ratios()."
         )
-    variables, sample = predictors.chosen(columns), completed_sample(fitted)
+    variables, sample = predictors.chosen(columns), fitted.complete.sample
     nudges = {own.name: _NUDGE * predictors.deviation(own.name) for own in variables if own.role == "number"}
     names = [Coefficient(own.name, level) for own in variables for level in [*own.levels[1:]] or (None,)]
-    rows = spread_rows(len(sample), most_rows or len(sample))
-    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
-    total, scorer = weights[rows].sum(), Scorer(record)
+    weights = sample.row_weights
+    total, scorer = weights.sum(), Scorer(record)
     classes = None if record.outcome.link == "binary" else record.outcome.classes
     shape = (len(names), len(classes) if classes else 1, 1 + record.coefficients.size * _has_errors(record))
 
@@ -84,7 +76,7 @@ def marginal_effects(
         )
 
     with single_threaded_blas():
-        blocks = np.array_split(rows, -(-len(rows) // _BLOCK_ROWS))
+        blocks = np.array_split(np.arange(len(sample)), -(-len(sample) // _BLOCK_ROWS))
         found = np.vstack(list(sum(in_order(sums, blocks), np.zeros(shape)).swapaxes(0, 1)))
     if _has_errors(record):
         found[~is_estimable(fitted, found[:, 1:])] = np.nan

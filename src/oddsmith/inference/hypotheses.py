@@ -58,7 +58,7 @@ def wald_test(fitted: Fitted, constraints: Floats, values: Floats | float = 0.0)
     covariance = constraints[:, used] @ uncertainty.covariance[np.ix_(used, used)] @ constraints[:, used].T
     added = added_covariance(estimates_by_set(fitted, constraints)) if fitted.imputed else None
     factor = factorised(covariance if added is None else covariance - added)
-    df = None if uncertainty.df is None else complete_data_df((fitted.imputed or [fitted])[0].record)
+    df = None if uncertainty.df is None else complete_data_df(fitted.complete.record)
     if factor is None or (uncertainty.kind == "cluster" and count > (df or 0)):
         return Result("wald" if df is None else "wald_f", np.nan, count)
     statistic = float(gaps @ factor.solve(gaps))

@@ -29,7 +29,10 @@ def delta_columns(fitted: Fitted, estimates: Floats, gradients: Any, level: floa
     if uncertainty is None or gradients is None:
         return wald_columns(estimates, np.full(len(estimates), np.nan), level)
     gradients = sparse.csr_array(gradients)
-    variances = np.maximum(gradients.multiply(gradients @ uncertainty.covariance).sum(axis=1), 0.0)
+    variances = gradients.multiply(gradients @ uncertainty.covariance).sum(axis=1)
+    # Among columns that all but repeat each other, the sum can cancel down to its own rounding.
+    most = (abs(gradients) @ np.sqrt(np.abs(uncertainty.covariance.diagonal()))) ** 2
+    variances[variances < 1e-14 * most] = np.nan
     df = None if uncertainty.df is None else np.full(len(estimates), uncertainty.df[0])
     if fitted.imputed and df is not None:
         shares = added_variance(estimates_by_set(fitted, gradients)) / np.maximum(variances, 1e-300)

@@ -11,7 +11,7 @@ from oddsmith.model.fitted import Fitted
 def missing_pattern(fitted: Fitted) -> pl.DataFrame:
     """A row for each set of columns that are missing together, the commonest first.
 
-    After a streamed fit the counts are scaled up from its sample.
+    A frequency weight counts as that many rows. After a streamed fit the counts are scaled up from its sample.
     """
     record, names = fitted.record, [name for name, own in fitted.plan.variables.items() if own.had_gaps]
     parts = [_patterns(fitted.sample, names, used=True)]
@@ -32,14 +32,19 @@ def missing_pattern(fitted: Fitted) -> pl.DataFrame:
 
 
 def _patterns(sample: Sample, names: list[str], *, used: bool) -> pl.DataFrame:
-    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+    weights = sample.row_weights
+    repeats = np.ones(len(sample)) if sample.frequency is None else sample.frequency
     gaps = {str(place): is_missing(sample.columns[name]) for place, name in enumerate(names)}
     rows = pl.DataFrame({"used": np.full(len(sample), used), **gaps})
     listed = [pl.when(pl.col(str(place))).then(pl.lit(name)) for place, name in enumerate(names)]
     return (
-        rows.with_columns(weight=weights, events=weights * sample.outcome)
+        rows.with_columns(
+            rows=repeats,
+            weight=weights,
+            events=weights * sample.outcome,
+        )
         .group_by(rows.columns)
-        .agg(rows=pl.len(), event_rate=pl.sum("events") / pl.sum("weight"))
+        .agg(pl.sum("rows"), event_rate=pl.sum("events") / pl.sum("weight"))
         .select(
             (pl.concat_str(listed, separator=", ", ignore_nulls=True) if names else pl.lit("")).alias(
                 "missing"

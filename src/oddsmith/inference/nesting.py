@@ -23,7 +23,7 @@ from oddsmith.inference.hypotheses import (
     wald_test,
 )
 from oddsmith.inference.restriction import Peak
-from oddsmith.inference.settings import centred_matrix, completed_sample
+from oddsmith.inference.settings import centred_matrix
 from oddsmith.inference.validity import require_unpenalised
 from oddsmith.model.fitted import Fitted
 from oddsmith.tables.levels import Labels
@@ -95,7 +95,7 @@ def _same(first: Values | None, second: Values | None) -> bool:
 def _constraints(small: Fitted, large: Fitted) -> Floats:
     """Rows over one equation of the larger model that are zero just where it lies within the smaller."""
     design, aliased = large.record.design, set(large.record.aliased)
-    basis = (large.imputed or [large])[0].solved[0].problem.basis
+    basis = large.complete.solved[0].problem.basis
     free, others = np.ones(design.width, bool), []
     free[[0, *aliased]] = False
     for term in small.record.design.terms:
@@ -119,11 +119,11 @@ def _constraints(small: Fitted, large: Fitted) -> Floats:
 
 def _combinations(small: Fitted, large: Fitted, terms: list[Term]) -> Floats:
     """Each column of the smaller model's `terms` as a combination of the larger's columns."""
-    record, sample = large.record, completed_sample(large)
+    record, sample = large.record, large.complete.sample
     found = [np.empty((0, record.design.width))]
     if not terms:
         return found[0]
-    basis = (large.imputed or [large])[0].solved[0].problem.basis
+    basis = large.complete.solved[0].problem.basis
     matrix = centred_matrix(record, record.design, sample.columns, len(sample))[0]
     block = basis.block(Block(matrix, sample.outcome))
     inverse = inverse_information(MemoryRows(block).fold(weighted_gram))

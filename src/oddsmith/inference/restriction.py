@@ -8,12 +8,13 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.engine.likelihood import null_start, solve_firth
 from oddsmith.engine.newton import Solution, Stopping, newton
-from oddsmith.engine.objective import Objective, constrained
+from oddsmith.engine.objective import Constrained, Objective, constrained
 from oddsmith.inference.covariance import inverse_information
 from oddsmith.model.fitted import Fitted, Solved
 
 # The loss is wrong by the square of the last step, so this leaves it exact to about twelve digits.
 _STOPPING = Stopping(tolerance=1e-6, final_hessian=False)
+_BURST, _SETTLED = 8, 1e-7
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,22 @@ class Peak:
         plane = constrained(self.objective, constraints, origin)
         start = np.zeros(len(plane.scale))
         if self.is_firth:
-            found = solve_firth(self.solved.problem, start, stopping, lambda own: replace(plane, inner=own))
+            found = self._firth_minimum(plane, start, stopping)
         else:
             found = newton(plane, start, stopping, hessian=plane.projected(self.solved.information))
         return replace(found, coefficients=plane.point(found.coefficients))
+
+    def _firth_minimum(self, plane: Constrained, start: Floats, stopping: Stopping) -> Solution:
+        """With wild values, rounding keeps the coefficients moving long after the loss has settled."""
+        burst = replace(stopping, most_iterations=_BURST)
+        for _ in range(stopping.most_iterations // _BURST):
+            found = solve_firth(self.solved.problem, start, burst, lambda own: replace(plane, inner=own))
+            if found.status == "converged" or len(found.history) == 1:
+                break
+            if found.history[-_BURST // 2 :][0] - found.loss < _SETTLED:
+                return replace(found, status="converged")
+            start = found.coefficients
+        return found
 
     def at_zero(self, constraints: Floats) -> Solution:
         """The minimum where every constraint is zero."""

@@ -22,6 +22,7 @@ from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrix import Matrix
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.errors import OddsmithError, unknown_name
+from oddsmith.measures.sampling import some_rows
 from oddsmith.model.fitted import Fitted
 from oddsmith.model.record import Record
 from oddsmith.model.scoring import Scorer
@@ -95,7 +96,7 @@ class Predictors:
 
     @cached_property
     def _glanced(self) -> tuple[Ints, Floats | None]:
-        rows, weights = spread_rows(len(self.fitted.sample), _MOST_GLANCED), self.fitted.sample.weights
+        rows, weights = some_rows(len(self.fitted.sample), _MOST_GLANCED), self.fitted.sample.weights
         return rows, None if weights is None else weights[rows]
 
     def distribution(self, name: str) -> Distribution:
@@ -194,7 +195,7 @@ def is_estimable(fitted: Fitted, weights: Any) -> Bools:
     dropped = [place for place in record.aliased if record.design.coefficients[place].term in interactions]
     if not dropped:
         return np.ones(weights.shape[0], bool)
-    sample = completed_sample(fitted)
+    sample = fitted.complete.sample
     matrix = centred_matrix(record, record.design, sample.columns, len(sample))[0]
     gram = MemoryRows(Block(matrix, sample.outcome)).fold(weighted_gram)
     kept, lengths = np.setdiff1d(np.arange(len(gram)), record.aliased), np.sqrt(gram.diagonal())

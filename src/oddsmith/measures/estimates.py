@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.measures.scored import Scored
+from oddsmith.measures.scored import Z_95, Scored
 
-Z_95 = 1.959963984540054
 UNIT = (0.0, 1.0)
 UNBOUNDED = (-math.inf, math.inf)
 
@@ -31,6 +30,7 @@ class Statistic(NamedTuple):
         bounds: The values that it can take.
         out_of: For a share, the weight that it is a share of. It then gets Wilson's interval.
         model_variance: Used instead of the influence where the individuals are independent.
+        flattery: How many times as far the interval reaches down, for a value that is the best of many.
     """
 
     value: float
@@ -38,6 +38,7 @@ class Statistic(NamedTuple):
     bounds: tuple[float, float] = UNIT
     out_of: float | None = None
     model_variance: Callable[[], float] | None = None
+    flattery: float = 1.0
 
     def estimate(self, scored: Scored, stands_for: float = 1.0) -> Estimate:
         """Where the value comes from more cases than `scored` holds, each of these `stands_for` several."""
@@ -48,15 +49,17 @@ class Statistic(NamedTuple):
             variance = self.model_variance()
         else:
             variance = scored.variance(self.influence()) * stands_for
-        error = math.sqrt(variance)
+        error, critical = math.sqrt(variance), scored.critical
         if self.out_of is None or math.isnan(error):
-            low, high = np.clip([value - Z_95 * error, value + Z_95 * error], *self.bounds).tolist()
+            low, high = np.clip(
+                value + critical * error * np.array([-self.flattery, 1]), *self.bounds
+            ).tolist()
             return Estimate(value, low, high, error)
         if 0 < value < 1 and variance > 0:
             size = value * (1 - value) / variance
         else:
             size = self.out_of * scored.individuals / scored.weights.sum()
-        low, high = wilson(value, size)
+        low, high = wilson(value, size * (Z_95 / critical) ** 2)
         return Estimate(value, float(low), float(high), error)
 
 

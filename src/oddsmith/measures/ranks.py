@@ -6,7 +6,10 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.measures.estimates import UNDEFINED, Statistic
-from oddsmith.measures.scored import Scored
+from oddsmith.measures.scored import Z_95, Scored
+
+# Kolmogorov's 95% point is 1.358, where the gap at one fixed cut has a standard error of at most 0.5.
+_WIDEST_OF_ALL_CUTS = 1.358 / 0.5 / Z_95
 
 
 def _by_case(scored: Scored, for_events: Floats, for_non_events: Floats) -> Floats:
@@ -60,7 +63,7 @@ def average_precision(scored: Scored) -> Statistic:
 
 
 def kolmogorov_smirnov(scored: Scored) -> Statistic:
-    """The widest gap between the two outcomes' scores. Its interval takes that cut as fixed."""
+    """The widest gap between the two outcomes' scores."""
     ranking, (events, non_events) = scored.ranking, _totals(scored)
     if not (events and non_events):
         return UNDEFINED
@@ -75,4 +78,4 @@ def kolmogorov_smirnov(scored: Scored) -> Statistic:
             (ranking.false_alarms[cut] / non_events - above) / non_events,
         )
 
-    return Statistic(abs(float(gaps[cut])), influence)
+    return Statistic(abs(float(gaps[cut])), influence, flattery=_WIDEST_OF_ALL_CUTS)

@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, stdtrit
 
 from oddsmith.arrays import Floats, Ints
 
+Z_95 = 1.959963984540054
 # Equal rows can differ in the last bits of their log-odds, according to their place in a BLAS call.
 _TIED_WITHIN = 1e-11
 
@@ -128,6 +129,11 @@ class Scored:
         sums = np.bincount(self.clusters, self.weights * influence)
         count = self._cluster_count
         return float(np.square(sums).sum() * count / (count - 1)) if count > 1 else np.nan
+
+    @property
+    def critical(self) -> float:
+        """The standard errors that a 95% interval reaches: with clusters, Student's on their number less one."""
+        return Z_95 if self.clusters is None else float(stdtrit(self._cluster_count - 1, 0.975))
 
     @cached_property
     def _cluster_count(self) -> int:

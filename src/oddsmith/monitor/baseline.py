@@ -9,6 +9,7 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
 from oddsmith.design.variables import THREADED_ROWS, Variable, as_numbers
 from oddsmith.errors import OddsmithError
+from oddsmith.measures.sampling import some_rows
 from oddsmith.measures.summaries import (
     Baseline,
     Cuts,
@@ -43,13 +44,13 @@ _LEAST_ROWS, _MOST_ROWS = 20_000, 250_000
 
 def baseline_of(fitted: Fitted) -> Baseline:
     scorer, statistics = Scorer(fitted.record), fitted.record.statistics
-    random, held_out = np.random.default_rng(fitted.record.recipe.seed), held_out_scores(fitted)
+    seed, held_out = fitted.record.recipe.seed, held_out_scores(fitted)
     most = np.clip(_MOST_VALUES // max(len(scorer.design.variables), 1), _LEAST_ROWS, _MOST_ROWS)
-    rows = held_out or row_scores(scorer, _drawn(fitted.sample, most / len(fitted.sample), random))
+    rows = held_out or row_scores(scorer, _drawn(fitted.sample, most / len(fitted.sample), seed))
     grid, cuts, score_cuts = _learnt_grid(scorer, rows)
     tally = grid.tally(rows)
     if fitted.incomplete is not None:
-        incomplete = _drawn(fitted.incomplete, len(rows.sample) / len(fitted.sample), random)
+        incomplete = _drawn(fitted.incomplete, len(rows.sample) / len(fitted.sample), seed)
         tally += grid.tally(row_scores(scorer, incomplete))
     share = len(rows.sample) / statistics.rows_used
     size = _size(rows.sample, share < 1)
@@ -117,10 +118,8 @@ def _metrics(scorer: Scorer, rows: RowScores) -> dict[str, tuple[float, float | 
     }
 
 
-def _drawn(sample: Sample, share: float, random: np.random.Generator) -> Sample:
-    if share >= 1:
-        return sample
-    return sample.take(np.sort(random.choice(len(sample), math.ceil(share * len(sample)), replace=False)))
+def _drawn(sample: Sample, share: float, seed: int) -> Sample:
+    return sample if share >= 1 else sample.take(some_rows(len(sample), math.ceil(share * len(sample)), seed))
 
 
 def _summary(counts: Floats, cuts: Cuts | None, correlation: float) -> Summary:
@@ -132,20 +131,15 @@ def _size(sample: Sample, is_drawn: bool) -> Size:
     """Where rows were drawn, the individuals that share a row came or went together."""
     if is_drawn:
         sample = replace(sample, frequency=None, trials=None, sampling=sample.weights)
-    weights = _row_weights(sample)
+    weights = sample.row_weights
     squares = float(np.sum(weights if sample.sampling is None else weights * sample.sampling))
     joint = squares if sample.clusters is None else float((np.bincount(sample.clusters, weights) ** 2).sum())
     return Size(float(weights.sum()), squares, max(joint - squares, 0.0))
 
 
-def _row_weights(sample: Sample) -> Floats:
-    weights = sample.weights
-    return np.ones(len(sample)) if weights is None else weights
-
-
 def _correlations(grid: Grid, rows: RowScores, size: Size) -> tuple[dict[str, float], list[float]]:
     """Within clusters, of each column and each score."""
-    sample, weights = rows.sample, _row_weights(rows.sample)
+    sample, weights = rows.sample, rows.sample.row_weights
     if (clusters := sample.clusters) is None:
         return {}, [0.0] * len(grid.score_cuts)
 

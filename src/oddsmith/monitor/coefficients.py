@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 import polars as pl
 import scipy.linalg
+from scipy.special import expit
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.bins import Bins
@@ -20,16 +21,21 @@ from oddsmith.findings import Finding
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.recording import fit_design
 from oddsmith.inference.distributions import chi_square_log_p, f_log_p, p_value
+from oddsmith.measures.sampling import some_rows
 from oddsmith.model.record import Record, uncentred_covariance
 from oddsmith.model.scoring import Scorer
 from oddsmith.monitor.population import SIGNIFICANCE
 from oddsmith.threads import single_threaded_blas
+from oddsmith.validation.predictions import own_scores
 
 ALL_TERMS = "(All terms)"
 # Beyond this many values, the test is run on a random sample of the rows.
 _MOST_VALUES = 6_000_000
 _LEAST_ROWS = 50_000
 _LEAST_EVENTS = 10
+# With heavy tails, chance alone moves the predictions up to twice as far as the covariances say.
+_TIMES_CHANCE = 2.5
+_LEAST_MOVE = 0.1  # In log-odds.
 _SCHEMA: dict[str, Any] = {
     "term": pl.String,
     "before": pl.Float64,
@@ -90,12 +96,29 @@ def coefficient_changes(scorer: Scorer, sample: Sample) -> tuple[pl.DataFrame | 
     if terms and record.outcome.link != "ovr":
         rows.insert(0, {"term": ALL_TERMS} | _wald(before, now, np.concatenate(list(terms.values())), 1))
     table = pl.DataFrame(rows, _SCHEMA)
-    return table, findings + _change_findings(record, table.filter("changed")["term"].to_list())
+    if changed := table.filter("changed")["term"].to_list():
+        findings += _change_findings(record, changed, _moves_predictions(record, refitted, sample))
+    return table, findings
 
 
-def _change_findings(record: Record, changed: list[str]) -> list[Finding]:
-    if not changed:
-        return []
+def _moves_predictions(record: Record, refitted: Record, sample: Sample) -> bool:
+    """Materially and beyond chance, by a chi-squared distance to which no wild row can add much."""
+
+    def probabilities(own: Record) -> Floats:
+        scores = own_scores(own, sample)
+        return np.asarray(expit([scores, -scores]) if scores.ndim == 1 else np.exp(scores))
+
+    before, now = probabilities(record), probabilities(refitted)
+    distances = (2 * (now - before) ** 2 / np.maximum(now + before, 1e-300)).sum(axis=0)
+    rates = np.average(now, axis=1, weights=sample.weights)
+    chance = sum(own.statistics.parameters / own.statistics.individuals for own in (record, refitted))
+    least = _TIMES_CHANCE * chance + _LEAST_MOVE**2 * (1 - rates @ rates) / 2
+    return bool(np.average(distances, weights=sample.weights) > least)
+
+
+def _change_findings(record: Record, changed: list[str], is_material: bool) -> list[Finding]:
+    if not is_material:
+        return [Finding("coefficients_differ", "info")]
     named = [name for name in changed if name != ALL_TERMS]
     columns = [column for term in record.design.terms if term.name in named for column in term.columns]
     variant = None if named else "jointly"
@@ -111,7 +134,7 @@ def _rows_to_fit(design: Design, sample: Sample, seed: int) -> tuple[Sample, lis
     """Those with a value for every term."""
     most, findings = max(_LEAST_ROWS, _MOST_VALUES // max(len(design.variables), 1)), []
     if len(sample) > most:
-        sample = sample.take(np.sort(np.random.default_rng(seed).choice(len(sample), most, replace=False)))
+        sample = sample.take(some_rows(len(sample), most, seed))
         findings.append(Finding("outcomes_sampled", "info", [], {"rows": most}, "coefficients"))
     known = np.ones(len(sample), bool)
     binned = {own.column: own for term in design.terms for own in term.factors if isinstance(own, Bins)}

@@ -11,12 +11,13 @@ import numpy as np
 import polars as pl
 
 from oddsmith.findings import Finding, ranked
+from oddsmith.measures.sampling import Reservoir
 from oddsmith.measures.summaries import Baseline
 from oddsmith.model.record import Record
 from oddsmith.model.scoring import Scorer
 from oddsmith.monitor.baseline import stored_baseline
 from oddsmith.monitor.coefficients import coefficient_changes, is_testable
-from oddsmith.monitor.labelled import Labelled, Reservoir, judged
+from oddsmith.monitor.labelled import Labelled, judged
 from oddsmith.monitor.performance import Performance, judge_performance, reference_kind
 from oddsmith.monitor.periods import Every, check_period_count, in_time_order, periods_of, rows_by_period
 from oddsmith.monitor.population import Population, Status, compare
@@ -85,14 +86,15 @@ def status_of(findings: list[Finding]) -> Status:
 def judge_drift(record: Record, tables: Iterable[Table], by: str | None, every: Every | None) -> Drift:
     scorer = Scorer(record)
     baseline = stored_baseline(scorer)
-    reading = _Reading(_grid(scorer, baseline), Reservoir(None, np.random.default_rng(record.recipe.seed)))
+    reading = _Reading(_grid(scorer, baseline), Reservoir(np.random.default_rng(record.recipe.seed)))
     for table in tables:
         reading.add(table, by, every)
-    labelled, share = reading.reservoir.held(), reading.reservoir.share
+    pieces, share = reading.reservoir.pieces, reading.reservoir.share
+    labelled = Labelled.joined(pieces) if pieces else None
 
     def judge(tally: Tally, rows: Labelled | None, batches: int) -> Judged:
         population = compare(scorer, baseline, tally, batches)
-        if rows is None or not len(rows.sample):
+        if rows is None or not len(rows):
             return Judged(tally, population, None)
         scored = judged(scorer, rows.sample, rows.log_odds)
         return Judged(tally, population, judge_performance(record, scored, share, batches))
@@ -109,7 +111,7 @@ def judge_drift(record: Record, tables: Iterable[Table], by: str | None, every: 
     coefficients = None
     if labelled is not None:
         coefficients, noticed = coefficient_changes(scorer, labelled.sample)
-        findings += noticed + _outcome_findings(record, len(labelled.sample), share, whole.tally.rows)
+        findings += noticed + _outcome_findings(record, len(labelled), share, whole.tally.rows)
     return Drift(record, reading.source, whole, periods, coefficients, ranked(findings))
 
 
@@ -131,18 +133,16 @@ class _Reading:
     """What is kept of the pieces so far. Tallies are by period, under None for rows that have none."""
 
     grid: Grid
-    reservoir: Reservoir
+    reservoir: Reservoir[Labelled]
     tallies: dict[str | None, Tally] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     source: str | None = None
 
     def add(self, table: Table, by: str | None, every: Every | None) -> None:
         scorer = self.grid.scorer
-        if self.tallies:
-            self.reservoir.most = _MOST_HELD // (
-                len(scorer.design.variables) + len(scorer.coefficients) + _WORKING_VALUES
-            )
-        else:
+        most = _MOST_HELD / (len(scorer.design.variables) + len(scorer.coefficients) + _WORKING_VALUES)
+        if not self.tallies:
+            most = np.inf
             self.source, self.findings = table.source, _table_findings(scorer.record, table)
         for period, batch in _by_period(read_batch(scorer, table), table, by, every):
             scores = row_scores(scorer, batch.sample)
@@ -153,7 +153,9 @@ class _Reading:
             piece = Labelled(
                 sample, scores.log_odds, np.full(len(sample), list(self.tallies).index(period), np.int16)
             )
-            self.reservoir.add(piece if is_testable(scorer.record) else piece.without_columns())
+            piece = piece if is_testable(scorer.record) else piece.without_columns()
+            if (known := ~np.isnan(sample.outcome)).any():
+                self.reservoir.add(piece if known.all() else piece.take(np.flatnonzero(known)), most)
 
 
 def _by_period(

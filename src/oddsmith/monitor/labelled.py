@@ -1,6 +1,6 @@
-"""The rows whose outcome is known: all of them or, from a file that comes in pieces, a bounded sample."""
+"""The rows whose outcome is known, with their scores."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,44 +21,23 @@ class Labelled:
     log_odds: Floats
     periods: Ints
 
+    def __len__(self) -> int:
+        return len(self.sample)
+
     def take(self, rows: Ints) -> "Labelled":
         return Labelled(self.sample.take(rows), self.log_odds[:, rows], self.periods[rows])
 
     def without_columns(self) -> "Labelled":
         return replace(self, sample=replace(self.sample, columns={}))
 
-
-@dataclass
-class Reservoir:
-    """Every row that it is given has the same chance, `share`, of being held. `most` is None for no limit."""
-
-    most: int | None
-    random: np.random.Generator
-    share: float = 1.0
-    pieces: list[Labelled] = field(default_factory=list)
-
-    def add(self, piece: Labelled) -> None:
-        known = ~np.isnan(piece.sample.outcome)
-        if self.share < 1:
-            known &= self.random.random(len(known)) < self.share
-        if known.any():
-            self.pieces.append(piece if known.all() else piece.take(np.flatnonzero(known)))
-        while self.most is not None and sum(len(own.sample) for own in self.pieces) > self.most:
-            self.share /= 2
-            self.pieces = [
-                own.take(np.flatnonzero(self.random.random(len(own.sample)) < 0.5)) for own in self.pieces
-            ]
-
-    def held(self) -> Labelled | None:
-        if not self.pieces:
-            return None
-        samples = [own.sample for own in self.pieces]
+    @staticmethod
+    def joined(pieces: list["Labelled"]) -> "Labelled":
+        if len(pieces) == 1 and pieces[0].sample.clusters is None:
+            return pieces[0]
         return Labelled(
-            samples[0]
-            if len(samples) == 1 and samples[0].clusters is None
-            else joined([replace(own, places=own.row_numbers) for own in samples]),
-            np.hstack([own.log_odds for own in self.pieces]),
-            np.concatenate([own.periods for own in self.pieces]),
+            joined([replace(own.sample, places=own.sample.row_numbers) for own in pieces]),
+            np.hstack([own.log_odds for own in pieces]),
+            np.concatenate([own.periods for own in pieces]),
         )
 
 

@@ -11,10 +11,10 @@ from scipy import special
 from oddsmith.design.bins import Bins
 from oddsmith.findings import Finding
 from oddsmith.measures.calibration import calibration_line
-from oddsmith.measures.estimates import Z_95, Estimate, Statistic
+from oddsmith.measures.estimates import Estimate, Statistic
 from oddsmith.measures.metrics import measured
 from oddsmith.measures.ranks import auc
-from oddsmith.measures.scored import Scored
+from oddsmith.measures.scored import Z_95, Scored
 from oddsmith.model.record import Record
 from oddsmith.monitor.population import LEAST_ROWS, SIGNIFICANCE
 from oddsmith.threads import single_threaded_blas
@@ -23,6 +23,7 @@ from oddsmith.threads import single_threaded_blas
 AUC_FALL, ODDS_FACTOR, SLOPE_CHANGE = 0.05, 1.25, 0.25
 # In each class, for the AUC and the slope, whose tests are asymptotic.
 _LEAST_EVENTS = 10
+_SUREST = 1e-12
 
 _TEST: dict[str, Any] = {"p_value": pl.Float64, "alarm": pl.Boolean}
 _METRICS = (
@@ -188,7 +189,7 @@ def _metric(
 
 def _events(name: str, scored: Scored, trained_on: float, share: float) -> tuple[dict[str, Any], float, bool]:
     """Observed against expected, as Poisson counts of the rarer outcome scaled to their actual variance."""
-    weights, probabilities = scored.weights, scored.probabilities
+    weights, probabilities = scored.weights, np.clip(scored.probabilities, _SUREST, 1 - _SUREST)
     total = float(weights.sum())
     observed, expected = float((weights * scored.classes).sum()), float((weights * probabilities).sum())
     row = {"class": name, "observed": observed / share, "expected": expected / share}
@@ -200,8 +201,6 @@ def _events(name: str, scored: Scored, trained_on: float, share: float) -> tuple
                 variance, scored.variance(scored.classes - probabilities - (observed - expected) / total)
             )
         )
-    if not (variance > 0 and 0 < expected < total):
-        return row, math.nan, False
     unit = variance / expected
     low = special.gammaincinv(observed / unit, 0.025) if observed else 0.0
     high = special.gammaincinv(observed / unit + 1, 0.975)

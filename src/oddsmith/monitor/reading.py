@@ -24,6 +24,7 @@ from oddsmith.tables.spellings import plain_column
 from oddsmith.tables.table import Table, matched
 from oddsmith.tables.types import ColumnType
 from oddsmith.threads import each
+from oddsmith.validation.columns import cluster_keys
 
 _LARGEST = 1e150
 
@@ -65,7 +66,7 @@ def read_batch(scorer: Scorer, table: Table) -> Batch:
         threaded=len(sample) > THREADED_ROWS,
     )
     cluster = header_of(table, record.recipe.cluster)
-    keys = None if cluster is None else table.column(cluster).cast(pl.String).hash().to_numpy()
+    keys = None if cluster is None else cluster_keys(table.column(cluster))
     batch = Batch(replace(sample, columns=dict(zip(design.variables, usable, strict=True))), keys)
     weights = sample.weights
     return batch if weights is None or weights.all() else batch.take(np.flatnonzero(weights))

@@ -14,10 +14,9 @@ from oddsmith.findings import Finding
 from oddsmith.fitting.outcome import matching
 from oddsmith.fitting.training import fit_table
 from oddsmith.measures.calibration import platt
-from oddsmith.measures.estimates import Z_95
 from oddsmith.measures.folds import Cases, stratified_folds
 from oddsmith.measures.metrics import paired_differences, point_values
-from oddsmith.measures.scored import Scored
+from oddsmith.measures.scored import Z_95, Scored
 from oddsmith.model.fitted import Fitted
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Record

@@ -151,7 +151,7 @@ class Grid:
 
         counted = each(count, variables.values(), threaded=len(sample) > THREADED_ROWS)
         scores = zip(score_values(self.scorer, rows.log_odds), self.score_cuts, strict=True)
-        by_row = np.ones(len(sample)) if weights is None else weights
+        by_row = sample.row_weights
         return Tally(
             rows=len(sample),
             weight=float(by_row.sum()),

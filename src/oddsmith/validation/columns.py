@@ -87,3 +87,9 @@ def _as_time(cutoff: Any, column: pl.Series) -> float:
     if (zone := getattr(column.dtype, "time_zone", None)) and getattr(moment, "tzinfo", None) is None:
         series = series.cast(pl.Datetime).dt.replace_time_zone(zone)
     return float(numbers_of(series)[0])
+
+
+def cluster_keys(clusters: pl.Series) -> Ints:
+    """A number for each row's cluster that is the same in every batch."""
+    labels = labels_of(clusters)
+    return np.asarray(pl.Series(labels.names, dtype=pl.String).hash().to_numpy()[labels.codes])

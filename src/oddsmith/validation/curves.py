@@ -1,6 +1,6 @@
 """Tables of bounded size from which the charts of performance are drawn."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -58,8 +58,9 @@ def _design_effect(scored: Scored) -> float:
     residuals = scored.classes - scored.probabilities
     residuals -= np.average(residuals, weights=scored.weights)
     plain = float((scored.weights * residuals**2).sum())
-    effect = scored.variance(residuals) / plain if plain else np.nan
-    return effect if effect > 0 else 1.0
+    # Errors can cancel over a whole cluster, as in matched sets, and yet not within one band of risk.
+    variance = np.fmax(scored.variance(residuals), replace(scored, clusters=None).variance(residuals))
+    return float(variance / plain) if plain else 1.0
 
 
 def _observed(predicted: Floats, observed: Floats, sizes: Floats) -> dict[str, Floats]:

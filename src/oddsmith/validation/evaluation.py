@@ -5,15 +5,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
 from oddsmith.design.variables import is_missing
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.findings import Finding
 from oddsmith.fitting.gathering import labelled_sample, labelled_types
 from oddsmith.measures.metrics import Sums, measured
+from oddsmith.measures.sampling import Reservoir
 from oddsmith.measures.scored import Scored
 from oddsmith.memory import Memory
 from oddsmith.model.inputs import Unseen, refuse_unknown, remarks_on, tables_for
@@ -22,12 +21,12 @@ from oddsmith.model.scoring import Scorer
 from oddsmith.tables.levels import labels_of
 from oddsmith.tables.table import Table, matched
 from oddsmith.tables.types import ReadOptions
-from oddsmith.validation.columns import subgroup_codes
+from oddsmith.validation.columns import cluster_keys, subgroup_codes
 from oddsmith.validation.predictions import scored_rows
 from oddsmith.validation.result import Split, Validation
 
-# Of data that comes in batches, about this many scores are kept for the measures that need a ranking.
-MOST_KEPT = 1_000_000
+# Of data that comes in batches, at most this many scores are kept for the measures that need a ranking.
+MOST_KEPT = 1_500_000
 
 
 def evaluate(
@@ -40,19 +39,22 @@ def evaluate(
     memory: Memory = None,
 ) -> Validation:
     require_choice("unseen", unseen, ("error", "average", "null"))
-    reader, kept, sums, source, individuals = _Reader(record, by, unseen), _Kept(), None, None, 0.0
+    reader, sums, source, individuals = _Reader(record, by, unseen), None, None, 0.0
+    kept = Reservoir[Scored](np.random.default_rng(0))
     for table in tables_for(record, data, read, memory, labelled_types(record)):
         source, scored = table.source, reader.scored(table)
         if scored is not None:
             sums = Sums.of(scored) if sums is None else sums + Sums.of(scored)
             individuals += scored.individuals
-            kept.add(scored)
+            kept.add(scored, MOST_KEPT * len(scored) / scored.scores.size if kept.pieces else np.inf)
     if sums is None:
         raise OddsmithError(
             f'There are no rows with a known outcome in "{record.outcome.column}", so there is nothing to '
             "measure."
         )
-    sample = kept.sample()
+    sample = Scored.joined(kept.pieces)
+    if sample.clusters is not None:
+        sample = replace(sample, clusters=np.unique(sample.clusters, return_inverse=True)[1])
     split = Split(
         "test", source=source, is_training=reader.is_training, by=by, subgroups=tuple(reader.subgroups)
     )
@@ -102,7 +104,7 @@ class _Reader:
         named = [name for name in (recipe.weights, recipe.cluster) if name]
         self.absent_columns = [name for name in named if name not in matched(named, table.types)]
         if recipe.cluster and sample.clusters is not None:
-            sample = replace(sample, clusters=_identities(table.column(recipe.cluster)))
+            sample = replace(sample, clusters=cluster_keys(table.column(recipe.cluster)))
         rows, subgroups = np.flatnonzero(usable), None
         if self.by:
             subgroups = subgroup_codes(self.by, labels_of(table.column(self.by).gather(rows)), self.subgroups)
@@ -128,48 +130,10 @@ class _Reader:
 
 def _is_training(record: Record, sample: Sample) -> bool:
     """Only the training rows have, to the last digits, the mean log-odds that the record holds."""
-    scorer, weights = Scorer(record), np.ones(len(sample)) if sample.weights is None else sample.weights
+    scorer, weights = Scorer(record), sample.row_weights
     if len(sample) > record.statistics.rows_used:
         weights = weights * ~np.any([is_missing(own) for own in sample.columns.values()], axis=0)
     if not (scorer.design.terms and weights.any()):
         return False
     mean = np.average(scorer.scores(sample.columns, len(sample)).log_odds, axis=1, weights=weights)
     return bool(np.allclose(mean, scorer.baseline, rtol=0, atol=1e-9))
-
-
-def _identities(clusters: pl.Series) -> Ints:
-    """A number for each row's cluster that is the same in every batch, and spread evenly over 64 bits."""
-    labels = labels_of(clusters)
-    return np.asarray(pl.Series(labels.names, dtype=pl.String).hash().to_numpy()[labels.codes])
-
-
-@dataclass
-class _Kept:
-    """A random `share` of the cases, or of whole clusters: those whose lot, from 0 to 1, falls below it."""
-
-    parts: list[Scored] = field(default_factory=list)
-    lots: list[Floats] = field(default_factory=list)
-    share: float = 1.0
-    random: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
-
-    def add(self, scored: Scored) -> None:
-        lots = self.random.random(len(scored)) if scored.clusters is None else scored.clusters / 2.0**64
-        self.parts.append(scored)
-        self.lots.append(lots)
-        if len(self.parts) > 1 and sum(part.scores.size for part in self.parts) > 1.5 * MOST_KEPT:
-            most = MOST_KEPT * len(scored) // scored.scores.size
-            self.share = min(self.share, float(np.partition(np.concatenate(self.lots), most)[most]))
-            self._thin()
-
-    def _thin(self) -> None:
-        chosen = [np.flatnonzero(lots <= self.share) for lots in self.lots]
-        self.parts = [Scored.joined([part.take(own) for part, own in zip(self.parts, chosen, strict=True)])]
-        self.lots = [np.concatenate([lots[own] for lots, own in zip(self.lots, chosen, strict=True)])]
-
-    def sample(self) -> Scored:
-        if self.share < 1:
-            self._thin()
-        whole = Scored.joined(self.parts)
-        if whole.clusters is None:
-            return whole
-        return replace(whole, clusters=np.unique(whole.clusters, return_inverse=True)[1])

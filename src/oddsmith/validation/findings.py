@@ -52,7 +52,7 @@ def performance_findings(
     area, findings = estimates["auc"], []
     if area.low <= 0.5 and record.design.terms:
         findings.append(Finding("no_discrimination", "warning", values=_figures(area)))
-    if groups is not None and 0 < estimates["event_rate"].value < 1:
+    if groups is not None and 0 < groups["observed"].to_numpy().mean() < 1:
         findings += _miscalibration(estimates, groups)
     return findings + (_missed_class(record, estimates) if area.low > 0.5 else [])
 
