@@ -25,7 +25,7 @@ def describe(result):
 def report(workload, results):
     print(f"{workload.name}: {workload.title}")
     for name, result in results.items():
-        print(f"    {name:<28}{describe(result)}")
+        print(f"    {name:<32}{describe(result)}")
     rivals = [result["warm"] for name, result in results.items() if name != "oddsmith" and "warm" in result]
     if rivals and "warm" in results["oddsmith"]:
         targets = "".join(

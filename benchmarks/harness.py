@@ -10,6 +10,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -66,9 +67,9 @@ def measure(module, workload, *, peers=True, cold=False):
         data = Path(folder) / "data.pickle"
         data.write_bytes(pickle.dumps(workload.data(), protocol=5))
 
-        def child(name, **environment):
+        def child(name, start=0, **environment):
             kept = {key: value for key, value in os.environ.items() if key not in PINNED_KERNEL}
-            command = [sys.executable, "-m", __name__, module, workload.name, name, str(data)]
+            command = [sys.executable, "-m", __name__, module, workload.name, name, str(data), str(start)]
             done = subprocess.run(command, env=kept | environment, stdout=subprocess.PIPE, text=True)
             return {"failed": True} if done.returncode else json.loads(done.stdout.splitlines()[-1])
 
@@ -76,7 +77,9 @@ def measure(module, workload, *, peers=True, cold=False):
         if cold:
             results["oddsmith"]["cold"] = child("oddsmith", NUMBA_CACHE_DIR=folder).get("first")
         for name in workload.peers if peers else ():
-            settings = [child(name), child(name, **dict.fromkeys(THREAD_VARIABLES, "1"))]
+            settings = [child(name, **dict.fromkeys(THREAD_VARIABLES, "1"))]
+            if "warm" in settings[0]:  # Threads change neither the tolerance needed nor a wrong answer.
+                settings.append(child(name, settings[0]["tolerance"]))
             results[name] = min(settings, key=lambda result: result.get("warm", float("inf")))
         return results
 
@@ -92,28 +95,36 @@ def _megabytes(key):
     return next(int(line.split()[1]) for line in lines if line.startswith(key)) / 1024
 
 
-def _contest(workload, contestant, data):
-    for tolerance in contestant.tolerances:
-        call = contestant.prepare(data, tolerance)
+@contextmanager
+def extra_memory():
+    """Gives a function for the peak megabytes beyond those in use on entry. Linux only."""
+    Path("/proc/self/clear_refs").write_text("5")
+    before = _megabytes("VmRSS")
+    yield lambda: _megabytes("VmHWM") - before
+
+
+def _contest(workload, contestant, data, start):
+    for tolerance in range(start, len(contestant.tolerances)):
+        call = contestant.prepare(data, contestant.tolerances[tolerance])
         answer, first = _timed(call)
         error = float(workload.error(data, answer)) if workload.error else 0.0
         if error <= workload.allowed:
             break
     else:
         return {"wrong": error, "first": first}
-    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak, so it leaves out imports and data.
-    before, times = _megabytes("VmRSS"), []
-    while not times or (sum(times) < REPEAT_SECONDS and len(times) < MOST_REPEATS):
-        times.append(_timed(call).seconds)
-    return {"first": first, "warm": min(times), "error": error, "megabytes": _megabytes("VmHWM") - before}
+    times = []
+    with extra_memory() as megabytes:
+        while not times or (sum(times) < REPEAT_SECONDS and len(times) < MOST_REPEATS):
+            times.append(_timed(call).seconds)
+    return {"first": first, "warm": min(times), "tolerance": tolerance, "megabytes": megabytes()}
 
 
-def _child(module, workload_name, name, data):
+def _child(module, workload_name, name, data, start):
     warnings.simplefilter("ignore")
     workload = next(w for w in importlib.import_module(module).WORKLOADS if w.name == workload_name)
     contestant = workload.ours if name == "oddsmith" else workload.peers[name]
     with Path(data).open("rb") as file:
-        print(json.dumps(_contest(workload, contestant, pickle.load(file))))
+        print(json.dumps(_contest(workload, contestant, pickle.load(file), int(start))))
 
 
 if __name__ == "__main__":

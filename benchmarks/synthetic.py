@@ -50,3 +50,9 @@ def table(rows, numeric, levels=(), *, event_rate=0.15, correlated=True, seed=0)
         frame[f"c{index}"] = pd.Categorical.from_codes(chosen, [f"level {code:04}" for code in range(count)])
     frame["y"] = outcome(log_odds, rng, event_rate)
     return frame
+
+
+def as_polars(frame):
+    import polars as pl
+
+    return pl.from_pandas(frame)

@@ -13,8 +13,9 @@ from scipy.special import expit
 
 from benchmarks import synthetic
 from benchmarks.harness import Contestant, Workload
+from benchmarks.synthetic import as_polars
 
-TOLERANCES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-8)
+TOLERANCES = (1e-3, 1e-4, 1e-5, 1e-6, 1e-8)
 
 
 def errors_off(frame, coefficients, *, firth=False):
@@ -51,12 +52,6 @@ def ours(frame, _, convert=None, **options):
 
     data = convert(frame) if convert else frame
     return lambda: oddsmith.fit(data, "y", **options).coefficients(interval="wald")["estimate"].to_numpy()
-
-
-def as_polars(frame):
-    import polars as pl
-
-    return pl.from_pandas(frame)
 
 
 def glum(frame, tolerance):

@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks import synthetic
 from benchmarks.harness import Contestant, SelfTimed, Workload
-from benchmarks.workloads.fitting import as_polars, errors_off
+from benchmarks.workloads.fitting import errors_off
 
 PART_ROWS = 250_000
 STREAMED = """
@@ -32,7 +32,7 @@ def written(rows, repeats=1, suffix="parquet"):
     """A folder of parts with 50 numbers a row. Repeats are links, which spares the disk but not the reader."""
     folder = Path(tempfile.mkdtemp(prefix="oddsmith-benchmark-"))
     atexit.register(shutil.rmtree, folder)
-    for number, part in enumerate(as_polars(synthetic.table(rows, 50)).iter_slices(PART_ROWS)):
+    for number, part in enumerate(synthetic.as_polars(synthetic.table(rows, 50)).iter_slices(PART_ROWS)):
         path = folder / f"part-0-{number}.{suffix}"
         part.write_csv(path) if suffix == "csv" else part.write_parquet(path, compression="lz4")
         for repeat in range(1, repeats):

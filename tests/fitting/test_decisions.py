@@ -45,6 +45,7 @@ def test_event(values, event):
         (PLAIN, {"event": 2}, 'never has the value "2"'),
         (with_row("y", 7), {"event": 1}, r'3 values.*"7" \(1 row\)'),
         (with_row("income", np.inf), {}, r'"income" has inf \(row 4\)'),
+        (with_row("income", 9.99e37), {}, r'"income" has the value 9.99e\+37.*missing_values'),
         (with_row("income", 0), {"formula": "y ~ log(income)"}, r"row 4.*no finite log"),
         (with_row("age", -1), {"weights": "age", "weight_type": "sampling"}, r"row 4.*negative"),
         (with_row("age", None), {"weights": "age", "weight_type": "sampling"}, r"a blank \(row 4\)"),

@@ -28,6 +28,7 @@ from oddsmith.model.record import Outcome
 MOST_LEVELS = 10_000
 MOST_COEFFICIENTS = 5_000
 MOST_PENALISED_COEFFICIENTS = 5_000_000
+_WILDEST = 1e12  # Times the typical spread of a column.
 _FEWER_LEVELS = (
     "Leave it out with exclude= (--exclude), or merge its rare levels with pool_rare= (--pool-rare)."
 )
@@ -189,6 +190,27 @@ def _with_text(matrix: Matrix, layout: Layout, texts: list[Any]) -> tuple[Matrix
     return joined, Layout(
         np.pad(layout.centre, (0, words)), np.pad(layout.scale, (0, words), constant_values=1), layout.groups
     )
+
+
+def check_spread(design: Design, layout: Layout) -> None:
+    """One such value would supply all of its column's curvature, and hide the other rows from the solver."""
+    for term in design.terms:
+        variable, position = design.variables.get(term.name), design.spans[term.name].start
+        if (
+            variable is None
+            or term.factors != [Number(term.name)]
+            or variable.low is None
+            or variable.high is None
+        ):
+            continue
+        centre = layout.centre[position]
+        wild = max(variable.low, variable.high, key=lambda value: abs(value - centre))
+        if abs(wild - centre) > _WILDEST * layout.scale[position]:
+            raise OddsmithError(
+                f'Column "{term.name}" has the value {wild:g}, while most are near {centre:g}. If it stands for a '
+                f"missing value, say so with missing_values (--missing-values {wild!r}). Otherwise correct it, or "
+                f"fit log({term.name})."
+            )
 
 
 def check_levels(column: str, count: int, limit: int = MOST_LEVELS) -> None:

@@ -10,7 +10,7 @@ from oddsmith.engine.likelihood import intercept_only
 from oddsmith.engine.rows import Block
 from oddsmith.findings import Finding
 from oddsmith.fitting.estimate import Estimate, likelihood_estimate
-from oddsmith.fitting.job import Job, Posed, pose
+from oddsmith.fitting.job import Job, Posed, check_spread, pose
 from oddsmith.fitting.penalised import penalised_estimate
 from oddsmith.measures.calibrators import Calibrator, Linear
 from oddsmith.model.fitted import Fitted
@@ -25,6 +25,8 @@ def fit_design(job: Job, design: Design, sample: Sample) -> Fitted:
 
 def fit_posed(posed: Posed) -> Fitted:
     job, centre = posed.job, posed.layout.centre
+    if not job.quick:
+        check_spread(posed.design, posed.layout)
     estimate = penalised_estimate(posed) if job.recipe.penalty else likelihood_estimate(posed)
     findings = list(estimate.findings)
     if job.recipe.class_weight:

@@ -41,15 +41,17 @@ def contributions(scorer: Scorer, inputs: Inputs) -> dict[str, Floats]:
 
 def explanation_table(scorer: Scorer, inputs: Inputs) -> pl.DataFrame:
     parts = contributions(scorer, inputs)
-    values = np.stack(list(parts.values())).transpose(2, 1, 0)
+    values = np.stack([own.T for own in parts.values()], axis=2)
     if inputs.unscored is not None:
         values[inputs.unscored] = np.nan
-    rows, classes, terms = np.indices(values.shape, dtype=np.uint32).reshape(3, -1)
+    classes, terms = (
+        np.tile(own, inputs.count) for own in np.indices(values.shape[1:], np.uint32).reshape(2, -1)
+    )
     outcome = scorer.record.outcome
     named = {} if outcome.link == "binary" else {"class": pl.Series(outcome.classes).gather(classes)}
     return pl.DataFrame(
         {
-            "row": rows.astype(np.int64),
+            "row": np.repeat(np.arange(inputs.count), values[:1].size),
             **named,
             "term": pl.Series(list(parts)).gather(terms),
             "contribution": pl.Series(values.ravel(), nan_to_null=True),
