@@ -82,6 +82,12 @@ def test_valid_utf8_is_never_taken_for_another_encoding(saved, word):
     assert read(saved(f"{LONG}1,2.5,{word}\n"))["c"][-1] == word
 
 
+def test_a_file_of_two_encodings_is_refused_by_line(saved):
+    content = (LONG + "1,2.5,café\n" + "1,2.5,x\n" * 70_000).encode() + "1,2.5,café\n".encode("cp1252")
+    with pytest.raises(OddsmithError, match="line 70503 it is not valid utf-8"):
+        read(saved(content))
+
+
 def test_a_pickled_table_holds_each_value_once(saved, tmp_path):
     frame = pl.DataFrame({"x": [number / 7 for number in range(5000)], "day": "2024-01-31"})
     frame.write_excel(tmp_path / "data.xlsx")
@@ -151,7 +157,7 @@ def test_overrides(saved):
     options = {"encoding": "big5", "separator": "^", "quotes": False, "header_row": 2, "skip_rows": 1}
     frame = read(path, **options, footer_rows=1, missing_values=-99)
     assert frame.to_dict(as_series=False) == {"甲": [1, None], "乙": ['"x', "y"]}
-    assert read(saved("a,b\nc,d\n"), header_row=0).height == 2
+    assert read(saved("a,b\nc,d\n"), header_row=0, skip_rows=None).height == 2
     assert read(saved("a,b\n1,02\n"), text_columns="A", number_columns=["b"]).row(0) == ("1", 2)
 
 

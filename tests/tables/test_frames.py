@@ -43,6 +43,10 @@ def test_pandas_numbers_are_shared_yet_safe_from_edits():
     assert list(table.take(np.array([2])).index) == [7]
 
 
+def test_a_column_may_have_an_empty_name():
+    assert load_table(pd.DataFrame({"": [1.5], "a": [2]})).column("").to_list() == [1.5]
+
+
 def test_polars_edits_do_not_reach_the_table():
     data = pl.DataFrame({"a": [1.0, 2.0]})
     table = load_table(data)

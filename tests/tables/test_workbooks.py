@@ -70,3 +70,8 @@ def test_sheets(workbook):
     assert read(path, sheet="Test").height == read(path, sheet="2").height == 3
     with pytest.raises(OddsmithError, match='Did you mean "test"'):
         read(path, sheet="tests")
+
+
+def test_sheets_count_from_one():
+    with pytest.raises(OddsmithError, match="count from 1"):
+        read(HARD_CASES / "leading-zero-codes.xlsx", sheet=0)

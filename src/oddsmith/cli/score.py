@@ -29,6 +29,7 @@ from oddsmith.model.prediction import Predictor, accepted
 from oddsmith.model.reasons import REASONS, Toward, reason_table
 from oddsmith.model.scoring import Scorer
 from oddsmith.tables.batches import estimated_bytes
+from oddsmith.tables.table import findings_on
 from oddsmith.tables.write import TABLE_FORMATS, own_columns, write_table
 
 
@@ -74,7 +75,7 @@ def score(
             own = own_columns(table, target, whole=not streams)
             taken = [name for name in results.columns if name in own.columns]
             if not counts:
-                for finding in table.findings_on(stored_types(record)):
+                for finding in findings_on(table.findings, set(map(table.resolve, stored_types(record)))):
                     note(finding.text(language))
                 if taken:
                     note(say("cli.renamed", language, columns=taken))

@@ -24,7 +24,7 @@ from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Outcome, Source
 from oddsmith.progress import announce
 from oddsmith.tables.levels import Labels, merged_spellings
-from oddsmith.tables.table import Table
+from oddsmith.tables.table import Table, findings_on
 from oddsmith.tables.types import ColumnType, ReadOptions
 from oddsmith.threads import each, single_threaded_blas
 
@@ -151,6 +151,7 @@ def credited(
         recipe.offset,
         recipe.cluster,
     }
-    noticed = [finding for finding in read if not finding.columns or used.intersection(finding.columns)]
     statistics = msgspec.structs.replace(fitted.record.statistics, rows_read=attrition.rows)
-    return with_findings(fitted, noticed + decided).changed(statistics=statistics, source=source)
+    return with_findings(fitted, findings_on(read, used) + decided).changed(
+        statistics=statistics, source=source
+    )

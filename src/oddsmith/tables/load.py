@@ -1,6 +1,5 @@
 """Any data that a user may pass, as a `Table`."""
 
-import codecs
 import csv
 import io
 import os
@@ -23,7 +22,7 @@ from oddsmith.tables.paths import format_of, format_of_file, part_columns, part_
 from oddsmith.tables.spellings import PADDING
 from oddsmith.tables.statistics_files import read_statistics_file
 from oddsmith.tables.table import Cells, Table
-from oddsmith.tables.text_files import Text, decoded, may_be_utf8, text_of_file
+from oddsmith.tables.text_files import Text, as_utf8, text_of_file
 from oddsmith.tables.typed import Request, typed_table
 from oddsmith.tables.types import ColumnType, ReadOptions
 from oddsmith.tables.workbooks import read_workbook
@@ -56,8 +55,8 @@ def read(path: FilePath, **overrides: Any) -> pl.DataFrame:
 
 def read_options(overrides: Mapping[str, Any]) -> ReadOptions:
     """Keywords checked and made into options. A single word or number may stand for a list of one."""
-    fields = dict(overrides)
-    for name, value in overrides.items():
+    fields = {name: value for name, value in overrides.items() if value is not None}
+    for name, value in fields.items():
         if name not in ReadOptions.__struct_fields__:
             raise unknown_name("reading option", name, ReadOptions.__struct_fields__)
         if getattr(_NO_OVERRIDES, name) == ():
@@ -150,15 +149,9 @@ def _bytes_cells(content: bytes, request: Request) -> Cells:
 
 
 def _text_cells(text: Text, request: Request) -> Cells:
-    """UTF-8 is tried by reading the file as such, so that a tidy file is not gone through twice."""
-    encoding = request.options.encoding
     try:
-        if codecs.lookup(encoding or "utf-8").name == "utf-8" and may_be_utf8(text.content):
-            try:
-                return read_delimited(text, request)
-            except UnicodeDecodeError:
-                pass
-        return read_delimited(decoded(bytes(text.content), encoding), request)
+        with as_utf8(text, request.options.encoding) as decoded:
+            return read_delimited(decoded, request)
     except csv.Error as error:
         raise OddsmithError(f"It does not look like a table ({error}).") from error
 

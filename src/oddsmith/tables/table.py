@@ -103,11 +103,6 @@ class Table:
         """The actual header for a name that the user typed or a model stored."""
         return resolved(name, self.types)
 
-    def findings_on(self, names: Iterable[str]) -> list[Finding]:
-        """What was decided in reading the file as a whole, or any of these columns."""
-        headers = set(matched(names, self.types).values())
-        return [own for own in self.findings if not own.columns or headers.intersection(own.columns)]
-
     def column(self, name: str) -> pl.Series:
         name = self.resolve(name)
         if name in self.faults:
@@ -120,8 +115,13 @@ class Table:
         return replace(self, frame=frame, cells=cells)
 
 
+def findings_on(findings: list[Finding], headers: Collection[str | None]) -> list[Finding]:
+    """What was decided in reading a file as a whole, or any of these columns."""
+    return [own for own in findings if not own.columns or any(name in headers for name in own.columns)]
+
+
 def resolved(name: str, headers: Collection[str]) -> str:
-    if header := matched([name], headers).get(name):
+    if (header := matched([name], headers).get(name)) is not None:
         return header
     if f"column_{name}" in headers:  # In a file with no header, a column's number names it.
         return f"column_{name}"

@@ -1,10 +1,11 @@
-"""Bytes into UTF-8 text."""
+"""Bytes into UTF-8 text, whole or in runs of rows."""
 
 import codecs
 import io
 import mmap
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
@@ -20,6 +21,7 @@ _CANDIDATES = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 # A piece holds at least the header and the first rows, and the last piece at least the footer.
 _LEAST_LINES = 200
 _MAPPED_FROM = 1 << 22
+_BLOCK = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -54,15 +56,15 @@ def text_of_file(path: Path) -> Text:
         return Text(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), file=(path, version))
 
 
-def may_be_utf8(content: bytes | mmap.mmap) -> bool:
-    """UTF-16 can be valid UTF-8 by accident, but then it has a NUL in its first characters."""
-    return b"\0" not in content[:4]
-
-
-def _find_encoding(content: bytes) -> str:
+def _encoding_of(content: bytes | mmap.mmap) -> str:
+    """UTF-8 is the default, since charset-normalizer takes a lone °C or α in it for Chinese."""
+    if _starts_as_utf8(content):
+        return "utf-8"
     from charset_normalizer import from_bytes
 
-    best = from_bytes(content, cp_isolation=_CANDIDATES, threshold=0.5, preemptive_behaviour=False).best()
+    best = from_bytes(
+        bytes(content), cp_isolation=_CANDIDATES, threshold=0.5, preemptive_behaviour=False
+    ).best()
     if best is None:
         raise OddsmithError(
             "It is not text in UTF-8, UTF-16, GBK or cp1252. If it is text, name its encoding, as in "
@@ -71,17 +73,33 @@ def _find_encoding(content: bytes) -> str:
     return best.encoding
 
 
+def _starts_as_utf8(content: bytes | mmap.mmap) -> bool:
+    """Judged where it first leaves ASCII. UTF-16 can pass by accident, but then it starts with a NUL."""
+    values = np.frombuffer(content, np.uint8)
+    start = next((at for at in range(0, len(values), _BLOCK) if values[at : at + _BLOCK].max() > 127), 0)
+    try:
+        codecs.utf_8_decode(content[start : start + 2 * _BLOCK], "strict", start + 2 * _BLOCK >= len(values))
+    except UnicodeDecodeError:
+        return False
+    return b"\0" not in content[:4]
+
+
 def _encoding_findings(encoding: str) -> list[Finding]:
     name = codecs.lookup(encoding).name.upper().replace("GB18030", "GBK (GB18030)").replace("CP", "cp")
     return [] if name == "UTF-8" else [Finding("encoding", "info", [], {"encoding": name})]
 
 
-def decoded(content: bytes, encoding: str | None) -> Text:
-    found = encoding or _find_encoding(content)
+@contextmanager
+def as_utf8(text: Text, encoding: str | None) -> Iterator[Text]:
+    """UTF-8 is not gone through beforehand: a byte that it does not allow shows up as it is parsed."""
+    found = encoding or _encoding_of(text.content)
     try:
-        return Text(content.decode(found).encode(), [] if encoding else _encoding_findings(found))
+        if codecs.lookup(found).name == "utf-8":
+            yield text
+        else:
+            yield Text(str(text.content, found).encode(), [] if encoding else _encoding_findings(found))
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
+        line = str(text.content, found, "replace").partition("\ufffd")[0].count("\n") + 1
         raise _undecodable(found, f"line {line}") from error
 
 
@@ -133,10 +151,9 @@ def _utf8_blocks(
     decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
     findings: list[Finding] = []
     while block := file.read(size):
-        if decoder is None and not (block.isascii() and may_be_utf8(block)):
-            # Some more, in case the first such character is at the very end.
-            block += file.read(1 << 12)
-            encoding = _encoding_of_block(block)
+        if decoder is None and not (block.isascii() and b"\0" not in block[:4]):
+            block += _to_end_of_character(file)
+            encoding = _encoding_of(block)
             decoder, findings = codecs.getincrementaldecoder(encoding)(), _encoding_findings(encoding)
         try:
             yield decoder.decode(block).encode() if decoder else block, findings
@@ -144,12 +161,9 @@ def _utf8_blocks(
             raise _undecodable(str(encoding), f"byte {file.tell() - len(block) + error.start:,}") from error
 
 
-def _encoding_of_block(block: bytes) -> str:
-    if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or not may_be_utf8(block):
-        return _find_encoding(block[: len(block) // 2 * 2])
-    lines = block[: block.rfind(b"\n") + 1] or block
-    try:
-        lines.decode()
-    except UnicodeDecodeError:
-        return _find_encoding(lines)
-    return "utf-8"
+def _to_end_of_character(file: IO[bytes] | io.BufferedIOBase) -> bytes:
+    """Some more of the file. In all the encodings, a character ends at an even place after a byte below "0"."""
+    more = bytearray(file.read(1 << 12))
+    while more and (file.tell() % 2 or more[-1] >= ord("0")) and (byte := file.read(1)):
+        more += byte
+    return bytes(more)

@@ -16,7 +16,7 @@ from oddsmith.tables.limits import check_columns, check_unpacked
 from oddsmith.tables.numbers import narrowed
 from oddsmith.tables.table import Cells, matched
 from oddsmith.tables.typed import Request
-from oddsmith.tables.types import ReadOptions
+from oddsmith.tables.types import ReadOptions, option
 
 # It warns of every empty column, which Python would print.
 logging.getLogger("fastexcel").addHandler(logging.NullHandler())
@@ -49,6 +49,8 @@ def _choose_sheet(book: Any, options: ReadOptions) -> tuple[Any, list[Finding]]:
     names: list[str] = book.sheet_names
     if (wanted := options.sheet) is not None:
         numbered = {str(number): name for number, name in enumerate(names, 1)}
+        if str(wanted) == "0" and "0" not in names:
+            raise OddsmithError(f"Sheets count from 1, so the first is {option('sheet', 1)}.")
         name = matched([wanted], names).get(wanted) if isinstance(wanted, str) else None
         if not (name := name or numbered.get(str(wanted))):
             raise unknown_name("sheet", str(wanted), names)
