@@ -50,6 +50,15 @@ nav:
       - scikit-learn.md
       - coming-from.md
   - Examples:
+      - examples/index.md
+      - examples/credit-risk.md
+      - examples/heart-disease.md
+      - examples/breast-cancer.md
+      - examples/email-spam.md
+      - examples/customer-churn.md
+      - examples/review-sentiment.md
+      - examples/digits.md
+      - examples/ab-test.md
       - examples/downturn.md
   - Reference:
       - command-line.md

@@ -63,6 +63,7 @@ def test_event(values, event):
         (PLAIN, {"method": "bayes"}, "method must be one of"),
         (PLAIN, {"features": ["y", "age"]}, "cannot also be a predictor"),
         (PLAIN, {"weights": np.ones(600), "weight_type": "sampling"}, "name of a column"),
+        (PLAIN, {"evnt": 1}, 'Did you mean "event"'),
         (PLAIN, {"memory": "lots"}, "500MB"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -70,6 +71,18 @@ def test_event(values, event):
 def test_bad_input(data, options, words):
     with pytest.raises(OddsmithError, match=words):
         oddsmith.fit(data, **{"target": "y"} | options)
+
+
+def test_reading_overrides_are_keywords_too():
+    coded, blank = with_row("age", -99), with_row("age", None)
+    fit, expected = oddsmith.fit(coded, "y", missing_values=-99), oddsmith.fit(blank, "y")
+    assert_same_table(fit.coefficients(), expected.coefficients())
+    assert expected.predict(coded, missing_values=-99).equals(expected.predict(blank))
+    assert (
+        oddsmith.scorecard(coded, "y", missing_values=-99)
+        .points()
+        .equals(oddsmith.scorecard(blank, "y").points())
+    )
 
 
 def test_columns_left_out():

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 from oddsmith.api.fit import Fit
+from oddsmith.api.keywords import with_overrides
 from oddsmith.fitting.options import recipe_of
 from oddsmith.fitting.routes import fit_data
 from oddsmith.model.recipe import (
@@ -14,6 +15,7 @@ from oddsmith.model.recipe import (
     Multiclass,
     Penalty,
     PenaltyKind,
+    Recipe,
     Selection,
     Sign,
     WeightType,
@@ -55,6 +57,7 @@ def fit(
     read: ReadOptions | None = None,
     memory: str | int | None = None,
     client: Any = None,
+    **reading: Any,
 ) -> Fit:
     """Fit a logistic regression, by maximum likelihood unless told or forced otherwise.
 
@@ -86,14 +89,13 @@ def fit(
         covariance: "model" or a sandwich, "HC0" to "HC3". "auto" follows the weights and clusters.
         expected_signs: "+" or "-" by term; a finding says where the fit disagrees.
         seed: Seeds imputation and cross-validation.
-        read: Overrides for reading a file.
+        read: Overrides for reading a file. Each may also be a keyword of its own, such as `encoding`.
         memory: Such as "2GB". Data that would not fit in it is streamed. By default, half of what is free.
         client: A `dask.distributed.Client` whose workers hold the rows.
 
     Raises:
         OddsmithError: When the data or the options leave no right answer. It says what to change.
     """
-    options = {
-        name: value for name, value in locals().items() if name not in ("data", "read", "memory", "client")
-    }
+    options = {name: value for name, value in locals().items() if name in Recipe.__struct_fields__}
+    read = with_overrides(read, reading, fit)
     return Fit(fit_data(data, recipe_of(options), read, memory, client))

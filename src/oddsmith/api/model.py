@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import polars as pl
 
+from oddsmith.api.keywords import with_overrides
 from oddsmith.errors import OddsmithError
 from oddsmith.files import FilePath
 from oddsmith.findings import Finding, ranked
@@ -113,6 +114,7 @@ class Model:
         level: float = 0.95,
         language: Language = "en",
         read: ReadOptions | None = None,
+        **reading: Any,
     ) -> Any:
         """A row for each input row, in order: probability, interval, decision and notes.
 
@@ -124,11 +126,12 @@ class Model:
                 one that would estimate its probability as precisely.
             level: The confidence level of the intervals.
             language: The language of the notes.
-            read: Overrides for reading a file.
+            read: Overrides for reading a file. Each may also be a keyword of its own, such as `encoding`.
 
         Returns:
             A pandas frame with the input's index if pandas went in, and otherwise a polars frame.
         """
+        read = with_overrides(read, reading, self.predict) if reading else read
         predictor, wanted = self._predictor, level if intervals else None
         if isinstance(data, Mapping) and read is None and (row := predictor.one(data, wanted)) is not None:
             return row
@@ -137,7 +140,9 @@ class Model:
             predictor.table(accepted(predictor.scorer, table, unseen), wanted, unseen, language), table
         )
 
-    def explain(self, data: Any, *, unseen: Unseen = "error", read: ReadOptions | None = None) -> Any:
+    def explain(
+        self, data: Any, *, unseen: Unseen = "error", read: ReadOptions | None = None, **reading: Any
+    ) -> Any:
         """Each term's contribution to each row's log-odds, against the training average.
 
         Returns:
@@ -145,6 +150,7 @@ class Model:
             several. With `(Baseline)`, and `(Offset)`, `(Calibration)` and `(Other classes)` where they apply,
             a row's contributions sum to the log-odds of its probability.
         """
+        read = with_overrides(read, reading, self.explain)
         scorer, table = self._predictor.scorer, table_for(self._record, data, read)
         result = explanation_table(scorer, accepted(scorer, table, unseen))
         return _like_input(result, table, result["row"].to_numpy())
@@ -158,6 +164,7 @@ class Model:
         language: Language = "en",
         unseen: Unseen = "error",
         read: ReadOptions | None = None,
+        **reading: Any,
     ) -> Any:
         """The terms that weigh most for each row, in plain words, as `reason_1`, `reason_2` and so on.
 
@@ -168,8 +175,9 @@ class Model:
                 raise its risk whatever the decision, as an adverse-action notice needs.
             language: "en" or "zh".
             unseen: As for `predict`.
-            read: Overrides for reading a file.
+            read: Overrides for reading a file. Each may also be a keyword of its own, such as `encoding`.
         """
+        read = with_overrides(read, reading, self.reasons)
         scorer, table = self._predictor.scorer, table_for(self._record, data, read)
         return _like_input(
             reason_table(scorer, accepted(scorer, table, unseen), count, toward, language), table
@@ -183,6 +191,7 @@ class Model:
         unseen: Unseen = "error",
         read: ReadOptions | None = None,
         memory: Memory = None,
+        **reading: Any,
     ) -> Validation:
         """Measure the model, with its calibration and threshold, on rows whose outcomes are known.
 
@@ -191,11 +200,12 @@ class Model:
             by: A column whose values each get their own measures.
             unseen: What to do with a level that the model never saw, or a gap in a column that had none:
                 stop, score the term as its training average, or leave the row out.
-            read: Overrides for reading a file.
+            read: Overrides for reading a file. Each may also be a keyword of its own, such as `encoding`.
             memory: Such as "2GB". Data that would not fit in it is read in batches.
         """
         from oddsmith.validation.evaluation import evaluate
 
+        read = with_overrides(read, reading, self.evaluate)
         return evaluate(self._record, data, by=by, unseen=unseen, read=read, memory=memory)
 
     def monitor(
@@ -208,6 +218,7 @@ class Model:
         refit: bool = False,
         read: ReadOptions | None = None,
         memory: Memory = None,
+        **reading: Any,
     ) -> Monitoring:
         """Check new rows for drift and, where they have outcomes, for a fall in performance.
 
@@ -217,7 +228,7 @@ class Model:
             every: The length of a period. By default, a month.
             weights: A column that counts identical rows, in place of the model's own weights.
             refit: On an alarm, run the model's recipe on these rows and compare the result with it.
-            read: Overrides for reading a file.
+            read: Overrides for reading a file. Each may also be a keyword of its own, such as `encoding`.
             memory: Such as "2GB". Data that would not fit in it is streamed.
 
         Returns:
@@ -226,6 +237,7 @@ class Model:
         from oddsmith.api.monitoring import Monitoring
         from oddsmith.monitor.run import Request, monitor
 
+        read = with_overrides(read, reading, self.monitor)
         return Monitoring(
             *monitor(self._with_baseline(), data, Request(by, every, weights, refit, read, memory))
         )

@@ -5,10 +5,20 @@ from typing import Any, Literal
 
 from oddsmith.api.fit import Fit
 from oddsmith.api.fitting import Names
+from oddsmith.api.keywords import READING, with_overrides
 from oddsmith.fitting.binning_options import checked_binning, checked_scaling, refuse_other_keywords
 from oddsmith.fitting.options import recipe_of
 from oddsmith.fitting.routes import fit_data
-from oddsmith.model.recipe import Binning, Covariance, LetterCase, Method, Scaling, Selection, WeightType
+from oddsmith.model.recipe import (
+    Binning,
+    Covariance,
+    LetterCase,
+    Method,
+    Recipe,
+    Scaling,
+    Selection,
+    WeightType,
+)
 from oddsmith.tables.types import ReadOptions
 
 
@@ -63,7 +73,7 @@ def scorecard(
         select: Choose among the binned columns, backward by AIC or by the lasso.
         covariance: "model" or a sandwich, "HC0" to "HC3". "auto" follows the weights and clusters.
         seed: Seeds validation.
-        read: Overrides for reading a file.
+        read: Overrides for reading a file. Each may also be a keyword of its own, such as `encoding`.
         memory: Such as "8GB". Data that would not fit in it is refused. By default, half of what is free.
         **others: Refused with the reason, such as the keywords of `fit` that a scorecard has no use for.
 
@@ -74,8 +84,7 @@ def scorecard(
         OddsmithError: When the data or the options leave no right answer. It says what to change.
     """
     binning, scaling = checked_binning(binning), checked_scaling(scaling)
-    options = {
-        name: value for name, value in locals().items() if name not in ("data", "read", "memory", "others")
-    }
+    options = {name: value for name, value in locals().items() if name in Recipe.__struct_fields__}
+    reading = {name: others.pop(name) for name in READING if name in others}
     refuse_other_keywords(others, options)
-    return Fit(fit_data(data, recipe_of(options), read, memory))
+    return Fit(fit_data(data, recipe_of(options), with_overrides(read, reading, scorecard), memory))

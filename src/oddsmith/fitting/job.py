@@ -239,4 +239,8 @@ def check_size(job: Job, design: Design, individuals: float) -> None:
         if len(span) > 1
         else " Choose fewer with features= (--features)."
     )
-    raise OddsmithError(problem + widest + ' Or pass penalty="ridge" (--penalty ridge).' * (not penalised))
+    raise OddsmithError(
+        problem
+        + widest
+        + ' Or pass penalty="ridge" (--penalty ridge).' * (not penalised and not job.recipe.binning)
+    )

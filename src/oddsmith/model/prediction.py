@@ -1,7 +1,6 @@
 """The table that `predict` returns."""
 
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,18 +10,14 @@ import polars as pl
 from scipy import special
 
 from oddsmith.arrays import Bools, Floats, Ints
-from oddsmith.design.encoding import encode_term
-from oddsmith.design.factors import Category, Number
-from oddsmith.design.terms import Term
-from oddsmith.design.variables import Columns, Values
-from oddsmith.engine.columns import Coded
+from oddsmith.design.variables import Columns
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.locales import Language, say
 from oddsmith.measures.calibrators import calibrated
-from oddsmith.model.inputs import Remark, Unseen, read_inputs, refuse_unknown, remarks_on, usual_range
+from oddsmith.model.inputs import Remark, Unseen, read_inputs, refuse_unknown, remarks_on
 from oddsmith.model.points import Points, points_of
 from oddsmith.model.scoring import Scorer, Scores
-from oddsmith.tables.levels import Labels
+from oddsmith.model.single_row import SingleRow
 from oddsmith.tables.table import Table
 
 
@@ -91,7 +86,7 @@ class Predictor:
     def _uncertainty(self, scores: Scores, level: float) -> list[pl.Series]:
         names, log_odds = ("ci_low", "ci_high", "similar_cases"), scores.log_odds[0]
         if scores.variance is None:
-            return [pl.Series(name, dtype=pl.Float64).extend_constant(None, len(log_odds)) for name in names]
+            return [_NO_NUMBER.new_from_index(0, len(log_odds)).alias(name) for name in names]
         reach = critical_value(level, self.df) * np.sqrt(scores.variance)
         calibration = self.scorer.record.calibration
         low, high = (
@@ -125,82 +120,21 @@ class Predictor:
             return self.classes.slice(int(chosen[0]), 1)
         return self.classes[chosen.astype(np.uint32)]
 
+    @cached_property
+    def _single(self) -> SingleRow:
+        return SingleRow(self.scorer)
+
     def one(self, row: Mapping[str, Any], level: float | None) -> pl.DataFrame | None:
-        """One plain row without a table's overhead. None for a row that needs reading or earns a note."""
-        scorer, values = self.scorer, self._plain_values(row)
-        if values is None or scorer.design.has_text or scorer.design.offset:
+        """None for a row that must go through `table`."""
+        single = self._single
+        values = single.values(row)
+        if values is None or (scores := single.scores(values, variance=level is not None)) is None:
             return None
-        point = np.zeros(len(scorer.centre))
-        point[0] = 1.0
-        for term, start, kind in self._steps:
-            if kind is Number:
-                point[start] = values[term.name]
-            elif kind is Category:
-                point[start + values[term.name] - 1 if values[term.name] else 0] = 1.0
-            else:
-                self._encode_one(term, values, point[start:])
-        point -= scorer.centre
-        log_odds = scorer.coefficients @ point
-        if not math.isfinite(log_odds[0]):
-            return None
-        form = None if level is None else scorer.covariance
-        scores = Scores(
-            log_odds[:, None], None if form is None else np.array([max(0.0, point @ form @ point)])
-        )
-        points = self._points(self._as_columns(values, values), 1, None) if self._scorecard else []
+        points = self._points(single.columns(values), 1, single.offset(values)) if self._scorecard else []
         return pl.DataFrame([*self._results(scores, level), *points, _NO_NOTE])
 
-    def _plain_values(self, row: Mapping[str, Any]) -> dict[str, Any] | None:
-        """Numbers as they are, and levels as their places."""
-        values = {}
-        for name, levels, low, high in self._accepts:
-            value = row.get(name)
-            if levels is not None and isinstance(value, str | int):
-                value = levels.get(str(value))
-            elif levels is not None or not (
-                isinstance(value, float | int | np.integer) and low <= value <= high
-            ):
-                return None
-            if value is None:
-                return None
-            values[name] = value
-        return values
 
-    @cached_property
-    def _accepts(self) -> list[tuple[str, dict[str, int] | None, float, float]]:
-        # A number that the reader would take for missing, or would rescale, must go through the reader.
-        return [
-            (name, None, *usual_range(own))
-            if own.role == "number" and own.type.kind != "date" and not own.type.missing
-            else (name, own.level_index, 0.0, 0.0)
-            for name, own in self.scorer.design.variables.items()
-        ]
-
-    @cached_property
-    def _steps(self) -> list[tuple[Term, int, type | None]]:
-        design = self.scorer.design
-
-        def simple_kind(term: Term) -> type | None:
-            return next((kind for kind in (Number, Category) if term.factors == [kind(term.name)]), None)
-
-        return [(term, design.spans[term.name].start, simple_kind(term)) for term in design.terms]
-
-    def _as_columns(self, names: Iterable[str], values: dict[str, Any]) -> Columns:
-        columns: dict[str, Values] = {}
-        for name in names:
-            levels, value = self.scorer.design.variables[name].levels, values[name]
-            columns[name] = Labels(_ONLY_CODE, (levels[value],)) if levels else np.array([float(value)])
-        return columns
-
-    def _encode_one(self, term: Term, values: dict[str, Any], point: Floats) -> None:
-        encoded = encode_term(self.scorer.design, term, self._as_columns(term.columns, values))
-        if not isinstance(encoded, Coded):
-            point[: len(encoded)] = np.concatenate(encoded)
-        elif (place := encoded.lookup[encoded.codes[0]]) >= 0:
-            point[place] = 1.0
-
-
-_ONLY_CODE = np.zeros(1, np.int8)
+_NO_NUMBER = pl.Series([None], dtype=pl.Float64)
 _NO_NOTE = pl.Series("notes", [""])
 
 

@@ -158,7 +158,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
     def centred_coefficients(self) -> Floats:
         """With each intercept taken at `centre`, to go with the stored covariance."""
         centred = self.coefficients.copy()
-        centred[:, 0] += self.coefficients @ self.centre
+        centred[:, 0] += times(self.coefficients, self.centre)
         return centred
 
     def covariance(self) -> Floats | None:
@@ -170,10 +170,15 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
         )
 
 
+def times(coefficients: Floats, row: Floats) -> Floats:
+    """Not through BLAS, which would share a wide model's sum among threads and round it by their number."""
+    return np.asarray(np.einsum("kp,p->k", coefficients, row))
+
+
 def uncentred(centred: Floats, centre: Floats) -> Floats:
     """(K, p) coefficients with their intercepts moved from `centre` to zero."""
     coefficients = centred.copy()
-    coefficients[:, 0] -= centred @ centre
+    coefficients[:, 0] -= times(centred, centre)
     return coefficients
 
 

@@ -17,7 +17,7 @@ from oddsmith.engine.layout import Layout
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.engine.softmax import log_softmax, with_reference
 from oddsmith.measures.calibrators import calibrated
-from oddsmith.model.record import Record
+from oddsmith.model.record import Record, times
 from oddsmith.threads import each
 
 _CHUNK_ROWS = 65_536
@@ -75,7 +75,15 @@ class Scorer:
     @cached_property
     def baseline(self) -> Floats:
         """The log-odds of the average training row, by equation."""
-        return self.coefficients @ (self.averages - self.centre)
+        return times(self.coefficients, self.averages - self.centre)
+
+    @cached_property
+    def _on_average(self) -> dict[str, Floats]:
+        spans = {term.name: self._slice(term) for term in self.design.terms}
+        return {
+            name: times(self.coefficients[:, span], self.averages[span])[:, None]
+            for name, span in spans.items()
+        }
 
     def scores(
         self, columns: Columns, count: int, offset: Floats | None = None, *, variance: bool = False
@@ -94,7 +102,7 @@ class Scorer:
             for _, contribution in self.contributions(chunk, total.shape[1]):
                 total += contribution
 
-        each(add_up, range(0, count, _CHUNK_ROWS))
+        each(add_up, range(0, count, _CHUNK_ROWS), threaded=count > _CHUNK_ROWS)
         if not variance or self.covariance is None:
             return Scores(log_odds)
         return Scores(log_odds, self._variance(self._encoded(columns, count), self.covariance))
@@ -111,11 +119,11 @@ class Scorer:
                 )
             elif isinstance(values, Coded):
                 # After the columns come the places that a lookup of NO_LEVEL and of -1 wrap round to.
-                average = (slopes @ averages)[:, None]
+                average = self._on_average[term.name]
                 by_place = np.concatenate([slopes - average, 0 * average, -average], axis=1)
                 yield term, by_place[:, values.lookup].take(values.codes, axis=1)
             else:
-                yield term, slopes @ values.T - (slopes @ averages)[:, None]
+                yield term, np.array([values @ own for own in slopes]) - self._on_average[term.name]
 
     def _encoded(self, columns: Columns, count: int) -> Encoded:
         with np.errstate(all="ignore"):  # A value that overflows is remarked on, and its term averaged.
