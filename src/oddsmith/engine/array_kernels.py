@@ -11,8 +11,8 @@ import numba
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.kernels import LANES, F, aligned_zeros, compiled
-from oddsmith.engine.lanes import add_to, filled, less, load, multiply_add, prefetch, total
+from oddsmith.engine.kernels import F, aligned_zeros, compiled
+from oddsmith.engine.lanes import LANES, add_to, filled, less, load, multiply_add, prefetch, total
 from oddsmith.engine.sweep_kernels import weighted_terms
 
 # A tile of rows is read twice, the second time from the nearest cache, while the next is fetched.

@@ -9,15 +9,14 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from llvmlite import ir
 from numba.extending import intrinsic
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.lanes import LANES, add_to, load
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 TILE_ROWS = 256
-LANES = 8
 
 
 def compiled(function: F) -> F:
@@ -44,22 +43,7 @@ def _pointer_to(context: Any, address: Any, like: Any) -> Any:
     return pointer(address, like), generate
 
 
-def _add_lanes_at(context: Any, target: Any, source: Any) -> Any:
-    """Add LANES doubles at one address to those at another. LLVM will not vectorise so short a loop."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = ir.VectorType(ir.DoubleType(), LANES)
-        into, out_of = (builder.inttoptr(address, vector.as_pointer()) for address in arguments)
-        total = builder.fadd(
-            builder.load(into, align=8, typ=vector), builder.load(out_of, align=8, typ=vector)
-        )
-        builder.store(total, into, align=8)
-
-    return numba.types.void(numba.types.int64, numba.types.int64), generate
-
-
 _pointer = intrinsic(_pointer_to)
-_add_lanes = intrinsic(_add_lanes_at)
 
 
 @compiled
@@ -223,7 +207,6 @@ def sums_by_slot(
     size = (len(addresses) + LANES) // LANES * LANES
     tile, by_row = aligned_zeros(size, TILE_ROWS + LANES), aligned_zeros(TILE_ROWS, size)
     out = aligned_zeros(slots, size)
-    target, source, stride = np.int64(out.ctypes.data), np.int64(by_row.ctypes.data), 8 * size
     for first in range(0, len(weights), TILE_ROWS):
         part = weights[first : first + TILE_ROWS]
         fill_tile(addresses, like, centre, part, start + first, tile)
@@ -232,9 +215,9 @@ def sums_by_slot(
                 by_row[i, j] = tile[j, i]
         for group in range(len(codes)):
             own = codes[group, start + first : start + first + len(part)]
-            for lane in range(0, stride, 8 * LANES):
+            for lane in range(0, size, LANES):
                 for i in range(len(part)):
-                    _add_lanes(target + own[i] * stride + lane, source + i * stride + lane)
+                    add_to(out, own[i] * size + lane, load(by_row, i * size + lane, LANES))
     return out
 
 

@@ -7,8 +7,8 @@ has them side by side, so that a stored value meets them all in one cache line.
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.kernels import LANES, compiled, in_given_order
-from oddsmith.engine.lanes import prefetch
+from oddsmith.engine.kernels import compiled, in_given_order
+from oddsmith.engine.lanes import LANES, prefetch
 from oddsmith.engine.sweep_kernels import weighted_terms
 
 _ONE, _TWO, _THREE, _FOUR, _SOON = (np.uint64(number) for number in (1, 2, 3, 4, 24))
