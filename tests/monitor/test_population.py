@@ -101,7 +101,12 @@ def test_a_small_baseline_is_a_sample_too():
     assert sum(result.alarm for result in results) <= 1
 
 
-@pytest.mark.parametrize("rows", [0, 1, 49])
+def test_an_empty_batch_is_an_error_so_that_a_broken_feed_is_noticed(model):
+    with pytest.raises(oddsmith.OddsmithError, match="no rows"):
+        model.monitor(book(0, 1))
+
+
+@pytest.mark.parametrize("rows", [1, 49])
 def test_a_small_batch_is_called_that(model, rows):
     result = model.monitor(book(rows, 1, debt=3))
     assert (result.status, result.alarm) == ("too_small", False)

@@ -7,11 +7,9 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
-from oddsmith.engine.binary import Binary, bernoulli
-from oddsmith.engine.matrix import DenseMatrix
-from oddsmith.engine.newton import Stopping, newton
-from oddsmith.engine.rows import Block, MemoryRows
+from oddsmith.engine.binary import bernoulli
 from oddsmith.errors import OddsmithError
+from oddsmith.measures.calibration import stretched
 from oddsmith.measures.calibrators import calibrated, intrinsic
 from oddsmith.model.fitted import Fitted
 from oddsmith.model.record import Record
@@ -75,16 +73,8 @@ class Examined:
             return self
         sample = self.sample
         own = self._log_odds - (0.0 if sample.offset is None else sample.offset)
-        line = DenseMatrix(np.column_stack([np.ones(len(own)), own]))
-        likelihood = Binary(
-            MemoryRows(Block(line, sample.outcome, sample.weights, sample.offset)), np.ones(2)
-        )
-        best = newton(likelihood, np.array([0.0, 1.0]), Stopping(1e-4, watch_divergence=True))
-        return (
-            replace(self, shift=self.shift + line.times(best.coefficients) - own)
-            if best.status == "converged"
-            else self
-        )
+        best = stretched(own, sample.outcome, sample.weights, sample.offset)
+        return replace(self, shift=self.shift + best - own)
 
     @cached_property
     def _log_odds(self) -> Floats:

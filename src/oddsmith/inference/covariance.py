@@ -50,11 +50,10 @@ def uncertainty_of(solved: Solved, kind: CovarianceKind, observations: float) ->
     return Uncertainty(kind, covariance, None if df is None else np.full(len(covariance), df))
 
 
-def leverages(block: Block, coefficients: Floats, bread: Floats) -> Floats:
-    """The diagonal of the hat matrix, for one of each row's repeats."""
-    variance = bernoulli(block.linear_predictor(coefficients), block.outcome).variance
-    leverage = block.weighted(variance) * block.matrix.row_quadratic(bread)
-    return leverage if block.extras[0] is None else leverage / block.extras[0]
+def variance_and_leverage(block: Block, coefficients: Floats, bread: Floats) -> tuple[Floats, Floats]:
+    """Each row's weighted p (1 - p), and its place on the diagonal of the hat matrix."""
+    variance = block.weighted(bernoulli(block.linear_predictor(coefficients), block.outcome).variance)
+    return variance, variance * np.maximum(block.matrix.row_quadratic(bread), 0.0)
 
 
 def _residuals(block: Block, coefficients: Floats) -> Floats:
@@ -74,12 +73,11 @@ def _scores(block: Block, residuals: Floats) -> Iterator[tuple[slice, Floats]]:
 
 
 def _squared_scores(coefficients: Floats, bread: Floats, power: int, block: Block) -> Floats:
-    residuals, frequency = _residuals(block, coefficients), block.extras[0]
-    if frequency is not None:
-        # Repeats are independent rows, so their squares add rather than their scores.
-        residuals = residuals / np.sqrt(np.maximum(frequency, 1.0))
+    repeats = 1.0 if block.extras[0] is None else np.maximum(block.extras[0], 1.0)
+    # Repeats are independent rows, so their squares add rather than their scores.
+    residuals = _residuals(block, coefficients) / np.sqrt(repeats)
     if power:
-        room = 1 - leverages(block, coefficients, bread)
+        room = 1 - variance_and_leverage(block, coefficients, bread)[1] / repeats
         residuals = residuals / np.where(room > 1e-10, room, np.nan) ** (power / 2)
     if len(residuals) == 1:
         return block.matrix.gram(residuals[0] ** 2)

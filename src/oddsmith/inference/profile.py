@@ -15,6 +15,7 @@ from oddsmith.engine.newton import Stopping
 from oddsmith.engine.rows import Block
 from oddsmith.engine.softmax import multinomial_terms
 from oddsmith.errors import ConvergenceError
+from oddsmith.inference.covariance import variance_and_leverage
 from oddsmith.inference.distributions import chi_square_log_p
 from oddsmith.inference.profile_search import Found, Goals, search
 from oddsmith.inference.restriction import Peak
@@ -128,14 +129,9 @@ def _in_chunks(stack: Floats, block: Block) -> list[Floats]:
     return [stack[start : start + step] for start in range(0, len(stack), step)]
 
 
-def _variance_and_leverage(block: Block, coefficients: Floats, covariance: Floats) -> tuple[Floats, Floats]:
-    variance = block.weighted(bernoulli(block.linear_predictor(coefficients), block.outcome).variance)
-    return variance, variance * np.maximum(block.matrix.row_quadratic(covariance), 0.0)
-
-
 def _binary_sums(stack: Floats, firth_covariance: Floats | None, block: Block) -> tuple[Floats, Floats]:
     if firth_covariance is not None:
-        leverage = _variance_and_leverage(block, stack[0], firth_covariance)[1]
+        leverage = variance_and_leverage(block, stack[0], firth_covariance)[1]
         weights = block.weighted(np.ones(len(block))) + leverage
         block = replace(
             block, outcome=(block.weighted(block.outcome) + leverage / 2) / weights, weights=weights
@@ -186,7 +182,7 @@ def _series(space: _Whitened, directions: Floats, zeros: Floats, critical: float
 
 
 def _moment_sums(coefficients: Floats, covariance: Floats, steps: Floats, block: Block) -> Floats:
-    variance, leverage = _variance_and_leverage(block, coefficients, covariance)
+    variance, leverage = variance_and_leverage(block, coefficients, covariance)
     skewness = -variance * np.tanh(block.linear_predictor(coefficients) / 2)
     sums = []
     for chunk in _in_chunks(steps, block):

@@ -74,6 +74,15 @@ def rate_shift(log_odds: Floats, outcome: Floats, weights: Floats) -> float:
     return float(_Regression.of(log_odds, outcome, weights, 1.0, _QUICK).solution.checked().coefficients[0])
 
 
+def stretched(log_odds: Floats, outcome: Floats, weights: Floats | None, offset: Floats | None) -> Floats:
+    """The log-odds under the intercept and slope that fit best beside the offset, where there are any."""
+    block = Block(DenseMatrix(np.column_stack([np.ones(len(log_odds)), log_odds])), outcome, weights, offset)
+    best = newton(
+        Binary(MemoryRows(block), np.ones(2)), np.array([0.0, 1.0]), Stopping(1e-4, watch_divergence=True)
+    )
+    return block.matrix.times(best.coefficients) if best.status == "converged" else log_odds
+
+
 def calibration_line(scored: Scored, *, exact: bool = True) -> tuple[Statistic, Statistic]:
     """The intercept and slope fitted together. They are undefined where the scores divide the outcomes."""
     ranking = scored.ranking

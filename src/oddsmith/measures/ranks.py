@@ -49,13 +49,12 @@ def average_precision(scored: Scored) -> Statistic:
     ranking, (events, non_events) = scored.ranking, _totals(scored)
     if not (events and non_events):
         return UNDEFINED
-    flagged = ranking.caught + ranking.false_alarms
-    precision = ranking.caught / flagged
+    precision = ranking.precision
     value = min(1.0, float((ranking.events * precision).sum()) / events)
 
     def influence() -> Floats:
         # A case also changes the precision of every event ranked with it or below it.
-        reach = ranking.events / flagged
+        reach = ranking.events / (ranking.caught + ranking.false_alarms)
         gain, loss = ((reach * own)[::-1].cumsum()[::-1] for own in (1 - precision, precision))
         return _by_case(scored, (precision + gain - value) / events, -loss / events)
 

@@ -48,6 +48,10 @@ class Ranking:
         """The weight of non-events at or above each score."""
         return self.non_events.cumsum()
 
+    @property
+    def precision(self) -> Floats:
+        return self.caught / (self.caught + self.false_alarms)
+
     @cached_property
     def ranks(self) -> Ints:
         """Each case's place among the distinct scores."""

@@ -13,13 +13,9 @@ def for_recall(ranking: Ranking, target: float) -> float:
     return _just_below(ranking, int(np.argmax(ranking.caught >= (target - _SLACK) * ranking.caught[-1])))
 
 
-def best_precision(ranking: Ranking) -> float:
-    return float((ranking.caught / (ranking.caught + ranking.false_alarms)).max())
-
-
 def for_precision(ranking: Ranking, target: float) -> float:
     """The lowest threshold with this precision or, where none has it, with the best there is."""
-    precision = ranking.caught / (ranking.caught + ranking.false_alarms)
+    precision = ranking.precision
     return _just_below(ranking, int(np.flatnonzero(precision >= min(target, precision.max()) - _SLACK)[-1]))
 
 

@@ -61,10 +61,16 @@ def monitor(record: Record, data: Any, request: Request) -> "tuple[Drift, Challe
 
 def _tables(record: Record, data: Any, request: Request) -> Iterator[Table]:
     types = dict.fromkeys(kept_as_typed(record.recipe), TEXT) | labelled_types(record)
+    rows = 0
     for table in tables_for(record, data, request.read, request.memory, types):
+        rows += len(table.frame)
         if request.weights:
             table.resolve(request.weights)
         yield table
+    if not rows:
+        raise OddsmithError(
+            "The batch has no rows, so there is nothing to judge. Check the feed that supplies it."
+        )
 
 
 def _only_table(record: Record, tables: Iterator[Table]) -> Table:

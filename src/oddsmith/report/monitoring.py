@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from oddsmith.design.terms import INTERCEPT
 from oddsmith.locales import Language, phrases, say
 from oddsmith.monitor.coefficients import ALL_TERMS
 from oddsmith.monitor.drift import Drift, period_table
@@ -149,9 +150,9 @@ def _outcomes(drift: Drift, performance: Performance, language: Language) -> Ite
     yield _table(performance.metrics, language, say("monitor.table.metrics", language), reference=reference)
     yield _table(performance.events, language, say("monitor.table.events", language))
     if drift.coefficients is not None:
-        table = drift.coefficients.with_columns(
-            pl.col("term").replace(ALL_TERMS, say("monitor.all_terms", language))
-        )
+        keys = {ALL_TERMS: "monitor.all_terms", INTERCEPT: "coefficients.intercept"}
+        names = {term: say(key, language) for term, key in keys.items()}
+        table = drift.coefficients.with_columns(pl.col("term").replace(names))
         yield _table(
             table,
             language,

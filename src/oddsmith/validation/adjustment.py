@@ -75,7 +75,7 @@ class Adjustment:
 
     def check_reached(self, out_of_fold: Scored) -> None:
         if self.threshold.rule == "precision" and self.threshold.target:
-            best = thresholds.best_precision(self.applied(out_of_fold).ranking)
+            best = self.applied(out_of_fold).ranking.precision.max()
             if best < self.threshold.target:
                 raise OddsmithError(
                     f"No threshold reaches a precision of {self.threshold.target:g} on held-out rows; the "
