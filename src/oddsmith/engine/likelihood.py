@@ -25,6 +25,7 @@ _MOST_SAMPLED = 250_000
 _LEAST_SAMPLED = 3000
 _SAMPLED_PER_COEFFICIENT = 30
 _WIDEST_EXACT_FIRTH = 150
+_EXACT = 1e-9
 _ROUGH = Stopping(tolerance=0.05, most_iterations=15)
 
 
@@ -103,7 +104,7 @@ def _undetermined(problem: Problem, hessian: Floats) -> tuple[int, ...]:
 
 
 def maximise_firth(
-    problem: Problem, start: Floats | None = None, hessian: Floats | None = None, tolerance: float = 1e-9
+    problem: Problem, start: Floats | None = None, hessian: Floats | None = None, tolerance: float = _EXACT
 ) -> Solution:
     """Firth's estimate. The solution's Hessian is not the information; evaluate the likelihood for that."""
     # A lightly ridged likelihood has its optimum close by, and costs a fraction as much for each step.
@@ -113,11 +114,14 @@ def maximise_firth(
         steadied, start, Stopping(1e-3, final_hessian=False, most_iterations=15), hessian=hessian
     ).coefficients
     stopping = Stopping(tolerance, final_hessian=False)
-    solution = solve_firth(problem, start, stopping)
-    if solution.status == "converged":
-        return solution
-    # With wild values, that start can lie where the information has rounded to nothing.
-    return solve_firth(problem, null_start(problem.rows, 2), stopping).checked()
+    solutions = [solve_firth(problem, start, stopping)]
+    # With wild values the penalty can make several peaks, or that start can lie where the information has
+    # rounded to nothing. A second start is cheap on few rows, which is where that happens.
+    if solutions[0].status != "converged" or (
+        tolerance <= _EXACT and problem.rows.shape[0] <= _LEAST_SAMPLED
+    ):
+        solutions.append(solve_firth(problem, null_start(problem.rows, 2), stopping))
+    return min(solutions, key=lambda solution: (solution.status != "converged", solution.loss)).checked()
 
 
 def solve_firth(

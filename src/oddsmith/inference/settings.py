@@ -12,7 +12,6 @@ from scipy import linalg, sparse
 
 from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.encoding import encode, encode_term
-from oddsmith.design.sample import Sample
 from oddsmith.design.tallies import Distribution, LevelTally
 from oddsmith.design.terms import Design, Term
 from oddsmith.design.variables import Columns, Values, Variable, as_labels, as_numbers, take
@@ -32,19 +31,6 @@ from oddsmith.tables.table import matched
 Setting: TypeAlias = float | str
 
 _MOST_GLANCED = 50_000
-
-
-def completed_sample(fitted: Fitted) -> Sample:
-    """The training rows without gaps: after imputation, the first completed set."""
-    return fitted.imputed[0].sample if fitted.imputed else fitted.sample
-
-
-def spread_rows(count: int, most: int) -> Ints:
-    """At most `most` of the rows, in order, the same each time. Even spacing could fall in with a cycle."""
-    if count <= most:
-        return np.arange(count)
-    edges = np.linspace(0, count, most + 1).astype(np.intp)
-    return edges[:-1] + np.random.default_rng(0).integers(np.diff(edges))
 
 
 @dataclass(frozen=True)

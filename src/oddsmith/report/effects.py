@@ -14,8 +14,9 @@ from oddsmith.design.sample import Sample
 from oddsmith.design.text import Words
 from oddsmith.design.variables import Variable, as_numbers
 from oddsmith.inference.effects import Step, odds_ratios
-from oddsmith.inference.settings import Predictors, completed_sample, spread_rows
+from oddsmith.inference.settings import Predictors
 from oddsmith.locales import Language, say
+from oddsmith.measures.sampling import some_rows
 from oddsmith.model.fitted import Fitted
 from oddsmith.model.record import Record
 from oddsmith.model.scoring import Scorer
@@ -38,8 +39,8 @@ class Effects:
     @cached_property
     def glanced(self) -> Sample:
         """Enough rows to rank the variables and to choose round steps."""
-        sample = completed_sample(self.fitted)
-        return sample.take(spread_rows(len(sample), _GLANCED_ROWS))
+        sample = self.fitted.complete.sample
+        return sample.take(some_rows(len(sample), _GLANCED_ROWS))
 
     @cached_property
     def ranked(self) -> list[str]:

@@ -12,8 +12,8 @@ from oddsmith.arrays import Floats
 from oddsmith.design.encoding import encode
 from oddsmith.diagnostics.partial import PartialResiduals
 from oddsmith.errors import OddsmithError
-from oddsmith.inference.settings import spread_rows
 from oddsmith.locales import Language, say
+from oddsmith.measures.sampling import some_rows
 from oddsmith.model.fitted import PenaltyPath
 from oddsmith.model.record import Record
 from oddsmith.report.charts import canvas, scales
@@ -51,7 +51,7 @@ def _draw_residuals(record: Record, panels: list[PartialResiduals]) -> "Figure":
         )
         # Working residuals have very long tails, which would flatten the curves that matter.
         bottom, top = min(line.min(), smooth.min()) - 2.5, max(line.max(), smooth.max()) + 2.5
-        points = panel.points[spread_rows(len(panel.points), _MOST_DOTS)].filter(
+        points = panel.points[some_rows(len(panel.points), _MOST_DOTS)].filter(
             pl.col("residual").is_between(bottom, top)
         )
         axes.plot(points["x"].to_numpy(), points["residual"].to_numpy(), "o", **_FAINT)

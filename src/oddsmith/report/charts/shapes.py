@@ -11,8 +11,9 @@ from oddsmith.arrays import Floats
 from oddsmith.design.variables import Variable, as_numbers
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.effects_risk import risk_curve
-from oddsmith.inference.settings import Setting, as_column, spread_rows
+from oddsmith.inference.settings import Setting, as_column
 from oddsmith.locales import Language, say
+from oddsmith.measures.sampling import some_rows
 from oddsmith.model.record import Record
 from oddsmith.model.scoring import Scorer
 from oddsmith.report.charts import canvas, scales
@@ -133,7 +134,7 @@ def _draw_boundary(effects: Effects, names: list[str]) -> "Figure":
     if len(chances) == 1:
         chances = np.array([np.full_like(chances[0], record.threshold.value), chances[0]])
     figure, axes = canvas.single(*names, width=6.2, height=4.2, right=_KEY_ROOM)
-    sample = effects.glanced.take(spread_rows(len(effects.glanced), _MOST_DOTS))
+    sample = effects.glanced.take(some_rows(len(effects.glanced), _MOST_DOTS))
     points, dots = np.array([sample.columns[name] for name in names]), []
     for index, colour in enumerate(canvas.SERIES[: len(chances)]):
         lead = chances[index] - np.delete(chances, index, axis=0).max(axis=0)
