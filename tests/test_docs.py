@@ -54,6 +54,9 @@ def test_generated_pages_are_current(name):
 
 def test_the_lowest_constraints_are_the_declared_floors():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    declared = [*project["dependencies"], *(own for extra in project["optional-dependencies"].values() for own in extra)]
+    declared = [
+        *project["dependencies"],
+        *(own for extra in project["optional-dependencies"].values() for own in extra),
+    ]
     floors = {re.sub(r"(\[.*\])?>=", "==", own) for own in declared if ">=" in own}
     assert floors <= set((ROOT / "constraints-lowest.txt").read_text(encoding="utf-8").split())

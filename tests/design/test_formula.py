@@ -31,6 +31,13 @@ def test_terms(formula, expected):
     assert terms(formula) == expected
 
 
+def test_the_dot_stands_for_the_features():
+    fit = oddsmith.fit(DATA, formula="y ~ . + spline(age, 2)", features=["age", "income"])
+    assert fit.coefficients()["term"].to_list() == ["(Intercept)", "age", "age", "income"]
+    with pytest.raises(oddsmith.OddsmithError, match="dot"):
+        oddsmith.fit(DATA, formula="y ~ age", features=["age", "income"])
+
+
 def test_any_name():
     data = DATA.rename(
         {"y": "是否 违约", "age": "30天年龄", "income": "a b", "region": "class", "plan": "a_b"}

@@ -48,6 +48,10 @@ def outcome_of(formula: str) -> str | None:
     return name
 
 
+def has_dot(formula: str) -> bool:
+    return any(word["bare"] == "." for word in _WORD.finditer(formula))
+
+
 def parse_formula(formula: str, resolve: Callable[[str], str], dot: Sequence[str]) -> Formula:
     """`resolve` gives the header for a name, and `dot` the columns that a dot stands for."""
     names = list(dot)

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 import msgspec
 import numpy as np
 
-from oddsmith.design.formula import outcome_of
+from oddsmith.design.formula import has_dot, outcome_of
 from oddsmith.errors import OddsmithError, require_choice, unknown_name
 from oddsmith.model.recipe import Penalty, Recipe
 from oddsmith.tables.levels import label_of
@@ -121,8 +121,8 @@ def _combination_faults(recipe: Recipe) -> Iterator[str]:
         )
     if recipe.weight_type and not recipe.weights:
         yield 'weight_type needs weights="column" (--weights).'
-    if recipe.formula and recipe.features is not None:
-        yield "Give either a formula or features, not both."
+    if recipe.formula and recipe.features is not None and not has_dot(recipe.formula):
+        yield "With a formula, features are what its dot stands for. Add a dot, as in y ~ . + a:b, or leave them out."
     if recipe.trials and (recipe.event or recipe.non_event or recipe.multiclass):
         yield "With trials, the target is the count of events, so event, non_event and multiclass do not apply."
     if recipe.covariance != "auto" and (

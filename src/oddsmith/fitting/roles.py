@@ -91,11 +91,12 @@ def _asked_for(recipe: Recipe, table: Table) -> tuple[list[WantedTerm], set[str]
     reserved = {getattr(recipe, use) for use in _SINGLE_USES} | set(recipe.exclude)
     candidates = [name for name in table.types if name not in reserved]
     categorical, named = {*recipe.categorical, *recipe.reference}, {*recipe.text, *(recipe.features or ())}
+    candidates = candidates if recipe.features is None else recipe.features
     if recipe.formula:
         formula = parse_formula(recipe.formula, table.resolve, candidates)
         terms, named, categorical = formula.terms, named | formula.spelled, categorical | formula.categorical
     else:
-        terms = [(Wanted(name),) for name in (candidates if recipe.features is None else recipe.features)]
+        terms = [(Wanted(name),) for name in candidates]
     terms += [(Wanted(name),) for name in recipe.text if (Wanted(name),) not in terms]
     return (
         [term for term in terms if not any(own.column in recipe.exclude for own in term)],
