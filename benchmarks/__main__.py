@@ -31,7 +31,7 @@ def report(workload, results):
         targets = "".join(
             f", {word} {value}x" for word in ("must", "goal") if (value := getattr(workload, word))
         )
-        print(f"    {min(rivals) / results['oddsmith']['warm']:.1f}x the fastest accurate peer{targets}")
+        print(f"    {min(rivals) / results['oddsmith']['warm']:.3g}x the fastest accurate peer{targets}")
 
 
 def main():

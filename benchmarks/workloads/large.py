@@ -17,7 +17,7 @@ from benchmarks.workloads.fitting import errors_off
 
 PART_ROWS = 250_000
 STREAMED = """
-import json, resource, sys, time
+import json, sys, time
 import oddsmith
 from oddsmith.progress import listening
 passes, started = set(), time.perf_counter()
@@ -96,6 +96,7 @@ def off_in(folder, coefficients):
     return errors_off(pd.read_parquet(folder), coefficients)
 
 
+NEWTON = {"dask-ml newton": Contestant(partial(dask_ml, "newton"), (1e-2, 1e-4, 1e-8))}
 WORKLOADS = [
     Workload(
         "stream",
@@ -109,14 +110,19 @@ WORKLOADS = [
     ),
     Workload(
         "dask",
-        "2M x 50 from Parquet on two worker processes",
-        partial(written, 2_000_000),
+        "the 2.4 GB from Parquet, on two worker processes",
+        partial(written, 6_000_000),
         Contestant(on_cluster),
-        {
-            "dask-ml newton": Contestant(partial(dask_ml, "newton"), (1e-2, 1e-4, 1e-8)),
-            "dask-ml lbfgs": Contestant(partial(dask_ml, "lbfgs"), (1e-8,)),
-        },
+        NEWTON,
         off_in,
         must=5,
+    ),
+    Workload(
+        "dask-small",
+        "a third of those rows",
+        partial(written, 2_000_000),
+        Contestant(on_cluster),
+        NEWTON | {"dask-ml lbfgs": Contestant(partial(dask_ml, "lbfgs"), (1e-8,))},
+        off_in,
     ),
 ]

@@ -60,8 +60,8 @@ class Range:
     total: float
 
     @staticmethod
-    def of(values: Floats) -> "Range":
-        if len(values) > _COMPILED_ROWS:
+    def of(values: Floats, *, is_large_table: bool = False) -> "Range":
+        if is_large_table or len(values) > _COMPILED_ROWS:
             from oddsmith.engine.kernels import extent
 
             low, high, total = extent(values)

@@ -91,7 +91,7 @@ def _iterate(
     objective: Objective, point: Floats, stopping: Stopping, guess: Floats | None, exact: bool
 ) -> Solution:
     scale = objective.scale
-    here = objective.evaluate(point, guess is None or objective.hessian_cost == 0)
+    here = objective.evaluate(point, guess is None or not exact)
     first = guess if here.hessian is None else here.hessian
     if first is None or not (np.isfinite(first).all() and math.isfinite(here.loss)):
         return Solution(point, here.loss, np.eye(len(point)), "stalled", [here.loss])
@@ -142,7 +142,10 @@ def _runs_off(size: float, decrement: float, rate: float) -> bool:
 
 def _worth_renewing(size: float, rate: float, fresh: bool, cost: float, stopping: Stopping) -> bool:
     """Whether the next evaluation should form the Hessian."""
-    if cost < 0.5 or (fresh and size > 0.3):
+    if cost < 0.5:
+        # Always, unless the next evaluation cannot be the last and this Hessian will serve it as well.
+        return not (fresh and size**3 < stopping.tolerance < size**2 / 10)
+    if fresh and size > 0.3:
         return True
     # A Hessian formed one step back is wrong by about that step. Before any step, guess.
     rate = size if fresh else rate or 0.05

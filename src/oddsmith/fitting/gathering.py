@@ -12,6 +12,7 @@ from oddsmith.design.learning import Plan
 from oddsmith.design.sample import Sample
 from oddsmith.design.tallies import Range
 from oddsmith.design.variables import THREADED_ROWS, Columns, as_numbers, is_missing, read_columns
+from oddsmith.engine.columns import SMALL_CELLS
 from oddsmith.errors import OddsmithError, listed
 from oddsmith.fitting.outcome import class_indices, missing_advice
 from oddsmith.model.inputs import read_inputs, stored_types
@@ -79,7 +80,7 @@ def _examined(table: Table, columns: Columns) -> tuple[dict[str, Bools], dict[st
         values = columns[name]
         if not isinstance(values, np.ndarray):
             return is_missing(values) if isinstance(values, Labels) and values.codes.min() < 0 else None, None
-        span, gaps = Range.of(values), None
+        span, gaps = Range.of(values, is_large_table=len(values) * len(columns) > SMALL_CELLS), None
         if np.isnan(span.low):
             span, gaps = Range.of_present(values), is_missing(values)
         if span.high > LARGEST or span.low < -LARGEST:

@@ -1,5 +1,6 @@
 """What stays fixed when a recipe is run again on other rows, and the rows as the engine takes them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ from oddsmith.design.encoding import encode
 from oddsmith.design.factors import Category, Number
 from oddsmith.design.learning import Plan
 from oddsmith.design.sample import Sample, product
-from oddsmith.design.tallies import LevelTally, Range
+from oddsmith.design.tallies import LevelTally, Range, Tally
 from oddsmith.design.terms import Design
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.likelihood import class_totals
@@ -144,42 +145,24 @@ def pose(job: Job, design: Design, sample: Sample) -> Posed:
     matrix = encoded.matrix(layout)
     if encoded.texts:
         matrix, layout = _with_text(matrix, layout, encoded.texts)
-    return Posed(
-        job,
-        design,
-        layout,
-        MemoryRows(block_of(matrix, sample)),
-        totals,
-        sample,
-        _tallied_averages(design, sample),
-    )
+    averages = tallied_averages(design, sample.tallies, len(sample)) if sample.weights is None else None
+    return Posed(job, design, layout, MemoryRows(block_of(matrix, sample)), totals, sample, averages)
 
 
-def _tallied_averages(design: Design, sample: Sample) -> Floats | None:
-    """Where the tallies already hold every column's sum, this saves a pass over the rows."""
-    if sample.weights is not None:
-        return None
-    sums = [float(len(sample))]
+def tallied_averages(design: Design, tallies: Mapping[str, Tally], count: int) -> Floats | None:
+    """For unweighted rows whose tallies already hold every column's sum, this saves a pass over them."""
+    sums = [float(count)]
     for term in design.terms:
-        tally, variable = sample.tallies.get(term.name), design.variables.get(term.name)
-        if (
-            isinstance(tally, Range)
-            and term.factors == [Number(term.name)]
-            and variable
-            and not variable.had_gaps
-        ):
+        tally = tallies.get(term.name)
+        if isinstance(tally, Range) and term.factors == [Number(term.name)]:
             sums.append(tally.total)
-        elif (
-            isinstance(tally, LevelTally)
-            and term.factors == [Category(term.name)]
-            and variable
-            and not variable.had_gaps
-        ):
+        elif isinstance(tally, LevelTally) and term.factors == [Category(term.name)]:
+            variable = design.variables[term.name]
             counts = tally.renamed(variable.merged).counts
             sums += [counts.get(level, 0.0) for level in variable.levels[1:]]
         else:
             return None
-    return np.array([total / len(sample) for total in sums])
+    return np.array([total / count for total in sums])
 
 
 def _with_text(matrix: Matrix, layout: Layout, texts: list[Any]) -> tuple[Matrix, Layout]:

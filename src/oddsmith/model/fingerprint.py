@@ -1,6 +1,8 @@
 """A checksum of the rows that a model was fitted on. It adds up over batches and ignores the order of rows."""
 
 import zlib
+from functools import cache
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -8,6 +10,7 @@ import polars as pl
 from oddsmith.arrays import Ints
 from oddsmith.design.sample import Sample
 from oddsmith.design.variables import Values, take
+from oddsmith.engine.columns import SMALL_CELLS
 from oddsmith.tables.levels import Labels
 from oddsmith.threads import each
 
@@ -23,16 +26,29 @@ def checksum(sample: Sample) -> int:
     ]
     names = [_text_bits(own.names) if isinstance(own, Labels) else None for own in columns]
 
+    is_large = len(sample) * len(columns) > 2 * SMALL_CELLS
+
     def of_chunk(start: int) -> int:
         rows = slice(start, min(start + _CHUNK, len(sample)))
-        state = np.ones(rows.stop - start, np.uint64)
+        state: Ints = np.ones(rows.stop - start, np.uint64)
         for values, name_bits in zip(columns, names, strict=True):
-            state ^= _bits(take(values, rows), name_bits)
-            state ^= state >> np.uint64(32)
-            state *= _ODD
+            bits = _bits(take(values, rows), name_bits)
+            state = _compiled_mixed()(state, bits, out=state) if is_large else _mixed(state, bits)
         return int((state ^ (state >> np.uint64(29))).sum())
 
     return sum(each(of_chunk, range(0, len(sample), _CHUNK))) % 2**64
+
+
+def _mixed(state: Ints, bits: Ints) -> Ints:
+    return ((state ^ bits) ^ ((state ^ bits) >> np.uint64(32))) * _ODD
+
+
+@cache
+def _compiled_mixed() -> Any:
+    """As a ufunc that needs no temporary arrays, each of which costs page faults on a Dask worker."""
+    import numba
+
+    return numba.vectorize(["uint64(uint64, uint64)"], cache=True)(_mixed)
 
 
 def fingerprint(total: int) -> str:

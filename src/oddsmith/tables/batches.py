@@ -34,6 +34,8 @@ _PROBED_ROWS = 1_000
 # What a cell takes in polars: a number, or a view of a text.
 _NUMBER_BYTES, _TEXT_BYTES = 8, 16
 _WORKBOOK_GROWTH = 4
+# Each share is a task in every pass over the rows, and a task has a cost of its own.
+_BATCHES_IN_A_SHARE = 4
 
 
 @dataclass(frozen=True)
@@ -144,7 +146,7 @@ def table_shares(
 ) -> list[Callable[[], Iterator[Table]]]:
     """Readers that can be pickled and run anywhere, any number of times, and together give `table_batches`.
 
-    Each reads one file, or about `batch_bytes` of a Parquet file's row groups. Rows count within the file.
+    Each reads one file, or a few batches' worth of a Parquet file's row groups. Rows count within the file.
     """
     request = checked_request(options, None, list(as_text))
     if not (versions := stamps(data)):
@@ -170,7 +172,7 @@ def _split(share: _Share) -> list[_Share]:
         with _parquet(share.path) as file:
             if file.num_row_groups < 2:
                 return [share]
-            most = share.batch_bytes / _parquet_row_bytes(file)
+            most = _BATCHES_IN_A_SHARE * share.batch_bytes / _parquet_row_bytes(file)
             sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
     starts = list(accumulate(sizes, initial=0))
     runs = (list(run) for _, run in groupby(range(len(sizes)), lambda group: starts[group] // most))
@@ -295,8 +297,14 @@ def _parquet(path: Path) -> Any:
 
 
 def _parquet_row_bytes(file: Any) -> float:
-    head = next(file.iter_batches(_PROBED_ROWS, use_threads=False), None)
-    return _row_bytes(pl.DataFrame(head))
+    """Only columns of varying width are probed, since even one row costs a whole page of each column read."""
+    import pyarrow as pa
+
+    varying = [own.name for own in file.schema_arrow if not pa.types.is_primitive(own.type)]
+    head = (
+        next(file.iter_batches(_PROBED_ROWS, columns=varying, use_threads=False), None) if varying else None
+    )
+    return _NUMBER_BYTES * (len(file.schema_arrow) - len(varying)) + _row_bytes(pl.DataFrame(head))
 
 
 def _parquet_pieces(path: Path, batch_bytes: int, row_groups: list[int] | None) -> Iterator[_Piece]:

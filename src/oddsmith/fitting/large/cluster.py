@@ -34,7 +34,7 @@ except ImportError as error:
 T = TypeVar("T")
 
 # Workers add up this many results at a time, so the client receives few however many shares there are.
-_FAN_IN = 16
+_FAN_IN = 32
 # What a worker holds: its share's parts, and their survey.
 Held = tuple[list[Part], Survey | None]
 # Gives the tables of one piece of the data, as the setup says to read them once there is one.
@@ -114,9 +114,10 @@ def fit_on_cluster(
     setup = _setup(client, read, pieces, recipe)
     shares = client.map(partial(_held, read, setup), pieces, range(len(pieces)), pure=False)
     surveys = client.map(operator.itemgetter(1), shares, pure=False)
+    counts = client.map(_rows, surveys, pure=False)
     survey = _combined(client, surveys, _added, "Reading", [1] * len(shares), "parts")
     assert survey is not None
-    rows = client.gather(client.map(_rows, surveys, pure=False))
+    rows = client.gather(counts)
     store = ClusterStore(
         client, [share for share, count in zip(shares, rows, strict=True) if count], list(filter(None, rows))
     )

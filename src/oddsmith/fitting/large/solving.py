@@ -12,12 +12,13 @@ from oddsmith.design.encoding import encode
 from oddsmith.design.learning import learn_design
 from oddsmith.design.sample import Sample
 from oddsmith.design.tallies import LevelTally
+from oddsmith.design.terms import Design
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.rows import MemoryRows, add
 from oddsmith.errors import OddsmithError, listed
 from oddsmith.findings import Finding
 from oddsmith.fitting.attrition import gap_counts
-from oddsmith.fitting.job import Job, Posed, Totals, check_size
+from oddsmith.fitting.job import Job, Posed, Totals, check_size, tallied_averages
 from oddsmith.fitting.large.parts import Part, Setup, Survey, joined
 from oddsmith.fitting.large.rows import Encoder, PartRows, Store
 from oddsmith.fitting.recording import column_sums, fit_design, fit_posed
@@ -30,7 +31,7 @@ from oddsmith.threads import single_threaded_blas
 
 HELD_OUT = 0.2
 _LEAST_SAMPLED, _MOST_SAMPLED = 2_000, 100_000
-_SAMPLE_BYTES = 40 << 20
+_SAMPLE_BYTES = 24_000_000
 # A pass holds a few Gram matrices for each thread, and the covariance needs several more.
 _MATRICES_HELD = 16
 _AMPLE_BYTES = 200 << 20
@@ -53,6 +54,38 @@ def refuse_what_needs_memory(recipe: Recipe, where: str) -> None:
 
 
 def fit_parts(store: Store, setup: Setup, survey: Survey, source: Source, memory: int) -> Fitted:
+    job, design, decided = _planned(setup, survey)
+    size = design.width * (len(job.outcome.classes) - 1)
+    _check_fits(f"{size:,} coefficients", _MATRICES_HELD * 8 * size**2, memory)
+    row_bytes = 8 * design.width - 7 * sum(map(len, design.groups))
+    share = (
+        max(_LEAST_SAMPLED, min(_MOST_SAMPLED, HELD_OUT * survey.rows, _SAMPLE_BYTES / row_bytes))
+        / survey.rows
+    )
+    posed, first = _posed(store, job, design, survey, share)
+    if posed.sample.clusters is not None:
+        clusters = (posed.sample.clusters.max() + 1) / min(1.0, share)
+        _check_fits(f"Errors for about {clusters:,.0f} clusters", int(4 * 8 * size * clusters), memory)
+    with single_threaded_blas():
+        posed, chosen = _with_strength(posed)
+        fitted = fit_posed(posed)
+    held_out = _HeldOut(posed, min(HELD_OUT, share), np.concatenate(first.lots))
+    fitted = replace(
+        fitted,
+        held_out=cache(held_out.refit),
+        incomplete=joined(first.incomplete) if first.incomplete else None,
+    )
+    decided += [
+        Finding("streamed", "info", values={"rows": survey.rows, "sampled": len(posed.sample)}),
+        *chosen,
+    ]
+    source = msgspec.structs.replace(
+        source, columns=list(job.plan.variables), fingerprint=fingerprint(first.checksum)
+    )
+    return credited(fitted, source, survey.findings, survey.attrition, decided).changed(recipe=job.recipe)
+
+
+def _planned(setup: Setup, survey: Survey) -> tuple[Job, Design, list[Finding]]:
     recipe, attrition = setup.recipe, survey.attrition
     admission = Admission.of(recipe, setup.types[recipe.target], attrition)
     if attrition.gaps and not admission.drops_incomplete:
@@ -62,60 +95,33 @@ def fit_parts(store: Store, setup: Setup, survey: Survey, source: Source, memory
             "or exclude those columns."
         )
     levels = {name: tally for name, tally in survey.census.columns.items() if isinstance(tally, LevelTally)}
-    plan, findings = settled(setup.plan, recipe, levels, attrition)
+    plan, spellings = settled(setup.plan, recipe, levels, attrition)
     design, learnt = learn_design(plan, survey.census)
     job = Job(recipe, plan, admission.outcome)
     check_size(job, design, sum(attrition.labelled.counts.values()))
-    size = design.width * (len(job.outcome.classes) - 1)
-    _check_fits(f"{size:,} coefficients", _MATRICES_HELD * 8 * size**2, memory)
+    return job, design, [*setup.findings, *admission.findings, *spellings, *learnt]
 
-    rows = min(
-        _MOST_SAMPLED,
-        HELD_OUT * survey.rows,
-        _SAMPLE_BYTES / (8 * design.width - 7 * sum(map(len, design.groups))),
-    )
-    share = max(_LEAST_SAMPLED, rows) / survey.rows
+
+def _posed(
+    store: Store, job: Job, design: Design, survey: Survey, share: float
+) -> tuple[Posed, "_FirstSums"]:
+    """Takes one pass, in which a `share` of the rows is drawn."""
+    is_weighted = job.recipe.weights or job.recipe.trials
+    averages = None if is_weighted else tallied_averages(design, survey.census.columns, survey.rows)
     origin = Layout(np.zeros(design.width), np.ones(design.width), design.groups)
     encoder = Encoder(job, survey.sampling / survey.rows, design, origin)
-    totals, sums, total_checksum, drawn, lots, gappy = store.fold(partial(_first_sums, encoder, share), add)
-    sample = joined(drawn)
+    first = _FirstSums(*store.fold(partial(_first_sums, encoder, share, averages is None), add))
+    sample = joined(first.drawn)
     if not len(sample):
         raise OddsmithError(
-            f'"{recipe.cluster}" has too few clusters to draw a sample from. Fit without cluster=, or in memory.'
+            f'"{job.recipe.cluster}" has too few clusters to draw a sample from. Fit without cluster=, or in memory.'
         )
-    if sample.clusters is not None:
-        clusters = (sample.clusters.max() + 1) / min(1.0, share)
-        _check_fits(f"Errors for about {clusters:,.0f} clusters", int(4 * 8 * size * clusters), memory)
     encoder = replace(encoder, layout=encode(design, sample.columns, len(sample)).layout())
     block = encoder.block(sample)
-    standing_in = MemoryRows(
-        replace(block, weights=block.weighted(np.full(len(sample), survey.rows / len(sample))))
-    )
-    posed = Posed(
-        job,
-        design,
-        encoder.layout,
-        PartRows(store, encoder, survey.rows, standing_in),
-        totals,
-        sample,
-        sums / sums[0],
-    )
-    with single_threaded_blas():
-        posed, chosen = _with_strength(posed)
-        fitted = fit_posed(posed)
-    held_out = _HeldOut(posed, min(HELD_OUT, share), np.concatenate(lots))
-    streamed = Finding("streamed", "info", values={"rows": survey.rows, "sampled": len(sample)})
-    decided = [*setup.findings, *admission.findings, *findings, *learnt, streamed, *chosen]
-    source = msgspec.structs.replace(
-        source, columns=list(plan.variables), fingerprint=fingerprint(total_checksum)
-    )
-    return credited(
-        replace(fitted, held_out=cache(held_out.refit), incomplete=joined(gappy) if gappy else None),
-        source,
-        survey.findings,
-        attrition,
-        decided,
-    ).changed(recipe=recipe)
+    standing_in = replace(block, weights=block.weighted(np.full(len(sample), survey.rows / len(sample))))
+    rows = PartRows(store, encoder, survey.rows, MemoryRows(standing_in))
+    averages = averages if first.columns is None else first.columns / float(first.columns[0])
+    return Posed(job, design, encoder.layout, rows, first.totals, sample, averages), first
 
 
 def _check_fits(what: str, needed: int, memory: int) -> None:
@@ -129,18 +135,18 @@ class _FirstSums(NamedTuple):
     """Each field adds up over the parts."""
 
     totals: Totals
-    columns: Floats
+    columns: Floats | None
     checksum: int
     drawn: list[Sample]
     lots: list[Floats]
     incomplete: list[Sample]
 
 
-def _first_sums(encoder: Encoder, share: float, part: Part) -> _FirstSums:
+def _first_sums(encoder: Encoder, share: float, sum_columns: bool, part: Part) -> _FirstSums:
     sample, drawn, gappy = encoder.sample(part), np.flatnonzero(part.lots < share), part.incomplete
     return _FirstSums(
         Totals.of(sample, len(encoder.job.outcome.classes)),
-        MemoryRows(encoder.block(sample)).fold(column_sums),
+        MemoryRows(encoder.block(sample)).fold(column_sums) if sum_columns else None,
         checksum(sample),
         [sample.take(drawn)],
         [part.lots[drawn]],
