@@ -92,7 +92,7 @@ def test_shares_give_the_same_rows(tmp_path, frame):
     for year, part in enumerate([frame.clear(), frame, frame.select("word", "x")]):
         (tmp_path / f"year={year}").mkdir()
         part.write_parquet(tmp_path / f"year={year}" / "part.parquet", row_group_size=500)
-    shares = pickle.loads(pickle.dumps(table_shares(tmp_path, batch_bytes=40_000)))
+    shares = pickle.loads(pickle.dumps(table_shares(tmp_path, batch_bytes=10_000)))
     tables = [table for share in shares for table in share()]
     assert len(shares) > 6
     assert pl.concat(table.frame for table in tables).equals(pl.concat(t.frame for t in batches(tmp_path)))

@@ -144,7 +144,7 @@ def _worth_renewing(size: float, rate: float, fresh: bool, cost: float, stopping
     """Whether the next evaluation should form the Hessian."""
     if cost < 0.5:
         # Always, unless the next evaluation cannot be the last and this Hessian will serve it as well.
-        return not (fresh and size**3 < stopping.tolerance < size**2 / 10)
+        return not (fresh and size < 1 and size**3 < stopping.tolerance < size**2 / 10)
     if fresh and size > 0.3:
         return True
     # A Hessian formed one step back is wrong by about that step. Before any step, guess.
