@@ -11,8 +11,8 @@ from oddsmith.data import HEART_DISEASE_ZH
 
 CODES = ["胸痛类型", "静息心电图结果", "峰值ST段的斜率", "地中海贫血"]
 
-patients = read(HEART_DISEASE_ZH)
-X, y = patients.drop("是否患有心脏病"), patients["是否患有心脏病"].to_numpy()
+patients = read(HEART_DISEASE_ZH).to_pandas()
+X, y = patients.drop(columns="是否患有心脏病"), patients["是否患有心脏病"].to_numpy()
 X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
 
 numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
