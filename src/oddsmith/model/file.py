@@ -2,6 +2,7 @@
 
 import math
 import re
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +30,20 @@ class _Header(msgspec.Struct):
 
 
 def save_record(record: Record, path: FilePath) -> None:
-    indented = msgspec.json.format(msgspec.json.encode(record, enc_hook=_plain), indent=1)
-    with written_whole(path) as scratch:
-        scratch.write_bytes(_NUMBER_LINE.sub(b"", indented) + b"\n")
+    # Indenting a covariance number by number would take far more time and memory than the rest.
+    marker, matrices = uuid.uuid4().hex, []
+
+    def set_aside(value: Any) -> Any:
+        if not (isinstance(value, np.ndarray) and value.ndim == 2):
+            return _plain(value)
+        matrices.append(b"[" + b",\n   ".join(msgspec.json.encode(_plain(row)) for row in value) + b"]")
+        return marker
+
+    indented = msgspec.json.format(msgspec.json.encode(record, enc_hook=set_aside), indent=1)
+    pieces = _NUMBER_LINE.sub(b"", indented).split(f'"{marker}"'.encode())
+    with written_whole(path) as scratch, scratch.open("wb") as file:
+        for piece, matrix in zip(pieces, [*matrices, b"\n"], strict=True):
+            file.writelines([piece, matrix])
 
 
 def _plain(value: Any) -> Any:

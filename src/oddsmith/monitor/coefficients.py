@@ -6,7 +6,6 @@ from typing import Any
 import msgspec
 import numpy as np
 import polars as pl
-import scipy.linalg
 from scipy.special import expit
 
 from oddsmith.arrays import Floats, Ints
@@ -203,7 +202,9 @@ def _wald(before: _Estimates, now: _Estimates, places: Ints, tests: int) -> dict
     if (df is not None and df <= size) or not scale.all():
         return row
     change = (now.values - before.values)[places] / scale
-    statistic = change @ scipy.linalg.pinvh(covariance / np.outer(scale, scale)) @ change
+    statistic = (
+        change @ np.linalg.pinv(covariance / np.outer(scale, scale), hermitian=True, rtol=None) @ change
+    )
     if df is None:
         log_p = chi_square_log_p(statistic, np.array(size, float))
     else:  # Hotelling's test, since the covariance rests on few clusters.

@@ -26,6 +26,7 @@ from oddsmith.tables.text_files import Text, as_utf8, text_of_file
 from oddsmith.tables.typed import Request, typed_table
 from oddsmith.tables.types import ColumnType, ReadOptions
 from oddsmith.tables.workbooks import read_workbook
+from oddsmith.threads import each
 
 _NO_OVERRIDES = ReadOptions()
 
@@ -43,14 +44,19 @@ def read(path: FilePath, **overrides: Any) -> pl.DataFrame:
     table = load_table(path, read_options(overrides))
     if table.faults:
         raise OddsmithError("\n".join(list(table.faults.values())[:5]))
-    text = (
-        pl.col(pl.String)
-        .str.normalize("NFC")
-        .str.replace_all("\xa0", " ", literal=True)
-        .str.strip_chars(PADDING)
-        .replace("", None)
-    )
-    return table.frame.with_columns(text, pl.col(pl.Float32, pl.Float64).fill_nan(None))
+    texts = table.frame.select(pl.col(pl.String)).get_columns()
+    return table.frame.with_columns(*each(_trimmed, texts), pl.col(pl.Float32, pl.Float64).fill_nan(None))
+
+
+def _trimmed(texts: pl.Series) -> pl.Series:
+    """Tried on the distinct values first, since most columns have few and need nothing."""
+
+    def trim(own: pl.Series) -> pl.Series:
+        spaced = own.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
+        return spaced.str.strip_chars(PADDING).replace("", None)
+
+    distinct = texts.unique()
+    return texts if len(distinct) < len(texts) / 2 and trim(distinct).equals(distinct) else trim(texts)
 
 
 def read_options(overrides: Mapping[str, Any]) -> ReadOptions:
