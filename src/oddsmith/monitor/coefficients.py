@@ -203,7 +203,9 @@ def _wald(before: _Estimates, now: _Estimates, places: Ints, tests: int) -> dict
         return row
     change = (now.values - before.values)[places] / scale
     statistic = (
-        change @ np.linalg.pinv(covariance / np.outer(scale, scale), hermitian=True, rtol=None) @ change
+        change
+        @ np.linalg.pinv(covariance / np.outer(scale, scale), hermitian=True, rtol=size * 2.2e-16)
+        @ change
     )
     if df is None:
         log_p = chi_square_log_p(statistic, np.array(size, float))
