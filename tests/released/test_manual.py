@@ -1,0 +1,28 @@
+"""Every code sample in the manual of release 0.1.0 still runs."""
+
+import json
+import shlex
+import shutil
+
+import pytest
+
+from oddsmith.cli.main import run
+from tests.released.cases import MANUAL
+from tests.support import BUNDLED
+
+PAGES = json.loads(MANUAL.read_text(encoding="utf-8"))
+DONE, ALARM = 0, 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", PAGES)
+def test_samples_run(page, tmp_path, monkeypatch):
+    for path in BUNDLED.glob("*.csv"):
+        shutil.copy(path, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for sample in PAGES[page]:
+        if "python" in sample:
+            exec(compile(sample["python"], page, "exec"), namespace)
+        else:
+            assert run(shlex.split(sample["bash"], comments=True)[1:]) in (DONE, ALARM), sample["bash"]
