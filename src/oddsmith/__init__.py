@@ -7,8 +7,8 @@ from oddsmith.errors import OddsmithError
 from oddsmith.version import __version__
 
 if TYPE_CHECKING:
-    from oddsmith.api.fit import Fit
-    from oddsmith.api.fitting import fit
+    from oddsmith.api.fit import fit
+    from oddsmith.api.fit_result import Fit
     from oddsmith.api.model import Model, load
     from oddsmith.api.scorecard import scorecard
     from oddsmith.estimators import LogisticRegression, LogisticRegressionCV
@@ -21,14 +21,14 @@ if TYPE_CHECKING:
 _HOMES = {
     "Binning": "model.recipe",
     "Finding": "findings",
-    "Fit": "api.fit",
+    "Fit": "api.fit_result",
     "LogisticRegression": "estimators",
     "LogisticRegressionCV": "estimators",
     "Model": "api.model",
     "Penalty": "model.recipe",
     "ReadOptions": "tables.types",
     "Scaling": "model.recipe",
-    "fit": "api.fitting",
+    "fit": "api.fit",
     "load": "api.model",
     "read": "tables.load",
     "scorecard": "api.scorecard",

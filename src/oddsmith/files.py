@@ -13,7 +13,7 @@ FilePath: TypeAlias = str | PathLike[str]
 
 
 @contextmanager
-def written_whole(path: FilePath) -> Iterator[Path]:
+def atomic_write(path: FilePath) -> Iterator[Path]:
     """Yield a scratch path beside `path`, which takes its place once the block has succeeded."""
     target = Path(path).expanduser()
     scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")

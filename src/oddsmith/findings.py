@@ -48,6 +48,6 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
         return f"Finding({self.code}, {self.severity}: {self.message})"
 
 
-def ranked(findings: Iterable[Finding]) -> list[Finding]:
+def by_severity(findings: Iterable[Finding]) -> list[Finding]:
     """The most severe first; otherwise in the order given."""
     return sorted(findings, key=lambda finding: get_args(Severity).index(finding.severity))

@@ -26,7 +26,7 @@ def announce(task: str, done: int = 0, total: int | None = None, unit: str = "")
         listener(task, done, total, unit)
 
 
-def tracked(items: Iterable[T], task: str, total: int, unit: str = "") -> Iterator[T]:
+def track(items: Iterable[T], task: str, total: int, unit: str = "") -> Iterator[T]:
     announce(task, 0, total, unit)
     for done, item in enumerate(items, 1):
         yield item

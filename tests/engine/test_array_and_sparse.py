@@ -5,10 +5,11 @@ import pytest
 from scipy import sparse as scipy_sparse
 from scipy.special import expit
 
-from oddsmith.engine import columns, sparse
-from oddsmith.engine.array import ArrayMatrix, array_layout
-from oddsmith.engine.binary import Binary
+from oddsmith.engine.bernoulli import Binary
 from oddsmith.engine.layout import Layout
+from oddsmith.engine.matrices import by_column, sparse
+from oddsmith.engine.matrices.array import ArrayMatrix, array_layout
+from oddsmith.engine.route import BREAK_EVEN
 from oddsmith.engine.rows import Block, MemoryRows
 
 KINDS = ["C", "F", "float32", "strided", "sparse", "compiled sparse"]
@@ -17,7 +18,7 @@ KINDS = ["C", "F", "float32", "strided", "sparse", "compiled sparse"]
 @pytest.fixture(params=KINDS)
 def build(request, monkeypatch):
     if request.param == "compiled sparse":
-        monkeypatch.setattr(sparse, "_SMALL_VALUES", -1)
+        monkeypatch.setitem(BREAK_EVEN, "sparse_values", -1)
 
     def built(rng, count, width):
         values = rng.normal(size=(count, width)).astype(np.float32) * (rng.random((count, width)) < 0.6)
@@ -47,8 +48,8 @@ def test_products_match_the_written_out_matrix(build, count, width):
     matrix, full = build(rng, count, width)
     for stack in [(), (1,), (3,), (7,)]:
         coefficients, values = rng.normal(size=(*stack, width + 1)), rng.normal(size=(*stack, count))
-        close(matrix.times(coefficients), coefficients @ full.T)
-        close(matrix.transposed_times(values), values @ full)
+        close(matrix.matvec(coefficients), coefficients @ full.T)
+        close(matrix.transpose_matvec(values), values @ full)
     weights = rng.random(count)
     gram = full.T @ (full * weights[:, None])
     close(matrix.gram(weights), gram)
@@ -56,7 +57,7 @@ def test_products_match_the_written_out_matrix(build, count, width):
     close(matrix.row_quadratic(gram), ((full @ gram) * full).sum(axis=1))
     close(matrix.dense(np.array([width, 0])), full[:, [width, 0]])
     close(matrix[count // 2 :][np.array([0, 0])].dense(), full[[count // 2] * 2])
-    close(matrix[count // 2 :].times(gram[0]), full[count // 2 :] @ gram[0])
+    close(matrix[count // 2 :].matvec(gram[0]), full[count // 2 :] @ gram[0])
 
 
 @pytest.mark.parametrize(("count", "width"), [(5, 3), (333, 13), (41, 600)])
@@ -84,12 +85,12 @@ def test_compiled_loops_centre_before_they_multiply():
         rng.random((4, 50)),
     )
     for rows in (0, slice(None)):
-        close(matrix.times(slopes[rows]), slopes[rows, :1] + slopes[rows, 1:] @ small.T)
-        close(matrix.transposed_times(values[rows])[..., 1:], values[rows] @ small)
+        close(matrix.matvec(slopes[rows]), slopes[rows, :1] + slopes[rows, 1:] @ small.T)
+        close(matrix.transpose_matvec(values[rows])[..., 1:], values[rows] @ small)
 
 
 def test_columns_are_dealt_as_scipy_deals_them(monkeypatch):
-    monkeypatch.setattr(sparse, "_SMALL_VALUES", -1)
+    monkeypatch.setitem(BREAK_EVEN, "sparse_values", -1)
     values = scipy_sparse.random_array((101, 40), density=0.1, format="csr", rng=0)
     ours, theirs = sparse.sparse_matrix(values)[7:].by_column, values[7:].tocsc()
     for part in ("data", "indices", "indptr"):
@@ -103,11 +104,11 @@ def test_repeated_entries_are_summed_without_changing_the_input():
 
 
 def test_codes_become_sparse_rows(monkeypatch):
-    monkeypatch.setattr(columns, "SMALL_CELLS", 0)
+    monkeypatch.setitem(BREAK_EVEN, "cells", 0)
     layout = Layout(np.array([0, 0, 0, 1.0]), np.ones(4), (range(1, 3),))
-    coded = columns.Coded(np.array([0, 1, 2]), np.array([-1, 0, 1]))
-    matrix = columns.assemble(layout, 3, [np.array([5.0, 1.0, 0.0])], [coded])
-    close(sparse.compressed(matrix, layout).toarray(), [[0, 0, 4], [1, 0, 0], [0, 1, -1]])
+    coded = by_column.Codes(np.array([0, 1, 2]), np.array([-1, 0, 1]))
+    matrix = by_column.assemble(layout, 3, [np.array([5.0, 1.0, 0.0])], [coded])
+    close(sparse.to_csr(matrix, layout).toarray(), [[0, 0, 4], [1, 0, 0], [0, 1, -1]])
 
 
 def test_a_column_that_the_sample_misses_still_gets_its_scale():

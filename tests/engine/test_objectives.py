@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy.special import expit, log_expit
 
-from oddsmith.engine import columns
-from oddsmith.engine.binary import Binary
-from oddsmith.engine.columns import Coded, assemble
+from oddsmith.engine.bernoulli import Binary
 from oddsmith.engine.firth import Firth
-from oddsmith.engine.layout import Layout, measured_layout
+from oddsmith.engine.layout import Layout, measure_layout
+from oddsmith.engine.matrices.by_column import Codes, assemble
+from oddsmith.engine.route import BREAK_EVEN
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.engine.softmax import Multinomial
 
@@ -17,13 +17,11 @@ COUNT = 700
 
 @pytest.fixture(params=["dense", "columns"])
 def rows(request, monkeypatch):
-    monkeypatch.setattr(columns, "SMALL_CELLS", 0 if request.param == "columns" else 10**6)
+    monkeypatch.setitem(BREAK_EVEN, "cells", 0 if request.param == "columns" else 10**6)
     rng = np.random.default_rng(0)
     numbers = list(rng.normal(3, 1, (5, COUNT)))
-    coded = [Coded(rng.integers(0, size + 1, COUNT), np.arange(size + 1) - 1) for size in (1, 2, 1, 3, 2)]
-    layout = measured_layout(
-        15, (range(2, 3), range(3, 5), range(7, 8), range(8, 11), range(12, 14)), numbers
-    )
+    coded = [Codes(rng.integers(0, size + 1, COUNT), np.arange(size + 1) - 1) for size in (1, 2, 1, 3, 2)]
+    layout = measure_layout(15, (range(2, 3), range(3, 5), range(7, 8), range(8, 11), range(12, 14)), numbers)
     outcome, weights = rng.integers(0, 3, COUNT).astype(float), rng.uniform(0.5, 2, COUNT)
     return Block(assemble(layout, COUNT, numbers, coded), outcome, weights, rng.normal(size=COUNT))
 
@@ -52,7 +50,7 @@ def test_derivatives(rows, kind):
 
 @pytest.mark.parametrize("log_odds", [-700, -40, -3.3, -1e-9, 0.0, 0.35, 1, 18, 700])
 def test_the_compiled_loss_keeps_its_digits_in_the_tails(log_odds, monkeypatch):
-    monkeypatch.setattr(columns, "SMALL_CELLS", 0)
+    monkeypatch.setitem(BREAK_EVEN, "cells", 0)
     matrix = assemble(Layout(np.zeros(1), np.ones(1)), 1, [], [])
     loss, gradient, hessian = matrix.bernoulli_sums(np.array([float(log_odds)]), np.ones(1), None, None, True)
     expected = [-log_expit(log_odds), -expit(-log_odds), expit(log_odds) * expit(-log_odds)]

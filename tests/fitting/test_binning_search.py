@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import xlogy
 
-from oddsmith.fitting.binning_search import Limits, best_partition, candidate_cuts, roundest
+from oddsmith.scorecards.bin_search import BinLimits, best_partition, candidate_cuts, roundest
 
 
 def merit(counts, starts, penalty):
@@ -21,7 +21,7 @@ def test_finds_what_trying_every_partition_finds(seed):
     counts = cells(seed)
     every = [own for size in range(4) for own in itertools.combinations(range(1, 9), size)]
     allowed = [own for own in every if np.add.reduceat(counts.sum(axis=1), [0, *own]).min() >= 40]
-    found = best_partition(counts, Limits(40, 4, np.ones(2)), 0.5)
+    found = best_partition(counts, BinLimits(40, 4, np.ones(2)), 0.5)
     assert tuple(found.starts) in allowed
     assert merit(counts, found.starts, 0.5) == pytest.approx(max(merit(counts, own, 0.5) for own in allowed))
 
@@ -34,7 +34,7 @@ def test_without_other_limits_a_trend_gives_isotonic_regression(seed, trend):
     counts = cells(seed)
     sizes = counts.sum(axis=1)
     blocks = isotonic_regression(counts[:, 1] / sizes, weights=sizes, increasing=trend > 0).blocks
-    found = best_partition(counts, Limits(1, 9, np.ones(2)), 0.0, trend)
+    found = best_partition(counts, BinLimits(1, 9, np.ones(2)), 0.0, trend)
     assert found.starts.tolist() == blocks[1:-1].tolist()
 
 

@@ -6,7 +6,7 @@ from scipy.special import expit
 import oddsmith
 from benchmarks.simulations.coverage import TRUTH, population, with_gaps, with_outcome
 from oddsmith.design.variables import is_missing
-from oddsmith.fitting import imputation
+from oddsmith.fitting.impute import imputation
 from oddsmith.inference.pooling import d1_df
 
 

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 import oddsmith
 from oddsmith import OddsmithError, Penalty
-from oddsmith.engine import columns
+from oddsmith.engine.route import BREAK_EVEN
 from oddsmith.fitting import penalised
 from tests.estimators.support import drawn, events
 from tests.support import BUNDLED, GERMAN, command, reference
@@ -78,7 +78,7 @@ def test_an_offset_enters_the_gradient():
 def test_codes_give_what_written_out_indicators_give(kind, monkeypatch):
     options = {"target": "creditability", "event": "bad", "penalty": Penalty(kind, 0.01)}
     expected = slopes(oddsmith.fit(GERMAN, **options))
-    monkeypatch.setattr(columns, "SMALL_CELLS", 0)
+    monkeypatch.setitem(BREAK_EVEN, "cells", 0)
     np.testing.assert_allclose(slopes(oddsmith.fit(GERMAN, **options)), expected, atol=1e-8)
     monkeypatch.setattr(penalised, "WIDEST_LASSO_HESSIAN", 0)
     np.testing.assert_allclose(slopes(oddsmith.fit(GERMAN, **options)), expected, atol=1e-8)

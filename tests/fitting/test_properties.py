@@ -8,7 +8,7 @@ import statsmodels.formula.api as smf
 from scipy.optimize import linprog
 
 import oddsmith
-from oddsmith.engine import columns
+from oddsmith.engine.route import BREAK_EVEN
 from tests.synthetic import FEATURES, assert_same_table, loans
 
 SEEDS = range(3)
@@ -97,7 +97,7 @@ def test_later_edits_to_the_table_change_nothing(tmp_path):
 @pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32])
 def test_compiled_route_equals_statsmodels(monkeypatch, sort, dtype):
     """Large enough to start from a subsample, which misses the rare level."""
-    monkeypatch.setattr(columns, "SMALL_CELLS", 0)
+    monkeypatch.setitem(BREAK_EVEN, "cells", 0)
     data = loans(40_000).with_columns(pl.col("age", "income").cast(dtype))
     data = data.with_columns(
         plan=pl.when(pl.int_range(pl.len()).is_between(100, 120)).then(pl.lit("rare")).otherwise("plan")
@@ -129,7 +129,7 @@ def test_compiled_route_equals_the_dense_one(monkeypatch, options):
         options | {"features": ["year", "square", "income", "plan", "twice", "region"]},
     )
     dense = table(data, **options)
-    monkeypatch.setattr(columns, "SMALL_CELLS", 0)
+    monkeypatch.setitem(BREAK_EVEN, "cells", 0)
     assert_same_table(table(data, **options), dense)
     assert "twice" not in dense["term"]
 

@@ -6,8 +6,8 @@ from scipy.special import expit, log_expit, logsumexp, ndtri
 from scipy.stats import chi2
 
 import oddsmith
-from oddsmith.engine import newton
-from oddsmith.inference import profile, profile_search
+from oddsmith.engine.solvers import newton
+from oddsmith.inference.intervals import profile, profile_search
 from tests.support import HARD_CASES, r_data
 
 LIMITS = ["ci_low", "ci_high"]

@@ -6,20 +6,20 @@ from scipy.special import expit, log_softmax
 from scipy.stats import binomtest, ks_2samp
 from sklearn import metrics
 
-from oddsmith.measures.metrics import Sums, measured, point_values
-from oddsmith.measures.scored import Scored
+from oddsmith.measures.metrics import Sums, measure, point_values
+from oddsmith.measures.predictions import Predictions
 
 
 def scored(seed=0, rows=200, **fields):
     rng = np.random.default_rng(seed)
     log_odds = rng.normal(-0.5, 1.5, rows).round(1)
-    return Scored(log_odds, (rng.random(rows) < expit(0.8 * log_odds)).astype(np.int8), **fields)
+    return Predictions(log_odds, (rng.random(rows) < expit(0.8 * log_odds)).astype(np.int8), **fields)
 
 
 def several(rows=200):
     rng = np.random.default_rng(0)
     logs = log_softmax(rng.normal(size=(3, rows)), axis=0)
-    return Scored(logs, (logs + rng.gumbel(size=logs.shape)).argmax(axis=0))
+    return Predictions(logs, (logs + rng.gumbel(size=logs.shape)).argmax(axis=0))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -39,14 +39,14 @@ def test_weighted_values_with_ties_match_scikit_learn(seed):
         "npv": metrics.precision_score(y, flagged, pos_label=0, sample_weight=weights),
         "f1": metrics.f1_score(y, flagged, sample_weight=weights),
     }
-    estimates = measured(own)
+    estimates = measure(own)
     assert {name: estimates[name].value for name in expected} == pytest.approx(expected)
     assert point_values(own) == pytest.approx({key: e.value for key, e in estimates.items()}, abs=1e-3)
 
 
 def test_ks_and_wilson_limits_match_scipy():
     own = scored()
-    estimates, events = measured(own), own.scores[own.classes == 1]
+    estimates, events = measure(own), own.scores[own.classes == 1]
     assert estimates["ks"].value == pytest.approx(ks_2samp(events, own.scores[own.classes == 0]).statistic)
     limits = binomtest(int((events >= 0).sum()), len(events)).proportion_ci(method="wilson")
     assert estimates["recall"][1:3] == pytest.approx(limits)
@@ -54,7 +54,7 @@ def test_ks_and_wilson_limits_match_scipy():
 
 def test_several_classes_match_scikit_learn():
     own = several()
-    y, p, estimates = own.classes, own.probabilities.T, measured(own)
+    y, p, estimates = own.classes, own.probabilities.T, measure(own)
     expected = {
         "auc": metrics.roc_auc_score(y, p, multi_class="ovr"),
         "brier": metrics.brier_score_loss(y, p),
@@ -69,16 +69,16 @@ def test_several_classes_match_scikit_learn():
 @pytest.mark.parametrize("make", [scored, several])
 def test_a_count_equals_repeated_cases(make):
     counts = np.random.default_rng(1).integers(1, 4, 200)
-    repeated = measured(make().take(np.repeat(np.arange(200), counts)))
-    for key, estimate in measured(replace(make(), counts=counts.astype(float))).items():
+    repeated = measure(make().take(np.repeat(np.arange(200), counts)))
+    for key, estimate in measure(replace(make(), counts=counts.astype(float))).items():
         assert estimate == pytest.approx(repeated[key], abs=1e-8), key
 
 
 def test_standard_errors_match_a_numerical_derivative_by_each_cluster_weight():
     clusters, weights = np.arange(200) // 5, np.random.default_rng(2).lognormal(0, 0.3, 200)
     own = scored(sampling=weights, clusters=clusters)
-    base = measured(own)
-    moved = [measured(replace(own, sampling=weights * (1 + 1e-5 * (clusters == one)))) for one in range(40)]
+    base = measure(own)
+    moved = [measure(replace(own, sampling=weights * (1 + 1e-5 * (clusters == one)))) for one in range(40)]
     for key, estimate in base.items():
         slopes = np.array([(other[key].value - estimate.value) / 1e-5 for other in moved])
         assert estimate.std_error == pytest.approx(np.sqrt(slopes @ slopes * 40 / 39), rel=2e-3), key
@@ -86,41 +86,41 @@ def test_standard_errors_match_a_numerical_derivative_by_each_cluster_weight():
 
 def test_the_scale_of_sampling_weights_changes_nothing():
     weights = np.random.default_rng(3).lognormal(size=200)
-    large = measured(scored(sampling=1000 * weights))
-    for key, estimate in measured(scored(sampling=weights)).items():
+    large = measure(scored(sampling=1000 * weights))
+    for key, estimate in measure(scored(sampling=weights)).items():
         assert estimate == pytest.approx(large[key], abs=1e-7), key
 
 
 def test_sums_of_all_the_batches_make_a_sample_exact():
     whole = scored(rows=8000)
     first, second = whole.take(np.arange(2000)), whole.take(np.arange(2000, 8000))
-    exact, sampled = measured(whole), measured(first, Sums.of(first) + Sums.of(second))
+    exact, sampled = measure(whole), measure(first, Sums.of(first) + Sums.of(second))
     for name in ("brier", "log_loss", "accuracy", "recall"):
         assert sampled[name].value == pytest.approx(exact[name].value, rel=1e-12)
         assert sampled[name].std_error == pytest.approx(exact[name].std_error, rel=0.1)
 
 
 def test_what_is_undefined_is_nan():
-    one_class = measured(Scored(np.array([-1.0, -2.0]), np.array([0, 0])))
+    one_class = measure(Predictions(np.array([-1.0, -2.0]), np.array([0, 0])))
     assert all(
         np.isnan(one_class[name].value) for name in ("auc", "ks", "calibration_intercept", "precision")
     )
     assert one_class["specificity"].value == 1 and one_class["specificity"].low < 0.5
-    divided = measured(Scored(np.array([-800.0, -1.0, 1.0, 800.0]), np.array([0, 0, 1, 1])))
+    divided = measure(Predictions(np.array([-800.0, -1.0, 1.0, 800.0]), np.array([0, 0, 1, 1])))
     assert divided["auc"].value == 1 and np.isnan(divided["calibration_slope"].value)
     assert divided["log_loss"].value == pytest.approx(np.log1p(np.exp(-1)) / 2)
 
 
 def test_scores_that_differ_by_rounding_are_tied():
-    assert measured(Scored(np.array([0.3, 0.1 + 0.2]), np.array([0, 1])))["auc"].value == 0.5
+    assert measure(Predictions(np.array([0.3, 0.1 + 0.2]), np.array([0, 1])))["auc"].value == 0.5
 
 
 def test_intervals_use_students_t_on_the_clusters():
-    brier = measured(scored(clusters=np.arange(200) % 8))["brier"]
+    brier = measure(scored(clusters=np.arange(200) % 8))["brier"]
     assert (brier.high - brier.value) / brier.std_error == pytest.approx(2.364624)  # qt(0.975, 7)
 
 
 def test_the_interval_of_ks_reaches_zero_on_noise():
     rng = np.random.default_rng(0)
-    lows = [measured(Scored(rng.normal(size=200), rng.integers(0, 2, 200)))["ks"].low for _ in range(100)]
+    lows = [measure(Predictions(rng.normal(size=200), rng.integers(0, 2, 200)))["ks"].low for _ in range(100)]
     assert np.mean(np.array(lows) == 0) >= 0.85

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from oddsmith.measures.summaries import Size, Summary, cluster_correlation, learn_cuts, range_counts
+from oddsmith.model.baseline import Size, Summary, cluster_correlation, learn_cuts, range_counts
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1e-3, 1, 1e9, 1e140])

@@ -5,7 +5,7 @@ from polars.testing import assert_frame_equal
 from scipy.special import logit
 
 import oddsmith
-from oddsmith.engine import columns
+from oddsmith.engine.route import BREAK_EVEN
 from tests.synthetic import FEATURES, loans
 
 DATA = loans().with_columns(
@@ -53,7 +53,7 @@ def test_one_row_scores_as_in_a_batch(fit):
 def test_compiled_scoring_equals_dense(fit, monkeypatch):
     data = DATA.with_columns(pl.col("plan").replace("plus", "new"))
     dense = fit.predict(data, unseen="average").select(pl.selectors.float())
-    monkeypatch.setattr(columns, "SMALL_CELLS", 0)
+    monkeypatch.setitem(BREAK_EVEN, "cells", 0)
     np.testing.assert_allclose(fit.predict(data, unseen="average").select(dense.columns), dense, rtol=1e-10)
 
 

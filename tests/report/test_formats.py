@@ -6,7 +6,7 @@ from rich.cells import cell_len
 
 from oddsmith.report.document import Column, Table
 from oddsmith.report.formats import shortened, shown
-from oddsmith.report.tables import as_text
+from oddsmith.report.table_blocks import as_text
 
 
 @pytest.mark.parametrize(

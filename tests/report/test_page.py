@@ -7,8 +7,8 @@ import pytest
 
 import oddsmith
 from oddsmith.report.charts import canvas
+from oddsmith.report.display import write_document
 from oddsmith.report.document import Chart, Document, Section
-from oddsmith.report.output import write_document
 from tests.report import reading
 from tests.report.reading import german, hostile
 from tests.support import require

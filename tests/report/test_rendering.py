@@ -11,8 +11,8 @@ from rich.cells import cell_len
 
 import oddsmith
 from oddsmith.report.charts import canvas
+from oddsmith.report.display import write_document
 from oddsmith.report.document import Chart, Document, Section
-from oddsmith.report.output import write_document
 from tests.report import reading
 from tests.report.reading import german, hostile, printed, prose, sheets, workbook
 from tests.support import GERMAN, HARD_CASES, reference

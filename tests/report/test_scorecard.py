@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 
 import oddsmith
-from oddsmith.report.charts.canvas import drawn
-from oddsmith.report.scorecard_charts import bin_charts
+from oddsmith.report.charts.canvas import draw_figure
+from oddsmith.report.charts.scorecard_charts import bin_charts
 from tests.scorecards.samples import loans
 
 HOSTILE = "<b>$x$</b>"
@@ -17,7 +17,7 @@ def fit():
 
 def test_charts_are_labelled_with_the_bins_and_show_their_bad_rates(fit):
     charts = bin_charts(fit._record, "zh")
-    axes = {name: drawn(chart).axes[0] for name, chart in charts.items()}
+    axes = {name: draw_figure(chart).axes[0] for name, chart in charts.items()}
     labels = {name: [own.get_text() for own in own.get_yticklabels()] for name, own in axes.items()}
     assert labels["age"] == ["(-inf, 30)", "[30, 50)", "[50, inf)"]
     assert labels["income"][-1] == "（缺失）"

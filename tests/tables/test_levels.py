@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.levels import label_of, labels_of, merged_spellings, numbers_of
+from oddsmith.tables.levels import label_of, labels_of, numbers_of, spelling_variants
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_a_declared_order_is_kept():
 
 
 def test_rare_spellings_join_the_commonest():
-    merged, findings = merged_spellings("plan", {"Basic": 90, "basic": 6, "BASIC": 4, "NA": 5, "None": 9})
+    merged, findings = spelling_variants("plan", {"Basic": 90, "basic": 6, "BASIC": 4, "NA": 5, "None": 9})
     assert merged == {"basic": "Basic", "BASIC": "Basic"}
     assert "basic → Basic" in findings[0].message
     assert findings[1].values == {"words": ["NA"]}
@@ -72,9 +72,9 @@ def test_rare_spellings_join_the_commonest():
 def test_common_spellings_need_a_decision():
     counts = {"AA": 25, "Aa": 50, "aa": 25}
     with pytest.raises(OddsmithError, match="--letter-case"):
-        merged_spellings("genotype", counts)
-    assert merged_spellings("genotype", counts, letter_case="keep") == ({}, [])
-    assert merged_spellings("genotype", counts, letter_case="merge")[0] == {"AA": "Aa", "aa": "Aa"}
+        spelling_variants("genotype", counts)
+    assert spelling_variants("genotype", counts, letter_case="keep") == ({}, [])
+    assert spelling_variants("genotype", counts, letter_case="merge")[0] == {"AA": "Aa", "aa": "Aa"}
 
 
 def test_numbers():

@@ -8,7 +8,7 @@ import pytest
 
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.load import load_table, read
-from oddsmith.tables.write import own_columns, write_table
+from oddsmith.tables.write import input_columns, write_table
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "parquet"])
@@ -77,6 +77,6 @@ def test_a_failure_keeps_the_old_file(saved, suffix):
 
 def test_plain_numbers_from_a_text_file_are_numbers_where_the_format_has_them(saved):
     table = load_table(saved("a,b,c,d\n1.50,007,5%,?\n2,12,6%,1\n"))
-    assert own_columns(table, "out.xlsx").row(0) == (1.5, "007", "5%", "?")
-    assert own_columns(table, "out.csv").row(0) == ("1.50", "007", "5%", "?")
-    assert own_columns(table, "out.parquet", whole=False).row(0)[0] == "1.50"
+    assert input_columns(table, "out.xlsx").row(0) == (1.5, "007", "5%", "?")
+    assert input_columns(table, "out.csv").row(0) == ("1.50", "007", "5%", "?")
+    assert input_columns(table, "out.parquet", whole=False).row(0)[0] == "1.50"

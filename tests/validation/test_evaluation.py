@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import oddsmith
-from oddsmith.measures.estimates import Z_95
+from oddsmith.measures.uncertainty import Z_95
 from oddsmith.validation import evaluation
 from tests.support import GERMAN, reference
 from tests.synthetic import FEATURES, loans

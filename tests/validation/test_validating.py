@@ -5,9 +5,9 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import oddsmith
+from oddsmith.fitting.resample import Reweighter, rerun
 from oddsmith.measures.folds import bootstrap_counts
-from oddsmith.validation.predictions import cases_of
-from oddsmith.validation.refits import Reweighter, rerun
+from oddsmith.model.scoring.known_outcomes import cases_of
 from tests.support import GERMAN, HARD_CASES
 from tests.synthetic import FEATURES, loans
 

@@ -10,18 +10,18 @@ import polars as pl
 from oddsmith.api.keywords import with_overrides
 from oddsmith.errors import OddsmithError
 from oddsmith.files import FilePath
-from oddsmith.findings import Finding, ranked
+from oddsmith.findings import Finding, by_severity
+from oddsmith.inference.coefficients import Interval, coefficient_table
 from oddsmith.inference.statistics import model_statistics
-from oddsmith.inference.table import Interval, coefficient_table
 from oddsmith.locales import Language
 from oddsmith.memory import Memory
-from oddsmith.model.explanation import explanation_table
 from oddsmith.model.file import load_record, save_record
-from oddsmith.model.inputs import Unseen, table_for
-from oddsmith.model.prediction import Predictor, accepted
-from oddsmith.model.reasons import REASONS, Toward, reason_table
 from oddsmith.model.record import Record
-from oddsmith.model.scoring import Scorer
+from oddsmith.model.scoring.contributions import explanation_table
+from oddsmith.model.scoring.inputs import Unseen, table_for
+from oddsmith.model.scoring.predictor import Predictor, accept_rows
+from oddsmith.model.scoring.reasons import REASONS, Toward, reason_table
+from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.tables.table import Table
 from oddsmith.tables.types import ReadOptions
 
@@ -29,8 +29,8 @@ if TYPE_CHECKING:
     from oddsmith.api.monitoring import Monitoring
     from oddsmith.api.plots import ModelPlots
     from oddsmith.monitor.periods import Every
+    from oddsmith.report.display import Display
     from oddsmith.report.document import Document
-    from oddsmith.report.output import Display
     from oddsmith.report.study import Study
     from oddsmith.validation.result import Validation
 
@@ -74,7 +74,7 @@ class Model:
             interval: As for `coefficients`.
             tables: Further tables to show, by title.
         """
-        from oddsmith.report.output import Display
+        from oddsmith.report.display import Display
         from oddsmith.report.results import result_document
 
         if result is not None:
@@ -98,7 +98,7 @@ class Model:
     @property
     def findings(self) -> list[Finding]:
         """What was decided for you and what is wrong with the model, the most severe first."""
-        return ranked(self._record.findings)
+        return by_severity(self._record.findings)
 
     @property
     def threshold(self) -> float:
@@ -137,7 +137,7 @@ class Model:
             return row
         table = table_for(self._record, data, read)
         return _like_input(
-            predictor.table(accepted(predictor.scorer, table, unseen), wanted, unseen, language), table
+            predictor.table(accept_rows(predictor.scorer, table, unseen), wanted, unseen, language), table
         )
 
     def explain(
@@ -152,7 +152,7 @@ class Model:
         """
         read = with_overrides(read, reading, self.explain)
         scorer, table = self._predictor.scorer, table_for(self._record, data, read)
-        result = explanation_table(scorer, accepted(scorer, table, unseen))
+        result = explanation_table(scorer, accept_rows(scorer, table, unseen))
         return _like_input(result, table, result["row"].to_numpy())
 
     def reasons(
@@ -180,7 +180,7 @@ class Model:
         read = with_overrides(read, reading, self.reasons)
         scorer, table = self._predictor.scorer, table_for(self._record, data, read)
         return _like_input(
-            reason_table(scorer, accepted(scorer, table, unseen), count, toward, language), table
+            reason_table(scorer, accept_rows(scorer, table, unseen), count, toward, language), table
         )
 
     def evaluate(
@@ -250,19 +250,19 @@ class Model:
             `kind`, `low` (included), `high` (excluded) and `levels` say what the bin holds. The bin
             `(Unknown)` is for a value that is scored as average.
         """
-        from oddsmith.scorecards.tables import points_table
+        from oddsmith.scorecards.card_tables import points_table
 
         return points_table(self._record)
 
     def bins(self) -> pl.DataFrame:
         """A scorecard's bins, with their counts, event rate, weight of evidence and information value."""
-        from oddsmith.scorecards.tables import bins_table
+        from oddsmith.scorecards.card_tables import bins_table
 
         return bins_table(self._record)
 
     def information_values(self) -> pl.DataFrame:
         """Each scorecard column's information value and range of points, the most informative first."""
-        from oddsmith.scorecards.tables import information_table
+        from oddsmith.scorecards.card_tables import information_table
 
         return information_table(self._record)
 
@@ -293,7 +293,7 @@ class Model:
             interval: As for `coefficients`.
             tables: Further tables to include, by title.
         """
-        from oddsmith.report.output import report_format, write_document
+        from oddsmith.report.display import report_format, write_document
         from oddsmith.report.results import result_document
 
         report_format(path)
@@ -324,7 +324,7 @@ class Model:
         Returns:
             The text, or bytes for ONNX.
         """
-        from oddsmith.export.formats import export_record
+        from oddsmith.export.writers import export_record
 
         return export_record(self._record, format, path, dialect, table, keep)
 

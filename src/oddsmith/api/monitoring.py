@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from oddsmith.api.fit import Fit
+from oddsmith.api.fit_result import Fit
 from oddsmith.files import FilePath
 from oddsmith.findings import Finding
 from oddsmith.locales import Language
 from oddsmith.monitor.drift import Drift, period_columns, period_table
 from oddsmith.monitor.population import Status
-from oddsmith.report.monitoring import drift_document
-from oddsmith.report.output import Display, write_document
+from oddsmith.report.display import Display, write_document
+from oddsmith.report.drift_report import drift_document
 
 if TYPE_CHECKING:
     from oddsmith.monitor.refit import Challenge

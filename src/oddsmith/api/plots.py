@@ -7,21 +7,21 @@ import numpy as np
 
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.locales import Language
-from oddsmith.model.inputs import Unseen, table_for
-from oddsmith.model.prediction import accepted
-from oddsmith.report.charts import checks, shapes
-from oddsmith.report.charts.canvas import drawn
+from oddsmith.model.scoring.inputs import Unseen, table_for
+from oddsmith.model.scoring.predictor import accept_rows
+from oddsmith.report.charts import diagnostic_charts, shapes
+from oddsmith.report.charts.canvas import draw_figure
 from oddsmith.report.charts.forest import forest_charts
-from oddsmith.report.charts.performance import performance_chart
+from oddsmith.report.charts.performance_charts import performance_chart
+from oddsmith.report.charts.scorecard_charts import bin_charts, cutoff_chart
 from oddsmith.report.charts.waterfall import waterfall_chart
-from oddsmith.report.effects import Effects
-from oddsmith.report.scorecard_charts import bin_charts, cutoff_chart
+from oddsmith.report.effect_choice import Effects
 from oddsmith.validation.result import Validation
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from oddsmith.api.fit import Fit
+    from oddsmith.api.fit_result import Fit
     from oddsmith.api.model import Model
 
 
@@ -64,7 +64,7 @@ class ModelPlots:
             raise OddsmithError(
                 "This chart needs measured rows: pass it the result of evaluate(data) or validate()."
             )
-        return drawn(performance_chart(name, result, language))
+        return draw_figure(performance_chart(name, result, language))
 
     def waterfall(
         self, data: Any, row: int | None = None, *, unseen: Unseen = "error", language: Language = "en"
@@ -84,11 +84,11 @@ class ModelPlots:
                     f"There is no row {row!r}. Rows count from 0, and there are {len(table.frame):,}."
                 )
             table = table.take(np.array([row]))
-        return drawn(waterfall_chart(scorer, accepted(scorer, table, unseen), language))
+        return draw_figure(waterfall_chart(scorer, accept_rows(scorer, table, unseen), language))
 
     def words(self, *, language: Language = "en") -> "Figure":
         """The words of a free-text column that go most with each class."""
-        return drawn(shapes.words_chart(self._model._record, language))
+        return draw_figure(shapes.words_chart(self._model._record, language))
 
     def bins(self, column: str | None = None, *, language: Language = "en") -> "Figure":
         """A scorecard column's bins, with their sizes and bad rates. By default, the most informative."""
@@ -96,7 +96,7 @@ class ModelPlots:
         name = next(iter(charts), "") if column is None else column
         if name not in charts:
             raise unknown_name("column of the scorecard called", name, charts)
-        return drawn(charts[name])
+        return draw_figure(charts[name])
 
     def __repr__(self) -> str:
         return f"<Charts: {', '.join(name for name in dir(self) if not name.startswith('_'))}>"
@@ -117,17 +117,17 @@ class FitPlots(ModelPlots):
             raise OddsmithError(
                 "The model has no predictor with an odds ratio. For free text, see plot.words()."
             )
-        return drawn(charts[0])
+        return draw_figure(charts[0])
 
     def effects(
         self, columns: str | Sequence[str] | None = None, *, level: float = 0.95, language: Language = "en"
     ) -> "Figure":
         """The predicted probability over each numeric column's range. By default, of the leading six."""
-        return drawn(shapes.effect_chart(self._effects(level), language, columns))
+        return draw_figure(shapes.effect_chart(self._effects(level), language, columns))
 
     def boundary(self, x: str | None = None, y: str | None = None, *, language: Language = "en") -> "Figure":
         """Which class is decided over two numeric columns. By default, the leading two."""
-        return drawn(shapes.boundary_chart(self._effects(), language, [own for own in (x, y) if own]))
+        return draw_figure(shapes.boundary_chart(self._effects(), language, [own for own in (x, y) if own]))
 
     def partial_residuals(
         self, terms: str | Sequence[str] | None = None, *, language: Language = "en"
@@ -137,25 +137,27 @@ class FitPlots(ModelPlots):
         panels = (
             fit.diagnostics().partial_residuals if names is None else list(map(fit.partial_residuals, names))
         )
-        return drawn(checks.residual_chart(fit._record, panels, language))
+        return draw_figure(diagnostic_charts.residual_chart(fit._record, panels, language))
 
     def influence(self, *, language: Language = "en") -> "Figure":
         """Cook's distance against leverage, with the most influential rows numbered."""
         rows = self._model.diagnostics().influence
         # Where there is none, asking for it outright gives the reason.
-        return drawn(checks.influence_chart(self._model.influence(100) if rows is None else rows, language))
+        return draw_figure(
+            diagnostic_charts.influence_chart(self._model.influence(100) if rows is None else rows, language)
+        )
 
     def convergence(self, *, language: Language = "en") -> "Figure":
         """How the loss fell at each of the solver's iterations."""
-        return drawn(checks.convergence_chart(self._model._fitted.history, language))
+        return draw_figure(diagnostic_charts.convergence_chart(self._model._fitted.history, language))
 
     def path(self, *, language: Language = "en") -> "Figure":
         """The held-out loss and the coefficients at each strength of a cross-validated penalty."""
-        return drawn(checks.path_chart(self._effects(), language))
+        return draw_figure(diagnostic_charts.path_chart(self._effects(), language))
 
     def cutoffs(self, *, language: Language = "en") -> "Figure":
         """A scorecard's approval rate against its bad rate."""
-        return drawn(cutoff_chart(self._model.cutoffs(), language))
+        return draw_figure(cutoff_chart(self._model.cutoffs(), language))
 
     def _effects(self, level: float = 0.95) -> Effects:
         return Effects(self._model._state.with_intervals(), level)

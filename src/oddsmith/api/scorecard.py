@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from oddsmith.api.fit import Fit
-from oddsmith.api.fitting import Names
+from oddsmith.api.fit import Names
+from oddsmith.api.fit_result import Fit
 from oddsmith.api.keywords import READING, with_overrides
-from oddsmith.fitting.binning_options import checked_binning, checked_scaling, refuse_other_keywords
 from oddsmith.fitting.options import recipe_of
 from oddsmith.fitting.routes import fit_data
 from oddsmith.model.recipe import (
@@ -19,6 +18,8 @@ from oddsmith.model.recipe import (
     Selection,
     WeightType,
 )
+from oddsmith.scorecards.binning_options import check_binning, check_scaling, refuse_other_keywords
+from oddsmith.scorecards.procedure import fit_scorecard
 from oddsmith.tables.types import ReadOptions
 
 
@@ -83,8 +84,16 @@ def scorecard(
     Raises:
         OddsmithError: When the data or the options leave no right answer. It says what to change.
     """
-    binning, scaling = checked_binning(binning), checked_scaling(scaling)
+    binning, scaling = check_binning(binning), check_scaling(scaling)
     options = {name: value for name, value in locals().items() if name in Recipe.__struct_fields__}
     reading = {name: others.pop(name) for name in READING if name in others}
     refuse_other_keywords(others, options)
-    return Fit(fit_data(data, recipe_of(options), with_overrides(read, reading, scorecard), memory))
+    return Fit(
+        fit_data(
+            data,
+            recipe_of(options),
+            with_overrides(read, reading, scorecard),
+            memory,
+            procedure=fit_scorecard,
+        )
+    )

@@ -8,33 +8,33 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from oddsmith.errors import OddsmithError
-from oddsmith.findings import Finding, ranked
+from oddsmith.findings import Finding, by_severity
 from oddsmith.model.fingerprint import checksum, fingerprint
-from oddsmith.model.fitted import Fitted
-from oddsmith.model.prediction import Predictor
+from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
-from oddsmith.model.scoring import Scorer
+from oddsmith.model.scoring.predictor import Predictor
+from oddsmith.model.scoring.scorer import Scorer
 
 if TYPE_CHECKING:
     from oddsmith.diagnostics.overview import Examination
-    from oddsmith.measures.scored import Scored
+    from oddsmith.measures.predictions import Predictions
     from oddsmith.validation.adjustment import Adjustment
     from oddsmith.validation.result import Validation
     from oddsmith.validation.scheme import Scheme
 
 
 class FitState:
-    def __init__(self, fitted: Fitted) -> None:
+    def __init__(self, fitted: FitResult) -> None:
         self._become(fitted)
         # The last way of validating that was asked for, and its result or why there is none.
         self.scheme: Scheme | None = None
         self._verdict: Validation | Finding | None = None
 
-    def _become(self, fitted: Fitted) -> None:
+    def _become(self, fitted: FitResult) -> None:
         self.fitted, self.predictor = fitted, Predictor(Scorer(fitted.record))
 
     def _change(self, **fields: Any) -> None:
-        self._become(self.fitted.changed(**fields))
+        self._become(self.fitted.with_record(**fields))
 
     @cached_property
     def examination(self) -> Examination:
@@ -43,14 +43,14 @@ class FitState:
         return Examination(self.fitted)
 
     @cached_property
-    def apparent(self) -> Scored:
-        from oddsmith.validation.predictions import own_predictions
+    def apparent(self) -> Predictions:
+        from oddsmith.model.scoring.known_outcomes import intrinsic_predictions
 
-        return own_predictions(self.fitted.record, self.fitted.sample)
+        return intrinsic_predictions(self.fitted.record, self.fitted.sample)
 
     @cached_property
-    def _out_of_fold(self) -> Scored:
-        from oddsmith.validation.validating import out_of_fold
+    def _out_of_fold(self) -> Predictions:
+        from oddsmith.validation.validate import out_of_fold
 
         return out_of_fold(self.fitted)
 
@@ -64,10 +64,10 @@ class FitState:
             if validation
             else []
         )
-        return ranked([*self.examination.findings, *validated, *self.fitted.record.findings])
+        return by_severity([*self.examination.findings, *validated, *self.fitted.record.findings])
 
     def validate(self, scheme: Scheme) -> Validation:
-        from oddsmith.validation.validating import validate
+        from oddsmith.validation.validate import validate
 
         result = validate(self.fitted, scheme)
         self.scheme, self._verdict = scheme, result
@@ -90,21 +90,23 @@ class FitState:
         return None if isinstance(self._verdict, Finding) else self._verdict
 
     def adjust(self, adjustment: Adjustment) -> None:
-        from oddsmith.validation.validating import adjusted
+        from oddsmith.validation.validate import apply_adjustment
 
         # The baseline holds probabilities, so it is as stale as the validation.
-        self._become(adjusted(self.fitted, adjustment, lambda: self._out_of_fold).changed(baseline=None))
+        self._become(
+            apply_adjustment(self.fitted, adjustment, lambda: self._out_of_fold).with_record(baseline=None)
+        )
         self._verdict = None
 
-    def with_intervals(self) -> Fitted:
-        from oddsmith.inference.profile import with_default_intervals
+    def with_intervals(self) -> FitResult:
+        from oddsmith.inference.intervals.profile import with_default_intervals
 
         if (fitted := with_default_intervals(self.fitted)) is not self.fitted:
             self._become(fitted)
         return self.fitted
 
     def with_baseline(self) -> Record:
-        from oddsmith.monitor.baseline import baseline_of
+        from oddsmith.monitor.training_baseline import baseline_of
 
         self._validation()
         if self.fitted.record.baseline is None:

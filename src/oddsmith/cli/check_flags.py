@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from cyclopts import Group, Parameter
 
-from oddsmith.api.fit import Fit
+from oddsmith.api.fit_result import Fit
 from oddsmith.cli.flags import Many
 from oddsmith.tables.paths import part_paths
 from oddsmith.tables.types import ReadOptions
-from oddsmith.validation.adjustment import asked_threshold, share
+from oddsmith.validation.adjustment import check_share, threshold_rule
 from oddsmith.validation.scheme import Scheme
 
 _SCHEME = ("folds", "repeats", "bootstrap", "test_size", "test", "date", "cutoff", "by")
@@ -60,9 +60,9 @@ class CheckFlags:
         if self.test is not None:
             part_paths(self.test)
         if self.prevalence is not None:
-            share("prevalence", self.prevalence)
+            check_share("prevalence", self.prevalence)
         if self._rule:
-            asked_threshold(**self._rule)
+            threshold_rule(**self._rule)
 
     @property
     def inputs(self) -> list[str]:

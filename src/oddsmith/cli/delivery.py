@@ -7,18 +7,18 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-from oddsmith.api.fit import Fit
+from oddsmith.api.fit_result import Fit
 from oddsmith.cli.check_flags import CheckFlags
 from oddsmith.cli.destinations import check_writable, fresh
 from oddsmith.cli.flags import MODEL_NAME, Force, Json, LanguageFlag
 from oddsmith.cli.inference_flags import InferenceFlags
 from oddsmith.cli.output import note, show, show_json
 from oddsmith.errors import OddsmithError
-from oddsmith.files import written_whole
+from oddsmith.files import atomic_write
 from oddsmith.locales import say
 from oddsmith.progress import announce
-from oddsmith.report.scorecard import cutoff_display
-from oddsmith.scorecards.tables import by_level
+from oddsmith.report.sections.card import cutoff_display
+from oddsmith.scorecards.card_tables import by_level
 from oddsmith.tables.types import ReadOptions
 from oddsmith.tables.write import write_table
 
@@ -83,10 +83,10 @@ def deliver(
     with ExitStack() as whole:  # None of the files appears until all are written.
         for report in reports:
             announce("Writing the report")
-            fit.report(whole.enter_context(written_whole(report)), language=output.language, **shown)
+            fit.report(whole.enter_context(atomic_write(report)), language=output.language, **shown)
         if card:
-            write_table([by_level(card["points"])], whole.enter_context(written_whole(points)))
-        fit.save(whole.enter_context(written_whole(model)))
+            write_table([by_level(card["points"])], whole.enter_context(atomic_write(points)))
+        fit.save(whole.enter_context(atomic_write(model)))
     if output.json:
         results = {"statistics": fit.statistics(), **tables, **card, **checked, "findings": fit.findings}
         show_json(results | files, output.language)

@@ -15,7 +15,7 @@ from oddsmith.cli.delivery import OutputFlags
 from oddsmith.cli.destinations import check_writable
 from oddsmith.cli.main import app
 from oddsmith.cli.output import note
-from oddsmith.files import written_whole
+from oddsmith.files import atomic_write
 from oddsmith.locales import say
 
 Name: TypeAlias = Literal["credit", "heart", "breast-cancer", "spam", "digits", "digits-ovr"]
@@ -32,7 +32,7 @@ class _Example(NamedTuple):
         return self.source.name if isinstance(self.source, Path) else f"{self.source.__name__}.csv"
 
     def write(self, path: Path) -> None:
-        with written_whole(path) as scratch:
+        with atomic_write(path) as scratch:
             if isinstance(self.source, Path):
                 shutil.copyfile(self.source, scratch)
             else:

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from oddsmith.errors import OddsmithError, listed
+from oddsmith.errors import OddsmithError, list_text
 from oddsmith.tables.paths import part_paths
 
 
@@ -28,7 +28,9 @@ def check_writable(
     """Called before the work starts, so that none of it is wasted."""
     path = path.expanduser()
     if suffixes and path.suffix.lower() not in suffixes:
-        raise OddsmithError(f'Cannot tell the format of "{path}". End the name in one of {listed(suffixes)}.')
+        raise OddsmithError(
+            f'Cannot tell the format of "{path}". End the name in one of {list_text(suffixes)}.'
+        )
     try:
         _check_replaceable(path, force, inputs)
         tempfile.TemporaryFile(dir=next(own for own in path.absolute().parents if own.exists())).close()

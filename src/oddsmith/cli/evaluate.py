@@ -11,7 +11,7 @@ from oddsmith.cli.output import note, show, show_json
 from oddsmith.errors import OddsmithError
 from oddsmith.locales import say
 from oddsmith.model.file import load_record
-from oddsmith.report.output import Display, report_format, write_document
+from oddsmith.report.display import Display, report_format, write_document
 from oddsmith.report.results import result_document
 from oddsmith.validation import evaluation
 

@@ -12,13 +12,13 @@ from oddsmith.cli.flags import DataFile, Force, Json, LanguageFlag, ModelFile, R
 from oddsmith.cli.output import note, show, show_json
 from oddsmith.errors import OddsmithError
 from oddsmith.locales import say
-from oddsmith.model.explanation import explanation_table
 from oddsmith.model.file import load_record
-from oddsmith.model.inputs import table_for
-from oddsmith.model.prediction import Predictor, accepted
-from oddsmith.model.scoring import Scorer
+from oddsmith.model.scoring.contributions import explanation_table
+from oddsmith.model.scoring.inputs import table_for
+from oddsmith.model.scoring.predictor import Predictor, accept_rows
+from oddsmith.model.scoring.scorer import Scorer
+from oddsmith.report.display import Display, write_document
 from oddsmith.report.explanation import explanation_document
-from oddsmith.report.output import Display, write_document
 from oddsmith.tables.table import Table
 from oddsmith.tables.write import TABLE_FORMATS, write_table
 
@@ -66,7 +66,7 @@ def explain(
         document = explanation_document(predictor, table, unseen, language)
         write_document(document, out) if out else show(Display(document))
     if json or not as_page:
-        parts = explanation_table(predictor.scorer, accepted(predictor.scorer, table, unseen))
+        parts = explanation_table(predictor.scorer, accept_rows(predictor.scorer, table, unseen))
         parts = parts.with_columns(row=pl.Series(table.places)[parts["row"]])
         if json:
             show_json({"contributions": parts})

@@ -8,8 +8,8 @@ from cyclopts import Parameter
 from oddsmith.cli.destinations import check_writable, fresh
 from oddsmith.cli.flags import Force, Json, LanguageFlag, Many, ModelFile
 from oddsmith.cli.output import note, show_bytes, show_json
-from oddsmith.errors import OddsmithError, listed
-from oddsmith.export.formats import EXTENSIONS, Format, as_bytes, export_record
+from oddsmith.errors import OddsmithError, list_text
+from oddsmith.export.writers import EXTENSIONS, Format, as_bytes, export_record
 from oddsmith.locales import say
 from oddsmith.model.file import load_record
 
@@ -38,7 +38,7 @@ def export(
     chosen = format or EXTENSIONS.get(out.suffix.lower() if out else "", "sql" if dialect else None)
     if chosen is None:
         raise OddsmithError(
-            f"Give --format (sql, python, onnx or pmml), or an --out ending in one of {listed(EXTENSIONS)}."
+            f"Give --format (sql, python, onnx or pmml), or an --out ending in one of {list_text(EXTENSIONS)}."
         )
     if out is not None:
         out = check_writable(out, force=force, inputs=[model])

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from oddsmith.api import fitting
+from oddsmith.api.fit import fit as fit_model
 from oddsmith.cli.check_flags import CheckFlags
 from oddsmith.cli.delivery import OutputFlags, deliver
 from oddsmith.cli.flags import DataFile, Memory, ReadFlags
@@ -35,7 +35,7 @@ def fit(
             from oddsmith.fitting.large.cluster import connected
 
             client = open_until_delivered.enter_context(connected(scheduler))
-        fitted = fitting.fit(
+        fitted = fit_model(
             file, **data.keywords(), **model.keywords(), read=read, memory=memory, client=client
         )
         deliver(fitted, paths, output, checks, inference, read)

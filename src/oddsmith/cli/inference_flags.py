@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import polars as pl
 from cyclopts import Group, Parameter
 
-from oddsmith.api.fit import Fit
+from oddsmith.api.fit_result import Fit
 from oddsmith.cli.flags import Level, Many, pairs
 from oddsmith.errors import OddsmithError
 

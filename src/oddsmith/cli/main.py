@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from oddsmith.cli.output import BAD_INPUT, discard, note, showing_progress
-from oddsmith.errors import OddsmithError, listed
+from oddsmith.errors import OddsmithError, list_text
 from oddsmith.version import __version__
 
 COMMANDS = {
@@ -54,7 +54,7 @@ def run(arguments: Sequence[str]) -> int:
 def _message(error: Exception) -> str:
     if isinstance(error, UnusedCliTokensError):
         advice = "Each option needs its name, such as --target, and a pattern of files needs quotes."
-        return f"Too many arguments: {listed(error.unused_tokens or ())}. {advice}"
+        return f"Too many arguments: {list_text(error.unused_tokens or ())}. {advice}"
     if isinstance(error, MemoryError):
         return "The computer ran out of memory. Use fewer rows or columns, or let fit stream with a lower --memory."
     return str(error)

@@ -12,7 +12,7 @@ from oddsmith.cli.output import ALARM, note, show, show_json
 from oddsmith.locales import say
 from oddsmith.monitor.periods import Every
 from oddsmith.progress import announce
-from oddsmith.report.output import report_format
+from oddsmith.report.display import report_format
 
 
 def monitor(

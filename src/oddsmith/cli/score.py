@@ -24,13 +24,13 @@ from oddsmith.cli.output import note, show_json
 from oddsmith.locales import say
 from oddsmith.memory import budget, exceeds
 from oddsmith.model.file import load_record
-from oddsmith.model.inputs import stored_types, tables_for
-from oddsmith.model.prediction import Predictor, accepted
-from oddsmith.model.reasons import REASONS, Toward, reason_table
-from oddsmith.model.scoring import Scorer
+from oddsmith.model.scoring.inputs import stored_types, tables_for
+from oddsmith.model.scoring.predictor import Predictor, accept_rows
+from oddsmith.model.scoring.reasons import REASONS, Toward, reason_table
+from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.tables.batches import estimated_bytes
 from oddsmith.tables.table import findings_on
-from oddsmith.tables.write import TABLE_FORMATS, own_columns, write_table
+from oddsmith.tables.write import TABLE_FORMATS, input_columns, write_table
 
 
 def score(
@@ -67,12 +67,12 @@ def score(
 
     def scored() -> Iterator[pl.DataFrame]:
         for table in tables_for(record, file, reading.options(), memory):
-            inputs = accepted(predictor.scorer, table, unseen)
+            inputs = accept_rows(predictor.scorer, table, unseen)
             results = predictor.table(inputs, None if no_intervals else level, unseen, language)
             if reasons:
                 results = results.hstack(reason_table(predictor.scorer, inputs, REASONS, toward, language))
             results = results.with_columns(pl.col("notes").replace("", None))
-            own = own_columns(table, target, whole=not streams)
+            own = input_columns(table, target, whole=not streams)
             taken = [name for name in results.columns if name in own.columns]
             if not counts:
                 for finding in findings_on(table.findings, set(map(table.resolve, stored_types(record)))):

@@ -12,9 +12,9 @@ from oddsmith.design.factors import Category, Factor
 from oddsmith.design.terms import Design, Term
 from oddsmith.design.text import Words
 from oddsmith.design.variables import THREADED_ROWS, Columns, as_labels, as_text
-from oddsmith.engine.columns import Coded, assemble
-from oddsmith.engine.layout import Layout, measured_layout
-from oddsmith.engine.matrix import Matrix
+from oddsmith.engine.layout import Layout, measure_layout
+from oddsmith.engine.matrices.by_column import Codes, assemble
+from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.threads import each
 
 # The lookup value of a row whose level is missing or unseen. Like the reference, it has no column.
@@ -22,7 +22,7 @@ NO_LEVEL = -2
 
 
 @dataclass(frozen=True)
-class Encoded:
+class TermValues:
     """Each term's values: a list of numeric columns (NaN where unknown), codes, or a CSR matrix for text."""
 
     design: Design
@@ -34,8 +34,8 @@ class Encoded:
         return [column for values in self.terms if isinstance(values, list) for column in values]
 
     @property
-    def coded(self) -> list[Coded]:
-        return [values for values in self.terms if isinstance(values, Coded)]
+    def coded(self) -> list[Codes]:
+        return [values for values in self.terms if isinstance(values, Codes)]
 
     @property
     def texts(self) -> list[Any]:
@@ -44,16 +44,16 @@ class Encoded:
     def layout(self) -> Layout:
         """Of the columns other than free text."""
         width = self.design.width - sum(text.shape[1] for text in self.texts)
-        return measured_layout(width, self.design.groups, self.numbers)
+        return measure_layout(width, self.design.groups, self.numbers)
 
     def matrix(self, layout: Layout) -> Matrix:
         """The columns other than free text."""
         return assemble(layout, self.count, self.numbers, self.coded)
 
 
-def encode(design: Design, columns: Columns, count: int) -> Encoded:
+def encode(design: Design, columns: Columns, count: int) -> TermValues:
     threaded = count > THREADED_ROWS and not all(len(term.factors) == 1 for term in design.terms)
-    return Encoded(
+    return TermValues(
         design, count, each(lambda term: encode_term(design, term, columns), design.terms, threaded=threaded)
     )
 
@@ -71,12 +71,12 @@ def encode_term(design: Design, term: Term, columns: Columns) -> Any:
     return products
 
 
-def _codes(design: Design, factors: Sequence[Category], columns: Columns) -> Coded:
+def _codes(design: Design, factors: Sequence[Category], columns: Columns) -> Codes:
     parts = []
     for factor in factors:
         labels = as_labels(columns[factor.column])
         places = design.variables[factor.column].lookup(labels)
-        parts.append(Coded(labels.codes, np.where(places < 0, NO_LEVEL, places - factor.first_level)))
+        parts.append(Codes(labels.codes, np.where(places < 0, NO_LEVEL, places - factor.first_level)))
     if len(parts) == 1:
         return parts[0]
     chosen = [part.lookup[part.codes] for part in parts]
@@ -84,7 +84,7 @@ def _codes(design: Design, factors: Sequence[Category], columns: Columns) -> Cod
     strides = np.cumprod([1, *widths])
     cells = sum(own * stride for own, stride in zip(chosen, strides, strict=False))
     lowest = np.min(chosen, axis=0)
-    return Coded(np.where(lowest < 0, lowest, cells), np.array([*range(strides[-1]), NO_LEVEL, -1]))
+    return Codes(np.where(lowest < 0, lowest, cells), np.array([*range(strides[-1]), NO_LEVEL, -1]))
 
 
 def _factor_columns(design: Design, factor: Factor, columns: Columns) -> list[Floats]:

@@ -17,7 +17,7 @@ Function: TypeAlias = Literal["log", "log2", "log10", "log1p", "sqrt", "exp", "a
 LARGEST = 1e150
 
 
-def transformed(values: Any, function: Function | None) -> Any:
+def apply_function(values: Any, function: Function | None) -> Any:
     if function is None:
         return values
     if isinstance(values, np.ndarray):
@@ -26,7 +26,7 @@ def transformed(values: Any, function: Function | None) -> Any:
         return getattr(np, function)(values)
 
 
-def applied_name(column: str, function: Function | None) -> str:
+def factor_name(column: str, function: Function | None) -> str:
     return column if function is None else f"{function}({column})"
 
 
@@ -39,7 +39,7 @@ class Number(msgspec.Struct, frozen=True, omit_defaults=True, tag="number", tag_
         return [None]
 
     def basis(self, values: Any) -> list[Any]:
-        return [transformed(values, self.function)]
+        return [apply_function(values, self.function)]
 
 
 class Spline(msgspec.Struct, frozen=True, omit_defaults=True, tag="spline", tag_field="kind"):
@@ -54,7 +54,7 @@ class Spline(msgspec.Struct, frozen=True, omit_defaults=True, tag="spline", tag_
         return [f"spline {index}" for index in range(1, len(self.knots))]
 
     def basis(self, values: Any) -> list[Any]:
-        x = transformed(values, self.function)
+        x = apply_function(values, self.function)
         *inner, before, last = self.knots
         span = np.float64(last - self.knots[0])
         # Past the last knot the cubes cancel to a straight line, which is written out to spare the rounding.
@@ -81,7 +81,7 @@ class Polynomial(msgspec.Struct, frozen=True, omit_defaults=True, tag="polynomia
         return [f"degree {degree}" for degree in range(1, len(self.centres) + 1)]
 
     def basis(self, values: Any) -> list[Any]:
-        x = transformed(values, self.function)
+        x = apply_function(values, self.function)
         columns: list[Any] = [0.0, 1 / self.lengths[0]]
         for degree, centre in enumerate(self.centres):
             raised = (x - np.float64(centre)) * columns[-1] - self.lengths[degree] * columns[-2]

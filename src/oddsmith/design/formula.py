@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 from oddsmith.design.factors import Function
-from oddsmith.design.plan import Wanted, WantedTerm, term_name
-from oddsmith.errors import OddsmithError, listed, unknown_name
+from oddsmith.design.specification import FactorSpec, TermSpec, term_name
+from oddsmith.errors import OddsmithError, list_text, unknown_name
 
 MOST_COLUMNS_IN_A_CURVE = 20
 _MOST_TERMS = 20_000
@@ -34,7 +34,7 @@ _STAND_IN = re.compile(r"\bv(\d+)_\b")
 class Formula:
     """`spelled` are the columns named in the text, as against those that came in through the dot."""
 
-    terms: list[WantedTerm]
+    terms: list[TermSpec]
     categorical: set[str]
     spelled: set[str]
 
@@ -123,12 +123,12 @@ def _expanded(right: str, dot_columns: int) -> list[list[str]]:
     return sorted((term for term in terms if term != ["1"]), key=len)
 
 
-def _factor(node: ast.expr, names: list[str], categorical: set[str]) -> Wanted:
+def _factor(node: ast.expr, names: list[str], categorical: set[str]) -> FactorSpec:
     if isinstance(node, ast.Name) and (found := _STAND_IN.fullmatch(node.id)):
-        return Wanted(names[int(found[1])])
+        return FactorSpec(names[int(found[1])])
     if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.args):
         raise ValueError(
-            f"{ast.unparse(node)} is neither a column nor one of {listed(_FUNCTIONS)} applied to one."
+            f"{ast.unparse(node)} is neither a column nor one of {list_text(_FUNCTIONS)} applied to one."
         )
     inner, function = _factor(node.args[0], names, categorical), node.func.id
     if inner.shape != "plain" or (inner.function and function not in ("spline", "poly")):
@@ -145,7 +145,7 @@ def _factor(node: ast.expr, names: list[str], categorical: set[str]) -> Wanted:
     return replace(inner, function=function)  # type: ignore[arg-type]
 
 
-def _curve(wanted: Wanted, call: ast.Call) -> Wanted:
+def _curve(wanted: FactorSpec, call: ast.Call) -> FactorSpec:
     size_name = "df" if wanted.shape == "spline" else "degree"
     allowed = (size_name, "knots", "boundary") if wanted.shape == "spline" else (size_name,)
     given = dict(zip(allowed, call.args[1:], strict=False)) | {
@@ -169,9 +169,9 @@ def _curve(wanted: Wanted, call: ast.Call) -> Wanted:
     return replace(wanted, size=size, knots=points.get("knots"), boundary=points.get("boundary"))
 
 
-def _distinct(terms: list[WantedTerm]) -> list[WantedTerm]:
+def _distinct(terms: list[TermSpec]) -> list[TermSpec]:
     """In `. + spline(x, 4)` the curve takes the place of the straight line, which it contains."""
-    by_factors: dict[frozenset[str], WantedTerm] = {}
+    by_factors: dict[frozenset[str], TermSpec] = {}
     for term in terms:
         key = frozenset(factor.name for factor in term)
         earlier = by_factors.setdefault(key, term)

@@ -7,9 +7,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from oddsmith.design.factors import Category, Factor, Number, Polynomial, Spline
-from oddsmith.design.plan import Wanted, WantedTerm, term_name
 from oddsmith.design.sample import Sample
-from oddsmith.design.tallies import Census, Distribution, LevelTally, Range
+from oddsmith.design.specification import FactorSpec, TermSpec, term_name
+from oddsmith.design.tallies import ColumnStats, Distribution, LevelTally, Range
 from oddsmith.design.terms import Design, Term
 from oddsmith.design.text import Words, learn_words
 from oddsmith.design.variables import Variable, as_text
@@ -28,28 +28,30 @@ class Plan:
     """
 
     variables: dict[str, Variable]
-    terms: list[WantedTerm]
+    terms: list[TermSpec]
     offset: Variable | None = None
     references: Mapping[str, str] = field(default_factory=dict)
     pool_below: float | None = None
 
 
-def learn_variables(plan: Plan, census: Census) -> tuple[dict[str, Variable], list[Finding]]:
+def learn_variables(plan: Plan, census: ColumnStats) -> tuple[dict[str, Variable], list[Finding]]:
     variables, findings = dict(plan.variables), []
     rare: dict[str, list[str]] = {}
     for name, tally in census.columns.items():
         if isinstance(tally, Range):
             variables[name] = replace(variables[name], low=tally.low, high=tally.high)
             continue
-        tally = tally.renamed(variables[name].merged)
+        tally = tally.merge(variables[name].merged)
         reference = plan.references.get(name)
         pooled = _pooled(tally, plan.pool_below, reference)
         if pooled:
             findings.append(
                 Finding("levels_pooled", "info", [name], {"levels": list(pooled), "into": POOLED_LEVEL})
             )
-            tally = tally.renamed(pooled)
-        levels = sorted(tally.ordered(), key=lambda level: (level != reference, level == POOLED_LEVEL))
+            tally = tally.merge(pooled)
+        levels = sorted(
+            tally.levels_in_order(), key=lambda level: (level != reference, level == POOLED_LEVEL)
+        )
         merged = {spelling: pooled.get(level, level) for spelling, level in variables[name].merged.items()}
         variables[name] = replace(variables[name], levels=levels, merged=merged | pooled)
         if scarce := [level for level in levels if tally.counts[level] < RARE_ROWS]:
@@ -74,7 +76,9 @@ def _pooled(tally: LevelTally, below: float | None, reference: str | None) -> di
     return dict.fromkeys(sorted(by_size[:count]), POOLED_LEVEL) if count > 1 else {}
 
 
-def learn_design(plan: Plan, census: Census, sample: Sample | None = None) -> tuple[Design, list[Finding]]:
+def learn_design(
+    plan: Plan, census: ColumnStats, sample: Sample | None = None
+) -> tuple[Design, list[Finding]]:
     """`sample` is needed only for free text."""
     variables, findings = learn_variables(plan, census)
     constant = [name for name, own in variables.items() if own.role == "category" and len(own.levels) < 2]
@@ -84,7 +88,7 @@ def learn_design(plan: Plan, census: Census, sample: Sample | None = None) -> tu
     wanted = [term for term in plan.terms if not any(factor.column in constant for factor in term)]
     margins = {frozenset(), *(frozenset(factor.name for factor in term) for term in wanted)}
 
-    def learnt(factor: Wanted, term: WantedTerm) -> Factor:
+    def learnt(factor: FactorSpec, term: TermSpec) -> Factor:
         role = variables[factor.column].role
         if role == "text":
             assert sample is not None
@@ -109,7 +113,7 @@ def learn_design(plan: Plan, census: Census, sample: Sample | None = None) -> tu
     return Design(variables, terms, plan.offset).with_terms(terms), findings
 
 
-def _spline(wanted: Wanted, distribution: Distribution, variable: Variable) -> Spline:
+def _spline(wanted: FactorSpec, distribution: Distribution, variable: Variable) -> Spline:
     """As R's `ns`: boundaries at the extremes, and knots at equal quantiles of the values between them."""
     exact = wanted.function is None and distribution.cleared_bits > 0
     extremes = np.array([variable.low, variable.high]) if exact else distribution.values[[0, -1]]
@@ -133,7 +137,7 @@ def _spline(wanted: Wanted, distribution: Distribution, variable: Variable) -> S
     return Spline(wanted.column, knots if len(knots) > 1 else [low, low + 1], wanted.function)
 
 
-def _polynomial(wanted: Wanted, distribution: Distribution) -> Polynomial:
+def _polynomial(wanted: FactorSpec, distribution: Distribution) -> Polynomial:
     values, counts, degree = distribution.values, distribution.counts, wanted.size or 1
     if len(values) <= degree:
         raise OddsmithError(

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.design.factors import transformed
-from oddsmith.design.plan import WantedTerm
-from oddsmith.design.tallies import Census, Distribution, LevelTally, Range, Tally
+from oddsmith.design.factors import apply_function
+from oddsmith.design.specification import TermSpec
+from oddsmith.design.tallies import ColumnStats, Distribution, LevelTally, Range, Tally
 from oddsmith.design.variables import THREADED_ROWS, Values, Variable, as_numbers, take
 from oddsmith.tables.levels import Labels
 from oddsmith.threads import each
@@ -68,7 +68,7 @@ class Sample:
         places = rows + 1 if self.places is None else self.places[rows]
         return replace(self, columns=dict(zip(self.columns, values, strict=True)), places=places, **by_row)
 
-    def census(self, variables: dict[str, Variable], terms: list[WantedTerm]) -> Census:
+    def column_stats(self, variables: dict[str, Variable], terms: list[TermSpec]) -> ColumnStats:
         individuals = self.individuals
 
         def tally(name: str) -> Tally:
@@ -84,10 +84,10 @@ class Sample:
         names = [name for name, variable in variables.items() if variable.role != "text"]
         curved = {factor.name: factor for term in terms for factor in term if factor.shape != "plain"}
         curves = {
-            name: Distribution.of(transformed(self.columns[factor.column], factor.function), individuals)
+            name: Distribution.of(apply_function(self.columns[factor.column], factor.function), individuals)
             for name, factor in curved.items()
         }
-        return Census(
+        return ColumnStats(
             dict(zip(names, each(tally, names, threaded=len(self) > THREADED_ROWS), strict=True)), curves
         )
 

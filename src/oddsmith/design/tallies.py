@@ -8,11 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.engine.route import repays_numba
 from oddsmith.tables.levels import Labels
 
 MOST_DISTINCT = 2**17
-# With this many rows Numba is loaded anyway, and its one read of a column beats the several of NumPy.
-_COMPILED_ROWS = 500_000
 
 
 @dataclass(frozen=True)
@@ -24,8 +23,8 @@ class LevelTally:
 
     @staticmethod
     def of(labels: Labels, repeats: Floats | None = None) -> "LevelTally":
-        if repeats is None and len(labels.codes) > _COMPILED_ROWS:
-            from oddsmith.engine.kernels import count_codes
+        if repeats is None and repays_numba(column_rows=len(labels.codes)):
+            from oddsmith.engine.kernels.column_kernels import count_codes
 
             counts: Any = count_codes(labels.codes, len(labels.names) + 1)
         else:
@@ -40,11 +39,11 @@ class LevelTally:
         counts.update(other.counts)
         return LevelTally(dict(counts), tuple(dict.fromkeys(self.declared + other.declared)))
 
-    def ordered(self) -> list[str]:
+    def levels_in_order(self) -> list[str]:
         declared = [name for name in self.declared if name in self.counts]
         return declared + sorted(self.counts.keys() - set(declared))
 
-    def renamed(self, merged: dict[str, str]) -> "LevelTally":
+    def merge(self, merged: dict[str, str]) -> "LevelTally":
         counts: dict[str, float] = {}
         for name, count in self.counts.items():
             counts[merged.get(name, name)] = counts.get(merged.get(name, name), 0.0) + count
@@ -60,9 +59,9 @@ class Range:
     total: float
 
     @staticmethod
-    def of(values: Floats, *, is_large_table: bool = False) -> "Range":
-        if is_large_table or len(values) > _COMPILED_ROWS:
-            from oddsmith.engine.kernels import extent
+    def of(values: Floats, *, table_cells: int = 0) -> "Range":
+        if repays_numba(column_rows=len(values), cells=table_cells):
+            from oddsmith.engine.kernels.column_kernels import extent
 
             low, high, total = extent(values)
             if not math.isnan(total):
@@ -131,12 +130,12 @@ Tally: TypeAlias = LevelTally | Range
 
 
 @dataclass(frozen=True)
-class Census:
+class ColumnStats:
     """`columns` by variable; `curves` by the name of what a spline or polynomial is taken of."""
 
     columns: dict[str, Tally]
     curves: dict[str, Distribution]
 
-    def __add__(self, other: "Census") -> "Census":
+    def __add__(self, other: "ColumnStats") -> "ColumnStats":
         columns = {name: tally + other.columns[name] for name, tally in self.columns.items()}  # type: ignore[operator]
-        return Census(columns, {name: curve + other.curves[name] for name, curve in self.curves.items()})
+        return ColumnStats(columns, {name: curve + other.curves[name] for name, curve in self.curves.items()})

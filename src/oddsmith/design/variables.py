@@ -98,7 +98,7 @@ def as_text(values: Values) -> pl.Series:
     return values
 
 
-def respelled(labels: Labels, merged: Mapping[str, str]) -> Labels:
+def merge_levels(labels: Labels, merged: Mapping[str, str]) -> Labels:
     """The labels with each name in `merged` replaced."""
     if not merged:
         return labels

@@ -7,13 +7,13 @@ import polars as pl
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.terms import Design
-from oddsmith.diagnostics.examined import Examined, NotApplicableError
-from oddsmith.engine.conditioning import Basis, conditioned, weighted_gram
+from oddsmith.diagnostics.working_fit import NotApplicableError, WorkingFit
+from oddsmith.engine.conditioning import Basis, find_basis, weighted_gram
 from oddsmith.engine.rows import MemoryRows
 from oddsmith.findings import Finding
-from oddsmith.fitting.job import Job, pose
+from oddsmith.fitting.job import Job, model_matrix
 from oddsmith.inference.covariance import inverse_information
-from oddsmith.model.fitted import Fitted
+from oddsmith.model.fitted import FitResult
 
 _INFLATED = 10.0
 _WIDEST_PENALISED = 1000
@@ -62,30 +62,30 @@ class _Spread:
         return _Spread(self.positions[kept], self.gram[rest], inverse, self.basis)
 
 
-def _from_rows(fitted: Fitted, weights: Floats | None) -> _Spread:
+def _from_rows(fitted: FitResult, weights: Floats | None) -> _Spread:
     if fitted.solved and isinstance(rows := fitted.solved[0].problem.rows, MemoryRows):
         basis = fitted.solved[0].problem.basis
         return _Spread.of(MemoryRows(replace(rows.whole, weights=weights)).fold(weighted_gram), basis)
-    posed = pose(Job.resample_of(fitted), fitted.record.design, fitted.sample)
-    weighted = posed.rows.converted(lambda block: replace(block, weights=weights))
-    basis = conditioned(weighted, posed.layout)
+    posed = model_matrix(Job.resample_of(fitted), fitted.record.design, fitted.sample)
+    weighted = posed.rows.map_blocks(lambda block: replace(block, weights=weights))
+    basis = find_basis(weighted, posed.layout)
     return _Spread.of(basis.applied(weighted).fold(weighted_gram), basis)
 
 
-def _unweighted(fitted: Fitted) -> _Spread:
+def _unweighted(fitted: FitResult) -> _Spread:
     return _from_rows(fitted, fitted.sample.weights)
 
 
-def _weighted(fitted: Fitted) -> _Spread:
+def _weighted(fitted: FitResult) -> _Spread:
     """By p (1 - p), as in the coefficients' covariance. Several classes have no one such weight."""
     if fitted.record.outcome.link != "binary":
         return _unweighted(fitted)
     if fitted.solved:
         return _Spread.of(fitted.solved[0].information, fitted.solved[0].problem.basis)
-    return _from_rows(fitted, Examined.of(fitted).working_weights)
+    return _from_rows(fitted, WorkingFit.of(fitted).working_weights)
 
 
-def vif_table(fitted: Fitted) -> pl.DataFrame:
+def vif_table(fitted: FitResult) -> pl.DataFrame:
     fitted = fitted.complete
     design, rows = fitted.record.design, []
     if not fitted.solved and (design.has_text or design.width > min(_WIDEST_PENALISED, len(fitted.sample))):
@@ -125,7 +125,7 @@ def _linked_terms(design: Design) -> dict[tuple[str, ...], list[int]]:
     return positions
 
 
-def collinearity_findings(fitted: Fitted) -> list[Finding]:
+def collinearity_findings(fitted: FitResult) -> list[Finding]:
     fitted = fitted.complete
     if not fitted.solved:
         return []

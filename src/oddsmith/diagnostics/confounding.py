@@ -13,13 +13,13 @@ from oddsmith.design.encoding import encode_term
 from oddsmith.design.factors import Category, Number
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design, Term
-from oddsmith.engine.columns import Coded
+from oddsmith.engine.matrices.by_column import Codes
 from oddsmith.findings import Finding
-from oddsmith.inference.effects import change_weights, changes_of, class_pattern, settings_text
-from oddsmith.inference.settings import Predictors
-from oddsmith.measures.sampling import some_rows
-from oddsmith.model.fitted import Fitted
-from oddsmith.tables.table import matched
+from oddsmith.inference.effects.odds_ratios import change_weights, changes_of, class_pattern, settings_text
+from oddsmith.inference.effects.predictors import Predictors
+from oddsmith.measures.subsampling import some_rows
+from oddsmith.model.fitted import FitResult
+from oddsmith.tables.table import match_names
 
 _MOST_ROWS = 40_000
 # Crude and adjusted estimates share their rows, so without confounding their z values are all but equal.
@@ -37,7 +37,7 @@ class _Effect(NamedTuple):
     equation: int
 
 
-def confounding_findings(fitted: Fitted, collinear: Collection[str] = ()) -> list[Finding]:
+def confounding_findings(fitted: FitResult, collinear: Collection[str] = ()) -> list[Finding]:
     """Among the `collinear` columns, a sign that flips is only a symptom."""
     evidence = _Evidence(fitted)
     return [*_unexpected_signs(evidence), *_sign_flips(evidence, set(collinear))]
@@ -45,7 +45,7 @@ def confounding_findings(fitted: Fitted, collinear: Collection[str] = ()) -> lis
 
 @dataclass(frozen=True)
 class _Evidence:
-    fitted: Fitted
+    fitted: FitResult
 
     @cached_property
     def design(self) -> Design:
@@ -94,7 +94,7 @@ class _Evidence:
     def column(self, term: Term, place: int) -> tuple[Floats, Floats]:
         """One column's values, and which rows bear on it: for a level, its own and the reference's."""
         values = self._encoded[term.name]
-        if not isinstance(values, Coded):
+        if not isinstance(values, Codes):
             return values[place].astype(np.float64), np.ones(len(self.sample))
         chosen = values.lookup[values.codes]
         return (chosen == place).astype(np.float64), ((chosen == place) | (chosen < 0)).astype(np.float64)
@@ -102,7 +102,7 @@ class _Evidence:
     def crude(self, term: Term, events: Floats, others: Floats) -> tuple[Floats, Floats, float]:
         """Each column's score test by itself, its information, and the step by which its size is judged."""
         values, weights = self._encoded[term.name], events + others
-        if isinstance(values, Coded):
+        if isinstance(values, Codes):
             chosen, size = values.lookup[values.codes] + 1, len(self.design.spans[term.name]) + 1
             hits, totals = (np.bincount(chosen, own, size) for own in (events, weights))
             together = totals[1:] + totals[0]
@@ -129,7 +129,7 @@ class _Evidence:
             if term.is_text or set(term.columns) & set(effect.term.columns):
                 continue
             own, slopes = self._encoded[term.name], self.slopes[effect.equation, self.design.spans[term.name]]
-            if isinstance(own, Coded):
+            if isinstance(own, Codes):
                 moment = centred @ np.append(slopes, [0.0, 0.0])[own.lookup][own.codes]
             else:
                 moment = slopes @ [centred @ column for column in own]
@@ -216,7 +216,7 @@ def _unexpected_signs(evidence: _Evidence) -> Iterator[Finding]:
 def _signed_effects(evidence: _Evidence, name: str) -> list[tuple[str, _Effect, float]] | None:
     """What a sign is expected of: a column's effects as `odds_ratios` gives them, or else coefficients."""
     design, record, predictors = evidence.design, evidence.fitted.record, evidence.predictors
-    if column := matched([name], predictors.names).get(name):
+    if column := match_names([name], predictors.names).get(name):
         changes, term = changes_of(predictors, "iqr", column, None), predictors.terms_with(column)[0]
         places = {level: place for place, level in enumerate(design.labels(term))}
         labels = [

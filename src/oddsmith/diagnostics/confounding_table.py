@@ -9,13 +9,13 @@ import polars as pl
 from oddsmith.design.factors import Category
 from oddsmith.design.terms import Term
 from oddsmith.fitting.estimate import SeparatedError
-from oddsmith.fitting.imputation import pooled_record
+from oddsmith.fitting.impute.imputation import pooled_record
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.recording import fit_design
-from oddsmith.inference.effects import Per, change_table, changes_of
-from oddsmith.inference.settings import Predictors
-from oddsmith.model.fitted import Fitted
-from oddsmith.progress import tracked
+from oddsmith.inference.effects.odds_ratios import Per, change_table, changes_of
+from oddsmith.inference.effects.predictors import Predictors
+from oddsmith.model.fitted import FitResult
+from oddsmith.progress import track
 
 _CRUDE = {
     "odds_ratio": "crude_odds_ratio",
@@ -25,14 +25,14 @@ _CRUDE = {
 }
 
 
-def crude_odds_ratios(fitted: Fitted, per: Per = "unit", *, level: float = 0.95) -> pl.DataFrame:
+def crude_odds_ratios(fitted: FitResult, per: Per = "unit", *, level: float = 0.95) -> pl.DataFrame:
     """Each variable alone, unpenalised, on the same rows with the same weights, offset and kind of errors."""
     predictors = Predictors(fitted)
     changes = changes_of(predictors, per, None, None)
     adjusted = change_table(fitted, changes, level)
     classes = len(adjusted) // max(1, len(changes))
     crude = np.full((classes, len(changes), len(_CRUDE)), np.nan)
-    for name in tracked(predictors.names, "Fitting crude effects", len(predictors.names)):
+    for name in track(predictors.names, "Fitting crude effects", len(predictors.names)):
         places = [place for place, change in enumerate(changes) if change.name == name]
         if alone := _alone(fitted, predictors, name):
             table = change_table(alone, [replace(changes[place], at={}) for place in places], level)
@@ -47,7 +47,7 @@ def crude_odds_ratios(fitted: Fitted, per: Per = "unit", *, level: float = 0.95)
     return pl.DataFrame([*adjusted[labels], *columns, *adjusted[list(_CRUDE)]])
 
 
-def _alone(fitted: Fitted, predictors: Predictors, name: str) -> Fitted | None:
+def _alone(fitted: FitResult, predictors: Predictors, name: str) -> FitResult | None:
     """None where the variable separates the classes of a multiclass outcome."""
     record, within = fitted.record, predictors.terms_with(name)
     factor = next(own for own in within[0].factors if own.column == name)

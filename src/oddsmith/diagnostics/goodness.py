@@ -8,12 +8,12 @@ import polars as pl
 from scipy.special import expit, xlogy
 
 from oddsmith.design.tallies import Distribution
-from oddsmith.diagnostics.examined import NotApplicableError, require_binary
+from oddsmith.diagnostics.working_fit import NotApplicableError, require_binary
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding, Severity
 from oddsmith.inference.distributions import chi_square_log_p, p_value
 from oddsmith.measures.metrics import Sums
-from oddsmith.measures.scored import Scored
+from oddsmith.measures.predictions import Predictions
 from oddsmith.model.record import Record
 
 _FEW_EVENTS = 10
@@ -30,7 +30,7 @@ class HosmerLemeshow:
     table: pl.DataFrame
 
 
-def hosmer_lemeshow(record: Record, scored: Scored, groups: int = 10) -> HosmerLemeshow:
+def hosmer_lemeshow(record: Record, scored: Predictions, groups: int = 10) -> HosmerLemeshow:
     """Groups are cut at quantiles of the probability and closed on the right, so equal ones stay together."""
     require_binary(record, "The Hosmer-Lemeshow test")
     if not isinstance(groups, int | np.integer) or not 3 <= groups <= 1000:
@@ -59,7 +59,7 @@ def hosmer_lemeshow(record: Record, scored: Scored, groups: int = 10) -> HosmerL
     return HosmerLemeshow(statistic, len(starts) - 2, tail, len(starts), pl.DataFrame(table))
 
 
-def pseudo_r2(record: Record, scored: Scored) -> dict[str, float]:
+def pseudo_r2(record: Record, scored: Predictions) -> dict[str, float]:
     """Per individual, so that grouping rows into trials changes nothing. The null model keeps any offset."""
     sums = Sums.of(scored)
     totals = sums.confusion.sum(axis=1)

@@ -11,15 +11,15 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.design.encoding import encode
 from oddsmith.design.factors import Number
 from oddsmith.design.variables import as_numbers
-from oddsmith.diagnostics.examined import NotApplicableError, require_binary
-from oddsmith.engine.binary import bernoulli
+from oddsmith.diagnostics.working_fit import NotApplicableError, require_binary
+from oddsmith.engine.bernoulli import bernoulli
 from oddsmith.engine.conditioning import weighted_gram
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
-from oddsmith.fitting.job import Job, Posed, Totals, block_of
+from oddsmith.fitting.job import Job, ModelMatrix, Totals, block_of
 from oddsmith.inference.covariance import inverse_information
-from oddsmith.model.fitted import Fitted
+from oddsmith.model.fitted import FitResult
 
 _QUICK_CELLS = 1_000_000
 _COOKS_LIMIT = 0.5
@@ -32,10 +32,10 @@ _MOST_NAMED = 5
 class Influence:
     """A row with a frequency weight is judged by one of its repeats."""
 
-    fitted: Fitted
+    fitted: FitResult
 
     @staticmethod
-    def of(fitted: Fitted) -> "Influence":
+    def of(fitted: FitResult) -> "Influence":
         require_binary(fitted.record, "Influence")
         if not fitted.complete.solved:
             raise NotApplicableError(
@@ -51,7 +51,7 @@ class Influence:
             return problem.rows
         sample, design = fitted.sample, fitted.record.design
         block = block_of(encode(design, sample.columns, len(sample)).matrix(problem.layout), sample)
-        posed = Posed(
+        posed = ModelMatrix(
             Job.resample_of(fitted), design, problem.layout, MemoryRows(block), Totals.of(sample, 2), sample
         )
         rows = problem.basis.applied(posed.weighted_rows)
@@ -72,14 +72,14 @@ class Influence:
         variance = bernoulli(
             whole.linear_predictor(self.fitted.solved[0].coefficients), whole.outcome
         ).variance
-        spread = whole.weighted(whole.weighted(variance)) / (1.0 if individuals is None else individuals)
+        spread = whole.weigh(whole.weigh(variance)) / (1.0 if individuals is None else individuals)
         return inverse_information(MemoryRows(replace(whole, weights=spread)).fold(weighted_gram))
 
     def _figures(self, block: Block, *, residuals: bool) -> dict[str, Floats]:
         coefficients, outcome = self.fitted.solved[0].coefficients, block.outcome
         log_odds = block.linear_predictor(coefficients)
         loss, excess, variance = bernoulli(log_odds, outcome)
-        weights = block.weighted(np.ones(len(block))) / (1.0 if block.extras[0] is None else block.extras[0])
+        weights = block.weigh(np.ones(len(block))) / (1.0 if block.extras[0] is None else block.extras[0])
         reach = weights * np.maximum(block.matrix.row_quadratic(self._bread), 0.0)
         leverage = np.minimum(variance * reach, 1.0)
         # A row that alone determines a coefficient has no residual to standardise.
@@ -121,7 +121,7 @@ class Influence:
         return largest[distances[largest].argsort(kind="stable")]
 
 
-def influence_findings(fitted: Fitted) -> list[Finding]:
+def influence_findings(fitted: FitResult) -> list[Finding]:
     """Rows of many trials are meant to weigh heavily, and so are the few on the boundary of a separation."""
     fitted, record = fitted.complete, fitted.complete.record
     separated = any(finding.code == "separation" for finding in record.findings)
@@ -142,7 +142,7 @@ def influence_findings(fitted: Fitted) -> list[Finding]:
     return [Finding("influential_rows", "warning", values=values)]
 
 
-def _extreme_rows(fitted: Fitted) -> Ints:
+def _extreme_rows(fitted: FitResult) -> Ints:
     """Among very many rows, one can matter only through a value so wild that its log-odds are uncertain."""
     record, rows = fitted.record, []
     assert record.uncertainty is not None

@@ -4,10 +4,10 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.variables import Values, is_missing, take
-from oddsmith.diagnostics.examined import drawn_by_class
+from oddsmith.diagnostics.working_fit import drawn_by_class
 from oddsmith.findings import Finding
 from oddsmith.measures.folds import Cases
-from oddsmith.model.fitted import Fitted
+from oddsmith.model.fitted import FitResult
 from oddsmith.tables.levels import Labels
 
 _MOST_ROWS = 3000
@@ -16,7 +16,7 @@ _LEAST_PER_CLASS = 10
 _NEARLY = 0.88
 
 
-def leakage_findings(fitted: Fitted) -> list[Finding]:
+def leakage_findings(fitted: FitResult) -> list[Finding]:
     record, sample = fitted.record, fitted.sample
     if min(record.statistics.class_counts) < _LEAST_PER_CLASS:
         return []

@@ -9,15 +9,15 @@ import polars as pl
 
 from oddsmith.arrays import Floats
 from oddsmith.design.encoding import encode
-from oddsmith.design.factors import Number, Spline, applied_name, transformed
+from oddsmith.design.factors import Number, Spline, apply_function, factor_name
 from oddsmith.design.sample import Sample
 from oddsmith.design.tallies import Distribution
 from oddsmith.design.terms import Term
-from oddsmith.diagnostics.examined import Examined, NotApplicableError, require_binary
+from oddsmith.diagnostics.working_fit import NotApplicableError, WorkingFit, require_binary
 from oddsmith.findings import Finding
+from oddsmith.inference.coefficients import p_columns
 from oddsmith.inference.distributions import chi_square_log_p
-from oddsmith.inference.table import p_columns
-from oddsmith.model.scoring import Scorer
+from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.threads import each, single_threaded_blas
 
 _WIDEST = 1000
@@ -42,7 +42,7 @@ class Bend(NamedTuple):
     departure: float
 
 
-def bends(examined: Examined) -> list[Bend]:
+def bends(examined: WorkingFit) -> list[Bend]:
     """Rao's test of letting each straight-line term become a natural spline, with all the others free."""
     design, sample = examined.record.design, examined.sample
     require_binary(examined.record, "The test of linearity")
@@ -77,7 +77,7 @@ def _number(term: Term) -> Number:
     return term.factors[0]
 
 
-def _orthonormal(examined: Examined, roots: Floats) -> Floats:
+def _orthonormal(examined: WorkingFit, roots: Floats) -> Floats:
     """Rows that span the model's weighted columns."""
     encoded = encode(examined.record.design, examined.sample.columns, len(roots))
     return _spanning(encoded.matrix(encoded.layout()).dense().T * roots)
@@ -95,7 +95,7 @@ def _spanning(vectors: Floats, lengths: Floats | None = None) -> Floats:
 def _curvature(term: Term, sample: Sample) -> Floats | None:
     """The columns that a spline adds to the line. None where there are under three values."""
     factor = _number(term)
-    values = transformed(sample.columns[factor.column], factor.function)
+    values = apply_function(sample.columns[factor.column], factor.function)
     spread = Distribution.of(values, sample.individuals)
     low, *knots, high = spread.quantiles(_QUANTILES).tolist()
     if len(set(knots)) < 3:  # Most rows share one value.
@@ -148,7 +148,7 @@ def linearity_table(found: list[Bend]) -> pl.DataFrame:
     )
 
 
-def linearity_findings(examined: Examined, found: list[Bend], *, imputed: bool) -> list[Finding]:
+def linearity_findings(examined: WorkingFit, found: list[Bend], *, imputed: bool) -> list[Finding]:
     events = min(examined.record.statistics.class_counts) / examined.record.design.width
     level = _LEVEL if events >= _AMPLE_EVENTS and not imputed else _STRICT_LEVEL
     curved = [own for own in found if own.log_p < math.log(level / len(found)) and own.departure > _MATERIAL]
@@ -169,4 +169,4 @@ def _spelled(name: str) -> str:
 
 def _as_spline(bend: Bend) -> str:
     factor = _number(bend.term)
-    return f"spline({applied_name(_spelled(factor.column), factor.function)}, {bend.df + 1})"
+    return f"spline({factor_name(_spelled(factor.column), factor.function)}, {bend.df + 1})"

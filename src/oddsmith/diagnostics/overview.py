@@ -11,7 +11,6 @@ import polars as pl
 from oddsmith.design.factors import Polynomial, Spline
 from oddsmith.diagnostics.collinearity import collinearity_findings, vif_table
 from oddsmith.diagnostics.confounding import confounding_findings
-from oddsmith.diagnostics.examined import Examined, NotApplicableError
 from oddsmith.diagnostics.goodness import (
     HosmerLemeshow,
     events_per_coefficient,
@@ -23,10 +22,11 @@ from oddsmith.diagnostics.influence import Influence, influence_findings
 from oddsmith.diagnostics.leakage import leakage_findings
 from oddsmith.diagnostics.linearity import Bend, bends, linearity_findings, linearity_table
 from oddsmith.diagnostics.partial import PartialResiduals, partial_residuals
+from oddsmith.diagnostics.working_fit import NotApplicableError, WorkingFit
 from oddsmith.findings import Finding
-from oddsmith.measures.sampling import some_rows
-from oddsmith.measures.scored import Scored
-from oddsmith.model.fitted import Fitted
+from oddsmith.measures.predictions import Predictions
+from oddsmith.measures.subsampling import some_rows
+from oddsmith.model.fitted import FitResult
 from oddsmith.threads import single_threaded_blas
 
 T = TypeVar("T")
@@ -61,11 +61,11 @@ class Diagnostics:
 class Examination:
     """Holds the work that the findings and the diagnostics share. Neither depends on a later calibration."""
 
-    fitted: Fitted
+    fitted: FitResult
 
     @cached_property
-    def _bounded(self) -> Examined:
-        return Examined.of(self.fitted).bounded()
+    def _bounded(self) -> WorkingFit:
+        return WorkingFit.of(self.fitted).bounded()
 
     @cached_property
     def _bends(self) -> list[Bend] | None:
@@ -89,9 +89,9 @@ class Examination:
             ]
 
     def partial_residuals(self, term: str) -> PartialResiduals:
-        return partial_residuals(Examined.of(self.fitted), term, self._bends or [])
+        return partial_residuals(WorkingFit.of(self.fitted), term, self._bends or [])
 
-    def diagnostics(self, apparent: Scored) -> Diagnostics:
+    def diagnostics(self, apparent: Predictions) -> Diagnostics:
         record, examined = self.fitted.record, len(self._bounded.sample)
         with single_threaded_blas():
             return Diagnostics(

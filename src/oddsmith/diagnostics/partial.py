@@ -10,14 +10,14 @@ from oddsmith.arrays import Floats
 from oddsmith.design.factors import Curve
 from oddsmith.design.terms import Term
 from oddsmith.design.variables import Columns, as_numbers
-from oddsmith.diagnostics.examined import Examined, require_binary
 from oddsmith.diagnostics.linearity import Bend
+from oddsmith.diagnostics.working_fit import WorkingFit, require_binary
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.distributions import p_value
-from oddsmith.measures.scored import Z_95
-from oddsmith.measures.smoothing import smoothed
+from oddsmith.measures.predictions import Z_95
+from oddsmith.measures.smoothing import loess
 from oddsmith.model.record import Record
-from oddsmith.model.scoring import Scorer
+from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.tables.levels import Labels
 
 
@@ -39,7 +39,7 @@ class PartialResiduals:
     p_value: float | None
 
 
-def partial_residuals(examined: Examined, name: str, found: list[Bend]) -> PartialResiduals:
+def partial_residuals(examined: WorkingFit, name: str, found: list[Bend]) -> PartialResiduals:
     record, sample = examined.record, examined.sample
     require_binary(record, "A partial residual")
     term = record.design.term(name)
@@ -62,7 +62,7 @@ def partial_residuals(examined: Examined, name: str, found: list[Bend]) -> Parti
         numbers = as_numbers(values)[order].astype(np.float64)
         if sample.sampling is not None:
             weights = weights / np.average(sample.sampling, weights=weights)
-        at, smooth, sizes = smoothed(numbers, residuals[order], weights[order])
+        at, smooth, sizes = loess(numbers, residuals[order], weights[order])
         reach = Z_95 / np.sqrt(sizes)
         line = _contribution(record, term, {term.columns[0]: at}, len(at))
         curve = pl.DataFrame(

@@ -29,7 +29,7 @@ class Cholesky:
         return float((self.lower.diagonal() ** 2 / np.einsum("ij,ij->i", self.lower, self.lower)).min())
 
 
-def factorised(matrix: Floats) -> Cholesky | None:
+def cholesky(matrix: Floats) -> Cholesky | None:
     """None where the matrix is not positive definite to working precision."""
     lower, failed = lapack.dpotrf(matrix, lower=1, clean=1)
     return None if failed else Cholesky(lower)

@@ -13,9 +13,10 @@ import numpy as np
 import scipy.linalg
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.cholesky import factorised
+from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.layout import Layout
-from oddsmith.engine.matrix import DenseMatrix, Matrix
+from oddsmith.engine.matrices.dense import DenseMatrix
+from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.rows import Block, Rows
 
 ALIASED_BELOW = 1e-9  # The QR diagonal, on centred columns of unit length.
@@ -49,7 +50,7 @@ class Basis:
         return matrix[:, self.kept]
 
     def applied(self, rows: Rows) -> Rows:
-        return rows if self.is_identity else rows.converted(self.block)
+        return rows if self.is_identity else rows.map_blocks(self.block)
 
     def block(self, block: Block) -> Block:
         if isinstance(block.matrix, DenseMatrix):
@@ -82,22 +83,22 @@ class _Rebased:
         replaced = self.basis.replaced
         if not replaced:
             return np.empty(0, np.intp), np.empty((0, self.shape[0]))
-        return np.searchsorted(self.basis.kept, list(replaced)), self.inner.times(
+        return np.searchsorted(self.basis.kept, list(replaced)), self.inner.matvec(
             np.array(list(replaced.values()))
         )
 
-    def times(self, coefficients: Floats) -> Floats:
+    def matvec(self, coefficients: Floats) -> Floats:
         places, residuals = self._residuals()
         plain = np.zeros((*coefficients.shape[:-1], self.basis.width))
         plain[..., self.basis.kept] = coefficients
         plain[..., self.basis.kept[places]] = 0.0
-        out = self.inner.times(plain)
+        out = self.inner.matvec(plain)
         out += coefficients[..., places] @ residuals
         return out
 
-    def transposed_times(self, values: Floats) -> Floats:
+    def transpose_matvec(self, values: Floats) -> Floats:
         places, residuals = self._residuals()
-        out = self.inner.transposed_times(values)[..., self.basis.kept]
+        out = self.inner.transpose_matvec(values)[..., self.basis.kept]
         out[..., places] = values @ residuals.T
         return out
 
@@ -105,7 +106,7 @@ class _Rebased:
         places, residuals = self._residuals()
         out: Floats = self.inner.gram(weights)[np.ix_(self.basis.kept, self.basis.kept)]
         if len(places):
-            out[places] = self.transposed_times(residuals * weights)
+            out[places] = self.transpose_matvec(residuals * weights)
             out[:, places] = out[places].T
         return out
 
@@ -116,7 +117,7 @@ class _Rebased:
         plain[self.basis.kept[places]] = plain[:, self.basis.kept[places]] = 0.0
         out = self.inner.row_quadratic(plain)
         if len(places):
-            cross = 2 * self.times(form[places]) - form[np.ix_(places, places)] @ residuals
+            cross = 2 * self.matvec(form[places]) - form[np.ix_(places, places)] @ residuals
             out += (cross * residuals).sum(axis=0)
         return out
 
@@ -132,15 +133,15 @@ def identity(layout: Layout) -> Basis:
 
 
 def is_well_conditioned(gram: Floats) -> bool:
-    factor = factorised(gram)
+    factor = cholesky(gram)
     return factor is not None and factor.smallest_pivot() > _SUSPECT_BELOW
 
 
 def weighted_gram(block: Block) -> Floats:
-    return block.matrix.gram(block.weighted(np.ones(len(block))))
+    return block.matrix.gram(block.weigh(np.ones(len(block))))
 
 
-def conditioned(rows: Rows, layout: Layout, gram: Floats | None = None) -> Basis:
+def find_basis(rows: Rows, layout: Layout, gram: Floats | None = None) -> Basis:
     """A well-conditioned basis of the columns. Of columns that repeat each other, the later is dropped."""
     basis, gram = identity(layout), rows.fold(weighted_gram) if gram is None else gram
     total = gram[0, 0]

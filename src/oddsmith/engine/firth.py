@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.binary import Binary, bernoulli
-from oddsmith.engine.cholesky import factorised
+from oddsmith.engine.bernoulli import Binary, bernoulli
+from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.rows import Block
 
@@ -33,7 +33,7 @@ class Firth:
     def evaluate(self, coefficients: Floats, hessian: bool) -> Evaluation:
         loss, gradient, information = self.likelihood.evaluate(coefficients, True)
         assert information is not None
-        factor = factorised(information)
+        factor = cholesky(information)
         if factor is None or factor.lower.diagonal().min() < 1e-100:
             return Evaluation(np.inf, gradient, information)
         (count, width), covariance = self.likelihood.rows.shape, factor.inverse()
@@ -50,13 +50,13 @@ class Firth:
 def _curvature_sums(coefficients: Floats, covariance: Floats, block: Block) -> tuple[Floats, Floats]:
     """The trace term of the log determinant's Hessian, and the information's derivative by each coefficient."""
     _, from_half, variance = bernoulli(block.linear_predictor(coefficients), np.full(len(block), 0.5))
-    matrix, weights = block.matrix, block.weighted(variance)
+    matrix, weights = block.matrix, block.weigh(variance)
 
     def signed_gram(values: Floats) -> Floats:
         return matrix.gram(np.maximum(values, 0.0)) - matrix.gram(np.maximum(-values, 0.0))
 
     changes = [
-        signed_gram(-2 * from_half * weights * matrix.times(unit)) for unit in np.eye(len(coefficients))
+        signed_gram(-2 * from_half * weights * matrix.matvec(unit)) for unit in np.eye(len(coefficients))
     ]
     return signed_gram(weights * (1 - 6 * variance) * matrix.row_quadratic(covariance)), np.array(changes)
 
@@ -66,8 +66,8 @@ def _penalty_sums(
 ) -> tuple[Floats, Floats | None]:
     """The penalty acts as if each row gained half its leverage in events and half in non-events."""
     _, from_half, variance = bernoulli(block.linear_predictor(coefficients), np.full(len(block), 0.5))
-    leverage = block.weighted(variance) * np.maximum(block.matrix.row_quadratic(covariance), 0.0)
+    leverage = block.weigh(variance) * np.maximum(block.matrix.row_quadratic(covariance), 0.0)
     return (
-        block.matrix.transposed_times(leverage * from_half),
+        block.matrix.transpose_matvec(leverage * from_half),
         block.matrix.gram(leverage * variance) if augment else None,
     )

@@ -36,7 +36,7 @@ class Layout:
         return np.flatnonzero(is_number)
 
 
-def measured_layout(width: int, groups: tuple[range, ...], numbers: Sequence[Floats]) -> Layout:
+def measure_layout(width: int, groups: tuple[range, ...], numbers: Sequence[Floats]) -> Layout:
     """The layout of a matrix whose numeric columns, in order, are `numbers`."""
     layout = Layout(np.zeros(width), np.ones(width), groups)
     if numbers:

@@ -53,7 +53,7 @@ class Ridge:
 
 
 @dataclass(frozen=True)
-class Constrained:
+class Restriction:
     """`inner` on the plane origin + directions @ z, as a function of z."""
 
     inner: Objective
@@ -68,17 +68,17 @@ class Constrained:
     def point(self, coordinates: Floats) -> Floats:
         return self.origin + self.directions @ coordinates
 
-    def projected(self, hessian: Floats) -> Floats:
+    def project(self, hessian: Floats) -> Floats:
         return self.directions.T @ hessian @ self.directions
 
     def evaluate(self, coefficients: Floats, hessian: bool) -> Evaluation:
         loss, gradient, curvature = self.inner.evaluate(self.point(coefficients), hessian)
         return Evaluation(
-            loss, gradient @ self.directions, None if curvature is None else self.projected(curvature)
+            loss, gradient @ self.directions, None if curvature is None else self.project(curvature)
         )
 
 
-def constrained(objective: Objective, constraints: Floats, origin: Floats) -> Constrained:
+def restrict(objective: Objective, constraints: Floats, origin: Floats) -> Restriction:
     """Hold `constraints @ coefficients` (independent rows) at its value at `origin`, which becomes z = 0."""
     count, width = constraints.shape
     order = scipy.linalg.qr(constraints / objective.scale, mode="r", pivoting=True)[1]
@@ -86,4 +86,4 @@ def constrained(objective: Objective, constraints: Floats, origin: Floats) -> Co
     directions = np.zeros((width, len(free)))
     directions[free, np.arange(len(free))] = 1.0
     directions[solved] = -np.linalg.solve(constraints[:, solved], constraints[:, free])
-    return Constrained(objective, origin, directions, objective.scale[free])
+    return Restriction(objective, origin, directions, objective.scale[free])

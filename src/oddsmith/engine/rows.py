@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.matrix import Matrix
+from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.threads import in_order, single_threaded_blas
 
 T = TypeVar("T")
@@ -40,11 +40,11 @@ class Block:
         )
         return Block(self.matrix[rows], self.outcome[rows], weights, offset, tuple(extras))
 
-    def weighted(self, values: Floats) -> Floats:
+    def weigh(self, values: Floats) -> Floats:
         return values if self.weights is None else values * self.weights
 
     def linear_predictor(self, coefficients: Floats) -> Floats:
-        products = self.matrix.times(coefficients)
+        products = self.matrix.matvec(coefficients)
         return products if self.offset is None else products + self.offset
 
 
@@ -69,7 +69,7 @@ class Rows(Protocol):
     def sample(self, count: int) -> "MemoryRows":
         """About `count` rows from all over, weighted to stand for all of them."""
 
-    def converted(self, convert: Callable[[Block], Block]) -> "Rows":
+    def map_blocks(self, convert: Callable[[Block], Block]) -> "Rows":
         """The same rows with each block changed."""
 
 
@@ -116,9 +116,9 @@ class MemoryRows:
             chosen = np.concatenate([rare, common])
             stands_for = np.repeat([1.0, (total - len(rare)) / len(common)], [len(rare), len(common)])
         block = self.whole[chosen]
-        return MemoryRows(replace(block, weights=block.weighted(stands_for)))
+        return MemoryRows(replace(block, weights=block.weigh(stands_for)))
 
-    def converted(self, convert: Callable[[Block], Block]) -> "MemoryRows":
+    def map_blocks(self, convert: Callable[[Block], Block]) -> "MemoryRows":
         return MemoryRows(convert(self.whole))
 
 

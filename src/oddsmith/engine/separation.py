@@ -94,7 +94,7 @@ def _pure_levels(
 
 
 def _class_counts(classes: int, block: Block) -> Floats:
-    return block.matrix.transposed_times(_present(block, classes).astype(np.float64))
+    return block.matrix.transpose_matvec(_present(block, classes).astype(np.float64))
 
 
 def _dividing_columns(
@@ -126,7 +126,7 @@ def _class_extremes(columns: Ints, classes: int, block: Block) -> Floats:
 
 def _leads(by_class: Floats, block: Block) -> tuple[Floats, Any]:
     """How far each row's class is ahead of each other class, with the (own, other, row) of each lead."""
-    scores = with_reference(block.matrix.times(by_class))
+    scores = with_reference(block.matrix.matvec(by_class))
     classes = len(scores)
     pairs = np.nonzero(_present(block, classes)[:, None, :] & ~np.eye(classes, dtype=bool)[:, :, None])
     own, other, row = pairs
@@ -136,7 +136,7 @@ def _leads(by_class: Floats, block: Block) -> tuple[Floats, Any]:
 def _total_lead(classes: int, block: Block) -> Floats:
     """The sum of all leads, as a linear function of the direction."""
     present = _present(block, classes)
-    return block.matrix.transposed_times((classes * present - present.sum(axis=0))[1:].astype(np.float64))
+    return block.matrix.transpose_matvec((classes * present - present.sum(axis=0))[1:].astype(np.float64))
 
 
 def _worst_constraints(by_class: Floats, scale: Floats, most: int, block: Block) -> tuple[Floats, Floats]:

@@ -43,7 +43,7 @@ class Multinomial:
 
 def multinomial_terms(by_class: Floats, block: Block) -> tuple[Floats, Floats, Floats]:
     """Each row's unweighted loss, and the (K - 1, n) probabilities and residuals p - y."""
-    logs = log_softmax(with_reference(block.matrix.times(by_class)))
+    logs = log_softmax(with_reference(block.matrix.matvec(by_class)))
     observed = block.outcome.astype(np.intp), np.arange(len(block))
     probabilities = np.exp(logs)
     residuals = probabilities.copy()
@@ -53,16 +53,16 @@ def multinomial_terms(by_class: Floats, block: Block) -> tuple[Floats, Floats, F
 
 def _block_sums(by_class: Floats, hessian: bool, block: Block) -> tuple[float, Floats, Floats | None]:
     loss, probabilities, residuals = multinomial_terms(by_class, block)
-    gradient = block.matrix.transposed_times(block.weighted(residuals)).ravel()
-    return float(block.weighted(loss).sum()), gradient, _hessian(block, probabilities) if hessian else None
+    gradient = block.matrix.transpose_matvec(block.weigh(residuals)).ravel()
+    return float(block.weigh(loss).sum()), gradient, _hessian(block, probabilities) if hessian else None
 
 
 def _hessian(block: Block, probabilities: Floats) -> Floats:
     count, width = len(probabilities), block.matrix.shape[1]
     out = np.empty((count, width, count, width))
     for first, share in enumerate(probabilities):
-        out[first, :, first] = block.matrix.gram(block.weighted(share * (1 - share)))
+        out[first, :, first] = block.matrix.gram(block.weigh(share * (1 - share)))
         for second in range(first):
-            cross = -block.matrix.gram(block.weighted(share * probabilities[second]))
+            cross = -block.matrix.gram(block.weigh(share * probabilities[second]))
             out[first, :, second] = out[second, :, first] = cross
     return out.reshape(count * width, -1)

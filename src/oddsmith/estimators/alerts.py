@@ -6,8 +6,8 @@ from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
-from oddsmith.engine.penalised.problem import Result
-from oddsmith.errors import listed
+from oddsmith.engine.problem import Result
+from oddsmith.errors import list_text
 
 _STOCHASTIC = "The max_iter was reached which means the coef_ did not converge."
 _UNCONVERGED = {
@@ -57,7 +57,7 @@ def alert(estimator: Any, results: Iterable[Result]) -> None:
 
 def _named(estimator: Any, columns: Iterable[int]) -> str:
     names = column_names(estimator)
-    return listed(names[column - 1] for column in columns)
+    return list_text(names[column - 1] for column in columns)
 
 
 def _unconverged(method: str, count: int) -> str:

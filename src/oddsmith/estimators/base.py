@@ -9,8 +9,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.arrays import Floats
-from oddsmith.estimators.inputs import checked_training, checked_values, require_finite
-from oddsmith.estimators.posing import Solution
+from oddsmith.estimators.arguments import check_training, check_values, require_finite
+from oddsmith.estimators.migrations import migrate
+from oddsmith.estimators.solving import PathPoint, StoredFit
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,7 +28,10 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     coef_: Any
     intercept_: Any
     classes_: Any
-    _solution: Solution
+    _stored_fit: StoredFit
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(migrate(state))
 
     def _check_parameters(self) -> None:
         """scikit-learn's check takes a fifth of a small fit, so plain values that have passed it are remembered."""
@@ -39,8 +43,8 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if key is not None and len(_passed) < _MOST_REMEMBERED:
                 _passed.add(key)
 
-    def _keep(self, classes: Any, solution: Solution, kind: Any) -> None:
-        self.classes_, self._solution = classes, solution
+    def _keep(self, classes: Any, solution: PathPoint, kind: Any) -> None:
+        self.classes_, self._stored_fit = classes, solution.for_storage()
         self._set_coefficients(solution.coefficients.astype(kind))
         histories = [np.array(result.history) for result in solution.results]
         self.history_ = histories[0] if len(histories) == 1 else histories
@@ -55,7 +59,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """A column for each equation."""
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
-        values, slopes = checked_values(self, X, reset=False), self.coef_
+        values, slopes = check_values(self, X, reset=False), self.coef_
         if sparse.issparse(slopes):
             require_finite(self, values)
             products = values @ slopes.T
@@ -122,12 +126,12 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             weight_type: Whether the weights count repeated rows, or are sampling weights.
             level: The confidence level of the intervals.
         """
-        from oddsmith.estimators.summary import summary_table
+        from oddsmith.estimators.coefficient_summary import summary_table
 
         check_is_fitted(self, "coef_")
-        training = checked_training(self, X, y, sample_weight, reset=False)
+        training = check_training(self, X, y, sample_weight, reset=False)
         require_finite(self, training.values)
-        return summary_table(self, self._solution, training, weight_type, level)
+        return summary_table(self, self._stored_fit, training, weight_type, level)
 
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse matrix, which is smaller after a lasso."""

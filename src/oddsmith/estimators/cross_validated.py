@@ -15,17 +15,17 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 from oddsmith.arrays import Floats, Ints
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators.alerts import alert
+from oddsmith.estimators.arguments import TrainingArrays, check_training, require_finite
 from oddsmith.estimators.base import LogisticClassifier
-from oddsmith.estimators.inputs import Training, checked_training, require_finite
-from oddsmith.estimators.posing import Solution, pose
-from oddsmith.estimators.settings import (
+from oddsmith.estimators.parameters import (
     SHARED_CONSTRAINTS,
     Settings,
     Strength,
-    checked_grid,
+    check_grid,
     l1_share,
     settings_of,
 )
+from oddsmith.estimators.solving import PathPoint, pose
 from oddsmith.threads import each, single_threaded_blas
 
 # Folds run side by side, each on its own copy of the rows, only where those copies are small.
@@ -109,9 +109,9 @@ class LogisticRegressionCV(LogisticClassifier):
         """Choose the penalty and fit. With metadata routing on, `params` go to the splitter and the scorer."""
         self._check_parameters()
         for_splitter, for_scorer = self._routed("fit", sample_weight, params)
-        self.Cs_, shares = checked_grid(self.Cs), self._shares()
+        self.Cs_, shares = check_grid(self.Cs), self._shares()
         grid = [[Strength(C, share) for C in self.Cs_] for share in shares]
-        training = checked_training(self, X, y, sample_weight)
+        training = check_training(self, X, y, sample_weight)
         require_finite(self, training.values)
         settings = settings_of(self, len(training.classes), [own for path in grid for own in path])
         # Five folds by default, unless no class has that many rows.
@@ -119,7 +119,7 @@ class LogisticRegressionCV(LogisticClassifier):
         splitter = check_cv(min(5, max(2, most)) if self.cv is None else self.cv, labels, classifier=True)
         folds = list(splitter.split(training.values, labels, **for_splitter))
 
-        def fitted(fold: tuple[Ints, Ints]) -> list[Solution]:
+        def fitted(fold: tuple[Ints, Ints]) -> list[PathPoint]:
             posed = pose(training.take(fold[0]), settings)
             return [solution for path in grid for solution in posed.path(path)]
 
@@ -178,7 +178,7 @@ class LogisticRegressionCV(LogisticClassifier):
         return [float(share) for share in shares]
 
     def _fold_scores(
-        self, solutions: list[Solution], training: Training, rows: Ints, params: dict[str, Any]
+        self, solutions: list[PathPoint], training: TrainingArrays, rows: Ints, params: dict[str, Any]
     ) -> list[float]:
         count, held_out = len(training.outcome), training.take(rows)
         params = {name: _of_rows(value, rows, count) for name, value in params.items()}
@@ -190,13 +190,15 @@ class LogisticRegressionCV(LogisticClassifier):
         model.classes_ = held_out.classes
         model.__dict__.pop("feature_names_in_", None)
 
-        def score(solution: Solution) -> float:
+        def score(solution: PathPoint) -> float:
             model._set_coefficients(solution.coefficients)
             return float(scorer(model, held_out.values, labels, **params))
 
         return [score(solution) for solution in solutions]
 
-    def _usual_scores(self, solutions: list[Solution], held_out: Training, weights: Any) -> list[float]:
+    def _usual_scores(
+        self, solutions: list[PathPoint], held_out: TrainingArrays, weights: Any
+    ) -> list[float]:
         """Accuracy or log loss. On small data a scorer's checks would take longer than the fits."""
         observed, found = held_out.outcome.astype(np.intp), []
         for first in range(0, len(solutions), 10):
@@ -213,8 +215,8 @@ class LogisticRegressionCV(LogisticClassifier):
         return found
 
     def _choose(
-        self, training: Training, settings: Settings, solutions: list[list[Solution]], scores: Floats
-    ) -> Solution:
+        self, training: TrainingArrays, settings: Settings, solutions: list[list[PathPoint]], scores: Floats
+    ) -> PathPoint:
         # Ties go to the first C, then the first share. A fold without a score (NaN) has no say.
         order = np.arange(scores.shape[1]).reshape(-1, len(self.Cs_)).T.ravel()
         ranked = np.nan_to_num(scores[:, order])
@@ -227,12 +229,12 @@ class LogisticRegressionCV(LogisticClassifier):
         winners = [fold[best] for fold, best in zip(solutions, order[ranked.argmax(axis=1)], strict=True)]
         strength = Strength(*np.mean([(own.strength.C, own.strength.l1_ratio) for own in winners], axis=0))
         mean = np.mean([own.coefficients for own in winners], axis=0)
-        final = Solution(mean, [], strength, len(training.outcome))
+        final = PathPoint(mean, [], strength, len(training.outcome))
         self._keep(training.classes, final, np.float64)
         return final
 
     def _keep_paths(
-        self, solutions: list[list[Solution]], scores: Floats, shares: list[float], chosen: Strength
+        self, solutions: list[list[PathPoint]], scores: Floats, shares: list[float], chosen: Strength
     ) -> None:
         shape = len(solutions), len(shares), len(self.Cs_)
         coefficients = np.array([[own.coefficients for own in fold] for fold in solutions])
@@ -260,7 +262,9 @@ class LogisticRegressionCV(LogisticClassifier):
         self.n_iter_ = older(self.n_iter_)[None]
 
 
-def _with_every_class(held_out: Training, params: dict[str, Any]) -> tuple[Training, dict[str, Any]]:
+def _with_every_class(
+    held_out: TrainingArrays, params: dict[str, Any]
+) -> tuple[TrainingArrays, dict[str, Any]]:
     """Classes numbered from 0, and a weightless row of any that the fold lacks, so that a metric knows them."""
     classes, count = np.arange(len(held_out.classes)), len(held_out.outcome)
     absent = np.setdiff1d(classes, held_out.outcome)

@@ -12,10 +12,10 @@ from sklearn.utils._param_validation import Interval
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators.alerts import alert
+from oddsmith.estimators.arguments import TrainingArrays, check_training, naming_bad_values
 from oddsmith.estimators.base import LogisticClassifier
-from oddsmith.estimators.inputs import Training, checked_training, naming_bad_values
-from oddsmith.estimators.posing import pose
-from oddsmith.estimators.settings import SHARED_CONSTRAINTS, Strength, checked_grid, l1_share, settings_of
+from oddsmith.estimators.parameters import SHARED_CONSTRAINTS, Strength, check_grid, l1_share, settings_of
+from oddsmith.estimators.solving import pose
 
 
 class CoefficientPath(NamedTuple):
@@ -106,7 +106,7 @@ class LogisticRegression(LogisticClassifier):
         if self.penalty is None and self.C not in (1, np.inf):
             warnings.warn("Setting penalty=None will ignore the C and l1_ratio parameters.", stacklevel=2)
         strength = Strength(np.inf if self.penalty is None else self.C, l1_share(self.penalty, self.l1_ratio))
-        training = checked_training(self, X, y, sample_weight)
+        training = check_training(self, X, y, sample_weight)
         settings = settings_of(self, len(training.classes), [strength])
         with naming_bad_values(self, training.values):
             (solution,) = pose(training, settings).path([strength], self._warm_coefficients(training))
@@ -127,8 +127,8 @@ class LogisticRegression(LogisticClassifier):
             sample_weight: As for `fit`.
         """
         self._check_parameters()
-        twin, grid, share = clone(self), checked_grid(Cs), l1_share(self.penalty, self.l1_ratio)
-        training = checked_training(twin, X, y, sample_weight)
+        twin, grid, share = clone(self), check_grid(Cs), l1_share(self.penalty, self.l1_ratio)
+        training = check_training(twin, X, y, sample_weight)
         strengths = [Strength(C, share) for C in grid]
         with naming_bad_values(self, training.values):
             solutions = pose(training, settings_of(self, len(training.classes), strengths)).path(strengths)
@@ -136,7 +136,7 @@ class LogisticRegression(LogisticClassifier):
         coefficients = np.array([solution.coefficients for solution in solutions])
         return CoefficientPath(grid, coefficients[..., 1:], coefficients[..., 0])
 
-    def _warm_coefficients(self, training: Training) -> Floats | None:
+    def _warm_coefficients(self, training: TrainingArrays) -> Floats | None:
         if not (self.warm_start and hasattr(self, "coef_")):
             return None
         slopes = self.coef_.toarray() if sparse.issparse(self.coef_) else np.atleast_2d(self.coef_)

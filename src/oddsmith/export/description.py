@@ -9,13 +9,13 @@ import numpy as np
 from oddsmith.design.factors import LARGEST
 from oddsmith.errors import OddsmithError
 from oddsmith.export.graph import Node, apply, choose, node, steps, total, within
-from oddsmith.export.inputs import Input
-from oddsmith.export.terms import LOWEST_EXPONENT, Traced, Tracer, column_of
+from oddsmith.export.input_columns import Input
+from oddsmith.export.tracing import LOWEST_EXPONENT, Traced, Tracer, column_of
 from oddsmith.measures.calibrators import Calibrator, Isotonic
-from oddsmith.model.points import Points, points_of
-from oddsmith.model.prediction import Predictor
 from oddsmith.model.record import Record
-from oddsmith.model.scoring import Scorer
+from oddsmith.model.scoring.points import Points, points_of
+from oddsmith.model.scoring.predictor import Predictor
+from oddsmith.model.scoring.scorer import Scorer
 
 # Databases limit the columns of a query, so beyond this many the terms are not steps of their own.
 _MOST_NAMED_TERMS = 400

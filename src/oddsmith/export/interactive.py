@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.export.description import Description, calibrate, expit
 from oddsmith.export.graph import Node, apply, in_order
-from oddsmith.model.prediction import Predictor, critical_value
+from oddsmith.model.scoring.predictor import Predictor, critical_value
 
 
 def interval(description: Description, level: float) -> list[Node]:

@@ -11,7 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 from oddsmith.errors import OddsmithError
 from oddsmith.export.description import Description, Output
 from oddsmith.export.graph import Names, Node, cases_of, in_order
-from oddsmith.export.inputs import NO_SUCH_LEVEL, Input
+from oddsmith.export.input_columns import NO_SUCH_LEVEL, Input
 from oddsmith.version import __version__
 
 _ML = "ai.onnx.ml"

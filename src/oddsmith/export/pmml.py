@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, indent, tostring
 from oddsmith.errors import OddsmithError
 from oddsmith.export.description import Description
 from oddsmith.export.graph import HUGE, Names, Node, cases_of, named_steps
-from oddsmith.export.inputs import TRUTH, Input
+from oddsmith.export.input_columns import TRUTH, Input
 from oddsmith.version import __version__
 
 _BINARY = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}

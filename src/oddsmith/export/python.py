@@ -6,7 +6,7 @@ from pprint import pformat
 
 from oddsmith.export.description import Description, Output
 from oddsmith.export.graph import Names, Node, cases_of, named_steps
-from oddsmith.export.inputs import TRUTH, Input
+from oddsmith.export.input_columns import TRUTH, Input
 from oddsmith.tables.spellings import MISSING_WORDS, PADDING
 from oddsmith.version import __version__
 

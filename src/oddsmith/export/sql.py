@@ -12,7 +12,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.export.description import Description, Output
 from oddsmith.export.dialects import Dialect, dialect_named
 from oddsmith.export.graph import HUGE, Names, Node, Operation, cases_of, named_steps
-from oddsmith.export.inputs import TRUTH, Input
+from oddsmith.export.input_columns import TRUTH, Input
 from oddsmith.tables.spellings import MISSING_WORDS
 
 _SOURCE = "source"

@@ -6,14 +6,14 @@ import numpy as np
 import scipy.linalg
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.likelihood import Maximum, Problem, maximise, maximise_firth, prepared
-from oddsmith.engine.penalised.problem import against_the_rest
+from oddsmith.engine.problem import against_the_rest
 from oddsmith.engine.rows import Rows
 from oddsmith.engine.separation import Separation, is_complete
+from oddsmith.engine.solvers.maximum_likelihood import Maximum, Problem, maximise, maximise_firth, prepare
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
-from oddsmith.fitting.job import Posed
-from oddsmith.fitting.naming import aliased_findings, separation_finding
+from oddsmith.fitting.job import ModelMatrix
+from oddsmith.fitting.solver_findings import aliased_findings, separation_finding
 from oddsmith.inference.covariance import uncertainty_of
 from oddsmith.model.fitted import PenaltyPath, Solved
 from oddsmith.model.recipe import Recipe
@@ -27,7 +27,7 @@ class SeparatedError(OddsmithError):
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Estimation:
     """`centred` has a row of coefficients for each equation, with intercepts at the layout's centre.
 
     `loss` is the negative log-likelihood of the rows as they were fitted, without any penalty.
@@ -55,7 +55,7 @@ def covariance_kind(recipe: Recipe) -> CovarianceKind:
     return "HC0" if recipe.class_weight else "model"
 
 
-def likelihood_estimate(posed: Posed) -> Estimate:
+def likelihood_estimate(posed: ModelMatrix) -> Estimation:
     if posed.job.outcome.link != "ovr":
         return _one_likelihood(posed, posed.weighted_rows, posed.job.outcome.classes)
     classes = posed.job.outcome.classes
@@ -80,10 +80,10 @@ def likelihood_estimate(posed: Posed) -> Estimate:
     )
 
 
-def _one_likelihood(posed: Posed, rows: Rows, classes: list[str]) -> Estimate:
+def _one_likelihood(posed: ModelMatrix, rows: Rows, classes: list[str]) -> Estimation:
     job = posed.job
     if job.recipe.method == "firth":
-        return _firth(posed, [], *prepared(rows, posed.layout, 2))
+        return _firth(posed, [], *prepare(rows, posed.layout, 2))
     maximum = maximise(rows, posed.layout, len(classes), decide_separation=not job.quick)
     if maximum.separation is None:
         solution = maximum.solution
@@ -100,7 +100,7 @@ def _one_likelihood(posed: Posed, rows: Rows, classes: list[str]) -> Estimate:
     return _firth(posed, [finding], maximum.problem)
 
 
-def _separation(posed: Posed, maximum: Maximum, classes: list[str]) -> Finding:
+def _separation(posed: ModelMatrix, maximum: Maximum, classes: list[str]) -> Finding:
     separation = maximum.separation or Separation()
     by_class = maximum.solution.coefficients.reshape(len(classes) - 1, -1)
     complete = is_complete(maximum.problem.rows, by_class) if separation.together else separation.complete
@@ -108,12 +108,12 @@ def _separation(posed: Posed, maximum: Maximum, classes: list[str]) -> Finding:
 
 
 def _firth(
-    posed: Posed,
+    posed: ModelMatrix,
     findings: list[Finding],
     problem: Problem,
     start: Floats | None = None,
     hessian: Floats | None = None,
-) -> Estimate:
+) -> Estimation:
     solution = maximise_firth(problem, start, hessian, 1e-6 if posed.job.quick else 1e-9)
     loss, _, information = problem.likelihood().evaluate(solution.coefficients, True)
     assert information is not None
@@ -126,8 +126,8 @@ def _firth(
 
 
 def _finished(
-    posed: Posed, solved: Solved, loss: float, history: list[float], findings: list[Finding]
-) -> Estimate:
+    posed: ModelMatrix, solved: Solved, loss: float, history: list[float], findings: list[Finding]
+) -> Estimation:
     basis, recipe = solved.problem.basis, posed.job.recipe
     centred = solved.coefficients.reshape(solved.problem.classes - 1, -1)
     if not basis.is_identity:
@@ -142,4 +142,4 @@ def _finished(
             and (clusters := int(uncertainty.df[0]) + 1) < FEW_CLUSTERS
         ):
             findings.append(Finding("few_clusters", "warning", [recipe.cluster], {"clusters": clusters}))
-    return Estimate(centred, loss, uncertainty, list(basis.aliased), findings, history, (solved,))
+    return Estimation(centred, loss, uncertainty, list(basis.aliased), findings, history, (solved,))

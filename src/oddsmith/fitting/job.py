@@ -16,13 +16,13 @@ from oddsmith.design.sample import Sample, product
 from oddsmith.design.tallies import LevelTally, Range, Tally
 from oddsmith.design.terms import Design
 from oddsmith.engine.layout import Layout
-from oddsmith.engine.likelihood import class_totals
-from oddsmith.engine.matrix import Matrix
+from oddsmith.engine.matrices.protocol import Matrix
+from oddsmith.engine.matrices.sparse import sparse_matrix, to_csr
 from oddsmith.engine.rows import Block, MemoryRows, Rows
-from oddsmith.engine.sparse import compressed, sparse_matrix
+from oddsmith.engine.solvers.maximum_likelihood import class_totals
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.outcome import matching
-from oddsmith.model.fitted import Fitted
+from oddsmith.fitting.prepare.outcome import match_value
+from oddsmith.model.fitted import FitResult, Procedure
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Outcome
 
@@ -43,10 +43,11 @@ class Job:
     plan: Plan
     outcome: Outcome
     quick: bool = False
+    procedure: Procedure | None = None
 
     @staticmethod
-    def resample_of(fitted: Fitted) -> "Job":
-        return Job(fitted.record.recipe, fitted.plan, fitted.record.outcome, quick=True)
+    def resample_of(fitted: FitResult) -> "Job":
+        return Job(fitted.record.recipe, fitted.plan, fitted.record.outcome, True, fitted.procedure)
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class Totals:
 
 
 @dataclass(frozen=True)
-class Posed:
+class ModelMatrix:
     """A design with its rows, in memory or not. `sample` is all of them only when `rows` is a `MemoryRows`."""
 
     job: Job
@@ -114,13 +115,13 @@ class Posed:
     def weighted_rows(self) -> Rows:
         """The rows that are fitted, which differ from `rows` by any class weights."""
         factors = self.class_factors
-        return self.rows if factors is None else self.rows.converted(partial(_class_weighted, factors))
+        return self.rows if factors is None else self.rows.map_blocks(partial(_class_weighted, factors))
 
 
 def _factors_by_class(asked: Any, outcome: Outcome) -> Floats:
     members, factors = outcome.members or {"0": 0, "1": 1}, np.ones(2)
     for value, weight in asked.items():
-        if (name := matching(value, members)) is None:
+        if (name := match_value(value, members)) is None:
             raise OddsmithError(
                 f'A class weight is given for "{value}", but the classes are {" and ".join(outcome.classes)}.'
             )
@@ -130,14 +131,14 @@ def _factors_by_class(asked: Any, outcome: Outcome) -> Floats:
 
 def _class_weighted(factors: Floats, block: Block) -> Block:
     events, non_events = factors[1] * block.outcome, factors[0] * (1 - block.outcome)
-    return replace(block, outcome=events / (events + non_events), weights=block.weighted(events + non_events))
+    return replace(block, outcome=events / (events + non_events), weights=block.weigh(events + non_events))
 
 
 def block_of(matrix: Matrix, sample: Sample) -> Block:
     return Block(matrix, sample.outcome, sample.weights, sample.offset, (sample.frequency, sample.clusters))
 
 
-def pose(job: Job, design: Design, sample: Sample) -> Posed:
+def model_matrix(job: Job, design: Design, sample: Sample) -> ModelMatrix:
     totals = Totals.of(sample, len(job.outcome.classes))
     check_size(job, design, totals.class_counts.sum())
     encoded = encode(design, sample.columns, len(sample))
@@ -146,7 +147,7 @@ def pose(job: Job, design: Design, sample: Sample) -> Posed:
     if encoded.texts:
         matrix, layout = _with_text(matrix, layout, encoded.texts)
     averages = tallied_averages(design, sample.tallies, len(sample)) if sample.weights is None else None
-    return Posed(job, design, layout, MemoryRows(block_of(matrix, sample)), totals, sample, averages)
+    return ModelMatrix(job, design, layout, MemoryRows(block_of(matrix, sample)), totals, sample, averages)
 
 
 def tallied_averages(design: Design, tallies: Mapping[str, Tally], count: int) -> Floats | None:
@@ -158,7 +159,7 @@ def tallied_averages(design: Design, tallies: Mapping[str, Tally], count: int) -
             sums.append(tally.total)
         elif isinstance(tally, LevelTally) and term.factors == [Category(term.name)]:
             variable = design.variables[term.name]
-            counts = tally.renamed(variable.merged).counts
+            counts = tally.merge(variable.merged).counts
             sums += [counts.get(level, 0.0) for level in variable.levels[1:]]
         else:
             return None
@@ -168,7 +169,7 @@ def tallied_averages(design: Design, tallies: Mapping[str, Tally], count: int) -
 def _with_text(matrix: Matrix, layout: Layout, texts: list[Any]) -> tuple[Matrix, Layout]:
     from scipy import sparse
 
-    joined = sparse_matrix(sparse.hstack([compressed(matrix, layout), *texts], format="csr"))
+    joined = sparse_matrix(sparse.hstack([to_csr(matrix, layout), *texts], format="csr"))
     words = joined.shape[1] - layout.width
     return joined, Layout(
         np.pad(layout.centre, (0, words)), np.pad(layout.scale, (0, words), constant_values=1), layout.groups

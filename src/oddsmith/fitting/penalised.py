@@ -14,22 +14,22 @@ import polars as pl
 import scipy.linalg
 
 from oddsmith.arrays import Bools, Floats
-from oddsmith.engine.columns import ColumnMatrix
 from oddsmith.engine.conditioning import Basis
+from oddsmith.engine.matrices.by_column import ColumnMatrix
+from oddsmith.engine.matrices.sparse import sparse_matrix, to_csr
 from oddsmith.engine.objective import Evaluation
-from oddsmith.engine.penalised.curvature import moments
-from oddsmith.engine.penalised.problem import Limits, Penalised, Result, against_the_rest
-from oddsmith.engine.penalised.solve import WIDEST_LASSO_HESSIAN, Solver, solve, solve_path
+from oddsmith.engine.problem import Limits, Penalised, Result, against_the_rest
 from oddsmith.engine.rows import Block, MemoryRows, Rows
-from oddsmith.engine.sparse import compressed, sparse_matrix
+from oddsmith.engine.solvers.curvature import moments
+from oddsmith.engine.solvers.dispatch import WIDEST_LASSO_HESSIAN, Solver, solve, solve_path
 from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.findings import Finding
-from oddsmith.fitting.estimate import Estimate, covariance_kind
-from oddsmith.fitting.job import Posed
-from oddsmith.fitting.naming import aliased_findings
+from oddsmith.fitting.estimate import Estimation, covariance_kind
+from oddsmith.fitting.job import ModelMatrix
+from oddsmith.fitting.solver_findings import aliased_findings
 from oddsmith.measures.folds import Cases, kept_together, stratified_folds
 from oddsmith.model.fitted import PenaltyPath
-from oddsmith.model.record import Uncertainty, uncentred
+from oddsmith.model.record import Uncertainty, uncentre
 from oddsmith.progress import announce
 from oddsmith.threads import each, single_threaded_blas
 
@@ -46,7 +46,7 @@ _THREADED_CELLS = 200_000
 class _Family:
     """The same design and penalty on any rows, at any strength. `spread` is 0 for the intercept."""
 
-    posed: Posed
+    posed: ModelMatrix
     spread: Floats
     l1_share: float
 
@@ -77,7 +77,7 @@ class _Family:
         return np.array([result.coefficients for result in results]).reshape(-1, self.posed.layout.width)
 
 
-def penalised_estimate(posed: Posed) -> Estimate:
+def penalised_estimate(posed: ModelMatrix) -> Estimation:
     penalty = posed.job.recipe.penalty
     assert penalty is not None
     with single_threaded_blas():
@@ -104,7 +104,7 @@ def penalised_estimate(posed: Posed) -> Estimate:
     basis = Basis(
         len(spread), np.flatnonzero(~constant), spread, aliased={int(j): [] for j in np.flatnonzero(constant)}
     )
-    return Estimate(
+    return Estimation(
         centred,
         sum(map(_unpenalised_loss, problems, results)),
         uncertainty,
@@ -117,10 +117,10 @@ def penalised_estimate(posed: Posed) -> Estimate:
 
 
 def _block_moments(block: Block) -> Floats:
-    return moments(block.matrix, block.weighted(np.ones(len(block))))
+    return moments(block.matrix, block.weigh(np.ones(len(block))))
 
 
-def _spreads(posed: Posed) -> tuple[float, Floats, Bools]:
+def _spreads(posed: ModelMatrix) -> tuple[float, Floats, Bools]:
     """The total weight, each column's standard deviation (divisor n), and which columns are constant."""
     sums, squares = posed.rows.fold(_block_moments)
     total = float(sums[0])
@@ -134,7 +134,7 @@ def _spreads(posed: Posed) -> tuple[float, Floats, Bools]:
     return total, spread, constant & ~is_word
 
 
-def _walkable(posed: Posed) -> Posed:
+def _walkable(posed: ModelMatrix) -> ModelMatrix:
     """Too wide for a Hessian, a lasso walks down columns, which category codes do not have."""
     rows = posed.rows
     size = posed.layout.width * (posed.classes if posed.job.outcome.link == "softmax" else 1)
@@ -143,7 +143,7 @@ def _walkable(posed: Posed) -> Posed:
         and isinstance(rows.whole.matrix, ColumnMatrix)
         and size > WIDEST_LASSO_HESSIAN
     ):
-        matrix = sparse_matrix(compressed(rows.whole.matrix, posed.layout))
+        matrix = sparse_matrix(to_csr(rows.whole.matrix, posed.layout))
         return replace(posed, rows=MemoryRows(replace(rows.whole, matrix=matrix)))
     return posed
 
@@ -153,7 +153,9 @@ def _unpenalised_loss(problem: Penalised, result: Result) -> float:
     return problem.with_penalty(result.coefficients, final, -1.0).loss
 
 
-def _posterior(posed: Posed, problems: list[Penalised], results: tuple[Result, ...]) -> Uncertainty | None:
+def _posterior(
+    posed: ModelMatrix, problems: list[Penalised], results: tuple[Result, ...]
+) -> Uncertainty | None:
     """Only where the rows are independent and unweighted is the loss a likelihood, and the ridge a prior."""
     if posed.job.quick or covariance_kind(posed.job.recipe) != "model":
         return None
@@ -175,7 +177,7 @@ class _Search:
     path: PenaltyPath | None
 
 
-def _is_hurried(posed: Posed) -> bool:
+def _is_hurried(posed: ModelMatrix) -> bool:
     """Resamples are many and text is wide, so both take fewer folds and a coarser grid."""
     return posed.job.quick or posed.design.has_text
 
@@ -200,7 +202,7 @@ def _strengths(family: _Family, total: float, per_decade: int) -> Floats:
     return np.asarray(max(first, 1e-12) * 10.0 ** (-np.arange(decades * per_decade + 1) / per_decade))
 
 
-def _splits(posed: Posed) -> list[tuple[Rows, float, Rows]]:
+def _splits(posed: ModelMatrix) -> list[tuple[Rows, float, Rows]]:
     """For each fold, the training rows, their weight and the held-out rows: all the same rows, reweighted."""
     sample, rows, recipe = posed.sample, posed.rows, posed.job.recipe
     assert isinstance(rows, MemoryRows)
@@ -254,7 +256,7 @@ def _cross_validated(family: _Family, total: float) -> _Search:
         return best
     tried = strengths[: len(losses)]
     whole = list(family.path(posed.weighted_rows, total, tried))
-    coefficients = np.array([uncentred(family.stacked(results), posed.layout.centre) for results in whole])
+    coefficients = np.array([uncentre(family.stacked(results), posed.layout.centre) for results in whole])
     return replace(
         best, results=whole[np.argmin(losses)], path=PenaltyPath(tried, coefficients, np.array(losses))
     )
@@ -271,7 +273,11 @@ def _least_between(strengths: Floats, losses: list[float]) -> float:
 
 
 def _findings(
-    posed: Posed, strength: float, search: _Search | None, centred: Floats, uncertainty: Uncertainty | None
+    posed: ModelMatrix,
+    strength: float,
+    search: _Search | None,
+    centred: Floats,
+    uncertainty: Uncertainty | None,
 ) -> list[Finding]:
     assert posed.job.recipe.penalty is not None
     kind = posed.job.recipe.penalty.kind

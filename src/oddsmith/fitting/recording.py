@@ -6,24 +6,24 @@ from scipy.special import xlogy
 from oddsmith.arrays import Floats
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design
-from oddsmith.engine.likelihood import intercept_only
 from oddsmith.engine.rows import Block
+from oddsmith.engine.solvers.maximum_likelihood import intercept_only
 from oddsmith.findings import Finding
-from oddsmith.fitting.estimate import Estimate, likelihood_estimate
-from oddsmith.fitting.job import Job, Posed, check_spread, pose
+from oddsmith.fitting.estimate import Estimation, likelihood_estimate
+from oddsmith.fitting.job import Job, ModelMatrix, check_spread, model_matrix
 from oddsmith.fitting.penalised import penalised_estimate
 from oddsmith.measures.calibrators import Calibrator, Linear
-from oddsmith.model.fitted import Fitted
-from oddsmith.model.record import FORMAT, Record, Statistics, uncentred
+from oddsmith.model.fitted import FitResult
+from oddsmith.model.record import FORMAT, Record, Statistics, uncentre
 from oddsmith.version import __version__
 
 
-def fit_design(job: Job, design: Design, sample: Sample) -> Fitted:
+def fit_design(job: Job, design: Design, sample: Sample) -> FitResult:
     """Fit a design that is already learnt to rows that have no gaps."""
-    return fit_posed(pose(job, design, sample))
+    return fit_posed(model_matrix(job, design, sample))
 
 
-def fit_posed(posed: Posed) -> Fitted:
+def fit_posed(posed: ModelMatrix) -> FitResult:
     job, centre = posed.job, posed.layout.centre
     if not job.quick:
         check_spread(posed.design, posed.layout)
@@ -36,7 +36,7 @@ def fit_posed(posed: Posed) -> Fitted:
         package_version=__version__,
         outcome=job.outcome,
         design=posed.design,
-        coefficients=uncentred(estimate.centred, centre),
+        coefficients=uncentre(estimate.centred, centre),
         aliased=estimate.aliased,
         centre=centre,
         averages=_averages(posed) if posed.averages is None else posed.averages,
@@ -46,21 +46,27 @@ def fit_posed(posed: Posed) -> Fitted:
         findings=findings,
         recipe=job.recipe,
     )
-    return Fitted(
-        record, job.plan, posed.sample, estimate.solved, history=estimate.history, path=estimate.path
+    return FitResult(
+        record,
+        job.plan,
+        posed.sample,
+        estimate.solved,
+        history=estimate.history,
+        path=estimate.path,
+        procedure=job.procedure,
     )
 
 
-def _averages(posed: Posed) -> Floats:
+def _averages(posed: ModelMatrix) -> Floats:
     sums: Floats = posed.rows.fold(column_sums)
     return sums / float(sums[0]) + posed.layout.centre
 
 
 def column_sums(block: Block) -> Floats:
-    return block.matrix.transposed_times(block.weighted(np.ones(len(block))))
+    return block.matrix.transpose_matvec(block.weigh(np.ones(len(block))))
 
 
-def _true_rate(posed: Posed, estimate: Estimate) -> list[Calibrator]:
+def _true_rate(posed: ModelMatrix, estimate: Estimation) -> list[Calibrator]:
     """Class weights and Firth's penalty both move the mean prediction off the event rate. This moves it back."""
     if not posed.job.recipe.class_weight and estimate.firth_loss is None:
         return []
@@ -68,7 +74,7 @@ def _true_rate(posed: Posed, estimate: Estimate) -> list[Calibrator]:
     return [Linear("class_weight" if posed.job.recipe.class_weight else "firth", shift)]
 
 
-def _null_loss(posed: Posed) -> float:
+def _null_loss(posed: ModelMatrix) -> float:
     if posed.job.recipe.offset:
         return intercept_only(posed.weighted_rows).loss
     factors, totals = posed.class_factors, posed.totals.class_weights
@@ -77,7 +83,7 @@ def _null_loss(posed: Posed) -> float:
     return -float(xlogy(cells, cells / totals.sum()).sum())
 
 
-def _statistics(posed: Posed, estimate: Estimate) -> Statistics:
+def _statistics(posed: ModelMatrix, estimate: Estimation) -> Statistics:
     recipe, totals, uncertainty = posed.job.recipe, posed.totals, estimate.uncertainty
     pseudo = recipe.weight_type == "sampling" or recipe.class_weight or posed.job.outcome.link == "ovr"
     clustered = uncertainty is not None and uncertainty.kind == "cluster"
@@ -105,5 +111,5 @@ def _statistics(posed: Posed, estimate: Estimate) -> Statistics:
     )
 
 
-def with_findings(fitted: Fitted, earlier: list[Finding]) -> Fitted:
-    return fitted.changed(findings=earlier + fitted.record.findings) if earlier else fitted
+def with_findings(fitted: FitResult, earlier: list[Finding]) -> FitResult:
+    return fitted.with_record(findings=earlier + fitted.record.findings) if earlier else fitted

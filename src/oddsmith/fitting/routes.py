@@ -3,21 +3,25 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from oddsmith.fitting.training import fit_table, kept_as_typed
+from oddsmith.engine.route import repays_numba
+from oddsmith.fitting.prepare.training import code_columns, fit_table
 from oddsmith.memory import Memory, budget, exceeds
-from oddsmith.model.fitted import Fitted
+from oddsmith.model.fitted import FitResult, Procedure
 from oddsmith.model.recipe import Recipe
 from oddsmith.progress import announce
 from oddsmith.tables.batches import estimated_bytes
 from oddsmith.tables.load import load_table
 from oddsmith.tables.types import ReadOptions
 
-_NEEDS_NUMBA_BYTES = 50_000_000
-
 
 def fit_data(
-    data: Any, recipe: Recipe, reading: ReadOptions | None = None, memory: Memory = None, client: Any = None
-) -> Fitted:
+    data: Any,
+    recipe: Recipe,
+    reading: ReadOptions | None = None,
+    memory: Memory = None,
+    client: Any = None,
+    procedure: Procedure | None = None,
+) -> FitResult:
     if client is not None or hasattr(data, "to_delayed"):
         from oddsmith.fitting.large.cluster import fit_on_cluster
 
@@ -29,14 +33,14 @@ def fit_data(
         return fit_streamed(data, recipe, reading, allowed, size)
     announce("Reading")
     with ThreadPoolExecutor(1) as meanwhile:
-        if size is not None and size > _NEEDS_NUMBA_BYTES:
+        if size is not None and repays_numba(file_bytes=size):
             meanwhile.submit(_load_numba)
-        table = load_table(data, reading, as_text=kept_as_typed(recipe))
-    return fit_table(table, recipe, reading)
+        table = load_table(data, reading, as_text=code_columns(recipe))
+    return fit_table(table, recipe, reading, procedure)
 
 
 def _load_numba() -> None:
     """It takes half a second of Python, which can pass while polars parses the file."""
-    from oddsmith.engine.kernels import gram_space
+    from oddsmith.engine.kernels.column_kernels import gram_space
 
     gram_space(0)

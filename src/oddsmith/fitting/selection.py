@@ -8,16 +8,16 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design, Term
-from oddsmith.engine.likelihood import prepared
-from oddsmith.engine.newton import Solution, Stopping, newton
-from oddsmith.engine.objective import Constrained, Objective, Ridge, constrained
+from oddsmith.engine.objective import Objective, Restriction, Ridge, restrict
+from oddsmith.engine.solvers.maximum_likelihood import prepare
+from oddsmith.engine.solvers.newton import Solution, Stopping, newton
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
-from oddsmith.fitting.job import Job, Posed, pose
+from oddsmith.fitting.job import Job, ModelMatrix, model_matrix
 from oddsmith.fitting.recording import fit_design
 from oddsmith.inference.covariance import inverse_information
-from oddsmith.inference.margins import containing
-from oddsmith.model.fitted import Fitted
+from oddsmith.inference.margins import higher_order_terms
+from oddsmith.model.fitted import FitResult
 from oddsmith.model.recipe import Penalty, Recipe
 from oddsmith.progress import announce
 
@@ -28,7 +28,7 @@ _STEADYING = 1e-6
 _LEAST_RATIO_TO_WALD = 0.6
 
 
-def fit_selected(job: Job, design: Design, sample: Sample) -> Fitted:
+def fit_selected(job: Job, design: Design, sample: Sample) -> FitResult:
     require_selectable(job.recipe)
     return marked_as_selected(
         fit_design(job, design.with_terms(chosen_terms(job, design, sample)), sample), design
@@ -50,21 +50,23 @@ def require_selectable(recipe: Recipe) -> None:
             )
 
 
-def marked_as_selected(fitted: Fitted, whole: Design) -> Fitted:
+def marked_as_selected(fitted: FitResult, whole: Design) -> FitResult:
     record = fitted.record
     dropped = [term.name for term in whole.terms if term.name not in record.design.spans]
     columns = [name for name in whole.variables if name not in record.design.variables]
     values = {"kept": len(record.design.terms), "offered": len(whole.terms), "dropped": dropped}
     finding = Finding("selected", "warning", columns, values, record.recipe.select if dropped else "all")
     statistics = msgspec.structs.replace(record.statistics, optimistic=True)
-    return fitted.changed(statistics=statistics, findings=[finding, *record.findings])
+    return fitted.with_record(statistics=statistics, findings=[finding, *record.findings])
 
 
 def chosen_terms(job: Job, design: Design, sample: Sample) -> list[Term]:
     if not design.terms:
         return []
     return (
-        _by_aic(pose(job, design, sample)) if job.recipe.select == "aic" else _by_lasso(job, design, sample)
+        _by_aic(model_matrix(job, design, sample))
+        if job.recipe.select == "aic"
+        else _by_lasso(job, design, sample)
     )
 
 
@@ -74,7 +76,7 @@ def _by_lasso(job: Job, design: Design, sample: Sample) -> list[Term]:
         job.recipe, select=None, penalty=Penalty("lasso"), method="auto", covariance="auto"
     )
     coefficients = fit_design(replace(job, recipe=recipe, quick=True), design, sample).record.coefficients
-    above = containing(design.terms)
+    above = higher_order_terms(design.terms)
     return [
         term
         for term in design.terms
@@ -82,22 +84,22 @@ def _by_lasso(job: Job, design: Design, sample: Sample) -> list[Term]:
     ]
 
 
-def _by_aic(posed: Posed) -> list[Term]:
+def _by_aic(posed: ModelMatrix) -> list[Term]:
     """As R's `step`, which refits without every term in turn. Here Wald's statistic rules most of those out."""
-    problem, start, hessian = prepared(posed.rows, posed.layout, posed.classes)
+    problem, start, hessian = prepare(posed.rows, posed.layout, posed.classes)
     likelihood, design = problem.likelihood(), posed.design
     objective = Ridge(likelihood, _STEADYING * likelihood.scale**2)
-    current = newton(objective, start, _STOPPING, hessian=hessian).checked()
+    current = newton(objective, start, _STOPPING, hessian=hessian).require_convergence()
     # Each term's coefficients as rows over the current model's coordinates, which narrow as terms go.
     equations, estimated = np.eye(posed.classes - 1), problem.estimated
     rows = {
         name: np.kron(equations, problem.basis.matrix[span][estimated[span]])
         for name, span in design.spans.items()
     }
-    terms, plane = list(design.terms), Constrained(objective, 0 * start, np.eye(len(start)), objective.scale)
+    terms, plane = list(design.terms), Restriction(objective, 0 * start, np.eye(len(start)), objective.scale)
     while True:
         announce("Selecting terms", len(design.terms) - len(terms))
-        above = containing(terms)
+        above = higher_order_terms(terms)
         free = {term.name: rows[term.name] @ plane.directions for term in terms if not above[term.name]}
         if (best := _best_to_drop(plane, current, free)) is None:
             return terms
@@ -108,7 +110,7 @@ def _by_aic(posed: Posed) -> list[Term]:
 
 def _best_to_drop(
     objective: Objective, current: Solution, candidates: dict[str, Floats]
-) -> tuple[str, Constrained, Solution] | None:
+) -> tuple[str, Restriction, Solution] | None:
     covariance = inverse_information(current.hessian)
     shifts = {
         name: np.linalg.solve(rows @ covariance @ rows.T, rows @ current.coefficients) @ rows
@@ -125,16 +127,18 @@ def _best_to_drop(
         narrower = _through_zero(objective, candidates[name])
         guess = current.coefficients - covariance @ shifts[name]
         start = np.linalg.lstsq(narrower.directions * objective.scale[:, None], guess * objective.scale)[0]
-        solution = newton(narrower, start, _STOPPING, hessian=narrower.projected(current.hessian)).checked()
+        solution = newton(
+            narrower, start, _STOPPING, hessian=narrower.project(current.hessian)
+        ).require_convergence()
         if (own := 2 * (solution.loss - current.loss - len(candidates[name]))) < change:
             best, change = (name, narrower, solution), own
     return best
 
 
-def _through_zero(objective: Objective, rows: Floats) -> Constrained:
+def _through_zero(objective: Objective, rows: Floats) -> Restriction:
     origin = np.zeros(len(objective.scale))
     return (
-        constrained(objective, rows, origin)
+        restrict(objective, rows, origin)
         if len(rows)
-        else Constrained(objective, origin, np.eye(len(origin)), objective.scale)
+        else Restriction(objective, origin, np.eye(len(origin)), objective.scale)
     )

@@ -12,11 +12,11 @@ from scipy import sparse
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError, unknown_name
+from oddsmith.inference.effects.predictors import finite_number
 from oddsmith.inference.hypotheses import Test, ratio_test, results_table, uses_likelihood, wald_test
-from oddsmith.inference.linear import linear_columns
+from oddsmith.inference.intervals.delta_method import linear_columns
 from oddsmith.inference.restriction import Peak
-from oddsmith.inference.settings import finite_number
-from oddsmith.model.fitted import Fitted
+from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
 
 Contrast: TypeAlias = str | Mapping[str, float]
@@ -129,7 +129,7 @@ def _expanded(record: Record, contrasts: Sequence[Contrast]) -> tuple[list[str],
     return texts, classes, np.array(weights)
 
 
-def contrast_table(fitted: Fitted, contrasts: Sequence[Contrast], level: float = 0.95) -> pl.DataFrame:
+def contrast_table(fitted: FitResult, contrasts: Sequence[Contrast], level: float = 0.95) -> pl.DataFrame:
     texts, classes, weights = _expanded(fitted.record, contrasts)
     columns = linear_columns(fitted, sparse.csr_array(weights), level)
     return pl.DataFrame(
@@ -141,7 +141,7 @@ def contrast_table(fitted: Fitted, contrasts: Sequence[Contrast], level: float =
     )
 
 
-def joint_test(fitted: Fitted, contrasts: Sequence[Contrast], test: Test = "auto") -> pl.DataFrame:
+def joint_test(fitted: FitResult, contrasts: Sequence[Contrast], test: Test = "auto") -> pl.DataFrame:
     """That all the contrasts are zero. Any that follow from the others are not counted."""
     record, by_likelihood = fitted.record, uses_likelihood(fitted, test)
     weights = _expanded(record, contrasts)[2]

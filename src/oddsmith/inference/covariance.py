@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.binary import bernoulli
-from oddsmith.engine.cholesky import factorised
+from oddsmith.engine.bernoulli import bernoulli
+from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.rows import Block
 from oddsmith.engine.softmax import multinomial_terms
 from oddsmith.errors import ConvergenceError, OddsmithError
@@ -19,7 +19,7 @@ _CELLS = 1_000_000
 
 
 def inverse_information(information: Floats) -> Floats:
-    factor = factorised(information)
+    factor = cholesky(information)
     if factor is None:
         raise ConvergenceError(
             "The information matrix is singular, so there are no standard errors. Remove nearly duplicate "
@@ -52,15 +52,15 @@ def uncertainty_of(solved: Solved, kind: CovarianceKind, observations: float) ->
 
 def variance_and_leverage(block: Block, coefficients: Floats, bread: Floats) -> tuple[Floats, Floats]:
     """Each row's weighted p (1 - p), and its place on the diagonal of the hat matrix."""
-    variance = block.weighted(bernoulli(block.linear_predictor(coefficients), block.outcome).variance)
+    variance = block.weigh(bernoulli(block.linear_predictor(coefficients), block.outcome).variance)
     return variance, variance * np.maximum(block.matrix.row_quadratic(bread), 0.0)
 
 
 def _residuals(block: Block, coefficients: Floats) -> Floats:
     """Weighted, (equations, rows)."""
     if len(coefficients) == block.matrix.shape[1]:
-        return block.weighted(bernoulli(block.linear_predictor(coefficients), block.outcome).residual)[None]
-    return block.weighted(multinomial_terms(coefficients.reshape(-1, block.matrix.shape[1]), block)[2])
+        return block.weigh(bernoulli(block.linear_predictor(coefficients), block.outcome).residual)[None]
+    return block.weigh(multinomial_terms(coefficients.reshape(-1, block.matrix.shape[1]), block)[2])
 
 
 def _scores(block: Block, residuals: Floats) -> Iterator[tuple[slice, Floats]]:

@@ -8,18 +8,18 @@ import polars as pl
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.terms import Term
-from oddsmith.engine.cholesky import factorised
+from oddsmith.engine.cholesky import cholesky
 from oddsmith.errors import require_choice
+from oddsmith.inference.coefficients import p_columns
 from oddsmith.inference.distributions import chi_square_log_p, f_log_p
-from oddsmith.inference.linear import estimates_by_set
-from oddsmith.inference.margins import containing
+from oddsmith.inference.intervals.delta_method import estimates_by_set
+from oddsmith.inference.margins import higher_order_terms
 from oddsmith.inference.pooling import added_covariance, complete_data_df, d1_df
 from oddsmith.inference.restriction import Peak
-from oddsmith.inference.table import p_columns
 from oddsmith.inference.validity import likelihood_obstacle, require_likelihood, require_unpenalised
-from oddsmith.model.fitted import Fitted
+from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
-from oddsmith.progress import tracked
+from oddsmith.progress import track
 from oddsmith.threads import single_threaded_blas
 
 Test: TypeAlias = Literal["auto", "wald", "lr"]
@@ -28,7 +28,7 @@ Test: TypeAlias = Literal["auto", "wald", "lr"]
 _MOST_REFIT_WORK = 2e8
 
 
-class Result(NamedTuple):
+class TestResult(NamedTuple):
     """The statistic is chi-squared or, where there is a `residual_df`, F."""
 
     test: Literal["wald", "lr", "penalised_lr", "wald_f", "d1"]
@@ -37,7 +37,7 @@ class Result(NamedTuple):
     residual_df: float | None = None
 
 
-def uses_likelihood(fitted: Fitted, test: Test, refits: int = 1) -> bool:
+def uses_likelihood(fitted: FitResult, test: Test, refits: int = 1) -> bool:
     record = fitted.record
     require_choice("test", test, ("auto", "wald", "lr"))
     require_unpenalised(record, "A significance test")
@@ -49,7 +49,7 @@ def uses_likelihood(fitted: Fitted, test: Test, refits: int = 1) -> bool:
     return likelihood_obstacle(record) is None and not fitted.is_sampled and work <= _MOST_REFIT_WORK
 
 
-def wald_test(fitted: Fitted, constraints: Floats, values: Floats | float = 0.0) -> Result:
+def wald_test(fitted: FitResult, constraints: Floats, values: Floats | float = 0.0) -> TestResult:
     """That `constraints @ centred coefficients` equals `values`. NaN where the covariance cannot support it."""
     uncertainty, count = fitted.record.uncertainty, len(constraints)
     assert uncertainty is not None
@@ -57,34 +57,34 @@ def wald_test(fitted: Fitted, constraints: Floats, values: Floats | float = 0.0)
     gaps = constraints @ fitted.record.centred_coefficients.ravel() - values
     covariance = constraints[:, used] @ uncertainty.covariance[np.ix_(used, used)] @ constraints[:, used].T
     added = added_covariance(estimates_by_set(fitted, constraints)) if fitted.imputed else None
-    factor = factorised(covariance if added is None else covariance - added)
+    factor = cholesky(covariance if added is None else covariance - added)
     df = None if uncertainty.df is None else complete_data_df(fitted.complete.record)
     if factor is None or (uncertainty.kind == "cluster" and count > (df or 0)):
-        return Result("wald" if df is None else "wald_f", np.nan, count)
+        return TestResult("wald" if df is None else "wald_f", np.nan, count)
     statistic = float(gaps @ factor.solve(gaps))
     if df is None:
-        return Result("wald", statistic, count)
+        return TestResult("wald", statistic, count)
     if added is None:
-        return Result("wald_f", statistic / count, count, df)
+        return TestResult("wald_f", statistic / count, count, df)
     increase = float(np.trace(factor.solve(added))) / count
-    return Result(
+    return TestResult(
         "d1", statistic / count / (1 + increase), count, d1_df(increase, count, len(fitted.imputed), df)
     )
 
 
-def ratio_test(peak: Peak, constraints: Floats, given: Floats | None = None) -> Result:
+def ratio_test(peak: Peak, constraints: Floats, given: Floats | None = None) -> TestResult:
     """That the constraints are zero, in the model where those `given` are zero already."""
 
     def loss(held: Floats) -> float:
-        return peak.at_zero(peak.in_solver_terms(held)).checked().loss if len(held) else peak.loss
+        return peak.at_zero(peak.in_solver_terms(held)).require_convergence().loss if len(held) else peak.loss
 
     given = constraints[:0] if given is None else given
     with single_threaded_blas():
         statistic = max(0.0, 2 * (loss(np.vstack([constraints, given])) - loss(given)))
-    return Result("penalised_lr" if peak.is_firth else "lr", statistic, len(constraints))
+    return TestResult("penalised_lr" if peak.is_firth else "lr", statistic, len(constraints))
 
 
-def results_table(results: Sequence[Result], **labels: Sequence[str]) -> pl.DataFrame:
+def results_table(results: Sequence[TestResult], **labels: Sequence[str]) -> pl.DataFrame:
     statistic, df, residual_df = (
         np.array([own[field] for own in results], np.float64) for field in (1, 2, 3)
     )
@@ -135,7 +135,7 @@ def selector(positions: Ints, size: int) -> Floats:
     return rows
 
 
-def model_test(fitted: Fitted, test: Test = "auto") -> pl.DataFrame:
+def model_test(fitted: FitResult, test: Test = "auto") -> pl.DataFrame:
     record, by_likelihood, results = fitted.record, uses_likelihood(fitted, test, refits=0), []
     for equations in separate_models(record):
         positions = positions_of(record, record.design.terms, equations)
@@ -143,7 +143,7 @@ def model_test(fitted: Fitted, test: Test = "auto") -> pl.DataFrame:
             return results_table([])
         if by_likelihood and record.statistics.method == "ml":
             gain = record.statistics.log_likelihood - record.statistics.null_log_likelihood
-            results.append(Result("lr", 2 * gain, len(positions)))
+            results.append(TestResult("lr", 2 * gain, len(positions)))
         else:
             slopes = selector(positions, record.coefficients.size)
             results.append(
@@ -152,14 +152,14 @@ def model_test(fitted: Fitted, test: Test = "auto") -> pl.DataFrame:
     return results_table(results, **class_labels(record, 1))
 
 
-def term_tests(fitted: Fitted, test: Test = "auto") -> pl.DataFrame:
+def term_tests(fitted: FitResult, test: Test = "auto") -> pl.DataFrame:
     """Type II: each term after all the others, except the interactions that contain it."""
     record = fitted.record
     peak = Peak.of(fitted) if uses_likelihood(fitted, test, len(record.design.terms)) else None
     terms = [term for term in record.design.terms if len(positions_of(record, [term], range(1)))]
-    above, models, results = containing(terms), separate_models(record), []
+    above, models, results = higher_order_terms(terms), separate_models(record), []
     for equations in models:
-        for term in tracked(terms, "Testing terms", len(terms)):
+        for term in track(terms, "Testing terms", len(terms)):
             own, higher = (positions_of(record, some, equations) for some in ([term], above[term.name]))
             if peak is None:
                 results.append(wald_test(fitted, _unrelated_part(record, own, higher)))
@@ -176,7 +176,7 @@ def _unrelated_part(record: Record, own: Ints, higher: Ints) -> Floats:
     assert record.uncertainty is not None
     constraints, covariance = selector(own, record.coefficients.size), record.uncertainty.covariance
     if len(higher):
-        factor = factorised(covariance[np.ix_(higher, higher)])
+        factor = cholesky(covariance[np.ix_(higher, higher)])
         constraints[:, higher] = (
             np.nan if factor is None else -factor.solve(covariance[np.ix_(higher, own)]).T
         )

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from oddsmith.design.factors import Curve, applied_name
+from oddsmith.design.factors import Curve, factor_name
 from oddsmith.design.terms import Term
 
 
-def containing(terms: Sequence[Term]) -> dict[str, list[Term]]:
+def higher_order_terms(terms: Sequence[Term]) -> dict[str, list[Term]]:
     """For each term, the interactions among `terms` of which it is a margin."""
     factors = {
         term.name: {
-            applied_name(own.column, own.function if isinstance(own, Curve) else None) for own in term.factors
+            factor_name(own.column, own.function if isinstance(own, Curve) else None) for own in term.factors
         }
         for term in terms
     }

@@ -13,6 +13,7 @@ from oddsmith.engine.conditioning import weighted_gram
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.covariance import inverse_information
+from oddsmith.inference.effects.predictors import centred_matrix
 from oddsmith.inference.hypotheses import (
     Test,
     class_labels,
@@ -23,9 +24,8 @@ from oddsmith.inference.hypotheses import (
     wald_test,
 )
 from oddsmith.inference.restriction import Peak
-from oddsmith.inference.settings import centred_matrix
 from oddsmith.inference.validity import require_unpenalised
-from oddsmith.model.fitted import Fitted
+from oddsmith.model.fitted import FitResult
 from oddsmith.tables.levels import Labels
 
 # A column is within the larger model when it leaves no more than this share of its length unexplained.
@@ -33,7 +33,7 @@ _WITHIN = 1e-6
 _INSTEAD = "Compare them by AIC in statistics(), or by validate()."
 
 
-def nested_test(first: Fitted, second: Fitted, test: Test = "auto") -> pl.DataFrame:
+def nested_test(first: FitResult, second: FitResult, test: Test = "auto") -> pl.DataFrame:
     """In either order."""
     for fitted in (first, second):
         require_unpenalised(fitted.record, "A test of nested models")
@@ -53,7 +53,7 @@ def nested_test(first: Fitted, second: Fitted, test: Test = "auto") -> pl.DataFr
     return results_table(results, **class_labels(large.record, 1), term=[tested] * len(results))
 
 
-def _require_same_rows(first: Fitted, second: Fitted) -> None:
+def _require_same_rows(first: FitResult, second: FitResult) -> None:
     one, other = first.sample, second.sample
     counts = first.record.statistics.rows_used, second.record.statistics.rows_used
     if counts[0] != counts[1]:
@@ -92,7 +92,7 @@ def _same(first: Values | None, second: Values | None) -> bool:
     return first is second
 
 
-def _constraints(small: Fitted, large: Fitted) -> Floats:
+def _constraints(small: FitResult, large: FitResult) -> Floats:
     """Rows over one equation of the larger model that are zero just where it lies within the smaller."""
     design, aliased = large.record.design, set(large.record.aliased)
     basis = large.complete.solved[0].problem.basis
@@ -117,7 +117,7 @@ def _constraints(small: Fitted, large: Fitted) -> Floats:
     return constraints
 
 
-def _combinations(small: Fitted, large: Fitted, terms: list[Term]) -> Floats:
+def _combinations(small: FitResult, large: FitResult, terms: list[Term]) -> Floats:
     """Each column of the smaller model's `terms` as a combination of the larger's columns."""
     record, sample = large.record, large.complete.sample
     found = [np.empty((0, record.design.width))]
@@ -132,8 +132,8 @@ def _combinations(small: Fitted, large: Fitted, terms: list[Term]) -> Floats:
         own = encoded.matrix(encoded.layout())
         for place in range(1, own.shape[1]):
             column = own.dense(np.array([place]))[:, 0]
-            combination = inverse @ block.matrix.transposed_times(column)
-            if not np.linalg.norm(column - block.matrix.times(combination)) <= _WITHIN * np.linalg.norm(
+            combination = inverse @ block.matrix.transpose_matvec(column)
+            if not np.linalg.norm(column - block.matrix.matvec(combination)) <= _WITHIN * np.linalg.norm(
                 column
             ):
                 raise _not_nested(term)
@@ -141,7 +141,7 @@ def _combinations(small: Fitted, large: Fitted, terms: list[Term]) -> Floats:
     return np.vstack(found)
 
 
-def _columns(small: Fitted, term: Term, completed: Sample) -> dict[str, Values]:
+def _columns(small: FitResult, term: Term, completed: Sample) -> dict[str, Values]:
     """The larger model's own copies come first, because it may have filled their gaps."""
     columns = {name: small.sample.columns[name] for name in term.columns}
     shared = {

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.model.record import Record, Uncertainty, uncentred_covariance
+from oddsmith.model.record import Record, Uncertainty, uncentre_covariance
 
 
 class Pooled(NamedTuple):
@@ -81,8 +81,8 @@ def pooled_uncertainty(records: Sequence[Record]) -> Uncertainty | None:
     for record in records:
         assert record.uncertainty is not None
         own = record.uncertainty.covariance
-        within += uncentred_covariance(own, record.centre - centre) / len(records)
-        variances.append(uncentred_covariance(own, record.centre).diagonal().copy())
+        within += uncentre_covariance(own, record.centre - centre) / len(records)
+        variances.append(uncentre_covariance(own, record.centre).diagonal().copy())
     total = within + added_covariance(coefficients_by_set(records, centre))
     if first.statistics.method == "penalised":
         return Uncertainty(first.uncertainty.kind, total)

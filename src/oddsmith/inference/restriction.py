@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.likelihood import null_start, solve_firth
-from oddsmith.engine.newton import Solution, Stopping, newton
-from oddsmith.engine.objective import Constrained, Objective, constrained
+from oddsmith.engine.objective import Objective, Restriction, restrict
+from oddsmith.engine.solvers.maximum_likelihood import null_start, solve_firth
+from oddsmith.engine.solvers.newton import Solution, Stopping, newton
 from oddsmith.inference.covariance import inverse_information
-from oddsmith.model.fitted import Fitted, Solved
+from oddsmith.model.fitted import FitResult, Solved
 
 # The loss is wrong by the square of the last step, so this leaves it exact to about twelve digits.
 _STOPPING = Stopping(tolerance=1e-6, final_hessian=False)
@@ -26,7 +26,7 @@ class Peak:
     is_firth: bool = False
 
     @staticmethod
-    def of(fitted: Fitted) -> "Peak":
+    def of(fitted: FitResult) -> "Peak":
         solved, is_firth = fitted.solved[0], fitted.record.statistics.method == "firth"
         return Peak(solved, solved.problem.firth() if is_firth else solved.problem.likelihood(), is_firth)
 
@@ -49,15 +49,15 @@ class Peak:
 
     def held(self, constraints: Floats, origin: Floats, stopping: Stopping = _STOPPING) -> Solution:
         """The minimum with `constraints @ coefficients` held as at `origin`."""
-        plane = constrained(self.objective, constraints, origin)
+        plane = restrict(self.objective, constraints, origin)
         start = np.zeros(len(plane.scale))
         if self.is_firth:
             found = self._firth_minimum(plane, start, stopping)
         else:
-            found = newton(plane, start, stopping, hessian=plane.projected(self.solved.information))
+            found = newton(plane, start, stopping, hessian=plane.project(self.solved.information))
         return replace(found, coefficients=plane.point(found.coefficients))
 
-    def _firth_minimum(self, plane: Constrained, start: Floats, stopping: Stopping) -> Solution:
+    def _firth_minimum(self, plane: Restriction, start: Floats, stopping: Stopping) -> Solution:
         """With wild values, rounding keeps the coefficients moving long after the loss has settled."""
         burst = replace(stopping, most_iterations=_BURST)
         for _ in range(stopping.most_iterations // _BURST):

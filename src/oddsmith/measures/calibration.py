@@ -6,13 +6,13 @@ import numpy as np
 from scipy.special import expit, logit
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.binary import Binary
-from oddsmith.engine.matrix import DenseMatrix
-from oddsmith.engine.newton import Solution, Stopping, newton
+from oddsmith.engine.bernoulli import Binary
+from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.rows import Block, MemoryRows
+from oddsmith.engine.solvers.newton import Solution, Stopping, newton
 from oddsmith.measures.calibrators import Isotonic, Linear
-from oddsmith.measures.estimates import UNBOUNDED, UNDEFINED, Statistic
-from oddsmith.measures.scored import Scored
+from oddsmith.measures.predictions import Predictions
+from oddsmith.measures.uncertainty import UNBOUNDED, UNDEFINED, Statistic
 
 _EXACT = Stopping()
 # The last step is still taken, so the error left is about the square of this.
@@ -52,14 +52,14 @@ class _Regression:
 
         def influence() -> Floats:
             fitted: Floats = expit(block.linear_predictor(coefficients))
-            return block.matrix.times(column()) * (block.outcome - fitted)
+            return block.matrix.matvec(column()) * (block.outcome - fitted)
 
         return Statistic(
             float(coefficients[place]), influence, UNBOUNDED, model_variance=lambda: float(column()[place])
         )
 
 
-def intercept_in_the_large(scored: Scored, *, exact: bool = True) -> Statistic:
+def intercept_in_the_large(scored: Predictions, *, exact: bool = True) -> Statistic:
     """The shift in log-odds that would make the expected events equal the observed."""
     if not 0 < np.count_nonzero(scored.classes) < len(scored):
         return UNDEFINED
@@ -71,19 +71,23 @@ def intercept_in_the_large(scored: Scored, *, exact: bool = True) -> Statistic:
 
 def rate_shift(log_odds: Floats, outcome: Floats, weights: Floats) -> float:
     """The same shift, for bare arrays."""
-    return float(_Regression.of(log_odds, outcome, weights, 1.0, _QUICK).solution.checked().coefficients[0])
+    return float(
+        _Regression.of(log_odds, outcome, weights, 1.0, _QUICK).solution.require_convergence().coefficients[0]
+    )
 
 
-def stretched(log_odds: Floats, outcome: Floats, weights: Floats | None, offset: Floats | None) -> Floats:
+def recalibrate_log_odds(
+    log_odds: Floats, outcome: Floats, weights: Floats | None, offset: Floats | None
+) -> Floats:
     """The log-odds under the intercept and slope that fit best beside the offset, where there are any."""
     block = Block(DenseMatrix(np.column_stack([np.ones(len(log_odds)), log_odds])), outcome, weights, offset)
     best = newton(
         Binary(MemoryRows(block), np.ones(2)), np.array([0.0, 1.0]), Stopping(1e-4, watch_divergence=True)
     )
-    return block.matrix.times(best.coefficients) if best.status == "converged" else log_odds
+    return block.matrix.matvec(best.coefficients) if best.status == "converged" else log_odds
 
 
-def calibration_line(scored: Scored, *, exact: bool = True) -> tuple[Statistic, Statistic]:
+def calibration_line(scored: Predictions, *, exact: bool = True) -> tuple[Statistic, Statistic]:
     """The intercept and slope fitted together. They are undefined where the scores divide the outcomes."""
     ranking = scored.ranking
     events, non_events = ranking.events.nonzero()[0], ranking.non_events.nonzero()[0]
@@ -96,7 +100,7 @@ def calibration_line(scored: Scored, *, exact: bool = True) -> tuple[Statistic, 
     return line.statistic(0), line.statistic(1)
 
 
-def platt(scored: Scored) -> Linear:
+def platt(scored: Predictions) -> Linear:
     """Platt's (1999) targets stop just short of 0 and 1, which keeps the line finite under separation."""
     non_events, events = np.bincount(scored.classes, scored.counts, 2)
     targets = np.array([1 / (non_events + 2), (events + 1) / (events + 2)])[scored.classes]
@@ -104,7 +108,7 @@ def platt(scored: Scored) -> Linear:
     if np.ptp(scored.scores) > _LEAST_SPREAD:
         intercept, slope = (
             _Regression.of(scored.scores, targets, scored.weights, None, _EXACT)
-            .solution.checked()
+            .solution.require_convergence()
             .coefficients
         )
         if slope >= _LEAST_SLOPE:
@@ -112,13 +116,13 @@ def platt(scored: Scored) -> Linear:
         slope = _LEAST_SLOPE
     shift = (
         _Regression.of(scored.scores, targets, scored.weights, slope, _EXACT)
-        .solution.checked()
+        .solution.require_convergence()
         .coefficients[0]
     )
     return Linear("platt", float(shift), slope)
 
 
-def isotonic(scored: Scored) -> Isotonic:
+def isotonic(scored: Predictions) -> Isotonic:
     """Centred isotonic regression: a knot at the middle of each step, so that ranks between them survive.
 
     Each step gains one individual at the overall event rate, so that none is exactly 0 or 1.

@@ -32,7 +32,7 @@ class Isotonic(msgspec.Struct, frozen=True, tag="isotonic", tag_field="kind"):
 Calibrator: TypeAlias = Linear | Isotonic
 
 
-def calibrated(log_odds: Floats, calibrators: list[Calibrator]) -> Floats:
+def apply_calibration(log_odds: Floats, calibrators: list[Calibrator]) -> Floats:
     for calibrator in calibrators:
         log_odds = calibrator.apply(log_odds)
     return log_odds

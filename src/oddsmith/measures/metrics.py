@@ -10,9 +10,9 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.measures.calibration import calibration_line, intercept_in_the_large
-from oddsmith.measures.estimates import UNBOUNDED, UNDEFINED, UNIT, Estimate, Statistic
+from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.ranks import auc, average_precision, kolmogorov_smirnov
-from oddsmith.measures.scored import Scored
+from oddsmith.measures.uncertainty import UNBOUNDED, UNDEFINED, UNIT, Estimate, Statistic
 from oddsmith.threads import single_threaded_blas
 
 # A metric's name or, for a metric of one class, its name and that class.
@@ -43,7 +43,7 @@ class Sums:
     totals: dict[str, float]
 
     @staticmethod
-    def of(scored: Scored, by_case: dict[str, Floats] | None = None) -> "Sums":
+    def of(scored: Predictions, by_case: dict[str, Floats] | None = None) -> "Sums":
         count, weights = scored.class_count, scored.weights
         confusion = np.bincount(scored.cells, weights, count**2).reshape(count, count).astype(np.float64)
         by_case = by_case or _case_values(scored)
@@ -54,7 +54,7 @@ class Sums:
         return Sums(self.confusion + other.confusion, totals)
 
 
-def measured(scored: Scored, sums: Sums | None = None) -> dict[Key, Estimate]:
+def measure(scored: Predictions, sums: Sums | None = None) -> dict[Key, Estimate]:
     """Where `scored` is a random sample of more cases, `sums` of them all make exact what can be."""
     with single_threaded_blas():
         by_case = _case_values(scored)
@@ -72,7 +72,7 @@ def measured(scored: Scored, sums: Sums | None = None) -> dict[Key, Estimate]:
     return estimates
 
 
-def point_values(scored: Scored) -> dict[Key, float]:
+def point_values(scored: Predictions) -> dict[Key, float]:
     """The same measures without their intervals, for a fraction of the work."""
     with single_threaded_blas():
         by_case = _case_values(scored)
@@ -97,16 +97,16 @@ def mean_estimates(repeats: Sequence[Mapping[Key, Estimate]]) -> dict[Key, Estim
     return {key: Estimate(*own) for key, own in defined_means(repeats).items()}
 
 
-def shifted(key: Key, estimate: Estimate, by: float) -> Estimate:
+def shift_estimate(key: Key, estimate: Estimate, by: float) -> Estimate:
     """The estimate and its limits moved together, as far as the metric's range allows."""
     value, low, high = np.clip(np.add(estimate[:3], by), *_BOUNDS.get(key, UNIT)).tolist()
     return Estimate(value, low, high, estimate.std_error)
 
 
-def paired_differences(first: Scored, second: Scored) -> dict[str, tuple[float, float, float]]:
+def paired_differences(first: Predictions, second: Predictions) -> dict[str, tuple[float, float, float]]:
     """Both models' values and the variance of their difference, from predictions for the same cases."""
 
-    def compared(scored: Scored) -> dict[str, Statistic]:
+    def compared(scored: Predictions) -> dict[str, Statistic]:
         by_case = _case_values(scored)
         summed = dict(_summed(scored, Sums.of(scored, by_case), by_case))
         area = auc(scored) if scored.is_binary else _mean_of(_class_areas(scored))
@@ -120,7 +120,7 @@ def paired_differences(first: Scored, second: Scored) -> dict[str, tuple[float, 
     }
 
 
-def _ranked(scored: Scored, *, exact: bool) -> Iterator[tuple[Key, Statistic]]:
+def _ranked(scored: Predictions, *, exact: bool) -> Iterator[tuple[Key, Statistic]]:
     """The measures that need all the cases at once."""
     if not scored.is_binary:
         areas = _class_areas(scored)
@@ -136,7 +136,7 @@ def _ranked(scored: Scored, *, exact: bool) -> Iterator[tuple[Key, Statistic]]:
     yield "calibration_intercept_with_slope", intercept
 
 
-def _class_areas(scored: Scored) -> list[Statistic]:
+def _class_areas(scored: Predictions) -> list[Statistic]:
     return [auc(scored.against_the_rest(index)) for index in range(scored.class_count)]
 
 
@@ -151,7 +151,7 @@ def _mean_of(by_class: Sequence[Statistic]) -> Statistic:
     )
 
 
-def _case_values(scored: Scored) -> dict[str, Floats]:
+def _case_values(scored: Predictions) -> dict[str, Floats]:
     """What each case adds to the measures that are means."""
     scores, classes, probabilities = scored.scores, scored.classes, scored.probabilities
     if scored.is_binary:
@@ -167,7 +167,7 @@ def _case_values(scored: Scored) -> dict[str, Floats]:
     return {"brier": squares - 2 * np.exp(-log_loss) + 1, "log_loss": log_loss}
 
 
-def _summed(scored: Scored, sums: Sums, by_case: dict[str, Floats]) -> Iterator[tuple[Key, Statistic]]:
+def _summed(scored: Predictions, sums: Sums, by_case: dict[str, Floats]) -> Iterator[tuple[Key, Statistic]]:
     cells = sums.confusion.ravel()
     weight = float(cells.sum())
     for name, total in sums.totals.items():
@@ -187,7 +187,7 @@ def _off_the_mean(values: Floats, mean: float, weight: float) -> Floats:
     return (values - mean) / weight
 
 
-def _off_the_share(scored: Scored, masks: Floats, place: int, part: float, whole: float) -> Floats:
+def _off_the_share(scored: Predictions, masks: Floats, place: int, part: float, whole: float) -> Floats:
     return np.asarray((masks[place, 0] - part / whole * masks[place, 1]) / whole).take(scored.cells)
 
 

@@ -5,24 +5,24 @@ import math
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.measures.estimates import UNDEFINED, Statistic
-from oddsmith.measures.scored import Z_95, Scored
+from oddsmith.measures.predictions import Z_95, Predictions
+from oddsmith.measures.uncertainty import UNDEFINED, Statistic
 
 # Kolmogorov's 95% point is 1.358, where the gap at one fixed cut has a standard error of at most 0.5.
 _WIDEST_OF_ALL_CUTS = 1.358 / 0.5 / Z_95
 
 
-def _by_case(scored: Scored, for_events: Floats, for_non_events: Floats) -> Floats:
+def _by_case(scored: Predictions, for_events: Floats, for_non_events: Floats) -> Floats:
     return np.concatenate([for_non_events, for_events]).take(
         scored.ranking.ranks + scored.classes.astype(np.intp) * len(for_events)
     )
 
 
-def _totals(scored: Scored) -> tuple[float, float]:
+def _totals(scored: Predictions) -> tuple[float, float]:
     return float(scored.ranking.caught[-1]), float(scored.ranking.false_alarms[-1])
 
 
-def auc(scored: Scored) -> Statistic:
+def auc(scored: Predictions) -> Statistic:
     """With the variance of DeLong, DeLong and Clarke-Pearson (1988)."""
     ranking, (events, non_events) = scored.ranking, _totals(scored)
     if not (events and non_events):
@@ -44,7 +44,7 @@ def auc(scored: Scored) -> Statistic:
     return Statistic(value, influence)
 
 
-def average_precision(scored: Scored) -> Statistic:
+def average_precision(scored: Predictions) -> Statistic:
     """The mean, over the events, of the precision at each one's score."""
     ranking, (events, non_events) = scored.ranking, _totals(scored)
     if not (events and non_events):
@@ -61,7 +61,7 @@ def average_precision(scored: Scored) -> Statistic:
     return Statistic(value, influence, out_of=events)
 
 
-def kolmogorov_smirnov(scored: Scored) -> Statistic:
+def kolmogorov_smirnov(scored: Predictions) -> Statistic:
     """The widest gap between the two outcomes' scores."""
     ranking, (events, non_events) = scored.ranking, _totals(scored)
     if not (events and non_events):

@@ -10,7 +10,7 @@ _BINS = 200
 _POINTS = 60
 
 
-class Binned(NamedTuple):
+class BinMeans(NamedTuple):
     """Weighted means of x and y, and the total weight."""
 
     x: Floats
@@ -26,7 +26,7 @@ class Smooth(NamedTuple):
     sizes: Floats
 
 
-def binned(x: Floats, y: Floats, weights: Floats, count: int) -> Binned:
+def bin_means(x: Floats, y: Floats, weights: Floats, count: int) -> BinMeans:
     """At most `count` bins of about equal weight. `x` must ascend; equal values share a bin."""
     running = weights.cumsum()
     lasts = x[running.searchsorted(running[-1] * (np.arange(1, count) / count - 1e-12))]
@@ -35,12 +35,12 @@ def binned(x: Floats, y: Floats, weights: Floats, count: int) -> Binned:
         np.add.reduceat(own, starts[starts < len(x)]) for own in (weights, weights * x, weights * y)
     )
     kept = totals > 0
-    return Binned(xs[kept] / totals[kept], ys[kept] / totals[kept], totals[kept])
+    return BinMeans(xs[kept] / totals[kept], ys[kept] / totals[kept], totals[kept])
 
 
-def smoothed(x: Floats, y: Floats, weights: Floats) -> Smooth:
+def loess(x: Floats, y: Floats, weights: Floats) -> Smooth:
     """Loess of degree 1. `x` must ascend. Weights are precisions: the more, the narrower the span."""
-    bins = binned(x, y, weights, _BINS)
+    bins = bin_means(x, y, weights, _BINS)
     if len(bins.x) <= 5:
         return Smooth(*bins)
     total = bins.weights.sum()

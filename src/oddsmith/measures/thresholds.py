@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from oddsmith.measures.scored import Ranking
+from oddsmith.measures.predictions import Ranking
 
 _SLACK = 1e-12  # Sums of weights are rounded, and a target that is met exactly must count as met.
 

@@ -14,7 +14,7 @@ from oddsmith.design.factors import Category, Factor, Polynomial, Spline
 from oddsmith.design.text import Words
 from oddsmith.design.variables import Variable
 from oddsmith.errors import OddsmithError
-from oddsmith.files import FilePath, written_whole
+from oddsmith.files import FilePath, atomic_write
 from oddsmith.locales import LANGUAGES
 from oddsmith.measures.calibrators import Isotonic
 from oddsmith.model.record import FORMAT, Record
@@ -41,7 +41,7 @@ def save_record(record: Record, path: FilePath) -> None:
 
     indented = msgspec.json.format(msgspec.json.encode(record, enc_hook=set_aside), indent=1)
     pieces = _NUMBER_LINE.sub(b"", indented).split(f'"{marker}"'.encode())
-    with written_whole(path) as scratch, scratch.open("wb") as file:
+    with atomic_write(path) as scratch, scratch.open("wb") as file:
         for piece, matrix in zip(pieces, [*matrices, b"\n"], strict=True):
             file.writelines([piece, matrix])
 

@@ -10,7 +10,7 @@ import polars as pl
 from oddsmith.arrays import Ints
 from oddsmith.design.sample import Sample
 from oddsmith.design.variables import Values, take
-from oddsmith.engine.columns import SMALL_CELLS
+from oddsmith.engine.route import repays_numba
 from oddsmith.tables.levels import Labels
 from oddsmith.threads import each
 
@@ -26,7 +26,7 @@ def checksum(sample: Sample) -> int:
     ]
     names = [_text_bits(own.names) if isinstance(own, Labels) else None for own in columns]
 
-    is_large = len(sample) * len(columns) > 2 * SMALL_CELLS
+    is_large = repays_numba(hashed_cells=len(sample) * len(columns))
 
     def of_chunk(start: int) -> int:
         rows = slice(start, min(start + _CHUNK, len(sample)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 import numpy as np
@@ -10,9 +10,12 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.design.learning import Plan
 from oddsmith.design.sample import Sample
-from oddsmith.engine.likelihood import Problem
+from oddsmith.engine.solvers.maximum_likelihood import Problem
 from oddsmith.model.record import Record
 from oddsmith.tables.table import Table
+
+# Learns a model from a job and its rows in a way of its own, as a scorecard does.
+Procedure: TypeAlias = Callable[[Any, Sample], "FitResult"]
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class PenaltyPath:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FitResult:
     """Attributes:
     plan: The terms asked for, before any selection.
     sample: The training rows or, after a streamed fit, a random sample of them.
@@ -58,15 +61,16 @@ class Fitted:
     plan: Plan
     sample: Sample
     solved: tuple[Solved, ...] = ()
-    imputed: tuple["Fitted", ...] = ()
+    imputed: tuple["FitResult", ...] = ()
     history: list[float] = field(default_factory=list)
     path: PenaltyPath | None = None
     incomplete: Sample | None = None
     table: Table | None = None
     held_out: Callable[[], tuple[Record, Sample]] | None = None
+    procedure: Procedure | None = None
 
     @property
-    def complete(self) -> "Fitted":
+    def complete(self) -> "FitResult":
         """A fit whose rows have no gaps: after imputation, that to the first completed set."""
         return self.imputed[0] if self.imputed else self
 
@@ -79,6 +83,6 @@ class Fitted:
         assert self.held_out is not None
         return self.held_out()
 
-    def changed(self, **fields: Any) -> "Fitted":
+    def with_record(self, **fields: Any) -> "FitResult":
         """With these fields of the record replaced."""
         return replace(self, record=msgspec.structs.replace(self.record, **fields))

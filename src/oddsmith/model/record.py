@@ -9,7 +9,7 @@ from oddsmith.arrays import Floats
 from oddsmith.design.terms import Design
 from oddsmith.findings import Finding
 from oddsmith.measures.calibrators import Calibrator
-from oddsmith.measures.summaries import Baseline
+from oddsmith.model.baseline import Baseline
 from oddsmith.model.recipe import Recipe
 from oddsmith.tables.types import ColumnType, ReadOptions
 
@@ -99,18 +99,18 @@ class Threshold(msgspec.Struct, frozen=True, omit_defaults=True):
     target: float | None = None
 
 
-class Measured(msgspec.Struct, frozen=True):
+class MetricRecord(msgspec.Struct, frozen=True):
     estimate: float
     ci_low: float | None
     ci_high: float | None
 
 
-class Validated(msgspec.Struct, frozen=True):
+class ValidationRecord(msgspec.Struct, frozen=True):
     """How the recipe did on rows that it had not seen, by metric."""
 
     method: str
     rows: float
-    metrics: dict[str, Measured]
+    metrics: dict[str, MetricRecord]
 
 
 class Source(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -146,7 +146,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
     findings: list[Finding]
     recipe: Recipe
     source: Source = Source()
-    validated: Validated | None = None
+    validated: ValidationRecord | None = None
     baseline: Baseline | None = None
 
     @property
@@ -158,7 +158,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
     def centred_coefficients(self) -> Floats:
         """With each intercept taken at `centre`, to go with the stored covariance."""
         centred = self.coefficients.copy()
-        centred[:, 0] += times(self.coefficients, self.centre)
+        centred[:, 0] += dot_rows(self.coefficients, self.centre)
         return centred
 
     def covariance(self) -> Floats | None:
@@ -166,23 +166,23 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
         return (
             None
             if self.uncertainty is None
-            else uncentred_covariance(self.uncertainty.covariance, self.centre)
+            else uncentre_covariance(self.uncertainty.covariance, self.centre)
         )
 
 
-def times(coefficients: Floats, row: Floats) -> Floats:
+def dot_rows(coefficients: Floats, row: Floats) -> Floats:
     """Not through BLAS, which would share a wide model's sum among threads and round it by their number."""
     return np.asarray(np.einsum("kp,p->k", coefficients, row))
 
 
-def uncentred(centred: Floats, centre: Floats) -> Floats:
+def uncentre(centred: Floats, centre: Floats) -> Floats:
     """(K, p) coefficients with their intercepts moved from `centre` to zero."""
     coefficients = centred.copy()
-    coefficients[:, 0] -= times(centred, centre)
+    coefficients[:, 0] -= dot_rows(centred, centre)
     return coefficients
 
 
-def uncentred_covariance(covariance: Floats, centre: Floats) -> Floats:
+def uncentre_covariance(covariance: Floats, centre: Floats) -> Floats:
     for _ in range(2):
-        covariance = uncentred(covariance.reshape(-1, len(centre)), centre).reshape(covariance.shape).T
+        covariance = uncentre(covariance.reshape(-1, len(centre)), centre).reshape(covariance.shape).T
     return np.ascontiguousarray(covariance)

@@ -10,19 +10,19 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from oddsmith.findings import Finding, ranked
-from oddsmith.measures.sampling import Reservoir
-from oddsmith.measures.summaries import Baseline
+from oddsmith.findings import Finding, by_severity
+from oddsmith.measures.subsampling import Reservoir
+from oddsmith.model.baseline import Baseline
 from oddsmith.model.record import Record
-from oddsmith.model.scoring import Scorer
-from oddsmith.monitor.baseline import stored_baseline
-from oddsmith.monitor.coefficients import coefficient_changes, is_testable
-from oddsmith.monitor.labelled import Labelled, judged
-from oddsmith.monitor.performance import Performance, judge_performance, reference_kind
+from oddsmith.model.scoring.scorer import Scorer
+from oddsmith.monitor.coefficient_drift import coefficient_changes, is_testable
+from oddsmith.monitor.outcomes import Labelled, judged
+from oddsmith.monitor.performance_drift import Performance, judge_performance, reference_kind
 from oddsmith.monitor.periods import Every, check_period_count, in_time_order, periods_of, rows_by_period
 from oddsmith.monitor.population import Population, Status, compare
 from oddsmith.monitor.reading import Batch, header_of, read_batch
 from oddsmith.monitor.tally import Grid, Tally, row_scores
+from oddsmith.monitor.training_baseline import stored_baseline
 from oddsmith.tables.table import Table
 
 # From a file that comes in pieces, rows with outcomes are held up to this many values. Judging a row
@@ -112,7 +112,7 @@ def judge_drift(record: Record, tables: Iterable[Table], by: str | None, every: 
     if labelled is not None:
         coefficients, noticed = coefficient_changes(scorer, labelled.sample)
         findings += noticed + _outcome_findings(record, len(labelled), share, whole.tally.rows)
-    return Drift(record, reading.source, whole, periods, coefficients, ranked(findings))
+    return Drift(record, reading.source, whole, periods, coefficients, by_severity(findings))
 
 
 def _within(labelled: Labelled | None, period: int) -> Labelled | None:

@@ -13,9 +13,9 @@ import numpy as np
 from oddsmith.arrays import Floats, Ints
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.job import Job
-from oddsmith.fitting.steps import fit_sample
-from oddsmith.model.fitted import Fitted
-from oddsmith.model.scoring import Scorer
+from oddsmith.fitting.pipeline import fit_sample
+from oddsmith.model.fitted import FitResult
+from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.monitor.tally import RowScores, row_scores
 from oddsmith.threads import single_threaded_blas
 
@@ -24,7 +24,7 @@ _FOLDS = 8
 _ENOUGH_ROWS, _MOST_HELD = 2_500, 20_000
 
 
-def held_out_scores(fitted: Fitted) -> RowScores | None:
+def held_out_scores(fitted: FitResult) -> RowScores | None:
     """Some or all of the training rows, each scored by a refit without it. None where that is not needed."""
     record, sample = fitted.record, fitted.sample
     penalty, statistics = record.recipe.penalty, record.statistics

@@ -9,8 +9,8 @@ import polars as pl
 from oddsmith.arrays import Floats
 from oddsmith.design.variables import Variable
 from oddsmith.findings import Finding
-from oddsmith.measures.summaries import MISSING, UNUSABLE, Baseline, Summary
-from oddsmith.model.scoring import Scorer
+from oddsmith.model.baseline import MISSING, UNUSABLE, Baseline, Summary
+from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.monitor.shift import LEAST_SHARE, Shift, shift_of
 from oddsmith.monitor.tally import OFFSET, Tally, watched
 

@@ -7,24 +7,24 @@ import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.design.factors import Curve, transformed
+from oddsmith.design.factors import Curve, apply_function
 from oddsmith.design.sample import Sample
 from oddsmith.design.tallies import Range
 from oddsmith.design.terms import Design
 from oddsmith.design.variables import THREADED_ROWS, UNSEEN, Values, Variable
-from oddsmith.fitting.gathering import labelled_sample
+from oddsmith.fitting.prepare.extraction import sample_with_outcomes
 from oddsmith.model.record import Record
-from oddsmith.model.scoring import Scorer
+from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.monitor.tally import MOST_NEW_LEVELS, OTHER_NEW_LEVELS
 from oddsmith.tables.dates import dates_by_order
 from oddsmith.tables.levels import Labels, numbers_of
 from oddsmith.tables.load import load_table
 from oddsmith.tables.numbers import spelled
 from oddsmith.tables.spellings import plain_column
-from oddsmith.tables.table import Table, matched
+from oddsmith.tables.table import Table, match_names
 from oddsmith.tables.types import ColumnType
 from oddsmith.threads import each
-from oddsmith.validation.columns import cluster_keys
+from oddsmith.validation.split_columns import cluster_keys
 
 _LARGEST = 1e150
 
@@ -50,7 +50,7 @@ class Batch:
 
 
 def header_of(table: Table, name: str | None) -> str | None:
-    return None if name is None else matched([name], table.types).get(name)
+    return None if name is None else match_names([name], table.types).get(name)
 
 
 def read_batch(scorer: Scorer, table: Table) -> Batch:
@@ -59,7 +59,7 @@ def read_batch(scorer: Scorer, table: Table) -> Batch:
     table = _mended(design, table)
     if header_of(table, record.recipe.target) is None:
         record, table = _with_blank_outcome(record, table)
-    sample = labelled_sample(record, table)
+    sample = sample_with_outcomes(record, table)
     usable = each(
         lambda name: _usable(design, name, sample.columns[name]),
         design.variables,
@@ -139,7 +139,7 @@ def _usable(design: Design, name: str, values: Values) -> Values:
     span = Range.of_present(values)
     checked: list[Floats] = [values] if max(-span.low, span.high) > _LARGEST else []
     checked += [
-        transformed(values, factor.function)
+        apply_function(values, factor.function)
         for term in design.terms
         for factor in term.factors
         if factor.column == name and isinstance(factor, Curve) and factor.function

@@ -9,28 +9,29 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from oddsmith.errors import OddsmithError, listed
+from oddsmith.errors import OddsmithError, list_text
 from oddsmith.findings import Finding
-from oddsmith.fitting.outcome import matching
-from oddsmith.fitting.training import fit_table
+from oddsmith.fitting.prepare.outcome import match_value
+from oddsmith.fitting.prepare.training import fit_table
 from oddsmith.measures.calibration import platt
 from oddsmith.measures.folds import Cases, stratified_folds
 from oddsmith.measures.metrics import paired_differences, point_values
-from oddsmith.measures.scored import Z_95, Scored
-from oddsmith.model.fitted import Fitted
+from oddsmith.measures.predictions import Z_95, Predictions
+from oddsmith.model.fitted import FitResult
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Record
-from oddsmith.model.scoring import Scorer
-from oddsmith.monitor.labelled import final_scores
+from oddsmith.model.scoring.scorer import Scorer
+from oddsmith.monitor.outcomes import final_scores
 from oddsmith.monitor.reading import header_of, read_batch, with_unusable_blank
 from oddsmith.monitor.tally import row_scores
+from oddsmith.scorecards.procedure import fit_scorecard
 from oddsmith.tables.levels import labels_of
 from oddsmith.tables.table import Table
 from oddsmith.tables.types import ReadOptions
 from oddsmith.threads import single_threaded_blas
 from oddsmith.validation.adjustment import Adjustment
 from oddsmith.validation.scheme import Scheme
-from oddsmith.validation.validating import adjusted, out_of_fold, validate
+from oddsmith.validation.validate import apply_adjustment, out_of_fold, validate
 
 _RECALIBRATION_FOLDS = 10
 _MEASURES = ("auc", "brier", "log_loss")
@@ -41,7 +42,7 @@ _SCHEMA: dict[str, Any] = {"model": pl.String} | dict.fromkeys(
 
 @dataclass(frozen=True)
 class Challenge:
-    fitted: Fitted
+    fitted: FitResult
     comparison: pl.DataFrame
     finding: Finding
 
@@ -57,19 +58,25 @@ def challenged(record: Record, table: Table, read: ReadOptions | None) -> Challe
         rows = [_row(name, own, models["current"]) for name, own in models.items()]
         best = _best(models)
     finding = Finding("refit_compared", "info", variant=best)
-    return Challenge(fitted.changed(validated=validation.for_record()), pl.DataFrame(rows, _SCHEMA), finding)
+    return Challenge(
+        fitted.with_record(validated=validation.for_record()), pl.DataFrame(rows, _SCHEMA), finding
+    )
 
 
-def _challenger(record: Record, table: Table, read: ReadOptions | None) -> Fitted:
+def _challenger(record: Record, table: Table, read: ReadOptions | None) -> FitResult:
     table = _own_columns(record, with_unusable_blank(Scorer(record).design, table))
-    fitted = fit_table(table, _recipe_for(record.recipe, table), read)
+    fitted = fit_table(
+        table, _recipe_for(record.recipe, table), read, fit_scorecard if record.recipe.binning else None
+    )
     if fitted.record.outcome.classes != record.outcome.classes and record.recipe.multiclass:
-        raise OddsmithError(f"They do not have all of the model's classes, {listed(record.outcome.classes)}.")
+        raise OddsmithError(
+            f"They do not have all of the model's classes, {list_text(record.outcome.classes)}."
+        )
     if record.outcome.link != "binary":
         return fitted
     # New rows come from the population itself, so a correction for how the old ones were sampled lapses.
     adjustment = replace(Adjustment.of(record), shift=None)
-    return adjusted(fitted, adjustment, cache(partial(out_of_fold, fitted)))
+    return apply_adjustment(fitted, adjustment, cache(partial(out_of_fold, fitted)))
 
 
 def _own_columns(record: Record, table: Table) -> Table:
@@ -96,7 +103,7 @@ def _recipe_for(recipe: Recipe, table: Table) -> Recipe:
         reference={
             name: level
             for name, level in recipe.reference.items()
-            if header_of(table, name) and matching(level, labels_of(table.column(name)).names)
+            if header_of(table, name) and match_value(level, labels_of(table.column(name)).names)
         },
         weights=weights,
         weight_type=recipe.weight_type if weights else None,
@@ -104,7 +111,7 @@ def _recipe_for(recipe: Recipe, table: Table) -> Recipe:
     )
 
 
-def _current(record: Record, table: Table, challenger: Scored) -> Scored:
+def _current(record: Record, table: Table, challenger: Predictions) -> Predictions:
     """The current model's predictions for the challenger's held-out cases."""
     scorer = Scorer(record)
     sample = read_batch(scorer, table).sample
@@ -115,15 +122,15 @@ def _current(record: Record, table: Table, challenger: Scored) -> Scored:
     )
 
 
-def _with_recalibration(models: dict[str, Scored], seed: int) -> dict[str, Scored]:
+def _with_recalibration(models: dict[str, Predictions], seed: int) -> dict[str, Predictions]:
     """Adds the current model with a new intercept and slope, which are learnt out of fold too."""
     current = models["current"]
     folds = stratified_folds(
         Cases(None, current.classes, current.counts), _RECALIBRATION_FOLDS, seed, current.clusters
     )
-    parts: dict[str, list[Scored]] = {"current": [], "recalibrated": [], "challenger": []}
+    parts: dict[str, list[Predictions]] = {"current": [], "recalibrated": [], "challenger": []}
 
-    def part(scored: Scored, counts: Any) -> Scored:
+    def part(scored: Predictions, counts: Any) -> Predictions:
         return replace(scored, counts=counts).take(np.flatnonzero(counts))
 
     for fold in range(folds.count):
@@ -131,17 +138,17 @@ def _with_recalibration(models: dict[str, Scored], seed: int) -> dict[str, Score
         three = models | {"recalibrated": replace(current, scores=line.apply(current.scores))}
         for name, own in three.items():
             parts[name].append(part(own, held))
-    return {name: Scored.joined(own) for name, own in parts.items()}
+    return {name: Predictions.joined(own) for name, own in parts.items()}
 
 
-def _loss_change(model: Scored, other: Scored) -> tuple[float, float, float]:
+def _loss_change(model: Predictions, other: Predictions) -> tuple[float, float, float]:
     """With its 95% limits."""
     own, theirs, variance = paired_differences(model, other)["log_loss"]
     reach = Z_95 * math.sqrt(variance)
     return own - theirs, own - theirs - reach, own - theirs + reach
 
 
-def _row(name: str, model: Scored, current: Scored) -> dict[str, Any]:
+def _row(name: str, model: Predictions, current: Predictions) -> dict[str, Any]:
     values = point_values(model)
     row = {"model": name} | {measure: values[measure] for measure in _MEASURES}
     if model is current:
@@ -151,7 +158,7 @@ def _row(name: str, model: Scored, current: Scored) -> dict[str, Any]:
     )
 
 
-def _best(models: dict[str, Scored]) -> str:
+def _best(models: dict[str, Predictions]) -> str:
     """In order of how much they change, each model must clearly beat the best before it."""
     best = "current"
     for name in list(models)[1:]:

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from oddsmith.errors import OddsmithError
-from oddsmith.findings import Finding, ranked
-from oddsmith.fitting.gathering import labelled_types
-from oddsmith.fitting.training import kept_as_typed
+from oddsmith.findings import Finding, by_severity
+from oddsmith.fitting.prepare.extraction import types_with_outcome
+from oddsmith.fitting.prepare.training import code_columns
 from oddsmith.memory import Memory
-from oddsmith.model.inputs import tables_for
 from oddsmith.model.record import Record
+from oddsmith.model.scoring.inputs import tables_for
 from oddsmith.monitor.drift import Drift, judge_drift
 from oddsmith.monitor.periods import Every, check_every
 from oddsmith.monitor.reading import header_of
-from oddsmith.tables.columns import TEXT
 from oddsmith.tables.table import Table
+from oddsmith.tables.text_columns import TEXT
 from oddsmith.tables.types import ReadOptions
 
 if TYPE_CHECKING:
@@ -56,11 +56,11 @@ def monitor(record: Record, data: Any, request: Request) -> "tuple[Drift, Challe
             finding = challenge.finding
         except OddsmithError as error:
             finding = Finding("refit_failed", "warning", [], {"reason": str(error)})
-    return replace(drift, findings=ranked([*drift.findings, finding])), challenge
+    return replace(drift, findings=by_severity([*drift.findings, finding])), challenge
 
 
 def _tables(record: Record, data: Any, request: Request) -> Iterator[Table]:
-    types = dict.fromkeys(kept_as_typed(record.recipe), TEXT) | labelled_types(record)
+    types = dict.fromkeys(code_columns(record.recipe), TEXT) | types_with_outcome(record)
     rows = 0
     for table in tables_for(record, data, request.read, request.memory, types):
         rows += len(table.frame)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.measures.summaries import FEW_VALUES, MISSING, UNUSABLE, Summary
+from oddsmith.model.baseline import FEW_VALUES, MISSING, UNUSABLE, Summary
 
 LEAST_SHARE = 1e-4
 _LEAST_EXPECTED = 5.0

@@ -12,8 +12,8 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design
 from oddsmith.design.variables import THREADED_ROWS, Values, Variable, take
-from oddsmith.measures.summaries import Size, range_counts
-from oddsmith.model.scoring import Scorer
+from oddsmith.model.baseline import Size, range_counts
+from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.tables.levels import Labels
 from oddsmith.threads import each, single_threaded_blas
 

@@ -11,12 +11,12 @@ from oddsmith.design.bins import Bins
 from oddsmith.design.factors import Number, Spline
 from oddsmith.export.description import Description, calibrate, describe
 from oddsmith.export.graph import Node
-from oddsmith.export.inputs import Input
+from oddsmith.export.input_columns import Input
 from oddsmith.export.interactive import encoded, interval
 from oddsmith.locales import Language, say
-from oddsmith.model.inputs import usual_range
 from oddsmith.model.record import Record
-from oddsmith.model.scoring import Scorer
+from oddsmith.model.scoring.inputs import usual_range
+from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.report.document import Html, Paragraph, Section
 from oddsmith.report.formats import exact, percent, visible
 

@@ -4,13 +4,13 @@ import numpy as np
 import polars as pl
 
 from oddsmith.locales import Language, say
-from oddsmith.model.explanation import explanation_table
-from oddsmith.model.inputs import Unseen
-from oddsmith.model.prediction import Predictor, accepted
-from oddsmith.model.reasons import REASONS, reason_table
+from oddsmith.model.scoring.contributions import explanation_table
+from oddsmith.model.scoring.inputs import Unseen
+from oddsmith.model.scoring.predictor import Predictor, accept_rows
+from oddsmith.model.scoring.reasons import REASONS, reason_table
 from oddsmith.report.charts.waterfall import waterfall_chart
 from oddsmith.report.document import Block, Bullets, Document, Paragraph, Section, Verdict
-from oddsmith.report.tables import table_of
+from oddsmith.report.table_blocks import table_of
 from oddsmith.tables.table import Table
 
 
@@ -28,7 +28,7 @@ def explanation_document(predictor: Predictor, table: Table, unseen: Unseen, lan
 
 def _blocks(predictor: Predictor, row: Table, unseen: Unseen, language: Language) -> list[Block]:
     scorer, outcome = predictor.scorer, predictor.scorer.record.outcome
-    inputs = accepted(scorer, row, unseen)
+    inputs = accept_rows(scorer, row, unseen)
     result = predictor.table(inputs, None, unseen, language).row(0, named=True)
     notes: list[Block] = [Paragraph(result["notes"], aside=True)] if result["notes"] else []
     if inputs.unscored is not None:

@@ -5,30 +5,30 @@ from dataclasses import dataclass
 import polars as pl
 
 from oddsmith.diagnostics.overview import Diagnostics
-from oddsmith.model.fitted import Fitted
+from oddsmith.model.fitted import FitResult
 from oddsmith.report.calculator import calculator_section
-from oddsmith.report.charts.checks import path_chart
+from oddsmith.report.charts.diagnostic_charts import path_chart
 from oddsmith.report.charts.forest import forest_charts
 from oddsmith.report.charts.shapes import boundary_chart, curved_names, effect_chart, words_chart
 from oddsmith.report.document import Beside, Block, Document, Paragraph, Section
-from oddsmith.report.effects import Effects
-from oddsmith.report.scorecard import scorecard_sections
+from oddsmith.report.effect_choice import Effects
 from oddsmith.report.sections import estimates, opening
-from oddsmith.report.sections.checks import diagnostic_blocks
+from oddsmith.report.sections.card import scorecard_sections
 from oddsmith.report.sections.data import data_blocks
+from oddsmith.report.sections.diagnostics import diagnostic_blocks
 from oddsmith.report.sections.methods import method_blocks, reproduction_blocks
 from oddsmith.report.sections.performance import performance_blocks
 from oddsmith.report.study import Study
 from oddsmith.validation.result import Validation
 from oddsmith.validation.scheme import Scheme
-from oddsmith.validation.validating import population_rate
+from oddsmith.validation.validate import population_rate
 
 
 @dataclass(frozen=True)
 class Evidence:
     """What the training rows add to the record. `validation` is None where they could not support one."""
 
-    fitted: Fitted
+    fitted: FitResult
     diagnostics: Diagnostics
     validation: Validation | None
     scheme: Scheme | None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from oddsmith.findings import Finding
-from oddsmith.inference.table import Interval
+from oddsmith.inference.coefficients import Interval
 from oddsmith.locales import Language, say
 from oddsmith.model.record import Record
 

@@ -1,14 +1,14 @@
 """The summary of a model, for the terminal and the notebook."""
 
-from oddsmith.model.fitted import Fitted
+from oddsmith.model.fitted import FitResult
 from oddsmith.report.document import Block, Document, Findings, Paragraph, Section
-from oddsmith.report.effects import Effects
-from oddsmith.report.scorecard import scorecard_summary
+from oddsmith.report.effect_choice import Effects
 from oddsmith.report.sections import estimates, opening
+from oddsmith.report.sections.card import scorecard_summary
 from oddsmith.report.study import Study
 
 
-def summary_document(study: Study, fitted: Fitted | None = None) -> Document:
+def summary_document(study: Study, fitted: FitResult | None = None) -> Document:
     """What to act on comes last, where a terminal leaves it in view."""
     record, language = study.record, study.language
     points = scorecard_summary(record, language) if record.recipe.scaling else []

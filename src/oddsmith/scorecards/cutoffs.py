@@ -10,11 +10,11 @@ import polars as pl
 from oddsmith.arrays import Floats, Ints
 from oddsmith.errors import OddsmithError
 from oddsmith.measures.calibrators import Isotonic
-from oddsmith.model.fitted import Fitted
-from oddsmith.model.points import points_of, scaled, scaling_of, whole
+from oddsmith.model.fitted import FitResult
+from oddsmith.model.scoring.points import points_of, scaling_of, unrounded_score, whole
 from oddsmith.validation.adjustment import Adjustment
 from oddsmith.validation.result import Validation
-from oddsmith.validation.validating import out_of_fold
+from oddsmith.validation.validate import out_of_fold
 
 # Each case's score, and its weights of goods and of bads.
 _Scores: TypeAlias = tuple[Ints, Floats, Floats]
@@ -25,7 +25,7 @@ _TAIL = 0.01
 
 
 def cutoff_table(
-    fitted: Fitted, validation: Validation | None, at: Sequence[float] | None = None
+    fitted: FitResult, validation: Validation | None, at: Sequence[float] | None = None
 ) -> pl.DataFrame:
     """From the validation's predictions or, without one, from the training rows' own scores."""
     basis, (scores, goods, bads) = (
@@ -48,7 +48,7 @@ def cutoff_table(
     return pl.DataFrame({"cutoff": cutoffs, **rates}, nan_to_null=True).with_columns(basis=pl.lit(basis))
 
 
-def _apparent(fitted: Fitted) -> _Scores:
+def _apparent(fitted: FitResult) -> _Scores:
     """Weighted to the population's bad rate where `calibrate` was given one, as a validation is."""
     sample, shift = fitted.sample, Adjustment.of(fitted.record).shift or 0.0
     scores = points_of(fitted.record).scores(sample.columns, len(sample), sample.offset)
@@ -56,7 +56,7 @@ def _apparent(fitted: Fitted) -> _Scores:
     return scores, weights * (1 - sample.outcome), weights * sample.outcome * math.exp(shift)
 
 
-def _held_out(fitted: Fitted, validation: Validation) -> tuple[str, _Scores]:
+def _held_out(fitted: FitResult, validation: Validation) -> tuple[str, _Scores]:
     record, scored = fitted.record, validation.held_out
     log_odds, is_folded = scored.scores, validation.method in ("cross_validation", "bootstrap")
     if isinstance(Adjustment.of(record).curve, Isotonic):
@@ -64,7 +64,7 @@ def _held_out(fitted: Fitted, validation: Validation) -> tuple[str, _Scores]:
         plain = out_of_fold(fitted)
         scored, log_odds, is_folded = Adjustment.of(record).applied(plain), plain.scores, True
     bads = scored.weights * scored.classes
-    scores = whole(scaled(log_odds, scaling_of(record)))
+    scores = whole(unrounded_score(log_odds, scaling_of(record)))
     return "out-of-fold" if is_folded else "held-out", (scores, scored.weights - bads, bads)
 
 

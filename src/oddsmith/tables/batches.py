@@ -14,13 +14,13 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
-from oddsmith.tables.columns import LEADING_ZERO
 from oddsmith.tables.delimited import Dialect, find_dialect, parse_rows
 from oddsmith.tables.frames import frame_cells
-from oddsmith.tables.layout import data_cells
+from oddsmith.tables.headers import data_cells
 from oddsmith.tables.load import checked_request, file_cells, load_table, with_partitions
 from oddsmith.tables.paths import check_unchanged, format_of_file, part_columns, part_paths, reading, stamp
 from oddsmith.tables.table import Cells, Table
+from oddsmith.tables.text_columns import LEADING_ZERO
 from oddsmith.tables.text_files import Text, text_pieces
 from oddsmith.tables.typed import Request, typed_table
 from oddsmith.tables.types import ColumnType, ReadOptions, option

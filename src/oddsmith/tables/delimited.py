@@ -18,7 +18,7 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
-from oddsmith.tables.layout import TOP_ROWS, Header, data_cells, empty_rows, find_header
+from oddsmith.tables.headers import TOP_ROWS, Header, data_cells, empty_rows, find_header
 from oddsmith.tables.numbers import narrowed
 from oddsmith.tables.spellings import PADDING
 from oddsmith.tables.table import Cells

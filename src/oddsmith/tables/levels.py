@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.errors import OddsmithError, listed, require_choice
+from oddsmith.errors import OddsmithError, list_text, require_choice
 from oddsmith.findings import Finding
 from oddsmith.tables.spellings import PADDING
 from oddsmith.tables.types import option
@@ -158,7 +158,7 @@ def _distinct_whole_numbers(series: pl.Series) -> tuple[Ints, list[Any]] | None:
     return positions, [kind(int(low) + position) if seen else None for position, seen in enumerate(used)]
 
 
-def merged_spellings(
+def spelling_variants(
     column: str, counts: Mapping[str, float], *, letter_case: Literal["auto", "keep", "merge"] = "auto"
 ) -> tuple[dict[str, str], list[Finding]]:
     """Maps each variant in letter case to the commonest spelling, and says what was decided about levels."""
@@ -174,7 +174,7 @@ def merged_spellings(
         if letter_case == "auto" and counts[variants[0]] >= _RARE_SPELLING * sum(
             map(counts.__getitem__, group)
         ):
-            spellings = listed(f'"{name}" ({counts[name]:,.0f})' for name in group)
+            spellings = list_text(f'"{name}" ({counts[name]:,.0f})' for name in group)
             raise OddsmithError(
                 f'Column "{column}" has levels that differ only in letter case, and they are too common '
                 f"to be slips: {spellings}. If they are different levels, pass "

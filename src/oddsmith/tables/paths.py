@@ -13,9 +13,9 @@ from zlib import error as ZlibError
 
 import polars as pl
 
-from oddsmith.errors import OddsmithError, listed, unknown_name
+from oddsmith.errors import OddsmithError, list_text, unknown_name
 from oddsmith.tables.limits import check_unpacked
-from oddsmith.tables.table import matched
+from oddsmith.tables.table import match_names
 
 Format: TypeAlias = Literal["text", "gzip", "workbook", "parquet", "statistics"]
 
@@ -47,7 +47,9 @@ def part_paths(data: object) -> list[Path]:
     if files := [part for part in found if part.is_file()]:
         return sorted(files, key=lambda part: re.sub("[0-9]+", lambda digits: digits[0].zfill(20), str(part)))
     if path.is_dir():
-        raise OddsmithError(f'The folder "{path}" holds no file that ends in {listed(TABLE_SUFFIXES, 20)}.')
+        raise OddsmithError(
+            f'The folder "{path}" holds no file that ends in {list_text(TABLE_SUFFIXES, 20)}.'
+        )
     beside = [str(other) for other in path.parent.glob("*") if other.suffix.lower() in TABLE_SUFFIXES]
     raise (
         unknown_name("file", str(path), sorted(beside))
@@ -92,12 +94,12 @@ def check_unchanged(path: Path, version: tuple[int, int]) -> None:
 
 def part_columns(columns: list[str], first_columns: list[str], first: str) -> dict[str, str]:
     """This part's header for each column of the first part."""
-    headers = matched(first_columns, dict.fromkeys(columns))
+    headers = match_names(first_columns, dict.fromkeys(columns))
     lacking = [name for name in first_columns if name not in headers]
     extra = sorted(set(columns) - set(headers.values()))
     if lacking or extra:
         differences = [
-            f"{verb} {listed(names)}" for verb, names in (("lacks", lacking), ("adds", extra)) if names
+            f"{verb} {list_text(names)}" for verb, names in (("lacks", lacking), ("adds", extra)) if names
         ]
         raise OddsmithError(
             f'It has other columns than "{first}": it {" and ".join(differences)}. '

@@ -101,7 +101,7 @@ class Table:
 
     def resolve(self, name: str) -> str:
         """The actual header for a name that the user typed or a model stored."""
-        return resolved(name, self.types)
+        return resolve_name(name, self.types)
 
     def column(self, name: str) -> pl.Series:
         name = self.resolve(name)
@@ -120,15 +120,15 @@ def findings_on(findings: list[Finding], headers: Collection[str | None]) -> lis
     return [own for own in findings if not own.columns or any(name in headers for name in own.columns)]
 
 
-def resolved(name: str, headers: Collection[str]) -> str:
-    if (header := matched([name], headers).get(name)) is not None:
+def resolve_name(name: str, headers: Collection[str]) -> str:
+    if (header := match_names([name], headers).get(name)) is not None:
         return header
     if f"column_{name}" in headers:  # In a file with no header, a column's number names it.
         return f"column_{name}"
     raise unknown_name("column", str(name), headers)
 
 
-def matched(names: Iterable[str], headers: Collection[str]) -> dict[str, str]:
+def match_names(names: Iterable[str], headers: Collection[str]) -> dict[str, str]:
     """The header for each name that has one: itself, or the only one that differs just in spaces or case."""
     found = {name: str(name) for name in names}
     absent = [name for name, header in found.items() if header not in headers]

@@ -7,10 +7,10 @@ import msgspec
 import polars as pl
 
 from oddsmith.findings import Finding
-from oddsmith.tables.columns import BOOLEAN, DATE, NUMBER, TEXT, Context, Reading, read_texts
 from oddsmith.tables.levels import labels_of, numbers_of
 from oddsmith.tables.spellings import PADDING
-from oddsmith.tables.table import Cells, Table, matched, resolved
+from oddsmith.tables.table import Cells, Table, match_names, resolve_name
+from oddsmith.tables.text_columns import BOOLEAN, DATE, NUMBER, TEXT, Context, Reading, read_texts
 from oddsmith.tables.types import ColumnType, ReadOptions
 from oddsmith.threads import each
 
@@ -29,10 +29,12 @@ class Request:
     def required(self, headers: Collection[str]) -> dict[str, ColumnType]:
         """The types that are not to be worked out, by header."""
         known = dict.fromkeys(headers)
-        required = dict.fromkeys(matched(self.as_text, known).values(), TEXT)
-        required |= {resolved(name, known): TEXT for name in self.options.text_columns}
-        required |= {resolved(name, known): NUMBER for name in self.options.number_columns}
-        return required | {header: self.types[name] for name, header in matched(self.types, known).items()}
+        required = dict.fromkeys(match_names(self.as_text, known).values(), TEXT)
+        required |= {resolve_name(name, known): TEXT for name in self.options.text_columns}
+        required |= {resolve_name(name, known): NUMBER for name in self.options.number_columns}
+        return required | {
+            header: self.types[name] for name, header in match_names(self.types, known).items()
+        }
 
 
 def typed_table(cells: Cells, request: Request, source: str | None) -> Table:

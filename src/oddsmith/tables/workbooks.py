@@ -11,10 +11,10 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.findings import Finding
-from oddsmith.tables.layout import TOP_ROWS, data_cells, find_header
+from oddsmith.tables.headers import TOP_ROWS, data_cells, find_header
 from oddsmith.tables.limits import check_columns, check_unpacked
 from oddsmith.tables.numbers import narrowed
-from oddsmith.tables.table import Cells, matched
+from oddsmith.tables.table import Cells, match_names
 from oddsmith.tables.typed import Request
 from oddsmith.tables.types import ReadOptions, option
 
@@ -51,7 +51,7 @@ def _choose_sheet(book: Any, options: ReadOptions) -> tuple[Any, list[Finding]]:
         numbered = {str(number): name for number, name in enumerate(names, 1)}
         if str(wanted) == "0" and "0" not in names:
             raise OddsmithError(f"Sheets count from 1, so the first is {option('sheet', 1)}.")
-        name = matched([wanted], names).get(wanted) if isinstance(wanted, str) else None
+        name = match_names([wanted], names).get(wanted) if isinstance(wanted, str) else None
         if not (name := name or numbered.get(str(wanted))):
             raise unknown_name("sheet", str(wanted), names)
         return _load(book, name, skip_rows=0, dtypes="string"), []

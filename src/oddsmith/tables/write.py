@@ -14,10 +14,10 @@ from typing import IO, Any
 import polars as pl
 
 from oddsmith.errors import OddsmithError
-from oddsmith.files import FilePath, written_whole
-from oddsmith.tables.columns import LEADING_ZERO
+from oddsmith.files import FilePath, atomic_write
 from oddsmith.tables.numbers import numbers_from
 from oddsmith.tables.table import Table
+from oddsmith.tables.text_columns import LEADING_ZERO
 
 TABLE_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet")
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
@@ -26,7 +26,7 @@ _FORMULA = r"^[\t\r]|^\s*[-=+@＝＋－＠]"
 _HARMLESS = r"^\s*(?:[-+][$€£¥]?[0-9.,][0-9.,' ]*(?:[eE][-+]?[0-9]+)?\s?[%€]?|-+|\+|-inf)\s*$"
 
 
-def own_columns(table: Table, path: FilePath, *, whole: bool = True) -> pl.DataFrame:
+def input_columns(table: Table, path: FilePath, *, whole: bool = True) -> pl.DataFrame:
     """The user's columns for an output file: as typed, but plain numbers are numbers where a format has them.
 
     One batch of a longer table is not `whole`: Parquet then keeps text, as later batches may hold words.
@@ -58,7 +58,7 @@ def write_table(batches: Iterable[pl.DataFrame], path: FilePath) -> None:
         raise OddsmithError(
             f'Cannot tell the format of "{path}". End the name in {", ".join(TABLE_FORMATS)}.'
         )
-    with written_whole(path) as scratch:
+    with atomic_write(path) as scratch:
         if suffix == ".parquet":
             _write_parquet(iter(batches), scratch)
         elif suffix == ".xlsx":

@@ -13,9 +13,9 @@ from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.measures import thresholds
 from oddsmith.measures.calibration import isotonic, platt
 from oddsmith.measures.calibrators import Calibrator, Isotonic, Linear
-from oddsmith.measures.scored import Scored
+from oddsmith.measures.predictions import Predictions
 from oddsmith.model.record import Record, Threshold
-from oddsmith.validation.predictions import added_calibration, decided
+from oddsmith.model.scoring.known_outcomes import added_calibration, apply_decision_rule
 
 Recalibration: TypeAlias = Literal["platt", "isotonic", "none"]
 Costs: TypeAlias = Sequence[float] | Mapping[str, float]
@@ -49,16 +49,16 @@ class Adjustment:
         """Whether it depends on out-of-fold predictions, and so must be learnt again in each resample."""
         return self.curve is not None or self.threshold.rule in ("recall", "precision", "youden")
 
-    def applied(self, scored: Scored) -> Scored:
+    def applied(self, scored: Predictions) -> Predictions:
         """To training rows, which are weighted to the population's event rate if the predictions are."""
         if self.shift is not None:
             factors = np.array([1.0, math.exp(self.shift)])[scored.classes]
             scored = replace(
                 scored, sampling=factors if scored.sampling is None else factors * scored.sampling
             )
-        return decided(scored, self.calibration, self.threshold)
+        return apply_decision_rule(scored, self.calibration, self.threshold)
 
-    def learnt(self, out_of_fold: Scored) -> "Adjustment":
+    def learnt(self, out_of_fold: Predictions) -> "Adjustment":
         """The same kind of adjustment, from these predictions."""
         if not 0 < np.count_nonzero(out_of_fold.classes) < len(out_of_fold):
             raise OddsmithError("The held-out rows have only one class, so nothing can be learnt from them.")
@@ -73,7 +73,7 @@ class Adjustment:
             value = (thresholds.for_recall if rule == "recall" else thresholds.for_precision)(ranking, target)
         return replace(calibrated, threshold=Threshold(value, rule, target))
 
-    def check_reached(self, out_of_fold: Scored) -> None:
+    def check_reached(self, out_of_fold: Predictions) -> None:
         if self.threshold.rule == "precision" and self.threshold.target:
             best = self.applied(out_of_fold).ranking.precision.max()
             if best < self.threshold.target:
@@ -93,11 +93,11 @@ class Adjustment:
             (None, None) if method == "none" else (blanks.get(method or "", self.curve), self.shift)
         )
         if prevalence is not None:
-            shift = float(logit(share("prevalence", prevalence)) - logit(rate))
+            shift = float(logit(check_share("prevalence", prevalence)) - logit(rate))
         return Adjustment(curve, shift, self.threshold)
 
 
-def share(option: str, value: object, *, up_to_one: bool = False) -> float:
+def check_share(option: str, value: object, *, up_to_one: bool = False) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < 1 + 1e-15 * up_to_one:
         raise OddsmithError(
             f"{option} (--{option.replace('_', '-')}) must be a share between 0 and 1, such as 0.2, not "
@@ -106,7 +106,7 @@ def share(option: str, value: object, *, up_to_one: bool = False) -> float:
     return float(value)
 
 
-def asked_threshold(
+def threshold_rule(
     value: float | None = None,
     costs: Costs | None = None,
     recall: float | None = None,
@@ -120,14 +120,14 @@ def asked_threshold(
             "(--recall), precision= (--precision) or youden=True (--youden)."
         )
     if value is not None:
-        return Threshold(share("threshold", value), "given")
+        return Threshold(check_share("threshold", value), "given")
     if costs is not None:
         false_alarm, miss = _two_costs(costs)
         return Threshold(false_alarm / (false_alarm + miss), "costs", miss / false_alarm)
     if recall is not None:
-        return Threshold(rule="recall", target=share("recall", recall, up_to_one=True))
+        return Threshold(rule="recall", target=check_share("recall", recall, up_to_one=True))
     if precision is not None:
-        return Threshold(rule="precision", target=share("precision", precision, up_to_one=True))
+        return Threshold(rule="precision", target=check_share("precision", precision, up_to_one=True))
     return Threshold(rule="youden")
 
 

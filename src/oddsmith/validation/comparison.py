@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from oddsmith.errors import OddsmithError
-from oddsmith.inference.table import wald_columns
+from oddsmith.inference.coefficients import wald_columns
 from oddsmith.measures.metrics import paired_differences
-from oddsmith.measures.scored import Scored
+from oddsmith.measures.predictions import Predictions
 
 
-def compared(first: Sequence[Scored], second: Sequence[Scored]) -> pl.DataFrame:
+def compared(first: Sequence[Predictions], second: Sequence[Predictions]) -> pl.DataFrame:
     """Each holds one run for each repeat; as many are paired as both have."""
     runs = [paired_differences(*_aligned(*pair)) for pair in zip(first, second, strict=False)]
     own, other, variance = np.mean([list(run.values()) for run in runs], axis=0).T
@@ -20,7 +20,7 @@ def compared(first: Sequence[Scored], second: Sequence[Scored]) -> pl.DataFrame:
     return pl.DataFrame({"metric": list(runs[0]), **columns}, nan_to_null=True)
 
 
-def _aligned(first: Scored, second: Scored) -> tuple[Scored, Scored]:
+def _aligned(first: Predictions, second: Predictions) -> tuple[Predictions, Predictions]:
     first, second = (own.take(np.lexsort((own.weights, own.classes, own.places))) for own in (first, second))  # type: ignore[arg-type]
     same = (
         first.scores.shape == second.scores.shape

@@ -7,9 +7,9 @@ import polars as pl
 from scipy.special import expit, logit
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.measures.estimates import wilson
-from oddsmith.measures.scored import Ranking, Scored
-from oddsmith.measures.smoothing import binned, smoothed
+from oddsmith.measures.predictions import Predictions, Ranking
+from oddsmith.measures.smoothing import bin_means, loess
+from oddsmith.measures.uncertainty import wilson
 
 _POINTS = 120
 _GROUPS = 10
@@ -32,17 +32,17 @@ class Curves:
     groups: pl.DataFrame
 
 
-def curves_of(scored: Scored) -> Curves:
+def curves_of(scored: Predictions) -> Curves:
     ranking = scored.ranking
     weights = (ranking.events + ranking.non_events)[::-1]
     rising = expit(ranking.scores[::-1]), ranking.events[::-1] / weights, weights / _design_effect(scored)
-    groups = binned(*rising, _GROUPS)
+    groups = bin_means(*rising, _GROUPS)
     sizes = {"share": groups.weights / groups.weights.sum(), "size": groups.weights}
     with np.errstate(divide="ignore", invalid="ignore"):
         return Curves(
             _operating(ranking),
             _decision(ranking),
-            _table(_observed(*smoothed(*rising))),
+            _table(_observed(*loess(*rising))),
             _table(_observed(*groups) | sizes),
         )
 
@@ -51,7 +51,7 @@ def _table(columns: dict[str, Floats]) -> pl.DataFrame:
     return pl.DataFrame(columns, nan_to_null=True)
 
 
-def _design_effect(scored: Scored) -> float:
+def _design_effect(scored: Predictions) -> float:
     """The weight that carries as much information as one independent individual."""
     if scored.is_independent:
         return 1.0

@@ -10,20 +10,20 @@ from oddsmith.design.sample import Sample
 from oddsmith.design.variables import is_missing
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.findings import Finding
-from oddsmith.fitting.gathering import labelled_sample, labelled_types
-from oddsmith.measures.metrics import Sums, measured
-from oddsmith.measures.sampling import Reservoir
-from oddsmith.measures.scored import Scored
+from oddsmith.fitting.prepare.extraction import sample_with_outcomes, types_with_outcome
+from oddsmith.measures.metrics import Sums, measure
+from oddsmith.measures.predictions import Predictions
+from oddsmith.measures.subsampling import Reservoir
 from oddsmith.memory import Memory
-from oddsmith.model.inputs import Unseen, refuse_unknown, remarks_on, tables_for
 from oddsmith.model.record import Record
-from oddsmith.model.scoring import Scorer
+from oddsmith.model.scoring.inputs import Unseen, refuse_unknown, remarks_on, tables_for
+from oddsmith.model.scoring.known_outcomes import final_predictions
+from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.tables.levels import labels_of
-from oddsmith.tables.table import Table, matched
+from oddsmith.tables.table import Table, match_names
 from oddsmith.tables.types import ReadOptions
-from oddsmith.validation.columns import cluster_keys, subgroup_codes
-from oddsmith.validation.predictions import scored_rows
 from oddsmith.validation.result import Split, Validation
+from oddsmith.validation.split_columns import cluster_keys, subgroup_codes
 
 # Of data that comes in batches, at most this many scores are kept for the measures that need a ranking.
 MOST_KEPT = 1_500_000
@@ -40,8 +40,8 @@ def evaluate(
 ) -> Validation:
     require_choice("unseen", unseen, ("error", "average", "null"))
     reader, sums, source, individuals = _Reader(record, by, unseen), None, None, 0.0
-    kept = Reservoir[Scored](np.random.default_rng(0))
-    for table in tables_for(record, data, read, memory, labelled_types(record)):
+    kept = Reservoir[Predictions](np.random.default_rng(0))
+    for table in tables_for(record, data, read, memory, types_with_outcome(record)):
         source, scored = table.source, reader.scored(table)
         if scored is not None:
             sums = Sums.of(scored) if sums is None else sums + Sums.of(scored)
@@ -52,7 +52,7 @@ def evaluate(
             f'There are no rows with a known outcome in "{record.outcome.column}", so there is nothing to '
             "measure."
         )
-    sample = Scored.joined(kept.pieces)
+    sample = Predictions.joined(kept.pieces)
     if sample.clusters is not None:
         sample = replace(sample, clusters=np.unique(sample.clusters, return_inverse=True)[1])
     split = Split(
@@ -62,7 +62,7 @@ def evaluate(
         record,
         split,
         [sample],
-        measured(sample, sums),
+        measure(sample, sums),
         whole=(sums, individuals) if kept.share < 1 else None,
         remarks=reader.findings(),
     )
@@ -81,10 +81,10 @@ class _Reader:
     absent_columns: list[str] = field(default_factory=list)
     is_training: bool = False
 
-    def scored(self, table: Table) -> Scored | None:
+    def scored(self, table: Table) -> Predictions | None:
         if not len(table.frame):
             return None
-        sample, recipe = labelled_sample(self.record, table), self.record.recipe
+        sample, recipe = sample_with_outcomes(self.record, table), self.record.recipe
         usable = ~np.isnan(sample.outcome)
         self.counts["unlabelled"] += int((~usable).sum())
         if sample.weights is not None:
@@ -102,7 +102,7 @@ class _Reader:
             self.unknown_columns |= dict.fromkeys(remark.variable.name for remark in remarks)
             usable &= ~unknown | (self.unseen == "average")
         named = [name for name in (recipe.weights, recipe.cluster) if name]
-        self.absent_columns = [name for name in named if name not in matched(named, table.types)]
+        self.absent_columns = [name for name in named if name not in match_names(named, table.types)]
         if recipe.cluster and sample.clusters is not None:
             sample = replace(sample, clusters=cluster_keys(table.column(recipe.cluster)))
         rows, subgroups = np.flatnonzero(usable), None
@@ -113,7 +113,7 @@ class _Reader:
         sample = sample if usable.all() else sample.take(rows)
         if len(table.frame) == self.record.statistics.rows_read:
             self.is_training = _is_training(self.record, sample)
-        return scored_rows(self.record, sample, subgroups)
+        return final_predictions(self.record, sample, subgroups)
 
     def findings(self) -> list[Finding]:
         findings = []

@@ -10,13 +10,13 @@ import numpy as np
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.variables import as_text
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.resample import Refit, Reweighter, rerun
 from oddsmith.measures.folds import Cases, kept_together, stratified_folds
-from oddsmith.measures.scored import Scored
-from oddsmith.model.fitted import Fitted
-from oddsmith.progress import tracked
+from oddsmith.measures.predictions import Predictions
+from oddsmith.model.fitted import FitResult
+from oddsmith.model.scoring.known_outcomes import cases_of, unscored
+from oddsmith.progress import track
 from oddsmith.validation.adjustment import Adjustment
-from oddsmith.validation.predictions import cases_of, unscored
-from oddsmith.validation.refits import Refit, Reweighter, rerun
 
 _INNER_FOLDS = 5
 _SMALL = 20_000
@@ -29,7 +29,7 @@ _MOST_REPEATS = 5
 class Resampler:
     """`tally` counts the resamples that were tried, and those that separated, lost a level or failed."""
 
-    fitted: Fitted
+    fitted: FitResult
     adjustment: Adjustment
     seed: int
     subgroups: Ints | None = None
@@ -47,7 +47,7 @@ class Resampler:
         return self.cases.by_case(kept_together(sample.clusters, texts))
 
     @cached_property
-    def _blank(self) -> Scored:
+    def _blank(self) -> Predictions:
         return unscored(self.fitted.sample, self.cases, self.subgroups)
 
     @cached_property
@@ -74,18 +74,18 @@ class Resampler:
         enough = _ENOUGH_PREDICTIONS // size // (3 if costly or self.adjustment.is_learnt else 1)
         return int(min(folds, size)), repeats or int(np.clip(enough, 1, _MOST_REPEATS))
 
-    def cross_validated(self, folds: int, repeats: int) -> list[Scored]:
+    def cross_validated(self, folds: int, repeats: int) -> list[Predictions]:
         """Every case's held-out prediction, once for each repeat."""
         runs = []
         for repeat in range(repeats):
             split = stratified_folds(self.cases, folds, (self.seed, repeat), self.groups)
-            steps = tracked(range(split.count), "Cross-validating", split.count, "folds")
+            steps = track(range(split.count), "Cross-validating", split.count, "folds")
             runs.append(
                 self._pooled([self.predicted(split.training(own), split.held_out(own)) for own in steps])
             )
         return runs
 
-    def predicted(self, training: Floats, held: Floats, *, exact: bool = False) -> Scored | None:
+    def predicted(self, training: Floats, held: Floats, *, exact: bool = False) -> Predictions | None:
         """For the `held` counts of each case, from the `training` counts. None if those cannot be fitted."""
         self.tally["count"] += 1
         try:
@@ -107,12 +107,12 @@ class Resampler:
                 f"resamples, so it cannot be validated in this way. {self.failures[0]}"
             )
 
-    def _pooled(self, parts: Sequence[Scored | None]) -> Scored:
+    def _pooled(self, parts: Sequence[Predictions | None]) -> Predictions:
         if not (done := [part for part in parts if part is not None]):
             raise self.failures[-1]
-        return Scored.joined(done)
+        return Predictions.joined(done)
 
-    def _refitted(self, training: Floats, held: Floats, exact: bool = False) -> tuple[Scored, Refit]:
+    def _refitted(self, training: Floats, held: Floats, exact: bool = False) -> tuple[Predictions, Refit]:
         cases, wanted = self.cases, held.nonzero()[0]
         if not np.bincount(cases.classes, training, len(self.fitted.record.outcome.classes)).all():
             raise OddsmithError("Its training rows lack one of the classes.")
@@ -123,7 +123,7 @@ class Resampler:
             blank, scores=refit.scores, counts=None if cases.counts is None else held[wanted]
         ), refit
 
-    def _inner_predictions(self, training: Floats) -> Scored:
+    def _inner_predictions(self, training: Floats) -> Predictions:
         """Cross-validation within one training set, so that nothing is learnt from held-out rows."""
         present = training.nonzero()[0]
         groups = None if self.groups is None else self.groups[present]
@@ -137,4 +137,4 @@ class Resampler:
             held[present] = split.held_out(fold)
             if held.any():
                 parts.append(replace(self._refitted(training - held, held)[0], counts=held[held > 0]))
-        return Scored.joined(parts)
+        return Predictions.joined(parts)

@@ -10,14 +10,14 @@ import numpy as np
 import polars as pl
 
 from oddsmith.errors import OddsmithError, unknown_name
-from oddsmith.findings import Finding, ranked
-from oddsmith.measures.estimates import Estimate
-from oddsmith.measures.metrics import Key, Sums, mean_estimates, measured
-from oddsmith.measures.scored import Scored
-from oddsmith.model.record import Measured, Record, Validated
+from oddsmith.findings import Finding, by_severity
+from oddsmith.measures.metrics import Key, Sums, mean_estimates, measure
+from oddsmith.measures.predictions import Predictions
+from oddsmith.measures.uncertainty import Estimate
+from oddsmith.model.record import MetricRecord, Record, ValidationRecord
 from oddsmith.validation.comparison import compared
 from oddsmith.validation.curves import Curves, curves_of
-from oddsmith.validation.findings import performance_findings
+from oddsmith.validation.performance_findings import performance_findings
 from oddsmith.validation.scheme import Method
 
 _LIMITS = ("estimate", "ci_low", "ci_high")
@@ -79,7 +79,7 @@ class Validation:
 
     record: Record
     split: Split
-    runs: list[Scored]
+    runs: list[Predictions]
     estimates: dict[Key, Estimate]
     apparent: dict[Key, float] | None = None
     resamples: Resamples = field(default_factory=Resamples)
@@ -96,8 +96,8 @@ class Validation:
         return round(self.whole[1] if self.whole else self.held_out.individuals)
 
     @cached_property
-    def held_out(self) -> Scored:
-        return Scored.averaged(self.runs)
+    def held_out(self) -> Predictions:
+        return Predictions.averaged(self.runs)
 
     @cached_property
     def metrics(self) -> pl.DataFrame:
@@ -136,7 +136,7 @@ class Validation:
             parts = [run.take(np.flatnonzero(run.subgroups == code)) for run in self.runs]
             if parts := [part for part in parts if len(part)]:
                 name, rows = pl.lit(names[code], pl.String), pl.lit(round(parts[0].individuals), pl.Int64)
-                table = _overall(mean_estimates([measured(part) for part in parts]))
+                table = _overall(mean_estimates([measure(part) for part in parts]))
                 tables.append(table.select(name.alias("subgroup"), rows.alias("rows"), pl.all()))
         return pl.concat(tables)
 
@@ -167,7 +167,7 @@ class Validation:
             found.append(
                 Finding("measured_on_sample", "info", values={"rows": round(self.held_out.individuals)})
             )
-        return ranked(found)
+        return by_severity(found)
 
     def compare(self, other: "Validation") -> pl.DataFrame:
         """AUC (DeLong's paired test), Brier score and log loss against another model's on the same rows.
@@ -178,13 +178,15 @@ class Validation:
             raise OddsmithError("compare takes the other model's result from validate or evaluate.")
         return compared(self.runs, other.runs)
 
-    def for_record(self) -> Validated:
+    def for_record(self) -> ValidationRecord:
         figures = {
-            key: Measured(own.value, *(None if math.isnan(limit) else limit for limit in (own.low, own.high)))
+            key: MetricRecord(
+                own.value, *(None if math.isnan(limit) else limit for limit in (own.low, own.high))
+            )
             for key, own in self.estimates.items()
             if isinstance(key, str) and not math.isnan(own.value)
         }
-        return Validated(self.method, float(self.rows), figures)
+        return ValidationRecord(self.method, float(self.rows), figures)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the curves."""

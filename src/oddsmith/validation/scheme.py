@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.types import ReadOptions
-from oddsmith.validation.adjustment import share
+from oddsmith.validation.adjustment import check_share
 
 Method: TypeAlias = Literal["cross_validation", "bootstrap", "holdout", "date", "test"]
 
@@ -38,7 +38,7 @@ class Scheme:
                     f"{name} (--{name}) must be a whole number from {least} to {most:,}, not {value!r}."
                 )
         if self.test_size is not None:
-            share("test_size", self.test_size)
+            check_share("test_size", self.test_size)
         if self.cutoff is not None and (self.date is None or self.test_size is not None):
             raise OddsmithError("cutoff (--cutoff) needs date= (--date), and takes the place of test_size.")
         if len(asked := self._asked()) > 1:

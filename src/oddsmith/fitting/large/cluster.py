@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.large.first_pass import fit_parts, refuse_what_needs_memory
 from oddsmith.fitting.large.parts import Part, Setup, Survey, surveyed
-from oddsmith.fitting.large.solving import fit_parts, refuse_what_needs_memory
-from oddsmith.fitting.training import kept_as_typed
+from oddsmith.fitting.prepare.training import code_columns
 from oddsmith.memory import batch_bytes
-from oddsmith.model.fitted import Fitted
+from oddsmith.model.fitted import FitResult
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Source
 from oddsmith.progress import announce
@@ -89,7 +89,7 @@ def connected(address: str) -> Iterator[Any]:
 
 def fit_on_cluster(
     data: Any, recipe: Recipe, reading: ReadOptions | None, memory: int, client: Any
-) -> Fitted:
+) -> FitResult:
     refuse_what_needs_memory(recipe, "on a cluster")
     client = _usable(client)
     is_frame = hasattr(data, "to_delayed")
@@ -97,12 +97,12 @@ def fit_on_cluster(
     if is_frame:
         pieces, read = (
             client.compute(data.to_delayed()),
-            partial(_partition_tables, reading, kept_as_typed(recipe)),
+            partial(_partition_tables, reading, code_columns(recipe)),
         )
     elif isinstance(data, str | os.PathLike) and data != "-":
         data = Path(data).expanduser().absolute()
         versions = client.submit(stamps, data, pure=False).result()
-        options = {"as_text": kept_as_typed(recipe), "batch_bytes": batch_bytes(memory)}
+        options = {"as_text": code_columns(recipe), "batch_bytes": batch_bytes(memory)}
         pieces, read = (
             client.submit(table_shares, data, reading, **options, pure=False).result(),
             _share_tables,

@@ -10,15 +10,15 @@ import polars as pl
 from oddsmith.arrays import Floats
 from oddsmith.design.learning import Plan
 from oddsmith.design.sample import BY_ROW, Sample
-from oddsmith.design.tallies import Census
+from oddsmith.design.tallies import ColumnStats
 from oddsmith.design.variables import Values
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
-from oddsmith.fitting.attrition import Attrition
-from oddsmith.fitting.gathering import gather
 from oddsmith.fitting.job import check_levels
-from oddsmith.fitting.outcome import class_indices, is_named
-from oddsmith.fitting.training import planned, split_by_gaps, tidied
+from oddsmith.fitting.prepare.attrition import Attrition
+from oddsmith.fitting.prepare.extraction import extract
+from oddsmith.fitting.prepare.outcome import class_indices, is_named
+from oddsmith.fitting.prepare.training import planned, split_by_gaps, tidied
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Outcome
 from oddsmith.tables.levels import Labels
@@ -47,7 +47,7 @@ class Setup:
 @dataclass(frozen=True)
 class Survey:
     attrition: Attrition
-    census: Census
+    census: ColumnStats
     rows: int
     sampling: float
     findings: list[Finding]
@@ -97,7 +97,7 @@ def surveyed(table: Table, setup: Setup, share: int = 0) -> tuple[Part, Survey]:
     """`share` tells apart the readers that each number their rows from 1."""
     recipe = setup.recipe
     _check_still_empty(table, setup)
-    gathered = gather(table, setup.plan, recipe)
+    gathered = extract(table, setup.plan, recipe)
     sample, labels = gathered.sample, gathered.labels
     usable = gathered.has_weight & gathered.has_outcome
     if labels is not None:
@@ -118,7 +118,7 @@ def surveyed(table: Table, setup: Setup, share: int = 0) -> tuple[Part, Survey]:
     sample, dropped = split_by_gaps(sample, usable, gathered, drop=bool(gathered.gaps))
     if len(sample) == len(gathered.sample):
         sample.tallies.update(gathered.ranges)
-    census = sample.census(setup.plan.variables, setup.plan.terms)
+    census = sample.column_stats(setup.plan.variables, setup.plan.terms)
     weight = 0.0 if sample.sampling is None else float(sample.sampling.sum())
     survey = Survey(Attrition.of(gathered), census, len(sample), weight, table.findings)
     return part_of(sample, part_of(dropped) if dropped else None), survey
@@ -138,7 +138,7 @@ def _check_still_empty(table: Table, setup: Setup) -> None:
             )
 
 
-def joined(samples: Sequence[Sample]) -> Sample:
+def concatenate_samples(samples: Sequence[Sample]) -> Sample:
     """Rows from several parts as one sample, with levels and clusters coded afresh."""
     columns = {
         name: _joined_values([sample.columns[name] for sample in samples]) for name in samples[0].columns

@@ -10,14 +10,14 @@ from functools import reduce
 from typing import Any, TypeVar
 
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.large.first_pass import fit_parts, refuse_what_needs_memory
 from oddsmith.fitting.large.parts import Part, Setup, Survey, surveyed
-from oddsmith.fitting.large.solving import fit_parts, refuse_what_needs_memory
-from oddsmith.fitting.training import kept_as_typed
+from oddsmith.fitting.prepare.training import code_columns
 from oddsmith.memory import batch_bytes
-from oddsmith.model.fitted import Fitted
-from oddsmith.model.inputs import with_progress
+from oddsmith.model.fitted import FitResult
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Source
+from oddsmith.model.scoring.inputs import with_progress
 from oddsmith.progress import announce
 from oddsmith.tables.batches import check_stamps, stamps, table_batches
 from oddsmith.tables.types import ReadOptions
@@ -85,14 +85,14 @@ def _writing() -> Iterator[None]:
 
 def fit_streamed(
     data: Any, recipe: Recipe, reading: ReadOptions | None, memory: int, size: int | None
-) -> Fitted:
+) -> FitResult:
     refuse_what_needs_memory(
         recipe, f"on about {(size or 0) / 1e6:,.1f} MB streamed through {memory / 1e6:,.1f} MB"
     )
     versions, store = stamps(data), ScratchStore()
     setup: Setup | None = None
     survey: Survey | None = None
-    tables = table_batches(data, reading, as_text=kept_as_typed(recipe), batch_bytes=batch_bytes(memory))
+    tables = table_batches(data, reading, as_text=code_columns(recipe), batch_bytes=batch_bytes(memory))
     for table in with_progress(tables, size):
         setup = setup or Setup.of(table, recipe)
         part, own = surveyed(table, setup)

@@ -96,7 +96,7 @@ def _styled() -> Iterator[None]:
         yield
 
 
-def drawn(chart: Chart) -> "Figure":
+def draw_figure(chart: Chart) -> "Figure":
     """The chart as a figure, in which no text is taken for mathematics."""
     with _styled():
         return chart.draw()

@@ -11,9 +11,9 @@ import polars as pl
 from oddsmith.locales import Language, say
 from oddsmith.report.charts import canvas, scales
 from oddsmith.report.document import Chart, Column, Table
-from oddsmith.report.effects import Effects, by_clarity, event_text
+from oddsmith.report.effect_choice import Effects, by_clarity, event_text
 from oddsmith.report.formats import sentences, shown
-from oddsmith.report.tables import span
+from oddsmith.report.table_blocks import span
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,15 +10,15 @@ import polars as pl
 from oddsmith.arrays import Floats
 from oddsmith.design.variables import Variable, as_numbers
 from oddsmith.errors import OddsmithError
-from oddsmith.inference.effects_risk import risk_curve
-from oddsmith.inference.settings import Setting, as_column
+from oddsmith.inference.effects.predictors import Setting, as_column
+from oddsmith.inference.effects.risks import risk_curve
 from oddsmith.locales import Language, say
-from oddsmith.measures.sampling import some_rows
+from oddsmith.measures.subsampling import some_rows
 from oddsmith.model.record import Record
-from oddsmith.model.scoring import Scorer
+from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.report.charts import canvas, scales
 from oddsmith.report.document import Chart
-from oddsmith.report.effects import Effects, event_text, telling_words, value_text
+from oddsmith.report.effect_choice import Effects, event_text, telling_words, value_text
 from oddsmith.report.formats import sentences
 
 if TYPE_CHECKING:

@@ -9,12 +9,12 @@ from scipy.special import expit
 from oddsmith.design.variables import Values, Variable
 from oddsmith.errors import OddsmithError
 from oddsmith.locales import Language, say
-from oddsmith.model.explanation import BASELINE, CALIBRATION, OFFSET, OTHER_CLASSES, contributions
-from oddsmith.model.prediction import Inputs
-from oddsmith.model.scoring import Scorer
+from oddsmith.model.scoring.contributions import BASELINE, CALIBRATION, OFFSET, OTHER_CLASSES, contributions
+from oddsmith.model.scoring.predictor import Inputs
+from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.report.charts import canvas, scales
 from oddsmith.report.document import Chart
-from oddsmith.report.effects import event_text, value_text
+from oddsmith.report.effect_choice import event_text, value_text
 from oddsmith.report.formats import percent
 from oddsmith.tables.levels import Labels
 

@@ -10,10 +10,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from oddsmith.locales import say
-from oddsmith.report.charts.canvas import NARROW, as_svg, drawn
+from oddsmith.report.charts.canvas import NARROW, as_svg, draw_figure
 from oddsmith.report.document import Block, Chart, Document
 from oddsmith.report.formats import visible
-from oddsmith.report.tables import as_text
+from oddsmith.report.table_blocks import as_text
 
 _MOST_ROWS = 500
 _TAG = re.compile(r"<[^<>]+>")
@@ -70,7 +70,7 @@ def _prose(text: str) -> Markup:
 
 
 def _picture(chart: Chart, prefix: str) -> dict[str, Any]:
-    figure = drawn(chart)
+    figure = draw_figure(chart)
     svg = as_svg(figure)
     svg = re.sub(r"<style.*?</style>", "", svg[svg.index("<svg") :], count=1, flags=re.DOTALL)
     width = figure.get_figwidth()

@@ -16,7 +16,7 @@ from rich.style import Style
 from oddsmith.locales import Language, say
 from oddsmith.report import document as blocks
 from oddsmith.report.formats import sentences, visible
-from oddsmith.report.tables import Row, as_text
+from oddsmith.report.table_blocks import Row, as_text
 
 # Pieces of text, each with its style.
 Line: TypeAlias = list[tuple[str, str]]

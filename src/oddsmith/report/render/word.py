@@ -22,7 +22,7 @@ from oddsmith.locales import Language, say
 from oddsmith.report import document as blocks
 from oddsmith.report.charts import canvas
 from oddsmith.report.formats import sentences, visible
-from oddsmith.report.tables import Row, as_text
+from oddsmith.report.table_blocks import Row, as_text
 
 _MOST_ROWS = 300
 _TEXT_WIDTH = 6.85
@@ -233,7 +233,7 @@ def _filled(model: Any, row: Row) -> Any:
 
 def _add_charts(word: Word, charts: list[blocks.Chart], language: Language) -> None:
     """Each in a table cell, which keeps its title and caption on its page and lets narrow ones pair up."""
-    drawn = [(chart, canvas.drawn(chart)) for chart in charts]
+    drawn = [(chart, canvas.draw_figure(chart)) for chart in charts]
     for narrow, run in itertools.groupby(drawn, lambda own: own[1].get_figwidth() <= canvas.NARROW):
         waiting, across = list(run), 2 if narrow else 1
         for start in range(0, len(waiting), across):

@@ -7,11 +7,11 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.design.sample import Sample
 from oddsmith.design.variables import Variable, as_labels, as_numbers
-from oddsmith.inference.missing import missing_pattern
+from oddsmith.inference.missing_pattern import missing_pattern
 from oddsmith.locales import join
-from oddsmith.model.fitted import Fitted
+from oddsmith.model.fitted import FitResult
 from oddsmith.report.document import Block, Column, Facts, Table
-from oddsmith.report.effects import Effects, value_text
+from oddsmith.report.effect_choice import Effects, value_text
 from oddsmith.report.formats import ABSENT, count, number, percent, sentences
 from oddsmith.report.sections.estimates import further_table
 from oddsmith.report.study import Study
@@ -54,7 +54,7 @@ def _class_names(study: Study) -> list[str]:
     return [f"{outcome.column} = {name}" for name in outcome.classes]
 
 
-def _roles(study: Study, fitted: Fitted) -> Iterator[tuple[str, str]]:
+def _roles(study: Study, fitted: FitResult) -> Iterator[tuple[str, str]]:
     recipe = study.record.recipe
     yield from ((study.say(f"data.{role}"), name) for role in _ROLES if (name := getattr(recipe, role)))
     unused = [

@@ -7,15 +7,15 @@ import polars as pl
 
 from oddsmith.design.factors import Category, Number, Polynomial, Spline
 from oddsmith.design.terms import INTERCEPT, Term
+from oddsmith.inference.coefficients import uses_profile
 from oddsmith.inference.statistics import model_statistics
-from oddsmith.inference.table import uses_profile
 from oddsmith.locales import Language, phrases, say
 from oddsmith.model.record import Record
 from oddsmith.report.document import Facts, Table
-from oddsmith.report.effects import event_text, telling_words
+from oddsmith.report.effect_choice import event_text, telling_words
 from oddsmith.report.formats import Format, count, number, round_percent, sentences
 from oddsmith.report.study import Study
-from oddsmith.report.tables import table_of
+from oddsmith.report.table_blocks import table_of
 
 _WORDS_IN_ALL = 40
 _NAMES = ("class", "term", "level")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from oddsmith.design.factors import Polynomial, Spline
 from oddsmith.measures.calibrators import Isotonic
 from oddsmith.report.document import Block, Code, Facts, Heading, Paragraph
-from oddsmith.report.effects import event_text
+from oddsmith.report.effect_choice import event_text
 from oddsmith.report.formats import count, number, sentences
 from oddsmith.report.reproduction import command_text, python_text
 from oddsmith.report.sections.estimates import interval_kind, threshold_text

@@ -7,13 +7,13 @@ from typing import Any
 
 from oddsmith.findings import Finding
 from oddsmith.locales import Language, say
-from oddsmith.model.record import Record, Validated
+from oddsmith.model.record import Record, ValidationRecord
 from oddsmith.report.document import Block, Bullets, Card, Cards, Findings, Heading, Paragraph, Tone, Verdict
-from oddsmith.report.effects import Effects, event_text, telling_words
+from oddsmith.report.effect_choice import Effects, event_text, telling_words
 from oddsmith.report.formats import count, number, percent, round_percent, sentences, shortened, shown
 from oddsmith.report.study import Study
-from oddsmith.report.tables import span
-from oddsmith.scorecards.tables import information_table
+from oddsmith.report.table_blocks import span
+from oddsmith.scorecards.card_tables import information_table
 
 _MOST_EFFECTS, _MOST_WORDS = 5, 8
 _FIRST_FINDINGS, _FIRST_LETTERS = 3, 800
@@ -75,13 +75,13 @@ def is_apparent(findings: Sequence[Finding]) -> bool:
     return any(own.code == "test_is_training" for own in findings)
 
 
-def basis(validated: Validated, findings: Sequence[Finding], language: Language) -> str:
+def basis(validated: ValidationRecord, findings: Sequence[Finding], language: Language) -> str:
     method = "apparent" if is_apparent(findings) else validated.method
     return say(f"summary.{method}", language, rows=round(validated.rows))
 
 
 def verdict(
-    record: Record, validated: Validated | None, findings: Sequence[Finding], language: Language
+    record: Record, validated: ValidationRecord | None, findings: Sequence[Finding], language: Language
 ) -> Verdict:
     severities = [group[0].severity for group in Findings(findings).groups]
     serious, warnings = severities.count("serious"), severities.count("warning")
@@ -111,7 +111,7 @@ def verdict(
     return Verdict(sentences([ranking, advice], language), tone)
 
 
-def cards(record: Record, validated: Validated, language: Language) -> list[Block]:
+def cards(record: Record, validated: ValidationRecord, language: Language) -> list[Block]:
     metrics = validated.metrics
 
     def share(name: str) -> str:

@@ -5,11 +5,11 @@ from dataclasses import asdict
 import polars as pl
 
 from oddsmith.locales import Language, say
-from oddsmith.report.charts.performance import performance_charts
+from oddsmith.report.charts.performance_charts import performance_charts
 from oddsmith.report.document import Block, Column, Paragraph, Table
 from oddsmith.report.formats import Format, round_percent, sentences
 from oddsmith.report.sections.estimates import threshold_text
-from oddsmith.report.tables import table_of
+from oddsmith.report.table_blocks import table_of
 from oddsmith.validation.result import Validation
 
 _AT_THRESHOLD = ("accuracy", "majority_rate", "recall", "specificity", "precision", "npv", "f1", "macro_f1")

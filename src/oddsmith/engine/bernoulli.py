@@ -1,0 +1,59 @@
+"""The Bernoulli likelihood: loss = sum(w * (log(1 + exp(eta)) - y * eta)), with eta = X b + offset."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.engine.objective import Evaluation
+from oddsmith.engine.rows import Block, Rows
+
+
+class Bernoulli(NamedTuple):
+    """Unweighted values for each row. `residual` is p - y, and `variance` is p (1 - p)."""
+
+    loss: Floats
+    residual: Floats
+    variance: Floats
+
+
+def bernoulli(log_odds: Floats, outcome: Floats) -> Bernoulli:
+    return Bernoulli(*bernoulli_with(log_odds, outcome, np.exp, np.log1p))
+
+
+def bernoulli_with(log_odds: Any, outcome: Any, exp: Any, log1p: Any) -> tuple[Any, Any, Any]:
+    """For arrays under NumPy and for single rows under Numba, each with its own `exp` and `log1p`."""
+    # Everything is written in the smaller of p and 1 - p, which neither overflows nor cancels in the tails.
+    odds = exp(-np.abs(log_odds))
+    larger = 1.0 / (1.0 + odds)
+    smaller = odds * larger
+    sign = np.copysign(0.5, log_odds)
+    miss = (0.5 + sign) - outcome
+    return log1p(odds) + miss * log_odds, miss - 2 * sign * smaller, smaller * larger
+
+
+@dataclass(frozen=True)
+class Binary:
+    rows: Rows
+    scale: Floats
+
+    @property
+    def hessian_cost(self) -> float:
+        return self.rows.gram_cost
+
+    def evaluate(self, coefficients: Floats, hessian: bool) -> Evaluation:
+        return Evaluation(*self.rows.fold(partial(_block_sums, coefficients, hessian)))
+
+
+def _block_sums(coefficients: Floats, hessian: bool, block: Block) -> tuple[float, Floats, Floats | None]:
+    # The compiled kinds of matrix can take these same steps in one read of their rows.
+    if in_one_read := getattr(block.matrix, "bernoulli_sums", None):
+        return in_one_read(coefficients, block.outcome, block.weights, block.offset, hessian)  # type: ignore[no-any-return]
+    loss, residual, variance = bernoulli(block.linear_predictor(coefficients), block.outcome)
+    return (
+        float(block.weigh(loss).sum()),
+        block.matrix.transpose_matvec(block.weigh(residual)),
+        block.matrix.gram(block.weigh(variance)) if hessian else None,
+    )

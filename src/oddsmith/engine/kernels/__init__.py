@@ -1,0 +1,1 @@
+"""Compiled loops. Importing any file here loads Numba, so ask `engine.route` first."""

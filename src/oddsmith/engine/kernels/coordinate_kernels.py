@@ -1,0 +1,178 @@
+"""Coordinate descent on a quadratic model with a lasso. Importing this module loads Numba.
+
+A gain is sum(curvature * change²), twice the least that the model can have fallen.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.kernels.column_kernels import compiled, in_given_order
+from oddsmith.engine.kernels.sparse_kernels import stored_dot
+
+_MOST_SWEEPS = 1000
+
+
+@compiled
+def soft_threshold(value: float, threshold: float) -> float:
+    return max(value - threshold, 0.0) + min(value + threshold, 0.0)
+
+
+@compiled
+def sweep_gram(
+    hessian: Floats, slopes: Floats, target: Floats, lasso: Floats, sweeps: int
+) -> tuple[float, float]:
+    """Moves `target`, and keeps `slopes` the model's gradient there. Returns the gain, and the last sweep's."""
+    total = gain = 0.0
+    for _ in range(sweeps):
+        gain = 0.0
+        for j in range(len(target)):
+            row = hessian[j]
+            bend = row[j]
+            new = soft_threshold(target[j] * bend - slopes[j], lasso[j]) / bend if bend > 0 else 0.0
+            change = new - target[j]
+            if change != 0:
+                target[j] = new
+                gain += bend * change * change
+                for other in range(len(slopes)):
+                    slopes[other] += change * row[other]
+        total += gain
+        if gain <= 1e-20 * total:
+            break
+    return total, gain
+
+
+@compiled
+def _row(rows: Ints | None, start: Any, at: Any) -> Any:
+    """Full columns have no `rows`, and Numba compiles each test for that away."""
+    if rows is None:
+        return at - start
+    return rows[at]
+
+
+@compiled
+def _dot(data: Floats, rows: Ints | None, start: Any, stop: Any, values: Floats) -> float:
+    if rows is not None:
+        return stored_dot(data, rows, start, stop, values)
+    total, column = 0.0, data[start:stop]
+    for row in range(len(column)):
+        total += column[row] * values[row]
+    return total
+
+
+@compiled
+def column_moments(
+    data: Floats,
+    rows: Ints | None,
+    bounds: Ints,
+    places: Ints,
+    classes: Ints,
+    weights: Floats,
+    shares: Floats,
+) -> tuple[Floats, Floats]:
+    """Each coordinate's second derivative with every intercept, and with itself.
+
+    With two classes `weights` is w p (1 - p). With more it is w p, and `shares`, which is p, couples the classes.
+    """
+    count = len(weights)
+    cross, squares = np.zeros((len(places), count)), np.zeros(len(places))
+    for c in range(len(places)):
+        k, start, stop = classes[c], np.uint64(bounds[places[c]]), np.uint64(bounds[places[c] + 1])
+        own, total, square = weights[k], 0.0, 0.0
+        for at in range(start, stop):
+            value = data[at] * own[_row(rows, start, at)]
+            total += value
+            square += value * data[at]
+        if count > 1:
+            for at in range(start, stop):
+                value = data[at] * own[_row(rows, start, at)]
+                square -= value * data[at] * shares[k, _row(rows, start, at)]
+                for other in range(count):
+                    cross[c, other] -= value * shares[other, _row(rows, start, at)]
+        cross[c, k] += total
+        squares[c] = square
+    return cross, squares
+
+
+@in_given_order
+def _add_weighted(
+    data: Floats, rows: Ints | None, start: Any, stop: Any, factor: float, weights: Floats, out: Floats
+) -> None:
+    """Unrolled for the same reason as `sparse_kernels.add_stored`."""
+    if rows is None:
+        column = data[start:stop]
+        for row in range(len(column)):
+            out[row] += column[row] * factor * weights[row]
+    else:
+        own, values = rows[start:stop], data[start:stop]
+        for at in range(0, len(own) - 3, 4):
+            i, j, k, m = np.uint64(at), np.uint64(at + 1), np.uint64(at + 2), np.uint64(at + 3)
+            a, b, c, d = own[i], own[j], own[k], own[m]
+            out[a], out[b], out[c], out[d] = (
+                out[a] + values[i] * factor * weights[a],
+                out[b] + values[j] * factor * weights[b],
+                out[c] + values[k] * factor * weights[c],
+                out[d] + values[m] * factor * weights[d],
+            )
+        for at in range(len(own) - len(own) % 4, len(own)):
+            out[own[at]] += values[at] * factor * weights[own[at]]
+
+
+@compiled
+def sweep_columns(
+    data: Floats,
+    rows: Ints | None,
+    bounds: Ints,
+    places: Ints,
+    classes: Ints,
+    weights: Floats,
+    shares: Floats,
+    cross: Floats,
+    lean: Floats,
+    diagonal: Floats,
+    slopes: Floats,
+    ridge: Floats,
+    lasso: Floats,
+    target: Floats,
+    enough: float,
+) -> None:
+    """Moves `target`. `lean` is how far the intercepts follow each coordinate; the rest is as `column_moments`."""
+    count, size = len(weights), len(target)
+    moved, mean_moved = np.zeros(weights.shape), np.zeros(weights.shape[1])
+    carried, changes, order = np.zeros(count), np.zeros(size), np.arange(size)
+    total, state = 0.0, 1
+    for sweep in range(_MOST_SWEEPS):
+        gain = 0.0
+        for place in range(size):
+            # A fresh order each time: a fixed one is far slower on correlated columns.
+            state = state * 48271 % 2147483647
+            other = place + state % (size - place)
+            c = order[other]
+            order[other], order[place] = order[place], c
+            if target[c] == 0 and sweep % 4:
+                continue
+            k, start, stop = classes[c], np.uint64(bounds[places[c]]), np.uint64(bounds[places[c] + 1])
+            own, own_moved = weights[k], moved[k]
+            slope = slopes[c] + ridge[c] * changes[c] + _dot(data, rows, start, stop, own_moved)
+            for other in range(count):
+                slope -= lean[c, other] * carried[other]
+            if count > 1:
+                for at in range(start, stop):
+                    slope -= data[at] * own[_row(rows, start, at)] * mean_moved[_row(rows, start, at)]
+            bend = diagonal[c]
+            new = soft_threshold(target[c] * bend - slope, lasso[c]) / bend if bend > 0 else 0.0
+            change = new - target[c]
+            if change == 0:
+                continue
+            target[c], changes[c] = new, changes[c] + change
+            gain += bend * change * change
+            for other in range(count):
+                carried[other] += change * cross[c, other]
+            _add_weighted(data, rows, start, stop, change, own, own_moved)
+            if count > 1:
+                _add_weighted(data, rows, start, stop, change, shares[k], mean_moved)
+        total += gain
+        # A step that will be the last must be measured more closely, or a slow crawl would pass for arrival.
+        if gain <= total * (2e-2 if total > enough else 1e-3):
+            break

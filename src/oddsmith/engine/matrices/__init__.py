@@ -1,0 +1,1 @@
+"""One protocol for a matrix, and a file for each kind."""

@@ -1,0 +1,137 @@
+"""A two-dimensional array of float32 or float64, used where it lies, behind an intercept that is never stored."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.layout import Layout
+from oddsmith.engine.matrices.dense import DenseMatrix
+from oddsmith.engine.matrices.protocol import sums_by_sweep
+from oddsmith.threads import each
+
+_SAMPLED_ROWS = 63
+_SEARCHED_CELLS = 500_000
+_TILE_ROWS = 1024
+
+
+def array_layout(values: Floats) -> Layout:
+    """Medians and half the interquartile ranges of a few rows, or failing that the furthest value."""
+    sample = np.sort(values[:: len(values) // _SAMPLED_ROWS | 1].T.astype(np.float64), axis=1)
+    count, layout = sample.shape[1], Layout(np.zeros(len(sample) + 1), np.ones(len(sample) + 1))
+    centre, scale = layout.centre[1:], layout.scale[1:]
+    centre[:], scale[:] = sample[:, count // 2], (sample[:, 3 * count // 4] - sample[:, count // 4]) / 2
+    np.copyto(scale, sample[:, -1] - sample[:, 0], where=scale == 0)
+    if len(flat := np.flatnonzero(scale == 0)):
+        step = max(1, _SEARCHED_CELLS // values.shape[1])
+        parts = [values[first : first + step] for first in range(0, len(values), step)]
+        reach = np.max(each(lambda part: np.abs(part[:, flat] - centre[flat]).max(axis=0), parts), axis=0)
+        scale[flat] = np.where(reach > 0, reach, 1.0)
+    return layout
+
+
+def dense_copy(values: Floats, centre: Floats) -> Floats:
+    """The intercept and the centred columns, in float64."""
+    out = np.empty((values.shape[1] + 1, len(values))).T
+    out[:, 0] = 1.0
+    np.subtract(values, centre, out=out[:, 1:])
+    return out
+
+
+@dataclass(frozen=True)
+class ArrayMatrix:
+    """The intercept, then `values` less `centre`. Compiled loops serve C order, and BLAS any other."""
+
+    values: Floats
+    centre: Floats
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape[0], self.values.shape[1] + 1
+
+    @property
+    def row_bytes(self) -> int:
+        return self.values.itemsize * (self.shape[1] - 1)
+
+    @property
+    def gram_cost(self) -> float:
+        return self.shape[1] / 15
+
+    def __getitem__(self, rows: slice | Ints) -> "ArrayMatrix":
+        return ArrayMatrix(self.values[rows], self.centre)
+
+    def matvec(self, coefficients: Floats) -> Floats:
+        slopes = np.ascontiguousarray(coefficients[..., 1:])
+        if not self.values.flags.c_contiguous:
+            return np.asarray(
+                slopes @ self.values.T + (coefficients[..., 0] - slopes @ self.centre)[..., None]
+            )
+        from oddsmith.engine.kernels import array_kernels
+
+        if slopes.ndim == 2:
+            return array_kernels.times_stack(self.values, self.centre, slopes) + coefficients[:, :1]
+        out = np.full(len(self.values), coefficients[0])
+        array_kernels.add_products(self.values, self.centre, slopes, out)
+        return out
+
+    @property
+    def bernoulli_sums(self) -> Callable[..., tuple[float, Floats, Floats | None]] | None:
+        """The loss, gradient and Hessian in one read of the rows, where each row is in one piece."""
+        if not self.values.flags.c_contiguous:
+            return None
+        from oddsmith.engine.kernels import array_kernels
+
+        return partial(sums_by_sweep, self, partial(array_kernels.sweep, self.values, self.centre))
+
+    def transpose_matvec(self, values: Floats) -> Floats:
+        total = values.sum(axis=-1, keepdims=True)
+        if not self.values.flags.c_contiguous:
+            return np.concatenate([total, values @ self.values - total * self.centre], axis=-1)
+        from oddsmith.engine.kernels import array_kernels
+
+        multiply = array_kernels.transposed if values.ndim == 1 else array_kernels.transposed_stack
+        return np.concatenate(
+            [total, multiply(self.values, self.centre, np.ascontiguousarray(values))], axis=-1
+        )
+
+    def moments(self, weights: Floats) -> Floats:
+        """The first row and the diagonal of the Gram matrix."""
+        from oddsmith.engine.kernels import array_kernels
+
+        return array_kernels.moments(np.ascontiguousarray(self.values), self.centre, weights)
+
+    def gram(self, weights: Floats) -> Floats:
+        return self.gram_of(np.arange(len(weights)), weights, np.float64)
+
+    def gram_of(self, rows: Ints, weights: Floats, kind: type[np.floating]) -> Floats:
+        """The Gram matrix of some rows, in the given precision, with only a tile of them copied at a time."""
+        from oddsmith.engine.kernels import array_kernels
+
+        size, roots = self.shape[1], np.sqrt(weights)
+        tile, out = (
+            np.empty((min(max(_TILE_ROWS, size), len(rows) or 1), size), kind),
+            np.zeros((size, size), kind),
+        )
+        for first in range(0, len(rows), len(tile)):
+            part = slice(first, first + len(tile))
+            filled = tile[: len(rows[part])]
+            array_kernels.gather(self.values, self.centre, rows[part], roots[part], filled)
+            out += filled.T @ filled
+        return out
+
+    def row_quadratic(self, form: Floats) -> Floats:
+        return DenseMatrix(self.dense()).row_quadratic(form)
+
+    def dense(self, columns: Ints | None = None) -> Floats:
+        if columns is None:
+            return dense_copy(self.values, self.centre)
+        out = (
+            self.values.take(columns - 1, axis=1)
+            if self.values.flags.c_contiguous
+            else self.values[:, columns - 1]
+        )
+        out = out - self.centre[columns - 1]
+        out[:, columns == 0] = 1.0
+        return out

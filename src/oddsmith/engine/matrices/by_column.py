@@ -1,0 +1,267 @@
+"""A matrix that leaves numeric columns where the user's table holds them and keeps categories as codes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.layout import Layout
+from oddsmith.engine.matrices.dense import DenseMatrix
+from oddsmith.engine.matrices.protocol import Matrix
+from oddsmith.engine.route import repays_numba
+from oddsmith.threads import each
+
+# Above this many numeric columns a tile outgrows the cache and BLAS is the faster.
+_WIDEST_TILE = 320
+
+
+@dataclass(frozen=True)
+class Codes:
+    """One group of indicators: row i has its 1 in the group's column `lookup[codes[i]]`, or nowhere if that is -1."""
+
+    codes: Ints
+    lookup: Ints
+
+
+def assemble(layout: Layout, count: int, numbers: Sequence[Floats], coded: Sequence[Codes]) -> Matrix:
+    """The fitting kind of matrix for `count` rows of these columns."""
+    if not repays_numba(cells=count * layout.width, gram_products=count * layout.width**2 if coded else 0):
+        return DenseMatrix(_written_out(layout, count, numbers, coded))
+    kind = np.float32 if numbers and all(column.dtype == np.float32 for column in numbers) else np.float64
+    converts = any(column.dtype != kind for column in numbers)
+    columns: list[Any] = each(
+        lambda column: np.ascontiguousarray(column, dtype=kind), numbers, threaded=converts
+    )
+    first_slots = _first_slots(layout)
+    codes = np.empty((len(coded), count), np.uint16 if first_slots[-1] < 2**16 else np.uint32)
+
+    def to_slots(group: int) -> None:
+        slots = (coded[group].lookup + 1 + first_slots[group]).astype(codes.dtype)
+        for start in range(0, count, 2**16):  # `take` widens its indices, so keep them in cache.
+            part = slice(start, start + 2**16)
+            np.take(slots, coded[group].codes[part], out=codes[group, part], mode="wrap")
+
+    each(to_slots, range(len(coded)))
+    return ColumnMatrix(_Store(layout, tuple(columns), codes), 0, count)
+
+
+def _written_out(layout: Layout, count: int, numbers: Sequence[Floats], coded: Sequence[Codes]) -> Floats:
+    values = np.zeros((layout.width, count))
+    values[0] = 1.0
+    for position, column in zip(layout.numeric, numbers, strict=True):
+        np.subtract(column, layout.centre[position], out=values[position])
+    rows = np.arange(count)
+    for group, part in zip(layout.groups, coded, strict=True):
+        # A row with no column in the group writes over its intercept, which is 1 already.
+        values.ravel()[
+            np.where(part.lookup < 0, 0, (part.lookup + group.start) * count).take(part.codes) + rows
+        ] = 1.0
+    return values.T
+
+
+def _first_slots(layout: Layout) -> Ints:
+    """Each group has a slot for "none of its columns", then one for each column, so loops need no branch."""
+    return np.cumsum([0, *(len(group) + 1 for group in layout.groups)])
+
+
+@dataclass(frozen=True)
+class _Store:
+    layout: Layout
+    numbers: tuple[Floats, ...]
+    codes: Ints
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Store, (self.layout, self.numbers, self.codes)  # Addresses mean nothing in another process.
+
+    @cached_property
+    def source(self) -> tuple[Ints, Floats, Floats]:
+        """The first three arguments of the numeric kernels."""
+        addresses = np.array([column.ctypes.data for column in self.numbers], dtype=np.int64)
+        like = np.empty(0, self.numbers[0].dtype if self.numbers else np.float64)
+        return addresses, like, self.padded(self.layout.centre)
+
+    def padded(self, by_column: Floats) -> Floats:
+        out = np.zeros(len(self.numbers) + 3)
+        out[: len(self.numbers)] = by_column[self.layout.numeric]
+        return out
+
+    def by_slot(self, by_column: Floats) -> Floats:
+        out = np.zeros(self.slot_count)
+        out[self.slots] = by_column[self.indicators]
+        return out
+
+    def by_column(self, intercept: Any, padded: Any, by_slot: Any) -> Floats:
+        out = np.empty(self.layout.width)
+        out[0], out[self.layout.numeric], out[self.indicators] = intercept, padded[:-3], by_slot[self.slots]
+        return out
+
+    @cached_property
+    def plain(self) -> Ints:
+        """The intercept and the numeric columns."""
+        return np.concatenate([[0], self.layout.numeric])
+
+    @cached_property
+    def indicators(self) -> Ints:
+        return np.setdiff1d(np.arange(self.layout.width), self.plain)
+
+    @cached_property
+    def slot_count(self) -> int:
+        return int(_first_slots(self.layout)[-1])
+
+    @cached_property
+    def slots(self) -> Ints:
+        """The slot of each indicator."""
+        return np.setdiff1d(np.arange(self.slot_count), _first_slots(self.layout))
+
+
+@dataclass(frozen=True)
+class ColumnMatrix:
+    store: _Store
+    start: int
+    count: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.count, self.store.layout.width
+
+    @property
+    def row_bytes(self) -> int:
+        return 8 * len(self.store.numbers) + 2 * len(self.store.codes) + 1
+
+    @property
+    def gram_cost(self) -> float:
+        return len(self.store.numbers) / 40 + len(self.store.codes) / 4
+
+    def __getitem__(self, rows: slice | Ints) -> "ColumnMatrix":
+        if isinstance(rows, slice):
+            start, stop, _ = rows.indices(self.count)
+            return replace(self, start=self.start + start, count=stop - start)
+        store, chosen = self.store, rows + self.start
+        # One large allocation gets huge pages, where one for each column would fault on every 4 kB.
+        numbers = np.empty((len(store.numbers), len(rows)), store.source[1].dtype)
+        pairs = zip(store.numbers, numbers, strict=True)
+        each(lambda pair: pair[0].take(chosen, out=pair[1], mode="clip"), pairs, threaded=len(rows) > 20_000)
+        return ColumnMatrix(
+            _Store(store.layout, tuple(numbers), store.codes.take(chosen, axis=1)), 0, len(rows)
+        )
+
+    def matvec(self, coefficients: Floats) -> Floats:
+        from oddsmith.engine.kernels import column_kernels
+
+        if coefficients.ndim == 2:
+            return _stacked(self.matvec, coefficients)
+        store, out = self.store, np.full(self.count, coefficients[0], np.float64)
+        column_kernels.add_products(*store.source, store.padded(coefficients), self.start, out)
+        column_kernels.add_gathered(store.codes, store.by_slot(coefficients), self.start, out)
+        return out
+
+    def transpose_matvec(self, values: Floats) -> Floats:
+        from oddsmith.engine.kernels import column_kernels
+
+        if values.ndim == 2:
+            return _stacked(self.transpose_matvec, values)
+        store, values = self.store, _plain_floats(values)
+        dots, by_slot = np.empty(len(store.numbers) + 3), np.zeros(store.slot_count)
+        column_kernels.column_dots(*store.source, values, self.start, dots)
+        if len(store.codes):
+            column_kernels.scatter(store.codes, values, self.start, by_slot)
+        return store.by_column(values.sum(), dots, by_slot)
+
+    def bernoulli_sums(
+        self,
+        coefficients: Floats,
+        outcome: Floats,
+        weights: Floats | None,
+        offset: Floats | None,
+        hessian: bool,
+    ) -> tuple[float, Floats, Floats | None]:
+        """The loss, gradient and Hessian of these rows, in one read of them."""
+        from oddsmith.engine.kernels.sweep_kernels import sweep
+
+        store = self.store
+        base = np.full(self.count, coefficients[0]) if offset is None else offset + coefficients[0]
+        by_row = _plain_floats(outcome), np.ones(self.count) if weights is None else _plain_floats(weights)
+        slopes, tiled = (
+            (store.padded(coefficients), store.by_slot(coefficients)),
+            len(store.plain) <= _WIDEST_TILE,
+        )
+        loss, *gradient, variances, plain = sweep(
+            *store.source, store.codes, *slopes, self.start, base, *by_row, hessian and tiled
+        )
+        if not hessian:
+            return loss, store.by_column(*gradient), None
+        return (
+            loss,
+            store.by_column(*gradient),
+            self._gram_around(plain if tiled else self._plain_gram(variances), variances),
+        )
+
+    def gram(self, weights: Floats) -> Floats:
+        weights = _plain_floats(weights)
+        return self._gram_around(self._plain_gram(weights), weights)
+
+    def _plain_gram(self, weights: Floats) -> Floats:
+        """At least the lower triangle, for the intercept and the numbers."""
+        from oddsmith.engine.kernels import column_kernels
+
+        store = self.store
+        if len(store.plain) > _WIDEST_TILE:
+            tile: Floats = np.empty((len(store.plain), self.count))
+            column_kernels.fill_tile(*store.source, np.sqrt(weights), self.start, tile)
+            return tile @ tile.T
+        tile, gram = column_kernels.gram_space(len(store.numbers))
+        column_kernels.add_numeric_gram(*store.source, weights, self.start, tile, gram)
+        return gram
+
+    def _gram_around(self, plain: Floats, weights: Floats) -> Floats:
+        from oddsmith.engine.kernels import column_kernels
+
+        store = self.store
+        sums: Floats
+        sums = table = np.zeros((store.slot_count, store.slot_count))
+        if len(store.codes):
+            sums = column_kernels.sums_by_slot(
+                *store.source, store.codes, weights, self.start, store.slot_count
+            )
+            column_kernels.cross_tabulate(store.codes, weights, self.start, table)
+        return column_kernels.whole_gram(
+            plain, sums, table, np.concatenate([store.plain, store.indicators]), store.slots
+        )
+
+    def row_quadratic(self, form: Floats) -> Floats:
+        from oddsmith.engine.kernels import column_kernels
+
+        store, out = self.store, np.zeros(self.count)
+        positions = np.full(store.slot_count, -1)
+        positions[store.slots] = store.indicators
+        column_kernels.row_quadratic(
+            *store.source, store.codes, _plain_floats(form), store.plain, positions, self.start, out
+        )
+        return out
+
+    def dense(self, columns: Ints | None = None) -> Floats:
+        store, rows = self.store, slice(self.start, self.start + self.count)
+        wanted = np.arange(store.layout.width) if columns is None else columns
+        numbers = dict(zip(store.layout.numeric, store.numbers, strict=True))
+        slots = dict(zip(store.indicators, store.slots, strict=True))
+        first_slots = _first_slots(store.layout)
+        out = np.ones((len(wanted), self.count))
+        for target, position in zip(out, wanted, strict=True):
+            if position in numbers:
+                np.subtract(numbers[position][rows], store.layout.centre[position], out=target)
+            elif position in slots:
+                group = np.searchsorted(first_slots, slots[position]) - 1
+                target[:] = store.codes[group, rows] == slots[position]
+        return out.T
+
+
+def _plain_floats(values: Floats) -> Floats:
+    """Numba would compile afresh for a strided or read-only array."""
+    return np.require(values, np.float64, ["C", "W"])
+
+
+def _stacked(function: Callable[[Floats], Floats], vectors: Floats) -> Floats:
+    return np.array([function(vector) for vector in vectors])

@@ -1,0 +1,202 @@
+"""Compressed sparse rows behind an intercept that is never stored. The columns are not centred."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.layout import Layout
+from oddsmith.engine.matrices.protocol import Matrix, sums_by_sweep
+from oddsmith.engine.route import repays_numba
+from oddsmith.threads import each, thread_count
+
+_MOST_DEALERS = 8
+# Newton's method needs every column's scale. The solvers for wider matrices hardly use them.
+_WIDEST_MEASURED = 1500
+_SAMPLED_VALUES = 100_000
+
+
+def sparse_matrix(values: Any) -> "SparseMatrix":
+    """A SciPy matrix as columns 1 onwards. Canonical CSR of float32 or float64 is used where it lies."""
+    from scipy import sparse
+
+    rows = sparse.csr_array(values, dtype=np.float32 if values.dtype == np.float32 else np.float64)
+    if not (values if values.format == "csr" else rows).has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return SparseMatrix(rows, 0, rows.shape[0])
+
+
+def to_csr(matrix: Matrix, layout: Layout) -> Any:
+    """All but the intercept as a SciPy CSR matrix, with no group of indicators written out on the way."""
+    from scipy import sparse
+
+    count = matrix.shape[0]
+    columns, values = [np.tile(layout.numeric, (count, 1))], [matrix.dense(layout.numeric)]
+    for group in layout.groups:
+        # With each indicator's own position as its coefficient, a row's product is the position of its 1.
+        positions = np.zeros(layout.width)
+        positions[group.start : group.stop] = group
+        found = matrix.matvec(positions).astype(np.intp)[:, None]
+        columns.append(np.maximum(found, 1))
+        values.append(np.sign(found).astype(np.float64))
+    data, indices = np.hstack(values), np.hstack(columns) - 1
+    bounds = np.arange(count + 1) * data.shape[1]
+    rows = sparse.csr_array((data.ravel(), indices.ravel(), bounds), shape=(count, layout.width - 1))
+    rows.eliminate_zeros()
+    return rows
+
+
+def sparse_layout(matrix: "SparseMatrix") -> Layout:
+    """A column's scale is the size of its typical stored value."""
+    values, width = matrix.values, matrix.shape[1]
+    stride = 1 if width <= _WIDEST_MEASURED else values.nnz // _SAMPLED_VALUES | 1
+    columns, sizes = values.indices[::stride] + 1, np.abs(values.data[::stride])
+    totals, counts = np.bincount(columns, sizes, width), np.bincount(columns, sizes > 0, width)
+    return Layout(np.zeros(width), np.divide(totals, counts, out=np.ones(width), where=totals > 0))
+
+
+@dataclass(frozen=True)
+class SparseMatrix:
+    """Rows `start` to `stop` of `values`, so that a block copies nothing."""
+
+    values: Any
+    start: int
+    stop: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.stop - self.start, self.values.shape[1] + 1
+
+    @property
+    def row_bytes(self) -> int:
+        return int(12 * self.values.nnz // max(1, self.values.shape[0]) + 8)
+
+    @property
+    def gram_cost(self) -> float:
+        return self.row_bytes / 60
+
+    @cached_property
+    def own(self) -> Any:
+        """These rows as a SciPy matrix."""
+        return self.values if self.shape[0] == self.values.shape[0] else self.values[self.start : self.stop]
+
+    @cached_property
+    def by_column(self) -> Any:
+        """These rows as a SciPy CSC matrix."""
+        if self._is_small:
+            return self.own.tocsc()
+        from scipy import sparse
+
+        from oddsmith.engine.kernels import sparse_kernels
+
+        count, width = self.shape[0], self.shape[1] - 1
+        step = -(-count // min(thread_count(), _MOST_DEALERS))
+        parts = [self[first : first + step] for first in range(0, count, step)]
+        counts = np.array(each(lambda part: sparse_kernels.count_columns(*part.arrays[1:], width), parts))
+        bounds = np.append(0, counts.sum(axis=0).cumsum()).astype(self.values.indptr.dtype)
+        places = bounds[:-1] + counts.cumsum(axis=0) - counts
+        values, rows = np.empty(bounds[-1], self.values.dtype), np.empty(bounds[-1], bounds.dtype)
+        each(
+            lambda at: sparse_kernels.deal_by_column(*parts[at].arrays, at * step, places[at], values, rows),
+            range(len(parts)),
+        )
+        return sparse.csc_array((values, rows, bounds), shape=(count, width))
+
+    @cached_property
+    def _transposed(self) -> Any:
+        return self.own.T
+
+    @property
+    def arrays(self) -> tuple[Floats, Ints, Ints]:
+        """Values, columns and row bounds. Unsigned indices spare compiled loops a test for negative ones."""
+        bounds = self.values.indptr[self.start : self.stop + 1]
+        return self.values.data, unsigned(self.values.indices), unsigned(bounds)
+
+    @property
+    def _is_small(self) -> bool:
+        return not repays_numba(sparse_values=self.values.nnz)
+
+    def __getitem__(self, rows: slice | Ints) -> "SparseMatrix":
+        if isinstance(rows, slice):
+            start, stop, _ = rows.indices(self.shape[0])
+            return replace(self, start=self.start + start, stop=self.start + stop)
+        return SparseMatrix(self.values[rows + self.start], 0, len(rows))
+
+    def matvec(self, coefficients: Floats) -> Floats:
+        if self._is_small:
+            return np.asarray((self.own @ coefficients[..., 1:].T).T + coefficients[..., :1])
+        from oddsmith.engine.kernels import sparse_kernels
+
+        multiply = sparse_kernels.times if coefficients.ndim == 1 else sparse_kernels.times_stack
+        return multiply(*self.arrays, np.ascontiguousarray(coefficients.T)).T
+
+    def transpose_matvec(self, values: Floats) -> Floats:
+        out = np.zeros((self.shape[1], *values.shape[:-1]))
+        out[0] = values.sum(axis=-1)
+        if self._is_small:
+            out[1:] = self._transposed @ values.T
+        else:
+            from oddsmith.engine.kernels import sparse_kernels
+
+            add = sparse_kernels.add_transposed if values.ndim == 1 else sparse_kernels.add_transposed_stack
+            add(*self.arrays, np.ascontiguousarray(values.T), out[1:])
+        return out.T
+
+    @property
+    def bernoulli_sums(self) -> Callable[..., tuple[float, Floats, Floats | None]] | None:
+        """The loss, gradient and Hessian in one read of the rows, where they are many enough to compile for."""
+        if self._is_small:
+            return None
+        from oddsmith.engine.kernels import sparse_kernels
+
+        return partial(sums_by_sweep, self, partial(sparse_kernels.sweep, *self.arrays))
+
+    def gram_times(self, weights: Floats, vector: Floats) -> Floats:
+        """X' diag(weights) X vector, reading each row once."""
+        if self._is_small:
+            return self.transpose_matvec(weights * self.matvec(vector))
+        from oddsmith.engine.kernels import sparse_kernels
+
+        return sparse_kernels.gram_times(*self.arrays, weights, vector)
+
+    def moments(self, weights: Floats) -> Floats:
+        """The first row and the diagonal of the Gram matrix."""
+        out = np.zeros((self.shape[1], 2))
+        out[0] = weights.sum()
+        if self._is_small:
+            out[1:, 0], out[1:, 1] = self._transposed @ weights, self._transposed.power(2) @ weights
+        else:
+            from oddsmith.engine.kernels import sparse_kernels
+
+            sparse_kernels.add_moments(*self.arrays, weights, out[1:])
+        return out.T
+
+    def gram(self, weights: Floats) -> Floats:
+        out = np.zeros((self.shape[1],) * 2)
+        if self._is_small:
+            out[1:, 1:] = (self._transposed @ self.own.multiply(weights[:, None])).toarray()
+        else:
+            from oddsmith.engine.kernels import sparse_kernels
+
+            sparse_kernels.add_lower_gram(*self.arrays, weights, out)
+            out += np.tril(out, -1).T
+        out[0] = out[:, 0] = self.transpose_matvec(weights)
+        return out
+
+    def row_quadratic(self, form: Floats) -> Floats:
+        inner = self.own.multiply(self.own @ form[1:, 1:]).sum(axis=1)
+        return np.asarray(inner + 2 * (self.own @ form[0, 1:]) + form[0, 0])
+
+    def dense(self, columns: Ints | None = None) -> Floats:
+        wanted = np.arange(self.shape[1]) if columns is None else np.asarray(columns)
+        out = np.ones((self.shape[0], len(wanted)))
+        out[:, wanted > 0] = self.own[:, wanted[wanted > 0] - 1].toarray()
+        return out
+
+
+def unsigned(indices: Ints) -> Ints:
+    return indices.view(f"u{indices.itemsize}")

@@ -1,1 +1,0 @@
-"""Solvers for a likelihood with ridge and lasso penalties, and the choice among them."""

@@ -1,0 +1,208 @@
+"""The Hessian without its matrix: products with it, approximate inverses, and conjugate gradients."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TypeAlias
+
+import numpy as np
+from scipy.linalg import get_blas_funcs, get_lapack_funcs
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.bernoulli import bernoulli
+from oddsmith.engine.matrices.array import ArrayMatrix
+from oddsmith.engine.matrices.by_column import ColumnMatrix
+from oddsmith.engine.matrices.protocol import Matrix
+from oddsmith.engine.matrices.sparse import SparseMatrix
+from oddsmith.engine.problem import Penalised, require_finite_sums
+from oddsmith.engine.rows import Block, MemoryRows, block_slices
+from oddsmith.engine.softmax import log_softmax
+from oddsmith.threads import each, in_order
+
+Inverse: TypeAlias = Callable[[Floats], Floats]
+
+_STREAMED_SAMPLE = 50_000
+_MOST_FACTOR_CELLS = 20_000_000
+_WIDEST_SPARSE_BLOCK = 600
+_SINGLE_PRECISION_FROM = 200
+_MOST_PRODUCTS = 1000
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """The Hessian at a point. `variances` is the weighted p (1 - p), with a row for each row of coefficients."""
+
+    problem: Penalised
+    rows: MemoryRows
+    probabilities: Floats
+    variances: Floats
+
+    @staticmethod
+    def at(problem: Penalised, point: Floats) -> "Curvature":
+        rows = problem.rows if isinstance(problem.rows, MemoryRows) else problem.rows.sample(_STREAMED_SAMPLE)
+        probabilities, variances = rows.by_row(partial(_fitted, problem.by_class(point)))
+        return Curvature(problem, rows, probabilities, variances)
+
+    @property
+    def matrix(self) -> Matrix:
+        return self.rows.whole.matrix
+
+    @cached_property
+    def _parts(self) -> list[tuple[Block, slice]]:
+        return list(zip(self.rows.blocks, block_slices(self.matrix), strict=True))
+
+    def _summed(self, function: Callable[[Block, slice], Floats]) -> Floats:
+        return np.asarray(sum(in_order(lambda part: function(*part), self._parts)))
+
+    def hessian_product(self, vector: Floats) -> Floats:
+        """For a vector that is `projected`."""
+        problem = self.problem
+
+        def binary(block: Block, rows: slice) -> Floats:
+            matrix, weights = block.matrix, self.variances[0, rows]
+            if isinstance(matrix, SparseMatrix):
+                return matrix.gram_times(weights, vector)
+            return matrix.transpose_matvec(weights * matrix.matvec(vector))
+
+        def softmax(block: Block, rows: slice) -> Floats:
+            shares, change = self.probabilities[:, rows], block.matrix.matvec(problem.by_class(vector))
+            change -= (shares * change).sum(axis=0)
+            return block.matrix.transpose_matvec(block.weigh(shares * change)).ravel()
+
+        product = self._summed(binary if problem.classes == 2 else softmax)
+        return problem.project(product + problem.tile(problem.ridge) * vector)
+
+    @property
+    def has_blocks(self) -> bool:
+        """Whether a Gram matrix for each class is worth forming."""
+        count, width = self.rows.shape
+        if isinstance(self.matrix, SparseMatrix):
+            return width <= _WIDEST_SPARSE_BLOCK
+        return width <= max(2 * count, 200) and self.problem.count * width**2 <= _MOST_FACTOR_CELLS
+
+    def preconditioner(self) -> Inverse:
+        """An approximate inverse that treats the classes as independent."""
+        problem = self.problem
+        invert = self._block_inverse if self.has_blocks else self._diagonal_inverse
+        if problem.count > 1 and (self.variances.max(axis=0) <= 2 * self.variances.min(axis=0)).all():
+            inverses = [invert(self.variances.mean(axis=0))] * problem.count  # As at the start of a fit.
+        else:
+            inverses = each(invert, self.variances)
+
+        def inverse(vector: Floats) -> Floats:
+            parts = zip(inverses, problem.by_class(vector), strict=True)
+            return problem.project(np.concatenate([solve(part) for solve, part in parts]))
+
+        return inverse
+
+    def _diagonal_inverse(self, variances: Floats) -> Inverse:
+        """Exact if the columns, once centred, were uncorrelated."""
+        sums, squares = self._summed(lambda block, rows: moments(block.matrix, variances[rows]))
+        require_finite_sums(squares)
+        total = max(sums[0] + self.problem.ridge[0], 1e-300)
+        means = sums / total * self.problem.intercept
+        spreads = np.maximum(squares - means * sums, 1e-12 * squares) + self.problem.ridge
+        means[0], spreads[0] = 0.0, total
+        factors = np.divide(1.0, spreads, out=np.zeros_like(spreads), where=spreads > 1e-300)
+
+        def inverse(vector: Floats) -> Floats:
+            out: Floats = (vector - means * vector[0]) * factors
+            out[0] -= means @ out
+            return out
+
+        return inverse
+
+    def _block_inverse(self, variances: Floats) -> Inverse:
+        matrix, problem = self.matrix, self.problem
+        chosen, weights, row_weight = _informative_rows(variances, matrix.shape[1])
+
+        def completed(gram: Floats) -> Floats:
+            # A column that the sample all but missed may still hold about one sampled row's worth.
+            unseen = row_weight * problem.layout.scale**2
+            if not problem.intercept:
+                gram[0, 1:] = gram[1:, 0] = 0.0
+            np.fill_diagonal(gram, np.maximum(gram.diagonal(), unseen) + problem.ridge)
+            return gram
+
+        if isinstance(matrix, ArrayMatrix) and matrix.shape[1] > _SINGLE_PRECISION_FROM:
+            rough = _cholesky_inverse(completed(matrix.gram_of(chosen, weights, np.float32)), 1e-4)
+            if rough is not None:
+                return rough
+        return damped_inverse(completed(matrix[chosen].gram(weights)))
+
+    def newton_step(self, gradient: Floats, inverse: Inverse, accuracy: float, negligible: float) -> Floats:
+        """Conjugate gradients, until the decrement left is `accuracy` of the whole, or is `negligible`."""
+        step, residual = np.zeros_like(gradient), -gradient
+        direction = inverse(residual)
+        left = first = float(residual @ direction)
+        if first <= 1e-8 * negligible:
+            return direction  # The gradient is rounding, which a flat direction would magnify without limit.
+        for _ in range(_MOST_PRODUCTS):
+            product = self.hessian_product(direction)
+            if not (bend := float(direction @ product)) > 0:
+                return step if step.any() else direction
+            step += left / bend * direction
+            residual = residual - left / bend * product
+            scaled = inverse(residual)
+            before, left = left, float(residual @ scaled)
+            if left <= max(accuracy * first, min(negligible, first / 10)):
+                break
+            direction = scaled + left / before * direction
+        return step
+
+
+def _fitted(by_class: Floats, block: Block) -> Floats:
+    if len(by_class) == 1:
+        _, residual, variance = bernoulli(block.linear_predictor(by_class[0]), block.outcome)
+        return np.array([[residual + block.outcome], [block.weigh(variance)]])
+    logs = log_softmax(block.matrix.matvec(by_class))
+    probabilities = np.exp(logs)
+    return np.array([probabilities, block.weigh(-probabilities * np.expm1(logs))])
+
+
+def moments(matrix: Matrix, weights: Floats) -> Floats:
+    """The first row and the diagonal of the Gram matrix."""
+    if isinstance(matrix, ArrayMatrix | SparseMatrix):
+        return matrix.moments(weights)
+    sums = matrix.transpose_matvec(weights)
+    # An indicator is its own square.
+    numbers = matrix.store.layout.numeric if isinstance(matrix, ColumnMatrix) else None
+    squares = sums.copy()
+    squares[slice(None) if numbers is None else numbers] = weights @ matrix.dense(numbers) ** 2
+    return np.array([sums, squares])
+
+
+def _informative_rows(variances: Floats, width: int) -> tuple[Ints, Floats, float]:
+    """Rows drawn at even steps of their summed variance, their weights, and the weight of one draw."""
+    count = len(variances)
+    draws = max(2 * width, min(400 * width, 40 * count // width), 10_000_000 // width**2)
+    running = np.cumsum(variances)
+    if draws >= count or not running[-1] > 0:
+        return np.arange(count), variances, 0.0
+    share = running[-1] / draws
+    chosen = np.unique(np.searchsorted(running, (np.arange(draws) + 0.5) * share))
+    return chosen, np.maximum(variances[chosen], share), float(share)
+
+
+def damped_inverse(gram: Floats) -> Inverse:
+    """With no more added to the diagonal, in place, than it takes to factorise."""
+    require_finite_sums(gram)
+    damping = 1e-14
+    while (inverse := _cholesky_inverse(gram.copy(), 1e-15)) is None:
+        np.fill_diagonal(gram, gram.diagonal() * (1 + damping) + 1e-300 + damping * (gram.diagonal() <= 0))
+        damping *= 10
+    return inverse
+
+
+def _cholesky_inverse(gram: Floats, least_pivot: float) -> Inverse | None:
+    """Overwrites `gram`. None where some column has less than `least_pivot` of its own."""
+    diagonal = gram.diagonal().copy()
+    lower, failed = get_lapack_funcs("potrf", (gram,))(gram.T, lower=1, clean=0, overwrite_a=1)
+    if failed or not (lower.diagonal() ** 2 > least_pivot * diagonal).all():
+        return None
+    solve = get_blas_funcs("trsv", (lower,))
+
+    def inverse(vector: Floats) -> Floats:
+        return np.asarray(solve(lower, solve(lower, vector, lower=1), lower=1, trans=1), np.float64)
+
+    return inverse

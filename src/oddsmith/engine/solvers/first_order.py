@@ -1,0 +1,151 @@
+"""Methods that use no curvature: gradient descent, SAG, SAGA, and coordinate ascent on the dual.
+
+Their own steps say little about the distance left, so a Newton step measures it before they stop.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.matrices.array import ArrayMatrix
+from oddsmith.engine.matrices.sparse import SparseMatrix
+from oddsmith.engine.objective import Evaluation
+from oddsmith.engine.problem import Limits, Penalised, Result, require_finite_sums
+from oddsmith.engine.rows import Block, MemoryRows
+from oddsmith.engine.solvers.curvature import Curvature
+from oddsmith.engine.solvers.proximal import working_set_direction
+
+
+def _iterate(
+    problem: Penalised, point: Floats, limits: Limits, advance: Callable[[Floats, Evaluation], Floats]
+) -> Result:
+    here = problem.evaluate(point, False)
+    history, next_check = [here.loss], 0
+    for iteration in range(limits.most_iterations):
+        point = advance(point, here)
+        if not np.abs(point * problem.scale).max() < 1e100:
+            return Result(np.nan_to_num(point), False, [*history, np.inf])
+        here = problem.evaluate(point, False)
+        history.append(here.loss)
+        enough = limits.enough(problem, here.loss)
+        is_due = iteration >= next_check or iteration == limits.most_iterations - 1
+        if is_due and abs(history[-2] - here.loss) <= enough + 1e-14 * here.loss:
+            if decrement(problem, point, here, limits) <= enough:
+                return Result(point, True, history)
+            next_check = iteration + 1 + iteration // 8
+    return Result(point, False, history)
+
+
+def decrement(problem: Penalised, point: Floats, here: Evaluation, limits: Limits) -> float:
+    """Twice what Newton's step would gain: the squared distance left, in standard errors."""
+    if problem.has_lasso:
+        step = working_set_direction(problem, limits)(point, here)
+    else:
+        curvature = Curvature.at(problem, point)
+        step = curvature.newton_step(
+            here.gradient, curvature.preconditioner(), 1e-2, 1e-2 * limits.enough(problem, here.loss)
+        )
+    return -problem.slope(point, here.gradient, step)
+
+
+def _whole(problem: Penalised) -> Block:
+    assert isinstance(problem.rows, MemoryRows)
+    return problem.rows.whole
+
+
+def _weights(block: Block) -> Floats:
+    return block.weigh(np.ones(len(block)))
+
+
+def gradient_descent(
+    problem: Penalised, start: Floats, limits: Limits, learning_rate: float | None
+) -> Result:
+    """Steps of `learning_rate` times the gradient per unit of weight; by default, the longest that is always safe."""
+    if learning_rate is None:
+        rate = 1 / _steepest_curvature(problem)
+    else:
+        rate = learning_rate / float(_weights(_whole(problem)).sum())
+    return _iterate(problem, start, limits, lambda point, here: point - rate * here.gradient)
+
+
+def _steepest_curvature(problem: Penalised) -> float:
+    """By power iteration at zero, where the Hessian of K classes is at least 2 / K of its greatest."""
+    curvature = Curvature.at(problem, np.zeros(problem.size))
+    vector = problem.project(np.random.default_rng(0).standard_normal(problem.size))
+    for _ in range(20):
+        vector = curvature.hessian_product(vector / max(float(np.linalg.norm(vector)), 1e-300))
+    return max(float(np.linalg.norm(vector)), 1e-300) * problem.classes / 2
+
+
+def _row_arrays(block: Block) -> tuple[Floats, Ints | None, Ints, Floats]:
+    """Values, columns, row bounds and centres. Dense rows need no columns, and sparse ones have no centre."""
+    matrix = block.matrix
+    if isinstance(matrix, SparseMatrix):
+        return (*matrix.arrays, np.empty(0))
+    assert isinstance(matrix, ArrayMatrix)
+    bounds = np.arange(len(block) + 1, dtype=np.uint64) * np.uint64(matrix.values.shape[1])
+    return matrix.values.ravel(), None, bounds, matrix.centre
+
+
+def stochastic_average(
+    problem: Penalised, start: Floats | None, limits: Limits, unbiased: bool, seed: int
+) -> Result:
+    """SAG (Schmidt, Le Roux and Bach, 2017) or, when `unbiased`, SAGA (Defazio, Bach and Lacoste-Julien, 2014).
+
+    Each column has its own step length, and long rows are drawn more often instead of shortening every step.
+    A step touches only a row's stored values, as in Leblond, Pedregosa and Lacoste-Julien (2017).
+    """
+    from oddsmith.engine.kernels import row_kernels
+
+    block, rng = _whole(problem), np.random.default_rng(seed)
+    matrix, arrays, weights = block.matrix, _row_arrays(block), _weights(block)
+    assert isinstance(matrix, ArrayMatrix | SparseMatrix)
+    bend = 0.25 if problem.classes == 2 else 0.5
+    diagonal = bend * matrix.moments(weights)[1] + problem.ridge
+    require_finite_sums(diagonal)
+    lengths = np.divide(1.0, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
+    lengths[0] *= problem.intercept
+    sizes = bend * weights * row_kernels.row_sizes(*arrays, lengths)
+    typical = max(float(sizes.mean()), 1e-300)
+    draws = np.maximum(np.ceil(sizes / typical), 1).astype(np.intp)
+    pool = np.repeat(np.arange(len(block)), draws)
+    lengths *= min(1 / (typical * len(pool)), 1.0) * (0.5 if unbiased else 1.0)
+    visits = row_kernels.column_visits(*arrays, draws, len(lengths))
+    spacing = len(pool) / np.maximum(visits, 1)
+    memory, total = np.zeros((problem.count, len(block))), np.zeros((problem.count, len(lengths)))
+    if start is not None:
+        start = (problem.by_class(start) * (visits > 0)).ravel()
+        observed = (
+            block.outcome if problem.classes == 2 else block.outcome == np.arange(problem.count)[:, None]
+        )
+        memory[:] = weights * (Curvature.at(problem, start).probabilities - observed)
+        total[:] = matrix.transpose_matvec(memory)
+    per_row = block.outcome, weights, len(pool) / draws
+    reach = lengths * spacing
+    per_column = lengths, reach, reach * problem.lasso, 1 / (1 + reach * problem.ridge)
+
+    def advance(point: Floats, here: Evaluation) -> Floats:
+        by_class, order = problem.by_class(point).copy(), pool[rng.integers(len(pool), size=len(block))]
+        row_kernels.average_epoch(*arrays, order, *per_row, *per_column, by_class, memory, total, unbiased)
+        return problem.project(by_class.ravel())
+
+    return _iterate(problem, problem.null_start() if start is None else start, limits, advance)
+
+
+def dual_ascent(problem: Penalised, limits: Limits, seed: int) -> Result:
+    """Yu, Huang and Lin (2011), for two classes with a ridge on every coefficient."""
+    from oddsmith.engine.kernels import row_kernels
+
+    block, rng = _whole(problem), np.random.default_rng(seed)
+    arrays, weights = _row_arrays(block), _weights(block)
+    lengths = np.divide(1.0, problem.ridge, out=np.zeros_like(problem.ridge), where=problem.ridge > 0)
+    lengths[0] *= problem.intercept
+    per_row = 2 * block.outcome - 1, weights, row_kernels.row_sizes(*arrays, lengths), np.zeros(len(block))
+
+    def advance(point: Floats, here: Evaluation) -> Floats:
+        point = point.copy()
+        row_kernels.dual_epoch(*arrays, rng.permutation(len(block)), *per_row, lengths, point)
+        return point
+
+    return _iterate(problem, np.zeros(problem.size), limits, advance)

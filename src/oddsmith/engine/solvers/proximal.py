@@ -1,0 +1,197 @@
+"""Proximal Newton for the lasso (Lee, Sun and Saunders, 2014), with coordinate descent on each quadratic model.
+
+With few coefficients the model is a Hessian matrix, which is kept from one step and one strength to the next.
+With many, coordinate descent walks the columns of a working set, as in Yuan, Ho and Lin (2012).
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.matrices.protocol import Matrix
+from oddsmith.engine.matrices.sparse import SparseMatrix, unsigned
+from oddsmith.engine.objective import Evaluation
+from oddsmith.engine.problem import Anchor, Limits, Penalised, Result, require_finite_sums
+from oddsmith.engine.rows import block_slices
+from oddsmith.engine.solvers.curvature import Curvature, damped_inverse
+from oddsmith.engine.solvers.line_search import line_search
+from oddsmith.threads import each
+
+_LEAST_ENTERING = 200
+_MOST_ROUNDS = 200
+
+
+def proximal_newton(
+    problem: Penalised, anchor: Anchor, limits: Limits, sweeps: int, on_path: bool = False
+) -> Result:
+    """From an anchor with a Hessian, which may be approximate. `sweeps` is as for `quadratic_minimum`."""
+    point, here = anchor.point, problem.with_penalty(anchor.point, anchor.evaluation)
+    assert here.hessian is not None
+    hessian: Floats = here.hessian
+    history, last, wasted, lasso = [here.loss], 0.0, anchor.wasted, problem.tile(problem.lasso)
+    for _ in range(limits.most_iterations):
+        target = quadratic_minimum(hessian, here.gradient, point, lasso, sweeps)
+        step = target - point
+        slope = problem.slope(point, here.gradient, step)
+        last, before = -slope, last
+        # Along a path, quick progress from a true optimum is proof enough, and spares a pass at each strength.
+        is_sure = on_path and last < 0.05 * before
+        if limits.is_last_step(problem, here.loss, last, before) and (
+            is_sure or problem.is_modelled(step, last, here.loss)
+        ):
+            kept = Anchor(point, problem.with_penalty(point, here._replace(hessian=hessian), -1.0), wasted)
+            return Result(target, True, [*history, here.loss + slope / 2], kept)
+        enough, rate = limits.enough(problem, here.loss), last / before if before else 0.0
+        slow = rate > 0.2 or (rate > 0 and np.log(enough / last) / np.log(rate) > problem.hessian_cost + 2)
+        renew = problem.hessian_cost < 0.5 or slow or wasted > 1.5 * problem.hessian_cost
+        if (found := line_search(problem, point, here.loss, step, slope, renew)) is None:
+            break
+        taken, there = found
+        if there.hessian is None:
+            hessian = _secant_update(hessian, taken, there.gradient - here.gradient)
+            wasted += len(history) > 1
+        else:
+            hessian, last, wasted = there.hessian, 0.0, 0
+        point, here = point + taken, there
+        history.append(here.loss)
+    return Result(point, False, history)
+
+
+def _secant_update(hessian: Floats, step: Floats, change: Floats) -> Floats:
+    """BFGS: the nearest matrix that explains the last change in gradient."""
+    expected = hessian @ step
+    seen, foreseen = float(step @ change), float(step @ expected)
+    if not (foreseen > 0 and 0.01 < seen / foreseen < 100):
+        return hessian
+    correction: Floats = np.array([change / seen, -expected / foreseen]).T @ np.array([change, expected])
+    return hessian + correction
+
+
+def quadratic_minimum(hessian: Floats, gradient: Floats, point: Floats, lasso: Floats, sweeps: int) -> Floats:
+    """Minimise gradient'd + d'Hd/2 + lasso'|point + d|, and return point + d.
+
+    Coordinate descent finds which coefficients are zero. It crawls where columns are correlated, so if it has
+    not settled after `sweeps` sweeps, the coefficients that are not zero are solved for together.
+    """
+    from oddsmith.engine.kernels import coordinate_kernels
+
+    target, slopes, gained = point.copy(), gradient.copy(), 0.0
+    for _ in range(_MOST_ROUNDS):
+        gain, last_gain = coordinate_kernels.sweep_gram(hessian, slopes, target, lasso, sweeps)
+        gained += gain
+        if last_gain <= 1e-20 * gained:
+            break
+        before, whole = target, False
+        while not whole:
+            moved, whole = _face_minimum(hessian, slopes, target, lasso)
+            slopes += hessian @ (moved - target)
+            target = moved
+        leap = abs(float((target - before) @ hessian @ (target - before)))
+        gained += leap
+        if gain + leap <= 1e-3 * gained or not ((target == 0) & (np.abs(slopes) > lasso)).any():
+            break
+    return target
+
+
+def _face_minimum(hessian: Floats, slopes: Floats, point: Floats, lasso: Floats) -> tuple[Floats, bool]:
+    """Newton's step with zeros and signs held, and whether all of it could be taken."""
+    free = np.flatnonzero(((point != 0) | (lasso == 0)) & (hessian.diagonal() > 0))
+    if not len(free):
+        return point, True
+    values, pull = point[free], slopes[free] + lasso[free] * np.sign(point[free])
+    face = hessian.take(free, axis=0).take(free, axis=1)
+    step = -damped_inverse(face)(pull)
+    crosses = (lasso[free] > 0) & (values * (values + step) < 0)
+    moved = values + step
+    if crosses.any():
+        # Coefficients stop at zero as they reach it. Any stage of that path may be the best.
+        reach = np.full(len(free), np.inf)
+        reach[crosses] = -values[crosses] / step[crosses]
+        stages = np.append(np.sort(reach[crosses])[:: crosses.sum() // 16 + 1], 1.0)[:, None]
+        moves = np.where(reach <= stages, -values, stages * step)
+        moved = values + moves[np.argmin(((moves @ face / 2 + pull) * moves).sum(axis=1))]
+    out = point.copy()
+    out[free] = moved
+    return out, not crosses.any()
+
+
+def working_set_direction(problem: Penalised, limits: Limits) -> Callable[[Floats, Evaluation], Floats]:
+    """Proximal Newton steps that form no Hessian, for `descend`."""
+
+    def direction(point: Floats, here: Evaluation) -> Floats:
+        enough = limits.enough(problem, here.loss)
+        return _column_step(Curvature.at(problem, point), point, here.gradient, enough)
+
+    return direction
+
+
+def _working_set(problem: Penalised, point: Floats, gradient: Floats) -> Ints:
+    """The slopes in use, and as many again of those that most want to leave zero. Intercepts are not listed."""
+    lasso = problem.tile(problem.lasso)
+    excess, in_use = np.abs(gradient) - lasso, (point != 0) | (lasso == 0)
+    excess[in_use] = 0.0
+    excess[:: problem.layout.width], in_use[:: problem.layout.width] = 0.0, False
+    # With many rows, a further step costs more than spare columns do.
+    room = max(_LEAST_ENTERING, int(np.count_nonzero(in_use)), problem.rows.shape[0] // 100)
+    entering = np.flatnonzero(excess > 0)
+    if len(entering) > room:
+        entering = entering[np.argpartition(-excess[entering] / lasso[entering], room)[:room]]
+    in_use[entering] = True
+    return np.flatnonzero(in_use)
+
+
+def _by_column(matrix: Matrix, columns: Ints) -> tuple[Floats, Ints | None, Ints, Ints]:
+    """At least these columns, as values, rows (None if all are there) and bounds, and the place of each."""
+    from scipy import sparse
+
+    if isinstance(matrix, SparseMatrix):
+        stored, places = matrix.by_column, columns - 1
+    else:
+        wanted, places = np.unique(columns, return_inverse=True)
+        values = np.empty((len(wanted), matrix.shape[0]))
+        each(lambda rows: np.copyto(values[:, rows], matrix[rows].dense(wanted).T), block_slices(matrix))
+        if 4 * np.count_nonzero(values[:, ::16]) >= values[:, ::16].size:
+            return values.ravel(), None, np.arange(len(wanted) + 1) * matrix.shape[0], places
+        stored = sparse.csr_array(values)
+    return stored.data, unsigned(stored.indices), stored.indptr, places
+
+
+def _column_step(curvature: Curvature, point: Floats, gradient: Floats, enough: float) -> Floats:
+    """The intercepts are minimised out of the model, which centres the columns without filling them in."""
+    from oddsmith.engine.kernels import coordinate_kernels
+
+    problem = curvature.problem
+    chosen, intercepts = _working_set(problem, point, gradient), slice(None, None, problem.layout.width)
+    classes, columns = np.divmod(chosen, problem.layout.width)
+    probabilities = curvature.probabilities
+    weights = curvature.variances if problem.count == 1 else curvature.rows.whole.weigh(probabilities)
+    model = *_by_column(curvature.matrix, columns), classes, weights, probabilities
+    cross, squares = coordinate_kernels.column_moments(*model)
+    require_finite_sums(squares)
+    among = np.diag(weights.sum(axis=1)) - (weights @ probabilities.T if problem.count > 1 else 0.0)
+    ridge, lasso = problem.ridge[columns], problem.lasso[columns]
+
+    def solved(inverse: Floats, pull: Floats) -> Floats:
+        lean, target = cross @ inverse, point[chosen]
+        diagonal = np.maximum(squares - (lean * cross).sum(axis=1), 1e-12 * squares) + ridge
+        slopes = gradient[chosen] - lean @ pull
+        coordinate_kernels.sweep_columns(*model, cross, lean, diagonal, slopes, ridge, lasso, target, enough)
+        step = np.zeros_like(point)
+        step[chosen] = target - point[chosen]
+        step[intercepts] = -inverse @ (pull + step[chosen] @ cross)
+        return step
+
+    inverse = np.linalg.pinv(among + problem.ridge[0] * np.eye(problem.count), 1e-12, hermitian=True)
+    if not (problem.intercept and problem.lasso[0]):
+        return solved(inverse * problem.intercept, gradient[intercepts])
+    # A lasso on the intercept (two classes only) is a straight line on either side of zero.
+    sign = np.sign(point[0]) or -np.sign(gradient[0]) * (abs(gradient[0]) > problem.lasso[0])
+    step = solved(inverse * abs(sign), gradient[:1] + sign * problem.lasso[0])
+    if sign * (point[0] + step[0]) >= 0:
+        return step
+    if point[0] == 0:
+        return solved(0 * inverse, gradient[:1])
+    step *= -point[0] / step[0]
+    step[0] = -point[0]
+    return step

@@ -1,0 +1,152 @@
+"""X, y and weights, checked as scikit-learn checks them.
+
+Its checks cost more than a small fit or a prediction, so input that is plainly sound goes round them.
+Whatever is in doubt goes through them, and so raises what scikit-learn raises.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import assert_all_finite, check_array, check_consistent_length, compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d, validate_data
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.problem import NotFiniteError
+from oddsmith.engine.route import repays_numba
+from oddsmith.errors import OddsmithError
+
+_KINDS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+@dataclass(frozen=True)
+class TrainingArrays:
+    """`outcome` is each row's place in `classes`. `weights` is `sample_weight` times any class weights."""
+
+    values: Any
+    classes: Any
+    outcome: Floats
+    sample_weight: Floats | None
+    weights: Floats | None
+
+    def take(self, rows: Ints) -> "TrainingArrays":
+        given, weights = (None if own is None else own[rows] for own in (self.sample_weight, self.weights))
+        return TrainingArrays(self.values[rows], self.classes, self.outcome[rows], given, weights)
+
+    @property
+    def labels(self) -> Any:
+        return self.classes[self.outcome.astype(np.intp)]
+
+
+def check_training(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, *, reset: bool = True
+) -> TrainingArrays:
+    """A large dense X is not searched for NaN here: the first pass of the fit meets any that it holds."""
+    if y is None:
+        raise OddsmithError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    values = check_values(estimator, X, reset=reset)
+    if sparse.issparse(values) or not repays_numba(cells=values.size):
+        require_finite(estimator, values)
+    classes, outcome = _two_numbers(np.asarray(y)) or _any_labels(y)
+    if len(outcome) != values.shape[0]:
+        check_consistent_length(values, outcome)
+    if len(classes) < 2:
+        raise OddsmithError(
+            "This solver needs samples of at least 2 classes in the data, but the data contains only one "
+            f"class: {classes.tolist()[0]!r}."
+        )
+    given = weights = _checked_weights(sample_weight, len(outcome))
+    if estimator.class_weight is not None:
+        places = outcome.astype(np.intp)
+        factors = _class_factors(estimator.class_weight, classes, places, given)
+        weights = _checked_weights(factors[places] * (1.0 if given is None else given), len(outcome))
+    if weights is not None and np.ptp(outcome[weights > 0]) == 0:
+        raise OddsmithError(
+            "This solver needs samples of at least 2 classes, but only one class has any weight."
+        )
+    return TrainingArrays(values, classes, outcome, given, weights)
+
+
+def check_values(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """An array or CSR matrix of float64 or float32, which may still hold NaN."""
+    names = getattr(estimator, "feature_names_in_", None)
+    if names is None:
+        plain = X
+    else:
+        is_same = not reset and list(getattr(X, "columns", ())) == names.tolist()
+        plain = np.asarray(X) if is_same and len(X) < 1000 else None
+    if type(plain) is np.ndarray and plain.ndim == 2 and plain.dtype in _KINDS and plain.size:
+        if reset:
+            estimator.n_features_in_ = plain.shape[1]
+        if plain.shape[1] == estimator.n_features_in_:
+            return plain
+    return validate_data(
+        estimator, X, reset=reset, accept_sparse="csr", dtype=list(_KINDS), ensure_all_finite=False
+    )
+
+
+def require_finite(estimator: Any, values: Any) -> None:
+    if sparse.issparse(values) or repays_numba(cells=values.size) or not np.isfinite(values).all():
+        assert_all_finite(values, estimator_name=type(estimator).__name__, input_name="X")
+
+
+@contextmanager
+def naming_bad_values(estimator: Any, values: Any) -> Iterator[None]:
+    """Where the engine meets a number that is not finite, says what it is in scikit-learn's words."""
+    try:
+        with np.errstate(invalid="ignore", over="ignore"):
+            yield
+    except NotFiniteError:
+        require_finite(estimator, values)
+        raise
+
+
+def _two_numbers(labels: Any) -> tuple[Any, Floats] | None:
+    """The usual outcome, two whole numbers, found without sorting."""
+    if labels.ndim != 1 or labels.dtype.kind not in "biuf" or not len(labels):
+        return None
+    low, high = labels.min(), labels.max()
+    is_high = labels == high
+    is_binary = np.count_nonzero(is_high) + np.count_nonzero(labels == low) == len(labels)
+    if not (is_binary and float(low).is_integer() and float(high).is_integer()):
+        return None
+    return np.array([low, high]), is_high.astype(np.float64)
+
+
+def _any_labels(y: Any) -> tuple[Any, Floats]:
+    labels = column_or_1d(y, warn=True)
+    assert_all_finite(labels, input_name="y")
+    check_classification_targets(labels)
+    classes, places = np.unique(labels, return_inverse=True)
+    return classes, places.astype(np.float64)
+
+
+def _checked_weights(weights: Any, count: int) -> Floats | None:
+    if weights is None:
+        return None
+    given = np.full(count, weights) if np.isscalar(weights) else weights
+    checked: Floats = check_array(
+        given, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight"
+    )
+    if checked.shape != (count,):
+        raise OddsmithError(f"sample_weight.shape == {checked.shape}, expected {(count,)}.")
+    if checked.min() < 0:
+        raise OddsmithError(f"Weights cannot be negative, but row {checked.argmin()} has {checked.min():g}.")
+    if not checked.any():
+        raise OddsmithError("Sample weights must contain at least one non-zero number.")
+    return checked
+
+
+def _class_factors(asked: Any, classes: Any, places: Ints, weights: Floats | None) -> Floats:
+    if asked != "balanced":
+        if unknown := [label for label in asked if label not in classes.tolist()]:
+            raise OddsmithError(
+                f"class_weight must have the class labels as keys: {unknown} are not among {classes.tolist()}."
+            )
+        return np.asarray(compute_class_weight(asked, classes=classes, y=classes))
+    totals = np.bincount(places, weights, len(classes))
+    return np.asarray(np.divide(totals.mean(), totals, out=np.zeros(len(classes)), where=totals > 0))

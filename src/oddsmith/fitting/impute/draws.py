@@ -1,0 +1,111 @@
+"""One variable's missing values, drawn from their predictive distribution given all the others."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.cholesky import Cholesky, cholesky
+from oddsmith.engine.conditioning import weighted_gram
+from oddsmith.engine.matrices.protocol import Matrix
+from oddsmith.engine.objective import Ridge
+from oddsmith.engine.rows import Block, MemoryRows
+from oddsmith.engine.softmax import log_softmax, with_reference
+from oddsmith.engine.solvers.maximum_likelihood import likelihood_of, null_start
+from oddsmith.engine.solvers.newton import Stopping, newton
+
+DONORS = 5
+_ROUGH = Stopping(tolerance=0.3, most_iterations=12)
+
+
+def _noise(factor: Cholesky, rng: np.random.Generator) -> Floats:
+    """A normal draw whose covariance is the inverse of what was factorised."""
+    draw = rng.standard_normal(len(factor.lower))
+    return np.asarray(solve_triangular(factor.lower, draw, lower=True, trans="T", check_finite=False))
+
+
+def _spreads(gram: Floats, scale: Floats) -> Floats:
+    """Each column's mean square, or its usual scale's where these rows do not show it."""
+    spreads = gram.diagonal() / gram[0, 0]
+    return np.where(spreads > 0, spreads, scale**2)
+
+
+def regression_scores(
+    known: MemoryRows, unknown: Matrix, scale: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Predictions for the known rows by least squares, and for the unknown ones by a draw from its posterior."""
+
+    def sums(block: Block) -> tuple[Floats, Floats, float]:
+        weighted = block.weigh(block.outcome)
+        return weighted_gram(block), block.matrix.transpose_matvec(weighted), float(weighted @ block.outcome)
+
+    gram, products, squares = known.fold(sums)
+    count, spreads = gram[0, 0], _spreads(gram, scale)
+    # A prior worth a tenth of a row settles repeated columns, and one of a whole row those that are never seen.
+    factor = cholesky(gram + np.diag(np.where(gram.diagonal() > 0, 0.1 + 1e-9 * count, 1.0) * spreads))
+    assert factor is not None
+    best = factor.solve(products)
+    residual = max(float(squares - best @ products), 0.0)
+    drawn = best + np.sqrt(residual / rng.chisquare(max(count - len(best), 1.0))) * _noise(factor, rng)
+    return known.by_row(lambda block: block.matrix.matvec(best)), unknown.matvec(drawn)
+
+
+def matched_donors(scores: Floats, counts: Floats, wanted: Floats, rng: np.random.Generator) -> Ints:
+    """For each wanted score, one of the DONORS individuals nearest to it in rank.
+
+    Where more than that share a score, as when all predictors are categories, the draw of coefficients has no
+    say in who is chosen. A Bayesian bootstrap within the tie then carries the uncertainty instead.
+    """
+    order = np.argsort(scores)
+    scores, counts = scores[order], counts[order]
+    ranks = np.concatenate([[0.0], np.cumsum(counts)])
+    is_first = np.concatenate([[True], np.diff(scores) > 1e-10 * np.abs(scores[[0, -1]]).max()])
+    edges = np.append(np.flatnonzero(is_first), len(scores))
+    levels, group_ranks = scores[edges[:-1]], ranks[edges]
+    by_wanted = np.argsort(wanted)  # Searching in order stays in cache.
+    wanted = wanted[by_wanted]
+    after = np.searchsorted(levels, wanted)
+    below, above = np.maximum(after - 1, 0), np.minimum(after, len(levels) - 1)
+    nearest = np.where(wanted - levels[below] <= levels[above] - wanted, below, above)
+    width = min(DONORS, ranks[-1])
+    rank = np.clip(group_ranks[after] - width / 2, 0, ranks[-1] - width) + width * rng.random(len(wanted))
+    near = np.minimum(np.searchsorted(group_ranks, rank, side="right"), len(levels)) - 1
+    groups = np.where(group_ranks[nearest + 1] - group_ranks[nearest] >= DONORS, nearest, near)
+    chosen, stops = edges[groups], edges[groups + 1]
+    if len(levels) < len(scores):
+        mass = np.concatenate([[0.0], np.cumsum(rng.standard_gamma(counts))])
+        within = mass[chosen] + rng.random(len(wanted)) * (mass[stops] - mass[chosen])
+        chosen = np.clip(np.searchsorted(mass, within, side="right") - 1, chosen, stops - 1)
+    donors = np.empty(len(wanted), np.intp)
+    donors[by_wanted] = order[chosen]
+    return donors
+
+
+@dataclass(frozen=True)
+class LevelModel:
+    """A multinomial regression, with a weak ridge that keeps a level that is perfectly predicted finite."""
+
+    classes: int
+    precision: Floats
+    coefficients: Floats
+    factor: Cholesky
+
+    @staticmethod
+    def of(known: MemoryRows, scale: Floats, classes: int, earlier: "LevelModel | None") -> "LevelModel":
+        spreads = np.maximum(_spreads(known.fold(weighted_gram), scale), scale**2)
+        precision = np.tile(np.append(0.01, 0.15 * spreads[1:]), classes - 1)
+        start = null_start(known, classes) if earlier is None else earlier.coefficients
+        solution = newton(Ridge(likelihood_of(known, scale, classes), precision), start, _ROUGH)
+        factor = cholesky(solution.hessian + 1e-9 * np.diag(solution.hessian.diagonal()))
+        assert factor is not None
+        return LevelModel(classes, precision, solution.coefficients, factor)
+
+    def drawn(self, known: MemoryRows, unknown: Matrix, scale: Floats, rng: np.random.Generator) -> Ints:
+        """One Newton step follows whatever the other variables' draws have changed since the model was fitted."""
+        objective = Ridge(likelihood_of(known, scale, self.classes), self.precision)
+        gradient = objective.evaluate(self.coefficients, False).gradient
+        coefficients = self.coefficients - self.factor.solve(gradient) + _noise(self.factor, rng)
+        scores = with_reference(unknown.matvec(coefficients.reshape(self.classes - 1, -1)))
+        below = np.cumsum(np.exp(log_softmax(scores)), axis=0)[:-1]
+        return np.asarray((below < rng.random(unknown.shape[0])).sum(axis=0))

@@ -1,0 +1,110 @@
+"""The coefficient table."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from oddsmith.arrays import Floats
+from oddsmith.design.terms import Coefficient
+from oddsmith.errors import OddsmithError, require_choice
+from oddsmith.inference.distributions import p_value, two_sided_log_p
+from oddsmith.inference.validity import profiles_by_default, require_likelihood
+from oddsmith.model.record import ProfileLimits, Record
+from oddsmith.model.scoring.predictor import critical_value
+
+Interval: TypeAlias = Literal["wald", "profile"]
+
+
+def wald_columns(
+    estimates: Floats, errors: Floats, level: float, df: Floats | None = None, *, tested: bool = True
+) -> dict[str, Floats]:
+    """Estimates with their errors, tests and limits. NaN stands for what there is none of."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        z = estimates / errors if tested else np.full(len(estimates), np.nan)
+    reach = critical_value(level, df) * errors
+    tests = p_columns(two_sided_log_p(z, df))
+    return {
+        "estimate": estimates,
+        "std_error": errors,
+        "z": z,
+        **tests,
+        "ci_low": estimates - reach,
+        "ci_high": estimates + reach,
+    }
+
+
+def p_columns(log_p: Floats) -> dict[str, Floats]:
+    return {"p_value": p_value(log_p), "log10_p": np.minimum(log_p, 0.0) / math.log(10)}
+
+
+def odds_ratio_columns(columns: dict[str, Floats]) -> dict[str, Floats]:
+    sources = {"odds_ratio": "estimate", "odds_ratio_low": "ci_low", "odds_ratio_high": "ci_high"}
+    with np.errstate(over="ignore"):
+        return {name: np.exp(columns[source]) for name, source in sources.items()}
+
+
+def term_table(
+    names: Sequence[Coefficient], classes: Sequence[str] | None, columns: dict[str, Floats]
+) -> pl.DataFrame:
+    """A table with a row for each name, repeated for each class where there are several."""
+    repeats = len(classes) if classes else 1
+    labels = [
+        *([pl.Series("class", [own for own in classes for _ in names], pl.String)] if classes else []),
+        pl.Series("term", [name.term for name in names] * repeats, pl.String),
+        pl.Series("level", [name.level for name in names] * repeats, pl.String),
+    ]
+    return pl.DataFrame(
+        [*labels, *(pl.Series(name, values, nan_to_null=True) for name, values in columns.items())]
+    )
+
+
+def with_profile(columns: dict[str, Floats], profile: ProfileLimits) -> dict[str, Floats]:
+    """A Firth fit's profile replaces the p-values as well as the limits."""
+    better = {"ci_low": profile.low, "ci_high": profile.high, **p_columns(profile.log_p)}
+    return columns | {name: np.where(np.isnan(own), columns[name], own) for name, own in better.items()}
+
+
+def uses_profile(record: Record, interval: Interval | None) -> bool:
+    require_choice("interval", interval, (None, "wald", "profile"))
+    return profiles_by_default(record) if interval is None else interval == "profile"
+
+
+def _stored_profile(record: Record, level: float) -> ProfileLimits:
+    instead = 'interval="wald" (--interval wald)'
+    require_likelihood(record, "A profile interval", instead)
+    profile = record.uncertainty.profile if record.uncertainty else None
+    if profile is None or profile.level != level:
+        held = f"those at level={profile.level}" if profile else "none"
+        raise OddsmithError(
+            f"Profile intervals need the training rows, and a saved model keeps {held}. Fit the model again, "
+            f"or pass {instead}."
+        )
+    return profile
+
+
+def coefficient_table(record: Record, level: float = 0.95, interval: Interval | None = None) -> pl.DataFrame:
+    """Aliased columns have no row. Profile limits must be in the record already: see `profile.profiled`."""
+    estimates, uncertainty, covariance = record.coefficients.ravel(), record.uncertainty, record.covariance()
+    errors = (
+        np.full(len(estimates), np.nan)
+        if covariance is None
+        else np.sqrt(np.maximum(covariance.diagonal(), 0.0))
+    )
+    df = uncertainty.df if uncertainty else None
+    columns = wald_columns(estimates, errors, level, df, tested=record.statistics.method != "penalised")
+    if uses_profile(record, interval):
+        columns = with_profile(columns, _stored_profile(record, level))
+    columns |= odds_ratio_columns(columns)
+    if uncertainty and df is not None:
+        columns["df"] = df
+    if uncertainty and uncertainty.missing_information is not None:
+        columns["missing_information"] = uncertainty.missing_information
+    classes = None if record.outcome.link == "binary" else record.equations
+    table = term_table(record.design.coefficients, classes, columns)
+    if not record.aliased:
+        return table
+    estimated = ~np.isin(np.arange(record.design.width), record.aliased)
+    return table.filter(np.tile(estimated, len(record.coefficients)))

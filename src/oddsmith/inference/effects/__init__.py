@@ -1,0 +1,1 @@
+"""What a change in one predictor does to the odds and to the risk."""

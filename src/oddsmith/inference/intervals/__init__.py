@@ -1,0 +1,1 @@
+"""Confidence limits for functions of the coefficients."""

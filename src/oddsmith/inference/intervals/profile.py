@@ -1,0 +1,299 @@
+"""Profile-likelihood limits for any linear function of the coefficients and, for a Firth fit, its test."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.engine.bernoulli import bernoulli
+from oddsmith.engine.cholesky import cholesky
+from oddsmith.engine.rows import Block
+from oddsmith.engine.softmax import multinomial_terms
+from oddsmith.engine.solvers.newton import Stopping
+from oddsmith.errors import ConvergenceError
+from oddsmith.inference.covariance import variance_and_leverage
+from oddsmith.inference.distributions import chi_square_log_p
+from oddsmith.inference.intervals.profile_search import Found, Goals, search
+from oddsmith.inference.restriction import Peak
+from oddsmith.inference.validity import profiles_by_default, require_likelihood
+from oddsmith.model.fitted import FitResult
+from oddsmith.model.record import ProfileLimits, uncentre
+from oddsmith.model.scoring.predictor import critical_value
+from oddsmith.progress import announce
+from oddsmith.threads import each, single_threaded_blas
+
+T = TypeVar("T")
+
+# Errors allowed in a limit, in standard errors. The rough one is for Firth fits beyond _MOST_EXACT_WORK, which
+# is rows times coefficients cubed: every exact step of every search then costs an information matrix.
+_EXACT, _ROUGH = 1e-10, 0.01
+_MOST_EXACT_WORK = 3e8
+# Beyond this many standard errors the series says nothing, and p is below 1e-15 by any test.
+_SERIES_REACH = 8.0
+_SMALL_GAP = 0.04
+# A limit this many times as distant as Wald's is far.
+_FAR, _MULTIPLES = 1.1, (0.7, 1.0, 1.5, 2.2, 3.2, 4.5)
+_BRIEF = Stopping(tolerance=0.01, final_hessian=False, most_iterations=25)
+_CELLS_AT_ONCE = 2**15
+_GOALS_AT_ONCE = 384
+
+
+def with_profile_limits(fitted: FitResult, level: float = 0.95) -> FitResult:
+    """The fit with the profile limits of all its coefficients in its record."""
+    record = fitted.record
+    require_likelihood(record, "A profile interval", 'interval="wald" (--interval wald)')
+    assert record.uncertainty is not None
+    if record.uncertainty.profile is not None and record.uncertainty.profile.level == level:
+        return fitted
+    size = record.coefficients.size
+    weights = uncentre(np.eye(size).reshape(-1, record.design.width), record.centre).reshape(size, size).T
+    limits = profile_limits(fitted, weights, level)
+    return fitted.with_record(uncertainty=msgspec.structs.replace(record.uncertainty, profile=limits))
+
+
+def with_default_intervals(fitted: FitResult) -> FitResult:
+    """The fit with whatever its default coefficient table needs from the rows."""
+    return with_profile_limits(fitted) if profiles_by_default(fitted.record) else fitted
+
+
+def profile_limits(fitted: FitResult, weights: Floats, level: float) -> ProfileLimits:
+    """For each row of `weights` on the centred coefficients. A row that has no variance gets NaN."""
+    critical = float(critical_value(level))
+    with single_threaded_blas():
+        space = _Whitened(Peak.of(fitted))
+        weights = space.peak.in_solver_terms(weights)
+        estimates, directions = weights @ space.peak.solved.coefficients, weights @ space.root
+        errors = np.linalg.norm(directions, axis=1)
+        varies = errors > 0
+        results = np.full((3, len(weights)), np.nan)
+        results[:, varies] = _profiles(
+            space, directions[varies] / errors[varies, None], -estimates[varies] / errors[varies], critical
+        )
+    below, above, rise = results
+    log_p = chi_square_log_p(2 * rise, np.ones(len(rise)))
+    return ProfileLimits(level, estimates - below * errors, estimates + above * errors, log_p)
+
+
+@dataclass(frozen=True)
+class _Whitened:
+    """The objective around its optimum, in coordinates where the information is the identity."""
+
+    peak: Peak
+
+    @cached_property
+    def root(self) -> Floats:
+        return np.linalg.cholesky(self.peak.covariance)
+
+    def coefficients(self, points: Floats) -> Floats:
+        return self.peak.solved.coefficients + points @ self.root.T
+
+    def together(self, points: Floats) -> tuple[Floats, Floats]:
+        """The likelihood at all points in one pass. Firth's penalty has its leverages held as at the optimum."""
+        solved = self.peak.solved
+        stack = np.vstack([solved.coefficients, self.coefficients(points)])
+        if solved.problem.classes > 2:
+            sums = partial(_multinomial_sums, stack)
+        else:
+            sums = partial(_binary_sums, stack, self.peak.covariance if self.peak.is_firth else None)
+        losses, gradients = solved.problem.rows.fold(sums)
+        return losses[1:] - losses[0], gradients[1:] @ self.root
+
+    def exactly(self, points: Floats) -> tuple[Floats, Floats]:
+        found = self._at_each(lambda point: self.peak.objective.evaluate(point, False)[:2], points)
+        losses, gradients = map(np.array, zip(*found, strict=True))
+        return losses - self.peak.loss, gradients @ self.root
+
+    def firth_rise(self, points: Floats) -> Floats:
+        """Without the gradient, whose leverages are most of the cost."""
+        likelihood = self.peak.solved.problem.likelihood()
+
+        def loss(point: Floats) -> float:
+            plain, _, information = likelihood.evaluate(point, True)
+            factor = None if information is None else cholesky(information)
+            return np.inf if factor is None else plain - factor.log_determinant() / 2
+
+        return np.asarray(np.subtract(self._at_each(loss, points), self.peak.loss))
+
+    def _at_each(self, function: Callable[[Floats], T], points: Floats) -> list[T]:
+        count, width = self.peak.solved.problem.rows.shape
+        # Larger data has threads over its blocks.
+        return each(function, self.coefficients(points), threaded=30_000 < count * width < 1_500_000)
+
+
+def _in_chunks(stack: Floats, block: Block) -> list[Floats]:
+    step = max(16, _CELLS_AT_ONCE // len(block)) if len(block) < _CELLS_AT_ONCE // 2 else 4
+    return [stack[start : start + step] for start in range(0, len(stack), step)]
+
+
+def _binary_sums(stack: Floats, firth_covariance: Floats | None, block: Block) -> tuple[Floats, Floats]:
+    if firth_covariance is not None:
+        leverage = variance_and_leverage(block, stack[0], firth_covariance)[1]
+        weights = block.weigh(np.ones(len(block))) + leverage
+        block = replace(block, outcome=(block.weigh(block.outcome) + leverage / 2) / weights, weights=weights)
+
+    def sums(chunk: Floats) -> tuple[Floats, Floats]:
+        loss, residual, _ = bernoulli(block.linear_predictor(chunk), block.outcome)
+        return block.weigh(loss).sum(axis=1), block.matrix.transpose_matvec(block.weigh(residual))
+
+    losses, gradients = zip(*each(sums, _in_chunks(stack, block), threaded=len(block) > 2000), strict=True)
+    return np.concatenate(losses), np.vstack(gradients)
+
+
+def _multinomial_sums(stack: Floats, block: Block) -> tuple[Floats, Floats]:
+    losses, gradients = np.empty(len(stack)), np.empty_like(stack)
+    for index, coefficients in enumerate(stack):
+        loss, _, residuals = multinomial_terms(coefficients.reshape(-1, block.matrix.shape[1]), block)
+        losses[index] = block.weigh(loss).sum()
+        gradients[index] = block.matrix.transpose_matvec(block.weigh(residuals)).ravel()
+    return losses, gradients
+
+
+def _profiles(space: _Whitened, directions: Floats, zeros: Floats, critical: float) -> Floats:
+    """Rows of: the distance down to each lower limit, that up to each upper, and the loss's rise at `zeros`."""
+    count, width = space.peak.solved.problem.rows.shape
+    if not space.peak.is_firth or count * width**3 <= _MOST_EXACT_WORK:
+        return _searched(space, directions, zeros, critical, _EXACT)
+    results, bound = _series(space, directions, zeros, critical)
+    if (loose := bound > _ROUGH).any():
+        results[:, loose] = _searched(space, directions[loose], zeros[loose], critical, _ROUGH)
+    return results
+
+
+def _series(space: _Whitened, directions: Floats, zeros: Floats, critical: float) -> tuple[Floats, Floats]:
+    """The profile as a cubic, and a bound on the next term of its limits.
+
+    With d a row's change in log-odds per standard error, v its variance and h its leverage, the quartic term
+    moves a limit z by at most z³ sum(v d⁴) / 6, and the penalty's curvature by at most 3 z sum(h d²) / 8.
+    """
+    solved = space.peak.solved
+    sums = partial(_moment_sums, solved.coefficients, space.peak.covariance, directions @ space.root.T)
+    skew, fourth, penalty = solved.problem.rows.fold(sums)
+    lean = skew * critical**2 / 6
+    rise = np.where(np.abs(zeros) <= _SERIES_REACH, zeros**2 / 2 + skew * zeros**3 / 6, np.nan)
+    return np.array(
+        [critical + lean, critical - lean, rise]
+    ), critical**3 * fourth / 6 + 3 * critical * penalty / 8
+
+
+def _moment_sums(coefficients: Floats, covariance: Floats, steps: Floats, block: Block) -> Floats:
+    variance, leverage = variance_and_leverage(block, coefficients, covariance)
+    skewness = -variance * np.tanh(block.linear_predictor(coefficients) / 2)
+    sums = []
+    for chunk in _in_chunks(steps, block):
+        change = block.matrix.matvec(chunk)
+        square = change * change
+        sums.append([(square * change) @ skewness, (square * square) @ variance, square @ leverage])
+    return np.hstack(sums)
+
+
+def _searched(
+    space: _Whitened, directions: Floats, zeros: Floats, critical: float, tolerance: float
+) -> Floats:
+    count, kinds = len(directions), 3 if space.peak.is_firth else 2
+    goals = Goals(
+        np.vstack([-directions, directions, directions][:kinds]),
+        np.repeat([critical**2 / 2, critical**2 / 2, np.nan][:kinds], count),
+        np.tile(zeros, kinds),
+    )
+    results = np.full(3 * count, np.nan)
+    for start in range(0, kinds * count, _GOALS_AT_ONCE):
+        announce("Profiling the likelihood", start, kinds * count)
+        some = goals[start : start + _GOALS_AT_ONCE]
+        points, rise = _reached(space, some, tolerance)
+        reach = np.einsum("ij,ij->i", some.directions, points)
+        results[start : start + len(rise)] = np.where(np.isnan(some.rise), rise, reach)
+    return results.reshape(3, count)
+
+
+def _firth_search(space: _Whitened, goals: Goals, tolerance: float) -> Found:
+    """With the leverages held, all goals are reached cheaply and nearly. The true penalty then corrects them."""
+    points, rise = search(space.together, goals, goals.quadratic_points(), 1e-3)
+    close = np.zeros(len(rise), bool)
+    if tolerance == _ROUGH:
+        # Where the two losses differ little, allowing for the difference leaves an error of about its square.
+        gaps = space.firth_rise(points) - rise
+        close = np.abs(gaps) < _SMALL_GAP * np.maximum(rise, 1.0)
+        rise = rise + gaps
+        if (moved := close & ~np.isnan(goals.rise)).any():
+            lowered = replace(goals, rise=goals.rise - gaps)[moved]
+            points[moved], rise[moved] = search(space.together, lowered, points[moved], tolerance)
+    if not close.all():
+        points[~close], rise[~close] = search(
+            space.exactly, goals[~close], points[~close], min(tolerance, 1e-3)
+        )
+    return Found(points, rise)
+
+
+def _reached(space: _Whitened, goals: Goals, tolerance: float) -> Found:
+    if space.peak.is_firth:
+        found = _firth_search(space, goals, tolerance)
+    else:
+        found = search(space.together, goals, goals.quadratic_points(), tolerance)
+    for index in np.flatnonzero(np.isnan(found.rise)):
+        found.points[index], found.rise[index] = _walked(
+            space, goals.directions[index], goals.rise[index], goals.reach[index]
+        )
+    return _farthest(space, goals, found) if space.peak.is_firth and tolerance == _EXACT else found
+
+
+def _farthest(space: _Whitened, goals: Goals, found: Found) -> Found:
+    """Under complete separation Firth's loss has several valleys, and a limit is the farthest point of any.
+
+    The valleys run outwards from the estimate. So at each far limit, a lower loss is sought from multiples
+    of the estimate, and the search goes on from wherever one is found.
+    """
+    peak = space.peak
+    estimate, likelihood = peak.solved.coefficients, peak.solved.problem.likelihood()
+    if likelihood.evaluate(2 * estimate, False).loss > likelihood.evaluate(estimate, False).loss:
+        return found
+    reach = np.einsum("ij,ij->i", goals.directions, found.points)
+    for index in np.flatnonzero(reach > _FAR * np.sqrt(2 * goals.rise)):
+        constraint = np.linalg.solve(space.root.T, goals.directions[index])
+        across, value = constraint / peak.objective.scale**2, constraint @ estimate + reach[index]
+        starts = [
+            own * estimate + across * (value - own * constraint @ estimate) / (constraint @ across)
+            for own in _MULTIPLES
+        ]
+        best = min((peak.held(constraint[None], start, _BRIEF) for start in starts), key=lambda own: own.loss)
+        if best.loss - peak.loss < goals.rise[index] - 1e-4:
+            start = np.linalg.solve(space.root, best.coefficients - estimate)[None]
+            points, rise = search(space.exactly, goals[index : index + 1], start, _EXACT)
+            if not np.isnan(rise[0]) and points[0] @ goals.directions[index] > reach[index]:
+                found.points[index] = points[0]
+    return found
+
+
+def _walked(space: _Whitened, direction: Floats, rise: float, reach: float) -> tuple[Floats, float]:
+    """One goal the slow and sure way: a full fit at each step outwards, and then Brent's method."""
+    from scipy.optimize import brentq
+
+    peak, constraint = space.peak, np.linalg.solve(space.root.T, direction)[None]
+    estimate, visited = float(constraint[0] @ peak.solved.coefficients), {0.0: peak.solved.coefficients}
+
+    def risen(distance: float) -> float:
+        """A fit that stalls has still reached its loss, so at worst a limit falls a little short."""
+        nearest = sorted(visited, key=lambda known: abs(known - distance))[:2]
+        first, second = visited[nearest[0]], visited[nearest[-1]]
+        starts = [peak.moved(first, constraint, estimate + distance)]
+        if len(nearest) > 1:
+            # With wild values in a column the valley bends sharply, and only its own points show the way.
+            starts.append(first + (second - first) * (distance - nearest[0]) / (nearest[1] - nearest[0]))
+        solution = peak.held(
+            constraint, min(starts, key=lambda own: peak.objective.evaluate(own, False).loss)
+        )
+        if solution.status == "converged" or solution.loss - peak.loss < rise:
+            visited[distance] = solution.coefficients
+        return min(solution.loss - peak.loss, 1e6)
+
+    if np.isnan(rise):
+        return reach * direction, peak.at_zero(constraint).loss - peak.loss
+    inside, outside = 0.0, 0.01
+    while risen(outside) < rise:
+        inside, outside = outside, min(3 * outside, 1.4 * outside + 0.2)
+        if outside > 1e12:
+            raise ConvergenceError('A profile limit is out of reach. Pass interval="wald" (--interval wald).')
+    return brentq(lambda distance: risen(distance) - rise, inside, outside, xtol=1e-9) * direction, rise

@@ -1,0 +1,56 @@
+"""Which columns are missing together, and how the outcome differs with them."""
+
+import numpy as np
+import polars as pl
+
+from oddsmith.design.sample import Sample
+from oddsmith.design.variables import is_missing
+from oddsmith.model.fitted import FitResult
+
+
+def missing_pattern(fitted: FitResult) -> pl.DataFrame:
+    """A row for each set of columns that are missing together, the commonest first.
+
+    A frequency weight counts as that many rows. After a streamed fit the counts are scaled up from its sample.
+    """
+    record, names = fitted.record, [name for name, own in fitted.plan.variables.items() if own.had_gaps]
+    parts = [_patterns(fitted.sample, names, used=True)]
+    if fitted.incomplete is not None:
+        parts.append(_patterns(fitted.incomplete, names, used=False))
+    rows = pl.col("rows") * (record.statistics.rows_used / len(fitted.sample))
+    return (
+        pl.concat(parts)
+        .sort("rows", "missing", descending=[True, False])
+        .select(
+            "missing",
+            rows.round().cast(pl.Int64),
+            (pl.col("rows") / pl.sum("rows")).alias("share"),
+            pl.when(record.outcome.link == "binary").then("event_rate").alias("event_rate"),
+            "used",
+        )
+    )
+
+
+def _patterns(sample: Sample, names: list[str], *, used: bool) -> pl.DataFrame:
+    weights = sample.row_weights
+    repeats = np.ones(len(sample)) if sample.frequency is None else sample.frequency
+    gaps = {str(place): is_missing(sample.columns[name]) for place, name in enumerate(names)}
+    rows = pl.DataFrame({"used": np.full(len(sample), used), **gaps})
+    listed = [pl.when(pl.col(str(place))).then(pl.lit(name)) for place, name in enumerate(names)]
+    return (
+        rows.with_columns(
+            rows=repeats,
+            weight=weights,
+            events=weights * sample.outcome,
+        )
+        .group_by(rows.columns)
+        .agg(pl.sum("rows"), event_rate=pl.sum("events") / pl.sum("weight"))
+        .select(
+            (pl.concat_str(listed, separator=", ", ignore_nulls=True) if names else pl.lit("")).alias(
+                "missing"
+            ),
+            "rows",
+            "event_rate",
+            "used",
+        )
+    )

@@ -1,0 +1,1 @@
+"""A record applied to new rows."""

@@ -1,0 +1,187 @@
+"""Reads new rows for a model, and finds the values that it cannot score as they stand."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from oddsmith.arrays import Bools, Floats
+from oddsmith.design.bins import Bins
+from oddsmith.design.factors import LARGEST, Curve
+from oddsmith.design.tallies import Range
+from oddsmith.design.terms import Design
+from oddsmith.design.variables import (
+    THREADED_ROWS,
+    UNSEEN,
+    Columns,
+    Values,
+    Variable,
+    as_numbers,
+    read_columns,
+)
+from oddsmith.errors import OddsmithError, list_text
+from oddsmith.locales import Language, say
+from oddsmith.memory import Memory, batch_bytes, budget, exceeds
+from oddsmith.model.record import Record
+from oddsmith.progress import announce
+from oddsmith.tables.batches import estimated_bytes, table_batches
+from oddsmith.tables.levels import Labels, numbers_of
+from oddsmith.tables.load import load_table
+from oddsmith.tables.table import Table
+from oddsmith.tables.types import ColumnType, ReadOptions
+from oddsmith.threads import each
+
+Unseen: TypeAlias = Literal["error", "average", "null"]
+Kind: TypeAlias = Literal["gap", "far", "missing", "unseen", "invalid"]
+
+# A number is far outside the training range once it is beyond it by this share of that range.
+FAR_OUTSIDE = 0.25
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Rows with something to note in one column. Only "gap" and "far" can be scored without being asked."""
+
+    variable: Variable
+    kind: Kind
+    rows: Bools
+
+    @property
+    def is_unknown(self) -> bool:
+        return self.kind not in ("gap", "far")
+
+    def note(self, unseen: Unseen, language: Language) -> str:
+        variable = self.variable
+        note = say(f"note.{self.kind}", language, column=variable.name, low=variable.low, high=variable.high)
+        return say(f"note.as_{unseen}", language, note=note) if self.is_unknown else note
+
+
+def stored_types(record: Record) -> dict[str, ColumnType]:
+    design = record.design
+    types = {name: variable.type for name, variable in design.variables.items()}
+    return types | ({design.offset.name: design.offset.type} if design.offset else {})
+
+
+def tables_for(
+    record: Record,
+    data: Any,
+    read: ReadOptions | None = None,
+    memory: Memory = None,
+    types: Mapping[str, ColumnType] | None = None,
+) -> Iterator[Table]:
+    """One table or, where that would not fit in `memory`, its batches. `types` adds to the stored ones."""
+    types, size = stored_types(record) | dict(types or {}), estimated_bytes(data)
+    if size is None or not exceeds(size, allowed := budget(memory)):
+        yield load_table(data, read, types=types)
+    else:
+        yield from with_progress(
+            table_batches(data, read, types=types, batch_bytes=batch_bytes(allowed)), size
+        )
+
+
+def with_progress(tables: Iterator[Table], size: int | None) -> Iterator[Table]:
+    """The rows in all are projected from `size`, the estimated bytes of the whole."""
+    rows = held = 0
+    announce("Reading", unit="rows")
+    for table in tables:
+        rows, held = rows + table.frame.height, held + int(table.frame.estimated_size())
+        yield table
+        announce("Reading", rows, max(rows, size * rows // held) if size and held else None, "rows")
+
+
+def table_for(record: Record, data: Any, reading: ReadOptions | None = None) -> Table:
+    """The model's stored column types decide how new data is read."""
+    return load_table(data, reading, types=stored_types(record))
+
+
+def read_inputs(design: Design, table: Table) -> tuple[dict[str, Values], Floats | None]:
+    """The predictors and the offset."""
+    columns = read_columns(table, design.variables)
+    if design.offset is None:
+        return columns, None
+    offset = numbers_of(table.column(design.offset.name)).astype(np.float64)
+    if not np.isfinite(offset).all():
+        row = table.place(int(np.isfinite(offset).argmin()))
+        raise OddsmithError(
+            f'The offset "{design.offset.name}" is missing or infinite in row {row}. Every row needs one.'
+        )
+    return columns, offset
+
+
+def usual_range(variable: Variable) -> tuple[float, float]:
+    assert variable.low is not None and variable.high is not None
+    margin = FAR_OUTSIDE * (variable.high - variable.low)
+    return variable.low - margin, variable.high + margin
+
+
+def remarks_on(design: Design, columns: Columns, count: int) -> list[Remark]:
+    factors: dict[str, list[Any]] = {name: [] for name in design.variables}
+    for term in design.terms:
+        for factor in term.factors:
+            factors[factor.column].append(factor)
+
+    def examine(variable: Variable) -> list[Remark]:
+        values, own = columns[variable.name], factors[variable.name]
+        if variable.role == "text":
+            return []
+        found = (
+            _odd_levels(variable, values)
+            if isinstance(values, Labels)
+            else _odd_numbers(variable, as_numbers(values), own)
+        )
+        if isinstance(own[0], Bins) and own[0].has_missing_bin:
+            found.pop("missing", None)
+        elif variable.had_gaps and "missing" in found:
+            found["gap"] = found.pop("missing")
+        return [Remark(variable, kind, rows) for kind, rows in found.items() if rows.any()]
+
+    examined = each(examine, design.variables.values(), threaded=count > THREADED_ROWS)
+    return [remark for remarks in examined for remark in remarks]
+
+
+def _odd_levels(variable: Variable, labels: Labels) -> dict[Kind, Bools]:
+    found: dict[Kind, Bools] = {}
+    if labels.codes.min(initial=0) < 0:
+        found["missing"] = labels.codes < 0
+    is_unseen = variable.lookup(labels) == UNSEEN
+    if is_unseen.any():
+        found["unseen"] = is_unseen[labels.codes]
+    return found
+
+
+def _odd_numbers(variable: Variable, numbers: Floats, factors: list[Any]) -> dict[Kind, Bools]:
+    (low, high), span = usual_range(variable), Range.of(numbers)
+    curves = [factor for factor in factors if isinstance(factor, Curve)]
+    if low <= span.low and span.high <= high and not any(curve.function for curve in curves):
+        return {}
+    missing, valid = np.isnan(numbers), np.isfinite(numbers)
+    with np.errstate(all="ignore"):
+        for column in (column for curve in curves for column in curve.basis(numbers)):
+            valid &= np.abs(column, dtype=np.float64) <= LARGEST
+    return {
+        "missing": missing,
+        "invalid": ~valid & ~missing,
+        "far": valid & ((numbers < low) | (numbers > high)),
+    }
+
+
+def refuse_unknown(remarks: list[Remark], columns: Columns, table: Table) -> None:
+    for remark in remarks:
+        if not remark.is_unknown:
+            continue
+        variable, row, count = remark.variable, int(remark.rows.argmax()), int(remark.rows.sum())
+        values = columns[variable.name]
+        where = f"row {table.place(row)}" + (f" and {count - 1:,} more" if count > 1 else "")
+        if remark.kind == "missing":
+            problem = f"is missing a value ({where}), which never happened in training."
+        elif isinstance(values, Labels):
+            level = values.names[values.codes[row]]
+            problem = f'has the level "{level}" ({where}), which the model never saw.'
+            problem += f" Known levels: {list_text(variable.levels)}."
+        else:
+            problem = f"has the value {values[row]:g} ({where}), for which the model has no finite score."
+        raise OddsmithError(
+            f'Column "{variable.name}" {problem} To score such rows as average, pass unseen="average" '
+            '(--unseen average); to leave them unscored, unseen="null" (--unseen null).'
+        )

@@ -1,0 +1,68 @@
+"""A document on the screen or in a file."""
+
+import io
+import shutil
+from pathlib import Path
+
+from rich.console import Console
+
+from oddsmith.errors import OddsmithError
+from oddsmith.files import FilePath, atomic_write
+from oddsmith.report.document import Document
+from oddsmith.report.render.terminal import Terminal
+
+_EXTENSIONS = (".html", ".htm", ".docx", ".xlsx")
+_PLAIN_WIDTH = 120
+
+
+class Display:
+    """A document that reads well when printed, at the prompt, through rich and in a notebook."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+
+    def __rich__(self) -> Terminal:
+        return Terminal(self._document)
+
+    def __repr__(self) -> str:
+        stream = io.StringIO()
+        Console(
+            file=stream,
+            width=shutil.get_terminal_size((_PLAIN_WIDTH, 0)).columns,
+            color_system=None,
+            force_jupyter=False,
+        ).print(self)
+        return "\n".join(line.rstrip() for line in stream.getvalue().splitlines())
+
+    def _repr_html_(self) -> str:
+        from oddsmith.report.render.html import fragment
+
+        return fragment(self._document)
+
+
+def report_format(path: FilePath) -> str:
+    """The extension, checked. Call it before the work that the report needs."""
+    extension = Path(path).suffix.lower()
+    if extension not in _EXTENSIONS:
+        raise OddsmithError(
+            f'Cannot tell a report format from "{Path(path).name}". End the name with .html, .docx or .xlsx.'
+        )
+    return extension
+
+
+def write_document(document: Document, path: FilePath) -> None:
+    """In the format that the extension names, whole or not at all."""
+    extension = report_format(path)
+    with atomic_write(path) as scratch:
+        if extension == ".docx":
+            from oddsmith.report.render.word import word_file
+
+            scratch.write_bytes(word_file(document))
+        elif extension == ".xlsx":
+            from oddsmith.report.render.excel import excel_file
+
+            scratch.write_bytes(excel_file(document))
+        else:
+            from oddsmith.report.render.html import page
+
+            scratch.write_bytes(page(document).encode())

@@ -1,0 +1,187 @@
+"""The drift report, as a document."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from oddsmith.design.terms import INTERCEPT
+from oddsmith.locales import Language, phrases, say
+from oddsmith.monitor.coefficient_drift import ALL_TERMS
+from oddsmith.monitor.drift import Drift, period_table
+from oddsmith.monitor.performance_drift import (
+    AUC_FALL,
+    ODDS_FACTOR,
+    SLOPE_CHANGE,
+    Performance,
+    reference_kind,
+)
+from oddsmith.monitor.population import ALARM_PSI, LEAST_ROWS, SIGNIFICANCE, WARNING_PSI, Status
+from oddsmith.monitor.shift import LEAST_SHARE
+from oddsmith.report.charts import drift_charts as charts
+from oddsmith.report.document import (
+    Block,
+    Card,
+    Cards,
+    Document,
+    Findings,
+    Paragraph,
+    Section,
+    Table,
+    Tone,
+    Verdict,
+)
+from oddsmith.report.formats import Format, sentences, shown
+from oddsmith.report.table_blocks import table_of
+
+_TONES: dict[Status, Tone] = {"alarm": "serious", "warning": "warning", "stable": "good", "too_small": "info"}
+_FORMATS: dict[str, Format] = {
+    **dict.fromkeys(("psi", "score_psi", "cause_psi", "ks", "log_odds_change", "ratio"), "decimal"),
+    **dict.fromkeys(("estimate", "reference", "auc", "brier", "log_loss", "log_loss_change"), "decimal"),
+    **dict.fromkeys(("probability_baseline", "probability_batch", "mean_probability"), "percent"),
+    **dict.fromkeys(("missing_baseline", "missing_batch"), "percent"),
+    **dict.fromkeys(("observed", "expected"), "count"),
+    **dict.fromkeys(("ci_low", "chi_square"), "decimal"),
+}
+_MINOR = ("ks", "chi_square", "missing_baseline", "missing_batch", "brier", "cause_psi")
+
+
+def drift_document(drift: Drift, comparison: pl.DataFrame | None, language: Language) -> Document:
+    """`comparison` is that of a refit."""
+    performance = drift.whole.performance
+    parts: dict[str, list[Block]] = {
+        "verdict": list(_verdict(drift, language)),
+        "periods": list(_periods(drift, language)),
+        "columns": list(_columns(drift, language)),
+        "outcomes": list(_outcomes(drift, performance, language)) if performance else [],
+        "refit": [] if comparison is None else [_comparison(comparison, language)],
+        "rule": [_rule(performance is not None, language)],
+    }
+    sections = [
+        Section(key, say(f"monitor.section.{key}", language), own) for key, own in parts.items() if own
+    ]
+    subtitle = say(
+        "monitor.subtitle", language, rows=drift.whole.tally.rows, trained=drift.record.statistics.rows_used
+    )
+    return Document(
+        say("monitor.title", language, target=drift.record.outcome.column),
+        sections,
+        language,
+        f"{drift.source} · {subtitle}" if drift.source else subtitle,
+    )
+
+
+def _table(
+    frame: pl.DataFrame, language: Language, title: str = "", note: str = "", **headings: str
+) -> Table:
+    """Codes are put into words."""
+    words = [
+        pl.Series(name, [say(f"monitor.{name}.{code}", language) for code in frame[name]], pl.String)
+        for name in ("status", "metric", "model")
+        if name in frame
+    ]
+    named = {
+        name: say(key, language) for name in frame.columns if (key := f"monitor.heading.{name}") in phrases()
+    }
+    return table_of(
+        frame.with_columns(words),
+        language,
+        title,
+        formats=_FORMATS,
+        headings=named | headings,
+        minor=_MINOR,
+        note=note,
+    )
+
+
+def _verdict(drift: Drift, language: Language) -> Iterator[Block]:
+    yield Verdict(
+        sentences([say(f"monitor.verdict.{drift.status}", language), _cause(drift, language)], language),
+        _TONES[drift.status],
+    )
+    columns, score = drift.whole.population.columns, drift.whole.population.score
+    alarmed = say("monitor.card.of", language, part=columns["alarm"].sum(), whole=len(columns))
+    cards = [
+        Card(say("monitor.card.columns", language), alarmed),
+        Card(say("monitor.heading.score_psi", language), shown(score["psi"].max(), "decimal")),
+    ]
+    if len(score) == 1:
+        before, now = (
+            shown(score[f"probability_{side}"].item(), "percent") for side in ("baseline", "batch")
+        )
+        cards.append(
+            Card(
+                say("monitor.heading.mean_probability", language),
+                now,
+                say("monitor.card.was", language, value=before),
+            )
+        )
+    if drift.periods:
+        fired = sum(own.status == "alarm" for own in drift.periods.values())
+        share = say("monitor.card.of", language, part=fired, whole=len(drift.periods))
+        cards.insert(0, Card(say("monitor.card.periods", language), share))
+    yield Cards(cards)
+    if drift.findings:
+        yield Findings(drift.findings)
+
+
+def _cause(drift: Drift, language: Language) -> str:
+    """Why the scores of a binary model moved, where some column really has."""
+    columns, score = drift.whole.population.columns, drift.whole.population.score
+    if len(score) > 1 or not len(columns) or columns["status"][0] not in ("alarm", "warning"):
+        return ""
+    total, part = score["log_odds_change"].item(), columns["log_odds_change"][0]
+    return say("monitor.cause", language, total=total, part=part, column=columns["column"][0])
+
+
+def _periods(drift: Drift, language: Language) -> Iterator[Block]:
+    if (periods := period_table(drift)) is not None:
+        yield _table(periods.drop("alarm"), language, note=say("monitor.note.periods", language))
+        yield from charts.trends(drift, periods, language)
+
+
+def _columns(drift: Drift, language: Language) -> Iterator[Block]:
+    population = drift.whole.population
+    columns = population.columns.drop("alarm", "unusable_batch", "new_levels", "vanished_levels")
+    if not (columns["missing_baseline"].sum() or columns["missing_batch"].sum()):
+        columns = columns.drop("missing_baseline", "missing_batch")
+    if len(columns):
+        yield _table(columns, language, note=say("monitor.note.columns", language))
+    yield _table(population.score.drop("alarm"), language, say("monitor.table.score", language))
+    if drift.whole.tally.weight:
+        yield from charts.population(drift, language)
+
+
+def _outcomes(drift: Drift, performance: Performance, language: Language) -> Iterator[Block]:
+    reference = say(f"monitor.reference.{reference_kind(drift.record)}", language)
+    yield _table(performance.metrics, language, say("monitor.table.metrics", language), reference=reference)
+    yield _table(performance.events, language, say("monitor.table.events", language))
+    if drift.coefficients is not None:
+        keys = {ALL_TERMS: "monitor.all_terms", INTERCEPT: "coefficients.intercept"}
+        names = {term: say(key, language) for term, key in keys.items()}
+        table = drift.coefficients.with_columns(pl.col("term").replace(names))
+        yield _table(
+            table,
+            language,
+            say("monitor.table.coefficients", language),
+            say("monitor.note.coefficients", language),
+        )
+
+
+def _comparison(comparison: pl.DataFrame, language: Language) -> Table:
+    return _table(comparison, language, note=say("monitor.note.refit", language))
+
+
+def _rule(has_outcomes: bool, language: Language) -> Paragraph:
+    limits = {
+        "warning": WARNING_PSI,
+        "alarm": ALARM_PSI,
+        "level": SIGNIFICANCE,
+        "rows": LEAST_ROWS,
+        "least": LEAST_SHARE,
+    }
+    parts = [say("monitor.rule", language, **limits)]
+    if has_outcomes:
+        parts.append(
+            say("monitor.rule.outcomes", language, auc=AUC_FALL, odds=ODDS_FACTOR, slope=SLOPE_CHANGE)
+        )
+    return Paragraph(sentences(parts, language), aside=True)

@@ -1,0 +1,105 @@
+"""A scorecard's sections of the report and of the summary."""
+
+import polars as pl
+
+from oddsmith.design.bins import MISSING_BIN
+from oddsmith.locales import Language, say
+from oddsmith.measures.calibrators import Isotonic
+from oddsmith.model.record import Record
+from oddsmith.model.scoring.points import points_of, scaling_of
+from oddsmith.report.charts.scorecard_charts import bin_charts, cutoff_chart
+from oddsmith.report.display import Display
+from oddsmith.report.document import Block, Document, Heading, Paragraph, Section, Table
+from oddsmith.report.formats import Format, exact, sentences, shortened
+from oddsmith.report.table_blocks import table_of
+from oddsmith.scorecards.card_tables import UNKNOWN, bins_table, information_table
+
+_MOST_CHARTS = 16
+_WIDEST_SUMMARY_BIN = 110
+_RATES = ("share", "event_rate", "approval_rate", "bad_rate", "refused_bad_rate", "bads_refused")
+_FORMATS: dict[str, Format] = {
+    **dict.fromkeys(_RATES, "percent"),
+    **dict.fromkeys(("woe", "information_value"), "decimal"),
+    "cases": "count",
+    "events": "count",
+}
+
+
+def scorecard_sections(record: Record, cutoffs: pl.DataFrame, language: Language) -> list[Section]:
+    charts = list(bin_charts(record, language).values())
+    cut = say("scorecard.charts_cut", language, shown=_MOST_CHARTS) if len(charts) > _MOST_CHARTS else ""
+    information = table_of(
+        information_table(record),
+        language,
+        say("table.information_values", language),
+        formats=_FORMATS,
+        note=say("scorecard.information_note", language),
+    )
+    blocks: dict[str, list[Block]] = {
+        "points": [Paragraph(_scale(record, language)), _points(record, language)],
+        "bins": [
+            information,
+            Heading(say("scorecard.charts", language)),
+            Paragraph(sentences([say("scorecard.charts_note", language), cut], language), aside=True),
+            *charts[:_MOST_CHARTS],
+        ],
+        "cutoffs": [cutoff_chart(cutoffs, language), _cutoffs(cutoffs, language)],
+    }
+    return [Section(key, say(f"scorecard.section.{key}", language), own) for key, own in blocks.items()]
+
+
+def scorecard_summary(record: Record, language: Language) -> list[Block]:
+    """The points, which need no rows, with long groups of levels cut short."""
+    return [_points(record, language, _WIDEST_SUMMARY_BIN), Paragraph(_scale(record, language))]
+
+
+def cutoff_display(cutoffs: pl.DataFrame, language: Language) -> Display:
+    return Display(Document("", [Section("cutoffs", "", [_cutoffs(cutoffs, language)])], language))
+
+
+def _scale(record: Record, language: Language) -> str:
+    scaling, points, offset = scaling_of(record), points_of(record), record.design.offset
+    scale = {name: exact(getattr(scaling, name)) for name in scaling.__struct_fields__}
+    parts = [say("scorecard.scale", language, base=points.base, event=record.outcome.event, **scale)]
+    if offset:
+        parts.append(say("scorecard.offset", language, column=offset.name, multiplier=points.per_offset))
+    if any(isinstance(own, Isotonic) for own in record.calibration):
+        parts.append(say("scorecard.isotonic", language))
+    elif record.calibration:
+        parts.append(say("scorecard.calibrated", language))
+    return sentences(parts, language)
+
+
+def _points(record: Record, language: Language, widest: int | None = None) -> Table:
+    """A column's points for an unknown value are shown only where they are not 0."""
+    points, by_term = points_of(record), bins_table(record).partition_by("term", as_dict=True)
+    parts = [pl.DataFrame({"term": say("scorecard.base", language), "bin": "", "points": points.base})]
+    for own in points.columns:
+        parts.append(by_term[own.variable.name,])
+        if own.unknown:
+            parts.append(pl.DataFrame({"term": own.variable.name, "bin": UNKNOWN, "points": own.unknown}))
+    words = {MISSING_BIN: say("scorecard.missing", language), UNKNOWN: say("scorecard.unknown", language)}
+    frame = pl.concat(parts, how="diagonal_relaxed").with_columns(pl.col("bin").replace(words))
+    if widest:
+        frame = frame.with_columns(bin=pl.Series([shortened(name, widest) for name in frame["bin"]]))
+    return table_of(
+        frame.select("term", "bin", "points", "cases", "share", "event_rate", "woe", "information_value"),
+        language,
+        say("table.points", language),
+        formats=_FORMATS,
+        headings={"event_rate": say("scorecard.bad_rate", language)},
+        minor=("cases", "information_value"),
+        note=say("scorecard.points_note", language),
+        grouped=1,
+    )
+
+
+def _cutoffs(cutoffs: pl.DataFrame, language: Language) -> Table:
+    notes = [say("scorecard.cutoff_note", language), say(f"scorecard.basis.{cutoffs['basis'][0]}", language)]
+    return table_of(
+        cutoffs.drop("basis"),
+        language,
+        say("table.cutoffs", language),
+        formats=_FORMATS,
+        note=sentences(notes, language),
+    )

@@ -1,0 +1,118 @@
+"""The faults that show only on held-out rows. Each must be both beyond chance and large enough to matter."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy.special import chdtrc, expit, logit
+
+from oddsmith.arrays import Floats
+from oddsmith.findings import Finding
+from oddsmith.measures.calibration import rate_shift
+from oddsmith.measures.metrics import Key
+from oddsmith.measures.uncertainty import Estimate
+from oddsmith.model.record import Record
+
+_SLOPES = (0.85, 1.2)
+_LEVEL = 0.2  # In log-odds.
+# Errors in the probabilities, as a share of the rarer outcome's rate.
+_MATERIAL_LINE = 0.04
+_MATERIAL_SHAPE = 0.08
+_Z_99 = 2.576
+_RARE = 1 / 3
+
+
+class _Groups(NamedTuple):
+    """The reliability curve's groups."""
+
+    predicted: Floats
+    observed: Floats
+    share: Floats
+    size: Floats
+
+    @property
+    def rarer(self) -> float:
+        rate = float(self.share @ self.observed)
+        return min(rate, 1 - rate)
+
+    def with_slope(self, slope: float) -> Floats:
+        """The predictions with their log-odds stretched so, and moved to the observed rate."""
+        log_odds = np.clip(slope * (logit(self.predicted) - logit(self.share @ self.predicted)), -30, 30)
+        return np.asarray(expit(log_odds + rate_shift(log_odds, self.observed, self.size)))
+
+    def loss(self, predicted: Floats) -> float:
+        return float(self.share @ (self.observed - predicted) ** 2)
+
+
+def performance_findings(
+    record: Record, estimates: Mapping[Key, Estimate], groups: pl.DataFrame | None
+) -> list[Finding]:
+    """`groups` are those of the reliability curve, which only a binary model has."""
+    area, findings = estimates["auc"], []
+    if area.low <= 0.5 and record.design.terms:
+        findings.append(Finding("no_discrimination", "warning", values=_figures(area)))
+    if groups is not None and 0 < groups["observed"].to_numpy().mean() < 1:
+        findings += _miscalibration(estimates, groups)
+    return findings + (_missed_class(record, estimates) if area.low > 0.5 else [])
+
+
+def _figures(estimate: Estimate) -> dict[str, float]:
+    return {"estimate": estimate.value, "low": estimate.low, "high": estimate.high}
+
+
+def _miscalibration(estimates: Mapping[Key, Estimate], groups: pl.DataFrame) -> list[Finding]:
+    predicted, *rest = groups.select(_Groups._fields).to_numpy().T
+    grouped = _Groups(np.clip(predicted, 1e-9, 1 - 1e-9), *rest)
+    findings = _off_level(estimates) + _off_slope(estimates["calibration_slope"], grouped)
+    return findings or _off_shape(grouped)
+
+
+def _off_level(estimates: Mapping[Key, Estimate]) -> list[Finding]:
+    level = estimates["calibration_intercept"]
+    if not (abs(level.value) > _LEVEL and abs(level.value) > _Z_99 * level.std_error):
+        return []
+    rates = {"observed": estimates["event_rate"].value, "predicted": estimates["mean_probability"].value}
+    return [Finding("miscalibrated", "warning", values=rates, variant="level")]
+
+
+def _off_slope(slope: Estimate, groups: _Groups) -> list[Finding]:
+    extreme, timid = slope.value < _SLOPES[0] and slope.high < 1, slope.value > _SLOPES[1] and slope.low > 1
+    if not (extreme or timid):
+        return []
+    before, after = groups.with_slope(1.0), groups.with_slope(slope.value)
+    # Where predictions hardly vary, the slope may be anything and does not matter. And a few rows with wild
+    # log-odds can drag it down by themselves, though correcting by it would harm all the others.
+    if groups.share @ np.abs(after - before) < _MATERIAL_LINE * groups.rarer or groups.loss(
+        after
+    ) > groups.loss(before):
+        return []
+    return [Finding("miscalibrated", "warning", [], _figures(slope), "extreme" if extreme else "timid")]
+
+
+def _off_shape(groups: _Groups) -> list[Finding]:
+    predicted, observed, shares, sizes = groups
+    gaps = np.abs(observed - predicted)
+    # Half an event of slack keeps one surprise in a group that expects almost none from deciding the test.
+    squares = np.maximum(gaps * sizes - 0.5, 0.0) ** 2 / (sizes * predicted * (1 - predicted) + 0.5)
+    if shares @ gaps < _MATERIAL_SHAPE * groups.rarer or chdtrc(len(gaps), squares.sum()) > 0.001:
+        return []
+    rates = {"observed": float(observed[gaps.argmax()]), "predicted": float(predicted[gaps.argmax()])}
+    return [Finding("miscalibrated", "warning", values=rates, variant="shape")]
+
+
+def _missed_class(record: Record, estimates: Mapping[Key, Estimate]) -> list[Finding]:
+    """A threshold that the user chose is their own affair."""
+    if record.outcome.link != "binary" or record.threshold.rule != "default":
+        return []
+    rate = estimates["event_rate"].value
+    rare = int(rate < 0.5)
+    share, recall = min(rate, 1 - rate), estimates["recall", rare].value
+    if not (share <= _RARE and recall < 0.5):
+        return []
+    values = {"name": record.outcome.classes[rare], "share": share, "recall": recall}
+    return [
+        Finding(
+            "rare_class_missed", "warning", [record.outcome.column], values, None if rare else "non_event"
+        )
+    ]
