@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from oddsmith.cli.main import COMMANDS, app
-from oddsmith.locales import phrases
+from oddsmith.messages import phrases
 
 FINDINGS = """# Findings
 
@@ -46,9 +46,7 @@ def cell(text):
 
 def findings_page():
     def worded(key):
-        text = re.sub(
-            r"\{(\w+)[^}]*\}", lambda field: f"*{field[1].replace('_', ' ')}*", phrases()[key]["en"]
-        )
+        text = re.sub(r"\{(\w+)[^}]*\}", lambda field: f"*{field[1].replace('_', ' ')}*", phrases()[key])
         return cell(text)
 
     rows, shown = [], (None, None)

@@ -83,7 +83,7 @@ def in_sqlite(query, data):
 def test_refused(pair, tmp_path):
     table(0, "imputation" in pair).write_parquet(tmp_path / "rows.parquet")
     steps = set()
-    with listening(lambda task, *_: steps.add(task)), pytest.raises(OddsmithError, match=REFUSED[pair]):
+    with listening(lambda task, *_: steps.add(str(task))), pytest.raises(OddsmithError, match=REFUSED[pair]):
         build(pair, tmp_path / "rows.parquet")
     assert steps <= ({"Reading", "Fitting"} if "calibration" in pair else set())
 

@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from oddsmith.errors import OddsmithError
+from oddsmith.language import set_language
+from oddsmith.messages import Option
 from oddsmith.version import __version__
 
 if TYPE_CHECKING:
@@ -42,6 +44,7 @@ __all__ = [
     "LogisticRegressionCV",
     "Model",
     "OddsmithError",
+    "Option",
     "Penalty",
     "ReadOptions",
     "Scaling",
@@ -50,6 +53,7 @@ __all__ = [
     "load",
     "read",
     "scorecard",
+    "set_language",
 ]
 
 

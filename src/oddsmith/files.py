@@ -25,4 +25,4 @@ def atomic_write(path: FilePath) -> Iterator[Path]:
         finally:
             scratch.unlink(missing_ok=True)
     except OSError as error:
-        raise OddsmithError(f'Could not write "{target}": {error.strerror or error}.') from error
+        raise OddsmithError("write_failed", path=str(target), reason=error.strerror or str(error)) from error

@@ -5,7 +5,8 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import msgspec
 
-from oddsmith.locales import Language, phrases, say
+from oddsmith.language import resolve_language
+from oddsmith.messages import Language, Message, Option, phrases
 
 Severity: TypeAlias = Literal["serious", "warning", "info"]
 
@@ -25,24 +26,33 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def message(self) -> str:
-        return self.text("en")
+        """The statement and its remedy, in the language that `set_language` or the locale chose."""
+        return self.text()
 
-    def text(self, language: Language) -> str:
-        """The statement followed by its remedy."""
-        parts = (self.statement(language), self.remedy(language))
-        return say("sentence.separator", language).join(filter(None, parts))
+    def text(self, language: Language | None = None) -> str:
+        """The statement followed by its remedy, in "en" or "zh"."""
+        return self.as_message("finding", self.as_message("remedy")).text(resolve_language(language))
 
-    def statement(self, language: Language) -> str:
-        return self._phrase("finding", language)
+    def statement(self, language: Language | None = None) -> str:
+        """What was found, as text."""
+        return self.as_message("finding").text(resolve_language(language))
 
-    def remedy(self, language: Language) -> str:
-        return self._phrase("remedy", language)
+    def remedy(self, language: Language | None = None) -> str:
+        """What to do about it, as text, which is empty where there is nothing to do."""
+        return self.as_message("remedy").text(resolve_language(language))
 
-    def _phrase(self, kind: str, language: Language) -> str:
-        general = f"{kind}.{self.code}"
+    @property
+    def remedies(self) -> list[Option]:
+        """The changes of options that the remedy suggests."""
+        return self.as_message("remedy").remedies
+
+    def as_message(self, part: Literal["finding", "remedy"], *advice: Message) -> Message:
+        """One part, still unworded, to stand within another message."""
+        general = f"{part}.{self.code}"
         specific = f"{general}.{self.variant}"
-        key = specific if specific in phrases() else general
-        return say(key, language, columns=self.columns, **self.values)
+        return Message(
+            specific if specific in phrases() else general, *advice, columns=self.columns, **self.values
+        )
 
     def __repr__(self) -> str:
         return f"Finding({self.code}, {self.severity}: {self.message})"

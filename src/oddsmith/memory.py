@@ -22,7 +22,7 @@ def budget(memory: Memory) -> int:
         return int(_FREE_SHARE * _free_bytes())
     found = _SIZE.fullmatch(str(memory))
     if not found or not float(found[1]):
-        raise OddsmithError(f'memory must be a size such as "500MB" or "4GB", not {memory!r}.')
+        raise OddsmithError("invalid_memory", value=memory)
     power = " kmgt".index((found[2] or " ").lower())
     return int(float(found[1]) * (1024 if found[3] else 1000) ** power)
 

@@ -5,10 +5,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeAlias, TypeVar
 
+from oddsmith.messages import Message
+
 T = TypeVar("T")
 
-# Called with the task's name, the units done, the units in all (if known) and the unit's name.
-Listener: TypeAlias = Callable[[str, int, int | None, str], None]
+# Called with the task, the units done, the units in all (if known) and the code of the unit (if any).
+Listener: TypeAlias = Callable[[Message, int, int | None, str], None]
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
@@ -21,9 +23,10 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
-def announce(task: str, done: int = 0, total: int | None = None, unit: str = "") -> None:
+def announce(task: str, done: int = 0, total: int | None = None, unit: str = "", **values: int) -> None:
+    """`task` and `unit` are the codes of the phrases `progress.TASK`, which `values` fill, and `unit.UNIT`."""
     if listener := _listener.get():
-        listener(task, done, total, unit)
+        listener(Message(f"progress.{task}", **values), done, total, unit)
 
 
 def track(items: Iterable[T], task: str, total: int, unit: str = "") -> Iterator[T]:

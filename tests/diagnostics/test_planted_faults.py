@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 import oddsmith
-from oddsmith.locales import LANGUAGES
+from oddsmith.messages import LANGUAGES
 
 
 def table(log_odds=lambda a, b: a - b, rows=1500, seed=0, extra=0):

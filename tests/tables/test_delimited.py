@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from oddsmith.errors import OddsmithError
-from oddsmith.locales import LANGUAGES
+from oddsmith.messages import LANGUAGES
 from oddsmith.tables import limits
 from oddsmith.tables.load import load_table, read
 from oddsmith.tables.types import ReadOptions

@@ -12,7 +12,7 @@ from oddsmith.api.state import FitState
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.inference.coefficients import Interval, coefficient_table, uses_profile
-from oddsmith.locales import Language
+from oddsmith.messages import Language
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.points import scaling_of

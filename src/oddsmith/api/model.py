@@ -13,8 +13,8 @@ from oddsmith.files import FilePath
 from oddsmith.findings import Finding, by_severity
 from oddsmith.inference.coefficients import Interval, coefficient_table
 from oddsmith.inference.statistics import model_statistics
-from oddsmith.locales import Language
 from oddsmith.memory import Memory
+from oddsmith.messages import Language
 from oddsmith.model.file import load_record, save_record
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.contributions import explanation_table

@@ -8,7 +8,7 @@ import polars as pl
 from oddsmith.api.fit_result import Fit
 from oddsmith.files import FilePath
 from oddsmith.findings import Finding
-from oddsmith.locales import Language
+from oddsmith.messages import Language
 from oddsmith.monitor.drift import Drift, period_columns, period_table
 from oddsmith.monitor.population import Status
 from oddsmith.report.display import Display, write_document

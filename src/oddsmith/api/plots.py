@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oddsmith.errors import OddsmithError, unknown_name
-from oddsmith.locales import Language
+from oddsmith.messages import Language
 from oddsmith.model.scoring.inputs import Unseen, table_for
 from oddsmith.model.scoring.predictor import accept_rows
 from oddsmith.report.charts import diagnostic_charts, shapes
@@ -95,7 +95,7 @@ class ModelPlots:
         charts = bin_charts(self._model._record, language)
         name = next(iter(charts), "") if column is None else column
         if name not in charts:
-            raise unknown_name("column of the scorecard called", name, charts)
+            raise unknown_name("card_column", name, charts)
         return draw_figure(charts[name])
 
     def __repr__(self) -> str:

@@ -15,7 +15,7 @@ from oddsmith.cli.inference_flags import InferenceFlags
 from oddsmith.cli.output import note, show, show_json
 from oddsmith.errors import OddsmithError
 from oddsmith.files import atomic_write
-from oddsmith.locales import say
+from oddsmith.messages import say
 from oddsmith.progress import announce
 from oddsmith.report.sections.card import cutoff_display
 from oddsmith.scorecards.card_tables import by_level
@@ -82,7 +82,7 @@ def deliver(
     shown: dict[str, Any] = {"level": inference.level, "interval": inference.interval, "tables": tables}
     with ExitStack() as whole:  # None of the files appears until all are written.
         for report in reports:
-            announce("Writing the report")
+            announce("report")
             fit.report(whole.enter_context(atomic_write(report)), language=output.language, **shown)
         if card:
             write_table([by_level(card["points"])], whole.enter_context(atomic_write(points)))

@@ -16,7 +16,7 @@ from oddsmith.cli.destinations import check_writable
 from oddsmith.cli.main import app
 from oddsmith.cli.output import note
 from oddsmith.files import atomic_write
-from oddsmith.locales import say
+from oddsmith.messages import say
 
 Name: TypeAlias = Literal["credit", "heart", "breast-cancer", "spam", "digits", "digits-ovr"]
 

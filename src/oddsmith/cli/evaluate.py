@@ -9,7 +9,7 @@ from oddsmith.cli.destinations import check_writable
 from oddsmith.cli.flags import DataFile, Force, Json, LanguageFlag, Memory, ModelFile, ReadFlags, UnseenFlag
 from oddsmith.cli.output import note, show, show_json
 from oddsmith.errors import OddsmithError
-from oddsmith.locales import say
+from oddsmith.messages import say
 from oddsmith.model.file import load_record
 from oddsmith.report.display import Display, report_format, write_document
 from oddsmith.report.results import result_document

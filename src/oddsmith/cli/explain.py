@@ -11,7 +11,7 @@ from oddsmith.cli.destinations import check_writable, is_standard_output
 from oddsmith.cli.flags import DataFile, Force, Json, LanguageFlag, ModelFile, ReadFlags, UnseenFlag
 from oddsmith.cli.output import note, show, show_json
 from oddsmith.errors import OddsmithError
-from oddsmith.locales import say
+from oddsmith.messages import say
 from oddsmith.model.file import load_record
 from oddsmith.model.scoring.contributions import explanation_table
 from oddsmith.model.scoring.inputs import table_for

@@ -10,7 +10,7 @@ from oddsmith.cli.flags import Force, Json, LanguageFlag, Many, ModelFile
 from oddsmith.cli.output import note, show_bytes, show_json
 from oddsmith.errors import OddsmithError, list_text
 from oddsmith.export.writers import EXTENSIONS, Format, as_bytes, export_record
-from oddsmith.locales import say
+from oddsmith.messages import say
 from oddsmith.model.file import load_record
 
 

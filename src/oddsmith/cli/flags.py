@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter, Token
 
 from oddsmith.errors import OddsmithError
-from oddsmith.locales import Language
+from oddsmith.messages import Language
 from oddsmith.tables.load import read_options
 from oddsmith.tables.paths import TABLE_SUFFIXES
 from oddsmith.tables.types import DateOrder, DecimalMark, Percent, ReadOptions

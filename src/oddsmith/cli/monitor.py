@@ -9,7 +9,7 @@ from oddsmith.api.model import load
 from oddsmith.cli.destinations import check_writable, fresh
 from oddsmith.cli.flags import DataFile, Force, Json, LanguageFlag, Memory, ModelFile, ReadFlags
 from oddsmith.cli.output import ALARM, note, show, show_json
-from oddsmith.locales import say
+from oddsmith.messages import say
 from oddsmith.monitor.periods import Every
 from oddsmith.progress import announce
 from oddsmith.report.display import report_format
@@ -52,7 +52,7 @@ def monitor(
         challenger = fresh(str(current.with_name(f"{current.stem}-challenger.json")))
         result.challenger.save(challenger)
     if report is not None:
-        announce("Writing the report")
+        announce("report")
         result.report(report, language)
     if json:
         show_json(result.to_dict() | {"report": report, "challenger": challenger}, language)

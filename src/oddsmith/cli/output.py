@@ -13,7 +13,7 @@ import msgspec
 from rich.console import Console
 
 from oddsmith.findings import Finding
-from oddsmith.locales import Language
+from oddsmith.messages import Language, Message
 from oddsmith.progress import listening
 
 BAD_INPUT = 2
@@ -97,7 +97,8 @@ class _Progress:
         self._began = 0.0
         self._drawn = False
 
-    def hear(self, task: str, done: int, total: int | None, unit: str) -> None:
+    def hear(self, message: Message, done: int, total: int | None, unit: str) -> None:
+        task = message.text()
         if self._state is None or self._state[0] != task or done < self._state[1]:
             self._began = time.monotonic()
         self._state = (task, done, total, unit)

@@ -21,8 +21,8 @@ from oddsmith.cli.flags import (
     UnseenFlag,
 )
 from oddsmith.cli.output import note, show_json
-from oddsmith.locales import say
 from oddsmith.memory import budget, exceeds
+from oddsmith.messages import say
 from oddsmith.model.file import load_record
 from oddsmith.model.scoring.inputs import stored_types, tables_for
 from oddsmith.model.scoring.predictor import Predictor, accept_rows

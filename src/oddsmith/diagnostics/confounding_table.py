@@ -32,7 +32,7 @@ def crude_odds_ratios(fitted: FitResult, per: Per = "unit", *, level: float = 0.
     adjusted = change_table(fitted, changes, level)
     classes = len(adjusted) // max(1, len(changes))
     crude = np.full((classes, len(changes), len(_CRUDE)), np.nan)
-    for name in track(predictors.names, "Fitting crude effects", len(predictors.names)):
+    for name in track(predictors.names, "crude_effects", len(predictors.names)):
         places = [place for place, change in enumerate(changes) if change.name == name]
         if alone := _alone(fitted, predictors, name):
             table = change_table(alone, [replace(changes[place], at={}) for place in places], level)

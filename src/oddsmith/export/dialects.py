@@ -133,5 +133,5 @@ DIALECTS = {name: Dialect(name) for name in sorted(set(DIALECT_MODULE_NAMES) - _
 def dialect_named(name: str) -> Dialect:
     folded = _ALIASES.get(name.lower(), name.lower())
     if folded not in DIALECTS:
-        raise unknown_name("SQL dialect", name, [*(own.name for own in _SPECIAL), *DIALECTS])
+        raise unknown_name("dialect", name, [*(own.name for own in _SPECIAL), *DIALECTS])
     return DIALECTS[folded]

@@ -249,7 +249,7 @@ def _cross_validated(family: _Family, total: float) -> _Search:
         if step - last_gain >= per_decade // (2 if posed.design.has_text else 1):
             break
         if not posed.job.quick:
-            announce("Choosing the penalty", step + 1, None, "strengths")
+            announce("strength", step + 1, None, "strengths")
     assert best is not None
     best = replace(best, strength=_least_between(strengths, losses))
     if posed.job.quick:

@@ -31,7 +31,7 @@ def fit_data(
         from oddsmith.fitting.large.streaming import fit_streamed
 
         return fit_streamed(data, recipe, reading, allowed, size)
-    announce("Reading")
+    announce("reading")
     with ThreadPoolExecutor(1) as meanwhile:
         if size is not None and repays_numba(file_bytes=size):
             meanwhile.submit(_load_numba)

@@ -98,7 +98,7 @@ def _by_aic(posed: ModelMatrix) -> list[Term]:
     }
     terms, plane = list(design.terms), Restriction(objective, 0 * start, np.eye(len(start)), objective.scale)
     while True:
-        announce("Selecting terms", len(design.terms) - len(terms))
+        announce("selection", len(design.terms) - len(terms))
         above = higher_order_terms(terms)
         free = {term.name: rows[term.name] @ plane.directions for term in terms if not above[term.name]}
         if (best := _best_to_drop(plane, current, free)) is None:

@@ -34,7 +34,7 @@ def with_formula(fitted: FitResult, formula: str) -> FitResult:
     def resolve(name: str) -> str:
         if found := match_names([name], variables).get(name):
             return found
-        error = unknown_name("predictor in the fit called", name, variables)
+        error = unknown_name("model_predictor", name, variables)
         raise OddsmithError(
             f"{error} To test a further column, fit the larger model and compare it with the smaller."
         )

@@ -39,7 +39,7 @@ class TestResult(NamedTuple):
 
 def uses_likelihood(fitted: FitResult, test: Test, refits: int = 1) -> bool:
     record = fitted.record
-    require_choice("test", test, ("auto", "wald", "lr"))
+    require_choice("tests", test, ("auto", "wald", "lr"))
     require_unpenalised(record, "A significance test")
     if test == "lr":
         require_likelihood(record, "A likelihood-ratio test", 'test="wald" (--tests wald)')
@@ -159,7 +159,7 @@ def term_tests(fitted: FitResult, test: Test = "auto") -> pl.DataFrame:
     terms = [term for term in record.design.terms if len(positions_of(record, [term], range(1)))]
     above, models, results = higher_order_terms(terms), separate_models(record), []
     for equations in models:
-        for term in track(terms, "Testing terms", len(terms)):
+        for term in track(terms, "term_tests", len(terms)):
             own, higher = (positions_of(record, some, equations) for some in ([term], above[term.name]))
             if peak is None:
                 results.append(wald_test(fitted, _unrelated_part(record, own, higher)))

@@ -15,8 +15,8 @@ from oddsmith.design.text import Words
 from oddsmith.design.variables import Variable
 from oddsmith.errors import OddsmithError
 from oddsmith.files import FilePath, atomic_write
-from oddsmith.locales import LANGUAGES
 from oddsmith.measures.calibrators import Isotonic
+from oddsmith.messages import LANGUAGES
 from oddsmith.model.record import FORMAT, Record
 from oddsmith.version import __version__
 

@@ -13,7 +13,7 @@ from oddsmith.export.description import Description, calibrate, describe
 from oddsmith.export.graph import Node
 from oddsmith.export.input_columns import Input
 from oddsmith.export.interactive import encoded, interval
-from oddsmith.locales import Language, say
+from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.inputs import usual_range
 from oddsmith.model.scoring.scorer import Scorer

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from oddsmith.findings import Finding, Severity
-from oddsmith.locales import Language, say
+from oddsmith.messages import Language, say
 from oddsmith.report.formats import Format, sentences
 
 if TYPE_CHECKING:

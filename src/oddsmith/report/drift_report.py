@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from oddsmith.design.terms import INTERCEPT
-from oddsmith.locales import Language, phrases, say
+from oddsmith.messages import Language, phrases, say
 from oddsmith.monitor.coefficient_drift import ALL_TERMS
 from oddsmith.monitor.drift import Drift, period_table
 from oddsmith.monitor.performance_drift import (

@@ -15,8 +15,8 @@ from oddsmith.design.text import Words
 from oddsmith.design.variables import Variable, as_numbers
 from oddsmith.inference.effects.odds_ratios import Step, odds_ratios
 from oddsmith.inference.effects.predictors import Predictors
-from oddsmith.locales import Language, say
 from oddsmith.measures.subsampling import some_rows
+from oddsmith.messages import Language, say
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer

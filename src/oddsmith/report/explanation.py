@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from oddsmith.locales import Language, say
+from oddsmith.messages import Language, say
 from oddsmith.model.scoring.contributions import explanation_table
 from oddsmith.model.scoring.inputs import Unseen
 from oddsmith.model.scoring.predictor import Predictor, accept_rows

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 from rich.cells import cell_len, set_cell_size
 
-from oddsmith.locales import Language, say
+from oddsmith.messages import Language, say
 
 # number: 4 significant digits; decimal: 3 places; ratio: as an odds ratio; exact: as typed, up to 10 digits.
 Format: TypeAlias = Literal["text", "count", "number", "decimal", "ratio", "percent", "exact", "p", "log10_p"]

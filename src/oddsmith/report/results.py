@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from oddsmith.errors import OddsmithError
-from oddsmith.locales import Language, say
+from oddsmith.messages import Language, say
 from oddsmith.report.document import Document, Findings, Section
 from oddsmith.report.formats import shortened
 from oddsmith.report.sections import opening

@@ -7,7 +7,7 @@ import polars as pl
 
 from oddsmith.findings import Finding
 from oddsmith.inference.coefficients import Interval
-from oddsmith.locales import Language, say
+from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
 
 

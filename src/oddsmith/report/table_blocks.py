@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from oddsmith.locales import Language, phrases, say
+from oddsmith.messages import Language, phrases, say
 from oddsmith.report.document import Column, Table
 from oddsmith.report.formats import Format, is_absent, sentences, shown
 

@@ -96,7 +96,7 @@ def _fields(kind: type[Options], given: Any) -> dict[str, Any]:
             f"{option} must be an oddsmith.{kind.__name__} or a dict, not a {type(given).__name__}."
         )
     for name in set(given or ()) - set(kind.__struct_fields__):
-        raise unknown_name(f"{option} option", str(name), kind.__struct_fields__)
+        raise unknown_name("group_option", str(name), kind.__struct_fields__, group=option)
     return dict(given or {})
 
 
@@ -110,7 +110,7 @@ def _converted(kind: type[Options], fields: dict[str, Any]) -> Options:
 
 def _entry(option: str, value: Any) -> Any:
     if option == "trends":
-        require_choice("A trend", value, get_args(Trend))
+        require_choice("trends", value, get_args(Trend))
         return value
     if option == "groups":
         return [[label_of(level) for level in several(group)] for group in several(value)]
@@ -172,7 +172,7 @@ def _spelled(groups: list[list[str]], variable: Variable, strict: bool) -> list[
     for group in groups:
         found = {name: name if name in index else match_value(name, index) for name in group}
         if strict and (unknown := [name for name, level in found.items() if level is None]):
-            raise unknown_name(f'level of "{variable.name}" called', unknown[0], variable.levels)
+            raise unknown_name("level", unknown[0], variable.levels, column=variable.name)
         spelled.append(sorted({variable.levels[index[level]] for level in found.values() if level}))
     uses = Counter(level for group in spelled for level in group)
     if strict and (repeated := [level for level, count in uses.items() if count > 1]):

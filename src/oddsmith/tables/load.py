@@ -64,7 +64,7 @@ def read_options(overrides: Mapping[str, Any]) -> ReadOptions:
     fields = {name: value for name, value in overrides.items() if value is not None}
     for name, value in fields.items():
         if name not in ReadOptions.__struct_fields__:
-            raise unknown_name("reading option", name, ReadOptions.__struct_fields__)
+            raise unknown_name("reading_option", name, ReadOptions.__struct_fields__)
         if getattr(_NO_OVERRIDES, name) == ():
             several = isinstance(value, Collection) and not isinstance(value, str)
             fields[name] = [str(item) for item in (value if several else [value]) if item is not None]

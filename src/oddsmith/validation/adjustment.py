@@ -86,7 +86,7 @@ class Adjustment:
         self, method: Recalibration | None, prevalence: float | None, rate: float
     ) -> "Adjustment":
         """With a curve of the kind asked for, still to be learnt. `rate` is that of the training rows."""
-        require_choice("method", method, ("platt", "isotonic", "none", None))
+        require_choice("calibrate", method, ("platt", "isotonic", "none", None))
         method = "platt" if method is None and prevalence is None else method
         blanks: dict[str, Calibrator] = {"platt": Linear("platt", 0.0), "isotonic": Isotonic([], [])}
         curve, shift = (

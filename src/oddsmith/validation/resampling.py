@@ -79,7 +79,7 @@ class Resampler:
         runs = []
         for repeat in range(repeats):
             split = stratified_folds(self.cases, folds, (self.seed, repeat), self.groups)
-            steps = track(range(split.count), "Cross-validating", split.count, "folds")
+            steps = track(range(split.count), "cross_validation", split.count, "folds")
             runs.append(
                 self._pooled([self.predicted(split.training(own), split.held_out(own)) for own in steps])
             )

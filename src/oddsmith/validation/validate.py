@@ -84,7 +84,7 @@ def _resampled(
 def _corrected(resampler: Resampler, count: int, training: Predictions) -> dict[Key, Estimate]:
     """Efron's optimism: how much better a refit does on its own resample than on the original rows."""
     cases, optimisms = resampler.cases, []
-    for index in track(range(count), "Bootstrapping", count, "resamples"):
+    for index in track(range(count), "bootstrap", count, "resamples"):
         counts = bootstrap_counts(cases, (resampler.seed, index), resampler.groups)
         if (original := resampler.predicted(counts, cases.individuals)) is not None:
             own = point_values(replace(original, counts=counts).take(counts.nonzero()[0]))

@@ -59,7 +59,7 @@ def test_losing_a_worker_changes_nothing(client, folder):
     workers = list(client.run(os.getpid).values())
 
     def end_one(task, *_):
-        if task == "Pass 4" and len(workers) == 2:
+        if str(task) == "Pass 4" and len(workers) == 2:
             os.kill(workers.pop(), signal.SIGKILL)
 
     with listening(end_one):

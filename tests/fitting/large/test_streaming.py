@@ -74,7 +74,7 @@ def test_reads_the_rows_at_most_seven_times(tmp_path):
 
     loans(200_000).write_parquet(tmp_path / "rows.parquet")
     passes = set()
-    with listening(lambda task, *_: passes.add(task)):
+    with listening(lambda task, *_: passes.add(str(task))):
         oddsmith.fit(tmp_path / "rows.parquet", **PLAIN, memory="20MB")
     assert 3 <= len(passes) <= 7
 
@@ -101,7 +101,7 @@ def test_a_file_that_changes(rows, tmp_path):
     rows.write_csv(tmp_path / "rows.csv")
 
     def change(task, *_):
-        if task == "Pass 3":
+        if str(task) == "Pass 3":
             rows.head(9).write_csv(tmp_path / "rows.csv")
 
     with listening(change), pytest.raises(oddsmith.OddsmithError, match="changed"):
@@ -122,7 +122,7 @@ def test_a_full_disk_gives_no_model(folder, tmp_path, monkeypatch, capsys):
 
 def test_an_interrupt_leaves_no_scratch_file(folder, tmp_path, monkeypatch):
     def interrupt(task, *_):
-        if task == "Pass 3":
+        if str(task) == "Pass 3":
             raise KeyboardInterrupt
 
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))

@@ -102,7 +102,7 @@ def _voted(job: Job, design: Design, sets: Iterable[Sample]) -> Design:
 def _fits(job: Job, design: Design, sample: Sample, sets: Iterable[Sample], count: int) -> list[FitResult]:
     """A set that does not keep its rows has the incomplete `sample` in their place, and no solution."""
     fits: list[FitResult] = []
-    for completed in sets if job.quick else track(sets, "Imputing", count, "sets"):
+    for completed in sets if job.quick else track(sets, "imputation", count, "sets"):
         fit = fit_design(job, design, completed)
         if job.recipe.penalty and not fits:
             # One strength for all, so that the sets estimate the same thing.

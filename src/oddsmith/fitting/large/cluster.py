@@ -51,7 +51,13 @@ class ClusterStore:
     def fold(self, function: Callable[[Part], T], combine: Callable[[T, T], T]) -> T:
         self.passes += 1
         futures = self.client.map(partial(_fold_share, function, combine), self.shares, pure=False)
-        return _combined(self.client, futures, combine, f"Pass {self.passes + 1}", self.rows, "rows")
+        return _combined(
+            self.client,
+            futures,
+            combine,
+            self.rows,
+            partial(announce, "pass", unit="rows", number=self.passes + 1),
+        )
 
 
 def _fold_share(function: Callable[[Part], T], combine: Callable[[T, T], T], held: Held) -> T:
@@ -59,17 +65,21 @@ def _fold_share(function: Callable[[Part], T], combine: Callable[[T, T], T], hel
 
 
 def _combined(
-    client: Any, futures: list[Any], combine: Callable[[T, T], T], task: str, sizes: list[int], unit: str
+    client: Any,
+    futures: list[Any],
+    combine: Callable[[T, T], T],
+    sizes: list[int],
+    report: Callable[[int, int], None],
 ) -> T:
     while len(futures) > _FAN_IN:
         starts = range(0, len(futures), _FAN_IN)
         futures = [client.submit(reduce, combine, futures[at : at + _FAN_IN], pure=False) for at in starts]
         sizes = [sum(sizes[at : at + _FAN_IN]) for at in starts]
     done, size_of = 0, dict(zip(futures, sizes, strict=True))
-    announce(task, done, sum(sizes), unit)
+    report(done, sum(sizes))
     for future in distributed.as_completed(futures, loop=client.loop):
         done += size_of[future]
-        announce(task, done, sum(sizes), unit)
+        report(done, sum(sizes))
     try:
         results: list[T] = client.gather(futures)
         return reduce(combine, results)
@@ -115,7 +125,7 @@ def fit_on_cluster(
     shares = client.map(partial(_held, read, setup), pieces, range(len(pieces)), pure=False)
     surveys = client.map(operator.itemgetter(1), shares, pure=False)
     counts = client.map(_rows, surveys, pure=False)
-    survey = _combined(client, surveys, _added, "Reading", [1] * len(shares), "parts")
+    survey = _combined(client, surveys, _added, [1] * len(shares), partial(announce, "reading", unit="parts"))
     assert survey is not None
     rows = client.gather(counts)
     store = ClusterStore(

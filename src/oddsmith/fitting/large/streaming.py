@@ -6,7 +6,7 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 from oddsmith.errors import OddsmithError
@@ -57,8 +57,8 @@ class ScratchStore:
 
     def _read(self) -> Iterator[Part]:
         self.passes += 1
-        task, done = f"Pass {self.passes + 1}", 0
-        announce(task, done, self._rows, "rows")
+        report, done = partial(announce, "pass", total=self._rows, unit="rows", number=self.passes + 1), 0
+        report(done)
         for shell, start, spans in self._parts:
             view = memoryview(
                 mmap.mmap(self._file.fileno(), spans[-1].stop, offset=start, access=mmap.ACCESS_READ)
@@ -66,7 +66,7 @@ class ScratchStore:
             part: Part = pickle.loads(shell, buffers=[view[span] for span in spans])
             yield part
             done += len(part.sample)
-            announce(task, done, self._rows, "rows")
+            report(done)
 
     def fold(self, function: Callable[[Part], T], combine: Callable[[T, T], T]) -> T:
         return reduce(combine, map(function, self._read()))

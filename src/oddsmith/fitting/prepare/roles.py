@@ -142,7 +142,7 @@ def _check_terms(
                 raise OddsmithError(f'The free text "{factor.column}" cannot be part of an interaction.')
     for name in recipe.expected_signs:
         if not any(match_names([own], [*variables, *names]) for own in (name, re.split(r" = |\[", name)[0])):
-            raise unknown_name("term to expect a sign of, called", name, names[1:])
+            raise unknown_name("signed_term", name, names[1:])
     for name in recipe.reference:
         if name not in variables and not (name == recipe.target and recipe.multiclass):
             raise OddsmithError(f'A reference level is given for "{name}", which is not a predictor.')

@@ -86,7 +86,7 @@ def code_columns(recipe: Recipe) -> list[str]:
 def fit_table(
     table: Table, recipe: Recipe, reading: ReadOptions | None = None, procedure: Procedure | None = None
 ) -> FitResult:
-    announce("Fitting")
+    announce("fitting")
     recipe, plan, findings = planned(table, recipe)
     gathered = extract(table, plan, recipe)
     attrition = Attrition.of(gathered)
@@ -135,9 +135,7 @@ def settled(
         findings += noticed
         if name in recipe.reference:
             if (level := match_value(recipe.reference[name], tally.counts)) is None:
-                raise unknown_name(
-                    f'level of "{name}" called', recipe.reference[name], tally.levels_in_order()
-                )
+                raise unknown_name("level", recipe.reference[name], tally.levels_in_order(), column=name)
             references[name] = merged.get(level, level)
     return replace(plan, variables=variables, references=references), findings
 

@@ -64,7 +64,7 @@ class Predictors:
     def variable(self, name: str) -> Variable:
         found = match_names([name], self.design.variables).get(name)
         if found is None:
-            raise unknown_name("predictor in the model called", name, self.names)
+            raise unknown_name("model_predictor", name, self.names)
         if self.design.variables[found].role == "text":
             raise OddsmithError(
                 f'"{found}" is free text, which has no single effect. See its words in coefficients().'
@@ -122,7 +122,7 @@ def _setting(variable: Variable, value: Any) -> Setting:
     label = label_of(value) or ""
     place = int(variable.lookup(Labels(np.zeros(1, np.intp), (label,)))[0])
     if place < 0:
-        raise unknown_name(f'level of "{variable.name}" called', label, variable.levels)
+        raise unknown_name("level", label, variable.levels, column=variable.name)
     return variable.levels[place]
 
 

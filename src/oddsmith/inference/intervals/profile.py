@@ -201,7 +201,7 @@ def _searched(
     )
     results = np.full(3 * count, np.nan)
     for start in range(0, kinds * count, _GOALS_AT_ONCE):
-        announce("Profiling the likelihood", start, kinds * count)
+        announce("profile", start, kinds * count)
         some = goals[start : start + _GOALS_AT_ONCE]
         points, rise = _reached(space, some, tolerance)
         reach = np.einsum("ij,ij->i", some.directions, points)

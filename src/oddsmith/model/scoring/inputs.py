@@ -21,8 +21,8 @@ from oddsmith.design.variables import (
     read_columns,
 )
 from oddsmith.errors import OddsmithError, list_text
-from oddsmith.locales import Language, say
 from oddsmith.memory import Memory, batch_bytes, budget, exceeds
+from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
 from oddsmith.progress import announce
 from oddsmith.tables.batches import estimated_bytes, table_batches
@@ -83,11 +83,11 @@ def tables_for(
 def with_progress(tables: Iterator[Table], size: int | None) -> Iterator[Table]:
     """The rows in all are projected from `size`, the estimated bytes of the whole."""
     rows = held = 0
-    announce("Reading", unit="rows")
+    announce("reading", unit="rows")
     for table in tables:
         rows, held = rows + table.frame.height, held + int(table.frame.estimated_size())
         yield table
-        announce("Reading", rows, max(rows, size * rows // held) if size and held else None, "rows")
+        announce("reading", rows, max(rows, size * rows // held) if size and held else None, "rows")
 
 
 def table_for(record: Record, data: Any, reading: ReadOptions | None = None) -> Table:

@@ -12,8 +12,8 @@ from scipy import special
 from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.variables import Columns
 from oddsmith.errors import OddsmithError, require_choice
-from oddsmith.locales import Language, say
 from oddsmith.measures.calibrators import apply_calibration
+from oddsmith.messages import Language, say
 from oddsmith.model.scoring.inputs import Remark, Unseen, read_inputs, refuse_unknown, remarks_on
 from oddsmith.model.scoring.points import Points, points_of
 from oddsmith.model.scoring.scorer import Scorer, Scores

@@ -12,7 +12,7 @@ from oddsmith.design.terms import Term
 from oddsmith.design.text import Words
 from oddsmith.design.variables import Values, Variable, as_text, take
 from oddsmith.errors import OddsmithError, require_choice
-from oddsmith.locales import Language, phrases, say
+from oddsmith.messages import Language, phrases, say
 from oddsmith.model.scoring.contributions import contributions
 from oddsmith.model.scoring.predictor import Inputs
 from oddsmith.model.scoring.scorer import Scorer
@@ -117,7 +117,7 @@ def _worded(
 
 def _filled(key: str, language: Language, **values: pl.Expr) -> pl.Expr:
     """A phrase filled from columns, and null where any of them is."""
-    pieces = string.Formatter().parse(phrases()[key][language])
+    pieces = string.Formatter().parse(phrases(language)[key])
     return pl.concat_str(
         own for text, name, _, _ in pieces for own in (pl.lit(text), *([values[name]] if name else []))
     )

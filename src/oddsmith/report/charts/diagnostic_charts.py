@@ -12,8 +12,8 @@ from oddsmith.arrays import Floats
 from oddsmith.design.encoding import encode
 from oddsmith.diagnostics.partial import PartialResiduals
 from oddsmith.errors import OddsmithError
-from oddsmith.locales import Language, say
 from oddsmith.measures.subsampling import some_rows
+from oddsmith.messages import Language, say
 from oddsmith.model.fitted import PenaltyPath
 from oddsmith.model.record import Record
 from oddsmith.report.charts import canvas, scales

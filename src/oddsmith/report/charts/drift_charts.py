@@ -11,7 +11,7 @@ import polars as pl
 
 from oddsmith.arrays import Floats
 from oddsmith.design.variables import Variable
-from oddsmith.locales import Language, say
+from oddsmith.messages import Language, say
 from oddsmith.model.baseline import Summary
 from oddsmith.monitor.drift import Drift
 from oddsmith.monitor.performance_drift import reference_kind

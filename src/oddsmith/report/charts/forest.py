@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from oddsmith.locales import Language, say
+from oddsmith.messages import Language, say
 from oddsmith.report.charts import canvas, scales
 from oddsmith.report.document import Chart, Column, Table
 from oddsmith.report.effect_choice import Effects, by_clarity, event_text

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.errors import OddsmithError
-from oddsmith.locales import Language, say
+from oddsmith.messages import Language, say
 from oddsmith.report.charts import canvas, scales
 from oddsmith.report.document import Chart
 from oddsmith.report.formats import decimal, round_percent, sentences

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from oddsmith.design.bins import MISSING_BIN
-from oddsmith.locales import Language, say
+from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
 from oddsmith.report.charts import canvas
 from oddsmith.report.document import Chart

@@ -12,8 +12,8 @@ from oddsmith.design.variables import Variable, as_numbers
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.effects.predictors import Setting, as_column
 from oddsmith.inference.effects.risks import risk_curve
-from oddsmith.locales import Language, say
 from oddsmith.measures.subsampling import some_rows
+from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.report.charts import canvas, scales

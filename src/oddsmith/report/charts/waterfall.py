@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from oddsmith.design.variables import Values, Variable
 from oddsmith.errors import OddsmithError
-from oddsmith.locales import Language, say
+from oddsmith.messages import Language, say
 from oddsmith.model.scoring.contributions import BASELINE, CALIBRATION, OFFSET, OTHER_CLASSES, contributions
 from oddsmith.model.scoring.predictor import Inputs
 from oddsmith.model.scoring.scorer import Scorer

@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from xlsxwriter import Workbook
 from xlsxwriter.utility import quote_sheetname
 
-from oddsmith.locales import Language, say
+from oddsmith.messages import Language, say
 from oddsmith.report import document as blocks
 from oddsmith.report.charts import canvas
 from oddsmith.report.formats import SMALLEST_P, Format, is_absent, shown, visible

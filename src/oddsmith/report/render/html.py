@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from oddsmith.locales import say
+from oddsmith.messages import say
 from oddsmith.report.charts.canvas import NARROW, as_svg, draw_figure
 from oddsmith.report.document import Block, Chart, Document
 from oddsmith.report.formats import visible

@@ -13,7 +13,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.segment import Segment
 from rich.style import Style
 
-from oddsmith.locales import Language, say
+from oddsmith.messages import Language, say
 from oddsmith.report import document as blocks
 from oddsmith.report.formats import sentences, visible
 from oddsmith.report.table_blocks import Row, as_text

@@ -18,7 +18,7 @@ from docx.shared import Inches, Mm, Pt, RGBColor
 from docx.table import Table as WordTable
 from docx.table import _Cell as Cell
 
-from oddsmith.locales import Language, say
+from oddsmith.messages import Language, say
 from oddsmith.report import document as blocks
 from oddsmith.report.charts import canvas
 from oddsmith.report.formats import sentences, visible

@@ -3,8 +3,8 @@
 import polars as pl
 
 from oddsmith.design.bins import MISSING_BIN
-from oddsmith.locales import Language, say
 from oddsmith.measures.calibrators import Isotonic
+from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.points import points_of, scaling_of
 from oddsmith.report.charts.scorecard_charts import bin_charts, cutoff_chart

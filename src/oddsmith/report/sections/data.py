@@ -8,7 +8,7 @@ from oddsmith.arrays import Floats
 from oddsmith.design.sample import Sample
 from oddsmith.design.variables import Variable, as_labels, as_numbers
 from oddsmith.inference.missing_pattern import missing_pattern
-from oddsmith.locales import join
+from oddsmith.messages import join
 from oddsmith.model.fitted import FitResult
 from oddsmith.report.document import Block, Column, Facts, Table
 from oddsmith.report.effect_choice import Effects, value_text

@@ -9,7 +9,7 @@ from oddsmith.design.factors import Category, Number, Polynomial, Spline
 from oddsmith.design.terms import INTERCEPT, Term
 from oddsmith.inference.coefficients import uses_profile
 from oddsmith.inference.statistics import model_statistics
-from oddsmith.locales import Language, phrases, say
+from oddsmith.messages import Language, phrases, say
 from oddsmith.model.record import Record
 from oddsmith.report.document import Facts, Table
 from oddsmith.report.effect_choice import event_text, telling_words

@@ -6,7 +6,7 @@ from itertools import accumulate, chain
 from typing import Any
 
 from oddsmith.findings import Finding
-from oddsmith.locales import Language, say
+from oddsmith.messages import Language, say
 from oddsmith.model.record import Record, ValidationRecord
 from oddsmith.report.document import Block, Bullets, Card, Cards, Findings, Heading, Paragraph, Tone, Verdict
 from oddsmith.report.effect_choice import Effects, event_text, telling_words

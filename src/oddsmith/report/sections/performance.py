@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import polars as pl
 
-from oddsmith.locales import Language, say
+from oddsmith.messages import Language, say
 from oddsmith.report.charts.performance_charts import performance_charts
 from oddsmith.report.document import Block, Column, Paragraph, Table
 from oddsmith.report.formats import Format, round_percent, sentences
