@@ -57,3 +57,52 @@ def _block_sums(coefficients: Floats, hessian: bool, block: Block) -> tuple[floa
         block.matrix.transpose_matvec(block.weigh(residual)),
         block.matrix.gram(block.weigh(variance)) if hessian else None,
     )
+
+
+@dataclass(frozen=True)
+class BernoulliLoss:
+    """The `Loss` of two classes. A row's outcome is its share of events."""
+
+    classes = 2
+    equations = 1
+    is_symmetric = False
+    max_variance = 0.25
+
+    def with_reference(self) -> "BernoulliLoss":
+        return self
+
+    def for_penalty(self) -> "BernoulliLoss":
+        return self
+
+    def class_shares(self, outcome: Floats) -> Floats:
+        return np.array([1 - outcome, outcome])
+
+    def class_totals(self, outcome: Floats, weights: Floats | None) -> Floats:
+        if weights is None:
+            events = outcome.sum()
+            return np.array([len(outcome) - events, events])
+        return np.array([((1 - outcome) * weights).sum(), (outcome * weights).sum()])
+
+    def evaluate(self, rows: Rows, coefficients: Floats, hessian: bool) -> Evaluation:
+        return Evaluation(*rows.fold(partial(_block_sums, coefficients, hessian)))
+
+    def hessian_cost(self, rows: Rows) -> float:
+        return rows.gram_cost
+
+    def row_terms(self, coefficients: Floats, block: Block) -> tuple[Floats, Floats]:
+        loss, residual, _ = bernoulli(block.linear_predictor(coefficients), block.outcome)
+        return loss, residual[None]
+
+    def probabilities_and_variances(self, coefficients: Floats, block: Block) -> Floats:
+        _, residual, variance = bernoulli(block.linear_predictor(coefficients), block.outcome)
+        return np.array([[residual + block.outcome], [block.weigh(variance)]])
+
+    def hessian_product(
+        self, block: Block, probabilities: Floats, variances: Floats, vector: Floats
+    ) -> Floats:
+        if in_one_read := getattr(block.matrix, "gram_times", None):
+            return np.asarray(in_one_read(variances[0], vector))
+        return block.matrix.transpose_matvec(variances[0] * block.matrix.matvec(vector))
+
+
+BERNOULLI = BernoulliLoss()

@@ -66,3 +66,76 @@ def _hessian(block: Block, probabilities: Floats) -> Floats:
             cross = -block.matrix.gram(block.weigh(share * probabilities[second]))
             out[first, :, second] = out[second, :, first] = cross
     return out.reshape(count * width, -1)
+
+
+@dataclass(frozen=True)
+class MultinomialLoss:
+    """The `Loss` of several classes. A row's outcome is its class, from 0."""
+
+    classes: int
+    is_symmetric: bool = False
+    max_variance = 0.5
+
+    @property
+    def equations(self) -> int:
+        return self.classes if self.is_symmetric else self.classes - 1
+
+    def with_reference(self) -> "MultinomialLoss":
+        return MultinomialLoss(self.classes)
+
+    def for_penalty(self) -> "MultinomialLoss":
+        return MultinomialLoss(self.classes, is_symmetric=True)
+
+    def class_shares(self, outcome: Floats) -> Floats:
+        return np.equal(outcome, np.arange(self.classes)[:, None]).astype(np.float64)
+
+    def class_totals(self, outcome: Floats, weights: Floats | None) -> Floats:
+        return np.bincount(outcome.astype(np.intp), weights, self.classes).astype(np.float64)
+
+    def evaluate(self, rows: Rows, coefficients: Floats, hessian: bool) -> Evaluation:
+        by_class = coefficients.reshape(self.equations, -1)
+        if not self.is_symmetric:
+            return Evaluation(*rows.fold(partial(_block_sums, by_class, hessian)))
+        # The first class's derivatives are minus the sum of the others', so the rows are read for K - 1.
+        loss, gradient, curvature = rows.fold(partial(_block_sums, by_class[1:] - by_class[0], hessian))
+        width = by_class.shape[1]
+        if curvature is not None:
+            curvature = _with_first(_with_first(curvature.reshape(self.classes - 1, width, -1, width), 0), 2)
+            curvature = curvature.reshape(by_class.size, -1)
+        return Evaluation(loss, _with_first(gradient.reshape(-1, width), 0).ravel(), curvature)
+
+    def hessian_cost(self, rows: Rows) -> float:
+        return rows.gram_cost * self.classes / 2
+
+    def row_terms(self, coefficients: Floats, block: Block) -> tuple[Floats, Floats]:
+        loss, _, residuals = _row_terms(self._log_probabilities(coefficients, block), block.outcome)
+        return loss, residuals[-self.equations :]
+
+    def probabilities_and_variances(self, coefficients: Floats, block: Block) -> Floats:
+        logs = self._log_probabilities(coefficients, block)[-self.equations :]
+        probabilities = np.exp(logs)
+        return np.array([probabilities, block.weigh(-probabilities * np.expm1(logs))])
+
+    def hessian_product(
+        self, block: Block, probabilities: Floats, variances: Floats, vector: Floats
+    ) -> Floats:
+        change = block.matrix.matvec(vector.reshape(self.equations, -1))
+        change -= (probabilities * change).sum(axis=0)
+        return block.matrix.transpose_matvec(block.weigh(probabilities * change)).ravel()
+
+    def _log_probabilities(self, coefficients: Floats, block: Block) -> Floats:
+        log_odds = block.matrix.matvec(coefficients.reshape(self.equations, -1))
+        return log_softmax(log_odds if self.is_symmetric else with_reference(log_odds))
+
+
+def _with_first(values: Floats, axis: int) -> Floats:
+    return np.concatenate([-values.sum(axis=axis, keepdims=True), values], axis=axis)
+
+
+def _row_terms(log_probabilities: Floats, outcome: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each row's unweighted loss, and the (classes, n) probabilities and residuals p - y."""
+    observed = outcome.astype(np.intp), np.arange(len(outcome))
+    probabilities = np.exp(log_probabilities)
+    residuals = probabilities.copy()
+    residuals[observed] = np.expm1(log_probabilities[observed])
+    return -log_probabilities[observed], probabilities, residuals

@@ -1,5 +1,6 @@
 """Everything that a fitted model knows without its rows. This is the model file, field for field."""
 
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import msgspec
@@ -7,6 +8,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.design.terms import Design
+from oddsmith.families import Family, family_type
 from oddsmith.findings import Finding
 from oddsmith.measures.calibrators import Calibrator
 from oddsmith.model.baseline import Baseline
@@ -15,21 +17,24 @@ from oddsmith.tables.types import ColumnType, ReadOptions
 
 FORMAT = 1
 
-Link: TypeAlias = Literal["binary", "softmax", "ovr"]
 CovarianceKind: TypeAlias = Literal["model", "HC0", "HC1", "HC2", "HC3", "cluster", "sampling", "posterior"]
 
 
-class Outcome(msgspec.Struct, frozen=True):
+class Outcome(msgspec.Struct, frozen=True, dict=True):
     """`classes` are the non-event and the event, or all classes with the reference first.
 
-    `members` gives the class of each value that the column may hold.
+    `link` is the name of the family. `members` gives the class of each value that the column may hold.
     """
 
     column: str
     type: ColumnType
-    link: Link
+    link: str
     classes: list[str]
     members: dict[str, int]
+
+    @cached_property
+    def family(self) -> Family:
+        return family_type(self.link)(self.classes)
 
     @property
     def event(self) -> str:
@@ -148,6 +153,15 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
     source: Source = Source()
     validated: ValidationRecord | None = None
     baseline: Baseline | None = None
+
+    @property
+    def family(self) -> Family:
+        return self.outcome.family
+
+    @property
+    def equation_labels(self) -> list[str] | None:
+        """The `class` of each row of coefficients in a table, or None where tables have no such column."""
+        return self.family.equation_labels(len(self.coefficients))
 
     @property
     def equations(self) -> list[str]:

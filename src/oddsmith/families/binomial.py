@@ -1,0 +1,47 @@
+"""Two classes, the non-event and the event, with one equation for the event's log-odds."""
+
+from typing import Any
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.bernoulli import BERNOULLI
+from oddsmith.families.family import ON_ARRAYS, Arithmetic, Family
+
+
+class Binomial(Family):
+    name = "binary"
+    capabilities = frozenset(
+        {
+            "offset",
+            "firth",
+            "class_weight",
+            "leverage",
+            "calibration",
+            "prediction_intervals",
+            "residuals",
+            "likelihood",
+        }
+    )
+    loss = BERNOULLI
+    equation_counts = (1,)
+    labels = None
+
+    @property
+    def event(self) -> str:
+        return self.classes[1]
+
+    def sides(self, outcome: Floats, contrast: int) -> tuple[Floats, Floats]:
+        return outcome, 1 - outcome
+
+    def probabilities(self, log_odds: Any, arithmetic: Arithmetic = ON_ARRAYS) -> Any:
+        return arithmetic.expit(log_odds)
+
+    def scores(self, log_odds: Floats) -> Floats:
+        return np.asarray(log_odds[0])
+
+    def decide(self, probabilities: Floats, threshold: float) -> Ints:
+        return np.asarray(probabilities[0] >= threshold).view(np.uint8)
+
+    def logits(self, log_odds: Floats) -> Floats:
+        return log_odds
