@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -115,6 +116,11 @@ class Distribution:
             np.concatenate([self.counts, other.counts]),
         )
         return Distribution.of(values, counts, max(self.cleared_bits, other.cleared_bits))
+
+    def observed_quantiles(self, shares: Sequence[float] | Floats) -> Floats:
+        """R's type 1: values that occur, so that a whole number stays whole."""
+        ends = np.cumsum(self.counts)
+        return np.asarray(self.values[np.searchsorted(ends, np.asarray(shares) * ends[-1])])
 
     def quantiles(self, shares: Floats) -> Floats:
         """R's type 7, as if each value were written out as often as it counts."""

@@ -92,10 +92,7 @@ class Predictors:
         return found if len(found.values) else Distribution.of(values)
 
     def quantiles(self, name: str, shares: Sequence[float]) -> list[float]:
-        """Values that occur, so that a whole number stays whole."""
-        distribution = self.distribution(name)
-        ends = np.cumsum(distribution.counts)
-        return list(map(float, distribution.values[np.searchsorted(ends, np.array(shares) * ends[-1])]))
+        return list(map(float, self.distribution(name).observed_quantiles(shares)))
 
     def typical(self, name: str) -> Setting:
         """The median, or the commonest level."""

@@ -1,0 +1,18 @@
+"""One value of a predictor, as it is shown beside an effect or a contribution."""
+
+from datetime import UTC, datetime, timedelta
+
+from oddsmith.design.variables import Variable
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def value_text(variable: Variable, value: float | str, digits: int = 4) -> str:
+    """A level as it is, true or false, a date, or a number to `digits` significant digits or else whole."""
+    if isinstance(value, str):
+        return value
+    if variable.type.kind == "date":
+        return (_EPOCH + timedelta(seconds=float(value))).date().isoformat()
+    if variable.type.kind == "boolean" and value in (0, 1):
+        return "true" if value else "false"
+    return format(value, ".0f" if 10 ** (digits - 1) <= abs(value) < 1e15 else f".{digits}g")
