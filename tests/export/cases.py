@@ -66,7 +66,7 @@ def training(seed=0, gaps=()):
     )
 
 
-def varied(frame, changes):
+def with_changes(frame, changes):
     """A few of its rows, and then a row with each change in turn."""
     parts = [frame.head(12)]
     for name, values in changes.items():
@@ -78,7 +78,7 @@ def plain():
     frame = training()
     fit = oddsmith.fit(frame, "y", features=["x", "count", "code", "flag", "colour"], categorical="code")
     changes = {"x": ODD_NUMBERS, "colour": ODD_LEVELS, "code": [None, 3], "flag": [None]}
-    return fit, varied(frame, changes)
+    return fit, with_changes(frame, changes)
 
 
 def transforms():
@@ -86,13 +86,13 @@ def transforms():
     formula = "y ~ spline(x, 4) + poly(z, 3) + log(amount) + log1p(tiny) + sqrt(count) + exp(shift)"
     changes = dict.fromkeys(["x", "z", "amount", "tiny", "shift"], ODD_NUMBERS) | {"count": [-1, 0, None]}
     changes["shift"] = [*ODD_NUMBERS, 345.0, 346.0, 710.0]
-    return oddsmith.fit(frame, formula=formula), varied(frame, changes)
+    return oddsmith.fit(frame, formula=formula), with_changes(frame, changes)
 
 
 def other_transforms():
     frame = training().with_columns(pl.col("count") + 1)
     fit = oddsmith.fit(frame, formula="y ~ abs(x) + spline(log2(amount), 3) + log10(count)")
-    return fit, varied(frame, {"x": ODD_NUMBERS, "amount": ODD_NUMBERS, "count": [0, 1000]})
+    return fit, with_changes(frame, {"x": ODD_NUMBERS, "amount": ODD_NUMBERS, "count": [0, 1000]})
 
 
 def interactions_and_gaps():
@@ -106,7 +106,7 @@ def interactions_and_gaps():
         "code": [None, 3],
         "flag": [None],
     }
-    rows = varied(frame, changes | {"size": [None, "XL"], "z": [None, np.inf]})
+    rows = with_changes(frame, changes | {"size": [None, "XL"], "z": [None, np.inf]})
     fit = oddsmith.fit(frame, formula=formula, missing="drop")
     return fit, pl.concat([rows, rows.with_columns(x=None, colour=None)], how="vertical_relaxed")
 
@@ -114,7 +114,7 @@ def interactions_and_gaps():
 def gap_beside_a_fault():
     """No main effect reads `z` or `size`, so only the interactions can refuse them."""
     frame = training(gaps=["x", "size"])
-    rows = varied(frame, {"z": [None, np.inf], "size": [None, "XL"]})
+    rows = with_changes(frame, {"z": [None, np.inf], "size": [None, "XL"]})
     fit = oddsmith.fit(frame, formula="y ~ x + x:z + x:size", missing="drop")
     return fit, pl.concat([rows, rows.with_columns(x=None)], how="vertical_relaxed")
 
@@ -125,7 +125,9 @@ def awkward_text():
     columns[AWKWARD_NAMES[0]] = random.choice(AWKWARD_LEVELS, ROWS)
     frame = pl.DataFrame(columns | {"y": frame["y"].replace({"yes": "it's \\ 坏", "no": '"</script>'})})
     fit = oddsmith.fit(frame, "y", event="it's \\ 坏", features=AWKWARD_NAMES, categorical=AWKWARD_NAMES[0])
-    return fit, varied(frame, {AWKWARD_NAMES[0]: [*AWKWARD_LEVELS, "A级", "ÉTÉ", "été", "Ete", "a", "南京"]})
+    return fit, with_changes(
+        frame, {AWKWARD_NAMES[0]: [*AWKWARD_LEVELS, "A级", "ÉTÉ", "été", "Ete", "a", "南京"]}
+    )
 
 
 def spellings():
@@ -138,7 +140,7 @@ def spellings():
         y=pl.col("y") == "yes",
     )
     fit = oddsmith.fit(frame, "y", features=["grade", "town", "x"], letter_case="keep", pool_rare=5)
-    return fit, varied(
+    return fit, with_changes(
         frame, {"grade": ["aa", "AA", "Aa", "B", "7"], "town": ["Ely", "RYE", "(Other)", "Hull"]}
     )
 
@@ -147,23 +149,23 @@ def declared_missing():
     frame = training().with_columns(y=(pl.col("y") == "yes").cast(pl.Int64))
     changes = {"count": [-999], "x": [-999.0], "colour": ["unknown", "Red", "Red"]}
     read = oddsmith.ReadOptions(missing_values=("-999", "unknown"))
-    data = pl.concat([frame, varied(frame, changes).drop_nulls()]).with_columns(pl.col("x").clip(-9))
+    data = pl.concat([frame, with_changes(frame, changes).drop_nulls()]).with_columns(pl.col("x").clip(-9))
     fit = oddsmith.fit(data, "y", features=list(changes), read=read, missing="drop")
-    return fit, varied(frame, changes)
+    return fit, with_changes(frame, changes)
 
 
 def times():
     random, frame = np.random.default_rng(3), training()
     start = dt.datetime(2024, 2, 28, 23)
     moments = [start + dt.timedelta(seconds=40_000 + 10_000 * x) for x in frame["x"]]
-    days = [dt.date(1969, 12, 1) + dt.timedelta(days=int(own)) for own in random.integers(0, 90, ROWS)]
-    waves = [dt.date(2020 + int(own), 1, 1) for own in random.integers(0, 3, ROWS)]
+    days = [dt.date(1969, 12, 1) + dt.timedelta(days=int(day)) for day in random.integers(0, 90, ROWS)]
+    waves = [dt.date(2020 + int(year), 1, 1) for year in random.integers(0, 3, ROWS)]
     frame = frame.with_columns(
         moment=pl.Series(moments), day=pl.Series([None, *days[1:]]), wave=pl.Series(waves)
     )
     fit = oddsmith.fit(frame, formula="y ~ spline(moment, 3) + day + C(wave) + moment:colour", missing="drop")
     changes = {"moment": [None, start, start.replace(microsecond=999_700)], "wave": [dt.date(1999, 1, 1)]}
-    return fit, varied(frame, changes)
+    return fit, with_changes(frame, changes)
 
 
 def calibrated():
@@ -172,13 +174,13 @@ def calibrated():
     curve = Isotonic([-2.0, -1.0, -0.999, 0.5, 2.0], [-3.0, -3.0, -0.4, -0.4, 2.5])
     plateau = Threshold(1 / (1 + np.exp(0.4)), "youden")
     model = Model(replace(record, calibration=[Linear("platt", 0.2, 0.8), curve], threshold=plateau))
-    return model, varied(frame, {"x": ODD_NUMBERS, "shift": [1e90, 5e-324]})
+    return model, with_changes(frame, {"x": ODD_NUMBERS, "shift": [1e90, 5e-324]})
 
 
 def multiclass(link, **options):
     frame = training(gaps=["z"])
     fit = oddsmith.fit(frame, formula="kind ~ x * colour + z", multiclass=link, missing="drop", **options)
-    return fit, varied(frame, {"x": ODD_NUMBERS, "z": ODD_NUMBERS, "colour": ODD_LEVELS})
+    return fit, with_changes(frame, {"x": ODD_NUMBERS, "z": ODD_NUMBERS, "colour": ODD_LEVELS})
 
 
 def scorecard():
@@ -199,7 +201,13 @@ def scorecard():
         if term.name in ("x", "z", "amount"):
             edges = [np.nextafter(cut, cut + side) for cut in term.factors[0].cuts for side in (-1, 0, 1)]
             changes[term.name] = [*edges, -999.0, *ODD_NUMBERS]
-    return card, varied(frame, changes)
+    return card, with_changes(frame, changes)
+
+
+def offset_among_the_predictors():
+    frame = training()
+    fit = oddsmith.fit(frame, "y", features=["x", "count"], categorical="count", offset="count")
+    return fit, with_changes(frame, {"count": [12]})
 
 
 def whole_recipe():
@@ -226,6 +234,7 @@ def hard_case(name):
 
 _BUILDERS = [plain, transforms, other_transforms, interactions_and_gaps, gap_beside_a_fault, awkward_text]
 _BUILDERS += [spellings, declared_missing, times, calibrated, scorecard, whole_recipe, german]
+_BUILDERS += [offset_among_the_predictors]
 CASES = {build.__name__: build for build in _BUILDERS} | {
     "softmax": lambda: multiclass("softmax"),
     "ovr": lambda: multiclass("ovr"),

@@ -26,11 +26,11 @@ _POSTGRES_TYPES = {
 }
 
 
-def quoted(name):
+def quote(name):
     return '"' + name.replace('"', '""') + '"'
 
 
-def queried(connection, model, dialect):
+def run_query(connection, model, dialect):
     cursor = connection.execute(model.export("sql", dialect=dialect, table=TABLE, keep="row"))
     names = [column[0] for column in cursor.description]
     rows = sorted(
@@ -40,43 +40,43 @@ def queried(connection, model, dialect):
     return rows
 
 
-def numbered(frame):
+def with_row_numbers(frame):
     return frame.with_columns(row=pl.int_range(pl.len()))
 
 
 def in_sqlite(model, frame):
-    frame = numbered(frame)
-    columns = ", ".join(f"{quoted(name)} COLLATE NOCASE" for name in frame.columns)
-    rows = [[str(own) if isinstance(own, dt.date) else own for own in row] for row in frame.rows()]
+    frame = with_row_numbers(frame)
+    columns = ", ".join(f"{quote(name)} COLLATE NOCASE" for name in frame.columns)
+    rows = [[str(cell) if isinstance(cell, dt.date) else cell for cell in row] for row in frame.rows()]
     with closing(sqlite3.connect(":memory:")) as connection:
-        connection.execute(f"CREATE TABLE {quoted(TABLE)} ({columns})")
-        connection.executemany(f"INSERT INTO {quoted(TABLE)} VALUES ({', '.join('?' * frame.width)})", rows)
-        return queried(connection, model, "sqlite")
+        connection.execute(f"CREATE TABLE {quote(TABLE)} ({columns})")
+        connection.executemany(f"INSERT INTO {quote(TABLE)} VALUES ({', '.join('?' * frame.width)})", rows)
+        return run_query(connection, model, "sqlite")
 
 
 def in_duckdb(model, frame):
-    frame = numbered(frame)
+    frame = with_row_numbers(frame)
     columns = ", ".join(
-        f"{quoted(name)}{' COLLATE NOCASE' * (dtype == pl.String)} AS {quoted(name)}"
+        f"{quote(name)}{' COLLATE NOCASE' if dtype == pl.String else ''} AS {quote(name)}"
         for name, dtype in frame.schema.items()
     )
     with duckdb.connect(config={"threads": 1}) as connection:
         connection.register("frame", frame.to_arrow())
-        connection.execute(f"CREATE TABLE {quoted(TABLE)} AS SELECT {columns} FROM frame")
-        return queried(connection, model, "duckdb")
+        connection.execute(f"CREATE TABLE {quote(TABLE)} AS SELECT {columns} FROM frame")
+        return run_query(connection, model, "duckdb")
 
 
 def in_postgres(connection, model, frame):
-    frame = numbered(frame)
+    frame = with_row_numbers(frame)
     columns = ", ".join(
-        f"{quoted(name)} {_POSTGRES_TYPES[own.base_type()]}" for name, own in frame.schema.items()
+        f"{quote(name)} {_POSTGRES_TYPES[dtype.base_type()]}" for name, dtype in frame.schema.items()
     )
     with connection.transaction(force_rollback=True):
-        connection.execute(f"CREATE TEMPORARY TABLE {quoted(TABLE)} ({columns})")
-        with connection.cursor().copy(f"COPY {quoted(TABLE)} FROM STDIN") as copy:
+        connection.execute(f"CREATE TEMPORARY TABLE {quote(TABLE)} ({columns})")
+        with connection.cursor().copy(f"COPY {quote(TABLE)} FROM STDIN") as copy:
             for row in frame.rows():
                 copy.write_row(row)
-        return queried(connection, model, "postgres")
+        return run_query(connection, model, "postgres")
 
 
 def in_python(folder, model, frame):
@@ -92,8 +92,8 @@ def in_python(folder, model, frame):
 
 
 def in_seconds(frame):
-    dates = [own for own in frame.get_columns() if own.dtype.is_temporal()]
-    return frame.with_columns((own.dt.epoch("us") / 1e6) for own in dates)
+    dates = [column for column in frame.get_columns() if column.dtype.is_temporal()]
+    return frame.with_columns((column.dt.epoch("us") / 1e6) for column in dates)
 
 
 def in_onnx(model, frame):
@@ -106,13 +106,15 @@ def in_onnx(model, frame):
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     feed = {
-        own.name: np.array(frame[own.name].fill_null("").to_list(), object)
-        if own.type == "tensor(string)"
-        else frame[own.name].cast(pl.Float64).to_numpy()
-        for own in session.get_inputs()
+        tensor.name: np.array(frame[tensor.name].fill_null("").to_list(), object)
+        if tensor.type == "tensor(string)"
+        else frame[tensor.name].cast(pl.Float64).to_numpy()
+        for tensor in session.get_inputs()
     }
-    names = [own.name for own in session.get_outputs()]
-    columns = [[None if own == "" else own for own in values.tolist()] for values in session.run(None, feed)]
+    names = [output.name for output in session.get_outputs()]
+    columns = [
+        [None if cell == "" else cell for cell in values.tolist()] for values in session.run(None, feed)
+    ]
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 

@@ -17,24 +17,24 @@ from tests.export.engines import assert_same
 from tests.support import require
 
 # Fills in the form for each case and reads the page. A case is skipped where a list does not offer its level.
-_TRY_CASES = """cases => cases.map(own => {
+_TRY_CASES = """cases => cases.map(row => {
   for (const label of document.querySelectorAll(".calc-form label")) {
-    const input = label.children[1], text = own[label.firstChild.textContent];
-    const option = [...(input.options ?? [])].find(one => text ? one.textContent === text : one.value === "");
+    const input = label.children[1], text = row[label.firstChild.textContent];
+    const option = [...(input.options ?? [])].find(choice => text ? choice.textContent === text : choice.value === "");
     if (input.options && !option) return null;
     input.value = option ? option.value : input.type === "date" ? text.slice(0, 10) : text;
   }
   document.querySelector(".calc-form").dispatchEvent(new Event("input"));
-  const figures = parent => [...parent.querySelectorAll("data")].map(one => [+one.value, one.textContent]);
+  const figures = parent => [...parent.querySelectorAll("data")].map(data => [+data.value, data.textContent]);
   const cards = [...document.querySelector(".calc .cards").children];
   const rows = [...document.querySelectorAll(".calc tbody tr")];
   return {
-    cards: Object.fromEntries(cards.map(one => [one.dataset.name, figures(one)])),
-    terms: Object.fromEntries(rows.map(one => [one.firstChild.textContent, figures(one)[0][0]])),
+    cards: Object.fromEntries(cards.map(card => [card.dataset.name, figures(card)])),
+    terms: Object.fromEntries(rows.map(line => [line.firstChild.textContent, figures(line)[0][0]])),
   };
 })"""
 _SHOWN = ["transforms", "interactions_and_gaps", "awkward_text", "spellings", "times", "calibrated"]
-_SHOWN += ["scorecard", "whole_recipe", "softmax", "ovr"]
+_SHOWN += ["scorecard", "whole_recipe", "softmax", "ovr", "offset_among_the_predictors"]
 _EXPLAINED_AS = {"(Baseline)": "Average training row", "(Offset)": "Offset", "(Calibration)": "Calibration"}
 
 
@@ -55,7 +55,7 @@ def document(model, language="en"):
     return Document("Test", [calculator_section(model._record, language)], language)
 
 
-def typed(value):
+def as_typed(value):
     if isinstance(value, dt.datetime):
         return value.isoformat(timespec="milliseconds")
     return visible(repr(value) if isinstance(value, float) and value == value else label_of(value) or "")
@@ -73,15 +73,15 @@ def test_shows_what_predict_and_explain_give(tab, name):
     tab.set_content(page(document(model)))
     assert tab.inner_text(".calc .value >> nth=0").endswith("%")
     shown = tab.evaluate(
-        _TRY_CASES, [{key: typed(own) for key, own in row.items()} for row in rows.to_dicts()]
+        _TRY_CASES, [{key: as_typed(value) for key, value in row.items()} for row in rows.to_dicts()]
     )
-    rows, shown = rows.filter([own is not None for own in shown]), list(filter(None, shown))
+    rows, shown = rows.filter([view is not None for view in shown]), list(filter(None, shown))
     expected = model.predict(rows, unseen="null").drop("similar_cases", strict=False)
     results = []
-    for own in shown:
-        result = {key: figures[0][0] for key, figures in own["cards"].items()}
-        result["decision"] = None if math.isnan(result["decision"]) else own["cards"]["decision"][0][1]
-        limits = [value for value, _ in own["cards"].get("probability", [])[1:]] or [None, None]
+    for view in shown:
+        result = {key: figures[0][0] for key, figures in view["cards"].items()}
+        result["decision"] = None if math.isnan(result["decision"]) else view["cards"]["decision"][0][1]
+        limits = [value for value, _ in view["cards"].get("probability", [])[1:]] or [None, None]
         results.append(result | dict(zip(["ci_low", "ci_high"], limits, strict=True)))
     assert_same(results, expected.with_columns(pl.col("decision").cast(pl.String)))
     if "probability" in expected.columns:
@@ -89,6 +89,11 @@ def test_shows_what_predict_and_explain_give(tab, name):
             term = _EXPLAINED_AS.get(part["term"], part["term"])
             assert shown[part["row"]]["terms"][term] == pytest.approx(part["contribution"], abs=1e-9)
     assert tab.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_column_that_is_also_the_offset_has_one_field(tab):
+    tab.set_content(page(document(case("offset_among_the_predictors")[0])))
+    assert tab.locator(".calc-form span").all_inner_texts() == ["x", "count"]
 
 
 def test_answers_typing_in_chinese(tab):

@@ -27,13 +27,15 @@ def assert_scores(engine, model, rows):
 def test_every_dialect_parses_back_with_its_text_intact(dialect):
     model, _ = case("awkward_text")
     (query,) = sqlglot.parse(model.export("sql", dialect=dialect), read=dialect)
-    texts = {own.name for own in query.find_all(exp.Literal, exp.National)}
+    texts = {literal.name for literal in query.find_all(exp.Literal, exp.National)}
     assert {name.lower() for name in model._record.design.variables['it\'s "x"'].levels} <= texts
     # BigQuery allows no dot in a column's name.
-    assert model._record.design.variables.keys() - {"a.b"} <= {own.name for own in query.find_all(exp.Column)}
+    assert model._record.design.variables.keys() - {"a.b"} <= {
+        column.name for column in query.find_all(exp.Column)
+    }
 
 
-@pytest.mark.parametrize("dialect", [name for name, own in DIALECTS.items() if own.date])
+@pytest.mark.parametrize("dialect", [name for name, dialect in DIALECTS.items() if dialect.date])
 def test_dates_parse_in_each_dialect_that_takes_them(dialect):
     query = sqlglot.parse_one(case("times")[0].export("sql", dialect=dialect), read=dialect)
     assert query.named_selects == ["probability", "decision"]
@@ -76,8 +78,9 @@ def test_a_model_with_only_an_intercept(engine):
 
 def test_too_many_columns_are_refused_with_the_alternative():
     model, _ = case("plain")
-    with pytest.raises(oddsmith.OddsmithError, match=r"1,705 columns.*1,664.*duckdb"):
+    with pytest.raises(oddsmith.OddsmithError, match=r"1,705 columns.*1,664.*duckdb") as caught:
         model.export("sql", dialect="postgres", keep=[f"c{number}" for number in range(1700)])
+    assert caught.value.remedies == [oddsmith.Option("dialect", "duckdb")]
 
 
 @pytest.mark.parametrize("engine", ["duckdb", "postgres"], indirect=True)

@@ -1,5 +1,6 @@
 """What each database needs said in its own words: how to read a column, and how to write a number."""
 
+import itertools
 import math
 from dataclasses import dataclass
 from fractions import Fraction
@@ -15,11 +16,12 @@ _NOT_SQL = {"dax", "prql", "solr", "tableau"}
 # Space, tab, line ends, and the no-break and ideographic spaces.
 _BLANKS = (32, 9, 10, 13, 160, 12288)
 _LARGEST_ORACLE_NUMBER = 1e126
+_UNIX_SECONDS = "UNIX_MICROS(CAST({0} AS TIMESTAMP)) / 1e6"
 
 
 @dataclass(frozen=True)
-class Dialect:
-    """The templates are in the dialect itself, with {0} for the column. Without one, sqlglot writes it.
+class SqlDialect:
+    """A database's SQL. Its templates have {0} for the column; where one is None, sqlglot writes it.
 
     Attributes:
         text: Trimmed, and in a collation that tells every character apart.
@@ -42,8 +44,9 @@ class Dialect:
     def literal(self, value: float) -> Any:
         """With an exponent where digits alone would be a decimal of limited precision."""
         if self.name == "oracle" and abs(value) >= _LARGEST_ORACLE_NUMBER:
-            return self.written(f"TO_BINARY_DOUBLE('{value!r}')")
-        digits, is_exact = repr(abs(value)), self.name in ("sqlite", "postgres")
+            return self.fill(f"TO_BINARY_DOUBLE('{value!r}')")
+        digits = repr(abs(value))
+        is_exact = self.name in ("sqlite", "postgres")
         number = exp.Literal.number(digits if "e" in digits or is_exact else f"{digits}e0")
         return exp.Neg(this=number) if value < 0 else number
 
@@ -52,11 +55,11 @@ class Dialect:
         decimal = Fraction(repr(value))
         if self.name != "sqlite" or decimal == value:
             return self.literal(value)
-        scale = next(10**digits for digits in range(400) if 10**digits % decimal.denominator == 0)
+        scale = next(10**digits for digits in itertools.count() if 10**digits % decimal.denominator == 0)
         if max(abs(decimal * scale), scale) < 2**53:
-            return self.written(f"({decimal * scale} / {scale}.0)")
+            return self.fill(f"({decimal * scale} / {scale}.0)")
         mantissa, exponent = math.frexp(value)
-        return self.written(f"({int(mantissa * 2**53)} * POWER(2, {exponent - 53}))")
+        return self.fill(f"({int(mantissa * 2**53)} * POWER(2, {exponent - 53}))")
 
     def string(self, text: str) -> Any:
         return exp.National(this=text) if self.name in ("tsql", "fabric") else exp.Literal.string(text)
@@ -67,17 +70,17 @@ class Dialect:
         lacks_booleans = self.name in ("tsql", "fabric", "oracle")
         return exp.convert(int(value) if isinstance(value, bool) and lacks_booleans else value)
 
-    def written(self, template: str, *parts: Any) -> Any:
+    def fill(self, template: str, *parts: Any) -> Any:
         """The template, left as it stands, with the parts filled in."""
         return exp.Var(this=template.format(*(part.sql(self.name) for part in parts)))
 
 
-def _trimmed(call: str) -> str:
+def _trim(call: str) -> str:
     return f"TRIM({call}, {' || '.join(f'CHR({code})' for code in _BLANKS)})"
 
 
 _SPECIAL = [
-    Dialect(
+    SqlDialect(
         "sqlite",
         # CAST alone would read any word as 0.
         number="CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) END",
@@ -91,47 +94,46 @@ _SPECIAL = [
         stops_at_underflow=False,
         holds_anything=True,
     ),
-    Dialect(
+    SqlDialect(
         "postgres",
         number="NULLIF(CAST({0} AS DOUBLE PRECISION), 'NaN')",
         date="CAST(EXTRACT(EPOCH FROM {0}) AS DOUBLE PRECISION)",
-        text="B" + _trimmed('CAST({0} AS TEXT) COLLATE "C"'),
+        text="B" + _trim('CAST({0} AS TEXT) COLLATE "C"'),
         needs_fence=True,
         most_columns=1664,
         prints_exactly=True,
     ),
-    Dialect(
+    SqlDialect(
         "duckdb",
         number="NULLIF(CAST({0} AS DOUBLE), CAST('NaN' AS DOUBLE))",
         date="EPOCH({0})",
-        text=_trimmed('CAST({0} AS TEXT) COLLATE "C"'),
+        text=_trim('CAST({0} AS TEXT) COLLATE "C"'),
         stops_at_underflow=False,
         prints_exactly=True,
     ),
-    Dialect(
+    SqlDialect(
         "mysql",
         date="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {0}) / 1e6",
         text="TRIM(CONVERT({0} USING utf8mb4)) COLLATE utf8mb4_bin",
     ),
-    Dialect(
+    SqlDialect(
         "tsql",
         date="DATEDIFF_BIG(MICROSECOND, '1970-01-01', CAST({0} AS DATETIME2)) / 1e6",
         text="TRIM(CAST({0} AS NVARCHAR(4000))) COLLATE Latin1_General_100_BIN2",
         most_columns=4096,
     ),
-    Dialect("bigquery", date="UNIX_MICROS(CAST({0} AS TIMESTAMP)) / 1e6"),
-    Dialect("snowflake", date="DATE_PART(EPOCH_MICROSECOND, CAST({0} AS TIMESTAMP)) / 1e6"),
-    Dialect("spark", date="UNIX_MICROS(CAST({0} AS TIMESTAMP)) / 1e6"),
-    Dialect("databricks", date="UNIX_MICROS(CAST({0} AS TIMESTAMP)) / 1e6"),
-    Dialect("oracle", text="TRIM(TO_CHAR({0}))", most_columns=1000),
+    SqlDialect("bigquery", date=_UNIX_SECONDS),
+    SqlDialect("snowflake", date="DATE_PART(EPOCH_MICROSECOND, CAST({0} AS TIMESTAMP)) / 1e6"),
+    SqlDialect("spark", date=_UNIX_SECONDS),
+    SqlDialect("databricks", date=_UNIX_SECONDS),
+    SqlDialect("oracle", text="TRIM(TO_CHAR({0}))", most_columns=1000),
 ]
-DIALECTS = {name: Dialect(name) for name in sorted(set(DIALECT_MODULE_NAMES) - _NOT_SQL)} | {
-    own.name: own for own in _SPECIAL
-}
+DIALECTS = {dialect.name: dialect for dialect in _SPECIAL}
+DIALECTS |= {name: SqlDialect(name) for name in sorted(set(DIALECT_MODULE_NAMES) - _NOT_SQL - set(DIALECTS))}
 
 
-def dialect_named(name: str) -> Dialect:
+def find_dialect(name: str) -> SqlDialect:
     folded = _ALIASES.get(name.lower(), name.lower())
     if folded not in DIALECTS:
-        raise unknown_name("dialect", name, [*(own.name for own in _SPECIAL), *DIALECTS])
+        raise unknown_name("dialect", name, DIALECTS)
     return DIALECTS[folded]

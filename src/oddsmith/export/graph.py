@@ -9,13 +9,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 
 Operation: TypeAlias = Literal[
     "constant",  # data: the number, NaN for missing
-    "input",  # data: an `Input`
+    "input",  # data: an `InputColumn`
     "add",
     "subtract",
     "multiply",
@@ -32,40 +32,48 @@ Operation: TypeAlias = Literal[
     "equal",
     "is_missing",
     "choose",  # operands: condition, value, condition, value, ..., otherwise
-    "table",  # data: the value for each key; missing for any other
-    "steps",  # data: (cuts, values), where a step includes its lower cut
+    "lookup",  # data: the value for each key; missing for any other
+    "step_function",  # data: (cuts, values), where a step includes its lower cut
     "within",  # data: the greatest size that is not made missing
     "flush",  # data: a size below which the value may be taken as 0, where underflow is an error
     "quadratic",  # data: the rows of a symmetric matrix, each up to its diagonal
 ]
 Operand: TypeAlias = "Node | float"
 
-# Stands for infinity, which not every format can write.
+SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
+# Stands for infinity, which not every format can write, and so lies just above what counts as finite.
 HUGE = 1.79e308
+_LARGEST_FINITE = 1.78e308
+# EXP of anything lower underflows, which some databases treat as an error.
+LOWEST_EXPONENT = -700.0
+# Parsers limit the depth of an expression. Oracle limits a name to 30 characters, with any number after it.
 _LONGEST_SUM = 40
-_UFUNCS: dict[str, Operation] = {
-    own: own for own in ("add", "subtract", "multiply", "divide", "maximum", "minimum")
-}
+_LONGEST_NAME = 28
+_UFUNCS = (np.add, np.subtract, np.multiply, np.divide, np.maximum, np.minimum)
 
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """`name` suggests what to call the value where it is written out as a step of its own."""
+    """An operation on its operands. `name` suggests what to call it where it is written out as a step."""
 
     operation: Operation
     operands: tuple["Node", ...] = ()
     data: Any = None
     name: str | None = None
 
-    def named(self, name: str) -> "Node":
+    def with_name(self, name: str) -> "Node":
         return replace(self, name=name)
 
     @property
     def is_null(self) -> bool:
         return self.operation == "constant" and math.isnan(self.data)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Operand) -> "Node":
-        return apply(_UFUNCS[ufunc.__name__], *operands)
+    @property
+    def is_text_input(self) -> bool:
+        return self.operation == "input" and self.data.kind == "text"
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Operand) -> Any:
+        return apply(cast(Operation, ufunc.__name__), *operands) if ufunc in _UFUNCS else NotImplemented
 
     def __add__(self, other: Operand) -> "Node":
         return apply("add", self, other)
@@ -89,42 +97,42 @@ class Node:
         return apply("divide", other, self)
 
 
-def node(operand: Operand) -> Node:
+def as_node(operand: Operand) -> Node:
     return operand if isinstance(operand, Node) else Node("constant", data=float(operand))
 
 
-NULL = node(math.nan)
+NULL = as_node(math.nan)
 
 
 def apply(operation: Operation, *operands: Operand, data: Any = None) -> Node:
-    return Node(operation, tuple(map(node, operands)), data)
+    return Node(operation, tuple(map(as_node, operands)), data)
 
 
 def choose(cases: Sequence[tuple[Node, Operand]], otherwise: Operand = NULL) -> Node:
     """The value of the first case whose condition holds."""
     if not cases:
-        return node(otherwise)
+        return as_node(otherwise)
     return apply("choose", *(part for case in cases for part in case), otherwise)
 
 
-def table(subject: Node, values: Mapping[float, float]) -> Node:
-    return apply("table", subject, data={float(key): float(value) for key, value in values.items()})
+def lookup(subject: Node, values: Mapping[float, float]) -> Node:
+    return apply("lookup", subject, data={float(key): float(value) for key, value in values.items()})
 
 
-def steps(subject: Node, cuts: Iterable[float], values: Iterable[float]) -> Node:
-    return apply("steps", subject, data=(list(map(float, cuts)), list(map(float, values))))
+def step_function(subject: Node, cuts: Iterable[float], values: Iterable[float]) -> Node:
+    return apply("step_function", subject, data=(list(map(float, cuts)), list(map(float, values))))
 
 
-def within(x: Node, size: float = 1.78e308) -> Node:
+def within(x: Node, size: float = _LARGEST_FINITE) -> Node:
     """Missing beyond that size; by default, where it is infinite."""
     return apply("within", x, data=size)
 
 
 def total(parts: Sequence[Operand]) -> Node:
-    """Summed in groups, because parsers limit the depth of an expression."""
+    """The sum, taken in groups where it is long."""
     if len(parts) > _LONGEST_SUM:
         return total([total(parts[at : at + _LONGEST_SUM]) for at in range(0, len(parts), _LONGEST_SUM)])
-    return node(parts[0]) if len(parts) == 1 else apply("add", *parts)
+    return as_node(parts[0]) if len(parts) == 1 else apply("add", *parts)
 
 
 def cases_of(operands: Sequence[Any]) -> list[tuple[Any, Any]]:
@@ -132,29 +140,29 @@ def cases_of(operands: Sequence[Any]) -> list[tuple[Any, Any]]:
     return list(zip(operands[:-1:2], operands[1::2], strict=True))
 
 
-def in_order(results: Iterable[Node]) -> list[Node]:
+def topological_order(results: Iterable[Node]) -> list[Node]:
     """Every node that the results need, each after its operands."""
     ordered: dict[Node, None] = {}
 
-    def visit(own: Node) -> None:
-        if own not in ordered:
-            for operand in own.operands:
+    def visit(node: Node) -> None:
+        if node not in ordered:
+            for operand in node.operands:
                 visit(operand)
-            ordered[own] = None
+            ordered[node] = None
 
     for result in results:
         visit(result)
     return list(ordered)
 
 
-class Names:
+class Identifiers:
     """Hands out identifiers that differ from each other and from `taken`, even ignoring letter case."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._taken = {name.casefold() for name in taken}
         self._counts: Counter[str] = Counter()
 
-    def fresh(self, wanted: str) -> str:
+    def claim(self, wanted: str) -> str:
         name = wanted
         while name.casefold() in self._taken:
             self._counts[wanted] += 1
@@ -163,26 +171,26 @@ class Names:
         return name
 
 
-def named_steps(
-    results: Sequence[Node], names: Names, repeating: Iterable[Operation] = ()
+def name_steps(
+    results: Sequence[Node], names: Identifiers, repeating: Sequence[Operation] = ()
 ) -> dict[Node, str]:
     """The values to compute once under a name, in order: those with a name, and those used more than once.
 
     `repeating` are the operations that a format can only write by repeating their operands.
     """
-    nodes, repeats = in_order(results), set(repeating)
+    nodes = topological_order(results)
     uses = Counter(results)
-    for own in nodes:
-        uses.update(own.operands * (2 if own.operation in repeats else 1))
+    for node in nodes:
+        uses.update(node.operands * 2 if node.operation in repeating else node.operands)
     # A condition is not a value in every SQL dialect.
     conditions = ("less", "at_most", "equal", "is_missing")
     return {
-        own: names.fresh(_identifier(own.name or "step"))
-        for own in nodes
-        if own.name or (uses[own] > 1 and own.operands and own.operation not in conditions)
+        node: names.claim(_identifier(node.name or "step"))
+        for node in nodes
+        if node.name or (uses[node] > 1 and node.operands and node.operation not in conditions)
     }
 
 
 def _identifier(name: str) -> str:
     """Plain and short enough for every language. Names have prefixes, so none is a keyword."""
-    return re.sub("[^a-z0-9]+", "_", re.sub(r"[^\0-~]+", "col", name.lower()))[:28]
+    return re.sub("[^a-z0-9]+", "_", re.sub(r"[^\0-~]+", "col", name.lower()))[:_LONGEST_NAME]

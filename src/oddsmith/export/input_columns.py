@@ -1,10 +1,10 @@
 """The columns that an export reads, and the values by which it knows their levels."""
 
-import contextlib
 import datetime as dt
+import math
 import string
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,7 +23,7 @@ _LOWER_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
 @dataclass(frozen=True)
-class Input:
+class InputColumn:
     """A column read as a number: a date in seconds since 1970, a boolean as 0 or 1, a level as its place.
 
     An unseen level reads as NO_SUCH_LEVEL, and any other unreadable value as infinite.
@@ -32,11 +32,13 @@ class Input:
         allows_gaps: Whether a row can be scored with this value missing.
         is_compared: Whether it is compared with cuts or codes. A float32 then counts as the decimal that it
             prints as, so that 0.7 is not below a cut at 0.7.
+        is_offset: Whether its value is added to the log-odds, so that it is a number even if it is a category too.
     """
 
     variable: Variable
     allows_gaps: bool = False
     is_compared: bool = False
+    is_offset: bool = False
 
     @property
     def name(self) -> str:
@@ -45,8 +47,10 @@ class Input:
     @cached_property
     def kind(self) -> Kind:
         kind = self.variable.type.kind
+        if self.is_offset:
+            return "number" if kind == "text" else kind
         # Codes this long would not survive as doubles.
-        is_long = any(abs(code) >= 2**53 for code in _numbers(list(self.variable.level_index)))
+        is_long = any(abs(code) >= 2**53 for code in _numbers(self.variable.level_index))
         return "text" if kind == "number" and is_long else kind
 
     @cached_property
@@ -56,13 +60,10 @@ class Input:
         return {value: place for value, place in values if value is not None}
 
     def value_of(self, level: str) -> float | None:
-        """The number that a level reads as. None for pooled codes, whose level is itself no code."""
+        """The number that a level reads as. None for infinity, and for pooled codes, whose level is no code."""
         if self.kind == "text":
             return float(self.variable.level_index[level])
-        try:
-            return _READERS[self.kind](level)
-        except (ValueError, KeyError):
-            return None
+        return _read(level, self.kind)
 
     @property
     def missing_words(self) -> list[str]:
@@ -87,12 +88,12 @@ class Input:
         `lowered` is for those that first put it in lower case, whether all letters or only A to Z.
         """
         names = list(self.variable.level_index)
-        texts = [own for name in names for own in (name, name.lower(), name.upper(), name.title())]
+        texts = [text for name in names for text in (name, name.lower(), name.upper(), name.title())]
         texts += [f"{name}.0" for name in names if label_of(f"{name}.0") == name]
         if not all(name.isascii() for name in (self.name, *names)):
-            texts += [own for text in texts for own in _other_forms(text)]
+            texts += [form for text in texts for form in _other_forms(text)]
         if lowered:
-            texts = [own for text in texts for own in (text.lower(), text.translate(_LOWER_ASCII))]
+            texts = [form for text in texts for form in (text.lower(), text.translate(_LOWER_ASCII))]
         texts = [text for text in dict.fromkeys(texts) if text not in self.missing_words]
         labels = Labels(np.arange(len(texts)), tuple(label_of(text) or "" for text in texts))
         places = self.variable.places(labels).tolist()
@@ -105,21 +106,18 @@ def _other_forms(text: str) -> list[str]:
     return [unicodedata.normalize("NFD", text), *map(text.translate, widths)]
 
 
-def _numbers(texts: list[str]) -> list[float]:
-    numbers = []
-    for text in texts:
-        with contextlib.suppress(ValueError):
-            numbers.append(float(text))
-    return [number for number in numbers if np.isfinite(number)]
+def _numbers(texts: Iterable[str]) -> list[float]:
+    return [number for text in texts if (number := _read(text, "number")) is not None]
 
 
-def _seconds(name: str) -> float:
-    moment = dt.datetime.fromisoformat(name)
-    return moment.replace(tzinfo=moment.tzinfo or dt.UTC).timestamp()
-
-
-_READERS: dict[Kind, Callable[[str], float]] = {
-    "number": float,
-    "boolean": TRUTH.__getitem__,
-    "date": _seconds,
-}
+def _read(text: str, kind: Kind) -> float | None:
+    """The finite number that the text stands for, if any."""
+    if kind == "boolean":
+        return TRUTH.get(text)
+    try:
+        if kind == "date":
+            moment = dt.datetime.fromisoformat(text)
+            return moment.replace(tzinfo=moment.tzinfo or dt.UTC).timestamp()
+        return float(text) if math.isfinite(float(text)) else None
+    except ValueError:
+        return None

@@ -1,51 +1,47 @@
-"""The description as JSON, with the contributions and the interval that a calculator shows."""
+"""What a calculator needs beyond the description: the confidence limits, and the graph as JSON."""
 
 from typing import Any
 
-import numpy as np
-
-from oddsmith.export.description import Description, calibrate, expit
-from oddsmith.export.graph import Node, apply, in_order
+from oddsmith.arrays import Floats
+from oddsmith.export.description import Description
+from oddsmith.export.graph import Node, apply, topological_order
+from oddsmith.export.probabilities import trace_probabilities
 from oddsmith.model.scoring.predictor import Predictor, critical_value
 
 
-def interval(description: Description, level: float) -> list[Node]:
-    """The confidence limits of a binary model's probability."""
+def trace_interval(description: Description, covariance: Floats, level: float) -> list[Node]:
+    """The confidence limits of the event's probability."""
     scorer = description.scorer
-    assert scorer.covariance is not None
     columns = [
         column
-        for name, traced in description.terms.items()
-        for column in traced.columns(scorer.averages[scorer.design.spans[name]])
+        for name, term in description.terms.items()
+        for column in term.columns(scorer.averages[scorer.design.spans[name]])
     ]
     centred = [column - centre for column, centre in zip(columns, scorer.centre[1:].tolist(), strict=True)]
-    triangle = [row[: place + 1] for place, row in enumerate(np.asarray(scorer.covariance).tolist())]
+    triangle = [row[: place + 1] for place, row in enumerate(covariance.tolist())]
     variance = apply("maximum", apply("quadratic", 1.0, *centred, data=triangle), 0.0)
-    critical = float(critical_value(level, Predictor(scorer).df))
-    reach, log_odds = critical * apply("sqrt", variance), description.log_odds[0]
-    return [expit(calibrate(own, scorer.record.calibration)) for own in (log_odds - reach, log_odds + reach)]
+    margin = float(critical_value(level, Predictor(scorer).df)) * apply("sqrt", variance)
+    (log_odds,) = description.log_odds
+    return [trace_probabilities(scorer.record, [end])[0] for end in (log_odds - margin, log_odds + margin)]
 
 
-def encoded(description: Description, results: list[Node]) -> tuple[list[Any], dict[Node, int]]:
+def encode_graph(description: Description, results: list[Node]) -> tuple[list[Any], dict[Node, int]]:
     """[operation, places of the operands, data] for each node, or a constant's number; and each one's place.
 
     The data of an input is its place among the description's inputs.
     """
     inputs = {source.name: place for place, source in enumerate(description.inputs)}
-    places = {own: place for place, own in enumerate(in_order(results))}
+    places = {node: place for place, node in enumerate(topological_order(results))}
 
-    def entry(own: Node) -> Any:
-        operation, operands = own.operation, [places[operand] for operand in own.operands]
-        match operation:
+    def encode(node: Node) -> Any:
+        call = [node.operation, [places[operand] for operand in node.operands]]
+        match node.operation:
             case "constant":
-                return None if own.is_null else own.data
+                return None if node.is_null else node.data
             case "input":
-                return [operation, operands, inputs[own.data.name]]
-            case "table":
-                return [operation, operands, [list(own.data), list(own.data.values())]]
-            case "steps" | "within" | "quadratic":
-                return [operation, operands, own.data]
-            case _:
-                return [operation, operands]
+                return [*call, inputs[node.data.name]]
+            case "lookup":
+                return [*call, [list(node.data), list(node.data.values())]]
+        return call if node.data is None else [*call, node.data]
 
-    return list(map(entry, places)), places
+    return list(map(encode, places)), places

@@ -5,30 +5,14 @@ from importlib.resources import files
 from pprint import pformat
 
 from oddsmith.export.description import Description, Output
-from oddsmith.export.graph import Names, Node, cases_of, named_steps
-from oddsmith.export.input_columns import TRUTH, Input
+from oddsmith.export.graph import SIGNS, Identifiers, Node, cases_of, name_steps
+from oddsmith.export.input_columns import TRUTH, InputColumn
 from oddsmith.tables.spellings import MISSING_WORDS, PADDING
 from oddsmith.version import __version__
 
-_INFIX = {
-    "add": "+",
-    "subtract": "-",
-    "multiply": "*",
-    "divide": "/",
-    "less": "<",
-    "at_most": "<=",
-    "equal": "==",
-}
-_CALLS = {
-    "maximum": "max",
-    "minimum": "min",
-    "abs": "abs",
-    "floor": "floor",
-    "log": "math.log",
-    "exp": "math.exp",
-    "sqrt": "math.sqrt",
-    "is_missing": "math.isnan",
-}
+_INFIX = SIGNS | {"less": "<", "at_most": "<=", "equal": "=="}
+# The other functions are in `math` under the graph's names.
+_FUNCTIONS = {"maximum": "max", "minimum": "min", "abs": "abs", "floor": "floor", "is_missing": "math.isnan"}
 _FILE = '''"""A logistic model exported by oddsmith {version}. Call `predict` with one row."""
 {reading}
 
@@ -47,10 +31,10 @@ def predict(row: Mapping[str, Any]) -> "dict[str, Any]":
 
 
 def python_text(description: Description) -> str:
-    writer = _Writer(named_steps(description.results, Names()))
+    writer = _PythonWriter(name_steps(description.results, Identifiers()))
     writer.constant("COLUMNS", [source.name for source in description.inputs])
-    steps = [f"    {name} = {writer.computed(step)}" for step, name in writer.steps.items()]
-    results = [f"        {own.name!r}: {writer.output(own)}," for own in description.outputs]
+    steps = [f"    {name} = {writer.expression(step)}" for step, name in writer.steps.items()]
+    results = [f"        {output.name!r}: {writer.output(output)}," for output in description.outputs]
     return _FILE.format(
         version=__version__,
         reading=(files("oddsmith.export") / "standalone.py").read_text(encoding="utf-8").split("\n", 1)[1],
@@ -64,63 +48,60 @@ def python_text(description: Description) -> str:
 
 
 @dataclass(frozen=True)
-class _Writer:
+class _PythonWriter:
     """Users' text enters the source only through `repr`."""
 
     steps: dict[Node, str]
     constants: list[str] = field(default_factory=list)
-    names: Names = field(default_factory=Names)
+    names: Identifiers = field(default_factory=Identifiers)
 
     def constant(self, wanted: str, value: object) -> str:
-        name = self.names.fresh(wanted)
+        name = self.names.claim(wanted)
         self.constants.append(f"{name} = {pformat(value, width=100, compact=True, sort_dicts=False)}")
         return name
 
     def output(self, output: Output) -> str:
         name = self.steps[output.value]
-        value = f"int({name})" if output.is_whole or output.labels else name
-        return f"None if math.isnan({name}) else " + (
-            f"{output.labels!r}[{value}]" if output.labels else value
-        )
+        value = f"int({name})" if output.is_whole else name
+        if output.labels:
+            value = f"{output.labels!r}[int({name})]"
+        return f"None if math.isnan({name}) else {value}"
 
-    def value(self, own: Node) -> str:
-        if own in self.steps:
-            return self.steps[own]
-        text = self.computed(own)
-        return f"({text})" if own.operation in (*_INFIX, "choose") else text
+    def value(self, node: Node) -> str:
+        if node in self.steps:
+            return self.steps[node]
+        text = self.expression(node)
+        return f"({text})" if node.operation in (*_INFIX, "choose") else text
 
-    def computed(self, own: Node) -> str:
-        operation, values = own.operation, list(map(self.value, own.operands))
+    def expression(self, node: Node) -> str:
+        operation, values = node.operation, list(map(self.value, node.operands))
         if operation in _INFIX:
             return f" {_INFIX[operation]} ".join(values)
-        if operation in _CALLS:
-            return f"{_CALLS[operation]}({', '.join(values)})"
         match operation:
             case "constant":
-                return "math.nan" if own.is_null else repr(own.data)
+                return "math.nan" if node.is_null else repr(node.data)
             case "input":
-                return self._input(own.data)
+                return self._input(node.data)
             case "choose":
                 return "".join(f"{then} if {when} else " for when, then in cases_of(values)) + values[-1]
             case "within":
-                return f"within({values[0]}, {own.data!r})"
+                return f"within({values[0]}, {node.data!r})"
             case "flush":
                 return values[0]
-            case "steps":
-                return f"stepped({values[0]}, *{self.constant('STEPS', own.data)})"
-            case _:
-                return f"{self.constant('TABLE', own.data)}.get({values[0]}, math.nan)"
+            case "step_function":
+                return f"stepped({values[0]}, *{self.constant('STEPS', node.data)})"
+            case "lookup":
+                return f"{self.constant('TABLE', node.data)}.get({values[0]}, math.nan)"
+        return _FUNCTIONS.get(operation, f"math.{operation}") + f"({', '.join(values)})"
 
-    def _input(self, source: Input) -> str:
-        arguments, written = (
-            [f"row[{source.name!r}]", repr(tuple(source.missing_words))],
-            source.variable.type,
-        )
+    def _input(self, source: InputColumn) -> str:
+        arguments = [f"row[{source.name!r}]", repr(tuple(source.missing_words))]
         if source.kind == "text":
             arguments.append(self.constant("LEVELS", source.variable.level_index))
         elif source.kind == "number":
-            arguments += map(
-                repr, (written.decimal, written.unit, -2 if written.percent == "fraction" else 0)
-            )
-            arguments += ["as_printed=True"] * source.is_compared
+            spelling = source.variable.type
+            exponent = -2 if spelling.percent == "fraction" else 0
+            arguments += map(repr, (spelling.decimal, spelling.unit, exponent))
+            if source.is_compared:
+                arguments.append("as_printed=True")
         return f"read.{source.kind}({', '.join(arguments)})"

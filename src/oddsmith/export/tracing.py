@@ -14,42 +14,56 @@ from oddsmith.arrays import Floats
 from oddsmith.design.bins import Bins
 from oddsmith.design.factors import LARGEST, Category, Curve, Function, Number, apply_function, factor_name
 from oddsmith.design.terms import Design, Term
-from oddsmith.export.graph import HUGE, NULL, Node, Operand, apply, choose, node, steps, table, total, within
-from oddsmith.export.input_columns import Input
+from oddsmith.export.graph import (
+    HUGE,
+    LOWEST_EXPONENT,
+    NULL,
+    Node,
+    apply,
+    as_node,
+    choose,
+    lookup,
+    step_function,
+    total,
+    within,
+)
+from oddsmith.export.input_columns import InputColumn
 
-# EXP of anything lower underflows, which some databases treat as an error.
-LOWEST_EXPONENT = -700.0
+# A value this many powers of ten below a column's usual size cannot change a sum of doubles.
+NEGLIGIBLE_EXPONENT = -20
+# The powers of ten that a double holds with room to spare, and the halvings that find one to its last digit.
+_MOST_DIGITS = 300
+_BISECTIONS = 60
 
 
 @dataclass(frozen=True)
-class Column:
-    """`value` is missing only for a gap, and `finite` also for a number that cannot be used."""
+class ColumnNodes:
+    """A column as it is read. `value` is missing only for a gap, and `finite` also for an unusable number."""
 
-    input: Input
+    input: InputColumn
     value: Node
     finite: Node
 
     def by_level(self, values: Sequence[float]) -> Node:
-        return table(self.value, {key: values[place] for key, place in self.input.places.items()})
+        return lookup(self.value, {key: values[place] for key, place in self.input.places.items()})
 
     def by_bin(self, bins: Bins, values: Sequence[float]) -> Node:
         cases = [(apply("is_missing", self.value), values[-1])] if bins.has_missing_bin else []
         if self.input.variable.role == "category":
             return choose(cases, self.by_level([values[group] for group in bins.groups]))
-        ranges = len(bins.cuts) + 1
-        specials = zip(bins.specials, values[ranges:], strict=False)
+        specials = zip(bins.specials, values[bins.ordinary :], strict=False)
         cases += [(apply("equal", self.finite, special), value) for special, value in specials]
-        return choose(cases, steps(self.finite, bins.cuts, values[:ranges]))
+        return choose(cases, step_function(self.finite, bins.cuts, values[: bins.ordinary]))
 
 
-def column_of(source: Input) -> Column:
+def _read_column(source: InputColumn) -> ColumnNodes:
     read = Node("input", data=source, name=f"in_{source.name}")
     value = choose([(apply("equal", read, code), NULL) for code in source.missing_numbers], read)
-    return Column(source, value, within(value).named(f"finite_{source.name}"))
+    return ColumnNodes(source, value, within(value).with_name(f"finite_{source.name}"))
 
 
 @dataclass(frozen=True)
-class Traced:
+class TermNodes:
     """One term. A row has the numbers `products` in the design columns `positions[cell]`, and 0 in the rest.
 
     Attributes:
@@ -71,34 +85,34 @@ class Traced:
         """Its log-odds against its training average."""
         if self.cell is None:
             parts = zip(slopes.tolist(), self.products, averages.tolist(), strict=True)
-            return self.or_average(total([slope * (own - mean) for slope, own, mean in parts]), 0.0)
-        by_cell, average = np.append(slopes, 0.0)[self.positions], float(slopes @ averages)
+            return self._or_average(total([slope * (product - mean) for slope, product, mean in parts]), 0.0)
+        by_cell = np.append(slopes, 0.0)[self.positions]
+        average = float(slopes @ averages)
         if not self.products:
-            return self.or_average(self._by_cell(by_cell[:, 0] - average), 0.0)
-        sloped = [self._by_cell(own) * product for own, product in zip(by_cell.T, self.products, strict=True)]
-        return self.or_average(total(sloped) - average, 0.0)
+            return self._or_average(self._by_cell(by_cell[:, 0] - average), 0.0)
+        pairs = zip(map(self._by_cell, by_cell.T), self.products, strict=True)
+        return self._or_average(total([slope * product for slope, product in pairs]) - average, 0.0)
 
     def columns(self, averages: Floats) -> list[Node]:
         """Its design columns."""
         columns = self.products
         if self.cell is not None:
-            places = sorted(
-                (position, *at) for at, position in np.ndenumerate(self.positions) if position >= 0
-            )
+            places = sorted((position, *at) for at, position in np.ndenumerate(self.positions))
             combination = self._by_cell(np.arange(len(self.positions), dtype=np.float64))
             columns = [
-                choose([(apply("equal", combination, cell), (self.products or [node(1.0)])[product])], 0.0)
-                for _, cell, product in places
+                choose([(apply("equal", combination, cell), (self.products or [as_node(1.0)])[product])], 0.0)
+                for position, cell, product in places
+                if position >= 0
             ]
-        return [self.or_average(own, mean) for own, mean in zip(columns, averages, strict=True)]
+        return [self._or_average(column, mean) for column, mean in zip(columns, averages, strict=True)]
 
-    def or_average(self, value: Node, average: float) -> Node:
-        cases: list[tuple[Node, Operand]] = [(own, NULL) for own in self.refusals]
-        return choose(cases + [(gap, average) for gap in self.gaps], value)
+    def _or_average(self, value: Node, average: float) -> Node:
+        refusals = [(refusal, NULL) for refusal in self.refusals]
+        return choose([*refusals, *((gap, average) for gap in self.gaps)], value)
 
     def _by_cell(self, values: Floats) -> Node:
         assert self.cell is not None
-        return table(self.cell, {key: values[cell] for key, cell in self.keys.items()})
+        return lookup(self.cell, {key: values[cell] for key, cell in self.keys.items()})
 
 
 class Tracer:
@@ -107,18 +121,23 @@ class Tracer:
     def __init__(self, design: Design) -> None:
         self._design = design
         factors = [factor for term in design.terms for factor in term.factors]
-        self._binned_gaps = {own.column for own in factors if isinstance(own, Bins) and own.has_missing_bin}
-        compared = {own.column for own in factors if isinstance(own, Bins | Category)}
-        self.columns = {
-            name: column_of(Input(own, own.had_gaps or name in self._binned_gaps, name in compared))
-            for name, own in design.variables.items()
+        binned = [factor for factor in factors if isinstance(factor, Bins)]
+        self._binned_gaps = {bins.column for bins in binned if bins.has_missing_bin}
+        compared = {factor.column for factor in factors if isinstance(factor, Bins | Category)}
+        inputs = {
+            name: InputColumn(variable, variable.had_gaps or name in self._binned_gaps, name in compared)
+            for name, variable in design.variables.items()
         }
+        if offset := design.offset:
+            variable = design.variables.get(offset.name, offset)
+            inputs[offset.name] = InputColumn(variable, is_compared=offset.name in compared, is_offset=True)
+        self.columns = {name: _read_column(source) for name, source in inputs.items()}
         # As in `predict`, but lower still where a product of that many numbers could overflow.
-        most = max((sum(isinstance(own, Curve) for own in term.factors) for term in design.terms), default=0)
-        self._largest = min(LARGEST, 10.0 ** (300 // max(most, 1)))
+        curves = [sum(isinstance(factor, Curve) for factor in term.factors) for term in design.terms]
+        self._largest = min(LARGEST, 10.0 ** (_MOST_DIGITS // max([1, *curves])))
         self._bases: dict[str, list[Node]] = {}
 
-    def traced(self, term: Term) -> Traced:
+    def trace(self, term: Term) -> TermNodes:
         categories = [factor for factor in term.factors if isinstance(factor, Category)]
         bases = [self._basis(factor) for factor in term.factors if isinstance(factor, Curve | Bins)]
         combinations = itertools.product(*reversed(bases)) if bases else ()
@@ -129,7 +148,7 @@ class Tracer:
             if self._design.variables[name].had_gaps and name not in self._binned_gaps
         }
         refusals = self._refusals(term, gaps) if gaps and len(term.factors) > 1 else []
-        return Traced(products, *self._cell(categories), self._positions(term), refusals, [*gaps.values()])
+        return TermNodes(products, *self._cell(categories), self._positions(term), refusals, [*gaps.values()])
 
     def _refusals(self, term: Term, gaps: dict[str, Node]) -> list[Node]:
         """A gap in one factor must not hide an unusable value in another."""
@@ -148,7 +167,8 @@ class Tracer:
         columns = [self.columns[factor.column] for factor in categories]
         if len(columns) < 2:
             return (columns[0].value, columns[0].input.places) if columns else (None, {})
-        parts, stride = [], 1
+        parts = []
+        stride = 1
         for column in columns:
             count = len(column.input.variable.levels)
             parts.append(column.by_level(range(0, count * stride, stride)))
@@ -165,41 +185,43 @@ class Tracer:
         return grid.reshape((math.prod(grid.shape[: len(axes)]), -1), order="F")
 
     def _basis(self, factor: Curve | Bins) -> list[Node]:
-        key, column = repr(factor), self.columns[factor.column]
+        key = repr(factor)
         if key not in self._bases:
-            self._bases[key] = (
-                [column.by_bin(factor, [own.woe for own in factor.bins]).named(f"woe_{factor.column}")]
-                if isinstance(factor, Bins)
-                else self._curve(factor, column)
-            )
+            column = self.columns[factor.column]
+            if isinstance(factor, Bins):
+                woe = column.by_bin(factor, [bin.woe for bin in factor.bins])
+                self._bases[key] = [woe.with_name(f"woe_{factor.column}")]
+            else:
+                self._bases[key] = self._curve(factor, column)
         return self._bases[key]
 
-    def _curve(self, curve: Curve, column: Column) -> list[Node]:
-        variable, shape = column.input.variable, replace(curve, function=None)
+    def _curve(self, curve: Curve, column: ColumnNodes) -> list[Node]:
+        variable = column.input.variable
         ends = apply_function(np.array([variable.low, variable.high]), curve.function)
         ends = np.where(np.isfinite(ends), ends, 0.0)
-        name = factor_name(curve.column, curve.function)
-        x = column.value if curve.function is None else _applied(curve.function, column.finite)
-        x = within(x, self._largest).named(f"valid_{name}")
+        x = column.value if curve.function is None else _trace_function(curve.function, column.finite)
+        x = within(x, self._largest).with_name(f"valid_{factor_name(curve.column, curve.function)}")
+        shape = replace(curve, function=None)
         if not isinstance(shape, Number):
-            low, high = _reach(shape, ends.mean(), self._largest)
+            low, high = _usable_range(shape, ends.mean(), self._largest)
             x = choose([(apply("less", x, low), NULL), (apply("at_most", x, high), x)])
-        negligible = float(f"1e{round(math.log10(np.abs(ends).max() or 1.0)) - 20}")
+        negligible = float(f"1e{round(math.log10(np.abs(ends).max() or 1.0)) + NEGLIGIBLE_EXPONENT}")
         return shape.basis(apply("flush", x, data=negligible))
 
 
-def _reach(curve: Curve, middle: float, largest: float) -> list[float]:
+def _usable_range(curve: Curve, middle: float, largest: float) -> list[float]:
     """The lowest and highest values at which no column of the curve is beyond `largest`, by bisection."""
-    sides, near, far = np.array([-1.0, 1.0]), np.full(2, -300.0), np.full(2, 300.0)
+    sides = np.array([-1.0, 1.0])
+    near, far = np.full(2, -_MOST_DIGITS), np.full(2, _MOST_DIGITS)
     with np.errstate(all="ignore"):
-        for _ in range(60):
+        for _ in range(_BISECTIONS):
             digits = (near + far) / 2
             fits = np.all(np.abs(curve.basis(middle + sides * 10**digits)) <= largest, axis=0)
             near, far = np.where(fits, digits, near), np.where(fits, far, digits)
     return list(middle + sides * 10**near)
 
 
-def _applied(function: Function, x: Node) -> Node:
+def _trace_function(function: Function, x: Node) -> Node:
     """Missing outside the function's domain, where the function itself is never called."""
     match function:
         case "abs":

@@ -7,7 +7,10 @@ from typing import Literal, TypeAlias, get_args
 
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.export.description import describe
+from oddsmith.export.pmml import pmml_text
+from oddsmith.export.python import python_text
 from oddsmith.files import FilePath, atomic_write
+from oddsmith.messages import Message, Option
 from oddsmith.model.record import Record
 
 Format: TypeAlias = Literal["sql", "python", "onnx", "pmml"]
@@ -34,14 +37,27 @@ def export_record(
     require_choice("format", format, get_args(Format))
     for name, value in {"dialect": dialect, "table": table, "keep": keep}.items():
         if value is not None and format != "sql":
-            raise OddsmithError(f'{name} (--{name}) applies only to the format "sql", not to "{format}".')
+            raise OddsmithError("export_sql_option", option=Option(name), format=format)
     if path is not None and EXTENSIONS.get(Path(path).suffix.lower(), format) != format:
-        raise OddsmithError(f'"{path}" is named like another format than "{format}". Change one of the two.')
+        raise OddsmithError("export_extension", path=str(path), format=format)
     if format in _PACKAGES and find_spec(_PACKAGES[format]) is None:
-        raise OddsmithError(
-            f'The format "{format}" needs the package {_PACKAGES[format]}: pip install "oddsmith[{format}]".'
-        )
-    content = _content(record, format, dialect, table, [keep] if isinstance(keep, str) else keep or [])
+        raise OddsmithError("missing_extra", purpose=Message("export.purpose", format=format), extra=format)
+    description = describe(record)
+    content: str | bytes
+    match format:
+        case "python":
+            content = python_text(description)
+        case "pmml":
+            content = pmml_text(description)
+        case "onnx":
+            from oddsmith.export.onnx import onnx_bytes
+
+            content = onnx_bytes(description)
+        case "sql":
+            from oddsmith.export.sql import sql_text
+
+            keep = [keep] if isinstance(keep, str) else keep or []
+            content = sql_text(description, dialect or "sqlite", "data" if table is None else table, keep)
     if path is not None:
         with atomic_write(path) as scratch:
             scratch.write_bytes(as_bytes(content))
@@ -50,30 +66,3 @@ def export_record(
 
 def as_bytes(content: str | bytes) -> bytes:
     return content.encode() if isinstance(content, str) else content
-
-
-def _content(
-    record: Record,
-    format: Format,
-    dialect: str | None,
-    table: str | Sequence[str] | None,
-    keep: Sequence[str],
-) -> str | bytes:
-    description = describe(record)
-    match format:
-        case "sql":
-            from oddsmith.export.sql import sql_text
-
-            return sql_text(description, dialect or "sqlite", "data" if table is None else table, keep)
-        case "onnx":
-            from oddsmith.export.onnx import onnx_bytes
-
-            return onnx_bytes(description)
-        case "pmml":
-            from oddsmith.export.pmml import pmml_text
-
-            return pmml_text(description)
-        case "python":
-            from oddsmith.export.python import python_text
-
-            return python_text(description)

@@ -4,6 +4,7 @@
   const root = document.currentScript.parentElement;
   const model = JSON.parse(root.querySelector('script[type="application/json"]').textContent);
   const { words } = model;
+  const MOST_FAULTS = 5;
 
   const sum = (values) => values.reduce((a, b) => a + b, 0);
   const operations = {
@@ -28,10 +29,11 @@
       const met = parts.findIndex((part, at) => at % 2 === 0 && part === true);
       return parts[met < 0 ? parts.length - 1 : met + 1];
     },
-    table: ([x], [keys, values]) => values[keys.indexOf(x)] ?? NaN,
-    steps: ([x], [cuts, values]) => (Number.isNaN(x) ? NaN : values[cuts.filter((cut) => x >= cut).length]),
+    lookup: ([x], [keys, values]) => values[keys.indexOf(x)] ?? NaN,
+    step_function: ([x], [cuts, values]) =>
+      Number.isNaN(x) ? NaN : values[cuts.filter((cut) => x >= cut).length],
     quadratic: (x, rows) =>
-      sum(rows.map((row, i) => x[i] * sum(row.map((entry, j) => (i === j ? 1 : 2) * entry * x[j])))),
+      sum(rows.map((row, i) => x[i] * sum(row.map((cell, j) => (i === j ? 1 : 2) * cell * x[j])))),
     input: (_, place, inputs) => inputs[place],
   };
 
@@ -46,9 +48,9 @@
 
   // Strings among the children become text nodes, so users' text is never taken for markup.
   function element(tag, properties, ...children) {
-    const made = Object.assign(document.createElement(tag), properties);
-    made.append(...children);
-    return made;
+    const parent = Object.assign(document.createElement(tag), properties);
+    parent.append(...children);
+    return parent;
   }
 
   // Lets a long name break after an underscore.
@@ -65,7 +67,7 @@
 
   // NaN for a blank, and infinity for what cannot be read.
   function read(field, input) {
-    const text = input.value.normalize("NFKC").replace("−", "-").trim();
+    const text = input.value.normalize("NFKC").replaceAll("−", "-").trim();
     if (input.validity.badInput) return Infinity;
     if (!text) return NaN;
     if (field.type) return Date.parse(field.type === "date" ? text : `${text}Z`) / 1000;
@@ -85,7 +87,7 @@
     return `${(100 * p).toFixed(p < 0.01 || p > 0.99 ? 2 : 1)}%`;
   }
 
-  function signed(x) {
+  function withSign(x) {
     const digits = Math.abs(x) < 1e4 ? Math.abs(x).toFixed(3) : Math.abs(x).toExponential(2);
     return Number(digits) === 0 ? digits : (x < 0 ? "−" : "+") + digits;
   }
@@ -93,35 +95,36 @@
   // A figure keeps its full precision, for programs that read the page.
   const figure = (value, text) => element("data", { value }, Number.isNaN(value) ? "–" : text);
 
-  function card(own, values) {
-    const value = values[own.node];
-    const text = own.labels ? own.labels[value] : own.whole ? String(value) : percent(value);
-    const [low, high] = (own.limits ?? []).map((at) => figure(values[at], percent(values[at])));
-    const detail = Number.isNaN(value) ? [] : [own.detail ?? "", ...(low ? [low, words.to, high] : [])];
+  function card(output, values) {
+    const value = values[output.node];
+    const text = output.labels ? output.labels[value] : output.whole ? String(value) : percent(value);
+    const [low, high] = (output.limits ?? []).map((at) => figure(values[at], percent(values[at])));
+    const detail = Number.isNaN(value) ? [] : [output.detail ?? "", ...(low ? [low, words.to, high] : [])];
     const parts = [element("dd", { className: "value" }, figure(value, text)), element("dd", {}, ...detail)];
-    const made = element("div", {}, element("dt", {}, own.title), ...parts);
-    made.dataset.name = own.name;
-    return made;
+    const box = element("div", {}, element("dt", {}, output.title), ...parts);
+    box.dataset.name = output.name;
+    return box;
   }
 
   function bar(share) {
-    const made = element("i", { className: share < 0 ? "calc-down" : "calc-up" });
-    made.style.width = `${50 * Math.abs(share)}%`;
-    return made;
+    const box = element("i", { className: share < 0 ? "calc-down" : "calc-up" });
+    box.style.width = `${50 * Math.abs(share)}%`;
+    return box;
   }
 
   function contributions(values) {
     const size = (row) => Math.max(...row.values.map(Math.abs));
     const rows = model.rows.map((row) => ({ name: row.name, values: row.nodes.map((at) => values[at]) }));
     rows.sort((a, b) => size(b) - size(a));
+    // Small contributions should look small, even where there are no others.
     const largest = Math.max(0.5, ...rows.map(size));
     const all = [model.baseline, ...rows];
     const total = { name: words.total, values: model.headings.map((_, at) => sum(all.map((row) => row.values[at]))) };
     const hasBars = model.headings.length === 1;
     const line = (row) => {
-      const cells = row.values.map((value) => element("td", {}, figure(value, signed(value))));
-      const drawn = rows.includes(row) ? [bar(row.values[0] / largest)] : [];
-      if (hasBars) cells.unshift(element("td", { className: "calc-bar" }, ...drawn));
+      const cells = row.values.map((value) => element("td", {}, figure(value, withSign(value))));
+      const bars = rows.includes(row) ? [bar(row.values[0] / largest)] : [];
+      if (hasBars) cells.unshift(element("td", { className: "calc-bar" }, ...bars));
       return element("tr", {}, element("td", { className: "words" }, ...breakable(row.name)), ...cells);
     };
     const headings = model.headings.map((name) => element("th", { colSpan: hasBars ? 2 : 1 }, name));
@@ -151,10 +154,11 @@
       hints[at].className = problem ? "calc-problem" : "";
     });
     const values = evaluate(given);
-    cards.replaceChildren(...model.cards.map((own) => card(own, values)));
+    cards.replaceChildren(...model.cards.map((output) => card(output, values)));
     const faults = model.rows.filter((row) => Number.isNaN(values[row.nodes[0]])).map((row) => row.name);
-    const unscored = element("p", { className: "verdict warning" }, words.unscored + faults.slice(0, 5).join(", "));
-    details.replaceChildren(faults.length ? unscored : contributions(values));
+    const reason = words.unscored + faults.slice(0, MOST_FAULTS).join(model.separator);
+    const refusal = element("p", { className: "verdict warning" }, reason);
+    details.replaceChildren(faults.length ? refusal : contributions(values));
   }
 
   form.addEventListener("input", update);

@@ -7,12 +7,14 @@ from typing import Any
 
 import msgspec
 
+from oddsmith.arrays import Floats
 from oddsmith.design.bins import Bins
 from oddsmith.design.factors import Number, Spline
-from oddsmith.export.description import Description, calibrate, describe
+from oddsmith.export.description import Description, describe
 from oddsmith.export.graph import Node
-from oddsmith.export.input_columns import Input
-from oddsmith.export.interactive import encoded, interval
+from oddsmith.export.input_columns import InputColumn
+from oddsmith.export.interactive import encode_graph, trace_interval
+from oddsmith.export.probabilities import trace_calibration
 from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.inputs import usual_range
@@ -21,140 +23,142 @@ from oddsmith.report.document import Html, Paragraph, Section
 from oddsmith.report.formats import exact, percent, visible
 
 _LEVEL = 0.95
+# Beyond these a form is no use, and the page grows too large.
 _MOST_FIELDS = 200
 _MOST_COEFFICIENTS = 2_500
 # An interval needs the whole covariance matrix in the page.
 _MOST_FOR_INTERVALS = 150
 _MOST_BYTES = 650_000
+_SECONDS_PER_DAY = 86_400
 _WORDS = ("missing", "needed", "unreadable", "far", "unscored", "to", "term", "total")
 
 
 def calculator_section(record: Record, language: Language) -> Section:
-    """Where there can be no calculator, the section says why."""
+    """The report's section with the form or, where there can be none, with the reason."""
 
     def section(*blocks: Html | Paragraph) -> Section:
         return Section("calculator", say("calculator.title", language), blocks)
 
-    def left_out(reason: str) -> Section:
+    def omission(reason: str) -> Section:
         # The empty markup keeps the section out of Word and Excel, which never have a calculator.
         return section(Paragraph(say(f"calculator.{reason}", language), aside=True), Html(""))
 
     scorer = Scorer(record)
     if scorer.design.has_text:
-        return left_out("has_text")
+        return omission("has_text")
     if len(scorer.design.variables) > _MOST_FIELDS or scorer.coefficients.size > _MOST_COEFFICIENTS:
-        return left_out("too_large")
-    has_interval = scorer.covariance is not None and scorer.design.width <= _MOST_FOR_INTERVALS
+        return omission("too_large")
+    covariance = scorer.covariance if scorer.design.width <= _MOST_FOR_INTERVALS else None
     # Outside a string JSON has no "<", so this leaves nothing that could end the script element.
-    data = msgspec.json.encode(_data(describe(record), has_interval, language)).replace(b"<", rb"\u003c")
+    data = msgspec.json.encode(_page_data(describe(record), covariance, language)).replace(b"<", rb"\u003c")
     if len(data) > _MOST_BYTES:
-        return left_out("too_large")
-    style, script = (
-        (files("oddsmith.report") / f"calculator.{kind}").read_text(encoding="utf-8")
-        for kind in ("css", "js")
-    )
+        return omission("too_large")
+    style = (files("oddsmith.report") / "calculator.css").read_text(encoding="utf-8")
+    script = (files("oddsmith.report") / "calculator.js").read_text(encoding="utf-8")
     markup = (
         f'<style>{style}</style><div class="calc"><script type="application/json">{data.decode()}</script>'
         f"<noscript>{say('calculator.no_script', language)}</noscript><script>{script}</script></div>"
     )
     notes = [say("calculator.contributions_note", language)]
-    if record.outcome.link != "binary" and record.equations != record.outcome.classes:
-        notes.append(say("calculator.against", language, reference=record.outcome.classes[0]))
-    if scorer.covariance is not None and not has_interval:
+    if record.equation_labels and (reference := record.family.reference_class(len(record.coefficients))):
+        notes.append(say("calculator.against", language, reference=visible(reference)))
+    if covariance is None and scorer.covariance is not None:
         notes.append(say("calculator.no_interval", language))
     introduction = Paragraph(say("calculator.introduction", language))
     return section(introduction, Html(markup), *(Paragraph(note, aside=True) for note in notes))
 
 
-def _data(description: Description, has_interval: bool, language: Language) -> dict[str, Any]:
-    scorer, record = description.scorer, description.scorer.record
-    limits = interval(description, _LEVEL) if has_interval else []
+def _page_data(description: Description, covariance: Floats | None, language: Language) -> dict[str, Any]:
+    scorer = description.scorer
+    limits = [] if covariance is None else trace_interval(description, covariance, _LEVEL)
     rows = _contributions(description, language)
-    parts = [own for _, row in rows for own in row]
-    nodes, places = encoded(description, [*description.results, *limits, *parts])
+    parts = [node for _, row in rows for node in row]
+    nodes, places = encode_graph(description, [*description.results, *limits, *parts])
     cards = _cards(description, places, language)
     if limits:
         detail = say("calculator.interval", language, level=_LEVEL)
-        cards[0] |= {"limits": [places[own] for own in limits], "detail": detail}
-    is_binary = record.outcome.link == "binary"
-    headings = [say("calculator.contribution", language)] if is_binary else record.equations
+        cards[0] |= {"limits": [places[limit] for limit in limits], "detail": detail}
+    headings = scorer.record.equation_labels or [say("calculator.contribution", language)]
     return {
         "nodes": nodes,
         "fields": [_field(scorer, source, language) for source in description.inputs],
         "cards": cards,
         "headings": list(map(visible, headings)),
         "baseline": {"name": say("calculator.baseline", language), "values": scorer.baseline.tolist()},
-        "rows": [{"name": visible(name), "nodes": [places[own] for own in row]} for name, row in rows],
+        "rows": [{"name": visible(name), "nodes": [places[node] for node in row]} for name, row in rows],
         "words": {word: say(f"calculator.{word}", language) for word in _WORDS},
+        "separator": say("list.separator", language),
     }
 
 
 def _cards(description: Description, places: dict[Node, int], language: Language) -> list[dict[str, Any]]:
     """One for each output: the probabilities, the decision and, for a scorecard, the score."""
     record = description.scorer.record
-    outcome, classes = record.outcome, list(map(visible, record.outcome.classes))
-    decision: dict[str, Any] = {"title": say("calculator.decision", language), "labels": classes}
-    if outcome.link == "binary":
-        decision["detail"] = say("calculator.threshold", language, threshold=percent(record.threshold.value))
-        classes = [visible(f"{outcome.column} = {outcome.event}")]
+    family = record.family
+    outcomes = family.labels or [f"{record.outcome.column} = {family.event}"]
     cards: list[dict[str, Any]] = [
-        {"title": say("calculator.probability", language, outcome=own)} for own in classes
+        {"title": say("calculator.probability", language, outcome=visible(outcome))} for outcome in outcomes
     ]
-    cards += [decision, {"title": say("calculator.score", language), "whole": True}]
+    cards.append({"title": say("calculator.decision", language), "labels": [*map(visible, family.classes)]})
+    if family.event is not None:
+        cards[-1]["detail"] = say("calculator.threshold", language, threshold=percent(record.threshold.value))
+    if record.recipe.scaling:
+        cards.append({"title": say("calculator.score", language), "whole": True})
     return [
         card | {"name": output.name, "node": places[output.value]}
-        for card, output in zip(cards, description.outputs, strict=False)
+        for card, output in zip(cards, description.outputs, strict=True)
     ]
 
 
 def _contributions(description: Description, language: Language) -> list[tuple[str, list[Node]]]:
-    rows, log_odds = list(description.contributions.items()), description.log_odds
+    rows = list(description.contributions.items())
+    log_odds = description.log_odds
     if description.offset:
         rows.append((say("calculator.offset", language), [description.offset] * len(log_odds)))
     if calibration := description.scorer.record.calibration:
-        change = calibrate(log_odds[0], calibration) - log_odds[0]
-        rows.append((say("calculator.calibration", language), [change]))
+        changes = [trace_calibration(equation, calibration) - equation for equation in log_odds]
+        rows.append((say("calculator.calibration", language), changes))
     return rows
 
 
-def _field(scorer: Scorer, source: Input, language: Language) -> dict[str, Any]:
-    """A list's options hold the very numbers that the description reads."""
+def _field(scorer: Scorer, source: InputColumn, language: Language) -> dict[str, Any]:
+    """One control of the form. A list's options hold the very numbers that the description reads."""
     variable = source.variable
     field: dict[str, Any] = {"name": visible(variable.name), "optional": source.allows_gaps}
     if variable.role == "category":
-        names = list(variable.level_index)
-        options = [(value, visible(name)) for name in names if (value := source.value_of(name)) is not None]
-        return field | {"options": options}
+        options = [(source.value_of(level), visible(level)) for level in variable.level_index]
+        return field | {"options": [(value, level) for value, level in options if value is not None]}
     if source.kind == "boolean":
         return field | {"options": [(0, "false"), (1, "true")]}
     if variable.low is None or variable.high is None:
         return field | {"start": "0"}
-    ends, start = (float(variable.low), float(variable.high)), _typical(scorer, source)
+    ends = float(variable.low), float(variable.high)
+    start = _typical_value(scorer, variable.name, sum(ends) / 2)
     if source.kind == "date":
-        low, high = (f"{_moment(own):%Y-%m-%d}" for own in ends)
-        kind, length = ("datetime-local", 19) if any(own % 86_400 for own in ends) else ("date", 10)
-        field |= {"type": kind, "start": _moment(start).isoformat()[:length]}
+        low, high = (f"{_moment(end):%Y-%m-%d}" for end in ends)
+        if any(end % _SECONDS_PER_DAY for end in ends):
+            field |= {"type": "datetime-local", "start": _moment(start).isoformat(timespec="seconds")}
+        else:
+            field |= {"type": "date", "start": _moment(start).date().isoformat()}
     else:
-        is_whole = all(own.is_integer() for own in ends)
+        is_whole = all(end.is_integer() for end in ends)
         digits = 0 if is_whole else 2 - math.floor(math.log10(ends[1] - ends[0] or 1))
-        low, high = (exact(round(own, digits + 1)) for own in ends)
+        low, high = (exact(round(end, digits + 1)) for end in ends)
         field["start"] = repr(round(float(start), digits)).removesuffix(".0")
     hint = say("calculator.range", language, low=low, high=high)
     return field | {"hint": hint, "usual": usual_range(variable)}
 
 
-def _typical(scorer: Scorer, source: Input) -> float:
-    """The training mean where the model holds it, and otherwise the middle of the range."""
-    variable = source.variable
-    assert variable.low is not None and variable.high is not None
+def _typical_value(scorer: Scorer, column: str, otherwise: float) -> float:
+    """The training mean or the middle cut, where the model holds one."""
     for term in scorer.design.terms:
         first = term.factors[0]
-        if len(term.factors) == 1 and first.column == variable.name:
+        if len(term.factors) == 1 and first.column == column:
             if isinstance(first, Number | Spline) and first.function is None:
                 return float(scorer.averages[scorer.design.spans[term.name].start])
             if isinstance(first, Bins) and first.cuts:
                 return first.cuts[len(first.cuts) // 2]
-    return (variable.low + variable.high) / 2
+    return otherwise
 
 
 def _moment(seconds: float) -> dt.datetime:

@@ -1,14 +1,13 @@
 import json
-import runpy
 import sys
 
 import numpy as np
-import pandas as pd
 import polars as pl
 import pytest
 
 import oddsmith
 from tests.export.cases import case, training
+from tests.export.engines import assert_same
 from tests.support import command
 
 FORMATS = {"sql": "sql", "python": "py", "onnx": "onnx", "pmml": "pmml"}
@@ -60,7 +59,7 @@ def test_text_goes_to_standard_output_and_onnx_to_a_fresh_file(saved, capsys, tm
     ],
 )
 def test_bad_flags_write_nothing(saved, capsys, tmp_path, flags, message):
-    (tmp_path / "old.sql").write_text("mine")
+    (tmp_path / "old.sql").write_text("earlier")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     status, out, error = command(capsys, "export", "model.json", *flags)
     assert (status, out) == (2, "")
@@ -71,7 +70,7 @@ def test_bad_flags_write_nothing(saved, capsys, tmp_path, flags, message):
 @pytest.mark.parametrize(("format", "package"), [("sql", "sqlglot"), ("onnx", "onnx")])
 def test_a_missing_package_names_its_extra(monkeypatch, format, package):
     monkeypatch.setitem(sys.modules, package, None)
-    with pytest.raises(oddsmith.OddsmithError, match=rf"oddsmith\[{format}\]"):
+    with pytest.raises(oddsmith.OddsmithError, match=rf'"{format}" needs the extra.*\[{format}\]'):
         case("plain")[0].export(format)
 
 
@@ -100,31 +99,8 @@ def test_a_result_named_like_a_column_is_numbered(engine):
     assert result["probability_2"] == pytest.approx(fit.predict(frame)["probability"][0], abs=1e-9)
 
 
-def exported_predict(model, folder):
-    model.export("python", folder / "exported.py")
-    return runpy.run_path(str(folder / "exported.py"))["predict"]
-
-
-def test_python_reads_numbers_as_the_training_file_spelled_them(tmp_path):
-    frame = training()
-    spelled = pl.DataFrame(
-        {
-            "rate": [f"{own:.2f}%".replace(".", ",") for own in frame["x"]],
-            "sum": [f"{own * 2000:,.2f} €".translate(str.maketrans(".,", ",.")) for own in frame["amount"]],
-            "y": frame["y"],
-        }
-    )
-    spelled.write_csv(tmp_path / "spelled.csv", separator=";")
-    fit = oddsmith.fit(tmp_path / "spelled.csv", "y")
-    predict = exported_predict(fit, tmp_path)
-    probabilities = [predict(row)["probability"] for row in spelled.to_dicts()]
-    np.testing.assert_allclose(probabilities, fit.predict(tmp_path / "spelled.csv")["probability"], atol=1e-9)
-    assert predict({"rate": "high", "sum": "1"}) == {"probability": None, "decision": None}
-
-
-def test_python_takes_pandas_values(tmp_path):
-    model, rows = case("interactions_and_gaps")
-    predict, frame = exported_predict(model, tmp_path), rows.head(12).to_pandas().convert_dtypes()
-    assert frame["colour"][1] is pd.NA
-    probabilities = [predict(row)["probability"] for _, row in frame.iterrows()]
-    np.testing.assert_allclose(probabilities, model.predict(rows.head(12))["probability"], atol=1e-9)
+def test_an_infinite_code_gives_null_and_spares_the_others(engine):
+    frame = training().with_columns(pl.col("code").cast(pl.Float64).replace(30, np.inf))
+    fit = oddsmith.fit(frame, formula="y ~ C(code)")
+    with_unseen = fit.predict(pl.DataFrame({"code": [1.0, 2.0, 7.0]}), unseen="null", intervals=False)
+    assert_same(engine(fit, pl.DataFrame({"code": [1.0, 2.0, np.inf]})), with_unseen)
