@@ -12,6 +12,8 @@ _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 _FREE_SHARE = 0.5
 # Reading a table holds its file and its columns at once.
 _COPIES = 2
+# A batch is held several times over: as text, as columns and as a matrix.
+_BATCHES_IN_MEMORY = 12
 _LARGEST_BATCH = 48 << 20
 _SMALLEST_BATCH = 16 << 10
 
@@ -41,4 +43,4 @@ def exceeds(table_bytes: int | None, memory: int) -> bool:
 
 
 def batch_bytes(memory: int) -> int:
-    return min(_LARGEST_BATCH, max(_SMALLEST_BATCH, memory // 12))
+    return min(_LARGEST_BATCH, max(_SMALLEST_BATCH, memory // _BATCHES_IN_MEMORY))

@@ -1,4 +1,4 @@
-"""Our own threads over independent pieces of work, with BLAS held to one thread beneath them."""
+"""Threads over independent pieces of work, with BLAS held to one thread beneath them."""
 
 import os
 import threading
@@ -12,6 +12,11 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
+# Enough that no thread waits for work, and few enough that results do not pile up.
+_PENDING_PER_THREAD = 3
+# Handing over every small task by itself would cost as much as doing it.
+_RUNS_PER_THREAD = 4
+
 _local = threading.local()
 
 
@@ -23,18 +28,18 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+def in_order(function: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
     """`map` on threads. Only a few results are held at a time, and nested calls run serially."""
-    threads = min(thread_count(), len(items))
+    threads = min(thread_count(), len(tasks))
     if threads <= 1 or getattr(_local, "in_pool", False):
-        yield from map(function, items)
+        yield from map(function, tasks)
         return
     pool = _pool(os.getpid(), thread_count())
     pending: deque[Future[R]] = deque()
     try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) >= 3 * threads:
+        for task in tasks:
+            pending.append(pool.submit(function, task))
+            if len(pending) >= _PENDING_PER_THREAD * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
@@ -43,25 +48,26 @@ def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
             future.cancel()
 
 
-def each(function: Callable[[T], R], items: Iterable[T], *, threaded: bool = True) -> list[R]:
-    """A list of results in order. Pass `threaded=False` where the items are too small to repay a thread."""
+def each(function: Callable[[T], R], tasks: Iterable[T], *, threaded: bool = True) -> list[R]:
+    """A list of results in order. Pass `threaded=False` where the tasks are too small to repay a thread."""
     if not threaded:
-        return list(map(function, items))
-    # A few runs for each thread: handing over every small item would cost as much as doing it.
-    listed = list(items)
-    size = max(1, len(listed) // (4 * thread_count()))
+        return list(map(function, tasks))
+    listed = list(tasks)
+    size = max(1, len(listed) // (_RUNS_PER_THREAD * thread_count()))
     runs = [listed[start : start + size] for start in range(0, len(listed), size)]
     return [result for results in in_order(lambda run: list(map(function, run)), runs) for result in results]
 
 
 class _OneBlasThread:
-    """BLAS's own threads would fight ours, and would make sums depend on the number of cores.
+    """The threads of BLAS would fight ours, and would make sums depend on the number of cores.
 
     The limit is the whole process's, so it is set by the first to enter and lifted by the last to leave.
     """
 
     def __init__(self) -> None:
-        self._lock, self._limit, self._holders = threading.Lock(), ExitStack(), 0
+        self._lock = threading.Lock()
+        self._limit = ExitStack()
+        self._holders = 0
 
     def __enter__(self) -> None:
         with self._lock:
@@ -85,7 +91,7 @@ def single_threaded_blas() -> _OneBlasThread:
 
 @cache
 def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  SciPy has its own BLAS, which must be loaded to be found.
+    import scipy.linalg  # noqa: F401  SciPy has a second BLAS, which must be loaded to be found.
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")

@@ -51,7 +51,7 @@ def test_any_name():
 
 
 @pytest.mark.parametrize(
-    ("formula", "theirs"),
+    ("formula", "equivalent"),
     [
         ("y ~ plan * region", None),
         ("y ~ plan:region", None),
@@ -65,8 +65,8 @@ def test_any_name():
         ("y ~ spline(age, 3)", "y ~ cr(age, knots=np.quantile(age, [1 / 3, 2 / 3])) - 1"),
     ],
 )
-def test_same_fit_as_statsmodels(formula, theirs):
-    oracle = smf.logit(theirs or formula, DATA.to_pandas()).fit(disp=0)
+def test_same_fit_as_statsmodels(formula, equivalent):
+    oracle = smf.logit(equivalent or formula, DATA.to_pandas()).fit(disp=0)
     fit = oddsmith.fit(DATA, formula=formula)
     np.testing.assert_allclose(fit.predict(DATA)["probability"], oracle.predict(), atol=1e-8)
     assert fit.statistics()["parameters"] == len(oracle.params)

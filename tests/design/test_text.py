@@ -20,15 +20,15 @@ def series(*texts):
 
 def thrice(phrase):
     """Three different texts that share only the phrase."""
-    return series(*(f"{own} {phrase}" for own in ("xa", "xb", "xc")))
+    return series(*(f"{start} {phrase}" for start in ("xa", "xb", "xc")))
 
 
 def reviews(count, seed=0):
     random = np.random.default_rng(seed)
     liked = random.random(count) < 0.5
     texts = [
-        " ".join(random.permutation([*random.choice(PLAIN, 5), "lovely" if own else "awful"]))
-        for own in liked
+        " ".join(random.permutation([*random.choice(PLAIN, 5), "lovely" if is_liked else "awful"]))
+        for is_liked in liked
     ]
     return pl.DataFrame({"review": texts, "liked": liked ^ (random.random(count) < 0.1)})
 
@@ -105,7 +105,13 @@ def test_the_commonest_entries_are_kept(monkeypatch):
 def test_punctuation_and_halves_of_words_are_not_shown_alone():
     words = learn_words("review", series("一般，好", "很一般，好吃", "一份好饭", "一碗好面", "一个好汤"))
     readable = dict(zip(words.vocabulary, words.readable, strict=True))
-    assert [readable[own] for own in ("一般", "好", "般", "般、", "、")] == [True, True, False, False, False]
+    assert [readable[phrase] for phrase in ("一般", "好", "般", "般、", "、")] == [
+        True,
+        True,
+        False,
+        False,
+        False,
+    ]
 
 
 def test_nothing_of_one_text_is_in_the_model_file_however_it_is_repeated(tmp_path):
@@ -118,7 +124,7 @@ def test_nothing_of_one_text_is_in_the_model_file_however_it_is_repeated(tmp_pat
     table = pl.concat([reviews(200), pl.DataFrame({"review": private * 3, "liked": True})])
     oddsmith.fit(table, "liked", text="review", penalty=RIDGE).save(tmp_path / "model.json")
     content = (tmp_path / "model.json").read_text(encoding="utf-8").lower()
-    assert not [own for own in ("ingrid", "lupus", "4155550134", *table["review"]) if own in content]
+    assert not [secret for secret in ("ingrid", "lupus", "4155550134", *table["review"]) if secret in content]
     assert "lovely" in json.loads(content)["design"]["terms"][0]["factors"][0]["vocabulary"]
 
 
@@ -136,13 +142,11 @@ def test_frequency_weights_equal_repeated_rows():
     weighted = oddsmith.fit(
         table, "liked", text="review", weights="times", weight_type="frequency", penalty=RIDGE
     )
-    ours, theirs = (
-        weighted.coefficients(),
-        oddsmith.fit(repeated, "liked", text="review", penalty=RIDGE).coefficients(),
-    )
-    assert "no comment" in ours["level"]
-    assert ours["level"].equals(theirs["level"])
-    assert ours["estimate"].to_numpy() == pytest.approx(theirs["estimate"].to_numpy(), abs=1e-5)
+    by_weight = weighted.coefficients()
+    by_repeats = oddsmith.fit(repeated, "liked", text="review", penalty=RIDGE).coefficients()
+    assert "no comment" in by_weight["level"]
+    assert by_weight["level"].equals(by_repeats["level"])
+    assert by_weight["estimate"].to_numpy() == pytest.approx(by_repeats["estimate"].to_numpy(), abs=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -151,7 +155,7 @@ def test_frequency_weights_equal_repeated_rows():
 def test_a_column_with_no_shared_word_is_left_out_with_a_finding(texts):
     table = pl.DataFrame({"note": series(*texts), "x": np.arange(40) % 7, "y": np.arange(40) % 2})
     fit = oddsmith.fit(table, "y", text="note")
-    assert [own.columns for own in fit.findings if own.code == "no_shared_words"] == [["note"]]
+    assert [finding.columns for finding in fit.findings if finding.code == "no_shared_words"] == [["note"]]
     assert fit.coefficients()["term"].to_list() == ["(Intercept)", "x"]
 
 
@@ -160,7 +164,7 @@ def test_a_saved_model_scores_one_text_as_it_does_a_batch(tmp_path):
     fit.save(tmp_path / "model.json")
     model, new = oddsmith.load(tmp_path / "model.json"), ["A LOVELY tea", "awful, awful", "zebra", "", None]
     together = fit.predict(pl.DataFrame({"review": new}))["probability"].to_list()
-    assert [model.predict({"review": own})["probability"][0] for own in new] == pytest.approx(together)
+    assert [model.predict({"review": review})["probability"][0] for review in new] == pytest.approx(together)
     assert together[0] > 0.7 > together[2] == together[3] == together[4] > 0.3 > together[1]
     assert "awful" in model.reasons({"review": new[1]})["reason_1"][0]
 

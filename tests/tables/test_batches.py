@@ -52,9 +52,9 @@ def test_counts_may_go_on_as_fractions(saved):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (START + "many,2.5,a\n", r'"many" \(row 5001\).*--text-columns'),
-        (START + "007,2.5,a\n", r'"007" \(row 5001\).*--text-columns'),
-        ("n,x\n" + "1.234,1\n" * 5000 + '"1.234,5",1\n' * 5000, "--decimal|--missing-values"),
+        (START + "many,2.5,a\n", r'"many" \(row 5001\).*text_columns='),
+        (START + "007,2.5,a\n", r'"007" \(row 5001\).*text_columns='),
+        ("n,x\n" + "1.234,1\n" * 5000 + '"1.234,5",1\n' * 5000, "decimal=|missing_values="),
         (START + "1,2\n" + "1,2,a\n" * 9, "line 5002 has 2 fields"),
     ],
     ids=["word", "code", "mark", "ragged"],
@@ -109,7 +109,7 @@ def test_shares_follow_the_first_batch_and_notice_changes(saved, tmp_path):
     _, second, third = table_shares(tmp_path)
     (table,) = second()
     assert table.column("code").to_list() == ["12"]
-    assert table.faults["n"].startswith('In "2.csv"')
+    assert str(table.faults["n"]).startswith('In "2.csv"')
     with pytest.raises(OddsmithError, match="lacks code"):
         list(third())
     saved("n,code\n2,12\n", "2.csv")

@@ -108,8 +108,8 @@ def test_rows_are_counted_as_in_the_file(saved):
     table = load_table(saved("Title\n\na,b\n1,2\n\n,\n3,4\nNA,NA\n5,x\n"))
     assert [table.place(row) for row in range(4)] == [1, 4, 5, 6]
     assert table.take([3, 1]).place(0) == 6
-    assert table.take([3, 1]).as_typed().rows() == [("5", "x"), ("3", "4")]
-    assert '"x" (row 6)' in table.faults["b"]
+    assert table.take([3, 1]).cells.verbatim().rows() == [("5", "x"), ("3", "4")]
+    assert '"x" (row 6)' in str(table.faults["b"])
     assert [finding.code for finding in table.findings] == ["title_rows", "empty_rows"]
 
 
@@ -121,7 +121,7 @@ def test_a_blank_in_a_single_column_is_a_missing_value(saved):
 def test_output_keeps_what_was_typed(saved):
     table = load_table(saved("a,b,c\n1.50,007,110101199003071234\n2.0,12,11010119900307123X\n"))
     assert table.frame["a"].to_list() == [1.5, 2]
-    assert table.as_typed().row(0) == ("1.50", "007", "110101199003071234")
+    assert table.cells.verbatim().row(0) == ("1.50", "007", "110101199003071234")
     assert table.types["c"].kind == "text"
 
 
@@ -197,7 +197,7 @@ def test_parts(saved, tmp_path):
     assert read(tmp_path / "d").rows() == [(1, "1", 2023), (2, "2", 2023), (3.5, "007", 2023)]
     assert read(tmp_path / "d/year=2023/*.csv").shape == (3, 2)
     saved("a,z\n1,1\n", "d/year=2024/part-1.csv")
-    with pytest.raises(OddsmithError, match=r"part-1\.csv.*lacks b and adds z"):
+    with pytest.raises(OddsmithError, match=r"part-1\.csv.*lacks b\. It adds z"):
         read(tmp_path / "d")
 
 

@@ -71,7 +71,7 @@ def test_rare_spellings_join_the_commonest():
 
 def test_common_spellings_need_a_decision():
     counts = {"AA": 25, "Aa": 50, "aa": 25}
-    with pytest.raises(OddsmithError, match="--letter-case"):
+    with pytest.raises(OddsmithError, match="letter_case="):
         spelling_variants("genotype", counts)
     assert spelling_variants("genotype", counts, letter_case="keep") == ({}, [])
     assert spelling_variants("genotype", counts, letter_case="merge")[0] == {"AA": "Aa", "aa": "Aa"}

@@ -132,7 +132,7 @@ def test_batches_equal_the_whole(saved, form):
     assert len(batches) > 2
     assert not any(batch.faults for batch in batches)
     assert_frame_equal(pl.concat(batch.frame for batch in batches), whole.frame, check_exact=True)
-    assert_frame_equal(pl.concat(batch.as_typed() for batch in batches), whole.as_typed())
+    assert_frame_equal(pl.concat(batch.cells.verbatim() for batch in batches), whole.cells.verbatim())
     assert batches[-1].place(batches[-1].frame.height - 1) == whole.place(899)
 
 
@@ -140,7 +140,7 @@ def test_batches_equal_the_whole(saved, form):
 def test_one_row_reads_as_in_its_batch(saved, form):
     whole = load_table(saved(FORMS[form](table(3))))
     for row in range(3):
-        alone = load_table(whole.as_typed().row(row, named=True), types=whole.types)
+        alone = load_table(whole.cells.verbatim().row(row, named=True), types=whole.types)
         assert alone.frame.row(0) == whole.frame.row(row)
 
 

@@ -21,7 +21,7 @@ def test_spss_labels_and_declared_missing_values(tmp_path):
     assert table.frame["grade"].dtype == pl.Enum(["低", "high"])
     assert [finding.columns for finding in table.findings] == [["grade"], ["age"]]
     assert (
-        table.as_typed()["grade"].to_list()
+        table.cells.verbatim()["grade"].to_list()
         == read(path, value_labels=False)["grade"].to_list()
         == [2, 1, None]
     )

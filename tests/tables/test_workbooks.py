@@ -55,7 +55,7 @@ def test_a_number_that_excel_made_a_date_is_reported(workbook):
 
 def test_stored_numbers_are_not_read_by_the_decimal_mark_of_typed_ones(workbook):
     path = workbook(a=[["x", "y"], [1.234, "0,5"], ["?", "1,5"], [2.345, "2,5"]])
-    assert "decimal mark" in load_table(path).faults["x"]
+    assert "decimal mark" in str(load_table(path).faults["x"])
 
 
 def test_small_counts_with_a_missing_word_are_numbers(workbook):

@@ -1,6 +1,5 @@
 """A column cut into bins, each standing for its weight of evidence."""
 
-import datetime as dt
 import itertools
 
 import msgspec
@@ -8,14 +7,14 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.variables import MISSING, UNSEEN, Values, Variable, as_labels, as_numbers
-from oddsmith.tables.levels import label_of
 
 MISSING_BIN = "(Missing)"
 _CHUNK = 2**16
+_MOST_IN_A_BYTE = 255
 
 
 class Bin(msgspec.Struct, frozen=True):
-    """`woe` is ln(share of events / share of non-events), so it rises with risk. The counts are weighted."""
+    """One bin, with weighted counts. `woe` is ln(share of events / share of non-events), so it rises with risk."""
 
     woe: float
     events: float
@@ -23,7 +22,7 @@ class Bin(msgspec.Struct, frozen=True):
 
 
 class Bins(msgspec.Struct, frozen=True, omit_defaults=True, tag="bins", tag_field="kind"):
-    """`bins` are the ranges or groups in order, then one for each special value, then one for missing.
+    """A column's bins: the ranges or groups in order, then one for each special value, then one for missing.
 
     A range includes its lower cut. `groups` gives the bin of each of the variable's levels.
     """
@@ -42,13 +41,14 @@ class Bins(msgspec.Struct, frozen=True, omit_defaults=True, tag="bins", tag_fiel
     @property
     def ordinary(self) -> int:
         """How many of the bins are ranges or groups."""
-        return len(self.bins) - len(self.specials) - self.has_missing_bin
+        return len(self.bins) - len(self.specials) - (1 if self.has_missing_bin else 0)
 
     @property
     def information_values(self) -> list[float]:
         """Each bin's part of the column's information value."""
-        events, others = sum(own.events for own in self.bins), sum(own.non_events for own in self.bins)
-        return [(own.events / events - own.non_events / others) * own.woe for own in self.bins]
+        events = sum(bin.events for bin in self.bins)
+        non_events = sum(bin.non_events for bin in self.bins)
+        return [(bin.events / events - bin.non_events / non_events) * bin.woe for bin in self.bins]
 
     def members(self, variable: Variable) -> list[list[str]]:
         """The levels in each group, with those that were merged into them."""
@@ -58,16 +58,16 @@ class Bins(msgspec.Struct, frozen=True, omit_defaults=True, tag="bins", tag_fiel
         return members
 
     def names(self, variable: Variable) -> list[str]:
-        """What each bin is called: `[12, 24)`, `own | rent`, `-999` or `(Missing)`."""
+        """What each bin is called: `[12, 24)`, `free | rent`, `-999` or `(Missing)`."""
         if variable.role == "category":
             names = [" | ".join(levels) for levels in self.members(variable)]
         elif variable.type.kind == "boolean" and self.cuts == [1.0]:
             names = ["false", "true"]
         else:
-            limits = itertools.pairwise(["-inf", *(_written(cut, variable) for cut in self.cuts), "inf"])
+            limits = itertools.pairwise(["-inf", *map(variable.number_text, self.cuts), "inf"])
             names = [f"{'(' if low == '-inf' else '['}{low}, {high})" for low, high in limits]
-        specials = [_written(special, variable) for special in self.specials]
-        return names + specials + [MISSING_BIN] * self.has_missing_bin
+        names += map(variable.number_text, self.specials)
+        return [*names, MISSING_BIN] if self.has_missing_bin else names
 
     def places(self, values: Values, variable: Variable) -> Ints:
         """Each row's bin, or MISSING or UNSEEN where it has none."""
@@ -78,14 +78,8 @@ class Bins(msgspec.Struct, frozen=True, omit_defaults=True, tag="bins", tag_fiel
         return number_places(as_numbers(values), self.cuts, self.specials, missing)
 
     def evidence(self, values: Values, variable: Variable) -> Floats:
-        """NaN for a row with no bin."""
-        return np.array([*(own.woe for own in self.bins), np.nan, np.nan]).take(self.places(values, variable))
-
-
-def _written(number: float, variable: Variable) -> str:
-    if variable.type.kind == "date":
-        return str(label_of(dt.datetime(1970, 1, 1) + dt.timedelta(seconds=number)))
-    return repr(number).removesuffix(".0")
+        """Each row's weight of evidence; NaN for a row with no bin."""
+        return np.array([*(bin.woe for bin in self.bins), np.nan, np.nan]).take(self.places(values, variable))
 
 
 def number_places(numbers: Floats, cuts: list[float], specials: list[float], missing: int) -> Ints:
@@ -98,13 +92,14 @@ def number_places(numbers: Floats, cuts: list[float], specials: list[float], mis
         for start in range(0, len(numbers), _CHUNK):
             part, found = numbers[start : start + _CHUNK], places[start : start + _CHUNK]
             # In cache and in single bytes, counting the cuts passed is faster than a binary search.
-            for first in range(0, len(cuts), 255):
+            for first in range(0, len(cuts), _MOST_IN_A_BYTE):
                 passed = np.zeros(len(part), np.uint8)
-                for cut in cuts[first : first + 255]:
+                for cut in cuts[first : first + _MOST_IN_A_BYTE]:
                     passed += (part >= cut).view(np.uint8)
                 found += passed
             for index, special in enumerate(specials):
                 found[part == special] = len(cuts) + 1 + index
             if not np.isfinite(part).all():
-                found[np.isinf(part)], found[np.isnan(part)] = UNSEEN, missing
+                found[np.isinf(part)] = UNSEEN
+                found[np.isnan(part)] = missing
     return places

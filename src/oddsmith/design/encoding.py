@@ -42,7 +42,7 @@ class TermValues:
         return [values for term, values in zip(self.design.terms, self.terms, strict=True) if term.is_text]
 
     def layout(self) -> Layout:
-        """Of the columns other than free text."""
+        """The layout of the columns other than free text."""
         width = self.design.width - sum(text.shape[1] for text in self.texts)
         return measure_layout(width, self.design.groups, self.numbers)
 
@@ -53,9 +53,8 @@ class TermValues:
 
 def encode(design: Design, columns: Columns, count: int) -> TermValues:
     threaded = count > THREADED_ROWS and not all(len(term.factors) == 1 for term in design.terms)
-    return TermValues(
-        design, count, each(lambda term: encode_term(design, term, columns), design.terms, threaded=threaded)
-    )
+    values = each(lambda term: encode_term(design, term, columns), design.terms, threaded=threaded)
+    return TermValues(design, count, values)
 
 
 def encode_term(design: Design, term: Term, columns: Columns) -> Any:
@@ -82,7 +81,7 @@ def _codes(design: Design, factors: Sequence[Category], columns: Columns) -> Cod
     chosen = [part.lookup[part.codes] for part in parts]
     widths = [len(design.factor_labels(factor)) for factor in factors]
     strides = np.cumprod([1, *widths])
-    cells = sum(own * stride for own, stride in zip(chosen, strides, strict=False))
+    cells = sum(codes * stride for codes, stride in zip(chosen, strides, strict=False))
     lowest = np.min(chosen, axis=0)
     return Codes(np.where(lowest < 0, lowest, cells), np.array([*range(strides[-1]), NO_LEVEL, -1]))
 
@@ -93,9 +92,7 @@ def _factor_columns(design: Design, factor: Factor, columns: Columns) -> list[Fl
         return [factor.evidence(values, variable)]
     if isinstance(factor, Category):
         places = variable.places(as_labels(values))
-        return [
-            np.where(places < 0, np.nan, places == place)
-            for place in range(factor.first_level, len(variable.levels))
-        ]
+        levels = range(factor.first_level, len(variable.levels))
+        return [np.where(places < 0, np.nan, places == level) for level in levels]
     assert not isinstance(factor, Words)
     return factor.basis(values)

@@ -31,6 +31,8 @@ def factor_name(column: str, function: Function | None) -> str:
 
 
 class Number(msgspec.Struct, frozen=True, omit_defaults=True, tag="number", tag_field="kind"):
+    """A column as a straight line, perhaps after a function."""
+
     column: str
     function: Function | None = None
 
@@ -54,18 +56,18 @@ class Spline(msgspec.Struct, frozen=True, omit_defaults=True, tag="spline", tag_
         return [f"spline {index}" for index in range(1, len(self.knots))]
 
     def basis(self, values: Any) -> list[Any]:
-        x = apply_function(values, self.function)
+        operand = apply_function(values, self.function)
         *inner, before, last = self.knots
         span = np.float64(last - self.knots[0])
         # Past the last knot the cubes cancel to a straight line, which is written out to spare the rounding.
-        within, beyond = np.minimum(x, np.float64(last)), np.maximum(x - np.float64(last), 0.0)
+        within, beyond = np.minimum(operand, np.float64(last)), np.maximum(operand - np.float64(last), 0.0)
 
         def cube(knot: float) -> Any:
             past = np.maximum(within - np.float64(knot), 0.0) / span
             return past * past * past * span + beyond * (3 * ((last - knot) / span) ** 2)
 
         tail = cube(before)
-        return [x, *(cube(knot) - tail * ((last - knot) / (last - before)) for knot in inner)]
+        return [operand, *(cube(knot) - tail * ((last - knot) / (last - before)) for knot in inner)]
 
 
 class Polynomial(msgspec.Struct, frozen=True, omit_defaults=True, tag="polynomial", tag_field="kind"):
@@ -81,10 +83,10 @@ class Polynomial(msgspec.Struct, frozen=True, omit_defaults=True, tag="polynomia
         return [f"degree {degree}" for degree in range(1, len(self.centres) + 1)]
 
     def basis(self, values: Any) -> list[Any]:
-        x = apply_function(values, self.function)
+        operand = apply_function(values, self.function)
         columns: list[Any] = [0.0, 1 / self.lengths[0]]
         for degree, centre in enumerate(self.centres):
-            raised = (x - np.float64(centre)) * columns[-1] - self.lengths[degree] * columns[-2]
+            raised = (operand - np.float64(centre)) * columns[-1] - self.lengths[degree] * columns[-2]
             columns.append(raised / self.lengths[degree + 1])
         return columns[2:]
 

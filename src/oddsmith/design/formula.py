@@ -1,4 +1,4 @@
-"""Turns a formula into wanted terms. formulaic does the algebra; no text is ever evaluated."""
+"""Turns a formula into the terms that it asks for. formulaic does the algebra; no text is ever evaluated."""
 
 import ast
 import re
@@ -8,31 +8,27 @@ from typing import Any, get_args
 
 from oddsmith.design.factors import Function
 from oddsmith.design.specification import FactorSpec, TermSpec, term_name
-from oddsmith.errors import OddsmithError, list_text, unknown_name
+from oddsmith.errors import OddsmithError, unknown_name
+from oddsmith.messages import Message
 
-MOST_COLUMNS_IN_A_CURVE = 20
+_MOST_CURVE_COLUMNS = 20
 _MOST_TERMS = 20_000
 _FUNCTIONS = ("C", "spline", "poly", *get_args(Function))
-_INSTEAD = {
-    "I": "For powers use poly(x, 2); compute any other column before fitting.",
-    "ns": "Use spline(x, 4).",
-    "bs": "Use spline(x, 4).",
-    "rcs": "Use spline(x, 4).",
-    "factor": "Use C(x).",
-    "offset": 'Pass offset="column" (--offset).',
-    "cbind": 'Give the count of events as the outcome and pass trials="column" (--trials).',
-}
+# Functions of R's formulas, and the advice that says what to write in their place.
+_INSTEAD = {"I": "power", "factor": "category", "offset": "offset", "cbind": "trials"}
+_INSTEAD |= dict.fromkeys(("ns", "bs", "rcs"), "spline")
 _ENDS_NAME = r"""\s~+\-*/:^(),=\[\]`|{}"'"""
 _WORD = re.compile(
     rf"`(?P<quoted>[^`]+)`|(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?![^{_ENDS_NAME}])"
     rf"|(?P<bare>[^{_ENDS_NAME}]+)(?P<after>\s*[(=])?"
 )
+_OUTCOME = re.compile(r"\s*(?:`([^`]+)`|([^~`]*?))\s*~")
 _STAND_IN = re.compile(r"\bv(\d+)_\b")
 
 
 @dataclass(frozen=True)
 class Formula:
-    """`spelled` are the columns named in the text, as against those that came in through the dot."""
+    """A parsed formula. `spelled` are the columns named in its text, as against those that the dot brought in."""
 
     terms: list[TermSpec]
     categorical: set[str]
@@ -41,10 +37,11 @@ class Formula:
 
 def outcome_of(formula: str) -> str | None:
     """The name to the left of the tilde."""
-    found = re.match(r"\s*(?:`([^`]+)`|([^~`]*?))\s*~", formula)
+    found = _OUTCOME.match(formula)
     name = (found[1] or found[2] or None) if found else None
     if found and name and not found[1] and "(" in name:
-        raise _pointed(formula, found.span(2), f"The outcome must be a column's name. {_INSTEAD['cbind']}")
+        pointer = _pointer(formula, found.span(2))
+        raise OddsmithError("formula_outcome", Message("advice.formula.trials"), pointer)
     return name
 
 
@@ -59,20 +56,29 @@ def parse_formula(formula: str, resolve: Callable[[str], str], dot: Sequence[str
     categorical: set[str] = set()
     terms = []
     try:
-        for factors in _expanded(right, len(dot)):
-            wanted = (_factor(ast.parse(text, mode="eval").body, names, categorical) for text in factors)
-            terms.append(tuple(dict.fromkeys(wanted)))
+        for factors in _expand(right, len(dot)):
+            specs = (_factor(ast.parse(text, mode="eval").body, names, categorical) for text in factors)
+            terms.append(tuple(dict.fromkeys(specs)))
     except (SyntaxError, TypeError, ValueError, RecursionError) as error:
-        reason = error.msg if isinstance(error, SyntaxError) else re.sub(r"\x1b\[[\d;]*m", "", str(error))
-        reason = _STAND_IN.sub(lambda found: names[int(found[1])], reason)
-        raise OddsmithError(f'The formula "{formula}" could not be read: {reason}') from None
+        raise OddsmithError("formula_unreadable", formula=formula, reason=_reason(error, names)) from None
     return Formula(_distinct(terms), categorical, spelled)
+
+
+def _reason(error: Exception, names: list[str]) -> object:
+    """Our error, or the words of Python or formulaic, with the columns' names in place of their stand-ins."""
+
+    def restore(value: Any) -> Any:
+        return _STAND_IN.sub(lambda found: names[int(found[1])], value) if isinstance(value, str) else value
+
+    if isinstance(error, OddsmithError):
+        return OddsmithError(error.code, **{key: restore(value) for key, value in error.values.items()})
+    return restore(error.msg if isinstance(error, SyntaxError) else re.sub(r"\x1b\[[\d;]*m", "", str(error)))
 
 
 def _with_stand_ins(formula: str, resolve: Callable[[str], str], names: list[str]) -> tuple[str, set[str]]:
     """Each column becomes a plain identifier, so that any name works anywhere and `. - typo` is an error."""
     spelled = set()
-    left = re.match(r"\s*(`[^`]+`|[^~`]*)\s*~", formula)
+    left = _OUTCOME.match(formula)
     start = left.end() if left else 0
 
     def stand_in(found: re.Match[str]) -> str:
@@ -81,14 +87,14 @@ def _with_stand_ins(formula: str, resolve: Callable[[str], str], names: list[str
         if found["number"] or found["bare"] == "." or (found["after"] or "").endswith("="):
             return found[0]
         if found["after"] and word not in _FUNCTIONS:
-            advice = _INSTEAD.get(word, "A column name with brackets in it goes in backticks.")
-            raise _pointed(formula, span, f"{unknown_name('function', word, _FUNCTIONS)} {advice}")
+            advice = Message(f"advice.formula.{_INSTEAD.get(word, 'brackets')}")
+            raise unknown_name("function", word, _FUNCTIONS, advice, _pointer(formula, span))
         if found["after"]:
             return found[0]
         try:
             column = resolve(word)
         except OddsmithError as error:
-            raise _pointed(formula, span, f"{error} A name with spaces or signs goes in backticks.") from None
+            raise OddsmithError("formula_column", _pointer(formula, span), cause=error) from None
         spelled.add(column)
         if column not in names:
             names.append(column)
@@ -97,20 +103,22 @@ def _with_stand_ins(formula: str, resolve: Callable[[str], str], names: list[str
     return _WORD.sub(stand_in, formula[start:]), spelled
 
 
-def _pointed(formula: str, span: tuple[int, int], message: str) -> OddsmithError:
+def _pointer(formula: str, span: tuple[int, int]) -> Message:
+    """The formula, with carets under a part of it."""
     from rich.cells import cell_len
 
     carets = " " * cell_len(formula[: span[0]]) + "^" * cell_len(formula[span[0] : span[1]])
-    return OddsmithError(f"{message}\n    {formula}\n    {carets}")
+    return Message("formula.pointer", formula=formula, carets=carets)
 
 
-def _expanded(right: str, dot_columns: int) -> list[list[str]]:
+def _expand(right: str, dot_columns: int) -> list[list[str]]:
     """The factors of each term, main effects first."""
     from formulaic.errors import FormulaicError
     from formulaic.parser import DefaultFormulaParser
 
-    if right.count("*") - 2 * right.count("**") > 14 and "+" not in right:
-        raise ValueError(f"it has more than {_MOST_TERMS:,} terms.")
+    crossings = right.count("*") - 2 * right.count("**")
+    if 2**crossings > _MOST_TERMS and "+" not in right:
+        raise OddsmithError("formula_too_many_terms", most=_MOST_TERMS)
     parser = DefaultFormulaParser(feature_flags=DefaultFormulaParser.FeatureFlags.TWOSIDED)
     context = {"__formulaic_variables_available__": [f"v{index}_" for index in range(dot_columns)]}
     try:
@@ -119,7 +127,7 @@ def _expanded(right: str, dot_columns: int) -> list[list[str]]:
         raise ValueError(str(error).replace("outcome ~ ", "")) from None
     terms = [[factor.expr for factor in term.factors] for term in parsed.rhs]
     if ["1"] not in terms:
-        raise ValueError("the model always has an intercept, so take out the - 1 or 0.")
+        raise OddsmithError("formula_no_intercept")
     return sorted((term for term in terms if term != ["1"]), key=len)
 
 
@@ -127,46 +135,39 @@ def _factor(node: ast.expr, names: list[str], categorical: set[str]) -> FactorSp
     if isinstance(node, ast.Name) and (found := _STAND_IN.fullmatch(node.id)):
         return FactorSpec(names[int(found[1])])
     if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.args):
-        raise ValueError(
-            f"{ast.unparse(node)} is neither a column nor one of {list_text(_FUNCTIONS)} applied to one."
-        )
-    inner, function = _factor(node.args[0], names, categorical), node.func.id
+        raise OddsmithError("formula_not_a_factor", part=ast.unparse(node), functions=_FUNCTIONS)
+    inner = _factor(node.args[0], names, categorical)
+    function = node.func.id
     if inner.shape != "plain" or (inner.function and function not in ("spline", "poly")):
-        raise ValueError(f"{ast.unparse(node)} nests too deeply; compute that column before fitting.")
+        raise OddsmithError("formula_too_deep", part=ast.unparse(node))
     if function in ("spline", "poly"):
         return _curve(replace(inner, shape="spline" if function == "spline" else "poly"), node)
     if len(node.args) > 1 or node.keywords:
-        raise ValueError(
-            f"{function}() takes one column. To choose a reference level, pass reference= (--reference)."
-        )
+        raise OddsmithError("formula_one_column", function=function)
     if function == "C":
         categorical.add(inner.column)
         return inner
     return replace(inner, function=function)  # type: ignore[arg-type]
 
 
-def _curve(wanted: FactorSpec, call: ast.Call) -> FactorSpec:
-    size_name = "df" if wanted.shape == "spline" else "degree"
-    allowed = (size_name, "knots", "boundary") if wanted.shape == "spline" else (size_name,)
-    given = dict(zip(allowed, call.args[1:], strict=False)) | {
-        str(own.arg): own.value for own in call.keywords
-    }
+def _curve(spec: FactorSpec, call: ast.Call) -> FactorSpec:
+    size_name = "df" if spec.shape == "spline" else "degree"
+    allowed = (size_name, "knots", "boundary") if spec.shape == "spline" else (size_name,)
+    given = dict(zip(allowed, call.args[1:], strict=False))
+    given |= {str(keyword.arg): keyword.value for keyword in call.keywords}
     if len(call.args) > 2 or not set(given) <= set(allowed) or (size_name in given) == ("knots" in given):
-        example = (
-            "spline(x, 4) or spline(x, knots=[2, 5], boundary=[0, 9])" if len(allowed) > 1 else "poly(x, 2)"
-        )
-        raise ValueError(f"write {ast.unparse(call)} like {example}.")
+        raise OddsmithError(f"formula_{spec.shape}_usage", part=ast.unparse(call))
     values = {name: ast.literal_eval(node) for name, node in given.items()}
     size = values.pop(size_name, None)
-    if size is not None and not (isinstance(size, int) and 1 <= size <= MOST_COLUMNS_IN_A_CURVE):
-        raise ValueError(f"{ast.unparse(call)} needs a whole number from 1 to {MOST_COLUMNS_IN_A_CURVE}.")
+    if size is not None and not (isinstance(size, int) and 1 <= size <= _MOST_CURVE_COLUMNS):
+        raise OddsmithError("formula_curve_size", part=ast.unparse(call), most=_MOST_CURVE_COLUMNS)
     points = {
         name: tuple(sorted(map(float, value if isinstance(value, list | tuple) else [value])))
         for name, value in values.items()
     }
     if len(points.get("boundary", (0, 1))) != 2:
-        raise ValueError(f"the boundary in {ast.unparse(call)} needs two numbers.")
-    return replace(wanted, size=size, knots=points.get("knots"), boundary=points.get("boundary"))
+        raise OddsmithError("formula_boundary", part=ast.unparse(call))
+    return replace(spec, size=size, knots=points.get("knots"), boundary=points.get("boundary"))
 
 
 def _distinct(terms: list[TermSpec]) -> list[TermSpec]:
@@ -178,5 +179,5 @@ def _distinct(terms: list[TermSpec]) -> list[TermSpec]:
         if all(factor.shape == "plain" for factor in earlier):
             by_factors[key] = term
         elif set(term) != set(earlier) and any(factor.shape != "plain" for factor in term):
-            raise OddsmithError(f'The formula gives "{term_name(term)}" two different curves. Keep one.')
+            raise OddsmithError("formula_two_curves", term=term_name(term))
     return list(by_factors.values())

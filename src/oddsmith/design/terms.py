@@ -1,6 +1,7 @@
 """The design: which terms a model has, and which coefficients belong to each."""
 
 import itertools
+import math
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ INTERCEPT = "(Intercept)"
 
 
 class Term(msgspec.Struct, frozen=True):
-    """Its columns are the products of its factors' columns, with the first factor varying fastest, as in R."""
+    """A product of factors. Among its columns the first factor's vary fastest, as in R."""
 
     name: str
     factors: list[Factor]
@@ -43,7 +44,7 @@ class Coefficient(NamedTuple):
 
 
 class Design(msgspec.Struct, frozen=True, dict=True):
-    """Coefficient 0 is the intercept; the terms' follow in order, with free text last."""
+    """A model's terms. Coefficient 0 is the intercept; the terms' follow in order, with free text last."""
 
     variables: dict[str, Variable]
     terms: list[Term]
@@ -62,17 +63,16 @@ class Design(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def coefficients(self) -> list[Coefficient]:
-        own = (Coefficient(term.name, label) for term in self.terms for label in self.labels(term))
-        return [Coefficient(INTERCEPT, None), *own]
+        slopes = (Coefficient(term.name, label) for term in self.terms for label in self.labels(term))
+        return [Coefficient(INTERCEPT, None), *slopes]
 
     @cached_property
     def spans(self) -> dict[str, range]:
         """The positions of each term's coefficients."""
-        spans, start = {}, 1
+        spans = {}
+        start = 1
         for term in self.terms:
-            width = 1
-            for factor in term.factors:
-                width *= len(self.factor_labels(factor))
+            width = math.prod(len(self.factor_labels(factor)) for factor in term.factors)
             spans[term.name] = range(start, start + width)
             start += width
         return spans
@@ -100,4 +100,5 @@ class Design(msgspec.Struct, frozen=True, dict=True):
 
     def with_terms(self, terms: list[Term]) -> "Design":
         used = {column for term in terms for column in term.columns}
-        return Design({name: own for name, own in self.variables.items() if name in used}, terms, self.offset)
+        variables = {name: variable for name, variable in self.variables.items() if name in used}
+        return Design(variables, terms, self.offset)

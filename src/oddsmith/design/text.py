@@ -34,7 +34,7 @@ _MINOR = pl.Series([*",.", *string.ascii_lowercase])
 
 _TEXT = pl.first()
 # A long number is a telephone, an order or an account: that there is one tells more than which it is.
-_TIDIED = (
+_TIDY_TEXT = (
     _TEXT.fill_null("")
     .str.replace_all("，", "、", literal=True)  # Or it would become a Western comma, which is minor.
     .str.normalize("NFKC")
@@ -46,6 +46,8 @@ _TIDIED = (
 
 
 class Words(msgspec.Struct, frozen=True, tag="words", tag_field="kind", dict=True):
+    """A column of free text, with the phrases that count and the inverse document frequency of each."""
+
     column: str
     vocabulary: list[str]
     idf: list[float]
@@ -72,8 +74,8 @@ class Words(msgspec.Struct, frozen=True, tag="words", tag_field="kind", dict=Tru
         return table.select(~(is_punctuated | phrase.is_in(fragments.implode()))).to_series().to_numpy()
 
     @cached_property
-    def _index(self) -> "_Index":
-        return _Index.of(self.vocabulary, self.idf)
+    def _index(self) -> "_PhraseIndex":
+        return _PhraseIndex.of(self.vocabulary, self.idf)
 
     def matrix(self, texts: pl.Series) -> Any:
         """A CSR matrix of (1 + log(count) / 4) * idf, with rows of unit length."""
@@ -97,7 +99,7 @@ class _Lexicon:
         """0 for an unknown word."""
         hashes = words.hash().to_numpy()
         found = self._hashes.searchsorted(hashes)
-        return np.asarray(self._numbers[found] * (self._hashes[found] == hashes))
+        return np.where(self._hashes[found] == hashes, self._numbers[found], 0)
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,8 @@ class _Passage:
             major = np.flatnonzero((numbers == 0) | (numbers > len(_MINOR)))
             numbers, rows = numbers[major], rows[major]
         count = max(0, len(rows) - length + 1)
-        keys, whole = np.zeros(count, np.int64), rows[:count] == rows[length - 1 :]
+        keys = np.zeros(count, np.int64)
+        whole = rows[:count] == rows[length - 1 :]
         for place in range(length):
             whole &= numbers[place : place + count] > 0
             keys <<= _WORD_BITS
@@ -125,7 +128,7 @@ class _Passage:
 
 
 @dataclass(frozen=True)
-class _Index:
+class _PhraseIndex:
     """A vocabulary ready for look-up. `keys` are sorted, and `places` are their columns."""
 
     lexicon: _Lexicon
@@ -134,27 +137,29 @@ class _Index:
     idf: Floats
 
     @staticmethod
-    def of(vocabulary: list[str], idf: list[float]) -> "_Index":
+    def of(vocabulary: list[str], idf: list[float]) -> "_PhraseIndex":
         phrases = pl.Series(vocabulary, dtype=pl.String)
         words, lengths = _split(phrases, _TEXT)
-        known, owners = _Lexicon(words), np.repeat(np.arange(len(phrases)), lengths)
+        known = _Lexicon(words)
+        owners = np.repeat(np.arange(len(phrases)), lengths)
         following = np.cumsum(lengths)[owners] - 1 - np.arange(len(words))
         keys = np.zeros(len(phrases), np.int64)
         np.add.at(keys, owners, known.numbers(words).astype(np.int64) << (_WORD_BITS * following))
         places = np.argsort(keys).astype(np.int32)
         # The last key matches nothing, and keeps a search from running off the end.
-        return _Index(known, np.append(keys[places], np.iinfo(np.int64).max), places, np.array(idf))
+        return _PhraseIndex(known, np.append(keys[places], np.iinfo(np.int64).max), places, np.array(idf))
 
     def matrix(self, texts: pl.Series) -> Any:
         from scipy import sparse
 
-        words, lengths = _split(texts, _TIDIED)
+        words, lengths = _split(texts, _TIDY_TEXT)
         passage = _Passage(self.lexicon.numbers(words), _rows(lengths))
-        cells, counts = _counted(np.concatenate([passage.cells(length) for length in _LEAST_TEXTS]))
+        cells, counts = _value_counts(np.concatenate([passage.cells(length) for length in _LEAST_TEXTS]))
         keys = cells >> _ROW_BITS
         found = self.keys.searchsorted(keys)
         known = np.flatnonzero(self.keys[found] == keys)
-        rows, places = (cells[known] & (2**_ROW_BITS - 1)).astype(np.int32), self.places[found[known]]
+        rows = (cells[known] & (2**_ROW_BITS - 1)).astype(np.int32)
+        places = self.places[found[known]]
         # That a word is there says far more than how often.
         values = (1 + np.log(counts[known]) / 4) * self.idf[places]
         values /= np.sqrt(np.bincount(rows, values**2, len(texts)))[rows]
@@ -166,19 +171,19 @@ def learn_words(column: str, texts: pl.Series, individuals: Floats | None = None
 
     Copies of a text count once, so neither repeating a row nor weighting it brings its words into the model.
     """
-    different = _different(texts, individuals)
-    words, passages = _numbered(_batches(different))
-    shared = [_shared(passages, length) for length in _LEAST_TEXTS]
-    keys, counts = (np.concatenate(own) for own in zip(*shared, strict=True))
+    different = _distinct_texts(texts, individuals)
+    words, passages = _number_words(_batches(different))
+    shared = [_shared_phrases(passages, length) for length in _LEAST_TEXTS]
+    keys, counts = (np.concatenate(by_length) for by_length in zip(*shared, strict=True))
     kept = np.argsort(-counts, kind="stable")[:MOST_WORDS]
     idf = np.log1p(len(different) / counts[kept])
-    table = pl.DataFrame({"phrase": _written(keys[kept], words), "idf": idf.round(4)}).sort("phrase")
+    table = pl.DataFrame({"phrase": _spell_phrases(keys[kept], words), "idf": idf.round(4)}).sort("phrase")
     return Words(column, table["phrase"].to_list(), table["idf"].to_list())
 
 
-def _different(texts: pl.Series, individuals: Floats | None) -> pl.Series:
+def _distinct_texts(texts: pl.Series, individuals: Floats | None) -> pl.Series:
     """Each text once, tidied; a stock answer often enough for all its phrases to be kept."""
-    tidied = pl.concat(each(lambda own: own.to_frame("text").select(_TIDIED), _batches(texts)))
+    tidied = pl.concat(each(lambda batch: batch.to_frame("text").select(_TIDY_TEXT), _batches(texts)))
     rows = tidied.with_columns(size=1 if individuals is None else pl.Series(individuals))
     size = pl.col("size")
     sizes = rows.filter(size > 0).group_by("text", maintain_order=True).sum()
@@ -186,17 +191,17 @@ def _different(texts: pl.Series, individuals: Floats | None) -> pl.Series:
     return pl.concat([sizes["text"], *[stock] * (max(_LEAST_TEXTS.values()) - 1)])
 
 
-def _numbered(batches: list[pl.Series]) -> tuple[pl.Series, list[_Passage]]:
+def _number_words(batches: list[pl.Series]) -> tuple[pl.Series, list[_Passage]]:
     """The words that are worth a number, in order, and the batches in those numbers."""
 
-    def by_own_words(texts: pl.Series) -> tuple[pl.DataFrame, _Passage]:
+    def number_batch(texts: pl.Series) -> tuple[pl.DataFrame, _Passage]:
         words, lengths = _split(texts, _TEXT)
         known = _Lexicon(words)
         passage = _Passage(known.numbers(words), _rows(lengths))
         counts = np.bincount(_once_a_text(1, passage), minlength=len(known.words) + 1)[1:]
         return pl.DataFrame({"word": known.words, "texts": counts}), passage
 
-    tallies, passages = zip(*each(by_own_words, batches), strict=True)
+    tallies, passages = zip(*each(number_batch, batches), strict=True)
     common = (
         pl.concat(tallies)
         .group_by("word")
@@ -210,20 +215,21 @@ def _numbered(batches: list[pl.Series]) -> tuple[pl.Series, list[_Passage]]:
     return known.words, list(passages)
 
 
-def _shared(passages: list[_Passage], length: int) -> tuple[Ints, Ints]:
+def _shared_phrases(passages: list[_Passage], length: int) -> tuple[Ints, Ints]:
     """The keys of the phrases of this length that enough texts have, and how many have each."""
-    keys, spare = np.concatenate(each(partial(_once_a_text, length), passages)), _LEAST_TEXTS[length] - 1
+    keys = np.concatenate(each(partial(_once_a_text, length), passages))
     keys.sort()
+    spare = _LEAST_TEXTS[length] - 1
     # Most phrases are in a single text. Dropping the first few of each run spares counting those.
     keys, counts = _runs(keys[spare:][keys[spare:] == keys[:-spare]])
     return keys, counts + spare
 
 
 def _once_a_text(length: int, passage: _Passage) -> Ints:
-    return _counted(passage.cells(length))[0] >> _ROW_BITS
+    return _value_counts(passage.cells(length))[0] >> _ROW_BITS
 
 
-def _written(keys: Ints, words: pl.Series) -> pl.Series:
+def _spell_phrases(keys: Ints, words: pl.Series) -> pl.Series:
     """Phrases as people write them. They split into the same words again."""
     by_number = pl.concat([pl.Series([None], dtype=pl.String), words])
     parts = (
@@ -254,7 +260,7 @@ def _rows(lengths: Ints) -> Ints:
     return np.repeat(np.arange(len(lengths), dtype=np.int16), lengths)
 
 
-def _counted(values: Ints) -> tuple[Ints, Ints]:
+def _value_counts(values: Ints) -> tuple[Ints, Ints]:
     values.sort()
     return _runs(values)
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Bools, Floats, Ints
-from oddsmith.tables.levels import Labels, labels_of, numbers_of
+from oddsmith.tables.levels import Labels, datetime_of, label_of, labels_of, numbers_of, recode
 from oddsmith.tables.table import Table
 from oddsmith.tables.types import ColumnType
 from oddsmith.threads import each
@@ -26,7 +26,10 @@ THREADED_ROWS = 50_000
 
 
 class Variable(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
-    """`levels` start with the reference. `merged` maps other spellings and pooled levels to their level."""
+    """A column that a model reads.
+
+    `levels` start with the reference. `merged` maps other spellings and pooled levels to their level.
+    """
 
     name: str
     role: Role
@@ -60,6 +63,10 @@ class Variable(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
 
     def places(self, labels: Labels) -> Ints:
         return self.lookup(labels)[labels.codes]
+
+    def number_text(self, number: float) -> str:
+        """One of its numbers in full: `12`, `0.5` or, for a date, `2024-01-31`."""
+        return str(label_of(datetime_of(number) if self.type.kind == "date" else number))
 
 
 def read_columns(table: Table, variables: Mapping[str, Variable]) -> dict[str, Values]:
@@ -100,10 +107,5 @@ def as_text(values: Values) -> pl.Series:
 
 def merge_levels(labels: Labels, merged: Mapping[str, str]) -> Labels:
     """The labels with each name in `merged` replaced."""
-    if not merged:
-        return labels
-    targets = [merged.get(name, name) for name in labels.names]
-    names = tuple(dict.fromkeys(targets) if labels.declared else sorted(set(targets)))
-    code_of = {name: code for code, name in enumerate(names)}
-    recode = np.array([*map(code_of.__getitem__, targets), MISSING], labels.codes.dtype)
-    return Labels(recode[labels.codes], names, labels.declared)
+    names = [merged.get(name, name) for name in labels.names]
+    return recode(labels.codes, names, labels.declared) if merged else labels

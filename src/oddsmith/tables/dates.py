@@ -7,6 +7,7 @@ from oddsmith.tables.types import DateOrder
 
 _MONTHS = {name: number for number, name in enumerate(MONTHS, 1)}
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
+# As in POSIX, 69 is 1969 and 68 is 2068.
 _FIRST_YEAR_OF_CENTURY = 1969
 
 
@@ -15,7 +16,7 @@ def iso_dates(texts: pl.Series) -> pl.Series | None:
     if not texts.count() or not texts.str.contains("^[0-9]{4}-").all():
         return None
     first = texts.drop_nulls()[0]
-    if len(first) <= 10:
+    if len(first) <= len("2024-01-31"):
         dates = texts.str.to_date("%Y-%m-%d", strict=False)
     else:
         form = f"%Y-%m-%d{'T' if 'T' in first else ' '}%H:%M:%S%.f"
@@ -42,20 +43,20 @@ def _day(order: DateOrder) -> pl.Expr:
     separated = pl.col("gap").is_not_null() & pl.col("other_gap").is_not_null()
     year_first = ~first_named & ((first.str.len_bytes() == 4) | (~year_last & pl.lit(order == "ymd")))
     month_first = first_named | (~middle_named & pl.lit(order == "mdy"))
-    spelled = (
+    iso_text = (
         pl.when(~(separated | middle_named))
         .then(None)
         .when(year_first)
-        .then(_joined(first, middle, last))
+        .then(_iso_text(first, middle, last))
         .when(month_first)
-        .then(_joined(last, first, middle))
+        .then(_iso_text(last, first, middle))
         .when(middle_named | pl.lit(order == "dmy"))
-        .then(_joined(last, middle, first))
+        .then(_iso_text(last, middle, first))
     )
-    return spelled.str.to_date("%Y-%m-%d", strict=False)
+    return iso_text.str.to_date("%Y-%m-%d", strict=False)
 
 
-def _joined(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
+def _iso_text(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
     number = year.cast(pl.Int32, strict=False)
     in_century = (number + 2000 - _FIRST_YEAR_OF_CENTURY) % 100 + _FIRST_YEAR_OF_CENTURY
     full_year = (
@@ -74,7 +75,7 @@ def _time() -> pl.Expr:
         for name in ("hour", "minute", "second", "zone", "zone_minute")
     )
     half = pl.col("half").str.to_lowercase()
-    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
+    hour = pl.when(half == "am").then(hour % 12).when(half == "pm").then(hour % 12 + 12).otherwise(hour)
     seconds = (hour - zone) * 3600 + (minute - zone.sign() * zone_minute) * 60 + second
     valid = (hour < 24) & (minute < 60) & (second < 61)
     return pl.when(valid).then((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us")))

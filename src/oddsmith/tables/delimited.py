@@ -18,13 +18,14 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
+from oddsmith.messages import Message
 from oddsmith.tables.headers import TOP_ROWS, Header, data_cells, empty_rows, find_header
-from oddsmith.tables.numbers import narrowed
+from oddsmith.tables.numbers import narrow
 from oddsmith.tables.spellings import PADDING
 from oddsmith.tables.table import Cells
 from oddsmith.tables.text_files import Text
-from oddsmith.tables.typed import Request
-from oddsmith.tables.types import ReadOptions, option
+from oddsmith.tables.typed import ReadRequest
+from oddsmith.tables.types import ReadOptions
 from oddsmith.threads import each
 
 # In order of preference: a comma inside a field of the others is far commoner than the reverse.
@@ -34,16 +35,23 @@ _INTEGERS = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]{0,14})|NA)?\n)*")
 _FLOATS = re.compile(r"(?:(?:-?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?|NA)?\n)*")
 _DECIMAL_POINT = re.compile(r"\.(?![0-9]{3}\n)|^-?0\.", re.MULTILINE)
 _WITH_COMMA = re.compile(r"^\W*[0-9.]+,[0-9]+\W*$", re.MULTILINE)
+_SPACED_NUMBER = re.compile(r"(^| )-?[0-9.,]+( |\r?$)", re.MULTILINE)
 _NA_FIELD = re.compile(rb"NA(?![A-Za-z])")
 _OTHER_FORMAT = re.compile(
     r'(?i)\s*(?:(?P<JSON>(?:\[\s*)?\{\s*")|(?P<HTML><(?:!doctype|html|table)\b)|(?P<XML><\?xml))'
 )
 _SCANNED_BYTES = 1 << 17
+_LONGEST_FIELD = 1 << 24
+_BLOCKS_IN_A_TASK = 64
 _CELLS_AT_ONCE = 500_000
+# The share of the first rows that a separator must split alike. Spaces are everywhere, so they need nearly all.
+_JUDGED_ROWS, _LEAST_EVENNESS, _LEAST_SPACE_EVENNESS = 40, 0.3, 0.95
+# Uneven rows this near the end may be notes. Others are looked for only so far past the first.
+_MOST_NOTE_ROWS, _MOST_ROWS_PAST_RAGGED = 5, 1000
 
 
 @dataclass(frozen=True)
-class Dialect:
+class CsvDialect:
     """How the rows of one file are written.
 
     Attributes:
@@ -61,34 +69,35 @@ class Dialect:
     dtypes: dict[str, type[pl.DataType]]
     regular: bool
 
-    def requiring(self, request: Request) -> "Dialect":
+    def with_required_types(self, request: ReadRequest) -> "CsvDialect":
         """With text for every column that polars could not be left to read as the request wants it."""
         textual = {
             name: pl.String
-            for name, kind in request.required(self.dtypes).items()
+            for name, kind in request.required_types(self.dtypes).items()
             if kind.kind != "number" or kind.decimal == ","
         }
         return replace(self, dtypes=self.dtypes | textual)
 
 
-def read_delimited(text: Text, request: Request) -> Cells:
+def read_delimited(text: Text, request: ReadRequest) -> Cells:
     dialect = find_dialect(text, request)
     cells = parse_rows(text, dialect, skip=dialect.lines, footer=request.options.footer_rows or 0)
     cells = replace(cells, findings=text.findings + dialect.header.findings)
     return data_cells(cells, dialect.header, request.options.footer_rows)
 
 
-def find_dialect(text: Text, request: Request) -> Dialect:
+def find_dialect(text: Text, request: ReadRequest) -> CsvDialect:
     options = request.options
     top = text.top(TOP_ROWS + (options.header_row or 0) + options.skip_rows)
     if other := _OTHER_FORMAT.match(top):
-        raise OddsmithError(f"It holds {other.lastgroup}, not rows of fields. Save the table as CSV or xlsx.")
+        raise OddsmithError("not_delimited", format=other.lastgroup)
     announced = re.match(r'"?sep=(.)"?\s*\n', top)
     if announced:
         top = "\n" + top[announced.end() :]
-    separator = _given_separator(options) or (announced[1] if announced else _find_separator(top, options))
+    separator = _separator_option(options) or (announced[1] if announced else _find_separator(top, options))
     reader = _reader(io.StringIO(top, newline=""), separator, options, strict=False)
-    rows, ends = [], [0]
+    rows = []
+    ends = [0]
     for row in reader:
         rows.append(row)
         ends.append(reader.line_num)
@@ -100,32 +109,36 @@ def find_dialect(text: Text, request: Request) -> Dialect:
         header = replace(header, findings=[Finding("separator", "info", [], {}, name), *header.findings])
     start = min(header.start + options.skip_rows, len(rows))
     body = [row for row in rows[start:] if any(row)]
-    names = _trimmed(header.names)
-    least = len(names) or Counter(len(_trimmed(row)) for row in body or [[""]]).most_common(1)[0][0]
+    names = _trim_row(header.names)
+    least = len(names) or Counter(len(_trim_row(row)) for row in body or [[""]]).most_common(1)[0][0]
     lengths = Counter(map(len, body))
     usual = lengths.most_common(1)[0][0] if body else least
-    # Data under no name is a column only where the header has an empty cell for it.
-    width = max(least, min(usual, len(header.names) or usual - (separator == " " and least < usual)))
+    # Data under no name is a column only where the header has an empty cell for it. A last space adds none.
+    most = len(header.names) or (usual - 1 if separator == " " else usual)
+    width = max(least, min(usual, most))
     dtypes = _dtypes([header.name(column) for column in range(width)], body, separator, options)
     oddities = ["\r[^\n]", re.escape(separator) + ' +"', *(["  |^ |\n "] if separator == " " else [])]
     regular = len(lengths) == 1 and usual >= width and not re.search("|".join(oddities), top)
     if regular:
         dtypes |= {header.name(column): pl.Null for column in range(width, usual)}
-    return Dialect(separator, options, header, ends[start], least, dtypes, regular).requiring(request)
+    dialect = CsvDialect(separator, options, header, ends[start], least, dtypes, regular)
+    return dialect.with_required_types(request)
 
 
-def _trimmed(row: list[str]) -> list[str]:
+def _trim_row(row: list[str]) -> list[str]:
     return row[: max((at for at, cell in enumerate(row, 1) if cell.strip(PADDING)), default=0)]
 
 
-def _given_separator(options: ReadOptions) -> str | None:
+def _separator_option(options: ReadOptions) -> str | None:
     separator = _ALIASES.get(options.separator or "", options.separator)
     if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
-        raise OddsmithError(f'The separator must be one character, "tab" or "space", not {separator!r}.')
+        raise OddsmithError("invalid_separator", value=separator)
     return separator
 
 
 def _reader(lines: Any, separator: str, options: ReadOptions, *, strict: bool) -> Any:
+    # The default limit would refuse a whole file over one long document. It can only be set for the process.
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_FIELD))
     quote = '"' if options.quotes else None
     return csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict)
 
@@ -134,8 +147,8 @@ def _find_separator(top: str, options: ReadOptions) -> str:
     """The one that splits the most rows alike. `csv.Sniffer` is misled by titles and by decimal commas."""
 
     def evenness(separator: str) -> float:
-        rows = islice(_reader(io.StringIO(top, newline=""), separator, options, strict=False), 40)
-        widths = Counter(len(_trimmed(row) if separator == " " else row) for row in rows if any(row))
+        rows = islice(_reader(io.StringIO(top, newline=""), separator, options, strict=False), _JUDGED_ROWS)
+        widths = Counter(len(_trim_row(row) if separator == " " else row) for row in rows if any(row))
         return max((count / widths.total() for width, count in widths.items() if width > 1), default=0)
 
     present = [separator for separator in _SEPARATORS if separator in top]
@@ -143,14 +156,10 @@ def _find_separator(top: str, options: ReadOptions) -> str:
         return ","
     scores = {separator: evenness(separator) for separator in present}
     best = max(scores, key=scores.__getitem__, default=",")
-    if (
-        scores.get(best, 0) < 1
-        and " " in top
-        and evenness(" ") > 0.95
-        and re.search(r"(?m)(^| )-?[0-9.,]+( |\r?$)", top)
-    ):
+    score = scores.get(best, 0)
+    if score < 1 and " " in top and evenness(" ") > _LEAST_SPACE_EVENNESS and _SPACED_NUMBER.search(top):
         return " "
-    return best if scores.get(best, 0) >= 0.3 else ","
+    return best if score >= _LEAST_EVENNESS else ","
 
 
 def _dtypes(
@@ -170,14 +179,16 @@ def _dtypes(
     return dtypes
 
 
-def parse_rows(text: Text, dialect: Dialect, *, skip: int = 0, first_line: int = 1, footer: int = 0) -> Cells:
+def parse_rows(
+    text: Text, dialect: CsvDialect, *, skip: int = 0, first_line: int = 1, footer: int = 0
+) -> Cells:
     """Every row of `text` after `skip` lines, empty ones too. The last `footer` rows may have any shape."""
 
     def texts() -> pl.DataFrame:
-        frame = _quickly(text, dialect, skip, {}) if dialect.regular else None
-        return _row_by_row(text, dialect, skip, first_line, footer) if frame is None else frame
+        frame = _parse_quickly(text, dialect, skip, {}) if dialect.regular else None
+        return _parse_slowly(text, dialect, skip, first_line, footer) if frame is None else frame
 
-    frame = _with_numbers(text, dialect, skip) if dialect.regular else None
+    frame = _parse_with_numbers(text, dialect, skip) if dialect.regular else None
     cells = Cells(texts()) if frame is None else Cells(frame, original=texts)
     offset = dialect.options.skip_rows
     return replace(
@@ -188,20 +199,20 @@ def parse_rows(text: Text, dialect: Dialect, *, skip: int = 0, first_line: int =
     )
 
 
-def _with_numbers(text: Text, dialect: Dialect, skip: int) -> pl.DataFrame | None:
+def _parse_with_numbers(text: Text, dialect: CsvDialect, skip: int) -> pl.DataFrame | None:
     """The rows with polars' own reading of the columns of numbers, if those go on as they began."""
     floats = {name: pl.Float64 for name, dtype in dialect.dtypes.items() if dtype == pl.Float64}
     whole = [name for name, dtype in dialect.dtypes.items() if dtype == pl.Int64]
     if not floats and not whole:
         return None
     if whole and _has_leading_zeros(text, dialect.separator):
-        frame = _quickly(text, dialect, skip, floats)
+        frame = _parse_quickly(text, dialect, skip, floats)
         return None if frame is None else _with_plain_integers(frame, whole)
-    frame = _quickly(text, dialect, skip, dict.fromkeys(whole, pl.Int64) | floats)
+    frame = _parse_quickly(text, dialect, skip, dict.fromkeys(whole, pl.Int64) | floats)
     if frame is None and whole and dialect.separator == "," and dialect.options.decimal != ",":
         # Counts that go on as 1.5 are common. In other files a late 1.500 could be a whole number.
-        frame = _quickly(text, dialect, skip, dict.fromkeys(whole, pl.Float64) | floats)
-        frame = None if frame is None else frame.with_columns(narrowed(frame[name]) for name in whole)
+        frame = _parse_quickly(text, dialect, skip, dict.fromkeys(whole, pl.Float64) | floats)
+        frame = None if frame is None else frame.with_columns(narrow(frame[name]) for name in whole)
     return frame
 
 
@@ -217,8 +228,8 @@ def _with_plain_integers(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     return frame.with_columns(column for column in columns if column.count() == frame[column.name].count())
 
 
-def _quickly(
-    text: Text, dialect: Dialect, skip: int, numeric: Mapping[str, type[pl.DataType]]
+def _parse_quickly(
+    text: Text, dialect: CsvDialect, skip: int, numeric: Mapping[str, type[pl.DataType]]
 ) -> pl.DataFrame | None:
     if not dialect.separator.isascii():
         return None
@@ -272,7 +283,7 @@ def _has_leading_zeros(text: Text, separator: str) -> bool:
     """Whether any field starts like 007, which polars would read as 7."""
     mark = separator.encode()[0]
 
-    def holds_one(blocks: list[Any]) -> bool:
+    def has_leading_zero(blocks: list[Any]) -> bool:
         for block in blocks:
             found = block[:-2] <= ord(",")
             if mark > ord(","):
@@ -284,7 +295,8 @@ def _has_leading_zeros(text: Text, separator: str) -> bool:
         return False
 
     blocks = list(_blocks(text, 0, 2))
-    return any(each(holds_one, [blocks[at : at + 64] for at in range(0, len(blocks), 64)]))
+    tasks = [blocks[at : at + _BLOCKS_IN_A_TASK] for at in range(0, len(blocks), _BLOCKS_IN_A_TASK)]
+    return any(each(has_leading_zero, tasks))
 
 
 def _blocks(text: Text, start: int, overlap: int) -> Iterator[Any]:
@@ -292,22 +304,20 @@ def _blocks(text: Text, start: int, overlap: int) -> Iterator[Any]:
     return (content[at : at + _SCANNED_BYTES + overlap] for at in range(start, len(content), _SCANNED_BYTES))
 
 
-def _row_by_row(text: Text, dialect: Dialect, skip: int, first_line: int, footer: int) -> pl.DataFrame:
-    names = [name for name, dtype in dialect.dtypes.items() if dtype != pl.Null]
-    schema = dict.fromkeys(names, pl.String)
-    rows = _even_rows(text, dialect, len(names), skip, first_line, footer)
+def _parse_slowly(text: Text, dialect: CsvDialect, skip: int, first_line: int, footer: int) -> pl.DataFrame:
+    schema = {name: pl.String for name, dtype in dialect.dtypes.items() if dtype != pl.Null}
+    rows = _even_rows(text, dialect, len(schema), skip, first_line, footer)
     frames = [pl.DataFrame(schema=schema)]
-    while some := list(islice(rows, _CELLS_AT_ONCE // len(names))):
-        frames.append(pl.DataFrame(dict(zip(names, zip(*some, strict=True), strict=True)), schema=schema))
+    while chunk := list(islice(rows, _CELLS_AT_ONCE // len(schema))):
+        frames.append(pl.DataFrame(dict(zip(schema, zip(*chunk, strict=True), strict=True)), schema=schema))
     return pl.concat(frames).select(pl.all().replace("", None))
 
 
 def _even_rows(
-    text: Text, dialect: Dialect, width: int, skip: int, first_line: int, footer: int
+    text: Text, dialect: CsvDialect, width: int, skip: int, first_line: int, footer: int
 ) -> Iterator[list[str]]:
-    lines = io.TextIOWrapper(
-        io.BytesIO(text.content), "utf-8-sig" if first_line == 1 else "utf-8", newline=""
-    )
+    encoding = "utf-8-sig" if first_line == 1 else "utf-8"
+    lines = io.TextIOWrapper(io.BytesIO(text.content), encoding, newline="")
     reader = _reader(islice(lines, skip, None), dialect.separator, dialect.options, strict=True)
     line = first_line + skip
     ragged: list[tuple[int, int]] = []
@@ -315,34 +325,31 @@ def _even_rows(
     try:
         for row in reader:
             if len(row) != width:
-                used = len(_trimmed(row))
+                used = len(_trim_row(row))
                 if used > width or (used and len(row) < dialect.least):
                     ragged.append((line, used if used > width else len(row)))
                 row = row[:width] + [""] * (width - len(row))
-            rows_since += bool(ragged) and any(row)
-            if rows_since > footer + 1000:
+            if ragged and any(row):
+                rows_since += 1
+            if rows_since > footer + _MOST_ROWS_PAST_RAGGED:
                 break
             line = first_line + skip + reader.line_num
             yield row
     except csv.Error as error:
-        raise OddsmithError(
-            f"The row that starts on line {line} has a quote that is not closed properly ({error}). "
-            "Correct it; or, if quotes are ordinary characters in this file, pass quotes=False (--no-quotes)."
-        ) from error
+        raise OddsmithError("unclosed_quote", line=line, reason=str(error)) from error
     if ragged and rows_since > footer:
-        raise OddsmithError(_ragged_message(ragged, dialect, rows_since))
+        raise _ragged_error(ragged, dialect, rows_since)
 
 
-def _ragged_message(ragged: list[tuple[int, int]], dialect: Dialect, rows_since: int) -> str:
+def _ragged_error(ragged: list[tuple[int, int]], dialect: CsvDialect, rows_since: int) -> OddsmithError:
     (line, fields), *others = ragged
-    lines = ", ".join(str(line) for line, _ in others[:5])
-    also = f" Other uneven lines: {lines}." if others else ""
-    if rows_since <= 5:
-        advice = f"If the last rows are notes, leave them out with {option('footer_rows', rows_since)}."
-    else:
-        advice = "If the layout was misjudged, pass separator= (--separator) or header_row= (--header-row)."
-    return (
-        f"The row on line {line} has {fields} field{'s' * (fields != 1)}, but the table has {dialect.least} "
-        f"columns.{also} Correct the file: a field that holds {dialect.separator!r} needs double "
-        f"quotes. {advice}"
+    may_be_notes = rows_since <= _MOST_NOTE_ROWS
+    return OddsmithError(
+        "ragged_row",
+        Message("tables.other_ragged", lines=[line for line, _ in others[:5]]) if others else None,
+        Message("advice.quote_fields", separator=dialect.separator),
+        Message("advice.footer_notes", rows=rows_since) if may_be_notes else Message("advice.layout"),
+        line=line,
+        fields=Message("tables.one_field" if fields == 1 else "tables.fields", count=fields),
+        width=dialect.least,
     )

@@ -3,8 +3,10 @@
 import datetime as dt
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import polars as pl
@@ -16,7 +18,7 @@ from oddsmith.tables.table import Cells
 from oddsmith.threads import each
 
 _THREADED_FROM = 100_000
-_SCALARS = (str, int, float, Decimal, dt.date, dt.time, dt.timedelta, np.generic)
+_SCALARS = (str, int, float, Decimal, dt.date, dt.time, dt.timedelta, UUID, np.generic)
 
 
 def frame_cells(data: Any) -> Cells:
@@ -37,10 +39,7 @@ def frame_cells(data: Any) -> Cells:
     if hasattr(data, "__arrow_c_stream__"):
         _names(getattr(data, "column_names", ()))
         return frame_cells(pl.DataFrame(data))
-    raise OddsmithError(
-        "The data must be a path, a pandas, polars or Arrow table, a dict or a list of dicts, "
-        f"not {type(data).__name__}. For arrays without column names, use oddsmith.LogisticRegression."
-    )
+    raise OddsmithError("not_a_table", type=type(data).__name__)
 
 
 def _is_pandas(data: object, kind: str) -> bool:
@@ -55,16 +54,14 @@ def _names(labels: Iterable[object]) -> list[str]:
     check_columns(len(names))
     if len(set(names)) < len(names):
         name, count = Counter(names).most_common(1)[0]
-        raise OddsmithError(f'The table has the duplicate column name "{name}", {count} times. Rename them.')
+        raise OddsmithError("duplicate_column", column=name, count=count)
     return names
 
 
 def _from_mapping(data: Mapping[Any, Any]) -> pl.DataFrame:
     lengths = {len(value) for value in data.values() if _is_sequence(value)}
     if len(lengths) > 1:
-        raise OddsmithError(
-            f"The columns differ in length: from {min(lengths):,} to {max(lengths):,} values."
-        )
+        raise OddsmithError("column_lengths_differ", shortest=min(lengths), longest=max(lengths))
     rows = lengths.pop() if lengths else 1
     columns = (value if _is_sequence(value) else [value] * rows for value in data.values())
     return pl.DataFrame(dict(zip(_names(data), map(_from_sequence, columns), strict=True)))
@@ -97,15 +94,15 @@ def series_of_objects(values: Sequence[Any]) -> pl.Series:
     kinds = set(map(type, present)) - {type(None)}
     if not all(issubclass(kind, _SCALARS) for kind in kinds):
         return pl.Series(values, dtype=pl.Object)
-    if all(issubclass(kind, float | Decimal | np.float64) or kind is int for kind in kinds) and kinds != {
-        int
-    }:
+    if kinds != {int} and all(issubclass(kind, float | Decimal) or kind is int for kind in kinds):
         return pl.Series([None if value is None else float(value) for value in present], dtype=pl.Float64)
     if len(kinds) == 1 and issubclass(next(iter(kinds)), np.number | np.bool_):
         return pl.Series(present)
-    return pl.Series(
-        [value if isinstance(value, str) else label_of(value) for value in present], dtype=pl.String
-    )
+    return pl.Series(list(map(_as_text, present)), dtype=pl.String)
+
+
+def _as_text(value: object) -> str | None:
+    return value if isinstance(value, str) else label_of(value)
 
 
 def _is_missing(value: object) -> bool:
@@ -127,6 +124,14 @@ def _from_pandas(data: Any) -> Cells:
 
 
 def _from_pandas_column(column: Any) -> pl.Series:
+    """Values that polars has no type for stay objects, which are a fault of their column alone."""
+    for convert in (_from_pandas_dtype, lambda column: series_of_objects(column.tolist())):
+        with suppress(ArithmeticError, NotImplementedError, TypeError, ValueError, pl.exceptions.PolarsError):
+            return convert(column)
+    return pl.Series(column.tolist(), dtype=pl.Object)
+
+
+def _from_pandas_dtype(column: Any) -> pl.Series:
     import pyarrow as pa
     from pandas.api.types import infer_dtype
 
@@ -145,8 +150,10 @@ def _from_pandas_column(column: Any) -> pl.Series:
 
 
 def _from_codes(codes: Any, categories: list[object]) -> pl.Series:
-    names = [name if isinstance(name, str) else label_of(name) for name in categories]
+    if len(codes) and codes.max() < 0:
+        return pl.Series([None] * len(codes))
+    names = list(map(_as_text, categories))
     dtype = pl.Enum([name for name in dict.fromkeys(names) if name is not None])
-    if len(dtype.categories) == len(names) <= 127 and codes.min(initial=0) >= 0:
+    if len(dtype.categories) == len(names) and codes.dtype == np.int8 and codes.min(initial=0) >= 0:
         return pl.Series(codes.view(np.uint8)).cat.to(dtype)
     return pl.Series([*names, None], dtype=dtype).gather(codes)

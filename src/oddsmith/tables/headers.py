@@ -14,9 +14,12 @@ from oddsmith.findings import Finding
 from oddsmith.tables.limits import check_columns
 from oddsmith.tables.spellings import MISSING_WORDS, PADDING, is_figure
 from oddsmith.tables.table import Cells
-from oddsmith.tables.types import ReadOptions, option
+from oddsmith.tables.types import ReadOptions
 
 TOP_ROWS = 100
+# Titles seldom take more rows than this, and the last of the top rows are surely data.
+_MOST_TITLE_ROWS = 12
+_SURE_ROWS = 30
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|[合总總小]\s*[计計]|总和|汇总)\s*[:：]?")
 
 
@@ -43,13 +46,13 @@ def find_header(top: Sequence[Sequence[str]], options: ReadOptions) -> Header:
     rows = [[cell.strip(PADDING) for cell in row] for row in top]
     filled = [number for number, row in enumerate(rows) if any(row)]
     if not filled:
-        raise OddsmithError("It is empty.")
+        raise OddsmithError("file_empty")
     check_columns(max(map(len, rows)))
     if options.header_row == 0:
         return Header([], filled[0], [])
     if options.header_row is not None:
         if options.header_row - 1 not in filled:
-            raise OddsmithError(f"Row {options.header_row}, given as the header row, is empty.")
+            raise OddsmithError("header_row_empty", row=options.header_row)
         return Header(_names(rows, options.header_row - 1), options.header_row, [])
     at, headed = _first_table_row([rows[number] for number in filled], filled)
     number = filled[at]
@@ -57,11 +60,7 @@ def find_header(top: Sequence[Sequence[str]], options: ReadOptions) -> Header:
         findings = [Finding("title_rows", "info", [], {"row": number + 1})] if at else []
         return Header(_names(rows, number), number + 1, findings)
     if at:
-        above = filled[at - 1] + 1
-        raise OddsmithError(
-            f"Line {above} has too few cells to name the columns, and line {number + 1} looks like data. "
-            f"Give the row of names with {option('header_row', above)}, or check the separator."
-        )
+        raise OddsmithError("header_too_short", line=filled[at - 1] + 1, data_line=number + 1)
     return Header([], number, [Finding("no_header", "warning")])
 
 
@@ -70,21 +69,22 @@ def _first_table_row(rows: list[list[str]], numbers: list[int]) -> tuple[int, bo
     counts = [sum(map(bool, row)) for row in rows]
     usual = max(sorted(counts)[len(counts) * 3 // 4], min(counts[-2:]))
     after_gap = [False, *(after > before + 1 for before, after in pairwise(numbers))]
-    if counts[0] >= usual and not any(after_gap[:12]) and not any(map(is_figure, rows[0])):
+    if counts[0] >= usual and not any(after_gap[:_MOST_TITLE_ROWS]) and not any(map(is_figure, rows[0])):
         return 0, True
     at = next(number for number, count in enumerate(counts) if count > usual / 2)
-    figures = _figure_columns(rows[at + 1 :][-30:] or rows[at:])
+    figures = _figure_columns(rows[at + 1 :][-_SURE_ROWS:] or rows[at:])
     # Details of the export, or group names, may fill most of a row above the real header.
-    for number in range(at + 1, min(at + 12, len(rows) - 1)):
-        fuller = counts[number] + after_gap[number] > max(counts[at:number])
-        if fuller and figures and _heads(rows[number], rows[number + 1 :], figures):
+    for number in range(at + 1, min(at + _MOST_TITLE_ROWS, len(rows) - 1)):
+        fullest = max(counts[at:number])
+        fuller = counts[number] > fullest or (after_gap[number] and counts[number] == fullest)
+        if fuller and figures and _is_header(rows[number], rows[number + 1 :], figures):
             at = number
     if not figures or any(_is_name(rows[at], column) for column in figures):
         return at, True
     return at, _counts_up([rows[at][column] for column in figures if column < len(rows[at])])
 
 
-def _heads(row: list[str], below: list[list[str]], figures: list[int]) -> bool:
+def _is_header(row: list[str], below: list[list[str]], figures: list[int]) -> bool:
     """Tells a header from a data row with a stray word, which has other figures or levels that recur."""
     recurs = any(cell and cell == other for later in below for cell, other in zip(row, later, strict=False))
     return not recurs and all(_is_name(row, column) for column in figures)
@@ -119,9 +119,7 @@ def _names(rows: list[list[str]], number: int) -> list[str]:
         if count > 1:
             first, second, *_ = (column for column, other in enumerate(names, 1) if other == name)
             raise OddsmithError(
-                f'The header on line {number + 1} has the duplicate name "{name}", in columns {first} and '
-                f"{second}. Rename one; or, if the names are in another row, pass "
-                f"{option('header_row', number + 2)}."
+                "duplicate_header", name=name, line=number + 1, first=first, second=second, below=number + 2
             )
     return names
 
@@ -147,11 +145,7 @@ def empty_rows(frame: pl.DataFrame) -> list[int]:
         if column.dtype != pl.String and not column.null_count():
             return []
         cells = column if rows is None else column.gather(rows)
-        blank = (
-            cells.str.strip_chars(PADDING).eq("").fill_null(True)
-            if cells.dtype == pl.String
-            else cells.is_null()
-        )
+        blank = _is_blank(cells)
         rows = blank.arg_true() if rows is None else rows.filter(blank)
         if rows.is_empty():
             return []
@@ -161,21 +155,19 @@ def empty_rows(frame: pl.DataFrame) -> list[int]:
 def _without_unnamed_empty_columns(cells: Cells, header: Header) -> Cells:
     named = set(header.names)
     unnamed = [column for column in cells.frame.get_columns() if column.name not in named]
-    empty = [column.name for column in unnamed if _is_empty(column)]
+    empty = [column.name for column in unnamed if _is_blank(column).all()]
     made_up = [column.name for column in unnamed if column.name not in empty]
     findings = [Finding("unnamed_columns", "info", made_up)] if made_up and named else []
-    if not empty:
-        return replace(cells, findings=cells.findings + findings)
-    return replace(
-        cells,
-        frame=cells.frame.drop(empty),
-        original=lambda: cells.as_typed().drop(empty),
-        findings=[*cells.findings, *findings, Finding("empty_columns", "info", [], {"count": len(empty)})],
-    )
+    if empty:
+        cells = cells.map_frames(lambda frame: frame.drop(empty))
+        findings.append(Finding("empty_columns", "info", [], {"count": len(empty)}))
+    return replace(cells, findings=cells.findings + findings)
 
 
-def _is_empty(column: pl.Series) -> bool:
-    return not column.count() or (column.dtype == pl.String and column.str.strip_chars(PADDING).eq("").all())
+def _is_blank(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.String:
+        return cells.str.strip_chars(PADDING).eq("").fill_null(True)
+    return cells.is_null()
 
 
 def _without_totals(cells: Cells, part: bool) -> Cells:

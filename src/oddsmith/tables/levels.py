@@ -13,14 +13,18 @@ import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.errors import OddsmithError, list_text, require_choice
+from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.findings import Finding
+from oddsmith.messages import Message
 from oddsmith.tables.spellings import PADDING
-from oddsmith.tables.types import option
 
+# Up to this many rows, Python finds the distinct values sooner than polars can start to.
 _FEW_ROWS = 2_000
 _BLOCK = 1 << 15
 _MOST_COUNTED = 1 << 16
+# Up to this many values, a comparison for each is faster than counting them all.
+_MOST_COMPARED = 16
+# A spelling with this share of its level's rows is no slip.
 _RARE_SPELLING = 0.2
 _MISSING_LOOKALIKES = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?"}
 _WHOLE_FLOAT = re.compile(r"-?(0|[1-9][0-9]*)\.0")
@@ -62,30 +66,36 @@ def label_of(value: object) -> str | None:
     return str(value)
 
 
+def is_compound(dtype: pl.DataType) -> bool:
+    """Whether cells hold lists, bytes or objects, and not single numbers, words or dates."""
+    return dtype.is_nested() or dtype in (pl.Object, pl.Binary)
+
+
 def labels_of(series: pl.Series) -> Labels:
     """Any column as levels. Values with the same canonical name are one level."""
     positions, values = _distinct(series)
-    labels = [label_of(value) for value in values]
-    declared = isinstance(series.dtype, pl.Enum)
+    return recode(positions, [label_of(value) for value in values], isinstance(series.dtype, pl.Enum))
+
+
+def recode(positions: Ints, labels: Sequence[str | None], declared: bool) -> Labels:
+    """Rows that are given as positions in `labels`, which may repeat, as one code for each name."""
     present = [label for label in dict.fromkeys(labels) if label is not None]
     names = tuple(present if declared else sorted(present))
     code_of: dict[str | None, int] = {name: code for code, name in enumerate(names)}
     dtype = np.min_scalar_type(-len(names) - 1)
     if tuple(labels) == names:
         return Labels(positions.astype(dtype, copy=False), names, declared)
-    recode = np.array([code_of.get(label, -1) for label in labels] + [-1], dtype)
+    lookup = np.array([code_of.get(label, -1) for label in labels] + [-1], dtype)
     codes = np.empty(len(positions), dtype)
     # In blocks, as `take` first widens its indices to 64 bits.
     for start in range(0, len(codes), _BLOCK):
-        recode.take(positions[start : start + _BLOCK], out=codes[start : start + _BLOCK], mode="wrap")
+        lookup.take(positions[start : start + _BLOCK], out=codes[start : start + _BLOCK], mode="wrap")
     return Labels(codes, names, declared)
 
 
 def _distinct(series: pl.Series) -> tuple[Ints, Sequence[object]]:
     """Values, and each row's position among them; -1 may stand for a missing one."""
     dtype = series.dtype
-    if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
-        raise OddsmithError(f'Column "{series.name}" holds {dtype} values, which cannot be categories.')
     if isinstance(dtype, pl.Enum):
         return _enum_positions(series, len(dtype.categories)), dtype.categories.to_list()
     if len(series) <= _FEW_ROWS and dtype != pl.Float32:
@@ -150,7 +160,7 @@ def _distinct_whole_numbers(series: pl.Series) -> tuple[Ints, list[Any]] | None:
     if dtype.is_float() and not np.array_equal(positions, numbers):
         return None
     positions -= int(low)
-    if span < 16:
+    if span < _MOST_COMPARED:
         used = [bool((positions == position).any()) for position in range(span + 1)]
     else:
         used = np.bincount(positions, minlength=span + 1).tolist()
@@ -172,14 +182,10 @@ def spelling_variants(
             continue
         group = [commonest, *variants]
         if letter_case == "auto" and counts[variants[0]] >= _RARE_SPELLING * sum(
-            map(counts.__getitem__, group)
+            counts[name] for name in group
         ):
-            spellings = list_text(f'"{name}" ({counts[name]:,.0f})' for name in group)
-            raise OddsmithError(
-                f'Column "{column}" has levels that differ only in letter case, and they are too common '
-                f"to be slips: {spellings}. If they are different levels, pass "
-                f"{option('letter_case', 'keep')}; if they are one, {option('letter_case', 'merge')}."
-            )
+            spellings = [Message("tables.spelling", name=name, rows=counts[name]) for name in group]
+            raise OddsmithError("letter_case_unclear", column=column, spellings=spellings)
         merged |= dict.fromkeys(variants, commonest)
     findings = []
     if merged:
@@ -198,5 +204,10 @@ def numbers_of(series: pl.Series) -> Floats:
     if isinstance(dtype, pl.Datetime | pl.Duration):
         return numbers_of(series.to_physical()) / {"ms": 1e3, "us": 1e6, "ns": 1e9}[dtype.time_unit]
     if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
-        raise OddsmithError(f'Column "{series.name}" holds text, but numbers are needed here.')
+        raise OddsmithError("text_for_numbers", column=series.name)
     return (series if dtype in (pl.Float64, pl.Float32) else series.cast(pl.Float64)).to_numpy()
+
+
+def datetime_of(seconds: float) -> dt.datetime:
+    """The time that `numbers_of` gave as these seconds."""
+    return dt.datetime(1970, 1, 1) + dt.timedelta(seconds=seconds)

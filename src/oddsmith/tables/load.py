@@ -1,6 +1,5 @@
 """Any data that a user may pass, as a `Table`."""
 
-import csv
 import io
 import os
 import sys
@@ -16,19 +15,21 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.files import FilePath
+from oddsmith.messages import Message, Option
 from oddsmith.tables.delimited import read_delimited
 from oddsmith.tables.frames import frame_cells
-from oddsmith.tables.paths import format_of, format_of_file, part_columns, part_paths, reading, unpacked
+from oddsmith.tables.paths import format_of, format_of_file, name_in_errors, part_columns, part_paths, unpack
 from oddsmith.tables.spellings import PADDING
 from oddsmith.tables.statistics_files import read_statistics_file
 from oddsmith.tables.table import Cells, Table
 from oddsmith.tables.text_files import Text, as_utf8, text_of_file
-from oddsmith.tables.typed import Request, typed_table
+from oddsmith.tables.typed import ReadRequest, typed_table
 from oddsmith.tables.types import ColumnType, ReadOptions
 from oddsmith.tables.workbooks import read_workbook
 from oddsmith.threads import each
 
 _NO_OVERRIDES = ReadOptions()
+_MOST_FAULTS_SHOWN = 5
 
 
 def read(path: FilePath, **overrides: Any) -> pl.DataFrame:
@@ -38,21 +39,28 @@ def read(path: FilePath, **overrides: Any) -> pl.DataFrame:
         path: A file, a glob, a folder of parts, or "-" for standard input.
         **overrides: Any field of `ReadOptions`, such as `encoding`, `separator`, `sheet` or `header_row`.
 
+    Returns:
+        A polars DataFrame with a column of numbers, text, booleans or dates for each column of the file.
+
     Raises:
         OddsmithError: When the file, or any column of it, cannot be read safely.
+
+    Example:
+        >>> patients = oddsmith.read("heart_disease.csv", missing_values=["?"])
     """
     table = load_table(path, read_options(overrides))
-    if table.faults:
-        raise OddsmithError("\n".join(list(table.faults.values())[:5]))
+    if faults := list(table.faults.values()):
+        lines = [Message("tables.fault_line", fault=fault) for fault in faults[:_MOST_FAULTS_SHOWN]]
+        raise faults[0] if len(faults) == 1 else OddsmithError("faulty_columns", *lines, count=len(faults))
     texts = table.frame.select(pl.col(pl.String)).get_columns()
-    return table.frame.with_columns(*each(_trimmed, texts), pl.col(pl.Float32, pl.Float64).fill_nan(None))
+    return table.frame.with_columns(*each(_trim_texts, texts), pl.col(pl.Float32, pl.Float64).fill_nan(None))
 
 
-def _trimmed(texts: pl.Series) -> pl.Series:
+def _trim_texts(texts: pl.Series) -> pl.Series:
     """Tried on the distinct values first, since most columns have few and need nothing."""
 
-    def trim(own: pl.Series) -> pl.Series:
-        spaced = own.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
+    def trim(cells: pl.Series) -> pl.Series:
+        spaced = cells.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
         return spaced.str.strip_chars(PADDING).replace("", None)
 
     distinct = texts.unique()
@@ -67,23 +75,23 @@ def read_options(overrides: Mapping[str, Any]) -> ReadOptions:
             raise unknown_name("reading_option", name, ReadOptions.__struct_fields__)
         if getattr(_NO_OVERRIDES, name) == ():
             several = isinstance(value, Collection) and not isinstance(value, str)
-            fields[name] = [str(item) for item in (value if several else [value]) if item is not None]
+            fields[name] = [str(word) for word in (value if several else [value]) if word is not None]
     try:
         options = msgspec.convert(fields, ReadOptions)
         "".encode(options.encoding or "utf-8")
     except (msgspec.ValidationError, LookupError) as error:
-        raise OddsmithError(f"A reading option is not valid: {str(error).replace('$.', '')}.") from error
+        raise OddsmithError("invalid_reading_option", reason=str(error).replace("$.", "")) from error
     for name in ("header_row", "skip_rows", "footer_rows"):
         if (getattr(options, name) or 0) < 0:
-            raise OddsmithError(f"{name} cannot be negative.")
+            raise OddsmithError("negative_row_option", option=Option(name))
     return options
 
 
-def checked_request(
+def read_request(
     options: ReadOptions | None, types: Mapping[str, ColumnType] | None, as_text: Collection[str]
-) -> Request:
+) -> ReadRequest:
     checked = read_options(msgspec.structs.asdict(options)) if options else _NO_OVERRIDES
-    return Request(checked, types or {}, as_text)
+    return ReadRequest(checked, types or {}, as_text)
 
 
 def load_table(
@@ -97,38 +105,38 @@ def load_table(
 
     `types`, as a model stored them, decide how those columns are read. Columns in `as_text` stay as typed.
     """
-    request = checked_request(options, types, as_text)
+    request = read_request(options, types, as_text)
     if isinstance(data, Table):
-        return _retyped(data, request)
+        return _retype(data, request)
     if not isinstance(data, str | os.PathLike):
         return typed_table(frame_cells(data), request, None)
     if data == "-":
-        with reading("standard input"):
+        with name_in_errors(Message("tables.standard_input")):
             cells = _bytes_cells(sys.stdin.buffer.read(), request)
         return typed_table(cells, request, None)
     paths = part_paths(data)
     parts = [with_partitions(file_cells(path, request), path, data) for path in paths]
-    cells = parts[0] if len(parts) == 1 else _joined_parts(parts, paths)
+    cells = parts[0] if len(parts) == 1 else _join_parts(parts, paths)
     return typed_table(cells, request, Path(data).name)
 
 
-def _retyped(table: Table, request: Request) -> Table:
-    required = request.required(table.frame.columns)
+def _retype(table: Table, request: ReadRequest) -> Table:
+    required = request.required_types(table.frame.columns)
     if all(
         table.types[name].kind == wanted.kind and name not in table.faults
         for name, wanted in required.items()
     ):
         return table
-    cells = replace(table.cells, frame=table.as_typed()[list(required)])
+    cells = replace(table.cells, frame=table.cells.verbatim()[list(required)])
     options = msgspec.structs.replace(request.options, text_columns=(), number_columns=())
-    new = typed_table(cells, Request(options, required, ()), table.source)
+    new = typed_table(cells, ReadRequest(options, required, ()), table.source)
     faults = {name: fault for name, fault in table.faults.items() if name not in required}
     frame = table.frame.with_columns(new.frame.get_columns())
     return replace(table, frame=frame, types=table.types | new.types, faults=faults | new.faults)
 
 
-def file_cells(path: Path, request: Request) -> Cells:
-    with reading(path.name):
+def file_cells(path: Path, request: ReadRequest) -> Cells:
+    with name_in_errors(path.name):
         if not path.is_file():  # A pipe, which can be read only once.
             return _bytes_cells(path.read_bytes(), request)
         match format_of_file(path):
@@ -142,9 +150,9 @@ def file_cells(path: Path, request: Request) -> Cells:
                 return _bytes_cells(path.read_bytes(), request)
 
 
-def _bytes_cells(content: bytes, request: Request) -> Cells:
+def _bytes_cells(content: bytes, request: ReadRequest) -> Cells:
     if format_of("", content) == "gzip":
-        content = unpacked(io.BytesIO(content))
+        content = unpack(io.BytesIO(content))
     match format_of("", content):
         case "workbook":
             return read_workbook(content, request)
@@ -154,12 +162,9 @@ def _bytes_cells(content: bytes, request: Request) -> Cells:
             return _text_cells(Text(content), request)
 
 
-def _text_cells(text: Text, request: Request) -> Cells:
-    try:
-        with as_utf8(text, request.options.encoding) as decoded:
-            return read_delimited(decoded, request)
-    except csv.Error as error:
-        raise OddsmithError(f"It does not look like a table ({error}).") from error
+def _text_cells(text: Text, request: ReadRequest) -> Cells:
+    with as_utf8(text, request.options.encoding) as decoded:
+        return read_delimited(decoded, request)
 
 
 def with_partitions(cells: Cells, path: Path, data: FilePath) -> Cells:
@@ -175,32 +180,24 @@ def with_partitions(cells: Cells, path: Path, data: FilePath) -> Cells:
         for name, value in pairs
         if name not in cells.frame.columns
     ]
-    if not columns:
-        return cells
-    return replace(
-        cells,
-        frame=cells.frame.with_columns(columns),
-        original=lambda: cells.as_typed().with_columns(columns),
-    )
+    return cells.map_frames(lambda frame: frame.with_columns(columns)) if columns else cells
 
 
-def _joined_parts(parts: list[Cells], paths: list[Path]) -> Cells:
+def _join_parts(parts: list[Cells], paths: list[Path]) -> Cells:
     """Parts are joined before their columns are typed, so that all of them are read in one way."""
-    headers = []
+    names = parts[0].frame.columns
+    aligned, places = [], []
+    last = 0
     for path, part in zip(paths, parts, strict=True):
-        with reading(path.name):
-            headers.append(part_columns(part.frame.columns, parts[0].frame.columns, paths[0].name))
-
-    def aligned(frames: list[pl.DataFrame]) -> list[pl.DataFrame]:
-        pairs = zip(frames, headers, strict=True)
-        return [
-            pl.DataFrame({name: frame[own[name]] for name in parts[0].frame.columns}) for frame, own in pairs
-        ]
+        with name_in_errors(path.name):
+            aligned.append(part.with_headers(part_columns(part.frame.columns, names, paths[0].name)))
+        places.append(part.row_numbers + last)
+        last = places[-1].max(initial=last)
 
     def original() -> pl.DataFrame:
-        return pl.concat(aligned([part.as_typed() for part in parts]), how="vertical_relaxed")
+        return pl.concat([part.verbatim() for part in aligned], how="vertical_relaxed")
 
-    frames = aligned([part.frame for part in parts])
+    frames = [part.frame for part in aligned]
     alike = all(frame.schema == frames[0].schema for frame in frames)
     findings = {msgspec.json.encode(finding): finding for part in parts for finding in part.findings}
     marks = {part.decimal for part in parts} - {None}
@@ -209,15 +206,6 @@ def _joined_parts(parts: list[Cells], paths: list[Path]) -> Cells:
         frame=pl.concat(frames) if alike else original(),
         findings=list(findings.values()),
         original=original,
-        places=_running_places(parts),
+        places=np.concatenate(places),
         decimal=marks.pop() if marks else None,
     )
-
-
-def _running_places(parts: list[Cells]) -> Any:
-    places, before = [], 0
-    for part in parts:
-        own = np.arange(1, part.frame.height + 1) if part.places is None else part.places
-        places.append(own + before)
-        before += int(own[-1]) if len(own) else 0
-    return np.concatenate(places)

@@ -9,11 +9,13 @@ from oddsmith.tables.spellings import NUMBER, plain_column
 from oddsmith.tables.types import DecimalMark
 
 OTHER_MARK: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
+# A look at this many cells often spares a pass over the whole column.
+GLIMPSE = 20
 _POINT_CURRENCY = r"^(?:\$|£|¥|元)$"
 
 
 @dataclass(frozen=True)
-class Spelled:
+class NumberSpellings:
     """Each cell of a column read both ways.
 
     `parts` has, for each row: `filled`, whether the cell holds anything; `.` and `,`, the number's plain
@@ -38,12 +40,11 @@ class Spelled:
         return digits.str.contains(OTHER_MARK[mark], literal=True).any()
 
 
-def spelled(texts: pl.Series) -> Spelled:
+def spelled(texts: pl.Series) -> NumberSpellings:
     """Takes the cells apart. Only those that are not simple go through the full, slow pattern."""
     cell = pl.first()
     frame = texts.to_frame("cell")
-    simple = frame.select(cell.str.contains(r"^-?[0-9]+(?:[.,](?:[0-9]{1,2}|[0-9]{4,}))?$").fill_null(True))
-    is_simple = simple.to_series()
+    is_simple = texts.str.contains(r"^-?[0-9]+(?:[.,](?:[0-9]{1,2}|[0-9]{4,}))?$").fill_null(True)
     parts = frame.select(
         cell.is_not_null().alias("filled"),
         pl.when(~cell.str.contains(",", literal=True)).then(cell).alias("."),
@@ -54,13 +55,13 @@ def spelled(texts: pl.Series) -> Spelled:
         pl.lit("").alias("unit"),
     )
     if is_simple.all():
-        return Spelled(parts)
+        return NumberSpellings(parts)
     rows = (~is_simple).arg_true()
-    others = _taken_apart(texts.gather(rows))
-    return Spelled(pl.DataFrame([parts[name].scatter(rows, others[name]) for name in parts.columns]))
+    others = _split_cells(texts.gather(rows))
+    return NumberSpellings(pl.DataFrame([parts[name].scatter(rows, others[name]) for name in parts.columns]))
 
 
-def _taken_apart(texts: pl.Series) -> pl.DataFrame:
+def _split_cells(texts: pl.Series) -> pl.DataFrame:
     cells = plain_column(texts).alias("cell")
     groups = cells.str.extract_groups(NUMBER).struct.unnest().fill_null("").with_columns(cells)
     signs = pl.concat_str("open", "sign", "inner", "after", "close")
@@ -71,7 +72,7 @@ def _taken_apart(texts: pl.Series) -> pl.DataFrame:
     return groups.select(
         pl.col("cell").is_not_null().alias("filled"),
         *(
-            pl.coalesce(sign + _ungrouped(mark) + pl.col("exponent"), infinite).alias(mark)
+            pl.coalesce(sign + _bare_digits(mark) + pl.col("exponent"), infinite).alias(mark)
             for mark in OTHER_MARK
         ),
         pl.col("digits"),
@@ -79,7 +80,7 @@ def _taken_apart(texts: pl.Series) -> pl.DataFrame:
     )
 
 
-def _ungrouped(mark: DecimalMark) -> pl.Expr:
+def _bare_digits(mark: DecimalMark) -> pl.Expr:
     """The digits with a decimal point and nothing between thousands; null unless they are well grouped."""
     gap = f"[{OTHER_MARK[mark]}' ]"
     western, indian = rf"[1-9][0-9]{{0,2}}(?:{gap}[0-9]{{3}})+", r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
@@ -91,13 +92,13 @@ def _ungrouped(mark: DecimalMark) -> pl.Expr:
 def numbers_from(texts: pl.Series) -> pl.Series:
     """Plain spellings as integers if all are, else as floats; null where a cell is neither."""
     floats = texts.cast(pl.Float64, strict=False)
-    if (floats.head(20) % 1 > 0).any():
+    if (floats.head(GLIMPSE) % 1 > 0).any():
         return floats
     whole = texts.cast(pl.Int64, strict=False)
     return whole if whole.null_count() == floats.null_count() < len(texts) else floats
 
 
-def narrowed(column: pl.Series) -> pl.Series:
+def narrow(column: pl.Series) -> pl.Series:
     """Whole floats as integers and midnights as dates, where the source could not tell them apart."""
     if column.dtype == pl.Float64 and column.count():
         values = column.drop_nulls().to_numpy()

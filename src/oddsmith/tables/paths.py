@@ -1,5 +1,6 @@
 """Which files a path, a glob or a folder stands for, and what each one is."""
 
+import csv
 import glob
 import gzip
 import os
@@ -13,15 +14,18 @@ from zlib import error as ZlibError
 
 import polars as pl
 
-from oddsmith.errors import OddsmithError, list_text, unknown_name
+from oddsmith.errors import OddsmithError, unknown_name
+from oddsmith.messages import Message
 from oddsmith.tables.limits import check_unpacked
 from oddsmith.tables.table import match_names
 
-Format: TypeAlias = Literal["text", "gzip", "workbook", "parquet", "statistics"]
+FileFormat: TypeAlias = Literal["text", "gzip", "workbook", "parquet", "statistics"]
+# The version of a file: its size, and when it was last changed.
+Stamp: TypeAlias = tuple[int, int]
 
 STATISTICS_SUFFIXES = (".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt")
 TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", *STATISTICS_SUFFIXES)
-_SIGNATURES: dict[bytes, Format] = {
+_SIGNATURES: dict[bytes, FileFormat] = {
     b"\x1f\x8b": "gzip",
     b"PK\x03\x04": "workbook",
     b"\xd0\xcf\x11\xe0": "workbook",
@@ -34,7 +38,7 @@ def part_paths(data: object) -> list[Path]:
     if not isinstance(data, str | os.PathLike) or data == "-":
         return []
     path = Path(data).expanduser()
-    with reading(path.name):
+    with name_in_errors(path.name):
         if path.is_dir():
             inside = (
                 part.relative_to(path) for part in path.rglob("*") if part.suffix.lower() in TABLE_SUFFIXES
@@ -47,18 +51,14 @@ def part_paths(data: object) -> list[Path]:
     if files := [part for part in found if part.is_file()]:
         return sorted(files, key=lambda part: re.sub("[0-9]+", lambda digits: digits[0].zfill(20), str(part)))
     if path.is_dir():
-        raise OddsmithError(
-            f'The folder "{path}" holds no file that ends in {list_text(TABLE_SUFFIXES, 20)}.'
-        )
+        raise OddsmithError("folder_without_tables", path=str(path), suffixes=" ".join(TABLE_SUFFIXES))
     beside = [str(other) for other in path.parent.glob("*") if other.suffix.lower() in TABLE_SUFFIXES]
-    raise (
-        unknown_name("file", str(path), sorted(beside))
-        if beside
-        else OddsmithError(f'There is no file "{path}".')
-    )
+    if beside:
+        raise unknown_name("file", str(path), sorted(beside))
+    raise OddsmithError("unknown_name", kind=Message("kind.file"), name=str(path))
 
 
-def format_of(name: str, head: bytes) -> Format:
+def format_of(name: str, head: bytes) -> FileFormat:
     """By content where that shows it, since exports often have the wrong extension."""
     suffix = Path(name).suffix.lower()
     if suffix in STATISTICS_SUFFIXES:
@@ -67,12 +67,12 @@ def format_of(name: str, head: bytes) -> Format:
     return next(found, "parquet" if suffix in (".parquet", ".pq") else "text")
 
 
-def format_of_file(path: Path) -> Format:
+def format_of_file(path: Path) -> FileFormat:
     with path.open("rb") as file:
         return format_of(path.name, file.read(8))
 
 
-def unpacked(file: Path | IO[bytes]) -> bytes:
+def unpack(file: Path | IO[bytes]) -> bytes:
     """The content of a gzip file, which is refused as soon as it proves too large."""
     pieces, size = [], 0
     with gzip.open(file) as stream:
@@ -82,37 +82,40 @@ def unpacked(file: Path | IO[bytes]) -> bytes:
     return b"".join(pieces)
 
 
-def stamp(path: Path) -> tuple[int, int]:
+def stamp(path: Path) -> Stamp:
     status = path.stat()
     return status.st_size, status.st_mtime_ns
 
 
-def check_unchanged(path: Path, version: tuple[int, int]) -> None:
+def check_unchanged(path: Path, version: Stamp) -> None:
     if not path.exists() or stamp(path) != version:
-        raise OddsmithError(f'"{path.name}" changed while it was being read. Run again once it is complete.')
+        raise OddsmithError("file_changed", name=path.name)
 
 
-def part_columns(columns: list[str], first_columns: list[str], first: str) -> dict[str, str]:
-    """This part's header for each column of the first part."""
+def part_columns(columns: list[str], first_columns: list[str], first: str | Message) -> dict[str, str]:
+    """This part's header for each column of the first part, which is called `first`."""
     headers = match_names(first_columns, dict.fromkeys(columns))
     lacking = [name for name in first_columns if name not in headers]
     extra = sorted(set(columns) - set(headers.values()))
     if lacking or extra:
-        differences = [
-            f"{verb} {list_text(names)}" for verb, names in (("lacks", lacking), ("adds", extra)) if names
-        ]
         raise OddsmithError(
-            f'It has other columns than "{first}": it {" and ".join(differences)}. '
-            "All parts must have the same columns."
+            "parts_differ",
+            Message("tables.part_lacks", columns=lacking) if lacking else None,
+            Message("tables.part_adds", columns=extra) if extra else None,
+            first=first,
         )
-    return headers
+    return {name: headers[name] for name in first_columns}
 
 
 @contextmanager
-def reading(name: str) -> Iterator[None]:
+def name_in_errors(name: str | Message) -> Iterator[None]:
     """Puts the name of the file into whatever goes wrong in reading it."""
     try:
         yield
-    except (OddsmithError, OSError, EOFError, ZlibError, BadZipFile, pl.exceptions.PolarsError) as error:
+    except OddsmithError as error:
+        raise OddsmithError("read_refused", name=name, cause=error) from error
+    except csv.Error as error:
+        raise OddsmithError("not_table_text", name=name, reason=str(error)) from error
+    except (OSError, EOFError, ZlibError, BadZipFile, pl.exceptions.PolarsError) as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-        raise OddsmithError(f'Could not read "{name}". {reason.rstrip(".")}.') from error
+        raise OddsmithError("read_failed", name=name, reason=reason.rstrip(".")) from error

@@ -8,27 +8,28 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
+from oddsmith.messages import Message
 from oddsmith.tables.frames import series_of_objects
 from oddsmith.tables.levels import label_of, labels_of
 from oddsmith.tables.limits import check_columns
-from oddsmith.tables.numbers import narrowed
+from oddsmith.tables.numbers import narrow
 from oddsmith.tables.table import Cells
-from oddsmith.tables.typed import Request
+from oddsmith.tables.typed import ReadRequest
 from oddsmith.tables.types import ReadOptions
 
 
-def read_statistics_file(path: Path, request: Request) -> Cells:
+def read_statistics_file(path: Path, request: ReadRequest) -> Cells:
     data, labels = _contents(path, request.options)
     check_columns(len(data))
-    columns = {name: narrowed(series_of_objects(list(values)).alias(name)) for name, values in data.items()}
+    columns = {name: narrow(series_of_objects(list(values)).alias(name)) for name, values in data.items()}
     codes = pl.DataFrame(columns)
     labelled, partly = [], []
     # A required type overrules the values at hand, so that a row is read alike in any batch.
-    kinds = {name: required.kind for name, required in request.required(columns).items()}
-    for name, own in labels.items() if request.options.value_labels else ():
+    kinds = {name: required.kind for name, required in request.required_types(columns).items()}
+    for name, value_labels in labels.items() if request.options.value_labels else ():
         if kinds.get(name, "text") != "text":
             continue
-        if (column := _labelled(columns[name], own, is_category=name in kinds)) is not None:
+        if (column := _apply_labels(columns[name], value_labels, is_category=name in kinds)) is not None:
             columns[name] = column
             labelled.append(name)
         else:
@@ -42,7 +43,9 @@ def _contents(path: Path, options: ReadOptions) -> tuple[dict[str, Any], dict[st
     try:
         import pyreadstat
     except ImportError as error:
-        raise OddsmithError('SPSS, Stata and SAS files need: pip install "oddsmith[stats-files]"') from error
+        raise OddsmithError(
+            "missing_extra", purpose=Message("tables.statistics_files"), extra="stats-files"
+        ) from error
 
     suffix = path.suffix.lower()
     read = getattr(pyreadstat, "read_" + {".zsav": "sav", ".xpt": "xport"}.get(suffix, suffix[1:]))
@@ -53,18 +56,15 @@ def _contents(path: Path, options: ReadOptions) -> tuple[dict[str, Any], dict[st
         # SAS keeps its labels in a catalogue beside the data.
         catalogues = (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat"))
         if suffix == ".sas7bdat" and (catalogue := next(filter(Path.exists, catalogues), None)):
-            formats = pyreadstat.read_sas7bcat(str(catalogue), output_format="dict", **settings)[
-                1
-            ].value_labels
+            _, catalogue_meta = pyreadstat.read_sas7bcat(str(catalogue), output_format="dict", **settings)
+            formats = catalogue_meta.value_labels
             labels = {name: formats[used] for name, used in meta.variable_to_label.items() if used in formats}
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeDecodeError) as error:
-        raise OddsmithError(
-            f"{error}. If its text is in another encoding, pass encoding= (--encoding)."
-        ) from error
+        raise OddsmithError("statistics_file_unreadable", reason=str(error)) from error
     return data, labels
 
 
-def _labelled(column: pl.Series, labels: dict[Any, str], *, is_category: bool) -> pl.Series | None:
+def _apply_labels(column: pl.Series, labels: dict[Any, str], *, is_category: bool) -> pl.Series | None:
     """Categories in the order of their codes; None for a quantity that has labels on only some values."""
     ordered = sorted(labels, key=lambda code: (isinstance(code, str), code))
     uses = Counter(labels.values())
@@ -78,6 +78,5 @@ def _labelled(column: pl.Series, labels: dict[Any, str], *, is_category: bool) -
     if not names.keys() >= set(found.names):
         return None
     used = dict.fromkeys(name for code, name in names.items() if code in found.names)
-    return pl.Series(column.name, [*map(names.get, found.names), None], pl.Enum(list(used))).gather(
-        found.codes
-    )
+    by_code = pl.Series(column.name, [*map(names.get, found.names), None], pl.Enum(list(used)))
+    return by_code.gather(found.codes)

@@ -1,7 +1,8 @@
 """A table before and after its columns have been given types."""
 
+import copy
 import unicodedata
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -41,23 +42,35 @@ class Cells:
         for name in self.frame.columns:
             # polars takes such a name for a pattern, even in the methods of a series.
             if name.startswith("^") and name.endswith("$"):
-                raise OddsmithError(f'A column name cannot start with ^ and end with $. Rename "{name}".')
+                raise OddsmithError("name_like_pattern", column=name)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the values, and neither the file nor the frame that they came from."""
         return vars(self) | {"original": None, "owner": None}
 
-    def as_typed(self) -> pl.DataFrame:
+    def verbatim(self) -> pl.DataFrame:
+        """The columns and codes as the user typed them, row for row."""
         return self.original() if self.original else self.frame
+
+    @property
+    def row_numbers(self) -> Ints:
+        return np.arange(1, self.frame.height + 1) if self.places is None else self.places
+
+    def map_frames(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> "Cells":
+        """The cells with one change made both to `frame` and to the verbatim rows."""
+        original = (lambda: change(self.verbatim())) if self.original else None
+        return replace(self, frame=change(self.frame), original=original)
+
+    def with_headers(self, headers: Mapping[str, str]) -> "Cells":
+        """The columns under the names, and in the order, of `headers`, which gives each one's present name."""
+        return self.map_frames(lambda frame: pl.DataFrame({name: frame[headers[name]] for name in headers}))
 
     def place(self, row: int) -> int:
         return int(row) + 1 if self.places is None else int(self.places[row])
 
     def take(self, rows: Ints) -> "Cells":
         return replace(
-            self,
-            frame=self.frame[rows],
-            original=(lambda: self.as_typed()[rows]) if self.original else None,
+            self.map_frames(lambda frame: frame[rows]),
             places=rows.astype(np.int64) + 1 if self.places is None else self.places[rows],
             index=None if self.index is None else self.index[rows],
         )
@@ -68,13 +81,14 @@ class Table:
     """Typed columns, with what was decided in reading them.
 
     In a column of numbers, null and NaN both mean missing. Text is as typed: `labels_of` trims it. A column
-    in `faults` stays text in `frame`, while `types` has the kind that it appears to be meant as.
+    in `faults` stays text in `frame`, while `types` has the kind that it appears to be meant as. Its
+    error is raised only by `column`, so a column that is not used never stops a run.
     """
 
     frame: pl.DataFrame
     types: dict[str, ColumnType]
     findings: list[Finding]
-    faults: dict[str, str]
+    faults: dict[str, OddsmithError]
     source: str | None
     cells: Cells = field(repr=False)
 
@@ -89,15 +103,11 @@ class Table:
 
     @property
     def places(self) -> Ints:
-        return np.arange(1, len(self.frame) + 1) if self.cells.places is None else self.cells.places
+        return self.cells.row_numbers
 
     def place(self, row: int) -> int:
         """The data row, from 1, that the user would count in their file."""
         return self.cells.place(row)
-
-    def as_typed(self) -> pl.DataFrame:
-        """The user's own columns and codes, row for row."""
-        return self.cells.as_typed()
 
     def resolve(self, name: str) -> str:
         """The actual header for a name that the user typed or a model stored."""
@@ -106,7 +116,7 @@ class Table:
     def column(self, name: str) -> pl.Series:
         name = self.resolve(name)
         if name in self.faults:
-            raise OddsmithError(self.faults[name])
+            raise copy.copy(self.faults[name])  # A copy, or the table would hold on to the traceback.
         return self.frame.get_column(name)
 
     def take(self, rows: Ints) -> "Table":
@@ -117,7 +127,9 @@ class Table:
 
 def findings_on(findings: list[Finding], headers: Collection[str | None]) -> list[Finding]:
     """What was decided in reading a file as a whole, or any of these columns."""
-    return [own for own in findings if not own.columns or any(name in headers for name in own.columns)]
+    return [
+        found for found in findings if not found.columns or any(name in headers for name in found.columns)
+    ]
 
 
 def resolve_name(name: str, headers: Collection[str]) -> str:
@@ -139,13 +151,13 @@ def match_names(names: Iterable[str], headers: Collection[str]) -> dict[str, str
     alike: dict[str, list[str]] = {}
     for header in headers:
         if header not in taken:
-            alike.setdefault(_folded(header), []).append(header)
+            alike.setdefault(_fold_name(header), []).append(header)
     for name in absent:
-        candidates = alike.pop(_folded(found.pop(name)), [])
+        candidates = alike.pop(_fold_name(found.pop(name)), [])
         if len(candidates) == 1:
             found[name] = candidates[0]
     return found
 
 
-def _folded(name: str) -> str:
+def _fold_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

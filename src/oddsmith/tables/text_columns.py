@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import msgspec
 import polars as pl
 
-from oddsmith.errors import list_text
+from oddsmith.errors import OddsmithError
+from oddsmith.messages import Message
 from oddsmith.tables import dates, numbers
 from oddsmith.tables.spellings import (
     CURRENCY,
@@ -18,14 +19,12 @@ from oddsmith.tables.spellings import (
     plain,
     plain_column,
 )
-from oddsmith.tables.types import ColumnType, DateOrder, DecimalMark, Percent, ReadOptions, option
+from oddsmith.tables.types import ColumnType, DateOrder, DecimalMark, ReadOptions
 
-TEXT, NUMBER, BOOLEAN, DATE = (
-    ColumnType("text"),
-    ColumnType("number"),
-    ColumnType("boolean"),
-    ColumnType("date"),
-)
+TEXT = ColumnType("text")
+NUMBER = ColumnType("number")
+BOOLEAN = ColumnType("boolean")
+DATE = ColumnType("date")
 
 LEADING_ZERO = r"^\s*[0０]\d+\s*$"
 _FRACTION = r"^\s*-?\d*[.,]\d+\s*$"
@@ -33,14 +32,19 @@ _FRACTION = r"^\s*-?\d*[.,]\d+\s*$"
 # Up to this many distinct numbers, a column can well be a set of categories.
 _FEW_VALUES = 20
 _FEW_STRAYS = 0.05
+# With a smaller share of numbers a column is words, and with a larger one it is numbers however varied its words.
+_LEAST_NUMBERS, _MOSTLY_NUMBERS = 0.1, 0.9
+# Levels recur: their distinct values are at most this share of their rows.
+_RECURRING = 0.8
 _SAMPLE = 2_000
+_MOST_EXAMPLES, _LONGEST_EXAMPLE = 5, 40
 _TRUTH = {"true": True, "false": False}
 # Too long to be a quantity, unless it is a time in microseconds or nanoseconds.
 _LONG_CODE = re.compile(r"(?!1[0-9]{15}(?:[0-9]{3})?$)[0-9]{15,}[0-9Xx]")
 
 
 @dataclass(frozen=True)
-class Context:
+class ColumnContext:
     """What the user and the rest of the table say about a column.
 
     Attributes:
@@ -61,7 +65,7 @@ class Context:
 
 
 @dataclass(frozen=True)
-class Reading:
+class TypedColumn:
     """A column's values and type.
 
     Attributes:
@@ -72,80 +76,80 @@ class Reading:
 
     values: pl.Series
     type: ColumnType
-    fault: str | None = None
+    fault: OddsmithError | None = None
     notes: tuple[str, ...] = ()
     decimal: DecimalMark | None = None
     doubtful: bool = False
 
 
-def read_texts(texts: pl.Series, sample: list[str | None], context: Context) -> Reading:
+def read_texts(texts: pl.Series, sample: list[str | None], context: ColumnContext) -> TypedColumn:
     """`sample` is a few cells from all over the column. It is enough to tell that a column is words."""
     if context.stored:
         readers = {"number": _read_numbers, "date": _read_dates, "boolean": _read_booleans}
         return readers[context.stored.kind](texts, context)
-    cells = _filled(sample)
+    cells = _filled_cells(sample)
     if len(cells) < len(sample) / 4:
-        cells = _filled(texts.drop_nulls().unique(maintain_order=True).head(_SAMPLE).to_list())
+        cells = _filled_cells(texts.drop_nulls().unique(maintain_order=True).head(_SAMPLE).to_list())
     if not cells:
         return _read_numbers(texts, context)
     distinct = set(cells)
     if all(cell.lower() in _TRUTH for cell in distinct):
         return _read_booleans(texts, context)
     if not (with_digits := [cell for cell in distinct if re.search("[0-9]", cell)]):
-        return Reading(texts, TEXT)
+        return TypedColumn(texts, TEXT)
     dated = set(filter(is_date, with_digits))
     if sum(cell in dated for cell in cells) > len(cells) / 2:
         return _read_dates(texts, context)
     if sum(bool(_LONG_CODE.fullmatch(cell)) for cell in cells) > len(cells) / 2:
-        return Reading(texts, TEXT, notes=("long_codes",))
+        return TypedColumn(texts, TEXT, notes=("long_codes",))
     numeric = set(filter(is_number, with_digits))
-    if sum(cell in numeric for cell in cells) < len(cells) / 10:
-        return Reading(texts, TEXT)
+    if sum(cell in numeric for cell in cells) < _LEAST_NUMBERS * len(cells):
+        return TypedColumn(texts, TEXT)
     if len(distinct) <= _FEW_VALUES and not any(map(is_figure, distinct)) and texts.n_unique() <= _FEW_VALUES:
-        return Reading(texts, TEXT)  # A few bands, such as "36 months" and "60 months".
+        return TypedColumn(texts, TEXT)  # A few bands, such as "36 months" and "60 months".
     return _as_codes(texts, distinct, context) or _read_numbers(texts, context)
 
 
-def _filled(sample: list[str | None]) -> list[str]:
+def _filled_cells(sample: list[str | None]) -> list[str]:
     cleaned = {cell: plain(cell) for cell in set(sample) if cell}
     kept = {cell: text for cell, text in cleaned.items() if text.lower() not in MISSING_WORDS}
     return [kept[cell] for cell in sample if cell in kept]
 
 
-def _as_codes(texts: pl.Series, seen: set[str], context: Context) -> Reading | None:
+def _as_codes(texts: pl.Series, seen: set[str], context: ColumnContext) -> TypedColumn | None:
     """Digits that name something rather than count it. `seen` holds a few of the values."""
     if any(re.match(_FRACTION, value) for value in seen):
         return None
     if texts.str.contains(LEADING_ZERO).any() and not texts.str.contains(_FRACTION).any():
-        return Reading(texts, TEXT, notes=("leading_zeros",))
+        return TypedColumn(texts, TEXT, notes=("leading_zeros",))
     if not (context.typed_source and all(value.isdigit() for value in seen)):
         return None
-    values = set(_filled(texts.gather_every(len(texts) // _SAMPLE + 1).to_list()))
+    values = set(_filled_cells(texts.gather_every(len(texts) // _SAMPLE + 1).to_list()))
     widths = set(map(len, values))
     like_codes = len(values) <= _FEW_VALUES or (len(widths) == 1 and min(widths) >= 4)
     # A single "?" is enough to make a spreadsheet or pandas hold a column of numbers as text.
     if like_codes and texts.cast(pl.Int64, strict=False).count() == texts.count():
-        return Reading(texts, TEXT, notes=("stored_as_text",))
+        return TypedColumn(texts, TEXT, notes=("stored_as_text",))
     return None
 
 
-def _read_booleans(texts: pl.Series, context: Context) -> Reading:
+def _read_booleans(texts: pl.Series, context: ColumnContext) -> TypedColumn:
     truth = _TRUTH | ({"1": True, "0": False, "1.0": True, "0.0": False} if context.stored else {})
     words = {cell: plain(cell).lower() for cell in texts.drop_nulls().unique()}
     if strays := [cell for cell, word in words.items() if word not in truth and word not in MISSING_WORDS]:
         if not context.stored:
-            return Reading(texts, TEXT)
-        found = _examples(texts, texts.is_in(strays), context)
-        return Reading(texts, BOOLEAN, f'Column "{texts.name}" should hold true or false, but has {found}.')
+            return TypedColumn(texts, TEXT)
+        cells = _examples(texts, texts.is_in(strays), context)
+        return TypedColumn(texts, BOOLEAN, OddsmithError("not_boolean", column=texts.name, cells=cells))
     known = {cell: truth[word] for cell, word in words.items() if word in truth}
     values = texts.replace_strict(known, default=None, return_dtype=pl.Boolean)
-    return Reading(values.cast(pl.Boolean), BOOLEAN)
+    return TypedColumn(values.cast(pl.Boolean), BOOLEAN)
 
 
-def _read_dates(texts: pl.Series, context: Context) -> Reading:
+def _read_dates(texts: pl.Series, context: ColumnContext) -> TypedColumn:
     stored = context.stored or DATE
     if (quick := dates.iso_dates(texts)) is not None:
-        return Reading(quick, stored)
+        return TypedColumn(quick, stored)
     filled, readings = dates.dates_by_order(texts)
     most = max(values.count() for values in readings.values())
     orders: list[DateOrder] = [order for order, values in readings.items() if values.count() == most]
@@ -153,66 +157,58 @@ def _read_dates(texts: pl.Series, context: Context) -> Reading:
         orders = [given]
     values = readings[orders[0]]
     if (strays := filled & values.is_null()).any():
-        order = f" in the order {orders[0]}" if given else ""
-        return Reading(texts, stored, _stray_fault(texts, strays, f"dates{order}", context))
+        expected = Message("tables.dates_in_order", order=given) if given else Message("tables.dates")
+        return TypedColumn(texts, stored, _stray_fault(texts, strays, expected, context))
     for other in orders[1:]:
         if (differing := values != readings[other]).any():
-            choices = " or ".join(option("date_order", order) for order in orders)
-            found = _examples(texts, differing, context)
-            fault = f'Column "{texts.name}" has dates that can be read in more than one order: {found}.'
-            return Reading(texts, stored, f"{fault} Pass {choices}.")
+            advice = Message(f"advice.date_orders.{len(orders)}", first=orders[0], second=orders[1])
+            cells = _examples(texts, differing, context)
+            fault = OddsmithError("ambiguous_dates", advice, column=texts.name, cells=cells)
+            return TypedColumn(texts, stored, fault)
     if all(values.equals(readings[order]) for order in ("dmy", "mdy")) and not given:
-        return Reading(values, stored)
-    return Reading(values, msgspec.structs.replace(stored, date_order=orders[0]), notes=("dates",))
+        return TypedColumn(values, stored)
+    return TypedColumn(values, msgspec.structs.replace(stored, date_order=orders[0]), notes=("dates",))
 
 
-def _read_numbers(texts: pl.Series, context: Context) -> Reading:
+def _read_numbers(texts: pl.Series, context: ColumnContext) -> TypedColumn:
     stored = context.stored or NUMBER
     if quick := _read_plain_numbers(texts, context):
         return quick
-    spelled = numbers.spelled(texts)
-    evident = spelled.evident_mark()
-    ambiguous = spelled.ambiguous()
+    spellings = numbers.spelled(texts)
+    evident = spellings.evident_mark()
+    ambiguous = spellings.ambiguous()
     mark = context.options.decimal or evident or _presumed_mark(texts.filter(ambiguous), context)
-    spelling = spelled.parts[mark or "."]
-    units = spelled.parts["unit"]
+    spelling = spellings.parts[mark or "."]
+    units = spellings.parts["unit"]
     unit, fitting = _common_unit(units, spelling, context)
-    strays = spelled.parts["filled"] & ~(spelling.is_not_null() & fitting)
+    strays = spellings.parts["filled"] & ~(spelling.is_not_null() & fitting)
     if not context.stored and _reads_as_words(texts, spelling, strays, unit):
-        return Reading(texts, TEXT)
+        return TypedColumn(texts, TEXT)
     doubtful = evident is None and ambiguous.any()
     if strays.any():
-        return Reading(texts, stored, _number_fault(texts, strays, unit, context))
+        return TypedColumn(texts, stored, _number_fault(texts, strays, unit, context))
     if mark is None:
-        fault = (
-            f'Column "{texts.name}" has numbers whose mark may be a decimal or a thousands separator: '
-            f"{_examples(texts, ambiguous, context)}. Say which is the decimal mark with "
-            f"{option('decimal', '.')} or {option('decimal', ',')}."
-        )
-        return Reading(texts, stored, fault, doubtful=True)
-    percent: Percent | None = (
-        (context.options.percent or stored.percent or "fraction") if unit == "%" else None
-    )
+        cells = _examples(texts, ambiguous, context)
+        fault = OddsmithError("ambiguous_decimal", column=texts.name, cells=cells)
+        return TypedColumn(texts, stored, fault, doubtful=True)
+    percent = (context.options.percent or stored.percent or "fraction") if unit == "%" else None
     if percent == "fraction":
         # Moving the point in the text gives the very number that 0.123 would have been.
         spelling = spelling.zip_with(units != "%", spelling + "e-2")
-        spelling = spelling.zip_with(~spelling.str.contains("[eE].*e"), _hundredth(spelled.parts[mark]))
-    found = ColumnType("number", mark, spelled.is_grouped(mark), unit, percent)
+        divided = (spellings.parts[mark].cast(pl.Float64, strict=False) / 100).cast(pl.String)
+        spelling = spelling.zip_with(~spelling.str.contains("[eE].*e"), divided)
+    found = ColumnType("number", mark, spellings.is_grouped(mark), unit, percent)
     values = numbers.numbers_from(spelling).alias(texts.name)
-    return Reading(values, found, notes=_number_notes(found, context), decimal=evident, doubtful=doubtful)
+    return TypedColumn(values, found, notes=_number_notes(found, context), decimal=evident, doubtful=doubtful)
 
 
-def _hundredth(spelling: pl.Series) -> pl.Series:
-    return (spelling.cast(pl.Float64, strict=False) / 100).cast(pl.String)
-
-
-def _number_notes(found: ColumnType, context: Context) -> tuple[str, ...]:
+def _number_notes(found: ColumnType, context: ColumnContext) -> tuple[str, ...]:
     marks = ("decimal_comma",) if found.decimal == "," else ("thousands",) if found.grouped else ()
     units = (f"percent_{found.percent}",) if found.percent else ("unit",) if found.unit else ()
     return marks + units or (("numbers_in_text",) if context.typed_source and not context.stored else ())
 
 
-def _read_plain_numbers(texts: pl.Series, context: Context) -> Reading | None:
+def _read_plain_numbers(texts: pl.Series, context: ColumnContext) -> TypedColumn | None:
     """The quick case: numbers as a program writes them, with either mark, and perhaps words for missing."""
     mark: DecimalMark = "," if texts.head(_SAMPLE).str.contains(",", literal=True).any() else "."
     if mark == "," and texts.str.contains(r"\.|,$").any():
@@ -221,36 +217,39 @@ def _read_plain_numbers(texts: pl.Series, context: Context) -> Reading | None:
     words: set[str] = set()
     if values.null_count() > texts.null_count():
         others = texts.filter(values.is_null()).drop_nulls()
-        if _filled(others.head(20).to_list()) or plain_column(others := others.unique()).count():
+        glimpsed_words = _filled_cells(others.head(numbers.GLIMPSE).to_list())
+        if glimpsed_words or plain_column(others := others.unique()).count():
             return None
         words = set(map(plain, others)) - {"", "NA"}
     evident: DecimalMark | None = None
     if values.dtype.is_float():
-        for some in (texts.head(_SAMPLE), texts):
-            marked = some.filter(some.str.contains(mark, literal=True))
+        for cells in (texts.head(_SAMPLE), texts):
+            marked = cells.filter(cells.str.contains(mark, literal=True))
             if not marked.str.contains(rf"^[-+]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$").all():
                 evident = mark
                 break
         if len(marked) and (context.options.decimal or evident or _presumed_mark(marked, context)) != mark:
             return None
     found = ColumnType("number", mark)
-    notes = (_number_notes(found, context) if values.count() else ()) + ("missing_words",) * bool(words)
-    return Reading(
-        values, found, notes=notes, decimal=evident, doubtful=values.dtype.is_float() and not evident
-    )
+    notes = _number_notes(found, context) if values.count() else ()
+    if words:
+        notes += ("missing_words",)
+    doubtful = values.dtype.is_float() and not evident
+    return TypedColumn(values, found, notes=notes, decimal=evident, doubtful=doubtful)
 
 
-def _presumed_mark(ambiguous: pl.Series, context: Context) -> DecimalMark | None:
+def _presumed_mark(ambiguous: pl.Series, context: ColumnContext) -> DecimalMark | None:
     """The mark for values such as 1,234 or 1.234 when nothing else in their column settles it."""
     if ambiguous.is_empty():
         return "."
     if context.options.decimal:
         return context.options.decimal
-    has_commas, stored = ambiguous.str.contains("[,，]").any(), context.stored
+    has_commas = ambiguous.str.contains("[,，]").any()
+    stored = context.stored
     if context.decimal:
-        # Outside a text file, 1.234 among words may be the program's own spelling of a stored number.
-        own_spelling = context.separator is None and not has_commas and not stored
-        return None if own_spelling and context.decimal == "," else context.decimal
+        # Outside a text file, 1.234 among words may be how the program spells a stored number.
+        may_be_stored = context.separator is None and not has_commas and not stored
+        return None if may_be_stored and context.decimal == "," else context.decimal
     if stored and stored.decimal == "," and not has_commas:
         if context.separator == ",":
             return None if stored.grouped else "."
@@ -260,7 +259,7 @@ def _presumed_mark(ambiguous: pl.Series, context: Context) -> DecimalMark | None
     return None if has_commas or context.comma_likely else "."
 
 
-def _common_unit(units: pl.Series, spelling: pl.Series, context: Context) -> tuple[str, pl.Series]:
+def _common_unit(units: pl.Series, spelling: pl.Series, context: ColumnContext) -> tuple[str, pl.Series]:
     """The column's unit, and the rows that agree with it."""
     counts = units.filter(spelling.is_not_null()).value_counts(name="rows").sort("rows", "unit").rows()
     named = [name for name, _ in counts if name]
@@ -292,44 +291,44 @@ def _reads_as_words(texts: pl.Series, spelling: pl.Series, strays: pl.Series, un
     good = spelling.filter(~strays).drop_nulls()
     words = texts.filter(strays)
     if good.n_unique() > _FEW_VALUES:
-        return words.n_unique() > good.n_unique() and spelling.drop_nulls().len() < texts.count() * 0.9
+        return words.n_unique() > good.n_unique() and spelling.count() < _MOSTLY_NUMBERS * texts.count()
     if len(words) >= len(good) or (unit and not _is_sign(unit)):
         return True
-    return (
-        len(words) > max(_FEW_STRAYS * len(good), min(2, len(good) / 3)) and good.n_unique() < len(good) * 0.8
-    )
+    most_slips = max(_FEW_STRAYS * len(good), min(2, len(good) / 3))
+    return len(words) > most_slips and good.n_unique() < _RECURRING * len(good)
 
 
-def _number_fault(texts: pl.Series, strays: pl.Series, unit: str, context: Context) -> str:
+def _number_fault(texts: pl.Series, strays: pl.Series, unit: str, context: ColumnContext) -> OddsmithError:
     if context.stored and not unit and texts.filter(strays).str.contains("[%％]").all():
-        return (
-            f'Column "{texts.name}" is expected to hold plain numbers, but has '
-            f"{_examples(texts, strays, context)}. If 12% stands for 0.12, pass "
-            f"{option('percent', 'fraction')}; if for 12, {option('percent', 'whole')}."
-        )
-    return _stray_fault(texts, strays, f"numbers in {unit}" if unit else "numbers", context)
+        return OddsmithError("unexpected_percent", column=texts.name, cells=_examples(texts, strays, context))
+    expected = Message("tables.numbers_in_unit", unit=unit) if unit else Message("tables.numbers")
+    return _stray_fault(texts, strays, expected, context)
 
 
-def _stray_fault(texts: pl.Series, strays: pl.Series, expected: str, context: Context) -> str:
+def _stray_fault(
+    texts: pl.Series, strays: pl.Series, expected: Message, context: ColumnContext
+) -> OddsmithError:
     rows = strays.arg_true()
-    as_missing = option("missing_values", [_short(texts[rows[0]])])
-    advice = f"Correct the cells, or read them as missing with {as_missing}."
-    if len(rows) == 1 and len(texts) > 2 and context.place(rows[0]) == 1:
-        advice += f" If that row holds units, leave it out with {option('skip_rows', 1)}."
-    if len(rows) == 1 and len(texts) > 2 and rows[0] == len(texts) - 1:
-        advice += f" If that row holds totals or a note, leave it out with {option('footer_rows', 1)}."
-    if not context.stored:
-        advice += f" If the column holds categories, pass {option('text_columns', [texts.name])}."
-    return (
-        f'Column "{texts.name}" should hold {expected}, but has {_examples(texts, strays, context)}. {advice}'
+    is_alone = len(rows) == 1 and len(texts) > 2
+    return OddsmithError(
+        "stray_cells",
+        Message("advice.units_row") if is_alone and context.place(rows[0]) == 1 else None,
+        Message("advice.totals_row") if is_alone and rows[0] == len(texts) - 1 else None,
+        None if context.stored else Message("advice.text_column", columns=[texts.name]),
+        column=texts.name,
+        expected=expected,
+        cells=_examples(texts, strays, context),
+        words=[_shorten(texts[rows[0]])],
     )
 
 
-def _examples(texts: pl.Series, where: pl.Series, context: Context) -> str:
-    rows = where.arg_true()
-    shown = list_text(f'"{_short(texts[row])}" (row {context.place(row)})' for row in rows.head(5))
-    return shown + (f" and {len(rows) - 5:,} more like these" if len(rows) > 5 else "")
+def _examples(texts: pl.Series, is_wrong: pl.Series, context: ColumnContext) -> Message:
+    rows = is_wrong.arg_true()
+    first = rows.head(_MOST_EXAMPLES)
+    shown = [Message("tables.cell", cell=_shorten(texts[row]), row=context.place(row)) for row in first]
+    more = len(rows) - len(shown)
+    return Message("tables.more_cells" if more else "tables.cells", cells=shown, more=more)
 
 
-def _short(cell: str) -> str:
-    return cell.strip() if len(cell) <= 40 else cell[:40] + "…"
+def _shorten(cell: str) -> str:
+    return cell.strip() if len(cell) <= _LONGEST_EXAMPLE else cell[:_LONGEST_EXAMPLE] + "…"

@@ -14,12 +14,13 @@ import numpy as np
 
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
-from oddsmith.tables.paths import check_unchanged, stamp
-from oddsmith.tables.types import ReadOptions, option
+from oddsmith.tables.paths import Stamp, check_unchanged, stamp
+from oddsmith.tables.types import ReadOptions
 
 _CANDIDATES = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 # A piece holds at least the header and the first rows, and the last piece at least the footer.
 _LEAST_LINES = 200
+_LEAST_BYTES = 1 << 12
 _MAPPED_FROM = 1 << 22
 _BLOCK = 1 << 18
 
@@ -30,7 +31,7 @@ class Text:
 
     content: bytes | mmap.mmap
     findings: list[Finding] = field(default_factory=list)
-    file: tuple[Path, tuple[int, int]] | None = None
+    file: tuple[Path, Stamp] | None = None
 
     def source(self) -> bytes | Path:
         if self.file is None:
@@ -66,10 +67,7 @@ def _encoding_of(content: bytes | mmap.mmap) -> str:
         bytes(content), cp_isolation=_CANDIDATES, threshold=0.5, preemptive_behaviour=False
     ).best()
     if best is None:
-        raise OddsmithError(
-            "It is not text in UTF-8, UTF-16, GBK or cp1252. If it is text, name its encoding, as in "
-            f"{option('encoding', 'big5')}."
-        )
+        raise OddsmithError("unknown_encoding")
     return best.encoding
 
 
@@ -100,13 +98,7 @@ def as_utf8(text: Text, encoding: str | None) -> Iterator[Text]:
             yield Text(str(text.content, found).encode(), [] if encoding else _encoding_findings(found))
     except UnicodeDecodeError as error:
         line = str(text.content, found, "replace").partition("\ufffd")[0].count("\n") + 1
-        raise _undecodable(found, f"line {line}") from error
-
-
-def _undecodable(encoding: str, where: str) -> OddsmithError:
-    return OddsmithError(
-        f"Near {where} it is not valid {encoding}. Name its encoding, as in {option('encoding', 'gbk')}."
-    )
+        raise OddsmithError("undecodable_line", encoding=found, line=line) from error
 
 
 def text_pieces(
@@ -116,8 +108,8 @@ def text_pieces(
     least = _LEAST_LINES + (options.header_row or 0) + options.skip_rows + (options.footer_rows or 0)
     ready = coming = b""
     findings: list[Finding] = []
-    for block, found in _utf8_blocks(file, max(size, 1 << 12), options.encoding):
-        coming, findings = coming + block, found
+    for block, findings in _utf8_blocks(file, max(size, _LEAST_BYTES), options.encoding):
+        coming += block
         if not _has_lines(coming, least):
             continue
         if ready:
@@ -154,16 +146,18 @@ def _utf8_blocks(
         if decoder is None and not (block.isascii() and b"\0" not in block[:4]):
             block += _to_end_of_character(file)
             encoding = _encoding_of(block)
-            decoder, findings = codecs.getincrementaldecoder(encoding)(), _encoding_findings(encoding)
+            decoder = codecs.getincrementaldecoder(encoding)()
+            findings = _encoding_findings(encoding)
         try:
             yield decoder.decode(block).encode() if decoder else block, findings
         except UnicodeDecodeError as error:
-            raise _undecodable(str(encoding), f"byte {file.tell() - len(block) + error.start:,}") from error
+            byte = file.tell() - len(block) + error.start
+            raise OddsmithError("undecodable_byte", encoding=encoding, byte=byte) from error
 
 
 def _to_end_of_character(file: IO[bytes] | io.BufferedIOBase) -> bytes:
     """Some more of the file. In all the encodings, a character ends at an even place after a byte below "0"."""
-    more = bytearray(file.read(1 << 12))
+    more = bytearray(file.read(_LEAST_BYTES))
     while more and (file.tell() % 2 or more[-1] >= ord("0")) and (byte := file.read(1)):
         more += byte
     return bytes(more)

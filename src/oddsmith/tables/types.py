@@ -50,6 +50,10 @@ class ReadOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True,
         number_columns: Columns to read as numbers, even if they look like codes.
         text_columns: Columns to keep as text, exactly as typed.
         value_labels: Whether codes in SPSS, Stata and SAS files are replaced by their labels.
+
+    Example:
+        >>> options = oddsmith.ReadOptions(separator=",", missing_values=("-99",))
+        >>> fit = oddsmith.fit("heart_disease.csv", target="disease", read=options)
     """
 
     encoding: str | None = None

@@ -13,16 +13,19 @@ from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.findings import Finding
 from oddsmith.tables.headers import TOP_ROWS, data_cells, find_header
 from oddsmith.tables.limits import check_columns, check_unpacked
-from oddsmith.tables.numbers import narrowed
+from oddsmith.tables.numbers import narrow
 from oddsmith.tables.table import Cells, match_names
-from oddsmith.tables.typed import Request
-from oddsmith.tables.types import ReadOptions, option
+from oddsmith.tables.typed import ReadRequest
+from oddsmith.tables.types import ReadOptions
+
+# A sheet with fewer cells than this share of the largest is a cover or a note.
+_NOTE_SHARE = 0.25
 
 # It warns of every empty column, which Python would print.
 logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
-def read_workbook(content: bytes, request: Request) -> Cells:
+def read_workbook(content: bytes, request: ReadRequest) -> Cells:
     import fastexcel
 
     if content.startswith(b"PK"):
@@ -33,10 +36,7 @@ def read_workbook(content: bytes, request: Request) -> Cells:
         sheet, findings = _choose_sheet(book, request.options)
         cells = _sheet_cells(book, sheet, request.options)
     except fastexcel.FastExcelError as error:
-        raise OddsmithError(
-            f"It is not a workbook that can be opened ({str(error).splitlines()[0]}). If it has a "
-            "password or is a zip archive, save the table itself as xlsx or CSV."
-        ) from error
+        raise OddsmithError("workbook_unreadable", reason=str(error).splitlines()[0]) from error
     return replace(cells, findings=findings + cells.findings)
 
 
@@ -50,7 +50,7 @@ def _choose_sheet(book: Any, options: ReadOptions) -> tuple[Any, list[Finding]]:
     if (wanted := options.sheet) is not None:
         numbered = {str(number): name for number, name in enumerate(names, 1)}
         if str(wanted) == "0" and "0" not in names:
-            raise OddsmithError(f"Sheets count from 1, so the first is {option('sheet', 1)}.")
+            raise OddsmithError("sheet_zero")
         name = match_names([wanted], names).get(wanted) if isinstance(wanted, str) else None
         if not (name := name or numbered.get(str(wanted))):
             raise unknown_name("sheet", str(wanted), names)
@@ -58,7 +58,7 @@ def _choose_sheet(book: Any, options: ReadOptions) -> tuple[Any, list[Finding]]:
     sheets = [_load(book, name, skip_rows=0, dtypes="string") for name in names]
     filled = [sheet for sheet in sheets if sheet.height and sheet.visible == "visible"] or sheets[:1]
     largest = max(sheet.height * sheet.width for sheet in filled)
-    chosen = next(sheet for sheet in filled if sheet.height * sheet.width >= largest / 4)
+    chosen = next(sheet for sheet in filled if sheet.height * sheet.width >= _NOTE_SHARE * largest)
     others = [sheet.name for sheet in filled if sheet is not chosen]
     values = {"sheet": chosen.name, "others": others}
     return chosen, [Finding("sheet", "warning", [], values)] if others else []
@@ -74,9 +74,8 @@ def _sheet_cells(book: Any, sheet: Any, options: ReadOptions) -> Cells:
     texts.columns = [header.name(column) for column in range(texts.width)]
     frame = _stored_cells(book, sheet.name, start, texts) if texts.height else texts
     places = np.arange(frame.height) + options.skip_rows + 1
-    return data_cells(
-        Cells(frame, header.findings, places=places, typed_source=True), header, options.footer_rows
-    )
+    cells = Cells(frame, header.findings, places=places, typed_source=True)
+    return data_cells(cells, header, options.footer_rows)
 
 
 def _stored_cells(book: Any, sheet: str, start: int, texts: pl.DataFrame) -> pl.DataFrame:
@@ -88,13 +87,10 @@ def _stored_cells(book: Any, sheet: str, start: int, texts: pl.DataFrame) -> pl.
         if column.dtype == pl.String or column.count() < text.count():
             column = text
             if (rounded := text.str.contains(r"^-?(0|[0-9]+\.[0-9]+)$")).any():
-                floats = (
-                    _load(book, sheet, skip_rows=start, dtypes="float").to_polars()
-                    if floats is None
-                    else floats
-                )
+                if floats is None:
+                    floats = _load(book, sheet, skip_rows=start, dtypes="float").to_polars()
                 exact = floats.to_series(position)
                 changed = (rounded & (text.cast(pl.Float64, strict=False) != exact)).fill_null(False)
                 column = exact.cast(pl.String).zip_with(changed, text)
-        columns.append(narrowed(column).alias(text.name))
+        columns.append(narrow(column).alias(text.name))
     return pl.DataFrame(columns)

@@ -15,12 +15,14 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.files import FilePath, atomic_write
+from oddsmith.tables.levels import is_compound
 from oddsmith.tables.numbers import numbers_from
 from oddsmith.tables.table import Table
 from oddsmith.tables.text_columns import LEADING_ZERO
 
 TABLE_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet")
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
+_CODE = f"{LEADING_ZERO}|^[0-9]{{{_EXCEL_DIGITS + 1}}}"
 _FORMULA = r"^[\t\r]|^\s*[-=+@＝＋－＠]"
 # Signed numbers, and the dashes that stand for a missing one, cannot run anything.
 _HARMLESS = r"^\s*(?:[-+][$€£¥]?[0-9.,][0-9.,' ]*(?:[eE][-+]?[0-9]+)?\s?[%€]?|-+|\+|-inf)\s*$"
@@ -31,19 +33,16 @@ def input_columns(table: Table, path: FilePath, *, whole: bool = True) -> pl.Dat
 
     One batch of a longer table is not `whole`: Parquet then keeps text, as later batches may hold words.
     """
-    typed = table.as_typed()
+    verbatim = table.cells.verbatim()
     if Path(path).suffix.lower() not in ((".xlsx", ".parquet") if whole else (".xlsx",)):
-        return typed
+        return verbatim
     columns = []
-    for texts in typed.get_columns():
+    for texts in verbatim.get_columns():
         if texts.dtype == pl.String and table.types[texts.name].kind == "number":
             values = numbers_from(texts)
-            if (
-                values.count() == texts.count()
-                and not texts.str.contains(f"{LEADING_ZERO}|^[0-9]{{16}}").any()
-            ):
+            if values.count() == texts.count() and not texts.str.contains(_CODE).any():
                 columns.append(values)
-    return typed.with_columns(columns)
+    return verbatim.with_columns(columns)
 
 
 def write_table(batches: Iterable[pl.DataFrame], path: FilePath) -> None:
@@ -55,9 +54,7 @@ def write_table(batches: Iterable[pl.DataFrame], path: FilePath) -> None:
         return
     suffix = Path(path).suffix.lower()
     if suffix not in TABLE_FORMATS:
-        raise OddsmithError(
-            f'Cannot tell the format of "{path}". End the name in {", ".join(TABLE_FORMATS)}.'
-        )
+        raise OddsmithError("unknown_table_format", path=str(path), suffixes=TABLE_FORMATS)
     with atomic_write(path) as scratch:
         if suffix == ".parquet":
             _write_parquet(iter(batches), scratch)
@@ -85,10 +82,10 @@ def _write_rows(batches: Iterable[pl.DataFrame], file: IO[bytes], separator: str
     """Returns whether all that was written is ASCII."""
     only_ascii = True
     for number, batch in enumerate(batches):
-        frame = _flat(batch).with_columns(_escaped(pl.col(pl.String)))
+        frame = _flatten(batch).with_columns(_escape_formulas(pl.col(pl.String)))
         pieces: Iterable[pl.DataFrame] = frame.iter_slices(100_000)
         if number == 0:
-            names = pl.DataFrame({"name": frame.columns}).select(_escaped(pl.first()))
+            names = pl.DataFrame({"name": frame.columns}).select(_escape_formulas(pl.first()))
             pieces = chain([names.transpose()], pieces)
         for piece in pieces:
             text = piece.write_csv(include_header=False, separator=separator)
@@ -97,25 +94,25 @@ def _write_rows(batches: Iterable[pl.DataFrame], file: IO[bytes], separator: str
     return only_ascii
 
 
-def _escaped(text: pl.Expr) -> pl.Expr:
+def _escape_formulas(text: pl.Expr) -> pl.Expr:
     runs = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
     return pl.when(runs).then(text.str.replace("^", "'")).otherwise(text)
 
 
-def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+def _flatten(frame: pl.DataFrame) -> pl.DataFrame:
     """Only what a cell can hold: categories, lists and objects become text, and NaN an empty cell."""
 
-    def flat(column: pl.Series) -> pl.Series:
+    def flatten(column: pl.Series) -> pl.Series:
         dtype = column.dtype
-        if dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration):
+        if is_compound(dtype) or dtype == pl.Duration:
             return pl.Series(
-                column.name, [None if v is None else str(v) for v in column.to_list()], pl.String
+                [None if cell is None else str(cell) for cell in column.to_list()], dtype=pl.String
             )
         if dtype in (pl.Enum, pl.Categorical):
             return column.cast(pl.String)
         return column.fill_nan(None) if dtype.is_float() else column
 
-    return pl.DataFrame({column.name: flat(column) for column in frame.get_columns()})
+    return pl.DataFrame({column.name: flatten(column) for column in frame.get_columns()})
 
 
 def _write_parquet(batches: Iterator[pl.DataFrame], path: Path) -> None:
@@ -123,7 +120,7 @@ def _write_parquet(batches: Iterator[pl.DataFrame], path: Path) -> None:
 
     first = next(batches, pl.DataFrame())
     if objects := [name for name, dtype in first.schema.items() if dtype == pl.Object]:
-        raise OddsmithError(f'Column "{objects[0]}" holds Python objects, which Parquet cannot store.')
+        raise OddsmithError("objects_in_parquet", column=objects[0])
     schema = first.head(0).to_arrow().schema
     with pq.ParquetWriter(path, schema, compression="zstd") as writer:
         for batch in chain([first], batches):
@@ -142,7 +139,7 @@ def _write_workbook(batches: Iterable[pl.DataFrame], path: Path) -> None:
         }
         bold = book.add_format({"bold": True})
         written = 0
-        for batch in map(_flat, batches):
+        for batch in map(_flatten, batches):
             _check_excel_limits(batch, written)
             if not written:
                 for column, name in enumerate(batch.columns):
@@ -157,18 +154,11 @@ def _write_workbook(batches: Iterable[pl.DataFrame], path: Path) -> None:
 
 
 def _check_excel_limits(batch: pl.DataFrame, written: int) -> None:
-    way_out = "Write a .csv or .parquet file instead."
     if max(written, 1) + batch.height > _EXCEL_ROWS or batch.width > _EXCEL_COLUMNS:
-        raise OddsmithError(
-            f"An Excel sheet holds at most {_EXCEL_ROWS - 1:,} rows of data and {_EXCEL_COLUMNS:,} columns, "
-            f"and this table has more. {way_out}"
-        )
+        raise OddsmithError("excel_too_large", rows=_EXCEL_ROWS - 1, columns=_EXCEL_COLUMNS)
     for column in batch.get_columns():
         if column.dtype == pl.String and (column.str.len_chars() > _EXCEL_CHARACTERS).any():
-            raise OddsmithError(
-                f'Column "{column.name}" has a text longer than the {_EXCEL_CHARACTERS:,} characters that an '
-                f"Excel cell holds. {way_out}"
-            )
+            raise OddsmithError("excel_text_too_long", column=column.name, most=_EXCEL_CHARACTERS)
 
 
 def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: dict[type[dt.date], Any]) -> None:

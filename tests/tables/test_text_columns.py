@@ -1,9 +1,11 @@
 import datetime as dt
+import pickle
 
 import polars as pl
 import pytest
 
 from oddsmith.errors import OddsmithError
+from oddsmith.messages import audience
 from oddsmith.tables.load import load_table, read
 from oddsmith.tables.types import ColumnType, ReadOptions
 
@@ -72,7 +74,7 @@ def test_words_stay_words(cells):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        ([*MANY, ">100"], r'">100" \(row 61\).*--missing-values'),
+        ([*MANY, ">100"], r'">100" \(row 61\).*missing_values='),
         ([*MANY, *["<5"] * 100], r'"<5" \(row 61\).* and 95 more'),
         (["1", "2"] * 50 + ["two"], r'"two" \(row 101\)'),
         ([*MANY, "5 kg"], r'"5 kg" \(row 61\)'),
@@ -81,8 +83,8 @@ def test_words_stay_words(cells):
         ([f"${number}" for number in MANY] + ["€7"], "€7"),
         ([f"{number}%" for number in MANY] + ["0.5"], '"0.5"'),
         ([f"{number}.5" for number in MANY] + ["1,5"], '"1,5"'),
-        (["1,234", "12"], r'"1,234" \(row 1\).*--decimal'),
-        (["01/02/2024", "03/04/2024"], "--date-order"),
+        (["1,234", "12"], r'"1,234" \(row 1\).*decimal='),
+        (["01/02/2024", "03/04/2024"], "date_order="),
         (["13/01/2024", "01/13/2024", "14/01/2024"], r'"01/13/2024" \(row 2\)'),
         (["2024-01-31", "2024-02-30", "2024-02-01"], "2024-02-30"),
     ],
@@ -170,7 +172,7 @@ def test_a_clean_file_scores_against_a_model_learnt_on_decimal_commas(saved):
     assert load_table(saved("x,y\n1.234,1\n"), types=plain).column("x")[0] == 1.234
     assert load_table(saved("x,y\n1.234,0.5\n"), types=grouped).column("x")[0] == 1.234
     assert load_table(saved("x;y\n1.234;1\n"), types=grouped).column("x")[0] == 1234
-    assert "--decimal" in load_table(saved("x,y\n1.234,1\n"), types=grouped).faults["x"]
+    assert "decimal=" in str(load_table(saved("x,y\n1.234,1\n"), types=grouped).faults["x"])
 
 
 def test_names_resolve_when_only_one_fits():
@@ -178,3 +180,20 @@ def test_names_resolve_when_only_one_fits():
     assert [table.resolve(name) for name in ("age", "ID", "AA")] == ["Age ", "ｉｄ", "AA"]
     with pytest.raises(OddsmithError, match='no column "Aa"'):
         table.resolve("Aa")
+
+
+@pytest.mark.parametrize("cells", [[*MANY, ">100"], ["1,234", "12"], ["01/02/2024"], ["01/02/03"]])
+def test_each_remedy_of_a_fault_mends_it_and_is_worded_for_its_reader(cells, saved, monkeypatch):
+    path = saved(pl.DataFrame({"x": cells, "y": 1}).write_csv())
+    fault = pickle.loads(pickle.dumps(load_table(path))).faults["x"]
+    assert len(fault.remedies) >= 2
+    for remedy in fault.remedies:
+        assert read(path, **{remedy.keyword: remedy.value}).height
+    assert "--" not in fault.text("en") and "列“x”" in fault.text("zh")
+    monkeypatch.setattr(audience, "command_line", True)
+    assert "--" in fault.text("en") and "=" not in fault.text("en")
+
+
+def test_reading_names_every_faulty_column():
+    with pytest.raises(OddsmithError, match=r'2 columns.*\nColumn "a".*\nColumn "b"'):
+        read({"a": ["1,234"], "b": ["01/02/2024"]})
