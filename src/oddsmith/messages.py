@@ -170,7 +170,9 @@ def _option(text: str, values: Mapping[str, Any]) -> Option:
         return Option(name, ... if is_set else None)
     if value.startswith("{"):
         return Option(name, values[value[1:-1]])
-    return Option(name, value if value.isidentifier() and value.islower() else ast.literal_eval(value))
+    return Option(
+        name, value if value.isidentifier() and value not in ("True", "False") else ast.literal_eval(value)
+    )
 
 
 def where(first_row: int, count: int = 1) -> Message:

@@ -105,7 +105,7 @@ def test_a_folder_that_cannot_be_written_is_refused_before_the_data_is_read(caps
 def test_na_among_the_words_of_an_outcome_names_the_option_that_settles_it(capsys, folder):
     words = pl.col("y").replace_strict({0: "no", 1: "yes"}).shift(1, fill_value="NA")
     pl.read_csv("loans.csv").with_columns(words).write_csv("na.csv")
-    assert '--missing-values "NA"' in command(capsys, "fit", "na.csv", *QUICK)[2]
+    assert "--missing-values NA" in command(capsys, "fit", "na.csv", *QUICK)[2]
     assert "--multiclass" not in command(capsys, "scorecard", "na.csv", *QUICK)[2]
     assert command(capsys, "fit", "na.csv", *QUICK, "--missing-values", "NA", "--out", "na")[0] == 0
     assert json.loads((folder / "na/model.json").read_bytes())["statistics"]["rows_used"] == 599

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse as scipy_sparse
 from scipy.special import expit
 
-from oddsmith.engine.bernoulli import Binary
+from oddsmith.engine.bernoulli import BERNOULLI
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices import by_column, sparse
 from oddsmith.engine.matrices.array import ArrayMatrix, array_layout
@@ -66,9 +66,7 @@ def test_the_likelihood_matches_its_formula(build, count, width):
     matrix, full = build(rng, count, width)
     outcome, weights, offset = rng.random((3, count))
     coefficients = rng.normal(size=width + 1) / np.sqrt(width)
-    found = Binary(MemoryRows(Block(matrix, outcome, weights, offset)), np.ones(width + 1)).evaluate(
-        coefficients, True
-    )
+    found = BERNOULLI.evaluate(MemoryRows(Block(matrix, outcome, weights, offset)), coefficients, True)
     log_odds = full @ coefficients + offset
     fitted = expit(log_odds)
     close(found.loss, weights @ (np.logaddexp(0, log_odds) - outcome * log_odds))

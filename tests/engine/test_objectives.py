@@ -1,16 +1,19 @@
 """Each objective's derivatives against central differences, and the compiled loss against SciPy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import expit, log_expit
 
-from oddsmith.engine.bernoulli import Binary
+from oddsmith.engine.bernoulli import BERNOULLI
 from oddsmith.engine.firth import Firth
 from oddsmith.engine.layout import Layout, measure_layout
 from oddsmith.engine.matrices.by_column import Codes, assemble
+from oddsmith.engine.problem import ElasticNet, Problem
 from oddsmith.engine.route import BREAK_EVEN
 from oddsmith.engine.rows import Block, MemoryRows
-from oddsmith.engine.softmax import Multinomial
+from oddsmith.engine.softmax import MultinomialLoss
 
 COUNT = 700
 
@@ -26,13 +29,17 @@ def rows(request, monkeypatch):
     return Block(assemble(layout, COUNT, numbers, coded), outcome, weights, rng.normal(size=COUNT))
 
 
-@pytest.mark.parametrize("kind", ["binary", "firth", "multinomial"])
+@pytest.mark.parametrize("kind", ["binary", "firth", "multinomial", "ridge"])
 def test_derivatives(rows, kind):
-    binary = Binary(MemoryRows(Block(rows.matrix, rows.outcome / 2, rows.weights, rows.offset)), np.ones(15))
+    layout = Layout.of_scale(np.ones(15))
+    binary = Problem(
+        MemoryRows(Block(rows.matrix, rows.outcome / 2, rows.weights, rows.offset)), layout, BERNOULLI
+    )
     objective = {
         "binary": binary,
         "firth": Firth(binary, exact=True),
-        "multinomial": Multinomial(MemoryRows(rows), np.ones(15), 3),
+        "multinomial": Problem(MemoryRows(rows), layout, MultinomialLoss(3)),
+        "ridge": replace(binary, penalty=ElasticNet.ridge_only(np.arange(15.0))),
     }[kind]
     point = np.random.default_rng(1).normal(0, 0.4, len(objective.scale))
     _, gradient, hessian = objective.evaluate(point, True)

@@ -146,7 +146,7 @@ def test_large_data_keeps_the_rows_of_only_a_few_sets(monkeypatch):
     expected = oddsmith.fit(incomplete(300), "y", imputations=8).term_tests()
     monkeypatch.setattr(imputation, "_MOST_KEPT_CELLS", 0)
     fit = oddsmith.fit(incomplete(300), "y", imputations=8)
-    assert sum(bool(own.solved) for own in fit._fitted.imputed) == 5
+    assert sum(bool(own.optima) for own in fit._fitted.imputed) == 5
     assert fit.term_tests().equals(expected)
     assert fit.crude_odds_ratios()["crude_low"].null_count() == 0
 

@@ -2,10 +2,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+from oddsmith.design.sampling import SamplingDesign
 from oddsmith.measures.folds import (
     Cases,
     bootstrap_counts,
-    kept_together,
     stratified_folds,
     stratified_holdout,
 )
@@ -67,6 +67,6 @@ def test_the_bootstrap_draws_individuals():
 
 def test_clusters_and_duplicate_texts_join_but_blank_texts_do_not():
     texts = [pl.Series(["a", "Late  fee", " late fee", None, ""])]
-    groups = kept_together(np.array([0, 0, 1, 2, 3]), texts)
+    groups = SamplingDesign(clusters=np.array([0, 0, 1, 2, 3])).units(texts)
     assert groups[0] == groups[1] == groups[2] and len(set(groups)) == 3
-    assert kept_together(None, [pl.Series(["a", "b", None, None])]) is None
+    assert SamplingDesign().units([pl.Series(["a", "b", None, None])]) is None

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.special import expit, log_softmax
@@ -13,7 +11,9 @@ from oddsmith.measures.predictions import Predictions
 def scored(seed=0, rows=200, **fields):
     rng = np.random.default_rng(seed)
     log_odds = rng.normal(-0.5, 1.5, rows).round(1)
-    return Predictions(log_odds, (rng.random(rows) < expit(0.8 * log_odds)).astype(np.int8), **fields)
+    return Predictions(log_odds, (rng.random(rows) < expit(0.8 * log_odds)).astype(np.int8)).with_sampling(
+        **fields
+    )
 
 
 def several(rows=200):
@@ -25,7 +25,7 @@ def several(rows=200):
 @pytest.mark.parametrize("seed", range(3))
 def test_weighted_values_with_ties_match_scikit_learn(seed):
     weights = np.random.default_rng(seed).lognormal(size=200)
-    own = scored(seed, sampling=weights)
+    own = scored(seed, sampling_weights=weights)
     y, p, flagged = own.classes, own.probabilities, own.scores >= 0
     expected = {
         "auc": metrics.roc_auc_score(y, p, sample_weight=weights),
@@ -70,15 +70,18 @@ def test_several_classes_match_scikit_learn():
 def test_a_count_equals_repeated_cases(make):
     counts = np.random.default_rng(1).integers(1, 4, 200)
     repeated = measure(make().take(np.repeat(np.arange(200), counts)))
-    for key, estimate in measure(replace(make(), counts=counts.astype(float))).items():
+    for key, estimate in measure(make().with_sampling(frequency=counts.astype(float))).items():
         assert estimate == pytest.approx(repeated[key], abs=1e-8), key
 
 
 def test_standard_errors_match_a_numerical_derivative_by_each_cluster_weight():
     clusters, weights = np.arange(200) // 5, np.random.default_rng(2).lognormal(0, 0.3, 200)
-    own = scored(sampling=weights, clusters=clusters)
+    own = scored(sampling_weights=weights, clusters=clusters)
     base = measure(own)
-    moved = [measure(replace(own, sampling=weights * (1 + 1e-5 * (clusters == one)))) for one in range(40)]
+    moved = [
+        measure(own.with_sampling(sampling_weights=weights * (1 + 1e-5 * (clusters == one))))
+        for one in range(40)
+    ]
     for key, estimate in base.items():
         slopes = np.array([(other[key].value - estimate.value) / 1e-5 for other in moved])
         assert estimate.std_error == pytest.approx(np.sqrt(slopes @ slopes * 40 / 39), rel=2e-3), key
@@ -86,8 +89,8 @@ def test_standard_errors_match_a_numerical_derivative_by_each_cluster_weight():
 
 def test_the_scale_of_sampling_weights_changes_nothing():
     weights = np.random.default_rng(3).lognormal(size=200)
-    large = measure(scored(sampling=1000 * weights))
-    for key, estimate in measure(scored(sampling=weights)).items():
+    large = measure(scored(sampling_weights=1000 * weights))
+    for key, estimate in measure(scored(sampling_weights=weights)).items():
         assert estimate == pytest.approx(large[key], abs=1e-7), key
 
 

@@ -75,6 +75,8 @@ def test_a_new_fit_agrees(name, tmp_path):
         fresh["coefficients"] * scale, stored["coefficients"] * scale, tolerance, tolerance, strict=True
     )
     assert_same_uncertainty(fresh["uncertainty"], stored["uncertainty"], tolerance)
+    if "cluster" in stored["recipe"]:  # 0.1.0 gave clustered rows a likelihood for AIC, though not for tests.
+        stored["statistics"]["has_likelihood"] = False
     statistics = [without_iterations(content["statistics"]) for content in (fresh, stored)]
     assert_close(*statistics, tolerance, tolerance, "statistics")
     assert finding_codes(fresh) == finding_codes(stored)

@@ -5,9 +5,8 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import oddsmith
-from oddsmith.fitting.resample import Reweighter, rerun
+from oddsmith.fitting.resample import Refitter
 from oddsmith.measures.folds import bootstrap_counts
-from oddsmith.model.scoring.known_outcomes import cases_of
 from tests.support import GERMAN, HARD_CASES
 from tests.synthetic import FEATURES, loans
 
@@ -63,10 +62,14 @@ def test_the_bootstrap_agrees_with_rms_and_counts_separation():
 )
 def test_reweighting_the_matrix_equals_running_the_recipe(options):
     fitted = oddsmith.fit(**{"data": LOANS, "target": "y", "features": FEATURES, **options})._fitted
-    cases = cases_of(fitted.sample)
+    refitter = Refitter.of(fitted)
+    cases = refitter.cases
     for seed in range(5):
         arguments = bootstrap_counts(cases, seed), np.arange(len(cases))
-        quick, full = Reweighter.of(fitted, cases).refit(*arguments), rerun(fitted, cases, *arguments)
+        quick, full = (
+            refitter._reweighted_scores(refitter._matrix, *arguments),
+            refitter.scores(*arguments, exact=True),
+        )
         assert quick.separated == full.separated
         assert expit(quick.scores) == pytest.approx(expit(full.scores), abs=3e-3)
 

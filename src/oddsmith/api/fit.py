@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 from oddsmith.api.fit_result import Fit
 from oddsmith.api.keywords import with_overrides
 from oddsmith.fitting.options import recipe_of
-from oddsmith.fitting.routes import fit_data
+from oddsmith.fitting.pipeline import fit_data
 from oddsmith.model.recipe import (
     Covariance,
     LetterCase,

@@ -7,7 +7,7 @@ from oddsmith.api.fit import Names
 from oddsmith.api.fit_result import Fit
 from oddsmith.api.keywords import READING, with_overrides
 from oddsmith.fitting.options import recipe_of
-from oddsmith.fitting.routes import fit_data
+from oddsmith.fitting.pipeline import fit_data
 from oddsmith.model.recipe import (
     Binning,
     Covariance,

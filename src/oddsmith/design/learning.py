@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 from msgspec.structs import replace
@@ -76,10 +77,13 @@ def _pooled(tally: LevelTally, below: float | None, reference: str | None) -> di
     return dict.fromkeys(sorted(by_size[:count]), POOLED_LEVEL) if count > 1 else {}
 
 
-def learn_design(
-    plan: Plan, census: ColumnStats, sample: Sample | None = None
-) -> tuple[Design, list[Finding]]:
-    """`sample` is needed only for free text."""
+class Summarisable(Protocol):
+    def column_stats(self, variables: dict[str, Variable], terms: list[TermSpec]) -> ColumnStats: ...
+
+
+def learn_design(plan: Plan, sample: Summarisable) -> tuple[Design, list[Finding]]:
+    """Only free text needs the rows themselves."""
+    census = sample.column_stats(plan.variables, plan.terms)
     variables, findings = learn_variables(plan, census)
     constant = [name for name, own in variables.items() if own.role == "category" and len(own.levels) < 2]
     findings += [
@@ -91,7 +95,7 @@ def learn_design(
     def learnt(factor: FactorSpec, term: TermSpec) -> Factor:
         role = variables[factor.column].role
         if role == "text":
-            assert sample is not None
+            assert isinstance(sample, Sample)
             return learn_words(factor.column, as_text(sample.columns[factor.column]), sample.individuals)
         if role == "category":
             # R's rule: without the term that is left when this factor is taken out, it needs all its levels.

@@ -1,41 +1,37 @@
 """The rows that a model is fitted on or judged by, checked and typed but not yet encoded."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.factors import apply_function
+from oddsmith.design.sampling import SamplingDesign
 from oddsmith.design.specification import TermSpec
 from oddsmith.design.tallies import ColumnStats, Distribution, LevelTally, Range, Tally
 from oddsmith.design.variables import THREADED_ROWS, Values, Variable, as_numbers, take
 from oddsmith.tables.levels import Labels
 from oddsmith.threads import each
 
-BY_ROW = ("outcome", "frequency", "trials", "sampling", "offset", "clusters")
-
 
 @dataclass(frozen=True)
 class Sample:
-    """Attributes:
-    columns: Values by variable. They have gaps only where the recipe imputes or bins them.
-    outcome: The share of events in each row (0 or 1 without trials) or, with several classes, the class.
-    frequency: How many identical rows each row stands for.
-    trials: How many individuals each row holds.
-    sampling: Sampling weights, scaled to mean 1.
-    clusters: A code from 0 for each row's cluster.
-    places: Each row's number in the user's table, from 1; None when that is its position.
-    tallies: Those already taken of these very rows. `replace` does not carry them over.
+    """Rows in memory.
+
+    Attributes:
+        columns: Values by variable. They have gaps only where the recipe imputes or bins them.
+        outcome: The share of events in each row (0 or 1 without trials) or, with several classes, the class.
+        places: Each row's number in the user's table, from 1; None when that is its position.
+        tallies: Those already taken of these very rows. `replace` does not carry them over.
     """
 
     columns: dict[str, Values]
     outcome: Floats
-    frequency: Floats | None = None
-    trials: Floats | None = None
-    sampling: Floats | None = None
+    sampling: SamplingDesign = field(default_factory=SamplingDesign)
     offset: Floats | None = None
-    clusters: Ints | None = None
     places: Ints | None = None
     tallies: dict[str, Tally] = field(default_factory=dict, init=False)
 
@@ -44,13 +40,11 @@ class Sample:
 
     @property
     def individuals(self) -> Floats | None:
-        """How many individuals each row stands for; None means one each."""
-        return product(self.frequency, self.trials)
+        return self.sampling.individuals
 
     @property
     def weights(self) -> Floats | None:
-        """Each row's weight in the likelihood."""
-        return product(self.individuals, self.sampling)
+        return self.sampling.weights
 
     @property
     def row_weights(self) -> Floats:
@@ -60,13 +54,44 @@ class Sample:
     def row_numbers(self) -> Ints:
         return np.arange(1, len(self) + 1) if self.places is None else self.places
 
+    @property
+    def units(self) -> Ints | None:
+        """Codes for the rows that a fold keeps together."""
+        return self.sampling.units(
+            [values for values in self.columns.values() if isinstance(values, pl.Series)]
+        )
+
+    def with_sampling(self, **changes: Any) -> "Sample":
+        return replace(self, sampling=replace(self.sampling, **changes))
+
     def take(self, rows: Ints) -> "Sample":
-        values = each(lambda own: take(own, rows), self.columns.values(), threaded=len(rows) > THREADED_ROWS)
-        by_row: dict[str, Any] = {
-            name: own[rows] for name in BY_ROW if (own := getattr(self, name)) is not None
+        columns = each(
+            lambda values: take(values, rows), self.columns.values(), threaded=len(rows) > THREADED_ROWS
+        )
+        return Sample(
+            dict(zip(self.columns, columns, strict=True)),
+            self.outcome[rows],
+            self.sampling[rows],
+            None if self.offset is None else self.offset[rows],
+            rows + 1 if self.places is None else self.places[rows],
+        )
+
+    @staticmethod
+    def concatenate(parts: Sequence["Sample"]) -> "Sample":
+        """With levels and clusters coded afresh."""
+
+        def join(name: str) -> Any:
+            return (
+                None
+                if getattr(parts[0], name) is None
+                else np.concatenate([getattr(part, name) for part in parts])
+            )
+
+        columns = {
+            name: _concatenate_values([part.columns[name] for part in parts]) for name in parts[0].columns
         }
-        places = rows + 1 if self.places is None else self.places[rows]
-        return replace(self, columns=dict(zip(self.columns, values, strict=True)), places=places, **by_row)
+        sampling = SamplingDesign.concatenate([part.sampling for part in parts])
+        return Sample(columns, join("outcome"), sampling, join("offset"), join("places"))
 
     def column_stats(self, variables: dict[str, Variable], terms: list[TermSpec]) -> ColumnStats:
         individuals = self.individuals
@@ -75,25 +100,26 @@ class Sample:
             values = self.columns[name]
             if name in self.tallies:
                 return self.tallies[name]
-            return (
-                LevelTally.of(values, individuals)
-                if isinstance(values, Labels)
-                else Range.of_present(as_numbers(values))
-            )
+            if isinstance(values, Labels):
+                return LevelTally.of(values, individuals)
+            return Range.of_present(as_numbers(values))
 
         names = [name for name, variable in variables.items() if variable.role != "text"]
+        tallies = each(tally, names, threaded=len(self) > THREADED_ROWS)
         curved = {factor.name: factor for term in terms for factor in term if factor.shape != "plain"}
         curves = {
             name: Distribution.of(apply_function(self.columns[factor.column], factor.function), individuals)
             for name, factor in curved.items()
         }
-        return ColumnStats(
-            dict(zip(names, each(tally, names, threaded=len(self) > THREADED_ROWS), strict=True)), curves
-        )
+        return ColumnStats(dict(zip(names, tallies, strict=True)), curves)
 
 
-def product(first: Floats | None, second: Floats | None) -> Floats | None:
-    """None stands for all ones."""
-    if first is None or second is None:
-        return second if first is None else first
-    return first * second
+def _concatenate_values(pieces: list[Any]) -> Values:
+    if not isinstance(pieces[0], Labels):
+        return np.concatenate(pieces)
+    names = sorted({name for piece in pieces for name in piece.names})
+    code_of = {name: code for code, name in enumerate(names)}
+    codes = [
+        np.array([*map(code_of.__getitem__, piece.names), -1], np.int32)[piece.codes] for piece in pieces
+    ]
+    return Labels(np.concatenate(codes), tuple(names))

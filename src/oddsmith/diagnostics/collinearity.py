@@ -9,10 +9,11 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.design.terms import Design
 from oddsmith.diagnostics.working_fit import NotApplicableError, WorkingFit
 from oddsmith.engine.conditioning import Basis, find_basis, weighted_gram
+from oddsmith.engine.optimum import inverse_information
 from oddsmith.engine.rows import MemoryRows
 from oddsmith.findings import Finding
-from oddsmith.fitting.job import Job, model_matrix
-from oddsmith.inference.covariance import inverse_information
+from oddsmith.fitting.job import Job
+from oddsmith.fitting.model_matrix import model_matrix
 from oddsmith.model.fitted import FitResult
 
 _INFLATED = 10.0
@@ -63,13 +64,13 @@ class _Spread:
 
 
 def _from_rows(fitted: FitResult, weights: Floats | None) -> _Spread:
-    if fitted.solved and isinstance(rows := fitted.solved[0].problem.rows, MemoryRows):
-        basis = fitted.solved[0].problem.basis
+    if fitted.optima and isinstance(rows := fitted.optima[0].problem.rows, MemoryRows):
+        basis = fitted.optima[0].problem.basis
         return _Spread.of(MemoryRows(replace(rows.whole, weights=weights)).fold(weighted_gram), basis)
     posed = model_matrix(Job.resample_of(fitted), fitted.record.design, fitted.sample)
     weighted = posed.rows.map_blocks(lambda block: replace(block, weights=weights))
     basis = find_basis(weighted, posed.layout)
-    return _Spread.of(basis.applied(weighted).fold(weighted_gram), basis)
+    return _Spread.of(basis.apply(weighted).fold(weighted_gram), basis)
 
 
 def _unweighted(fitted: FitResult) -> _Spread:
@@ -80,15 +81,15 @@ def _weighted(fitted: FitResult) -> _Spread:
     """By p (1 - p), as in the coefficients' covariance. Several classes have no one such weight."""
     if fitted.record.outcome.link != "binary":
         return _unweighted(fitted)
-    if fitted.solved:
-        return _Spread.of(fitted.solved[0].information, fitted.solved[0].problem.basis)
+    if fitted.optima:
+        return _Spread.of(fitted.optima[0].information, fitted.optima[0].problem.basis)
     return _from_rows(fitted, WorkingFit.of(fitted).working_weights)
 
 
 def vif_table(fitted: FitResult) -> pl.DataFrame:
     fitted = fitted.complete
     design, rows = fitted.record.design, []
-    if not fitted.solved and (design.has_text or design.width > min(_WIDEST_PENALISED, len(fitted.sample))):
+    if not fitted.optima and (design.has_text or design.width > min(_WIDEST_PENALISED, len(fitted.sample))):
         raise NotApplicableError(
             "Variance inflation is not computed for free text, or for more columns than "
             f"{_WIDEST_PENALISED:,} or than there are rows. The model's penalty is already the remedy for "
@@ -127,7 +128,7 @@ def _linked_terms(design: Design) -> dict[tuple[str, ...], list[int]]:
 
 def collinearity_findings(fitted: FitResult) -> list[Finding]:
     fitted = fitted.complete
-    if not fitted.solved:
+    if not fitted.optima:
         return []
     spread, groups = _weighted(fitted), _linked_terms(fitted.record.design)
     inflated = {own: size for own in groups if (size := spread.per_column(groups[own])) > _INFLATED}

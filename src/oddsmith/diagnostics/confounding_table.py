@@ -9,11 +9,11 @@ import polars as pl
 from oddsmith.design.factors import Category
 from oddsmith.design.terms import Term
 from oddsmith.fitting.estimate import SeparatedError
-from oddsmith.fitting.impute.imputation import pooled_record
 from oddsmith.fitting.job import Job
-from oddsmith.fitting.recording import fit_design
+from oddsmith.fitting.pipeline import fit_design
 from oddsmith.inference.effects.odds_ratios import Per, change_table, changes_of
 from oddsmith.inference.effects.predictors import Predictors
+from oddsmith.inference.pooling import pool_records
 from oddsmith.model.fitted import FitResult
 from oddsmith.progress import track
 
@@ -66,5 +66,5 @@ def _alone(fitted: FitResult, predictors: Predictors, name: str) -> FitResult | 
         return None
     if not rest:
         return first
-    pooled = pooled_record([own.record for own in (first, *rest)], len(fitted.sample))
-    return replace(first, record=pooled, solved=(), imputed=(first, *rest))
+    pooled = pool_records([own.record for own in (first, *rest)], len(fitted.sample))
+    return replace(first, record=pooled, optima=(), imputed=(first, *rest))

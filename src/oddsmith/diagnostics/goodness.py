@@ -36,7 +36,7 @@ def hosmer_lemeshow(record: Record, scored: Predictions, groups: int = 10) -> Ho
     if not isinstance(groups, int | np.integer) or not 3 <= groups <= 1000:
         raise OddsmithError(f"groups must be a whole number from 3 to 1,000, not {groups!r}.")
     instead = "Use the calibration slope and curve from validate instead."
-    if not scored.is_independent:
+    if not scored.sampling.is_simple:
         raise NotApplicableError(
             f"The Hosmer-Lemeshow test is not valid with sampling weights or clusters. {instead}"
         )

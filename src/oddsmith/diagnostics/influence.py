@@ -8,17 +8,17 @@ import polars as pl
 from scipy.special import expit, xlogy
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.design.encoding import encode
 from oddsmith.design.factors import Number
 from oddsmith.design.variables import as_numbers
 from oddsmith.diagnostics.working_fit import NotApplicableError, require_binary
 from oddsmith.engine.bernoulli import bernoulli
 from oddsmith.engine.conditioning import weighted_gram
+from oddsmith.engine.optimum import inverse_information
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
-from oddsmith.fitting.job import Job, ModelMatrix, Totals, block_of
-from oddsmith.inference.covariance import inverse_information
+from oddsmith.fitting.job import Job
+from oddsmith.fitting.model_matrix import model_matrix
 from oddsmith.model.fitted import FitResult
 
 _QUICK_CELLS = 1_000_000
@@ -37,7 +37,7 @@ class Influence:
     @staticmethod
     def of(fitted: FitResult) -> "Influence":
         require_binary(fitted.record, "Influence")
-        if not fitted.complete.solved:
+        if not fitted.complete.optima:
             raise NotApplicableError(
                 "Leverage and Cook's distance are defined for a fit without a penalty. Refit without it to "
                 "see them."
@@ -46,21 +46,19 @@ class Influence:
 
     @cached_property
     def _rows(self) -> MemoryRows:
-        fitted, problem = self.fitted, self.fitted.solved[0].problem
-        if isinstance(problem.rows, MemoryRows):
-            return problem.rows
-        sample, design = fitted.sample, fitted.record.design
-        block = block_of(encode(design, sample.columns, len(sample)).matrix(problem.layout), sample)
-        posed = ModelMatrix(
-            Job.resample_of(fitted), design, problem.layout, MemoryRows(block), Totals.of(sample, 2), sample
-        )
-        rows = problem.basis.applied(posed.weighted_rows)
+        fitted, problem = self.fitted, self.fitted.optima[0].problem
+        rows = problem.rows
+        if fitted.is_sampled:
+            matrix = model_matrix(
+                Job.resample_of(fitted), fitted.record.design, fitted.sample, problem.layout
+            )
+            rows = problem.basis.apply(matrix.weighted_rows)
         assert isinstance(rows, MemoryRows)
         return rows
 
     @cached_property
     def _bread(self) -> Floats:
-        return inverse_information(self.fitted.solved[0].information)
+        return inverse_information(self.fitted.optima[0].information)
 
     @cached_property
     def _yardstick(self) -> Floats | None:
@@ -70,16 +68,18 @@ class Influence:
             return None
         whole = self._rows.whole
         variance = bernoulli(
-            whole.linear_predictor(self.fitted.solved[0].coefficients), whole.outcome
+            whole.linear_predictor(self.fitted.optima[0].coefficients), whole.outcome
         ).variance
         spread = whole.weigh(whole.weigh(variance)) / (1.0 if individuals is None else individuals)
         return inverse_information(MemoryRows(replace(whole, weights=spread)).fold(weighted_gram))
 
     def _figures(self, block: Block, *, residuals: bool) -> dict[str, Floats]:
-        coefficients, outcome = self.fitted.solved[0].coefficients, block.outcome
+        coefficients, outcome = self.fitted.optima[0].coefficients, block.outcome
         log_odds = block.linear_predictor(coefficients)
         loss, excess, variance = bernoulli(log_odds, outcome)
-        weights = block.weigh(np.ones(len(block))) / (1.0 if block.extras[0] is None else block.extras[0])
+        weights = block.weigh(np.ones(len(block))) / (
+            1.0 if block.sampling.frequency is None else block.sampling.frequency
+        )
         reach = weights * np.maximum(block.matrix.row_quadratic(self._bread), 0.0)
         leverage = np.minimum(variance * reach, 1.0)
         # A row that alone determines a coefficient has no residual to standardise.
@@ -125,7 +125,7 @@ def influence_findings(fitted: FitResult) -> list[Finding]:
     """Rows of many trials are meant to weigh heavily, and so are the few on the boundary of a separation."""
     fitted, record = fitted.complete, fitted.complete.record
     separated = any(finding.code == "separation" for finding in record.findings)
-    if record.outcome.link != "binary" or not fitted.solved or record.recipe.trials or separated:
+    if record.outcome.link != "binary" or not fitted.optima or record.recipe.trials or separated:
         return []
     if min(record.statistics.class_counts) < _LEAST_EVENTS * record.statistics.parameters:
         return []  # Then the fault is the shortage of events, and it makes every row weigh heavily.

@@ -26,7 +26,7 @@ def leakage_findings(fitted: FitResult) -> list[Finding]:
         else drawn_by_class(sample, _MOST_ROWS, record.recipe.seed)[0]
     )
     individuals = None if sample.individuals is None else sample.individuals[rows]
-    cases = Cases.of(sample.outcome[rows], individuals, shares=sample.trials is not None)
+    cases = Cases.of(sample.outcome[rows], individuals, shares=sample.sampling.trials is not None)
     contrasts = _contrasts(cases, len(record.outcome.classes))
     by_values, by_blanks = [], []
     for name, variable in record.design.variables.items():

@@ -125,11 +125,11 @@ def _new_directions(
 def _bend(term: Term, new: Floats, sample: Sample, residuals: Floats, roots: Floats) -> Bend:
     score = new @ residuals
     statistic = gain = float(score @ score)
-    if sample.clusters is not None or sample.sampling is not None:
-        if sample.clusters is not None:
-            parts = np.array([np.bincount(sample.clusters, own * residuals) for own in new])
+    if sample.sampling.clusters is not None or sample.sampling.sampling_weights is not None:
+        if sample.sampling.clusters is not None:
+            parts = np.array([np.bincount(sample.sampling.clusters, own * residuals) for own in new])
         else:
-            parts = new * np.sqrt(sample.sampling)  # type: ignore[arg-type]
+            parts = new * np.sqrt(sample.sampling.sampling_weights)  # type: ignore[arg-type]
         statistic = float(score @ np.linalg.lstsq(parts @ parts.T, score)[0])
     beyond_chance = max(0.0, 1 - len(new) / statistic) if statistic else 0.0
     log_p = float(chi_square_log_p(np.array(statistic), np.array(len(new))))

@@ -60,8 +60,8 @@ def partial_residuals(examined: WorkingFit, name: str, found: list[Bend]) -> Par
     if isinstance(term.factors[0], Curve):
         order = as_numbers(values).argsort()
         numbers = as_numbers(values)[order].astype(np.float64)
-        if sample.sampling is not None:
-            weights = weights / np.average(sample.sampling, weights=weights)
+        if sample.sampling.sampling_weights is not None:
+            weights = weights / np.average(sample.sampling.sampling_weights, weights=weights)
         at, smooth, sizes = loess(numbers, residuals[order], weights[order])
         reach = Z_95 / np.sqrt(sizes)
         line = _contribution(record, term, {term.columns[0]: at}, len(at))

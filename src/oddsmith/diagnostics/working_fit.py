@@ -35,7 +35,9 @@ def require_binary(record: Record, what: str) -> None:
 def drawn_by_class(sample: Sample, most: int, seed: int) -> tuple[Ints, Floats]:
     """At most so many rows, as evenly from each class as can be, and the share drawn of each class."""
     random = np.random.default_rng(seed)
-    strata = sample.outcome.astype(np.int8) if sample.trials is None else np.zeros(len(sample), np.int8)
+    strata = (
+        sample.outcome.astype(np.int8) if sample.sampling.trials is None else np.zeros(len(sample), np.int8)
+    )
     members = [np.flatnonzero(strata == index) for index in range(strata.max() + 1)]
     drawn, shares = [], np.ones(max(2, len(members)))
     for done, index in enumerate(np.argsort([len(own) for own in members], kind="stable")):

@@ -34,19 +34,6 @@ def bernoulli_with(log_odds: Any, outcome: Any, exp: Any, log1p: Any) -> tuple[A
     return log1p(odds) + miss * log_odds, miss - 2 * sign * smaller, smaller * larger
 
 
-@dataclass(frozen=True)
-class Binary:
-    rows: Rows
-    scale: Floats
-
-    @property
-    def hessian_cost(self) -> float:
-        return self.rows.gram_cost
-
-    def evaluate(self, coefficients: Floats, hessian: bool) -> Evaluation:
-        return Evaluation(*self.rows.fold(partial(_block_sums, coefficients, hessian)))
-
-
 def _block_sums(coefficients: Floats, hessian: bool, block: Block) -> tuple[float, Floats, Floats | None]:
     # The compiled kinds of matrix can take these same steps in one read of their rows.
     if in_one_read := getattr(block.matrix, "bernoulli_sums", None):

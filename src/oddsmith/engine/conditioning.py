@@ -49,7 +49,7 @@ class Basis:
             matrix[:, position] = combination
         return matrix[:, self.kept]
 
-    def applied(self, rows: Rows) -> Rows:
+    def apply(self, rows: Rows) -> Rows:
         return rows if self.is_identity else rows.map_blocks(self.block)
 
     def block(self, block: Block) -> Block:
@@ -167,7 +167,7 @@ def find_basis(rows: Rows, layout: Layout, gram: Floats | None = None) -> Basis:
         basis = _without(replace(basis, scale=scale, replaced=basis.replaced | replaced), aliased)
         if not suspects:
             return basis
-        gram = basis.applied(rows).fold(weighted_gram)
+        gram = basis.apply(rows).fold(weighted_gram)
 
 
 def _weak_columns(gram: Floats, least_lengths: Floats) -> tuple[dict[int, Floats], dict[int, Floats]]:

@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.bernoulli import Binary, bernoulli
+from oddsmith.engine.bernoulli import bernoulli
 from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.objective import Evaluation
+from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block
 
 # With this many rows to a coefficient the penalty's curvature is too small to repay a second Gram matrix.
@@ -19,7 +20,7 @@ _AMPLE_ROWS = 500
 class Firth:
     """The Hessian is an approximation unless `exact`, which costs a Gram matrix for each coefficient."""
 
-    likelihood: Binary
+    likelihood: Problem
     exact: bool = False
 
     @property

@@ -23,9 +23,20 @@ class Layout:
     scale: Floats
     groups: tuple[range, ...] = ()
 
+    @staticmethod
+    def of_scale(scale: Floats) -> "Layout":
+        """Numbers that are taken as they are, with no centre."""
+        return Layout(np.zeros(len(scale)), scale)
+
     @property
     def width(self) -> int:
         return len(self.centre)
+
+    def centre_intercepts(self, coefficients: Floats) -> Floats:
+        return move_intercepts(coefficients, self.centre)
+
+    def uncentre_intercepts(self, centred: Floats) -> Floats:
+        return move_intercepts(centred, -self.centre)
 
     @cached_property
     def numeric(self) -> Ints:
@@ -57,3 +68,15 @@ def centres_and_scales(columns: Sequence[Floats]) -> tuple[Floats, Floats]:
     for index in np.flatnonzero(scales == 0).tolist():
         scales[index] = np.ptp(columns[index]) or 1.0
     return centres, scales
+
+
+def move_intercepts(coefficients: Floats, by: Floats) -> Floats:
+    """(equations, p) coefficients with each intercept taken so much further along the columns."""
+    moved = coefficients.copy()
+    moved[:, 0] += dot_rows(coefficients, by)
+    return moved
+
+
+def dot_rows(coefficients: Floats, row: Floats) -> Floats:
+    """Not through BLAS, which would share a wide model's sum among threads and round it by their number."""
+    return np.asarray(np.einsum("kp,p->k", coefficients, row))

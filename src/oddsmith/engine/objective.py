@@ -30,29 +30,6 @@ class Objective(Protocol):
 
 
 @dataclass(frozen=True)
-class Ridge:
-    """`inner` plus sum(precision * coefficient²) / 2."""
-
-    inner: Objective
-    precision: Floats
-
-    @property
-    def scale(self) -> Floats:
-        return self.inner.scale
-
-    @property
-    def hessian_cost(self) -> float:
-        return self.inner.hessian_cost
-
-    def evaluate(self, coefficients: Floats, hessian: bool) -> Evaluation:
-        loss, gradient, curvature = self.inner.evaluate(coefficients, hessian)
-        pull = self.precision * coefficients
-        if curvature is not None:
-            curvature = curvature + np.diag(self.precision)
-        return Evaluation(loss + float(pull @ coefficients) / 2, gradient + pull, curvature)
-
-
-@dataclass(frozen=True)
 class Restriction:
     """`inner` on the plane origin + directions @ z, as a function of z."""
 

@@ -1,28 +1,28 @@
-"""The objective: loss + sum(ridge * b²) / 2 + sum(lasso * |b|), with a strength for each column.
+"""The one problem that every solver takes: loss + sum(ridge * b²) / 2 + sum(lasso * |b|).
 
-Two classes have one row of coefficients. K classes have K rows, laid end to end, so that the penalty favours no
-class. Adding one number to a column in all K rows changes no probability; unless a lasso decides otherwise, the
-column is kept summing to zero, which is where a ridge puts it.
+Under a symmetric loss, adding one number to a column in every equation changes no probability. Unless a lasso
+decides otherwise, the column is kept summing to zero, which is where a ridge puts it.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Bools, Floats
 from oddsmith.engine.cholesky import cholesky
+from oddsmith.engine.conditioning import Basis, identity
 from oddsmith.engine.layout import Layout
-from oddsmith.engine.objective import Evaluation, Objective
+from oddsmith.engine.loss import Loss
+from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.rows import Block, Rows
-from oddsmith.engine.separation import Separation
 from oddsmith.engine.softmax import with_reference
-from oddsmith.engine.solvers.maximum_likelihood import likelihood_of, null_start
 from oddsmith.errors import OddsmithError
 
 _WIDEST_POSTERIOR = 1000
-_ROUNDING = 1e-22
+# A class that the rows lack starts at this share of them, which keeps its intercept finite.
+_LEAST_SHARE = 1e-9
 
 
 class NotFiniteError(OddsmithError):
@@ -31,101 +31,166 @@ class NotFiniteError(OddsmithError):
 
 def require_finite_sums(sums: Floats) -> None:
     if not np.isfinite(sums).all():
-        raise NotFiniteError("The columns hold numbers too large to fit a model on. Rescale them.")
+        raise NotFiniteError("overflow")
+
+
+class ElasticNet(NamedTuple):
+    """The strengths of the ridge and of the lasso on each column, the same in every equation."""
+
+    ridge: Floats
+    lasso: Floats
+
+    @staticmethod
+    def ridge_only(ridge: Floats) -> "ElasticNet":
+        return ElasticNet(ridge, np.zeros(len(ridge)))
 
 
 @dataclass(frozen=True)
-class Penalised:
+class Problem:
     """An `Objective` whose loss includes the lasso and whose gradient does not.
 
-    Without `intercept`, column 0 stays at zero, and the layout must not be centred.
+    Attributes:
+        source: The rows, in the columns of `layout`.
+        intercept: Without it, column 0 stays at zero, and the layout must not be centred.
+        conditioning: The basis to solve in, where the layout's own columns are aliased or nearly so.
     """
 
-    rows: Rows
+    source: Rows
     layout: Layout
-    classes: int
-    ridge: Floats
-    lasso: Floats
+    loss: Loss
+    penalty: ElasticNet | None = None
     intercept: bool = True
+    conditioning: Basis | None = None
+
+    @cached_property
+    def basis(self) -> Basis:
+        return self.conditioning or identity(self.layout)
+
+    @cached_property
+    def rows(self) -> Rows:
+        """In the columns of `basis`, as are the coefficients and the penalty."""
+        return self.source if self.conditioning is None else self.conditioning.apply(self.source)
 
     @property
-    def count(self) -> int:
-        """The number of rows of coefficients."""
-        return 1 if self.classes == 2 else self.classes
+    def estimated(self) -> Bools:
+        """Which of the layout's columns are not aliased."""
+        return np.isin(np.arange(self.layout.width), self.basis.kept)
+
+    @property
+    def width(self) -> int:
+        return len(self.basis.kept)
+
+    @property
+    def equations(self) -> int:
+        return self.loss.equations
 
     @property
     def size(self) -> int:
-        return self.count * self.layout.width
+        return self.equations * self.width
+
+    @property
+    def scale(self) -> Floats:
+        return self.tile(self.basis.scale)
+
+    @property
+    def hessian_cost(self) -> float:
+        return self.loss.hessian_cost(self.rows)
+
+    @cached_property
+    def ridge(self) -> Floats:
+        return np.zeros(self.width) if self.penalty is None else self.penalty.ridge
+
+    @cached_property
+    def lasso(self) -> Floats:
+        return np.zeros(self.width) if self.penalty is None else self.penalty.lasso
 
     @cached_property
     def has_lasso(self) -> bool:
         return bool(self.lasso.any())
 
-    @property
-    def is_unpenalised(self) -> bool:
-        return not (self.has_lasso or self.ridge.any())
-
     @cached_property
-    def likelihood(self) -> Objective:
-        return likelihood_of(self.rows, self.layout.scale, self.classes)
+    def is_unpenalised(self) -> bool:
+        return self.penalty is None or not (self.has_lasso or self.ridge.any())
 
-    @property
-    def scale(self) -> Floats:
-        return self.tile(self.layout.scale)
+    def without_penalty(self) -> "Problem":
+        """As maximum likelihood takes it, with the first class as the reference."""
+        return replace(self, loss=self.loss.with_reference(), penalty=None)
 
-    @property
-    def hessian_cost(self) -> float:
-        return self.likelihood.hessian_cost
+    def with_stabiliser(self, sample: Rows, worth: float) -> "Problem":
+        """On a sample, which may miss a level or be separated, with a ridge that is `worth` so many of its rows."""
+        ridge = worth * self.source.shape[0] / sample.shape[0] * self.basis.scale**2
+        ridge[0] = 0.0
+        return replace(self, source=sample, penalty=ElasticNet(np.maximum(self.ridge, ridge), self.lasso))
 
     def tile(self, by_column: Floats) -> Floats:
-        return by_column if self.classes == 2 else np.tile(by_column, self.classes)
+        return by_column if self.equations == 1 else np.tile(by_column, self.equations)
 
-    def by_class(self, coefficients: Floats) -> Floats:
-        return coefficients.reshape(self.count, -1)
+    def by_equation(self, coefficients: Floats) -> Floats:
+        return coefficients.reshape(self.equations, -1)
+
+    def in_layout(self, coefficients: Floats) -> Floats:
+        """(equations, p) in the layout's columns."""
+        by_equation = self.by_equation(coefficients)
+        return by_equation if self.basis.is_identity else by_equation @ self.basis.matrix.T
 
     def against_reference(self, coefficients: Floats) -> Floats:
         """(K - 1, p): each class's log-odds against the first."""
-        by_class = self.by_class(coefficients)
-        return by_class if self.classes == 2 else by_class[1:] - by_class[0]
+        by_equation = self.by_equation(coefficients)
+        return by_equation[1:] - by_equation[0] if self.loss.is_symmetric else by_equation
 
-    def from_reference(self, coefficients: Floats) -> Floats:
-        by_class = coefficients.reshape(self.classes - 1, -1)
-        return self.project((by_class if self.classes == 2 else with_reference(by_class)).ravel())
+    def from_reference(self, by_class: Floats) -> Floats:
+        return self.project((with_reference(by_class) if self.loss.is_symmetric else by_class).ravel())
 
     def project(self, coefficients: Floats) -> Floats:
         """The nearest vector that sums to zero over the classes where it should, and has no unwanted intercept."""
-        if self.classes == 2 and self.intercept:
+        if self.intercept and not self.loss.is_symmetric:
             return coefficients
-        by_class = self.by_class(coefficients).copy()
-        if self.classes > 2:
-            by_class -= by_class.mean(axis=0) * (self.lasso == 0)
-        by_class[:, 0] *= self.intercept
-        return by_class.ravel()
+        by_equation = self.by_equation(coefficients).copy()
+        if self.loss.is_symmetric:
+            by_equation -= np.where(self.lasso == 0, by_equation.mean(axis=0), 0.0)
+        if not self.intercept:
+            by_equation[:, 0] = 0.0
+        return by_equation.ravel()
+
+    def null_start(self) -> Floats:
+        """Intercepts at the classes' shares, less the mean offset, and all else zero."""
+        totals, offset = self.source.fold(partial(_block_totals, self.loss))
+        totals = np.maximum(totals, _LEAST_SHARE * totals.sum())
+        start = np.zeros((len(totals) - 1, self.width))
+        start[:, 0] = np.log(totals[1:] / totals[0]) - offset / totals.sum()
+        return self.from_reference(start)
 
     def longest_log_odds(self, coefficients: Floats) -> float:
         return self.rows.fold(partial(_longest_product, self.against_reference(coefficients)), max)
 
-    def is_modelled(self, step: Floats, decrement: float, loss: float) -> bool:
-        """Whether a quadratic holds over this step, so that its decrement is the distance left.
-
-        One wild value can supply all the curvature of its column and lose it again a short way on.
-        """
-        return decrement <= _ROUNDING * loss or self.longest_log_odds(step) < 0.1
-
-    def null_start(self) -> Floats:
-        return self.from_reference(null_start(self.rows, self.classes))
-
     def evaluate(self, coefficients: Floats, hessian: bool) -> Evaluation:
-        if self.classes == 2:
-            found = self.likelihood.evaluate(coefficients, hessian)
-        else:
-            found = self._symmetric(
-                self.likelihood.evaluate(self.against_reference(coefficients).ravel(), hessian)
-            )
-        require_finite_sums(found.gradient if found.hessian is None else found.hessian.diagonal())
-        return self.with_penalty(
-            coefficients, found if self.intercept else without_intercepts(found, self.layout.width)
-        )
+        found = self.loss.evaluate(self.rows, coefficients, hessian)
+        sums = found.gradient if found.hessian is None else found.hessian.diagonal()
+        if not np.isfinite(sums).all() and np.isfinite(coefficients).all():
+            raise NotFiniteError("overflow")
+        if self.loss.is_symmetric and found.hessian is not None:
+            self._hold_sums(found.hessian)
+        if not self.intercept:
+            self._hold_intercepts(found)
+        return self.add_penalty(coefficients, found)
+
+    def add_penalty(self, coefficients: Floats, evaluation: Evaluation, sign: float = 1.0) -> Evaluation:
+        if self.is_unpenalised:
+            return evaluation
+        loss, gradient, hessian = evaluation
+        ridge = sign * self.tile(self.ridge)
+        pull = ridge * coefficients
+        loss += float(pull @ coefficients) / 2 + sign * float(self.tile(self.lasso) @ np.abs(coefficients))
+        return Evaluation(loss, gradient + pull, None if hessian is None else hessian + np.diag(ridge))
+
+    def remove_penalty(self, coefficients: Floats, evaluation: Evaluation) -> Evaluation:
+        return self.add_penalty(coefficients, evaluation, -1.0)
+
+    def slope(self, point: Floats, gradient: Floats, step: Floats) -> float:
+        """What a step would change if all but the lasso were linear. For Newton's, minus the decrement."""
+        if not self.has_lasso:
+            return float(step @ gradient)
+        return float(step @ gradient + self.tile(self.lasso) @ (np.abs(point + step) - np.abs(point)))
 
     def posterior_covariance(self, point: Floats) -> Floats | None:
         """Laplace's approximation, reading the ridge as a normal prior. A lasso or a wide model has none."""
@@ -139,107 +204,26 @@ class Penalised:
             covariance = np.array([self.project(row) for row in covariance]).T
         return covariance
 
-    def with_penalty(self, coefficients: Floats, evaluation: Evaluation, sign: float = 1.0) -> Evaluation:
-        """Adds the penalty or, with a `sign` of -1, takes it away."""
-        if self.is_unpenalised:
-            return evaluation
-        loss, gradient, hessian = evaluation
-        ridge = sign * self.tile(self.ridge)
-        pull = ridge * coefficients
-        loss += float(pull @ coefficients) / 2 + sign * float(self.tile(self.lasso) @ np.abs(coefficients))
-        return Evaluation(loss, gradient + pull, None if hessian is None else hessian + np.diag(ridge))
-
-    def slope(self, point: Floats, gradient: Floats, step: Floats) -> float:
-        """What a step would change if all but the lasso were linear. For Newton's, minus the decrement."""
-        if not self.has_lasso:
-            return float(step @ gradient)
-        return float(step @ gradient + self.tile(self.lasso) @ (np.abs(point + step) - np.abs(point)))
-
-    def _symmetric(self, found: Evaluation) -> Evaluation:
-        """From K - 1 rows to K: the first class's derivatives are minus the sum of the others'."""
-        classes, width = self.classes, self.layout.width
-        gradient = _with_first(found.gradient.reshape(-1, width), 0).ravel()
-        if found.hessian is None:
-            return Evaluation(found.loss, gradient, None)
-        hessian = _with_first(_with_first(found.hessian.reshape(classes - 1, width, -1, width), 0), 2)
-        # The loss is flat along a column's sum. Curvature there keeps Newton's steps from drifting along it.
+    def _hold_sums(self, hessian: Floats) -> None:
+        """The loss is flat along a column's sum. Curvature there, added in place, keeps steps from drifting."""
+        blocks = hessian.reshape(self.equations, self.width, self.equations, self.width)
         held = np.flatnonzero(self.lasso == 0)
-        hessian[:, held, :, held] += (np.einsum("kjkj->j", hessian)[held] / classes**2)[:, None, None]
-        return Evaluation(found.loss, gradient, hessian.reshape(self.size, self.size))
+        blocks[:, held, :, held] += (np.einsum("kjkj->j", blocks)[held] / self.equations**2)[:, None, None]
+
+    def _hold_intercepts(self, found: Evaluation) -> None:
+        """Changes the derivatives, in place, to those of a loss that holds each intercept where it is."""
+        intercepts = np.arange(0, self.size, self.width)
+        found.gradient[intercepts] = 0.0
+        if found.hessian is not None:
+            found.hessian[intercepts] = found.hessian[:, intercepts] = 0.0
+            found.hessian[intercepts, intercepts] = 1.0
+
+
+def _block_totals(loss: Loss, block: Block) -> tuple[Floats, float]:
+    offset = 0.0 if block.offset is None else float(block.weigh(block.offset).sum())
+    return loss.class_totals(block.outcome, block.weights), offset
 
 
 def _longest_product(by_class: Floats, block: Block) -> float:
     lengths = np.abs(block.matrix.matvec(by_class[0] if len(by_class) == 1 else by_class))
-    return float((lengths if block.weights is None else lengths * (block.weights > 0)).max())
-
-
-def without_intercepts(found: Evaluation, width: int) -> Evaluation:
-    """Changes the derivatives, in place, to those of a loss that holds each intercept where it is."""
-    intercepts = np.arange(0, len(found.gradient), width)
-    found.gradient[intercepts] = 0.0
-    if found.hessian is not None:
-        found.hessian[intercepts] = found.hessian[:, intercepts] = 0.0
-        found.hessian[intercepts, intercepts] = 1.0
-    return found
-
-
-def against_the_rest(rows: Rows, chosen: int) -> Rows:
-    return rows.map_blocks(partial(_as_binary, chosen))
-
-
-def _as_binary(chosen: int, block: Block) -> Block:
-    return replace(block, outcome=(block.outcome == chosen).astype(np.float64))
-
-
-def _with_first(values: Floats, axis: int) -> Floats:
-    return np.concatenate([-values.sum(axis=axis, keepdims=True), values], axis=axis)
-
-
-@dataclass(frozen=True)
-class Limits:
-    """`tolerance` is the root mean square distance from the optimum, in standard errors, that is near enough."""
-
-    tolerance: float = 1e-4
-    most_iterations: int = 1000
-    # Small problems are otherwise solved to two more digits, which cost nothing that anyone would notice.
-    in_bulk: bool = False
-
-    def enough(self, problem: Penalised, loss: float) -> float:
-        """The Newton decrement at which to stop. It shrinks with a small loss, and never falls below rounding."""
-        return max(self.tolerance**2 * min(problem.size, loss), _ROUNDING * loss)
-
-    def is_last_step(self, problem: Penalised, loss: float, decrement: float, before: float) -> bool:
-        """`before` is the last decrement, or 0. This step should leave about the share that the last left."""
-        share = min(max(3 * decrement / before, 0.002), 1.0) if before > 0 else 1.0
-        return decrement * share <= self.enough(problem, loss)
-
-
-class Anchor(NamedTuple):
-    """The unpenalised loss near a solution, from which the next strength on a path begins at no cost.
-
-    `wasted` counts the passes that a newer Hessian might have spared since this one was formed.
-    """
-
-    point: Floats
-    evaluation: Evaluation
-    wasted: int = 0
-
-
-@dataclass(frozen=True)
-class Result:
-    """`history` is the objective at the start and after each iteration."""
-
-    coefficients: Floats
-    converged: bool
-    history: list[float]
-    anchor: Anchor | None = None
-    aliased: dict[int, list[int]] = field(default_factory=dict)
-    separation: Separation | None = None
-
-    @property
-    def iterations(self) -> int:
-        return len(self.history) - 1
-
-    def bare(self) -> "Result":
-        """Without the Hessian, which only the next step of a path needs."""
-        return self if self.anchor is None else replace(self, anchor=None)
+    return float((lengths if block.weights is None else np.where(block.weights > 0, lengths, 0.0)).max())

@@ -28,17 +28,17 @@ class Block:
     outcome: Floats
     weights: Floats | None = None
     offset: Floats | None = None
-    # Further values per row that the engine only carries along, such as cluster codes.
-    extras: tuple[Any, ...] = ()
+    # The rows' `SamplingDesign`, which the engine only slices and carries along for the sandwich.
+    sampling: Any = None
 
     def __len__(self) -> int:
         return len(self.outcome)
 
     def __getitem__(self, rows: slice | Ints) -> "Block":
-        weights, offset, *extras = (
-            None if values is None else values[rows] for values in (self.weights, self.offset, *self.extras)
+        weights, offset, sampling = (
+            None if values is None else values[rows] for values in (self.weights, self.offset, self.sampling)
         )
-        return Block(self.matrix[rows], self.outcome[rows], weights, offset, tuple(extras))
+        return Block(self.matrix[rows], self.outcome[rows], weights, offset, sampling)
 
     def weigh(self, values: Floats) -> Floats:
         return values if self.weights is None else values * self.weights

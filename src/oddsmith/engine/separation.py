@@ -13,12 +13,15 @@ import numpy as np
 
 from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.engine.layout import Layout
-from oddsmith.engine.rows import Block, Rows
+from oddsmith.engine.loss import Loss
+from oddsmith.engine.problem import Problem
+from oddsmith.engine.rows import Block
 from oddsmith.engine.softmax import with_reference
 from oddsmith.errors import ConvergenceError
 
 _BROKEN = 1e-9
 _AHEAD = 1e-6
+_NEGLIGIBLE_MOVE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -43,45 +46,46 @@ class Separation:
     exact: bool = True
 
 
-def find_separation(rows: Rows, layout: Layout, classes: int, estimated: Bools) -> Separation | None:
-    """`estimated` marks the columns that are not aliased."""
-    levels, by_levels = _pure_levels(rows, layout, classes, estimated)
-    columns, by_columns = _dividing_columns(rows, layout, classes, estimated)
+def find_separation(problem: Problem) -> Separation | None:
+    """In the layout's columns."""
+    levels, by_levels = _pure_levels(problem)
+    columns, by_columns = _dividing_columns(problem)
     if levels or columns:
         return Separation(levels, columns, complete=by_levels or by_columns)
-    direction = separating_direction(rows, layout.scale, classes, estimated)
+    direction = separating_direction(problem, problem.estimated)
     if direction is None:
         return None
+    return Separation(columns=columns_moved(direction, problem.layout, _NEGLIGIBLE_MOVE), together=True)
+
+
+def columns_moved(direction: Floats, layout: Layout, least_share: float) -> tuple[int, ...]:
+    """The slopes that a direction moves by more than this share of the most, in log-odds."""
     reach = np.abs(direction * layout.scale).max(axis=0)[1:]
-    return Separation(
-        (), tuple(int(column) + 1 for column in np.flatnonzero(reach > 1e-7 * reach.max())), True
+    return tuple(int(column) + 1 for column in np.flatnonzero(reach > least_share * reach.max()))
+
+
+def is_complete(problem: Problem, coefficients: Floats) -> bool:
+    """Whether these diverging coefficients put every row on its own side."""
+    return not problem.rows.fold(
+        partial(_rows_not_ahead, problem.loss, problem.against_reference(coefficients))
     )
 
 
-def is_complete(rows: Rows, by_class: Floats) -> bool:
-    """Whether these diverging coefficients put every row on its own side."""
-    return not rows.fold(partial(_rows_not_ahead, by_class))
+def _rows_not_ahead(loss: Loss, by_class: Floats, block: Block) -> int:
+    return int((_leads(loss, by_class, block)[0] <= 0).sum())
 
 
-def _rows_not_ahead(by_class: Floats, block: Block) -> int:
-    return int((_leads(by_class, block)[0] <= 0).sum())
-
-
-def _present(block: Block, classes: int) -> Bools:
+def _present(block: Block, loss: Loss) -> Bools:
     """(K, n): the classes that occur in each row. A row of several trials can hold both."""
-    if classes == 2:
-        present = np.array([block.outcome < 1, block.outcome > 0])
-    else:
-        present = block.outcome == np.arange(classes)[:, None]
+    present = loss.class_shares(block.outcome) > 0
     return present if block.weights is None else present & (block.weights > 0)
 
 
-def _pure_levels(
-    rows: Rows, layout: Layout, classes: int, estimated: Bools
-) -> tuple[tuple[PureLevel, ...], bool]:
+def _pure_levels(problem: Problem) -> tuple[tuple[PureLevel, ...], bool]:
+    rows, layout, estimated = problem.source, problem.layout, problem.estimated
     if not layout.groups:
         return (), False
-    counts = rows.fold(partial(_class_counts, classes))
+    counts = rows.fold(partial(_class_counts, problem.loss))
     found, complete = [], False
     for group in layout.groups:
         own = counts[:, group.start : group.stop]
@@ -93,16 +97,15 @@ def _pure_levels(
     return tuple(found), complete
 
 
-def _class_counts(classes: int, block: Block) -> Floats:
-    return block.matrix.transpose_matvec(_present(block, classes).astype(np.float64))
+def _class_counts(loss: Loss, block: Block) -> Floats:
+    return block.matrix.transpose_matvec(_present(block, loss).astype(np.float64))
 
 
-def _dividing_columns(
-    rows: Rows, layout: Layout, classes: int, estimated: Bools
-) -> tuple[tuple[int, ...], bool]:
+def _dividing_columns(problem: Problem) -> tuple[tuple[int, ...], bool]:
     """Numeric columns on which one class lies wholly to one side of the others."""
-    columns = layout.numeric[estimated[layout.numeric]]
-    negated_lows, highs = rows.fold(partial(_class_extremes, columns, classes), _greater)
+    numeric, classes = problem.layout.numeric, problem.loss.classes
+    columns = numeric[problem.estimated[numeric]]
+    negated_lows, highs = problem.source.fold(partial(_class_extremes, columns, problem.loss), _greater)
     gaps = np.full(len(columns), -np.inf)
     for own in range(classes):
         others = np.arange(classes) != own
@@ -118,30 +121,33 @@ def _greater(first: Floats, second: Floats) -> Floats:
     return np.maximum(first, second)
 
 
-def _class_extremes(columns: Ints, classes: int, block: Block) -> Floats:
+def _class_extremes(columns: Ints, loss: Loss, block: Block) -> Floats:
     values = block.matrix.dense(columns)
-    by_class = [values[chosen] for chosen in _present(block, classes)]
+    by_class = [values[chosen] for chosen in _present(block, loss)]
     return np.array([[(sign * own).max(axis=0, initial=-np.inf) for own in by_class] for sign in (-1, 1)])
 
 
-def _leads(by_class: Floats, block: Block) -> tuple[Floats, Any]:
+def _leads(loss: Loss, by_class: Floats, block: Block) -> tuple[Floats, Any]:
     """How far each row's class is ahead of each other class, with the (own, other, row) of each lead."""
     scores = with_reference(block.matrix.matvec(by_class))
-    classes = len(scores)
-    pairs = np.nonzero(_present(block, classes)[:, None, :] & ~np.eye(classes, dtype=bool)[:, :, None])
+    pairs = np.nonzero(_present(block, loss)[:, None, :] & ~np.eye(loss.classes, dtype=bool)[:, :, None])
     own, other, row = pairs
     return scores[own, row] - scores[other, row], pairs
 
 
-def _total_lead(classes: int, block: Block) -> Floats:
+def _total_lead(loss: Loss, block: Block) -> Floats:
     """The sum of all leads, as a linear function of the direction."""
-    present = _present(block, classes)
-    return block.matrix.transpose_matvec((classes * present - present.sum(axis=0))[1:].astype(np.float64))
+    present = _present(block, loss)
+    return block.matrix.transpose_matvec(
+        (loss.classes * present - present.sum(axis=0))[1:].astype(np.float64)
+    )
 
 
-def _worst_constraints(by_class: Floats, scale: Floats, most: int, block: Block) -> tuple[Floats, Floats]:
+def _worst_constraints(
+    loss: Loss, by_class: Floats, scale: Floats, most: int, block: Block
+) -> tuple[Floats, Floats]:
     """The lowest leads and their rows as constraints on the scaled direction."""
-    leads, pairs = _leads(by_class, block)
+    leads, pairs = _leads(loss, by_class, block)
     worst = np.argsort(leads)[:most]
     own, other, row = (index[worst] for index in pairs)
     values = block.matrix[row].dense() / scale
@@ -157,11 +163,12 @@ def _lowest(most: int, first: tuple[Floats, Floats], second: tuple[Floats, Float
     return leads[worst], constraints[worst]
 
 
-def separating_direction(rows: Rows, scale: Floats, classes: int, estimated: Bools) -> Floats | None:
+def separating_direction(problem: Problem, estimated: Bools) -> Floats | None:
     """A (K - 1, p) separating direction that uses few columns, or None if there is none."""
     from scipy import optimize, sparse
 
-    total = (rows.fold(partial(_total_lead, classes)) / scale).ravel()
+    rows, scale, classes = problem.source, problem.layout.scale, problem.loss.classes
+    total = (rows.fold(partial(_total_lead, problem.loss)) / scale).ravel()
     size, most = len(total), max(200, 2 * len(total))
     reach = np.tile(estimated, classes - 1).astype(float)
     working = sparse.csr_array((0, size))
@@ -179,13 +186,12 @@ def separating_direction(rows: Rows, scale: Floats, classes: int, estimated: Boo
                 options={"primal_feasibility_tolerance": _BROKEN / 10},
             )
             if result.x is None:
-                raise ConvergenceError(
-                    f"Could not decide whether the outcome is separated ({result.message}). "
-                    'Pass method="firth" (--method firth).'
-                )
+                raise ConvergenceError("separation_undecided", reason=result.message)
             direction: Floats = result.x[:size] - result.x[size:]
             by_class = direction.reshape(classes - 1, -1) / scale
-            _, worst = rows.fold(partial(_worst_constraints, by_class, scale, most), partial(_lowest, most))
+            _, worst = rows.fold(
+                partial(_worst_constraints, problem.loss, by_class, scale, most), partial(_lowest, most)
+            )
             broken = worst[worst @ direction < -_BROKEN]
             if not len(broken) or total @ direction < _AHEAD:
                 return direction

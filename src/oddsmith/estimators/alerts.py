@@ -6,7 +6,7 @@ from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
-from oddsmith.engine.problem import Result
+from oddsmith.engine.solvers.solution import Solution
 from oddsmith.errors import list_text
 
 _STOCHASTIC = "The max_iter was reached which means the coef_ did not converge."
@@ -33,7 +33,7 @@ def column_names(estimator: Any) -> list[str]:
     return [f"x{index}" for index in range(estimator.n_features_in_)] if names is None else names.tolist()
 
 
-def alert(estimator: Any, results: Iterable[Result]) -> None:
+def alert(estimator: Any, results: Iterable[Solution]) -> None:
     """Each kind of warning at most once, however many folds and strengths share it."""
     found: dict[type[Warning], str] = {}
     for result in results:

@@ -7,22 +7,23 @@ import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Floats
+from oddsmith.design.sampling import SamplingDesign
 from oddsmith.design.terms import INTERCEPT, Coefficient
-from oddsmith.engine.conditioning import find_basis, identity
-from oddsmith.engine.problem import Limits, Penalised, without_intercepts
-from oddsmith.engine.rows import MemoryRows
+from oddsmith.engine.conditioning import find_basis
+from oddsmith.engine.optimum import Optimum
+from oddsmith.engine.problem import Problem
 from oddsmith.engine.solvers.first_order import decrement
-from oddsmith.engine.solvers.maximum_likelihood import Problem, null_start
 from oddsmith.engine.solvers.newton import newton
+from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.estimators.alerts import column_names
 from oddsmith.estimators.arguments import TrainingArrays
 from oddsmith.estimators.parameters import Strength, settings_of
-from oddsmith.estimators.solving import Posed, StoredFit, pose
+from oddsmith.estimators.solving import StoredFit, penalty_of, problems_of
 from oddsmith.inference.coefficients import odds_ratio_columns, term_table, wald_columns
 from oddsmith.inference.covariance import uncertainty_of
-from oddsmith.model.fitted import Solved
-from oddsmith.model.record import CovarianceKind, uncentre, uncentre_covariance
+from oddsmith.model.recipe import CovarianceKind
+from oddsmith.model.record import uncentre, uncentre_covariance
 from oddsmith.threads import single_threaded_blas
 
 _MOST_COEFFICIENTS = 5000
@@ -33,18 +34,19 @@ def summary_table(
 ) -> pl.DataFrame:
     require_choice("weight_type", weight_type, ("frequency", "sampling"))
     _require_optimum(fit)
-    posed = pose(
-        training, settings_of(estimator, len(training.classes), [Strength(fit["C"], fit["l1_ratio"])])
-    )
+    strength = Strength(fit["C"], fit["l1_ratio"])
+    settings = settings_of(estimator, training.classes, [strength])
     kind, observations = _covariance_kind(estimator, training, weight_type)
     frequency = training.sample_weight if weight_type == "frequency" else None
-    posed = replace(posed, rows=MemoryRows(replace(posed.rows.whole, extras=(frequency, None))))
+    problems = problems_of(training, settings, SamplingDesign(frequency=frequency))
+    penalty = penalty_of(strength, settings, problems[0].width)
+    problems = [replace(problem, penalty=penalty) for problem in problems]
     with single_threaded_blas():
         parts = [
             _unpenalised(problem, point, kind, observations)
             if problem.is_unpenalised
             else _penalised(problem, point, kind)
-            for problem, point in _fitted_problems(estimator, fit, training, posed)
+            for problem, point in _fitted_problems(estimator, fit, training, problems)
         ]
     estimates, errors = np.vstack([part[0] for part in parts]), np.vstack([part[1] for part in parts])
     df, is_tested = parts[0][2], bool(np.isinf(fit["C"]))
@@ -52,7 +54,7 @@ def summary_table(
     columns = wald_columns(estimates.ravel(), errors.ravel(), level, degrees, tested=is_tested)
     columns |= odds_ratio_columns(columns) | ({} if degrees is None else {"df": degrees})
     names = [Coefficient(name, None) for name in [INTERCEPT, *column_names(estimator)]]
-    classes = [str(label) for label in training.classes[-len(estimates) :]] if posed.classes > 2 else None
+    classes = settings.family.equation_labels(len(estimates))
     shown = ~np.isnan(estimates)
     shown[:, 0] = estimator.fit_intercept
     table = term_table(names, classes, columns).filter(shown.ravel())
@@ -75,20 +77,20 @@ def _require_optimum(fit: StoredFit) -> None:
 
 
 def _fitted_problems(
-    estimator: Any, fit: StoredFit, training: TrainingArrays, posed: Posed
-) -> list[tuple[Penalised, Floats]]:
+    estimator: Any, fit: StoredFit, training: TrainingArrays, problems: list[Problem]
+) -> list[tuple[Problem, Floats]]:
     """The estimates are the optimum of the data that they were fitted on, and of no other."""
     refusal = "summary needs the X, y and sample_weight that this estimator was fitted on, but"
     if len(training.outcome) != fit["rows"]:
         raise OddsmithError(f"{refusal} these have {len(training.outcome):,} rows, not {fit['rows']:,}.")
     if not np.array_equal(training.classes, estimator.classes_):
         raise OddsmithError(f"{refusal} these have the classes {training.classes.tolist()}.")
-    problems = [posed.problem(rows, Strength(fit["C"], fit["l1_ratio"])) for rows in posed.models]
-    pairs = list(zip(problems, posed.centred(fit["coefficients"]), strict=True))
-    limits = Limits(max(estimator.tol, 1e-5))
+    points = problems[0].layout.centre_intercepts(fit["coefficients"]).reshape(len(problems), -1)
+    pairs = list(zip(problems, points, strict=True))
+    stopping = Stopping(distance=max(estimator.tol, 1e-5))
     for problem, point in pairs:
         here = problem.evaluate(point, False)
-        if decrement(problem, point, here, limits) > 10 * limits.enough(problem, here.loss):
+        if decrement(problem, point, here, stopping) > 10 * stopping.enough(problem, here.loss):
             raise OddsmithError(f"{refusal} on these the gradient at its coefficients is not zero.")
     return pairs
 
@@ -108,7 +110,7 @@ def _covariance_kind(
     return "model" if estimator.class_weight is None else "HC0", float(observations)
 
 
-def _in_own_units(problem: Penalised, centred: Floats, covariance: Floats | None) -> tuple[Floats, Floats]:
+def _in_own_units(problem: Problem, centred: Floats, covariance: Floats | None) -> tuple[Floats, Floats]:
     estimates = uncentre(centred, problem.layout.centre)
     if covariance is None:
         return estimates, np.full(estimates.shape, np.nan)
@@ -116,40 +118,31 @@ def _in_own_units(problem: Penalised, centred: Floats, covariance: Floats | None
     return estimates, np.sqrt(np.maximum(variances, 0.0)).reshape(estimates.shape)
 
 
-def _penalised(
-    problem: Penalised, point: Floats, kind: CovarianceKind
-) -> tuple[Floats, Floats, float | None]:
+def _penalised(problem: Problem, point: Floats, kind: CovarianceKind) -> tuple[Floats, Floats, float | None]:
     covariance = problem.posterior_covariance(point) if kind == "model" else None
-    return *_in_own_units(problem, problem.by_class(point), covariance), None
+    return *_in_own_units(problem, problem.by_equation(point), covariance), None
 
 
 def _unpenalised(
-    problem: Penalised, point: Floats, kind: CovarianceKind, observations: float
+    problem: Problem, point: Floats, kind: CovarianceKind, observations: float
 ) -> tuple[Floats, Floats, float | None]:
     """Against the first class, as `oddsmith.fit` reports. An aliased column's estimate is NaN."""
     if problem.size > _MOST_COEFFICIENTS:
         raise OddsmithError(
             f"There are {problem.size:,} coefficients, and standard errors are limited to {_MOST_COEFFICIENTS:,}."
         )
-    rows, layout, by_class = problem.rows, problem.layout, problem.against_reference(point)
-    basis = find_basis(rows, layout) if problem.intercept else identity(layout)
-    sound = Problem.of(rows, layout, basis, problem.classes)
-    if basis.is_identity:
-        own = by_class.ravel()
-    else:
+    plain = problem.without_penalty()
+    if problem.intercept:
+        plain = replace(plain, conditioning=find_basis(plain.source, plain.layout))
+    basis, point = plain.basis, problem.against_reference(point).ravel()
+    if not basis.is_identity:
         # Another solver may have shared a coefficient among aliased columns, so estimate it afresh.
-        own = (
-            newton(sound.likelihood(), null_start(sound.rows, problem.classes))
-            .require_convergence()
-            .coefficients
-        )
-        by_class = own.reshape(len(by_class), -1) @ basis.matrix.T
-    here = sound.likelihood().evaluate(own, True)
-    information = (here if problem.intercept else without_intercepts(here, layout.width)).hessian
+        point = newton(plain, plain.null_start()).require_convergence().coefficients
+    information = plain.evaluate(point, True).hessian
     assert information is not None
-    uncertainty = uncertainty_of(Solved(sound, own, information), kind, observations)
-    estimates, errors = _in_own_units(problem, by_class, uncertainty.covariance)
+    uncertainty, _ = uncertainty_of(Optimum(plain, point, information), kind, observations)
+    estimates, errors = _in_own_units(problem, plain.in_layout(point), uncertainty.covariance)
     estimates[:, list(basis.aliased)] = np.nan
     if uncertainty.df is None:
         return estimates, errors, None
-    return estimates, errors, float(uncertainty.df[0]) + (0 if problem.intercept else len(by_class))
+    return estimates, errors, float(uncertainty.df[0]) + (0 if problem.intercept else plain.equations)

@@ -25,7 +25,7 @@ from oddsmith.estimators.parameters import (
     l1_share,
     settings_of,
 )
-from oddsmith.estimators.solving import PathPoint, pose
+from oddsmith.estimators.solving import PathPoint, fit_path, problems_of
 from oddsmith.threads import each, single_threaded_blas
 
 # Folds run side by side, each on its own copy of the rows, only where those copies are small.
@@ -113,15 +113,15 @@ class LogisticRegressionCV(LogisticClassifier):
         grid = [[Strength(C, share) for C in self.Cs_] for share in shares]
         training = check_training(self, X, y, sample_weight)
         require_finite(self, training.values)
-        settings = settings_of(self, len(training.classes), [own for path in grid for own in path])
+        settings = settings_of(self, training.classes, [own for path in grid for own in path])
         # Five folds by default, unless no class has that many rows.
         most, labels = int(np.bincount(training.outcome.astype(np.intp)).max()), training.labels
         splitter = check_cv(min(5, max(2, most)) if self.cv is None else self.cv, labels, classifier=True)
         folds = list(splitter.split(training.values, labels, **for_splitter))
 
         def fitted(fold: tuple[Ints, Ints]) -> list[PathPoint]:
-            posed = pose(training.take(fold[0]), settings)
-            return [solution for path in grid for solution in posed.path(path)]
+            problems = problems_of(training.take(fold[0]), settings)
+            return [solution for path in grid for solution in fit_path(problems, settings, path)]
 
         with single_threaded_blas():
             side_by_side = 50_000 < training.values.size <= _MOST_VALUES_SIDE_BY_SIDE
@@ -223,7 +223,9 @@ class LogisticRegressionCV(LogisticClassifier):
         if self.refit:
             best = order[ranked.sum(axis=0).argmax()]
             start = np.mean([fold[best].coefficients for fold in solutions], axis=0)
-            (final,) = pose(training, settings).path([solutions[0][best].strength], start)
+            (final,) = fit_path(
+                problems_of(training, settings), settings, [solutions[0][best].strength], start
+            )
             self._keep(training.classes, final, np.float64)
             return final
         winners = [fold[best] for fold, best in zip(solutions, order[ranked.argmax(axis=1)], strict=True)]

@@ -15,7 +15,7 @@ from oddsmith.estimators.alerts import alert
 from oddsmith.estimators.arguments import TrainingArrays, check_training, naming_bad_values
 from oddsmith.estimators.base import LogisticClassifier
 from oddsmith.estimators.parameters import SHARED_CONSTRAINTS, Strength, check_grid, l1_share, settings_of
-from oddsmith.estimators.solving import pose
+from oddsmith.estimators.solving import fit_path, problems_of
 
 
 class CoefficientPath(NamedTuple):
@@ -107,9 +107,11 @@ class LogisticRegression(LogisticClassifier):
             warnings.warn("Setting penalty=None will ignore the C and l1_ratio parameters.", stacklevel=2)
         strength = Strength(np.inf if self.penalty is None else self.C, l1_share(self.penalty, self.l1_ratio))
         training = check_training(self, X, y, sample_weight)
-        settings = settings_of(self, len(training.classes), [strength])
+        settings = settings_of(self, training.classes, [strength])
         with naming_bad_values(self, training.values):
-            (solution,) = pose(training, settings).path([strength], self._warm_coefficients(training))
+            (solution,) = fit_path(
+                problems_of(training, settings), settings, [strength], self._warm_coefficients(training)
+            )
         self._keep(
             training.classes, solution, np.float64 if self.solver == "liblinear" else training.values.dtype
         )
@@ -130,8 +132,9 @@ class LogisticRegression(LogisticClassifier):
         twin, grid, share = clone(self), check_grid(Cs), l1_share(self.penalty, self.l1_ratio)
         training = check_training(twin, X, y, sample_weight)
         strengths = [Strength(C, share) for C in grid]
+        settings = settings_of(self, training.classes, strengths)
         with naming_bad_values(self, training.values):
-            solutions = pose(training, settings_of(self, len(training.classes), strengths)).path(strengths)
+            solutions = fit_path(problems_of(training, settings), settings, strengths)
         alert(twin, (result for solution in solutions for result in solution.results))
         coefficients = np.array([solution.coefficients for solution in solutions])
         return CoefficientPath(grid, coefficients[..., 1:], coefficients[..., 0])

@@ -10,9 +10,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Hidden, Interval, StrOptions
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.problem import Limits
-from oddsmith.engine.solvers.dispatch import Method, Solver
+from oddsmith.engine.bernoulli import BERNOULLI
+from oddsmith.engine.solvers.dispatch import Solver, SolverName
+from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.errors import OddsmithError
+from oddsmith.families import Family, family_for
 
 # In the form that scikit-learn validates, so that a bad value raises its InvalidParameterError.
 SHARED_CONSTRAINTS: dict[str, list[Any]] = {
@@ -24,7 +26,7 @@ SHARED_CONSTRAINTS: dict[str, list[Any]] = {
     "intercept_scaling": [Interval(Real, 0, None, closed="neither")],
     "class_weight": [dict, StrOptions({"balanced"}), None],
     "random_state": ["random_state"],
-    "solver": [StrOptions(set(get_args(Method)))],
+    "solver": [StrOptions(set(get_args(SolverName)))],
     "max_iter": [Interval(Integral, 0, None, closed="left")],
     "verbose": ["verbose"],
     "n_jobs": [None, Integral],
@@ -48,27 +50,31 @@ class Settings:
     solver: Solver
     intercept: bool
     intercept_scaling: float | None
-    one_against_rest: bool
+    family: Family
 
 
-def settings_of(estimator: Any, classes: int, strengths: list[Strength]) -> Settings:
+def family_of(estimator: Any, classes: Any) -> Family:
+    return family_for(list(map(str, classes)), "ovr" if estimator.multi_class == "ovr" else "softmax")
+
+
+def settings_of(estimator: Any, classes: Any, strengths: list[Strength]) -> Settings:
     method, is_liblinear = estimator.solver, estimator.solver == "liblinear"
     for strength in strengths:
         _check_supported(method, estimator.dual, strength)
-    one_against_rest = classes > 2 and estimator.multi_class == "ovr"
-    if is_liblinear and classes > 2 and not one_against_rest:
+    family = family_of(estimator, classes)
+    if is_liblinear and family.loss != BERNOULLI:
         raise OddsmithError(
             "The 'liblinear' solver does not support multiclass classification (n_classes >= 3). Use another "
             'solver, or pass multi_class="ovr".'
         )
     is_random = (method in ("sag", "saga") or estimator.dual) and estimator.random_state is not None
     seed = int(check_random_state(estimator.random_state).randint(2**31 - 1)) if is_random else 0
-    limits = Limits(estimator.tol, estimator.max_iter)
+    stopping = Stopping(distance=estimator.tol, max_iterations=estimator.max_iter)
     return Settings(
-        Solver(method, limits, estimator.learning_rate, estimator.dual, seed),
+        Solver(method, stopping, estimator.learning_rate, estimator.dual, seed),
         bool(estimator.fit_intercept),
         estimator.intercept_scaling if is_liblinear and estimator.fit_intercept else None,
-        one_against_rest,
+        family,
     )
 
 

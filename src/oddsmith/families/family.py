@@ -9,7 +9,9 @@ from scipy.special import expit, log_expit, logsumexp, xlogy
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine import softmax
+from oddsmith.engine.layout import Layout
 from oddsmith.engine.loss import Loss
+from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Rows
 from oddsmith.errors import OddsmithError
 
@@ -71,6 +73,13 @@ class Family(ABC):
     @abstractmethod
     def loss(self) -> Loss:
         """That of each model that is fitted."""
+
+    def problems(
+        self, rows: Rows, layout: Layout, *, for_penalty: bool = False, intercept: bool = True
+    ) -> list[Problem]:
+        """One for each model, with no penalty yet."""
+        loss = self.loss.for_penalty() if for_penalty else self.loss
+        return [Problem(source, layout, loss, intercept=intercept) for source in self.model_rows(rows)]
 
     def model_rows(self, rows: Rows) -> list[Rows]:
         """The rows as each model sees them."""

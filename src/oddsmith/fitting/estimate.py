@@ -1,4 +1,4 @@
-"""Maximum likelihood for a posed design, or Firth's estimate where that does not exist."""
+"""Maximum likelihood for a model matrix, or Firth's estimate where that does not exist."""
 
 from dataclasses import dataclass, field, replace
 
@@ -6,20 +6,35 @@ import numpy as np
 import scipy.linalg
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.problem import against_the_rest
-from oddsmith.engine.rows import Rows
-from oddsmith.engine.separation import Separation, is_complete
-from oddsmith.engine.solvers.maximum_likelihood import Maximum, Problem, maximise, maximise_firth, prepare
+from oddsmith.engine.optimum import Optimum
+from oddsmith.engine.problem import Problem
+from oddsmith.engine.separation import is_complete
+from oddsmith.engine.solvers.maximum_likelihood import (
+    EXACT,
+    EXACT_FIRTH_STEP,
+    Start,
+    find_start,
+    intercept_only,
+    maximise,
+    maximise_firth,
+)
+from oddsmith.engine.solvers.solution import Solution
+from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
-from oddsmith.fitting.job import ModelMatrix
+from oddsmith.fitting.model_matrix import ModelMatrix
 from oddsmith.fitting.solver_findings import aliased_findings, separation_finding
 from oddsmith.inference.covariance import uncertainty_of
-from oddsmith.model.fitted import PenaltyPath, Solved
-from oddsmith.model.recipe import Recipe
-from oddsmith.model.record import CovarianceKind, Uncertainty
+from oddsmith.measures.calibrators import Calibrator, Linear
+from oddsmith.messages import Option
+from oddsmith.model.fitted import PenaltyPath
+from oddsmith.model.record import Uncertainty
 
 FEW_CLUSTERS = 30
+_RESAMPLE_FIRTH_STEP = 1e-6
+# From the fit's own optimum. The last step is still taken and leaves far less, which no measure can tell from none.
+_WARM = Stopping(1e-2, final_hessian=False, watch_divergence=True, max_iterations=30)
+_WARM_FIRTH_STEP = 2e-2
 
 
 class SeparatedError(OddsmithError):
@@ -28,118 +43,126 @@ class SeparatedError(OddsmithError):
 
 @dataclass(frozen=True)
 class Estimation:
-    """`centred` has a row of coefficients for each equation, with intercepts at the layout's centre.
+    """What a solver found.
 
-    `loss` is the negative log-likelihood of the rows as they were fitted, without any penalty.
+    Attributes:
+        centred: A row of coefficients for each equation, with intercepts at the layout's centre.
+        loss: The negative log-likelihood of the rows as they were fitted, without any penalty.
     """
 
     centred: Floats
     loss: float
-    uncertainty: Uncertainty | None = None
-    aliased: list[int] = field(default_factory=list)
+    history: list[float]
+    aliased: list[int]
     findings: list[Finding] = field(default_factory=list)
-    history: list[float] = field(default_factory=list)
-    solved: tuple[Solved, ...] = ()
+    uncertainty: Uncertainty | None = None
+    clusters: int | None = None
+    optima: tuple[Optimum, ...] = ()
     firth_loss: float | None = None
     strength: float | None = None
     path: PenaltyPath | None = None
 
 
-def covariance_kind(recipe: Recipe) -> CovarianceKind:
-    if recipe.cluster:
-        return "cluster"
-    if recipe.weight_type == "sampling":
-        return "sampling"
-    if recipe.covariance != "auto":
-        return recipe.covariance
-    return "HC0" if recipe.class_weight else "model"
+@dataclass(frozen=True)
+class WarmStart:
+    """For a fit's own rows under other weights, which may be known to be separated."""
+
+    optimum: Optimum
+    is_separated: bool
 
 
-def likelihood_estimate(posed: ModelMatrix) -> Estimation:
-    if posed.job.outcome.link != "ovr":
-        return _one_likelihood(posed, posed.weighted_rows, posed.job.outcome.classes)
-    classes = posed.job.outcome.classes
-    parts = [
-        _one_likelihood(posed, against_the_rest(posed.rows, index), [f"not {name}", name])
-        for index, name in enumerate(classes)
-    ]
+def likelihood_estimate(matrix: ModelMatrix, warm: WarmStart | None = None) -> Estimation:
+    models = zip(matrix.problems(), matrix.family.model_classes, strict=True)
+    parts = [_estimate_model(matrix, problem, classes, warm) for problem, classes in models]
+    if not matrix.job.quick:
+        parts = [_with_uncertainty(matrix, part) for part in parts]
+    return parts[0] if len(parts) == 1 else _side_by_side(parts)
+
+
+def _estimate_model(
+    matrix: ModelMatrix, problem: Problem, classes: list[str], warm: WarmStart | None
+) -> Estimation:
+    job = matrix.job
+    if warm is None:
+        start = find_start(problem)
+    else:
+        start = Start(
+            replace(problem, conditioning=warm.optimum.problem.conditioning), warm.optimum.coefficients
+        )
+    if job.recipe.method == "firth" or (warm and warm.is_separated):
+        return _firth_estimate(matrix, start, warm, [])
+
+    problem, solution = maximise(start, _WARM if warm else EXACT, name_separation=not job.quick)
+    if solution.separation is None:
+        return _estimation(Optimum(problem, solution.coefficients, solution.hessian), solution)
+
+    separation = solution.separation
+    complete = is_complete(problem, solution.coefficients) if separation.together else separation.complete
+    finding = separation_finding(separation, matrix.design, classes, complete)
+    has_firth = matrix.family.supports("firth")
+    if not has_firth or (job.recipe.method == "ml" and not job.quick):
+        instead = Option("method", "firth") if has_firth else Option("penalty", "ridge")
+        raise SeparatedError("separated", cause=finding.as_message("finding"), instead=instead)
+    return _firth_estimate(matrix, start if warm else Start(problem, problem.null_start()), warm, [finding])
+
+
+def _firth_estimate(
+    matrix: ModelMatrix, start: Start, warm: WarmStart | None, findings: list[Finding]
+) -> Estimation:
+    if warm and warm.optimum.is_firth:
+        # Firth's objective can have several optima, and the fit's own has seen the held-out rows.
+        start = Start(start.problem, start.problem.null_start())
+    step = _WARM_FIRTH_STEP if warm else _RESAMPLE_FIRTH_STEP if matrix.job.quick else EXACT_FIRTH_STEP
+    solution = maximise_firth(start, step)
+    loss, _, information = start.problem.evaluate(solution.coefficients, True)
+    assert information is not None
+    if matrix.job.recipe.covariance_kind == "model":
+        finding = Finding("firth", "info", variant="profile")
+    else:
+        finding = Finding("firth", "warning", variant="sandwich")
+    estimation = _estimation(
+        Optimum(start.problem, solution.coefficients, information, is_firth=True), solution
+    )
+    return replace(estimation, loss=loss, firth_loss=solution.loss, findings=[*findings, finding])
+
+
+def _estimation(optimum: Optimum, solution: Solution) -> Estimation:
+    problem = optimum.problem
+    centred = problem.in_layout(optimum.coefficients)
+    return Estimation(
+        centred, solution.loss, solution.history, list(problem.basis.aliased), optima=(optimum,)
+    )
+
+
+def _with_uncertainty(matrix: ModelMatrix, estimation: Estimation) -> Estimation:
+    recipe, optimum = matrix.job.recipe, estimation.optima[0]
+    uncertainty, clusters = uncertainty_of(optimum, recipe.covariance_kind, matrix.totals.observations)
+    findings = aliased_findings(optimum.problem.basis.aliased, matrix.design) + estimation.findings
+    if recipe.cluster and clusters and clusters < FEW_CLUSTERS:
+        findings.append(Finding("few_clusters", "warning", [recipe.cluster], {"clusters": clusters}))
+    return replace(estimation, uncertainty=uncertainty, clusters=clusters, findings=findings)
+
+
+def _side_by_side(parts: list[Estimation]) -> Estimation:
+    """Separate models, of whose covariance only the blocks on the diagonal are known."""
     uncertainty = parts[0].uncertainty
     if uncertainty is not None:
-        # Each class is its own model, so only the blocks on the diagonal are known.
-        covariance = scipy.linalg.block_diag(
-            *(part.uncertainty.covariance for part in parts if part.uncertainty)
-        )
-        df = None if uncertainty.df is None else np.tile(uncertainty.df, len(classes))
-        uncertainty = Uncertainty(uncertainty.kind, covariance, df)
+        blocks = [part.uncertainty.covariance for part in parts if part.uncertainty]
+        df = None if uncertainty.df is None else np.tile(uncertainty.df, len(parts))
+        uncertainty = Uncertainty(uncertainty.kind, scipy.linalg.block_diag(*blocks), df)
     return replace(
         parts[0],
         centred=np.vstack([part.centred for part in parts]),
         loss=sum(part.loss for part in parts),
         uncertainty=uncertainty,
-        solved=tuple(solved for part in parts for solved in part.solved),
+        optima=tuple(part.optima[0] for part in parts),
     )
 
 
-def _one_likelihood(posed: ModelMatrix, rows: Rows, classes: list[str]) -> Estimation:
-    job = posed.job
-    if job.recipe.method == "firth":
-        return _firth(posed, [], *prepare(rows, posed.layout, 2))
-    maximum = maximise(rows, posed.layout, len(classes), decide_separation=not job.quick)
-    if maximum.separation is None:
-        solution = maximum.solution
-        solved = Solved(maximum.problem, solution.coefficients, solution.hessian)
-        return _finished(posed, solved, solution.loss, solution.history, [])
-    finding = _separation(posed, maximum, classes)
-    if job.outcome.link != "binary" or (job.recipe.method == "ml" and not job.quick):
-        instead = (
-            'penalty="ridge" (--penalty ridge)'
-            if job.outcome.link != "binary"
-            else 'method="firth" (--method firth)'
-        )
-        raise SeparatedError(f"{finding.statement('en')} Remove the cause, or pass {instead}.")
-    return _firth(posed, [finding], maximum.problem)
-
-
-def _separation(posed: ModelMatrix, maximum: Maximum, classes: list[str]) -> Finding:
-    separation = maximum.separation or Separation()
-    by_class = maximum.solution.coefficients.reshape(len(classes) - 1, -1)
-    complete = is_complete(maximum.problem.rows, by_class) if separation.together else separation.complete
-    return separation_finding(separation, posed.design, classes, complete)
-
-
-def _firth(
-    posed: ModelMatrix,
-    findings: list[Finding],
-    problem: Problem,
-    start: Floats | None = None,
-    hessian: Floats | None = None,
-) -> Estimation:
-    solution = maximise_firth(problem, start, hessian, 1e-6 if posed.job.quick else 1e-9)
-    loss, _, information = problem.likelihood().evaluate(solution.coefficients, True)
-    assert information is not None
-    variant = "profile" if covariance_kind(posed.job.recipe) == "model" else "sandwich"
-    findings = [*findings, Finding("firth", "info" if variant == "profile" else "warning", variant=variant)]
-    estimate = _finished(
-        posed, Solved(problem, solution.coefficients, information), loss, solution.history, findings
-    )
-    return replace(estimate, firth_loss=solution.loss)
-
-
-def _finished(
-    posed: ModelMatrix, solved: Solved, loss: float, history: list[float], findings: list[Finding]
-) -> Estimation:
-    basis, recipe = solved.problem.basis, posed.job.recipe
-    centred = solved.coefficients.reshape(solved.problem.classes - 1, -1)
-    if not basis.is_identity:
-        centred = centred @ basis.matrix.T
-    uncertainty = None
-    if not posed.job.quick:
-        uncertainty = uncertainty_of(solved, covariance_kind(recipe), posed.totals.observations)
-        findings = aliased_findings(basis, posed.design) + findings
-        if (
-            recipe.cluster
-            and uncertainty.df is not None
-            and (clusters := int(uncertainty.df[0]) + 1) < FEW_CLUSTERS
-        ):
-            findings.append(Finding("few_clusters", "warning", [recipe.cluster], {"clusters": clusters}))
-    return Estimation(centred, loss, uncertainty, list(basis.aliased), findings, history, (solved,))
+def rate_correction(matrix: ModelMatrix, estimation: Estimation) -> list[Calibrator]:
+    """Class weights and Firth's penalty both move the mean prediction off the event rate. This moves it back."""
+    class_weight = matrix.job.recipe.class_weight
+    if not class_weight and estimation.firth_loss is None:
+        return []
+    shift = float(intercept_only(matrix.rows, estimation.centred[0]).coefficients[0])
+    return [Linear("class_weight" if class_weight else "firth", shift)]

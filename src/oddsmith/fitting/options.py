@@ -1,7 +1,7 @@
 """Makes a recipe of the user's keywords, and refuses combinations that have no valid answer."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, Literal, get_args, get_origin
 
@@ -10,12 +10,15 @@ import numpy as np
 
 from oddsmith.design.formula import has_dot, outcome_of
 from oddsmith.errors import OddsmithError, require_choice, unknown_name
-from oddsmith.model.recipe import Penalty, Recipe
+from oddsmith.families import Binomial, family_type
+from oddsmith.families.family import Capability
+from oddsmith.inference.validity import likelihood_obstacle
+from oddsmith.messages import Message, Option
+from oddsmith.model.recipe import ROLES, Penalty, Recipe
 from oddsmith.tables.levels import label_of
 
-LEAST_IMPUTATIONS = 2
+LEAST_IMPUTATIONS, MOST_IMPUTATIONS = 2, 1000
 _POOLED_BY_DEFAULT = 10
-_COLUMN = ("target", "weights", "trials", "offset", "cluster")
 _COLUMNS = ("features", "exclude", "categorical", "text")
 
 
@@ -25,7 +28,7 @@ def recipe_of(keywords: Mapping[str, Any]) -> Recipe:
     for name, value in given.items():
         if name not in Recipe.__struct_fields__:
             raise unknown_name("option", name, Recipe.__struct_fields__)
-        given[name] = _normalised(name, value)
+        given[name] = _normalise(name, value)
     _settle_target(given)
     if given.get("text"):
         given.setdefault("penalty", Penalty("ridge"))
@@ -35,9 +38,9 @@ def recipe_of(keywords: Mapping[str, Any]) -> Recipe:
     try:
         recipe = msgspec.convert(msgspec.to_builtins(given, enc_hook=lambda value: value.tolist()), Recipe)
     except (msgspec.ValidationError, AttributeError) as error:
-        raise OddsmithError(f"An option is not valid: {str(error).replace('$.', '')}.") from None
-    if faults := [*_value_faults(recipe), *_combination_faults(recipe)]:
-        raise OddsmithError(faults[0])
+        raise OddsmithError("invalid_option", reason=str(error).replace("$.", "")) from None
+    _check_values(recipe)
+    _check_combinations(recipe)
     return recipe
 
 
@@ -59,17 +62,15 @@ def several(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
-def _normalised(name: str, value: Any) -> Any:
-    if name in _COLUMN:
+def _normalise(name: str, value: Any) -> Any:
+    if name in ROLES:
         if not isinstance(value, str | int | np.integer):
-            raise OddsmithError(
-                f"{name} must be the name of a column in the table, not a {type(value).__name__}."
-            )
+            raise OddsmithError("not_a_column_name", option=Option(name), kind=type(value).__name__)
         return str(value)
     if name in _COLUMNS:
         return [str(column) for column in several(value)]
     if name in ("event", "non_event"):
-        return [label_of(own) or "" for own in several(value)]
+        return [label_of(label) or "" for label in several(value)]
     if name == "reference" and isinstance(value, Mapping):
         return {str(column): label_of(level) for column, level in value.items()}
     if name == "class_weight" and isinstance(value, Mapping):
@@ -88,75 +89,57 @@ def _normalised(name: str, value: Any) -> Any:
 def _settle_target(given: dict[str, Any]) -> None:
     named = outcome_of(given["formula"]) if isinstance(given.get("formula"), str) else None
     if named and given.setdefault("target", named) != named:
-        raise OddsmithError(
-            f'The formula\'s outcome is "{named}", but the target is "{given["target"]}". Give one of them.'
-        )
+        raise OddsmithError("formula_target_differs", named=named, target=given["target"])
     if "target" not in given:
-        raise OddsmithError('Name the outcome column with target="column" (--target), or give a formula.')
+        raise OddsmithError("no_target")
 
 
-def _value_faults(recipe: Recipe) -> Iterator[str]:
+def _check_values(recipe: Recipe) -> None:
     penalty = recipe.penalty or Penalty("ridge")
+    class_weights = recipe.class_weight.values() if isinstance(recipe.class_weight, dict) else []
     if penalty.strength is not None and not 0 < penalty.strength < math.inf:
-        yield "The penalty's strength must be a positive number."
+        raise OddsmithError("invalid_strength")
     if penalty.l1_ratio is not None and not (penalty.kind == "elasticnet" and 0 <= penalty.l1_ratio <= 1):
-        yield "l1_ratio belongs to an elastic net, and lies between 0 and 1."
-    if isinstance(recipe.class_weight, dict) and not all(
-        0 < own < math.inf for own in recipe.class_weight.values()
-    ):
-        yield "Class weights must be positive numbers."
+        raise OddsmithError("invalid_l1_ratio")
+    if not all(0 < weight < math.inf for weight in class_weights):
+        raise OddsmithError("invalid_class_weight")
     if not 0 <= (recipe.pool_rare or 0) < math.inf:
-        yield "pool_rare must be a number of rows or, below 1, a share of them."
-    if recipe.imputations is not None and not LEAST_IMPUTATIONS <= recipe.imputations <= 1000:
-        yield f"imputations must be from {LEAST_IMPUTATIONS} to 1,000."
+        raise OddsmithError("invalid_pool_rare")
+    if recipe.imputations is not None and not LEAST_IMPUTATIONS <= recipe.imputations <= MOST_IMPUTATIONS:
+        raise OddsmithError("invalid_imputations", least=LEAST_IMPUTATIONS, most=MOST_IMPUTATIONS)
     if recipe.seed < 0:
-        yield "seed cannot be negative."
+        raise OddsmithError("invalid_seed")
 
 
-def _combination_faults(recipe: Recipe) -> Iterator[str]:
-    if recipe.weights and not recipe.weight_type:
-        yield (
-            'Say what the weights are: weight_type="frequency" (--weight-type) if each counts identical rows, '
-            'or "sampling" if they come from a survey or from under-sampling. The standard errors differ.'
-        )
-    if recipe.weight_type and not recipe.weights:
-        yield 'weight_type needs weights="column" (--weights).'
-    if recipe.formula and recipe.features is not None and not has_dot(recipe.formula):
-        yield "With a formula, features are what its dot stands for. Add a dot, as in y ~ . + a:b, or leave them out."
-    if recipe.trials and (recipe.event or recipe.non_event or recipe.multiclass):
-        yield "With trials, the target is the count of events, so event, non_event and multiclass do not apply."
-    if recipe.covariance != "auto" and (
-        recipe.weight_type == "sampling" or recipe.cluster or recipe.class_weight
-    ):
-        yield 'Sampling weights, clusters and class weights need their own sandwich errors. Leave covariance at "auto".'
-    if recipe.multiclass:
-        yield from _multiclass_faults(recipe)
-    if recipe.penalty:
-        yield from _penalty_faults(recipe)
-    if recipe.binning and (recipe.multiclass or recipe.text or recipe.formula):
-        yield "A scorecard bins single columns for two classes. For multiclass, text or a formula, use fit."
-    if recipe.binning and (recipe.missing == "impute" or recipe.imputations):
-        yield "In a scorecard, missing is a bin of its own, so nothing is imputed."
+def _check_combinations(recipe: Recipe) -> None:
+    names_event, has_covariance = recipe.event or recipe.non_event, recipe.covariance != "auto"
+    conflicts = {
+        "weights_need_type": recipe.weights and not recipe.weight_type,
+        "type_needs_weights": recipe.weight_type and not recipe.weights,
+        "features_need_dot": recipe.formula and recipe.features is not None and not has_dot(recipe.formula),
+        "trials_and_event": recipe.trials and (names_event or recipe.multiclass),
+        "second_sandwich": has_covariance
+        and (recipe.weight_type == "sampling" or recipe.cluster or recipe.class_weight),
+        "multiclass_event": recipe.multiclass and names_event,
+        "penalty_and_method": recipe.penalty and recipe.method != "auto",
+        "penalty_and_covariance": recipe.penalty and has_covariance,
+        "penalty_and_select": recipe.penalty and recipe.select,
+        "scorecard_terms": recipe.binning and (recipe.multiclass or recipe.text or recipe.formula),
+        "scorecard_imputation": recipe.binning and (recipe.missing == "impute" or recipe.imputations),
+    }
+    if conflict := next((code for code, applies in conflicts.items() if applies), None):
+        penalty = Message("penalty.for_text" if recipe.text else "penalty.given")
+        raise OddsmithError(conflict, penalty=penalty, method=Option("method", recipe.method))
 
-
-def _multiclass_faults(recipe: Recipe) -> Iterator[str]:
-    if recipe.event or recipe.non_event:
-        yield "A multiclass model has no event. To set its reference class, pass reference= (--reference TARGET=CLASS)."
-    if recipe.offset:
-        yield "An offset is a term in one log-odds, and a multiclass model has several. Use it as a predictor."
-    if recipe.method == "firth":
-        yield 'Firth\'s method is for two classes. With several, pass penalty="ridge" (--penalty ridge).'
-    if recipe.class_weight:
-        yield "Class weights are for two classes. With several, decide from the probabilities and your costs."
-    if recipe.multiclass == "softmax" and recipe.covariance in ("HC2", "HC3"):
-        yield "HC2 and HC3 need leverages, which a softmax model does not have. Use HC0 or HC1."
-
-
-def _penalty_faults(recipe: Recipe) -> Iterator[str]:
-    penalty = "Free text (which needs a penalty)" if recipe.text else "A penalty"
-    if recipe.method != "auto":
-        yield f'{penalty} cannot go with method="{recipe.method}". Leave out one of them.'
-    if recipe.covariance != "auto":
-        yield f"{penalty} gives no standard errors, so covariance does not apply."
-    if recipe.select:
-        yield f'{penalty} cannot go with select. penalty="lasso" selects by itself.'
+    family = family_type(recipe.multiclass) if recipe.multiclass else Binomial
+    needs: dict[Capability, Any] = {
+        "offset": recipe.offset,
+        "firth": recipe.method == "firth",
+        "class_weight": recipe.class_weight,
+        "leverage": recipe.covariance in ("HC2", "HC3"),
+    }
+    for capability, is_needed in needs.items():
+        if is_needed:
+            family.require(capability)
+    if recipe.select == "aic" and (reason := likelihood_obstacle(recipe, family)):
+        raise OddsmithError("aic_needs_likelihood", reason=reason)

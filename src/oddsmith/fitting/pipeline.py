@@ -1,22 +1,89 @@
-"""Runs every step of a recipe that learns from rows. Validation calls this again on each resample."""
+"""From a table to a fit: prepare the rows, learn the design, estimate, and record.
+
+Rows in memory, in a scratch file, on a cluster and in a resample all take these same steps.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from oddsmith.design.learning import learn_design
 from oddsmith.design.sample import Sample
-from oddsmith.design.variables import is_missing
-from oddsmith.fitting.impute.imputation import fit_imputed
+from oddsmith.design.terms import Design
+from oddsmith.fitting.estimate import Estimation, likelihood_estimate
+from oddsmith.fitting.impute.imputation import Imputation, plan_imputation
 from oddsmith.fitting.job import Job
-from oddsmith.fitting.recording import fit_design, with_findings
-from oddsmith.fitting.selection import fit_selected
-from oddsmith.model.fitted import FitResult
+from oddsmith.fitting.model_matrix import ModelMatrix, model_matrix
+from oddsmith.fitting.penalised import penalised_estimate
+from oddsmith.fitting.prepare.training import Training
+from oddsmith.fitting.recording import record_fit
+from oddsmith.fitting.selection import note_selection, select_terms
+from oddsmith.fitting.size_limits import check_spread
+from oddsmith.fitting.storage import read_and_prepare
+from oddsmith.memory import Memory
+from oddsmith.model.fitted import FitResult, Procedure
+from oddsmith.model.recipe import Recipe
+from oddsmith.tables.types import ReadOptions
+from oddsmith.threads import single_threaded_blas
+
+if TYPE_CHECKING:
+    from oddsmith.fitting.large.stored_rows import StoredRows
 
 
-def fit_sample(job: Job, sample: Sample) -> FitResult:
-    plan = job.plan
-    if job.procedure:
-        return job.procedure(job, sample)
-    design, findings = learn_design(plan, sample.column_stats(plan.variables, plan.terms), sample)
-    if any(own.had_gaps and is_missing(sample.columns[name]).any() for name, own in design.variables.items()):
-        fit = fit_imputed
-    else:
-        fit = fit_selected if job.recipe.select else fit_design
-    return with_findings(fit(job, design, sample), findings)
+def fit_data(
+    data: Any,
+    recipe: Recipe,
+    reading: ReadOptions | None = None,
+    memory: Memory = None,
+    client: Any = None,
+    procedure: Procedure | None = None,
+) -> FitResult:
+    """1. Read the data, give each column its role, settle the outcome, and leave out the rows that cannot be used."""
+    return fit_training(read_and_prepare(data, recipe, reading, memory, client), procedure)
+
+
+def fit_training(training: Training, procedure: Procedure | None = None) -> FitResult:
+    with single_threaded_blas():
+        return training.add_provenance(fit_rows(replace(training.job, procedure=procedure), training.rows))
+
+
+def fit_rows(job: Job, rows: Sample | StoredRows) -> FitResult:
+    """2. Learn the design: levels, knots and words. A resample starts here, so all that follows is validated."""
+    if job.procedure:  # A scorecard learns bins instead, and comes back to `fit_terms`.
+        return job.procedure(job, rows)
+    design, findings = learn_design(job.plan, rows)
+    design, imputation, repeats = plan_imputation(job, design, rows)
+    return fit_terms(job, design, rows, imputation).with_findings(findings + repeats)
+
+
+def fit_terms(
+    job: Job, offered: Design, rows: Sample | StoredRows, imputation: Imputation | None = None
+) -> FitResult:
+    """3. Select among the terms, if asked. With gaps, fit each imputed set and pool the fits."""
+    design = select_terms(job, offered, imputation.leading_sets() if imputation else [rows])
+    fitted = imputation.pool(design, fit_design) if imputation else fit_design(job, design, rows)
+    return note_selection(fitted, offered)
+
+
+def fit_design(job: Job, design: Design, rows: Sample | StoredRows) -> FitResult:
+    """4. Encode the rows as a model matrix. Stored rows are encoded part by part, in each of the solver's passes."""
+    if isinstance(rows, Sample):
+        return fit_matrix(model_matrix(job, design, rows))
+    return rows.fit(job, design, fit_matrix)
+
+
+def fit_matrix(matrix: ModelMatrix) -> FitResult:
+    """5. Estimate, and write the result down as a `Record`, which is the model file."""
+    if not matrix.job.quick:
+        check_spread(matrix.design, matrix.layout)
+    return record_fit(matrix, estimate(matrix))
+
+
+def estimate(matrix: ModelMatrix) -> Estimation:
+    """The family poses a `Problem` for each of its models, and a solver in `engine.solvers` minimises it.
+
+    With a penalty that is `dispatch.solve`. Without, it is `maximum_likelihood.maximise` and, under separation,
+    `maximise_firth`; both take their steps by `newton`.
+    """
+    return penalised_estimate(matrix) if matrix.job.recipe.penalty else likelihood_estimate(matrix)

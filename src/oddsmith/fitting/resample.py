@@ -1,10 +1,9 @@
-"""Runs a fit's recipe again on a resample, which is given as a count for each case."""
+"""Runs a fit's recipe again on a resample of its rows."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from oddsmith.arrays import Bools, Floats, Ints
@@ -13,23 +12,21 @@ from oddsmith.design.sample import Sample
 from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.rows import Block, MemoryRows
-from oddsmith.engine.solvers.maximum_likelihood import maximise_firth
-from oddsmith.engine.solvers.newton import Stopping, newton
 from oddsmith.errors import ConvergenceError
-from oddsmith.fitting.estimate import SeparatedError
+from oddsmith.fitting.estimate import SeparatedError, WarmStart, likelihood_estimate, rate_correction
 from oddsmith.fitting.job import Job
-from oddsmith.fitting.pipeline import fit_sample
-from oddsmith.measures.calibration import rate_shift
+from oddsmith.fitting.model_matrix import ModelMatrix, Totals
+from oddsmith.fitting.pipeline import fit_rows
+from oddsmith.measures.calibrators import apply_calibration
 from oddsmith.measures.folds import Cases
-from oddsmith.model.fitted import FitResult, Solved
+from oddsmith.model.fitted import FitResult
 from oddsmith.model.recipe import Penalty
+from oddsmith.model.record import Record
 from oddsmith.model.scoring.inputs import remarks_on
 from oddsmith.model.scoring.known_outcomes import intrinsic_scores
 from oddsmith.model.scoring.scorer import Scorer
 
-# In log-odds. The last step is still taken and leaves far less, which no measure can tell from none.
-_MAXIMUM = Stopping(1e-2, final_hessian=False, watch_divergence=True, most_iterations=30)
-_FIRTH_TOLERANCE = 2e-2
+_ALIASED_PIVOT = 1e-9
 
 
 class Refit(NamedTuple):
@@ -40,111 +37,115 @@ class Refit(NamedTuple):
     lost_level: bool = False
 
 
-def rerun(fitted: FitResult, cases: Cases, counts: Floats, wanted: Ints) -> Refit:
-    """Every step of the recipe. A level that the resample lacks is scored as the average of the others."""
-    job, training = Job.resample_of(fitted), _resampled(fitted.sample, cases, counts)
-    try:
-        record = fit_sample(job, training).record
-        separated = any(finding.code == "separation" for finding in record.findings)
-    except SeparatedError:
-        # Firth's method is for two classes. A ridge worth one row is the nearest thing for more.
-        ridge = Penalty("ridge", strength=1 / float(counts.sum()))
-        recipe = msgspec.structs.replace(job.recipe, penalty=ridge, select=None)
-        record, separated = fit_sample(replace(job, recipe=recipe), training).record, True
-    held = fitted.sample.take(wanted if cases.rows is None else cases.rows[wanted])
-    remarks = remarks_on(Scorer(record).design, held.columns, len(held))
-    return Refit(
-        intrinsic_scores(record, held), separated, any(remark.kind == "unseen" for remark in remarks)
-    )
-
-
-def _resampled(sample: Sample, cases: Cases, counts: Floats) -> Sample:
-    outcome, individuals = cases.by_row(counts, len(sample))
-    if cases.counts is None:
-        rows = np.repeat(np.arange(len(sample)), individuals.astype(np.intp))
-        # Copies of a row must share a fold in any cross-validation that the recipe does itself.
-        copied = sample.clusters is None and individuals.max() > 1
-        return replace(sample.take(rows), clusters=rows) if copied else sample.take(rows)
-    rows = np.flatnonzero(individuals)
-    if sample.trials is None:
-        return replace(sample.take(rows), frequency=individuals[rows])
-    return replace(sample.take(rows), outcome=outcome[rows], trials=individuals[rows], frequency=None)
-
-
 @dataclass(frozen=True)
-class Reweighter:
-    """For a recipe that learns only coefficients: the fit's own matrix under other weights."""
+class Refitter:
+    """A resample is given as a count for each of the `cases`."""
 
     fitted: FitResult
-    cases: Cases
-    solved: Solved
-    source: Block
-    block: Block
+    job: Job
 
     @staticmethod
-    def of(fitted: FitResult, cases: Cases) -> "Reweighter | None":
-        recipe, design = fitted.record.recipe, fitted.record.design
-        learns = recipe.select or recipe.binning or recipe.pool_rare or recipe.class_weight or fitted.imputed
-        plain = all(isinstance(factor, Number | Category) for term in design.terms for factor in term.factors)
-        if learns or not plain or not fitted.solved or fitted.record.outcome.link != "binary":
-            return None
-        problem = fitted.solved[0].problem
-        assert isinstance(problem.source, MemoryRows) and isinstance(problem.rows, MemoryRows)
-        block = replace(problem.rows.whole, extras=())
-        if isinstance(block.matrix, DenseMatrix):
-            block = replace(block, matrix=DenseMatrix(np.ascontiguousarray(block.matrix.values)))
-        return Reweighter(fitted, cases, fitted.solved[0], problem.source.whole, block)
-
-    def refit(self, counts: Floats, wanted: Ints) -> Refit | None:
-        """None where a level is lost or a column has become aliased, which changes the design."""
-        sample = self.fitted.sample
-        outcome, individuals = self.cases.by_row(counts, len(sample))
-        cells = self._cell_counts(outcome, individuals)[:, self._used_cells]
-        if not cells.any(axis=0).all():
-            return None
-        weights = individuals if sample.sampling is None else individuals * sample.sampling
-        block = Block(self.block.matrix, outcome, weights, self.block.offset)
-        rows = MemoryRows(block[individuals.nonzero()[0]] if isinstance(block.matrix, DenseMatrix) else block)
-        problem = replace(self.solved.problem, rows=rows)
-        separated, is_firth = not cells.all(), self.fitted.record.recipe.method == "firth"
-        if not (separated or is_firth):
-            solution = newton(problem.likelihood(), self.solved.coefficients, _MAXIMUM)
-            separated = solution.status != "converged"
-        if is_firth := is_firth or separated:
-            # Firth's objective can have several optima, and the fit's own has seen the held-out rows.
-            start = self.solved.coefficients if self.fitted.record.statistics.method == "ml" else None
-            try:
-                solution = maximise_firth(problem, start, tolerance=_FIRTH_TOLERANCE)
-            except ConvergenceError:
-                return None
-        # An aliased column would keep its starting coefficient, which has seen the held-out rows.
-        factor = cholesky(solution.hessian)
-        if factor is None or factor.smallest_pivot() < 1e-9:
-            return None
-        scores = self._all_rows.by_row(lambda own: own.linear_predictor(solution.coefficients))
-        if is_firth:
-            scores += rate_shift(scores, outcome, weights)
-        return Refit(self.cases.by_case(scores)[wanted], separated)
+    def of(fitted: FitResult) -> "Refitter":
+        return Refitter(fitted, Job.resample_of(fitted))
 
     @cached_property
-    def _all_rows(self) -> MemoryRows:
-        return MemoryRows(self.block)
+    def cases(self) -> Cases:
+        return Cases.of_sample(self.fitted.sample)
 
-    def _cell_counts(self, outcome: Floats, individuals: Floats) -> Floats:
-        """(2, levels): the rows with each outcome in each level of each category, references included."""
+    def scores(self, counts: Floats, wanted: Ints, *, exact: bool = False) -> Refit:
+        """Of the `wanted` cases. A level that the resample lacks is scored as the average of the others."""
+        if not exact and self._matrix and (refit := self._reweighted_scores(self._matrix, counts, wanted)):
+            return refit
+        record, separated = self.refit(counts)
+        held = self.fitted.sample.take(wanted if self.cases.rows is None else self.cases.rows[wanted])
+        remarks = remarks_on(Scorer(record).design, held.columns, len(held))
+        return Refit(
+            intrinsic_scores(record, held), separated, any(remark.kind == "unseen" for remark in remarks)
+        )
+
+    def refit(self, counts: Floats) -> tuple[Record, bool]:
+        """By every step of the pipeline, and whether the resample was separated."""
+        sample = self._resample(counts)
+        try:
+            record = fit_rows(self.job, sample).record
+        except SeparatedError:
+            # This family has no Firth's method. A ridge worth one row is the nearest thing.
+            ridge = Penalty("ridge", strength=1 / float(counts.sum()))
+            return fit_rows(self.job.with_recipe(penalty=ridge, select=None), sample).record, True
+        return record, any(finding.code == "separation" for finding in record.findings)
+
+    def _resample(self, counts: Floats) -> Sample:
+        sample = self.fitted.sample
+        outcome, individuals = self.cases.by_row(counts, len(sample))
+        if self.cases.counts is None:
+            rows = np.repeat(np.arange(len(sample)), individuals.astype(np.intp))
+            # Copies of a row must share a fold in any cross-validation that the recipe does itself.
+            has_copies = sample.sampling.clusters is None and individuals.max() > 1
+            return sample.take(rows).with_sampling(clusters=rows) if has_copies else sample.take(rows)
+        rows = np.flatnonzero(individuals)
+        if sample.sampling.trials is None:
+            return sample.take(rows).with_sampling(frequency=individuals[rows])
+        return replace(sample.take(rows), outcome=outcome[rows]).with_sampling(
+            trials=individuals[rows], frequency=None
+        )
+
+    @cached_property
+    def _matrix(self) -> ModelMatrix | None:
+        """The fit's own, where its recipe learns only coefficients. A resample can then start at the estimate."""
+        fitted, recipe, design = self.fitted, self.job.recipe, self.fitted.record.design
+        learns = recipe.select or recipe.binning or recipe.pool_rare or recipe.class_weight
+        is_plain = all(
+            isinstance(factor, Number | Category) for term in design.terms for factor in term.factors
+        )
+        if learns or not (is_plain and fitted.optima and fitted.record.family.supports("firth")):
+            return None
+        problem, totals = fitted.optima[0].problem, Totals.of(fitted.sample, fitted.record.family)
+        matrix = ModelMatrix(self.job, design, problem.layout, problem.source, totals, fitted.sample)
+        if isinstance(dense := matrix.whole.matrix, DenseMatrix):  # Its rows are picked out in each resample.
+            return matrix.with_block(
+                replace(matrix.whole, matrix=DenseMatrix(np.ascontiguousarray(dense.values)))
+            )
+        return matrix
+
+    def _reweighted_scores(self, whole: ModelMatrix, counts: Floats, wanted: Ints) -> Refit | None:
+        """None where a level is lost or a column has become aliased, which changes the design."""
+        matrix = whole.reweight(self.cases, counts)
+        block = matrix.whole
+        cells = self._cell_counts(block)[:, self._used_cells]
+        if not cells.any(axis=0).all():
+            return None
+        if isinstance(block.matrix, DenseMatrix) and block.weights is not None:
+            matrix = matrix.with_block(block[block.weights.nonzero()[0]])
+        warm = WarmStart(self.fitted.optima[0], is_separated=not cells.all())
+        try:
+            estimation = likelihood_estimate(matrix, warm)
+        except ConvergenceError:
+            return None
+        # An aliased column would keep its starting coefficient, which has seen the held-out rows.
+        factor = cholesky(estimation.optima[0].information)
+        if factor is None or factor.smallest_pivot() < _ALIASED_PIVOT:
+            return None
+        assert isinstance(whole.rows, MemoryRows)
+        scores = whole.rows.by_row(lambda rows: rows.linear_predictor(estimation.centred[0]))
+        scores = apply_calibration(scores, rate_correction(matrix, estimation))
+        separated = warm.is_separated or any(finding.code == "separation" for finding in estimation.findings)
+        return Refit(self.cases.by_case(scores)[wanted], separated)
+
+    def _cell_counts(self, block: Block) -> Floats:
+        """(classes, levels): the rows of each class in each level of each category, references included."""
+        shares = self.job.outcome.family.class_shares(block.outcome)
         if not self._membership.size:
-            return np.empty((2, 0))
-        present = np.array([outcome < 1, outcome > 0]) & (individuals > 0)
-        counts = self.source.matrix.transpose_matvec(present.astype(np.float64))
+            return np.empty((len(shares), 0))
+        counts = block.matrix.transpose_matvec((block.weigh(shares) > 0).astype(np.float64))
         references = counts[:, :1] - counts @ self._membership
         return np.concatenate([counts[:, self._indicators], references], axis=1)
 
     @cached_property
     def _membership(self) -> Floats:
         """(columns, categories): which indicators belong to which."""
-        layout = self.solved.problem.layout
-        membership = np.zeros((layout.width, len(layout.groups)))
-        for place, group in enumerate(layout.groups):
+        design = self.fitted.record.design
+        membership = np.zeros((design.width, len(design.groups)))
+        for place, group in enumerate(design.groups):
             membership[group.start : group.stop, place] = 1.0
         return membership
 
@@ -154,4 +155,5 @@ class Reweighter:
 
     @cached_property
     def _used_cells(self) -> Bools:
-        return np.asarray(self._cell_counts(self.block.outcome, np.ones(len(self.block))).any(axis=0))
+        assert self._matrix is not None
+        return np.asarray(self._cell_counts(self._matrix.whole).any(axis=0))

@@ -1,97 +1,80 @@
 """Chooses whole terms, backward by AIC or by the lasso. An interaction always keeps its margins."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
-import msgspec
 import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design, Term
-from oddsmith.engine.objective import Objective, Restriction, Ridge, restrict
-from oddsmith.engine.solvers.maximum_likelihood import prepare
-from oddsmith.engine.solvers.newton import Solution, Stopping, newton
-from oddsmith.errors import OddsmithError
+from oddsmith.engine.objective import Objective, Restriction, restrict
+from oddsmith.engine.optimum import inverse_information
+from oddsmith.engine.problem import ElasticNet
+from oddsmith.engine.solvers.maximum_likelihood import find_start
+from oddsmith.engine.solvers.newton import newton
+from oddsmith.engine.solvers.solution import Solution
+from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.findings import Finding
-from oddsmith.fitting.job import Job, ModelMatrix, model_matrix
-from oddsmith.fitting.recording import fit_design
-from oddsmith.inference.covariance import inverse_information
+from oddsmith.fitting.job import Job
+from oddsmith.fitting.model_matrix import model_matrix
+from oddsmith.fitting.penalised import penalised_estimate
 from oddsmith.inference.margins import higher_order_terms
 from oddsmith.model.fitted import FitResult
-from oddsmith.model.recipe import Penalty, Recipe
+from oddsmith.model.recipe import Penalty
 from oddsmith.progress import announce
 
-_STOPPING = Stopping(tolerance=1e-3)
+_STOPPING = Stopping(step=1e-3)
 # Under separation the deviance still has a limit. This ridge stops within a thousandth of it.
 _STEADYING = 1e-6
 # Near the bar of two a coefficient, Wald's statistic is never several times the likelihood ratio's.
 _LEAST_RATIO_TO_WALD = 0.6
 
 
-def fit_selected(job: Job, design: Design, sample: Sample) -> FitResult:
-    require_selectable(job.recipe)
-    return marked_as_selected(
-        fit_design(job, design.with_terms(chosen_terms(job, design, sample)), sample), design
-    )
+def select_terms(job: Job, offered: Design, samples: Iterable[Any]) -> Design:
+    """The terms that at least half of the samples choose. A margin has every vote that its interaction has."""
+    if not (job.recipe.select and offered.terms):
+        return offered
+    choose = _by_aic if job.recipe.select == "aic" else _by_lasso
+    choices = [choose(job, offered, sample) for sample in samples]
+    votes = Counter(term.name for terms in choices for term in terms)
+    return offered.with_terms([term for term in offered.terms if 2 * votes[term.name] >= len(choices)])
 
 
-def require_selectable(recipe: Recipe) -> None:
-    obstacles = {
-        "sampling weights": recipe.weight_type == "sampling",
-        "clusters": recipe.cluster,
-        "class weights": recipe.class_weight,
-        "one-vs-rest": recipe.multiclass == "ovr",
-    }
-    for obstacle, applies in obstacles.items():
-        if applies and recipe.select == "aic":
-            raise OddsmithError(
-                f"AIC needs the true likelihood of independent rows, and with {obstacle} there is none. "
-                'Pass select="lasso" (--select lasso), which goes by cross-validation.'
-            )
-
-
-def marked_as_selected(fitted: FitResult, whole: Design) -> FitResult:
-    record = fitted.record
-    dropped = [term.name for term in whole.terms if term.name not in record.design.spans]
-    columns = [name for name in whole.variables if name not in record.design.variables]
-    values = {"kept": len(record.design.terms), "offered": len(whole.terms), "dropped": dropped}
-    finding = Finding("selected", "warning", columns, values, record.recipe.select if dropped else "all")
-    statistics = msgspec.structs.replace(record.statistics, optimistic=True)
-    return fitted.with_record(statistics=statistics, findings=[finding, *record.findings])
-
-
-def chosen_terms(job: Job, design: Design, sample: Sample) -> list[Term]:
-    if not design.terms:
-        return []
-    return (
-        _by_aic(model_matrix(job, design, sample))
-        if job.recipe.select == "aic"
-        else _by_lasso(job, design, sample)
-    )
+def note_selection(fitted: FitResult, offered: Design) -> FitResult:
+    design, method = fitted.record.design, fitted.record.recipe.select
+    if not (method and offered.terms):
+        return fitted
+    dropped = [term.name for term in offered.terms if term.name not in design.spans]
+    columns = [name for name in offered.variables if name not in design.variables]
+    values = {"kept": len(design.terms), "offered": len(offered.terms), "dropped": dropped}
+    finding = Finding("selected", "warning", columns, values, method if dropped else "all")
+    return fitted.with_statistics(optimistic=True).with_findings([finding])
 
 
 def _by_lasso(job: Job, design: Design, sample: Sample) -> list[Term]:
     """The terms with any coefficient left at the cross-validated strength."""
-    recipe = msgspec.structs.replace(
-        job.recipe, select=None, penalty=Penalty("lasso"), method="auto", covariance="auto"
+    job = replace(job, quick=True).with_recipe(
+        select=None, penalty=Penalty("lasso"), method="auto", covariance="auto"
     )
-    coefficients = fit_design(replace(job, recipe=recipe, quick=True), design, sample).record.coefficients
+    coefficients = penalised_estimate(model_matrix(job, design, sample)).centred
     above = higher_order_terms(design.terms)
     return [
         term
         for term in design.terms
-        if any(coefficients[:, design.spans[own.name]].any() for own in (term, *above[term.name]))
+        if any(coefficients[:, design.spans[kin.name]].any() for kin in (term, *above[term.name]))
     ]
 
 
-def _by_aic(posed: ModelMatrix) -> list[Term]:
+def _by_aic(job: Job, design: Design, sample: Sample) -> list[Term]:
     """As R's `step`, which refits without every term in turn. Here Wald's statistic rules most of those out."""
-    problem, start, hessian = prepare(posed.rows, posed.layout, posed.classes)
-    likelihood, design = problem.likelihood(), posed.design
-    objective = Ridge(likelihood, _STEADYING * likelihood.scale**2)
+    problem, start, hessian = find_start(*model_matrix(job, design, sample).problems())
+    objective = replace(problem, penalty=ElasticNet.ridge_only(_STEADYING * problem.basis.scale**2))
     current = newton(objective, start, _STOPPING, hessian=hessian).require_convergence()
     # Each term's coefficients as rows over the current model's coordinates, which narrow as terms go.
-    equations, estimated = np.eye(posed.classes - 1), problem.estimated
+    equations, estimated = np.eye(problem.equations), problem.estimated
     rows = {
         name: np.kron(equations, problem.basis.matrix[span][estimated[span]])
         for name, span in design.spans.items()
@@ -130,8 +113,8 @@ def _best_to_drop(
         solution = newton(
             narrower, start, _STOPPING, hessian=narrower.project(current.hessian)
         ).require_convergence()
-        if (own := 2 * (solution.loss - current.loss - len(candidates[name]))) < change:
-            best, change = (name, narrower, solution), own
+        if (aic_change := 2 * (solution.loss - current.loss - len(candidates[name]))) < change:
+            best, change = (name, narrower, solution), aic_change
     return best
 
 

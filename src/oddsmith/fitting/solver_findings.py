@@ -1,19 +1,18 @@
 """Puts the engine's verdicts on column positions into the user's own names."""
 
 from oddsmith.design.terms import Design
-from oddsmith.engine.conditioning import Basis
 from oddsmith.engine.separation import PureLevel, Separation
 from oddsmith.findings import Finding
 
 
-def aliased_findings(basis: Basis, design: Design) -> list[Finding]:
+def aliased_findings(aliased: dict[int, list[int]], design: Design) -> list[Finding]:
     """One finding for each term, however many of its columns were dropped."""
     by_term: dict[tuple[str, bool], list[int]] = {}
-    for position, repeated in basis.aliased.items():
+    for position, repeated in aliased.items():
         by_term.setdefault((design.coefficients[position].term, bool(repeated)), []).append(position)
     findings = []
     for (name, repeats), positions in by_term.items():
-        others = sorted({other for position in positions for other in basis.aliased[position]})
+        others = sorted({other for position in positions for other in aliased[position]})
         values = {
             "coefficient": [str(design.coefficients[position]) for position in positions],
             "repeats": [str(design.coefficients[position]) for position in others],
@@ -30,7 +29,8 @@ def separation_finding(separation: Separation, design: Design, classes: list[str
     columns = list(dict.fromkeys(column for term in terms.values() for column in term.columns))
     causes = [_pure_level(level, design, classes) for level in separation.levels]
     causes += [str(design.coefficients[position]) for position in separation.columns]
-    variant = ("complete" if complete else "quasi") + "_together" * separation.together
+    extent = "complete" if complete else "quasi"
+    variant = f"{extent}_together" if separation.together else extent
     return Finding(
         "separation", "serious", columns, {"causes": causes}, variant if separation.exact else "near"
     )

@@ -12,6 +12,7 @@ from oddsmith.design.terms import Coefficient
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.inference.distributions import p_value, two_sided_log_p
 from oddsmith.inference.validity import profiles_by_default, require_likelihood
+from oddsmith.messages import Option
 from oddsmith.model.record import ProfileLimits, Record
 from oddsmith.model.scoring.predictor import critical_value
 
@@ -74,7 +75,7 @@ def uses_profile(record: Record, interval: Interval | None) -> bool:
 
 def _stored_profile(record: Record, level: float) -> ProfileLimits:
     instead = 'interval="wald" (--interval wald)'
-    require_likelihood(record, "A profile interval", instead)
+    require_likelihood(record, "profile", Option("interval", "wald"))
     profile = record.uncertainty.profile if record.uncertainty else None
     if profile is None or profile.level != level:
         held = f"those at level={profile.level}" if profile else "none"

@@ -15,7 +15,6 @@ from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.inference.effects.predictors import finite_number
 from oddsmith.inference.hypotheses import Test, ratio_test, results_table, uses_likelihood, wald_test
 from oddsmith.inference.intervals.delta_method import linear_columns
-from oddsmith.inference.restriction import Peak
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
 
@@ -152,5 +151,5 @@ def joint_test(fitted: FitResult, contrasts: Sequence[Contrast], test: Test = "a
     ranks = [np.linalg.matrix_rank(scaled[: count + 1]) for count in range(len(scaled))]
     weights = weights[np.diff(ranks, prepend=0) > 0]
     return results_table(
-        [ratio_test(Peak.of(fitted), weights) if by_likelihood else wald_test(fitted, weights)]
+        [ratio_test(fitted.optima[0], weights) if by_likelihood else wald_test(fitted, weights)]
     )

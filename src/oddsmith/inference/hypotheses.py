@@ -9,14 +9,15 @@ import polars as pl
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.terms import Term
 from oddsmith.engine.cholesky import cholesky
+from oddsmith.engine.optimum import Optimum
 from oddsmith.errors import require_choice
 from oddsmith.inference.coefficients import p_columns
 from oddsmith.inference.distributions import chi_square_log_p, f_log_p
 from oddsmith.inference.intervals.delta_method import estimates_by_set
 from oddsmith.inference.margins import higher_order_terms
 from oddsmith.inference.pooling import added_covariance, complete_data_df, d1_df
-from oddsmith.inference.restriction import Peak
-from oddsmith.inference.validity import likelihood_obstacle, require_likelihood, require_unpenalised
+from oddsmith.inference.validity import ratio_test_obstacle, require_likelihood, require_unpenalised
+from oddsmith.messages import Option
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
 from oddsmith.progress import track
@@ -40,13 +41,13 @@ class TestResult(NamedTuple):
 def uses_likelihood(fitted: FitResult, test: Test, refits: int = 1) -> bool:
     record = fitted.record
     require_choice("tests", test, ("auto", "wald", "lr"))
-    require_unpenalised(record, "A significance test")
+    require_unpenalised(record, "test")
     if test == "lr":
-        require_likelihood(record, "A likelihood-ratio test", 'test="wald" (--tests wald)')
+        require_likelihood(record, "ratio_test", Option("tests", "wald"))
     if test != "auto":
         return test == "lr"
     work = record.statistics.rows_used * record.coefficients.size * refits
-    return likelihood_obstacle(record) is None and not fitted.is_sampled and work <= _MOST_REFIT_WORK
+    return ratio_test_obstacle(record) is None and not fitted.is_sampled and work <= _MOST_REFIT_WORK
 
 
 def wald_test(fitted: FitResult, constraints: Floats, values: Floats | float = 0.0) -> TestResult:
@@ -72,16 +73,20 @@ def wald_test(fitted: FitResult, constraints: Floats, values: Floats | float = 0
     )
 
 
-def ratio_test(peak: Peak, constraints: Floats, given: Floats | None = None) -> TestResult:
+def ratio_test(optimum: Optimum, constraints: Floats, given: Floats | None = None) -> TestResult:
     """That the constraints are zero, in the model where those `given` are zero already."""
 
     def loss(held: Floats) -> float:
-        return peak.at_zero(peak.in_solver_terms(held)).require_convergence().loss if len(held) else peak.loss
+        return (
+            optimum.minimum_at_zero(optimum.in_basis(held)).require_convergence().loss
+            if len(held)
+            else optimum.loss
+        )
 
     given = constraints[:0] if given is None else given
     with single_threaded_blas():
         statistic = max(0.0, 2 * (loss(np.vstack([constraints, given])) - loss(given)))
-    return TestResult("penalised_lr" if peak.is_firth else "lr", statistic, len(constraints))
+    return TestResult("penalised_lr" if optimum.is_firth else "lr", statistic, len(constraints))
 
 
 def results_table(results: Sequence[TestResult], **labels: Sequence[str]) -> pl.DataFrame:
@@ -147,7 +152,7 @@ def model_test(fitted: FitResult, test: Test = "auto") -> pl.DataFrame:
         else:
             slopes = selector(positions, record.coefficients.size)
             results.append(
-                ratio_test(Peak.of(fitted), slopes) if by_likelihood else wald_test(fitted, slopes)
+                ratio_test(fitted.optima[0], slopes) if by_likelihood else wald_test(fitted, slopes)
             )
     return results_table(results, **class_labels(record, 1))
 
@@ -155,17 +160,17 @@ def model_test(fitted: FitResult, test: Test = "auto") -> pl.DataFrame:
 def term_tests(fitted: FitResult, test: Test = "auto") -> pl.DataFrame:
     """Type II: each term after all the others, except the interactions that contain it."""
     record = fitted.record
-    peak = Peak.of(fitted) if uses_likelihood(fitted, test, len(record.design.terms)) else None
+    optimum = fitted.optima[0] if uses_likelihood(fitted, test, len(record.design.terms)) else None
     terms = [term for term in record.design.terms if len(positions_of(record, [term], range(1)))]
     above, models, results = higher_order_terms(terms), separate_models(record), []
     for equations in models:
         for term in track(terms, "term_tests", len(terms)):
             own, higher = (positions_of(record, some, equations) for some in ([term], above[term.name]))
-            if peak is None:
+            if optimum is None:
                 results.append(wald_test(fitted, _unrelated_part(record, own, higher)))
             else:
                 results.append(
-                    ratio_test(peak, *(selector(some, record.coefficients.size) for some in (own, higher)))
+                    ratio_test(optimum, *(selector(some, record.coefficients.size) for some in (own, higher)))
                 )
     labels = class_labels(record, len(terms)) | {"term": [term.name for term in terms] * len(models)}
     return results_table(results, **labels)

@@ -33,7 +33,7 @@ def missing_pattern(fitted: FitResult) -> pl.DataFrame:
 
 def _patterns(sample: Sample, names: list[str], *, used: bool) -> pl.DataFrame:
     weights = sample.row_weights
-    repeats = np.ones(len(sample)) if sample.frequency is None else sample.frequency
+    repeats = np.ones(len(sample)) if sample.sampling.frequency is None else sample.sampling.frequency
     gaps = {str(place): is_missing(sample.columns[name]) for place, name in enumerate(names)}
     rows = pl.DataFrame({"used": np.full(len(sample), used), **gaps})
     listed = [pl.when(pl.col(str(place))).then(pl.lit(name)) for place, name in enumerate(names)]

@@ -10,9 +10,9 @@ from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Term
 from oddsmith.design.variables import Values
 from oddsmith.engine.conditioning import weighted_gram
+from oddsmith.engine.optimum import inverse_information
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.errors import OddsmithError
-from oddsmith.inference.covariance import inverse_information
 from oddsmith.inference.effects.predictors import centred_matrix
 from oddsmith.inference.hypotheses import (
     Test,
@@ -23,7 +23,6 @@ from oddsmith.inference.hypotheses import (
     uses_likelihood,
     wald_test,
 )
-from oddsmith.inference.restriction import Peak
 from oddsmith.inference.validity import require_unpenalised
 from oddsmith.model.fitted import FitResult
 from oddsmith.tables.levels import Labels
@@ -36,7 +35,7 @@ _INSTEAD = "Compare them by AIC in statistics(), or by validate()."
 def nested_test(first: FitResult, second: FitResult, test: Test = "auto") -> pl.DataFrame:
     """In either order."""
     for fitted in (first, second):
-        require_unpenalised(fitted.record, "A test of nested models")
+        require_unpenalised(fitted.record, "nested_test")
     _require_same_rows(first, second)
     small, large = sorted((first, second), key=lambda fitted: fitted.record.statistics.parameters)
     by_likelihood, constraints = uses_likelihood(large, test), _constraints(small, large)
@@ -47,7 +46,7 @@ def nested_test(first: FitResult, second: FitResult, test: Test = "auto") -> pl.
     equations, results = np.eye(len(large.record.coefficients)), []
     for own in separate_models(large.record):
         held = np.kron(equations[own], constraints)
-        results.append(ratio_test(Peak.of(large), held) if by_likelihood else wald_test(large, held))
+        results.append(ratio_test(large.optima[0], held) if by_likelihood else wald_test(large, held))
     kept = {term.name: term for term in small.record.design.terms}
     tested = ", ".join(term.name for term in large.record.design.terms if kept.get(term.name) != term)
     return results_table(results, **class_labels(large.record, 1), term=[tested] * len(results))
@@ -71,7 +70,7 @@ def _require_same_rows(first: FitResult, second: FitResult) -> None:
             for own in ("weight_type", "class_weight")
         ),
         "offsets": not _same(one.offset, other.offset),
-        "clusters": (one.clusters is None) != (other.clusters is None),
+        "clusters": (one.sampling.clusters is None) != (other.sampling.clusters is None),
     } | {
         f'values of "{name}"': not _same(values, other.columns[name])
         for name, values in one.columns.items()
@@ -95,7 +94,7 @@ def _same(first: Values | None, second: Values | None) -> bool:
 def _constraints(small: FitResult, large: FitResult) -> Floats:
     """Rows over one equation of the larger model that are zero just where it lies within the smaller."""
     design, aliased = large.record.design, set(large.record.aliased)
-    basis = large.complete.solved[0].problem.basis
+    basis = large.complete.optima[0].problem.basis
     free, others = np.ones(design.width, bool), []
     free[[0, *aliased]] = False
     for term in small.record.design.terms:
@@ -123,7 +122,7 @@ def _combinations(small: FitResult, large: FitResult, terms: list[Term]) -> Floa
     found = [np.empty((0, record.design.width))]
     if not terms:
         return found[0]
-    basis = large.complete.solved[0].problem.basis
+    basis = large.complete.optima[0].problem.basis
     matrix = centred_matrix(record, record.design, sample.columns, len(sample))[0]
     block = basis.block(Block(matrix, sample.outcome))
     inverse = inverse_information(MemoryRows(block).fold(weighted_gram))

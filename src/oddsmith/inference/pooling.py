@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.measures.calibrators import Linear
 from oddsmith.model.record import Record, Uncertainty, uncentre_covariance
 
 
@@ -89,3 +90,30 @@ def pooled_uncertainty(records: Sequence[Record]) -> Uncertainty | None:
     estimates = np.array([record.coefficients.ravel() for record in records])
     pooled = rubin(estimates, np.array(variances), complete_data_df(first))
     return Uncertainty(first.uncertainty.kind, total, pooled.df, pooled.missing_information)
+
+
+def pool_records(records: Sequence[Record], rows: int) -> Record:
+    first, coefficients = records[0], np.mean([record.coefficients for record in records], axis=0)
+    statistics = msgspec.structs.replace(
+        first.statistics,
+        rows_read=rows,
+        rows_used=rows,
+        parameters=int(np.count_nonzero(coefficients))
+        if first.recipe.penalty
+        else first.statistics.parameters,
+        log_likelihood=float(np.mean([record.statistics.log_likelihood for record in records])),
+        penalised_log_likelihood=None,
+        has_likelihood=False,
+        imputations=len(records),
+    )
+    shifts = [shift for record in records for shift in record.calibration if isinstance(shift, Linear)]
+    return msgspec.structs.replace(
+        first,
+        coefficients=coefficients,
+        averages=np.mean([record.averages for record in records], axis=0),
+        uncertainty=pooled_uncertainty(records),
+        calibration=[Linear(shifts[0].reason, float(np.mean([shift.intercept for shift in shifts])))]
+        if shifts
+        else [],
+        statistics=statistics,
+    )

@@ -1,39 +1,50 @@
-"""Which fits allow which kinds of inference, and what to use where they do not."""
+"""Which fits have a likelihood, and what to use where one has not."""
 
 from oddsmith.errors import OddsmithError
+from oddsmith.families import Family
+from oddsmith.messages import Message, Option
+from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Record
 
 
-def likelihood_obstacle(record: Record) -> str | None:
-    """Why differences in this fit's log-likelihood are not chi-squared, if they are not."""
-    recipe = record.recipe
+def likelihood_obstacle(recipe: Recipe, family: Family | type[Family]) -> Message | None:
+    """Why the loss is not the likelihood of independent rows, if it is not. AIC and deviances need that."""
     obstacles = {
-        "a penalty shrinks the estimates": record.statistics.method == "penalised",
-        "a fit pooled over imputations has no single likelihood": record.statistics.imputations,
-        "sampling weights give no true likelihood": recipe.weight_type == "sampling",
-        "the likelihood takes rows in one cluster for independent": recipe.cluster,
-        "class weights give no true likelihood": recipe.class_weight,
-        "one-vs-rest models share no likelihood": record.outcome.link == "ovr",
-        f"the likelihood ignores the {recipe.covariance} errors that were asked for": recipe.covariance
-        not in ("auto", "model"),
+        "penalty": recipe.penalty,
+        "sampling": recipe.weight_type == "sampling",
+        "clusters": recipe.cluster,
+        "class_weight": recipe.class_weight,
+        "family": not family.supports("likelihood"),
     }
-    return next((reason for reason, applies in obstacles.items() if applies), None)
+    return next(
+        (Message(f"no_likelihood.{reason}") for reason, applies in obstacles.items() if applies), None
+    )
 
 
-def require_likelihood(record: Record, wanted: str, instead: str) -> None:
-    require_unpenalised(record, wanted)
-    if reason := likelihood_obstacle(record):
-        raise OddsmithError(f"{wanted} is not valid here, because {reason}. Use {instead}.")
+def ratio_test_obstacle(record: Record) -> Message | None:
+    """Why differences in this fit's log-likelihood are not chi-squared, if they are not."""
+    if record.statistics.imputations:
+        return Message("no_likelihood.imputation")
+    if obstacle := likelihood_obstacle(record.recipe, record.family):
+        return obstacle
+    kind = record.recipe.covariance_kind
+    return None if kind == "model" else Message("no_likelihood.robust", kind=kind)
 
 
-def require_unpenalised(record: Record, wanted: str) -> None:
-    if record.statistics.method == "penalised":
+def require_likelihood(record: Record, procedure: str, instead: Option) -> None:
+    """`procedure` is the code of the phrase `procedure.CODE`."""
+    require_unpenalised(record, procedure)
+    if reason := ratio_test_obstacle(record):
         raise OddsmithError(
-            f"{wanted} is not valid for a penalised fit, whose estimates are shrunk on purpose. Fit without "
-            "the penalty (and without free text), or compare models by validate()."
+            "needs_likelihood", procedure=Message(f"procedure.{procedure}"), reason=reason, instead=instead
         )
+
+
+def require_unpenalised(record: Record, procedure: str) -> None:
+    if record.statistics.method == "penalised":
+        raise OddsmithError("needs_unpenalised", procedure=Message(f"procedure.{procedure}"))
 
 
 def profiles_by_default(record: Record) -> bool:
     """Wald's figures are poor for the very coefficients that call for Firth's method."""
-    return record.statistics.method == "firth" and likelihood_obstacle(record) is None
+    return record.statistics.method == "firth" and ratio_test_obstacle(record) is None

@@ -6,10 +6,14 @@ import numpy as np
 from scipy.special import expit, logit
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.bernoulli import Binary
+from oddsmith.engine.bernoulli import BERNOULLI
+from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.dense import DenseMatrix
+from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block, MemoryRows
-from oddsmith.engine.solvers.newton import Solution, Stopping, newton
+from oddsmith.engine.solvers.newton import newton
+from oddsmith.engine.solvers.solution import Solution
+from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.measures.calibrators import Isotonic, Linear
 from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.uncertainty import UNBOUNDED, UNDEFINED, Statistic
@@ -20,6 +24,10 @@ _QUICK = Stopping(1e-2, final_hessian=False)
 # Predictions that run against the outcome are flattened, never reversed.
 _LEAST_SLOPE = 1e-3
 _LEAST_SPREAD = 1e-8
+
+
+def _problem(block: Block) -> Problem:
+    return Problem(MemoryRows(block), Layout.of_scale(np.ones(block.matrix.shape[1])), BERNOULLI)
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,8 @@ class _Regression:
         else:
             offset, start = slope * scores, np.zeros(1)
         block = Block(DenseMatrix(columns.T), outcome, weights, offset)
-        return _Regression(block, newton(Binary(MemoryRows(block), np.ones(len(start))), start, stopping))
+        problem = _problem(block)
+        return _Regression(block, newton(problem, start, stopping))
 
     def statistic(self, place: int) -> Statistic:
         if self.solution.status != "converged":
@@ -81,9 +90,7 @@ def recalibrate_log_odds(
 ) -> Floats:
     """The log-odds under the intercept and slope that fit best beside the offset, where there are any."""
     block = Block(DenseMatrix(np.column_stack([np.ones(len(log_odds)), log_odds])), outcome, weights, offset)
-    best = newton(
-        Binary(MemoryRows(block), np.ones(2)), np.array([0.0, 1.0]), Stopping(1e-4, watch_divergence=True)
-    )
+    best = newton(_problem(block), np.array([0.0, 1.0]), Stopping(1e-4, watch_divergence=True))
     return block.matrix.matvec(best.coefficients) if best.status == "converged" else log_odds
 
 

@@ -10,10 +10,10 @@ from functools import cached_property
 from typing import Any, TypeVar, cast
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.design.sample import Sample
 
 # Past this many individuals they are not written out, and chance alone keeps the classes' shares.
 _MOST_DEALT = 2_000_000
@@ -43,6 +43,10 @@ class Cases:
         counts = np.column_stack([individuals - events, events])
         rows, classes = np.nonzero(counts)
         return Cases(rows, classes.astype(np.int8), counts[rows, classes])
+
+    @staticmethod
+    def of_sample(sample: Sample) -> "Cases":
+        return Cases.of(sample.outcome, sample.individuals, shares=sample.sampling.trials is not None)
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -166,27 +170,3 @@ def bootstrap_counts(cases: Cases, seed: int | Sequence[int], groups: Ints | Non
         return np.bincount(random.integers(len(cases), size=len(cases)), minlength=len(cases)).astype(float)
     total = cases.counts.sum()
     return random.multinomial(int(total), cases.counts / total).astype(np.float64)
-
-
-def kept_together(clusters: Ints | None, texts: Sequence[pl.Series] = ()) -> Ints | None:
-    """Group codes that join rows with the same cluster or the same texts. None if nothing joins any."""
-    if not texts:
-        return clusters
-    joined = pl.select(pl.concat_str([own.fill_null("") for own in texts], separator=" ")).to_series()
-    documents = joined.str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
-    codes = documents.rank("dense").to_numpy().astype(np.int64) - 1
-    # Having no text is not having the same text.
-    blank = (documents == "").to_numpy()
-    codes[blank] = codes.max() + 1 + np.arange(blank.sum())
-    if np.bincount(codes).max() == 1:
-        return clusters
-    return codes if clusters is None else _linked(clusters.astype(np.int64), codes)
-
-
-def _linked(first: Ints, second: Ints) -> Ints:
-    from scipy import sparse
-    from scipy.sparse.csgraph import connected_components
-
-    second = second + first.max() + 1
-    links = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(second.max() + 1,) * 2)
-    return np.asarray(connected_components(links, directed=False)[1][first])

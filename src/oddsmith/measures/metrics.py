@@ -60,7 +60,7 @@ def measure(scored: Predictions, sums: Sums | None = None) -> dict[Key, Estimate
         by_case = _case_values(scored)
         sums = sums or Sums.of(scored, by_case)
         stands_for = float(sums.confusion.sum() / scored.weights.sum())
-        if scored.clusters is not None:
+        if scored.sampling.clusters is not None:
             stands_for **= 2  # More rows of the same clusters may add no precision.
         estimates = {key: own.estimate(scored) for key, own in _ranked(scored, exact=True)}
         estimates |= {key: own.estimate(scored, stands_for) for key, own in _summed(scored, sums, by_case)}

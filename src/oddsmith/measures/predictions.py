@@ -1,7 +1,7 @@
 """Predictions beside the outcomes that they are judged by, and those predictions in rank order."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,9 @@ import numpy as np
 from scipy.special import expit, stdtrit
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.design.sample import Sample
+from oddsmith.design.sampling import SamplingDesign
+from oddsmith.measures.folds import Cases
 
 Z_95 = 1.959963984540054
 # Equal rows can differ in the last bits of their log-odds, according to their place in a BLAS call.
@@ -68,9 +71,7 @@ class Predictions:
         scores: The event's log-odds (cases,) or, with several classes, log probabilities (classes, cases).
         classes: The class that occurred; the event is 1.
         decisions: The class that was decided. By default, the likeliest.
-        counts: How many individuals each case stands for; None means one each.
-        sampling: Each of those individuals' sampling weight.
-        clusters: Codes from 0. Intervals then allow for dependence within a cluster.
+        sampling: By case. Its `frequency` is the number of individuals in each.
         places: The row of the user's table that each case came from.
         subgroups: Codes from 0.
     """
@@ -78,14 +79,40 @@ class Predictions:
     scores: Floats
     classes: Ints
     decisions: Ints | None = None
-    counts: Floats | None = None
-    sampling: Floats | None = None
-    clusters: Ints | None = None
+    sampling: SamplingDesign = field(default_factory=SamplingDesign)
     places: Ints | None = None
     subgroups: Ints | None = None
 
+    @staticmethod
+    def of(sample: Sample, scores: Floats, subgroups: Ints | None = None) -> "Predictions":
+        """From `scores` and `subgroups` by row. A row of several trials becomes a case for each outcome."""
+        cases = Cases.of_sample(sample)
+        sampling = sample.sampling if cases.rows is None else sample.sampling[cases.rows]
+        return Predictions(
+            cases.by_case(scores),
+            cases.classes,
+            sampling=replace(sampling, frequency=cases.counts, trials=None),
+            places=cases.by_case(sample.row_numbers),
+            subgroups=cases.by_case(subgroups),
+        )
+
     def __len__(self) -> int:
         return len(self.classes)
+
+    @property
+    def counts(self) -> Floats | None:
+        return self.sampling.frequency
+
+    def with_sampling(self, **changes: Any) -> "Predictions":
+        return replace(self, sampling=replace(self.sampling, **changes))
+
+    def in_population(self) -> "Predictions":
+        """Weighted to the population's event rate, where one is known."""
+        return replace(self, sampling=self.sampling.in_population(self.classes))
+
+    def with_counts(self, counts: Floats) -> "Predictions":
+        """Cases whose count is zero are left out."""
+        return self.with_sampling(frequency=counts).take(counts.nonzero()[0])
 
     @property
     def is_binary(self) -> bool:
@@ -99,15 +126,9 @@ class Predictions:
     def individuals(self) -> float:
         return float(len(self) if self.counts is None else self.counts.sum())
 
-    @property
-    def is_independent(self) -> bool:
-        """Whether the individuals are a simple random sample."""
-        return self.sampling is None and self.clusters is None
-
     @cached_property
     def weights(self) -> Floats:
-        counts = np.ones(len(self)) if self.counts is None else self.counts
-        return counts if self.sampling is None else counts * self.sampling
+        return np.ones(len(self)) if (weights := self.sampling.weights) is None else weights
 
     @cached_property
     def probabilities(self) -> Floats:
@@ -127,22 +148,14 @@ class Predictions:
 
     def variance(self, influence: Floats) -> float:
         """Of a statistic that one unit of weight in each case would move by `influence`."""
-        if self.clusters is None:
-            spread = self.weights if self.sampling is None else self.weights * self.sampling
-            return float(np.einsum("i,i,i->", spread, influence, influence))
-        sums = np.bincount(self.clusters, self.weights * influence)
-        count = self._cluster_count
-        return float(np.square(sums).sum() * count / (count - 1)) if count > 1 else np.nan
+        is_unweighted = self.counts is None and self.sampling.sampling_weights is None
+        scores = influence if is_unweighted else self.weights * influence
+        return float(self.sampling.meat(scores[:, None]).matrix[0, 0])
 
     @property
     def critical(self) -> float:
         """The standard errors that a 95% interval reaches: with clusters, Student's on their number less one."""
-        return Z_95 if self.clusters is None else float(stdtrit(self._cluster_count - 1, 0.975))
-
-    @cached_property
-    def _cluster_count(self) -> int:
-        assert self.clusters is not None
-        return int(np.count_nonzero(np.bincount(self.clusters)))
+        return Z_95 if (df := self.sampling.df) is None else float(stdtrit(df, 0.975))
 
     def against_the_rest(self, chosen: int) -> "Predictions":
         own = np.minimum(self.scores[chosen], -1e-300)
@@ -154,26 +167,29 @@ class Predictions:
         )
 
     def take(self, cases: Ints) -> "Predictions":
-        parts = (getattr(self, name) for name in _FIELDS)
-        taken: list[Any] = [own if own is None else own.take(cases, axis=-1) for own in parts]
-        return Predictions(*taken)
+        arrays = {name: values.take(cases, axis=-1) for name, values in self._arrays.items()}
+        return Predictions(sampling=self.sampling[cases], **arrays)
+
+    @property
+    def _arrays(self) -> dict[str, Any]:
+        names = ("scores", "classes", "decisions", "places", "subgroups")
+        return {name: values for name in names if (values := getattr(self, name)) is not None}
 
     @staticmethod
-    def joined(parts: Sequence["Predictions"]) -> "Predictions":
+    def concatenate(parts: Sequence["Predictions"]) -> "Predictions":
         if len(parts) == 1:
             return parts[0]
-        by_field = ([getattr(part, name) for part in parts] for name in _FIELDS)
-        whole: list[Any] = [own[0] if own[0] is None else np.concatenate(own, axis=-1) for own in by_field]
-        return Predictions(*whole)
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts], axis=-1)
+            for name in parts[0]._arrays
+        }
+        return Predictions(sampling=SamplingDesign.concatenate([part.sampling for part in parts]), **arrays)
 
     @staticmethod
-    def averaged(runs: Sequence["Predictions"]) -> "Predictions":
+    def pool_repeats(runs: Sequence["Predictions"]) -> "Predictions":
         """Several predictions for the same individuals, each of whom still counts once."""
-        whole = Predictions.joined(runs)
+        whole = Predictions.concatenate(runs)
         if len(runs) == 1:
             return whole
         counts = np.ones(len(whole)) if whole.counts is None else whole.counts
-        return replace(whole, counts=counts / len(runs))
-
-
-_FIELDS = [own.name for own in fields(Predictions)]
+        return whole.with_sampling(frequency=counts / len(runs))

@@ -35,7 +35,7 @@ def auc(scored: Predictions) -> Statistic:
         # DeLong takes the sample variance within each class. Clusters bring a correction of their own.
         sizes = np.bincount(scored.classes, scored.counts, 2).tolist()
         lift = [math.sqrt(size / (size - 1)) if size > 1 else math.nan for size in sizes]
-        if scored.clusters is not None:
+        if scored.sampling.clusters is not None:
             lift = [1.0, 1.0]
         return _by_case(
             scored, (outranks - value) * (lift[1] / events), (outranked_by - value) * (lift[0] / non_events)

@@ -45,7 +45,7 @@ class Statistic(NamedTuple):
         value = self.value
         if self.influence is None or math.isnan(value):
             return Estimate(value)
-        if self.model_variance is not None and scored.is_independent:
+        if self.model_variance is not None and scored.sampling.is_simple:
             variance = self.model_variance()
         else:
             variance = scored.variance(self.influence()) * stands_for

@@ -19,7 +19,7 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def checksum(sample: Sample) -> int:
-    by_row = (sample.outcome, sample.frequency, sample.trials, sample.offset)
+    by_row = (sample.outcome, sample.sampling.frequency, sample.sampling.trials, sample.offset)
     columns = [
         *(sample.columns[name] for name in sorted(sample.columns)),
         *(own for own in by_row if own is not None),

@@ -5,34 +5,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import msgspec
-import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.design.learning import Plan
 from oddsmith.design.sample import Sample
-from oddsmith.engine.solvers.maximum_likelihood import Problem
+from oddsmith.engine.optimum import Optimum
+from oddsmith.findings import Finding
 from oddsmith.model.record import Record
 from oddsmith.tables.table import Table
 
-# Learns a model from a job and its rows in a way of its own, as a scorecard does.
-Procedure: TypeAlias = Callable[[Any, Sample], "FitResult"]
-
-
-@dataclass(frozen=True)
-class Solved:
-    """An unpenalised or Firth solution in the solver's own coordinates, for refits and influence.
-
-    The blocks of `problem` carry two extras: frequency weights and cluster codes, either of which may be None.
-    """
-
-    problem: Problem
-    coefficients: Floats
-    information: Floats
-
-    @property
-    def to_centred(self) -> Floats:
-        """Maps the solver's coefficients to `Record.centred_coefficients.ravel()`."""
-        return np.kron(np.eye(self.problem.classes - 1), self.problem.basis.matrix)
+# From a job and its rows to a fit, in a way of its own, as a scorecard has.
+Procedure: TypeAlias = Callable[[Any, Any], "FitResult"]
 
 
 @dataclass(frozen=True)
@@ -49,7 +32,7 @@ class FitResult:
     """Attributes:
     plan: The terms asked for, before any selection.
     sample: The training rows or, after a streamed fit, a random sample of them.
-    solved: One solution, or one for each class under one-vs-rest; none for a penalised or pooled fit.
+    optima: One for each of the family's models; none for a penalised or pooled fit.
     imputed: The fits to each completed data set, which `record` pools.
     history: The objective at each iteration.
     incomplete: The rows left out for their gaps, weighted and sampled as `sample` is.
@@ -60,7 +43,7 @@ class FitResult:
     record: Record
     plan: Plan
     sample: Sample
-    solved: tuple[Solved, ...] = ()
+    optima: tuple[Optimum, ...] = ()
     imputed: tuple["FitResult", ...] = ()
     history: list[float] = field(default_factory=list)
     path: PenaltyPath | None = None
@@ -86,3 +69,9 @@ class FitResult:
     def with_record(self, **fields: Any) -> "FitResult":
         """With these fields of the record replaced."""
         return replace(self, record=msgspec.structs.replace(self.record, **fields))
+
+    def with_statistics(self, **fields: Any) -> "FitResult":
+        return self.with_record(statistics=msgspec.structs.replace(self.record.statistics, **fields))
+
+    def with_findings(self, earlier: list[Finding]) -> "FitResult":
+        return self.with_record(findings=earlier + self.record.findings) if earlier else self

@@ -14,6 +14,10 @@ Selection: TypeAlias = Literal["aic", "lasso"]
 LetterCase: TypeAlias = Literal["auto", "keep", "merge"]
 Trend: TypeAlias = Literal["rising", "falling", "free"]
 Sign: TypeAlias = Literal["+", "-"]
+CovarianceKind: TypeAlias = Literal["model", "HC0", "HC1", "HC2", "HC3", "cluster", "sampling", "posterior"]
+
+# The options that name one column which is not a predictor.
+ROLES = ("target", "weights", "trials", "offset", "cluster")
 
 
 class Penalty(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -95,3 +99,18 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     binning: Binning | None = None
     scaling: Scaling | None = None
     seed: int = 0
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The column in each of the `ROLES` that is filled."""
+        return {role: name for role in ROLES if (name := getattr(self, role))}
+
+    @property
+    def covariance_kind(self) -> CovarianceKind:
+        if self.cluster:
+            return "cluster"
+        if self.weight_type == "sampling":
+            return "sampling"
+        if self.covariance != "auto":
+            return self.covariance
+        return "HC0" if self.class_weight else "model"

@@ -1,23 +1,22 @@
 """Everything that a fitted model knows without its rows. This is the model file, field for field."""
 
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import msgspec
 import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.design.terms import Design
+from oddsmith.engine.layout import move_intercepts
 from oddsmith.families import Family, family_type
 from oddsmith.findings import Finding
 from oddsmith.measures.calibrators import Calibrator
 from oddsmith.model.baseline import Baseline
-from oddsmith.model.recipe import Recipe
+from oddsmith.model.recipe import CovarianceKind, Recipe
 from oddsmith.tables.types import ColumnType, ReadOptions
 
 FORMAT = 1
-
-CovarianceKind: TypeAlias = Literal["model", "HC0", "HC1", "HC2", "HC3", "cluster", "sampling", "posterior"]
 
 
 class Outcome(msgspec.Struct, frozen=True, dict=True):
@@ -35,6 +34,11 @@ class Outcome(msgspec.Struct, frozen=True, dict=True):
     @cached_property
     def family(self) -> Family:
         return family_type(self.link)(self.classes)
+
+    @property
+    def class_of(self) -> dict[str, int]:
+        """As `members`, which is empty where the column counts events out of trials."""
+        return self.members or {name: index for index, name in enumerate(self.classes)}
 
     @property
     def event(self) -> str:
@@ -171,9 +175,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
     @property
     def centred_coefficients(self) -> Floats:
         """With each intercept taken at `centre`, to go with the stored covariance."""
-        centred = self.coefficients.copy()
-        centred[:, 0] += dot_rows(self.coefficients, self.centre)
-        return centred
+        return move_intercepts(self.coefficients, self.centre)
 
     def covariance(self) -> Floats | None:
         """Of `coefficients.ravel()`."""
@@ -184,16 +186,9 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
         )
 
 
-def dot_rows(coefficients: Floats, row: Floats) -> Floats:
-    """Not through BLAS, which would share a wide model's sum among threads and round it by their number."""
-    return np.asarray(np.einsum("kp,p->k", coefficients, row))
-
-
 def uncentre(centred: Floats, centre: Floats) -> Floats:
     """(K, p) coefficients with their intercepts moved from `centre` to zero."""
-    coefficients = centred.copy()
-    coefficients[:, 0] -= dot_rows(centred, centre)
-    return coefficients
+    return move_intercepts(centred, -centre)
 
 
 def uncentre_covariance(covariance: Floats, centre: Floats) -> Floats:

@@ -14,11 +14,10 @@ from oddsmith.design.learning import Plan
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import INTERCEPT, Design
 from oddsmith.design.variables import as_labels, as_numbers
-from oddsmith.engine.solvers.maximum_likelihood import class_totals
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.fitting.job import Job
-from oddsmith.fitting.recording import fit_design
+from oddsmith.fitting.pipeline import fit_design
 from oddsmith.inference.distributions import chi_square_log_p, f_log_p, p_value
 from oddsmith.measures.subsampling import some_rows
 from oddsmith.model.record import Record, uncentre_covariance
@@ -151,16 +150,15 @@ def _rows_to_fit(design: Design, sample: Sample, seed: int) -> tuple[Sample, lis
 def _refitted(scorer: Scorer, sample: Sample) -> Record | None:
     """None where some class has fewer individuals than an equation has coefficients."""
     record, design = scorer.record, scorer.design
-    counts = class_totals(sample.outcome, sample.individuals, len(record.outcome.classes))
+    counts = record.family.class_totals(sample.outcome, sample.individuals)
     if counts.min() < max(design.width, _LEAST_EVENTS):
         return None
     recipe = msgspec.structs.replace(
         record.recipe,
         method="firth" if record.statistics.method == "firth" else "auto",
-        cluster=None if sample.clusters is None else record.recipe.cluster,
+        cluster=None if sample.sampling.clusters is None else record.recipe.cluster,
     )
-    if sample.sampling is not None:
-        sample = replace(sample, sampling=sample.sampling / sample.sampling.mean())
+    sample = replace(sample, sampling=sample.sampling.normalise())
     with single_threaded_blas():
         return fit_design(Job(recipe, Plan(design.variables, []), record.outcome), design, sample).record
 

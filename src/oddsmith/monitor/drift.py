@@ -1,7 +1,7 @@
 """Judges a batch, whole and by period, from one pass over its pieces."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
 from operator import add
 from typing import Any
@@ -149,7 +149,7 @@ class _Reading:
             tally = self.grid.tally(scores, batch.cluster_keys)
             self.tallies[period] = self.tallies[period] + tally if period in self.tallies else tally
             check_period_count(len(self.tallies.keys() - {None}), str(by))
-            sample = replace(batch.sample, clusters=batch.cluster_keys)
+            sample = batch.sample.with_sampling(clusters=batch.cluster_keys)
             piece = Labelled(
                 sample, scores.log_odds, np.full(len(sample), list(self.tallies).index(period), np.int16)
             )

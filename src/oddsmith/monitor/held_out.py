@@ -7,13 +7,12 @@ every clean batch would look like drift.
 from contextlib import suppress
 from dataclasses import replace
 
-import msgspec
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.job import Job
-from oddsmith.fitting.pipeline import fit_sample
+from oddsmith.fitting.resample import Refitter
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.monitor.tally import RowScores, row_scores
@@ -34,16 +33,16 @@ def held_out_scores(fitted: FitResult) -> RowScores | None:
         or _ROWS_PER_PARAMETER * statistics.parameters < statistics.individuals
     ):
         return None
-    fixed = msgspec.structs.replace(penalty, strength=statistics.strength)
-    job = replace(Job.resample_of(fitted), recipe=msgspec.structs.replace(record.recipe, penalty=fixed))
-    units = np.arange(len(sample)) if sample.clusters is None else sample.clusters
+    refitter = Refitter(fitted, Job.resample_of(fitted).with_strength_of(fitted))
+    units = np.arange(len(sample)) if sample.sampling.clusters is None else sample.sampling.clusters
     count = max(_FOLDS, len(sample) // _MOST_HELD)
     folds = np.random.default_rng(record.recipe.seed).permutation(int(units.max()) + 1)[units] % count
     final, rows, log_odds = Scorer(record), list[Ints](), list[Floats]()
     for fold in np.unique(folds):
         # A fold may hold all of a rare class, and the others then serve.
         with suppress(OddsmithError), single_threaded_blas():
-            refit = Scorer(fit_sample(job, sample.take(np.flatnonzero(folds != fold))).record)
+            counts = np.where(refitter.cases.by_case(folds) == fold, 0.0, refitter.cases.individuals)
+            refit = Scorer(refitter.refit(counts)[0])
             rows.append(np.flatnonzero(folds == fold))
             log_odds.append(row_scores(refit, sample.take(rows[-1])).log_odds - _blank(refit) + _blank(final))
         if sum(map(len, rows)) >= _ENOUGH_ROWS:

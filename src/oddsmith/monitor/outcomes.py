@@ -6,10 +6,8 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
-from oddsmith.fitting.large.parts import concatenate_samples
 from oddsmith.measures.calibrators import apply_calibration
 from oddsmith.measures.predictions import Predictions
-from oddsmith.model.scoring.known_outcomes import cases_of, unscored
 from oddsmith.model.scoring.scorer import Scorer
 
 
@@ -32,10 +30,10 @@ class Labelled:
 
     @staticmethod
     def joined(pieces: list["Labelled"]) -> "Labelled":
-        if len(pieces) == 1 and pieces[0].sample.clusters is None:
+        if len(pieces) == 1 and pieces[0].sample.sampling.clusters is None:
             return pieces[0]
         return Labelled(
-            concatenate_samples([replace(own.sample, places=own.sample.row_numbers) for own in pieces]),
+            Sample.concatenate([replace(own.sample, places=own.sample.row_numbers) for own in pieces]),
             np.hstack([own.log_odds for own in pieces]),
             np.concatenate([own.periods for own in pieces]),
         )
@@ -43,11 +41,8 @@ class Labelled:
 
 def final_scores(scorer: Scorer, log_odds: Floats) -> Floats:
     """By row, as `Predictions` takes them."""
-    if scorer.record.outcome.link == "binary":
-        return apply_calibration(log_odds[0], scorer.record.calibration)
-    return scorer.class_log_probabilities(log_odds)
+    return scorer.record.family.scores(apply_calibration(log_odds, scorer.record.calibration))
 
 
 def judged(scorer: Scorer, sample: Sample, log_odds: Floats) -> Predictions:
-    cases = cases_of(sample)
-    return replace(unscored(sample, cases), scores=cases.by_case(final_scores(scorer, log_odds)))
+    return Predictions.of(sample, final_scores(scorer, log_odds))

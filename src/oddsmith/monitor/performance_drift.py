@@ -195,9 +195,11 @@ def _events(
     total = float(weights.sum())
     observed, expected = float((weights * scored.classes).sum()), float((weights * probabilities).sum())
     row = {"class": name, "observed": observed / share, "expected": expected / share}
-    spread = weights if scored.sampling is None else weights * scored.sampling
+    spread = (
+        weights if scored.sampling.sampling_weights is None else weights * scored.sampling.sampling_weights
+    )
     variance = float((spread * probabilities * (1 - probabilities)).sum())
-    if scored.clusters is not None:
+    if scored.sampling.clusters is not None:
         variance = float(
             np.maximum(
                 variance, scored.variance(scored.classes - probabilities - (observed - expected) / total)

@@ -6,13 +6,13 @@ from functools import cache, partial
 from typing import Any
 
 import msgspec
-import numpy as np
 import polars as pl
 
 from oddsmith.errors import OddsmithError, list_text
 from oddsmith.findings import Finding
+from oddsmith.fitting.pipeline import fit_training
 from oddsmith.fitting.prepare.outcome import match_value
-from oddsmith.fitting.prepare.training import fit_table
+from oddsmith.fitting.prepare.training import prepare_table
 from oddsmith.measures.calibration import platt
 from oddsmith.measures.folds import Cases, stratified_folds
 from oddsmith.measures.metrics import paired_differences, point_values
@@ -29,7 +29,7 @@ from oddsmith.tables.levels import labels_of
 from oddsmith.tables.table import Table
 from oddsmith.tables.types import ReadOptions
 from oddsmith.threads import single_threaded_blas
-from oddsmith.validation.adjustment import Adjustment
+from oddsmith.validation.adjustment import Adjustment, calibration_curve
 from oddsmith.validation.scheme import Scheme
 from oddsmith.validation.validate import apply_adjustment, out_of_fold, validate
 
@@ -65,8 +65,9 @@ def challenged(record: Record, table: Table, read: ReadOptions | None) -> Challe
 
 def _challenger(record: Record, table: Table, read: ReadOptions | None) -> FitResult:
     table = _own_columns(record, with_unusable_blank(Scorer(record).design, table))
-    fitted = fit_table(
-        table, _recipe_for(record.recipe, table), read, fit_scorecard if record.recipe.binning else None
+    fitted = fit_training(
+        prepare_table(table, _recipe_for(record.recipe, table), read),
+        fit_scorecard if record.recipe.binning else None,
     )
     if fitted.record.outcome.classes != record.outcome.classes and record.recipe.multiclass:
         raise OddsmithError(
@@ -75,7 +76,7 @@ def _challenger(record: Record, table: Table, read: ReadOptions | None) -> FitRe
     if record.outcome.link != "binary":
         return fitted
     # New rows come from the population itself, so a correction for how the old ones were sampled lapses.
-    adjustment = replace(Adjustment.of(record), shift=None)
+    adjustment = Adjustment(calibration_curve(record), None, record.threshold)
     return apply_adjustment(fitted, adjustment, cache(partial(out_of_fold, fitted)))
 
 
@@ -126,19 +127,19 @@ def _with_recalibration(models: dict[str, Predictions], seed: int) -> dict[str, 
     """Adds the current model with a new intercept and slope, which are learnt out of fold too."""
     current = models["current"]
     folds = stratified_folds(
-        Cases(None, current.classes, current.counts), _RECALIBRATION_FOLDS, seed, current.clusters
+        Cases(None, current.classes, current.counts), _RECALIBRATION_FOLDS, seed, current.sampling.clusters
     )
     parts: dict[str, list[Predictions]] = {"current": [], "recalibrated": [], "challenger": []}
 
     def part(scored: Predictions, counts: Any) -> Predictions:
-        return replace(scored, counts=counts).take(np.flatnonzero(counts))
+        return scored.with_counts(counts)
 
     for fold in range(folds.count):
         held, line = folds.held_out(fold), platt(part(current, folds.training(fold)))
         three = models | {"recalibrated": replace(current, scores=line.apply(current.scores))}
         for name, own in three.items():
             parts[name].append(part(own, held))
-    return {name: Predictions.joined(own) for name, own in parts.items()}
+    return {name: Predictions.concatenate(own) for name, own in parts.items()}
 
 
 def _loss_change(model: Predictions, other: Predictions) -> tuple[float, float, float]:

@@ -10,7 +10,7 @@ import msgspec
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding, by_severity
 from oddsmith.fitting.prepare.extraction import types_with_outcome
-from oddsmith.fitting.prepare.training import code_columns
+from oddsmith.fitting.prepare.roles import code_columns
 from oddsmith.memory import Memory
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.inputs import tables_for

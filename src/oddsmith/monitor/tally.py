@@ -155,7 +155,13 @@ class Grid:
         return Tally(
             rows=len(sample),
             weight=float(by_row.sum()),
-            squares=float(np.sum(by_row if sample.sampling is None else by_row * sample.sampling)),
+            squares=float(
+                np.sum(
+                    by_row
+                    if sample.sampling.sampling_weights is None
+                    else by_row * sample.sampling.sampling_weights
+                )
+            ),
             clusters=None if cluster_keys is None else _sketch(cluster_keys, by_row),
             columns={name: counts for name, (counts, _) in zip(variables, counted, strict=True)},
             new_levels={name: new for name, (_, new) in zip(variables, counted, strict=True)},

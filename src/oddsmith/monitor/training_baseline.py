@@ -1,7 +1,6 @@
 """Summarises a fit's rows as they arrived, with those that it left out for their gaps."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -130,17 +129,27 @@ def _summary(counts: Floats, cuts: Cuts | None, correlation: float) -> Summary:
 def _size(sample: Sample, is_drawn: bool) -> Size:
     """Where rows were drawn, the individuals that share a row came or went together."""
     if is_drawn:
-        sample = replace(sample, frequency=None, trials=None, sampling=sample.weights)
+        sample = sample.with_sampling(frequency=None, trials=None, sampling_weights=sample.weights)
     weights = sample.row_weights
-    squares = float(np.sum(weights if sample.sampling is None else weights * sample.sampling))
-    joint = squares if sample.clusters is None else float((np.bincount(sample.clusters, weights) ** 2).sum())
+    squares = float(
+        np.sum(
+            weights
+            if sample.sampling.sampling_weights is None
+            else weights * sample.sampling.sampling_weights
+        )
+    )
+    joint = (
+        squares
+        if sample.sampling.clusters is None
+        else float((np.bincount(sample.sampling.clusters, weights) ** 2).sum())
+    )
     return Size(float(weights.sum()), squares, max(joint - squares, 0.0))
 
 
 def _correlations(grid: Grid, rows: RowScores, size: Size) -> tuple[dict[str, float], list[float]]:
     """Within clusters, of each column and each score."""
     sample, weights = rows.sample, rows.sample.row_weights
-    if (clusters := sample.clusters) is None:
+    if (clusters := sample.sampling.clusters) is None:
         return {}, [0.0] * len(grid.score_cuts)
 
     def of_cells(cells: Ints, ordered: bool) -> float:

@@ -11,7 +11,7 @@ import msgspec
 
 from oddsmith.measures.calibrators import Isotonic
 from oddsmith.model.record import Record
-from oddsmith.validation.adjustment import Adjustment
+from oddsmith.validation.adjustment import calibration_curve
 from oddsmith.validation.scheme import Scheme
 
 _LINE = 88
@@ -33,7 +33,7 @@ def _fit_keywords(record: Record) -> dict[str, Any]:
 
 
 def _calibration(record: Record, prevalence: float | None) -> dict[str, Any]:
-    curve = Adjustment.of(record).curve
+    curve = calibration_curve(record)
     keywords = {
         "method": curve and ("isotonic" if isinstance(curve, Isotonic) else "platt"),
         "prevalence": prevalence,

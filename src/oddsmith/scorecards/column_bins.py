@@ -53,7 +53,7 @@ class OutcomeWeights:
         by_class = 1 - sample.outcome, sample.outcome
         if (individuals := sample.individuals) is not None:
             by_class = (by_class[0] * individuals).round(DIGITS), (by_class[1] * individuals).round(DIGITS)
-        if (sampling := sample.sampling) is None:
+        if (sampling := sample.sampling.sampling_weights) is None:
             return OutcomeWeights(sample, by_class, np.ones(2))
         by_class = by_class[0] * sampling, by_class[1] * sampling
         return OutcomeWeights(sample, by_class, np.array([own.sum() / (own @ sampling) for own in by_class]))

@@ -1,6 +1,5 @@
 """What approving everyone at or above a score would do to the approval rate and the bad rate."""
 
-import math
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -10,6 +9,7 @@ import polars as pl
 from oddsmith.arrays import Floats, Ints
 from oddsmith.errors import OddsmithError
 from oddsmith.measures.calibrators import Isotonic
+from oddsmith.measures.predictions import Predictions
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.scoring.points import points_of, scaling_of, unrounded_score, whole
 from oddsmith.validation.adjustment import Adjustment
@@ -50,19 +50,21 @@ def cutoff_table(
 
 def _apparent(fitted: FitResult) -> _Scores:
     """Weighted to the population's bad rate where `calibrate` was given one, as a validation is."""
-    sample, shift = fitted.sample, Adjustment.of(fitted.record).shift or 0.0
-    scores = points_of(fitted.record).scores(sample.columns, len(sample), sample.offset)
-    weights = 1.0 if sample.weights is None else sample.weights
-    return scores, weights * (1 - sample.outcome), weights * sample.outcome * math.exp(shift)
+    sample = fitted.sample
+    cases = Predictions.of(
+        sample, points_of(fitted.record).scores(sample.columns, len(sample), sample.offset) * 1.0
+    ).in_population()
+    bads = cases.weights * cases.classes
+    return cases.scores.astype(np.int64), cases.weights - bads, bads
 
 
 def _held_out(fitted: FitResult, validation: Validation) -> tuple[str, _Scores]:
     record, scored = fitted.record, validation.held_out
     log_odds, is_folded = scored.scores, validation.method in ("cross_validation", "bootstrap")
-    if isinstance(Adjustment.of(record).curve, Isotonic):
+    if isinstance(Adjustment.of(fitted).curve, Isotonic):
         # The score leaves that curve out, but the validation's predictions have been through it.
         plain = out_of_fold(fitted)
-        scored, log_odds, is_folded = Adjustment.of(record).applied(plain), plain.scores, True
+        scored, log_odds, is_folded = Adjustment.of(fitted).applied(plain), plain.scores, True
     bads = scored.weights * scored.classes
     scores = whole(unrounded_score(log_odds, scaling_of(record)))
     return "out-of-fold" if is_folded else "held-out", (scores, scored.weights - bads, bads)

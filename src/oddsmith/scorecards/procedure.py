@@ -1,6 +1,5 @@
 """A scorecard's recipe: bin each column, fit to the weights of evidence, drop terms of the wrong sign."""
 
-import msgspec
 import numpy as np
 
 from oddsmith.design.learning import learn_variables
@@ -10,8 +9,7 @@ from oddsmith.design.variables import THREADED_ROWS, Variable, as_labels, as_num
 from oddsmith.errors import OddsmithError, list_text
 from oddsmith.findings import Finding, Severity
 from oddsmith.fitting.job import Job
-from oddsmith.fitting.recording import fit_design, with_findings
-from oddsmith.fitting.selection import fit_selected
+from oddsmith.fitting.pipeline import fit_design, fit_terms
 from oddsmith.model.fitted import FitResult
 from oddsmith.scorecards.binning_options import resolve_binning
 from oddsmith.scorecards.column_bins import ColumnBins, OutcomeWeights, bin_levels, bin_numbers
@@ -50,9 +48,8 @@ def fit_scorecard(job: Job, sample: Sample) -> FitResult:
         reasons = " ".join(finding.message for finding in findings + fitted.record.findings)
         raise OddsmithError(f"No column is left to build a scorecard from. {reasons}")
     findings += _doubtful_bins(fitted.record.design, binned, cases)
-    statistics = msgspec.structs.replace(fitted.record.statistics, optimistic=True)
-    return with_findings(fitted, [*findings, Finding("bins_optimistic", "info")]).with_record(
-        statistics=statistics
+    return fitted.with_findings([*findings, Finding("bins_optimistic", "info")]).with_statistics(
+        optimistic=True
     )
 
 
@@ -69,13 +66,13 @@ def _uselessness(binned: ColumnBins, cases: OutcomeWeights, is_own: bool) -> str
 
 def _with_right_signs(job: Job, design: Design, sample: Sample) -> tuple[FitResult, list[str]]:
     """Weights of evidence rise with risk, so a negative coefficient would give riskier bins more points."""
-    fitted = (fit_selected if job.recipe.select and design.terms else fit_design)(job, design, sample)
+    fitted = fit_terms(job, design, sample)
     selection = [finding for finding in fitted.record.findings if finding.code == "selected"]
     dropped: list[str] = []
     while wrong := _wrong_signs(fitted):
         dropped, design = dropped + wrong, fitted.record.design
         kept = design.with_terms([term for term in design.terms if term.name not in wrong])
-        fitted = with_findings(fit_design(job, kept, sample), selection)
+        fitted = fit_design(job, kept, sample).with_findings(selection)
     return fitted, dropped
 
 
@@ -84,11 +81,11 @@ def _wrong_signs(fitted: FitResult) -> list[str]:
 
     The moves come from the likelihood's quadratic approximation, which spares a refit for each term.
     """
-    record, solved = fitted.record, fitted.solved[0]
+    record, solved = fitted.record, fitted.optima[0]
     slopes, wrong = record.coefficients[0, 1:].copy(), []
     if not (slopes < 0).any():
         return []
-    covariance = (solved.to_centred @ np.linalg.solve(solved.information, solved.to_centred.T))[1:, 1:]
+    covariance = (solved.to_layout @ np.linalg.solve(solved.information, solved.to_layout.T))[1:, 1:]
     while len(negative := np.flatnonzero(slopes < 0)):
         worst = negative[np.argmin(slopes[negative] / np.sqrt(covariance.diagonal()[negative]))]
         along = covariance[worst] / covariance[worst, worst]

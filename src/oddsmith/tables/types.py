@@ -70,11 +70,3 @@ class ReadOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True,
     number_columns: tuple[str, ...] = ()
     text_columns: tuple[str, ...] = ()
     value_labels: bool = True
-
-
-def option(name: str, value: object) -> str:
-    """An override as it is written in Python and on the command line, for a message."""
-    shown = value[0] if isinstance(value, list) else value
-    typed = f'"{shown}"' if isinstance(shown, str) else str(shown)
-    python = f"[{typed}]" if isinstance(value, list) else typed
-    return f"{name}={python} (--{name.replace('_', '-')} {typed})"

@@ -9,11 +9,13 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy.special import logit
 
+from oddsmith.design.sampling import Population
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.measures import thresholds
 from oddsmith.measures.calibration import isotonic, platt
 from oddsmith.measures.calibrators import Calibrator, Isotonic, Linear
 from oddsmith.measures.predictions import Predictions
+from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record, Threshold
 from oddsmith.model.scoring.known_outcomes import added_calibration, apply_decision_rule
 
@@ -23,25 +25,21 @@ Costs: TypeAlias = Sequence[float] | Mapping[str, float]
 
 @dataclass(frozen=True)
 class Adjustment:
-    """`shift` takes the log-odds from the training rows' event rate to the population's."""
+    """What `calibrate` and `set_threshold` have asked for."""
 
     curve: Calibrator | None
-    shift: float | None
+    population: Population | None
     threshold: Threshold
 
     @staticmethod
-    def of(record: Record) -> "Adjustment":
-        curve, shift = None, None
-        for own in added_calibration(record):
-            if isinstance(own, Linear) and own.reason == "prevalence":
-                shift = own.intercept
-            else:
-                curve = own
-        return Adjustment(curve, shift, record.threshold)
+    def of(fitted: FitResult) -> "Adjustment":
+        return Adjustment(
+            calibration_curve(fitted.record), fitted.sample.sampling.population, fitted.record.threshold
+        )
 
     @property
     def calibration(self) -> list[Calibrator]:
-        shift = None if self.shift is None else Linear("prevalence", self.shift)
+        shift = Linear("prevalence", self.population.shift) if self.population else None
         return [own for own in (self.curve, shift) if own is not None]
 
     @property
@@ -51,11 +49,8 @@ class Adjustment:
 
     def applied(self, scored: Predictions) -> Predictions:
         """To training rows, which are weighted to the population's event rate if the predictions are."""
-        if self.shift is not None:
-            factors = np.array([1.0, math.exp(self.shift)])[scored.classes]
-            scored = replace(
-                scored, sampling=factors if scored.sampling is None else factors * scored.sampling
-            )
+        if self.population:
+            scored = scored.with_sampling(population=self.population).in_population()
         return apply_decision_rule(scored, self.calibration, self.threshold)
 
     def learnt(self, out_of_fold: Predictions) -> "Adjustment":
@@ -89,12 +84,13 @@ class Adjustment:
         require_choice("calibrate", method, ("platt", "isotonic", "none", None))
         method = "platt" if method is None and prevalence is None else method
         blanks: dict[str, Calibrator] = {"platt": Linear("platt", 0.0), "isotonic": Isotonic([], [])}
-        curve, shift = (
-            (None, None) if method == "none" else (blanks.get(method or "", self.curve), self.shift)
+        curve, population = (
+            (None, None) if method == "none" else (blanks.get(method or "", self.curve), self.population)
         )
         if prevalence is not None:
-            shift = float(logit(check_share("prevalence", prevalence)) - logit(rate))
-        return Adjustment(curve, shift, self.threshold)
+            prevalence = check_share("prevalence", prevalence)
+            population = Population(prevalence, float(logit(prevalence) - logit(rate)))
+        return Adjustment(curve, population, self.threshold)
 
 
 def check_share(option: str, value: object, *, up_to_one: bool = False) -> float:
@@ -143,3 +139,11 @@ def _two_costs(costs: Costs) -> tuple[float, float]:
             f'{{"fp": 1, "fn": 5}} (--costs 1 5), not {costs!r}.'
         )
     return false_alarm, miss
+
+
+def calibration_curve(record: Record) -> Calibrator | None:
+    """Platt's line or the isotonic curve, if the model has one."""
+    added = added_calibration(record)
+    return next(
+        (step for step in added if not (isinstance(step, Linear) and step.reason == "prevalence")), None
+    )

@@ -1,6 +1,6 @@
 """Tables of bounded size from which the charts of performance are drawn."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -53,13 +53,13 @@ def _table(columns: dict[str, Floats]) -> pl.DataFrame:
 
 def _design_effect(scored: Predictions) -> float:
     """The weight that carries as much information as one independent individual."""
-    if scored.is_independent:
+    if scored.sampling.is_simple:
         return 1.0
     residuals = scored.classes - scored.probabilities
     residuals -= np.average(residuals, weights=scored.weights)
     plain = float((scored.weights * residuals**2).sum())
     # Errors can cancel over a whole cluster, as in matched sets, and yet not within one band of risk.
-    variance = np.fmax(scored.variance(residuals), replace(scored, clusters=None).variance(residuals))
+    variance = np.fmax(scored.variance(residuals), scored.with_sampling(clusters=None).variance(residuals))
     return float(variance / plain) if plain else 1.0
 
 

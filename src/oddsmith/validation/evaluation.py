@@ -52,9 +52,7 @@ def evaluate(
             f'There are no rows with a known outcome in "{record.outcome.column}", so there is nothing to '
             "measure."
         )
-    sample = Predictions.joined(kept.pieces)
-    if sample.clusters is not None:
-        sample = replace(sample, clusters=np.unique(sample.clusters, return_inverse=True)[1])
+    sample = Predictions.concatenate(kept.pieces)
     split = Split(
         "test", source=source, is_training=reader.is_training, by=by, subgroups=tuple(reader.subgroups)
     )
@@ -103,8 +101,8 @@ class _Reader:
             usable &= ~unknown | (self.unseen == "average")
         named = [name for name in (recipe.weights, recipe.cluster) if name]
         self.absent_columns = [name for name in named if name not in match_names(named, table.types)]
-        if recipe.cluster and sample.clusters is not None:
-            sample = replace(sample, clusters=cluster_keys(table.column(recipe.cluster)))
+        if recipe.cluster and sample.sampling.clusters is not None:
+            sample = sample.with_sampling(clusters=cluster_keys(table.column(recipe.cluster)))
         rows, subgroups = np.flatnonzero(usable), None
         if self.by:
             subgroups = subgroup_codes(self.by, labels_of(table.column(self.by).gather(rows)), self.subgroups)

@@ -8,13 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.design.variables import as_text
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.resample import Refit, Reweighter, rerun
-from oddsmith.measures.folds import Cases, kept_together, stratified_folds
+from oddsmith.fitting.resample import Refit, Refitter
+from oddsmith.measures.folds import Cases, stratified_folds
 from oddsmith.measures.predictions import Predictions
 from oddsmith.model.fitted import FitResult
-from oddsmith.model.scoring.known_outcomes import cases_of, unscored
 from oddsmith.progress import track
 from oddsmith.validation.adjustment import Adjustment
 
@@ -37,22 +35,20 @@ class Resampler:
     failures: list[OddsmithError] = field(default_factory=list)
 
     @cached_property
+    def _refitter(self) -> Refitter:
+        return Refitter.of(self.fitted)
+
+    @property
     def cases(self) -> Cases:
-        return cases_of(self.fitted.sample)
+        return self._refitter.cases
 
     @cached_property
     def groups(self) -> Ints | None:
-        sample, variables = self.fitted.sample, self.fitted.plan.variables
-        texts = [as_text(sample.columns[name]) for name, own in variables.items() if own.role == "text"]
-        return self.cases.by_case(kept_together(sample.clusters, texts))
+        return self.cases.by_case(self.fitted.sample.units)
 
     @cached_property
     def _blank(self) -> Predictions:
-        return unscored(self.fitted.sample, self.cases, self.subgroups)
-
-    @cached_property
-    def _reweighter(self) -> Reweighter | None:
-        return Reweighter.of(self.fitted, self.cases)
+        return Predictions.of(self.fitted.sample, np.zeros(len(self.fitted.sample)), self.subgroups)
 
     @cached_property
     def rarest(self) -> int:
@@ -110,17 +106,17 @@ class Resampler:
     def _pooled(self, parts: Sequence[Predictions | None]) -> Predictions:
         if not (done := [part for part in parts if part is not None]):
             raise self.failures[-1]
-        return Predictions.joined(done)
+        return Predictions.concatenate(done)
 
     def _refitted(self, training: Floats, held: Floats, exact: bool = False) -> tuple[Predictions, Refit]:
         cases, wanted = self.cases, held.nonzero()[0]
         if not np.bincount(cases.classes, training, len(self.fitted.record.outcome.classes)).all():
             raise OddsmithError("Its training rows lack one of the classes.")
-        refit = self._reweighter.refit(training, wanted) if self._reweighter and not exact else None
-        refit = refit or rerun(self.fitted, cases, training, wanted)
+        refit = self._refitter.scores(training, wanted, exact=exact)
         blank = self._blank if len(wanted) == len(cases) else self._blank.take(wanted)
-        return replace(
-            blank, scores=refit.scores, counts=None if cases.counts is None else held[wanted]
+        predictions = replace(blank, scores=refit.scores)
+        return predictions if cases.counts is None else predictions.with_sampling(
+            frequency=held[wanted]
         ), refit
 
     def _inner_predictions(self, training: Floats) -> Predictions:
@@ -136,5 +132,5 @@ class Resampler:
             held = np.zeros(len(training))
             held[present] = split.held_out(fold)
             if held.any():
-                parts.append(replace(self._refitted(training - held, held)[0], counts=held[held > 0]))
-        return Predictions.joined(parts)
+                parts.append(self._refitted(training - held, held)[0].with_sampling(frequency=held[held > 0]))
+        return Predictions.concatenate(parts)

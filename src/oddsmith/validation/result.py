@@ -97,7 +97,7 @@ class Validation:
 
     @cached_property
     def held_out(self) -> Predictions:
-        return Predictions.averaged(self.runs)
+        return Predictions.pool_repeats(self.runs)
 
     @cached_property
     def metrics(self) -> pl.DataFrame:

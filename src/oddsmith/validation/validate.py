@@ -4,10 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit, logit
 
 from oddsmith.arrays import Ints
-from oddsmith.engine.solvers.maximum_likelihood import class_totals
 from oddsmith.errors import OddsmithError
 from oddsmith.measures.calibrators import intrinsic
 from oddsmith.measures.folds import Cases, bootstrap_counts, stratified_folds, stratified_holdout
@@ -45,7 +43,7 @@ def validate(fitted: FitResult, scheme: Scheme) -> Validation:
     if scheme.method == "test":
         return evaluate(record, scheme.test, by=scheme.by, unseen="average", read=scheme.read)
     seed = record.recipe.seed if scheme.seed is None else scheme.seed
-    adjustment, names = Adjustment.of(record), dict[str | None, int]()
+    adjustment, names = Adjustment.of(fitted), dict[str | None, int]()
     with single_threaded_blas():
         if fitted.is_sampled:
             runs = [_streamed_holdout(fitted, scheme, adjustment, seed, names)]
@@ -59,7 +57,7 @@ def validate(fitted: FitResult, scheme: Scheme) -> Validation:
             resampler.check_failures()
             resamples = Resamples(**resampler.tally, failed=len(resampler.failures))
             apparent = point_values(training)
-    split = replace(split, by=scheme.by, subgroups=tuple(names), reweighted=adjustment.shift is not None)
+    split = replace(split, by=scheme.by, subgroups=tuple(names), reweighted=adjustment.population is not None)
     return Validation(record, split, runs, estimates, apparent, resamples)
 
 
@@ -87,7 +85,7 @@ def _corrected(resampler: Resampler, count: int, training: Predictions) -> dict[
     for index in track(range(count), "bootstrap", count, "resamples"):
         counts = bootstrap_counts(cases, (resampler.seed, index), resampler.groups)
         if (original := resampler.predicted(counts, cases.individuals)) is not None:
-            own = point_values(replace(original, counts=counts).take(counts.nonzero()[0]))
+            own = point_values(original.with_counts(counts))
             optimisms.append({key: own[key] - value for key, value in point_values(original).items()})
     resampler.check_failures()
     optimism = defined_means(optimisms) | dict.fromkeys(_DESCRIPTIVE, 0.0)
@@ -136,11 +134,9 @@ def _streamed_holdout(
     if not adjustment.is_learnt:
         return adjustment.applied(scored)
     # The adjustment was learnt on these very rows, so each half is judged by what the other teaches.
-    halves = stratified_folds(Cases(None, scored.classes, scored.counts), 2, seed, scored.clusters)
-    first, second = (
-        replace(scored, counts=counts).take(counts.nonzero()[0]) for counts in map(halves.held_out, (0, 1))
-    )
-    return Predictions.joined(
+    halves = stratified_folds(Cases(None, scored.classes, scored.counts), 2, seed, scored.sampling.clusters)
+    first, second = (scored.with_counts(counts) for counts in map(halves.held_out, (0, 1)))
+    return Predictions.concatenate(
         [adjustment.learnt(second).applied(first), adjustment.learnt(first).applied(second)]
     )
 
@@ -153,28 +149,28 @@ def out_of_fold(fitted: FitResult) -> Predictions:
     with single_threaded_blas():
         runs = resampler.cross_validated(*resampler.fold_plan())
     resampler.check_failures()
-    return Predictions.averaged(runs)
+    return Predictions.pool_repeats(runs)
 
 
 def _event_rate(fitted: FitResult) -> float:
     totals = np.array(fitted.record.statistics.class_counts)
-    if fitted.sample.sampling is not None:
-        totals = class_totals(fitted.sample.outcome, fitted.sample.weights, len(totals))
+    if fitted.sample.sampling.sampling_weights is not None:
+        totals = fitted.record.family.class_totals(fitted.sample.outcome, fitted.sample.weights)
     return float(totals[1] / totals.sum())
 
 
 def population_rate(fitted: FitResult) -> float | None:
     """The prevalence that the probabilities were corrected to, if any."""
-    shift = Adjustment.of(fitted.record).shift
-    return None if shift is None else round(float(expit(logit(_event_rate(fitted)) + shift)), 12)
+    population = fitted.sample.sampling.population
+    return population.event_rate if population else None
 
 
 def with_calibration(fitted: FitResult, method: Recalibration | None, prevalence: float | None) -> Adjustment:
-    return Adjustment.of(fitted.record).recalibrated(method, prevalence, _event_rate(fitted))
+    return Adjustment.of(fitted).recalibrated(method, prevalence, _event_rate(fitted))
 
 
 def with_threshold(fitted: FitResult, threshold: Threshold) -> Adjustment:
-    return replace(Adjustment.of(fitted.record), threshold=threshold)
+    return replace(Adjustment.of(fitted), threshold=threshold)
 
 
 def apply_adjustment(
@@ -190,4 +186,5 @@ def apply_adjustment(
         adjustment = adjustment.learnt(predictions())
         adjustment.check_reached(predictions())
     calibration = intrinsic(fitted.record.calibration) + adjustment.calibration
+    fitted = replace(fitted, sample=fitted.sample.with_sampling(population=adjustment.population))
     return fitted.with_record(calibration=calibration, threshold=adjustment.threshold, validated=None)

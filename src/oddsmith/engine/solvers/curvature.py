@@ -9,14 +9,12 @@ import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.bernoulli import bernoulli
 from oddsmith.engine.matrices.array import ArrayMatrix
 from oddsmith.engine.matrices.by_column import ColumnMatrix
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.matrices.sparse import SparseMatrix
-from oddsmith.engine.problem import Penalised, require_finite_sums
+from oddsmith.engine.problem import Problem, require_finite_sums
 from oddsmith.engine.rows import Block, MemoryRows, block_slices
-from oddsmith.engine.softmax import log_softmax
 from oddsmith.threads import each, in_order
 
 Inverse: TypeAlias = Callable[[Floats], Floats]
@@ -32,15 +30,15 @@ _MOST_PRODUCTS = 1000
 class Curvature:
     """The Hessian at a point. `variances` is the weighted p (1 - p), with a row for each row of coefficients."""
 
-    problem: Penalised
+    problem: Problem
     rows: MemoryRows
     probabilities: Floats
     variances: Floats
 
     @staticmethod
-    def at(problem: Penalised, point: Floats) -> "Curvature":
+    def at(problem: Problem, point: Floats) -> "Curvature":
         rows = problem.rows if isinstance(problem.rows, MemoryRows) else problem.rows.sample(_STREAMED_SAMPLE)
-        probabilities, variances = rows.by_row(partial(_fitted, problem.by_class(point)))
+        probabilities, variances = rows.by_row(partial(problem.loss.probabilities_and_variances, point))
         return Curvature(problem, rows, probabilities, variances)
 
     @property
@@ -55,22 +53,15 @@ class Curvature:
         return np.asarray(sum(in_order(lambda part: function(*part), self._parts)))
 
     def hessian_product(self, vector: Floats) -> Floats:
-        """For a vector that is `projected`."""
+        """For a vector that is already projected."""
         problem = self.problem
 
-        def binary(block: Block, rows: slice) -> Floats:
-            matrix, weights = block.matrix, self.variances[0, rows]
-            if isinstance(matrix, SparseMatrix):
-                return matrix.gram_times(weights, vector)
-            return matrix.transpose_matvec(weights * matrix.matvec(vector))
+        def block_product(block: Block, rows: slice) -> Floats:
+            return problem.loss.hessian_product(
+                block, self.probabilities[:, rows], self.variances[:, rows], vector
+            )
 
-        def softmax(block: Block, rows: slice) -> Floats:
-            shares, change = self.probabilities[:, rows], block.matrix.matvec(problem.by_class(vector))
-            change -= (shares * change).sum(axis=0)
-            return block.matrix.transpose_matvec(block.weigh(shares * change)).ravel()
-
-        product = self._summed(binary if problem.classes == 2 else softmax)
-        return problem.project(product + problem.tile(problem.ridge) * vector)
+        return problem.project(self._summed(block_product) + problem.tile(problem.ridge) * vector)
 
     @property
     def has_blocks(self) -> bool:
@@ -78,19 +69,19 @@ class Curvature:
         count, width = self.rows.shape
         if isinstance(self.matrix, SparseMatrix):
             return width <= _WIDEST_SPARSE_BLOCK
-        return width <= max(2 * count, 200) and self.problem.count * width**2 <= _MOST_FACTOR_CELLS
+        return width <= max(2 * count, 200) and self.problem.equations * width**2 <= _MOST_FACTOR_CELLS
 
     def preconditioner(self) -> Inverse:
         """An approximate inverse that treats the classes as independent."""
         problem = self.problem
         invert = self._block_inverse if self.has_blocks else self._diagonal_inverse
-        if problem.count > 1 and (self.variances.max(axis=0) <= 2 * self.variances.min(axis=0)).all():
-            inverses = [invert(self.variances.mean(axis=0))] * problem.count  # As at the start of a fit.
+        if problem.equations > 1 and (self.variances.max(axis=0) <= 2 * self.variances.min(axis=0)).all():
+            inverses = [invert(self.variances.mean(axis=0))] * problem.equations  # As at the start of a fit.
         else:
             inverses = each(invert, self.variances)
 
         def inverse(vector: Floats) -> Floats:
-            parts = zip(inverses, problem.by_class(vector), strict=True)
+            parts = zip(inverses, problem.by_equation(vector), strict=True)
             return problem.project(np.concatenate([solve(part) for solve, part in parts]))
 
         return inverse
@@ -149,15 +140,6 @@ class Curvature:
                 break
             direction = scaled + left / before * direction
         return step
-
-
-def _fitted(by_class: Floats, block: Block) -> Floats:
-    if len(by_class) == 1:
-        _, residual, variance = bernoulli(block.linear_predictor(by_class[0]), block.outcome)
-        return np.array([[residual + block.outcome], [block.weigh(variance)]])
-    logs = log_softmax(block.matrix.matvec(by_class))
-    probabilities = np.exp(logs)
-    return np.array([probabilities, block.weigh(-probabilities * np.expm1(logs))])
 
 
 def moments(matrix: Matrix, weights: Floats) -> Floats:

@@ -5,37 +5,39 @@ from dataclasses import dataclass, field
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.objective import Evaluation
-from oddsmith.engine.problem import Limits, Penalised, Result
+from oddsmith.engine.problem import Problem
 from oddsmith.engine.solvers.curvature import Curvature, Inverse, damped_inverse
 from oddsmith.engine.solvers.line_search import Secants, line_search
+from oddsmith.engine.solvers.solution import Solution
+from oddsmith.engine.solvers.stopping import Stopping, is_quadratic
 
 _REMEMBERED_NUMBERS = 1_000_000
 
 
 def descend(
-    problem: Penalised, point: Floats, limits: Limits, direction: Callable[[Floats, Evaluation], Floats]
-) -> Result:
+    problem: Problem, point: Floats, stopping: Stopping, direction: Callable[[Floats, Evaluation], Floats]
+) -> Solution:
     """Follow `direction`, an approximate Newton step, until its decrement is negligible."""
     here = problem.evaluate(point, False)
     history, last = [here.loss], 0.0
-    for _ in range(limits.most_iterations):
+    for _ in range(stopping.max_iterations):
         step = direction(point, here)
         slope = problem.slope(point, here.gradient, step)
         last, before = -slope, last
-        if limits.is_last_step(problem, here.loss, last, before) and problem.is_modelled(
-            step, last, here.loss
+        if stopping.is_last_step(problem, here.loss, last, before) and is_quadratic(
+            problem, step, last, here.loss
         ):
-            return Result(point + step, True, [*history, here.loss + slope / 2])
+            return Solution.after([*history, here.loss + slope / 2], point + step, converged=True)
         if (found := line_search(problem, point, here.loss, step, slope)) is None:
             break
         point, here = point + found[0], found[1]
         history.append(here.loss)
         if here.loss <= 1e-9 * history[0] and problem.is_unpenalised:
             break  # The classes are separated, and the loss would fall for ever.
-    return Result(point, False, history)
+    return Solution.after(history, point)
 
 
-def damped_newton(problem: Penalised, start: Floats, limits: Limits) -> Result:
+def damped_newton(problem: Problem, start: Floats, stopping: Stopping) -> Solution:
     """For a Hessian that is singular to working precision. Along its flat directions any point will do."""
 
     def direction(point: Floats, here: Evaluation) -> Floats:
@@ -43,30 +45,32 @@ def damped_newton(problem: Penalised, start: Floats, limits: Limits) -> Result:
         assert hessian is not None
         return -problem.project(damped_inverse(hessian)(here.gradient))
 
-    return descend(problem, start, limits, direction)
+    return descend(problem, start, stopping, direction)
 
 
-def newton_cg(problem: Penalised, start: Floats, limits: Limits) -> Result:
+def newton_cg(problem: Problem, start: Floats, stopping: Stopping) -> Solution:
     def direction(point: Floats, here: Evaluation) -> Floats:
         curvature = Curvature.at(problem, point)
         inverse = curvature.preconditioner()
         # The nearer the optimum, the truer the quadratic model and the more it repays an exact solution.
         distance = max(0.0, float(here.gradient @ inverse(here.gradient))) / max(here.loss, 1e-300)
         accuracy = min(0.03, max(distance, 1e-6))
-        return curvature.newton_step(here.gradient, inverse, accuracy, limits.enough(problem, here.loss) / 10)
+        return curvature.newton_step(
+            here.gradient, inverse, accuracy, stopping.enough(problem, here.loss) / 10
+        )
 
-    return descend(problem, start, limits, direction)
+    return descend(problem, start, stopping, direction)
 
 
-def lbfgs(problem: Penalised, start: Floats, limits: Limits) -> Result:
-    return descend(problem, start, limits, _QuasiNewton(problem).direction)
+def lbfgs(problem: Problem, start: Floats, stopping: Stopping) -> Solution:
+    return descend(problem, start, stopping, _QuasiNewton(problem).direction)
 
 
 @dataclass
 class _QuasiNewton:
     """Secant corrections to a preconditioner that is renewed when the fit has moved on."""
 
-    problem: Penalised
+    problem: Problem
     secants: Secants = field(default_factory=Secants)
     inverse: Inverse | None = None
     last: tuple[Floats, Floats] | None = None

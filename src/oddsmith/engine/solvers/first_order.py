@@ -11,45 +11,47 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.matrices.array import ArrayMatrix
 from oddsmith.engine.matrices.sparse import SparseMatrix
 from oddsmith.engine.objective import Evaluation
-from oddsmith.engine.problem import Limits, Penalised, Result, require_finite_sums
+from oddsmith.engine.problem import Problem, require_finite_sums
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.engine.solvers.curvature import Curvature
 from oddsmith.engine.solvers.proximal import working_set_direction
+from oddsmith.engine.solvers.solution import Solution
+from oddsmith.engine.solvers.stopping import Stopping
 
 
 def _iterate(
-    problem: Penalised, point: Floats, limits: Limits, advance: Callable[[Floats, Evaluation], Floats]
-) -> Result:
+    problem: Problem, point: Floats, stopping: Stopping, advance: Callable[[Floats, Evaluation], Floats]
+) -> Solution:
     here = problem.evaluate(point, False)
     history, next_check = [here.loss], 0
-    for iteration in range(limits.most_iterations):
+    for iteration in range(stopping.max_iterations):
         point = advance(point, here)
         if not np.abs(point * problem.scale).max() < 1e100:
-            return Result(np.nan_to_num(point), False, [*history, np.inf])
+            return Solution.after([*history, np.inf], np.nan_to_num(point))
         here = problem.evaluate(point, False)
         history.append(here.loss)
-        enough = limits.enough(problem, here.loss)
-        is_due = iteration >= next_check or iteration == limits.most_iterations - 1
+        enough = stopping.enough(problem, here.loss)
+        is_due = iteration >= next_check or iteration == stopping.max_iterations - 1
         if is_due and abs(history[-2] - here.loss) <= enough + 1e-14 * here.loss:
-            if decrement(problem, point, here, limits) <= enough:
-                return Result(point, True, history)
+            if decrement(problem, point, here, stopping) <= enough:
+                return Solution.after(history, point, converged=True)
             next_check = iteration + 1 + iteration // 8
-    return Result(point, False, history)
+    return Solution.after(history, point)
 
 
-def decrement(problem: Penalised, point: Floats, here: Evaluation, limits: Limits) -> float:
+def decrement(problem: Problem, point: Floats, here: Evaluation, stopping: Stopping) -> float:
     """Twice what Newton's step would gain: the squared distance left, in standard errors."""
     if problem.has_lasso:
-        step = working_set_direction(problem, limits)(point, here)
+        step = working_set_direction(problem, stopping)(point, here)
     else:
         curvature = Curvature.at(problem, point)
         step = curvature.newton_step(
-            here.gradient, curvature.preconditioner(), 1e-2, 1e-2 * limits.enough(problem, here.loss)
+            here.gradient, curvature.preconditioner(), 1e-2, 1e-2 * stopping.enough(problem, here.loss)
         )
     return -problem.slope(point, here.gradient, step)
 
 
-def _whole(problem: Penalised) -> Block:
+def _whole(problem: Problem) -> Block:
     assert isinstance(problem.rows, MemoryRows)
     return problem.rows.whole
 
@@ -59,23 +61,23 @@ def _weights(block: Block) -> Floats:
 
 
 def gradient_descent(
-    problem: Penalised, start: Floats, limits: Limits, learning_rate: float | None
-) -> Result:
+    problem: Problem, start: Floats, stopping: Stopping, learning_rate: float | None
+) -> Solution:
     """Steps of `learning_rate` times the gradient per unit of weight; by default, the longest that is always safe."""
     if learning_rate is None:
         rate = 1 / _steepest_curvature(problem)
     else:
         rate = learning_rate / float(_weights(_whole(problem)).sum())
-    return _iterate(problem, start, limits, lambda point, here: point - rate * here.gradient)
+    return _iterate(problem, start, stopping, lambda point, here: point - rate * here.gradient)
 
 
-def _steepest_curvature(problem: Penalised) -> float:
+def _steepest_curvature(problem: Problem) -> float:
     """By power iteration at zero, where the Hessian of K classes is at least 2 / K of its greatest."""
     curvature = Curvature.at(problem, np.zeros(problem.size))
     vector = problem.project(np.random.default_rng(0).standard_normal(problem.size))
     for _ in range(20):
         vector = curvature.hessian_product(vector / max(float(np.linalg.norm(vector)), 1e-300))
-    return max(float(np.linalg.norm(vector)), 1e-300) * problem.classes / 2
+    return max(float(np.linalg.norm(vector)), 1e-300) * problem.loss.classes / 2
 
 
 def _row_arrays(block: Block) -> tuple[Floats, Ints | None, Ints, Floats]:
@@ -89,8 +91,8 @@ def _row_arrays(block: Block) -> tuple[Floats, Ints | None, Ints, Floats]:
 
 
 def stochastic_average(
-    problem: Penalised, start: Floats | None, limits: Limits, unbiased: bool, seed: int
-) -> Result:
+    problem: Problem, start: Floats | None, stopping: Stopping, unbiased: bool, seed: int
+) -> Solution:
     """SAG (Schmidt, Le Roux and Bach, 2017) or, when `unbiased`, SAGA (Defazio, Bach and Lacoste-Julien, 2014).
 
     Each column has its own step length, and long rows are drawn more often instead of shortening every step.
@@ -101,7 +103,7 @@ def stochastic_average(
     block, rng = _whole(problem), np.random.default_rng(seed)
     matrix, arrays, weights = block.matrix, _row_arrays(block), _weights(block)
     assert isinstance(matrix, ArrayMatrix | SparseMatrix)
-    bend = 0.25 if problem.classes == 2 else 0.5
+    bend = problem.loss.max_variance
     diagonal = bend * matrix.moments(weights)[1] + problem.ridge
     require_finite_sums(diagonal)
     lengths = np.divide(1.0, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
@@ -113,12 +115,10 @@ def stochastic_average(
     lengths *= min(1 / (typical * len(pool)), 1.0) * (0.5 if unbiased else 1.0)
     visits = row_kernels.column_visits(*arrays, draws, len(lengths))
     spacing = len(pool) / np.maximum(visits, 1)
-    memory, total = np.zeros((problem.count, len(block))), np.zeros((problem.count, len(lengths)))
+    memory, total = np.zeros((problem.equations, len(block))), np.zeros((problem.equations, len(lengths)))
     if start is not None:
-        start = (problem.by_class(start) * (visits > 0)).ravel()
-        observed = (
-            block.outcome if problem.classes == 2 else block.outcome == np.arange(problem.count)[:, None]
-        )
+        start = (problem.by_equation(start) * (visits > 0)).ravel()
+        observed = problem.loss.class_shares(block.outcome)[-problem.equations :]
         memory[:] = weights * (Curvature.at(problem, start).probabilities - observed)
         total[:] = matrix.transpose_matvec(memory)
     per_row = block.outcome, weights, len(pool) / draws
@@ -126,14 +126,14 @@ def stochastic_average(
     per_column = lengths, reach, reach * problem.lasso, 1 / (1 + reach * problem.ridge)
 
     def advance(point: Floats, here: Evaluation) -> Floats:
-        by_class, order = problem.by_class(point).copy(), pool[rng.integers(len(pool), size=len(block))]
+        by_class, order = problem.by_equation(point).copy(), pool[rng.integers(len(pool), size=len(block))]
         row_kernels.average_epoch(*arrays, order, *per_row, *per_column, by_class, memory, total, unbiased)
         return problem.project(by_class.ravel())
 
-    return _iterate(problem, problem.null_start() if start is None else start, limits, advance)
+    return _iterate(problem, problem.null_start() if start is None else start, stopping, advance)
 
 
-def dual_ascent(problem: Penalised, limits: Limits, seed: int) -> Result:
+def dual_ascent(problem: Problem, stopping: Stopping, seed: int) -> Solution:
     """Yu, Huang and Lin (2011), for two classes with a ridge on every coefficient."""
     from oddsmith.engine.kernels import row_kernels
 
@@ -148,4 +148,4 @@ def dual_ascent(problem: Penalised, limits: Limits, seed: int) -> Result:
         row_kernels.dual_epoch(*arrays, rng.permutation(len(block)), *per_row, lengths, point)
         return point
 
-    return _iterate(problem, np.zeros(problem.size), limits, advance)
+    return _iterate(problem, np.zeros(problem.size), stopping, advance)

@@ -1,169 +1,72 @@
 """From rows to the maximum of their likelihood in few full passes, with aliasing and separation settled."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
-from oddsmith.arrays import Bools, Floats
-from oddsmith.engine.bernoulli import Binary
+from oddsmith.arrays import Floats
+from oddsmith.engine.bernoulli import BERNOULLI
 from oddsmith.engine.cholesky import cholesky
-from oddsmith.engine.conditioning import Basis, find_basis, identity, is_well_conditioned, weighted_gram
+from oddsmith.engine.conditioning import find_basis, is_well_conditioned, weighted_gram
 from oddsmith.engine.firth import Firth
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.dense import DenseMatrix
-from oddsmith.engine.objective import Objective, Ridge
+from oddsmith.engine.objective import Objective
+from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block, MemoryRows, Rows
-from oddsmith.engine.separation import Separation, find_separation
-from oddsmith.engine.softmax import Multinomial
-from oddsmith.engine.solvers.newton import Solution, Stopping, newton
+from oddsmith.engine.separation import Separation, columns_moved, find_separation
+from oddsmith.engine.solvers.newton import newton
+from oddsmith.engine.solvers.solution import Solution
+from oddsmith.engine.solvers.stopping import Stopping
+
+EXACT = Stopping(watch_divergence=True)
+EXACT_FIRTH_STEP = 1e-9
+ON_A_SAMPLE = Stopping(step=0.05, max_iterations=15)
+_NEAR_FIRTH = Stopping(step=1e-3, final_hessian=False, max_iterations=15)
+_CHEAP_FIRTH_ITERATIONS = 30
+_WIDEST_EXACT_FIRTH = 150
 
 _SAMPLE_SHARE = 12
 _MOST_SAMPLED = 250_000
 _LEAST_SAMPLED = 3000
 _SAMPLED_PER_COEFFICIENT = 30
-_WIDEST_EXACT_FIRTH = 150
-_EXACT = 1e-9
-_ROUGH = Stopping(tolerance=0.05, most_iterations=15)
+
+_NEARLY_SINGULAR = 1e-7  # As a Cholesky pivot.
+_FLAT = 1e-9  # Curvature, by log-odds squared.
+_NOTABLE_MOVE = 0.01
 
 
-@dataclass(frozen=True)
-class Problem:
-    """Rows in the layout's columns, and the basis in which they are solved."""
-
-    source: Rows
-    layout: Layout
-    basis: Basis
-    classes: int
-    rows: Rows
-
-    @staticmethod
-    def of(source: Rows, layout: Layout, basis: Basis, classes: int = 2) -> "Problem":
-        return Problem(source, layout, basis, classes, basis.applied(source))
-
-    @property
-    def estimated(self) -> Bools:
-        return np.isin(np.arange(self.layout.width), self.basis.kept)
-
-    def likelihood(self) -> Objective:
-        return likelihood_of(self.rows, self.basis.scale, self.classes)
-
-    def firth(self) -> Firth:
-        return Firth(Binary(self.rows, self.basis.scale))
-
-
-@dataclass(frozen=True)
-class Maximum:
-    """Where `separation` is set, the solution is only where the search stopped."""
+class Start(NamedTuple):
+    """A problem in a sound basis, where to begin, and a guess at the Hessian there if one comes free."""
 
     problem: Problem
-    solution: Solution
-    separation: Separation | None = None
+    point: Floats
+    hessian: Floats | None = None
 
 
-def likelihood_of(rows: Rows, scale: Floats, classes: int) -> Objective:
-    return Binary(rows, scale) if classes == 2 else Multinomial(rows, scale, classes)
-
-
-def maximise(rows: Rows, layout: Layout, classes: int = 2, *, decide_separation: bool = True) -> Maximum:
-    """Maximum likelihood. Without `decide_separation`, divergence alone counts as separation, unnamed."""
-    problem, start, hessian = prepare(rows, layout, classes)
-    solution = newton(problem.likelihood(), start, Stopping(watch_divergence=True), hessian=hessian)
-    if hessian is not None and problem.basis.is_identity and _nearly_singular(solution.hessian):
-        # The sample looked sound, but rows outside it can still make two columns all but the same.
-        basis = find_basis(rows, layout)
-        if not basis.is_identity:
-            problem = Problem.of(rows, layout, basis, classes)
-            solution = newton(
-                problem.likelihood(), null_start(problem.rows, classes), Stopping(watch_divergence=True)
-            )
-    if solution.status == "converged":
-        return Maximum(problem, solution)
-    separation = (
-        find_separation(rows, layout, classes, problem.estimated) if decide_separation else Separation()
-    )
-    if separation is not None:
-        return Maximum(problem, solution, separation)
-    further = newton(problem.likelihood(), solution.coefficients)
-    if further.status != "converged" and (columns := _undetermined(problem, further.hessian)):
-        return Maximum(problem, further, Separation(columns=columns, together=True, exact=False))
-    return Maximum(
-        problem, replace(further.require_convergence(), history=solution.history + further.history[1:])
-    )
-
-
-def _undetermined(problem: Problem, hessian: Floats) -> tuple[int, ...]:
-    """The columns of a direction that moves only rows whose probabilities have rounded to 0 or 1."""
-    scale = problem.likelihood().scale
-    curvatures, directions = np.linalg.eigh(hessian / np.outer(scale, scale))
-    if curvatures[0] > 1e-9:
-        return ()
-    by_class = (directions[:, 0] / scale).reshape(problem.classes - 1, -1) @ problem.basis.matrix.T
-    reach = np.abs(by_class * problem.layout.scale).max(axis=0)[1:]
-    return tuple(int(column) + 1 for column in np.flatnonzero(reach > 0.01 * reach.max()))
-
-
-def maximise_firth(
-    problem: Problem, start: Floats | None = None, hessian: Floats | None = None, tolerance: float = _EXACT
-) -> Solution:
-    """Firth's estimate. The solution's Hessian is not the information; evaluate the likelihood for that."""
-    # A lightly ridged likelihood has its optimum close by, and costs a fraction as much for each step.
-    steadied = _steadied(problem.rows, problem.basis.scale, 2, 1.0)
-    start = null_start(problem.rows, 2) if start is None else start
-    start = newton(
-        steadied, start, Stopping(1e-3, final_hessian=False, most_iterations=15), hessian=hessian
-    ).coefficients
-    stopping = Stopping(tolerance, final_hessian=False)
-    solutions = [solve_firth(problem, start, stopping)]
-    # With wild values the penalty can make several peaks, or that start can lie where the information has
-    # rounded to nothing. A second start is cheap on few rows, which is where that happens.
-    if solutions[0].status != "converged" or (
-        tolerance <= _EXACT and problem.rows.shape[0] <= _LEAST_SAMPLED
-    ):
-        solutions.append(solve_firth(problem, null_start(problem.rows, 2), stopping))
-    return min(
-        solutions, key=lambda solution: (solution.status != "converged", solution.loss)
-    ).require_convergence()
-
-
-def solve_firth(
-    problem: Problem,
-    start: Floats,
-    stopping: Stopping,
-    held: Callable[[Objective], Objective] = lambda own: own,
-) -> Solution:
-    """`held` may constrain the objective. Heavy tails can defeat the cheap Hessian, and then the exact one is used."""
-    affordable = len(problem.basis.kept) <= _WIDEST_EXACT_FIRTH
-    first_try = replace(stopping, most_iterations=30) if affordable else stopping
-    solution = newton(held(problem.firth()), start, first_try, exact_hessian=False)
-    if solution.status == "converged" or not affordable:
-        return solution
-    exact = newton(held(replace(problem.firth(), exact=True)), solution.coefficients, stopping)
-    return replace(exact, history=solution.history + exact.history[1:])
-
-
-def prepare(rows: Rows, layout: Layout, classes: int) -> tuple[Problem, Floats, Floats | None]:
-    """The problem in a sound basis, a starting point, and a guess at the Hessian there if one comes free."""
-    samples = subsamples(rows, classes)
-    sound = any(is_well_conditioned(sample.fold(weighted_gram)) for sample in samples)
-    gram = None if sound else rows.fold(weighted_gram)
-    problem = Problem.of(rows, layout, identity(layout) if sound else find_basis(rows, layout, gram), classes)
-    start, hessian = null_start(problem.basis.applied(samples[0]) if samples else problem.rows, classes), None
+def find_start(problem: Problem) -> Start:
+    samples = subsamples(problem)
+    gram = None
+    if not any(is_well_conditioned(sample.fold(weighted_gram)) for sample in samples):
+        gram = problem.source.fold(weighted_gram)
+        problem = replace(problem, conditioning=find_basis(problem.source, problem.layout, gram))
+    point, hessian = (replace(problem, source=samples[0]) if samples else problem).null_start(), None
     for sample in samples:
-        rows_stood_for = rows.shape[0] / sample.shape[0]
-        objective = _steadied(problem.basis.applied(sample), problem.basis.scale, classes, rows_stood_for)
-        solution = newton(objective, start, _ROUGH, hessian=hessian)
-        start, hessian = solution.coefficients, solution.hessian
-    if not samples and gram is not None and classes == 2 and problem.basis.is_identity:
-        hessian = gram * expit(start[0]) * expit(-start[0])
-    return problem, start, hessian
+        solution = newton(problem.with_stabiliser(sample, 1.0), point, ON_A_SAMPLE, hessian=hessian)
+        point, hessian = solution.coefficients, solution.hessian
+    if not samples and gram is not None and problem.loss == BERNOULLI and problem.basis.is_identity:
+        hessian = gram * expit(point[0]) * expit(-point[0])
+    return Start(problem, point, hessian)
 
 
-def subsamples(rows: Rows, classes: int) -> list[MemoryRows]:
+def subsamples(problem: Problem) -> list[MemoryRows]:
     """Ever larger samples on which to approach the optimum; none where the data is small."""
-    least = max(_LEAST_SAMPLED, _SAMPLED_PER_COEFFICIENT * rows.shape[1] * (classes - 1))
+    rows = problem.source
+    least = max(_LEAST_SAMPLED, _SAMPLED_PER_COEFFICIENT * rows.shape[1] * (problem.loss.classes - 1))
     samples: list[MemoryRows] = []
     while rows.shape[0] >= 4 * least:
         samples.insert(0, rows.sample(max(least, min(_MOST_SAMPLED, rows.shape[0] // _SAMPLE_SHARE))))
@@ -171,46 +74,78 @@ def subsamples(rows: Rows, classes: int) -> list[MemoryRows]:
     return samples
 
 
-def _steadied(rows: Rows, scale: Floats, classes: int, rows_stood_for: float) -> Ridge:
-    """A sample may miss a level or be separated. A ridge worth a few of its rows keeps it solvable."""
-    objective = likelihood_of(rows, scale, classes)
-    precision = rows_stood_for * objective.scale**2
-    precision[:: len(scale)] = 0.0
-    return Ridge(objective, precision)
+def maximise(
+    start: Start, stopping: Stopping = EXACT, *, name_separation: bool = True
+) -> tuple[Problem, Solution]:
+    """Maximum likelihood, with the problem as it was solved. Unless it is to be named, divergence is separation."""
+    problem = start.problem
+    solution = newton(problem, start.point, stopping, hessian=start.hessian)
+    if start.hessian is not None and problem.basis.is_identity and _is_nearly_singular(solution.hessian):
+        # The sample looked sound, but rows outside it can still make two columns all but the same.
+        basis = find_basis(problem.source, problem.layout)
+        if not basis.is_identity:
+            problem = replace(problem, conditioning=basis)
+            solution = newton(problem, problem.null_start(), stopping)
+    if solution.converged:
+        return problem, solution
+    if separation := find_separation(problem) if name_separation else Separation():
+        return problem, replace(solution, separation=separation)
+    further = newton(problem, solution.coefficients)
+    if not further.converged and (columns := _undetermined_columns(problem, further.hessian)):
+        return problem, replace(further, separation=Separation(columns=columns, together=True, exact=False))
+    return problem, further.require_convergence().continuing(solution)
 
 
-def _nearly_singular(hessian: Floats) -> bool:
+def _is_nearly_singular(hessian: Floats) -> bool:
     factor = cholesky(hessian)
-    return factor is None or factor.smallest_pivot() < 1e-7
+    return factor is None or factor.smallest_pivot() < _NEARLY_SINGULAR
 
 
-def null_start(rows: Rows, classes: int) -> Floats:
-    """Intercepts at the classes' shares, less the mean offset, and all else zero."""
-    totals, offset = rows.fold(partial(_block_totals, classes))
-    start = np.zeros((classes - 1, rows.shape[1]))
-    totals = np.maximum(totals, 1e-9 * totals.sum())
-    start[:, 0] = np.log(totals[1:] / totals[0]) - offset / totals.sum()
-    return start.ravel()
+def _undetermined_columns(problem: Problem, hessian: Floats) -> tuple[int, ...]:
+    """Those of a direction that moves only rows whose probabilities have rounded to 0 or 1."""
+    curvatures, directions = np.linalg.eigh(hessian / np.outer(problem.scale, problem.scale))
+    if curvatures[0] > _FLAT:
+        return ()
+    return columns_moved(problem.in_layout(directions[:, 0] / problem.scale), problem.layout, _NOTABLE_MOVE)
 
 
-def class_totals(outcome: Floats, weights: Floats | None, classes: int) -> Floats:
-    if classes > 2:
-        return np.bincount(outcome.astype(np.intp), weights, classes).astype(np.float64)
-    if weights is None:
-        return np.array([len(outcome) - (events := outcome.sum()), events])
-    return np.array([((1 - outcome) * weights).sum(), (outcome * weights).sum()])
+def maximise_firth(start: Start, step: float = EXACT_FIRTH_STEP) -> Solution:
+    """Firth's estimate. The solution's Hessian is not the information; evaluate the problem for that."""
+    problem, stopping = start.problem, Stopping(step, final_hessian=False)
+    # A lightly ridged likelihood has its optimum close by, and costs a fraction as much for each step.
+    near = newton(
+        problem.with_stabiliser(problem.source, 1.0), start.point, _NEAR_FIRTH, hessian=start.hessian
+    )
+    solutions = [solve_firth(problem, near.coefficients, stopping)]
+    # With wild values the penalty can make several peaks, or that start can lie where the information has
+    # rounded to nothing. A second start is cheap on few rows, which is where that happens.
+    if not solutions[0].converged or (step <= EXACT_FIRTH_STEP and problem.rows.shape[0] <= _LEAST_SAMPLED):
+        solutions.append(solve_firth(problem, problem.null_start(), stopping))
+    return min(solutions, key=lambda solution: (not solution.converged, solution.loss)).require_convergence()
 
 
-def _block_totals(classes: int, block: Block) -> tuple[Floats, float]:
-    offset = 0.0 if block.offset is None else float(block.weigh(block.offset).sum())
-    return class_totals(block.outcome, block.weights, classes), offset
+def solve_firth(
+    problem: Problem,
+    point: Floats,
+    stopping: Stopping,
+    restrict: Callable[[Objective], Objective] = lambda objective: objective,
+) -> Solution:
+    """Heavy tails can defeat the cheap Hessian, and then the exact one is used."""
+    is_affordable = problem.width <= _WIDEST_EXACT_FIRTH
+    first_try = replace(stopping, max_iterations=_CHEAP_FIRTH_ITERATIONS) if is_affordable else stopping
+    solution = newton(restrict(Firth(problem)), point, first_try, exact_hessian=False)
+    if solution.converged or not is_affordable:
+        return solution
+    return newton(restrict(Firth(problem, exact=True)), solution.coefficients, stopping).continuing(solution)
 
 
 def intercept_only(rows: Rows, coefficients: Floats | None = None) -> Solution:
-    """The best binary intercept on top of the offset and of any `coefficients`' linear predictor."""
-    bare = rows.map_blocks(partial(_without_columns, coefficients))
-    start = null_start(bare, 2) if coefficients is None else np.zeros(1)
-    return newton(Binary(bare, np.ones(1)), start, Stopping(final_hessian=False)).require_convergence()
+    """The best Bernoulli intercept on top of the offset and of any `coefficients`' linear predictor."""
+    problem = Problem(
+        rows.map_blocks(partial(_without_columns, coefficients)), Layout.of_scale(np.ones(1)), BERNOULLI
+    )
+    start = problem.null_start() if coefficients is None else np.zeros(1)
+    return newton(problem, start, Stopping(final_hessian=False)).require_convergence()
 
 
 def _without_columns(coefficients: Floats | None, block: Block) -> Block:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -10,44 +9,12 @@ from oddsmith.arrays import Floats
 from oddsmith.engine.cholesky import Cholesky, cholesky
 from oddsmith.engine.objective import Objective
 from oddsmith.engine.solvers.line_search import ROUNDING, Secants, line_search
-from oddsmith.errors import ConvergenceError
+from oddsmith.engine.solvers.solution import Solution, SolverStatus
+from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.threads import single_threaded_blas
-
-Status: TypeAlias = Literal["converged", "diverging", "stalled"]
 
 # In log-odds, beyond doubling the coefficients. A flat tail would otherwise send Newton's step anywhere.
 _LONGEST_STEP = 30.0
-
-
-@dataclass(frozen=True)
-class Stopping:
-    """Stop once the Newton decrement is negligible and no coefficient would move `tolerance` log-odds.
-
-    A small step is also the proof that the optimum exists: under separation the decrement vanishes but the
-    step does not. `final_hessian` asks for the Hessian at the solution, good to about `tolerance`.
-    """
-
-    tolerance: float = 2e-9
-    final_hessian: bool = True
-    watch_divergence: bool = False
-    most_iterations: int = 200
-
-
-@dataclass(frozen=True)
-class Solution:
-    coefficients: Floats
-    loss: float
-    hessian: Floats
-    status: Status
-    history: list[float]
-
-    def require_convergence(self) -> "Solution":
-        if self.status != "converged":
-            raise ConvergenceError(
-                f"The fit did not converge in {len(self.history) - 1} iterations. Look for wildly large values "
-                'or nearly duplicate columns, or pass penalty="ridge" (--penalty ridge).'
-            )
-        return self
 
 
 @dataclass(frozen=True)
@@ -70,7 +37,7 @@ class _Curvature:
 def newton(
     objective: Objective,
     start: Floats,
-    stopping: Stopping = Stopping(),
+    stopping: Stopping = Stopping(),  # noqa: B008
     *,
     hessian: Floats | None = None,
     exact_hessian: bool = True,
@@ -82,7 +49,7 @@ def newton(
     """
     if not len(start):
         loss = objective.evaluate(start, False).loss
-        return Solution(start, loss, np.empty((0, 0)), "converged", [loss])
+        return Solution.after([loss], start, converged=True)
     with single_threaded_blas():
         return _iterate(objective, start, stopping, hessian, exact_hessian)
 
@@ -91,28 +58,29 @@ def _iterate(
     objective: Objective, point: Floats, stopping: Stopping, guess: Floats | None, exact: bool
 ) -> Solution:
     scale = objective.scale
+    cost = 0.0 if stopping.every_hessian else objective.hessian_cost
     here = objective.evaluate(point, guess is None or not exact)
     first = guess if here.hessian is None else here.hessian
     if first is None or not (np.isfinite(first).all() and math.isfinite(here.loss)):
-        return Solution(point, here.loss, np.eye(len(point)), "stalled", [here.loss])
+        return Solution(point, here.loss, "stalled", [here.loss], np.eye(len(point)))
     curvature, history, last_size = _Curvature.of(first, scale), [here.loss], math.inf
     secants = Secants()
-    status: Status = "stalled"
-    for _ in range(stopping.most_iterations):
+    status: SolverStatus = "stalled"
+    for _ in range(stopping.max_iterations):
         step = secants.step(here.gradient, curvature.factor.solve)
         size, decrement = float(np.abs(step * scale).max()), -float(step @ here.gradient)
         fresh, rate = here.hessian is not None, size / last_size
-        if _negligible(size, decrement, rate, here.loss, stopping.tolerance) and not curvature.singular:
+        if _negligible(size, decrement, rate, here.loss, stopping.step) and not curvature.singular:
             if fresh or not stopping.final_hessian:
                 return Solution(
-                    point + step, here.loss - decrement / 2, curvature.hessian, "converged", history
+                    point + step, here.loss - decrement / 2, "converged", history, curvature.hessian
                 )
             renew = True
         elif stopping.watch_divergence and fresh and (curvature.singular or _runs_off(size, decrement, rate)):
             status = "diverging"
             break
         else:
-            renew = curvature.singular or _worth_renewing(size, rate, fresh, objective.hessian_cost, stopping)
+            renew = curvature.singular or _worth_renewing(size, rate, fresh, cost, stopping)
         share = min(1.0, (_LONGEST_STEP + float(np.abs(point * scale).max())) / max(size, 1.0))
         found = line_search(objective, point, here.loss, share * step, -share * decrement, renew)
         if found is None:
@@ -125,7 +93,7 @@ def _iterate(
             secants = secants if not exact and size < 0.5 and rate > 3 * last_size else Secants()
         point, here, last_size = point + step, there, max(size, 1e-300)
         history.append(here.loss)
-    return Solution(point, here.loss, curvature.hessian, status, history)
+    return Solution(point, here.loss, status, history, curvature.hessian)
 
 
 def _negligible(size: float, decrement: float, rate: float, loss: float, tolerance: float) -> bool:
@@ -144,15 +112,15 @@ def _worth_renewing(size: float, rate: float, fresh: bool, cost: float, stopping
     """Whether the next evaluation should form the Hessian."""
     if cost < 0.5:
         # Always, unless the next evaluation cannot be the last and this Hessian will serve it as well.
-        return not (fresh and size < 1 and size**3 < stopping.tolerance < size**2 / 10)
+        return not (fresh and size < 1 and size**3 < stopping.step < size**2 / 10)
     if fresh and size > 0.3:
         return True
     # A Hessian formed one step back is wrong by about that step. Before any step, guess.
     rate = size if fresh else rate or 0.05
     # A final Hessian formed one step too soon is wasted, so the dearer it is, the surer the guess must be.
-    if size * rate * (1 + cost) <= stopping.tolerance:
+    if size * rate * (1 + cost) <= stopping.step:
         return stopping.final_hessian
     if rate > 0.5:
         return True
-    passes_left = math.log(stopping.tolerance / size) / math.log(rate)
+    passes_left = math.log(stopping.step / size) / math.log(rate)
     return not fresh and size < 0.3 and passes_left > cost + 2.5

@@ -5,6 +5,7 @@ With many, coordinate descent walks the columns of a working set, as in Yuan, Ho
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,10 +13,12 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.matrices.sparse import SparseMatrix, unsigned
 from oddsmith.engine.objective import Evaluation
-from oddsmith.engine.problem import Anchor, Limits, Penalised, Result, require_finite_sums
+from oddsmith.engine.problem import Problem, require_finite_sums
 from oddsmith.engine.rows import block_slices
 from oddsmith.engine.solvers.curvature import Curvature, damped_inverse
 from oddsmith.engine.solvers.line_search import line_search
+from oddsmith.engine.solvers.solution import Anchor, Solution
+from oddsmith.engine.solvers.stopping import Stopping, is_quadratic
 from oddsmith.threads import each
 
 _LEAST_ENTERING = 200
@@ -23,26 +26,28 @@ _MOST_ROUNDS = 200
 
 
 def proximal_newton(
-    problem: Penalised, anchor: Anchor, limits: Limits, sweeps: int, on_path: bool = False
-) -> Result:
+    problem: Problem, anchor: Anchor, stopping: Stopping, sweeps: int, on_path: bool = False
+) -> Solution:
     """From an anchor with a Hessian, which may be approximate. `sweeps` is as for `quadratic_minimum`."""
-    point, here = anchor.point, problem.with_penalty(anchor.point, anchor.evaluation)
+    point, here = anchor.point, problem.add_penalty(anchor.point, anchor.evaluation)
     assert here.hessian is not None
     hessian: Floats = here.hessian
     history, last, wasted, lasso = [here.loss], 0.0, anchor.wasted, problem.tile(problem.lasso)
-    for _ in range(limits.most_iterations):
+    for _ in range(stopping.max_iterations):
         target = quadratic_minimum(hessian, here.gradient, point, lasso, sweeps)
         step = target - point
         slope = problem.slope(point, here.gradient, step)
         last, before = -slope, last
         # Along a path, quick progress from a true optimum is proof enough, and spares a pass at each strength.
         is_sure = on_path and last < 0.05 * before
-        if limits.is_last_step(problem, here.loss, last, before) and (
-            is_sure or problem.is_modelled(step, last, here.loss)
+        if stopping.is_last_step(problem, here.loss, last, before) and (
+            is_sure or is_quadratic(problem, step, last, here.loss)
         ):
-            kept = Anchor(point, problem.with_penalty(point, here._replace(hessian=hessian), -1.0), wasted)
-            return Result(target, True, [*history, here.loss + slope / 2], kept)
-        enough, rate = limits.enough(problem, here.loss), last / before if before else 0.0
+            kept = Anchor(point, problem.remove_penalty(point, here._replace(hessian=hessian)), wasted)
+            return replace(
+                Solution.after([*history, here.loss + slope / 2], target, converged=True), anchor=kept
+            )
+        enough, rate = stopping.enough(problem, here.loss), last / before if before else 0.0
         slow = rate > 0.2 or (rate > 0 and np.log(enough / last) / np.log(rate) > problem.hessian_cost + 2)
         renew = problem.hessian_cost < 0.5 or slow or wasted > 1.5 * problem.hessian_cost
         if (found := line_search(problem, point, here.loss, step, slope, renew)) is None:
@@ -55,7 +60,7 @@ def proximal_newton(
             hessian, last, wasted = there.hessian, 0.0, 0
         point, here = point + taken, there
         history.append(here.loss)
-    return Result(point, False, history)
+    return Solution.after(history, point)
 
 
 def _secant_update(hessian: Floats, step: Floats, change: Floats) -> Floats:
@@ -116,17 +121,17 @@ def _face_minimum(hessian: Floats, slopes: Floats, point: Floats, lasso: Floats)
     return out, not crosses.any()
 
 
-def working_set_direction(problem: Penalised, limits: Limits) -> Callable[[Floats, Evaluation], Floats]:
+def working_set_direction(problem: Problem, stopping: Stopping) -> Callable[[Floats, Evaluation], Floats]:
     """Proximal Newton steps that form no Hessian, for `descend`."""
 
     def direction(point: Floats, here: Evaluation) -> Floats:
-        enough = limits.enough(problem, here.loss)
+        enough = stopping.enough(problem, here.loss)
         return _column_step(Curvature.at(problem, point), point, here.gradient, enough)
 
     return direction
 
 
-def _working_set(problem: Penalised, point: Floats, gradient: Floats) -> Ints:
+def _working_set(problem: Problem, point: Floats, gradient: Floats) -> Ints:
     """The slopes in use, and as many again of those that most want to leave zero. Intercepts are not listed."""
     lasso = problem.tile(problem.lasso)
     excess, in_use = np.abs(gradient) - lasso, (point != 0) | (lasso == 0)
@@ -165,11 +170,11 @@ def _column_step(curvature: Curvature, point: Floats, gradient: Floats, enough: 
     chosen, intercepts = _working_set(problem, point, gradient), slice(None, None, problem.layout.width)
     classes, columns = np.divmod(chosen, problem.layout.width)
     probabilities = curvature.probabilities
-    weights = curvature.variances if problem.count == 1 else curvature.rows.whole.weigh(probabilities)
+    weights = curvature.variances if problem.equations == 1 else curvature.rows.whole.weigh(probabilities)
     model = *_by_column(curvature.matrix, columns), classes, weights, probabilities
     cross, squares = coordinate_kernels.column_moments(*model)
     require_finite_sums(squares)
-    among = np.diag(weights.sum(axis=1)) - (weights @ probabilities.T if problem.count > 1 else 0.0)
+    among = np.diag(weights.sum(axis=1)) - (weights @ probabilities.T if problem.equations > 1 else 0.0)
     ridge, lasso = problem.ridge[columns], problem.lasso[columns]
 
     def solved(inverse: Floats, pull: Floats) -> Floats:
@@ -182,7 +187,7 @@ def _column_step(curvature: Curvature, point: Floats, gradient: Floats, enough: 
         step[intercepts] = -inverse @ (pull + step[chosen] @ cross)
         return step
 
-    inverse = np.linalg.pinv(among + problem.ridge[0] * np.eye(problem.count), 1e-12, hermitian=True)
+    inverse = np.linalg.pinv(among + problem.ridge[0] * np.eye(problem.equations), 1e-12, hermitian=True)
     if not (problem.intercept and problem.lasso[0]):
         return solved(inverse * problem.intercept, gradient[intercepts])
     # A lasso on the intercept (two classes only) is a straight line on either side of zero.

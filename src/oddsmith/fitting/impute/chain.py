@@ -110,8 +110,12 @@ class _Chain:
         # The chain holds only the pools and the incomplete rows.
         self.order = np.concatenate([head, np.sort(tail[in_any(missing)[tail]])])
         self.columns = self._taken(columns, self.order)
-        self.leaders = {name: cluster_leaders(columns[name], sample.clusters) for name in gappy}
-        counts = np.ones(len(self.order)) if sample.frequency is None else sample.frequency[self.order]
+        self.leaders = {name: cluster_leaders(columns[name], sample.sampling.clusters) for name in gappy}
+        counts = (
+            np.ones(len(self.order))
+            if sample.sampling.frequency is None
+            else sample.sampling.frequency[self.order]
+        )
         outcome = np.rint(sample.outcome[self.order]).astype(np.intp)
         for name in gappy:
             self._start(name, missing[name][self.order], pools[name])

@@ -8,15 +8,18 @@ from scipy.linalg import solve_triangular
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.cholesky import Cholesky, cholesky
 from oddsmith.engine.conditioning import weighted_gram
+from oddsmith.engine.layout import Layout
+from oddsmith.engine.loss import Loss
 from oddsmith.engine.matrices.protocol import Matrix
-from oddsmith.engine.objective import Ridge
+from oddsmith.engine.problem import ElasticNet, Problem
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.engine.softmax import log_softmax, with_reference
-from oddsmith.engine.solvers.maximum_likelihood import likelihood_of, null_start
-from oddsmith.engine.solvers.newton import Stopping, newton
+from oddsmith.engine.solvers.newton import newton
+from oddsmith.engine.solvers.stopping import Stopping
+from oddsmith.families import Multinomial, family_for
 
 DONORS = 5
-_ROUGH = Stopping(tolerance=0.3, most_iterations=12)
+_ROUGH = Stopping(step=0.3, max_iterations=12)
 
 
 def _noise(factor: Cholesky, rng: np.random.Generator) -> Floats:
@@ -86,26 +89,27 @@ def matched_donors(scores: Floats, counts: Floats, wanted: Floats, rng: np.rando
 class LevelModel:
     """A multinomial regression, with a weak ridge that keeps a level that is perfectly predicted finite."""
 
-    classes: int
-    precision: Floats
+    loss: Loss
+    prior: ElasticNet
     coefficients: Floats
     factor: Cholesky
 
     @staticmethod
     def of(known: MemoryRows, scale: Floats, classes: int, earlier: "LevelModel | None") -> "LevelModel":
         spreads = np.maximum(_spreads(known.fold(weighted_gram), scale), scale**2)
-        precision = np.tile(np.append(0.01, 0.15 * spreads[1:]), classes - 1)
-        start = null_start(known, classes) if earlier is None else earlier.coefficients
-        solution = newton(Ridge(likelihood_of(known, scale, classes), precision), start, _ROUGH)
+        loss = family_for(list(map(str, range(classes))), Multinomial.name).loss
+        prior = ElasticNet.ridge_only(np.append(0.01, 0.15 * spreads[1:]))
+        problem = Problem(known, Layout.of_scale(scale), loss, prior)
+        solution = newton(problem, problem.null_start() if earlier is None else earlier.coefficients, _ROUGH)
         factor = cholesky(solution.hessian + 1e-9 * np.diag(solution.hessian.diagonal()))
         assert factor is not None
-        return LevelModel(classes, precision, solution.coefficients, factor)
+        return LevelModel(loss, prior, solution.coefficients, factor)
 
     def drawn(self, known: MemoryRows, unknown: Matrix, scale: Floats, rng: np.random.Generator) -> Ints:
         """One Newton step follows whatever the other variables' draws have changed since the model was fitted."""
-        objective = Ridge(likelihood_of(known, scale, self.classes), self.precision)
-        gradient = objective.evaluate(self.coefficients, False).gradient
+        problem = Problem(known, Layout.of_scale(scale), self.loss, self.prior)
+        gradient = problem.evaluate(self.coefficients, False).gradient
         coefficients = self.coefficients - self.factor.solve(gradient) + _noise(self.factor, rng)
-        scores = with_reference(unknown.matvec(coefficients.reshape(self.classes - 1, -1)))
+        scores = with_reference(unknown.matvec(problem.by_equation(coefficients)))
         below = np.cumsum(np.exp(log_softmax(scores)), axis=0)[:-1]
         return np.asarray((below < rng.random(unknown.shape[0])).sum(axis=0))

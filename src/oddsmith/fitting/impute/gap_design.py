@@ -3,7 +3,6 @@
 Whatever is left out of an imputation model is diluted in the analysis, so nothing that the analysis uses may be.
 """
 
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -53,7 +52,7 @@ def imputation_design(
             # If the effect of x differs by group, so does the gap in x between the outcomes.
             if name in gappy and (others := [own for own in factors if own.column != name]):
                 wanted += [others, [*others, plain[OUTCOME]]]
-    if sample.sampling is not None:
+    if sample.sampling.sampling_weights is not None:
         wanted.append([Number("\0weight"), plain[OUTCOME]])
     distinct = {repr(factors): factors for factors in wanted}
     terms = [
@@ -87,24 +86,26 @@ def _outcome_columns(sample: Sample, classes: int) -> dict[str, Values]:
     columns: dict[str, Values] = {OUTCOME: sample.outcome}
     if classes > 2:
         columns[OUTCOME] = Labels(sample.outcome.astype(np.int16), tuple(map(str, range(classes))))
-    if sample.trials is not None:
+    if sample.sampling.trials is not None:
         # A share says more the more trials stand behind it.
-        surplus = sample.trials * (sample.outcome - np.average(sample.outcome, weights=sample.trials))
-        columns |= {"\0trials": np.log(sample.trials), "\0surplus": surplus}
+        surplus = sample.sampling.trials * (
+            sample.outcome - np.average(sample.outcome, weights=sample.sampling.trials)
+        )
+        columns |= {"\0trials": np.log(sample.sampling.trials), "\0surplus": surplus}
     if sample.offset is not None:
         columns["\0offset"] = sample.offset
-    if sample.sampling is not None:
-        columns["\0weight"] = np.log(sample.sampling)
+    if sample.sampling.sampling_weights is not None:
+        columns["\0weight"] = np.log(sample.sampling.sampling_weights)
     return columns
 
 
 def _cluster_columns(sample: Sample, gappy: list[str]) -> dict[str, Values]:
     """What the rest of each row's cluster says of the outcome and of each number with gaps."""
-    if sample.clusters is None:
+    if sample.sampling.clusters is None:
         return {}
     sources = {OUTCOME: sample.outcome} | {name: sample.columns[name] for name in gappy}
     return {
-        f"\0mates {name}": _mean_of_mates(values, sample.clusters)
+        f"\0mates {name}": _mean_of_mates(values, sample.sampling.clusters)
         for name, values in sources.items()
         if isinstance(values, np.ndarray)
     }
@@ -137,14 +138,16 @@ def as_individuals(sample: Sample, incomplete: Ints, most_rows: int) -> Sample:
 
     Where that would pass `most_rows`, each row is cut into fewer pieces, which errs towards wider intervals.
     """
-    if sample.frequency is None:
+    if sample.sampling.frequency is None:
         return sample
     pieces = np.ones(len(sample), np.intp)
     limit = (
-        most_rows if sample.frequency[incomplete].sum() <= most_rows else max(1, most_rows // len(incomplete))
+        most_rows
+        if sample.sampling.frequency[incomplete].sum() <= most_rows
+        else max(1, most_rows // len(incomplete))
     )
-    pieces[incomplete] = np.minimum(sample.frequency[incomplete], limit)
+    pieces[incomplete] = np.minimum(sample.sampling.frequency[incomplete], limit)
     rows = np.repeat(np.arange(len(sample)), pieces)
     rank = np.arange(len(rows)) - (np.cumsum(pieces) - pieces)[rows]
-    each, spare = np.divmod(sample.frequency[rows], pieces[rows])
-    return replace(sample.take(rows), frequency=each + (rank < spare))
+    each, spare = np.divmod(sample.sampling.frequency[rows], pieces[rows])
+    return sample.take(rows).with_sampling(frequency=each + (rank < spare))

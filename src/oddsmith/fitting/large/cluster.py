@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.large.first_pass import fit_parts, refuse_what_needs_memory
-from oddsmith.fitting.large.parts import Part, Setup, Survey, surveyed
-from oddsmith.fitting.prepare.training import code_columns
+from oddsmith.fitting.large.parts import Part, Survey, survey_table
+from oddsmith.fitting.large.stored_rows import StoredRows, prepare_parts, refuse_what_needs_memory
+from oddsmith.fitting.prepare.roles import code_columns
+from oddsmith.fitting.prepare.training import Setup, Training
 from oddsmith.memory import batch_bytes
-from oddsmith.model.fitted import FitResult
+from oddsmith.messages import Message
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Source
 from oddsmith.progress import announce
@@ -27,16 +28,14 @@ from oddsmith.tables.types import ReadOptions
 try:
     import distributed
 except ImportError as error:
-    raise OddsmithError(
-        'Fitting on a cluster needs Dask. Install the extra "dask": pip install ".[dask]".'
-    ) from error
+    raise OddsmithError("missing_extra", purpose=Message("feature.cluster"), extra="dask") from error
 
 T = TypeVar("T")
 
 # Workers add up this many results at a time, so the client receives few however many shares there are.
 _FAN_IN = 32
 # What a worker holds: its share's parts, and their survey.
-Held = tuple[list[Part], Survey | None]
+Share = tuple[list[Part], Survey | None]
 # Gives the tables of one piece of the data, as the setup says to read them once there is one.
 _Read = Callable[[Any, Setup | None], Iterator[Table]]
 
@@ -51,7 +50,7 @@ class ClusterStore:
     def fold(self, function: Callable[[Part], T], combine: Callable[[T, T], T]) -> T:
         self.passes += 1
         futures = self.client.map(partial(_fold_share, function, combine), self.shares, pure=False)
-        return _combined(
+        return _combine(
             self.client,
             futures,
             combine,
@@ -60,11 +59,11 @@ class ClusterStore:
         )
 
 
-def _fold_share(function: Callable[[Part], T], combine: Callable[[T, T], T], held: Held) -> T:
-    return reduce(combine, map(function, held[0]))
+def _fold_share(function: Callable[[Part], T], combine: Callable[[T, T], T], share: Share) -> T:
+    return reduce(combine, map(function, share[0]))
 
 
-def _combined(
+def _combine(
     client: Any,
     futures: list[Any],
     combine: Callable[[T, T], T],
@@ -84,7 +83,7 @@ def _combined(
         results: list[T] = client.gather(futures)
         return reduce(combine, results)
     except (distributed.KilledWorker, distributed.CancelledError) as error:
-        raise OddsmithError(f"The cluster could not finish the work: {error}") from error
+        raise OddsmithError("cluster_failed", reason=str(error)) from error
 
 
 @contextmanager
@@ -92,16 +91,16 @@ def connected(address: str) -> Iterator[Any]:
     try:
         client = distributed.Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise OddsmithError(f'Could not reach a Dask scheduler at "{address}": {error}') from None
+        raise OddsmithError("scheduler_unreachable", address=address, reason=str(error)) from None
     with client:
         yield client
 
 
-def fit_on_cluster(
+def prepare_on_cluster(
     data: Any, recipe: Recipe, reading: ReadOptions | None, memory: int, client: Any
-) -> FitResult:
-    refuse_what_needs_memory(recipe, "on a cluster")
-    client = _usable(client)
+) -> Training:
+    refuse_what_needs_memory(recipe, Message("place.cluster"))
+    client = _ready_client(client)
     is_frame = hasattr(data, "to_delayed")
     read: _Read
     if is_frame:
@@ -118,39 +117,40 @@ def fit_on_cluster(
             _share_tables,
         )
     else:
-        raise OddsmithError(
-            "A cluster fits files that its workers can reach, or a Dask DataFrame. For this table, leave out client=."
-        )
+        raise OddsmithError("cluster_needs_files")
     setup = _setup(client, read, pieces, recipe)
-    shares = client.map(partial(_held, read, setup), pieces, range(len(pieces)), pure=False)
+    shares = client.map(partial(_load_share, read, setup), pieces, range(len(pieces)), pure=False)
     surveys = client.map(operator.itemgetter(1), shares, pure=False)
     counts = client.map(_rows, surveys, pure=False)
-    survey = _combined(client, surveys, _added, [1] * len(shares), partial(announce, "reading", unit="parts"))
+    survey = _combine(
+        client, surveys, _add_surveys, [1] * len(shares), partial(announce, "reading", unit="parts")
+    )
     assert survey is not None
     rows = client.gather(counts)
     store = ClusterStore(
         client, [share for share, count in zip(shares, rows, strict=True) if count], list(filter(None, rows))
     )
     del pieces, shares
-    fitted = fit_parts(store, setup, survey, Source(None if is_frame else data.name, reading=reading), memory)
-    if not is_frame:
-        client.submit(check_stamps, versions, pure=False).result()
-    return fitted
+
+    def check_source() -> None:
+        if not is_frame:
+            client.submit(check_stamps, versions, pure=False).result()
+
+    source = Source(None if is_frame else data.name, reading=reading)
+    return prepare_parts(setup, StoredRows(store, survey, memory, check_source), source)
 
 
-def _usable(client: Any) -> Any:
+def _ready_client(client: Any) -> Any:
     try:
         client = distributed.default_client() if client is None else client
     except ValueError:
-        raise OddsmithError(
-            "A Dask DataFrame needs a cluster: pass client=dask.distributed.Client(...)."
-        ) from None
+        raise OddsmithError("dask_needs_client") from None
     if not isinstance(client, distributed.Client):
-        raise OddsmithError(f"client must be a dask.distributed.Client, not a {type(client).__name__}.")
+        raise OddsmithError("not_a_client", kind=type(client).__name__)
     try:
         client.wait_for_workers(1, timeout=30)
     except TimeoutError:
-        raise OddsmithError("The Dask cluster has no workers. Start some, and try again.") from None
+        raise OddsmithError("no_workers") from None
     return client
 
 
@@ -184,20 +184,22 @@ def _partition_tables(
     yield table
 
 
-def _held(read: _Read, setup: Setup, piece: Any, index: int) -> Held:
+def _load_share(read: _Read, setup: Setup, piece: Any, index: int) -> Share:
     parts, survey = [], None
     for table in read(piece, setup):
         try:
-            part, own = surveyed(table, setup, index) if len(table.frame) else (None, None)
+            part, part_survey = survey_table(table, setup, index) if len(table.frame) else (None, None)
         except OddsmithError as error:
-            raise OddsmithError(f"In {table.source or f'partition {index}'}: {error}") from None
-        survey = _added(survey, own)
+            raise OddsmithError(
+                "in_part", part=table.source or Message("place.partition", index=index), error=error
+            ) from None
+        survey = _add_surveys(survey, part_survey)
         if part is not None and len(part.sample):
             parts.append(part)
     return parts, survey
 
 
-def _added(first: Survey | None, second: Survey | None) -> Survey | None:
+def _add_surveys(first: Survey | None, second: Survey | None) -> Survey | None:
     return first + second if first and second else first or second
 
 

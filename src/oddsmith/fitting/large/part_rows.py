@@ -12,8 +12,9 @@ from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.rows import Block, MemoryRows, add
-from oddsmith.fitting.job import Job, block_of
+from oddsmith.fitting.job import Job
 from oddsmith.fitting.large.parts import Part
+from oddsmith.fitting.model_matrix import block_of
 
 T = TypeVar("T")
 

@@ -1,4 +1,4 @@
-"""Reads the data once into a scratch file of parsed parts, and fits from that."""
+"""Reads the data once into a scratch file of parsed parts, from which it is fitted."""
 
 import mmap
 import pickle
@@ -10,11 +10,12 @@ from functools import partial, reduce
 from typing import Any, TypeVar
 
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.large.first_pass import fit_parts, refuse_what_needs_memory
-from oddsmith.fitting.large.parts import Part, Setup, Survey, surveyed
-from oddsmith.fitting.prepare.training import code_columns
+from oddsmith.fitting.large.parts import Part, Survey, survey_table
+from oddsmith.fitting.large.stored_rows import StoredRows, prepare_parts, refuse_what_needs_memory
+from oddsmith.fitting.prepare.roles import code_columns
+from oddsmith.fitting.prepare.training import Setup, Training
 from oddsmith.memory import batch_bytes
-from oddsmith.model.fitted import FitResult
+from oddsmith.messages import Message
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Source
 from oddsmith.model.scoring.inputs import with_progress
@@ -77,29 +78,23 @@ def _writing() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise OddsmithError(
-            f'Could not write the scratch file in "{tempfile.gettempdir()}": {error.strerror}. A streamed fit needs '
-            "about 8 bytes there for each value. Free some space, or set TMPDIR to a larger disk."
-        ) from error
+        raise OddsmithError("scratch_failed", folder=tempfile.gettempdir(), reason=error.strerror) from error
 
 
-def fit_streamed(
+def prepare_stream(
     data: Any, recipe: Recipe, reading: ReadOptions | None, memory: int, size: int | None
-) -> FitResult:
-    refuse_what_needs_memory(
-        recipe, f"on about {(size or 0) / 1e6:,.1f} MB streamed through {memory / 1e6:,.1f} MB"
-    )
+) -> Training:
+    refuse_what_needs_memory(recipe, Message("place.stream", size=(size or 0) / 1e6, memory=memory / 1e6))
     versions, store = stamps(data), ScratchStore()
     setup: Setup | None = None
     survey: Survey | None = None
     tables = table_batches(data, reading, as_text=code_columns(recipe), batch_bytes=batch_bytes(memory))
     for table in with_progress(tables, size):
         setup = setup or Setup.of(table, recipe)
-        part, own = surveyed(table, setup)
-        survey = own if survey is None else survey + own
-        if own.rows:
+        part, part_survey = survey_table(table, setup)
+        survey = part_survey if survey is None else survey + part_survey
+        if part_survey.rows:
             store.append(part)
     assert setup is not None and survey is not None
-    fitted = fit_parts(store, setup, survey, Source(table.source, reading=reading), memory)
-    check_stamps(versions)
-    return fitted
+    rows = StoredRows(store, survey, memory, partial(check_stamps, versions))
+    return prepare_parts(setup, rows, Source(table.source, reading=reading))

@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oddsmith.arrays import Bools, Floats
+from oddsmith.arrays import Bools, Floats, add_fields
 from oddsmith.design.tallies import LevelTally
-from oddsmith.errors import OddsmithError, list_text
+from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.fitting.prepare.extraction import Extract
+from oddsmith.fitting.prepare.outcome import settle_outcome
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Outcome
+from oddsmith.tables.types import ColumnType
 
 MOST_DROPPED = 0.05
 
@@ -28,19 +30,21 @@ class Attrition:
     incomplete_rows: int
     gaps: Counter[str]
 
+    __add__ = add_fields
+
     @staticmethod
-    def of(gathered: Extract) -> "Attrition":
-        weighty, count = gathered.has_weight, len(gathered.sample)
-        usable = weighty & gathered.has_outcome
-        incomplete = usable & gathered.is_incomplete
-        gaps = Counter({name: int((own & usable).sum()) for name, own in gathered.gaps.items()})
+    def of(table: Extract) -> "Attrition":
+        weighty, count = table.has_weight, len(table.sample)
+        usable = weighty & table.has_outcome
+        incomplete = usable & table.is_incomplete
+        gaps = Counter({name: int((is_missing & usable).sum()) for name, is_missing in table.gaps.items()})
         kept, with_gaps = np.count_nonzero(weighty), np.count_nonzero(incomplete)
         return Attrition(
             count,
             count - int(kept),
             int(kept - np.count_nonzero(usable)),
-            _by_outcome(gathered, usable),
-            _by_outcome(gathered, incomplete) if with_gaps else LevelTally({}),
+            _by_outcome(table, usable),
+            _by_outcome(table, incomplete) if with_gaps else LevelTally({}),
             int(with_gaps),
             +gaps,
         )
@@ -49,78 +53,88 @@ class Attrition:
     def usable(self) -> int:
         return self.rows - self.weightless - self.unlabelled
 
-    def __add__(self, other: "Attrition") -> "Attrition":
-        return Attrition(
-            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
-        )
+    @property
+    def gap_counts(self) -> list[str]:
+        return [f"{name} ({count:,})" for name, count in self.gaps.items()]
 
 
-def _by_outcome(gathered: Extract, chosen: Bools) -> LevelTally:
+def _by_outcome(table: Extract, chosen: Bools) -> LevelTally:
     rows = slice(None) if chosen.all() else np.flatnonzero(chosen)
-    individuals = gathered.sample.individuals
+    individuals = table.sample.individuals
     repeats = None if individuals is None else individuals[rows]
-    if gathered.labels is not None:
-        return LevelTally.of(replace(gathered.labels, codes=gathered.labels.codes[rows]), repeats)
+    if table.labels is not None:
+        return LevelTally.of(replace(table.labels, codes=table.labels.codes[rows]), repeats)
     assert repeats is not None
-    events = float(repeats @ gathered.sample.outcome[rows])
+    events = float(repeats @ table.sample.outcome[rows])
     return LevelTally({"0": float(repeats.sum()) - events, "1": events})
 
 
 def _by_class(tally: LevelTally, outcome: Outcome) -> Floats:
-    members, totals = outcome.members or {"0": 0, "1": 1}, np.zeros(len(outcome.classes))
+    members, totals = outcome.class_of, np.zeros(len(outcome.classes))
     for name, count in tally.counts.items():
         if name in members:
             totals[members[name]] += count
     return totals
 
 
-def drops_incomplete(attrition: Attrition, outcome: Outcome, recipe: Recipe) -> bool:
-    """If not, the gaps stay, to be imputed or binned."""
+@dataclass(frozen=True)
+class Admission:
+    """The rule for which rows enter the fit, and what it decided. Gaps that are not dropped are imputed or binned."""
+
+    attrition: Attrition
+    outcome: Outcome
+    drops_incomplete: bool
+    findings: list[Finding]
+
+    @staticmethod
+    def of(recipe: Recipe, kind: ColumnType, attrition: Attrition) -> "Admission":
+        outcome, findings = settle_outcome(recipe, kind, attrition.labelled)
+        labelled, incomplete = (
+            _by_class(attrition.labelled, outcome),
+            _by_class(attrition.incomplete, outcome),
+        )
+        drops = _drops_incomplete(
+            attrition, recipe, are_few=bool((incomplete <= MOST_DROPPED * labelled).all())
+        )
+        left = labelled - incomplete if drops else labelled
+        if not left.all():
+            values = {"column": outcome.column, "name": outcome.classes[int(left.argmin())]}
+            raise OddsmithError(
+                "class_dropped" if drops else "class_absent", gaps=attrition.gap_counts, **values
+            )
+        findings += _exclusion_findings(attrition, outcome, recipe)
+        if drops:
+            findings.append(_dropping_finding(attrition, float((incomplete / labelled).max())))
+        return Admission(attrition, outcome, drops, findings)
+
+
+def _drops_incomplete(attrition: Attrition, recipe: Recipe, *, are_few: bool) -> bool:
     if not attrition.gaps:
         return False
     if recipe.missing == "error":
-        raise OddsmithError(
-            f"Values are missing in {list_text(gap_counts(attrition))}. Fill them in, or pass "
-            'missing="impute" or missing="drop" (--missing).'
-        )
+        raise OddsmithError("values_missing", gaps=attrition.gap_counts)
     if recipe.missing != "auto" or recipe.binning or recipe.imputations:
         return recipe.missing == "drop"
-    return bool(
-        (
-            _by_class(attrition.incomplete, outcome) <= MOST_DROPPED * _by_class(attrition.labelled, outcome)
-        ).all()
-    )
+    return are_few
 
 
-def gap_counts(attrition: Attrition) -> list[str]:
-    return [f"{name} ({count:,})" for name, count in attrition.gaps.items()]
-
-
-def attrition_findings(
-    attrition: Attrition, outcome: Outcome, recipe: Recipe, dropped: bool
-) -> list[Finding]:
-    """Raises where no rows of some class would be left."""
-    labelled, incomplete = (_by_class(tally, outcome) for tally in (attrition.labelled, attrition.incomplete))
-    left = labelled - incomplete * dropped
-    if not left.all():
-        cause = f" once rows with gaps in {list_text(gap_counts(attrition))} are left out" * dropped
-        raise OddsmithError(
-            f'The outcome "{outcome.column}" has no rows of the class "{outcome.classes[int(left.argmin())]}"{cause}. '
-            "A model needs rows of every class."
-        )
+def _exclusion_findings(attrition: Attrition, outcome: Outcome, recipe: Recipe) -> list[Finding]:
     findings = []
     if attrition.weightless:
         columns = [name for name in (recipe.weights, recipe.trials) if name]
         findings.append(Finding("zero_weight", "info", columns, {"rows": attrition.weightless}))
     if attrition.unlabelled:
         findings.append(Finding("missing_outcome", "info", [outcome.column], {"rows": attrition.unlabelled}))
-    others = {name: count for name, count in attrition.labelled.counts.items() if name not in outcome.members}
-    if others and outcome.members:
+    if others := {
+        name: count for name, count in attrition.labelled.counts.items() if name not in outcome.class_of
+    }:
         values = {"rows": round(sum(others.values())), "others": list(others)}
         findings.append(Finding("other_outcomes", "warning", [outcome.column], values))
-    if dropped:
-        worst = float((incomplete / labelled).max())
-        values = {"rows": attrition.incomplete_rows, "counts": gap_counts(attrition), "share": worst}
-        severity = "warning" if worst > MOST_DROPPED else "info"
-        findings.append(Finding("rows_dropped", severity, list(attrition.gaps), values))  # type: ignore[arg-type]
     return findings
+
+
+def _dropping_finding(attrition: Attrition, worst_share: float) -> Finding:
+    values = {"rows": attrition.incomplete_rows, "counts": attrition.gap_counts, "share": worst_share}
+    return Finding(
+        "rows_dropped", "warning" if worst_share > MOST_DROPPED else "info", list(attrition.gaps), values
+    )

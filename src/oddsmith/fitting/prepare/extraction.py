@@ -10,10 +10,12 @@ from oddsmith.arrays import Bools, Floats
 from oddsmith.design.factors import LARGEST, Function, apply_function
 from oddsmith.design.learning import Plan
 from oddsmith.design.sample import Sample
+from oddsmith.design.sampling import SamplingDesign
 from oddsmith.design.tallies import Range
-from oddsmith.design.variables import THREADED_ROWS, Columns, as_numbers, is_missing, read_columns
-from oddsmith.errors import OddsmithError, list_text
+from oddsmith.design.variables import THREADED_ROWS, Columns, Values, as_numbers, is_missing, read_columns
+from oddsmith.errors import OddsmithError
 from oddsmith.fitting.prepare.outcome import class_indices, missing_advice
+from oddsmith.messages import Message, where
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Outcome, Record
 from oddsmith.model.scoring.inputs import read_inputs, stored_types
@@ -23,12 +25,14 @@ from oddsmith.tables.table import Table, match_names
 from oddsmith.tables.types import ColumnType
 from oddsmith.threads import each
 
+_WHOLE_WITHIN = 1e-9
+
 
 @dataclass(frozen=True)
 class Extract:
     """Every row of a table. Without trials, `sample.outcome` is not yet set and `labels` has the target's values.
 
-    `gaps` marks the missing values of each predictor that has any. `cluster_names` goes with `sample.clusters`.
+    `gaps` marks the missing values of each predictor that has any. `cluster_names` go with the clusters' codes.
     """
 
     sample: Sample
@@ -61,18 +65,26 @@ class Extract:
             else replace(self.sample, outcome=class_indices(outcome, self.labels))
         )
 
+    def split_by_gaps(self, sample: Sample, usable: Bools, *, drop: bool) -> tuple[Sample, Sample | None]:
+        """Of these rows with their outcomes: the `usable` ones to fit, and any left out only for their gaps."""
+        dropped = usable & self.is_incomplete if drop else np.zeros(len(usable), bool)
+        kept = usable & ~dropped
+        return (
+            sample if kept.all() else sample.take(np.flatnonzero(kept)),
+            sample.take(np.flatnonzero(dropped)) if dropped.any() else None,
+        )
+
 
 def extract(table: Table, plan: Plan, recipe: Recipe) -> Extract:
     columns = read_columns(table, plan.variables)
-    gaps, ranges = _examined(table, columns)
+    gaps, ranges = _gaps_and_ranges(table, columns)
     for factor in {factor for term in plan.terms for factor in term if factor.function}:
         _check_domain(table, factor.column, as_numbers(columns[factor.column]), factor.function)
-    offset = _required_numbers(table, recipe.offset, "offset") if recipe.offset else None
-    gathered = _with_roles(table, recipe, Sample(columns, np.empty(len(table.frame)), offset=offset))
-    return replace(gathered, gaps=gaps, ranges=ranges)
+    offset = _role_numbers(table, recipe.offset, "offset") if recipe.offset else None
+    return replace(_with_roles(table, recipe, columns, offset), gaps=gaps, ranges=ranges)
 
 
-def _examined(table: Table, columns: Columns) -> tuple[dict[str, Bools], dict[str, Range]]:
+def _gaps_and_ranges(table: Table, columns: Columns) -> tuple[dict[str, Bools], dict[str, Range]]:
     """One pass over each column finds its gaps, its infinities and its range."""
 
     def examine(name: str) -> tuple[Bools | None, Range | None]:
@@ -83,14 +95,7 @@ def _examined(table: Table, columns: Columns) -> tuple[dict[str, Bools], dict[st
         if np.isnan(span.low):
             span, gaps = Range.of_present(values), is_missing(values)
         if span.high > LARGEST or span.low < -LARGEST:
-            advice = "Replace it with a real value, or leave the cell blank."
-            _refuse(
-                table,
-                name,
-                np.abs(values, dtype=np.float64) > LARGEST,
-                values,
-                f"is infinite or too large. {advice}",
-            )
+            _refuse("value_too_large", table, name, values, np.abs(values, dtype=np.float64) > LARGEST)
         return gaps, span
 
     found = dict(zip(columns, each(examine, columns, threaded=len(table.frame) > THREADED_ROWS), strict=True))
@@ -100,79 +105,68 @@ def _examined(table: Table, columns: Columns) -> tuple[dict[str, Bools], dict[st
     )
 
 
-def _refuse(table: Table, name: str, wrong: Bools, values: Floats, problem: str) -> None:
-    if wrong.any():
-        rows = np.flatnonzero(wrong)
-        where = f"row {table.place(rows[0])}" + (f" and {len(rows) - 1:,} more" if len(rows) > 1 else "")
-        value = "a blank" if np.isnan(values[rows[0]]) else f"{values[rows[0]]:g}"
-        raise OddsmithError(f'Column "{name}" has {value} ({where}), which {problem}')
+def _refuse(
+    code: str, table: Table, name: str, values: Floats, is_wrong: Bools, *advice: Message, **more: Any
+) -> None:
+    if len(rows := np.flatnonzero(is_wrong)):
+        value = Message("value.blank") if np.isnan(values[rows[0]]) else f"{values[rows[0]]:g}"
+        raise OddsmithError(
+            code, *advice, column=name, value=value, rows=where(table.place(rows[0]), len(rows)), **more
+        )
 
 
 def _check_domain(table: Table, name: str, values: Floats, function: Function | None) -> None:
-    outside = ~(np.abs(apply_function(values, function)) <= LARGEST) & ~np.isnan(values)
-    advice = f"Try log1p({name}) or spline({name}, 3)." if function != "log1p" else f"Try spline({name}, 3)."
-    _refuse(table, name, outside, values, f"has no finite {function}. {advice}")
+    is_outside = ~(np.abs(apply_function(values, function)) <= LARGEST) & ~np.isnan(values)
+    advice = Message("advice.try_spline" if function == "log1p" else "advice.try_log1p", column=name)
+    _refuse("outside_domain", table, name, values, is_outside, advice, function=function)
 
 
-def _required_numbers(table: Table, name: str, use: str) -> Floats:
+def _role_numbers(table: Table, name: str, role: str) -> Floats:
+    """`role` is the code of the phrase `role.ROLE`."""
     values = numbers_of(table.column(name)).astype(np.float64, copy=False)
-    _refuse(
-        table,
-        name,
-        ~np.isfinite(values),
-        values,
-        f"cannot be the row's {use}. Fill it in, or remove the row.",
-    )
+    _refuse("role_not_finite", table, name, values, ~np.isfinite(values), role=Message(f"role.{role}"))
     return values
 
 
-def _counts(table: Table, name: str, values: Floats, use: str, advice: str = "") -> Floats:
-    _refuse(table, name, values < 0, values, f"is negative, and a {use} cannot be.")
+def _check_sign(table: Table, name: str, values: Floats, role: str) -> None:
+    _refuse("role_negative", table, name, values, values < 0, role=Message(f"role.{role}"))
+
+
+def _counts(table: Table, name: str, values: Floats, role: str, *advice: Message) -> Floats:
+    _check_sign(table, name, values, role)
     with np.errstate(invalid="ignore"):
-        _refuse(
-            table,
-            name,
-            np.abs(values - values.round()) > 1e-9,
-            values,
-            f"is not a whole number, as a {use} must be.{advice}",
-        )
+        is_fraction = np.abs(values - values.round()) > _WHOLE_WITHIN
+    _refuse("role_not_whole", table, name, values, is_fraction, *advice, role=Message(f"role.{role}"))
     return values.round()
 
 
-def _with_roles(table: Table, recipe: Recipe, sample: Sample) -> Extract:
+def _with_roles(table: Table, recipe: Recipe, columns: dict[str, Values], offset: Floats | None) -> Extract:
     """Adds the outcome, weights, trials and clusters."""
-    by_row: dict[str, Any] = {"places": table.cells.places}
-    labels = None
-    cluster_names: tuple[str, ...] = ()
-    if recipe.weights:
-        weights = _required_numbers(table, recipe.weights, "weight")
-        _refuse(table, recipe.weights, weights < 0, weights, "is negative, and a weight cannot be.")
+    sampling, outcome, labels = SamplingDesign(), np.empty(len(table.frame)), None
+    if name := recipe.weights:
+        weights = _role_numbers(table, name, "weight")
+        _check_sign(table, name, weights, "weight")
         if recipe.weight_type == "frequency":
-            advice = ' For survey weights, pass weight_type="sampling" (--weight-type sampling).'
-            weights = _counts(table, recipe.weights, weights, "frequency weight", advice)
-        by_row[str(recipe.weight_type)] = weights
-    if recipe.trials:
-        trials = _counts(
-            table, recipe.trials, _required_numbers(table, recipe.trials, "trials"), "number of trials"
-        )
+            sampling = SamplingDesign(
+                frequency=_counts(table, name, weights, "frequency", Message("advice.survey_weights"))
+            )
+        else:
+            sampling = SamplingDesign(sampling_weights=weights)
+    if name := recipe.trials:
+        trials = _counts(table, name, _role_numbers(table, name, "trials"), "trials")
         events = _counts(
-            table,
-            recipe.target,
-            numbers_of(table.column(recipe.target)).astype(np.float64),
-            "count of events",
+            table, recipe.target, numbers_of(table.column(recipe.target)).astype(np.float64), "events"
         )
-        _refuse(
-            table, recipe.target, events > trials, events, f'is more than the trials in "{recipe.trials}".'
-        )
-        by_row |= {"trials": trials, "outcome": events / np.maximum(trials, 1.0)}
+        _refuse("events_exceed_trials", table, recipe.target, events, events > trials, trials=name)
+        sampling, outcome = replace(sampling, trials=trials), events / np.maximum(trials, 1.0)
     else:
         labels = labels_of(table.column(recipe.target))
-    if recipe.cluster:
-        clusters = labels_of(table.column(recipe.cluster))
-        advice = "belongs to no cluster. Fill it in, or remove the row."
-        _refuse(table, recipe.cluster, clusters.codes < 0, np.broadcast_to(np.nan, len(sample)), advice)
-        by_row["clusters"], cluster_names = clusters.codes, clusters.names
-    return Extract(replace(sample, **by_row), labels, {}, cluster_names)
+    cluster_names: tuple[str, ...] = ()
+    if name := recipe.cluster:
+        clusters = labels_of(table.column(name))
+        _refuse("no_cluster", table, name, np.broadcast_to(np.nan, len(outcome)), clusters.codes < 0)
+        sampling, cluster_names = replace(sampling, clusters=clusters.codes), clusters.names
+    return Extract(Sample(columns, outcome, sampling, offset, table.cells.places), labels, {}, cluster_names)
 
 
 def types_with_outcome(record: Record) -> dict[str, ColumnType]:
@@ -186,18 +180,20 @@ def sample_with_outcomes(record: Record, table: Table) -> Sample:
     Weights and clusters are used where the table has their columns. Predictors may have gaps and unseen levels.
     """
     recipe = record.recipe
-    present = match_names(filter(None, (recipe.weights, recipe.cluster)), table.types)
-    changes = {use: present.get(getattr(recipe, use)) for use in ("weights", "cluster")}
-    columns, offset = read_inputs(Scorer(record).design, table)
-    blank = Sample(columns, np.empty(len(table.frame)), offset=offset)
-    gathered = _with_roles(table, msgspec.structs.replace(recipe, **changes), blank)
-    sample = gathered.with_outcome(record.outcome)
-    strays = np.isnan(sample.outcome) & gathered.has_outcome
-    if gathered.labels is not None and strays.any() and not (recipe.event and recipe.non_event):
+    headers = match_names(recipe.roles.values(), table.types)
+    present = {role: headers.get(getattr(recipe, role)) for role in ("weights", "cluster")}
+    rows = _with_roles(
+        table, msgspec.structs.replace(recipe, **present), *read_inputs(Scorer(record).design, table)
+    )
+    sample = rows.with_outcome(record.outcome)
+    strays = np.isnan(sample.outcome) & rows.has_outcome
+    if rows.labels is not None and strays.any() and not (recipe.event and recipe.non_event):
         row = int(strays.argmax())
-        value = gathered.labels.names[gathered.labels.codes[row]]
-        raise OddsmithError(
-            f'The outcome "{recipe.target}" has the value "{value}" (row {table.place(row)}), but the model '
-            f"knows only {list_text(record.outcome.members)}. {missing_advice([value])}".rstrip()
-        )
+        value = rows.labels.names[rows.labels.codes[row]]
+        values = {
+            "column": recipe.target,
+            "rows": where(table.place(row)),
+            "known": list(record.outcome.members),
+        }
+        raise OddsmithError("outcome_unknown", missing_advice([value]), value=value, **values)
     return sample

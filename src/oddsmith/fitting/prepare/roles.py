@@ -20,18 +20,15 @@ from oddsmith.fitting.prepare.suitability import (
     may_be_serial_date,
     unfit_reason,
 )
+from oddsmith.messages import Message, Option
 from oddsmith.model.recipe import Recipe
 from oddsmith.tables.table import Table, match_names
 from oddsmith.tables.types import ColumnType
 
-_SINGLE_USES = ("target", "weights", "trials", "offset", "cluster")
-
 
 def with_headers(recipe: Recipe, table: Table) -> Recipe:
     """The recipe with each column's name as the table spells it."""
-    changes: dict[str, Any] = {
-        use: table.resolve(name) for use in _SINGLE_USES if (name := getattr(recipe, use))
-    }
+    changes: dict[str, Any] = {role: table.resolve(name) for role, name in recipe.roles.items()}
     for use in ("features", "exclude", "categorical", "text"):
         if (names := getattr(recipe, use)) is not None:
             changes[use] = list(
@@ -47,10 +44,17 @@ def with_headers(recipe: Recipe, table: Table) -> Recipe:
             field: by_header(getattr(binning, field)) for field in ("cuts", "specials", "trends", "groups")
         }
         changes["binning"] = msgspec.structs.replace(binning, **keyed)
-    uses = [changes[use] for use in _SINGLE_USES if use in changes]
-    if repeated := [name for name in uses if uses.count(name) > 1]:
-        raise OddsmithError(f'Column "{repeated[0]}" is given two of the roles {", ".join(_SINGLE_USES)}.')
-    return msgspec.structs.replace(recipe, **changes)
+    recipe = msgspec.structs.replace(recipe, **changes)
+    for name in recipe.roles.values():
+        if len(roles := [Option(role) for role, other in recipe.roles.items() if other == name]) > 1:
+            raise OddsmithError("two_roles", column=name, roles=roles)
+    return recipe
+
+
+def code_columns(recipe: Recipe) -> list[str]:
+    """Those whose codes the reader must not turn into numbers."""
+    named = [*recipe.categorical, *recipe.text]
+    return [*named, *split_names(named), *filter(None, [recipe.cluster])]
 
 
 def split_names(names: Iterable[str], headers: Iterable[str] = ()) -> list[str]:
@@ -65,10 +69,10 @@ def split_names(names: Iterable[str], headers: Iterable[str] = ()) -> list[str]:
 
 
 def plan_for(recipe: Recipe, table: Table) -> tuple[Plan, list[Finding]]:
-    terms, categorical, named = _asked_for(recipe, table)
+    terms, categorical, named = _requested_terms(recipe, table)
     used = list(dict.fromkeys(factor.column for term in terms for factor in term))
     if recipe.target in used:
-        raise OddsmithError(f'"{recipe.target}" is the outcome, so it cannot also be a predictor.')
+        raise OddsmithError("outcome_as_predictor", column=recipe.target)
     automatic = [name for name in used if name not in named and name not in categorical]
     unfit = {name: why for name in automatic if (why := unfit_reason(table, name, is_alone=len(used) == 1))}
     terms = [term for term in terms if not any(factor.column in unfit for factor in term)]
@@ -78,17 +82,19 @@ def plan_for(recipe: Recipe, table: Table) -> tuple[Plan, list[Finding]]:
     findings = left_out_findings(unfit)
     straight = [term[0].column for term in terms if term == (FactorSpec(term[0].column),)]
     numbers = [table.frame[name] for name in straight if variables[name].role == "number"]
-    if not recipe.binning and (coded := [own.name for own in numbers if may_be_codes(own)]):
+    if not recipe.binning and (coded := [column.name for column in numbers if may_be_codes(column)]):
         findings.append(Finding("possible_codes", "info", coded))
-    if serial := [own.name for own in numbers if own.name not in named and may_be_serial_date(own)]:
+    if serial := [
+        column.name for column in numbers if column.name not in named and may_be_serial_date(column)
+    ]:
         findings.append(Finding("possible_dates", "warning", serial))
     offset = _variable(table, recipe.offset, "number") if recipe.offset else None
     return Plan(variables, terms, offset, pool_below=recipe.pool_rare), findings
 
 
-def _asked_for(recipe: Recipe, table: Table) -> tuple[list[TermSpec], set[str], set[str]]:
+def _requested_terms(recipe: Recipe, table: Table) -> tuple[list[TermSpec], set[str], set[str]]:
     """The terms, the columns declared categorical, and those that the user named as predictors."""
-    reserved = {getattr(recipe, use) for use in _SINGLE_USES} | set(recipe.exclude)
+    reserved = {*recipe.roles.values(), *recipe.exclude}
     candidates = [name for name in table.types if name not in reserved]
     categorical, named = {*recipe.categorical, *recipe.reference}, {*recipe.text, *(recipe.features or ())}
     candidates = candidates if recipe.features is None else recipe.features
@@ -99,7 +105,7 @@ def _asked_for(recipe: Recipe, table: Table) -> tuple[list[TermSpec], set[str], 
         terms = [(FactorSpec(name),) for name in candidates]
     terms += [(FactorSpec(name),) for name in recipe.text if (FactorSpec(name),) not in terms]
     return (
-        [term for term in terms if not any(own.column in recipe.exclude for own in term)],
+        [term for term in terms if not any(factor.column in recipe.exclude for factor in term)],
         categorical,
         named,
     )
@@ -117,32 +123,28 @@ def _check_terms(
     terms: list[TermSpec], variables: dict[str, Variable], recipe: Recipe, unfit: dict[str, Unfit]
 ) -> None:
     if not terms and recipe.features is None and not recipe.formula:
-        why = "".join(
-            f' "{name}" was left out ({reason.replace("_", " ")}).'
-            for name, reason in list(unfit.items())[:5]
-        )
-        text = "" if recipe.binning else ", and free text with text= (--text)"
-        raise OddsmithError(
-            f"The table has no column to predict from.{why} Name predictors with features= (--features){text}."
-        )
+        reasons = [Message(f"left_out.{reason}", column=name) for name, reason in list(unfit.items())[:5]]
+        advice = Message("advice.name_features" if recipe.binning else "advice.name_features_or_text")
+        raise OddsmithError("no_predictors", *reasons, advice)
     names = [INTERCEPT, *map(term_name, terms)]
     if len(set(names)) < len(names):
         clash = next(name for name in names if names.count(name) > 1)
-        raise OddsmithError(
-            f'Two terms would both be called "{clash}". Rename the column that has this name.'
-        )
+        raise OddsmithError("term_name_clash", name=clash)
     for term in terms:
         for factor in term:
             role = variables[factor.column].role
             if role != "number" and factor != FactorSpec(factor.column):
                 raise OddsmithError(
-                    f'{factor.function or factor.shape}() needs numbers, but "{factor.column}" is used as a {role}.'
+                    "needs_numbers",
+                    function=factor.function or factor.shape,
+                    column=factor.column,
+                    role=Message(f"role.{role}"),
                 )
             if role == "text" and len(term) > 1:
-                raise OddsmithError(f'The free text "{factor.column}" cannot be part of an interaction.')
+                raise OddsmithError("text_interaction", column=factor.column)
     for name in recipe.expected_signs:
-        if not any(match_names([own], [*variables, *names]) for own in (name, re.split(r" = |\[", name)[0])):
+        if not match_names([name, re.split(r" = |\[", name)[0]], [*variables, *names]):
             raise unknown_name("signed_term", name, names[1:])
     for name in recipe.reference:
         if name not in variables and not (name == recipe.target and recipe.multiclass):
-            raise OddsmithError(f'A reference level is given for "{name}", which is not a predictor.')
+            raise OddsmithError("reference_not_predictor", column=name)

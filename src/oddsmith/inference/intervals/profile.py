@@ -9,17 +9,18 @@ import msgspec
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.bernoulli import bernoulli
+from oddsmith.engine.bernoulli import BERNOULLI, bernoulli
 from oddsmith.engine.cholesky import cholesky
+from oddsmith.engine.loss import Loss
+from oddsmith.engine.optimum import Optimum
 from oddsmith.engine.rows import Block
-from oddsmith.engine.softmax import multinomial_terms
-from oddsmith.engine.solvers.newton import Stopping
+from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.errors import ConvergenceError
 from oddsmith.inference.covariance import variance_and_leverage
 from oddsmith.inference.distributions import chi_square_log_p
 from oddsmith.inference.intervals.profile_search import Found, Goals, search
-from oddsmith.inference.restriction import Peak
 from oddsmith.inference.validity import profiles_by_default, require_likelihood
+from oddsmith.messages import Option
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import ProfileLimits, uncentre
 from oddsmith.model.scoring.predictor import critical_value
@@ -37,7 +38,7 @@ _SERIES_REACH = 8.0
 _SMALL_GAP = 0.04
 # A limit this many times as distant as Wald's is far.
 _FAR, _MULTIPLES = 1.1, (0.7, 1.0, 1.5, 2.2, 3.2, 4.5)
-_BRIEF = Stopping(tolerance=0.01, final_hessian=False, most_iterations=25)
+_BRIEF = Stopping(step=0.01, final_hessian=False, max_iterations=25)
 _CELLS_AT_ONCE = 2**15
 _GOALS_AT_ONCE = 384
 
@@ -45,7 +46,7 @@ _GOALS_AT_ONCE = 384
 def with_profile_limits(fitted: FitResult, level: float = 0.95) -> FitResult:
     """The fit with the profile limits of all its coefficients in its record."""
     record = fitted.record
-    require_likelihood(record, "A profile interval", 'interval="wald" (--interval wald)')
+    require_likelihood(record, "profile", Option("interval", "wald"))
     assert record.uncertainty is not None
     if record.uncertainty.profile is not None and record.uncertainty.profile.level == level:
         return fitted
@@ -64,9 +65,9 @@ def profile_limits(fitted: FitResult, weights: Floats, level: float) -> ProfileL
     """For each row of `weights` on the centred coefficients. A row that has no variance gets NaN."""
     critical = float(critical_value(level))
     with single_threaded_blas():
-        space = _Whitened(Peak.of(fitted))
-        weights = space.peak.in_solver_terms(weights)
-        estimates, directions = weights @ space.peak.solved.coefficients, weights @ space.root
+        space = _Whitened(fitted.optima[0])
+        weights = space.optimum.in_basis(weights)
+        estimates, directions = weights @ space.optimum.coefficients, weights @ space.root
         errors = np.linalg.norm(directions, axis=1)
         varies = errors > 0
         results = np.full((3, len(weights)), np.nan)
@@ -82,44 +83,44 @@ def profile_limits(fitted: FitResult, weights: Floats, level: float) -> ProfileL
 class _Whitened:
     """The objective around its optimum, in coordinates where the information is the identity."""
 
-    peak: Peak
+    optimum: Optimum
 
     @cached_property
     def root(self) -> Floats:
-        return np.linalg.cholesky(self.peak.covariance)
+        return np.linalg.cholesky(self.optimum.covariance)
 
     def coefficients(self, points: Floats) -> Floats:
-        return self.peak.solved.coefficients + points @ self.root.T
+        return self.optimum.coefficients + points @ self.root.T
 
     def together(self, points: Floats) -> tuple[Floats, Floats]:
         """The likelihood at all points in one pass. Firth's penalty has its leverages held as at the optimum."""
-        solved = self.peak.solved
-        stack = np.vstack([solved.coefficients, self.coefficients(points)])
-        if solved.problem.classes > 2:
-            sums = partial(_multinomial_sums, stack)
+        optimum = self.optimum
+        stack = np.vstack([optimum.coefficients, self.coefficients(points)])
+        if optimum.problem.loss == BERNOULLI:
+            sums = partial(_bernoulli_sums, stack, optimum.covariance if optimum.is_firth else None)
         else:
-            sums = partial(_binary_sums, stack, self.peak.covariance if self.peak.is_firth else None)
-        losses, gradients = solved.problem.rows.fold(sums)
+            sums = partial(_sums_point_by_point, optimum.problem.loss, stack)
+        losses, gradients = optimum.problem.rows.fold(sums)
         return losses[1:] - losses[0], gradients[1:] @ self.root
 
     def exactly(self, points: Floats) -> tuple[Floats, Floats]:
-        found = self._at_each(lambda point: self.peak.objective.evaluate(point, False)[:2], points)
+        found = self._at_each(lambda point: self.optimum.objective.evaluate(point, False)[:2], points)
         losses, gradients = map(np.array, zip(*found, strict=True))
-        return losses - self.peak.loss, gradients @ self.root
+        return losses - self.optimum.loss, gradients @ self.root
 
     def firth_rise(self, points: Floats) -> Floats:
         """Without the gradient, whose leverages are most of the cost."""
-        likelihood = self.peak.solved.problem.likelihood()
+        likelihood = self.optimum.problem
 
         def loss(point: Floats) -> float:
             plain, _, information = likelihood.evaluate(point, True)
             factor = None if information is None else cholesky(information)
             return np.inf if factor is None else plain - factor.log_determinant() / 2
 
-        return np.asarray(np.subtract(self._at_each(loss, points), self.peak.loss))
+        return np.asarray(np.subtract(self._at_each(loss, points), self.optimum.loss))
 
     def _at_each(self, function: Callable[[Floats], T], points: Floats) -> list[T]:
-        count, width = self.peak.solved.problem.rows.shape
+        count, width = self.optimum.problem.rows.shape
         # Larger data has threads over its blocks.
         return each(function, self.coefficients(points), threaded=30_000 < count * width < 1_500_000)
 
@@ -129,7 +130,7 @@ def _in_chunks(stack: Floats, block: Block) -> list[Floats]:
     return [stack[start : start + step] for start in range(0, len(stack), step)]
 
 
-def _binary_sums(stack: Floats, firth_covariance: Floats | None, block: Block) -> tuple[Floats, Floats]:
+def _bernoulli_sums(stack: Floats, firth_covariance: Floats | None, block: Block) -> tuple[Floats, Floats]:
     if firth_covariance is not None:
         leverage = variance_and_leverage(block, stack[0], firth_covariance)[1]
         weights = block.weigh(np.ones(len(block))) + leverage
@@ -143,19 +144,19 @@ def _binary_sums(stack: Floats, firth_covariance: Floats | None, block: Block) -
     return np.concatenate(losses), np.vstack(gradients)
 
 
-def _multinomial_sums(stack: Floats, block: Block) -> tuple[Floats, Floats]:
+def _sums_point_by_point(loss: Loss, stack: Floats, block: Block) -> tuple[Floats, Floats]:
     losses, gradients = np.empty(len(stack)), np.empty_like(stack)
     for index, coefficients in enumerate(stack):
-        loss, _, residuals = multinomial_terms(coefficients.reshape(-1, block.matrix.shape[1]), block)
-        losses[index] = block.weigh(loss).sum()
+        by_row, residuals = loss.row_terms(coefficients, block)
+        losses[index] = block.weigh(by_row).sum()
         gradients[index] = block.matrix.transpose_matvec(block.weigh(residuals)).ravel()
     return losses, gradients
 
 
 def _profiles(space: _Whitened, directions: Floats, zeros: Floats, critical: float) -> Floats:
     """Rows of: the distance down to each lower limit, that up to each upper, and the loss's rise at `zeros`."""
-    count, width = space.peak.solved.problem.rows.shape
-    if not space.peak.is_firth or count * width**3 <= _MOST_EXACT_WORK:
+    count, width = space.optimum.problem.rows.shape
+    if not space.optimum.is_firth or count * width**3 <= _MOST_EXACT_WORK:
         return _searched(space, directions, zeros, critical, _EXACT)
     results, bound = _series(space, directions, zeros, critical)
     if (loose := bound > _ROUGH).any():
@@ -169,9 +170,9 @@ def _series(space: _Whitened, directions: Floats, zeros: Floats, critical: float
     With d a row's change in log-odds per standard error, v its variance and h its leverage, the quartic term
     moves a limit z by at most z³ sum(v d⁴) / 6, and the penalty's curvature by at most 3 z sum(h d²) / 8.
     """
-    solved = space.peak.solved
-    sums = partial(_moment_sums, solved.coefficients, space.peak.covariance, directions @ space.root.T)
-    skew, fourth, penalty = solved.problem.rows.fold(sums)
+    optimum = space.optimum
+    sums = partial(_moment_sums, optimum.coefficients, space.optimum.covariance, directions @ space.root.T)
+    skew, fourth, penalty = optimum.problem.rows.fold(sums)
     lean = skew * critical**2 / 6
     rise = np.where(np.abs(zeros) <= _SERIES_REACH, zeros**2 / 2 + skew * zeros**3 / 6, np.nan)
     return np.array(
@@ -193,7 +194,7 @@ def _moment_sums(coefficients: Floats, covariance: Floats, steps: Floats, block:
 def _searched(
     space: _Whitened, directions: Floats, zeros: Floats, critical: float, tolerance: float
 ) -> Floats:
-    count, kinds = len(directions), 3 if space.peak.is_firth else 2
+    count, kinds = len(directions), 3 if space.optimum.is_firth else 2
     goals = Goals(
         np.vstack([-directions, directions, directions][:kinds]),
         np.repeat([critical**2 / 2, critical**2 / 2, np.nan][:kinds], count),
@@ -229,7 +230,7 @@ def _firth_search(space: _Whitened, goals: Goals, tolerance: float) -> Found:
 
 
 def _reached(space: _Whitened, goals: Goals, tolerance: float) -> Found:
-    if space.peak.is_firth:
+    if space.optimum.is_firth:
         found = _firth_search(space, goals, tolerance)
     else:
         found = search(space.together, goals, goals.quadratic_points(), tolerance)
@@ -237,7 +238,7 @@ def _reached(space: _Whitened, goals: Goals, tolerance: float) -> Found:
         found.points[index], found.rise[index] = _walked(
             space, goals.directions[index], goals.rise[index], goals.reach[index]
         )
-    return _farthest(space, goals, found) if space.peak.is_firth and tolerance == _EXACT else found
+    return _farthest(space, goals, found) if space.optimum.is_firth and tolerance == _EXACT else found
 
 
 def _farthest(space: _Whitened, goals: Goals, found: Found) -> Found:
@@ -246,20 +247,23 @@ def _farthest(space: _Whitened, goals: Goals, found: Found) -> Found:
     The valleys run outwards from the estimate. So at each far limit, a lower loss is sought from multiples
     of the estimate, and the search goes on from wherever one is found.
     """
-    peak = space.peak
-    estimate, likelihood = peak.solved.coefficients, peak.solved.problem.likelihood()
+    optimum = space.optimum
+    estimate, likelihood = optimum.coefficients, optimum.problem
     if likelihood.evaluate(2 * estimate, False).loss > likelihood.evaluate(estimate, False).loss:
         return found
     reach = np.einsum("ij,ij->i", goals.directions, found.points)
     for index in np.flatnonzero(reach > _FAR * np.sqrt(2 * goals.rise)):
         constraint = np.linalg.solve(space.root.T, goals.directions[index])
-        across, value = constraint / peak.objective.scale**2, constraint @ estimate + reach[index]
+        across, value = constraint / optimum.objective.scale**2, constraint @ estimate + reach[index]
         starts = [
             own * estimate + across * (value - own * constraint @ estimate) / (constraint @ across)
             for own in _MULTIPLES
         ]
-        best = min((peak.held(constraint[None], start, _BRIEF) for start in starts), key=lambda own: own.loss)
-        if best.loss - peak.loss < goals.rise[index] - 1e-4:
+        best = min(
+            (optimum.constrained_minimum(constraint[None], start, _BRIEF) for start in starts),
+            key=lambda own: own.loss,
+        )
+        if best.loss - optimum.loss < goals.rise[index] - 1e-4:
             start = np.linalg.solve(space.root, best.coefficients - estimate)[None]
             points, rise = search(space.exactly, goals[index : index + 1], start, _EXACT)
             if not np.isnan(rise[0]) and points[0] @ goals.directions[index] > reach[index]:
@@ -271,26 +275,26 @@ def _walked(space: _Whitened, direction: Floats, rise: float, reach: float) -> t
     """One goal the slow and sure way: a full fit at each step outwards, and then Brent's method."""
     from scipy.optimize import brentq
 
-    peak, constraint = space.peak, np.linalg.solve(space.root.T, direction)[None]
-    estimate, visited = float(constraint[0] @ peak.solved.coefficients), {0.0: peak.solved.coefficients}
+    optimum, constraint = space.optimum, np.linalg.solve(space.root.T, direction)[None]
+    estimate, visited = float(constraint[0] @ optimum.coefficients), {0.0: optimum.coefficients}
 
     def risen(distance: float) -> float:
         """A fit that stalls has still reached its loss, so at worst a limit falls a little short."""
         nearest = sorted(visited, key=lambda known: abs(known - distance))[:2]
         first, second = visited[nearest[0]], visited[nearest[-1]]
-        starts = [peak.moved(first, constraint, estimate + distance)]
+        starts = [optimum.nearest(first, constraint, estimate + distance)]
         if len(nearest) > 1:
             # With wild values in a column the valley bends sharply, and only its own points show the way.
             starts.append(first + (second - first) * (distance - nearest[0]) / (nearest[1] - nearest[0]))
-        solution = peak.held(
-            constraint, min(starts, key=lambda own: peak.objective.evaluate(own, False).loss)
+        solution = optimum.constrained_minimum(
+            constraint, min(starts, key=lambda own: optimum.objective.evaluate(own, False).loss)
         )
-        if solution.status == "converged" or solution.loss - peak.loss < rise:
+        if solution.status == "converged" or solution.loss - optimum.loss < rise:
             visited[distance] = solution.coefficients
-        return min(solution.loss - peak.loss, 1e6)
+        return min(solution.loss - optimum.loss, 1e6)
 
     if np.isnan(rise):
-        return reach * direction, peak.at_zero(constraint).loss - peak.loss
+        return reach * direction, optimum.minimum_at_zero(constraint).loss - optimum.loss
     inside, outside = 0.0, 0.01
     while risen(outside) < rise:
         inside, outside = outside, min(3 * outside, 1.4 * outside + 0.2)

@@ -12,12 +12,12 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.design.encoding import NO_LEVEL, TermValues, encode
 from oddsmith.design.terms import Design, Term
 from oddsmith.design.variables import Columns, take
-from oddsmith.engine.layout import Layout
+from oddsmith.engine.layout import Layout, dot_rows
 from oddsmith.engine.matrices.by_column import Codes, assemble
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.engine.softmax import log_softmax, with_reference
 from oddsmith.measures.calibrators import apply_calibration
-from oddsmith.model.record import Record, dot_rows
+from oddsmith.model.record import Record
 from oddsmith.threads import each
 
 _CHUNK_ROWS = 65_536

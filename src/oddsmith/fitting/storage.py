@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from oddsmith.engine.route import repays_numba
-from oddsmith.fitting.prepare.training import code_columns, fit_table
+from oddsmith.fitting.prepare.roles import code_columns
+from oddsmith.fitting.prepare.training import Training, prepare_table
 from oddsmith.memory import Memory, budget, exceeds
-from oddsmith.model.fitted import FitResult, Procedure
 from oddsmith.model.recipe import Recipe
 from oddsmith.progress import announce
 from oddsmith.tables.batches import estimated_bytes
@@ -14,29 +14,24 @@ from oddsmith.tables.load import load_table
 from oddsmith.tables.types import ReadOptions
 
 
-def fit_data(
-    data: Any,
-    recipe: Recipe,
-    reading: ReadOptions | None = None,
-    memory: Memory = None,
-    client: Any = None,
-    procedure: Procedure | None = None,
-) -> FitResult:
+def read_and_prepare(
+    data: Any, recipe: Recipe, reading: ReadOptions | None, memory: Memory, client: Any
+) -> Training:
     if client is not None or hasattr(data, "to_delayed"):
-        from oddsmith.fitting.large.cluster import fit_on_cluster
+        from oddsmith.fitting.large.cluster import prepare_on_cluster
 
-        return fit_on_cluster(data, recipe, reading, budget(memory), client)
+        return prepare_on_cluster(data, recipe, reading, budget(memory), client)
     size = estimated_bytes(data)
     if (size is not None or memory is not None) and exceeds(size, allowed := budget(memory)):
-        from oddsmith.fitting.large.streaming import fit_streamed
+        from oddsmith.fitting.large.streaming import prepare_stream
 
-        return fit_streamed(data, recipe, reading, allowed, size)
+        return prepare_stream(data, recipe, reading, allowed, size)
     announce("reading")
     with ThreadPoolExecutor(1) as meanwhile:
-        if size is not None and repays_numba(file_bytes=size):
+        if repays_numba(file_bytes=size or 0):
             meanwhile.submit(_load_numba)
         table = load_table(data, reading, as_text=code_columns(recipe))
-    return fit_table(table, recipe, reading, procedure)
+    return prepare_table(table, recipe, reading)
 
 
 def _load_numba() -> None:

@@ -1,0 +1,187 @@
+"""How the rows were drawn: their weights of each kind, their clusters, and the population that they stand for."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from oddsmith.arrays import Floats, Ints
+
+_BY_ROW = ("frequency", "trials", "sampling_weights", "clusters")
+
+
+class Population(NamedTuple):
+    """For rows that were sampled by outcome. `shift` takes their log-odds of the event to the population's."""
+
+    event_rate: float
+    shift: float
+
+
+@dataclass(frozen=True)
+class SamplingDesign:
+    """A value for each row, or None where all rows are alike in that respect.
+
+    Attributes:
+        frequency: How many identical rows each row stands for.
+        trials: How many individuals each row holds.
+        sampling_weights: Scaled to mean 1 over the training rows.
+        clusters: A code for each row's cluster.
+    """
+
+    frequency: Floats | None = None
+    trials: Floats | None = None
+    sampling_weights: Floats | None = None
+    clusters: Ints | None = None
+    population: Population | None = None
+
+    @property
+    def _arrays(self) -> dict[str, Any]:
+        return {name: values for name in _BY_ROW if (values := getattr(self, name)) is not None}
+
+    def __getitem__(self, rows: slice | Ints) -> "SamplingDesign":
+        arrays = self._arrays
+        return replace(self, **{name: values[rows] for name, values in arrays.items()}) if arrays else self
+
+    @staticmethod
+    def concatenate(parts: Sequence["SamplingDesign"]) -> "SamplingDesign":
+        """Clusters must have the same codes in every part. They are coded afresh from 0."""
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0]._arrays
+        }
+        if "clusters" in arrays:
+            arrays["clusters"] = np.unique(arrays["clusters"], return_inverse=True)[1]
+        return replace(parts[0], **arrays)
+
+    @property
+    def individuals(self) -> Floats | None:
+        """How many individuals each row stands for."""
+        return product(self.frequency, self.trials)
+
+    @property
+    def weights(self) -> Floats | None:
+        """Each row's weight in the likelihood."""
+        return product(self.individuals, self.sampling_weights)
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether the individuals are a simple random sample, so that the model's own variances hold."""
+        return self.sampling_weights is None and self.clusters is None
+
+    def normalise(self, mean_weight: float | None = None) -> "SamplingDesign":
+        """With the sampling weights divided by their mean: by default that of these rows."""
+        if (weights := self.sampling_weights) is None:
+            return self
+        return replace(self, sampling_weights=weights / (mean_weight or weights.mean()))
+
+    def in_population(self, is_event: Ints) -> "SamplingDesign":
+        """Weighted to the population's event rate, for rows of one outcome each."""
+        if self.population is None:
+            return self
+        factors = np.array([1.0, math.exp(self.population.shift)])[is_event]
+        return replace(self, sampling_weights=product(factors, self.sampling_weights), population=None)
+
+    def per_repeat(self, scores: Floats) -> Floats:
+        """(rows, k) scores that can be squared as they stand: repeats are independent, so their squares add."""
+        if self.frequency is None:
+            return scores
+        return scores / np.sqrt(np.where(self.frequency > 0, self.frequency, 1.0))[:, None]
+
+    def meat(self, scores: Floats) -> "Meat":
+        """The spread of the total of (rows, k) scores, which are already weighted."""
+        if self.clusters is not None:
+            codes, membership = self._membership
+            return Meat(by_cluster=((codes, membership @ scores),))
+        return Meat(_cross_products(self.per_repeat(scores)))
+
+    @property
+    def df(self) -> int | None:
+        """The degrees of freedom of a variance from `meat`; None where they are as good as infinite."""
+        return None if self.clusters is None else len(self._membership[0]) - 1
+
+    @cached_property
+    def _membership(self) -> tuple[Ints, Any]:
+        from scipy import sparse
+
+        assert self.clusters is not None
+        codes, member = np.unique(self.clusters, return_inverse=True)
+        count = len(member)
+        return codes, sparse.csc_array((np.ones(count), member, np.arange(count + 1)), (len(codes), count))
+
+    def units(self, texts: Sequence[pl.Series] = ()) -> Ints | None:
+        """What a fold keeps whole, as codes: rows of one cluster or with the same texts. None if no rows are joined."""
+        if not texts:
+            return self.clusters
+        joined = pl.select(pl.concat_str([text.fill_null("") for text in texts], separator=" ")).to_series()
+        documents = joined.str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
+        codes = documents.rank("dense").to_numpy().astype(np.int64) - 1
+        # Having no text is not having the same text.
+        blank = (documents == "").to_numpy()
+        codes[blank] = codes.max() + 1 + np.arange(blank.sum())
+        if np.bincount(codes).max() == 1:
+            return self.clusters
+        return codes if self.clusters is None else _connected_groups(self.clusters.astype(np.int64), codes)
+
+
+@dataclass(frozen=True)
+class Meat:
+    """The middle of a sandwich, in a form that adds up over blocks of rows.
+
+    Attributes:
+        squares: The summed outer products of independent rows' scores.
+        by_cluster: Pieces, each of cluster codes and their summed scores.
+    """
+
+    squares: Floats | float = 0.0
+    by_cluster: tuple[tuple[Ints, Floats], ...] = ()
+
+    def __add__(self, other: "Meat") -> "Meat":
+        total = Meat(self.squares + other.squares, self.by_cluster + other.by_cluster)
+        sizes = [len(codes) for codes, _ in total.by_cluster]
+        # Merging only once the pieces have doubled keeps the work linear.
+        return Meat(by_cluster=(total._cluster_sums,)) if sizes and sum(sizes) > 2 * sizes[0] else total
+
+    @cached_property
+    def _cluster_sums(self) -> tuple[Ints, Floats]:
+        if len(self.by_cluster) == 1:
+            return self.by_cluster[0]
+        every_code = np.unique(np.concatenate([codes for codes, _ in self.by_cluster]))
+        total = np.zeros((len(every_code), self.by_cluster[0][1].shape[1]))
+        for codes, sums in self.by_cluster:
+            total[np.searchsorted(every_code, codes)] += sums
+        return every_code, total
+
+    @property
+    def clusters(self) -> int | None:
+        return len(self._cluster_sums[0]) if self.by_cluster else None
+
+    @property
+    def matrix(self) -> Floats:
+        """With G / (G - 1) for G clusters, which leaves one cluster's undefined."""
+        if (count := self.clusters) is None:
+            return np.asarray(self.squares)
+        return _cross_products(self._cluster_sums[1]) * (count / (count - 1) if count > 1 else np.nan)
+
+
+def _cross_products(scores: Floats) -> Floats:
+    # BLAS would share one column's sum among threads, and round it by their number.
+    return np.asarray(np.einsum("ni,nj->ij", scores, scores) if scores.shape[1] == 1 else scores.T @ scores)
+
+
+def _connected_groups(first: Ints, second: Ints) -> Ints:
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+
+    second = second + first.max() + 1
+    links = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(second.max() + 1,) * 2)
+    return np.asarray(connected_components(links, directed=False)[1][first])
+
+
+def product(first: Floats | None, second: Floats | None) -> Floats | None:
+    """None stands for all ones."""
+    if first is None or second is None:
+        return second if first is None else first
+    return first * second

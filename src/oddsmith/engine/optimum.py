@@ -1,0 +1,99 @@
+"""A maximum of the likelihood with the information there, and the best fits under linear constraints."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.engine.cholesky import cholesky
+from oddsmith.engine.firth import Firth
+from oddsmith.engine.objective import Objective, Restriction, restrict
+from oddsmith.engine.problem import Problem
+from oddsmith.engine.solvers.maximum_likelihood import solve_firth
+from oddsmith.engine.solvers.newton import newton
+from oddsmith.engine.solvers.solution import Solution
+from oddsmith.engine.solvers.stopping import Stopping
+from oddsmith.errors import ConvergenceError
+
+# The loss is wrong by the square of the last step, so this leaves it exact to about twelve digits.
+_STOPPING = Stopping(step=1e-6, final_hessian=False)
+_BURST = 8
+_NO_GAIN = 1e-7
+# In squared standard errors. So far out, the quadratic's guess can be worse than no slopes at all.
+_FAR = 100
+
+
+def inverse_information(information: Floats) -> Floats:
+    if (factor := cholesky(information)) is None:
+        raise ConvergenceError("singular_information")
+    return factor.inverse()
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """In the problem's own basis. Firth's objective keeps the whole design's penalty under any constraint."""
+
+    problem: Problem
+    coefficients: Floats
+    information: Floats
+    is_firth: bool = False
+
+    @property
+    def objective(self) -> Objective:
+        return Firth(self.problem) if self.is_firth else self.problem
+
+    @cached_property
+    def loss(self) -> float:
+        return self.objective.evaluate(self.coefficients, False).loss
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return inverse_information(self.information)
+
+    @property
+    def to_layout(self) -> Floats:
+        """Maps these coefficients to those of the layout's columns, end to end."""
+        return np.kron(np.eye(self.problem.equations), self.problem.basis.matrix)
+
+    def in_basis(self, weights: Floats) -> Floats:
+        """Rows of weights on the layout's coefficients, as weights on these."""
+        return weights if self.problem.basis.is_identity else weights @ self.to_layout
+
+    def nearest(self, point: Floats, constraints: Floats, values: Floats | float) -> Floats:
+        """The point nearest to `point`, as the information measures it, where the constraints take `values`."""
+        along = constraints @ self.covariance
+        return point + np.linalg.solve(along @ constraints.T, values - constraints @ point) @ along
+
+    def constrained_minimum(
+        self, constraints: Floats, origin: Floats, stopping: Stopping = _STOPPING
+    ) -> Solution:
+        """With `constraints @ coefficients` held as at `origin`."""
+        plane = restrict(self.objective, constraints, origin)
+        start = np.zeros(len(plane.scale))
+        if self.is_firth:
+            found = self._firth_minimum(plane, start, stopping)
+        else:
+            found = newton(plane, start, stopping, hessian=plane.project(self.information))
+        return replace(found, coefficients=plane.point(found.coefficients))
+
+    def minimum_at_zero(self, constraints: Floats) -> Solution:
+        """With every constraint at zero."""
+        start = self.nearest(self.coefficients, constraints, 0.0)
+        shift = start - self.coefficients
+        if self.is_firth or shift @ self.information @ shift > _FAR:
+            flat = self.nearest(self.problem.null_start(), constraints, 0.0)
+            start = min(start, flat, key=lambda point: self.objective.evaluate(point, False).loss)
+        return self.constrained_minimum(constraints, start)
+
+    def _firth_minimum(self, plane: Restriction, start: Floats, stopping: Stopping) -> Solution:
+        """With wild values, rounding keeps the coefficients moving long after the loss has settled."""
+        burst = replace(stopping, max_iterations=_BURST)
+        for _ in range(stopping.max_iterations // _BURST):
+            found = solve_firth(self.problem, start, burst, lambda objective: replace(plane, inner=objective))
+            if found.converged or not found.iterations:
+                break
+            if found.history[-_BURST // 2 :][0] - found.loss < _NO_GAIN:
+                return replace(found, status="converged")
+            start = found.coefficients
+        return found

@@ -1,0 +1,48 @@
+"""When a solver has come near enough to the optimum."""
+
+from dataclasses import dataclass
+
+from oddsmith.arrays import Floats
+from oddsmith.engine.problem import Problem
+
+# Of the loss. A decrement below this is rounding.
+_ROUNDING = 1e-22
+# In log-odds. Over a shorter step, no row's variance changes by more than a tenth.
+_QUADRATIC_REACH = 0.1
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """Attributes:
+    step: Newton's method stops once no coefficient would move this far, in log-odds. A small step is also the
+        proof that the optimum exists: under separation the decrement vanishes but the step does not.
+    distance: The other methods stop at this root mean square distance from the optimum, in standard errors.
+    final_hessian: Whether the Hessian at the solution is wanted, good to about `step`.
+    every_hessian: Whether to form it at every step, as the textbook method does.
+    in_bulk: Whether this is one of many problems. If not, a small one is solved to two more digits.
+    """
+
+    step: float = 2e-9
+    distance: float = 1e-4
+    max_iterations: int = 200
+    final_hessian: bool = True
+    every_hessian: bool = False
+    watch_divergence: bool = False
+    in_bulk: bool = False
+
+    def enough(self, problem: Problem, loss: float) -> float:
+        """The Newton decrement at which to stop. It shrinks with a small loss, and never falls below rounding."""
+        return max(self.distance**2 * min(problem.size, loss), _ROUNDING * loss)
+
+    def is_last_step(self, problem: Problem, loss: float, decrement: float, before: float) -> bool:
+        """`before` is the last decrement, or 0. This step should leave about the share that the last left."""
+        share = min(max(3 * decrement / before, 0.002), 1.0) if before > 0 else 1.0
+        return decrement * share <= self.enough(problem, loss)
+
+
+def is_quadratic(problem: Problem, step: Floats, decrement: float, loss: float) -> bool:
+    """Whether a quadratic holds over this step, so that its decrement is the distance left.
+
+    One wild value can supply all the curvature of its column and lose it again a short way on.
+    """
+    return decrement <= _ROUNDING * loss or problem.longest_log_odds(step) < _QUADRATIC_REACH

@@ -1,0 +1,163 @@
+"""Surveyed parts as the pipeline's rows. One pass takes totals and a sample, and then the usual solvers run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
+
+from oddsmith.arrays import Floats, add_fields
+from oddsmith.design.encoding import encode
+from oddsmith.design.sample import Sample
+from oddsmith.design.specification import TermSpec
+from oddsmith.design.tallies import ColumnStats, LevelTally
+from oddsmith.design.terms import Design
+from oddsmith.design.variables import Variable
+from oddsmith.engine.layout import Layout
+from oddsmith.engine.rows import MemoryRows, add
+from oddsmith.errors import OddsmithError
+from oddsmith.findings import Finding
+from oddsmith.fitting.job import Job
+from oddsmith.fitting.large.part_rows import Encoder, PartRows, Store
+from oddsmith.fitting.large.parts import Part, Survey
+from oddsmith.fitting.model_matrix import ModelMatrix, Totals, averages_from_tallies, column_sums
+from oddsmith.fitting.prepare.training import Setup, Training
+from oddsmith.fitting.size_limits import check_size
+from oddsmith.messages import Message
+from oddsmith.model.fingerprint import checksum, fingerprint
+from oddsmith.model.fitted import FitResult
+from oddsmith.model.recipe import Recipe
+from oddsmith.model.record import Record, Source
+
+HELD_OUT = 0.2
+_LEAST_SAMPLED, _MOST_SAMPLED = 2_000, 100_000
+_SAMPLE_BYTES = 24_000_000
+# A pass holds a few Gram matrices for each thread, and the covariance needs several more.
+_MATRICES_HELD = 16
+_CLUSTER_SUMS_HELD = 4
+_AMPLE_BYTES = 200 << 20
+
+
+def refuse_what_needs_memory(recipe: Recipe, place: Message) -> None:
+    needs = {
+        "text": recipe.text,
+        "scorecard": recipe.binning,
+        "selection": recipe.select,
+        "imputation": recipe.missing == "impute" or recipe.imputations,
+        "lasso": recipe.penalty and recipe.penalty.l1_share > 0,
+    }
+    for feature, is_asked in needs.items():
+        if is_asked:
+            raise OddsmithError("needs_memory", feature=Message(f"feature.{feature}"), place=place)
+
+
+def prepare_parts(setup: Setup, rows: "StoredRows", source: Source) -> Training:
+    survey = rows.survey
+    admission = setup.admit(survey.attrition)
+    if survey.attrition.gaps and not admission.drops_incomplete:
+        raise OddsmithError("gaps_need_memory", gaps=survey.attrition.gap_counts)
+    levels = {name: tally for name, tally in survey.stats.columns.items() if isinstance(tally, LevelTally)}
+    job, findings = setup.settle_job(admission, levels, survey.findings)
+    return Training(job, rows, findings, source, survey.attrition.rows)
+
+
+@dataclass(frozen=True)
+class _FirstPass:
+    """Sums over the parts, and the rows that were drawn from them with their lots."""
+
+    totals: Totals
+    column_sums: Floats | float
+    checksum: int
+    drawn: list[Sample]
+    lots: list[Floats]
+    incomplete: list[Sample]
+
+    __add__ = add_fields
+
+
+@dataclass(frozen=True)
+class StoredRows:
+    """`check_source` raises if the files have changed since they were read."""
+
+    store: Store
+    survey: Survey
+    memory: int
+    check_source: Callable[[], None]
+
+    def column_stats(self, variables: dict[str, Variable], terms: list[TermSpec]) -> ColumnStats:
+        return self.survey.stats
+
+    def fit(self, job: Job, design: Design, fit_matrix: Callable[[ModelMatrix], FitResult]) -> FitResult:
+        """The fit keeps a random sample of the rows, and can be refitted without some of them."""
+        check_size(job, design, sum(self.survey.attrition.labelled.counts.values()))
+        # A number takes eight bytes, and an indicator about one.
+        row_bytes = 8 * design.width - 7 * sum(map(len, design.groups))
+        drawn = max(
+            _LEAST_SAMPLED, min(_MOST_SAMPLED, HELD_OUT * self.survey.rows, _SAMPLE_BYTES / row_bytes)
+        )
+        share = drawn / self.survey.rows
+        matrix, rows, first = self._model_matrix(job, design, share)
+        fitted = fit_matrix(matrix)
+        self.check_source()
+
+        @cache
+        def refit_without_holdout() -> tuple[Record, Sample]:
+            held_out = min(HELD_OUT, share)
+            others = replace(rows, encoder=replace(rows.encoder, held_out=held_out))
+            refit = fit_matrix(
+                replace(matrix, job=replace(job, quick=True).with_strength_of(fitted), rows=others)
+            )
+            return refit.record, matrix.sample.take(np.flatnonzero(lots < held_out))
+
+        lots, incomplete = (
+            np.concatenate(first.lots),
+            Sample.concatenate(first.incomplete) if first.incomplete else None,
+        )
+        finding = Finding(
+            "streamed", "info", values={"rows": self.survey.rows, "sampled": len(matrix.sample)}
+        )
+        with_sample = replace(fitted, held_out=refit_without_holdout, incomplete=incomplete).with_findings(
+            [finding]
+        )
+        return with_sample.with_record(source=Source(fingerprint=fingerprint(first.checksum)))
+
+    def _model_matrix(
+        self, job: Job, design: Design, share: float
+    ) -> tuple[ModelMatrix, PartRows, _FirstPass]:
+        """Takes one pass, in which a `share` of the rows is drawn."""
+        survey, size = self.survey, design.width * job.outcome.family.loss.equations
+        self._check_memory("coefficients_need_memory", size, _MATRICES_HELD * 8 * size**2)
+        is_weighted = job.recipe.weights or job.recipe.trials
+        averages = None if is_weighted else averages_from_tallies(design, survey.stats.columns, survey.rows)
+        origin = Layout(np.zeros(design.width), np.ones(design.width), design.groups)
+        encoder = Encoder(job, survey.sampling_weight / survey.rows, design, origin)
+        first = self.store.fold(partial(_first_pass, encoder, share, averages is None), add)
+        sample = Sample.concatenate(first.drawn)
+        if not len(sample):
+            raise OddsmithError("too_few_clusters_to_draw", column=job.recipe.cluster)
+        if sample.sampling.clusters is not None:
+            clusters = (sample.sampling.clusters.max() + 1) / min(1.0, share)
+            self._check_memory("clusters_need_memory", clusters, _CLUSTER_SUMS_HELD * 8 * size * clusters)
+        if isinstance(sums := first.column_sums, np.ndarray):
+            averages = sums / float(sums[0])
+        encoder = replace(encoder, layout=encode(design, sample.columns, len(sample)).layout())
+        block = encoder.block(sample)
+        standing_in = replace(block, weights=block.weigh(np.full(len(sample), survey.rows / len(sample))))
+        rows = PartRows(self.store, encoder, survey.rows, MemoryRows(standing_in))
+        return ModelMatrix(job, design, encoder.layout, rows, first.totals, sample, averages), rows, first
+
+    def _check_memory(self, code: str, count: float, needed: float) -> None:
+        if needed > max(self.memory, _AMPLE_BYTES):
+            raise OddsmithError(code, count=count, megabytes=needed / 1e6)
+
+
+def _first_pass(encoder: Encoder, share: float, sum_columns: bool, part: Part) -> _FirstPass:
+    sample, drawn, gappy = encoder.sample(part), np.flatnonzero(part.lots < share), part.incomplete
+    return _FirstPass(
+        Totals.of(sample, encoder.job.outcome.family),
+        MemoryRows(encoder.block(sample)).fold(column_sums) if sum_columns else 0.0,
+        checksum(sample),
+        [sample.take(drawn)],
+        [part.lots[drawn]],
+        [] if gappy is None else [encoder.sample(gappy).take(np.flatnonzero(gappy.lots < share))],
+    )

@@ -1,0 +1,56 @@
+"""Models that are refused before anything of their size is made, and values that would blind the solver."""
+
+from oddsmith.design.factors import Number
+from oddsmith.design.terms import Design
+from oddsmith.engine.layout import Layout
+from oddsmith.errors import OddsmithError
+from oddsmith.fitting.job import Job
+from oddsmith.messages import Message
+
+MOST_LEVELS = 10_000
+MOST_COEFFICIENTS = 5_000
+MOST_PENALISED_COEFFICIENTS = 5_000_000
+_WILDEST = 1e12  # Times the typical spread of a column.
+
+
+def check_levels(column: str, count: int, limit: int = MOST_LEVELS) -> None:
+    if count > limit:
+        advice = Message("advice.fewer_levels", columns=[column])
+        raise OddsmithError("too_many_levels", advice, column=column, count=count, limit=MOST_LEVELS)
+
+
+def check_size(job: Job, design: Design, individuals: float) -> None:
+    for name, variable in design.variables.items():
+        check_levels(name, len(variable.levels))
+    is_penalised = job.recipe.penalty is not None
+    size = design.width * job.outcome.family.equation_counts[0]
+    limit = MOST_PENALISED_COEFFICIENTS if is_penalised else MOST_COEFFICIENTS
+    if size > limit:
+        raise OddsmithError("too_many_coefficients", *_ways_to_shrink(job, design), size=size, limit=limit)
+    if design.width >= individuals and not (is_penalised or job.quick):
+        raise OddsmithError(
+            "too_few_rows", *_ways_to_shrink(job, design), size=design.width, rows=individuals
+        )
+
+
+def _ways_to_shrink(job: Job, design: Design) -> list[Message]:
+    widest = max(design.terms, key=lambda term: len(design.spans[term.name]))
+    ways = [Message("advice.fewer_features")]
+    if (width := len(design.spans[widest.name])) > 1:
+        fewer_levels = Message("advice.fewer_levels", columns=widest.columns)
+        ways = [Message("advice.widest_term", fewer_levels, term=widest.name, width=width)]
+    return ways if job.recipe.penalty or job.recipe.binning else [*ways, Message("advice.or_ridge")]
+
+
+def check_spread(design: Design, layout: Layout) -> None:
+    """One wild value would supply all of its column's curvature, and hide the other rows from the solver."""
+    for term in design.terms:
+        if term.factors != [Number(term.name)]:
+            continue
+        variable, position = design.variables[term.name], design.spans[term.name].start
+        centre = float(layout.centre[position])
+        for extreme in (variable.high, variable.low):
+            if extreme is not None and abs(extreme - centre) > _WILDEST * layout.scale[position]:
+                raise OddsmithError(
+                    "wild_value", column=term.name, value=extreme, values=[extreme], centre=centre
+                )
