@@ -77,28 +77,67 @@ class Option:
         """The method or class that takes the keyword, where that is not the call that was made."""
         return _spellings().get(self.name, {}).get("call")
 
+    def as_argument(self) -> str:
+        """The keyword and its value, without the call that takes them."""
+        return f"{self.keyword}={python_literal(self.value)}"
+
     def in_python(self) -> str:
         """The option as Python text."""
         if self.value is None:
             return self.keyword
         if self.value is ...:
             return f"{self.call}({self.keyword}=...)" if self.call else f"{self.keyword}="
-        argument = f"{self.keyword}={python_literal(self.value)}"
-        return f"{self.call}({argument})" if self.call else argument
+        return f"{self.call}({self.as_argument()})" if self.call else self.as_argument()
 
     def on_command_line(self) -> str:
-        """The option as text for a shell."""
+        """The option as text for a POSIX shell."""
+        return " ".join(self.shell_parts())
+
+    def shell_parts(self) -> list[str]:
+        """That text, split where a long command may go on to its next line."""
         name, value = _spellings().get(self.name, {}).get("flag", self.name).replace("_", "-"), self.value
         if value is None or value is ... or isinstance(value, bool):
-            return f"--no-{name}" if value is False else f"--{name}"
-        if isinstance(value, Mapping):
-            value = [f"{key}={item}" for key, item in value.items()]
-        words = value if isinstance(value, list | tuple) else [value]
-        return shlex.join([f"--{name}", *map(str, words)])
+            return [f"--no-{name}" if value is False else f"--{name}"]
+        words = _words(value)
+        if any(word.startswith("-") for word in words):
+            # On its own, such a word would be taken for another flag.
+            return [f"--{name}={shell_literal(word)}" for word in words]
+        return [" ".join([f"--{name}", *map(shell_literal, words[:1])]), *map(shell_literal, words[1:])]
+
+    @property
+    def fits_command_line(self) -> bool:
+        """False for an empty list, and for names that hold the signs that a flag's value is split at."""
+        if not isinstance(self.value, Mapping):
+            return bool(self.value != [])
+        levels = [level for setting in self.value.values() for group in _groups(setting) for level in group]
+        return not any("=" in str(key) for key in self.value) and not any("|" in level for level in levels)
 
     def text(self, language: Language | None = None) -> str:
         """The option as its reader would write it, which is the same in every language."""
         return self.on_command_line() if audience.command_line else self.in_python()
+
+
+def _words(value: Any) -> list[str]:
+    """A flag's values. A mapping gives `key=value`, `key=1,2,3`, or `key=a|b` for each group of levels."""
+    if not isinstance(value, Mapping):
+        return list(map(str, value if isinstance(value, list | tuple) else [value]))
+    return [
+        f"{key}={text}"
+        for key, setting in value.items()
+        for text in ["|".join(group) for group in _groups(setting)] or [",".join(_words(setting))]
+    ]
+
+
+def _groups(setting: Any) -> list[list[str]]:
+    return [group for group in setting if isinstance(group, list)] if isinstance(setting, list) else []
+
+
+def shell_literal(text: str) -> str:
+    """Quoted for a POSIX shell, with escapes for the characters that cannot be copied from a page."""
+    if text.isprintable():
+        return shlex.quote(text)
+    escaped = (char if char.isprintable() and char not in "\\'" else f"\\U{ord(char):08x}" for char in text)
+    return f"$'{''.join(escaped)}'"
 
 
 def python_literal(value: Any) -> str:
