@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 from rich.cells import cell_len
 
-from oddsmith.report.document import Column, Table
-from oddsmith.report.formats import shortened, shown
-from oddsmith.report.table_blocks import as_text
+from oddsmith.report.formats import cell_text, shorten
 
 
 @pytest.mark.parametrize(
@@ -31,25 +29,17 @@ from oddsmith.report.table_blocks import as_text
     ],
 )
 def test_numbers(value, format, text):
-    assert shown(value, format) == text
+    assert cell_text(value, format) == text
 
 
 def test_a_number_keeps_three_digits_and_a_p_value_is_never_zero():
     rng = np.random.default_rng(0)
     for value in 10 ** rng.uniform(-299, 0, 300):
-        assert float(shown(value, "p")) == pytest.approx(value, rel=0.5)
+        assert float(cell_text(value, "p")) == pytest.approx(value, rel=0.5)
     for value in rng.normal(size=300) * 10 ** rng.uniform(-12, 12, 300):
-        assert float(shown(value, "number").replace(",", "")) == pytest.approx(value, rel=0.006, abs=0)
+        assert float(cell_text(value, "number").replace(",", "")) == pytest.approx(value, rel=0.006, abs=0)
 
 
 def test_a_long_name_keeps_both_its_ends():
-    assert shortened("monthly_income_before_tax_2024", 15) == "monthly_i…_2024"
-    assert cell_len(shortened("很长的中文水平名称" * 3, 15)) <= 15
-
-
-def test_one_long_group_does_not_crowd_out_the_others():
-    terms, levels = ["shop"] * 2000 + ["age"], [*map(str, range(2000)), None]
-    table = Table("", [Column("", terms), Column("", levels), Column("", range(2001), "count")], grouped=1)
-    _, rows, note = as_text(table, "en", 100)
-    assert [row.cells for row in rows[-3:]] == [["24", "24"], ["… 1,975 more"], ["age", "2,000"]]
-    assert note.startswith("26 of 2,001 rows")
+    assert shorten("monthly_income_before_tax_2024", 15) == "monthly_i…_2024"
+    assert cell_len(shorten("很长的中文水平名称" * 3, 15)) <= 15

@@ -16,7 +16,14 @@ _PLAIN_WIDTH = 120
 
 
 class Display:
-    """A document that reads well when printed, at the prompt, through rich and in a notebook."""
+    """What `summary()` returns: text and tables that read well printed, at the prompt and in a notebook.
+
+    `str()` gives plain text as wide as the terminal, and `rich.print` adds colour.
+
+    Example:
+        >>> str(fit.summary()).splitlines()[0]
+        'Logistic regression of disease'
+    """
 
     def __init__(self, document: Document) -> None:
         self._document = document
@@ -44,9 +51,7 @@ def report_format(path: FilePath) -> str:
     """The extension, checked. Call it before the work that the report needs."""
     extension = Path(path).suffix.lower()
     if extension not in _EXTENSIONS:
-        raise OddsmithError(
-            f'Cannot tell a report format from "{Path(path).name}". End the name with .html, .docx or .xlsx.'
-        )
+        raise OddsmithError("report_format", name=Path(path).name)
     return extension
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from oddsmith.findings import Finding, Severity
 from oddsmith.messages import Language, say
-from oddsmith.report.formats import Format, sentences
+from oddsmith.report.formats import CellFormat, sentences
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,7 +38,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Bullets:
-    """An item that starts with its entry in `leads` has that part set in bold."""
+    """A list. An item that starts with its entry in `leads` has that part set in bold."""
 
     items: Sequence[str]
     leads: Sequence[str] = ()
@@ -85,42 +85,42 @@ class Findings:
     def groups(self) -> list[list[Finding]]:
         """Findings of one kind with one remedy, such as several dropped columns, make one entry."""
         groups: dict[tuple[str, ...], list[Finding]] = {}
-        for own in self.findings:
-            groups.setdefault((own.severity, own.code, own.remedy("en")), []).append(own)
+        for finding in self.findings:
+            groups.setdefault((finding.severity, finding.code, finding.remedy("en")), []).append(finding)
         return list(groups.values())
 
     def entries(self, language: Language) -> Iterator[tuple[Severity, str, str]]:
         """The severity, statement and remedy of each."""
         for group in self.groups:
-            more = len(group[_MOST_STATEMENTS:])
-            statements = [own.statement(language) for own in group[:_MOST_STATEMENTS]]
-            statements.append(say("report.more_alike", language, count=more) if more else "")
+            statements = [finding.statement(language) for finding in group[:_MOST_STATEMENTS]]
+            if rest := group[_MOST_STATEMENTS:]:
+                statements.append(say("report.more_alike", language, count=len(rest)))
             yield group[0].severity, sentences(statements, language), group[0].remedy(language)
 
 
 @dataclass(frozen=True)
-class Column:
-    """With `upper`, each cell is an interval. A narrow screen leaves out the `minor` columns."""
+class TableColumn:
+    """A column of a table. With `upper`, each cell is an interval. A narrow screen leaves out a `minor` one."""
 
     heading: str
     values: Sequence[Any]
-    format: Format = "text"
+    format: CellFormat = "text"
     upper: Sequence[Any] | None = None
     minor: bool = False
 
 
 @dataclass(frozen=True)
-class Table:
-    """The first `grouped` columns head groups of rows, as in an outline.
+class TableBlock:
+    """A table, whose first `grouped` columns head groups of rows, as in an outline.
 
     Only Excel holds all of a long table. It shows `data` instead, if there is any.
     """
 
     title: str
-    columns: Sequence[Column]
+    columns: Sequence[TableColumn]
     note: str = ""
     grouped: int = 0
-    data: "Table | None" = None
+    data: "TableBlock | None" = None
 
     def __len__(self) -> int:
         return len(self.columns[0].values)
@@ -128,15 +128,15 @@ class Table:
 
 @dataclass(frozen=True)
 class Chart:
-    """`draw` is called only by the formats that show charts; Excel shows `data` instead, if there is any.
+    """A chart, not yet drawn. Narrow ones that follow one another share a row.
 
-    Narrow charts that follow one another share a row.
+    Only the formats that show charts call `draw`; Excel shows `data` instead, if there is any.
     """
 
     title: str
     draw: Callable[[], "Figure"]
     caption: str = ""
-    data: Table | None = None
+    data: TableBlock | None = None
 
 
 @dataclass(frozen=True)
@@ -150,23 +150,23 @@ class Html:
 class Beside:
     """Two runs of blocks: side by side on a wide page, and otherwise one after the other."""
 
-    left: Sequence["Block"]
-    right: Sequence["Block"]
+    left: Sequence["ReportBlock"]
+    right: Sequence["ReportBlock"]
 
 
 Leaf: TypeAlias = (
-    Heading | Paragraph | Verdict | Bullets | Facts | Cards | Code | Findings | Table | Chart | Html
+    Heading | Paragraph | Verdict | Bullets | Facts | Cards | Code | Findings | TableBlock | Chart | Html
 )
-Block: TypeAlias = Leaf | Beside
+ReportBlock: TypeAlias = Leaf | Beside
 
 
 @dataclass(frozen=True)
 class Section:
-    """`key` is the section's anchor in a page."""
+    """A titled run of blocks. `key` is its anchor in a page."""
 
     key: str
     title: str
-    blocks: Sequence[Block]
+    blocks: Sequence[ReportBlock]
 
 
 @dataclass(frozen=True)
@@ -177,7 +177,12 @@ class Document:
     subtitle: str = ""
 
 
-def leaves(blocks: Sequence[Block]) -> Iterator[Leaf]:
+def keyed_chart(key: str, draw: Callable[[], "Figure"], language: Language) -> Chart:
+    """A chart whose title and caption are the phrases `chart.KEY` and `chart.KEY.caption`."""
+    return Chart(say(f"chart.{key}", language), draw, say(f"chart.{key}.caption", language))
+
+
+def leaves(blocks: Sequence[ReportBlock]) -> Iterator[Leaf]:
     for block in blocks:
         if isinstance(block, Beside):
             yield from leaves([*block.left, *block.right])
@@ -187,4 +192,8 @@ def leaves(blocks: Sequence[Block]) -> Iterator[Leaf]:
 
 def static_sections(document: Document) -> list[Section]:
     """The sections for formats other than HTML: those that still have a point without their markup."""
-    return [own for own in document.sections if not any(isinstance(block, Html) for block in own.blocks)]
+    return [
+        section
+        for section in document.sections
+        if not any(isinstance(block, Html) for block in section.blocks)
+    ]

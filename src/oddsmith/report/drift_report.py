@@ -19,104 +19,86 @@ from oddsmith.monitor.population import ALARM_PSI, LEAST_ROWS, SIGNIFICANCE, WAR
 from oddsmith.monitor.shift import LEAST_SHARE
 from oddsmith.report.charts import drift_charts as charts
 from oddsmith.report.document import (
-    Block,
     Card,
     Cards,
     Document,
     Findings,
     Paragraph,
+    ReportBlock,
     Section,
-    Table,
+    TableBlock,
     Tone,
     Verdict,
 )
-from oddsmith.report.formats import Format, sentences, shown
-from oddsmith.report.table_blocks import table_of
+from oddsmith.report.formats import CellFormat, cell_text, sentences
+from oddsmith.report.table_blocks import table_of, translate_codes
 
 _TONES: dict[Status, Tone] = {"alarm": "serious", "warning": "warning", "stable": "good", "too_small": "info"}
-_FORMATS: dict[str, Format] = {
-    **dict.fromkeys(("psi", "score_psi", "cause_psi", "ks", "log_odds_change", "ratio"), "decimal"),
+_FORMATS: dict[str, CellFormat] = {
+    **dict.fromkeys(
+        ("psi", "score_psi", "cause_psi", "ks", "log_odds_change", "ratio", "chi_square"), "decimal"
+    ),
     **dict.fromkeys(("estimate", "reference", "auc", "brier", "log_loss", "log_loss_change"), "decimal"),
     **dict.fromkeys(("probability_baseline", "probability_batch", "mean_probability"), "percent"),
     **dict.fromkeys(("missing_baseline", "missing_batch"), "percent"),
     **dict.fromkeys(("observed", "expected"), "count"),
-    **dict.fromkeys(("ci_low", "chi_square"), "decimal"),
 }
+_CODED = ("status", "metric", "model")
 _MINOR = ("ks", "chi_square", "missing_baseline", "missing_batch", "brier", "cause_psi")
 
 
 def drift_document(drift: Drift, comparison: pl.DataFrame | None, language: Language) -> Document:
-    """`comparison` is that of a refit."""
+    """The whole report. `comparison` is that of a refit."""
     performance = drift.whole.performance
-    parts: dict[str, list[Block]] = {
+    refit_note = say("monitor.note.refit", language)
+    parts: dict[str, list[ReportBlock]] = {
         "verdict": list(_verdict(drift, language)),
         "periods": list(_periods(drift, language)),
         "columns": list(_columns(drift, language)),
         "outcomes": list(_outcomes(drift, performance, language)) if performance else [],
-        "refit": [] if comparison is None else [_comparison(comparison, language)],
+        "refit": [] if comparison is None else [_table(comparison, language, note=refit_note)],
         "rule": [_rule(performance is not None, language)],
     }
     sections = [
-        Section(key, say(f"monitor.section.{key}", language), own) for key, own in parts.items() if own
+        Section(key, say(f"monitor.section.{key}", language), blocks)
+        for key, blocks in parts.items()
+        if blocks
     ]
     subtitle = say(
         "monitor.subtitle", language, rows=drift.whole.tally.rows, trained=drift.record.statistics.rows_used
     )
-    return Document(
-        say("monitor.title", language, target=drift.record.outcome.column),
-        sections,
-        language,
-        f"{drift.source} · {subtitle}" if drift.source else subtitle,
-    )
+    title = say("monitor.title", language, target=drift.record.outcome.column)
+    return Document(title, sections, language, f"{drift.source} · {subtitle}" if drift.source else subtitle)
 
 
 def _table(
     frame: pl.DataFrame, language: Language, title: str = "", note: str = "", **headings: str
-) -> Table:
-    """Codes are put into words."""
-    words = [
-        pl.Series(name, [say(f"monitor.{name}.{code}", language) for code in frame[name]], pl.String)
-        for name in ("status", "metric", "model")
-        if name in frame
-    ]
+) -> TableBlock:
+    """A table of the monitor's, with its codes put into words."""
+    words = [translate_codes(frame[name], f"monitor.{name}", language) for name in _CODED if name in frame]
     named = {
         name: say(key, language) for name in frame.columns if (key := f"monitor.heading.{name}") in phrases()
     }
-    return table_of(
-        frame.with_columns(words),
-        language,
-        title,
-        formats=_FORMATS,
-        headings=named | headings,
-        minor=_MINOR,
-        note=note,
-    )
+    frame = frame.with_columns(words)
+    headings = named | headings
+    return table_of(frame, language, title, formats=_FORMATS, headings=headings, minor=_MINOR, note=note)
 
 
-def _verdict(drift: Drift, language: Language) -> Iterator[Block]:
-    yield Verdict(
-        sentences([say(f"monitor.verdict.{drift.status}", language), _cause(drift, language)], language),
-        _TONES[drift.status],
-    )
+def _verdict(drift: Drift, language: Language) -> Iterator[ReportBlock]:
+    parts = [say(f"monitor.verdict.{drift.status}", language), _cause(drift, language)]
+    yield Verdict(sentences(parts, language), _TONES[drift.status])
     columns, score = drift.whole.population.columns, drift.whole.population.score
     alarmed = say("monitor.card.of", language, part=columns["alarm"].sum(), whole=len(columns))
     cards = [
         Card(say("monitor.card.columns", language), alarmed),
-        Card(say("monitor.heading.score_psi", language), shown(score["psi"].max(), "decimal")),
+        Card(say("monitor.heading.score_psi", language), cell_text(score["psi"].max(), "decimal")),
     ]
     if len(score) == 1:
-        before, now = (
-            shown(score[f"probability_{side}"].item(), "percent") for side in ("baseline", "batch")
-        )
-        cards.append(
-            Card(
-                say("monitor.heading.mean_probability", language),
-                now,
-                say("monitor.card.was", language, value=before),
-            )
-        )
+        was = say("monitor.card.was", language, value=cell_text(score["probability_baseline"][0], "percent"))
+        now = cell_text(score["probability_batch"][0], "percent")
+        cards.append(Card(say("monitor.heading.mean_probability", language), now, was))
     if drift.periods:
-        fired = sum(own.status == "alarm" for own in drift.periods.values())
+        fired = sum(period.status == "alarm" for period in drift.periods.values())
         share = say("monitor.card.of", language, part=fired, whole=len(drift.periods))
         cards.insert(0, Card(say("monitor.card.periods", language), share))
     yield Cards(cards)
@@ -133,13 +115,13 @@ def _cause(drift: Drift, language: Language) -> str:
     return say("monitor.cause", language, total=total, part=part, column=columns["column"][0])
 
 
-def _periods(drift: Drift, language: Language) -> Iterator[Block]:
+def _periods(drift: Drift, language: Language) -> Iterator[ReportBlock]:
     if (periods := period_table(drift)) is not None:
         yield _table(periods.drop("alarm"), language, note=say("monitor.note.periods", language))
         yield from charts.trends(drift, periods, language)
 
 
-def _columns(drift: Drift, language: Language) -> Iterator[Block]:
+def _columns(drift: Drift, language: Language) -> Iterator[ReportBlock]:
     population = drift.whole.population
     columns = population.columns.drop("alarm", "unusable_batch", "new_levels", "vanished_levels")
     if not (columns["missing_baseline"].sum() or columns["missing_batch"].sum()):
@@ -151,7 +133,7 @@ def _columns(drift: Drift, language: Language) -> Iterator[Block]:
         yield from charts.population(drift, language)
 
 
-def _outcomes(drift: Drift, performance: Performance, language: Language) -> Iterator[Block]:
+def _outcomes(drift: Drift, performance: Performance, language: Language) -> Iterator[ReportBlock]:
     reference = say(f"monitor.reference.{reference_kind(drift.record)}", language)
     yield _table(performance.metrics, language, say("monitor.table.metrics", language), reference=reference)
     yield _table(performance.events, language, say("monitor.table.events", language))
@@ -159,27 +141,13 @@ def _outcomes(drift: Drift, performance: Performance, language: Language) -> Ite
         keys = {ALL_TERMS: "monitor.all_terms", INTERCEPT: "coefficients.intercept"}
         names = {term: say(key, language) for term, key in keys.items()}
         table = drift.coefficients.with_columns(pl.col("term").replace(names))
-        yield _table(
-            table,
-            language,
-            say("monitor.table.coefficients", language),
-            say("monitor.note.coefficients", language),
-        )
-
-
-def _comparison(comparison: pl.DataFrame, language: Language) -> Table:
-    return _table(comparison, language, note=say("monitor.note.refit", language))
+        note = say("monitor.note.coefficients", language)
+        yield _table(table, language, say("monitor.table.coefficients", language), note)
 
 
 def _rule(has_outcomes: bool, language: Language) -> Paragraph:
-    limits = {
-        "warning": WARNING_PSI,
-        "alarm": ALARM_PSI,
-        "level": SIGNIFICANCE,
-        "rows": LEAST_ROWS,
-        "least": LEAST_SHARE,
-    }
-    parts = [say("monitor.rule", language, **limits)]
+    limits = {"warning": WARNING_PSI, "alarm": ALARM_PSI, "level": SIGNIFICANCE}
+    parts = [say("monitor.rule", language, rows=LEAST_ROWS, least=LEAST_SHARE, **limits)]
     if has_outcomes:
         parts.append(
             say("monitor.rule.outcomes", language, auc=AUC_FALL, odds=ODDS_FACTOR, slope=SLOPE_CHANGE)

@@ -10,15 +10,16 @@ from rich.cells import cell_len, set_cell_size
 from oddsmith.messages import Language, say
 
 # number: 4 significant digits; decimal: 3 places; ratio: as an odds ratio; exact: as typed, up to 10 digits.
-Format: TypeAlias = Literal["text", "count", "number", "decimal", "ratio", "percent", "exact", "p", "log10_p"]
+CellFormat: TypeAlias = Literal[
+    "text", "count", "number", "decimal", "ratio", "percent", "exact", "p", "log10_p"
+]
 
 ABSENT = "–"
 SMALLEST_P = 1e-300
+MOST_PLACES = 8
 
 # Controls would drive a terminal or break XML; direction overrides would reorder the text around them.
-_UNPRINTABLE = re.compile(
-    r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]",
-)
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def visible(text: object) -> str:
@@ -26,15 +27,14 @@ def visible(text: object) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
-def shortened(text: str, cells: int) -> str:
+def shorten(text: str, cells: int) -> str:
     """Cut in the middle, since long names mostly differ at their ends. A Chinese character is two cells."""
     text = visible(text)
     if cell_len(text) <= cells:
         return text
     tail = cells // 3
-    return (
-        f"{set_cell_size(text, cells - tail - 1).rstrip()}…{set_cell_size(text[::-1], tail).rstrip()[::-1]}"
-    )
+    start, end = set_cell_size(text, cells - tail - 1), set_cell_size(text[::-1], tail)
+    return f"{start.rstrip()}…{end.rstrip()[::-1]}"
 
 
 def sentences(parts: Iterable[str], language: Language) -> str:
@@ -67,18 +67,23 @@ def ratio(value: float) -> str:
     if not 0.1 <= value < 100:
         return f"{value:.1e}" if value >= 1e6 else number(value, 2)
     gap = abs(value - 1)
-    return f"{value:.{min(8, -math.floor(math.log10(gap))) if 0 < gap < 0.01 else 2}f}"
+    return f"{value:.{min(MOST_PLACES, -math.floor(math.log10(gap))) if 0 < gap < 0.01 else 2}f}"
 
 
 def percent(value: float) -> str:
     """Never rounded to 0% or 100%."""
     gap = min(abs(value), abs(1 - value))
-    return f"{value:,.{min(8, -1 - math.floor(math.log10(gap))) if 1e-10 < gap < 0.001 else 1}%}"
+    return f"{value:,.{min(MOST_PLACES, -1 - math.floor(math.log10(gap))) if 1e-10 < gap < 0.001 else 1}%}"
 
 
 def round_percent(value: float) -> str:
     """For a share that someone chose."""
     return percent(value).replace(".0%", "%")
+
+
+def level_text(level: float) -> str:
+    """A confidence level as a percentage, whose sign the phrases add."""
+    return f"{100 * level:g}"
 
 
 def exact(value: float) -> str:
@@ -100,7 +105,7 @@ def p_from_log10(value: float) -> str:
     return f"{mantissa}e{exponent + int(carry):03d}"
 
 
-_FORMATTERS: dict[Format, Callable[[float], str]] = {
+_FORMATTERS: dict[CellFormat, Callable[[float], str]] = {
     "count": count,
     "number": number,
     "decimal": decimal,
@@ -116,7 +121,7 @@ def is_absent(value: Any) -> bool:
     return value is None or value != value
 
 
-def shown(value: Any, format: Format) -> str:
+def cell_text(value: Any, format: CellFormat) -> str:
     """Text may stand in a column of numbers, such as "reference" among odds ratios."""
     if is_absent(value):
         return "" if format == "text" else ABSENT

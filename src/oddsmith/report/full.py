@@ -9,9 +9,9 @@ from oddsmith.model.fitted import FitResult
 from oddsmith.report.calculator import calculator_section
 from oddsmith.report.charts.diagnostic_charts import path_chart
 from oddsmith.report.charts.forest import forest_charts
-from oddsmith.report.charts.shapes import boundary_chart, curved_names, effect_chart, words_chart
-from oddsmith.report.document import Beside, Block, Document, Paragraph, Section
-from oddsmith.report.effect_choice import Effects
+from oddsmith.report.charts.shapes import boundary_chart, continuous_names, effect_chart, words_chart
+from oddsmith.report.document import Beside, Document, Paragraph, ReportBlock, Section
+from oddsmith.report.effect_choice import Effects, used_variables
 from oddsmith.report.sections import estimates, opening
 from oddsmith.report.sections.card import scorecard_sections
 from oddsmith.report.sections.data import data_blocks
@@ -39,7 +39,7 @@ def report_document(study: Study, evidence: Evidence) -> Document:
     record, language, result = study.record, study.language, evidence.validation
     effects = Effects(evidence.fitted, study.level)
 
-    def section(key: str, blocks: list[Block]) -> Section:
+    def section(key: str, blocks: list[ReportBlock]) -> Section:
         return Section(key, study.say(f"section.{key}"), blocks)
 
     sections = [section("overview", _overview(study, effects))]
@@ -47,12 +47,10 @@ def report_document(study: Study, evidence: Evidence) -> Document:
         sections.append(section("further", [further]))
     if evidence.cutoffs is not None:
         sections += scorecard_sections(record, evidence.cutoffs, language)
+    unmeasured = Paragraph(study.say("verdict.unknown"))
     sections += [
         section("effects", _effects(study, effects)),
-        section(
-            "performance",
-            performance_blocks(result, language) if result else [Paragraph(study.say("verdict.unknown"))],
-        ),
+        section("performance", performance_blocks(result, language) if result else [unmeasured]),
         section("diagnostics", diagnostic_blocks(study, evidence.fitted, evidence.diagnostics)),
         calculator_section(record, language),
         section("data", data_blocks(study, effects)),
@@ -62,26 +60,26 @@ def report_document(study: Study, evidence: Evidence) -> Document:
     return Document(opening.title(record, language), sections, language, opening.subtitle(record, language))
 
 
-def _overview(study: Study, effects: Effects) -> list[Block]:
+def _overview(study: Study, effects: Effects) -> list[ReportBlock]:
     record, validated = study.record, study.record.validated
-    blocks: list[Block] = [
+    blocks: list[ReportBlock] = [
         opening.introduction(study),
         opening.verdict(record, validated, study.findings, study.language),
     ]
     if validated:
         blocks += opening.cards(record, validated, study.language)
         blocks.append(Paragraph(opening.basis(validated, study.findings, study.language), aside=True))
-    return [*blocks, Beside(opening.strongest(study, effects), opening.first_findings(study))]
+    return [*blocks, Beside(opening.strongest_effects(study, effects), opening.first_findings(study))]
 
 
-def _effects(study: Study, effects: Effects) -> list[Block]:
+def _effects(study: Study, effects: Effects) -> list[ReportBlock]:
     record, language = study.record, study.language
-    blocks: list[Block] = [words_chart(record, language)] if record.design.has_text else []
+    blocks: list[ReportBlock] = [words_chart(record, language)] if record.design.has_text else []
     if not record.recipe.scaling:
         blocks += forest_charts(effects, language)
-        if numbers := curved_names(effects):
+        if numbers := continuous_names(effects):
             blocks.append(effect_chart(effects, language))
-        if len(numbers) == len(record.design.variables) == 2:
+        if len(numbers) == len(used_variables(record)) == 2:
             blocks.append(boundary_chart(effects, language, numbers))
     if effects.fitted.path is not None:
         blocks.append(path_chart(effects, language))

@@ -7,7 +7,6 @@ import polars as pl
 from oddsmith.errors import OddsmithError
 from oddsmith.messages import Language, say
 from oddsmith.report.document import Document, Findings, Section
-from oddsmith.report.formats import shortened
 from oddsmith.report.sections import opening
 from oddsmith.report.sections.estimates import further_table
 from oddsmith.report.sections.performance import performance_blocks
@@ -18,26 +17,19 @@ def result_document(
     result: Validation, language: Language, tables: Mapping[str, pl.DataFrame] | None = None
 ) -> Document:
     if not isinstance(result, Validation):
-        raise OddsmithError(
-            f"Expected the result of evaluate or validate, not a {type(result).__name__}. "
-            'Give options by name, such as language="zh".'
-        )
-    record, validated = result.record, result.for_record()
+        raise OddsmithError("report_needs_result", type=type(result).__name__)
+    record = result.record
+    validated = result.for_record()
     overview = [
         opening.verdict(record, validated, result.findings, language),
         *opening.cards(record, validated, language),
         *([Findings(result.findings)] if result.findings else []),
     ]
-    further = [further_table(key, own, language) for key, own in (tables or {}).items()]
+    further = [further_table(key, frame, language) for key, frame in (tables or {}).items()]
+    performance = [*further, *performance_blocks(result, language)]
     sections = [
         Section("overview", "", overview),
-        Section(
-            "performance",
-            say("section.performance", language),
-            [*further, *performance_blocks(result, language)],
-        ),
+        Section("performance", say("section.performance", language), performance),
     ]
-    title = say(
-        "report.title.result", language, target=shortened(record.outcome.column, opening.LONGEST_NAME)
-    )
+    title = opening.title(record, language, "result")
     return Document(title, sections, language, opening.basis(validated, result.findings, language))

@@ -9,11 +9,12 @@ from oddsmith.findings import Finding
 from oddsmith.inference.coefficients import Interval
 from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
+from oddsmith.report.formats import sentences
 
 
 @dataclass(frozen=True)
 class Study:
-    """`tables` are the coefficients, at `level` and by `interval`, then any further tables by their keys."""
+    """A model and its findings. `tables` holds the coefficients, at `level` and by `interval`, and any more."""
 
     record: Record
     findings: Sequence[Finding]
@@ -24,3 +25,6 @@ class Study:
 
     def say(self, key: str, /, **values: object) -> str:
         return say(key, self.language, **values)
+
+    def sentences(self, *parts: str) -> str:
+        return sentences(parts, self.language)

@@ -1,7 +1,7 @@
 """The summary of a model, for the terminal and the notebook."""
 
 from oddsmith.model.fitted import FitResult
-from oddsmith.report.document import Block, Document, Findings, Paragraph, Section
+from oddsmith.report.document import Document, Findings, Paragraph, ReportBlock, Section
 from oddsmith.report.effect_choice import Effects
 from oddsmith.report.sections import estimates, opening
 from oddsmith.report.sections.card import scorecard_summary
@@ -13,7 +13,7 @@ def summary_document(study: Study, fitted: FitResult | None = None) -> Document:
     record, language = study.record, study.language
     points = scorecard_summary(record, language) if record.recipe.scaling else []
     tables = [*points, *estimates.coefficient_tables(study), *estimates.further_tables(study)]
-    strongest = opening.strongest(study, Effects(fitted, study.level)) if fitted else []
+    strongest = opening.strongest_effects(study, Effects(fitted, study.level)) if fitted else []
     sections = [
         Section("model", "", [opening.introduction(study), *tables, estimates.fit_facts(study), *strongest]),
         Section("performance", study.say("section.performance"), _performance(study)),
@@ -23,7 +23,7 @@ def summary_document(study: Study, fitted: FitResult | None = None) -> Document:
     return Document(opening.title(record, language), sections, language, opening.subtitle(record, language))
 
 
-def _performance(study: Study) -> list[Block]:
+def _performance(study: Study) -> list[ReportBlock]:
     record, validated = study.record, study.record.validated
     if validated is None:
         return [Paragraph(study.say("summary.not_validated"))]

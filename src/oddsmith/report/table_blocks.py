@@ -1,16 +1,17 @@
 """Result frames as table blocks, and table blocks as rows of text."""
 
 import itertools
+import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
 
 from oddsmith.messages import Language, phrases, say
-from oddsmith.report.document import Column, Table
-from oddsmith.report.formats import Format, is_absent, sentences, shown
+from oddsmith.report.document import TableBlock, TableColumn
+from oddsmith.report.formats import MOST_PLACES, CellFormat, cell_text, is_absent, level_text, sentences
 
-_FORMATS: dict[str, Format] = {"p_value": "p", "odds_ratio": "ratio", "z": "decimal", "df": "count"}
+_FORMATS: dict[str, CellFormat] = {"p_value": "p", "odds_ratio": "ratio", "z": "decimal", "df": "count"}
 
 
 def table_of(
@@ -18,13 +19,13 @@ def table_of(
     language: Language,
     title: str = "",
     *,
-    formats: Mapping[str, Format] | None = None,
+    formats: Mapping[str, CellFormat] | None = None,
     headings: Mapping[str, str] | None = None,
     minor: Collection[str] = (),
     note: str = "",
     grouped: int = 0,
     level: float = 0.95,
-) -> Table:
+) -> TableBlock:
     """A column is headed by the phrase `column.NAME`, if there is one, and left out if it is all null.
 
     `NAME_low` and `NAME_high` become one interval in the format of `NAME` (of `estimate`, for `ci_low`), and
@@ -36,16 +37,13 @@ def table_of(
         name, upper = series.name, None
         stem = name.removesuffix("_low").removesuffix("_high")
         is_limit = f"{stem}_low" in frame and f"{stem}_high" in frame and stem != name
-        if (
-            (is_limit and name.endswith("_high"))
-            or name == "log10_p"
-            or 0 < len(frame) == series.null_count()
-        ):
+        is_merged = name == "log10_p" or (is_limit and name.endswith("_high"))
+        if is_merged or 0 < len(frame) == series.null_count():
             continue
         heading = say(f"column.{name}", language) if f"column.{name}" in phrases() else name
         format = chosen.get(name, _format_of(series))
         if is_limit:
-            heading = say("report.interval", language, level=f"{level * 100:g}")
+            heading = say("report.interval", language, level=level_text(level))
             format = chosen.get(name, chosen.get("estimate" if stem == "ci" else stem, format))
             upper = frame[f"{stem}_high"].to_list()
         elif name == "p_value" and "log10_p" in frame:
@@ -54,58 +52,77 @@ def table_of(
             words = {True: say("report.yes", language), False: say("report.no", language)}
             series = series.replace_strict(words, return_dtype=pl.String)
         columns.append(
-            Column((headings or {}).get(name, heading), series.to_list(), format, upper, name in minor)
+            TableColumn((headings or {}).get(name, heading), series.to_list(), format, upper, name in minor)
         )
-    return Table(title, columns, note, grouped)
+    return TableBlock(title, columns, note, grouped)
 
 
-def _format_of(series: pl.Series) -> Format:
+def _format_of(series: pl.Series) -> CellFormat:
     return "count" if series.dtype.is_integer() else "number" if series.dtype.is_float() else "text"
 
 
-def span(low: float | None, high: float | None, format: Format, language: Language) -> str:
+def span(low: float | None, high: float | None, format: CellFormat, language: Language) -> str:
+    """An interval. One of odds ratios has enough places to tell its ends apart."""
     if is_absent(low) and is_absent(high):
-        return shown(None, format)
-    return say("report.span", language, low=shown(low, format), high=shown(high, format))
+        return cell_text(None, format)
+    ends = cell_text(low, format), cell_text(high, format)
+    if format == "ratio" and low and high and ends[0] == ends[1] and 0.1 <= low < high < 100:
+        places = min(MOST_PLACES, -math.floor(math.log10(high - low)))
+        ends = f"{low:.{places}f}", f"{high:.{places}f}"
+    return say("report.span", language, low=ends[0], high=ends[1])
 
 
-class Row(NamedTuple):
-    """`depth` indents the first cell. A row that only heads the rows below it has one cell."""
+def translate_codes(codes: pl.Series, prefix: str, language: Language) -> pl.Series:
+    """Each value that has a phrase `PREFIX.VALUE` as that phrase, and any other as it is."""
+    if codes.dtype != pl.String:
+        return codes
+    return codes.replace(
+        {code: say(key, language) for code in codes if (key := f"{prefix}.{code}") in phrases()}
+    )
+
+
+class TextRow(NamedTuple):
+    """A row of text, whose first cell `depth` indents. One that only heads the rows below it has one cell."""
 
     cells: list[str]
     depth: int = 0
 
 
 class TextTable(NamedTuple):
-    columns: list[Column]
-    rows: list[Row]
+    columns: list[TableColumn]
+    rows: list[TextRow]
     note: str
 
 
-def as_text(table: Table, language: Language, most: int) -> TextTable:
+def as_text(table: TableBlock, language: Language, most: int) -> TextTable:
     """At most `most` rows, with the grouping columns and the one after them merged into an outline."""
-    names = list(itertools.takewhile(lambda own: own.format == "text", table.columns[: table.grouped + 1]))
-    merged, rows, above = max(1, len(names)), [], [""]
-    places = _places_shown(table, names[:-1], most)
+    names = list(
+        itertools.takewhile(lambda column: column.format == "text", table.columns[: table.grouped + 1])
+    )
+    merged = max(1, len(names))
+    rows: list[TextRow] = []
+    above = [""]
+    places = _rows_to_show(table, names[:-1], most)
     for place, following in itertools.pairwise([*places, len(table)]):
         cells = [_cell(column, place, language) for column in table.columns]
         path = [cell for cell in cells[:merged] if cell] or [""]
         rows += [
-            Row([name], depth)
+            TextRow([name], depth)
             for depth, name in enumerate(path[:-1])
             if path[: depth + 1] != above[: depth + 1]
         ]
-        rows.append(Row([path[-1], *cells[merged:]], len(path) - 1))
+        rows.append(TextRow([path[-1], *cells[merged:]], len(path) - 1))
         if following > place + 1:
-            rows.append(Row([say("report.more_rows", language, count=following - place - 1)], len(path) - 1))
+            rows.append(
+                TextRow([say("report.more_rows", language, count=following - place - 1)], len(path) - 1)
+            )
         above = path
     cut = say("report.rows_cut", language, shown=len(places), rows=len(table)) if len(table) > most else ""
-    return TextTable(
-        [table.columns[0], *table.columns[merged:]], rows, sentences([cut, table.note], language)
-    )
+    columns = [table.columns[0], *table.columns[merged:]]
+    return TextTable(columns, rows, sentences([cut, table.note], language))
 
 
-def _places_shown(table: Table, grouping: list[Column], most: int) -> Sequence[int]:
+def _rows_to_show(table: TableBlock, grouping: list[TableColumn], most: int) -> Sequence[int]:
     """In a table that is too long, no one group crowds out the others."""
     if len(table) <= most or not grouping:
         return range(min(most, len(table)))
@@ -113,12 +130,14 @@ def _places_shown(table: Table, grouping: list[Column], most: int) -> Sequence[i
     # With two grouping columns the inner groups may be too many to show, so the outer ones share the room.
     keys = keys if len(set(keys)) <= most else [key[:1] for key in keys]
     groups = [list(run) for _, run in itertools.groupby(range(len(table)), keys.__getitem__)]
-    fits = (size for size in range(most // 4, 0, -1) if sum(min(size, len(own)) for own in groups) <= most)
+    fits = (
+        size for size in range(most // 4, 0, -1) if sum(min(size, len(group)) for group in groups) <= most
+    )
     size = next(fits, 1)
     return [place for group in groups for place in group[:size]][:most]
 
 
-def _cell(column: Column, place: int, language: Language) -> str:
+def _cell(column: TableColumn, place: int, language: Language) -> str:
     if column.upper is None:
-        return shown(column.values[place], column.format)
+        return cell_text(column.values[place], column.format)
     return span(column.values[place], column.upper[place], column.format, language)

@@ -18,7 +18,7 @@ from oddsmith.monitor.performance_drift import reference_kind
 from oddsmith.monitor.population import ALARM_PSI, WARNING_PSI
 from oddsmith.monitor.shift import bin_groups, joined
 from oddsmith.monitor.tally import watched
-from oddsmith.report.charts import canvas
+from oddsmith.report.charts import canvas, scales, theme
 from oddsmith.report.document import Chart
 from oddsmith.report.formats import exact
 
@@ -27,15 +27,15 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_BARS, _MOST_PANELS, _MOST_LINES, _MOST_LEVELS = 12, 5, 5, 8
-_COLOURS = {"alarm": canvas.RED, "warning": canvas.ORANGE}
+_MOST_PERIOD_TICKS = 7
+_KEY_ROOM = 1.9
+_REFERENCE_LINE: dict[str, Any] = {"color": theme.MUTED, "linewidth": 0.8, "linestyle": "--"}
+_COLOURS = {"alarm": theme.RED, "warning": theme.ORANGE}
 
 
 def _chart(key: str, draw: Any, language: Language) -> Chart:
-    return Chart(
-        say(f"monitor.chart.{key}", language),
-        partial(draw, language),
-        say(f"monitor.caption.{key}", language),
-    )
+    title, caption = say(f"monitor.chart.{key}", language), say(f"monitor.caption.{key}", language)
+    return Chart(title, partial(draw, language), caption)
 
 
 def population(drift: Drift, language: Language) -> Iterator[Chart]:
@@ -54,18 +54,19 @@ def trends(drift: Drift, periods: pl.DataFrame, language: Language) -> Iterator[
 
 def _causes(columns: pl.DataFrame, language: Language) -> "Figure":
     heading = say("monitor.heading.log_odds_change", language)
-    figure, axes = canvas.single(heading, width=canvas.WIDE, height=0.9 + 0.24 * len(columns), left=2.2)
+    figure, axes = canvas.single_axes(heading, width=canvas.WIDE, height=0.9 + 0.24 * len(columns), left=2.2)
     places = np.arange(len(columns))
-    colours = [_COLOURS.get(status, canvas.RULE) for status in columns["status"]]
+    colours = [_COLOURS.get(status, theme.RULE) for status in columns["status"]]
     axes.barh(places, columns["log_odds_change"].to_numpy(), 0.66, color=colours)
-    axes.set_yticks(places, [canvas.fitted(name, 2.0) for name in columns["column"]])
+    axes.set_yticks(places, [canvas.fit_text(name, 2.0) for name in columns["column"]])
     axes.set_ylim(len(columns) - 0.5, -0.5)
-    axes.axvline(0, color=canvas.MUTED, linewidth=0.8)
+    axes.axvline(0, color=theme.MUTED, linewidth=0.8)
     return figure
 
 
 def _distributions(drift: Drift, language: Language) -> "Figure":
-    baseline, tally, variables = drift.record.baseline, drift.whole.tally, watched(drift.record.design)
+    baseline, tally = drift.record.baseline, drift.whole.tally
+    variables = watched(drift.record.design)
     assert baseline is not None
     panels: list[tuple[str, Summary, Floats, Variable | None]] = [
         (name, baseline.columns[name], tally.columns[name], variables[name])
@@ -73,16 +74,16 @@ def _distributions(drift: Drift, language: Language) -> "Figure":
     ]
     if len(baseline.scores) == 1:
         panels.append((say("monitor.chart.log_odds", language), baseline.scores[0], tally.scores[0], None))
-    figure, grid = canvas.grid(max(len(panels), 1), height=2.5, bottom=0.85)
+    figure, grid = canvas.grid(max(len(panels), 1), columns=3, height=2.5, bottom=0.85)
     for axes, (name, summary, counts, variable) in zip(grid, panels, strict=False):
         labels, shares = _bins(summary, counts, variable, language)
         places = np.arange(len(labels))
-        for own, side, colour, key in zip(
-            shares, (-0.2, 0.2), (canvas.RULE, canvas.BLUE), ("baseline", "batch"), strict=True
+        for heights, side, colour, key in zip(
+            shares, (-0.2, 0.2), (theme.RULE, theme.BLUE), ("baseline", "batch"), strict=True
         ):
-            axes.bar(places + side, own, 0.4, color=colour, label=say(f"monitor.chart.{key}", language))
+            axes.bar(places + side, heights, 0.4, color=colour, label=say(f"monitor.chart.{key}", language))
         step = math.ceil(len(labels) / _MOST_LEVELS)
-        ticks = [canvas.fitted(label, 1.0) for label in labels[::-step]]
+        ticks = [canvas.fit_text(label, 1.0) for label in labels[::-step]]
         axes.set_xticks(places[::-step], ticks, rotation=45, ha="right", rotation_mode="anchor")
         _as_percent(axes)
         canvas.title(axes, name)
@@ -112,10 +113,8 @@ def _bins(
 def _range_labels(summary: Summary, groups: Any, variable: Variable | None) -> list[str]:
     """Each bin is named by its upper cut, the last by its lower, and one around a whole number by that."""
     is_date = variable is not None and variable.type.kind == "date"
-    cuts = [
-        str(np.datetime64(int(cut), "s"))[:10] if is_date else exact(float(f"{cut:.4g}"))
-        for cut in summary.cuts or []
-    ]
+    label_of = scales.labeller(variable) if variable else scales.plain
+    cuts = [label_of(cut if is_date else float(f"{cut:.4g}")) for cut in summary.cuts or []]
     names = [*(f"< {cut}" for cut in cuts), f"≥ {cuts[-1]}" if cuts else ""]
     labels = [""] * (groups[-1] + 1)
     for group, name in zip(groups, names, strict=True):
@@ -130,20 +129,20 @@ def _range_labels(summary: Summary, groups: Any, variable: Variable | None) -> l
 
 
 def _as_percent(axes: "Axes") -> None:
-    axes.yaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
+    axes.yaxis.set_major_formatter(scales.share)
     axes.locator_params(axis="y", nbins=5)
 
 
 def _over_periods(periods: pl.DataFrame, y_label: str) -> tuple["Figure", "Axes"]:
     """Axes with a place for each period, shaded where its alarm fired."""
-    figure, axes = canvas.single("", y_label, width=canvas.WIDE, height=2.7, right=1.9)
-    step = math.ceil(len(periods) / 7)
+    figure, axes = canvas.single_axes("", y_label, width=canvas.WIDE, height=2.7, right=_KEY_ROOM)
+    step = math.ceil(len(periods) / _MOST_PERIOD_TICKS)
     axes.set_xticks(
-        range(0, len(periods), step), [canvas.fitted(name, 0.85) for name in periods["period"][::step]]
+        range(0, len(periods), step), [canvas.fit_text(name, 0.85) for name in periods["period"][::step]]
     )
     axes.set_xlim(-0.5, len(periods) - 0.5)
     for place in periods["alarm"].arg_true():
-        axes.axvspan(place - 0.5, place + 0.5, color=canvas.RED, alpha=0.08, linewidth=0)
+        axes.axvspan(place - 0.5, place + 0.5, color=theme.RED, alpha=0.08, linewidth=0)
     return figure, axes
 
 
@@ -152,64 +151,56 @@ def _line(axes: "Axes", values: Any, colour: str, label: str) -> None:
     axes.plot(numbers, color=colour, marker="o", markersize=3 if len(numbers) < 80 else 1, label=label)
 
 
-def _with_legend(axes: "Axes") -> None:
-    """Handles are passed by hand, since a name that starts with an underscore would otherwise be hidden."""
+def _add_key(axes: "Axes") -> None:
+    """The lines are found here, since matplotlib would hide a name that starts with an underscore."""
     lines = [line for line in axes.get_lines() if not str(line.get_label()).startswith("_child")]
-    labels = [canvas.fitted(str(line.get_label()), 1.4) for line in lines]
-    axes.legend(lines, labels, loc="upper left", bbox_to_anchor=(1.0, 1.0))
+    scales.key_beside(axes, lines, [str(line.get_label()) for line in lines], _KEY_ROOM)
 
 
 def _psi_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> "Figure":
     figure, axes = _over_periods(periods, "PSI")
     # A small period's PSI is noise, which would set the scale.
-    tables = [
-        own.population.columns.filter(pl.col("status") != "too_small") for own in drift.periods.values()
-    ]
-    by_period = [dict(own.select("column", "psi").rows()) for own in tables]
+    is_large = pl.col("status") != "too_small"
+    tables = [period.population.columns.filter(is_large) for period in drift.periods.values()]
+    by_period = [dict(table.select("column", "psi").rows()) for table in tables]
     worst = pl.concat(tables).sort("alarm", "psi", descending=True, maintain_order=True)["column"]
-    _line(
-        axes,
-        periods.select(pl.when(pl.col("status") != "too_small").then("score_psi")).to_series(),
-        canvas.INK,
-        say("monitor.table.score", language),
-    )
-    for name, colour in zip(worst.unique(maintain_order=True).head(_MOST_LINES), canvas.SERIES, strict=False):
-        _line(axes, (own.get(name) for own in by_period), colour, name)
-    for limit, colour in ((WARNING_PSI, canvas.ORANGE), (ALARM_PSI, canvas.RED)):
+    score_psi = periods.select(pl.when(is_large).then("score_psi")).to_series()
+    _line(axes, score_psi, theme.INK, say("monitor.table.score", language))
+    for name, colour in zip(worst.unique(maintain_order=True).head(_MOST_LINES), theme.SERIES, strict=False):
+        _line(axes, (psi.get(name) for psi in by_period), colour, name)
+    for limit, colour in ((WARNING_PSI, theme.ORANGE), (ALARM_PSI, theme.RED)):
         axes.axhline(limit, color=colour, linewidth=0.8, linestyle=":")
     axes.set_ylim(bottom=0)
-    _with_legend(axes)
+    _add_key(axes)
     return figure
 
 
 def _risk_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> "Figure":
     assert drift.record.baseline is not None
     figure, axes = _over_periods(periods, "")
-    _line(axes, periods["mean_probability"], canvas.BLUE, say("monitor.heading.mean_probability", language))
+    _line(axes, periods["mean_probability"], theme.BLUE, say("monitor.heading.mean_probability", language))
     if drift.whole.performance:
-        rates = (own.performance and own.performance.event_rate for own in drift.periods.values())
-        _line(axes, rates, canvas.ORANGE, say("monitor.chart.event_rate", language))
+        rates = (period.performance and period.performance.event_rate for period in drift.periods.values())
+        _line(axes, rates, theme.ORANGE, say("monitor.chart.event_rate", language))
     label = say("monitor.chart.baseline", language)
-    axes.axhline(
-        drift.record.baseline.probabilities[0], color=canvas.MUTED, linewidth=0.8, linestyle="--", label=label
-    )
+    axes.axhline(drift.record.baseline.probabilities[0], label=label, **_REFERENCE_LINE)
     axes.set_ylim(bottom=0)
     _as_percent(axes)
-    _with_legend(axes)
+    _add_key(axes)
     return figure
 
 
 def _auc_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> "Figure":
     figure, axes = _over_periods(periods, "AUC")
     rows = [
-        own.performance.metrics.row(0, named=True) if own.performance else {}
-        for own in drift.periods.values()
+        period.performance.metrics.row(0, named=True) if period.performance else {}
+        for period in drift.periods.values()
     ]
     low, high = (np.array([row.get(key) for row in rows], dtype=np.float64) for key in ("ci_low", "ci_high"))
-    axes.vlines(range(len(rows)), low, high, color=canvas.BLUE, alpha=0.35)
-    _line(axes, periods["auc"], canvas.BLUE, "AUC")
+    axes.vlines(range(len(rows)), low, high, color=theme.BLUE, alpha=0.35)
+    _line(axes, periods["auc"], theme.BLUE, "AUC")
     if reference := next((row["reference"] for row in rows if row), None):
         label = say(f"monitor.reference.{reference_kind(drift.record)}", language)
-        axes.axhline(reference, color=canvas.MUTED, linewidth=0.8, linestyle="--", label=label)
-    _with_legend(axes)
+        axes.axhline(reference, label=label, **_REFERENCE_LINE)
+    _add_key(axes)
     return figure

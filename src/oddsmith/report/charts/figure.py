@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from oddsmith.report.charts.canvas import as_png
+from oddsmith.report.charts.theme import as_png
 
 
 class ChartFigure(Figure):

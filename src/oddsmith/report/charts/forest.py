@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from oddsmith.messages import Language, say
-from oddsmith.report.charts import canvas, scales
-from oddsmith.report.document import Chart, Column, Table
+from oddsmith.report.charts import canvas, scales, theme
+from oddsmith.report.document import Chart, TableBlock, TableColumn
 from oddsmith.report.effect_choice import Effects, by_clarity, event_text
-from oddsmith.report.formats import sentences, shown
+from oddsmith.report.formats import cell_text, level_text, sentences
 from oddsmith.report.table_blocks import span
 
 if TYPE_CHECKING:
@@ -21,12 +21,12 @@ if TYPE_CHECKING:
 
 _MOST_VARIABLES, _MOST_LEVELS, _MOST_ROWS = 40, 12, 160
 _PAGE_ROWS = 44
-_ROW, _TOP, _BOTTOM, _INDENT = 0.19, 0.3, 0.52, 0.16
+_ROW, _TOP, _WIDEST_LEFT, _INDENT = 0.19, 0.3, 3.9, 0.16  # Inches.
 _WIDEST_LOG = math.log(1000)
 
 
-class Line(NamedTuple):
-    """`values` are the odds ratio and its limits, where there are any. `suffix` is never cut from the label."""
+class ForestLine(NamedTuple):
+    """A row of the plot. `values` are any odds ratio and its limits. `suffix` is never cut from the label."""
 
     label: str
     depth: int
@@ -42,48 +42,38 @@ def forest_charts(
 ) -> list[Chart]:
     """By default the leading variables, in the model's order. Pages share one scale."""
     record = effects.fitted.record
-    chosen = list(names) if names is not None else _leading(effects)
+    chosen = list(names) if names is not None else _leading_names(effects)
     if not chosen:
         return []
     ratios = effects.ratios(chosen)
     lines = list(_lines(effects, ratios, language))
-    left_out = len(effects.ranked) - len(chosen) if names is None else 0
-    kind = record.outcome.link
-    caption = sentences(
-        [
-            say(
-                f"chart.forest.caption.{kind}",
-                language,
-                event=event_text(record, language),
-                reference=record.outcome.classes[0],
-            ),
-            say("chart.forest.intervals", language, level=f"{100 * effects.level:g}")
-            if record.uncertainty
-            else "",
-            say("chart.forest.left_out", language, count=left_out) if left_out else "",
-        ],
-        language,
-    )
+    level = level_text(effects.level)
+    subject = {"event": event_text(record, language), "reference": record.outcome.classes[0]}
+    notes = [say(f"chart.forest.caption.{record.family.name}", language, **subject)]
+    if record.uncertainty:
+        notes.append(say("chart.forest.intervals", language, level=level))
+    if names is None and (left_out := len(effects.ranking) - len(chosen)):
+        notes.append(say("chart.forest.left_out", language, count=left_out))
     heading = say(
-        "chart.forest.heading" if record.uncertainty else "column.odds_ratio",
-        language,
-        level=f"{100 * effects.level:g}",
+        "chart.forest.heading" if record.uncertainty else "column.odds_ratio", language, level=level
     )
-    pages, title = _pages(lines) if paged else [lines], say("chart.forest", language)
+    title = say("chart.forest", language)
+    pages = _pages(lines) if paged else [lines]
     return [
         Chart(
             say("chart.continued", language, title=title) if number else title,
             partial(_draw, page, lines, heading, language),
-            caption if page is pages[-1] else "",
+            sentences(notes, language) if page is pages[-1] else "",
             None if number else _table(effects, ratios, language),
         )
         for number, page in enumerate(pages)
     ]
 
 
-def _leading(effects: Effects) -> list[str]:
-    room, kept = _MOST_ROWS / len(effects.fitted.record.coefficients), set[str]()
-    for name in effects.ranked[:_MOST_VARIABLES]:
+def _leading_names(effects: Effects) -> list[str]:
+    room = _MOST_ROWS / len(effects.fitted.record.coefficients)
+    kept: set[str] = set()
+    for name in effects.ranking[:_MOST_VARIABLES]:
         room -= 1 + min(len(effects.variable(name).levels), _MOST_LEVELS + 2)
         if room < 0 and kept:
             break
@@ -91,29 +81,30 @@ def _leading(effects: Effects) -> list[str]:
     return [name for name in effects.predictors.names if name in kept]
 
 
-def _lines(effects: Effects, ratios: pl.DataFrame, language: Language) -> Iterator[Line]:
+def _lines(effects: Effects, ratios: pl.DataFrame, language: Language) -> Iterator[ForestLine]:
     if "class" in ratios:
-        for (name,), own in ratios.partition_by("class", as_dict=True, include_key=False).items():
-            yield Line(event_text(effects.fitted.record, language, str(name)), 0, is_heading=True)
-            yield from (line._replace(depth=line.depth + 1) for line in _lines(effects, own, language))
+        for (name,), of_class in ratios.partition_by("class", as_dict=True, include_key=False).items():
+            yield ForestLine(event_text(effects.fitted.record, language, str(name)), 0, is_heading=True)
+            yield from (line._replace(depth=line.depth + 1) for line in _lines(effects, of_class, language))
         return
-    for own in ratios.partition_by("term"):
-        name, levels = own["term"][0], effects.variable(own["term"][0]).levels
-        if len(own) == 1 and not levels and own["at"][0] is None:
-            row = own.row(0, named=True)
+    for contrasts in ratios.partition_by("term"):
+        name = contrasts["term"][0]
+        levels = effects.variable(name).levels
+        if len(contrasts) == 1 and not levels and contrasts["at"][0] is None:
+            row = contrasts.row(0, named=True)
             suffix = say("chart.forest.number", language, change=_change(effects, row, language))
-            yield _estimated(name, 0, row, language)._replace(suffix=suffix)
+            yield _estimate_line(name, 0, row, language)._replace(suffix=suffix)
             continue
-        yield Line(name, 0, is_heading=True)
+        yield ForestLine(name, 0, is_heading=True)
         if levels:
-            yield Line(levels[0], 1, say("report.reference", language), (1.0, 1.0, 1.0), is_reference=True)
-        kept = by_clarity(own.with_row_index()).head(_MOST_LEVELS).sort("index")
-        yield from (
-            _estimated(_change(effects, row, language), 1, row, language)
-            for row in kept.iter_rows(named=True)
-        )
-        if len(kept) < len(own):
-            yield Line(say("chart.forest.more", language, count=len(own) - len(kept)), 1)
+            yield ForestLine(
+                levels[0], 1, say("report.reference", language), (1.0, 1.0, 1.0), is_reference=True
+            )
+        kept = by_clarity(contrasts.with_row_index()).head(_MOST_LEVELS).sort("index")
+        for row in kept.iter_rows(named=True):
+            yield _estimate_line(_change(effects, row, language), 1, row, language)
+        if len(kept) < len(contrasts):
+            yield ForestLine(say("chart.forest.more", language, count=len(contrasts) - len(kept)), 1)
 
 
 def _change(effects: Effects, row: dict[str, Any], language: Language) -> str:
@@ -122,42 +113,38 @@ def _change(effects: Effects, row: dict[str, Any], language: Language) -> str:
     return text if row["at"] is None else say("chart.forest.at", language, change=text, at=row["at"])
 
 
-def _estimated(label: str, depth: int, row: dict[str, Any], language: Language) -> Line:
+def _estimate_line(label: str, depth: int, row: dict[str, Any], language: Language) -> ForestLine:
     value, low, high = (row[f"odds_ratio{end}"] for end in ("", "_low", "_high"))
     if value is None:
-        return Line(label, depth, say("report.not_estimable", language))
+        return ForestLine(label, depth, say("report.not_estimable", language))
     if low is None or high is None:
-        return Line(label, depth, shown(value, "ratio"), (value, math.nan, math.nan))
-    text = f"{shown(value, 'ratio')}  ({span(low, high, 'ratio', language)})"
-    return Line(label, depth, text, (value, low, high))
+        return ForestLine(label, depth, cell_text(value, "ratio"), (value, math.nan, math.nan))
+    text = f"{cell_text(value, 'ratio')}  ({span(low, high, 'ratio', language)})"
+    return ForestLine(label, depth, text, (value, low, high))
 
 
-def _table(effects: Effects, ratios: pl.DataFrame, language: Language) -> Table:
+def _table(effects: Effects, ratios: pl.DataFrame, language: Language) -> TableBlock:
     changes = [_change(effects, row, language) for row in ratios.iter_rows(named=True)]
     values = {name: ratios[name].to_list() for name in ratios.columns}
     references = [next(iter(effects.variable(name).levels), None) for name in values["term"]]
-    interval = say("report.interval", language, level=f"{100 * effects.level:g}")
+    interval = say("report.interval", language, level=level_text(effects.level))
+    names = [name for name in ("class", "term") if name in values]
     columns = [
-        *(
-            Column(say(f"column.{name}", language), values[name])
-            for name in ("class", "term")
-            if name in values
-        ),
-        Column(say("column.level", language), changes),
-        Column(say("column.odds_ratio", language), values["odds_ratio"], "ratio"),
-        Column(interval, values["odds_ratio_low"], "ratio", values["odds_ratio_high"]),
-        Column(say("column.reference", language), references),
+        *(TableColumn(say(f"column.{name}", language), values[name]) for name in names),
+        TableColumn(say("column.level", language), changes),
+        TableColumn(say("column.odds_ratio", language), values["odds_ratio"], "ratio"),
+        TableColumn(interval, values["odds_ratio_low"], "ratio", values["odds_ratio_high"]),
+        TableColumn(say("column.reference", language), references),
     ]
-    return Table(say("chart.forest", language), columns)
+    return TableBlock(say("chart.forest", language), columns)
 
 
-def _pages(lines: list[Line]) -> list[list[Line]]:
-    """Of about equal length, and never broken inside a variable."""
+def _pages(lines: list[ForestLine]) -> list[list[ForestLine]]:
+    """Pages of about equal length, never broken inside a variable."""
     length = len(lines) / math.ceil(len(lines) / _PAGE_ROWS)
-    depth, pages = (
-        int(any(line.depth == 2 or (line.depth and line.is_heading) for line in lines)),
-        [list[Line]()],
-    )
+    # Under the headings of classes, the variables are one step in.
+    depth = 1 if any(line.depth == 2 or (line.depth and line.is_heading) for line in lines) else 0
+    pages: list[list[ForestLine]] = [[]]
     for place, line in enumerate(lines):
         starts_group = line.depth <= depth and not (place and lines[place - 1].is_heading)
         if starts_group and place >= length * len(pages) - 2 and len(lines) - place > 4:
@@ -166,8 +153,8 @@ def _pages(lines: list[Line]) -> list[list[Line]]:
     return pages
 
 
-def _limits(lines: list[Line]) -> tuple[float, float]:
-    """Around 1 and every interval, except where a few wild ones would squash the rest."""
+def _limits(lines: list[ForestLine]) -> tuple[float, float]:
+    """The ends of the scale: around 1 and every interval, except where a few wild ones would squash the rest."""
     with np.errstate(divide="ignore"):
         logs = np.log([line.values for line in lines if line.values] or [(1.0, 1.0, 1.0)])
     logs = np.clip(logs, -3 * _WIDEST_LOG, 3 * _WIDEST_LOG)
@@ -176,68 +163,51 @@ def _limits(lines: list[Line]) -> tuple[float, float]:
     return math.exp(low - 0.05 * (high - low)), math.exp(high + 0.05 * (high - low))
 
 
-def _draw(page: list[Line], lines: list[Line], heading: str, language: Language) -> "Figure":
-    left = min(
-        3.9, 0.2 + max(canvas.text_width(line.label + line.suffix) + _INDENT * line.depth for line in lines)
-    )
+def _draw(page: list[ForestLine], lines: list[ForestLine], heading: str, language: Language) -> "Figure":
+    widest = max(canvas.text_width(line.label + line.suffix) + _INDENT * line.depth for line in lines)
+    left = min(_WIDEST_LEFT, 0.2 + widest)
     right = 0.2 + max(canvas.text_width(text) for text in (heading, *(line.text for line in lines)))
     height = _ROW * len(page)
-    figure = canvas.blank(canvas.WIDE, height + _TOP + _BOTTOM)
-    axes = canvas.placed(figure, left, _BOTTOM, canvas.WIDE - left - right, height)
+    figure = canvas.blank_figure(canvas.WIDE, height + _TOP + canvas.BOTTOM_MARGIN)
+    axes = canvas.add_axes(figure, left, canvas.BOTTOM_MARGIN, canvas.WIDE - left - right, height)
     canvas.label(axes, say("chart.forest.axis", language), "")
     low, high = _limits(lines)
     scales.log_tick(axes, low, high)
     axes.set(ylim=(len(page) - 0.5, -0.5), yticks=[])
     axes.spines["left"].set_visible(False)
-    axes.grid(axis="x", color=canvas.RULE, linewidth=0.4)
-    axes.axvline(1, color=canvas.MUTED, linewidth=0.9)
+    axes.grid(axis="x", color=theme.RULE, linewidth=0.4)
+    axes.axvline(1, color=theme.MUTED, linewidth=0.9)
     _mark(axes, page, low, high)
-    rows = canvas.row_transform(axes)
-    figure.text(canvas.WIDE - right + 0.15, -1.2, heading, transform=rows, va="center", color=canvas.MUTED)
+    write = partial(figure.text, transform=canvas.row_transform(axes), va="center")
+    edge = canvas.WIDE - right
+    write(edge + 0.15, -1.2, heading, color=theme.MUTED)
     for place, line in enumerate(page):
         indent = 0.04 + _INDENT * line.depth
-        bold = line.is_heading
-        room = (canvas.WIDE - right) / canvas.BOLD if bold else left - 0.08 - canvas.text_width(line.suffix)
-        label = canvas.fitted(line.label, room - indent) + line.suffix
-        figure.text(indent, place, label, transform=rows, va="center", weight="bold" if bold else "normal")
+        room = edge / canvas.BOLD if line.is_heading else left - 0.08 - canvas.text_width(line.suffix)
+        label = canvas.fit_text(line.label, room - indent) + line.suffix
+        write(indent, place, label, weight="bold" if line.is_heading else "normal")
         if line.text:
-            colour = canvas.MUTED if line.is_reference else canvas.INK
-            figure.text(
-                canvas.WIDE - right + 0.15, place, line.text, transform=rows, va="center", color=colour
-            )
+            write(edge + 0.15, place, line.text, color=theme.MUTED if line.is_reference else theme.INK)
     starts = [place for place, line in enumerate(page) if not line.depth]
     canvas.shade_rows(axes, list(zip(starts, [*starts[1:], len(page)], strict=True))[::2])
     return figure
 
 
-def _mark(axes: "Axes", page: list[Line], low: float, high: float) -> None:
+def _mark(axes: "Axes", page: list[ForestLine], low: float, high: float) -> None:
     """Colour is kept for intervals that leave out 1. An arrow shows one that runs off the scale."""
     places = np.array([place for place, line in enumerate(page) if line.values], dtype=int)
     value, lower, upper = np.array([page[place].values for place in places]).reshape(-1, 3).T
     is_reference = np.array([page[place].is_reference for place in places], dtype=bool)
-    raises, lowers = np.fmin(lower, value) > 1, np.fmax(upper, value) < 1
-    for chosen, colour in (
-        (raises, canvas.ORANGE),
-        (lowers, canvas.BLUE),
-        (~(raises | lowers | is_reference), canvas.MUTED),
-    ):
-        ends = np.clip([lower, upper, np.full(len(places), np.nan)], low, high)[:, chosen]
-        axes.plot(
-            ends.T.ravel(), np.repeat(places[chosen], 3), color=colour, linewidth=1.3, solid_capstyle="butt"
-        )
+    least, most = np.fmin(lower, value), np.fmax(upper, value)
+    unclear = (least <= 1) & (most >= 1) & ~is_reference
+    mark = partial(axes.plot, markersize=4.5)
+    for chosen, colour in ((least > 1, theme.ORANGE), (most < 1, theme.BLUE), (unclear, theme.MUTED)):
+        # One line broken by NaNs is much quicker to draw than one for each interval.
+        ends = np.clip([lower, upper, np.full(len(places), np.nan)], low, high)[:, chosen].T.ravel()
+        axes.plot(ends, np.repeat(places[chosen], 3), color=colour, linewidth=1.3, solid_capstyle="butt")
         within = chosen & (low <= value) & (value <= high)
-        axes.plot(value[within], places[within], "o", color=colour, markersize=4.5)
-        for beyond, at, marker in (
-            (np.fmin(lower, value) < low, low, "<"),
-            (np.fmax(upper, value) > high, high, ">"),
-        ):
-            if (own := places[chosen & beyond]).size:
-                axes.plot(np.full(len(own), at), own, marker, color=colour, markersize=4.5, clip_on=False)
-    axes.plot(
-        value[is_reference],
-        places[is_reference],
-        "o",
-        color=canvas.MUTED,
-        markerfacecolor="white",
-        markersize=4.5,
-    )
+        mark(value[within], places[within], "o", color=colour)
+        for beyond, edge, arrow in ((least < low, low, "<"), (most > high, high, ">")):
+            if (rows := places[chosen & beyond]).size:
+                mark(np.full(len(rows), edge), rows, arrow, color=colour, clip_on=False)
+    mark(value[is_reference], places[is_reference], "o", color=theme.MUTED, markerfacecolor="white")

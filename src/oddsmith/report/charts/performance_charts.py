@@ -9,8 +9,8 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.messages import Language, say
-from oddsmith.report.charts import canvas, scales
-from oddsmith.report.document import Chart
+from oddsmith.report.charts import canvas, scales, theme
+from oddsmith.report.document import Chart, keyed_chart
 from oddsmith.report.formats import decimal, round_percent, sentences
 from oddsmith.validation.curves import Curves
 from oddsmith.validation.result import Validation
@@ -19,38 +19,31 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_GUIDE: dict[str, Any] = {"color": canvas.MUTED, "linewidth": 0.9, "linestyle": (0, (4, 3))}
-_CHOSEN: dict[str, Any] = {
-    "color": canvas.ORANGE,
-    "markersize": 6,
-    "markeredgecolor": "white",
-    "clip_on": False,
-}
+_GUIDE: dict[str, Any] = {"color": theme.MUTED, "linewidth": 0.9, "linestyle": theme.DASHES}
+_DOT: dict[str, Any] = {"color": theme.ORANGE, "markersize": 6, "markeredgecolor": "white", "clip_on": False}
 _KEY_ROOM = 1.15
 _FOR_SEVERAL_CLASSES = ("roc", "precision_recall", "calibration", "gains")
 
 
 def performance_charts(result: Validation, language: Language) -> list[Chart]:
-    names = _DRAWERS if result.record.outcome.link == "binary" else _FOR_SEVERAL_CLASSES
+    names = _FOR_SEVERAL_CLASSES if result.record.family.labels else _DRAWERS
     return [performance_chart(name, result, language) for name in names]
 
 
 def performance_chart(name: str, result: Validation, language: Language) -> Chart:
-    title, classes = say(f"chart.{name}", language), len(result.record.outcome.classes)
-    if result.record.outcome.link == "binary":
-        return Chart(title, partial(_draw, name, result, language), say(f"chart.{name}.caption", language))
+    if not (classes := result.record.family.labels):
+        return keyed_chart(name, partial(_draw, name, result, language), language)
     if name not in _FOR_SEVERAL_CLASSES:
-        raise OddsmithError(
-            "A multiclass model decides for its likeliest class, so it has no chart of thresholds. "
-            "See roc, precision_recall, calibration or gains."
-        )
-    cut = say("chart.classes_cut", language, count=len(canvas.SERIES)) if classes > len(canvas.SERIES) else ""
-    caption = sentences([say("chart.by_class", language), cut], language)
-    return Chart(title, partial(_draw_classes, name, result, language), caption)
+        raise OddsmithError("chart_no_threshold", charts=_FOR_SEVERAL_CLASSES)
+    notes = [say("chart.by_class", language)]
+    if len(classes) > len(theme.SERIES):
+        notes.append(say("chart.classes_cut", language, count=len(theme.SERIES)))
+    draw = partial(_draw_classes, name, result, language)
+    return Chart(say(f"chart.{name}", language), draw, sentences(notes, language))
 
 
 def _axes(name: str, language: Language, **margins: float) -> tuple["Figure", "Axes"]:
-    figure, axes = canvas.single(
+    figure, axes = canvas.single_axes(
         say(f"chart.{name}.x", language), say(f"chart.{name}.y", language), **margins
     )
     axes.set(xlim=(0, 1), ylim=(0, 1.01))
@@ -75,13 +68,14 @@ def _draw(name: str, result: Validation, language: Language) -> "Figure":
 
 def _draw_classes(name: str, result: Validation, language: Language) -> "Figure":
     outcome, counts = result.record.outcome, result.record.statistics.class_counts
-    commonest = sorted(np.argsort(-np.array(counts), kind="stable")[: len(canvas.SERIES)])
+    commonest = sorted(np.argsort(-np.array(counts), kind="stable")[: len(theme.SERIES)])
     figure, axes = _axes(name, language, right=_KEY_ROOM, height=3.0)
     if name != "precision_recall":
         axes.plot([0, 1], [0, 1], **_GUIDE)
-    names, lines = [outcome.classes[index] for index in commonest], []
-    for own, colour in zip(names, canvas.SERIES, strict=False):
-        lines += axes.plot(*_line(name, result.class_curves(own)), color=colour, linewidth=1.3)
+    names = [outcome.classes[index] for index in commonest]
+    lines = []
+    for label, colour in zip(names, theme.SERIES, strict=False):
+        lines += axes.plot(*_line(name, result.class_curves(label)), color=colour, linewidth=1.3)
     scales.tick(axes, scales.share, scales.share)
     scales.key_beside(axes, lines, names, _KEY_ROOM)
     return figure
@@ -104,11 +98,11 @@ def _values(result: Validation, *names: str) -> list[float]:
 
 def _roc(axes: "Axes", result: Validation, curves: Curves) -> dict[str, Any]:
     specificity, recall = _values(result, "specificity", "recall")
-    axes.fill_between(*_line("roc", curves), color=canvas.BLUE, alpha=0.08, linewidth=0)
+    axes.fill_between(*_line("roc", curves), color=theme.BLUE, alpha=0.08, linewidth=0)
     return {
-        "auc": axes.plot(*_line("roc", curves), color=canvas.BLUE)[0],
+        "auc": axes.plot(*_line("roc", curves), color=theme.BLUE)[0],
         "guessing": axes.plot([0, 1], [0, 1], **_GUIDE)[0],
-        "threshold": axes.plot(1 - specificity, recall, "o", **_CHOSEN)[0],
+        "threshold": axes.plot(1 - specificity, recall, "o", **_DOT)[0],
     }
 
 
@@ -117,36 +111,36 @@ def _precision_recall(axes: "Axes", result: Validation, curves: Curves) -> dict[
     line = _line("precision_recall", curves)
     axes.set_ylim(0, min(1.01, 1.2 * np.nanmax([*line[1], precision, 1e-9])))
     keyed = {
-        "average": axes.plot(*line, color=canvas.BLUE)[0],
+        "average": axes.plot(*line, color=theme.BLUE)[0],
         "guessing": axes.plot([0, 1], [rate, rate], **_GUIDE)[0],
     }
     if not np.isnan(precision):
-        keyed["threshold"] = axes.plot(recall, precision, "o", **_CHOSEN)[0]
+        keyed["threshold"] = axes.plot(recall, precision, "o", **_DOT)[0]
     return keyed
 
 
 def _calibration(axes: "Axes", result: Validation, curves: Curves) -> dict[str, Any]:
     """The scale stops where the predictions do, which for a rare event is far short of 100%."""
     band, groups = (
-        own.select("predicted", "observed", "ci_low", "ci_high").to_numpy().T
-        for own in (curves.reliability, curves.groups)
+        curve.select("predicted", "observed", "ci_low", "ci_high").to_numpy().T
+        for curve in (curves.reliability, curves.groups)
     )
     top = min(1.0, max(1.1 * groups[3].max(), min(1.05 * band[0].max(), 3 * groups[0].max())))
     axes.set(xlim=(0, top), ylim=(0, 1.01 * top))
-    axes.fill_between(band[0], band[2], band[3], color=canvas.BLUE, alpha=0.14, linewidth=0)
+    axes.fill_between(band[0], band[2], band[3], color=theme.BLUE, alpha=0.14, linewidth=0)
     return {
-        "smoothed": axes.plot(band[0], band[1], color=canvas.BLUE)[0],
+        "smoothed": axes.plot(band[0], band[1], color=theme.BLUE)[0],
         "perfect": axes.plot([0, top], [0, top], **_GUIDE)[0],
-        "groups": axes.plot(groups[0], groups[1], "o", color=canvas.INK, markersize=3.5, clip_on=False)[0],
+        "groups": axes.plot(groups[0], groups[1], "o", color=theme.INK, markersize=3.5, clip_on=False)[0],
     }
 
 
 def _gains(axes: "Axes", result: Validation, curves: Curves) -> dict[str, Any]:
     (rate,) = _values(result, "event_rate")
     return {
-        "model": axes.plot(*_line("gains", curves), color=canvas.BLUE, zorder=3)[0],
+        "model": axes.plot(*_line("gains", curves), color=theme.BLUE, zorder=3)[0],
         "guessing": axes.plot([0, 1], [0, 1], **_GUIDE)[0],
-        "perfect": axes.plot([0, rate, 1], [0, 1, 1], color=canvas.RULE, linewidth=1.2)[0],
+        "perfect": axes.plot([0, rate, 1], [0, 1, 1], color=theme.RULE, linewidth=1.2)[0],
     }
 
 
@@ -156,26 +150,20 @@ def _trade_off(axes: "Axes", result: Validation, curves: Curves) -> dict[str, An
     axes.set_xlim(0, top)
     keyed = {
         name: axes.plot(operating["threshold"].to_numpy(), operating[name].to_numpy(), color=colour)[0]
-        for name, colour in (
-            ("recall", canvas.BLUE),
-            ("precision", canvas.GREEN),
-            ("specificity", canvas.MUTED),
-        )
+        for name, colour in (("recall", theme.BLUE), ("precision", theme.GREEN), ("specificity", theme.MUTED))
     }
     if threshold <= top:
-        keyed["threshold"] = axes.axvline(threshold, color=canvas.ORANGE, linewidth=1.1)
+        keyed["threshold"] = axes.axvline(threshold, color=theme.ORANGE, linewidth=1.1)
     return keyed
 
 
 def _decision(axes: "Axes", result: Validation, curves: Curves) -> dict[str, Any]:
-    thresholds, benefit, everyone = (
-        curves.decision.select("threshold", "net_benefit", "flag_all").to_numpy().T
-    )
+    thresholds, benefit, everyone = curves.decision["threshold", "net_benefit", "flag_all"].to_numpy().T
     top = everyone[0] or 1.0
     axes.set(xlim=(0, thresholds[-1]), ylim=(-0.2 * top, 1.08 * top))
     return {
-        "model": axes.plot(thresholds, benefit, color=canvas.BLUE, zorder=3)[0],
-        "everyone": axes.plot(thresholds, everyone, color=canvas.ORANGE, linewidth=1.1)[0],
+        "model": axes.plot(thresholds, benefit, color=theme.BLUE, zorder=3)[0],
+        "everyone": axes.plot(thresholds, everyone, color=theme.ORANGE, linewidth=1.1)[0],
         "no_one": axes.plot([0, thresholds[-1]], [0, 0], **_GUIDE)[0],
     }
 

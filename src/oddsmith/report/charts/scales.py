@@ -3,18 +3,24 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from oddsmith.report.charts.canvas import fitted, inches, text_width
+from oddsmith.design.variables import Variable
+from oddsmith.measures.rounding import round_numbers
+from oddsmith.model.scoring.value_text import value_text
+from oddsmith.report.charts.canvas import fit_text, inches, text_width
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Labeller: TypeAlias = Callable[[float], str]
 
+# In inches: the margin's room for a tick label, how far one may pass either end of its axis, and between two.
 _USUAL_LABEL = 0.36
-_OVERHANG = 0.22
+_LEFT_OVERHANG, _RIGHT_OVERHANG = 0.5, 0.22
 _LEAST_GAP = 0.12
+_DECADE_STRIDES = (2, 3, 5, 10, 20, 50, 100)
 
 
 def plain(value: float) -> str:
@@ -27,24 +33,27 @@ def plain(value: float) -> str:
     return f"{value:z.10g}"
 
 
-def share(value: float) -> str:
+def share(value: float, _position: object = None) -> str:
+    """A tick label in per cent. It also serves as a matplotlib formatter."""
     return f"{plain(100 * value)}%"
+
+
+def labeller(variable: Variable) -> Labeller:
+    return partial(value_text, variable) if variable.type.kind == "date" else plain
 
 
 def tick(
     axes: "Axes", x: Labeller | None = plain, y: Labeller | None = plain, *, whole: bool = False
 ) -> None:
-    """Call it once all is plotted. `whole` keeps to whole numbers across; None leaves an axis alone."""
+    """Sets round ticks, once all is plotted. `whole` keeps to whole numbers across; None leaves an axis alone."""
     if y is not None:
-        limits = axes.get_ylim()
-        values = _round_values(limits, 6 if inches(axes)[1] > 2 else 5)
+        values = _round_values(axes.get_ylim(), 6 if inches(axes)[1] > 2 else 5)
         labels = list(map(y, values))
         axes.set_yticks(values, labels)
         _give_way(axes, max(map(text_width, labels), default=0.0) - _USUAL_LABEL)
     if x is not None:
-        limits = axes.get_xlim()
-        choices = (_round_values(limits, count, whole) for count in (6, 4, 3, 2, 1))
-        _tick_across(axes, list(choices), x, lambda value: value)
+        choices = [_round_values(axes.get_xlim(), count, whole) for count in (6, 4, 3, 2, 1)]
+        _tick_across(axes, choices, x, lambda value: value)
 
 
 def log_tick(axes: "Axes", low: float, high: float) -> None:
@@ -53,17 +62,13 @@ def log_tick(axes: "Axes", low: float, high: float) -> None:
     axes.minorticks_off()
     axes.set_xlim(low, high)
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-    strides = (2, 3, 5, 10, 20, 50, 100)
-    choices = [
-        *(
-            [float(f"{digit}e{power}") for power in powers for digit in digits]
-            for digits in ((1, 2, 5), (1, 3), (1,))
-        ),
-        *([10.0**power for power in powers if power % stride == 0] for stride in strides),
-    ]
+    choices = [round_numbers(low, high, digits) for digits in ((1, 2, 5), (1, 3), (1,))]
+    choices += [[10.0**power for power in powers if power % stride == 0] for stride in _DECADE_STRIDES]
     if high / low < 5:
         choices = [_round_values((low, high), count) for count in (6, 4, 2)]
-    _tick_across(axes, [[own for own in values if low <= own <= high] for values in choices], plain, math.log)
+    _tick_across(
+        axes, [[value for value in values if low <= value <= high] for values in choices], plain, math.log
+    )
 
 
 def _round_values(limits: tuple[float, float], count: int, whole: bool = False) -> list[float]:
@@ -72,32 +77,32 @@ def _round_values(limits: tuple[float, float], count: int, whole: bool = False) 
     low, high = limits
     slack = 1e-9 * (high - low)
     values = MaxNLocator(count, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high)
-    return [0.0 if abs(own) < slack else own for own in values if low - slack <= own <= high + slack]
+    return [0.0 if abs(value) < slack else value for value in values if low - slack <= value <= high + slack]
 
 
 def _tick_across(
-    axes: "Axes", choices: Sequence[list[float]], labeller: Labeller, scale: Callable[[float], float]
+    axes: "Axes", choices: Sequence[list[float]], label_of: Labeller, scale: Callable[[float], float]
 ) -> None:
     """The first choice of values whose labels keep clear of one another."""
-    (low, high), width = map(scale, axes.get_xlim()), inches(axes)[0]
+    low, high = map(scale, axes.get_xlim())
+    width = inches(axes)[0]
     for values in choices:
-        spots = [
-            (own, (scale(own) - low) / (high - low) * width, text_width(labeller(own)) / 2) for own in values
-        ]
-        spots = [
-            (own, at, half) for own, at, half in spots if at - half > -0.5 and at + half < width + _OVERHANG
-        ]
-        pairs = itertools.pairwise(spots)
-        if all(first[1] + first[2] + _LEAST_GAP < second[1] - second[2] for first, second in pairs):
+        extents = {}
+        for value in values:
+            middle, half = (scale(value) - low) / (high - low) * width, text_width(label_of(value)) / 2
+            if middle - half > -_LEFT_OVERHANG and middle + half < width + _RIGHT_OVERHANG:
+                extents[value] = middle - half, middle + half
+        if all(end + _LEAST_GAP < start for (_, end), (start, _) in itertools.pairwise(extents.values())):
             break
-    axes.set_xticks([own for own, _, _ in spots], [labeller(own) for own, _, _ in spots])
+    axes.set_xticks(list(extents), list(map(label_of, extents)))
 
 
 def _give_way(axes: "Axes", extra: float) -> None:
     """Narrows the axes from the left for long tick labels, leaving the axis label where it is."""
     if extra <= 0:
         return
-    box, width, (across, _) = axes.get_position(), inches(axes)[0], axes.yaxis.label.get_position()
+    box, width = axes.get_position(), inches(axes)[0]
+    across = axes.yaxis.label.get_position()[0]
     shift = box.width * extra / width
     axes.set_position((box.x0 + shift, box.y0, box.width - shift, box.height))
     axes.yaxis.set_label_coords((across * width - extra) / (width - extra), 0.5)
@@ -107,7 +112,7 @@ def key_above(axes: "Axes", handles: Sequence[Any], labels: Sequence[str], colum
     room = inches(axes)[0] / columns - 0.35
     axes.legend(
         handles,
-        [fitted(own, room) for own in labels],
+        [fit_text(label, room) for label in labels],
         loc="lower left",
         bbox_to_anchor=(0, 1),
         ncols=columns,
@@ -120,8 +125,8 @@ def key_above(axes: "Axes", handles: Sequence[Any], labels: Sequence[str], colum
 
 
 def key_beside(axes: "Axes", handles: Sequence[Any], labels: Sequence[str], room: float) -> None:
-    """In a right margin of `room` inches."""
-    names = [fitted(own, room - 0.42) for own in labels]
+    """A legend in a right margin of `room` inches."""
+    names = [fit_text(label, room - 0.42) for label in labels]
     axes.legend(
         handles,
         names,

@@ -1,5 +1,6 @@
 """A scorecard's charts: each column's bins, and approval against bad rate."""
 
+import math
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,7 @@ import polars as pl
 from oddsmith.design.bins import MISSING_BIN
 from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
-from oddsmith.report.charts import canvas
+from oddsmith.report.charts import canvas, scales, theme
 from oddsmith.report.document import Chart
 from oddsmith.report.formats import percent
 from oddsmith.scorecards.card_tables import bins_table, information_table
@@ -19,11 +20,13 @@ if TYPE_CHECKING:
 _ROW_INCHES = 0.25
 _WIDEST_LABEL = 1.75
 _MOST_LEVELS_NAMED = 3
+_LABEL_SPACING = 0.045  # Of the approval rate. Closer labels would overlap.
 
 
 def bin_charts(record: Record, language: Language) -> dict[str, Chart]:
-    """By column, the most informative first."""
-    by_term, charts = bins_table(record).partition_by("term", as_dict=True), {}
+    """A chart for each column, the most informative first."""
+    by_term = bins_table(record).partition_by("term", as_dict=True)
+    charts = {}
     for name, information in information_table(record).select("term", "information_value").iter_rows():
         title = say("scorecard.bin_chart", language, column=name, information=information)
         charts[name] = Chart(title, partial(_draw_bins, by_term[name,], language))
@@ -36,28 +39,29 @@ def _label(name: str, language: Language) -> str:
     if name == MISSING_BIN:
         return say("scorecard.missing", language)
     if len(levels) == 1 or (len(levels) <= _MOST_LEVELS_NAMED and canvas.text_width(name) <= _WIDEST_LABEL):
-        return canvas.fitted(name, _WIDEST_LABEL)
+        return canvas.fit_text(name, _WIDEST_LABEL)
     more = f" | … ({len(levels):,})"
-    return canvas.fitted(levels[0], _WIDEST_LABEL - canvas.text_width(more)) + more
+    return canvas.fit_text(levels[0], _WIDEST_LABEL - canvas.text_width(more)) + more
 
 
 def _draw_bins(bins: pl.DataFrame, language: Language) -> "Figure":
-    labels, rows = [_label(name, language) for name in bins["bin"]], range(len(bins))
-    figure, axes = canvas.single(
+    labels = [_label(name, language) for name in bins["bin"]]
+    rows = range(len(bins))
+    figure, axes = canvas.single_axes(
         say("scorecard.bad_rate", language),
         height=0.8 + _ROW_INCHES * max(3, len(bins)),
         left=0.15 + max(map(canvas.text_width, labels)),
         right=1.0,
         top=0.26,
     )
-    colours = [canvas.ORANGE if woe > 0 else canvas.BLUE for woe in bins["woe"]]
+    colours = [theme.ORANGE if woe > 0 else theme.BLUE for woe in bins["woe"]]
     axes.barh(rows, bins["event_rate"].fill_null(0.0), height=0.62, color=colours)
-    axes.axvline(float(bins["events"].sum()) / float(bins["cases"].sum()), color=canvas.INK, lw=0.8, ls="--")
+    axes.axvline(float(bins["events"].sum()) / float(bins["cases"].sum()), color=theme.INK, lw=0.8, ls="--")
     axes.set_yticks(rows, labels)
     axes.set_ylim(len(bins) - 0.5, -0.5)
-    axes.tick_params(axis="y", length=0, labelcolor=canvas.INK)
+    axes.tick_params(axis="y", length=0, labelcolor=theme.INK)
     axes.locator_params(axis="x", nbins=3)
-    axes.xaxis.set_major_formatter(_as_percent)
+    axes.xaxis.set_major_formatter(scales.share)
     width, beside = canvas.inches(axes)[0], axes.get_yaxis_transform()
     figures = (
         (0.48, "column.share", map(percent, bins["share"])),
@@ -65,14 +69,10 @@ def _draw_bins(bins: pl.DataFrame, language: Language) -> "Figure":
     )
     for inches, heading, texts in figures:
         write = partial(axes.text, 1 + inches / width, ha="right", va="center", transform=beside)
-        write(-0.9, say(heading, language), color=canvas.MUTED)
+        write(-0.9, say(heading, language), color=theme.MUTED)
         for row, text in enumerate(texts):
             write(row, text)
     return figure
-
-
-def _as_percent(share: float, _: object) -> str:
-    return f"{100 * share:g}%"
 
 
 def cutoff_chart(cutoffs: pl.DataFrame, language: Language) -> Chart:
@@ -84,18 +84,18 @@ def cutoff_chart(cutoffs: pl.DataFrame, language: Language) -> Chart:
 
 
 def _draw_cutoffs(cutoffs: pl.DataFrame, language: Language) -> "Figure":
-    figure, axes = canvas.single(
+    figure, axes = canvas.single_axes(
         say("column.approval_rate", language), say("column.bad_rate", language), width=canvas.WIDE, left=0.8
     )
-    axes.plot(cutoffs["approval_rate"], cutoffs["bad_rate"], color=canvas.BLUE, marker="o", markersize=3.5)
-    labelled = 2.0
+    axes.plot(cutoffs["approval_rate"], cutoffs["bad_rate"], color=theme.BLUE, marker="o", markersize=3.5)
+    last_labelled = math.inf
     for cutoff, approved, bad in cutoffs.select("cutoff", "approval_rate", "bad_rate").iter_rows():
-        if labelled - approved > 0.045:  # Closer labels would overlap.
+        if last_labelled - approved > _LABEL_SPACING:
             axes.annotate(str(cutoff), (approved, bad), (-2, 6), textcoords="offset points", ha="center")
-            labelled = approved
+            last_labelled = approved
     axes.set_xlim(0, 1.02)
     axes.set_ylim(0, 1.12 * (cutoffs["bad_rate"].to_numpy().max() or 1))
     axes.grid(axis="y")
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(_as_percent)
+        axis.set_major_formatter(scales.share)
     return figure

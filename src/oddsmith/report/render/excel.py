@@ -1,4 +1,4 @@
-"""A document as a workbook: the words on the first sheet, and each table whole, in numbers, on its own."""
+"""A document as a workbook: the words on the first sheet, and each table whole, in numbers, on another."""
 
 import io
 import math
@@ -12,15 +12,17 @@ from xlsxwriter.utility import quote_sheetname
 
 from oddsmith.messages import Language, say
 from oddsmith.report import document as blocks
-from oddsmith.report.charts import canvas
-from oddsmith.report.formats import SMALLEST_P, Format, is_absent, shown, visible
+from oddsmith.report.charts import theme
+from oddsmith.report.formats import SMALLEST_P, CellFormat, cell_text, is_absent, visible
 
 _LABEL_WIDTH, _TEXT_WIDTH = 30, 100
 _LINE_HEIGHT, _TALLEST_ROW = 15, 409
+_NARROWEST, _WIDEST, _ROWS_MEASURED = 10, 60, 200  # For the widths of a table's columns.
+_WRAP_SLACK = 1.1  # Lines break between words, short of the edge.
 _LONGEST_SHEET_NAME = 31
 _NOT_IN_SHEET_NAMES = re.compile(r"[\[\]:*?/\\']")
 _P_FORMAT = "[<0.001]0.0E+00;0.000"
-_NUMBER_FORMATS: dict[Format, str] = {
+_NUMBER_FORMATS: dict[CellFormat, str] = {
     "count": "#,##0",
     "decimal": "0.000",
     "exact": "General",
@@ -31,11 +33,11 @@ _NUMBER_FORMATS: dict[Format, str] = {
 _WRAPPED = {"text_wrap": True, "valign": "top"}
 _LOOKS: dict[str, dict[str, Any]] = {
     "title": {"bold": True, "font_size": 16},
-    "section": {"bold": True, "font_size": 13, "font_color": canvas.BLUE},
+    "section": {"bold": True, "font_size": 13, "font_color": theme.BLUE},
     "strong": {"bold": True, **_WRAPPED},
-    "label": {"font_color": canvas.MUTED, **_WRAPPED},
+    "label": {"font_color": theme.MUTED, **_WRAPPED},
     "text": _WRAPPED,
-    "heading": {"bold": True, "bg_color": canvas.WASH, "bottom": 1, "text_wrap": True},
+    "heading": {"bold": True, "bg_color": theme.WASH, "bottom": 1, "text_wrap": True},
     "ordinary": {"num_format": "#,##0.0000"},
     "extreme": {"num_format": "0.000E+00"},
     **{name: {"num_format": code} for name, code in _NUMBER_FORMATS.items()},
@@ -46,13 +48,14 @@ def excel_file(document: blocks.Document) -> bytes:
     stream = io.BytesIO()
     options = {"in_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
     with Workbook(stream, options) as book:
-        _Writer(book, document.language).write(document)
+        _WorkbookWriter(book, document.language).write(document)
     return stream.getvalue()
 
 
-class _Writer:
+class _WorkbookWriter:
     def __init__(self, book: Any, language: Language) -> None:
-        self._book, self._language, self._row = book, language, 0
+        self._book, self._language = book, language
+        self._row = 0
         self._looks = {name: book.add_format(look) for name, look in _LOOKS.items()}
         self._front = book.add_worksheet(say("report.sheet", language))
 
@@ -67,8 +70,8 @@ class _Writer:
             self._row += 1
             self._banner(section.title, "section")
             for block in blocks.leaves(section.blocks):
-                table = (block.data or block) if isinstance(block, blocks.Chart | blocks.Table) else None
-                if isinstance(table, blocks.Table):
+                table = (block.data or block) if isinstance(block, blocks.Chart | blocks.TableBlock) else None
+                if isinstance(table, blocks.TableBlock):
                     self._table(table, table.title or section.title or document.title)
                 for line in _lines(block, self._language):
                     self._line(*line)
@@ -86,11 +89,11 @@ class _Writer:
             sheet.merge_range(row, 0, row, 1, "", self._looks[look])
         _write_text(sheet, row, 1 if label else 0, text, self._looks[look])
         room = _TEXT_WIDTH if label else _LABEL_WIDTH + _TEXT_WIDTH
-        lines = math.ceil(max(1, 1.1 * cell_len(text) / room, 1.1 * cell_len(label) / _LABEL_WIDTH))
+        lines = max(1, math.ceil(_WRAP_SLACK * max(cell_len(text) / room, cell_len(label) / _LABEL_WIDTH)))
         sheet.set_row(row, min(_TALLEST_ROW, _LINE_HEIGHT * lines + 3))
         self._row += 1
 
-    def _table(self, table: blocks.Table, title: str) -> None:
+    def _table(self, table: blocks.TableBlock, title: str) -> None:
         sheet = self._book.add_worksheet(self._sheet_name(title))
         self._line(say("report.table", self._language), "")
         self._front.write_url(self._row - 1, 1, f"internal:{quote_sheetname(sheet.name)}!A1")
@@ -100,14 +103,19 @@ class _Writer:
         sheet.freeze_panes(1, 0)
         sheet.fit_to_pages(1, 0)
         for place, column in enumerate(_single_columns(table, self._language)):
-            longest = max((cell_len(shown(value, column.format)) for value in column.values[:200]), default=0)
-            sheet.set_column(place, place, min(60, max(longest, cell_len(column.heading), 10) + 2))
+            longest = max(
+                (cell_len(cell_text(value, column.format)) for value in column.values[:_ROWS_MEASURED]),
+                default=0,
+            )
+            sheet.set_column(
+                place, place, min(_WIDEST, max(longest, cell_len(column.heading), _NARROWEST) + 2)
+            )
             _write_text(sheet, 0, place, column.heading, self._looks["heading"])
             for row, value in enumerate(column.values, 1):
                 if (number := _number(value, column.format)) is not None:
                     sheet.write_number(row, place, number, self._looks[_number_look(number, column.format)])
                 elif not is_absent(value):
-                    _write_text(sheet, row, place, shown(value, column.format))
+                    _write_text(sheet, row, place, cell_text(value, column.format))
 
     def _sheet_name(self, title: str) -> str:
         taken = {"history", *(sheet.name.lower() for sheet in self._book.worksheets())}
@@ -138,33 +146,34 @@ def _lines(block: blocks.Leaf, language: Language) -> list[tuple[str, ...]]:
         case blocks.Cards(cards):
             return [(card.label, f"{card.value}   {card.detail}") for card in cards]
         case blocks.Findings(findings):
-            return [(say(f"severity.{own.severity}", language), own.text(language)) for own in findings]
+            return [
+                (say(f"severity.{finding.severity}", language), finding.text(language))
+                for finding in findings
+            ]
     return []
 
 
-def _single_columns(table: blocks.Table, language: Language) -> Iterator[blocks.Column]:
+def _single_columns(table: blocks.TableBlock, language: Language) -> Iterator[blocks.TableColumn]:
     """Each end of an interval has a column. A second interval is named after the column that it follows."""
     headings = [column.heading for column in table.columns]
     for place, column in enumerate(table.columns):
         if column.upper is None:
             yield column
             continue
-        name = (
-            f"{headings[place - 1]} {column.heading}"
-            if column.heading in headings[:place]
-            else column.heading
-        )
+        name = column.heading
+        if name in headings[:place]:
+            name = f"{headings[place - 1]} {name}"
         for end, values in (("low", column.values), ("high", column.upper)):
-            yield blocks.Column(say(f"report.{end}", language, interval=name), values, column.format)
+            yield blocks.TableColumn(say(f"report.{end}", language, interval=name), values, column.format)
 
 
-def _number_look(number: float, format: Format) -> str:
+def _number_look(number: float, format: CellFormat) -> str:
     if format in _NUMBER_FORMATS:
         return format
     return "ordinary" if number == 0 or 0.001 <= abs(number) < 1e7 else "extreme"
 
 
-def _number(value: Any, format: Format) -> float | None:
+def _number(value: Any, format: CellFormat) -> float | None:
     """None for what a spreadsheet's numbers cannot hold."""
     if format == "text" or is_absent(value) or isinstance(value, str):
         return None

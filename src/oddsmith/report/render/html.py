@@ -10,12 +10,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from oddsmith.messages import say
-from oddsmith.report.charts.canvas import NARROW, as_svg, draw_figure
-from oddsmith.report.document import Block, Chart, Document
+from oddsmith.report.charts.canvas import NARROW, draw_figure
+from oddsmith.report.charts.theme import as_svg
+from oddsmith.report.document import Chart, Document, ReportBlock
 from oddsmith.report.formats import visible
 from oddsmith.report.table_blocks import as_text
 
 _MOST_ROWS = 500
+_PIXELS_PER_INCH = 96
 _TAG = re.compile(r"<[^<>]+>")
 _REFERENCE = re.compile(r'(?<= id=")|(?<=href="#)|(?<=url\(#)')
 _UNUSED = re.compile(r'<g id="[^"]*"| xmlns(?::xlink)?="[^"]*"')
@@ -24,25 +26,21 @@ _SPARE_DIGITS = re.compile(r"(?<=\.\d\d)\d+")
 
 
 def page(document: Document) -> str:
-    return _rendered("page.html", document)
+    return _render("page.html", document)
 
 
 def fragment(document: Document) -> str:
-    return _rendered("fragment.html", document)
+    return _render("fragment.html", document)
 
 
-def _rendered(template: str, document: Document) -> str:
-    numbers, language = itertools.count(), document.language
-    return (
-        _environment()
-        .get_template(template)
-        .render(
-            document=document,
-            say=lambda key: say(key, language),
-            as_text=lambda table: as_text(table, language, _MOST_ROWS),
-            picture=lambda chart: _picture(chart, f"c{next(numbers)}-"),
-        )
-    )
+def _render(template: str, document: Document) -> str:
+    chart_numbers = itertools.count()
+    helpers = {
+        "say": lambda key: say(key, document.language),
+        "as_text": lambda table: as_text(table, document.language, _MOST_ROWS),
+        "picture": lambda chart: _picture(chart, f"c{next(chart_numbers)}-"),
+    }
+    return _environment().get_template(template).render(helpers, document=document)
 
 
 @cache
@@ -59,7 +57,7 @@ def _environment() -> Environment:
     return environment
 
 
-def _runs(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
+def _runs(blocks: Sequence[ReportBlock]) -> list[tuple[str, list[ReportBlock]]]:
     """Neighbouring blocks of one kind, under the kind's name."""
     return [(kind.__name__, list(run)) for kind, run in itertools.groupby(blocks, type)]
 
@@ -74,11 +72,11 @@ def _picture(chart: Chart, prefix: str) -> dict[str, Any]:
     svg = as_svg(figure)
     svg = re.sub(r"<style.*?</style>", "", svg[svg.index("<svg") :], count=1, flags=re.DOTALL)
     width = figure.get_figwidth()
-    inlined = _TAG.sub(lambda tag: _inlined(tag[0], prefix), svg)
-    return {"svg": Markup(inlined), "width": round(width * 96), "narrow": width <= NARROW}
+    inlined = _TAG.sub(lambda tag: _inline_tag(tag[0], prefix), svg)
+    return {"svg": Markup(inlined), "width": round(width * _PIXELS_PER_INCH), "narrow": width <= NARROW}
 
 
-def _inlined(tag: str, prefix: str) -> str:
-    """One tag made fit to share a page: ids of its own, and no more digits than a screen can show."""
+def _inline_tag(tag: str, prefix: str) -> str:
+    """One tag made fit to share a page: unique ids, and no more digits than a screen can show."""
     tag = _UNUSED.sub(lambda found: "<g" if found[0].startswith("<") else "", tag)
     return _REFERENCE.sub(prefix, " ".join(_SPARE_DIGITS.sub("", tag).split()) if ' d="' in tag else tag)

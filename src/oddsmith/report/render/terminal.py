@@ -16,14 +16,15 @@ from rich.style import Style
 from oddsmith.messages import Language, say
 from oddsmith.report import document as blocks
 from oddsmith.report.formats import sentences, visible
-from oddsmith.report.table_blocks import Row, as_text
+from oddsmith.report.table_blocks import TextRow, as_text
 
 # Pieces of text, each with its style.
-Line: TypeAlias = list[tuple[str, str]]
+StyledLine: TypeAlias = list[tuple[str, str]]
 
 _MOST_ROWS = 100
 _PROSE_WIDTH = 110
 _GAP = 2
+_LONGEST_HEADING = 12
 _WIDEST_TEXT, _COMFORTABLE_TEXT, _NARROWEST_TEXT = 60, 28, 8
 _TONES = {"good": "green", "info": "cyan", "warning": "yellow", "serious": "bold red"}
 _UNBROKEN = re.compile(r"[（“]*(?:[\u3400-\u9fff]|[^ \u3400-\u9fff（“，。、；：）”]+)?[，。、；：）”]* *")
@@ -39,7 +40,7 @@ class Terminal:
             yield Segment.line()
 
 
-def _lines(document: blocks.Document, width: int) -> Iterator[Line]:
+def _lines(document: blocks.Document, width: int) -> Iterator[StyledLine]:
     yield from _prose(document.title, width, "bold")
     if document.subtitle:
         yield from _prose(document.subtitle, width, "dim")
@@ -47,12 +48,12 @@ def _lines(document: blocks.Document, width: int) -> Iterator[Line]:
         heading = [blocks.Heading(section.title)] if section.title else []
         above = None
         for block in [*heading, *blocks.leaves(section.blocks)]:
-            if lines := list(_rendered(block, document.language, width)):
+            if lines := list(_block_lines(block, document.language, width)):
                 yield from lines if isinstance(above, blocks.Heading) else [[], *lines]
                 above = block
 
 
-def _rendered(block: blocks.Leaf, language: Language, width: int) -> Iterator[Line]:
+def _block_lines(block: blocks.Leaf, language: Language, width: int) -> Iterator[StyledLine]:
     match block:
         case blocks.Heading(text):
             yield from _prose(text, width, "bold")
@@ -61,29 +62,29 @@ def _rendered(block: blocks.Leaf, language: Language, width: int) -> Iterator[Li
         case blocks.Verdict(text, tone):
             yield from _prose(text, width, _TONES[tone])
         case blocks.Bullets(items):
-            yield from _hanging([("•", "", item) for item in items], width, gap=1)
+            yield from _labelled_lines([("•", "", item) for item in items], width, gap=1)
         case blocks.Facts(pairs):
-            yield from _hanging([(label, "dim", value) for label, value in pairs], width)
+            yield from _labelled_lines([(label, "dim", value) for label, value in pairs], width)
         case blocks.Cards(cards):
             widest = max(cell_len(card.value) for card in cards)
-            rows = [(own.label, "dim", f"{_padded(own.value, widest)}  {own.detail}") for own in cards]
-            yield from _hanging(rows, width)
+            rows = [(card.label, "dim", f"{_pad(card.value, widest)}  {card.detail}") for card in cards]
+            yield from _labelled_lines(rows, width)
         case blocks.Findings():
             rows = [
                 (say(f"severity.{severity}", language), _TONES[severity], sentences(words, language))
                 for severity, *words in block.entries(language)
             ]
-            yield from _hanging(rows, width)
+            yield from _labelled_lines(rows, width)
         case blocks.Code(text):
-            yield from (
-                [(part, "")] for line in text.split("\n") for part in chop_cells(visible(line), width)
-            )
-        case blocks.Table():
+            for line in text.split("\n"):
+                yield from ([(part, "")] for part in chop_cells(visible(line), width))
+        case blocks.TableBlock():
             yield from _table(block, language, width)
 
 
-def _wrapped(text: str, width: int) -> list[str]:
-    text, width = visible(text), max(width, 2)
+def _wrap(text: str, width: int) -> list[str]:
+    text = visible(text)
+    width = max(width, 2)  # One Chinese character.
     if cell_len(text) <= width:
         return [text]
     lines = [""]
@@ -96,68 +97,75 @@ def _wrapped(text: str, width: int) -> list[str]:
     return [line.rstrip() for line in lines if line]
 
 
-def _padded(text: str, width: int, *, right: bool = False) -> str:
+def _pad(text: str, width: int, *, right: bool = False) -> str:
     room = " " * (width - cell_len(text))
     return room + text if right else text + room
 
 
-def _prose(text: str, width: int, style: str) -> Iterator[Line]:
-    return ([(line, style)] for line in _wrapped(text, min(width, _PROSE_WIDTH)))
+def _prose(text: str, width: int, style: str) -> Iterator[StyledLine]:
+    return ([(line, style)] for line in _wrap(text, min(width, _PROSE_WIDTH)))
 
 
-def _hanging(rows: Sequence[tuple[str, str, str]], width: int, gap: int = _GAP) -> Iterator[Line]:
+def _labelled_lines(
+    rows: Sequence[tuple[str, str, str]], width: int, gap: int = _GAP
+) -> Iterator[StyledLine]:
     """Each row is a label, the label's style, and the text beside it."""
     indent = min(max((cell_len(visible(label)) for label, _, _ in rows), default=0), width * 2 // 5)
     for label, style, text in rows:
-        sides = _wrapped(label, indent), _wrapped(text, min(width, _PROSE_WIDTH) - indent - gap)
+        sides = _wrap(label, indent), _wrap(text, min(width, _PROSE_WIDTH) - indent - gap)
         for left, right in itertools.zip_longest(*sides, fillvalue=""):
-            yield [(_padded(left, indent + gap), style), (right, "")]
+            yield [(_pad(left, indent + gap), style), (right, "")]
 
 
-def _table(table: blocks.Table, language: Language, width: int) -> Iterator[Line]:
+def _table(table: blocks.TableBlock, language: Language, width: int) -> Iterator[StyledLine]:
     columns, rows, note = as_text(table, language, _MOST_ROWS)
     if table.title:
         yield from _prose(table.title, width, "bold")
     for panel in _panels(columns, rows, width):
         right = [columns[place].format != "text" for place in panel]
-        heading = Row([column.heading for column in columns])
+        heading = TextRow([column.heading for column in columns])
         yield from _row(heading, panel, right, "dim")
-        yield [("─" * _span(panel), "dim")]
+        yield [("─" * _total_width(panel), "dim")]
         for row in rows:
             yield from _row(row, panel, right, "")
     if note:
         yield from _prose(note, width, "dim")
 
 
-def _span(widths: dict[int, int]) -> int:
+def _total_width(widths: dict[int, int]) -> int:
     return sum(widths.values()) + _GAP * (len(widths) - 1)
 
 
-def _panels(columns: list[blocks.Column], rows: list[Row], width: int) -> list[dict[int, int]]:
+def _panels(columns: list[blocks.TableColumn], rows: list[TextRow], width: int) -> list[dict[int, int]]:
     """The width of each column shown, by its place. Numbers are never cut or broken.
 
     To fit, words wrap, then minor columns go, and at last the table continues below itself.
     """
-    full, whole = {}, [row for row in rows if len(row.cells) == len(columns)]
+    whole = [row for row in rows if len(row.cells) == len(columns)]
+    full = {}
     for place, column in enumerate(columns):
-        cells = max((cell_len(row.cells[place]) + _GAP * row.depth * (not place) for row in whole), default=0)
+        indent = _GAP if place == 0 else 0
+        cells = max((cell_len(row.cells[place]) + indent * row.depth for row in whole), default=0)
         heading = cell_len(visible(column.heading))
-        full[place] = min(_WIDEST_TEXT, max(cells, heading if heading <= 12 else (heading + 6) // 2))
+        if heading > _LONGEST_HEADING:
+            # Two lines, which will not break exactly in the middle.
+            heading = heading // 2 + 3
+        full[place] = min(_WIDEST_TEXT, max(cells, heading))
     words = [place for place, column in enumerate(columns) if column.format == "text"]
     snug = full | {place: min(full[place], _COMFORTABLE_TEXT) for place in words}
     for place in reversed([place for place, column in enumerate(columns) if column.minor]):
-        if _span(snug) > width:
+        if _total_width(snug) > width:
             del snug[place]
     panels = [{0: snug.pop(0)}]
-    for place, own in snug.items():
-        if _span(panels[-1] | {place: own}) > width + panels[0][0] // 3 and len(panels[-1]) > 1:
+    for place, cells in snug.items():
+        if _total_width(panels[-1] | {place: cells}) > width + panels[0][0] // 3 and len(panels[-1]) > 1:
             panels.append({0: panels[0][0]})
-        panels[-1][place] = own
-    return [_squeezed({place: full[place] for place in panel}, words, width) for panel in panels]
+        panels[-1][place] = cells
+    return [_squeeze({place: full[place] for place in panel}, words, width) for panel in panels]
 
 
-def _squeezed(widths: dict[int, int], words: list[int], width: int) -> dict[int, int]:
-    while _span(widths) > width:
+def _squeeze(widths: dict[int, int], words: list[int], width: int) -> dict[int, int]:
+    while _total_width(widths) > width:
         widest = max((place for place in words if place in widths), key=widths.__getitem__, default=None)
         if widest is None or widths[widest] <= _NARROWEST_TEXT:
             break
@@ -165,20 +173,22 @@ def _squeezed(widths: dict[int, int], words: list[int], width: int) -> dict[int,
     return widths
 
 
-def _row(row: Row, widths: dict[int, int], right: list[bool], style: str) -> Iterator[Line]:
+def _row(row: TextRow, widths: dict[int, int], right: list[bool], style: str) -> Iterator[StyledLine]:
     indent = " " * (_GAP * row.depth)
     if len(row.cells) == 1:
-        yield from ([(indent + line, style)] for line in _wrapped(row.cells[0], _span(widths) - len(indent)))
+        yield from (
+            [(indent + line, style)] for line in _wrap(row.cells[0], _total_width(widths) - len(indent))
+        )
         return
-    first, *rest = _wrapped(row.cells[0], widths[0] - len(indent))
+    first, *rest = _wrap(row.cells[0], widths[0] - len(indent))
     if rest:
         # Further lines are set in, so that they are not taken for rows.
-        first, *rest = _wrapped(row.cells[0], widths[0] - len(indent) - _GAP)
+        first, *rest = _wrap(row.cells[0], widths[0] - len(indent) - _GAP)
     names = [indent + first, *(indent + " " * _GAP + line for line in rest)]
-    cells = [names, *(_wrapped(row.cells[place], own) for place, own in widths.items() if place)]
+    cells = [names, *(_wrap(row.cells[place], width) for place, width in widths.items() if place)]
     for parts in itertools.zip_longest(*cells, fillvalue=""):
         padded = (
-            _padded(part, own, right=flush)
-            for part, own, flush in zip(parts, widths.values(), right, strict=True)
+            _pad(part, width, right=flush)
+            for part, width, flush in zip(parts, widths.values(), right, strict=True)
         )
         yield [((" " * _GAP).join(padded).rstrip(), style)]

@@ -20,35 +20,34 @@ from docx.table import _Cell as Cell
 
 from oddsmith.messages import Language, say
 from oddsmith.report import document as blocks
-from oddsmith.report.charts import canvas
+from oddsmith.report.charts import canvas, theme
 from oddsmith.report.formats import sentences, visible
-from oddsmith.report.table_blocks import Row, as_text
+from oddsmith.report.table_blocks import TextRow, as_text
 
 _MOST_ROWS = 300
-_TEXT_WIDTH = 6.85
-_TALLEST_CHART = 8.8
 _TABLE_FONT = 8
-_WIDEST_WORDS = 3.2
-_TABLE_PADDING = 0.17
-_TONES = {"good": canvas.GREEN, "info": canvas.BLUE, "warning": "#8a5600", "serious": canvas.RED}
+# In inches, on A4.
+_TEXT_WIDTH, _TALLEST_CHART = 6.85, 8.8
+_LABEL_WIDTH, _WIDEST_WORDS, _TABLE_PADDING = 1.9, 3.2, 0.17
+_TONES = {"good": theme.GREEN, "info": theme.BLUE, "warning": "#8a5600", "serious": theme.RED}
 # Name: size, bold, colour, space before, space after.
 _STYLES = {
-    "Normal": (10, False, canvas.INK, 0, 6),
-    "Title": (22, True, canvas.INK, 0, 4),
-    "Subtitle": (10.5, False, canvas.MUTED, 0, 8),
-    "Heading 1": (15, True, canvas.BLUE, 18, 6),
-    "Heading 2": (11.5, True, canvas.INK, 12, 4),
-    "Caption": (10, True, canvas.INK, 10, 4),
-    "List Bullet": (10, False, canvas.INK, 0, 3),
-    "Aside": (8.5, False, canvas.MUTED, 3, 8),
-    "Code": (8.5, False, canvas.INK, 0, 0),
-    "Table Text": (_TABLE_FONT, False, canvas.INK, 1, 1),
-    "Table Number": (_TABLE_FONT, False, canvas.INK, 1, 1),
+    "Normal": (10, False, theme.INK, 0, 6),
+    "Title": (22, True, theme.INK, 0, 4),
+    "Subtitle": (10.5, False, theme.MUTED, 0, 8),
+    "Heading 1": (15, True, theme.BLUE, 18, 6),
+    "Heading 2": (11.5, True, theme.INK, 12, 4),
+    "Caption": (10, True, theme.INK, 10, 4),
+    "List Bullet": (10, False, theme.INK, 0, 3),
+    "Aside": (8.5, False, theme.MUTED, 3, 8),
+    "Code": (8.5, False, theme.INK, 0, 0),
+    "Table Text": (_TABLE_FONT, False, theme.INK, 1, 1),
+    "Table Number": (_TABLE_FONT, False, theme.INK, 1, 1),
 }
 
 
 def word_file(document: blocks.Document) -> bytes:
-    word = _blank(document)
+    word = _new_document(document)
     word.add_paragraph(visible(document.title), "Title")
     if document.subtitle:
         word.add_paragraph(visible(document.subtitle), "Subtitle")
@@ -57,10 +56,12 @@ def word_file(document: blocks.Document) -> bytes:
             word.add_heading(visible(section.title), 1)
         for kind, run in itertools.groupby(blocks.leaves(section.blocks), type):
             if kind is blocks.Chart:
-                _add_charts(word, [own for own in run if isinstance(own, blocks.Chart)], document.language)
+                _add_charts(
+                    word, [block for block in run if isinstance(block, blocks.Chart)], document.language
+                )
             else:
                 for block in run:
-                    _add(word, block, document.language)
+                    _add_block(word, block, document.language)
     stream = io.BytesIO()
     word.save(stream)
     return stream.getvalue()
@@ -76,7 +77,7 @@ def _colour(code: str) -> RGBColor:
     return RGBColor.from_string(code.removeprefix("#"))
 
 
-def _blank(document: blocks.Document) -> Word:
+def _new_document(document: blocks.Document) -> Word:
     word = docx.Document()
     properties = word.core_properties
     properties.title, properties.author, properties.comments = visible(document.title)[:255], "oddsmith", ""
@@ -110,18 +111,18 @@ def _define_style(
     spacing.space_before, spacing.space_after, spacing.line_spacing = Pt(before), Pt(after), 1.0
 
 
-def _add(word: Word, block: blocks.Leaf, language: Language) -> None:
+def _add_block(word: Word, block: blocks.Leaf, language: Language) -> None:
     match block:
         case blocks.Heading(text):
             word.add_heading(visible(text), 2)
         case blocks.Paragraph(text, aside):
             word.add_paragraph(visible(text), "Aside" if aside else None)
         case blocks.Verdict(text, tone):
-            _strong(word.add_paragraph(), text, _TONES[tone])
+            _add_bold(word.add_paragraph(), text, _TONES[tone])
         case blocks.Bullets():
             for lead, rest in block.parts:
                 paragraph = word.add_paragraph(style="List Bullet")
-                _strong(paragraph, lead, canvas.INK)
+                _add_bold(paragraph, lead, theme.INK)
                 paragraph.add_run(visible(rest))
         case blocks.Code(text):
             for line in text.split("\n"):
@@ -132,19 +133,19 @@ def _add(word: Word, block: blocks.Leaf, language: Language) -> None:
                 paragraph = word.add_paragraph()
                 paragraph.paragraph_format.left_indent = Inches(0.75)
                 paragraph.paragraph_format.first_line_indent = Inches(-0.75)
-                _strong(paragraph, say(f"severity.{severity}", language), _TONES[severity])
+                _add_bold(paragraph, say(f"severity.{severity}", language), _TONES[severity])
                 paragraph.add_run(f"\t{visible(sentences(words, language))}")
         case blocks.Facts(pairs):
-            rows = [Row([visible(label), visible(value)]) for label, value in pairs]
-            _add_grid(word, rows, [True, True], [1.9, _TEXT_WIDTH - 1.9])
+            rows = [TextRow([visible(label), visible(value)]) for label, value in pairs]
+            _add_grid(word, rows, [True, True], [_LABEL_WIDTH, _TEXT_WIDTH - _LABEL_WIDTH])
             word.add_paragraph(style="Table Text")
         case blocks.Cards(cards):
             _add_cards(word, cards)
-        case blocks.Table():
+        case blocks.TableBlock():
             _add_table(word, block, language)
 
 
-def _strong(paragraph: Any, text: str, colour: str) -> Any:
+def _add_bold(paragraph: Any, text: str, colour: str) -> Any:
     run = paragraph.add_run(visible(text))
     run.bold, run.font.color.rgb = True, _colour(colour)
     return run
@@ -152,25 +153,25 @@ def _strong(paragraph: Any, text: str, colour: str) -> Any:
 
 def _add_cards(word: Word, cards: Sequence[blocks.Card]) -> None:
     for cell, card in zip(word.add_table(1, len(cards)).rows[0].cells, cards, strict=True):
-        cell._tc.get_or_add_tcPr().append(_element("shd", val="clear", fill=canvas.WASH[1:]))
+        cell._tc.get_or_add_tcPr().append(_element("shd", val="clear", fill=theme.WASH[1:]))
         cell.paragraphs[0].style = "Table Text"
-        _strong(cell.paragraphs[0], card.label, canvas.MUTED)
-        _strong(cell.add_paragraph(style="Table Text"), card.value, canvas.INK).font.size = Pt(17)
+        _add_bold(cell.paragraphs[0], card.label, theme.MUTED)
+        _add_bold(cell.add_paragraph(style="Table Text"), card.value, theme.INK).font.size = Pt(17)
         cell.add_paragraph(visible(card.detail), "Table Text")
     word.add_paragraph(style="Table Text")
 
 
-def _add_table(word: Word, table: blocks.Table, language: Language) -> None:
+def _add_table(word: Word, table: blocks.TableBlock, language: Language) -> None:
     if table.title:
         word.add_paragraph(visible(table.title), "Caption").paragraph_format.keep_with_next = True
     columns, body, note = as_text(table, language, _MOST_ROWS)
-    rows = [Row([visible(column.heading) for column in columns]), *body]
+    rows = [TextRow([visible(column.heading) for column in columns]), *body]
     is_text = [column.format == "text" for column in columns]
     widths = _widths([row.cells for row in rows if len(row.cells) == len(columns)], is_text)
     header = _add_grid(word, rows, is_text, widths).rows[0]
     header._tr.get_or_add_trPr().append(_element("tblHeader"))
     for cell in header.cells:
-        cell._tc.get_or_add_tcPr().append(_element("shd", val="clear", fill=canvas.WASH[1:]))
+        cell._tc.get_or_add_tcPr().append(_element("shd", val="clear", fill=theme.WASH[1:]))
         cell.paragraphs[0].paragraph_format.keep_with_next = True
         cell.paragraphs[0].runs[0].bold = True
     word.add_paragraph(visible(note), "Aside")
@@ -178,7 +179,7 @@ def _add_table(word: Word, table: blocks.Table, language: Language) -> None:
 
 def _widths(rows: list[list[str]], is_text: list[bool]) -> list[float]:
     """Numbers get the room that they need; words share the rest, and wrap."""
-    needs = [_need(heading, cells) for heading, *cells in zip(*rows, strict=True)]
+    needs = [_column_width(heading, cells) for heading, *cells in zip(*rows, strict=True)]
     words = sum(itertools.compress(needs, is_text))
     room = max(_TEXT_WIDTH - (sum(needs) - words), 0.8 * sum(is_text))
     widths = [
@@ -187,20 +188,18 @@ def _widths(rows: list[list[str]], is_text: list[bool]) -> list[float]:
     return [width * _TEXT_WIDTH / sum(widths) for width in widths]
 
 
-def _need(heading: str, cells: list[str]) -> float:
+def _column_width(heading: str, cells: list[str]) -> float:
     """A heading may wrap between its words."""
-    widths = [
-        *map(canvas.text_width, cells),
-        *(canvas.BOLD * canvas.text_width(own) for own in heading.split()),
-    ]
-    return _TABLE_PADDING + min(_WIDEST_WORDS, max(widths, default=0.0) * _TABLE_FONT / canvas.FONT_SIZE)
+    widths = [canvas.BOLD * canvas.text_width(word) for word in heading.split()]
+    widths += map(canvas.text_width, cells)
+    return _TABLE_PADDING + min(_WIDEST_WORDS, max(widths, default=0.0) * _TABLE_FONT / theme.FONT_SIZE)
 
 
-def _add_grid(word: Word, rows: list[Row], is_text: list[bool], widths: list[float]) -> WordTable:
+def _add_grid(word: Word, rows: list[TextRow], is_text: list[bool], widths: list[float]) -> WordTable:
     table: WordTable = word.add_table(1, len(widths))
     table.autofit = False
     lines = (
-        _element(side, val="single", sz=4, color=canvas.RULE[1:]) for side in ("top", "bottom", "insideH")
+        _element(side, val="single", sz=4, color=theme.RULE[1:]) for side in ("top", "bottom", "insideH")
     )
     table._tbl.tblPr.find(qn("w:tblLayout")).addprevious(_element("tblBorders", *lines))
     model = table.rows[0]
@@ -210,12 +209,12 @@ def _add_grid(word: Word, rows: list[Row], is_text: list[bool], widths: list[flo
         cell.paragraphs[0].style = "Table Text" if text else "Table Number"
         cell.paragraphs[0].add_run(" x")
     for row in rows:
-        model._tr.addprevious(_filled(model._tr, row))
+        model._tr.addprevious(_copy_row(model._tr, row))
     table._tbl.remove(model._tr)
     return table
 
 
-def _filled(model: Any, row: Row) -> Any:
+def _copy_row(model: Any, row: TextRow) -> Any:
     """Copying one finished row is far quicker than building each cell."""
     line = copy.deepcopy(model)
     first, *rest = line.tc_lst
@@ -233,9 +232,12 @@ def _filled(model: Any, row: Row) -> Any:
 
 def _add_charts(word: Word, charts: list[blocks.Chart], language: Language) -> None:
     """Each in a table cell, which keeps its title and caption on its page and lets narrow ones pair up."""
-    drawn = [(chart, canvas.draw_figure(chart)) for chart in charts]
-    for narrow, run in itertools.groupby(drawn, lambda own: own[1].get_figwidth() <= canvas.NARROW):
-        waiting, across = list(run), 2 if narrow else 1
+    pictures = [(chart, canvas.draw_figure(chart)) for chart in charts]
+    for narrow, run in itertools.groupby(
+        pictures, lambda picture: picture[1].get_figwidth() <= canvas.NARROW
+    ):
+        waiting = list(run)
+        across = 2 if narrow else 1
         for start in range(0, len(waiting), across):
             row = word.add_table(1, across).rows[0]
             row._tr.get_or_add_trPr().append(_element("cantSplit"))
@@ -250,7 +252,7 @@ def _add_chart(cell: Cell, chart: blocks.Chart, figure: Any, room: float, langua
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("error", "Glyph .* missing from font")
-            image = canvas.as_png(figure)
+            image = theme.as_png(figure)
     except UserWarning:
         cell.add_paragraph(say("report.no_font", language))
         return

@@ -9,19 +9,18 @@ from oddsmith.model.record import Record
 from oddsmith.model.scoring.points import points_of, scaling_of
 from oddsmith.report.charts.scorecard_charts import bin_charts, cutoff_chart
 from oddsmith.report.display import Display
-from oddsmith.report.document import Block, Document, Heading, Paragraph, Section, Table
-from oddsmith.report.formats import Format, exact, sentences, shortened
+from oddsmith.report.document import Document, Heading, Paragraph, ReportBlock, Section, TableBlock
+from oddsmith.report.formats import CellFormat, exact, sentences, shorten
 from oddsmith.report.table_blocks import table_of
 from oddsmith.scorecards.card_tables import UNKNOWN, bins_table, information_table
 
 _MOST_CHARTS = 16
 _WIDEST_SUMMARY_BIN = 110
 _RATES = ("share", "event_rate", "approval_rate", "bad_rate", "refused_bad_rate", "bads_refused")
-_FORMATS: dict[str, Format] = {
+_FORMATS: dict[str, CellFormat] = {
     **dict.fromkeys(_RATES, "percent"),
     **dict.fromkeys(("woe", "information_value"), "decimal"),
-    "cases": "count",
-    "events": "count",
+    **dict.fromkeys(("cases", "events"), "count"),
 }
 
 
@@ -35,7 +34,7 @@ def scorecard_sections(record: Record, cutoffs: pl.DataFrame, language: Language
         formats=_FORMATS,
         note=say("scorecard.information_note", language),
     )
-    blocks: dict[str, list[Block]] = {
+    blocks: dict[str, list[ReportBlock]] = {
         "points": [Paragraph(_scale(record, language)), _points(record, language)],
         "bins": [
             information,
@@ -45,10 +44,12 @@ def scorecard_sections(record: Record, cutoffs: pl.DataFrame, language: Language
         ],
         "cutoffs": [cutoff_chart(cutoffs, language), _cutoffs(cutoffs, language)],
     }
-    return [Section(key, say(f"scorecard.section.{key}", language), own) for key, own in blocks.items()]
+    return [
+        Section(key, say(f"scorecard.section.{key}", language), contents) for key, contents in blocks.items()
+    ]
 
 
-def scorecard_summary(record: Record, language: Language) -> list[Block]:
+def scorecard_summary(record: Record, language: Language) -> list[ReportBlock]:
     """The points, which need no rows, with long groups of levels cut short."""
     return [_points(record, language, _WIDEST_SUMMARY_BIN), Paragraph(_scale(record, language))]
 
@@ -58,30 +59,33 @@ def cutoff_display(cutoffs: pl.DataFrame, language: Language) -> Display:
 
 
 def _scale(record: Record, language: Language) -> str:
-    scaling, points, offset = scaling_of(record), points_of(record), record.design.offset
+    scaling, points = scaling_of(record), points_of(record)
     scale = {name: exact(getattr(scaling, name)) for name in scaling.__struct_fields__}
-    parts = [say("scorecard.scale", language, base=points.base, event=record.outcome.event, **scale)]
-    if offset:
+    parts = [say("scorecard.scale", language, base=points.base, event=record.family.event, **scale)]
+    if offset := record.design.offset:
         parts.append(say("scorecard.offset", language, column=offset.name, multiplier=points.per_offset))
-    if any(isinstance(own, Isotonic) for own in record.calibration):
+    if any(isinstance(calibrator, Isotonic) for calibrator in record.calibration):
         parts.append(say("scorecard.isotonic", language))
     elif record.calibration:
         parts.append(say("scorecard.calibrated", language))
     return sentences(parts, language)
 
 
-def _points(record: Record, language: Language, widest: int | None = None) -> Table:
+def _points(record: Record, language: Language, widest: int | None = None) -> TableBlock:
     """A column's points for an unknown value are shown only where they are not 0."""
-    points, by_term = points_of(record), bins_table(record).partition_by("term", as_dict=True)
+    points = points_of(record)
+    by_term = bins_table(record).partition_by("term", as_dict=True)
     parts = [pl.DataFrame({"term": say("scorecard.base", language), "bin": "", "points": points.base})]
-    for own in points.columns:
-        parts.append(by_term[own.variable.name,])
-        if own.unknown:
-            parts.append(pl.DataFrame({"term": own.variable.name, "bin": UNKNOWN, "points": own.unknown}))
+    for column in points.columns:
+        parts.append(by_term[column.variable.name,])
+        if column.unknown:
+            parts.append(
+                pl.DataFrame({"term": column.variable.name, "bin": UNKNOWN, "points": column.unknown})
+            )
     words = {MISSING_BIN: say("scorecard.missing", language), UNKNOWN: say("scorecard.unknown", language)}
     frame = pl.concat(parts, how="diagonal_relaxed").with_columns(pl.col("bin").replace(words))
     if widest:
-        frame = frame.with_columns(bin=pl.Series([shortened(name, widest) for name in frame["bin"]]))
+        frame = frame.with_columns(bin=pl.Series([shorten(name, widest) for name in frame["bin"]]))
     return table_of(
         frame.select("term", "bin", "points", "cases", "share", "event_rate", "woe", "information_value"),
         language,
@@ -94,12 +98,7 @@ def _points(record: Record, language: Language, widest: int | None = None) -> Ta
     )
 
 
-def _cutoffs(cutoffs: pl.DataFrame, language: Language) -> Table:
+def _cutoffs(cutoffs: pl.DataFrame, language: Language) -> TableBlock:
     notes = [say("scorecard.cutoff_note", language), say(f"scorecard.basis.{cutoffs['basis'][0]}", language)]
-    return table_of(
-        cutoffs.drop("basis"),
-        language,
-        say("table.cutoffs", language),
-        formats=_FORMATS,
-        note=sentences(notes, language),
-    )
+    title = say("table.cutoffs", language)
+    return table_of(cutoffs.drop("basis"), language, title, formats=_FORMATS, note=sentences(notes, language))

@@ -10,9 +10,10 @@ from oddsmith.design.variables import Variable, as_labels, as_numbers
 from oddsmith.inference.missing_pattern import missing_pattern
 from oddsmith.messages import join
 from oddsmith.model.fitted import FitResult
-from oddsmith.report.document import Block, Column, Facts, Table
-from oddsmith.report.effect_choice import Effects, value_text
-from oddsmith.report.formats import ABSENT, count, number, percent, sentences
+from oddsmith.model.scoring.value_text import value_text
+from oddsmith.report.document import Facts, ReportBlock, TableBlock, TableColumn
+from oddsmith.report.effect_choice import Effects, split_leading, used_variables
+from oddsmith.report.formats import ABSENT, count, number, percent
 from oddsmith.report.sections.estimates import further_table
 from oddsmith.report.study import Study
 from oddsmith.threads import each
@@ -22,15 +23,17 @@ _ROLES = ("weights", "trials", "offset", "cluster")
 _MOST_VARIABLES, _MOST_LEVELS, _MOST_CLASSES, _MOST_PATTERNS = 60, 12, 4, 15
 
 
-def data_blocks(study: Study, effects: Effects) -> list[Block]:
+def data_blocks(study: Study, effects: Effects) -> list[ReportBlock]:
     fitted = effects.fitted
-    blocks: list[Block] = [Facts([*_row_counts(study), *_roles(study, fitted)])]
-    if effects.ranked:
+    blocks: list[ReportBlock] = [Facts([*_row_counts(study), *_roles(study, fitted)])]
+    if effects.ranking:
         blocks.append(_description(study, effects))
-    if any(own.had_gaps for own in fitted.plan.variables.values()) and "missing_pattern" not in study.tables:
-        blocks.append(
-            further_table("missing_pattern", missing_pattern(fitted).head(_MOST_PATTERNS), study.language)
-        )
+    if (
+        any(variable.had_gaps for variable in fitted.plan.variables.values())
+        and "missing_pattern" not in study.tables
+    ):
+        patterns = missing_pattern(fitted).head(_MOST_PATTERNS)
+        blocks.append(further_table("missing_pattern", patterns, study.language))
     return blocks
 
 
@@ -43,8 +46,8 @@ def _row_counts(study: Study) -> Iterator[tuple[str, str]]:
     yield study.say("data.rows_used"), count(statistics.rows_used)
     if statistics.individuals != statistics.rows_used:
         yield study.say("data.individuals"), count(statistics.individuals)
-    for name, own in zip(_class_names(study), statistics.class_counts, strict=True):
-        yield name, study.say("data.part", first=count(own), second=percent(own / statistics.individuals))
+    for name, cases in zip(_class_names(study), statistics.class_counts, strict=True):
+        yield name, _part(study, cases, statistics.individuals)
 
 
 def _class_names(study: Study) -> list[str]:
@@ -57,111 +60,104 @@ def _class_names(study: Study) -> list[str]:
 def _roles(study: Study, fitted: FitResult) -> Iterator[tuple[str, str]]:
     recipe = study.record.recipe
     yield from ((study.say(f"data.{role}"), name) for role in _ROLES if (name := getattr(recipe, role)))
+    used = set(used_variables(study.record))
     unused = [
         *recipe.exclude,
-        *(name for own in study.record.findings if own.code == "column_left_out" for name in own.columns),
-        *(name for name in fitted.plan.variables if name not in study.record.design.variables),
+        *(
+            name
+            for finding in study.record.findings
+            if finding.code == "column_left_out"
+            for name in finding.columns
+        ),
+        *(name for name in fitted.plan.variables if name not in used),
     ]
     if unused:
         yield study.say("data.unused"), join(tuple(unused), study.language)
 
 
-def _by_class(study: Study, sample: Sample) -> Floats:
+def _class_weights(study: Study, sample: Sample) -> Floats:
     """Each row's weight in all and, unless they are many, in each class."""
-    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
-    classes = len(study.record.outcome.classes)
-    if study.record.outcome.link == "binary":
-        return np.array([weights, weights * (1 - sample.outcome), weights * sample.outcome])
-    return np.array(
-        [
-            weights,
-            *(weights * (sample.outcome == own) for own in range(classes if classes <= _MOST_CLASSES else 0)),
-        ]
-    )
+    family, weights = study.record.family, sample.row_weights
+    if len(family.classes) > _MOST_CLASSES:
+        return weights[None]
+    return np.vstack([weights, weights * family.class_shares(sample.outcome)])
 
 
-def _description(study: Study, effects: Effects) -> Table:
-    fitted, leading = effects.fitted, set(effects.ranked[:_MOST_VARIABLES])
-    sample, weights = fitted.sample, _by_class(study, fitted.sample)
+def _description(study: Study, effects: Effects) -> TableBlock:
+    sample, total = effects.fitted.sample, len(effects.ranking)
+    weights = _class_weights(study, sample)
 
-    def described(name: str) -> list[tuple[str, ...]]:
+    def describe(name: str) -> list[tuple[str, ...]]:
         variable = effects.variable(name)
-        rows = (_levels if variable.levels else _numbers)(study, variable, sample, weights)
+        rows = (_level_rows if variable.levels else _number_rows)(study, variable, sample, weights)
         return [(name, *row) for row in rows]
 
+    leading = set(effects.ranking[:_MOST_VARIABLES])
     names = [name for name in effects.predictors.names if name in leading]
-    headings = [
-        study.say("column.term"),
-        study.say("column.level"),
-        study.say("data.all"),
-        *_class_names(study),
+    terms, levels, *figures = zip(*(row for rows in each(describe, names) for row in rows), strict=True)
+    headings = [study.say("data.all"), *_class_names(study)]
+    columns = [
+        TableColumn(study.say("column.term"), terms),
+        TableColumn(study.say("column.level"), levels),
+        *(TableColumn(heading, cells, "number") for heading, cells in zip(headings, figures, strict=False)),
     ]
-    cells = zip(*(row for rows in each(described, names) for row in rows), strict=True)
-    notes = [
+    note = study.sentences(
         study.say("data.note"),
         study.say("data.weighted") if sample.weights is not None else "",
-        study.say("checks.sampled", rows=len(sample)) if fitted.is_sampled else "",
-        study.say("chart.leading", shown=len(names), count=len(effects.ranked))
-        if len(names) < len(effects.ranked)
-        else "",
-    ]
-    columns = [
-        Column(heading, own, "text" if place < 2 else "number")
-        for place, (heading, own) in enumerate(zip(headings, cells, strict=False))
-    ]
-    return Table(study.say("data.title"), columns, sentences(notes, study.language), grouped=1)
-
-
-def _counted(study: Study, label: str, counts: Floats, totals: Floats) -> tuple[str, ...]:
-    pairs = zip(counts, totals, strict=True)
-    return label, *(
-        study.say("data.part", first=count(own), second=percent(own / total)) if total else ABSENT
-        for own, total in pairs
+        study.say("checks.sampled", rows=len(sample)) if effects.fitted.is_sampled else "",
+        study.say("chart.leading", shown=len(names), count=total) if len(names) < total else "",
     )
+    return TableBlock(study.say("data.title"), columns, note, grouped=1)
 
 
-def _levels(study: Study, variable: Variable, sample: Sample, weights: Floats) -> Iterator[tuple[str, ...]]:
+def _part(study: Study, part: float, total: float) -> str:
+    return study.say("data.part", first=count(part), second=percent(part / total)) if total else ABSENT
+
+
+def _count_row(study: Study, label: str, counts: Floats, totals: Floats) -> tuple[str, ...]:
+    return label, *(_part(study, part, total) for part, total in zip(counts, totals, strict=True))
+
+
+def _level_rows(
+    study: Study, variable: Variable, sample: Sample, weights: Floats
+) -> Iterator[tuple[str, ...]]:
     labels, size = as_labels(sample.columns[variable.name]), len(variable.levels)
     places = variable.lookup(labels)
     places = np.where(places < 0, size, places)[labels.codes]
-    counts = np.array([np.bincount(places, own, size + 1) for own in weights]).T
-    order, totals = np.argsort(-counts[:size, 0], kind="stable"), counts.sum(axis=0)
-    shown = _MOST_LEVELS + (size == _MOST_LEVELS + 1)
-    yield from (
-        _counted(study, variable.levels[place], counts[place], totals) for place in np.sort(order[:shown])
-    )
-    if size > shown:
-        yield _counted(
-            study,
-            study.say("chart.forest.more", count=size - shown),
-            counts[order[shown:]].sum(axis=0),
-            totals,
+    counts = np.array([np.bincount(places, class_weights, size + 1) for class_weights in weights]).T
+    totals = counts.sum(axis=0)
+    kept, rest = split_leading(np.argsort(-counts[:size, 0], kind="stable").tolist(), _MOST_LEVELS)
+    for place in sorted(kept):
+        yield _count_row(study, variable.levels[place], counts[place], totals)
+    if rest:
+        yield _count_row(
+            study, study.say("chart.forest.more", count=len(rest)), counts[rest].sum(axis=0), totals
         )
     if counts[size, 0]:
-        yield _counted(study, study.say("report.missing"), counts[size], totals)
+        yield _count_row(study, study.say("report.missing"), counts[size], totals)
 
 
-def _numbers(study: Study, variable: Variable, sample: Sample, weights: Floats) -> Iterator[tuple[str, ...]]:
+def _number_rows(
+    study: Study, variable: Variable, sample: Sample, weights: Floats
+) -> Iterator[tuple[str, ...]]:
     # Measured from the lowest value, so that the squares of large numbers keep their digits.
-    values = as_numbers(sample.columns[variable.name]) - np.float64(variable.low or 0.0)
+    origin = np.float64(variable.low or 0.0)
+    values = as_numbers(sample.columns[variable.name]) - origin
     gaps = np.isnan(values)
     values[gaps] = 0.0
     totals, missing = weights.sum(axis=1), weights[:, gaps].sum(axis=1)
     with np.errstate(all="ignore"):
         means, squares = (
-            np.einsum("ci,i->c", weights, own) / (totals - missing) for own in (values, values**2)
+            np.einsum("ci,i->c", weights, powers) / (totals - missing) for powers in (values, values**2)
         )
         spreads = np.sqrt(np.maximum(squares - means**2, 0.0) / (1 - 1 / (totals - missing)))
-    cells = (
-        _mean(variable, mean + (variable.low or 0.0), spread)
-        for mean, spread in zip(means, spreads, strict=True)
-    )
+    cells = (_mean_text(variable, origin + mean, sd) for mean, sd in zip(means, spreads, strict=True))
     yield study.say("data.mean") if missing[0] else "", *cells
     if missing[0]:
-        yield _counted(study, study.say("report.missing"), missing, totals)
+        yield _count_row(study, study.say("report.missing"), missing, totals)
 
 
-def _mean(variable: Variable, mean: float, spread: float) -> str:
+def _mean_text(variable: Variable, mean: float, spread: float) -> str:
     if np.isnan(mean):
         return ABSENT
     if variable.type.kind == "date":

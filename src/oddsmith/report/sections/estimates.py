@@ -1,5 +1,6 @@
 """The coefficients, the figures of the whole fit, and the further tables that were asked for."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -11,16 +12,16 @@ from oddsmith.inference.coefficients import uses_profile
 from oddsmith.inference.statistics import model_statistics
 from oddsmith.messages import Language, phrases, say
 from oddsmith.model.record import Record
-from oddsmith.report.document import Facts, Table
+from oddsmith.report.document import Facts, TableBlock
 from oddsmith.report.effect_choice import event_text, telling_words
-from oddsmith.report.formats import Format, count, number, round_percent, sentences
+from oddsmith.report.formats import CellFormat, count, number, round_percent
 from oddsmith.report.study import Study
-from oddsmith.report.table_blocks import table_of
+from oddsmith.report.table_blocks import table_of, translate_codes
 
-_WORDS_IN_ALL = 40
+_WORDS_IN_ALL, _FEWEST_WORDS = 40, 5
 _NAMES = ("class", "term", "level")
-_FORMATS: dict[str, Format] = {
-    **dict.fromkeys(("share", "event_rate", "missing_information"), "percent"),
+_FORMATS: dict[str, CellFormat] = {
+    **dict.fromkeys(("probability", "share", "event_rate", "missing_information"), "percent"),
     **dict.fromkeys(("crude_odds_ratio", "crude_low"), "ratio"),
     "crude_p_value": "p",
     "residual_df": "count",
@@ -28,30 +29,15 @@ _FORMATS: dict[str, Format] = {
 _MINOR = ("std_error", "z", "df", "missing_information")
 
 
-def coefficient_tables(study: Study) -> list[Table]:
+def coefficient_tables(study: Study) -> list[TableBlock]:
     """Free text has a table of its most telling words instead of a row for each."""
     record, frame = study.record, study.tables["coefficients"]
     if record.design.has_text:
-        frame = frame.filter(~pl.col("term").is_in([own.name for own in record.design.terms if own.is_text]))
+        frame = frame.filter(
+            ~pl.col("term").is_in([term.name for term in record.design.terms if term.is_text])
+        )
     is_kept = (pl.col("estimate") != 0) | (pl.col("term") == INTERCEPT)
     kept = frame.filter(is_kept) if record.recipe.penalty else frame
-    notes = [
-        study.say(
-            f"coefficients.{record.outcome.link}",
-            event=event_text(record, study.language),
-            reference=record.outcome.classes[0],
-        )
-        if len(record.coefficients) < len(record.outcome.classes) or record.outcome.link == "ovr"
-        else study.say("coefficients.symmetric"),
-        study.say("coefficients.evidence") if record.recipe.scaling else "",
-        study.say("coefficients.units")
-        if any(own.factors == [Number(own.name)] for own in record.design.terms)
-        else "",
-        study.say("coefficients.parts") if any(_is_part(own) for own in record.design.terms) else "",
-        study.say("coefficients.zeros", count=len(frame) - len(kept)) if len(kept) < len(frame) else "",
-        study.say(f"coefficients.intervals.{interval_kind(study)}"),
-        study.say("coefficients.optimistic") if record.statistics.optimistic else "",
-    ]
     describe = partial(
         table_of,
         language=study.language,
@@ -59,27 +45,48 @@ def coefficient_tables(study: Study) -> list[Table]:
         formats=_FORMATS,
         headings={"z": "t"} if "df" in kept else None,
         minor=_MINOR,
-        note=sentences(notes, study.language),
-        grouped=1 + ("class" in kept),
+        note=study.sentences(*_notes(study, zeros=len(frame) - len(kept))),
+        grouped=2 if "class" in kept else 1,
         level=study.level,
     )
     table = describe(_with_references(kept.drop("ci_low", "ci_high"), record, study.language))
     table = replace(table, data=describe(kept))
     if not record.design.has_text:
         return [table]
-    return [_words(study)] if all(own.is_text for own in record.design.terms) else [table, _words(study)]
+    return [_words(study)] if all(term.is_text for term in record.design.terms) else [table, _words(study)]
+
+
+def _notes(study: Study, zeros: int) -> Iterator[str]:
+    record, family, design = study.record, study.record.family, study.record.design
+    kind = family.name if len(record.coefficients) == family.equation_counts[0] else "symmetric"
+    event = event_text(record, study.language)
+    yield study.say(f"coefficients.{kind}", event=event, reference=family.classes[0])
+    if record.recipe.scaling:
+        yield study.say("coefficients.evidence")
+    if any(term.factors == [Number(term.name)] for term in design.terms):
+        yield study.say("coefficients.units")
+    if any(map(_is_part, design.terms)):
+        yield study.say("coefficients.parts")
+    if zeros:
+        yield study.say("coefficients.zeros", count=zeros)
+    if aliased := [str(design.coefficients[position]) for position in record.aliased]:
+        yield study.say("coefficients.aliased", names=aliased)
+    yield from interval_notes(study)
 
 
 def _is_part(term: Term) -> bool:
     return len(term.factors) > 1 or isinstance(term.factors[0], Spline | Polynomial)
 
 
-def interval_kind(study: Study) -> str:
+def interval_notes(study: Study) -> Iterator[str]:
+    """How the intervals and p-values were found, and whether to trust them."""
     record = study.record
+    kind: str = record.uncertainty.kind if record.uncertainty else "none"
     if uses_profile(record, study.interval):
-        return "firth" if record.statistics.method == "firth" else "profile"
-    kind = record.uncertainty.kind if record.uncertainty else "none"
-    return "sandwich" if kind.startswith("HC") else kind
+        kind = "firth" if record.statistics.method == "firth" else "profile"
+    yield study.say(f"coefficients.intervals.{'sandwich' if kind.startswith('HC') else kind}")
+    if record.statistics.optimistic:
+        yield study.say("coefficients.optimistic")
 
 
 def _with_references(frame: pl.DataFrame, record: Record, language: Language) -> pl.DataFrame:
@@ -92,64 +99,56 @@ def _with_references(frame: pl.DataFrame, record: Record, language: Language) ->
         for term in design.terms
         if term.factors == [Category(term.name)]
     }
-    return frame.with_columns(
-        pl.col("term").replace(names | {INTERCEPT: say("coefficients.intercept", language)})
-    )
+    names[INTERCEPT] = say("coefficients.intercept", language)
+    return frame.with_columns(pl.col("term").replace(names))
 
 
-def _words(study: Study) -> Table:
-    record = study.record
-    words = telling_words(record, max(5, _WORDS_IN_ALL // len(record.outcome.classes)))
-    several = words["term"].n_unique() > 1
-    named = {own: event_text(record, study.language, own) for own in record.outcome.classes}
+def _words(study: Study) -> TableBlock:
+    record, classes = study.record, study.record.outcome.classes
+    words = telling_words(record, max(_FEWEST_WORDS, _WORDS_IN_ALL // len(classes)))
+    events = {name: event_text(record, study.language, name) for name in classes}
+    words = words.select(pl.col("class").replace(events), "word", "term", "estimate")
+    total = sum(len(record.design.spans[term.name]) for term in record.design.terms if term.is_text)
     return table_of(
-        words.with_columns(pl.col("class").replace(named)).select(
-            "class", "word", *["term"] * several, "estimate"
-        ),
+        words if words["term"].n_unique() > 1 else words.drop("term"),
         study.language,
         study.say("chart.words"),
         headings={"class": study.say("column.word")},
-        note=study.say(
-            "coefficients.words",
-            count=sum(len(record.design.spans[own.name]) for own in record.design.terms if own.is_text),
-        ),
+        note=study.say("coefficients.words", count=total),
         grouped=1,
     )
 
 
-def further_table(key: str, frame: pl.DataFrame, language: Language, level: float = 0.95) -> Table:
+def further_table(key: str, frame: pl.DataFrame, language: Language, level: float = 0.95) -> TableBlock:
+    """A table of oddsmith's by its key, or any table of the user's by its title."""
     if "odds_ratio_low" in frame:
         frame = frame.drop("ci_low", "ci_high", strict=False)
-    coded = {
-        name: pl.Series([say(f"{name}.{own}", language) for own in frame[name]], dtype=pl.String)
-        for name in ("test", "metric")
-        if name in frame
-    }
-    if "missing" in frame:
-        coded["missing"] = frame["missing"].replace("", say("report.nothing_missing", language))
+    words = [translate_codes(frame[name], name, language) for name in ("test", "metric") if name in frame]
+    if frame.schema.get("missing") == pl.String:
+        words.append(frame["missing"].replace("", say("report.nothing_missing", language)))
     names = [name for name in _NAMES if name in frame and frame[name].null_count() < len(frame)]
     return table_of(
-        frame.with_columns(**coded),
+        frame.with_columns(words),
         language,
         say(f"table.{key}", language) if f"table.{key}" in phrases() else key,
-        formats=_FORMATS
-        | ({"probability": "percent", "ci_low": "percent"} if "probability" in frame else {}),
-        minor=(*_MINOR[:2], *["estimate"] * ("odds_ratio" in frame)),
+        formats=_FORMATS | {"ci_low": "percent"} if "probability" in frame else _FORMATS,
+        minor=("std_error", "z", "estimate") if "odds_ratio" in frame else ("std_error", "z"),
         grouped=max(0, len(names) - 1),
         level=level,
     )
 
 
-def further_tables(study: Study) -> list[Table]:
+def further_tables(study: Study) -> list[TableBlock]:
     return [
-        further_table(key, own, study.language, study.level)
-        for key, own in study.tables.items()
+        further_table(key, frame, study.language, study.level)
+        for key, frame in study.tables.items()
         if key != "coefficients"
     ]
 
 
 def fit_facts(study: Study) -> Facts:
-    record, figures = study.record, model_statistics(study.record)
+    record = study.record
+    figures = model_statistics(record)
     pairs = [(study.say("fit.parameters"), count(figures["parameters"]))]
     if not record.statistics.imputations:
         names = ("log_likelihood", "null_log_likelihood", "aic", "bic")
@@ -163,7 +162,7 @@ def fit_facts(study: Study) -> Facts:
     ]
     if "strength" in figures:
         pairs.append((study.say("fit.strength"), number(figures["strength"])))
-    if record.outcome.link == "binary":
+    if record.family.supports("calibration"):
         pairs.append((study.say("fit.threshold"), threshold_text(record, study.language)))
     return Facts(pairs)
 

@@ -4,53 +4,45 @@ from collections.abc import Iterator
 
 from oddsmith.design.factors import Polynomial, Spline
 from oddsmith.measures.calibrators import Isotonic
-from oddsmith.report.document import Block, Code, Facts, Heading, Paragraph
-from oddsmith.report.effect_choice import event_text
-from oddsmith.report.formats import count, number, sentences
+from oddsmith.report.document import Code, Facts, Heading, Paragraph, ReportBlock
+from oddsmith.report.effect_choice import event_text, used_variables
+from oddsmith.report.formats import count, number
 from oddsmith.report.reproduction import command_text, python_text
-from oddsmith.report.sections.estimates import interval_kind, threshold_text
+from oddsmith.report.sections.estimates import interval_notes, threshold_text
 from oddsmith.report.sections.performance import validation_text
 from oddsmith.report.study import Study
 from oddsmith.validation.result import Validation
 from oddsmith.validation.scheme import Scheme
 
 
-def method_blocks(study: Study, result: Validation | None) -> list[Block]:
+def method_blocks(study: Study, result: Validation | None) -> list[ReportBlock]:
     parts = [*_model(study), *_estimation(study), *_adjustments(study)]
     if result is not None:
         parts += [validation_text(result, study.language), study.say("methods.measure_intervals")]
     parts.append(study.say("methods.software", version=study.record.package_version))
-    return [
-        Paragraph(sentences(parts, study.language)),
-        Heading(study.say("methods.assumptions")),
-        Facts(
-            [
-                (study.say(f"assume.{key.split('.')[0]}"), study.say(f"assume.{key}"))
-                for key in _assumptions(study)
-            ]
-        ),
+    assumptions = [
+        (study.say(f"assume.{topic}"), study.say(f"assume.{topic}.{wording}"))
+        for topic, wording in _assumptions(study)
     ]
+    return [Paragraph(study.sentences(*parts)), Heading(study.say("methods.assumptions")), Facts(assumptions)]
 
 
 def _model(study: Study) -> Iterator[str]:
     record, recipe, terms = study.record, study.record.recipe, study.record.design.terms
     yield study.say(
-        f"methods.{record.outcome.link}",
+        f"methods.{record.family.name}",
         event=event_text(record, study.language),
         target=record.outcome.column,
         rows=record.statistics.rows_used,
-        variables=len(record.design.variables),
+        variables=len(used_variables(record)),
         parameters=record.statistics.parameters,
     )
+    main_effects = {term.name: term.factors[0] for term in terms if len(term.factors) == 1}
     kinds = {
-        "splines": [
-            own.name for own in terms if len(own.factors) == 1 and isinstance(own.factors[0], Spline)
-        ],
-        "polynomials": [
-            own.name for own in terms if len(own.factors) == 1 and isinstance(own.factors[0], Polynomial)
-        ],
-        "interactions": [own.name for own in terms if len(own.factors) > 1],
-        "text": [own.name for own in terms if own.is_text],
+        "splines": [name for name, factor in main_effects.items() if isinstance(factor, Spline)],
+        "polynomials": [name for name, factor in main_effects.items() if isinstance(factor, Polynomial)],
+        "interactions": [term.name for term in terms if len(term.factors) > 1],
+        "text": [term.name for term in terms if term.is_text],
     }
     yield from (study.say(f"methods.{kind}", terms=names) for kind, names in kinds.items() if names)
     if recipe.binning:
@@ -72,38 +64,40 @@ def _estimation(study: Study) -> Iterator[str]:
         how = "given" if recipe.penalty.strength else "chosen"
         yield study.say(f"methods.penalised.{how}", kind=kind, strength=number(statistics.strength or 0.0))
     else:
-        separated = any(own.code == "separation" for own in study.findings)
+        separated = any(finding.code == "separation" for finding in study.findings)
         yield study.say("methods.separated" if separated else f"methods.{statistics.method}")
     if recipe.class_weight:
         yield study.say("methods.class_weight")
     if recipe.cluster and statistics.clusters:
         yield study.say("methods.clusters", column=recipe.cluster, count=count(statistics.clusters))
-    yield study.say(f"coefficients.intervals.{interval_kind(study)}")
-    if statistics.optimistic:
-        yield study.say("coefficients.optimistic")
+    yield from interval_notes(study)
 
 
 def _adjustments(study: Study) -> Iterator[str]:
-    for own in study.record.calibration:
-        yield study.say(f"methods.calibration.{'isotonic' if isinstance(own, Isotonic) else own.reason}")
-    if study.record.outcome.link == "binary":
+    for calibrator in study.record.calibration:
+        yield study.say(
+            f"methods.calibration.{'isotonic' if isinstance(calibrator, Isotonic) else calibrator.reason}"
+        )
+    if study.record.family.supports("calibration"):
         yield study.say("confusion.threshold", rule=threshold_text(study.record, study.language))
 
 
-def _assumptions(study: Study) -> Iterator[str]:
-    record, codes = study.record, {own.code for own in study.findings}
-    yield "independence.clusters" if record.recipe.cluster else "independence.rows"
-    yield "form.bins" if record.recipe.binning else "form.terms"
+def _assumptions(study: Study) -> Iterator[tuple[str, str]]:
+    """The topic of each, and which of its wordings applies."""
+    record = study.record
+    yield "independence", "clusters" if record.recipe.cluster else "rows"
+    yield "form", "bins" if record.recipe.binning else "terms"
     if record.statistics.imputations:
-        yield "missing.imputed"
-    elif "rows_dropped" in codes:
-        yield "missing.dropped"
-    yield from ("timing.text", "population.text", "cause.text")
+        yield "missing", "imputed"
+    elif any(finding.code == "rows_dropped" for finding in study.findings):
+        yield "missing", "dropped"
+    yield from ((topic, "text") for topic in ("timing", "population", "cause"))
 
 
-def reproduction_blocks(study: Study, scheme: Scheme | None, prevalence: float | None) -> list[Block]:
-    record, command = study.record, command_text(study.record, scheme, prevalence)
-    typed: list[Block] = [Paragraph(study.say("reproduce.command")), Code(command)] if command else []
+def reproduction_blocks(study: Study, scheme: Scheme | None, prevalence: float | None) -> list[ReportBlock]:
+    record = study.record
+    command = command_text(record, scheme, prevalence)
+    typed: list[ReportBlock] = [Paragraph(study.say("reproduce.command")), Code(command)] if command else []
     facts = {
         "source": record.source.name or study.say("reproduce.memory"),
         "fingerprint": record.source.fingerprint or "",

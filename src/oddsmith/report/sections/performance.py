@@ -6,14 +6,14 @@ import polars as pl
 
 from oddsmith.messages import Language, say
 from oddsmith.report.charts.performance_charts import performance_charts
-from oddsmith.report.document import Block, Column, Paragraph, Table
-from oddsmith.report.formats import Format, round_percent, sentences
+from oddsmith.report.document import Paragraph, ReportBlock, TableBlock, TableColumn
+from oddsmith.report.formats import CellFormat, round_percent, sentences
 from oddsmith.report.sections.estimates import threshold_text
-from oddsmith.report.table_blocks import table_of
+from oddsmith.report.table_blocks import table_of, translate_codes
 from oddsmith.validation.result import Validation
 
 _AT_THRESHOLD = ("accuracy", "majority_rate", "recall", "specificity", "precision", "npv", "f1", "macro_f1")
-_OF_SUBGROUPS = (
+_OF_SUBGROUPS = {
     "auc",
     "calibration_slope",
     "event_rate",
@@ -21,12 +21,12 @@ _OF_SUBGROUPS = (
     "accuracy",
     "recall",
     "precision",
-)
+}
 _WIDEST_MATRIX, _MOST_CONFUSIONS = 10, 20
 _RARE = 0.02
 
 
-def performance_blocks(result: Validation, language: Language) -> list[Block]:
+def performance_blocks(result: Validation, language: Language) -> list[ReportBlock]:
     subgroups = [] if result.subgroups is None else [_subgroups(result, result.subgroups, language)]
     return [
         Paragraph(sentences([validation_text(result, language), _troubles(result, language)], language)),
@@ -59,54 +59,45 @@ def _troubles(result: Validation, language: Language) -> str:
     return sentences([say(f"validation.{kind}", language, **counts) for kind in kinds], language)
 
 
-def _format(result: Validation) -> Format:
+def _format(result: Validation) -> CellFormat:
     """Three decimals would hide the figures of a rare event."""
     rate = result.estimates.get("event_rate")
     return "number" if rate and min(rate.value, 1 - rate.value) < _RARE else "decimal"
 
 
-def _metrics(result: Validation, language: Language) -> Table:
+def _metrics(result: Validation, language: Language) -> TableBlock:
     metrics = result.metrics.filter(pl.col("metric") != "calibration_intercept_with_slope")
-    if result.split.is_training:
+    if is_apparent := result.split.is_training:
         metrics = metrics.drop("apparent", strict=False)
-    names, is_binary = metrics["metric"].to_list(), result.record.outcome.link == "binary"
-    decisions = say(
-        "measures.decisions" if is_binary else "measures.likeliest",
-        language,
-        threshold=round_percent(result.record.threshold.value),
-    )
-    groups = [
-        decisions if name in _AT_THRESHOLD else say("measures.probabilities", language) for name in names
-    ]
+    names = metrics["metric"]
+    key = "measures.decisions" if result.record.family.supports("calibration") else "measures.likeliest"
+    decisions = say(key, language, threshold=round_percent(result.record.threshold.value))
+    probabilities = say("measures.probabilities", language)
     frame = metrics.select(
-        pl.Series("measure", groups),
-        pl.Series("metric", [say(f"metric.{name}", language) for name in names]),
+        pl.Series("measure", [decisions if name in _AT_THRESHOLD else probabilities for name in names]),
+        translate_codes(names, "metric", language),
         pl.exclude("metric"),
         pl.Series("meaning", [say(f"metric.{name}.meaning", language) for name in names]),
     )
     return table_of(
         frame,
         language,
-        say("measures.title.apparent" if result.split.is_training else "measures.title", language),
+        say("measures.title.apparent" if is_apparent else "measures.title", language),
         formats=dict.fromkeys(("estimate", "apparent"), _format(result)),
-        headings={
-            "estimate": say("column.apparent" if result.split.is_training else "measures.unseen", language)
-        },
+        headings={"estimate": say("column.apparent" if is_apparent else "measures.unseen", language)},
         minor=("meaning",),
         note=say("measures.apparent", language) if "apparent" in frame else "",
         grouped=1,
     )
 
 
-def _confusion(result: Validation, language: Language) -> Table:
-    record, cells, title = result.record, result.confusion, say("confusion.title", language)
-    names, cells = record.outcome.classes, cells.with_columns(pl.col("count").round())
-    notes = [
-        say("confusion.threshold", language, rule=threshold_text(record, language))
-        if record.outcome.link == "binary"
-        else "",
-        say("confusion.averaged", language) if result.split.repeats > 1 else "",
-    ]
+def _confusion(result: Validation, language: Language) -> TableBlock:
+    record, names = result.record, result.record.outcome.classes
+    cells = result.confusion.with_columns(pl.col("count").round())
+    title = say("confusion.title", language)
+    notes = [say("confusion.averaged", language)] if result.split.repeats > 1 else []
+    if record.family.supports("calibration"):
+        notes.insert(0, say("confusion.threshold", language, rule=threshold_text(record, language)))
     if len(names) > _WIDEST_MATRIX:
         wrong = cells.filter(pl.col("actual") != pl.col("predicted"), pl.col("count") > 0)
         worst = wrong.sort("count", descending=True, maintain_order=True).head(_MOST_CONFUSIONS)
@@ -114,38 +105,36 @@ def _confusion(result: Validation, language: Language) -> Table:
         return table_of(worst, language, title, formats={"count": "count"}, note=note)
     counts = cells["count"].to_numpy().reshape(len(names), -1)
     columns = [
-        Column(say("confusion.decided", language, name=name), own.tolist(), "count")
-        for name, own in zip(names, counts.T, strict=True)
+        TableColumn(say("confusion.decided", language, name=name), decided.tolist(), "count")
+        for name, decided in zip(names, counts.T, strict=True)
     ]
-    return Table(title, [Column(say("column.actual", language), names), *columns], sentences(notes, language))
+    return TableBlock(
+        title, [TableColumn(say("column.actual", language), names), *columns], sentences(notes, language)
+    )
 
 
-def _classes(result: Validation, language: Language) -> Table:
+def _classes(result: Validation, language: Language) -> TableBlock:
     by_metric = result.classes.partition_by("metric", as_dict=True)
-    columns = [Column(say("column.class", language), result.record.outcome.classes)]
-    for (metric,), own in by_metric.items():
-        value, low, high = (own[name].to_list() for name in ("estimate", "ci_low", "ci_high"))
-        columns.append(Column(say(f"measures.{metric}", language), value, "decimal"))
-        columns.append(Column(say("report.interval", language, level=95), low, "decimal", high, minor=True))
-    return Table(say("measures.by_class", language), columns)
-
-
-def _subgroups(result: Validation, subgroups: pl.DataFrame, language: Language) -> Table:
-    chosen = subgroups.filter(pl.col("metric").is_in(_OF_SUBGROUPS))
-    names = [
-        say(
-            "measures.subgroup",
-            language,
-            name=say("report.missing", language) if name is None else name,
-            rows=rows,
+    columns = [TableColumn(say("column.class", language), result.record.outcome.classes)]
+    for (metric,), figures in by_metric.items():
+        value, low, high = (figures[name].to_list() for name in ("estimate", "ci_low", "ci_high"))
+        columns.append(TableColumn(say(f"measures.{metric}", language), value, "decimal"))
+        columns.append(
+            TableColumn(say("report.interval", language, level=95), low, "decimal", high, minor=True)
         )
+    return TableBlock(say("measures.by_class", language), columns)
+
+
+def _subgroups(result: Validation, subgroups: pl.DataFrame, language: Language) -> TableBlock:
+    chosen = subgroups.filter(pl.col("metric").is_in(_OF_SUBGROUPS))
+    missing = say("report.missing", language)
+    names = [
+        say("measures.subgroup", language, name=missing if name is None else name, rows=rows)
         for name, rows in chosen.select("subgroup", "rows").iter_rows()
     ]
+    metrics = translate_codes(chosen["metric"], "metric", language)
     return table_of(
-        chosen.drop("rows").with_columns(
-            subgroup=pl.Series(names),
-            metric=pl.Series([say(f"metric.{own}", language) for own in chosen["metric"]]),
-        ),
+        chosen.drop("rows").with_columns(metrics, subgroup=pl.Series(names)),
         language,
         say("measures.by_subgroup", language, column=result.split.by),
         formats={"estimate": _format(result)},

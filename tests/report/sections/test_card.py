@@ -18,7 +18,7 @@ def fit():
 def test_charts_are_labelled_with_the_bins_and_show_their_bad_rates(fit):
     charts = bin_charts(fit._record, "zh")
     axes = {name: draw_figure(chart).axes[0] for name, chart in charts.items()}
-    labels = {name: [own.get_text() for own in own.get_yticklabels()] for name, own in axes.items()}
+    labels = {name: [tick.get_text() for tick in panel.get_yticklabels()] for name, panel in axes.items()}
     assert labels["age"] == ["(-inf, 30)", "[30, 50)", "[50, inf)"]
     assert labels["income"][-1] == "（缺失）"
     assert HOSTILE in labels["home"]

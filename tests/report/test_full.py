@@ -10,7 +10,7 @@ import pytest
 
 import oddsmith
 from tests.report.reading import german, prose, workbook
-from tests.support import BUNDLED, GERMAN, HARD_CASES, command, reference
+from tests.support import BUNDLED, DATA, GERMAN, HARD_CASES, command, reference
 from tests.synthetic import FEATURES, loans
 
 GAPPY = loans().with_columns(pl.when(pl.col("count") > 1).then("age"))
@@ -85,8 +85,8 @@ def test_each_kind_of_fit_is_described_as_what_it_is(kind, tmp_path):
     fit = oddsmith.fit(**{"data": loans(), "target": "y", "features": FEATURES} | options)
     fit.validate(folds=2)
     found, text = workbook(fit, tmp_path)
-    assert [own for own in said if own not in text] == []
-    assert [own for own in unsaid if own in text] == []
+    assert [phrase for phrase in said if phrase not in text] == []
+    assert [phrase for phrase in unsaid if phrase in text] == []
     assert ("p" in found["Coefficients"][0]) == ("penalty" not in options)
     assert max(map(len, found.values())) < 150
     assert not re.search(r"\b(nan|None|inf)\b", text)
@@ -96,12 +96,12 @@ def test_each_kind_of_fit_is_described_as_what_it_is(kind, tmp_path):
 
 def test_an_effect_is_the_odds_ratio_of_r_on_a_round_step(tmp_path):
     rows = workbook(german(), tmp_path)[0]["Odds ratios"]
-    ours = {row[0]: row[1:] for row in rows}
-    theirs = {row["term"]: row for row in reference("german_fit")["coefficients"]}
+    reported = {row[0]: row[1:] for row in rows}
+    from_r = {row["term"]: row for row in reference("german_fit")["coefficients"]}
     for term, step in (("age_in_years", 10), ("duration_in_month", 10), ("credit_amount", 2000)):
-        estimate, reach = theirs[term]["coef"], 1.959964 * theirs[term]["se"]
-        assert ours[term][0] == f"per {step}"
-        assert ours[term][1:4] == pytest.approx(np.exp(step * (estimate + np.array([0, -reach, reach]))))
+        estimate, reach = from_r[term]["coef"], 1.959964 * from_r[term]["se"]
+        assert reported[term][0] == f"per {step}"
+        assert reported[term][1:4] == pytest.approx(np.exp(step * (estimate + np.array([0, -reach, reach]))))
 
 
 @pytest.mark.parametrize(
@@ -214,4 +214,44 @@ def test_tables_asked_for_on_the_command_line_have_headings_in_words(capsys, tmp
     lines = text.splitlines()
     headings = [above for above, line in itertools.pairwise(lines) if line.startswith("──")]
     assert status == 0 and len(headings) >= 10
-    assert not [own for own in headings if re.search("[a-z]{3}|95%", own)]
+    assert not [heading for heading in headings if re.search("[a-z]{3}|95%", heading)]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        pytest.param({"exclude": "branch"}, id="ml"),
+        pytest.param({"formula": "y ~ x + housing * loan"}, id="interaction"),
+        pytest.param({"formula": "x_band ~ housing + loan", "multiclass": "softmax"}, id="softmax"),
+    ],
+)
+def test_an_aliased_level_has_no_odds_ratio_and_is_named(options, tmp_path):
+    frame = pl.read_csv(DATA / "traps" / "firth-aliased-crash.csv")
+    if "multiclass" in options:
+        frame = frame.with_columns(x_band=pl.col("x").sign().cast(pl.String))
+    fit = oddsmith.fit(frame, None if "formula" in options else "y", **options)
+    fit.validate(folds=2)
+    assert "and so not shown: loan = u" in prose(fit.summary())
+    found, text = workbook(fit, tmp_path)
+    assert not re.search(r"\b(nan|None|inf)\b", text.replace("None of the", ""))
+    heading, *rows = found["Odds ratios"]
+    term, level, ratio = map(heading.index, ("Term", "Level", "Odds ratio"))
+    assert {row[ratio] for row in rows if row[term] == "loan" and row[level].startswith("u")} == {None}
+    assert "not estimable" in [label.get_text() for label in fit.plot.forest("loan").texts]
+
+
+def test_a_column_that_was_dropped_whole_is_not_counted_as_a_predictor(tmp_path):
+    frame = loans().select("age", "income", "y", total=pl.col("age") + pl.col("income"))
+    text = workbook(oddsmith.fit(frame, "y"), tmp_path)[1]
+    assert "from 2 predictors" in text and "Columns not in the model total" in text
+
+
+def test_the_effect_of_a_separated_level_is_put_in_doubt():
+    table = {"arm": ["a", "a", "b"], "y": [0, 1, 0], "n": [50, 50, 40]}
+    fit = oddsmith.fit(table, "y", weights="n", weight_type="frequency")
+    assert "The findings cast doubt on the figure for arm." in prose(fit.summary())
+
+
+def test_a_users_table_may_have_any_column_names():
+    table = pl.DataFrame({"test": ["ELISA"], "metric": ["auc"], "missing": [3]})
+    assert "ELISA AUC 3" in prose(german().summary(tables={"Assays": table}))

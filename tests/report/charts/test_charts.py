@@ -16,17 +16,17 @@ from tests.synthetic import FEATURES, loans
 
 
 def texts(figure):
-    return [own.get_text() for own in figure.findobj(Text) if own.get_text()]
+    return [text.get_text() for text in figure.findobj(Text) if text.get_text()]
 
 
 def test_the_forest_puts_each_level_at_the_odds_ratio_of_r():
     figure = german().plot.forest(["housing", "age_in_years"])
-    rows = {own.get_text(): own.get_position()[1] for own in figure.texts}
+    rows = {text.get_text(): text.get_position()[1] for text in figure.texts}
     dots = {y: x for line in figure.axes[0].lines if line.get_marker() == "o" for x, y in line.get_xydata()}
-    theirs = {row["level"] or row["term"]: row["coef"] for row in reference("german_fit")["coefficients"]}
+    from_r = {row["level"] or row["term"]: row["coef"] for row in reference("german_fit")["coefficients"]}
     assert dots[rows["for free"]] == 1 and rows["reference"] == rows["for free"]
-    assert dots[rows["rent"]] == pytest.approx(math.exp(theirs["rent"]))
-    assert dots[rows["age_in_years, per 10"]] == pytest.approx(math.exp(10 * theirs["age_in_years"]))
+    assert dots[rows["rent"]] == pytest.approx(math.exp(from_r["rent"]))
+    assert dots[rows["age_in_years, per 10"]] == pytest.approx(math.exp(10 * from_r["age_in_years"]))
 
 
 def test_the_forest_of_many_levels_stays_readable():
@@ -51,7 +51,9 @@ def test_an_effect_curve_and_the_boundary_agree_with_predict():
     assert fit.predict(pl.DataFrame({"age": ages, "income": median}))[
         "probability"
     ].to_numpy() == pytest.approx(risks)
-    edge = next(own for own in fit.plot.boundary("age", "income").axes[0].collections if not own.filled)
+    edge = next(
+        contour for contour in fit.plot.boundary("age", "income").axes[0].collections if not contour.filled
+    )
     points = pl.DataFrame(edge.get_paths()[0].vertices, ["age", "income"], orient="row")
     assert fit.predict(points)["probability"].to_numpy() == pytest.approx(0.4, abs=1e-3)
 
@@ -82,7 +84,7 @@ def test_every_other_chart_is_a_figure_with_chinese_labels():
 def test_names_are_not_mathematics_even_when_the_user_saves_the_figure():
     before = dict(matplotlib.rcParams)
     for figure in (hostile().plot.forest(reading.MATHS), hostile().plot.partial_residuals(reading.MATHS)):
-        assert any(reading.MATHS in own for own in texts(figure))
+        assert any(reading.MATHS in text for text in texts(figure))
         figure.savefig(io.BytesIO(), format="png", dpi=30)
     assert dict(matplotlib.rcParams) == before
     assert figure._repr_png_().startswith(b"\x89PNG")
@@ -104,3 +106,14 @@ def test_names_are_not_mathematics_even_when_the_user_saves_the_figure():
 def test_a_chart_that_does_not_apply_says_why(draw, reason):
     with pytest.raises(oddsmith.OddsmithError, match=reason):
         draw(german().plot)
+
+
+def test_a_gap_in_the_data_does_not_flatten_the_partial_residuals():
+    rng = np.random.default_rng(0)
+    days = np.where(rng.random(3000) < 0.05, rng.integers(0, 20, 3000), 999)
+    table = {
+        "days": days,
+        "y": (rng.logistic(size=3000) < np.where(days < 999, 2 - days / 5, -2)).astype(int),
+    }
+    bottom, top = oddsmith.fit(table, "y").plot.partial_residuals("days").axes[0].get_ylim()
+    assert top - bottom < 20

@@ -1,14 +1,17 @@
 """The HTML report in headless Chromium."""
 
+import re
 import shutil
+from importlib.resources import files
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 import oddsmith
 from oddsmith.report.charts import canvas
 from oddsmith.report.display import write_document
-from oddsmith.report.document import Chart, Document, Section
+from oddsmith.report.document import Chart, Document, ReportBlock, Section
 from tests.report import reading
 from tests.report.reading import german, hostile
 from tests.support import require
@@ -44,7 +47,7 @@ def faults(page):
     for width, media in VIEWS:
         page.set_viewport_size({"width": width, "height": 800})
         page.emulate_media(media=media)
-        found += [(width, own) for own in page.evaluate(LAYOUT_FAULTS)]
+        found += [(width, fault) for fault in page.evaluate(LAYOUT_FAULTS)]
     return found
 
 
@@ -59,6 +62,7 @@ def test_the_page_stands_alone_and_is_legible_everywhere(browser, tmp_path, make
     make().report(tmp_path / "report.html", language=language)
     page, events = opened(browser, tmp_path / "report.html")
     assert page.locator(".chart svg").count() >= 8
+    assert page.locator(".table table").count() >= 5
     assert faults(page) == []
     text = page.inner_text("body")
     assert "<span" not in text
@@ -80,7 +84,7 @@ def test_the_page_stands_alone_and_is_legible_everywhere(browser, tmp_path, make
 
 def test_the_check_sees_clipped_and_overlapping_labels(browser, tmp_path):
     def draw():
-        figure = canvas.blank(3, 1)
+        figure = canvas.blank_figure(3, 1)
         for x, text in ((0.1, "first"), (0.12, "second"), (0.95, "third")):
             figure.text(x, 0.5, text)
         return figure
@@ -88,6 +92,11 @@ def test_the_check_sees_clipped_and_overlapping_labels(browser, tmp_path):
     write_document(Document("", [Section("only", "", [Chart("", draw)])]), tmp_path / "faulty.html")
     page, _ = opened(browser, tmp_path / "faulty.html")
     assert page.evaluate(LAYOUT_FAULTS) == ["overlapping: first | second", "clipped: third"]
+
+
+def test_the_template_shows_every_kind_of_block():
+    template = (files("oddsmith.report.render") / "templates" / "blocks.html").read_text(encoding="utf-8")
+    assert set(re.findall(r'kind == "(\w+)"', template)) == {kind.__name__ for kind in get_args(ReportBlock)}
 
 
 def test_the_same_fit_gives_the_same_file(tmp_path):

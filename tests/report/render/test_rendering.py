@@ -45,7 +45,7 @@ def test_word_shows_names_as_typed_and_has_the_charts(tmp_path):
 
 
 def test_word_says_so_where_a_chart_has_no_font(tmp_path):
-    chart = Chart("Rare script", lambda: canvas.single("\U00013000\U0010fffd")[0])
+    chart = Chart("Rare script", lambda: canvas.single_axes("\U00013000\U0010fffd")[0])
     write_document(Document("", [Section("only", "", [chart])]), tmp_path / "report.docx")
     assert "had no font" in "".join(docx.Document(tmp_path / "report.docx").element.itertext())
 
@@ -61,9 +61,9 @@ def test_excel_has_no_formula(tmp_path):
 
 def test_excel_holds_the_coefficients_of_r_in_full(tmp_path):
     heading, *rows = workbook(german(), tmp_path)[0]["Coefficients"]
-    ours = {row[:2]: dict(zip(heading, row, strict=True)) for row in rows}
+    reported = {row[:2]: dict(zip(heading, row, strict=True)) for row in rows}
     for expected in reference("german_fit")["coefficients"]:
-        row = ours[expected["term"], expected["level"]]
+        row = reported[expected["term"], expected["level"]]
         assert row["Estimate"] == pytest.approx(expected["coef"], rel=1e-7)
         assert row["p"] == pytest.approx(expected["p"], rel=1e-4)
 
@@ -107,7 +107,7 @@ def test_a_report_is_written_whole_or_not_at_all(tmp_path):
     path.write_text("before")
     with pytest.raises(ZeroDivisionError):
         write_document(Document("", [Section("only", "", [Chart("", lambda: 1 / 0)])]), path)
-    assert [(own, own.read_text()) for own in tmp_path.iterdir()] == [(path, "before")]
+    assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "before")]
 
 
 def test_bad_requests_are_refused(tmp_path):
