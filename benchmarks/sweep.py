@@ -118,7 +118,7 @@ def main(shapes):
             columns[-1][name] = measured
     print(f"| Seconds / MB | {' | '.join(shapes)} |\n| --- |{' --- |' * len(shapes)}")
     for name in columns[0]:
-        print(f"| {name} | {' | '.join(own[name] for own in columns)} |")
+        print(f"| {name} | {' | '.join(times[name] for times in columns)} |")
 
 
 if __name__ == "__main__":

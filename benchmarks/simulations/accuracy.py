@@ -35,7 +35,7 @@ WORDS, CHARACTERS = (
     [("word", (1, 1)), ("word", (1, 2))],
     [("char", (1, 2)), ("char", (1, 3)), ("char_wb", (2, 5))],
 )
-GRAMS = [*((own,) for own in WORDS + CHARACTERS), (WORDS[-1], CHARACTERS[-1])]
+GRAMS = [*((grams,) for grams in WORDS + CHARACTERS), (WORDS[-1], CHARACTERS[-1])]
 
 
 def split_texts(name):
@@ -53,30 +53,30 @@ def pipeline_aucs(train, test):
         counts[analyzer, lengths] = counter.fit_transform(train["text"]), counter.transform(test["text"])
 
     def weighted(grams, min_df):
-        seen, unseen = (own[:, counts[grams][0].getnnz(axis=0) >= min_df] for own in counts[grams])
+        seen, unseen = (matrix[:, counts[grams][0].getnnz(axis=0) >= min_df] for matrix in counts[grams])
         weighting = TfidfTransformer(sublinear_tf=True).fit(seen)
         return weighting.transform(seen), weighting.transform(unseen)
 
     for grams, min_df in itertools.product(GRAMS, (1, 2)):
-        seen, unseen = map(sparse.hstack, zip(*(weighted(own, min_df) for own in grams), strict=True))
+        seen, unseen = map(sparse.hstack, zip(*(weighted(kind, min_df) for kind in grams), strict=True))
         for C in (1, 3, 10, 30, 100):
             model = LogisticRegression(C=C, solver="liblinear", dual=True, tol=0.01, random_state=0)
             scores = model.fit(seen, train["y"]).decision_function(unseen)
             yield f"{grams}, min_df={min_df}, C={C}", roc_auc_score(test["y"], scores)
 
 
-def own_auc(train, test):
+def oddsmith_auc(train, test):
     return roc_auc_score(test["y"], oddsmith.fit(train, "y", text="text").predict(test)["probability"])
 
 
 def compare_on_texts(name):
     """The pipeline's setting is picked on the held-out rows themselves, which flatters it."""
     splits = split_texts(name)
-    own = np.mean([own_auc(*split) for split in splits])
+    area = np.mean([oddsmith_auc(*split) for split in splits])
     by_setting = pl.DataFrame([dict(pipeline_aucs(*split)) for split in splits])
     peer, setting = max((aucs.mean(), aucs.name) for aucs in by_setting)
-    verdict = "met" if own >= peer - ALLOWED_SHORTFALL else "MISSED"
-    print(f"{name}: oddsmith {own:.4f}, scikit-learn {peer:.4f} with {setting} ({verdict})")
+    verdict = "met" if area >= peer - ALLOWED_SHORTFALL else "MISSED"
+    print(f"{name}: oddsmith {area:.4f}, scikit-learn {peer:.4f} with {setting} ({verdict})")
 
 
 def measure_on_mnist():

@@ -39,7 +39,8 @@ def coverage(rows, runs):
     truth = model.evaluate(sound(500_000, 5, 1)).estimates
     results = [model.evaluate(sound(rows, 5, 2 + seed)).estimates for seed in range(runs)]
     return {
-        name: sum(own[name].low <= truth[name].value <= own[name].high for own in results) / runs
+        name: sum(estimates[name].low <= truth[name].value <= estimates[name].high for estimates in results)
+        / runs
         for name in COVERED
     }
 
@@ -49,8 +50,10 @@ def cross_validated_coverage(rows, columns, runs):
     new, held = sound(50_000, columns, 0), Counter()
     for seed in range(runs):
         fit = oddsmith.fit(sound(rows, columns, 1 + seed), "y")
-        own, truth = fit.validate().estimates, fit.evaluate(new).estimates
-        held.update(name for name in COVERED if own[name].low <= truth[name].value <= own[name].high)
+        estimates, truth = fit.validate().estimates, fit.evaluate(new).estimates
+        held.update(
+            name for name in COVERED if estimates[name].low <= truth[name].value <= estimates[name].high
+        )
     return {name: held[name] / runs for name in COVERED}
 
 

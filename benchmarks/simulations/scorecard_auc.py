@@ -48,9 +48,11 @@ def fold_aucs(frame, risk):
 def main():
     warnings.simplefilter("ignore")
     for name, frame in data_sets():
-        own, peer = fold_aucs(frame, ours).mean(), fold_aucs(frame, optbinning).mean()
-        verdict = "met" if own >= peer - ALLOWED_SHORTFALL else "MISSED"
-        print(f"{name}: oddsmith {own:.4f}, optbinning {peer:.4f}, difference {own - peer:+.4f} ({verdict})")
+        area, peer = fold_aucs(frame, ours).mean(), fold_aucs(frame, optbinning).mean()
+        verdict = "met" if area >= peer - ALLOWED_SHORTFALL else "MISSED"
+        print(
+            f"{name}: oddsmith {area:.4f}, optbinning {peer:.4f}, difference {area - peer:+.4f} ({verdict})"
+        )
 
 
 if __name__ == "__main__":

@@ -31,8 +31,8 @@ def errors_off(frame, coefficients, *, firth=False):
     dummies = sparse.hstack(
         [sparse.csr_array((len(frame), 0))]
         + [
-            sparse.csr_array((np.ones(len(frame)), (rows, own.cat.codes)))[:, 1:]
-            for _, own in categories.items()
+            sparse.csr_array((np.ones(len(frame)), (rows, column.cat.codes)))[:, 1:]
+            for _, column in categories.items()
         ]
     ).tocsr()
     coefficients = np.array(coefficients, dtype=np.float64)

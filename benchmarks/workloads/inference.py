@@ -77,7 +77,7 @@ def credit(times):
     if times == 1:
         return table
     return table.with_columns(
-        own * rng.normal(1, 0.02, len(table)) for own in table if own.dtype.is_numeric()
+        column * rng.normal(1, 0.02, len(table)) for column in table if column.dtype.is_numeric()
     )
 
 

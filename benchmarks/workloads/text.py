@@ -18,7 +18,7 @@ def documents(count):
     """About 50 words each, drawn by Zipf's law. The outcome depends on the commonest 300."""
     rng = np.random.default_rng(0)
     letters = rng.integers(ord("a"), ord("z") + 1, (WORDS, 9), np.uint8)
-    spellings = pl.Series([bytes(own[: rng.integers(3, 10)]).decode() for own in letters])
+    spellings = pl.Series([bytes(word[: rng.integers(3, 10)]).decode() for word in letters])
     rows = np.repeat(np.arange(count + HELD_OUT), rng.integers(10, 90, count + HELD_OUT))
     words = (WORDS ** rng.random(len(rows))).astype(int) - 1
     effects = np.pad(rng.normal(0, 0.8, 280), (20, WORDS - 300))

@@ -17,7 +17,7 @@ def fitted(capsys, tmp_path):
         status, output, notes = command(capsys, "fit", file, *flags.split(), "--out", tmp_path, "--json")
         assert status == 0, notes
         result = json.loads(output)
-        auc = next(own["estimate"] for own in result["validation"]["metrics"] if own["metric"] == "auc")
+        auc = next(row["estimate"] for row in result["validation"]["metrics"] if row["metric"] == "auc")
         return result | {"auc": auc, "report": (tmp_path / "report.html").read_text(encoding="utf-8")}
 
     return fit

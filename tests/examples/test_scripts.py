@@ -31,7 +31,9 @@ def assert_is_the_demo(name, fit, capsys):
     assert command(capsys, "demo", name, "--no-report", "--out", name)[0] == 0
     demo = oddsmith.load(f"{name}/model.json")
     assert demo.threshold == pytest.approx(fit.threshold, rel=1e-4)
-    assert np.allclose(*(own.coefficients()["estimate"] for own in (demo, fit)), atol=1e-4, equal_nan=True)
+    assert np.allclose(
+        *(model.coefficients()["estimate"] for model in (demo, fit)), atol=1e-4, equal_nan=True
+    )
 
 
 def test_every_script_is_on_a_page():
@@ -104,7 +106,7 @@ def test_review_sentiment(capsys):
 
 def test_digits(capsys):
     found = run("digits")
-    assert min(measures(found[own])["accuracy"] for own in ("softmax_result", "one_vs_rest_result")) > 0.96
+    assert min(measures(found[name])["accuracy"] for name in ("softmax_result", "one_vs_rest_result")) > 0.96
     assert found["comparison"].filter(metric="log_loss")["ci_high"].item() < 0
     assert_is_the_demo("digits", found["softmax"], capsys)
     assert_is_the_demo("digits-ovr", found["one_vs_rest"], capsys)
@@ -114,7 +116,7 @@ def test_ab_test_recovers_the_truth():
     found = run("ab_test")
     fits = found["alone"], found["adjusted"]
     alone, adjusted = (fit.marginal_effects(columns="page").row(0, named=True) for fit in fits)
-    assert all(own["ci_low"] < found["true_lift"] < own["ci_high"] for own in (alone, adjusted))
+    assert all(effect["ci_low"] < found["true_lift"] < effect["ci_high"] for effect in (alone, adjusted))
     assert adjusted["std_error"] < 0.9 * alone["std_error"]
     crude, conditional = (fit.coefficients().row(1, named=True) for fit in fits)
     assert crude["estimate"] < conditional["ci_low"] < found["TRUE_LOG_ODDS_RATIO"] < conditional["ci_high"]

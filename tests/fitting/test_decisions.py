@@ -143,7 +143,7 @@ def test_aliasing_is_decided_at_1e_minus_9(noise, dropped):
     x, z, extra = np.random.default_rng(0).normal(size=(3, len(PLAIN)))
     fit = oddsmith.fit(PLAIN.select("y", x=x, z=z, total=x + z + noise * extra), "y")
     if dropped:
-        assert [(own.columns, own.values["repeats"]) for own in found(fit, "aliased")] == [
+        assert [(finding.columns, finding.values["repeats"]) for finding in found(fit, "aliased")] == [
             (["total"], ["x", "z"])
         ]
         assert len(fit.predict({"x": 0.0, "z": 1.0})) == 1

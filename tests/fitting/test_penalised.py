@@ -42,8 +42,10 @@ def test_ridge_matches_scikit_learn_and_survives_a_file(classes, multiclass, tmp
     X, y = data.drop("y").to_numpy(), data["y"].to_numpy()
     fit = oddsmith.fit(data, target="y", multiclass=multiclass, penalty=Penalty("ridge", 0.05))
     peer = LogisticRegression(C=1 / (0.05 * len(y)), solver="newton-cholesky", tol=1e-12)
-    outcomes = [y == own for own in range(3)] if multiclass == "ovr" else [y]
-    expected = np.vstack([peer.fit((X - X.mean(axis=0)) / X.std(axis=0), own).coef_ for own in outcomes])
+    outcomes = [y == label for label in range(3)] if multiclass == "ovr" else [y]
+    expected = np.vstack(
+        [peer.fit((X - X.mean(axis=0)) / X.std(axis=0), outcome).coef_ for outcome in outcomes]
+    )
     np.testing.assert_allclose(slopes(fit), (expected / X.std(axis=0)).ravel(), rtol=1e-7)
     assert fit.statistics()["method"] == "penalised"
     assert fit.coefficients()["p_value"].is_null().all()
@@ -88,7 +90,7 @@ def test_codes_give_what_written_out_indicators_give(kind, monkeypatch):
 def test_cross_validation_shrinks_noise_and_spares_signal(kind):
     X = np.random.default_rng(1).normal(size=(1000, 10))
     noise, signal = (pl.DataFrame(X).with_columns(y=events(size * X[:, 0])) for size in (0, 2))
-    plain, shrunk = (slopes(oddsmith.fit(noise, target="y", penalty=own)) for own in (None, kind))
+    plain, shrunk = (slopes(oddsmith.fit(noise, target="y", penalty=penalty)) for penalty in (None, kind))
     assert np.linalg.norm(shrunk) < 0.6 * np.linalg.norm(plain)
     fit = oddsmith.fit(signal, target="y", penalty=kind)
     assert slopes(fit)[0] == pytest.approx(2, abs=0.35)

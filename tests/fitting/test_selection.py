@@ -19,7 +19,7 @@ def signal_and_noise(seed, rows=600):
             "a": a,
             "b": b,
             "town": rng.choice(list("pqrs"), rows),
-            **{f"n{i}": own for i, own in enumerate(noise)},
+            **{f"n{i}": values for i, values in enumerate(noise)},
         }
     )
     return data.with_columns(y=rng.random(rows) < expit(1.2 * a * b))
@@ -28,7 +28,7 @@ def signal_and_noise(seed, rows=600):
 def test_german_credit_as_r_step():
     fit = oddsmith.fit(GERMAN, "creditability", event="bad", select="aic")
     assert (len(terms(fit)), fit.statistics()["aic"]) == (14, pytest.approx(982.497996))
-    (finding,) = (own for own in fit.findings if own.code == "selected")
+    (finding,) = (finding for finding in fit.findings if finding.code == "selected")
     assert "optimistic" in finding.message and "job" in finding.columns
 
 
@@ -47,7 +47,9 @@ def test_aic_drops_what_refitting_every_candidate_would(seed):
     def aic(names):
         return oddsmith.fit(data, "y", features=names).statistics()["aic"]
 
-    while (best := min([kept, *([own for own in kept if own != name] for name in kept)], key=aic)) != kept:
+    while (
+        best := min([kept, *([other for other in kept if other != name] for name in kept)], key=aic)
+    ) != kept:
         kept = best
     assert terms(oddsmith.fit(data, "y", select="aic")) == set(kept)
 

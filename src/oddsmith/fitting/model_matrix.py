@@ -1,9 +1,9 @@
 """A design applied to rows, as the engine takes them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from scipy.special import gammaln, xlogy
@@ -11,6 +11,7 @@ from scipy.special import gammaln, xlogy
 from oddsmith.arrays import Floats, add_fields
 from oddsmith.design.encoding import encode
 from oddsmith.design.factors import Category, Number
+from oddsmith.design.learning import Summarisable
 from oddsmith.design.sample import Sample
 from oddsmith.design.tallies import LevelTally, Range, Tally
 from oddsmith.design.terms import Design
@@ -25,6 +26,7 @@ from oddsmith.fitting.job import Job
 from oddsmith.fitting.prepare.outcome import match_value
 from oddsmith.fitting.size_limits import check_size
 from oddsmith.measures.folds import Cases
+from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Outcome
 
 
@@ -189,3 +191,12 @@ def _with_text(matrix: Matrix, layout: Layout, texts: list[Any]) -> tuple[Matrix
     return joined, Layout(
         np.pad(layout.centre, words), np.pad(layout.scale, words, constant_values=1), layout.groups
     )
+
+
+class RowsElsewhere(Summarisable, Protocol):
+    """Rows in a scratch file or on a cluster, which must pass over themselves to make their `ModelMatrix`."""
+
+    def fit(self, job: Job, design: Design, fit_matrix: Callable[[ModelMatrix], FitResult]) -> FitResult: ...
+
+
+TrainingRows: TypeAlias = Sample | RowsElsewhere

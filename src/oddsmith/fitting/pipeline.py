@@ -3,10 +3,8 @@
 Rows in memory, in a scratch file, on a cluster and in a resample all take these same steps.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from oddsmith.design.learning import learn_design
 from oddsmith.design.sample import Sample
@@ -14,7 +12,7 @@ from oddsmith.design.terms import Design
 from oddsmith.fitting.estimate import Estimation, likelihood_estimate
 from oddsmith.fitting.impute.imputation import Imputation, plan_imputation
 from oddsmith.fitting.job import Job
-from oddsmith.fitting.model_matrix import ModelMatrix, model_matrix
+from oddsmith.fitting.model_matrix import ModelMatrix, TrainingRows, model_matrix
 from oddsmith.fitting.penalised import penalised_estimate
 from oddsmith.fitting.prepare.training import Training
 from oddsmith.fitting.recording import record_fit
@@ -26,9 +24,6 @@ from oddsmith.model.fitted import FitResult, Procedure
 from oddsmith.model.recipe import Recipe
 from oddsmith.tables.types import ReadOptions
 from oddsmith.threads import single_threaded_blas
-
-if TYPE_CHECKING:
-    from oddsmith.fitting.large.stored_rows import StoredRows
 
 
 def fit_data(
@@ -48,7 +43,7 @@ def fit_training(training: Training, procedure: Procedure | None = None) -> FitR
         return training.add_provenance(fit_rows(replace(training.job, procedure=procedure), training.rows))
 
 
-def fit_rows(job: Job, rows: Sample | StoredRows) -> FitResult:
+def fit_rows(job: Job, rows: TrainingRows) -> FitResult:
     """2. Learn the design: levels, knots and words. A resample starts here, so all that follows is validated."""
     if job.procedure:  # A scorecard learns bins instead, and comes back to `fit_terms`.
         return job.procedure(job, rows)
@@ -58,7 +53,7 @@ def fit_rows(job: Job, rows: Sample | StoredRows) -> FitResult:
 
 
 def fit_terms(
-    job: Job, offered: Design, rows: Sample | StoredRows, imputation: Imputation | None = None
+    job: Job, offered: Design, rows: TrainingRows, imputation: Imputation | None = None
 ) -> FitResult:
     """3. Select among the terms, if asked. With gaps, fit each imputed set and pool the fits."""
     design = select_terms(job, offered, imputation.leading_sets() if imputation else [rows])
@@ -66,7 +61,7 @@ def fit_terms(
     return note_selection(fitted, offered)
 
 
-def fit_design(job: Job, design: Design, rows: Sample | StoredRows) -> FitResult:
+def fit_design(job: Job, design: Design, rows: TrainingRows) -> FitResult:
     """4. Encode the rows as a model matrix. Stored rows are encoded part by part, in each of the solver's passes."""
     if isinstance(rows, Sample):
         return fit_matrix(model_matrix(job, design, rows))

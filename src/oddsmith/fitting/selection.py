@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.findings import Finding
 from oddsmith.fitting.job import Job
-from oddsmith.fitting.model_matrix import model_matrix
+from oddsmith.fitting.model_matrix import TrainingRows, model_matrix
 from oddsmith.fitting.penalised import penalised_estimate
 from oddsmith.inference.margins import higher_order_terms
 from oddsmith.model.fitted import FitResult
@@ -33,12 +32,13 @@ _STEADYING = 1e-6
 _LEAST_RATIO_TO_WALD = 0.6
 
 
-def select_terms(job: Job, offered: Design, samples: Iterable[Any]) -> Design:
+def select_terms(job: Job, offered: Design, samples: Iterable[TrainingRows]) -> Design:
     """The terms that at least half of the samples choose. A margin has every vote that its interaction has."""
     if not (job.recipe.select and offered.terms):
         return offered
     choose = _by_aic if job.recipe.select == "aic" else _by_lasso
-    choices = [choose(job, offered, sample) for sample in samples]
+    choices = [choose(job, offered, sample) for sample in samples if isinstance(sample, Sample)]
+    assert choices, "Selection is refused for rows that are not in memory."
     votes = Counter(term.name for terms in choices for term in terms)
     return offered.with_terms([term for term in offered.terms if 2 * votes[term.name] >= len(choices)])
 

@@ -1,4 +1,4 @@
-"""Puts the engine's verdicts on column positions into the user's own names."""
+"""Puts the engine's verdicts on column positions into the user's names."""
 
 from oddsmith.design.terms import Design
 from oddsmith.engine.separation import PureLevel, Separation

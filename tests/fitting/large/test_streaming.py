@@ -150,3 +150,16 @@ def test_scoring_in_batches(rows, folder, tmp_path, capsys):
     np.testing.assert_allclose(
         pl.read_csv(tmp_path / "scores.csv")["probability"], fit.predict(rows)["probability"], rtol=1e-13
     )
+
+
+@pytest.mark.parametrize("name", ["late", "late_id"])
+def test_a_column_that_is_blank_at_first_stops_the_fit_only_if_it_would_be_used(name, tmp_path):
+    data = loans(4000).select("age", "y", pl.when(pl.int_range(4000) > 3000).then("income").alias(name))
+    data.write_csv(tmp_path / "late.csv")
+    if name == "late":
+        with pytest.raises(OddsmithError, match="blank in the first rows"):
+            oddsmith.fit(tmp_path / "late.csv", "y", memory="50kB")
+    else:
+        assert oddsmith.fit(tmp_path / "late.csv", "y", memory="50kB").coefficients()["term"][
+            1:
+        ].to_list() == ["age"]

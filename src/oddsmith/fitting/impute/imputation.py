@@ -18,7 +18,7 @@ from oddsmith.findings import Finding
 from oddsmith.fitting.impute.chain import completed_sets
 from oddsmith.fitting.impute.gap_design import gaps_of, in_any
 from oddsmith.fitting.job import Job
-from oddsmith.fitting.model_matrix import Totals, model_matrix
+from oddsmith.fitting.model_matrix import Totals, TrainingRows, model_matrix
 from oddsmith.fitting.size_limits import check_size
 from oddsmith.fitting.solver_findings import aliased_findings
 from oddsmith.inference.margins import higher_order_terms
@@ -90,7 +90,7 @@ class Imputation:
 
 
 def plan_imputation(
-    job: Job, design: Design, rows: object
+    job: Job, design: Design, rows: TrainingRows
 ) -> tuple[Design, Imputation | None, list[Finding]]:
     """The design without terms that only repeat others, with their findings, and what is then left to impute."""
     if not isinstance(rows, Sample) or not (gaps := gaps_of(design, rows)):

@@ -15,6 +15,7 @@ from oddsmith.findings import Finding
 from oddsmith.fitting.prepare.attrition import Attrition
 from oddsmith.fitting.prepare.extraction import extract
 from oddsmith.fitting.prepare.outcome import class_indices, is_named
+from oddsmith.fitting.prepare.suitability import unfit_reason
 from oddsmith.fitting.prepare.training import Setup, normalise
 from oddsmith.fitting.size_limits import check_levels
 from oddsmith.model.record import Outcome
@@ -79,7 +80,7 @@ class Part:
 def survey_table(table: Table, setup: Setup, share: int = 0) -> tuple[Part, Survey]:
     """`share` tells apart the readers that each number their rows from 1."""
     recipe = setup.recipe
-    _check_still_empty(table, setup)
+    _check_still_unused(table, setup)
     every_row = extract(table, setup.plan, recipe)
     sample, labels = every_row.sample, every_row.labels
     usable = every_row.has_weight & every_row.has_outcome
@@ -115,12 +116,9 @@ def survey_table(table: Table, setup: Setup, share: int = 0) -> tuple[Part, Surv
     return part_of(sample, part_of(dropped) if dropped else None), survey
 
 
-def _check_still_empty(table: Table, setup: Setup) -> None:
-    for name in (
-        name for finding in setup.findings if finding.variant == "empty" for name in finding.columns
-    ):
-        if (
-            table.frame[name].drop_nulls().cast(pl.Float64, strict=False).is_nan().not_().any()
-            or name in table.faults
-        ):
+def _check_still_unused(table: Table, setup: Setup) -> None:
+    """A column that was left out for being blank in the first batch may turn out to be a predictor."""
+    blank = [name for finding in setup.findings if finding.variant == "empty" for name in finding.columns]
+    for name in blank:
+        if unfit_reason(table, name, is_alone=False) is None:
             raise OddsmithError("blank_at_first", column=name, columns=[name])

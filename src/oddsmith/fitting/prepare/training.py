@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -15,6 +14,7 @@ from oddsmith.design.variables import THREADED_ROWS, as_labels, merge_levels
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.findings import Finding
 from oddsmith.fitting.job import Job
+from oddsmith.fitting.model_matrix import TrainingRows
 from oddsmith.fitting.prepare.attrition import Admission, Attrition
 from oddsmith.fitting.prepare.extraction import extract
 from oddsmith.fitting.prepare.outcome import match_value
@@ -82,12 +82,11 @@ class Training:
     """Rows that are ready to fit, with where they came from and what was decided about them.
 
     Attributes:
-        rows: A `Sample`, or `StoredRows` where they do not fit in memory.
         incomplete: The rows in memory that were left out for their gaps.
     """
 
     job: Job
-    rows: Any
+    rows: TrainingRows
     findings: list[Finding]
     source: Source
     rows_read: int

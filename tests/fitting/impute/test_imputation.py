@@ -43,10 +43,10 @@ def test_sets_keep_known_values_and_draw_the_others_from_them():
     fitted = oddsmith.fit(incomplete(400), "y", imputations=3)._fitted
     original = fitted.sample.columns["x"]
     known = ~np.isnan(original)
-    for own in fitted.imputed:
-        assert not any(is_missing(values).any() for values in own.sample.columns.values())
-        assert np.array_equal(own.sample.columns["x"][known], original[known])
-        assert np.isin(own.sample.columns["x"], original[known]).all()
+    for completed in fitted.imputed:
+        assert not any(is_missing(values).any() for values in completed.sample.columns.values())
+        assert np.array_equal(completed.sample.columns["x"][known], original[known])
+        assert np.isin(completed.sample.columns["x"], original[known]).all()
 
 
 def test_pooled_tests_agree_with_the_pooled_table():
@@ -60,9 +60,9 @@ def test_pooled_tests_agree_with_the_pooled_table():
 
 def test_d1_against_its_definition():
     fit = oddsmith.fit(incomplete(400), "y", imputations=6)
-    records = [own.record for own in fit._fitted.imputed]
-    estimates = np.array([own.coefficients[0, 3:] for own in records])
-    inverse = np.linalg.inv(np.mean([own.covariance()[3:, 3:] for own in records], axis=0))
+    records = [completed.record for completed in fit._fitted.imputed]
+    estimates = np.array([record.coefficients[0, 3:] for record in records])
+    inverse = np.linalg.inv(np.mean([record.covariance()[3:, 3:] for record in records], axis=0))
     increase, mean = (1 + 1 / 6) * np.trace(np.cov(estimates.T) @ inverse) / 2, estimates.mean(axis=0)
     assert fit.term_tests()["statistic"][2] == pytest.approx(mean @ inverse @ mean / 2 / (1 + increase))
     assert d1_df(0.25, 2, 6, 1e12) == pytest.approx(4 + 6 * (1 + 0.8 / 0.25) ** 2)
@@ -84,8 +84,8 @@ def test_an_interaction_and_a_bend_are_not_diluted():
     for formula, log_odds in {"y ~ x * z": x * (2 * z - 1), "y ~ poly(x, 2) + z": 0.6 * x**2 - 1}.items():
         data = pl.DataFrame({"x": x, "z": z, "y": rng.random(8000) < expit(log_odds)})
         fits = (
-            oddsmith.fit(own, formula=formula, imputations=5)
-            for own in (data, blanked(data, "x", rng.random(8000) < 0.4))
+            oddsmith.fit(table, formula=formula, imputations=5)
+            for table in (data, blanked(data, "x", rng.random(8000) < 0.4))
         )
         whole, imputed = (fit.odds_ratios(2, columns="x")["estimate"].to_list() for fit in fits)
         assert imputed == pytest.approx(whole, rel=0.12)
@@ -99,8 +99,8 @@ def test_a_value_that_belongs_to_the_cluster_stays_the_same_within_it():
     fit = oddsmith.fit(
         blanked(data, "beds", (site < 10) | (rng.random(300) < 0.1)), "y", cluster="site", imputations=3
     )
-    for own in fit._fitted.imputed:
-        assert np.ptp(own.sample.columns["beds"].reshape(60, 5), axis=1).max() == 0
+    for completed in fit._fitted.imputed:
+        assert np.ptp(completed.sample.columns["beds"].reshape(60, 5), axis=1).max() == 0
 
 
 def test_more_levels_than_are_modelled():
@@ -122,8 +122,8 @@ def test_separation_in_some_sets_brings_firth_to_all():
         pl.DataFrame({"exposed": exposed, "x": rng.random(200), "y": y}), "exposed", rng.random(200) < 0.2
     )
     fit = oddsmith.fit(data, "y")
-    assert {own.record.statistics.method for own in fit._fitted.imputed} == {"firth"}
-    assert {"separation", "firth", "imputed"} <= {own.code for own in fit.findings}
+    assert {completed.record.statistics.method for completed in fit._fitted.imputed} == {"firth"}
+    assert {"separation", "firth", "imputed"} <= {finding.code for finding in fit.findings}
     assert fit.coefficients()["ci_high"].max() < 10
     with pytest.raises(oddsmith.OddsmithError, match="separation"):
         oddsmith.fit(data, "y", method="ml")
@@ -132,21 +132,23 @@ def test_separation_in_some_sets_brings_firth_to_all():
 def test_a_column_that_repeats_another_is_dropped_before_imputation_hides_it():
     data = incomplete(500)
     fit = oddsmith.fit(data.with_columns(inches=pl.col("x") / 2.54), "y", imputations=3)
-    assert [own.columns for own in fit.findings if own.code == "aliased"] == [["inches"]]
+    assert [finding.columns for finding in fit.findings if finding.code == "aliased"] == [["inches"]]
     assert fit.coefficients().equals(oddsmith.fit(data, "y", imputations=3).coefficients())
 
 
 def test_a_column_that_is_mostly_imputed_is_named():
     data = incomplete(600)
     fit = oddsmith.fit(blanked(data, "x", np.arange(600) % 6 > 0), "y")
-    assert next(own for own in fit.findings if own.code == "missing_information").columns[0] == "x"
+    assert (
+        next(finding for finding in fit.findings if finding.code == "missing_information").columns[0] == "x"
+    )
 
 
 def test_large_data_keeps_the_rows_of_only_a_few_sets(monkeypatch):
     expected = oddsmith.fit(incomplete(300), "y", imputations=8).term_tests()
     monkeypatch.setattr(imputation, "_MOST_KEPT_CELLS", 0)
     fit = oddsmith.fit(incomplete(300), "y", imputations=8)
-    assert sum(bool(own.optima) for own in fit._fitted.imputed) == 5
+    assert sum(bool(completed.optima) for completed in fit._fitted.imputed) == 5
     assert fit.term_tests().equals(expected)
     assert fit.crude_odds_ratios()["crude_low"].null_count() == 0
 
