@@ -1,10 +1,13 @@
 """Rewrites the two pages that list what the code defines. Run it as `python -m docs.generate`."""
 
+import ast
 import re
 from pathlib import Path
 
-from oddsmith.cli.main import COMMANDS, app
-from oddsmith.messages import phrases
+from oddsmith.cli.help import flag_help
+from oddsmith.cli.main import app
+from oddsmith.cli.parsing import COMMANDS
+from oddsmith.messages import Option, phrases
 
 FINDINGS = """# Findings
 
@@ -19,7 +22,8 @@ for finding in oddsmith.fit("heart_disease.csv", target="disease").findings:
     print(finding.severity, finding.code, finding.message)
 ```
 
-Words in *italics* are filled in. A code with several rows has several wordings.
+Words in *italics* are filled in. A code with several rows has several wordings. Options are given here as in Python;
+the command line names its flags instead.
 
 | Code | What it says | What to do |
 | --- | --- | --- |
@@ -31,6 +35,9 @@ Results go to standard output; progress and notes go to standard error. `--json`
 Files are written whole or not at all, replaced only with `--force`, and never over an input. With no `--out`, a
 fresh name is chosen. A flag that takes several values takes them one after another, so put the file first.
 
+Help, progress, notes, errors and reports are in the language of the locale, English or Simplified Chinese.
+`--language en` or `--language zh` chooses, anywhere among the arguments: `oddsmith --language zh --help`.
+
 | Exit status | Meaning |
 | --- | --- |
 | 0 | Done |
@@ -40,49 +47,67 @@ fresh name is chosen. A flag that takes several values takes them one after anot
 """
 
 
-def cell(text):
-    return " ".join(text.replace("|", "\\|").replace("<", "&lt;").replace("[", "\\[").split())
+def escape(text):
+    return text.replace("|", "\\|").replace("<", "&lt;").replace("[", "\\[").replace("\n", " ")
+
+
+def option_text(found):
+    name, has_value, value = found[1].partition("=")
+    if value and not value.startswith("{"):
+        is_word = value.isidentifier() and value.islower()
+        return f"`{Option(name, value if is_word else ast.literal_eval(value)).in_python()}`"
+    return f"`{Option(name, ... if has_value else None).in_python()}`"
+
+
+def phrase_cell(key):
+    """Options as code, and fields in italics."""
+    pieces = re.split(r"(<[a-z][a-z0-9_]*(?:=[^<>]*)?>)", phrases()[key])
+    pieces[::2] = [escape(re.sub(r"\{(\w+)[^}]*\}", field_text, piece)) for piece in pieces[::2]]
+    pieces[1::2] = [re.sub("<(.*)>", option_text, piece) for piece in pieces[1::2]]
+    return "".join(pieces)
+
+
+def field_text(found):
+    return f"*{found[1].replace('_', ' ')}*"
 
 
 def findings_page():
-    def worded(key):
-        text = re.sub(r"\{(\w+)[^}]*\}", lambda field: f"*{field[1].replace('_', ' ')}*", phrases()[key])
-        return cell(text)
-
-    rows, shown = [], (None, None)
-    for key in sorted(key.removeprefix("finding.") for key in phrases() if key.startswith("finding.")):
+    keys = [key.removeprefix("finding.") for key in phrases() if re.fullmatch(r"finding\.[^@]+", key)]
+    rows = []
+    previous_code = previous_remedy = None
+    for key in sorted(keys):
         code = key.split(".")[0]
-        remedy = worded(f"remedy.{key}" if f"remedy.{key}" in phrases() else f"remedy.{code}")
-        said = "As above." if remedy and shown == (code, remedy) else remedy or "Nothing."
-        rows.append(f"| {f'`{code}`' if code != shown[0] else ''} | {worded(f'finding.{key}')} | {said} |\n")
-        shown = (code, remedy)
+        remedy = phrase_cell(f"remedy.{key}" if f"remedy.{key}" in phrases() else f"remedy.{code}")
+        is_variant = code == previous_code
+        advice = "As above." if is_variant and remedy and remedy == previous_remedy else remedy or "Nothing."
+        rows.append(f"| {'' if is_variant else f'`{code}`'} | {phrase_cell(f'finding.{key}')} | {advice} |\n")
+        previous_code, previous_remedy = code, remedy
     return FINDINGS + "".join(rows)
+
+
+def flag_row(command, argument):
+    text = escape(flag_help(command, argument.name, "en"))
+    if choices := argument.get_choices():
+        text += f" One of {', '.join(f'`{choice}`' for choice in choices)}."
+    return f"| `{argument.name}` | {text} |\n"
 
 
 def command_line_page():
     """A group of flags that several commands share is listed once, under the first."""
-    page, listed = [COMMAND_LINE], {}
-    for name, summary in COMMANDS.items():
-        arguments = [own for own in app[name].assemble_argument_collection(parse_docstring=True) if own.show]
-        positional = " ".join(own.name for own in arguments if not own.name.startswith("-"))
-        page.append(f"\n## {name}\n\n`oddsmith {name} {positional}`. {summary}\n")
+    page = [COMMAND_LINE]
+    first_with = {}
+    for command in COMMANDS:
+        arguments = [argument for argument in app[command].assemble_argument_collection() if argument.show]
+        positional = " ".join(argument.name for argument in arguments if not argument.name.startswith("-"))
+        page.append(f"\n## {command}\n\n`oddsmith {command} {positional}`. {phrases()[f'help.{command}']}\n")
         groups = {}
-        for own in arguments:
-            choices = (
-                f" One of {', '.join(f'`{choice}`' for choice in choices)}."
-                if (choices := own.get_choices())
-                else ""
-            )
-            title = own.parameter.group[0].name if own.name.startswith("-") else "Parameters"
-            groups.setdefault(title, []).append(
-                f"| `{own.name}` | {cell(own.parameter.help or '')}{choices} |\n"
-            )
+        for argument in arguments:
+            group = argument.parameter.group[0].name.replace("Parameters", "Arguments")
+            groups.setdefault(phrases()[f"help.group.{group}"], []).append(flag_row(command, argument))
         for title, rows in groups.items():
-            first = listed.setdefault("".join(rows), name)
-            table = (
-                f"\n| {'Argument' if title == 'Parameters' else title} | |\n| --- | --- |\n{''.join(rows)}"
-            )
-            page.append(table if first == name else f"\n{title}: as for [{first}](#{first}).\n")
+            first = first_with.setdefault("".join(rows), command)
+            table = f"\n| {title} | |\n| --- | --- |\n{''.join(rows)}"
+            page.append(table if first == command else f"\n{title}: as for [{first}](#{first}).\n")
     return "".join(page)
 
 

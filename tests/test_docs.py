@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import oddsmith
 from docs import generate
 from oddsmith.cli.main import run
 from oddsmith.cli.output import ALARM
@@ -52,11 +53,16 @@ def test_generated_pages_are_current(name):
     assert current, "Run python -m docs.generate"
 
 
+def test_the_reference_has_every_public_name():
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert set(oddsmith.__all__) - set(re.findall(r"^::: .*\.(\w+)$", page, re.MULTILINE)) == {"__version__"}
+
+
 def test_the_lowest_constraints_are_the_declared_floors():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     declared = [
         *project["dependencies"],
-        *(own for extra in project["optional-dependencies"].values() for own in extra),
+        *(requirement for extra in project["optional-dependencies"].values() for requirement in extra),
     ]
-    floors = {re.sub(r"(\[.*\])?>=", "==", own) for own in declared if ">=" in own}
+    floors = {re.sub(r"(\[.*\])?>=", "==", requirement) for requirement in declared if ">=" in requirement}
     assert floors <= set((ROOT / "constraints-lowest.txt").read_text(encoding="utf-8").split())

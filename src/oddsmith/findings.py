@@ -12,10 +12,17 @@ Severity: TypeAlias = Literal["serious", "warning", "info"]
 
 
 class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A code plus plain JSON values, worded at display.
+    """Something that was decided for you, or that is wrong with the data or the model, worded when it is shown.
 
-    The phrase is `finding.CODE`, or `finding.CODE.VARIANT` where one code has several wordings. What to do
-    about it is `remedy.CODE`. Both may use `{columns}` and any key of `values`.
+    Attributes:
+        code: The kind of finding. Its phrase is `finding.CODE`, and what to do about it is `remedy.CODE`.
+        severity: "serious", "warning" or "info".
+        columns: The columns that it concerns.
+        values: Plain JSON values, which fill the phrases along with `columns`.
+        variant: Where one code has several wordings, the phrase is `finding.CODE.VARIANT`.
+
+    Example:
+        >>> [(finding.severity, finding.code, finding.columns) for finding in fit.findings]
     """
 
     code: str
@@ -26,28 +33,64 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def message(self) -> str:
-        """The statement and its remedy, in the language that `set_language` or the locale chose."""
+        """The statement and its remedy, in the language that `set_language` or the locale chose.
+
+        Example:
+            >>> fit.findings[0].message
+        """
         return self.text()
 
     def text(self, language: Language | None = None) -> str:
-        """The statement followed by its remedy, in "en" or "zh"."""
+        """The statement followed by its remedy, in "en" or "zh".
+
+        Returns:
+            The sentences, as one string.
+
+        Example:
+            >>> fit.findings[0].text("zh")
+        """
         return self.as_message("finding", self.as_message("remedy")).text(resolve_language(language))
 
     def statement(self, language: Language | None = None) -> str:
-        """What was found, as text."""
+        """What was found.
+
+        Returns:
+            The sentences, as one string.
+
+        Example:
+            >>> fit.findings[0].statement()
+        """
         return self.as_message("finding").text(resolve_language(language))
 
     def remedy(self, language: Language | None = None) -> str:
-        """What to do about it, as text, which is empty where there is nothing to do."""
+        """What to do about it.
+
+        Returns:
+            The sentences, as one string, which is empty where there is nothing to do.
+
+        Example:
+            >>> fit.findings[0].remedy()
+        """
         return self.as_message("remedy").text(resolve_language(language))
 
     @property
     def remedies(self) -> list[Option]:
-        """The changes of options that the remedy suggests."""
+        """The changes of options that the remedy suggests.
+
+        Example:
+            >>> [option.in_python() for finding in fit.findings for option in finding.remedies]
+        """
         return self.as_message("remedy").remedies
 
     def as_message(self, part: Literal["finding", "remedy"], *advice: Message) -> Message:
-        """One part, still unworded, to stand within another message."""
+        """One part, still unworded, to stand within another message.
+
+        Returns:
+            A message, which is worded when it is shown.
+
+        Example:
+            >>> str(fit.findings[0].as_message("remedy"))
+        """
         general = f"{part}.{self.code}"
         specific = f"{general}.{self.variant}"
         return Message(

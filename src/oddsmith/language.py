@@ -19,7 +19,7 @@ def set_language(language: Language | None) -> None:
         >>> oddsmith.set_language("zh")
         >>> oddsmith.set_language(None)
     """
-    audience.language = language and resolve_language(language)
+    audience.language = None if language is None else resolve_language(language)
 
 
 def resolve_language(language: Language | None) -> Language:

@@ -29,8 +29,9 @@ def announce(task: str, done: int = 0, total: int | None = None, unit: str = "",
         listener(Message(f"progress.{task}", **values), done, total, unit)
 
 
-def track(items: Iterable[T], task: str, total: int, unit: str = "") -> Iterator[T]:
+def track(steps: Iterable[T], task: str, total: int, unit: str = "") -> Iterator[T]:
+    """The steps, each announced once it is done."""
     announce(task, 0, total, unit)
-    for done, item in enumerate(items, 1):
-        yield item
+    for done, step in enumerate(steps, 1):
+        yield step
         announce(task, done, total, unit)

@@ -8,7 +8,7 @@ from typing import get_args
 import pytest
 
 import oddsmith
-from oddsmith.cli.demo import Name
+from oddsmith.cli.demo import DemoName
 from tests.support import GERMAN, command, reference
 
 
@@ -60,10 +60,10 @@ def test_an_unknown_name_lists_the_examples(capsys):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", get_args(Name)[1:])
+@pytest.mark.parametrize("name", get_args(DemoName)[1:])
 def test_every_demo_is_validated_and_reported(name, capsys):
     status, output, _ = command(capsys, "demo", name, "--json")
     result = json.loads(output)
     assert status == 0
-    assert next(own["estimate"] for own in result["validation"]["metrics"] if own["metric"] == "auc") > 0.88
+    assert next(row["estimate"] for row in result["validation"]["metrics"] if row["metric"] == "auc") > 0.88
     assert "<svg" in Path(result["reports"][0]).read_text(encoding="utf-8")

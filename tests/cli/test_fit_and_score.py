@@ -9,7 +9,6 @@ import polars as pl
 import pytest
 
 import oddsmith
-from oddsmith.cli.output import progress_line
 from tests.support import GERMAN, HARD_CASES, command, reference
 from tests.synthetic import FEATURES, loans
 
@@ -129,7 +128,7 @@ def test_an_alarm_outlives_a_closed_pipe(capsys, monkeypatch, flags):
 
 
 def test_a_full_disk_gets_one_message(capsys):
-    with mock.patch("oddsmith.cli.score.write_table", side_effect=OSError(28, "No space left on device")):
+    with mock.patch("oddsmith.Model.score_file", side_effect=OSError(28, "No space left on device")):
         status, _, error = command(capsys, "score", "saved.json", "loans.csv", "--out", "-")
     assert (status, "No space left" in error) == (2, True)
 
@@ -190,7 +189,10 @@ def test_explain(capsys, folder):
     [
         (["--help"], {"sklearn", "numba", "pandas", "matplotlib", "polars", "numpy"}),
         (["fit", "--help"], {"sklearn", "numba", "pandas", "matplotlib"}),
-        (["score", "saved.json", "loans.csv"], {"sklearn", "numba", "pandas", "matplotlib"}),
+        (
+            ["score", "saved.json", "loans.csv"],
+            {"sklearn", "numba", "pandas", "matplotlib", "oddsmith.inference"},
+        ),
         (["fit", "loans.csv", *QUICK], {"sklearn", "numba", "pandas", "matplotlib"}),
     ],
 )
@@ -200,10 +202,3 @@ def test_what_is_not_imported(arguments, heavy):
         [sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True
     )
     assert not heavy & set(printed.stdout.splitlines()[-1].split())
-
-
-def test_progress_gives_the_rate_and_the_time_left():
-    assert (
-        progress_line("Pass 2", 1000, 5000, "rows", 2.0)
-        == "Pass 2: 1,000 of 5,000 rows, 500 rows/s, 8 s left"
-    )

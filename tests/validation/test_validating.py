@@ -163,11 +163,11 @@ def test_a_streamed_fit_has_a_holdout_and_refuses_the_rest(tmp_path):
         fit.validate(bootstrap=50)
 
 
-def test_a_class_of_one_row_is_refused_or_by_default_a_finding():
+def test_a_class_of_one_row_is_refused_or_by_default_not_validated():
     fit = oddsmith.fit(pl.DataFrame({"x": [1.0, 2, 3, 4, 5], "y": [0, 0, 1, 0, 0]}), "y")
     with pytest.raises(oddsmith.OddsmithError, match="only one row"):
         fit.validate()
-    assert fit.validation is None and "not_validated" in [own.code for own in fit.findings]
+    assert fit.validation is None
 
 
 @pytest.mark.parametrize(

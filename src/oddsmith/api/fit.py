@@ -1,10 +1,11 @@
-"""`oddsmith.fit`."""
+"""`oddsmith.fit`, and the connection to a cluster that it may use."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from typing import Any, Literal, Unpack
 
-from oddsmith.api.fit_result import Fit
-from oddsmith.api.keywords import with_overrides
+from oddsmith.api.keywords import ColumnNames, ReadKeywords, merge_reading
+from oddsmith.api.model import Fit
 from oddsmith.fitting.options import recipe_of
 from oddsmith.fitting.pipeline import fit_data
 from oddsmith.model.recipe import (
@@ -22,8 +23,6 @@ from oddsmith.model.recipe import (
 )
 from oddsmith.tables.types import ReadOptions
 
-Names: TypeAlias = str | Sequence[str]
-
 
 def fit(
     data: Any,
@@ -31,11 +30,11 @@ def fit(
     *,
     event: Any = None,
     non_event: Any = None,
-    features: Names | None = None,
-    exclude: Names | None = None,
+    features: ColumnNames | None = None,
+    exclude: ColumnNames | None = None,
     formula: str | None = None,
-    categorical: Names | None = None,
-    text: Names | None = None,
+    categorical: ColumnNames | None = None,
+    text: ColumnNames | None = None,
     reference: Mapping[str, Any] | None = None,
     pool_rare: float | None = None,
     letter_case: LetterCase = "auto",
@@ -57,7 +56,7 @@ def fit(
     read: ReadOptions | None = None,
     memory: str | int | None = None,
     client: Any = None,
-    **reading: Any,
+    **reading: Unpack[ReadKeywords],
 ) -> Fit:
     """Fit a logistic regression, by maximum likelihood unless told or forced otherwise.
 
@@ -93,9 +92,30 @@ def fit(
         memory: Such as "2GB". Data that would not fit in it is streamed. By default, half of what is free.
         client: A `dask.distributed.Client` whose workers hold the rows.
 
+    Returns:
+        The model with its rows. Start with its `summary()` and `findings`.
+
     Raises:
         OddsmithError: When the data or the options leave no right answer. It says what to change.
+
+    Example:
+        >>> oddsmith.fit("german_credit.csv", target="creditability", event="bad").odds_ratios()
     """
     options = {name: value for name, value in locals().items() if name in Recipe.__struct_fields__}
-    read = with_overrides(read, reading, fit)
+    read = merge_reading(read, reading, fit)
     return Fit(fit_data(data, recipe_of(options), read, memory, client))
+
+
+def connect(address: str) -> AbstractContextManager[Any]:
+    """Connect to a Dask scheduler. Stay connected while the fit is validated, since its rows are on the workers.
+
+    Returns:
+        A context manager, which gives the `client` for `fit` and closes it afterwards.
+
+    Example:
+        >>> with oddsmith.connect("tcp://127.0.0.1:8786") as client:  # doctest: +SKIP
+        ...     oddsmith.fit("parts/", target="bad", client=client).report("report.html")
+    """
+    from oddsmith.fitting.large.cluster import connected
+
+    return connected(address)

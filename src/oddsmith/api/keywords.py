@@ -1,24 +1,77 @@
-"""Reading overrides may come as one `ReadOptions`, or singly as the keywords that error messages name."""
+"""The keywords that several calls share, and the words that options may take."""
 
 import inspect
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias, TypedDict
 
 import msgspec
 
 from oddsmith.errors import unknown_name
+from oddsmith.model.recipe import (
+    Covariance,
+    LetterCase,
+    Method,
+    Missing,
+    Multiclass,
+    PenaltyKind,
+    Selection,
+    Sign,
+    WeightType,
+)
+from oddsmith.model.scoring.inputs import Unseen
+from oddsmith.model.scoring.reasons import Toward
 from oddsmith.tables.load import read_options
-from oddsmith.tables.types import ReadOptions
+from oddsmith.tables.types import DateOrder, DecimalMark, Percent, ReadOptions
 
-READING = ReadOptions.__struct_fields__
+__all__ = [
+    "ColumnNames",
+    "Covariance",
+    "DateOrder",
+    "DecimalMark",
+    "LetterCase",
+    "Method",
+    "Missing",
+    "Multiclass",
+    "PenaltyKind",
+    "Percent",
+    "ReadKeywords",
+    "Selection",
+    "Sign",
+    "Toward",
+    "Unseen",
+    "WeightType",
+    "merge_reading",
+]
+
+ColumnNames: TypeAlias = str | Sequence[str]
 
 
-def with_overrides(
-    read: ReadOptions | None, overrides: Mapping[str, Any], caller: Callable[..., Any]
+class ReadKeywords(TypedDict, total=False):
+    """The fields of `ReadOptions`, which every call that reads a file also takes singly."""
+
+    encoding: str | None
+    separator: str | None
+    quotes: bool
+    sheet: str | int | None
+    header_row: int | None
+    skip_rows: int | None
+    footer_rows: int | None
+    decimal: DecimalMark | None
+    percent: Percent | None
+    date_order: DateOrder | None
+    missing_values: str | float | Sequence[str | float] | None
+    number_columns: ColumnNames | None
+    text_columns: ColumnNames | None
+    value_labels: bool
+
+
+def merge_reading(
+    read: ReadOptions | None, keywords: Mapping[str, Any], caller: Callable[..., Any]
 ) -> ReadOptions | None:
-    """Any other keyword is refused, with the nearest of the caller's own."""
-    for name in overrides.keys() - READING:
-        raise unknown_name("option", name, [*inspect.getfullargspec(caller).kwonlyargs, *READING])
-    return (
-        read_options(msgspec.structs.asdict(read or ReadOptions()) | dict(overrides)) if overrides else read
-    )
+    """`read` with the single keywords laid over it. Any other is refused, with the nearest that `caller` takes."""
+    if not keywords:
+        return read
+    fields = ReadOptions.__struct_fields__
+    for name in keywords.keys() - fields:
+        raise unknown_name("option", name, [*inspect.getfullargspec(caller).kwonlyargs, *fields])
+    return read_options(msgspec.structs.asdict(read or ReadOptions()) | dict(keywords))

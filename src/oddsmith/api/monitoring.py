@@ -1,106 +1,201 @@
 """What `Model.monitor` returns."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Generic, TypeVar
 
 import polars as pl
 
-from oddsmith.api.fit_result import Fit
 from oddsmith.files import FilePath
 from oddsmith.findings import Finding
+from oddsmith.language import resolve_language
 from oddsmith.messages import Language
 from oddsmith.monitor.drift import Drift, period_columns, period_table
+from oddsmith.monitor.periods import Every as Every
 from oddsmith.monitor.population import Status
 from oddsmith.report.display import Display, write_document
+from oddsmith.report.document import Document
 from oddsmith.report.drift_report import drift_document
 
-if TYPE_CHECKING:
-    from oddsmith.monitor.refit import Challenge
+# Always `Fit`, which cannot be named here, since it is a model and so imports this class.
+ChallengerFit = TypeVar("ChallengerFit")
 
 
-class Monitoring:
-    """The verdict on a batch. The tables that need outcomes, periods or a refit are None without them."""
+class Monitoring(Generic[ChallengerFit]):
+    """The verdict on a batch. The tables that need outcomes, periods or a refit are None without them.
 
-    def __init__(self, drift: Drift, challenge: "Challenge | None") -> None:
-        self._drift, self._challenge = drift, challenge
+    Example:
+        >>> print(fit.monitor("heart_disease.csv"))
+    """
+
+    def __init__(
+        self, drift: Drift, comparison: pl.DataFrame | None = None, challenger: ChallengerFit | None = None
+    ) -> None:
+        self._drift = drift
+        self._comparison = comparison
+        self._challenger = challenger
 
     @property
     def alarm(self) -> bool:
-        """Whether a column, the score or performance has changed materially and significantly."""
+        """Whether a column, the score or performance has changed materially and significantly.
+
+        Example:
+            >>> fit.monitor("heart_disease.csv").alarm
+            False
+        """
         return self.status == "alarm"
 
     @property
     def status(self) -> Status:
-        """One of "alarm", "warning", "stable" and "too_small"."""
+        """One of "alarm", "warning", "stable" and "too_small".
+
+        Example:
+            >>> fit.monitor("heart_disease.csv").status
+        """
         return self._drift.status
 
     @property
     def rows(self) -> int:
-        """The number of rows that were judged."""
+        """The number of rows that were judged.
+
+        Example:
+            >>> fit.monitor("heart_disease.csv").rows
+            303
+        """
         return self._drift.whole.tally.rows
 
     @property
     def columns(self) -> pl.DataFrame:
-        """A row for each predictor, the likeliest cause of a change in the score first."""
+        """A row for each predictor, the likeliest cause of a change in the score first.
+
+        Example:
+            >>> fit.monitor("heart_disease.csv").columns
+        """
         return self._drift.whole.population.columns
 
     @property
     def score(self) -> pl.DataFrame:
-        """The same for the score: one row, or one for each class."""
+        """The same for the score: one row, or one for each class.
+
+        Example:
+            >>> fit.monitor("heart_disease.csv").score
+        """
         return self._drift.whole.population.score
 
     @property
     def metrics(self) -> pl.DataFrame | None:
-        """AUC, Brier score and calibration slope, beside their validated or apparent `reference`."""
-        return None if (own := self._drift.whole.performance) is None else own.metrics
+        """AUC, Brier score and calibration slope, beside their validated or apparent `reference`.
+
+        Example:
+            >>> fit.monitor("heart_disease.csv").metrics
+        """
+        performance = self._drift.whole.performance
+        return None if performance is None else performance.metrics
 
     @property
     def events(self) -> pl.DataFrame | None:
-        """Observed against expected events."""
-        return None if (own := self._drift.whole.performance) is None else own.events
+        """Observed against expected events.
+
+        Example:
+            >>> fit.monitor("heart_disease.csv").events
+        """
+        performance = self._drift.whole.performance
+        return None if performance is None else performance.events
 
     @property
     def coefficients(self) -> pl.DataFrame | None:
-        """Tests of whether the coefficients have changed, jointly and by term."""
+        """Tests of whether the coefficients have changed, jointly and by term.
+
+        Example:
+            >>> fit.monitor("heart_disease.csv").coefficients
+        """
         return self._drift.coefficients
 
     @cached_property
     def periods(self) -> pl.DataFrame | None:
-        """A row for each period."""
+        """A row for each period.
+
+        Example:
+            >>> rows = oddsmith.read("heart_disease.csv").with_columns(year=2024)
+            >>> fit.monitor(rows, by="year").periods
+        """
         return period_table(self._drift)
 
     @cached_property
     def period_columns(self) -> pl.DataFrame | None:
-        """The `columns` table of each period, one after another."""
+        """The `columns` table of each period, one after another.
+
+        Example:
+            >>> rows = oddsmith.read("heart_disease.csv").with_columns(year=2024)
+            >>> fit.monitor(rows, by="year").period_columns
+        """
         return period_columns(self._drift)
 
     @property
     def findings(self) -> list[Finding]:
-        """Everything that was noticed, the most severe first."""
+        """Everything that was noticed, the most severe first.
+
+        Example:
+            >>> fit.monitor("heart_disease.csv").findings
+        """
         return self._drift.findings
 
     @property
     def comparison(self) -> pl.DataFrame | None:
-        """After a refit: the current, recalibrated and challenger models on rows that none was fitted on."""
-        return None if self._challenge is None else self._challenge.comparison
+        """After a refit: the current, recalibrated and challenger models on rows that none was fitted on.
 
-    @cached_property
-    def challenger(self) -> Fit | None:
-        """After a refit: the model's recipe, fitted to all the new rows."""
-        return None if self._challenge is None else Fit(self._challenge.fitted)
+        Example:
+            >>> fit.monitor("heart_disease.csv", refit=True).comparison is None  # Nothing has drifted.
+            True
+        """
+        return self._comparison
 
-    def summary(self, language: Language = "en") -> Display:
-        """The verdict and its tables, for a terminal or a notebook."""
-        return Display(drift_document(self._drift, self.comparison, language))
+    @property
+    def challenger(self) -> ChallengerFit | None:
+        """After a refit: a `Fit` of the model's recipe to all the new rows.
 
-    def report(self, path: FilePath, language: Language = "en") -> None:
-        """Write the summary with its charts, as .html, .docx or .xlsx."""
-        write_document(drift_document(self._drift, self.comparison, language), path)
+        Example:
+            >>> fit.monitor("heart_disease.csv", refit=True).challenger is None  # Nothing has drifted.
+            True
+        """
+        return self._challenger
+
+    def summary(self, language: Language | None = None) -> Display:
+        """The verdict and its tables.
+
+        Returns:
+            A page for a terminal or a notebook.
+
+        Example:
+            >>> print(fit.monitor("heart_disease.csv").summary("zh"))
+        """
+        return Display(self._document(language))
+
+    def report(self, path: FilePath, language: Language | None = None) -> None:
+        """Write the summary with its charts, as .html, .docx or .xlsx.
+
+        Returns:
+            Nothing.
+
+        Example:
+            >>> fit.monitor("heart_disease.csv").report("monitor.html")
+        """
+        write_document(self._document(language), path)
 
     def to_dict(self) -> dict[str, Any]:
-        """Every result by name."""
+        """The results together, as `oddsmith monitor` gives them to programs.
+
+        Returns:
+            The status, the tables and the findings, by the names of their attributes.
+
+        Example:
+            >>> fit.monitor("heart_disease.csv").to_dict()["alarm"]
+            False
+        """
         names = "alarm status rows columns score metrics events coefficients periods comparison findings"
         return {name: getattr(self, name) for name in names.split()}
+
+    def _document(self, language: Language | None) -> Document:
+        return drift_document(self._drift, self.comparison, resolve_language(language))
 
     def __repr__(self) -> str:
         return repr(self.summary())

@@ -1,11 +1,15 @@
 """`model.plot` and `fit.plot`. Each method returns a matplotlib figure that pyplot knows nothing about."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from oddsmith.api.keywords import ColumnNames
+from oddsmith.api.state import FitState, ModelState
 from oddsmith.errors import OddsmithError, unknown_name
+from oddsmith.language import resolve_language
 from oddsmith.messages import Language
 from oddsmith.model.scoring.inputs import Unseen, table_for
 from oddsmith.model.scoring.predictor import accept_rows
@@ -21,54 +25,98 @@ from oddsmith.validation.result import Validation
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from oddsmith.api.fit_result import Fit
-    from oddsmith.api.model import Model
-
 
 class ModelPlots:
     """The charts that need no training rows.
 
     A chart of performance takes a `result` from `evaluate` or `validate`, or else a fit's own validation.
+
+    Example:
+        >>> figure = fit.plot.roc(fit.evaluate("heart_disease.csv"))
     """
 
-    def __init__(self, model: "Model") -> None:
-        self._model = model
+    def __init__(self, state: ModelState) -> None:
+        self._state = state
 
-    def roc(self, result: Validation | None = None, *, language: Language = "en") -> "Figure":
-        """Events caught against non-events flagged."""
+    def roc(self, result: Validation | None = None, *, language: Language | None = None) -> Figure:
+        """Events caught against non-events flagged.
+
+        Returns:
+            The figure.
+
+        Example:
+            >>> figure = fit.plot.roc()
+        """
         return self._performance("roc", result, language)
 
-    def precision_recall(self, result: Validation | None = None, *, language: Language = "en") -> "Figure":
-        """The share of flags that are right against the share of events caught."""
+    def precision_recall(
+        self, result: Validation | None = None, *, language: Language | None = None
+    ) -> Figure:
+        """The share of flags that are right against the share of events caught.
+
+        Returns:
+            The figure.
+
+        Example:
+            >>> figure = fit.plot.precision_recall()
+        """
         return self._performance("precision_recall", result, language)
 
-    def calibration(self, result: Validation | None = None, *, language: Language = "en") -> "Figure":
-        """The observed event rate against the predicted probability, with a band."""
+    def calibration(self, result: Validation | None = None, *, language: Language | None = None) -> Figure:
+        """The observed event rate against the predicted probability, with a band.
+
+        Returns:
+            The figure.
+
+        Example:
+            >>> figure = fit.plot.calibration(language="zh")
+        """
         return self._performance("calibration", result, language)
 
-    def gains(self, result: Validation | None = None, *, language: Language = "en") -> "Figure":
-        """Events caught against the share of all cases flagged."""
+    def gains(self, result: Validation | None = None, *, language: Language | None = None) -> Figure:
+        """Events caught against the share of all cases flagged.
+
+        Returns:
+            The figure.
+
+        Example:
+            >>> figure = fit.plot.gains()
+        """
         return self._performance("gains", result, language)
 
-    def threshold(self, result: Validation | None = None, *, language: Language = "en") -> "Figure":
-        """Recall, precision and specificity at each threshold."""
+    def threshold(self, result: Validation | None = None, *, language: Language | None = None) -> Figure:
+        """Recall, precision and specificity at each threshold.
+
+        Returns:
+            The figure.
+
+        Example:
+            >>> figure = fit.plot.threshold()
+        """
         return self._performance("trade_off", result, language)
 
-    def decision_curve(self, result: Validation | None = None, *, language: Language = "en") -> "Figure":
-        """The net benefit at each threshold, beside flagging everyone or no one."""
+    def decision_curve(self, result: Validation | None = None, *, language: Language | None = None) -> Figure:
+        """The net benefit at each threshold, beside flagging everyone or no one.
+
+        Returns:
+            The figure.
+
+        Example:
+            >>> figure = fit.plot.decision_curve()
+        """
         return self._performance("decision", result, language)
 
-    def _performance(self, name: str, result: Validation | None, language: Language) -> "Figure":
-        result = getattr(self._model, "validation", None) if result is None else result
+    def _performance(self, name: str, result: Validation | None, language: Language | None) -> Figure:
+        language = resolve_language(language)
+        if result is None:
+            result = self._state.validation()
         if not isinstance(result, Validation):
-            raise OddsmithError(
-                "This chart needs measured rows: pass it the result of evaluate(data) or validate()."
-            )
+            raise OddsmithError("chart_needs_result")
         return draw_figure(performance_chart(name, result, language))
 
     def waterfall(
-        self, data: Any, row: int | None = None, *, unseen: Unseen = "error", language: Language = "en"
-    ) -> "Figure":
+        self, data: Any, row: int | None = None, *, unseen: Unseen = "error", language: Language | None = None
+    ) -> Figure:
         """How each term takes one case from the average log-odds to its own.
 
         Args:
@@ -76,23 +124,45 @@ class ModelPlots:
             row: Which of several rows, from 0 as in `explain`.
             unseen: "error", or "average" to score a level that the model never saw as average.
             language: "en" or "zh".
+
+        Returns:
+            The figure.
+
+        Example:
+            >>> figure = fit.plot.waterfall("heart_disease.csv", row=1)
         """
-        scorer, table = self._model._predictor.scorer, table_for(self._model._record, data, None)
+        scorer = self._state.predictor.scorer
+        table = table_for(scorer.record, data, None)
         if row is not None:
             if row not in range(len(table.frame)):
-                raise OddsmithError(
-                    f"There is no row {row!r}. Rows count from 0, and there are {len(table.frame):,}."
-                )
+                raise OddsmithError("no_row_index", row=repr(row), rows=len(table.frame))
             table = table.take(np.array([row]))
-        return draw_figure(waterfall_chart(scorer, accept_rows(scorer, table, unseen), language))
+        return draw_figure(
+            waterfall_chart(scorer, accept_rows(scorer, table, unseen), resolve_language(language))
+        )
 
-    def words(self, *, language: Language = "en") -> "Figure":
-        """The words of a free-text column that go most with each class."""
-        return draw_figure(shapes.words_chart(self._model._record, language))
+    def words(self, *, language: Language | None = None) -> Figure:
+        """The words of a free-text column that go most with each class.
 
-    def bins(self, column: str | None = None, *, language: Language = "en") -> "Figure":
-        """A scorecard column's bins, with their sizes and bad rates. By default, the most informative."""
-        charts = bin_charts(self._model._record, language)
+        Returns:
+            The figure.
+
+        Example:
+            >>> loans = oddsmith.fit("german_credit.csv", "creditability", event="bad", text="credit_history")
+            >>> figure = loans.plot.words()
+        """
+        return draw_figure(shapes.words_chart(self._state.record, resolve_language(language)))
+
+    def bins(self, column: str | None = None, *, language: Language | None = None) -> Figure:
+        """A scorecard column's bins, with their sizes and bad rates. By default, the most informative.
+
+        Returns:
+            The figure.
+
+        Example:
+            >>> figure = oddsmith.scorecard("heart_disease.csv", "disease").plot.bins("thal")
+        """
+        charts = bin_charts(self._state.record, resolve_language(language))
         name = next(iter(charts), "") if column is None else column
         if name not in charts:
             raise unknown_name("card_column", name, charts)
@@ -103,61 +173,129 @@ class ModelPlots:
 
 
 class FitPlots(ModelPlots):
-    """Every chart of the report."""
+    """Every chart of the report.
 
-    _model: "Fit"
+    Example:
+        >>> fit.plot.forest().savefig("forest.png")
+    """
+
+    _state: FitState
 
     def forest(
-        self, columns: str | Sequence[str] | None = None, *, level: float = 0.95, language: Language = "en"
-    ) -> "Figure":
-        """Odds ratios by variable, with numbers on a round step. By default, of the leading 40."""
+        self, columns: ColumnNames | None = None, *, level: float = 0.95, language: Language | None = None
+    ) -> Figure:
+        """Odds ratios by variable, with numbers on a round step. By default, of the leading 40.
+
+        Returns:
+            The figure.
+
+        Example:
+            >>> figure = fit.plot.forest(["age", "chest_pain"])
+        """
         effects = self._effects(level)
-        names = None if columns is None else [own.name for own in effects.predictors.chosen(columns)]
-        if not (charts := forest_charts(effects, language, names, paged=False)):
-            raise OddsmithError(
-                "The model has no predictor with an odds ratio. For free text, see plot.words()."
-            )
+        names = (
+            None if columns is None else [predictor.name for predictor in effects.predictors.chosen(columns)]
+        )
+        charts = forest_charts(effects, resolve_language(language), names, paged=False)
+        if not charts:
+            raise OddsmithError("no_odds_ratio_to_draw")
         return draw_figure(charts[0])
 
     def effects(
-        self, columns: str | Sequence[str] | None = None, *, level: float = 0.95, language: Language = "en"
-    ) -> "Figure":
-        """The predicted probability over each numeric column's range. By default, of the leading six."""
-        return draw_figure(shapes.effect_chart(self._effects(level), language, columns))
+        self, columns: ColumnNames | None = None, *, level: float = 0.95, language: Language | None = None
+    ) -> Figure:
+        """The predicted probability over each numeric column's range. By default, of the leading six.
 
-    def boundary(self, x: str | None = None, y: str | None = None, *, language: Language = "en") -> "Figure":
-        """Which class is decided over two numeric columns. By default, the leading two."""
-        return draw_figure(shapes.boundary_chart(self._effects(), language, [own for own in (x, y) if own]))
+        Returns:
+            The figure.
+
+        Example:
+            >>> figure = fit.plot.effects("age")
+        """
+        return draw_figure(shapes.effect_chart(self._effects(level), resolve_language(language), columns))
+
+    def boundary(
+        self, x: str | None = None, y: str | None = None, *, language: Language | None = None
+    ) -> Figure:
+        """Which class is decided over two numeric columns. By default, the leading two.
+
+        Returns:
+            The figure.
+
+        Example:
+            >>> figure = fit.plot.boundary("age", "max_heart_rate")
+        """
+        axes = [column for column in (x, y) if column]
+        return draw_figure(shapes.boundary_chart(self._effects(), resolve_language(language), axes))
 
     def partial_residuals(
-        self, terms: str | Sequence[str] | None = None, *, language: Language = "en"
-    ) -> "Figure":
-        """Each numeric term's shape beside the shape in the data. By default, of the six most curved."""
-        fit, names = self._model, [terms] if isinstance(terms, str) else terms
-        panels = (
-            fit.diagnostics().partial_residuals if names is None else list(map(fit.partial_residuals, names))
-        )
-        return draw_figure(diagnostic_charts.residual_chart(fit._record, panels, language))
+        self, terms: ColumnNames | None = None, *, language: Language | None = None
+    ) -> Figure:
+        """Each numeric term's shape beside the shape in the data. By default, of the six most curved.
 
-    def influence(self, *, language: Language = "en") -> "Figure":
-        """Cook's distance against leverage, with the most influential rows numbered."""
-        rows = self._model.diagnostics().influence
-        # Where there is none, asking for it outright gives the reason.
+        Returns:
+            The figure.
+
+        Example:
+            >>> figure = fit.plot.partial_residuals("age")
+        """
+        if terms is None:
+            panels = self._state.diagnostics().partial_residuals
+        else:
+            names = [terms] if isinstance(terms, str) else terms
+            panels = [self._state.examination.partial_residuals(name) for name in names]
         return draw_figure(
-            diagnostic_charts.influence_chart(self._model.influence(100) if rows is None else rows, language)
+            diagnostic_charts.residual_chart(self._state.record, panels, resolve_language(language))
         )
 
-    def convergence(self, *, language: Language = "en") -> "Figure":
-        """How the loss fell at each of the solver's iterations."""
-        return draw_figure(diagnostic_charts.convergence_chart(self._model._fitted.history, language))
+    def influence(self, *, language: Language | None = None) -> Figure:
+        """Cook's distance against leverage, with the most influential rows numbered.
 
-    def path(self, *, language: Language = "en") -> "Figure":
-        """The held-out loss and the coefficients at each strength of a cross-validated penalty."""
-        return draw_figure(diagnostic_charts.path_chart(self._effects(), language))
+        Returns:
+            The figure.
 
-    def cutoffs(self, *, language: Language = "en") -> "Figure":
-        """A scorecard's approval rate against its bad rate."""
-        return draw_figure(cutoff_chart(self._model.cutoffs(), language))
+        Example:
+            >>> figure = fit.plot.influence()
+        """
+        rows = self._state.diagnostics().influence
+        if rows is None:  # Asking for them outright gives the reason.
+            rows = self._state.influence(top=None)
+        return draw_figure(diagnostic_charts.influence_chart(rows, resolve_language(language)))
+
+    def convergence(self, *, language: Language | None = None) -> Figure:
+        """How the loss fell at each of the solver's iterations.
+
+        Returns:
+            The figure.
+
+        Example:
+            >>> figure = fit.plot.convergence()
+        """
+        return draw_figure(
+            diagnostic_charts.convergence_chart(self._state.fitted.history, resolve_language(language))
+        )
+
+    def path(self, *, language: Language | None = None) -> Figure:
+        """The held-out loss and the coefficients at each strength of a cross-validated penalty.
+
+        Returns:
+            The figure.
+
+        Example:
+            >>> figure = oddsmith.fit("heart_disease.csv", "disease", penalty="ridge").plot.path()
+        """
+        return draw_figure(diagnostic_charts.path_chart(self._effects(), resolve_language(language)))
+
+    def cutoffs(self, *, language: Language | None = None) -> Figure:
+        """A scorecard's approval rate against its bad rate.
+
+        Returns:
+            The figure.
+
+        Example:
+            >>> figure = oddsmith.scorecard("heart_disease.csv", "disease").plot.cutoffs()
+        """
+        return draw_figure(cutoff_chart(self._state.cutoffs(), resolve_language(language)))
 
     def _effects(self, level: float = 0.95) -> Effects:
-        return Effects(self._model._state.with_intervals(), level)
+        return Effects(self._state.fit_with_intervals(), level)

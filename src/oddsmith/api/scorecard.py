@@ -1,11 +1,10 @@
 """`oddsmith.scorecard`."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
-from oddsmith.api.fit import Names
-from oddsmith.api.fit_result import Fit
-from oddsmith.api.keywords import READING, with_overrides
+from oddsmith.api.keywords import ColumnNames, ReadKeywords, merge_reading
+from oddsmith.api.model import Fit
 from oddsmith.fitting.options import recipe_of
 from oddsmith.fitting.pipeline import fit_data
 from oddsmith.model.recipe import (
@@ -29,9 +28,9 @@ def scorecard(
     *,
     event: Any = None,
     non_event: Any = None,
-    features: Names | None = None,
-    exclude: Names | None = None,
-    categorical: Names | None = None,
+    features: ColumnNames | None = None,
+    exclude: ColumnNames | None = None,
+    categorical: ColumnNames | None = None,
     binning: Binning | Mapping[str, Any] | None = None,
     scaling: Scaling | Mapping[str, float] | None = None,
     pool_rare: float | None = None,
@@ -48,7 +47,7 @@ def scorecard(
     seed: int = 0,
     read: ReadOptions | None = None,
     memory: str | int | None = None,
-    **others: Any,
+    **reading: Unpack[ReadKeywords],
 ) -> Fit:
     """Build a credit scorecard: a logistic regression on binned columns, with whole points for each bin.
 
@@ -76,24 +75,21 @@ def scorecard(
         seed: Seeds validation.
         read: Overrides for reading a file. Each may also be a keyword of its own, such as `encoding`.
         memory: Such as "8GB". Data that would not fit in it is refused. By default, half of what is free.
-        **others: Refused with the reason, such as the keywords of `fit` that a scorecard has no use for.
 
     Returns:
         An ordinary `Fit`, with `points()`, `bins()` and `cutoffs()`. Its `predict` adds the `score`.
 
     Raises:
-        OddsmithError: When the data or the options leave no right answer. It says what to change.
+        OddsmithError: When the data or the options leave no right answer. It says what to change, and
+            why a keyword of `fit` that is not among these does not apply.
+
+    Example:
+        >>> oddsmith.scorecard("german_credit.csv", "creditability", event="bad", scaling={"pdo": 40}).points()
     """
-    binning, scaling = check_binning(binning), check_scaling(scaling)
+    binning = check_binning(binning)
+    scaling = check_scaling(scaling)
     options = {name: value for name, value in locals().items() if name in Recipe.__struct_fields__}
-    reading = {name: others.pop(name) for name in READING if name in others}
-    refuse_other_keywords(others, options)
-    return Fit(
-        fit_data(
-            data,
-            recipe_of(options),
-            with_overrides(read, reading, scorecard),
-            memory,
-            procedure=fit_scorecard,
-        )
-    )
+    overrides = {name: value for name, value in reading.items() if name in ReadOptions.__struct_fields__}
+    refuse_other_keywords({name: value for name, value in reading.items() if name not in overrides}, options)
+    read = merge_reading(read, overrides, scorecard)
+    return Fit(fit_data(data, recipe_of(options), read, memory, procedure=fit_scorecard))

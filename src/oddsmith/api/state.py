@@ -1,40 +1,148 @@
-"""What a `Fit` computes at first use and keeps, and what a calibration or threshold makes stale."""
+"""What a `Model` and a `Fit` hold, what a fit computes at first use, and what a calibration makes stale."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding, by_severity
-from oddsmith.model.fingerprint import checksum, fingerprint
-from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
+from oddsmith.model.scoring.points import scaling_of
 from oddsmith.model.scoring.predictor import Predictor
 from oddsmith.model.scoring.scorer import Scorer
 
 if TYPE_CHECKING:
-    from oddsmith.diagnostics.overview import Examination
+    from oddsmith.diagnostics.overview import Diagnostics, Examination
+    from oddsmith.inference.coefficients import Interval
     from oddsmith.measures.predictions import Predictions
+    from oddsmith.model.fitted import FitResult
+    from oddsmith.report.document import Document
+    from oddsmith.report.full import Evidence
+    from oddsmith.report.study import Study
     from oddsmith.validation.adjustment import Adjustment
     from oddsmith.validation.result import Validation
     from oddsmith.validation.scheme import Scheme
 
+# The confidence level of the profile limits that a model file keeps.
+_STORED_LEVEL = 0.95
 
-class FitState:
+
+class ModelState:
+    """A model as its file holds it."""
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.predictor = Predictor(Scorer(record))
+
+    def findings(self) -> list[Finding]:
+        return by_severity(self.record.findings)
+
+    def validation(self) -> Validation | None:
+        return None
+
+    def coefficients(self, level: float, interval: Interval | None) -> pl.DataFrame:
+        from oddsmith.inference.coefficients import coefficient_table
+
+        return coefficient_table(self.record, level, interval)
+
+    def summary(self, study: Study) -> Document:
+        from oddsmith.report.summary import summary_document
+
+        return summary_document(study)
+
+    def evidence(self) -> Evidence:
+        raise OddsmithError("report_needs_rows")
+
+    def record_with_baseline(self) -> Record:
+        return self.record
+
+    def record_for_file(self) -> Record:
+        return self.record
+
+
+class FitState(ModelState):
+    """A model with its rows.
+
+    Only `validate` and `evidence` adopt a validation, which then enters the findings and the file. Until then the
+    default is merely kept for whoever reads it, so that looking at a fit never changes what it saves.
+    """
+
     def __init__(self, fitted: FitResult) -> None:
-        self._become(fitted)
-        # The last way of validating that was asked for, and its result or why there is none.
-        self.scheme: Scheme | None = None
-        self._verdict: Validation | Finding | None = None
+        self._set_fit(fitted)
+        # The way of validating that was adopted, if any.
+        self._scheme: Scheme | None = None
+        # Its result, or else the default's. Once that has been run, None means that the rows cannot support it.
+        self._result: Validation | None = None
+        self._is_result_current = False
 
-    def _become(self, fitted: FitResult) -> None:
-        self.fitted, self.predictor = fitted, Predictor(Scorer(fitted.record))
+    def _set_fit(self, fitted: FitResult) -> None:
+        super().__init__(fitted.record)
+        self.fitted = fitted
 
-    def _change(self, **fields: Any) -> None:
-        self._become(self.fitted.with_record(**fields))
+    def _update_record(self, **fields: Any) -> None:
+        self._set_fit(self.fitted.with_record(**fields))
+
+    # Validation and adjustment
+
+    def validate(self, scheme: Scheme) -> Validation:
+        from oddsmith.validation.validate import validate
+
+        result = validate(self.fitted, scheme)
+        self._scheme = scheme
+        self._keep_result(result)
+        return result
+
+    def validation(self) -> Validation | None:
+        from oddsmith.validation.scheme import Scheme
+        from oddsmith.validation.validate import validate
+
+        if not self._is_result_current:
+            try:
+                result = validate(self.fitted, self._scheme or Scheme())
+            except OddsmithError:
+                result = None
+            self._keep_result(result)
+        return self._result
+
+    def _keep_result(self, result: Validation | None) -> None:
+        self._result = result
+        self._is_result_current = True
+        if result is not None and self._scheme is not None:
+            self._update_record(validated=None if result.split.is_training else result.for_record())
+
+    def _renew_validation(self) -> list[Finding]:
+        """Runs an adopted validation again if an adjustment made it stale, and gives its findings."""
+        if self._scheme is None:
+            return []
+        result = self.validation()
+        return result.findings if result else [Finding("not_validated", "warning")]
+
+    def adjust(self, adjustment: Adjustment) -> None:
+        from oddsmith.validation.validate import apply_adjustment
+
+        self._set_fit(apply_adjustment(self.fitted, adjustment, lambda: self._out_of_fold))
+        # The baseline holds probabilities, so it is as stale as the validation.
+        self._update_record(baseline=None)
+        self._is_result_current = False
+
+    @cached_property
+    def _out_of_fold(self) -> Predictions:
+        from oddsmith.validation.validate import out_of_fold
+
+        return out_of_fold(self.fitted)
+
+    def cutoffs(self, at: Sequence[int] | None = None, *, apparent: bool = False) -> pl.DataFrame:
+        from oddsmith.scorecards.cutoffs import cutoff_table
+
+        scaling_of(self.record)  # Refuses any other model before it is validated.
+        return cutoff_table(self.fitted, None if apparent else self.validation(), at)
+
+    # Diagnostics
 
     @cached_property
     def examination(self) -> Examination:
@@ -46,77 +154,69 @@ class FitState:
     def apparent(self) -> Predictions:
         from oddsmith.model.scoring.known_outcomes import intrinsic_predictions
 
-        return intrinsic_predictions(self.fitted.record, self.fitted.sample)
+        return intrinsic_predictions(self.record, self.fitted.sample)
 
-    @cached_property
-    def _out_of_fold(self) -> Predictions:
-        from oddsmith.validation.validate import out_of_fold
+    def diagnostics(self) -> Diagnostics:
+        return self.examination.diagnostics(self.apparent)
 
-        return out_of_fold(self.fitted)
+    def influence(self, top: int | None) -> pl.DataFrame:
+        from oddsmith.diagnostics.influence import Influence
 
-    @property
+        influence = Influence.of(self.fitted)
+        return influence.table(None if top is None else influence.strongest(top))
+
     def findings(self) -> list[Finding]:
-        validation = self._validation()
-        validated = (
-            [self._verdict]
-            if isinstance(self._verdict, Finding)
-            else validation.findings
-            if validation
-            else []
-        )
-        return by_severity([*self.examination.findings, *validated, *self.fitted.record.findings])
+        of_validation = self._renew_validation()
+        return by_severity([*self.examination.findings, *of_validation, *self.record.findings])
 
-    def validate(self, scheme: Scheme) -> Validation:
-        from oddsmith.validation.validate import validate
+    # What tables, reports and files need from the rows
 
-        result = validate(self.fitted, scheme)
-        self.scheme, self._verdict = scheme, result
-        self._change(validated=None if result.split.is_training else result.for_record())
-        return result
-
-    def default_validation(self) -> Validation | None:
-        from oddsmith.validation.scheme import Scheme
-
-        self.scheme = self.scheme or Scheme()
-        return self._validation()
-
-    def _validation(self) -> Validation | None:
-        """None until one is asked for. After an adjustment it is run again."""
-        if self.scheme is not None and self._verdict is None:
-            try:
-                self.validate(self.scheme)
-            except OddsmithError:
-                self._verdict = Finding("not_validated", "warning")
-        return None if isinstance(self._verdict, Finding) else self._verdict
-
-    def adjust(self, adjustment: Adjustment) -> None:
-        from oddsmith.validation.validate import apply_adjustment
-
-        # The baseline holds probabilities, so it is as stale as the validation.
-        self._become(
-            apply_adjustment(self.fitted, adjustment, lambda: self._out_of_fold).with_record(baseline=None)
-        )
-        self._verdict = None
-
-    def with_intervals(self) -> FitResult:
+    def fit_with_intervals(self) -> FitResult:
         from oddsmith.inference.intervals.profile import with_default_intervals
 
         if (fitted := with_default_intervals(self.fitted)) is not self.fitted:
-            self._become(fitted)
-        return self.fitted
+            self._set_fit(fitted)
+        return fitted
 
-    def with_baseline(self) -> Record:
+    def coefficients(self, level: float, interval: Interval | None) -> pl.DataFrame:
+        from oddsmith.inference.coefficients import coefficient_table, uses_profile
+
+        if not uses_profile(self.record, interval):
+            return super().coefficients(level, interval)
+        from oddsmith.inference.intervals.profile import with_profile_limits
+
+        fitted = self.fit_with_intervals() if level == _STORED_LEVEL else self.fitted
+        return coefficient_table(with_profile_limits(fitted, level).record, level, interval)
+
+    def summary(self, study: Study) -> Document:
+        from oddsmith.report.summary import summary_document
+
+        return summary_document(study, self.fitted)
+
+    def evidence(self) -> Evidence:
+        from oddsmith.report.full import Evidence
+        from oddsmith.validation.scheme import Scheme
+
+        validation = self.validation()
+        self._scheme = self._scheme or Scheme()
+        self._keep_result(validation)
+        self.record_for_file()  # The report quotes the fingerprint and the profile limits.
+        cutoffs = self.cutoffs() if self.record.recipe.scaling else None
+        return Evidence(self.fitted, self.diagnostics(), validation, self._scheme, cutoffs)
+
+    def record_with_baseline(self) -> Record:
         from oddsmith.monitor.training_baseline import baseline_of
 
-        self._validation()
-        if self.fitted.record.baseline is None:
-            self._change(baseline=baseline_of(self.fitted))
-        return self.fitted.record
+        self._renew_validation()
+        if self.record.baseline is None:
+            self._update_record(baseline=baseline_of(self.fitted))
+        return self.record
 
-    def completed(self) -> Record:
-        if (source := self.fitted.record.source).fingerprint is None:
-            self._change(
-                source=msgspec.structs.replace(source, fingerprint=fingerprint(checksum(self.fitted.sample)))
-            )
-        self.with_intervals()
-        return msgspec.structs.replace(self.with_baseline(), findings=self.findings)
+    def record_for_file(self) -> Record:
+        from oddsmith.model.fingerprint import checksum, fingerprint
+
+        if self.record.source.fingerprint is None:
+            digest = fingerprint(checksum(self.fitted.sample))
+            self._update_record(source=msgspec.structs.replace(self.record.source, fingerprint=digest))
+        self.fit_with_intervals()
+        return msgspec.structs.replace(self.record_with_baseline(), findings=self.findings())

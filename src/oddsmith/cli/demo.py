@@ -5,20 +5,21 @@ import shutil
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import polars as pl
-from cyclopts import Parameter
 
 from oddsmith import data
 from oddsmith.cli.delivery import OutputFlags
 from oddsmith.cli.destinations import check_writable
-from oddsmith.cli.main import app
+from oddsmith.cli.fit import fit
+from oddsmith.cli.flags import GeneralFlags
 from oddsmith.cli.output import note
+from oddsmith.cli.parsing import new_app
 from oddsmith.files import atomic_write
 from oddsmith.messages import say
 
-Name: TypeAlias = Literal["credit", "heart", "breast-cancer", "spam", "digits", "digits-ovr"]
+DemoName: TypeAlias = Literal["credit", "heart", "breast-cancer", "spam", "digits", "digits-ovr"]
 
 
 class _Example(NamedTuple):
@@ -39,7 +40,7 @@ class _Example(NamedTuple):
                 self.source().write_csv(scratch)
 
 
-_EXAMPLES: dict[Name, _Example] = {
+_EXAMPLES: dict[DemoName, _Example] = {
     "credit": _Example(data.GERMAN_CREDIT, "--target creditability --event bad --costs fp=1 fn=5"),
     "heart": _Example(
         data.HEART_DISEASE_ZH,
@@ -55,18 +56,19 @@ _EXAMPLES: dict[Name, _Example] = {
 
 
 def demo(
-    name: Annotated[Name, Parameter(help="The worked example to run.")] = "credit",
+    name: DemoName = "credit",
     /,
     *,
     output: OutputFlags = OutputFlags(),
+    general: GeneralFlags = GeneralFlags(),
 ) -> None:
-    example, folder = _EXAMPLES[name], output.destinations("oddsmith-demo", [])[0].parent
-    file = check_writable(folder / example.file_name, force=output.force, inputs=[])
-    note(say(f"demo.{name}", output.language))
+    example = _EXAMPLES[name]
+    folder = output.files("oddsmith-demo", [], force=general.force).model.parent
+    file = check_writable(folder / example.file_name, force=general.force, inputs=[])
+    note(say(f"demo.{name}"))
     example.write(file)
     # A leading hyphen in the folder's name would be taken for a flag.
-    arguments = ["fit", str(file.absolute() if str(file).startswith("-") else file), *example.flags.split()]
-    fit, parsed, _ = app.parse_args(arguments)
-    fit(*parsed.args, **parsed.kwargs, output=replace(output, out=folder))
-    command = f"oddsmith fit {shlex.quote(arguments[1])} {example.flags}"
-    note(say("demo.command", output.language, command=command))
+    path = str(file.absolute() if str(file).startswith("-") else file)
+    _, arguments, _ = new_app(default_command=fit).parse_args([path, *example.flags.split()])
+    fit(path, **arguments.kwargs, output=replace(output, out=folder), general=general)
+    note(say("demo.command", command=f"oddsmith fit {shlex.quote(path)} {example.flags}"))

@@ -2,54 +2,51 @@
 
 import itertools
 import tempfile
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from oddsmith.errors import OddsmithError, list_text
-from oddsmith.tables.paths import part_paths
+from oddsmith.api.checks import data_files
+from oddsmith.errors import OddsmithError
 
 
-def fresh(name: str) -> Path:
+def fresh_path(name: str | Path) -> Path:
     """`name`, or the first of name-2, name-3, ... that does not exist."""
     path = Path(name)
     numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
-    return next(own for own in itertools.chain([path], numbered) if not own.exists())
+    return next(candidate for candidate in itertools.chain([path], numbered) if not candidate.exists())
 
 
-def is_standard_output(path: Path, json: bool) -> bool:
+def is_standard_output(path: Path | None, json: bool = False) -> bool:
     if str(path) == "-" and json:
-        raise OddsmithError("--json and --out - would both write to standard output. Give --out a file.")
+        raise OddsmithError("json_and_dash")
     return str(path) == "-"
 
 
 def check_writable(
-    path: Path, *, force: bool, inputs: Iterable[str | Path | None], suffixes: Collection[str] = ()
+    path: Path, *, force: bool, inputs: Iterable[str | None], suffixes: Sequence[str] = ()
 ) -> Path:
     """Called before the work starts, so that none of it is wasted."""
     path = path.expanduser()
     if suffixes and path.suffix.lower() not in suffixes:
-        raise OddsmithError(
-            f'Cannot tell the format of "{path}". End the name in one of {list_text(suffixes)}.'
-        )
+        raise OddsmithError("out_suffix", path=str(path), suffixes=suffixes)
     try:
         _check_replaceable(path, force, inputs)
-        tempfile.TemporaryFile(dir=next(own for own in path.absolute().parents if own.exists())).close()
+        tempfile.TemporaryFile(dir=next(filter(Path.exists, path.absolute().parents))).close()
     except OSError as error:
-        raise OddsmithError(f'Cannot write "{path}": {error.strerror}. Choose another --out.') from None
+        raise OddsmithError("out_unwritable", path=str(path), reason=error.strerror) from None
     return path
 
 
-def _check_replaceable(path: Path, force: bool, inputs: Iterable[str | Path | None]) -> None:
+def _check_replaceable(path: Path, force: bool, inputs: Iterable[str | None]) -> None:
     if file := next(filter(Path.is_file, path.parents), None):
-        raise OddsmithError(f'Cannot write "{path}", because "{file}" is a file. Choose another --out.')
+        raise OddsmithError("out_within_file", path=str(path), file=str(file))
     if not path.exists():
         return
-    sources = (part for source in inputs if source not in (None, "-") for part in part_paths(source))
-    if any(path.samefile(source) for source in sources):
-        raise OddsmithError(f'"{path}" is an input, and is never written over. Choose another --out.')
+    if any(path.samefile(part) for source in inputs if source for part in data_files(source)):
+        raise OddsmithError("out_is_input", path=str(path))
+    if path.is_dir():
+        raise OddsmithError("out_is_folder", path=str(path))
     if not path.is_file():
-        raise OddsmithError(
-            f'"{path}" is a {"folder" if path.is_dir() else "device"}. Give --out the name of a file.'
-        )
+        raise OddsmithError("out_is_device", path=str(path))
     if not force:
-        raise OddsmithError(f'"{path}" already exists. Choose another --out, or pass --force to replace it.')
+        raise OddsmithError("out_exists", path=str(path))

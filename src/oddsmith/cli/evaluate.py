@@ -1,19 +1,15 @@
 """`oddsmith evaluate`."""
 
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
+import oddsmith
+from oddsmith.api.checks import check_report_path
+from oddsmith.api.keywords import Unseen
 from oddsmith.cli.destinations import check_writable
-from oddsmith.cli.flags import DataFile, Force, Json, LanguageFlag, Memory, ModelFile, ReadFlags, UnseenFlag
+from oddsmith.cli.flags import DataFile, GeneralFlags, ModelFile, ReadFlags
 from oddsmith.cli.output import note, show, show_json
 from oddsmith.errors import OddsmithError
 from oddsmith.messages import say
-from oddsmith.model.file import load_record
-from oddsmith.report.display import Display, report_format, write_document
-from oddsmith.report.results import result_document
-from oddsmith.validation import evaluation
 
 
 def evaluate(
@@ -21,34 +17,29 @@ def evaluate(
     file: DataFile,
     /,
     *,
-    by: Annotated[str | None, Parameter(help="A column whose values each get their own measures.")] = None,
-    compare: Annotated[
-        str | None, Parameter(help="Another model.json, to test against this one on the same rows.")
-    ] = None,
-    out: Annotated[Path | None, Parameter(help="Also write a report: a .html, .docx or .xlsx file.")] = None,
-    unseen: UnseenFlag = "error",
-    language: LanguageFlag = "en",
-    memory: Memory = None,
-    json: Json = False,
-    force: Force = False,
+    by: str | None = None,
+    compare: str | None = None,
+    out: Path | None = None,
+    unseen: Unseen = "error",
+    memory: str | None = None,
     reading: ReadFlags = ReadFlags(),
+    general: GeneralFlags = GeneralFlags(),
 ) -> None:
     if compare and file == "-":
-        raise OddsmithError("--compare reads the rows twice, so it needs a file rather than standard input.")
+        raise OddsmithError("compare_needs_file")
     if out:
-        report_format(out)
-        out = check_writable(out, force=force, inputs=[model, file, compare])
-    records = [load_record(path) for path in (model, compare) if path]
-    result, *others = (
-        evaluation.evaluate(record, file, by=by, unseen=unseen, read=reading.options(), memory=memory)
-        for record in records
-    )
-    tables = {"paired_comparison": result.compare(others[0])} if others else {}
+        check_report_path(out)
+        out = check_writable(out, force=general.force, inputs=[model, file, compare])
+    saved = oddsmith.load(model)
+    rival = oddsmith.load(compare) if compare else None
+    keywords = {"by": by, "unseen": unseen, "memory": memory, **reading.keywords()}
+    result = saved.evaluate(file, **keywords)
+    tables = {"paired_comparison": result.compare(rival.evaluate(file, **keywords))} if rival else {}
     if out:
-        write_document(result_document(result, language, tables), out)
-    if json:
-        show_json({**result.to_dict(), **tables, "report": out}, language)
+        saved.report(out, result, tables=tables)
+    if general.json:
+        show_json({**result.to_dict(), **tables, "report": out})
     else:
-        show(Display(result_document(result, language, tables)))
+        show(saved.summary(result, tables=tables))
     if out:
-        note(say("cli.wrote", language, paths=[out]))
+        note(say("cli.wrote", paths=[out]))

@@ -6,36 +6,27 @@ from typing import Annotated, Any, Literal
 import polars as pl
 from cyclopts import Group, Parameter
 
-from oddsmith.api.fit_result import Fit
-from oddsmith.cli.flags import Level, Many, pairs
+from oddsmith import Fit
+from oddsmith.cli.flags import ConfidenceLevel, Many, split_pairs
 from oddsmith.errors import OddsmithError
 
-Effect = Literal["odds", "marginal", "crude"]
+# Tenths of the range, which fit on a screen.
+_CURVE_POINTS = 11
 
 
-@Parameter(name="*", group=Group("Tests, intervals and effects", sort_key=4))
+@Parameter(name="*", group=Group("inference", sort_key=4))
 @dataclass(frozen=True, kw_only=True)
 class InferenceFlags:
-    """Further tables, which go to the summary, the report and --json.
+    """Further tables, which go to the summary, the report and --json."""
 
-    Attributes:
-        interval: By default Wald's, but the penalised profile for a Firth fit.
-        tests: Test the whole model and each term. auto takes the likelihood ratio where it is valid and quick.
-        compare_to: A formula for a nested model, such as ". - age" or ". + age:sex".
-        contrast: Sums of coefficients, such as "plan[pro] - plan[plus]". Several are also tested jointly.
-        effects: Odds ratios, average marginal effects, or crude beside adjusted odds ratios.
-        per: The step for odds ratios: sd, iqr or a number, or COLUMN=STEP.
-        risk_curve: Predictors over whose range to give the predicted probability.
-        at: COLUMN=VALUE, where to hold other predictors for odds ratios and risk curves.
-        missing_pattern: Show which predictors are missing together.
-    """
-
-    level: Level = 0.95
+    level: ConfidenceLevel = 0.95
     interval: Literal["wald", "profile"] | None = None
     tests: Literal["auto", "wald", "lr"] | None = None
     compare_to: str | None = None
     contrast: Many = None
-    effects: Annotated[list[Effect] | None, Parameter(consume_multiple=True)] = None
+    effects: Annotated[
+        list[Literal["odds", "marginal", "crude"]] | None, Parameter(consume_multiple=True)
+    ] = None
     per: Many = None
     risk_curve: Many = None
     at: Many = None
@@ -43,17 +34,17 @@ class InferenceFlags:
 
     def __post_init__(self) -> None:
         """Slips are caught before the fit, which may be long."""
-        if self._held() and not (self.risk_curve or self.per or "odds" in (self.effects or ())):
-            raise OddsmithError("--at needs --effects odds or --risk-curve.")
+        if self._held_values() and not (self.risk_curve or self.per or "odds" in (self.effects or ())):
+            raise OddsmithError("at_needs_effects")
         self._steps()
 
-    def _held(self) -> dict[str, Any]:
-        return pairs("--at", self.at, "age=40") or {}
+    def _held_values(self) -> dict[str, str]:
+        return dict(split_pairs("--at", self.at, "age=40"))
 
     def _steps(self) -> Any:
         if self.per and len(self.per) == 1 and "=" not in self.per[0]:
             return self.per[0]
-        return pairs("--per", self.per, "age=10") or "unit"
+        return dict(split_pairs("--per", self.per, "age=10")) or "unit"
 
     def tables(self, fit: Fit) -> dict[str, pl.DataFrame]:
         """The coefficient table as asked for, then each further table, by its key in `--json`."""
@@ -74,21 +65,20 @@ class InferenceFlags:
         return tables
 
     def _effects(self, fit: Fit) -> dict[str, pl.DataFrame]:
-        tables, held, level = {}, self._held(), self.level
+        tables = {}
         effects = self.effects or []
         if "odds" in effects or (self.per and "crude" not in effects):
-            tables["odds_ratios"] = fit.odds_ratios(self._steps(), at=held, level=level)
+            tables["odds_ratios"] = fit.odds_ratios(self._steps(), at=self._held_values(), level=self.level)
         if "crude" in effects:
-            tables["crude_odds_ratios"] = fit.crude_odds_ratios(self._steps(), level=level)
+            tables["crude_odds_ratios"] = fit.crude_odds_ratios(self._steps(), level=self.level)
         if "marginal" in effects:
-            tables["marginal_effects"] = fit.marginal_effects(level=level)
+            tables["marginal_effects"] = fit.marginal_effects(level=self.level)
         if self.risk_curve:
-            tables["risk_curve"] = pl.concat(
-                fit.risk_curve(
-                    name, at={other: held[other] for other in held if other != name}, points=11, level=level
-                )
-                for name in self.risk_curve
-            )
+            tables["risk_curve"] = pl.concat(self._risk_curve(fit, column) for column in self.risk_curve)
         if self.missing_pattern:
             tables["missing_pattern"] = fit.missing_pattern()
         return tables
+
+    def _risk_curve(self, fit: Fit, column: str) -> pl.DataFrame:
+        others = {name: value for name, value in self._held_values().items() if name != column}
+        return fit.risk_curve(column, at=others, points=_CURVE_POINTS, level=self.level)

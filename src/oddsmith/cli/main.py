@@ -3,61 +3,62 @@
 import gc
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
+from cyclopts import CycloptsError
 
+from oddsmith.cli.help import HelpFormatter
 from oddsmith.cli.output import BAD_INPUT, discard, note, showing_progress
-from oddsmith.errors import OddsmithError, list_text
-from oddsmith.version import __version__
+from oddsmith.cli.parsing import COMMANDS, new_app, parse_error, take_language
+from oddsmith.errors import OddsmithError
+from oddsmith.messages import Message, audience, say
 
-COMMANDS = {
-    "demo": "Run a worked example on data that comes with the package.",
-    "fit": "Fit a model to a file, and write the model and its report.",
-    "score": "Add probabilities, decisions and reasons to a file.",
-    "explain": "Show why rows got their scores.",
-    "evaluate": "Measure a saved model on rows with known outcomes.",
-    "monitor": "Check new rows for drift. Exits with status 3 on an alarm.",
-    "export": "Write a model as SQL, Python, ONNX or PMML.",
-    "scorecard": "Build a credit scorecard, with bins and points.",
-}
-
-app = App(
-    name="oddsmith",
-    help="Logistic regression that you can defend.",
-    help_format="plaintext",
-    version=__version__,
-    default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
-    result_action="return_int_as_exit_code_else_zero",
-    suppress_keyboard_interrupt=False,
-)
-for _order, (_name, _summary) in enumerate(COMMANDS.items()):
-    app.command(f"oddsmith.cli.{_name}:{_name}", name=_name, help=_summary, sort_key=_order)
+app = new_app(help_formatter=HelpFormatter())
+for _order, _name in enumerate(COMMANDS):
+    # The formatter replaces `help`. Without one, cyclopts would import every command for its docstring.
+    app.command(
+        f"oddsmith.cli.{_name}:{_name}",
+        name=_name,
+        help=_name,
+        help_formatter=HelpFormatter(_name),
+        sort_key=_order,
+    )
 
 
 def run(arguments: Sequence[str]) -> int:
     """The exit status of the command with these arguments."""
+    with _command_line_audience():
+        try:
+            audience.language, arguments = take_language(arguments)
+            with showing_progress():
+                return int(app(arguments, exit_on_error=False, print_error=False))
+        except KeyboardInterrupt:
+            note(say("cli.stopped"))
+            return 128 + signal.SIGINT
+        except BrokenPipeError:  # The reader of a table has all that it wants.
+            discard(sys.stdout)
+            return 0
+        except (CycloptsError, OddsmithError, OSError, MemoryError) as error:
+            note(say("cli.error", error=_reason(error)), style="red")
+            return BAD_INPUT
+
+
+@contextmanager
+def _command_line_audience() -> Iterator[None]:
+    before = audience.language, audience.command_line
+    audience.language = None
+    audience.command_line = True
     try:
-        with showing_progress():
-            return int(app(arguments, exit_on_error=False, print_error=False))
-    except KeyboardInterrupt:
-        note("Stopped.")
-        return 128 + signal.SIGINT
-    except BrokenPipeError:  # The reader of a table has all that it wants.
-        discard(sys.stdout)
-        return 0
-    except (CycloptsError, OddsmithError, OSError, MemoryError) as error:
-        note(f"Error: {_message(error)}", style="red")
-        return BAD_INPUT
+        yield
+    finally:
+        audience.language, audience.command_line = before
 
 
-def _message(error: Exception) -> str:
-    if isinstance(error, UnusedCliTokensError):
-        advice = "Each option needs its name, such as --target, and a pattern of files needs quotes."
-        return f"Too many arguments: {list_text(error.unused_tokens or ())}. {advice}"
-    if isinstance(error, MemoryError):
-        return "The computer ran out of memory. Use fewer rows or columns, or let fit stream with a lower --memory."
-    return str(error)
+def _reason(error: Exception) -> Exception | Message:
+    if isinstance(error, CycloptsError):
+        return parse_error(error)
+    return Message("cli.out_of_memory") if isinstance(error, MemoryError) else error
 
 
 def main() -> None:

@@ -5,14 +5,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from oddsmith.api.model import load
-from oddsmith.cli.destinations import check_writable, fresh
-from oddsmith.cli.flags import DataFile, Force, Json, LanguageFlag, Memory, ModelFile, ReadFlags
+import oddsmith
+from oddsmith.api.checks import check_report_path
+from oddsmith.api.monitoring import Every
+from oddsmith.cli.destinations import check_writable, fresh_path
+from oddsmith.cli.flags import DataFile, GeneralFlags, ModelFile, ReadFlags
 from oddsmith.cli.output import ALARM, note, show, show_json
 from oddsmith.messages import say
-from oddsmith.monitor.periods import Every
 from oddsmith.progress import announce
-from oddsmith.report.display import report_format
 
 
 def monitor(
@@ -20,52 +20,34 @@ def monitor(
     file: DataFile,
     /,
     *,
-    by: Annotated[str | None, Parameter(help="A column of dates, to judge each period too.")] = None,
-    every: Annotated[Every | None, Parameter(help="The length of a period. By default, a month.")] = None,
-    weights: Annotated[
-        str | None,
-        Parameter(help="A column that counts identical rows, in place of the model's own weights."),
-    ] = None,
-    refit: Annotated[
-        bool, Parameter(help="On an alarm, fit a challenger to these rows and write it beside the model.")
-    ] = False,
-    out: Annotated[
-        Path | None,
-        Parameter(
-            alias="--report",
-            help="Write a report: a .html, .docx or .xlsx file, or a folder for monitor.html.",
-        ),
-    ] = None,
-    language: LanguageFlag = "en",
-    memory: Memory = None,
-    json: Json = False,
-    force: Force = False,
+    by: str | None = None,
+    every: Every | None = None,
+    weights: str | None = None,
+    refit: bool = False,
+    out: Annotated[Path | None, Parameter(alias="--report")] = None,
+    memory: str | None = None,
     reading: ReadFlags = ReadFlags(),
+    general: GeneralFlags = GeneralFlags(),
 ) -> int:
-    report = None if out is None else _report_path(out, force, [model, file])
-    result = load(model).monitor(
-        file, by=by, every=every, weights=weights, refit=refit, read=reading.options(), memory=memory
+    if out:
+        if out.is_dir() or not out.suffix:
+            out /= "monitor.html"
+        out = check_writable(out, force=general.force, inputs=[model, file])
+        check_report_path(out)
+    result = oddsmith.load(model).monitor(
+        file, by=by, every=every, weights=weights, refit=refit, memory=memory, **reading.keywords()
     )
     challenger = None
     if result.challenger is not None:
-        current = Path(model).expanduser()
-        challenger = fresh(str(current.with_name(f"{current.stem}-challenger.json")))
+        challenger = fresh_path(Path(model).with_name(f"{Path(model).stem}-challenger.json"))
         result.challenger.save(challenger)
-    if report is not None:
+    if out:
         announce("report")
-        result.report(report, language)
-    if json:
-        show_json(result.to_dict() | {"report": report, "challenger": challenger}, language)
+        result.report(out)
+    if general.json:
+        show_json(result.to_dict() | {"report": out, "challenger": challenger})
     else:
-        show(result.summary(language))
-    if written := [path for path in (report, challenger) if path]:
-        note(say("cli.wrote", language, paths=written))
+        show(result.summary())
+    if paths := [path for path in (out, challenger) if path]:
+        note(say("cli.wrote", paths=paths))
     return ALARM if result.alarm else 0
-
-
-def _report_path(out: Path, force: bool, inputs: list[str]) -> Path:
-    path = check_writable(
-        out / "monitor.html" if out.is_dir() or not out.suffix else out, force=force, inputs=inputs
-    )
-    report_format(path)
-    return path

@@ -7,19 +7,22 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import IO, Any
 
-import msgspec
 from rich.console import Console
 
-from oddsmith.findings import Finding
-from oddsmith.messages import Language, Message
+from oddsmith.messages import Message, say
 from oddsmith.progress import listening
 
 BAD_INPUT = 2
 ALARM = 3
-_QUIET_SECONDS = 1.0
-_LOG_SECONDS = 10.0
+# The seconds before the first line of progress, so that quick work shows none, and between the later ones.
+_TERMINAL_PACE = (1.0, 0.2)
+_LOG_PACE = (3.0, 10.0)
+# A file or a pipe has no width, and tables read best unfolded.
+_PIPED_WIDTH = 140
+_ERASE_LINE = "\r\x1b[K"
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -43,7 +46,7 @@ def show(result: Any) -> None:
     _progress.clear()
     console = _Console()
     if not console.is_terminal:
-        console.width = max(console.width, 140)
+        console.width = max(console.width, _PIPED_WIDTH)
     console.print(result)
 
 
@@ -54,25 +57,23 @@ def note(text: str, style: str | None = None) -> None:
     _Console(stderr=True, soft_wrap=True).print(text, style=style)
 
 
-def show_json(result: Any, language: Language = "en") -> None:
+def show_json(result: Any) -> None:
     """Tables become lists of rows, and findings gain their message. NaN and infinity become null."""
+    import msgspec  # Here, like Finding, so that --help does not wait for it.
 
-    def plain(value: Any) -> Any:
+    from oddsmith.findings import Finding
+
+    def to_plain(value: Any) -> Any:
         if isinstance(value, Finding):
-            return {
-                "code": value.code,
-                "severity": value.severity,
-                "columns": value.columns,
-                "message": value.text(language),
-            }
+            return {name: getattr(value, name) for name in ("code", "severity", "columns", "message")}
         if isinstance(value, dict):
-            return {key: plain(own) for key, own in value.items()}
+            return {key: to_plain(member) for key, member in value.items()}
         if isinstance(value, list | tuple):
-            return [plain(own) for own in value]
+            return list(map(to_plain, value))
         return value.to_dicts() if hasattr(value, "to_dicts") else value
 
     content = msgspec.json.encode(
-        plain(result), enc_hook=lambda value: value.tolist() if hasattr(value, "tolist") else str(value)
+        to_plain(result), enc_hook=lambda value: value.tolist() if hasattr(value, "tolist") else str(value)
     )
     show_bytes(msgspec.json.format(content) + b"\n")
 
@@ -88,64 +89,77 @@ def show_bytes(content: bytes) -> None:
         discard(sys.stdout)
 
 
-class _Progress:
-    """One line that is rewritten on a terminal, or an occasional line in a log. Quick work shows nothing."""
+@dataclass(frozen=True)
+class TaskProgress:
+    """How far a task is, as `progress.announce` gave it."""
+
+    task: Message
+    done: int
+    total: int | None
+    unit: str
+
+    def continues(self, earlier: "TaskProgress") -> bool:
+        return vars(self.task) == vars(earlier.task) and self.done >= earlier.done
+
+    def line(self, seconds: float) -> str:
+        if not self.done or seconds <= 0:
+            return say("cli.progress.waiting", task=self.task, seconds=seconds)
+        count = (
+            say("cli.progress.done_of", done=self.done, total=self.total) if self.total else f"{self.done:,}"
+        )
+        parts = [f"{count} {say(f'unit.{self.unit}')}" if self.unit else count]
+        if self.unit == "rows":
+            parts.append(say("cli.progress.rate", rate=self.done / seconds))
+        if self.total:
+            remaining = max(0, self.total - self.done)
+            parts.append(say("cli.progress.left", seconds=remaining * seconds / self.done))
+        return say("cli.progress.line", task=self.task, parts=say("cli.progress.separator").join(parts))
+
+
+class _ProgressLine:
+    """One line that is rewritten on a terminal, or an occasional line in a log."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._state: tuple[str, int, int | None, str] | None = None
-        self._began = 0.0
-        self._drawn = False
+        self._latest: TaskProgress | None = None
+        self._start = 0.0
+        self._is_on_screen = False
 
-    def hear(self, message: Message, done: int, total: int | None, unit: str) -> None:
-        task = message.text()
-        if self._state is None or self._state[0] != task or done < self._state[1]:
-            self._began = time.monotonic()
-        self._state = (task, done, total, unit)
+    def hear(self, task: Message, done: int, total: int | None, unit: str) -> None:
+        progress = TaskProgress(task, done, total, unit)
+        if self._latest is None or not progress.continues(self._latest):
+            self._start = time.monotonic()
+        self._latest = progress
 
     def draw(self) -> None:
         with self._lock:
-            if self._state is not None:
-                line = progress_line(*self._state, time.monotonic() - self._began)
-                self._drawn = sys.stderr.isatty()
-                print(
-                    f"\r\x1b[K{line}" if self._drawn else line,
-                    end="" if self._drawn else "\n",
-                    file=sys.stderr,
-                    flush=True,
-                )
+            if self._latest is not None:
+                line = self._latest.line(time.monotonic() - self._start)
+                self._is_on_screen = sys.stderr.isatty()
+                text = _ERASE_LINE + line if self._is_on_screen else line + "\n"
+                print(text, end="", file=sys.stderr, flush=True)
 
     def clear(self) -> None:
         with self._lock:
-            if self._drawn:
-                print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-            self._state, self._drawn = None, False
+            if self._is_on_screen:
+                print(_ERASE_LINE, end="", file=sys.stderr, flush=True)
+            self._latest = None
+            self._is_on_screen = False
 
 
-_progress = _Progress()
-
-
-def progress_line(task: str, done: int, total: int | None, unit: str, seconds: float) -> str:
-    if not done or seconds <= 0:
-        return f"{task}... {seconds:.0f} s"
-    parts = [f"{done:,}{f' of {total:,}' if total else ''} {unit}".strip()]
-    if unit == "rows":
-        parts.append(f"{done / seconds:,.0f} rows/s")
-    if total:
-        parts.append(f"{max(0, total - done) * seconds / done:.0f} s left")
-    return f"{task}: {', '.join(parts)}"
+_progress = _ProgressLine()
 
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
     finished = threading.Event()
-    first, then = (_QUIET_SECONDS, 0.2) if sys.stderr.isatty() else (3 * _QUIET_SECONDS, _LOG_SECONDS)
+    delay, interval = _TERMINAL_PACE if sys.stderr.isatty() else _LOG_PACE
 
     def keep_drawing() -> None:
-        wait = first
+        wait = delay
         while not finished.wait(wait):
             _progress.draw()
-            wait = then
+            wait = interval
 
     threading.Thread(target=keep_drawing, daemon=True).start()
     try:

@@ -12,7 +12,16 @@ SPAMBASE = Path(__file__).with_name("spambase.csv")
 
 
 def breast_cancer() -> pl.DataFrame:
-    """scikit-learn's 569 tumours. It codes malignant as 0, so the `diagnosis` here is in words."""
+    """scikit-learn's 569 tumours. It codes malignant as 0, so the outcome here is in words.
+
+    Returns:
+        30 measurements and the `diagnosis`.
+
+    Example:
+        >>> from oddsmith.data import breast_cancer
+        >>> breast_cancer().shape
+        (569, 31)
+    """
     from sklearn.datasets import load_breast_cancer
 
     tumours = load_breast_cancer()
@@ -21,7 +30,16 @@ def breast_cancer() -> pl.DataFrame:
 
 
 def digits() -> pl.DataFrame:
-    """scikit-learn's 1,797 handwritten digits: 8 by 8 pixels, each from 0 to 16, and the `digit`."""
+    """scikit-learn's 1,797 handwritten digits.
+
+    Returns:
+        8 by 8 pixels, each from 0 to 16, and the `digit`.
+
+    Example:
+        >>> from oddsmith.data import digits
+        >>> digits().shape
+        (1797, 65)
+    """
     from sklearn.datasets import load_digits
 
     images = load_digits()

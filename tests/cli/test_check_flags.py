@@ -44,7 +44,7 @@ def test_fit_keeps_what_the_flags_ask(costs, files, capsys):
     result, model = json.loads(out)["validation"], oddsmith.load(files / "out" / "model.json")
     assert (status, result["method"], result["threshold"], model.threshold) == (0, "test", 0.2, 0.2)
     assert result["metrics"] == model.evaluate(files / "test.csv").metrics.to_dicts()
-    assert "miscalibrated" not in [own.code for own in model.findings]
+    assert "miscalibrated" not in [finding.code for finding in model.findings]
 
 
 def test_no_report_skips_the_default_validation(tmp_path, capsys):

@@ -1,0 +1,37 @@
+# The public names. `__init__.py` reads this list too; `as` marks a name as exported.
+
+from oddsmith.api.explanation import Explanation as Explanation
+from oddsmith.api.fit import connect as connect
+from oddsmith.api.fit import fit as fit
+from oddsmith.api.model import Fit as Fit
+from oddsmith.api.model import Model as Model
+from oddsmith.api.model import load as load
+from oddsmith.api.monitoring import Monitoring as Monitoring
+from oddsmith.api.plots import FitPlots as FitPlots
+from oddsmith.api.plots import ModelPlots as ModelPlots
+from oddsmith.api.scorecard import scorecard as scorecard
+from oddsmith.diagnostics.goodness import HosmerLemeshow as HosmerLemeshow
+from oddsmith.diagnostics.overview import Diagnostics as Diagnostics
+from oddsmith.diagnostics.partial import PartialResiduals as PartialResiduals
+from oddsmith.errors import ConvergenceError as ConvergenceError
+from oddsmith.errors import OddsmithError as OddsmithError
+from oddsmith.estimators import AliasingWarning as AliasingWarning
+from oddsmith.estimators import CoefficientPath as CoefficientPath
+from oddsmith.estimators import LogisticRegression as LogisticRegression
+from oddsmith.estimators import LogisticRegressionCV as LogisticRegressionCV
+from oddsmith.estimators import SeparationWarning as SeparationWarning
+from oddsmith.findings import Finding as Finding
+from oddsmith.language import set_language as set_language
+from oddsmith.messages import Option as Option
+from oddsmith.model.recipe import Binning as Binning
+from oddsmith.model.recipe import Penalty as Penalty
+from oddsmith.model.recipe import Scaling as Scaling
+from oddsmith.model.scoring.file_scores import ScoredFile as ScoredFile
+from oddsmith.report.display import Display as Display
+from oddsmith.tables.load import read as read
+from oddsmith.tables.types import ReadOptions as ReadOptions
+from oddsmith.validation.curves import Curves as Curves
+from oddsmith.validation.result import Resamples as Resamples
+from oddsmith.validation.result import Split as Split
+from oddsmith.validation.result import Validation as Validation
+from oddsmith.version import __version__ as __version__

@@ -1,0 +1,113 @@
+"""What can be told of a call's options and paths without its data, so that a slip is refused before long work."""
+
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from oddsmith.files import FilePath
+from oddsmith.tables.paths import TABLE_SUFFIXES as DATA_SUFFIXES
+from oddsmith.tables.paths import part_paths
+from oddsmith.tables.write import TABLE_FORMATS
+
+__all__ = [
+    "DATA_SUFFIXES",
+    "TABLE_FORMATS",
+    "ExportFormat",
+    "check_prevalence",
+    "check_report_path",
+    "check_threshold",
+    "check_validation",
+    "data_files",
+    "export_formats",
+]
+
+ExportFormat: TypeAlias = Literal["sql", "python", "onnx", "pmml"]
+
+
+def data_files(data: FilePath) -> list[Path]:
+    """Find the files that a path, a glob or a folder stands for, and refuse one that stands for none.
+
+    Returns:
+        Their paths, in the order in which they are read; none for "-", which is standard input.
+
+    Example:
+        >>> from oddsmith.api.checks import data_files
+        >>> [path.name for path in data_files("heart_*.csv")]
+        ['heart_disease.csv', 'heart_disease_zh.csv']
+    """
+    return part_paths(data)
+
+
+def check_validation(**options: Any) -> None:
+    """Refuse the keywords that `Fit.validate` would refuse whatever the fit.
+
+    Returns:
+        Nothing.
+
+    Example:
+        >>> from oddsmith.api.checks import check_validation
+        >>> check_validation(folds=5, repeats=2)
+    """
+    from oddsmith.validation.scheme import Scheme
+
+    part_paths(Scheme(**options).test)
+
+
+def check_prevalence(prevalence: float) -> None:
+    """Refuse a prevalence that `Fit.calibrate` would refuse.
+
+    Returns:
+        Nothing.
+
+    Example:
+        >>> from oddsmith.api.checks import check_prevalence
+        >>> check_prevalence(0.02)
+    """
+    from oddsmith.validation.adjustment import check_share
+
+    check_share("prevalence", prevalence)
+
+
+def check_threshold(**rule: Any) -> None:
+    """Refuse the keywords that `Fit.set_threshold` would refuse whatever the fit.
+
+    Returns:
+        Nothing.
+
+    Example:
+        >>> from oddsmith.api.checks import check_threshold
+        >>> check_threshold(costs=(1, 5))
+    """
+    from oddsmith.validation.adjustment import threshold_rule
+
+    threshold_rule(**rule)
+
+
+def check_report_path(path: FilePath) -> None:
+    """Refuse a name whose extension is not that of a report.
+
+    Returns:
+        Nothing.
+
+    Example:
+        >>> from oddsmith.api.checks import check_report_path
+        >>> check_report_path("report.docx")
+    """
+    from oddsmith.report.display import report_format
+
+    report_format(path)
+
+
+def export_formats() -> dict[str, ExportFormat]:
+    """The formats of `Model.export`.
+
+    Returns:
+        The format that each extension stands for.
+
+    Example:
+        >>> from oddsmith.api.checks import export_formats
+        >>> export_formats()[".py"]
+        'python'
+    """
+    from oddsmith.export.writers import EXTENSIONS
+
+    return dict(EXTENSIONS)

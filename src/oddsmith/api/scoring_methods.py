@@ -1,0 +1,321 @@
+"""The methods of `Model` that score new rows, here or elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, Unpack, overload
+
+import polars as pl
+
+from oddsmith.api.keywords import ColumnNames, ReadKeywords, Toward, Unseen, merge_reading
+from oddsmith.api.state import ModelState
+from oddsmith.files import FilePath
+from oddsmith.language import resolve_language
+from oddsmith.memory import Memory
+from oddsmith.messages import Language
+from oddsmith.model.scoring.contributions import explanation_table
+from oddsmith.model.scoring.file_scores import FileScorer, ScoredFile
+from oddsmith.model.scoring.inputs import table_for
+from oddsmith.model.scoring.predictor import accept_rows
+from oddsmith.model.scoring.reasons import REASONS, reason_table
+from oddsmith.tables.table import Table
+from oddsmith.tables.types import ReadOptions
+
+if TYPE_CHECKING:
+    from oddsmith.api.checks import ExportFormat
+    from oddsmith.api.explanation import Explanation
+
+
+class _IndexedFrame(Protocol):
+    """A pandas frame, known by its attributes, since most type checkers have no stubs for pandas."""
+
+    @property
+    def iloc(self) -> Any: ...
+    @property
+    def columns(self) -> Any: ...
+
+
+PandasFrame = TypeVar("PandasFrame", bound=_IndexedFrame)
+
+
+class _ExplainKeywords(ReadKeywords, total=False):
+    unseen: Unseen
+    read: ReadOptions | None
+
+
+class _PredictKeywords(_ExplainKeywords, total=False):
+    intervals: bool
+    level: float
+    language: Language | None
+
+
+class _ReasonKeywords(_ExplainKeywords, total=False):
+    toward: Toward
+    language: Language | None
+
+
+class ScoringMethods:
+    _state: ModelState
+
+    @overload
+    def predict(self, data: PandasFrame, **options: Unpack[_PredictKeywords]) -> PandasFrame: ...  # type: ignore[overload-overlap]
+    @overload
+    def predict(self, data: object, **options: Unpack[_PredictKeywords]) -> pl.DataFrame: ...
+    def predict(
+        self,
+        data: Any,
+        *,
+        unseen: Unseen = "error",
+        intervals: bool = True,
+        level: float = 0.95,
+        language: Language | None = None,
+        read: ReadOptions | None = None,
+        **reading: Unpack[ReadKeywords],
+    ) -> Any:
+        """Score rows.
+
+        Args:
+            data: A path, a table, or one row as a dict. Columns are matched by name.
+            unseen: What to do with a level that the model never saw, or a gap in a column that had none:
+                stop, score the term as its training average, or leave the row null.
+            intervals: Whether to give `ci_low`, `ci_high` and `similar_cases`, the number of cases like this
+                one that would estimate its probability as precisely.
+            level: The confidence level of the intervals.
+            language: The language of the notes.
+            read: Overrides for reading a file. Each may also be a keyword of its own, such as `encoding`.
+
+        Returns:
+            A row for each input row, in order: `probability`, its interval, `decision` and `notes`. It is a
+            pandas frame with the input's index if pandas went in, and otherwise a polars frame.
+
+        Example:
+            >>> fit.predict("heart_disease.csv").columns
+            ['probability', 'ci_low', 'ci_high', 'similar_cases', 'decision', 'notes']
+        """
+        if reading:
+            read = merge_reading(read, reading, self.predict)
+        predictor = self._state.predictor
+        confidence = level if intervals else None
+        if (
+            isinstance(data, Mapping)
+            and read is None
+            and (row := predictor.one(data, confidence)) is not None
+        ):
+            return row
+        language = resolve_language(language)
+        table = table_for(self._state.record, data, read)
+        inputs = accept_rows(predictor.scorer, table, unseen)
+        return _like_input(predictor.table(inputs, confidence, unseen, language), table)
+
+    def predict_batches(
+        self,
+        data: Any,
+        *,
+        reasons: bool = False,
+        toward: Toward = "decision",
+        unseen: Unseen = "error",
+        intervals: bool = True,
+        level: float = 0.95,
+        language: Language | None = None,
+        read: ReadOptions | None = None,
+        memory: Memory = None,
+        **reading: Unpack[ReadKeywords],
+    ) -> Iterator[pl.DataFrame]:
+        """Score data of any size, a batch at a time. The options are those of `score_file`.
+
+        Returns:
+            An iterator of polars frames, in the order of the rows. Each has the input's columns as they were
+            typed, then those of `predict` and any reasons. Data that fits in `memory` is one batch.
+
+        Example:
+            >>> sum(len(batch) for batch in fit.predict_batches("heart_disease.csv", memory="1GB"))
+            303
+        """
+        read = merge_reading(read, reading, self.predict_batches)
+        confidence = level if intervals else None
+        options = reasons, toward, unseen, confidence, resolve_language(language), read, memory
+        return FileScorer(self._state.predictor, *options).batches(data)
+
+    def score_file(
+        self,
+        data: Any,
+        out: FilePath,
+        *,
+        reasons: bool = False,
+        toward: Toward = "decision",
+        unseen: Unseen = "error",
+        intervals: bool = True,
+        level: float = 0.95,
+        language: Language | None = None,
+        read: ReadOptions | None = None,
+        memory: Memory = None,
+        **reading: Unpack[ReadKeywords],
+    ) -> ScoredFile:
+        """Write the input's own columns with their scores to a file, whole or not at all, whatever its size.
+
+        Args:
+            data: A path, a glob, a folder or a table.
+            out: A .csv, .tsv, .xlsx or .parquet file, which is replaced if it exists; "-" prints CSV.
+            reasons: Whether to add each row's top four reasons.
+            toward: As for `reasons`.
+            unseen: As for `predict`.
+            intervals: As for `predict`.
+            level: The confidence level of the intervals.
+            language: The language of the notes and reasons.
+            read: Overrides for reading a file. Each may also be a keyword of its own, such as `encoding`.
+            memory: Such as "2GB". Data that would not fit in it is read in batches. By default, half of what
+                is free.
+
+        Returns:
+            The counts of `rows` and `rows_with_notes`, and the `findings` from reading the file.
+
+        Example:
+            >>> fit.score_file("heart_disease.csv", "scores.parquet", reasons=True)
+        """
+        read = merge_reading(read, reading, self.score_file)
+        confidence = level if intervals else None
+        options = reasons, toward, unseen, confidence, resolve_language(language), read, memory
+        return FileScorer(self._state.predictor, *options).write(data, out)
+
+    @overload
+    def explain(self, data: PandasFrame, **options: Unpack[_ExplainKeywords]) -> PandasFrame: ...  # type: ignore[overload-overlap]
+    @overload
+    def explain(self, data: object, **options: Unpack[_ExplainKeywords]) -> pl.DataFrame: ...
+    def explain(
+        self,
+        data: Any,
+        *,
+        unseen: Unseen = "error",
+        read: ReadOptions | None = None,
+        **reading: Unpack[ReadKeywords],
+    ) -> Any:
+        """Each term's contribution to each row's log-odds, against the training average.
+
+        Returns:
+            A long table of `row` (from 0), `term` and `contribution`, with `class` too where there are
+            several. With `(Baseline)`, and `(Offset)`, `(Calibration)` and `(Other classes)` where they apply,
+            a row's contributions sum to the log-odds of its probability.
+
+        Example:
+            >>> fit.explain("heart_disease.csv").filter(row=0)
+        """
+        scorer = self._state.predictor.scorer
+        table = table_for(scorer.record, data, merge_reading(read, reading, self.explain))
+        contributions = explanation_table(scorer, accept_rows(scorer, table, unseen))
+        return _like_input(contributions, table, contributions["row"].to_numpy())
+
+    def explain_rows(
+        self,
+        data: Any,
+        rows: Sequence[int] | None = None,
+        *,
+        unseen: Unseen = "error",
+        read: ReadOptions | None = None,
+        **reading: Unpack[ReadKeywords],
+    ) -> Explanation:
+        """Explain some rows of a file to a reader: each one's score, reasons and waterfall chart.
+
+        Args:
+            data: As for `predict`.
+            rows: Their numbers, from 1, as messages give them. By default, all.
+            unseen: As for `predict`.
+            read: Overrides for reading a file. Each may also be a keyword of its own, such as `encoding`.
+
+        Returns:
+            A result that prints as a page, and has `contributions` and `report`.
+
+        Example:
+            >>> fit.explain_rows("heart_disease.csv", [2, 5]).report("why.html")
+        """
+        from oddsmith.api.explanation import Explanation
+        from oddsmith.model.scoring.numbered_rows import select_rows
+
+        table = table_for(self._state.record, data, merge_reading(read, reading, self.explain_rows))
+        return Explanation(self._state.predictor, select_rows(table, rows), unseen)
+
+    @overload
+    def reasons(  # type: ignore[overload-overlap]
+        self, data: PandasFrame, count: int = ..., **options: Unpack[_ReasonKeywords]
+    ) -> PandasFrame: ...
+    @overload
+    def reasons(self, data: object, count: int = ..., **options: Unpack[_ReasonKeywords]) -> pl.DataFrame: ...
+    def reasons(
+        self,
+        data: Any,
+        count: int = REASONS,
+        *,
+        toward: Toward = "decision",
+        language: Language | None = None,
+        unseen: Unseen = "error",
+        read: ReadOptions | None = None,
+        **reading: Unpack[ReadKeywords],
+    ) -> Any:
+        """The terms that weigh most for each row, in plain words.
+
+        Args:
+            data: As for `predict`.
+            count: How many reasons to give.
+            toward: "decision" for the terms that push toward the row's own decision; "event" for those that
+                raise its risk whatever the decision, as an adverse-action notice needs.
+            language: "en" or "zh".
+            unseen: As for `predict`.
+            read: Overrides for reading a file. Each may also be a keyword of its own, such as `encoding`.
+
+        Returns:
+            A row for each input row, with `reason_1`, `reason_2` and so on, null once no term is left.
+
+        Example:
+            >>> fit.reasons("heart_disease.csv", 2, toward="event").columns
+            ['reason_1', 'reason_2']
+        """
+        language = resolve_language(language)
+        scorer = self._state.predictor.scorer
+        table = table_for(scorer.record, data, merge_reading(read, reading, self.reasons))
+        inputs = accept_rows(scorer, table, unseen)
+        return _like_input(reason_table(scorer, inputs, count, toward, language), table)
+
+    @overload
+    def export(self, format: Literal["onnx"], path: FilePath | None = None) -> bytes: ...
+    @overload
+    def export(
+        self,
+        format: Literal["sql", "python", "pmml"],
+        path: FilePath | None = None,
+        *,
+        dialect: str | None = None,
+        table: str | Sequence[str] | None = None,
+        keep: ColumnNames | None = None,
+    ) -> str: ...
+    def export(
+        self,
+        format: ExportFormat,
+        path: FilePath | None = None,
+        *,
+        dialect: str | None = None,
+        table: str | Sequence[str] | None = None,
+        keep: ColumnNames | None = None,
+    ) -> str | bytes:
+        """The model in a form that scores without oddsmith, as `predict(unseen="null")` does.
+
+        Args:
+            format: A SQL query, a Python file with no dependencies, an ONNX graph or a PMML document.
+            path: A file to write it to as well.
+            dialect: For SQL: "sqlite" (the default), "postgres", "duckdb", or another that sqlglot knows.
+            table: For SQL: the table or view to score, such as "loans" or "risk.loans"; "data" by default.
+                Give a list of the parts if one of them has a dot in it.
+            keep: For SQL: columns to give beside the scores, such as the key.
+
+        Returns:
+            The text, or bytes for ONNX.
+
+        Example:
+            >>> source = fit.export("python", "heart_model.py")
+        """
+        from oddsmith.export.writers import export_record
+
+        return export_record(self._state.record, format, path, dialect, table, keep)
+
+
+def _like_input(result: pl.DataFrame, table: Table, rows: Any = slice(None)) -> Any:
+    """Row-wise results come back as pandas, with the index kept, when pandas went in."""
+    return result if table.index is None else result.to_pandas().set_axis(table.index[rows])
