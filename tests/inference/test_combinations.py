@@ -65,7 +65,7 @@ def table(*, gaps, rows=400):
         }
     )
     known = {name: pl.Series(rng.random(rows) > 0.15 * gaps) for name in ("x", "group")}
-    return data.with_columns(pl.when(own).then(name).alias(name) for name, own in known.items())
+    return data.with_columns(pl.when(is_known).then(name).alias(name) for name, is_known in known.items())
 
 
 def assert_answers(fit, refused):

@@ -11,12 +11,12 @@ SPLINE = f"{OTHERS} + spline(lwt, knots=[115, 132], boundary=[80, 250])"
 
 
 def assert_profile(table, rows):
-    ours = {
+    by_name = {
         (row["term"], row["level"]): (row["ci_low"], row["ci_high"]) for row in table.iter_rows(named=True)
     }
     assert rows
     for row in rows:
-        assert ours[row["term"], row["level"]] == pytest.approx(
+        assert by_name[row["term"], row["level"]] == pytest.approx(
             (row["profile_lower"], row["profile_upper"]), abs=1e-7
         )
 
@@ -114,11 +114,11 @@ def test_firth_profile_is_the_default():
 def test_imputation_agrees_with_mice():
     data, case = r_data("modeldata", "credit_data"), reference("credit_mice")
     fit = oddsmith.fit(data, "Status", event="bad")
-    ours = {(row["term"], row["level"]): row for row in fit.coefficients().iter_rows(named=True)}
+    by_name = {(row["term"], row["level"]): row for row in fit.coefficients().iter_rows(named=True)}
     for row in case["coefficients"]:
-        own = ours[row["term"], row["level"]]
-        assert own["estimate"] == pytest.approx(row["coef"], abs=0.5 * row["se"]), row["term"]
-        assert own["std_error"] == pytest.approx(row["se"], rel=0.2), row["term"]
+        pooled = by_name[row["term"], row["level"]]
+        assert pooled["estimate"] == pytest.approx(row["coef"], abs=0.5 * row["se"]), row["term"]
+        assert pooled["std_error"] == pytest.approx(row["se"], rel=0.2), row["term"]
     assert (fit.statistics()["rows_used"], fit.statistics()["imputations"]) == (4454, 20)
     complete = oddsmith.fit(data, "Status", event="bad", missing="drop").coefficients()
     assert_matches_r(

@@ -26,6 +26,9 @@ def saved(tmp_path_factory):
         lambda model: model["findings"].append({"code": "made_up", "severity": "info"}),
         lambda model: model.update(threshold={"value": 7}),
         lambda model: model.pop("outcome"),
+        lambda model: model["outcome"]["classes"].append("a third"),
+        lambda model: model["outcome"].update(link="ovr"),
+        lambda model: model["baseline"].update(cluster_size=0),
     ],
 )
 def test_a_damaged_file_is_refused(saved, damage, tmp_path):
@@ -47,6 +50,18 @@ def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "model.json").write_text('{"format": 99, "package_version": "9.0", "anything": []}')
     with pytest.raises(oddsmith.OddsmithError, match=r"newer version, oddsmith 9\.0"):
         oddsmith.load(tmp_path / "model.json")
+
+
+def test_an_unknown_family_is_refused(tmp_path):
+    """Its equations are as many as a softmax model's, which it must not be taken for."""
+    path = tmp_path / "model.json"
+    oddsmith.fit(loans(), "grade", features=FEATURES, multiclass="softmax").save(path)
+    model = json.loads(path.read_bytes())
+    model["outcome"]["link"] = "stereotype"
+    path.write_text(json.dumps(model))
+    with pytest.raises(oddsmith.OddsmithError, match='the family "stereotype"') as caught:
+        oddsmith.load(path)
+    assert caught.value.code == "model_unknown_family"
 
 
 def test_the_fingerprint_follows_the_values_and_not_their_order(saved, tmp_path):

@@ -24,8 +24,11 @@ class Binomial(Family):
         }
     )
     loss = BERNOULLI
-    equation_counts = (1,)
     labels = None
+
+    @property
+    def equation_counts(self) -> tuple[int, ...]:
+        return (1,) if len(self.classes) == 2 else ()
 
     @property
     def event(self) -> str:
@@ -42,6 +45,9 @@ class Binomial(Family):
 
     def decide(self, probabilities: Floats, threshold: float) -> Ints:
         return np.asarray(probabilities[0] >= threshold).view(np.uint8)
+
+    def probability_slopes(self, probabilities: Floats, equations: int) -> Floats:
+        return (probabilities * (1 - probabilities))[None]
 
     def logits(self, log_odds: Floats) -> Floats:
         return log_odds

@@ -157,9 +157,8 @@ class Family(ABC):
         """The class that is decided for each row."""
 
     def probability_slopes(self, probabilities: Floats, equations: int) -> Floats:
-        """(probabilities, equations, rows): their derivatives by the log-odds, for the delta method."""
-        is_same = np.eye(len(probabilities))[:, -equations:, None]
-        return np.asarray(probabilities[:, None] * (is_same - probabilities[-equations:]))
+        """(probabilities, equations, rows): their derivatives by the log-odds. It needs a "likelihood"."""
+        raise NotImplementedError
 
     def contributions(self, log_odds: Floats) -> Floats:
         """A term's part in each probability's log-odds, from its part in each equation's."""

@@ -32,6 +32,10 @@ class Multinomial(SeveralClasses):
     def softmax_scores(self, log_odds: Any, arithmetic: Arithmetic) -> Any:
         return log_odds if len(log_odds) == len(self.classes) else arithmetic.with_reference(log_odds)
 
+    def probability_slopes(self, probabilities: Floats, equations: int) -> Floats:
+        is_same = np.eye(len(probabilities))[:, -equations:, None]
+        return np.asarray(probabilities[:, None] * (is_same - probabilities[-equations:]))
+
     def contributions(self, log_odds: Floats) -> Floats:
         # Against the mean of the classes, so that the reference class has reasons like any other.
         by_class = self.softmax_scores(log_odds, ON_ARRAYS)

@@ -1,8 +1,8 @@
 """The coefficient table."""
 
 import math
-from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -25,16 +25,9 @@ def wald_columns(
     """Estimates with their errors, tests and limits. NaN stands for what there is none of."""
     with np.errstate(divide="ignore", invalid="ignore"):
         z = estimates / errors if tested else np.full(len(estimates), np.nan)
-    reach = critical_value(level, df) * errors
-    tests = p_columns(two_sided_log_p(z, df))
-    return {
-        "estimate": estimates,
-        "std_error": errors,
-        "z": z,
-        **tests,
-        "ci_low": estimates - reach,
-        "ci_high": estimates + reach,
-    }
+    margin = critical_value(level, df) * errors
+    limits = {"ci_low": estimates - margin, "ci_high": estimates + margin}
+    return {"estimate": estimates, "std_error": errors, "z": z} | p_columns(two_sided_log_p(z, df)) | limits
 
 
 def p_columns(log_p: Floats) -> dict[str, Floats]:
@@ -47,25 +40,30 @@ def odds_ratio_columns(columns: dict[str, Floats]) -> dict[str, Floats]:
         return {name: np.exp(columns[source]) for name, source in sources.items()}
 
 
+def result_table(
+    texts: Mapping[str, Sequence[str | None] | None], numbers: Mapping[str, Any]
+) -> pl.DataFrame:
+    """The `texts` that are not None, and then the `numbers`, with null for NaN."""
+    labels = [pl.Series(name, values, pl.String) for name, values in texts.items() if values is not None]
+    return pl.DataFrame(
+        labels + [pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()]
+    )
+
+
 def term_table(
-    names: Sequence[Coefficient], classes: Sequence[str] | None, columns: dict[str, Floats]
+    names: Sequence[Coefficient], classes: Sequence[str] | None, columns: Mapping[str, Any]
 ) -> pl.DataFrame:
     """A table with a row for each name, repeated for each class where there are several."""
-    repeats = len(classes) if classes else 1
-    labels = [
-        *([pl.Series("class", [own for own in classes for _ in names], pl.String)] if classes else []),
-        pl.Series("term", [name.term for name in names] * repeats, pl.String),
-        pl.Series("level", [name.level for name in names] * repeats, pl.String),
-    ]
-    return pl.DataFrame(
-        [*labels, *(pl.Series(name, values, nan_to_null=True) for name, values in columns.items())]
-    )
+    rows = list(names) * (len(classes) if classes else 1)
+    terms, levels = [row.term for row in rows], [row.level for row in rows]
+    by_class = [label for label in classes for _ in names] if classes else None
+    return result_table({"class": by_class, "term": terms, "level": levels}, columns)
 
 
 def with_profile(columns: dict[str, Floats], profile: ProfileLimits) -> dict[str, Floats]:
     """A Firth fit's profile replaces the p-values as well as the limits."""
     better = {"ci_low": profile.low, "ci_high": profile.high, **p_columns(profile.log_p)}
-    return columns | {name: np.where(np.isnan(own), columns[name], own) for name, own in better.items()}
+    return columns | {name: np.where(np.isnan(new), columns[name], new) for name, new in better.items()}
 
 
 def uses_profile(record: Record, interval: Interval | None) -> bool:
@@ -74,26 +72,20 @@ def uses_profile(record: Record, interval: Interval | None) -> bool:
 
 
 def _stored_profile(record: Record, level: float) -> ProfileLimits:
-    instead = 'interval="wald" (--interval wald)'
     require_likelihood(record, "profile", Option("interval", "wald"))
     profile = record.uncertainty.profile if record.uncertainty else None
-    if profile is None or profile.level != level:
-        held = f"those at level={profile.level}" if profile else "none"
-        raise OddsmithError(
-            f"Profile intervals need the training rows, and a saved model keeps {held}. Fit the model again, "
-            f"or pass {instead}."
-        )
+    if profile is None:
+        raise OddsmithError("profile_not_saved")
+    if profile.level != level:
+        raise OddsmithError("profile_saved_at_other_level", level=profile.level)
     return profile
 
 
 def coefficient_table(record: Record, level: float = 0.95, interval: Interval | None = None) -> pl.DataFrame:
-    """Aliased columns have no row. Profile limits must be in the record already: see `profile.profiled`."""
+    """Aliased columns have no row. Profile limits must be in the record already: see `with_profile_limits`."""
     estimates, uncertainty, covariance = record.coefficients.ravel(), record.uncertainty, record.covariance()
-    errors = (
-        np.full(len(estimates), np.nan)
-        if covariance is None
-        else np.sqrt(np.maximum(covariance.diagonal(), 0.0))
-    )
+    variances = np.full(len(estimates), np.nan) if covariance is None else covariance.diagonal()
+    errors = np.sqrt(np.maximum(variances, 0.0))
     df = uncertainty.df if uncertainty else None
     columns = wald_columns(estimates, errors, level, df, tested=record.statistics.method != "penalised")
     if uses_profile(record, interval):
@@ -103,8 +95,7 @@ def coefficient_table(record: Record, level: float = 0.95, interval: Interval | 
         columns["df"] = df
     if uncertainty and uncertainty.missing_information is not None:
         columns["missing_information"] = uncertainty.missing_information
-    classes = None if record.outcome.link == "binary" else record.equations
-    table = term_table(record.design.coefficients, classes, columns)
+    table = term_table(record.design.coefficients, record.equation_labels, columns)
     if not record.aliased:
         return table
     estimated = ~np.isin(np.arange(record.design.width), record.aliased)

@@ -12,9 +12,12 @@ from scipy import sparse
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError, unknown_name
+from oddsmith.inference.coefficients import result_table
+from oddsmith.inference.distributions import TINY
 from oddsmith.inference.effects.predictors import finite_number
-from oddsmith.inference.hypotheses import Test, ratio_test, results_table, uses_likelihood, wald_test
+from oddsmith.inference.hypotheses import Test, constraint_test, hypothesis_table, uses_likelihood
 from oddsmith.inference.intervals.delta_method import linear_columns
+from oddsmith.messages import Message
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
 
@@ -25,7 +28,7 @@ _BOUNDARY = re.compile(r"\s*([-+]|$)")
 
 
 @dataclass(frozen=True)
-class _Names:
+class _ContrastReader:
     record: Record
 
     @cached_property
@@ -39,77 +42,70 @@ class _Names:
         }
         for place, (term, level) in enumerate(design.coefficients):
             columns[term if level is None else f"{term}[{level}]"] = place
-        classes = [] if self.record.outcome.link == "binary" else self.record.equations
+        suffixes = enumerate(f"@{label}" for label in self.record.equation_labels or ())
         return {
             name + suffix: (equation, place)
-            for equation, suffix in [(None, ""), *((index, f"@{own}") for index, own in enumerate(classes))]
+            for equation, suffix in [(None, ""), *suffixes]
             for name, place in columns.items()
         }
 
-    def parsed(self, text: str) -> dict[str, float]:
+    def parse(self, text: str) -> dict[str, float]:
         """Names may hold any character, so at each point the longest one that fits is taken."""
         weights: dict[str, float] = {}
         position = 0
         while text[position:].strip():
-            found = _MULTIPLIER.match(text, position)
-            assert found is not None
-            position = found.end()
-            fitting = [
+            multiplier = _MULTIPLIER.match(text, position)
+            assert multiplier is not None
+            position = multiplier.end()
+            candidates = [
                 name
                 for name in self.places
                 if text.startswith(name, position) and _BOUNDARY.match(text, position + len(name))
             ]
-            if not fitting:
-                raise self.unknown(re.split(r"\s[-+]\s", text[position:])[0].strip())
-            name = max(fitting, key=len)
-            weights[name] = weights.get(name, 0.0) + float(found[1] + (found[2] or "1"))
+            if not candidates:
+                raise self._name_error(re.split(r"\s[-+]\s", text[position:])[0].strip())
+            name = max(candidates, key=len)
+            weights[name] = weights.get(name, 0.0) + float(multiplier[1] + (multiplier[2] or "1"))
             position += len(name)
         return weights
 
-    def unknown(self, name: str) -> OddsmithError:
-        error = unknown_name("coefficient", name, self.places)
-        return OddsmithError(f'{error} Write a contrast like "10 * age + plan[pro] - plan[plus]".')
+    def _name_error(self, name: str) -> OddsmithError:
+        return unknown_name("coefficient", name, self.places, Message("advice.contrast_syntax"))
 
     def rows(self, contrast: Contrast) -> dict[str | None, Floats]:
         """Weights on the centred coefficients. With several classes and none named, a row for each class."""
-        record, classes = self.record, self.record.equations
-        weights = self.parsed(contrast) if isinstance(contrast, str) else contrast
-        shared, named = np.zeros(record.design.width), np.zeros(record.coefficients.shape)
+        record = self.record
+        weights = self.parse(contrast) if isinstance(contrast, str) else contrast
+        shared, by_class = np.zeros(record.design.width), np.zeros(record.coefficients.shape)
         for name, weight in weights.items():
             if name not in self.places:
-                raise self.unknown(name)
+                raise self._name_error(name)
             equation, place = self.places[name]
             if place in record.aliased:
-                raise OddsmithError(
-                    f'"{name}" was dropped because it repeats other columns, so it has no estimate.'
-                )
+                raise OddsmithError("contrast_aliased", name=name)
             if place is not None:
-                (shared if equation is None else named[equation])[place] += finite_number(weight, "A weight")
-        self._check(_text(contrast), shared, named)
-        if named.any():
-            return {None: _centred(named, record)}
-        labels: Sequence[str | None] = [None] if record.outcome.link == "binary" else classes
-        by_class = zip(labels, np.eye(len(classes)), strict=True)
-        return {label: _centred(np.outer(own, shared), record) for label, own in by_class}
-
-    def _check(self, text: str, shared: Floats, named: Floats) -> None:
-        if not (shared.any() or named.any()):
-            raise OddsmithError(f'The contrast "{text}" is zero whatever the data.')
-        if shared.any() and named.any():
-            raise OddsmithError(
-                f'In "{text}", name the class of every coefficient (as in age@CLASS) or of none.'
-            )
-        if self.record.outcome.link == "ovr" and np.count_nonzero(named.any(axis=1)) > 1:
-            raise OddsmithError(_ACROSS_MODELS)
+                row = shared if equation is None else by_class[equation]
+                row[place] += finite_number(weight, Message("quantity.contrast_weight"))
+        if not (shared.any() or by_class.any()):
+            raise OddsmithError("contrast_zero", contrast=_text(contrast))
+        if shared.any() and by_class.any():
+            raise OddsmithError("contrast_some_classes", contrast=_text(contrast))
+        if by_class.any():
+            _require_one_model(record, by_class)
+            return {None: _centre(by_class, record)}
+        labels: Sequence[str | None] = record.equation_labels or [None]
+        units = zip(labels, np.eye(len(labels)), strict=True)
+        return {label: _centre(np.outer(unit, shared), record) for label, unit in units}
 
 
-_ACROSS_MODELS = (
-    "One-vs-rest fits each class by itself, so the covariance between classes is unknown. Name one class (as in "
-    'age@CLASS), or fit with multiclass="softmax" (--multiclass softmax).'
-)
+def _require_one_model(record: Record, weights: Floats) -> None:
+    """Models that are fitted apart have no covariance between them."""
+    by_equation = weights.reshape(-1, *record.coefficients.shape)
+    if np.count_nonzero([by_equation[:, model].any() for model in record.model_equations]) > 1:
+        raise OddsmithError("contrast_across_models")
 
 
-def _centred(weights: Floats, record: Record) -> Floats:
+def _centre(weights: Floats, record: Record) -> Floats:
     return (weights - np.outer(weights[:, 0], record.centre)).ravel()
 
 
@@ -119,37 +115,28 @@ def _text(contrast: Contrast) -> str:
     return " + ".join(f"{weight} * {name}" for name, weight in contrast.items()).replace("+ -", "- ")
 
 
-def _expanded(record: Record, contrasts: Sequence[Contrast]) -> tuple[list[str], list[str | None], Floats]:
+def _expand(record: Record, contrasts: Sequence[Contrast]) -> tuple[list[str], list[str | None], Floats]:
+    """The text, the class and the weights of each row."""
     if not contrasts:
-        raise OddsmithError('Give at least one contrast, such as "plan[pro] - plan[plus]".')
-    names = _Names(record)
-    rows = [(_text(own), label, row) for own in contrasts for label, row in names.rows(own).items()]
+        raise OddsmithError("no_contrasts")
+    reader = _ContrastReader(record)
+    rows = [(_text(contrast), *row) for contrast in contrasts for row in reader.rows(contrast).items()]
     texts, classes, weights = map(list, zip(*rows, strict=True))
     return texts, classes, np.array(weights)
 
 
 def contrast_table(fitted: FitResult, contrasts: Sequence[Contrast], level: float = 0.95) -> pl.DataFrame:
-    texts, classes, weights = _expanded(fitted.record, contrasts)
+    texts, classes, weights = _expand(fitted.record, contrasts)
     columns = linear_columns(fitted, sparse.csr_array(weights), level)
-    return pl.DataFrame(
-        [
-            *([pl.Series("class", classes, pl.String)] if any(classes) else []),
-            pl.Series("contrast", texts),
-            *(pl.Series(name, values, nan_to_null=True) for name, values in columns.items()),
-        ]
-    )
+    return result_table({"class": classes if any(classes) else None, "contrast": texts}, columns)
 
 
 def joint_test(fitted: FitResult, contrasts: Sequence[Contrast], test: Test = "auto") -> pl.DataFrame:
     """That all the contrasts are zero. Any that follow from the others are not counted."""
-    record, by_likelihood = fitted.record, uses_likelihood(fitted, test)
-    weights = _expanded(record, contrasts)[2]
-    touched = weights.reshape(len(weights), len(record.coefficients), -1).any(axis=(0, 2))
-    if record.outcome.link == "ovr" and touched.sum() > 1:
-        raise OddsmithError(_ACROSS_MODELS)
-    scaled = weights / np.maximum(np.abs(weights).max(axis=0), 1e-300)
+    by_likelihood = uses_likelihood(fitted, test)
+    weights = _expand(fitted.record, contrasts)[2]
+    _require_one_model(fitted.record, weights)
+    scaled = weights / np.maximum(np.abs(weights).max(axis=0), TINY)
     ranks = [np.linalg.matrix_rank(scaled[: count + 1]) for count in range(len(scaled))]
-    weights = weights[np.diff(ranks, prepend=0) > 0]
-    return results_table(
-        [ratio_test(fitted.optima[0], weights) if by_likelihood else wald_test(fitted, weights)]
-    )
+    independent = weights[np.diff(ranks, prepend=0) > 0]
+    return hypothesis_table([constraint_test(fitted, independent, by_likelihood)])

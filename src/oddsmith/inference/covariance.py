@@ -18,6 +18,7 @@ from oddsmith.model.record import Uncertainty
 _CELLS = 1_000_000
 # The power of 1 - leverage that a row's squared score is divided by.
 _LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
+# With its leverage nearer than this to 1, a row alone determines a coefficient.
 _LEAST_ROOM = 1e-10
 
 
@@ -25,20 +26,20 @@ def uncertainty_of(
     optimum: Optimum, kind: CovarianceKind, observations: float
 ) -> tuple[Uncertainty, int | None]:
     """With the number of clusters, if any. `observations` are the rows, counted with their frequency weights."""
-    covariance, df, clusters = optimum.covariance, None, None
-    if kind != "model":
-        covariance, df, clusters = _sandwich(optimum, kind, observations)
+    covariance, df, clusters = _covariance(optimum, kind, observations)
     if not optimum.problem.basis.is_identity:
         covariance = optimum.to_layout @ covariance @ optimum.to_layout.T
-    return Uncertainty(
-        kind, covariance, None if df is None else np.full(len(covariance), float(df))
-    ), clusters
+    df_by_coefficient = None if df is None else np.full(len(covariance), float(df))
+    return Uncertainty(kind, covariance, df_by_coefficient), clusters
 
 
-def _sandwich(
+def _covariance(
     optimum: Optimum, kind: CovarianceKind, observations: float
 ) -> tuple[Floats, float | None, int | None]:
-    problem, bread, power = optimum.problem, optimum.covariance, _LEVERAGE_POWERS.get(kind, 0)
+    problem, bread = optimum.problem, optimum.covariance
+    if kind == "model":
+        return bread, None, None
+    power = _LEVERAGE_POWERS.get(kind, 0)
     meat = problem.rows.fold(partial(_block_meat, problem.loss, optimum.coefficients, bread, power))
     covariance = bread @ meat.matrix @ bread
     if meat.clusters == 1:
@@ -63,14 +64,13 @@ def _block_meat(loss: Loss, coefficients: Floats, bread: Floats, power: int, blo
     residuals = block.weigh(loss.row_terms(coefficients, block)[1])
     if power:
         leverage = variance_and_leverage(block, coefficients, bread)[1]
-        room = 1 - (
-            leverage if sampling.frequency is None else leverage / np.maximum(sampling.frequency, 1.0)
-        )
+        room = 1 - leverage / (1.0 if sampling.frequency is None else np.maximum(sampling.frequency, 1.0))
         residuals = residuals / np.where(room > _LEAST_ROOM, room, np.nan) ** (power / 2)
     if loss.equations == 1 and sampling.clusters is None:
         # A Gram matrix, for which no category is written out.
         return Meat(block.matrix.gram(sampling.per_repeat(residuals.T)[:, 0] ** 2))
-    total, step = Meat(), max(1, _CELLS // len(coefficients))
+    total = Meat()
+    step = max(1, _CELLS // len(coefficients))
     for start in range(0, len(block), step):
         rows = slice(start, start + step)
         values = block.matrix[rows].dense()

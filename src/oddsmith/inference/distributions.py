@@ -7,6 +7,9 @@ from scipy import special
 
 from oddsmith.arrays import Floats
 
+# Just above where floats begin to lose digits: the least tail that is trusted, and the least divisor.
+TINY = 1e-300
+
 
 def two_sided_log_p(statistic: Floats, df: Floats | None = None) -> Floats:
     """For a normal statistic or, with degrees of freedom, Student's t."""
@@ -21,7 +24,7 @@ def chi_square_log_p(statistic: Floats, df: Floats) -> Floats:
     with np.errstate(all="ignore"):
         tail = special.gammaincc(shape, half)
         far = (shape - 1) * np.log(half) - half - special.gammaln(shape) - np.log1p(-(shape - 1) / (half + 1))
-        return np.asarray(np.where(tail < 1e-300, far, np.log(tail)))
+        return np.asarray(np.where(tail < TINY, far, np.log(tail)))
 
 
 def f_log_p(statistic: Floats, df: Floats, residual_df: Floats) -> Floats:
@@ -32,7 +35,7 @@ def f_log_p(statistic: Floats, df: Floats, residual_df: Floats) -> Floats:
         # The first term of the incomplete beta function's continued fraction.
         front = -a * np.log1p(ratio) - b * np.log1p(1 / ratio) - np.log(a) - special.betaln(a, b)
         far = front - np.log1p(-(a + b) / (a + 1) / (1 + ratio))
-        return np.asarray(np.where(tail < 1e-300, far, np.log(tail)))
+        return np.asarray(np.where(tail < TINY, far, np.log(tail)))
 
 
 def p_value(log_p: Floats) -> Floats:

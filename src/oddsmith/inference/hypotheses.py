@@ -11,7 +11,7 @@ from oddsmith.design.terms import Term
 from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.optimum import Optimum
 from oddsmith.errors import require_choice
-from oddsmith.inference.coefficients import p_columns
+from oddsmith.inference.coefficients import p_columns, result_table
 from oddsmith.inference.distributions import chi_square_log_p, f_log_p
 from oddsmith.inference.intervals.delta_method import estimates_by_set
 from oddsmith.inference.margins import higher_order_terms
@@ -24,6 +24,7 @@ from oddsmith.progress import track
 from oddsmith.threads import single_threaded_blas
 
 Test: TypeAlias = Literal["auto", "wald", "lr"]
+_Labels: TypeAlias = dict[str, list[str]]
 
 # Rows times coefficients times refits, beyond which "auto" takes Wald's test, which needs no refit.
 _MOST_REFIT_WORK = 2e8
@@ -50,38 +51,46 @@ def uses_likelihood(fitted: FitResult, test: Test, refits: int = 1) -> bool:
     return ratio_test_obstacle(record) is None and not fitted.is_sampled and work <= _MOST_REFIT_WORK
 
 
-def wald_test(fitted: FitResult, constraints: Floats, values: Floats | float = 0.0) -> TestResult:
-    """That `constraints @ centred coefficients` equals `values`. NaN where the covariance cannot support it."""
-    uncertainty, count = fitted.record.uncertainty, len(constraints)
-    assert uncertainty is not None
-    used = np.flatnonzero(constraints.any(axis=0))
-    gaps = constraints @ fitted.record.centred_coefficients.ravel() - values
-    covariance = constraints[:, used] @ uncertainty.covariance[np.ix_(used, used)] @ constraints[:, used].T
-    added = added_covariance(estimates_by_set(fitted, constraints)) if fitted.imputed else None
-    factor = cholesky(covariance if added is None else covariance - added)
-    df = None if uncertainty.df is None else complete_data_df(fitted.complete.record)
-    if factor is None or (uncertainty.kind == "cluster" and count > (df or 0)):
+def joint_wald_test(estimates: Floats, covariance: Floats, df: float | None = None) -> TestResult:
+    """That the estimates are all zero: by F, given the covariance's `df`. NaN where the covariance is singular."""
+    count = len(estimates)
+    if (factor := cholesky(covariance)) is None:
         return TestResult("wald" if df is None else "wald_f", np.nan, count)
-    statistic = float(gaps @ factor.solve(gaps))
+    chi_square = float(estimates @ factor.solve(estimates))
     if df is None:
-        return TestResult("wald", statistic, count)
-    if added is None:
-        return TestResult("wald_f", statistic / count, count, df)
+        return TestResult("wald", chi_square, count)
+    return TestResult("wald_f", chi_square / count, count, df)
+
+
+def wald_test(fitted: FitResult, constraints: Floats) -> TestResult:
+    """That `constraints @ centred coefficients` is zero. After imputation, this is the D1 test."""
+    uncertainty = fitted.record.uncertainty
+    assert uncertainty is not None
+    count = len(constraints)
+    df = None if uncertainty.df is None else complete_data_df(fitted.complete.record)
+    if uncertainty.kind == "cluster" and count > (df or 0):
+        return TestResult("wald_f", np.nan, count)
+    used = np.flatnonzero(constraints.any(axis=0))
+    estimates = constraints @ fitted.record.centred_coefficients.ravel()
+    covariance = constraints[:, used] @ uncertainty.covariance[np.ix_(used, used)] @ constraints[:, used].T
+    if df is None or not fitted.imputed:
+        return joint_wald_test(estimates, covariance, df)
+    added = added_covariance(estimates_by_set(fitted, constraints))
+    within = joint_wald_test(estimates, covariance - added, df)
+    if (factor := cholesky(covariance - added)) is None:
+        return within
     increase = float(np.trace(factor.solve(added))) / count
-    return TestResult(
-        "d1", statistic / count / (1 + increase), count, d1_df(increase, count, len(fitted.imputed), df)
-    )
+    residual_df = d1_df(increase, count, len(fitted.imputed), df)
+    return TestResult("d1", within.statistic / (1 + increase), count, residual_df)
 
 
 def ratio_test(optimum: Optimum, constraints: Floats, given: Floats | None = None) -> TestResult:
     """That the constraints are zero, in the model where those `given` are zero already."""
 
     def loss(held: Floats) -> float:
-        return (
-            optimum.minimum_at_zero(optimum.in_basis(held)).require_convergence().loss
-            if len(held)
-            else optimum.loss
-        )
+        if not len(held):
+            return optimum.loss
+        return optimum.minimum_at_zero(optimum.in_basis(held)).require_convergence().loss
 
     given = constraints[:0] if given is None else given
     with single_threaded_blas():
@@ -89,100 +98,85 @@ def ratio_test(optimum: Optimum, constraints: Floats, given: Floats | None = Non
     return TestResult("penalised_lr" if optimum.is_firth else "lr", statistic, len(constraints))
 
 
-def results_table(results: Sequence[TestResult], **labels: Sequence[str]) -> pl.DataFrame:
-    statistic, df, residual_df = (
-        np.array([own[field] for own in results], np.float64) for field in (1, 2, 3)
-    )
-    log_p = np.where(
-        np.isnan(residual_df), chi_square_log_p(statistic, df), f_log_p(statistic, df, residual_df)
-    )
-    numbers = {
-        "statistic": statistic,
-        "df": df.astype(np.int64),
-        "residual_df": residual_df,
-        **p_columns(log_p),
-    }
-    texts = labels | {"test": [own.test for own in results]}
-    return pl.DataFrame(
-        [
-            *(pl.Series(name, values, pl.String) for name, values in texts.items()),
-            *(pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()),
+def constraint_test(fitted: FitResult, constraints: Floats, by_likelihood: bool) -> TestResult:
+    return ratio_test(fitted.optima[0], constraints) if by_likelihood else wald_test(fitted, constraints)
+
+
+def hypothesis_table(results: Sequence[TestResult], labels: _Labels | None = None) -> pl.DataFrame:
+    statistic, df, residual_df = np.array([result[1:] for result in results], np.float64).reshape(-1, 3).T
+    is_chi_square = np.isnan(residual_df)
+    log_p = np.where(is_chi_square, chi_square_log_p(statistic, df), f_log_p(statistic, df, residual_df))
+    numbers = {"statistic": statistic, "df": df.astype(np.int64), "residual_df": residual_df}
+    texts = (labels or {}) | {"test": [result.test for result in results]}
+    return result_table(texts, numbers | p_columns(log_p))
+
+
+def model_labels(record: Record, terms: list[str] | None = None) -> _Labels:
+    """For a test of each of `terms` in each model. Only several models need a `class`."""
+    models, classes = record.model_equations, record.equation_labels
+    labels: _Labels = {}
+    if classes and len(models) > 1:
+        labels["class"] = [
+            classes[model[0]] for model in models for _ in ([None] if terms is None else terms)
         ]
-    )
+    return labels if terms is None else labels | {"term": terms * len(models)}
 
 
-def separate_models(record: Record) -> list[range]:
-    """The equations that are tested together: all of them, except under one-vs-rest."""
-    count = len(record.coefficients)
-    return [range(own, own + 1) for own in range(count)] if record.outcome.link == "ovr" else [range(count)]
-
-
-def class_labels(record: Record, each: int) -> dict[str, list[str]]:
-    return (
-        {"class": [own for own in record.equations for _ in range(each)]}
-        if record.outcome.link == "ovr"
-        else {}
-    )
-
-
-def positions_of(record: Record, terms: Sequence[Term], equations: range) -> Ints:
+def _positions(record: Record, terms: Sequence[Term], equations: range) -> Ints:
     """Where the terms' estimated coefficients are, with the equations end to end."""
-    aliased, design = set(record.aliased), record.design
-    own = np.array(
-        [place for term in terms for place in design.spans[term.name] if place not in aliased], np.intp
-    )
-    return np.concatenate([equation * record.coefficients.shape[1] + own for equation in equations])
+    aliased = set(record.aliased)
+    places = [place for term in terms for place in record.design.spans[term.name] if place not in aliased]
+    width = record.design.width
+    return np.array([equation * width + place for equation in equations for place in places], np.intp)
 
 
-def selector(positions: Ints, size: int) -> Floats:
-    rows = np.zeros((len(positions), size))
+def _selector(record: Record, positions: Ints) -> Floats:
+    rows = np.zeros((len(positions), record.coefficients.size))
     rows[np.arange(len(positions)), positions] = 1.0
     return rows
 
 
 def model_test(fitted: FitResult, test: Test = "auto") -> pl.DataFrame:
-    record, by_likelihood, results = fitted.record, uses_likelihood(fitted, test, refits=0), []
-    for equations in separate_models(record):
-        positions = positions_of(record, record.design.terms, equations)
-        if not len(positions):
-            return results_table([])
+    record = fitted.record
+    by_likelihood = uses_likelihood(fitted, test, refits=0)
+    results = []
+    for equations in record.model_equations:
+        slopes = _positions(record, record.design.terms, equations)
+        if not len(slopes):
+            return hypothesis_table([])
         if by_likelihood and record.statistics.method == "ml":
             gain = record.statistics.log_likelihood - record.statistics.null_log_likelihood
-            results.append(TestResult("lr", 2 * gain, len(positions)))
+            results.append(TestResult("lr", 2 * gain, len(slopes)))
         else:
-            slopes = selector(positions, record.coefficients.size)
-            results.append(
-                ratio_test(fitted.optima[0], slopes) if by_likelihood else wald_test(fitted, slopes)
-            )
-    return results_table(results, **class_labels(record, 1))
+            results.append(constraint_test(fitted, _selector(record, slopes), by_likelihood))
+    return hypothesis_table(results, model_labels(record))
 
 
 def term_tests(fitted: FitResult, test: Test = "auto") -> pl.DataFrame:
     """Type II: each term after all the others, except the interactions that contain it."""
     record = fitted.record
-    optimum = fitted.optima[0] if uses_likelihood(fitted, test, len(record.design.terms)) else None
-    terms = [term for term in record.design.terms if len(positions_of(record, [term], range(1)))]
-    above, models, results = higher_order_terms(terms), separate_models(record), []
-    for equations in models:
-        for term in track(terms, "term_tests", len(terms)):
-            own, higher = (positions_of(record, some, equations) for some in ([term], above[term.name]))
-            if optimum is None:
-                results.append(wald_test(fitted, _unrelated_part(record, own, higher)))
-            else:
-                results.append(
-                    ratio_test(optimum, *(selector(some, record.coefficients.size) for some in (own, higher)))
-                )
-    labels = class_labels(record, len(terms)) | {"term": [term.name for term in terms] * len(models)}
-    return results_table(results, **labels)
+    by_likelihood = uses_likelihood(fitted, test, len(record.design.terms))
+    terms = [term for term in record.design.terms if len(_positions(record, [term], range(1)))]
+    interactions = higher_order_terms(terms)
+
+    def term_test(term: Term, equations: range) -> TestResult:
+        tested = _positions(record, [term], equations)
+        higher = _positions(record, interactions[term.name], equations)
+        if by_likelihood:
+            return ratio_test(fitted.optima[0], _selector(record, tested), _selector(record, higher))
+        return wald_test(fitted, _type_two_constraints(record, tested, higher))
+
+    models = record.model_equations
+    results = [term_test(term, model) for model in models for term in track(terms, "term_tests", len(terms))]
+    return hypothesis_table(results, model_labels(record, [term.name for term in terms]))
 
 
-def _unrelated_part(record: Record, own: Ints, higher: Ints) -> Floats:
+def _type_two_constraints(record: Record, tested: Ints, higher: Ints) -> Floats:
     """The term's coefficients less their regression on the higher terms', which is how R's `car` tests it."""
     assert record.uncertainty is not None
-    constraints, covariance = selector(own, record.coefficients.size), record.uncertainty.covariance
+    constraints = _selector(record, tested)
     if len(higher):
-        factor = cholesky(covariance[np.ix_(higher, higher)])
-        constraints[:, higher] = (
-            np.nan if factor is None else -factor.solve(covariance[np.ix_(higher, own)]).T
-        )
+        covariance = record.uncertainty.covariance[higher]
+        factor = cholesky(covariance[:, higher])
+        constraints[:, higher] = np.nan if factor is None else -factor.solve(covariance[:, tested]).T
     return constraints

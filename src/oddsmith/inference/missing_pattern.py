@@ -13,7 +13,8 @@ def missing_pattern(fitted: FitResult) -> pl.DataFrame:
 
     A frequency weight counts as that many rows. After a streamed fit the counts are scaled up from its sample.
     """
-    record, names = fitted.record, [name for name, own in fitted.plan.variables.items() if own.had_gaps]
+    record = fitted.record
+    names = [name for name, variable in fitted.plan.variables.items() if variable.had_gaps]
     parts = [_patterns(fitted.sample, names, used=True)]
     if fitted.incomplete is not None:
         parts.append(_patterns(fitted.incomplete, names, used=False))
@@ -25,7 +26,7 @@ def missing_pattern(fitted: FitResult) -> pl.DataFrame:
             "missing",
             rows.round().cast(pl.Int64),
             (pl.col("rows") / pl.sum("rows")).alias("share"),
-            pl.when(record.outcome.link == "binary").then("event_rate").alias("event_rate"),
+            pl.when(record.family.event is not None).then("event_rate").alias("event_rate"),
             "used",
         )
     )
@@ -37,20 +38,10 @@ def _patterns(sample: Sample, names: list[str], *, used: bool) -> pl.DataFrame:
     gaps = {str(place): is_missing(sample.columns[name]) for place, name in enumerate(names)}
     rows = pl.DataFrame({"used": np.full(len(sample), used), **gaps})
     listed = [pl.when(pl.col(str(place))).then(pl.lit(name)) for place, name in enumerate(names)]
+    missing = pl.concat_str(listed, separator=", ", ignore_nulls=True) if names else pl.lit("")
     return (
-        rows.with_columns(
-            rows=repeats,
-            weight=weights,
-            events=weights * sample.outcome,
-        )
+        rows.with_columns(rows=repeats, weight=weights, events=weights * sample.outcome)
         .group_by(rows.columns)
         .agg(pl.sum("rows"), event_rate=pl.sum("events") / pl.sum("weight"))
-        .select(
-            (pl.concat_str(listed, separator=", ", ignore_nulls=True) if names else pl.lit("")).alias(
-                "missing"
-            ),
-            "rows",
-            "event_rate",
-            "used",
-        )
+        .select(missing.alias("missing"), "rows", "event_rate", "used")
     )

@@ -7,23 +7,27 @@ import msgspec
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.engine.layout import move_intercepts
 from oddsmith.measures.calibrators import Linear
 from oddsmith.model.record import Record, Uncertainty, uncentre_covariance
 
+# A smaller relative increase in variance is rounding, and would be divided by.
+_NO_INCREASE = 1e-12
 
-class Pooled(NamedTuple):
+
+class PooledVariance(NamedTuple):
     variance: Floats
     df: Floats
     missing_information: Floats
 
 
-def rubin(estimates: Floats, variances: Floats, complete_df: float) -> Pooled:
+def rubin(estimates: Floats, variances: Floats, complete_df: float) -> PooledVariance:
     """From a row of estimates and a row of their variances for each set."""
     added = added_variance(estimates)
     total = variances.mean(axis=0) + added
     share = np.divide(added, total, out=np.zeros_like(total), where=total > 0)
     df = barnard_rubin(share, len(estimates), complete_df)
-    return Pooled(total, df, share + (1 - share) * 2 / (df + 3))
+    return PooledVariance(total, df, share + (1 - share) * 2 / (df + 3))
 
 
 def added_variance(estimates: Floats) -> Floats:
@@ -49,8 +53,9 @@ def d1_df(increase: float, count: int, sets: int, complete_df: float) -> float:
 
     They are held below those of the complete data as Barnard and Rubin's are, and equal theirs for one constraint.
     """
-    share, spread = np.array(increase / (1 + increase)), count * (sets - 1)
-    if count == 1 or increase < 1e-12:
+    share = np.array(increase / (1 + increase))
+    spread = count * (sets - 1)
+    if count == 1 or increase < _NO_INCREASE:
         return float(barnard_rubin(share, sets, complete_df))
     if spread > 4:
         large = 4 + (spread - 4) * (1 + (1 - 2 / spread) / increase) ** 2
@@ -68,23 +73,22 @@ def complete_data_df(record: Record) -> float:
 
 def coefficients_by_set(records: Sequence[Record], centre: Floats) -> Floats:
     """A row for each set, with the equations end to end and their intercepts at `centre`."""
-    return np.array(
-        [msgspec.structs.replace(record, centre=centre).centred_coefficients.ravel() for record in records]
-    )
+    return np.array([move_intercepts(record.coefficients, centre).ravel() for record in records])
 
 
 def pooled_uncertainty(records: Sequence[Record]) -> Uncertainty | None:
     """With the intercepts at the first record's centre."""
-    first, centre = records[0], records[0].centre
+    first = records[0]
     if first.uncertainty is None:
         return None
-    within, variances = np.zeros_like(first.uncertainty.covariance), []
+    within = np.zeros_like(first.uncertainty.covariance)
+    variances = []
     for record in records:
         assert record.uncertainty is not None
-        own = record.uncertainty.covariance
-        within += uncentre_covariance(own, record.centre - centre) / len(records)
-        variances.append(uncentre_covariance(own, record.centre).diagonal().copy())
-    total = within + added_covariance(coefficients_by_set(records, centre))
+        covariance = record.uncertainty.covariance
+        within += uncentre_covariance(covariance, record.centre - first.centre) / len(records)
+        variances.append(uncentre_covariance(covariance, record.centre).diagonal().copy())
+    total = within + added_covariance(coefficients_by_set(records, first.centre))
     if first.statistics.method == "penalised":
         return Uncertainty(first.uncertainty.kind, total)
     estimates = np.array([record.coefficients.ravel() for record in records])
@@ -93,27 +97,26 @@ def pooled_uncertainty(records: Sequence[Record]) -> Uncertainty | None:
 
 
 def pool_records(records: Sequence[Record], rows: int) -> Record:
-    first, coefficients = records[0], np.mean([record.coefficients for record in records], axis=0)
+    first = records[0]
+    coefficients = np.mean([record.coefficients for record in records], axis=0)
+    parameters = np.count_nonzero(coefficients) if first.recipe.penalty else first.statistics.parameters
     statistics = msgspec.structs.replace(
         first.statistics,
         rows_read=rows,
         rows_used=rows,
-        parameters=int(np.count_nonzero(coefficients))
-        if first.recipe.penalty
-        else first.statistics.parameters,
+        parameters=int(parameters),
         log_likelihood=float(np.mean([record.statistics.log_likelihood for record in records])),
         penalised_log_likelihood=None,
         has_likelihood=False,
         imputations=len(records),
     )
     shifts = [shift for record in records for shift in record.calibration if isinstance(shift, Linear)]
+    intercepts = [shift.intercept for shift in shifts]
     return msgspec.structs.replace(
         first,
         coefficients=coefficients,
         averages=np.mean([record.averages for record in records], axis=0),
         uncertainty=pooled_uncertainty(records),
-        calibration=[Linear(shifts[0].reason, float(np.mean([shift.intercept for shift in shifts])))]
-        if shifts
-        else [],
+        calibration=[Linear(shifts[0].reason, float(np.mean(intercepts)))] if shifts else [],
         statistics=statistics,
     )

@@ -8,32 +8,32 @@ from oddsmith.model.record import Record
 
 def model_statistics(record: Record) -> dict[str, Any]:
     """AIC, BIC and deviances are None where the fit has no true likelihood."""
-    own, outcome = record.statistics, record.outcome
+    figures, outcome = record.statistics, record.outcome
     criteria = {
-        "aic": 2 * own.parameters - 2 * own.log_likelihood,
-        "bic": math.log(own.observations) * own.parameters - 2 * own.log_likelihood,
-        "deviance": 2 * (own.saturated_log_likelihood - own.log_likelihood),
-        "null_deviance": 2 * (own.saturated_log_likelihood - own.null_log_likelihood),
-        "df_residual": own.observations - own.parameters,
+        "aic": 2 * figures.parameters - 2 * figures.log_likelihood,
+        "bic": math.log(figures.observations) * figures.parameters - 2 * figures.log_likelihood,
+        "deviance": 2 * (figures.saturated_log_likelihood - figures.log_likelihood),
+        "null_deviance": 2 * (figures.saturated_log_likelihood - figures.null_log_likelihood),
+        "df_residual": figures.observations - figures.parameters,
     }
-    if outcome.link == "binary":
-        classes = {"event": outcome.event, "events": own.class_counts[1]}
+    if record.family.event is not None:
+        classes = {"event": record.family.event, "events": figures.class_counts[1]}
     else:
-        classes = {"classes": dict(zip(outcome.classes, own.class_counts, strict=True))}
+        classes = {"classes": dict(zip(outcome.classes, figures.class_counts, strict=True))}
     optional = ("penalised_log_likelihood", "strength", "imputations", "clusters")
     return {
-        "method": own.method,
+        "method": figures.method,
         "target": outcome.column,
         **classes,
-        "rows_read": own.rows_read,
-        "rows_used": own.rows_used,
-        "observations": own.observations,
-        "parameters": own.parameters,
+        "rows_read": figures.rows_read,
+        "rows_used": figures.rows_used,
+        "observations": figures.observations,
+        "parameters": figures.parameters,
         "covariance": record.uncertainty.kind if record.uncertainty else None,
-        "log_likelihood": own.log_likelihood,
-        "null_log_likelihood": own.null_log_likelihood,
-        **(criteria if own.has_likelihood else dict.fromkeys(criteria)),
-        "optimistic": own.optimistic,
-        "iterations": own.iterations,
-        **{name: value for name in optional if (value := getattr(own, name)) is not None},
+        "log_likelihood": figures.log_likelihood,
+        "null_log_likelihood": figures.null_log_likelihood,
+        **(criteria if figures.has_likelihood else dict.fromkeys(criteria)),
+        "optimistic": figures.optimistic,
+        "iterations": figures.iterations,
+        **{name: value for name in optional if (value := getattr(figures, name)) is not None},
     }

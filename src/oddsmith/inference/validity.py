@@ -16,9 +16,8 @@ def likelihood_obstacle(recipe: Recipe, family: Family | type[Family]) -> Messag
         "class_weight": recipe.class_weight,
         "family": not family.supports("likelihood"),
     }
-    return next(
-        (Message(f"no_likelihood.{reason}") for reason, applies in obstacles.items() if applies), None
-    )
+    reasons = [reason for reason, applies in obstacles.items() if applies]
+    return Message(f"no_likelihood.{reasons[0]}") if reasons else None
 
 
 def ratio_test_obstacle(record: Record) -> Message | None:

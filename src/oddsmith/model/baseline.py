@@ -8,12 +8,15 @@ import msgspec
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.errors import OddsmithError
 
 # Every summary ends with two cells: values that the model cannot use, and missing ones.
 UNUSABLE, MISSING = -2, -1
 FEW_VALUES = 20
 _LEAST_PER_CELL = 5
 _SORTED_AT_ONCE = 1 << 14
+# A smaller variance is that of rows which are all in one cell.
+_NO_VARIANCE = 1e-12
 
 # As `Summary.cuts` and `Summary.by_value`.
 Cuts: TypeAlias = tuple[list[float], bool]
@@ -43,7 +46,7 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True):
             and 0 <= self.correlation <= 1
         )
         if not holds:
-            raise ValueError("inconsistent drift baseline")
+            raise OddsmithError("baseline_inconsistent")
 
 
 class Size(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -59,13 +62,15 @@ class Size(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Baseline(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Attributes:
-    cluster_size: The size of the typical training row's cluster, for batches that do not name theirs.
-    scores: Of the log-odds before calibration, or of each class's log-probability.
-    contributions: Each term's mean contribution to the log-odds, by equation.
-    probabilities: The mean probability, for each of `scores`.
-    metrics: With their 95% limits, to stand in where the model was never validated.
-    held_out: Whether the scores and metrics come from refits without those rows. If not, they are apparent.
+    """The training rows, as monitoring needs them.
+
+    Attributes:
+        cluster_size: The size of the typical training row's cluster, for batches that do not name theirs.
+        scores: Of the log-odds before calibration, or of each class's log-probability.
+        contributions: Each term's mean contribution to the log-odds, by equation.
+        probabilities: The mean probability, for each of `scores`.
+        metrics: With their 95% limits, to stand in where the model was never validated.
+        held_out: Whether the scores and metrics come from refits without those rows. If not, they are apparent.
     """
 
     size: Size
@@ -83,10 +88,10 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             min(size.weight, size.squares, self.cluster_size) > 0
             and size.pairs >= 0
             and len(self.scores) == len(self.probabilities)
-            and all(own.cuts is not None for own in self.scores)
+            and all(summary.cuts is not None for summary in self.scores)
         )
         if not holds:
-            raise ValueError("inconsistent drift baseline")
+            raise OddsmithError("baseline_inconsistent")
 
 
 def learn_cuts(values: Floats, weights: Floats | None) -> Cuts:
@@ -94,14 +99,14 @@ def learn_cuts(values: Floats, weights: Floats | None) -> Cuts:
 
     So that no training row can be read back, cuts lie between values and each cell holds several rows.
     """
-    ordered, running = _ordered(values, weights)
+    ordered, running = _sort(values, weights)
     if not len(ordered):
         return [], False
     breaks = np.flatnonzero(ordered[1:] != ordered[:-1])
     below, total = (breaks + 1, len(ordered)) if running is None else (running[breaks], running[-1])
     by_value = len(breaks) < FEW_VALUES and total >= _LEAST_PER_CELL * (len(breaks) + 1)
     chosen = np.arange(len(breaks)) if by_value or not len(breaks) else _at_quantiles(below, total)
-    kept = breaks[chosen[_spaced(below[chosen].tolist(), total)]]
+    kept = breaks[chosen[_thin(below[chosen].tolist(), total)]]
     lower, upper = ordered[kept].astype(np.float64), ordered[kept + 1].astype(np.float64)
     if by_value:
         first, last = float(ordered[0]), float(ordered[-1])
@@ -110,7 +115,7 @@ def learn_cuts(values: Floats, weights: Floats | None) -> Cuts:
     return sorted(set(_round_between(lower, upper).tolist())), bool(by_value)
 
 
-def _ordered(values: Floats, weights: Floats | None) -> tuple[Floats, Floats | None]:
+def _sort(values: Floats, weights: Floats | None) -> tuple[Floats, Floats | None]:
     """The finite values in order, and their running weight."""
     if weights is None:
         ordered = np.sort(values)
@@ -129,8 +134,9 @@ def _at_quantiles(below: Floats | Ints, total: float) -> Ints:
     return np.unique(np.where(targets - below[before] < below[after] - targets, before, after))
 
 
-def _spaced(below: list[float], total: float) -> list[int]:
-    kept, last = [], 0.0
+def _thin(below: list[float], total: float) -> list[int]:
+    kept = []
+    last = 0.0
     for index, weight in enumerate(below):
         if min(weight - last, total - weight) >= _LEAST_PER_CELL:
             kept.append(index)
@@ -185,5 +191,5 @@ def cluster_correlation(cells: Ints, ordered: bool, weights: Floats, clusters: I
     if ordered:
         ranks = np.cumsum(shares) - shares / 2 - 0.5
         spreads.append(((np.bincount(clusters, weights * ranks[cells]) ** 2).sum(), shares @ ranks**2))
-    found = [(between / within - size.squares) / size.pairs for between, within in spreads if within > 1e-12]
-    return float(np.clip(max(found, default=0.0), 0.0, 1.0))
+    ratios = [between / within for between, within in spreads if within > _NO_VARIANCE]
+    return float(np.clip((max(ratios, default=0.0) - size.squares) / size.pairs, 0.0, 1.0))

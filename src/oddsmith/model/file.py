@@ -9,15 +9,18 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from oddsmith.arrays import Floats
 from oddsmith.design.bins import Bins
 from oddsmith.design.factors import Category, Factor, Polynomial, Spline
+from oddsmith.design.terms import Design
 from oddsmith.design.text import Words
 from oddsmith.design.variables import Variable
 from oddsmith.errors import OddsmithError
+from oddsmith.families import FAMILIES
 from oddsmith.files import FilePath, atomic_write
-from oddsmith.measures.calibrators import Isotonic
-from oddsmith.messages import LANGUAGES
-from oddsmith.model.record import FORMAT, Record
+from oddsmith.measures.calibrators import Calibrator, Isotonic
+from oddsmith.messages import Message
+from oddsmith.model.record import FORMAT, Record, Uncertainty
 from oddsmith.version import __version__
 
 # JSON escapes line breaks within strings, so this can match only a line that holds a list's number.
@@ -31,12 +34,13 @@ class _Header(msgspec.Struct):
 
 def save_record(record: Record, path: FilePath) -> None:
     # Indenting a covariance number by number would take far more time and memory than the rest.
-    marker, matrices = uuid.uuid4().hex, []
+    marker = uuid.uuid4().hex
+    matrices = []
 
     def set_aside(value: Any) -> Any:
         if not (isinstance(value, np.ndarray) and value.ndim == 2):
-            return _plain(value)
-        matrices.append(b"[" + b",\n   ".join(msgspec.json.encode(_plain(row)) for row in value) + b"]")
+            return _to_lists(value)
+        matrices.append(b"[" + b",\n   ".join(msgspec.json.encode(_to_lists(row)) for row in value) + b"]")
         return marker
 
     indented = msgspec.json.format(msgspec.json.encode(record, enc_hook=set_aside), indent=1)
@@ -46,14 +50,14 @@ def save_record(record: Record, path: FilePath) -> None:
             file.writelines([piece, matrix])
 
 
-def _plain(value: Any) -> Any:
+def _to_lists(value: Any) -> Any:
     """JSON has no NaN or infinity, so in arrays they are written as text."""
     if not isinstance(value, np.ndarray) or np.isfinite(value).all():
         return value.tolist()
     return np.where(np.isfinite(value), value.astype(object), value.astype(str)).tolist()
 
 
-def _array(_: type, values: Any) -> Any:
+def _to_array(_: type, values: Any) -> Any:
     if not isinstance(values, list):
         raise TypeError("Expected an array")
     return np.array(values, dtype=np.float64)
@@ -63,66 +67,73 @@ def load_record(path: FilePath) -> Record:
     try:
         content = Path(path).expanduser().read_text(encoding="utf-8-sig")
         header = msgspec.json.decode(content, type=_Header)
+        origin = {"path": str(path), "written_by": header.package_version, "version": __version__}
         if header.format > FORMAT:
-            raise OddsmithError(
-                f'"{path}" was written by a newer version, oddsmith {header.package_version}, in model format '
-                f"{header.format}. This is oddsmith {__version__}, which reads up to format {FORMAT}. Upgrade it."
-            )
-        record = msgspec.json.decode(content, type=Record, dec_hook=_array)
-        _check(record)
+            raise OddsmithError("model_too_new", format=header.format, newest=FORMAT, **origin)
+        record = msgspec.json.decode(content, type=Record, dec_hook=_to_array)
+        if record.outcome.link not in FAMILIES:
+            raise OddsmithError("model_unknown_family", family=record.outcome.link, **origin)
+        if fields := _inconsistent_fields(record):
+            reason = Message("model_file.inconsistent", fields=fields)
+            raise OddsmithError("model_damaged", path=str(path), reason=reason)
     except OSError as error:
-        raise OddsmithError(f'Could not read the model "{path}": {error.strerror}.') from None
+        raise OddsmithError("model_unreadable", path=str(path), reason=error.strerror) from None
     except OddsmithError:
         raise
     except (msgspec.DecodeError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise OddsmithError(
-            f'"{path}" is damaged or is not an oddsmith model file ({error}). Restore it or fit the model again.'
-        ) from None
+        raise OddsmithError("model_damaged", path=str(path), reason=str(error)) from None
     return record
 
 
-def _check(record: Record) -> None:
+def _inconsistent_fields(record: Record) -> list[str]:
     """Parts that do not fit together would otherwise score wrongly in silence."""
-    design, outcome = record.design, record.outcome
-    width, classes, equations = design.width, len(outcome.classes), len(record.coefficients)
-    size = equations * width
-    arrays = [
-        (record.coefficients, (equations, width)),
-        (record.centre, (width,)),
-        (record.averages, (width,)),
-    ]
-    by_coefficient = []
-    if uncertainty := record.uncertainty:
-        arrays.append((uncertainty.covariance, (size, size)))
-        by_coefficient = [uncertainty.df, uncertainty.missing_information]
-        if profile := uncertainty.profile:
-            by_coefficient += [profile.low, profile.high, profile.log_p]
-    allowed_equations = {"binary": [1] * (classes == 2), "softmax": [classes - 1, classes], "ovr": [classes]}
+    width, equations = record.design.width, len(record.coefficients)
     checks = {
         "format": record.format > 0,
-        "numbers": all(array.shape == shape and np.isfinite(array).all() for array, shape in arrays),
-        "uncertainty": all(array is None or array.shape == (size,) for array in by_coefficient)
-        and (uncertainty is None or uncertainty.covariance.diagonal().min() >= 0),
-        "outcome": equations in allowed_equations[outcome.link]
-        and set(outcome.members.values()) <= set(range(classes)),
-        "design": len(design.spans) == len(design.terms)
+        "coefficients": _is_finite(record.coefficients, equations, width),
+        "centre": _is_finite(record.centre, width),
+        "averages": _is_finite(record.averages, width),
+        "uncertainty": record.uncertainty is None or _is_uncertainty(record.uncertainty, equations * width),
+        "outcome": equations in record.family.equation_counts
+        and set(record.outcome.members.values()) <= set(range(len(record.outcome.classes))),
+        "design": _is_design(record.design),
+        "aliased": all(0 < position < width for position in record.aliased),
+        "calibration": all(map(_is_calibrator, record.calibration)),
+        "threshold": 0 <= record.threshold.value <= 1,
+        "findings": all(finding.text() for finding in record.findings),
+    }
+    return [field for field, holds in checks.items() if not holds]
+
+
+def _is_finite(array: Floats, *shape: int) -> bool:
+    return array.shape == shape and bool(np.isfinite(array).all())
+
+
+def _is_uncertainty(uncertainty: Uncertainty, size: int) -> bool:
+    by_coefficient = [uncertainty.df, uncertainty.missing_information]
+    if profile := uncertainty.profile:
+        by_coefficient += [profile.low, profile.high, profile.log_p]
+    is_covariance = (
+        _is_finite(uncertainty.covariance, size, size) and uncertainty.covariance.diagonal().min() >= 0
+    )
+    return is_covariance and all(array is None or array.shape == (size,) for array in by_coefficient)
+
+
+def _is_design(design: Design) -> bool:
+    return (
+        len(design.spans) == len(design.terms)
         and all(term.factors and (len(term.factors) == 1 or not term.is_text) for term in design.terms)
         and all(name == variable.name for name, variable in design.variables.items())
         and all(
             _fits(factor, design.variables[factor.column]) for term in design.terms for factor in term.factors
-        ),
-        "aliased columns": all(0 < position < width for position in record.aliased),
-        "calibration": all(
-            _rises(own.knots) and len(own.knots) == len(own.values)
-            if isinstance(own, Isotonic)
-            else own.slope >= 0
-            for own in record.calibration
-        ),
-        "threshold": 0 <= record.threshold.value <= 1,
-        "findings": all(finding.text(language) for finding in record.findings for language in LANGUAGES),
-    }
-    if failed := [part for part, holds in checks.items() if not holds]:
-        raise ValueError(f"inconsistent {' and '.join(failed)}")
+        )
+    )
+
+
+def _is_calibrator(step: Calibrator) -> bool:
+    if isinstance(step, Isotonic):
+        return _rises(step.knots) and len(step.knots) == len(step.values)
+    return step.slope >= 0
 
 
 def _rises(values: list[float]) -> bool:
@@ -133,12 +144,11 @@ def _fits(factor: Factor, variable: Variable) -> bool:
     if isinstance(factor, Category):
         return variable.role == "category" and len(set(variable.levels)) == len(variable.levels) > 1
     if isinstance(factor, Words):
-        return variable.role == "text" and len(set(factor.vocabulary)) == len(factor.vocabulary) == len(
-            factor.idf
-        )
+        words = factor.vocabulary
+        return variable.role == "text" and len(set(words)) == len(words) == len(factor.idf)
     if isinstance(factor, Bins):
         ordinary = max(factor.groups, default=len(factor.cuts)) + 1
-        counted = len(factor.bins) == ordinary + len(factor.specials) + factor.has_missing_bin
+        counted = len(factor.bins) == ordinary + len(factor.specials) + int(factor.has_missing_bin)
         return counted and _rises(factor.cuts) and len(factor.groups) == len(variable.levels)
     if isinstance(factor, Spline) and not (len(factor.knots) > 1 and _rises(factor.knots)):
         return False

@@ -29,15 +29,17 @@ class PenaltyPath:
 
 @dataclass(frozen=True)
 class FitResult:
-    """Attributes:
-    plan: The terms asked for, before any selection.
-    sample: The training rows or, after a streamed fit, a random sample of them.
-    optima: One for each of the family's models; none for a penalised or pooled fit.
-    imputed: The fits to each completed data set, which `record` pools.
-    history: The objective at each iteration.
-    incomplete: The rows left out for their gaps, weighted and sampled as `sample` is.
-    table: The table that was read, whose memory `sample` may share. None after a streamed fit.
-    held_out: After a streamed fit, refits without some of `sample` and gives that fit and those rows.
+    """A fit as it stands in memory, of which only `record` is saved.
+
+    Attributes:
+        plan: The terms asked for, before any selection.
+        sample: The training rows or, after a streamed fit, a random sample of them.
+        optima: One for each of the family's models; none for a penalised or pooled fit.
+        imputed: The fits to each completed data set, which `record` pools.
+        history: The objective at each iteration.
+        incomplete: The rows left out for their gaps, weighted and sampled as `sample` is.
+        table: The table that was read, whose memory `sample` may share. None after a streamed fit.
+        held_out: After a streamed fit, refits without some of `sample` and gives that fit and those rows.
     """
 
     record: Record

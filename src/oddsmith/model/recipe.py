@@ -27,6 +27,9 @@ class Penalty(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
         kind: "ridge", "lasso" or "elasticnet".
         strength: glmnet's lambda. By default it is chosen by cross-validation.
         l1_ratio: The lasso's share of an elastic net; 0.5 by default.
+
+    Example:
+        >>> ridge = oddsmith.fit("heart_disease.csv", target="disease", penalty=oddsmith.Penalty("ridge", 0.1))
     """
 
     kind: PenaltyKind
@@ -35,6 +38,7 @@ class Penalty(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
 
     @property
     def l1_share(self) -> float:
+        """The lasso's share of the penalty, from 0 for a ridge to 1 for a lasso."""
         return {"ridge": 0.0, "lasso": 1.0}.get(self.kind, 0.5 if self.l1_ratio is None else self.l1_ratio)
 
 
@@ -49,6 +53,10 @@ class Binning(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
         groups: Your own groups of levels, by column. Levels that you leave out are grouped for you.
         cuts: Your own cut points, by column. A bin includes its lower cut.
         specials: Values that get a bin of their own, by column, such as -999.
+
+    Example:
+        >>> binning = oddsmith.Binning(max_bins=4, cuts={"age": [45, 60]})
+        >>> card = oddsmith.scorecard("heart_disease.csv", target="disease", binning=binning)
     """
 
     min_share: float = 0.05
@@ -61,7 +69,11 @@ class Binning(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
 
 
 class Scaling(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """`base_score` points at `base_odds` non-events to one event, and `pdo` more each time those odds double."""
+    """A scorecard's scale: `base_score` points at `base_odds` non-events to one event, and `pdo` more as they double.
+
+    Example:
+        >>> card = oddsmith.scorecard("heart_disease.csv", target="disease", scaling=oddsmith.Scaling(pdo=40))
+    """
 
     base_score: float = 600.0
     base_odds: float = 50.0

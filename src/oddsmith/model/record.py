@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Floats, Ints
 from oddsmith.design.terms import Design
 from oddsmith.engine.layout import move_intercepts
 from oddsmith.families import Family, family_type
@@ -40,10 +40,6 @@ class Outcome(msgspec.Struct, frozen=True, dict=True):
         """As `members`, which is empty where the column counts events out of trials."""
         return self.members or {name: index for index, name in enumerate(self.classes)}
 
-    @property
-    def event(self) -> str:
-        return self.classes[1]
-
 
 class ProfileLimits(msgspec.Struct, frozen=True):
     """By coefficient, NaN where Wald's figures stand instead."""
@@ -55,12 +51,14 @@ class ProfileLimits(msgspec.Struct, frozen=True):
 
 
 class Uncertainty(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Attributes:
-    covariance: Of the equations laid end to end, with each intercept taken at `Record.centre`, where it is
-        nearly uncorrelated with the slopes. At zero, a timestamp would cancel every digit of a prediction's.
-    df: Degrees of freedom for t tests, by coefficient; None for z tests.
-    missing_information: By coefficient, after multiple imputation.
-    profile: Kept for a Firth fit, whose table needs it once the rows are gone.
+    """How precisely the coefficients are known.
+
+    Attributes:
+        covariance: Of the equations laid end to end, with each intercept taken at `Record.centre`, where it is
+            nearly uncorrelated with the slopes. At zero, a timestamp would cancel every digit of a prediction's.
+        df: Degrees of freedom for t tests, by coefficient; None for z tests.
+        missing_information: By coefficient, after multiple imputation.
+        profile: Kept for a Firth fit, whose table needs it once the rows are gone.
     """
 
     kind: CovarianceKind
@@ -71,11 +69,13 @@ class Uncertainty(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Statistics(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Attributes:
-    observations: Rows, counted with their frequency weights.
-    individuals: Observations, counted with their trials; `class_counts` divides them by class.
-    has_likelihood: False where weights, a penalty or pooling leave AIC and likelihood ratios meaningless.
-    optimistic: Whether terms or bins were chosen by looking at the outcome.
+    """The counts and likelihoods of a fit.
+
+    Attributes:
+        observations: Rows, counted with their frequency weights.
+        individuals: Observations, counted with their trials; `class_counts` divides them by class.
+        has_likelihood: False where weights, a penalty or pooling leave AIC and likelihood ratios meaningless.
+        optimistic: Whether terms or bins were chosen by looking at the outcome.
     """
 
     method: Literal["ml", "firth", "penalised"]
@@ -132,12 +132,13 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=False):
-    """Attributes:
-    coefficients: In the columns' own units, a row for each equation: one for a binary outcome, and otherwise
-        one for each class, less the reference class in an unpenalised softmax.
-    aliased: Positions of the design's columns that were dropped. Their coefficients are zero.
-    centre: A typical value of each design column, and zero for indicators.
-    averages: The training mean of each design column.
+    """A fitted model.
+
+    Attributes:
+        coefficients: In the columns' own units, a row for each of the family's equations.
+        aliased: Positions of the design's columns that were dropped. Their coefficients are zero.
+        centre: A typical value of each design column, and zero for indicators.
+        averages: The training mean of each design column.
     """
 
     format: int
@@ -173,17 +174,24 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
         return self.outcome.classes[-len(self.coefficients) :]
 
     @property
+    def model_equations(self) -> list[range]:
+        """The rows of coefficients in each model that was fitted by itself."""
+        return self.family.model_equations(len(self.coefficients))
+
+    def positions(self, design: Design) -> Ints:
+        """Where the coefficients of a `design` with some of these terms are among all."""
+        return np.array(
+            [0, *(position for term in design.terms for position in self.design.spans[term.name])]
+        )
+
+    @property
     def centred_coefficients(self) -> Floats:
         """With each intercept taken at `centre`, to go with the stored covariance."""
         return move_intercepts(self.coefficients, self.centre)
 
     def covariance(self) -> Floats | None:
         """Of `coefficients.ravel()`."""
-        return (
-            None
-            if self.uncertainty is None
-            else uncentre_covariance(self.uncertainty.covariance, self.centre)
-        )
+        return uncentre_covariance(self.uncertainty.covariance, self.centre) if self.uncertainty else None
 
 
 def uncentre(centred: Floats, centre: Floats) -> Floats:

@@ -20,18 +20,22 @@ from oddsmith.inference.coefficients import term_table
 from oddsmith.inference.effects.predictors import (
     Predictors,
     Setting,
+    aliased_main_effects,
     design_rows,
     finite_number,
     is_estimable,
 )
 from oddsmith.inference.intervals.delta_method import linear_columns
+from oddsmith.messages import Message
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
+from oddsmith.model.scoring.value_text import value_text
 
 Step: TypeAlias = float | Literal["unit", "sd", "iqr"]
 Per: TypeAlias = Step | Mapping[str, Step]
 
+# More rows than this for one effect cannot be read.
 _MOST_STRATA = 12
 
 
@@ -65,8 +69,9 @@ def odds_ratios(
 def changes_of(
     predictors: Predictors, per: Per, columns: str | Sequence[str] | None, at: Mapping[str, Any] | None
 ) -> list[Change]:
-    held, changes = predictors.settings(at), []
+    held = predictors.settings(at)
     steps = _steps(predictors, per)
+    changes = []
     for variable in predictors.chosen(columns):
         name = variable.name
         for stratum in _strata(predictors, name, held):
@@ -79,27 +84,26 @@ def changes_of(
 
 def _steps(predictors: Predictors, per: Per) -> dict[str, Step]:
     if not isinstance(per, Mapping):
-        return dict.fromkeys(predictors.names, _checked_step(per))
+        return dict.fromkeys(predictors.names, _check_step(per))
     asked = [(predictors.variable(name), step) for name, step in per.items()]
     for variable, _ in asked:
         if variable.role != "number":
-            raise OddsmithError(f'"{variable.name}" is a category, so it has levels and no step.')
-    return {variable.name: _checked_step(step) for variable, step in asked}
+            raise OddsmithError("step_of_category", column=variable.name)
+    return {variable.name: _check_step(step) for variable, step in asked}
 
 
-def _checked_step(step: Step) -> Step:
+def _check_step(step: Step) -> Step:
     if step in ("unit", "sd", "iqr"):
         return step
-    if not (size := finite_number(step, 'A step other than "unit", "sd" or "iqr"')):
-        raise OddsmithError("A step cannot be zero.")
+    if not (size := finite_number(step, Message("quantity.step"))):
+        raise OddsmithError("step_zero")
     return size
 
 
 def _strata(predictors: Predictors, name: str, held: dict[str, Setting]) -> list[dict[str, Setting]]:
     """Each level of what the variable interacts with or, where that is too many, only the typical one."""
-    partners = dict.fromkeys(
-        own for term in predictors.terms_with(name) for own in term.columns if own != name
-    )
+    partners = dict.fromkeys(column for term in predictors.terms_with(name) for column in term.columns)
+    del partners[name]
 
     def choices(partner: str) -> Sequence[Setting]:
         if partner in held:
@@ -111,9 +115,7 @@ def _strata(predictors: Predictors, name: str, held: dict[str, Setting]) -> list
 
     options = [choices(partner) for partner in partners]
     if len(options) > 1 and math.prod(map(len, options)) > _MOST_STRATA:
-        options = [
-            [held[partner] if partner in held else predictors.typical(partner)] for partner in partners
-        ]
+        return [{partner: predictors.held_value(partner, held) for partner in partners}]
     return [dict(zip(partners, values, strict=True)) for values in itertools.product(*options)]
 
 
@@ -122,7 +124,7 @@ def _numeric_change(
 ) -> Change:
     """On a curve the odds ratio depends on where the step starts: at the median, unless told."""
     name = variable.name
-    factors = [own for term in predictors.terms_with(name) for own in term.factors if own.column == name]
+    factors = predictors.factors_of(name)
     is_curved = any(factor != Number(name) for factor in factors)
     # One unit rarely leaves its bin.
     step = "iqr" if step == "unit" and isinstance(factors[0], Bins) else step
@@ -139,60 +141,44 @@ def _numeric_change(
 
 def change_weights(record: Record, changes: Sequence[Change]) -> Any:
     """A sparse row over one equation's coefficients for each change."""
-    design, parts = record.design, [sparse.csr_array((0, record.design.width))]
+    parts = [sparse.csr_array((0, record.design.width))]
     estimated = Scorer(record).design.terms
     for name, group in itertools.groupby(changes, key=lambda change: change.name):
-        own, terms = list(group), [term for term in estimated if name in term.columns]
+        steps = list(group)
+        terms = [term for term in estimated if name in term.columns]
         partners = {other for term in terms for other in term.columns} - {name}
-        settings = {other: [change.at[other] for change in own] * 2 for other in partners}
-        settings[name] = [change.after for change in own] + [change.before for change in own]
-        rows = design_rows(design, terms, settings)
-        parts.append(rows[: len(own)] - rows[len(own) :])
+        settings = {other: [change.at[other] for change in steps] * 2 for other in partners}
+        settings[name] = [change.after for change in steps] + [change.before for change in steps]
+        rows = design_rows(record.design, terms, settings)
+        parts.append(rows[: len(steps)] - rows[len(steps) :])
     return sparse.vstack(parts, format="csr")
 
 
 def class_pattern(record: Record) -> tuple[Floats, list[str] | None]:
-    """Each class's log-odds against the reference class (or the rest) as weights on the equations."""
-    link, pattern = record.outcome.link, np.eye(len(record.coefficients))
-    if link == "softmax" and len(pattern) == len(record.outcome.classes):
-        return pattern[1:] - pattern[0], record.equations[1:]
-    return pattern, None if link == "binary" else record.equations
+    return record.family.odds_contrasts(len(record.coefficients))
 
 
 def change_table(fitted: FitResult, changes: Sequence[Change], level: float) -> pl.DataFrame:
     """A change that leaves a curve's domain, or that no rows bear on, gets nulls."""
     record = fitted.record
     weights = change_weights(record, changes)
-    dropped = [own for own in record.aliased if len(record.design.term_at(own).factors) == 1]
+    dropped = aliased_main_effects(record)
     unknown = ~np.isfinite(weights.sum(axis=1)) | (abs(weights[:, dropped]).sum(axis=1) > 0)
     unknown |= ~is_estimable(fitted, weights)
     weights.data[np.repeat(unknown, np.diff(weights.indptr))] = 0.0
-    pattern, classes = class_pattern(record)
-    weights, repeats = sparse.kron(sparse.csr_array(pattern), weights, format="csr"), len(pattern)
+    contrasts, classes = record.family.odds_contrasts(len(record.coefficients))
+    figures = linear_columns(fitted, sparse.kron(sparse.csr_array(contrasts), weights, format="csr"), level)
+    rows = list(changes) * len(contrasts)
     columns = {
-        name: np.where(np.tile(unknown, repeats), np.nan, values)
-        for name, values in linear_columns(fitted, weights, level).items()
+        "step": np.array([change.step for change in rows], np.float64),
+        "from": np.array([change.before if change.is_curved else None for change in rows], np.float64),
+        "at": pl.Series([settings_text(record.design, change.at) for change in rows], dtype=pl.String),
     }
-    described = [
-        pl.Series("step", [change.step for change in changes] * repeats, pl.Float64),
-        pl.Series(
-            "from", [change.before if change.is_curved else None for change in changes] * repeats, pl.Float64
-        ),
-        pl.Series("at", [settings_text(record.design, change.at) for change in changes] * repeats, pl.String),
-    ]
-    names = term_table([change.label for change in changes], classes, {})
-    ratios = sorted(columns, key=lambda name: not name.startswith("odds_ratio"))
-    return names.hstack(described).hstack(
-        [pl.Series(name, columns[name], nan_to_null=True) for name in ratios]
-    )
+    for name in sorted(figures, key=lambda name: not name.startswith("odds_ratio")):
+        columns[name] = np.where(np.tile(unknown, len(contrasts)), np.nan, figures[name])
+    return term_table([change.label for change in changes], classes, columns)
 
 
 def settings_text(design: Design, settings: Mapping[str, Setting]) -> str | None:
-    def shown(name: str, value: Setting) -> str:
-        if isinstance(value, str):
-            return value
-        if design.variables[name].type.kind == "boolean" and value in (0, 1):
-            return "true" if value else "false"
-        return format(value, ".0f" if abs(value) >= 1000 else ".4g")
-
-    return ", ".join(f"{name} = {shown(name, value)}" for name, value in settings.items()) or None
+    texts = [f"{name} = {value_text(design.variables[name], value)}" for name, value in settings.items()]
+    return ", ".join(texts) or None

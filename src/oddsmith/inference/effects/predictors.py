@@ -12,6 +12,7 @@ from scipy import linalg, sparse
 
 from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.encoding import encode, encode_term
+from oddsmith.design.factors import Factor
 from oddsmith.design.tallies import Distribution, LevelTally
 from oddsmith.design.terms import Design, Term
 from oddsmith.design.variables import Columns, Values, Variable, as_labels, as_numbers, take
@@ -22,6 +23,7 @@ from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.measures.subsampling import some_rows
+from oddsmith.messages import Message
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
@@ -30,7 +32,10 @@ from oddsmith.tables.table import match_names
 
 Setting: TypeAlias = float | str
 
-_MOST_GLANCED = 50_000
+# Enough rows to place a median or a quartile.
+_SUBSAMPLE_ROWS = 50_000
+# A function that moves by less than this share of its size with the choice of dropped columns is estimable.
+_ESTIMABLE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -46,9 +51,7 @@ class Predictors:
     @cached_property
     def names(self) -> list[str]:
         """In the order of the terms, without free text."""
-        return list(
-            dict.fromkeys(name for term in self.design.terms if not term.is_text for name in term.columns)
-        )
+        return [name for name, terms in self._terms.items() if not terms[0].is_text]
 
     @cached_property
     def _terms(self) -> dict[str, list[Term]]:
@@ -61,14 +64,15 @@ class Predictors:
     def terms_with(self, name: str) -> list[Term]:
         return self._terms[name]
 
+    def factors_of(self, name: str) -> list[Factor]:
+        return [factor for term in self._terms[name] for factor in term.factors if factor.column == name]
+
     def variable(self, name: str) -> Variable:
         found = match_names([name], self.design.variables).get(name)
         if found is None:
             raise unknown_name("model_predictor", name, self.names)
         if self.design.variables[found].role == "text":
-            raise OddsmithError(
-                f'"{found}" is free text, which has no single effect. See its words in coefficients().'
-            )
+            raise OddsmithError("effect_of_text", column=found)
         return self.design.variables[found]
 
     def chosen(self, names: str | Sequence[str] | None) -> list[Variable]:
@@ -81,12 +85,12 @@ class Predictors:
         return {variable.name: _setting(variable, value) for variable, value in asked}
 
     @cached_property
-    def _glanced(self) -> tuple[Ints, Floats | None]:
-        rows, weights = some_rows(len(self.fitted.sample), _MOST_GLANCED), self.fitted.sample.weights
+    def _subsample(self) -> tuple[Ints, Floats | None]:
+        rows, weights = some_rows(len(self.fitted.sample), _SUBSAMPLE_ROWS), self.fitted.sample.weights
         return rows, None if weights is None else weights[rows]
 
     def distribution(self, name: str) -> Distribution:
-        rows, weights = self._glanced
+        rows, weights = self._subsample
         values = as_numbers(self.fitted.sample.columns[name])
         found = Distribution.of(values[rows], weights)
         return found if len(found.values) else Distribution.of(values)
@@ -95,13 +99,19 @@ class Predictors:
         return list(map(float, self.distribution(name).observed_quantiles(shares)))
 
     def typical(self, name: str) -> Setting:
-        """The median, or the commonest level."""
-        variable, (rows, weights) = self.design.variables[name], self._glanced
+        """The median, or the commonest level, or no text."""
+        variable = self.design.variables[name]
+        if variable.role == "text":
+            return ""
         if variable.role == "number":
             return self.quantiles(name, [0.5])[0]
+        rows, weights = self._subsample
         labels = as_labels(take(self.fitted.sample.columns[name], rows))
         counts = LevelTally.of(labels, weights).merge(variable.merged).counts
         return max(variable.levels, key=lambda level: counts.get(level, 0.0))
+
+    def held_value(self, name: str, held: Mapping[str, Setting]) -> Setting:
+        return held[name] if name in held else self.typical(name)
 
     def deviation(self, name: str) -> float:
         """The standard deviation among the individuals whose value is known."""
@@ -115,7 +125,7 @@ class Predictors:
 
 def _setting(variable: Variable, value: Any) -> Setting:
     if variable.role == "number":
-        return finite_number(value, f'The value of "{variable.name}"')
+        return finite_number(value, Message("quantity.setting", column=variable.name))
     label = label_of(value) or ""
     place = int(variable.lookup(Labels(np.zeros(1, np.intp), (label,)))[0])
     if place < 0:
@@ -123,13 +133,13 @@ def _setting(variable: Variable, value: Any) -> Setting:
     return variable.levels[place]
 
 
-def finite_number(value: Any, what: str) -> float:
+def finite_number(value: Any, quantity: Message) -> float:
     try:
         number = float(value)
     except (TypeError, ValueError):
         number = math.nan
     if not math.isfinite(number):
-        raise OddsmithError(f"{what} must be a number, not {value!r}.")
+        raise OddsmithError("quantity_not_a_number", quantity=quantity, value=repr(value))
     return number
 
 
@@ -143,11 +153,12 @@ def as_column(variable: Variable, settings: Sequence[Any]) -> Values:
 
 def design_rows(design: Design, terms: Sequence[Term], settings: Mapping[str, Sequence[Any]]) -> Any:
     """A sparse row of the design for each setting, with only the columns of `terms` filled."""
-    columns = {name: as_column(design.variables[name], own) for name, own in settings.items()}
+    columns = {name: as_column(design.variables[name], values) for name, values in settings.items()}
     count = len(next(iter(settings.values())))
     rows, places, values = [], [], []
     for term in terms:
-        encoded, span = encode_term(design, term, columns), design.spans[term.name]
+        encoded = encode_term(design, term, columns)
+        span = design.spans[term.name]
         if isinstance(encoded, Codes):
             chosen = encoded.lookup[encoded.codes]
             rows.append(np.flatnonzero(chosen >= 0))
@@ -161,11 +172,15 @@ def design_rows(design: Design, terms: Sequence[Term], settings: Mapping[str, Se
     return sparse.csr_array(cells, shape=(count, design.width))
 
 
-def centred_matrix(record: Record, design: Design, columns: Columns, count: int) -> tuple[Matrix, Ints]:
-    """The matrix of some of the record's terms, and where its columns are in the record."""
-    positions = np.array([0, *(place for term in design.terms for place in record.design.spans[term.name])])
-    layout = Layout(record.centre[positions], np.ones(len(positions)), design.groups)
-    return encode(design, columns, count).matrix(layout), positions
+def centred_matrix(record: Record, design: Design, columns: Columns, count: int) -> Matrix:
+    """The matrix of a `design` that has some of the record's terms."""
+    layout = Layout(record.centre[record.positions(design)], np.ones(design.width), design.groups)
+    return encode(design, columns, count).matrix(layout)
+
+
+def aliased_main_effects(record: Record) -> list[int]:
+    """The dropped columns outside interactions. Their effects are unknown, not zero."""
+    return [place for place in record.aliased if len(record.design.term_at(place).factors) == 1]
 
 
 def is_estimable(fitted: FitResult, weights: Any) -> Bools:
@@ -173,19 +188,20 @@ def is_estimable(fitted: FitResult, weights: Any) -> Bools:
 
     Dropping a column sets an arbitrary zero, so a function is decided only if it is the same for any other.
     """
-    record, design = fitted.record, Scorer(fitted.record).design
-    interactions = {term.name for term in design.terms if len(term.factors) > 1}
+    record = fitted.record
+    interactions = {term.name for term in Scorer(record).design.terms if len(term.factors) > 1}
     dropped = [place for place in record.aliased if record.design.coefficients[place].term in interactions]
     if not dropped:
         return np.ones(weights.shape[0], bool)
     sample = fitted.complete.sample
-    matrix = centred_matrix(record, record.design, sample.columns, len(sample))[0]
+    matrix = centred_matrix(record, record.design, sample.columns, len(sample))
     gram = MemoryRows(Block(matrix, sample.outcome)).fold(weighted_gram)
-    kept, lengths = np.setdiff1d(np.arange(len(gram)), record.aliased), np.sqrt(gram.diagonal())
+    kept = np.setdiff1d(np.arange(len(gram)), record.aliased)
+    lengths = np.sqrt(gram.diagonal())
     lengths[lengths == 0] = 1.0
     gram /= np.outer(lengths, lengths)
     unseen = np.eye(len(gram))[:, dropped]
     unseen[kept] = -linalg.lstsq(gram[kept][:, kept], gram[kept][:, dropped])[0]
     equations = weights.shape[1] // len(gram)
     changes = np.abs(weights @ np.kron(np.eye(equations), unseen / lengths[:, None])).max(axis=1)
-    return np.asarray(changes <= 1e-6 * (abs(weights) @ np.tile(1 / lengths, equations)))
+    return np.asarray(changes <= _ESTIMABLE * (abs(weights) @ np.tile(1 / lengths, equations)))

@@ -1,5 +1,6 @@
 """Effects on the scale of probability: average marginal effects, and risk over a variable's range."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,18 +8,20 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import expit, logit
+from scipy.special import expit
 
-from oddsmith.arrays import Floats, Ints
-from oddsmith.design.factors import Curve
+from oddsmith.arrays import Bools, Floats, Ints
+from oddsmith.design.factors import Curve, Factor
 from oddsmith.design.sample import Sample
-from oddsmith.design.terms import Coefficient, Design
-from oddsmith.design.variables import Columns, Values, Variable, as_numbers
+from oddsmith.design.terms import Coefficient
+from oddsmith.design.variables import Values, Variable, as_numbers
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.coefficients import term_table
+from oddsmith.inference.distributions import TINY
 from oddsmith.inference.effects.predictors import (
     Predictors,
+    aliased_main_effects,
     as_column,
     centred_matrix,
     is_estimable,
@@ -27,6 +30,7 @@ from oddsmith.inference.intervals.delta_method import delta_columns
 from oddsmith.measures.calibrators import Linear, apply_calibration
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
+from oddsmith.model.scoring.points import straight_calibration
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.tables.levels import Labels
 from oddsmith.threads import in_order, single_threaded_blas
@@ -35,57 +39,65 @@ from oddsmith.threads import in_order, single_threaded_blas
 _NUDGE = 2e-5
 _BLOCK_ROWS = 16_384
 _MOST_POINTS = 10_000
+# A number with no more values than this has its curve drawn at those values.
+_FEW_VALUES = 10
 
 
 def _has_errors(record: Record) -> bool:
-    """One-vs-rest probabilities are normalised together, but the covariance between its models is unknown."""
-    return record.uncertainty is not None and record.outcome.link != "ovr" and not record.design.has_text
+    """Probabilities draw on every equation, so their errors need one covariance for all."""
+    has_covariance = record.uncertainty is not None and record.family.supports("likelihood")
+    return has_covariance and not record.design.has_text
 
 
-def _risks(scorer: Scorer, log_odds: Floats) -> tuple[Floats, Floats]:
-    """Probabilities (classes, rows), and their derivatives by the log-odds (classes, equations, rows)."""
-    risks = np.atleast_2d(scorer.probabilities(log_odds))
-    if scorer.record.outcome.link == "binary":
-        slope = np.prod([own.slope for own in scorer.record.calibration if isinstance(own, Linear)])
-        return risks, (slope * risks * (1 - risks))[None]
-    own = np.eye(len(risks))[:, -len(log_odds) :, None]
-    return risks, risks[:, None] * (own - risks[-len(log_odds) :])
+def _needs_gradients(record: Record) -> bool:
+    """Without errors, they still show which effects rest on dropped columns."""
+    return _has_errors(record) or (bool(record.aliased) and not record.design.has_text)
 
 
 def marginal_effects(
     fitted: FitResult, *, columns: str | Sequence[str] | None = None, level: float = 0.95
 ) -> pl.DataFrame:
-    record, predictors = fitted.record, Predictors(fitted)
-    if record.recipe.binning or not all(isinstance(own, Linear) for own in record.calibration):
-        raise OddsmithError(
-            "Marginal effects are slopes, but bins and isotonic calibration make the probability move in steps. "
-            "Use risk_curve() or odds_ratios()."
-        )
-    variables, sample = predictors.chosen(columns), fitted.complete.sample
-    nudges = {own.name: _NUDGE * predictors.deviation(own.name) for own in variables if own.role == "number"}
-    names = [Coefficient(own.name, level) for own in variables for level in [*own.levels[1:]] or (None,)]
-    weights = sample.row_weights
-    total, scorer = weights.sum(), Scorer(record)
-    classes = None if record.outcome.link == "binary" else record.outcome.classes
-    shape = (len(names), len(classes) if classes else 1, 1 + record.coefficients.size * _has_errors(record))
+    record, sample = fitted.record, fitted.complete.sample
+    if record.recipe.binning or not all(isinstance(step, Linear) for step in record.calibration):
+        raise OddsmithError("marginal_effects_of_steps")
+    predictors = Predictors(fitted)
+    variables = predictors.chosen(columns)
+    numbers = [variable.name for variable in variables if variable.role == "number"]
+    nudges = {name: _NUDGE * predictors.deviation(name) for name in numbers}
+    names = [
+        Coefficient(variable.name, label)
+        for variable in variables
+        for label in variable.levels[1:] or (None,)
+    ]
+    shares = sample.row_weights / sample.row_weights.sum()
+    scorer = Scorer(record)
+    gradient_size = record.coefficients.size if _needs_gradients(record) else 0
+    shape = (len(names), len(record.family.probability_columns), 1 + gradient_size)
 
-    def sums(chosen: Ints) -> Floats:
-        block = _Scenarios(scorer, predictors, sample.take(chosen), weights[chosen] / total)
-        return np.reshape(
-            [part for own in variables for part in block.effects(own, nudges.get(own.name))], shape
-        )
+    def sums(rows: Ints) -> Floats:
+        block = _Scenarios(scorer, predictors, sample.take(rows), shares[rows])
+        effects = [block.effects(variable, nudges.get(variable.name)) for variable in variables]
+        return np.reshape(list(itertools.chain(*effects)), shape)
 
     with single_threaded_blas():
         blocks = np.array_split(np.arange(len(sample)), -(-len(sample) // _BLOCK_ROWS))
-        found = np.vstack(list(sum(in_order(sums, blocks), np.zeros(shape)).swapaxes(0, 1)))
-    if _has_errors(record):
-        found[~is_estimable(fitted, found[:, 1:])] = np.nan
-    found[~np.isfinite(found).all(axis=1)] = np.nan
-    return term_table(
-        names,
-        classes,
-        delta_columns(fitted, found[:, 0], found[:, 1:] if _has_errors(record) else None, level),
-    )
+        totals = sum(in_order(sums, blocks), np.zeros(shape))
+    totals[_is_aliased(record, names)] = np.nan
+    effects = np.vstack(list(totals.swapaxes(0, 1)))
+    if gradient_size:
+        effects[~is_estimable(fitted, effects[:, 1:])] = np.nan
+    effects[~np.isfinite(effects).all(axis=1)] = np.nan
+    figures = delta_columns(fitted, effects[:, 0], effects[:, 1:] if _has_errors(record) else None, level)
+    return term_table(names, record.family.labels, figures)
+
+
+def _is_aliased(record: Record, names: Sequence[Coefficient]) -> Bools:
+    """Whether each level, or with no level a number's slope, rests on a dropped column."""
+    dropped = set()
+    for place in aliased_main_effects(record):
+        column = record.design.term_at(place).columns[0]
+        dropped |= {Coefficient(column, None), Coefficient(column, record.design.coefficients[place].level)}
+    return np.array([name in dropped for name in names], bool)
 
 
 @dataclass(frozen=True)
@@ -104,45 +116,51 @@ class _Scenarios:
     @cached_property
     def matrix(self) -> Matrix:
         record = self.scorer.record
-        return centred_matrix(record, record.design, self.sample.columns, len(self.sample))[0]
+        return centred_matrix(record, record.design, self.sample.columns, len(self.sample))
 
     def effects(self, variable: Variable, nudge: float | None) -> list[Floats]:
         """For each effect and class: its share of the estimate, followed by that of the gradient."""
-        name, record, count = variable.name, self.scorer.record, len(self.sample)
-        design = record.design.with_terms(self.predictors.terms_with(name))
-        observed, positions = centred_matrix(record, design, self.sample.columns, count)
+        record = self.scorer.record
+        columns, count = self.sample.columns, len(self.sample)
+        design = record.design.with_terms(self.predictors.terms_with(variable.name))
+        positions = record.positions(design)
         coefficients = record.coefficients[:, positions]
         coefficients[:, 0] = 0.0
-        others = self.log_odds - observed.matvec(coefficients)
+        other_terms = self.log_odds - centred_matrix(record, design, columns, count).matvec(coefficients)
+        calibration_slope = straight_calibration(record)[1]
 
         def mean_risk(values: Values, shares: Floats) -> Floats:
-            own = centred_matrix(record, design, self.sample.columns | {name: values}, count)[0]
-            risks, slopes = _risks(self.scorer, others + own.matvec(coefficients))
-            if not _has_errors(record):
+            scenario = centred_matrix(record, design, columns | {variable.name: values}, count)
+            risks = self.scorer.probabilities(other_terms + scenario.matvec(coefficients))
+            if not _needs_gradients(record):
                 return (risks @ shares)[:, None]
+            if _has_errors(record):
+                slopes = calibration_slope * record.family.probability_slopes(risks, len(coefficients))
+            else:
+                slopes = np.ones((len(risks), len(coefficients), count))
             slopes = (slopes * shares).reshape(-1, count)
             gradients = self.matrix.transpose_matvec(slopes)
-            gradients[:, positions] = own.transpose_matvec(slopes)
+            gradients[:, positions] = scenario.transpose_matvec(slopes)
             return np.column_stack([risks @ shares, gradients.reshape(len(risks), -1)])
 
         if nudge is None:
-            reference, *rest = (
-                mean_risk(Labels(np.zeros(count, np.int8), (level,)), self.shares)
-                for level in variable.levels
-            )
-            return [own - reference for own in rest]
-        below, above = _either_side(design, name, as_numbers(self.sample.columns[name]), nudge)
+            codes = np.zeros(count, np.int8)
+            risks = [mean_risk(Labels(codes, (level,)), self.shares) for level in variable.levels]
+            return [risk - risks[0] for risk in risks[1:]]
+        factors = self.predictors.factors_of(variable.name)
+        below, above = _either_side(factors, as_numbers(columns[variable.name]).astype(np.float64), nudge)
         with np.errstate(divide="ignore", invalid="ignore"):
             shares = self.shares / (above - below)
             return [mean_risk(above, shares) - mean_risk(below, shares)]
 
 
-def _either_side(design: Design, name: str, values: Floats, nudge: float) -> tuple[Floats, Floats]:
+def _either_side(factors: list[Factor], values: Floats, nudge: float) -> tuple[Floats, Floats]:
     """Near the edge of a logarithm's or a root's domain, the nudge shrinks with the room that is left."""
-    values, nudges = values.astype(np.float64), np.full(len(values), nudge)
-    for factor in (own for term in design.terms for own in term.factors if own.column == name):
+    nudges = np.full(len(values), nudge)
+    for factor in factors:
         if isinstance(factor, Curve) and factor.function not in (None, "exp", "abs"):
-            nudges = np.minimum(nudges, _NUDGE * (values + (factor.function == "log1p")))
+            room = values + 1 if factor.function == "log1p" else values
+            nudges = np.minimum(nudges, _NUDGE * room)
     return values - nudges, values + nudges
 
 
@@ -155,73 +173,54 @@ def risk_curve(
     level: float = 0.95,
 ) -> pl.DataFrame:
     """The other variables are held `at` the values given, or else at their medians and commonest levels."""
-    record, predictors = fitted.record, Predictors(fitted)
-    variable, held = predictors.variable(column), predictors.settings(at)
+    record, sample = fitted.record, fitted.sample
+    predictors = Predictors(fitted)
+    variable = predictors.variable(column)
+    held = predictors.settings(at)
     if variable.name in held:
-        raise OddsmithError(
-            f'"{variable.name}" is the variable that moves, so it cannot also be held at a value.'
-        )
+        raise OddsmithError("curve_variable_held", column=variable.name)
     if not (isinstance(points, int | np.integer) and 2 <= points <= _MOST_POINTS):
-        raise OddsmithError(f"points must be a whole number from 2 to {_MOST_POINTS:,}, not {points!r}.")
+        raise OddsmithError("curve_points", most=_MOST_POINTS, value=repr(points))
     values = variable.levels or _grid(predictors, variable, points)
-    count, scorer = len(values), Scorer(record)
-    columns = {variable.name: as_column(variable, values)}
-    for name, own in scorer.design.variables.items():
-        if name != variable.name:
-            setting = held[name] if name in held else "" if own.role == "text" else predictors.typical(name)
-            columns[name] = as_column(own, [setting] * count)
-    offset, sample = fitted.sample.offset, fitted.sample
-    offset = None if offset is None else np.full(count, np.average(offset, weights=sample.weights))
+    count = len(values)
+    columns = {
+        name: as_column(other, values if other is variable else [predictors.held_value(name, held)] * count)
+        for name, other in predictors.design.variables.items()
+    }
+    offset = (
+        None if sample.offset is None else np.full(count, np.average(sample.offset, weights=sample.weights))
+    )
+    scorer = Scorer(record)
     log_odds = scorer.scores(columns, count, offset).log_odds
-    risks, (low, high) = (
-        np.atleast_2d(scorer.probabilities(log_odds)),
-        _band(fitted, columns, log_odds, level),
-    )
-    classes = (
-        []
-        if record.outcome.link == "binary"
-        else [pl.Series("class", np.repeat(record.outcome.classes, count))]
-    )
-    results = {"probability": risks.ravel(), "ci_low": low, "ci_high": high}
-    return pl.DataFrame(
-        [
-            *classes,
-            pl.Series("term", [variable.name] * risks.size),
-            pl.Series("level", values * len(risks) if variable.levels else [None] * risks.size, pl.String),
-            pl.Series("value", [None] * risks.size if variable.levels else values * len(risks), pl.Float64),
-            *(pl.Series(name, own, nan_to_null=True) for name, own in results.items()),
-        ]
-    )
+    names = [Coefficient(variable.name, value if variable.levels else None) for value in values]
+    if variable.levels:
+        log_odds[:, _is_aliased(record, names)] = np.nan
+    rows = None
+    if _needs_gradients(record):
+        rows = np.zeros((count, record.design.width))
+        rows[:, scorer.positions] = centred_matrix(record, scorer.design, columns, count).dense()
+        log_odds[:, ~is_estimable(fitted, np.nan_to_num(rows))] = np.nan
+    risks = scorer.probabilities(log_odds)
+    grid = np.full(risks.size, np.nan) if variable.levels else np.tile(values, len(risks))
+    figures = {"value": grid, "probability": risks.ravel(), **_band(fitted, log_odds, rows, level)}
+    return term_table(names, record.family.labels, figures)
 
 
 def _grid(predictors: Predictors, variable: Variable, points: int) -> list[Any]:
     """The training range in even steps, or the values themselves where there are few."""
     distinct = predictors.distribution(variable.name).values
     low, high = variable.low or 0.0, variable.high or 0.0
-    grid = (
-        np.union1d(distinct, [low, high])
-        if len(distinct) <= min(points, 10)
-        else np.linspace(low, high, points)
-    )
-    return list(map(float, grid))
+    has_few = len(distinct) <= min(points, _FEW_VALUES)
+    return list(map(float, np.union1d(distinct, [low, high]) if has_few else np.linspace(low, high, points)))
 
 
-def _band(fitted: FitResult, columns: Columns, log_odds: Floats, level: float) -> tuple[Floats, Floats]:
-    """Wald limits on each probability's log-odds, as `predict` gives."""
-    record, count = fitted.record, log_odds.shape[1]
-    scorer, is_binary = Scorer(record), record.outcome.link == "binary"
-    risks, slopes = _risks(scorer, log_odds)
-    if is_binary:
-        centres, slopes = log_odds, np.ones_like(slopes)
-    else:
-        risks = np.clip(risks, 1e-300, 1 - 1e-16)
-        centres, slopes = logit(risks), slopes / (risks * (1 - risks))[:, None]
+def _band(fitted: FitResult, log_odds: Floats, rows: Floats | None, level: float) -> dict[str, Floats]:
+    """Wald limits on each probability's log-odds, as `predict` gives, from the design's `rows`."""
+    family, calibration = fitted.record.family, fitted.record.calibration
     gradients = None
-    if _has_errors(record):
-        matrix, positions = centred_matrix(record, scorer.design, columns, count)
-        rows = np.zeros((count, record.design.width))
-        rows[:, positions] = matrix.dense()
+    if rows is not None and _has_errors(fitted.record):
+        risks = np.clip(family.probabilities(log_odds), TINY, np.nextafter(1.0, 0.0))
+        slopes = family.probability_slopes(risks, len(log_odds)) / (risks * (1 - risks))[:, None]
         gradients = np.einsum("cer,rp->crep", slopes, rows).reshape(risks.size, -1)
-    limits = delta_columns(fitted, centres.ravel(), gradients, level)
-    low, high = (expit(apply_calibration(limits[name], record.calibration)) for name in ("ci_low", "ci_high"))
-    return low, high
+    limits = delta_columns(fitted, family.logits(log_odds).ravel(), gradients, level)
+    return {name: expit(apply_calibration(limits[name], calibration)) for name in ("ci_low", "ci_high")}

@@ -10,54 +10,57 @@ from scipy import sparse
 
 from oddsmith.arrays import Floats
 from oddsmith.inference.coefficients import odds_ratio_columns, wald_columns, with_profile
+from oddsmith.inference.distributions import TINY
 from oddsmith.inference.intervals.profile import profile_limits
 from oddsmith.inference.pooling import added_variance, barnard_rubin, coefficients_by_set, complete_data_df
 from oddsmith.inference.validity import profiles_by_default
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import ProfileLimits
 
+# Among columns that all but repeat each other, a variance can cancel down to this share of its terms: rounding.
+_ROUNDING = 1e-14
+
 
 def estimates_by_set(fitted: FitResult, weights: Any) -> Floats:
     """(sets, functions), for a fit pooled over imputations."""
-    by_set = coefficients_by_set([own.record for own in fitted.imputed], fitted.record.centre)
+    by_set = coefficients_by_set([fit.record for fit in fitted.imputed], fitted.record.centre)
     return np.asarray(weights @ by_set.T).T
 
 
 def delta_columns(fitted: FitResult, estimates: Floats, gradients: Any, level: float) -> dict[str, Floats]:
     """Wald's figures for any smooth functions. `gradients` is None where no errors can be had."""
-    record, uncertainty = fitted.record, fitted.record.uncertainty
+    uncertainty = fitted.record.uncertainty
     if uncertainty is None or gradients is None:
         return wald_columns(estimates, np.full(len(estimates), np.nan), level)
     gradients = sparse.csr_array(gradients)
     variances = gradients.multiply(gradients @ uncertainty.covariance).sum(axis=1)
-    # Among columns that all but repeat each other, the sum can cancel down to its own rounding.
     most = (abs(gradients) @ np.sqrt(np.abs(uncertainty.covariance.diagonal()))) ** 2
-    variances[variances < 1e-14 * most] = np.nan
+    variances[variances < _ROUNDING * most] = np.nan
     df = None if uncertainty.df is None else np.full(len(estimates), uncertainty.df[0])
     if fitted.imputed and df is not None:
-        shares = added_variance(estimates_by_set(fitted, gradients)) / np.maximum(variances, 1e-300)
+        shares = added_variance(estimates_by_set(fitted, gradients)) / np.maximum(variances, TINY)
         df = barnard_rubin(shares, len(fitted.imputed), complete_data_df(fitted.imputed[0].record))
-    return wald_columns(
-        estimates, np.sqrt(variances), level, df, tested=record.statistics.method != "penalised"
-    )
+    is_tested = fitted.record.statistics.method != "penalised"
+    return wald_columns(estimates, np.sqrt(variances), level, df, tested=is_tested)
 
 
 def linear_columns(fitted: FitResult, weights: Any, level: float) -> dict[str, Floats]:
     """The columns of the coefficient table, by the method that it uses."""
     columns = delta_columns(fitted, weights @ fitted.record.centred_coefficients.ravel(), weights, level)
     if profiles_by_default(fitted.record):
-        columns = with_profile(columns, _profile(fitted, weights, level))
+        columns = with_profile(columns, _profile(fitted, weights.toarray(), level))
     return columns | odds_ratio_columns(columns)
 
 
-def _profile(fitted: FitResult, weights: Any, level: float) -> ProfileLimits:
+def _profile(fitted: FitResult, weights: Floats, level: float) -> ProfileLimits:
     """A multiple of one slope takes its limits from the record, if they are there."""
     assert fitted.record.uncertainty is not None
-    stored, weights = fitted.record.uncertainty.profile, weights.toarray()
-    results, known = np.empty((3, len(weights))), np.zeros(len(weights), bool)
+    stored = fitted.record.uncertainty.profile
+    results = np.empty((3, len(weights)))
+    known = np.zeros(len(weights), bool)
     if stored is not None and stored.level == level:
         known = (np.count_nonzero(weights, axis=1) == 1) & (weights[:, 0] == 0)
-        rows, slopes = np.nonzero(weights * known[:, None])
+        rows, slopes = np.nonzero((weights != 0) & known[:, None])
         limits = np.sort(weights[rows, slopes] * np.array([stored.low[slopes], stored.high[slopes]]), axis=0)
         results[:, known] = *limits, stored.log_p[slopes]
     if not known.all():

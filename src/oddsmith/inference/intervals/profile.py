@@ -18,7 +18,7 @@ from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.errors import ConvergenceError
 from oddsmith.inference.covariance import variance_and_leverage
 from oddsmith.inference.distributions import chi_square_log_p
-from oddsmith.inference.intervals.profile_search import Found, Goals, search
+from oddsmith.inference.intervals.profile_search import Goals, ProfilePoints, search
 from oddsmith.inference.validity import profiles_by_default, require_likelihood
 from oddsmith.messages import Option
 from oddsmith.model.fitted import FitResult
@@ -35,12 +35,21 @@ _EXACT, _ROUGH = 1e-10, 0.01
 _MOST_EXACT_WORK = 3e8
 # Beyond this many standard errors the series says nothing, and p is below 1e-15 by any test.
 _SERIES_REACH = 8.0
+# Held leverages stand in for Firth's penalty where they miss its loss by less than this share.
 _SMALL_GAP = 0.04
-# A limit this many times as distant as Wald's is far.
-_FAR, _MULTIPLES = 1.1, (0.7, 1.0, 1.5, 2.2, 3.2, 4.5)
+# The tolerance of a search with held leverages, which is about as wrong as they are.
+_NEAR = 1e-3
+# A limit this many times as distant as Wald's is far, and other valleys are sought at these multiples of the estimate.
+_FAR = 1.1
+_MULTIPLES = (0.7, 1.0, 1.5, 2.2, 3.2, 4.5)
 _BRIEF = Stopping(step=0.01, final_hessian=False, max_iterations=25)
 _CELLS_AT_ONCE = 2**15
 _GOALS_AT_ONCE = 384
+# Threads over points repay from this many cells. Larger data has threads over its blocks.
+_THREADED_CELLS = range(30_001, 1_500_000)
+_THREADED_ROWS = 2000
+# A walk gives up at this many standard errors, and its root finder is shown no higher rise than this.
+_OUT_OF_REACH, _HIGHEST_RISE = 1e12, 1e6
 
 
 def with_profile_limits(fitted: FitResult, level: float = 0.95) -> FitResult:
@@ -65,22 +74,22 @@ def profile_limits(fitted: FitResult, weights: Floats, level: float) -> ProfileL
     """For each row of `weights` on the centred coefficients. A row that has no variance gets NaN."""
     critical = float(critical_value(level))
     with single_threaded_blas():
-        space = _Whitened(fitted.optima[0])
+        space = _WhitenedLoss(fitted.optima[0])
         weights = space.optimum.in_basis(weights)
         estimates, directions = weights @ space.optimum.coefficients, weights @ space.root
         errors = np.linalg.norm(directions, axis=1)
         varies = errors > 0
         results = np.full((3, len(weights)), np.nan)
-        results[:, varies] = _profiles(
-            space, directions[varies] / errors[varies, None], -estimates[varies] / errors[varies], critical
-        )
+        if varies.any():
+            units = directions[varies] / errors[varies, None]
+            results[:, varies] = _profiles(space, units, -estimates[varies] / errors[varies], critical)
     below, above, rise = results
     log_p = chi_square_log_p(2 * rise, np.ones(len(rise)))
     return ProfileLimits(level, estimates - below * errors, estimates + above * errors, log_p)
 
 
 @dataclass(frozen=True)
-class _Whitened:
+class _WhitenedLoss:
     """The objective around its optimum, in coordinates where the information is the identity."""
 
     optimum: Optimum
@@ -121,11 +130,10 @@ class _Whitened:
 
     def _at_each(self, function: Callable[[Floats], T], points: Floats) -> list[T]:
         count, width = self.optimum.problem.rows.shape
-        # Larger data has threads over its blocks.
-        return each(function, self.coefficients(points), threaded=30_000 < count * width < 1_500_000)
+        return each(function, self.coefficients(points), threaded=count * width in _THREADED_CELLS)
 
 
-def _in_chunks(stack: Floats, block: Block) -> list[Floats]:
+def _chunks(stack: Floats, block: Block) -> list[Floats]:
     step = max(16, _CELLS_AT_ONCE // len(block)) if len(block) < _CELLS_AT_ONCE // 2 else 4
     return [stack[start : start + step] for start in range(0, len(stack), step)]
 
@@ -140,7 +148,8 @@ def _bernoulli_sums(stack: Floats, firth_covariance: Floats | None, block: Block
         loss, residual, _ = bernoulli(block.linear_predictor(chunk), block.outcome)
         return block.weigh(loss).sum(axis=1), block.matrix.transpose_matvec(block.weigh(residual))
 
-    losses, gradients = zip(*each(sums, _in_chunks(stack, block), threaded=len(block) > 2000), strict=True)
+    by_chunk = each(sums, _chunks(stack, block), threaded=len(block) > _THREADED_ROWS)
+    losses, gradients = zip(*by_chunk, strict=True)
     return np.concatenate(losses), np.vstack(gradients)
 
 
@@ -153,48 +162,50 @@ def _sums_point_by_point(loss: Loss, stack: Floats, block: Block) -> tuple[Float
     return losses, gradients
 
 
-def _profiles(space: _Whitened, directions: Floats, zeros: Floats, critical: float) -> Floats:
+def _profiles(space: _WhitenedLoss, directions: Floats, zeros: Floats, critical: float) -> Floats:
     """Rows of: the distance down to each lower limit, that up to each upper, and the loss's rise at `zeros`."""
     count, width = space.optimum.problem.rows.shape
     if not space.optimum.is_firth or count * width**3 <= _MOST_EXACT_WORK:
-        return _searched(space, directions, zeros, critical, _EXACT)
+        return _search_profiles(space, directions, zeros, critical, _EXACT)
     results, bound = _series(space, directions, zeros, critical)
     if (loose := bound > _ROUGH).any():
-        results[:, loose] = _searched(space, directions[loose], zeros[loose], critical, _ROUGH)
+        results[:, loose] = _search_profiles(space, directions[loose], zeros[loose], critical, _ROUGH)
     return results
 
 
-def _series(space: _Whitened, directions: Floats, zeros: Floats, critical: float) -> tuple[Floats, Floats]:
+def _series(
+    space: _WhitenedLoss, directions: Floats, zeros: Floats, critical: float
+) -> tuple[Floats, Floats]:
     """The profile as a cubic, and a bound on the next term of its limits.
 
     With d a row's change in log-odds per standard error, v its variance and h its leverage, the quartic term
     moves a limit z by at most z³ sum(v d⁴) / 6, and the penalty's curvature by at most 3 z sum(h d²) / 8.
     """
     optimum = space.optimum
-    sums = partial(_moment_sums, optimum.coefficients, space.optimum.covariance, directions @ space.root.T)
+    sums = partial(_moment_sums, optimum.coefficients, optimum.covariance, directions @ space.root.T)
     skew, fourth, penalty = optimum.problem.rows.fold(sums)
     lean = skew * critical**2 / 6
     rise = np.where(np.abs(zeros) <= _SERIES_REACH, zeros**2 / 2 + skew * zeros**3 / 6, np.nan)
-    return np.array(
-        [critical + lean, critical - lean, rise]
-    ), critical**3 * fourth / 6 + 3 * critical * penalty / 8
+    bound = critical**3 * fourth / 6 + 3 * critical * penalty / 8
+    return np.array([critical + lean, critical - lean, rise]), bound
 
 
 def _moment_sums(coefficients: Floats, covariance: Floats, steps: Floats, block: Block) -> Floats:
     variance, leverage = variance_and_leverage(block, coefficients, covariance)
     skewness = -variance * np.tanh(block.linear_predictor(coefficients) / 2)
     sums = []
-    for chunk in _in_chunks(steps, block):
+    for chunk in _chunks(steps, block):
         change = block.matrix.matvec(chunk)
         square = change * change
         sums.append([(square * change) @ skewness, (square * square) @ variance, square @ leverage])
     return np.hstack(sums)
 
 
-def _searched(
-    space: _Whitened, directions: Floats, zeros: Floats, critical: float, tolerance: float
+def _search_profiles(
+    space: _WhitenedLoss, directions: Floats, zeros: Floats, critical: float, tolerance: float
 ) -> Floats:
-    count, kinds = len(directions), 3 if space.optimum.is_firth else 2
+    count = len(directions)
+    kinds = 3 if space.optimum.is_firth else 2  # Each limit and, for Firth's test, the zero.
     goals = Goals(
         np.vstack([-directions, directions, directions][:kinds]),
         np.repeat([critical**2 / 2, critical**2 / 2, np.nan][:kinds], count),
@@ -204,15 +215,15 @@ def _searched(
     for start in range(0, kinds * count, _GOALS_AT_ONCE):
         announce("profile", start, kinds * count)
         some = goals[start : start + _GOALS_AT_ONCE]
-        points, rise = _reached(space, some, tolerance)
+        points, rise = _reach_goals(space, some, tolerance)
         reach = np.einsum("ij,ij->i", some.directions, points)
         results[start : start + len(rise)] = np.where(np.isnan(some.rise), rise, reach)
     return results.reshape(3, count)
 
 
-def _firth_search(space: _Whitened, goals: Goals, tolerance: float) -> Found:
+def _firth_search(space: _WhitenedLoss, goals: Goals, tolerance: float) -> ProfilePoints:
     """With the leverages held, all goals are reached cheaply and nearly. The true penalty then corrects them."""
-    points, rise = search(space.together, goals, goals.quadratic_points(), 1e-3)
+    points, rise = search(space.together, goals, goals.quadratic_points(), _NEAR)
     close = np.zeros(len(rise), bool)
     if tolerance == _ROUGH:
         # Where the two losses differ little, allowing for the difference leaves an error of about its square.
@@ -222,26 +233,23 @@ def _firth_search(space: _Whitened, goals: Goals, tolerance: float) -> Found:
         if (moved := close & ~np.isnan(goals.rise)).any():
             lowered = replace(goals, rise=goals.rise - gaps)[moved]
             points[moved], rise[moved] = search(space.together, lowered, points[moved], tolerance)
-    if not close.all():
-        points[~close], rise[~close] = search(
-            space.exactly, goals[~close], points[~close], min(tolerance, 1e-3)
-        )
-    return Found(points, rise)
+    if (far := ~close).any():
+        points[far], rise[far] = search(space.exactly, goals[far], points[far], min(tolerance, _NEAR))
+    return ProfilePoints(points, rise)
 
 
-def _reached(space: _Whitened, goals: Goals, tolerance: float) -> Found:
+def _reach_goals(space: _WhitenedLoss, goals: Goals, tolerance: float) -> ProfilePoints:
     if space.optimum.is_firth:
         found = _firth_search(space, goals, tolerance)
     else:
         found = search(space.together, goals, goals.quadratic_points(), tolerance)
     for index in np.flatnonzero(np.isnan(found.rise)):
-        found.points[index], found.rise[index] = _walked(
-            space, goals.directions[index], goals.rise[index], goals.reach[index]
-        )
-    return _farthest(space, goals, found) if space.optimum.is_firth and tolerance == _EXACT else found
+        goal = goals.directions[index], goals.rise[index], goals.reach[index]
+        found.points[index], found.rise[index] = _walk(space, *goal)
+    return _farthest_valley(space, goals, found) if space.optimum.is_firth and tolerance == _EXACT else found
 
 
-def _farthest(space: _Whitened, goals: Goals, found: Found) -> Found:
+def _farthest_valley(space: _WhitenedLoss, goals: Goals, found: ProfilePoints) -> ProfilePoints:
     """Under complete separation Firth's loss has several valleys, and a limit is the farthest point of any.
 
     The valleys run outwards from the estimate. So at each far limit, a lower loss is sought from multiples
@@ -254,16 +262,15 @@ def _farthest(space: _Whitened, goals: Goals, found: Found) -> Found:
     reach = np.einsum("ij,ij->i", goals.directions, found.points)
     for index in np.flatnonzero(reach > _FAR * np.sqrt(2 * goals.rise)):
         constraint = np.linalg.solve(space.root.T, goals.directions[index])
-        across, value = constraint / optimum.objective.scale**2, constraint @ estimate + reach[index]
+        across = constraint / optimum.objective.scale**2
+        value = constraint @ estimate + reach[index]
         starts = [
-            own * estimate + across * (value - own * constraint @ estimate) / (constraint @ across)
-            for own in _MULTIPLES
+            multiple * estimate + across * (value - multiple * constraint @ estimate) / (constraint @ across)
+            for multiple in _MULTIPLES
         ]
-        best = min(
-            (optimum.constrained_minimum(constraint[None], start, _BRIEF) for start in starts),
-            key=lambda own: own.loss,
-        )
-        if best.loss - optimum.loss < goals.rise[index] - 1e-4:
+        solutions = [optimum.constrained_minimum(constraint[None], start, _BRIEF) for start in starts]
+        best = min(solutions, key=lambda solution: solution.loss)
+        if best.loss - optimum.loss < goals.rise[index] - _BRIEF.step**2:
             start = np.linalg.solve(space.root, best.coefficients - estimate)[None]
             points, rise = search(space.exactly, goals[index : index + 1], start, _EXACT)
             if not np.isnan(rise[0]) and points[0] @ goals.directions[index] > reach[index]:
@@ -271,14 +278,16 @@ def _farthest(space: _Whitened, goals: Goals, found: Found) -> Found:
     return found
 
 
-def _walked(space: _Whitened, direction: Floats, rise: float, reach: float) -> tuple[Floats, float]:
+def _walk(space: _WhitenedLoss, direction: Floats, rise: float, reach: float) -> tuple[Floats, float]:
     """One goal the slow and sure way: a full fit at each step outwards, and then Brent's method."""
     from scipy.optimize import brentq
 
-    optimum, constraint = space.optimum, np.linalg.solve(space.root.T, direction)[None]
-    estimate, visited = float(constraint[0] @ optimum.coefficients), {0.0: optimum.coefficients}
+    optimum = space.optimum
+    constraint = np.linalg.solve(space.root.T, direction)[None]
+    estimate = float(constraint[0] @ optimum.coefficients)
+    visited = {0.0: optimum.coefficients}
 
-    def risen(distance: float) -> float:
+    def rise_at(distance: float) -> float:
         """A fit that stalls has still reached its loss, so at worst a limit falls a little short."""
         nearest = sorted(visited, key=lambda known: abs(known - distance))[:2]
         first, second = visited[nearest[0]], visited[nearest[-1]]
@@ -286,18 +295,17 @@ def _walked(space: _Whitened, direction: Floats, rise: float, reach: float) -> t
         if len(nearest) > 1:
             # With wild values in a column the valley bends sharply, and only its own points show the way.
             starts.append(first + (second - first) * (distance - nearest[0]) / (nearest[1] - nearest[0]))
-        solution = optimum.constrained_minimum(
-            constraint, min(starts, key=lambda own: optimum.objective.evaluate(own, False).loss)
-        )
+        start = min(starts, key=lambda point: optimum.objective.evaluate(point, False).loss)
+        solution = optimum.constrained_minimum(constraint, start)
         if solution.status == "converged" or solution.loss - optimum.loss < rise:
             visited[distance] = solution.coefficients
-        return min(solution.loss - optimum.loss, 1e6)
+        return min(solution.loss - optimum.loss, _HIGHEST_RISE)
 
     if np.isnan(rise):
         return reach * direction, optimum.minimum_at_zero(constraint).loss - optimum.loss
     inside, outside = 0.0, 0.01
-    while risen(outside) < rise:
+    while rise_at(outside) < rise:
         inside, outside = outside, min(3 * outside, 1.4 * outside + 0.2)
-        if outside > 1e12:
-            raise ConvergenceError('A profile limit is out of reach. Pass interval="wald" (--interval wald).')
-    return brentq(lambda distance: risen(distance) - rise, inside, outside, xtol=1e-9) * direction, rise
+        if outside > _OUT_OF_REACH:
+            raise ConvergenceError("profile_out_of_reach")
+    return brentq(lambda distance: rise_at(distance) - rise, inside, outside, xtol=1e-9) * direction, rise

@@ -34,7 +34,7 @@ class Goals:
         return self.directions * np.where(np.isnan(self.rise), self.reach, np.sqrt(2 * self.rise))[:, None]
 
 
-class Found(NamedTuple):
+class ProfilePoints(NamedTuple):
     """`rise` is NaN where the search did not settle."""
 
     points: Floats
@@ -72,9 +72,9 @@ def _proposal(
     return steps, _dots(steps, slope[:, None] * goals.directions - gradients) + missed, expected
 
 
-def search(evaluate: Evaluate, goals: Goals, points: Floats, tolerance: float) -> Found:
+def search(evaluate: Evaluate, goals: Goals, points: Floats, tolerance: float) -> ProfilePoints:
     """Stops at a step whose squared length is under `tolerance`, which is then about the error left."""
-    found = Found(points.copy(), np.full(len(points), np.nan))
+    found = ProfilePoints(points.copy(), np.full(len(points), np.nan))
     rise, gradients = evaluate(points)
     places: Ints = np.arange(len(points))
     damping: Floats = np.ones(len(points))
@@ -87,15 +87,15 @@ def search(evaluate: Evaluate, goals: Goals, points: Floats, tolerance: float) -
         going = ~done & np.isfinite(lengths)
         if not going.any():
             break
-        goals, pairs = goals[going], [(step[going], change[going], own[going]) for step, change, own in pairs]
-        places = places[going]
-        points, rise, gradients, damping = (own[going] for own in (points, rise, gradients, damping))
+        goals, places = goals[going], places[going]
+        points, rise, gradients, damping = points[going], rise[going], gradients[going], damping[going]
+        pairs = [(step[going], change[going], weight[going]) for step, change, weight in pairs]
         steps = steps[going] * damping[:, None]
         new_rise, new_gradients = evaluate(points + steps)
         taken = new_rise <= np.fmax(rise, 2 * goals.rise) + 1e-9 * (1 + rise)
         changes = np.where(taken[:, None], new_gradients - gradients, 0.0)
         curvature = _dots(steps, changes)
         pairs.append((steps, changes, np.divide(1, curvature, out=np.zeros(len(steps)), where=curvature > 0)))
-        points, gradients = points + steps * taken[:, None], gradients + changes
+        points, gradients = np.where(taken[:, None], points + steps, points), gradients + changes
         rise, damping = np.where(taken, new_rise, rise), np.where(taken, 1.0, damping / 3)
     return found

@@ -8,7 +8,7 @@ import numpy as np
 
 from oddsmith.arrays import Bools, Floats
 from oddsmith.design.bins import Bins
-from oddsmith.design.factors import LARGEST, Curve
+from oddsmith.design.factors import LARGEST, Curve, Factor
 from oddsmith.design.tallies import Range
 from oddsmith.design.terms import Design
 from oddsmith.design.variables import (
@@ -20,9 +20,9 @@ from oddsmith.design.variables import (
     as_numbers,
     read_columns,
 )
-from oddsmith.errors import OddsmithError, list_text
+from oddsmith.errors import OddsmithError
 from oddsmith.memory import Memory, batch_bytes, budget, exceeds
-from oddsmith.messages import Language, say
+from oddsmith.messages import Language, Message, say, where
 from oddsmith.model.record import Record
 from oddsmith.progress import announce
 from oddsmith.tables.batches import estimated_bytes, table_batches
@@ -33,7 +33,7 @@ from oddsmith.tables.types import ColumnType, ReadOptions
 from oddsmith.threads import each
 
 Unseen: TypeAlias = Literal["error", "average", "null"]
-Kind: TypeAlias = Literal["gap", "far", "missing", "unseen", "invalid"]
+RemarkKind: TypeAlias = Literal["gap", "far", "missing", "unseen", "invalid"]
 
 # A number is far outside the training range once it is beyond it by this share of that range.
 FAR_OUTSIDE = 0.25
@@ -44,7 +44,7 @@ class Remark:
     """Rows with something to note in one column. Only "gap" and "far" can be scored without being asked."""
 
     variable: Variable
-    kind: Kind
+    kind: RemarkKind
     rows: Bools
 
     @property
@@ -71,13 +71,13 @@ def tables_for(
     types: Mapping[str, ColumnType] | None = None,
 ) -> Iterator[Table]:
     """One table or, where that would not fit in `memory`, its batches. `types` adds to the stored ones."""
-    types, size = stored_types(record) | dict(types or {}), estimated_bytes(data)
+    types = stored_types(record) | dict(types or {})
+    size = estimated_bytes(data)
     if size is None or not exceeds(size, allowed := budget(memory)):
         yield load_table(data, read, types=types)
     else:
-        yield from with_progress(
-            table_batches(data, read, types=types, batch_bytes=batch_bytes(allowed)), size
-        )
+        batches = table_batches(data, read, types=types, batch_bytes=batch_bytes(allowed))
+        yield from with_progress(batches, size)
 
 
 def with_progress(tables: Iterator[Table], size: int | None) -> Iterator[Table]:
@@ -103,9 +103,7 @@ def read_inputs(design: Design, table: Table) -> tuple[dict[str, Values], Floats
     offset = numbers_of(table.column(design.offset.name)).astype(np.float64)
     if not np.isfinite(offset).all():
         row = table.place(int(np.isfinite(offset).argmin()))
-        raise OddsmithError(
-            f'The offset "{design.offset.name}" is missing or infinite in row {row}. Every row needs one.'
-        )
+        raise OddsmithError("scoring_offset_missing", column=design.offset.name, rows=where(row))
     return columns, offset
 
 
@@ -116,21 +114,19 @@ def usual_range(variable: Variable) -> tuple[float, float]:
 
 
 def remarks_on(design: Design, columns: Columns, count: int) -> list[Remark]:
-    factors: dict[str, list[Any]] = {name: [] for name in design.variables}
+    factors: dict[str, list[Factor]] = {name: [] for name in design.variables}
     for term in design.terms:
         for factor in term.factors:
             factors[factor.column].append(factor)
 
     def examine(variable: Variable) -> list[Remark]:
-        values, own = columns[variable.name], factors[variable.name]
         if variable.role == "text":
             return []
-        found = (
-            _odd_levels(variable, values)
-            if isinstance(values, Labels)
-            else _odd_numbers(variable, as_numbers(values), own)
-        )
-        if isinstance(own[0], Bins) and own[0].has_missing_bin:
+        if isinstance(values := columns[variable.name], Labels):
+            found = _odd_levels(variable, values)
+        else:
+            found = _odd_numbers(variable, as_numbers(values), factors[variable.name])
+        if isinstance(bins := factors[variable.name][0], Bins) and bins.has_missing_bin:
             found.pop("missing", None)
         elif variable.had_gaps and "missing" in found:
             found["gap"] = found.pop("missing")
@@ -140,8 +136,8 @@ def remarks_on(design: Design, columns: Columns, count: int) -> list[Remark]:
     return [remark for remarks in examined for remark in remarks]
 
 
-def _odd_levels(variable: Variable, labels: Labels) -> dict[Kind, Bools]:
-    found: dict[Kind, Bools] = {}
+def _odd_levels(variable: Variable, labels: Labels) -> dict[RemarkKind, Bools]:
+    found: dict[RemarkKind, Bools] = {}
     if labels.codes.min(initial=0) < 0:
         found["missing"] = labels.codes < 0
     is_unseen = variable.lookup(labels) == UNSEEN
@@ -150,8 +146,9 @@ def _odd_levels(variable: Variable, labels: Labels) -> dict[Kind, Bools]:
     return found
 
 
-def _odd_numbers(variable: Variable, numbers: Floats, factors: list[Any]) -> dict[Kind, Bools]:
-    (low, high), span = usual_range(variable), Range.of(numbers)
+def _odd_numbers(variable: Variable, numbers: Floats, factors: list[Factor]) -> dict[RemarkKind, Bools]:
+    low, high = usual_range(variable)
+    span = Range.of(numbers)
     curves = [factor for factor in factors if isinstance(factor, Curve)]
     if low <= span.low and span.high <= high and not any(curve.function for curve in curves):
         return {}
@@ -159,29 +156,18 @@ def _odd_numbers(variable: Variable, numbers: Floats, factors: list[Any]) -> dic
     with np.errstate(all="ignore"):
         for column in (column for curve in curves for column in curve.basis(numbers)):
             valid &= np.abs(column, dtype=np.float64) <= LARGEST
-    return {
-        "missing": missing,
-        "invalid": ~valid & ~missing,
-        "far": valid & ((numbers < low) | (numbers > high)),
-    }
+    far = valid & ((numbers < low) | (numbers > high))
+    return {"missing": missing, "invalid": ~valid & ~missing, "far": far}
 
 
 def refuse_unknown(remarks: list[Remark], columns: Columns, table: Table) -> None:
-    for remark in remarks:
-        if not remark.is_unknown:
-            continue
-        variable, row, count = remark.variable, int(remark.rows.argmax()), int(remark.rows.sum())
-        values = columns[variable.name]
-        where = f"row {table.place(row)}" + (f" and {count - 1:,} more" if count > 1 else "")
-        if remark.kind == "missing":
-            problem = f"is missing a value ({where}), which never happened in training."
-        elif isinstance(values, Labels):
-            level = values.names[values.codes[row]]
-            problem = f'has the level "{level}" ({where}), which the model never saw.'
-            problem += f" Known levels: {list_text(variable.levels)}."
-        else:
-            problem = f"has the value {values[row]:g} ({where}), for which the model has no finite score."
-        raise OddsmithError(
-            f'Column "{variable.name}" {problem} To score such rows as average, pass unseen="average" '
-            '(--unseen average); to leave them unscored, unseen="null" (--unseen null).'
-        )
+    if (remark := next((remark for remark in remarks if remark.is_unknown), None)) is None:
+        return
+    variable, values = remark.variable, columns[remark.variable.name]
+    row = int(remark.rows.argmax())
+    details: dict[str, Any] = {"column": variable.name, "rows": where(table.place(row), remark.rows.sum())}
+    if remark.kind == "unseen" and isinstance(values, Labels):
+        details |= {"level": values.names[values.codes[row]], "levels": variable.levels}
+    elif remark.kind == "invalid":
+        details["value"] = float(as_numbers(values)[row])
+    raise OddsmithError(f"scoring_{remark.kind}", Message("advice.unseen"), **details)

@@ -1,6 +1,5 @@
 """A scorecard's whole-number points, and the score that they add up to. Higher is safer."""
 
-import itertools
 import math
 from dataclasses import dataclass
 
@@ -38,9 +37,9 @@ class Points:
 
     def scores(self, columns: Columns, count: int, offset: Floats | None = None) -> Ints:
         scores = np.full(count, self.base)
-        for own in self.columns:
-            places = own.bins.places(columns[own.variable.name], own.variable)
-            scores += np.array([*own.points, own.unknown, own.unknown]).take(places)
+        for column in self.columns:
+            places = column.bins.places(columns[column.variable.name], column.variable)
+            scores += np.array([*column.points, column.unknown, column.unknown]).take(places)
         return scores if offset is None else scores + whole(self.per_offset * offset)
 
 
@@ -51,10 +50,7 @@ def whole(points: Floats) -> Ints:
 
 def scaling_of(record: Record) -> Scaling:
     if record.recipe.scaling is None:
-        raise OddsmithError(
-            "Only a scorecard has bins and points, and this model was made by fit. Build one with "
-            "oddsmith.scorecard(data, target=...) (oddsmith scorecard), or see explain for contributions."
-        )
+        raise OddsmithError("scoring_needs_scorecard")
     return record.recipe.scaling
 
 
@@ -66,15 +62,17 @@ def unrounded_score(log_odds: Floats, scaling: Scaling) -> Floats:
 def straight_calibration(record: Record) -> tuple[float, float]:
     """The intercept and slope of the calibration that points can carry: all of it, up to an isotonic one."""
     intercept, slope = 0.0, 1.0
-    for own in itertools.takewhile(lambda own: isinstance(own, Linear), record.calibration):
-        assert isinstance(own, Linear)
-        intercept, slope = own.apply(intercept), own.slope * slope
+    for step in record.calibration:
+        if not isinstance(step, Linear):
+            break
+        intercept, slope = step.apply(intercept), step.slope * slope
     return intercept, slope
 
 
 def points_of(record: Record) -> Points:
     """Refuses a model that is not a scorecard. Aliased columns have no points."""
-    scaling, design, coefficients = scaling_of(record), record.design, record.coefficients[0]
+    scaling = scaling_of(record)
+    design, coefficients = record.design, record.coefficients[0]
     intercept, slope = straight_calibration(record)
     per_log_odds = -slope * scaling.pdo / math.log(2)
     columns = []
@@ -83,7 +81,7 @@ def points_of(record: Record) -> Points:
             continue
         bins = term.factors[0]
         assert isinstance(bins, Bins)
-        evidence = np.array([*(own.woe for own in bins.bins), record.averages[position]])
+        evidence = np.array([*(cell.woe for cell in bins.bins), record.averages[position]])
         *points, unknown = whole(per_log_odds * coefficients[position] * evidence).tolist()
         columns.append(ColumnPoints(design.variables[bins.column], bins, points, unknown))
     base = whole(unrounded_score(intercept + slope * coefficients[0], scaling))

@@ -29,7 +29,7 @@ class SingleRow:
     def values(self, row: Mapping[str, Any]) -> dict[str, Any] | None:
         """Numbers and free text as they are, and levels as their places."""
         values = {}
-        for variable, low, high in self._accepted:
+        for variable, low, high in self._usual_ranges:
             value = row.get(variable.name)
             if variable.role == "category":
                 value = variable.level_index.get(str(value)) if isinstance(value, str | int) else None
@@ -51,7 +51,8 @@ class SingleRow:
         return None if variable is None else np.array([float(values[variable.name])])
 
     def scores(self, values: dict[str, Any], *, variance: bool) -> Scores | None:
-        scorer, offset = self.scorer, self.offset(values)
+        scorer = self.scorer
+        offset = self.offset(values)
         if scorer.design.has_text:  # A point as wide as the vocabulary would cost more than it saved.
             return None if self._has_function else scorer.scores(self.columns(values), 1, offset)
         point = self._point(values) - scorer.centre
@@ -70,29 +71,28 @@ class SingleRow:
                 point[start] = values[term.name]
             elif kind is Category:
                 point[start + values[term.name] - 1 if values[term.name] else 0] = 1.0
-            elif not isinstance(
-                encoded := encode_term(self.scorer.design, term, self.columns(values, term.columns)), Codes
-            ):
-                point[start : start + len(encoded)] = np.concatenate(encoded)
-            elif (place := encoded.lookup[encoded.codes[0]]) >= 0:
-                point[start + place] = 1.0
+            else:
+                encoded = encode_term(self.scorer.design, term, self.columns(values, term.columns))
+                if not isinstance(encoded, Codes):
+                    point[start : start + len(encoded)] = np.concatenate(encoded)
+                elif (place := encoded.lookup[encoded.codes[0]]) >= 0:
+                    point[start + place] = 1.0
         return point
 
     @cached_property
-    def _accepted(self) -> list[tuple[Variable, float, float]]:
+    def _usual_ranges(self) -> list[tuple[Variable, float, float]]:
         design = self.scorer.design
-        accepted = [
-            (own, *(usual_range(own) if own.role == "number" else (math.nan, math.nan)))
-            for own in design.variables.values()
+        ranges = [
+            (variable, *(usual_range(variable) if variable.role == "number" else (math.nan, math.nan)))
+            for variable in design.variables.values()
         ]
-        return accepted + ([(design.offset, -LARGEST, LARGEST)] if design.offset else [])
+        return ranges + ([(design.offset, -LARGEST, LARGEST)] if design.offset else [])
 
     @cached_property
     def _has_function(self) -> bool:
         """Whether a value within the usual range could still be outside a transform's domain."""
-        return any(
-            getattr(factor, "function", None) for term in self.scorer.design.terms for factor in term.factors
-        )
+        terms = self.scorer.design.terms
+        return any(getattr(factor, "function", None) for term in terms for factor in term.factors)
 
     @cached_property
     def _steps(self) -> list[tuple[Term, int, type | None]]:

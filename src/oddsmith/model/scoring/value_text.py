@@ -1,10 +1,9 @@
 """One value of a predictor, as it is shown beside an effect or a contribution."""
 
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
 
 from oddsmith.design.variables import Variable
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+from oddsmith.tables.levels import datetime_of
 
 
 def value_text(variable: Variable, value: float | str, digits: int = 4) -> str:
@@ -12,7 +11,8 @@ def value_text(variable: Variable, value: float | str, digits: int = 4) -> str:
     if isinstance(value, str):
         return value
     if variable.type.kind == "date":
-        return (_EPOCH + timedelta(seconds=float(value))).date().isoformat()
+        with suppress(OverflowError):  # A user may hold a date at any number of seconds.
+            return datetime_of(float(value)).date().isoformat()
     if variable.type.kind == "boolean" and value in (0, 1):
         return "true" if value else "false"
     return format(value, ".0f" if 10 ** (digits - 1) <= abs(value) < 1e15 else f".{digits}g")

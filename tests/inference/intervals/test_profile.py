@@ -87,8 +87,8 @@ def test_limits_follow_a_change_of_origin_and_scale():
     )
     centred = data.with_columns(pl.col(year) - 2000, ((pl.col(year) - 2000) ** 2).alias(square))
     raw, tame = (
-        oddsmith.fit(own, target, features=[year, square]).coefficients(interval="profile")
-        for own in (data, centred)
+        oddsmith.fit(rows, target, features=[year, square]).coefficients(interval="profile")
+        for rows in (data, centred)
     )
     assert raw.select(LIMITS).row(2) == pytest.approx(tame.select(LIMITS).row(2), rel=1e-6)
 
@@ -144,3 +144,13 @@ def test_a_firth_test_ends_where_only_rounding_keeps_the_search_going(monkeypatc
     expected = fit.coefficients()["p_value"][1]
     monkeypatch.setattr(newton, "_negligible", lambda *_: False)
     assert fit.term_tests()["p_value"].item() == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("exact_work", [0, profile._MOST_EXACT_WORK])
+def test_an_aliased_level_has_no_profile(birthwt, monkeypatch, exact_work):
+    """The other levels take stored limits, which leaves nothing to search for."""
+    monkeypatch.setattr(profile, "_MOST_EXACT_WORK", exact_work)
+    data = birthwt.with_columns(third=pl.col("race") == 3)
+    fit = oddsmith.fit(data, formula="low ~ third + C(race)", method="firth")
+    limits = fit.coefficients().filter(level="2").select(LIMITS).row(0)
+    assert fit.odds_ratios(columns="race").select(LIMITS).rows() == [pytest.approx(limits), (None, None)]

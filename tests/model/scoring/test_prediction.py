@@ -119,10 +119,10 @@ def test_the_interval_of_an_averaged_term():
     expected = numeric.predict(
         {"age": 40} | dummies.select("plan_plus", "plan_pro").mean().row(0, named=True)
     )
-    ours = oddsmith.fit(DATA, "y", features=["age", "plan"]).predict(
+    averaged = oddsmith.fit(DATA, "y", features=["age", "plan"]).predict(
         {"age": 40, "plan": "new"}, unseen="average"
     )
-    assert ours.row(0)[:4] == pytest.approx(expected.row(0)[:4])
+    assert averaged.row(0)[:4] == pytest.approx(expected.row(0)[:4])
 
 
 def test_a_gap_is_average_only_where_training_had_gaps(plain):
