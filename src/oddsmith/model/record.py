@@ -40,6 +40,10 @@ class Outcome(msgspec.Struct, frozen=True, dict=True):
         """As `members`, which is empty where the column counts events out of trials."""
         return self.members or {name: index for index, name in enumerate(self.classes)}
 
+    @property
+    def event(self) -> str:
+        return self.classes[1]
+
 
 class ProfileLimits(msgspec.Struct, frozen=True):
     """By coefficient, NaN where Wald's figures stand instead."""
