@@ -23,9 +23,13 @@ def row_of(result, column):
 
 
 def finding(result, code):
-    (found,) = (own for own in result.findings if own.code == code)
+    (found,) = (finding for finding in result.findings if finding.code == code)
     return found
 
 
 def codes(result):
-    return {own.code for own in result.findings}
+    return {finding.code for finding in result.findings}
+
+
+def by_name(table, key):
+    return table.rows_by_key(key, named=True, unique=True)

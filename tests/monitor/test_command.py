@@ -15,7 +15,9 @@ def folder(model_file, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "models").mkdir()
     shutil.copy(model_file, "models/loans.json")
-    months = [book(500, own, debt=own // 3).with_columns(day=dt.date(2025, own, 1)) for own in range(1, 5)]
+    months = [
+        book(500, month, debt=month // 3).with_columns(day=dt.date(2025, month, 1)) for month in range(1, 5)
+    ]
     months[0].write_csv("clean.csv")
     pl.concat(months).write_csv("moved.csv")
     return tmp_path
@@ -42,8 +44,8 @@ def test_json_holds_every_result(capsys):
         2000,
         "debt",
     )
-    assert [own["alarm"] for own in result["periods"]] == [False, False, True, True]
-    assert all(own["message"] for own in result["findings"])
+    assert [period["alarm"] for period in result["periods"]] == [False, False, True, True]
+    assert all(finding["message"] for finding in result["findings"])
 
 
 @pytest.mark.parametrize(("language", "word"), [("en", "Stability by period"), ("zh", "各期稳定性")])

@@ -46,6 +46,11 @@ def test_any_other_column_names_the_periods_itself(model):
     assert (result.rows, finding(result, "rows_undated").values) == (300, {"rows": 100})
 
 
+def test_rows_without_weight_do_not_move_the_rest_into_other_periods(model):
+    batch = dated(["a", "b"]).with_columns(count=(pl.int_range(200) >= 30).cast(int))
+    assert model.monitor(batch, by="day", weights="count").periods["rows"].to_list() == [70, 100]
+
+
 def test_one_bad_month_raises_the_alarm_though_the_whole_hides_it(model):
     months = [
         book(600, month, age=float(month == 11)).with_columns(day=dt.date(2025, month, 1))

@@ -27,7 +27,7 @@ def test_a_new_level_gives_a_finite_psi_both_names_and_the_smoothing_rule():
     assert result.alarm
     assert 0.25 < row["psi"] < np.inf
     assert (row["new_levels"], row["vanished_levels"]) == (["app"], ["broker"])
-    messages = " ".join(own.message for own in result.findings)
+    messages = " ".join(finding.message for finding in result.findings)
     assert all(word in messages for word in ("broker", "app", "half a row"))
 
 
@@ -56,11 +56,11 @@ def test_the_statistics_agree_with_their_textbook_forms(model, training):
     batch = book(1500, 1, debt=0.3)
     result = model.monitor(batch.drop("y"))
     deciles = [-99, *np.quantile(training["debt"], np.arange(1, 10) / 10), 99]
-    before, now = (np.histogram(own["debt"], deciles)[0] / len(own) for own in (training, batch))
+    before, now = (np.histogram(frame["debt"], deciles)[0] / len(frame) for frame in (training, batch))
     assert row_of(result, "debt")["psi"] == pytest.approx((now - before) @ np.log(now / before), abs=2e-3)
     exact = stats.ks_2samp(training["debt"], batch["debt"]).statistic
     assert exact - 0.01 <= row_of(result, "debt")["ks"] <= exact + 1e-12
-    counts = [own["plan"].value_counts().sort("plan")["count"] for own in (training, batch)]
+    counts = [frame["plan"].value_counts().sort("plan")["count"] for frame in (training, batch)]
     assert row_of(result, "plan")["chi_square"] == pytest.approx(stats.chi2_contingency(counts).statistic)
 
 
@@ -69,7 +69,9 @@ def test_columns_are_ranked_by_their_part_of_the_change_in_log_odds(model, train
     result = model.monitor(batch.drop("y"))
     assert result.columns["column"].to_list() == ["debt", "age", "noise", "plan"]
     assert result.columns["status"].to_list() == ["warning", "alarm", "alarm", "stable"]
-    before, now = (logit(model.predict(own)["probability"].to_numpy()).mean() for own in (training, batch))
+    before, now = (
+        logit(model.predict(frame)["probability"].to_numpy()).mean() for frame in (training, batch)
+    )
     assert result.columns["log_odds_change"].sum() == pytest.approx(now - before)
     assert result.score["log_odds_change"].item() == pytest.approx(now - before)
 
@@ -142,7 +144,7 @@ def test_a_number_outside_its_transform_is_a_result(training):
 
 
 def test_a_column_that_has_become_identifiers_names_only_its_commonest_values(model):
-    names = pl.Series("plan", ["app"] * 500 + [f"id{own}" for own in range(4500)])
+    names = pl.Series("plan", ["app"] * 500 + [f"id{number}" for number in range(4500)])
     row = row_of(model.monitor(book(5000, 1).with_columns(names)), "plan")
     assert (row["new_levels"][0], row["unusable_batch"], row["alarm"]) == ("app", 1, True)
     assert len(row["new_levels"]) <= 50

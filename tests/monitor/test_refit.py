@@ -48,6 +48,15 @@ def test_the_recipe_and_its_rules_are_run_again_on_the_same_columns(training):
     assert challenger.predict(batch.filter(y=1))["decision"].mean() == pytest.approx(0.9, abs=0.03)
 
 
+def test_a_scorecards_challenger_is_binned_afresh_on_the_same_scale(training, tmp_path):
+    options = {"binning": oddsmith.Binning(max_bins=4), "scaling": oddsmith.Scaling(pdo=40)}
+    oddsmith.scorecard(training, "y", **options).save(tmp_path / "card.json")
+    batch = book(3000, 1, slope=-1)
+    result = oddsmith.load(tmp_path / "card.json").monitor(batch, refit=True)
+    assert finding(result, "refit_compared").variant == "challenger"
+    assert_frame_equal(result.challenger.points(), oddsmith.scorecard(batch, "y", **options).points())
+
+
 def test_drifted_rows_can_be_refitted(training):
     fit = oddsmith.fit(training, "y", reference={"plan": "pro"})
     batch = book(2000, 1).with_columns(pl.col("plan").replace("pro", "new"))
@@ -75,7 +84,9 @@ def test_without_an_alarm_there_is_no_challenger(model):
 def test_a_refit_that_fails_leaves_the_alarm_standing(model):
     result = model.monitor(book(500, 1).with_columns(y=0), refit=True)
     assert (result.alarm, result.challenger) == (True, None)
-    assert "only one class" in finding(result, "refit_failed").message
+    failure = finding(result, "refit_failed")
+    assert "only one class" in failure.message
+    assert failure.values["reason"].text("zh") in failure.text("zh")
 
 
 def test_a_refit_needs_outcomes_and_memory(model, training, tmp_path):

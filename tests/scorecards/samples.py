@@ -5,7 +5,7 @@ import polars as pl
 from scipy.special import expit
 
 
-def drawn(log_odds, rng):
+def draw_outcomes(log_odds, rng):
     return (rng.random(len(log_odds)) < expit(log_odds)).astype(int)
 
 
@@ -21,12 +21,12 @@ def loans(rows=3000, seed=0):
             "age": age,
             "income": pl.Series(np.choose(kind, [income, np.nan, -999.0]), nan_to_null=True),
             "home": np.array(["own", "rent", "family", "other"])[home],
-            "y": drawn(log_odds, rng),
+            "y": draw_outcomes(log_odds, rng),
         }
     )
 
 
-def found(fit, code):
+def flagged_columns(fit, code):
     return [column for finding in fit.findings if finding.code == code for column in finding.columns]
 
 

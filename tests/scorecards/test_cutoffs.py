@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import oddsmith
-from tests.scorecards.samples import drawn, loans
+from tests.scorecards.samples import draw_outcomes, loans
 
 LOANS = loans(1500)
 
@@ -38,7 +38,7 @@ def test_chosen_cutoffs_may_approve_everyone_or_nobody():
 
 def test_out_of_fold_rates_are_not_fooled_by_noise():
     rng = np.random.default_rng(0)
-    frame = pl.DataFrame(rng.normal(size=(400, 30))).with_columns(y=drawn(np.full(400, -0.5), rng))
+    frame = pl.DataFrame(rng.normal(size=(400, 30))).with_columns(y=draw_outcomes(np.full(400, -0.5), rng))
     fit, rate = oddsmith.scorecard(frame, "y"), frame["y"].mean()
 
     def at_half(table):

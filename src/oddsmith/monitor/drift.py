@@ -1,7 +1,7 @@
 """Judges a batch, whole and by period, from one pass over its pieces."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import add
 from typing import Any
@@ -10,18 +10,19 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from oddsmith.design.sample import Sample
 from oddsmith.findings import Finding, by_severity
+from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.subsampling import Reservoir
-from oddsmith.model.baseline import Baseline
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.monitor.coefficient_drift import coefficient_changes, is_testable
-from oddsmith.monitor.outcomes import Labelled, judged
+from oddsmith.monitor.labelled_rows import LabelledRows, final_scores
 from oddsmith.monitor.performance_drift import Performance, judge_performance, reference_kind
-from oddsmith.monitor.periods import Every, check_period_count, in_time_order, periods_of, rows_by_period
-from oddsmith.monitor.population import Population, Status, compare
-from oddsmith.monitor.reading import Batch, header_of, read_batch
-from oddsmith.monitor.tally import Grid, Tally, row_scores
+from oddsmith.monitor.periods import Every, check_period_count, natural_order, periods_of, rows_by_period
+from oddsmith.monitor.population import PopulationDrift, Status, population_drift
+from oddsmith.monitor.reading import header_of, read_batch
+from oddsmith.monitor.tally import BatchTally, Grid, row_scores
 from oddsmith.monitor.training_baseline import stored_baseline
 from oddsmith.tables.table import Table
 
@@ -42,11 +43,11 @@ _PERIOD_OUTCOMES: dict[str, Any] = dict.fromkeys(("auc", "brier", "observed", "e
 
 
 @dataclass(frozen=True)
-class Judged:
-    """One batch or period. `performance` is None without outcomes."""
+class Assessment:
+    """What was found in one batch or period. `performance` is None without outcomes."""
 
-    tally: Tally
-    population: Population
+    tally: BatchTally
+    population: PopulationDrift
     performance: Performance | None
 
     @property
@@ -55,26 +56,26 @@ class Judged:
 
     @property
     def status(self) -> Status:
-        return status_of(self.findings)
+        return _status(self.findings)
 
 
 @dataclass(frozen=True)
 class Drift:
-    """`record` is the model with its baseline. `findings` cover the whole batch and its periods."""
+    """A batch, judged whole and by period; `findings` cover both. `record` is the model with its baseline."""
 
     record: Record
     source: str | None
-    whole: Judged
-    periods: dict[str, Judged]
+    whole: Assessment
+    periods: dict[str, Assessment]
     coefficients: pl.DataFrame | None
     findings: list[Finding]
 
     @property
     def status(self) -> Status:
-        return status_of(self.findings)
+        return _status(self.findings)
 
 
-def status_of(findings: list[Finding]) -> Status:
+def _status(findings: list[Finding]) -> Status:
     severities = {finding.severity for finding in findings}
     if "serious" in severities:
         return "alarm"
@@ -86,55 +87,47 @@ def status_of(findings: list[Finding]) -> Status:
 def judge_drift(record: Record, tables: Iterable[Table], by: str | None, every: Every | None) -> Drift:
     scorer = Scorer(record)
     baseline = stored_baseline(scorer)
-    reading = _Reading(_grid(scorer, baseline), Reservoir(np.random.default_rng(record.recipe.seed)))
+    grid = Grid.of(scorer, baseline)
+    batch = _Accumulator(grid, Reservoir(np.random.default_rng(record.recipe.seed)))
     for table in tables:
-        reading.add(table, by, every)
-    pieces, share = reading.reservoir.pieces, reading.reservoir.share
-    labelled = Labelled.joined(pieces) if pieces else None
+        batch.add(table, by, every)
+    share = batch.reservoir.share
 
-    def judge(tally: Tally, rows: Labelled | None, batches: int) -> Judged:
-        population = compare(scorer, baseline, tally, batches)
-        if rows is None or not len(rows):
-            return Judged(tally, population, None)
-        scored = judged(scorer, rows.sample, rows.log_odds)
-        return Judged(tally, population, judge_performance(record, scored, share, batches))
+    def assess(tally: BatchTally, predictions: Predictions | None, batches: int) -> Assessment:
+        performance = judge_performance(record, predictions, share, batches) if predictions else None
+        return Assessment(tally, population_drift(scorer, baseline, tally, batches), performance)
 
-    whole = judge(reduce(add, reading.tallies.values()), labelled, 1)
-    names = in_time_order([name for name in reading.tallies if name is not None])
-    codes = {name: code for code, name in enumerate(reading.tallies)}
+    total = reduce(add, batch.tallies.values())
+    predictions, coefficients = None, None
+    notes = batch.findings
+    if by is not None and (undated := batch.tallies.get(None)) and undated.rows:
+        notes.append(Finding("rows_undated", "info", [by], {"rows": undated.rows}))
+    if batch.reservoir.pieces:
+        rows = LabelledRows.concatenate(batch.reservoir.pieces)
+        predictions = Predictions.of(rows.sample, final_scores(record, rows.log_odds), rows.periods)
+        coefficients, changes = coefficient_changes(scorer, rows.sample)
+        notes += changes + _outcome_findings(record, len(rows), share, total.rows)
+    whole = assess(total, predictions, 1)
+    codes = {name: code for code, name in enumerate(batch.tallies) if name is not None}
     periods = {
-        name: judge(reading.tallies[name], _within(labelled, codes[name]), len(names)) for name in names
+        name: assess(batch.tallies[name], _in_period(predictions, codes[name]), len(codes))
+        for name in sorted(codes, key=natural_order)
     }
-    findings = whole.findings + _period_findings(periods) + reading.findings
-    if by is not None and (undated := reading.tallies.get(None)) and undated.rows:
-        findings.append(Finding("rows_undated", "info", [by], {"rows": undated.rows}))
-    coefficients = None
-    if labelled is not None:
-        coefficients, noticed = coefficient_changes(scorer, labelled.sample)
-        findings += noticed + _outcome_findings(record, len(labelled), share, whole.tally.rows)
-    return Drift(record, reading.source, whole, periods, coefficients, by_severity(findings))
+    findings = by_severity(whole.findings + _period_findings(periods) + notes)
+    return Drift(record, batch.source, whole, periods, coefficients, findings)
 
 
-def _within(labelled: Labelled | None, period: int) -> Labelled | None:
-    return (
-        None
-        if labelled is None
-        else labelled.without_columns().take(np.flatnonzero(labelled.periods == period))
-    )
-
-
-def _grid(scorer: Scorer, baseline: Baseline) -> Grid:
-    cuts = {name: np.array(own.cuts) for name, own in baseline.columns.items() if own.cuts is not None}
-    return Grid(scorer, cuts, [np.array(own.cuts) for own in baseline.scores])
+def _in_period(predictions: Predictions | None, code: int) -> Predictions | None:
+    return predictions and predictions.take(np.flatnonzero(predictions.subgroups == code))
 
 
 @dataclass
-class _Reading:
+class _Accumulator:
     """What is kept of the pieces so far. Tallies are by period, under None for rows that have none."""
 
     grid: Grid
-    reservoir: Reservoir[Labelled]
-    tallies: dict[str | None, Tally] = field(default_factory=dict)
+    reservoir: Reservoir[LabelledRows]
+    tallies: dict[str | None, BatchTally] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     source: str | None = None
 
@@ -142,60 +135,55 @@ class _Reading:
         scorer = self.grid.scorer
         most = _MOST_HELD / (len(scorer.design.variables) + len(scorer.coefficients) + _WORKING_VALUES)
         if not self.tallies:
-            most = np.inf
-            self.source, self.findings = table.source, _table_findings(scorer.record, table)
-        for period, batch in _by_period(read_batch(scorer, table), table, by, every):
-            scores = row_scores(scorer, batch.sample)
-            tally = self.grid.tally(scores, batch.cluster_keys)
+            most = np.inf  # The first piece may be the only one, and it is in memory already.
+            self.source = table.source
+            self.findings = _table_findings(scorer.record, table)
+        for period, sample in _by_period(read_batch(scorer, table), table, by, every):
+            scores = row_scores(scorer, sample)
+            tally = self.grid.tally(scores)
             self.tallies[period] = self.tallies[period] + tally if period in self.tallies else tally
-            check_period_count(len(self.tallies.keys() - {None}), str(by))
-            sample = batch.sample.with_sampling(clusters=batch.cluster_keys)
-            piece = Labelled(
-                sample, scores.log_odds, np.full(len(sample), list(self.tallies).index(period), np.int16)
-            )
-            piece = piece if is_testable(scorer.record) else piece.without_columns()
+            check_period_count(len(self.tallies.keys() - {None}), by)
             if (known := ~np.isnan(sample.outcome)).any():
-                self.reservoir.add(piece if known.all() else piece.take(np.flatnonzero(known)), most)
+                held = sample if is_testable(scorer.record) else replace(sample, columns={})
+                codes = np.full(len(sample), list(self.tallies).index(period), np.int16)
+                rows = LabelledRows(held, scores.log_odds, codes)
+                self.reservoir.add(rows if known.all() else rows.take(np.flatnonzero(known)), most)
 
 
 def _by_period(
-    batch: Batch, table: Table, by: str | None, every: Every | None
-) -> Iterator[tuple[str | None, Batch]]:
+    sample: Sample, table: Table, by: str | None, every: Every | None
+) -> Iterator[tuple[str | None, Sample]]:
     labels = None if by is None else periods_of(table, by, every)
-    if labels is None or not len(batch.sample):
-        yield None, batch
+    if labels is None or not len(sample):
+        yield None, sample
         return
-    check_period_count(len(labels.names), str(by))
-    codes = labels.codes if batch.rows is None else labels.codes[batch.rows]
-    for period, rows in rows_by_period(codes, labels.names).items():
-        yield period, batch.take(rows)
+    check_period_count(len(labels.names), by)
+    for period, rows in rows_by_period(labels.codes[sample.row_numbers - 1], labels.names).items():
+        yield period, sample.take(rows)
 
 
 def _table_findings(record: Record, table: Table) -> list[Finding]:
-    """The reader's own notes never count as drift."""
-    recipe = record.recipe
-    used = {*record.design.variables, recipe.target}
-    noted = [
-        msgspec.structs.replace(own, severity="info")
-        for own in table.findings
-        if not own.columns or used.intersection(own.columns)
+    """The reader's notes, which never count as drift, and the optional columns that the table lacks."""
+    used = {*record.design.variables, record.recipe.target}
+    notes = [
+        msgspec.structs.replace(finding, severity="info")
+        for finding in table.findings
+        if not finding.columns or used.intersection(finding.columns)
     ]
-    return noted + [
+    return notes + [
         Finding("role_absent", "info", [name], variant=role)
-        for role in ("weights", "trials", "cluster")
-        if (name := getattr(recipe, role)) and header_of(table, name) is None
+        for role, name in record.recipe.roles.items()
+        if role not in ("target", "offset") and header_of(table, name) is None
     ]
 
 
-def _period_findings(periods: dict[str, Judged]) -> list[Finding]:
+def _period_findings(periods: dict[str, Assessment]) -> list[Finding]:
     findings = []
-    if alarmed := [name for name, own in periods.items() if own.status == "alarm"]:
-        columns = [
-            name for own in alarmed for name in periods[own].population.columns.filter("alarm")["column"]
-        ]
-        values = {"periods": alarmed, "count": len(alarmed), "of": len(periods)}
+    if alarms := {name: period.population for name, period in periods.items() if period.status == "alarm"}:
+        columns = [name for drift in alarms.values() for name in drift.columns.filter("alarm")["column"]]
+        values = {"periods": list(alarms), "count": len(alarms), "of": len(periods)}
         findings.append(Finding("period_alarm", "serious", list(dict.fromkeys(columns)), values))
-    if small := [name for name, own in periods.items() if own.status == "too_small"]:
+    if small := [name for name, period in periods.items() if period.status == "too_small"]:
         findings.append(Finding("periods_too_small", "info", [], {"periods": small}))
     return findings
 
@@ -205,9 +193,8 @@ def _outcome_findings(record: Record, held: int, share: float, rows: int) -> lis
     if share < 1:
         findings.append(Finding("outcomes_sampled", "info", [], {"rows": held}))
     elif held < rows:
-        findings.append(
-            Finding("outcomes_partial", "info", [record.recipe.target], {"known": held, "rows": rows})
-        )
+        values = {"known": held, "rows": rows}
+        findings.append(Finding("outcomes_partial", "info", [record.recipe.target], values))
     return findings
 
 
@@ -215,11 +202,11 @@ def period_table(drift: Drift) -> pl.DataFrame | None:
     """A row for each period, with its first-ranked column where that has really moved."""
     if not drift.periods:
         return None
-    rows = [{"period": name} | _period_row(own) for name, own in drift.periods.items()]
+    rows = [{"period": name} | _period_row(period) for name, period in drift.periods.items()]
     return pl.DataFrame(rows, _PERIODS if drift.whole.performance is None else _PERIODS | _PERIOD_OUTCOMES)
 
 
-def _period_row(period: Judged) -> dict[str, Any]:
+def _period_row(period: Assessment) -> dict[str, Any]:
     score, performance = period.population.score, period.performance
     row = {
         "rows": period.tally.rows,
@@ -240,7 +227,7 @@ def _period_row(period: Judged) -> dict[str, Any]:
 
 def period_columns(drift: Drift) -> pl.DataFrame | None:
     tables = [
-        own.population.columns.select(pl.lit(name).alias("period"), pl.all())
-        for name, own in drift.periods.items()
+        period.population.columns.select(pl.lit(name).alias("period"), pl.all())
+        for name, period in drift.periods.items()
     ]
     return pl.concat(tables) if tables else None

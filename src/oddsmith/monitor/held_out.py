@@ -13,38 +13,40 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.resample import Refitter
+from oddsmith.measures.folds import stratified_folds
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.monitor.tally import RowScores, row_scores
 from oddsmith.threads import single_threaded_blas
 
+# With more individuals than this for each parameter, the training scores are near enough to new ones.
 _ROWS_PER_PARAMETER = 10
-_FOLDS = 8
-_ENOUGH_ROWS, _MOST_HELD = 2_500, 20_000
+_LEAST_FOLDS = 8
+# Each fold costs a refit, so they stop once enough rows have been scored.
+_ENOUGH_ROWS, _MOST_PER_FOLD = 2_500, 20_000
 
 
 def held_out_scores(fitted: FitResult) -> RowScores | None:
     """Some or all of the training rows, each scored by a refit without it. None where that is not needed."""
     record, sample = fitted.record, fitted.sample
-    penalty, statistics = record.recipe.penalty, record.statistics
-    if (
-        penalty is None
-        or fitted.is_sampled
-        or _ROWS_PER_PARAMETER * statistics.parameters < statistics.individuals
-    ):
+    has_many_rows = record.statistics.individuals > _ROWS_PER_PARAMETER * record.statistics.parameters
+    if record.recipe.penalty is None or fitted.is_sampled or has_many_rows:
         return None
     refitter = Refitter(fitted, Job.resample_of(fitted).with_strength_of(fitted))
-    units = np.arange(len(sample)) if sample.sampling.clusters is None else sample.sampling.clusters
-    count = max(_FOLDS, len(sample) // _MOST_HELD)
-    folds = np.random.default_rng(record.recipe.seed).permutation(int(units.max()) + 1)[units] % count
-    final, rows, log_odds = Scorer(record), list[Ints](), list[Floats]()
-    for fold in np.unique(folds):
+    case_rows = refitter.cases.by_case(np.arange(len(sample)))
+    # Not `sample.units`: new rows repeat the training texts too, so repeats must be free to span folds.
+    groups = case_rows if sample.sampling.clusters is None else sample.sampling.clusters[case_rows]
+    count = max(_LEAST_FOLDS, len(sample) // _MOST_PER_FOLD)
+    folds = stratified_folds(refitter.cases, count, record.recipe.seed, groups)
+    final = Scorer(record)
+    rows, log_odds = list[Ints](), list[Floats]()
+    for fold in range(folds.count):
         # A fold may hold all of a rare class, and the others then serve.
         with suppress(OddsmithError), single_threaded_blas():
-            counts = np.where(refitter.cases.by_case(folds) == fold, 0.0, refitter.cases.individuals)
-            refit = Scorer(refitter.refit(counts)[0])
-            rows.append(np.flatnonzero(folds == fold))
-            log_odds.append(row_scores(refit, sample.take(rows[-1])).log_odds - _blank(refit) + _blank(final))
+            refit = Scorer(refitter.refit(folds.training(fold))[0])
+            rows.append(np.unique(case_rows[folds.held_out(fold) > 0]))
+            scores = row_scores(refit, sample.take(rows[-1]))
+            log_odds.append(scores.log_odds - _wordless_log_odds(refit) + _wordless_log_odds(final))
         if sum(map(len, rows)) >= _ENOUGH_ROWS:
             break
     if not rows:
@@ -52,9 +54,8 @@ def held_out_scores(fitted: FitResult) -> RowScores | None:
     return replace(row_scores(final, sample.take(np.concatenate(rows))), log_odds=np.hstack(log_odds))
 
 
-def _blank(scorer: Scorer) -> Floats:
+def _wordless_log_odds(scorer: Scorer) -> Floats:
     """The log-odds of an average row with no known word. Many rows may tie there, and must in every refit."""
-    words = [
-        place for term in scorer.design.terms if term.is_text for place in scorer.design.spans[term.name]
-    ]
+    design = scorer.design
+    words = [place for term in design.terms if term.is_text for place in design.spans[term.name]]
     return np.asarray(scorer.baseline - scorer.coefficients[:, words] @ scorer.averages[words])[:, None]

@@ -1,29 +1,32 @@
 """Discrimination and calibration on new outcomes, against what the model did when it was built."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from msgspec.structs import astuple
 from scipy import special
 
 from oddsmith.design.bins import Bins
 from oddsmith.findings import Finding
-from oddsmith.measures.calibration import calibration_line
 from oddsmith.measures.metrics import measure
 from oddsmith.measures.predictions import Z_95, Predictions
-from oddsmith.measures.ranks import auc
-from oddsmith.measures.uncertainty import Estimate, Statistic
+from oddsmith.measures.uncertainty import Estimate
 from oddsmith.model.record import Record
 from oddsmith.monitor.population import LEAST_ROWS, SIGNIFICANCE
-from oddsmith.threads import single_threaded_blas
 
 # What counts as material: a fall in AUC, a factor in the odds of the event, and a slope further from 1.
 AUC_FALL, ODDS_FACTOR, SLOPE_CHANGE = 0.05, 1.25, 0.25
 # In each class, for the AUC and the slope, whose tests are asymptotic.
 _LEAST_EVENTS = 10
+# A probability of exactly 0 or 1 would leave the count of events with no variance.
 _SUREST = 1e-12
+# An AUC within these has a distance between the classes that is finite and above zero.
+_AUC_RANGE = (0.5001, 0.9999)
+_HEADLINE = ("auc", "brier", "calibration_slope")
 
 _TEST: dict[str, Any] = {"p_value": pl.Float64, "alarm": pl.Boolean}
 _METRICS = (
@@ -38,87 +41,82 @@ _EVENTS = (
 
 @dataclass(frozen=True)
 class Performance:
+    """The measures beside their references, and the events observed beside those expected."""
+
     metrics: pl.DataFrame
     events: pl.DataFrame
     event_rate: float
     findings: list[Finding]
 
 
-def headline_metrics(scored: Predictions) -> dict[str, Estimate]:
-    if not scored.is_binary:
-        every = measure(scored)
-        return {name: every[name] for name in ("auc", "brier")}
-    errors, weight = (scored.probabilities - scored.classes) ** 2, float(scored.weights.sum())
-    brier = float((errors * scored.weights).sum()) / weight
-    with single_threaded_blas():
-        statistics = {
-            "auc": auc(scored),
-            "brier": Statistic(brier, lambda: (errors - brier) / weight),
-            # The sandwich variance, since a few confident misses move the slope more than its model allows.
-            "calibration_slope": calibration_line(scored)[1]._replace(model_variance=None),
-        }
-        return {name: own.estimate(scored) for name, own in statistics.items()}
+class _Change(NamedTuple):
+    """A row of a table, with the p-value of its change before correction. NaN where there is no test."""
+
+    row: dict[str, Any]
+    p_value: float = math.nan
+    is_material: bool = False
 
 
-def judge_performance(record: Record, scored: Predictions, share: float, batches: int = 1) -> Performance:
-    """`scored` holds this `share` of the rows with outcomes. `batches` are judged together."""
-    classes = record.outcome.classes
-    by_class = (
-        {classes[1]: scored}
-        if scored.is_binary
-        else {name: scored.against_the_rest(place) for place, name in enumerate(classes)}
-    )
-    tests = batches * (len(by_class) + 1 + scored.is_binary)
+def headline_metrics(predictions: Predictions) -> dict[str, Estimate]:
+    if predictions.sampling.is_simple:
+        # Weights bring the sandwich variance: a few confident misses move the slope more than its model allows.
+        predictions = predictions.with_sampling(sampling_weights=np.ones(len(predictions)))
+    with np.errstate(invalid="ignore"):  # The calibration intercept, unused here, diverges on extreme scores.
+        estimates = measure(predictions)
+    return {name: estimates[name] for name in _HEADLINE if name in estimates}
 
-    def tested(row: dict[str, Any], p_value: float, is_material: bool) -> dict[str, Any]:
-        if math.isnan(p_value) or scored.individuals < LEAST_ROWS:
-            return row | {"alarm": False}
-        p_value = float(np.clip(p_value * tests, np.finfo(np.float64).tiny, 1.0))
-        return row | {"p_value": p_value, "alarm": bool(is_material and p_value < SIGNIFICANCE)}
+
+def judge_performance(record: Record, predictions: Predictions, share: float, batches: int) -> Performance:
+    """`predictions` are for this `share` of the rows with outcomes. `batches` are judged together."""
+    family = record.family
+    if family.event is None:
+        by_class = {name: predictions.against_the_rest(place) for place, name in enumerate(family.classes)}
+    else:
+        by_class = {family.event: predictions}
+    estimates = headline_metrics(predictions)
+    tests = batches * (len(by_class) + len(estimates.keys() - {"brier"}))
+
+    def verdict(change: _Change) -> dict[str, Any]:
+        if math.isnan(change.p_value) or predictions.individuals < LEAST_ROWS:
+            return change.row | {"alarm": False}
+        p_value = float(np.clip(change.p_value * tests, np.finfo(np.float64).tiny, 1.0))
+        return change.row | {"p_value": p_value, "alarm": bool(change.is_material and p_value < SIGNIFICANCE)}
 
     references = _references(record)
-    sizes = np.bincount(scored.classes, scored.counts, 2)
-    enough = np.sort(sizes)[-2] >= _LEAST_EVENTS
+    has_events = np.sort(np.bincount(predictions.classes, predictions.counts, 2))[-2] >= _LEAST_EVENTS
     metrics = [
-        tested(*_metric(name, estimate, references.get(name), enough))
-        for name, estimate in headline_metrics(scored).items()
+        verdict(_metric_change(name, estimate, references.get(name), has_events))
+        for name, estimate in estimates.items()
     ]
     events = [
-        tested(*_events(name, own, record.statistics.individuals, share)) for name, own in by_class.items()
+        verdict(_event_change(name, of_class, record.statistics.individuals, share))
+        for name, of_class in by_class.items()
     ]
-    findings = [
-        Finding(
-            "performance_fell",
-            "serious",
-            [],
-            {key: row[key] for key in ("estimate", "reference")},
-            row["metric"],
-        )
-        for row in metrics
-        if row["alarm"]
-    ] + [
-        Finding(
-            "events_off",
-            "serious",
-            [record.outcome.column],
-            {key: row[key] for key in ("class", "observed", "expected")},
-        )
-        for row in events
-        if row["alarm"]
-    ]
-    rate = float(np.average(scored.classes == 1, weights=scored.weights))
-    tables = (
-        pl.DataFrame(rows, schema).fill_nan(None) for rows, schema in ((metrics, _METRICS), (events, _EVENTS))
+    return Performance(
+        pl.DataFrame(metrics, _METRICS).fill_nan(None),
+        pl.DataFrame(events, _EVENTS).fill_nan(None),
+        float(np.average(predictions.classes == 1, weights=predictions.weights)),
+        list(_alarms(metrics, events, record.outcome.column)),
     )
-    return Performance(next(tables), next(tables), rate, findings)
+
+
+def _alarms(metrics: list[dict[str, Any]], events: list[dict[str, Any]], target: str) -> Iterator[Finding]:
+    for row in metrics:
+        if row["alarm"]:
+            values = {key: row[key] for key in ("estimate", "reference")}
+            yield Finding("performance_fell", "serious", [], values, row["metric"])
+    for row in events:
+        if row["alarm"]:
+            values = {key: row[key] for key in ("class", "observed", "expected")}
+            yield Finding("events_off", "serious", [target], values)
 
 
 @dataclass(frozen=True)
 class _Reference:
-    """`due` is what new rows should give, which is less than an apparent value."""
+    """A measure when the model was built. New rows should give `expected`, which is below an apparent value."""
 
     value: float
-    due: float
+    expected: float
     std_error: float
     is_apparent: bool
 
@@ -129,21 +127,18 @@ def reference_kind(record: Record) -> str:
 
 def _references(record: Record) -> dict[str, _Reference]:
     assert record.baseline is not None
-    stored = record.validated.metrics if record.validated else {}
-    found = {
-        name: (own.estimate, own.ci_low, own.ci_high) for name, own in stored.items()
-    } or record.baseline.metrics
-    due = {name: value for name, (value, _, _) in found.items()}
+    validated = record.validated.metrics if record.validated else {}
+    stored = {name: astuple(metric) for name, metric in validated.items()} or record.baseline.metrics
+    expected = {name: value for name, (value, _, _) in stored.items()}
     is_apparent = reference_kind(record) == "apparent"
-    if is_apparent and "auc" in due:
-        due["auc"], shrinkage = _without_optimism(due["auc"], record)
-        due["calibration_slope"] = due.get("calibration_slope", 1.0) * shrinkage
-    return {
-        name: _Reference(
-            value, due[name], 0.0 if low is None or high is None else (high - low) / (2 * Z_95), is_apparent
-        )
-        for name, (value, low, high) in found.items()
-    }
+    if is_apparent and "auc" in expected:
+        expected["auc"], shrinkage = _without_optimism(expected["auc"], record)
+        expected["calibration_slope"] = expected.get("calibration_slope", 1.0) * shrinkage
+    references = {}
+    for name, (value, low, high) in stored.items():
+        std_error = 0.0 if low is None or high is None else (high - low) / (2 * Z_95)
+        references[name] = _Reference(value, expected[name], std_error, is_apparent)
+    return references
 
 
 def _without_optimism(apparent: float, record: Record) -> tuple[float, float]:
@@ -152,11 +147,10 @@ def _without_optimism(apparent: float, record: Record) -> tuple[float, float]:
     Each parameter adds 1/events + 1/non-events to the squared distance between the classes, and nothing real.
     """
     statistics = record.statistics
-    distance = math.sqrt(2) * float(special.ndtri(np.clip(apparent, 0.5001, 0.9999)))
+    distance = math.sqrt(2) * float(special.ndtri(np.clip(apparent, *_AUC_RANGE)))
     by_class = np.array(statistics.class_counts)
-    bins = sum(
-        len(own.bins) - 1 for term in record.design.terms for own in term.factors if isinstance(own, Bins)
-    )
+    factors = [factor for term in record.design.terms for factor in term.factors]
+    bins = sum(len(factor.bins) - 1 for factor in factors if isinstance(factor, Bins))
     parameters = bins + statistics.parameters / len(record.coefficients)
     noise = np.mean(1 / by_class + 1 / (by_class.sum() - by_class)) * parameters
     # Squared, because maximum likelihood also inflates what is real, by about as much again.
@@ -164,58 +158,44 @@ def _without_optimism(apparent: float, record: Record) -> tuple[float, float]:
     return float(special.ndtr(distance * shrinkage / math.sqrt(2))), shrinkage
 
 
-def _metric(
-    name: str, estimate: Estimate, reference: _Reference | None, enough: bool
-) -> tuple[dict[str, Any], float, bool]:
-    """The row, its one-sided p-value and whether the change is material.
-
-    The Brier score is not tested: it moves with the event rate even where the model is right.
-    """
-    value = estimate.value
-    row = {"metric": name, "estimate": value, "ci_low": estimate.low, "ci_high": estimate.high}
+def _metric_change(name: str, estimate: Estimate, reference: _Reference | None, has_events: bool) -> _Change:
+    """A one-sided test, but not of the Brier score, which moves with the event rate even if the model is right."""
+    row = {"metric": name, "estimate": estimate.value, "ci_low": estimate.low, "ci_high": estimate.high}
     if reference is None:
-        return row, math.nan, False
+        return _Change(row)
     row["reference"] = reference.value
     error = math.hypot(estimate.std_error, reference.std_error)
-    if name == "brier" or not enough or not error:
-        return row, math.nan, False
+    if name == "brier" or not has_events or not error:
+        return _Change(row)
     if name == "auc":
-        worse, material = reference.due - value, AUC_FALL
+        worsening = reference.expected - estimate.value
+        material = AUC_FALL
     else:
+        worsening = abs(estimate.value - 1) - abs(reference.expected - 1)
         # An apparent slope is 1 by construction, and with heavy tails the true one can be as low as 0.6.
-        worse, material = abs(value - 1) - abs(reference.due - 1), SLOPE_CHANGE * (1 + reference.is_apparent)
-    return row, float(special.ndtr(-worse / error)), worse >= material
+        material = 2 * SLOPE_CHANGE if reference.is_apparent else SLOPE_CHANGE
+    return _Change(row, float(special.ndtr(-worsening / error)), worsening >= material)
 
 
-def _events(
-    name: str, scored: Predictions, trained_on: float, share: float
-) -> tuple[dict[str, Any], float, bool]:
+def _event_change(name: str, predictions: Predictions, trained_on: float, share: float) -> _Change:
     """Observed against expected, as Poisson counts of the rarer outcome scaled to their actual variance."""
-    weights, probabilities = scored.weights, np.clip(scored.probabilities, _SUREST, 1 - _SUREST)
+    weights, classes = predictions.weights, predictions.classes
+    probabilities = np.clip(predictions.probabilities, _SUREST, 1 - _SUREST)
     total = float(weights.sum())
-    observed, expected = float((weights * scored.classes).sum()), float((weights * probabilities).sum())
-    row = {"class": name, "observed": observed / share, "expected": expected / share}
-    spread = (
-        weights if scored.sampling.sampling_weights is None else weights * scored.sampling.sampling_weights
-    )
-    variance = float((spread * probabilities * (1 - probabilities)).sum())
-    if scored.sampling.clusters is not None:
-        variance = float(
-            np.maximum(
-                variance, scored.variance(scored.classes - probabilities - (observed - expected) / total)
-            )
-        )
+    observed, expected = float((weights * classes).sum()), float((weights * probabilities).sum())
+    variance = predictions.with_sampling(clusters=None).variance(np.sqrt(probabilities * (1 - probabilities)))
+    if predictions.sampling.clusters is not None:
+        residuals = classes - probabilities - (observed - expected) / total
+        variance = float(np.maximum(variance, predictions.variance(residuals)))
     unit = variance / expected
     low = special.gammaincinv(observed / unit, 0.025) if observed else 0.0
     high = special.gammaincinv(observed / unit + 1, 0.975)
+    row = {"class": name, "observed": observed / share, "expected": expected / share}
     row |= {"ratio": observed / expected, "ci_low": low * unit / expected, "ci_high": high * unit / expected}
     seen, due = (observed, expected) if 2 * expected <= total else (total - observed, total - expected)
     # The model's own event rate was estimated too.
-    unit = variance * (1 + scored.individuals / trained_on) / due
-    tail = (
-        special.gammainc(seen / unit, due / unit)
-        if seen > due
-        else special.gammaincc(seen / unit + 1, due / unit)
-    )
+    unit = variance * (1 + predictions.individuals / trained_on) / due
+    count, mean = seen / unit, due / unit
+    tail = special.gammainc(count, mean) if seen > due else special.gammaincc(count + 1, mean)
     odds = observed * (total - expected), expected * (total - observed)
-    return row, 2 * float(tail), max(odds) >= ODDS_FACTOR * min(odds)
+    return _Change(row, 2 * float(tail), max(odds) >= ODDS_FACTOR * min(odds))

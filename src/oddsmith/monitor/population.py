@@ -1,5 +1,6 @@
 """A tally against the baseline: which columns have moved, and what that did to the score."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -8,13 +9,15 @@ import polars as pl
 
 from oddsmith.arrays import Floats
 from oddsmith.design.variables import Variable
-from oddsmith.findings import Finding
+from oddsmith.findings import Finding, Severity
 from oddsmith.model.baseline import MISSING, UNUSABLE, Baseline, Summary
+from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
-from oddsmith.monitor.shift import LEAST_SHARE, Shift, shift_of
-from oddsmith.monitor.tally import OFFSET, Tally, watched
+from oddsmith.monitor.shift import LEAST_SHARE, DistributionShift, shift_of
+from oddsmith.monitor.tally import OFFSET, BatchTally, watched
 
 Status: TypeAlias = Literal["alarm", "warning", "stable", "too_small"]
+_Shifts: TypeAlias = dict[str, DistributionShift | None]
 
 WARNING_PSI, ALARM_PSI = 0.10, 0.25
 # For each family of tests: the columns with the score, and the measures of performance.
@@ -23,6 +26,7 @@ LEAST_ROWS = 50
 # A level has vanished only if this many of its rows were due.
 _DUE_ROWS = 5.0
 _MISSING_CHANGE = 0.01
+_SEVERITIES: dict[Status, Severity] = {"alarm": "serious", "warning": "warning"}
 
 _SHIFT: dict[str, Any] = {
     "psi": pl.Float64,
@@ -49,41 +53,43 @@ _SCORE_FACTS = ("class", "psi", "probability_baseline", "probability_batch")
 
 
 @dataclass(frozen=True)
-class Population:
+class PopulationDrift:
+    """A table with a row for each column, another with a row for each score, and what they show."""
+
     columns: pl.DataFrame
     score: pl.DataFrame
     findings: list[Finding]
 
 
 @dataclass(frozen=True)
-class _Judge:
-    """`tests` is the number that each p-value is corrected for."""
+class _Comparison:
+    """A batch beside the baseline. `tests` is the number that each p-value is corrected for."""
 
     baseline: Baseline
-    tally: Tally
+    tally: BatchTally
     tests: int
 
     @property
-    def too_small(self) -> bool:
+    def is_too_small(self) -> bool:
         return self.size(0.0) < LEAST_ROWS
 
     def size(self, correlation: float) -> float:
         return self.tally.size(self.baseline.cluster_size).effective(correlation)
 
-    def shift(self, summary: Summary, counts: Floats) -> Shift | None:
+    def shift(self, summary: Summary, counts: Floats) -> DistributionShift | None:
         if not self.tally.weight:
             return None
         correlation = summary.correlation
         return shift_of(summary, counts, self.baseline.size.effective(correlation), self.size(correlation))
 
-    def is_real(self, p_value: float) -> bool:
-        return not self.too_small and p_value * self.tests < SIGNIFICANCE
+    def is_significant(self, p_value: float) -> bool:
+        return not self.is_too_small and p_value * self.tests < SIGNIFICANCE
 
-    def verdict(self, shift: Shift | None) -> dict[str, Any]:
+    def verdict(self, shift: DistributionShift | None) -> dict[str, Any]:
         if shift is None:
             return {"alarm": False, "status": "too_small"}
-        status: Status = "too_small" if self.too_small else "stable"
-        if self.is_real(shift.p_value) and shift.psi >= WARNING_PSI:
+        status: Status = "too_small" if self.is_too_small else "stable"
+        if self.is_significant(shift.p_value) and shift.psi >= WARNING_PSI:
             status = "alarm" if shift.psi >= ALARM_PSI else "warning"
         return {
             "psi": shift.psi,
@@ -95,17 +101,25 @@ class _Judge:
         }
 
 
-def compare(scorer: Scorer, baseline: Baseline, tally: Tally, batches: int = 1) -> Population:
+def population_drift(
+    scorer: Scorer, baseline: Baseline, tally: BatchTally, batches: int = 1
+) -> PopulationDrift:
     """`batches` is the number of batches that are judged together, such as the months of one file."""
-    record, variables = scorer.record, watched(scorer.design)
-    judge = _Judge(baseline, tally, batches * (len(variables) + len(baseline.scores)))
-    shifts = {name: judge.shift(baseline.columns[name], tally.columns[name]) for name in variables}
+    record = scorer.record
+    variables = watched(scorer.design)
+    comparison = _Comparison(baseline, tally, batches * (len(variables) + len(baseline.scores)))
+    shifts = {name: comparison.shift(baseline.columns[name], tally.columns[name]) for name in variables}
     changes = _log_odds_changes(scorer, baseline, tally)
+    equations: Sequence[str | None] = record.equation_labels or [None]
     rows: list[dict[str, Any]] = []
     for name, variable in variables.items():
         equation = int(np.abs(changes[name]).argmax())
-        change = {"log_odds_change": changes[name][equation], "class": record.equations[equation]}
-        rows.append({"column": name} | judge.verdict(shifts[name]) | change | _contents(judge, variable))
+        row = {
+            "column": name,
+            "log_odds_change": changes[name][equation],
+            "class": equations[equation],
+        }
+        rows.append(row | comparison.verdict(shifts[name]) | _contents(comparison, variable))
     # A change that chance could have made accounts for nothing, however large the coefficient behind it.
     rows.sort(
         key=lambda row: (
@@ -114,48 +128,52 @@ def compare(scorer: Scorer, baseline: Baseline, tally: Tally, batches: int = 1) 
             -row.get("psi", 0),
         )
     )
-    schema: dict[str, Any] = _COLUMNS if record.outcome.link == "binary" else _COLUMNS | {"class": pl.String}
-    score = _score_rows(scorer, judge, changes)
-    findings = _shift_findings(judge, rows, score, shifts) + _content_findings(judge, rows, shifts)
-    return Population(pl.DataFrame(rows, schema), pl.DataFrame(score, _SCORE), findings)
+    schema: dict[str, Any] = _COLUMNS | {"class": pl.String} if record.equation_labels else _COLUMNS
+    score = _score_rows(record, comparison, changes)
+    findings = _shift_findings(comparison, rows, score, shifts) + _content_findings(comparison, rows, shifts)
+    return PopulationDrift(pl.DataFrame(rows, schema), pl.DataFrame(score, _SCORE), findings)
 
 
-def _log_odds_changes(scorer: Scorer, baseline: Baseline, tally: Tally) -> dict[str, Floats]:
+def _log_odds_changes(scorer: Scorer, baseline: Baseline, tally: BatchTally) -> dict[str, Floats]:
     """Each column's part of the change in mean log-odds, by equation. An interaction is divided equally."""
     design = scorer.design
     changes: dict[str, Floats] = {name: np.zeros(len(scorer.coefficients)) for name in watched(design)}
+    if not tally.weight:
+        return changes
     owners = {term.name: term.columns for term in design.terms}
     if design.offset:
         owners[OFFSET] = [design.offset.name]
-    for term, columns in owners.items() if tally.weight else ():
+    for term, columns in owners.items():
         change = tally.contributions[term] / tally.weight - baseline.contributions[term]
         for name in columns:
             changes[name] += change / len(columns)
     return changes
 
 
-def _score_rows(scorer: Scorer, judge: _Judge, changes: dict[str, Floats]) -> list[dict[str, Any]]:
-    baseline, tally, equations = judge.baseline, judge.tally, scorer.record.equations
+def _score_rows(record: Record, comparison: _Comparison, changes: dict[str, Floats]) -> list[dict[str, Any]]:
+    baseline, tally = comparison.baseline, comparison.tally
+    names: Sequence[str | None] = record.family.labels or [record.family.event]
+    equations = record.equation_labels or names
     totals = dict(zip(equations, sum(changes.values(), np.zeros(len(equations))), strict=True))
     return [
         {
             "class": name,
             "log_odds_change": totals.get(name),
             "probability_baseline": baseline.probabilities[place],
+            "probability_batch": tally.probabilities[place] / tally.weight if tally.weight else None,
+            **comparison.verdict(comparison.shift(baseline.scores[place], tally.scores[place])),
         }
-        | {"probability_batch": tally.probabilities[place] / tally.weight if tally.weight else None}
-        | judge.verdict(judge.shift(baseline.scores[place], tally.scores[place]))
-        for place, name in enumerate(scorer.record.outcome.classes[-len(baseline.scores) :])
+        for place, name in enumerate(names)
     ]
 
 
-def _contents(judge: _Judge, variable: Variable) -> dict[str, Any]:
-    summary, tally = judge.baseline.columns[variable.name], judge.tally
+def _contents(comparison: _Comparison, variable: Variable) -> dict[str, Any]:
+    summary, tally = comparison.baseline.columns[variable.name], comparison.tally
     before = np.array(summary.counts) / sum(summary.counts)
     if not tally.weight:
         return {"missing_baseline": before[MISSING], "new_levels": [], "vanished_levels": []}
     now = tally.columns[variable.name] / tally.weight
-    vanished = (now == 0) & (before * judge.size(summary.correlation) >= _DUE_ROWS)
+    vanished = (now == 0) & (before * comparison.size(summary.correlation) >= _DUE_ROWS)
     return {
         "missing_baseline": before[MISSING],
         "missing_batch": now[MISSING],
@@ -166,13 +184,14 @@ def _contents(judge: _Judge, variable: Variable) -> dict[str, Any]:
 
 
 def _shift_findings(
-    judge: _Judge, rows: list[dict[str, Any]], score: list[dict[str, Any]], shifts: dict[str, Shift | None]
+    comparison: _Comparison, rows: list[dict[str, Any]], score: list[dict[str, Any]], shifts: _Shifts
 ) -> list[Finding]:
-    if judge.too_small:
-        return [Finding("batch_too_small", "warning", [], {"rows": judge.size(0.0), "least": LEAST_ROWS})]
+    if comparison.is_too_small:
+        return [
+            Finding("batch_too_small", "warning", [], {"rows": comparison.size(0.0), "least": LEAST_ROWS})
+        ]
     findings = []
-    for status in ("alarm", "warning"):
-        severity: Any = "serious" if status == "alarm" else "warning"
+    for status, severity in _SEVERITIES.items():
         if moved := [row for row in rows if row["status"] == status]:
             values = {"moved": [f"{row['column']} (PSI {row['psi']:.2f})" for row in moved]}
             findings.append(Finding("drift", severity, [row["column"] for row in moved], values, status))
@@ -184,25 +203,22 @@ def _shift_findings(
     smoothed = [
         row["column"]
         for row in rows
-        if row["status"] != "stable" and (own := shifts[row["column"]]) and own.smoothed
+        if row["status"] != "stable" and (shift := shifts[row["column"]]) and shift.is_smoothed
     ]
     if smoothed:
         findings.append(Finding("psi_smoothed", "info", smoothed, {"least": LEAST_SHARE}))
     return findings
 
 
-def _content_findings(
-    judge: _Judge, rows: list[dict[str, Any]], shifts: dict[str, Shift | None]
-) -> list[Finding]:
+def _content_findings(comparison: _Comparison, rows: list[dict[str, Any]], shifts: _Shifts) -> list[Finding]:
     findings = []
     for row in rows:
         name = row["column"]
         if (shift := shifts[name]) is None:
             continue
-        before, now, unusable = (
-            float(row[key]) for key in ("missing_baseline", "missing_batch", "unusable_batch")
-        )
-        if judge.is_real(shift.missing_p_value) and abs(now - before) >= _MISSING_CHANGE:
+        before, now = float(row["missing_baseline"]), float(row["missing_batch"])
+        unusable = float(row["unusable_batch"])
+        if comparison.is_significant(shift.missing_p_value) and abs(now - before) >= _MISSING_CHANGE:
             findings.append(
                 Finding("missing_rate_changed", "warning", [name], {"before": before, "now": now})
             )

@@ -47,15 +47,16 @@ def monitor(record: Record, data: Any, request: Request) -> "tuple[Drift, Challe
         return judge_drift(record, tables, request.by, request.every), None
     table = _only_table(record, tables)
     drift = judge_drift(record, [table], request.by, request.every)
-    challenge, finding = None, Finding("refit_unneeded", "info")
+    challenge = None
+    finding = Finding("refit_unneeded", "info")
     if drift.status == "alarm":
-        from oddsmith.monitor.refit import challenged
+        from oddsmith.monitor.refit import challenge_model
 
         try:
-            challenge = challenged(record, table, request.read)
+            challenge = challenge_model(record, table, request.read)
             finding = challenge.finding
         except OddsmithError as error:
-            finding = Finding("refit_failed", "warning", [], {"reason": str(error)})
+            finding = Finding("refit_failed", "warning", [], {"reason": error.with_traceback(None)})
     return replace(drift, findings=by_severity([*drift.findings, finding])), challenge
 
 
@@ -68,21 +69,13 @@ def _tables(record: Record, data: Any, request: Request) -> Iterator[Table]:
             table.resolve(request.weights)
         yield table
     if not rows:
-        raise OddsmithError(
-            "The batch has no rows, so there is nothing to judge. Check the feed that supplies it."
-        )
+        raise OddsmithError("batch_empty")
 
 
 def _only_table(record: Record, tables: Iterator[Table]) -> Table:
     table, *more = itertools.islice(tables, 2)
     if header_of(table, record.recipe.target) is None:
-        raise OddsmithError(
-            f'A refit needs outcomes, but there is no column "{record.recipe.target}". Add it, or leave out '
-            "refit=True (--refit)."
-        )
+        raise OddsmithError("refit_needs_outcomes", column=record.recipe.target)
     if more:
-        raise OddsmithError(
-            "A refit needs all the rows in memory, and these would not fit. Allow more with memory= "
-            "(--memory), or leave out refit=True (--refit) and then run oddsmith fit, which streams."
-        )
+        raise OddsmithError("refit_needs_memory")
     return table

@@ -13,16 +13,18 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.model.baseline import FEW_VALUES, MISSING, UNUSABLE, Summary
 
 LEAST_SHARE = 1e-4
-_LEAST_EXPECTED = 5.0
+_LEAST_EXPECTED = 5.0  # Cochran's rule for the cells of a chi-squared test.
 
 
 @dataclass(frozen=True)
-class Shift:
-    """Attributes:
-    ks: The largest gap between the two distribution functions, at the baseline's cuts. None for a category.
-    p_value: The least of the tests' p-values, times the number of tests.
-    missing_p_value: For the missing rate alone.
-    smoothed: Whether some bin was empty on one side only.
+class DistributionShift:
+    """The population stability index of one column or score, and its tests.
+
+    Attributes:
+        ks: The largest gap between the two distribution functions, at the baseline's cuts. None for a category.
+        p_value: The least of the tests' p-values, times the number of tests.
+        missing_p_value: For the missing rate alone.
+        is_smoothed: Whether some bin was empty on one side only.
     """
 
     psi: float
@@ -30,10 +32,10 @@ class Shift:
     chi_square: float
     p_value: float
     missing_p_value: float
-    smoothed: bool
+    is_smoothed: bool
 
 
-def shift_of(summary: Summary, counts: Floats, baseline_size: float, size: float) -> Shift:
+def shift_of(summary: Summary, counts: Floats, baseline_size: float, size: float) -> DistributionShift:
     """The sizes are effective numbers of rows."""
     fine = np.array([summary.counts, counts])
     fine /= fine.sum(axis=1, keepdims=True)
@@ -42,21 +44,23 @@ def shift_of(summary: Summary, counts: Floats, baseline_size: float, size: float
     cells = shares * sizes
     chi_square, chi_square_p = _chi_square(cells)
     by_cell = _exact_p_values(cells)
-    p_values, ks = [chi_square_p, by_cell.min() * np.count_nonzero(cells.sum(axis=0))], None
+    p_values = [chi_square_p, by_cell.min() * np.count_nonzero(cells.sum(axis=0))]
+    ks = None
     if summary.cuts is not None and fine[:, :UNUSABLE].any(axis=1).all():
         ks, ks_p = _kolmogorov_smirnov(fine[:, :UNUSABLE] * sizes)
         p_values.append(ks_p)
     if summary.cuts is None and len(counts) > FEW_VALUES + 2:
         # A bin for each of hundreds of levels would measure little but noise.
-        groups = _small_together(cells[:, :UNUSABLE].sum(axis=0), cells.sum() / FEW_VALUES)
+        groups = _pool_small_cells(cells[:, :UNUSABLE].sum(axis=0), cells.sum() / FEW_VALUES)
         shares = joined(shares, groups)
     p_value = float(np.clip(min(p_values) * len(p_values), np.finfo(np.float64).tiny, 1.0))
-    smoothed = bool((shares.any(axis=0) & ~shares.all(axis=0)).any())
-    return Shift(_stability_index(shares, sizes), ks, chi_square, p_value, float(by_cell[MISSING]), smoothed)
+    is_smoothed = bool((shares.any(axis=0) & ~shares.all(axis=0)).any())
+    psi = _stability_index(shares, sizes)
+    return DistributionShift(psi, ks, chi_square, p_value, float(by_cell[MISSING]), is_smoothed)
 
 
 def bin_groups(summary: Summary) -> Ints:
-    """The bin of each ordinary cell: its own for a level or a value, and else the baseline's decile."""
+    """The bin of each ordinary cell: one to itself for a level or a value, and else the baseline's decile."""
     ranges = np.array(summary.counts[:UNUSABLE])
     if summary.cuts is None or summary.by_value:
         return np.arange(len(ranges))
@@ -66,15 +70,17 @@ def bin_groups(summary: Summary) -> Ints:
 
 def joined(cells: Floats, groups: Ints) -> Floats:
     """Adds up the first cells by group, and keeps the rest."""
-    return np.array([np.r_[np.bincount(groups, own[: len(groups)]), own[len(groups) :]] for own in cells])
+    return np.array([np.r_[np.bincount(groups, side[: len(groups)]), side[len(groups) :]] for side in cells])
 
 
-def _small_together(totals: Floats, least: float) -> Ints:
+def _pool_small_cells(totals: Floats, least: float) -> Ints:
     """Groups of cells with at least this total. They depend on the margins alone, so they bias no test."""
-    groups, group, held = np.empty(len(totals), np.intp), 0, 0.0
+    groups = np.empty(len(totals), np.intp)
+    group, held = 0, 0.0
     order = np.argsort(totals, kind="stable")
     for cell, total in zip(order.tolist(), totals[order].tolist(), strict=True):
-        groups[cell], held = group, held + total
+        groups[cell] = group
+        held += total
         if held >= least:
             group, held = group + 1, 0.0
     return np.minimum(groups, max(group - 1, 0))
@@ -91,7 +97,7 @@ def _stability_index(shares: Floats, sizes: Floats) -> float:
 def _chi_square(cells: Floats) -> tuple[float, float]:
     """Pearson's test of homogeneity, with cells joined until each expects enough rows."""
     sizes = cells.sum(axis=1)
-    cells = joined(cells, _small_together(cells.sum(axis=0), _LEAST_EXPECTED * sizes.sum() / sizes.min()))
+    cells = joined(cells, _pool_small_cells(cells.sum(axis=0), _LEAST_EXPECTED * sizes.sum() / sizes.min()))
     if cells.shape[1] == 1:
         return 0.0, 1.0
     expected = np.outer(sizes, cells.sum(axis=0)) / sizes.sum()
@@ -105,8 +111,9 @@ def _exact_p_values(cells: Floats) -> Floats:
     They see what chi-square must join away: a level that was rare or unknown, and no longer is.
     """
     shares = cells.sum(axis=1, keepdims=True) / cells.sum()
+    is_filled = cells > 0
     tails = np.where(
-        cells > 0, special.betainc(np.where(cells > 0, cells, 1.0), cells[::-1] + 1, shares), 1.0
+        is_filled, special.betainc(np.where(is_filled, cells, 1.0), cells[::-1] + 1, shares), 1.0
     )
     return np.asarray(np.minimum(2 * tails.min(axis=0), 1.0))
 

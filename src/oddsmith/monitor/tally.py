@@ -10,9 +10,12 @@ import polars as pl
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
+from oddsmith.design.sampling import SamplingDesign
 from oddsmith.design.terms import Design
 from oddsmith.design.variables import THREADED_ROWS, Values, Variable, take
-from oddsmith.model.baseline import Size, range_counts
+from oddsmith.measures.calibrators import apply_calibration
+from oddsmith.model.baseline import Baseline, Size, range_counts
+from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.tables.levels import Labels
 from oddsmith.threads import each, single_threaded_blas
@@ -21,11 +24,11 @@ OFFSET = "(Offset)"
 MOST_NEW_LEVELS = 50
 OTHER_NEW_LEVELS = "\0"
 _BLOCK_ROWS = 1 << 16
-_SKETCH = 1 << 12
+_SKETCH_BUCKETS = 1 << 12
 
 
 @dataclass(frozen=True)
-class Tally:
+class BatchTally:
     """Weighted sums over rows.
 
     Attributes:
@@ -45,16 +48,16 @@ class Tally:
     contributions: dict[str, Floats]
     probabilities: Floats
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
+    def __add__(self, other: "BatchTally") -> "BatchTally":
+        return BatchTally(
             self.rows + other.rows,
             self.weight + other.weight,
             self.squares + other.squares,
             None if self.clusters is None or other.clusters is None else self.clusters + other.clusters,
-            {name: own + other.columns[name] for name, own in self.columns.items()},
-            {name: _commonest(own + other.new_levels[name]) for name, own in self.new_levels.items()},
+            {name: counts + other.columns[name] for name, counts in self.columns.items()},
+            {name: _commonest(new + other.new_levels[name]) for name, new in self.new_levels.items()},
             list(map(add, self.scores, other.scores)),
-            {name: own + other.contributions[name] for name, own in self.contributions.items()},
+            {name: sums + other.contributions[name] for name, sums in self.contributions.items()},
             self.probabilities + other.probabilities,
         )
 
@@ -77,11 +80,12 @@ class RowScores:
 
 
 def watched(design: Design) -> dict[str, Variable]:
+    """The columns whose distributions are watched: the predictors and any offset."""
     return design.variables | ({design.offset.name: design.offset} if design.offset else {})
 
 
 def row_scores(scorer: Scorer, sample: Sample) -> RowScores:
-    """Block by block, so that each column is worked on while it is in the cache."""
+    """Scores the rows block by block, so that each column is worked on while it is in the cache."""
     weights = sample.weights
 
     def score(rows: slice) -> tuple[Floats, Floats]:
@@ -89,10 +93,11 @@ def row_scores(scorer: Scorer, sample: Sample) -> RowScores:
         columns = {name: take(sample.columns[name], rows) for name in scorer.design.variables}
         if scorer.record.recipe.binning:
             columns = {name: _without_infinities(values) for name, values in columns.items()}
-        log_odds, sums = np.repeat(scorer.baseline[:, None], count, axis=1), []
-        for _, own in scorer.contributions(columns, count):
-            log_odds += own
-            sums.append(own.sum(axis=1) if weights is None else own @ weights[rows])
+        log_odds = np.repeat(scorer.baseline[:, None], count, axis=1)
+        sums = []
+        for _, contribution in scorer.contributions(columns, count):
+            log_odds += contribution
+            sums.append(contribution.sum(axis=1) if weights is None else contribution @ weights[rows])
         return log_odds, np.array(sums)
 
     blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, max(len(sample), 1), _BLOCK_ROWS)]
@@ -102,9 +107,7 @@ def row_scores(scorer: Scorer, sample: Sample) -> RowScores:
     contributions = dict(zip(scorer.design.spans, reduce(add, sums), strict=True))
     if sample.offset is not None:
         log_odds += sample.offset
-        contributions[OFFSET] = np.full(
-            len(log_odds), np.sum(sample.offset * (1.0 if weights is None else weights))
-        )
+        contributions[OFFSET] = np.full(len(log_odds), np.sum(sample.offset * sample.row_weights))
     return RowScores(sample, log_odds, contributions)
 
 
@@ -113,13 +116,20 @@ def _without_infinities(values: Values) -> Values:
     return np.where(np.isinf(values), np.nan, values) if isinstance(values, np.ndarray) else values
 
 
-def score_values(scorer: Scorer, log_odds: Floats) -> Floats:
-    """What is watched as the score: the log-odds, or each class's log-probability."""
-    return log_odds if scorer.record.outcome.link == "binary" else scorer.class_log_probabilities(log_odds)
+def watched_scores(record: Record, log_odds: Floats) -> Floats:
+    """The scores before calibration, with a row for each of the family's probabilities."""
+    return np.atleast_2d(record.family.scores(log_odds))
+
+
+def sum_of_squared_weights(sample: Sample) -> float:
+    """Over individuals, whatever their clusters."""
+    if sample.sampling.sampling_weights is None:  # Kept exact, since it decides whether a batch is too small.
+        return float(sample.row_weights.sum())
+    return float(SamplingDesign(sample.individuals).meat(sample.row_weights[:, None]).matrix[0, 0])
 
 
 def watched_values(variable: Variable, sample: Sample) -> Floats | Labels:
-    """Free text is watched by its length."""
+    """A column's values or, for free text, their lengths."""
     values = sample.columns.get(variable.name, sample.offset)
     assert values is not None
     return values.str.len_chars().cast(pl.Float64).to_numpy() if isinstance(values, pl.Series) else values
@@ -138,10 +148,17 @@ class Grid:
     cuts: dict[str, Floats]
     score_cuts: list[Floats]
 
-    def tally(self, rows: RowScores, cluster_keys: Ints | None = None) -> Tally:
-        """`cluster_keys` is a hash of each row's cluster."""
-        sample, variables = rows.sample, watched(self.scorer.design)
-        weights = sample.weights
+    @staticmethod
+    def of(scorer: Scorer, baseline: Baseline) -> "Grid":
+        cuts = {
+            name: np.array(cells.cuts) for name, cells in baseline.columns.items() if cells.cuts is not None
+        }
+        return Grid(scorer, cuts, [np.array(cells.cuts) for cells in baseline.scores])
+
+    def tally(self, rows: RowScores) -> BatchTally:
+        sample, record = rows.sample, self.scorer.record
+        variables = watched(self.scorer.design)
+        weights, row_weights = sample.weights, sample.row_weights
 
         def count(variable: Variable) -> tuple[Floats, Counter[str]]:
             values = watched_values(variable, sample)
@@ -149,25 +166,20 @@ class Grid:
                 return _level_counts(variable, values, weights)
             return range_counts(values, self.cuts[variable.name], weights), Counter()
 
-        counted = each(count, variables.values(), threaded=len(sample) > THREADED_ROWS)
-        scores = zip(score_values(self.scorer, rows.log_odds), self.score_cuts, strict=True)
-        by_row = sample.row_weights
-        return Tally(
+        by_column = each(count, variables.values(), threaded=len(sample) > THREADED_ROWS)
+        scores = zip(watched_scores(record, rows.log_odds), self.score_cuts, strict=True)
+        probabilities = record.family.probabilities(apply_calibration(rows.log_odds, record.calibration))
+        clusters = sample.sampling.clusters
+        return BatchTally(
             rows=len(sample),
-            weight=float(by_row.sum()),
-            squares=float(
-                np.sum(
-                    by_row
-                    if sample.sampling.sampling_weights is None
-                    else by_row * sample.sampling.sampling_weights
-                )
-            ),
-            clusters=None if cluster_keys is None else _sketch(cluster_keys, by_row),
-            columns={name: counts for name, (counts, _) in zip(variables, counted, strict=True)},
-            new_levels={name: new for name, (_, new) in zip(variables, counted, strict=True)},
-            scores=[range_counts(own, cuts, weights) for own, cuts in scores],
+            weight=float(row_weights.sum()),
+            squares=sum_of_squared_weights(sample),
+            clusters=None if clusters is None else _count_sketch(clusters, row_weights),
+            columns={name: counts for name, (counts, _) in zip(variables, by_column, strict=True)},
+            new_levels={name: new for name, (_, new) in zip(variables, by_column, strict=True)},
+            scores=[range_counts(values, cuts, weights) for values, cuts in scores],
             contributions=rows.contributions,
-            probabilities=(np.atleast_2d(self.scorer.probabilities(rows.log_odds)) * by_row).sum(axis=1),
+            probabilities=(probabilities * row_weights).sum(axis=1),
         )
 
 
@@ -184,9 +196,8 @@ def _commonest(levels: Counter[str]) -> Counter[str]:
     return Counter(dict(levels.most_common(MOST_NEW_LEVELS)))
 
 
-def _sketch(keys: Ints, weights: Floats) -> Floats:
+def _count_sketch(hashes: Ints, weights: Floats) -> Floats:
     """Each cluster goes into one bucket with a random sign, so that cross terms cancel on average."""
-    positive, negative = np.bincount((keys % (2 * _SKETCH)).astype(np.intp), weights, 2 * _SKETCH).reshape(
-        2, -1
-    )
+    signed_buckets = hashes.astype(np.intp) % (2 * _SKETCH_BUCKETS)
+    positive, negative = np.split(np.bincount(signed_buckets, weights, 2 * _SKETCH_BUCKETS), 2)
     return np.asarray(positive - negative)

@@ -8,6 +8,7 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
 from oddsmith.design.variables import THREADED_ROWS, Variable, as_numbers
 from oddsmith.errors import OddsmithError
+from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.subsampling import some_rows
 from oddsmith.model.baseline import (
     Baseline,
@@ -21,7 +22,7 @@ from oddsmith.model.baseline import (
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.monitor.held_out import held_out_scores
-from oddsmith.monitor.outcomes import judged
+from oddsmith.monitor.labelled_rows import final_scores
 from oddsmith.monitor.performance_drift import headline_metrics
 from oddsmith.monitor.tally import (
     OFFSET,
@@ -29,8 +30,9 @@ from oddsmith.monitor.tally import (
     RowScores,
     level_cells,
     row_scores,
-    score_values,
+    sum_of_squared_weights,
     watched,
+    watched_scores,
     watched_values,
 )
 from oddsmith.tables.levels import Labels
@@ -42,16 +44,17 @@ _LEAST_ROWS, _MOST_ROWS = 20_000, 250_000
 
 
 def baseline_of(fitted: FitResult) -> Baseline:
-    scorer, statistics = Scorer(fitted.record), fitted.record.statistics
-    seed, held_out = fitted.record.recipe.seed, held_out_scores(fitted)
+    scorer = Scorer(fitted.record)
+    seed = fitted.record.recipe.seed
+    held_out = held_out_scores(fitted)
     most = np.clip(_MOST_VALUES // max(len(scorer.design.variables), 1), _LEAST_ROWS, _MOST_ROWS)
-    rows = held_out or row_scores(scorer, _drawn(fitted.sample, most / len(fitted.sample), seed))
-    grid, cuts, score_cuts = _learnt_grid(scorer, rows)
+    rows = held_out or row_scores(scorer, _subsample(fitted.sample, most / len(fitted.sample), seed))
+    grid, cuts, score_cuts = _learn_grid(scorer, rows)
     tally = grid.tally(rows)
     if fitted.incomplete is not None:
-        incomplete = _drawn(fitted.incomplete, len(rows.sample) / len(fitted.sample), seed)
+        incomplete = _subsample(fitted.incomplete, len(rows.sample) / len(fitted.sample), seed)
         tally += grid.tally(row_scores(scorer, incomplete))
-    share = len(rows.sample) / statistics.rows_used
+    share = len(rows.sample) / fitted.record.statistics.rows_used
     size = _size(rows.sample, share < 1)
     correlations, score_correlations = _correlations(grid, rows, size)
     growth = tally.weight / size.weight
@@ -63,61 +66,61 @@ def baseline_of(fitted: FitResult) -> Baseline:
             for name, counts in tally.columns.items()
         },
         scores=list(map(_summary, tally.scores, score_cuts, score_correlations)),
-        contributions={name: (own / tally.weight).tolist() for name, own in tally.contributions.items()},
+        contributions={name: (sums / tally.weight).tolist() for name, sums in tally.contributions.items()},
         probabilities=(tally.probabilities / tally.weight).tolist(),
         metrics=_metrics(scorer, rows),
         held_out=held_out is not None,
     )
 
 
-def _learnt_grid(scorer: Scorer, rows: RowScores) -> tuple[Grid, dict[str, Cuts], list[Cuts]]:
+def _learn_grid(scorer: Scorer, rows: RowScores) -> tuple[Grid, dict[str, Cuts], list[Cuts]]:
     sample, weights = rows.sample, rows.sample.weights
-    numbers = {name: own for name, own in watched(scorer.design).items() if own.role != "category"}
-    learnt = each(
-        lambda variable: learn_cuts(as_numbers(watched_values(variable, sample)), weights),
-        numbers.values(),
-        threaded=len(sample) > THREADED_ROWS,
-    )
-    cuts = dict(zip(numbers, learnt, strict=True))
-    score_cuts = [learn_cuts(own, weights) for own in score_values(scorer, rows.log_odds)]
-    arrays = {name: np.array(own) for name, (own, _) in cuts.items()}
-    return Grid(scorer, arrays, [np.array(own) for own, _ in score_cuts]), cuts, score_cuts
+
+    def learn(variable: Variable) -> tuple[str, Cuts]:
+        return variable.name, learn_cuts(as_numbers(watched_values(variable, sample)), weights)
+
+    numbers = [variable for variable in watched(scorer.design).values() if variable.role != "category"]
+    cuts = dict(each(learn, numbers, threaded=len(sample) > THREADED_ROWS))
+    score_cuts = [learn_cuts(scores, weights) for scores in watched_scores(scorer.record, rows.log_odds)]
+    arrays = {name: np.array(points) for name, (points, _) in cuts.items()}
+    return Grid(scorer, arrays, [np.array(points) for points, _ in score_cuts]), cuts, score_cuts
 
 
 def stored_baseline(scorer: Scorer) -> Baseline:
-    baseline, design, outcome = scorer.record.baseline, scorer.design, scorer.record.outcome
+    """The record's baseline, checked against its design."""
+    baseline, design = scorer.record.baseline, scorer.design
     if baseline is None:
-        raise OddsmithError(
-            "This model file has no drift baseline, so there is nothing to compare new rows with. It still "
-            "scores. To monitor it, fit the model again on its training data and save it (oddsmith fit)."
-        )
-    levels = {
-        name: len(own.levels) if own.role == "category" else None for name, own in watched(design).items()
+        raise OddsmithError("baseline_absent")
+    # After its levels, a category has a cell for unusable values and one for missing ones.
+    cells = {
+        name: len(variable.levels) + 2 if variable.role == "category" else None
+        for name, variable in watched(design).items()
     }
-    terms = [*design.spans, *[OFFSET] * (design.offset is not None)]
+    stored_cells = {
+        name: len(summary.counts) if summary.cuts is None else None
+        for name, summary in baseline.columns.items()
+    }
+    terms = [*design.spans, OFFSET] if design.offset else design.spans
+    equations = {term: len(means) for term, means in baseline.contributions.items()}
     if (
-        levels
-        != {name: len(own.counts) - 2 if own.cuts is None else None for name, own in baseline.columns.items()}
-        or {name: len(own) for name, own in baseline.contributions.items()}
-        != dict.fromkeys(terms, len(scorer.coefficients))
-        or len(baseline.scores) != (1 if outcome.link == "binary" else len(outcome.classes))
+        cells != stored_cells
+        or equations != dict.fromkeys(terms, len(scorer.coefficients))
+        or len(baseline.scores) != len(scorer.record.family.probability_columns)
     ):
-        raise OddsmithError(
-            "The drift baseline in this file does not match its model. Restore it or fit the model again."
-        )
+        raise OddsmithError("baseline_mismatch")
     return baseline
 
 
 def _metrics(scorer: Scorer, rows: RowScores) -> dict[str, tuple[float, float | None, float | None]]:
-    metrics = headline_metrics(judged(scorer, rows.sample, rows.log_odds))
+    predictions = Predictions.of(rows.sample, final_scores(scorer.record, rows.log_odds))
     return {
-        name: (own.value, own.low, own.high) if math.isfinite(own.std_error) else (own.value, None, None)
-        for name, own in metrics.items()
-        if math.isfinite(own.value)
+        name: (value, low, high) if math.isfinite(std_error) else (value, None, None)
+        for name, (value, low, high, std_error) in headline_metrics(predictions).items()
+        if math.isfinite(value)
     }
 
 
-def _drawn(sample: Sample, share: float, seed: int) -> Sample:
+def _subsample(sample: Sample, share: float, seed: int) -> Sample:
     return sample if share >= 1 else sample.take(some_rows(len(sample), math.ceil(share * len(sample)), seed))
 
 
@@ -126,28 +129,17 @@ def _summary(counts: Floats, cuts: Cuts | None, correlation: float) -> Summary:
     return Summary(short, correlation=correlation) if cuts is None else Summary(short, *cuts, correlation)
 
 
-def _size(sample: Sample, is_drawn: bool) -> Size:
-    """Where rows were drawn, the individuals that share a row came or went together."""
-    if is_drawn:
+def _size(sample: Sample, is_subsample: bool) -> Size:
+    if is_subsample:  # The individuals that share a row came or went together.
         sample = sample.with_sampling(frequency=None, trials=None, sampling_weights=sample.weights)
-    weights = sample.row_weights
-    squares = float(
-        np.sum(
-            weights
-            if sample.sampling.sampling_weights is None
-            else weights * sample.sampling.sampling_weights
-        )
-    )
-    joint = (
-        squares
-        if sample.sampling.clusters is None
-        else float((np.bincount(sample.sampling.clusters, weights) ** 2).sum())
-    )
+    weights, clusters = sample.row_weights, sample.sampling.clusters
+    squares = sum_of_squared_weights(sample)
+    joint = squares if clusters is None else float((np.bincount(clusters, weights) ** 2).sum())
     return Size(float(weights.sum()), squares, max(joint - squares, 0.0))
 
 
 def _correlations(grid: Grid, rows: RowScores, size: Size) -> tuple[dict[str, float], list[float]]:
-    """Within clusters, of each column and each score."""
+    """The correlation within clusters of each column and each score."""
     sample, weights = rows.sample, rows.sample.row_weights
     if (clusters := sample.sampling.clusters) is None:
         return {}, [0.0] * len(grid.score_cuts)
@@ -158,11 +150,11 @@ def _correlations(grid: Grid, rows: RowScores, size: Size) -> tuple[dict[str, fl
     def of_column(variable: Variable) -> float:
         values = watched_values(variable, sample)
         if isinstance(values, Labels):
-            return of_cells(level_cells(variable, values)[values.codes], False)
-        return of_cells(range_cells(values, grid.cuts[variable.name]), True)
+            return of_cells(level_cells(variable, values)[values.codes], ordered=False)
+        return of_cells(range_cells(values, grid.cuts[variable.name]), ordered=True)
 
-    scores = zip(score_values(grid.scorer, rows.log_odds), grid.score_cuts, strict=True)
+    scores = zip(watched_scores(grid.scorer.record, rows.log_odds), grid.score_cuts, strict=True)
     return (
         {name: of_column(variable) for name, variable in watched(grid.scorer.design).items()},
-        [of_cells(range_cells(own, cuts), True) for own, cuts in scores],
+        [of_cells(range_cells(values, cuts), ordered=True) for values, cuts in scores],
     )

@@ -1,1 +1,1 @@
-"""A scorecard as tables: its bins, its points, and what each cut-off would approve."""
+"""Scorecards: the search for bins, the fit to their weights of evidence, and the tables of points and cut-offs."""

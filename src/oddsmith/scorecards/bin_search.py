@@ -7,18 +7,20 @@ import numpy as np
 from scipy.special import xlogy
 
 from oddsmith.arrays import Bools, Floats, Ints
+from oddsmith.measures.rounding import roundest_between
 
 # Weighted sums differ in their last digits with the order of the rows, and that must decide nothing.
 DIGITS = 9
+TOLERANCE = 10.0**-DIGITS
+# A rate is smaller than a weight, and a log-likelihood is larger.
+RATE_DIGITS, _MERIT_DIGITS = DIGITS + 3, DIGITS - 3
+# Among k levels, chance seldom gives one a gain in log-likelihood of more than log(k) plus this.
+_BEYOND_CHANCE = 2
 
 
 @dataclass(frozen=True)
 class BinLimits:
-    """Attributes:
-    least: The least weight in a bin.
-    most: The most bins.
-    worth: How many independent cases a unit of each class's weight is worth.
-    """
+    """The `least` weight in a bin, the `most` bins, and the cases that a unit of each class's weight is `worth`."""
 
     least: float
     most: int
@@ -27,7 +29,7 @@ class BinLimits:
 
 @dataclass(frozen=True)
 class Partition:
-    """`starts` are the first cells of all bins but the first. `merit` is the penalised log-likelihood."""
+    """Bins, as the first cells of all but the first, and their penalised log-likelihood."""
 
     starts: Ints
     merit: float
@@ -46,17 +48,19 @@ def best_partition(counts: Floats, limits: BinLimits, penalty: float, trend: int
     With a `trend` of 1 the event rate rises from run to run, and with -1 it falls.
     """
     running = np.concatenate([np.zeros((1, 2)), counts.cumsum(axis=0)])
-    sizes, least = running.sum(axis=1), limits.least * (1 - 10.0**-DIGITS)
+    sizes = running.sum(axis=1)
+    least = limits.least * (1 - TOLERANCE)
     allowed = np.flatnonzero((sizes >= least) & (sizes[-1] - sizes >= least))
     edges = np.concatenate([[0], allowed, [len(counts)]])
     if trend:
         edges = edges[_convex_hull(sizes[edges], trend * running[edges, 1])]
     spans = np.maximum(running[edges] - running[edges, None], 0.0)
-    merits = log_likelihood(spans * limits.worth).round(DIGITS - 3) - penalty
-    best, chosen, choices = merits[0].copy(), 0, []
-    merit = best[-1]
+    merits = log_likelihood(spans * limits.worth).round(_MERIT_DIGITS) - penalty
+    best = merits[0].copy()
+    merit, chosen = best[-1], 0
     is_small = spans[..., 0] + spans[..., 1] < least
     merits[is_small] = best[is_small[0]] = -np.inf
+    choices = []
     for cuts in range(1, min(limits.most, len(edges) - 1)):
         extended = best[:, None] + merits
         choices.append(extended.argmax(axis=0))
@@ -71,10 +75,11 @@ def best_partition(counts: Floats, limits: BinLimits, penalty: float, trend: int
 
 def _convex_hull(sizes: Floats, events: Floats) -> list[int]:
     """The edges that isotonic regression keeps. Whichever of them are cut at, the rates rise."""
-    x, y, kept = sizes.tolist(), events.tolist(), [0]
+    x, y = sizes.tolist(), events.tolist()
+    kept = [0]
 
     def rate(start: int, stop: int) -> float:
-        return round(float((y[stop] - y[start]) / (x[stop] - x[start])), DIGITS + 3)
+        return round(float((y[stop] - y[start]) / (x[stop] - x[start])), RATE_DIGITS)
 
     for edge in range(1, len(x)):
         if x[edge] == x[kept[-1]]:
@@ -89,7 +94,7 @@ def candidate_cuts(values: Floats, weights: Floats | None, count: int) -> list[f
     """The roundest number between each pair of `count` quantiles, and on either side of a much-tied value."""
     if not len(values):
         return []
-    shares = np.arange(1, count) / count + 10.0**-DIGITS
+    shares = np.arange(1, count) / count + TOLERANCE
     if weights is None:
         values = np.sort(values)
         quantiles = values[(shares * len(values)).astype(np.intp)]
@@ -102,17 +107,7 @@ def candidate_cuts(values: Floats, weights: Floats | None, count: int) -> list[f
     edges = np.unique(np.concatenate([quantiles, values.take(np.concatenate(beside), mode="clip")]))
     # Through `str`, so that a float32 is taken at its own shortest digits.
     shortest = [float(str(edge)) for edge in edges]
-    return list(map(roundest, shortest, shortest[1:]))
-
-
-def roundest(low: float, high: float) -> float:
-    """The number above `low` and up to `high` that has the fewest digits, the last a 5 if it can be."""
-    middle, coarsest = (low + high) / 2, -math.floor(math.log10(high - low)) - 1
-    for digits in range(coarsest, coarsest + 3):
-        for number in (round(middle, digits), round(high, digits), round(2 * middle, digits) / 2):
-            if low < number <= high:
-                return number + 0.0
-    return high
+    return list(map(roundest_between, shortest, shortest[1:]))
 
 
 def reliable_levels(cases: Floats) -> Bools:
@@ -124,15 +119,15 @@ def reliable_levels(cases: Floats) -> Bools:
     """
     total = cases.sum(axis=0)
     gain = log_likelihood(cases) + log_likelihood(np.maximum(total - cases, 0.0)) - log_likelihood(total)
-    stands_out = gain > math.log(len(cases)) + 2
+    stands_out = gain > math.log(len(cases)) + _BEYOND_CHANCE
     rest = cases[~stands_out]
     if not rest.sum(axis=0).all():
         return stands_out
-    sizes, rate = rest.sum(axis=1), rest[:, 1].sum() / rest.sum()
+    sizes = rest.sum(axis=1)
+    rate = rest[:, 1].sum() / rest.sum()
     information = sizes * rate * (1 - rate)
     by_chance = information * (1 - sizes / sizes.sum())
     # The method of moments, less a standard error so that noise seldom passes for variance.
-    excess = ((rest[:, 1] - sizes * rate) ** 2 - by_chance).sum() - np.sqrt(
-        (2 * by_chance**2 + by_chance).sum()
-    )
+    std_error = np.sqrt((2 * by_chance**2 + by_chance).sum())
+    excess = ((rest[:, 1] - sizes * rate) ** 2 - by_chance).sum() - std_error
     return np.asarray(stands_out | (cases.sum(axis=1) * rate * (1 - rate) * excess > by_chance @ by_chance))

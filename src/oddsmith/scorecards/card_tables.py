@@ -8,7 +8,7 @@ import polars as pl
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.points import ColumnPoints, points_of
 
-BASE, OFFSET, UNKNOWN = "(Base)", "(Offset)", "(Unknown)"
+UNKNOWN = "(Unknown)"
 
 _POINTS = pl.Schema(
     {
@@ -27,31 +27,33 @@ _POINTS = pl.Schema(
 def points_table(record: Record) -> pl.DataFrame:
     """The base points, each column's bins and its points for an unknown value, and any offset's rule."""
     points = points_of(record)
-    rows: list[dict[str, Any]] = [{"term": BASE, "points": points.base, "kind": "base"}]
-    for own in points.columns:
-        name = own.variable.name
-        by_bin = zip(own.bins.names(own.variable), own.points, own.bins.bins, _rules(own), strict=True)
+    rows: list[dict[str, Any]] = [{"term": "(Base)", "points": points.base, "kind": "base"}]
+    for column in points.columns:
+        name = column.variable.name
+        by_bin = zip(
+            column.bins.names(column.variable), column.points, column.bins.bins, _rules(column), strict=True
+        )
         rows += [
-            {"term": name, "bin": label, "points": earned, "woe": counted.woe, **rule}
-            for label, earned, counted, rule in by_bin
+            {"term": name, "bin": label, "points": earned, "woe": counts.woe, **rule}
+            for label, earned, counts, rule in by_bin
         ]
-        rows.append({"term": name, "bin": UNKNOWN, "points": own.unknown, "kind": "unknown"})
+        rows.append({"term": name, "bin": UNKNOWN, "points": column.unknown, "kind": "unknown"})
     if offset := record.design.offset:
-        rows.append({"term": OFFSET, "bin": f"{offset.name} × {points.per_offset!r}", "kind": "offset"})
+        rows.append({"term": "(Offset)", "bin": f"{offset.name} × {points.per_offset!r}", "kind": "offset"})
     return pl.DataFrame(rows, _POINTS)
 
 
-def _rules(own: ColumnPoints) -> list[dict[str, Any]]:
+def _rules(column: ColumnPoints) -> list[dict[str, Any]]:
     """What each bin holds, for programs."""
-    bins = own.bins
+    bins = column.bins
     rules: list[dict[str, Any]]
-    if own.variable.role == "category":
-        rules = [{"kind": "levels", "levels": levels} for levels in bins.members(own.variable)]
+    if column.variable.role == "category":
+        rules = [{"kind": "levels", "levels": levels} for levels in bins.members(column.variable)]
     else:
         limits = itertools.pairwise([None, *bins.cuts, None])
         rules = [{"kind": "range", "low": low, "high": high} for low, high in limits]
     rules += [{"kind": "special", "low": special, "high": special} for special in bins.specials]
-    return rules + [{"kind": "missing"}] * bins.has_missing_bin
+    return [*rules, {"kind": "missing"}] if bins.has_missing_bin else rules
 
 
 def by_level(points: pl.DataFrame) -> pl.DataFrame:
@@ -62,20 +64,21 @@ def by_level(points: pl.DataFrame) -> pl.DataFrame:
 
 
 def bins_table(record: Record) -> pl.DataFrame:
+    """A row for each bin, with its counts, its weight of evidence and its points."""
     columns = points_of(record).columns
-    counted = [counts for own in columns for counts in own.bins.bins]
+    bins = [counts for column in columns for counts in column.bins.bins]
     events, cases = pl.col("events"), pl.col("cases")
     return (
         pl.DataFrame(
             {
-                "term": [own.variable.name for own in columns for _ in own.points],
-                "bin": [name for own in columns for name in own.bins.names(own.variable)],
-                "cases": [counts.events + counts.non_events for counts in counted],
-                "events": [counts.events for counts in counted],
-                "non_events": [counts.non_events for counts in counted],
-                "woe": [counts.woe for counts in counted],
-                "information_value": [part for own in columns for part in own.bins.information_values],
-                "points": [earned for own in columns for earned in own.points],
+                "term": [column.variable.name for column in columns for _ in column.points],
+                "bin": [name for column in columns for name in column.bins.names(column.variable)],
+                "cases": [counts.events + counts.non_events for counts in bins],
+                "events": [counts.events for counts in bins],
+                "non_events": [counts.non_events for counts in bins],
+                "woe": [counts.woe for counts in bins],
+                "information_value": [part for column in columns for part in column.bins.information_values],
+                "points": [earned for column in columns for earned in column.points],
             }
         )
         .insert_column(3, (cases / cases.sum().over("term")).alias("share"))
@@ -88,10 +91,10 @@ def information_table(record: Record) -> pl.DataFrame:
     columns = points_of(record).columns
     return pl.DataFrame(
         {
-            "term": [own.variable.name for own in columns],
-            "bins": [len(own.points) for own in columns],
-            "information_value": [sum(own.bins.information_values) for own in columns],
-            "fewest_points": [min(own.points) for own in columns],
-            "most_points": [max(own.points) for own in columns],
+            "term": [column.variable.name for column in columns],
+            "bins": [len(column.points) for column in columns],
+            "information_value": [sum(column.bins.information_values) for column in columns],
+            "fewest_points": [min(column.points) for column in columns],
+            "most_points": [max(column.points) for column in columns],
         }
     ).sort("information_value", descending=True, maintain_order=True)

@@ -13,6 +13,8 @@ from oddsmith.design.variables import Variable
 from oddsmith.model.recipe import Binning
 from oddsmith.scorecards.bin_search import (
     DIGITS,
+    RATE_DIGITS,
+    TOLERANCE,
     BinLimits,
     best_partition,
     candidate_cuts,
@@ -25,13 +27,16 @@ from oddsmith.tables.levels import Labels
 # AIC's cost of 1 gave a lower cross-validated AUC. A bin that is free to turn can follow noise.
 _BIN_COST = 0.1
 _FREE_BIN_COST = 1.0
+# A slight reward, so that a few levels stay apart as far as their sizes allow.
+_FEW_LEVELS_COST = -1e-3
 _LEAST_CANDIDATES = 20
 _MOST_CANDIDATES = 200
 # More candidate cuts than one for so many cases of the rarer class only fit noise.
 _CASES_PER_CANDIDATE = 25
+# With more levels than this, those whose rates are mostly chance are pooled first.
 _MANY_LEVELS = 12
-_DAY = 86_400
-_TRENDS = {"rising": (1,), "falling": (-1,), "free": (0,)}
+_DAY_SECONDS = 86_400
+_TRENDS = {"rising": (1,), "falling": (-1,), "free": (0,), None: (1, -1)}
 # A bend is worth a finding when it adds this much to the log-likelihood, and more than the trend did.
 _CLEAR_BEND = 12.0
 
@@ -53,10 +58,12 @@ class OutcomeWeights:
         by_class = 1 - sample.outcome, sample.outcome
         if (individuals := sample.individuals) is not None:
             by_class = (by_class[0] * individuals).round(DIGITS), (by_class[1] * individuals).round(DIGITS)
-        if (sampling := sample.sampling.sampling_weights) is None:
+        if (weights := sample.sampling.sampling_weights) is None:
             return OutcomeWeights(sample, by_class, np.ones(2))
-        by_class = by_class[0] * sampling, by_class[1] * sampling
-        return OutcomeWeights(sample, by_class, np.array([own.sum() / (own @ sampling) for own in by_class]))
+        by_class = by_class[0] * weights, by_class[1] * weights
+        return OutcomeWeights(
+            sample, by_class, np.array([side.sum() / (side @ weights) for side in by_class])
+        )
 
     @cached_property
     def weights(self) -> Floats | None:
@@ -64,11 +71,11 @@ class OutcomeWeights:
 
     @cached_property
     def totals(self) -> Floats:
-        return np.array([own.sum() for own in self.by_class])
+        return np.array([side.sum() for side in self.by_class])
 
     def counts(self, places: Ints, size: int) -> Floats:
         places = places.astype(np.intp, copy=False)
-        return np.column_stack([np.bincount(places, own, size) for own in self.by_class])
+        return np.column_stack([np.bincount(places, side, size) for side in self.by_class])
 
     def limits(self, binning: Binning) -> BinLimits:
         return BinLimits(binning.min_share * self.totals.sum(), binning.max_bins, self.worth)
@@ -80,7 +87,7 @@ class OutcomeWeights:
 
 @dataclass(frozen=True)
 class ColumnBins:
-    """`bends` says that the rule of one direction hid a clear turn in the risk."""
+    """One column's bins and their counts. `bends` says that the rule of one direction hid a clear turn."""
 
     bins: Bins
     counts: Floats
@@ -91,32 +98,33 @@ def bin_numbers(
     variable: Variable, numbers: Floats, cases: OutcomeWeights, binning: Binning, *, quick: bool
 ) -> ColumnBins:
     name = variable.name
-    specials, is_own = binning.specials.get(name, []), name in binning.cuts
-    cuts = binning.cuts[name] if is_own else _candidates(variable, numbers, cases, binning)
+    specials = binning.specials.get(name, [])
+    cuts = binning.cuts[name] if name in binning.cuts else _candidates(variable, numbers, cases, binning)
     missing = len(cuts) + 1 + len(specials)
     counts = cases.counts(number_places(numbers, cuts, specials, missing), missing + 1)
-    ranges, others, bends = counts[: len(cuts) + 1], counts[len(cuts) + 1 :], False
-    if cuts and not is_own:
-        limits, asked = cases.limits(binning), binning.trends.get(name, None if binning.monotone else "free")
-        found = [
-            best_partition(ranges, limits, _BIN_COST if own else _FREE_BIN_COST, own)
-            for own in (_TRENDS[asked] if asked else (1, -1))
-        ]
-        best = max(found, key=lambda partition: partition.merit)
-        if not (quick or asked):
-            flat = float(log_likelihood(ranges.sum(axis=0) * cases.worth))
-            bends = best_partition(ranges, limits, _FREE_BIN_COST).merit - best.merit > max(
-                _CLEAR_BEND, best.merit - flat
-            )
-        cuts, ranges = [cuts[start - 1] for start in best.starts], np.add.reduceat(ranges, [0, *best.starts])
+    ranges, others = np.split(counts, [len(cuts) + 1])
+    bends = False
+    if cuts and name not in binning.cuts:
+        limits = cases.limits(binning)
+        trend = binning.trends.get(name, None if binning.monotone else "free")
+        cost = _FREE_BIN_COST if trend == "free" else _BIN_COST
+        partitions = [best_partition(ranges, limits, cost, direction) for direction in _TRENDS[trend]]
+        best = max(partitions, key=lambda partition: partition.merit)
+        if trend is None and not quick:
+            trend_gain = best.merit - float(log_likelihood(ranges.sum(axis=0) * cases.worth))
+            bend_gain = best_partition(ranges, limits, _FREE_BIN_COST).merit - best.merit
+            bends = bend_gain > max(_CLEAR_BEND, trend_gain)
+        cuts = [cuts[start - 1] for start in best.starts]
+        ranges = np.add.reduceat(ranges, [0, *best.starts])
     has_gaps = bool(others[-1].any())
     counts = np.concatenate([ranges, others if has_gaps else others[:-1]])
-    bins = _weighed(counts, len(ranges), cases)
+    bins = _weigh_evidence(counts, len(ranges), cases)
     return ColumnBins(Bins(name, bins, cuts, specials, has_missing_bin=has_gaps), counts, bends)
 
 
 def _candidates(variable: Variable, numbers: Floats, cases: OutcomeWeights, binning: Binning) -> list[float]:
-    is_ordinary, weights = ~np.isnan(numbers), cases.weights
+    weights = cases.weights
+    is_ordinary = ~np.isnan(numbers)
     for special in binning.specials.get(variable.name, []):
         is_ordinary &= numbers != special
     if not is_ordinary.all():
@@ -124,7 +132,7 @@ def _candidates(variable: Variable, numbers: Floats, cases: OutcomeWeights, binn
     supported = (cases.totals * cases.worth).min() / _CASES_PER_CANDIDATE
     count = math.ceil(min(_MOST_CANDIDATES, max(_LEAST_CANDIDATES, 1 / binning.min_share, round(supported))))
     if variable.type.kind == "date":
-        return [days * _DAY for days in candidate_cuts(numbers / _DAY, weights, count)]
+        return [days * _DAY_SECONDS for days in candidate_cuts(numbers / _DAY_SECONDS, weights, count)]
     return candidate_cuts(numbers, weights, count)
 
 
@@ -137,45 +145,47 @@ def bin_levels(variable: Variable, labels: Labels, cases: OutcomeWeights, binnin
     for group, names in enumerate(binning.groups.get(variable.name, [])):
         groups[[variable.level_index[name] for name in names]] = group
     if (is_free := groups < 0).any():
-        groups[is_free] = groups.max() + 1 + _grouped(levels[is_free], cases, binning)
+        groups[is_free] = groups.max() + 1 + _group_levels(levels[is_free], cases, binning)
     groups = np.unique(groups, return_inverse=True)[1]  # A resample may have none of a group's levels.
-    grouped = _summed(levels, groups)
+    grouped = _sum_by_group(levels, groups)
     has_gaps = bool(gaps.any())
     counts = np.concatenate([grouped, gaps]) if has_gaps else grouped
-    bins = _weighed(counts, len(grouped), cases)
+    bins = _weigh_evidence(counts, len(grouped), cases)
     return ColumnBins(Bins(variable.name, bins, groups=groups.tolist(), has_missing_bin=has_gaps), counts)
 
 
-def _summed(counts: Floats, groups: Ints) -> Floats:
-    return np.column_stack([np.bincount(groups, own) for own in counts.T]).astype(np.float64)
+def _sum_by_group(counts: Floats, groups: Ints) -> Floats:
+    return np.column_stack([np.bincount(groups, side) for side in counts.T]).astype(np.float64)
 
 
-def _grouped(counts: Floats, cases: OutcomeWeights, binning: Binning) -> Ints:
-    """Each level's group, the safest first. A few levels stay apart as far as their sizes allow."""
-    units, cost = np.arange(len(counts)), -1e-3 if len(counts) <= binning.max_bins else _BIN_COST
+def _group_levels(counts: Floats, cases: OutcomeWeights, binning: Binning) -> Ints:
+    """Each level's group, the safest first."""
+    units = np.arange(len(counts))
+    cost = _FEW_LEVELS_COST if len(counts) <= binning.max_bins else _BIN_COST
     if len(counts) > max(_MANY_LEVELS, binning.max_bins):
         pooled = np.where(reliable_levels(counts * cases.worth), units, -1)
         units = np.unique(pooled, return_inverse=True)[1]
-        counts = _summed(counts, units)
+        counts = _sum_by_group(counts, units)
     sizes = counts.sum(axis=1)
-    order = np.argsort((counts[:, 1] / sizes).round(DIGITS + 3), kind="stable")
+    order = np.argsort((counts[:, 1] / sizes).round(RATE_DIGITS), kind="stable")
     firsts = np.arange(len(order))
     if len(order) > _MOST_CANDIDATES:
-        before = (sizes[order].cumsum() - sizes[order]) / sizes.sum() + 10.0**-DIGITS
+        before = (sizes[order].cumsum() - sizes[order]) / sizes.sum() + TOLERANCE
         firsts = np.unique(np.floor(before * _MOST_CANDIDATES), return_index=True)[1]
     cells = np.add.reduceat(counts[order], firsts)
     starts = best_partition(cells, cases.limits(binning), cost).starts
     return np.searchsorted(firsts[starts], np.argsort(order), side="right")[units]
 
 
-def _weighed(counts: Floats, ordinary: int, cases: OutcomeWeights) -> list[Bin]:
+def _weigh_evidence(counts: Floats, ordinary: int, cases: OutcomeWeights) -> list[Bin]:
     """Weights of evidence, of which the first `ordinary` are for ranges or groups.
 
     A bin that lacks a class is lent half a case of it, with as much of the other class as goes with that at
     the overall odds. So it is finite, on the right side of zero, and further out the larger the bin is.
     """
-    shares, is_absent = counts / cases.totals, counts == 0
-    lent = (is_absent * 0.5 / (cases.totals * cases.worth)).sum(axis=1)
+    shares = counts / cases.totals
+    is_absent = counts == 0
+    lent = np.where(is_absent, 0.5 / (cases.totals * cases.worth), 0.0).sum(axis=1)
     woe = np.log((shares[:, 1] + lent) / (shares[:, 0] + lent))
     is_mixed, is_empty = ~is_absent.any(axis=1), is_absent.all(axis=1)
     is_ordinary = np.arange(len(counts)) < ordinary
@@ -186,6 +196,5 @@ def _weighed(counts: Floats, ordinary: int, cases: OutcomeWeights) -> list[Bin]:
     empty, filled = np.flatnonzero(is_ordinary & is_empty), np.flatnonzero(is_ordinary & ~is_empty)
     if len(empty) and len(filled):
         woe[empty] = np.interp(empty, filled, woe[filled])
-    return [
-        Bin(own, events, others) for own, (others, events) in zip(woe.tolist(), counts.tolist(), strict=True)
-    ]
+    non_events, events = counts.T.tolist()
+    return list(map(Bin, woe.tolist(), events, non_events))

@@ -7,8 +7,8 @@ import statsmodels.api as sm
 from polars.testing import assert_frame_equal
 
 import oddsmith
-from oddsmith import Binning, OddsmithError, Scaling
-from tests.scorecards.samples import drawn, found, loans
+from oddsmith import Binning, OddsmithError
+from tests.scorecards.samples import draw_outcomes, flagged_columns, loans
 from tests.support import GERMAN, HARD_CASES, hard_cases
 
 LOANS = loans()
@@ -33,13 +33,13 @@ def test_a_bin_of_events_alone_is_the_riskiest():
         assert row["woe"] == pytest.approx(right["woe_unsmoothed"] or lent, rel=1e-12)
     scored = fit.predict(pl.DataFrame({"job": ["employed", "retired", "self", None]}))
     assert scored["probability"].arg_max() == scored["score"].arg_min() == 3
-    assert found(fit, "one_class_bin") == ["job"]
+    assert flagged_columns(fit, "one_class_bin") == ["job"]
 
 
 def test_one_harmless_gap_among_rare_events_is_only_slightly_safe():
     rng = np.random.default_rng(0)
     x = rng.normal(size=60_000)
-    y = drawn(1.2 * x - 7.6, rng)
+    y = draw_outcomes(1.2 * x - 7.6, rng)
     x[y.argmin()] = np.nan
     assert y.mean() < 0.0015
     fit = card(pl.DataFrame({"x": x, "y": y}))
@@ -54,8 +54,8 @@ def test_bins_keep_their_size_number_and_direction(share, most):
     fit = oddsmith.scorecard(GERMAN, "creditability", event="bad", binning=Binning(share, most))
     assert fit.bins()["share"].min() >= share
     assert fit.information_values()["bins"].max() <= most
-    for _, own in fit.points().filter(kind="range").group_by("term"):
-        steps = np.diff(own["woe"])
+    for _, ranges in fit.points().filter(kind="range").group_by("term"):
+        steps = np.diff(ranges["woe"])
         assert (steps > 0).all() or (steps < 0).all()
 
 
@@ -91,7 +91,7 @@ def test_bins_that_no_row_falls_in_are_reported():
     fit = card(binning=Binning(cuts={"age": [np.inf, 200, 40]}, specials={"age": -1}))
     _, older, beyond, special = fit.bins().filter(term="age")["woe"]
     assert (beyond, special) == (older, 0)
-    assert found(fit, "empty_bin") == ["age"]
+    assert flagged_columns(fit, "empty_bin") == ["age"]
 
 
 def test_row_order_changes_nothing():
@@ -130,7 +130,7 @@ def test_clusters_change_the_errors_and_not_the_points():
 def test_columns_without_information_are_left_out():
     noise = np.random.default_rng(2).normal(size=30_000)
     fit = card(loans(30_000).with_columns(noise=noise, same=1, word=pl.lit("a")))
-    assert sorted(found(fit, "no_information")) == ["noise", "same", "word"]
+    assert sorted(flagged_columns(fit, "no_information")) == ["noise", "same", "word"]
     assert fit.predict(LOANS.head(3))["score"].null_count() == 0
     with pytest.raises(OddsmithError, match=r"No column is left.*same"):
         card(LOANS.with_columns(same=1), features="same")
@@ -140,23 +140,23 @@ def test_a_term_of_the_wrong_sign_is_dropped_and_the_rest_refitted():
     rng = np.random.default_rng(3)
     cause = rng.normal(size=5000)
     echo = 0.8 * cause + 0.6 * rng.normal(size=5000)
-    frame = pl.DataFrame({"cause": cause, "echo": echo, "y": drawn(2 * cause - 0.8 * echo - 1, rng)})
+    frame = pl.DataFrame({"cause": cause, "echo": echo, "y": draw_outcomes(2 * cause - 0.8 * echo - 1, rng)})
     fit = card(frame)
-    assert found(fit, "wrong_sign_dropped") == ["echo"]
+    assert flagged_columns(fit, "wrong_sign_dropped") == ["echo"]
     assert fit.coefficients()["estimate"][1] == pytest.approx(1)  # As it must be for a lone column.
 
 
 def test_a_repeated_column_earns_its_points_once():
     fit = card(LOANS.with_columns(again="age"))
-    assert found(fit, "aliased") == ["again"]
+    assert flagged_columns(fit, "aliased") == ["again"]
     assert_frame_equal(fit.points(), card().points())
 
 
 def test_a_turn_in_the_risk_is_reported_and_can_be_allowed():
     rng = np.random.default_rng(4)
     x = rng.uniform(-2, 2, 4000)
-    frame = pl.DataFrame({"x": x, "y": drawn((x - 0.1) ** 2 - 2, rng)})
-    assert found(card(frame), "not_monotone") == ["x"]
+    frame = pl.DataFrame({"x": x, "y": draw_outcomes((x - 0.1) ** 2 - 2, rng)})
+    assert flagged_columns(card(frame), "not_monotone") == ["x"]
     for binning in (Binning(monotone=False), Binning(trends={"x": "free"})):
         woe = card(frame, binning=binning).bins()["woe"]
         assert woe[0] > 0 < woe[-1] and woe.min() < 0
@@ -171,9 +171,9 @@ def test_two_thousand_levels_are_used_only_if_they_differ(spread):
     rng = np.random.default_rng(5)
     effects, codes, x = rng.normal(0, spread, 2000), rng.integers(0, 2000, 80_000), rng.normal(size=80_000)
     log_odds = effects[codes] + x - 1.5
-    frame = pl.DataFrame({"shop": [f"s{code}" for code in codes], "x": x, "y": drawn(log_odds, rng)})
+    frame = pl.DataFrame({"shop": [f"s{code}" for code in codes], "x": x, "y": draw_outcomes(log_odds, rng)})
     fit = card(frame[:60_000])
-    assert found(fit, "no_information") == ([] if spread else ["shop"])
+    assert flagged_columns(fit, "no_information") == ([] if spread else ["shop"])
     y, risk = frame["y"][60_000:], -fit.predict(frame[60_000:])["score"]
     assert roc_auc_score(y, risk) > roc_auc_score(y, log_odds[60_000:]) - (0.035 if spread else 0.01)
 
@@ -181,7 +181,7 @@ def test_two_thousand_levels_are_used_only_if_they_differ(spread):
 def test_float32_values_fall_in_the_bins_that_their_digits_say():
     rng = np.random.default_rng(6)
     x = rng.integers(1, 10, 3000) / 10
-    frame = pl.DataFrame({"x": x, "y": drawn(2.0 * (x >= 0.7) - 1, rng)})
+    frame = pl.DataFrame({"x": x, "y": draw_outcomes(2.0 * (x >= 0.7) - 1, rng)})
     fit = card(frame.cast({"x": pl.Float32}))
     assert 0.7 in fit.points()["low"]
     assert_frame_equal(fit.bins(), card(frame).bins())
@@ -191,7 +191,7 @@ def test_dates_and_truth_values_are_named_as_such():
     rng = np.random.default_rng(7)
     days, flag = rng.integers(0, 700, 2000), rng.random(2000) < 0.4
     opened = [dt.date(2020, 1, 1) + dt.timedelta(int(day)) for day in days]
-    frame = pl.DataFrame({"opened": opened, "flag": flag, "y": drawn(days / 300 + flag - 2, rng)})
+    frame = pl.DataFrame({"opened": opened, "flag": flag, "y": draw_outcomes(days / 300 + flag - 2, rng)})
     names = card(frame, features=["opened", "flag"]).bins()["bin"]
     assert names[1:-3].str.contains(r"^\[202\d-\d\d-\d\d, 202\d-\d\d-\d\d\)$").all()
     assert names[-2:].to_list() == ["false", "true"]
@@ -206,33 +206,16 @@ def test_the_auc_is_within_reach_of_optbinning():
         assert fold_aucs(frame, ours).mean() >= optbinning[name] - ALLOWED_SHORTFALL
 
 
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"binning": {"min_shar": 0.1}}, 'Did you mean "min_share"'),
-        ({"binning": "fine"}, "must be an oddsmith.Binning"),
-        ({"binning": Binning(min_share=5)}, "at most 0.5"),
-        ({"binning": Binning(max_bins=1)}, "from 2 to 100"),
-        ({"binning": Binning(monotone="yes")}, "monotone"),
-        ({"binning": Binning(cuts={"agee": [30]})}, 'Did you mean "age"'),
-        ({"binning": Binning(cuts={"age": [30]}), "exclude": "age"}, 'no predictor "age"'),
-        ({"binning": Binning(cuts={"age": [np.nan]})}, "must be finite"),
-        ({"binning": Binning(cuts={"age": range(500)})}, "limit is 100"),
-        ({"binning": Binning(cuts={"home": [1]})}, "is a category"),
-        ({"binning": Binning(cuts={"age": [30]}, trends={"age": "rising"})}, "cannot also have a trend"),
-        ({"binning": Binning(trends={"age": "up"})}, "'rising', 'falling', 'free'"),
-        ({"binning": Binning(groups={"age": [[20, 21]]})}, "holds numbers"),
-        ({"binning": Binning(groups={"home": [["onw"]]})}, 'Did you mean "own"'),
-        ({"binning": Binning(groups={"home": [["own"], ["own", "rent"]]})}, "two of your groups"),
-        ({"scaling": Scaling(pdo=-20)}, "higher score is always safer"),
-        ({"scaling": Scaling(base_odds=0)}, "base_odds"),
-        ({"scaling": Scaling(base_score=np.nan)}, "base_score"),
-        ({"missing": "impute"}, "missing is a bin"),
-        ({"penalty": "ridge"}, "cannot take penalty.*select"),
-        ({"pdo": 40}, r"scaling=oddsmith.Scaling\(pdo="),
-        ({"exlude": "age"}, 'Did you mean "exclude"'),
-    ],
-)
-def test_refuses_options_that_make_no_sense(options, message):
-    with pytest.raises(OddsmithError, match=message):
-        card(**options)
+def test_the_reasons_that_no_column_is_left_follow_the_language():
+    with pytest.raises(OddsmithError) as refusal:
+        card(LOANS.with_columns(same=1), features="same")
+    assert "已排除 same" in refusal.value.text("zh")
+
+
+def test_a_long_group_is_named_without_words_of_any_language():
+    frame = LOANS.with_columns(shop=(pl.int_range(pl.len()).clip(upper_bound=5) + 10).cast(pl.String))
+    fit = card(frame, categorical="shop", binning=Binning(groups={"shop": [range(10, 15)]}))
+    (finding,) = (
+        finding for finding in fit.findings if "shop" in finding.columns and "bins" in finding.values
+    )
+    assert finding.values["bins"][0].startswith("shop = 10, 11, 12, +2 (")

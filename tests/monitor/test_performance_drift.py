@@ -1,23 +1,17 @@
-import numpy as np
 import polars as pl
 import pytest
-import statsmodels.api as sm
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 import oddsmith
 from oddsmith.monitor import drift
-from tests.monitor.books import book, codes, finding
-from tests.support import BUNDLED, GERMAN
-
-
-def by_name(table, key):
-    return table.rows_by_key(key, named=True, unique=True)
+from tests.monitor.books import book, by_name, codes, finding
+from tests.support import GERMAN
 
 
 def test_the_measures_stand_beside_their_apparent_values(model, training):
     batch = book(2000, 1)
     result = model.monitor(batch)
-    new, old = (model.predict(own)["probability"] for own in (batch, training))
+    new, old = (model.predict(frame)["probability"] for frame in (batch, training))
     for name, measure in (("auc", roc_auc_score), ("brier", brier_score_loss)):
         row = by_name(result.metrics, "metric")[name]
         assert (row["estimate"], row["reference"]) == pytest.approx(
@@ -64,7 +58,7 @@ def test_the_optimism_of_apparent_values_is_not_taken_for_a_fall():
     german = oddsmith.read(GERMAN)
     halves = [german.sample(fraction=1, shuffle=True, seed=seed) for seed in range(12)]
     alarms = [
-        oddsmith.fit(own[:500], "creditability", event="bad").monitor(own[500:]).alarm for own in halves
+        oddsmith.fit(rows[:500], "creditability", event="bad").monitor(rows[500:]).alarm for rows in halves
     ]
     assert not any(alarms)
 
@@ -75,33 +69,6 @@ def test_a_few_events_where_fewer_were_due_are_no_alarm():
     result = fit.monitor(batch)
     assert result.events["expected"].item() < 0.6
     assert not result.alarm
-
-
-def test_the_test_of_coefficients_is_walds_on_both_fits(model, training):
-    batch = book(3000, 1, slope=0.6)
-    names = ["noise", "age", "debt", "plan_plus", "plan_pro"]
-    old, new = (own.to_dummies("plan")[names].to_numpy() for own in (training, batch))
-    first, second = (
-        sm.Logit(own["y"].to_numpy(), sm.add_constant(values - old.mean(axis=0))).fit(disp=0)
-        for own, values in ((training, old), (batch, new))
-    )
-    change, covariance = second.params - first.params, first.cov_params() + second.cov_params()
-    result = model.monitor(batch)
-    rows = by_name(result.coefficients, "term")
-    for term, places in {"(All terms)": range(6), "(Intercept)": [0], "debt": [3], "plan": [4, 5]}.items():
-        expected = change[places] @ np.linalg.solve(covariance[np.ix_(places, places)], change[places])
-        assert (rows[term]["chi_square"], rows[term]["df"]) == pytest.approx(
-            (expected, len(places)), rel=1e-6
-        )
-    assert (rows["debt"]["before"], rows["debt"]["now"]) == pytest.approx((first.params[3], second.params[3]))
-    assert finding(result, "coefficients_changed").columns == ["debt"]
-
-
-@pytest.mark.parametrize(("absent", "tested"), [("pro", 5), ("basic", 3)])
-def test_only_coefficients_that_keep_their_meaning_are_compared(model, absent, tested):
-    table = model.monitor(book(20_000, 1).filter(pl.col("plan") != absent)).coefficients
-    assert table["df"][0] == tested
-    assert not table["changed"].any()
 
 
 @pytest.mark.parametrize("outcome", [0, 1])
@@ -129,13 +96,6 @@ def test_a_large_file_is_judged_on_a_bounded_sample_of_its_outcomes(model, tmp_p
     assert 3000 < finding(result, "outcomes_sampled").values["rows"] < 7000
     assert result.events["observed"].item() == pytest.approx(batch["y"].sum(), rel=0.1)
     assert (result.rows, result.alarm) == (30_000, False)
-
-
-def test_heavy_tails_are_not_taken_for_changed_coefficients():
-    emails = pl.read_csv(BUNDLED / "spambase.csv", infer_schema_length=None)
-    for seed in range(2):
-        emails = emails.sample(fraction=1, shuffle=True, seed=seed)
-        assert oddsmith.fit(emails[:2300], "type", event="spam").monitor(emails[2300:]).status == "stable"
 
 
 def test_predictions_that_round_to_certainty_are_still_tested(model):

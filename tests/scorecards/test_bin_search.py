@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import xlogy
 
-from oddsmith.scorecards.bin_search import BinLimits, best_partition, candidate_cuts, roundest
+from oddsmith.measures.rounding import roundest_between
+from oddsmith.scorecards.bin_search import BinLimits, best_partition, candidate_cuts
 
 
 def merit(counts, starts, penalty):
@@ -19,11 +20,13 @@ def cells(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_finds_what_trying_every_partition_finds(seed):
     counts = cells(seed)
-    every = [own for size in range(4) for own in itertools.combinations(range(1, 9), size)]
-    allowed = [own for own in every if np.add.reduceat(counts.sum(axis=1), [0, *own]).min() >= 40]
+    every = [starts for size in range(4) for starts in itertools.combinations(range(1, 9), size)]
+    allowed = [starts for starts in every if np.add.reduceat(counts.sum(axis=1), [0, *starts]).min() >= 40]
     found = best_partition(counts, BinLimits(40, 4, np.ones(2)), 0.5)
     assert tuple(found.starts) in allowed
-    assert merit(counts, found.starts, 0.5) == pytest.approx(max(merit(counts, own, 0.5) for own in allowed))
+    assert merit(counts, found.starts, 0.5) == pytest.approx(
+        max(merit(counts, starts, 0.5) for starts in allowed)
+    )
 
 
 @pytest.mark.parametrize("trend", [1, -1])
@@ -54,7 +57,7 @@ def test_without_other_limits_a_trend_gives_isotonic_regression(seed, trend):
     ],
 )
 def test_a_cut_is_the_roundest_number_that_divides_the_same_rows(low, high, expected):
-    assert roundest(float(low), float(high)) == expected
+    assert roundest_between(float(low), float(high)) == expected
 
 
 def test_a_much_tied_value_can_be_cut_off_exactly():

@@ -85,7 +85,7 @@ def test_sampling_weights_describe_the_population():
 
 def test_trials_equal_their_individuals():
     rows = [book(3000, seed, debt=seed / 2).select(pl.col("debt").round(), "plan", "y") for seed in (0, 1)]
-    groups = [own.group_by("debt", "plan").agg(pl.col("y").sum(), n=pl.len()) for own in rows]
+    groups = [frame.group_by("debt", "plan").agg(pl.col("y").sum(), n=pl.len()) for frame in rows]
     plain, grouped = oddsmith.fit(rows[0], "y"), oddsmith.fit(groups[0], "y", trials="n")
     for name in ("columns", "metrics", "events", "coefficients"):
         assert_frame_equal(getattr(grouped.monitor(groups[1]), name), getattr(plain.monitor(rows[1]), name))
@@ -164,7 +164,7 @@ def test_free_text_is_watched_without_keeping_any(tmp_path):
         words = random.integers(1500, size=(600, 12))
         words[:, 0] = 20 * y + random.integers(30, size=600)
         return pl.DataFrame(
-            {"y": y, "note": [" ".join(f"{vocabulary}{word}" for word in own) for own in words]}
+            {"y": y, "note": [" ".join(f"{vocabulary}{word}" for word in note) for note in words]}
         )
 
     fit = oddsmith.fit(messages(0), "y", text="note", penalty=oddsmith.Penalty("ridge", 1e-4))
@@ -174,6 +174,21 @@ def test_free_text_is_watched_without_keeping_any(tmp_path):
     assert not model.monitor(messages(1)).alarm
     assert model.monitor(messages(1, "99").drop("y")).score["alarm"].item()
     assert model.monitor(messages(1).with_columns(pl.col("note") + " w1 w2")).columns["alarm"].item()
+
+
+def test_texts_that_recur_in_new_rows_are_not_taken_for_drift():
+    templates = np.random.default_rng(99).integers(1500, size=(20, 12))
+
+    def messages(seed):
+        """Half of them repeat one of a few templates, which settles their outcome."""
+        random = np.random.default_rng(seed)
+        y, words = random.integers(2, size=800), random.integers(1500, size=(800, 12))
+        chosen = random.integers(20, size=400)
+        y[:400], words[:400] = chosen % 2, templates[chosen]
+        return pl.DataFrame({"y": y, "note": [" ".join(f"w{word}" for word in note) for note in words]})
+
+    fit = oddsmith.fit(messages(0), "y", text="note", penalty=oddsmith.Penalty("ridge", 1e-3))
+    assert not fit.monitor(messages(1).drop("y")).alarm
 
 
 def test_a_streamed_fit_has_a_baseline(tmp_path):
