@@ -18,7 +18,7 @@ STONES = pl.DataFrame(
 )
 
 
-def confounded(seed=0, rows=2000, strength=0.85):
+def confounded_table(seed=0, rows=2000, strength=0.85):
     rng = np.random.default_rng(seed)
     severity, age, noise = rng.standard_normal((3, rows))
     dose = strength * severity + 0.1 * strength * age + 0.5 * noise
@@ -44,7 +44,7 @@ def test_simpsons_paradox_in_a_table():
 
 
 def test_the_covariate_that_moves_it_most_is_named():
-    (finding,) = findings(confounded(), "died")
+    (finding,) = findings(confounded_table(), "died")
     assert (finding.severity, finding.columns) == ("warning", ["dose", "severity"])
     assert "severity" in finding.text("zh")
 
@@ -58,9 +58,11 @@ def test_noise_does_not_flip():
 
 
 def test_expected_signs():
-    found = findings(confounded(), "died", expected_signs={"dose": "+", "age": "+", "severity": "+"})
-    assert [own.columns for own in found if own.code == "unexpected_sign"] == [["dose", "severity"]]
-    (alone,) = findings(confounded(), "died", features="severity", expected_signs={"severity": "-"})
+    found = findings(confounded_table(), "died", expected_signs={"dose": "+", "age": "+", "severity": "+"})
+    assert [finding.columns for finding in found if finding.code == "unexpected_sign"] == [
+        ["dose", "severity"]
+    ]
+    (alone,) = findings(confounded_table(), "died", features="severity", expected_signs={"severity": "-"})
     assert "No covariate" in alone.message
 
 
@@ -74,14 +76,17 @@ def test_expected_signs():
 )
 def test_expected_signs_of_curves_and_interactions(formula, name):
     codes = [
-        [own.code for own in findings(confounded(), formula=formula, expected_signs={name: sign})]
+        [
+            finding.code
+            for finding in findings(confounded_table(), formula=formula, expected_signs={name: sign})
+        ]
         for sign in "+-"
     ]
     assert codes == [[], ["unexpected_sign"]]
 
 
 def test_several_flips_make_one_finding():
-    first, second = confounded(), confounded(1)
+    first, second = confounded_table(), confounded_table(1)
     data = first.with_columns(
         second.drop("died").rename(lambda name: f"later_{name}"), died=first["died"] & second["died"]
     )

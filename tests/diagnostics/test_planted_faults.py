@@ -12,7 +12,7 @@ from oddsmith.messages import LANGUAGES
 def table(log_odds=lambda a, b: a - b, rows=1500, seed=0, extra=0):
     rng = np.random.default_rng(seed)
     a, b, *others = rng.normal(size=(2 + extra, rows))
-    noise = {f"noise{index}": own for index, own in enumerate(others)}
+    noise = {f"noise{index}": values for index, values in enumerate(others)}
     return pl.DataFrame(
         {"a": a, "b": b, **noise, "y": (rng.random(rows) < expit(log_odds(a, b))).astype(int)}
     )
@@ -22,40 +22,43 @@ def jitter(rows=1500):
     return pl.Series(np.random.default_rng(99).normal(size=rows))
 
 
-def found(fit):
-    assert all(own.text(language) for own in fit.findings for language in LANGUAGES)
-    return {own.code: own for own in fit.findings}
+def findings_by_code(fit):
+    assert all(finding.text(language) for finding in fit.findings for language in LANGUAGES)
+    return {finding.code: finding for finding in fit.findings}
 
 
-def validated(fit, **options):
+def validation_findings(fit, **options):
     fit.validate(**options)
-    return found(fit)
+    return findings_by_code(fit)
 
 
 def test_sound_models_get_few_findings():
     codes = [
         code
         for seed in range(12)
-        for code in validated(oddsmith.fit(table(seed=seed, extra=6), "y"), repeats=1)
+        for code in validation_findings(oddsmith.fit(table(seed=seed, extra=6), "y"), repeats=1)
     ]
     assert len(codes) <= 1
 
 
 def test_an_overfitted_model_is_not_blamed_for_bends_or_single_rows():
     fits = [oddsmith.fit(table(lambda a, b: 2 * a - b, 120, seed, 25), "y") for seed in range(10)]
-    assert not {"nonlinear", "influential_rows"} & {code for fit in fits for code in found(fit)}
+    assert not {"nonlinear", "influential_rows"} & {code for fit in fits for code in findings_by_code(fit)}
 
 
 def test_collinear_columns():
     data = table().with_columns(twin=pl.col("a") + 0.1 * jitter())
-    findings = found(oddsmith.fit(data, "y"))
+    findings = findings_by_code(oddsmith.fit(data, "y"))
     assert list(findings) == ["collinear"] and findings["collinear"].columns == ["a", "twin"]
-    assert not found(oddsmith.fit(data, "y", exclude=findings["collinear"].values["surplus"]))
-    assert "collinear" not in found(oddsmith.fit(data, "y", penalty="ridge"))
+    exclude, penalty = ({remedy.keyword: remedy.value} for remedy in findings["collinear"].remedies)
+    assert not findings_by_code(oddsmith.fit(data, "y", **exclude))
+    assert "collinear" not in findings_by_code(oddsmith.fit(data, "y", **penalty))
 
 
 def test_an_interaction_is_not_collinear_with_its_own_columns():
-    assert not found(oddsmith.fit(table().with_columns(pl.col("a", "b") + 50), formula="y ~ a * b"))
+    assert not findings_by_code(
+        oddsmith.fit(table().with_columns(pl.col("a", "b") + 50), formula="y ~ a * b")
+    )
 
 
 @pytest.mark.parametrize(
@@ -63,71 +66,73 @@ def test_an_interaction_is_not_collinear_with_its_own_columns():
 )
 def test_a_wrong_shape(shape):
     data = table(lambda a, b: shape(a) + b - 0.5).rename({"a": "age (years)"})
-    finding = found(oddsmith.fit(data, "y"))["nonlinear"]
+    finding = findings_by_code(oddsmith.fit(data, "y"))["nonlinear"]
     assert finding.columns == ["age (years)"]
-    assert "nonlinear" not in found(oddsmith.fit(data, formula=finding.values["example"]))
+    assert "nonlinear" not in findings_by_code(oddsmith.fit(data, formula=finding.values["example"]))
 
 
 def test_a_wrong_shape_among_rare_events_is_found_on_a_labelled_sample():
     fit = oddsmith.fit(table(lambda a, b: 0.4 * a**2 + b - 6, rows=60_000), "y")
-    finding = found(fit)["nonlinear"]
+    finding = findings_by_code(fit)["nonlinear"]
     assert finding.columns == ["a"] and "random sample of 20,000 rows" in finding.message
 
 
 def test_a_bend_too_slight_to_matter_is_no_finding():
     fit = oddsmith.fit(table(lambda a, b: 0.06 * a**2 + b, rows=20_000), "y")
-    assert fit.linearity()["p_value"][0] < 0.001 and not found(fit)
+    assert fit.linearity()["p_value"][0] < 0.001 and not findings_by_code(fit)
 
 
 def test_copies_within_clusters_are_no_evidence_of_a_bend():
     copies = table(rows=300, seed=1).with_row_index("person")[np.repeat(np.arange(300), 20)]
-    assert "nonlinear" in found(oddsmith.fit(copies, "y", exclude="person"))
-    assert "nonlinear" not in found(oddsmith.fit(copies, "y", cluster="person"))
+    assert "nonlinear" in findings_by_code(oddsmith.fit(copies, "y", exclude="person"))
+    assert "nonlinear" not in findings_by_code(oddsmith.fit(copies, "y", cluster="person"))
 
 
 def test_shrinkage_is_not_taken_for_a_bend():
     data = table(lambda a, b: 3 * a + b, rows=5000)
-    assert "nonlinear" not in found(oddsmith.fit(data, "y", penalty=oddsmith.Penalty("ridge", 0.1)))
+    assert "nonlinear" not in findings_by_code(
+        oddsmith.fit(data, "y", penalty=oddsmith.Penalty("ridge", 0.1))
+    )
     bent = table(lambda a, b: a + 0.5 * b**2 - 0.5)
-    assert found(oddsmith.fit(bent, "y", penalty="lasso"))["nonlinear"].columns == ["b"]
+    assert findings_by_code(oddsmith.fit(bent, "y", penalty="lasso"))["nonlinear"].columns == ["b"]
 
 
 def test_overfitting_and_too_few_events():
     data = table(rows=250, extra=25)
     fit = oddsmith.fit(data, "y")
-    findings = validated(fit)
+    findings = validation_findings(fit)
     assert findings["miscalibrated"].variant == "extreme" and findings["few_events"].severity == "warning"
-    assert "miscalibrated" not in found(fit.calibrate("platt"))
+    assert "miscalibrated" not in findings_by_code(fit.calibrate("platt"))
     assert not {"few_events", "miscalibrated"} & set(
-        validated(oddsmith.fit(data, "y", penalty="ridge"), repeats=1)
+        validation_findings(oddsmith.fit(data, "y", penalty="ridge"), repeats=1)
     )
 
 
 def test_probabilities_too_timid():
     fit = oddsmith.fit(table(), "y", penalty=oddsmith.Penalty("ridge", 0.5))
-    assert validated(fit)["miscalibrated"].variant == "timid"
-    assert "miscalibrated" not in found(fit.calibrate("platt"))
+    assert validation_findings(fit)["miscalibrated"].variant == "timid"
+    assert "miscalibrated" not in findings_by_code(fit.calibrate("platt"))
 
 
 def test_probabilities_off_on_average():
     fit, later = oddsmith.fit(table(), "y"), table(lambda a, b: a - b - 0.7, seed=1)
-    finding = validated(fit, test=later)["miscalibrated"]
+    finding = validation_findings(fit, test=later)["miscalibrated"]
     assert finding.variant == "level"
-    assert "miscalibrated" not in found(fit.calibrate(prevalence=finding.values["observed"]))
+    assert "miscalibrated" not in findings_by_code(fit.calibrate(prevalence=finding.values["observed"]))
 
 
 def test_probabilities_off_in_shape():
     fit = oddsmith.fit(table(lambda a, b: 2 * np.sign(a - b), rows=4000), "y")
-    assert validated(fit)["miscalibrated"].variant == "shape"
-    assert "miscalibrated" not in found(fit.calibrate("isotonic"))
+    assert validation_findings(fit)["miscalibrated"].variant == "shape"
+    assert "miscalibrated" not in findings_by_code(fit.calibrate("isotonic"))
 
 
 @pytest.mark.parametrize(("shift", "name", "costs"), [(-3, "1", (1, 5)), (3, "0", (5, 1))])
 def test_a_threshold_that_misses_the_rare_class(shift, name, costs):
     fit = oddsmith.fit(table(lambda a, b: a - b + shift), "y")
-    finding = validated(fit)["rare_class_missed"]
-    assert finding.values["name"] == name and f"costs={costs}" in finding.message
-    assert not found(fit.set_threshold(costs=costs))
+    finding = validation_findings(fit)["rare_class_missed"]
+    assert finding.values["name"] == name and oddsmith.Option("costs", costs) in finding.remedies
+    assert not findings_by_code(fit.set_threshold(costs=costs))
     assert fit.validation.estimates["recall", int(name)].value > 0.5
 
 
@@ -147,7 +152,7 @@ def test_leakage(leak, variant):
     data = table().with_columns(leak=leak)
     finding = oddsmith.fit(data, "y").findings[0]
     assert (finding.code, finding.variant, finding.columns) == ("leakage", variant, ["leak"])
-    assert not found(oddsmith.fit(data, "y", exclude=finding.columns))
+    assert not findings_by_code(oddsmith.fit(data, "y", exclude=finding.columns))
 
 
 def test_a_level_for_nearly_every_row_is_not_leakage():
@@ -155,7 +160,7 @@ def test_a_level_for_nearly_every_row_is_not_leakage():
     fit = oddsmith.fit(
         data, "y", features=["a", "code"], categorical="code", penalty=oddsmith.Penalty("ridge", 1.0)
     )
-    assert "leakage" not in found(fit)
+    assert "leakage" not in findings_by_code(fit)
 
 
 @pytest.mark.parametrize(("rows", "extra", "wild"), [(500, 0, 60), (40_000, 25, 3000)])
@@ -165,17 +170,17 @@ def test_a_wild_row_is_named_by_its_place_in_the_file(rows, extra, wild):
         a=pl.when(number == 99).then(wild).otherwise("a"),
         y=pl.when(number == 99).then(0).when(number >= 5).then("y"),
     )
-    assert found(oddsmith.fit(data, "y"))["influential_rows"].values["rows"] == [100]
-    assert "influential_rows" not in found(oddsmith.fit(data.filter(number != 99), "y"))
+    assert findings_by_code(oddsmith.fit(data, "y"))["influential_rows"].values["rows"] == [100]
+    assert "influential_rows" not in findings_by_code(oddsmith.fit(data.filter(number != 99), "y"))
 
 
 def test_heavy_sampling_weights_are_not_taken_for_wild_rows():
     weights = np.random.default_rng(7).lognormal(0, 1.2, 1500)
     survey = {"weights": "w", "weight_type": "sampling"}
     fits = [oddsmith.fit(table(seed=seed).with_columns(w=weights), "y", **survey) for seed in range(8)]
-    assert sum("influential_rows" in found(fit) for fit in fits) <= 1
+    assert sum("influential_rows" in findings_by_code(fit) for fit in fits) <= 1
     slipped = table().with_columns(table()["a"].scatter(0, 300.0), table()["y"].scatter(0, 0), w=weights)
-    assert found(oddsmith.fit(slipped, "y", **survey))["influential_rows"].values["rows"] == [1]
+    assert findings_by_code(oddsmith.fit(slipped, "y", **survey))["influential_rows"].values["rows"] == [1]
 
 
 def test_cooks_distance_with_sampling_weights_is_measured_against_the_sandwich():

@@ -24,11 +24,11 @@ def test_each_individual_is_held_out_once_and_classes_are_even(seed, heaviest):
     cases = Cases.of(OUTCOME, counts)
     by_fold = held(stratified_folds(cases, 7, seed))
     assert (by_fold.sum(axis=0) == cases.individuals).all()
-    assert all(np.ptp(by_fold @ own) <= 1 for own in (OUTCOME, 1 - OUTCOME, np.ones(len(OUTCOME))))
+    assert all(np.ptp(by_fold @ in_class) <= 1 for in_class in (OUTCOME, 1 - OUTCOME, np.ones(len(OUTCOME))))
 
 
 def test_the_seed_decides_the_folds():
-    first, again, other = (stratified_folds(Cases.of(OUTCOME), 5, seed).dealt for seed in (1, 1, 2))
+    first, again, other = (stratified_folds(Cases.of(OUTCOME), 5, seed).assignment for seed in (1, 1, 2))
     assert (first == again).all() and (first != other).any()
 
 
@@ -49,8 +49,8 @@ def test_trials_come_apart_into_individuals_and_together_again():
 def test_groups_stay_whole():
     groups, cases = np.arange(len(OUTCOME)) // 4 * 2, Cases.of(OUTCOME)
     folds, holdout = stratified_folds(cases, 5, 0, groups), stratified_holdout(cases, 0.3, 0, groups)
-    for own in (folds.dealt, holdout.dealt, bootstrap_counts(cases, 0, groups)):
-        assert len(set(zip(groups, own, strict=True))) == len(set(groups))
+    for by_case in (folds.assignment, holdout.assignment, bootstrap_counts(cases, 0, groups)):
+        assert len(set(zip(groups, by_case, strict=True))) == len(set(groups))
     assert np.ptp(held(folds) @ OUTCOME) <= 1
     assert stratified_folds(cases, 10, 0, groups % 3).count == 3
 

@@ -8,7 +8,7 @@ from oddsmith.measures.metrics import Sums, measure, point_values
 from oddsmith.measures.predictions import Predictions
 
 
-def scored(seed=0, rows=200, **fields):
+def of_one_event(seed=0, rows=200, **fields):
     rng = np.random.default_rng(seed)
     log_odds = rng.normal(-0.5, 1.5, rows).round(1)
     return Predictions(log_odds, (rng.random(rows) < expit(0.8 * log_odds)).astype(np.int8)).with_sampling(
@@ -25,8 +25,8 @@ def several(rows=200):
 @pytest.mark.parametrize("seed", range(3))
 def test_weighted_values_with_ties_match_scikit_learn(seed):
     weights = np.random.default_rng(seed).lognormal(size=200)
-    own = scored(seed, sampling_weights=weights)
-    y, p, flagged = own.classes, own.probabilities, own.scores >= 0
+    predictions = of_one_event(seed, sampling_weights=weights)
+    y, p, flagged = predictions.classes, predictions.probabilities, predictions.scores >= 0
     expected = {
         "auc": metrics.roc_auc_score(y, p, sample_weight=weights),
         "average_precision": metrics.average_precision_score(y, p, sample_weight=weights),
@@ -39,22 +39,26 @@ def test_weighted_values_with_ties_match_scikit_learn(seed):
         "npv": metrics.precision_score(y, flagged, pos_label=0, sample_weight=weights),
         "f1": metrics.f1_score(y, flagged, sample_weight=weights),
     }
-    estimates = measure(own)
+    estimates = measure(predictions)
     assert {name: estimates[name].value for name in expected} == pytest.approx(expected)
-    assert point_values(own) == pytest.approx({key: e.value for key, e in estimates.items()}, abs=1e-3)
+    assert point_values(predictions) == pytest.approx(
+        {key: e.value for key, e in estimates.items()}, abs=1e-3
+    )
 
 
 def test_ks_and_wilson_limits_match_scipy():
-    own = scored()
-    estimates, events = measure(own), own.scores[own.classes == 1]
-    assert estimates["ks"].value == pytest.approx(ks_2samp(events, own.scores[own.classes == 0]).statistic)
+    predictions = of_one_event()
+    estimates, events = measure(predictions), predictions.scores[predictions.classes == 1]
+    assert estimates["ks"].value == pytest.approx(
+        ks_2samp(events, predictions.scores[predictions.classes == 0]).statistic
+    )
     limits = binomtest(int((events >= 0).sum()), len(events)).proportion_ci(method="wilson")
     assert estimates["recall"][1:3] == pytest.approx(limits)
 
 
 def test_several_classes_match_scikit_learn():
-    own = several()
-    y, p, estimates = own.classes, own.probabilities.T, measure(own)
+    predictions = several()
+    y, p, estimates = predictions.classes, predictions.probabilities.T, measure(predictions)
     expected = {
         "auc": metrics.roc_auc_score(y, p, multi_class="ovr"),
         "brier": metrics.brier_score_loss(y, p),
@@ -66,7 +70,7 @@ def test_several_classes_match_scikit_learn():
     assert {name: estimates[name].value for name in expected} == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("make", [scored, several])
+@pytest.mark.parametrize("make", [of_one_event, several])
 def test_a_count_equals_repeated_cases(make):
     counts = np.random.default_rng(1).integers(1, 4, 200)
     repeated = measure(make().take(np.repeat(np.arange(200), counts)))
@@ -76,11 +80,11 @@ def test_a_count_equals_repeated_cases(make):
 
 def test_standard_errors_match_a_numerical_derivative_by_each_cluster_weight():
     clusters, weights = np.arange(200) // 5, np.random.default_rng(2).lognormal(0, 0.3, 200)
-    own = scored(sampling_weights=weights, clusters=clusters)
-    base = measure(own)
+    predictions = of_one_event(sampling_weights=weights, clusters=clusters)
+    base = measure(predictions)
     moved = [
-        measure(own.with_sampling(sampling_weights=weights * (1 + 1e-5 * (clusters == one))))
-        for one in range(40)
+        measure(predictions.with_sampling(sampling_weights=weights * (1 + 1e-5 * (clusters == cluster))))
+        for cluster in range(40)
     ]
     for key, estimate in base.items():
         slopes = np.array([(other[key].value - estimate.value) / 1e-5 for other in moved])
@@ -89,13 +93,13 @@ def test_standard_errors_match_a_numerical_derivative_by_each_cluster_weight():
 
 def test_the_scale_of_sampling_weights_changes_nothing():
     weights = np.random.default_rng(3).lognormal(size=200)
-    large = measure(scored(sampling_weights=1000 * weights))
-    for key, estimate in measure(scored(sampling_weights=weights)).items():
+    large = measure(of_one_event(sampling_weights=1000 * weights))
+    for key, estimate in measure(of_one_event(sampling_weights=weights)).items():
         assert estimate == pytest.approx(large[key], abs=1e-7), key
 
 
 def test_sums_of_all_the_batches_make_a_sample_exact():
-    whole = scored(rows=8000)
+    whole = of_one_event(rows=8000)
     first, second = whole.take(np.arange(2000)), whole.take(np.arange(2000, 8000))
     exact, sampled = measure(whole), measure(first, Sums.of(first) + Sums.of(second))
     for name in ("brier", "log_loss", "accuracy", "recall"):
@@ -119,7 +123,7 @@ def test_scores_that_differ_by_rounding_are_tied():
 
 
 def test_intervals_use_students_t_on_the_clusters():
-    brier = measure(scored(clusters=np.arange(200) % 8))["brier"]
+    brier = measure(of_one_event(clusters=np.arange(200) % 8))["brier"]
     assert (brier.high - brier.value) / brier.std_error == pytest.approx(2.364624)  # qt(0.975, 7)
 
 

@@ -26,11 +26,11 @@ def rows_of(result):
 
 
 def assert_matches_the_holdout_in_r(result):
-    ours, r = rows_of(result), reference("german_holdout")
+    figures, r = rows_of(result), reference("german_holdout")
     area, line = r["discrimination"], r["calibration"]
     assert result.rows == r["test"]["n"]
-    assert ours["auc"] == pytest.approx([area["auc"], area["lower"], area["upper"]], rel=1e-7)
-    points = [ours[name][0] for name in ("ks", "brier", "log_loss")]
+    assert figures["auc"] == pytest.approx([area["auc"], area["lower"], area["upper"]], rel=1e-7)
+    points = [figures[name][0] for name in ("ks", "brier", "log_loss")]
     assert points == pytest.approx([area["ks"], r["test"]["brier"], r["test"]["log_loss"]], rel=1e-7)
     for name, key in [
         ("calibration_slope", "slope"),
@@ -38,7 +38,7 @@ def assert_matches_the_holdout_in_r(result):
         ("calibration_intercept_with_slope", "intercept_with_slope"),
     ]:
         expected = line[key] + Z_95 * line[f"{key}_se"] * np.array([0, -1, 1])
-        assert ours[name] == pytest.approx(expected, rel=1e-7)
+        assert figures[name] == pytest.approx(expected, rel=1e-7)
 
 
 def test_a_saved_model_a_test_table_and_a_date_split_match_r(german, tmp_path):
@@ -97,7 +97,7 @@ def test_odd_rows_stop_the_run_or_are_counted(model):
         model.evaluate(data)
     for unseen, rows in [("average", 596), ("null", 590)]:
         result = model.evaluate(data, unseen=unseen)
-        counted = {own.code: own.values["rows"] for own in result.findings}
+        counted = {finding.code: finding.values["rows"] for finding in result.findings}
         assert (result.rows, counted) == (rows, {"test_unlabelled": 4, "test_unseen": 6})
     with pytest.raises(oddsmith.OddsmithError, match="no rows with a known outcome"):
         model.evaluate(data[:4])
@@ -107,12 +107,12 @@ def test_the_training_rows_are_recognised_even_where_some_were_left_out():
     data = LOANS.with_columns(pl.when(pl.int_range(600) >= 5).then("age"))
     fit = oddsmith.fit(data, "y", features=FEATURES).calibrate()
     for rows, expected in [(data.reverse(), True), (loans(seed=1), False)]:
-        assert ("test_is_training" in [own.code for own in fit.evaluate(rows).findings]) == expected
+        assert ("test_is_training" in [finding.code for finding in fit.evaluate(rows).findings]) == expected
 
 
 def test_absent_weights_are_a_finding():
     fit = oddsmith.fit(LOANS, "y", features=FEATURES, weights="survey", weight_type="sampling")
-    assert [own.columns for own in fit.evaluate(LOANS.drop("survey")).findings] == [["survey"]]
+    assert [finding.columns for finding in fit.evaluate(LOANS.drop("survey")).findings] == [["survey"]]
 
 
 @pytest.mark.parametrize("cluster", [None, "branch"])
@@ -127,7 +127,7 @@ def test_batches_keep_sums_exact_and_label_what_is_sampled(cluster, tmp_path, mo
     assert sampled.confusion.equals(whole.confusion)
     assert rows_of(sampled)["brier"][0] == pytest.approx(rows_of(whole)["brier"][0], rel=1e-12)
     assert rows_of(sampled)["auc"][0] == pytest.approx(rows_of(whole)["auc"][0], abs=0.02)
-    assert "measured_on_sample" in [own.code for own in sampled.findings]
+    assert "measured_on_sample" in [finding.code for finding in sampled.findings]
 
 
 def test_curves_are_bounded_and_agree_with_the_predictions(model):
@@ -152,3 +152,10 @@ def test_matched_sets_do_not_narrow_the_calibration_band():
     data = pl.DataFrame({"x": x, "y": np.arange(400) % 2, "pair": np.arange(400) // 2})
     groups = oddsmith.fit(data, "y", cluster="pair").validate(repeats=1).curves.groups
     assert groups["size"].sum() == pytest.approx(400)
+
+
+@pytest.mark.parametrize("absent", ["trials", "prior"])
+def test_absent_trials_or_offsets_are_refused(absent):
+    fit = oddsmith.fit(LOANS, "events", features="age", trials="trials", offset="prior")
+    with pytest.raises(oddsmith.OddsmithError, match=absent):
+        fit.evaluate(LOANS.drop(absent))

@@ -1,5 +1,6 @@
 """Variance inflation by term, generalised to terms of several columns as by Fox and Monette (1992)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,12 +17,13 @@ from oddsmith.fitting.job import Job
 from oddsmith.fitting.model_matrix import model_matrix
 from oddsmith.model.fitted import FitResult
 
-_INFLATED = 10.0
-_WIDEST_PENALISED = 1000
+_INFLATED = 10.0  # The customary limit.
+_CLEARED = 9.0  # A little under it, so that the refit, with its other weights, is under it too.
+_WIDEST_PENALISED = 1000  # Such a fit has no Gram matrix, so one must be formed and inverted.
 
 
 @dataclass(frozen=True)
-class _Spread:
+class _Gram:
     """The centred Gram matrix of the design's columns at `positions`, and its inverse."""
 
     positions: Ints
@@ -30,7 +32,7 @@ class _Spread:
     basis: Basis
 
     @staticmethod
-    def of(gram: Floats, basis: Basis) -> "_Spread":
+    def of(gram: Floats, basis: Basis) -> "_Gram":
         """`gram` is in the solver's basis, where it can be inverted however collinear the columns are."""
         inverse = inverse_information(gram)
         if basis.replaced:
@@ -38,9 +40,10 @@ class _Spread:
             back = np.linalg.inv(forward)
             gram, inverse = back.T @ gram @ back, forward @ inverse @ forward.T
         centred = gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:] / gram[0, 0])
-        return _Spread(basis.kept[1:], centred, inverse[1:, 1:], basis)
+        return _Gram(basis.kept[1:], centred, inverse[1:, 1:], basis)
 
-    def places(self, positions: list[int]) -> Ints:
+    def places(self, positions: Sequence[int]) -> Ints:
+        """Where those of the design's columns that are not aliased stand in the matrix."""
         found = np.minimum(self.positions.searchsorted(positions), len(self.positions) - 1)
         return found[self.positions[found] == positions] if len(self.positions) else found[:0]
 
@@ -55,58 +58,55 @@ class _Spread:
         places = self.places(positions)
         return float(self.inflation(places) ** (1 / len(places))) if len(places) else 1.0
 
-    def without(self, positions: list[int]) -> "_Spread":
+    def without(self, positions: list[int]) -> "_Gram":
         gone = self.places(positions)
         kept = np.setdiff1d(np.arange(len(self.positions)), gone)
         cross, rest = self.inverse[np.ix_(gone, kept)], np.ix_(kept, kept)
         inverse = self.inverse[rest] - cross.T @ np.linalg.lstsq(self.inverse[np.ix_(gone, gone)], cross)[0]
-        return _Spread(self.positions[kept], self.gram[rest], inverse, self.basis)
+        return _Gram(self.positions[kept], self.gram[rest], inverse, self.basis)
 
 
-def _from_rows(fitted: FitResult, weights: Floats | None) -> _Spread:
+def _gram_of_rows(fitted: FitResult, weights: Floats | None) -> _Gram:
     if fitted.optima and isinstance(rows := fitted.optima[0].problem.rows, MemoryRows):
         basis = fitted.optima[0].problem.basis
-        return _Spread.of(MemoryRows(replace(rows.whole, weights=weights)).fold(weighted_gram), basis)
-    posed = model_matrix(Job.resample_of(fitted), fitted.record.design, fitted.sample)
-    weighted = posed.rows.map_blocks(lambda block: replace(block, weights=weights))
-    basis = find_basis(weighted, posed.layout)
-    return _Spread.of(basis.apply(weighted).fold(weighted_gram), basis)
+        return _Gram.of(MemoryRows(replace(rows.whole, weights=weights)).fold(weighted_gram), basis)
+    matrix = model_matrix(Job.resample_of(fitted), fitted.record.design, fitted.sample)
+    weighted = matrix.rows.map_blocks(lambda block: replace(block, weights=weights))
+    basis = find_basis(weighted, matrix.layout)
+    return _Gram.of(basis.apply(weighted).fold(weighted_gram), basis)
 
 
-def _unweighted(fitted: FitResult) -> _Spread:
-    return _from_rows(fitted, fitted.sample.weights)
+def _design_gram(fitted: FitResult) -> _Gram:
+    return _gram_of_rows(fitted, fitted.sample.weights)
 
 
-def _weighted(fitted: FitResult) -> _Spread:
-    """By p (1 - p), as in the coefficients' covariance. Several classes have no one such weight."""
-    if fitted.record.outcome.link != "binary":
-        return _unweighted(fitted)
+def _information_gram(fitted: FitResult) -> _Gram:
+    """Weighted by p (1 - p), as in the coefficients' covariance. Several classes have no one such weight."""
+    if not fitted.record.family.supports("residuals"):
+        return _design_gram(fitted)
     if fitted.optima:
-        return _Spread.of(fitted.optima[0].information, fitted.optima[0].problem.basis)
-    return _from_rows(fitted, WorkingFit.of(fitted).working_weights)
+        return _Gram.of(fitted.optima[0].information, fitted.optima[0].problem.basis)
+    return _gram_of_rows(fitted, WorkingFit.of(fitted).working_weights)
 
 
 def vif_table(fitted: FitResult) -> pl.DataFrame:
     fitted = fitted.complete
-    design, rows = fitted.record.design, []
+    design = fitted.record.design
     if not fitted.optima and (design.has_text or design.width > min(_WIDEST_PENALISED, len(fitted.sample))):
-        raise NotApplicableError(
-            "Variance inflation is not computed for free text, or for more columns than "
-            f"{_WIDEST_PENALISED:,} or than there are rows. The model's penalty is already the remedy for "
-            "collinearity."
-        )
-    weighted, unweighted = _weighted(fitted), _unweighted(fitted)
+        raise NotApplicableError("vif_too_wide", most=_WIDEST_PENALISED)
+    weighted, unweighted = _information_gram(fitted), _design_gram(fitted)
     # A penalised fit keeps columns that repeat each other exactly.
-    kept_anyway = {
-        own: others for own, others in weighted.basis.aliased.items() if own not in fitted.record.aliased
-    }
-    endless = {place for own, others in kept_anyway.items() if others for place in (own, *others)}
+    repeating: set[int] = set()
+    for position, originals in weighted.basis.aliased.items():
+        if originals and position not in fitted.record.aliased:
+            repeating.update([position, *originals])
+    rows = []
     for name, span in design.spans.items():
-        places = weighted.places(list(span))
-        if endless.intersection(span):
+        places = weighted.places(span)
+        if repeating.intersection(span):
             rows.append((name, len(span), np.inf, np.inf, np.inf))
         elif len(places):
-            gvif, plain = weighted.inflation(places), unweighted.inflation(unweighted.places(list(span)))
+            gvif, plain = weighted.inflation(places), unweighted.inflation(unweighted.places(span))
             rows.append((name, len(places), gvif, gvif ** (0.5 / len(places)), plain))
     figures = dict.fromkeys(("gvif", "gvif_adjusted", "gvif_unweighted"), pl.Float64)
     return pl.DataFrame(rows, {"term": pl.String, "df": pl.Int64, **figures}, orient="row")
@@ -117,7 +117,7 @@ def _linked_terms(design: Design) -> dict[tuple[str, ...], list[int]]:
     linked: dict[str, tuple[str, ...]] = {}
     for term in design.terms:
         columns = tuple(
-            dict.fromkeys(own for column in term.columns for own in linked.get(column, (column,)))
+            dict.fromkeys(name for column in term.columns for name in linked.get(column, [column]))
         )
         linked |= dict.fromkeys(columns, columns)
     positions: dict[tuple[str, ...], list[int]] = {}
@@ -130,25 +130,22 @@ def collinearity_findings(fitted: FitResult) -> list[Finding]:
     fitted = fitted.complete
     if not fitted.optima:
         return []
-    spread, groups = _weighted(fitted), _linked_terms(fitted.record.design)
-    inflated = {own: size for own in groups if (size := spread.per_column(groups[own])) > _INFLATED}
-    if inflated:
+    gram = _information_gram(fitted)
+    groups = _linked_terms(fitted.record.design)
+    vifs = {group: vif for group in groups if (vif := gram.per_column(groups[group])) > _INFLATED}
+    if vifs:
         # Near separation the weights alone can make unrelated columns look alike.
-        plain = _unweighted(fitted)
-        inflated = {
-            own: size for own, size in inflated.items() if plain.per_column(groups[own]) > _INFLATED / 2
-        }
-    if not inflated:
+        plain = _design_gram(fitted)
+        vifs = {group: vifs[group] for group in vifs if plain.per_column(groups[group]) > _INFLATED / 2}
+    if not vifs:
         return []
-    surplus, left = list[str](), dict(inflated)
-    while left and max(left.values()) > 0.9 * _INFLATED:
-        worst = max(reversed(left), key=left.__getitem__)
+    columns = [name for group in vifs for name in group]
+    largest = min(max(vifs.values()), 1e300)  # JSON has no infinity.
+    surplus: list[str] = []
+    while vifs and max(vifs.values()) > _CLEARED:
+        worst = max(reversed(vifs), key=vifs.__getitem__)
         surplus += worst
-        spread = spread.without(groups[worst])
-        left = {own: spread.per_column(groups[own]) for own in left if own != worst}
-    values = {"vif": min(max(inflated.values()), 1e300), "surplus": surplus}
-    columns, variant = (
-        [name for own in inflated for name in own],
-        "scorecard" if fitted.record.recipe.binning else None,
-    )
-    return [Finding("collinear", "warning", columns, values, variant)]
+        gram = gram.without(groups[worst])
+        vifs = {group: gram.per_column(groups[group]) for group in vifs if group != worst}
+    variant = "scorecard" if fitted.record.recipe.binning else None
+    return [Finding("collinear", "warning", columns, {"vif": largest, "surplus": surplus}, variant)]

@@ -15,10 +15,11 @@ from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design, Term
 from oddsmith.engine.matrices.by_column import Codes
 from oddsmith.findings import Finding
-from oddsmith.inference.effects.odds_ratios import change_weights, changes_of, class_pattern, settings_text
+from oddsmith.inference.effects.odds_ratios import change_weights, changes_of, settings_text
 from oddsmith.inference.effects.predictors import Predictors
 from oddsmith.measures.subsampling import some_rows
 from oddsmith.model.fitted import FitResult
+from oddsmith.model.record import Record
 from oddsmith.tables.table import match_names
 
 _MOST_ROWS = 40_000
@@ -30,11 +31,14 @@ _LEAST_EFFECT, _LEAST_CHANGE = np.log(1.05), np.log(1.5)
 
 
 class _Effect(NamedTuple):
-    """One column of a term, in one of the equations of `_Evidence.slopes`."""
+    """One column of a term, in one of the rows of `_Evidence.slopes`."""
 
     term: Term
     place: int
-    equation: int
+    contrast: int
+
+    def position(self, design: Design) -> int:
+        return design.spans[self.term.name][self.place]
 
 
 def confounding_findings(fitted: FitResult, collinear: Collection[str] = ()) -> list[Finding]:
@@ -45,11 +49,13 @@ def confounding_findings(fitted: FitResult, collinear: Collection[str] = ()) -> 
 
 @dataclass(frozen=True)
 class _Evidence:
+    """A fit's adjusted effects, and a sample of its rows for the crude ones."""
+
     fitted: FitResult
 
-    @cached_property
-    def design(self) -> Design:
-        return self.fitted.record.design
+    @property
+    def record(self) -> Record:
+        return self.fitted.record
 
     @cached_property
     def predictors(self) -> Predictors:
@@ -61,132 +67,132 @@ class _Evidence:
         return sample if len(sample) <= _MOST_ROWS else sample.take(some_rows(len(sample), _MOST_ROWS))
 
     @cached_property
+    def _contrasts(self) -> tuple[Floats, list[str] | None]:
+        return self.record.family.odds_contrasts(len(self.record.coefficients))
+
+    @cached_property
     def slopes(self) -> Floats:
-        """A row for each class's log-odds against the reference."""
-        return class_pattern(self.fitted.record)[0] @ self.fitted.record.coefficients
+        """A row for each log-odds that the family gives odds ratios of."""
+        return self._contrasts[0] @ self.record.coefficients
 
     @cached_property
     def errors(self) -> Floats:
-        """NaN where a penalty leaves none."""
-        record = self.fitted.record
-        if record.uncertainty is None or record.coefficients.shape != self.slopes.shape:
+        """The standard errors of the slopes. NaN where a penalty leaves none."""
+        uncertainty = self.record.uncertainty
+        if uncertainty is None or self.record.coefficients.shape != self.slopes.shape:
             return np.full(self.slopes.shape, np.nan)
-        return np.sqrt(record.uncertainty.covariance.diagonal()).reshape(self.slopes.shape)
+        return np.sqrt(uncertainty.covariance.diagonal()).reshape(self.slopes.shape)
 
-    def name(self, label: object, equation: int) -> str:
-        classes = class_pattern(self.fitted.record)[1]
-        return f"{label} [{classes[equation]}]" if classes else str(label)
+    def name(self, label: object, contrast: int) -> str:
+        classes = self._contrasts[1]
+        return f"{label} [{classes[contrast]}]" if classes else str(label)
 
-    def tallies(self, equation: int) -> tuple[Floats, Floats]:
-        """Each row's weight of events and of non-events in one equation."""
-        sample, link = self.sample, self.fitted.record.outcome.link
-        weights = sample.row_weights
-        if link == "binary":
-            return weights * sample.outcome, weights * (1 - sample.outcome)
-        is_event = sample.outcome == equation + (link == "softmax")
-        return weights * is_event, weights * (sample.outcome == 0 if link == "softmax" else ~is_event)
+    def side_weights(self, contrast: int) -> tuple[Floats, Floats]:
+        """Each row's weight of events and of non-events in one log-odds."""
+        upper, lower = self.record.family.sides(self.sample.outcome, contrast)
+        weights = self.sample.row_weights
+        return weights * upper, weights * lower
 
     @cached_property
-    def _encoded(self) -> dict[str, Any]:
-        terms = (term for term in self.design.terms if not term.is_text)
-        return {term.name: encode_term(self.design, term, self.sample.columns) for term in terms}
+    def _term_values(self) -> dict[str, Any]:
+        design, columns = self.record.design, self.sample.columns
+        return {term.name: encode_term(design, term, columns) for term in design.terms if not term.is_text}
 
-    def column(self, term: Term, place: int) -> tuple[Floats, Floats]:
-        """One column's values, and which rows bear on it: for a level, its own and the reference's."""
-        values = self._encoded[term.name]
-        if not isinstance(values, Codes):
-            return values[place].astype(np.float64), np.ones(len(self.sample))
-        chosen = values.lookup[values.codes]
-        return (chosen == place).astype(np.float64), ((chosen == place) | (chosen < 0)).astype(np.float64)
-
-    def crude(self, term: Term, events: Floats, others: Floats) -> tuple[Floats, Floats, float]:
+    def crude_tests(self, term: Term, events: Floats, others: Floats) -> tuple[Floats, Floats, float]:
         """Each column's score test by itself, its information, and the step by which its size is judged."""
-        values, weights = self._encoded[term.name], events + others
+        values = self._term_values[term.name]
+        weights = events + others
         if isinstance(values, Codes):
-            chosen, size = values.lookup[values.codes] + 1, len(self.design.spans[term.name]) + 1
-            hits, totals = (np.bincount(chosen, own, size) for own in (events, weights))
+            levels = values.lookup[values.codes] + 1  # The reference is 0.
+            count = len(self.record.design.spans[term.name]) + 1
+            hits, totals = np.bincount(levels, events, count), np.bincount(levels, weights, count)
             together = totals[1:] + totals[0]
-            rate, squares = (hits[1:] + hits[0]) / together, totals[1:] * totals[0] / together
-            score, step = hits[1:] - rate * totals[1:], 1.0
+            rate = (hits[1:] + hits[0]) / together
+            squares = totals[1:] * totals[0] / together
+            score = hits[1:] - rate * totals[1:]
+            step = 1.0
         else:
             centred = values[0] - weights @ values[0] / weights.sum()
-            rate, squares, score = events.sum() / weights.sum(), weights @ centred**2, events @ centred
+            rate = events.sum() / weights.sum()
+            squares = weights @ centred**2
+            score = events @ centred
             step = 2 * np.sqrt(squares / weights.sum())
         information = np.atleast_1d(rate * (1 - rate) * squares)
         return score / np.sqrt(information), information, step
 
-    def mover(self, effect: _Effect, direction: float) -> str | None:
+    def confounder(self, effect: _Effect, direction: float) -> Term | None:
         """The term whose adjustment does most to push the effect in `direction`.
 
         Leaving a term out adds to an effect the slope of that term's log-odds on it (Gelbach, 2016).
         """
-        values, counted = self.column(effect.term, effect.place)
-        weights = counted * sum(self.tallies(effect.equation))
+        design = self.record.design
+        weights = np.add(*self.side_weights(effect.contrast))
+        if isinstance(values := self._term_values[effect.term.name], Codes):
+            levels = values.lookup[values.codes]
+            exposure = (levels == effect.place).astype(np.float64)
+            weights[(levels != effect.place) & (levels >= 0)] = 0.0  # Only the reference is its comparison.
+        else:
+            exposure = values[effect.place].astype(np.float64)
         if not weights.any():
             return None
-        centred, pushes = weights * (values - weights @ values / weights.sum()), {}
-        for term in self.design.terms:
-            if term.is_text or set(term.columns) & set(effect.term.columns):
-                continue
-            own, slopes = self._encoded[term.name], self.slopes[effect.equation, self.design.spans[term.name]]
-            if isinstance(own, Codes):
-                moment = centred @ np.append(slopes, [0.0, 0.0])[own.lookup][own.codes]
-            else:
-                moment = slopes @ [centred @ column for column in own]
-            pushes[term.name] = -direction * float(moment)
-        strongest = max(pushes, key=pushes.__getitem__, default=None)
-        return strongest if strongest is not None and pushes[strongest] > 0 else None
+        centred = weights * (exposure - weights @ exposure / weights.sum())
+
+        def push(term: Term) -> float:
+            slopes = self.slopes[effect.contrast, design.spans[term.name]]
+            if isinstance(values := self._term_values[term.name], Codes):
+                log_odds = np.append(slopes, [0.0, 0.0])[values.lookup][values.codes]
+                return float(-direction * (centred @ log_odds))
+            return float(-direction * (slopes @ [centred @ column for column in values]))
+
+        columns = set(effect.term.columns)
+        others = (term for term in design.terms if not term.is_text and columns.isdisjoint(term.columns))
+        strongest = max(others, key=push, default=None)
+        return strongest if strongest is not None and push(strongest) > 0 else None
 
 
 def _sign_flips(evidence: _Evidence, collinear: set[str]) -> list[Finding]:
     """One finding, which explains the surest flip and lists the others."""
-    design, flips = evidence.design, sorted(_flips(evidence), key=lambda flip: -flip[0])
-
-    def position(effect: _Effect) -> int:
-        return design.spans[effect.term.name][effect.place]
-
+    design = evidence.record.design
+    flips = sorted(_flips(evidence), key=lambda flip: -flip[0])
     for place, (strength, effect) in enumerate(flips):
-        direction = np.sign(evidence.slopes[effect.equation, position(effect)])
-        mover = evidence.mover(effect, direction)
-        if mover is None or collinear.issuperset(columns := effect.term.columns + design.term(mover).columns):
+        direction = np.sign(evidence.slopes[effect.contrast, effect.position(design)])
+        confounder = evidence.confounder(effect, direction)
+        if confounder is None or collinear.issuperset(columns := effect.term.columns + confounder.columns):
             continue
-        rest = [own for _, own in flips[place + 1 :] if not collinear.issuperset(own.term.columns)]
+        rest = [flip for _, flip in flips[place + 1 :] if not collinear.issuperset(flip.term.columns)]
         first, *others = (
-            evidence.name(design.coefficients[position(own)], own.equation) for own in (effect, *rest)
+            evidence.name(design.coefficients[flip.position(design)], flip.contrast)
+            for flip in (effect, *rest)
         )
         # A penalised fit is for prediction, and among its many correlated columns flips are routine.
-        matters = strength >= _SIGNIFICANT and evidence.fitted.record.statistics.method != "penalised"
-        return [
-            Finding(
-                "confounding",
-                "warning" if matters else "info",
-                list(dict.fromkeys([*columns, *(own.term.columns[0] for own in rest)])),
-                {"effect": first, "covariate": mover} | ({"others": others} if others else {}),
-                ("up" if direction > 0 else "down") + ("_several" if others else ""),
-            )
-        ]
+        matters = strength >= _SIGNIFICANT and evidence.record.statistics.method != "penalised"
+        named = list(dict.fromkeys([*columns, *(flip.term.columns[0] for flip in rest)]))
+        values = {"effect": first, "covariate": confounder.name} | ({"others": others} if others else {})
+        variant = ("up" if direction > 0 else "down") + ("_several" if others else "")
+        return [Finding("confounding", "warning" if matters else "info", named, values, variant)]
     return []
 
 
 def _flips(evidence: _Evidence) -> Iterator[tuple[float, _Effect]]:
     """Each term's surest flip, with the smaller of its two z values. A curve or interaction has no one sign."""
-    predictors, record = evidence.predictors, evidence.fitted.record
-    alone = [own[0] for name in predictors.names if len(own := predictors.terms_with(name)) == 1]
+    predictors, record = evidence.predictors, evidence.record
     terms = [
-        own for own in alone if len(own.factors) == 1 and isinstance(own.factors[0], Number | Category | Bins)
+        term
+        for term, *others in map(predictors.terms_with, predictors.names)
+        if not others and len(term.factors) == 1 and isinstance(term.factors[0], Number | Category | Bins)
     ]
     share = min(1.0, len(evidence.sample) / record.statistics.rows_used)
-    for equation, slopes in enumerate(evidence.slopes):
-        tallies = evidence.tallies(equation)
+    for contrast, slopes in enumerate(evidence.slopes):
+        sides = evidence.side_weights(contrast)
         for term in terms:
-            span = evidence.design.spans[term.name]
+            span = record.design.spans[term.name]
             with np.errstate(all="ignore"):
-                crude, information, step = evidence.crude(term, *tallies)
+                crude, information, step = evidence.crude_tests(term, *sides)
                 sizes = step * np.abs([crude / np.sqrt(information), slopes[span]])
-                errors = evidence.errors[equation, span]
+                errors = evidence.errors[contrast, span]
                 errors = np.where(np.isnan(errors), np.sqrt(share / information), errors)
                 adjusted = slopes[span] / errors
-                if record.recipe.cluster or record.recipe.weight_type == "sampling":
+                if not evidence.sample.sampling.is_simple:
                     # The rows say less than their number suggests, so the robust error serves for both.
                     crude = crude * np.minimum(1.0, 1 / (errors * np.sqrt(information)))
             least = np.minimum(np.abs(crude), np.abs(adjusted))
@@ -194,11 +200,11 @@ def _flips(evidence: _Evidence) -> Iterator[tuple[float, _Effect]]:
             flipped &= (sizes.min(axis=0) >= _LEAST_EFFECT) & (sizes.sum(axis=0) >= _LEAST_CHANGE)
             if flipped.any():
                 place = int(np.where(flipped, least, 0.0).argmax())
-                yield float(least[place]), _Effect(term, place, equation)
+                yield float(least[place]), _Effect(term, place, contrast)
 
 
 def _unexpected_signs(evidence: _Evidence) -> Iterator[Finding]:
-    for name, sign in evidence.fitted.record.recipe.expected_signs.items():
+    for name, sign in evidence.record.recipe.expected_signs.items():
         found = _signed_effects(evidence, name)
         if found is None:
             yield Finding("sign_not_checked", "warning", [], {"name": name})
@@ -206,42 +212,36 @@ def _unexpected_signs(evidence: _Evidence) -> Iterator[Finding]:
         wanted = 1 if sign == "+" else -1
         wrong = [(label, effect) for label, effect, estimate in found if wanted * estimate < 0]
         if wrong:
-            effect, mover = wrong[0][1], evidence.mover(wrong[0][1], -wanted)
-            columns = [*effect.term.columns, *(evidence.design.term(mover).columns if mover else [])]
-            values = {"effects": [label for label, _ in wrong], "covariate": mover}
-            variant = ("down" if wanted > 0 else "up") + ("" if mover else "_alone")
+            _, effect = wrong[0]
+            confounder = evidence.confounder(effect, -wanted)
+            columns = [*effect.term.columns, *(confounder.columns if confounder else [])]
+            values = {"effects": [label for label, _ in wrong], "covariate": confounder and confounder.name}
+            variant = ("down" if wanted > 0 else "up") + ("" if confounder else "_alone")
             yield Finding("unexpected_sign", "warning", columns, values, variant)
 
 
 def _signed_effects(evidence: _Evidence, name: str) -> list[tuple[str, _Effect, float]] | None:
     """What a sign is expected of: a column's effects as `odds_ratios` gives them, or else coefficients."""
-    design, record, predictors = evidence.design, evidence.fitted.record, evidence.predictors
+    design, predictors = evidence.record.design, evidence.predictors
+    found: list[tuple[object, Term, int, Floats]] = []
     if column := match_names([name], predictors.names).get(name):
-        changes, term = changes_of(predictors, "iqr", column, None), predictors.terms_with(column)[0]
+        changes = changes_of(predictors, "iqr", column, None)
+        term = predictors.terms_with(column)[0]
         places = {level: place for place, level in enumerate(design.labels(term))}
-        labels = [
-            f"{own.label} ({at})" if (at := settings_text(design, own.at)) else str(own.label)
-            for own in changes
-        ]
-        effects = [(term, places.get(own.label.level, 0)) for own in changes]
-        estimates = change_weights(record, changes) @ evidence.slopes.T
+        estimates = change_weights(evidence.record, changes) @ evidence.slopes.T
+        for change, by_contrast in zip(changes, estimates, strict=True):
+            label = f"{change.label} ({at})" if (at := settings_text(design, change.at)) else change.label
+            found.append((label, term, places.get(change.label.level, 0), by_contrast))
     else:
-        positions = [
-            position
-            for position, own in enumerate(design.coefficients)
-            if position
-            and name in (own.term, str(own), f"{own.term}[{own.level}]")
-            and not design.term(own.term).is_text
-        ]
-        if not positions:
+        for position, coefficient in enumerate(design.coefficients[1:], 1):
+            spellings = (coefficient.term, str(coefficient), f"{coefficient.term}[{coefficient.level}]")
+            if name in spellings and not (term := design.term_at(position)).is_text:
+                place = position - design.spans[term.name].start
+                found.append((coefficient, term, place, evidence.slopes[:, position]))
+        if not found:
             return None
-        labels, terms = [str(design.coefficients[own]) for own in positions], map(design.term_at, positions)
-        effects = [
-            (term, own - design.spans[term.name].start) for term, own in zip(terms, positions, strict=True)
-        ]
-        estimates = evidence.slopes[:, positions].T
     return [
-        (evidence.name(label, equation), _Effect(*effect, equation), float(estimate))
-        for label, effect, by_equation in zip(labels, effects, estimates, strict=True)
-        for equation, estimate in enumerate(by_equation)
+        (evidence.name(label, contrast), _Effect(term, place, contrast), float(estimate))
+        for label, term, place, by_contrast in found
+        for contrast, estimate in enumerate(by_contrast)
     ]

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import msgspec
 import numpy as np
 import polars as pl
 
@@ -34,7 +33,7 @@ def crude_odds_ratios(fitted: FitResult, per: Per = "unit", *, level: float = 0.
     crude = np.full((classes, len(changes), len(_CRUDE)), np.nan)
     for name in track(predictors.names, "crude_effects", len(predictors.names)):
         places = [place for place, change in enumerate(changes) if change.name == name]
-        if alone := _alone(fitted, predictors, name):
+        if alone := _fit_alone(fitted, predictors, name):
             table = change_table(alone, [replace(changes[place], at={}) for place in places], level)
             crude[:, places] = table.select(*_CRUDE).to_numpy().reshape(classes, len(places), -1)
     columns = [
@@ -47,24 +46,23 @@ def crude_odds_ratios(fitted: FitResult, per: Per = "unit", *, level: float = 0.
     return pl.DataFrame([*adjusted[labels], *columns, *adjusted[list(_CRUDE)]])
 
 
-def _alone(fitted: FitResult, predictors: Predictors, name: str) -> FitResult | None:
-    """None where the variable separates the classes of a multiclass outcome."""
-    record, within = fitted.record, predictors.terms_with(name)
-    factor = next(own for own in within[0].factors if own.column == name)
+def _fit_alone(fitted: FitResult, predictors: Predictors, name: str) -> FitResult | None:
+    """The fit to one variable. None where it separates the classes and the family has no Firth's method."""
+    record = fitted.record
+    within = predictors.terms_with(name)
+    factor = next(factor for factor in within[0].factors if factor.column == name)
     main = Term(name, [Category(name) if isinstance(factor, Category) else factor])
     design = record.design.with_terms([term for term in within if set(term.columns) == {name}] or [main])
     method = "firth" if record.recipe.method == "firth" else "auto"
-    job = Job(
-        msgspec.structs.replace(record.recipe, penalty=None, method=method), fitted.plan, record.outcome
-    )
+    job = Job(record.recipe, fitted.plan, record.outcome).with_recipe(penalty=None, method=method)
     samples = [fitted.sample]
     if design.variables[name].had_gaps and fitted.imputed:
-        samples = [own.sample for own in fitted.imputed if own.sample is not fitted.sample]
+        samples = [fit.sample for fit in fitted.imputed if fit.sample is not fitted.sample]
     try:
         first, *rest = (fit_design(job, design, sample) for sample in samples)
     except SeparatedError:
         return None
     if not rest:
         return first
-    pooled = pool_records([own.record for own in (first, *rest)], len(fitted.sample))
+    pooled = pool_records([fit.record for fit in (first, *rest)], len(fitted.sample))
     return replace(first, record=pooled, optima=(), imputed=(first, *rest))

@@ -8,20 +8,26 @@ import polars as pl
 from scipy.special import expit, xlogy
 
 from oddsmith.design.tallies import Distribution
-from oddsmith.diagnostics.working_fit import NotApplicableError, require_binary
+from oddsmith.diagnostics.working_fit import NotApplicableError, require_residuals
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding, Severity
 from oddsmith.inference.distributions import chi_square_log_p, p_value
 from oddsmith.measures.metrics import Sums
 from oddsmith.measures.predictions import Predictions
+from oddsmith.messages import Message
 from oddsmith.model.record import Record
 
-_FEW_EVENTS = 10
+_FEW_EVENTS = 10  # For each coefficient: the customary least.
+_LEAST_GROUPS, _MOST_GROUPS = 3, 1000
 
 
 @dataclass(frozen=True)
 class HosmerLemeshow:
-    """`table` has the `rows` and the `observed` and `expected` events of each `group`."""
+    """The Hosmer-Lemeshow test. `table` has the `rows` and the `observed` and `expected` events of each `group`.
+
+    Example:
+        >>> fit.hosmer_lemeshow().table
+    """
 
     statistic: float
     df: int
@@ -30,60 +36,43 @@ class HosmerLemeshow:
     table: pl.DataFrame
 
 
-def hosmer_lemeshow(record: Record, scored: Predictions, groups: int = 10) -> HosmerLemeshow:
+def hosmer_lemeshow(record: Record, predictions: Predictions, groups: int = 10) -> HosmerLemeshow:
     """Groups are cut at quantiles of the probability and closed on the right, so equal ones stay together."""
-    require_binary(record, "The Hosmer-Lemeshow test")
-    if not isinstance(groups, int | np.integer) or not 3 <= groups <= 1000:
-        raise OddsmithError(f"groups must be a whole number from 3 to 1,000, not {groups!r}.")
-    instead = "Use the calibration slope and curve from validate instead."
-    if not scored.sampling.is_simple:
-        raise NotApplicableError(
-            f"The Hosmer-Lemeshow test is not valid with sampling weights or clusters. {instead}"
-        )
-    ranking = scored.ranking
+    require_residuals(record, "hosmer_lemeshow")
+    if not isinstance(groups, int | np.integer) or not _LEAST_GROUPS <= groups <= _MOST_GROUPS:
+        raise OddsmithError("invalid_groups", least=_LEAST_GROUPS, most=_MOST_GROUPS, value=repr(groups))
+    if not predictions.sampling.is_simple:
+        raise NotApplicableError("hosmer_lemeshow_sampling", Message("advice.calibration_instead"))
+    ranking = predictions.ranking
     rising, events = ranking.scores[::-1], ranking.events[::-1]
     sizes = events + ranking.non_events[::-1]
     cuts = Distribution(rising, sizes).quantiles(np.arange(1, groups) / groups)
     starts = np.unique([0, *rising.searchsorted(cuts[cuts < rising[-1]], side="right")])
-    rows, observed, expected, spared = (
-        np.add.reduceat(own, starts) for own in (sizes, events, sizes * expit(rising), sizes * expit(-rising))
-    )
-    if len(starts) < 3:
-        raise NotApplicableError(
-            "The Hosmer-Lemeshow test needs three groups of different probabilities, and this model gives "
-            f"{len(starts)}. {instead}"
-        )
+    if (groups := len(starts)) < _LEAST_GROUPS:
+        raise NotApplicableError("hosmer_lemeshow_ties", Message("advice.calibration_instead"), groups=groups)
+    by_score = (sizes, events, sizes * expit(rising), sizes * expit(-rising))
+    rows, observed, expected, spared = (np.add.reduceat(counts, starts) for counts in by_score)
     statistic = float(((observed - expected) ** 2 * rows / np.maximum(expected * spared, 1e-300)).sum())
-    tail = float(p_value(chi_square_log_p(np.array(statistic), np.array(len(starts) - 2))))
-    table = {"group": np.arange(1, len(starts) + 1), "rows": rows, "observed": observed, "expected": expected}
-    return HosmerLemeshow(statistic, len(starts) - 2, tail, len(starts), pl.DataFrame(table))
+    tail = float(p_value(chi_square_log_p(np.array(statistic), np.array(groups - 2))))
+    table = {"group": np.arange(1, groups + 1), "rows": rows, "observed": observed, "expected": expected}
+    return HosmerLemeshow(statistic, groups - 2, tail, groups, pl.DataFrame(table))
 
 
-def pseudo_r2(record: Record, scored: Predictions) -> dict[str, float]:
+def pseudo_r2(record: Record, predictions: Predictions) -> dict[str, float]:
     """Per individual, so that grouping rows into trials changes nothing. The null model keeps any offset."""
-    sums = Sums.of(scored)
+    sums = Sums.of(predictions)
     totals = sums.confusion.sum(axis=1)
-    loss, null = (
-        sums.totals["log_loss"] / totals.sum(),
-        -float(xlogy(totals, totals / totals.sum()).sum() / totals.sum()),
-    )
+    loss = sums.totals["log_loss"] / totals.sum()
+    null = -float(xlogy(totals, totals / totals.sum()).sum() / totals.sum())
     if record.recipe.offset and not record.recipe.class_weight:
-        null = (
-            loss
-            + (record.statistics.log_likelihood - record.statistics.null_log_likelihood)
-            / record.statistics.individuals
-        )
+        statistics = record.statistics
+        null = loss + (statistics.log_likelihood - statistics.null_log_likelihood) / statistics.individuals
     cox_snell = -math.expm1(2 * (loss - null))
-    figures = {
-        "mcfadden": 1 - loss / null,
-        "cox_snell": cox_snell,
-        "nagelkerke": cox_snell / -math.expm1(-2 * null),
-    }
-    if scored.is_binary:
-        among_non_events, among_events = (
-            np.bincount(scored.classes, scored.weights * scored.probabilities) / totals
-        )
-        figures["tjur"] = among_events - among_non_events
+    nagelkerke = cox_snell / -math.expm1(-2 * null)
+    figures = {"mcfadden": 1 - loss / null, "cox_snell": cox_snell, "nagelkerke": nagelkerke}
+    if record.family.event is not None:
+        means = np.bincount(predictions.classes, predictions.weights * predictions.probabilities) / totals
+        figures["tjur"] = means[1] - means[0]
     return {name: float(value) for name, value in figures.items()}
 
 
@@ -94,9 +83,10 @@ def events_per_coefficient(record: Record) -> float | None:
 
 
 def sparsity_findings(record: Record) -> list[Finding]:
-    ratio, counts = events_per_coefficient(record), record.statistics.class_counts
+    ratio = events_per_coefficient(record)
     if record.recipe.penalty or ratio is None or ratio >= _FEW_EVENTS:
         return []
+    counts = record.statistics.class_counts
     values = {
         "ratio": math.floor(ratio * 10) / 10,
         "rows": min(counts),
@@ -104,6 +94,4 @@ def sparsity_findings(record: Record) -> list[Finding]:
         "most": max(1, int(min(counts) // _FEW_EVENTS)),
     }
     severity: Severity = "warning" if ratio < _FEW_EVENTS / 2 else "info"
-    return [
-        Finding("few_events", severity, values=values, variant="scorecard" if record.recipe.binning else None)
-    ]
+    return [Finding("few_events", severity, [], values, "scorecard" if record.recipe.binning else None)]

@@ -10,7 +10,7 @@ from scipy.special import expit, xlogy
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.factors import Number
 from oddsmith.design.variables import as_numbers
-from oddsmith.diagnostics.working_fit import NotApplicableError, require_binary
+from oddsmith.diagnostics.working_fit import NotApplicableError, require_residuals
 from oddsmith.engine.bernoulli import bernoulli
 from oddsmith.engine.conditioning import weighted_gram
 from oddsmith.engine.optimum import inverse_information
@@ -21,27 +21,25 @@ from oddsmith.fitting.job import Job
 from oddsmith.fitting.model_matrix import model_matrix
 from oddsmith.model.fitted import FitResult
 
-_QUICK_CELLS = 1_000_000
-_COOKS_LIMIT = 0.5
+_QUICK_CELLS = 1_000_000  # Past this, the findings look only at rows with extreme values.
+_COOKS_LIMIT = 0.5  # The customary one.
 _LEAST_MOVE = 2.0  # In standard errors.
 _LEAST_EVENTS = 3  # For each coefficient.
 _MOST_NAMED = 5
+_WILD_VARIANCE = 0.25  # Of the log-odds that one value contributes.
 
 
 @dataclass(frozen=True)
 class Influence:
-    """A row with a frequency weight is judged by one of its repeats."""
+    """Leverages, Cook's distances and residuals. A row with a frequency weight is judged by one of its repeats."""
 
     fitted: FitResult
 
     @staticmethod
     def of(fitted: FitResult) -> "Influence":
-        require_binary(fitted.record, "Influence")
+        require_residuals(fitted.record, "influence")
         if not fitted.complete.optima:
-            raise NotApplicableError(
-                "Leverage and Cook's distance are defined for a fit without a penalty. Refit without it to "
-                "see them."
-            )
+            raise NotApplicableError("influence_needs_unpenalised")
         return Influence(fitted.complete)
 
     @cached_property
@@ -49,9 +47,8 @@ class Influence:
         fitted, problem = self.fitted, self.fitted.optima[0].problem
         rows = problem.rows
         if fitted.is_sampled:
-            matrix = model_matrix(
-                Job.resample_of(fitted), fitted.record.design, fitted.sample, problem.layout
-            )
+            job = Job.resample_of(fitted)
+            matrix = model_matrix(job, fitted.record.design, fitted.sample, problem.layout)
             rows = problem.basis.apply(matrix.weighted_rows)
         assert isinstance(rows, MemoryRows)
         return rows
@@ -61,31 +58,31 @@ class Influence:
         return inverse_information(self.fitted.optima[0].information)
 
     @cached_property
-    def _yardstick(self) -> Floats | None:
-        """The inverse of the scores' covariance, where sampling or class weights part it from the information."""
-        recipe, individuals = self.fitted.record.recipe, self.fitted.sample.individuals
-        if recipe.weight_type != "sampling" and not recipe.class_weight:
+    def _inverse_meat(self) -> Floats | None:
+        """The inverse of the scores' expected covariance, where weights part that from the information."""
+        sampling = self.fitted.sample.sampling
+        if sampling.sampling_weights is None and not self.fitted.record.recipe.class_weight:
             return None
         whole = self._rows.whole
-        variance = bernoulli(
-            whole.linear_predictor(self.fitted.optima[0].coefficients), whole.outcome
-        ).variance
-        spread = whole.weigh(whole.weigh(variance)) / (1.0 if individuals is None else individuals)
+        log_odds = whole.linear_predictor(self.fitted.optima[0].coefficients)
+        spread = whole.weigh(whole.weigh(bernoulli(log_odds, whole.outcome).variance))
+        if (individuals := sampling.individuals) is not None:
+            spread = spread / individuals
         return inverse_information(MemoryRows(replace(whole, weights=spread)).fold(weighted_gram))
 
     def _figures(self, block: Block, *, residuals: bool) -> dict[str, Floats]:
-        coefficients, outcome = self.fitted.optima[0].coefficients, block.outcome
+        coefficients = self.fitted.optima[0].coefficients
+        outcome = block.outcome
         log_odds = block.linear_predictor(coefficients)
         loss, excess, variance = bernoulli(log_odds, outcome)
-        weights = block.weigh(np.ones(len(block))) / (
-            1.0 if block.sampling.frequency is None else block.sampling.frequency
-        )
+        frequency = block.sampling.frequency
+        weights = block.weigh(np.ones(len(block))) / (1.0 if frequency is None else frequency)
         reach = weights * np.maximum(block.matrix.row_quadratic(self._bread), 0.0)
         leverage = np.minimum(variance * reach, 1.0)
         # A row that alone determines a coefficient has no residual to standardise.
         room = np.where(leverage < 1 - 1e-6, 1 - leverage, np.nan)
-        if self._yardstick is not None:
-            reach = weights * np.maximum(block.matrix.row_quadratic(self._yardstick), 0.0)
+        if self._inverse_meat is not None:
+            reach = weights * np.maximum(block.matrix.row_quadratic(self._inverse_meat), 0.0)
         # The variance cancels here, which matters for a wild row, where it rounds to zero.
         distance = weights * reach * (excess / room) ** 2 / len(coefficients)
         figures = {"leverage": leverage, "cooks_distance": distance}
@@ -95,17 +92,12 @@ class Influence:
         pearson = -excess * np.sqrt(weights) / np.sqrt(variance)
         unexplained = np.maximum(loss + xlogy(outcome, outcome) + xlogy(1 - outcome, 1 - outcome), 0.0)
         raw = {"pearson": pearson, "deviance": np.copysign(np.sqrt(2 * weights * unexplained), pearson)}
-        standardised = {f"std_{name}": own / np.sqrt(room) for name, own in raw.items()}
-        return {
-            "probability": expit(log_odds),
-            **figures,
-            **raw,
-            **standardised,
-            "working": -excess / variance,
-        }
+        standardised = {f"std_{name}": values / np.sqrt(room) for name, values in raw.items()}
+        working = -excess / variance
+        return {"probability": expit(log_odds), **figures, **raw, **standardised, "working": working}
 
     def table(self, rows: Ints | None = None) -> pl.DataFrame:
-        """For the sample's rows at these positions, or for all."""
+        """Every figure, for the sample's rows at these positions or for all."""
         chosen = self._rows if rows is None else MemoryRows(self._rows.whole[rows])
         parts = chosen.fold(lambda block: [self._figures(block, residuals=True)])
         figures = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -115,18 +107,19 @@ class Influence:
     def strongest(self, count: int) -> Ints:
         """The positions of the rows with the largest Cook's distances, largest first."""
         if not isinstance(count, int | np.integer) or count < 1:
-            raise OddsmithError(f"top must be a whole number above zero, not {count!r}.")
+            raise OddsmithError("influence_top", value=repr(count))
         distances = -self._rows.by_row(lambda block: self._figures(block, residuals=False)["cooks_distance"])
         largest = np.sort(distances.argpartition(min(count, len(distances)) - 1)[:count])
         return largest[distances[largest].argsort(kind="stable")]
 
 
 def influence_findings(fitted: FitResult) -> list[Finding]:
-    """Rows of many trials are meant to weigh heavily, and so are the few on the boundary of a separation."""
-    fitted, record = fitted.complete, fitted.complete.record
-    separated = any(finding.code == "separation" for finding in record.findings)
-    if record.outcome.link != "binary" or not fitted.optima or record.recipe.trials or separated:
+    fitted = fitted.complete
+    record = fitted.record
+    if not (record.family.supports("residuals") and fitted.optima):
         return []
+    if record.recipe.trials or any(finding.code == "separation" for finding in record.findings):
+        return []  # Rows of many trials are meant to weigh heavily, as are the few on a separation's boundary.
     if min(record.statistics.class_counts) < _LEAST_EVENTS * record.statistics.parameters:
         return []  # Then the fault is the shortage of events, and it makes every row weigh heavily.
     rows = None if len(fitted.sample) * record.design.width <= _QUICK_CELLS else _extreme_rows(fitted)
@@ -144,16 +137,16 @@ def influence_findings(fitted: FitResult) -> list[Finding]:
 
 def _extreme_rows(fitted: FitResult) -> Ints:
     """Among very many rows, one can matter only through a value so wild that its log-odds are uncertain."""
-    record, rows = fitted.record, []
+    record, design = fitted.record, fitted.record.design
     assert record.uncertainty is not None
-    for term in record.design.terms:
-        variable, place = record.design.variables[term.columns[0]], record.design.spans[term.name].start
+    rows = []
+    for term in design.terms:
+        variable = design.variables[term.columns[0]]
         if term.factors == [Number(variable.name)]:
-            values, variance = (
-                as_numbers(fitted.sample.columns[variable.name]),
-                record.uncertainty.covariance[place, place],
-            )
+            values = as_numbers(fitted.sample.columns[variable.name])
+            place = design.spans[term.name].start
+            variance = record.uncertainty.covariance[place, place]
             for extreme, find in ((variable.low, values.argmin), (variable.high, values.argmax)):
-                if (extreme - record.centre[place]) ** 2 * variance > 0.25:
+                if (extreme - record.centre[place]) ** 2 * variance > _WILD_VARIANCE:
                     rows.append(find())
     return np.unique(np.array(rows, dtype=np.intp))

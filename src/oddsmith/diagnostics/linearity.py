@@ -11,79 +11,74 @@ from oddsmith.arrays import Floats
 from oddsmith.design.encoding import encode
 from oddsmith.design.factors import Number, Spline, apply_function, factor_name
 from oddsmith.design.sample import Sample
+from oddsmith.design.sampling import SamplingDesign
 from oddsmith.design.tallies import Distribution
-from oddsmith.design.terms import Term
-from oddsmith.diagnostics.working_fit import NotApplicableError, WorkingFit, require_binary
+from oddsmith.diagnostics.working_fit import NotApplicableError, WorkingFit, require_residuals
 from oddsmith.findings import Finding
 from oddsmith.inference.coefficients import p_columns
 from oddsmith.inference.distributions import chi_square_log_p
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.threads import each, single_threaded_blas
 
-_WIDEST = 1000
-_BATCH = 8
+_WIDEST = 1000  # The model's columns are written out densely.
+_BATCH = 8  # Terms whose splines share one product with those columns.
+_THREADED_ROWS = 2000
 # Harrell's five knots, between the limits at which values are held so that no one row decides the test.
 _QUANTILES = np.array([0.01, 0.05, 0.275, 0.5, 0.725, 0.95, 0.99])
+_LEAST_KNOTS = 3
 _LEVEL = 0.01
 # With fewer events than this for each coefficient, overfitting makes the test far too ready to reject.
 # So does taking imputed values for known.
 _AMPLE_EVENTS = 4
 _STRICT_LEVEL = 1e-5
-_MATERIAL = 0.1
+_LEAST_DEPARTURE = 0.1
 
 
-class Bend(NamedTuple):
-    """`departure` is the root mean square distance of the best curve from the line, in log-odds."""
+class LinearityTest(NamedTuple):
+    """A term's test. `departure` is the root mean square distance of the best curve from the line, in log-odds."""
 
-    term: Term
+    term: str
+    factor: Number
     statistic: float
     df: int
     log_p: float
     departure: float
 
+    @property
+    def has_shape(self) -> bool:
+        """Whether a chart has anything to show: the column has more than a few values, or it clearly curves."""
+        return self.df > 2 or self.log_p <= math.log(_LEVEL)
 
-def bends(examined: WorkingFit) -> list[Bend]:
+
+def linearity_tests(working: WorkingFit) -> list[LinearityTest]:
     """Rao's test of letting each straight-line term become a natural spline, with all the others free."""
-    design, sample = examined.record.design, examined.sample
-    require_binary(examined.record, "The test of linearity")
-    if design.has_text or design.width > _WIDEST:
-        raise NotApplicableError(
-            f"Linearity is not tested beside free text or more than {_WIDEST:,} coefficients. To check a "
-            "column, fit it with fewer others, using features= (--features)."
-        )
-    terms = [term for term in Scorer(examined.record).design.terms if _is_line(term)]
-    if not terms:
+    record, sample = working.record, working.sample
+    require_residuals(record, "linearity")
+    if record.design.has_text or record.design.width > _WIDEST:
+        raise NotApplicableError("linearity_too_wide", most=_WIDEST)
+    lines = [
+        (term.name, factor)
+        for term in Scorer(record).design.terms
+        if len(term.factors) == 1 and isinstance(factor := term.factors[0], Number)
+    ]
+    if not lines:
         return []
     with single_threaded_blas():
-        examined = examined.unshrunk()
-        roots = np.sqrt(examined.working_weights)
-        residuals, model = examined.working_residuals * roots, _orthonormal(examined, roots)
+        working = working.undo_shrinkage()
+        roots = np.sqrt(working.working_weights)
+        residuals = working.working_residuals * roots
+        encoded = encode(record.design, sample.columns, len(sample))
+        model = _orthonormalise(encoded.matrix(encoded.layout()).dense().T * roots)
 
-        def tested(some: list[Term]) -> list[Bend]:
-            return [
-                _bend(*own, sample, residuals, roots) for own in _new_directions(some, sample, roots, model)
-            ]
+        def test_batch(start: int) -> list[LinearityTest]:
+            directions = _new_directions(lines[start : start + _BATCH], sample, roots, model)
+            return [_score_test(*line, sample.sampling, residuals, roots) for line in directions]
 
-        batches = [terms[start : start + _BATCH] for start in range(0, len(terms), _BATCH)]
-        return [bend for found in each(tested, batches, threaded=len(sample) > 2000) for bend in found]
-
-
-def _is_line(term: Term) -> bool:
-    return len(term.factors) == 1 and isinstance(term.factors[0], Number)
+        batches = each(test_batch, range(0, len(lines), _BATCH), threaded=len(sample) > _THREADED_ROWS)
+        return [test for batch in batches for test in batch]
 
 
-def _number(term: Term) -> Number:
-    assert isinstance(term.factors[0], Number)
-    return term.factors[0]
-
-
-def _orthonormal(examined: WorkingFit, roots: Floats) -> Floats:
-    """Rows that span the model's weighted columns."""
-    encoded = encode(examined.record.design, examined.sample.columns, len(roots))
-    return _spanning(encoded.matrix(encoded.layout()).dense().T * roots)
-
-
-def _spanning(vectors: Floats, lengths: Floats | None = None) -> Floats:
+def _orthonormalise(vectors: Floats, lengths: Floats | None = None) -> Floats:
     """Orthonormal rows with the same span, less any direction that is negligible beside the `lengths`."""
     gram = vectors @ vectors.T
     lengths = np.maximum(np.sqrt(gram.diagonal()) if lengths is None else lengths, 1e-150)
@@ -92,81 +87,86 @@ def _spanning(vectors: Floats, lengths: Floats | None = None) -> Floats:
     return np.asarray((directions[:, kept] / np.sqrt(sizes[kept])).T / lengths @ vectors)
 
 
-def _curvature(term: Term, sample: Sample) -> Floats | None:
+def _curvature(factor: Number, sample: Sample) -> Floats | None:
     """The columns that a spline adds to the line. None where there are under three values."""
-    factor = _number(term)
     values = apply_function(sample.columns[factor.column], factor.function)
     spread = Distribution.of(values, sample.individuals)
     low, *knots, high = spread.quantiles(_QUANTILES).tolist()
-    if len(set(knots)) < 3:  # Most rows share one value.
+    if len(set(knots)) < _LEAST_KNOTS:  # Most rows share one value, so each value counts once instead.
         low, *knots, high = np.quantile(spread.values, _QUANTILES, method="nearest").tolist()
-    if len(spread.values) < 3 or len(set(knots)) < 3:
+    if min(len(spread.values), len(set(knots))) < _LEAST_KNOTS:
         return None
     held = np.clip(values, low, high, dtype=np.float64)
     return np.array(Spline(factor.column, sorted(set(knots))).basis(held)[1:])
 
 
 def _new_directions(
-    terms: list[Term], sample: Sample, roots: Floats, model: Floats
-) -> Iterator[tuple[Term, Floats]]:
-    """For each term that could curve, orthonormal rows for what that would add to the model."""
-    curvatures = [(term, own) for term in terms if (own := _curvature(term, sample)) is not None]
+    lines: list[tuple[str, Number]], sample: Sample, roots: Floats, model: Floats
+) -> Iterator[tuple[str, Number, Floats]]:
+    """Each line that could curve, with orthonormal rows for what that would add to the model."""
+    curvatures = [(line, columns) for line in lines if (columns := _curvature(line[1], sample)) is not None]
     if not curvatures:
         return
-    added = np.concatenate([own for _, own in curvatures]) * roots
-    lengths, start = np.sqrt(np.einsum("ki,ki->k", added, added)), 0
+    added = np.concatenate([columns for _, columns in curvatures]) * roots
+    lengths = np.sqrt(np.einsum("ki,ki->k", added, added))
     added -= (added @ model.T) @ model
-    for term, own in curvatures:
-        part, start = slice(start, start + len(own)), start + len(own)
-        if len(new := _spanning(added[part], lengths[part])):
-            yield term, new
+    stop = 0
+    for (term, factor), columns in curvatures:
+        start, stop = stop, stop + len(columns)
+        if len(directions := _orthonormalise(added[start:stop], lengths[start:stop])):
+            yield term, factor, directions
 
 
-def _bend(term: Term, new: Floats, sample: Sample, residuals: Floats, roots: Floats) -> Bend:
-    score = new @ residuals
+def _score_test(
+    term: str, factor: Number, directions: Floats, sampling: SamplingDesign, residuals: Floats, roots: Floats
+) -> LinearityTest:
+    df = len(directions)
+    score = directions @ residuals
     statistic = gain = float(score @ score)
-    if sample.sampling.clusters is not None or sample.sampling.sampling_weights is not None:
-        if sample.sampling.clusters is not None:
-            parts = np.array([np.bincount(sample.sampling.clusters, own * residuals) for own in new])
-        else:
-            parts = new * np.sqrt(sample.sampling.sampling_weights)  # type: ignore[arg-type]
-        statistic = float(score @ np.linalg.lstsq(parts @ parts.T, score)[0])
-    beyond_chance = max(0.0, 1 - len(new) / statistic) if statistic else 0.0
-    log_p = float(chi_square_log_p(np.array(statistic), np.array(len(new))))
-    return Bend(term, statistic, len(new), log_p, math.sqrt(gain * beyond_chance / (roots @ roots)))
+    if not sampling.is_simple:
+        # Only clusters need the residuals themselves. Under weights alone their expected size is steadier.
+        weights = sampling.sampling_weights
+        sizes = np.sqrt(weights) if weights is not None and sampling.clusters is None else residuals
+        meat = np.nan_to_num(sampling.meat((directions * sizes).T).matrix)  # One cluster is no evidence.
+        statistic = float(score @ np.linalg.lstsq(meat, score)[0])
+    beyond_chance = max(0.0, 1 - df / statistic) if statistic else 0.0
+    log_p = float(chi_square_log_p(np.array(statistic), np.array(df)))
+    departure = math.sqrt(gain * beyond_chance / (roots @ roots))
+    return LinearityTest(term, factor, statistic, df, log_p, departure)
 
 
-def linearity_table(found: list[Bend]) -> pl.DataFrame:
+def linearity_table(tests: list[LinearityTest]) -> pl.DataFrame:
     return pl.DataFrame(
         {
-            "term": pl.Series([own.term.name for own in found], dtype=pl.String),
-            "statistic": np.array([own.statistic for own in found]),
-            "df": np.array([own.df for own in found], dtype=np.int64),
-            **p_columns(np.array([own.log_p for own in found])),
-            "departure": np.array([own.departure for own in found]),
+            "term": pl.Series([test.term for test in tests], dtype=pl.String),
+            "statistic": np.array([test.statistic for test in tests]),
+            "df": np.array([test.df for test in tests], dtype=np.int64),
+            **p_columns(np.array([test.log_p for test in tests])),
+            "departure": np.array([test.departure for test in tests]),
         }
     )
 
 
-def linearity_findings(examined: WorkingFit, found: list[Bend], *, imputed: bool) -> list[Finding]:
-    events = min(examined.record.statistics.class_counts) / examined.record.design.width
+def linearity_findings(working: WorkingFit, tests: list[LinearityTest], *, imputed: bool) -> list[Finding]:
+    record = working.record
+    events = min(record.statistics.class_counts) / record.design.width
     level = _LEVEL if events >= _AMPLE_EVENTS and not imputed else _STRICT_LEVEL
-    curved = [own for own in found if own.log_p < math.log(level / len(found)) and own.departure > _MATERIAL]
-    if not curved:
+    significant = [test for test in tests if test.log_p < math.log(level / len(tests))]
+    if not (curved := [test for test in significant if test.departure > _LEAST_DEPARTURE]):
         return []
-    curved.sort(key=lambda own: own.log_p)
-    splines = [_as_spline(own) for own in curved]
-    example = f"{_spelled(examined.record.outcome.column)} ~ . + {' + '.join(splines[:3])}"
-    sampled = len(examined.sample) < examined.record.statistics.rows_used
-    values = {"splines": splines, "example": example} | ({"rows": len(examined.sample)} if sampled else {})
-    columns = [own.term.columns[0] for own in curved]
-    return [Finding("nonlinear", "warning", columns, values, "sampled" if sampled else None)]
+    curved.sort(key=lambda test: test.log_p)
+    splines = [_spline_formula(test.factor, test.df + 1) for test in curved]
+    example = f"{_quote(record.outcome.column)} ~ . + {' + '.join(splines[:3])}"
+    values = {"splines": splines, "example": example}
+    columns = [test.factor.column for test in curved]
+    if len(working.sample) < record.statistics.rows_used:
+        return [Finding("nonlinear", "warning", columns, {**values, "rows": len(working.sample)}, "sampled")]
+    return [Finding("nonlinear", "warning", columns, values)]
 
 
-def _spelled(name: str) -> str:
+def _quote(name: str) -> str:
     return name if name.isidentifier() else f"`{name}`"
 
 
-def _as_spline(bend: Bend) -> str:
-    factor = _number(bend.term)
-    return f"spline({factor_name(_spelled(factor.column), factor.function)}, {bend.df + 1})"
+def _spline_formula(factor: Number, df: int) -> str:
+    return f"spline({factor_name(_quote(factor.column), factor.function)}, {df})"

@@ -20,7 +20,7 @@ from oddsmith.diagnostics.goodness import (
 )
 from oddsmith.diagnostics.influence import Influence, influence_findings
 from oddsmith.diagnostics.leakage import leakage_findings
-from oddsmith.diagnostics.linearity import Bend, bends, linearity_findings, linearity_table
+from oddsmith.diagnostics.linearity import LinearityTest, linearity_findings, linearity_table, linearity_tests
 from oddsmith.diagnostics.partial import PartialResiduals, partial_residuals
 from oddsmith.diagnostics.working_fit import NotApplicableError, WorkingFit
 from oddsmith.findings import Finding
@@ -39,12 +39,15 @@ _OTHER_ROWS = 500
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """None stands for what does not apply to the fit.
+    """Every diagnostic of a fit, each as the method of the same name gives it. None where it does not apply.
 
     Attributes:
         partial_residuals: For the few numbers that are most curved, with their points thinned.
         influence: The most influential rows, first, and a random sample of the others.
         sampled_rows: The size of any random sample behind `linearity` and `partial_residuals`.
+
+    Example:
+        >>> fit.diagnostics().pseudo_r2["mcfadden"]
     """
 
     vif: pl.DataFrame | None
@@ -64,15 +67,15 @@ class Examination:
     fitted: FitResult
 
     @cached_property
-    def _bounded(self) -> WorkingFit:
-        return WorkingFit.of(self.fitted).bounded()
+    def _subsample(self) -> WorkingFit:
+        return WorkingFit.of(self.fitted).subsample()
 
     @cached_property
-    def _bends(self) -> list[Bend] | None:
+    def _linearity(self) -> list[LinearityTest] | None:
         return _if_applicable(self.bends)
 
-    def bends(self) -> list[Bend]:
-        return bends(self._bounded)
+    def bends(self) -> list[LinearityTest]:
+        return linearity_tests(self._subsample)
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -82,21 +85,22 @@ class Examination:
             return [
                 *leakage_findings(fitted),
                 *collinear,
-                *linearity_findings(self._bounded, self._bends or [], imputed=bool(fitted.imputed)),
-                *confounding_findings(fitted, [name for own in collinear for name in own.columns]),
+                *linearity_findings(self._subsample, self._linearity or [], imputed=bool(fitted.imputed)),
+                *confounding_findings(fitted, collinear[0].columns if collinear else []),
                 *influence_findings(fitted),
                 *sparsity_findings(fitted.record),
             ]
 
     def partial_residuals(self, term: str) -> PartialResiduals:
-        return partial_residuals(WorkingFit.of(self.fitted), term, self._bends or [])
+        return partial_residuals(WorkingFit.of(self.fitted), term, self._linearity or [])
 
     def diagnostics(self, apparent: Predictions) -> Diagnostics:
-        record, examined = self.fitted.record, len(self._bounded.sample)
+        record = self.fitted.record
+        examined = len(self._subsample.sample)
         with single_threaded_blas():
             return Diagnostics(
                 _if_applicable(lambda: vif_table(self.fitted)),
-                None if self._bends is None else linearity_table(self._bends),
+                None if self._linearity is None else linearity_table(self._linearity),
                 self._panels(),
                 _if_applicable(self._influence),
                 _if_applicable(lambda: hosmer_lemeshow(record, apparent)),
@@ -106,28 +110,23 @@ class Examination:
             )
 
     def _panels(self) -> list[PartialResiduals]:
-        if self._bends is None:
+        if (tests := self._linearity) is None:
             return []
-        # Columns of a few values, whose test has fewer degrees of freedom, have little shape to show.
-        lines = sorted(self._bends, key=lambda own: (own.df < 3 and own.log_p > np.log(0.01), own.log_p))
-        curves = [
-            term
-            for term in self._bounded.record.design.terms
+        lines = sorted(tests, key=lambda test: (not test.has_shape, test.log_p))
+        names = [test.term for test in lines] + [
+            term.name
+            for term in self._subsample.record.design.terms
             if len(term.factors) == 1 and isinstance(term.factors[0], Spline | Polynomial)
         ]
-        names = [term.name for term in [*(own.term for own in lines), *curves][:_MOST_PANELS]]
-        panels = [partial_residuals(self._bounded, name, self._bends) for name in names]
-        shown = some_rows(len(self._bounded.sample), _MOST_POINTS)
+        panels = [partial_residuals(self._subsample, name, tests) for name in names[:_MOST_PANELS]]
+        shown = some_rows(len(self._subsample.sample), _MOST_POINTS)
         return [replace(panel, points=panel.points[shown]) for panel in panels]
 
     def _influence(self) -> pl.DataFrame:
         influence = Influence.of(self.fitted)
-        rows = np.union1d(
-            influence.strongest(_STRONGEST_ROWS), some_rows(len(influence.fitted.sample), _OTHER_ROWS)
-        )
-        return influence.table(rows).sort(
-            "cooks_distance", descending=True, nulls_last=True, maintain_order=True
-        )
+        others = some_rows(len(influence.fitted.sample), _OTHER_ROWS)
+        table = influence.table(np.union1d(influence.strongest(_STRONGEST_ROWS), others))
+        return table.sort("cooks_distance", descending=True, nulls_last=True, maintain_order=True)
 
 
 def _if_applicable(compute: Callable[[], T]) -> T | None:

@@ -10,8 +10,8 @@ from oddsmith.arrays import Floats
 from oddsmith.design.factors import Curve
 from oddsmith.design.terms import Term
 from oddsmith.design.variables import Columns, as_numbers
-from oddsmith.diagnostics.linearity import Bend
-from oddsmith.diagnostics.working_fit import WorkingFit, require_binary
+from oddsmith.diagnostics.linearity import LinearityTest
+from oddsmith.diagnostics.working_fit import WorkingFit, require_residuals
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.distributions import p_value
 from oddsmith.measures.predictions import Z_95
@@ -30,6 +30,9 @@ class PartialResiduals:
         curve: Along `x`, the `fitted` contribution and the `smooth` of the residuals, with an approximate
             pointwise band, `ci_low` to `ci_high`. None for levels or bins.
         p_value: Of the test of linearity, for a term that is a straight line.
+
+    Example:
+        >>> fit.partial_residuals("age").curve.select("x", "fitted", "smooth")
     """
 
     term: str
@@ -39,48 +42,46 @@ class PartialResiduals:
     p_value: float | None
 
 
-def partial_residuals(examined: WorkingFit, name: str, found: list[Bend]) -> PartialResiduals:
-    record, sample = examined.record, examined.sample
-    require_binary(record, "A partial residual")
+def partial_residuals(working: WorkingFit, name: str, tests: list[LinearityTest]) -> PartialResiduals:
+    record, sample = working.record, working.sample
+    require_residuals(record, "partial_residuals")
     term = record.design.term(name)
     if len(term.factors) > 1 or term.is_text:
-        raise OddsmithError(
-            f'Partial residuals are drawn against one column, and "{name}" is not one. Name another term.'
-        )
-    values, weights = sample.columns[term.columns[0]], examined.working_weights
-    fitted = _contribution(record, term, sample.columns, len(sample))
-    residuals = fitted + examined.working_residuals
-    x = (
-        pl.Series([*values.names, None]).gather(values.codes.astype(np.int32))
-        if isinstance(values, Labels)
-        else values
-    )
-    points = pl.DataFrame({"row": sample.row_numbers, "x": x, "residual": residuals, "weight": weights})
+        raise OddsmithError("partial_needs_one_column", term=name)
+    column = term.columns[0]
+    values = sample.columns[column]
+    weights = working.working_weights
+    residuals = _contribution(record, term, sample.columns, len(sample)) + working.working_residuals
+    if isinstance(values, Labels):
+        values = pl.Series([*values.names, None]).gather(values.codes.astype(np.int32))
+    points = pl.DataFrame({"row": sample.row_numbers, "x": values, "residual": residuals, "weight": weights})
     curve = None
     if isinstance(term.factors[0], Curve):
-        order = as_numbers(values).argsort()
-        numbers = as_numbers(values)[order].astype(np.float64)
-        if sample.sampling.sampling_weights is not None:
-            weights = weights / np.average(sample.sampling.sampling_weights, weights=weights)
-        at, smooth, sizes = loess(numbers, residuals[order], weights[order])
-        reach = Z_95 / np.sqrt(sizes)
-        line = _contribution(record, term, {term.columns[0]: at}, len(at))
-        curve = pl.DataFrame(
-            {"x": at, "fitted": line, "smooth": smooth, "ci_low": smooth - reach, "ci_high": smooth + reach}
-        )
-    tested = next((float(p_value(np.array(own.log_p))) for own in found if own.term.name == name), None)
-    return PartialResiduals(name, term.columns[0], points, curve, tested)
+        if (sampling_weights := sample.sampling.sampling_weights) is not None:
+            weights = weights / np.average(sampling_weights, weights=weights)
+        curve = _curve(record, term, as_numbers(values), residuals, weights)
+    tail = next((float(p_value(np.array(test.log_p))) for test in tests if test.term == name), None)
+    return PartialResiduals(name, column, points, curve, tail)
+
+
+def _curve(record: Record, term: Term, values: Floats, residuals: Floats, precisions: Floats) -> pl.DataFrame:
+    order = values.argsort()
+    grid, smooth, sizes = loess(values[order].astype(np.float64), residuals[order], precisions[order])
+    reach = Z_95 / np.sqrt(sizes)
+    fitted = _contribution(record, term, {term.columns[0]: grid}, len(grid))
+    band = {"ci_low": smooth - reach, "ci_high": smooth + reach}
+    return pl.DataFrame({"x": grid, "fitted": fitted, "smooth": smooth, **band})
 
 
 def _contribution(record: Record, term: Term, columns: Columns, count: int) -> Floats:
-    """Against its training average, without encoding any other term."""
-    own = [0, *record.design.spans[term.name]]
+    """The term's log-odds against its training average, without encoding any other term."""
+    positions = [0, *record.design.spans[term.name]]
     alone = msgspec.structs.replace(
         record,
         design=record.design.with_terms([term]),
-        coefficients=record.coefficients[:, own],
-        centre=record.centre[own],
-        averages=record.averages[own],
+        coefficients=record.coefficients[:, positions],
+        centre=record.centre[positions],
+        averages=record.averages[positions],
         aliased=[],
     )
     return next(Scorer(alone).contributions(columns, count))[1][0]  # type: ignore[no-any-return]

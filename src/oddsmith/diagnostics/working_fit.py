@@ -5,18 +5,19 @@ from functools import cached_property
 
 import numpy as np
 
-from oddsmith.arrays import Floats, Ints
+from oddsmith.arrays import Floats
 from oddsmith.design.sample import Sample
 from oddsmith.engine.bernoulli import bernoulli
 from oddsmith.errors import OddsmithError
 from oddsmith.measures.calibration import recalibrate_log_odds
-from oddsmith.measures.calibrators import apply_calibration, intrinsic
+from oddsmith.measures.subsampling import balanced_rows
+from oddsmith.messages import Message
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
-from oddsmith.model.scoring.scorer import Scorer
+from oddsmith.model.scoring.known_outcomes import intrinsic_scores
 
-_CELLS = 600_000
-_ROWS = (5000, 20_000)
+# A subsample has about this many cells, within limits on its rows that keep the tests both powerful and quick.
+_CELLS, _LEAST_ROWS, _MOST_ROWS = 600_000, 5000, 20_000
 _SUREST = 35.0  # In log-odds. Beyond it a working residual is only rounding.
 
 
@@ -24,34 +25,16 @@ class NotApplicableError(OddsmithError):
     """The diagnostic has no meaning for this kind of fit."""
 
 
-def require_binary(record: Record, what: str) -> None:
-    if record.outcome.link != "binary":
+def require_residuals(record: Record, diagnostic: str) -> None:
+    if not record.family.supports("residuals"):
         raise NotApplicableError(
-            f"{what} needs an outcome of two classes. To check one class, fit it against the rest with "
-            "event= and non_event= (--event, --non-event)."
+            "diagnostic_needs_two_classes", diagnostic=Message(f"diagnostic.{diagnostic}")
         )
-
-
-def drawn_by_class(sample: Sample, most: int, seed: int) -> tuple[Ints, Floats]:
-    """At most so many rows, as evenly from each class as can be, and the share drawn of each class."""
-    random = np.random.default_rng(seed)
-    strata = (
-        sample.outcome.astype(np.int8) if sample.sampling.trials is None else np.zeros(len(sample), np.int8)
-    )
-    members = [np.flatnonzero(strata == index) for index in range(strata.max() + 1)]
-    drawn, shares = [], np.ones(max(2, len(members)))
-    for done, index in enumerate(np.argsort([len(own) for own in members], kind="stable")):
-        own = members[index]
-        count = min(len(own), most // (len(members) - done))
-        drawn.append(random.choice(own, count, replace=False, shuffle=False))
-        most -= count
-        shares[index if len(members) > 1 else slice(None)] = count / max(1, len(own))
-    return np.sort(np.concatenate(drawn)), shares
 
 
 @dataclass(frozen=True)
 class WorkingFit:
-    """Rows of a binary fit. Drawing them by outcome moves the log-odds by `shift`, and nothing else."""
+    """Rows of a fit that has residuals. Drawing them by outcome only moves the log-odds, by `shift`."""
 
     record: Record
     sample: Sample
@@ -61,28 +44,26 @@ class WorkingFit:
     def of(fitted: FitResult) -> "WorkingFit":
         return WorkingFit(fitted.complete.record, fitted.complete.sample)
 
-    def bounded(self) -> "WorkingFit":
-        """At a cost that does not grow with the rows."""
-        most = int(np.clip(_CELLS // self.record.design.width, *_ROWS))
+    def subsample(self) -> "WorkingFit":
+        """So few of the rows that the cost does not grow with them."""
+        most = int(np.clip(_CELLS // self.record.design.width, _LEAST_ROWS, _MOST_ROWS))
         if len(self.sample) <= most:
             return self
-        rows, shares = drawn_by_class(self.sample, most, self.record.recipe.seed)
+        rows, shares = balanced_rows(self.sample, most, self.record.recipe.seed)
         return replace(self, sample=self.sample.take(rows), shift=float(np.log(shares[1] / shares[0])))
 
-    def unshrunk(self) -> "WorkingFit":
-        """A penalty flattens every slope, and what that leaves over would look like a bend."""
+    def undo_shrinkage(self) -> "WorkingFit":
+        """Recalibrated, since a penalty flattens every slope and what that leaves over would look like a curve."""
         if not self.record.recipe.penalty:
             return self
         sample = self.sample
-        own = self._log_odds - (0.0 if sample.offset is None else sample.offset)
-        best = recalibrate_log_odds(own, sample.outcome, sample.weights, sample.offset)
-        return replace(self, shift=self.shift + best - own)
+        shrunk = self._log_odds - (0.0 if sample.offset is None else sample.offset)
+        best = recalibrate_log_odds(shrunk, sample.outcome, sample.weights, sample.offset)
+        return replace(self, shift=self.shift + best - shrunk)
 
     @cached_property
     def _log_odds(self) -> Floats:
-        sample = self.sample
-        log_odds = Scorer(self.record).scores(sample.columns, len(sample), sample.offset).log_odds[0]
-        return apply_calibration(log_odds, intrinsic(self.record.calibration)) + self.shift
+        return intrinsic_scores(self.record, self.sample) + self.shift
 
     @cached_property
     def _residuals_and_variances(self) -> tuple[Floats, Floats]:
@@ -97,5 +78,4 @@ class WorkingFit:
 
     @property
     def working_weights(self) -> Floats:
-        variances, weights = self._residuals_and_variances[1], self.sample.weights
-        return variances if weights is None else variances * weights
+        return self._residuals_and_variances[1] * self.sample.row_weights

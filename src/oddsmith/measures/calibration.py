@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.bernoulli import BERNOULLI
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.dense import DenseMatrix
@@ -23,11 +23,14 @@ _EXACT = Stopping()
 _QUICK = Stopping(1e-2, final_hessian=False)
 # Predictions that run against the outcome are flattened, never reversed.
 _LEAST_SLOPE = 1e-3
-_LEAST_SPREAD = 1e-8
+_LEAST_SPREAD = 1e-8  # Scores that span less differ only by rounding, and have no slope.
 
 
-def _problem(block: Block) -> Problem:
-    return Problem(MemoryRows(block), Layout.of_scale(np.ones(block.matrix.shape[1])), BERNOULLI)
+def _solve(block: Block, stopping: Stopping) -> Solution:
+    """The fit from a start that leaves the log-odds as they are: no intercept, and any slope at one."""
+    width = block.matrix.shape[1]
+    problem = Problem(MemoryRows(block), Layout.of_scale(np.ones(width)), BERNOULLI)
+    return newton(problem, np.array([0.0, 1.0][:width]), stopping)
 
 
 @dataclass(frozen=True)
@@ -39,50 +42,51 @@ class _Regression:
 
     @staticmethod
     def of(
-        scores: Floats, outcome: Floats, weights: Floats, slope: float | None, stopping: Stopping
+        scores: Floats,
+        outcome: Floats | Ints,
+        weights: Floats,
+        slope: float | None = None,
+        *,
+        exact: bool = True,
     ) -> "_Regression":
         columns = np.ones((2 if slope is None else 1, len(scores)))
         if slope is None:
             columns[1] = scores
-            offset, start = None, np.array([0.0, 1.0])
-        else:
-            offset, start = slope * scores, np.zeros(1)
-        block = Block(DenseMatrix(columns.T), outcome, weights, offset)
-        problem = _problem(block)
-        return _Regression(block, newton(problem, start, stopping))
+        offset = None if slope is None else slope * scores
+        block = Block(DenseMatrix(columns.T), np.asarray(outcome, np.float64), weights, offset)
+        return _Regression(block, _solve(block, _EXACT if exact else _QUICK))
+
+    @property
+    def coefficients(self) -> list[float]:
+        return list(map(float, self.solution.require_convergence().coefficients))
 
     def statistic(self, place: int) -> Statistic:
         if self.solution.status != "converged":
             return UNDEFINED
         block, coefficients = self.block, self.solution.coefficients
 
-        def column() -> Floats:
+        def covariances() -> Floats:
             return np.asarray(np.linalg.inv(self.solution.hessian)[place])
 
         def influence() -> Floats:
             fitted: Floats = expit(block.linear_predictor(coefficients))
-            return block.matrix.matvec(column()) * (block.outcome - fitted)
+            return block.matrix.matvec(covariances()) * (block.outcome - fitted)
 
-        return Statistic(
-            float(coefficients[place]), influence, UNBOUNDED, model_variance=lambda: float(column()[place])
-        )
+        value = float(coefficients[place])
+        return Statistic(value, influence, UNBOUNDED, model_variance=lambda: float(covariances()[place]))
 
 
-def intercept_in_the_large(scored: Predictions, *, exact: bool = True) -> Statistic:
+def intercept_in_the_large(predictions: Predictions, *, exact: bool = True) -> Statistic:
     """The shift in log-odds that would make the expected events equal the observed."""
-    if not 0 < np.count_nonzero(scored.classes) < len(scored):
+    if not 0 < np.count_nonzero(predictions.classes) < len(predictions):
         return UNDEFINED
-    outcome = scored.classes.astype(np.float64)
-    return _Regression.of(scored.scores, outcome, scored.weights, 1.0, _EXACT if exact else _QUICK).statistic(
-        0
-    )
+    shift = _Regression.of(predictions.scores, predictions.classes, predictions.weights, 1.0, exact=exact)
+    return shift.statistic(0)
 
 
 def rate_shift(log_odds: Floats, outcome: Floats, weights: Floats) -> float:
     """The same shift, for bare arrays."""
-    return float(
-        _Regression.of(log_odds, outcome, weights, 1.0, _QUICK).solution.require_convergence().coefficients[0]
-    )
+    return _Regression.of(log_odds, outcome, weights, 1.0, exact=False).coefficients[0]
 
 
 def recalibrate_log_odds(
@@ -90,53 +94,44 @@ def recalibrate_log_odds(
 ) -> Floats:
     """The log-odds under the intercept and slope that fit best beside the offset, where there are any."""
     block = Block(DenseMatrix(np.column_stack([np.ones(len(log_odds)), log_odds])), outcome, weights, offset)
-    best = newton(_problem(block), np.array([0.0, 1.0]), Stopping(1e-4, watch_divergence=True))
+    best = _solve(block, Stopping(1e-4, watch_divergence=True))
     return block.matrix.matvec(best.coefficients) if best.status == "converged" else log_odds
 
 
-def calibration_line(scored: Predictions, *, exact: bool = True) -> tuple[Statistic, Statistic]:
+def calibration_line(predictions: Predictions, *, exact: bool = True) -> tuple[Statistic, Statistic]:
     """The intercept and slope fitted together. They are undefined where the scores divide the outcomes."""
-    ranking = scored.ranking
+    ranking = predictions.ranking
     events, non_events = ranking.events.nonzero()[0], ranking.non_events.nonzero()[0]
     overlap = len(events) and len(non_events) and events[-1] > non_events[0] and non_events[-1] > events[0]
     if not overlap or ranking.scores[0] - ranking.scores[-1] < _LEAST_SPREAD:
         return UNDEFINED, UNDEFINED
-    line = _Regression.of(
-        scored.scores, scored.classes.astype(np.float64), scored.weights, None, _EXACT if exact else _QUICK
-    )
+    line = _Regression.of(predictions.scores, predictions.classes, predictions.weights, exact=exact)
     return line.statistic(0), line.statistic(1)
 
 
-def platt(scored: Predictions) -> Linear:
-    """Platt's (1999) targets stop just short of 0 and 1, which keeps the line finite under separation."""
-    non_events, events = np.bincount(scored.classes, scored.counts, 2)
-    targets = np.array([1 / (non_events + 2), (events + 1) / (events + 2)])[scored.classes]
+def platt(predictions: Predictions) -> Linear:
+    """Platt's (1999) line, whose targets stop just short of 0 and 1 to keep it finite under separation."""
+    scores, weights = predictions.scores, predictions.weights
+    non_events, events = np.bincount(predictions.classes, predictions.counts, 2)
+    targets = np.array([1 / (non_events + 2), (events + 1) / (events + 2)])[predictions.classes]
     slope = 1.0
-    if np.ptp(scored.scores) > _LEAST_SPREAD:
-        intercept, slope = (
-            _Regression.of(scored.scores, targets, scored.weights, None, _EXACT)
-            .solution.require_convergence()
-            .coefficients
-        )
+    if np.ptp(scores) > _LEAST_SPREAD:
+        intercept, slope = _Regression.of(scores, targets, weights).coefficients
         if slope >= _LEAST_SLOPE:
-            return Linear("platt", float(intercept), float(slope))
+            return Linear("platt", intercept, slope)
         slope = _LEAST_SLOPE
-    shift = (
-        _Regression.of(scored.scores, targets, scored.weights, slope, _EXACT)
-        .solution.require_convergence()
-        .coefficients[0]
-    )
-    return Linear("platt", float(shift), slope)
+    return Linear("platt", _Regression.of(scores, targets, weights, slope).coefficients[0], slope)
 
 
-def isotonic(scored: Predictions) -> Isotonic:
+def isotonic(predictions: Predictions) -> Isotonic:
     """Centred isotonic regression: a knot at the middle of each step, so that ranks between them survive.
 
     Each step gains one individual at the overall event rate, so that none is exactly 0 or 1.
     """
     from scipy.optimize import isotonic_regression
 
-    ranking, to_individuals = scored.ranking, scored.individuals / scored.weights.sum()
+    ranking = predictions.ranking
+    to_individuals = predictions.individuals / predictions.weights.sum()
     events, sizes = ranking.events[::-1], (ranking.events + ranking.non_events)[::-1]
     sums = np.array([events, sizes, sizes * ranking.scores[::-1]]) * to_individuals
     rate = events.sum() / sizes.sum()

@@ -8,9 +8,12 @@ import numpy as np
 from oddsmith.arrays import Floats
 
 Reason: TypeAlias = Literal["firth", "class_weight", "platt", "prevalence"]
+_PART_OF_THE_FIT = ("firth", "class_weight")
 
 
 class Linear(msgspec.Struct, frozen=True, tag="linear", tag_field="kind"):
+    """A straight line in log-odds."""
+
     reason: Reason
     intercept: float
     slope: float = 1.0
@@ -40,4 +43,4 @@ def apply_calibration(log_odds: Floats, calibrators: list[Calibrator]) -> Floats
 
 def intrinsic(calibrators: list[Calibrator]) -> list[Calibrator]:
     """Those that are part of the fit, which come first, as against those that the user added."""
-    return [own for own in calibrators if isinstance(own, Linear) and own.reason in ("firth", "class_weight")]
+    return [step for step in calibrators if isinstance(step, Linear) and step.reason in _PART_OF_THE_FIT]

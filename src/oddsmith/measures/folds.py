@@ -7,9 +7,10 @@ kept whole, a heavy row would swamp one fold, and divided evenly, it would make 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from oddsmith.arrays import Floats, Ints
@@ -17,6 +18,8 @@ from oddsmith.design.sample import Sample
 
 # Past this many individuals they are not written out, and chance alone keeps the classes' shares.
 _MOST_DEALT = 2_000_000
+# A fold for each of so many units, such that any run of them is divided fairly.
+_Deal: TypeAlias = Callable[[int], Ints]
 _ByRow = TypeVar("_ByRow", bound=NDArray[Any] | None)
 
 
@@ -69,18 +72,17 @@ class Cases:
 
 @dataclass(frozen=True)
 class Folds:
-    """Either each case's one fold, or a (folds, cases) table of how its individuals are divided."""
+    """A split. `assignment` is each case's one fold, or a (folds, cases) table of how its individuals divide."""
 
     cases: Cases
     count: int
-    dealt: Ints
+    assignment: Ints
 
     def held_out(self, fold: int) -> Floats:
         """How many of each case's individuals are in this fold."""
-        if self.dealt.ndim == 2:
-            return np.asarray(self.dealt[fold], dtype=np.float64)
-        inside = (self.dealt == fold).astype(np.float64)
-        return np.asarray(inside * self.cases.individuals)
+        if self.assignment.ndim == 2:
+            return np.asarray(self.assignment[fold], dtype=np.float64)
+        return np.where(self.assignment == fold, self.cases.individuals, 0.0)
 
     def training(self, fold: int) -> Floats:
         """How many of each case's individuals are in the other folds."""
@@ -102,7 +104,7 @@ def stratified_folds(
         rounds = np.tile(np.arange(count, dtype=np.int32), (-(-size // count), 1))
         return random.permuted(rounds, axis=1).ravel()[:size]
 
-    return Folds(cases, count, _dealt(cases, groups, deal, np.full(count, 1 / count), random))
+    return Folds(cases, count, _assign(cases, groups, deal, np.full(count, 1 / count), random))
 
 
 def stratified_holdout(cases: Cases, share: float, seed: int, groups: Ints | None = None) -> Folds:
@@ -113,43 +115,36 @@ def stratified_holdout(cases: Cases, share: float, seed: int, groups: Ints | Non
         taken = np.floor(np.arange(size + 1) * share + random.uniform(0.01, 0.99))
         return np.where(np.diff(taken), 0, 1)
 
-    return Folds(cases, 2, _dealt(cases, groups, deal, np.array([share, 1 - share]), random))
+    return Folds(cases, 2, _assign(cases, groups, deal, np.array([share, 1 - share]), random))
 
 
-def _dealt(
-    cases: Cases,
-    groups: Ints | None,
-    deal: Callable[[int], Ints],
-    shares: Floats,
-    random: np.random.Generator,
-) -> Ints:
+def _assign(cases: Cases, groups: Ints | None, deal: _Deal, shares: Floats, random: Generator) -> Ints:
     if groups is not None:
         order = _groups_in_order(cases, groups, random)
         by_group = np.zeros(groups.max() + 1, np.int32)
         by_group[order] = deal(len(order))
         return by_group[groups]
     if cases.counts is None:
-        return _dealt_by_class(cases.classes, deal, random)
+        return _assign_by_class(cases.classes, deal, random)
     counts = cases.counts.astype(np.int64)
     if counts.sum() > _MOST_DEALT:
         return random.multinomial(counts, shares).T
     case = np.repeat(np.arange(len(cases)), counts)
-    fold = _dealt_by_class(cases.classes[case], deal, random).astype(np.int64)
+    fold = _assign_by_class(cases.classes[case], deal, random).astype(np.int64)
     return np.bincount(fold * len(cases) + case, minlength=len(shares) * len(cases)).reshape(len(shares), -1)
 
 
-def _dealt_by_class(classes: Ints, deal: Callable[[int], Ints], random: np.random.Generator) -> Ints:
+def _assign_by_class(classes: Ints, deal: _Deal, random: Generator) -> Ints:
     order = np.argsort(classes, kind="stable")
-    cards, start = deal(len(classes)), 0
-    for size in np.bincount(classes):
-        random.shuffle(cards[start : start + size])
-        start += size
+    cards = deal(len(classes))
+    for of_one_class in np.split(cards, np.bincount(classes).cumsum()[:-1]):
+        random.shuffle(of_one_class)
     folds = np.empty_like(cards)
     folds[order] = cards
     return folds
 
 
-def _groups_in_order(cases: Cases, groups: Ints, random: np.random.Generator) -> Ints:
+def _groups_in_order(cases: Cases, groups: Ints, random: Generator) -> Ints:
     """By their count of the rarest class, then by size, then at random."""
     weights = cases.individuals
     totals = np.bincount(cases.classes, weights)
@@ -164,8 +159,8 @@ def bootstrap_counts(cases: Cases, seed: int | Sequence[int], groups: Ints | Non
     random = np.random.default_rng(seed)
     if groups is not None:
         present = np.flatnonzero(sizes := np.bincount(groups))
-        drawn = np.bincount(random.choice(present, len(present)), minlength=len(sizes))[groups]
-        return drawn * cases.individuals
+        draws = np.bincount(random.choice(present, len(present)), minlength=len(sizes))
+        return draws[groups] * cases.individuals
     if cases.counts is None:
         return np.bincount(random.integers(len(cases), size=len(cases)), minlength=len(cases)).astype(float)
     total = cases.counts.sum()

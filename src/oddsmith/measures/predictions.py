@@ -18,9 +18,17 @@ Z_95 = 1.959963984540054
 _TIED_WITHIN = 1e-11
 
 
+def is_of_one_event(scores: Floats) -> bool:
+    """Whether the scores are one event's log-odds, rather than a row of log probabilities for each class."""
+    return scores.ndim == 1
+
+
 @dataclass(frozen=True)
 class Ranking:
-    """The distinct log-odds from highest to lowest, with the weight of each outcome at each."""
+    """The distinct log-odds from highest to lowest, with the weight of each outcome at each.
+
+    `order` sorts the cases that way, and `starts` is where each distinct score begins among them.
+    """
 
     scores: Floats
     events: Floats
@@ -33,27 +41,39 @@ class Ranking:
         order = scores.argsort()[::-1]
         ordered, weights = scores[order], weights[order]
         events = weights * classes[order]
+        non_events = weights - events
         is_new = np.ones(len(order), bool)
         is_new[1:] = ordered[:-1] - ordered[1:] > _TIED_WITHIN
         starts = is_new.nonzero()[0]
         if len(starts) == len(order):
-            return Ranking(ordered, events, weights - events, order, starts)
-        sums = (np.add.reduceat(own, starts) for own in (events, weights - events))
-        return Ranking(ordered[starts], next(sums), next(sums), order, starts)
+            return Ranking(ordered, events, non_events, order, starts)
+        events, non_events = np.add.reduceat(events, starts), np.add.reduceat(non_events, starts)
+        return Ranking(ordered[starts], events, non_events, order, starts)
 
     @cached_property
-    def caught(self) -> Floats:
+    def true_positives(self) -> Floats:
         """The weight of events at or above each score."""
         return self.events.cumsum()
 
     @cached_property
-    def false_alarms(self) -> Floats:
+    def false_positives(self) -> Floats:
         """The weight of non-events at or above each score."""
         return self.non_events.cumsum()
 
     @property
+    def totals(self) -> tuple[float, float]:
+        """The weight of all the events, and of all the non-events."""
+        return float(self.true_positives[-1]), float(self.false_positives[-1])
+
+    @property
+    def youden(self) -> Floats:
+        """Recall plus specificity less one, at each score."""
+        events, non_events = self.totals
+        return self.true_positives / events - self.false_positives / non_events
+
+    @property
     def precision(self) -> Floats:
-        return self.caught / (self.caught + self.false_alarms)
+        return self.true_positives / (self.true_positives + self.false_positives)
 
     @cached_property
     def ranks(self) -> Ints:
@@ -115,12 +135,8 @@ class Predictions:
         return self.with_sampling(frequency=counts).take(counts.nonzero()[0])
 
     @property
-    def is_binary(self) -> bool:
-        return self.scores.ndim == 1
-
-    @property
     def class_count(self) -> int:
-        return 2 if self.is_binary else len(self.scores)
+        return 2 if is_of_one_event(self.scores) else len(self.scores)
 
     @property
     def individuals(self) -> float:
@@ -132,14 +148,14 @@ class Predictions:
 
     @cached_property
     def probabilities(self) -> Floats:
-        return np.asarray(expit(self.scores) if self.is_binary else np.exp(self.scores))
+        return np.asarray(expit(self.scores) if is_of_one_event(self.scores) else np.exp(self.scores))
 
     @cached_property
     def cells(self) -> Ints:
         """Each case's place in the flattened confusion matrix, whose rows are the classes that occurred."""
         decisions: Any = self.decisions
         if decisions is None:
-            decisions = self.scores >= 0 if self.is_binary else self.scores.argmax(axis=0)
+            decisions = self.scores >= 0 if is_of_one_event(self.scores) else self.scores.argmax(axis=0)
         return np.asarray(self.classes.astype(np.intp) * self.class_count + decisions)
 
     @cached_property
@@ -153,15 +169,16 @@ class Predictions:
         return float(self.sampling.meat(scores[:, None]).matrix[0, 0])
 
     @property
-    def critical(self) -> float:
+    def critical_value(self) -> float:
         """The standard errors that a 95% interval reaches: with clusters, Student's on their number less one."""
         return Z_95 if (df := self.sampling.df) is None else float(stdtrit(df, 0.975))
 
     def against_the_rest(self, chosen: int) -> "Predictions":
-        own = np.minimum(self.scores[chosen], -1e-300)
+        """Of several classes, with the `chosen` one as the event."""
+        log_probability = np.minimum(self.scores[chosen], -1e-300)  # Certainty has no finite log-odds.
         return replace(
             self,
-            scores=own - np.log(-np.expm1(own)),
+            scores=log_probability - np.log(-np.expm1(log_probability)),
             classes=(self.classes == chosen).view(np.int8),
             decisions=(self.cells % self.class_count == chosen).view(np.int8),
         )
@@ -188,8 +205,8 @@ class Predictions:
     @staticmethod
     def pool_repeats(runs: Sequence["Predictions"]) -> "Predictions":
         """Several predictions for the same individuals, each of whom still counts once."""
-        whole = Predictions.concatenate(runs)
         if len(runs) == 1:
-            return whole
+            return runs[0]
+        whole = Predictions.concatenate(runs)
         counts = np.ones(len(whole)) if whole.counts is None else whole.counts
         return whole.with_sampling(frequency=counts / len(runs))

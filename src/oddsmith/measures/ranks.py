@@ -12,41 +12,38 @@ from oddsmith.measures.uncertainty import UNDEFINED, Statistic
 _WIDEST_OF_ALL_CUTS = 1.358 / 0.5 / Z_95
 
 
-def _by_case(scored: Predictions, for_events: Floats, for_non_events: Floats) -> Floats:
-    return np.concatenate([for_non_events, for_events]).take(
-        scored.ranking.ranks + scored.classes.astype(np.intp) * len(for_events)
-    )
+def _by_case(predictions: Predictions, for_events: Floats, for_non_events: Floats) -> Floats:
+    """Each case's value, from a value for each outcome at each distinct score."""
+    places = predictions.ranking.ranks + predictions.classes.astype(np.intp) * len(for_events)
+    return np.concatenate([for_non_events, for_events]).take(places)
 
 
-def _totals(scored: Predictions) -> tuple[float, float]:
-    return float(scored.ranking.caught[-1]), float(scored.ranking.false_alarms[-1])
-
-
-def auc(scored: Predictions) -> Statistic:
-    """With the variance of DeLong, DeLong and Clarke-Pearson (1988)."""
-    ranking, (events, non_events) = scored.ranking, _totals(scored)
+def auc(predictions: Predictions) -> Statistic:
+    """The area under the ROC curve, with the variance of DeLong, DeLong and Clarke-Pearson (1988)."""
+    ranking = predictions.ranking
+    events, non_events = ranking.totals
     if not (events and non_events):
         return UNDEFINED
-    outranked_by = (ranking.caught - ranking.events / 2) / events
+    outranked_by = (ranking.true_positives - ranking.events / 2) / events
     value = min(1.0, float((ranking.non_events * outranked_by).sum()) / non_events)
 
     def influence() -> Floats:
-        outranks = 1 - (ranking.false_alarms - ranking.non_events / 2) / non_events
-        # DeLong takes the sample variance within each class. Clusters bring a correction of their own.
-        sizes = np.bincount(scored.classes, scored.counts, 2).tolist()
-        lift = [math.sqrt(size / (size - 1)) if size > 1 else math.nan for size in sizes]
-        if scored.sampling.clusters is not None:
-            lift = [1.0, 1.0]
-        return _by_case(
-            scored, (outranks - value) * (lift[1] / events), (outranked_by - value) * (lift[0] / non_events)
-        )
+        outranks = 1 - (ranking.false_positives - ranking.non_events / 2) / non_events
+        # DeLong takes the sample variance within each class. With clusters, `meat` makes that correction.
+        bessel = [1.0, 1.0]
+        if predictions.sampling.clusters is None:
+            sizes = np.bincount(predictions.classes, predictions.counts, 2).tolist()
+            bessel = [math.sqrt(size / (size - 1)) if size > 1 else math.nan for size in sizes]
+        for_events = (outranks - value) * (bessel[1] / events)
+        return _by_case(predictions, for_events, (outranked_by - value) * (bessel[0] / non_events))
 
     return Statistic(value, influence)
 
 
-def average_precision(scored: Predictions) -> Statistic:
+def average_precision(predictions: Predictions) -> Statistic:
     """The mean, over the events, of the precision at each one's score."""
-    ranking, (events, non_events) = scored.ranking, _totals(scored)
+    ranking = predictions.ranking
+    events, non_events = ranking.totals
     if not (events and non_events):
         return UNDEFINED
     precision = ranking.precision
@@ -54,27 +51,25 @@ def average_precision(scored: Predictions) -> Statistic:
 
     def influence() -> Floats:
         # A case also changes the precision of every event ranked with it or below it.
-        reach = ranking.events / (ranking.caught + ranking.false_alarms)
-        gain, loss = ((reach * own)[::-1].cumsum()[::-1] for own in (1 - precision, precision))
-        return _by_case(scored, (precision + gain - value) / events, -loss / events)
+        reach = ranking.events / (ranking.true_positives + ranking.false_positives)
+        gain, loss = ((reach * change)[::-1].cumsum()[::-1] for change in (1 - precision, precision))
+        return _by_case(predictions, (precision + gain - value) / events, -loss / events)
 
     return Statistic(value, influence, out_of=events)
 
 
-def kolmogorov_smirnov(scored: Predictions) -> Statistic:
-    """The widest gap between the two outcomes' scores."""
-    ranking, (events, non_events) = scored.ranking, _totals(scored)
+def kolmogorov_smirnov(predictions: Predictions) -> Statistic:
+    """The widest gap between the distributions of the two outcomes' scores."""
+    ranking = predictions.ranking
+    events, non_events = ranking.totals
     if not (events and non_events):
         return UNDEFINED
-    gaps = ranking.caught / events - ranking.false_alarms / non_events
-    cut = int(np.abs(gaps).argmax())
+    gaps = np.abs(ranking.youden)
+    cut = int(gaps.argmax())
 
     def influence() -> Floats:
         above = np.arange(len(gaps)) <= cut
-        return _by_case(
-            scored,
-            (above - ranking.caught[cut] / events) / events,
-            (ranking.false_alarms[cut] / non_events - above) / non_events,
-        )
+        recall, false_rate = ranking.true_positives[cut] / events, ranking.false_positives[cut] / non_events
+        return _by_case(predictions, (above - recall) / events, (false_rate - above) / non_events)
 
-    return Statistic(abs(float(gaps[cut])), influence, flattery=_WIDEST_OF_ALL_CUTS)
+    return Statistic(float(gaps[cut]), influence, lower_stretch=_WIDEST_OF_ALL_CUTS)

@@ -5,7 +5,8 @@ from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-from oddsmith.arrays import Ints
+from oddsmith.arrays import Floats, Ints
+from oddsmith.design.sample import Sample
 
 
 def some_rows(count: int, most: int, seed: int = 0) -> Ints:
@@ -15,13 +16,30 @@ def some_rows(count: int, most: int, seed: int = 0) -> Ints:
     return np.sort(np.random.default_rng(seed).choice(count, most, replace=False, shuffle=False))
 
 
-class _Rows(Protocol):
+def balanced_rows(sample: Sample, most: int, seed: int) -> tuple[Ints, Floats]:
+    """At most so many rows, as evenly from each class as can be, and the share that is taken of each class."""
+    if sample.sampling.trials is not None:  # A row then holds both classes.
+        return some_rows(len(sample), most, seed), np.full(2, min(1.0, most / len(sample)))
+    random = np.random.default_rng(seed)
+    classes = max(2, int(sample.outcome.max()) + 1)
+    members = [np.flatnonzero(sample.outcome == index) for index in range(classes)]
+    chosen, shares = [], np.ones(classes)
+    # The rarest first, so that the others can use the room that they leave.
+    for done, index in enumerate(np.argsort(list(map(len, members)), kind="stable")):
+        count = min(len(members[index]), most // (classes - done))
+        chosen.append(random.choice(members[index], count, replace=False, shuffle=False))
+        most -= count
+        shares[index] = count / len(members[index]) if count else 1.0
+    return np.sort(np.concatenate(chosen)), shares
+
+
+class _Divisible(Protocol):
     def __len__(self) -> int: ...
 
     def take(self, rows: Ints, /) -> Self: ...
 
 
-Piece = TypeVar("Piece", bound=_Rows)
+Piece = TypeVar("Piece", bound=_Divisible)
 
 
 @dataclass
@@ -33,10 +51,10 @@ class Reservoir(Generic[Piece]):
     pieces: list[Piece] = field(default_factory=list)
 
     def add(self, piece: Piece, most: float) -> None:
-        self.pieces.append(piece if self.share == 1 else self._thinned(piece, self.share))
+        self.pieces.append(piece if self.share == 1 else self._thin(piece, self.share))
         while sum(map(len, self.pieces)) > most:
             self.share /= 2
-            self.pieces = [self._thinned(own, 0.5) for own in self.pieces]
+            self.pieces = [self._thin(held, 0.5) for held in self.pieces]
 
-    def _thinned(self, piece: Piece, share: float) -> Piece:
+    def _thin(self, piece: Piece, share: float) -> Piece:
         return piece.take(np.flatnonzero(self.random.random(len(piece)) < share))

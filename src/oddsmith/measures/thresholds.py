@@ -10,7 +10,8 @@ _SLACK = 1e-12  # Sums of weights are rounded, and a target that is met exactly 
 
 def for_recall(ranking: Ranking, target: float) -> float:
     """The highest threshold that catches this share of the events."""
-    return _just_below(ranking, int(np.argmax(ranking.caught >= (target - _SLACK) * ranking.caught[-1])))
+    caught = ranking.true_positives
+    return _just_below(ranking, int(np.argmax(caught >= (target - _SLACK) * caught[-1])))
 
 
 def for_precision(ranking: Ranking, target: float) -> float:
@@ -21,8 +22,7 @@ def for_precision(ranking: Ranking, target: float) -> float:
 
 def for_youden(ranking: Ranking) -> float:
     """The threshold with the greatest sum of recall and specificity."""
-    gaps = ranking.caught / ranking.caught[-1] - ranking.false_alarms / ranking.false_alarms[-1]
-    return _just_below(ranking, int(gaps.argmax()))
+    return _just_below(ranking, int(ranking.youden.argmax()))
 
 
 def _just_below(ranking: Ranking, rank: int) -> float:

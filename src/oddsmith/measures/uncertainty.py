@@ -14,7 +14,7 @@ UNBOUNDED = (-math.inf, math.inf)
 
 
 class Estimate(NamedTuple):
-    """NaN stands for what is undefined."""
+    """A value with its 95% limits. NaN stands for what is undefined."""
 
     value: float
     low: float = math.nan
@@ -30,7 +30,7 @@ class Statistic(NamedTuple):
         bounds: The values that it can take.
         out_of: For a share, the weight that it is a share of. It then gets Wilson's interval.
         model_variance: Used instead of the influence where the individuals are independent.
-        flattery: How many times as far the interval reaches down, for a value that is the best of many.
+        lower_stretch: How many times as far the interval reaches down, for a value that is the best of many.
     """
 
     value: float
@@ -38,27 +38,27 @@ class Statistic(NamedTuple):
     bounds: tuple[float, float] = UNIT
     out_of: float | None = None
     model_variance: Callable[[], float] | None = None
-    flattery: float = 1.0
+    lower_stretch: float = 1.0
 
-    def estimate(self, scored: Predictions, stands_for: float = 1.0) -> Estimate:
-        """Where the value comes from more cases than `scored` holds, each of these `stands_for` several."""
+    def estimate(self, predictions: Predictions, stands_for: float = 1.0) -> Estimate:
+        """Where the value comes from more cases than `predictions` holds, each of these `stands_for` several."""
         value = self.value
         if self.influence is None or math.isnan(value):
             return Estimate(value)
-        if self.model_variance is not None and scored.sampling.is_simple:
+        if self.model_variance is not None and predictions.sampling.is_simple:
             variance = self.model_variance()
         else:
-            variance = scored.variance(self.influence()) * stands_for
-        error, critical = math.sqrt(variance), scored.critical
+            variance = predictions.variance(self.influence()) * stands_for
+        error = math.sqrt(variance)
+        critical = predictions.critical_value
         if self.out_of is None or math.isnan(error):
-            low, high = np.clip(
-                value + critical * error * np.array([-self.flattery, 1]), *self.bounds
-            ).tolist()
+            limits = value + critical * error * np.array([-self.lower_stretch, 1])
+            low, high = np.clip(limits, *self.bounds).tolist()
             return Estimate(value, low, high, error)
         if 0 < value < 1 and variance > 0:
             size = value * (1 - value) / variance
         else:
-            size = self.out_of * scored.individuals / scored.weights.sum()
+            size = self.out_of * predictions.individuals / predictions.weights.sum()
         low, high = wilson(value, size * (Z_95 / critical) ** 2)
         return Estimate(value, float(low), float(high), error)
 
@@ -69,7 +69,6 @@ UNDEFINED = Statistic(math.nan)
 def wilson(share: Any, size: Any) -> tuple[Any, Any]:
     """Wilson's score interval for a share of `size` independent individuals."""
     pull = Z_95**2 / size
-    centre, reach = share + pull / 2, np.sqrt(pull * np.maximum(share * (1 - share), 0.0) + pull**2 / 4)
-    return np.clip((centre - reach) / (1 + pull), 0.0, share), np.clip(
-        (centre + reach) / (1 + pull), share, 1
-    )
+    reach = np.sqrt(pull * np.maximum(share * (1 - share), 0.0) + pull**2 / 4)
+    low, high = (share + pull / 2 - reach) / (1 + pull), (share + pull / 2 + reach) / (1 + pull)
+    return np.clip(low, 0.0, share), np.clip(high, share, 1)

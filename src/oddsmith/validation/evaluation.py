@@ -1,11 +1,11 @@
 """Measures a finished model on other rows, in bounded memory."""
 
-from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
+from oddsmith.arrays import Bools
 from oddsmith.design.sample import Sample
 from oddsmith.design.variables import is_missing
 from oddsmith.errors import OddsmithError, require_choice
@@ -23,7 +23,7 @@ from oddsmith.tables.levels import labels_of
 from oddsmith.tables.table import Table, match_names
 from oddsmith.tables.types import ReadOptions
 from oddsmith.validation.result import Split, Validation
-from oddsmith.validation.split_columns import cluster_keys, subgroup_codes
+from oddsmith.validation.split_columns import SubgroupCodes, cluster_keys, subgroup_codes
 
 # Of data that comes in batches, at most this many scores are kept for the measures that need a ranking.
 MOST_KEPT = 1_500_000
@@ -38,53 +38,58 @@ def evaluate(
     read: ReadOptions | None = None,
     memory: Memory = None,
 ) -> Validation:
-    require_choice("unseen", unseen, ("error", "average", "null"))
-    reader, sums, source, individuals = _Reader(record, by, unseen), None, None, 0.0
-    kept = Reservoir[Predictions](np.random.default_rng(0))
+    require_choice("unseen", unseen, get_args(Unseen))
+    test = _TestSet(record, by, unseen)
     for table in tables_for(record, data, read, memory, types_with_outcome(record)):
-        source, scored = table.source, reader.scored(table)
-        if scored is not None:
-            sums = Sums.of(scored) if sums is None else sums + Sums.of(scored)
-            individuals += scored.individuals
-            kept.add(scored, MOST_KEPT * len(scored) / scored.scores.size if kept.pieces else np.inf)
-    if sums is None:
-        raise OddsmithError(
-            f'There are no rows with a known outcome in "{record.outcome.column}", so there is nothing to '
-            "measure."
-        )
-    sample = Predictions.concatenate(kept.pieces)
-    split = Split(
-        "test", source=source, is_training=reader.is_training, by=by, subgroups=tuple(reader.subgroups)
-    )
-    return Validation(
-        record,
-        split,
-        [sample],
-        measure(sample, sums),
-        whole=(sums, individuals) if kept.share < 1 else None,
-        remarks=reader.findings(),
-    )
+        if len(table.frame):
+            test.add(table)
+    return test.result()
 
 
 @dataclass
-class _Reader:
+class _TestSet:
     """Scores one batch after another, and keeps count of the rows that it could not take as they were."""
 
     record: Record
     by: str | None
     unseen: Unseen
-    subgroups: dict[str | None, int] = field(default_factory=dict)
-    counts: Counter[str] = field(default_factory=Counter)
+    kept: Reservoir[Predictions] = field(default_factory=lambda: Reservoir(np.random.default_rng(0)))
+    sums: Sums | None = None
+    individuals: float = 0.0
+    source: str | None = None
+    subgroups: SubgroupCodes = field(default_factory=dict)
+    unlabelled_rows: int = 0
+    unknown_rows: int = 0
     unknown_columns: dict[str, None] = field(default_factory=dict)
     absent_columns: list[str] = field(default_factory=list)
     is_training: bool = False
 
-    def scored(self, table: Table) -> Predictions | None:
-        if not len(table.frame):
-            return None
-        sample, recipe = sample_with_outcomes(self.record, table), self.record.recipe
+    def add(self, table: Table) -> None:
+        record = self.record
+        sample = sample_with_outcomes(record, table)
+        rows = np.flatnonzero(self._usable_rows(sample, table))
+        self.source = table.source
+        roles = record.recipe.roles.values()
+        self.absent_columns = [name for name in roles if name not in match_names(roles, table.types)]
+        if record.recipe.cluster and sample.sampling.clusters is not None:
+            sample = sample.with_sampling(clusters=cluster_keys(table.column(record.recipe.cluster)))
+        subgroups = None
+        if self.by:
+            subgroups = subgroup_codes(self.by, labels_of(table.column(self.by).gather(rows)), self.subgroups)
+        if not len(rows):
+            return
+        sample = sample if len(rows) == len(sample) else sample.take(rows)
+        if len(table.frame) == record.statistics.rows_read:
+            self.is_training = _is_training(record, sample)
+        predictions = final_predictions(record, sample, subgroups)
+        self.sums = Sums.of(predictions) if self.sums is None else self.sums + Sums.of(predictions)
+        self.individuals += predictions.individuals
+        most = MOST_KEPT * len(predictions) / predictions.scores.size
+        self.kept.add(predictions, most if self.kept.pieces else np.inf)
+
+    def _usable_rows(self, sample: Sample, table: Table) -> Bools:
         usable = ~np.isnan(sample.outcome)
-        self.counts["unlabelled"] += int((~usable).sum())
+        self.unlabelled_rows += int((~usable).sum())
         if sample.weights is not None:
             usable &= sample.weights > 0
         remarks = [
@@ -92,35 +97,32 @@ class _Reader:
             for remark in remarks_on(Scorer(self.record).design, sample.columns, len(sample))
             if remark.is_unknown and (marked := remark.rows & usable).any()
         ]
+        if not remarks:
+            return usable
         if self.unseen == "error":
             refuse_unknown(remarks, sample.columns, table)
-        if remarks:
-            unknown = np.any([remark.rows for remark in remarks], axis=0)
-            self.counts["unknown"] += int(unknown.sum())
-            self.unknown_columns |= dict.fromkeys(remark.variable.name for remark in remarks)
-            usable &= ~unknown | (self.unseen == "average")
-        named = [name for name in (recipe.weights, recipe.cluster) if name]
-        self.absent_columns = [name for name in named if name not in match_names(named, table.types)]
-        if recipe.cluster and sample.sampling.clusters is not None:
-            sample = sample.with_sampling(clusters=cluster_keys(table.column(recipe.cluster)))
-        rows, subgroups = np.flatnonzero(usable), None
-        if self.by:
-            subgroups = subgroup_codes(self.by, labels_of(table.column(self.by).gather(rows)), self.subgroups)
-        if not len(rows):
-            return None
-        sample = sample if usable.all() else sample.take(rows)
-        if len(table.frame) == self.record.statistics.rows_read:
-            self.is_training = _is_training(self.record, sample)
-        return final_predictions(self.record, sample, subgroups)
+        unknown: Bools = np.any([remark.rows for remark in remarks], axis=0)
+        self.unknown_rows += int(unknown.sum())
+        self.unknown_columns |= dict.fromkeys(remark.variable.name for remark in remarks)
+        return usable if self.unseen == "average" else usable & ~unknown
 
-    def findings(self) -> list[Finding]:
+    def result(self) -> Validation:
+        if self.sums is None:
+            raise OddsmithError("test_has_no_outcomes", column=self.record.outcome.column)
+        predictions = Predictions.concatenate(self.kept.pieces)
+        names = tuple(self.subgroups)
+        split = Split("test", source=self.source, is_training=self.is_training, by=self.by, subgroups=names)
+        whole = (self.sums, self.individuals) if self.kept.share < 1 else None
+        estimates = measure(predictions, self.sums)
+        return Validation(self.record, split, [predictions], estimates, whole=whole, remarks=self._findings())
+
+    def _findings(self) -> list[Finding]:
         findings = []
-        if rows := self.counts["unlabelled"]:
+        if rows := self.unlabelled_rows:
             findings.append(Finding("test_unlabelled", "info", [self.record.outcome.column], {"rows": rows}))
-        if rows := self.counts["unknown"]:
-            findings.append(
-                Finding("test_unseen", "warning", [*self.unknown_columns], {"rows": rows}, self.unseen)
-            )
+        if rows := self.unknown_rows:
+            columns = list(self.unknown_columns)
+            findings.append(Finding("test_unseen", "warning", columns, {"rows": rows}, self.unseen))
         if self.absent_columns:
             findings.append(Finding("test_lacks_columns", "warning", self.absent_columns))
         return findings
@@ -128,9 +130,10 @@ class _Reader:
 
 def _is_training(record: Record, sample: Sample) -> bool:
     """Only the training rows have, to the last digits, the mean log-odds that the record holds."""
-    scorer, weights = Scorer(record), sample.row_weights
+    scorer = Scorer(record)
+    weights = sample.row_weights
     if len(sample) > record.statistics.rows_used:
-        weights = weights * ~np.any([is_missing(own) for own in sample.columns.values()], axis=0)
+        weights = np.where(np.any(list(map(is_missing, sample.columns.values())), axis=0), 0.0, weights)
     if not (scorer.design.terms and weights.any()):
         return False
     mean = np.average(scorer.scores(sample.columns, len(sample)).log_odds, axis=1, weights=weights)

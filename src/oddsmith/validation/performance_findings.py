@@ -14,13 +14,14 @@ from oddsmith.measures.metrics import Key
 from oddsmith.measures.uncertainty import Estimate
 from oddsmith.model.record import Record
 
-_SLOPES = (0.85, 1.2)
-_LEVEL = 0.2  # In log-odds.
+# Calibration within these limits is as good as validation studies usually find. The shift is in log-odds.
+_LEAST_SLOPE, _MOST_SLOPE, _MOST_SHIFT = 0.85, 1.2, 0.2
 # Errors in the probabilities, as a share of the rarer outcome's rate.
 _MATERIAL_LINE = 0.04
 _MATERIAL_SHAPE = 0.08
-_Z_99 = 2.576
-_RARE = 1 / 3
+# Stricter than 5%, since every validation runs these tests unasked.
+_Z_99, _SHAPE_P_VALUE = 2.576, 0.001
+_RARE_SHARE = 1 / 3
 
 
 class _Groups(NamedTuple):
@@ -32,7 +33,7 @@ class _Groups(NamedTuple):
     size: Floats
 
     @property
-    def rarer(self) -> float:
+    def rarer_rate(self) -> float:
         rate = float(self.share @ self.observed)
         return min(rate, 1 - rate)
 
@@ -41,15 +42,16 @@ class _Groups(NamedTuple):
         log_odds = np.clip(slope * (logit(self.predicted) - logit(self.share @ self.predicted)), -30, 30)
         return np.asarray(expit(log_odds + rate_shift(log_odds, self.observed, self.size)))
 
-    def loss(self, predicted: Floats) -> float:
+    def squared_error(self, predicted: Floats) -> float:
         return float(self.share @ (self.observed - predicted) ** 2)
 
 
 def performance_findings(
     record: Record, estimates: Mapping[Key, Estimate], groups: pl.DataFrame | None
 ) -> list[Finding]:
-    """`groups` are those of the reliability curve, which only a binary model has."""
-    area, findings = estimates["auc"], []
+    """`groups` are those of the reliability curve, which only a model of one event has."""
+    area = estimates["auc"]
+    findings = []
     if area.low <= 0.5 and record.design.terms:
         findings.append(Finding("no_discrimination", "warning", values=_figures(area)))
     if groups is not None and 0 < groups["observed"].to_numpy().mean() < 1:
@@ -70,24 +72,23 @@ def _miscalibration(estimates: Mapping[Key, Estimate], groups: pl.DataFrame) -> 
 
 def _off_level(estimates: Mapping[Key, Estimate]) -> list[Finding]:
     level = estimates["calibration_intercept"]
-    if not (abs(level.value) > _LEVEL and abs(level.value) > _Z_99 * level.std_error):
+    if not (abs(level.value) > _MOST_SHIFT and abs(level.value) > _Z_99 * level.std_error):
         return []
     rates = {"observed": estimates["event_rate"].value, "predicted": estimates["mean_probability"].value}
     return [Finding("miscalibrated", "warning", values=rates, variant="level")]
 
 
 def _off_slope(slope: Estimate, groups: _Groups) -> list[Finding]:
-    extreme, timid = slope.value < _SLOPES[0] and slope.high < 1, slope.value > _SLOPES[1] and slope.low > 1
-    if not (extreme or timid):
+    is_extreme = slope.value < _LEAST_SLOPE and slope.high < 1
+    is_timid = slope.value > _MOST_SLOPE and slope.low > 1
+    if not (is_extreme or is_timid):
         return []
     before, after = groups.with_slope(1.0), groups.with_slope(slope.value)
-    # Where predictions hardly vary, the slope may be anything and does not matter. And a few rows with wild
-    # log-odds can drag it down by themselves, though correcting by it would harm all the others.
-    if groups.share @ np.abs(after - before) < _MATERIAL_LINE * groups.rarer or groups.loss(
-        after
-    ) > groups.loss(before):
-        return []
-    return [Finding("miscalibrated", "warning", [], _figures(slope), "extreme" if extreme else "timid")]
+    if groups.share @ np.abs(after - before) < _MATERIAL_LINE * groups.rarer_rate:
+        return []  # Where predictions hardly vary, the slope may be anything and does not matter.
+    if groups.squared_error(after) > groups.squared_error(before):
+        return []  # A few wild log-odds dragged it down, and correcting by it would harm all the other rows.
+    return [Finding("miscalibrated", "warning", [], _figures(slope), "extreme" if is_extreme else "timid")]
 
 
 def _off_shape(groups: _Groups) -> list[Finding]:
@@ -95,24 +96,21 @@ def _off_shape(groups: _Groups) -> list[Finding]:
     gaps = np.abs(observed - predicted)
     # Half an event of slack keeps one surprise in a group that expects almost none from deciding the test.
     squares = np.maximum(gaps * sizes - 0.5, 0.0) ** 2 / (sizes * predicted * (1 - predicted) + 0.5)
-    if shares @ gaps < _MATERIAL_SHAPE * groups.rarer or chdtrc(len(gaps), squares.sum()) > 0.001:
+    p_value = chdtrc(len(gaps), squares.sum())
+    if shares @ gaps < _MATERIAL_SHAPE * groups.rarer_rate or p_value > _SHAPE_P_VALUE:
         return []
     rates = {"observed": float(observed[gaps.argmax()]), "predicted": float(predicted[gaps.argmax()])}
     return [Finding("miscalibrated", "warning", values=rates, variant="shape")]
 
 
 def _missed_class(record: Record, estimates: Mapping[Key, Estimate]) -> list[Finding]:
-    """A threshold that the user chose is their own affair."""
-    if record.outcome.link != "binary" or record.threshold.rule != "default":
+    """A rare class that the default threshold misses. One that the user chose is their affair."""
+    if not record.family.supports("calibration") or record.threshold.rule != "default":
         return []
     rate = estimates["event_rate"].value
-    rare = int(rate < 0.5)
-    share, recall = min(rate, 1 - rate), estimates["recall", rare].value
-    if not (share <= _RARE and recall < 0.5):
+    rare, share, variant = (1, rate, None) if rate < 0.5 else (0, 1 - rate, "non_event")
+    recall = estimates["recall", rare].value
+    if not (share <= _RARE_SHARE and recall < 0.5):
         return []
     values = {"name": record.outcome.classes[rare], "share": share, "recall": recall}
-    return [
-        Finding(
-            "rare_class_missed", "warning", [record.outcome.column], values, None if rare else "non_event"
-        )
-    ]
+    return [Finding("rare_class_missed", "warning", [record.outcome.column], values, variant)]

@@ -1,7 +1,6 @@
 """Held-out predictions from the whole procedure: the recipe, then its calibration and threshold."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -17,15 +16,18 @@ from oddsmith.progress import track
 from oddsmith.validation.adjustment import Adjustment
 
 _INNER_FOLDS = 5
-_SMALL = 20_000
-# Repeats go on until about this many individuals have been predicted.
-_ENOUGH_PREDICTIONS = 5000
+# Past this many individuals, or for a recipe that fits many models itself, ten folds do not repay their time.
+_MANY_INDIVIDUALS = 20_000
+# Repeats go on until about this many individuals have been predicted: fewer where each refit is costly.
+_ENOUGH_PREDICTIONS, _ENOUGH_COSTLY_PREDICTIONS = 5000, 1666
 _MOST_REPEATS = 5
+# A few failed resamples are left out and counted. More than this share would leave a flattering selection.
+_MOST_FAILED = 0.25
 
 
 @dataclass(frozen=True)
 class Resampler:
-    """`tally` counts the resamples that were tried, and those that separated, lost a level or failed."""
+    """Refits on resamples. `tally` counts those that were tried, and those that separated or lost a level."""
 
     fitted: FitResult
     adjustment: Adjustment
@@ -47,77 +49,61 @@ class Resampler:
         return self.cases.by_case(self.fitted.sample.units)
 
     @cached_property
-    def _blank(self) -> Predictions:
+    def _outcomes(self) -> Predictions:
+        """Every case, with no score yet."""
         return Predictions.of(self.fitted.sample, np.zeros(len(self.fitted.sample)), self.subgroups)
 
-    @cached_property
-    def rarest(self) -> int:
-        """The individuals of the rarest class, of which every training set must have one."""
-        counts = self.fitted.record.statistics.class_counts
-        if min(counts) < 2:
-            raise OddsmithError(
-                f'The class "{self.fitted.record.outcome.classes[int(np.argmin(counts))]}" has only one row, '
-                "and validation needs at least two of each. Pass test= (--test) to measure the model on "
-                "other rows."
-            )
-        return int(min(counts))
-
     def fold_plan(self, folds: int | None = None, repeats: int | None = None) -> tuple[int, int]:
-        """The folds and repeats: fewer for much data, or for a recipe that fits many models itself."""
-        recipe, size = self.fitted.record.recipe, self.fitted.record.statistics.individuals
-        costly = recipe.penalty or recipe.select or recipe.binning or self.fitted.imputed
-        folds = folds or min(self.rarest, 5 if costly or size > _SMALL else 10)
-        enough = _ENOUGH_PREDICTIONS // size // (3 if costly or self.adjustment.is_learnt else 1)
-        return int(min(folds, size)), repeats or int(np.clip(enough, 1, _MOST_REPEATS))
+        """The folds and repeats that were asked for, or else those that suit the fit."""
+        record = self.fitted.record
+        recipe, counts, size = record.recipe, record.statistics.class_counts, record.statistics.individuals
+        if folds is None and min(counts) < 2:
+            raise OddsmithError("class_of_one_row", name=record.outcome.classes[int(np.argmin(counts))])
+        is_costly = recipe.penalty or recipe.select or recipe.binning or self.fitted.imputed
+        folds = folds or min(int(min(counts)), 5 if is_costly or size > _MANY_INDIVIDUALS else 10)
+        enough = _ENOUGH_COSTLY_PREDICTIONS if is_costly or self.adjustment.is_learnt else _ENOUGH_PREDICTIONS
+        return int(min(folds, size)), repeats or int(np.clip(enough // size, 1, _MOST_REPEATS))
 
-    def cross_validated(self, folds: int, repeats: int) -> list[Predictions]:
+    def cross_validate(self, folds: int, repeats: int) -> list[Predictions]:
         """Every case's held-out prediction, once for each repeat."""
         runs = []
         for repeat in range(repeats):
             split = stratified_folds(self.cases, folds, (self.seed, repeat), self.groups)
             steps = track(range(split.count), "cross_validation", split.count, "folds")
-            runs.append(
-                self._pooled([self.predicted(split.training(own), split.held_out(own)) for own in steps])
-            )
+            attempts = [self.predict(split.training(fold), split.held_out(fold)) for fold in steps]
+            if not (parts := [part for part in attempts if part is not None]):
+                raise self.failures[-1]
+            runs.append(Predictions.concatenate(parts))
         return runs
 
-    def predicted(self, training: Floats, held: Floats, *, exact: bool = False) -> Predictions | None:
+    def predict(self, training: Floats, held: Floats, *, exact: bool = False) -> Predictions | None:
         """For the `held` counts of each case, from the `training` counts. None if those cannot be fitted."""
         self.tally["count"] += 1
         try:
             adjustment = self.adjustment
             if adjustment.is_learnt:
                 adjustment = adjustment.learnt(self._inner_predictions(training))
-            scored, refit = self._refitted(training, held, exact)
+            predictions, refit = self._refit(training, held, exact)
         except OddsmithError as error:
             self.failures.append(error)
             return None
         self.tally.update(separated=refit.separated, lost_level=refit.lost_level)
-        return adjustment.applied(scored)
+        return adjustment.applied(predictions)
 
     def check_failures(self) -> None:
-        """A few are left out and counted. More would leave a flattering selection."""
-        if len(self.failures) > self.tally["count"] / 4:
-            raise OddsmithError(
-                f"The model could not be refitted on {len(self.failures)} of {self.tally['count']} "
-                f"resamples, so it cannot be validated in this way. {self.failures[0]}"
-            )
+        failed, count = len(self.failures), self.tally["count"]
+        if failed > _MOST_FAILED * count:
+            raise OddsmithError("many_refits_failed", failed=failed, count=count, cause=self.failures[0])
 
-    def _pooled(self, parts: Sequence[Predictions | None]) -> Predictions:
-        if not (done := [part for part in parts if part is not None]):
-            raise self.failures[-1]
-        return Predictions.concatenate(done)
-
-    def _refitted(self, training: Floats, held: Floats, exact: bool = False) -> tuple[Predictions, Refit]:
-        cases, wanted = self.cases, held.nonzero()[0]
-        if not np.bincount(cases.classes, training, len(self.fitted.record.outcome.classes)).all():
-            raise OddsmithError("Its training rows lack one of the classes.")
+    def _refit(self, training: Floats, held: Floats, exact: bool = False) -> tuple[Predictions, Refit]:
+        if not np.bincount(self.cases.classes, training, len(self.fitted.record.outcome.classes)).all():
+            raise OddsmithError("resample_lacks_class")
+        wanted = held.nonzero()[0]
         refit = self._refitter.scores(training, wanted, exact=exact)
-        blank = self._blank if len(wanted) == len(cases) else self._blank.take(wanted)
-        predictions = replace(blank, scores=refit.scores)
-        return predictions if cases.counts is None else predictions.with_sampling(
-            frequency=held[wanted]
-        ), refit
+        outcomes = self._outcomes if len(wanted) == len(held) else self._outcomes.take(wanted)
+        if self.cases.counts is not None:
+            outcomes = outcomes.with_sampling(frequency=held[wanted])
+        return replace(outcomes, scores=refit.scores), refit
 
     def _inner_predictions(self, training: Floats) -> Predictions:
         """Cross-validation within one training set, so that nothing is learnt from held-out rows."""
@@ -132,5 +118,5 @@ class Resampler:
             held = np.zeros(len(training))
             held[present] = split.held_out(fold)
             if held.any():
-                parts.append(self._refitted(training - held, held)[0].with_sampling(frequency=held[held > 0]))
+                parts.append(self._refit(training - held, held)[0].with_sampling(frequency=held[held > 0]))
         return Predictions.concatenate(parts)

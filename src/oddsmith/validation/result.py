@@ -1,6 +1,5 @@
 """What `validate` and `evaluate` return."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -14,13 +13,12 @@ from oddsmith.findings import Finding, by_severity
 from oddsmith.measures.metrics import Key, Sums, mean_estimates, measure
 from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.uncertainty import Estimate
+from oddsmith.messages import Message, say
 from oddsmith.model.record import MetricRecord, Record, ValidationRecord
 from oddsmith.validation.comparison import compared
 from oddsmith.validation.curves import Curves, curves_of
 from oddsmith.validation.performance_findings import performance_findings
-from oddsmith.validation.scheme import Method
-
-_LIMITS = ("estimate", "ci_low", "ci_high")
+from oddsmith.validation.scheme import SplitMethod
 
 
 @dataclass(frozen=True)
@@ -35,9 +33,12 @@ class Split:
         is_training: Whether that file holds the training rows, so that nothing was held out at all.
         subgroups: The values of the column `by`, with None for a blank.
         reweighted: Whether the rows were weighted to the population rate given to `calibrate`.
+
+    Example:
+        >>> fit.validation.split.folds
     """
 
-    method: Method
+    method: SplitMethod
     folds: int = 1
     repeats: int = 1
     grouped: bool = False
@@ -58,6 +59,9 @@ class Resamples:
         separated: Fitted by Firth's method or, with several classes, with a slight ridge.
         lost_level: Lacked a level of the rows that they scored, which was then scored as average.
         failed: Could not be fitted, and were left out.
+
+    Example:
+        >>> fit.validation.resamples.failed
     """
 
     count: int = 0
@@ -71,10 +75,15 @@ class Validation:
     """Performance on rows that the model had not seen. Intervals are 95%, and describe the sampling of rows.
 
     Attributes:
+        split: How the rows were held out.
+        resamples: How the refits went.
         runs: The held-out predictions of each repeat.
         apparent: The measures on the training rows themselves, which flatter the model.
         whole: Where `runs` is only a random sample, the sums over all the individuals and their number.
         remarks: What was decided about the rows.
+
+    Example:
+        >>> fit.validation.metrics.filter(metric="auc")
     """
 
     record: Record
@@ -87,7 +96,8 @@ class Validation:
     remarks: list[Finding] = field(default_factory=list)
 
     @property
-    def method(self) -> Method:
+    def method(self) -> SplitMethod:
+        """The way of validating: "cross_validation", "bootstrap", "holdout", "date" or "test"."""
         return self.split.method
 
     @property
@@ -97,6 +107,7 @@ class Validation:
 
     @cached_property
     def held_out(self) -> Predictions:
+        """The predictions of all the repeats together."""
         return Predictions.pool_repeats(self.runs)
 
     @cached_property
@@ -105,9 +116,8 @@ class Validation:
         table = _overall(self.estimates)
         if self.apparent is None:
             return table
-        return table.with_columns(
-            apparent=pl.Series([self.apparent[own] for own in table["metric"]]).fill_nan(None)
-        )
+        apparent = [self.apparent[name] for name in table["metric"]]
+        return table.with_columns(apparent=pl.Series(apparent).fill_nan(None))
 
     @cached_property
     def classes(self) -> pl.DataFrame:
@@ -120,36 +130,43 @@ class Validation:
     @cached_property
     def confusion(self) -> pl.DataFrame:
         """The weighted `count` of each `actual` and `predicted` class, averaged over any repeats."""
-        sums, names = self.whole[0] if self.whole else Sums.of(self.held_out), self.record.outcome.classes
-        actual, predicted = np.repeat(names, len(names)), np.tile(names, len(names))
-        return pl.DataFrame(
-            {"actual": actual, "predicted": predicted, "count": sums.confusion.ravel().round(8)}
-        )
+        sums = self.whole[0] if self.whole else Sums.of(self.held_out)
+        names = self.record.outcome.classes
+        labels = {"actual": np.repeat(names, len(names)), "predicted": np.tile(names, len(names))}
+        return pl.DataFrame({**labels, "count": sums.confusion.ravel().round(8)})
 
     @cached_property
     def subgroups(self) -> pl.DataFrame | None:
         """The metrics for each `subgroup` of the column `by`, with its number of `rows`."""
         if self.split.by is None:
             return None
-        tables, names = [], self.split.subgroups
-        for code in sorted(range(len(names)), key=lambda code: names[code] is None):
+        tables = []
+        for code, name in sorted(enumerate(self.split.subgroups), key=lambda subgroup: subgroup[1] is None):
             parts = [run.take(np.flatnonzero(run.subgroups == code)) for run in self.runs]
             if parts := [part for part in parts if len(part)]:
-                name, rows = pl.lit(names[code], pl.String), pl.lit(round(parts[0].individuals), pl.Int64)
+                rows = pl.lit(round(parts[0].individuals), pl.Int64).alias("rows")
                 table = _overall(mean_estimates([measure(part) for part in parts]))
-                tables.append(table.select(name.alias("subgroup"), rows.alias("rows"), pl.all()))
+                tables.append(table.select(pl.lit(name, pl.String).alias("subgroup"), rows, pl.all()))
         return pl.concat(tables)
 
     @cached_property
     def curves(self) -> Curves | None:
-        """None with several classes, each of which has `class_curves`."""
-        return curves_of(self.held_out) if self.held_out.is_binary else None
+        """The tables behind the charts. None with several classes, each of which has `class_curves`."""
+        return None if self.record.family.event is None else curves_of(self.held_out)
 
     def class_curves(self, name: str) -> Curves:
-        """For one of several classes against the rest."""
+        """The tables behind the charts, for one of several classes against the rest.
+
+        Returns:
+            What `curves` holds for a model of two classes.
+
+        Example:
+            >>> pain = oddsmith.fit("heart_disease.csv", "chest_pain", features="age", multiclass="softmax")
+            >>> pain.validation.class_curves("asymptomatic").groups
+        """
         names = self.record.outcome.classes
-        if self.held_out.is_binary:
-            raise OddsmithError("This model has two classes, so use curves.")
+        if self.record.family.event is not None:
+            raise OddsmithError("class_curves_of_two")
         if name not in names:
             raise unknown_name("class", name, names)
         return curves_of(self.held_out.against_the_rest(names.index(name)))
@@ -164,41 +181,55 @@ class Validation:
         if self.resamples.failed:
             found.append(Finding("resamples_failed", "warning", values=asdict(self.resamples)))
         if self.whole:
-            found.append(
-                Finding("measured_on_sample", "info", values={"rows": round(self.held_out.individuals)})
-            )
+            rows = round(self.held_out.individuals)
+            found.append(Finding("measured_on_sample", "info", values={"rows": rows}))
         return by_severity(found)
 
     def compare(self, other: "Validation") -> pl.DataFrame:
         """AUC (DeLong's paired test), Brier score and log loss against another model's on the same rows.
 
-        `difference` is this model's `estimate` less the `other`; the interval and the test are of that.
+        Returns:
+            For each `metric`, this model's `estimate`, the `other`, and their `difference` with its test and limits.
+
+        Example:
+            >>> fit.validation.compare(oddsmith.fit("heart_disease.csv", "disease", exclude="age").validation)
         """
         if not isinstance(other, Validation):
-            raise OddsmithError("compare takes the other model's result from validate or evaluate.")
+            raise OddsmithError("compare_needs_result")
         return compared(self.runs, other.runs)
 
     def for_record(self) -> ValidationRecord:
-        figures = {
-            key: MetricRecord(
-                own.value, *(None if math.isnan(limit) else limit for limit in (own.low, own.high))
-            )
-            for key, own in self.estimates.items()
-            if isinstance(key, str) and not math.isnan(own.value)
-        }
-        return ValidationRecord(self.method, float(self.rows), figures)
+        """The part that a model file keeps.
+
+        Returns:
+            The `method`, the `rows`, and those overall `metrics` that are defined.
+
+        Example:
+            >>> fit.validation.for_record().metrics["auc"].ci_low
+        """
+        figures = _overall(self.estimates).drop_nulls("estimate").iter_rows()
+        metrics = {name: MetricRecord(*values) for name, *values in figures}
+        return ValidationRecord(self.method, float(self.rows), metrics)
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but the curves."""
+        """Everything but the curves.
+
+        Returns:
+            The fields of `split`, with `rows`, `resamples`, any `threshold`, the tables and the `findings`.
+
+        Example:
+            >>> fit.validation.to_dict()["metrics"]
+        """
         tables = {name: getattr(self, name) for name in ("metrics", "classes", "confusion", "subgroups")}
-        threshold = {"threshold": self.record.threshold.value} if self.held_out.is_binary else {}
-        counts = {"rows": self.rows, "resamples": asdict(self.resamples)}
-        return asdict(self.split) | counts | threshold | tables | {"findings": self.findings}
+        facts = asdict(self.split) | {"rows": self.rows, "resamples": asdict(self.resamples)}
+        if self.record.family.supports("calibration"):
+            facts["threshold"] = self.record.threshold.value
+        return facts | tables | {"findings": self.findings}
 
     def __repr__(self) -> str:
+        heading = say("validation_result.heading", method=Message(f"split.{self.method}"), rows=self.rows)
         with pl.Config(tbl_rows=-1, float_precision=4, fmt_str_lengths=40, tbl_hide_dataframe_shape=True):
-            heading = f"Validation ({self.method.replace('_', '-')}) on {self.rows:,} rows"
-            return "\n".join([heading, str(self.metrics), *(own.message for own in self.findings)])
+            return "\n".join([heading, str(self.metrics), *(finding.message for finding in self.findings)])
 
 
 def _overall(estimates: Mapping[Key, Estimate]) -> pl.DataFrame:
@@ -207,5 +238,5 @@ def _overall(estimates: Mapping[Key, Estimate]) -> pl.DataFrame:
 
 
 def _table(labels: dict[str, list[str]], estimates: list[Estimate]) -> pl.DataFrame:
-    figures = dict(zip(_LIMITS, np.array(estimates).T, strict=False))
-    return pl.DataFrame({**labels, **figures}, nan_to_null=True)
+    value, low, high, _ = np.array(estimates).T
+    return pl.DataFrame({**labels, "estimate": value, "ci_low": low, "ci_high": high}, nan_to_null=True)

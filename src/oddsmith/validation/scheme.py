@@ -5,10 +5,11 @@ from numbers import Integral
 from typing import Any, Literal, TypeAlias
 
 from oddsmith.errors import OddsmithError
+from oddsmith.messages import Option
 from oddsmith.tables.types import ReadOptions
 from oddsmith.validation.adjustment import check_share
 
-Method: TypeAlias = Literal["cross_validation", "bootstrap", "holdout", "date", "test"]
+SplitMethod: TypeAlias = Literal["cross_validation", "bootstrap", "holdout", "date", "test"]
 
 # The least and the most of each count.
 _COUNTS = {"folds": (2, 10_000), "repeats": (1, 1000), "bootstrap": (10, 100_000), "seed": (0, 2**63)}
@@ -32,21 +33,20 @@ class Scheme:
     def __post_init__(self) -> None:
         for name, (least, most) in _COUNTS.items():
             value = getattr(self, name)
-            whole = isinstance(value, Integral) and not isinstance(value, bool)
-            if value is not None and not (whole and least <= value <= most):
+            is_whole = isinstance(value, Integral) and not isinstance(value, bool)
+            if value is not None and not (is_whole and least <= value <= most):
                 raise OddsmithError(
-                    f"{name} (--{name}) must be a whole number from {least} to {most:,}, not {value!r}."
+                    "invalid_count", option=Option(name), least=least, most=most, value=repr(value)
                 )
         if self.test_size is not None:
             check_share("test_size", self.test_size)
         if self.cutoff is not None and (self.date is None or self.test_size is not None):
-            raise OddsmithError("cutoff (--cutoff) needs date= (--date), and takes the place of test_size.")
-        if len(asked := self._asked()) > 1:
-            named = " and ".join(f"{name} (--{name.replace('_', '-')})" for name in asked.values())
-            raise OddsmithError(f"{named} are different ways to validate. Choose one.")
+            raise OddsmithError("cutoff_needs_date")
+        if len(options := self._option_by_method()) > 1:
+            raise OddsmithError("several_validations", options=list(map(Option, options.values())))
 
-    def _asked(self) -> dict[Method, str]:
-        methods: dict[str, Method] = {
+    def _option_by_method(self) -> dict[SplitMethod, str]:
+        methods: dict[str, SplitMethod] = {
             "repeats": "cross_validation",
             "folds": "cross_validation",
             "bootstrap": "bootstrap",
@@ -57,6 +57,6 @@ class Scheme:
         return {method: name for name, method in methods.items() if getattr(self, name) is not None}
 
     @property
-    def method(self) -> Method | None:
-        """None leaves the choice open."""
-        return next(iter(self._asked()), None)
+    def method(self) -> SplitMethod | None:
+        """The one that the options imply. None leaves the choice open."""
+        return next(iter(self._option_by_method()), None)

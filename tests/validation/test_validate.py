@@ -38,9 +38,11 @@ def test_on_pure_noise_the_validated_auc_is_a_half_even_after_selection():
         for seed in range(5)
         for select in (None, "aic")
     ]
-    assert np.mean([auc(own) for own in results]) == pytest.approx(0.5, abs=0.04)
-    assert np.mean([own.apparent["auc"] for own in results]) > 0.58
-    assert sum("no_discrimination" in [one.code for one in own.findings] for own in results) >= 8
+    assert np.mean([auc(result) for result in results]) == pytest.approx(0.5, abs=0.04)
+    assert np.mean([result.apparent["auc"] for result in results]) > 0.58
+    assert (
+        sum("no_discrimination" in [finding.code for finding in result.findings] for result in results) >= 8
+    )
 
 
 def test_the_bootstrap_agrees_with_rms_and_counts_separation():
@@ -78,8 +80,8 @@ def test_reweighting_the_matrix_equals_running_the_recipe(options):
 def test_a_level_or_flag_of_one_row_is_not_known_when_that_row_is_held_out(kind):
     data = LOANS.select("age", "y", flag=(pl.int_range(600) == 7).cast(pl.Int8).cast(kind))
     flipped = data.with_columns(y=pl.when(pl.int_range(600) == 7).then(1 - pl.col("y")).otherwise("y"))
-    results = [oddsmith.fit(own, "y").validate(repeats=1) for own in (data, flipped)]
-    first, second = (own.held_out.scores[own.held_out.places == 8] for own in results)
+    results = [oddsmith.fit(rows, "y").validate(repeats=1) for rows in (data, flipped)]
+    first, second = (result.held_out.scores[result.held_out.places == 8] for result in results)
     assert first == pytest.approx(second, abs=0.3)
     assert results[0].resamples.separated == 9
 
@@ -188,3 +190,13 @@ def test_a_class_of_one_row_is_refused_or_by_default_not_validated():
 def test_bad_options_are_named(options, message):
     with pytest.raises(oddsmith.OddsmithError, match=message):
         oddsmith.fit(LOANS, "y", features=FEATURES).validate(**options)
+
+
+def test_a_result_and_a_nested_error_are_worded_in_the_chosen_language():
+    result = oddsmith.fit(LOANS, "y", features=FEATURES).validate(test_size=0.2)
+    assert repr(result).startswith("Validation (holdout) on 120 rows")
+    late_events = LOANS.with_columns(day=pl.when(pl.int_range(600) < 300).then(pl.col("y")).otherwise(1))
+    with pytest.raises(oddsmith.OddsmithError, match="lack one of the classes") as caught:
+        oddsmith.fit(late_events, "y", features=FEATURES).validate(date="day", cutoff=1)
+    oddsmith.set_language("zh")
+    assert repr(result).startswith("验证结果（随机留出）") and "缺少某个类别" in str(caught.value)

@@ -39,9 +39,9 @@ def test_a_weight_equals_repeated_rows():
 @pytest.mark.parametrize("shared", [0.0, 0.5, 1.0])
 def test_the_correlation_within_clusters_is_recovered(shared):
     random, clusters = np.random.default_rng(0), np.repeat(np.arange(2000), 10)
-    own, common = random.integers(4, size=20_000), random.integers(4, size=2000)[clusters]
+    separate, common = random.integers(4, size=20_000), random.integers(4, size=2000)[clusters]
     # Two rows both copy their cluster's level with probability `shared`.
-    cells = np.where(random.random(20_000) < shared**0.5, common, own)
+    cells = np.where(random.random(20_000) < shared**0.5, common, separate)
     found = cluster_correlation(cells, False, np.ones(20_000), clusters, Size(20_000, 20_000, 180_000))
     assert found == pytest.approx(shared, abs=0.02)
 
