@@ -52,7 +52,9 @@ def test_scikit_learns_parameters_are_all_accepted():
 @pytest.mark.filterwarnings("error")
 def test_a_penalty_may_be_named(named, plain):
     X, y = drawn()
-    np.testing.assert_array_equal(*(LogisticRegression(**own).fit(X, y).coef_ for own in (named, plain)))
+    np.testing.assert_array_equal(
+        *(LogisticRegression(**options).fit(X, y).coef_ for options in (named, plain))
+    )
 
 
 def test_it_searches_and_calibrates_inside_a_pipeline_as_the_original_does():
@@ -104,11 +106,11 @@ def test_cross_validation_scores_and_chooses_as_the_original_does(classes, legac
     expected = linear_model.LogisticRegressionCV(l1_ratios=[0], **shared, **EXACT).fit(X, y, weights)
     model = LogisticRegressionCV(l1_ratios=[0], **shared).fit(X, y, weights)
     for name in ("C_", "coef_", "intercept_", "scores_", "coefs_paths_"):
-        ours, theirs = (getattr(own, name) for own in (model, expected))
-        if isinstance(theirs, dict):
-            assert list(ours) == list(theirs)
-            ours, theirs = list(ours.values()), list(theirs.values())
-        np.testing.assert_allclose(ours, theirs, atol=1e-6, strict=True)
+        actual, wanted = (getattr(fitted, name) for fitted in (model, expected))
+        if isinstance(wanted, dict):
+            assert list(actual) == list(wanted)
+            actual, wanted = list(actual.values()), list(wanted.values())
+        np.testing.assert_allclose(actual, wanted, atol=1e-6, strict=True)
 
 
 def test_groups_are_routed_to_the_splitter():

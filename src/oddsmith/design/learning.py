@@ -1,4 +1,4 @@
-"""Learns a design from a census: levels, references, pooling, knots and polynomials."""
+"""Learns a design from column statistics: levels, references, pooling, knots and polynomials."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 
 POOLED_LEVEL = "(Other)"
-RARE_ROWS = 10
+RARE_ROWS = 10  # A level with fewer rows has too unsteady a coefficient to pass without a word.
 
 
 @dataclass(frozen=True)
@@ -35,20 +35,19 @@ class Plan:
     pool_below: float | None = None
 
 
-def learn_variables(plan: Plan, census: ColumnStats) -> tuple[dict[str, Variable], list[Finding]]:
+def learn_variables(plan: Plan, stats: ColumnStats) -> tuple[dict[str, Variable], list[Finding]]:
     variables, findings = dict(plan.variables), []
     rare: dict[str, list[str]] = {}
-    for name, tally in census.columns.items():
+    for name, tally in stats.columns.items():
         if isinstance(tally, Range):
             variables[name] = replace(variables[name], low=tally.low, high=tally.high)
             continue
         tally = tally.merge(variables[name].merged)
         reference = plan.references.get(name)
-        pooled = _pooled(tally, plan.pool_below, reference)
+        pooled = _levels_to_pool(tally, plan.pool_below, reference)
         if pooled:
-            findings.append(
-                Finding("levels_pooled", "info", [name], {"levels": list(pooled), "into": POOLED_LEVEL})
-            )
+            values = {"levels": list(pooled), "into": POOLED_LEVEL}
+            findings.append(Finding("levels_pooled", "info", [name], values))
             tally = tally.merge(pooled)
         levels = sorted(
             tally.levels_in_order(), key=lambda level: (level != reference, level == POOLED_LEVEL)
@@ -63,8 +62,8 @@ def learn_variables(plan: Plan, census: ColumnStats) -> tuple[dict[str, Variable
     return variables, findings
 
 
-def _pooled(tally: LevelTally, below: float | None, reference: str | None) -> dict[str, str]:
-    """A lone rare level is joined by the next rarest, or pooling would only rename it."""
+def _levels_to_pool(tally: LevelTally, below: float | None, reference: str | None) -> dict[str, str]:
+    """The rare levels. A lone one is joined by the next rarest, or pooling would only rename it."""
     if not below:
         return {}
     least = below * sum(tally.counts.values()) if below < 1 else below
@@ -82,33 +81,36 @@ class Summarisable(Protocol):
 
 
 def learn_design(plan: Plan, sample: Summarisable) -> tuple[Design, list[Finding]]:
-    """Only free text needs the rows themselves."""
-    census = sample.column_stats(plan.variables, plan.terms)
-    variables, findings = learn_variables(plan, census)
-    constant = [name for name, own in variables.items() if own.role == "category" and len(own.levels) < 2]
+    """The design that the plan gives on these rows. Only free text needs the rows themselves."""
+    stats = sample.column_stats(plan.variables, plan.terms)
+    variables, findings = learn_variables(plan, stats)
+    constant = [
+        name
+        for name, variable in variables.items()
+        if variable.role == "category" and len(variable.levels) < 2
+    ]
     findings += [
         Finding("aliased", "warning", [name], {"coefficient": name}, "constant") for name in constant
     ]
     wanted = [term for term in plan.terms if not any(factor.column in constant for factor in term)]
     margins = {frozenset(), *(frozenset(factor.name for factor in term) for term in wanted)}
 
-    def learnt(factor: FactorSpec, term: TermSpec) -> Factor:
+    def learn_factor(factor: FactorSpec, term: TermSpec) -> Factor:
         role = variables[factor.column].role
         if role == "text":
             assert isinstance(sample, Sample)
             return learn_words(factor.column, as_text(sample.columns[factor.column]), sample.individuals)
         if role == "category":
             # R's rule: without the term that is left when this factor is taken out, it needs all its levels.
-            return Category(
-                factor.column, frozenset(own.name for own in term if own != factor) not in margins
-            )
+            margin = frozenset(other.name for other in term if other != factor)
+            return Category(factor.column, margin not in margins)
         if factor.shape == "plain":
             return Number(factor.column, factor.function)
         if factor.shape == "poly":
-            return _polynomial(factor, census.curves[factor.name])
-        return _spline(factor, census.curves[factor.name], variables[factor.column])
+            return _polynomial(factor, stats.curves[factor.name])
+        return _spline(factor, stats.curves[factor.name], variables[factor.column])
 
-    terms = [Term(term_name(term), [learnt(factor, term) for factor in term]) for term in wanted]
+    terms = [Term(term_name(term), [learn_factor(factor, term) for factor in term]) for term in wanted]
     wordless = [
         term for term in terms if isinstance(words := term.factors[0], Words) and not words.vocabulary
     ]
@@ -117,36 +119,34 @@ def learn_design(plan: Plan, sample: Summarisable) -> tuple[Design, list[Finding
     return Design(variables, terms, plan.offset).with_terms(terms), findings
 
 
-def _spline(wanted: FactorSpec, distribution: Distribution, variable: Variable) -> Spline:
+def _spline(spec: FactorSpec, distribution: Distribution, variable: Variable) -> Spline:
     """As R's `ns`: boundaries at the extremes, and knots at equal quantiles of the values between them."""
-    exact = wanted.function is None and distribution.cleared_bits > 0
+    exact = spec.function is None and distribution.cleared_bits > 0
     extremes = np.array([variable.low, variable.high]) if exact else distribution.values[[0, -1]]
-    low, high = wanted.boundary or extremes.tolist()
-    if wanted.knots is not None:
-        if not all(low < knot < high for knot in wanted.knots):
-            raise OddsmithError(
-                f'The knots of "{wanted.name}" must lie between its boundaries, {low:g} and {high:g}.'
-            )
-        inner = list(wanted.knots)
+    low, high = spec.boundary or extremes.tolist()
+    if spec.knots is not None:
+        if not all(low < knot < high for knot in spec.knots):
+            raise OddsmithError("knots_outside_boundaries", term=spec.name, low=low, high=high)
+        inner = list(spec.knots)
     else:
         between = (distribution.values >= low) & (distribution.values <= high)
         inside = Distribution(distribution.values[between], distribution.counts[between])
-        shares = np.linspace(0, 1, (wanted.size or 1) + 1)[1:-1]
+        shares = np.linspace(0, 1, (spec.size or 1) + 1)[1:-1]
         inner = inside.quantiles(shares).tolist() if between.any() else []
         if len({low, *inner, high}) < len(shares) + 2 <= between.sum():
             # Heavy ties put several quantiles on one value, so spread the knots over the other values.
             counts = np.minimum(inside.counts, np.ceil(np.median(inside.counts)))
             inner = Distribution(inside.values, counts).quantiles(shares).tolist()
     knots = sorted({low, *inner, high})
-    return Spline(wanted.column, knots if len(knots) > 1 else [low, low + 1], wanted.function)
+    return Spline(spec.column, knots if len(knots) > 1 else [low, low + 1], spec.function)
 
 
-def _polynomial(wanted: FactorSpec, distribution: Distribution) -> Polynomial:
-    values, counts, degree = distribution.values, distribution.counts, wanted.size or 1
+def _polynomial(spec: FactorSpec, distribution: Distribution) -> Polynomial:
+    """Orthogonal polynomials by the three-term recurrence, as R's `poly` has them."""
+    values, counts, degree = distribution.values, distribution.counts, spec.size or 1
     if len(values) <= degree:
         raise OddsmithError(
-            f'poly({wanted.name}, {degree}) needs more than {degree} distinct values, but "{wanted.column}" has '
-            f"{len(values)}. Lower the degree, or use C({wanted.column})."
+            "poly_too_few_values", term=spec.name, degree=degree, column=spec.column, count=len(values)
         )
     centres, lengths = [], [float(np.sqrt(counts.sum()))]
     before, current = np.zeros(len(values)), np.full(len(values), 1 / lengths[0])
@@ -155,4 +155,4 @@ def _polynomial(wanted: FactorSpec, distribution: Distribution) -> Polynomial:
         raised = (values - centres[-1]) * current - lengths[-1] * before
         lengths.append(float(np.sqrt(counts @ raised**2)))
         before, current = current, raised / lengths[-1]
-    return Polynomial(wanted.column, centres, lengths, wanted.function)
+    return Polynomial(spec.column, centres, lengths, spec.function)

@@ -30,10 +30,9 @@ class LevelTally:
             counts: Any = count_codes(labels.codes, len(labels.names) + 1)
         else:
             counts = np.bincount(np.add(labels.codes, 1, dtype=np.intp), repeats, len(labels.names) + 1)
-        found = {
-            name: float(count) for name, count in zip(labels.names, counts[1:].tolist(), strict=True) if count
-        }
-        return LevelTally(found, labels.names if labels.declared else ())
+        by_level = zip(labels.names, counts[1:].tolist(), strict=True)
+        occurring = {name: float(count) for name, count in by_level if count}
+        return LevelTally(occurring, labels.names if labels.declared else ())
 
     def __add__(self, other: "LevelTally") -> "LevelTally":
         counts = Counter(self.counts)
@@ -53,7 +52,7 @@ class LevelTally:
 
 @dataclass(frozen=True)
 class Range:
-    """NaN limits mean that the column has a gap."""
+    """The least, greatest and sum of a column. NaN limits mean that it has a gap."""
 
     low: float
     high: float
@@ -73,8 +72,8 @@ class Range:
 
     @staticmethod
     def of_present(values: Floats) -> "Range":
-        found = Range.of(values)
-        return Range.of(values[~np.isnan(values)]) if math.isnan(found.low) else found
+        whole = Range.of(values)
+        return Range.of(values[~np.isnan(values)]) if math.isnan(whole.low) else whole
 
     def __add__(self, other: "Range") -> "Range":
         return Range(min(self.low, other.low), max(self.high, other.high), self.total + other.total)
@@ -95,7 +94,7 @@ class Distribution:
     @staticmethod
     def of(values: Floats, repeats: Floats | None = None, cleared_bits: int = 0) -> "Distribution":
         present = ~np.isnan(values)
-        values = values[present].astype(np.float64) + 0.0
+        values = values[present].astype(np.float64) + 0.0  # Makes -0.0 the same bits as 0.0.
         counts: Floats
         if repeats is None:
             values, counts = np.sort(values), np.ones(len(values))
@@ -111,10 +110,8 @@ class Distribution:
             cleared_bits += 1
 
     def __add__(self, other: "Distribution") -> "Distribution":
-        values, counts = (
-            np.concatenate([self.values, other.values]),
-            np.concatenate([self.counts, other.counts]),
-        )
+        values = np.concatenate([self.values, other.values])
+        counts = np.concatenate([self.counts, other.counts])
         return Distribution.of(values, counts, max(self.cleared_bits, other.cleared_bits))
 
     def observed_quantiles(self, shares: Sequence[float] | Floats) -> Floats:
@@ -137,7 +134,7 @@ Tally: TypeAlias = LevelTally | Range
 
 @dataclass(frozen=True)
 class ColumnStats:
-    """`columns` by variable; `curves` by the name of what a spline or polynomial is taken of."""
+    """Summaries: `columns` by variable, and `curves` by the name of what a spline or polynomial is taken of."""
 
     columns: dict[str, Tally]
     curves: dict[str, Distribution]

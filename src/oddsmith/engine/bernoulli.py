@@ -87,7 +87,7 @@ class BernoulliLoss:
     def hessian_product(
         self, block: Block, probabilities: Floats, variances: Floats, vector: Floats
     ) -> Floats:
-        if in_one_read := getattr(block.matrix, "gram_times", None):
+        if in_one_read := getattr(block.matrix, "gram_matvec", None):
             return np.asarray(in_one_read(variances[0], vector))
         return block.matrix.transpose_matvec(variances[0] * block.matrix.matvec(vector))
 

@@ -12,16 +12,18 @@ from functools import cached_property
 import numpy as np
 import scipy.linalg
 
-from oddsmith.arrays import Floats, Ints
+from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.rows import Block, Rows
 
-ALIASED_BELOW = 1e-9  # The QR diagonal, on centred columns of unit length.
+_ALIASED_BELOW = 1e-9  # The QR diagonal, on centred columns of unit length.
 _SUSPECT_BELOW = 1e-5  # Its square. Above this, a Gram matrix keeps ten digits.
 _RESOLVED = 1e-6  # The smallest diagonal that one Gram matrix can be trusted on.
+_NO_SPREAD = 1e-14  # A spread in the last digits of the values is rounding, not information.
+_LEAST_PART = 1e-6  # Of an aliased column's length. A column that supplies less is not named as its source.
 
 
 @dataclass(frozen=True)
@@ -53,13 +55,14 @@ class Basis:
         return rows if self.is_identity else rows.map_blocks(self.block)
 
     def block(self, block: Block) -> Block:
-        if isinstance(block.matrix, DenseMatrix):
-            return replace(block, matrix=DenseMatrix(_Rebased(block.matrix, self).dense()))
-        return replace(block, matrix=_Rebased(block.matrix, self))
+        matrix = _MatrixInBasis(block.matrix, self)
+        return replace(
+            block, matrix=DenseMatrix(matrix.dense()) if isinstance(block.matrix, DenseMatrix) else matrix
+        )
 
 
 @dataclass(frozen=True)
-class _Rebased:
+class _MatrixInBasis:
     inner: Matrix
     basis: Basis
 
@@ -75,17 +78,16 @@ class _Rebased:
     def gram_cost(self) -> float:
         return self.inner.gram_cost
 
-    def __getitem__(self, rows: slice | Ints) -> "_Rebased":
-        return _Rebased(self.inner[rows], self.basis)
+    def __getitem__(self, rows: slice | Ints) -> "_MatrixInBasis":
+        return _MatrixInBasis(self.inner[rows], self.basis)
 
     def _residuals(self) -> tuple[Ints, Floats]:
         """The replaced columns' positions among those kept, and their values as rows."""
         replaced = self.basis.replaced
         if not replaced:
             return np.empty(0, np.intp), np.empty((0, self.shape[0]))
-        return np.searchsorted(self.basis.kept, list(replaced)), self.inner.matvec(
-            np.array(list(replaced.values()))
-        )
+        places = np.searchsorted(self.basis.kept, list(replaced))
+        return places, self.inner.matvec(np.array(list(replaced.values())))
 
     def matvec(self, coefficients: Floats) -> Floats:
         places, residuals = self._residuals()
@@ -138,33 +140,39 @@ def is_well_conditioned(gram: Floats) -> bool:
 
 
 def weighted_gram(block: Block) -> Floats:
-    return block.matrix.gram(block.weigh(np.ones(len(block))))
+    return block.matrix.gram(block.row_weights())
+
+
+def centred_squares(sums: Floats, squares: Floats, layout: Layout) -> tuple[Floats, Bools]:
+    """Each column's sum of squares about its mean, and whether it is constant, which the intercept is not."""
+    total = sums[0]
+    centred = np.maximum(squares - sums**2 / total, 0.0)
+    is_constant = centred <= _NO_SPREAD * squares + total * (_NO_SPREAD * layout.centre) ** 2
+    is_constant[0] = False
+    return centred, is_constant
 
 
 def find_basis(rows: Rows, layout: Layout, gram: Floats | None = None) -> Basis:
     """A well-conditioned basis of the columns. Of columns that repeat each other, the later is dropped."""
-    basis, gram = identity(layout), rows.fold(weighted_gram) if gram is None else gram
-    total = gram[0, 0]
-    squares = np.maximum(gram.diagonal() - gram[0] ** 2 / total, 0.0)
-    # A spread in the last digits of the values is rounding, not information.
-    constant = squares <= 1e-14 * gram.diagonal() + total * (1e-14 * layout.centre) ** 2
-    constant[0], squares[0] = False, total
+    basis = identity(layout)
+    gram = rows.fold(weighted_gram) if gram is None else gram
+    squares, constant = centred_squares(gram[0], gram.diagonal(), layout)
+    total = squares[0] = gram[0, 0]
     if not constant.any() and is_well_conditioned(gram):
         return basis
     lengths = np.sqrt(squares)
-    basis = _without(basis, {int(position): [] for position in np.flatnonzero(constant)})
+    basis = _drop_columns(basis, {int(position): [] for position in np.flatnonzero(constant)})
     gram = gram[np.ix_(basis.kept, basis.kept)]
     while True:
-        scale = np.where(
-            np.isin(basis.kept, list(basis.replaced)), np.sqrt(gram.diagonal() / total), basis.scale
-        )
-        gone, suspects = _weak_columns(gram, ALIASED_BELOW * lengths[basis.kept])
+        is_replaced = np.isin(basis.kept, list(basis.replaced))
+        scale = np.where(is_replaced, np.sqrt(gram.diagonal() / total), basis.scale)
+        gone, suspects = _weak_columns(gram, _ALIASED_BELOW * lengths[basis.kept])
         aliased = {
-            int(basis.kept[place]): _repeated(basis.matrix @ residual, int(basis.kept[place]), lengths)
+            int(basis.kept[place]): _sources(basis.matrix @ residual, int(basis.kept[place]), lengths)
             for place, residual in gone.items()
         }
         replaced = {int(basis.kept[place]): basis.matrix @ residual for place, residual in suspects.items()}
-        basis = _without(replace(basis, scale=scale, replaced=basis.replaced | replaced), aliased)
+        basis = _drop_columns(replace(basis, scale=scale, replaced=basis.replaced | replaced), aliased)
         if not suspects:
             return basis
         gram = basis.apply(rows).fold(weighted_gram)
@@ -191,27 +199,21 @@ def _weak_columns(gram: Floats, least_lengths: Floats) -> tuple[dict[int, Floats
             )
             (gone if is_gone else suspects)[place] = residual
         else:
-            lower[place:, len(sound)] = (
-                gram[place:, place] - lower[place:, : len(sound)] @ shared
-            ) / np.sqrt(left)
+            unshared = gram[place:, place] - lower[place:, : len(sound)] @ shared
+            lower[place:, len(sound)] = unshared / np.sqrt(left)
             sound.append(place)
     return gone, suspects
 
 
-def _repeated(residual: Floats, position: int, lengths: Floats) -> list[int]:
+def _sources(residual: Floats, position: int, lengths: Floats) -> list[int]:
     shares = np.abs(residual) * lengths / lengths[position]
-    return [int(other) for other in np.flatnonzero(shares > 1e-6) if other not in (0, position)]
+    return [int(other) for other in np.flatnonzero(shares > _LEAST_PART) if other not in (0, position)]
 
 
-def _without(basis: Basis, aliased: dict[int, list[int]]) -> Basis:
+def _drop_columns(basis: Basis, aliased: dict[int, list[int]]) -> Basis:
     stays = ~np.isin(basis.kept, list(aliased))
     replaced = {
         position: values for position, values in sorted(basis.replaced.items()) if position not in aliased
     }
-    return Basis(
-        basis.width,
-        basis.kept[stays],
-        basis.scale[stays],
-        replaced,
-        dict(sorted((basis.aliased | aliased).items())),
-    )
+    all_aliased = dict(sorted((basis.aliased | aliased).items()))
+    return Basis(basis.width, basis.kept[stays], basis.scale[stays], replaced, all_aliased)

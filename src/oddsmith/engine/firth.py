@@ -14,11 +14,12 @@ from oddsmith.engine.rows import Block
 
 # With this many rows to a coefficient the penalty's curvature is too small to repay a second Gram matrix.
 _AMPLE_ROWS = 500
+_VANISHED = 1e-100  # With a pivot this small, products of the covariance would overflow.
 
 
 @dataclass(frozen=True)
 class Firth:
-    """The Hessian is an approximation unless `exact`, which costs a Gram matrix for each coefficient."""
+    """Firth's `Objective`. Its Hessian is approximate unless `exact`, which costs a Gram matrix for each column."""
 
     likelihood: Problem
     exact: bool = False
@@ -35,29 +36,31 @@ class Firth:
         loss, gradient, information = self.likelihood.evaluate(coefficients, True)
         assert information is not None
         factor = cholesky(information)
-        if factor is None or factor.lower.diagonal().min() < 1e-100:
+        if factor is None or factor.lower.diagonal().min() < _VANISHED:
             return Evaluation(np.inf, gradient, information)
         (count, width), covariance = self.likelihood.rows.shape, factor.inverse()
         augment = hessian and count < _AMPLE_ROWS * width and not self.exact
         pull, extra = self.likelihood.rows.fold(partial(_penalty_sums, coefficients, covariance, augment))
         if hessian and self.exact:
-            own, changes = self.likelihood.rows.fold(partial(_curvature_sums, coefficients, covariance))
+            trace_term, changes = self.likelihood.rows.fold(
+                partial(_curvature_sums, coefficients, covariance)
+            )
             relative = covariance @ changes
-            extra = (np.einsum("jab,kba->jk", relative, relative, optimize=True) - own) / 2
+            extra = (np.einsum("jab,kba->jk", relative, relative, optimize=True) - trace_term) / 2
         curvature = information if extra is None else information + extra
         return Evaluation(loss - factor.log_determinant() / 2, gradient + pull, curvature)
 
 
 def _curvature_sums(coefficients: Floats, covariance: Floats, block: Block) -> tuple[Floats, Floats]:
     """The trace term of the log determinant's Hessian, and the information's derivative by each coefficient."""
-    _, from_half, variance = bernoulli(block.linear_predictor(coefficients), np.full(len(block), 0.5))
+    _, above_half, variance = bernoulli(block.linear_predictor(coefficients), np.full(len(block), 0.5))
     matrix, weights = block.matrix, block.weigh(variance)
 
     def signed_gram(values: Floats) -> Floats:
         return matrix.gram(np.maximum(values, 0.0)) - matrix.gram(np.maximum(-values, 0.0))
 
     changes = [
-        signed_gram(-2 * from_half * weights * matrix.matvec(unit)) for unit in np.eye(len(coefficients))
+        signed_gram(-2 * above_half * weights * matrix.matvec(unit)) for unit in np.eye(len(coefficients))
     ]
     return signed_gram(weights * (1 - 6 * variance) * matrix.row_quadratic(covariance)), np.array(changes)
 
@@ -66,9 +69,9 @@ def _penalty_sums(
     coefficients: Floats, covariance: Floats, augment: bool, block: Block
 ) -> tuple[Floats, Floats | None]:
     """The penalty acts as if each row gained half its leverage in events and half in non-events."""
-    _, from_half, variance = bernoulli(block.linear_predictor(coefficients), np.full(len(block), 0.5))
+    _, above_half, variance = bernoulli(block.linear_predictor(coefficients), np.full(len(block), 0.5))
     leverage = block.weigh(variance) * np.maximum(block.matrix.row_quadratic(covariance), 0.0)
     return (
-        block.matrix.transpose_matvec(leverage * from_half),
+        block.matrix.transpose_matvec(leverage * above_half),
         block.matrix.gram(leverage * variance) if augment else None,
     )

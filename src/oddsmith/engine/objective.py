@@ -8,6 +8,9 @@ import scipy.linalg
 
 from oddsmith.arrays import Floats
 
+# Below this `hessian_cost`, forming the Hessian at every step costs less than the extra steps without it.
+CHEAP_HESSIAN = 0.5
+
 
 class Evaluation(NamedTuple):
     loss: float
@@ -50,9 +53,8 @@ class Restriction:
 
     def evaluate(self, coefficients: Floats, hessian: bool) -> Evaluation:
         loss, gradient, curvature = self.inner.evaluate(self.point(coefficients), hessian)
-        return Evaluation(
-            loss, gradient @ self.directions, None if curvature is None else self.project(curvature)
-        )
+        curvature = None if curvature is None else self.project(curvature)
+        return Evaluation(loss, gradient @ self.directions, curvature)
 
 
 def restrict(objective: Objective, constraints: Floats, origin: Floats) -> Restriction:

@@ -18,8 +18,8 @@ from oddsmith.errors import ConvergenceError
 
 # The loss is wrong by the square of the last step, so this leaves it exact to about twelve digits.
 _STOPPING = Stopping(step=1e-6, final_hessian=False)
-_BURST = 8
-_NO_GAIN = 1e-7
+# Firth's search is looked at after so many iterations, and is done if their second half gained less than this.
+_BURST, _NO_GAIN = 8, 1e-7
 # In squared standard errors. So far out, the quadratic's guess can be worse than no slopes at all.
 _FAR = 100
 
@@ -32,7 +32,7 @@ def inverse_information(information: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Optimum:
-    """In the problem's own basis. Firth's objective keeps the whole design's penalty under any constraint."""
+    """The estimates and information, in the problem's basis. Under constraints, Firth's penalty stays whole."""
 
     problem: Problem
     coefficients: Floats
@@ -72,10 +72,10 @@ class Optimum:
         plane = restrict(self.objective, constraints, origin)
         start = np.zeros(len(plane.scale))
         if self.is_firth:
-            found = self._firth_minimum(plane, start, stopping)
+            solution = self._firth_minimum(plane, start, stopping)
         else:
-            found = newton(plane, start, stopping, hessian=plane.project(self.information))
-        return replace(found, coefficients=plane.point(found.coefficients))
+            solution = newton(plane, start, stopping, hessian=plane.project(self.information))
+        return replace(solution, coefficients=plane.point(solution.coefficients))
 
     def minimum_at_zero(self, constraints: Floats) -> Solution:
         """With every constraint at zero."""
@@ -90,10 +90,12 @@ class Optimum:
         """With wild values, rounding keeps the coefficients moving long after the loss has settled."""
         burst = replace(stopping, max_iterations=_BURST)
         for _ in range(stopping.max_iterations // _BURST):
-            found = solve_firth(self.problem, start, burst, lambda objective: replace(plane, inner=objective))
-            if found.converged or not found.iterations:
+            solution = solve_firth(
+                self.problem, start, burst, lambda objective: replace(plane, inner=objective)
+            )
+            if solution.converged or not solution.iterations:
                 break
-            if found.history[-_BURST // 2 :][0] - found.loss < _NO_GAIN:
-                return replace(found, status="converged")
-            start = found.coefficients
-        return found
+            if solution.history[-_BURST // 2 :][0] - solution.loss < _NO_GAIN:
+                return replace(solution, status="converged")
+            start = solution.coefficients
+        return solution

@@ -20,7 +20,7 @@ from oddsmith.engine.rows import Block, Rows
 from oddsmith.engine.softmax import with_reference
 from oddsmith.errors import OddsmithError
 
-_WIDEST_POSTERIOR = 1000
+_WIDEST_POSTERIOR = 1000  # Coefficients. The inverse takes time in the cube of their number.
 # A class that the rows lack starts at this share of them, which keeps its intercept finite.
 _LEAST_SHARE = 1e-9
 
@@ -29,8 +29,9 @@ class NotFiniteError(OddsmithError):
     """The rows hold NaN, infinity or numbers whose products overflow."""
 
 
-def require_finite_sums(sums: Floats) -> None:
-    if not np.isfinite(sums).all():
+def require_finite_sums(sums: Floats, coefficients: Floats | float = 0.0) -> None:
+    """The rows are not to blame where the sums were taken at `coefficients` that have run off."""
+    if not np.isfinite(sums).all() and np.isfinite(coefficients).all():
         raise NotFiniteError("overflow")
 
 
@@ -52,7 +53,7 @@ class Problem:
     Attributes:
         source: The rows, in the columns of `layout`.
         intercept: Without it, column 0 stays at zero, and the layout must not be centred.
-        conditioning: The basis to solve in, where the layout's own columns are aliased or nearly so.
+        conditioning: The basis to solve in, where the layout's columns are aliased or nearly so.
     """
 
     source: Rows
@@ -164,15 +165,15 @@ class Problem:
         return self.rows.fold(partial(_longest_product, self.against_reference(coefficients)), max)
 
     def evaluate(self, coefficients: Floats, hessian: bool) -> Evaluation:
-        found = self.loss.evaluate(self.rows, coefficients, hessian)
-        sums = found.gradient if found.hessian is None else found.hessian.diagonal()
-        if not np.isfinite(sums).all() and np.isfinite(coefficients).all():
-            raise NotFiniteError("overflow")
-        if self.loss.is_symmetric and found.hessian is not None:
-            self._hold_sums(found.hessian)
+        evaluation = self.loss.evaluate(self.rows, coefficients, hessian)
+        require_finite_sums(
+            evaluation.gradient if evaluation.hessian is None else evaluation.hessian.diagonal(), coefficients
+        )
+        if self.loss.is_symmetric and evaluation.hessian is not None:
+            self._hold_sums(evaluation.hessian)
         if not self.intercept:
-            self._hold_intercepts(found)
-        return self.add_penalty(coefficients, found)
+            self._hold_intercepts(evaluation)
+        return self.add_penalty(coefficients, evaluation)
 
     def add_penalty(self, coefficients: Floats, evaluation: Evaluation, sign: float = 1.0) -> Evaluation:
         if self.is_unpenalised:
@@ -210,13 +211,13 @@ class Problem:
         held = np.flatnonzero(self.lasso == 0)
         blocks[:, held, :, held] += (np.einsum("kjkj->j", blocks)[held] / self.equations**2)[:, None, None]
 
-    def _hold_intercepts(self, found: Evaluation) -> None:
+    def _hold_intercepts(self, evaluation: Evaluation) -> None:
         """Changes the derivatives, in place, to those of a loss that holds each intercept where it is."""
         intercepts = np.arange(0, self.size, self.width)
-        found.gradient[intercepts] = 0.0
-        if found.hessian is not None:
-            found.hessian[intercepts] = found.hessian[:, intercepts] = 0.0
-            found.hessian[intercepts, intercepts] = 1.0
+        evaluation.gradient[intercepts] = 0.0
+        if evaluation.hessian is not None:
+            evaluation.hessian[intercepts] = evaluation.hessian[:, intercepts] = 0.0
+            evaluation.hessian[intercepts, intercepts] = 1.0
 
 
 def _block_totals(loss: Loss, block: Block) -> tuple[Floats, float]:

@@ -22,7 +22,7 @@ _SAMPLE_RUN = 32
 
 @dataclass(frozen=True)
 class Block:
-    """`outcome` is the share of events in each row or, with several classes, the class's index."""
+    """Some rows. `outcome` is the share of events in each row or, with several classes, the class's index."""
 
     matrix: Matrix
     outcome: Floats
@@ -40,6 +40,9 @@ class Block:
         )
         return Block(self.matrix[rows], self.outcome[rows], weights, offset, sampling)
 
+    def row_weights(self) -> Floats:
+        return self.weigh(np.ones(len(self)))
+
     def weigh(self, values: Floats) -> Floats:
         return values if self.weights is None else values * self.weights
 
@@ -56,6 +59,8 @@ def add(first: Any, second: Any) -> Any:
 
 
 class Rows(Protocol):
+    """All the rows of a problem, wherever they are kept."""
+
     @property
     def shape(self) -> tuple[int, int]: ...
 

@@ -1,6 +1,6 @@
 """Decides whether a direction exists along which the likelihood rises for ever, and names its columns.
 
-Such a direction puts every row's own class at least level with each other class, and some row's strictly ahead
+Such a direction puts every row's class at least level with each other class, and some row's strictly ahead
 (Albert and Anderson, 1984). Single columns are tried first, by counts and ranges. A linear programme settles the
 rest; it starts with few rows and takes in those that break its answer, so it needs only passes over the blocks.
 """
@@ -15,13 +15,16 @@ from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.loss import Loss
 from oddsmith.engine.problem import Problem
+from oddsmith.engine.rounding import TINY
 from oddsmith.engine.rows import Block
 from oddsmith.engine.softmax import with_reference
 from oddsmith.errors import ConvergenceError
 
-_BROKEN = 1e-9
-_AHEAD = 1e-6
-_NEGLIGIBLE_MOVE = 1e-7
+_BROKEN = 1e-9  # A lead this far below zero is more than the programme's rounding.
+_AHEAD = 1e-6  # A smaller sum of leads could be made of that rounding alone.
+_NEGLIGIBLE_MOVE = 1e-7  # Of the longest move. The programme leaves no more than this in unused columns.
+_LEAST_TAKEN_IN = 200  # Rows in each round, which costs a pass over all of them.
+_LONGEST_SPARSE = 1e3  # A few columns may have to move much further than all of them together.
 
 
 @dataclass(frozen=True)
@@ -55,20 +58,19 @@ def find_separation(problem: Problem) -> Separation | None:
     direction = separating_direction(problem, problem.estimated)
     if direction is None:
         return None
-    return Separation(columns=columns_moved(direction, problem.layout, _NEGLIGIBLE_MOVE), together=True)
+    return Separation(columns=moving_columns(direction, problem.layout, _NEGLIGIBLE_MOVE), together=True)
 
 
-def columns_moved(direction: Floats, layout: Layout, least_share: float) -> tuple[int, ...]:
+def moving_columns(direction: Floats, layout: Layout, least_share: float) -> tuple[int, ...]:
     """The slopes that a direction moves by more than this share of the most, in log-odds."""
     reach = np.abs(direction * layout.scale).max(axis=0)[1:]
     return tuple(int(column) + 1 for column in np.flatnonzero(reach > least_share * reach.max()))
 
 
 def is_complete(problem: Problem, coefficients: Floats) -> bool:
-    """Whether these diverging coefficients put every row on its own side."""
-    return not problem.rows.fold(
-        partial(_rows_not_ahead, problem.loss, problem.against_reference(coefficients))
-    )
+    """Whether these diverging coefficients put every row on the side of its class."""
+    by_class = problem.against_reference(coefficients)
+    return not problem.rows.fold(partial(_rows_not_ahead, problem.loss, by_class))
 
 
 def _rows_not_ahead(loss: Loss, by_class: Floats, block: Block) -> int:
@@ -86,15 +88,15 @@ def _pure_levels(problem: Problem) -> tuple[tuple[PureLevel, ...], bool]:
     if not layout.groups:
         return (), False
     counts = rows.fold(partial(_class_counts, problem.loss))
-    found, complete = [], False
+    levels, complete = [], False
     for group in layout.groups:
-        own = counts[:, group.start : group.stop]
-        cells = np.column_stack([own, counts[:, 0] - own.sum(axis=1)])
+        by_level = counts[:, group.start : group.stop]
+        cells = np.column_stack([by_level, counts[:, 0] - by_level.sum(axis=1)])
         used = (cells.sum(axis=0) > 0) & estimated[group.start : group.stop].any()
         for place, absent in np.argwhere(((cells == 0) & used).T):
-            found.append(PureLevel(group, None if place == len(group) else int(place), int(absent)))
+            levels.append(PureLevel(group, None if place == len(group) else int(place), int(absent)))
         complete |= bool(((cells > 0).sum(axis=0) <= 1).all())
-    return tuple(found), complete
+    return tuple(levels), complete
 
 
 def _class_counts(loss: Loss, block: Block) -> Floats:
@@ -105,42 +107,38 @@ def _dividing_columns(problem: Problem) -> tuple[tuple[int, ...], bool]:
     """Numeric columns on which one class lies wholly to one side of the others."""
     numeric, classes = problem.layout.numeric, problem.loss.classes
     columns = numeric[problem.estimated[numeric]]
-    negated_lows, highs = problem.source.fold(partial(_class_extremes, columns, problem.loss), _greater)
+    extremes: Floats = problem.source.fold(partial(_class_extremes, columns, problem.loss), np.maximum)
+    negated_lows, highs = extremes
     gaps = np.full(len(columns), -np.inf)
-    for own in range(classes):
-        others = np.arange(classes) != own
-        above, below = (
-            -negated_lows[own] - highs[others].max(axis=0),
-            -negated_lows[others].max(axis=0) - highs[own],
-        )
+    for index in range(classes):
+        others = np.arange(classes) != index
+        above = -negated_lows[index] - highs[others].max(axis=0)
+        below = -negated_lows[others].max(axis=0) - highs[index]
         gaps = np.max([gaps, above, below], axis=0)
-    return tuple(columns[gaps >= 0].tolist()), classes == 2 and bool((gaps > 0).any())
-
-
-def _greater(first: Floats, second: Floats) -> Floats:
-    return np.maximum(first, second)
+    # One gap leaves no row in doubt only where there is one boundary to find.
+    has_one_boundary = problem.loss.with_reference().equations == 1
+    return tuple(columns[gaps >= 0].tolist()), has_one_boundary and bool((gaps > 0).any())
 
 
 def _class_extremes(columns: Ints, loss: Loss, block: Block) -> Floats:
     values = block.matrix.dense(columns)
     by_class = [values[chosen] for chosen in _present(block, loss)]
-    return np.array([[(sign * own).max(axis=0, initial=-np.inf) for own in by_class] for sign in (-1, 1)])
+    return np.array([[(sign * rows).max(axis=0, initial=-np.inf) for rows in by_class] for sign in (-1, 1)])
 
 
 def _leads(loss: Loss, by_class: Floats, block: Block) -> tuple[Floats, Any]:
-    """How far each row's class is ahead of each other class, with the (own, other, row) of each lead."""
+    """How far each row's class is ahead of each other class, with the (observed, other, row) of each lead."""
     scores = with_reference(block.matrix.matvec(by_class))
     pairs = np.nonzero(_present(block, loss)[:, None, :] & ~np.eye(loss.classes, dtype=bool)[:, :, None])
-    own, other, row = pairs
-    return scores[own, row] - scores[other, row], pairs
+    observed, other, row = pairs
+    return scores[observed, row] - scores[other, row], pairs
 
 
 def _total_lead(loss: Loss, block: Block) -> Floats:
     """The sum of all leads, as a linear function of the direction."""
     present = _present(block, loss)
-    return block.matrix.transpose_matvec(
-        (loss.classes * present - present.sum(axis=0))[1:].astype(np.float64)
-    )
+    net_leads = loss.classes * present - present.sum(axis=0)
+    return block.matrix.transpose_matvec(net_leads[1:].astype(np.float64))
 
 
 def _worst_constraints(
@@ -149,11 +147,11 @@ def _worst_constraints(
     """The lowest leads and their rows as constraints on the scaled direction."""
     leads, pairs = _leads(loss, by_class, block)
     worst = np.argsort(leads)[:most]
-    own, other, row = (index[worst] for index in pairs)
+    observed, other, row = (index[worst] for index in pairs)
     values = block.matrix[row].dense() / scale
-    values /= np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e-300)
+    values /= np.maximum(np.abs(values).max(axis=1, keepdims=True), TINY)
     signs = np.eye(len(by_class) + 1)[:, 1:]
-    constraints = (signs[own] - signs[other])[:, :, None] * values[:, None, :]
+    constraints = (signs[observed] - signs[other])[:, :, None] * values[:, None, :]
     return leads[worst], constraints.reshape(len(worst), by_class.size)
 
 
@@ -169,25 +167,26 @@ def separating_direction(problem: Problem, estimated: Bools) -> Floats | None:
 
     rows, scale, classes = problem.source, problem.layout.scale, problem.loss.classes
     total = (rows.fold(partial(_total_lead, problem.loss)) / scale).ravel()
-    size, most = len(total), max(200, 2 * len(total))
+    size, most = len(total), max(_LEAST_TAKEN_IN, 2 * len(total))
     reach = np.tile(estimated, classes - 1).astype(float)
     working = sparse.csr_array((0, size))
 
     def solve(cost: Floats, longest: float, least_total: float) -> Floats:
         """Minimise over direction = up - down, both between 0 and `longest`."""
         nonlocal working
+        unit = max(1.0, np.abs(total).max())
         while True:
-            floors = sparse.vstack([working, total[None] / max(1.0, np.abs(total).max())])
-            result = optimize.linprog(
+            floors = sparse.vstack([working, total[None] / unit])
+            programme = optimize.linprog(
                 cost,
                 A_ub=sparse.hstack([-floors, floors]),
-                b_ub=np.append(np.zeros(working.shape[0]), -least_total / max(1.0, np.abs(total).max())),
+                b_ub=np.append(np.zeros(working.shape[0]), -least_total / unit),
                 bounds=np.column_stack([np.zeros(2 * size), longest * np.tile(reach, 2)]),
                 options={"primal_feasibility_tolerance": _BROKEN / 10},
             )
-            if result.x is None:
-                raise ConvergenceError("separation_undecided", reason=result.message)
-            direction: Floats = result.x[:size] - result.x[size:]
+            if programme.x is None:
+                raise ConvergenceError("separation_undecided", reason=programme.message)
+            direction: Floats = programme.x[:size] - programme.x[size:]
             by_class = direction.reshape(classes - 1, -1) / scale
             _, worst = rows.fold(
                 partial(_worst_constraints, problem.loss, by_class, scale, most), partial(_lowest, most)
@@ -200,5 +199,5 @@ def separating_direction(problem: Problem, estimated: Bools) -> Floats | None:
     widest = solve(np.concatenate([-total, total]), 1.0, 0.0)
     if total @ widest < _AHEAD:
         return None
-    sparsest = solve(np.ones(2 * size), 1e3, float(total @ widest) / 2)
+    sparsest = solve(np.ones(2 * size), _LONGEST_SPARSE, float(total @ widest) / 2)
     return sparsest.reshape(classes - 1, -1) / scale

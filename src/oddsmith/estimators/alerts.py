@@ -7,25 +7,33 @@ from typing import Any
 from sklearn.exceptions import ConvergenceWarning
 
 from oddsmith.engine.solvers.solution import Solution
-from oddsmith.errors import list_text
-
-_STOCHASTIC = "The max_iter was reached which means the coef_ did not converge."
-_UNCONVERGED = {
-    "liblinear": "Liblinear failed to converge, increase the number of iterations.",
-    "newton-cholesky": "Newton solver did not converge after {count} iterations.",
-    "sag": _STOCHASTIC,
-    "saga": _STOCHASTIC,
-    "auto": "The solver failed to converge after {count} iterations.",
-    "gd": "gd failed to converge after {count} iterations. Standardise the columns, or change learning_rate.",
-}
+from oddsmith.messages import Message
 
 
 class SeparationWarning(ConvergenceWarning):  # type: ignore[misc]
-    """Without a penalty these classes can be told apart perfectly somewhere, so no optimum exists."""
+    """The warning that an unpenalised fit has no optimum, because the classes can be told apart perfectly somewhere.
+
+    Returns:
+        A kind of scikit-learn's `ConvergenceWarning`, for `warnings` to filter by.
+
+    Example:
+        >>> import warnings, oddsmith.estimators
+        >>> with warnings.catch_warnings(action="ignore", category=oddsmith.estimators.SeparationWarning):
+        ...     model = oddsmith.LogisticRegression(None).fit([[0], [1], [2], [3]], [0, 0, 1, 1])
+    """
 
 
 class AliasingWarning(UserWarning):
-    """Without a penalty a column that repeats others has no coefficient of its own."""
+    """The warning that an unpenalised fit gave 0 to a column that is constant or repeats others.
+
+    Returns:
+        A kind of `UserWarning`, for `warnings` to filter by.
+
+    Example:
+        >>> import warnings, oddsmith.estimators
+        >>> with warnings.catch_warnings(action="ignore", category=oddsmith.estimators.AliasingWarning):
+        ...     model = oddsmith.LogisticRegression(None).fit([[0, 0], [1, 2], [2, 4], [3, 6]], [0, 1, 0, 1])
+    """
 
 
 def column_names(estimator: Any) -> list[str]:
@@ -33,34 +41,29 @@ def column_names(estimator: Any) -> list[str]:
     return [f"x{index}" for index in range(estimator.n_features_in_)] if names is None else names.tolist()
 
 
-def alert(estimator: Any, results: Iterable[Solution]) -> None:
-    """Each kind of warning at most once, however many folds and strengths share it."""
-    found: dict[type[Warning], str] = {}
-    for result in results:
-        if result.aliased:
-            found[AliasingWarning] = (
-                f"These columns are constant or repeat earlier ones: {_named(estimator, result.aliased)}. Their "
-                "coefficients are set to 0, which changes no prediction. A finite C would share them out."
+def alert(estimator: Any, solutions: Iterable[Solution]) -> None:
+    """Gives each kind of warning at most once, however many folds and strengths share it."""
+    messages: dict[type[Warning], Message] = {}
+    for solution in solutions:
+        if solution.aliased:
+            messages[AliasingWarning] = Message(
+                "warning.aliased", columns=_names(estimator, solution.aliased)
             )
-        if result.separation is not None:
-            columns = result.separation.columns
-            by = f" by {_named(estimator, columns)}" if columns else ""
-            found[SeparationWarning] = (
-                f"The classes are separated{by}, so some coefficients are infinite and coef_ is only where the "
-                "search stopped. Pass a finite C, or use oddsmith.fit, which applies Firth's method."
+        if solution.separation is not None:
+            columns = _names(estimator, solution.separation.columns)
+            key = "warning.separated_by" if columns else "warning.separated"
+            messages[SeparationWarning] = Message(key, Message("advice.finite_c"), columns=columns)
+        elif not solution.converged:
+            messages[ConvergenceWarning] = Message(
+                f"warning.unconverged.{estimator.solver}",
+                Message("advice.more_iterations"),
+                None if estimator.solver == "auto" else Message("advice.or_auto_solver"),
+                count=solution.iterations,
             )
-        elif not result.converged:
-            found[ConvergenceWarning] = _unconverged(estimator.solver, result.iterations)
-    for kind, message in found.items():
-        warnings.warn(message, kind, stacklevel=3)
+    for category, message in messages.items():
+        warnings.warn(message.text(), category, stacklevel=3)
 
 
-def _named(estimator: Any, columns: Iterable[int]) -> str:
+def _names(estimator: Any, columns: Iterable[int]) -> list[str]:
     names = column_names(estimator)
-    return list_text(names[column - 1] for column in columns)
-
-
-def _unconverged(method: str, count: int) -> str:
-    opening = _UNCONVERGED.get(method, method + " failed to converge after {count} iterations.")
-    instead = "" if method == "auto" else ' Or use solver="auto".'
-    return f"{opening.format(count=count)} Increase the number of iterations (max_iter) or lower C.{instead}"
+    return [names[column - 1] for column in columns]

@@ -21,11 +21,12 @@ from oddsmith.engine.route import repays_numba
 from oddsmith.errors import OddsmithError
 
 _KINDS = (np.dtype(np.float64), np.dtype(np.float32))
+_SMALL_FRAME_ROWS = 1000  # Beside converting a longer data frame, scikit-learn's checks cost little.
 
 
 @dataclass(frozen=True)
 class TrainingArrays:
-    """`outcome` is each row's place in `classes`. `weights` is `sample_weight` times any class weights."""
+    """Checked input. `outcome` is each row's place in `classes`; `weights` includes any class weights."""
 
     values: Any
     classes: Any
@@ -34,7 +35,7 @@ class TrainingArrays:
     weights: Floats | None
 
     def take(self, rows: Ints) -> "TrainingArrays":
-        given, weights = (None if own is None else own[rows] for own in (self.sample_weight, self.weights))
+        given, weights = (None if full is None else full[rows] for full in (self.sample_weight, self.weights))
         return TrainingArrays(self.values[rows], self.classes, self.outcome[rows], given, weights)
 
     @property
@@ -47,7 +48,7 @@ def check_training(
 ) -> TrainingArrays:
     """A large dense X is not searched for NaN here: the first pass of the fit meets any that it holds."""
     if y is None:
-        raise OddsmithError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+        raise OddsmithError("y_is_none", estimator=type(estimator).__name__)
     values = check_values(estimator, X, reset=reset)
     if sparse.issparse(values) or not repays_numba(cells=values.size):
         require_finite(estimator, values)
@@ -55,19 +56,14 @@ def check_training(
     if len(outcome) != values.shape[0]:
         check_consistent_length(values, outcome)
     if len(classes) < 2:
-        raise OddsmithError(
-            "This solver needs samples of at least 2 classes in the data, but the data contains only one "
-            f"class: {classes.tolist()[0]!r}."
-        )
-    given = weights = _checked_weights(sample_weight, len(outcome))
+        raise OddsmithError("y_one_class", label=repr(classes.tolist()[0]))
+    given = weights = _check_weights(sample_weight, len(outcome))
     if estimator.class_weight is not None:
         places = outcome.astype(np.intp)
         factors = _class_factors(estimator.class_weight, classes, places, given)
-        weights = _checked_weights(factors[places] * (1.0 if given is None else given), len(outcome))
+        weights = _check_weights(factors[places] * (1.0 if given is None else given), len(outcome))
     if weights is not None and np.ptp(outcome[weights > 0]) == 0:
-        raise OddsmithError(
-            "This solver needs samples of at least 2 classes, but only one class has any weight."
-        )
+        raise OddsmithError("y_one_weighted_class")
     return TrainingArrays(values, classes, outcome, given, weights)
 
 
@@ -78,7 +74,7 @@ def check_values(estimator: Any, X: Any, *, reset: bool) -> Any:
         plain = X
     else:
         is_same = not reset and list(getattr(X, "columns", ())) == names.tolist()
-        plain = np.asarray(X) if is_same and len(X) < 1000 else None
+        plain = np.asarray(X) if is_same and len(X) < _SMALL_FRAME_ROWS else None
     if type(plain) is np.ndarray and plain.ndim == 2 and plain.dtype in _KINDS and plain.size:
         if reset:
             estimator.n_features_in_ = plain.shape[1]
@@ -95,7 +91,7 @@ def require_finite(estimator: Any, values: Any) -> None:
 
 
 @contextmanager
-def naming_bad_values(estimator: Any, values: Any) -> Iterator[None]:
+def explain_bad_values(estimator: Any, values: Any) -> Iterator[None]:
     """Where the engine meets a number that is not finite, says what it is in scikit-learn's words."""
     try:
         with np.errstate(invalid="ignore", over="ignore"):
@@ -111,8 +107,8 @@ def _two_numbers(labels: Any) -> tuple[Any, Floats] | None:
         return None
     low, high = labels.min(), labels.max()
     is_high = labels == high
-    is_binary = np.count_nonzero(is_high) + np.count_nonzero(labels == low) == len(labels)
-    if not (is_binary and float(low).is_integer() and float(high).is_integer()):
+    has_two_values = np.count_nonzero(is_high) + np.count_nonzero(labels == low) == len(labels)
+    if not (has_two_values and float(low).is_integer() and float(high).is_integer()):
         return None
     return np.array([low, high]), is_high.astype(np.float64)
 
@@ -125,7 +121,7 @@ def _any_labels(y: Any) -> tuple[Any, Floats]:
     return classes, places.astype(np.float64)
 
 
-def _checked_weights(weights: Any, count: int) -> Floats | None:
+def _check_weights(weights: Any, count: int) -> Floats | None:
     if weights is None:
         return None
     given = np.full(count, weights) if np.isscalar(weights) else weights
@@ -133,19 +129,19 @@ def _checked_weights(weights: Any, count: int) -> Floats | None:
         given, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight"
     )
     if checked.shape != (count,):
-        raise OddsmithError(f"sample_weight.shape == {checked.shape}, expected {(count,)}.")
+        raise OddsmithError("sample_weight_shape", shape=str(checked.shape), rows=count)
     if checked.min() < 0:
-        raise OddsmithError(f"Weights cannot be negative, but row {checked.argmin()} has {checked.min():g}.")
+        raise OddsmithError("sample_weight_negative", row=int(checked.argmin()), value=float(checked.min()))
     if not checked.any():
-        raise OddsmithError("Sample weights must contain at least one non-zero number.")
+        raise OddsmithError("sample_weight_all_zero")
     return checked
 
 
 def _class_factors(asked: Any, classes: Any, places: Ints, weights: Floats | None) -> Floats:
     if asked != "balanced":
-        if unknown := [label for label in asked if label not in classes.tolist()]:
+        if unknown := [repr(label) for label in asked if label not in classes.tolist()]:
             raise OddsmithError(
-                f"class_weight must have the class labels as keys: {unknown} are not among {classes.tolist()}."
+                "class_weight_keys", unknown=unknown, classes=list(map(repr, classes.tolist()))
             )
         return np.asarray(compute_class_weight(asked, classes=classes, y=classes))
     totals = np.bincount(places, weights, len(classes))

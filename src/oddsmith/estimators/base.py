@@ -12,6 +12,7 @@ from oddsmith.arrays import Floats
 from oddsmith.estimators.arguments import check_training, check_values, require_finite
 from oddsmith.estimators.migrations import migrate
 from oddsmith.estimators.solving import PathPoint, StoredFit
+from oddsmith.messages import say
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,6 +26,8 @@ _BOTH_SIDES: dict[Any, Floats] = {
 
 
 class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A linear classifier with scikit-learn's shapes: one equation for two classes, and else one for each."""
+
     coef_: Any
     intercept_: Any
     classes_: Any
@@ -43,14 +46,15 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if key is not None and len(_passed) < _MOST_REMEMBERED:
                 _passed.add(key)
 
-    def _keep(self, classes: Any, solution: PathPoint, kind: Any) -> None:
-        self.classes_, self._stored_fit = classes, solution.for_storage()
-        self._set_coefficients(solution.coefficients.astype(kind))
-        histories = [np.array(result.history) for result in solution.results]
+    def _keep(self, classes: Any, point: PathPoint, kind: Any) -> None:
+        self.classes_ = classes
+        self._stored_fit = point.for_storage()
+        self._set_coefficients(point.coefficients.astype(kind))
+        histories = [np.array(solution.history) for solution in point.solutions]
         self.history_ = histories[0] if len(histories) == 1 else histories
         for history in histories if self.verbose else ():
             for iteration, objective in enumerate(history):
-                print(f"iteration {iteration}: objective {objective:.12g}")
+                print(say("estimator.iteration", iteration=iteration, objective=objective))
 
     def _set_coefficients(self, coefficients: Floats) -> None:
         self.coef_, self.intercept_ = coefficients[:, 1:].copy(), coefficients[:, 0].copy()
@@ -63,9 +67,8 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if sparse.issparse(slopes):
             require_finite(self, values)
             products = values @ slopes.T
-            return np.asarray(
-                (products.toarray() if sparse.issparse(products) else products) + self.intercept_
-            )
+            products = products.toarray() if sparse.issparse(products) else products
+            return np.asarray(products + self.intercept_)
         with np.errstate(invalid="ignore"):
             scores: Floats = values @ slopes.T + self.intercept_
         # NaN and infinity reach the scores, which are fewer to search.
@@ -74,30 +77,63 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return scores[:, None] if scores.ndim == 1 else scores
 
     def decision_function(self, X: Any) -> Floats:
-        """The log-odds of the second class, shape (n,); with more classes, a score for each, shape (n, K)."""
+        """The linear predictor of each row.
+
+        Returns:
+            The log-odds of the second class, shape (n,); with more classes, a score for each, shape (n, K).
+
+        Example:
+            >>> oddsmith.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]).decision_function([[2]])
+        """
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> Any:
-        """The likeliest class of each row."""
-        scores = self._scores(X)
-        return self.classes_.take(scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1))
+        """The likeliest class of each row.
+
+        Returns:
+            Labels from `classes_`, shape (n,).
+
+        Example:
+            >>> oddsmith.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]).predict([[0], [3]])
+            array([0, 1])
+        """
+        places = self._likeliest(self._scores(X))
+        return self.classes_.take(places)
+
+    @staticmethod
+    def _likeliest(scores: Floats) -> Any:
+        return scores[..., 0] > 0 if scores.shape[-1] == 1 else scores.argmax(axis=-1)
 
     def predict_proba(self, X: Any) -> Floats:
-        """Probabilities, with a column for each of `classes_`."""
+        """The probability of each class for each row.
+
+        Returns:
+            Shape (n, K), with a column for each of `classes_`.
+
+        Example:
+            >>> oddsmith.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]).predict_proba([[2]])
+        """
         if len(getattr(self, "classes_", ())) <= 2 or self.multi_class == "ovr":
             return self._predict_proba_lr(X)
         return np.asarray(softmax(self._scores(X), axis=1))
 
     def _predict_proba_lr(self, X: Any) -> Floats:
-        """Each equation read as a model of its own, under the name that scikit-learn's classifiers give this."""
+        """Each equation read as a separate model, under the name that scikit-learn's classifiers give this."""
         scores = self._scores(X)
         if scores.shape[1] == 1:
             return np.asarray(expit(scores * _BOTH_SIDES[scores.dtype]))
         return np.asarray(softmax(log_expit(scores), axis=1))
 
     def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithms of the probabilities, which stay finite where those round to zero."""
+        """The logarithms of the probabilities, which stay finite where those round to zero.
+
+        Returns:
+            Shape (n, K), with a column for each of `classes_`.
+
+        Example:
+            >>> oddsmith.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]).predict_log_proba([[2]])
+        """
         return self._log_probabilities(self._scores(X))
 
     def _log_probabilities(self, scores: Floats) -> Floats:
@@ -125,6 +161,13 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             sample_weight: Their weights, if `fit` had any.
             weight_type: Whether the weights count repeated rows, or are sampling weights.
             level: The confidence level of the intervals.
+
+        Returns:
+            A row for each coefficient, with `term`, `estimate`, `std_error`, `p_value`, limits and odds ratios.
+
+        Example:
+            >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
+            >>> oddsmith.LogisticRegression(None).fit(X, y).summary(X, y)
         """
         from oddsmith.estimators.coefficient_summary import summary_table
 
@@ -134,13 +177,27 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return summary_table(self, self._stored_fit, training, weight_type, level)
 
     def sparsify(self) -> Self:
-        """Store `coef_` as a sparse matrix, which is smaller after a lasso."""
+        """Store `coef_` as a sparse matrix, which is smaller after a lasso.
+
+        Returns:
+            The estimator itself.
+
+        Example:
+            >>> oddsmith.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]).sparsify()
+        """
         check_is_fitted(self, "coef_")
         self.coef_ = sparse.csr_array(self.coef_)
         return self
 
     def densify(self) -> Self:
-        """Undo `sparsify`."""
+        """Store `coef_` as an array again, after `sparsify`.
+
+        Returns:
+            The estimator itself.
+
+        Example:
+            >>> oddsmith.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]).sparsify().densify()
+        """
         check_is_fitted(self, "coef_")
         if sparse.issparse(self.coef_):
             self.coef_ = self.coef_.toarray()

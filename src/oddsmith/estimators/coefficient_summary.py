@@ -22,18 +22,23 @@ from oddsmith.estimators.parameters import Strength, settings_of
 from oddsmith.estimators.solving import StoredFit, penalty_of, problems_of
 from oddsmith.inference.coefficients import odds_ratio_columns, term_table, wald_columns
 from oddsmith.inference.covariance import uncertainty_of
+from oddsmith.messages import Message
 from oddsmith.model.recipe import CovarianceKind
-from oddsmith.model.record import uncentre, uncentre_covariance
+from oddsmith.model.record import uncentre_covariance
 from oddsmith.threads import single_threaded_blas
 
-_MOST_COEFFICIENTS = 5000
+_MOST_COEFFICIENTS = 5000  # Their covariance takes 200 MB.
+# The rows are the fit's if its coefficients are this near their optimum, with a margin for the solver's estimate.
+_LEAST_DISTANCE, _DECREMENT_MARGIN = 1e-5, 10
 
 
 def summary_table(
     estimator: Any, fit: StoredFit, training: TrainingArrays, weight_type: str, level: float
 ) -> pl.DataFrame:
     require_choice("weight_type", weight_type, ("frequency", "sampling"))
-    _require_optimum(fit)
+    if fit["status"] != "converged":
+        advice = Message("advice.finite_c") if fit["status"] == "separated" else None
+        raise OddsmithError(f"summary_{fit['status']}", advice)
     strength = Strength(fit["C"], fit["l1_ratio"])
     settings = settings_of(estimator, training.classes, [strength])
     kind, observations = _covariance_kind(estimator, training, weight_type)
@@ -43,13 +48,14 @@ def summary_table(
     problems = [replace(problem, penalty=penalty) for problem in problems]
     with single_threaded_blas():
         parts = [
-            _unpenalised(problem, point, kind, observations)
+            _unpenalised_estimates(problem, point, kind, observations)
             if problem.is_unpenalised
-            else _penalised(problem, point, kind)
-            for problem, point in _fitted_problems(estimator, fit, training, problems)
+            else _penalised_estimates(problem, point, kind)
+            for problem, point in _check_optima(estimator, fit, training, problems)
         ]
     estimates, errors = np.vstack([part[0] for part in parts]), np.vstack([part[1] for part in parts])
-    df, is_tested = parts[0][2], bool(np.isinf(fit["C"]))
+    df = parts[0][2]
+    is_tested = bool(np.isinf(fit["C"]))
     degrees = None if df is None else np.full(estimates.size, df)
     columns = wald_columns(estimates.ravel(), errors.ravel(), level, degrees, tested=is_tested)
     columns |= odds_ratio_columns(columns) | ({} if degrees is None else {"df": degrees})
@@ -62,75 +68,62 @@ def summary_table(
     return table.with_columns(interval=pl.lit("approximate posterior")) if is_posterior else table
 
 
-def _require_optimum(fit: StoredFit) -> None:
-    if fit["status"] == "averaged":
-        raise OddsmithError(
-            "With refit=False the coefficients are no fit's own. Pass refit=True for a summary."
-        )
-    if fit["status"] == "separated":
-        raise OddsmithError(
-            "The classes are separated, so the estimates and their errors are infinite. Pass a finite C, or use "
-            "oddsmith.fit, which applies Firth's method."
-        )
-    if fit["status"] == "unconverged":
-        raise OddsmithError('The fit did not converge. Raise max_iter, or use solver="auto", and fit again.')
-
-
-def _fitted_problems(
+def _check_optima(
     estimator: Any, fit: StoredFit, training: TrainingArrays, problems: list[Problem]
 ) -> list[tuple[Problem, Floats]]:
-    """The estimates are the optimum of the data that they were fitted on, and of no other."""
-    refusal = "summary needs the X, y and sample_weight that this estimator was fitted on, but"
+    """Each problem with its estimates, which are the optimum of the data that they were fitted on and of no other."""
     if len(training.outcome) != fit["rows"]:
-        raise OddsmithError(f"{refusal} these have {len(training.outcome):,} rows, not {fit['rows']:,}.")
+        raise OddsmithError("summary_other_rows", rows=len(training.outcome), expected=fit["rows"])
     if not np.array_equal(training.classes, estimator.classes_):
-        raise OddsmithError(f"{refusal} these have the classes {training.classes.tolist()}.")
+        raise OddsmithError("summary_other_classes", classes=list(map(repr, training.classes.tolist())))
     points = problems[0].layout.centre_intercepts(fit["coefficients"]).reshape(len(problems), -1)
     pairs = list(zip(problems, points, strict=True))
-    stopping = Stopping(distance=max(estimator.tol, 1e-5))
+    stopping = Stopping(distance=max(estimator.tol, _LEAST_DISTANCE))
     for problem, point in pairs:
         here = problem.evaluate(point, False)
-        if decrement(problem, point, here, stopping) > 10 * stopping.enough(problem, here.loss):
-            raise OddsmithError(f"{refusal} on these the gradient at its coefficients is not zero.")
+        if decrement(problem, point, here, stopping) > _DECREMENT_MARGIN * stopping.enough(
+            problem, here.loss
+        ):
+            raise OddsmithError("summary_other_values")
     return pairs
 
 
 def _covariance_kind(
     estimator: Any, training: TrainingArrays, weight_type: str
 ) -> tuple[CovarianceKind, float]:
-    """With the number of observations."""
+    """The kind of covariance that the weights call for, and the number of observations."""
     weights = training.sample_weight
     if weights is not None and weight_type == "sampling":
         return "sampling", float(np.count_nonzero(weights))
     if weights is not None and (weights != np.round(weights)).any():
-        raise OddsmithError(
-            'sample_weight is not in whole numbers, so it does not count rows. Pass weight_type="sampling".'
-        )
+        raise OddsmithError("summary_fractional_weights")
     observations = len(training.outcome) if weights is None else weights.sum()
     return "model" if estimator.class_weight is None else "HC0", float(observations)
 
 
-def _in_own_units(problem: Problem, centred: Floats, covariance: Floats | None) -> tuple[Floats, Floats]:
-    estimates = uncentre(centred, problem.layout.centre)
+def _uncentre_estimates(
+    problem: Problem, centred: Floats, covariance: Floats | None
+) -> tuple[Floats, Floats]:
+    estimates = problem.layout.uncentre_intercepts(centred)
     if covariance is None:
         return estimates, np.full(estimates.shape, np.nan)
     variances = uncentre_covariance(covariance, problem.layout.centre).diagonal()
     return estimates, np.sqrt(np.maximum(variances, 0.0)).reshape(estimates.shape)
 
 
-def _penalised(problem: Problem, point: Floats, kind: CovarianceKind) -> tuple[Floats, Floats, float | None]:
+def _penalised_estimates(
+    problem: Problem, point: Floats, kind: CovarianceKind
+) -> tuple[Floats, Floats, float | None]:
     covariance = problem.posterior_covariance(point) if kind == "model" else None
-    return *_in_own_units(problem, problem.by_equation(point), covariance), None
+    return *_uncentre_estimates(problem, problem.by_equation(point), covariance), None
 
 
-def _unpenalised(
+def _unpenalised_estimates(
     problem: Problem, point: Floats, kind: CovarianceKind, observations: float
 ) -> tuple[Floats, Floats, float | None]:
     """Against the first class, as `oddsmith.fit` reports. An aliased column's estimate is NaN."""
     if problem.size > _MOST_COEFFICIENTS:
-        raise OddsmithError(
-            f"There are {problem.size:,} coefficients, and standard errors are limited to {_MOST_COEFFICIENTS:,}."
-        )
+        raise OddsmithError("summary_too_wide", count=problem.size, most=_MOST_COEFFICIENTS)
     plain = problem.without_penalty()
     if problem.intercept:
         plain = replace(plain, conditioning=find_basis(plain.source, plain.layout))
@@ -141,7 +134,7 @@ def _unpenalised(
     information = plain.evaluate(point, True).hessian
     assert information is not None
     uncertainty, _ = uncertainty_of(Optimum(plain, point, information), kind, observations)
-    estimates, errors = _in_own_units(problem, plain.in_layout(point), uncertainty.covariance)
+    estimates, errors = _uncentre_estimates(problem, plain.in_layout(point), uncertainty.covariance)
     estimates[:, list(basis.aliased)] = np.nan
     if uncertainty.df is None:
         return estimates, errors, None

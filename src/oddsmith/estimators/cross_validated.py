@@ -28,8 +28,9 @@ from oddsmith.estimators.parameters import (
 from oddsmith.estimators.solving import PathPoint, fit_path, problems_of
 from oddsmith.threads import each, single_threaded_blas
 
-# Folds run side by side, each on its own copy of the rows, only where those copies are small.
-_MOST_VALUES_SIDE_BY_SIDE = 15_000_000
+# Folds run side by side where there are enough values to repay a thread, and few enough to copy for each.
+_FEWEST_THREADED_VALUES, _MOST_THREADED_VALUES = 50_000, 15_000_000
+_SCORED_TOGETHER = 10  # Strengths. One product serves them all, and their scores still take little memory.
 
 
 class LogisticRegressionCV(LogisticClassifier):
@@ -49,11 +50,18 @@ class LogisticRegressionCV(LogisticClassifier):
         l1_ratio_: The lasso share chosen.
         scores_: The score of each fold at each value.
         coefs_paths_: The coefficients of each fold at each value, with the intercept last.
+
+    Returns:
+        An estimator, which has the attributes above and `LogisticRegression`'s once it is fitted.
+
+    Example:
+        >>> X, y = [[0], [1], [2], [3]] * 5, [0, 1, 0, 1] * 5
+        >>> oddsmith.LogisticRegressionCV(Cs=5, scoring="neg_log_loss").fit(X, y).C_
     """
 
     __metadata_request__score: ClassVar[dict[str, Any]] = {"sample_weight": UNUSED}
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = SHARED_CONSTRAINTS | {
-        "penalty": [own for own in SHARED_CONSTRAINTS["penalty"] if own is not None],
+        "penalty": [allowed for allowed in SHARED_CONSTRAINTS["penalty"] if allowed is not None],
         "Cs": [Interval(Integral, 1, None, closed="left"), "array-like"],
         "l1_ratios": ["array-like", None],
         "cv": ["cv_object"],
@@ -106,44 +114,67 @@ class LogisticRegressionCV(LogisticClassifier):
         self.learning_rate = learning_rate
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
-        """Choose the penalty and fit. With metadata routing on, `params` go to the splitter and the scorer."""
+        """Choose the penalty and fit. With metadata routing on, `params` go to the splitter and the scorer.
+
+        Returns:
+            The estimator itself.
+
+        Example:
+            >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
+            >>> oddsmith.LogisticRegressionCV(cv=2).fit(X, y)
+        """
         self._check_parameters()
-        for_splitter, for_scorer = self._routed("fit", sample_weight, params)
+        for_splitter, for_scorer = self._route_metadata("fit", sample_weight, params)
         self.Cs_, shares = check_grid(self.Cs), self._shares()
         grid = [[Strength(C, share) for C in self.Cs_] for share in shares]
         training = check_training(self, X, y, sample_weight)
         require_finite(self, training.values)
-        settings = settings_of(self, training.classes, [own for path in grid for own in path])
+        settings = settings_of(self, training.classes, [strength for path in grid for strength in path])
         # Five folds by default, unless no class has that many rows.
         most, labels = int(np.bincount(training.outcome.astype(np.intp)).max()), training.labels
         splitter = check_cv(min(5, max(2, most)) if self.cv is None else self.cv, labels, classifier=True)
         folds = list(splitter.split(training.values, labels, **for_splitter))
 
-        def fitted(fold: tuple[Ints, Ints]) -> list[PathPoint]:
+        def fit_fold(fold: tuple[Ints, Ints]) -> list[PathPoint]:
             problems = problems_of(training.take(fold[0]), settings)
-            return [solution for path in grid for solution in fit_path(problems, settings, path)]
+            return [point for path in grid for point in fit_path(problems, settings, path)]
 
         with single_threaded_blas():
-            side_by_side = 50_000 < training.values.size <= _MOST_VALUES_SIDE_BY_SIDE
-            solutions = each(fitted, folds, threaded=side_by_side)
+            threaded = _FEWEST_THREADED_VALUES < training.values.size <= _MOST_THREADED_VALUES
+            by_fold = each(fit_fold, folds, threaded=threaded)
+            pairs = zip(by_fold, folds, strict=True)
             scores = np.array(
-                [
-                    self._fold_scores(own, training, test, for_scorer)
-                    for own, (_, test) in zip(solutions, folds, strict=True)
-                ]
+                [self._fold_scores(path, training, test, for_scorer) for path, (_, test) in pairs]
             )
-        final = self._choose(training, settings, solutions, scores)
-        self._keep_paths(solutions, scores, shares, final.strength)
-        fits = [final, *(solution for fold in solutions for solution in fold)]
-        alert(self, (result for solution in fits for result in solution.results))
+        final = self._choose(training, settings, by_fold, scores)
+        self._keep(training.classes, final, np.float64)
+        self._keep_paths(by_fold, scores, shares, final.strength)
+        points = [final, *(point for path in by_fold for point in path)]
+        alert(self, (solution for point in points for solution in point.solutions))
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **score_params: Any) -> float:
-        """The score that `scoring` names."""
-        return float(self._get_scorer()(self, X, y, **self._routed("score", sample_weight, score_params)[1]))
+        """The score that `scoring` names, on these rows.
+
+        Returns:
+            A number that is higher for a better model; by default, the accuracy.
+
+        Example:
+            >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
+            >>> oddsmith.LogisticRegressionCV(cv=2).fit(X, y).score(X, y)
+        """
+        _, for_scorer = self._route_metadata("score", sample_weight, score_params)
+        return float(self._get_scorer()(self, X, y, **for_scorer))
 
     def get_metadata_routing(self) -> Any:
-        """Where the extra arguments of `fit` and `score` go."""
+        """Where the extra arguments of `fit` and `score` go.
+
+        Returns:
+            scikit-learn's `MetadataRouter` to the splitter and the scorer.
+
+        Example:
+            >>> oddsmith.LogisticRegressionCV().get_metadata_routing()
+        """
         to_scorer = MethodMapping().add(caller="score", callee="score").add(caller="fit", callee="score")
         return (
             MetadataRouter(owner=self)
@@ -155,17 +186,14 @@ class LogisticRegressionCV(LogisticClassifier):
     def _get_scorer(self) -> Any:
         return get_scorer(self.scoring or "accuracy")
 
-    def _routed(self, method: str, weights: Any, params: dict[str, Any]) -> tuple[Any, Any]:
+    def _route_metadata(self, method: str, weights: Any, params: dict[str, Any]) -> tuple[Any, Any]:
         """The arguments for the splitter and for the scorer."""
         given = params if weights is None else params | {"sample_weight": weights}
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, method, **given)
             return routed.splitter.split if method == "fit" else {}, routed.scorer.score
         if params:
-            raise OddsmithError(
-                f"Passing {', '.join(params)} to {method} is only supported if enable_metadata_routing=True, "
-                "which sklearn.set_config sets."
-            )
+            raise OddsmithError("metadata_routing_off", names=list(params), method=method)
         return {}, given
 
     def _shares(self) -> list[float]:
@@ -174,74 +202,69 @@ class LogisticRegressionCV(LogisticClassifier):
         shares = np.asarray(self.l1_ratios)
         is_numbers = shares.ndim == 1 and shares.size and shares.dtype.kind in "iuf"
         if not (is_numbers and ((shares >= 0) & (shares <= 1)).all()):
-            raise OddsmithError(f"l1_ratios must be numbers between 0 and 1, not {self.l1_ratios!r}.")
+            raise OddsmithError("invalid_l1_ratios", value=repr(self.l1_ratios))
         return [float(share) for share in shares]
 
     def _fold_scores(
-        self, solutions: list[PathPoint], training: TrainingArrays, rows: Ints, params: dict[str, Any]
+        self, points: list[PathPoint], training: TrainingArrays, rows: Ints, params: dict[str, Any]
     ) -> list[float]:
         count, held_out = len(training.outcome), training.take(rows)
-        params = {name: _of_rows(value, rows, count) for name, value in params.items()}
+        params = {name: _take_rows(value, rows, count) for name, value in params.items()}
         if self.scoring in (None, "accuracy", "neg_log_loss"):
-            return self._usual_scores(solutions, held_out, params.get("sample_weight"))
+            return self._usual_scores(points, held_out, params.get("sample_weight"))
         if isinstance(self.scoring, str):
             held_out, params = _with_every_class(held_out, params)
         model, scorer, labels = copy.copy(self), self._get_scorer(), held_out.labels
         model.classes_ = held_out.classes
         model.__dict__.pop("feature_names_in_", None)
 
-        def score(solution: PathPoint) -> float:
-            model._set_coefficients(solution.coefficients)
+        def score(point: PathPoint) -> float:
+            model._set_coefficients(point.coefficients)
             return float(scorer(model, held_out.values, labels, **params))
 
-        return [score(solution) for solution in solutions]
+        return [score(point) for point in points]
 
-    def _usual_scores(
-        self, solutions: list[PathPoint], held_out: TrainingArrays, weights: Any
-    ) -> list[float]:
+    def _usual_scores(self, points: list[PathPoint], held_out: TrainingArrays, weights: Any) -> list[float]:
         """Accuracy or log loss. On small data a scorer's checks would take longer than the fits."""
-        observed, found = held_out.outcome.astype(np.intp), []
-        for first in range(0, len(solutions), 10):
-            batch = np.array([solution.coefficients for solution in solutions[first : first + 10]])
+        observed, means = held_out.outcome.astype(np.intp), []
+        for first in range(0, len(points), _SCORED_TOGETHER):
+            batch = np.array([point.coefficients for point in points[first : first + _SCORED_TOGETHER]])
             products = held_out.values @ batch[..., 1:].reshape(-1, held_out.values.shape[1]).T
             scores = products.reshape(len(observed), *batch.shape[:2]) + batch[..., 0]
             if self.scoring == "neg_log_loss":
                 logs = self._log_probabilities(scores)[np.arange(len(observed)), :, observed]
                 by_row = np.maximum(logs, np.log(np.finfo(np.float64).eps))  # As `log_loss` clips them.
             else:
-                chosen = scores[..., 0] > 0 if batch.shape[1] == 1 else scores.argmax(axis=-1)
-                by_row = chosen == observed[:, None]
-            found += np.average(by_row, axis=0, weights=weights).tolist()
-        return found
+                by_row = self._likeliest(scores) == observed[:, None]
+            means += np.average(by_row, axis=0, weights=weights).tolist()
+        return means
 
     def _choose(
-        self, training: TrainingArrays, settings: Settings, solutions: list[list[PathPoint]], scores: Floats
+        self, training: TrainingArrays, settings: Settings, by_fold: list[list[PathPoint]], scores: Floats
     ) -> PathPoint:
         # Ties go to the first C, then the first share. A fold without a score (NaN) has no say.
         order = np.arange(scores.shape[1]).reshape(-1, len(self.Cs_)).T.ravel()
         ranked = np.nan_to_num(scores[:, order])
         if self.refit:
             best = order[ranked.sum(axis=0).argmax()]
-            start = np.mean([fold[best].coefficients for fold in solutions], axis=0)
-            (final,) = fit_path(
-                problems_of(training, settings), settings, [solutions[0][best].strength], start
-            )
-            self._keep(training.classes, final, np.float64)
-            return final
-        winners = [fold[best] for fold, best in zip(solutions, order[ranked.argmax(axis=1)], strict=True)]
-        strength = Strength(*np.mean([(own.strength.C, own.strength.l1_ratio) for own in winners], axis=0))
-        mean = np.mean([own.coefficients for own in winners], axis=0)
-        final = PathPoint(mean, [], strength, len(training.outcome))
-        self._keep(training.classes, final, np.float64)
-        return final
+            start = np.mean([fold[best].coefficients for fold in by_fold], axis=0)
+            return fit_path(problems_of(training, settings), settings, [by_fold[0][best].strength], start)[0]
+        winners = [fold[best] for fold, best in zip(by_fold, order[ranked.argmax(axis=1)], strict=True)]
+        strength = Strength(
+            *np.mean([(point.strength.C, point.strength.l1_ratio) for point in winners], axis=0)
+        )
+        mean = np.mean([point.coefficients for point in winners], axis=0)
+        return PathPoint(mean, [], strength, len(training.outcome))
 
     def _keep_paths(
-        self, solutions: list[list[PathPoint]], scores: Floats, shares: list[float], chosen: Strength
+        self, by_fold: list[list[PathPoint]], scores: Floats, shares: list[float], chosen: Strength
     ) -> None:
-        shape = len(solutions), len(shares), len(self.Cs_)
-        coefficients = np.array([[own.coefficients for own in fold] for fold in solutions])
+        shape = len(by_fold), len(shares), len(self.Cs_)
+        coefficients = np.array([[point.coefficients for point in fold] for fold in by_fold])
         paths = np.roll(coefficients, -1, axis=-1) if self.fit_intercept else coefficients[..., 1:]
-        counts = [[max(result.iterations for result in own.results) for own in fold] for fold in solutions]
+        counts = [
+            max(solution.iterations for solution in point.solutions) for fold in by_fold for point in fold
+        ]
         self.l1_ratios_ = np.array(shares)
         self.C_: Any = float(chosen.C)
         self.l1_ratio_: Any = float(chosen.l1_ratio)
@@ -254,14 +277,14 @@ class LogisticRegressionCV(LogisticClassifier):
     def _reshape_by_class(self) -> None:
         """scikit-learn's older shapes: by class, with C before the share, and that axis only if asked for."""
 
-        def older(values: Any) -> Any:
+        def legacy_shape(values: Any) -> Any:
             return values[:, 0] if self.l1_ratios is None else values.swapaxes(1, 2)
 
         labels, paths = self.classes_[-len(self.coef_) :], np.moveaxis(self.coefs_paths_, 3, 0)
         self.C_, self.l1_ratio_ = np.full(len(labels), self.C_), np.full(len(labels), self.l1_ratio_)
-        self.coefs_paths_ = {label: older(own) for label, own in zip(labels, paths, strict=True)}
-        self.scores_ = {label: older(self.scores_) for label in labels}
-        self.n_iter_ = older(self.n_iter_)[None]
+        self.coefs_paths_ = {label: legacy_shape(path) for label, path in zip(labels, paths, strict=True)}
+        self.scores_ = {label: legacy_shape(self.scores_) for label in labels}
+        self.n_iter_ = legacy_shape(self.n_iter_)[None]
 
 
 def _with_every_class(
@@ -273,13 +296,12 @@ def _with_every_class(
     if len(absent):
         held_out = held_out.take(np.pad(np.arange(count), (0, len(absent))))
         held_out.outcome[count:] = absent
-        params = params | {
-            "sample_weight": np.pad(params.get("sample_weight", np.ones(count)), (0, len(absent)))
-        }
+        weights = params.get("sample_weight", np.ones(count))
+        params = params | {"sample_weight": np.pad(weights, (0, len(absent)))}
     return replace(held_out, classes=classes), params
 
 
-def _of_rows(value: Any, rows: Ints, count: int) -> Any:
+def _take_rows(value: Any, rows: Ints, count: int) -> Any:
     """An argument for the scorer, cut down to a fold if it has an entry for each row."""
     values = np.asarray(value)
     return values[rows] if values.shape[:1] == (count,) else value

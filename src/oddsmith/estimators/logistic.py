@@ -12,14 +12,24 @@ from sklearn.utils._param_validation import Interval
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators.alerts import alert
-from oddsmith.estimators.arguments import TrainingArrays, check_training, naming_bad_values
+from oddsmith.estimators.arguments import check_training, explain_bad_values
 from oddsmith.estimators.base import LogisticClassifier
 from oddsmith.estimators.parameters import SHARED_CONSTRAINTS, Strength, check_grid, l1_share, settings_of
 from oddsmith.estimators.solving import fit_path, problems_of
+from oddsmith.families import Family
+from oddsmith.messages import say
 
 
 class CoefficientPath(NamedTuple):
-    """`coefs[i]` and `intercepts[i]` are what `coef_` and `intercept_` would be at `Cs[i]`."""
+    """The coefficients at several strengths of penalty, as `LogisticRegression.path` gives them.
+
+    Returns:
+        A named tuple, in which `coefs[i]` and `intercepts[i]` are what `coef_` and `intercept_` would be at `Cs[i]`.
+
+    Example:
+        >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
+        >>> Cs, coefs, intercepts = oddsmith.LogisticRegression().path(X, y, Cs=5)
+    """
 
     Cs: Floats
     coefs: Floats
@@ -55,6 +65,14 @@ class LogisticRegression(LogisticClassifier):
         classes_: The labels, sorted.
         n_iter_: Iterations, for each model fitted.
         history_: The objective over C, at the start and after each iteration. With "ovr", a list of them.
+
+    Returns:
+        An estimator, which has the attributes above once it is fitted.
+
+    Example:
+        >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
+        >>> oddsmith.LogisticRegression(C=10).fit(X, y).predict([[0], [3]])
+        array([0, 1])
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = SHARED_CONSTRAINTS | {
@@ -101,22 +119,29 @@ class LogisticRegression(LogisticClassifier):
         self.learning_rate = learning_rate
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit on an array, a sparse matrix or a data frame. A weight of 2 equals a repeated row."""
+        """Fit on an array, a sparse matrix or a data frame. A weight of 2 equals a repeated row.
+
+        Returns:
+            The estimator itself.
+
+        Example:
+            >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
+            >>> oddsmith.LogisticRegression().fit(X, y, sample_weight=[1, 2, 1, 2])
+        """
         self._check_parameters()
         if self.penalty is None and self.C not in (1, np.inf):
-            warnings.warn("Setting penalty=None will ignore the C and l1_ratio parameters.", stacklevel=2)
+            warnings.warn(say("warning.c_ignored"), stacklevel=2)
         strength = Strength(np.inf if self.penalty is None else self.C, l1_share(self.penalty, self.l1_ratio))
         training = check_training(self, X, y, sample_weight)
         settings = settings_of(self, training.classes, [strength])
-        with naming_bad_values(self, training.values):
-            (solution,) = fit_path(
-                problems_of(training, settings), settings, [strength], self._warm_coefficients(training)
-            )
+        with explain_bad_values(self, training.values):
+            start = self._warm_coefficients(settings.family)
+            (point,) = fit_path(problems_of(training, settings), settings, [strength], start)
         self._keep(
-            training.classes, solution, np.float64 if self.solver == "liblinear" else training.values.dtype
+            training.classes, point, np.float64 if self.solver == "liblinear" else training.values.dtype
         )
-        self.n_iter_ = np.array([result.iterations for result in solution.results], np.int32)
-        alert(self, solution.results)
+        self.n_iter_ = np.array([solution.iterations for solution in point.solutions], np.int32)
+        alert(self, point.solutions)
         return self
 
     def path(self, X: Any, y: Any, Cs: Any = 100, sample_weight: Any = None) -> CoefficientPath:
@@ -127,26 +152,31 @@ class LogisticRegression(LogisticClassifier):
             y: As for `fit`.
             Cs: The values, or how many to spread evenly in logarithm from 1e-4 to 1e4.
             sample_weight: As for `fit`.
+
+        Returns:
+            A `CoefficientPath`, in the order of `Cs`.
+
+        Example:
+            >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
+            >>> oddsmith.LogisticRegression().path(X, y, Cs=[0.1, 1, 10]).coefs.shape
+            (3, 1, 1)
         """
         self._check_parameters()
         twin, grid, share = clone(self), check_grid(Cs), l1_share(self.penalty, self.l1_ratio)
         training = check_training(twin, X, y, sample_weight)
         strengths = [Strength(C, share) for C in grid]
         settings = settings_of(self, training.classes, strengths)
-        with naming_bad_values(self, training.values):
-            solutions = fit_path(problems_of(training, settings), settings, strengths)
-        alert(twin, (result for solution in solutions for result in solution.results))
-        coefficients = np.array([solution.coefficients for solution in solutions])
+        with explain_bad_values(self, training.values):
+            points = fit_path(problems_of(training, settings), settings, strengths)
+        alert(twin, (solution for point in points for solution in point.solutions))
+        coefficients = np.array([point.coefficients for point in points])
         return CoefficientPath(grid, coefficients[..., 1:], coefficients[..., 0])
 
-    def _warm_coefficients(self, training: TrainingArrays) -> Floats | None:
+    def _warm_coefficients(self, family: Family) -> Floats | None:
         if not (self.warm_start and hasattr(self, "coef_")):
             return None
         slopes = self.coef_.toarray() if sparse.issparse(self.coef_) else np.atleast_2d(self.coef_)
-        classes = len(training.classes)
-        if slopes.shape != (expected := (1 if classes == 2 else classes, self.n_features_in_)):
-            raise OddsmithError(
-                f"warm_start found coefficients of shape {slopes.shape}, but this data needs {expected}."
-            )
+        if slopes.shape != (expected := (max(family.equation_counts), self.n_features_in_)):
+            raise OddsmithError("warm_start_shape", shape=str(slopes.shape), expected=str(expected))
         intercepts = np.broadcast_to(self.intercept_ if self.fit_intercept else 0.0, len(slopes))
         return np.column_stack([intercepts, slopes]).astype(np.float64)

@@ -4,9 +4,11 @@ import sys
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from oddsmith.estimators.solving import StoredFit, status_of
+from oddsmith.estimators.solving import PathPoint
 
 # The internal classes that those pickles name. Only their attributes are read, so a namespace stands in.
+# A separated fit also names `Separation`, and perhaps `PureLevel`, in `oddsmith.engine.separation`. Those two
+# must keep their names and their module, or else be added here.
 _RELEASED_CLASSES = {
     "oddsmith.estimators.posing": "Solution",
     "oddsmith.estimators.settings": "Strength",
@@ -19,12 +21,6 @@ for _module, _name in _RELEASED_CLASSES.items():
 
 def migrate(state: dict[str, Any]) -> dict[str, Any]:
     if "_solution" in state:
-        solution = state.pop("_solution")
-        state["_stored_fit"] = StoredFit(
-            coefficients=solution.coefficients,
-            C=solution.strength.C,
-            l1_ratio=solution.strength.l1_ratio,
-            rows=solution.rows,
-            status=status_of(solution.results),
-        )
+        old = state.pop("_solution")
+        state["_stored_fit"] = PathPoint(old.coefficients, old.results, old.strength, old.rows).for_storage()
     return state

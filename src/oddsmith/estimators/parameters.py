@@ -15,6 +15,7 @@ from oddsmith.engine.solvers.dispatch import Solver, SolverName
 from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Family, family_for
+from oddsmith.messages import Message, say
 
 # In the form that scikit-learn validates, so that a bad value raises its InvalidParameterError.
 SHARED_CONSTRAINTS: dict[str, list[Any]] = {
@@ -45,7 +46,7 @@ class Strength:
 
 @dataclass(frozen=True)
 class Settings:
-    """`intercept_scaling` is set where the intercept is penalised, as the slope of a column of that value."""
+    """What the engine is asked for. With `intercept_scaling`, the intercept is penalised as such a column's slope."""
 
     solver: Solver
     intercept: bool
@@ -53,20 +54,13 @@ class Settings:
     family: Family
 
 
-def family_of(estimator: Any, classes: Any) -> Family:
-    return family_for(list(map(str, classes)), "ovr" if estimator.multi_class == "ovr" else "softmax")
-
-
 def settings_of(estimator: Any, classes: Any, strengths: list[Strength]) -> Settings:
     method, is_liblinear = estimator.solver, estimator.solver == "liblinear"
     for strength in strengths:
         _check_supported(method, estimator.dual, strength)
-    family = family_of(estimator, classes)
+    family = family_for(list(map(str, classes)), "ovr" if estimator.multi_class == "ovr" else "softmax")
     if is_liblinear and family.loss != BERNOULLI:
-        raise OddsmithError(
-            "The 'liblinear' solver does not support multiclass classification (n_classes >= 3). Use another "
-            'solver, or pass multi_class="ovr".'
-        )
+        raise OddsmithError("liblinear_multiclass")
     is_random = (method in ("sag", "saga") or estimator.dual) and estimator.random_state is not None
     seed = int(check_random_state(estimator.random_state).randint(2**31 - 1)) if is_random else 0
     stopping = Stopping(distance=estimator.tol, max_iterations=estimator.max_iter)
@@ -80,38 +74,30 @@ def settings_of(estimator: Any, classes: Any, strengths: list[Strength]) -> Sett
 
 def _check_supported(method: str, dual: bool, strength: Strength) -> None:
     share = 0 if np.isinf(strength.C) else strength.l1_ratio
+    use_auto = Message("advice.auto_solver")
     if share > 0 and method not in ("auto", "liblinear", "saga"):
-        kind = "l1" if share == 1 else "elasticnet"
-        problem = f"Solver {method} supports only 'l2' or None penalties, got {kind} penalty."
-    elif dual and method != "liblinear":
-        raise OddsmithError(f"Solver {method} supports only dual=False, got dual=True.")
-    elif method != "liblinear":
-        return
-    elif 0 < share < 1:
-        problem = "Only 'saga' solver supports elasticnet penalty, got solver=liblinear."
-    elif np.isinf(strength.C):
-        problem = "C=np.inf or penalty=None is not supported for the liblinear solver."
-    elif dual and share:
-        raise OddsmithError("The l1 penalty has no dual solver. Pass dual=False.")
-    else:
-        return
-    raise OddsmithError(f'{problem} The default, solver="auto", takes every penalty.')
+        raise OddsmithError(
+            "solver_l2_only", use_auto, solver=method, penalty="l1" if share == 1 else "elasticnet"
+        )
+    if dual and method != "liblinear":
+        raise OddsmithError("solver_no_dual", solver=method)
+    if method == "liblinear" and 0 < share < 1:
+        raise OddsmithError("liblinear_elasticnet", use_auto)
+    if method == "liblinear" and np.isinf(strength.C):
+        raise OddsmithError("liblinear_unpenalised", use_auto)
+    if dual and share:
+        raise OddsmithError("l1_no_dual")
 
 
 def l1_share(penalty: str | None, l1_ratio: float | None) -> float:
     """A penalty given by name overrules `l1_ratio`, as in scikit-learn."""
     if penalty == "elasticnet" and l1_ratio is None:
-        raise OddsmithError("l1_ratio must be specified when penalty is elasticnet.")
+        raise OddsmithError("l1_ratio_missing")
     if penalty not in ("l1", "l2"):
         return float(l1_ratio or 0.0)
-    share = float(penalty == "l1")
+    share = 1.0 if penalty == "l1" else 0.0
     if l1_ratio and l1_ratio != share:
-        warnings.warn(
-            f"Inconsistent values: penalty={penalty} with l1_ratio={l1_ratio}. The l1_ratio parameter is only "
-            f"used when penalty is 'elasticnet'. Got (penalty={penalty}).",
-            UserWarning,
-            stacklevel=4,
-        )
+        warnings.warn(say("warning.l1_ratio_ignored", penalty=penalty, l1_ratio=l1_ratio), stacklevel=3)
     return share
 
 
@@ -119,5 +105,5 @@ def check_grid(Cs: Any) -> Floats:
     """Values of C, from a list of them or from how many are wanted."""
     grid = np.logspace(-4, 4, int(Cs)) if isinstance(Cs, Integral) else np.asarray(Cs, dtype=np.float64)
     if grid.ndim != 1 or not len(grid) or not (grid > 0).all():
-        raise OddsmithError(f"Cs must be a count or a list of numbers above 0, not {Cs!r}.")
+        raise OddsmithError("invalid_cs", value=repr(Cs))
     return grid

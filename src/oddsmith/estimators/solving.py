@@ -1,4 +1,4 @@
-"""Checked arrays as the engine's problems, and its results as coefficients in the columns' own units."""
+"""Checked arrays as the engine's problems, and its solutions as coefficients in the columns' own units."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,25 +23,25 @@ from oddsmith.engine.solvers.solution import Solution
 from oddsmith.estimators.arguments import TrainingArrays
 from oddsmith.estimators.parameters import Settings, Strength
 
-_WIDEST_BY_COLUMN = 499
+_WIDEST_BY_COLUMN = (
+    499  # The kernels for separate columns suit Newton's method, which wider problems do not get.
+)
 
 
 @dataclass(frozen=True)
 class PathPoint:
-    """`coefficients` has a row for each equation, intercept first. `results` has one for each model fitted."""
+    """The fit at one strength: a row of `coefficients` for each equation, and a solution for each model."""
 
     coefficients: Floats
-    results: Sequence[Solution]
+    solutions: Sequence[Solution]
     strength: Strength
     rows: int
 
     def for_storage(self) -> "StoredFit":
+        C, l1_ratio = self.strength.C, self.strength.l1_ratio
+        status = _status(self.solutions)
         return StoredFit(
-            coefficients=self.coefficients,
-            C=self.strength.C,
-            l1_ratio=self.strength.l1_ratio,
-            rows=self.rows,
-            status=status_of(self.results),
+            coefficients=self.coefficients, C=C, l1_ratio=l1_ratio, rows=self.rows, status=status
         )
 
 
@@ -58,13 +58,13 @@ class StoredFit(TypedDict):
     status: FitStatus
 
 
-def status_of(results: Sequence[Solution]) -> FitStatus:
-    """Coefficients that were averaged over folds have no results."""
-    if not results:
+def _status(solutions: Sequence[Solution]) -> FitStatus:
+    """Coefficients that were averaged over folds have no solutions."""
+    if not solutions:
         return "averaged"
-    if any(result.separation is not None for result in results):
+    if any(solution.separation is not None for solution in solutions):
         return "separated"
-    return "converged" if all(result.converged for result in results) else "unconverged"
+    return "converged" if all(solution.converged for solution in solutions) else "unconverged"
 
 
 def problems_of(training: TrainingArrays, settings: Settings, sampling: Any = None) -> list[Problem]:
@@ -88,16 +88,14 @@ def fit_path(
     layout, rows = problems[0].layout, problems[0].source.shape[0]
     ordered = sorted(set(strengths), key=lambda strength: strength.C)
     penalties = (penalty_of(strength, settings, layout.width) for strength in ordered)
-    path = solve_path(
-        problems, penalties, settings.solver, None if start is None else layout.centre_intercepts(start)
-    )
-    found = {
-        strength: PathPoint(
-            layout.uncentre_intercepts(stack_equations(results, layout.width)), results, strength, rows
-        )
-        for strength, results in zip(ordered, path, strict=True)
-    }
-    return [found[strength] for strength in strengths]
+    start = None if start is None else layout.centre_intercepts(start)
+    points = {}
+    for strength, solutions in zip(
+        ordered, solve_path(problems, penalties, settings.solver, start), strict=True
+    ):
+        coefficients = layout.uncentre_intercepts(stack_equations(solutions, layout.width))
+        points[strength] = PathPoint(coefficients, solutions, strength, rows)
+    return [points[strength] for strength in strengths]
 
 
 def _matrix(values: Any, settings: Settings) -> tuple[Matrix, Layout]:

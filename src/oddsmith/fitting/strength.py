@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from oddsmith.arrays import Bools, Floats
+from oddsmith.engine.conditioning import centred_squares
 from oddsmith.engine.problem import ElasticNet, Problem
 from oddsmith.engine.rows import Block
 from oddsmith.engine.solvers.curvature import moments
@@ -29,7 +30,6 @@ from oddsmith.threads import each
 _SEARCH = Solver(stopping=Stopping(distance=5e-2, max_iterations=1000, in_bulk=True))
 _TEN_FOLDS_UP_TO = 20_000
 _THREADED_CELLS = 200_000
-_ROUNDING = 1e-14  # A spread this small beside a column's values is no spread.
 _NO_SLOPES = 1e12  # A strength that leaves the intercepts alone.
 _LEAST_L1_SHARE = 1e-3  # Below it, the lasso's first strength is too large to start from.
 _LASSO_DECADES, _RIDGE_DECADES = 4, 9
@@ -54,13 +54,12 @@ class StandardisedPenalty:
         assert matrix.job.recipe.penalty is not None
         sums, squares = matrix.rows.fold(_block_moments)
         total = float(sums[0])
-        variances = (squares - sums**2 / total) / total
-        is_constant = variances <= _ROUNDING * squares / total + (_ROUNDING * matrix.layout.centre) ** 2
+        centred, is_constant = centred_squares(sums, squares, matrix.layout)
         is_word = np.zeros(len(sums), bool)
         for term in matrix.design.terms:
             is_word[matrix.design.spans[term.name]] = term.is_text
-        spread = np.sqrt(np.where(is_constant | is_word, 1.0, variances))
-        spread[0], is_constant[0] = 0.0, False
+        spread = np.sqrt(np.where(is_constant | is_word, 1.0, centred / total))
+        spread[0] = 0.0
         return StandardisedPenalty(matrix.job.recipe.penalty.l1_share, spread, is_constant & ~is_word, total)
 
     def at(self, strength: float) -> ElasticNet:

@@ -142,7 +142,7 @@ def test_another_interval_does_not_change_the_default(german):
 def test_a_firth_test_ends_where_only_rounding_keeps_the_search_going(monkeypatch):
     fit = oddsmith.fit(separated(0), "y")
     expected = fit.coefficients()["p_value"][1]
-    monkeypatch.setattr(newton, "_negligible", lambda *_: False)
+    monkeypatch.setattr(newton, "_is_negligible", lambda *_: False)
     assert fit.term_tests()["p_value"].item() == pytest.approx(expected, rel=1e-4)
 
 

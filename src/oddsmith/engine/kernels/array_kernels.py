@@ -1,29 +1,36 @@
-"""Compiled loops over the rows of a C-ordered array. Importing this module loads Numba.
+"""Compiled loops over the rows of a C-ordered array.
 
 Several rows go through each loop together, so that what they share stays in registers. Past the last row or
-vector a loop repeats it, with a weight of zero or into spare room. A `padded` result has spare columns.
+vector a loop repeats it, with a weight of zero or into spare room.
 """
 
-from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.kernels.column_kernels import F, aligned_zeros, compiled
-from oddsmith.engine.kernels.lanes import LANES, add_to, filled, less, load, multiply_add, prefetch, total
+from oddsmith.engine.kernels.column_kernels import aligned_zeros
+from oddsmith.engine.kernels.jit import inline, kernel
+from oddsmith.engine.kernels.lanes import (
+    LANES,
+    add_to,
+    broadcast,
+    load,
+    multiply_add,
+    prefetch,
+    subtract,
+    total,
+)
 from oddsmith.engine.kernels.sweep_kernels import weighted_terms
 
 # A tile of rows is read twice, the second time from the nearest cache, while the next is fetched.
 _TILE_CELLS = 2048
 _STACK_ROWS = 16
 _STACK_COLUMNS = 256
+_PREFETCHING_VECTORS = 6  # The loops for so many vectors fetch all of the next rows.
 
-_inlined: Callable[[F], F] = numba.njit(inline="always")
 
-
-@_inlined
+@inline
 def _four_places(values: Floats, first: int) -> tuple[int, int, int, int]:
     """Where four rows begin, counted flat."""
     last, width = len(values) - 1, values.shape[1]
@@ -35,7 +42,7 @@ def _four_places(values: Floats, first: int) -> tuple[int, int, int, int]:
     )
 
 
-@_inlined
+@inline
 def _four_weights(weights: Floats, first: int) -> tuple[float, float, float, float]:
     count = len(weights)
     return (
@@ -46,26 +53,27 @@ def _four_weights(weights: Floats, first: int) -> tuple[float, float, float, flo
     )
 
 
-@compiled
-def _padded(rows: int, width: int) -> Floats:
+@kernel
+def _padded_zeros(rows: int, width: int) -> Floats:
+    """With spare columns, so that whole lanes can be written past `width`."""
     return aligned_zeros(rows, (width // (4 * LANES) + 1) * 4 * LANES)
 
 
-@compiled
-def add_products(values: Floats, centre: Floats, slopes: Floats, out: Floats) -> None:
+@kernel
+def add_matvec(values: Floats, centre: Floats, slopes: Floats, out: Floats) -> None:
     """out += (values - centre) slopes."""
     width = len(centre)
     ahead = max(4, _TILE_CELLS // width) * width
     for i in range(0, len(values), 4):
         r0, r1, r2, r3 = _four_places(values, i)
-        s0 = s1 = s2 = s3 = filled(0.0)
+        s0 = s1 = s2 = s3 = broadcast(0.0)
         for j in range(0, width, LANES):
             left = width - j
             middle, slope = load(centre, j, left), load(slopes, j, left)
-            s0 = multiply_add(less(load(values, r0 + j, left), middle), slope, s0)
-            s1 = multiply_add(less(load(values, r1 + j, left), middle), slope, s1)
-            s2 = multiply_add(less(load(values, r2 + j, left), middle), slope, s2)
-            s3 = multiply_add(less(load(values, r3 + j, left), middle), slope, s3)
+            s0 = multiply_add(subtract(load(values, r0 + j, left), middle), slope, s0)
+            s1 = multiply_add(subtract(load(values, r1 + j, left), middle), slope, s1)
+            s2 = multiply_add(subtract(load(values, r2 + j, left), middle), slope, s2)
+            s3 = multiply_add(subtract(load(values, r3 + j, left), middle), slope, s3)
             prefetch(values, r0 + ahead + 2 * j)
             prefetch(values, r0 + ahead + 2 * j + LANES)
         sums = total(s0), total(s1), total(s2), total(s3)
@@ -73,8 +81,8 @@ def add_products(values: Floats, centre: Floats, slopes: Floats, out: Floats) ->
             out[i + row] += sums[row]
 
 
-@compiled
-def _add_transposed(values: Floats, centre: Floats, weights: Floats, out: Floats) -> None:
+@kernel
+def _add_transpose_matvec(values: Floats, centre: Floats, weights: Floats, out: Floats) -> None:
     width = len(centre)
     ahead = max(4, _TILE_CELLS // width) * width
     for i in range(0, len(values), 4):
@@ -83,46 +91,47 @@ def _add_transposed(values: Floats, centre: Floats, weights: Floats, out: Floats
         for j in range(0, width, LANES):
             left = width - j
             middle = load(centre, j, left)
-            sums = multiply_add(less(load(values, r0 + j, left), middle), filled(w0), filled(0.0))
-            sums = multiply_add(less(load(values, r1 + j, left), middle), filled(w1), sums)
-            sums = multiply_add(less(load(values, r2 + j, left), middle), filled(w2), sums)
-            add_to(out, j, multiply_add(less(load(values, r3 + j, left), middle), filled(w3), sums))
+            sums = multiply_add(subtract(load(values, r0 + j, left), middle), broadcast(w0), broadcast(0.0))
+            sums = multiply_add(subtract(load(values, r1 + j, left), middle), broadcast(w1), sums)
+            sums = multiply_add(subtract(load(values, r2 + j, left), middle), broadcast(w2), sums)
+            add_to(out, j, multiply_add(subtract(load(values, r3 + j, left), middle), broadcast(w3), sums))
             prefetch(values, r2 + ahead + 2 * j)
             prefetch(values, r2 + ahead + 2 * j + LANES)
 
 
-@compiled
-def transposed(values: Floats, centre: Floats, weights: Floats) -> Floats:
-    out: Floats = _padded(1, len(centre))[0]
-    _add_transposed(values, centre, weights, out)
+@kernel
+def transpose_matvec(values: Floats, centre: Floats, weights: Floats) -> Floats:
+    out: Floats = _padded_zeros(1, len(centre))[0]
+    _add_transpose_matvec(values, centre, weights, out)
     return out[: len(centre)]
 
 
-@compiled
+@kernel
 def sweep(
     values: Floats, centre: Floats, coefficients: Floats, base: Floats, outcome: Floats, weights: Floats
 ) -> tuple[float, Floats]:
     """The Bernoulli loss and its gradient in one read. `base`, the offset, becomes the weighted variance."""
     rows = max(8, _TILE_CELLS // len(centre) // 8 * 8)
-    spare, gradient = aligned_zeros(3, rows), _padded(1, LANES + len(centre))[0]
-    slopes, by_column, summed, by_intercept = coefficients[1:], gradient[LANES:], 0.0, 0.0
+    spare, gradient = aligned_zeros(3, rows), _padded_zeros(1, LANES + len(centre))[0]
+    slopes, by_column = coefficients[1:], gradient[LANES:]
+    total_loss = by_intercept = 0.0
     for first in range(0, len(values), rows):
         last = min(first + rows, len(values))
         tile, variance, count = values[first:last], base[first:last], last - first
         log_odds, loss, residual = spare[0, :count], spare[1, :count], spare[2, :count]
         for i in range(count):
             log_odds[i] = coefficients[0] + variance[i]
-        add_products(tile, centre, slopes, log_odds)
+        add_matvec(tile, centre, slopes, log_odds)
         weighted_terms(log_odds, outcome[first:last], weights[first:last], loss, residual, variance)
         for i in range(count):
-            summed += loss[i]
+            total_loss += loss[i]
             by_intercept += residual[i]
-        _add_transposed(tile, centre, residual, by_column)
+        _add_transpose_matvec(tile, centre, residual, by_column)
     gradient[LANES - 1] = by_intercept
-    return summed, gradient[LANES - 1 : LANES + len(centre)]
+    return total_loss, gradient[LANES - 1 : LANES + len(centre)]
 
 
-@_inlined
+@inline
 def _four_sums(x0: Any, x1: Any, x2: Any, x3: Any, factor: Any, sums: Any) -> Any:
     return (
         multiply_add(x0, factor, sums[0]),
@@ -132,7 +141,7 @@ def _four_sums(x0: Any, x1: Any, x2: Any, x3: Any, factor: Any, sums: Any) -> An
     )
 
 
-@_inlined
+@inline
 def _add_totals(out: Floats, first: int, sums: Any) -> None:
     out[first] += total(sums[0])
     out[first + 1] += total(sums[1])
@@ -140,16 +149,17 @@ def _add_totals(out: Floats, first: int, sums: Any) -> None:
     out[first + 3] += total(sums[3])
 
 
-@compiled
-def times_stack(values: Floats, centre: Floats, slopes: Floats) -> Floats:
+@kernel
+def matvec_stack(values: Floats, centre: Floats, slopes: Floats) -> Floats:
     """Four rows by three vectors at a time, along as many columns as the nearest cache holds."""
-    width, zero = len(centre), filled(0.0)
-    out, own = np.zeros((len(slopes) + 2, len(values) + 3)), _padded(len(slopes) + 3, width)
+    width, zero = len(centre), broadcast(0.0)
+    out = np.zeros((len(slopes) + 2, len(values) + 3))
+    packed = _padded_zeros(len(slopes) + 3, width)  # The centre, and then each vector.
     for j in range(width):
-        own[0, j] = centre[j]
+        packed[0, j] = centre[j]
         for k in range(len(slopes)):
-            own[k + 1, j] = slopes[k, j]
-    stride, span = own.shape[1], -(-width // (-(-width // _STACK_COLUMNS) * LANES)) * LANES
+            packed[k + 1, j] = slopes[k, j]
+    stride, span = packed.shape[1], -(-width // (-(-width // _STACK_COLUMNS) * LANES)) * LANES
     for first in range(0, len(values), _STACK_ROWS):
         ahead = (first + _STACK_ROWS) * width
         for low in range(0, width, span):
@@ -158,19 +168,15 @@ def times_stack(values: Floats, centre: Floats, slopes: Floats) -> Floats:
                 for k in range(0, len(slopes), 3):
                     a = b = c = (zero, zero, zero, zero)
                     for j in range(low, min(low + span, width), LANES):
-                        left, middle, at = width - j, load(own, j, LANES), (k + 1) * stride + j
-                        x0, x1 = (
-                            less(load(values, r0 + j, left), middle),
-                            less(load(values, r1 + j, left), middle),
-                        )
-                        x2, x3 = (
-                            less(load(values, r2 + j, left), middle),
-                            less(load(values, r3 + j, left), middle),
-                        )
-                        a = _four_sums(x0, x1, x2, x3, load(own, at, LANES), a)
-                        b = _four_sums(x0, x1, x2, x3, load(own, at + stride, LANES), b)
-                        c = _four_sums(x0, x1, x2, x3, load(own, at + 2 * stride, LANES), c)
-                        if k < 6:
+                        left, middle, at = width - j, load(packed, j, LANES), (k + 1) * stride + j
+                        x0 = subtract(load(values, r0 + j, left), middle)
+                        x1 = subtract(load(values, r1 + j, left), middle)
+                        x2 = subtract(load(values, r2 + j, left), middle)
+                        x3 = subtract(load(values, r3 + j, left), middle)
+                        a = _four_sums(x0, x1, x2, x3, load(packed, at, LANES), a)
+                        b = _four_sums(x0, x1, x2, x3, load(packed, at + stride, LANES), b)
+                        c = _four_sums(x0, x1, x2, x3, load(packed, at + 2 * stride, LANES), c)
+                        if k < _PREFETCHING_VECTORS:
                             prefetch(values, ahead)
                             prefetch(values, ahead + LANES)
                             ahead += 2 * LANES
@@ -180,11 +186,11 @@ def times_stack(values: Floats, centre: Floats, slopes: Floats) -> Floats:
     return out[: len(slopes), : len(values)]
 
 
-@compiled
-def transposed_stack(values: Floats, centre: Floats, weights: Floats) -> Floats:
+@kernel
+def transpose_matvec_stack(values: Floats, centre: Floats, weights: Floats) -> Floats:
     """Thirty-two columns by three vectors at a time, down a few rows."""
-    width, last, zero = len(centre), len(weights) - 1, filled(0.0)
-    out = _padded(len(weights) + 2, width)
+    width, last, zero = len(centre), len(weights) - 1, broadcast(0.0)
+    out = _padded_zeros(len(weights) + 2, width)
     for first in range(0, len(values), _STACK_ROWS):
         ahead = (first + _STACK_ROWS) * width
         for j in range(0, width, 4 * LANES):
@@ -196,16 +202,15 @@ def transposed_stack(values: Floats, centre: Floats, weights: Floats) -> Floats:
                 second, third = min(k + 1, last), min(k + 2, last)
                 for i in range(first, min(first + _STACK_ROWS, len(values))):
                     at = i * width + j
-                    x0, x1 = less(load(values, at, n0), m0), less(load(values, at + LANES, n1), m1)
-                    x2, x3 = (
-                        less(load(values, at + 2 * LANES, n2), m2),
-                        less(load(values, at + 3 * LANES, n3), m3),
-                    )
+                    x0 = subtract(load(values, at, n0), m0)
+                    x1 = subtract(load(values, at + LANES, n1), m1)
+                    x2 = subtract(load(values, at + 2 * LANES, n2), m2)
+                    x3 = subtract(load(values, at + 3 * LANES, n3), m3)
                     row = np.uint64(i)
-                    a = _four_sums(x0, x1, x2, x3, filled(weights[k, row]), a)
-                    b = _four_sums(x0, x1, x2, x3, filled(weights[second, row]), b)
-                    c = _four_sums(x0, x1, x2, x3, filled(weights[third, row]), c)
-                    if k < 6:
+                    a = _four_sums(x0, x1, x2, x3, broadcast(weights[k, row]), a)
+                    b = _four_sums(x0, x1, x2, x3, broadcast(weights[second, row]), b)
+                    c = _four_sums(x0, x1, x2, x3, broadcast(weights[third, row]), c)
+                    if k < _PREFETCHING_VECTORS:
                         prefetch(values, ahead)
                         prefetch(values, ahead + LANES)
                         ahead += 2 * LANES
@@ -218,7 +223,7 @@ def transposed_stack(values: Floats, centre: Floats, weights: Floats) -> Floats:
     return out[: len(weights), :width]
 
 
-@compiled
+@kernel
 def moments(values: Floats, centre: Floats, weights: Floats) -> Floats:
     out = np.zeros((2, len(centre) + 1))
     sums, squares = out[0, 1:], out[1, 1:]
@@ -233,7 +238,7 @@ def moments(values: Floats, centre: Floats, weights: Floats) -> Floats:
     return out
 
 
-@compiled
+@kernel
 def gather(values: Floats, centre: Floats, rows: Ints, factors: Floats, tile: Floats) -> None:
     """Each row of the tile becomes a chosen row, centred and behind its intercept, times its factor."""
     for i in range(len(rows)):

@@ -1,37 +1,20 @@
-"""Compiled loops over separate numeric columns and integer codes. Importing this module loads Numba.
+"""Compiled loops over separate numeric columns and integer codes.
 
 Columns arrive as an array of addresses, because Numba cannot cache a function of a list of arrays cheaply.
 `like` is any array of the columns' type. Every loop runs over `count` rows from `start`.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numba
 import numpy as np
 from numba.extending import intrinsic
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.kernels.jit import kernel, strict_kernel
 from oddsmith.engine.kernels.lanes import LANES, add_to, load
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 TILE_ROWS = 256
-
-
-def compiled(function: F) -> F:
-    """Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning."""
-    return cast(
-        F,
-        numba.njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})(
-            function
-        ),
-    )
-
-
-def in_given_order(function: F) -> F:
-    """For arithmetic whose accuracy depends on the order that it is written in."""
-    return cast(F, numba.njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})(function))
 
 
 def _pointer_to(context: Any, address: Any, like: Any) -> Any:
@@ -46,14 +29,14 @@ def _pointer_to(context: Any, address: Any, like: Any) -> Any:
 _pointer = intrinsic(_pointer_to)
 
 
-@compiled
+@kernel
 def _column(addresses: Ints, like: Floats, index: int, start: int, count: int) -> Floats:
     """Past the last column this repeats it, so that loops can take four at a time."""
     address = addresses[min(index, len(addresses) - 1)] + start * like.itemsize
     return numba.carray(_pointer(address, like), count)  # type: ignore[no-any-return]
 
 
-@compiled
+@kernel
 def aligned_zeros(rows: int, columns: int) -> Floats:
     """Rows that start on cache lines (given a multiple of LANES columns) load twice as fast."""
     spare = np.zeros(rows * columns + LANES)
@@ -61,8 +44,8 @@ def aligned_zeros(rows: int, columns: int) -> Floats:
     return spare[skip : skip + rows * columns].reshape(rows, columns)
 
 
-@compiled
-def add_products(
+@kernel
+def add_matvec(
     addresses: Ints, like: Floats, centre: Floats, slopes: Floats, start: int, out: Floats
 ) -> None:
     """out += (X - centre) slopes. `centre` and `slopes` are padded with zeros to a multiple of four."""
@@ -74,21 +57,24 @@ def add_products(
         b0, b1, b2, b3 = slopes[j], slopes[j + 1], slopes[j + 2], slopes[j + 3]
         for i in range(count):
             out[i] += (
-                _less(x0[i], c0) * b0 + _less(x1[i], c1) * b1 + _less(x2[i], c2) * b2 + _less(x3[i], c3) * b3
+                _minus(x0[i], c0) * b0
+                + _minus(x1[i], c1) * b1
+                + _minus(x2[i], c2) * b2
+                + _minus(x3[i], c3) * b3
             )
 
 
-@in_given_order
-def _less(value: float, centre: float) -> float:
+@strict_kernel
+def _minus(value: float, centre: float) -> float:
     """Moving the centre out of a sum would bring back the cancellation."""
     return value - centre
 
 
-@compiled
-def column_dots(
+@kernel
+def transpose_matvec(
     addresses: Ints, like: Floats, centre: Floats, values: Floats, start: int, out: Floats
 ) -> None:
-    """out = (X - centre)' values, padded as in `add_products`."""
+    """out = (X - centre)' values, padded as in `add_matvec`."""
     count = len(values)
     for j in range(0, len(addresses), 4):
         x0, x1 = _column(addresses, like, j, start, count), _column(addresses, like, j + 1, start, count)
@@ -96,14 +82,14 @@ def column_dots(
         c0, c1, c2, c3 = centre[j], centre[j + 1], centre[j + 2], centre[j + 3]
         s0 = s1 = s2 = s3 = 0.0
         for i in range(count):
-            s0 += _less(x0[i], c0) * values[i]
-            s1 += _less(x1[i], c1) * values[i]
-            s2 += _less(x2[i], c2) * values[i]
-            s3 += _less(x3[i], c3) * values[i]
+            s0 += _minus(x0[i], c0) * values[i]
+            s1 += _minus(x1[i], c1) * values[i]
+            s2 += _minus(x2[i], c2) * values[i]
+            s3 += _minus(x3[i], c3) * values[i]
         out[j], out[j + 1], out[j + 2], out[j + 3] = s0, s1, s2, s3
 
 
-@compiled
+@kernel
 def fill_tile(
     addresses: Ints, like: Floats, centre: Floats, factors: Floats, start: int, tile: Floats
 ) -> None:
@@ -114,10 +100,10 @@ def fill_tile(
     for j in range(len(addresses)):
         column, target, middle = _column(addresses, like, j, start, count), tile[j + 1], centre[j]
         for i in range(count):
-            target[i] = _less(column[i], middle) * factors[i]
+            target[i] = _minus(column[i], middle) * factors[i]
 
 
-@compiled
+@kernel
 def add_tile_gram(tile: Floats, count: int, out: Floats) -> None:
     """out += tile tile' on and below the diagonal, four rows by four in registers.
 
@@ -140,14 +126,14 @@ def add_tile_gram(tile: Floats, count: int, out: Floats) -> None:
                 out[j + cell // 4, k + cell % 4] += sums[cell]
 
 
-@compiled
+@kernel
 def gram_space(numbers: int) -> tuple[Floats, Floats]:
     """A tile and a Gram matrix for the intercept and the numbers, padded to a multiple of four."""
     size = (numbers + 4) // 4 * 4
     return aligned_zeros(size, TILE_ROWS + LANES), np.zeros((size, size))
 
 
-@compiled
+@kernel
 def add_numeric_gram(
     addresses: Ints, like: Floats, centre: Floats, weights: Floats, start: int, tile: Floats, out: Floats
 ) -> None:
@@ -161,15 +147,15 @@ def add_numeric_gram(
         add_tile_gram(tile, len(part), out)
 
 
-@compiled
-def add_gathered(codes: Ints, by_slot: Floats, start: int, out: Floats) -> None:
+@kernel
+def add_slot_values(codes: Ints, by_slot: Floats, start: int, out: Floats) -> None:
     for group in range(len(codes)):
         slots = codes[group, start : start + len(out)]
         for i in range(len(out)):
             out[i] += by_slot[slots[i]]
 
 
-@compiled
+@kernel
 def scatter(codes: Ints, values: Floats, start: int, by_slot: Floats) -> None:
     # Groups innermost: a common level would otherwise make each addition wait for the one before.
     for i in range(len(values)):
@@ -178,28 +164,28 @@ def scatter(codes: Ints, values: Floats, start: int, by_slot: Floats) -> None:
             by_slot[codes[group, row]] += value
 
 
-@compiled
+@kernel
 def cross_tabulate(codes: Ints, weights: Floats, start: int, table: Floats) -> None:
     """The weight in each pair of slots from two different groups, below the diagonal."""
     for first in range(0, len(weights), 8 * TILE_ROWS):
         part = weights[first : first + 8 * TILE_ROWS]
         low, high = start + first, start + first + len(part)
         for group in range(1, len(codes)):
-            own = codes[group, low:high]
+            slots = codes[group, low:high]
             for other in range(0, group - 2, 3):
                 a, b, c = codes[other, low:high], codes[other + 1, low:high], codes[other + 2, low:high]
                 for i in range(len(part)):
-                    slot, weight = own[i], part[i]
+                    slot, weight = slots[i], part[i]
                     table[slot, a[i]] += weight
                     table[slot, b[i]] += weight
                     table[slot, c[i]] += weight
             for other in range(group - group % 3, group):
                 a = codes[other, low:high]
                 for i in range(len(part)):
-                    table[own[i], a[i]] += part[i]
+                    table[slots[i], a[i]] += part[i]
 
 
-@compiled
+@kernel
 def sums_by_slot(
     addresses: Ints, like: Floats, centre: Floats, codes: Ints, weights: Floats, start: int, slots: int
 ) -> Floats:
@@ -214,14 +200,14 @@ def sums_by_slot(
             for i in range(len(part)):
                 by_row[i, j] = tile[j, i]
         for group in range(len(codes)):
-            own = codes[group, start + first : start + first + len(part)]
+            row_slots = codes[group, start + first : start + first + len(part)]
             for lane in range(0, size, LANES):
                 for i in range(len(part)):
-                    add_to(out, own[i] * size + lane, load(by_row, i * size + lane, LANES))
+                    add_to(out, row_slots[i] * size + lane, load(by_row, i * size + lane, LANES))
     return out
 
 
-@compiled
+@kernel
 def whole_gram(plain: Floats, sums: Floats, table: Floats, places: Ints, slots: Ints) -> Floats:
     """The Gram matrix in the layout's order. `places` lists the plain columns and then those of `slots`."""
     count = len(places) - len(slots)
@@ -230,16 +216,16 @@ def whole_gram(plain: Floats, sums: Floats, table: Floats, places: Ints, slots: 
         for k in range(j + 1):
             out[places[j], places[k]] = out[places[k], places[j]] = plain[j, k]
     for j in range(len(slots)):
-        own = places[count + j]
+        place = places[count + j]
         for k in range(count):
-            out[own, places[k]] = out[places[k], own] = sums[slots[j], k]
+            out[place, places[k]] = out[places[k], place] = sums[slots[j], k]
         for k in range(j):
-            out[own, places[count + k]] = out[places[count + k], own] = table[slots[j], slots[k]]
-        out[own, own] = sums[slots[j], 0]
+            out[place, places[count + k]] = out[places[count + k], place] = table[slots[j], slots[k]]
+        out[place, place] = sums[slots[j], 0]
     return out
 
 
-@compiled
+@kernel
 def _add_tile_quadratic(tile: Floats, lower: Floats, out: Floats) -> None:
     for j in range(0, len(tile), 4):
         a0, a1, a2, a3 = tile[j], tile[j + 1], tile[j + 2], tile[j + 3]
@@ -259,12 +245,12 @@ def _add_tile_quadratic(tile: Floats, lower: Floats, out: Floats) -> None:
                 )
 
 
-@compiled
+@kernel
 def _four(values: Floats, first: int) -> tuple[float, float, float, float]:
     return values[first], values[first + 1], values[first + 2], values[first + 3]
 
 
-@compiled
+@kernel
 def row_quadratic(
     addresses: Ints,
     like: Floats,
@@ -283,9 +269,9 @@ def row_quadratic(
         for k in range(j + 1):
             lower[j, k] = form[plain[j], plain[k]] * (1.0 if j == k else 2.0)
         for slot in range(len(by_slot)):
-            own = by_slot[slot]
-            if own >= 0:
-                mixed[j, slot] = 2.0 * form[plain[j], own] + (form[own, own] if j == 0 else 0.0)
+            place = by_slot[slot]
+            if place >= 0:
+                mixed[j, slot] = 2.0 * form[plain[j], place] + (form[place, place] if j == 0 else 0.0)
     between = np.zeros((len(by_slot), len(by_slot)))
     for slot in range(len(by_slot)):
         for other in range(slot):
@@ -308,7 +294,7 @@ def row_quadratic(
                     part[i] += factors[slots[i]] * numbers[i]
 
 
-@compiled
+@kernel
 def extent(values: Floats) -> tuple[float, float, float]:
     """The least, the greatest and the sum in one read. NaN shows only in the sum."""
     lows, highs, sums = np.full(8 * LANES, np.inf), np.full(8 * LANES, -np.inf), np.zeros(8 * LANES)
@@ -324,7 +310,7 @@ def extent(values: Floats) -> tuple[float, float, float]:
     return low, high, total
 
 
-@compiled
+@kernel
 def count_codes(codes: Ints, size: int) -> Ints:
     """Counts of -1, 0, 1 and so on. Four tallies take turns, so that a common code does not wait on itself."""
     counts = np.zeros((4, size), np.int64)

@@ -1,4 +1,4 @@
-"""Coordinate descent on a quadratic model with a lasso. Importing this module loads Numba.
+"""Coordinate descent on a quadratic model with a lasso.
 
 A gain is sum(curvature * change²), twice the least that the model can have fallen.
 """
@@ -8,18 +8,23 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.kernels.column_kernels import compiled, in_given_order
-from oddsmith.engine.kernels.sparse_kernels import stored_dot
+from oddsmith.engine.kernels.jit import kernel, strict_kernel
+from oddsmith.engine.kernels.sparse_kernels import sparse_dot
 
 _MOST_SWEEPS = 1000
+ROUNDING_GAIN = 1e-20  # Of the gain so far. Gains are squares, so this is the tenth digit of the step.
+# Sweeps end once one adds this share of the gain. A step that will be the last is measured the more closely,
+# or a slow crawl would pass for arrival.
+_SMALL_GAIN, _SMALL_FINAL_GAIN = 2e-2, 1e-3
+_ZEROS_EVERY = 4  # Sweeps. Most coefficients at zero stay there.
 
 
-@compiled
+@kernel
 def soft_threshold(value: float, threshold: float) -> float:
     return max(value - threshold, 0.0) + min(value + threshold, 0.0)
 
 
-@compiled
+@kernel
 def sweep_gram(
     hessian: Floats, slopes: Floats, target: Floats, lasso: Floats, sweeps: int
 ) -> tuple[float, float]:
@@ -38,12 +43,12 @@ def sweep_gram(
                 for other in range(len(slopes)):
                     slopes[other] += change * row[other]
         total += gain
-        if gain <= 1e-20 * total:
+        if gain <= ROUNDING_GAIN * total:
             break
     return total, gain
 
 
-@compiled
+@kernel
 def _row(rows: Ints | None, start: Any, at: Any) -> Any:
     """Full columns have no `rows`, and Numba compiles each test for that away."""
     if rows is None:
@@ -51,17 +56,17 @@ def _row(rows: Ints | None, start: Any, at: Any) -> Any:
     return rows[at]
 
 
-@compiled
+@kernel
 def _dot(data: Floats, rows: Ints | None, start: Any, stop: Any, values: Floats) -> float:
     if rows is not None:
-        return stored_dot(data, rows, start, stop, values)
+        return sparse_dot(data, rows, start, stop, values)
     total, column = 0.0, data[start:stop]
     for row in range(len(column)):
         total += column[row] * values[row]
     return total
 
 
-@compiled
+@kernel
 def column_moments(
     data: Floats,
     rows: Ints | None,
@@ -79,14 +84,14 @@ def column_moments(
     cross, squares = np.zeros((len(places), count)), np.zeros(len(places))
     for c in range(len(places)):
         k, start, stop = classes[c], np.uint64(bounds[places[c]]), np.uint64(bounds[places[c] + 1])
-        own, total, square = weights[k], 0.0, 0.0
+        class_weights, total, square = weights[k], 0.0, 0.0
         for at in range(start, stop):
-            value = data[at] * own[_row(rows, start, at)]
+            value = data[at] * class_weights[_row(rows, start, at)]
             total += value
             square += value * data[at]
         if count > 1:
             for at in range(start, stop):
-                value = data[at] * own[_row(rows, start, at)]
+                value = data[at] * class_weights[_row(rows, start, at)]
                 square -= value * data[at] * shares[k, _row(rows, start, at)]
                 for other in range(count):
                     cross[c, other] -= value * shares[other, _row(rows, start, at)]
@@ -95,31 +100,31 @@ def column_moments(
     return cross, squares
 
 
-@in_given_order
-def _add_weighted(
+@strict_kernel
+def _weighted_axpy(
     data: Floats, rows: Ints | None, start: Any, stop: Any, factor: float, weights: Floats, out: Floats
 ) -> None:
-    """Unrolled for the same reason as `sparse_kernels.add_stored`."""
+    """Unrolled for the same reason as `sparse_kernels.sparse_axpy`."""
     if rows is None:
         column = data[start:stop]
         for row in range(len(column)):
             out[row] += column[row] * factor * weights[row]
     else:
-        own, values = rows[start:stop], data[start:stop]
-        for at in range(0, len(own) - 3, 4):
+        stored, values = rows[start:stop], data[start:stop]
+        for at in range(0, len(stored) - 3, 4):
             i, j, k, m = np.uint64(at), np.uint64(at + 1), np.uint64(at + 2), np.uint64(at + 3)
-            a, b, c, d = own[i], own[j], own[k], own[m]
+            a, b, c, d = stored[i], stored[j], stored[k], stored[m]
             out[a], out[b], out[c], out[d] = (
                 out[a] + values[i] * factor * weights[a],
                 out[b] + values[j] * factor * weights[b],
                 out[c] + values[k] * factor * weights[c],
                 out[d] + values[m] * factor * weights[d],
             )
-        for at in range(len(own) - len(own) % 4, len(own)):
-            out[own[at]] += values[at] * factor * weights[own[at]]
+        for at in range(len(stored) - len(stored) % 4, len(stored)):
+            out[stored[at]] += values[at] * factor * weights[stored[at]]
 
 
-@compiled
+@kernel
 def sweep_columns(
     data: Floats,
     rows: Ints | None,
@@ -145,21 +150,23 @@ def sweep_columns(
     for sweep in range(_MOST_SWEEPS):
         gain = 0.0
         for place in range(size):
-            # A fresh order each time: a fixed one is far slower on correlated columns.
+            # A fresh order each time (Park and Miller's generator): a fixed one is far slower on correlated columns.
             state = state * 48271 % 2147483647
             other = place + state % (size - place)
             c = order[other]
             order[other], order[place] = order[place], c
-            if target[c] == 0 and sweep % 4:
+            if target[c] == 0 and sweep % _ZEROS_EVERY:
                 continue
             k, start, stop = classes[c], np.uint64(bounds[places[c]]), np.uint64(bounds[places[c] + 1])
-            own, own_moved = weights[k], moved[k]
-            slope = slopes[c] + ridge[c] * changes[c] + _dot(data, rows, start, stop, own_moved)
+            class_weights, class_moved = weights[k], moved[k]
+            slope = slopes[c] + ridge[c] * changes[c] + _dot(data, rows, start, stop, class_moved)
             for other in range(count):
                 slope -= lean[c, other] * carried[other]
             if count > 1:
                 for at in range(start, stop):
-                    slope -= data[at] * own[_row(rows, start, at)] * mean_moved[_row(rows, start, at)]
+                    slope -= (
+                        data[at] * class_weights[_row(rows, start, at)] * mean_moved[_row(rows, start, at)]
+                    )
             bend = diagonal[c]
             new = soft_threshold(target[c] * bend - slope, lasso[c]) / bend if bend > 0 else 0.0
             change = new - target[c]
@@ -169,10 +176,9 @@ def sweep_columns(
             gain += bend * change * change
             for other in range(count):
                 carried[other] += change * cross[c, other]
-            _add_weighted(data, rows, start, stop, change, own, own_moved)
+            _weighted_axpy(data, rows, start, stop, change, class_weights, class_moved)
             if count > 1:
-                _add_weighted(data, rows, start, stop, change, shares[k], mean_moved)
+                _weighted_axpy(data, rows, start, stop, change, shares[k], mean_moved)
         total += gain
-        # A step that will be the last must be measured more closely, or a slow crawl would pass for arrival.
-        if gain <= total * (2e-2 if total > enough else 1e-3):
+        if gain <= total * (_SMALL_GAIN if total > enough else _SMALL_FINAL_GAIN):
             break

@@ -1,4 +1,4 @@
-"""Eight doubles as one value in compiled code. Importing this module loads Numba.
+"""Eight doubles as one value in compiled code.
 
 LLVM vectorises a loop along a short row badly, spending most of its time before and after it. With these the
 loops say what goes in each register. Processors with narrower registers use several for each value.
@@ -25,8 +25,8 @@ _LANES = _Lanes()
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+def _call(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(returns, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
@@ -38,7 +38,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     )
 
 
-def _repeated(builder: Any, value: Any) -> Any:
+def _splat(builder: Any, value: Any) -> Any:
     first = builder.insert_element(ir.VectorType(value.type, LANES)(ir.Undefined), value, _INT32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INT32, LANES)(None))
 
@@ -55,7 +55,7 @@ def _load(context: Any, array: Any, place: Any, count: Any) -> Any:
                 builder.store(builder.load(address, align=size, typ=stored), out)
             with part:
                 places = ir.VectorType(left.type, LANES)(list(range(LANES)))
-                mask = builder.icmp_signed("<", places, _repeated(builder, left))
+                mask = builder.icmp_signed("<", places, _splat(builder, left))
                 name = f"llvm.masked.load.v{LANES}f{8 * size}.p0"
                 builder.store(_call(builder, name, stored, address, _INT32(size), mask, stored(None)), out)
         return builder.load(out) if size == 8 else builder.fpext(builder.load(out), _VECTOR)
@@ -85,12 +85,12 @@ def _prefetch(context: Any, array: Any, place: Any) -> Any:
     return types.void(array, types.intp), generate
 
 
-def _filled(context: Any, value: Any) -> Any:
-    return _LANES(types.float64), lambda context, builder, signature, given: _repeated(builder, given[0])
+def _broadcast(context: Any, value: Any) -> Any:
+    return _LANES(types.float64), lambda context, builder, signature, values: _splat(builder, values[0])
 
 
-def _less(context: Any, first: Any, second: Any) -> Any:
-    return _LANES(_LANES, _LANES), lambda context, builder, signature, given: builder.fsub(*given)
+def _subtract(context: Any, first: Any, second: Any) -> Any:
+    return _LANES(_LANES, _LANES), lambda context, builder, signature, values: builder.fsub(*values)
 
 
 def _multiply_add(context: Any, first: Any, second: Any, addend: Any) -> Any:
@@ -112,4 +112,4 @@ def _total(context: Any, lanes: Any) -> Any:
 
 
 load, add_to, prefetch = intrinsic(_load), intrinsic(_add_to), intrinsic(_prefetch)
-filled, less, multiply_add, total = map(intrinsic, (_filled, _less, _multiply_add, _total))
+broadcast, subtract, multiply_add, total = map(intrinsic, (_broadcast, _subtract, _multiply_add, _total))

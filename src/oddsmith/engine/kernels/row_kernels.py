@@ -1,4 +1,4 @@
-"""Compiled loops that take one row at a time, dense or sparse. Importing this module loads Numba.
+"""Compiled loops that take one row at a time, dense or sparse.
 
 Each begins with the rows: values, columns, row bounds and centres. For dense rows `columns` is None, and Numba
 compiles the test for that away. Everything given by column begins with the intercept.
@@ -9,16 +9,16 @@ import math
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.kernels.column_kernels import compiled
 from oddsmith.engine.kernels.coordinate_kernels import soft_threshold
+from oddsmith.engine.kernels.jit import kernel
 from oddsmith.engine.kernels.lanes import prefetch
 
-_AHEAD = 6
+_AHEAD = 6  # Rows, which gives memory time to answer.
 _ONE = np.uint64(1)
 
 
-@compiled
-def _entry(data: Floats, columns: Ints | None, centre: Floats, start: int, place: int) -> tuple[int, float]:
+@kernel
+def _cell(data: Floats, columns: Ints | None, centre: Floats, start: int, place: int) -> tuple[int, float]:
     """The column and the value at a place in a row."""
     at = np.uint64(place)
     if columns is None:
@@ -26,16 +26,16 @@ def _entry(data: Floats, columns: Ints | None, centre: Floats, start: int, place
     return columns[start + at] + _ONE, np.float64(data[start + at])
 
 
-@compiled
-def _score(data: Floats, columns: Ints | None, bounds: Ints, centre: Floats, row: int, own: Floats) -> float:
-    total, start = own[0], np.uint64(bounds[row])
+@kernel
+def _score(data: Floats, columns: Ints | None, bounds: Ints, centre: Floats, row: int, beta: Floats) -> float:
+    total, start = beta[0], np.uint64(bounds[row])
     for place in range(np.int64(bounds[row + 1] - start)):
-        j, value = _entry(data, columns, centre, start, place)  # type: ignore[arg-type]
-        total += value * own[j]
+        j, value = _cell(data, columns, centre, start, place)  # type: ignore[arg-type]
+        total += value * beta[j]
     return total  # type: ignore[no-any-return]
 
 
-@compiled
+@kernel
 def _fetch(data: Floats, bounds: Ints, soon: int, later: int) -> None:
     """Rows come in random order, so the processor cannot see them coming."""
     prefetch(bounds, later)
@@ -43,25 +43,25 @@ def _fetch(data: Floats, bounds: Ints, soon: int, later: int) -> None:
         prefetch(data, at)
 
 
-@compiled
+@kernel
 def _expit(value: float) -> float:
     return 1.0 / (1.0 + math.exp(-value))
 
 
-@compiled
+@kernel
 def row_sizes(data: Floats, columns: Ints | None, bounds: Ints, centre: Floats, lengths: Floats) -> Floats:
     """sum(lengths * x²) for each row."""
     out = np.empty(len(bounds) - 1)
     for row in range(len(out)):
         total, start = lengths[0], np.uint64(bounds[row])
         for place in range(np.int64(bounds[row + 1] - start)):
-            j, value = _entry(data, columns, centre, start, place)  # type: ignore[arg-type]
+            j, value = _cell(data, columns, centre, start, place)  # type: ignore[arg-type]
             total += lengths[j] * value * value
         out[row] = total
     return out
 
 
-@compiled
+@kernel
 def column_visits(
     data: Floats, columns: Ints | None, bounds: Ints, centre: Floats, draws: Ints, width: int
 ) -> Floats:
@@ -71,11 +71,11 @@ def column_visits(
         start = np.uint64(bounds[row])
         out[0] += draws[row]
         for place in range(np.int64(bounds[row + 1] - start)):
-            out[_entry(data, columns, centre, start, place)[0]] += draws[row]  # type: ignore[arg-type]
+            out[_cell(data, columns, centre, start, place)[0]] += draws[row]  # type: ignore[arg-type]
     return out
 
 
-@compiled
+@kernel
 def average_epoch(
     data: Floats,
     columns: Ints | None,
@@ -121,23 +121,23 @@ def average_epoch(
                 residuals[k] = residuals[k] / shares - (outcome[row] == k)
         start = np.uint64(bounds[row])
         for k in range(count):
-            own, sums = by_class[k], total[k]
+            beta, sums = by_class[k], total[k]
             change = weights[row] * residuals[k] - memory[k, row]
             memory[k, row] += change
             # SAGA counts the news from this row as if every row had it. SAG counts it once.
             news = change * (rarity[row] - 1.0) if unbiased else 0.0
             sums[0] += change
-            own[0] = soft_threshold(own[0] - lengths[0] * (news + sums[0]), thresholds[0]) * shrinkage[0]
+            beta[0] = soft_threshold(beta[0] - lengths[0] * (news + sums[0]), thresholds[0]) * shrinkage[0]
             for place in range(np.int64(bounds[row + 1] - start)):
-                j, value = _entry(data, columns, centre, start, place)  # type: ignore[arg-type]
+                j, value = _cell(data, columns, centre, start, place)  # type: ignore[arg-type]
                 sums[j] += change * value
                 # The average is applied only where a row meets it, but SAGA's news applies as it stands.
                 spread = reach[j] * (sums[j] - unbiased * change * value)
                 move = spread + unbiased * lengths[j] * (news + change) * value
-                own[j] = soft_threshold(own[j] - move, thresholds[j]) * shrinkage[j]
+                beta[j] = soft_threshold(beta[j] - move, thresholds[j]) * shrinkage[j]
 
 
-@compiled
+@kernel
 def dual_epoch(
     data: Floats,
     columns: Ints | None,
@@ -168,5 +168,5 @@ def dual_epoch(
         change, start = signs[row] * (duals[row] - old), np.uint64(bounds[row])
         point[0] += change * lengths[0]
         for place in range(np.int64(bounds[row + 1] - start)):
-            j, value = _entry(data, columns, centre, start, place)  # type: ignore[arg-type]
+            j, value = _cell(data, columns, centre, start, place)  # type: ignore[arg-type]
             point[j] += change * lengths[j] * value

@@ -1,4 +1,4 @@
-"""Compiled loops over compressed rows. Importing this module loads Numba.
+"""Compiled loops over compressed rows.
 
 Coefficients begin with the intercept; the `out` of a transposed product leaves it out. A stack of vectors
 has them side by side, so that a stored value meets them all in one cache line.
@@ -7,7 +7,7 @@ has them side by side, so that a stored value meets them all in one cache line.
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.kernels.column_kernels import compiled, in_given_order
+from oddsmith.engine.kernels.jit import kernel, strict_kernel
 from oddsmith.engine.kernels.lanes import LANES, prefetch
 from oddsmith.engine.kernels.sweep_kernels import weighted_terms
 
@@ -16,8 +16,8 @@ _AHEAD = 1024
 _TILE_ROWS = 32
 
 
-@in_given_order
-def stored_dot(data: Floats, columns: Ints, start: int, stop: int, slopes: Floats) -> float:
+@strict_kernel
+def sparse_dot(data: Floats, columns: Ints, start: int, stop: int, slopes: Floats) -> float:
     """Unrolled by hand: left to reorder the sum, LLVM uses gather instructions, which are slower."""
     first = second = third = fourth = 0.0
     at, end = np.uint64(start), np.uint64(stop)
@@ -33,8 +33,8 @@ def stored_dot(data: Floats, columns: Ints, start: int, stop: int, slopes: Float
     return (first + second) + (third + fourth)
 
 
-@in_given_order
-def add_stored(data: Floats, columns: Ints, start: int, stop: int, factor: float, out: Floats) -> None:
+@strict_kernel
+def sparse_axpy(data: Floats, columns: Ints, start: int, stop: int, factor: float, out: Floats) -> None:
     """Four are read before any is written: a read that follows a scattered write must wait for its address."""
     at, end = np.uint64(start), np.uint64(stop)
     while at + _FOUR <= end:
@@ -48,7 +48,7 @@ def add_stored(data: Floats, columns: Ints, start: int, stop: int, factor: float
         at += _ONE
 
 
-@compiled
+@kernel
 def _fetch_ahead(data: Floats, columns: Ints, start: int, stop: int) -> None:
     """Rows are too short and uneven for the processor to see far enough ahead by itself."""
     for at in range(np.int64(start) + _AHEAD, np.int64(stop) + _AHEAD, 2 * LANES):
@@ -57,8 +57,8 @@ def _fetch_ahead(data: Floats, columns: Ints, start: int, stop: int) -> None:
         prefetch(columns, at)
 
 
-@compiled
-def _paired(vector: Floats) -> tuple[Floats, Floats]:
+@kernel
+def _interleave(vector: Floats) -> tuple[Floats, Floats]:
     """A copy of the slopes and room for sums, interleaved so that a column's two share a cache line."""
     pairs = np.zeros((len(vector) - 1, 2))
     for j in range(len(pairs)):
@@ -66,8 +66,8 @@ def _paired(vector: Floats) -> tuple[Floats, Floats]:
     return pairs[:, 0], pairs[:, 1]
 
 
-@compiled
-def _behind(first: float, rest: Floats) -> Floats:
+@kernel
+def _prepend(first: float, rest: Floats) -> Floats:
     out = np.empty(len(rest) + 1)
     out[0] = first
     for j in range(len(rest)):
@@ -75,22 +75,22 @@ def _behind(first: float, rest: Floats) -> Floats:
     return out
 
 
-@compiled
-def times(data: Floats, columns: Ints, bounds: Ints, coefficients: Floats) -> Floats:
+@kernel
+def matvec(data: Floats, columns: Ints, bounds: Ints, coefficients: Floats) -> Floats:
     out, slopes = np.empty(len(bounds) - 1), coefficients[1:]
     for row in range(len(out)):
         _fetch_ahead(data, columns, bounds[row], bounds[row + 1])
-        out[row] = coefficients[0] + stored_dot(data, columns, bounds[row], bounds[row + 1], slopes)
+        out[row] = coefficients[0] + sparse_dot(data, columns, bounds[row], bounds[row + 1], slopes)
     return out
 
 
-@compiled
-def add_transposed(data: Floats, columns: Ints, bounds: Ints, values: Floats, out: Floats) -> None:
+@kernel
+def add_transpose_matvec(data: Floats, columns: Ints, bounds: Ints, values: Floats, out: Floats) -> None:
     for row in range(len(values)):
-        add_stored(data, columns, bounds[row], bounds[row + 1], values[row], out)
+        sparse_axpy(data, columns, bounds[row], bounds[row + 1], values[row], out)
 
 
-@compiled
+@kernel
 def sweep(
     data: Floats,
     columns: Ints,
@@ -101,37 +101,37 @@ def sweep(
     weights: Floats,
 ) -> tuple[float, Floats]:
     """The Bernoulli loss and its gradient in one read. `base`, the offset, becomes the weighted variance."""
-    (slopes, sums), spare = _paired(coefficients), np.empty((3, _TILE_ROWS))
-    summed = by_intercept = 0.0
+    (slopes, sums), spare = _interleave(coefficients), np.empty((3, _TILE_ROWS))
+    total_loss = by_intercept = 0.0
     for first in range(0, len(base), _TILE_ROWS):
         last = min(first + _TILE_ROWS, len(base))
-        own, variance, count = bounds[first : last + 1], base[first:last], last - first
+        edges, variance, count = bounds[first : last + 1], base[first:last], last - first
         log_odds, loss, residual = spare[0, :count], spare[1, :count], spare[2, :count]
         for i in range(count):
-            _fetch_ahead(data, columns, own[i], own[i + 1])
+            _fetch_ahead(data, columns, edges[i], edges[i + 1])
             log_odds[i] = (
-                coefficients[0] + variance[i] + stored_dot(data, columns, own[i], own[i + 1], slopes)
+                coefficients[0] + variance[i] + sparse_dot(data, columns, edges[i], edges[i + 1], slopes)
             )
         weighted_terms(log_odds, outcome[first:last], weights[first:last], loss, residual, variance)
         for i in range(count):
-            summed += loss[i]
+            total_loss += loss[i]
             by_intercept += residual[i]
-        add_transposed(data, columns, own, residual, sums)
-    return summed, _behind(by_intercept, sums)
+        add_transpose_matvec(data, columns, edges, residual, sums)
+    return total_loss, _prepend(by_intercept, sums)
 
 
-@compiled
-def gram_times(data: Floats, columns: Ints, bounds: Ints, weights: Floats, vector: Floats) -> Floats:
-    (slopes, sums), total = _paired(vector), 0.0
+@kernel
+def gram_matvec(data: Floats, columns: Ints, bounds: Ints, weights: Floats, vector: Floats) -> Floats:
+    (slopes, sums), total = _interleave(vector), 0.0
     for row in range(len(weights)):
         _fetch_ahead(data, columns, bounds[row], bounds[row + 1])
-        value = weights[row] * (vector[0] + stored_dot(data, columns, bounds[row], bounds[row + 1], slopes))
+        value = weights[row] * (vector[0] + sparse_dot(data, columns, bounds[row], bounds[row + 1], slopes))
         total += value
-        add_stored(data, columns, bounds[row], bounds[row + 1], value, sums)
-    return _behind(total, sums)
+        sparse_axpy(data, columns, bounds[row], bounds[row + 1], value, sums)
+    return _prepend(total, sums)
 
 
-@compiled
+@kernel
 def add_moments(data: Floats, columns: Ints, bounds: Ints, weights: Floats, out: Floats) -> None:
     for row in range(len(weights)):
         _fetch_ahead(data, columns, bounds[row], bounds[row + 1])
@@ -142,7 +142,7 @@ def add_moments(data: Floats, columns: Ints, bounds: Ints, weights: Floats, out:
             out[column, 1] += weight * value * value
 
 
-@compiled
+@kernel
 def count_columns(columns: Ints, bounds: Ints, width: int) -> Ints:
     out = np.zeros(width, np.int64)
     for at in range(np.uint64(bounds[0]), np.uint64(bounds[-1])):
@@ -150,7 +150,7 @@ def count_columns(columns: Ints, bounds: Ints, width: int) -> Ints:
     return out
 
 
-@compiled
+@kernel
 def deal_by_column(
     data: Floats, columns: Ints, bounds: Ints, first_row: int, places: Ints, values: Floats, rows: Ints
 ) -> None:
@@ -166,7 +166,7 @@ def deal_by_column(
             values[place], rows[place] = data[at], first_row + row
 
 
-@compiled
+@kernel
 def add_lower_gram(data: Floats, columns: Ints, bounds: Ints, weights: Floats, out: Floats) -> None:
     """`out` has a row and a column for the intercept, which are left alone."""
     for row in range(len(weights)):
@@ -177,8 +177,8 @@ def add_lower_gram(data: Floats, columns: Ints, bounds: Ints, weights: Floats, o
                 target[columns[other] + _ONE] += value * data[other]
 
 
-@compiled
-def times_stack(data: Floats, columns: Ints, bounds: Ints, coefficients: Floats) -> Floats:
+@kernel
+def matvec_stack(data: Floats, columns: Ints, bounds: Ints, coefficients: Floats) -> Floats:
     count = coefficients.shape[1]
     out = np.empty((len(bounds) - 1, count))
     for row in range(len(out)):
@@ -191,8 +191,10 @@ def times_stack(data: Floats, columns: Ints, bounds: Ints, coefficients: Floats)
     return out
 
 
-@compiled
-def add_transposed_stack(data: Floats, columns: Ints, bounds: Ints, values: Floats, out: Floats) -> None:
+@kernel
+def add_transpose_matvec_stack(
+    data: Floats, columns: Ints, bounds: Ints, values: Floats, out: Floats
+) -> None:
     for row in range(len(values)):
         for at in range(np.uint64(bounds[row]), np.uint64(bounds[row + 1])):
             column, value = columns[at], data[at]

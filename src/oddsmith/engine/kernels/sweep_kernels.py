@@ -1,4 +1,4 @@
-"""One compiled pass over separate columns for the Bernoulli likelihood. Importing this module loads Numba.
+"""One compiled pass over separate columns for the Bernoulli likelihood.
 
 A tile of rows stays in cache from its linear predictor to its Gram matrix, which takes 40% off the time of
 doing those steps one after another on a whole block.
@@ -6,22 +6,20 @@ doing those steps one after another on a whole block.
 
 import math
 
-import numba
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.bernoulli import bernoulli_with
 from oddsmith.engine.kernels.column_kernels import (
-    add_gathered,
+    add_matvec,
     add_numeric_gram,
-    add_products,
+    add_slot_values,
     aligned_zeros,
-    column_dots,
-    compiled,
     gram_space,
-    in_given_order,
     scatter,
+    transpose_matvec,
 )
+from oddsmith.engine.kernels.jit import inline, kernel, strict_kernel
 
 _TILE_BYTES = 400_000
 _EXP_SERIES = np.array([1 / math.factorial(power) for power in range(13, -1, -1)])
@@ -30,9 +28,9 @@ _ATANH_SERIES = np.array([2 / power for power in range(33, 0, -2)])
 _LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 
 
-@in_given_order
+@strict_kernel
 def _exp(value: float) -> float:
-    """For values up to 0, to the last digit or two. Numba's own calls libm, and so cannot be vectorised."""
+    """For values up to 0, to the last digit or two. Numba's calls libm, and so cannot be vectorised."""
     value = max(value, -708.0)
     halvings = np.floor(value / math.log(2) + 0.5)
     rest, total = (value - halvings * _LOG_2_HIGH) - halvings * _LOG_2_LOW, 0.0
@@ -41,7 +39,7 @@ def _exp(value: float) -> float:
     return total * np.int64((np.int64(halvings) + 1023) << 52).view(np.float64)
 
 
-@in_given_order
+@strict_kernel
 def _log1p(value: float) -> float:
     """For values from 0 to 1, as 2 atanh(value / (2 + value))."""
     ratio, total = value / (2.0 + value), 0.0
@@ -50,23 +48,21 @@ def _log1p(value: float) -> float:
     return total * ratio
 
 
-_bernoulli = numba.njit(inline="always")(bernoulli_with)
+_bernoulli = inline(bernoulli_with)
 
 
-@in_given_order
+@strict_kernel
 def weighted_terms(
     log_odds: Floats, outcome: Floats, weights: Floats, loss: Floats, residual: Floats, variance: Floats
 ) -> None:
     for i in range(len(log_odds)):
         terms = _bernoulli(log_odds[i], outcome[i], _exp, _log1p)
-        loss[i], residual[i], variance[i] = (
-            weights[i] * terms[0],
-            weights[i] * terms[1],
-            weights[i] * terms[2],
-        )
+        loss[i] = weights[i] * terms[0]
+        residual[i] = weights[i] * terms[1]
+        variance[i] = weights[i] * terms[2]
 
 
-@compiled
+@kernel
 def sweep(
     addresses: Ints,
     like: Floats,
@@ -93,13 +89,13 @@ def sweep(
         last = min(first + rows, len(base))
         log_odds, variance = base[first:last], variances[first:last]
         loss, residual = spare[0, : last - first], spare[1, : last - first]
-        add_products(addresses, like, centre, slopes, start + first, log_odds)
-        add_gathered(codes, by_slot, start + first, log_odds)
+        add_matvec(addresses, like, centre, slopes, start + first, log_odds)
+        add_slot_values(codes, by_slot, start + first, log_odds)
         weighted_terms(log_odds, outcome[first:last], weights[first:last], loss, residual, variance)
         for i in range(last - first):
             total += loss[i]
             by_intercept += residual[i]
-        column_dots(addresses, like, centre, residual, start + first, dots)
+        transpose_matvec(addresses, like, centre, residual, start + first, dots)
         for j in range(len(dots)):
             by_number[j] += dots[j]
         if len(codes):

@@ -65,15 +65,14 @@ class ArrayMatrix:
     def matvec(self, coefficients: Floats) -> Floats:
         slopes = np.ascontiguousarray(coefficients[..., 1:])
         if not self.values.flags.c_contiguous:
-            return np.asarray(
-                slopes @ self.values.T + (coefficients[..., 0] - slopes @ self.centre)[..., None]
-            )
+            intercepts = coefficients[..., 0] - slopes @ self.centre
+            return np.asarray(slopes @ self.values.T + intercepts[..., None])
         from oddsmith.engine.kernels import array_kernels
 
         if slopes.ndim == 2:
-            return array_kernels.times_stack(self.values, self.centre, slopes) + coefficients[:, :1]
+            return array_kernels.matvec_stack(self.values, self.centre, slopes) + coefficients[:, :1]
         out = np.full(len(self.values), coefficients[0])
-        array_kernels.add_products(self.values, self.centre, slopes, out)
+        array_kernels.add_matvec(self.values, self.centre, slopes, out)
         return out
 
     @property
@@ -91,10 +90,11 @@ class ArrayMatrix:
             return np.concatenate([total, values @ self.values - total * self.centre], axis=-1)
         from oddsmith.engine.kernels import array_kernels
 
-        multiply = array_kernels.transposed if values.ndim == 1 else array_kernels.transposed_stack
-        return np.concatenate(
-            [total, multiply(self.values, self.centre, np.ascontiguousarray(values))], axis=-1
+        multiply = (
+            array_kernels.transpose_matvec if values.ndim == 1 else array_kernels.transpose_matvec_stack
         )
+        products = multiply(self.values, self.centre, np.ascontiguousarray(values))
+        return np.concatenate([total, products], axis=-1)
 
     def moments(self, weights: Floats) -> Floats:
         """The first row and the diagonal of the Gram matrix."""
@@ -110,10 +110,8 @@ class ArrayMatrix:
         from oddsmith.engine.kernels import array_kernels
 
         size, roots = self.shape[1], np.sqrt(weights)
-        tile, out = (
-            np.empty((min(max(_TILE_ROWS, size), len(rows) or 1), size), kind),
-            np.zeros((size, size), kind),
-        )
+        tile = np.empty((min(max(_TILE_ROWS, size), len(rows) or 1), size), kind)
+        out = np.zeros((size, size), kind)
         for first in range(0, len(rows), len(tile)):
             part = slice(first, first + len(tile))
             filled = tile[: len(rows[part])]
@@ -127,11 +125,8 @@ class ArrayMatrix:
     def dense(self, columns: Ints | None = None) -> Floats:
         if columns is None:
             return dense_copy(self.values, self.centre)
-        out = (
-            self.values.take(columns - 1, axis=1)
-            if self.values.flags.c_contiguous
-            else self.values[:, columns - 1]
-        )
-        out = out - self.centre[columns - 1]
+        values, stored = self.values, columns - 1
+        chosen = values.take(stored, axis=1) if values.flags.c_contiguous else values[:, stored]
+        out = chosen - self.centre[stored]
         out[:, columns == 0] = 1.0
         return out

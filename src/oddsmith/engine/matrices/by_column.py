@@ -1,6 +1,6 @@
 """A matrix that leaves numeric columns where the user's table holds them and keeps categories as codes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,7 @@ from oddsmith.threads import each
 
 # Above this many numeric columns a tile outgrows the cache and BLAS is the faster.
 _WIDEST_TILE = 320
+_THREADED_ROWS = 20_000  # Copying fewer takes less time than handing them to a thread.
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Codes:
 def assemble(layout: Layout, count: int, numbers: Sequence[Floats], coded: Sequence[Codes]) -> Matrix:
     """The fitting kind of matrix for `count` rows of these columns."""
     if not repays_numba(cells=count * layout.width, gram_products=count * layout.width**2 if coded else 0):
-        return DenseMatrix(_written_out(layout, count, numbers, coded))
+        return DenseMatrix(_write_out(layout, count, numbers, coded))
     kind = np.float32 if numbers and all(column.dtype == np.float32 for column in numbers) else np.float64
     converts = any(column.dtype != kind for column in numbers)
     columns: list[Any] = each(
@@ -45,10 +46,10 @@ def assemble(layout: Layout, count: int, numbers: Sequence[Floats], coded: Seque
             np.take(slots, coded[group].codes[part], out=codes[group, part], mode="wrap")
 
     each(to_slots, range(len(coded)))
-    return ColumnMatrix(_Store(layout, tuple(columns), codes), 0, count)
+    return ColumnMatrix(_Columns(layout, tuple(columns), codes), 0, count)
 
 
-def _written_out(layout: Layout, count: int, numbers: Sequence[Floats], coded: Sequence[Codes]) -> Floats:
+def _write_out(layout: Layout, count: int, numbers: Sequence[Floats], coded: Sequence[Codes]) -> Floats:
     values = np.zeros((layout.width, count))
     values[0] = 1.0
     for position, column in zip(layout.numeric, numbers, strict=True):
@@ -56,9 +57,8 @@ def _written_out(layout: Layout, count: int, numbers: Sequence[Floats], coded: S
     rows = np.arange(count)
     for group, part in zip(layout.groups, coded, strict=True):
         # A row with no column in the group writes over its intercept, which is 1 already.
-        values.ravel()[
-            np.where(part.lookup < 0, 0, (part.lookup + group.start) * count).take(part.codes) + rows
-        ] = 1.0
+        starts = np.where(part.lookup < 0, 0, (part.lookup + group.start) * count)
+        values.ravel()[starts.take(part.codes) + rows] = 1.0
     return values.T
 
 
@@ -68,22 +68,25 @@ def _first_slots(layout: Layout) -> Ints:
 
 
 @dataclass(frozen=True)
-class _Store:
+class _Columns:
+    """The numeric columns, and for each group a row of slots. Blocks of rows share them."""
+
     layout: Layout
     numbers: tuple[Floats, ...]
     codes: Ints
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Store, (self.layout, self.numbers, self.codes)  # Addresses mean nothing in another process.
+        return _Columns, (self.layout, self.numbers, self.codes)  # Addresses mean nothing in another process.
 
     @cached_property
     def source(self) -> tuple[Ints, Floats, Floats]:
         """The first three arguments of the numeric kernels."""
         addresses = np.array([column.ctypes.data for column in self.numbers], dtype=np.int64)
         like = np.empty(0, self.numbers[0].dtype if self.numbers else np.float64)
-        return addresses, like, self.padded(self.layout.centre)
+        return addresses, like, self.by_number(self.layout.centre)
 
-    def padded(self, by_column: Floats) -> Floats:
+    def by_number(self, by_column: Floats) -> Floats:
+        """With three zeros to spare, because the kernels take four columns at a time."""
         out = np.zeros(len(self.numbers) + 3)
         out[: len(self.numbers)] = by_column[self.layout.numeric]
         return out
@@ -93,9 +96,13 @@ class _Store:
         out[self.slots] = by_column[self.indicators]
         return out
 
-    def by_column(self, intercept: Any, padded: Any, by_slot: Any) -> Floats:
+    def by_column(self, intercept: Any, by_number: Any, by_slot: Any) -> Floats:
         out = np.empty(self.layout.width)
-        out[0], out[self.layout.numeric], out[self.indicators] = intercept, padded[:-3], by_slot[self.slots]
+        out[0], out[self.layout.numeric], out[self.indicators] = (
+            intercept,
+            by_number[:-3],
+            by_slot[self.slots],
+        )
         return out
 
     @cached_property
@@ -119,7 +126,9 @@ class _Store:
 
 @dataclass(frozen=True)
 class ColumnMatrix:
-    store: _Store
+    """`count` rows of the store from `start`, so that a block copies nothing."""
+
+    store: _Columns
     start: int
     count: int
 
@@ -143,29 +152,29 @@ class ColumnMatrix:
         # One large allocation gets huge pages, where one for each column would fault on every 4 kB.
         numbers = np.empty((len(store.numbers), len(rows)), store.source[1].dtype)
         pairs = zip(store.numbers, numbers, strict=True)
-        each(lambda pair: pair[0].take(chosen, out=pair[1], mode="clip"), pairs, threaded=len(rows) > 20_000)
-        return ColumnMatrix(
-            _Store(store.layout, tuple(numbers), store.codes.take(chosen, axis=1)), 0, len(rows)
-        )
+        threaded = len(rows) > _THREADED_ROWS
+        each(lambda pair: pair[0].take(chosen, out=pair[1], mode="clip"), pairs, threaded=threaded)
+        codes = store.codes.take(chosen, axis=1)
+        return ColumnMatrix(_Columns(store.layout, tuple(numbers), codes), 0, len(rows))
 
     def matvec(self, coefficients: Floats) -> Floats:
         from oddsmith.engine.kernels import column_kernels
 
         if coefficients.ndim == 2:
-            return _stacked(self.matvec, coefficients)
+            return np.array([self.matvec(vector) for vector in coefficients])
         store, out = self.store, np.full(self.count, coefficients[0], np.float64)
-        column_kernels.add_products(*store.source, store.padded(coefficients), self.start, out)
-        column_kernels.add_gathered(store.codes, store.by_slot(coefficients), self.start, out)
+        column_kernels.add_matvec(*store.source, store.by_number(coefficients), self.start, out)
+        column_kernels.add_slot_values(store.codes, store.by_slot(coefficients), self.start, out)
         return out
 
     def transpose_matvec(self, values: Floats) -> Floats:
         from oddsmith.engine.kernels import column_kernels
 
         if values.ndim == 2:
-            return _stacked(self.transpose_matvec, values)
+            return np.array([self.transpose_matvec(vector) for vector in values])
         store, values = self.store, _plain_floats(values)
         dots, by_slot = np.empty(len(store.numbers) + 3), np.zeros(store.slot_count)
-        column_kernels.column_dots(*store.source, values, self.start, dots)
+        column_kernels.transpose_matvec(*store.source, values, self.start, dots)
         if len(store.codes):
             column_kernels.scatter(store.codes, values, self.start, by_slot)
         return store.by_column(values.sum(), dots, by_slot)
@@ -184,20 +193,14 @@ class ColumnMatrix:
         store = self.store
         base = np.full(self.count, coefficients[0]) if offset is None else offset + coefficients[0]
         by_row = _plain_floats(outcome), np.ones(self.count) if weights is None else _plain_floats(weights)
-        slopes, tiled = (
-            (store.padded(coefficients), store.by_slot(coefficients)),
-            len(store.plain) <= _WIDEST_TILE,
-        )
+        slopes = store.by_number(coefficients), store.by_slot(coefficients)
+        tiled = len(store.plain) <= _WIDEST_TILE
         loss, *gradient, variances, plain = sweep(
             *store.source, store.codes, *slopes, self.start, base, *by_row, hessian and tiled
         )
-        if not hessian:
-            return loss, store.by_column(*gradient), None
-        return (
-            loss,
-            store.by_column(*gradient),
-            self._gram_around(plain if tiled else self._plain_gram(variances), variances),
-        )
+        if hessian and not tiled:
+            plain = self._plain_gram(variances)
+        return loss, store.by_column(*gradient), self._gram_around(plain, variances) if hessian else None
 
     def gram(self, weights: Floats) -> Floats:
         weights = _plain_floats(weights)
@@ -227,9 +230,8 @@ class ColumnMatrix:
                 *store.source, store.codes, weights, self.start, store.slot_count
             )
             column_kernels.cross_tabulate(store.codes, weights, self.start, table)
-        return column_kernels.whole_gram(
-            plain, sums, table, np.concatenate([store.plain, store.indicators]), store.slots
-        )
+        places = np.concatenate([store.plain, store.indicators])
+        return column_kernels.whole_gram(plain, sums, table, places, store.slots)
 
     def row_quadratic(self, form: Floats) -> Floats:
         from oddsmith.engine.kernels import column_kernels
@@ -261,7 +263,3 @@ class ColumnMatrix:
 def _plain_floats(values: Floats) -> Floats:
     """Numba would compile afresh for a strided or read-only array."""
     return np.require(values, np.float64, ["C", "W"])
-
-
-def _stacked(function: Callable[[Floats], Floats], vectors: Floats) -> Floats:
-    return np.array([function(vector) for vector in vectors])

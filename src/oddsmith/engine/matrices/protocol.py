@@ -52,6 +52,9 @@ def sums_by_sweep(
     """The Bernoulli loss, gradient and Hessian, from a compiled sweep that turns offsets into variances."""
     count = len(outcome)
     variances = np.zeros(count) if offset is None else np.array(offset, np.float64)
-    by_row = (np.ones(count) if own is None else np.asarray(own, np.float64) for own in (outcome, weights))
+    by_row = (
+        np.asarray(outcome, np.float64),
+        np.ones(count) if weights is None else np.asarray(weights, np.float64),
+    )
     loss, gradient = sweep(np.ascontiguousarray(coefficients), variances, *by_row)
     return loss, gradient, matrix.gram(variances) if hessian else None

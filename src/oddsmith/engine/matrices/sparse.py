@@ -13,7 +13,7 @@ from oddsmith.engine.matrices.protocol import Matrix, sums_by_sweep
 from oddsmith.engine.route import repays_numba
 from oddsmith.threads import each, thread_count
 
-_MOST_DEALERS = 8
+_MOST_DEALERS = 8  # Each thread that turns rows into columns needs a count of every column.
 # Newton's method needs every column's scale. The solvers for wider matrices hardly use them.
 _WIDEST_MEASURED = 1500
 _SAMPLED_VALUES = 100_000
@@ -37,7 +37,7 @@ def to_csr(matrix: Matrix, layout: Layout) -> Any:
     count = matrix.shape[0]
     columns, values = [np.tile(layout.numeric, (count, 1))], [matrix.dense(layout.numeric)]
     for group in layout.groups:
-        # With each indicator's own position as its coefficient, a row's product is the position of its 1.
+        # With each indicator's csr position as its coefficient, a row's product is the position of its 1.
         positions = np.zeros(layout.width)
         positions[group.start : group.stop] = group
         found = matrix.matvec(positions).astype(np.intp)[:, None]
@@ -80,7 +80,7 @@ class SparseMatrix:
         return self.row_bytes / 60
 
     @cached_property
-    def own(self) -> Any:
+    def csr(self) -> Any:
         """These rows as a SciPy matrix."""
         return self.values if self.shape[0] == self.values.shape[0] else self.values[self.start : self.stop]
 
@@ -88,7 +88,7 @@ class SparseMatrix:
     def by_column(self) -> Any:
         """These rows as a SciPy CSC matrix."""
         if self._is_small:
-            return self.own.tocsc()
+            return self.csr.tocsc()
         from scipy import sparse
 
         from oddsmith.engine.kernels import sparse_kernels
@@ -107,8 +107,8 @@ class SparseMatrix:
         return sparse.csc_array((values, rows, bounds), shape=(count, width))
 
     @cached_property
-    def _transposed(self) -> Any:
-        return self.own.T
+    def _transpose(self) -> Any:
+        return self.csr.T
 
     @property
     def arrays(self) -> tuple[Floats, Ints, Ints]:
@@ -128,21 +128,23 @@ class SparseMatrix:
 
     def matvec(self, coefficients: Floats) -> Floats:
         if self._is_small:
-            return np.asarray((self.own @ coefficients[..., 1:].T).T + coefficients[..., :1])
+            return np.asarray((self.csr @ coefficients[..., 1:].T).T + coefficients[..., :1])
         from oddsmith.engine.kernels import sparse_kernels
 
-        multiply = sparse_kernels.times if coefficients.ndim == 1 else sparse_kernels.times_stack
+        multiply = sparse_kernels.matvec if coefficients.ndim == 1 else sparse_kernels.matvec_stack
         return multiply(*self.arrays, np.ascontiguousarray(coefficients.T)).T
 
     def transpose_matvec(self, values: Floats) -> Floats:
         out = np.zeros((self.shape[1], *values.shape[:-1]))
         out[0] = values.sum(axis=-1)
         if self._is_small:
-            out[1:] = self._transposed @ values.T
+            out[1:] = self._transpose @ values.T
         else:
             from oddsmith.engine.kernels import sparse_kernels
 
-            add = sparse_kernels.add_transposed if values.ndim == 1 else sparse_kernels.add_transposed_stack
+            add = sparse_kernels.add_transpose_matvec_stack
+            if values.ndim == 1:
+                add = sparse_kernels.add_transpose_matvec
             add(*self.arrays, np.ascontiguousarray(values.T), out[1:])
         return out.T
 
@@ -155,20 +157,20 @@ class SparseMatrix:
 
         return partial(sums_by_sweep, self, partial(sparse_kernels.sweep, *self.arrays))
 
-    def gram_times(self, weights: Floats, vector: Floats) -> Floats:
+    def gram_matvec(self, weights: Floats, vector: Floats) -> Floats:
         """X' diag(weights) X vector, reading each row once."""
         if self._is_small:
             return self.transpose_matvec(weights * self.matvec(vector))
         from oddsmith.engine.kernels import sparse_kernels
 
-        return sparse_kernels.gram_times(*self.arrays, weights, vector)
+        return sparse_kernels.gram_matvec(*self.arrays, weights, vector)
 
     def moments(self, weights: Floats) -> Floats:
         """The first row and the diagonal of the Gram matrix."""
         out = np.zeros((self.shape[1], 2))
         out[0] = weights.sum()
         if self._is_small:
-            out[1:, 0], out[1:, 1] = self._transposed @ weights, self._transposed.power(2) @ weights
+            out[1:, 0], out[1:, 1] = self._transpose @ weights, self._transpose.power(2) @ weights
         else:
             from oddsmith.engine.kernels import sparse_kernels
 
@@ -178,7 +180,7 @@ class SparseMatrix:
     def gram(self, weights: Floats) -> Floats:
         out = np.zeros((self.shape[1],) * 2)
         if self._is_small:
-            out[1:, 1:] = (self._transposed @ self.own.multiply(weights[:, None])).toarray()
+            out[1:, 1:] = (self._transpose @ self.csr.multiply(weights[:, None])).toarray()
         else:
             from oddsmith.engine.kernels import sparse_kernels
 
@@ -188,13 +190,13 @@ class SparseMatrix:
         return out
 
     def row_quadratic(self, form: Floats) -> Floats:
-        inner = self.own.multiply(self.own @ form[1:, 1:]).sum(axis=1)
-        return np.asarray(inner + 2 * (self.own @ form[0, 1:]) + form[0, 0])
+        inner = self.csr.multiply(self.csr @ form[1:, 1:]).sum(axis=1)
+        return np.asarray(inner + 2 * (self.csr @ form[0, 1:]) + form[0, 0])
 
     def dense(self, columns: Ints | None = None) -> Floats:
         wanted = np.arange(self.shape[1]) if columns is None else np.asarray(columns)
         out = np.ones((self.shape[0], len(wanted)))
-        out[:, wanted > 0] = self.own[:, wanted[wanted > 0] - 1].toarray()
+        out[:, wanted > 0] = self.csr[:, wanted[wanted > 0] - 1].toarray()
         return out
 
 

@@ -14,16 +14,35 @@ from oddsmith.engine.matrices.by_column import ColumnMatrix
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.matrices.sparse import SparseMatrix
 from oddsmith.engine.problem import Problem, require_finite_sums
+from oddsmith.engine.rounding import CANCELLATION, TINY, reciprocal
 from oddsmith.engine.rows import Block, MemoryRows, block_slices
 from oddsmith.threads import each, in_order
 
 Inverse: TypeAlias = Callable[[Floats], Floats]
 
-_STREAMED_SAMPLE = 50_000
-_MOST_FACTOR_CELLS = 20_000_000
-_WIDEST_SPARSE_BLOCK = 600
-_SINGLE_PRECISION_FROM = 200
-_MOST_PRODUCTS = 1000
+_STREAMED_SAMPLE = (
+    50_000  # Rows in memory that stand for those in a file, which each product would read again.
+)
+_MOST_FACTOR_CELLS = 20_000_000  # 160 MB for the factors of all the equations.
+_WIDEST_SPARSE_BLOCK = 600  # A wider factor costs more to apply than the sparse rows do.
+_NARROW = 200  # Columns whose factor costs next to nothing, so that neither few rows nor precision matter.
+_SHORT_ROWS = 2  # With more columns than this to a row, a Gram matrix is mostly its ridge.
+_ALIKE_VARIANCES = 2  # Equations whose variances are within this factor, as at the start, share a factor.
+# Rows drawn for a Gram matrix: at least and at most so many to a column, and between those what costs
+# `_GRAM_PASSES` passes. One that takes only `_FREE_PRODUCTS` is always afforded.
+_FEWEST_DRAWS, _MOST_DRAWS, _GRAM_PASSES, _FREE_PRODUCTS = 2, 400, 40, 10_000_000
+_LEAST_SINGLE_PIVOT, _LEAST_DOUBLE_PIVOT = 1e-4, 1e-15  # Smaller ones are lost in that precision's rounding.
+_FIRST_DAMPING, _DAMPING_GROWTH = (
+    1e-14,
+    10,
+)  # From the last digits, and gently, since it slows flat directions.
+_ROUNDING_DECREMENT = (
+    1e-8  # Of a negligible one. A flat direction would magnify such a gradient without limit.
+)
+_LEAST_REDUCTION = (
+    10  # Conjugate gradients cut even a negligible decrement by this factor, so as to measure it.
+)
+_MOST_PRODUCTS = 1000  # An unfinished step still descends.
 
 
 @dataclass(frozen=True)
@@ -49,7 +68,7 @@ class Curvature:
     def _parts(self) -> list[tuple[Block, slice]]:
         return list(zip(self.rows.blocks, block_slices(self.matrix), strict=True))
 
-    def _summed(self, function: Callable[[Block, slice], Floats]) -> Floats:
+    def _sum_blocks(self, function: Callable[[Block, slice], Floats]) -> Floats:
         return np.asarray(sum(in_order(lambda part: function(*part), self._parts)))
 
     def hessian_product(self, vector: Floats) -> Floats:
@@ -57,11 +76,10 @@ class Curvature:
         problem = self.problem
 
         def block_product(block: Block, rows: slice) -> Floats:
-            return problem.loss.hessian_product(
-                block, self.probabilities[:, rows], self.variances[:, rows], vector
-            )
+            probabilities, variances = self.probabilities[:, rows], self.variances[:, rows]
+            return problem.loss.hessian_product(block, probabilities, variances, vector)
 
-        return problem.project(self._summed(block_product) + problem.tile(problem.ridge) * vector)
+        return problem.project(self._sum_blocks(block_product) + problem.tile(problem.ridge) * vector)
 
     @property
     def has_blocks(self) -> bool:
@@ -69,16 +87,20 @@ class Curvature:
         count, width = self.rows.shape
         if isinstance(self.matrix, SparseMatrix):
             return width <= _WIDEST_SPARSE_BLOCK
-        return width <= max(2 * count, 200) and self.problem.equations * width**2 <= _MOST_FACTOR_CELLS
+        fits_memory = self.problem.equations * width**2 <= _MOST_FACTOR_CELLS
+        return fits_memory and width <= max(_SHORT_ROWS * count, _NARROW)
 
     def preconditioner(self) -> Inverse:
         """An approximate inverse that treats the classes as independent."""
-        problem = self.problem
+        problem, variances = self.problem, self.variances
         invert = self._block_inverse if self.has_blocks else self._diagonal_inverse
-        if problem.equations > 1 and (self.variances.max(axis=0) <= 2 * self.variances.min(axis=0)).all():
-            inverses = [invert(self.variances.mean(axis=0))] * problem.equations  # As at the start of a fit.
+        if (
+            problem.equations > 1
+            and (variances.max(axis=0) <= _ALIKE_VARIANCES * variances.min(axis=0)).all()
+        ):
+            inverses = [invert(variances.mean(axis=0))] * problem.equations
         else:
-            inverses = each(invert, self.variances)
+            inverses = each(invert, variances)
 
         def inverse(vector: Floats) -> Floats:
             parts = zip(inverses, problem.by_equation(vector), strict=True)
@@ -88,13 +110,13 @@ class Curvature:
 
     def _diagonal_inverse(self, variances: Floats) -> Inverse:
         """Exact if the columns, once centred, were uncorrelated."""
-        sums, squares = self._summed(lambda block, rows: moments(block.matrix, variances[rows]))
+        sums, squares = self._sum_blocks(lambda block, rows: moments(block.matrix, variances[rows]))
         require_finite_sums(squares)
-        total = max(sums[0] + self.problem.ridge[0], 1e-300)
-        means = sums / total * self.problem.intercept
-        spreads = np.maximum(squares - means * sums, 1e-12 * squares) + self.problem.ridge
+        total = max(sums[0] + self.problem.ridge[0], TINY)
+        means = sums / total if self.problem.intercept else np.zeros_like(sums)
+        spreads = np.maximum(squares - means * sums, CANCELLATION * squares) + self.problem.ridge
         means[0], spreads[0] = 0.0, total
-        factors = np.divide(1.0, spreads, out=np.zeros_like(spreads), where=spreads > 1e-300)
+        factors = reciprocal(spreads, TINY)
 
         def inverse(vector: Floats) -> Floats:
             out: Floats = (vector - means * vector[0]) * factors
@@ -107,7 +129,7 @@ class Curvature:
         matrix, problem = self.matrix, self.problem
         chosen, weights, row_weight = _informative_rows(variances, matrix.shape[1])
 
-        def completed(gram: Floats) -> Floats:
+        def complete(gram: Floats) -> Floats:
             # A column that the sample all but missed may still hold about one sampled row's worth.
             unseen = row_weight * problem.layout.scale**2
             if not problem.intercept:
@@ -115,19 +137,21 @@ class Curvature:
             np.fill_diagonal(gram, np.maximum(gram.diagonal(), unseen) + problem.ridge)
             return gram
 
-        if isinstance(matrix, ArrayMatrix) and matrix.shape[1] > _SINGLE_PRECISION_FROM:
-            rough = _cholesky_inverse(completed(matrix.gram_of(chosen, weights, np.float32)), 1e-4)
+        if isinstance(matrix, ArrayMatrix) and matrix.shape[1] > _NARROW:
+            rough = _cholesky_inverse(
+                complete(matrix.gram_of(chosen, weights, np.float32)), _LEAST_SINGLE_PIVOT
+            )
             if rough is not None:
                 return rough
-        return damped_inverse(completed(matrix[chosen].gram(weights)))
+        return damped_inverse(complete(matrix[chosen].gram(weights)))
 
     def newton_step(self, gradient: Floats, inverse: Inverse, accuracy: float, negligible: float) -> Floats:
         """Conjugate gradients, until the decrement left is `accuracy` of the whole, or is `negligible`."""
         step, residual = np.zeros_like(gradient), -gradient
         direction = inverse(residual)
         left = first = float(residual @ direction)
-        if first <= 1e-8 * negligible:
-            return direction  # The gradient is rounding, which a flat direction would magnify without limit.
+        if first <= _ROUNDING_DECREMENT * negligible:
+            return direction
         for _ in range(_MOST_PRODUCTS):
             product = self.hessian_product(direction)
             if not (bend := float(direction @ product)) > 0:
@@ -136,7 +160,7 @@ class Curvature:
             residual = residual - left / bend * product
             scaled = inverse(residual)
             before, left = left, float(residual @ scaled)
-            if left <= max(accuracy * first, min(negligible, first / 10)):
+            if left <= max(accuracy * first, min(negligible, first / _LEAST_REDUCTION)):
                 break
             direction = scaled + left / before * direction
         return step
@@ -157,7 +181,8 @@ def moments(matrix: Matrix, weights: Floats) -> Floats:
 def _informative_rows(variances: Floats, width: int) -> tuple[Ints, Floats, float]:
     """Rows drawn at even steps of their summed variance, their weights, and the weight of one draw."""
     count = len(variances)
-    draws = max(2 * width, min(400 * width, 40 * count // width), 10_000_000 // width**2)
+    affordable = min(_MOST_DRAWS * width, _GRAM_PASSES * count // width)
+    draws = max(_FEWEST_DRAWS * width, affordable, _FREE_PRODUCTS // width**2)
     running = np.cumsum(variances)
     if draws >= count or not running[-1] > 0:
         return np.arange(count), variances, 0.0
@@ -169,15 +194,16 @@ def _informative_rows(variances: Floats, width: int) -> tuple[Ints, Floats, floa
 def damped_inverse(gram: Floats) -> Inverse:
     """With no more added to the diagonal, in place, than it takes to factorise."""
     require_finite_sums(gram)
-    damping = 1e-14
-    while (inverse := _cholesky_inverse(gram.copy(), 1e-15)) is None:
-        np.fill_diagonal(gram, gram.diagonal() * (1 + damping) + 1e-300 + damping * (gram.diagonal() <= 0))
-        damping *= 10
+    damping = _FIRST_DAMPING
+    while (inverse := _cholesky_inverse(gram.copy(), _LEAST_DOUBLE_PIVOT)) is None:
+        diagonal = gram.diagonal()
+        np.fill_diagonal(gram, diagonal * (1 + damping) + TINY + np.where(diagonal <= 0, damping, 0.0))
+        damping *= _DAMPING_GROWTH
     return inverse
 
 
 def _cholesky_inverse(gram: Floats, least_pivot: float) -> Inverse | None:
-    """Overwrites `gram`. None where some column has less than `least_pivot` of its own."""
+    """Overwrites `gram`. None where the columns before some column leave less than `least_pivot` of it."""
     diagonal = gram.diagonal().copy()
     lower, failed = get_lapack_funcs("potrf", (gram,))(gram.T, lower=1, clean=0, overwrite_a=1)
     if failed or not (lower.diagonal() ** 2 > least_pivot * diagonal).all():

@@ -6,12 +6,22 @@ from dataclasses import dataclass, field
 from oddsmith.arrays import Floats
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.problem import Problem
+from oddsmith.engine.rounding import TINY
 from oddsmith.engine.solvers.curvature import Curvature, Inverse, damped_inverse
 from oddsmith.engine.solvers.line_search import Secants, line_search
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping, is_quadratic
 
-_REMEMBERED_NUMBERS = 1_000_000
+_SEPARATED_LOSS = 1e-9  # Of the first. Without a penalty, a loss this small would fall for ever.
+# The share of the decrement that conjugate gradients may leave, far from the optimum and near it.
+_ROUGHEST_SOLVE, _FINEST_SOLVE = 0.03, 1e-6
+_SOLVE_MARGIN = 10  # Their error must be this much smaller than the decrement at which the search stops.
+# L-BFGS keeps as many secants as stay in cache, within the customary range.
+_REMEMBERED_NUMBERS, _FEWEST_SECANTS, _MOST_SECANTS = 1_000_000, 5, 20
+# A preconditioner is renewed after so many steps, if the loss has fallen by this factor. That costs the secants,
+# which new blocks repay sooner than a new diagonal does.
+_BLOCK_RENEWAL, _DIAGONAL_RENEWAL = (3, 1.03), (4, 1.1)
+_OLDEST_PRECONDITIONER = 30  # Steps. The curvature can drift while the loss hardly moves.
 
 
 def descend(
@@ -19,22 +29,22 @@ def descend(
 ) -> Solution:
     """Follow `direction`, an approximate Newton step, until its decrement is negligible."""
     here = problem.evaluate(point, False)
-    history, last = [here.loss], 0.0
+    history, decrement = [here.loss], 0.0
     for _ in range(stopping.max_iterations):
         step = direction(point, here)
         slope = problem.slope(point, here.gradient, step)
-        last, before = -slope, last
-        if stopping.is_last_step(problem, here.loss, last, before) and is_quadratic(
-            problem, step, last, here.loss
-        ):
-            return Solution.after([*history, here.loss + slope / 2], point + step, converged=True)
-        if (found := line_search(problem, point, here.loss, step, slope)) is None:
+        decrement, before = -slope, decrement
+        is_last = stopping.is_last_step(problem, here.loss, decrement, before)
+        if is_last and is_quadratic(problem, step, decrement, here.loss):
+            return Solution.at(point + step, [*history, here.loss + slope / 2], "converged")
+        if (move := line_search(problem, point, here.loss, step, slope)) is None:
             break
-        point, here = point + found[0], found[1]
+        step, here = move
+        point = point + step
         history.append(here.loss)
-        if here.loss <= 1e-9 * history[0] and problem.is_unpenalised:
-            break  # The classes are separated, and the loss would fall for ever.
-    return Solution.after(history, point)
+        if here.loss <= _SEPARATED_LOSS * history[0] and problem.is_unpenalised:
+            break
+    return Solution.at(point, history)
 
 
 def damped_newton(problem: Problem, start: Floats, stopping: Stopping) -> Solution:
@@ -53,11 +63,10 @@ def newton_cg(problem: Problem, start: Floats, stopping: Stopping) -> Solution:
         curvature = Curvature.at(problem, point)
         inverse = curvature.preconditioner()
         # The nearer the optimum, the truer the quadratic model and the more it repays an exact solution.
-        distance = max(0.0, float(here.gradient @ inverse(here.gradient))) / max(here.loss, 1e-300)
-        accuracy = min(0.03, max(distance, 1e-6))
-        return curvature.newton_step(
-            here.gradient, inverse, accuracy, stopping.enough(problem, here.loss) / 10
-        )
+        distance = max(0.0, float(here.gradient @ inverse(here.gradient))) / max(here.loss, TINY)
+        accuracy = min(_ROUGHEST_SOLVE, max(distance, _FINEST_SOLVE))
+        negligible = stopping.enough(problem, here.loss) / _SOLVE_MARGIN
+        return curvature.newton_step(here.gradient, inverse, accuracy, negligible)
 
     return descend(problem, start, stopping, direction)
 
@@ -81,12 +90,14 @@ class _QuasiNewton:
     def direction(self, point: Floats, here: Evaluation) -> Floats:
         if self.last is not None:
             self.secants.learn(point - self.last[0], here.gradient - self.last[1])
-            del self.secants.pairs[: -min(20, max(5, _REMEMBERED_NUMBERS // len(point)))]
-        self.last, self.age = (point, here.gradient), self.age + 1
-        # Renewal costs the secants, which new blocks repay sooner than a new diagonal does.
-        least_age, least_fall = (3, 1.03) if self.has_blocks else (4, 1.1)
+            del self.secants.pairs[
+                : -min(_MOST_SECANTS, max(_FEWEST_SECANTS, _REMEMBERED_NUMBERS // len(point)))
+            ]
+        self.last = point, here.gradient
+        self.age += 1
+        least_age, least_fall = _BLOCK_RENEWAL if self.has_blocks else _DIAGONAL_RENEWAL
         moved = self.age >= least_age and self.renewed_at_loss > least_fall * here.loss
-        if self.inverse is None or moved or self.age > 30:
+        if self.inverse is None or moved or self.age > _OLDEST_PRECONDITIONER:
             if moved:
                 self.secants.pairs.clear()
             self.inverse = None  # Frees the old factors before the new ones are made.
@@ -96,5 +107,5 @@ class _QuasiNewton:
         inverse, factor = self.inverse, 1.0
         if self.secants.pairs:
             _, change, product = self.secants.pairs[-1]
-            factor = product / max(float(change @ inverse(change)), 1e-300)
+            factor = product / max(float(change @ inverse(change)), TINY)
         return self.secants.step(here.gradient, lambda vector: factor * inverse(vector))

@@ -27,17 +27,36 @@ SolverName: TypeAlias = Literal[
     "auto", "lbfgs", "newton-cg", "newton-cholesky", "liblinear", "sag", "saga", "gd"
 ]
 
+# Up to so many coefficients, the few steps that a Hessian takes repay forming and factorising it.
 _WIDEST_NEWTON = 500
-WIDEST_LASSO_HESSIAN = 1500
-_WIDEST_STREAMED_NEWTON = 3000
-_SMALL_WORK = 1_500_000
-_LIBLINEAR_SWEEPS = 100
+_WIDEST_UNPENALISED_NEWTON = 1500  # Only Newton's method finds aliased columns, so here it is worth more.
+_WIDEST_STREAMED_NEWTON = 3000  # Each pass reads a file, so passes are what to save.
+WIDEST_LASSO_HESSIAN = 1500  # One Hessian serves many steps and strengths.
+
+_THIN_COLUMN_BYTES = 300  # L-BFGS's memory of a coefficient costs more to read than so short a column.
+_SMALL_WORK = 1_500_000  # Rows times coefficients, for which two more digits take no noticeable time.
+_SPARE_DIGITS = 100
+_SWEEPS, _LIBLINEAR_SWEEPS = (
+    4,
+    100,
+)  # Before coordinate descent gets help. That library's method gives it none.
+_WILD_CURVATURE = 100  # Times the intercept's. Typical values give a scaled column about as much as it has.
+
+# Newton's last step, in log-odds, is many times longer than the error that it leaves. So a distance in standard
+# errors, which shrink with the root of the rows, becomes a step by this reach over that root, within these limits.
+_REACH, _LONGEST_REACH, _SMALL_WORK_REACH = 60, 0.1, 0.01
+_SHORTEST_STEP = 1e-11  # Rounding in the gradient moves the coefficients by about this much.
+_MOST_NEWTON_ITERATIONS = 200  # If it needs more, another method should finish.
+
+# A sample gives only a start, so it is solved roughly, under a ridge worth this share of one of its rows.
 _STABILISER_WORTH = 0.2
 _ROUGH = Stopping(distance=1.0, max_iterations=15, in_bulk=True)
 
 
 @dataclass(frozen=True)
 class Solver:
+    """A method and its settings. `learning_rate` is for "gd", and `seed` for those that draw rows."""
+
     method: SolverName = "auto"
     stopping: Stopping = Stopping(max_iterations=1000)  # noqa: RUF009
     learning_rate: float | None = None
@@ -50,11 +69,10 @@ def solve(problem: Problem, solver: Solver, warm: Solution | None = None) -> Sol
     with single_threaded_blas():
         if solver.stopping.max_iterations == 0:
             point = np.zeros(problem.size) if warm is None else warm.coefficients
-            return Solution.after([problem.evaluate(point, False).loss], point)
+            return Solution.at(point, [problem.evaluate(point, False).loss])
         if _uses_newton(problem, solver.method):
             return _by_newton(problem, solver, warm)
-        result = _by_other_means(problem, solver, warm)
-        return decide_separation(problem, result) if problem.is_unpenalised else result
+        return decide_separation(problem, _by_other_means(problem, solver, warm))
 
 
 def solve_path(
@@ -66,13 +84,14 @@ def solve_path(
     """
     warm: Sequence[Solution | None] = [None] * len(problems)
     if starts is not None:
-        warm = [Solution.after([], point) for point in starts.reshape(len(problems), -1)]
+        warm = [Solution.at(point, []) for point in starts.reshape(len(problems), -1)]
     for penalty in penalties:
         warm = solutions = [
             solve(replace(problem, penalty=penalty), solver, last)
             for problem, last in zip(problems, warm, strict=True)
         ]
-        yield [solution.without_hessian() for solution in solutions]
+        # Only the next step needs the Hessians, and a whole path of them would fill memory.
+        yield [replace(solution, hessian=np.empty((0, 0)), anchor=None) for solution in solutions]
 
 
 def stack_equations(solutions: Sequence[Solution], width: int) -> Floats:
@@ -80,15 +99,15 @@ def stack_equations(solutions: Sequence[Solution], width: int) -> Floats:
     return np.array([solution.coefficients for solution in solutions]).reshape(-1, width)
 
 
-def _is_sparse(problem: Problem) -> bool:
-    return isinstance(problem.rows, MemoryRows) and isinstance(problem.rows.whole.matrix, SparseMatrix)
+def _sparse_matrix(problem: Problem) -> SparseMatrix | None:
+    matrix = problem.rows.whole.matrix if isinstance(problem.rows, MemoryRows) else None
+    return matrix if isinstance(matrix, SparseMatrix) else None
 
 
 def _is_thin(problem: Problem) -> bool:
-    """Whether there are so few values to a column that L-BFGS's memory costs more than reading them."""
     count, width = problem.rows.shape
-    matrix = problem.rows.whole.matrix if isinstance(problem.rows, MemoryRows) else None
-    return isinstance(matrix, SparseMatrix) and count * matrix.row_bytes < 300 * width
+    matrix = _sparse_matrix(problem)
+    return matrix is not None and count * matrix.row_bytes < _THIN_COLUMN_BYTES * width
 
 
 def _uses_newton(problem: Problem, method: SolverName) -> bool:
@@ -96,9 +115,9 @@ def _uses_newton(problem: Problem, method: SolverName) -> bool:
         return method == "newton-cholesky"
     if not isinstance(problem.rows, MemoryRows):
         return problem.size <= _WIDEST_STREAMED_NEWTON
-    # Only Newton's method finds aliased columns, so without a penalty it is worth more.
-    exact = problem.is_unpenalised and problem.equations == 1 and problem.rows.shape[0] > problem.size
-    return problem.size <= _WIDEST_NEWTON * (3 if exact else 1)
+    if problem.is_unpenalised and problem.equations == 1 and problem.rows.shape[0] > problem.size:
+        return problem.size <= _WIDEST_UNPENALISED_NEWTON
+    return problem.size <= _WIDEST_NEWTON
 
 
 def _has_spare_digits(problem: Problem, stopping: Stopping) -> bool:
@@ -106,11 +125,9 @@ def _has_spare_digits(problem: Problem, stopping: Stopping) -> bool:
 
 
 def _tighten(problem: Problem, stopping: Stopping) -> Stopping:
-    return (
-        replace(stopping, distance=stopping.distance / 100)
-        if _has_spare_digits(problem, stopping)
-        else stopping
-    )
+    if _has_spare_digits(problem, stopping):
+        return replace(stopping, distance=stopping.distance / _SPARE_DIGITS)
+    return stopping
 
 
 def _by_other_means(problem: Problem, solver: Solver, warm: Solution | None) -> Solution:
@@ -125,13 +142,14 @@ def _by_other_means(problem: Problem, solver: Solver, warm: Solution | None) -> 
         return dual_ascent(problem, stopping, solver.seed)
     stopping = _tighten(problem, stopping)
     if problem.has_lasso or method == "liblinear":
-        return _by_coordinates(problem, stopping, warm, _LIBLINEAR_SWEEPS if method == "liblinear" else 4)
+        return _by_coordinates(
+            problem, stopping, warm, _LIBLINEAR_SWEEPS if method == "liblinear" else _SWEEPS
+        )
     by_products = method == "newton-cg" or (method == "auto" and _is_thin(problem))
     run = newton_cg if by_products else lbfgs
     if start is None:
-        start = _approach(
-            problem, lambda sample, rough: run(sample, _start(sample, rough), _ROUGH)
-        ).coefficients
+        near = _approach(problem, lambda sample, rough: run(sample, _start(sample, rough), _ROUGH))
+        start = near.coefficients
     return run(problem, start, stopping)
 
 
@@ -145,7 +163,7 @@ def _approach(problem: Problem, run: Callable[[Problem, Solution | None], Soluti
     for sample in subsamples(problem):
         rough = run(problem.with_stabiliser(sample, _STABILISER_WORTH), rough)
     if rough is None:
-        return Solution.after([], problem.null_start())
+        return Solution.at(problem.null_start(), [])
     return replace(rough, status="stalled", history=[])
 
 
@@ -159,8 +177,8 @@ def _trusted_hessian(problem: Problem, warm: Solution | None) -> Floats | None:
 
 def _by_coordinates(problem: Problem, stopping: Stopping, warm: Solution | None, sweeps: int) -> Solution:
     count, width = problem.rows.shape
-    widest = _WIDEST_NEWTON if _is_sparse(problem) or count < width else WIDEST_LASSO_HESSIAN
-    if problem.size > widest:
+    has_cheap_columns = _sparse_matrix(problem) is not None or count < width
+    if problem.size > (_WIDEST_NEWTON if has_cheap_columns else WIDEST_LASSO_HESSIAN):
         return descend(problem, _start(problem, warm), stopping, working_set_direction(problem, stopping))
     run = partial(_by_proximal_newton, sweeps=sweeps)
     if warm is None:
@@ -186,38 +204,45 @@ def _newton(problem: Problem, warm: Solution | None, stopping: Stopping) -> Solu
 
 
 def _newton_stopping(problem: Problem, stopping: Stopping, every_hessian: bool) -> Stopping:
-    """Newton's last step is measured in log-odds, and is many times longer than the error that it leaves."""
-    reach = 0.01 if _has_spare_digits(problem, stopping) else min(0.1, 60 / np.sqrt(problem.rows.shape[0]))
+    reach = min(_LONGEST_REACH, _REACH / np.sqrt(problem.rows.shape[0]))
+    if _has_spare_digits(problem, stopping):
+        reach = _SMALL_WORK_REACH
     return Stopping(
-        max(stopping.distance * reach, 1e-11),
+        max(stopping.distance * reach, _SHORTEST_STEP),
         final_hessian=False,
         every_hessian=every_hessian,
         watch_divergence=True,
-        max_iterations=min(stopping.max_iterations, 200),
+        max_iterations=min(stopping.max_iterations, _MOST_NEWTON_ITERATIONS),
     )
 
 
-def _has_wild_values(problem: Problem, result: Solution) -> bool:
+def _has_wild_values(problem: Problem, solution: Solution) -> bool:
     """Whether some column has far more curvature than its typical values would give it."""
-    assert result.anchor is not None and result.anchor.evaluation.hessian is not None
-    bends = problem.by_equation(result.anchor.evaluation.hessian.diagonal()) / problem.layout.scale**2
-    return bool((bends > 100 * bends[:, :1]).any())
+    assert solution.anchor is not None and solution.anchor.evaluation.hessian is not None
+    bends = problem.by_equation(solution.anchor.evaluation.hessian.diagonal()) / problem.layout.scale**2
+    return bool((bends > _WILD_CURVATURE * bends[:, :1]).any())
 
 
 def _by_newton(problem: Problem, solver: Solver, warm: Solution | None) -> Solution:
-    stopping, is_plain = solver.stopping, solver.method == "newton-cholesky"
+    """Newton's method, and then whatever it takes to finish where that could not be trusted."""
+    stopping = solver.stopping
+    is_textbook = solver.method == "newton-cholesky"
     if warm is None:
         warm = _approach(problem, partial(_newton, stopping=ON_A_SAMPLE))
-    result = _newton(problem, warm, _newton_stopping(problem, stopping, every_hessian=is_plain))
+    solution = _newton(problem, warm, _newton_stopping(problem, stopping, every_hessian=is_textbook))
     # A nearly singular Hessian may hide an aliased column, which matters only without a penalty.
-    is_sound = result.converged and not (problem.is_unpenalised and _trusted_hessian(problem, result) is None)
-    if is_sound and not _has_wild_values(problem, result):
-        return result
-    left = stopping.max_iterations - result.iterations
+    is_sound = solution.converged and not (
+        problem.is_unpenalised and _trusted_hessian(problem, solution) is None
+    )
+    if is_sound and not _has_wild_values(problem, solution):
+        return solution
+    left = stopping.max_iterations - solution.iterations
     if left > 0 and not is_sound and problem.is_unpenalised and problem.intercept:
-        return exact_maximum(problem, result)
+        return exact_maximum(problem, solution)
     if left > 0:
-        finish = lbfgs if is_sound and not is_plain else damped_newton
-        rest = finish(problem, result.coefficients, _tighten(problem, replace(stopping, max_iterations=left)))
-        result = replace(rest.continuing(result), anchor=result.anchor)
-    return decide_separation(problem, result) if problem.is_unpenalised else result
+        finish = lbfgs if is_sound and not is_textbook else damped_newton
+        rest = finish(
+            problem, solution.coefficients, _tighten(problem, replace(stopping, max_iterations=left))
+        )
+        solution = replace(rest.after(solution), anchor=solution.anchor)
+    return decide_separation(problem, solution)

@@ -16,7 +16,9 @@ from oddsmith.errors import ConvergenceError
 _SUSPICIOUS = 8.0
 # Too wide for an exact test, such log-odds are taken as separation.
 _CERTAIN = 15.0
-_WIDEST_TESTED = 1000
+_WIDEST_TESTED = 1000  # Coefficients. The test needs their Hessian, and perhaps a linear programme.
+_LEAST_PIVOT = 1e-8  # With a smaller one, a sample's Hessian says nothing about that direction.
+_SHORT_STEP = 5e-3  # In log-odds. Under separation Newton's step stays near 1.
 
 
 def exact_maximum(problem: Problem, attempt: Solution) -> Solution:
@@ -26,25 +28,30 @@ def exact_maximum(problem: Problem, attempt: Solution) -> Solution:
     except ConvergenceError:
         return replace(attempt, status="stalled")
     point = problem.from_reference(plain.in_layout(solution.coefficients))
-    found = Solution.after([*solution.history, solution.loss], point, converged=solution.separation is None)
-    return replace(found, aliased=plain.basis.aliased, separation=solution.separation)
+    history = [*solution.history, solution.loss]
+    maximum = Solution.at(point, history, "converged" if solution.separation is None else "stalled")
+    return replace(maximum, aliased=plain.basis.aliased, separation=solution.separation)
 
 
-def decide_separation(problem: Problem, result: Solution) -> Solution:
-    longest = problem.longest_log_odds(result.coefficients)
-    if result.converged and longest < _SUSPICIOUS:
-        return result
+def decide_separation(problem: Problem, solution: Solution) -> Solution:
+    """The solution, marked as diverging if it has no optimum to reach."""
+    if not problem.is_unpenalised:
+        return solution
+    longest = problem.longest_log_odds(solution.coefficients)
+    if solution.converged and longest < _SUSPICIOUS:
+        return solution
     if problem.size > _WIDEST_TESTED:
-        found = Separation() if longest > _CERTAIN or is_complete(problem, result.coefficients) else None
-    elif _is_near_optimum(problem, result.coefficients):
-        found = None
+        separation = (
+            Separation() if longest > _CERTAIN or is_complete(problem, solution.coefficients) else None
+        )
+    elif _is_near_optimum(problem, solution.coefficients):
+        separation = None
     elif problem.intercept:
-        found = exact_maximum(problem, result).separation
+        separation = exact_maximum(problem, solution).separation
     else:
         slopes = np.arange(problem.layout.width) > 0
-        direction = separating_direction(problem, slopes)
-        found = None if direction is None else Separation()
-    return result if found is None else replace(result, status="diverging", separation=found)
+        separation = None if separating_direction(problem, slopes) is None else Separation()
+    return solution if separation is None else replace(solution, status="diverging", separation=separation)
 
 
 def _is_near_optimum(problem: Problem, point: Floats) -> bool:
@@ -52,6 +59,7 @@ def _is_near_optimum(problem: Problem, point: Floats) -> bool:
     sample = [problem.rows, *subsamples(problem)][-1]
     hessian = replace(problem, source=sample).evaluate(point, True).hessian
     factor = None if hessian is None else cholesky(hessian)
-    if factor is None or factor.smallest_pivot() < 1e-8:
+    if factor is None or factor.smallest_pivot() < _LEAST_PIVOT:
         return False
-    return bool(np.abs(factor.solve(problem.evaluate(point, False).gradient) * problem.scale).max() < 5e-3)
+    step = factor.solve(problem.evaluate(point, False).gradient)
+    return bool(np.abs(step * problem.scale).max() < _SHORT_STEP)

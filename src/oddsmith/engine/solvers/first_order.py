@@ -1,6 +1,6 @@
 """Methods that use no curvature: gradient descent, SAG, SAGA, and coordinate ascent on the dual.
 
-Their own steps say little about the distance left, so a Newton step measures it before they stop.
+Their steps say little about the distance left, so a Newton step measures it before they stop.
 """
 
 from collections.abc import Callable
@@ -12,11 +12,19 @@ from oddsmith.engine.matrices.array import ArrayMatrix
 from oddsmith.engine.matrices.sparse import SparseMatrix
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.problem import Problem, require_finite_sums
+from oddsmith.engine.rounding import TINY, reciprocal
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.engine.solvers.curvature import Curvature
 from oddsmith.engine.solvers.proximal import working_set_direction
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
+
+_BLOWN_UP = 1e100  # Log-odds past which the next evaluation could overflow.
+_LAST_DIGITS = 1e-14  # Of the loss. So small a change is no progress, whatever the tolerance.
+_CHECK_SPACING = 8  # A Newton step is dear, so after one that fails the search runs an eighth longer.
+_CHECK_ACCURACY = 1e-2  # Two digits of the decrement tell whether to stop.
+_POWER_ITERATIONS = 20  # Steps are stable up to twice the safe length, so a rough eigenvalue will do.
+_SAGA_STEP = 0.5  # Of SAG's step, since SAGA's unbiased gradient is the noisier.
 
 
 def _iterate(
@@ -26,17 +34,17 @@ def _iterate(
     history, next_check = [here.loss], 0
     for iteration in range(stopping.max_iterations):
         point = advance(point, here)
-        if not np.abs(point * problem.scale).max() < 1e100:
-            return Solution.after([*history, np.inf], np.nan_to_num(point))
+        if not np.abs(point * problem.scale).max() < _BLOWN_UP:
+            return Solution.at(np.nan_to_num(point), [*history, np.inf])
         here = problem.evaluate(point, False)
         history.append(here.loss)
         enough = stopping.enough(problem, here.loss)
         is_due = iteration >= next_check or iteration == stopping.max_iterations - 1
-        if is_due and abs(history[-2] - here.loss) <= enough + 1e-14 * here.loss:
+        if is_due and abs(history[-2] - here.loss) <= enough + _LAST_DIGITS * here.loss:
             if decrement(problem, point, here, stopping) <= enough:
-                return Solution.after(history, point, converged=True)
-            next_check = iteration + 1 + iteration // 8
-    return Solution.after(history, point)
+                return Solution.at(point, history, "converged")
+            next_check = iteration + 1 + iteration // _CHECK_SPACING
+    return Solution.at(point, history)
 
 
 def decrement(problem: Problem, point: Floats, here: Evaluation, stopping: Stopping) -> float:
@@ -45,19 +53,14 @@ def decrement(problem: Problem, point: Floats, here: Evaluation, stopping: Stopp
         step = working_set_direction(problem, stopping)(point, here)
     else:
         curvature = Curvature.at(problem, point)
-        step = curvature.newton_step(
-            here.gradient, curvature.preconditioner(), 1e-2, 1e-2 * stopping.enough(problem, here.loss)
-        )
+        negligible = _CHECK_ACCURACY * stopping.enough(problem, here.loss)
+        step = curvature.newton_step(here.gradient, curvature.preconditioner(), _CHECK_ACCURACY, negligible)
     return -problem.slope(point, here.gradient, step)
 
 
 def _whole(problem: Problem) -> Block:
     assert isinstance(problem.rows, MemoryRows)
     return problem.rows.whole
-
-
-def _weights(block: Block) -> Floats:
-    return block.weigh(np.ones(len(block)))
 
 
 def gradient_descent(
@@ -67,7 +70,7 @@ def gradient_descent(
     if learning_rate is None:
         rate = 1 / _steepest_curvature(problem)
     else:
-        rate = learning_rate / float(_weights(_whole(problem)).sum())
+        rate = learning_rate / float(_whole(problem).row_weights().sum())
     return _iterate(problem, start, stopping, lambda point, here: point - rate * here.gradient)
 
 
@@ -75,9 +78,9 @@ def _steepest_curvature(problem: Problem) -> float:
     """By power iteration at zero, where the Hessian of K classes is at least 2 / K of its greatest."""
     curvature = Curvature.at(problem, np.zeros(problem.size))
     vector = problem.project(np.random.default_rng(0).standard_normal(problem.size))
-    for _ in range(20):
-        vector = curvature.hessian_product(vector / max(float(np.linalg.norm(vector)), 1e-300))
-    return max(float(np.linalg.norm(vector)), 1e-300) * problem.loss.classes / 2
+    for _ in range(_POWER_ITERATIONS):
+        vector = curvature.hessian_product(vector / max(float(np.linalg.norm(vector)), TINY))
+    return max(float(np.linalg.norm(vector)), TINY) * problem.loss.classes / 2
 
 
 def _row_arrays(block: Block) -> tuple[Floats, Ints | None, Ints, Floats]:
@@ -88,6 +91,13 @@ def _row_arrays(block: Block) -> tuple[Floats, Ints | None, Ints, Floats]:
     assert isinstance(matrix, ArrayMatrix)
     bounds = np.arange(len(block) + 1, dtype=np.uint64) * np.uint64(matrix.values.shape[1])
     return matrix.values.ravel(), None, bounds, matrix.centre
+
+
+def _step_lengths(problem: Problem, curvatures: Floats) -> Floats:
+    lengths = reciprocal(curvatures)
+    if not problem.intercept:
+        lengths[0] = 0.0
+    return lengths
 
 
 def stochastic_average(
@@ -101,23 +111,22 @@ def stochastic_average(
     from oddsmith.engine.kernels import row_kernels
 
     block, rng = _whole(problem), np.random.default_rng(seed)
-    matrix, arrays, weights = block.matrix, _row_arrays(block), _weights(block)
+    matrix, arrays, weights = block.matrix, _row_arrays(block), block.row_weights()
     assert isinstance(matrix, ArrayMatrix | SparseMatrix)
     bend = problem.loss.max_variance
     diagonal = bend * matrix.moments(weights)[1] + problem.ridge
     require_finite_sums(diagonal)
-    lengths = np.divide(1.0, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
-    lengths[0] *= problem.intercept
+    lengths = _step_lengths(problem, diagonal)
     sizes = bend * weights * row_kernels.row_sizes(*arrays, lengths)
-    typical = max(float(sizes.mean()), 1e-300)
+    typical = max(float(sizes.mean()), TINY)
     draws = np.maximum(np.ceil(sizes / typical), 1).astype(np.intp)
     pool = np.repeat(np.arange(len(block)), draws)
-    lengths *= min(1 / (typical * len(pool)), 1.0) * (0.5 if unbiased else 1.0)
+    lengths *= min(1 / (typical * len(pool)), 1.0) * (_SAGA_STEP if unbiased else 1.0)
     visits = row_kernels.column_visits(*arrays, draws, len(lengths))
     spacing = len(pool) / np.maximum(visits, 1)
     memory, total = np.zeros((problem.equations, len(block))), np.zeros((problem.equations, len(lengths)))
     if start is not None:
-        start = (problem.by_equation(start) * (visits > 0)).ravel()
+        start = np.where(visits > 0, problem.by_equation(start), 0.0).ravel()
         observed = problem.loss.class_shares(block.outcome)[-problem.equations :]
         memory[:] = weights * (Curvature.at(problem, start).probabilities - observed)
         total[:] = matrix.transpose_matvec(memory)
@@ -138,9 +147,8 @@ def dual_ascent(problem: Problem, stopping: Stopping, seed: int) -> Solution:
     from oddsmith.engine.kernels import row_kernels
 
     block, rng = _whole(problem), np.random.default_rng(seed)
-    arrays, weights = _row_arrays(block), _weights(block)
-    lengths = np.divide(1.0, problem.ridge, out=np.zeros_like(problem.ridge), where=problem.ridge > 0)
-    lengths[0] *= problem.intercept
+    arrays, weights = _row_arrays(block), block.row_weights()
+    lengths = _step_lengths(problem, problem.ridge)
     per_row = 2 * block.outcome - 1, weights, row_kernels.row_sizes(*arrays, lengths), np.zeros(len(block))
 
     def advance(point: Floats, here: Evaluation) -> Floats:

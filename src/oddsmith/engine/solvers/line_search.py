@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.objective import Evaluation, Objective
+from oddsmith.engine.rounding import LOSS_ROUNDING
 
-ROUNDING = 1e-13
+_SUFFICIENT_DECREASE = 1e-4  # Armijo's constant, at its customary value.
+_SHORTEST_SHARE, _LONGEST_SHARE = 0.1, 0.5  # Each retry is clearly shorter, but not uselessly so.
+_MOST_TRIES = 50  # By then the step is in the last digit of the first.
 
 
 @dataclass
@@ -39,12 +42,12 @@ def line_search(
 
     `slope` is the change that the whole step would make if the loss were linear.
     """
-    for _ in range(50):
+    for _ in range(_MOST_TRIES):
         there = objective.evaluate(point + step, hessian)
         rise = there.loss - loss
-        if rise <= 1e-4 * slope + ROUNDING * max(1.0, abs(loss)):
+        if rise <= _SUFFICIENT_DECREASE * slope + LOSS_ROUNDING * max(1.0, abs(loss)):
             return step, there
-        # The minimum of the parabola through both ends, kept from being a uselessly small step.
-        share = min(0.5, max(0.1, -slope / (2 * (rise - slope)))) if math.isfinite(rise) else 0.1
+        parabola_minimum = -slope / (2 * (rise - slope)) if math.isfinite(rise) else 0.0
+        share = min(_LONGEST_SHARE, max(_SHORTEST_SHARE, parabola_minimum))
         step, slope = step * share, slope * share
     return None

@@ -18,26 +18,27 @@ from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.objective import Objective
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block, MemoryRows, Rows
-from oddsmith.engine.separation import Separation, columns_moved, find_separation
+from oddsmith.engine.separation import Separation, find_separation, moving_columns
 from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
 
 EXACT = Stopping(watch_divergence=True)
 EXACT_FIRTH_STEP = 1e-9
+# These two only find a start for the next search.
 ON_A_SAMPLE = Stopping(step=0.05, max_iterations=15)
 _NEAR_FIRTH = Stopping(step=1e-3, final_hessian=False, max_iterations=15)
-_CHEAP_FIRTH_ITERATIONS = 30
-_WIDEST_EXACT_FIRTH = 150
+_CHEAP_FIRTH_ITERATIONS = 30  # The cheap Hessian converges well within these, or hardly at all.
+_WIDEST_EXACT_FIRTH = 150  # The exact one takes memory in the cube of the columns.
 
-_SAMPLE_SHARE = 12
-_MOST_SAMPLED = 250_000
-_LEAST_SAMPLED = 3000
-_SAMPLED_PER_COEFFICIENT = 30
+_SAMPLE_SHARE = 12  # One row in so many, so that a whole fit on the sample costs less than a pass over all.
+_MOST_SAMPLED = 250_000  # A sample is held in memory, wherever the rows are.
+_LEAST_SAMPLED, _SAMPLED_PER_COEFFICIENT = 3000, 30  # Fewer rows give too poor a start and Hessian.
+_LEAST_SAVING = 4  # A sample must be this many times smaller than the rows to repay its fit.
 
-_NEARLY_SINGULAR = 1e-7  # As a Cholesky pivot.
-_FLAT = 1e-9  # Curvature, by log-odds squared.
-_NOTABLE_MOVE = 0.01
+_NEARLY_SINGULAR = 1e-7  # A Cholesky pivot that leaves the inverse only half of its digits.
+_FLAT = 1e-9  # Curvature, by log-odds squared, of a direction that no row in doubt feels.
+_NOTABLE_MOVE = 0.01  # Of the longest move along it. A column that moves less is not named.
 
 
 class Start(NamedTuple):
@@ -54,7 +55,8 @@ def find_start(problem: Problem) -> Start:
     if not any(is_well_conditioned(sample.fold(weighted_gram)) for sample in samples):
         gram = problem.source.fold(weighted_gram)
         problem = replace(problem, conditioning=find_basis(problem.source, problem.layout, gram))
-    point, hessian = (replace(problem, source=samples[0]) if samples else problem).null_start(), None
+    point = (replace(problem, source=samples[0]) if samples else problem).null_start()
+    hessian = None
     for sample in samples:
         solution = newton(problem.with_stabiliser(sample, 1.0), point, ON_A_SAMPLE, hessian=hessian)
         point, hessian = solution.coefficients, solution.hessian
@@ -68,7 +70,7 @@ def subsamples(problem: Problem) -> list[MemoryRows]:
     rows = problem.source
     least = max(_LEAST_SAMPLED, _SAMPLED_PER_COEFFICIENT * rows.shape[1] * (problem.loss.classes - 1))
     samples: list[MemoryRows] = []
-    while rows.shape[0] >= 4 * least:
+    while rows.shape[0] >= _LEAST_SAVING * least:
         samples.insert(0, rows.sample(max(least, min(_MOST_SAMPLED, rows.shape[0] // _SAMPLE_SHARE))))
         rows = samples[0]
     return samples
@@ -93,7 +95,7 @@ def maximise(
     further = newton(problem, solution.coefficients)
     if not further.converged and (columns := _undetermined_columns(problem, further.hessian)):
         return problem, replace(further, separation=Separation(columns=columns, together=True, exact=False))
-    return problem, further.require_convergence().continuing(solution)
+    return problem, further.require_convergence().after(solution)
 
 
 def _is_nearly_singular(hessian: Floats) -> bool:
@@ -106,7 +108,7 @@ def _undetermined_columns(problem: Problem, hessian: Floats) -> tuple[int, ...]:
     curvatures, directions = np.linalg.eigh(hessian / np.outer(problem.scale, problem.scale))
     if curvatures[0] > _FLAT:
         return ()
-    return columns_moved(problem.in_layout(directions[:, 0] / problem.scale), problem.layout, _NOTABLE_MOVE)
+    return moving_columns(problem.in_layout(directions[:, 0] / problem.scale), problem.layout, _NOTABLE_MOVE)
 
 
 def maximise_firth(start: Start, step: float = EXACT_FIRTH_STEP) -> Solution:
@@ -136,14 +138,13 @@ def solve_firth(
     solution = newton(restrict(Firth(problem)), point, first_try, exact_hessian=False)
     if solution.converged or not is_affordable:
         return solution
-    return newton(restrict(Firth(problem, exact=True)), solution.coefficients, stopping).continuing(solution)
+    return newton(restrict(Firth(problem, exact=True)), solution.coefficients, stopping).after(solution)
 
 
 def intercept_only(rows: Rows, coefficients: Floats | None = None) -> Solution:
     """The best Bernoulli intercept on top of the offset and of any `coefficients`' linear predictor."""
-    problem = Problem(
-        rows.map_blocks(partial(_without_columns, coefficients)), Layout.of_scale(np.ones(1)), BERNOULLI
-    )
+    offsets = rows.map_blocks(partial(_without_columns, coefficients))
+    problem = Problem(offsets, Layout.of_scale(np.ones(1)), BERNOULLI)
     start = problem.null_start() if coefficients is None else np.zeros(1)
     return newton(problem, start, Stopping(final_hessian=False)).require_convergence()
 

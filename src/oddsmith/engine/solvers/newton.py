@@ -1,37 +1,58 @@
 """Safeguarded Newton's method, which reuses a Hessian with secant corrections while that is the cheaper way."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.cholesky import Cholesky, cholesky
-from oddsmith.engine.objective import Objective
-from oddsmith.engine.solvers.line_search import ROUNDING, Secants, line_search
+from oddsmith.engine.objective import CHEAP_HESSIAN, Objective
+from oddsmith.engine.rounding import LOSS_ROUNDING, TINY
+from oddsmith.engine.solvers.line_search import Secants, line_search
 from oddsmith.engine.solvers.solution import Solution, SolverStatus
 from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.threads import single_threaded_blas
 
-# In log-odds, beyond doubling the coefficients. A flat tail would otherwise send Newton's step anywhere.
-_LONGEST_STEP = 30.0
+_LONGEST_STEP = 30.0  # Beyond doubling the coefficients. A flat tail would otherwise send the step anywhere.
+_FIRST_DAMPING, _DAMPING_GROWTH = 1e-12, 100  # From just above rounding, in few factorisations.
+_FAR_SIZE = 0.3  # Over a longer step the rows' variances change by a third, and the Hessian with them.
+_SLOW_RATE = 0.5  # Near an optimum that exists, Newton's steps shrink much faster than this.
+_GUESSED_RATE = 0.05  # That of a Hessian from a sample or an earlier fit, before any step has shown it.
+_PASSES_WHEN_FRESH = 2.5  # What is still to do after a new Hessian.
+_SURE_MARGIN = 10  # A step leaves about its square, give or take this factor.
+# An inexact Hessian is what limits a short step whose rate is this many times what the distance would explain.
+_SHORT_SIZE, _EXCESS_RATE = 0.5, 3
+# Along a weakly determined direction, rounding in the gradient keeps a step that gains nothing from shrinking.
+_NOISE_SIZE, _NOISE_RATE, _NOISE_DECREMENT = 1e-4, 0.9, 1e-12
+# Steps above a size that gain less than its decrement are the mark of an optimum at infinity.
+_RUNAWAY_SIZES_AND_DECREMENTS = ((0.5, 1e-2), (1e-6, 1e-7))
 
 
-@dataclass(frozen=True)
-class _Curvature:
+class _Progress(NamedTuple):
+    """What the next step says about the search."""
+
+    size: float  # The longest move of any coefficient, in log-odds.
+    rate: float  # That over the size of the last step, or 0 at first.
+    decrement: float  # Twice the gain that the step promises.
+    is_fresh: bool  # Whether the Hessian was formed at this very point.
+
+
+class _Factorisation(NamedTuple):
     hessian: Floats
     factor: Cholesky
-    singular: bool
+    is_singular: bool
 
-    @staticmethod
-    def of(hessian: Floats, scale: Floats) -> "_Curvature":
-        factor, damping = cholesky(hessian), 1e-12
-        singular = factor is None
-        while factor is None:
-            # Damping only steers the step; a damped Hessian never counts as converged.
-            factor = cholesky(hessian + damping * np.diag(np.abs(hessian.diagonal()) + scale**2))
-            damping *= 100
-        return _Curvature(hessian, factor, singular)
+
+def _factorise(hessian: Floats, scale: Floats) -> _Factorisation:
+    """Damping only steers the step; a Hessian that needed it never counts as converged."""
+    factor = cholesky(hessian)
+    is_singular = factor is None
+    damping = _FIRST_DAMPING
+    while factor is None:
+        factor = cholesky(hessian + damping * np.diag(np.abs(hessian.diagonal()) + scale**2))
+        damping *= _DAMPING_GROWTH
+    return _Factorisation(hessian, factor, is_singular)
 
 
 def newton(
@@ -48,8 +69,7 @@ def newton(
     kept when it is renewed.
     """
     if not len(start):
-        loss = objective.evaluate(start, False).loss
-        return Solution.after([loss], start, converged=True)
+        return Solution.at(start, [objective.evaluate(start, False).loss], "converged")
     with single_threaded_blas():
         return _iterate(objective, start, stopping, hessian, exact_hessian)
 
@@ -63,64 +83,64 @@ def _iterate(
     first = guess if here.hessian is None else here.hessian
     if first is None or not (np.isfinite(first).all() and math.isfinite(here.loss)):
         return Solution(point, here.loss, "stalled", [here.loss], np.eye(len(point)))
-    curvature, history, last_size = _Curvature.of(first, scale), [here.loss], math.inf
+    hessian, factor, is_singular = _factorise(first, scale)
+    history, last_size = [here.loss], math.inf
     secants = Secants()
     status: SolverStatus = "stalled"
     for _ in range(stopping.max_iterations):
-        step = secants.step(here.gradient, curvature.factor.solve)
+        step = secants.step(here.gradient, factor.solve)
         size, decrement = float(np.abs(step * scale).max()), -float(step @ here.gradient)
-        fresh, rate = here.hessian is not None, size / last_size
-        if _negligible(size, decrement, rate, here.loss, stopping.step) and not curvature.singular:
-            if fresh or not stopping.final_hessian:
-                return Solution(
-                    point + step, here.loss - decrement / 2, "converged", history, curvature.hessian
-                )
-            renew = True
-        elif stopping.watch_divergence and fresh and (curvature.singular or _runs_off(size, decrement, rate)):
+        progress = _Progress(size, size / last_size, decrement, is_fresh=here.hessian is not None)
+        has_arrived = not is_singular and _is_negligible(progress, here.loss, stopping.step)
+        if has_arrived and (progress.is_fresh or not stopping.final_hessian):
+            return Solution(point + step, here.loss - decrement / 2, "converged", history, hessian)
+        if stopping.watch_divergence and progress.is_fresh and (is_singular or _runs_off(progress)):
             status = "diverging"
             break
-        else:
-            renew = curvature.singular or _worth_renewing(size, rate, fresh, cost, stopping)
+        renew = has_arrived or is_singular or _is_worth_renewing(progress, cost, stopping)
         share = min(1.0, (_LONGEST_STEP + float(np.abs(point * scale).max())) / max(size, 1.0))
-        found = line_search(objective, point, here.loss, share * step, -share * decrement, renew)
-        if found is None:
+        move = line_search(objective, point, here.loss, share * step, -share * decrement, renew)
+        if move is None:
             break
-        step, there = found
+        step, there = move
         secants.learn(step, there.gradient - here.gradient)
         if there.hessian is not None:
-            curvature = _Curvature.of(there.hessian, scale)
-            # An inexact Hessian needs its corrections only once it, and not the distance, limits the rate.
-            secants = secants if not exact and size < 0.5 and rate > 3 * last_size else Secants()
-        point, here, last_size = point + step, there, max(size, 1e-300)
+            hessian, factor, is_singular = _factorise(there.hessian, scale)
+            needs_corrections = not exact and size < _SHORT_SIZE and progress.rate > _EXCESS_RATE * last_size
+            if not needs_corrections:
+                secants = Secants()
+        point, here, last_size = point + step, there, max(size, TINY)
         history.append(here.loss)
-    return Solution(point, here.loss, status, history, curvature.hessian)
+    return Solution(point, here.loss, status, history, hessian)
 
 
-def _negligible(size: float, decrement: float, rate: float, loss: float, tolerance: float) -> bool:
+def _is_negligible(progress: _Progress, loss: float, tolerance: float) -> bool:
+    size, rate, decrement, _ = progress
     if size <= tolerance:
-        return decrement <= max(ROUNDING, tolerance**2 * abs(loss))
-    # Along a weakly determined direction, rounding in the gradient keeps the step from shrinking further.
-    return size < 1e-4 and rate > 0.9 and decrement < 1e-12
+        return decrement <= max(LOSS_ROUNDING, tolerance**2 * abs(loss))
+    return size < _NOISE_SIZE and rate > _NOISE_RATE and decrement < _NOISE_DECREMENT
 
 
-def _runs_off(size: float, decrement: float, rate: float) -> bool:
-    """Long steps that gain nothing are the mark of an optimum at infinity."""
-    return rate > 0.5 and ((decrement < 1e-2 and size > 0.5) or (decrement < 1e-7 and size > 1e-6))
+def _runs_off(progress: _Progress) -> bool:
+    return progress.rate > _SLOW_RATE and any(
+        progress.size > size and progress.decrement < gain for size, gain in _RUNAWAY_SIZES_AND_DECREMENTS
+    )
 
 
-def _worth_renewing(size: float, rate: float, fresh: bool, cost: float, stopping: Stopping) -> bool:
+def _is_worth_renewing(progress: _Progress, cost: float, stopping: Stopping) -> bool:
     """Whether the next evaluation should form the Hessian."""
-    if cost < 0.5:
+    size, rate, _, is_fresh = progress
+    if cost < CHEAP_HESSIAN:
         # Always, unless the next evaluation cannot be the last and this Hessian will serve it as well.
-        return not (fresh and size < 1 and size**3 < stopping.step < size**2 / 10)
-    if fresh and size > 0.3:
+        return not (is_fresh and size < 1 and size**3 < stopping.step < size**2 / _SURE_MARGIN)
+    if is_fresh and size > _FAR_SIZE:
         return True
-    # A Hessian formed one step back is wrong by about that step. Before any step, guess.
-    rate = size if fresh else rate or 0.05
+    # A Hessian formed one step back is wrong by about that step.
+    rate = size if is_fresh else rate or _GUESSED_RATE
     # A final Hessian formed one step too soon is wasted, so the dearer it is, the surer the guess must be.
     if size * rate * (1 + cost) <= stopping.step:
         return stopping.final_hessian
-    if rate > 0.5:
+    if rate > _SLOW_RATE:
         return True
     passes_left = math.log(stopping.step / size) / math.log(rate)
-    return not fresh and size < 0.3 and passes_left > cost + 2.5
+    return not is_fresh and size < _FAR_SIZE and passes_left > cost + _PASSES_WHEN_FRESH

@@ -12,8 +12,9 @@ import numpy as np
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.matrices.sparse import SparseMatrix, unsigned
-from oddsmith.engine.objective import Evaluation
+from oddsmith.engine.objective import CHEAP_HESSIAN, Evaluation
 from oddsmith.engine.problem import Problem, require_finite_sums
+from oddsmith.engine.rounding import CANCELLATION
 from oddsmith.engine.rows import block_slices
 from oddsmith.engine.solvers.curvature import Curvature, damped_inverse
 from oddsmith.engine.solvers.line_search import line_search
@@ -21,59 +22,81 @@ from oddsmith.engine.solvers.solution import Anchor, Solution
 from oddsmith.engine.solvers.stopping import Stopping, is_quadratic
 from oddsmith.threads import each
 
-_LEAST_ENTERING = 200
-_MOST_ROUNDS = 200
+# A rate is the decrement over the one before.
+_SURE_RATE = (
+    0.05  # On a path, such progress from a true optimum is proof enough, and spares a pass at each strength.
+)
+_SLOW_RATE = 0.2  # The Hessian no longer fits.
+_PASSES_WHEN_FRESH = 2  # What is still to do after a new Hessian.
+_MOST_WASTED = 1.5  # Times a Hessian's cost, in passes that an old one may add along a path.
+_LEAST_SECANT_RATIO, _MOST_SECANT_RATIO = 0.01, 100  # Further from the expected curvature, a secant is noise.
+_MOST_ROUNDS = 200  # Of sweeps and a joint solve. An unfinished step still descends.
+_SMALL_ROUND = 1e-3  # Of the gain so far. The quadratic model is no truer than this.
+_MOST_STAGES = 16  # Points tried along a step, since each costs a product with the Hessian.
+# Columns that may join the working set at once. With many rows, a further step costs more than spare columns do.
+_LEAST_ENTERING, _ROWS_PER_ENTERING = 200, 100
+_SPARSE_BELOW, _DENSITY_STRIDE = (
+    0.25,
+    16,
+)  # Columns are compressed below this density, judged on one row in so many.
 
 
 def proximal_newton(
     problem: Problem, anchor: Anchor, stopping: Stopping, sweeps: int, on_path: bool = False
 ) -> Solution:
-    """From an anchor with a Hessian, which may be approximate. `sweeps` is as for `quadratic_minimum`."""
+    """From an anchor with a Hessian, which may be approximate. `sweeps` is as for `_quadratic_minimum`."""
     point, here = anchor.point, problem.add_penalty(anchor.point, anchor.evaluation)
     assert here.hessian is not None
     hessian: Floats = here.hessian
-    history, last, wasted, lasso = [here.loss], 0.0, anchor.wasted, problem.tile(problem.lasso)
+    lasso = problem.tile(problem.lasso)
+    history, decrement, wasted = [here.loss], 0.0, anchor.wasted
     for _ in range(stopping.max_iterations):
-        target = quadratic_minimum(hessian, here.gradient, point, lasso, sweeps)
+        target = _quadratic_minimum(hessian, here.gradient, point, lasso, sweeps)
         step = target - point
         slope = problem.slope(point, here.gradient, step)
-        last, before = -slope, last
-        # Along a path, quick progress from a true optimum is proof enough, and spares a pass at each strength.
-        is_sure = on_path and last < 0.05 * before
-        if stopping.is_last_step(problem, here.loss, last, before) and (
-            is_sure or is_quadratic(problem, step, last, here.loss)
-        ):
-            kept = Anchor(point, problem.remove_penalty(point, here._replace(hessian=hessian)), wasted)
-            return replace(
-                Solution.after([*history, here.loss + slope / 2], target, converged=True), anchor=kept
-            )
-        enough, rate = stopping.enough(problem, here.loss), last / before if before else 0.0
-        slow = rate > 0.2 or (rate > 0 and np.log(enough / last) / np.log(rate) > problem.hessian_cost + 2)
-        renew = problem.hessian_cost < 0.5 or slow or wasted > 1.5 * problem.hessian_cost
-        if (found := line_search(problem, point, here.loss, step, slope, renew)) is None:
+        decrement, before = -slope, decrement
+        is_last = stopping.is_last_step(problem, here.loss, decrement, before)
+        is_sure = on_path and decrement < _SURE_RATE * before
+        if is_last and (is_sure or is_quadratic(problem, step, decrement, here.loss)):
+            solution = Solution.at(target, [*history, here.loss + slope / 2], "converged")
+            unpenalised = problem.remove_penalty(point, here._replace(hessian=hessian))
+            return replace(solution, anchor=Anchor(point, unpenalised, wasted))
+        enough = stopping.enough(problem, here.loss)
+        renew = _is_worth_renewing(problem.hessian_cost, decrement, before, enough, wasted)
+        if (move := line_search(problem, point, here.loss, step, slope, renew)) is None:
             break
-        taken, there = found
+        taken, there = move
         if there.hessian is None:
             hessian = _secant_update(hessian, taken, there.gradient - here.gradient)
-            wasted += len(history) > 1
+            if len(history) > 1:  # The first pass is needed whatever the Hessian.
+                wasted += 1
         else:
-            hessian, last, wasted = there.hessian, 0.0, 0
+            hessian, decrement, wasted = there.hessian, 0.0, 0
         point, here = point + taken, there
         history.append(here.loss)
-    return Solution.after(history, point)
+    return Solution.at(point, history)
+
+
+def _is_worth_renewing(cost: float, decrement: float, before: float, enough: float, wasted: int) -> bool:
+    rate = decrement / before if before else 0.0
+    if cost < CHEAP_HESSIAN or rate > _SLOW_RATE or wasted > _MOST_WASTED * cost:
+        return True
+    return rate > 0 and bool(np.log(enough / decrement) / np.log(rate) > cost + _PASSES_WHEN_FRESH)
 
 
 def _secant_update(hessian: Floats, step: Floats, change: Floats) -> Floats:
     """BFGS: the nearest matrix that explains the last change in gradient."""
     expected = hessian @ step
     seen, foreseen = float(step @ change), float(step @ expected)
-    if not (foreseen > 0 and 0.01 < seen / foreseen < 100):
+    if not (foreseen > 0 and _LEAST_SECANT_RATIO < seen / foreseen < _MOST_SECANT_RATIO):
         return hessian
     correction: Floats = np.array([change / seen, -expected / foreseen]).T @ np.array([change, expected])
     return hessian + correction
 
 
-def quadratic_minimum(hessian: Floats, gradient: Floats, point: Floats, lasso: Floats, sweeps: int) -> Floats:
+def _quadratic_minimum(
+    hessian: Floats, gradient: Floats, point: Floats, lasso: Floats, sweeps: int
+) -> Floats:
     """Minimise gradient'd + d'Hd/2 + lasso'|point + d|, and return point + d.
 
     Coordinate descent finds which coefficients are zero. It crawls where columns are correlated, so if it has
@@ -85,7 +108,7 @@ def quadratic_minimum(hessian: Floats, gradient: Floats, point: Floats, lasso: F
     for _ in range(_MOST_ROUNDS):
         gain, last_gain = coordinate_kernels.sweep_gram(hessian, slopes, target, lasso, sweeps)
         gained += gain
-        if last_gain <= 1e-20 * gained:
+        if last_gain <= coordinate_kernels.ROUNDING_GAIN * gained:
             break
         before, whole = target, False
         while not whole:
@@ -94,7 +117,7 @@ def quadratic_minimum(hessian: Floats, gradient: Floats, point: Floats, lasso: F
             target = moved
         leap = abs(float((target - before) @ hessian @ (target - before)))
         gained += leap
-        if gain + leap <= 1e-3 * gained or not ((target == 0) & (np.abs(slopes) > lasso)).any():
+        if gain + leap <= _SMALL_ROUND * gained or not ((target == 0) & (np.abs(slopes) > lasso)).any():
             break
     return target
 
@@ -113,7 +136,7 @@ def _face_minimum(hessian: Floats, slopes: Floats, point: Floats, lasso: Floats)
         # Coefficients stop at zero as they reach it. Any stage of that path may be the best.
         reach = np.full(len(free), np.inf)
         reach[crosses] = -values[crosses] / step[crosses]
-        stages = np.append(np.sort(reach[crosses])[:: crosses.sum() // 16 + 1], 1.0)[:, None]
+        stages = np.append(np.sort(reach[crosses])[:: crosses.sum() // _MOST_STAGES + 1], 1.0)[:, None]
         moves = np.where(reach <= stages, -values, stages * step)
         moved = values + moves[np.argmin(((moves @ face / 2 + pull) * moves).sum(axis=1))]
     out = point.copy()
@@ -137,8 +160,7 @@ def _working_set(problem: Problem, point: Floats, gradient: Floats) -> Ints:
     excess, in_use = np.abs(gradient) - lasso, (point != 0) | (lasso == 0)
     excess[in_use] = 0.0
     excess[:: problem.layout.width], in_use[:: problem.layout.width] = 0.0, False
-    # With many rows, a further step costs more than spare columns do.
-    room = max(_LEAST_ENTERING, int(np.count_nonzero(in_use)), problem.rows.shape[0] // 100)
+    room = max(_LEAST_ENTERING, int(np.count_nonzero(in_use)), problem.rows.shape[0] // _ROWS_PER_ENTERING)
     entering = np.flatnonzero(excess > 0)
     if len(entering) > room:
         entering = entering[np.argpartition(-excess[entering] / lasso[entering], room)[:room]]
@@ -156,7 +178,8 @@ def _by_column(matrix: Matrix, columns: Ints) -> tuple[Floats, Ints | None, Ints
         wanted, places = np.unique(columns, return_inverse=True)
         values = np.empty((len(wanted), matrix.shape[0]))
         each(lambda rows: np.copyto(values[:, rows], matrix[rows].dense(wanted).T), block_slices(matrix))
-        if 4 * np.count_nonzero(values[:, ::16]) >= values[:, ::16].size:
+        sample = values[:, ::_DENSITY_STRIDE]
+        if np.count_nonzero(sample) >= _SPARSE_BELOW * sample.size:
             return values.ravel(), None, np.arange(len(wanted) + 1) * matrix.shape[0], places
         stored = sparse.csr_array(values)
     return stored.data, unsigned(stored.indices), stored.indptr, places
@@ -177,9 +200,9 @@ def _column_step(curvature: Curvature, point: Floats, gradient: Floats, enough: 
     among = np.diag(weights.sum(axis=1)) - (weights @ probabilities.T if problem.equations > 1 else 0.0)
     ridge, lasso = problem.ridge[columns], problem.lasso[columns]
 
-    def solved(inverse: Floats, pull: Floats) -> Floats:
+    def solve(inverse: Floats, pull: Floats) -> Floats:
         lean, target = cross @ inverse, point[chosen]
-        diagonal = np.maximum(squares - (lean * cross).sum(axis=1), 1e-12 * squares) + ridge
+        diagonal = np.maximum(squares - (lean * cross).sum(axis=1), CANCELLATION * squares) + ridge
         slopes = gradient[chosen] - lean @ pull
         coordinate_kernels.sweep_columns(*model, cross, lean, diagonal, slopes, ridge, lasso, target, enough)
         step = np.zeros_like(point)
@@ -187,16 +210,20 @@ def _column_step(curvature: Curvature, point: Floats, gradient: Floats, enough: 
         step[intercepts] = -inverse @ (pull + step[chosen] @ cross)
         return step
 
-    inverse = np.linalg.pinv(among + problem.ridge[0] * np.eye(problem.equations), 1e-12, hermitian=True)
+    inverse = np.linalg.pinv(
+        among + problem.ridge[0] * np.eye(problem.equations), CANCELLATION, hermitian=True
+    )
+    held = np.zeros_like(inverse)
     if not (problem.intercept and problem.lasso[0]):
-        return solved(inverse * problem.intercept, gradient[intercepts])
+        return solve(inverse if problem.intercept else held, gradient[intercepts])
     # A lasso on the intercept (two classes only) is a straight line on either side of zero.
-    sign = np.sign(point[0]) or -np.sign(gradient[0]) * (abs(gradient[0]) > problem.lasso[0])
-    step = solved(inverse * abs(sign), gradient[:1] + sign * problem.lasso[0])
+    leaves_zero = abs(gradient[0]) > problem.lasso[0]
+    sign = np.sign(point[0]) or (-np.sign(gradient[0]) if leaves_zero else 0.0)
+    step = solve(inverse if sign else held, gradient[:1] + sign * problem.lasso[0])
     if sign * (point[0] + step[0]) >= 0:
         return step
     if point[0] == 0:
-        return solved(0 * inverse, gradient[:1])
+        return solve(held, gradient[:1])
     step *= -point[0] / step[0]
     step[0] = -point[0]
     return step

@@ -12,8 +12,6 @@ from oddsmith.errors import ConvergenceError
 
 SolverStatus: TypeAlias = Literal["converged", "diverging", "stalled"]
 
-_NO_HESSIAN = np.empty((0, 0))
-
 
 class Anchor(NamedTuple):
     """The unpenalised loss near a solution, from which the next strength on a path begins at no cost.
@@ -28,28 +26,28 @@ class Anchor(NamedTuple):
 
 @dataclass(frozen=True)
 class Solution:
-    """Attributes:
-    history: The objective at the start and after each iteration.
-    hessian: Newton's last. The other methods leave it empty.
-    aliased: For each dropped column, the columns that it repeats.
-    separation: Where this is set, the coefficients are only where the search stopped.
+    """Where a solver stopped, and why.
+
+    Attributes:
+        history: The objective at the start and after each iteration.
+        hessian: Newton's last. The other methods leave it empty.
+        aliased: For each dropped column, the columns that it repeats.
+        separation: Where this is set, the coefficients are only where the search stopped.
     """
 
     coefficients: Floats
     loss: float
     status: SolverStatus
     history: list[float]
-    hessian: Floats = field(default_factory=lambda: _NO_HESSIAN)
+    hessian: Floats = field(default_factory=lambda: np.empty((0, 0)))
     anchor: Anchor | None = None
     aliased: dict[int, list[int]] = field(default_factory=dict)
     separation: Separation | None = None
 
     @staticmethod
-    def after(history: list[float], point: Floats, *, converged: bool = False) -> "Solution":
+    def at(point: Floats, history: list[float], status: SolverStatus = "stalled") -> "Solution":
         """With no history, it is a starting point."""
-        return Solution(
-            point, history[-1] if history else np.nan, "converged" if converged else "stalled", history
-        )
+        return Solution(point, history[-1] if history else np.nan, status, history)
 
     @property
     def converged(self) -> bool:
@@ -59,12 +57,9 @@ class Solution:
     def iterations(self) -> int:
         return len(self.history) - 1
 
-    def continuing(self, earlier: "Solution") -> "Solution":
+    def after(self, earlier: "Solution") -> "Solution":
+        """With the history of the search that this one took over from."""
         return replace(self, history=earlier.history + self.history[1:])
-
-    def without_hessian(self) -> "Solution":
-        """Only the next step of a path needs it."""
-        return replace(self, hessian=_NO_HESSIAN, anchor=None)
 
     def require_convergence(self) -> "Solution":
         if not self.converged:

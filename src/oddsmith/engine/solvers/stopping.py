@@ -9,17 +9,21 @@ from oddsmith.engine.problem import Problem
 _ROUNDING = 1e-22
 # In log-odds. Over a shorter step, no row's variance changes by more than a tenth.
 _QUADRATIC_REACH = 0.1
+# A step is trusted to leave no less than this multiple of the share that the last one left, nor less than this share.
+_SHARE_MARGIN, _LEAST_SHARE = 3, 0.002
 
 
 @dataclass(frozen=True)
 class Stopping:
-    """Attributes:
-    step: Newton's method stops once no coefficient would move this far, in log-odds. A small step is also the
-        proof that the optimum exists: under separation the decrement vanishes but the step does not.
-    distance: The other methods stop at this root mean square distance from the optimum, in standard errors.
-    final_hessian: Whether the Hessian at the solution is wanted, good to about `step`.
-    every_hessian: Whether to form it at every step, as the textbook method does.
-    in_bulk: Whether this is one of many problems. If not, a small one is solved to two more digits.
+    """The tolerances and limits of a search.
+
+    Attributes:
+        step: Newton's method stops once no coefficient would move this far, in log-odds. A small step is also the
+            proof that the optimum exists: under separation the decrement vanishes but the step does not.
+        distance: The other methods stop at this root mean square distance from the optimum, in standard errors.
+        final_hessian: Whether the Hessian at the solution is wanted, good to about `step`.
+        every_hessian: Whether to form it at every step, as the textbook method does.
+        in_bulk: Whether this is one of many problems. If not, a small one is solved to two more digits.
     """
 
     step: float = 2e-9
@@ -36,7 +40,7 @@ class Stopping:
 
     def is_last_step(self, problem: Problem, loss: float, decrement: float, before: float) -> bool:
         """`before` is the last decrement, or 0. This step should leave about the share that the last left."""
-        share = min(max(3 * decrement / before, 0.002), 1.0) if before > 0 else 1.0
+        share = min(max(_SHARE_MARGIN * decrement / before, _LEAST_SHARE), 1.0) if before > 0 else 1.0
         return decrement * share <= self.enough(problem, loss)
 
 

@@ -7,7 +7,6 @@ makes a sweep cost what the missing cells do. Drawing from the posterior of that
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from oddsmith.design.variables import THREADED_ROWS, Values, as_labels, take
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.rows import Block, MemoryRows
+from oddsmith.families import Family
 from oddsmith.fitting.impute.draws import DONORS, LevelModel, matched_donors, regression_scores
 from oddsmith.fitting.impute.gap_design import (
     as_individuals,
@@ -27,23 +27,23 @@ from oddsmith.fitting.impute.gap_design import (
     gaps_of,
     imputation_design,
     in_any,
+    raw_values,
 )
 from oddsmith.tables.levels import Labels
 from oddsmith.threads import each
 
-_LEAST_POOL, _AMPLE_POOL = 1000, 5000
-_MOST_SPLIT_ROWS = 500_000
-_MOST_MODELLED_LEVELS, _MOST_LEVEL_COEFFICIENTS = 16, 1200
-_DENSE_GAPS = 0.3
-
-
-def _raw(values: Values) -> Any:
-    """The array that holds a column's numbers or codes."""
-    return values.codes if isinstance(values, Labels) else values
-
-
-def _with_raw(values: Values, raw: Any) -> Values:
-    return replace(values, codes=raw) if isinstance(values, Labels) else np.asarray(raw)
+# A pool has enough donors to fit its model on, and more for each gap while they are cheap, up to an ample number.
+_LEAST_POOL, _DONORS_PER_PREDICTOR = 1000, 20
+_DONORS_PER_GAP, _CHEAP_DONORS_PER_GAP, _AMPLE_POOL = 3, 50, 5000
+_LEAST_STRATUM = 4 * DONORS  # With fewer donors in an outcome, the nearest are not near.
+_MOST_SPLIT_ROWS = 500_000  # Frequency weights could otherwise make any number of rows.
+_MOST_MODELLED_LEVELS, _MOST_LEVEL_COEFFICIENTS = (
+    16,
+    1200,
+)  # A Hessian takes a Gram matrix for each pair of levels.
+# Sweeps before the first set and between sets. A sweep remembers the last about as much as is missing, so there
+# are more where two variables each lack this share of the rows.
+_SCHEDULE, _DENSE_SCHEDULE, _DENSE_GAPS = (4, 2), (10, 4), 0.3
 
 
 @dataclass
@@ -68,106 +68,75 @@ class _Gap:
 
 
 def completed_sets(
-    design: Design, sample: Sample, classes: int, sets: int, seed: int, *, quick: bool
+    design: Design, sample: Sample, family: Family, sets: int, seed: int, *, quick: bool
 ) -> Iterator[Sample]:
     """The sample with its gaps filled, `sets` times. Complete columns are shared, never copied."""
     sample = as_individuals(sample, np.flatnonzero(in_any(gaps_of(design, sample))), _MOST_SPLIT_ROWS)
-    chain = _Chain(design, sample, classes, np.random.default_rng(seed), quick)
+    chain = _Chain(design, sample, family, seed, quick)
     burn_in, spacing = _schedule(chain, len(sample), quick)
     for sweep in range(burn_in):
         chain.sweep(refit=sweep in (0, burn_in - 1) and not (quick and sweep))
     for _ in range(sets):
         for _ in range(spacing):
             chain.sweep(refit=False)
-        yield replace(sample, columns=sample.columns | chain.filled(sample))
+        yield replace(sample, columns=sample.columns | chain.completed_columns(sample))
 
 
 def _schedule(chain: "_Chain", count: int, quick: bool) -> tuple[int, int]:
-    """Sweeps before the first set, and between sets. A sweep remembers the last about as much as is missing."""
+    """Sweeps before the first set, and between sets."""
     if len(chain.gaps) == 1:
         return 0, 1
     if quick:
         return 1, 1
     second_largest = sorted(len(gap.rows) for gap in chain.gaps)[-2]
-    return (10, 4) if second_largest > _DENSE_GAPS * count else (4, 2)
+    return _DENSE_SCHEDULE if second_largest > _DENSE_GAPS * count else _SCHEDULE
 
 
 class _Chain:
-    def __init__(
-        self,
-        design: Design,
-        sample: Sample,
-        classes: int,
-        rng: np.random.Generator,
-        quick: bool,
-    ) -> None:
-        self.rng, missing = rng, gaps_of(design, sample)
-        gappy = list(missing)
-        whole, columns = imputation_design(design, sample, gappy, classes)
-        shuffled = rng.permutation(len(sample))
-        pools = {name: _pool_size(own, shuffled, whole.width, quick) for name, own in missing.items()}
-        head, tail = np.split(shuffled, [max(pools.values())])
-        # The chain holds only the pools and the incomplete rows.
-        self.order = np.concatenate([head, np.sort(tail[in_any(missing)[tail]])])
-        self.columns = self._taken(columns, self.order)
-        self.leaders = {name: cluster_leaders(columns[name], sample.sampling.clusters) for name in gappy}
-        counts = (
-            np.ones(len(self.order))
-            if sample.sampling.frequency is None
-            else sample.sampling.frequency[self.order]
-        )
-        outcome = np.rint(sample.outcome[self.order]).astype(np.intp)
-        for name in gappy:
-            self._start(name, missing[name][self.order], pools[name])
-        self.gaps = [
-            self._gap(whole, name, missing[name][self.order], counts[: pools[name]], outcome)
-            for name in gappy
-        ]
+    """The state of the chained equations. It holds only the pools and the incomplete rows, in `order`."""
 
-    @staticmethod
-    def _taken(columns: dict[str, Values], rows: Ints) -> dict[str, Values]:
-        taken = each(lambda own: take(own, rows), columns.values(), threaded=len(rows) > THREADED_ROWS)
-        return dict(zip(columns, taken, strict=True))
+    def __init__(self, design: Design, sample: Sample, family: Family, seed: int, quick: bool) -> None:
+        self.rng = np.random.default_rng(seed)
+        gaps = gaps_of(design, sample)
+        whole, columns = imputation_design(design, sample, list(gaps), family)
+        shuffled = self.rng.permutation(len(sample))
+        pools = {name: _pool_size(missing, shuffled, whole.width, quick) for name, missing in gaps.items()}
+        head, tail = np.split(shuffled, [max(pools.values())])
+        self.order = np.concatenate([head, np.sort(tail[in_any(gaps)[tail]])])
+        self.columns = _take_rows(columns, self.order)
+        self.leaders = {name: cluster_leaders(columns[name], sample.sampling.clusters) for name in gaps}
+        frequency = sample.sampling.frequency
+        counts = np.ones(len(self.order)) if frequency is None else frequency[self.order]
+        outcome = np.rint(sample.outcome[self.order]).astype(np.intp)
+        gaps = {name: missing[self.order] for name, missing in gaps.items()}
+        for name, missing in gaps.items():
+            self._start(name, missing, pools[name])
+        self.gaps = [self._gap(whole, name, gaps[name], counts[: pools[name]], outcome) for name in gaps]
 
     def _start(self, name: str, missing: Bools, pool: int) -> None:
-        raw = _raw(self.columns[name])
+        raw = raw_values(self.columns[name])
         raw[missing] = self.rng.choice(raw[:pool][~missing[:pool]], np.count_nonzero(missing))
 
     def _gap(self, whole: Design, name: str, missing: Bools, counts: Floats, outcome: Ints) -> _Gap:
-        pool, design = (
-            len(counts),
-            whole.with_terms([term for term in whole.terms if name not in term.columns]),
-        )
-        counts, values = counts * ~missing[:pool], take(self.columns[name], slice(pool))
+        pool = len(counts)
+        design = whole.with_terms([term for term in whole.terms if name not in term.columns])
+        counts = np.where(missing[:pool], 0, counts)
+        values = take(self.columns[name], slice(pool))
         factor, classes = whole.term(name).factors[0], None
         if isinstance(factor, Number):
             target = factor.basis(values)[0].astype(np.float64)
             target -= np.average(target, weights=counts)
         else:
-            target, classes = _level_classes(
-                whole.variables[name].places(as_labels(values)), counts, design.width
-            )
+            places = whole.variables[name].places(as_labels(values))
+            target, classes = _level_classes(places, counts, design.width)
         # A bend in the log-odds is a difference in shape between the outcomes, which only their own donors have.
-        is_bent = any(
-            isinstance(own, Spline | Polynomial) and own.column == name
-            for term in whole.terms
-            for own in term.factors
-        )
-        enough = np.bincount(outcome[:pool], counts, outcome.max() + 1).min() >= 4 * DONORS
+        uses = (use for term in whole.terms for use in term.factors if use.column == name)
+        is_bent = any(isinstance(use, Spline | Polynomial) for use in uses)
+        enough = np.bincount(outcome[:pool], counts, outcome.max() + 1).min() >= _LEAST_STRATUM
         strata = outcome if enough and (is_bent or classes) else None
         layout = encode(design, self._head(design, pool), pool).layout()
-        return _Gap(
-            name,
-            np.flatnonzero(missing),
-            pool,
-            np.flatnonzero(counts),
-            counts,
-            target,
-            classes,
-            strata,
-            design,
-            layout,
-        )
+        rows, donors = np.flatnonzero(missing), np.flatnonzero(counts)
+        return _Gap(name, rows, pool, donors, counts, target, classes, strata, design, layout)
 
     def _head(self, design: Design, count: int) -> dict[str, Values]:
         return {name: take(self.columns[name], slice(count)) for name in design.variables}
@@ -176,15 +145,15 @@ class _Chain:
         for gap in self.gaps:
             design, layout = gap.design, gap.layout
             pool = encode(design, self._head(design, gap.pool), gap.pool).matrix(layout)
-            wanting = self._taken({name: self.columns[name] for name in design.variables}, gap.rows)
+            wanting = _take_rows({name: self.columns[name] for name in design.variables}, gap.rows)
             unknown = encode(design, wanting, len(gap.rows)).matrix(layout)
             known = MemoryRows(Block(pool, gap.target, gap.counts))
             if gap.classes is None:
                 scores, wanted = regression_scores(known, unknown, layout.scale, self.rng)
-                donors = self._matched(gap, gap.donors, scores, gap.rows, wanted)
+                donors = self._match_donors(gap, gap.donors, scores, gap.rows, wanted)
             else:
                 donors = self._level_donors(gap, known, unknown, refit)
-            raw = _raw(self.columns[gap.name])
+            raw = raw_values(self.columns[gap.name])
             raw[gap.rows] = raw[donors]
 
     def _level_donors(self, gap: _Gap, known: MemoryRows, unknown: Matrix, refit: bool) -> Ints:
@@ -194,45 +163,54 @@ class _Chain:
         if gap.classes > 1:
             if refit or gap.model is None:
                 gap.model = LevelModel.of(known, gap.layout.scale, gap.classes, gap.model)
-            drawn = gap.model.drawn(known, unknown, gap.layout.scale, self.rng)
+            drawn = gap.model.draw(known, unknown, gap.layout.scale, self.rng)
         examples, classes = np.empty(gap.classes, np.intp), gap.target[gap.donors].astype(np.intp)
         examples[classes] = gap.donors
-        donors, rare, is_rare = (
-            examples[drawn],
-            gap.donors[classes == gap.classes - 1],
-            drawn == gap.classes - 1,
-        )
-        if np.ptp(_raw(self.columns[gap.name])[rare]):
-            donors[is_rare] = self._matched(gap, rare, gap.target, gap.rows[is_rare], drawn[is_rare] * 1.0)
+        donors = examples[drawn]
+        rare, is_rare = gap.donors[classes == gap.classes - 1], drawn == gap.classes - 1
+        if np.ptp(raw_values(self.columns[gap.name])[rare]):
+            donors[is_rare] = self._match_donors(
+                gap, rare, gap.target, gap.rows[is_rare], drawn[is_rare] * 1.0
+            )
         return donors
 
-    def _matched(self, gap: _Gap, donors: Ints, scores: Floats, rows: Ints, wanted: Floats) -> Ints:
-        """One of `donors` for each of `rows`, and of its own stratum where the gap has strata."""
+    def _match_donors(self, gap: _Gap, donors: Ints, scores: Floats, rows: Ints, wanted: Floats) -> Ints:
+        """One of `donors` for each of `rows`, and of the same stratum where the gap has strata."""
 
-        def among(some: Ints, own: Floats) -> Ints:
-            return some[matched_donors(scores[some], gap.counts[some], own, self.rng)]
+        def among(some: Ints, targets: Floats) -> Ints:
+            return some[matched_donors(scores[some], gap.counts[some], targets, self.rng)]
 
         if gap.strata is None:
             return among(donors, wanted)
         chosen = np.empty(len(rows), np.intp)
         for stratum in np.unique(gap.strata[rows]):
-            own, alike = gap.strata[rows] == stratum, donors[gap.strata[donors] == stratum]
-            chosen[own] = among(alike if len(alike) else donors, wanted[own])
+            in_stratum = gap.strata[rows] == stratum
+            alike = donors[gap.strata[donors] == stratum]
+            chosen[in_stratum] = among(alike if len(alike) else donors, wanted[in_stratum])
         return chosen
 
-    def filled(self, sample: Sample) -> dict[str, Values]:
+    def completed_columns(self, sample: Sample) -> dict[str, Values]:
         columns = {}
         for gap in self.gaps:
-            raw, leaders = _raw(sample.columns[gap.name]).copy(), self.leaders[gap.name]
-            raw[self.order[gap.rows]] = _raw(self.columns[gap.name])[gap.rows]
-            columns[gap.name] = _with_raw(sample.columns[gap.name], raw if leaders is None else raw[leaders])
+            values = sample.columns[gap.name]
+            raw = raw_values(values).copy()
+            raw[self.order[gap.rows]] = raw_values(self.columns[gap.name])[gap.rows]
+            if (leaders := self.leaders[gap.name]) is not None:
+                raw = raw[leaders]
+            columns[gap.name] = replace(values, codes=raw) if isinstance(values, Labels) else raw
         return columns
+
+
+def _take_rows(columns: dict[str, Values], rows: Ints) -> dict[str, Values]:
+    taken = each(lambda values: take(values, rows), columns.values(), threaded=len(rows) > THREADED_ROWS)
+    return dict(zip(columns, taken, strict=True))
 
 
 def _pool_size(missing: Bools, shuffled: Ints, width: int, quick: bool) -> int:
     """How many of the shuffled rows hold enough donors."""
     gaps = int(np.count_nonzero(missing))
-    wanted = max(_LEAST_POOL, 20 * width, gaps if quick else max(3 * gaps, min(50 * gaps, _AMPLE_POOL)))
+    for_gaps = gaps if quick else max(_DONORS_PER_GAP * gaps, min(_CHEAP_DONORS_PER_GAP * gaps, _AMPLE_POOL))
+    wanted = max(_LEAST_POOL, _DONORS_PER_PREDICTOR * width, for_gaps)
     return min(len(missing), int(np.searchsorted(np.cumsum(~missing[shuffled]), wanted)) + 1)
 
 

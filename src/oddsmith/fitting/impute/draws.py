@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.bernoulli import BERNOULLI
 from oddsmith.engine.cholesky import Cholesky, cholesky
 from oddsmith.engine.conditioning import weighted_gram
 from oddsmith.engine.layout import Layout
@@ -13,13 +14,17 @@ from oddsmith.engine.loss import Loss
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.problem import ElasticNet, Problem
 from oddsmith.engine.rows import Block, MemoryRows
-from oddsmith.engine.softmax import log_softmax, with_reference
+from oddsmith.engine.softmax import MultinomialLoss, log_softmax, with_reference
 from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.stopping import Stopping
-from oddsmith.families import Multinomial, family_for
 
-DONORS = 5
-_ROUGH = Stopping(step=0.3, max_iterations=12)
+DONORS = 5  # As in R's mice.
+_ROUGH = Stopping(step=0.3, max_iterations=12)  # Each draw takes one more Newton step.
+# Priors, in rows. The first settles repeated columns, and the second those that the known rows never show.
+_SEEN_PRIOR, _UNSEEN_PRIOR = 0.1, 1.0
+_INTERCEPT_RIDGE, _SLOPE_RIDGE = 0.01, 0.15  # Normal priors with standard deviations of 10 and about 2.5.
+_JITTER = 1e-9  # Of a diagonal. It keeps rounding from making a matrix singular.
+_TIED = 1e-10  # Of the largest score. Closer scores differ by rounding.
 
 
 def _noise(factor: Cholesky, rng: np.random.Generator) -> Floats:
@@ -45,8 +50,8 @@ def regression_scores(
 
     gram, products, squares = known.fold(sums)
     count, spreads = gram[0, 0], _spreads(gram, scale)
-    # A prior worth a tenth of a row settles repeated columns, and one of a whole row those that are never seen.
-    factor = cholesky(gram + np.diag(np.where(gram.diagonal() > 0, 0.1 + 1e-9 * count, 1.0) * spreads))
+    prior_rows = np.where(gram.diagonal() > 0, _SEEN_PRIOR + _JITTER * count, _UNSEEN_PRIOR)
+    factor = cholesky(gram + np.diag(prior_rows * spreads))
     assert factor is not None
     best = factor.solve(products)
     residual = max(float(squares - best @ products), 0.0)
@@ -63,7 +68,7 @@ def matched_donors(scores: Floats, counts: Floats, wanted: Floats, rng: np.rando
     order = np.argsort(scores)
     scores, counts = scores[order], counts[order]
     ranks = np.concatenate([[0.0], np.cumsum(counts)])
-    is_first = np.concatenate([[True], np.diff(scores) > 1e-10 * np.abs(scores[[0, -1]]).max()])
+    is_first = np.concatenate([[True], np.diff(scores) > _TIED * np.abs(scores[[0, -1]]).max()])
     edges = np.append(np.flatnonzero(is_first), len(scores))
     levels, group_ranks = scores[edges[:-1]], ranks[edges]
     by_wanted = np.argsort(wanted)  # Searching in order stays in cache.
@@ -95,18 +100,18 @@ class LevelModel:
     factor: Cholesky
 
     @staticmethod
-    def of(known: MemoryRows, scale: Floats, classes: int, earlier: "LevelModel | None") -> "LevelModel":
+    def of(known: MemoryRows, scale: Floats, levels: int, earlier: "LevelModel | None") -> "LevelModel":
         spreads = np.maximum(_spreads(known.fold(weighted_gram), scale), scale**2)
-        loss = family_for(list(map(str, range(classes))), Multinomial.name).loss
-        prior = ElasticNet.ridge_only(np.append(0.01, 0.15 * spreads[1:]))
+        loss: Loss = MultinomialLoss(levels) if levels > 2 else BERNOULLI
+        prior = ElasticNet.ridge_only(np.append(_INTERCEPT_RIDGE, _SLOPE_RIDGE * spreads[1:]))
         problem = Problem(known, Layout.of_scale(scale), loss, prior)
         solution = newton(problem, problem.null_start() if earlier is None else earlier.coefficients, _ROUGH)
-        factor = cholesky(solution.hessian + 1e-9 * np.diag(solution.hessian.diagonal()))
+        factor = cholesky(solution.hessian + _JITTER * np.diag(solution.hessian.diagonal()))
         assert factor is not None
         return LevelModel(loss, prior, solution.coefficients, factor)
 
-    def drawn(self, known: MemoryRows, unknown: Matrix, scale: Floats, rng: np.random.Generator) -> Ints:
-        """One Newton step follows whatever the other variables' draws have changed since the model was fitted."""
+    def draw(self, known: MemoryRows, unknown: Matrix, scale: Floats, rng: np.random.Generator) -> Ints:
+        """A level for each unknown row. One Newton step follows what other draws have changed since the fit."""
         problem = Problem(known, Layout.of_scale(scale), self.loss, self.prior)
         gradient = problem.evaluate(self.coefficients, False).gradient
         coefficients = self.coefficients - self.factor.solve(gradient) + _noise(self.factor, rng)

@@ -1,9 +1,10 @@
-"""What the gaps are predicted from: the model's own terms, the outcome, and how the rows were collected.
+"""What the gaps are predicted from: the model's factor terms, the outcome, and how the rows were collected.
 
 Whatever is left out of an imputation model is diluted in the analysis, so nothing that the analysis uses may be.
 """
 
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -13,23 +14,32 @@ from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design, Term
 from oddsmith.design.variables import Values, Variable, is_missing
 from oddsmith.errors import OddsmithError
+from oddsmith.families import Family
 from oddsmith.tables.levels import Labels
 from oddsmith.tables.types import ColumnType
 
-MOST_PREDICTORS = 2000
+MOST_PREDICTORS = 2000  # Every sweep factorises a Gram matrix of them for each variable with gaps.
+_LEAST_FOLLOWERS = 20  # Rows that agree with their cluster's leader. A handful could be chance.
 # No header can hold a null character, so these never clash with the user's.
 OUTCOME = "\0outcome"
 
 
 def gaps_of(design: Design, sample: Sample) -> dict[str, Bools]:
     """The missing cells of each variable that has any in these rows."""
-    gaps = {name: is_missing(sample.columns[name]) for name, own in design.variables.items() if own.had_gaps}
-    for name, own in gaps.items():
-        if own.all():
-            raise OddsmithError(
-                f'Column "{name}" has too few values to impute. Leave it out with exclude= (--exclude).'
-            )
-    return {name: own for name, own in gaps.items() if own.any()}
+    gaps = {
+        name: is_missing(sample.columns[name])
+        for name, variable in design.variables.items()
+        if variable.had_gaps
+    }
+    for name, missing in gaps.items():
+        if missing.all():
+            raise OddsmithError("too_few_to_impute", column=name, columns=[name])
+    return {name: missing for name, missing in gaps.items() if missing.any()}
+
+
+def raw_values(values: Values) -> Any:
+    """The array that holds a column's numbers or codes."""
+    return values.codes if isinstance(values, Labels) else values
 
 
 def in_any(gaps: dict[str, Bools]) -> Bools:
@@ -37,20 +47,26 @@ def in_any(gaps: dict[str, Bools]) -> Bools:
 
 
 def imputation_design(
-    design: Design, sample: Sample, gappy: list[str], classes: int
+    design: Design, sample: Sample, gappy: list[str], family: Family
 ) -> tuple[Design, dict[str, Values]]:
-    """A design in which each variable with gaps has a term of its own name, and the columns for it."""
-    added = _outcome_columns(sample, classes) | _cluster_columns(sample, gappy)
+    """A design in which each variable with gaps has a term of that name, and the columns for it."""
+    added = _outcome_columns(sample, family) | _cluster_columns(sample, gappy)
     variables = design.variables | {name: _variable(name, values) for name, values in added.items()}
-    plain = {name: _plain(design, own) for name, own in variables.items() if own.role != "text"}
+    plain = {
+        name: _plain_factor(design, variable)
+        for name, variable in variables.items()
+        if variable.role != "text"
+    }
     wanted = [[factor] for factor in plain.values()]
     for term in (term for term in design.terms if not term.is_text):
-        factors = [plain[own.column] if isinstance(own, Category) else own for own in term.factors]
+        factors = [
+            plain[factor.column] if isinstance(factor, Category) else factor for factor in term.factors
+        ]
         # A curve is laid over its straight line, which the ridge on the imputation model tolerates.
         wanted.append(factors)
         for name in dict.fromkeys(term.columns):
             # If the effect of x differs by group, so does the gap in x between the outcomes.
-            if name in gappy and (others := [own for own in factors if own.column != name]):
+            if name in gappy and (others := [factor for factor in factors if factor.column != name]):
                 wanted += [others, [*others, plain[OUTCOME]]]
     if sample.sampling.sampling_weights is not None:
         wanted.append([Number("\0weight"), plain[OUTCOME]])
@@ -61,10 +77,7 @@ def imputation_design(
     ]
     whole = Design(variables, terms).with_terms(terms)
     if whole.width > MOST_PREDICTORS:
-        raise OddsmithError(
-            f"Imputing would take {whole.width:,} predictor columns, and the limit is {MOST_PREDICTORS:,}. Merge rare "
-            'levels with pool_rare= (--pool-rare), use fewer columns, or pass missing="drop" (--missing drop).'
-        )
+        raise OddsmithError("imputation_too_wide", count=whole.width, most=MOST_PREDICTORS)
     return whole, {name: (sample.columns | added)[name] for name in whole.variables}
 
 
@@ -74,24 +87,24 @@ def _variable(name: str, values: Values) -> Variable:
     return Variable(name, "number", ColumnType("number"))
 
 
-def _plain(design: Design, variable: Variable) -> Factor:
+def _plain_factor(design: Design, variable: Variable) -> Factor:
     """A number is imputed on the scale on which the model uses it."""
     if variable.role == "category":
         return Category(variable.name)
-    factors = (own for term in design.terms for own in term.factors if own.column == variable.name)
-    return Number(variable.name, next((own.function for own in factors if isinstance(own, Curve)), None))
+    factors = (factor for term in design.terms for factor in term.factors if factor.column == variable.name)
+    return Number(
+        variable.name, next((factor.function for factor in factors if isinstance(factor, Curve)), None)
+    )
 
 
-def _outcome_columns(sample: Sample, classes: int) -> dict[str, Values]:
+def _outcome_columns(sample: Sample, family: Family) -> dict[str, Values]:
     columns: dict[str, Values] = {OUTCOME: sample.outcome}
-    if classes > 2:
-        columns[OUTCOME] = Labels(sample.outcome.astype(np.int16), tuple(map(str, range(classes))))
-    if sample.sampling.trials is not None:
+    if family.event is None:
+        columns[OUTCOME] = Labels(sample.outcome.astype(np.int16), tuple(family.classes))
+    if (trials := sample.sampling.trials) is not None:
         # A share says more the more trials stand behind it.
-        surplus = sample.sampling.trials * (
-            sample.outcome - np.average(sample.outcome, weights=sample.sampling.trials)
-        )
-        columns |= {"\0trials": np.log(sample.sampling.trials), "\0surplus": surplus}
+        surplus = trials * (sample.outcome - np.average(sample.outcome, weights=trials))
+        columns |= {"\0trials": np.log(trials), "\0surplus": surplus}
     if sample.offset is not None:
         columns["\0offset"] = sample.offset
     if sample.sampling.sampling_weights is not None:
@@ -115,7 +128,7 @@ def _mean_of_mates(values: Floats, clusters: Ints) -> Floats:
     """Shrunk towards the overall mean by one row, which also serves a row that has no mates."""
     known = ~np.isnan(values)
     centred = np.where(known, values - np.nanmean(values, dtype=np.float64), 0.0)
-    sums, counts = (np.bincount(clusters, own)[clusters] - own for own in (centred, known.astype(np.float64)))
+    sums, counts = (np.bincount(clusters, row)[clusters] - row for row in (centred, known.astype(np.float64)))
     return np.asarray(sums / (counts + 1))
 
 
@@ -123,31 +136,28 @@ def cluster_leaders(values: Values, clusters: Ints | None) -> Ints | None:
     """For a variable that never varies within a cluster, the row whose value each row shares, known if any is."""
     if clusters is None:
         return None
-    known, raw = ~is_missing(values), values.codes if isinstance(values, Labels) else np.asarray(values)
+    known, raw = ~is_missing(values), raw_values(values)
     by_cluster = np.empty(clusters.max() + 1, np.intp)
     by_cluster[clusters] = np.arange(len(clusters))
     by_cluster[clusters[known]] = np.flatnonzero(known)
     leaders = by_cluster[clusters]
     followers = np.count_nonzero(known & (leaders != np.arange(len(clusters))))
-    # A handful of agreeing pairs could be chance.
-    return leaders if followers >= 20 and np.array_equal(raw[known], raw[leaders[known]]) else None
+    return (
+        leaders if followers >= _LEAST_FOLLOWERS and np.array_equal(raw[known], raw[leaders[known]]) else None
+    )
 
 
 def as_individuals(sample: Sample, incomplete: Ints, most_rows: int) -> Sample:
-    """Repeats of an incomplete row become rows of their own, since their unknown values need not be alike.
+    """Repeats of an incomplete row become separate rows, since their unknown values need not be alike.
 
     Where that would pass `most_rows`, each row is cut into fewer pieces, which errs towards wider intervals.
     """
-    if sample.sampling.frequency is None:
+    if (frequency := sample.sampling.frequency) is None:
         return sample
     pieces = np.ones(len(sample), np.intp)
-    limit = (
-        most_rows
-        if sample.sampling.frequency[incomplete].sum() <= most_rows
-        else max(1, most_rows // len(incomplete))
-    )
-    pieces[incomplete] = np.minimum(sample.sampling.frequency[incomplete], limit)
+    limit = most_rows if frequency[incomplete].sum() <= most_rows else max(1, most_rows // len(incomplete))
+    pieces[incomplete] = np.minimum(frequency[incomplete], limit)
     rows = np.repeat(np.arange(len(sample)), pieces)
     rank = np.arange(len(rows)) - (np.cumsum(pieces) - pieces)[rows]
-    each, spare = np.divmod(sample.sampling.frequency[rows], pieces[rows])
-    return sample.take(rows).with_sampling(frequency=each + (rank < spare))
+    share, spare = np.divmod(frequency[rows], pieces[rows])
+    return sample.take(rows).with_sampling(frequency=np.where(rank < spare, share + 1, share))

@@ -56,7 +56,7 @@ class Imputation:
         """The same ones at every call."""
         job = self.job
         return completed_sets(
-            self.design, self.sample, len(job.outcome.classes), self.count, job.recipe.seed, quick=job.quick
+            self.design, self.sample, job.outcome.family, self.count, job.recipe.seed, quick=job.quick
         )
 
     def leading_sets(self) -> Iterator[Sample]:

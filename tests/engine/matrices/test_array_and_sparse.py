@@ -20,7 +20,7 @@ def build(request, monkeypatch):
     if request.param == "compiled sparse":
         monkeypatch.setitem(BREAK_EVEN, "sparse_values", -1)
 
-    def built(rng, count, width):
+    def make_matrix(rng, count, width):
         values = rng.normal(size=(count, width)).astype(np.float32) * (rng.random((count, width)) < 0.6)
         if "sparse" in request.param:
             centre, matrix = 0.0, sparse.sparse_matrix(scipy_sparse.csc_array(values.astype(np.float64)))
@@ -35,7 +35,7 @@ def build(request, monkeypatch):
             matrix = ArrayMatrix(stored[request.param], centre)
         return matrix, np.column_stack([np.ones(count), values.astype(np.float64) - centre])
 
-    return built
+    return make_matrix
 
 
 def close(actual, expected):
@@ -90,9 +90,9 @@ def test_compiled_loops_centre_before_they_multiply():
 def test_columns_are_dealt_as_scipy_deals_them(monkeypatch):
     monkeypatch.setitem(BREAK_EVEN, "sparse_values", -1)
     values = scipy_sparse.random_array((101, 40), density=0.1, format="csr", rng=0)
-    ours, theirs = sparse.sparse_matrix(values)[7:].by_column, values[7:].tocsc()
+    actual, expected = sparse.sparse_matrix(values)[7:].by_column, values[7:].tocsc()
     for part in ("data", "indices", "indptr"):
-        np.testing.assert_array_equal(getattr(ours, part), getattr(theirs, part))
+        np.testing.assert_array_equal(getattr(actual, part), getattr(expected, part))
 
 
 def test_repeated_entries_are_summed_without_changing_the_input():

@@ -11,7 +11,7 @@ from oddsmith import LogisticRegression, LogisticRegressionCV, OddsmithError
 from tests.estimators.support import drawn
 
 
-def framed(classes=2):
+def frame_and_labels(classes=2):
     X, y = drawn(classes=classes, width=3)
     return pd.DataFrame(X * [1, 100, 0.01] + [0, 5000, 0], columns=["a", "b", "c"]), y
 
@@ -19,7 +19,7 @@ def framed(classes=2):
 @pytest.mark.parametrize("solver", ["auto", "lbfgs"])
 @pytest.mark.parametrize("intercept", [True, False])
 def test_errors_and_tests_match_statsmodels(solver, intercept):
-    X, y = framed()
+    X, y = frame_and_labels()
     expected = sm.Logit(y, sm.add_constant(X) if intercept else X).fit(disp=0, tol=1e-12)
     table = (
         LogisticRegression(None, solver=solver, fit_intercept=intercept).fit(X, y).summary(X, y, level=0.9)
@@ -42,7 +42,7 @@ def test_errors_and_tests_match_statsmodels(solver, intercept):
     ],
 )
 def test_it_is_the_table_that_fit_gives(classes, parameters, keywords):
-    X, y = framed(classes)
+    X, y = frame_and_labels(classes)
     weights = 1.0 + np.arange(len(y)) % 3
     expected = oddsmith.fit(X.assign(y=y, w=weights), target="y", features=list(X), **keywords).coefficients()
     given = weights if "weights" in keywords else None
@@ -74,7 +74,7 @@ def test_a_lasso_has_estimates_alone(model):
 @pytest.mark.filterwarnings("ignore::oddsmith.estimators.AliasingWarning")
 @pytest.mark.parametrize("solver", ["auto", "lbfgs"])
 def test_an_aliased_column_has_no_row(solver):
-    X, y = framed()
+    X, y = frame_and_labels()
     wider = X.assign(twice=2 * X["a"])
     expected = LogisticRegression(None).fit(X, y).summary(X, y)
     assert_frame_equal(
