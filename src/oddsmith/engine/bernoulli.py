@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.engine.bernoulli_terms import bernoulli_terms
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.rows import Block, Rows
 
@@ -20,18 +21,7 @@ class Bernoulli(NamedTuple):
 
 
 def bernoulli(log_odds: Floats, outcome: Floats) -> Bernoulli:
-    return Bernoulli(*bernoulli_with(log_odds, outcome, np.exp, np.log1p))
-
-
-def bernoulli_with(log_odds: Any, outcome: Any, exp: Any, log1p: Any) -> tuple[Any, Any, Any]:
-    """For arrays under NumPy and for single rows under Numba, each with its own `exp` and `log1p`."""
-    # Everything is written in the smaller of p and 1 - p, which neither overflows nor cancels in the tails.
-    odds = exp(-np.abs(log_odds))
-    larger = 1.0 / (1.0 + odds)
-    smaller = odds * larger
-    sign = np.copysign(0.5, log_odds)
-    miss = (0.5 + sign) - outcome
-    return log1p(odds) + miss * log_odds, miss - 2 * sign * smaller, smaller * larger
+    return Bernoulli(*bernoulli_terms(log_odds, outcome, np.exp, np.log1p))
 
 
 def _block_sums(coefficients: Floats, hessian: bool, block: Block) -> tuple[float, Floats, Floats | None]:

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.bernoulli import bernoulli_with
+from oddsmith.engine.bernoulli_terms import bernoulli_terms
 from oddsmith.engine.kernels.column_kernels import (
     add_matvec,
     add_numeric_gram,
@@ -48,7 +48,7 @@ def _log1p(value: float) -> float:
     return total * ratio
 
 
-_bernoulli = inline(bernoulli_with)
+_bernoulli = inline(bernoulli_terms)
 
 
 @strict_kernel

@@ -1,0 +1,16 @@
+"""One row's Bernoulli loss, residual and variance, written once for NumPy and for the kernels."""
+
+from typing import Any
+
+import numpy as np
+
+
+def bernoulli_terms(log_odds: Any, outcome: Any, exp: Any, log1p: Any) -> tuple[Any, Any, Any]:
+    """For arrays under NumPy and for single rows under Numba, each with its own `exp` and `log1p`."""
+    # Everything is written in the smaller of p and 1 - p, which neither overflows nor cancels in the tails.
+    odds = exp(-np.abs(log_odds))
+    larger = 1.0 / (1.0 + odds)
+    smaller = odds * larger
+    sign = np.copysign(0.5, log_odds)
+    miss = (0.5 + sign) - outcome
+    return log1p(odds) + miss * log_odds, miss - 2 * sign * smaller, smaller * larger
