@@ -1,7 +1,7 @@
 """Logistic regression that its user can defend."""
 
 # `__init__.pyi` is the one list of the public names. Type checkers read it instead of this file, and here each
-# name is imported at first use, so that `import oddsmith` and `--help` are instant.
+# name is imported at first use, so that `import oddsmith` and the command's help are instant.
 
 import ast
 from importlib import import_module

@@ -1,6 +1,5 @@
 # The public names. `__init__.py` reads this list too; `as` marks a name as exported.
 
-from oddsmith.api.explanation import Explanation as Explanation
 from oddsmith.api.fit import connect as connect
 from oddsmith.api.fit import fit as fit
 from oddsmith.api.model import Fit as Fit
@@ -9,6 +8,7 @@ from oddsmith.api.model import load as load
 from oddsmith.api.monitoring import Monitoring as Monitoring
 from oddsmith.api.plots import FitPlots as FitPlots
 from oddsmith.api.plots import ModelPlots as ModelPlots
+from oddsmith.api.row_explanation import Explanation as Explanation
 from oddsmith.api.scorecard import scorecard as scorecard
 from oddsmith.diagnostics.goodness import HosmerLemeshow as HosmerLemeshow
 from oddsmith.diagnostics.overview import Diagnostics as Diagnostics

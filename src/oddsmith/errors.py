@@ -45,12 +45,6 @@ class ConvergenceError(OddsmithError):
     """The solver stopped before it reached the optimum."""
 
 
-def list_text(values: Iterable[object], most: int = 12) -> str:
-    texts = [str(value) for value in values]
-    rest = f", and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + rest
-
-
 def unknown_name(
     kind: str, name: str, known: Iterable[str], *advice: Message, **values: Any
 ) -> OddsmithError:

@@ -1,13 +1,7 @@
 """A code plus values, put into words at the edge: in English or Chinese, for Python or for the command line.
 
-A phrase in `locales/LANGUAGE/*.toml` is a `str.format` template that may also name options:
-
-    <exclude>          exclude            --exclude
-    <exclude=>         exclude=           --exclude
-    <penalty=ridge>    penalty="ridge"    --penalty ridge
-    <event={name}>     event="bad"        --event bad
-
-Where the command line needs other words altogether, they stand under the same key with `@cli` added.
+A phrase in `locales/LANGUAGE/*.toml` is a `str.format` template that may also name options, as
+`locales/options.toml` describes.
 """
 
 import ast
@@ -59,9 +53,8 @@ class Option:
         value: What to set it to.
 
     Example:
-        >>> option = oddsmith.Option("pool_rare", 10)
-        >>> option.in_python(), option.on_command_line()
-        ('pool_rare=10', '--pool-rare 10')
+        >>> oddsmith.Option("pool_rare", 10).in_python()
+        'pool_rare=10'
     """
 
     name: str

@@ -28,7 +28,7 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_order(function: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
+def map_in_order(function: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
     """`map` on threads. Only a few results are held at a time, and nested calls run serially."""
     threads = min(thread_count(), len(tasks))
     if threads <= 1 or getattr(_local, "in_pool", False):
@@ -48,14 +48,16 @@ def in_order(function: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
             future.cancel()
 
 
-def each(function: Callable[[T], R], tasks: Iterable[T], *, threaded: bool = True) -> list[R]:
+def map_threaded(function: Callable[[T], R], tasks: Iterable[T], *, threaded: bool = True) -> list[R]:
     """A list of results in order. Pass `threaded=False` where the tasks are too small to repay a thread."""
     if not threaded:
         return list(map(function, tasks))
     listed = list(tasks)
     size = max(1, len(listed) // (_RUNS_PER_THREAD * thread_count()))
     runs = [listed[start : start + size] for start in range(0, len(listed), size)]
-    return [result for results in in_order(lambda run: list(map(function, run)), runs) for result in results]
+    return [
+        result for results in map_in_order(lambda run: list(map(function, run)), runs) for result in results
+    ]
 
 
 class _OneBlasThread:

@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 
-def drawn(count=300, width=6, classes=2, seed=0, density=1.0):
+def simulate(count=300, width=6, classes=2, seed=0, density=1.0):
     rng = np.random.default_rng(seed)
     X = (rng.normal(size=(count, width)) + 0.5 * rng.normal(size=(count, 1))) * (
         rng.random((count, width)) < density

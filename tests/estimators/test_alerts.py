@@ -6,9 +6,9 @@ import pytest
 import oddsmith
 from oddsmith import LogisticRegression, OddsmithError
 from oddsmith.engine.solvers.dispatch import SolverName
-from tests.estimators.support import drawn
+from tests.estimators.support import simulate
 
-X, y = drawn()
+X, y = simulate()
 CASES = [
     ({"penalty": None, "C": 2}, X, y, "Setting penalty=None will ignore"),
     ({"penalty": "l2", "l1_ratio": 0.5}, X, y, "Inconsistent values: penalty=l2 with l1_ratio=0.5"),

@@ -8,11 +8,11 @@ from scipy import sparse
 
 import oddsmith
 from oddsmith import LogisticRegression, LogisticRegressionCV, OddsmithError
-from tests.estimators.support import drawn
+from tests.estimators.support import simulate
 
 
 def frame_and_labels(classes=2):
-    X, y = drawn(classes=classes, width=3)
+    X, y = simulate(classes=classes, width=3)
     return pd.DataFrame(X * [1, 100, 0.01] + [0, 5000, 0], columns=["a", "b", "c"]), y
 
 
@@ -52,7 +52,7 @@ def test_it_is_the_table_that_fit_gives(classes, parameters, keywords):
 
 
 def test_a_ridge_has_labelled_posterior_intervals_and_no_p_values():
-    X, y = drawn()
+    X, y = simulate()
     model = LogisticRegression(C=0.1).fit(sparse.csr_array(X), y)
     table, design = model.summary(sparse.csr_array(X), y), sm.add_constant(X)
     information = design.T @ (design * model.predict_proba(X).prod(axis=1)[:, None]) + np.diag([0] + [10] * 6)
@@ -65,7 +65,7 @@ def test_a_ridge_has_labelled_posterior_intervals_and_no_p_values():
     "model", [LogisticRegression(l1_ratio=1, C=0.05), LogisticRegressionCV(penalty="l1", Cs=3)]
 )
 def test_a_lasso_has_estimates_alone(model):
-    X, y = drawn(classes=3)
+    X, y = simulate(classes=3)
     table = model.fit(X, y).summary(X, y)
     np.testing.assert_allclose(table.filter(pl.col("term") != "(Intercept)")["estimate"], model.coef_.ravel())
     assert table.select("std_error", "p_value", "ci_low").null_count().row(0) == (21, 21, 21)
@@ -86,7 +86,7 @@ def test_an_aliased_column_has_no_row(solver):
     "options", [{"C": np.inf}, {}, {"l1_ratio": 1}, {"solver": "saga"}, {"solver": "liblinear"}]
 )
 def test_other_data_is_refused(options):
-    X, y = drawn()
+    X, y = simulate()
     model = LogisticRegression(**options).fit(X.astype(np.float32), y)
     assert len(model.summary(X.astype(np.float32), y)) == 7
     one_changed = np.append(1 - y[0], y[1:])
@@ -97,7 +97,7 @@ def test_other_data_is_refused(options):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_a_fit_that_is_no_optimum_is_refused():
-    X, y = drawn()
+    X, y = simulate()
     with pytest.raises(OddsmithError, match="did not converge"):
         LogisticRegression(max_iter=1).fit(X, y).summary(X, y)
     with pytest.raises(OddsmithError, match="separated"):

@@ -20,7 +20,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 from oddsmith import LogisticRegression, LogisticRegressionCV
-from tests.estimators.support import drawn
+from tests.estimators.support import simulate
 from tests.support import GERMAN
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:sklearn")
@@ -36,7 +36,7 @@ def test_scikit_learns_estimator_checks_pass(estimator):
 
 def test_scikit_learns_parameters_are_all_accepted():
     parameters = linear_model.LogisticRegression().get_params()
-    assert LogisticRegression(**parameters).fit(*drawn()).coef_.shape == (1, 6)
+    assert LogisticRegression(**parameters).fit(*simulate()).coef_.shape == (1, 6)
     assert set(linear_model.LogisticRegressionCV().get_params()) < set(LogisticRegressionCV().get_params())
 
 
@@ -51,7 +51,7 @@ def test_scikit_learns_parameters_are_all_accepted():
 )
 @pytest.mark.filterwarnings("error")
 def test_a_penalty_may_be_named(named, plain):
-    X, y = drawn()
+    X, y = simulate()
     np.testing.assert_array_equal(
         *(LogisticRegression(**options).fit(X, y).coef_ for options in (named, plain))
     )
@@ -75,7 +75,7 @@ def test_it_searches_and_calibrates_inside_a_pipeline_as_the_original_does():
 
 @pytest.mark.parametrize("solver", ["auto", "liblinear"])
 def test_one_against_the_rest_equals_the_wrapper(solver):
-    X, y = drawn(classes=3)
+    X, y = simulate(classes=3)
     inner = linear_model.LogisticRegression(**(EXACT | {"solver": solver} if solver != "auto" else EXACT))
     expected = OneVsRestClassifier(inner).fit(X, y).predict_proba(X)
     model = LogisticRegression(solver=solver, multi_class="ovr").fit(X, y)
@@ -90,7 +90,7 @@ def test_one_against_the_rest_equals_the_wrapper(solver):
     [np.asfortranarray, pd.DataFrame, pl.DataFrame, sparse.csc_array, sparse.coo_matrix, np.ndarray.tolist],
 )
 def test_every_form_of_input_gives_the_same_fit(form):
-    X, y = drawn(density=0.5)
+    X, y = simulate(density=0.5)
     expected = linear_model.LogisticRegression(class_weight="balanced", **EXACT).fit(X, y).predict_proba(X)
     model = LogisticRegression(class_weight="balanced").fit(form(X), np.array(["no", "yes"])[y])
     np.testing.assert_allclose(model.predict_proba(form(X)), expected, atol=1e-7)
@@ -100,7 +100,7 @@ def test_every_form_of_input_gives_the_same_fit(form):
 @pytest.mark.parametrize("scoring", [None, "neg_log_loss", "roc_auc_ovr"])
 @pytest.mark.parametrize(("classes", "legacy"), [(2, True), (3, True), (3, False)])
 def test_cross_validation_scores_and_chooses_as_the_original_does(classes, legacy, scoring):
-    X, y = drawn(classes=classes)
+    X, y = simulate(classes=classes)
     shared = {"Cs": [1.0, 0.001, 0.03], "cv": 3, "scoring": scoring, "use_legacy_attributes": legacy}
     weights = 1.0 + np.arange(len(y)) % 3
     expected = linear_model.LogisticRegressionCV(l1_ratios=[0], **shared, **EXACT).fit(X, y, weights)
@@ -114,7 +114,7 @@ def test_cross_validation_scores_and_chooses_as_the_original_does(classes, legac
 
 
 def test_groups_are_routed_to_the_splitter():
-    X, y = drawn()
+    X, y = simulate()
     groups = np.arange(len(y)) % 7
     with sklearn.config_context(enable_metadata_routing=True):
         routed = LogisticRegressionCV(Cs=3, cv=GroupKFold(3)).fit(X, y, groups=groups)
@@ -137,7 +137,7 @@ def test_groups_are_routed_to_the_splitter():
     ],
 )
 def test_nan_and_infinity_are_refused_at_any_size(count, options, bad, message):
-    X, y = drawn(count, 30)
+    X, y = simulate(count, 30)
     model = LogisticRegression(C=1e-3, l1_ratio=1).fit(X[:50], y[:50])
     X[-7, 11] = bad
     with pytest.raises(ValueError, match=message):
@@ -147,7 +147,7 @@ def test_nan_and_infinity_are_refused_at_any_size(count, options, bad, message):
 
 
 def test_other_bad_input_raises_what_scikit_learn_raises():
-    X, y = drawn()
+    X, y = simulate()
     with pytest.raises(NotFittedError):
         LogisticRegression().predict_proba(X)
     with pytest.raises(ValueError, match="only one class: 1"):
@@ -167,15 +167,15 @@ def test_other_bad_input_raises_what_scikit_learn_raises():
     [("solver", "adam"), ("C", 0), ("penalty", "l3"), ("l1_ratio", 2), ("max_iter", 1000.0)],
 )
 def test_an_unknown_parameter_value_is_refused(name, value):
-    LogisticRegression().fit(*drawn())
+    LogisticRegression().fit(*simulate())
     with pytest.raises(ValueError, match=f"The '{name}' parameter of LogisticRegression must be"):
-        LogisticRegression(**{name: value}).fit(*drawn())
+        LogisticRegression(**{name: value}).fit(*simulate())
 
 
 @pytest.mark.parametrize("order", "CF")
 def test_a_dense_fit_needs_under_a_quarter_of_its_input(order, monkeypatch):
     monkeypatch.setenv("ODDSMITH_THREADS", "2")
-    X, y = drawn(150_000, 50)
+    X, y = simulate(150_000, 50)
     X = np.asarray(X, order=order)
     LogisticRegression().fit(X, y)
     tracemalloc.start()

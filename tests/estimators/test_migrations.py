@@ -4,7 +4,7 @@ import pickle
 import pytest
 
 from oddsmith import LogisticRegression, LogisticRegressionCV
-from tests.estimators.support import drawn
+from tests.estimators.support import simulate
 
 
 def oddsmith_classes_in(estimator):
@@ -33,7 +33,7 @@ def oddsmith_classes_in(estimator):
     ids=repr,
 )
 def test_a_new_pickle_names_no_class_but_the_estimator(estimator):
-    X, y = drawn(classes=3)
+    X, y = simulate(classes=3)
     for labels in (y, X[:, 0] > 0):
         assert oddsmith_classes_in(estimator.fit(X, labels)) == {
             (type(estimator).__module__, type(estimator).__name__)

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from oddsmith import LogisticRegression
 from oddsmith.estimators import AliasingWarning, SeparationWarning
-from tests.estimators.support import drawn, events, violation
+from tests.estimators.support import events, simulate, violation
 from tests.support import BUNDLED, reference
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
@@ -22,7 +22,7 @@ FORMS = {"dense": np.asarray, "sparse": sparse.csr_array}
 @pytest.mark.parametrize(("classes", "C", "intercept"), [(2, np.inf, True), (2, 0.1, False), (3, 0.5, True)])
 @pytest.mark.parametrize("solver", SMOOTH)
 def test_every_solver_reaches_scikit_learns_optimum(solver, classes, C, intercept, form):
-    X, y = drawn(classes=classes, density=0.7)
+    X, y = simulate(classes=classes, density=0.7)
     weights, shared = np.arange(len(y)) % 3, {"C": C, "fit_intercept": intercept}
     expected = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-12, **shared).fit(
         X, y, weights
@@ -36,13 +36,13 @@ def test_every_solver_reaches_scikit_learns_optimum(solver, classes, C, intercep
 
 
 def test_named_solvers_take_different_roads():
-    X, y = drawn()
+    X, y = simulate()
     fits = [LogisticRegression(solver=name).fit(X, y) for name in [*SMOOTH[1:], "liblinear"]]
     assert len({tuple(model.history_[:4]) for model in fits}) == len(fits)
 
 
 def test_gradient_descent_takes_the_textbook_steps():
-    X, y = drawn()
+    X, y = simulate()
     design, expected = np.column_stack([np.ones(len(y)), X]), np.zeros(7)
     for _ in range(3):
         expected += 0.3 * (y - expit(design @ expected)) @ design / len(y)
@@ -53,13 +53,13 @@ def test_gradient_descent_takes_the_textbook_steps():
 
 def test_gradient_descent_that_blows_up_says_so():
     with pytest.warns(ConvergenceWarning, match="learning_rate"):
-        LogisticRegression(solver="gd", learning_rate=1e6).fit(*drawn())
+        LogisticRegression(solver="gd", learning_rate=1e6).fit(*simulate())
 
 
 @pytest.mark.parametrize("width", [6, 700])
 @pytest.mark.parametrize("options", [{}, {"dual": True}, {"l1_ratio": 1}, {"l1_ratio": 1, "C": 0.03}])
 def test_liblinear_penalises_the_intercept_as_that_library_does(options, width):
-    X, y = drawn(width=width, density=0.3, seed=3)
+    X, y = simulate(width=width, density=0.3, seed=3)
     shared = {
         "solver": "liblinear",
         "intercept_scaling": 2.0,
@@ -78,7 +78,7 @@ def test_liblinear_penalises_the_intercept_as_that_library_does(options, width):
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize(("solver", "width"), [("auto", 12), ("auto", 600), ("saga", 12)])
 def test_the_lasso_meets_its_conditions_with_exact_zeros(solver, width, classes, l1_ratio, intercept, form):
-    X, y = drawn(150, width, classes, density=0.5)
+    X, y = simulate(150, width, classes, density=0.5)
     weights = 1.0 + np.arange(len(y)) % 2
     model = LogisticRegression(C=0.08, l1_ratio=l1_ratio, solver=solver, fit_intercept=intercept)
     model.fit(FORMS[form](X), y, weights)
@@ -102,7 +102,7 @@ def test_spambase_matches_glmnet(expected):
 
 @pytest.mark.parametrize(("classes", "l1_ratio"), [(2, 0), (2, 1), (3, 0.5)])
 def test_a_path_equals_separate_fits_in_the_order_given(classes, l1_ratio):
-    X, y = drawn(classes=classes)
+    X, y = simulate(classes=classes)
     Cs = [1.0, 0.001, 0.03, 0.04, 100.0]
     path = LogisticRegression(l1_ratio=l1_ratio).path(X, y, Cs)
     for C, slopes, intercepts in zip(*path, strict=True):
@@ -113,7 +113,7 @@ def test_a_path_equals_separate_fits_in_the_order_given(classes, l1_ratio):
 
 
 def large(count=60_000, width=30, shift=-1.0):
-    X, _ = drawn(count, width)
+    X, _ = simulate(count, width)
     return X, events(X[:, 0] - 0.5 * X[:, 1] + shift)
 
 
@@ -157,21 +157,21 @@ def test_a_year_and_its_powers_fit_as_their_centred_twins_do():
     [(150, 3000, 2, "dense"), (2600, 600, 4, "dense"), (400, 5000, 3, "sparse")],
 )
 def test_wide_data_is_solved_without_a_square_matrix(count, width, classes, form):
-    X, y = drawn(count, width, classes, density=0.02 if form == "sparse" else 1.0)
+    X, y = simulate(count, width, classes, density=0.02 if form == "sparse" else 1.0)
     assert violation(LogisticRegression(C=0.1).fit(FORMS[form](X), y), X, y, 0.1) < 2e-3
 
 
 @pytest.mark.parametrize("solver", [*SMOOTH, "liblinear"])
 def test_stopping_short_is_never_silent(solver):
     with pytest.warns(ConvergenceWarning):
-        assert LogisticRegression(solver=solver, max_iter=1).fit(*drawn()).n_iter_ == [1]
+        assert LogisticRegression(solver=solver, max_iter=1).fit(*simulate()).n_iter_ == [1]
 
 
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("kind", ["complete", "quasi"])
 @pytest.mark.parametrize("solver", SMOOTH)
 def test_separation_is_never_silent(solver, kind, intercept):
-    X, y = drawn(100, 3)
+    X, y = simulate(100, 3)
     X[:, 2] = (2 * y - 1) * np.abs(X[:, 2]) if kind == "complete" else y * (np.arange(100) < 20)
     with pytest.warns(SeparationWarning, match="by x2" if intercept else "separated"):
         model = LogisticRegression(C=np.inf, solver=solver, fit_intercept=intercept, max_iter=200).fit(X, y)
@@ -180,7 +180,7 @@ def test_separation_is_never_silent(solver, kind, intercept):
 
 def test_wide_separation_is_never_silent():
     with pytest.warns(SeparationWarning):
-        LogisticRegression(C=np.inf).fit(*drawn(50, 2000))
+        LogisticRegression(C=np.inf).fit(*simulate(50, 2000))
 
 
 @pytest.mark.parametrize("solver", ["auto", "lbfgs"])
@@ -193,7 +193,7 @@ def test_steep_data_is_not_called_separated(solver):
 
 
 def test_an_aliased_column_is_named_and_changes_no_prediction():
-    X, y = drawn()
+    X, y = simulate()
     wider = np.column_stack([X, X[:, 0] - X[:, 1]])
     with pytest.warns(AliasingWarning, match="x6"):
         model = LogisticRegression(C=np.inf).fit(wider, y)
@@ -214,6 +214,6 @@ def test_the_fit_does_not_depend_on_the_number_of_threads(monkeypatch):
 @pytest.mark.parametrize("width", [2, 2000])
 @pytest.mark.parametrize("options", [{}, {"l1_ratio": 1}, {"solver": "newton-cg"}, {"solver": "saga"}])
 def test_numbers_whose_squares_overflow_are_refused(options, width):
-    X, y = drawn(20, width)
+    X, y = simulate(20, width)
     with pytest.raises(ValueError, match="too large"):
         LogisticRegression(**options).fit(X * 1e200, y)

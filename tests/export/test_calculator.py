@@ -9,7 +9,7 @@ import pytest
 import oddsmith
 from oddsmith.report.calculator import calculator_section
 from oddsmith.report.document import Document, static_sections
-from oddsmith.report.formats import visible
+from oddsmith.report.formats import escape_unprintable
 from oddsmith.report.render.html import page
 from oddsmith.tables.levels import label_of
 from tests.export.cases import case
@@ -58,7 +58,9 @@ def document(model, language="en"):
 def as_typed(value):
     if isinstance(value, dt.datetime):
         return value.isoformat(timespec="milliseconds")
-    return visible(repr(value) if isinstance(value, float) and value == value else label_of(value) or "")
+    return escape_unprintable(
+        repr(value) if isinstance(value, float) and value == value else label_of(value) or ""
+    )
 
 
 @pytest.mark.parametrize("name", _SHOWN)

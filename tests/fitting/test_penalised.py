@@ -10,12 +10,12 @@ import oddsmith
 from oddsmith import OddsmithError, Penalty
 from oddsmith.engine.route import BREAK_EVEN
 from oddsmith.fitting import penalised
-from tests.estimators.support import drawn, events
+from tests.estimators.support import events, simulate
 from tests.support import BUNDLED, GERMAN, command, reference
 
 
 def table(classes=2, count=300):
-    X, y = drawn(count, 4, classes)
+    X, y = simulate(count, 4, classes)
     return pl.DataFrame(X * [1, 100, 0.01, 3] + [0, 5000, 0, 0], list("abcd")).with_columns(y=y)
 
 

@@ -52,7 +52,7 @@ class DiagnosticMethods:
         """
         from oddsmith.diagnostics.linearity import linearity_table
 
-        return linearity_table(self._state.examination.bends())
+        return linearity_table(self._state.examination.linearity_tests())
 
     def partial_residuals(self, term: str) -> PartialResiduals:
         """A term's partial residuals, which show the shape that it has in the data.

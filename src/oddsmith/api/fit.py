@@ -116,6 +116,6 @@ def connect(address: str) -> AbstractContextManager[Any]:
         >>> with oddsmith.connect("tcp://127.0.0.1:8786") as client:  # doctest: +SKIP
         ...     oddsmith.fit("parts/", target="bad", client=client).report("report.html")
     """
-    from oddsmith.fitting.large.cluster import connected
+    from oddsmith.fitting.large.cluster import connect_client
 
-    return connected(address)
+    return connect_client(address)

@@ -205,9 +205,11 @@ class Model(ScoringMethods):
             False
         """
         from oddsmith.api.monitoring import Monitoring
-        from oddsmith.monitor.run import Request, monitor
+        from oddsmith.monitor.run import MonitorOptions, monitor
 
-        request = Request(by, every, weights, refit, merge_reading(read, reading, self.monitor), memory)
+        request = MonitorOptions(
+            by, every, weights, refit, merge_reading(read, reading, self.monitor), memory
+        )
         drift, challenge = monitor(self._state.record_with_baseline(), data, request)
         if challenge is None:
             return Monitoring(drift)

@@ -11,7 +11,7 @@ from oddsmith.language import resolve_language
 from oddsmith.messages import Language
 from oddsmith.monitor.drift import Drift, period_columns, period_table
 from oddsmith.monitor.periods import Every as Every
-from oddsmith.monitor.population import Status
+from oddsmith.monitor.population import DriftStatus
 from oddsmith.report.display import Display, write_document
 from oddsmith.report.document import Document
 from oddsmith.report.drift_report import drift_document
@@ -45,7 +45,7 @@ class Monitoring(Generic[ChallengerFit]):
         return self.status == "alarm"
 
     @property
-    def status(self) -> Status:
+    def status(self) -> DriftStatus:
         """One of "alarm", "warning", "stable" and "too_small".
 
         Example:

@@ -194,7 +194,7 @@ class FitPlots(ModelPlots):
         """
         effects = self._effects(level)
         names = (
-            None if columns is None else [predictor.name for predictor in effects.predictors.chosen(columns)]
+            None if columns is None else [predictor.name for predictor in effects.predictors.select(columns)]
         )
         charts = forest_charts(effects, resolve_language(language), names, paged=False)
         if not charts:

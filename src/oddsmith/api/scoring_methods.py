@@ -23,7 +23,7 @@ from oddsmith.tables.types import ReadOptions
 
 if TYPE_CHECKING:
     from oddsmith.api.checks import ExportFormat
-    from oddsmith.api.explanation import Explanation
+    from oddsmith.api.row_explanation import Explanation
 
 
 class _IndexedFrame(Protocol):
@@ -99,7 +99,7 @@ class ScoringMethods:
         if (
             isinstance(data, Mapping)
             and read is None
-            and (row := predictor.one(data, confidence)) is not None
+            and (row := predictor.score_row(data, confidence)) is not None
         ):
             return row
         language = resolve_language(language)
@@ -227,7 +227,7 @@ class ScoringMethods:
         Example:
             >>> fit.explain_rows("heart_disease.csv", [2, 5]).report("why.html")
         """
-        from oddsmith.api.explanation import Explanation
+        from oddsmith.api.row_explanation import Explanation
         from oddsmith.model.scoring.numbered_rows import select_rows
 
         table = table_for(self._state.record, data, merge_reading(read, reading, self.explain_rows))

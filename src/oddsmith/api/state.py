@@ -123,7 +123,7 @@ class FitState(ModelState):
         return result.findings if result else [Finding("not_validated", "warning")]
 
     def adjust(self, adjustment: Adjustment) -> None:
-        from oddsmith.validation.validate import apply_adjustment
+        from oddsmith.validation.adjusting import apply_adjustment
 
         self._set_fit(apply_adjustment(self.fitted, adjustment, lambda: self._out_of_fold))
         # The baseline holds probabilities, so it is as stale as the validation.
@@ -132,7 +132,7 @@ class FitState(ModelState):
 
     @cached_property
     def _out_of_fold(self) -> Predictions:
-        from oddsmith.validation.validate import out_of_fold
+        from oddsmith.validation.adjusting import out_of_fold
 
         return out_of_fold(self.fitted)
 

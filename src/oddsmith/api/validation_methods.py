@@ -91,7 +91,7 @@ class ValidationMethods:
         Example:
             >>> fit.calibrate(prevalence=0.1).predict("heart_disease.csv")
         """
-        from oddsmith.validation.validate import with_calibration
+        from oddsmith.validation.adjusting import with_calibration
 
         self._state.adjust(with_calibration(self._state.fitted, method, prevalence))
         return self
@@ -121,8 +121,8 @@ class ValidationMethods:
             >>> fit.set_threshold(costs=(1, 4)).threshold
             0.2
         """
+        from oddsmith.validation.adjusting import with_threshold
         from oddsmith.validation.adjustment import threshold_rule
-        from oddsmith.validation.validate import with_threshold
 
         rule = threshold_rule(value, costs, recall, precision, youden)
         self._state.adjust(with_threshold(self._state.fitted, rule))

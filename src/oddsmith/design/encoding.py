@@ -15,7 +15,7 @@ from oddsmith.design.variables import THREADED_ROWS, Columns, as_labels, as_text
 from oddsmith.engine.layout import Layout, measure_layout
 from oddsmith.engine.matrices.by_column import Codes, assemble
 from oddsmith.engine.matrices.protocol import Matrix
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 # The lookup value of a row whose level is missing or unseen. Like the reference, it has no column.
 NO_LEVEL = -2
@@ -53,7 +53,7 @@ class TermValues:
 
 def encode(design: Design, columns: Columns, count: int) -> TermValues:
     threaded = count > THREADED_ROWS and not all(len(term.factors) == 1 for term in design.terms)
-    values = each(lambda term: encode_term(design, term, columns), design.terms, threaded=threaded)
+    values = map_threaded(lambda term: encode_term(design, term, columns), design.terms, threaded=threaded)
     return TermValues(design, count, values)
 
 

@@ -14,7 +14,7 @@ from oddsmith.design.specification import TermSpec
 from oddsmith.design.tallies import ColumnStats, Distribution, LevelTally, Range, Tally
 from oddsmith.design.variables import THREADED_ROWS, Values, Variable, as_numbers, take
 from oddsmith.tables.levels import Labels
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Sample:
         return replace(self, sampling=replace(self.sampling, **changes))
 
     def take(self, rows: Ints) -> "Sample":
-        columns = each(
+        columns = map_threaded(
             lambda values: take(values, rows), self.columns.values(), threaded=len(rows) > THREADED_ROWS
         )
         return Sample(
@@ -105,7 +105,7 @@ class Sample:
             return Range.of_present(as_numbers(values))
 
         names = [name for name, variable in variables.items() if variable.role != "text"]
-        tallies = each(tally, names, threaded=len(self) > THREADED_ROWS)
+        tallies = map_threaded(tally, names, threaded=len(self) > THREADED_ROWS)
         curved = {factor.name: factor for term in terms for factor in term if factor.shape != "plain"}
         curves = {
             name: Distribution.of(apply_function(self.columns[factor.column], factor.function), individuals)

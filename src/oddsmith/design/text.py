@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Bools, Floats, Ints
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 MOST_WORDS = 100_000
 # In how many different texts a phrase of each length must be. What is in one alone teaches nothing, and its
@@ -81,7 +81,7 @@ class Words(msgspec.Struct, frozen=True, tag="words", tag_field="kind", dict=Tru
         """A CSR matrix of (1 + log(count) / 4) * idf, with rows of unit length."""
         from scipy import sparse
 
-        parts = each(self._index.matrix, _batches(texts))
+        parts = map_threaded(self._index.matrix, _batches(texts))
         return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
 
 
@@ -183,7 +183,7 @@ def learn_words(column: str, texts: pl.Series, individuals: Floats | None = None
 
 def _distinct_texts(texts: pl.Series, individuals: Floats | None) -> pl.Series:
     """Each text once, tidied; a stock answer often enough for all its phrases to be kept."""
-    tidied = pl.concat(each(lambda batch: batch.to_frame("text").select(_TIDY_TEXT), _batches(texts)))
+    tidied = pl.concat(map_threaded(lambda batch: batch.to_frame("text").select(_TIDY_TEXT), _batches(texts)))
     rows = tidied.with_columns(size=1 if individuals is None else pl.Series(individuals))
     size = pl.col("size")
     sizes = rows.filter(size > 0).group_by("text", maintain_order=True).sum()
@@ -201,7 +201,7 @@ def _number_words(batches: list[pl.Series]) -> tuple[pl.Series, list[_Passage]]:
         counts = np.bincount(_once_a_text(1, passage), minlength=len(known.words) + 1)[1:]
         return pl.DataFrame({"word": known.words, "texts": counts}), passage
 
-    tallies, passages = zip(*each(number_batch, batches), strict=True)
+    tallies, passages = zip(*map_threaded(number_batch, batches), strict=True)
     common = (
         pl.concat(tallies)
         .group_by("word")
@@ -217,7 +217,7 @@ def _number_words(batches: list[pl.Series]) -> tuple[pl.Series, list[_Passage]]:
 
 def _shared_phrases(passages: list[_Passage], length: int) -> tuple[Ints, Ints]:
     """The keys of the phrases of this length that enough texts have, and how many have each."""
-    keys = np.concatenate(each(partial(_once_a_text, length), passages))
+    keys = np.concatenate(map_threaded(partial(_once_a_text, length), passages))
     keys.sort()
     spare = _LEAST_TEXTS[length] - 1
     # Most phrases are in a single text. Dropping the first few of each run spares counting those.

@@ -13,7 +13,7 @@ from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.tables.levels import Labels, datetime_of, label_of, labels_of, numbers_of, recode
 from oddsmith.tables.table import Table
 from oddsmith.tables.types import ColumnType
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 Role: TypeAlias = Literal["number", "category", "text"]
 # Numbers have NaN for missing; free text stays a series, in which null is an empty document.
@@ -76,7 +76,7 @@ def read_columns(table: Table, variables: Mapping[str, Variable]) -> dict[str, V
             return series.cast(pl.String)
         return numbers_of(series) if variable.role == "number" else labels_of(series)
 
-    values = each(read, variables.values(), threaded=len(table.frame) > THREADED_ROWS)
+    values = map_threaded(read, variables.values(), threaded=len(table.frame) > THREADED_ROWS)
     return dict(zip(variables, values, strict=True))
 
 

@@ -18,7 +18,7 @@ from oddsmith.findings import Finding
 from oddsmith.inference.coefficients import p_columns
 from oddsmith.inference.distributions import chi_square_log_p
 from oddsmith.model.scoring.scorer import Scorer
-from oddsmith.threads import each, single_threaded_blas
+from oddsmith.threads import map_threaded, single_threaded_blas
 
 _WIDEST = 1000  # The model's columns are written out densely.
 _BATCH = 8  # Terms whose splines share one product with those columns.
@@ -74,7 +74,9 @@ def linearity_tests(working: WorkingFit) -> list[LinearityTest]:
             directions = _new_directions(lines[start : start + _BATCH], sample, roots, model)
             return [_score_test(*line, sample.sampling, residuals, roots) for line in directions]
 
-        batches = each(test_batch, range(0, len(lines), _BATCH), threaded=len(sample) > _THREADED_ROWS)
+        batches = map_threaded(
+            test_batch, range(0, len(lines), _BATCH), threaded=len(sample) > _THREADED_ROWS
+        )
         return [test for batch in batches for test in batch]
 
 

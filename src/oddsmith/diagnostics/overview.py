@@ -72,9 +72,9 @@ class Examination:
 
     @cached_property
     def _linearity(self) -> list[LinearityTest] | None:
-        return _if_applicable(self.bends)
+        return _if_applicable(self.linearity_tests)
 
-    def bends(self) -> list[LinearityTest]:
+    def linearity_tests(self) -> list[LinearityTest]:
         return linearity_tests(self._subsample)
 
     @cached_property

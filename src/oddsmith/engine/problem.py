@@ -73,7 +73,7 @@ class Problem:
         return self.source if self.conditioning is None else self.conditioning.apply(self.source)
 
     @property
-    def estimated(self) -> Bools:
+    def is_estimated(self) -> Bools:
         """Which of the layout's columns are not aliased."""
         return np.isin(np.arange(self.layout.width), self.basis.kept)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.matrices.protocol import Matrix
-from oddsmith.threads import in_order, single_threaded_blas
+from oddsmith.threads import map_in_order, single_threaded_blas
 
 T = TypeVar("T")
 
@@ -99,7 +99,7 @@ class MemoryRows:
         with single_threaded_blas():
             if len(self.blocks) == 1:
                 return function(self.whole)
-            return reduce(combine, in_order(function, self.blocks))
+            return reduce(combine, map_in_order(function, self.blocks))
 
     def by_row(self, function: Callable[[Block], Floats]) -> Floats:
         """Per-row results, joined along their last axis."""

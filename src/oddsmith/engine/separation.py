@@ -14,8 +14,8 @@ import numpy as np
 from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.loss import Loss
+from oddsmith.engine.precision import TINY
 from oddsmith.engine.problem import Problem
-from oddsmith.engine.rounding import TINY
 from oddsmith.engine.rows import Block
 from oddsmith.engine.softmax import with_reference
 from oddsmith.errors import ConvergenceError
@@ -55,7 +55,7 @@ def find_separation(problem: Problem) -> Separation | None:
     columns, by_columns = _dividing_columns(problem)
     if levels or columns:
         return Separation(levels, columns, complete=by_levels or by_columns)
-    direction = separating_direction(problem, problem.estimated)
+    direction = separating_direction(problem, problem.is_estimated)
     if direction is None:
         return None
     return Separation(columns=moving_columns(direction, problem.layout, _NEGLIGIBLE_MOVE), together=True)
@@ -84,7 +84,7 @@ def _present(block: Block, loss: Loss) -> Bools:
 
 
 def _pure_levels(problem: Problem) -> tuple[tuple[PureLevel, ...], bool]:
-    rows, layout, estimated = problem.source, problem.layout, problem.estimated
+    rows, layout, estimated = problem.source, problem.layout, problem.is_estimated
     if not layout.groups:
         return (), False
     counts = rows.fold(partial(_class_counts, problem.loss))
@@ -106,7 +106,7 @@ def _class_counts(loss: Loss, block: Block) -> Floats:
 def _dividing_columns(problem: Problem) -> tuple[tuple[int, ...], bool]:
     """Numeric columns on which one class lies wholly to one side of the others."""
     numeric, classes = problem.layout.numeric, problem.loss.classes
-    columns = numeric[problem.estimated[numeric]]
+    columns = numeric[problem.is_estimated[numeric]]
     extremes: Floats = problem.source.fold(partial(_class_extremes, columns, problem.loss), np.maximum)
     negated_lows, highs = extremes
     gaps = np.full(len(columns), -np.inf)

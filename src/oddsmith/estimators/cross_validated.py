@@ -26,7 +26,7 @@ from oddsmith.estimators.parameters import (
     settings_of,
 )
 from oddsmith.estimators.solving import PathPoint, fit_path, problems_of
-from oddsmith.threads import each, single_threaded_blas
+from oddsmith.threads import map_threaded, single_threaded_blas
 
 # Folds run side by side where there are enough values to repay a thread, and few enough to copy for each.
 _FEWEST_THREADED_VALUES, _MOST_THREADED_VALUES = 50_000, 15_000_000
@@ -141,7 +141,7 @@ class LogisticRegressionCV(LogisticClassifier):
 
         with single_threaded_blas():
             threaded = _FEWEST_THREADED_VALUES < training.values.size <= _MOST_THREADED_VALUES
-            by_fold = each(fit_fold, folds, threaded=threaded)
+            by_fold = map_threaded(fit_fold, folds, threaded=threaded)
             pairs = zip(by_fold, folds, strict=True)
             scores = np.array(
                 [self._fold_scores(path, training, test, for_scorer) for path, (_, test) in pairs]

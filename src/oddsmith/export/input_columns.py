@@ -12,7 +12,7 @@ import numpy as np
 
 from oddsmith.design.variables import Variable
 from oddsmith.tables.levels import Labels, label_of
-from oddsmith.tables.types import Kind
+from oddsmith.tables.types import ColumnKind
 
 NO_SUCH_LEVEL = -1.0
 TRUTH = {"true": 1.0, "1": 1.0, "1.0": 1.0, "false": 0.0, "0": 0.0, "0.0": 0.0}
@@ -45,7 +45,7 @@ class InputColumn:
         return self.variable.name
 
     @cached_property
-    def kind(self) -> Kind:
+    def kind(self) -> ColumnKind:
         kind = self.variable.type.kind
         if self.is_offset:
             return "number" if kind == "text" else kind
@@ -110,7 +110,7 @@ def _numbers(texts: Iterable[str]) -> list[float]:
     return [number for text in texts if (number := _read(text, "number")) is not None]
 
 
-def _read(text: str, kind: Kind) -> float | None:
+def _read(text: str, kind: ColumnKind) -> float | None:
     """The finite number that the text stands for, if any."""
     if kind == "boolean":
         return TRUTH.get(text)

@@ -13,9 +13,9 @@ from oddsmith.files import FilePath, atomic_write
 from oddsmith.messages import Message, Option
 from oddsmith.model.record import Record
 
-Format: TypeAlias = Literal["sql", "python", "onnx", "pmml"]
+ExportFormat: TypeAlias = Literal["sql", "python", "onnx", "pmml"]
 
-EXTENSIONS: dict[str, Format] = {
+EXTENSIONS: dict[str, ExportFormat] = {
     ".sql": "sql",
     ".py": "python",
     ".onnx": "onnx",
@@ -28,13 +28,13 @@ _PACKAGES = {"sql": "sqlglot", "onnx": "onnx"}
 
 def export_record(
     record: Record,
-    format: Format,
+    format: ExportFormat,
     path: FilePath | None,
     dialect: str | None,
     table: str | Sequence[str] | None,
     keep: str | Sequence[str] | None,
 ) -> str | bytes:
-    require_choice("format", format, get_args(Format))
+    require_choice("format", format, get_args(ExportFormat))
     for name, value in {"dialect": dialect, "table": table, "keep": keep}.items():
         if value is not None and format != "sql":
             raise OddsmithError("export_sql_option", option=Option(name), format=format)

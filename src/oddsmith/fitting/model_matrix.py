@@ -23,11 +23,11 @@ from oddsmith.engine.rows import Block, MemoryRows, Rows
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
 from oddsmith.fitting.job import Job
-from oddsmith.fitting.prepare.outcome import match_value
 from oddsmith.fitting.size_limits import check_size
 from oddsmith.measures.folds import Cases
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Outcome
+from oddsmith.tables.levels import match_value
 
 
 @dataclass(frozen=True)

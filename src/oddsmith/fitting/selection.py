@@ -74,7 +74,7 @@ def _by_aic(job: Job, design: Design, sample: Sample) -> list[Term]:
     objective = replace(problem, penalty=ElasticNet.ridge_only(_STEADYING * problem.basis.scale**2))
     current = newton(objective, start, _STOPPING, hessian=hessian).require_convergence()
     # Each term's coefficients as rows over the current model's coordinates, which narrow as terms go.
-    equations, estimated = np.eye(problem.equations), problem.estimated
+    equations, estimated = np.eye(problem.equations), problem.is_estimated
     rows = {
         name: np.kron(equations, problem.basis.matrix[span][estimated[span]])
         for name, span in design.spans.items()

@@ -24,7 +24,7 @@ from oddsmith.fitting.model_matrix import ModelMatrix, model_matrix
 from oddsmith.measures.folds import Cases, stratified_folds
 from oddsmith.model.fitted import PenaltyPath
 from oddsmith.progress import announce
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 # Held-out loss cannot tell apart fits that are a few hundredths of a standard error apart.
 _SEARCH = Solver(stopping=Stopping(distance=5e-2, max_iterations=1000, in_bulk=True))
@@ -124,7 +124,7 @@ def _cross_validate(matrix: ModelMatrix, penalty: StandardisedPenalty) -> Streng
     losses: list[float] = []
     starts, last_gain = None, 0
     for step in range(len(strengths)):
-        found = each(advance, folds, threaded=math.prod(matrix.rows.shape) > _THREADED_CELLS)
+        found = map_threaded(advance, folds, threaded=math.prod(matrix.rows.shape) > _THREADED_CELLS)
         loss, lowest = sum(loss for _, loss in found) / penalty.total, min(losses, default=math.inf)
         losses.append(loss)
         if loss < lowest:

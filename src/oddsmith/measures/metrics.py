@@ -16,9 +16,9 @@ from oddsmith.measures.uncertainty import UNBOUNDED, UNDEFINED, UNIT, Estimate, 
 from oddsmith.threads import single_threaded_blas
 
 # A metric's name or, for a metric of one class, its name and that class.
-Key: TypeAlias = str | tuple[str, int]
+MetricKey: TypeAlias = str | tuple[str, int]
 
-_BOUNDS: dict[Key, tuple[float, float]] = {
+_BOUNDS: dict[MetricKey, tuple[float, float]] = {
     "gini": (-1.0, 1.0),
     "brier": (0.0, math.inf),
     "log_loss": (0.0, math.inf),
@@ -55,7 +55,7 @@ class Sums:
         return Sums(self.confusion + other.confusion, totals)
 
 
-def measure(predictions: Predictions, sums: Sums | None = None) -> dict[Key, Estimate]:
+def measure(predictions: Predictions, sums: Sums | None = None) -> dict[MetricKey, Estimate]:
     """Every measure. Where `predictions` are a random sample of more cases, `sums` of all make exact what can be."""
     with single_threaded_blas():
         stands_for = 1.0 if sums is None else float(sums.confusion.sum() / predictions.weights.sum())
@@ -72,7 +72,7 @@ def measure(predictions: Predictions, sums: Sums | None = None) -> dict[Key, Est
     return estimates
 
 
-def point_values(predictions: Predictions) -> dict[Key, float]:
+def point_values(predictions: Predictions) -> dict[MetricKey, float]:
     """The same measures without their intervals, for a fraction of the work."""
     with single_threaded_blas():
         statistics = _rank_statistics(predictions, exact=False) | _sum_statistics(predictions)
@@ -83,7 +83,7 @@ def point_values(predictions: Predictions) -> dict[Key, float]:
     return values
 
 
-def defined_means(samples: Sequence[Mapping[Key, Any]]) -> dict[Key, Any]:
+def defined_means(samples: Sequence[Mapping[MetricKey, Any]]) -> dict[MetricKey, Any]:
     """Each measure's mean over the samples in which it is defined."""
     values = np.array([list(sample.values()) for sample in samples])
     with np.errstate(invalid="ignore"):
@@ -91,12 +91,14 @@ def defined_means(samples: Sequence[Mapping[Key, Any]]) -> dict[Key, Any]:
     return dict(zip(samples[0], means.tolist(), strict=True))
 
 
-def mean_estimates(repeats: Sequence[Mapping[Key, Estimate]]) -> dict[Key, Estimate]:
+def mean_estimates(repeats: Sequence[Mapping[MetricKey, Estimate]]) -> dict[MetricKey, Estimate]:
     """The means over repeats, which predict the same individuals and so steady an interval but do not narrow it."""
     return {key: Estimate(*means) for key, means in defined_means(repeats).items()}
 
 
-def subtract_optimism(apparent: Mapping[Key, Estimate], optimism: Mapping[Key, float]) -> dict[Key, Estimate]:
+def subtract_optimism(
+    apparent: Mapping[MetricKey, Estimate], optimism: Mapping[MetricKey, float]
+) -> dict[MetricKey, Estimate]:
     """Each estimate and its limits moved together, as far as the metric's range allows."""
     corrected = {}
     for key, (*figures, error) in apparent.items():
@@ -121,7 +123,7 @@ def _paired_statistics(predictions: Predictions) -> dict[str, Statistic]:
     return {"auc": area, "brier": by_sum["brier"], "log_loss": by_sum["log_loss"]}
 
 
-def _rank_statistics(predictions: Predictions, *, exact: bool) -> dict[Key, Statistic]:
+def _rank_statistics(predictions: Predictions, *, exact: bool) -> dict[MetricKey, Statistic]:
     """The measures that need all the cases at once."""
     if not is_of_one_event(predictions.scores):
         return _class_areas(predictions)
@@ -136,7 +138,7 @@ def _rank_statistics(predictions: Predictions, *, exact: bool) -> dict[Key, Stat
     }
 
 
-def _class_areas(predictions: Predictions) -> dict[Key, Statistic]:
+def _class_areas(predictions: Predictions) -> dict[MetricKey, Statistic]:
     areas = [auc(predictions.against_the_rest(index)) for index in range(predictions.class_count)]
     return {"auc": _macro_average(areas), **{("auc", index): area for index, area in enumerate(areas)}}
 
@@ -165,13 +167,13 @@ def _case_values(predictions: Predictions) -> dict[str, Floats]:
     return {"brier": squares - 2 * np.exp(-log_loss) + 1, "log_loss": log_loss}
 
 
-def _sum_statistics(predictions: Predictions, sums: Sums | None = None) -> dict[Key, Statistic]:
+def _sum_statistics(predictions: Predictions, sums: Sums | None = None) -> dict[MetricKey, Statistic]:
     """The measures that follow from `Sums`: by default, those of these very cases."""
     by_case = _case_values(predictions)
     sums = sums or Sums.of(predictions, by_case)
     cells = sums.confusion.ravel()
     weight = float(cells.sum())
-    statistics: dict[Key, Statistic] = {}
+    statistics: dict[MetricKey, Statistic] = {}
     for name, total in sums.totals.items():
         influence = partial(_mean_influence, by_case[name], total / weight, weight)
         statistics[name] = Statistic(total / weight, influence, _BOUNDS.get(name, UNIT))
@@ -194,11 +196,11 @@ def _share_influence(cells: Ints, masks: Floats, place: int, part: float, whole:
 
 
 @lru_cache(maxsize=4)
-def _share_masks(classes: int, commonest: int) -> tuple[list[Key], Floats]:
+def _share_masks(classes: int, commonest: int) -> tuple[list[MetricKey], Floats]:
     """The measures that divide some cells of the confusion matrix by others: (measures, 2, cells)."""
     occurred, decided = np.divmod(np.arange(classes**2), classes)
     every, right = occurred >= 0, occurred == decided
-    shares: dict[Key, tuple[Any, Any]] = {"event_rate": (occurred == 1, every)} if classes == 2 else {}
+    shares: dict[MetricKey, tuple[Any, Any]] = {"event_rate": (occurred == 1, every)} if classes == 2 else {}
     shares |= {"accuracy": (right, every), "majority_rate": (occurred == commonest, every)}
     for index in range(classes):
         is_actual, is_decided = occurred == index, decided == index

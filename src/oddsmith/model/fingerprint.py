@@ -12,7 +12,7 @@ from oddsmith.design.sample import Sample
 from oddsmith.design.variables import Values, take
 from oddsmith.engine.route import repays_numba
 from oddsmith.tables.levels import Labels
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 _CHUNK = 2**15
 # 2^64 over the golden ratio, as in Fibonacci hashing.
@@ -34,7 +34,7 @@ def checksum(sample: Sample) -> int:
             state = _compile_mix()(state, bits, out=state) if is_large else _mix(state, bits)
         return int((state ^ (state >> np.uint64(29))).sum())
 
-    return sum(each(chunk_sum, range(0, len(sample), _CHUNK))) % 2**64
+    return sum(map_threaded(chunk_sum, range(0, len(sample), _CHUNK))) % 2**64
 
 
 def _mix(state: Ints, bits: Ints) -> Ints:

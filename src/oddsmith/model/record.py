@@ -40,10 +40,6 @@ class Outcome(msgspec.Struct, frozen=True, dict=True):
         """As `members`, which is empty where the column counts events out of trials."""
         return self.members or {name: index for index, name in enumerate(self.classes)}
 
-    @property
-    def event(self) -> str:
-        return self.classes[1]
-
 
 class ProfileLimits(msgspec.Struct, frozen=True):
     """By coefficient, NaN where Wald's figures stand instead."""
@@ -171,11 +167,6 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
     def equation_labels(self) -> list[str] | None:
         """The `class` of each row of coefficients in a table, or None where tables have no such column."""
         return self.family.equation_labels(len(self.coefficients))
-
-    @property
-    def equations(self) -> list[str]:
-        """The class whose log-odds each row of coefficients gives."""
-        return self.outcome.classes[-len(self.coefficients) :]
 
     @property
     def model_equations(self) -> list[range]:

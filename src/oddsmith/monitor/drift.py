@@ -17,10 +17,10 @@ from oddsmith.measures.subsampling import Reservoir
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.monitor.coefficient_drift import coefficient_changes, is_testable
-from oddsmith.monitor.labelled_rows import LabelledRows, final_scores
-from oddsmith.monitor.performance_drift import Performance, judge_performance, reference_kind
+from oddsmith.monitor.labelled_rows import LabelledRows
+from oddsmith.monitor.performance_drift import PerformanceDrift, judge_performance, reference_kind
 from oddsmith.monitor.periods import Every, check_period_count, natural_order, periods_of, rows_by_period
-from oddsmith.monitor.population import PopulationDrift, Status, population_drift
+from oddsmith.monitor.population import DriftStatus, PopulationDrift, population_drift
 from oddsmith.monitor.reading import header_of, read_batch
 from oddsmith.monitor.tally import BatchTally, Grid, row_scores
 from oddsmith.monitor.training_baseline import stored_baseline
@@ -48,14 +48,14 @@ class Assessment:
 
     tally: BatchTally
     population: PopulationDrift
-    performance: Performance | None
+    performance: PerformanceDrift | None
 
     @property
     def findings(self) -> list[Finding]:
         return (self.performance.findings if self.performance else []) + self.population.findings
 
     @property
-    def status(self) -> Status:
+    def status(self) -> DriftStatus:
         return _status(self.findings)
 
 
@@ -71,11 +71,11 @@ class Drift:
     findings: list[Finding]
 
     @property
-    def status(self) -> Status:
+    def status(self) -> DriftStatus:
         return _status(self.findings)
 
 
-def _status(findings: list[Finding]) -> Status:
+def _status(findings: list[Finding]) -> DriftStatus:
     severities = {finding.severity for finding in findings}
     if "serious" in severities:
         return "alarm"
@@ -104,7 +104,7 @@ def judge_drift(record: Record, tables: Iterable[Table], by: str | None, every: 
         notes.append(Finding("rows_undated", "info", [by], {"rows": undated.rows}))
     if batch.reservoir.pieces:
         rows = LabelledRows.concatenate(batch.reservoir.pieces)
-        predictions = Predictions.of(rows.sample, final_scores(record, rows.log_odds), rows.periods)
+        predictions = Predictions.of(rows.sample, scorer.final_scores(rows.log_odds), rows.periods)
         coefficients, changes = coefficient_changes(scorer, rows.sample)
         notes += changes + _outcome_findings(record, len(rows), share, total.rows)
     whole = assess(total, predictions, 1)

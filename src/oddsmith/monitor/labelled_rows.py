@@ -6,8 +6,6 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
-from oddsmith.measures.calibrators import apply_calibration
-from oddsmith.model.record import Record
 
 
 @dataclass(frozen=True)
@@ -33,8 +31,3 @@ class LabelledRows:
             np.hstack([piece.log_odds for piece in pieces]),
             np.concatenate([piece.periods for piece in pieces]),
         )
-
-
-def final_scores(record: Record, log_odds: Floats) -> Floats:
-    """The calibrated scores by row, as `Predictions.of` takes them."""
-    return record.family.scores(apply_calibration(log_odds, record.calibration))

@@ -40,7 +40,7 @@ _EVENTS = (
 
 
 @dataclass(frozen=True)
-class Performance:
+class PerformanceDrift:
     """The measures beside their references, and the events observed beside those expected."""
 
     metrics: pl.DataFrame
@@ -66,7 +66,9 @@ def headline_metrics(predictions: Predictions) -> dict[str, Estimate]:
     return {name: estimates[name] for name in _HEADLINE if name in estimates}
 
 
-def judge_performance(record: Record, predictions: Predictions, share: float, batches: int) -> Performance:
+def judge_performance(
+    record: Record, predictions: Predictions, share: float, batches: int
+) -> PerformanceDrift:
     """`predictions` are for this `share` of the rows with outcomes. `batches` are judged together."""
     family = record.family
     if family.event is None:
@@ -92,7 +94,7 @@ def judge_performance(record: Record, predictions: Predictions, share: float, ba
         verdict(_event_change(name, of_class, record.statistics.individuals, share))
         for name, of_class in by_class.items()
     ]
-    return Performance(
+    return PerformanceDrift(
         pl.DataFrame(metrics, _METRICS).fill_nan(None),
         pl.DataFrame(events, _EVENTS).fill_nan(None),
         float(np.average(predictions.classes == 1, weights=predictions.weights)),

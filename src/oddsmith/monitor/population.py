@@ -14,9 +14,9 @@ from oddsmith.model.baseline import MISSING, UNUSABLE, Baseline, Summary
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.monitor.shift import LEAST_SHARE, DistributionShift, shift_of
-from oddsmith.monitor.tally import OFFSET, BatchTally, watched
+from oddsmith.monitor.tally import OFFSET, BatchTally, watched_variables
 
-Status: TypeAlias = Literal["alarm", "warning", "stable", "too_small"]
+DriftStatus: TypeAlias = Literal["alarm", "warning", "stable", "too_small"]
 _Shifts: TypeAlias = dict[str, DistributionShift | None]
 
 WARNING_PSI, ALARM_PSI = 0.10, 0.25
@@ -26,7 +26,7 @@ LEAST_ROWS = 50
 # A level has vanished only if this many of its rows were due.
 _DUE_ROWS = 5.0
 _MISSING_CHANGE = 0.01
-_SEVERITIES: dict[Status, Severity] = {"alarm": "serious", "warning": "warning"}
+_SEVERITIES: dict[DriftStatus, Severity] = {"alarm": "serious", "warning": "warning"}
 
 _SHIFT: dict[str, Any] = {
     "psi": pl.Float64,
@@ -88,7 +88,7 @@ class _Comparison:
     def verdict(self, shift: DistributionShift | None) -> dict[str, Any]:
         if shift is None:
             return {"alarm": False, "status": "too_small"}
-        status: Status = "too_small" if self.is_too_small else "stable"
+        status: DriftStatus = "too_small" if self.is_too_small else "stable"
         if self.is_significant(shift.p_value) and shift.psi >= WARNING_PSI:
             status = "alarm" if shift.psi >= ALARM_PSI else "warning"
         return {
@@ -106,7 +106,7 @@ def population_drift(
 ) -> PopulationDrift:
     """`batches` is the number of batches that are judged together, such as the months of one file."""
     record = scorer.record
-    variables = watched(scorer.design)
+    variables = watched_variables(scorer.design)
     comparison = _Comparison(baseline, tally, batches * (len(variables) + len(baseline.scores)))
     shifts = {name: comparison.shift(baseline.columns[name], tally.columns[name]) for name in variables}
     changes = _log_odds_changes(scorer, baseline, tally)
@@ -137,7 +137,9 @@ def population_drift(
 def _log_odds_changes(scorer: Scorer, baseline: Baseline, tally: BatchTally) -> dict[str, Floats]:
     """Each column's part of the change in mean log-odds, by equation. An interaction is divided equally."""
     design = scorer.design
-    changes: dict[str, Floats] = {name: np.zeros(len(scorer.coefficients)) for name in watched(design)}
+    changes: dict[str, Floats] = {
+        name: np.zeros(len(scorer.coefficients)) for name in watched_variables(design)
+    }
     if not tally.weight:
         return changes
     owners = {term.name: term.columns for term in design.terms}

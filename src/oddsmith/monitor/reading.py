@@ -19,11 +19,11 @@ from oddsmith.monitor.tally import MOST_NEW_LEVELS, OTHER_NEW_LEVELS
 from oddsmith.tables.dates import dates_by_order
 from oddsmith.tables.levels import Labels, numbers_of
 from oddsmith.tables.load import load_table
-from oddsmith.tables.numbers import spelled
+from oddsmith.tables.numbers import number_spellings
 from oddsmith.tables.spellings import plain_column
 from oddsmith.tables.table import Table, match_names
 from oddsmith.tables.types import ColumnType
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 from oddsmith.validation.split_columns import cluster_keys
 
 
@@ -42,7 +42,7 @@ def read_batch(scorer: Scorer, table: Table) -> Sample:
     if header_of(table, record.recipe.target) is None:
         record, table = _with_blank_outcome(record, table)
     sample = sample_with_outcomes(record, table)
-    columns = each(
+    columns = map_threaded(
         lambda name: _mark_unusable(design, name, sample.columns[name]),
         design.variables,
         threaded=len(sample) > THREADED_ROWS,
@@ -99,7 +99,7 @@ def _strays(texts: pl.Series, kind: ColumnType) -> pl.Series:
         return filled & dates[kind.date_order or "ymd"].is_null()
     if kind.kind == "boolean":
         return ~plain_column(texts).str.contains(r"(?i)^(true|false|[01](\.0)?)$").fill_null(True)
-    parts = spelled(texts).parts
+    parts = number_spellings(texts).parts
     is_number = parts["."].is_not_null() | parts[","].is_not_null()
     return parts["filled"] & ~(is_number & parts["unit"].is_in(["", kind.unit]))
 

@@ -11,7 +11,6 @@ import polars as pl
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.fitting.pipeline import fit_training
-from oddsmith.fitting.prepare.outcome import match_value
 from oddsmith.fitting.prepare.training import prepare_table
 from oddsmith.measures.calibration import platt
 from oddsmith.measures.folds import Cases, stratified_folds
@@ -21,18 +20,18 @@ from oddsmith.model.fitted import FitResult
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
-from oddsmith.monitor.labelled_rows import final_scores
 from oddsmith.monitor.reading import blank_unusable, header_of, read_batch
 from oddsmith.monitor.tally import row_scores
 from oddsmith.scorecards.procedure import fit_scorecard
-from oddsmith.tables.levels import labels_of
+from oddsmith.tables.levels import labels_of, match_value
 from oddsmith.tables.table import Table
 from oddsmith.tables.types import ReadOptions
 from oddsmith.threads import single_threaded_blas
+from oddsmith.validation.adjusting import apply_adjustment, out_of_fold
 from oddsmith.validation.adjustment import Adjustment, calibration_curve
-from oddsmith.validation.comparison import compared
+from oddsmith.validation.comparison import compare_runs
 from oddsmith.validation.scheme import Scheme
-from oddsmith.validation.validate import apply_adjustment, out_of_fold, validate
+from oddsmith.validation.validate import validate
 
 _RECALIBRATION_FOLDS = 10
 _MEASURES = ("auc", "brier", "log_loss")
@@ -112,7 +111,7 @@ def _current_predictions(record: Record, table: Table, challenger: Predictions) 
     """The current model's predictions for the challenger's held-out cases."""
     scorer = Scorer(record)
     sample = read_batch(scorer, table)
-    scores = final_scores(record, row_scores(scorer, sample).log_odds)
+    scores = scorer.final_scores(row_scores(scorer, sample).log_odds)
     assert challenger.places is not None
     rows = table.places[sample.row_numbers - 1].searchsorted(challenger.places)
     return replace(challenger, scores=scores[..., rows], decisions=None)
@@ -134,7 +133,7 @@ def _with_recalibration(models: dict[str, Predictions], seed: int) -> dict[str, 
 
 def _loss_change(model: Predictions, other: Predictions) -> dict[str, float]:
     """The paired difference in log loss, with its 95% limits."""
-    change = compared([model], [other]).filter(metric="log_loss").fill_null(math.nan)
+    change = compare_runs([model], [other]).filter(metric="log_loss").fill_null(math.nan)
     return change.select("ci_low", "ci_high", log_loss_change="difference").row(0, named=True)
 
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Request:
+class MonitorOptions:
     """The keywords of `Model.monitor`."""
 
     by: str | None
@@ -37,7 +37,7 @@ class Request:
     memory: Memory
 
 
-def monitor(record: Record, data: Any, request: Request) -> "tuple[Drift, Challenge | None]":
+def monitor(record: Record, data: Any, request: MonitorOptions) -> "tuple[Drift, Challenge | None]":
     check_every(request.by, request.every)
     if request.weights:
         recipe = msgspec.structs.replace(record.recipe, weights=request.weights, weight_type="frequency")
@@ -60,7 +60,7 @@ def monitor(record: Record, data: Any, request: Request) -> "tuple[Drift, Challe
     return replace(drift, findings=by_severity([*drift.findings, finding])), challenge
 
 
-def _tables(record: Record, data: Any, request: Request) -> Iterator[Table]:
+def _tables(record: Record, data: Any, request: MonitorOptions) -> Iterator[Table]:
     types = dict.fromkeys(code_columns(record.recipe), TEXT) | types_with_outcome(record)
     rows = 0
     for table in tables_for(record, data, request.read, request.memory, types):

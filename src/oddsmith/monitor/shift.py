@@ -39,7 +39,7 @@ def shift_of(summary: Summary, counts: Floats, baseline_size: float, size: float
     """The sizes are effective numbers of rows."""
     fine = np.array([summary.counts, counts])
     fine /= fine.sum(axis=1, keepdims=True)
-    shares = joined(fine, bin_groups(summary))
+    shares = sum_by_group(fine, bin_groups(summary))
     sizes = np.array([[baseline_size], [size]])
     cells = shares * sizes
     chi_square, chi_square_p = _chi_square(cells)
@@ -52,7 +52,7 @@ def shift_of(summary: Summary, counts: Floats, baseline_size: float, size: float
     if summary.cuts is None and len(counts) > FEW_VALUES + 2:
         # A bin for each of hundreds of levels would measure little but noise.
         groups = _pool_small_cells(cells[:, :UNUSABLE].sum(axis=0), cells.sum() / FEW_VALUES)
-        shares = joined(shares, groups)
+        shares = sum_by_group(shares, groups)
     p_value = float(np.clip(min(p_values) * len(p_values), np.finfo(np.float64).tiny, 1.0))
     is_smoothed = bool((shares.any(axis=0) & ~shares.all(axis=0)).any())
     psi = _stability_index(shares, sizes)
@@ -68,7 +68,7 @@ def bin_groups(summary: Summary) -> Ints:
     return np.asarray(np.minimum(10 * middles, 9), np.intp)
 
 
-def joined(cells: Floats, groups: Ints) -> Floats:
+def sum_by_group(cells: Floats, groups: Ints) -> Floats:
     """Adds up the first cells by group, and keeps the rest."""
     return np.array([np.r_[np.bincount(groups, side[: len(groups)]), side[len(groups) :]] for side in cells])
 
@@ -97,7 +97,9 @@ def _stability_index(shares: Floats, sizes: Floats) -> float:
 def _chi_square(cells: Floats) -> tuple[float, float]:
     """Pearson's test of homogeneity, with cells joined until each expects enough rows."""
     sizes = cells.sum(axis=1)
-    cells = joined(cells, _pool_small_cells(cells.sum(axis=0), _LEAST_EXPECTED * sizes.sum() / sizes.min()))
+    cells = sum_by_group(
+        cells, _pool_small_cells(cells.sum(axis=0), _LEAST_EXPECTED * sizes.sum() / sizes.min())
+    )
     if cells.shape[1] == 1:
         return 0.0, 1.0
     expected = np.outer(sizes, cells.sum(axis=0)) / sizes.sum()

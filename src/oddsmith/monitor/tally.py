@@ -18,7 +18,7 @@ from oddsmith.model.baseline import Baseline, Size, range_counts
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.tables.levels import Labels
-from oddsmith.threads import each, single_threaded_blas
+from oddsmith.threads import map_threaded, single_threaded_blas
 
 OFFSET = "(Offset)"
 MOST_NEW_LEVELS = 50
@@ -79,7 +79,7 @@ class RowScores:
     contributions: dict[str, Floats]
 
 
-def watched(design: Design) -> dict[str, Variable]:
+def watched_variables(design: Design) -> dict[str, Variable]:
     """The columns whose distributions are watched: the predictors and any offset."""
     return design.variables | ({design.offset.name: design.offset} if design.offset else {})
 
@@ -102,7 +102,7 @@ def row_scores(scorer: Scorer, sample: Sample) -> RowScores:
 
     blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, max(len(sample), 1), _BLOCK_ROWS)]
     with single_threaded_blas():
-        pieces, sums = zip(*each(score, blocks), strict=True)
+        pieces, sums = zip(*map_threaded(score, blocks), strict=True)
     log_odds = np.hstack(pieces)
     contributions = dict(zip(scorer.design.spans, reduce(add, sums), strict=True))
     if sample.offset is not None:
@@ -157,7 +157,7 @@ class Grid:
 
     def tally(self, rows: RowScores) -> BatchTally:
         sample, record = rows.sample, self.scorer.record
-        variables = watched(self.scorer.design)
+        variables = watched_variables(self.scorer.design)
         weights, row_weights = sample.weights, sample.row_weights
 
         def count(variable: Variable) -> tuple[Floats, Counter[str]]:
@@ -166,7 +166,7 @@ class Grid:
                 return _level_counts(variable, values, weights)
             return range_counts(values, self.cuts[variable.name], weights), Counter()
 
-        by_column = each(count, variables.values(), threaded=len(sample) > THREADED_ROWS)
+        by_column = map_threaded(count, variables.values(), threaded=len(sample) > THREADED_ROWS)
         scores = zip(watched_scores(record, rows.log_odds), self.score_cuts, strict=True)
         probabilities = record.family.probabilities(apply_calibration(rows.log_odds, record.calibration))
         clusters = sample.sampling.clusters

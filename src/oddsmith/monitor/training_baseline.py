@@ -22,7 +22,6 @@ from oddsmith.model.baseline import (
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.monitor.held_out import held_out_scores
-from oddsmith.monitor.labelled_rows import final_scores
 from oddsmith.monitor.performance_drift import headline_metrics
 from oddsmith.monitor.tally import (
     OFFSET,
@@ -31,12 +30,12 @@ from oddsmith.monitor.tally import (
     level_cells,
     row_scores,
     sum_of_squared_weights,
-    watched,
     watched_scores,
     watched_values,
+    watched_variables,
 )
 from oddsmith.tables.levels import Labels
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 # Beyond this many values the rows are sampled, which keeps saving quick and each share good to about 0.002.
 _MOST_VALUES = 2_400_000
@@ -79,8 +78,10 @@ def _learn_grid(scorer: Scorer, rows: RowScores) -> tuple[Grid, dict[str, Cuts],
     def learn(variable: Variable) -> tuple[str, Cuts]:
         return variable.name, learn_cuts(as_numbers(watched_values(variable, sample)), weights)
 
-    numbers = [variable for variable in watched(scorer.design).values() if variable.role != "category"]
-    cuts = dict(each(learn, numbers, threaded=len(sample) > THREADED_ROWS))
+    numbers = [
+        variable for variable in watched_variables(scorer.design).values() if variable.role != "category"
+    ]
+    cuts = dict(map_threaded(learn, numbers, threaded=len(sample) > THREADED_ROWS))
     score_cuts = [learn_cuts(scores, weights) for scores in watched_scores(scorer.record, rows.log_odds)]
     arrays = {name: np.array(points) for name, (points, _) in cuts.items()}
     return Grid(scorer, arrays, [np.array(points) for points, _ in score_cuts]), cuts, score_cuts
@@ -94,7 +95,7 @@ def stored_baseline(scorer: Scorer) -> Baseline:
     # After its levels, a category has a cell for unusable values and one for missing ones.
     cells = {
         name: len(variable.levels) + 2 if variable.role == "category" else None
-        for name, variable in watched(design).items()
+        for name, variable in watched_variables(design).items()
     }
     stored_cells = {
         name: len(summary.counts) if summary.cuts is None else None
@@ -112,7 +113,7 @@ def stored_baseline(scorer: Scorer) -> Baseline:
 
 
 def _metrics(scorer: Scorer, rows: RowScores) -> dict[str, tuple[float, float | None, float | None]]:
-    predictions = Predictions.of(rows.sample, final_scores(scorer.record, rows.log_odds))
+    predictions = Predictions.of(rows.sample, scorer.final_scores(rows.log_odds))
     return {
         name: (value, low, high) if math.isfinite(std_error) else (value, None, None)
         for name, (value, low, high, std_error) in headline_metrics(predictions).items()
@@ -155,6 +156,6 @@ def _correlations(grid: Grid, rows: RowScores, size: Size) -> tuple[dict[str, fl
 
     scores = zip(watched_scores(grid.scorer.record, rows.log_odds), grid.score_cuts, strict=True)
     return (
-        {name: of_column(variable) for name, variable in watched(grid.scorer.design).items()},
+        {name: of_column(variable) for name, variable in watched_variables(grid.scorer.design).items()},
         [of_cells(range_cells(values, cuts), ordered=True) for values, cuts in scores],
     )

@@ -20,7 +20,7 @@ from oddsmith.model.record import Record
 from oddsmith.model.scoring.inputs import usual_range
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.report.document import Html, Paragraph, Section
-from oddsmith.report.formats import exact, percent, visible
+from oddsmith.report.formats import escape_unprintable, exact, percent
 
 _LEVEL = 0.95
 # Beyond these a form is no use, and the page grows too large.
@@ -61,7 +61,7 @@ def calculator_section(record: Record, language: Language) -> Section:
     )
     notes = [say("calculator.contributions_note", language)]
     if record.equation_labels and (reference := record.family.reference_class(len(record.coefficients))):
-        notes.append(say("calculator.against", language, reference=visible(reference)))
+        notes.append(say("calculator.against", language, reference=escape_unprintable(reference)))
     if covariance is None and scorer.covariance is not None:
         notes.append(say("calculator.no_interval", language))
     introduction = Paragraph(say("calculator.introduction", language))
@@ -83,9 +83,11 @@ def _page_data(description: Description, covariance: Floats | None, language: La
         "nodes": nodes,
         "fields": [_field(scorer, source, language) for source in description.inputs],
         "cards": cards,
-        "headings": list(map(visible, headings)),
+        "headings": list(map(escape_unprintable, headings)),
         "baseline": {"name": say("calculator.baseline", language), "values": scorer.baseline.tolist()},
-        "rows": [{"name": visible(name), "nodes": [places[node] for node in row]} for name, row in rows],
+        "rows": [
+            {"name": escape_unprintable(name), "nodes": [places[node] for node in row]} for name, row in rows
+        ],
         "words": {word: say(f"calculator.{word}", language) for word in _WORDS},
         "separator": say("list.separator", language),
     }
@@ -97,9 +99,12 @@ def _cards(description: Description, places: dict[Node, int], language: Language
     family = record.family
     outcomes = family.labels or [f"{record.outcome.column} = {family.event}"]
     cards: list[dict[str, Any]] = [
-        {"title": say("calculator.probability", language, outcome=visible(outcome))} for outcome in outcomes
+        {"title": say("calculator.probability", language, outcome=escape_unprintable(outcome))}
+        for outcome in outcomes
     ]
-    cards.append({"title": say("calculator.decision", language), "labels": [*map(visible, family.classes)]})
+    cards.append(
+        {"title": say("calculator.decision", language), "labels": [*map(escape_unprintable, family.classes)]}
+    )
     if family.event is not None:
         cards[-1]["detail"] = say("calculator.threshold", language, threshold=percent(record.threshold.value))
     if record.recipe.scaling:
@@ -124,9 +129,9 @@ def _contributions(description: Description, language: Language) -> list[tuple[s
 def _field(scorer: Scorer, source: InputColumn, language: Language) -> dict[str, Any]:
     """One control of the form. A list's options hold the very numbers that the description reads."""
     variable = source.variable
-    field: dict[str, Any] = {"name": visible(variable.name), "optional": source.allows_gaps}
+    field: dict[str, Any] = {"name": escape_unprintable(variable.name), "optional": source.allows_gaps}
     if variable.role == "category":
-        options = [(source.value_of(level), visible(level)) for level in variable.level_index]
+        options = [(source.value_of(level), escape_unprintable(level)) for level in variable.level_index]
         return field | {"options": [(value, level) for value, level in options if value is not None]}
     if source.kind == "boolean":
         return field | {"options": [(0, "false"), (1, "true")]}

@@ -12,10 +12,10 @@ from oddsmith.monitor.performance_drift import (
     AUC_FALL,
     ODDS_FACTOR,
     SLOPE_CHANGE,
-    Performance,
+    PerformanceDrift,
     reference_kind,
 )
-from oddsmith.monitor.population import ALARM_PSI, LEAST_ROWS, SIGNIFICANCE, WARNING_PSI, Status
+from oddsmith.monitor.population import ALARM_PSI, LEAST_ROWS, SIGNIFICANCE, WARNING_PSI, DriftStatus
 from oddsmith.monitor.shift import LEAST_SHARE
 from oddsmith.report.charts import drift_charts as charts
 from oddsmith.report.document import (
@@ -33,7 +33,12 @@ from oddsmith.report.document import (
 from oddsmith.report.formats import CellFormat, cell_text, sentences
 from oddsmith.report.table_blocks import table_of, translate_codes
 
-_TONES: dict[Status, Tone] = {"alarm": "serious", "warning": "warning", "stable": "good", "too_small": "info"}
+_TONES: dict[DriftStatus, Tone] = {
+    "alarm": "serious",
+    "warning": "warning",
+    "stable": "good",
+    "too_small": "info",
+}
 _FORMATS: dict[str, CellFormat] = {
     **dict.fromkeys(
         ("psi", "score_psi", "cause_psi", "ks", "log_odds_change", "ratio", "chi_square"), "decimal"
@@ -133,7 +138,7 @@ def _columns(drift: Drift, language: Language) -> Iterator[ReportBlock]:
         yield from charts.population(drift, language)
 
 
-def _outcomes(drift: Drift, performance: Performance, language: Language) -> Iterator[ReportBlock]:
+def _outcomes(drift: Drift, performance: PerformanceDrift, language: Language) -> Iterator[ReportBlock]:
     reference = say(f"monitor.reference.{reference_kind(drift.record)}", language)
     yield _table(performance.metrics, language, say("monitor.table.metrics", language), reference=reference)
     yield _table(performance.events, language, say("monitor.table.events", language))

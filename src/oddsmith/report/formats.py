@@ -22,14 +22,14 @@ MOST_PLACES = 8
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
-def visible(text: object) -> str:
+def escape_unprintable(text: object) -> str:
     """With each unprintable character spelt out, as Python would."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 def shorten(text: str, cells: int) -> str:
     """Cut in the middle, since long names mostly differ at their ends. A Chinese character is two cells."""
-    text = visible(text)
+    text = escape_unprintable(text)
     if cell_len(text) <= cells:
         return text
     tail = cells // 3
@@ -126,7 +126,7 @@ def cell_text(value: Any, format: CellFormat) -> str:
     if is_absent(value):
         return "" if format == "text" else ABSENT
     if format == "text" or isinstance(value, str):
-        return visible(value)
+        return escape_unprintable(value)
     if math.isinf(value) and format != "log10_p":
         return "∞" if value > 0 else "-∞"
     return _FORMATTERS[format](value)

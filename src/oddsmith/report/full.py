@@ -19,9 +19,9 @@ from oddsmith.report.sections.diagnostics import diagnostic_blocks
 from oddsmith.report.sections.methods import method_blocks, reproduction_blocks
 from oddsmith.report.sections.performance import performance_blocks
 from oddsmith.report.study import Study
+from oddsmith.validation.adjusting import population_rate
 from oddsmith.validation.result import Validation
 from oddsmith.validation.scheme import Scheme
-from oddsmith.validation.validate import population_rate
 
 
 @dataclass(frozen=True)

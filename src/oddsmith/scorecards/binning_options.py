@@ -13,10 +13,9 @@ import numpy as np
 from oddsmith.design.variables import Variable
 from oddsmith.errors import OddsmithError, require_choice, unknown_name
 from oddsmith.fitting.options import several
-from oddsmith.fitting.prepare.outcome import match_value
 from oddsmith.messages import Message, Option, phrases
 from oddsmith.model.recipe import Binning, Scaling, Trend
-from oddsmith.tables.levels import label_of
+from oddsmith.tables.levels import label_of, match_value
 
 _MOST_BINS = 100
 # Beyond this, sums of points would no longer be exact in the floating-point numbers of an export.

@@ -13,10 +13,10 @@ from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.rounding import round_up
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.scoring.known_outcomes import intrinsic_predictions
-from oddsmith.model.scoring.points import points_of, scaling_of, unrounded_score, whole
+from oddsmith.model.scoring.points import points_of, round_points, scaling_of, unrounded_score
+from oddsmith.validation.adjusting import out_of_fold
 from oddsmith.validation.adjustment import Adjustment
 from oddsmith.validation.result import Validation
-from oddsmith.validation.validate import out_of_fold
 
 _MOST_STEPS = 20
 # The cut-offs span all but this share of the cases at either end.
@@ -62,9 +62,9 @@ def _held_out(fitted: FitResult, validation: Validation) -> tuple[str, Ints, Pre
     if isinstance(adjustment.curve, Isotonic):
         # The score leaves that curve out, but the validation's predictions have been through it.
         plain = out_of_fold(fitted)
-        return "out-of-fold", whole(unrounded_score(plain.scores, scaling)), adjustment.applied(plain)
+        return "out-of-fold", round_points(unrounded_score(plain.scores, scaling)), adjustment.apply(plain)
     basis = "out-of-fold" if validation.method in ("cross_validation", "bootstrap") else "held-out"
-    return basis, whole(unrounded_score(validation.held_out.scores, scaling)), validation.held_out
+    return basis, round_points(unrounded_score(validation.held_out.scores, scaling)), validation.held_out
 
 
 def _check_cutoffs(at: Sequence[float]) -> Ints:

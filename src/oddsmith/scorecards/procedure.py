@@ -15,7 +15,7 @@ from oddsmith.fitting.pipeline import fit_design, fit_terms
 from oddsmith.model.fitted import FitResult
 from oddsmith.scorecards.binning_options import resolve_binning
 from oddsmith.scorecards.column_bins import ColumnBins, OutcomeWeights, bin_levels, bin_numbers
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 _FEW_CASES = 30
 _LEVELS_NAMED = 3
@@ -39,7 +39,7 @@ def fit_scorecard(job: Job, sample: Sample) -> FitResult:
             return name, bin_levels(variable, as_labels(values), cases, binning)
         return name, bin_numbers(variable, as_numbers(values), cases, binning, quick=job.quick)
 
-    binned = dict(each(learn_bins, variables, threaded=len(sample) > THREADED_ROWS))
+    binned = dict(map_threaded(learn_bins, variables, threaded=len(sample) > THREADED_ROWS))
     given = binning.cuts.keys() | binning.groups.keys()
     useless = {name: why for name in binned if (why := _reason_to_drop(binned[name], cases, name in given))}
     terms = [Term(name, [binned[name].bins]) for name in binned if name not in useless]

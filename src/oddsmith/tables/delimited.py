@@ -26,7 +26,7 @@ from oddsmith.tables.table import Cells
 from oddsmith.tables.text_files import Text
 from oddsmith.tables.typed import ReadRequest
 from oddsmith.tables.types import ReadOptions
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 # In order of preference: a comma inside a field of the others is far commoner than the reverse.
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar"}
@@ -296,7 +296,7 @@ def _has_leading_zeros(text: Text, separator: str) -> bool:
 
     blocks = list(_blocks(text, 0, 2))
     tasks = [blocks[at : at + _BLOCKS_IN_A_TASK] for at in range(0, len(blocks), _BLOCKS_IN_A_TASK)]
-    return any(each(has_leading_zero, tasks))
+    return any(map_threaded(has_leading_zero, tasks))
 
 
 def _blocks(text: Text, start: int, overlap: int) -> Iterator[Any]:

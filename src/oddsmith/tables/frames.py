@@ -15,7 +15,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.tables.levels import label_of
 from oddsmith.tables.limits import check_columns
 from oddsmith.tables.table import Cells
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 _THREADED_FROM = 100_000
 _SCALARS = (str, int, float, Decimal, dt.date, dt.time, dt.timedelta, UUID, np.generic)
@@ -119,7 +119,9 @@ def _from_pandas(data: Any) -> Cells:
     held = data.copy(deep=int(pd.__version__.partition(".")[0]) < 3)
     columns = [column for _, column in held.items()]
     costly = len(held) >= _THREADED_FROM and any(column.dtype.kind == "O" for column in columns)
-    frame = pl.DataFrame(dict(zip(names, each(_from_pandas_column, columns, threaded=costly), strict=True)))
+    frame = pl.DataFrame(
+        dict(zip(names, map_threaded(_from_pandas_column, columns, threaded=costly), strict=True))
+    )
     return Cells(frame, typed_source=True, index=held.index, owner=held)
 
 

@@ -4,7 +4,7 @@ import datetime as dt
 import re
 import string
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal
@@ -28,6 +28,7 @@ _MOST_COMPARED = 16
 _RARE_SPELLING = 0.2
 _MISSING_LOOKALIKES = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?"}
 _WHOLE_FLOAT = re.compile(r"-?(0|[1-9][0-9]*)\.0")
+_SAME_TRUTH = {"true": "1", "1": "true", "false": "0", "0": "false"}
 _TRUTH = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 _NARROW = {ord(letter) + 0xFEE0: letter for letter in string.ascii_letters + string.digits} | dict.fromkeys(
     (0xA0, 0x202F, 0x3000), " "
@@ -211,3 +212,13 @@ def numbers_of(series: pl.Series) -> Floats:
 def datetime_of(seconds: float) -> dt.datetime:
     """The time that `numbers_of` gave as these seconds."""
     return dt.datetime(1970, 1, 1) + dt.timedelta(seconds=seconds)
+
+
+def match_value(value: str, names: Iterable[str]) -> str | None:
+    """The name that a typed value stands for, whatever its letter case or its way of writing a number."""
+    known = list(names)
+    folded = {name.casefold(): name for name in known} | {name: name for name in known}
+    spellings = [value, value.casefold(), _SAME_TRUTH.get(value.casefold())]
+    if value.removeprefix("-").replace(".", "", 1).isdecimal():
+        spellings.append(label_of(float(value)))
+    return next((folded[spelling] for spelling in spellings if spelling in folded), None)

@@ -26,7 +26,7 @@ from oddsmith.tables.text_files import Text, as_utf8, text_of_file
 from oddsmith.tables.typed import ReadRequest, typed_table
 from oddsmith.tables.types import ColumnType, ReadOptions
 from oddsmith.tables.workbooks import read_workbook
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 _NO_OVERRIDES = ReadOptions()
 _MOST_FAULTS_SHOWN = 5
@@ -53,7 +53,9 @@ def read(path: FilePath, **overrides: Any) -> pl.DataFrame:
         lines = [Message("tables.fault_line", fault=fault) for fault in faults[:_MOST_FAULTS_SHOWN]]
         raise faults[0] if len(faults) == 1 else OddsmithError("faulty_columns", *lines, count=len(faults))
     texts = table.frame.select(pl.col(pl.String)).get_columns()
-    return table.frame.with_columns(*each(_trim_texts, texts), pl.col(pl.Float32, pl.Float64).fill_nan(None))
+    return table.frame.with_columns(
+        *map_threaded(_trim_texts, texts), pl.col(pl.Float32, pl.Float64).fill_nan(None)
+    )
 
 
 def _trim_texts(texts: pl.Series) -> pl.Series:

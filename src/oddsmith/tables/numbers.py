@@ -40,7 +40,7 @@ class NumberSpellings:
         return digits.str.contains(OTHER_MARK[mark], literal=True).any()
 
 
-def spelled(texts: pl.Series) -> NumberSpellings:
+def number_spellings(texts: pl.Series) -> NumberSpellings:
     """Takes the cells apart. Only those that are not simple go through the full, slow pattern."""
     cell = pl.first()
     frame = texts.to_frame("cell")

@@ -174,7 +174,7 @@ def _read_numbers(texts: pl.Series, context: ColumnContext) -> TypedColumn:
     stored = context.stored or NUMBER
     if quick := _read_plain_numbers(texts, context):
         return quick
-    spellings = numbers.spelled(texts)
+    spellings = numbers.number_spellings(texts)
     evident = spellings.evident_mark()
     ambiguous = spellings.ambiguous()
     mark = context.options.decimal or evident or _presumed_mark(texts.filter(ambiguous), context)

@@ -13,7 +13,7 @@ from oddsmith.tables.spellings import PADDING
 from oddsmith.tables.table import Cells, Table, match_names, resolve_name
 from oddsmith.tables.text_columns import BOOLEAN, DATE, NUMBER, TEXT, ColumnContext, TypedColumn, read_texts
 from oddsmith.tables.types import ColumnType, ReadOptions
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 _SAMPLE = 64
 _THREADED_FROM = 20_000
@@ -51,7 +51,9 @@ def typed_table(cells: Cells, request: ReadRequest, source: str | None) -> Table
     )
     contexts = [replace(context, stored=required[name]) if name in required else context for name in names]
     costly = cells.frame.height >= _THREADED_FROM and pl.String in cells.frame.dtypes
-    readings = each(lambda pair: _read_column(*pair), zip(columns, contexts, strict=True), threaded=costly)
+    readings = map_threaded(
+        lambda pair: _read_column(*pair), zip(columns, contexts, strict=True), threaded=costly
+    )
     if marks := {reading.decimal for reading in readings} - {None} | {cells.decimal} - {None}:
         mark = marks.pop() if len(marks) == 1 else None
         for at in (at for at, reading in enumerate(readings) if reading.doubtful):

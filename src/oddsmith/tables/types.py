@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
-Kind: TypeAlias = Literal["number", "text", "boolean", "date"]
+ColumnKind: TypeAlias = Literal["number", "text", "boolean", "date"]
 DecimalMark: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 Percent: TypeAlias = Literal["fraction", "whole"]
@@ -23,7 +23,7 @@ class ColumnType(msgspec.Struct, frozen=True, omit_defaults=True):
         missing: Further words that the user declared to be missing values.
     """
 
-    kind: Kind
+    kind: ColumnKind
     decimal: DecimalMark = "."
     grouped: bool = False
     unit: str = ""

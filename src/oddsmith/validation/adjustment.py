@@ -49,13 +49,13 @@ class Adjustment:
         """Whether it depends on out-of-fold predictions, and so must be learnt again in each resample."""
         return self.curve is not None or self.threshold.rule in _LEARNT_RULES
 
-    def applied(self, predictions: Predictions) -> Predictions:
+    def apply(self, predictions: Predictions) -> Predictions:
         """Adjusts predictions for training rows, and weights those to the population's event rate if one is set."""
         if self.population:
             predictions = predictions.with_sampling(population=self.population).in_population()
         return apply_decision_rule(predictions, self.calibration, self.threshold)
 
-    def learnt(self, out_of_fold: Predictions) -> "Adjustment":
+    def learn(self, out_of_fold: Predictions) -> "Adjustment":
         """The same kind of adjustment, from these predictions."""
         if not 0 < np.count_nonzero(out_of_fold.classes) < len(out_of_fold):
             raise OddsmithError("out_of_fold_one_class")
@@ -64,7 +64,7 @@ class Adjustment:
         rule, target = self.threshold.rule, self.threshold.target
         if rule not in _LEARNT_RULES:
             return calibrated
-        ranking = calibrated.applied(out_of_fold).ranking
+        ranking = calibrated.apply(out_of_fold).ranking
         if target is None:
             value = thresholds.for_youden(ranking)
         else:
@@ -73,13 +73,13 @@ class Adjustment:
 
     def check_precision(self, out_of_fold: Predictions) -> None:
         if self.threshold.rule == "precision" and (target := self.threshold.target):
-            best = self.applied(out_of_fold).ranking.precision.max()
+            best = self.apply(out_of_fold).ranking.precision.max()
             if best < target:  # Rounded down, so that it can be asked for.
                 raise OddsmithError(
                     "precision_out_of_reach", target=target, best=math.floor(best * 1000) / 1000
                 )
 
-    def recalibrated(
+    def with_calibration(
         self, method: Recalibration | None, prevalence: float | None, rate: float
     ) -> "Adjustment":
         """With a curve of the kind asked for, still to be learnt. `rate` is that of the training rows."""

@@ -11,7 +11,7 @@ from oddsmith.measures.metrics import paired_differences
 from oddsmith.measures.predictions import Predictions
 
 
-def compared(first: Sequence[Predictions], second: Sequence[Predictions]) -> pl.DataFrame:
+def compare_runs(first: Sequence[Predictions], second: Sequence[Predictions]) -> pl.DataFrame:
     """Wald tests of the differences. Each model has a run for each repeat; as many are paired as both have."""
     runs = [paired_differences(*_align(*pair)) for pair in zip(first, second, strict=False)]
     estimate, other, variance = np.mean([list(run.values()) for run in runs], axis=0).T

@@ -82,13 +82,13 @@ class Resampler:
         try:
             adjustment = self.adjustment
             if adjustment.is_learnt:
-                adjustment = adjustment.learnt(self._inner_predictions(training))
+                adjustment = adjustment.learn(self._inner_predictions(training))
             predictions, refit = self._refit(training, held, exact)
         except OddsmithError as error:
             self.failures.append(error)
             return None
         self.tally.update(separated=refit.separated, lost_level=refit.lost_level)
-        return adjustment.applied(predictions)
+        return adjustment.apply(predictions)
 
     def check_failures(self) -> None:
         failed, count = len(self.failures), self.tally["count"]

@@ -10,12 +10,12 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.findings import Finding, by_severity
-from oddsmith.measures.metrics import Key, Sums, mean_estimates, measure
+from oddsmith.measures.metrics import MetricKey, Sums, mean_estimates, measure
 from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.uncertainty import Estimate
 from oddsmith.messages import Message, say
 from oddsmith.model.record import MetricRecord, Record, ValidationRecord
-from oddsmith.validation.comparison import compared
+from oddsmith.validation.comparison import compare_runs
 from oddsmith.validation.curves import Curves, curves_of
 from oddsmith.validation.performance_findings import performance_findings
 from oddsmith.validation.scheme import SplitMethod
@@ -89,8 +89,8 @@ class Validation:
     record: Record
     split: Split
     runs: list[Predictions]
-    estimates: dict[Key, Estimate]
-    apparent: dict[Key, float] | None = None
+    estimates: dict[MetricKey, Estimate]
+    apparent: dict[MetricKey, float] | None = None
     resamples: Resamples = field(default_factory=Resamples)
     whole: tuple[Sums, float] | None = None
     remarks: list[Finding] = field(default_factory=list)
@@ -196,7 +196,7 @@ class Validation:
         """
         if not isinstance(other, Validation):
             raise OddsmithError("compare_needs_result")
-        return compared(self.runs, other.runs)
+        return compare_runs(self.runs, other.runs)
 
     def for_record(self) -> ValidationRecord:
         """The part that a model file keeps.
@@ -232,7 +232,7 @@ class Validation:
             return "\n".join([heading, str(self.metrics), *(finding.message for finding in self.findings)])
 
 
-def _overall(estimates: Mapping[Key, Estimate]) -> pl.DataFrame:
+def _overall(estimates: Mapping[MetricKey, Estimate]) -> pl.DataFrame:
     names = [key for key in estimates if isinstance(key, str)]
     return _table({"metric": names}, [estimates[name] for name in names])
 

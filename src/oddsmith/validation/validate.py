@@ -1,17 +1,15 @@
-"""Judges a fit's whole procedure on its own rows, and learns its calibration and threshold out of fold."""
+"""Judges a fit's whole procedure on its own rows."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.measures.calibrators import intrinsic
 from oddsmith.measures.folds import Cases, bootstrap_counts, stratified_folds, stratified_holdout
 from oddsmith.measures.metrics import (
-    Key,
+    MetricKey,
     defined_means,
     mean_estimates,
     measure,
@@ -20,12 +18,11 @@ from oddsmith.measures.metrics import (
 )
 from oddsmith.measures.predictions import Predictions
 from oddsmith.model.fitted import FitResult
-from oddsmith.model.record import Threshold
 from oddsmith.model.scoring.known_outcomes import intrinsic_predictions
 from oddsmith.progress import track
 from oddsmith.tables.levels import Labels
 from oddsmith.threads import single_threaded_blas
-from oddsmith.validation.adjustment import Adjustment, Recalibration
+from oddsmith.validation.adjustment import Adjustment
 from oddsmith.validation.evaluation import evaluate
 from oddsmith.validation.resampling import Resampler
 from oddsmith.validation.result import Resamples, Split, Validation
@@ -34,8 +31,7 @@ from oddsmith.validation.split_columns import SubgroupCodes, later_rows, subgrou
 
 _LATEST_SHARE = 0.25
 # These describe the rows rather than judge the model, so they have no optimism.
-_DESCRIPTIVE: list[Key] = ["event_rate", "majority_rate", "mean_probability"]
-_UNADJUSTED = Adjustment(None, None, Threshold())
+_DESCRIPTIVE: list[MetricKey] = ["event_rate", "majority_rate", "mean_probability"]
 
 
 def validate(fitted: FitResult, scheme: Scheme) -> Validation:
@@ -58,7 +54,7 @@ def validate(fitted: FitResult, scheme: Scheme) -> Validation:
 
 def _validate_by_refits(resampler: Resampler, scheme: Scheme) -> Validation:
     record = resampler.fitted.record
-    apparent = resampler.adjustment.applied(intrinsic_predictions(record, resampler.fitted.sample))
+    apparent = resampler.adjustment.apply(intrinsic_predictions(record, resampler.fitted.sample))
     grouped = resampler.groups is not None
     if scheme.method in ("holdout", "date"):
         held, split = _one_split(resampler, scheme)
@@ -79,7 +75,7 @@ def _validate_by_refits(resampler: Resampler, scheme: Scheme) -> Validation:
     return Validation(record, split, runs, estimates, point_values(apparent), resamples)
 
 
-def _optimism(resampler: Resampler, count: int) -> dict[Key, float]:
+def _optimism(resampler: Resampler, count: int) -> dict[MetricKey, float]:
     """Efron's optimism: how much better a refit does on its resample than on the original rows."""
     optimisms = []
     for index in track(range(count), "bootstrap", count, "resamples"):
@@ -124,56 +120,10 @@ def _streamed_holdout(
         subgroups = subgroup_codes(scheme.by, labels, codes)
     predictions = intrinsic_predictions(record, held, subgroups)
     if not adjustment.is_learnt:
-        return adjustment.applied(predictions)
+        return adjustment.apply(predictions)
     # The adjustment was learnt on these very rows, so each half is judged by what the other teaches.
     halves = stratified_folds(Cases.of_sample(held), 2, seed, predictions.sampling.clusters)
     first, second = (predictions.with_counts(halves.held_out(half)) for half in (0, 1))
     return Predictions.concatenate(
-        [adjustment.learnt(second).applied(first), adjustment.learnt(first).applied(second)]
+        [adjustment.learn(second).apply(first), adjustment.learn(first).apply(second)]
     )
-
-
-def out_of_fold(fitted: FitResult) -> Predictions:
-    """The recipe's held-out predictions, before any adjustment."""
-    if fitted.is_sampled:
-        return intrinsic_predictions(*fitted.holdout)
-    resampler = Resampler(fitted, _UNADJUSTED, fitted.record.recipe.seed)
-    with single_threaded_blas():
-        runs = resampler.cross_validate(*resampler.fold_plan())
-    resampler.check_failures()
-    return Predictions.pool_repeats(runs)
-
-
-def _event_rate(fitted: FitResult) -> float:
-    record, sample = fitted.record, fitted.sample
-    totals = np.array(record.statistics.class_counts)
-    if sample.sampling.sampling_weights is not None:  # The record's counts ignore them.
-        totals = record.family.class_totals(sample.outcome, sample.weights)
-    return float(totals[1] / totals.sum())
-
-
-def population_rate(fitted: FitResult) -> float | None:
-    """The prevalence that the probabilities were corrected to, if any."""
-    population = fitted.sample.sampling.population
-    return population.event_rate if population else None
-
-
-def with_calibration(fitted: FitResult, method: Recalibration | None, prevalence: float | None) -> Adjustment:
-    return Adjustment.of(fitted).recalibrated(method, prevalence, _event_rate(fitted))
-
-
-def with_threshold(fitted: FitResult, threshold: Threshold) -> Adjustment:
-    return replace(Adjustment.of(fitted), threshold=threshold)
-
-
-def apply_adjustment(
-    fitted: FitResult, adjustment: Adjustment, predictions: Callable[[], Predictions]
-) -> FitResult:
-    """The adjusted fit, without the validated figures that it outdates. `predictions` gives `out_of_fold`'s."""
-    fitted.record.family.require("calibration")
-    if adjustment.is_learnt:
-        adjustment = adjustment.learnt(predictions())
-        adjustment.check_precision(predictions())
-    calibration = intrinsic(fitted.record.calibration) + adjustment.calibration
-    fitted = replace(fitted, sample=fitted.sample.with_sampling(population=adjustment.population))
-    return fitted.with_record(calibration=calibration, threshold=adjustment.threshold, validated=None)

@@ -10,7 +10,7 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.protocol import sums_by_sweep
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 _SAMPLED_ROWS = 63
 _SEARCHED_CELLS = 500_000
@@ -27,7 +27,9 @@ def array_layout(values: Floats) -> Layout:
     if len(flat := np.flatnonzero(scale == 0)):
         step = max(1, _SEARCHED_CELLS // values.shape[1])
         parts = [values[first : first + step] for first in range(0, len(values), step)]
-        reach = np.max(each(lambda part: np.abs(part[:, flat] - centre[flat]).max(axis=0), parts), axis=0)
+        reach = np.max(
+            map_threaded(lambda part: np.abs(part[:, flat] - centre[flat]).max(axis=0), parts), axis=0
+        )
         scale[flat] = np.where(reach > 0, reach, 1.0)
     return layout
 

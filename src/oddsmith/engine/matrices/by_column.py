@@ -12,7 +12,7 @@ from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.route import repays_numba
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 # Above this many numeric columns a tile outgrows the cache and BLAS is the faster.
 _WIDEST_TILE = 320
@@ -33,7 +33,7 @@ def assemble(layout: Layout, count: int, numbers: Sequence[Floats], coded: Seque
         return DenseMatrix(_write_out(layout, count, numbers, coded))
     kind = np.float32 if numbers and all(column.dtype == np.float32 for column in numbers) else np.float64
     converts = any(column.dtype != kind for column in numbers)
-    columns: list[Any] = each(
+    columns: list[Any] = map_threaded(
         lambda column: np.ascontiguousarray(column, dtype=kind), numbers, threaded=converts
     )
     first_slots = _first_slots(layout)
@@ -45,7 +45,7 @@ def assemble(layout: Layout, count: int, numbers: Sequence[Floats], coded: Seque
             part = slice(start, start + 2**16)
             np.take(slots, coded[group].codes[part], out=codes[group, part], mode="wrap")
 
-    each(to_slots, range(len(coded)))
+    map_threaded(to_slots, range(len(coded)))
     return ColumnMatrix(_Columns(layout, tuple(columns), codes), 0, count)
 
 
@@ -153,7 +153,7 @@ class ColumnMatrix:
         numbers = np.empty((len(store.numbers), len(rows)), store.source[1].dtype)
         pairs = zip(store.numbers, numbers, strict=True)
         threaded = len(rows) > _THREADED_ROWS
-        each(lambda pair: pair[0].take(chosen, out=pair[1], mode="clip"), pairs, threaded=threaded)
+        map_threaded(lambda pair: pair[0].take(chosen, out=pair[1], mode="clip"), pairs, threaded=threaded)
         codes = store.codes.take(chosen, axis=1)
         return ColumnMatrix(_Columns(store.layout, tuple(numbers), codes), 0, len(rows))
 

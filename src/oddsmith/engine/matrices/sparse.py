@@ -11,7 +11,7 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.protocol import Matrix, sums_by_sweep
 from oddsmith.engine.route import repays_numba
-from oddsmith.threads import each, thread_count
+from oddsmith.threads import map_threaded, thread_count
 
 _MOST_DEALERS = 8  # Each thread that turns rows into columns needs a count of every column.
 # Newton's method needs every column's scale. The solvers for wider matrices hardly use them.
@@ -96,11 +96,13 @@ class SparseMatrix:
         count, width = self.shape[0], self.shape[1] - 1
         step = -(-count // min(thread_count(), _MOST_DEALERS))
         parts = [self[first : first + step] for first in range(0, count, step)]
-        counts = np.array(each(lambda part: sparse_kernels.count_columns(*part.arrays[1:], width), parts))
+        counts = np.array(
+            map_threaded(lambda part: sparse_kernels.count_columns(*part.arrays[1:], width), parts)
+        )
         bounds = np.append(0, counts.sum(axis=0).cumsum()).astype(self.values.indptr.dtype)
         places = bounds[:-1] + counts.cumsum(axis=0) - counts
         values, rows = np.empty(bounds[-1], self.values.dtype), np.empty(bounds[-1], bounds.dtype)
-        each(
+        map_threaded(
             lambda at: sparse_kernels.deal_by_column(*parts[at].arrays, at * step, places[at], values, rows),
             range(len(parts)),
         )

@@ -13,10 +13,10 @@ from oddsmith.engine.matrices.array import ArrayMatrix
 from oddsmith.engine.matrices.by_column import ColumnMatrix
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.matrices.sparse import SparseMatrix
+from oddsmith.engine.precision import CANCELLATION, TINY, reciprocal
 from oddsmith.engine.problem import Problem, require_finite_sums
-from oddsmith.engine.rounding import CANCELLATION, TINY, reciprocal
 from oddsmith.engine.rows import Block, MemoryRows, block_slices
-from oddsmith.threads import each, in_order
+from oddsmith.threads import map_in_order, map_threaded
 
 Inverse: TypeAlias = Callable[[Floats], Floats]
 
@@ -69,7 +69,7 @@ class Curvature:
         return list(zip(self.rows.blocks, block_slices(self.matrix), strict=True))
 
     def _sum_blocks(self, function: Callable[[Block, slice], Floats]) -> Floats:
-        return np.asarray(sum(in_order(lambda part: function(*part), self._parts)))
+        return np.asarray(sum(map_in_order(lambda part: function(*part), self._parts)))
 
     def hessian_product(self, vector: Floats) -> Floats:
         """For a vector that is already projected."""
@@ -100,7 +100,7 @@ class Curvature:
         ):
             inverses = [invert(variances.mean(axis=0))] * problem.equations
         else:
-            inverses = each(invert, variances)
+            inverses = map_threaded(invert, variances)
 
         def inverse(vector: Floats) -> Floats:
             parts = zip(inverses, problem.by_equation(vector), strict=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.objective import Evaluation
+from oddsmith.engine.precision import TINY
 from oddsmith.engine.problem import Problem
-from oddsmith.engine.rounding import TINY
 from oddsmith.engine.solvers.curvature import Curvature, Inverse, damped_inverse
 from oddsmith.engine.solvers.line_search import Secants, line_search
 from oddsmith.engine.solvers.solution import Solution

@@ -11,8 +11,8 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.matrices.array import ArrayMatrix
 from oddsmith.engine.matrices.sparse import SparseMatrix
 from oddsmith.engine.objective import Evaluation
+from oddsmith.engine.precision import TINY, reciprocal
 from oddsmith.engine.problem import Problem, require_finite_sums
-from oddsmith.engine.rounding import TINY, reciprocal
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.engine.solvers.curvature import Curvature
 from oddsmith.engine.solvers.proximal import working_set_direction

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.objective import Evaluation, Objective
-from oddsmith.engine.rounding import LOSS_ROUNDING
+from oddsmith.engine.precision import LOSS_ROUNDING
 
 _SUFFICIENT_DECREASE = 1e-4  # Armijo's constant, at its customary value.
 _SHORTEST_SHARE, _LONGEST_SHARE = 0.1, 0.5  # Each retry is clearly shorter, but not uselessly so.

@@ -8,7 +8,7 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.engine.cholesky import Cholesky, cholesky
 from oddsmith.engine.objective import CHEAP_HESSIAN, Objective
-from oddsmith.engine.rounding import LOSS_ROUNDING, TINY
+from oddsmith.engine.precision import LOSS_ROUNDING, TINY
 from oddsmith.engine.solvers.line_search import Secants, line_search
 from oddsmith.engine.solvers.solution import Solution, SolverStatus
 from oddsmith.engine.solvers.stopping import Stopping

@@ -13,14 +13,14 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.matrices.sparse import SparseMatrix, unsigned
 from oddsmith.engine.objective import CHEAP_HESSIAN, Evaluation
+from oddsmith.engine.precision import CANCELLATION
 from oddsmith.engine.problem import Problem, require_finite_sums
-from oddsmith.engine.rounding import CANCELLATION
 from oddsmith.engine.rows import block_slices
 from oddsmith.engine.solvers.curvature import Curvature, damped_inverse
 from oddsmith.engine.solvers.line_search import line_search
 from oddsmith.engine.solvers.solution import Anchor, Solution
 from oddsmith.engine.solvers.stopping import Stopping, is_quadratic
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 # A rate is the decrement over the one before.
 _SURE_RATE = (
@@ -177,7 +177,9 @@ def _by_column(matrix: Matrix, columns: Ints) -> tuple[Floats, Ints | None, Ints
     else:
         wanted, places = np.unique(columns, return_inverse=True)
         values = np.empty((len(wanted), matrix.shape[0]))
-        each(lambda rows: np.copyto(values[:, rows], matrix[rows].dense(wanted).T), block_slices(matrix))
+        map_threaded(
+            lambda rows: np.copyto(values[:, rows], matrix[rows].dense(wanted).T), block_slices(matrix)
+        )
         sample = values[:, ::_DENSITY_STRIDE]
         if np.count_nonzero(sample) >= _SPARSE_BELOW * sample.size:
             return values.ravel(), None, np.arange(len(wanted) + 1) * matrix.shape[0], places

@@ -30,7 +30,7 @@ from oddsmith.fitting.impute.gap_design import (
     raw_values,
 )
 from oddsmith.tables.levels import Labels
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 # A pool has enough donors to fit its model on, and more for each gap while they are cheap, up to an ample number.
 _LEAST_POOL, _DONORS_PER_PREDICTOR = 1000, 20
@@ -202,7 +202,9 @@ class _Chain:
 
 
 def _take_rows(columns: dict[str, Values], rows: Ints) -> dict[str, Values]:
-    taken = each(lambda values: take(values, rows), columns.values(), threaded=len(rows) > THREADED_ROWS)
+    taken = map_threaded(
+        lambda values: take(values, rows), columns.values(), threaded=len(rows) > THREADED_ROWS
+    )
     return dict(zip(columns, taken, strict=True))
 
 

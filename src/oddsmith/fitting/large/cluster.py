@@ -87,7 +87,7 @@ def _combine(
 
 
 @contextmanager
-def connected(address: str) -> Iterator[Any]:
+def connect_client(address: str) -> Iterator[Any]:
     try:
         client = distributed.Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -23,7 +23,7 @@ from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.tables.levels import Labels, labels_of, numbers_of
 from oddsmith.tables.table import Table, match_names
 from oddsmith.tables.types import ColumnType
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 _WHOLE_WITHIN = 1e-9
 
@@ -98,7 +98,9 @@ def _gaps_and_ranges(table: Table, columns: Columns) -> tuple[dict[str, Bools], 
             _refuse("value_too_large", table, name, values, np.abs(values, dtype=np.float64) > LARGEST)
         return gaps, span
 
-    found = dict(zip(columns, each(examine, columns, threaded=len(table.frame) > THREADED_ROWS), strict=True))
+    found = dict(
+        zip(columns, map_threaded(examine, columns, threaded=len(table.frame) > THREADED_ROWS), strict=True)
+    )
     return (
         {name: gaps for name, (gaps, _) in found.items() if gaps is not None},
         {name: span for name, (_, span) in found.items() if span is not None},

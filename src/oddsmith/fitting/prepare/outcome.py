@@ -12,13 +12,12 @@ from oddsmith.findings import Finding
 from oddsmith.messages import Message
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Outcome
-from oddsmith.tables.levels import Labels, label_of, spelling_variants
+from oddsmith.tables.levels import Labels, match_value, spelling_variants
 from oddsmith.tables.spellings import MISSING_WORDS
 from oddsmith.tables.types import ColumnType
 
 MOST_CLASSES = 100
 _OBVIOUS = (("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("否", "是"))
-_SAME_TRUTH = {"true": "1", "1": "true", "false": "0", "0": "false"}
 
 
 def settle_outcome(recipe: Recipe, kind: ColumnType, tally: LevelTally) -> tuple[Outcome, list[Finding]]:
@@ -49,16 +48,6 @@ def _with_counts(tally: LevelTally) -> list[Message]:
         Message("value.in_row" if count == 1 else "value.in_rows", name=name, count=count)
         for name, count in by_size
     ]
-
-
-def match_value(value: str, names: Iterable[str]) -> str | None:
-    """The name that a typed value stands for, whatever its letter case or its way of writing a number."""
-    known = list(names)
-    folded = {name.casefold(): name for name in known} | {name: name for name in known}
-    spellings = [value, value.casefold(), _SAME_TRUTH.get(value.casefold())]
-    if value.removeprefix("-").replace(".", "", 1).isdecimal():
-        spellings.append(label_of(float(value)))
-    return next((folded[spelling] for spelling in spellings if spelling in folded), None)
 
 
 def is_named(name: str, values: list[str]) -> bool:

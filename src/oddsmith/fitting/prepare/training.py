@@ -17,16 +17,15 @@ from oddsmith.fitting.job import Job
 from oddsmith.fitting.model_matrix import TrainingRows
 from oddsmith.fitting.prepare.attrition import Admission, Attrition
 from oddsmith.fitting.prepare.extraction import extract
-from oddsmith.fitting.prepare.outcome import match_value
 from oddsmith.fitting.prepare.roles import plan_for, with_headers
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Source
 from oddsmith.progress import announce
-from oddsmith.tables.levels import Labels, spelling_variants
+from oddsmith.tables.levels import Labels, match_value, spelling_variants
 from oddsmith.tables.table import Table, findings_on
 from oddsmith.tables.types import ColumnType, ReadOptions
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 
 @dataclass(frozen=True)
@@ -132,7 +131,7 @@ def prepare_table(table: Table, recipe: Recipe, reading: ReadOptions | None = No
 def _level_tallies(sample: Sample, plan: Plan) -> dict[str, LevelTally]:
     names = [name for name, variable in plan.variables.items() if variable.role == "category"]
     individuals, threaded = sample.individuals, len(sample) > THREADED_ROWS
-    tallies = each(
+    tallies = map_threaded(
         lambda name: LevelTally.of(as_labels(sample.columns[name]), individuals), names, threaded=threaded
     )
     return dict(zip(names, tallies, strict=True))

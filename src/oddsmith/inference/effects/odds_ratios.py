@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from oddsmith.arrays import Floats
 from oddsmith.design.bins import Bins
 from oddsmith.design.factors import Number
 from oddsmith.design.terms import Coefficient, Design
@@ -72,7 +71,7 @@ def changes_of(
     held = predictors.settings(at)
     steps = _steps(predictors, per)
     changes = []
-    for variable in predictors.chosen(columns):
+    for variable in predictors.select(columns):
         name = variable.name
         for stratum in _strata(predictors, name, held):
             if variable.role == "category":
@@ -152,10 +151,6 @@ def change_weights(record: Record, changes: Sequence[Change]) -> Any:
         rows = design_rows(record.design, terms, settings)
         parts.append(rows[: len(steps)] - rows[len(steps) :])
     return sparse.vstack(parts, format="csr")
-
-
-def class_pattern(record: Record) -> tuple[Floats, list[str] | None]:
-    return record.family.odds_contrasts(len(record.coefficients))
 
 
 def change_table(fitted: FitResult, changes: Sequence[Change], level: float) -> pl.DataFrame:

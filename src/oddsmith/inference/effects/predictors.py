@@ -75,7 +75,7 @@ class Predictors:
             raise OddsmithError("effect_of_text", column=found)
         return self.design.variables[found]
 
-    def chosen(self, names: str | Sequence[str] | None) -> list[Variable]:
+    def select(self, names: str | Sequence[str] | None) -> list[Variable]:
         asked = self.names if names is None else [names] if isinstance(names, str) else names
         return [self.variable(name) for name in asked]
 

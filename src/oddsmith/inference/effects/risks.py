@@ -33,7 +33,7 @@ from oddsmith.model.record import Record
 from oddsmith.model.scoring.points import straight_calibration
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.tables.levels import Labels
-from oddsmith.threads import in_order, single_threaded_blas
+from oddsmith.threads import map_in_order, single_threaded_blas
 
 # A central difference over this share of a standard deviation is good to about ten digits.
 _NUDGE = 2e-5
@@ -61,7 +61,7 @@ def marginal_effects(
     if record.recipe.binning or not all(isinstance(step, Linear) for step in record.calibration):
         raise OddsmithError("marginal_effects_of_steps")
     predictors = Predictors(fitted)
-    variables = predictors.chosen(columns)
+    variables = predictors.select(columns)
     numbers = [variable.name for variable in variables if variable.role == "number"]
     nudges = {name: _NUDGE * predictors.deviation(name) for name in numbers}
     names = [
@@ -81,7 +81,7 @@ def marginal_effects(
 
     with single_threaded_blas():
         blocks = np.array_split(np.arange(len(sample)), -(-len(sample) // _BLOCK_ROWS))
-        totals = sum(in_order(sums, blocks), np.zeros(shape))
+        totals = sum(map_in_order(sums, blocks), np.zeros(shape))
     totals[_is_aliased(record, names)] = np.nan
     effects = np.vstack(list(totals.swapaxes(0, 1)))
     if gradient_size:

@@ -25,7 +25,7 @@ from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import ProfileLimits, uncentre
 from oddsmith.model.scoring.predictor import critical_value
 from oddsmith.progress import announce
-from oddsmith.threads import each, single_threaded_blas
+from oddsmith.threads import map_threaded, single_threaded_blas
 
 T = TypeVar("T")
 
@@ -130,7 +130,7 @@ class _WhitenedLoss:
 
     def _at_each(self, function: Callable[[Floats], T], points: Floats) -> list[T]:
         count, width = self.optimum.problem.rows.shape
-        return each(function, self.coefficients(points), threaded=count * width in _THREADED_CELLS)
+        return map_threaded(function, self.coefficients(points), threaded=count * width in _THREADED_CELLS)
 
 
 def _chunks(stack: Floats, block: Block) -> list[Floats]:
@@ -148,7 +148,7 @@ def _bernoulli_sums(stack: Floats, firth_covariance: Floats | None, block: Block
         loss, residual, _ = bernoulli(block.linear_predictor(chunk), block.outcome)
         return block.weigh(loss).sum(axis=1), block.matrix.transpose_matvec(block.weigh(residual))
 
-    by_chunk = each(sums, _chunks(stack, block), threaded=len(block) > _THREADED_ROWS)
+    by_chunk = map_threaded(sums, _chunks(stack, block), threaded=len(block) > _THREADED_ROWS)
     losses, gradients = zip(*by_chunk, strict=True)
     return np.concatenate(losses), np.vstack(gradients)
 

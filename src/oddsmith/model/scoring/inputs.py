@@ -30,7 +30,7 @@ from oddsmith.tables.levels import Labels, numbers_of
 from oddsmith.tables.load import load_table
 from oddsmith.tables.table import Table
 from oddsmith.tables.types import ColumnType, ReadOptions
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 Unseen: TypeAlias = Literal["error", "average", "null"]
 RemarkKind: TypeAlias = Literal["gap", "far", "missing", "unseen", "invalid"]
@@ -132,7 +132,7 @@ def remarks_on(design: Design, columns: Columns, count: int) -> list[Remark]:
             found["gap"] = found.pop("missing")
         return [Remark(variable, kind, rows) for kind, rows in found.items() if rows.any()]
 
-    examined = each(examine, design.variables.values(), threaded=count > THREADED_ROWS)
+    examined = map_threaded(examine, design.variables.values(), threaded=count > THREADED_ROWS)
     return [remark for remarks in examined for remark in remarks]
 
 

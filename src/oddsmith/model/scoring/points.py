@@ -40,10 +40,10 @@ class Points:
         for column in self.columns:
             places = column.bins.places(columns[column.variable.name], column.variable)
             scores += np.array([*column.points, column.unknown, column.unknown]).take(places)
-        return scores if offset is None else scores + whole(self.per_offset * offset)
+        return scores if offset is None else scores + round_points(self.per_offset * offset)
 
 
-def whole(points: Floats) -> Ints:
+def round_points(points: Floats) -> Ints:
     """Halves go up, as they do by hand and in every export."""
     return np.asarray(np.floor(points + 0.5), np.int64)
 
@@ -82,7 +82,7 @@ def points_of(record: Record) -> Points:
         bins = term.factors[0]
         assert isinstance(bins, Bins)
         evidence = np.array([*(cell.woe for cell in bins.bins), record.averages[position]])
-        *points, unknown = whole(per_log_odds * coefficients[position] * evidence).tolist()
+        *points, unknown = round_points(per_log_odds * coefficients[position] * evidence).tolist()
         columns.append(ColumnPoints(design.variables[bins.column], bins, points, unknown))
-    base = whole(unrounded_score(intercept + slope * coefficients[0], scaling))
+    base = round_points(unrounded_score(intercept + slope * coefficients[0], scaling))
     return Points(int(base), columns, round(per_log_odds, _MULTIPLIER_DIGITS))

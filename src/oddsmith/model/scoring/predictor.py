@@ -125,7 +125,7 @@ class Predictor:
     def _single(self) -> SingleRow:
         return SingleRow(self.scorer)
 
-    def one(self, row: Mapping[str, Any], level: float | None) -> pl.DataFrame | None:
+    def score_row(self, row: Mapping[str, Any], level: float | None) -> pl.DataFrame | None:
         """None for a row that must go through `table`."""
         single = self._single
         values = single.values(row)

@@ -18,7 +18,7 @@ from oddsmith.model.scoring.contributions import contributions
 from oddsmith.model.scoring.predictor import Inputs
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.tables.levels import Labels
-from oddsmith.threads import each, single_threaded_blas
+from oddsmith.threads import map_threaded, single_threaded_blas
 
 Toward: TypeAlias = Literal["decision", "event"]
 
@@ -49,7 +49,7 @@ def reason_table(
         return _word_reasons(scorer, chunk, *_strongest_terms(scorer, chunk, count, toward), language)
 
     with single_threaded_blas():
-        return pl.concat(each(chunk_table, range(0, max(1, inputs.count), step)))
+        return pl.concat(map_threaded(chunk_table, range(0, max(1, inputs.count), step)))
 
 
 def _strongest_terms(scorer: Scorer, inputs: Inputs, count: int, toward: Toward) -> tuple[Ints, Floats, Ints]:

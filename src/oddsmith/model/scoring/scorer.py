@@ -15,7 +15,7 @@ from oddsmith.engine.matrices.by_column import Codes, assemble
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.measures.calibrators import apply_calibration
 from oddsmith.model.record import Record
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 _CHUNK_ROWS = 65_536
 
@@ -101,7 +101,7 @@ class Scorer:
             for _, contribution in self.contributions(chunk, total.shape[1]):
                 total += contribution
 
-        each(add_up, range(0, count, _CHUNK_ROWS), threaded=count > _CHUNK_ROWS)
+        map_threaded(add_up, range(0, count, _CHUNK_ROWS), threaded=count > _CHUNK_ROWS)
         if not variance or self.covariance is None:
             return Scores(log_odds)
         return Scores(log_odds, self._variance(self._encode(columns, count), self.covariance))
@@ -162,9 +162,6 @@ class Scorer:
     def final_scores(self, log_odds: Floats) -> Floats:
         """Calibrated, as `Predictions` takes them."""
         return self.record.family.scores(apply_calibration(log_odds, self.record.calibration))
-
-    def class_log_probabilities(self, log_odds: Floats) -> Floats:
-        return self.record.family.scores(log_odds)
 
 
 def _fill_gaps(columns: list[Floats], averages: Floats) -> list[Floats]:

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 
 from oddsmith.report.charts.theme import FONT_SIZE, chart_style
 from oddsmith.report.document import Chart
-from oddsmith.report.formats import shorten, visible
+from oddsmith.report.formats import escape_unprintable, shorten
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -93,7 +93,7 @@ def inches(axes: "Axes") -> tuple[float, float]:
 
 def fit_text(text: str, room: float) -> str:
     """Users' text, made printable and cut to `room` inches."""
-    cells = max(4, min(cell_len(visible(text)), int(30 * room)))
+    cells = max(4, min(cell_len(escape_unprintable(text)), int(30 * room)))
     while text_width(cut := shorten(text, cells)) > room and cells > 4:
         cells -= 1
     return cut
@@ -101,7 +101,7 @@ def fit_text(text: str, room: float) -> str:
 
 def text_width(text: str) -> float:
     """The width in inches, erring wide, since the reader's font is not known."""
-    return FONT_SIZE / 72 * sum(map(_advance, visible(text)))
+    return FONT_SIZE / 72 * sum(map(_advance, escape_unprintable(text)))
 
 
 def _advance(character: str) -> float:
@@ -112,7 +112,7 @@ def _advance(character: str) -> float:
 
 def title(axes: "Axes", text: str) -> None:
     """Titles a panel of `grid`, on two lines if need be."""
-    text = visible(text)
+    text = escape_unprintable(text)
     room = (inches(axes)[0] + 0.2) / BOLD
     if text_width(text) > room:
         fits = [place for place in range(1, 60) if text_width(text[:place]) <= room]

@@ -16,8 +16,8 @@ from oddsmith.model.baseline import Summary
 from oddsmith.monitor.drift import Drift
 from oddsmith.monitor.performance_drift import reference_kind
 from oddsmith.monitor.population import ALARM_PSI, WARNING_PSI
-from oddsmith.monitor.shift import bin_groups, joined
-from oddsmith.monitor.tally import watched
+from oddsmith.monitor.shift import bin_groups, sum_by_group
+from oddsmith.monitor.tally import watched_variables
 from oddsmith.report.charts import canvas, scales, theme
 from oddsmith.report.document import Chart
 from oddsmith.report.formats import exact
@@ -66,7 +66,7 @@ def _causes(columns: pl.DataFrame, language: Language) -> "Figure":
 
 def _distributions(drift: Drift, language: Language) -> "Figure":
     baseline, tally = drift.record.baseline, drift.whole.tally
-    variables = watched(drift.record.design)
+    variables = watched_variables(drift.record.design)
     assert baseline is not None
     panels: list[tuple[str, Summary, Floats, Variable | None]] = [
         (name, baseline.columns[name], tally.columns[name], variables[name])
@@ -97,7 +97,7 @@ def _bins(
 ) -> tuple[list[str], Floats]:
     """The bins that hold anything or, of many levels, those that have moved most."""
     groups = bin_groups(summary)
-    shares = joined(np.array([summary.counts, counts]), groups)
+    shares = sum_by_group(np.array([summary.counts, counts]), groups)
     shares /= shares.sum(axis=1, keepdims=True)
     is_category = summary.cuts is None
     labels = list(variable.levels) if variable and is_category else _range_labels(summary, groups, variable)

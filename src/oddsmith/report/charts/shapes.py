@@ -36,7 +36,7 @@ def continuous_names(effects: Effects) -> list[str]:
 
 
 def _numeric_names(effects: Effects, names: str | Sequence[str]) -> list[str]:
-    variables = effects.predictors.chosen(names)
+    variables = effects.predictors.select(names)
     if wrong := [variable.name for variable in variables if variable.role != "number"]:
         raise OddsmithError("chart_of_category", column=wrong[0])
     return [variable.name for variable in variables]

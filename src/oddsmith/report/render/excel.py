@@ -13,7 +13,7 @@ from xlsxwriter.utility import quote_sheetname
 from oddsmith.messages import Language, say
 from oddsmith.report import document as blocks
 from oddsmith.report.charts import theme
-from oddsmith.report.formats import SMALLEST_P, CellFormat, cell_text, is_absent, visible
+from oddsmith.report.formats import SMALLEST_P, CellFormat, cell_text, escape_unprintable, is_absent
 
 _LABEL_WIDTH, _TEXT_WIDTH = 30, 100
 _LINE_HEIGHT, _TALLEST_ROW = 15, 409
@@ -119,14 +119,14 @@ class _WorkbookWriter:
 
     def _sheet_name(self, title: str) -> str:
         taken = {"history", *(sheet.name.lower() for sheet in self._book.worksheets())}
-        name = _NOT_IN_SHEET_NAMES.sub(" ", visible(title))[:_LONGEST_SHEET_NAME].strip()
+        name = _NOT_IN_SHEET_NAMES.sub(" ", escape_unprintable(title))[:_LONGEST_SHEET_NAME].strip()
         if name and name.lower() not in taken:
             return name
         return f"{name[: _LONGEST_SHEET_NAME - 5]} {len(taken)}".strip()
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, look: Any = None) -> None:
-    text = visible(text)
+    text = escape_unprintable(text)
     # XlsxWriter would pass a string in these tags through as XML.
     sheet.write_string(row, column, f"{text} " if text.endswith("</r>") else text, look)
 

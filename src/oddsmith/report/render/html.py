@@ -13,7 +13,7 @@ from oddsmith.messages import say
 from oddsmith.report.charts.canvas import NARROW, draw_figure
 from oddsmith.report.charts.theme import as_svg
 from oddsmith.report.document import Chart, Document, ReportBlock
-from oddsmith.report.formats import visible
+from oddsmith.report.formats import escape_unprintable
 from oddsmith.report.table_blocks import as_text
 
 _MOST_ROWS = 500
@@ -51,7 +51,7 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: value if isinstance(value, Markup) else visible(value),
+        finalize=lambda value: value if isinstance(value, Markup) else escape_unprintable(value),
     )
     environment.filters |= {"runs": _runs, "prose": _prose}
     return environment
@@ -64,7 +64,7 @@ def _runs(blocks: Sequence[ReportBlock]) -> list[tuple[str, list[ReportBlock]]]:
 
 def _prose(text: str) -> Markup:
     """A browser would break a flag at its hyphens."""
-    return Markup(_FLAG.sub(r'<span class="flag">\g<0></span>', str(escape(visible(text)))))
+    return Markup(_FLAG.sub(r'<span class="flag">\g<0></span>', str(escape(escape_unprintable(text)))))
 
 
 def _picture(chart: Chart, prefix: str) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from rich.style import Style
 
 from oddsmith.messages import Language, say
 from oddsmith.report import document as blocks
-from oddsmith.report.formats import sentences, visible
+from oddsmith.report.formats import escape_unprintable, sentences
 from oddsmith.report.table_blocks import TextRow, as_text
 
 # Pieces of text, each with its style.
@@ -77,13 +77,13 @@ def _block_lines(block: blocks.Leaf, language: Language, width: int) -> Iterator
             yield from _labelled_lines(rows, width)
         case blocks.Code(text):
             for line in text.split("\n"):
-                yield from ([(part, "")] for part in chop_cells(visible(line), width))
+                yield from ([(part, "")] for part in chop_cells(escape_unprintable(line), width))
         case blocks.TableBlock():
             yield from _table(block, language, width)
 
 
 def _wrap(text: str, width: int) -> list[str]:
-    text = visible(text)
+    text = escape_unprintable(text)
     width = max(width, 2)  # One Chinese character.
     if cell_len(text) <= width:
         return [text]
@@ -110,7 +110,9 @@ def _labelled_lines(
     rows: Sequence[tuple[str, str, str]], width: int, gap: int = _GAP
 ) -> Iterator[StyledLine]:
     """Each row is a label, the label's style, and the text beside it."""
-    indent = min(max((cell_len(visible(label)) for label, _, _ in rows), default=0), width * 2 // 5)
+    indent = min(
+        max((cell_len(escape_unprintable(label)) for label, _, _ in rows), default=0), width * 2 // 5
+    )
     for label, style, text in rows:
         sides = _wrap(label, indent), _wrap(text, min(width, _PROSE_WIDTH) - indent - gap)
         for left, right in itertools.zip_longest(*sides, fillvalue=""):
@@ -146,7 +148,7 @@ def _panels(columns: list[blocks.TableColumn], rows: list[TextRow], width: int) 
     for place, column in enumerate(columns):
         indent = _GAP if place == 0 else 0
         cells = max((cell_len(row.cells[place]) + indent * row.depth for row in whole), default=0)
-        heading = cell_len(visible(column.heading))
+        heading = cell_len(escape_unprintable(column.heading))
         if heading > _LONGEST_HEADING:
             # Two lines, which will not break exactly in the middle.
             heading = heading // 2 + 3

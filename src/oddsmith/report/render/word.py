@@ -21,7 +21,7 @@ from docx.table import _Cell as Cell
 from oddsmith.messages import Language, say
 from oddsmith.report import document as blocks
 from oddsmith.report.charts import canvas, theme
-from oddsmith.report.formats import sentences, visible
+from oddsmith.report.formats import escape_unprintable, sentences
 from oddsmith.report.table_blocks import TextRow, as_text
 
 _MOST_ROWS = 300
@@ -48,12 +48,12 @@ _STYLES = {
 
 def word_file(document: blocks.Document) -> bytes:
     word = _new_document(document)
-    word.add_paragraph(visible(document.title), "Title")
+    word.add_paragraph(escape_unprintable(document.title), "Title")
     if document.subtitle:
-        word.add_paragraph(visible(document.subtitle), "Subtitle")
+        word.add_paragraph(escape_unprintable(document.subtitle), "Subtitle")
     for section in blocks.static_sections(document):
         if section.title:
-            word.add_heading(visible(section.title), 1)
+            word.add_heading(escape_unprintable(section.title), 1)
         for kind, run in itertools.groupby(blocks.leaves(section.blocks), type):
             if kind is blocks.Chart:
                 _add_charts(
@@ -80,7 +80,11 @@ def _colour(code: str) -> RGBColor:
 def _new_document(document: blocks.Document) -> Word:
     word = docx.Document()
     properties = word.core_properties
-    properties.title, properties.author, properties.comments = visible(document.title)[:255], "oddsmith", ""
+    properties.title, properties.author, properties.comments = (
+        escape_unprintable(document.title)[:255],
+        "oddsmith",
+        "",
+    )
     properties.created = properties.modified = datetime.now(UTC)
     page = word.sections[0]
     page.page_width, page.page_height = Mm(210), Mm(297)
@@ -114,19 +118,19 @@ def _define_style(
 def _add_block(word: Word, block: blocks.Leaf, language: Language) -> None:
     match block:
         case blocks.Heading(text):
-            word.add_heading(visible(text), 2)
+            word.add_heading(escape_unprintable(text), 2)
         case blocks.Paragraph(text, aside):
-            word.add_paragraph(visible(text), "Aside" if aside else None)
+            word.add_paragraph(escape_unprintable(text), "Aside" if aside else None)
         case blocks.Verdict(text, tone):
             _add_bold(word.add_paragraph(), text, _TONES[tone])
         case blocks.Bullets():
             for lead, rest in block.parts:
                 paragraph = word.add_paragraph(style="List Bullet")
                 _add_bold(paragraph, lead, theme.INK)
-                paragraph.add_run(visible(rest))
+                paragraph.add_run(escape_unprintable(rest))
         case blocks.Code(text):
             for line in text.split("\n"):
-                word.add_paragraph(visible(line), "Code")
+                word.add_paragraph(escape_unprintable(line), "Code")
             word.add_paragraph(style="Code")
         case blocks.Findings():
             for severity, *words in block.entries(language):
@@ -134,9 +138,9 @@ def _add_block(word: Word, block: blocks.Leaf, language: Language) -> None:
                 paragraph.paragraph_format.left_indent = Inches(0.75)
                 paragraph.paragraph_format.first_line_indent = Inches(-0.75)
                 _add_bold(paragraph, say(f"severity.{severity}", language), _TONES[severity])
-                paragraph.add_run(f"\t{visible(sentences(words, language))}")
+                paragraph.add_run(f"\t{escape_unprintable(sentences(words, language))}")
         case blocks.Facts(pairs):
-            rows = [TextRow([visible(label), visible(value)]) for label, value in pairs]
+            rows = [TextRow([escape_unprintable(label), escape_unprintable(value)]) for label, value in pairs]
             _add_grid(word, rows, [True, True], [_LABEL_WIDTH, _TEXT_WIDTH - _LABEL_WIDTH])
             word.add_paragraph(style="Table Text")
         case blocks.Cards(cards):
@@ -146,7 +150,7 @@ def _add_block(word: Word, block: blocks.Leaf, language: Language) -> None:
 
 
 def _add_bold(paragraph: Any, text: str, colour: str) -> Any:
-    run = paragraph.add_run(visible(text))
+    run = paragraph.add_run(escape_unprintable(text))
     run.bold, run.font.color.rgb = True, _colour(colour)
     return run
 
@@ -157,15 +161,15 @@ def _add_cards(word: Word, cards: Sequence[blocks.Card]) -> None:
         cell.paragraphs[0].style = "Table Text"
         _add_bold(cell.paragraphs[0], card.label, theme.MUTED)
         _add_bold(cell.add_paragraph(style="Table Text"), card.value, theme.INK).font.size = Pt(17)
-        cell.add_paragraph(visible(card.detail), "Table Text")
+        cell.add_paragraph(escape_unprintable(card.detail), "Table Text")
     word.add_paragraph(style="Table Text")
 
 
 def _add_table(word: Word, table: blocks.TableBlock, language: Language) -> None:
     if table.title:
-        word.add_paragraph(visible(table.title), "Caption").paragraph_format.keep_with_next = True
+        word.add_paragraph(escape_unprintable(table.title), "Caption").paragraph_format.keep_with_next = True
     columns, body, note = as_text(table, language, _MOST_ROWS)
-    rows = [TextRow([visible(column.heading) for column in columns]), *body]
+    rows = [TextRow([escape_unprintable(column.heading) for column in columns]), *body]
     is_text = [column.format == "text" for column in columns]
     widths = _widths([row.cells for row in rows if len(row.cells) == len(columns)], is_text)
     header = _add_grid(word, rows, is_text, widths).rows[0]
@@ -174,7 +178,7 @@ def _add_table(word: Word, table: blocks.TableBlock, language: Language) -> None
         cell._tc.get_or_add_tcPr().append(_element("shd", val="clear", fill=theme.WASH[1:]))
         cell.paragraphs[0].paragraph_format.keep_with_next = True
         cell.paragraphs[0].runs[0].bold = True
-    word.add_paragraph(visible(note), "Aside")
+    word.add_paragraph(escape_unprintable(note), "Aside")
 
 
 def _widths(rows: list[list[str]], is_text: list[bool]) -> list[float]:
@@ -247,7 +251,7 @@ def _add_charts(word: Word, charts: list[blocks.Chart], language: Language) -> N
 
 
 def _add_chart(cell: Cell, chart: blocks.Chart, figure: Any, room: float, language: Language) -> None:
-    cell.paragraphs[0].style, cell.paragraphs[0].text = "Caption", visible(chart.title)
+    cell.paragraphs[0].style, cell.paragraphs[0].text = "Caption", escape_unprintable(chart.title)
     width, height = figure.get_size_inches()
     try:
         with warnings.catch_warnings():
@@ -258,6 +262,6 @@ def _add_chart(cell: Cell, chart: blocks.Chart, figure: Any, room: float, langua
         return
     scale = min(1.0, room / width, _TALLEST_CHART / height)
     picture = cell.add_paragraph(style="Table Text").add_run().add_picture(image, Inches(width * scale))
-    picture._inline.docPr.set("descr", visible(chart.title))
+    picture._inline.docPr.set("descr", escape_unprintable(chart.title))
     if chart.caption:
-        cell.add_paragraph(visible(chart.caption), "Aside")
+        cell.add_paragraph(escape_unprintable(chart.caption), "Aside")

@@ -16,7 +16,7 @@ from oddsmith.report.effect_choice import Effects, split_leading, used_variables
 from oddsmith.report.formats import ABSENT, count, number, percent
 from oddsmith.report.sections.estimates import further_table
 from oddsmith.report.study import Study
-from oddsmith.threads import each
+from oddsmith.threads import map_threaded
 
 _REASONS = ("zero_weight", "missing_outcome", "other_outcomes", "rows_dropped")
 _ROLES = ("weights", "trials", "offset", "cluster")
@@ -94,7 +94,9 @@ def _description(study: Study, effects: Effects) -> TableBlock:
 
     leading = set(effects.ranking[:_MOST_VARIABLES])
     names = [name for name in effects.predictors.names if name in leading]
-    terms, levels, *figures = zip(*(row for rows in each(describe, names) for row in rows), strict=True)
+    terms, levels, *figures = zip(
+        *(row for rows in map_threaded(describe, names) for row in rows), strict=True
+    )
     headings = [study.say("data.all"), *_class_names(study)]
     columns = [
         TableColumn(study.say("column.term"), terms),

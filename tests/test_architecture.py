@@ -1,0 +1,67 @@
+"""The rules of docs/architecture.md that import-linter cannot hold."""
+
+import ast
+import re
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+import oddsmith
+
+SOURCE = Path(oddsmith.__file__).parent
+FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*+(?!{)")
+FAMILY_TEST = re.compile(
+    r"""\blink (==|!=|in )|is_binary|classes\)? (==|!=|>|<=) 2\b|[=!]= (BERNOULLI|"(binary|softmax|ovr)")"""
+    r"|isinstance\([\w.]*family"
+)
+# A command and the call that it makes are the same thing in two layers.
+SHARED_FILE_NAMES = {"__init__.py", "fit.py", "scorecard.py"}
+
+
+@cache
+def texts():
+    return {
+        path.relative_to(SOURCE).as_posix(): path.read_text(encoding="utf-8") for path in SOURCE.rglob("*.py")
+    }
+
+
+@cache
+def nodes():
+    return [(name, node) for name, text in texts().items() for node in ast.walk(ast.parse(text))]
+
+
+def test_few_files_test_which_family_they_have():
+    files = [name for name, text in texts().items() if FAMILY_TEST.search(text)]
+    assert len(files) <= 10, files
+
+
+def test_no_flag_is_spelt_outside_the_command_line():
+    assert [name for name, text in texts().items() if not name.startswith("cli/") and FLAG.search(text)] == []
+
+
+def test_no_error_is_worded_in_the_source():
+    worded = [
+        (name, call.lineno)
+        for name, call in nodes()
+        if isinstance(call, ast.Call) and call.args and getattr(call.func, "id", "") in error_classes()
+        for part in ast.walk(call.args[0])
+        if isinstance(part, ast.Constant) and " " in str(part.value)
+    ]
+    assert worded == []
+
+
+@cache
+def error_classes():
+    classes = [node for _, node in nodes() if isinstance(node, ast.ClassDef) and node.name.endswith("Error")]
+    return {node.name for node in classes}
+
+
+def test_no_name_is_used_for_two_things():
+    files = Counter(Path(name).name for name in texts() if Path(name).name not in SHARED_FILE_NAMES)
+    classes = Counter(node.name for _, node in nodes() if isinstance(node, ast.ClassDef))
+    assert [name for name, count in (files + classes).items() if count > 1] == []
+
+
+def test_every_variable_says_what_it_holds():
+    names = ((name, getattr(node, "id", None) or getattr(node, "arg", None)) for name, node in nodes())
+    assert {name for name, variable in names if variable == "own"} == set()
