@@ -216,3 +216,9 @@ def test_class_weights_keep_the_true_event_rate():
     fit = oddsmith.fit(data, "y", class_weight="balanced")
     assert fit.predict(data)["probability"].mean() == pytest.approx(data["y"].mean(), abs=1e-10)
     assert fit.statistics()["covariance"] == "HC0"
+
+
+def test_the_wildest_value_is_the_one_named():
+    ages = PLAIN["age"].cast(pl.Float64).scatter([0, 1], [1e20, -1e30])
+    with pytest.raises(oddsmith.OddsmithError, match=r"has the value -1e\+30"):
+        oddsmith.fit(PLAIN.with_columns(ages), "y")

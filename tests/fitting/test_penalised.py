@@ -5,11 +5,15 @@ import polars as pl
 import pytest
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import oddsmith
 from oddsmith import OddsmithError, Penalty
 from oddsmith.engine.route import BREAK_EVEN
 from oddsmith.fitting import penalised
+from oddsmith.fitting.job import Job
+from oddsmith.fitting.pipeline import fit_data, fit_rows
+from oddsmith.model.recipe import Recipe
 from tests.estimators.support import events, simulate
 from tests.support import BUNDLED, GERMAN, command, reference
 
@@ -123,3 +127,17 @@ def test_the_command_line_fits_a_lasso(capsys, tmp_path):
     arguments = ["fit", GERMAN, "--target", "creditability", "--event", "bad", "--out", tmp_path / "out"]
     assert command(capsys, *arguments, "--penalty", "lasso", "--strength", "0.03", "--no-report")[0] == 0
     assert json.loads((tmp_path / "out" / "model.json").read_text())["statistics"]["strength"] == 0.03
+
+
+def test_a_refit_holds_blas_to_one_thread(monkeypatch):
+    fitted = fit_data(table(), Recipe(target="y", penalty=Penalty("ridge", 0.1)))
+    solve, threads = penalised.solve, set()
+
+    def watch(*arguments):
+        threads.update(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+        return solve(*arguments)
+
+    monkeypatch.setattr(penalised, "solve", watch)
+    with threadpool_limits(2, "blas"):
+        fit_rows(Job.resample_of(fitted), fitted.sample)
+    assert threads == {1}

@@ -86,11 +86,10 @@ def _estimate_model(
     if warm is None:
         start = find_start(problem)
     else:
-        start = Start(
-            replace(problem, conditioning=warm.optimum.problem.conditioning), warm.optimum.coefficients
-        )
+        conditioned = replace(problem, conditioning=warm.optimum.problem.conditioning)
+        start = Start(conditioned, warm.optimum.coefficients)
     if job.recipe.method == "firth" or (warm and warm.is_separated):
-        return _firth_estimate(matrix, start, warm, [])
+        return _firth_estimate(matrix, start, warm)
 
     problem, solution = maximise(start, _WARM if warm else EXACT, name_separation=not job.quick)
     if solution.separation is None:
@@ -103,35 +102,29 @@ def _estimate_model(
     if not has_firth or (job.recipe.method == "ml" and not job.quick):
         instead = Option("method", "firth") if has_firth else Option("penalty", "ridge")
         raise SeparatedError("separated", cause=finding.as_message("finding"), instead=instead)
-    return _firth_estimate(matrix, start if warm else Start(problem, problem.null_start()), warm, [finding])
+    firth = _firth_estimate(matrix, start if warm else Start(problem, problem.null_start()), warm)
+    return replace(firth, findings=[finding, *firth.findings])
 
 
-def _firth_estimate(
-    matrix: ModelMatrix, start: Start, warm: WarmStart | None, findings: list[Finding]
-) -> Estimation:
+def _firth_estimate(matrix: ModelMatrix, start: Start, warm: WarmStart | None) -> Estimation:
     if warm and warm.optimum.is_firth:
         # Firth's objective can have several optima, and the fit's own has seen the held-out rows.
         start = Start(start.problem, start.problem.null_start())
-    step = _WARM_FIRTH_STEP if warm else _RESAMPLE_FIRTH_STEP if matrix.job.quick else EXACT_FIRTH_STEP
-    solution = maximise_firth(start, step)
+    cold_step = _RESAMPLE_FIRTH_STEP if matrix.job.quick else EXACT_FIRTH_STEP
+    solution = maximise_firth(start, _WARM_FIRTH_STEP if warm else cold_step)
     loss, _, information = start.problem.evaluate(solution.coefficients, True)
     assert information is not None
     if matrix.job.recipe.covariance_kind == "model":
         finding = Finding("firth", "info", variant="profile")
     else:
         finding = Finding("firth", "warning", variant="sandwich")
-    estimation = _estimation(
-        Optimum(start.problem, solution.coefficients, information, is_firth=True), solution
-    )
-    return replace(estimation, loss=loss, firth_loss=solution.loss, findings=[*findings, finding])
+    optimum = Optimum(start.problem, solution.coefficients, information, is_firth=True)
+    return replace(_estimation(optimum, solution), loss=loss, firth_loss=solution.loss, findings=[finding])
 
 
 def _estimation(optimum: Optimum, solution: Solution) -> Estimation:
-    problem = optimum.problem
-    centred = problem.in_layout(optimum.coefficients)
-    return Estimation(
-        centred, solution.loss, solution.history, list(problem.basis.aliased), optima=(optimum,)
-    )
+    centred, aliased = optimum.problem.in_layout(optimum.coefficients), optimum.problem.basis.aliased
+    return Estimation(centred, solution.loss, solution.history, list(aliased), optima=(optimum,))
 
 
 def _with_uncertainty(matrix: ModelMatrix, estimation: Estimation) -> Estimation:
@@ -150,13 +143,10 @@ def _side_by_side(parts: list[Estimation]) -> Estimation:
         blocks = [part.uncertainty.covariance for part in parts if part.uncertainty]
         df = None if uncertainty.df is None else np.tile(uncertainty.df, len(parts))
         uncertainty = Uncertainty(uncertainty.kind, scipy.linalg.block_diag(*blocks), df)
-    return replace(
-        parts[0],
-        centred=np.vstack([part.centred for part in parts]),
-        loss=sum(part.loss for part in parts),
-        uncertainty=uncertainty,
-        optima=tuple(part.optima[0] for part in parts),
-    )
+    centred = np.vstack([part.centred for part in parts])
+    optima = tuple(part.optima[0] for part in parts)
+    loss = sum(part.loss for part in parts)
+    return replace(parts[0], centred=centred, loss=loss, uncertainty=uncertainty, optima=optima)
 
 
 def rate_correction(matrix: ModelMatrix, estimation: Estimation) -> list[Calibrator]:

@@ -30,8 +30,5 @@ class Job:
 
     def with_strength_of(self, fitted: FitResult) -> "Job":
         """With any penalty held at the strength that this fit chose."""
-        if (penalty := self.recipe.penalty) is None:
-            return self
-        return self.with_recipe(
-            penalty=msgspec.structs.replace(penalty, strength=fitted.record.statistics.strength)
-        )
+        penalty, strength = self.recipe.penalty, fitted.record.statistics.strength
+        return self.with_recipe(penalty=penalty and msgspec.structs.replace(penalty, strength=strength))

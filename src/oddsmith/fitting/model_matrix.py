@@ -51,19 +51,17 @@ class Totals:
     def of(sample: Sample, family: Family) -> "Totals":
         share, sampling = sample.outcome, sample.sampling
         observations = len(sample) if sampling.frequency is None else sampling.frequency.sum()
-        counts = family.class_totals(share, sampling.individuals)
-        weights = (
-            counts if sampling.sampling_weights is None else family.class_totals(share, sampling.weights)
-        )
+        counts = weights = family.class_totals(share, sampling.individuals)
+        if sampling.sampling_weights is not None:
+            weights = family.class_totals(share, sampling.weights)
         totals = Totals(len(sample), float(observations), counts.round(6), weights)
         if (trials := sampling.trials) is None:
             return totals
         repeats = 1.0 if sampling.frequency is None else sampling.frequency
         choices = gammaln(trials + 1) - gammaln(trials * share + 1) - gammaln(trials * (1 - share) + 1)
         perfect = trials * (xlogy(share, share) + xlogy(1 - share, 1 - share))
-        return replace(
-            totals, constant=float(np.sum(choices * repeats)), saturated=float(np.sum(perfect * repeats))
-        )
+        constant, saturated = float(np.sum(choices * repeats)), float(np.sum(perfect * repeats))
+        return replace(totals, constant=constant, saturated=saturated)
 
     @property
     def individuals(self) -> float:
@@ -127,9 +125,8 @@ class ModelMatrix:
 
     def problems(self) -> list[Problem]:
         """One for each of the family's models, with no penalty yet."""
-        return self.family.problems(
-            self.weighted_rows, self.layout, for_penalty=bool(self.job.recipe.penalty)
-        )
+        is_penalised = self.job.recipe.penalty is not None
+        return self.family.problems(self.weighted_rows, self.layout, for_penalty=is_penalised)
 
 
 def _factors_by_class(asked: Any, outcome: Outcome) -> Floats:
@@ -188,9 +185,8 @@ def _with_text(matrix: Matrix, layout: Layout, texts: list[Any]) -> tuple[Matrix
 
     joined = sparse_matrix(sparse.hstack([to_csr(matrix, layout), *texts], format="csr"))
     words = (0, joined.shape[1] - layout.width)
-    return joined, Layout(
-        np.pad(layout.centre, words), np.pad(layout.scale, words, constant_values=1), layout.groups
-    )
+    centre, scale = np.pad(layout.centre, words), np.pad(layout.scale, words, constant_values=1)
+    return joined, Layout(centre, scale, layout.groups)
 
 
 class RowsElsewhere(Summarisable, Protocol):

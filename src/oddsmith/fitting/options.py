@@ -14,12 +14,11 @@ from oddsmith.families import Binomial, family_type
 from oddsmith.families.family import Capability
 from oddsmith.inference.validity import likelihood_obstacle
 from oddsmith.messages import Message, Option
-from oddsmith.model.recipe import ROLES, Penalty, Recipe
+from oddsmith.model.recipe import COLUMN_LISTS, ROLES, Penalty, PenaltyKind, Recipe
 from oddsmith.tables.levels import label_of
 
 LEAST_IMPUTATIONS, MOST_IMPUTATIONS = 2, 1000
 _POOLED_BY_DEFAULT = 10
-_COLUMNS = ("features", "exclude", "categorical", "text")
 
 
 def recipe_of(keywords: Mapping[str, Any]) -> Recipe:
@@ -49,11 +48,9 @@ def _choices() -> dict[str, tuple[Any, ...]]:
     """The options that take one of a few words. msgspec would refuse another without listing them."""
     choices = {}
     for field in msgspec.structs.fields(Recipe):
-        kinds = [field.type] if get_origin(field.type) is Literal else list(get_args(field.type))
-        if (
-            len(kinds := [kind for kind in kinds if kind is not type(None)]) == 1
-            and get_origin(kinds[0]) is Literal
-        ):
+        kinds = [field.type] if get_origin(field.type) is Literal else get_args(field.type)
+        kinds = [kind for kind in kinds if kind is not type(None)]
+        if len(kinds) == 1 and get_origin(kinds[0]) is Literal:
             choices[field.name] = get_args(kinds[0])
     return choices
 
@@ -67,7 +64,7 @@ def _normalise(name: str, value: Any) -> Any:
         if not isinstance(value, str | int | np.integer):
             raise OddsmithError("not_a_column_name", option=Option(name), kind=type(value).__name__)
         return str(value)
-    if name in _COLUMNS:
+    if name in COLUMN_LISTS:
         return [str(column) for column in several(value)]
     if name in ("event", "non_event"):
         return [label_of(label) or "" for label in several(value)]
@@ -81,7 +78,7 @@ def _normalise(name: str, value: Any) -> Any:
     if name == "pool_rare" and isinstance(value, bool):
         return _POOLED_BY_DEFAULT if value else None
     if name == "penalty" and isinstance(value, str):
-        require_choice("penalty", value, ("ridge", "lasso", "elasticnet"))
+        require_choice("penalty", value, get_args(PenaltyKind))
         return {"kind": value}
     return value
 
@@ -113,13 +110,13 @@ def _check_values(recipe: Recipe) -> None:
 
 def _check_combinations(recipe: Recipe) -> None:
     names_event, has_covariance = recipe.event or recipe.non_event, recipe.covariance != "auto"
+    has_sandwich = recipe.weight_type == "sampling" or recipe.cluster or recipe.class_weight
     conflicts = {
         "weights_need_type": recipe.weights and not recipe.weight_type,
         "type_needs_weights": recipe.weight_type and not recipe.weights,
         "features_need_dot": recipe.formula and recipe.features is not None and not has_dot(recipe.formula),
         "trials_and_event": recipe.trials and (names_event or recipe.multiclass),
-        "second_sandwich": has_covariance
-        and (recipe.weight_type == "sampling" or recipe.cluster or recipe.class_weight),
+        "second_sandwich": has_covariance and has_sandwich,
         "multiclass_event": recipe.multiclass and names_event,
         "penalty_and_method": recipe.penalty and recipe.method != "auto",
         "penalty_and_covariance": recipe.penalty and has_covariance,

@@ -1,6 +1,7 @@
 """Ridge, lasso and elastic net for a model matrix."""
 
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 import scipy.linalg
@@ -20,42 +21,33 @@ from oddsmith.fitting.model_matrix import ModelMatrix
 from oddsmith.fitting.solver_findings import aliased_findings
 from oddsmith.fitting.strength import StandardisedPenalty, StrengthChoice, choose_strength
 from oddsmith.model.record import Uncertainty
+from oddsmith.threads import single_threaded_blas
 
 _RESAMPLE = Solver(stopping=Stopping(distance=1e-3, max_iterations=1000, in_bulk=True))
 _FINAL = Solver(stopping=Stopping(distance=1e-6, max_iterations=1000))
 
 
 def penalised_estimate(matrix: ModelMatrix) -> Estimation:
-    penalty = StandardisedPenalty.of(matrix)
-    if penalty.l1_share:
-        matrix = _with_columns_to_walk(matrix)
-    choice = choose_strength(matrix, penalty)
-    problems = [replace(problem, penalty=penalty.at(choice.strength)) for problem in matrix.problems()]
-    solutions = [
-        solve(
-            problem,
-            _RESAMPLE if matrix.job.quick else _FINAL,
-            choice.starts[index] if choice.starts else None,
-        )
-        for index, problem in enumerate(problems)
-    ]
+    with single_threaded_blas():  # Refits come here too, from outside `fit_training`.
+        penalty = StandardisedPenalty.of(matrix)
+        if penalty.l1_share:
+            matrix = _with_columns_to_walk(matrix)
+        choice = choose_strength(matrix, penalty)
+        problems = [replace(problem, penalty=penalty.at(choice.strength)) for problem in matrix.problems()]
+        solver = _RESAMPLE if matrix.job.quick else _FINAL
+        starts = zip_longest(problems, choice.starts or ())
+        solutions = [solve(problem, solver, start) for problem, start in starts]
+        uncertainty = _posterior(matrix, problems, solutions)
     if not all(solution.converged for solution in solutions):
         raise ConvergenceError("penalised_not_converged", strength=choice.strength)
     centred = stack_equations(solutions, matrix.layout.width)
     centred[:, penalty.is_constant] = 0.0
     constant = np.flatnonzero(penalty.is_constant).tolist()
-    uncertainty = _posterior(matrix, problems, solutions)
     findings = aliased_findings({position: [] for position in constant}, matrix.design)
-    return Estimation(
-        centred,
-        sum(map(_unpenalised_loss, problems, solutions)),
-        solutions[0].history,
-        constant,
-        findings + _penalty_findings(matrix, choice, centred, uncertainty),
-        uncertainty,
-        strength=choice.strength,
-        path=choice.path,
-    )
+    findings += _penalty_findings(matrix, choice, centred, uncertainty)
+    loss = sum(map(_unpenalised_loss, problems, solutions))
+    estimation = Estimation(centred, loss, solutions[0].history, constant, findings, uncertainty)
+    return replace(estimation, strength=choice.strength, path=choice.path)
 
 
 def _with_columns_to_walk(matrix: ModelMatrix) -> ModelMatrix:
@@ -63,15 +55,13 @@ def _with_columns_to_walk(matrix: ModelMatrix) -> ModelMatrix:
     size = matrix.layout.width * matrix.family.loss.for_penalty().equations
     if size <= WIDEST_LASSO_HESSIAN or not isinstance(matrix.whole.matrix, ColumnMatrix):
         return matrix
-    return matrix.with_block(
-        replace(matrix.whole, matrix=sparse_matrix(to_csr(matrix.whole.matrix, matrix.layout)))
-    )
+    by_column = sparse_matrix(to_csr(matrix.whole.matrix, matrix.layout))
+    return matrix.with_block(replace(matrix.whole, matrix=by_column))
 
 
 def _unpenalised_loss(problem: Problem, solution: Solution) -> float:
-    return problem.remove_penalty(
-        solution.coefficients, Evaluation(solution.loss, np.zeros(problem.size), None)
-    ).loss
+    penalised = Evaluation(solution.loss, np.zeros(problem.size), None)
+    return problem.remove_penalty(solution.coefficients, penalised).loss
 
 
 def _posterior(matrix: ModelMatrix, problems: list[Problem], solutions: list[Solution]) -> Uncertainty | None:
@@ -80,11 +70,9 @@ def _posterior(matrix: ModelMatrix, problems: list[Problem], solutions: list[Sol
         return None
     pairs = zip(problems, solutions, strict=True)
     blocks = [problem.posterior_covariance(solution.coefficients) for problem, solution in pairs]
-    return (
-        None
-        if any(block is None for block in blocks)
-        else Uncertainty("posterior", scipy.linalg.block_diag(*blocks))
-    )
+    if any(block is None for block in blocks):
+        return None
+    return Uncertainty("posterior", scipy.linalg.block_diag(*blocks))
 
 
 def _penalty_findings(
@@ -93,10 +81,8 @@ def _penalty_findings(
     assert matrix.job.recipe.penalty is not None
     kind = matrix.job.recipe.penalty.kind
     variant = "text" if matrix.design.has_text else kind
-    found = [
-        Finding("penalised", "info", values={"strength": choice.strength}, variant=variant),
-        *choice.findings,
-    ]
+    found = [Finding("penalised", "info", values={"strength": choice.strength}, variant=variant)]
+    found += choice.findings
     if uncertainty is not None:
         found.append(Finding("posterior_intervals", "info"))
     if kind != "ridge":

@@ -1,5 +1,7 @@
 """Writes an estimation down as a record."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from oddsmith.arrays import Floats
@@ -15,9 +17,7 @@ from oddsmith.version import __version__
 
 def record_fit(matrix: ModelMatrix, estimation: Estimation) -> FitResult:
     job = matrix.job
-    findings = list(estimation.findings)
-    if job.recipe.class_weight:
-        findings.append(Finding("class_weighted", "info"))
+    weighting = [Finding("class_weighted", "info")] if job.recipe.class_weight else []
     record = Record(
         format=FORMAT,
         package_version=__version__,
@@ -30,18 +30,11 @@ def record_fit(matrix: ModelMatrix, estimation: Estimation) -> FitResult:
         uncertainty=estimation.uncertainty,
         calibration=rate_correction(matrix, estimation),
         statistics=_statistics(matrix, estimation),
-        findings=findings,
+        findings=estimation.findings + weighting,
         recipe=job.recipe,
     )
-    return FitResult(
-        record,
-        job.plan,
-        matrix.sample,
-        estimation.optima,
-        history=estimation.history,
-        path=estimation.path,
-        procedure=job.procedure,
-    )
+    fitted = FitResult(record, job.plan, matrix.sample, estimation.optima, procedure=job.procedure)
+    return replace(fitted, history=estimation.history, path=estimation.path)
 
 
 def _averages(matrix: ModelMatrix) -> Floats:

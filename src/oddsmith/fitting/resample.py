@@ -59,9 +59,8 @@ class Refitter:
         record, separated = self.refit(counts)
         held = self.fitted.sample.take(wanted if self.cases.rows is None else self.cases.rows[wanted])
         remarks = remarks_on(Scorer(record).design, held.columns, len(held))
-        return Refit(
-            intrinsic_scores(record, held), separated, any(remark.kind == "unseen" for remark in remarks)
-        )
+        lost_level = any(remark.kind == "unseen" for remark in remarks)
+        return Refit(intrinsic_scores(record, held), separated, lost_level)
 
     def refit(self, counts: Floats) -> tuple[Record, bool]:
         """By every step of the pipeline, and whether the resample was separated."""
@@ -85,26 +84,23 @@ class Refitter:
         rows = np.flatnonzero(individuals)
         if sample.sampling.trials is None:
             return sample.take(rows).with_sampling(frequency=individuals[rows])
-        return replace(sample.take(rows), outcome=outcome[rows]).with_sampling(
-            trials=individuals[rows], frequency=None
-        )
+        drawn = replace(sample.take(rows), outcome=outcome[rows])
+        return drawn.with_sampling(trials=individuals[rows], frequency=None)
 
     @cached_property
     def _matrix(self) -> ModelMatrix | None:
         """The fit's own, where its recipe learns only coefficients. A resample can then start at the estimate."""
         fitted, recipe, design = self.fitted, self.job.recipe, self.fitted.record.design
         learns = recipe.select or recipe.binning or recipe.pool_rare or recipe.class_weight
-        is_plain = all(
-            isinstance(factor, Number | Category) for term in design.terms for factor in term.factors
-        )
+        factors = (factor for term in design.terms for factor in term.factors)
+        is_plain = all(isinstance(factor, Number | Category) for factor in factors)
         if learns or not (is_plain and fitted.optima and fitted.record.family.supports("firth")):
             return None
         problem, totals = fitted.optima[0].problem, Totals.of(fitted.sample, fitted.record.family)
         matrix = ModelMatrix(self.job, design, problem.layout, problem.source, totals, fitted.sample)
         if isinstance(dense := matrix.whole.matrix, DenseMatrix):  # Its rows are picked out in each resample.
-            return matrix.with_block(
-                replace(matrix.whole, matrix=DenseMatrix(np.ascontiguousarray(dense.values)))
-            )
+            by_row = DenseMatrix(np.ascontiguousarray(dense.values))
+            return matrix.with_block(replace(matrix.whole, matrix=by_row))
         return matrix
 
     def _reweighted_scores(self, whole: ModelMatrix, counts: Floats, wanted: Ints) -> Refit | None:
@@ -138,7 +134,7 @@ class Refitter:
             return np.empty((len(shares), 0))
         counts = block.matrix.transpose_matvec((block.weigh(shares) > 0).astype(np.float64))
         references = counts[:, :1] - counts @ self._membership
-        return np.concatenate([counts[:, self._indicators], references], axis=1)
+        return np.concatenate([counts[:, self._membership.any(axis=1)], references], axis=1)
 
     @cached_property
     def _membership(self) -> Floats:
@@ -148,10 +144,6 @@ class Refitter:
         for place, group in enumerate(design.groups):
             membership[group.start : group.stop, place] = 1.0
         return membership
-
-    @cached_property
-    def _indicators(self) -> Ints:
-        return np.flatnonzero(self._membership.any(axis=1))
 
     @cached_property
     def _used_cells(self) -> Bools:

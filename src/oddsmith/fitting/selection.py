@@ -56,16 +56,11 @@ def note_selection(fitted: FitResult, offered: Design) -> FitResult:
 
 def _by_lasso(job: Job, design: Design, sample: Sample) -> list[Term]:
     """The terms with any coefficient left at the cross-validated strength."""
-    job = replace(job, quick=True).with_recipe(
-        select=None, penalty=Penalty("lasso"), method="auto", covariance="auto"
-    )
-    coefficients = penalised_estimate(model_matrix(job, design, sample)).centred
+    lasso = job.with_recipe(select=None, penalty=Penalty("lasso"), method="auto", covariance="auto")
+    coefficients = penalised_estimate(model_matrix(replace(lasso, quick=True), design, sample)).centred
+    left = [term for term in design.terms if coefficients[:, design.spans[term.name]].any()]
     above = higher_order_terms(design.terms)
-    return [
-        term
-        for term in design.terms
-        if any(coefficients[:, design.spans[kin.name]].any() for kin in (term, *above[term.name]))
-    ]
+    return [term for term in design.terms if any(kin in left for kin in (term, *above[term.name]))]
 
 
 def _by_aic(job: Job, design: Design, sample: Sample) -> list[Term]:
@@ -74,12 +69,9 @@ def _by_aic(job: Job, design: Design, sample: Sample) -> list[Term]:
     objective = replace(problem, penalty=ElasticNet.ridge_only(_STEADYING * problem.basis.scale**2))
     current = newton(objective, start, _STOPPING, hessian=hessian).require_convergence()
     # Each term's coefficients as rows over the current model's coordinates, which narrow as terms go.
-    equations, estimated = np.eye(problem.equations), problem.is_estimated
-    rows = {
-        name: np.kron(equations, problem.basis.matrix[span][estimated[span]])
-        for name, span in design.spans.items()
-    }
-    terms, plane = list(design.terms), Restriction(objective, 0 * start, np.eye(len(start)), objective.scale)
+    equations, basis, estimated = np.eye(problem.equations), problem.basis.matrix, problem.is_estimated
+    rows = {name: np.kron(equations, basis[span][estimated[span]]) for name, span in design.spans.items()}
+    terms, plane = list(design.terms), _through_zero(objective, np.empty(0))
     while True:
         announce("selection", len(design.terms) - len(terms))
         above = higher_order_terms(terms)
@@ -95,14 +87,10 @@ def _best_to_drop(
     objective: Objective, current: Solution, candidates: dict[str, Floats]
 ) -> tuple[str, Restriction, Solution] | None:
     covariance = inverse_information(current.hessian)
-    shifts = {
-        name: np.linalg.solve(rows @ covariance @ rows.T, rows @ current.coefficients) @ rows
-        for name, rows in candidates.items()
-    }
-    hopes = {
-        name: _LEAST_RATIO_TO_WALD * float(shift @ current.coefficients) - 2 * len(candidates[name])
-        for name, shift in shifts.items()
-    }
+    shifts, hopes = {}, {}
+    for name, rows in candidates.items():
+        shifts[name] = np.linalg.solve(rows @ covariance @ rows.T, rows @ current.coefficients) @ rows
+        hopes[name] = _LEAST_RATIO_TO_WALD * float(shifts[name] @ current.coefficients) - 2 * len(rows)
     best, change = None, 1e-9
     for name in sorted(hopes, key=hopes.__getitem__):
         if hopes[name] >= change:
@@ -110,9 +98,8 @@ def _best_to_drop(
         narrower = _through_zero(objective, candidates[name])
         guess = current.coefficients - covariance @ shifts[name]
         start = np.linalg.lstsq(narrower.directions * objective.scale[:, None], guess * objective.scale)[0]
-        solution = newton(
-            narrower, start, _STOPPING, hessian=narrower.project(current.hessian)
-        ).require_convergence()
+        hessian = narrower.project(current.hessian)
+        solution = newton(narrower, start, _STOPPING, hessian=hessian).require_convergence()
         if (aic_change := 2 * (solution.loss - current.loss - len(candidates[name]))) < change:
             best, change = (name, narrower, solution), aic_change
     return best
@@ -120,8 +107,6 @@ def _best_to_drop(
 
 def _through_zero(objective: Objective, rows: Floats) -> Restriction:
     origin = np.zeros(len(objective.scale))
-    return (
-        restrict(objective, rows, origin)
-        if len(rows)
-        else Restriction(objective, origin, np.eye(len(origin)), objective.scale)
-    )
+    if len(rows):
+        return restrict(objective, rows, origin)
+    return Restriction(objective, origin, np.eye(len(origin)), objective.scale)

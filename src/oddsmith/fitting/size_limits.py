@@ -28,9 +28,8 @@ def check_size(job: Job, design: Design, individuals: float) -> None:
     if size > limit:
         raise OddsmithError("too_many_coefficients", *_ways_to_shrink(job, design), size=size, limit=limit)
     if design.width >= individuals and not (is_penalised or job.quick):
-        raise OddsmithError(
-            "too_few_rows", *_ways_to_shrink(job, design), size=design.width, rows=individuals
-        )
+        ways = _ways_to_shrink(job, design)
+        raise OddsmithError("too_few_rows", *ways, size=design.width, rows=individuals)
 
 
 def _ways_to_shrink(job: Job, design: Design) -> list[Message]:
@@ -49,8 +48,7 @@ def check_spread(design: Design, layout: Layout) -> None:
             continue
         variable, position = design.variables[term.name], design.spans[term.name].start
         centre = float(layout.centre[position])
-        for extreme in (variable.high, variable.low):
-            if extreme is not None and abs(extreme - centre) > _WILDEST * layout.scale[position]:
-                raise OddsmithError(
-                    "wild_value", column=term.name, value=extreme, values=[extreme], centre=centre
-                )
+        extremes = [extreme for extreme in (variable.low, variable.high) if extreme is not None]
+        wild = max(extremes, key=lambda extreme: abs(extreme - centre), default=centre)
+        if abs(wild - centre) > _WILDEST * layout.scale[position]:
+            raise OddsmithError("wild_value", column=term.name, value=wild, values=[wild], centre=centre)

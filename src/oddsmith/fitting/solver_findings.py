@@ -13,27 +13,23 @@ def aliased_findings(aliased: dict[int, list[int]], design: Design) -> list[Find
     findings = []
     for (name, repeats), positions in by_term.items():
         others = sorted({other for position in positions for other in aliased[position]})
-        values = {
-            "coefficient": [str(design.coefficients[position]) for position in positions],
-            "repeats": [str(design.coefficients[position]) for position in others],
-        }
-        findings.append(
-            Finding("aliased", "warning", design.term(name).columns, values, None if repeats else "constant")
-        )
+        dropped = [str(design.coefficients[position]) for position in positions]
+        values = {"coefficient": dropped, "repeats": [str(design.coefficients[other]) for other in others]}
+        variant = None if repeats else "constant"
+        findings.append(Finding("aliased", "warning", design.term(name).columns, values, variant))
     return findings
 
 
 def separation_finding(separation: Separation, design: Design, classes: list[str], complete: bool) -> Finding:
     positions = [*(level.group.start for level in separation.levels), *separation.columns]
-    terms = {design.coefficients[position].term: design.term_at(position) for position in positions}
-    columns = list(dict.fromkeys(column for term in terms.values() for column in term.columns))
+    columns = list(dict.fromkeys(name for position in positions for name in design.term_at(position).columns))
     causes = [_pure_level(level, design, classes) for level in separation.levels]
     causes += [str(design.coefficients[position]) for position in separation.columns]
     extent = "complete" if complete else "quasi"
     variant = f"{extent}_together" if separation.together else extent
-    return Finding(
-        "separation", "serious", columns, {"causes": causes}, variant if separation.exact else "near"
-    )
+    if not separation.exact:
+        variant = "near"
+    return Finding("separation", "serious", columns, {"causes": causes}, variant)
 
 
 def _pure_level(level: PureLevel, design: Design, classes: list[str]) -> str:

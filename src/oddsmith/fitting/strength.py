@@ -105,21 +105,17 @@ def _cross_validate(matrix: ModelMatrix, penalty: StandardisedPenalty) -> Streng
     patience = per_decade // 2 if matrix.design.has_text else per_decade
     splits = _splits(matrix, 5 if is_hurried or len(matrix.sample) > _TEN_FOLDS_UP_TO else 10)
     strengths = _strength_grid(matrix, penalty, per_decade)
-    folds = [
-        (
-            replace(penalty, total=_total_weight(training)).path(training.problems(), strengths),
-            held_out.problems(),
-        )
-        for training, held_out in splits
-    ]
+    folds = []
+    for training, held_out in splits:
+        on_training = replace(penalty, total=float(training.whole.weigh(np.ones(len(training.whole))).sum()))
+        folds.append((on_training.path(training.problems(), strengths), held_out.problems()))
 
     def advance(fold: tuple[Iterator[list[Solution]], list[Problem]]) -> tuple[list[Solution], float]:
         path, held_out = fold
         solutions = next(path)
         pairs = zip(held_out, solutions, strict=True)
-        return solutions, sum(
-            problem.evaluate(solution.coefficients, False).loss for problem, solution in pairs
-        )
+        losses = (problem.evaluate(solution.coefficients, False).loss for problem, solution in pairs)
+        return solutions, sum(losses)
 
     losses: list[float] = []
     starts, last_gain = None, 0
@@ -142,15 +138,9 @@ def _cross_validate(matrix: ModelMatrix, penalty: StandardisedPenalty) -> Streng
         return choice
     tried, layout = strengths[: len(losses)], matrix.layout
     whole = list(penalty.path(matrix.problems(), tried))
-    coefficients = [
-        layout.uncentre_intercepts(stack_equations(solutions, layout.width)) for solutions in whole
-    ]
+    coefficients = [layout.uncentre_intercepts(stack_equations(step, layout.width)) for step in whole]
     path = PenaltyPath(tried, np.array(coefficients), np.array(losses))
     return replace(choice, starts=whole[np.argmin(losses)], path=path)
-
-
-def _total_weight(matrix: ModelMatrix) -> float:
-    return float(matrix.whole.weigh(np.ones(len(matrix.whole))).sum())
 
 
 def _splits(matrix: ModelMatrix, count: int) -> list[tuple[ModelMatrix, ModelMatrix]]:
@@ -159,10 +149,8 @@ def _splits(matrix: ModelMatrix, count: int) -> list[tuple[ModelMatrix, ModelMat
     folds = stratified_folds(cases, count, matrix.job.recipe.seed, cases.by_case(matrix.sample.units))
     if folds.count < 2:
         raise OddsmithError("strength_needs_folds")
-    return [
-        (matrix.reweight(cases, folds.training(fold)), matrix.reweight(cases, folds.held_out(fold)))
-        for fold in range(folds.count)
-    ]
+    counts = ((folds.training(fold), folds.held_out(fold)) for fold in range(folds.count))
+    return [(matrix.reweight(cases, kept), matrix.reweight(cases, held)) for kept, held in counts]
 
 
 def _strength_grid(matrix: ModelMatrix, penalty: StandardisedPenalty, per_decade: int) -> Floats:

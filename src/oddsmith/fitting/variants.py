@@ -38,21 +38,14 @@ def with_formula(fitted: FitResult, formula: str) -> FitResult:
     parsed = _update_formula(formula, resolve, fitted_terms)
     factors = {factor for term in parsed.terms for factor in term}
     recast = [name for name in parsed.categorical if variables[name].role == "number"]
-    recast += [
-        factor.column
-        for factor in factors
-        if variables[factor.column].role != "number" and factor != FactorSpec(factor.column)
-    ]
+    transformed = [factor.column for factor in factors if factor != FactorSpec(factor.column)]
+    recast += [name for name in transformed if variables[name].role != "number"]
     if recast:
-        raise OddsmithError(
-            "role_in_fit", column=recast[0], role=Message(f"role.{variables[recast[0]].role}")
-        )
-    used = {factor.column for factor in factors}
-    plan = replace(
-        fitted.plan,
-        variables={name: variable for name, variable in variables.items() if name in used},
-        terms=parsed.terms,
-    )
+        role = Message(f"role.{variables[recast[0]].role}")
+        raise OddsmithError("role_in_fit", column=recast[0], role=role)
+    columns = {factor.column for factor in factors}
+    used = {name: variable for name, variable in variables.items() if name in columns}
+    plan = replace(fitted.plan, variables=used, terms=parsed.terms)
     recipe = msgspec.structs.replace(record.recipe, formula=formula, features=None, select=None)
     return fit_rows(Job(recipe, plan, record.outcome), fitted.sample)
 
@@ -64,12 +57,9 @@ def _update_formula(formula: str, resolve: Callable[[str], str], terms: list[Ter
         return frozenset(factor.name for factor in term)
 
     spelled = {names(term) for term in parse_formula(formula, resolve, ["."]).terms}
-    written = (
-        ":".join(factor_name(f"`{factor.column}`", factor.function) for factor in term) for term in terms
-    )
-    dot = f"({' + '.join(written) or 1})"
-    parsed = parse_formula(
-        _QUOTED_OR_DOT.sub(lambda found: dot if found[0] == "." else found[0], formula), resolve, []
-    )
+    quoted = [[factor_name(f"`{factor.column}`", factor.function) for factor in term] for term in terms]
+    dot = f"({' + '.join(map(':'.join, quoted)) or 1})"
+    expanded = _QUOTED_OR_DOT.sub(lambda found: dot if found[0] == "." else found[0], formula)
+    parsed = parse_formula(expanded, resolve, [])
     kept = {names(term): term for term in terms if names(term) not in spelled}
     return replace(parsed, terms=[kept.get(names(term), term) for term in parsed.terms])

@@ -17,6 +17,7 @@ from oddsmith.model.record import ProfileLimits, Record
 from oddsmith.model.scoring.predictor import critical_value
 
 Interval: TypeAlias = Literal["wald", "profile"]
+_Texts: TypeAlias = Sequence[str | None]
 
 
 def wald_columns(
@@ -40,18 +41,15 @@ def odds_ratio_columns(columns: dict[str, Floats]) -> dict[str, Floats]:
         return {name: np.exp(columns[source]) for name, source in sources.items()}
 
 
-def result_table(
-    texts: Mapping[str, Sequence[str | None] | None], numbers: Mapping[str, Any]
-) -> pl.DataFrame:
+def result_table(texts: Mapping[str, _Texts | None], numbers: Mapping[str, Any]) -> pl.DataFrame:
     """The `texts` that are not None, and then the `numbers`, with null for NaN."""
     labels = [pl.Series(name, values, pl.String) for name, values in texts.items() if values is not None]
-    return pl.DataFrame(
-        labels + [pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()]
-    )
+    figures = [pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()]
+    return pl.DataFrame(labels + figures)
 
 
 def term_table(
-    names: Sequence[Coefficient], classes: Sequence[str] | None, columns: Mapping[str, Any]
+    names: Sequence[Coefficient], classes: _Texts | None, columns: Mapping[str, Any]
 ) -> pl.DataFrame:
     """A table with a row for each name, repeated for each class where there are several."""
     rows = list(names) * (len(classes) if classes else 1)
@@ -96,7 +94,5 @@ def coefficient_table(record: Record, level: float = 0.95, interval: Interval | 
     if uncertainty and uncertainty.missing_information is not None:
         columns["missing_information"] = uncertainty.missing_information
     table = term_table(record.design.coefficients, record.equation_labels, columns)
-    if not record.aliased:
-        return table
     estimated = ~np.isin(np.arange(record.design.width), record.aliased)
-    return table.filter(np.tile(estimated, len(record.coefficients)))
+    return table.filter(np.tile(estimated, len(record.coefficients))) if record.aliased else table

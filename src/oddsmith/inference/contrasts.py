@@ -35,19 +35,14 @@ class _ContrastReader:
     def places(self) -> dict[str, tuple[int | None, int | None]]:
         """Each name's equation (None for every one) and column (None for a reference level, which is zero)."""
         design = self.record.design
-        columns: dict[str, int | None] = {
-            f"{name}[{design.variables[name].levels[0]}]": None
-            for name in design.spans
-            if name in design.variables and design.variables[name].levels
-        }
+        main = [design.variables[name] for name in design.spans if name in design.variables]
+        references = [f"{variable.name}[{variable.levels[0]}]" for variable in main if variable.levels]
+        columns: dict[str, int | None] = dict.fromkeys(references)
         for place, (term, level) in enumerate(design.coefficients):
             columns[term if level is None else f"{term}[{level}]"] = place
         suffixes = enumerate(f"@{label}" for label in self.record.equation_labels or ())
-        return {
-            name + suffix: (equation, place)
-            for equation, suffix in [(None, ""), *suffixes]
-            for name, place in columns.items()
-        }
+        endings = [(None, ""), *suffixes]
+        return {name + ending: (equation, columns[name]) for equation, ending in endings for name in columns}
 
     def parse(self, text: str) -> dict[str, float]:
         """Names may hold any character, so at each point the longest one that fits is taken."""
@@ -57,20 +52,15 @@ class _ContrastReader:
             multiplier = _MULTIPLIER.match(text, position)
             assert multiplier is not None
             position = multiplier.end()
-            candidates = [
-                name
-                for name in self.places
-                if text.startswith(name, position) and _BOUNDARY.match(text, position + len(name))
-            ]
+            prefixes = [name for name in self.places if text.startswith(name, position)]
+            candidates = [name for name in prefixes if _BOUNDARY.match(text, position + len(name))]
             if not candidates:
-                raise self._name_error(re.split(r"\s[-+]\s", text[position:])[0].strip())
+                name = re.split(r"\s[-+]\s", text[position:])[0].strip()
+                raise unknown_name("coefficient", name, self.places, Message("advice.contrast_syntax"))
             name = max(candidates, key=len)
             weights[name] = weights.get(name, 0.0) + float(multiplier[1] + (multiplier[2] or "1"))
             position += len(name)
         return weights
-
-    def _name_error(self, name: str) -> OddsmithError:
-        return unknown_name("coefficient", name, self.places, Message("advice.contrast_syntax"))
 
     def rows(self, contrast: Contrast) -> dict[str | None, Floats]:
         """Weights on the centred coefficients. With several classes and none named, a row for each class."""
@@ -79,7 +69,7 @@ class _ContrastReader:
         shared, by_class = np.zeros(record.design.width), np.zeros(record.coefficients.shape)
         for name, weight in weights.items():
             if name not in self.places:
-                raise self._name_error(name)
+                raise unknown_name("coefficient", name, self.places, Message("advice.contrast_syntax"))
             equation, place = self.places[name]
             if place in record.aliased:
                 raise OddsmithError("contrast_aliased", name=name)

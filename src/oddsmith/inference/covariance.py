@@ -26,19 +26,17 @@ def uncertainty_of(
     optimum: Optimum, kind: CovarianceKind, observations: float
 ) -> tuple[Uncertainty, int | None]:
     """With the number of clusters, if any. `observations` are the rows, counted with their frequency weights."""
-    covariance, df, clusters = _covariance(optimum, kind, observations)
+    covariance, df, clusters = optimum.covariance, None, None
+    if kind != "model":
+        covariance, df, clusters = _sandwich(optimum, kind, observations)
     if not optimum.problem.basis.is_identity:
         covariance = optimum.to_layout @ covariance @ optimum.to_layout.T
     df_by_coefficient = None if df is None else np.full(len(covariance), float(df))
     return Uncertainty(kind, covariance, df_by_coefficient), clusters
 
 
-def _covariance(
-    optimum: Optimum, kind: CovarianceKind, observations: float
-) -> tuple[Floats, float | None, int | None]:
+def _sandwich(optimum: Optimum, kind: str, observations: float) -> tuple[Floats, float | None, int | None]:
     problem, bread = optimum.problem, optimum.covariance
-    if kind == "model":
-        return bread, None, None
     power = _LEVERAGE_POWERS.get(kind, 0)
     meat = problem.rows.fold(partial(_block_meat, problem.loss, optimum.coefficients, bread, power))
     covariance = bread @ meat.matrix @ bread

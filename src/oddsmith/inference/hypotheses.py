@@ -116,9 +116,8 @@ def model_labels(record: Record, terms: list[str] | None = None) -> _Labels:
     models, classes = record.model_equations, record.equation_labels
     labels: _Labels = {}
     if classes and len(models) > 1:
-        labels["class"] = [
-            classes[model[0]] for model in models for _ in ([None] if terms is None else terms)
-        ]
+        tests = 1 if terms is None else len(terms)
+        labels["class"] = [classes[model[0]] for model in models for _ in range(tests)]
     return labels if terms is None else labels | {"term": terms * len(models)}
 
 

@@ -19,17 +19,10 @@ def missing_pattern(fitted: FitResult) -> pl.DataFrame:
     if fitted.incomplete is not None:
         parts.append(_patterns(fitted.incomplete, names, used=False))
     rows = pl.col("rows") * (record.statistics.rows_used / len(fitted.sample))
-    return (
-        pl.concat(parts)
-        .sort("rows", "missing", descending=[True, False])
-        .select(
-            "missing",
-            rows.round().cast(pl.Int64),
-            (pl.col("rows") / pl.sum("rows")).alias("share"),
-            pl.when(record.family.event is not None).then("event_rate").alias("event_rate"),
-            "used",
-        )
-    )
+    share = (pl.col("rows") / pl.sum("rows")).alias("share")
+    event_rate = pl.when(record.family.event is not None).then("event_rate").alias("event_rate")
+    patterns = pl.concat(parts).sort("rows", "missing", descending=[True, False])
+    return patterns.select("missing", rows.round().cast(pl.Int64), share, event_rate, "used")
 
 
 def _patterns(sample: Sample, names: list[str], *, used: bool) -> pl.DataFrame:
@@ -39,9 +32,6 @@ def _patterns(sample: Sample, names: list[str], *, used: bool) -> pl.DataFrame:
     rows = pl.DataFrame({"used": np.full(len(sample), used), **gaps})
     listed = [pl.when(pl.col(str(place))).then(pl.lit(name)) for place, name in enumerate(names)]
     missing = pl.concat_str(listed, separator=", ", ignore_nulls=True) if names else pl.lit("")
-    return (
-        rows.with_columns(rows=repeats, weight=weights, events=weights * sample.outcome)
-        .group_by(rows.columns)
-        .agg(pl.sum("rows"), event_rate=pl.sum("events") / pl.sum("weight"))
-        .select(missing.alias("missing"), "rows", "event_rate", "used")
-    )
+    weighted = rows.with_columns(rows=repeats, weight=weights, events=weights * sample.outcome)
+    sums = weighted.group_by(rows.columns).agg(pl.sum("rows"), event_rate=pl.sum("events") / pl.sum("weight"))
+    return sums.select(missing.alias("missing"), "rows", "event_rate", "used")

@@ -85,10 +85,8 @@ def _constraints(small: FitResult, large: FitResult) -> Floats:
     free = ~np.isin(np.arange(design.width), [0, *aliased])
     others = []
     for term in small.record.design.terms:
-        is_shared = term in design.terms and all(
-            small.record.design.variables[name] == design.variables[name] for name in term.columns
-        )
-        if is_shared and aliased.isdisjoint(design.spans[term.name]):
+        are_alike = (small.record.design.variables[name] == design.variables[name] for name in term.columns)
+        if term in design.terms and all(are_alike) and aliased.isdisjoint(design.spans[term.name]):
             free[design.spans[term.name]] = False
         else:
             others.append(term)

@@ -34,9 +34,8 @@ def require_likelihood(record: Record, procedure: str, instead: Option) -> None:
     """`procedure` is the code of the phrase `procedure.CODE`."""
     require_unpenalised(record, procedure)
     if reason := ratio_test_obstacle(record):
-        raise OddsmithError(
-            "needs_likelihood", procedure=Message(f"procedure.{procedure}"), reason=reason, instead=instead
-        )
+        named = Message(f"procedure.{procedure}")
+        raise OddsmithError("needs_likelihood", procedure=named, reason=reason, instead=instead)
 
 
 def require_unpenalised(record: Record, procedure: str) -> None:

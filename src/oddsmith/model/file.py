@@ -113,20 +113,18 @@ def _is_uncertainty(uncertainty: Uncertainty, size: int) -> bool:
     by_coefficient = [uncertainty.df, uncertainty.missing_information]
     if profile := uncertainty.profile:
         by_coefficient += [profile.low, profile.high, profile.log_p]
-    is_covariance = (
-        _is_finite(uncertainty.covariance, size, size) and uncertainty.covariance.diagonal().min() >= 0
-    )
+    covariance = uncertainty.covariance
+    is_covariance = _is_finite(covariance, size, size) and covariance.diagonal().min() >= 0
     return is_covariance and all(array is None or array.shape == (size,) for array in by_coefficient)
 
 
 def _is_design(design: Design) -> bool:
+    factors = [factor for term in design.terms for factor in term.factors]
     return (
         len(design.spans) == len(design.terms)
         and all(term.factors and (len(term.factors) == 1 or not term.is_text) for term in design.terms)
         and all(name == variable.name for name, variable in design.variables.items())
-        and all(
-            _fits(factor, design.variables[factor.column]) for term in design.terms for factor in term.factors
-        )
+        and all(_fits(factor, design.variables[factor.column]) for factor in factors)
     )
 
 
@@ -150,10 +148,9 @@ def _fits(factor: Factor, variable: Variable) -> bool:
         ordinary = max(factor.groups, default=len(factor.cuts)) + 1
         counted = len(factor.bins) == ordinary + len(factor.specials) + int(factor.has_missing_bin)
         return counted and _rises(factor.cuts) and len(factor.groups) == len(variable.levels)
-    if isinstance(factor, Spline) and not (len(factor.knots) > 1 and _rises(factor.knots)):
-        return False
-    if isinstance(factor, Polynomial) and not (
-        len(factor.lengths) == len(factor.centres) + 1 and all(factor.lengths)
-    ):
-        return False
-    return variable.role == "number" and variable.low is not None and variable.high is not None
+    is_number = variable.role == "number" and variable.low is not None and variable.high is not None
+    if isinstance(factor, Spline):
+        return is_number and len(factor.knots) > 1 and _rises(factor.knots)
+    if isinstance(factor, Polynomial):
+        return is_number and len(factor.lengths) == len(factor.centres) + 1 and all(factor.lengths)
+    return is_number

@@ -18,6 +18,7 @@ CovarianceKind: TypeAlias = Literal["model", "HC0", "HC1", "HC2", "HC3", "cluste
 
 # The options that name one column which is not a predictor.
 ROLES = ("target", "weights", "trials", "offset", "cluster")
+COLUMN_LISTS = ("features", "exclude", "categorical", "text")
 
 
 class Penalty(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

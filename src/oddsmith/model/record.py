@@ -173,11 +173,14 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
         """The rows of coefficients in each model that was fitted by itself."""
         return self.family.model_equations(len(self.coefficients))
 
+    @property
+    def aliased_main_effects(self) -> list[int]:
+        """The dropped columns outside interactions. Their effects are unknown, not zero."""
+        return [place for place in self.aliased if len(self.design.term_at(place).factors) == 1]
+
     def positions(self, design: Design) -> Ints:
         """Where the coefficients of a `design` with some of these terms are among all."""
-        return np.array(
-            [0, *(position for term in design.terms for position in self.design.spans[term.name])]
-        )
+        return np.array([0, *(place for term in design.terms for place in self.design.spans[term.name])])
 
     @property
     def centred_coefficients(self) -> Floats:
@@ -189,12 +192,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
         return uncentre_covariance(self.uncertainty.covariance, self.centre) if self.uncertainty else None
 
 
-def uncentre(centred: Floats, centre: Floats) -> Floats:
-    """(K, p) coefficients with their intercepts moved from `centre` to zero."""
-    return move_intercepts(centred, -centre)
-
-
 def uncentre_covariance(covariance: Floats, centre: Floats) -> Floats:
     for _ in range(2):
-        covariance = uncentre(covariance.reshape(-1, len(centre)), centre).reshape(covariance.shape).T
+        covariance = move_intercepts(covariance.reshape(-1, len(centre)), -centre).reshape(covariance.shape).T
     return np.ascontiguousarray(covariance)

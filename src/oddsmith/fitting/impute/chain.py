@@ -21,14 +21,7 @@ from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.families import Family
 from oddsmith.fitting.impute.draws import DONORS, LevelModel, matched_donors, regression_scores
-from oddsmith.fitting.impute.gap_design import (
-    as_individuals,
-    cluster_leaders,
-    gaps_of,
-    imputation_design,
-    in_any,
-    raw_values,
-)
+from oddsmith.fitting.impute.gap_design import cluster_leaders, gaps_of, imputation_design, in_any, raw_values
 from oddsmith.tables.levels import Labels
 from oddsmith.threads import map_threaded
 
@@ -37,10 +30,8 @@ _LEAST_POOL, _DONORS_PER_PREDICTOR = 1000, 20
 _DONORS_PER_GAP, _CHEAP_DONORS_PER_GAP, _AMPLE_POOL = 3, 50, 5000
 _LEAST_STRATUM = 4 * DONORS  # With fewer donors in an outcome, the nearest are not near.
 _MOST_SPLIT_ROWS = 500_000  # Frequency weights could otherwise make any number of rows.
-_MOST_MODELLED_LEVELS, _MOST_LEVEL_COEFFICIENTS = (
-    16,
-    1200,
-)  # A Hessian takes a Gram matrix for each pair of levels.
+# A Hessian takes a Gram matrix for each pair of levels.
+_MOST_MODELLED_LEVELS, _MOST_LEVEL_COEFFICIENTS = 16, 1200
 # Sweeps before the first set and between sets. A sweep remembers the last about as much as is missing, so there
 # are more where two variables each lack this share of the rows.
 _SCHEDULE, _DENSE_SCHEDULE, _DENSE_GAPS = (4, 2), (10, 4), 0.3
@@ -71,9 +62,15 @@ def completed_sets(
     design: Design, sample: Sample, family: Family, sets: int, seed: int, *, quick: bool
 ) -> Iterator[Sample]:
     """The sample with its gaps filled, `sets` times. Complete columns are shared, never copied."""
-    sample = as_individuals(sample, np.flatnonzero(in_any(gaps_of(design, sample))), _MOST_SPLIT_ROWS)
+    sample = _as_individuals(sample, np.flatnonzero(in_any(gaps_of(design, sample))))
     chain = _Chain(design, sample, family, seed, quick)
-    burn_in, spacing = _schedule(chain, len(sample), quick)
+    sizes = sorted(len(gap.rows) for gap in chain.gaps)
+    if len(sizes) == 1:
+        burn_in, spacing = 0, 1
+    elif quick:
+        burn_in, spacing = 1, 1
+    else:
+        burn_in, spacing = _DENSE_SCHEDULE if sizes[-2] > _DENSE_GAPS * len(sample) else _SCHEDULE
     for sweep in range(burn_in):
         chain.sweep(refit=sweep in (0, burn_in - 1) and not (quick and sweep))
     for _ in range(sets):
@@ -82,14 +79,21 @@ def completed_sets(
         yield replace(sample, columns=sample.columns | chain.completed_columns(sample))
 
 
-def _schedule(chain: "_Chain", count: int, quick: bool) -> tuple[int, int]:
-    """Sweeps before the first set, and between sets."""
-    if len(chain.gaps) == 1:
-        return 0, 1
-    if quick:
-        return 1, 1
-    second_largest = sorted(len(gap.rows) for gap in chain.gaps)[-2]
-    return _DENSE_SCHEDULE if second_largest > _DENSE_GAPS * count else _SCHEDULE
+def _as_individuals(sample: Sample, incomplete: Ints) -> Sample:
+    """Repeats of an incomplete row become separate rows, since their unknown values need not be alike.
+
+    Where they would be too many, each row is cut into fewer pieces, which errs towards wider intervals.
+    """
+    if (frequency := sample.sampling.frequency) is None:
+        return sample
+    pieces = np.ones(len(sample), np.intp)
+    are_few = frequency[incomplete].sum() <= _MOST_SPLIT_ROWS
+    limit = _MOST_SPLIT_ROWS if are_few else max(1, _MOST_SPLIT_ROWS // len(incomplete))
+    pieces[incomplete] = np.minimum(frequency[incomplete], limit)
+    rows = np.repeat(np.arange(len(sample)), pieces)
+    rank = np.arange(len(rows)) - (np.cumsum(pieces) - pieces)[rows]
+    share, spare = np.divmod(frequency[rows], pieces[rows])
+    return sample.take(rows).with_sampling(frequency=np.where(rank < spare, share + 1, share))
 
 
 class _Chain:
@@ -110,12 +114,9 @@ class _Chain:
         outcome = np.rint(sample.outcome[self.order]).astype(np.intp)
         gaps = {name: missing[self.order] for name, missing in gaps.items()}
         for name, missing in gaps.items():
-            self._start(name, missing, pools[name])
+            raw, pool = raw_values(self.columns[name]), pools[name]
+            raw[missing] = self.rng.choice(raw[:pool][~missing[:pool]], np.count_nonzero(missing))
         self.gaps = [self._gap(whole, name, gaps[name], counts[: pools[name]], outcome) for name in gaps]
-
-    def _start(self, name: str, missing: Bools, pool: int) -> None:
-        raw = raw_values(self.columns[name])
-        raw[missing] = self.rng.choice(raw[:pool][~missing[:pool]], np.count_nonzero(missing))
 
     def _gap(self, whole: Design, name: str, missing: Bools, counts: Floats, outcome: Ints) -> _Gap:
         pool = len(counts)
@@ -169,9 +170,8 @@ class _Chain:
         donors = examples[drawn]
         rare, is_rare = gap.donors[classes == gap.classes - 1], drawn == gap.classes - 1
         if np.ptp(raw_values(self.columns[gap.name])[rare]):
-            donors[is_rare] = self._match_donors(
-                gap, rare, gap.target, gap.rows[is_rare], drawn[is_rare] * 1.0
-            )
+            wanted = drawn[is_rare].astype(np.float64)
+            donors[is_rare] = self._match_donors(gap, rare, gap.target, gap.rows[is_rare], wanted)
         return donors
 
     def _match_donors(self, gap: _Gap, donors: Ints, scores: Floats, rows: Ints, wanted: Floats) -> Ints:
@@ -202,9 +202,7 @@ class _Chain:
 
 
 def _take_rows(columns: dict[str, Values], rows: Ints) -> dict[str, Values]:
-    taken = map_threaded(
-        lambda values: take(values, rows), columns.values(), threaded=len(rows) > THREADED_ROWS
-    )
+    taken = map_threaded(lambda name: take(columns[name], rows), columns, threaded=len(rows) > THREADED_ROWS)
     return dict(zip(columns, taken, strict=True))
 
 

@@ -1,4 +1,4 @@
-"""What the gaps are predicted from: the model's factor terms, the outcome, and how the rows were collected.
+"""What the gaps are predicted from: the model's terms, the outcome, and how the rows were collected.
 
 Whatever is left out of an imputation model is diluted in the analysis, so nothing that the analysis uses may be.
 """
@@ -26,11 +26,8 @@ OUTCOME = "\0outcome"
 
 def gaps_of(design: Design, sample: Sample) -> dict[str, Bools]:
     """The missing cells of each variable that has any in these rows."""
-    gaps = {
-        name: is_missing(sample.columns[name])
-        for name, variable in design.variables.items()
-        if variable.had_gaps
-    }
+    gappy = [name for name, variable in design.variables.items() if variable.had_gaps]
+    gaps = {name: is_missing(sample.columns[name]) for name in gappy}
     for name, missing in gaps.items():
         if missing.all():
             raise OddsmithError("too_few_to_impute", column=name, columns=[name])
@@ -52,16 +49,10 @@ def imputation_design(
     """A design in which each variable with gaps has a term of that name, and the columns for it."""
     added = _outcome_columns(sample, family) | _cluster_columns(sample, gappy)
     variables = design.variables | {name: _variable(name, values) for name, values in added.items()}
-    plain = {
-        name: _plain_factor(design, variable)
-        for name, variable in variables.items()
-        if variable.role != "text"
-    }
+    plain = {name: _plain_factor(design, found) for name, found in variables.items() if found.role != "text"}
     wanted = [[factor] for factor in plain.values()]
     for term in (term for term in design.terms if not term.is_text):
-        factors = [
-            plain[factor.column] if isinstance(factor, Category) else factor for factor in term.factors
-        ]
+        factors = [plain[use.column] if isinstance(use, Category) else use for use in term.factors]
         # A curve is laid over its straight line, which the ridge on the imputation model tolerates.
         wanted.append(factors)
         for name in dict.fromkeys(term.columns):
@@ -92,9 +83,8 @@ def _plain_factor(design: Design, variable: Variable) -> Factor:
     if variable.role == "category":
         return Category(variable.name)
     factors = (factor for term in design.terms for factor in term.factors if factor.column == variable.name)
-    return Number(
-        variable.name, next((factor.function for factor in factors if isinstance(factor, Curve)), None)
-    )
+    function = next((factor.function for factor in factors if isinstance(factor, Curve)), None)
+    return Number(variable.name, function)
 
 
 def _outcome_columns(sample: Sample, family: Family) -> dict[str, Values]:
@@ -114,14 +104,11 @@ def _outcome_columns(sample: Sample, family: Family) -> dict[str, Values]:
 
 def _cluster_columns(sample: Sample, gappy: list[str]) -> dict[str, Values]:
     """What the rest of each row's cluster says of the outcome and of each number with gaps."""
-    if sample.sampling.clusters is None:
+    if (clusters := sample.sampling.clusters) is None:
         return {}
     sources = {OUTCOME: sample.outcome} | {name: sample.columns[name] for name in gappy}
-    return {
-        f"\0mates {name}": _mean_of_mates(values, sample.sampling.clusters)
-        for name, values in sources.items()
-        if isinstance(values, np.ndarray)
-    }
+    numbers = {name: values for name, values in sources.items() if isinstance(values, np.ndarray)}
+    return {f"\0mates {name}": _mean_of_mates(values, clusters) for name, values in numbers.items()}
 
 
 def _mean_of_mates(values: Floats, clusters: Ints) -> Floats:
@@ -142,22 +129,5 @@ def cluster_leaders(values: Values, clusters: Ints | None) -> Ints | None:
     by_cluster[clusters[known]] = np.flatnonzero(known)
     leaders = by_cluster[clusters]
     followers = np.count_nonzero(known & (leaders != np.arange(len(clusters))))
-    return (
-        leaders if followers >= _LEAST_FOLLOWERS and np.array_equal(raw[known], raw[leaders[known]]) else None
-    )
-
-
-def as_individuals(sample: Sample, incomplete: Ints, most_rows: int) -> Sample:
-    """Repeats of an incomplete row become separate rows, since their unknown values need not be alike.
-
-    Where that would pass `most_rows`, each row is cut into fewer pieces, which errs towards wider intervals.
-    """
-    if (frequency := sample.sampling.frequency) is None:
-        return sample
-    pieces = np.ones(len(sample), np.intp)
-    limit = most_rows if frequency[incomplete].sum() <= most_rows else max(1, most_rows // len(incomplete))
-    pieces[incomplete] = np.minimum(frequency[incomplete], limit)
-    rows = np.repeat(np.arange(len(sample)), pieces)
-    rank = np.arange(len(rows)) - (np.cumsum(pieces) - pieces)[rows]
-    share, spare = np.divmod(frequency[rows], pieces[rows])
-    return sample.take(rows).with_sampling(frequency=np.where(rank < spare, share + 1, share))
+    is_shared = followers >= _LEAST_FOLLOWERS and np.array_equal(raw[known], raw[leaders[known]])
+    return leaders if is_shared else None

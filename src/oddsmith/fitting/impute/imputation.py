@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 import msgspec
@@ -54,19 +55,15 @@ class Imputation:
 
     def sets(self) -> Iterator[Sample]:
         """The same ones at every call."""
-        job = self.job
-        return completed_sets(
-            self.design, self.sample, job.outcome.family, self.count, job.recipe.seed, quick=job.quick
-        )
+        job, family = self.job, self.job.outcome.family
+        return completed_sets(self.design, self.sample, family, self.count, job.recipe.seed, quick=job.quick)
 
     def leading_sets(self) -> Iterator[Sample]:
         return itertools.islice(self.sets(), _LEADING_SETS)
 
     def pool(self, design: Design, fit_design: FitDesign) -> FitResult:
         fits = self._fit_each(self.job, design, fit_design)
-        separations = [
-            finding for fit in fits for finding in fit.record.findings if finding.code == "separation"
-        ]
+        separations = [found for fit in fits for found in fit.record.findings if found.code == "separation"]
         if len({fit.record.statistics.method for fit in fits}) > 1:
             # Estimates of two kinds cannot be pooled, so separation in any set calls for Firth's method in all.
             fits = self._fit_each(self.job.with_recipe(method="firth"), design, fit_design)
@@ -82,9 +79,8 @@ class Imputation:
         for completed in self.sets() if job.quick else track(self.sets(), "imputation", self.count, "sets"):
             fit = fit_design(job, design, completed)
             job = job.with_strength_of(fit)  # One strength for all, so that the sets estimate the same thing.
-            keeps_rows = (
-                len(fits) < _LEADING_SETS or self.count * len(completed) * design.width <= _MOST_KEPT_CELLS
-            )
+            is_small = self.count * len(completed) * design.width <= _MOST_KEPT_CELLS
+            keeps_rows = is_small or len(fits) < _LEADING_SETS
             fits.append(fit if keeps_rows else replace(fit, sample=self.sample, optima=()))
         return fits
 
@@ -118,17 +114,12 @@ def _drop_repeats(
         sources = [aliased.get(position, []) for position in design.spans[term.name]]
         if not all(sources) or above[term.name] or len(term.factors) > 1:
             return False
-        names = {
-            name for source in itertools.chain(*sources) for name in design.term_at(source).columns
-        } & gaps.keys()
+        repeated = (design.term_at(source) for source in itertools.chain(*sources))
+        names = {name for other in repeated for name in other.columns if name in gaps}
         return bool(names) and all(np.all(gaps[name] <= gaps.get(term.columns[0], False)) for name in names)
 
-    dropped = {
-        position: aliased[position]
-        for term in design.terms
-        if only_repeats(term)
-        for position in design.spans[term.name]
-    }
+    spans = [design.spans[term.name] for term in design.terms if only_repeats(term)]
+    dropped = {position: aliased[position] for span in spans for position in span}
     kept = [term for term in design.terms if design.spans[term.name].start not in dropped]
     return design.with_terms(kept), aliased_findings(dropped, design)
 
@@ -144,35 +135,24 @@ def _comparable_fits(fits: list[FitResult]) -> list[FitResult]:
 
 def _imputation_finding(record: Record, gaps: dict[str, Bools]) -> Finding:
     rows = int(np.count_nonzero(in_any(gaps)))
-    values = {
-        "rows": rows,
-        "share": rows / record.statistics.rows_used,
-        "sets": record.statistics.imputations,
-        "counts": [f"{name} ({np.count_nonzero(is_missing):,})" for name, is_missing in gaps.items()],
-    }
+    counts = [f"{name} ({np.count_nonzero(is_missing):,})" for name, is_missing in gaps.items()]
+    share, sets = rows / record.statistics.rows_used, record.statistics.imputations
+    values = {"rows": rows, "share": share, "sets": sets, "counts": counts}
     return Finding("imputed", "info", list(gaps), values)
 
 
 def _pooling_findings(record: Record) -> list[Finding]:
     """The first set's findings as they apply to the pool, and a word where the imputations decide a coefficient."""
-    findings = [
-        msgspec.structs.replace(finding, variant="pooled") if finding.code == "firth" else finding
-        for finding in record.findings
-        if finding.code != "separation"
-    ]
+    as_pooled = partial(msgspec.structs.replace, variant="pooled")
+    kept = [finding for finding in record.findings if finding.code != "separation"]
+    findings = [as_pooled(finding) if finding.code == "firth" else finding for finding in kept]
     shares = record.uncertainty.missing_information if record.uncertainty else None
     if shares is None:
         return findings
     shares, design = shares.reshape(record.coefficients.shape).max(axis=0), record.design
-    heavy = [
-        term
-        for term in design.terms
-        if shares[design.spans[term.name]].max() > _HEAVY_INFORMATION
-        and any(design.variables[name].had_gaps for name in term.columns)
-    ]
-    if heavy:
-        columns = list(dict.fromkeys(name for term in heavy for name in term.columns))
-        findings.append(
-            Finding("missing_information", "warning", columns, {"share": float(shares[1:].max())})
-        )
+    heavy = [term for term in design.terms if shares[design.spans[term.name]].max() > _HEAVY_INFORMATION]
+    gappy = [term for term in heavy if any(design.variables[name].had_gaps for name in term.columns)]
+    if columns := list(dict.fromkeys(name for term in gappy for name in term.columns)):
+        values = {"share": float(shares[1:].max())}
+        findings.append(Finding("missing_information", "warning", columns, values))
     return findings

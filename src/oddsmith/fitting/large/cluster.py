@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import compress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -50,13 +51,8 @@ class ClusterStore:
     def fold(self, function: Callable[[Part], T], combine: Callable[[T, T], T]) -> T:
         self.passes += 1
         futures = self.client.map(partial(_fold_share, function, combine), self.shares, pure=False)
-        return _combine(
-            self.client,
-            futures,
-            combine,
-            self.rows,
-            partial(announce, "pass", unit="rows", number=self.passes + 1),
-        )
+        report = partial(announce, "pass", unit="rows", number=self.passes + 1)
+        return _combine(self.client, futures, combine, self.rows, report)
 
 
 def _fold_share(function: Callable[[Part], T], combine: Callable[[T, T], T], share: Share) -> T:
@@ -68,7 +64,7 @@ def _combine(
     futures: list[Any],
     combine: Callable[[T, T], T],
     sizes: list[int],
-    report: Callable[[int, int], None],
+    report: Callable[..., None],
 ) -> T:
     while len(futures) > _FAN_IN:
         starts = range(0, len(futures), _FAN_IN)
@@ -104,32 +100,25 @@ def prepare_on_cluster(
     is_frame = hasattr(data, "to_delayed")
     read: _Read
     if is_frame:
-        pieces, read = (
-            client.compute(data.to_delayed()),
-            partial(_partition_tables, reading, code_columns(recipe)),
-        )
+        pieces = client.compute(data.to_delayed())
+        read = partial(_partition_tables, reading, code_columns(recipe))
     elif isinstance(data, str | os.PathLike) and data != "-":
         data = Path(data).expanduser().absolute()
         versions = client.submit(stamps, data, pure=False).result()
         options = {"as_text": code_columns(recipe), "batch_bytes": batch_bytes(memory)}
-        pieces, read = (
-            client.submit(table_shares, data, reading, **options, pure=False).result(),
-            _share_tables,
-        )
+        pieces = client.submit(table_shares, data, reading, **options, pure=False).result()
+        read = _share_tables
     else:
         raise OddsmithError("cluster_needs_files")
     setup = _setup(client, read, pieces, recipe)
     shares = client.map(partial(_load_share, read, setup), pieces, range(len(pieces)), pure=False)
     surveys = client.map(operator.itemgetter(1), shares, pure=False)
     counts = client.map(_rows, surveys, pure=False)
-    survey = _combine(
-        client, surveys, _add_surveys, [1] * len(shares), partial(announce, "reading", unit="parts")
-    )
+    report = partial(announce, "reading", unit="parts")
+    survey = _combine(client, surveys, _add_surveys, [1] * len(shares), report)
     assert survey is not None
     rows = client.gather(counts)
-    store = ClusterStore(
-        client, [share for share, count in zip(shares, rows, strict=True) if count], list(filter(None, rows))
-    )
+    store = ClusterStore(client, list(compress(shares, rows)), list(filter(None, rows)))
     del pieces, shares
 
     def check_source() -> None:
@@ -156,13 +145,11 @@ def _ready_client(client: Any) -> Any:
 
 def _setup(client: Any, read: _Read, pieces: list[Any], recipe: Recipe) -> Setup:
     """From the first piece that has rows."""
-    for index, piece in enumerate(pieces):
-        setup: Setup | None = client.submit(
-            _first_setup, read, piece, recipe, index == len(pieces) - 1, pure=False
-        ).result()
-        if setup is not None:
+    for index, piece in enumerate(pieces, 1):
+        first = client.submit(_first_setup, read, piece, recipe, index == len(pieces), pure=False)
+        if (setup := first.result()) is not None:
             break
-    assert setup is not None
+    assert isinstance(setup, Setup)
     return setup
 
 
@@ -190,9 +177,8 @@ def _load_share(read: _Read, setup: Setup, piece: Any, index: int) -> Share:
         try:
             part, part_survey = survey_table(table, setup, index) if len(table.frame) else (None, None)
         except OddsmithError as error:
-            raise OddsmithError(
-                "in_part", part=table.source or Message("place.partition", index=index), error=error
-            ) from None
+            place = table.source or Message("place.partition", index=index)
+            raise OddsmithError("in_part", part=place, error=error) from None
         survey = _add_surveys(survey, part_survey)
         if part is not None and len(part.sample):
             parts.append(part)

@@ -7,19 +7,16 @@ import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Floats
-from oddsmith.design.learning import Plan
 from oddsmith.design.sample import Sample
 from oddsmith.design.tallies import ColumnStats
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.fitting.prepare.attrition import Attrition
 from oddsmith.fitting.prepare.extraction import extract
-from oddsmith.fitting.prepare.outcome import class_indices, is_named
+from oddsmith.fitting.prepare.outcome import is_named
 from oddsmith.fitting.prepare.suitability import unfit_reason
-from oddsmith.fitting.prepare.training import Setup, normalise
+from oddsmith.fitting.prepare.training import Setup
 from oddsmith.fitting.size_limits import check_levels
-from oddsmith.model.record import Outcome
-from oddsmith.tables.levels import Labels
 from oddsmith.tables.table import Table
 
 # Far more than a model may have, since pooling can still bring them down.
@@ -42,13 +39,8 @@ class Survey:
         for name, tally in stats.columns.items():
             check_levels(name, len(getattr(tally, "counts", ())), _MOST_TALLIED)
         findings = self.findings + [finding for finding in other.findings if finding not in self.findings]
-        return Survey(
-            self.attrition + other.attrition,
-            stats,
-            self.rows + other.rows,
-            self.sampling_weight + other.sampling_weight,
-            findings,
-        )
+        rows, weight = self.rows + other.rows, self.sampling_weight + other.sampling_weight
+        return Survey(self.attrition + other.attrition, stats, rows, weight, findings)
 
 
 @dataclass(frozen=True)
@@ -68,13 +60,6 @@ class Part:
         """Dask goes by this when it decides what to spill."""
         arrays: list[Any] = [getattr(values, "codes", values) for values in self.sample.columns.values()]
         return int(sum(array.nbytes for array in arrays)) + 32 * len(self.sample)
-
-    def rows(self, outcome: Outcome, plan: Plan, mean_weight: float) -> Sample:
-        sample = normalise(self.sample, plan, mean_weight)
-        if not self.outcomes:
-            return sample
-        codes: Any = sample.outcome
-        return replace(sample, outcome=class_indices(outcome, Labels(codes, self.outcomes)))
 
 
 def survey_table(table: Table, setup: Setup, share: int = 0) -> tuple[Part, Survey]:
@@ -102,17 +87,10 @@ def survey_table(table: Table, setup: Setup, share: int = 0) -> tuple[Part, Surv
     sample, dropped = every_row.split_by_gaps(sample, usable, drop=bool(every_row.gaps))
     if len(sample) == len(every_row.sample):
         sample.tallies.update(every_row.ranges)
-    stats, weights = (
-        sample.column_stats(setup.plan.variables, setup.plan.terms),
-        sample.sampling.sampling_weights,
-    )
-    survey = Survey(
-        Attrition.of(every_row),
-        stats,
-        len(sample),
-        0.0 if weights is None else float(weights.sum()),
-        table.findings,
-    )
+    stats = sample.column_stats(setup.plan.variables, setup.plan.terms)
+    weights = sample.sampling.sampling_weights
+    weight = 0.0 if weights is None else float(weights.sum())
+    survey = Survey(Attrition.of(every_row), stats, len(sample), weight, table.findings)
     return part_of(sample, part_of(dropped) if dropped else None), survey
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -14,20 +15,23 @@ from oddsmith.design.tallies import ColumnStats, LevelTally
 from oddsmith.design.terms import Design
 from oddsmith.design.variables import Variable
 from oddsmith.engine.layout import Layout
-from oddsmith.engine.rows import MemoryRows, add
+from oddsmith.engine.rows import Block, MemoryRows, add
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.fitting.job import Job
-from oddsmith.fitting.large.part_rows import Encoder, PartRows, Store
 from oddsmith.fitting.large.parts import Part, Survey
-from oddsmith.fitting.model_matrix import ModelMatrix, Totals, averages_from_tallies, column_sums
-from oddsmith.fitting.prepare.training import Setup, Training
+from oddsmith.fitting.model_matrix import ModelMatrix, Totals, averages_from_tallies, block_of, column_sums
+from oddsmith.fitting.prepare.outcome import class_indices
+from oddsmith.fitting.prepare.training import Setup, Training, normalise
 from oddsmith.fitting.size_limits import check_size
 from oddsmith.messages import Message
 from oddsmith.model.fingerprint import checksum, fingerprint
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Record, Source
+from oddsmith.tables.levels import Labels
+
+T = TypeVar("T")
 
 HELD_OUT = 0.2
 _LEAST_SAMPLED, _MOST_SAMPLED = 2_000, 100_000
@@ -61,6 +65,70 @@ def prepare_parts(setup: Setup, rows: "StoredRows", source: Source) -> Training:
     return Training(job, rows, findings, source, survey.attrition.rows)
 
 
+class Store(Protocol):
+    def fold(self, function: Callable[[Part], T], combine: Callable[[T, T], T]) -> T:
+        """One pass: `function` of every part that has rows, combined in order."""
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Makes blocks of a part. Rows whose lots are below `held_out` get no weight."""
+
+    job: Job
+    mean_weight: float
+    design: Design
+    layout: Layout
+    held_out: float = 0.0
+    conversions: tuple[Callable[[Block], Block], ...] = ()
+
+    def sample(self, part: Part) -> Sample:
+        sample = normalise(part.sample, self.job.plan, self.mean_weight)
+        if not part.outcomes:
+            return sample
+        codes: Any = sample.outcome
+        return replace(sample, outcome=class_indices(self.job.outcome, Labels(codes, part.outcomes)))
+
+    def block(self, sample: Sample) -> Block:
+        return block_of(encode(self.design, sample.columns, len(sample)).matrix(self.layout), sample)
+
+    def fold(self, function: Callable[[Block], T], combine: Callable[[T, T], T], part: Part) -> T:
+        block = self.block(self.sample(part))
+        if self.held_out:
+            block = replace(block, weights=block.weigh((part.lots >= self.held_out).astype(np.float64)))
+        for convert in self.conversions:
+            block = convert(block)
+        return MemoryRows(block).fold(function, combine)
+
+
+@dataclass(frozen=True)
+class PartRows:
+    """`drawn` is a random sample of the rows, weighted to stand for all."""
+
+    store: Store
+    encoder: Encoder
+    count: int
+    drawn: MemoryRows
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.count, self.drawn.shape[1]
+
+    @property
+    def gram_cost(self) -> float:
+        return 0.0  # A pass costs so much that each should make the most of its rows.
+
+    def fold(self, function: Callable[[Block], T], combine: Callable[[T, T], T] = add) -> T:
+        return self.store.fold(partial(self.encoder.fold, function, combine), combine)
+
+    def sample(self, count: int) -> MemoryRows:
+        # The best start saves a pass, so the whole sample is used however few rows were asked for.
+        return self.drawn
+
+    def map_blocks(self, convert: Callable[[Block], Block]) -> "PartRows":
+        encoder = replace(self.encoder, conversions=(*self.encoder.conversions, convert))
+        return replace(self, encoder=encoder, drawn=self.drawn.map_blocks(convert))
+
+
 @dataclass(frozen=True)
 class _FirstPass:
     """Sums over the parts, and the rows that were drawn from them with their lots."""
@@ -92,10 +160,8 @@ class StoredRows:
         check_size(job, design, sum(self.survey.attrition.labelled.counts.values()))
         # A number takes eight bytes, and an indicator about one.
         row_bytes = 8 * design.width - 7 * sum(map(len, design.groups))
-        drawn = max(
-            _LEAST_SAMPLED, min(_MOST_SAMPLED, HELD_OUT * self.survey.rows, _SAMPLE_BYTES / row_bytes)
-        )
-        share = drawn / self.survey.rows
+        wanted = min(_MOST_SAMPLED, HELD_OUT * self.survey.rows, _SAMPLE_BYTES / row_bytes)
+        share = max(_LEAST_SAMPLED, wanted) / self.survey.rows
         matrix, rows, first = self._model_matrix(job, design, share)
         fitted = fit_matrix(matrix)
         self.check_source()
@@ -104,22 +170,16 @@ class StoredRows:
         def refit_without_holdout() -> tuple[Record, Sample]:
             held_out = min(HELD_OUT, share)
             others = replace(rows, encoder=replace(rows.encoder, held_out=held_out))
-            refit = fit_matrix(
-                replace(matrix, job=replace(job, quick=True).with_strength_of(fitted), rows=others)
-            )
+            quick = replace(job, quick=True).with_strength_of(fitted)
+            refit = fit_matrix(replace(matrix, job=quick, rows=others))
             return refit.record, matrix.sample.take(np.flatnonzero(lots < held_out))
 
-        lots, incomplete = (
-            np.concatenate(first.lots),
-            Sample.concatenate(first.incomplete) if first.incomplete else None,
-        )
-        finding = Finding(
-            "streamed", "info", values={"rows": self.survey.rows, "sampled": len(matrix.sample)}
-        )
-        with_sample = replace(fitted, held_out=refit_without_holdout, incomplete=incomplete).with_findings(
-            [finding]
-        )
-        return with_sample.with_record(source=Source(fingerprint=fingerprint(first.checksum)))
+        lots = np.concatenate(first.lots)
+        incomplete = Sample.concatenate(first.incomplete) if first.incomplete else None
+        streamed = replace(fitted, held_out=refit_without_holdout, incomplete=incomplete)
+        source = Source(fingerprint=fingerprint(first.checksum))
+        finding = Finding("streamed", "info", values={"rows": self.survey.rows, "sampled": len(lots)})
+        return streamed.with_findings([finding]).with_record(source=source)
 
     def _model_matrix(
         self, job: Job, design: Design, share: float

@@ -61,10 +61,8 @@ class ScratchStore:
         report, done = partial(announce, "pass", total=self._rows, unit="rows", number=self.passes + 1), 0
         report(done)
         for shell, start, spans in self._parts:
-            view = memoryview(
-                mmap.mmap(self._file.fileno(), spans[-1].stop, offset=start, access=mmap.ACCESS_READ)
-            )
-            part: Part = pickle.loads(shell, buffers=[view[span] for span in spans])
+            mapped = mmap.mmap(self._file.fileno(), spans[-1].stop, offset=start, access=mmap.ACCESS_READ)
+            part: Part = pickle.loads(shell, buffers=[memoryview(mapped)[span] for span in spans])
             yield part
             done += len(part.sample)
             report(done)

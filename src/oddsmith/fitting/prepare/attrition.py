@@ -8,7 +8,7 @@ import numpy as np
 from oddsmith.arrays import Bools, Floats, add_fields
 from oddsmith.design.tallies import LevelTally
 from oddsmith.errors import OddsmithError
-from oddsmith.findings import Finding
+from oddsmith.findings import Finding, Severity
 from oddsmith.fitting.prepare.extraction import Extract
 from oddsmith.fitting.prepare.outcome import settle_outcome
 from oddsmith.model.recipe import Recipe
@@ -38,16 +38,10 @@ class Attrition:
         usable = weighty & table.has_outcome
         incomplete = usable & table.is_incomplete
         gaps = Counter({name: int((is_missing & usable).sum()) for name, is_missing in table.gaps.items()})
-        kept, with_gaps = np.count_nonzero(weighty), np.count_nonzero(incomplete)
-        return Attrition(
-            count,
-            count - int(kept),
-            int(kept - np.count_nonzero(usable)),
-            _by_outcome(table, usable),
-            _by_outcome(table, incomplete) if with_gaps else LevelTally({}),
-            int(with_gaps),
-            +gaps,
-        )
+        kept, with_gaps = int(np.count_nonzero(weighty)), int(np.count_nonzero(incomplete))
+        unlabelled = kept - int(np.count_nonzero(usable))
+        gappy = _by_outcome(table, incomplete) if with_gaps else LevelTally({})
+        return Attrition(count, count - kept, unlabelled, _by_outcome(table, usable), gappy, with_gaps, +gaps)
 
     @property
     def usable(self) -> int:
@@ -89,22 +83,20 @@ class Admission:
     @staticmethod
     def of(recipe: Recipe, kind: ColumnType, attrition: Attrition) -> "Admission":
         outcome, findings = settle_outcome(recipe, kind, attrition.labelled)
-        labelled, incomplete = (
-            _by_class(attrition.labelled, outcome),
-            _by_class(attrition.incomplete, outcome),
-        )
-        drops = _drops_incomplete(
-            attrition, recipe, are_few=bool((incomplete <= MOST_DROPPED * labelled).all())
-        )
+        labelled = _by_class(attrition.labelled, outcome)
+        incomplete = _by_class(attrition.incomplete, outcome)
+        are_few = bool((incomplete <= MOST_DROPPED * labelled).all())
+        drops = _drops_incomplete(attrition, recipe, are_few=are_few)
         left = labelled - incomplete if drops else labelled
         if not left.all():
-            values = {"column": outcome.column, "name": outcome.classes[int(left.argmin())]}
-            raise OddsmithError(
-                "class_dropped" if drops else "class_absent", gaps=attrition.gap_counts, **values
-            )
+            code, name = "class_dropped" if drops else "class_absent", outcome.classes[int(left.argmin())]
+            raise OddsmithError(code, gaps=attrition.gap_counts, column=outcome.column, name=name)
         findings += _exclusion_findings(attrition, outcome, recipe)
         if drops:
-            findings.append(_dropping_finding(attrition, float((incomplete / labelled).max())))
+            worst = float((incomplete / labelled).max())
+            values = {"rows": attrition.incomplete_rows, "counts": attrition.gap_counts, "share": worst}
+            severity: Severity = "warning" if worst > MOST_DROPPED else "info"
+            findings.append(Finding("rows_dropped", severity, list(attrition.gaps), values))
         return Admission(attrition, outcome, drops, findings)
 
 
@@ -125,16 +117,7 @@ def _exclusion_findings(attrition: Attrition, outcome: Outcome, recipe: Recipe) 
         findings.append(Finding("zero_weight", "info", columns, {"rows": attrition.weightless}))
     if attrition.unlabelled:
         findings.append(Finding("missing_outcome", "info", [outcome.column], {"rows": attrition.unlabelled}))
-    if others := {
-        name: count for name, count in attrition.labelled.counts.items() if name not in outcome.class_of
-    }:
-        values = {"rows": round(sum(others.values())), "others": list(others)}
+    if others := [name for name in attrition.labelled.counts if name not in outcome.class_of]:
+        values = {"rows": round(sum(attrition.labelled.counts[name] for name in others)), "others": others}
         findings.append(Finding("other_outcomes", "warning", [outcome.column], values))
     return findings
-
-
-def _dropping_finding(attrition: Attrition, worst_share: float) -> Finding:
-    values = {"rows": attrition.incomplete_rows, "counts": attrition.gap_counts, "share": worst_share}
-    return Finding(
-        "rows_dropped", "warning" if worst_share > MOST_DROPPED else "info", list(attrition.gaps), values
-    )

@@ -1,6 +1,7 @@
 """Takes the columns that a recipe uses out of a table, and checks their values."""
 
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 import msgspec
@@ -12,7 +13,7 @@ from oddsmith.design.learning import Plan
 from oddsmith.design.sample import Sample
 from oddsmith.design.sampling import SamplingDesign
 from oddsmith.design.tallies import Range
-from oddsmith.design.variables import THREADED_ROWS, Columns, Values, as_numbers, is_missing, read_columns
+from oddsmith.design.variables import THREADED_ROWS, Columns, as_numbers, is_missing, read_columns
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.prepare.outcome import class_indices, missing_advice
 from oddsmith.messages import Message, where
@@ -52,27 +53,20 @@ class Extract:
 
     @property
     def is_incomplete(self) -> Bools:
-        incomplete = np.zeros(len(self.sample), bool)
-        for gaps in self.gaps.values():
-            incomplete |= gaps
-        return incomplete
+        return reduce(np.logical_or, self.gaps.values(), np.zeros(len(self.sample), bool))
 
     def with_outcome(self, outcome: Outcome) -> Sample:
         """The outcome is NaN where it is missing or belongs to no class."""
-        return (
-            self.sample
-            if self.labels is None
-            else replace(self.sample, outcome=class_indices(outcome, self.labels))
-        )
+        if self.labels is None:
+            return self.sample
+        return replace(self.sample, outcome=class_indices(outcome, self.labels))
 
     def split_by_gaps(self, sample: Sample, usable: Bools, *, drop: bool) -> tuple[Sample, Sample | None]:
         """Of these rows with their outcomes: the `usable` ones to fit, and any left out only for their gaps."""
         dropped = usable & self.is_incomplete if drop else np.zeros(len(usable), bool)
         kept = usable & ~dropped
-        return (
-            sample if kept.all() else sample.take(np.flatnonzero(kept)),
-            sample.take(np.flatnonzero(dropped)) if dropped.any() else None,
-        )
+        fitted = sample if kept.all() else sample.take(np.flatnonzero(kept))
+        return fitted, sample.take(np.flatnonzero(dropped)) if dropped.any() else None
 
 
 def extract(table: Table, plan: Plan, recipe: Recipe) -> Extract:
@@ -98,13 +92,10 @@ def _gaps_and_ranges(table: Table, columns: Columns) -> tuple[dict[str, Bools], 
             _refuse("value_too_large", table, name, values, np.abs(values, dtype=np.float64) > LARGEST)
         return gaps, span
 
-    found = dict(
-        zip(columns, map_threaded(examine, columns, threaded=len(table.frame) > THREADED_ROWS), strict=True)
-    )
-    return (
-        {name: gaps for name, (gaps, _) in found.items() if gaps is not None},
-        {name: span for name, (_, span) in found.items() if span is not None},
-    )
+    examined = map_threaded(examine, columns, threaded=len(table.frame) > THREADED_ROWS)
+    found = dict(zip(columns, examined, strict=True))
+    ranges = {name: span for name, (_, span) in found.items() if span is not None}
+    return {name: gaps for name, (gaps, _) in found.items() if gaps is not None}, ranges
 
 
 def _refuse(
@@ -112,9 +103,8 @@ def _refuse(
 ) -> None:
     if len(rows := np.flatnonzero(is_wrong)):
         value = Message("value.blank") if np.isnan(values[rows[0]]) else f"{values[rows[0]]:g}"
-        raise OddsmithError(
-            code, *advice, column=name, value=value, rows=where(table.place(rows[0]), len(rows)), **more
-        )
+        place = where(table.place(rows[0]), len(rows))
+        raise OddsmithError(code, *advice, column=name, value=value, rows=place, **more)
 
 
 def _check_domain(table: Table, name: str, values: Floats, function: Function | None) -> None:
@@ -142,23 +132,21 @@ def _counts(table: Table, name: str, values: Floats, role: str, *advice: Message
     return values.round()
 
 
-def _with_roles(table: Table, recipe: Recipe, columns: dict[str, Values], offset: Floats | None) -> Extract:
+def _with_roles(table: Table, recipe: Recipe, columns: Columns, offset: Floats | None) -> Extract:
     """Adds the outcome, weights, trials and clusters."""
     sampling, outcome, labels = SamplingDesign(), np.empty(len(table.frame)), None
     if name := recipe.weights:
         weights = _role_numbers(table, name, "weight")
         _check_sign(table, name, weights, "weight")
         if recipe.weight_type == "frequency":
-            sampling = SamplingDesign(
-                frequency=_counts(table, name, weights, "frequency", Message("advice.survey_weights"))
-            )
+            frequency = _counts(table, name, weights, "frequency", Message("advice.survey_weights"))
+            sampling = SamplingDesign(frequency=frequency)
         else:
             sampling = SamplingDesign(sampling_weights=weights)
     if name := recipe.trials:
         trials = _counts(table, name, _role_numbers(table, name, "trials"), "trials")
-        events = _counts(
-            table, recipe.target, numbers_of(table.column(recipe.target)).astype(np.float64), "events"
-        )
+        target = numbers_of(table.column(recipe.target)).astype(np.float64)
+        events = _counts(table, recipe.target, target, "events")
         _refuse("events_exceed_trials", table, recipe.target, events, events > trials, trials=name)
         sampling, outcome = replace(sampling, trials=trials), events / np.maximum(trials, 1.0)
     else:
@@ -168,7 +156,8 @@ def _with_roles(table: Table, recipe: Recipe, columns: dict[str, Values], offset
         clusters = labels_of(table.column(name))
         _refuse("no_cluster", table, name, np.broadcast_to(np.nan, len(outcome)), clusters.codes < 0)
         sampling, cluster_names = replace(sampling, clusters=clusters.codes), clusters.names
-    return Extract(Sample(columns, outcome, sampling, offset, table.cells.places), labels, {}, cluster_names)
+    sample = Sample(dict(columns), outcome, sampling, offset, table.cells.places)
+    return Extract(sample, labels, {}, cluster_names)
 
 
 def types_with_outcome(record: Record) -> dict[str, ColumnType]:
@@ -184,18 +173,14 @@ def sample_with_outcomes(record: Record, table: Table) -> Sample:
     recipe = record.recipe
     headers = match_names(recipe.roles.values(), table.types)
     present = {role: headers.get(getattr(recipe, role)) for role in ("weights", "cluster")}
-    rows = _with_roles(
-        table, msgspec.structs.replace(recipe, **present), *read_inputs(Scorer(record).design, table)
-    )
+    columns, offset = read_inputs(Scorer(record).design, table)
+    rows = _with_roles(table, msgspec.structs.replace(recipe, **present), columns, offset)
     sample = rows.with_outcome(record.outcome)
     strays = np.isnan(sample.outcome) & rows.has_outcome
     if rows.labels is not None and strays.any() and not (recipe.event and recipe.non_event):
         row = int(strays.argmax())
         value = rows.labels.names[rows.labels.codes[row]]
-        values = {
-            "column": recipe.target,
-            "rows": where(table.place(row)),
-            "known": list(record.outcome.members),
-        }
-        raise OddsmithError("outcome_unknown", missing_advice([value]), value=value, **values)
+        values = {"column": recipe.target, "value": value, "known": list(record.outcome.members)}
+        place = where(table.place(row))
+        raise OddsmithError("outcome_unknown", missing_advice([value]), rows=place, **values)
     return sample

@@ -30,11 +30,8 @@ def settle_outcome(recipe: Recipe, kind: ColumnType, tally: LevelTally) -> tuple
     merged, findings = spelling_variants(target, tally.counts, letter_case=letter_case)
     tally = tally.merge(merged)
     if len(tally.counts) < 2:
-        raise OddsmithError(
-            "outcome_one_class" if tally.counts else "outcome_empty",
-            column=target,
-            values=_with_counts(tally),
-        )
+        code = "outcome_one_class" if tally.counts else "outcome_empty"
+        raise OddsmithError(code, column=target, values=_with_counts(tally))
     groups = _classes(recipe, tally) if recipe.multiclass else _non_events_and_events(recipe, tally)
     members = {name: index for index, group in enumerate(groups) for name in group}
     members |= {variant: members[name] for variant, name in merged.items() if name in members}
@@ -61,30 +58,23 @@ def _match_values(values: list[str], recipe: Recipe, tally: LevelTally) -> list[
         parts = [value] if match_value(value, tally.counts) else [part.strip() for part in value.split(",")]
         for part in parts:
             if (name := match_value(part, tally.counts)) is None:
-                raise OddsmithError(
-                    "outcome_lacks_value", column=recipe.target, value=part, values=_with_counts(tally)
-                )
+                known = _with_counts(tally)
+                raise OddsmithError("outcome_lacks_value", column=recipe.target, value=part, values=known)
             names.append(name)
     return list(dict.fromkeys(names))
 
 
 def _classes(recipe: Recipe, tally: LevelTally) -> list[list[str]]:
-    if len(tally.counts) > MOST_CLASSES:
-        raise OddsmithError(
-            "too_many_classes", column=recipe.target, count=len(tally.counts), limit=MOST_CLASSES
-        )
-    first = (
-        _match_values([recipe.reference[recipe.target]], recipe, tally)
-        if recipe.target in recipe.reference
-        else []
-    )
+    if (count := len(tally.counts)) > MOST_CLASSES:
+        raise OddsmithError("too_many_classes", column=recipe.target, count=count, limit=MOST_CLASSES)
+    reference = recipe.reference.get(recipe.target)
+    first = [] if reference is None else _match_values([reference], recipe, tally)
     return [[name] for name in dict.fromkeys(first + tally.levels_in_order())]
 
 
 def _non_events_and_events(recipe: Recipe, tally: LevelTally) -> list[list[str]]:
-    events, non_events = (
-        _match_values(values or [], recipe, tally) for values in (recipe.event, recipe.non_event)
-    )
+    events = _match_values(recipe.event or [], recipe, tally)
+    non_events = _match_values(recipe.non_event or [], recipe, tally)
     if both := set(events) & set(non_events):
         raise OddsmithError("event_and_non_event", value=both.pop())
     if events and non_events:
@@ -100,18 +90,16 @@ def _non_events_and_events(recipe: Recipe, tally: LevelTally) -> list[list[str]]
     for pair in _OBVIOUS:
         if set(pair) == set(folded):
             return [[folded[name]] for name in pair]
-    raise OddsmithError(
-        "which_event", column=recipe.target, values=_with_counts(tally), first=rest[0], second=rest[1]
-    )
+    values = _with_counts(tally)
+    raise OddsmithError("which_event", column=recipe.target, values=values, first=rest[0], second=rest[1])
 
 
 def _too_many_values(recipe: Recipe, tally: LevelTally) -> OddsmithError:
-    count = len(tally.counts)
-    way = "quantity" if count > MOST_CLASSES else "group_values" if recipe.binning else "group_or_multiclass"
-    advice = missing_advice(tally.counts), Message(f"advice.{way}"), Message("advice.trials")
-    return OddsmithError(
-        "outcome_many_values", *advice, column=recipe.target, count=count, values=_with_counts(tally)
-    )
+    count, values = len(tally.counts), _with_counts(tally)
+    grouping = "advice.group_values" if recipe.binning else "advice.group_or_multiclass"
+    way = Message("advice.quantity" if count > MOST_CLASSES else grouping)
+    advice = missing_advice(tally.counts), way, Message("advice.trials")
+    return OddsmithError("outcome_many_values", *advice, column=recipe.target, count=count, values=values)
 
 
 def missing_advice(values: Iterable[str]) -> Message | None:
@@ -123,6 +111,5 @@ def missing_advice(values: Iterable[str]) -> Message | None:
 def class_indices(outcome: Outcome, labels: Labels) -> Floats:
     """Each row's class, and NaN where its value is missing or belongs to none."""
     names = (match_value(name, outcome.members) for name in labels.names)
-    return np.array([*(np.nan if name is None else outcome.members[name] for name in names), np.nan]).take(
-        labels.codes
-    )
+    indices = [np.nan if name is None else outcome.members[name] for name in names]
+    return np.array([*indices, np.nan]).take(labels.codes)

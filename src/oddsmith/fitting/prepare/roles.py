@@ -13,15 +13,9 @@ from oddsmith.design.terms import INTERCEPT
 from oddsmith.design.variables import Role, Variable
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.findings import Finding
-from oddsmith.fitting.prepare.suitability import (
-    Unfit,
-    left_out_findings,
-    may_be_codes,
-    may_be_serial_date,
-    unfit_reason,
-)
+from oddsmith.fitting.prepare.suitability import Unfit, doubt_findings, left_out_findings, unfit_reason
 from oddsmith.messages import Message, Option
-from oddsmith.model.recipe import Recipe
+from oddsmith.model.recipe import COLUMN_LISTS, Recipe
 from oddsmith.tables.table import Table, match_names
 from oddsmith.tables.types import ColumnType
 
@@ -29,20 +23,16 @@ from oddsmith.tables.types import ColumnType
 def with_headers(recipe: Recipe, table: Table) -> Recipe:
     """The recipe with each column's name as the table spells it."""
     changes: dict[str, Any] = {role: table.resolve(name) for role, name in recipe.roles.items()}
-    for use in ("features", "exclude", "categorical", "text"):
+    for use in COLUMN_LISTS:
         if (names := getattr(recipe, use)) is not None:
-            changes[use] = list(
-                dict.fromkeys(table.resolve(name) for name in split_names(names, table.types))
-            )
+            changes[use] = list(dict.fromkeys(map(table.resolve, split_names(names, table.types))))
 
     def by_header(by_name: dict[str, Any]) -> dict[str, Any]:
         return {table.resolve(name): value for name, value in by_name.items()}
 
     changes["reference"] = by_header(recipe.reference)
     if binning := recipe.binning:
-        keyed = {
-            field: by_header(getattr(binning, field)) for field in ("cuts", "specials", "trends", "groups")
-        }
+        keyed = {key: by_header(getattr(binning, key)) for key in ("cuts", "specials", "trends", "groups")}
         changes["binning"] = msgspec.structs.replace(binning, **keyed)
     recipe = msgspec.structs.replace(recipe, **changes)
     for name in recipe.roles.values():
@@ -60,12 +50,8 @@ def code_columns(recipe: Recipe) -> list[str]:
 def split_names(names: Iterable[str], headers: Iterable[str] = ()) -> list[str]:
     """Names may be typed as one text with commas, unless that is itself a header."""
     known = set(headers)
-    return [
-        part.strip()
-        for name in names
-        for part in ([name] if name in known else re.split("[,，]", name))
-        if part.strip()
-    ]
+    parts = (part for name in names for part in ([name] if name in known else re.split("[,，]", name)))
+    return [part.strip() for part in parts if part.strip()]
 
 
 def plan_for(recipe: Recipe, table: Table) -> tuple[Plan, list[Finding]]:
@@ -79,15 +65,9 @@ def plan_for(recipe: Recipe, table: Table) -> tuple[Plan, list[Finding]]:
     roles: dict[str, Role] = {**dict.fromkeys(categorical, "category"), **dict.fromkeys(recipe.text, "text")}
     variables = {name: _variable(table, name, roles.get(name)) for name in used if name not in unfit}
     _check_terms(terms, variables, recipe, unfit)
-    findings = left_out_findings(unfit)
     straight = [term[0].column for term in terms if term == (FactorSpec(term[0].column),)]
     numbers = [table.frame[name] for name in straight if variables[name].role == "number"]
-    if not recipe.binning and (coded := [column.name for column in numbers if may_be_codes(column)]):
-        findings.append(Finding("possible_codes", "info", coded))
-    if serial := [
-        column.name for column in numbers if column.name not in named and may_be_serial_date(column)
-    ]:
-        findings.append(Finding("possible_dates", "warning", serial))
+    findings = left_out_findings(unfit) + doubt_findings(numbers, named, is_binned=bool(recipe.binning))
     offset = _variable(table, recipe.offset, "number") if recipe.offset else None
     return Plan(variables, terms, offset, pool_below=recipe.pool_rare), findings
 
@@ -104,11 +84,8 @@ def _requested_terms(recipe: Recipe, table: Table) -> tuple[list[TermSpec], set[
     else:
         terms = [(FactorSpec(name),) for name in candidates]
     terms += [(FactorSpec(name),) for name in recipe.text if (FactorSpec(name),) not in terms]
-    return (
-        [term for term in terms if not any(factor.column in recipe.exclude for factor in term)],
-        categorical,
-        named,
-    )
+    terms = [term for term in terms if not any(factor.column in recipe.exclude for factor in term)]
+    return terms, categorical, named
 
 
 def _variable(table: Table, name: str, role: Role | None) -> Variable:
@@ -134,12 +111,8 @@ def _check_terms(
         for factor in term:
             role = variables[factor.column].role
             if role != "number" and factor != FactorSpec(factor.column):
-                raise OddsmithError(
-                    "needs_numbers",
-                    function=factor.function or factor.shape,
-                    column=factor.column,
-                    role=Message(f"role.{role}"),
-                )
+                function, use = factor.function or factor.shape, Message(f"role.{role}")
+                raise OddsmithError("needs_numbers", function=function, column=factor.column, role=use)
             if role == "text" and len(term) > 1:
                 raise OddsmithError("text_interaction", column=factor.column)
     for name in recipe.expected_signs:

@@ -54,13 +54,19 @@ def unfit_reason(table: Table, name: str, *, is_alone: bool) -> Unfit | None:
 
 
 def left_out_findings(unfit: dict[str, Unfit]) -> list[Finding]:
-    names = {
-        reason: [name for name in unfit if unfit[name] == reason] for reason in dict.fromkeys(unfit.values())
-    }
+    names = {why: [name for name in unfit if unfit[name] == why] for why in dict.fromkeys(unfit.values())}
     return [
         Finding("column_left_out", "warning" if reason == "free_text" else "info", columns, variant=reason)
         for reason, columns in names.items()
     ]
+
+
+def doubt_findings(numbers: list[pl.Series], named: set[str], *, is_binned: bool) -> list[Finding]:
+    """On columns that are fitted as straight lines, but may not be quantities."""
+    coded = [column.name for column in numbers if not is_binned and _may_be_codes(column)]
+    serial = [column.name for column in numbers if column.name not in named and _may_be_serial_date(column)]
+    findings = [Finding("possible_codes", "info", coded), Finding("possible_dates", "warning", serial)]
+    return [finding for finding in findings if finding.columns]
 
 
 def _glance(column: pl.Series) -> pl.Series:
@@ -112,13 +118,13 @@ def _counts_rows(column: pl.Series) -> bool:
     return bool(is_run and column.n_unique() == count)
 
 
-def may_be_codes(column: pl.Series) -> bool:
+def _may_be_codes(column: pl.Series) -> bool:
     """Whether it holds a few single digits that each recur, as answers to a questionnaire do."""
     distinct = _whole_numbers(column)
     return bool(3 <= len(distinct) <= min(8, len(column) / 5) and distinct[0] >= 0 and distinct[-1] <= 9)
 
 
-def may_be_serial_date(column: pl.Series) -> bool:
+def _may_be_serial_date(column: pl.Series) -> bool:
     """Spreadsheets count days from 1900, and show the count when a cell loses its format."""
     is_named = column.dtype.is_numeric() and _NAMED_AS_DATE.search(column.name)
     return bool(is_named and _glance(column).drop_nans().is_between(*_SERIAL_DAYS).all())

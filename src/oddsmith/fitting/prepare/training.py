@@ -1,7 +1,5 @@
 """From a table to its training rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -38,13 +36,10 @@ class Setup:
     findings: list[Finding]
 
     @staticmethod
-    def of(table: Table, recipe: Recipe) -> Setup:
+    def of(table: Table, recipe: Recipe) -> "Setup":
         if not len(table.frame):
-            raise (
-                OddsmithError("file_has_no_rows", source=table.source)
-                if table.source
-                else OddsmithError("table_has_no_rows")
-            )
+            code = "file_has_no_rows" if table.source else "table_has_no_rows"
+            raise OddsmithError(code, source=table.source)
         recipe = with_headers(recipe, table)
         plan, findings = plan_for(recipe, table)
         return Setup(recipe, plan, table.types, findings)
@@ -71,18 +66,13 @@ class Setup:
                 if (level := match_value(recipe.reference[name], tally.counts)) is None:
                     raise unknown_name("level", recipe.reference[name], tally.levels_in_order(), column=name)
                 references[name] = merged.get(level, level)
-        return Job(
-            recipe, replace(self.plan, variables=variables, references=references), admission.outcome
-        ), findings
+        plan = replace(self.plan, variables=variables, references=references)
+        return Job(recipe, plan, admission.outcome), findings
 
 
 @dataclass(frozen=True)
 class Training:
-    """Rows that are ready to fit, with where they came from and what was decided about them.
-
-    Attributes:
-        incomplete: The rows in memory that were left out for their gaps.
-    """
+    """Rows that are ready to fit, with their source and findings. `incomplete` were left out for their gaps."""
 
     job: Job
     rows: TrainingRows
@@ -93,16 +83,11 @@ class Training:
     incomplete: Sample | None = None
 
     def add_provenance(self, fitted: FitResult) -> FitResult:
-        fingerprint = fitted.record.source.fingerprint
-        source = msgspec.structs.replace(
-            self.source, columns=list(self.job.plan.variables), fingerprint=fingerprint
-        )
+        columns, fingerprint = list(self.job.plan.variables), fitted.record.source.fingerprint
+        source = msgspec.structs.replace(self.source, columns=columns, fingerprint=fingerprint)
         fitted = replace(fitted, table=self.table, incomplete=self.incomplete or fitted.incomplete)
-        return (
-            fitted.with_findings(self.findings)
-            .with_statistics(rows_read=self.rows_read)
-            .with_record(source=source)
-        )
+        fitted = fitted.with_findings(self.findings).with_statistics(rows_read=self.rows_read)
+        return fitted.with_record(source=source)
 
 
 def prepare_table(table: Table, recipe: Recipe, reading: ReadOptions | None = None) -> Training:
@@ -123,24 +108,20 @@ def prepare_table(table: Table, recipe: Recipe, reading: ReadOptions | None = No
     if len(sample) == len(every_row.sample):
         sample.tallies.update(every_row.ranges)
     incomplete = incomplete and normalise(incomplete, job.plan, mean_weight)
-    return Training(
-        job, sample, findings, Source(table.source, reading=reading), len(table.frame), table, incomplete
-    )
+    source = Source(table.source, reading=reading)
+    return Training(job, sample, findings, source, len(table.frame), table, incomplete)
 
 
 def _level_tallies(sample: Sample, plan: Plan) -> dict[str, LevelTally]:
     names = [name for name, variable in plan.variables.items() if variable.role == "category"]
+    columns = [as_labels(sample.columns[name]) for name in names]
     individuals, threaded = sample.individuals, len(sample) > THREADED_ROWS
-    tallies = map_threaded(
-        lambda name: LevelTally.of(as_labels(sample.columns[name]), individuals), names, threaded=threaded
-    )
+    tallies = map_threaded(lambda labels: LevelTally.of(labels, individuals), columns, threaded=threaded)
     return dict(zip(names, tallies, strict=True))
 
 
 def normalise(sample: Sample, plan: Plan, mean_weight: float) -> Sample:
     """With variant spellings joined, and sampling weights divided by their mean."""
-    columns = {
-        name: merge_levels(values, plan.variables[name].merged) if isinstance(values, Labels) else values
-        for name, values in sample.columns.items()
-    }
-    return replace(sample, columns=columns, sampling=sample.sampling.normalise(mean_weight))
+    labels = {name: values for name, values in sample.columns.items() if isinstance(values, Labels)}
+    merged = {name: merge_levels(values, plan.variables[name].merged) for name, values in labels.items()}
+    return replace(sample, columns=sample.columns | merged, sampling=sample.sampling.normalise(mean_weight))

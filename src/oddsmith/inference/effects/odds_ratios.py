@@ -11,19 +11,14 @@ import polars as pl
 from scipy import sparse
 
 from oddsmith.design.bins import Bins
+from oddsmith.design.encoding import encode_term
 from oddsmith.design.factors import Number
-from oddsmith.design.terms import Coefficient, Design
+from oddsmith.design.terms import Coefficient, Design, Term
 from oddsmith.design.variables import Variable
+from oddsmith.engine.matrices.by_column import Codes
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.coefficients import term_table
-from oddsmith.inference.effects.predictors import (
-    Predictors,
-    Setting,
-    aliased_main_effects,
-    design_rows,
-    finite_number,
-    is_estimable,
-)
+from oddsmith.inference.effects.predictors import Predictors, Setting, as_column, finite_number, is_estimable
 from oddsmith.inference.intervals.delta_method import linear_columns
 from oddsmith.messages import Message
 from oddsmith.model.fitted import FitResult
@@ -148,18 +143,38 @@ def change_weights(record: Record, changes: Sequence[Change]) -> Any:
         partners = {other for term in terms for other in term.columns} - {name}
         settings = {other: [change.at[other] for change in steps] * 2 for other in partners}
         settings[name] = [change.after for change in steps] + [change.before for change in steps]
-        rows = design_rows(record.design, terms, settings)
+        rows = _design_rows(record.design, terms, settings)
         parts.append(rows[: len(steps)] - rows[len(steps) :])
     return sparse.vstack(parts, format="csr")
+
+
+def _design_rows(design: Design, terms: Sequence[Term], settings: Mapping[str, Sequence[Any]]) -> Any:
+    """A sparse row of the design for each setting, with only the columns of `terms` filled."""
+    columns = {name: as_column(design.variables[name], values) for name, values in settings.items()}
+    count = len(next(iter(settings.values())))
+    rows, places, values = [], [], []
+    for term in terms:
+        encoded = encode_term(design, term, columns)
+        span = design.spans[term.name]
+        if isinstance(encoded, Codes):
+            chosen = encoded.lookup[encoded.codes]
+            rows.append(np.flatnonzero(chosen >= 0))
+            places.append(span.start + chosen[rows[-1]])
+            values.append(np.ones(len(rows[-1])))
+        else:
+            rows.append(np.tile(np.arange(count), len(span)))
+            places.append(np.repeat(span, count))
+            values.append(np.concatenate(encoded))
+    cells = np.concatenate(values), (np.concatenate(rows), np.concatenate(places))
+    return sparse.csr_array(cells, shape=(count, design.width))
 
 
 def change_table(fitted: FitResult, changes: Sequence[Change], level: float) -> pl.DataFrame:
     """A change that leaves a curve's domain, or that no rows bear on, gets nulls."""
     record = fitted.record
     weights = change_weights(record, changes)
-    dropped = aliased_main_effects(record)
-    unknown = ~np.isfinite(weights.sum(axis=1)) | (abs(weights[:, dropped]).sum(axis=1) > 0)
-    unknown |= ~is_estimable(fitted, weights)
+    unknown = ~np.isfinite(weights.sum(axis=1)) | ~is_estimable(fitted, weights)
+    unknown |= abs(weights[:, record.aliased_main_effects]).sum(axis=1) > 0
     weights.data[np.repeat(unknown, np.diff(weights.indptr))] = 0.0
     contrasts, classes = record.family.odds_contrasts(len(record.coefficients))
     figures = linear_columns(fitted, sparse.kron(sparse.csr_array(contrasts), weights, format="csr"), level)

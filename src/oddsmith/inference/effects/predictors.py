@@ -8,17 +8,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
-from scipy import linalg, sparse
+from scipy import linalg
 
 from oddsmith.arrays import Bools, Floats, Ints
-from oddsmith.design.encoding import encode, encode_term
+from oddsmith.design.encoding import encode
 from oddsmith.design.factors import Factor
 from oddsmith.design.tallies import Distribution, LevelTally
 from oddsmith.design.terms import Design, Term
 from oddsmith.design.variables import Columns, Values, Variable, as_labels, as_numbers, take
 from oddsmith.engine.conditioning import weighted_gram
 from oddsmith.engine.layout import Layout
-from oddsmith.engine.matrices.by_column import Codes
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.errors import OddsmithError, unknown_name
@@ -76,8 +75,8 @@ class Predictors:
         return self.design.variables[found]
 
     def select(self, names: str | Sequence[str] | None) -> list[Variable]:
-        asked = self.names if names is None else [names] if isinstance(names, str) else names
-        return [self.variable(name) for name in asked]
+        asked = [names] if isinstance(names, str) else names
+        return [self.variable(name) for name in (self.names if asked is None else asked)]
 
     def settings(self, at: Mapping[str, Any] | None) -> dict[str, Setting]:
         """The user's values, checked and in the model's spelling."""
@@ -151,36 +150,10 @@ def as_column(variable: Variable, settings: Sequence[Any]) -> Values:
     return Labels(np.array([variable.level_index[level] for level in settings]), tuple(variable.levels))
 
 
-def design_rows(design: Design, terms: Sequence[Term], settings: Mapping[str, Sequence[Any]]) -> Any:
-    """A sparse row of the design for each setting, with only the columns of `terms` filled."""
-    columns = {name: as_column(design.variables[name], values) for name, values in settings.items()}
-    count = len(next(iter(settings.values())))
-    rows, places, values = [], [], []
-    for term in terms:
-        encoded = encode_term(design, term, columns)
-        span = design.spans[term.name]
-        if isinstance(encoded, Codes):
-            chosen = encoded.lookup[encoded.codes]
-            rows.append(np.flatnonzero(chosen >= 0))
-            places.append(span.start + chosen[rows[-1]])
-            values.append(np.ones(len(rows[-1])))
-        else:
-            rows.append(np.tile(np.arange(count), len(span)))
-            places.append(np.repeat(span, count))
-            values.append(np.concatenate(encoded))
-    cells = np.concatenate(values), (np.concatenate(rows), np.concatenate(places))
-    return sparse.csr_array(cells, shape=(count, design.width))
-
-
 def centred_matrix(record: Record, design: Design, columns: Columns, count: int) -> Matrix:
     """The matrix of a `design` that has some of the record's terms."""
     layout = Layout(record.centre[record.positions(design)], np.ones(design.width), design.groups)
     return encode(design, columns, count).matrix(layout)
-
-
-def aliased_main_effects(record: Record) -> list[int]:
-    """The dropped columns outside interactions. Their effects are unknown, not zero."""
-    return [place for place in record.aliased if len(record.design.term_at(place).factors) == 1]
 
 
 def is_estimable(fitted: FitResult, weights: Any) -> Bools:

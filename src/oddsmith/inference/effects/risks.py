@@ -19,13 +19,7 @@ from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.coefficients import term_table
 from oddsmith.inference.distributions import TINY
-from oddsmith.inference.effects.predictors import (
-    Predictors,
-    aliased_main_effects,
-    as_column,
-    centred_matrix,
-    is_estimable,
-)
+from oddsmith.inference.effects.predictors import Predictors, as_column, centred_matrix, is_estimable
 from oddsmith.inference.intervals.delta_method import delta_columns
 from oddsmith.measures.calibrators import Linear, apply_calibration
 from oddsmith.model.fitted import FitResult
@@ -64,11 +58,7 @@ def marginal_effects(
     variables = predictors.select(columns)
     numbers = [variable.name for variable in variables if variable.role == "number"]
     nudges = {name: _NUDGE * predictors.deviation(name) for name in numbers}
-    names = [
-        Coefficient(variable.name, label)
-        for variable in variables
-        for label in variable.levels[1:] or (None,)
-    ]
+    names = [Coefficient(found.name, label) for found in variables for label in found.levels[1:] or (None,)]
     shares = sample.row_weights / sample.row_weights.sum()
     scorer = Scorer(record)
     gradient_size = record.coefficients.size if _needs_gradients(record) else 0
@@ -94,7 +84,7 @@ def marginal_effects(
 def _is_aliased(record: Record, names: Sequence[Coefficient]) -> Bools:
     """Whether each level, or with no level a number's slope, rests on a dropped column."""
     dropped = set()
-    for place in aliased_main_effects(record):
+    for place in record.aliased_main_effects:
         column = record.design.term_at(place).columns[0]
         dropped |= {Coefficient(column, None), Coefficient(column, record.design.coefficients[place].level)}
     return np.array([name in dropped for name in names], bool)
@@ -183,13 +173,12 @@ def risk_curve(
         raise OddsmithError("curve_points", most=_MOST_POINTS, value=repr(points))
     values = variable.levels or _grid(predictors, variable, points)
     count = len(values)
-    columns = {
-        name: as_column(other, values if other is variable else [predictors.held_value(name, held)] * count)
-        for name, other in predictors.design.variables.items()
-    }
-    offset = (
-        None if sample.offset is None else np.full(count, np.average(sample.offset, weights=sample.weights))
-    )
+    variables = predictors.design.variables
+    fixed = {name: [predictors.held_value(name, held)] * count for name in variables if name != variable.name}
+    columns = {name: as_column(other, fixed.get(name, values)) for name, other in variables.items()}
+    offset = sample.offset
+    if offset is not None:
+        offset = np.full(count, np.average(offset, weights=sample.weights))
     scorer = Scorer(record)
     log_odds = scorer.scores(columns, count, offset).log_odds
     names = [Coefficient(variable.name, value if variable.levels else None) for value in values]

@@ -11,6 +11,7 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.engine.bernoulli import BERNOULLI, bernoulli
 from oddsmith.engine.cholesky import cholesky
+from oddsmith.engine.layout import move_intercepts
 from oddsmith.engine.loss import Loss
 from oddsmith.engine.optimum import Optimum
 from oddsmith.engine.rows import Block
@@ -22,7 +23,7 @@ from oddsmith.inference.intervals.profile_search import Goals, ProfilePoints, se
 from oddsmith.inference.validity import profiles_by_default, require_likelihood
 from oddsmith.messages import Option
 from oddsmith.model.fitted import FitResult
-from oddsmith.model.record import ProfileLimits, uncentre
+from oddsmith.model.record import ProfileLimits
 from oddsmith.model.scoring.predictor import critical_value
 from oddsmith.progress import announce
 from oddsmith.threads import map_threaded, single_threaded_blas
@@ -60,8 +61,8 @@ def with_profile_limits(fitted: FitResult, level: float = 0.95) -> FitResult:
     if record.uncertainty.profile is not None and record.uncertainty.profile.level == level:
         return fitted
     size = record.coefficients.size
-    weights = uncentre(np.eye(size).reshape(-1, record.design.width), record.centre).reshape(size, size).T
-    limits = profile_limits(fitted, weights, level)
+    units = move_intercepts(np.eye(size).reshape(-1, record.design.width), -record.centre)
+    limits = profile_limits(fitted, units.reshape(size, size).T, level)
     return fitted.with_record(uncertainty=msgspec.structs.replace(record.uncertainty, profile=limits))
 
 
@@ -206,11 +207,9 @@ def _search_profiles(
 ) -> Floats:
     count = len(directions)
     kinds = 3 if space.optimum.is_firth else 2  # Each limit and, for Firth's test, the zero.
-    goals = Goals(
-        np.vstack([-directions, directions, directions][:kinds]),
-        np.repeat([critical**2 / 2, critical**2 / 2, np.nan][:kinds], count),
-        np.tile(zeros, kinds),
-    )
+    sides = np.vstack([-directions, directions, directions][:kinds])
+    rises = np.repeat([critical**2 / 2, critical**2 / 2, np.nan][:kinds], count)
+    goals = Goals(sides, rises, np.tile(zeros, kinds))
     results = np.full(3 * count, np.nan)
     for start in range(0, kinds * count, _GOALS_AT_ONCE):
         announce("profile", start, kinds * count)

@@ -61,11 +61,9 @@ def _proposal(
     """The step that meets each goal on the local quadratic, its squared length, and the rise expected there."""
     along, downhill = _inverse_hessian_times(np.stack([goals.directions, gradients]), pairs)
     spread, decrement = _dots(goals.directions, along), _dots(gradients, downhill)
-    slope = np.where(
-        np.isnan(goals.rise),
-        (goals.reach - _dots(goals.directions, points - downhill)) / spread,
-        np.sqrt(np.maximum(2 * (goals.rise - rise) + decrement, 0.0) / spread),
-    )
+    to_reach = (goals.reach - _dots(goals.directions, points - downhill)) / spread
+    to_rise = np.sqrt(np.maximum(2 * (goals.rise - rise) + decrement, 0.0) / spread)
+    slope = np.where(np.isnan(goals.rise), to_reach, to_rise)
     steps = slope[:, None] * along - downhill
     expected = rise + (slope**2 * spread - decrement) / 2
     missed = np.nan_to_num(np.abs(expected - goals.rise))

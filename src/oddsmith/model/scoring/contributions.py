@@ -37,12 +37,8 @@ def explanation_table(scorer: Scorer, inputs: Inputs) -> pl.DataFrame:
     if inputs.unscored is not None:
         values[inputs.unscored] = np.nan
     classes, terms = np.tile(np.indices(values.shape[1:], np.uint32).reshape(2, -1), inputs.count)
-    labels = scorer.record.family.labels
-    return pl.DataFrame(
-        {
-            "row": np.repeat(np.arange(inputs.count), values[:1].size),
-            **({"class": pl.Series(labels).gather(classes)} if labels else {}),
-            "term": pl.Series(list(parts)).gather(terms),
-            "contribution": pl.Series(values.ravel(), nan_to_null=True),
-        }
-    )
+    columns = {"row": pl.Series(np.repeat(np.arange(inputs.count), values[:1].size))}
+    if labels := scorer.record.family.labels:
+        columns["class"] = pl.Series(labels).gather(classes)
+    columns["term"] = pl.Series(list(parts)).gather(terms)
+    return pl.DataFrame(columns | {"contribution": pl.Series(values.ravel(), nan_to_null=True)})

@@ -11,15 +11,7 @@ from oddsmith.design.bins import Bins
 from oddsmith.design.factors import LARGEST, Curve, Factor
 from oddsmith.design.tallies import Range
 from oddsmith.design.terms import Design
-from oddsmith.design.variables import (
-    THREADED_ROWS,
-    UNSEEN,
-    Columns,
-    Values,
-    Variable,
-    as_numbers,
-    read_columns,
-)
+from oddsmith.design.variables import THREADED_ROWS, UNSEEN, Columns, Variable, as_numbers, read_columns
 from oddsmith.errors import OddsmithError
 from oddsmith.memory import Memory, batch_bytes, budget, exceeds
 from oddsmith.messages import Language, Message, say, where
@@ -95,7 +87,7 @@ def table_for(record: Record, data: Any, reading: ReadOptions | None = None) -> 
     return load_table(data, reading, types=stored_types(record))
 
 
-def read_inputs(design: Design, table: Table) -> tuple[dict[str, Values], Floats | None]:
+def read_inputs(design: Design, table: Table) -> tuple[Columns, Floats | None]:
     """The predictors and the offset."""
     columns = read_columns(table, design.variables)
     if design.offset is None:

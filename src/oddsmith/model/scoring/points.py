@@ -55,7 +55,6 @@ def scaling_of(record: Record) -> Scaling:
 
 
 def unrounded_score(log_odds: Floats, scaling: Scaling) -> Floats:
-    """The unrounded score of these log-odds of the event."""
     return scaling.base_score - scaling.pdo * (log_odds + math.log(scaling.base_odds)) / math.log(2)
 
 

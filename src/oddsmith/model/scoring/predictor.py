@@ -1,6 +1,7 @@
-"""The table that `predict` returns."""
+"""The table that `predict` returns, for many rows or for one."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,18 +10,23 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from oddsmith.arrays import Bools, Floats, Ints
-from oddsmith.design.variables import Columns, take
+from oddsmith.arrays import Bools, Floats
+from oddsmith.design.encoding import encode_term
+from oddsmith.design.factors import LARGEST, Category, Number
+from oddsmith.design.terms import Term
+from oddsmith.design.variables import Columns, Values, Variable, take
+from oddsmith.engine.matrices.by_column import Codes
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.messages import Language, say
-from oddsmith.model.scoring.inputs import Remark, Unseen, read_inputs, refuse_unknown, remarks_on
+from oddsmith.model.scoring.inputs import Remark, Unseen, read_inputs, refuse_unknown, remarks_on, usual_range
 from oddsmith.model.scoring.points import Points, points_of
 from oddsmith.model.scoring.scorer import Scorer, Scores
-from oddsmith.model.scoring.single_row import SingleRow
+from oddsmith.tables.levels import Labels
 from oddsmith.tables.table import Table
 
 # Together these keep the number of similar cases from overflowing.
 _MOST_LOG_ODDS, _LEAST_VARIANCE = 600.0, 1e-30
+_ONLY_CODE = np.zeros(1, np.int8)
 _NO_NUMBER = pl.Series([None], dtype=pl.Float64)
 _NO_NOTE = pl.Series("notes", [""])
 
@@ -61,6 +67,96 @@ def critical_value(level: float, df: Any = None) -> Any:
 
 
 @dataclass(frozen=True)
+class SingleRow:
+    """Scores one plain row without a table's overhead. A row that needs reading, or earns a note, is declined."""
+
+    scorer: Scorer
+
+    def values(self, row: Mapping[str, Any]) -> dict[str, Any] | None:
+        """Numbers and free text as they are, and levels as their places."""
+        values = {}
+        for variable, low, high in self._usual_ranges:
+            value = row.get(variable.name)
+            if variable.role == "category":
+                value = variable.level_index.get(str(value)) if isinstance(value, str | int) else None
+            elif variable.role == "text":
+                value = value if isinstance(value, str) else None
+            elif not (isinstance(value, float | int | np.integer) and low <= value <= high):
+                return None
+            if value is None or variable.type.missing or variable.type.kind == "date":
+                return None
+            values[variable.name] = value
+        return values
+
+    def columns(self, values: dict[str, Any], names: Iterable[str] | None = None) -> Columns:
+        variables = self.scorer.design.variables
+        return {name: _column(variables[name], values[name]) for name in names or variables}
+
+    def offset(self, values: dict[str, Any]) -> Floats | None:
+        variable = self.scorer.design.offset
+        return None if variable is None else np.array([float(values[variable.name])])
+
+    def scores(self, values: dict[str, Any], *, variance: bool) -> Scores | None:
+        scorer = self.scorer
+        offset = self.offset(values)
+        if scorer.design.has_text:  # A point as wide as the vocabulary would cost more than it saved.
+            return None if self._has_function else scorer.scores(self.columns(values), 1, offset)
+        point = self._point(values) - scorer.centre
+        if self._has_function and not np.isfinite(point).all():
+            return None
+        log_odds = (scorer.coefficients @ point)[:, None]
+        form = scorer.covariance if variance else None
+        spread = None if form is None else np.array([max(0.0, point @ form @ point)])
+        return Scores(log_odds if offset is None else log_odds + offset, spread)
+
+    def _point(self, values: dict[str, Any]) -> Floats:
+        point = np.zeros(len(self.scorer.centre))
+        point[0] = 1.0
+        for term, start, kind in self._steps:
+            if kind is Number:
+                point[start] = values[term.name]
+            elif kind is Category:
+                point[start + values[term.name] - 1 if values[term.name] else 0] = 1.0
+            else:
+                encoded = encode_term(self.scorer.design, term, self.columns(values, term.columns))
+                if not isinstance(encoded, Codes):
+                    point[start : start + len(encoded)] = np.concatenate(encoded)
+                elif (place := encoded.lookup[encoded.codes[0]]) >= 0:
+                    point[start + place] = 1.0
+        return point
+
+    @cached_property
+    def _usual_ranges(self) -> list[tuple[Variable, float, float]]:
+        design = self.scorer.design
+        ranges = [
+            (variable, *(usual_range(variable) if variable.role == "number" else (math.nan, math.nan)))
+            for variable in design.variables.values()
+        ]
+        return ranges + ([(design.offset, -LARGEST, LARGEST)] if design.offset else [])
+
+    @cached_property
+    def _has_function(self) -> bool:
+        """Whether a value within the usual range could still be outside a transform's domain."""
+        terms = self.scorer.design.terms
+        return any(getattr(factor, "function", None) for term in terms for factor in term.factors)
+
+    @cached_property
+    def _steps(self) -> list[tuple[Term, int, type | None]]:
+        design = self.scorer.design
+
+        def simple_kind(term: Term) -> type | None:
+            return next((kind for kind in (Number, Category) if term.factors == [kind(term.name)]), None)
+
+        return [(term, design.spans[term.name].start, simple_kind(term)) for term in design.terms]
+
+
+def _column(variable: Variable, value: Any) -> Values:
+    if variable.role == "category":
+        return Labels(_ONLY_CODE, (variable.levels[value],))
+    return pl.Series([value]) if variable.role == "text" else np.array([float(value)])
+
+
+@dataclass(frozen=True)
 class Predictor:
     scorer: Scorer
 
@@ -79,7 +175,10 @@ class Predictor:
         results = [pl.Series(name, probabilities[row]) for row, name in enumerate(family.probability_columns)]
         if level is not None and family.supports("prediction_intervals"):
             results += self._uncertainty(scores, level)
-        return [*results, self._decisions(family.decide(probabilities, threshold))]
+        chosen = family.decide(probabilities, threshold)
+        if len(chosen) == 1:
+            return [*results, self.classes.slice(int(chosen[0]), 1)]
+        return [*results, self.classes[chosen.astype(np.uint32)]]
 
     def _points(self, columns: Columns, count: int, offset: Floats | None) -> list[pl.Series]:
         return [pl.Series("score", self._scorecard.scores(columns, count, offset))] if self._scorecard else []
@@ -115,11 +214,6 @@ class Predictor:
         dtypes = (pl.Int64, pl.Float64) if outcome.type.kind == "number" else ()
         casts = (names.cast(dtype, strict=False) for dtype in dtypes)
         return next((numbers for numbers in casts if not numbers.null_count()), names)
-
-    def _decisions(self, chosen: Ints) -> pl.Series:
-        if len(chosen) == 1:
-            return self.classes.slice(int(chosen[0]), 1)
-        return self.classes[chosen.astype(np.uint32)]
 
     @cached_property
     def _single(self) -> SingleRow:

@@ -89,21 +89,17 @@ def _word_reasons(
         subjects = subjects.scatter(np.concatenate(cells_by_term), pl.concat(texts))
     column, family = scorer.record.outcome.column, scorer.record.family
     outcomes = pl.Series([f"{column} = {label}" for label in family.labels or (family.event,)])
-    cells = pl.DataFrame(
-        {"subject": subjects, "size": sizes.ravel(), "outcome": outcomes.gather(np.tile(labels, len(places)))}
-    )
+    cells = pl.DataFrame({"subject": subjects, "size": sizes.ravel()})
+    cells = cells.with_columns(outcome=outcomes.gather(np.tile(labels, len(places))))
     factor = pl.col("size").exp()
+    times = factor.round_sig_figs(2).cast(pl.String).str.strip_suffix(".0")
     percent = (100 * (factor - 1)).abs().round().cast(pl.Int64, strict=False)
     phrase = partial(_phrase, language=language, subject=pl.col("subject"), outcome=pl.col("outcome"))
     reasons = cells.select(
         pl.when(percent == 0)
         .then(phrase("reason.slight"))
         .when(factor >= _TIMES)
-        .then(
-            phrase(
-                "reason.multiplies", factor=factor.round_sig_figs(2).cast(pl.String).str.strip_suffix(".0")
-            )
-        )
+        .then(phrase("reason.multiplies", factor=times))
         .when(pl.col("size") > 0)
         .then(phrase("reason.raises", percent=percent))
         .otherwise(phrase("reason.lowers", percent=percent.clip(upper_bound=99)))

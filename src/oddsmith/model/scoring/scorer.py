@@ -39,9 +39,8 @@ class Scorer:
         """Without the terms that were dropped whole, whose columns new data need not have."""
         whole = self.record.design
         aliased = set(self.record.aliased)
-        return whole.with_terms(
-            [term for term in whole.terms if not aliased.issuperset(whole.spans[term.name])]
-        )
+        estimated = [term for term in whole.terms if not aliased.issuperset(whole.spans[term.name])]
+        return whole.with_terms(estimated)
 
     @cached_property
     def positions(self) -> Ints:
@@ -64,12 +63,8 @@ class Scorer:
     @cached_property
     def covariance(self) -> Floats | None:
         """For prediction intervals, where there are any."""
-        uncertainty = self.record.uncertainty
-        if (
-            uncertainty is None
-            or self.design.has_text
-            or not self.record.family.supports("prediction_intervals")
-        ):
+        uncertainty, family = self.record.uncertainty, self.record.family
+        if uncertainty is None or self.design.has_text or not family.supports("prediction_intervals"):
             return None
         return uncertainty.covariance.take(self.positions, axis=0).take(self.positions, axis=1)
 
@@ -81,10 +76,8 @@ class Scorer:
     @cached_property
     def _on_average(self) -> dict[str, Floats]:
         spans = {term.name: self.span(term) for term in self.design.terms}
-        return {
-            name: dot_rows(self.coefficients[:, span], self.averages[span])[:, None]
-            for name, span in spans.items()
-        }
+        slopes, averages = self.coefficients, self.averages
+        return {name: dot_rows(slopes[:, span], averages[span])[:, None] for name, span in spans.items()}
 
     def scores(
         self, columns: Columns, count: int, offset: Floats | None = None, *, variance: bool = False
@@ -155,9 +148,8 @@ class Scorer:
 
     def probabilities(self, log_odds: Floats) -> Floats:
         """Calibrated, with a row for each of the family's `probability_columns`."""
-        return np.asarray(
-            self.record.family.probabilities(apply_calibration(log_odds, self.record.calibration))
-        )
+        calibrated = apply_calibration(log_odds, self.record.calibration)
+        return np.asarray(self.record.family.probabilities(calibrated))
 
     def final_scores(self, log_odds: Floats) -> Floats:
         """Calibrated, as `Predictions` takes them."""
