@@ -1,14 +1,18 @@
 """The one description of how a model scores a row, from which every export is written."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from oddsmith.design.factors import LARGEST
 from oddsmith.errors import OddsmithError
-from oddsmith.export.graph import Node, apply, choose, step_function, total, within
+from oddsmith.export.graph import LOWEST_EXPONENT, Node, apply, as_node, choose, step_function, total, within
 from oddsmith.export.input_columns import InputColumn
-from oddsmith.export.probabilities import trace_probabilities
 from oddsmith.export.tracing import NEGLIGIBLE_EXPONENT, TermNodes, Tracer
+from oddsmith.families.family import Arithmetic
+from oddsmith.measures.calibrators import Calibrator, Isotonic
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.points import Points, points_of
 from oddsmith.model.scoring.predictor import Predictor
@@ -109,3 +113,49 @@ def _score(points: Points, tracer: Tracer, offset: Node | None) -> Node:
     if offset:
         parts.append(apply("floor", within(points.per_offset * offset + 0.5, _MOST_POINTS)))
     return total([points.base, *parts]).with_name("points")
+
+
+class _NodeArithmetic(Arithmetic):
+    """On a list with a node for each equation. No exponential can overflow or underflow."""
+
+    def expit(self, log_odds: list[Node]) -> list[Node]:
+        low, high = LOWEST_EXPONENT, -LOWEST_EXPONENT
+        safe = (choose([(apply("less", x, low), low), (apply("less", high, x), high)], x) for x in log_odds)
+        return [1.0 / (1.0 + apply("exp", -1.0 * x)) for x in safe]
+
+    def log_expit(self, log_odds: list[Node]) -> list[Node]:
+        tails = [apply("log", 1.0 + _exp_of_negative(-1.0 * apply("abs", x))) for x in log_odds]
+        return [apply("minimum", x, 0.0) - tail for x, tail in zip(log_odds, tails, strict=True)]
+
+    def with_reference(self, log_odds: list[Node]) -> list[Node]:
+        return [as_node(0.0), *log_odds]
+
+    def softmax(self, scores: list[Node]) -> list[Node]:
+        highest = apply("maximum", *scores)
+        weights = [_exp_of_negative(score - highest) for score in scores]
+        denominator = total(weights)
+        return [weight / denominator for weight in weights]
+
+
+def trace_probabilities(record: Record, log_odds: list[Node]) -> list[Node]:
+    """A node for each of the family's `probability_columns`, from one for each equation."""
+    calibrated = [trace_calibration(equation, record.calibration) for equation in log_odds]
+    return list(record.family.probabilities(calibrated, _NodeArithmetic()))
+
+
+def trace_calibration(log_odds: Node, calibrators: Sequence[Calibrator]) -> Node:
+    for curve in calibrators:
+        log_odds = _interpolate(log_odds, curve) if isinstance(curve, Isotonic) else curve.apply(log_odds)
+        log_odds = log_odds.with_name("calibrated")
+    return log_odds
+
+
+def _interpolate(x: Node, curve: Isotonic) -> Node:
+    widths = np.diff(curve.knots)
+    slopes = np.divide(np.diff(curve.values), widths, out=np.zeros(len(widths)), where=widths > 0)
+    start, level = (step_function(x, curve.knots, [ends[0], *ends]) for ends in (curve.knots, curve.values))
+    return level + step_function(x, curve.knots, [0.0, *slopes, 0.0]) * (x - start)
+
+
+def _exp_of_negative(x: Node) -> Node:
+    return apply("exp", choose([(apply("less", x, LOWEST_EXPONENT), LOWEST_EXPONENT)], x))

@@ -122,10 +122,8 @@ _SPECIAL = [
         text="TRIM(CAST({0} AS NVARCHAR(4000))) COLLATE Latin1_General_100_BIN2",
         most_columns=4096,
     ),
-    SqlDialect("bigquery", date=_UNIX_SECONDS),
+    *(SqlDialect(name, date=_UNIX_SECONDS) for name in ("bigquery", "spark", "databricks")),
     SqlDialect("snowflake", date="DATE_PART(EPOCH_MICROSECOND, CAST({0} AS TIMESTAMP)) / 1e6"),
-    SqlDialect("spark", date=_UNIX_SECONDS),
-    SqlDialect("databricks", date=_UNIX_SECONDS),
     SqlDialect("oracle", text="TRIM(TO_CHAR({0}))", most_columns=1000),
 ]
 DIALECTS = {dialect.name: dialect for dialect in _SPECIAL}

@@ -9,28 +9,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias, cast
+from typing import Any, Literal, TypeAlias, cast, get_args
 
 import numpy as np
 
-Operation: TypeAlias = Literal[
+Condition: TypeAlias = Literal["less", "at_most", "equal", "is_missing"]
+Ufunc: TypeAlias = Literal["add", "subtract", "multiply", "divide", "maximum", "minimum"]
+Special: TypeAlias = Literal[
     "constant",  # data: the number, NaN for missing
     "input",  # data: an `InputColumn`
-    "add",
-    "subtract",
-    "multiply",
-    "divide",
-    "maximum",
-    "minimum",
-    "log",
-    "exp",
-    "sqrt",
-    "abs",
-    "floor",
-    "less",
-    "at_most",
-    "equal",
-    "is_missing",
     "choose",  # operands: condition, value, condition, value, ..., otherwise
     "lookup",  # data: the value for each key; missing for any other
     "step_function",  # data: (cuts, values), where a step includes its lower cut
@@ -38,9 +25,12 @@ Operation: TypeAlias = Literal[
     "flush",  # data: a size below which the value may be taken as 0, where underflow is an error
     "quadratic",  # data: the rows of a symmetric matrix, each up to its diagonal
 ]
+Operation: TypeAlias = Ufunc | Condition | Special | Literal["log", "exp", "sqrt", "abs", "floor"]
 Operand: TypeAlias = "Node | float"
 
 SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
+# What SQL and PMML can only write by repeating the operand.
+REPEATING: tuple[Operation, ...] = ("within", "step_function", "lookup")
 # Stands for infinity, which not every format can write, and so lies just above what counts as finite.
 HUGE = 1.79e308
 _LARGEST_FINITE = 1.78e308
@@ -49,7 +39,6 @@ LOWEST_EXPONENT = -700.0
 # Parsers limit the depth of an expression. Oracle limits a name to 30 characters, with any number after it.
 _LONGEST_SUM = 40
 _LONGEST_NAME = 28
-_UFUNCS = (np.add, np.subtract, np.multiply, np.divide, np.maximum, np.minimum)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +62,8 @@ class Node:
         return self.operation == "input" and self.data.kind == "text"
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Operand) -> Any:
-        return apply(cast(Operation, ufunc.__name__), *operands) if ufunc in _UFUNCS else NotImplemented
+        name = cast(Ufunc, ufunc.__name__)
+        return apply(name, *operands) if name in get_args(Ufunc) else NotImplemented
 
     def __add__(self, other: Operand) -> "Node":
         return apply("add", self, other)
@@ -183,14 +173,30 @@ def name_steps(
     for node in nodes:
         uses.update(node.operands * 2 if node.operation in repeating else node.operands)
     # A condition is not a value in every SQL dialect.
-    conditions = ("less", "at_most", "equal", "is_missing")
-    return {
-        node: names.claim(_identifier(node.name or "step"))
-        for node in nodes
-        if node.name or (uses[node] > 1 and node.operands and node.operation not in conditions)
-    }
+    shareable = {node for node in nodes if node.operands and node.operation not in get_args(Condition)}
+    steps = [node for node in nodes if node.name or (uses[node] > 1 and node in shareable)]
+    return {node: names.claim(_identifier(node.name or "step")) for node in steps}
 
 
 def _identifier(name: str) -> str:
     """Plain and short enough for every language. Names have prefixes, so none is a keyword."""
     return re.sub("[^a-z0-9]+", "_", re.sub(r"[^\0-~]+", "col", name.lower()))[:_LONGEST_NAME]
+
+
+def safe_call(function: str, x: Node) -> Node:
+    """Missing outside the function's domain, where the function itself is never called."""
+    match function:
+        case "abs":
+            return apply("abs", x)
+        case "sqrt":
+            return apply("sqrt", choose([(apply("at_most", 0.0, x), x)]))
+        case "exp":
+            too_low, usable = apply("less", x, LOWEST_EXPONENT), apply("less", x, math.log(HUGE))
+            return apply("exp", choose([(too_low, LOWEST_EXPONENT), (usable, x)]))
+        case "log1p":
+            # The second part restores the digits of a small x that 1 + x rounds away.
+            shifted = choose([(apply("less", -1.0, x), x + 1.0)])
+            return apply("log", shifted) + (x - (shifted - 1.0)) / shifted
+        case _:
+            natural = apply("log", choose([(apply("less", 0.0, x), x)]))
+            return natural if function == "log" else natural / math.log(int(function.removeprefix("log")))

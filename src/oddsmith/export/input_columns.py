@@ -50,7 +50,7 @@ class InputColumn:
         if self.is_offset:
             return "number" if kind == "text" else kind
         # Codes this long would not survive as doubles.
-        is_long = any(abs(code) >= 2**53 for code in _numbers(self.variable.level_index))
+        is_long = any(abs(code) >= 2**53 for code in finite_numbers(self.variable.level_index))
         return "text" if kind == "number" and is_long else kind
 
     @cached_property
@@ -69,18 +69,13 @@ class InputColumn:
     def missing_words(self) -> list[str]:
         return [word.strip() for word in self.variable.type.missing]
 
-    @property
-    def missing_numbers(self) -> list[float]:
-        return _numbers(self.missing_words) if self.kind == "number" else []
-
     @cached_property
     def ignores_case(self) -> bool:
         """Whether text can be put in lower case before it is looked up."""
         index = self.variable.level_index
         folded = {name.casefold(): place for name, place in index.items()}
-        return all(folded[name.casefold()] == place for name, place in index.items()) and not any(
-            word.casefold() in folded for word in self.missing_words
-        )
+        keeps_levels_apart = all(folded[name.casefold()] == place for name, place in index.items())
+        return keeps_levels_apart and not any(word.casefold() in folded for word in self.missing_words)
 
     def spellings(self, *, lowered: bool) -> dict[str, int]:
         """Texts that `predict` takes for each level, for formats that can only look text up.
@@ -106,7 +101,7 @@ def _other_forms(text: str) -> list[str]:
     return [unicodedata.normalize("NFD", text), *map(text.translate, widths)]
 
 
-def _numbers(texts: Iterable[str]) -> list[float]:
+def finite_numbers(texts: Iterable[str]) -> list[float]:
     return [number for text in texts if (number := _read(text, "number")) is not None]
 
 

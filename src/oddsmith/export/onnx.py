@@ -32,13 +32,9 @@ def onnx_bytes(description: Description) -> bytes:
         writer.values[node] = writer.expression(node)
     outputs = list(map(writer.output, description.outputs))
     graph = helper.make_graph(writer.nodes, "oddsmith", inputs, outputs, writer.constants)
-    model = helper.make_model(
-        graph,
-        opset_imports=[helper.make_opsetid(domain, version) for domain, version in _OPSETS.items()],
-        ir_version=_IR_VERSION,
-        producer_name="oddsmith",
-        producer_version=__version__,
-    )
+    opsets = [helper.make_opsetid(domain, version) for domain, version in _OPSETS.items()]
+    producer = {"producer_name": "oddsmith", "producer_version": __version__}
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION, **producer)
     return bytes(model.SerializeToString())
 
 

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, indent, tostring
 
 from oddsmith.errors import OddsmithError
 from oddsmith.export.description import Description
-from oddsmith.export.graph import HUGE, SIGNS, Identifiers, Node, cases_of, name_steps
+from oddsmith.export.graph import HUGE, REPEATING, SIGNS, Identifiers, Node, cases_of, name_steps
 from oddsmith.export.input_columns import TRUTH, InputColumn
 from oddsmith.version import __version__
 
@@ -17,6 +17,7 @@ from oddsmith.version import __version__
 _FUNCTIONS = {"maximum": "max", "minimum": "min", "log": "ln"}
 _FUNCTIONS |= {"less": "lessThan", "at_most": "lessOrEqual", "is_missing": "isMissing"}
 _LABEL_TYPES = {str: "string", bool: "boolean", int: "integer", float: "double"}
+_INPUT_TYPES = {"text": "string", "boolean": "string", "number": "double", "date": "double"}
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -25,10 +26,8 @@ def pmml_text(description: Description) -> str:
     names = Identifiers(inputs)
     outputs = {names.claim(output.name): output for output in description.outputs}
     target = names.claim("predicted_log_odds")
-    writer = _PmmlWriter(
-        name_steps(description.results, names, repeating=("within", "step_function", "lookup"))
-    )
-    fields = [_field("DataField", name, _data_type(source)) for name, source in inputs.items()]
+    writer = _PmmlWriter(name_steps(description.results, names, REPEATING))
+    fields = [_field("DataField", name, _INPUT_TYPES[source.kind]) for name, source in inputs.items()]
     schema = [_element("MiningField", name=name) for name in inputs]
     derived = [
         _field("DerivedField", name, "string" if step.is_text_input else "double", writer.expression(step))
@@ -47,22 +46,13 @@ def pmml_text(description: Description) -> str:
         value = _element("FieldRef", field=source)
         results.append(_field("OutputField", name, data_type, value, feature="transformedValue"))
     log_odds = _element("NumericPredictor", name=writer.steps[description.log_odds[-1]], coefficient="1")
-    model = _element(
-        "RegressionModel",
-        _element("MiningSchema", *schema, _element("MiningField", name=target, usageType="target")),
-        _element("Output", *results),
-        _element("RegressionTable", log_odds, intercept="0"),
-        functionName="regression",
-    )
-    document = _element(
-        "PMML",
-        _element("Header", _element("Application", name="oddsmith", version=__version__)),
-        _element("DataDictionary", *fields, _field("DataField", target, "double")),
-        _element("TransformationDictionary", *derived),
-        model,
-        xmlns="http://www.dmg.org/PMML-4_4",
-        version="4.4",
-    )
+    schema.append(_element("MiningField", name=target, usageType="target"))
+    model = _element("RegressionModel", _element("MiningSchema", *schema), functionName="regression")
+    model.extend([_element("Output", *results), _element("RegressionTable", log_odds, intercept="0")])
+    header = _element("Header", _element("Application", name="oddsmith", version=__version__))
+    dictionary = _element("DataDictionary", *fields, _field("DataField", target, "double"))
+    parts = header, dictionary, _element("TransformationDictionary", *derived), model
+    document = _element("PMML", *parts, xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
     indent(document)
     # A parser would turn a bare carriage return into a line feed.
     text = tostring(document, encoding="unicode").replace("\r", "&#13;")
@@ -84,10 +74,6 @@ def _field(tag: str, name: str, data_type: str, *children: Element, **attributes
     return _element(tag, *children, name=name, optype=optype, dataType=data_type, **attributes)
 
 
-def _data_type(source: InputColumn) -> str:
-    return "string" if source.kind in ("text", "boolean") else "double"
-
-
 def _as_text(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
@@ -103,10 +89,8 @@ def _apply(function: str, *operands: Element) -> Element:
 
 
 def _map_values(name: str, table: Mapping[Any, Any], data_type: str = "double") -> Element:
-    rows = (
-        _element("row", _element("key", text=_as_text(key)), _element("value", text=_as_text(value)))
-        for key, value in table.items()
-    )
+    pairs = ((_as_text(key), _as_text(value)) for key, value in table.items())
+    rows = (_element("row", _element("key", text=key), _element("value", text=value)) for key, value in pairs)
     children = _element("FieldColumnPair", field=name, column="key"), _element("InlineTable", *rows)
     return _element("MapValues", *children, outputColumn="value", dataType=data_type)
 
@@ -165,7 +149,7 @@ class _PmmlWriter:
 
 def _input(source: InputColumn) -> Element:
     value = _element("FieldRef", field=source.name)
-    if _data_type(source) == "double":
+    if _INPUT_TYPES[source.kind] == "double":
         return value
     text = _apply("trimBlanks", value)
     lowered = _apply("lowercase", text)

@@ -13,10 +13,19 @@ from oddsmith.version import __version__
 _INFIX = SIGNS | {"less": "<", "at_most": "<=", "equal": "=="}
 # The other functions are in `math` under the graph's names.
 _FUNCTIONS = {"maximum": "max", "minimum": "min", "abs": "abs", "floor": "floor", "is_missing": "math.isnan"}
-_FILE = '''"""A logistic model exported by oddsmith {version}. Call `predict` with one row."""
+
+
+def python_text(description: Description) -> str:
+    writer = _PythonWriter(name_steps(description.results, Identifiers()))
+    writer.constant("COLUMNS", [source.name for source in description.inputs])
+    steps = "\n".join(f"    {name} = {writer.expression(step)}" for step, name in writer.steps.items())
+    results = "\n".join(f"        {writer.output(output)}," for output in description.outputs)
+    constants = "\n".join(writer.constants)
+    reading = (files("oddsmith.export") / "standalone.py").read_text(encoding="utf-8").split("\n", 1)[1]
+    return f'''"""A logistic model exported by oddsmith {__version__}. Call `predict` with one row."""
 {reading}
 
-read = Reader({padding!r}, {missing_words!r}, {truth!r})
+read = Reader({PADDING!r}, {sorted(MISSING_WORDS)!r}, {TRUTH!r})
 
 {constants}
 
@@ -28,23 +37,6 @@ def predict(row: Mapping[str, Any]) -> "dict[str, Any]":
 {results}
     }}
 '''
-
-
-def python_text(description: Description) -> str:
-    writer = _PythonWriter(name_steps(description.results, Identifiers()))
-    writer.constant("COLUMNS", [source.name for source in description.inputs])
-    steps = [f"    {name} = {writer.expression(step)}" for step, name in writer.steps.items()]
-    results = [f"        {output.name!r}: {writer.output(output)}," for output in description.outputs]
-    return _FILE.format(
-        version=__version__,
-        reading=(files("oddsmith.export") / "standalone.py").read_text(encoding="utf-8").split("\n", 1)[1],
-        padding=PADDING,
-        missing_words=sorted(MISSING_WORDS),
-        truth=TRUTH,
-        constants="\n".join(writer.constants),
-        steps="\n".join(steps),
-        results="\n".join(results),
-    )
 
 
 @dataclass(frozen=True)
@@ -65,7 +57,7 @@ class _PythonWriter:
         value = f"int({name})" if output.is_whole else name
         if output.labels:
             value = f"{output.labels!r}[int({name})]"
-        return f"None if math.isnan({name}) else {value}"
+        return f"{output.name!r}: None if math.isnan({name}) else {value}"
 
     def value(self, node: Node) -> str:
         if node in self.steps:

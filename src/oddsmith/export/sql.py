@@ -11,7 +11,7 @@ from sqlglot import exp
 from oddsmith.errors import OddsmithError
 from oddsmith.export.description import Description, Output
 from oddsmith.export.dialects import SqlDialect, find_dialect
-from oddsmith.export.graph import HUGE, Identifiers, Node, Operation, cases_of, name_steps
+from oddsmith.export.graph import HUGE, REPEATING, Identifiers, Node, Operation, cases_of, name_steps
 from oddsmith.export.input_columns import TRUTH, InputColumn
 from oddsmith.tables.spellings import MISSING_WORDS
 
@@ -35,9 +35,7 @@ def sql_text(description: Description, dialect: str, table: str | Sequence[str],
     names = Identifiers(parts)
     kept = {name: names.claim("kept") for name in dict.fromkeys(keep)}
     database = find_dialect(dialect)
-    repeating: list[Operation] = ["within", "step_function", "lookup"]
-    if database.stops_at_underflow:
-        repeating.append("flush")
+    repeating: Sequence[Operation] = (*REPEATING, "flush") if database.stops_at_underflow else REPEATING
     writer = _SqlWriter(database, name_steps(description.results, names, repeating))
     path = (exp.to_identifier(part, quoted=True) for part in reversed(parts))
     source = exp.Table(**dict(zip(("this", "db", "catalog"), path, strict=False))).as_(_SOURCE, table=True)
@@ -66,9 +64,7 @@ def _rounds_query(
     dialect = writer.dialect
     tables = []
     for number in range(count):
-        columns = [
-            exp.column(alias) if number else _source_column(name).as_(alias) for name, alias in kept.items()
-        ]
+        columns = [exp.column(alias) if number else _column(name).as_(alias) for name, alias in kept.items()]
         for step, name in writer.steps.items():
             if rounds[step] == number:
                 columns.append(writer.expression(step).as_(name, copy=False))
@@ -84,7 +80,7 @@ def _rounds_query(
     return exp.Select(expressions=[exp.Star()], with_=exp.With(expressions=tables)).from_(source, copy=False)
 
 
-def _source_column(name: str) -> Any:
+def _column(name: str) -> Any:
     """With the table's name, or SQLite would take a column that is not there for a string."""
     return exp.Column(this=exp.to_identifier(name, quoted=True), table=exp.to_identifier(_SOURCE))
 
@@ -204,15 +200,14 @@ class _SqlWriter:
         if not (source.allows_gaps and (self.dialect.holds_anything or source.kind == "boolean")):
             return value
         text = self._text(source)
+        is_gap = text.is_(exp.Null())
         if self.dialect.holds_anything:
             is_gap = self._among(exp.Lower(this=text), sorted(MISSING_WORDS))
-        else:
-            is_gap = text.is_(exp.Null())
         unreadable = _case([(is_gap.not_(), self.dialect.literal(HUGE))])
         return exp.Coalesce(this=value, expressions=[unreadable])
 
     def _number(self, source: InputColumn) -> Any:
-        dialect, column = self.dialect, _source_column(source.name)
+        dialect, column = self.dialect, _column(source.name)
         if source.kind == "boolean":
             cases = [(dialect.string(word), exp.convert(int(value))) for word, value in TRUTH.items()]
             return _double(_case(cases, subject=exp.Lower(this=self._text(source))))
@@ -224,7 +219,7 @@ class _SqlWriter:
         return dialect.fill(dialect.date, column)
 
     def _text(self, source: InputColumn) -> Any:
-        dialect, column = self.dialect, _source_column(source.name)
+        dialect, column = self.dialect, _column(source.name)
         text = dialect.fill(dialect.text, column) if dialect.text else exp.Trim(this=exp.cast(column, "text"))
         for word in ("", *source.missing_words):
             text = exp.Nullif(this=text, expression=dialect.string(word))

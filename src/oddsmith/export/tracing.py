@@ -12,22 +12,10 @@ from msgspec.structs import replace
 
 from oddsmith.arrays import Floats
 from oddsmith.design.bins import Bins
-from oddsmith.design.factors import LARGEST, Category, Curve, Function, Number, apply_function, factor_name
+from oddsmith.design.factors import LARGEST, Category, Curve, Number, apply_function, factor_name
 from oddsmith.design.terms import Design, Term
-from oddsmith.export.graph import (
-    HUGE,
-    LOWEST_EXPONENT,
-    NULL,
-    Node,
-    apply,
-    as_node,
-    choose,
-    lookup,
-    step_function,
-    total,
-    within,
-)
-from oddsmith.export.input_columns import InputColumn
+from oddsmith.export.graph import NULL, Node, apply, choose, lookup, safe_call, step_function, total, within
+from oddsmith.export.input_columns import InputColumn, finite_numbers
 
 # A value this many powers of ten below a column's usual size cannot change a sum of doubles.
 NEGLIGIBLE_EXPONENT = -20
@@ -36,13 +24,15 @@ _MOST_DIGITS = 300
 _BISECTIONS = 60
 
 
-@dataclass(frozen=True)
 class ColumnNodes:
     """A column as it is read. `value` is missing only for a gap, and `finite` also for an unusable number."""
 
-    input: InputColumn
-    value: Node
-    finite: Node
+    def __init__(self, source: InputColumn) -> None:
+        read = Node("input", data=source, name=f"in_{source.name}")
+        self.input = source
+        codes = finite_numbers(source.missing_words) if source.kind == "number" else []
+        self.value = choose([(apply("equal", read, code), NULL) for code in codes], read)
+        self.finite = within(self.value).with_name(f"finite_{source.name}")
 
     def by_level(self, values: Sequence[float]) -> Node:
         return lookup(self.value, {key: values[place] for key, place in self.input.places.items()})
@@ -54,12 +44,6 @@ class ColumnNodes:
         specials = zip(bins.specials, values[bins.ordinary :], strict=False)
         cases += [(apply("equal", self.finite, special), value) for special, value in specials]
         return choose(cases, step_function(self.finite, bins.cuts, values[: bins.ordinary]))
-
-
-def _read_column(source: InputColumn) -> ColumnNodes:
-    read = Node("input", data=source, name=f"in_{source.name}")
-    value = choose([(apply("equal", read, code), NULL) for code in source.missing_numbers], read)
-    return ColumnNodes(source, value, within(value).with_name(f"finite_{source.name}"))
 
 
 @dataclass(frozen=True)
@@ -98,9 +82,10 @@ class TermNodes:
         columns = self.products
         if self.cell is not None:
             places = sorted((position, *at) for at, position in np.ndenumerate(self.positions))
+            products: Sequence[Node | float] = self.products or [1.0]
             combination = self._by_cell(np.arange(len(self.positions), dtype=np.float64))
             columns = [
-                choose([(apply("equal", combination, cell), (self.products or [as_node(1.0)])[product])], 0.0)
+                choose([(apply("equal", combination, cell), products[product])], 0.0)
                 for position, cell, product in places
                 if position >= 0
             ]
@@ -131,7 +116,7 @@ class Tracer:
         if offset := design.offset:
             variable = design.variables.get(offset.name, offset)
             inputs[offset.name] = InputColumn(variable, is_compared=offset.name in compared, is_offset=True)
-        self.columns = {name: _read_column(source) for name, source in inputs.items()}
+        self.columns = {name: ColumnNodes(source) for name, source in inputs.items()}
         # As in `predict`, but lower still where a product of that many numbers could overflow.
         curves = [sum(isinstance(factor, Curve) for factor in term.factors) for term in design.terms]
         self._largest = min(LARGEST, 10.0 ** (_MOST_DIGITS // max([1, *curves])))
@@ -199,7 +184,7 @@ class Tracer:
         variable = column.input.variable
         ends = apply_function(np.array([variable.low, variable.high]), curve.function)
         ends = np.where(np.isfinite(ends), ends, 0.0)
-        x = column.value if curve.function is None else _trace_function(curve.function, column.finite)
+        x = column.value if curve.function is None else safe_call(curve.function, column.finite)
         x = within(x, self._largest).with_name(f"valid_{factor_name(curve.column, curve.function)}")
         shape = replace(curve, function=None)
         if not isinstance(shape, Number):
@@ -219,22 +204,3 @@ def _usable_range(curve: Curve, middle: float, largest: float) -> list[float]:
             fits = np.all(np.abs(curve.basis(middle + sides * 10**digits)) <= largest, axis=0)
             near, far = np.where(fits, digits, near), np.where(fits, far, digits)
     return list(middle + sides * 10**near)
-
-
-def _trace_function(function: Function, x: Node) -> Node:
-    """Missing outside the function's domain, where the function itself is never called."""
-    match function:
-        case "abs":
-            return apply("abs", x)
-        case "sqrt":
-            return apply("sqrt", choose([(apply("at_most", 0.0, x), x)]))
-        case "exp":
-            too_low, usable = apply("less", x, LOWEST_EXPONENT), apply("less", x, math.log(HUGE))
-            return apply("exp", choose([(too_low, LOWEST_EXPONENT), (usable, x)]))
-        case "log1p":
-            # The second part restores the digits of a small x that 1 + x rounds away.
-            shifted = choose([(apply("less", -1.0, x), x + 1.0)])
-            return apply("log", shifted) + (x - (shifted - 1.0)) / shifted
-        case _:
-            natural = apply("log", choose([(apply("less", 0.0, x), x)]))
-            return natural if function == "log" else natural / math.log(int(function.removeprefix("log")))

@@ -15,13 +15,8 @@ from oddsmith.model.record import Record
 
 ExportFormat: TypeAlias = Literal["sql", "python", "onnx", "pmml"]
 
-EXTENSIONS: dict[str, ExportFormat] = {
-    ".sql": "sql",
-    ".py": "python",
-    ".onnx": "onnx",
-    ".pmml": "pmml",
-    ".xml": "pmml",
-}
+EXTENSIONS: dict[str, ExportFormat] = {".sql": "sql", ".py": "python", ".onnx": "onnx"}
+EXTENSIONS |= {".pmml": "pmml", ".xml": "pmml"}
 # Each extra is named after its format.
 _PACKAGES = {"sql": "sqlglot", "onnx": "onnx"}
 
@@ -60,9 +55,5 @@ def export_record(
             content = sql_text(description, dialect or "sqlite", "data" if table is None else table, keep)
     if path is not None:
         with atomic_write(path) as scratch:
-            scratch.write_bytes(as_bytes(content))
+            scratch.write_bytes(content.encode() if isinstance(content, str) else content)
     return content
-
-
-def as_bytes(content: str | bytes) -> bytes:
-    return content.encode() if isinstance(content, str) else content

@@ -10,16 +10,16 @@ import msgspec
 from oddsmith.arrays import Floats
 from oddsmith.design.bins import Bins
 from oddsmith.design.factors import Number, Spline
-from oddsmith.export.description import Description, describe
-from oddsmith.export.graph import Node
+from oddsmith.export.description import Description, describe, trace_calibration, trace_probabilities
+from oddsmith.export.graph import Node, apply, topological_order
 from oddsmith.export.input_columns import InputColumn
-from oddsmith.export.interactive import encode_graph, trace_interval
-from oddsmith.export.probabilities import trace_calibration
 from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.inputs import usual_range
+from oddsmith.model.scoring.predictor import Predictor, critical_value
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.report.document import Html, Paragraph, Section
+from oddsmith.report.effect_choice import DAY
 from oddsmith.report.formats import escape_unprintable, exact, percent
 
 _LEVEL = 0.95
@@ -29,7 +29,6 @@ _MOST_COEFFICIENTS = 2_500
 # An interval needs the whole covariance matrix in the page.
 _MOST_FOR_INTERVALS = 150
 _MOST_BYTES = 650_000
-_SECONDS_PER_DAY = 86_400
 _WORDS = ("missing", "needed", "unreadable", "far", "unscored", "to", "term", "total")
 
 
@@ -70,10 +69,10 @@ def calculator_section(record: Record, language: Language) -> Section:
 
 def _page_data(description: Description, covariance: Floats | None, language: Language) -> dict[str, Any]:
     scorer = description.scorer
-    limits = [] if covariance is None else trace_interval(description, covariance, _LEVEL)
+    limits = [] if covariance is None else _trace_interval(description, covariance)
     rows = _contributions(description, language)
     parts = [node for _, row in rows for node in row]
-    nodes, places = encode_graph(description, [*description.results, *limits, *parts])
+    nodes, places = _encode_graph(description, [*description.results, *limits, *parts])
     cards = _cards(description, places, language)
     if limits:
         detail = say("calculator.interval", language, level=_LEVEL)
@@ -85,12 +84,46 @@ def _page_data(description: Description, covariance: Floats | None, language: La
         "cards": cards,
         "headings": list(map(escape_unprintable, headings)),
         "baseline": {"name": say("calculator.baseline", language), "values": scorer.baseline.tolist()},
-        "rows": [
-            {"name": escape_unprintable(name), "nodes": [places[node] for node in row]} for name, row in rows
-        ],
+        "rows": [{"name": escape_unprintable(name), "nodes": [*map(places.get, row)]} for name, row in rows],
         "words": {word: say(f"calculator.{word}", language) for word in _WORDS},
         "separator": say("list.separator", language),
     }
+
+
+def _trace_interval(description: Description, covariance: Floats) -> list[Node]:
+    """The confidence limits of the event's probability."""
+    scorer = description.scorer
+    columns: list[Node] = []
+    for name, term in description.terms.items():
+        columns += term.columns(scorer.averages[scorer.design.spans[name]])
+    centred = [column - centre for column, centre in zip(columns, scorer.centre[1:].tolist(), strict=True)]
+    triangle = [row[: place + 1] for place, row in enumerate(covariance.tolist())]
+    variance = apply("maximum", apply("quadratic", 1.0, *centred, data=triangle), 0.0)
+    margin = float(critical_value(_LEVEL, Predictor(scorer).df)) * apply("sqrt", variance)
+    (log_odds,) = description.log_odds
+    return [trace_probabilities(scorer.record, [end])[0] for end in (log_odds - margin, log_odds + margin)]
+
+
+def _encode_graph(description: Description, results: list[Node]) -> tuple[list[Any], dict[Node, int]]:
+    """[operation, places of the operands, data] for each node, or a constant's number; and each one's place.
+
+    The data of an input is its place among the description's inputs.
+    """
+    inputs = {source.name: place for place, source in enumerate(description.inputs)}
+    places = {node: place for place, node in enumerate(topological_order(results))}
+
+    def encode(node: Node) -> Any:
+        call = [node.operation, [places[operand] for operand in node.operands]]
+        match node.operation:
+            case "constant":
+                return None if node.is_null else node.data
+            case "input":
+                return [*call, inputs[node.data.name]]
+            case "lookup":
+                return [*call, [list(node.data), list(node.data.values())]]
+        return call if node.data is None else [*call, node.data]
+
+    return list(map(encode, places)), places
 
 
 def _cards(description: Description, places: dict[Node, int], language: Language) -> list[dict[str, Any]]:
@@ -98,21 +131,16 @@ def _cards(description: Description, places: dict[Node, int], language: Language
     record = description.scorer.record
     family = record.family
     outcomes = family.labels or [f"{record.outcome.column} = {family.event}"]
-    cards: list[dict[str, Any]] = [
-        {"title": say("calculator.probability", language, outcome=escape_unprintable(outcome))}
-        for outcome in outcomes
-    ]
-    cards.append(
-        {"title": say("calculator.decision", language), "labels": [*map(escape_unprintable, family.classes)]}
-    )
+    titles = [say("calculator.probability", language, outcome=escape_unprintable(name)) for name in outcomes]
+    cards: list[dict[str, Any]] = [{"title": title} for title in titles]
+    labels = list(map(escape_unprintable, family.classes))
+    cards.append({"title": say("calculator.decision", language), "labels": labels})
     if family.event is not None:
         cards[-1]["detail"] = say("calculator.threshold", language, threshold=percent(record.threshold.value))
     if record.recipe.scaling:
         cards.append({"title": say("calculator.score", language), "whole": True})
-    return [
-        card | {"name": output.name, "node": places[output.value]}
-        for card, output in zip(cards, description.outputs, strict=True)
-    ]
+    pairs = zip(cards, description.outputs, strict=True)
+    return [card | {"name": output.name, "node": places[output.value]} for card, output in pairs]
 
 
 def _contributions(description: Description, language: Language) -> list[tuple[str, list[Node]]]:
@@ -141,7 +169,7 @@ def _field(scorer: Scorer, source: InputColumn, language: Language) -> dict[str,
     start = _typical_value(scorer, variable.name, sum(ends) / 2)
     if source.kind == "date":
         low, high = (f"{_moment(end):%Y-%m-%d}" for end in ends)
-        if any(end % _SECONDS_PER_DAY for end in ends):
+        if any(end % DAY for end in ends):
             field |= {"type": "datetime-local", "start": _moment(start).isoformat(timespec="seconds")}
         else:
             field |= {"type": "date", "start": _moment(start).date().isoformat()}

@@ -4,12 +4,12 @@ import io
 import shutil
 from pathlib import Path
 
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderResult
 
 from oddsmith.errors import OddsmithError
 from oddsmith.files import FilePath, atomic_write
 from oddsmith.report.document import Document
-from oddsmith.report.render.terminal import Terminal
+from oddsmith.report.render.terminal import segments
 
 _EXTENSIONS = (".html", ".htm", ".docx", ".xlsx")
 _PLAIN_WIDTH = 120
@@ -28,23 +28,19 @@ class Display:
     def __init__(self, document: Document) -> None:
         self._document = document
 
-    def __rich__(self) -> Terminal:
-        return Terminal(self._document)
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        return segments(self._document, options.max_width)
 
     def __repr__(self) -> str:
         stream = io.StringIO()
-        Console(
-            file=stream,
-            width=shutil.get_terminal_size((_PLAIN_WIDTH, 0)).columns,
-            color_system=None,
-            force_jupyter=False,
-        ).print(self)
+        width = shutil.get_terminal_size((_PLAIN_WIDTH, 0)).columns
+        Console(file=stream, width=width, color_system=None, force_jupyter=False).print(self)
         return "\n".join(line.rstrip() for line in stream.getvalue().splitlines())
 
     def _repr_html_(self) -> str:
-        from oddsmith.report.render.html import fragment
+        from oddsmith.report.render.html import page
 
-        return fragment(self._document)
+        return page(self._document, "fragment.html")
 
 
 def report_format(path: FilePath) -> str:

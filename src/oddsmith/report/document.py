@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 Tone: TypeAlias = Literal["good", "info", "warning", "serious"]
 
 _MOST_STATEMENTS = 12
+_ALARMING: tuple[Tone, ...] = ("serious", "warning")
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,6 @@ class Bullets:
 
 @dataclass(frozen=True)
 class Facts:
-    """Labels with their values."""
-
     pairs: Sequence[tuple[str, str]]
 
 
@@ -88,6 +87,12 @@ class Findings:
         for finding in self.findings:
             groups.setdefault((finding.severity, finding.code, finding.remedy("en")), []).append(finding)
         return list(groups.values())
+
+    @property
+    def tone(self) -> Tone:
+        """That of the worst, of those that ask for action."""
+        severities = {finding.severity for finding in self.findings}
+        return next((severity for severity in _ALARMING if severity in severities), "good")
 
     def entries(self, language: Language) -> Iterator[tuple[Severity, str, str]]:
         """The severity, statement and remedy of each."""
@@ -192,8 +197,4 @@ def leaves(blocks: Sequence[ReportBlock]) -> Iterator[Leaf]:
 
 def static_sections(document: Document) -> list[Section]:
     """The sections for formats other than HTML: those that still have a point without their markup."""
-    return [
-        section
-        for section in document.sections
-        if not any(isinstance(block, Html) for block in section.blocks)
-    ]
+    return [section for section in document.sections if Html not in map(type, section.blocks)]

@@ -5,45 +5,23 @@ from collections.abc import Iterator
 import polars as pl
 
 from oddsmith.design.terms import INTERCEPT
-from oddsmith.messages import Language, phrases, say
+from oddsmith.messages import Language, say
 from oddsmith.monitor.coefficient_drift import ALL_TERMS
 from oddsmith.monitor.drift import Drift, period_table
-from oddsmith.monitor.performance_drift import (
-    AUC_FALL,
-    ODDS_FACTOR,
-    SLOPE_CHANGE,
-    PerformanceDrift,
-    reference_kind,
-)
-from oddsmith.monitor.population import ALARM_PSI, LEAST_ROWS, SIGNIFICANCE, WARNING_PSI, DriftStatus
+from oddsmith.monitor.performance_drift import AUC_FALL, ODDS_FACTOR, SLOPE_CHANGE, reference_kind
+from oddsmith.monitor.population import ALARM_PSI, LEAST_ROWS, SIGNIFICANCE, WARNING_PSI
 from oddsmith.monitor.shift import LEAST_SHARE
+from oddsmith.report import document as blocks
 from oddsmith.report.charts import drift_charts as charts
-from oddsmith.report.document import (
-    Card,
-    Cards,
-    Document,
-    Findings,
-    Paragraph,
-    ReportBlock,
-    Section,
-    TableBlock,
-    Tone,
-    Verdict,
-)
+from oddsmith.report.document import Card, Document, ReportBlock, Section, TableBlock, Tone
 from oddsmith.report.formats import CellFormat, cell_text, sentences
-from oddsmith.report.table_blocks import table_of, translate_codes
+from oddsmith.report.table_blocks import known_phrases, table_of, translate_codes
 
-_TONES: dict[DriftStatus, Tone] = {
-    "alarm": "serious",
-    "warning": "warning",
-    "stable": "good",
-    "too_small": "info",
-}
+_TONES: dict[str, Tone] = {"alarm": "serious", "warning": "warning", "stable": "good", "too_small": "info"}
 _FORMATS: dict[str, CellFormat] = {
-    **dict.fromkeys(
-        ("psi", "score_psi", "cause_psi", "ks", "log_odds_change", "ratio", "chi_square"), "decimal"
-    ),
-    **dict.fromkeys(("estimate", "reference", "auc", "brier", "log_loss", "log_loss_change"), "decimal"),
+    **dict.fromkeys(("psi", "score_psi", "cause_psi", "ks", "log_odds_change", "chi_square"), "decimal"),
+    **dict.fromkeys(("estimate", "reference", "ratio"), "decimal"),
+    **dict.fromkeys(("auc", "brier", "log_loss", "log_loss_change"), "decimal"),
     **dict.fromkeys(("probability_baseline", "probability_batch", "mean_probability"), "percent"),
     **dict.fromkeys(("missing_baseline", "missing_batch"), "percent"),
     **dict.fromkeys(("observed", "expected"), "count"),
@@ -54,24 +32,19 @@ _MINOR = ("ks", "chi_square", "missing_baseline", "missing_batch", "brier", "cau
 
 def drift_document(drift: Drift, comparison: pl.DataFrame | None, language: Language) -> Document:
     """The whole report. `comparison` is that of a refit."""
-    performance = drift.whole.performance
     refit_note = say("monitor.note.refit", language)
     parts: dict[str, list[ReportBlock]] = {
         "verdict": list(_verdict(drift, language)),
         "periods": list(_periods(drift, language)),
         "columns": list(_columns(drift, language)),
-        "outcomes": list(_outcomes(drift, performance, language)) if performance else [],
+        "outcomes": list(_outcomes(drift, language)),
         "refit": [] if comparison is None else [_table(comparison, language, note=refit_note)],
-        "rule": [_rule(performance is not None, language)],
+        "rule": [_rule(drift, language)],
     }
-    sections = [
-        Section(key, say(f"monitor.section.{key}", language), blocks)
-        for key, blocks in parts.items()
-        if blocks
-    ]
-    subtitle = say(
-        "monitor.subtitle", language, rows=drift.whole.tally.rows, trained=drift.record.statistics.rows_used
-    )
+    titles = {key: say(f"monitor.section.{key}", language) for key in parts}
+    sections = [Section(key, titles[key], contents) for key, contents in parts.items() if contents]
+    rows = {"rows": drift.whole.tally.rows, "trained": drift.record.statistics.rows_used}
+    subtitle = say("monitor.subtitle", language, **rows)
     title = say("monitor.title", language, target=drift.record.outcome.column)
     return Document(title, sections, language, f"{drift.source} · {subtitle}" if drift.source else subtitle)
 
@@ -81,23 +54,18 @@ def _table(
 ) -> TableBlock:
     """A table of the monitor's, with its codes put into words."""
     words = [translate_codes(frame[name], f"monitor.{name}", language) for name in _CODED if name in frame]
-    named = {
-        name: say(key, language) for name in frame.columns if (key := f"monitor.heading.{name}") in phrases()
-    }
+    headings = known_phrases("monitor.heading", frame.columns, language) | headings
     frame = frame.with_columns(words)
-    headings = named | headings
     return table_of(frame, language, title, formats=_FORMATS, headings=headings, minor=_MINOR, note=note)
 
 
 def _verdict(drift: Drift, language: Language) -> Iterator[ReportBlock]:
     parts = [say(f"monitor.verdict.{drift.status}", language), _cause(drift, language)]
-    yield Verdict(sentences(parts, language), _TONES[drift.status])
+    yield blocks.Verdict(sentences(parts, language), _TONES[drift.status])
     columns, score = drift.whole.population.columns, drift.whole.population.score
     alarmed = say("monitor.card.of", language, part=columns["alarm"].sum(), whole=len(columns))
-    cards = [
-        Card(say("monitor.card.columns", language), alarmed),
-        Card(say("monitor.heading.score_psi", language), cell_text(score["psi"].max(), "decimal")),
-    ]
+    cards = [Card(say("monitor.card.columns", language), alarmed)]
+    cards.append(Card(say("monitor.heading.score_psi", language), cell_text(score["psi"].max(), "decimal")))
     if len(score) == 1:
         was = say("monitor.card.was", language, value=cell_text(score["probability_baseline"][0], "percent"))
         now = cell_text(score["probability_batch"][0], "percent")
@@ -106,9 +74,9 @@ def _verdict(drift: Drift, language: Language) -> Iterator[ReportBlock]:
         fired = sum(period.status == "alarm" for period in drift.periods.values())
         share = say("monitor.card.of", language, part=fired, whole=len(drift.periods))
         cards.insert(0, Card(say("monitor.card.periods", language), share))
-    yield Cards(cards)
+    yield blocks.Cards(cards)
     if drift.findings:
-        yield Findings(drift.findings)
+        yield blocks.Findings(drift.findings)
 
 
 def _cause(drift: Drift, language: Language) -> str:
@@ -138,7 +106,9 @@ def _columns(drift: Drift, language: Language) -> Iterator[ReportBlock]:
         yield from charts.population(drift, language)
 
 
-def _outcomes(drift: Drift, performance: PerformanceDrift, language: Language) -> Iterator[ReportBlock]:
+def _outcomes(drift: Drift, language: Language) -> Iterator[ReportBlock]:
+    if not (performance := drift.whole.performance):
+        return
     reference = say(f"monitor.reference.{reference_kind(drift.record)}", language)
     yield _table(performance.metrics, language, say("monitor.table.metrics", language), reference=reference)
     yield _table(performance.events, language, say("monitor.table.events", language))
@@ -150,11 +120,10 @@ def _outcomes(drift: Drift, performance: PerformanceDrift, language: Language) -
         yield _table(table, language, say("monitor.table.coefficients", language), note)
 
 
-def _rule(has_outcomes: bool, language: Language) -> Paragraph:
+def _rule(drift: Drift, language: Language) -> blocks.Paragraph:
     limits = {"warning": WARNING_PSI, "alarm": ALARM_PSI, "level": SIGNIFICANCE}
     parts = [say("monitor.rule", language, rows=LEAST_ROWS, least=LEAST_SHARE, **limits)]
-    if has_outcomes:
-        parts.append(
-            say("monitor.rule.outcomes", language, auc=AUC_FALL, odds=ODDS_FACTOR, slope=SLOPE_CHANGE)
-        )
-    return Paragraph(sentences(parts, language), aside=True)
+    if drift.whole.performance:
+        limits = {"auc": AUC_FALL, "odds": ODDS_FACTOR, "slope": SLOPE_CHANGE}
+        parts.append(say("monitor.rule.outcomes", language, **limits))
+    return blocks.Paragraph(sentences(parts, language), aside=True)

@@ -12,7 +12,7 @@ from oddsmith.design.sample import Sample
 from oddsmith.design.text import Words
 from oddsmith.design.variables import Variable, as_numbers
 from oddsmith.inference.effects.odds_ratios import Step, odds_ratios
-from oddsmith.inference.effects.predictors import Predictors
+from oddsmith.inference.effects.predictors import Predictors, Setting
 from oddsmith.measures.rounding import nearest_round
 from oddsmith.measures.subsampling import some_rows
 from oddsmith.messages import Language, say
@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 _SUBSAMPLE_ROWS = 5000
 _CANDIDATES = 10
-_DAY = 86_400
+DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,9 @@ class Effects:
         """The variables other than free text, by how much their terms' share of the log-odds varies."""
         sample = self.subsample
         totals: dict[str, Any] = dict.fromkeys(self.predictors.names, 0.0)
-        for term, shares in (
-            Scorer(self.fitted.record).contributions(sample.columns, len(sample)) if totals else ()
-        ):
+        if not totals:
+            return []
+        for term, shares in Scorer(self.fitted.record).contributions(sample.columns, len(sample)):
             for name in totals.keys() & term.columns:
                 totals[name] = totals[name] + shares
         spreads = {name: np.average(total**2, 1, sample.weights).sum() for name, total in totals.items()}
@@ -62,6 +62,14 @@ class Effects:
     @cached_property
     def numbers(self) -> list[str]:
         return [name for name in self.ranking if self.variable(name).role == "number"]
+
+    @cached_property
+    def continuous(self) -> list[str]:
+        return [name for name in self.numbers if not self.is_two_valued(name)]
+
+    @cached_property
+    def typical(self) -> dict[str, Setting]:
+        return {name: self.predictors.typical(name) for name in self.predictors.names}
 
     def variable(self, name: str) -> Variable:
         return self.fitted.record.design.variables[name]
@@ -82,7 +90,7 @@ class Effects:
         # Where most rows hold one value, the usual distance from it stands in for the quartiles.
         others = np.abs(values - middle)[values != middle]
         spread = min(values.std(), high - low or np.median(others)) if len(others) else 1.0
-        unit = _DAY if variable.type.kind == "date" else 1
+        unit = DAY if variable.type.kind == "date" else 1
         step = nearest_round(spread / unit)
         return unit * (max(step, 1.0) if (values % unit == 0).all() else step)
 
@@ -92,8 +100,7 @@ class Effects:
 
     def strongest(self, most: int) -> list[dict[str, Any]]:
         """The clearest contrast of each leading variable, if its interval leaves out no effect."""
-        names = self.ranking[:_CANDIDATES]
-        if not names:
+        if not (names := self.ranking[:_CANDIDATES]):
             return []
         has_no_intervals = self.fitted.record.uncertainty is None
         is_clear = (pl.col("ci_low") * pl.col("ci_high") > 0).fill_null(has_no_intervals)
@@ -111,16 +118,15 @@ class Effects:
             before, after = value_text(variable, start), value_text(variable, start + step)
             return "values", {"after": after, "before": before}
         if variable.type.kind == "date":
-            return "days", {"step": exact(step / _DAY)}
+            return "days", {"step": exact(step / DAY)}
         return "step", {"step": exact(step)}
 
 
 def by_clarity(ratios: pl.DataFrame) -> pl.DataFrame:
     """By how far each interval keeps from no effect or, without intervals, by the size of the effect."""
     margin = pl.max_horizontal(pl.col("ci_low"), -pl.col("ci_high"))
-    return ratios.sort(
-        margin, pl.col("estimate").abs(), descending=True, nulls_last=True, maintain_order=True
-    )
+    size = pl.col("estimate").abs()
+    return ratios.sort(margin, size, descending=True, nulls_last=True, maintain_order=True)
 
 
 def telling_words(record: Record, most: int) -> pl.DataFrame:
@@ -130,10 +136,8 @@ def telling_words(record: Record, most: int) -> pl.DataFrame:
         sides = [(label, slopes, 1) for label, slopes in zip(labels, coefficients, strict=True)]
     else:
         # One equation speaks for both ends of the outcome.
-        sides = [
-            (record.outcome.classes[-1], coefficients[0], 1),
-            (record.outcome.classes[0], coefficients[0], -1),
-        ]
+        lowest, *_, highest = record.outcome.classes
+        sides = [(highest, coefficients[0], 1), (lowest, coefficients[0], -1)]
     texts = [(term.name, words) for term in design.terms if isinstance(words := term.factors[0], Words)]
     positions = np.concatenate([np.array(design.spans[name])[words.readable] for name, words in texts])
     rows = [

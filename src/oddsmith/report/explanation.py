@@ -15,14 +15,10 @@ from oddsmith.tables.table import Table
 
 
 def explanation_document(predictor: Predictor, table: Table, unseen: Unseen, language: Language) -> Document:
-    sections = [
-        Section(
-            f"row-{place}",
-            say("explain.row", language, row=place),
-            _blocks(predictor, table.take(np.array([row])), unseen, language),
-        )
-        for row, place in enumerate(table.places)
-    ]
+    sections = []
+    for row, place in enumerate(table.places):
+        blocks = _blocks(predictor, table.take(np.array([row])), unseen, language)
+        sections.append(Section(f"row-{place}", say("explain.row", language, row=place), blocks))
     return Document(say("explain.title", language), sections, language, table.source or "")
 
 
@@ -43,10 +39,6 @@ def _blocks(predictor: Predictor, row: Table, unseen: Unseen, language: Language
     reasons = reason_table(scorer, inputs, REASONS, "decision", language).row(0)
     shares = parts.select("term", "contribution").sort(pl.col("contribution").abs(), descending=True)
     headings = {"contribution": say("explain.log_odds", language)}
-    return [
-        Verdict(verdict, "info"),
-        *notes,
-        Bullets([reason for reason in reasons if reason]),
-        waterfall_chart(scorer, inputs, language),
-        table_of(shares, language, say("explain.contributions", language), headings=headings),
-    ]
+    table = table_of(shares, language, say("explain.contributions", language), headings=headings)
+    bullets = Bullets([reason for reason in reasons if reason])
+    return [Verdict(verdict, "info"), *notes, bullets, waterfall_chart(scorer, inputs, language), table]

@@ -9,8 +9,8 @@ from oddsmith.model.fitted import FitResult
 from oddsmith.report.calculator import calculator_section
 from oddsmith.report.charts.diagnostic_charts import path_chart
 from oddsmith.report.charts.forest import forest_charts
-from oddsmith.report.charts.shapes import boundary_chart, continuous_names, effect_chart, words_chart
-from oddsmith.report.document import Beside, Document, Paragraph, ReportBlock, Section
+from oddsmith.report.charts.shapes import boundary_chart, effect_chart, words_chart
+from oddsmith.report.document import Beside, Document, Paragraph, ReportBlock
 from oddsmith.report.effect_choice import Effects, used_variables
 from oddsmith.report.sections import estimates, opening
 from oddsmith.report.sections.card import scorecard_sections
@@ -38,34 +38,29 @@ class Evidence:
 def report_document(study: Study, evidence: Evidence) -> Document:
     record, language, result = study.record, study.language, evidence.validation
     effects = Effects(evidence.fitted, study.level)
-
-    def section(key: str, blocks: list[ReportBlock]) -> Section:
-        return Section(key, study.say(f"section.{key}"), blocks)
-
-    sections = [section("overview", _overview(study, effects))]
+    sections = [study.section("overview", _overview(study, effects))]
     if (further := opening.split_findings(study.findings)[1]).findings:
-        sections.append(section("further", [further]))
+        sections.append(study.section("further", [further]))
     if evidence.cutoffs is not None:
         sections += scorecard_sections(record, evidence.cutoffs, language)
     unmeasured = Paragraph(study.say("verdict.unknown"))
+    prevalence = population_rate(evidence.fitted)
     sections += [
-        section("effects", _effects(study, effects)),
-        section("performance", performance_blocks(result, language) if result else [unmeasured]),
-        section("diagnostics", diagnostic_blocks(study, evidence.fitted, evidence.diagnostics)),
+        study.section("effects", _effects(study, effects)),
+        study.section("performance", performance_blocks(result, language) if result else [unmeasured]),
+        study.section("diagnostics", diagnostic_blocks(study, evidence.fitted, evidence.diagnostics)),
         calculator_section(record, language),
-        section("data", data_blocks(study, effects)),
-        section("methods", method_blocks(study, result)),
-        section("reproduce", reproduction_blocks(study, evidence.scheme, population_rate(evidence.fitted))),
+        study.section("data", data_blocks(study, effects)),
+        study.section("methods", method_blocks(study, result)),
+        study.section("reproduce", reproduction_blocks(study, evidence.scheme, prevalence)),
     ]
     return Document(opening.title(record, language), sections, language, opening.subtitle(record, language))
 
 
 def _overview(study: Study, effects: Effects) -> list[ReportBlock]:
     record, validated = study.record, study.record.validated
-    blocks: list[ReportBlock] = [
-        opening.introduction(study),
-        opening.verdict(record, validated, study.findings, study.language),
-    ]
+    verdict = opening.verdict(record, validated, study.findings, study.language)
+    blocks: list[ReportBlock] = [opening.introduction(study), verdict]
     if validated:
         blocks += opening.cards(record, validated, study.language)
         blocks.append(Paragraph(opening.basis(validated, study.findings, study.language), aside=True))
@@ -77,7 +72,7 @@ def _effects(study: Study, effects: Effects) -> list[ReportBlock]:
     blocks: list[ReportBlock] = [words_chart(record, language)] if record.design.has_text else []
     if not record.recipe.scaling:
         blocks += forest_charts(effects, language)
-        if numbers := continuous_names(effects):
+        if numbers := effects.continuous:
             blocks.append(effect_chart(effects, language))
         if len(numbers) == len(used_variables(record)) == 2:
             blocks.append(boundary_chart(effects, language, numbers))

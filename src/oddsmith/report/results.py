@@ -20,16 +20,11 @@ def result_document(
         raise OddsmithError("report_needs_result", type=type(result).__name__)
     record = result.record
     validated = result.for_record()
-    overview = [
-        opening.verdict(record, validated, result.findings, language),
-        *opening.cards(record, validated, language),
-        *([Findings(result.findings)] if result.findings else []),
-    ]
+    verdict = opening.verdict(record, validated, result.findings, language)
+    findings = [Findings(result.findings)] if result.findings else []
     further = [further_table(key, frame, language) for key, frame in (tables or {}).items()]
+    overview = Section("overview", "", [verdict, *opening.cards(record, validated, language), *findings])
     performance = [*further, *performance_blocks(result, language)]
-    sections = [
-        Section("overview", "", overview),
-        Section("performance", say("section.performance", language), performance),
-    ]
+    sections = [overview, Section("performance", say("section.performance", language), performance)]
     title = opening.title(record, language, "result")
     return Document(title, sections, language, opening.basis(validated, result.findings, language))

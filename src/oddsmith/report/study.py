@@ -9,6 +9,7 @@ from oddsmith.findings import Finding
 from oddsmith.inference.coefficients import Interval
 from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
+from oddsmith.report.document import ReportBlock, Section
 from oddsmith.report.formats import sentences
 
 
@@ -28,3 +29,6 @@ class Study:
 
     def sentences(self, *parts: str) -> str:
         return sentences(parts, self.language)
+
+    def section(self, key: str, blocks: Sequence[ReportBlock]) -> Section:
+        return Section(key, self.say(f"section.{key}"), blocks)

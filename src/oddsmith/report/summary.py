@@ -14,12 +14,10 @@ def summary_document(study: Study, fitted: FitResult | None = None) -> Document:
     points = scorecard_summary(record, language) if record.recipe.scaling else []
     tables = [*points, *estimates.coefficient_tables(study), *estimates.further_tables(study)]
     strongest = opening.strongest_effects(study, Effects(fitted, study.level)) if fitted else []
-    sections = [
-        Section("model", "", [opening.introduction(study), *tables, estimates.fit_facts(study), *strongest]),
-        Section("performance", study.say("section.performance"), _performance(study)),
-    ]
+    model = [opening.introduction(study), *tables, estimates.fit_facts(study), *strongest]
+    sections = [Section("model", "", model), study.section("performance", _performance(study))]
     if study.findings:
-        sections.append(Section("findings", study.say("section.findings"), [Findings(study.findings)]))
+        sections.append(study.section("findings", [Findings(study.findings)]))
     return Document(opening.title(record, language), sections, language, opening.subtitle(record, language))
 
 

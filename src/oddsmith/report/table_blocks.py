@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -51,9 +51,8 @@ def table_of(
         elif series.dtype == pl.Boolean:
             words = {True: say("report.yes", language), False: say("report.no", language)}
             series = series.replace_strict(words, return_dtype=pl.String)
-        columns.append(
-            TableColumn((headings or {}).get(name, heading), series.to_list(), format, upper, name in minor)
-        )
+        heading = (headings or {}).get(name, heading)
+        columns.append(TableColumn(heading, series.to_list(), format, upper, name in minor))
     return TableBlock(title, columns, note, grouped)
 
 
@@ -72,13 +71,13 @@ def span(low: float | None, high: float | None, format: CellFormat, language: La
     return say("report.span", language, low=ends[0], high=ends[1])
 
 
+def known_phrases(prefix: str, names: Iterable[str], language: Language) -> dict[str, str]:
+    """The phrase `PREFIX.NAME` of each name that has one."""
+    return {name: say(key, language) for name in names if (key := f"{prefix}.{name}") in phrases()}
+
+
 def translate_codes(codes: pl.Series, prefix: str, language: Language) -> pl.Series:
-    """Each value that has a phrase `PREFIX.VALUE` as that phrase, and any other as it is."""
-    if codes.dtype != pl.String:
-        return codes
-    return codes.replace(
-        {code: say(key, language) for code in codes if (key := f"{prefix}.{code}") in phrases()}
-    )
+    return codes.replace(known_phrases(prefix, codes, language)) if codes.dtype == pl.String else codes
 
 
 class TextRow(NamedTuple):
@@ -96,9 +95,8 @@ class TextTable(NamedTuple):
 
 def as_text(table: TableBlock, language: Language, most: int) -> TextTable:
     """At most `most` rows, with the grouping columns and the one after them merged into an outline."""
-    names = list(
-        itertools.takewhile(lambda column: column.format == "text", table.columns[: table.grouped + 1])
-    )
+    leading = table.columns[: table.grouped + 1]
+    names = list(itertools.takewhile(lambda column: column.format == "text", leading))
     merged = max(1, len(names))
     rows: list[TextRow] = []
     above = [""]
@@ -106,16 +104,12 @@ def as_text(table: TableBlock, language: Language, most: int) -> TextTable:
     for place, following in itertools.pairwise([*places, len(table)]):
         cells = [_cell(column, place, language) for column in table.columns]
         path = [cell for cell in cells[:merged] if cell] or [""]
-        rows += [
-            TextRow([name], depth)
-            for depth, name in enumerate(path[:-1])
-            if path[: depth + 1] != above[: depth + 1]
-        ]
+        for depth, name in enumerate(path[:-1]):
+            if path[: depth + 1] != above[: depth + 1]:
+                rows.append(TextRow([name], depth))
         rows.append(TextRow([path[-1], *cells[merged:]], len(path) - 1))
-        if following > place + 1:
-            rows.append(
-                TextRow([say("report.more_rows", language, count=following - place - 1)], len(path) - 1)
-            )
+        if skipped := following - place - 1:
+            rows.append(TextRow([say("report.more_rows", language, count=skipped)], len(path) - 1))
         above = path
     cut = say("report.rows_cut", language, shown=len(places), rows=len(table)) if len(table) > most else ""
     columns = [table.columns[0], *table.columns[merged:]]
@@ -130,10 +124,8 @@ def _rows_to_show(table: TableBlock, grouping: list[TableColumn], most: int) -> 
     # With two grouping columns the inner groups may be too many to show, so the outer ones share the room.
     keys = keys if len(set(keys)) <= most else [key[:1] for key in keys]
     groups = [list(run) for _, run in itertools.groupby(range(len(table)), keys.__getitem__)]
-    fits = (
-        size for size in range(most // 4, 0, -1) if sum(min(size, len(group)) for group in groups) <= most
-    )
-    size = next(fits, 1)
+    sizes = range(most // 4, 0, -1)
+    size = next((size for size in sizes if sum(min(size, len(group)) for group in groups) <= most), 1)
     return [place for group in groups for place in group[:size]][:most]
 
 

@@ -1,17 +1,15 @@
 """Figures, axes and the room that text takes. Layouts are fixed, in inches: fitting them costs more than drawing."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from functools import partial
 
 from rich.cells import cell_len
 
-from oddsmith.report.charts.theme import FONT_SIZE, chart_style
+from oddsmith.messages import Language, say
+from oddsmith.report.charts.theme import FONT_SIZE, Axes, Figure, chart_style
 from oddsmith.report.document import Chart
 from oddsmith.report.formats import escape_unprintable, shorten
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 WIDE, NARROW = 8.4, 4.1
 # How much wider bold text is.
@@ -29,19 +27,19 @@ _ADVANCES = {
 }
 
 
-def draw_figure(chart: Chart) -> "Figure":
+def draw_figure(chart: Chart) -> Figure:
     """The chart as a figure, in which no text is taken for mathematics."""
     with chart_style():
         return chart.draw()
 
 
-def blank_figure(width: float, height: float) -> "Figure":
+def blank_figure(width: float, height: float) -> Figure:
     from oddsmith.report.charts.figure import ChartFigure
 
     return ChartFigure(figsize=(width, height))
 
 
-def add_axes(figure: "Figure", left: float, bottom: float, width: float, height: float) -> "Axes":
+def add_axes(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
     across, up = figure.get_size_inches()
     return figure.add_axes((left / across, bottom / up, width / across, height / up))
 
@@ -55,7 +53,7 @@ def single_axes(
     left: float = LEFT_MARGIN,
     right: float = 0.22,
     top: float = 0.15,
-) -> tuple["Figure", "Axes"]:
+) -> tuple[Figure, Axes]:
     """A figure with one pair of axes inside the given margins."""
     figure = blank_figure(width, height)
     axes = add_axes(figure, left, BOTTOM_MARGIN, width - left - right, height - BOTTOM_MARGIN - top)
@@ -71,11 +69,8 @@ def grid(
     left: float = 0.62,
     bottom: float = 0.38,
     key: float = 0,
-) -> tuple["Figure", list["Axes"]]:
-    """Small multiples, each `height` tall with its margins and with room above for `title`.
-
-    `key` inches are kept clear at the right.
-    """
+) -> tuple[Figure, list[Axes]]:
+    """Small multiples, each `height` tall with its margins and title. `key` inches stay clear at the right."""
     columns = min(columns or (2 if panels == 4 else 3), panels)
     rows = math.ceil(panels / columns)
     width = NARROW + key if panels == 1 else WIDE
@@ -86,9 +81,8 @@ def grid(
     return figure, [add_axes(figure, x + left, y + bottom, *size) for x, y in corners]
 
 
-def inches(axes: "Axes") -> tuple[float, float]:
-    dpi = axes.figure.dpi
-    return axes.bbox.width / dpi, axes.bbox.height / dpi
+def inches(axes: Axes) -> tuple[float, float]:
+    return axes.bbox.width / axes.figure.dpi, axes.bbox.height / axes.figure.dpi
 
 
 def fit_text(text: str, room: float) -> str:
@@ -110,7 +104,7 @@ def _advance(character: str) -> float:
     return _ADVANCES.get(character, 0.72 if character.isupper() or not character.isascii() else 0.63)
 
 
-def title(axes: "Axes", text: str) -> None:
+def title(axes: Axes, text: str) -> None:
     """Titles a panel of `grid`, on two lines if need be."""
     text = escape_unprintable(text)
     room = (inches(axes)[0] + 0.2) / BOLD
@@ -121,7 +115,7 @@ def title(axes: "Axes", text: str) -> None:
     axes.set_title(text, linespacing=1.45)
 
 
-def label(axes: "Axes", x_label: str, y_label: str, *, left: float = LEFT_MARGIN) -> None:
+def label(axes: Axes, x_label: str, y_label: str, *, left: float = LEFT_MARGIN) -> None:
     """Axis labels at fixed places, which spares measuring the ticks. `left` is the margin."""
     width, height = inches(axes)
     middle = sum(axes.get_position().intervalx) / 2
@@ -131,19 +125,22 @@ def label(axes: "Axes", x_label: str, y_label: str, *, left: float = LEFT_MARGIN
     axes.yaxis.set_label_coords(-(left - 0.2) / width, 0.5)
 
 
-def row_transform(axes: "Axes") -> Any:
-    """Inches from the figure's left edge across, and the axes' own units up."""
+def text_rows(axes: Axes, count: int, shaded: list[tuple[int, int]]) -> Callable[..., object]:
+    """Makes the axes `count` rows, with a band across the figure behind each (start, stop) in `shaded`.
+
+    Returns a function that writes text, given the inches from the figure's left edge and the row.
+    """
+    from matplotlib.collections import PolyCollection
     from matplotlib.transforms import blended_transform_factory
 
-    return blended_transform_factory(axes.figure.dpi_scale_trans, axes.transData)
-
-
-def shade_rows(axes: "Axes", runs: list[tuple[int, int]]) -> None:
-    """A band right across the figure behind each run of rows, given as its start and its stop."""
-    from matplotlib.collections import PolyCollection
-
-    bands = [[(0, top - 0.5), (WIDE, top - 0.5), (WIDE, end - 0.5), (0, end - 0.5)] for top, end in runs]
+    axes.set(ylim=(count - 0.5, -0.5), yticks=[])
+    axes.spines["left"].set_visible(False)
     axes.patch.set_visible(False)
-    axes.figure.add_artist(
-        PolyCollection(bands, transform=row_transform(axes), facecolor="#f4f6f8", linewidth=0, zorder=-1)
-    )
+    rows = blended_transform_factory(axes.figure.dpi_scale_trans, axes.transData)
+    bands = [[(0, top - 0.5), (WIDE, top - 0.5), (WIDE, end - 0.5), (0, end - 0.5)] for top, end in shaded]
+    axes.figure.add_artist(PolyCollection(bands, transform=rows, facecolor="#f4f6f8", linewidth=0, zorder=-1))
+    return partial(axes.figure.text, transform=rows, va="center")
+
+
+def axis_labels(key: str, language: Language) -> tuple[str, str]:
+    return say(f"chart.{key}.x", language), say(f"chart.{key}.y", language)

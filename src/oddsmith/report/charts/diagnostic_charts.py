@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,16 +17,14 @@ from oddsmith.messages import Language, say
 from oddsmith.model.fitted import PenaltyPath
 from oddsmith.model.record import Record
 from oddsmith.report.charts import canvas, scales, theme
+from oddsmith.report.charts.theme import Axes, Figure
 from oddsmith.report.document import Chart, keyed_chart
 from oddsmith.report.effect_choice import Effects
 from oddsmith.report.formats import count
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 _MOST_DOTS = 300
 _NAMED_ROWS = 5
+_INFLUENCE = ("leverage", "cooks_distance")
 # In log-odds. Working residuals have very long tails, which would flatten the curves that matter; and so would
 # the smoother where it crosses a gap in the data, which its band gives away.
 _RESIDUAL_ROOM, _WIDEST_BAND = 2.5, 10.0
@@ -35,18 +33,16 @@ _FAINT: dict[str, Any] = {"color": "#9aa5b1", "markersize": 2.7, "markeredgewidt
 
 
 def residual_chart(record: Record, panels: Sequence[PartialResiduals], language: Language) -> Chart:
-    curved = [panel for panel in panels if panel.curve is not None]
-    if not curved:
+    if not (curved := [panel for panel in panels if panel.curve is not None]):
         raise OddsmithError("chart_no_residuals")
     return keyed_chart("residuals", partial(_draw_residuals, record, curved), language)
 
 
-def _draw_residuals(record: Record, panels: list[PartialResiduals]) -> "Figure":
+def _draw_residuals(record: Record, panels: list[PartialResiduals]) -> Figure:
     figure, grid = canvas.grid(len(panels))
     for axes, panel in zip(grid, panels, strict=True):
         assert panel.curve is not None
-        curve = panel.curve.select("x", "fitted", "smooth", "ci_low", "ci_high")
-        x, line, smooth, low, high = curve.to_numpy().T
+        x, line, smooth, low, high = panel.curve["x", "fitted", "smooth", "ci_low", "ci_high"].to_numpy().T
         smooth, low, high = np.where(high - low > _WIDEST_BAND, np.nan, [smooth, low, high])
         bottom, top = np.nanmin([line, smooth]) - _RESIDUAL_ROOM, np.nanmax([line, smooth]) + _RESIDUAL_ROOM
         points = panel.points[some_rows(len(panel.points), _MOST_DOTS)]
@@ -63,15 +59,13 @@ def _draw_residuals(record: Record, panels: list[PartialResiduals]) -> "Figure":
 
 def influence_chart(influence: pl.DataFrame, language: Language) -> Chart:
     """Cook's distance against leverage. `influence` starts with the greatest distance."""
-    known = influence.drop_nulls(["leverage", "cooks_distance"])
-    return keyed_chart("influence", partial(_draw_influence, known, language), language)
+    return keyed_chart("influence", partial(_draw_influence, influence, language), language)
 
 
-def _draw_influence(influence: pl.DataFrame, language: Language) -> "Figure":
-    figure, axes = canvas.single_axes(
-        say("column.leverage", language), say("column.cooks_distance", language)
-    )
-    points = influence.select("leverage", "cooks_distance").to_numpy()
+def _draw_influence(influence: pl.DataFrame, language: Language) -> Figure:
+    influence = influence.drop_nulls(_INFLUENCE)
+    figure, axes = canvas.single_axes(*(say(f"column.{name}", language) for name in _INFLUENCE))
+    points = influence.select(_INFLUENCE).to_numpy()
     axes.plot(*points[_NAMED_ROWS:].T, "o", **_FAINT)
     axes.plot(*points[:_NAMED_ROWS].T, "o", color=theme.ORANGE, markersize=4.5)
     reach = points[np.isfinite(points).all(axis=1)].max(axis=0, initial=1e-12) * 1.12
@@ -94,10 +88,8 @@ def convergence_chart(history: Sequence[float], language: Language) -> Chart:
     return keyed_chart("convergence", partial(_draw_convergence, np.array(history), language), language)
 
 
-def _draw_convergence(history: Floats, language: Language) -> "Figure":
-    figure, axes = canvas.single_axes(
-        say("chart.convergence.x", language), say("chart.convergence.y", language)
-    )
+def _draw_convergence(history: Floats, language: Language) -> Figure:
+    figure, axes = canvas.single_axes(*canvas.axis_labels("convergence", language))
     rounding = 1e-16 * max(abs(history[-1]), 1.0)
     powers = np.log10(np.maximum(history[:-1] - history.min(), rounding))
     axes.plot(powers, "o-", color=theme.BLUE, markersize=4)
@@ -130,28 +122,25 @@ def _spreads(effects: Effects) -> Floats:
     return spreads
 
 
-def _draw_path(effects: Effects, path: PenaltyPath, language: Language) -> "Figure":
-    record = effects.fitted.record
+def _draw_path(effects: Effects, path: PenaltyPath, language: Language) -> Figure:
     figure = canvas.blank_figure(canvas.WIDE, 3.1)
     loss = canvas.add_axes(figure, canvas.LEFT_MARGIN, canvas.BOTTOM_MARGIN, 2.1, 2.43)
     slopes = canvas.add_axes(figure, 3.62, canvas.BOTTOM_MARGIN, 2.6, 2.43)
     loss.plot(path.strengths, path.loss, color=theme.BLUE)
-    lines, names = _plot_paths(slopes, record, path, _spreads(effects))
+    lines, names = _plot_paths(slopes, effects, path)
+    chosen = effects.fitted.record.statistics.strength or 0.0
     for axes, name in ((loss, "loss"), (slopes, "slopes")):
         canvas.label(axes, say("chart.path.x", language), say(f"chart.path.{name}", language))
-        axes.axvline(
-            record.statistics.strength or 0.0, color=theme.INK, linewidth=0.9, linestyle=theme.DASHES
-        )
+        axes.axvline(chosen, color=theme.INK, linewidth=0.9, linestyle=theme.DASHES)
         scales.tick(axes, x=None)
         scales.log_tick(axes, path.strengths.min() / 1.2, path.strengths.max() * 1.2)
     scales.key_beside(slopes, lines, names, canvas.WIDE - 6.22)
     return figure
 
 
-def _plot_paths(
-    axes: "Axes", record: Record, path: PenaltyPath, spreads: Floats
-) -> tuple[list[Any], list[str]]:
+def _plot_paths(axes: Axes, effects: Effects, path: PenaltyPath) -> tuple[list[Any], list[str]]:
     """Plots the paths that are largest at the chosen strength, and returns the first few with their names."""
+    record, spreads = effects.fitted.record, _spreads(effects)
     sizes = np.abs(record.coefficients + 1e-6 * path.coefficients[-1]) * spreads
     largest = np.argsort(-sizes.ravel(), kind="stable")[: min(_MOST_PATHS, np.count_nonzero(sizes))]
     equations, places = np.unravel_index(largest, sizes.shape)

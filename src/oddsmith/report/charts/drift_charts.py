@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,17 +19,15 @@ from oddsmith.monitor.population import ALARM_PSI, WARNING_PSI
 from oddsmith.monitor.shift import bin_groups, sum_by_group
 from oddsmith.monitor.tally import watched_variables
 from oddsmith.report.charts import canvas, scales, theme
+from oddsmith.report.charts.theme import Axes, Figure
 from oddsmith.report.document import Chart
 from oddsmith.report.formats import exact
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _MOST_BARS, _MOST_PANELS, _MOST_LINES, _MOST_LEVELS = 12, 5, 5, 8
 _MOST_PERIOD_TICKS = 7
 _KEY_ROOM = 1.9
 _REFERENCE_LINE: dict[str, Any] = {"color": theme.MUTED, "linewidth": 0.8, "linestyle": "--"}
+_PAIRED_BARS = (("baseline", -0.2, theme.RULE), ("batch", 0.2, theme.BLUE))
 _COLOURS = {"alarm": theme.RED, "warning": theme.ORANGE}
 
 
@@ -40,8 +38,8 @@ def _chart(key: str, draw: Any, language: Language) -> Chart:
 
 def population(drift: Drift, language: Language) -> Iterator[Chart]:
     if len(columns := drift.whole.population.columns):
-        yield _chart("causes", partial(_causes, columns.head(_MOST_BARS)), language)
-    yield _chart("shares", partial(_distributions, drift), language)
+        yield _chart("causes", partial(_draw_causes, columns.head(_MOST_BARS)), language)
+    yield _chart("shares", partial(_draw_shares, drift), language)
 
 
 def trends(drift: Drift, periods: pl.DataFrame, language: Language) -> Iterator[Chart]:
@@ -52,7 +50,7 @@ def trends(drift: Drift, periods: pl.DataFrame, language: Language) -> Iterator[
         yield _chart("auc", partial(_auc_trend, drift, periods), language)
 
 
-def _causes(columns: pl.DataFrame, language: Language) -> "Figure":
+def _draw_causes(columns: pl.DataFrame, language: Language) -> Figure:
     heading = say("monitor.heading.log_odds_change", language)
     figure, axes = canvas.single_axes(heading, width=canvas.WIDE, height=0.9 + 0.24 * len(columns), left=2.2)
     places = np.arange(len(columns))
@@ -64,23 +62,19 @@ def _causes(columns: pl.DataFrame, language: Language) -> "Figure":
     return figure
 
 
-def _distributions(drift: Drift, language: Language) -> "Figure":
+def _draw_shares(drift: Drift, language: Language) -> Figure:
     baseline, tally = drift.record.baseline, drift.whole.tally
     variables = watched_variables(drift.record.design)
     assert baseline is not None
-    panels: list[tuple[str, Summary, Floats, Variable | None]] = [
-        (name, baseline.columns[name], tally.columns[name], variables[name])
-        for name in drift.whole.population.columns["column"].head(_MOST_PANELS)
-    ]
+    leading = drift.whole.population.columns["column"].head(_MOST_PANELS)
+    panels = [(name, baseline.columns[name], tally.columns[name], variables.get(name)) for name in leading]
     if len(baseline.scores) == 1:
         panels.append((say("monitor.chart.log_odds", language), baseline.scores[0], tally.scores[0], None))
     figure, grid = canvas.grid(max(len(panels), 1), columns=3, height=2.5, bottom=0.85)
     for axes, (name, summary, counts, variable) in zip(grid, panels, strict=False):
         labels, shares = _bins(summary, counts, variable, language)
         places = np.arange(len(labels))
-        for heights, side, colour, key in zip(
-            shares, (-0.2, 0.2), (theme.RULE, theme.BLUE), ("baseline", "batch"), strict=True
-        ):
+        for heights, (key, side, colour) in zip(shares, _PAIRED_BARS, strict=True):
             axes.bar(places + side, heights, 0.4, color=colour, label=say(f"monitor.chart.{key}", language))
         step = math.ceil(len(labels) / _MOST_LEVELS)
         ticks = [canvas.fit_text(label, 1.0) for label in labels[::-step]]
@@ -101,9 +95,8 @@ def _bins(
     shares /= shares.sum(axis=1, keepdims=True)
     is_category = summary.cuts is None
     labels = list(variable.levels) if variable and is_category else _range_labels(summary, groups, variable)
-    labels += [
-        say(f"monitor.chart.{key}", language) for key in ("new" if is_category else "unusable", "missing")
-    ]
+    stray = "new" if is_category else "unusable"
+    labels += [say(f"monitor.chart.{key}", language) for key in (stray, "missing")]
     kept = np.flatnonzero(shares.any(axis=0))
     if is_category:
         kept = np.sort(kept[np.argsort(-np.abs(shares[1] - shares[0])[kept], kind="stable")[:_MOST_LEVELS]])
@@ -128,36 +121,35 @@ def _range_labels(summary: Summary, groups: Any, variable: Variable | None) -> l
     return labels
 
 
-def _as_percent(axes: "Axes") -> None:
+def _as_percent(axes: Axes) -> None:
     axes.yaxis.set_major_formatter(scales.share)
     axes.locator_params(axis="y", nbins=5)
 
 
-def _over_periods(periods: pl.DataFrame, y_label: str) -> tuple["Figure", "Axes"]:
+def _over_periods(periods: pl.DataFrame, y_label: str) -> tuple[Figure, Axes]:
     """Axes with a place for each period, shaded where its alarm fired."""
     figure, axes = canvas.single_axes("", y_label, width=canvas.WIDE, height=2.7, right=_KEY_ROOM)
     step = math.ceil(len(periods) / _MOST_PERIOD_TICKS)
-    axes.set_xticks(
-        range(0, len(periods), step), [canvas.fit_text(name, 0.85) for name in periods["period"][::step]]
-    )
+    names = [canvas.fit_text(name, 0.85) for name in periods["period"][::step]]
+    axes.set_xticks(range(0, len(periods), step), names)
     axes.set_xlim(-0.5, len(periods) - 0.5)
     for place in periods["alarm"].arg_true():
         axes.axvspan(place - 0.5, place + 0.5, color=theme.RED, alpha=0.08, linewidth=0)
     return figure, axes
 
 
-def _line(axes: "Axes", values: Any, colour: str, label: str) -> None:
+def _line(axes: Axes, values: Any, colour: str, label: str) -> None:
     numbers = np.array(list(values), dtype=np.float64)
     axes.plot(numbers, color=colour, marker="o", markersize=3 if len(numbers) < 80 else 1, label=label)
 
 
-def _add_key(axes: "Axes") -> None:
+def _add_key(axes: Axes) -> None:
     """The lines are found here, since matplotlib would hide a name that starts with an underscore."""
     lines = [line for line in axes.get_lines() if not str(line.get_label()).startswith("_child")]
     scales.key_beside(axes, lines, [str(line.get_label()) for line in lines], _KEY_ROOM)
 
 
-def _psi_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> "Figure":
+def _psi_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> Figure:
     figure, axes = _over_periods(periods, "PSI")
     # A small period's PSI is noise, which would set the scale.
     is_large = pl.col("status") != "too_small"
@@ -175,7 +167,7 @@ def _psi_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> "Figu
     return figure
 
 
-def _risk_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> "Figure":
+def _risk_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> Figure:
     assert drift.record.baseline is not None
     figure, axes = _over_periods(periods, "")
     _line(axes, periods["mean_probability"], theme.BLUE, say("monitor.heading.mean_probability", language))
@@ -190,12 +182,10 @@ def _risk_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> "Fig
     return figure
 
 
-def _auc_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> "Figure":
+def _auc_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> Figure:
     figure, axes = _over_periods(periods, "AUC")
-    rows = [
-        period.performance.metrics.row(0, named=True) if period.performance else {}
-        for period in drift.periods.values()
-    ]
+    performances = (period.performance for period in drift.periods.values())
+    rows = [performance.metrics.row(0, named=True) if performance else {} for performance in performances]
     low, high = (np.array([row.get(key) for row in rows], dtype=np.float64) for key in ("ci_low", "ci_high"))
     axes.vlines(range(len(rows)), low, high, color=theme.BLUE, alpha=0.35)
     _line(axes, periods["auc"], theme.BLUE, "AUC")

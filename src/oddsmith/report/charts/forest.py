@@ -1,27 +1,27 @@
 """The forest plot: odds ratios grouped by variable, with their reference levels."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from oddsmith.messages import Language, say
 from oddsmith.report.charts import canvas, scales, theme
+from oddsmith.report.charts.theme import Axes, Figure
 from oddsmith.report.document import Chart, TableBlock, TableColumn
 from oddsmith.report.effect_choice import Effects, by_clarity, event_text
 from oddsmith.report.formats import cell_text, level_text, sentences
 from oddsmith.report.table_blocks import span
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 _MOST_VARIABLES, _MOST_LEVELS, _MOST_ROWS = 40, 12, 160
 _PAGE_ROWS = 44
 _ROW, _TOP, _WIDEST_LEFT, _INDENT = 0.19, 0.3, 3.9, 0.16  # Inches.
+_NO_EFFECT = (1.0, 1.0, 1.0)
 _WIDEST_LOG = math.log(1000)
 
 
@@ -50,24 +50,19 @@ def forest_charts(
     level = level_text(effects.level)
     subject = {"event": event_text(record, language), "reference": record.outcome.classes[0]}
     notes = [say(f"chart.forest.caption.{record.family.name}", language, **subject)]
+    heading = say("column.odds_ratio", language)
     if record.uncertainty:
+        heading = say("chart.forest.heading", language, level=level)
         notes.append(say("chart.forest.intervals", language, level=level))
     if names is None and (left_out := len(effects.ranking) - len(chosen)):
         notes.append(say("chart.forest.left_out", language, count=left_out))
-    heading = say(
-        "chart.forest.heading" if record.uncertainty else "column.odds_ratio", language, level=level
-    )
     title = say("chart.forest", language)
     pages = _pages(lines) if paged else [lines]
-    return [
-        Chart(
-            say("chart.continued", language, title=title) if number else title,
-            partial(_draw, page, lines, heading, language),
-            sentences(notes, language) if page is pages[-1] else "",
-            None if number else _table(effects, ratios, language),
-        )
-        for number, page in enumerate(pages)
-    ]
+    continued = say("chart.continued", language, title=title)
+    charts = [Chart(continued, partial(_draw, page, lines, heading, language)) for page in pages]
+    charts[0] = replace(charts[0], title=title, data=_table(effects, ratios, language))
+    charts[-1] = replace(charts[-1], caption=sentences(notes, language))
+    return charts
 
 
 def _leading_names(effects: Effects) -> list[str]:
@@ -97,9 +92,7 @@ def _lines(effects: Effects, ratios: pl.DataFrame, language: Language) -> Iterat
             continue
         yield ForestLine(name, 0, is_heading=True)
         if levels:
-            yield ForestLine(
-                levels[0], 1, say("report.reference", language), (1.0, 1.0, 1.0), is_reference=True
-            )
+            yield ForestLine(levels[0], 1, say("report.reference", language), _NO_EFFECT, is_reference=True)
         kept = by_clarity(contrasts.with_row_index()).head(_MOST_LEVELS).sort("index")
         for row in kept.iter_rows(named=True):
             yield _estimate_line(_change(effects, row, language), 1, row, language)
@@ -125,13 +118,12 @@ def _estimate_line(label: str, depth: int, row: dict[str, Any], language: Langua
 
 def _table(effects: Effects, ratios: pl.DataFrame, language: Language) -> TableBlock:
     changes = [_change(effects, row, language) for row in ratios.iter_rows(named=True)]
-    values = {name: ratios[name].to_list() for name in ratios.columns}
+    values = ratios.to_dict(as_series=False)
     references = [next(iter(effects.variable(name).levels), None) for name in values["term"]]
     interval = say("report.interval", language, level=level_text(effects.level))
-    names = [name for name in ("class", "term") if name in values]
+    names = {name: values[name] for name in ("class", "term") if name in values} | {"level": changes}
     columns = [
-        *(TableColumn(say(f"column.{name}", language), values[name]) for name in names),
-        TableColumn(say("column.level", language), changes),
+        *(TableColumn(say(f"column.{name}", language), texts) for name, texts in names.items()),
         TableColumn(say("column.odds_ratio", language), values["odds_ratio"], "ratio"),
         TableColumn(interval, values["odds_ratio_low"], "ratio", values["odds_ratio_high"]),
         TableColumn(say("column.reference", language), references),
@@ -156,14 +148,14 @@ def _pages(lines: list[ForestLine]) -> list[list[ForestLine]]:
 def _limits(lines: list[ForestLine]) -> tuple[float, float]:
     """The ends of the scale: around 1 and every interval, except where a few wild ones would squash the rest."""
     with np.errstate(divide="ignore"):
-        logs = np.log([line.values for line in lines if line.values] or [(1.0, 1.0, 1.0)])
+        logs = np.log([line.values for line in lines if line.values] or [_NO_EFFECT])
     logs = np.clip(logs, -3 * _WIDEST_LOG, 3 * _WIDEST_LOG)
     reach = max(_WIDEST_LOG / 2, 1.2 * float(np.quantile(np.abs(logs[:, 0]), 0.9)))
     low, high = max(min(np.nanmin(logs), -0.02), -reach), min(max(np.nanmax(logs), 0.02), reach)
     return math.exp(low - 0.05 * (high - low)), math.exp(high + 0.05 * (high - low))
 
 
-def _draw(page: list[ForestLine], lines: list[ForestLine], heading: str, language: Language) -> "Figure":
+def _draw(page: list[ForestLine], lines: list[ForestLine], heading: str, language: Language) -> Figure:
     widest = max(canvas.text_width(line.label + line.suffix) + _INDENT * line.depth for line in lines)
     left = min(_WIDEST_LEFT, 0.2 + widest)
     right = 0.2 + max(canvas.text_width(text) for text in (heading, *(line.text for line in lines)))
@@ -173,12 +165,11 @@ def _draw(page: list[ForestLine], lines: list[ForestLine], heading: str, languag
     canvas.label(axes, say("chart.forest.axis", language), "")
     low, high = _limits(lines)
     scales.log_tick(axes, low, high)
-    axes.set(ylim=(len(page) - 0.5, -0.5), yticks=[])
-    axes.spines["left"].set_visible(False)
+    starts = [place for place, line in enumerate(page) if not line.depth]
+    write = canvas.text_rows(axes, len(page), list(itertools.pairwise([*starts, len(page)]))[::2])
     axes.grid(axis="x", color=theme.RULE, linewidth=0.4)
     axes.axvline(1, color=theme.MUTED, linewidth=0.9)
     _mark(axes, page, low, high)
-    write = partial(figure.text, transform=canvas.row_transform(axes), va="center")
     edge = canvas.WIDE - right
     write(edge + 0.15, -1.2, heading, color=theme.MUTED)
     for place, line in enumerate(page):
@@ -188,12 +179,10 @@ def _draw(page: list[ForestLine], lines: list[ForestLine], heading: str, languag
         write(indent, place, label, weight="bold" if line.is_heading else "normal")
         if line.text:
             write(edge + 0.15, place, line.text, color=theme.MUTED if line.is_reference else theme.INK)
-    starts = [place for place, line in enumerate(page) if not line.depth]
-    canvas.shade_rows(axes, list(zip(starts, [*starts[1:], len(page)], strict=True))[::2])
     return figure
 
 
-def _mark(axes: "Axes", page: list[ForestLine], low: float, high: float) -> None:
+def _mark(axes: Axes, page: list[ForestLine], low: float, high: float) -> None:
     """Colour is kept for intervals that leave out 1. An arrow shows one that runs off the scale."""
     places = np.array([place for place, line in enumerate(page) if line.values], dtype=int)
     value, lower, upper = np.array([page[place].values for place in places]).reshape(-1, 3).T

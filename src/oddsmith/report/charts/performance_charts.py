@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,14 +10,11 @@ import polars as pl
 from oddsmith.errors import OddsmithError
 from oddsmith.messages import Language, say
 from oddsmith.report.charts import canvas, scales, theme
+from oddsmith.report.charts.theme import Axes, Figure
 from oddsmith.report.document import Chart, keyed_chart
 from oddsmith.report.formats import decimal, round_percent, sentences
 from oddsmith.validation.curves import Curves
 from oddsmith.validation.result import Validation
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _GUIDE: dict[str, Any] = {"color": theme.MUTED, "linewidth": 0.9, "linestyle": theme.DASHES}
 _DOT: dict[str, Any] = {"color": theme.ORANGE, "markersize": 6, "markeredgecolor": "white", "clip_on": False}
@@ -42,134 +39,109 @@ def performance_chart(name: str, result: Validation, language: Language) -> Char
     return Chart(say(f"chart.{name}", language), draw, sentences(notes, language))
 
 
-def _axes(name: str, language: Language, **margins: float) -> tuple["Figure", "Axes"]:
-    figure, axes = canvas.single_axes(
-        say(f"chart.{name}.x", language), say(f"chart.{name}.y", language), **margins
-    )
+def _axes(name: str, language: Language, **margins: float) -> tuple[Figure, Axes]:
+    x_label, y_label = canvas.axis_labels(name, language)
+    figure, axes = canvas.single_axes(x_label, y_label, **margins)
     axes.set(xlim=(0, 1), ylim=(0, 1.01))
     return figure, axes
 
 
-def _draw(name: str, result: Validation, language: Language) -> "Figure":
+def _draw(name: str, result: Validation, language: Language) -> Figure:
     assert result.curves is not None
     figure, axes = _axes(name, language, top=0.54)
-    keyed = _DRAWERS[name](axes, result, result.curves)
+    _DRAWERS[name](axes, result, result.curves)
     scales.tick(axes, scales.share, scales.plain if name == "decision" else scales.share)
-    values = {
-        "auc": decimal(result.estimates["auc"].value),
-        "average": decimal(result.estimates["average_precision"].value),
-        "threshold": round_percent(result.record.threshold.value),
-    }
-    scales.key_above(
-        axes, list(keyed.values()), [say(f"chart.key.{key}", language, **values) for key in keyed]
-    )
+    auc, average = map(decimal, _values(result, "auc", "average_precision"))
+    values = {"auc": auc, "average": average, "threshold": round_percent(result.record.threshold.value)}
+    lines, keys = axes.get_legend_handles_labels()
+    scales.key_above(axes, lines, [say(f"chart.key.{key}", language, **values) for key in keys])
     return figure
 
 
-def _draw_classes(name: str, result: Validation, language: Language) -> "Figure":
+def _draw_classes(name: str, result: Validation, language: Language) -> Figure:
     outcome, counts = result.record.outcome, result.record.statistics.class_counts
     commonest = sorted(np.argsort(-np.array(counts), kind="stable")[: len(theme.SERIES)])
     figure, axes = _axes(name, language, right=_KEY_ROOM, height=3.0)
     if name != "precision_recall":
         axes.plot([0, 1], [0, 1], **_GUIDE)
     names = [outcome.classes[index] for index in commonest]
-    lines = []
-    for label, colour in zip(names, theme.SERIES, strict=False):
-        lines += axes.plot(*_line(name, result.class_curves(label)), color=colour, linewidth=1.3)
+    axes.set_prop_cycle(color=theme.SERIES)
+    lines = [axes.plot(*_line(name, result.class_curves(label)), linewidth=1.3)[0] for label in names]
     scales.tick(axes, scales.share, scales.share)
     scales.key_beside(axes, lines, names, _KEY_ROOM)
     return figure
 
 
 def _line(name: str, curves: Curves) -> Any:
-    across, up = {
-        "roc": ("false_alarms", "recall"),
-        "precision_recall": ("recall", "precision"),
-        "gains": ("flagged", "recall"),
-        "calibration": ("predicted", "observed"),
-    }[name]
+    if name == "calibration":
+        return curves.reliability["predicted", "observed"].to_numpy().T
     operating = curves.operating.with_columns(false_alarms=1 - pl.col("specificity"))
-    return (curves.reliability if name == "calibration" else operating).select(across, up).to_numpy().T
+    across = {"roc": "false_alarms", "precision_recall": "recall", "gains": "flagged"}[name]
+    return operating[across, "precision" if across == "recall" else "recall"].to_numpy().T
 
 
 def _values(result: Validation, *names: str) -> list[float]:
     return [result.estimates[name].value for name in names]
 
 
-def _roc(axes: "Axes", result: Validation, curves: Curves) -> dict[str, Any]:
+def _roc(axes: Axes, result: Validation, curves: Curves) -> None:
     specificity, recall = _values(result, "specificity", "recall")
     axes.fill_between(*_line("roc", curves), color=theme.BLUE, alpha=0.08, linewidth=0)
-    return {
-        "auc": axes.plot(*_line("roc", curves), color=theme.BLUE)[0],
-        "guessing": axes.plot([0, 1], [0, 1], **_GUIDE)[0],
-        "threshold": axes.plot(1 - specificity, recall, "o", **_DOT)[0],
-    }
+    axes.plot(*_line("roc", curves), label="auc", color=theme.BLUE)
+    axes.plot([0, 1], [0, 1], label="guessing", **_GUIDE)
+    axes.plot(1 - specificity, recall, "o", label="threshold", **_DOT)
 
 
-def _precision_recall(axes: "Axes", result: Validation, curves: Curves) -> dict[str, Any]:
+def _precision_recall(axes: Axes, result: Validation, curves: Curves) -> None:
     rate, recall, precision = _values(result, "event_rate", "recall", "precision")
     line = _line("precision_recall", curves)
     axes.set_ylim(0, min(1.01, 1.2 * np.nanmax([*line[1], precision, 1e-9])))
-    keyed = {
-        "average": axes.plot(*line, color=theme.BLUE)[0],
-        "guessing": axes.plot([0, 1], [rate, rate], **_GUIDE)[0],
-    }
+    axes.plot(*line, label="average", color=theme.BLUE)
+    axes.plot([0, 1], [rate, rate], label="guessing", **_GUIDE)
     if not np.isnan(precision):
-        keyed["threshold"] = axes.plot(recall, precision, "o", **_DOT)[0]
-    return keyed
+        axes.plot(recall, precision, "o", label="threshold", **_DOT)
 
 
-def _calibration(axes: "Axes", result: Validation, curves: Curves) -> dict[str, Any]:
+def _calibration(axes: Axes, result: Validation, curves: Curves) -> None:
     """The scale stops where the predictions do, which for a rare event is far short of 100%."""
-    band, groups = (
-        curve.select("predicted", "observed", "ci_low", "ci_high").to_numpy().T
-        for curve in (curves.reliability, curves.groups)
-    )
+    columns = ("predicted", "observed", "ci_low", "ci_high")
+    band, groups = (curve.select(columns).to_numpy().T for curve in (curves.reliability, curves.groups))
     top = min(1.0, max(1.1 * groups[3].max(), min(1.05 * band[0].max(), 3 * groups[0].max())))
     axes.set(xlim=(0, top), ylim=(0, 1.01 * top))
     axes.fill_between(band[0], band[2], band[3], color=theme.BLUE, alpha=0.14, linewidth=0)
-    return {
-        "smoothed": axes.plot(band[0], band[1], color=theme.BLUE)[0],
-        "perfect": axes.plot([0, top], [0, top], **_GUIDE)[0],
-        "groups": axes.plot(groups[0], groups[1], "o", color=theme.INK, markersize=3.5, clip_on=False)[0],
-    }
+    axes.plot(band[0], band[1], label="smoothed", color=theme.BLUE)
+    axes.plot([0, top], [0, top], label="perfect", **_GUIDE)
+    axes.plot(groups[0], groups[1], "o", label="groups", color=theme.INK, markersize=3.5, clip_on=False)
 
 
-def _gains(axes: "Axes", result: Validation, curves: Curves) -> dict[str, Any]:
+def _gains(axes: Axes, result: Validation, curves: Curves) -> None:
     (rate,) = _values(result, "event_rate")
-    return {
-        "model": axes.plot(*_line("gains", curves), color=theme.BLUE, zorder=3)[0],
-        "guessing": axes.plot([0, 1], [0, 1], **_GUIDE)[0],
-        "perfect": axes.plot([0, rate, 1], [0, 1, 1], color=theme.RULE, linewidth=1.2)[0],
-    }
+    axes.plot(*_line("gains", curves), label="model", color=theme.BLUE, zorder=3)
+    axes.plot([0, 1], [0, 1], label="guessing", **_GUIDE)
+    axes.plot([0, rate, 1], [0, 1, 1], label="perfect", color=theme.RULE, linewidth=1.2)
 
 
-def _trade_off(axes: "Axes", result: Validation, curves: Curves) -> dict[str, Any]:
+def _trade_off(axes: Axes, result: Validation, curves: Curves) -> None:
     operating, threshold = curves.operating[1:], result.record.threshold.value
     top = min(1.0, 1.1 * curves.decision["threshold"][-1])
     axes.set_xlim(0, top)
-    keyed = {
-        name: axes.plot(operating["threshold"].to_numpy(), operating[name].to_numpy(), color=colour)[0]
-        for name, colour in (("recall", theme.BLUE), ("precision", theme.GREEN), ("specificity", theme.MUTED))
-    }
+    for name, colour in (("recall", theme.BLUE), ("precision", theme.GREEN), ("specificity", theme.MUTED)):
+        axes.plot(operating["threshold"].to_numpy(), operating[name].to_numpy(), label=name, color=colour)
     if threshold <= top:
-        keyed["threshold"] = axes.axvline(threshold, color=theme.ORANGE, linewidth=1.1)
-    return keyed
+        axes.axvline(threshold, label="threshold", color=theme.ORANGE, linewidth=1.1)
 
 
-def _decision(axes: "Axes", result: Validation, curves: Curves) -> dict[str, Any]:
+def _decision(axes: Axes, result: Validation, curves: Curves) -> None:
     thresholds, benefit, everyone = curves.decision["threshold", "net_benefit", "flag_all"].to_numpy().T
     top = everyone[0] or 1.0
     axes.set(xlim=(0, thresholds[-1]), ylim=(-0.2 * top, 1.08 * top))
-    return {
-        "model": axes.plot(thresholds, benefit, color=theme.BLUE, zorder=3)[0],
-        "everyone": axes.plot(thresholds, everyone, color=theme.ORANGE, linewidth=1.1)[0],
-        "no_one": axes.plot([0, thresholds[-1]], [0, 0], **_GUIDE)[0],
-    }
+    axes.plot(thresholds, benefit, label="model", color=theme.BLUE, zorder=3)
+    axes.plot(thresholds, everyone, label="everyone", color=theme.ORANGE, linewidth=1.1)
+    axes.plot([0, thresholds[-1]], [0, 0], label="no_one", **_GUIDE)
 
 
-# Each draws its chart and returns what belongs in the key.
-_DRAWERS: dict[str, Callable[["Axes", Validation, Curves], dict[str, Any]]] = {
+# Each labels the lines that belong in the key by their phrases under `chart.key`.
+_DRAWERS: dict[str, Callable[[Axes, Validation, Curves], None]] = {
     "roc": _roc,
     "calibration": _calibration,
     "precision_recall": _precision_recall,

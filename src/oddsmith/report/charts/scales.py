@@ -4,15 +4,13 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from oddsmith.design.variables import Variable
 from oddsmith.measures.rounding import round_numbers
 from oddsmith.model.scoring.value_text import value_text
 from oddsmith.report.charts.canvas import fit_text, inches, text_width
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from oddsmith.report.charts.theme import Axes
 
 Labeller: TypeAlias = Callable[[float], str]
 
@@ -42,9 +40,7 @@ def labeller(variable: Variable) -> Labeller:
     return partial(value_text, variable) if variable.type.kind == "date" else plain
 
 
-def tick(
-    axes: "Axes", x: Labeller | None = plain, y: Labeller | None = plain, *, whole: bool = False
-) -> None:
+def tick(axes: Axes, x: Labeller | None = plain, y: Labeller | None = plain, *, whole: bool = False) -> None:
     """Sets round ticks, once all is plotted. `whole` keeps to whole numbers across; None leaves an axis alone."""
     if y is not None:
         values = _round_values(axes.get_ylim(), 6 if inches(axes)[1] > 2 else 5)
@@ -53,10 +49,10 @@ def tick(
         _give_way(axes, max(map(text_width, labels), default=0.0) - _USUAL_LABEL)
     if x is not None:
         choices = [_round_values(axes.get_xlim(), count, whole) for count in (6, 4, 3, 2, 1)]
-        _tick_across(axes, choices, x, lambda value: value)
+        _tick_across(axes, choices, x, float)
 
 
-def log_tick(axes: "Axes", low: float, high: float) -> None:
+def log_tick(axes: Axes, low: float, high: float) -> None:
     """A logarithmic scale across, between these limits."""
     axes.set_xscale("log")
     axes.minorticks_off()
@@ -66,9 +62,8 @@ def log_tick(axes: "Axes", low: float, high: float) -> None:
     choices += [[10.0**power for power in powers if power % stride == 0] for stride in _DECADE_STRIDES]
     if high / low < 5:
         choices = [_round_values((low, high), count) for count in (6, 4, 2)]
-    _tick_across(
-        axes, [[value for value in values if low <= value <= high] for values in choices], plain, math.log
-    )
+    choices = [[value for value in values if low <= value <= high] for values in choices]
+    _tick_across(axes, choices, plain, math.log)
 
 
 def _round_values(limits: tuple[float, float], count: int, whole: bool = False) -> list[float]:
@@ -81,7 +76,7 @@ def _round_values(limits: tuple[float, float], count: int, whole: bool = False) 
 
 
 def _tick_across(
-    axes: "Axes", choices: Sequence[list[float]], label_of: Labeller, scale: Callable[[float], float]
+    axes: Axes, choices: list[list[float]], label_of: Labeller, scale: Callable[[float], float]
 ) -> None:
     """The first choice of values whose labels keep clear of one another."""
     low, high = map(scale, axes.get_xlim())
@@ -97,7 +92,7 @@ def _tick_across(
     axes.set_xticks(list(extents), list(map(label_of, extents)))
 
 
-def _give_way(axes: "Axes", extra: float) -> None:
+def _give_way(axes: Axes, extra: float) -> None:
     """Narrows the axes from the left for long tick labels, leaving the axis label where it is."""
     if extra <= 0:
         return
@@ -108,31 +103,14 @@ def _give_way(axes: "Axes", extra: float) -> None:
     axes.yaxis.set_label_coords((across * width - extra) / (width - extra), 0.5)
 
 
-def key_above(axes: "Axes", handles: Sequence[Any], labels: Sequence[str], columns: int = 2) -> None:
-    room = inches(axes)[0] / columns - 0.35
-    axes.legend(
-        handles,
-        [fit_text(label, room) for label in labels],
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=columns,
-        borderaxespad=0.5,
-        borderpad=0.2,
-        handlelength=1.4,
-        handletextpad=0.5,
-        columnspacing=1.2,
-    )
+def key_above(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    names = [fit_text(label, inches(axes)[0] / 2 - 0.35) for label in labels]
+    legend = partial(axes.legend, borderpad=0.2, handlelength=1.4, handletextpad=0.5, columnspacing=1.2)
+    legend(handles, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0.5)
 
 
-def key_beside(axes: "Axes", handles: Sequence[Any], labels: Sequence[str], room: float) -> None:
+def key_beside(axes: Axes, handles: Sequence[Any], labels: Sequence[str], room: float) -> None:
     """A legend in a right margin of `room` inches."""
     names = [fit_text(label, room - 0.42) for label in labels]
-    axes.legend(
-        handles,
-        names,
-        loc="upper left",
-        bbox_to_anchor=(1, 1),
-        handlelength=1,
-        handletextpad=0.5,
-        borderpad=0.1,
-    )
+    legend = partial(axes.legend, borderpad=0.1, handlelength=1, handletextpad=0.5)
+    legend(handles, names, loc="upper left", bbox_to_anchor=(1, 1))

@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -10,12 +9,10 @@ from oddsmith.design.bins import MISSING_BIN
 from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
 from oddsmith.report.charts import canvas, scales, theme
+from oddsmith.report.charts.theme import Figure
 from oddsmith.report.document import Chart
 from oddsmith.report.formats import percent
 from oddsmith.scorecards.card_tables import bins_table, information_table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _ROW_INCHES = 0.25
 _WIDEST_LABEL = 1.75
@@ -44,16 +41,13 @@ def _label(name: str, language: Language) -> str:
     return canvas.fit_text(levels[0], _WIDEST_LABEL - canvas.text_width(more)) + more
 
 
-def _draw_bins(bins: pl.DataFrame, language: Language) -> "Figure":
+def _draw_bins(bins: pl.DataFrame, language: Language) -> Figure:
     labels = [_label(name, language) for name in bins["bin"]]
     rows = range(len(bins))
-    figure, axes = canvas.single_axes(
-        say("scorecard.bad_rate", language),
-        height=0.8 + _ROW_INCHES * max(3, len(bins)),
-        left=0.15 + max(map(canvas.text_width, labels)),
-        right=1.0,
-        top=0.26,
-    )
+    height = 0.8 + _ROW_INCHES * max(3, len(bins))
+    left = 0.15 + max(map(canvas.text_width, labels))
+    x_label = say("scorecard.bad_rate", language)
+    figure, axes = canvas.single_axes(x_label, height=height, left=left, right=1.0, top=0.26)
     colours = [theme.ORANGE if woe > 0 else theme.BLUE for woe in bins["woe"]]
     axes.barh(rows, bins["event_rate"].fill_null(0.0), height=0.62, color=colours)
     axes.axvline(float(bins["events"].sum()) / float(bins["cases"].sum()), color=theme.INK, lw=0.8, ls="--")
@@ -63,11 +57,9 @@ def _draw_bins(bins: pl.DataFrame, language: Language) -> "Figure":
     axes.locator_params(axis="x", nbins=3)
     axes.xaxis.set_major_formatter(scales.share)
     width, beside = canvas.inches(axes)[0], axes.get_yaxis_transform()
-    figures = (
-        (0.48, "column.share", map(percent, bins["share"])),
-        (0.95, "column.points", (f"{points:+d}" if points else "0" for points in bins["points"])),
-    )
-    for inches, heading, texts in figures:
+    points = [f"{points:+d}" if points else "0" for points in bins["points"]]
+    shares = list(map(percent, bins["share"]))
+    for inches, heading, texts in ((0.48, "column.share", shares), (0.95, "column.points", points)):
         write = partial(axes.text, 1 + inches / width, ha="right", va="center", transform=beside)
         write(-0.9, say(heading, language), color=theme.MUTED)
         for row, text in enumerate(texts):
@@ -76,17 +68,14 @@ def _draw_bins(bins: pl.DataFrame, language: Language) -> "Figure":
 
 
 def cutoff_chart(cutoffs: pl.DataFrame, language: Language) -> Chart:
-    return Chart(
-        say("scorecard.cutoff_chart", language),
-        partial(_draw_cutoffs, cutoffs.drop_nulls("bad_rate"), language),
-        say(f"scorecard.basis.{cutoffs['basis'][0]}", language),
-    )
+    draw = partial(_draw_cutoffs, cutoffs.drop_nulls("bad_rate"), language)
+    caption = say(f"scorecard.basis.{cutoffs['basis'][0]}", language)
+    return Chart(say("scorecard.cutoff_chart", language), draw, caption)
 
 
-def _draw_cutoffs(cutoffs: pl.DataFrame, language: Language) -> "Figure":
-    figure, axes = canvas.single_axes(
-        say("column.approval_rate", language), say("column.bad_rate", language), width=canvas.WIDE, left=0.8
-    )
+def _draw_cutoffs(cutoffs: pl.DataFrame, language: Language) -> Figure:
+    labels = say("column.approval_rate", language), say("column.bad_rate", language)
+    figure, axes = canvas.single_axes(*labels, width=canvas.WIDE, left=0.8)
     axes.plot(cutoffs["approval_rate"], cutoffs["bad_rate"], color=theme.BLUE, marker="o", markersize=3.5)
     last_labelled = math.inf
     for cutoff, approved, bad in cutoffs.select("cutoff", "approval_rate", "bad_rate").iter_rows():

@@ -2,37 +2,28 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.inference.effects.predictors import Setting, as_column
+from oddsmith.inference.effects.predictors import as_column
 from oddsmith.inference.effects.risks import risk_curve
 from oddsmith.measures.subsampling import some_rows
 from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.report.charts import canvas, scales, theme
+from oddsmith.report.charts.theme import Figure
 from oddsmith.report.document import Chart, keyed_chart
 from oddsmith.report.effect_choice import Effects, event_text, telling_words
 from oddsmith.report.formats import level_text, sentences
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _MOST_CURVES, _CURVE_POINTS = 6, 40
 _RUG_SHARES = np.linspace(0, 1, 41).tolist()
 _MOST_WORD_PANELS = 12
 _MESH, _MOST_DOTS = 90, 600
 _KEY_ROOM = 1.6
-
-
-def continuous_names(effects: Effects) -> list[str]:
-    return [name for name in effects.numbers if not effects.is_two_valued(name)]
 
 
 def _numeric_names(effects: Effects, names: str | Sequence[str]) -> list[str]:
@@ -44,7 +35,7 @@ def _numeric_names(effects: Effects, names: str | Sequence[str]) -> list[str]:
 
 def effect_chart(effects: Effects, language: Language, names: str | Sequence[str] | None = None) -> Chart:
     """By default, of the leading numeric variables."""
-    record, every = effects.fitted.record, continuous_names(effects)
+    record, every = effects.fitted.record, effects.continuous
     chosen = every[:_MOST_CURVES] if names is None else _numeric_names(effects, names)
     if not chosen:
         raise OddsmithError("chart_no_numbers")
@@ -58,19 +49,18 @@ def effect_chart(effects: Effects, language: Language, names: str | Sequence[str
     return Chart(say("chart.effects", language), draw, sentences(notes, language))
 
 
-def _typical_values(effects: Effects) -> dict[str, Setting]:
-    return {name: effects.predictors.typical(name) for name in effects.predictors.names}
-
-
-def _draw_effects(effects: Effects, names: list[str]) -> "Figure":
-    typical = _typical_values(effects)
+def _draw_effects(effects: Effects, names: list[str]) -> Figure:
     classes = (effects.fitted.record.family.labels or [])[: len(theme.SERIES)]
     figure, panels = canvas.grid(len(names), key=_KEY_ROOM if classes else 0)
     for axes, name in zip(panels, names, strict=True):
-        held = {other: value for other, value in typical.items() if other != name}
+        held = {other: value for other, value in effects.typical.items() if other != name}
         curve = risk_curve(effects.fitted, name, at=held, points=_CURVE_POINTS, level=effects.level)
         parts = curve.partition_by("class") if classes else [curve]
-        lines = [_plot_curve(axes, part, colour) for part, colour in zip(parts, theme.SERIES, strict=False)]
+        lines = []
+        for part, colour in zip(parts, theme.SERIES, strict=False):
+            values, probability, low, high = part["value", "probability", "ci_low", "ci_high"].to_numpy().T
+            axes.fill_between(values, low, high, color=colour, alpha=0.14, linewidth=0)
+            lines += axes.plot(values, probability, color=colour)
         rug = np.unique(effects.predictors.quantiles(name, _RUG_SHARES))
         axes.plot(rug, 0 * rug, marker=2, linestyle="", color=theme.MUTED, markersize=4, markeredgewidth=0.6)
         axes.margins(x=0.02)
@@ -84,16 +74,10 @@ def _draw_effects(effects: Effects, names: list[str]) -> "Figure":
     return figure
 
 
-def _plot_curve(axes: "Axes", curve: pl.DataFrame, colour: str) -> Any:
-    values, probability, low, high = curve.select("value", "probability", "ci_low", "ci_high").to_numpy().T
-    axes.fill_between(values, low, high, color=colour, alpha=0.14, linewidth=0)
-    return axes.plot(values, probability, color=colour)[0]
-
-
 def boundary_chart(effects: Effects, language: Language, names: Sequence[str]) -> Chart:
     """Whatever `names` lacks of two is taken from the leading numeric variables."""
     asked = _numeric_names(effects, names)
-    chosen = list(dict.fromkeys([*asked, *continuous_names(effects), *effects.numbers]))[:2]
+    chosen = list(dict.fromkeys([*asked, *effects.continuous, *effects.numbers]))[:2]
     if len(chosen) < 2 or len(set(asked)) < len(asked):
         raise OddsmithError("chart_boundary_columns")
     return keyed_chart("boundary", partial(_draw_boundary, effects, chosen), language)
@@ -103,22 +87,18 @@ def _mesh_probabilities(effects: Effects, mesh: dict[str, Floats]) -> Floats:
     """By class, with the other variables at their typical values."""
     scorer, sample = Scorer(effects.fitted.record), effects.subsample
     count = _MESH**2
-    typical = _typical_values(effects)
+    typical = effects.typical
     columns = {
         name: mesh[name].ravel() if name in mesh else as_column(variable, [typical.get(name, "")] * count)
         for name, variable in scorer.design.variables.items()
     }
-    offset = sample.offset
-    if offset is not None:
-        offset = np.full(count, np.average(offset, weights=sample.weights))
+    offset = None if sample.offset is None else np.full(count, np.average(sample.offset, 0, sample.weights))
     return scorer.probabilities(scorer.scores(columns, count, offset).log_odds).reshape(-1, _MESH, _MESH)
 
 
-def _draw_boundary(effects: Effects, names: list[str]) -> "Figure":
+def _draw_boundary(effects: Effects, names: list[str]) -> Figure:
     record, variables = effects.fitted.record, [effects.variable(name) for name in names]
-    mesh = np.meshgrid(
-        *(np.linspace(variable.low or 0.0, variable.high or 0.0, _MESH) for variable in variables)
-    )
+    mesh = np.meshgrid(*(np.linspace(axis.low or 0.0, axis.high or 0.0, _MESH) for axis in variables))
     chances = _mesh_probabilities(effects, dict(zip(names, mesh, strict=True)))
     if record.family.event is not None:
         # The event's only rival is the threshold.
@@ -134,9 +114,7 @@ def _draw_boundary(effects: Effects, names: list[str]) -> "Figure":
         if lead.min() < 0 < lead.max():
             axes.contour(*mesh, lead, [0], colors=[theme.INK], linewidths=1.0)
         x, y = points[:, np.round(sample.outcome) == index]
-        dots += axes.plot(
-            x, y, "o", color=colour, markersize=3.2, markeredgewidth=0, alpha=0.75, clip_on=False
-        )
+        dots += axes.plot(x, y, "o", color=colour, markersize=3.2, mew=0, alpha=0.75, clip_on=False)
     scales.tick(axes, *map(scales.labeller, variables))
     scales.key_beside(axes, dots, record.outcome.classes[: len(dots)], _KEY_ROOM)
     return figure
@@ -148,7 +126,7 @@ def words_chart(record: Record, language: Language) -> Chart:
     return keyed_chart("words", partial(_draw_words, record, language), language)
 
 
-def _draw_words(record: Record, language: Language) -> "Figure":
+def _draw_words(record: Record, language: Language) -> Figure:
     most = 8 if record.equation_labels else 15
     parts = telling_words(record, most).partition_by("class")[:_MOST_WORD_PANELS]
     if not parts:
@@ -157,9 +135,8 @@ def _draw_words(record: Record, language: Language) -> "Figure":
     for axes, words in zip(panels, parts, strict=True):
         colour = theme.ORANGE if words["class"][0] == record.family.event else theme.BLUE
         axes.barh(range(len(words)), words["estimate"].abs().to_numpy(), 0.7, color=colour)
-        axes.set_yticks(
-            range(len(words)), [canvas.fit_text(word, 1.3) for word in words["word"]], color=theme.INK
-        )
+        labels = [canvas.fit_text(word, 1.3) for word in words["word"]]
+        axes.set_yticks(range(len(words)), labels, color=theme.INK)
         axes.tick_params(axis="y", length=0)
         axes.set_ylim(most - 0.5, -0.5)
         scales.tick(axes, y=None)

@@ -6,10 +6,15 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    import matplotlib.axes
+    import matplotlib.figure
+
+# For annotations: matplotlib is slow to load, and a summary or a workbook draws nothing.
+Axes: TypeAlias = "matplotlib.axes.Axes"
+Figure: TypeAlias = "matplotlib.figure.Figure"
 
 INK, MUTED, RULE, WASH = "#1c2530", "#5d6875", "#c9d0d8", "#eef1f4"
 BLUE, ORANGE, GREEN, RED = "#1f5fa8", "#c8581b", "#1e7d5a", "#b3261e"
@@ -77,7 +82,7 @@ def chart_style() -> Iterator[None]:
         yield
 
 
-def as_svg(figure: "Figure") -> str:
+def as_svg(figure: Figure) -> str:
     """Text stays text, so only the reader needs a font for it."""
     stream = io.StringIO()
     with chart_style(), warnings.catch_warnings():
@@ -86,7 +91,7 @@ def as_svg(figure: "Figure") -> str:
     return stream.getvalue()
 
 
-def as_png(figure: "Figure", dpi: int = 200) -> io.BytesIO:
+def as_png(figure: Figure, dpi: int = 200) -> io.BytesIO:
     stream = io.BytesIO()
     with chart_style():
         figure.savefig(stream, format="png", dpi=dpi)

@@ -1,7 +1,6 @@
 """One row's way from the average log-odds to its own, term by term."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import expit
@@ -14,13 +13,11 @@ from oddsmith.model.scoring.predictor import Inputs
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.model.scoring.value_text import value_text
 from oddsmith.report.charts import canvas, scales, theme
+from oddsmith.report.charts.theme import Figure
 from oddsmith.report.document import Chart
 from oddsmith.report.effect_choice import event_text, split_leading
 from oddsmith.report.formats import percent
 from oddsmith.tables.levels import Labels
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MOST_TERMS = 12
 _ROW, _WIDEST_LEFT, _RIGHT = 0.27, 4.1, 1.0  # Inches.
@@ -34,9 +31,8 @@ def waterfall_chart(scorer: Scorer, inputs: Inputs, language: Language) -> Chart
     parts = contributions(scorer, inputs)
     likeliest = int(np.argmax(sum(parts.values())))
     shares = {name: float(part[likeliest, 0]) for name, part in parts.items()}
-    terms, rest = split_leading(
-        sorted(scorer.design.terms, key=lambda term: -abs(shares[term.name])), _MOST_TERMS
-    )
+    ranking = sorted(scorer.design.terms, key=lambda term: -abs(shares[term.name]))
+    terms, rest = split_leading(ranking, _MOST_TERMS)
     steps = []
     for term in terms:
         variables = [scorer.design.variables[name] for name in dict.fromkeys(term.columns)]
@@ -45,11 +41,9 @@ def waterfall_chart(scorer: Scorer, inputs: Inputs, language: Language) -> Chart
     if rest:
         label = say("chart.waterfall.rest", language, count=len(rest))
         steps.append((label, sum(shares[term.name] for term in rest)))
-    steps += [
-        (say(f"chart.waterfall.{key}", language), shares[name])
-        for name, key in _ADJUSTMENTS.items()
-        if name in shares
-    ]
+    for name, key in _ADJUSTMENTS.items():
+        if name in shares:
+            steps.append((say(f"chart.waterfall.{key}", language), shares[name]))
     labels = scorer.record.family.labels
     event = event_text(scorer.record, language, labels[likeliest] if labels else None)
     return Chart(say("chart.waterfall", language), partial(_draw, shares[BASELINE], steps, event, language))
@@ -65,7 +59,7 @@ def _setting(variable: Variable, values: Values, language: Language) -> str:
     return f"{variable.name} = {text or say('report.missing', language)}"
 
 
-def _draw(baseline: float, steps: list[tuple[str, float]], event: str, language: Language) -> "Figure":
+def _draw(baseline: float, steps: list[tuple[str, float]], event: str, language: Language) -> Figure:
     sizes = np.array([size for _, size in steps])
     ends = baseline + np.concatenate([[0.0], sizes.cumsum()])
     start, total = say("chart.waterfall.baseline", language), say("chart.waterfall.total", language)
@@ -73,22 +67,19 @@ def _draw(baseline: float, steps: list[tuple[str, float]], event: str, language:
     figures = [percent(expit(baseline)), *(f"{size:+z.2f}" for size in sizes), percent(expit(ends[-1]))]
     left = min(_WIDEST_LEFT, 0.3 + max(map(canvas.text_width, labels)))
     last = len(labels) - 1
-    figure, axes = canvas.single_axes(
-        width=canvas.WIDE, height=_ROW * len(labels) + 0.67, left=left, right=_RIGHT
-    )
-    canvas.label(axes, say("chart.waterfall.x", language, event=event), "")
+    height = _ROW * len(labels) + 0.67
+    x_label = say("chart.waterfall.x", language, event=event)
+    figure, axes = canvas.single_axes(x_label, width=canvas.WIDE, height=height, left=left, right=_RIGHT)
     colours = [theme.ORANGE if size > 0 else theme.BLUE for size in sizes]
     axes.barh(range(1, last), sizes, 0.62, left=ends[:-1], color=colours, zorder=3)
     axes.vlines(ends, range(last), range(1, last + 1), color=theme.MUTED, linewidth=0.7)
     axes.plot(ends[[0, -1]], [0, last], "D", color=theme.INK, markersize=6)
     margin = 0.06 * np.ptp(ends) + 0.02
-    axes.set(xlim=(ends.min() - margin, ends.max() + margin), ylim=(last + 0.5, -0.5), yticks=[])
-    axes.spines["left"].set_visible(False)
+    axes.set_xlim(ends.min() - margin, ends.max() + margin)
     scales.tick(axes, y=None)
-    write = partial(figure.text, transform=canvas.row_transform(axes), va="center")
+    write = canvas.text_rows(axes, len(labels), [(0, 1), (last, last + 1)])
     for place, (label, text) in enumerate(zip(labels, figures, strict=True)):
         weight = "bold" if place in (0, last) else "normal"
         write(0.05, place, canvas.fit_text(label, left - 0.15), weight=weight)
         write(canvas.WIDE - 0.08, place, text, ha="right", weight=weight)
-    canvas.shade_rows(axes, [(0, 1), (last, last + 1)])
     return figure

@@ -22,14 +22,8 @@ _WRAP_SLACK = 1.1  # Lines break between words, short of the edge.
 _LONGEST_SHEET_NAME = 31
 _NOT_IN_SHEET_NAMES = re.compile(r"[\[\]:*?/\\']")
 _P_FORMAT = "[<0.001]0.0E+00;0.000"
-_NUMBER_FORMATS: dict[CellFormat, str] = {
-    "count": "#,##0",
-    "decimal": "0.000",
-    "exact": "General",
-    "percent": "0.0%",
-    "p": _P_FORMAT,
-    "log10_p": _P_FORMAT,
-}
+_NUMBER_FORMATS: dict[CellFormat, str] = {"count": "#,##0", "decimal": "0.000", "exact": "General"}
+_NUMBER_FORMATS |= {"percent": "0.0%", "p": _P_FORMAT, "log10_p": _P_FORMAT}
 _WRAPPED = {"text_wrap": True, "valign": "top"}
 _LOOKS: dict[str, dict[str, Any]] = {
     "title": {"bold": True, "font_size": 16},
@@ -103,13 +97,9 @@ class _WorkbookWriter:
         sheet.freeze_panes(1, 0)
         sheet.fit_to_pages(1, 0)
         for place, column in enumerate(_single_columns(table, self._language)):
-            longest = max(
-                (cell_len(cell_text(value, column.format)) for value in column.values[:_ROWS_MEASURED]),
-                default=0,
-            )
-            sheet.set_column(
-                place, place, min(_WIDEST, max(longest, cell_len(column.heading), _NARROWEST) + 2)
-            )
+            texts = [cell_text(value, column.format) for value in column.values[:_ROWS_MEASURED]]
+            longest = max(_NARROWEST, *map(cell_len, [column.heading, *texts]))
+            sheet.set_column(place, place, min(_WIDEST, longest + 2))
             _write_text(sheet, 0, place, column.heading, self._looks["heading"])
             for row, value in enumerate(column.values, 1):
                 if (number := _number(value, column.format)) is not None:
@@ -146,10 +136,7 @@ def _lines(block: blocks.Leaf, language: Language) -> list[tuple[str, ...]]:
         case blocks.Cards(cards):
             return [(card.label, f"{card.value}   {card.detail}") for card in cards]
         case blocks.Findings(findings):
-            return [
-                (say(f"severity.{finding.severity}", language), finding.text(language))
-                for finding in findings
-            ]
+            return [(say(f"severity.{found.severity}", language), found.text(language)) for found in findings]
     return []
 
 
@@ -160,9 +147,8 @@ def _single_columns(table: blocks.TableBlock, language: Language) -> Iterator[bl
         if column.upper is None:
             yield column
             continue
-        name = column.heading
-        if name in headings[:place]:
-            name = f"{headings[place - 1]} {name}"
+        is_second = column.heading in headings[:place]
+        name = f"{headings[place - 1]} {column.heading}" if is_second else column.heading
         for end, values in (("low", column.values), ("high", column.upper)):
             yield blocks.TableColumn(say(f"report.{end}", language, interval=name), values, column.format)
 

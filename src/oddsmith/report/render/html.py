@@ -25,15 +25,7 @@ _FLAG = re.compile(r"--[a-z][a-z-]{0,24}")
 _SPARE_DIGITS = re.compile(r"(?<=\.\d\d)\d+")
 
 
-def page(document: Document) -> str:
-    return _render("page.html", document)
-
-
-def fragment(document: Document) -> str:
-    return _render("fragment.html", document)
-
-
-def _render(template: str, document: Document) -> str:
+def page(document: Document, template: str = "page.html") -> str:
     chart_numbers = itertools.count()
     helpers = {
         "say": lambda key: say(key, document.language),

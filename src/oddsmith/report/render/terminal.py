@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 from rich.cells import cell_len, chop_cells
-from rich.console import Console, ConsoleOptions, RenderResult
 from rich.segment import Segment
 from rich.style import Style
 
@@ -30,14 +29,10 @@ _TONES = {"good": "green", "info": "cyan", "warning": "yellow", "serious": "bold
 _UNBROKEN = re.compile(r"[（“]*(?:[\u3400-\u9fff]|[^ \u3400-\u9fff（“，。、；：）”]+)?[，。、；：）”]* *")
 
 
-class Terminal:
-    def __init__(self, document: blocks.Document) -> None:
-        self._document = document
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        for line in _lines(self._document, options.max_width):
-            yield from (Segment(text, Style.parse(style) if style else None) for text, style in line)
-            yield Segment.line()
+def segments(document: blocks.Document, width: int) -> Iterator[Segment]:
+    for line in _lines(document, width):
+        yield from (Segment(text, Style.parse(style) if style else None) for text, style in line)
+        yield Segment.line()
 
 
 def _lines(document: blocks.Document, width: int) -> Iterator[StyledLine]:
@@ -62,19 +57,19 @@ def _block_lines(block: blocks.Leaf, language: Language, width: int) -> Iterator
         case blocks.Verdict(text, tone):
             yield from _prose(text, width, _TONES[tone])
         case blocks.Bullets(items):
-            yield from _labelled_lines([("•", "", item) for item in items], width, gap=1)
+            yield from _label_lines([("•", "", item) for item in items], width, gap=1)
         case blocks.Facts(pairs):
-            yield from _labelled_lines([(label, "dim", value) for label, value in pairs], width)
+            yield from _label_lines([(label, "dim", value) for label, value in pairs], width)
         case blocks.Cards(cards):
             widest = max(cell_len(card.value) for card in cards)
             rows = [(card.label, "dim", f"{_pad(card.value, widest)}  {card.detail}") for card in cards]
-            yield from _labelled_lines(rows, width)
+            yield from _label_lines(rows, width)
         case blocks.Findings():
             rows = [
                 (say(f"severity.{severity}", language), _TONES[severity], sentences(words, language))
                 for severity, *words in block.entries(language)
             ]
-            yield from _labelled_lines(rows, width)
+            yield from _label_lines(rows, width)
         case blocks.Code(text):
             for line in text.split("\n"):
                 yield from ([(part, "")] for part in chop_cells(escape_unprintable(line), width))
@@ -97,7 +92,7 @@ def _wrap(text: str, width: int) -> list[str]:
     return [line.rstrip() for line in lines if line]
 
 
-def _pad(text: str, width: int, *, right: bool = False) -> str:
+def _pad(text: str, width: int, right: bool = False) -> str:
     room = " " * (width - cell_len(text))
     return room + text if right else text + room
 
@@ -106,13 +101,10 @@ def _prose(text: str, width: int, style: str) -> Iterator[StyledLine]:
     return ([(line, style)] for line in _wrap(text, min(width, _PROSE_WIDTH)))
 
 
-def _labelled_lines(
-    rows: Sequence[tuple[str, str, str]], width: int, gap: int = _GAP
-) -> Iterator[StyledLine]:
+def _label_lines(rows: Sequence[tuple[str, str, str]], width: int, gap: int = _GAP) -> Iterator[StyledLine]:
     """Each row is a label, the label's style, and the text beside it."""
-    indent = min(
-        max((cell_len(escape_unprintable(label)) for label, _, _ in rows), default=0), width * 2 // 5
-    )
+    widest = max((cell_len(escape_unprintable(label)) for label, _, _ in rows), default=0)
+    indent = min(widest, width * 2 // 5)
     for label, style, text in rows:
         sides = _wrap(label, indent), _wrap(text, min(width, _PROSE_WIDTH) - indent - gap)
         for left, right in itertools.zip_longest(*sides, fillvalue=""):
@@ -125,8 +117,7 @@ def _table(table: blocks.TableBlock, language: Language, width: int) -> Iterator
         yield from _prose(table.title, width, "bold")
     for panel in _panels(columns, rows, width):
         right = [columns[place].format != "text" for place in panel]
-        heading = TextRow([column.heading for column in columns])
-        yield from _row(heading, panel, right, "dim")
+        yield from _row(TextRow([column.heading for column in columns]), panel, right, "dim")
         yield [("─" * _total_width(panel), "dim")]
         for row in rows:
             yield from _row(row, panel, right, "")
@@ -178,9 +169,8 @@ def _squeeze(widths: dict[int, int], words: list[int], width: int) -> dict[int, 
 def _row(row: TextRow, widths: dict[int, int], right: list[bool], style: str) -> Iterator[StyledLine]:
     indent = " " * (_GAP * row.depth)
     if len(row.cells) == 1:
-        yield from (
-            [(indent + line, style)] for line in _wrap(row.cells[0], _total_width(widths) - len(indent))
-        )
+        for line in _wrap(row.cells[0], _total_width(widths) - len(indent)):
+            yield [(indent + line, style)]
         return
     first, *rest = _wrap(row.cells[0], widths[0] - len(indent))
     if rest:
@@ -189,8 +179,5 @@ def _row(row: TextRow, widths: dict[int, int], right: list[bool], style: str) ->
     names = [indent + first, *(indent + " " * _GAP + line for line in rest)]
     cells = [names, *(_wrap(row.cells[place], width) for place, width in widths.items() if place)]
     for parts in itertools.zip_longest(*cells, fillvalue=""):
-        padded = (
-            _pad(part, width, right=flush)
-            for part, width, flush in zip(parts, widths.values(), right, strict=True)
-        )
+        padded = map(_pad, parts, widths.values(), right)
         yield [((" " * _GAP).join(padded).rstrip(), style)]

@@ -4,9 +4,9 @@ import copy
 import io
 import itertools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
 import docx
 from docx.document import Document as Word
@@ -56,9 +56,7 @@ def word_file(document: blocks.Document) -> bytes:
             word.add_heading(escape_unprintable(section.title), 1)
         for kind, run in itertools.groupby(blocks.leaves(section.blocks), type):
             if kind is blocks.Chart:
-                _add_charts(
-                    word, [block for block in run if isinstance(block, blocks.Chart)], document.language
-                )
+                _add_charts(word, cast(Iterable[blocks.Chart], run), document.language)
             else:
                 for block in run:
                     _add_block(word, block, document.language)
@@ -80,29 +78,25 @@ def _colour(code: str) -> RGBColor:
 def _new_document(document: blocks.Document) -> Word:
     word = docx.Document()
     properties = word.core_properties
-    properties.title, properties.author, properties.comments = (
-        escape_unprintable(document.title)[:255],
-        "oddsmith",
-        "",
-    )
+    properties.title = escape_unprintable(document.title)[:255]
+    properties.author = "oddsmith"
+    properties.comments = ""
     properties.created = properties.modified = datetime.now(UTC)
     page = word.sections[0]
     page.page_width, page.page_height = Mm(210), Mm(297)
     page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Mm(18)
-    for name, look in _STYLES.items():
-        _define_style(word, name, *look)
+    for name in _STYLES:
+        _define_style(word, name)
     word.styles["Table Number"].paragraph_format.alignment = WD_ALIGN_PARAGRAPH.RIGHT
-    language = _element("lang", val="en-GB", eastAsia="zh-CN")
-    word.styles["Normal"].element.get_or_add_rPr().append(language)
+    word.styles["Normal"].element.get_or_add_rPr().append(_element("lang", val="en-GB", eastAsia="zh-CN"))
     footer = page.footer.paragraphs[0]
     footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
     footer._p.append(_element("fldSimple", _element("r"), instr="PAGE"))
     return word
 
 
-def _define_style(
-    word: Word, name: str, size: float, bold: bool, colour: str, before: int, after: int
-) -> None:
+def _define_style(word: Word, name: str) -> None:
+    size, bold, colour, before, after = _STYLES[name]
     if name not in word.styles:
         word.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH).base_style = word.styles["Normal"]
     style = word.styles[name]
@@ -186,9 +180,8 @@ def _widths(rows: list[list[str]], is_text: list[bool]) -> list[float]:
     needs = [_column_width(heading, cells) for heading, *cells in zip(*rows, strict=True)]
     words = sum(itertools.compress(needs, is_text))
     room = max(_TEXT_WIDTH - (sum(needs) - words), 0.8 * sum(is_text))
-    widths = [
-        need * min(1, room / words) if text else need for need, text in zip(needs, is_text, strict=True)
-    ]
+    shrinkage = min(1, room / words) if words else 1
+    widths = [need * shrinkage if text else need for need, text in zip(needs, is_text, strict=True)]
     return [width * _TEXT_WIDTH / sum(widths) for width in widths]
 
 
@@ -202,9 +195,8 @@ def _column_width(heading: str, cells: list[str]) -> float:
 def _add_grid(word: Word, rows: list[TextRow], is_text: list[bool], widths: list[float]) -> WordTable:
     table: WordTable = word.add_table(1, len(widths))
     table.autofit = False
-    lines = (
-        _element(side, val="single", sz=4, color=theme.RULE[1:]) for side in ("top", "bottom", "insideH")
-    )
+    rule = {"val": "single", "sz": 4, "color": theme.RULE[1:]}
+    lines = (_element(side, **rule) for side in ("top", "bottom", "insideH"))
     table._tbl.tblPr.find(qn("w:tblLayout")).addprevious(_element("tblBorders", *lines))
     model = table.rows[0]
     model._tr.get_or_add_trPr().append(_element("cantSplit"))
@@ -234,14 +226,12 @@ def _copy_row(model: Any, row: TextRow) -> Any:
     return line
 
 
-def _add_charts(word: Word, charts: list[blocks.Chart], language: Language) -> None:
+def _add_charts(word: Word, charts: Iterable[blocks.Chart], language: Language) -> None:
     """Each in a table cell, which keeps its title and caption on its page and lets narrow ones pair up."""
     pictures = [(chart, canvas.draw_figure(chart)) for chart in charts]
-    for narrow, run in itertools.groupby(
-        pictures, lambda picture: picture[1].get_figwidth() <= canvas.NARROW
-    ):
+    for is_narrow, run in itertools.groupby(pictures, lambda pair: pair[1].get_figwidth() <= canvas.NARROW):
         waiting = list(run)
-        across = 2 if narrow else 1
+        across = 2 if is_narrow else 1
         for start in range(0, len(waiting), across):
             row = word.add_table(1, across).rows[0]
             row._tr.get_or_add_trPr().append(_element("cantSplit"))

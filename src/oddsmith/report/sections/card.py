@@ -1,5 +1,7 @@
 """A scorecard's sections of the report and of the summary."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from oddsmith.design.bins import MISSING_BIN
@@ -27,26 +29,15 @@ _FORMATS: dict[str, CellFormat] = {
 def scorecard_sections(record: Record, cutoffs: pl.DataFrame, language: Language) -> list[Section]:
     charts = list(bin_charts(record, language).values())
     cut = say("scorecard.charts_cut", language, shown=_MOST_CHARTS) if len(charts) > _MOST_CHARTS else ""
-    information = table_of(
-        information_table(record),
-        language,
-        say("table.information_values", language),
-        formats=_FORMATS,
-        note=say("scorecard.information_note", language),
-    )
+    title, note = say("table.information_values", language), say("scorecard.information_note", language)
+    information = table_of(information_table(record), language, title, formats=_FORMATS, note=note)
+    guide = Paragraph(sentences([say("scorecard.charts_note", language), cut], language), aside=True)
     blocks: dict[str, list[ReportBlock]] = {
         "points": [Paragraph(_scale(record, language)), _points(record, language)],
-        "bins": [
-            information,
-            Heading(say("scorecard.charts", language)),
-            Paragraph(sentences([say("scorecard.charts_note", language), cut], language), aside=True),
-            *charts[:_MOST_CHARTS],
-        ],
+        "bins": [information, Heading(say("scorecard.charts", language)), guide, *charts[:_MOST_CHARTS]],
         "cutoffs": [cutoff_chart(cutoffs, language), _cutoffs(cutoffs, language)],
     }
-    return [
-        Section(key, say(f"scorecard.section.{key}", language), contents) for key, contents in blocks.items()
-    ]
+    return [Section(key, say(f"scorecard.section.{key}", language), blocks[key]) for key in blocks]
 
 
 def scorecard_summary(record: Record, language: Language) -> list[ReportBlock]:
@@ -77,25 +68,19 @@ def _points(record: Record, language: Language, widest: int | None = None) -> Ta
     by_term = bins_table(record).partition_by("term", as_dict=True)
     parts = [pl.DataFrame({"term": say("scorecard.base", language), "bin": "", "points": points.base})]
     for column in points.columns:
-        parts.append(by_term[column.variable.name,])
+        name = column.variable.name
+        parts.append(by_term[name,])
         if column.unknown:
-            parts.append(
-                pl.DataFrame({"term": column.variable.name, "bin": UNKNOWN, "points": column.unknown})
-            )
+            parts.append(pl.DataFrame({"term": name, "bin": UNKNOWN, "points": column.unknown}))
     words = {MISSING_BIN: say("scorecard.missing", language), UNKNOWN: say("scorecard.unknown", language)}
     frame = pl.concat(parts, how="diagonal_relaxed").with_columns(pl.col("bin").replace(words))
     if widest:
         frame = frame.with_columns(bin=pl.Series([shorten(name, widest) for name in frame["bin"]]))
-    return table_of(
-        frame.select("term", "bin", "points", "cases", "share", "event_rate", "woe", "information_value"),
-        language,
-        say("table.points", language),
-        formats=_FORMATS,
-        headings={"event_rate": say("scorecard.bad_rate", language)},
-        minor=("cases", "information_value"),
-        note=say("scorecard.points_note", language),
-        grouped=1,
-    )
+    frame = frame.select("term", "bin", "points", "cases", "share", "event_rate", "woe", "information_value")
+    headings = {"event_rate": say("scorecard.bad_rate", language)}
+    minor = ("cases", "information_value")
+    table = table_of(frame, language, formats=_FORMATS, headings=headings, minor=minor, grouped=1)
+    return replace(table, title=say("table.points", language), note=say("scorecard.points_note", language))
 
 
 def _cutoffs(cutoffs: pl.DataFrame, language: Language) -> TableBlock:

@@ -1,6 +1,8 @@
 """The rows that were used and left out, and the predictors by outcome."""
 
 from collections.abc import Iterator
+from itertools import chain
+from typing import TypeAlias
 
 import numpy as np
 
@@ -22,16 +24,16 @@ _REASONS = ("zero_weight", "missing_outcome", "other_outcomes", "rows_dropped")
 _ROLES = ("weights", "trials", "offset", "cluster")
 _MOST_VARIABLES, _MOST_LEVELS, _MOST_CLASSES, _MOST_PATTERNS = 60, 12, 4, 15
 
+_Row: TypeAlias = tuple[str, ...]
+
 
 def data_blocks(study: Study, effects: Effects) -> list[ReportBlock]:
     fitted = effects.fitted
     blocks: list[ReportBlock] = [Facts([*_row_counts(study), *_roles(study, fitted)])]
     if effects.ranking:
         blocks.append(_description(study, effects))
-    if (
-        any(variable.had_gaps for variable in fitted.plan.variables.values())
-        and "missing_pattern" not in study.tables
-    ):
+    has_gaps = any(variable.had_gaps for variable in fitted.plan.variables.values())
+    if has_gaps and "missing_pattern" not in study.tables:
         patterns = missing_pattern(fitted).head(_MOST_PATTERNS)
         blocks.append(further_table("missing_pattern", patterns, study.language))
     return blocks
@@ -61,48 +63,30 @@ def _roles(study: Study, fitted: FitResult) -> Iterator[tuple[str, str]]:
     recipe = study.record.recipe
     yield from ((study.say(f"data.{role}"), name) for role in _ROLES if (name := getattr(recipe, role)))
     used = set(used_variables(study.record))
-    unused = [
-        *recipe.exclude,
-        *(
-            name
-            for finding in study.record.findings
-            if finding.code == "column_left_out"
-            for name in finding.columns
-        ),
-        *(name for name in fitted.plan.variables if name not in used),
-    ]
-    if unused:
-        yield study.say("data.unused"), join(tuple(unused), study.language)
-
-
-def _class_weights(study: Study, sample: Sample) -> Floats:
-    """Each row's weight in all and, unless they are many, in each class."""
-    family, weights = study.record.family, sample.row_weights
-    if len(family.classes) > _MOST_CLASSES:
-        return weights[None]
-    return np.vstack([weights, weights * family.class_shares(sample.outcome)])
+    left_out = (finding.columns for finding in study.record.findings if finding.code == "column_left_out")
+    dropped = [name for name in fitted.plan.variables if name not in used]
+    if unused := [*recipe.exclude, *chain(*left_out), *dropped]:
+        yield study.say("data.unused"), join(unused, study.language)
 
 
 def _description(study: Study, effects: Effects) -> TableBlock:
     sample, total = effects.fitted.sample, len(effects.ranking)
-    weights = _class_weights(study, sample)
+    # Each row's weight in all and, unless they are many, in each class.
+    weights = sample.row_weights[None]
+    if len(study.record.family.classes) <= _MOST_CLASSES:
+        weights = np.vstack([weights, weights * study.record.family.class_shares(sample.outcome)])
 
-    def describe(name: str) -> list[tuple[str, ...]]:
+    def describe(name: str) -> list[_Row]:
         variable = effects.variable(name)
         rows = (_level_rows if variable.levels else _number_rows)(study, variable, sample, weights)
         return [(name, *row) for row in rows]
 
     leading = set(effects.ranking[:_MOST_VARIABLES])
     names = [name for name in effects.predictors.names if name in leading]
-    terms, levels, *figures = zip(
-        *(row for rows in map_threaded(describe, names) for row in rows), strict=True
-    )
+    terms, levels, *figures = zip(*chain(*map_threaded(describe, names)), strict=True)
     headings = [study.say("data.all"), *_class_names(study)]
-    columns = [
-        TableColumn(study.say("column.term"), terms),
-        TableColumn(study.say("column.level"), levels),
-        *(TableColumn(heading, cells, "number") for heading, cells in zip(headings, figures, strict=False)),
-    ]
+    columns = [TableColumn(study.say("column.term"), terms), TableColumn(study.say("column.level"), levels)]
+    columns += [TableColumn(name, cells, "number") for name, cells in zip(headings, figures, strict=False)]
     note = study.sentences(
         study.say("data.note"),
         study.say("data.weighted") if sample.weights is not None else "",
@@ -116,13 +100,11 @@ def _part(study: Study, part: float, total: float) -> str:
     return study.say("data.part", first=count(part), second=percent(part / total)) if total else ABSENT
 
 
-def _count_row(study: Study, label: str, counts: Floats, totals: Floats) -> tuple[str, ...]:
+def _count_row(study: Study, label: str, counts: Floats, totals: Floats) -> _Row:
     return label, *(_part(study, part, total) for part, total in zip(counts, totals, strict=True))
 
 
-def _level_rows(
-    study: Study, variable: Variable, sample: Sample, weights: Floats
-) -> Iterator[tuple[str, ...]]:
+def _level_rows(study: Study, variable: Variable, sample: Sample, weights: Floats) -> Iterator[_Row]:
     labels, size = as_labels(sample.columns[variable.name]), len(variable.levels)
     places = variable.lookup(labels)
     places = np.where(places < 0, size, places)[labels.codes]
@@ -132,27 +114,23 @@ def _level_rows(
     for place in sorted(kept):
         yield _count_row(study, variable.levels[place], counts[place], totals)
     if rest:
-        yield _count_row(
-            study, study.say("chart.forest.more", count=len(rest)), counts[rest].sum(axis=0), totals
-        )
+        label = study.say("chart.forest.more", count=len(rest))
+        yield _count_row(study, label, counts[rest].sum(axis=0), totals)
     if counts[size, 0]:
         yield _count_row(study, study.say("report.missing"), counts[size], totals)
 
 
-def _number_rows(
-    study: Study, variable: Variable, sample: Sample, weights: Floats
-) -> Iterator[tuple[str, ...]]:
+def _number_rows(study: Study, variable: Variable, sample: Sample, weights: Floats) -> Iterator[_Row]:
     # Measured from the lowest value, so that the squares of large numbers keep their digits.
     origin = np.float64(variable.low or 0.0)
     values = as_numbers(sample.columns[variable.name]) - origin
     gaps = np.isnan(values)
     values[gaps] = 0.0
     totals, missing = weights.sum(axis=1), weights[:, gaps].sum(axis=1)
+    known = totals - missing
     with np.errstate(all="ignore"):
-        means, squares = (
-            np.einsum("ci,i->c", weights, powers) / (totals - missing) for powers in (values, values**2)
-        )
-        spreads = np.sqrt(np.maximum(squares - means**2, 0.0) / (1 - 1 / (totals - missing)))
+        means, squares = (np.einsum("ci,i->c", weights, powers) / known for powers in (values, values**2))
+        spreads = np.sqrt(np.maximum(squares - means**2, 0.0) / (1 - 1 / known))
     cells = (_mean_text(variable, origin + mean, sd) for mean, sd in zip(means, spreads, strict=True))
     yield study.say("data.mean") if missing[0] else "", *cells
     if missing[0]:

@@ -7,7 +7,7 @@ from functools import partial
 import polars as pl
 
 from oddsmith.design.factors import Category, Number, Polynomial, Spline
-from oddsmith.design.terms import INTERCEPT, Term
+from oddsmith.design.terms import INTERCEPT
 from oddsmith.inference.coefficients import uses_profile
 from oddsmith.inference.statistics import model_statistics
 from oddsmith.messages import Language, phrases, say
@@ -32,10 +32,8 @@ _MINOR = ("std_error", "z", "df", "missing_information")
 def coefficient_tables(study: Study) -> list[TableBlock]:
     """Free text has a table of its most telling words instead of a row for each."""
     record, frame = study.record, study.tables["coefficients"]
-    if record.design.has_text:
-        frame = frame.filter(
-            ~pl.col("term").is_in([term.name for term in record.design.terms if term.is_text])
-        )
+    if texts := [term.name for term in record.design.terms if term.is_text]:
+        frame = frame.filter(~pl.col("term").is_in(texts))
     is_kept = (pl.col("estimate") != 0) | (pl.col("term") == INTERCEPT)
     kept = frame.filter(is_kept) if record.recipe.penalty else frame
     describe = partial(
@@ -51,9 +49,9 @@ def coefficient_tables(study: Study) -> list[TableBlock]:
     )
     table = describe(_with_references(kept.drop("ci_low", "ci_high"), record, study.language))
     table = replace(table, data=describe(kept))
-    if not record.design.has_text:
+    if not texts:
         return [table]
-    return [_words(study)] if all(term.is_text for term in record.design.terms) else [table, _words(study)]
+    return [_words(study)] if len(texts) == len(record.design.terms) else [table, _words(study)]
 
 
 def _notes(study: Study, zeros: int) -> Iterator[str]:
@@ -65,17 +63,14 @@ def _notes(study: Study, zeros: int) -> Iterator[str]:
         yield study.say("coefficients.evidence")
     if any(term.factors == [Number(term.name)] for term in design.terms):
         yield study.say("coefficients.units")
-    if any(map(_is_part, design.terms)):
+    has_curves = any(isinstance(term.factors[0], Spline | Polynomial) for term in design.terms)
+    if has_curves or any(len(term.factors) > 1 for term in design.terms):
         yield study.say("coefficients.parts")
     if zeros:
         yield study.say("coefficients.zeros", count=zeros)
     if aliased := [str(design.coefficients[position]) for position in record.aliased]:
         yield study.say("coefficients.aliased", names=aliased)
     yield from interval_notes(study)
-
-
-def _is_part(term: Term) -> bool:
-    return len(term.factors) > 1 or isinstance(term.factors[0], Spline | Polynomial)
 
 
 def interval_notes(study: Study) -> Iterator[str]:
@@ -92,14 +87,9 @@ def interval_notes(study: Study) -> Iterator[str]:
 def _with_references(frame: pl.DataFrame, record: Record, language: Language) -> pl.DataFrame:
     """Each category's name says which level the others are set against."""
     design = record.design
-    names = {
-        term.name: say(
-            "coefficients.against", language, term=term.name, level=design.variables[term.name].levels[0]
-        )
-        for term in design.terms
-        if term.factors == [Category(term.name)]
-    }
-    names[INTERCEPT] = say("coefficients.intercept", language)
+    names = {INTERCEPT: say("coefficients.intercept", language)}
+    for name in (term.name for term in design.terms if term.factors == [Category(term.name)]):
+        names[name] = say("coefficients.against", language, term=name, level=design.variables[name].levels[0])
     return frame.with_columns(pl.col("term").replace(names))
 
 
@@ -109,14 +99,10 @@ def _words(study: Study) -> TableBlock:
     events = {name: event_text(record, study.language, name) for name in classes}
     words = words.select(pl.col("class").replace(events), "word", "term", "estimate")
     total = sum(len(record.design.spans[term.name]) for term in record.design.terms if term.is_text)
-    return table_of(
-        words if words["term"].n_unique() > 1 else words.drop("term"),
-        study.language,
-        study.say("chart.words"),
-        headings={"class": study.say("column.word")},
-        note=study.say("coefficients.words", count=total),
-        grouped=1,
-    )
+    words = words if words["term"].n_unique() > 1 else words.drop("term")
+    headings = {"class": study.say("column.word")}
+    note = study.say("coefficients.words", count=total)
+    return table_of(words, study.language, study.say("chart.words"), headings=headings, note=note, grouped=1)
 
 
 def further_table(key: str, frame: pl.DataFrame, language: Language, level: float = 0.95) -> TableBlock:
@@ -127,44 +113,32 @@ def further_table(key: str, frame: pl.DataFrame, language: Language, level: floa
     if frame.schema.get("missing") == pl.String:
         words.append(frame["missing"].replace("", say("report.nothing_missing", language)))
     names = [name for name in _NAMES if name in frame and frame[name].null_count() < len(frame)]
-    return table_of(
-        frame.with_columns(words),
-        language,
-        say(f"table.{key}", language) if f"table.{key}" in phrases() else key,
-        formats=_FORMATS | {"ci_low": "percent"} if "probability" in frame else _FORMATS,
-        minor=("std_error", "z", "estimate") if "odds_ratio" in frame else ("std_error", "z"),
-        grouped=max(0, len(names) - 1),
-        level=level,
-    )
+    frame = frame.with_columns(words)
+    title = say(f"table.{key}", language) if f"table.{key}" in phrases() else key
+    formats: dict[str, CellFormat] = _FORMATS | {"ci_low": "percent"} if "probability" in frame else _FORMATS
+    minor = ("std_error", "z", "estimate") if "odds_ratio" in frame else ("std_error", "z")
+    grouped = max(0, len(names) - 1)
+    return table_of(frame, language, title, formats=formats, minor=minor, grouped=grouped, level=level)
 
 
 def further_tables(study: Study) -> list[TableBlock]:
-    return [
-        further_table(key, frame, study.language, study.level)
-        for key, frame in study.tables.items()
-        if key != "coefficients"
-    ]
+    keys = [key for key in study.tables if key != "coefficients"]
+    return [further_table(key, study.tables[key], study.language, study.level) for key in keys]
 
 
 def fit_facts(study: Study) -> Facts:
     record = study.record
     figures = model_statistics(record)
-    pairs = [(study.say("fit.parameters"), count(figures["parameters"]))]
+    facts = {"parameters": count(figures["parameters"])}
     if not record.statistics.imputations:
         names = ("log_likelihood", "null_log_likelihood", "aic", "bic")
-        pairs += [
-            (study.say(f"fit.{name}"), f"{figures[name]:,.2f}") for name in names if figures[name] is not None
-        ]
-    pairs += [
-        (study.say(f"fit.{name}"), count(figures[name]))
-        for name in ("imputations", "clusters")
-        if name in figures
-    ]
+        facts |= {name: f"{figures[name]:,.2f}" for name in names if figures[name] is not None}
+    facts |= {name: count(figures[name]) for name in ("imputations", "clusters") if name in figures}
     if "strength" in figures:
-        pairs.append((study.say("fit.strength"), number(figures["strength"])))
+        facts["strength"] = number(figures["strength"])
     if record.family.supports("calibration"):
-        pairs.append((study.say("fit.threshold"), threshold_text(record, study.language)))
-    return Facts(pairs)
+        facts["threshold"] = threshold_text(record, study.language)
+    return Facts([(study.say(f"fit.{name}"), text) for name, text in facts.items()])
 
 
 def threshold_text(record: Record, language: Language) -> str:

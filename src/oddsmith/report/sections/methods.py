@@ -20,23 +20,16 @@ def method_blocks(study: Study, result: Validation | None) -> list[ReportBlock]:
     if result is not None:
         parts += [validation_text(result, study.language), study.say("methods.measure_intervals")]
     parts.append(study.say("methods.software", version=study.record.package_version))
-    assumptions = [
-        (study.say(f"assume.{topic}"), study.say(f"assume.{topic}.{wording}"))
-        for topic, wording in _assumptions(study)
-    ]
+    keys = [(f"assume.{topic}", f"assume.{topic}.{wording}") for topic, wording in _assumptions(study)]
+    assumptions = [(study.say(label), study.say(text)) for label, text in keys]
     return [Paragraph(study.sentences(*parts)), Heading(study.say("methods.assumptions")), Facts(assumptions)]
 
 
 def _model(study: Study) -> Iterator[str]:
     record, recipe, terms = study.record, study.record.recipe, study.record.design.terms
-    yield study.say(
-        f"methods.{record.family.name}",
-        event=event_text(record, study.language),
-        target=record.outcome.column,
-        rows=record.statistics.rows_used,
-        variables=len(used_variables(record)),
-        parameters=record.statistics.parameters,
-    )
+    subject = {"event": event_text(record, study.language), "target": record.outcome.column}
+    size = {"rows": record.statistics.rows_used, "parameters": record.statistics.parameters}
+    yield study.say(f"methods.{record.family.name}", variables=len(used_variables(record)), **subject, **size)
     main_effects = {term.name: term.factors[0] for term in terms if len(term.factors) == 1}
     kinds = {
         "splines": [name for name, factor in main_effects.items() if isinstance(factor, Spline)],
@@ -75,9 +68,8 @@ def _estimation(study: Study) -> Iterator[str]:
 
 def _adjustments(study: Study) -> Iterator[str]:
     for calibrator in study.record.calibration:
-        yield study.say(
-            f"methods.calibration.{'isotonic' if isinstance(calibrator, Isotonic) else calibrator.reason}"
-        )
+        kind = "isotonic" if isinstance(calibrator, Isotonic) else calibrator.reason
+        yield study.say(f"methods.calibration.{kind}")
     if study.record.family.supports("calibration"):
         yield study.say("confusion.threshold", rule=threshold_text(study.record, study.language))
 

@@ -1,35 +1,17 @@
 """The first screen: what was modelled, how good it is, the strongest effects and the findings."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
 from typing import Any
 
 from oddsmith.findings import Finding
 from oddsmith.messages import Language, say
 from oddsmith.model.record import Record, ValidationRecord
-from oddsmith.report.document import (
-    Bullets,
-    Card,
-    Cards,
-    Findings,
-    Heading,
-    Paragraph,
-    ReportBlock,
-    Tone,
-    Verdict,
-)
+from oddsmith.report import formats
+from oddsmith.report.document import Bullets, Card, Cards, Findings, Heading, Paragraph, ReportBlock, Verdict
 from oddsmith.report.effect_choice import Effects, event_text, telling_words, used_variables
-from oddsmith.report.formats import (
-    cell_text,
-    count,
-    level_text,
-    number,
-    percent,
-    round_percent,
-    sentences,
-    shorten,
-)
+from oddsmith.report.formats import cell_text, count, level_text, number, percent, round_percent, sentences
 from oddsmith.report.study import Study
 from oddsmith.report.table_blocks import span
 from oddsmith.scorecards.card_tables import information_table
@@ -44,7 +26,7 @@ _LONGEST_NAME = 80
 
 def title(record: Record, language: Language, kind: str | None = None) -> str:
     kind = kind or ("scorecard" if record.recipe.scaling else record.family.name)
-    return say(f"report.title.{kind}", language, target=shorten(record.outcome.column, _LONGEST_NAME))
+    return say(f"report.title.{kind}", language, target=formats.shorten(record.outcome.column, _LONGEST_NAME))
 
 
 def subtitle(record: Record, language: Language) -> str:
@@ -59,14 +41,10 @@ def introduction(study: Study) -> Paragraph:
     variables = len(used_variables(record))
     amount = {0: "none", 1: "one"}.get(variables, "several")
     unit = "rows" if statistics.individuals == statistics.rows_used else "individuals"
-    values = {
-        "basis": study.say(f"opening.from.{amount}", variables=variables),
-        "cases": study.say(f"report.{unit}", rows=round(statistics.individuals)),
-    }
+    values = {"basis": study.say(f"opening.from.{amount}", variables=variables), "target": outcome.column}
+    values["cases"] = study.say(f"report.{unit}", rows=round(statistics.individuals))
     if labels := record.family.labels:
-        text = study.say(
-            "opening.classes", target=outcome.column, count=len(labels), classes=labels, **values
-        )
+        text = study.say("opening.classes", count=len(labels), classes=labels, **values)
     else:
         events = statistics.class_counts[1]
         values |= {"events": count(events), "rate": percent(events / statistics.individuals)}
@@ -88,17 +66,16 @@ def basis(validated: ValidationRecord, findings: Sequence[Finding], language: La
 def verdict(
     record: Record, validated: ValidationRecord | None, findings: Sequence[Finding], language: Language
 ) -> Verdict:
-    severities = [group[0].severity for group in Findings(findings).groups]
-    tone: Tone = "serious" if "serious" in severities else "warning" if "warning" in severities else "good"
-    at_least_warning: Tone = "warning" if tone == "good" else tone
-    problems = sum(severity == tone for severity in severities)
+    tone = Findings(findings).tone
+    problems = sum(group[0].severity == tone for group in Findings(findings).groups)
     amount = "one" if problems == 1 else "several"
     advice = say(f"verdict.{tone}.{amount}", language, count=problems) if problems else ""
     auc = validated.metrics.get("auc") if validated else None
     if auc is None:
-        return Verdict(sentences([say("verdict.unknown", language), advice], language), at_least_warning)
+        text = sentences([say("verdict.unknown", language), advice], language)
+        return Verdict(text, tone if problems else "warning")
     if is_apparent(findings):
-        return Verdict(say("verdict.apparent", language), at_least_warning)
+        return Verdict(say("verdict.apparent", language), tone if problems else "warning")
     if (auc.estimate if auc.ci_low is None else auc.ci_low) <= 0.5:
         return Verdict(sentences([say("verdict.chance", language), advice], language), "serious")
     # Rounded down near the top, so that only a perfect model is said to be always right.
@@ -152,24 +129,19 @@ def strongest_effects(study: Study, effects: Effects) -> list[ReportBlock]:
 
 def _widest_points(study: Study) -> tuple[list[tuple[str, str]], str]:
     """Each sentence with the name that it starts with, and the note that goes below them."""
-    leading = information_table(study.record).head(_MOST_EFFECTS).iter_rows(named=True)
-    items = [
-        (row["term"], study.say("effect.points", gap=row["most_points"] - row["fewest_points"], **row))
-        for row in leading
-    ]
+    items = []
+    for row in information_table(study.record).head(_MOST_EFFECTS).iter_rows(named=True):
+        gap = row["most_points"] - row["fewest_points"]
+        items.append((row["term"], study.say("effect.points", gap=gap, **row)))
     return items, study.say("effect.note.points")
 
 
 def _clearest_effects(study: Study, effects: Effects) -> tuple[list[tuple[str, str]], str]:
     record = study.record
     items = [("", text) for text in _words(study)] if record.design.has_text else []
-    items += [
-        (row["term"], _sentence(study, effects, row))
-        for row in effects.strongest(_MOST_EFFECTS - len(items) // 2)
-    ]
-    flagged = {
-        name for finding in study.findings if finding.code in _CASTING_DOUBT for name in finding.columns
-    }
+    clearest = effects.strongest(_MOST_EFFECTS - len(items) // 2)
+    items += [(row["term"], _sentence(study, effects, row)) for row in clearest]
+    flagged = set(chain(*(finding.columns for finding in study.findings if finding.code in _CASTING_DOUBT)))
     doubted = [name for name, _ in items if name in flagged]
     notes = [
         study.say("effect.note.doubted", terms=doubted) if doubted else "",
@@ -179,26 +151,20 @@ def _clearest_effects(study: Study, effects: Effects) -> tuple[list[tuple[str, s
     return items, study.sentences(*notes)
 
 
-def _words(study: Study) -> list[str]:
-    return [
-        study.say(
-            "effect.words",
-            event=event_text(study.record, study.language, words["class"][0]),
-            words=[study.say("report.quoted", text=word) for word in words["word"]],
-        )
-        for words in telling_words(study.record, _MOST_WORDS).partition_by("class")[:_MOST_EFFECTS]
-    ]
+def _words(study: Study) -> Iterator[str]:
+    for words in telling_words(study.record, _MOST_WORDS).partition_by("class")[:_MOST_EFFECTS]:
+        event = event_text(study.record, study.language, words["class"][0])
+        quoted = [study.say("report.quoted", text=word) for word in words["word"]]
+        yield study.say("effect.words", event=event, words=quoted)
 
 
 def _sentence(study: Study, effects: Effects, row: dict[str, Any]) -> str:
-    outcome = study.record.outcome
+    family = study.record.family
     kind, values = effects.change(row)
     change = study.say(f"effect.{kind}", term=row["term"], **values)
     if row["at"] is not None:
         change = study.say("effect.at", change=change, at=row["at"])
-    odds = study.say(
-        f"effect.odds.{outcome.family.name}", name=row.get("class"), reference=outcome.classes[0]
-    )
+    odds = study.say(f"effect.odds.{family.name}", name=row.get("class"), reference=family.classes[0])
     ratio, low, high = (row[f"odds_ratio{end}"] for end in ("", "_low", "_high"))
     way = "lower" if ratio < 1 else "higher" if ratio < 2 else "times"
     base = study.say("effect.base.step" if "step" in values else "effect.base.other")
@@ -223,9 +189,8 @@ def split_findings(findings: Sequence[Finding]) -> tuple[Findings, Findings]:
     """Those that the first screen has room for, and the rest."""
     groups = Findings(findings).groups
     # Measured in one language, so that the split does not depend on the locale.
-    leading = groups[:_FIRST_FINDINGS]
-    lengths = accumulate(sum(len(finding.text("en")) for finding in group) for group in leading)
-    room = max(1, sum(length <= _FIRST_LETTERS for length in lengths))
+    lengths = (sum(len(finding.text("en")) for finding in group) for group in groups[:_FIRST_FINDINGS])
+    room = max(1, sum(length <= _FIRST_LETTERS for length in accumulate(lengths)))
     return Findings(list(chain(*groups[:room]))), Findings(list(chain(*groups[room:])))
 
 
