@@ -55,8 +55,8 @@ def option_text(found):
     name, has_value, value = found[1].partition("=")
     if value and not value.startswith("{"):
         is_word = value.isidentifier() and value.islower()
-        return f"`{Option(name, value if is_word else ast.literal_eval(value)).in_python()}`"
-    return f"`{Option(name, ... if has_value else None).in_python()}`"
+        return f"`{Option(name, value if is_word else ast.literal_eval(value)).text()}`"
+    return f"`{Option(name, ... if has_value else None).text()}`"
 
 
 def phrase_cell(key):

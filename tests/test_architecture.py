@@ -14,8 +14,7 @@ FAMILY_TEST = re.compile(
     r"""\blink (==|!=|in )|is_binary|classes\)? (==|!=|>|<=) 2\b|[=!]= (BERNOULLI|"(binary|softmax|ovr)")"""
     r"|isinstance\([\w.]*family"
 )
-# A command and the call that it makes are the same thing in two layers.
-SHARED_FILE_NAMES = {"__init__.py", "fit.py", "scorecard.py"}
+SHARED_FILE_NAMES = {"__init__.py"}
 
 
 @cache

@@ -18,7 +18,7 @@ class OddsmithError(ValueError):
         >>> try:
         ...     oddsmith.fit("heart_disease.csv", target="sex")
         ... except oddsmith.OddsmithError as error:
-        ...     print(error.code, [remedy.in_python() for remedy in error.remedies])
+        ...     print(error.code, [remedy.text() for remedy in error.remedies])
         which_event ['event="female"', 'event="male"']
     """
 
@@ -33,7 +33,11 @@ class OddsmithError(ValueError):
         return self._message.remedies
 
     def text(self, language: Language | None = None) -> str:
-        """The message in "en" or "zh". By default, in the language that `set_language` or the locale chose."""
+        """Returns the message in "en" or "zh". By default, in the language that `set_language` or the locale chose.
+
+        Example:
+            >>> oddsmith.OddsmithError("invalid_memory", value="lots").text("zh")
+        """
         # Other libraries raise a caught error's class again with words of their own.
         return self._message.text(language) if self._message.key in phrases() else self.code
 
@@ -42,7 +46,12 @@ class OddsmithError(ValueError):
 
 
 class ConvergenceError(OddsmithError):
-    """The solver stopped before it reached the optimum."""
+    """The solver stopped before it reached the optimum.
+
+    Example:
+        >>> issubclass(oddsmith.ConvergenceError, oddsmith.OddsmithError)
+        True
+    """
 
 
 def unknown_name(
@@ -51,18 +60,13 @@ def unknown_name(
     """The error for a name that does not exist, with the nearest that does. `values` fill the phrase `kind.KIND`."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
-    return OddsmithError(
-        "unknown_name",
-        Message("advice.nearest", name=by_folded[nearest[0]]) if nearest else None,
-        Message("advice.available", names=list(by_folded.values())),
-        *advice,
-        kind=Message(f"kind.{kind}", **values),
-        name=name,
-    )
+    suggestion = Message("advice.nearest", name=by_folded[nearest[0]]) if nearest else None
+    available = Message("advice.available", names=list(by_folded.values()))
+    noun = Message(f"kind.{kind}", **values)
+    return OddsmithError("unknown_name", suggestion, available, *advice, kind=noun, name=name)
 
 
 def require_choice(option: str, value: object, choices: Iterable[object]) -> None:
     if value not in (allowed := list(choices)):
-        raise OddsmithError(
-            "invalid_choice", option=Option(option), choices=list(map(repr, allowed)), value=repr(value)
-        )
+        quoted = list(map(repr, allowed))
+        raise OddsmithError("invalid_choice", option=Option(option), choices=quoted, value=repr(value))

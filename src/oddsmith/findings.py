@@ -22,7 +22,7 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
         variant: Where one code has several wordings, the phrase is `finding.CODE.VARIANT`.
 
     Example:
-        >>> [(finding.severity, finding.code, finding.columns) for finding in fit.findings]
+        >>> [(finding.severity, finding.code, finding.message) for finding in fit.findings]
     """
 
     code: str
@@ -33,18 +33,11 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def message(self) -> str:
-        """The statement and its remedy, in the language that `set_language` or the locale chose.
-
-        Example:
-            >>> fit.findings[0].message
-        """
+        """The statement and its remedy, in the language that `set_language` or the locale chose."""
         return self.text()
 
     def text(self, language: Language | None = None) -> str:
-        """The statement followed by its remedy, in "en" or "zh".
-
-        Returns:
-            The sentences, as one string.
+        """Returns the statement followed by its remedy, in "en" or "zh".
 
         Example:
             >>> fit.findings[0].text("zh")
@@ -52,10 +45,7 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.as_message("finding", self.as_message("remedy")).text(resolve_language(language))
 
     def statement(self, language: Language | None = None) -> str:
-        """What was found.
-
-        Returns:
-            The sentences, as one string.
+        """Returns what was found, in words.
 
         Example:
             >>> fit.findings[0].statement()
@@ -63,10 +53,7 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.as_message("finding").text(resolve_language(language))
 
     def remedy(self, language: Language | None = None) -> str:
-        """What to do about it.
-
-        Returns:
-            The sentences, as one string, which is empty where there is nothing to do.
+        """Returns what to do about it, in words, which are empty where there is nothing to do.
 
         Example:
             >>> fit.findings[0].remedy()
@@ -75,27 +62,19 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def remedies(self) -> list[Option]:
-        """The changes of options that the remedy suggests.
-
-        Example:
-            >>> [option.in_python() for finding in fit.findings for option in finding.remedies]
-        """
+        """The changes of options that the remedy suggests."""
         return self.as_message("remedy").remedies
 
     def as_message(self, part: Literal["finding", "remedy"], *advice: Message) -> Message:
-        """One part, still unworded, to stand within another message.
-
-        Returns:
-            A message, which is worded when it is shown.
+        """Returns one part, still unworded, to stand within another message.
 
         Example:
             >>> str(fit.findings[0].as_message("remedy"))
         """
         general = f"{part}.{self.code}"
         specific = f"{general}.{self.variant}"
-        return Message(
-            specific if specific in phrases() else general, *advice, columns=self.columns, **self.values
-        )
+        key = specific if specific in phrases() else general
+        return Message(key, *advice, columns=self.columns, **self.values)
 
     def __repr__(self) -> str:
         return f"Finding({self.code}, {self.severity}: {self.message})"

@@ -7,13 +7,7 @@ from oddsmith.messages import LANGUAGES, Language, audience, default_language
 def set_language(language: Language | None) -> None:
     """Choose the language of errors, findings, summaries, charts, reports, notes and reasons, for the process.
 
-    A call's own `language` comes before this, and this before the locale.
-
-    Args:
-        language: "en" or "zh", or None to follow the locale again.
-
-    Returns:
-        Nothing.
+    A call's own `language` comes before this, and this before the locale. Give "en" or "zh", or None to undo it.
 
     Example:
         >>> oddsmith.set_language("zh")

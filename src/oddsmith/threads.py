@@ -5,8 +5,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from itertools import chain
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -18,6 +19,9 @@ _PENDING_PER_THREAD = 3
 _RUNS_PER_THREAD = 4
 
 _local = threading.local()
+_blas_lock = threading.Lock()
+_blas_limit = ExitStack()
+_blas_holders = 0
 
 
 def thread_count() -> int:
@@ -55,40 +59,27 @@ def map_threaded(function: Callable[[T], R], tasks: Iterable[T], *, threaded: bo
     listed = list(tasks)
     size = max(1, len(listed) // (_RUNS_PER_THREAD * thread_count()))
     runs = [listed[start : start + size] for start in range(0, len(listed), size)]
-    return [
-        result for results in map_in_order(lambda run: list(map(function, run)), runs) for result in results
-    ]
+    return list(chain.from_iterable(map_in_order(lambda run: list(map(function, run)), runs)))
 
 
-class _OneBlasThread:
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
     """The threads of BLAS would fight ours, and would make sums depend on the number of cores.
 
     The limit is the whole process's, so it is set by the first to enter and lifted by the last to leave.
     """
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._limit = ExitStack()
-        self._holders = 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._holders == 0:
-                self._limit.enter_context(_blas().limit(limits=1))
-            self._holders += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._holders -= 1
-            if self._holders == 0:
-                self._limit.close()
-
-
-_one_blas_thread = _OneBlasThread()
-
-
-def single_threaded_blas() -> _OneBlasThread:
-    return _one_blas_thread
+    global _blas_holders
+    with _blas_lock:
+        if _blas_holders == 0:
+            _blas_limit.enter_context(_blas().limit(limits=1))
+        _blas_holders += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_holders -= 1
+            if _blas_holders == 0:
+                _blas_limit.close()
 
 
 @cache

@@ -12,6 +12,7 @@ from oddsmith.cli.help import flag_help, help_phrases
 from oddsmith.cli.main import app
 from oddsmith.cli.parsing import COMMANDS
 from oddsmith.messages import LANGUAGES, Option, phrases
+from oddsmith.option_text import shell_parts
 from tests.support import command
 
 ARGUMENTS = {
@@ -22,7 +23,7 @@ FLAGS = {flag for arguments in ARGUMENTS.values() for argument in arguments for 
 CHINESE = re.compile("[一-鿿]")
 # These areas' phrases, and these options, are met only in Python.
 PYTHON_AREAS = ["estimators"]
-PYTHON_OPTIONS = set()
+PYTHON_OPTIONS = {"points"}
 
 
 def area(name):
@@ -78,7 +79,7 @@ def test_each_option_in_a_phrase_is_a_flag():
         for key, option in named_options()
         if key not in python_only
         and option.name not in PYTHON_OPTIONS
-        and option.on_command_line() not in FLAGS
+        and shell_parts(option.name, option.value)[0] not in FLAGS
     ] == []
 
 

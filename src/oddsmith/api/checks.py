@@ -4,30 +4,15 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from oddsmith.files import FilePath
-from oddsmith.tables.paths import TABLE_SUFFIXES as DATA_SUFFIXES
-from oddsmith.tables.paths import part_paths
-from oddsmith.tables.write import TABLE_FORMATS
+from oddsmith.tables.paths import TABLE_SUFFIXES, part_paths
+from oddsmith.tables.write import TABLE_FORMATS as TABLE_FORMATS
 
-__all__ = [
-    "DATA_SUFFIXES",
-    "TABLE_FORMATS",
-    "ExportFormat",
-    "check_prevalence",
-    "check_report_path",
-    "check_threshold",
-    "check_validation",
-    "data_files",
-    "export_formats",
-]
-
+DATA_SUFFIXES = TABLE_SUFFIXES
 ExportFormat: TypeAlias = Literal["sql", "python", "onnx", "pmml"]
 
 
 def data_files(data: FilePath) -> list[Path]:
-    """Find the files that a path, a glob or a folder stands for, and refuse one that stands for none.
-
-    Returns:
-        Their paths, in the order in which they are read; none for "-", which is standard input.
+    """Returns the files of a path, a glob or a folder, in reading order. Only "-", standard input, may have none.
 
     Example:
         >>> from oddsmith.api.checks import data_files
@@ -39,9 +24,6 @@ def data_files(data: FilePath) -> list[Path]:
 
 def check_validation(**options: Any) -> None:
     """Refuse the keywords that `Fit.validate` would refuse whatever the fit.
-
-    Returns:
-        Nothing.
 
     Example:
         >>> from oddsmith.api.checks import check_validation
@@ -55,9 +37,6 @@ def check_validation(**options: Any) -> None:
 def check_prevalence(prevalence: float) -> None:
     """Refuse a prevalence that `Fit.calibrate` would refuse.
 
-    Returns:
-        Nothing.
-
     Example:
         >>> from oddsmith.api.checks import check_prevalence
         >>> check_prevalence(0.02)
@@ -69,9 +48,6 @@ def check_prevalence(prevalence: float) -> None:
 
 def check_threshold(**rule: Any) -> None:
     """Refuse the keywords that `Fit.set_threshold` would refuse whatever the fit.
-
-    Returns:
-        Nothing.
 
     Example:
         >>> from oddsmith.api.checks import check_threshold
@@ -85,9 +61,6 @@ def check_threshold(**rule: Any) -> None:
 def check_report_path(path: FilePath) -> None:
     """Refuse a name whose extension is not that of a report.
 
-    Returns:
-        Nothing.
-
     Example:
         >>> from oddsmith.api.checks import check_report_path
         >>> check_report_path("report.docx")
@@ -98,10 +71,7 @@ def check_report_path(path: FilePath) -> None:
 
 
 def export_formats() -> dict[str, ExportFormat]:
-    """The formats of `Model.export`.
-
-    Returns:
-        The format that each extension stands for.
+    """Returns the format of `Model.export` that each extension stands for.
 
     Example:
         >>> from oddsmith.api.checks import export_formats

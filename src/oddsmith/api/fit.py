@@ -4,23 +4,11 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any, Literal, Unpack
 
-from oddsmith.api.keywords import ColumnNames, ReadKeywords, merge_reading
+from oddsmith.api.keywords import ColumnNames, ReadKeywords, merge_reading, recipe_keywords
 from oddsmith.api.model import Fit
 from oddsmith.fitting.options import recipe_of
 from oddsmith.fitting.pipeline import fit_data
-from oddsmith.model.recipe import (
-    Covariance,
-    LetterCase,
-    Method,
-    Missing,
-    Multiclass,
-    Penalty,
-    PenaltyKind,
-    Recipe,
-    Selection,
-    Sign,
-    WeightType,
-)
+from oddsmith.model import recipe
 from oddsmith.tables.types import ReadOptions
 
 
@@ -37,21 +25,21 @@ def fit(
     text: ColumnNames | None = None,
     reference: Mapping[str, Any] | None = None,
     pool_rare: float | None = None,
-    letter_case: LetterCase = "auto",
+    letter_case: recipe.LetterCase = "auto",
     weights: str | None = None,
-    weight_type: WeightType | None = None,
+    weight_type: recipe.WeightType | None = None,
     trials: str | None = None,
     offset: str | None = None,
     cluster: str | None = None,
     class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
-    missing: Missing = "auto",
+    missing: recipe.Missing = "auto",
     imputations: int | None = None,
-    method: Method = "auto",
-    multiclass: Multiclass | None = None,
-    penalty: PenaltyKind | Penalty | None = None,
-    select: Selection | None = None,
-    covariance: Covariance = "auto",
-    expected_signs: Mapping[str, Sign] | None = None,
+    method: recipe.Method = "auto",
+    multiclass: recipe.Multiclass | None = None,
+    penalty: recipe.PenaltyKind | recipe.Penalty | None = None,
+    select: recipe.Selection | None = None,
+    covariance: recipe.Covariance = "auto",
+    expected_signs: Mapping[str, recipe.Sign] | None = None,
     seed: int = 0,
     read: ReadOptions | None = None,
     memory: str | int | None = None,
@@ -101,16 +89,15 @@ def fit(
     Example:
         >>> oddsmith.fit("german_credit.csv", target="creditability", event="bad").odds_ratios()
     """
-    options = {name: value for name, value in locals().items() if name in Recipe.__struct_fields__}
+    options = recipe_keywords(locals())
     read = merge_reading(read, reading, fit)
     return Fit(fit_data(data, recipe_of(options), read, memory, client))
 
 
 def connect(address: str) -> AbstractContextManager[Any]:
-    """Connect to a Dask scheduler. Stay connected while the fit is validated, since its rows are on the workers.
+    """Returns a context manager that connects to a Dask scheduler and gives the `client` for `fit`.
 
-    Returns:
-        A context manager, which gives the `client` for `fit` and closes it afterwards.
+    Stay connected while the fit is validated, since its rows are on the workers.
 
     Example:
         >>> with oddsmith.connect("tcp://127.0.0.1:8786") as client:  # doctest: +SKIP

@@ -1,4 +1,4 @@
-"""The methods of `Fit` that test and estimate effects."""
+"""The methods of `Fit` that draw on its own rows: tests, effects and diagnostics."""
 
 from __future__ import annotations
 
@@ -11,6 +11,9 @@ from oddsmith.api.keywords import ColumnNames
 from oddsmith.api.state import FitState
 
 if TYPE_CHECKING:
+    from oddsmith.diagnostics.goodness import HosmerLemeshow
+    from oddsmith.diagnostics.overview import Diagnostics
+    from oddsmith.diagnostics.partial import PartialResiduals
     from oddsmith.inference.contrasts import Contrast
     from oddsmith.inference.effects.odds_ratios import Per
     from oddsmith.inference.hypotheses import Test
@@ -20,13 +23,10 @@ class InferenceMethods:
     _state: FitState
 
     def model_test(self, test: Test = "auto") -> pl.DataFrame:
-        """Test all the terms together against a model with none.
+        """Returns one row, which tests all the terms together against a model with none.
 
         Args:
             test: "lr" for the likelihood ratio or "wald". By default the former wherever it is valid.
-
-        Returns:
-            One row, with the `test`, its `statistic`, `df` and `p_value`.
 
         Example:
             >>> fit.model_test().select("test", "statistic", "df", "p_value")
@@ -36,13 +36,10 @@ class InferenceMethods:
         return model_test(self._state.fitted, test)
 
     def term_tests(self, test: Test = "auto") -> pl.DataFrame:
-        """Type II tests: each term after all the others, except the interactions that contain it.
+        """Returns a Type II test for each term: after all the others, except the interactions that contain it.
 
         Args:
             test: "lr" for the likelihood ratio or "wald". By default the former where it is valid and quick.
-
-        Returns:
-            A row for each `term`, with the columns of `model_test`.
 
         Example:
             >>> fit.term_tests("wald").select("term", "p_value")
@@ -52,15 +49,11 @@ class InferenceMethods:
         return term_tests(self._state.fitted, test)
 
     def contrast(self, *contrasts: Contrast, level: float = 0.95) -> pl.DataFrame:
-        """Estimate and test sums of coefficients.
+        """Returns a row for each sum of coefficients, with its estimate, test, interval and odds ratio.
 
         Args:
             contrasts: Each like "plan[pro] - plan[plus]" or "10 * age", or a dict of weights by name. With
                 several classes, "age@CLASS" names one class's coefficient.
-            level: The confidence level.
-
-        Returns:
-            A row for each `contrast`, with its `estimate`, `p_value`, interval and `odds_ratio`.
 
         Example:
             >>> fit.contrast("10 * age").select("contrast", "estimate", "odds_ratio", "p_value")
@@ -70,10 +63,7 @@ class InferenceMethods:
         return contrast_table(self._state.fitted, contrasts, level)
 
     def joint_test(self, *contrasts: Contrast, test: Test = "auto") -> pl.DataFrame:
-        """Test that all the contrasts, written as for `contrast`, are zero.
-
-        Returns:
-            One row, with the columns of `model_test`.
+        """Returns one row like that of `model_test`, which tests that all the contrasts (see `contrast`) are zero.
 
         Example:
             >>> fit.joint_test("age", "cholesterol")["p_value"].item()
@@ -90,17 +80,13 @@ class InferenceMethods:
         at: Mapping[str, Any] | None = None,
         level: float = 0.95,
     ) -> pl.DataFrame:
-        """The odds ratio for a step in each number, and for each level against its reference.
+        """Returns the odds ratio, interval and p-value of a step in each number, and of each level to its reference.
 
         Args:
             per: The step: "unit", "sd", "iqr" or a number, for all columns or in a dict by column.
             columns: Only these predictors.
             at: Values for the variables that a predictor interacts with, and where a step on a curve starts.
                 By default there is a row for each of their levels, and numbers are at their medians.
-            level: The confidence level.
-
-        Returns:
-            A row for each number and level: `term`, `level`, `step`, `odds_ratio`, its interval and `p_value`.
 
         Example:
             >>> fit.odds_ratios({"age": 10}).select("term", "level", "step", "odds_ratio", "p_value")
@@ -110,10 +96,7 @@ class InferenceMethods:
         return odds_ratios(self._state.fit_with_intervals(), per, columns=columns, at=at, level=level)
 
     def crude_odds_ratios(self, per: Per = "unit", *, level: float = 0.95) -> pl.DataFrame:
-        """Each predictor's odds ratio by itself, beside the adjusted one that `odds_ratios` gives.
-
-        Returns:
-            A row for each number and level, with `crude_odds_ratio` and `odds_ratio` and their intervals.
+        """Returns each predictor's odds ratio by itself, beside the adjusted one of `odds_ratios`, with intervals.
 
         Example:
             >>> fit.crude_odds_ratios("sd").select("term", "crude_odds_ratio", "odds_ratio")
@@ -123,10 +106,7 @@ class InferenceMethods:
         return crude_odds_ratios(self._state.fit_with_intervals(), per, level=level)
 
     def marginal_effects(self, *, columns: ColumnNames | None = None, level: float = 0.95) -> pl.DataFrame:
-        """The change in probability, averaged over the rows: per unit of a number, or from the reference level.
-
-        Returns:
-            A row for each number and level, with the `estimate`, its standard error, interval and `p_value`.
+        """Returns the change in probability, averaged over the rows: per unit of a number, or from the reference level.
 
         Example:
             >>> fit.marginal_effects(columns=["age", "sex"]).select("term", "estimate", "p_value")
@@ -138,16 +118,12 @@ class InferenceMethods:
     def risk_curve(
         self, column: str, *, at: Mapping[str, Any] | None = None, points: int = 50, level: float = 0.95
     ) -> pl.DataFrame:
-        """The predicted probability, with its band, over a predictor's range or levels.
+        """Returns the predicted probability, with `ci_low` and `ci_high`, over a predictor's range or levels.
 
         Args:
             column: The predictor that moves.
             at: Values for the others. By default, their medians and commonest levels.
             points: How many values to take across the training range.
-            level: The confidence level.
-
-        Returns:
-            A row for each `value` or `level`, with its `probability`, `ci_low` and `ci_high`.
 
         Example:
             >>> fit.risk_curve("age", at={"sex": "female"}, points=5).select("value", "probability")
@@ -157,10 +133,7 @@ class InferenceMethods:
         return risk_curve(self._state.fitted, column, at=at, points=points, level=level)
 
     def missing_pattern(self) -> pl.DataFrame:
-        """Which predictors are missing together.
-
-        Returns:
-            A row for each set of `missing` columns, with its `rows` and their `event_rate`.
+        """Returns a row for each set of predictors that are missing together.
 
         Example:
             >>> fit.missing_pattern().select("missing", "rows", "event_rate")
@@ -168,3 +141,68 @@ class InferenceMethods:
         from oddsmith.inference.missing_pattern import missing_pattern
 
         return missing_pattern(self._state.fitted)
+
+    def diagnostics(self) -> Diagnostics:
+        """Returns every diagnostic, at a size that does not grow with the rows. One that does not apply is None.
+
+        Example:
+            >>> fit.diagnostics().events_per_coefficient
+        """
+        return self._state.diagnostics()
+
+    def vif(self) -> pl.DataFrame:
+        """Returns each term's generalised variance inflation factor, and the same adjusted for its `df`.
+
+        Example:
+            >>> fit.vif().select("term", "df", "gvif", "gvif_adjusted")
+        """
+        from oddsmith.diagnostics.collinearity import vif_table
+
+        return vif_table(self._state.fitted)
+
+    def linearity(self) -> pl.DataFrame:
+        """Returns a test of each straight-line term against a spline. Large data is tested on a random sample.
+
+        Example:
+            >>> fit.linearity().select("term", "p_value", "departure")
+        """
+        from oddsmith.diagnostics.linearity import linearity_table
+
+        return linearity_table(self._state.examination.linearity_tests())
+
+    def partial_residuals(self, term: str) -> PartialResiduals:
+        """Returns a term's partial residuals and their weighted smooth, which show its shape in the data.
+
+        Example:
+            >>> fit.partial_residuals("age").curve
+        """
+        return self._state.examination.partial_residuals(term)
+
+    def influence(self, top: int | None = None) -> pl.DataFrame:
+        """Returns leverage, Cook's distance and residuals by `row`, from 1: of all, or the `top` most influential.
+
+        Example:
+            >>> fit.influence(top=5).select("row", "leverage", "cooks_distance")
+        """
+        return self._state.influence(top)
+
+    def hosmer_lemeshow(self, groups: int = 10) -> HosmerLemeshow:
+        """Returns the test of observed against expected events on the training rows. Ties can leave fewer groups.
+
+        Example:
+            >>> fit.hosmer_lemeshow().df
+            8
+        """
+        from oddsmith.diagnostics.goodness import hosmer_lemeshow
+
+        return hosmer_lemeshow(self._state.record, self._state.apparent, groups)
+
+    def pseudo_r2(self) -> dict[str, float]:
+        """Returns McFadden's, Cox and Snell's, Nagelkerke's and, for two classes, Tjur's, each by its name.
+
+        Example:
+            >>> fit.pseudo_r2()["nagelkerke"]
+        """
+        from oddsmith.diagnostics.goodness import pseudo_r2
+
+        return pseudo_r2(self._state.record, self._state.apparent)

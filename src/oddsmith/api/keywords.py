@@ -7,41 +7,23 @@ from typing import Any, TypeAlias, TypedDict
 import msgspec
 
 from oddsmith.errors import unknown_name
-from oddsmith.model.recipe import (
-    Covariance,
-    LetterCase,
-    Method,
-    Missing,
-    Multiclass,
-    PenaltyKind,
-    Selection,
-    Sign,
-    WeightType,
-)
-from oddsmith.model.scoring.inputs import Unseen
-from oddsmith.model.scoring.reasons import Toward
+from oddsmith.model.recipe import Covariance as Covariance
+from oddsmith.model.recipe import LetterCase as LetterCase
+from oddsmith.model.recipe import Method as Method
+from oddsmith.model.recipe import Missing as Missing
+from oddsmith.model.recipe import Multiclass as Multiclass
+from oddsmith.model.recipe import PenaltyKind as PenaltyKind
+from oddsmith.model.recipe import Recipe
+from oddsmith.model.recipe import Selection as Selection
+from oddsmith.model.recipe import WeightType as WeightType
+from oddsmith.model.scoring.inputs import Unseen as Unseen
+from oddsmith.model.scoring.reasons import Toward as Toward
+from oddsmith.monitor.periods import Every as Every
 from oddsmith.tables.load import read_options
-from oddsmith.tables.types import DateOrder, DecimalMark, Percent, ReadOptions
-
-__all__ = [
-    "ColumnNames",
-    "Covariance",
-    "DateOrder",
-    "DecimalMark",
-    "LetterCase",
-    "Method",
-    "Missing",
-    "Multiclass",
-    "PenaltyKind",
-    "Percent",
-    "ReadKeywords",
-    "Selection",
-    "Sign",
-    "Toward",
-    "Unseen",
-    "WeightType",
-    "merge_reading",
-]
+from oddsmith.tables.types import DateOrder as DateOrder
+from oddsmith.tables.types import DecimalMark as DecimalMark
+from oddsmith.tables.types import Percent as Percent
+from oddsmith.tables.types import ReadOptions
 
 ColumnNames: TypeAlias = str | Sequence[str]
 
@@ -75,3 +57,7 @@ def merge_reading(
     for name in keywords.keys() - fields:
         raise unknown_name("option", name, [*inspect.getfullargspec(caller).kwonlyargs, *fields])
     return read_options(msgspec.structs.asdict(read or ReadOptions()) | dict(keywords))
+
+
+def recipe_keywords(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if name in Recipe.__struct_fields__}

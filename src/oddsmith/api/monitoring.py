@@ -10,7 +10,6 @@ from oddsmith.findings import Finding
 from oddsmith.language import resolve_language
 from oddsmith.messages import Language
 from oddsmith.monitor.drift import Drift, period_columns, period_table
-from oddsmith.monitor.periods import Every as Every
 from oddsmith.monitor.population import DriftStatus
 from oddsmith.report.display import Display, write_document
 from oddsmith.report.document import Document
@@ -24,7 +23,7 @@ class Monitoring(Generic[ChallengerFit]):
     """The verdict on a batch. The tables that need outcomes, periods or a refit are None without them.
 
     Example:
-        >>> print(fit.monitor("heart_disease.csv"))
+        >>> fit.monitor("heart_disease.csv").status
     """
 
     def __init__(
@@ -36,134 +35,73 @@ class Monitoring(Generic[ChallengerFit]):
 
     @property
     def alarm(self) -> bool:
-        """Whether a column, the score or performance has changed materially and significantly.
-
-        Example:
-            >>> fit.monitor("heart_disease.csv").alarm
-            False
-        """
+        """Whether a column, the score or performance has changed materially and significantly."""
         return self.status == "alarm"
 
     @property
     def status(self) -> DriftStatus:
-        """One of "alarm", "warning", "stable" and "too_small".
-
-        Example:
-            >>> fit.monitor("heart_disease.csv").status
-        """
+        """One of "alarm", "warning", "stable" and "too_small"."""
         return self._drift.status
 
     @property
     def rows(self) -> int:
-        """The number of rows that were judged.
-
-        Example:
-            >>> fit.monitor("heart_disease.csv").rows
-            303
-        """
+        """The number of rows that were judged."""
         return self._drift.whole.tally.rows
 
     @property
     def columns(self) -> pl.DataFrame:
-        """A row for each predictor, the likeliest cause of a change in the score first.
-
-        Example:
-            >>> fit.monitor("heart_disease.csv").columns
-        """
+        """A row for each predictor, the likeliest cause of a change in the score first."""
         return self._drift.whole.population.columns
 
     @property
     def score(self) -> pl.DataFrame:
-        """The same for the score: one row, or one for each class.
-
-        Example:
-            >>> fit.monitor("heart_disease.csv").score
-        """
+        """The same for the score: one row, or one for each class."""
         return self._drift.whole.population.score
 
     @property
     def metrics(self) -> pl.DataFrame | None:
-        """AUC, Brier score and calibration slope, beside their validated or apparent `reference`.
-
-        Example:
-            >>> fit.monitor("heart_disease.csv").metrics
-        """
+        """AUC, Brier score and calibration slope, beside their validated or apparent `reference`."""
         performance = self._drift.whole.performance
         return None if performance is None else performance.metrics
 
     @property
     def events(self) -> pl.DataFrame | None:
-        """Observed against expected events.
-
-        Example:
-            >>> fit.monitor("heart_disease.csv").events
-        """
+        """Observed against expected events."""
         performance = self._drift.whole.performance
         return None if performance is None else performance.events
 
     @property
     def coefficients(self) -> pl.DataFrame | None:
-        """Tests of whether the coefficients have changed, jointly and by term.
-
-        Example:
-            >>> fit.monitor("heart_disease.csv").coefficients
-        """
+        """Tests of whether the coefficients have changed, jointly and by term."""
         return self._drift.coefficients
 
     @cached_property
     def periods(self) -> pl.DataFrame | None:
-        """A row for each period.
-
-        Example:
-            >>> rows = oddsmith.read("heart_disease.csv").with_columns(year=2024)
-            >>> fit.monitor(rows, by="year").periods
-        """
+        """A row for each period."""
         return period_table(self._drift)
 
     @cached_property
     def period_columns(self) -> pl.DataFrame | None:
-        """The `columns` table of each period, one after another.
-
-        Example:
-            >>> rows = oddsmith.read("heart_disease.csv").with_columns(year=2024)
-            >>> fit.monitor(rows, by="year").period_columns
-        """
+        """The `columns` table of each period, one after another."""
         return period_columns(self._drift)
 
     @property
     def findings(self) -> list[Finding]:
-        """Everything that was noticed, the most severe first.
-
-        Example:
-            >>> fit.monitor("heart_disease.csv").findings
-        """
+        """Everything that was noticed, the most severe first."""
         return self._drift.findings
 
     @property
     def comparison(self) -> pl.DataFrame | None:
-        """After a refit: the current, recalibrated and challenger models on rows that none was fitted on.
-
-        Example:
-            >>> fit.monitor("heart_disease.csv", refit=True).comparison is None  # Nothing has drifted.
-            True
-        """
+        """After a refit: the current, recalibrated and challenger models on rows that none was fitted on."""
         return self._comparison
 
     @property
     def challenger(self) -> ChallengerFit | None:
-        """After a refit: a `Fit` of the model's recipe to all the new rows.
-
-        Example:
-            >>> fit.monitor("heart_disease.csv", refit=True).challenger is None  # Nothing has drifted.
-            True
-        """
+        """After a refit: a `Fit` of the model's recipe to all the new rows."""
         return self._challenger
 
     def summary(self, language: Language | None = None) -> Display:
-        """The verdict and its tables.
-
-        Returns:
-            A page for a terminal or a notebook.
+        """Returns the verdict and its tables, as a page for a terminal or a notebook.
 
         Example:
             >>> print(fit.monitor("heart_disease.csv").summary("zh"))
@@ -173,19 +111,13 @@ class Monitoring(Generic[ChallengerFit]):
     def report(self, path: FilePath, language: Language | None = None) -> None:
         """Write the summary with its charts, as .html, .docx or .xlsx.
 
-        Returns:
-            Nothing.
-
         Example:
             >>> fit.monitor("heart_disease.csv").report("monitor.html")
         """
         write_document(self._document(language), path)
 
     def to_dict(self) -> dict[str, Any]:
-        """The results together, as `oddsmith monitor` gives them to programs.
-
-        Returns:
-            The status, the tables and the findings, by the names of their attributes.
+        """Returns the status, tables and findings by name, as `oddsmith monitor` gives them to programs.
 
         Example:
             >>> fit.monitor("heart_disease.csv").to_dict()["alarm"]

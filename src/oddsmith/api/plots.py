@@ -39,10 +39,7 @@ class ModelPlots:
         self._state = state
 
     def roc(self, result: Validation | None = None, *, language: Language | None = None) -> Figure:
-        """Events caught against non-events flagged.
-
-        Returns:
-            The figure.
+        """Returns a figure of events caught against non-events flagged.
 
         Example:
             >>> figure = fit.plot.roc()
@@ -52,10 +49,7 @@ class ModelPlots:
     def precision_recall(
         self, result: Validation | None = None, *, language: Language | None = None
     ) -> Figure:
-        """The share of flags that are right against the share of events caught.
-
-        Returns:
-            The figure.
+        """Returns a figure of the share of flags that are right against the share of events caught.
 
         Example:
             >>> figure = fit.plot.precision_recall()
@@ -63,10 +57,7 @@ class ModelPlots:
         return self._performance("precision_recall", result, language)
 
     def calibration(self, result: Validation | None = None, *, language: Language | None = None) -> Figure:
-        """The observed event rate against the predicted probability, with a band.
-
-        Returns:
-            The figure.
+        """Returns a figure of the observed event rate against the predicted probability, with a band.
 
         Example:
             >>> figure = fit.plot.calibration(language="zh")
@@ -74,10 +65,7 @@ class ModelPlots:
         return self._performance("calibration", result, language)
 
     def gains(self, result: Validation | None = None, *, language: Language | None = None) -> Figure:
-        """Events caught against the share of all cases flagged.
-
-        Returns:
-            The figure.
+        """Returns a figure of events caught against the share of all cases flagged.
 
         Example:
             >>> figure = fit.plot.gains()
@@ -85,10 +73,7 @@ class ModelPlots:
         return self._performance("gains", result, language)
 
     def threshold(self, result: Validation | None = None, *, language: Language | None = None) -> Figure:
-        """Recall, precision and specificity at each threshold.
-
-        Returns:
-            The figure.
+        """Returns a figure of recall, precision and specificity at each threshold.
 
         Example:
             >>> figure = fit.plot.threshold()
@@ -96,10 +81,7 @@ class ModelPlots:
         return self._performance("trade_off", result, language)
 
     def decision_curve(self, result: Validation | None = None, *, language: Language | None = None) -> Figure:
-        """The net benefit at each threshold, beside flagging everyone or no one.
-
-        Returns:
-            The figure.
+        """Returns a figure of the net benefit at each threshold, beside flagging everyone or no one.
 
         Example:
             >>> figure = fit.plot.decision_curve()
@@ -117,16 +99,12 @@ class ModelPlots:
     def waterfall(
         self, data: Any, row: int | None = None, *, unseen: Unseen = "error", language: Language | None = None
     ) -> Figure:
-        """How each term takes one case from the average log-odds to its own.
+        """Returns a figure of how each term takes one case from the average log-odds to its own.
 
         Args:
             data: One case as a dict, or anything else that `predict` takes.
             row: Which of several rows, from 0 as in `explain`.
             unseen: "error", or "average" to score a level that the model never saw as average.
-            language: "en" or "zh".
-
-        Returns:
-            The figure.
 
         Example:
             >>> figure = fit.plot.waterfall("heart_disease.csv", row=1)
@@ -137,15 +115,11 @@ class ModelPlots:
             if row not in range(len(table.frame)):
                 raise OddsmithError("no_row_index", row=repr(row), rows=len(table.frame))
             table = table.take(np.array([row]))
-        return draw_figure(
-            waterfall_chart(scorer, accept_rows(scorer, table, unseen), resolve_language(language))
-        )
+        inputs = accept_rows(scorer, table, unseen)
+        return draw_figure(waterfall_chart(scorer, inputs, resolve_language(language)))
 
     def words(self, *, language: Language | None = None) -> Figure:
-        """The words of a free-text column that go most with each class.
-
-        Returns:
-            The figure.
+        """Returns a figure of the words of a free-text column that go most with each class.
 
         Example:
             >>> loans = oddsmith.fit("german_credit.csv", "creditability", event="bad", text="credit_history")
@@ -154,10 +128,7 @@ class ModelPlots:
         return draw_figure(shapes.words_chart(self._state.record, resolve_language(language)))
 
     def bins(self, column: str | None = None, *, language: Language | None = None) -> Figure:
-        """A scorecard column's bins, with their sizes and bad rates. By default, the most informative.
-
-        Returns:
-            The figure.
+        """Returns a figure of the sizes and bad rates of a scorecard column's bins. By default, the most informative.
 
         Example:
             >>> figure = oddsmith.scorecard("heart_disease.csv", "disease").plot.bins("thal")
@@ -184,18 +155,13 @@ class FitPlots(ModelPlots):
     def forest(
         self, columns: ColumnNames | None = None, *, level: float = 0.95, language: Language | None = None
     ) -> Figure:
-        """Odds ratios by variable, with numbers on a round step. By default, of the leading 40.
-
-        Returns:
-            The figure.
+        """Returns a figure of odds ratios by variable, with numbers on a round step. By default, of the leading 40.
 
         Example:
             >>> figure = fit.plot.forest(["age", "chest_pain"])
         """
         effects = self._effects(level)
-        names = (
-            None if columns is None else [predictor.name for predictor in effects.predictors.select(columns)]
-        )
+        names = None if columns is None else [chosen.name for chosen in effects.predictors.select(columns)]
         charts = forest_charts(effects, resolve_language(language), names, paged=False)
         if not charts:
             raise OddsmithError("no_odds_ratio_to_draw")
@@ -204,10 +170,7 @@ class FitPlots(ModelPlots):
     def effects(
         self, columns: ColumnNames | None = None, *, level: float = 0.95, language: Language | None = None
     ) -> Figure:
-        """The predicted probability over each numeric column's range. By default, of the leading six.
-
-        Returns:
-            The figure.
+        """Returns a figure of the probability over each numeric column's range. By default, of the leading six.
 
         Example:
             >>> figure = fit.plot.effects("age")
@@ -217,10 +180,7 @@ class FitPlots(ModelPlots):
     def boundary(
         self, x: str | None = None, y: str | None = None, *, language: Language | None = None
     ) -> Figure:
-        """Which class is decided over two numeric columns. By default, the leading two.
-
-        Returns:
-            The figure.
+        """Returns a figure of which class is decided over two numeric columns. By default, the leading two.
 
         Example:
             >>> figure = fit.plot.boundary("age", "max_heart_rate")
@@ -231,10 +191,7 @@ class FitPlots(ModelPlots):
     def partial_residuals(
         self, terms: ColumnNames | None = None, *, language: Language | None = None
     ) -> Figure:
-        """Each numeric term's shape beside the shape in the data. By default, of the six most curved.
-
-        Returns:
-            The figure.
+        """Returns a figure of each numeric term's shape beside that of the data. By default, of the six most curved.
 
         Example:
             >>> figure = fit.plot.partial_residuals("age")
@@ -244,15 +201,11 @@ class FitPlots(ModelPlots):
         else:
             names = [terms] if isinstance(terms, str) else terms
             panels = [self._state.examination.partial_residuals(name) for name in names]
-        return draw_figure(
-            diagnostic_charts.residual_chart(self._state.record, panels, resolve_language(language))
-        )
+        chart = diagnostic_charts.residual_chart(self._state.record, panels, resolve_language(language))
+        return draw_figure(chart)
 
     def influence(self, *, language: Language | None = None) -> Figure:
-        """Cook's distance against leverage, with the most influential rows numbered.
-
-        Returns:
-            The figure.
+        """Returns a figure of Cook's distance against leverage, with the most influential rows numbered.
 
         Example:
             >>> figure = fit.plot.influence()
@@ -263,23 +216,16 @@ class FitPlots(ModelPlots):
         return draw_figure(diagnostic_charts.influence_chart(rows, resolve_language(language)))
 
     def convergence(self, *, language: Language | None = None) -> Figure:
-        """How the loss fell at each of the solver's iterations.
-
-        Returns:
-            The figure.
+        """Returns a figure of how the loss fell at each of the solver's iterations.
 
         Example:
             >>> figure = fit.plot.convergence()
         """
-        return draw_figure(
-            diagnostic_charts.convergence_chart(self._state.fitted.history, resolve_language(language))
-        )
+        chart = diagnostic_charts.convergence_chart(self._state.fitted.history, resolve_language(language))
+        return draw_figure(chart)
 
     def path(self, *, language: Language | None = None) -> Figure:
-        """The held-out loss and the coefficients at each strength of a cross-validated penalty.
-
-        Returns:
-            The figure.
+        """Returns a figure of the held-out loss and the coefficients at each strength of a cross-validated penalty.
 
         Example:
             >>> figure = oddsmith.fit("heart_disease.csv", "disease", penalty="ridge").plot.path()
@@ -287,10 +233,7 @@ class FitPlots(ModelPlots):
         return draw_figure(diagnostic_charts.path_chart(self._effects(), resolve_language(language)))
 
     def cutoffs(self, *, language: Language | None = None) -> Figure:
-        """A scorecard's approval rate against its bad rate.
-
-        Returns:
-            The figure.
+        """Returns a figure of a scorecard's approval rate against its bad rate.
 
         Example:
             >>> figure = oddsmith.scorecard("heart_disease.csv", "disease").plot.cutoffs()

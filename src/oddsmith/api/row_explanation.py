@@ -26,7 +26,8 @@ class Explanation:
     """Why some rows got their scores. At the prompt and in a notebook it shows the first three.
 
     Example:
-        >>> print(fit.explain_rows("heart_disease.csv", [2]))
+        >>> set(fit.explain_rows("heart_disease.csv", [5]).contributions["row"])
+        {5}
     """
 
     def __init__(self, predictor: Predictor, table: Table, unseen: Unseen) -> None:
@@ -36,19 +37,11 @@ class Explanation:
 
     @cached_property
     def contributions(self) -> pl.DataFrame:
-        """The polars table that `Model.explain` gives, but with each `row` numbered as in the file, from 1.
-
-        Example:
-            >>> set(fit.explain_rows("heart_disease.csv", [5]).contributions["row"])
-            {5}
-        """
+        """The polars table that `Model.explain` gives, but with each `row` numbered as in the file, from 1."""
         return numbered_contributions(self._predictor.scorer, self._table, self._unseen)
 
     def head(self, count: int = 3) -> "Explanation":
-        """Keep the first rows only.
-
-        Returns:
-            A new explanation, of at most `count` rows.
+        """Returns a new explanation, of the first `count` rows at most.
 
         Example:
             >>> fit.explain_rows("heart_disease.csv").head(2)
@@ -57,10 +50,7 @@ class Explanation:
         return Explanation(self._predictor, self._table.take(first), self._unseen)
 
     def summary(self, language: Language | None = None) -> Display:
-        """Each row's probability, decision, reasons and contributions, for up to 100 rows.
-
-        Returns:
-            A page for a terminal or a notebook.
+        """Returns a page with each row's probability, decision, reasons and contributions, for up to 100 rows.
 
         Example:
             >>> print(fit.explain_rows("heart_disease.csv", [2]).summary("zh"))
@@ -70,9 +60,6 @@ class Explanation:
     def report(self, path: FilePath, language: Language | None = None) -> None:
         """Write the summary with a waterfall chart for each row, as .html or .docx.
 
-        Returns:
-            Nothing.
-
         Example:
             >>> fit.explain_rows("heart_disease.csv", [2]).report("why.html")
         """
@@ -80,9 +67,6 @@ class Explanation:
 
     def save_contributions(self, path: FilePath) -> None:
         """Write `contributions` as .csv, .tsv, .xlsx or .parquet; "-" prints CSV.
-
-        Returns:
-            Nothing.
 
         Example:
             >>> fit.explain_rows("heart_disease.csv").save_contributions("contributions.csv")

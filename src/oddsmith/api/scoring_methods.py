@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, Unpack, overload
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar, Unpack, overload
 
 import polars as pl
 
+from oddsmith.api.checks import ExportFormat
 from oddsmith.api.keywords import ColumnNames, ReadKeywords, Toward, Unseen, merge_reading
 from oddsmith.api.state import ModelState
 from oddsmith.files import FilePath
@@ -22,7 +23,6 @@ from oddsmith.tables.table import Table
 from oddsmith.tables.types import ReadOptions
 
 if TYPE_CHECKING:
-    from oddsmith.api.checks import ExportFormat
     from oddsmith.api.row_explanation import Explanation
 
 
@@ -36,31 +36,25 @@ class _IndexedFrame(Protocol):
 
 
 PandasFrame = TypeVar("PandasFrame", bound=_IndexedFrame)
+P = ParamSpec("P")
 
 
-class _ExplainKeywords(ReadKeywords, total=False):
-    unseen: Unseen
-    read: ReadOptions | None
+class _RowWiseMethod(Protocol[P]):
+    @overload
+    def __call__(self, data: PandasFrame, *args: P.args, **kwargs: P.kwargs) -> PandasFrame: ...  # type: ignore[overload-overlap]
+    @overload
+    def __call__(self, data: object, *args: P.args, **kwargs: P.kwargs) -> pl.DataFrame: ...
 
 
-class _PredictKeywords(_ExplainKeywords, total=False):
-    intervals: bool
-    level: float
-    language: Language | None
-
-
-class _ReasonKeywords(_ExplainKeywords, total=False):
-    toward: Toward
-    language: Language | None
+def _typed_like_input(method: Callable[Concatenate[Any, Any, P], Any]) -> _RowWiseMethod[P]:
+    """Tells type checkers what `_like_input` does."""
+    return method  # type: ignore[return-value]
 
 
 class ScoringMethods:
     _state: ModelState
 
-    @overload
-    def predict(self, data: PandasFrame, **options: Unpack[_PredictKeywords]) -> PandasFrame: ...  # type: ignore[overload-overlap]
-    @overload
-    def predict(self, data: object, **options: Unpack[_PredictKeywords]) -> pl.DataFrame: ...
+    @_typed_like_input
     def predict(
         self,
         data: Any,
@@ -72,7 +66,9 @@ class ScoringMethods:
         read: ReadOptions | None = None,
         **reading: Unpack[ReadKeywords],
     ) -> Any:
-        """Score rows.
+        """Returns a row for each input row, in order: `probability`, its interval, `decision` and `notes`.
+
+        It is a pandas frame with the input's index if pandas went in, and otherwise a polars frame.
 
         Args:
             data: A path, a table, or one row as a dict. Columns are matched by name.
@@ -82,11 +78,6 @@ class ScoringMethods:
                 one that would estimate its probability as precisely.
             level: The confidence level of the intervals.
             language: The language of the notes.
-            read: Overrides for reading a file. Each may also be a keyword of its own, such as `encoding`.
-
-        Returns:
-            A row for each input row, in order: `probability`, its interval, `decision` and `notes`. It is a
-            pandas frame with the input's index if pandas went in, and otherwise a polars frame.
 
         Example:
             >>> fit.predict("heart_disease.csv").columns
@@ -96,11 +87,8 @@ class ScoringMethods:
             read = merge_reading(read, reading, self.predict)
         predictor = self._state.predictor
         confidence = level if intervals else None
-        if (
-            isinstance(data, Mapping)
-            and read is None
-            and (row := predictor.score_row(data, confidence)) is not None
-        ):
+        is_one_row = isinstance(data, Mapping) and read is None
+        if is_one_row and (row := predictor.score_row(data, confidence)) is not None:
             return row
         language = resolve_language(language)
         table = table_for(self._state.record, data, read)
@@ -121,11 +109,9 @@ class ScoringMethods:
         memory: Memory = None,
         **reading: Unpack[ReadKeywords],
     ) -> Iterator[pl.DataFrame]:
-        """Score data of any size, a batch at a time. The options are those of `score_file`.
+        """Returns an iterator of polars frames, which scores data of any size. The options are those of `score_file`.
 
-        Returns:
-            An iterator of polars frames, in the order of the rows. Each has the input's columns as they were
-            typed, then those of `predict` and any reasons. Data that fits in `memory` is one batch.
+        Each frame has the input's columns as they were typed, then those of `predict` and any reasons.
 
         Example:
             >>> sum(len(batch) for batch in fit.predict_batches("heart_disease.csv", memory="1GB"))
@@ -157,14 +143,9 @@ class ScoringMethods:
             data: A path, a glob, a folder or a table.
             out: A .csv, .tsv, .xlsx or .parquet file, which is replaced if it exists; "-" prints CSV.
             reasons: Whether to add each row's top four reasons.
-            toward: As for `reasons`.
-            unseen: As for `predict`.
-            intervals: As for `predict`.
-            level: The confidence level of the intervals.
+            toward: As for `reasons`. `unseen`, `intervals` and `level` are as for `predict`.
             language: The language of the notes and reasons.
-            read: Overrides for reading a file. Each may also be a keyword of its own, such as `encoding`.
-            memory: Such as "2GB". Data that would not fit in it is read in batches. By default, half of what
-                is free.
+            memory: Such as "2GB"; by default, half of what is free. Data that would not fit is read in batches.
 
         Returns:
             The counts of `rows` and `rows_with_notes`, and the `findings` from reading the file.
@@ -177,10 +158,7 @@ class ScoringMethods:
         options = reasons, toward, unseen, confidence, resolve_language(language), read, memory
         return FileScorer(self._state.predictor, *options).write(data, out)
 
-    @overload
-    def explain(self, data: PandasFrame, **options: Unpack[_ExplainKeywords]) -> PandasFrame: ...  # type: ignore[overload-overlap]
-    @overload
-    def explain(self, data: object, **options: Unpack[_ExplainKeywords]) -> pl.DataFrame: ...
+    @_typed_like_input
     def explain(
         self,
         data: Any,
@@ -189,12 +167,10 @@ class ScoringMethods:
         read: ReadOptions | None = None,
         **reading: Unpack[ReadKeywords],
     ) -> Any:
-        """Each term's contribution to each row's log-odds, against the training average.
+        """Returns each term's `contribution` to the log-odds of each `row` (from 0), against the training average.
 
-        Returns:
-            A long table of `row` (from 0), `term` and `contribution`, with `class` too where there are
-            several. With `(Baseline)`, and `(Offset)`, `(Calibration)` and `(Other classes)` where they apply,
-            a row's contributions sum to the log-odds of its probability.
+        It has `class` too where there are several. With `(Baseline)`, and `(Offset)`, `(Calibration)` and
+        `(Other classes)` where they apply, a row's contributions sum to the log-odds of its probability.
 
         Example:
             >>> fit.explain("heart_disease.csv").filter(row=0)
@@ -213,16 +189,10 @@ class ScoringMethods:
         read: ReadOptions | None = None,
         **reading: Unpack[ReadKeywords],
     ) -> Explanation:
-        """Explain some rows of a file to a reader: each one's score, reasons and waterfall chart.
+        """Returns an explanation of some rows of a file for a reader: each one's score, reasons and waterfall chart.
 
         Args:
-            data: As for `predict`.
-            rows: Their numbers, from 1, as messages give them. By default, all.
-            unseen: As for `predict`.
-            read: Overrides for reading a file. Each may also be a keyword of its own, such as `encoding`.
-
-        Returns:
-            A result that prints as a page, and has `contributions` and `report`.
+            rows: Their numbers, from 1, as messages give them. By default, all. The rest is as for `predict`.
 
         Example:
             >>> fit.explain_rows("heart_disease.csv", [2, 5]).report("why.html")
@@ -233,12 +203,7 @@ class ScoringMethods:
         table = table_for(self._state.record, data, merge_reading(read, reading, self.explain_rows))
         return Explanation(self._state.predictor, select_rows(table, rows), unseen)
 
-    @overload
-    def reasons(  # type: ignore[overload-overlap]
-        self, data: PandasFrame, count: int = ..., **options: Unpack[_ReasonKeywords]
-    ) -> PandasFrame: ...
-    @overload
-    def reasons(self, data: object, count: int = ..., **options: Unpack[_ReasonKeywords]) -> pl.DataFrame: ...
+    @_typed_like_input
     def reasons(
         self,
         data: Any,
@@ -250,19 +215,12 @@ class ScoringMethods:
         read: ReadOptions | None = None,
         **reading: Unpack[ReadKeywords],
     ) -> Any:
-        """The terms that weigh most for each row, in plain words.
+        """Returns a row for each input row, with the terms that weigh most in plain words, and null once none is left.
 
         Args:
-            data: As for `predict`.
-            count: How many reasons to give.
+            count: How many reasons to give. `data` and `unseen` are as for `predict`.
             toward: "decision" for the terms that push toward the row's own decision; "event" for those that
                 raise its risk whatever the decision, as an adverse-action notice needs.
-            language: "en" or "zh".
-            unseen: As for `predict`.
-            read: Overrides for reading a file. Each may also be a keyword of its own, such as `encoding`.
-
-        Returns:
-            A row for each input row, with `reason_1`, `reason_2` and so on, null once no term is left.
 
         Example:
             >>> fit.reasons("heart_disease.csv", 2, toward="event").columns
@@ -295,7 +253,7 @@ class ScoringMethods:
         table: str | Sequence[str] | None = None,
         keep: ColumnNames | None = None,
     ) -> str | bytes:
-        """The model in a form that scores without oddsmith, as `predict(unseen="null")` does.
+        """Returns text, or bytes for ONNX, that scores without oddsmith, as `predict(unseen="null")` does.
 
         Args:
             format: A SQL query, a Python file with no dependencies, an ONNX graph or a PMML document.
@@ -304,9 +262,6 @@ class ScoringMethods:
             table: For SQL: the table or view to score, such as "loans" or "risk.loans"; "data" by default.
                 Give a list of the parts if one of them has a dot in it.
             keep: For SQL: columns to give beside the scores, such as the key.
-
-        Returns:
-            The text, or bytes for ONNX.
 
         Example:
             >>> source = fit.export("python", "heart_model.py")

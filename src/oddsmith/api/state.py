@@ -18,12 +18,9 @@ from oddsmith.model.scoring.scorer import Scorer
 
 if TYPE_CHECKING:
     from oddsmith.diagnostics.overview import Diagnostics, Examination
-    from oddsmith.inference.coefficients import Interval
     from oddsmith.measures.predictions import Predictions
     from oddsmith.model.fitted import FitResult
-    from oddsmith.report.document import Document
     from oddsmith.report.full import Evidence
-    from oddsmith.report.study import Study
     from oddsmith.validation.adjustment import Adjustment
     from oddsmith.validation.result import Validation
     from oddsmith.validation.scheme import Scheme
@@ -35,6 +32,8 @@ _STORED_LEVEL = 0.95
 class ModelState:
     """A model as its file holds it."""
 
+    fitted: FitResult | None = None
+
     def __init__(self, record: Record) -> None:
         self.record = record
         self.predictor = Predictor(Scorer(record))
@@ -45,15 +44,8 @@ class ModelState:
     def validation(self) -> Validation | None:
         return None
 
-    def coefficients(self, level: float, interval: Interval | None) -> pl.DataFrame:
-        from oddsmith.inference.coefficients import coefficient_table
-
-        return coefficient_table(self.record, level, interval)
-
-    def summary(self, study: Study) -> Document:
-        from oddsmith.report.summary import summary_document
-
-        return summary_document(study)
+    def record_with_profile(self, level: float) -> Record:
+        return self.record
 
     def evidence(self) -> Evidence:
         raise OddsmithError("report_needs_rows")
@@ -72,6 +64,8 @@ class FitState(ModelState):
     default is merely kept for whoever reads it, so that looking at a fit never changes what it saves.
     """
 
+    fitted: FitResult
+
     def __init__(self, fitted: FitResult) -> None:
         self._set_fit(fitted)
         # The way of validating that was adopted, if any.
@@ -86,8 +80,6 @@ class FitState(ModelState):
 
     def _update_record(self, **fields: Any) -> None:
         self._set_fit(self.fitted.with_record(**fields))
-
-    # Validation and adjustment
 
     def validate(self, scheme: Scheme) -> Validation:
         from oddsmith.validation.validate import validate
@@ -142,8 +134,6 @@ class FitState(ModelState):
         scaling_of(self.record)  # Refuses any other model before it is validated.
         return cutoff_table(self.fitted, None if apparent else self.validation(), at)
 
-    # Diagnostics
-
     @cached_property
     def examination(self) -> Examination:
         from oddsmith.diagnostics.overview import Examination
@@ -169,8 +159,6 @@ class FitState(ModelState):
         of_validation = self._renew_validation()
         return by_severity([*self.examination.findings, *of_validation, *self.record.findings])
 
-    # What tables, reports and files need from the rows
-
     def fit_with_intervals(self) -> FitResult:
         from oddsmith.inference.intervals.profile import with_default_intervals
 
@@ -178,20 +166,11 @@ class FitState(ModelState):
             self._set_fit(fitted)
         return fitted
 
-    def coefficients(self, level: float, interval: Interval | None) -> pl.DataFrame:
-        from oddsmith.inference.coefficients import coefficient_table, uses_profile
-
-        if not uses_profile(self.record, interval):
-            return super().coefficients(level, interval)
+    def record_with_profile(self, level: float) -> Record:
         from oddsmith.inference.intervals.profile import with_profile_limits
 
         fitted = self.fit_with_intervals() if level == _STORED_LEVEL else self.fitted
-        return coefficient_table(with_profile_limits(fitted, level).record, level, interval)
-
-    def summary(self, study: Study) -> Document:
-        from oddsmith.report.summary import summary_document
-
-        return summary_document(study, self.fitted)
+        return with_profile_limits(fitted, level).record
 
     def evidence(self) -> Evidence:
         from oddsmith.report.full import Evidence

@@ -37,7 +37,7 @@ class ValidationMethods:
         read: ReadOptions | None = None,
         **reading: Unpack[ReadKeywords],
     ) -> Validation:
-        """Measure the whole procedure on rows that it has not seen; by default, by cross-validation.
+        """Returns the measures of the whole procedure on rows that it has not seen; by default, by cross-validation.
 
         The model stays fitted to all its rows. The result goes into the report, findings and model file.
 
@@ -53,9 +53,6 @@ class ValidationMethods:
             seed: By default, the fit's own.
             read: Overrides for reading `test`. Each may also be a keyword of its own, such as `encoding`.
 
-        Returns:
-            The measures, with their intervals, in `metrics`, and the curves and the confusion table.
-
         Example:
             >>> fit.validate(folds=5, repeats=1).metrics.filter(metric="auc")
         """
@@ -70,23 +67,16 @@ class ValidationMethods:
         """The last validation, or else the default. None if the rows cannot support one; `validate` says why.
 
         Reading it leaves the findings and the model file as they are. `validate` and `report` add to them.
-
-        Example:
-            >>> fit.validation.method
-            'cross_validation'
         """
         return self._state.validation()
 
     def calibrate(self, method: Recalibration | None = None, *, prevalence: float | None = None) -> Self:
-        """Correct the probabilities that `predict` gives, in place. The coefficients stay as they are.
+        """Returns this fit, with the probabilities of `predict` corrected in place. The coefficients stay as they are.
 
         Args:
             method: "platt" (the default) or "isotonic", learnt on out-of-fold predictions; "none" undoes all.
             prevalence: The event rate of the population, where the training rows were sampled by outcome.
                 Given alone, it is the only correction made.
-
-        Returns:
-            This fit.
 
         Example:
             >>> fit.calibrate(prevalence=0.1).predict("heart_disease.csv")
@@ -105,7 +95,7 @@ class ValidationMethods:
         precision: float | None = None,
         youden: bool = False,
     ) -> Self:
-        """Set the probability from which `predict` decides the event, in place, by one of these rules.
+        """Returns this fit, with the probability from which `predict` decides the event set in place by one rule.
 
         Args:
             value: The threshold itself.
@@ -113,9 +103,6 @@ class ValidationMethods:
             recall: The share of the events to catch, on out-of-fold predictions.
             precision: The share of the flagged rows that should be events, likewise.
             youden: Take the greatest sum of recall and specificity, likewise.
-
-        Returns:
-            This fit.
 
         Example:
             >>> fit.set_threshold(costs=(1, 4)).threshold
@@ -129,15 +116,14 @@ class ValidationMethods:
         return self
 
     def cutoffs(self, at: Sequence[int] | None = None, *, apparent: bool = False) -> pl.DataFrame:
-        """What approving every score at or above a cut-off would do, by the predictions of `validation`.
+        """Returns what approving every score at or above a cut-off would do, by the predictions of `validation`.
+
+        It has `cutoff`, `approval_rate`, the `bad_rate` of the approved, the `refused_bad_rate`, the share of
+        all `bads_refused`, and the `basis`: "out-of-fold", "held-out" or "apparent".
 
         Args:
             at: The cut-offs. By default, up to 20 round scores.
             apparent: Use the training rows' own scores, which needs no validation but flatters the scorecard.
-
-        Returns:
-            `cutoff`, `approval_rate`, the `bad_rate` of the approved, the `refused_bad_rate`, the share of
-            all `bads_refused`, and the `basis`: "out-of-fold", "held-out" or "apparent".
 
         Example:
             >>> oddsmith.scorecard("heart_disease.csv", "disease").cutoffs([480, 520], apparent=True)
@@ -147,10 +133,7 @@ class ValidationMethods:
     def cutoff_summary(
         self, at: Sequence[int] | None = None, *, apparent: bool = False, language: Language | None = None
     ) -> Display:
-        """The table of `cutoffs`, laid out for a reader.
-
-        Returns:
-            A page for a terminal or a notebook.
+        """Returns the table of `cutoffs`, as a page for a terminal or a notebook.
 
         Example:
             >>> print(oddsmith.scorecard("heart_disease.csv", "disease").cutoff_summary(apparent=True))

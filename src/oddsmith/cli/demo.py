@@ -10,9 +10,8 @@ from typing import Literal, NamedTuple, TypeAlias
 import polars as pl
 
 from oddsmith import data
-from oddsmith.cli.delivery import OutputFlags
 from oddsmith.cli.destinations import check_writable
-from oddsmith.cli.fit import fit
+from oddsmith.cli.fit_commands import OutputFlags, fit
 from oddsmith.cli.flags import GeneralFlags
 from oddsmith.cli.output import note
 from oddsmith.cli.parsing import new_app

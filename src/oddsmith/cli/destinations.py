@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from oddsmith.api.checks import data_files
+from oddsmith.cli.flags import GeneralFlags
 from oddsmith.errors import OddsmithError
 
 
@@ -16,19 +17,20 @@ def fresh_path(name: str | Path) -> Path:
     return next(candidate for candidate in itertools.chain([path], numbered) if not candidate.exists())
 
 
-def is_standard_output(path: Path | None, json: bool = False) -> bool:
-    if str(path) == "-" and json:
-        raise OddsmithError("json_and_dash")
-    return str(path) == "-"
+def check_table_path(path: Path, general: GeneralFlags, inputs: list[str], suffixes: Sequence[str]) -> Path:
+    """A table may also go to standard output, as "-", unless JSON goes there."""
+    if str(path) == "-":
+        if general.json:
+            raise OddsmithError("json_and_dash")
+        return path
+    if path.suffix.lower() not in suffixes:
+        raise OddsmithError("out_suffix", path=str(path.expanduser()), suffixes=suffixes)
+    return check_writable(path, force=general.force, inputs=inputs)
 
 
-def check_writable(
-    path: Path, *, force: bool, inputs: Iterable[str | None], suffixes: Sequence[str] = ()
-) -> Path:
+def check_writable(path: Path, *, force: bool, inputs: Iterable[str | None]) -> Path:
     """Called before the work starts, so that none of it is wasted."""
     path = path.expanduser()
-    if suffixes and path.suffix.lower() not in suffixes:
-        raise OddsmithError("out_suffix", path=str(path), suffixes=suffixes)
     try:
         _check_replaceable(path, force, inputs)
         tempfile.TemporaryFile(dir=next(filter(Path.exists, path.absolute().parents))).close()

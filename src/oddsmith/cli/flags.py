@@ -1,9 +1,9 @@
 """Flags that several commands share. The help of every flag is in `locales/*/help.toml`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar, dataclass_transform
 
 from cyclopts import Group, Parameter, Token
 
@@ -13,6 +13,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.messages import Language
 
 MODEL_NAME = "model.json"
+Flags = TypeVar("Flags")
 
 
 def _model_file(_: type, tokens: Sequence[Token]) -> str:
@@ -31,11 +32,18 @@ DataFile = Annotated[str, Parameter(allow_leading_hyphen=True)]
 ModelFile = Annotated[str, Parameter(converter=_model_file)]
 FileOrDash = Annotated[Path | None, Parameter(allow_leading_hyphen=True)]
 ConfidenceLevel = Annotated[float, Parameter(validator=_check_level)]
-Many = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+MULTIPLE = Parameter(consume_multiple=True)
+Many = Annotated[list[str] | None, MULTIPLE]
 
 
-@Parameter(name="*", group=Group("general", sort_key=10))
-@dataclass(frozen=True, kw_only=True)
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+def flag_group(title: str, sort_key: int) -> Callable[[type[Flags]], type[Flags]]:
+    """Makes a frozen dataclass whose fields are flags, which share a panel of the help."""
+    parameter = Parameter(name="*", group=Group(title, sort_key=sort_key))
+    return lambda flags: parameter(dataclass(frozen=True, kw_only=True)(flags))
+
+
+@flag_group("general", sort_key=10)
 class GeneralFlags:
     """What every command takes. `language` is here for the help alone: `run` takes it before parsing."""
 
@@ -44,8 +52,7 @@ class GeneralFlags:
     force: bool = False
 
 
-@Parameter(name="*", group=Group("reading", sort_key=9))
-@dataclass(frozen=True, kw_only=True)
+@flag_group("reading", sort_key=9)
 class ReadFlags:
     """Overrides for what is otherwise worked out from the file."""
 

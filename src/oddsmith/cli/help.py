@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import tomllib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rich.console import Console, ConsoleOptions
 from rich.text import Text
 
 from oddsmith.cli.parsing import LANGUAGE_FLAG
@@ -14,14 +16,11 @@ from oddsmith.messages import LANGUAGES, Language, default_language
 
 if TYPE_CHECKING:
     from cyclopts.help import HelpEntry, HelpPanel
-    from rich.console import Console, ConsoleOptions
 
 
 @cache
 def help_phrases(language: Language) -> dict[str, str]:
     """This one area, since reading every phrase would slow `--help` by a quarter."""
-    import tomllib
-
     path = Path(__file__).parents[1] / "locales" / language / "help.toml"
     return tomllib.loads(path.read_text(encoding="utf-8"))
 

@@ -3,8 +3,7 @@
 import gc
 import signal
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from cyclopts import CycloptsError
 
@@ -14,43 +13,33 @@ from oddsmith.cli.parsing import COMMANDS, new_app, parse_error, take_language
 from oddsmith.errors import OddsmithError
 from oddsmith.messages import Message, audience, say
 
+_MODULES = {"demo": "demo", "fit": "fit_commands", "scorecard": "fit_commands"}
+
 app = new_app(help_formatter=HelpFormatter())
 for _order, _name in enumerate(COMMANDS):
     # The formatter replaces `help`. Without one, cyclopts would import every command for its docstring.
-    app.command(
-        f"oddsmith.cli.{_name}:{_name}",
-        name=_name,
-        help=_name,
-        help_formatter=HelpFormatter(_name),
-        sort_key=_order,
-    )
+    _function = f"oddsmith.cli.{_MODULES.get(_name, 'model_commands')}:{_name}"
+    app.command(_function, name=_name, help=_name, help_formatter=HelpFormatter(_name), sort_key=_order)
 
 
 def run(arguments: Sequence[str]) -> int:
     """The exit status of the command with these arguments."""
-    with _command_line_audience():
-        try:
-            audience.language, arguments = take_language(arguments)
-            with showing_progress():
-                return int(app(arguments, exit_on_error=False, print_error=False))
-        except KeyboardInterrupt:
-            note(say("cli.stopped"))
-            return 128 + signal.SIGINT
-        except BrokenPipeError:  # The reader of a table has all that it wants.
-            discard(sys.stdout)
-            return 0
-        except (CycloptsError, OddsmithError, OSError, MemoryError) as error:
-            note(say("cli.error", error=_reason(error)), style="red")
-            return BAD_INPUT
-
-
-@contextmanager
-def _command_line_audience() -> Iterator[None]:
     before = audience.language, audience.command_line
     audience.language = None
     audience.command_line = True
     try:
-        yield
+        audience.language, arguments = take_language(arguments)
+        with showing_progress():
+            return int(app(arguments, exit_on_error=False, print_error=False))
+    except KeyboardInterrupt:
+        note(say("cli.stopped"))
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # The reader of a table has all that it wants.
+        discard(sys.stdout)
+        return 0
+    except (CycloptsError, OddsmithError, OSError, MemoryError) as error:
+        note(say("cli.error", error=_reason(error)), style="red")
+        return BAD_INPUT
     finally:
         audience.language, audience.command_line = before
 

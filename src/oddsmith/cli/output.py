@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any
 
 from rich.console import Console
@@ -55,6 +56,12 @@ def note(text: str, style: str | None = None) -> None:
     text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
     _progress.clear()
     _Console(stderr=True, soft_wrap=True).print(text, style=style)
+
+
+def note_written(*paths: Path | None) -> None:
+    """Standard output, which is "-", is not worth a note."""
+    if files := [path for path in paths if path and str(path) != "-"]:
+        note(say("cli.wrote", paths=files))
 
 
 def show_json(result: Any) -> None:

@@ -86,9 +86,8 @@ def _bad_value(flag: str, value: str, expected: Any) -> OddsmithError | None:
 
 def _bad_choice(flag: str, value: str, choices: Sequence[str]) -> OddsmithError:
     quoted = [f'"{choice}"' for choice in choices]
-    return OddsmithError(
-        "flag_takes_choice", _nearest(value, choices), flag=flag, value=value, choices=quoted
-    )
+    nearest = _nearest(value, choices)
+    return OddsmithError("flag_takes_choice", nearest, flag=flag, value=value, choices=quoted)
 
 
 def _nearest(word: str, known: Iterable[str]) -> Message | None:

@@ -1,67 +1,53 @@
-"""The flags that say what to model. They mirror the keywords of `oddsmith.fit`."""
+"""The flags that say what to model. They mirror the keywords of `oddsmith.fit` and `oddsmith.scorecard`."""
 
-from dataclasses import asdict, dataclass
-from typing import Annotated, Any
+import re
+from dataclasses import asdict
+from typing import Annotated, Any, Literal
 
 import msgspec
-from cyclopts import Group, Parameter
+from cyclopts import Parameter
 
-from oddsmith import Penalty
-from oddsmith.api.keywords import (
-    Covariance,
-    LetterCase,
-    Method,
-    Missing,
-    Multiclass,
-    PenaltyKind,
-    Selection,
-    WeightType,
-)
-from oddsmith.cli.flags import Many, split_pairs
+from oddsmith import Binning, Penalty, Scaling
+from oddsmith.api import keywords as choices
+from oddsmith.cli.flags import Many, flag_group, split_pairs
 from oddsmith.errors import OddsmithError
 
+_BINNING = Binning()
+_SCALING = Scaling()
 
-@Parameter(name="*", group=Group("data", sort_key=1))
-@dataclass(frozen=True, kw_only=True)
+
+@flag_group("data", sort_key=1)
 class DataFlags:
-    """The columns and their roles."""
-
     target: str | None = None
     event: Many = None
     non_event: Many = None
     features: Many = None
     exclude: Many = None
     categorical: Many = None
-    letter_case: LetterCase = "auto"
+    letter_case: choices.LetterCase = "auto"
     weights: str | None = None
-    weight_type: WeightType | None = None
+    weight_type: choices.WeightType | None = None
     trials: str | None = None
     offset: str | None = None
     cluster: str | None = None
     seed: int = 0
 
-    def keywords(self) -> dict[str, Any]:
-        return asdict(self)
 
-
-@Parameter(name="*", group=Group("model", sort_key=2))
-@dataclass(frozen=True, kw_only=True)
+@flag_group("model", sort_key=2)
 class ModelFlags:
-    """The terms and the estimator."""
-
     formula: str | None = None
     text: Many = None
     reference: Many = None
     pool_rare: float | None = None
-    missing: Missing = "auto"
+    missing: choices.Missing = "auto"
     imputations: int | None = None
-    method: Method = "auto"
-    multiclass: Multiclass | None = None
-    penalty: PenaltyKind | None = None
+    method: choices.Method = "auto"
+    multiclass: choices.Multiclass | None = None
+    penalty: choices.PenaltyKind | None = None
     strength: float | None = None
     l1_ratio: float | None = None
-    select: Selection | None = None
-    covariance: Covariance = "auto"
+    select: choices.Selection | None = None
+    covariance: choices.Covariance = "auto"
     class_weight: Many = None
     expected_signs: Annotated[Many, Parameter(alias="--expect")] = None
 
@@ -90,3 +76,47 @@ class ModelFlags:
             return msgspec.convert(weights, dict[str, float], strict=False) or None
         except msgspec.ValidationError:
             raise OddsmithError("class_weight_flag") from None
+
+
+@flag_group("scorecard", sort_key=2)
+class ScorecardFlags:
+    min_share: float = _BINNING.min_share
+    max_bins: int = _BINNING.max_bins
+    no_monotone: bool = False
+    trends: Many = None
+    cuts: Many = None
+    specials: Many = None
+    group: Annotated[Many, Parameter(alias="--groups")] = None
+    base_score: float = _SCALING.base_score
+    base_odds: float = _SCALING.base_odds
+    pdo: float = _SCALING.pdo
+    pool_rare: float | None = None
+    missing: Literal["auto", "drop", "error"] = "auto"
+    method: choices.Method = "auto"
+    select: choices.Selection | None = None
+    covariance: choices.Covariance = "auto"
+
+    def keywords(self) -> dict[str, Any]:
+        groups: dict[str, list[list[str]]] = {}
+        for column, levels in split_pairs("--group", self.group, "housing=own|rent"):
+            groups.setdefault(column, []).append(levels.split("|"))
+        binning = {
+            "min_share": self.min_share,
+            "max_bins": self.max_bins,
+            "monotone": not self.no_monotone,
+            "trends": dict(split_pairs("--trends", self.trends, "age=falling")),
+            "cuts": _values_by_column("--cuts", self.cuts, "age=25,35,50"),
+            "specials": _values_by_column("--specials", self.specials, "income=-999,0"),
+            "groups": groups,
+        }
+        scaling = Scaling(self.base_score, self.base_odds, self.pdo)
+        plain = ("pool_rare", "missing", "method", "select", "covariance")
+        return {"binning": binning, "scaling": scaling} | {name: getattr(self, name) for name in plain}
+
+
+def _values_by_column(flag: str, texts: list[str] | None, example: str) -> dict[str, list[str]]:
+    """A column may be named more than once."""
+    by_column: dict[str, list[str]] = {}
+    for column, values in split_pairs(flag, texts, example):
+        by_column.setdefault(column, []).extend(re.split("[,，]", values))
+    return by_column

@@ -12,10 +12,7 @@ SPAMBASE = Path(__file__).with_name("spambase.csv")
 
 
 def breast_cancer() -> pl.DataFrame:
-    """scikit-learn's 569 tumours. It codes malignant as 0, so the outcome here is in words.
-
-    Returns:
-        30 measurements and the `diagnosis`.
+    """Returns scikit-learn's 569 tumours: 30 measurements, and the `diagnosis` in words, as it codes malignant as 0.
 
     Example:
         >>> from oddsmith.data import breast_cancer
@@ -30,10 +27,7 @@ def breast_cancer() -> pl.DataFrame:
 
 
 def digits() -> pl.DataFrame:
-    """scikit-learn's 1,797 handwritten digits.
-
-    Returns:
-        8 by 8 pixels, each from 0 to 16, and the `digit`.
+    """Returns scikit-learn's 1,797 handwritten digits: 8 by 8 pixels, each from 0 to 16, and the `digit`.
 
     Example:
         >>> from oddsmith.data import digits

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from oddsmith.measures.calibrators import Isotonic
-from oddsmith.messages import Option, python_literal, shell_literal
 from oddsmith.model.record import Record
+from oddsmith.option_text import fits_command_line, python_literal, shell_literal, shell_parts, spelling
 from oddsmith.validation.adjustment import calibration_curve
 from oddsmith.validation.scheme import Scheme
 
@@ -65,9 +65,8 @@ def _validation_options(scheme: Scheme | None) -> dict[str, Any]:
     names = [field.name for field in fields(Scheme)]
     options = {name: value for name in names if (value := getattr(scheme, name, None)) is not None}
     if (test := options.get("test")) is not None:
-        options["test"] = (
-            PurePath(test).name if isinstance(test, str | PathLike) else _Expression("test_data")
-        )
+        is_file = isinstance(test, str | PathLike)
+        options["test"] = PurePath(test).name if is_file else _Expression("test_data")
     if "cutoff" in options:
         options["cutoff"] = str(options["cutoff"])
     return options
@@ -103,7 +102,8 @@ def _argument(name: str, value: Any) -> str:
     if isinstance(value, msgspec.Struct):
         inner = ", ".join(_argument(*option) for option in _changed_fields(value).items())
         value = _Expression(f"oddsmith.{type(value).__name__}({inner})")
-    return Option(name, value[0] if isinstance(value, list) and len(value) == 1 else value).as_argument()
+    is_single = isinstance(value, list) and len(value) == 1
+    return f"{spelling(name)['keyword']}={python_literal(value[0] if is_single else value)}"
 
 
 def command_text(record: Record, scheme: Scheme | None, prevalence: float | None) -> str | None:
@@ -118,11 +118,10 @@ def command_text(record: Record, scheme: Scheme | None, prevalence: float | None
     for name, value in _fit_options(record).items():
         values |= _changed_fields(value) if isinstance(value, msgspec.Struct) else {name: value}
     values |= _calibration_options(record, prevalence) | _threshold_options(record) | validation
-    options = [Option(*option) for option in values.items()]
-    if not all(option.fits_command_line for option in options):
+    if not all(map(fits_command_line, values.values())):
         return None
     lines = [f"oddsmith {_function_name(record)} {shell_literal(f'./{path}' if path[0] == '-' else path)}"]
-    for part in (part for option in options for part in option.shell_parts()):
+    for part in (part for option in values.items() for part in shell_parts(*option)):
         if len(lines[-1]) + len(part) > _LINE_LENGTH:
             lines.append(" ")
         lines[-1] += f" {part}"

@@ -1,18 +1,17 @@
-"""What `fit`, `scorecard` and `demo` do with a fit: check it, write it and show it."""
+"""The commands that fit a model, and what they then do with it: check it, write it and show it."""
 
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import ExitStack, nullcontext
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cyclopts import Group, Parameter
-
+import oddsmith
 from oddsmith import Fit
-from oddsmith.cli.check_flags import CheckFlags
+from oddsmith.cli.analysis_flags import CheckFlags, InferenceFlags
 from oddsmith.cli.destinations import check_writable, fresh_path
-from oddsmith.cli.flags import MODEL_NAME, GeneralFlags, ReadFlags
-from oddsmith.cli.inference_flags import InferenceFlags
-from oddsmith.cli.output import note, show, show_json
+from oddsmith.cli.flags import MODEL_NAME, MULTIPLE, DataFile, GeneralFlags, ReadFlags, flag_group
+from oddsmith.cli.output import note, note_written, show, show_json
+from oddsmith.cli.recipe_flags import DataFlags, ModelFlags, ScorecardFlags
 from oddsmith.errors import OddsmithError
 from oddsmith.files import atomic_write
 from oddsmith.messages import say
@@ -35,13 +34,10 @@ class OutputFiles:
         return [path for path in (self.model, *self.reports, self.points) if path]
 
 
-@Parameter(name="*", group=Group("output", sort_key=5))
-@dataclass(frozen=True, kw_only=True)
+@flag_group("output", sort_key=5)
 class OutputFlags:
-    """Where and how the results are written."""
-
     out: Path | None = None
-    format: Annotated[list[Literal["html", "docx", "xlsx"]] | None, Parameter(consume_multiple=True)] = None
+    format: Annotated[list[Literal["html", "docx", "xlsx"]] | None, MULTIPLE] = None
     no_report: bool = False
 
     def files(
@@ -57,30 +53,23 @@ class OutputFlags:
         def path(name: str) -> Path:
             return check_writable(folder / name, force=force, inputs=inputs)
 
-        return OutputFiles(
-            path(MODEL_NAME),
-            [path(f"report.{extension}") for extension in formats],
-            path(_POINTS_NAME) if points else None,
-        )
+        model = path(MODEL_NAME)
+        reports = [path(f"report.{extension}") for extension in formats]
+        return OutputFiles(model, reports, path(_POINTS_NAME) if points else None)
 
 
-def deliver(
-    fit: Fit,
-    files: OutputFiles,
-    checks: CheckFlags,
-    inference: InferenceFlags,
-    reading: ReadFlags,
-    general: GeneralFlags,
+def _deliver(
+    fit: Fit, files: OutputFiles, checks: CheckFlags, inference: InferenceFlags, read: ReadFlags, json: bool
 ) -> None:
     tables = inference.tables(fit)
-    checks.apply(fit, reading)
+    checks.apply(fit, read)
     # A validation that is asked for by name is shown even without a report.
     validation = fit.validation if files.reports or checks.validation else None
     is_apparent = validation is None
     card = {"points": fit.points(), "cutoffs": fit.cutoffs(apparent=is_apparent)} if files.points else {}
     layout: dict[str, Any] = {"level": inference.level, "interval": inference.interval, "tables": tables}
     _write(fit, files, layout)
-    if general.json:
+    if json:
         results: dict[str, Any] = {"statistics": fit.statistics(), **tables, **card}
         results["validation"] = validation.to_dict() if validation else None
         results |= {"findings": fit.findings, "model": files.model, "reports": files.reports}
@@ -91,7 +80,7 @@ def deliver(
         show(fit.summary(**layout))
         if files.points:
             show(fit.cutoff_summary(apparent=is_apparent))
-    note(say("cli.wrote", paths=files.paths))
+    note_written(*files.paths)
     folder = files.model.parent
     earlier = [*folder.glob("report.*"), *folder.glob(_POINTS_NAME)]
     if stale := [path for path in earlier if path not in files.paths]:
@@ -107,3 +96,43 @@ def _write(fit: Fit, files: OutputFiles, layout: dict[str, Any]) -> None:
         if files.points:
             fit.save_points(writes.enter_context(atomic_write(files.points)))
         fit.save(writes.enter_context(atomic_write(files.model)))
+
+
+def fit(
+    file: DataFile,
+    /,
+    *,
+    data: DataFlags = DataFlags(),
+    model: ModelFlags = ModelFlags(),
+    checks: CheckFlags = CheckFlags(),
+    inference: InferenceFlags = InferenceFlags(),
+    output: OutputFlags = OutputFlags(),
+    reading: ReadFlags = ReadFlags(),
+    general: GeneralFlags = GeneralFlags(),
+    memory: str | None = None,
+    scheduler: str | None = None,
+) -> None:
+    files = output.files("oddsmith-model", [file, checks.test], force=general.force)
+    keywords = asdict(data) | model.keywords() | reading.keywords()
+    with oddsmith.connect(scheduler) if scheduler else nullcontext() as client:
+        result = oddsmith.fit(file, **keywords, memory=memory, client=client)
+        _deliver(result, files, checks, inference, reading, general.json)
+
+
+def scorecard(
+    file: DataFile,
+    /,
+    *,
+    data: DataFlags = DataFlags(),
+    card: ScorecardFlags = ScorecardFlags(),
+    checks: CheckFlags = CheckFlags(),
+    inference: InferenceFlags = InferenceFlags(),
+    output: OutputFlags = OutputFlags(),
+    reading: ReadFlags = ReadFlags(),
+    general: GeneralFlags = GeneralFlags(),
+    memory: str | None = None,
+) -> None:
+    files = output.files("oddsmith-scorecard", [file, checks.test], force=general.force, points=True)
+    keywords = asdict(data) | card.keywords() | reading.keywords()
+    result = oddsmith.scorecard(file, **keywords, memory=memory)
+    _deliver(result, files, checks, inference, reading, general.json)
