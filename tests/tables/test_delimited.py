@@ -10,7 +10,7 @@ import pytest
 
 from oddsmith.errors import OddsmithError
 from oddsmith.messages import LANGUAGES
-from oddsmith.tables import limits
+from oddsmith.tables import paths
 from oddsmith.tables.load import load_table, read
 from oddsmith.tables.types import ReadOptions
 from tests.support import GERMAN, HARD_CASES, outside_data
@@ -184,7 +184,7 @@ def test_standard_input(monkeypatch):
 
 
 def test_unpacked_size_is_limited(saved, monkeypatch):
-    monkeypatch.setattr(limits, "MOST_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(paths, "MOST_UNPACKED_BYTES", 1000)
     for path in (saved(gzip.compress(LONG.encode())), HARD_CASES / "leading-zero-codes.xlsx"):
         with pytest.raises(OddsmithError, match="unpacks to more than"):
             read(path)

@@ -34,10 +34,6 @@ class TermValues:
         return [column for values in self.terms if isinstance(values, list) for column in values]
 
     @property
-    def coded(self) -> list[Codes]:
-        return [values for values in self.terms if isinstance(values, Codes)]
-
-    @property
     def texts(self) -> list[Any]:
         return [values for term, values in zip(self.design.terms, self.terms, strict=True) if term.is_text]
 
@@ -48,7 +44,8 @@ class TermValues:
 
     def matrix(self, layout: Layout) -> Matrix:
         """The columns other than free text."""
-        return assemble(layout, self.count, self.numbers, self.coded)
+        coded = [values for values in self.terms if isinstance(values, Codes)]
+        return assemble(layout, self.count, self.numbers, coded)
 
 
 def encode(design: Design, columns: Columns, count: int) -> TermValues:

@@ -161,10 +161,8 @@ def _curve(spec: FactorSpec, call: ast.Call) -> FactorSpec:
     size = values.pop(size_name, None)
     if size is not None and not (isinstance(size, int) and 1 <= size <= _MOST_CURVE_COLUMNS):
         raise OddsmithError("formula_curve_size", part=ast.unparse(call), most=_MOST_CURVE_COLUMNS)
-    points = {
-        name: tuple(sorted(map(float, value if isinstance(value, list | tuple) else [value])))
-        for name, value in values.items()
-    }
+    listed = {name: value if isinstance(value, list | tuple) else [value] for name, value in values.items()}
+    points = {name: tuple(sorted(map(float, numbers))) for name, numbers in listed.items()}
     if len(points.get("boundary", (0, 1))) != 2:
         raise OddsmithError("formula_boundary", part=ast.unparse(call))
     return replace(spec, size=size, knots=points.get("knots"), boundary=points.get("boundary"))

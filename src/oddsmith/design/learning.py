@@ -12,7 +12,7 @@ from oddsmith.design.sample import Sample
 from oddsmith.design.specification import FactorSpec, TermSpec, term_name
 from oddsmith.design.tallies import ColumnStats, Distribution, LevelTally, Range
 from oddsmith.design.terms import Design, Term
-from oddsmith.design.text import Words, learn_words
+from oddsmith.design.text import learn_words
 from oddsmith.design.variables import Variable, as_text
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
@@ -44,14 +44,12 @@ def learn_variables(plan: Plan, stats: ColumnStats) -> tuple[dict[str, Variable]
             continue
         tally = tally.merge(variables[name].merged)
         reference = plan.references.get(name)
-        pooled = _levels_to_pool(tally, plan.pool_below, reference)
-        if pooled:
+        if pooled := _levels_to_pool(tally, plan.pool_below, reference):
             values = {"levels": list(pooled), "into": POOLED_LEVEL}
             findings.append(Finding("levels_pooled", "info", [name], values))
             tally = tally.merge(pooled)
-        levels = sorted(
-            tally.levels_in_order(), key=lambda level: (level != reference, level == POOLED_LEVEL)
-        )
+        levels = tally.levels_in_order()
+        levels.sort(key=lambda level: (level != reference, level == POOLED_LEVEL))
         merged = {spelling: pooled.get(level, level) for spelling, level in variables[name].merged.items()}
         variables[name] = replace(variables[name], levels=levels, merged=merged | pooled)
         if scarce := [level for level in levels if tally.counts[level] < RARE_ROWS]:
@@ -67,9 +65,7 @@ def _levels_to_pool(tally: LevelTally, below: float | None, reference: str | Non
     if not below:
         return {}
     least = below * sum(tally.counts.values()) if below < 1 else below
-    by_size = sorted(
-        (name for name in tally.counts if name != reference), key=lambda name: (tally.counts[name], name)
-    )
+    by_size = sorted(tally.counts.keys() - {reference}, key=lambda name: (tally.counts[name], name))
     count = sum(tally.counts[name] < least for name in by_size)
     while 0 < count < len(by_size) and sum(tally.counts[name] for name in by_size[:count]) < least:
         count += 1
@@ -84,14 +80,10 @@ def learn_design(plan: Plan, sample: Summarisable) -> tuple[Design, list[Finding
     """The design that the plan gives on these rows. Only free text needs the rows themselves."""
     stats = sample.column_stats(plan.variables, plan.terms)
     variables, findings = learn_variables(plan, stats)
-    constant = [
-        name
-        for name, variable in variables.items()
-        if variable.role == "category" and len(variable.levels) < 2
-    ]
-    findings += [
-        Finding("aliased", "warning", [name], {"coefficient": name}, "constant") for name in constant
-    ]
+    categories = [name for name, variable in variables.items() if variable.role == "category"]
+    constant = [name for name in categories if len(variables[name].levels) < 2]
+    for name in constant:
+        findings.append(Finding("aliased", "warning", [name], {"coefficient": name}, "constant"))
     wanted = [term for term in plan.terms if not any(factor.column in constant for factor in term)]
     margins = {frozenset(), *(frozenset(factor.name for factor in term) for term in wanted)}
 
@@ -111,12 +103,11 @@ def learn_design(plan: Plan, sample: Summarisable) -> tuple[Design, list[Finding
         return _spline(factor, stats.curves[factor.name], variables[factor.column])
 
     terms = [Term(term_name(term), [learn_factor(factor, term) for factor in term]) for term in wanted]
-    wordless = [
-        term for term in terms if isinstance(words := term.factors[0], Words) and not words.vocabulary
-    ]
+    design = Design(variables, terms, plan.offset)
+    wordless = [term for term in terms if term.is_text and not design.labels(term)]
     findings += [Finding("no_shared_words", "warning", [term.name]) for term in wordless]
     terms = sorted((term for term in terms if term not in wordless), key=lambda term: term.is_text)
-    return Design(variables, terms, plan.offset).with_terms(terms), findings
+    return design.with_terms(terms), findings
 
 
 def _spline(spec: FactorSpec, distribution: Distribution, variable: Variable) -> Spline:
@@ -145,9 +136,8 @@ def _polynomial(spec: FactorSpec, distribution: Distribution) -> Polynomial:
     """Orthogonal polynomials by the three-term recurrence, as R's `poly` has them."""
     values, counts, degree = distribution.values, distribution.counts, spec.size or 1
     if len(values) <= degree:
-        raise OddsmithError(
-            "poly_too_few_values", term=spec.name, degree=degree, column=spec.column, count=len(values)
-        )
+        found = {"column": spec.column, "count": len(values)}
+        raise OddsmithError("poly_too_few_values", term=spec.name, degree=degree, **found)
     centres, lengths = [], [float(np.sqrt(counts.sum()))]
     before, current = np.zeros(len(values)), np.full(len(values), 1 / lengths[0])
     for _ in range(degree):

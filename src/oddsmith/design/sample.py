@@ -19,20 +19,13 @@ from oddsmith.threads import map_threaded
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows in memory.
+    """Rows in memory. `tallies` were already taken of these very rows, so `replace` does not carry them over."""
 
-    Attributes:
-        columns: Values by variable. They have gaps only where the recipe imputes or bins them.
-        outcome: The share of events in each row (0 or 1 without trials) or, with several classes, the class.
-        places: Each row's number in the user's table, from 1; None when that is its position.
-        tallies: Those already taken of these very rows. `replace` does not carry them over.
-    """
-
-    columns: dict[str, Values]
-    outcome: Floats
+    columns: dict[str, Values]  # By variable, with gaps only where the recipe imputes or bins them.
+    outcome: Floats  # Each row's share of events (0 or 1 without trials) or, among several, its class.
     sampling: SamplingDesign = field(default_factory=SamplingDesign)
     offset: Floats | None = None
-    places: Ints | None = None
+    places: Ints | None = None  # Each row's number in the user's table, from 1; None if that is its position.
     tallies: dict[str, Tally] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -57,41 +50,28 @@ class Sample:
     @property
     def units(self) -> Ints | None:
         """Codes for the rows that a fold keeps together."""
-        return self.sampling.units(
-            [values for values in self.columns.values() if isinstance(values, pl.Series)]
-        )
+        texts = [values for values in self.columns.values() if isinstance(values, pl.Series)]
+        return self.sampling.units(texts)
 
     def with_sampling(self, **changes: Any) -> "Sample":
         return replace(self, sampling=replace(self.sampling, **changes))
 
     def take(self, rows: Ints) -> "Sample":
-        columns = map_threaded(
-            lambda values: take(values, rows), self.columns.values(), threaded=len(rows) > THREADED_ROWS
-        )
-        return Sample(
-            dict(zip(self.columns, columns, strict=True)),
-            self.outcome[rows],
-            self.sampling[rows],
-            None if self.offset is None else self.offset[rows],
-            rows + 1 if self.places is None else self.places[rows],
-        )
+        threaded = len(rows) > THREADED_ROWS
+        taken = map_threaded(lambda values: take(values, rows), self.columns.values(), threaded=threaded)
+        columns = dict(zip(self.columns, taken, strict=True))
+        offset = None if self.offset is None else self.offset[rows]
+        places = rows + 1 if self.places is None else self.places[rows]
+        return Sample(columns, self.outcome[rows], self.sampling[rows], offset, places)
 
     @staticmethod
     def concatenate(parts: Sequence["Sample"]) -> "Sample":
         """With levels and clusters coded afresh."""
-
-        def join(name: str) -> Any:
-            return (
-                None
-                if getattr(parts[0], name) is None
-                else np.concatenate([getattr(part, name) for part in parts])
-            )
-
-        columns = {
-            name: _concatenate_values([part.columns[name] for part in parts]) for name in parts[0].columns
-        }
+        columns = {name: _join([part.columns[name] for part in parts]) for name in parts[0].columns}
+        by_row = zip(*((part.outcome, part.offset, part.places) for part in parts), strict=True)
+        outcome, offset, places = map(_join, by_row)
         sampling = SamplingDesign.concatenate([part.sampling for part in parts])
-        return Sample(columns, join("outcome"), sampling, join("offset"), join("places"))
+        return Sample(columns, outcome, sampling, offset, places)
 
     def column_stats(self, variables: dict[str, Variable], terms: list[TermSpec]) -> ColumnStats:
         individuals = self.individuals
@@ -107,19 +87,15 @@ class Sample:
         names = [name for name, variable in variables.items() if variable.role != "text"]
         tallies = map_threaded(tally, names, threaded=len(self) > THREADED_ROWS)
         curved = {factor.name: factor for term in terms for factor in term if factor.shape != "plain"}
-        curves = {
-            name: Distribution.of(apply_function(self.columns[factor.column], factor.function), individuals)
-            for name, factor in curved.items()
-        }
+        operands = (apply_function(self.columns[spec.column], spec.function) for spec in curved.values())
+        curves = dict(zip(curved, (Distribution.of(values, individuals) for values in operands), strict=True))
         return ColumnStats(dict(zip(names, tallies, strict=True)), curves)
 
 
-def _concatenate_values(pieces: list[Any]) -> Values:
+def _join(pieces: Sequence[Any]) -> Any:
     if not isinstance(pieces[0], Labels):
-        return np.concatenate(pieces)
+        return None if pieces[0] is None else np.concatenate(pieces)
     names = sorted({name for piece in pieces for name in piece.names})
     code_of = {name: code for code, name in enumerate(names)}
-    codes = [
-        np.array([*map(code_of.__getitem__, piece.names), -1], np.int32)[piece.codes] for piece in pieces
-    ]
+    codes = [np.array([*map(code_of.get, piece.names), -1], np.int32)[piece.codes] for piece in pieces]
     return Labels(np.concatenate(codes), tuple(names))

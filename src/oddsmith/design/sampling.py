@@ -23,18 +23,11 @@ class Population(NamedTuple):
 
 @dataclass(frozen=True)
 class SamplingDesign:
-    """A value for each row, or None where all rows are alike in that respect.
+    """A value for each row, or None where all rows are alike in that respect."""
 
-    Attributes:
-        frequency: How many identical rows each row stands for.
-        trials: How many individuals each row holds.
-        sampling_weights: Scaled to mean 1 over the training rows.
-        clusters: A code for each row's cluster.
-    """
-
-    frequency: Floats | None = None
-    trials: Floats | None = None
-    sampling_weights: Floats | None = None
+    frequency: Floats | None = None  # How many identical rows each row stands for.
+    trials: Floats | None = None  # How many individuals each row holds.
+    sampling_weights: Floats | None = None  # Scaled to mean 1 over the training rows.
     clusters: Ints | None = None
     population: Population | None = None
 
@@ -49,11 +42,10 @@ class SamplingDesign:
     @staticmethod
     def concatenate(parts: Sequence["SamplingDesign"]) -> "SamplingDesign":
         """Clusters must have the same codes in every part. They are coded afresh from 0."""
-        arrays: dict[str, Any] = {
-            name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0]._arrays
-        }
-        if "clusters" in arrays:
-            arrays["clusters"] = np.unique(arrays["clusters"], return_inverse=True)[1]
+        arrays: dict[str, Any] = {}
+        for name in parts[0]._arrays:
+            joined = np.concatenate([getattr(part, name) for part in parts])
+            arrays[name] = np.unique(joined, return_inverse=True)[1] if name == "clusters" else joined
         return replace(parts[0], **arrays)
 
     @property
@@ -128,15 +120,10 @@ class SamplingDesign:
 
 @dataclass(frozen=True)
 class Meat:
-    """The middle of a sandwich, in a form that adds up over blocks of rows.
+    """The middle of a sandwich, in a form that adds up over blocks of rows."""
 
-    Attributes:
-        squares: The summed outer products of independent rows' scores.
-        by_cluster: Pieces, each of cluster codes and their summed scores.
-    """
-
-    squares: Floats | float = 0.0
-    by_cluster: tuple[tuple[Ints, Floats], ...] = ()
+    squares: Floats | float = 0.0  # The summed outer products of independent rows' scores.
+    by_cluster: tuple[tuple[Ints, Floats], ...] = ()  # Pieces, each of cluster codes and their summed scores.
 
     def __add__(self, other: "Meat") -> "Meat":
         total = Meat(self.squares + other.squares, self.by_cluster + other.by_cluster)

@@ -35,8 +35,7 @@ class LevelTally:
         return LevelTally(occurring, labels.names if labels.declared else ())
 
     def __add__(self, other: "LevelTally") -> "LevelTally":
-        counts = Counter(self.counts)
-        counts.update(other.counts)
+        counts = Counter(self.counts) + Counter(other.counts)
         return LevelTally(dict(counts), tuple(dict.fromkeys(self.declared + other.declared)))
 
     def levels_in_order(self) -> list[str]:
@@ -123,9 +122,7 @@ class Distribution:
         """R's type 7, as if each value were written out as often as it counts."""
         ends = np.cumsum(self.counts)
         ranks = shares * (ends[-1] - 1)
-        below, above = (
-            self.values[np.searchsorted(ends, end(ranks), side="right")] for end in (np.floor, np.ceil)
-        )
+        below, above = self.values[np.searchsorted(ends, [np.floor(ranks), np.ceil(ranks)], side="right")]
         return np.asarray(below + (above - below) * (ranks % 1))
 
 

@@ -69,13 +69,9 @@ class Design(msgspec.Struct, frozen=True, dict=True):
     @cached_property
     def spans(self) -> dict[str, range]:
         """The positions of each term's coefficients."""
-        spans = {}
-        start = 1
-        for term in self.terms:
-            width = math.prod(len(self.factor_labels(factor)) for factor in term.factors)
-            spans[term.name] = range(start, start + width)
-            start += width
-        return spans
+        widths = (math.prod(map(len, map(self.factor_labels, term.factors))) for term in self.terms)
+        limits = itertools.pairwise(itertools.accumulate(widths, initial=1))
+        return {term.name: range(*span) for term, span in zip(self.terms, limits, strict=True)}
 
     @cached_property
     def width(self) -> int:

@@ -64,9 +64,8 @@ class Words(msgspec.Struct, frozen=True, tag="words", tag_field="kind", dict=Tru
         half of one word, as 般 does in 一般.
         """
         phrase, idf = pl.col("phrase"), pl.col("idf")
-        table = pl.DataFrame(
-            [self.vocabulary, self.idf], {"phrase": pl.String, "idf": pl.Float64}, orient="col"
-        )
+        schema = {"phrase": pl.String, "idf": pl.Float64}
+        table = pl.DataFrame([self.vocabulary, self.idf], schema, orient="col")
         pairs = table.filter(phrase.str.contains(r"^\p{Han}{2}$"))
         halves = pairs.select(phrase=phrase.str.extract_all("."), paired="idf").explode("phrase")
         fragments = halves.join(table, "phrase").filter(pl.col("paired") - idf < np.log(2))["phrase"]
@@ -75,7 +74,7 @@ class Words(msgspec.Struct, frozen=True, tag="words", tag_field="kind", dict=Tru
 
     @cached_property
     def _index(self) -> "_PhraseIndex":
-        return _PhraseIndex.of(self.vocabulary, self.idf)
+        return _PhraseIndex(self.vocabulary, self.idf)
 
     def matrix(self, texts: pl.Series) -> Any:
         """A CSR matrix of (1 + log(count) / 4) * idf, with rows of unit length."""
@@ -100,6 +99,9 @@ class _Lexicon:
         hashes = words.hash().to_numpy()
         found = self._hashes.searchsorted(hashes)
         return np.where(self._hashes[found] == hashes, self._numbers[found], 0)
+
+    def passage(self, words: pl.Series, lengths: Ints) -> "_Passage":
+        return _Passage(self.numbers(words), np.repeat(np.arange(len(lengths), dtype=np.int16), lengths))
 
 
 @dataclass(frozen=True)
@@ -127,34 +129,26 @@ class _Passage:
         return keys.compress(whole)
 
 
-@dataclass(frozen=True)
 class _PhraseIndex:
     """A vocabulary ready for look-up. `keys` are sorted, and `places` are their columns."""
 
-    lexicon: _Lexicon
-    keys: Ints
-    places: Ints
-    idf: Floats
-
-    @staticmethod
-    def of(vocabulary: list[str], idf: list[float]) -> "_PhraseIndex":
-        phrases = pl.Series(vocabulary, dtype=pl.String)
-        words, lengths = _split(phrases, _TEXT)
-        known = _Lexicon(words)
-        owners = np.repeat(np.arange(len(phrases)), lengths)
+    def __init__(self, vocabulary: list[str], idf: list[float]) -> None:
+        words, lengths = _split(pl.Series(vocabulary, dtype=pl.String), _TEXT)
+        self.lexicon = _Lexicon(words)
+        owners = np.repeat(np.arange(len(vocabulary)), lengths)
         following = np.cumsum(lengths)[owners] - 1 - np.arange(len(words))
-        keys = np.zeros(len(phrases), np.int64)
-        np.add.at(keys, owners, known.numbers(words).astype(np.int64) << (_WORD_BITS * following))
-        places = np.argsort(keys).astype(np.int32)
+        keys = np.zeros(len(vocabulary), np.int64)
+        np.add.at(keys, owners, self.lexicon.numbers(words).astype(np.int64) << (_WORD_BITS * following))
+        self.places = np.argsort(keys).astype(np.int32)
         # The last key matches nothing, and keeps a search from running off the end.
-        return _PhraseIndex(known, np.append(keys[places], np.iinfo(np.int64).max), places, np.array(idf))
+        self.keys = np.append(keys[self.places], np.iinfo(np.int64).max)
+        self.idf = np.array(idf)
 
     def matrix(self, texts: pl.Series) -> Any:
         from scipy import sparse
 
-        words, lengths = _split(texts, _TIDY_TEXT)
-        passage = _Passage(self.lexicon.numbers(words), _rows(lengths))
-        cells, counts = _value_counts(np.concatenate([passage.cells(length) for length in _LEAST_TEXTS]))
+        passage = self.lexicon.passage(*_split(texts, _TIDY_TEXT))
+        cells, counts = _runs(np.sort(np.concatenate([passage.cells(length) for length in _LEAST_TEXTS])))
         keys = cells >> _ROW_BITS
         found = self.keys.searchsorted(keys)
         known = np.flatnonzero(self.keys[found] == keys)
@@ -197,18 +191,14 @@ def _number_words(batches: list[pl.Series]) -> tuple[pl.Series, list[_Passage]]:
     def number_batch(texts: pl.Series) -> tuple[pl.DataFrame, _Passage]:
         words, lengths = _split(texts, _TEXT)
         known = _Lexicon(words)
-        passage = _Passage(known.numbers(words), _rows(lengths))
+        passage = known.passage(words, lengths)
         counts = np.bincount(_once_a_text(1, passage), minlength=len(known.words) + 1)[1:]
         return pl.DataFrame({"word": known.words, "texts": counts}), passage
 
     tallies, passages = zip(*map_threaded(number_batch, batches), strict=True)
-    common = (
-        pl.concat(tallies)
-        .group_by("word")
-        .sum()
-        .filter(pl.col("texts") >= _LEAST_TEXTS[1], pl.col("word").str.len_chars() <= _LONGEST_WORD)
-        .top_k(MOST_WORDS, by=["texts", "word"])
-    )
+    is_shared = (pl.col("texts") >= _LEAST_TEXTS[1]) & (pl.col("word").str.len_chars() <= _LONGEST_WORD)
+    totals = pl.concat(tallies).group_by("word").sum()
+    common = totals.filter(is_shared).top_k(MOST_WORDS, by=["texts", "word"])
     known = _Lexicon(common["word"].sort())
     for tally, passage in zip(tallies, passages, strict=True):
         passage.numbers[:] = np.append(0, known.numbers(tally["word"]))[passage.numbers]
@@ -226,16 +216,14 @@ def _shared_phrases(passages: list[_Passage], length: int) -> tuple[Ints, Ints]:
 
 
 def _once_a_text(length: int, passage: _Passage) -> Ints:
-    return _value_counts(passage.cells(length))[0] >> _ROW_BITS
+    return _runs(np.sort(passage.cells(length)))[0] >> _ROW_BITS
 
 
 def _spell_phrases(keys: Ints, words: pl.Series) -> pl.Series:
     """Phrases as people write them. They split into the same words again."""
     by_number = pl.concat([pl.Series([None], dtype=pl.String), words])
-    parts = (
-        pl.lit(by_number.gather((keys >> (_WORD_BITS * (length - 1))) & (2**_WORD_BITS - 1)))
-        for length in reversed(_LEAST_TEXTS)
-    )
+    shifts = (_WORD_BITS * (length - 1) for length in reversed(_LEAST_TEXTS))
+    parts = (pl.lit(by_number.gather((keys >> shift) & (2**_WORD_BITS - 1))) for shift in shifts)
     spaced = pl.select(pl.concat_str(parts, separator=" ", ignore_nulls=True))
     return spaced.to_series().str.replace_all(rf" ?({_UNSPACED}|[。、]) ?| ([!?;:%)])|([($£€¥]) ", "$1$2$3")
 
@@ -254,15 +242,6 @@ def _split(texts: pl.Series, tidied: pl.Expr) -> tuple[pl.Series, Ints]:
     """All the words, and how many each text has."""
     words = texts.to_frame().select(tidied.str.extract_all(_WORD)).to_series()
     return words.explode(empty_as_null=False), words.list.len().to_numpy().astype(np.intp)
-
-
-def _rows(lengths: Ints) -> Ints:
-    return np.repeat(np.arange(len(lengths), dtype=np.int16), lengths)
-
-
-def _value_counts(values: Ints) -> tuple[Ints, Ints]:
-    values.sort()
-    return _runs(values)
 
 
 def _runs(ordered: Ints) -> tuple[Ints, Ints]:

@@ -54,11 +54,8 @@ class Variable(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
 
     def lookup(self, labels: Labels) -> Ints:
         """For each of the labels' codes, and last for -1, its place in `levels`, UNSEEN or MISSING."""
-        exact = self.level_index
-        places = [
-            exact[name] if name in exact else self._folded_index.get(name.casefold(), UNSEEN)
-            for name in labels.names
-        ]
+        exact, folded = self.level_index, self._folded_index
+        places = [exact.get(name, folded.get(name.casefold(), UNSEEN)) for name in labels.names]
         return np.array([*places, MISSING])
 
     def places(self, labels: Labels) -> Ints:

@@ -27,13 +27,10 @@ _BY_COLUMN = ("cuts", "specials", "trends", "groups")
 
 def refuse_other_keywords(others: Mapping[str, Any], known: Iterable[str]) -> None:
     """Says why a keyword of `fit` does not apply, or where an option of the bins or the scale belongs."""
+    groups = {field: kind.__name__ for kind in (Scaling, Binning) for field in kind.__struct_fields__}
     for name, value in others.items():
-        for kind in (Binning, Scaling):
-            if name in kind.__struct_fields__:
-                group = kind.__name__
-                raise OddsmithError(
-                    "scorecard_option_misplaced", name=name, keyword=group.lower(), group=group
-                )
+        if group := groups.get(name):
+            raise OddsmithError("scorecard_option_misplaced", name=name, keyword=group.lower(), group=group)
         if (reason := f"advice.scorecard.{name}") not in phrases():
             raise unknown_name("option", name, known)
         if value is not None:
@@ -70,24 +67,22 @@ def check_scaling(given: Scaling | Mapping[str, Any] | None) -> Scaling:
 def _fields(kind: type[_OptionGroup], given: Any) -> dict[str, Any]:
     if isinstance(given, kind):
         return msgspec.structs.asdict(given)
-    group = kind.__name__
+    keyword = kind.__name__.lower()
     if not isinstance(given, Mapping | None):
-        raise OddsmithError(
-            "scorecard_option_type", keyword=group.lower(), group=group, type=type(given).__name__
-        )
+        found = type(given).__name__
+        raise OddsmithError("scorecard_option_type", keyword=keyword, group=kind.__name__, type=found)
     if unknown := [name for name in given or () if name not in kind.__struct_fields__]:
-        raise unknown_name("group_option", str(unknown[0]), kind.__struct_fields__, group=group.lower())
+        raise unknown_name("group_option", str(unknown[0]), kind.__struct_fields__, group=keyword)
     return dict(given or {})
 
 
 def _convert(kind: type[_OptionGroup], fields: dict[str, Any]) -> _OptionGroup:
+    keyword = kind.__name__.lower()
     try:
         return msgspec.convert(msgspec.to_builtins(fields, enc_hook=lambda value: value.tolist()), kind)
     except (msgspec.ValidationError, AttributeError) as error:
         reason = str(error).replace("$.", "")
-        raise OddsmithError(
-            "scorecard_option_invalid", keyword=kind.__name__.lower(), reason=reason
-        ) from None
+        raise OddsmithError("scorecard_option_invalid", keyword=keyword, reason=reason) from None
 
 
 def _normalise(option: str, value: Any) -> Any:

@@ -1,8 +1,8 @@
 """Learns one column's bins and their weights of evidence."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -11,16 +11,7 @@ from oddsmith.design.bins import Bin, Bins, number_places
 from oddsmith.design.sample import Sample
 from oddsmith.design.variables import Variable
 from oddsmith.model.recipe import Binning
-from oddsmith.scorecards.bin_search import (
-    DIGITS,
-    RATE_DIGITS,
-    TOLERANCE,
-    BinLimits,
-    best_partition,
-    candidate_cuts,
-    log_likelihood,
-    reliable_levels,
-)
+from oddsmith.scorecards import bin_search as search
 from oddsmith.tables.levels import Labels
 
 # What a further bin must add to the log-likelihood. With the trend fixed, little is lost by fine bins, and
@@ -41,7 +32,6 @@ _TRENDS = {"rising": (1,), "falling": (-1,), "free": (0,), None: (1, -1)}
 _CLEAR_BEND = 12.0
 
 
-@dataclass(frozen=True)
 class OutcomeWeights:
     """The rows' outcomes as weights of non-events and of events.
 
@@ -49,40 +39,25 @@ class OutcomeWeights:
     the under-sampling of one class thus leave the evidence as it was in the sample.
     """
 
-    sample: Sample
-    by_class: tuple[Floats, Floats]
-    worth: Floats
-
-    @staticmethod
-    def of(sample: Sample) -> "OutcomeWeights":
-        by_class = 1 - sample.outcome, sample.outcome
+    def __init__(self, sample: Sample, binning: Binning) -> None:
+        self.weights = sample.weights
+        self.by_class = [1 - sample.outcome, sample.outcome]
+        self.worth = np.ones(2)
         if (individuals := sample.individuals) is not None:
-            by_class = (by_class[0] * individuals).round(DIGITS), (by_class[1] * individuals).round(DIGITS)
-        if (weights := sample.sampling.sampling_weights) is None:
-            return OutcomeWeights(sample, by_class, np.ones(2))
-        by_class = by_class[0] * weights, by_class[1] * weights
-        return OutcomeWeights(
-            sample, by_class, np.array([side.sum() / (side @ weights) for side in by_class])
-        )
-
-    @cached_property
-    def weights(self) -> Floats | None:
-        return self.sample.weights
-
-    @cached_property
-    def totals(self) -> Floats:
-        return np.array([side.sum() for side in self.by_class])
+            self.by_class = [(side * individuals).round(search.DIGITS) for side in self.by_class]
+        if (weights := sample.sampling.sampling_weights) is not None:
+            self.by_class = [side * weights for side in self.by_class]
+            self.worth = np.array([side.sum() / (side @ weights) for side in self.by_class])
+        self.totals = np.array([side.sum() for side in self.by_class])
+        self.limits = search.BinLimits(binning.min_share * self.totals.sum(), binning.max_bins, self.worth)
 
     def counts(self, places: Ints, size: int) -> Floats:
-        places = places.astype(np.intp, copy=False)
-        return np.column_stack([np.bincount(places, side, size) for side in self.by_class])
-
-    def limits(self, binning: Binning) -> BinLimits:
-        return BinLimits(binning.min_share * self.totals.sum(), binning.max_bins, self.worth)
+        return _sum_by_group(self.by_class, places.astype(np.intp, copy=False), size)
 
     def gain(self, counts: Floats) -> float:
         """What these bins add to the log-likelihood."""
-        return float(log_likelihood(counts * self.worth).sum() - log_likelihood(self.totals * self.worth))
+        overall = search.log_likelihood(self.totals * self.worth)
+        return float(search.log_likelihood(counts * self.worth).sum() - overall)
 
 
 @dataclass(frozen=True)
@@ -105,14 +80,13 @@ def bin_numbers(
     ranges, others = np.split(counts, [len(cuts) + 1])
     bends = False
     if cuts and name not in binning.cuts:
-        limits = cases.limits(binning)
         trend = binning.trends.get(name, None if binning.monotone else "free")
         cost = _FREE_BIN_COST if trend == "free" else _BIN_COST
-        partitions = [best_partition(ranges, limits, cost, direction) for direction in _TRENDS[trend]]
+        partitions = [search.best_partition(ranges, cases.limits, cost, sign) for sign in _TRENDS[trend]]
         best = max(partitions, key=lambda partition: partition.merit)
         if trend is None and not quick:
-            trend_gain = best.merit - float(log_likelihood(ranges.sum(axis=0) * cases.worth))
-            bend_gain = best_partition(ranges, limits, _FREE_BIN_COST).merit - best.merit
+            trend_gain = best.merit - float(search.log_likelihood(ranges.sum(axis=0) * cases.worth))
+            bend_gain = search.best_partition(ranges, cases.limits, _FREE_BIN_COST).merit - best.merit
             bends = bend_gain > max(_CLEAR_BEND, trend_gain)
         cuts = [cuts[start - 1] for start in best.starts]
         ranges = np.add.reduceat(ranges, [0, *best.starts])
@@ -132,8 +106,8 @@ def _candidates(variable: Variable, numbers: Floats, cases: OutcomeWeights, binn
     supported = (cases.totals * cases.worth).min() / _CASES_PER_CANDIDATE
     count = math.ceil(min(_MOST_CANDIDATES, max(_LEAST_CANDIDATES, 1 / binning.min_share, round(supported))))
     if variable.type.kind == "date":
-        return [days * _DAY_SECONDS for days in candidate_cuts(numbers / _DAY_SECONDS, weights, count)]
-    return candidate_cuts(numbers, weights, count)
+        return [days * _DAY_SECONDS for days in search.candidate_cuts(numbers / _DAY_SECONDS, weights, count)]
+    return search.candidate_cuts(numbers, weights, count)
 
 
 def bin_levels(variable: Variable, labels: Labels, cases: OutcomeWeights, binning: Binning) -> ColumnBins:
@@ -147,15 +121,15 @@ def bin_levels(variable: Variable, labels: Labels, cases: OutcomeWeights, binnin
     if (is_free := groups < 0).any():
         groups[is_free] = groups.max() + 1 + _group_levels(levels[is_free], cases, binning)
     groups = np.unique(groups, return_inverse=True)[1]  # A resample may have none of a group's levels.
-    grouped = _sum_by_group(levels, groups)
+    grouped = _sum_by_group(levels.T, groups)
     has_gaps = bool(gaps.any())
     counts = np.concatenate([grouped, gaps]) if has_gaps else grouped
     bins = _weigh_evidence(counts, len(grouped), cases)
     return ColumnBins(Bins(variable.name, bins, groups=groups.tolist(), has_missing_bin=has_gaps), counts)
 
 
-def _sum_by_group(counts: Floats, groups: Ints) -> Floats:
-    return np.column_stack([np.bincount(groups, side) for side in counts.T]).astype(np.float64)
+def _sum_by_group(by_class: Iterable[Floats], groups: Ints, size: int = 0) -> Floats:
+    return np.column_stack([np.bincount(groups, side, size) for side in by_class]).astype(np.float64)
 
 
 def _group_levels(counts: Floats, cases: OutcomeWeights, binning: Binning) -> Ints:
@@ -163,17 +137,17 @@ def _group_levels(counts: Floats, cases: OutcomeWeights, binning: Binning) -> In
     units = np.arange(len(counts))
     cost = _FEW_LEVELS_COST if len(counts) <= binning.max_bins else _BIN_COST
     if len(counts) > max(_MANY_LEVELS, binning.max_bins):
-        pooled = np.where(reliable_levels(counts * cases.worth), units, -1)
+        pooled = np.where(search.reliable_levels(counts * cases.worth), units, -1)
         units = np.unique(pooled, return_inverse=True)[1]
-        counts = _sum_by_group(counts, units)
+        counts = _sum_by_group(counts.T, units)
     sizes = counts.sum(axis=1)
-    order = np.argsort((counts[:, 1] / sizes).round(RATE_DIGITS), kind="stable")
+    order = np.argsort((counts[:, 1] / sizes).round(search.RATE_DIGITS), kind="stable")
     firsts = np.arange(len(order))
     if len(order) > _MOST_CANDIDATES:
-        before = (sizes[order].cumsum() - sizes[order]) / sizes.sum() + TOLERANCE
+        before = (sizes[order].cumsum() - sizes[order]) / sizes.sum() + search.TOLERANCE
         firsts = np.unique(np.floor(before * _MOST_CANDIDATES), return_index=True)[1]
     cells = np.add.reduceat(counts[order], firsts)
-    starts = best_partition(cells, cases.limits(binning), cost).starts
+    starts = search.best_partition(cells, cases.limits, cost).starts
     return np.searchsorted(firsts[starts], np.argsort(order), side="right")[units]
 
 

@@ -69,12 +69,8 @@ def _held_out(fitted: FitResult, validation: Validation) -> tuple[str, Ints, Pre
 
 def _check_cutoffs(at: Sequence[float]) -> Ints:
     cutoffs = np.atleast_1d(at)
-    if (
-        cutoffs.ndim > 1
-        or cutoffs.dtype.kind not in "iuf"
-        or not (np.abs(cutoffs) < _LARGEST_CUTOFF).all()
-        or (cutoffs % 1).any()
-    ):
+    is_numeric = cutoffs.ndim == 1 and cutoffs.dtype.kind in "iuf"
+    if not (is_numeric and (np.abs(cutoffs) < _LARGEST_CUTOFF).all()) or (cutoffs % 1).any():
         raise OddsmithError("invalid_cutoffs", value=repr(at))
     return np.unique(cutoffs).astype(np.int64)
 

@@ -31,7 +31,7 @@ def fit_scorecard(job: Job, sample: Sample) -> FitResult:
     findings = [finding for finding in findings if finding.code != "rare_levels"]  # They are grouped.
     assert job.recipe.binning is not None
     binning = resolve_binning(job.recipe.binning, variables, strict=not job.quick)
-    cases = OutcomeWeights.of(sample)
+    cases = OutcomeWeights(sample, binning)
 
     def learn_bins(name: str) -> tuple[str, ColumnBins]:
         variable, values = variables[name], sample.columns[name]
@@ -47,7 +47,9 @@ def fit_scorecard(job: Job, sample: Sample) -> FitResult:
     fitted, reversed_terms = _fit_with_right_signs(job, design, sample)
     if job.quick:
         return fitted
-    findings += _column_findings(useless, reversed_terms, binned)
+    findings += _drop_findings(useless, reversed_terms, binned)
+    if bent := [name for name, column in binned.items() if column.bends]:
+        findings.append(Finding("not_monotone", "warning", bent))
     if not fitted.record.design.terms:
         causes = findings + fitted.record.findings
         advice = [cause.as_message("finding", cause.as_message("remedy")) for cause in causes]
@@ -104,9 +106,7 @@ def _wrong_signs(fitted: FitResult) -> list[str]:
     return wrong
 
 
-def _column_findings(
-    useless: dict[str, str], reversed_terms: list[str], binned: dict[str, ColumnBins]
-) -> list[Finding]:
+def _drop_findings(useless: dict[str, str], wrong: list[str], binned: dict[str, ColumnBins]) -> list[Finding]:
     def with_values(names: list[str]) -> dict[str, list[str]]:
         return {"terms": [f"{name} (IV {sum(binned[name].bins.information_values):.3f})" for name in names]}
 
@@ -114,10 +114,8 @@ def _column_findings(
     for why in dict.fromkeys(useless.values()):
         names = [name for name in useless if useless[name] == why]
         findings.append(Finding("no_information", "info", names, with_values(names), why))
-    if reversed_terms:
-        findings.append(Finding("wrong_sign_dropped", "warning", reversed_terms, with_values(reversed_terms)))
-    if bent := [name for name, column in binned.items() if column.bends]:
-        findings.append(Finding("not_monotone", "warning", bent))
+    if wrong:
+        findings.append(Finding("wrong_sign_dropped", "warning", wrong, with_values(wrong)))
     return findings
 
 
@@ -134,12 +132,11 @@ def _bin_findings(design: Design, binned: dict[str, ColumnBins], cases: OutcomeW
                 column_of["one_class_bin", "warning"][label] = column
             elif non_events + events < _FEW_CASES:
                 column_of["small_bin", "info"][label] = column
-    return [
-        Finding(
-            code, severity, list(dict.fromkeys(labels.values())), {"bins": list(labels), "cases": _FEW_CASES}
-        )
-        for (code, severity), labels in column_of.items()
-    ]
+    findings = []
+    for (code, severity), labels in column_of.items():
+        columns = list(dict.fromkeys(labels.values()))
+        findings.append(Finding(code, severity, columns, {"bins": list(labels), "cases": _FEW_CASES}))
+    return findings
 
 
 def _short_name(name: str) -> str:

@@ -1,13 +1,12 @@
 """Data larger than memory, read a batch at a time by the same rules as a whole table."""
 
 import gzip
-import io
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, chain, groupby
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -15,28 +14,20 @@ import polars as pl
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.messages import Message
-from oddsmith.tables.delimited import CsvDialect, find_dialect, parse_rows
+from oddsmith.tables.delimited import PieceParser
 from oddsmith.tables.frames import frame_cells
-from oddsmith.tables.headers import data_cells
 from oddsmith.tables.load import file_cells, load_table, read_request, with_partitions
-from oddsmith.tables.paths import (
-    Stamp,
-    check_unchanged,
-    format_of_file,
-    name_in_errors,
-    part_columns,
-    part_paths,
-    stamp,
-)
+from oddsmith.tables.paths import Stamp, format_of_file, name_in_errors, part_columns, part_paths
 from oddsmith.tables.table import Cells, Table
 from oddsmith.tables.text_columns import LEADING_ZERO
-from oddsmith.tables.text_files import Text, text_pieces
+from oddsmith.tables.text_files import ByteStream, text_pieces
 from oddsmith.tables.typed import ReadRequest, typed_table
 from oddsmith.tables.types import ColumnType, ReadOptions
 
 # Rows that have been read but not parsed: how to parse them depends on the batches before.
 _Piece: TypeAlias = Callable[[ReadRequest], Cells]
-Stamps: TypeAlias = dict[Path, Stamp]
+# Each piece with the name of its file, and whether its rows are numbered afresh.
+_Pieces: TypeAlias = Iterator[tuple[str, bool, _Piece]]
 
 _THE_DATA = Message("tables.the_data")
 _PROBED_BYTES = 1 << 18
@@ -53,7 +44,7 @@ class _FirstBatch:
     """What the first batch settled, and the name of its file."""
 
     name: str
-    dtypes: dict[str, pl.DataType]
+    dtypes: pl.Schema
     types: dict[str, ColumnType]
     findings: list[Finding]
 
@@ -63,8 +54,7 @@ class _Share:
     """One file, or some row groups of a Parquet file after `before` rows. Calling it reads them."""
 
     data: Path
-    path: Path
-    version: Stamp
+    file: Stamp
     request: ReadRequest
     batch_bytes: int
     row_groups: list[int] | None = None
@@ -72,31 +62,31 @@ class _Share:
     first: _FirstBatch | None = None
 
     def __call__(self) -> Iterator[Table]:
-        in_part = partial(OddsmithError, "fault_in_part", name=self.path.name)
-        for table in _tables(_file_pieces(self), self.request, self.path.name, self.first, self.before):
+        file_name = self.file.path.name
+        in_part = partial(OddsmithError, "fault_in_part", name=file_name)
+        for table in _tables(_file_pieces(self), self.request, file_name, self.first, self.before):
             yield replace(table, faults={name: in_part(cause=fault) for name, fault in table.faults.items()})
 
 
-def stamps(data: Any) -> Stamps:
+def stamps(data: Any) -> list[Stamp]:
     """The present version of each file of `data`."""
-    return {path.absolute(): stamp(path) for path in part_paths(data) if path.is_file()}
+    return [Stamp.of(path.absolute()) for path in part_paths(data) if path.is_file()]
 
 
-def check_stamps(versions: Stamps) -> None:
-    for path, version in versions.items():
-        check_unchanged(path, version)
+def check_stamps(files: list[Stamp]) -> None:
+    for file in files:
+        file.check()
 
 
 def estimated_bytes(data: Any) -> int | None:
     """Roughly the memory that the whole table would take; None when it is in memory already."""
     if isinstance(data, pl.LazyFrame):
         return int(data.select(pl.len()).collect().item() * _row_bytes(data.head(_PROBED_ROWS).collect()))
-    paths = [path for path in part_paths(data) if path.is_file()]
-    if not paths:
+    if not (files := stamps(data)):
         return None
-    largest = max(paths, key=stamp)
+    largest = max(files, key=lambda file: (file.size, file.changed)).path
     with name_in_errors(largest.name):
-        return int(_growth(largest) * sum(stamp(path)[0] for path in paths))
+        return int(_growth(largest) * sum(file.size for file in files))
 
 
 def _row_bytes(sample: pl.DataFrame) -> float:
@@ -109,7 +99,7 @@ def _growth(path: Path) -> float:
     kind = format_of_file(path)
     if kind == "parquet":
         with _parquet(path) as file:
-            return float(_parquet_row_bytes(file) * file.metadata.num_rows / stamp(path)[0])
+            return float(_parquet_row_bytes(file) * file.metadata.num_rows / path.stat().st_size)
     if kind not in ("text", "gzip"):
         return _WORKBOOK_GROWTH
     with path.open("rb") as file:
@@ -139,47 +129,40 @@ def table_batches(
     request = read_request(options, types, as_text)
     if isinstance(data, pl.LazyFrame):
         yield from _tables((("", True, piece) for piece in _lazy_pieces(data, batch_bytes)), request, None)
-    elif versions := stamps(data):
-        shares = _file_shares(data, versions, request, batch_bytes)
+    elif shares := _file_shares(data, request, batch_bytes):
         yield from _tables(chain.from_iterable(map(_file_pieces, shares)), request, Path(data).name)
-        check_stamps(versions)
+        check_stamps([share.file for share in shares])
     else:
         yield load_table(data, options, types=types, as_text=as_text)
 
 
 def table_shares(
-    data: Any,
-    options: ReadOptions | None = None,
-    *,
-    as_text: Collection[str] = (),
-    batch_bytes: int = 64 << 20,
+    data: Any, options: ReadOptions | None = None, *, as_text: Collection[str] = (), batch_bytes: int = 2**26
 ) -> list[Callable[[], Iterator[Table]]]:
     """Readers that can be pickled and run anywhere, any number of times, and together give `table_batches`.
 
     Each reads one file, or a few batches' worth of a Parquet file's row groups. Rows count within the file.
     """
     request = read_request(options, None, list(as_text))
-    if not (versions := stamps(data)):
+    if not (shares := [part for share in _file_shares(data, request, batch_bytes) for part in _split(share)]):
         raise OddsmithError("shares_need_files")
-    shares = [part for share in _file_shares(data, versions, request, batch_bytes) for part in _split(share)]
     for number, share in enumerate(shares):
         table = next(share())
         if table.frame.height:
-            first = _FirstBatch(share.path.name, dict(table.frame.schema), table.types, table.findings)
+            first = _FirstBatch(share.file.path.name, table.frame.schema, table.types, table.findings)
             return [share, *(replace(later, first=first) for later in shares[number + 1 :])]
     return [shares[0]]
 
 
-def _file_shares(data: Any, versions: Stamps, request: ReadRequest, batch_bytes: int) -> list[_Share]:
-    root = Path(data).expanduser().absolute()
-    return [_Share(root, path, version, request, batch_bytes) for path, version in versions.items()]
+def _file_shares(data: Any, request: ReadRequest, batch_bytes: int) -> list[_Share]:
+    return [_Share(Path(data).expanduser().absolute(), file, request, batch_bytes) for file in stamps(data)]
 
 
 def _split(share: _Share) -> list[_Share]:
-    with name_in_errors(share.path.name):
-        if format_of_file(share.path) != "parquet":
+    with name_in_errors(share.file.path.name):
+        if format_of_file(share.file.path) != "parquet":
             return [share]
-        with _parquet(share.path) as file:
+        with _parquet(share.file.path) as file:
             if file.num_row_groups < 2:
                 return [share]
             most = _BATCHES_IN_A_SHARE * share.batch_bytes / _parquet_row_bytes(file)
@@ -190,13 +173,9 @@ def _split(share: _Share) -> list[_Share]:
 
 
 def _tables(
-    pieces: Iterator[tuple[str, bool, _Piece]],
-    request: ReadRequest,
-    source: str | None,
-    first: _FirstBatch | None = None,
-    last: int = 0,
+    pieces: _Pieces, request: ReadRequest, source: str | None, first: _FirstBatch | None = None, last: int = 0
 ) -> Iterator[Table]:
-    """`pieces` come with the name of their file, and whether their rows are numbered afresh, after `last`."""
+    """Rows that are numbered afresh follow row `last`."""
     empty: Table | None = None
     before = 0
     for name, afresh, piece in pieces:
@@ -212,7 +191,7 @@ def _tables(
             continue
         last = table.place(-1)
         yield _check_against_first(table, first, request) if first else table
-        first = first or _FirstBatch(name, dict(table.frame.schema), table.types, table.findings)
+        first = first or _FirstBatch(name, table.frame.schema, table.types, table.findings)
     if first is None and empty is not None:
         yield empty
 
@@ -220,10 +199,8 @@ def _tables(
 def _check_against_first(table: Table, first: _FirstBatch, request: ReadRequest) -> Table:
     """Adds the faults that show only against the first batch, and drops the findings that it gave."""
     required = request.required_types(table.frame.columns)
-    faults = dict(table.faults)
-    for name in first.types.keys() - required.keys():
-        if fault := _contradiction(table, first, name):
-            faults[name] = fault
+    inferred = first.types.keys() - required.keys()
+    faults = table.faults | {name: late for name in inferred if (late := _contradiction(table, first, name))}
     findings = [finding for finding in table.cells.findings if finding not in first.findings]
     return replace(table, types=first.types, faults=faults, findings=findings)
 
@@ -257,9 +234,12 @@ def _frame_piece(frame: pl.DataFrame, _: ReadRequest) -> Cells:
     return frame_cells(frame)
 
 
-def _file_pieces(share: _Share) -> Iterator[tuple[str, bool, _Piece]]:
-    path = share.path
-    check_unchanged(path, share.version)
+def _file_pieces(share: _Share) -> _Pieces:
+    def with_folder_columns(piece: _Piece, request: ReadRequest) -> Cells:
+        return with_partitions(piece(request), path, share.data)
+
+    path = share.file.path
+    share.file.check()
     with name_in_errors(path.name):
         kind = format_of_file(path)
         if kind == "parquet":
@@ -269,14 +249,9 @@ def _file_pieces(share: _Share) -> Iterator[tuple[str, bool, _Piece]]:
         else:
             pieces = iter([partial(file_cells, path)])
         for number, piece in enumerate(pieces):
-            check_unchanged(path, share.version)
-            afresh = number == 0 or kind == "parquet"
-            yield path.name, afresh, partial(_partition_piece, piece, path, share.data)
-    check_unchanged(path, share.version)
-
-
-def _partition_piece(piece: _Piece, path: Path, data: Any, request: ReadRequest) -> Cells:
-    return with_partitions(piece(request), path, data)
+            share.file.check()
+            yield path.name, number == 0 or kind == "parquet", partial(with_folder_columns, piece)
+    share.file.check()
 
 
 def _parquet(path: Path) -> Any:
@@ -311,33 +286,11 @@ def _parquet_pieces(path: Path, batch_bytes: int, row_groups: list[int] | None) 
 
 def _text_pieces(path: Path, packed: bool, request: ReadRequest, batch_bytes: int) -> Iterator[_Piece]:
     """Each piece must be parsed before the next is asked for, since rows are numbered as they are parsed."""
-    file: IO[bytes] | io.BufferedIOBase
+    file: ByteStream
     with gzip.open(path) if packed else path.open("rb") as file:
         size = int(batch_bytes / _text_growth(file.read(_PROBED_BYTES)))
         file.seek(0)
-        parser: _PieceParser | None = None
+        parser: PieceParser | None = None
         for text, is_last in text_pieces(file, size, request.options):
-            parser = parser or _PieceParser(find_dialect(text, request))
+            parser = parser or PieceParser(text, request)
             yield partial(parser.parse, text, is_last)
-
-
-class _PieceParser:
-    """Carries the row and line numbers, and the columns in use, from one piece of a file to the next."""
-
-    def __init__(self, dialect: CsvDialect) -> None:
-        self.dialect = dialect
-        self.rows = dialect.options.skip_rows
-        self.line = 1
-
-    def parse(self, text: Text, is_last: bool, request: ReadRequest) -> Cells:
-        dialect = self.dialect.with_required_types(request)
-        footer = dialect.options.footer_rows if is_last else 0
-        skip = dialect.lines if self.line == 1 else 0
-        cells = parse_rows(text, dialect, skip=skip, first_line=self.line, footer=footer or 0)
-        findings = text.findings + dialect.header.findings
-        cells = replace(cells, places=np.arange(1, cells.frame.height + 1) + self.rows, findings=findings)
-        self.rows += cells.frame.height
-        cells = data_cells(cells, dialect.header, footer, part=self.line > 1 or not is_last)
-        self.dialect = replace(self.dialect, header=replace(dialect.header, names=cells.frame.columns))
-        self.line += text.line_count()
-        return cells

@@ -28,11 +28,9 @@ def dates_by_order(texts: pl.Series) -> tuple[pl.Series, dict[DateOrder, pl.Seri
     """Which cells are filled, and their dates under each order that a long year or a name leaves open."""
     cells = plain_column(texts)
     parts = cells.str.extract_groups(DATE).struct.unnest()
-    has_time = parts["hour"].count() > 0
-    dates = parts.select(
-        (_day(order).cast(pl.Datetime("us")) + _time() if has_time else _day(order)).alias(order)
-        for order in _ORDERS
-    )
+    dates = parts.select(_day(order).alias(order) for order in _ORDERS)
+    if parts["hour"].count():
+        dates = dates.cast(pl.Datetime("us")).select(pl.all() + parts.select(_time()).to_series())
     return cells.is_not_null(), {order: dates[order].alias(texts.name) for order in _ORDERS}
 
 
@@ -43,37 +41,27 @@ def _day(order: DateOrder) -> pl.Expr:
     separated = pl.col("gap").is_not_null() & pl.col("other_gap").is_not_null()
     year_first = ~first_named & ((first.str.len_bytes() == 4) | (~year_last & pl.lit(order == "ymd")))
     month_first = first_named | (~middle_named & pl.lit(order == "mdy"))
-    iso_text = (
-        pl.when(~(separated | middle_named))
-        .then(None)
-        .when(year_first)
-        .then(_iso_text(first, middle, last))
-        .when(month_first)
-        .then(_iso_text(last, first, middle))
-        .when(middle_named | pl.lit(order == "dmy"))
-        .then(_iso_text(last, middle, first))
-    )
-    return iso_text.str.to_date("%Y-%m-%d", strict=False)
+    day_first = middle_named | pl.lit(order == "dmy")
+    ymd = _iso_text(first, middle, last)
+    mdy, dmy = _iso_text(last, first, middle), _iso_text(last, middle, first)
+    iso_text = pl.when(year_first).then(ymd).when(month_first).then(mdy).when(day_first).then(dmy)
+    return pl.when(separated | middle_named).then(iso_text).str.to_date("%Y-%m-%d", strict=False)
 
 
 def _iso_text(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
     number = year.cast(pl.Int32, strict=False)
     in_century = (number + 2000 - _FIRST_YEAR_OF_CENTURY) % 100 + _FIRST_YEAR_OF_CENTURY
-    full_year = (
-        pl.when(year.str.len_bytes() == 4).then(number).when(year.str.len_bytes() == 2).then(in_century)
-    )
+    digits = year.str.len_bytes()
+    full_year = pl.when(digits == 4).then(number).when(digits == 2).then(in_century)
     named = month.str.head(3).str.to_lowercase().replace_strict(_MONTHS, default=None)
-    return pl.concat_str(
-        full_year, pl.coalesce(named, month.cast(pl.Int64, strict=False)), day, separator="-"
-    )
+    month_number = pl.coalesce(named, month.cast(pl.Int64, strict=False))
+    return pl.concat_str(full_year, month_number, day, separator="-")
 
 
 def _time() -> pl.Expr:
     """The time of day, in UTC where a zone is given; null when there is no such time."""
-    hour, minute, second, zone, zone_minute = (
-        pl.col(name).cast(pl.Float64).fill_null(0)
-        for name in ("hour", "minute", "second", "zone", "zone_minute")
-    )
+    groups = ("hour", "minute", "second", "zone", "zone_minute")
+    hour, minute, second, zone, zone_minute = (pl.col(name).cast(pl.Float64).fill_null(0) for name in groups)
     half = pl.col("half").str.to_lowercase()
     hour = pl.when(half == "am").then(hour % 12).when(half == "pm").then(hour % 12 + 12).otherwise(hour)
     seconds = (hour - zone) * 3600 + (minute - zone.sign() * zone_minute) * 60 + second

@@ -8,10 +8,10 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -23,10 +23,12 @@ from oddsmith.tables.headers import TOP_ROWS, Header, data_cells, empty_rows, fi
 from oddsmith.tables.numbers import narrow
 from oddsmith.tables.spellings import PADDING
 from oddsmith.tables.table import Cells
-from oddsmith.tables.text_files import Text
+from oddsmith.tables.text_files import Text, as_utf8
 from oddsmith.tables.typed import ReadRequest
-from oddsmith.tables.types import ReadOptions
+from oddsmith.tables.types import DecimalMark, ReadOptions
 from oddsmith.threads import map_threaded
+
+_Dtypes: TypeAlias = dict[str, type[pl.DataType]]
 
 # In order of preference: a comma inside a field of the others is far commoner than the reverse.
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar"}
@@ -52,47 +54,55 @@ _MOST_NOTE_ROWS, _MOST_ROWS_PAST_RAGGED = 5, 1000
 
 @dataclass(frozen=True)
 class CsvDialect:
-    """How the rows of one file are written.
-
-    Attributes:
-        lines: How many lines come before the data.
-        least: How many fields a row must have.
-        dtypes: Each column's type as far as the first rows show it. Fields beyond these must be empty.
-        regular: Whether the first rows are ones that polars reads correctly.
-    """
+    """How the rows of a file, or of one piece of it, are written."""
 
     separator: str
     options: ReadOptions
     header: Header
-    lines: int
-    least: int
-    dtypes: dict[str, type[pl.DataType]]
-    regular: bool
+    skip_lines: int
+    least_fields: int
+    dtypes: _Dtypes  # As far as the first rows show them. Fields beyond these must be empty.
+    regular: bool  # Whether the first rows are ones that polars reads correctly.
+    first_line: int = 1
 
     def with_required_types(self, request: ReadRequest) -> "CsvDialect":
         """With text for every column that polars could not be left to read as the request wants it."""
-        textual = {
-            name: pl.String
-            for name, kind in request.required_types(self.dtypes).items()
-            if kind.kind != "number" or kind.decimal == ","
-        }
-        return replace(self, dtypes=self.dtypes | textual)
+        required = request.required_types(self.dtypes)
+        textual = [name for name, kind in required.items() if kind.kind != "number" or kind.decimal == ","]
+        return replace(self, dtypes=self.dtypes | dict.fromkeys(textual, pl.String))
 
 
 def read_delimited(text: Text, request: ReadRequest) -> Cells:
-    dialect = find_dialect(text, request)
-    cells = parse_rows(text, dialect, skip=dialect.lines, footer=request.options.footer_rows or 0)
-    cells = replace(cells, findings=text.findings + dialect.header.findings)
-    return data_cells(cells, dialect.header, request.options.footer_rows)
+    with as_utf8(text, request.options.encoding) as decoded:
+        return PieceParser(decoded, request).parse(decoded, True, request)
 
 
-def find_dialect(text: Text, request: ReadRequest) -> CsvDialect:
-    options = request.options
+class PieceParser:
+    """Carries the row and line numbers, and the columns in use, from one piece of a file to the next."""
+
+    def __init__(self, first: Text, request: ReadRequest) -> None:
+        self.dialect = _find_dialect(first, request.options).with_required_types(request)
+        self.rows = request.options.skip_rows
+
+    def parse(self, text: Text, is_last: bool, request: ReadRequest) -> Cells:
+        dialect = self.dialect.with_required_types(request)
+        footer = dialect.options.footer_rows if is_last else 0
+        cells = _parse_rows(text, dialect, footer or 0)
+        cells = replace(cells, places=cells.row_numbers + self.rows) if self.rows else cells
+        self.rows += cells.frame.height
+        cells = data_cells(cells, dialect.header, footer, part=dialect.first_line > 1 or not is_last)
+        if not is_last:
+            header = replace(dialect.header, names=cells.frame.columns)
+            next_line = dialect.first_line + text.line_count()
+            self.dialect = replace(self.dialect, header=header, skip_lines=0, first_line=next_line)
+        return cells
+
+
+def _find_dialect(text: Text, options: ReadOptions) -> CsvDialect:
     top = text.top(TOP_ROWS + (options.header_row or 0) + options.skip_rows)
     if other := _OTHER_FORMAT.match(top):
         raise OddsmithError("not_delimited", format=other.lastgroup)
-    announced = re.match(r'"?sep=(.)"?\s*\n', top)
-    if announced:
+    if announced := re.match(r'"?sep=(.)"?\s*\n', top):
         top = "\n" + top[announced.end() :]
     separator = _separator_option(options) or (announced[1] if announced else _find_separator(top, options))
     reader = _reader(io.StringIO(top, newline=""), separator, options, strict=False)
@@ -109,8 +119,8 @@ def find_dialect(text: Text, request: ReadRequest) -> CsvDialect:
         header = replace(header, findings=[Finding("separator", "info", [], {}, name), *header.findings])
     start = min(header.start + options.skip_rows, len(rows))
     body = [row for row in rows[start:] if any(row)]
-    names = _trim_row(header.names)
-    least = len(names) or Counter(len(_trim_row(row)) for row in body or [[""]]).most_common(1)[0][0]
+    least = len(_trim_row(header.names))
+    least = least or Counter(len(_trim_row(row)) for row in body or [[""]]).most_common(1)[0][0]
     lengths = Counter(map(len, body))
     usual = lengths.most_common(1)[0][0] if body else least
     # Data under no name is a column only where the header has an empty cell for it. A last space adds none.
@@ -121,8 +131,7 @@ def find_dialect(text: Text, request: ReadRequest) -> CsvDialect:
     regular = len(lengths) == 1 and usual >= width and not re.search("|".join(oddities), top)
     if regular:
         dtypes |= {header.name(column): pl.Null for column in range(width, usual)}
-    dialect = CsvDialect(separator, options, header, ends[start], least, dtypes, regular)
-    return dialect.with_required_types(request)
+    return CsvDialect(separator, options, header, ends[start], least, dtypes, regular)
 
 
 def _trim_row(row: list[str]) -> list[str]:
@@ -162,15 +171,12 @@ def _find_separator(top: str, options: ReadOptions) -> str:
     return best if score >= _LEAST_EVENNESS else ","
 
 
-def _dtypes(
-    names: list[str], rows: list[list[str]], separator: str, options: ReadOptions
-) -> dict[str, type[pl.DataType]]:
+def _dtypes(names: list[str], rows: list[list[str]], separator: str, options: ReadOptions) -> _Dtypes:
     """Numbers for columns whose first rows are plain numbers, and text for all that need a closer look."""
-    dtypes: dict[str, type[pl.DataType]] = dict.fromkeys(names, pl.String)
+    dtypes: _Dtypes = dict.fromkeys(names, pl.String)
     columns = ["\n".join(cells) + "\n" for cells in zip(*rows, strict=False)]
-    points_likely = separator == "," and not any(
-        _WITH_COMMA.search(joined) for joined in columns if "," in joined
-    )
+    with_commas = (joined for joined in columns if "," in joined)
+    points_likely = separator == "," and not any(map(_WITH_COMMA.search, with_commas))
     for name, joined in zip(names, columns, strict=False):
         if _INTEGERS.fullmatch(joined):
             dtypes[name] = pl.Int64 if joined.strip("NA\n") else pl.String
@@ -179,39 +185,33 @@ def _dtypes(
     return dtypes
 
 
-def parse_rows(
-    text: Text, dialect: CsvDialect, *, skip: int = 0, first_line: int = 1, footer: int = 0
-) -> Cells:
-    """Every row of `text` after `skip` lines, empty ones too. The last `footer` rows may have any shape."""
+def _parse_rows(text: Text, dialect: CsvDialect, footer: int) -> Cells:
+    """Every row of `text` below any header, empty ones too. The last `footer` rows may have any shape."""
 
     def texts() -> pl.DataFrame:
-        frame = _parse_quickly(text, dialect, skip, {}) if dialect.regular else None
-        return _parse_slowly(text, dialect, skip, first_line, footer) if frame is None else frame
+        frame = _parse_quickly(text, dialect, {}) if dialect.regular else None
+        return _parse_slowly(text, dialect, footer) if frame is None else frame
 
-    frame = _parse_with_numbers(text, dialect, skip) if dialect.regular else None
+    frame = _parse_with_numbers(text, dialect) if dialect.regular else None
     cells = Cells(texts()) if frame is None else Cells(frame, original=texts)
-    offset = dialect.options.skip_rows
-    return replace(
-        cells,
-        separator=dialect.separator,
-        decimal="." if pl.Float64 in dialect.dtypes.values() else None,
-        places=np.arange(cells.frame.height) + offset + 1 if offset else None,
-    )
+    findings = text.findings + dialect.header.findings
+    decimal: DecimalMark | None = "." if pl.Float64 in dialect.dtypes.values() else None
+    return replace(cells, findings=findings, decimal=decimal, separator=dialect.separator)
 
 
-def _parse_with_numbers(text: Text, dialect: CsvDialect, skip: int) -> pl.DataFrame | None:
+def _parse_with_numbers(text: Text, dialect: CsvDialect) -> pl.DataFrame | None:
     """The rows with polars' own reading of the columns of numbers, if those go on as they began."""
-    floats = {name: pl.Float64 for name, dtype in dialect.dtypes.items() if dtype == pl.Float64}
+    floats: _Dtypes = {name: dtype for name, dtype in dialect.dtypes.items() if dtype == pl.Float64}
     whole = [name for name, dtype in dialect.dtypes.items() if dtype == pl.Int64]
     if not floats and not whole:
         return None
     if whole and _has_leading_zeros(text, dialect.separator):
-        frame = _parse_quickly(text, dialect, skip, floats)
+        frame = _parse_quickly(text, dialect, floats)
         return None if frame is None else _with_plain_integers(frame, whole)
-    frame = _parse_quickly(text, dialect, skip, dict.fromkeys(whole, pl.Int64) | floats)
+    frame = _parse_quickly(text, dialect, dict.fromkeys(whole, pl.Int64) | floats)
     if frame is None and whole and dialect.separator == "," and dialect.options.decimal != ",":
         # Counts that go on as 1.5 are common. In other files a late 1.500 could be a whole number.
-        frame = _parse_quickly(text, dialect, skip, dict.fromkeys(whole, pl.Float64) | floats)
+        frame = _parse_quickly(text, dialect, dict.fromkeys(whole, pl.Float64) | floats)
         frame = None if frame is None else frame.with_columns(narrow(frame[name]) for name in whole)
     return frame
 
@@ -220,17 +220,13 @@ def _with_plain_integers(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     """Converts those of the columns that hold only integers, with no zero in front."""
     cell = pl.first()
     padded = cell.str.starts_with("0") & (cell.str.len_bytes() > 1)
-    queries = [
-        frame[[name]].lazy().select(pl.when(~padded).then(cell.cast(pl.Int64, strict=False)))
-        for name in names
-    ]
-    columns = (converted.to_series() for converted in pl.collect_all(queries))
+    integer = pl.when(~padded).then(cell.cast(pl.Int64, strict=False))
+    converted = pl.collect_all([frame[[name]].lazy().select(integer) for name in names])
+    columns = map(pl.DataFrame.to_series, converted)
     return frame.with_columns(column for column in columns if column.count() == frame[column.name].count())
 
 
-def _parse_quickly(
-    text: Text, dialect: CsvDialect, skip: int, numeric: Mapping[str, type[pl.DataType]]
-) -> pl.DataFrame | None:
+def _parse_quickly(text: Text, dialect: CsvDialect, numeric: _Dtypes) -> pl.DataFrame | None:
     if not dialect.separator.isascii():
         return None
     has_na = bool(numeric) and _NA_FIELD.search(text.content, 0, _SCANNED_BYTES) is not None
@@ -238,7 +234,7 @@ def _parse_quickly(
         frame = pl.read_csv(
             text.source(),
             has_header=False,
-            skip_lines=skip,
+            skip_lines=dialect.skip_lines,
             separator=dialect.separator,
             quote_char='"' if dialect.options.quotes and _opens_quotes(text, dialect.separator) else None,
             schema={name: numeric.get(name, pl.String) for name in dialect.dtypes},
@@ -248,7 +244,7 @@ def _parse_quickly(
     except pl.exceptions.PolarsError:
         return None
     spare = [name for name, dtype in dialect.dtypes.items() if dtype == pl.Null]
-    if any(frame[name].count() for name in spare) or _has_short_rows(frame, text, dialect.separator, skip):
+    if any(frame[name].count() for name in spare) or _has_short_rows(frame, text, dialect):
         return None
     if has_na and empty_rows(frame):
         return None  # A row of NA is data, and can no longer be told from an empty one.
@@ -262,18 +258,17 @@ def _opens_quotes(text: Text, separator: str) -> bool:
     return first >= 0 and re.compile(opening).search(text.content, first) is not None
 
 
-def _has_short_rows(frame: pl.DataFrame, text: Text, separator: str, skip: int) -> bool:
+def _has_short_rows(frame: pl.DataFrame, text: Text, dialect: CsvDialect) -> bool:
     """polars fills a short row with nulls. Counting the separators shows whether there was one."""
     if not frame.to_series(-1).null_count():
         return False
     start = 0
-    for _ in range(skip):
+    for _ in range(dialect.skip_lines):
         start = text.content.find(b"\n", start) + 1
-    found = sum(int(np.count_nonzero(block == ord(separator))) for block in _blocks(text, start, 0))
+    found = sum(int(np.count_nonzero(block == ord(dialect.separator))) for block in _blocks(text, start, 0))
     if text.content.find(b'"', start) >= 0:
-        quoted = frame.select(
-            pl.col(pl.String).str.count_matches(separator, literal=True).cast(pl.Int64).sum()
-        )
+        within_fields = pl.col(pl.String).str.count_matches(dialect.separator, literal=True)
+        quoted = frame.select(within_fields.cast(pl.Int64).sum())
         found -= sum(quoted.row(0)) if quoted.width else 0
     gaps = frame.width - 1
     return found != gaps * frame.height and found != gaps * (frame.height - len(empty_rows(frame)))
@@ -304,36 +299,34 @@ def _blocks(text: Text, start: int, overlap: int) -> Iterator[Any]:
     return (content[at : at + _SCANNED_BYTES + overlap] for at in range(start, len(content), _SCANNED_BYTES))
 
 
-def _parse_slowly(text: Text, dialect: CsvDialect, skip: int, first_line: int, footer: int) -> pl.DataFrame:
+def _parse_slowly(text: Text, dialect: CsvDialect, footer: int) -> pl.DataFrame:
     schema = {name: pl.String for name, dtype in dialect.dtypes.items() if dtype != pl.Null}
-    rows = _even_rows(text, dialect, len(schema), skip, first_line, footer)
+    rows = _even_rows(text, dialect, len(schema), footer)
     frames = [pl.DataFrame(schema=schema)]
     while chunk := list(islice(rows, _CELLS_AT_ONCE // len(schema))):
         frames.append(pl.DataFrame(dict(zip(schema, zip(*chunk, strict=True), strict=True)), schema=schema))
     return pl.concat(frames).select(pl.all().replace("", None))
 
 
-def _even_rows(
-    text: Text, dialect: CsvDialect, width: int, skip: int, first_line: int, footer: int
-) -> Iterator[list[str]]:
-    encoding = "utf-8-sig" if first_line == 1 else "utf-8"
+def _even_rows(text: Text, dialect: CsvDialect, width: int, footer: int) -> Iterator[list[str]]:
+    encoding = "utf-8-sig" if dialect.first_line == 1 else "utf-8"
     lines = io.TextIOWrapper(io.BytesIO(text.content), encoding, newline="")
-    reader = _reader(islice(lines, skip, None), dialect.separator, dialect.options, strict=True)
-    line = first_line + skip
+    reader = _reader(islice(lines, dialect.skip_lines, None), dialect.separator, dialect.options, strict=True)
+    line = first_data_line = dialect.first_line + dialect.skip_lines
     ragged: list[tuple[int, int]] = []
     rows_since = 0
     try:
         for row in reader:
             if len(row) != width:
                 used = len(_trim_row(row))
-                if used > width or (used and len(row) < dialect.least):
+                if used > width or (used and len(row) < dialect.least_fields):
                     ragged.append((line, used if used > width else len(row)))
                 row = row[:width] + [""] * (width - len(row))
             if ragged and any(row):
                 rows_since += 1
             if rows_since > footer + _MOST_ROWS_PAST_RAGGED:
                 break
-            line = first_line + skip + reader.line_num
+            line = first_data_line + reader.line_num
             yield row
     except csv.Error as error:
         raise OddsmithError("unclosed_quote", line=line, reason=str(error)) from error
@@ -343,13 +336,10 @@ def _even_rows(
 
 def _ragged_error(ragged: list[tuple[int, int]], dialect: CsvDialect, rows_since: int) -> OddsmithError:
     (line, fields), *others = ragged
+    width = dialect.least_fields
+    more = Message("tables.other_ragged", lines=[line for line, _ in others[:5]]) if others else None
+    quoting = Message("advice.quote_fields", separator=dialect.separator)
     may_be_notes = rows_since <= _MOST_NOTE_ROWS
-    return OddsmithError(
-        "ragged_row",
-        Message("tables.other_ragged", lines=[line for line, _ in others[:5]]) if others else None,
-        Message("advice.quote_fields", separator=dialect.separator),
-        Message("advice.footer_notes", rows=rows_since) if may_be_notes else Message("advice.layout"),
-        line=line,
-        fields=Message("tables.one_field" if fields == 1 else "tables.fields", count=fields),
-        width=dialect.least,
-    )
+    layout = Message("advice.footer_notes", rows=rows_since) if may_be_notes else Message("advice.layout")
+    found = Message("tables.one_field" if fields == 1 else "tables.fields", count=fields)
+    return OddsmithError("ragged_row", more, quoting, layout, line=line, fields=found, width=width)

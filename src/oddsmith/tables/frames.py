@@ -13,8 +13,7 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.levels import label_of
-from oddsmith.tables.limits import check_columns
-from oddsmith.tables.table import Cells
+from oddsmith.tables.table import Cells, check_columns
 from oddsmith.threads import map_threaded
 
 _THREADED_FROM = 100_000
@@ -47,10 +46,8 @@ def _is_pandas(data: object, kind: str) -> bool:
 
 
 def _names(labels: Iterable[object]) -> list[str]:
-    names = [
-        "_".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
-        for label in labels
-    ]
+    levels = (label if isinstance(label, tuple) else [label] for label in labels)
+    names = ["_".join(filter(None, map(str, parts))) for parts in levels]
     check_columns(len(names))
     if len(set(names)) < len(names):
         name, count = Counter(names).most_common(1)[0]
@@ -119,9 +116,8 @@ def _from_pandas(data: Any) -> Cells:
     held = data.copy(deep=int(pd.__version__.partition(".")[0]) < 3)
     columns = [column for _, column in held.items()]
     costly = len(held) >= _THREADED_FROM and any(column.dtype.kind == "O" for column in columns)
-    frame = pl.DataFrame(
-        dict(zip(names, map_threaded(_from_pandas_column, columns, threaded=costly), strict=True))
-    )
+    converted = map_threaded(_from_pandas_column, columns, threaded=costly)
+    frame = pl.DataFrame(dict(zip(names, converted, strict=True)))
     return Cells(frame, typed_source=True, index=held.index, owner=held)
 
 

@@ -11,9 +11,8 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
-from oddsmith.tables.limits import check_columns
 from oddsmith.tables.spellings import MISSING_WORDS, PADDING, is_figure
-from oddsmith.tables.table import Cells
+from oddsmith.tables.table import Cells, check_columns
 from oddsmith.tables.types import ReadOptions
 
 TOP_ROWS = 100
@@ -115,19 +114,16 @@ def _counts_up(cells: list[str]) -> bool:
 
 def _names(rows: list[list[str]], number: int) -> list[str]:
     names = rows[number]
-    for name, count in Counter(filter(None, names)).items():
-        if count > 1:
-            first, second, *_ = (column for column, other in enumerate(names, 1) if other == name)
-            raise OddsmithError(
-                "duplicate_header", name=name, line=number + 1, first=first, second=second, below=number + 2
-            )
+    if repeated := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
+        first, second, *_ = (column for column, name in enumerate(names, 1) if name == repeated[0])
+        places = {"line": number + 1, "first": first, "second": second, "below": number + 2}
+        raise OddsmithError("duplicate_header", name=repeated[0], **places)
     return names
 
 
 def _without_empty_rows(cells: Cells, more_follow: bool) -> Cells:
     """In a table of one column, an empty row before the last value is a missing value, and stays."""
-    empty = empty_rows(cells.frame)
-    if not len(empty):
+    if not (empty := empty_rows(cells.frame)):
         return cells
     kept = np.delete(np.arange(cells.frame.height), empty)
     if cells.frame.width == 1 and len(kept):
@@ -144,8 +140,7 @@ def empty_rows(frame: pl.DataFrame) -> list[int]:
     for column in columns:
         if column.dtype != pl.String and not column.null_count():
             return []
-        cells = column if rows is None else column.gather(rows)
-        blank = _is_blank(cells)
+        blank = _is_blank(column if rows is None else column.gather(rows))
         rows = blank.arg_true() if rows is None else rows.filter(blank)
         if rows.is_empty():
             return []

@@ -30,9 +30,8 @@ _MISSING_LOOKALIKES = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?"}
 _WHOLE_FLOAT = re.compile(r"-?(0|[1-9][0-9]*)\.0")
 _SAME_TRUTH = {"true": "1", "1": "true", "false": "0", "0": "false"}
 _TRUTH = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
-_NARROW = {ord(letter) + 0xFEE0: letter for letter in string.ascii_letters + string.digits} | dict.fromkeys(
-    (0xA0, 0x202F, 0x3000), " "
-)
+_NARROW = {ord(letter) + 0xFEE0: letter for letter in string.ascii_letters + string.digits}
+_NARROW |= dict.fromkeys((0xA0, 0x202F, 0x3000), " ")
 
 
 @dataclass(frozen=True)
@@ -98,7 +97,10 @@ def _distinct(series: pl.Series) -> tuple[Ints, Sequence[object]]:
     """Values, and each row's position among them; -1 may stand for a missing one."""
     dtype = series.dtype
     if isinstance(dtype, pl.Enum):
-        return _enum_positions(series, len(dtype.categories)), dtype.categories.to_list()
+        physical = series.to_physical()
+        physical = physical.cast(pl.Int32).fill_null(-1) if series.null_count() else physical
+        names = dtype.categories.to_list()
+        return physical.to_numpy().astype(np.min_scalar_type(-len(names) - 1)), names
     if len(series) <= _FEW_ROWS and dtype != pl.Float32:
         cells = series.to_list()
         seen = {value: place for place, value in enumerate(dict.fromkeys(cells))}
@@ -113,13 +115,6 @@ def _distinct(series: pl.Series) -> tuple[Ints, Sequence[object]]:
     values = series.drop_nulls().unique()
     ranks = series.replace_strict(values, pl.Series(np.arange(len(values))), default=-1)
     return ranks.to_numpy(), list(values.to_numpy()) if dtype == pl.Float32 else values.to_list()
-
-
-def _enum_positions(series: pl.Series, count: int) -> Ints:
-    physical = series.to_physical()
-    if series.null_count():
-        physical = physical.cast(pl.Int32).fill_null(-1)
-    return physical.to_numpy().astype(np.min_scalar_type(-count - 1))
 
 
 def _distinct_texts(series: pl.Series) -> tuple[Ints, list[str | None]]:
@@ -178,19 +173,15 @@ def spelling_variants(
     for name in sorted(counts, key=lambda name: (-counts[name], name)):
         groups.setdefault(name.casefold(), []).append(name)
     merged: dict[str, str] = {}
-    for commonest, *variants in groups.values() if letter_case != "keep" else ():
-        if not variants:
-            continue
-        group = [commonest, *variants]
-        if letter_case == "auto" and counts[variants[0]] >= _RARE_SPELLING * sum(
-            counts[name] for name in group
-        ):
+    for group in (group for group in groups.values() if len(group) > 1 and letter_case != "keep"):
+        commonest, *variants = group
+        rows = sum(counts[name] for name in group)
+        if letter_case == "auto" and counts[variants[0]] >= _RARE_SPELLING * rows:
             spellings = [Message("tables.spelling", name=name, rows=counts[name]) for name in group]
             raise OddsmithError("letter_case_unclear", column=column, spellings=spellings)
         merged |= dict.fromkeys(variants, commonest)
     findings = []
-    if merged:
-        pairs = [f"{variant} → {name}" for variant, name in merged.items()]
+    if pairs := [f"{variant} → {name}" for variant, name in merged.items()]:
         findings.append(Finding("spellings_merged", "info", [column], {"pairs": pairs}))
     if words := [group[0] for folded, group in groups.items() if folded in _MISSING_LOOKALIKES]:
         findings.append(Finding("missing_word_level", "warning", [column], {"words": words}))

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 from urllib.parse import unquote
 
 import msgspec
@@ -22,9 +22,9 @@ from oddsmith.tables.paths import format_of, format_of_file, name_in_errors, par
 from oddsmith.tables.spellings import PADDING
 from oddsmith.tables.statistics_files import read_statistics_file
 from oddsmith.tables.table import Cells, Table
-from oddsmith.tables.text_files import Text, as_utf8, text_of_file
+from oddsmith.tables.text_files import Text, text_of_file
 from oddsmith.tables.typed import ReadRequest, typed_table
-from oddsmith.tables.types import ColumnType, ReadOptions
+from oddsmith.tables.types import ColumnType, ReadKeywords, ReadOptions
 from oddsmith.tables.workbooks import read_workbook
 from oddsmith.threads import map_threaded
 
@@ -32,15 +32,12 @@ _NO_OVERRIDES = ReadOptions()
 _MOST_FAULTS_SHOWN = 5
 
 
-def read(path: FilePath, **overrides: Any) -> pl.DataFrame:
-    """A file as a typed polars frame, with text trimmed and null for missing values.
+def read(path: FilePath, **overrides: Unpack[ReadKeywords]) -> pl.DataFrame:
+    """Returns a file as a polars frame of numbers, trimmed text, booleans and dates, with null for missing.
 
     Args:
         path: A file, a glob, a folder of parts, or "-" for standard input.
         **overrides: Any field of `ReadOptions`, such as `encoding`, `separator`, `sheet` or `header_row`.
-
-    Returns:
-        A polars DataFrame with a column of numbers, text, booleans or dates for each column of the file.
 
     Raises:
         OddsmithError: When the file, or any column of it, cannot be read safely.
@@ -53,9 +50,8 @@ def read(path: FilePath, **overrides: Any) -> pl.DataFrame:
         lines = [Message("tables.fault_line", fault=fault) for fault in faults[:_MOST_FAULTS_SHOWN]]
         raise faults[0] if len(faults) == 1 else OddsmithError("faulty_columns", *lines, count=len(faults))
     texts = table.frame.select(pl.col(pl.String)).get_columns()
-    return table.frame.with_columns(
-        *map_threaded(_trim_texts, texts), pl.col(pl.Float32, pl.Float64).fill_nan(None)
-    )
+    floats = pl.col(pl.Float32, pl.Float64).fill_nan(None)
+    return table.frame.with_columns(*map_threaded(_trim_texts, texts), floats)
 
 
 def _trim_texts(texts: pl.Series) -> pl.Series:
@@ -124,10 +120,7 @@ def load_table(
 
 def _retype(table: Table, request: ReadRequest) -> Table:
     required = request.required_types(table.frame.columns)
-    if all(
-        table.types[name].kind == wanted.kind and name not in table.faults
-        for name, wanted in required.items()
-    ):
+    if all(table.types[name].kind == required[name].kind and name not in table.faults for name in required):
         return table
     cells = replace(table.cells, frame=table.cells.verbatim()[list(required)])
     options = msgspec.structs.replace(request.options, text_columns=(), number_columns=())
@@ -139,49 +132,32 @@ def _retype(table: Table, request: ReadRequest) -> Table:
 
 def file_cells(path: Path, request: ReadRequest) -> Cells:
     with name_in_errors(path.name):
-        if not path.is_file():  # A pipe, which can be read only once.
-            return _bytes_cells(path.read_bytes(), request)
-        match format_of_file(path):
-            case "statistics":
-                return read_statistics_file(path, request)
-            case "parquet":
-                return frame_cells(pl.read_parquet(path, glob=False))
-            case "text":
-                return _text_cells(text_of_file(path), request)
-            case _:
-                return _bytes_cells(path.read_bytes(), request)
+        kind = format_of_file(path) if path.is_file() else None  # A pipe can be read only once.
+        if kind == "statistics":
+            return read_statistics_file(path, request)
+        if kind == "parquet":
+            return frame_cells(pl.read_parquet(path, glob=False))
+        if kind == "text":
+            return read_delimited(text_of_file(path), request)
+        return _bytes_cells(path.read_bytes(), request)
 
 
 def _bytes_cells(content: bytes, request: ReadRequest) -> Cells:
     if format_of("", content) == "gzip":
         content = unpack(io.BytesIO(content))
-    match format_of("", content):
-        case "workbook":
-            return read_workbook(content, request)
-        case "parquet":
-            return frame_cells(pl.read_parquet(content))
-        case _:
-            return _text_cells(Text(content), request)
-
-
-def _text_cells(text: Text, request: ReadRequest) -> Cells:
-    with as_utf8(text, request.options.encoding) as decoded:
-        return read_delimited(decoded, request)
+    if (kind := format_of("", content)) == "workbook":
+        return read_workbook(content, request)
+    if kind == "parquet":
+        return frame_cells(pl.read_parquet(content))
+    return read_delimited(Text(content), request)
 
 
 def with_partitions(cells: Cells, path: Path, data: FilePath) -> Cells:
     """Adds the columns that Spark and Hive keep only in the names of folders, such as year=2024."""
-    named = set(Path(data).parts)
-    pairs = (
-        map(unquote, folder.split("=", 1))
-        for folder in path.parent.parts
-        if "=" in folder and folder not in named
-    )
-    columns = [
-        pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String).alias(name)
-        for name, value in pairs
-        if name not in cells.frame.columns
-    ]
+    folders = [folder for folder in path.parent.parts if "=" in folder and folder not in Path(data).parts]
+    pairs = (map(unquote, folder.split("=", 1)) for folder in folders)
+    values = ((name, None if value == "__HIVE_DEFAULT_PARTITION__" else value) for name, value in pairs)
+    columns = [pl.lit(value, pl.String).alias(name) for name, value in values if name not in cells.frame]
     return cells.map_frames(lambda frame: frame.with_columns(columns)) if columns else cells
 
 
@@ -202,12 +178,6 @@ def _join_parts(parts: list[Cells], paths: list[Path]) -> Cells:
     frames = [part.frame for part in aligned]
     alike = all(frame.schema == frames[0].schema for frame in frames)
     findings = {msgspec.json.encode(finding): finding for part in parts for finding in part.findings}
-    marks = {part.decimal for part in parts} - {None}
-    return replace(
-        parts[0],
-        frame=pl.concat(frames) if alike else original(),
-        findings=list(findings.values()),
-        original=original,
-        places=np.concatenate(places),
-        decimal=marks.pop() if marks else None,
-    )
+    decimal = next((part.decimal for part in parts if part.decimal), None)
+    joined = replace(parts[0], frame=pl.concat(frames) if alike else original(), original=original)
+    return replace(joined, findings=list(findings.values()), places=np.concatenate(places), decimal=decimal)

@@ -43,17 +43,11 @@ class NumberSpellings:
 def number_spellings(texts: pl.Series) -> NumberSpellings:
     """Takes the cells apart. Only those that are not simple go through the full, slow pattern."""
     cell = pl.first()
-    frame = texts.to_frame("cell")
     is_simple = texts.str.contains(r"^-?[0-9]+(?:[.,](?:[0-9]{1,2}|[0-9]{4,}))?$").fill_null(True)
-    parts = frame.select(
-        cell.is_not_null().alias("filled"),
-        pl.when(~cell.str.contains(",", literal=True)).then(cell).alias("."),
-        pl.when(~cell.str.contains(".", literal=True))
-        .then(cell.str.replace(",", ".", literal=True))
-        .alias(","),
-        cell.alias("digits"),
-        pl.lit("").alias("unit"),
-    )
+    point = pl.when(~cell.str.contains(",", literal=True)).then(cell)
+    comma = pl.when(~cell.str.contains(".", literal=True)).then(cell.str.replace(",", ".", literal=True))
+    columns = {"filled": cell.is_not_null(), ".": point, ",": comma, "digits": cell, "unit": pl.lit("")}
+    parts = texts.to_frame("cell").select(**columns)
     if is_simple.all():
         return NumberSpellings(parts)
     rows = (~is_simple).arg_true()
@@ -69,15 +63,10 @@ def _split_cells(texts: pl.Series) -> pl.DataFrame:
     # The hyphen in 1234-AB is no minus sign.
     sign = pl.when((pl.col("after") != "-") | ~pl.col("unit").str.contains(r"\p{L}")).then(sign)
     infinite = pl.when(pl.col("cell").str.contains(r"(?i)^[-+]?inf(inity)?$")).then(pl.col("cell"))
-    return groups.select(
-        pl.col("cell").is_not_null().alias("filled"),
-        *(
-            pl.coalesce(sign + _bare_digits(mark) + pl.col("exponent"), infinite).alias(mark)
-            for mark in OTHER_MARK
-        ),
-        pl.col("digits"),
-        pl.concat_str("currency", "unit").alias("unit"),
-    )
+    readings = {mark: sign + _bare_digits(mark) + pl.col("exponent") for mark in OTHER_MARK}
+    spellings = [pl.coalesce(reading, infinite).alias(mark) for mark, reading in readings.items()]
+    filled, unit = pl.col("cell").is_not_null(), pl.concat_str("currency", "unit")
+    return groups.select(*spellings, "digits", filled=filled, unit=unit)
 
 
 def _bare_digits(mark: DecimalMark) -> pl.Expr:

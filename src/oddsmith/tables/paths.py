@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Literal, TypeAlias
+from typing import IO, Literal, NamedTuple, TypeAlias
 from zipfile import BadZipFile
 from zlib import error as ZlibError
 
@@ -16,13 +16,11 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.messages import Message
-from oddsmith.tables.limits import check_unpacked
 from oddsmith.tables.table import match_names
 
 FileFormat: TypeAlias = Literal["text", "gzip", "workbook", "parquet", "statistics"]
-# The version of a file: its size, and when it was last changed.
-Stamp: TypeAlias = tuple[int, int]
 
+MOST_UNPACKED_BYTES = 4 << 30  # Far above real use.
 STATISTICS_SUFFIXES = (".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt")
 TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", *STATISTICS_SUFFIXES)
 _SIGNATURES: dict[bytes, FileFormat] = {
@@ -40,9 +38,8 @@ def part_paths(data: object) -> list[Path]:
     path = Path(data).expanduser()
     with name_in_errors(path.name):
         if path.is_dir():
-            inside = (
-                part.relative_to(path) for part in path.rglob("*") if part.suffix.lower() in TABLE_SUFFIXES
-            )
+            tables = (part for part in path.rglob("*") if part.suffix.lower() in TABLE_SUFFIXES)
+            inside = (part.relative_to(path) for part in tables)
             found = [path / part for part in inside if not any(name[0] in "._~" for name in part.parts)]
         elif path.exists():
             return [path]
@@ -52,8 +49,7 @@ def part_paths(data: object) -> list[Path]:
         return sorted(files, key=lambda part: re.sub("[0-9]+", lambda digits: digits[0].zfill(20), str(part)))
     if path.is_dir():
         raise OddsmithError("folder_without_tables", path=str(path), suffixes=" ".join(TABLE_SUFFIXES))
-    beside = [str(other) for other in path.parent.glob("*") if other.suffix.lower() in TABLE_SUFFIXES]
-    if beside:
+    if beside := [str(other) for other in path.parent.glob("*") if other.suffix.lower() in TABLE_SUFFIXES]:
         raise unknown_name("file", str(path), sorted(beside))
     raise OddsmithError("unknown_name", kind=Message("kind.file"), name=str(path))
 
@@ -82,14 +78,26 @@ def unpack(file: Path | IO[bytes]) -> bytes:
     return b"".join(pieces)
 
 
-def stamp(path: Path) -> Stamp:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
+def check_unpacked(size: int) -> None:
+    if size > MOST_UNPACKED_BYTES:
+        raise OddsmithError("unpacks_too_large", gigabytes=MOST_UNPACKED_BYTES / 2**30)
 
 
-def check_unchanged(path: Path, version: Stamp) -> None:
-    if not path.exists() or stamp(path) != version:
-        raise OddsmithError("file_changed", name=path.name)
+class Stamp(NamedTuple):
+    """One version of a file."""
+
+    path: Path
+    size: int
+    changed: int
+
+    @staticmethod
+    def of(path: Path) -> "Stamp":
+        status = path.stat()
+        return Stamp(path, status.st_size, status.st_mtime_ns)
+
+    def check(self) -> None:
+        if not self.path.exists() or Stamp.of(self.path) != self:
+            raise OddsmithError("file_changed", name=self.path.name)
 
 
 def part_columns(columns: list[str], first_columns: list[str], first: str | Message) -> dict[str, str]:
@@ -98,12 +106,9 @@ def part_columns(columns: list[str], first_columns: list[str], first: str | Mess
     lacking = [name for name in first_columns if name not in headers]
     extra = sorted(set(columns) - set(headers.values()))
     if lacking or extra:
-        raise OddsmithError(
-            "parts_differ",
-            Message("tables.part_lacks", columns=lacking) if lacking else None,
-            Message("tables.part_adds", columns=extra) if extra else None,
-            first=first,
-        )
+        lacks = Message("tables.part_lacks", columns=lacking) if lacking else None
+        adds = Message("tables.part_adds", columns=extra) if extra else None
+        raise OddsmithError("parts_differ", lacks, adds, first=first)
     return {name: headers[name] for name in first_columns}
 
 

@@ -15,6 +15,7 @@ na n/a n.a. n.a <na> nan -nan nat null (null) \n none nil missing ? . .. - -- --
 MISSING_WORDS = frozenset([*_MISSING_WORDS.split(), ""])
 
 CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽]|USD|EUR|GBP|CNY|RMB|JPY|CHF)"
+MONEY = f"{CURRENCY}|元"
 _DIGITS = r"[0-9](?:[0-9.,' ]*[0-9])?\.?|[.,][0-9]+"
 NUMBER = (
     rf"^(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>{CURRENCY})? ?(?P<inner>[-+(])?"
@@ -35,9 +36,7 @@ DATE = (
 )
 
 _number, _date = re.compile(NUMBER), re.compile(DATE)
-_figure = re.compile(
-    rf"[-+( ]*{CURRENCY}?[-( ]*[.,]?[0-9][0-9.,' ]*([eE][-+]?[0-9]+)?[-)% ]*({CURRENCY}|元)?\)?"
-)
+_figure = re.compile(rf"[-+( ]*{CURRENCY}?[-( ]*[.,]?[0-9][0-9.,' ]*([eE][-+]?[0-9]+)?[-)% ]*({MONEY})?\)?")
 
 
 def plain(text: str) -> str:
@@ -51,9 +50,8 @@ def plain_column(texts: pl.Series) -> pl.Series:
     """`plain` for a whole column, with null for the words that mean missing."""
     cell = pl.first().str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
     cells = texts.to_frame().select(cell.str.strip_chars(PADDING))
-    return cells.select(
-        pl.when(~pl.first().str.to_lowercase().is_in(MISSING_WORDS)).then(pl.first())
-    ).to_series()
+    is_missing = pl.first().str.to_lowercase().is_in(MISSING_WORDS)
+    return cells.select(pl.when(~is_missing).then(pl.first())).to_series()
 
 
 def is_number(cell: str) -> bool:

@@ -11,9 +11,8 @@ from oddsmith.findings import Finding
 from oddsmith.messages import Message
 from oddsmith.tables.frames import series_of_objects
 from oddsmith.tables.levels import label_of, labels_of
-from oddsmith.tables.limits import check_columns
 from oddsmith.tables.numbers import narrow
-from oddsmith.tables.table import Cells
+from oddsmith.tables.table import Cells, check_columns
 from oddsmith.tables.typed import ReadRequest
 from oddsmith.tables.types import ReadOptions
 
@@ -43,9 +42,8 @@ def _contents(path: Path, options: ReadOptions) -> tuple[dict[str, Any], dict[st
     try:
         import pyreadstat
     except ImportError as error:
-        raise OddsmithError(
-            "missing_extra", purpose=Message("tables.statistics_files"), extra="stats-files"
-        ) from error
+        purpose = Message("tables.statistics_files")
+        raise OddsmithError("missing_extra", purpose=purpose, extra="stats-files") from error
 
     suffix = path.suffix.lower()
     read = getattr(pyreadstat, "read_" + {".zsav": "sav", ".xpt": "xport"}.get(suffix, suffix[1:]))
@@ -68,10 +66,8 @@ def _apply_labels(column: pl.Series, labels: dict[Any, str], *, is_category: boo
     """Categories in the order of their codes; None for a quantity that has labels on only some values."""
     ordered = sorted(labels, key=lambda code: (isinstance(code, str), code))
     uses = Counter(labels.values())
-    names = {
-        label_of(code): labels[code] + (f" ({label_of(code)})" if uses[labels[code]] > 1 else "")
-        for code in ordered
-    }
+    suffixes = {code: f" ({label_of(code)})" if uses[labels[code]] > 1 else "" for code in ordered}
+    names = {label_of(code): labels[code] + suffix for code, suffix in suffixes.items()}
     found = labels_of(column)
     if is_category or column.dtype == pl.String:
         names |= {code: code for code in found.names if code not in names}

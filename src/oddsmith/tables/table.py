@@ -14,29 +14,22 @@ from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.findings import Finding
 from oddsmith.tables.types import ColumnType, DecimalMark
 
+_MOST_COLUMNS = 20_000  # Far above real use.
+
 
 @dataclass(frozen=True)
 class Cells:
-    """Rows and named columns as a reader found them. Any column may still be text.
-
-    Attributes:
-        original: Gives the same rows as they were typed, where `frame` has lost that.
-        places: Each row's number in the source, from 1; None when that is its position.
-        typed_source: Whether the source tells text from numbers, so that digits held as text may be codes.
-        decimal: The decimal mark that the reader has seen in use.
-        separator: The field separator of a text file.
-        owner: Keeps alive whatever guards the memory that `frame` shares.
-    """
+    """Rows and named columns as a reader found them. Any column may still be text."""
 
     frame: pl.DataFrame
     findings: list[Finding] = field(default_factory=list)
-    original: Callable[[], pl.DataFrame] | None = None
-    places: Ints | None = None
-    typed_source: bool = False
-    decimal: DecimalMark | None = None
+    original: Callable[[], pl.DataFrame] | None = None  # The rows as typed, where `frame` has lost that.
+    places: Ints | None = None  # Each row's number in the source, from 1; None when that is its position.
+    typed_source: bool = False  # The source tells text from numbers, so digits held as text may be codes.
+    decimal: DecimalMark | None = None  # The mark that the reader has seen in use.
     separator: str | None = None
     index: Any = None
-    owner: object = None
+    owner: object = None  # Keeps alive whatever guards the memory that `frame` shares.
 
     def __post_init__(self) -> None:
         for name in self.frame.columns:
@@ -69,11 +62,9 @@ class Cells:
         return int(row) + 1 if self.places is None else int(self.places[row])
 
     def take(self, rows: Ints) -> "Cells":
-        return replace(
-            self.map_frames(lambda frame: frame[rows]),
-            places=rows.astype(np.int64) + 1 if self.places is None else self.places[rows],
-            index=None if self.index is None else self.index[rows],
-        )
+        places = rows.astype(np.int64) + 1 if self.places is None else self.places[rows]
+        index = None if self.index is None else self.index[rows]
+        return replace(self.map_frames(lambda frame: frame[rows]), places=places, index=index)
 
 
 @dataclass(frozen=True)
@@ -125,11 +116,14 @@ class Table:
         return replace(self, frame=frame, cells=cells)
 
 
+def check_columns(count: int) -> None:
+    if count > _MOST_COLUMNS:
+        raise OddsmithError("table_too_wide", count=count, most=_MOST_COLUMNS)
+
+
 def findings_on(findings: list[Finding], headers: Collection[str | None]) -> list[Finding]:
     """What was decided in reading a file as a whole, or any of these columns."""
-    return [
-        found for found in findings if not found.columns or any(name in headers for name in found.columns)
-    ]
+    return [found for found in findings if not found.columns or not set(found.columns).isdisjoint(headers)]
 
 
 def resolve_name(name: str, headers: Collection[str]) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 import polars as pl
@@ -10,15 +11,7 @@ import polars as pl
 from oddsmith.errors import OddsmithError
 from oddsmith.messages import Message
 from oddsmith.tables import dates, numbers
-from oddsmith.tables.spellings import (
-    CURRENCY,
-    MISSING_WORDS,
-    is_date,
-    is_figure,
-    is_number,
-    plain,
-    plain_column,
-)
+from oddsmith.tables.spellings import MISSING_WORDS, MONEY, is_date, is_figure, is_number, plain, plain_column
 from oddsmith.tables.types import ColumnType, DateOrder, DecimalMark, ReadOptions
 
 TEXT = ColumnType("text")
@@ -36,7 +29,8 @@ _FEW_STRAYS = 0.05
 _LEAST_NUMBERS, _MOSTLY_NUMBERS = 0.1, 0.9
 # Levels recur: their distinct values are at most this share of their rows.
 _RECURRING = 0.8
-_SAMPLE = 2_000
+# A few cells from all over a column are enough to tell that it is words. Other questions take a larger sample.
+_SMALL_SAMPLE, _SAMPLE = 64, 2_000
 _MOST_EXAMPLES, _LONGEST_EXAMPLE = 5, 40
 _TRUTH = {"true": True, "false": False}
 # Too long to be a quantity, unless it is a time in microseconds or nanoseconds.
@@ -45,48 +39,52 @@ _LONG_CODE = re.compile(r"(?!1[0-9]{15}(?:[0-9]{3})?$)[0-9]{15,}[0-9Xx]")
 
 @dataclass(frozen=True)
 class ColumnContext:
-    """What the user and the rest of the table say about a column.
-
-    Attributes:
-        stored: The type that a model, an earlier batch or the user requires.
-        decimal: The decimal mark in use in the other columns.
-        separator: The field separator, in a text file.
-        comma_likely: Whether the file is of a kind in which 1.234 often means 1234.
-        typed_source: Whether the source could have held the values as numbers, and did not.
-    """
+    """What the user and the rest of the table say about a column."""
 
     options: ReadOptions
     place: Callable[[int], int]
-    stored: ColumnType | None = None
-    decimal: DecimalMark | None = None
-    separator: str | None = None
-    comma_likely: bool = False
-    typed_source: bool = False
+    separator: str | None  # None outside a text file.
+    typed_source: bool  # The source could have held the values as numbers, and did not.
+    comma_likely: bool  # The file is of a kind in which 1.234 often means 1234.
+    stored: ColumnType | None = None  # The type that a model, an earlier batch or the user requires.
+    decimal: DecimalMark | None = None  # The mark in use in the other columns.
+
+    def fault(
+        self, code: str, texts: pl.Series, wrong: pl.Series, *advice: Any, **values: Any
+    ) -> OddsmithError:
+        """An error that shows the first of the `wrong` cells."""
+        rows = wrong.arg_true()
+        first = rows.head(_MOST_EXAMPLES)
+        shown = [Message("tables.cell", cell=_shorten(texts[row]), row=self.place(row)) for row in first]
+        more = len(rows) - len(shown)
+        cells = Message("tables.more_cells" if more else "tables.cells", cells=shown, more=more)
+        return OddsmithError(code, *advice, column=texts.name, cells=cells, **values)
+
+    def stray_fault(self, texts: pl.Series, strays: pl.Series, expected: Message) -> OddsmithError:
+        rows = strays.arg_true()
+        is_alone = len(rows) == 1 and len(texts) > 2
+        units = Message("advice.units_row") if is_alone and self.place(rows[0]) == 1 else None
+        totals = Message("advice.totals_row") if is_alone and rows[0] == len(texts) - 1 else None
+        as_text = None if self.stored else Message("advice.text_column", columns=[texts.name])
+        values = {"expected": expected, "words": [_shorten(texts[rows[0]])]}
+        return self.fault("stray_cells", texts, strays, units, totals, as_text, **values)
 
 
 @dataclass(frozen=True)
 class TypedColumn:
-    """A column's values and type.
-
-    Attributes:
-        notes: Name the decisions that the user should hear of.
-        decimal: The decimal mark that the values prove.
-        doubtful: Whether the decimal mark of other columns could change this reading.
-    """
-
     values: pl.Series
     type: ColumnType
     fault: OddsmithError | None = None
-    notes: tuple[str, ...] = ()
-    decimal: DecimalMark | None = None
-    doubtful: bool = False
+    notes: tuple[str, ...] = ()  # The decisions that the user should hear of.
+    decimal: DecimalMark | None = None  # The mark that the values prove.
+    doubtful: bool = False  # The decimal mark of other columns could change this reading.
 
 
-def read_texts(texts: pl.Series, sample: list[str | None], context: ColumnContext) -> TypedColumn:
-    """`sample` is a few cells from all over the column. It is enough to tell that a column is words."""
-    if context.stored:
+def read_texts(texts: pl.Series, context: ColumnContext) -> TypedColumn:
+    if stored := context.stored:
         readers = {"number": _read_numbers, "date": _read_dates, "boolean": _read_booleans}
-        return readers[context.stored.kind](texts, context)
+        return TypedColumn(texts, TEXT) if stored.kind == "text" else readers[stored.kind](texts, context)
+    sample = texts.gather_every(len(texts) // _SMALL_SAMPLE + 1).to_list()
     cells = _filled_cells(sample)
     if len(cells) < len(sample) / 4:
         cells = _filled_cells(texts.drop_nulls().unique(maintain_order=True).head(_SAMPLE).to_list())
@@ -139,8 +137,7 @@ def _read_booleans(texts: pl.Series, context: ColumnContext) -> TypedColumn:
     if strays := [cell for cell, word in words.items() if word not in truth and word not in MISSING_WORDS]:
         if not context.stored:
             return TypedColumn(texts, TEXT)
-        cells = _examples(texts, texts.is_in(strays), context)
-        return TypedColumn(texts, BOOLEAN, OddsmithError("not_boolean", column=texts.name, cells=cells))
+        return TypedColumn(texts, BOOLEAN, context.fault("not_boolean", texts, texts.is_in(strays)))
     known = {cell: truth[word] for cell, word in words.items() if word in truth}
     values = texts.replace_strict(known, default=None, return_dtype=pl.Boolean)
     return TypedColumn(values.cast(pl.Boolean), BOOLEAN)
@@ -158,13 +155,11 @@ def _read_dates(texts: pl.Series, context: ColumnContext) -> TypedColumn:
     values = readings[orders[0]]
     if (strays := filled & values.is_null()).any():
         expected = Message("tables.dates_in_order", order=given) if given else Message("tables.dates")
-        return TypedColumn(texts, stored, _stray_fault(texts, strays, expected, context))
+        return TypedColumn(texts, stored, context.stray_fault(texts, strays, expected))
     for other in orders[1:]:
         if (differing := values != readings[other]).any():
             advice = Message(f"advice.date_orders.{len(orders)}", first=orders[0], second=orders[1])
-            cells = _examples(texts, differing, context)
-            fault = OddsmithError("ambiguous_dates", advice, column=texts.name, cells=cells)
-            return TypedColumn(texts, stored, fault)
+            return TypedColumn(texts, stored, context.fault("ambiguous_dates", texts, differing, advice))
     if all(values.equals(readings[order]) for order in ("dmy", "mdy")) and not given:
         return TypedColumn(values, stored)
     return TypedColumn(values, msgspec.structs.replace(stored, date_order=orders[0]), notes=("dates",))
@@ -184,13 +179,13 @@ def _read_numbers(texts: pl.Series, context: ColumnContext) -> TypedColumn:
     strays = spellings.parts["filled"] & ~(spelling.is_not_null() & fitting)
     if not context.stored and _reads_as_words(texts, spelling, strays, unit):
         return TypedColumn(texts, TEXT)
-    doubtful = evident is None and ambiguous.any()
     if strays.any():
-        return TypedColumn(texts, stored, _number_fault(texts, strays, unit, context))
+        if context.stored and not unit and texts.filter(strays).str.contains("[%％]").all():
+            return TypedColumn(texts, stored, context.fault("unexpected_percent", texts, strays))
+        expected = Message("tables.numbers_in_unit", unit=unit) if unit else Message("tables.numbers")
+        return TypedColumn(texts, stored, context.stray_fault(texts, strays, expected))
     if mark is None:
-        cells = _examples(texts, ambiguous, context)
-        fault = OddsmithError("ambiguous_decimal", column=texts.name, cells=cells)
-        return TypedColumn(texts, stored, fault, doubtful=True)
+        return TypedColumn(texts, stored, context.fault("ambiguous_decimal", texts, ambiguous), doubtful=True)
     percent = (context.options.percent or stored.percent or "fraction") if unit == "%" else None
     if percent == "fraction":
         # Moving the point in the text gives the very number that 0.123 would have been.
@@ -199,6 +194,7 @@ def _read_numbers(texts: pl.Series, context: ColumnContext) -> TypedColumn:
         spelling = spelling.zip_with(~spelling.str.contains("[eE].*e"), divided)
     found = ColumnType("number", mark, spellings.is_grouped(mark), unit, percent)
     values = numbers.numbers_from(spelling).alias(texts.name)
+    doubtful = evident is None and ambiguous.any()
     return TypedColumn(values, found, notes=_number_notes(found, context), decimal=evident, doubtful=doubtful)
 
 
@@ -268,7 +264,7 @@ def _common_unit(units: pl.Series, spelling: pl.Series, context: ColumnContext) 
     if stored and stored.unit:
         # A clean file has the same numbers without the unit.
         return stored.unit, units.is_in([stored.unit, ""])
-    if _is_money(unit):
+    if re.fullmatch(MONEY, unit):
         return unit, units.is_in([unit, ""])
     declared = stored is None or (unit == "%" and context.options.percent is not None)
     if not declared or not counts or not counts[-1][0]:
@@ -276,58 +272,19 @@ def _common_unit(units: pl.Series, spelling: pl.Series, context: ColumnContext) 
     return unit, (units == unit) | (spelling.cast(pl.Float64, strict=False) == 0)
 
 
-def _is_sign(unit: str) -> bool:
-    return unit in ("", "%") or _is_money(unit)
-
-
-def _is_money(unit: str) -> bool:
-    return re.fullmatch(f"{CURRENCY}|元", unit) is not None
-
-
 def _reads_as_words(texts: pl.Series, spelling: pl.Series, strays: pl.Series, unit: str) -> bool:
     """Tells levels such as 0, 1, 2, 3+ from numbers with a few words among them."""
+    in_words = bool(unit) and not re.fullmatch(f"%|{MONEY}", unit)
     if not strays.any():
-        return not _is_sign(unit) and spelling.drop_nulls().n_unique() <= _FEW_VALUES
+        return in_words and spelling.drop_nulls().n_unique() <= _FEW_VALUES
     good = spelling.filter(~strays).drop_nulls()
     words = texts.filter(strays)
     if good.n_unique() > _FEW_VALUES:
         return words.n_unique() > good.n_unique() and spelling.count() < _MOSTLY_NUMBERS * texts.count()
-    if len(words) >= len(good) or (unit and not _is_sign(unit)):
+    if len(words) >= len(good) or in_words:
         return True
     most_slips = max(_FEW_STRAYS * len(good), min(2, len(good) / 3))
     return len(words) > most_slips and good.n_unique() < _RECURRING * len(good)
-
-
-def _number_fault(texts: pl.Series, strays: pl.Series, unit: str, context: ColumnContext) -> OddsmithError:
-    if context.stored and not unit and texts.filter(strays).str.contains("[%％]").all():
-        return OddsmithError("unexpected_percent", column=texts.name, cells=_examples(texts, strays, context))
-    expected = Message("tables.numbers_in_unit", unit=unit) if unit else Message("tables.numbers")
-    return _stray_fault(texts, strays, expected, context)
-
-
-def _stray_fault(
-    texts: pl.Series, strays: pl.Series, expected: Message, context: ColumnContext
-) -> OddsmithError:
-    rows = strays.arg_true()
-    is_alone = len(rows) == 1 and len(texts) > 2
-    return OddsmithError(
-        "stray_cells",
-        Message("advice.units_row") if is_alone and context.place(rows[0]) == 1 else None,
-        Message("advice.totals_row") if is_alone and rows[0] == len(texts) - 1 else None,
-        None if context.stored else Message("advice.text_column", columns=[texts.name]),
-        column=texts.name,
-        expected=expected,
-        cells=_examples(texts, strays, context),
-        words=[_shorten(texts[rows[0]])],
-    )
-
-
-def _examples(texts: pl.Series, is_wrong: pl.Series, context: ColumnContext) -> Message:
-    rows = is_wrong.arg_true()
-    first = rows.head(_MOST_EXAMPLES)
-    shown = [Message("tables.cell", cell=_shorten(texts[row]), row=context.place(row)) for row in first]
-    more = len(rows) - len(shown)
-    return Message("tables.more_cells" if more else "tables.cells", cells=shown, more=more)
 
 
 def _shorten(cell: str) -> str:

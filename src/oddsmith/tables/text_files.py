@@ -8,16 +8,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeAlias
 
 import numpy as np
 
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
-from oddsmith.tables.paths import Stamp, check_unchanged, stamp
+from oddsmith.tables.paths import Stamp
 from oddsmith.tables.types import ReadOptions
 
-_CANDIDATES = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
+ByteStream: TypeAlias = IO[bytes] | io.BufferedIOBase
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 # A piece holds at least the header and the first rows, and the last piece at least the footer.
 _LEAST_LINES = 200
 _LEAST_BYTES = 1 << 12
@@ -31,13 +33,13 @@ class Text:
 
     content: bytes | mmap.mmap
     findings: list[Finding] = field(default_factory=list)
-    file: tuple[Path, Stamp] | None = None
+    file: Stamp | None = None
 
     def source(self) -> bytes | Path:
         if self.file is None:
             return bytes(self.content)
-        check_unchanged(*self.file)
-        return self.file[0]
+        self.file.check()
+        return self.file.path
 
     def line_count(self) -> int:
         content = np.frombuffer(self.content, np.uint8)
@@ -50,11 +52,10 @@ class Text:
 
 
 def text_of_file(path: Path) -> Text:
-    version = stamp(path)
-    if version[0] < _MAPPED_FROM:
+    if (version := Stamp.of(path)).size < _MAPPED_FROM:
         return Text(path.read_bytes())
     with path.open("rb") as file:
-        return Text(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), file=(path, version))
+        return Text(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), file=version)
 
 
 def _encoding_of(content: bytes | mmap.mmap) -> str:
@@ -63,10 +64,8 @@ def _encoding_of(content: bytes | mmap.mmap) -> str:
         return "utf-8"
     from charset_normalizer import from_bytes
 
-    best = from_bytes(
-        bytes(content), cp_isolation=_CANDIDATES, threshold=0.5, preemptive_behaviour=False
-    ).best()
-    if best is None:
+    matches = from_bytes(bytes(content), cp_isolation=_ENCODINGS, threshold=0.5, preemptive_behaviour=False)
+    if (best := matches.best()) is None:
         raise OddsmithError("unknown_encoding")
     return best.encoding
 
@@ -101,16 +100,14 @@ def as_utf8(text: Text, encoding: str | None) -> Iterator[Text]:
         raise OddsmithError("undecodable_line", encoding=found, line=line) from error
 
 
-def text_pieces(
-    file: IO[bytes] | io.BufferedIOBase, size: int, options: ReadOptions
-) -> Iterator[tuple[Text, bool]]:
+def text_pieces(file: ByteStream, size: int, options: ReadOptions) -> Iterator[tuple[Text, bool]]:
     """Runs of whole rows of about `size` bytes, each with whether it is the last."""
-    least = _LEAST_LINES + (options.header_row or 0) + options.skip_rows + (options.footer_rows or 0)
+    least_lines = _LEAST_LINES + (options.header_row or 0) + options.skip_rows + (options.footer_rows or 0)
     ready = coming = b""
     findings: list[Finding] = []
     for block, findings in _utf8_blocks(file, max(size, _LEAST_BYTES), options.encoding):
         coming += block
-        if not _has_lines(coming, least):
+        if not re.match(rb"(?:[^\r\n]*+(?:\r\n?+|\n)){%d}" % least_lines, coming):
             continue
         if ready:
             end = _end_of_rows(ready, options.quotes)
@@ -118,10 +115,6 @@ def text_pieces(
             coming = ready[end:] + coming
         ready, coming = coming, b""
     yield Text(ready + coming, findings), True
-
-
-def _has_lines(content: bytes, count: int) -> bool:
-    return re.match(rb"(?:[^\r\n]*+(?:\r\n?+|\n)){%d}" % count, content) is not None
 
 
 def _end_of_rows(content: bytes, quotes: bool) -> int:
@@ -136,9 +129,7 @@ def _end_of_rows(content: bytes, quotes: bool) -> int:
     return (end if end > len(content) // 2 else last) + 1
 
 
-def _utf8_blocks(
-    file: IO[bytes] | io.BufferedIOBase, size: int, encoding: str | None
-) -> Iterator[tuple[bytes, list[Finding]]]:
+def _utf8_blocks(file: ByteStream, size: int, encoding: str | None) -> Iterator[tuple[bytes, list[Finding]]]:
     """ASCII is the same in all the encodings but UTF-16, so the first other block decides."""
     decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
     findings: list[Finding] = []
@@ -155,7 +146,7 @@ def _utf8_blocks(
             raise OddsmithError("undecodable_byte", encoding=encoding, byte=byte) from error
 
 
-def _to_end_of_character(file: IO[bytes] | io.BufferedIOBase) -> bytes:
+def _to_end_of_character(file: ByteStream) -> bytes:
     """Some more of the file. In all the encodings, a character ends at an even place after a byte below "0"."""
     more = bytearray(file.read(_LEAST_BYTES))
     while more and (file.tell() % 2 or more[-1] >= ord("0")) and (byte := file.read(1)):

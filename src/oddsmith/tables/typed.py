@@ -15,7 +15,6 @@ from oddsmith.tables.text_columns import BOOLEAN, DATE, NUMBER, TEXT, ColumnCont
 from oddsmith.tables.types import ColumnType, ReadOptions
 from oddsmith.threads import map_threaded
 
-_SAMPLE = 64
 _THREADED_FROM = 20_000
 
 
@@ -33,27 +32,21 @@ class ReadRequest:
         required = dict.fromkeys(match_names(self.as_text, known).values(), TEXT)
         required |= {resolve_name(name, known): TEXT for name in self.options.text_columns}
         required |= {resolve_name(name, known): NUMBER for name in self.options.number_columns}
-        return required | {
-            header: self.types[name] for name, header in match_names(self.types, known).items()
-        }
+        stored = match_names(self.types, known)
+        return required | {header: self.types[name] for name, header in stored.items()}
 
 
 def typed_table(cells: Cells, request: ReadRequest, source: str | None) -> Table:
     columns = cells.frame.get_columns()
     names = cells.frame.columns
     required = request.required_types(names)
-    context = ColumnContext(
-        request.options,
-        cells.place,
-        separator=cells.separator,
-        comma_likely=cells.separator == ";",
-        typed_source=cells.typed_source and any(column.dtype.is_numeric() for column in columns),
-    )
+    typed_source = cells.typed_source and any(column.dtype.is_numeric() for column in columns)
+    comma_likely = cells.separator == ";"
+    context = ColumnContext(request.options, cells.place, cells.separator, typed_source, comma_likely)
     contexts = [replace(context, stored=required[name]) if name in required else context for name in names]
     costly = cells.frame.height >= _THREADED_FROM and pl.String in cells.frame.dtypes
-    readings = map_threaded(
-        lambda pair: _read_column(*pair), zip(columns, contexts, strict=True), threaded=costly
-    )
+    pairs = zip(columns, contexts, strict=True)
+    readings = map_threaded(lambda pair: _read_column(*pair), pairs, threaded=costly)
     if marks := {reading.decimal for reading in readings} - {None} | {cells.decimal} - {None}:
         mark = marks.pop() if len(marks) == 1 else None
         for at in (at for at, reading in enumerate(readings) if reading.doubtful):
@@ -61,28 +54,23 @@ def typed_table(cells: Cells, request: ReadRequest, source: str | None) -> Table
             readings[at] = _read_column(columns[at], informed)
     by_name = dict(zip(names, readings, strict=True))
     unchanged = all(reading.values is column for reading, column in zip(readings, columns, strict=True))
-    return Table(
-        frame=cells.frame if unchanged else pl.DataFrame({name: by_name[name].values for name in names}),
-        types={name: reading.type for name, reading in by_name.items()},
-        findings=cells.findings + _findings(by_name),
-        faults={name: reading.fault for name, reading in by_name.items() if reading.fault},
-        source=source,
-        cells=cells,
-    )
+    frame = cells.frame if unchanged else pl.DataFrame({name: by_name[name].values for name in names})
+    types = {name: reading.type for name, reading in by_name.items()}
+    faults = {name: reading.fault for name, reading in by_name.items() if reading.fault}
+    return Table(frame, types, cells.findings + _findings(by_name), faults, source, cells)
 
 
 def _findings(readings: dict[str, TypedColumn]) -> list[Finding]:
     """One finding for all the columns that were read in the same way."""
-    groups: dict[tuple[str, str, str | None], list[str]] = {}
+    groups: dict[tuple[str, str, str | None], Finding] = {}
     for name, reading in readings.items():
+        order = reading.type.date_order
         for note in reading.notes:
             unit = reading.type.unit if note == "unit" else ""
-            groups.setdefault((note, unit, reading.type.date_order), []).append(name)
-    findings = []
-    for (note, unit, order), names in groups.items():
-        values = {"unit": unit} if unit else {"order": order} if order else {}
-        findings.append(Finding("column_read_as", "info", names, values, note))
-    return findings
+            values = {"unit": unit} if unit else {"order": order} if order else {}
+            finding = Finding("column_read_as", "info", [], values, note)
+            groups.setdefault((note, unit, order), finding).columns.append(name)
+    return list(groups.values())
 
 
 def _read_column(column: pl.Series, context: ColumnContext) -> TypedColumn:
@@ -110,10 +98,7 @@ def _blank_out(column: pl.Series, words: tuple[str, ...]) -> pl.Series:
 def _read_values(column: pl.Series, context: ColumnContext) -> TypedColumn:
     dtype, stored = column.dtype, context.stored
     if dtype == pl.String:
-        if stored and stored.kind == "text":
-            return TypedColumn(column, TEXT)
-        sample = [] if stored else column.gather_every(len(column) // _SAMPLE + 1).to_list()
-        return read_texts(column, sample, context)
+        return read_texts(column, context)
     if is_compound(dtype):
         fault = OddsmithError("compound_values", columns=[column.name], dtype=str(dtype))
         return TypedColumn(column, TEXT, fault)
@@ -134,8 +119,8 @@ def _read_by_dtype(column: pl.Series) -> TypedColumn:
     dtype = column.dtype
     if dtype in (pl.Decimal, pl.Duration, pl.Null, pl.Float16):
         return TypedColumn(pl.Series(column.name, numbers_of(column), nan_to_null=True), NUMBER)
-    if dtype.is_numeric():
-        return TypedColumn(column, NUMBER)
+    if dtype in (pl.Date, pl.Datetime):
+        return TypedColumn(column, DATE)
     if dtype == pl.Boolean:
         return TypedColumn(column, BOOLEAN)
-    return TypedColumn(column, DATE if dtype in (pl.Date, pl.Datetime) else TEXT)
+    return TypedColumn(column, NUMBER if dtype.is_numeric() else TEXT)

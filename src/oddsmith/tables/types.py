@@ -1,6 +1,7 @@
 """How a column was read, and the overrides that say how to read a file."""
 
-from typing import Literal, TypeAlias
+from collections.abc import Sequence
+from typing import Literal, TypeAlias, TypedDict
 
 import msgspec
 
@@ -14,7 +15,6 @@ class ColumnType(msgspec.Struct, frozen=True, omit_defaults=True):
     """What is needed to read a single new value as the whole column was read.
 
     Attributes:
-        kind: What the column holds.
         decimal: The decimal mark of numbers that were spelled as text.
         grouped: Whether those numbers had thousands separators.
         unit: The sign or word beside each number, such as `%`, `$` or `kg`.
@@ -70,3 +70,22 @@ class ReadOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True,
     number_columns: tuple[str, ...] = ()
     text_columns: tuple[str, ...] = ()
     value_labels: bool = True
+
+
+class ReadKeywords(TypedDict, total=False):
+    """The fields of `ReadOptions`, which every call that reads a file also takes singly."""
+
+    encoding: str | None
+    separator: str | None
+    quotes: bool
+    sheet: str | int | None
+    header_row: int | None
+    skip_rows: int | None
+    footer_rows: int | None
+    decimal: DecimalMark | None
+    percent: Percent | None
+    date_order: DateOrder | None
+    missing_values: str | float | Sequence[str | float] | None
+    number_columns: str | Sequence[str] | None
+    text_columns: str | Sequence[str] | None
+    value_labels: bool

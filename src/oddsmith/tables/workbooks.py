@@ -12,9 +12,9 @@ import polars as pl
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.findings import Finding
 from oddsmith.tables.headers import TOP_ROWS, data_cells, find_header
-from oddsmith.tables.limits import check_columns, check_unpacked
 from oddsmith.tables.numbers import narrow
-from oddsmith.tables.table import Cells, match_names
+from oddsmith.tables.paths import check_unpacked
+from oddsmith.tables.table import Cells, check_columns, match_names
 from oddsmith.tables.typed import ReadRequest
 from oddsmith.tables.types import ReadOptions
 

@@ -105,9 +105,8 @@ def _flatten(frame: pl.DataFrame) -> pl.DataFrame:
     def flatten(column: pl.Series) -> pl.Series:
         dtype = column.dtype
         if is_compound(dtype) or dtype == pl.Duration:
-            return pl.Series(
-                [None if cell is None else str(cell) for cell in column.to_list()], dtype=pl.String
-            )
+            texts = [None if cell is None else str(cell) for cell in column.to_list()]
+            return pl.Series(texts, dtype=pl.String)
         if dtype in (pl.Enum, pl.Categorical):
             return column.cast(pl.String)
         return column.fill_nan(None) if dtype.is_float() else column
@@ -133,10 +132,8 @@ def _write_workbook(batches: Iterable[pl.DataFrame], path: Path) -> None:
     with xlsxwriter.Workbook(path, {"constant_memory": True, "use_zip64": True}) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
-        formats = {
-            dt.date: book.add_format({"num_format": "yyyy-mm-dd"}),
-            dt.datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
-        }
+        patterns = {dt.date: "yyyy-mm-dd", dt.datetime: "yyyy-mm-dd hh:mm:ss"}
+        formats = {kind: book.add_format({"num_format": pattern}) for kind, pattern in patterns.items()}
         bold = book.add_format({"bold": True})
         written = 0
         for batch in map(_flatten, batches):
