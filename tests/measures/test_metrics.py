@@ -4,7 +4,7 @@ from scipy.special import expit, log_softmax
 from scipy.stats import binomtest, ks_2samp
 from sklearn import metrics
 
-from oddsmith.measures.metrics import Sums, measure, point_values
+from oddsmith.measures.metrics import Sums, headline_metrics, measure, point_values
 from oddsmith.measures.predictions import Predictions
 
 
@@ -131,3 +131,23 @@ def test_the_interval_of_ks_reaches_zero_on_noise():
     rng = np.random.default_rng(0)
     lows = [measure(Predictions(rng.normal(size=200), rng.integers(0, 2, 200)))["ks"].low for _ in range(100)]
     assert np.mean(np.array(lows) == 0) >= 0.85
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("centre", [-720, 720, 800])
+def test_extreme_scores_are_measured_without_a_warning(centre):
+    random = np.random.default_rng(0)
+    predictions = Predictions(random.normal(centre, 0.3, 200), random.integers(2, size=200, dtype=np.int8))
+    assert measure(predictions)["auc"].value == point_values(predictions)["auc"]
+    assert headline_metrics(predictions)["brier"].value == np.mean(predictions.classes == (centre < 0))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_headline_metrics_are_those_of_the_full_set(classes):
+    random = np.random.default_rng(0)
+    scores = random.normal(size=200) if classes == 2 else np.log(random.dirichlet(np.ones(3), 200).T)
+    predictions = Predictions(scores, random.integers(classes, size=200, dtype=np.int8))
+    predictions = predictions.with_sampling(sampling_weights=random.uniform(0.5, 2, 200))
+    every = measure(predictions)
+    expected = {name: every[name] for name in ("auc", "brier", "calibration_slope") if name in every}
+    assert headline_metrics(predictions) == expected

@@ -108,17 +108,16 @@ def vif_table(fitted: FitResult) -> pl.DataFrame:
         elif len(places):
             gvif, plain = weighted.inflation(places), unweighted.inflation(unweighted.places(span))
             rows.append((name, len(places), gvif, gvif ** (0.5 / len(places)), plain))
-    figures = dict.fromkeys(("gvif", "gvif_adjusted", "gvif_unweighted"), pl.Float64)
-    return pl.DataFrame(rows, {"term": pl.String, "df": pl.Int64, **figures}, orient="row")
+    schema = {"term": str, "df": int, "gvif": float, "gvif_adjusted": float, "gvif_unweighted": float}
+    return pl.DataFrame(rows, schema, orient="row")
 
 
 def _linked_terms(design: Design) -> dict[tuple[str, ...], list[int]]:
     """Terms that share a column, such as x and x:z, overlap by construction, so they are judged as one."""
     linked: dict[str, tuple[str, ...]] = {}
     for term in design.terms:
-        columns = tuple(
-            dict.fromkeys(name for column in term.columns for name in linked.get(column, [column]))
-        )
+        reached = [name for column in term.columns for name in linked.get(column, [column])]
+        columns = tuple(dict.fromkeys(reached))
         linked |= dict.fromkeys(columns, columns)
     positions: dict[tuple[str, ...], list[int]] = {}
     for term in design.terms:

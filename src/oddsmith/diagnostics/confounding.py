@@ -1,7 +1,6 @@
 """Effects whose sign changes with adjustment, or is not the one that was expected."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,15 +10,13 @@ from oddsmith.arrays import Floats
 from oddsmith.design.bins import Bins
 from oddsmith.design.encoding import encode_term
 from oddsmith.design.factors import Category, Number
-from oddsmith.design.sample import Sample
-from oddsmith.design.terms import Design, Term
+from oddsmith.design.terms import Term
 from oddsmith.engine.matrices.by_column import Codes
 from oddsmith.findings import Finding
 from oddsmith.inference.effects.odds_ratios import change_weights, changes_of, settings_text
 from oddsmith.inference.effects.predictors import Predictors
 from oddsmith.measures.subsampling import some_rows
 from oddsmith.model.fitted import FitResult
-from oddsmith.model.record import Record
 from oddsmith.tables.table import match_names
 
 _MOST_ROWS = 40_000
@@ -31,14 +28,11 @@ _LEAST_EFFECT, _LEAST_CHANGE = np.log(1.05), np.log(1.5)
 
 
 class _Effect(NamedTuple):
-    """One column of a term, in one of the rows of `_Evidence.slopes`."""
+    """A term's column, by its position in the design, in one of the rows of `_Evidence.slopes`."""
 
     term: Term
-    place: int
+    position: int
     contrast: int
-
-    def position(self, design: Design) -> int:
-        return design.spans[self.term.name][self.place]
 
 
 def confounding_findings(fitted: FitResult, collinear: Collection[str] = ()) -> list[Finding]:
@@ -47,45 +41,28 @@ def confounding_findings(fitted: FitResult, collinear: Collection[str] = ()) -> 
     return [*_unexpected_signs(evidence), *_sign_flips(evidence, set(collinear))]
 
 
-@dataclass(frozen=True)
 class _Evidence:
-    """A fit's adjusted effects, and a sample of its rows for the crude ones."""
+    """A fit's adjusted effects, and a sample of its rows for the crude ones.
 
-    fitted: FitResult
+    `slopes` has a row for each log-odds that the family gives odds ratios of. A penalty leaves their `errors` NaN.
+    """
 
-    @property
-    def record(self) -> Record:
-        return self.fitted.record
-
-    @cached_property
-    def predictors(self) -> Predictors:
-        return Predictors(self.fitted)
-
-    @cached_property
-    def sample(self) -> Sample:
-        sample = self.fitted.complete.sample
-        return sample if len(sample) <= _MOST_ROWS else sample.take(some_rows(len(sample), _MOST_ROWS))
-
-    @cached_property
-    def _contrasts(self) -> tuple[Floats, list[str] | None]:
-        return self.record.family.odds_contrasts(len(self.record.coefficients))
-
-    @cached_property
-    def slopes(self) -> Floats:
-        """A row for each log-odds that the family gives odds ratios of."""
-        return self._contrasts[0] @ self.record.coefficients
-
-    @cached_property
-    def errors(self) -> Floats:
-        """The standard errors of the slopes. NaN where a penalty leaves none."""
-        uncertainty = self.record.uncertainty
-        if uncertainty is None or self.record.coefficients.shape != self.slopes.shape:
-            return np.full(self.slopes.shape, np.nan)
-        return np.sqrt(uncertainty.covariance.diagonal()).reshape(self.slopes.shape)
+    def __init__(self, fitted: FitResult) -> None:
+        record, sample = fitted.record, fitted.complete.sample
+        self.record = record
+        self.predictors = Predictors(fitted)
+        self.sample = sample if len(sample) <= _MOST_ROWS else sample.take(some_rows(len(sample), _MOST_ROWS))
+        contrasts, self._classes = record.family.odds_contrasts(len(record.coefficients))
+        self.slopes = contrasts @ record.coefficients
+        self.errors: Floats = np.full(self.slopes.shape, np.nan)
+        if record.uncertainty is not None and record.coefficients.shape == self.slopes.shape:
+            self.errors = np.sqrt(record.uncertainty.covariance.diagonal()).reshape(self.slopes.shape)
 
     def name(self, label: object, contrast: int) -> str:
-        classes = self._contrasts[1]
-        return f"{label} [{classes[contrast]}]" if classes else str(label)
+        return f"{label} [{self._classes[contrast]}]" if self._classes else str(label)
+
+    def coefficient_name(self, effect: _Effect) -> str:
+        return self.name(self.record.design.coefficients[effect.position], effect.contrast)
 
     def side_weights(self, contrast: int) -> tuple[Floats, Floats]:
         """Each row's weight of events and of non-events in one log-odds."""
@@ -126,13 +103,14 @@ class _Evidence:
         Leaving a term out adds to an effect the slope of that term's log-odds on it (Gelbach, 2016).
         """
         design = self.record.design
+        place = effect.position - design.spans[effect.term.name].start
         weights = np.add(*self.side_weights(effect.contrast))
         if isinstance(values := self._term_values[effect.term.name], Codes):
             levels = values.lookup[values.codes]
-            exposure = (levels == effect.place).astype(np.float64)
-            weights[(levels != effect.place) & (levels >= 0)] = 0.0  # Only the reference is its comparison.
+            exposure = (levels == place).astype(np.float64)
+            weights[(levels != place) & (levels >= 0)] = 0.0  # Only the reference is its comparison.
         else:
-            exposure = values[effect.place].astype(np.float64)
+            exposure = values[place].astype(np.float64)
         if not weights.any():
             return None
         centred = weights * (exposure - weights @ exposure / weights.sum())
@@ -152,18 +130,14 @@ class _Evidence:
 
 def _sign_flips(evidence: _Evidence, collinear: set[str]) -> list[Finding]:
     """One finding, which explains the surest flip and lists the others."""
-    design = evidence.record.design
     flips = sorted(_flips(evidence), key=lambda flip: -flip[0])
     for place, (strength, effect) in enumerate(flips):
-        direction = np.sign(evidence.slopes[effect.contrast, effect.position(design)])
+        direction = np.sign(evidence.slopes[effect.contrast, effect.position])
         confounder = evidence.confounder(effect, direction)
         if confounder is None or collinear.issuperset(columns := effect.term.columns + confounder.columns):
             continue
         rest = [flip for _, flip in flips[place + 1 :] if not collinear.issuperset(flip.term.columns)]
-        first, *others = (
-            evidence.name(design.coefficients[flip.position(design)], flip.contrast)
-            for flip in (effect, *rest)
-        )
+        first, *others = map(evidence.coefficient_name, (effect, *rest))
         # A penalised fit is for prediction, and among its many correlated columns flips are routine.
         matters = strength >= _SIGNIFICANT and evidence.record.statistics.method != "penalised"
         named = list(dict.fromkeys([*columns, *(flip.term.columns[0] for flip in rest)]))
@@ -176,11 +150,9 @@ def _sign_flips(evidence: _Evidence, collinear: set[str]) -> list[Finding]:
 def _flips(evidence: _Evidence) -> Iterator[tuple[float, _Effect]]:
     """Each term's surest flip, with the smaller of its two z values. A curve or interaction has no one sign."""
     predictors, record = evidence.predictors, evidence.record
-    terms = [
-        term
-        for term, *others in map(predictors.terms_with, predictors.names)
-        if not others and len(term.factors) == 1 and isinstance(term.factors[0], Number | Category | Bins)
-    ]
+    alone = [term for term, *others in map(predictors.terms_with, predictors.names) if not others]
+    main_effects = [term for term in alone if len(term.factors) == 1]
+    terms = [term for term in main_effects if isinstance(term.factors[0], Number | Category | Bins)]
     share = min(1.0, len(evidence.sample) / record.statistics.rows_used)
     for contrast, slopes in enumerate(evidence.slopes):
         sides = evidence.side_weights(contrast)
@@ -200,18 +172,16 @@ def _flips(evidence: _Evidence) -> Iterator[tuple[float, _Effect]]:
             flipped &= (sizes.min(axis=0) >= _LEAST_EFFECT) & (sizes.sum(axis=0) >= _LEAST_CHANGE)
             if flipped.any():
                 place = int(np.where(flipped, least, 0.0).argmax())
-                yield float(least[place]), _Effect(term, place, contrast)
+                yield float(least[place]), _Effect(term, span[place], contrast)
 
 
 def _unexpected_signs(evidence: _Evidence) -> Iterator[Finding]:
     for name, sign in evidence.record.recipe.expected_signs.items():
-        found = _signed_effects(evidence, name)
-        if found is None:
+        if (found := _signed_effects(evidence, name)) is None:
             yield Finding("sign_not_checked", "warning", [], {"name": name})
             continue
         wanted = 1 if sign == "+" else -1
-        wrong = [(label, effect) for label, effect, estimate in found if wanted * estimate < 0]
-        if wrong:
+        if wrong := [(label, effect) for label, effect, estimate in found if wanted * estimate < 0]:
             _, effect = wrong[0]
             confounder = evidence.confounder(effect, -wanted)
             columns = [*effect.term.columns, *(confounder.columns if confounder else [])]
@@ -227,21 +197,21 @@ def _signed_effects(evidence: _Evidence, name: str) -> list[tuple[str, _Effect, 
     if column := match_names([name], predictors.names).get(name):
         changes = changes_of(predictors, "iqr", column, None)
         term = predictors.terms_with(column)[0]
-        places = {level: place for place, level in enumerate(design.labels(term))}
+        span = design.spans[term.name]
+        positions = dict(zip(design.labels(term), span, strict=True))
         estimates = change_weights(evidence.record, changes) @ evidence.slopes.T
         for change, by_contrast in zip(changes, estimates, strict=True):
             label = f"{change.label} ({at})" if (at := settings_text(design, change.at)) else change.label
-            found.append((label, term, places.get(change.label.level, 0), by_contrast))
+            found.append((label, term, positions.get(change.label.level, span.start), by_contrast))
     else:
         for position, coefficient in enumerate(design.coefficients[1:], 1):
             spellings = (coefficient.term, str(coefficient), f"{coefficient.term}[{coefficient.level}]")
             if name in spellings and not (term := design.term_at(position)).is_text:
-                place = position - design.spans[term.name].start
-                found.append((coefficient, term, place, evidence.slopes[:, position]))
+                found.append((coefficient, term, position, evidence.slopes[:, position]))
         if not found:
             return None
     return [
-        (evidence.name(label, contrast), _Effect(term, place, contrast), float(estimate))
-        for label, term, place, by_contrast in found
+        (evidence.name(label, contrast), _Effect(term, position, contrast), float(estimate))
+        for label, term, position, by_contrast in found
         for contrast, estimate in enumerate(by_contrast)
     ]

@@ -16,12 +16,8 @@ from oddsmith.inference.pooling import pool_records
 from oddsmith.model.fitted import FitResult
 from oddsmith.progress import track
 
-_CRUDE = {
-    "odds_ratio": "crude_odds_ratio",
-    "odds_ratio_low": "crude_low",
-    "odds_ratio_high": "crude_high",
-    "p_value": "crude_p_value",
-}
+_ADJUSTED = ["odds_ratio", "odds_ratio_low", "odds_ratio_high", "p_value"]
+_CRUDE = ["crude_odds_ratio", "crude_low", "crude_high", "crude_p_value"]
 
 
 def crude_odds_ratios(fitted: FitResult, per: Per = "unit", *, level: float = 0.95) -> pl.DataFrame:
@@ -35,15 +31,12 @@ def crude_odds_ratios(fitted: FitResult, per: Per = "unit", *, level: float = 0.
         places = [place for place, change in enumerate(changes) if change.name == name]
         if alone := _fit_alone(fitted, predictors, name):
             table = change_table(alone, [replace(changes[place], at={}) for place in places], level)
-            crude[:, places] = table.select(*_CRUDE).to_numpy().reshape(classes, len(places), -1)
-    columns = [
-        pl.Series(name, values.ravel(), nan_to_null=True)
-        for name, values in zip(_CRUDE.values(), np.moveaxis(crude, 2, 0), strict=True)
-    ]
+            crude[:, places] = table.select(_ADJUSTED).to_numpy().reshape(classes, len(places), -1)
+    columns = pl.DataFrame(crude.reshape(-1, len(_CRUDE)), _CRUDE, orient="row").fill_nan(None)
     if fitted.is_sampled:
-        columns.append(pl.Series("crude_rows", [len(fitted.sample)] * len(adjusted), pl.Int64))
+        columns = columns.with_columns(crude_rows=pl.lit(len(fitted.sample), pl.Int64))
     labels = adjusted.columns[: adjusted.columns.index("odds_ratio")]
-    return pl.DataFrame([*adjusted[labels], *columns, *adjusted[list(_CRUDE)]])
+    return pl.DataFrame([*adjusted[labels], *columns, *adjusted[_ADJUSTED]])
 
 
 def _fit_alone(fitted: FitResult, predictors: Predictors, name: str) -> FitResult | None:

@@ -86,12 +86,9 @@ def sparsity_findings(record: Record) -> list[Finding]:
     ratio = events_per_coefficient(record)
     if record.recipe.penalty or ratio is None or ratio >= _FEW_EVENTS:
         return []
-    counts = record.statistics.class_counts
-    values = {
-        "ratio": math.floor(ratio * 10) / 10,
-        "rows": min(counts),
-        "name": record.outcome.classes[counts.index(min(counts))],
-        "most": max(1, int(min(counts) // _FEW_EVENTS)),
-    }
+    rows = min(record.statistics.class_counts)
+    name = record.outcome.classes[record.statistics.class_counts.index(rows)]
+    most = max(1, int(rows // _FEW_EVENTS))
+    values = {"ratio": math.floor(ratio * 10) / 10, "rows": rows, "name": name, "most": most}
     severity: Severity = "warning" if ratio < _FEW_EVENTS / 2 else "info"
     return [Finding("few_events", severity, [], values, "scorecard" if record.recipe.binning else None)]

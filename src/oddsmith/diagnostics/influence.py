@@ -34,28 +34,23 @@ class Influence:
     """Leverages, Cook's distances and residuals. A row with a frequency weight is judged by one of its repeats."""
 
     fitted: FitResult
+    _rows: MemoryRows
+    _bread: Floats
 
     @staticmethod
     def of(fitted: FitResult) -> "Influence":
         require_residuals(fitted.record, "influence")
-        if not fitted.complete.optima:
+        fitted = fitted.complete
+        if not fitted.optima:
             raise NotApplicableError("influence_needs_unpenalised")
-        return Influence(fitted.complete)
-
-    @cached_property
-    def _rows(self) -> MemoryRows:
-        fitted, problem = self.fitted, self.fitted.optima[0].problem
+        problem = fitted.optima[0].problem
         rows = problem.rows
         if fitted.is_sampled:
             job = Job.resample_of(fitted)
             matrix = model_matrix(job, fitted.record.design, fitted.sample, problem.layout)
             rows = problem.basis.apply(matrix.weighted_rows)
         assert isinstance(rows, MemoryRows)
-        return rows
-
-    @cached_property
-    def _bread(self) -> Floats:
-        return inverse_information(self.fitted.optima[0].information)
+        return Influence(fitted, rows, inverse_information(fitted.optima[0].information))
 
     @cached_property
     def _inverse_meat(self) -> Floats | None:

@@ -56,11 +56,8 @@ def linearity_tests(working: WorkingFit) -> list[LinearityTest]:
     require_residuals(record, "linearity")
     if record.design.has_text or record.design.width > _WIDEST:
         raise NotApplicableError("linearity_too_wide", most=_WIDEST)
-    lines = [
-        (term.name, factor)
-        for term in Scorer(record).design.terms
-        if len(term.factors) == 1 and isinstance(factor := term.factors[0], Number)
-    ]
+    factors = {term.name: term.factors[0] for term in Scorer(record).design.terms if len(term.factors) == 1}
+    lines = [(name, factor) for name, factor in factors.items() if isinstance(factor, Number)]
     if not lines:
         return []
     with single_threaded_blas():
@@ -74,9 +71,8 @@ def linearity_tests(working: WorkingFit) -> list[LinearityTest]:
             directions = _new_directions(lines[start : start + _BATCH], sample, roots, model)
             return [_score_test(*line, sample.sampling, residuals, roots) for line in directions]
 
-        batches = map_threaded(
-            test_batch, range(0, len(lines), _BATCH), threaded=len(sample) > _THREADED_ROWS
-        )
+        starts = range(0, len(lines), _BATCH)
+        batches = map_threaded(test_batch, starts, threaded=len(sample) > _THREADED_ROWS)
         return [test for batch in batches for test in batch]
 
 
@@ -138,15 +134,9 @@ def _score_test(
 
 
 def linearity_table(tests: list[LinearityTest]) -> pl.DataFrame:
-    return pl.DataFrame(
-        {
-            "term": pl.Series([test.term for test in tests], dtype=pl.String),
-            "statistic": np.array([test.statistic for test in tests]),
-            "df": np.array([test.df for test in tests], dtype=np.int64),
-            **p_columns(np.array([test.log_p for test in tests])),
-            "departure": np.array([test.departure for test in tests]),
-        }
-    )
+    statistic, df, log_p, departure = np.array([test[2:] for test in tests]).reshape(-1, 4).T
+    figures = {"statistic": statistic, "df": df.astype(np.int64), **p_columns(log_p), "departure": departure}
+    return pl.DataFrame({"term": pl.Series([test.term for test in tests], dtype=pl.String), **figures})
 
 
 def linearity_findings(working: WorkingFit, tests: list[LinearityTest], *, imputed: bool) -> list[Finding]:
@@ -157,7 +147,8 @@ def linearity_findings(working: WorkingFit, tests: list[LinearityTest], *, imput
     if not (curved := [test for test in significant if test.departure > _LEAST_DEPARTURE]):
         return []
     curved.sort(key=lambda test: test.log_p)
-    splines = [_spline_formula(test.factor, test.df + 1) for test in curved]
+    names = [factor_name(_quote(test.factor.column), test.factor.function) for test in curved]
+    splines = [f"spline({name}, {test.df + 1})" for name, test in zip(names, curved, strict=True)]
     example = f"{_quote(record.outcome.column)} ~ . + {' + '.join(splines[:3])}"
     values = {"splines": splines, "example": example}
     columns = [test.factor.column for test in curved]
@@ -168,7 +159,3 @@ def linearity_findings(working: WorkingFit, tests: list[LinearityTest], *, imput
 
 def _quote(name: str) -> str:
     return name if name.isidentifier() else f"`{name}`"
-
-
-def _spline_formula(factor: Number, df: int) -> str:
-    return f"spline({factor_name(_quote(factor.column), factor.function)}, {df})"

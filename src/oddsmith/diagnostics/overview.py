@@ -9,15 +9,9 @@ import numpy as np
 import polars as pl
 
 from oddsmith.design.factors import Polynomial, Spline
+from oddsmith.diagnostics import goodness
 from oddsmith.diagnostics.collinearity import collinearity_findings, vif_table
 from oddsmith.diagnostics.confounding import confounding_findings
-from oddsmith.diagnostics.goodness import (
-    HosmerLemeshow,
-    events_per_coefficient,
-    hosmer_lemeshow,
-    pseudo_r2,
-    sparsity_findings,
-)
 from oddsmith.diagnostics.influence import Influence, influence_findings
 from oddsmith.diagnostics.leakage import leakage_findings
 from oddsmith.diagnostics.linearity import LinearityTest, linearity_findings, linearity_table, linearity_tests
@@ -54,7 +48,7 @@ class Diagnostics:
     linearity: pl.DataFrame | None
     partial_residuals: list[PartialResiduals]
     influence: pl.DataFrame | None
-    hosmer_lemeshow: HosmerLemeshow | None
+    hosmer_lemeshow: goodness.HosmerLemeshow | None
     pseudo_r2: dict[str, float]
     events_per_coefficient: float | None
     sampled_rows: int | None
@@ -88,7 +82,7 @@ class Examination:
                 *linearity_findings(self._subsample, self._linearity or [], imputed=bool(fitted.imputed)),
                 *confounding_findings(fitted, collinear[0].columns if collinear else []),
                 *influence_findings(fitted),
-                *sparsity_findings(fitted.record),
+                *goodness.sparsity_findings(fitted.record),
             ]
 
     def partial_residuals(self, term: str) -> PartialResiduals:
@@ -103,9 +97,9 @@ class Examination:
                 None if self._linearity is None else linearity_table(self._linearity),
                 self._panels(),
                 _if_applicable(self._influence),
-                _if_applicable(lambda: hosmer_lemeshow(record, apparent)),
-                pseudo_r2(record, apparent),
-                events_per_coefficient(record),
+                _if_applicable(lambda: goodness.hosmer_lemeshow(record, apparent)),
+                goodness.pseudo_r2(record, apparent),
+                goodness.events_per_coefficient(record),
                 examined if examined < record.statistics.rows_used else None,
             )
 
@@ -113,11 +107,9 @@ class Examination:
         if (tests := self._linearity) is None:
             return []
         lines = sorted(tests, key=lambda test: (not test.has_shape, test.log_p))
-        names = [test.term for test in lines] + [
-            term.name
-            for term in self._subsample.record.design.terms
-            if len(term.factors) == 1 and isinstance(term.factors[0], Spline | Polynomial)
-        ]
+        alone = [term for term in self._subsample.record.design.terms if len(term.factors) == 1]
+        curves = [term.name for term in alone if isinstance(term.factors[0], Spline | Polynomial)]
+        names = [test.term for test in lines] + curves
         panels = [partial_residuals(self._subsample, name, tests) for name in names[:_MOST_PANELS]]
         shown = some_rows(len(self._subsample.sample), _MOST_POINTS)
         return [replace(panel, points=panel.points[shown]) for panel in panels]

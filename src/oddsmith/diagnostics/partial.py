@@ -59,29 +59,20 @@ def partial_residuals(working: WorkingFit, name: str, tests: list[LinearityTest]
     if isinstance(term.factors[0], Curve):
         if (sampling_weights := sample.sampling.sampling_weights) is not None:
             weights = weights / np.average(sampling_weights, weights=weights)
-        curve = _curve(record, term, as_numbers(values), residuals, weights)
+        numbers = as_numbers(values)
+        order = numbers.argsort()
+        grid, smooth, sizes = loess(numbers[order].astype(np.float64), residuals[order], weights[order])
+        reach = Z_95 / np.sqrt(sizes)
+        fitted = _contribution(record, term, {column: grid}, len(grid))
+        band = {"ci_low": smooth - reach, "ci_high": smooth + reach}
+        curve = pl.DataFrame({"x": grid, "fitted": fitted, "smooth": smooth, **band})
     tail = next((float(p_value(np.array(test.log_p))) for test in tests if test.term == name), None)
     return PartialResiduals(name, column, points, curve, tail)
-
-
-def _curve(record: Record, term: Term, values: Floats, residuals: Floats, precisions: Floats) -> pl.DataFrame:
-    order = values.argsort()
-    grid, smooth, sizes = loess(values[order].astype(np.float64), residuals[order], precisions[order])
-    reach = Z_95 / np.sqrt(sizes)
-    fitted = _contribution(record, term, {term.columns[0]: grid}, len(grid))
-    band = {"ci_low": smooth - reach, "ci_high": smooth + reach}
-    return pl.DataFrame({"x": grid, "fitted": fitted, "smooth": smooth, **band})
 
 
 def _contribution(record: Record, term: Term, columns: Columns, count: int) -> Floats:
     """The term's log-odds against its training average, without encoding any other term."""
     positions = [0, *record.design.spans[term.name]]
-    alone = msgspec.structs.replace(
-        record,
-        design=record.design.with_terms([term]),
-        coefficients=record.coefficients[:, positions],
-        centre=record.centre[positions],
-        averages=record.averages[positions],
-        aliased=[],
-    )
+    kept = {name: getattr(record, name)[..., positions] for name in ("coefficients", "centre", "averages")}
+    alone = msgspec.structs.replace(record, design=record.design.with_terms([term]), aliased=[], **kept)
     return next(Scorer(alone).contributions(columns, count))[1][0]  # type: ignore[no-any-return]

@@ -27,9 +27,8 @@ class NotApplicableError(OddsmithError):
 
 def require_residuals(record: Record, diagnostic: str) -> None:
     if not record.family.supports("residuals"):
-        raise NotApplicableError(
-            "diagnostic_needs_two_classes", diagnostic=Message(f"diagnostic.{diagnostic}")
-        )
+        name = Message(f"diagnostic.{diagnostic}")
+        raise NotApplicableError("diagnostic_needs_two_classes", diagnostic=name)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """How predicted log-odds relate to outcomes, and the calibrators that are learnt from that."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import expit, logit
 
@@ -30,63 +28,48 @@ def _solve(block: Block, stopping: Stopping) -> Solution:
     """The fit from a start that leaves the log-odds as they are: no intercept, and any slope at one."""
     width = block.matrix.shape[1]
     problem = Problem(MemoryRows(block), Layout.of_scale(np.ones(width)), BERNOULLI)
-    return newton(problem, np.array([0.0, 1.0][:width]), stopping)
+    # On extreme scores the curvature underflows and the step is infinite, which the solution's status reports.
+    with np.errstate(over="ignore", invalid="ignore"):
+        return newton(problem, np.array([0.0, 1.0][:width]), stopping)
 
 
-@dataclass(frozen=True)
-class _Regression:
+def _regression(scores: Floats, outcome: Floats | Ints, weights: Floats, slope: float | None = None) -> Block:
     """A logistic regression on the log-odds: an intercept with a slope or, given one, an intercept alone."""
+    ones = np.ones(len(scores))
+    columns, offset = ([ones, scores], None) if slope is None else ([ones], slope * scores)
+    return Block(DenseMatrix(np.array(columns).T), np.asarray(outcome, np.float64), weights, offset)
 
-    block: Block
-    solution: Solution
 
-    @staticmethod
-    def of(
-        scores: Floats,
-        outcome: Floats | Ints,
-        weights: Floats,
-        slope: float | None = None,
-        *,
-        exact: bool = True,
-    ) -> "_Regression":
-        columns = np.ones((2 if slope is None else 1, len(scores)))
-        if slope is None:
-            columns[1] = scores
-        offset = None if slope is None else slope * scores
-        block = Block(DenseMatrix(columns.T), np.asarray(outcome, np.float64), weights, offset)
-        return _Regression(block, _solve(block, _EXACT if exact else _QUICK))
+def _coefficients(block: Block, stopping: Stopping = _EXACT) -> list[float]:
+    return list(map(float, _solve(block, stopping).require_convergence().coefficients))
 
-    @property
-    def coefficients(self) -> list[float]:
-        return list(map(float, self.solution.require_convergence().coefficients))
 
-    def statistic(self, place: int) -> Statistic:
-        if self.solution.status != "converged":
-            return UNDEFINED
-        block, coefficients = self.block, self.solution.coefficients
+def _statistic(block: Block, solution: Solution, place: int) -> Statistic:
+    if solution.status != "converged":
+        return UNDEFINED
 
-        def covariances() -> Floats:
-            return np.asarray(np.linalg.inv(self.solution.hessian)[place])
+    def covariances() -> Floats:
+        return np.asarray(np.linalg.inv(solution.hessian)[place])
 
-        def influence() -> Floats:
-            fitted: Floats = expit(block.linear_predictor(coefficients))
-            return block.matrix.matvec(covariances()) * (block.outcome - fitted)
+    def influence() -> Floats:
+        fitted: Floats = expit(block.linear_predictor(solution.coefficients))
+        return block.matrix.matvec(covariances()) * (block.outcome - fitted)
 
-        value = float(coefficients[place])
-        return Statistic(value, influence, UNBOUNDED, model_variance=lambda: float(covariances()[place]))
+    value = float(solution.coefficients[place])
+    return Statistic(value, influence, UNBOUNDED, model_variance=lambda: float(covariances()[place]))
 
 
 def intercept_in_the_large(predictions: Predictions, *, exact: bool = True) -> Statistic:
     """The shift in log-odds that would make the expected events equal the observed."""
     if not 0 < np.count_nonzero(predictions.classes) < len(predictions):
         return UNDEFINED
-    shift = _Regression.of(predictions.scores, predictions.classes, predictions.weights, 1.0, exact=exact)
-    return shift.statistic(0)
+    block = _regression(predictions.scores, predictions.classes, predictions.weights, 1.0)
+    return _statistic(block, _solve(block, _EXACT if exact else _QUICK), 0)
 
 
 def rate_shift(log_odds: Floats, outcome: Floats, weights: Floats) -> float:
     """The same shift, for bare arrays."""
-    return _Regression.of(log_odds, outcome, weights, 1.0, exact=False).coefficients[0]
+    return _coefficients(_regression(log_odds, outcome, weights, 1.0), _QUICK)[0]
 
 
 def recalibrate_log_odds(
@@ -105,8 +88,9 @@ def calibration_line(predictions: Predictions, *, exact: bool = True) -> tuple[S
     overlap = len(events) and len(non_events) and events[-1] > non_events[0] and non_events[-1] > events[0]
     if not overlap or ranking.scores[0] - ranking.scores[-1] < _LEAST_SPREAD:
         return UNDEFINED, UNDEFINED
-    line = _Regression.of(predictions.scores, predictions.classes, predictions.weights, exact=exact)
-    return line.statistic(0), line.statistic(1)
+    block = _regression(predictions.scores, predictions.classes, predictions.weights)
+    solution = _solve(block, _EXACT if exact else _QUICK)
+    return _statistic(block, solution, 0), _statistic(block, solution, 1)
 
 
 def platt(predictions: Predictions) -> Linear:
@@ -116,11 +100,11 @@ def platt(predictions: Predictions) -> Linear:
     targets = np.array([1 / (non_events + 2), (events + 1) / (events + 2)])[predictions.classes]
     slope = 1.0
     if np.ptp(scores) > _LEAST_SPREAD:
-        intercept, slope = _Regression.of(scores, targets, weights).coefficients
+        intercept, slope = _coefficients(_regression(scores, targets, weights))
         if slope >= _LEAST_SLOPE:
             return Linear("platt", intercept, slope)
         slope = _LEAST_SLOPE
-    return Linear("platt", _Regression.of(scores, targets, weights, slope).coefficients[0], slope)
+    return Linear("platt", _coefficients(_regression(scores, targets, weights, slope))[0], slope)
 
 
 def isotonic(predictions: Predictions) -> Isotonic:

@@ -20,6 +20,7 @@ from oddsmith.design.sample import Sample
 _MOST_DEALT = 2_000_000
 # A fold for each of so many units, such that any run of them is divided fairly.
 _Deal: TypeAlias = Callable[[int], Ints]
+_Seed: TypeAlias = int | Sequence[int]
 _ByRow = TypeVar("_ByRow", bound=NDArray[Any] | None)
 
 
@@ -89,9 +90,7 @@ class Folds:
         return np.asarray(self.cases.individuals - self.held_out(fold))
 
 
-def stratified_folds(
-    cases: Cases, count: int, seed: int | Sequence[int], groups: Ints | None = None
-) -> Folds:
+def stratified_folds(cases: Cases, count: int, seed: _Seed, groups: Ints | None = None) -> Folds:
     """`groups` are codes from 0, by case; each stays in one fold, so few groups mean fewer folds."""
     random = np.random.default_rng(seed)
     if groups is not None:
@@ -154,7 +153,7 @@ def _groups_in_order(cases: Cases, groups: Ints, random: Generator) -> Ints:
     return shuffled[np.lexsort((-sizes[shuffled], -rare[shuffled]))]
 
 
-def bootstrap_counts(cases: Cases, seed: int | Sequence[int], groups: Ints | None = None) -> Floats:
+def bootstrap_counts(cases: Cases, seed: _Seed, groups: Ints | None = None) -> Floats:
     """How often each case is drawn when individuals, or whole groups, are resampled with replacement."""
     random = np.random.default_rng(seed)
     if groups is not None:

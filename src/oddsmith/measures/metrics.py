@@ -10,30 +10,24 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.measures.calibration import calibration_line, intercept_in_the_large
-from oddsmith.measures.predictions import Predictions, is_of_one_event
-from oddsmith.measures.ranks import auc, average_precision, kolmogorov_smirnov
+from oddsmith.measures.predictions import Z_95, Predictions, is_of_one_event
 from oddsmith.measures.uncertainty import UNBOUNDED, UNDEFINED, UNIT, Estimate, Statistic
 from oddsmith.threads import single_threaded_blas
 
 # A metric's name or, for a metric of one class, its name and that class.
 MetricKey: TypeAlias = str | tuple[str, int]
+Estimates: TypeAlias = dict[MetricKey, Estimate]
 
-_BOUNDS: dict[MetricKey, tuple[float, float]] = {
-    "gini": (-1.0, 1.0),
-    "brier": (0.0, math.inf),
-    "log_loss": (0.0, math.inf),
-    "calibration_slope": UNBOUNDED,
-    "calibration_intercept": UNBOUNDED,
-    "calibration_intercept_with_slope": UNBOUNDED,
-}
+_CALIBRATION = ("calibration_slope", "calibration_intercept", "calibration_intercept_with_slope")
+_BOUNDS: dict[MetricKey, tuple[float, float]] = dict.fromkeys(_CALIBRATION, UNBOUNDED)
+_BOUNDS |= {"gini": (-1.0, 1.0), "brier": (0.0, math.inf), "log_loss": (0.0, math.inf)}
+# Kolmogorov's 95% point is 1.358, where the gap at one fixed cut has a standard error of at most 0.5.
+_WIDEST_OF_ALL_CUTS = 1.358 / 0.5 / Z_95
+# These describe the rows rather than judge the model, so they have no optimism.
+_DESCRIPTIVE: list[MetricKey] = ["event_rate", "majority_rate", "mean_probability"]
 # With one event, these measures of a class go by names of their own.
-_EVENT_NAMES = {
-    "recall": ("recall", 1),
-    "specificity": ("recall", 0),
-    "precision": ("precision", 1),
-    "npv": ("precision", 0),
-    "f1": ("f1", 1),
-}
+_EVENT_NAMES = {"recall": ("recall", 1), "specificity": ("recall", 0)}
+_EVENT_NAMES |= {"precision": ("precision", 1), "npv": ("precision", 0), "f1": ("f1", 1)}
 
 
 @dataclass(frozen=True)
@@ -55,7 +49,7 @@ class Sums:
         return Sums(self.confusion + other.confusion, totals)
 
 
-def measure(predictions: Predictions, sums: Sums | None = None) -> dict[MetricKey, Estimate]:
+def measure(predictions: Predictions, sums: Sums | None = None) -> Estimates:
     """Every measure. Where `predictions` are a random sample of more cases, `sums` of all make exact what can be."""
     with single_threaded_blas():
         stands_for = 1.0 if sums is None else float(sums.confusion.sum() / predictions.weights.sum())
@@ -83,7 +77,19 @@ def point_values(predictions: Predictions) -> dict[MetricKey, float]:
     return values
 
 
-def defined_means(samples: Sequence[Mapping[MetricKey, Any]]) -> dict[MetricKey, Any]:
+def headline_metrics(predictions: Predictions) -> dict[str, Estimate]:
+    """The few that monitoring compares: AUC, the Brier score and, for one event, the calibration slope."""
+    if predictions.sampling.is_simple:
+        # Weights bring the sandwich variance: a few confident misses move the slope more than its model allows.
+        predictions = predictions.with_sampling(sampling_weights=np.ones(len(predictions)))
+    with single_threaded_blas():
+        statistics = _area_and_means(predictions, brier=_squared_errors(predictions))
+        if is_of_one_event(predictions.scores):
+            statistics["calibration_slope"] = calibration_line(predictions)[1]
+        return {name: statistic.estimate(predictions) for name, statistic in statistics.items()}
+
+
+def _defined_means(samples: Sequence[Mapping[MetricKey, Any]]) -> dict[MetricKey, Any]:
     """Each measure's mean over the samples in which it is defined."""
     values = np.array([list(sample.values()) for sample in samples])
     with np.errstate(invalid="ignore"):
@@ -91,15 +97,14 @@ def defined_means(samples: Sequence[Mapping[MetricKey, Any]]) -> dict[MetricKey,
     return dict(zip(samples[0], means.tolist(), strict=True))
 
 
-def mean_estimates(repeats: Sequence[Mapping[MetricKey, Estimate]]) -> dict[MetricKey, Estimate]:
+def mean_estimates(repeats: Sequence[Estimates]) -> Estimates:
     """The means over repeats, which predict the same individuals and so steady an interval but do not narrow it."""
-    return {key: Estimate(*means) for key, means in defined_means(repeats).items()}
+    return {key: Estimate(*means) for key, means in _defined_means(repeats).items()}
 
 
-def subtract_optimism(
-    apparent: Mapping[MetricKey, Estimate], optimism: Mapping[MetricKey, float]
-) -> dict[MetricKey, Estimate]:
-    """Each estimate and its limits moved together, as far as the metric's range allows."""
+def subtract_optimism(apparent: Estimates, optimisms: Sequence[Mapping[MetricKey, float]]) -> Estimates:
+    """Each estimate and its limits moved by the resamples' mean optimism, as far as the metric's range allows."""
+    optimism = _defined_means(optimisms) | dict.fromkeys(_DESCRIPTIVE, 0.0)
     corrected = {}
     for key, (*figures, error) in apparent.items():
         value, low, high = np.clip(np.subtract(figures, optimism[key]), *_BOUNDS.get(key, UNIT)).tolist()
@@ -109,18 +114,18 @@ def subtract_optimism(
 
 def paired_differences(first: Predictions, second: Predictions) -> dict[str, tuple[float, float, float]]:
     """Both models' values and the variance of their difference, from predictions for the same cases."""
-    others = _paired_statistics(second)
+    others = _area_and_means(second, brier=_squared_errors(second), log_loss=_log_losses(second))
+    statistics = _area_and_means(first, brier=_squared_errors(first), log_loss=_log_losses(first))
     return {
         name: (statistic.value, other.value, first.variance(statistic.influence() - other.influence()))
-        for name, statistic in _paired_statistics(first).items()
+        for name, statistic in statistics.items()
         if statistic.influence and (other := others[name]).influence
     }
 
 
-def _paired_statistics(predictions: Predictions) -> dict[str, Statistic]:
-    area = auc(predictions) if is_of_one_event(predictions.scores) else _class_areas(predictions)["auc"]
-    by_sum = _sum_statistics(predictions)
-    return {"auc": area, "brier": by_sum["brier"], "log_loss": by_sum["log_loss"]}
+def _area_and_means(predictions: Predictions, **by_case: Floats) -> dict[str, Statistic]:
+    area = _auc(predictions) if is_of_one_event(predictions.scores) else _class_areas(predictions)["auc"]
+    return {"auc": area, **_mean_statistics(by_case, Sums.of(predictions, by_case))}
 
 
 def _rank_statistics(predictions: Predictions, *, exact: bool) -> dict[MetricKey, Statistic]:
@@ -128,10 +133,11 @@ def _rank_statistics(predictions: Predictions, *, exact: bool) -> dict[MetricKey
     if not is_of_one_event(predictions.scores):
         return _class_areas(predictions)
     intercept, slope = calibration_line(predictions, exact=exact)
+    has_both_outcomes = all(predictions.ranking.totals)
     return {
-        "auc": auc(predictions),
-        "average_precision": average_precision(predictions),
-        "ks": kolmogorov_smirnov(predictions),
+        "auc": _auc(predictions),
+        "average_precision": _average_precision(predictions) if has_both_outcomes else UNDEFINED,
+        "ks": _kolmogorov_smirnov(predictions) if has_both_outcomes else UNDEFINED,
         "calibration_slope": slope,
         "calibration_intercept": intercept_in_the_large(predictions, exact=exact),
         "calibration_intercept_with_slope": intercept,
@@ -139,46 +145,108 @@ def _rank_statistics(predictions: Predictions, *, exact: bool) -> dict[MetricKey
 
 
 def _class_areas(predictions: Predictions) -> dict[MetricKey, Statistic]:
-    areas = [auc(predictions.against_the_rest(index)) for index in range(predictions.class_count)]
+    areas = [_auc(predictions.against_the_rest(index)) for index in range(predictions.class_count)]
     return {"auc": _macro_average(areas), **{("auc", index): area for index, area in enumerate(areas)}}
 
 
 def _macro_average(by_class: Sequence[Statistic]) -> Statistic:
     """The mean over the classes for which the measure is defined."""
-    defined = [(statistic.value, statistic.influence) for statistic in by_class if statistic.influence]
-    if not defined:
+    influences = [statistic.influence for statistic in by_class if statistic.influence]
+    if not (count := len(influences)):
         return UNDEFINED
-    return Statistic(
-        sum(value for value, _ in defined) / len(defined),
-        lambda: np.asarray(sum(influence() for _, influence in defined)) / len(defined),
-    )
+    total = sum(statistic.value for statistic in by_class if statistic.influence)
+    return Statistic(total / count, lambda: np.asarray(sum(influence() for influence in influences)) / count)
+
+
+def _by_case(predictions: Predictions, for_events: Floats, for_non_events: Floats) -> Floats:
+    """Each case's value, from a value for each outcome at each distinct score."""
+    places = predictions.ranking.ranks + predictions.classes.astype(np.intp) * len(for_events)
+    return np.concatenate([for_non_events, for_events]).take(places)
+
+
+def _auc(predictions: Predictions) -> Statistic:
+    """The area under the ROC curve, where ties count as half right, with the variance of DeLong et al. (1988)."""
+    ranking = predictions.ranking
+    events, non_events = ranking.totals
+    if not (events and non_events):
+        return UNDEFINED
+    outranked_by = (ranking.true_positives - ranking.events / 2) / events
+    value = min(1.0, float((ranking.non_events * outranked_by).sum()) / non_events)
+
+    def influence() -> Floats:
+        outranks = 1 - (ranking.false_positives - ranking.non_events / 2) / non_events
+        # DeLong takes the sample variance within each class. With clusters, `meat` makes that correction.
+        bessel = [1.0, 1.0]
+        if predictions.sampling.clusters is None:
+            sizes = np.bincount(predictions.classes, predictions.counts, 2).tolist()
+            bessel = [math.sqrt(size / (size - 1)) if size > 1 else math.nan for size in sizes]
+        for_events = (outranks - value) * (bessel[1] / events)
+        return _by_case(predictions, for_events, (outranked_by - value) * (bessel[0] / non_events))
+
+    return Statistic(value, influence)
+
+
+def _average_precision(predictions: Predictions) -> Statistic:
+    """The mean, over the events, of the precision at each one's score."""
+    ranking = predictions.ranking
+    events, _ = ranking.totals
+    precision = ranking.precision
+    value = min(1.0, float((ranking.events * precision).sum()) / events)
+
+    def influence() -> Floats:
+        # A case also changes the precision of every event ranked with it or below it.
+        reach = ranking.events / (ranking.true_positives + ranking.false_positives)
+        gain, loss = ((reach * change)[::-1].cumsum()[::-1] for change in (1 - precision, precision))
+        return _by_case(predictions, (precision + gain - value) / events, -loss / events)
+
+    return Statistic(value, influence, out_of=events)
+
+
+def _kolmogorov_smirnov(predictions: Predictions) -> Statistic:
+    """The widest gap between the distributions of the two outcomes' scores."""
+    ranking = predictions.ranking
+    events, non_events = ranking.totals
+    gaps = np.abs(ranking.youden)
+    cut = int(gaps.argmax())
+
+    def influence() -> Floats:
+        above = np.arange(len(gaps)) <= cut
+        recall, false_rate = ranking.true_positives[cut] / events, ranking.false_positives[cut] / non_events
+        return _by_case(predictions, (above - recall) / events, (false_rate - above) / non_events)
+
+    return Statistic(float(gaps[cut]), influence, lower_stretch=_WIDEST_OF_ALL_CUTS)
+
+
+def _log_losses(predictions: Predictions) -> Floats:
+    scores, classes = predictions.scores, predictions.classes
+    if not is_of_one_event(scores):
+        return -scores[classes, np.arange(len(predictions))]
+    return np.asarray(np.maximum(np.where(classes, -scores, scores), 0.0) + np.log1p(np.exp(-np.abs(scores))))
+
+
+def _squared_errors(predictions: Predictions) -> Floats:
+    probabilities = predictions.probabilities
+    if is_of_one_event(predictions.scores):
+        return (probabilities - predictions.classes) ** 2
+    squares = np.einsum("ki,ki->i", probabilities, probabilities)
+    return np.asarray(squares - 2 * np.exp(-_log_losses(predictions)) + 1)
 
 
 def _case_values(predictions: Predictions) -> dict[str, Floats]:
     """What each case adds to the measures that are means."""
-    scores, classes, probabilities = predictions.scores, predictions.classes, predictions.probabilities
+    losses = {"brier": _squared_errors(predictions), "log_loss": _log_losses(predictions)}
     if is_of_one_event(predictions.scores):
-        against = np.where(classes, -scores, scores)
-        log_loss = np.maximum(against, 0.0) + np.log1p(np.exp(-np.abs(scores)))
-        brier = (probabilities - classes) ** 2
-        return {"brier": brier, "log_loss": log_loss, "mean_probability": probabilities}
-    log_loss = -scores[classes, np.arange(len(predictions))]
-    squares = np.einsum("ki,ki->i", probabilities, probabilities)
-    return {"brier": squares - 2 * np.exp(-log_loss) + 1, "log_loss": log_loss}
+        return losses | {"mean_probability": predictions.probabilities}
+    return losses
 
 
 def _sum_statistics(predictions: Predictions, sums: Sums | None = None) -> dict[MetricKey, Statistic]:
     """The measures that follow from `Sums`: by default, those of these very cases."""
     by_case = _case_values(predictions)
     sums = sums or Sums.of(predictions, by_case)
-    cells = sums.confusion.ravel()
-    weight = float(cells.sum())
-    statistics: dict[MetricKey, Statistic] = {}
-    for name, total in sums.totals.items():
-        influence = partial(_mean_influence, by_case[name], total / weight, weight)
-        statistics[name] = Statistic(total / weight, influence, _BOUNDS.get(name, UNIT))
+    statistics: dict[MetricKey, Statistic] = dict(_mean_statistics(by_case, sums).items())
     keys, masks = _share_masks(predictions.class_count, int(sums.confusion.sum(axis=1).argmax()))
-    for place, (part, whole) in enumerate((masks @ cells).tolist()):
+    for place, (part, whole) in enumerate((masks @ sums.confusion.ravel()).tolist()):
         influence = partial(_share_influence, predictions.cells, masks, place, part, whole)
         statistics[keys[place]] = Statistic(part / whole, influence, UNIT, whole) if whole else UNDEFINED
     if not is_of_one_event(predictions.scores):
@@ -187,8 +255,14 @@ def _sum_statistics(predictions: Predictions, sums: Sums | None = None) -> dict[
     return statistics
 
 
-def _mean_influence(values: Floats, mean: float, weight: float) -> Floats:
-    return (values - mean) / weight
+def _mean_statistics(by_case: dict[str, Floats], sums: Sums) -> dict[str, Statistic]:
+    weight = float(sums.confusion.sum())
+
+    def mean(name: str) -> Statistic:
+        value = sums.totals[name] / weight
+        return Statistic(value, lambda: (by_case[name] - value) / weight, _BOUNDS.get(name, UNIT))
+
+    return {name: mean(name) for name in sums.totals}
 
 
 def _share_influence(cells: Ints, masks: Floats, place: int, part: float, whole: float) -> Floats:

@@ -16,6 +16,7 @@ from oddsmith.measures.folds import Cases
 Z_95 = 1.959963984540054
 # Equal rows can differ in the last bits of their log-odds, according to their place in a BLAS call.
 _TIED_WITHIN = 1e-11
+_SLACK = 1e-12  # Sums of weights are rounded, and a target that is met exactly must count as met.
 
 
 def is_of_one_event(scores: Floats) -> bool:
@@ -71,7 +72,7 @@ class Ranking:
         events, non_events = self.totals
         return self.true_positives / events - self.false_positives / non_events
 
-    @property
+    @cached_property
     def precision(self) -> Floats:
         return self.true_positives / (self.true_positives + self.false_positives)
 
@@ -81,6 +82,22 @@ class Ranking:
         ranks = np.empty_like(self.order)
         ranks[self.order] = np.repeat(np.arange(len(self.starts)), np.diff(self.starts, append=len(ranks)))
         return ranks
+
+    def threshold(self, rule: str, target: float | None) -> float:
+        """The probability at which to decide the event. With no target, the one with the best `youden`.
+
+        For "recall", it is the highest that meets the target. For "precision", it is the lowest that meets it
+        or, where none does, that has the best there is.
+        """
+        if target is None:
+            rank = self.youden.argmax()
+        elif rule == "recall":
+            rank = np.argmax(self.true_positives >= (target - _SLACK) * self.true_positives[-1])
+        else:
+            rank = np.flatnonzero(self.precision >= min(target, self.precision.max()) - _SLACK)[-1]
+        # Half way to the next score, so that rounding cannot move a case across it.
+        below = self.scores[rank + 1] if rank + 1 < len(self.scores) else self.scores[rank] - 1
+        return float(expit((self.scores[rank] + below) / 2))
 
 
 @dataclass(frozen=True)
@@ -108,13 +125,9 @@ class Predictions:
         """From `scores` and `subgroups` by row. A row of several trials becomes a case for each outcome."""
         cases = Cases.of_sample(sample)
         sampling = sample.sampling if cases.rows is None else sample.sampling[cases.rows]
-        return Predictions(
-            cases.by_case(scores),
-            cases.classes,
-            sampling=replace(sampling, frequency=cases.counts, trials=None),
-            places=cases.by_case(sample.row_numbers),
-            subgroups=cases.by_case(subgroups),
-        )
+        sampling = replace(sampling, frequency=cases.counts, trials=None)
+        places, subgroups = cases.by_case(sample.row_numbers), cases.by_case(subgroups)
+        return Predictions(cases.by_case(scores), cases.classes, None, sampling, places, subgroups)
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -176,12 +189,9 @@ class Predictions:
     def against_the_rest(self, chosen: int) -> "Predictions":
         """Of several classes, with the `chosen` one as the event."""
         log_probability = np.minimum(self.scores[chosen], -1e-300)  # Certainty has no finite log-odds.
-        return replace(
-            self,
-            scores=log_probability - np.log(-np.expm1(log_probability)),
-            classes=(self.classes == chosen).view(np.int8),
-            decisions=(self.cells % self.class_count == chosen).view(np.int8),
-        )
+        log_odds = log_probability - np.log(-np.expm1(log_probability))
+        occurred, decided = self.classes == chosen, self.cells % self.class_count == chosen
+        return replace(self, scores=log_odds, classes=occurred.view(np.int8), decisions=decided.view(np.int8))
 
     def take(self, cases: Ints) -> "Predictions":
         arrays = {name: values.take(cases, axis=-1) for name, values in self._arrays.items()}
@@ -196,10 +206,8 @@ class Predictions:
     def concatenate(parts: Sequence["Predictions"]) -> "Predictions":
         if len(parts) == 1:
             return parts[0]
-        arrays: dict[str, Any] = {
-            name: np.concatenate([getattr(part, name) for part in parts], axis=-1)
-            for name in parts[0]._arrays
-        }
+        pieces = [part._arrays for part in parts]
+        arrays = {name: np.concatenate([piece[name] for piece in pieces], axis=-1) for name in pieces[0]}
         return Predictions(sampling=SamplingDesign.concatenate([part.sampling for part in parts]), **arrays)
 
     @staticmethod

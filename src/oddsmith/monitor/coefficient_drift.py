@@ -35,15 +35,8 @@ _LEAST_EVENTS = 10
 _TIMES_CHANCE = 2.5
 _LEAST_MOVE = 0.1  # In log-odds.
 _TINY, _EPSILON = np.finfo(np.float64).tiny, np.finfo(np.float64).eps
-_SCHEMA: dict[str, Any] = {
-    "term": pl.String,
-    "before": pl.Float64,
-    "now": pl.Float64,
-    "chi_square": pl.Float64,
-    "df": pl.Int64,
-    "p_value": pl.Float64,
-    "changed": pl.Boolean,
-}
+_TEST = {"chi_square": float, "df": int, "p_value": float, "changed": bool}
+_SCHEMA = {"term": str, "before": float, "now": float, **_TEST}
 
 
 @dataclass(frozen=True)
@@ -175,11 +168,8 @@ def _comparable_places(scorer: Scorer, refit: Record) -> dict[str, Ints]:
     if len(aliased_once := np.flatnonzero((dropped_now != dropped_before) & (refit.averages != 0))):
         aliases = [finding for finding in refit.findings if finding.code == "aliased"]
         repeated = {name for finding in aliases for name in finding.values["repeats"]}
-        redefined = {
-            coefficient.term
-            for place, coefficient in enumerate(design.coefficients)
-            if place in aliased_once or str(coefficient) in repeated
-        }
+        redefined = {design.coefficients[place].term for place in aliased_once}
+        redefined |= {coefficient.term for coefficient in design.coefficients if str(coefficient) in repeated}
         spans = {name: span for name, span in design.spans.items() if name not in redefined}
     kept = {name: np.array(span)[~(dropped_before | dropped_now)[span]] for name, span in spans.items()}
     equations = design.width * np.arange(len(refit.coefficients))[:, None]

@@ -1,6 +1,6 @@
 """Judges a batch, whole and by period, from one pass over its pieces."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import add
@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
 from oddsmith.findings import Finding, by_severity
 from oddsmith.measures.predictions import Predictions
@@ -17,29 +18,19 @@ from oddsmith.measures.subsampling import Reservoir
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.monitor.coefficient_drift import coefficient_changes, is_testable
-from oddsmith.monitor.labelled_rows import LabelledRows
 from oddsmith.monitor.performance_drift import PerformanceDrift, judge_performance, reference_kind
-from oddsmith.monitor.periods import Every, check_period_count, natural_order, periods_of, rows_by_period
-from oddsmith.monitor.population import DriftStatus, PopulationDrift, population_drift
+from oddsmith.monitor.periods import Every, check_period_count, divide_by_period, natural_order
+from oddsmith.monitor.population import DriftStatus, PopulationDrift, population_drift, stored_baseline
 from oddsmith.monitor.reading import header_of, read_batch
 from oddsmith.monitor.tally import BatchTally, Grid, row_scores
-from oddsmith.monitor.training_baseline import stored_baseline
 from oddsmith.tables.table import Table
 
 # From a file that comes in pieces, rows with outcomes are held up to this many values. Judging a row
 # takes about ten beyond its own.
 _MOST_HELD, _WORKING_VALUES = 10_000_000, 10
-_PERIODS: dict[str, Any] = {
-    "period": pl.String,
-    "rows": pl.Int64,
-    "alarm": pl.Boolean,
-    "status": pl.String,
-    "score_psi": pl.Float64,
-    "mean_probability": pl.Float64,
-    "cause": pl.String,
-    "cause_psi": pl.Float64,
-}
-_PERIOD_OUTCOMES: dict[str, Any] = dict.fromkeys(("auc", "brier", "observed", "expected"), pl.Float64)
+_PERIODS = {"period": str, "rows": int, "alarm": bool, "status": str, "score_psi": float}
+_PERIODS |= {"mean_probability": float, "cause": str, "cause_psi": float}
+_PERIOD_OUTCOMES = {"auc": float, "brier": float, "observed": float, "expected": float}
 
 
 @dataclass(frozen=True)
@@ -87,7 +78,9 @@ def _status(findings: list[Finding]) -> DriftStatus:
 def judge_drift(record: Record, tables: Iterable[Table], by: str | None, every: Every | None) -> Drift:
     scorer = Scorer(record)
     baseline = stored_baseline(scorer)
-    grid = Grid.of(scorer, baseline)
+    summaries = baseline.columns.items()
+    cuts = {name: (cells.cuts, cells.by_value) for name, cells in summaries if cells.cuts is not None}
+    grid = Grid(scorer, cuts, [(cells.cuts or [], cells.by_value) for cells in baseline.scores])
     batch = _Accumulator(grid, Reservoir(np.random.default_rng(record.recipe.seed)))
     for table in tables:
         batch.add(table, by, every)
@@ -103,22 +96,41 @@ def judge_drift(record: Record, tables: Iterable[Table], by: str | None, every: 
     if by is not None and (undated := batch.tallies.get(None)) and undated.rows:
         notes.append(Finding("rows_undated", "info", [by], {"rows": undated.rows}))
     if batch.reservoir.pieces:
-        rows = LabelledRows.concatenate(batch.reservoir.pieces)
+        rows = _LabelledRows.concatenate(batch.reservoir.pieces)
         predictions = Predictions.of(rows.sample, scorer.final_scores(rows.log_odds), rows.periods)
         coefficients, changes = coefficient_changes(scorer, rows.sample)
         notes += changes + _outcome_findings(record, len(rows), share, total.rows)
     whole = assess(total, predictions, 1)
     codes = {name: code for code, name in enumerate(batch.tallies) if name is not None}
-    periods = {
-        name: assess(batch.tallies[name], _in_period(predictions, codes[name]), len(codes))
-        for name in sorted(codes, key=natural_order)
-    }
+    periods = {}
+    for name in sorted(codes, key=natural_order):
+        in_period = predictions and predictions.take(np.flatnonzero(predictions.subgroups == codes[name]))
+        periods[name] = assess(batch.tallies[name], in_period, len(codes))
     findings = by_severity(whole.findings + _period_findings(periods) + notes)
     return Drift(record, batch.source, whole, periods, coefficients, findings)
 
 
-def _in_period(predictions: Predictions | None, code: int) -> Predictions | None:
-    return predictions and predictions.take(np.flatnonzero(predictions.subgroups == code))
+@dataclass(frozen=True)
+class _LabelledRows:
+    """Rows whose outcome is known, with their (equations, rows) log-odds, and a code for the period of each."""
+
+    sample: Sample
+    log_odds: Floats
+    periods: Ints
+
+    def __len__(self) -> int:
+        return len(self.sample)
+
+    def take(self, rows: Ints) -> "_LabelledRows":
+        return _LabelledRows(self.sample.take(rows), self.log_odds[:, rows], self.periods[rows])
+
+    @staticmethod
+    def concatenate(pieces: list["_LabelledRows"]) -> "_LabelledRows":
+        if len(pieces) == 1 and pieces[0].sample.sampling.clusters is None:
+            return pieces[0]
+        sample = Sample.concatenate([replace(piece.sample, places=None) for piece in pieces])
+        log_odds = np.hstack([piece.log_odds for piece in pieces])
+        return _LabelledRows(sample, log_odds, np.concatenate([piece.periods for piece in pieces]))
 
 
 @dataclass
@@ -126,7 +138,7 @@ class _Accumulator:
     """What is kept of the pieces so far. Tallies are by period, under None for rows that have none."""
 
     grid: Grid
-    reservoir: Reservoir[LabelledRows]
+    reservoir: Reservoir[_LabelledRows]
     tallies: dict[str | None, BatchTally] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     source: str | None = None
@@ -138,7 +150,7 @@ class _Accumulator:
             most = np.inf  # The first piece may be the only one, and it is in memory already.
             self.source = table.source
             self.findings = _table_findings(scorer.record, table)
-        for period, sample in _by_period(read_batch(scorer, table), table, by, every):
+        for period, sample in divide_by_period(read_batch(scorer, table), table, by, every):
             scores = row_scores(scorer, sample)
             tally = self.grid.tally(scores)
             self.tallies[period] = self.tallies[period] + tally if period in self.tallies else tally
@@ -146,35 +158,19 @@ class _Accumulator:
             if (known := ~np.isnan(sample.outcome)).any():
                 held = sample if is_testable(scorer.record) else replace(sample, columns={})
                 codes = np.full(len(sample), list(self.tallies).index(period), np.int16)
-                rows = LabelledRows(held, scores.log_odds, codes)
+                rows = _LabelledRows(held, scores.log_odds, codes)
                 self.reservoir.add(rows if known.all() else rows.take(np.flatnonzero(known)), most)
-
-
-def _by_period(
-    sample: Sample, table: Table, by: str | None, every: Every | None
-) -> Iterator[tuple[str | None, Sample]]:
-    labels = None if by is None else periods_of(table, by, every)
-    if labels is None or not len(sample):
-        yield None, sample
-        return
-    check_period_count(len(labels.names), by)
-    for period, rows in rows_by_period(labels.codes[sample.row_numbers - 1], labels.names).items():
-        yield period, sample.take(rows)
 
 
 def _table_findings(record: Record, table: Table) -> list[Finding]:
     """The reader's notes, which never count as drift, and the optional columns that the table lacks."""
     used = {*record.design.variables, record.recipe.target}
-    notes = [
-        msgspec.structs.replace(finding, severity="info")
-        for finding in table.findings
-        if not finding.columns or used.intersection(finding.columns)
-    ]
-    return notes + [
-        Finding("role_absent", "info", [name], variant=role)
-        for role, name in record.recipe.roles.items()
-        if role not in ("target", "offset") and header_of(table, name) is None
-    ]
+    relevant = [note for note in table.findings if not note.columns or used.intersection(note.columns)]
+    notes = [msgspec.structs.replace(note, severity="info") for note in relevant]
+    for role, name in record.recipe.roles.items():
+        if role not in ("target", "offset") and header_of(table, name) is None:
+            notes.append(Finding("role_absent", "info", [name], variant=role))
+    return notes
 
 
 def _period_findings(periods: dict[str, Assessment]) -> list[Finding]:
@@ -208,15 +204,11 @@ def period_table(drift: Drift) -> pl.DataFrame | None:
 
 def _period_row(period: Assessment) -> dict[str, Any]:
     score, performance = period.population.score, period.performance
-    row = {
-        "rows": period.tally.rows,
-        "alarm": period.status == "alarm",
-        "status": period.status,
-        "score_psi": score["psi"].max(),
-        "mean_probability": score["probability_batch"].item() if len(score) == 1 else None,
-    }
-    moved = period.population.columns.filter(pl.col("status").is_in(["alarm", "warning"]))
-    if len(moved):
+    row: dict[str, Any] = {"rows": period.tally.rows, "score_psi": score["psi"].max()}
+    row |= {"alarm": period.status == "alarm", "status": period.status}
+    if len(score) == 1:
+        row["mean_probability"] = score["probability_batch"].item()
+    if len(moved := period.population.columns.filter(pl.col("status").is_in(["alarm", "warning"]))):
         row |= {"cause": moved["column"][0], "cause_psi": moved["psi"][0]}
     if performance is not None:
         row |= dict(performance.metrics.select("metric", "estimate").rows())
@@ -226,8 +218,6 @@ def _period_row(period: Assessment) -> dict[str, Any]:
 
 
 def period_columns(drift: Drift) -> pl.DataFrame | None:
-    tables = [
-        period.population.columns.select(pl.lit(name).alias("period"), pl.all())
-        for name, period in drift.periods.items()
-    ]
+    columns = {name: period.population.columns for name, period in drift.periods.items()}
+    tables = [table.select(pl.lit(name).alias("period"), pl.all()) for name, table in columns.items()]
     return pl.concat(tables) if tables else None

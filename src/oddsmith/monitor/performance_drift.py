@@ -1,7 +1,6 @@
 """Discrimination and calibration on new outcomes, against what the model did when it was built."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ from scipy import special
 
 from oddsmith.design.bins import Bins
 from oddsmith.findings import Finding
-from oddsmith.measures.metrics import measure
+from oddsmith.measures.metrics import headline_metrics
 from oddsmith.measures.predictions import Z_95, Predictions
 from oddsmith.measures.uncertainty import Estimate
 from oddsmith.model.record import Record
@@ -26,17 +25,11 @@ _LEAST_EVENTS = 10
 _SUREST = 1e-12
 # An AUC within these has a distance between the classes that is finite and above zero.
 _AUC_RANGE = (0.5001, 0.9999)
-_HEADLINE = ("auc", "brier", "calibration_slope")
 
-_TEST: dict[str, Any] = {"p_value": pl.Float64, "alarm": pl.Boolean}
-_METRICS = (
-    {"metric": pl.String} | dict.fromkeys(("estimate", "ci_low", "ci_high", "reference"), pl.Float64) | _TEST
-)
-_EVENTS = (
-    {"class": pl.String}
-    | dict.fromkeys(("observed", "expected", "ratio", "ci_low", "ci_high"), pl.Float64)
-    | _TEST
-)
+_LIMITS = {"ci_low": float, "ci_high": float}
+_TEST = {"p_value": float, "alarm": bool}
+_METRICS = {"metric": str, "estimate": float, **_LIMITS, "reference": float, **_TEST}
+_EVENTS = {"class": str, "observed": float, "expected": float, "ratio": float, **_LIMITS, **_TEST}
 
 
 @dataclass(frozen=True)
@@ -55,15 +48,6 @@ class _Change(NamedTuple):
     row: dict[str, Any]
     p_value: float = math.nan
     is_material: bool = False
-
-
-def headline_metrics(predictions: Predictions) -> dict[str, Estimate]:
-    if predictions.sampling.is_simple:
-        # Weights bring the sandwich variance: a few confident misses move the slope more than its model allows.
-        predictions = predictions.with_sampling(sampling_weights=np.ones(len(predictions)))
-    with np.errstate(invalid="ignore"):  # The calibration intercept, unused here, diverges on extreme scores.
-        estimates = measure(predictions)
-    return {name: estimates[name] for name in _HEADLINE if name in estimates}
 
 
 def judge_performance(
@@ -86,31 +70,20 @@ def judge_performance(
 
     references = _references(record)
     has_events = np.sort(np.bincount(predictions.classes, predictions.counts, 2))[-2] >= _LEAST_EVENTS
-    metrics = [
-        verdict(_metric_change(name, estimate, references.get(name), has_events))
-        for name, estimate in estimates.items()
-    ]
-    events = [
-        verdict(_event_change(name, of_class, record.statistics.individuals, share))
-        for name, of_class in by_class.items()
-    ]
-    return PerformanceDrift(
-        pl.DataFrame(metrics, _METRICS).fill_nan(None),
-        pl.DataFrame(events, _EVENTS).fill_nan(None),
-        float(np.average(predictions.classes == 1, weights=predictions.weights)),
-        list(_alarms(metrics, events, record.outcome.column)),
-    )
-
-
-def _alarms(metrics: list[dict[str, Any]], events: list[dict[str, Any]], target: str) -> Iterator[Finding]:
-    for row in metrics:
+    metrics, events, findings = [], [], []
+    for name, estimate in estimates.items():
+        metrics.append(row := verdict(_metric_change(name, estimate, references.get(name), has_events)))
         if row["alarm"]:
             values = {key: row[key] for key in ("estimate", "reference")}
-            yield Finding("performance_fell", "serious", [], values, row["metric"])
-    for row in events:
+            findings.append(Finding("performance_fell", "serious", [], values, name))
+    for name, of_class in by_class.items():
+        events.append(row := verdict(_event_change(name, of_class, record.statistics.individuals, share)))
         if row["alarm"]:
             values = {key: row[key] for key in ("class", "observed", "expected")}
-            yield Finding("events_off", "serious", [target], values)
+            findings.append(Finding("events_off", "serious", [record.outcome.column], values))
+    tables = pl.DataFrame(metrics, _METRICS).fill_nan(None), pl.DataFrame(events, _EVENTS).fill_nan(None)
+    event_rate = float(np.average(predictions.classes == 1, weights=predictions.weights))
+    return PerformanceDrift(*tables, event_rate, findings)
 
 
 @dataclass(frozen=True)

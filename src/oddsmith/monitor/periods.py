@@ -1,13 +1,14 @@
 """Divides rows by the day, week, month, quarter or year of a date column."""
 
 import re
-from typing import Literal, TypeAlias, get_args
+from collections.abc import Iterator
+from typing import Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from oddsmith.arrays import Ints
-from oddsmith.errors import OddsmithError, require_choice
+from oddsmith.design.sample import Sample
+from oddsmith.errors import OddsmithError
 from oddsmith.messages import where
 from oddsmith.tables.levels import Labels, labels_of
 from oddsmith.tables.table import Table
@@ -20,14 +21,7 @@ _FORMATS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "quarter": "%
 _SHORT_DATE = r"^(\d{4})(?:[-/.年](\d{1,2})月?|(\d{2})(\d{2})?)$"
 
 
-def check_every(by: str | None, every: Every | None) -> None:
-    if every is not None:
-        require_choice("every", every, get_args(Every))
-        if by is None:
-            raise OddsmithError("every_needs_dates")
-
-
-def periods_of(table: Table, by: str, every: Every | None) -> Labels:
+def _periods_of(table: Table, by: str, every: Every | None) -> Labels:
     """Each row's period: by default a date's month, and in any other column the value itself."""
     column = table.column(by)
     if column.dtype not in (pl.Date, pl.Datetime):
@@ -50,12 +44,19 @@ def _short_dates(labels: Labels, by: str, table: Table) -> pl.Series:
     return dates
 
 
-def rows_by_period(codes: Ints, names: tuple[str, ...]) -> dict[str | None, Ints]:
-    """Rows with no date come under None."""
-    order = np.argsort(codes, kind="stable")
-    ends = np.cumsum(np.bincount(codes.astype(np.intp) + 1, minlength=len(names) + 1))
-    named: zip[tuple[str | None, Ints]] = zip([None, *names], np.split(order, ends[:-1]), strict=True)
-    return {name: rows for name, rows in named if len(rows)}
+def divide_by_period(
+    sample: Sample, table: Table, by: str | None, every: Every | None
+) -> Iterator[tuple[str | None, Sample]]:
+    """Each period's rows. Those with no date come under None."""
+    labels = None if by is None else _periods_of(table, by, every)
+    if labels is None or not len(sample):
+        yield None, sample
+        return
+    check_period_count(len(labels.names), by)
+    codes = labels.codes[sample.row_numbers - 1]
+    ends = np.bincount(codes.astype(np.intp) + 1, minlength=len(labels.names) + 1).cumsum()
+    by_period = zip([None, *labels.names], np.split(codes.argsort(kind="stable"), ends[:-1]), strict=True)
+    yield from ((name, sample.take(rows)) for name, rows in by_period if len(rows))
 
 
 def check_period_count(count: int, by: str | None) -> None:

@@ -1,7 +1,7 @@
 """A tally against the baseline: which columns have moved, and what that did to the score."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -9,15 +9,16 @@ import polars as pl
 
 from oddsmith.arrays import Floats
 from oddsmith.design.variables import Variable
+from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding, Severity
 from oddsmith.model.baseline import MISSING, UNUSABLE, Baseline, Summary
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
-from oddsmith.monitor.shift import LEAST_SHARE, DistributionShift, shift_of
+from oddsmith.monitor.shift import LEAST_SHARE, shift_of
 from oddsmith.monitor.tally import OFFSET, BatchTally, watched_variables
 
 DriftStatus: TypeAlias = Literal["alarm", "warning", "stable", "too_small"]
-_Shifts: TypeAlias = dict[str, DistributionShift | None]
+_Row: TypeAlias = dict[str, Any]
 
 WARNING_PSI, ALARM_PSI = 0.10, 0.25
 # For each family of tests: the columns with the score, and the measures of performance.
@@ -28,27 +29,11 @@ _DUE_ROWS = 5.0
 _MISSING_CHANGE = 0.01
 _SEVERITIES: dict[DriftStatus, Severity] = {"alarm": "serious", "warning": "warning"}
 
-_SHIFT: dict[str, Any] = {
-    "psi": pl.Float64,
-    "alarm": pl.Boolean,
-    "status": pl.String,
-    "log_odds_change": pl.Float64,
-    "ks": pl.Float64,
-    "chi_square": pl.Float64,
-    "p_value": pl.Float64,
-}
-_COLUMNS: dict[str, Any] = (
-    {"column": pl.String}
-    | _SHIFT
-    | {
-        "missing_baseline": pl.Float64,
-        "missing_batch": pl.Float64,
-        "unusable_batch": pl.Float64,
-        "new_levels": pl.List(pl.String),
-        "vanished_levels": pl.List(pl.String),
-    }
-)
-_SCORE = {"class": pl.String} | _SHIFT | {"probability_baseline": pl.Float64, "probability_batch": pl.Float64}
+_SHIFT = {"psi": float, "alarm": bool, "status": str, "log_odds_change": float}
+_TESTS = {"ks": float, "chi_square": float, "p_value": float}
+_GAPS = {"missing_baseline": float, "missing_batch": float, "unusable_batch": float}
+_COLUMNS = {"column": str, **_SHIFT, **_TESTS, **_GAPS, "new_levels": list[str], "vanished_levels": list[str]}
+_SCORE = {"class": str, **_SHIFT, **_TESTS, "probability_baseline": float, "probability_batch": float}
 _SCORE_FACTS = ("class", "psi", "probability_baseline", "probability_batch")
 
 
@@ -76,70 +61,72 @@ class _Comparison:
     def size(self, correlation: float) -> float:
         return self.tally.size(self.baseline.cluster_size).effective(correlation)
 
-    def shift(self, summary: Summary, counts: Floats) -> DistributionShift | None:
-        if not self.tally.weight:
-            return None
-        correlation = summary.correlation
-        return shift_of(summary, counts, self.baseline.size.effective(correlation), self.size(correlation))
-
     def is_significant(self, p_value: float) -> bool:
         return not self.is_too_small and p_value * self.tests < SIGNIFICANCE
 
-    def verdict(self, shift: DistributionShift | None) -> dict[str, Any]:
-        if shift is None:
+    def verdict(self, summary: Summary, counts: Floats) -> _Row:
+        if not self.tally.weight:
             return {"alarm": False, "status": "too_small"}
+        baseline_size = self.baseline.size.effective(summary.correlation)
+        shift = shift_of(summary, counts, baseline_size, self.size(summary.correlation))
         status: DriftStatus = "too_small" if self.is_too_small else "stable"
         if self.is_significant(shift.p_value) and shift.psi >= WARNING_PSI:
             status = "alarm" if shift.psi >= ALARM_PSI else "warning"
-        return {
-            "psi": shift.psi,
-            "alarm": status == "alarm",
-            "status": status,
-            "ks": shift.ks,
-            "chi_square": shift.chi_square,
-            "p_value": min(1.0, shift.p_value * self.tests),
-        }
+        p_value = min(1.0, shift.p_value * self.tests)
+        return asdict(shift) | {"alarm": status == "alarm", "status": status, "p_value": p_value}
 
 
-def population_drift(
-    scorer: Scorer, baseline: Baseline, tally: BatchTally, batches: int = 1
-) -> PopulationDrift:
+def stored_baseline(scorer: Scorer) -> Baseline:
+    """The record's baseline, checked against its design."""
+    baseline, design = scorer.record.baseline, scorer.design
+    if baseline is None:
+        raise OddsmithError("baseline_absent")
+    # After its levels, a category has a cell for unusable values and one for missing ones.
+    cells = {
+        name: len(variable.levels) + 2 if variable.role == "category" else None
+        for name, variable in watched_variables(design).items()
+    }
+    summaries = baseline.columns.items()
+    stored = {name: len(summary.counts) if summary.cuts is None else None for name, summary in summaries}
+    terms = [*design.spans, OFFSET] if design.offset else design.spans
+    equations = {term: len(means) for term, means in baseline.contributions.items()}
+    has_scores = len(baseline.scores) == len(scorer.record.family.probability_columns)
+    if not (has_scores and cells == stored and equations == dict.fromkeys(terms, len(scorer.coefficients))):
+        raise OddsmithError("baseline_mismatch")
+    return baseline
+
+
+def population_drift(scorer: Scorer, baseline: Baseline, tally: BatchTally, batches: int) -> PopulationDrift:
     """`batches` is the number of batches that are judged together, such as the months of one file."""
     record = scorer.record
     variables = watched_variables(scorer.design)
     comparison = _Comparison(baseline, tally, batches * (len(variables) + len(baseline.scores)))
-    shifts = {name: comparison.shift(baseline.columns[name], tally.columns[name]) for name in variables}
     changes = _log_odds_changes(scorer, baseline, tally)
     equations: Sequence[str | None] = record.equation_labels or [None]
-    rows: list[dict[str, Any]] = []
+    rows: list[_Row] = []
     for name, variable in variables.items():
         equation = int(np.abs(changes[name]).argmax())
-        row = {
-            "column": name,
-            "log_odds_change": changes[name][equation],
-            "class": equations[equation],
-        }
-        rows.append(row | comparison.verdict(shifts[name]) | _contents(comparison, variable))
-    # A change that chance could have made accounts for nothing, however large the coefficient behind it.
-    rows.sort(
-        key=lambda row: (
-            row.get("p_value", 1) >= SIGNIFICANCE,
-            -abs(row["log_odds_change"]),
-            -row.get("psi", 0),
-        )
-    )
-    schema: dict[str, Any] = _COLUMNS | {"class": pl.String} if record.equation_labels else _COLUMNS
+        row = {"column": name, "log_odds_change": changes[name][equation], "class": equations[equation]}
+        verdict = comparison.verdict(baseline.columns[name], tally.columns[name])
+        rows.append(row | verdict | _contents(comparison, variable))
+    rows.sort(key=_order_of_blame)
+    schema = _COLUMNS | {"class": str} if record.equation_labels else _COLUMNS
     score = _score_rows(record, comparison, changes)
-    findings = _shift_findings(comparison, rows, score, shifts) + _content_findings(comparison, rows, shifts)
+    findings = _shift_findings(comparison, rows, score)
+    if tally.weight:
+        findings += _content_findings(comparison, rows)
     return PopulationDrift(pl.DataFrame(rows, schema), pl.DataFrame(score, _SCORE), findings)
+
+
+def _order_of_blame(row: _Row) -> tuple[bool, float, float]:
+    """A change that chance could have made accounts for nothing, however large the coefficient behind it."""
+    return row.get("p_value", 1) >= SIGNIFICANCE, -abs(row["log_odds_change"]), -row.get("psi", 0)
 
 
 def _log_odds_changes(scorer: Scorer, baseline: Baseline, tally: BatchTally) -> dict[str, Floats]:
     """Each column's part of the change in mean log-odds, by equation. An interaction is divided equally."""
-    design = scorer.design
-    changes: dict[str, Floats] = {
-        name: np.zeros(len(scorer.coefficients)) for name in watched_variables(design)
-    }
+    design, equations = scorer.design, len(scorer.coefficients)
+    changes: dict[str, Floats] = {name: np.zeros(equations) for name in watched_variables(design)}
     if not tally.weight:
         return changes
     owners = {term.name: term.columns for term in design.terms}
@@ -152,24 +139,21 @@ def _log_odds_changes(scorer: Scorer, baseline: Baseline, tally: BatchTally) -> 
     return changes
 
 
-def _score_rows(record: Record, comparison: _Comparison, changes: dict[str, Floats]) -> list[dict[str, Any]]:
+def _score_rows(record: Record, comparison: _Comparison, changes: dict[str, Floats]) -> list[_Row]:
     baseline, tally = comparison.baseline, comparison.tally
     names: Sequence[str | None] = record.family.labels or [record.family.event]
     equations = record.equation_labels or names
     totals = dict(zip(equations, sum(changes.values(), np.zeros(len(equations))), strict=True))
-    return [
-        {
-            "class": name,
-            "log_odds_change": totals.get(name),
-            "probability_baseline": baseline.probabilities[place],
-            "probability_batch": tally.probabilities[place] / tally.weight if tally.weight else None,
-            **comparison.verdict(comparison.shift(baseline.scores[place], tally.scores[place])),
-        }
-        for place, name in enumerate(names)
-    ]
+    rows = []
+    for place, name in enumerate(names):
+        now = tally.probabilities[place] / tally.weight if tally.weight else None
+        means = {"probability_baseline": baseline.probabilities[place], "probability_batch": now}
+        verdict = comparison.verdict(baseline.scores[place], tally.scores[place])
+        rows.append({"class": name, "log_odds_change": totals.get(name), **means, **verdict})
+    return rows
 
 
-def _contents(comparison: _Comparison, variable: Variable) -> dict[str, Any]:
+def _contents(comparison: _Comparison, variable: Variable) -> _Row:
     summary, tally = comparison.baseline.columns[variable.name], comparison.tally
     before = np.array(summary.counts) / sum(summary.counts)
     if not tally.weight:
@@ -185,51 +169,31 @@ def _contents(comparison: _Comparison, variable: Variable) -> dict[str, Any]:
     }
 
 
-def _shift_findings(
-    comparison: _Comparison, rows: list[dict[str, Any]], score: list[dict[str, Any]], shifts: _Shifts
-) -> list[Finding]:
+def _shift_findings(comparison: _Comparison, rows: list[_Row], score: list[_Row]) -> list[Finding]:
     if comparison.is_too_small:
-        return [
-            Finding("batch_too_small", "warning", [], {"rows": comparison.size(0.0), "least": LEAST_ROWS})
-        ]
+        sizes = {"rows": comparison.size(0.0), "least": LEAST_ROWS}
+        return [Finding("batch_too_small", "warning", [], sizes)]
     findings = []
     for status, severity in _SEVERITIES.items():
         if moved := [row for row in rows if row["status"] == status]:
             values = {"moved": [f"{row['column']} (PSI {row['psi']:.2f})" for row in moved]}
             findings.append(Finding("drift", severity, [row["column"] for row in moved], values, status))
-        findings += [
-            Finding("score_drift", severity, [], {key: row[key] for key in _SCORE_FACTS})
-            for row in score
-            if row["status"] == status
-        ]
-    smoothed = [
-        row["column"]
-        for row in rows
-        if row["status"] != "stable" and (shift := shifts[row["column"]]) and shift.is_smoothed
-    ]
-    if smoothed:
+        facts = [{key: row[key] for key in _SCORE_FACTS} for row in score if row["status"] == status]
+        findings += [Finding("score_drift", severity, [], values) for values in facts]
+    if smoothed := [row["column"] for row in rows if row["status"] != "stable" and row["is_smoothed"]]:
         findings.append(Finding("psi_smoothed", "info", smoothed, {"least": LEAST_SHARE}))
     return findings
 
 
-def _content_findings(comparison: _Comparison, rows: list[dict[str, Any]], shifts: _Shifts) -> list[Finding]:
-    findings = []
+def _content_findings(comparison: _Comparison, rows: list[_Row]) -> Iterator[Finding]:
     for row in rows:
         name = row["column"]
-        if (shift := shifts[name]) is None:
-            continue
-        before, now = float(row["missing_baseline"]), float(row["missing_batch"])
-        unusable = float(row["unusable_batch"])
-        if comparison.is_significant(shift.missing_p_value) and abs(now - before) >= _MISSING_CHANGE:
-            findings.append(
-                Finding("missing_rate_changed", "warning", [name], {"before": before, "now": now})
-            )
+        before, now, unusable = (float(row[key]) for key in _GAPS)
+        if comparison.is_significant(row["missing_p_value"]) and abs(now - before) >= _MISSING_CHANGE:
+            yield Finding("missing_rate_changed", "warning", [name], {"before": before, "now": now})
         if row["new_levels"]:
-            findings.append(
-                Finding("new_levels", "warning", [name], {"levels": row["new_levels"], "share": unusable})
-            )
+            yield Finding("new_levels", "warning", [name], {"levels": row["new_levels"], "share": unusable})
         elif unusable:
-            findings.append(Finding("unusable_values", "warning", [name], {"share": unusable}))
+            yield Finding("unusable_values", "warning", [name], {"share": unusable})
         if row["vanished_levels"]:
-            findings.append(Finding("vanished_levels", "info", [name], {"levels": row["vanished_levels"]}))
-    return findings
+            yield Finding("vanished_levels", "info", [name], {"levels": row["vanished_levels"]})

@@ -1,6 +1,7 @@
 """New rows for monitoring. What would stop scoring is kept here, to be counted."""
 
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -42,11 +43,8 @@ def read_batch(scorer: Scorer, table: Table) -> Sample:
     if header_of(table, record.recipe.target) is None:
         record, table = _with_blank_outcome(record, table)
     sample = sample_with_outcomes(record, table)
-    columns = map_threaded(
-        lambda name: _mark_unusable(design, name, sample.columns[name]),
-        design.variables,
-        threaded=len(sample) > THREADED_ROWS,
-    )
+    mark = partial(_mark_unusable, design, sample)
+    columns = map_threaded(mark, design.variables, threaded=len(sample) > THREADED_ROWS)
     sample = replace(sample, columns=dict(zip(design.variables, columns, strict=True)), places=None)
     if cluster := header_of(table, record.recipe.cluster):
         sample = sample.with_sampling(clusters=cluster_keys(table.column(cluster)))
@@ -58,38 +56,30 @@ def blank_unusable(design: Design, table: Table) -> Table:
     """The table for a refit, to which values that the model cannot use are missing."""
     table = _mark_strays(design, table)
     names = [table.resolve(name) for name, variable in design.variables.items() if variable.role == "number"]
-    blanked = [
-        pl.when(pl.col(name).abs() <= LARGEST).then(pl.col(name))
-        for name in names
-        if table.frame[name].dtype.is_float() and (table.frame[name].abs() > LARGEST).any()
-    ]
+    floats = [table.frame[name] for name in names if table.frame[name].dtype.is_float()]
+    wild = [pl.col(column.name) for column in floats if (column.abs() > LARGEST).any()]
+    blanked = [pl.when(column.abs() <= LARGEST).then(column) for column in wild]
     return replace(table, frame=table.frame.with_columns(blanked))
 
 
 def _mark_strays(design: Design, table: Table) -> Table:
+    """Makes them infinite. A fault that lies in no one cell, such as an ambiguous decimal mark, is still bad input."""
     for variable in design.variables.values():
-        if variable.role == "number" and table.resolve(variable.name) in table.faults:
-            table = _with_strays_infinite(table, variable)
+        if variable.role != "number" or (name := table.resolve(variable.name)) not in table.faults:
+            continue
+        texts = table.frame[name]
+        if texts.dtype == pl.String and len(strays := _strays(texts, variable.type).arg_true()):
+            rest = load_table(texts.clone().scatter(strays, None).to_frame(), types={name: variable.type})
+            numbers = numbers_of(rest.column(name)).astype(np.float64)
+            numbers[strays.to_numpy()] = np.inf
+            table = _with_column(table, pl.Series(name, numbers), rest)
     return table
 
 
 def _with_column(table: Table, column: pl.Series, like: Table) -> Table:
     faults = {name: fault for name, fault in table.faults.items() if name != column.name}
-    return replace(
-        table, frame=table.frame.with_columns(column), types=table.types | like.types, faults=faults
-    )
-
-
-def _with_strays_infinite(table: Table, variable: Variable) -> Table:
-    """A fault that lies in no one cell, such as an ambiguous decimal mark, is still bad input."""
-    name = table.resolve(variable.name)
-    texts = table.frame[name]
-    if texts.dtype != pl.String or not len(strays := _strays(texts, variable.type).arg_true()):
-        return table
-    rest = load_table(texts.clone().scatter(strays, None).to_frame(), types={name: variable.type})
-    numbers = numbers_of(rest.column(name)).astype(np.float64)
-    numbers[strays.to_numpy()] = np.inf
-    return _with_column(table, pl.Series(name, numbers), rest)
+    frame = table.frame.with_columns(column)
+    return replace(table, frame=frame, types=table.types | like.types, faults=faults)
 
 
 def _strays(texts: pl.Series, kind: ColumnType) -> pl.Series:
@@ -112,19 +102,16 @@ def _with_blank_outcome(record: Record, table: Table) -> tuple[Record, Table]:
     return msgspec.structs.replace(record, recipe=recipe), table
 
 
-def _mark_unusable(design: Design, name: str, values: Values) -> Values:
-    if isinstance(values, Labels):
+def _mark_unusable(design: Design, sample: Sample, name: str) -> Values:
+    if isinstance(values := sample.columns[name], Labels):
         return _with_few_new_levels(design.variables[name], values)
     if isinstance(values, pl.Series):
         return values
     span = Range.of_present(values)
     checked: list[Floats] = [values] if max(-span.low, span.high) > LARGEST else []
-    checked += [
-        apply_function(values, factor.function)
-        for term in design.terms
-        for factor in term.factors
-        if factor.column == name and isinstance(factor, Curve) and factor.function
-    ]
+    factors = [factor for term in design.terms for factor in term.factors if factor.column == name]
+    functions = [factor.function for factor in factors if isinstance(factor, Curve) and factor.function]
+    checked += [apply_function(values, function) for function in functions]
     for numbers in checked:
         values = np.where((np.abs(numbers, dtype=np.float64) <= LARGEST) | np.isnan(values), values, np.inf)
     return values

@@ -29,15 +29,13 @@ from oddsmith.tables.types import ReadOptions
 from oddsmith.threads import single_threaded_blas
 from oddsmith.validation.adjusting import apply_adjustment, out_of_fold
 from oddsmith.validation.adjustment import Adjustment, calibration_curve
-from oddsmith.validation.comparison import compare_runs
+from oddsmith.validation.result import compare_runs
 from oddsmith.validation.scheme import Scheme
 from oddsmith.validation.validate import validate
 
 _RECALIBRATION_FOLDS = 10
 _MEASURES = ("auc", "brier", "log_loss")
-_SCHEMA: dict[str, Any] = {"model": pl.String} | dict.fromkeys(
-    (*_MEASURES, "log_loss_change", "ci_low", "ci_high"), pl.Float64
-)
+_SCHEMA = {"model": str} | dict.fromkeys((*_MEASURES, "log_loss_change", "ci_low", "ci_high"), float)
 
 
 @dataclass(frozen=True)

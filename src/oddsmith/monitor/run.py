@@ -3,11 +3,11 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
 
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.findings import Finding, by_severity
 from oddsmith.fitting.prepare.extraction import types_with_outcome
 from oddsmith.fitting.prepare.roles import code_columns
@@ -15,7 +15,7 @@ from oddsmith.memory import Memory
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.inputs import tables_for
 from oddsmith.monitor.drift import Drift, judge_drift
-from oddsmith.monitor.periods import Every, check_every
+from oddsmith.monitor.periods import Every
 from oddsmith.monitor.reading import header_of
 from oddsmith.tables.table import Table
 from oddsmith.tables.text_columns import TEXT
@@ -38,14 +38,21 @@ class MonitorOptions:
 
 
 def monitor(record: Record, data: Any, request: MonitorOptions) -> "tuple[Drift, Challenge | None]":
-    check_every(request.by, request.every)
+    if request.every is not None:
+        require_choice("every", request.every, get_args(Every))
+        if request.by is None:
+            raise OddsmithError("every_needs_dates")
     if request.weights:
         recipe = msgspec.structs.replace(record.recipe, weights=request.weights, weight_type="frequency")
         record = msgspec.structs.replace(record, recipe=recipe)
     tables = _tables(record, data, request)
     if not request.refit:
         return judge_drift(record, tables, request.by, request.every), None
-    table = _only_table(record, tables)
+    table, *more = itertools.islice(tables, 2)
+    if header_of(table, record.recipe.target) is None:
+        raise OddsmithError("refit_needs_outcomes", column=record.recipe.target)
+    if more:
+        raise OddsmithError("refit_needs_memory")
     drift = judge_drift(record, [table], request.by, request.every)
     challenge = None
     finding = Finding("refit_unneeded", "info")
@@ -70,12 +77,3 @@ def _tables(record: Record, data: Any, request: MonitorOptions) -> Iterator[Tabl
         yield table
     if not rows:
         raise OddsmithError("batch_empty")
-
-
-def _only_table(record: Record, tables: Iterator[Table]) -> Table:
-    table, *more = itertools.islice(tables, 2)
-    if header_of(table, record.recipe.target) is None:
-        raise OddsmithError("refit_needs_outcomes", column=record.recipe.target)
-    if more:
-        raise OddsmithError("refit_needs_memory")
-    return table

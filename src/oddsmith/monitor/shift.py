@@ -97,9 +97,8 @@ def _stability_index(shares: Floats, sizes: Floats) -> float:
 def _chi_square(cells: Floats) -> tuple[float, float]:
     """Pearson's test of homogeneity, with cells joined until each expects enough rows."""
     sizes = cells.sum(axis=1)
-    cells = sum_by_group(
-        cells, _pool_small_cells(cells.sum(axis=0), _LEAST_EXPECTED * sizes.sum() / sizes.min())
-    )
+    least = _LEAST_EXPECTED * sizes.sum() / sizes.min()
+    cells = sum_by_group(cells, _pool_small_cells(cells.sum(axis=0), least))
     if cells.shape[1] == 1:
         return 0.0, 1.0
     expected = np.outer(sizes, cells.sum(axis=0)) / sizes.sum()
@@ -114,10 +113,8 @@ def _exact_p_values(cells: Floats) -> Floats:
     """
     shares = cells.sum(axis=1, keepdims=True) / cells.sum()
     is_filled = cells > 0
-    tails = np.where(
-        is_filled, special.betainc(np.where(is_filled, cells, 1.0), cells[::-1] + 1, shares), 1.0
-    )
-    return np.asarray(np.minimum(2 * tails.min(axis=0), 1.0))
+    tails = special.betainc(np.where(is_filled, cells, 1.0), cells[::-1] + 1, shares)
+    return np.asarray(np.minimum(2 * np.where(is_filled, tails, 1.0).min(axis=0), 1.0))
 
 
 def _kolmogorov_smirnov(ranges: Floats) -> tuple[float, float]:

@@ -12,10 +12,9 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
 from oddsmith.design.sampling import SamplingDesign
 from oddsmith.design.terms import Design
-from oddsmith.design.variables import THREADED_ROWS, Values, Variable, take
+from oddsmith.design.variables import THREADED_ROWS, Values, Variable, as_numbers, take
 from oddsmith.measures.calibrators import apply_calibration
-from oddsmith.model.baseline import Baseline, Size, range_counts
-from oddsmith.model.record import Record
+from oddsmith.model.baseline import Cuts, Size, cluster_correlation, learn_cuts, range_cells, range_counts
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.tables.levels import Labels
 from oddsmith.threads import map_threaded, single_threaded_blas
@@ -116,9 +115,9 @@ def _without_infinities(values: Values) -> Values:
     return np.where(np.isinf(values), np.nan, values) if isinstance(values, np.ndarray) else values
 
 
-def watched_scores(record: Record, log_odds: Floats) -> Floats:
+def _watched_scores(scorer: Scorer, rows: RowScores) -> Floats:
     """The scores before calibration, with a row for each of the family's probabilities."""
-    return np.atleast_2d(record.family.scores(log_odds))
+    return np.atleast_2d(scorer.record.family.scores(rows.log_odds))
 
 
 def sum_of_squared_weights(sample: Sample) -> float:
@@ -128,14 +127,14 @@ def sum_of_squared_weights(sample: Sample) -> float:
     return float(SamplingDesign(sample.individuals).meat(sample.row_weights[:, None]).matrix[0, 0])
 
 
-def watched_values(variable: Variable, sample: Sample) -> Floats | Labels:
+def _watched_values(variable: Variable, sample: Sample) -> Floats | Labels:
     """A column's values or, for free text, their lengths."""
     values = sample.columns.get(variable.name, sample.offset)
     assert values is not None
     return values.str.len_chars().cast(pl.Float64).to_numpy() if isinstance(values, pl.Series) else values
 
 
-def level_cells(variable: Variable, labels: Labels) -> Ints:
+def _level_cells(variable: Variable, labels: Labels) -> Ints:
     """The cell for each of the labels' codes, and last for -1."""
     return variable.lookup(labels) % (len(variable.levels) + 2)
 
@@ -145,15 +144,38 @@ class Grid:
     """The cuts of a baseline, by number column and by score."""
 
     scorer: Scorer
-    cuts: dict[str, Floats]
-    score_cuts: list[Floats]
+    cuts: dict[str, Cuts]
+    score_cuts: list[Cuts]
 
     @staticmethod
-    def of(scorer: Scorer, baseline: Baseline) -> "Grid":
-        cuts = {
-            name: np.array(cells.cuts) for name, cells in baseline.columns.items() if cells.cuts is not None
-        }
-        return Grid(scorer, cuts, [np.array(cells.cuts) for cells in baseline.scores])
+    def learn(scorer: Scorer, rows: RowScores) -> "Grid":
+        sample, weights = rows.sample, rows.sample.weights
+        variables = watched_variables(scorer.design)
+
+        def cuts_of(name: str) -> tuple[str, Cuts]:
+            return name, learn_cuts(as_numbers(_watched_values(variables[name], sample)), weights)
+
+        numbers = [name for name, variable in variables.items() if variable.role != "category"]
+        cuts = dict(map_threaded(cuts_of, numbers, threaded=len(sample) > THREADED_ROWS))
+        return Grid(scorer, cuts, [learn_cuts(scores, weights) for scores in _watched_scores(scorer, rows)])
+
+    def correlations(self, rows: RowScores, size: Size) -> tuple[dict[str, float], list[float]]:
+        """The correlation within clusters of each column and each score."""
+        if (clusters := rows.sample.sampling.clusters) is None:
+            return {}, [0.0] * len(self.score_cuts)
+        weights = rows.sample.row_weights
+
+        def of_numbers(values: Floats, cuts: Cuts) -> float:
+            return cluster_correlation(range_cells(values, np.array(cuts[0])), True, weights, clusters, size)
+
+        def of_column(variable: Variable) -> float:
+            if not isinstance(values := _watched_values(variable, rows.sample), Labels):
+                return of_numbers(values, self.cuts[variable.name])
+            cells = _level_cells(variable, values)[values.codes]
+            return cluster_correlation(cells, False, weights, clusters, size)
+
+        columns = {name: of_column(column) for name, column in watched_variables(self.scorer.design).items()}
+        return columns, list(map(of_numbers, _watched_scores(self.scorer, rows), self.score_cuts))
 
     def tally(self, rows: RowScores) -> BatchTally:
         sample, record = rows.sample, self.scorer.record
@@ -161,13 +183,13 @@ class Grid:
         weights, row_weights = sample.weights, sample.row_weights
 
         def count(variable: Variable) -> tuple[Floats, Counter[str]]:
-            values = watched_values(variable, sample)
+            values = _watched_values(variable, sample)
             if isinstance(values, Labels):
                 return _level_counts(variable, values, weights)
-            return range_counts(values, self.cuts[variable.name], weights), Counter()
+            return range_counts(values, np.array(self.cuts[variable.name][0]), weights), Counter()
 
         by_column = map_threaded(count, variables.values(), threaded=len(sample) > THREADED_ROWS)
-        scores = zip(watched_scores(record, rows.log_odds), self.score_cuts, strict=True)
+        scores = zip(_watched_scores(self.scorer, rows), self.score_cuts, strict=True)
         probabilities = record.family.probabilities(apply_calibration(rows.log_odds, record.calibration))
         clusters = sample.sampling.clusters
         return BatchTally(
@@ -177,14 +199,14 @@ class Grid:
             clusters=None if clusters is None else _count_sketch(clusters, row_weights),
             columns={name: counts for name, (counts, _) in zip(variables, by_column, strict=True)},
             new_levels={name: new for name, (_, new) in zip(variables, by_column, strict=True)},
-            scores=[range_counts(values, cuts, weights) for values, cuts in scores],
+            scores=[range_counts(values, np.array(cuts), weights) for values, (cuts, _) in scores],
             contributions=rows.contributions,
             probabilities=(probabilities * row_weights).sum(axis=1),
         )
 
 
 def _level_counts(variable: Variable, labels: Labels, weights: Floats | None) -> tuple[Floats, Counter[str]]:
-    cells = level_cells(variable, labels)
+    cells = _level_cells(variable, labels)
     by_code = np.roll(np.bincount(labels.codes.astype(np.intp) + 1, weights, len(cells)), -1)
     unseen = np.flatnonzero((cells == len(variable.levels)) & (by_code > 0))
     new = Counter({labels.names[code]: by_code[code].item() for code in unseen})

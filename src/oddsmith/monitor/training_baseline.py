@@ -1,115 +1,64 @@
 """Summarises a fit's rows as they arrived, with those that it left out for their gaps."""
 
 import math
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
-from oddsmith.design.variables import THREADED_ROWS, Variable, as_numbers
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.job import Job
+from oddsmith.fitting.resample import Refitter
+from oddsmith.measures.folds import stratified_folds
+from oddsmith.measures.metrics import headline_metrics
 from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.subsampling import some_rows
-from oddsmith.model.baseline import (
-    Baseline,
-    Cuts,
-    Size,
-    Summary,
-    cluster_correlation,
-    learn_cuts,
-    range_cells,
-)
+from oddsmith.model.baseline import Baseline, Cuts, Size, Summary
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.scoring.scorer import Scorer
-from oddsmith.monitor.held_out import held_out_scores
-from oddsmith.monitor.performance_drift import headline_metrics
-from oddsmith.monitor.tally import (
-    OFFSET,
-    Grid,
-    RowScores,
-    level_cells,
-    row_scores,
-    sum_of_squared_weights,
-    watched_scores,
-    watched_values,
-    watched_variables,
-)
-from oddsmith.tables.levels import Labels
-from oddsmith.threads import map_threaded
+from oddsmith.monitor.tally import Grid, RowScores, row_scores, sum_of_squared_weights
+from oddsmith.threads import single_threaded_blas
 
 # Beyond this many values the rows are sampled, which keeps saving quick and each share good to about 0.002.
 _MOST_VALUES = 2_400_000
 _LEAST_ROWS, _MOST_ROWS = 20_000, 250_000
+# With more individuals than this for each parameter, the training scores are near enough to new ones.
+_ROWS_PER_PARAMETER = 10
+_LEAST_FOLDS = 8
+# Each fold costs a refit, so they stop once enough rows have been scored.
+_ENOUGH_ROWS, _MOST_PER_FOLD = 2_500, 20_000
 
 
 def baseline_of(fitted: FitResult) -> Baseline:
     scorer = Scorer(fitted.record)
     seed = fitted.record.recipe.seed
-    held_out = held_out_scores(fitted)
+    held_out = _held_out_scores(fitted)
     most = np.clip(_MOST_VALUES // max(len(scorer.design.variables), 1), _LEAST_ROWS, _MOST_ROWS)
     rows = held_out or row_scores(scorer, _subsample(fitted.sample, most / len(fitted.sample), seed))
-    grid, cuts, score_cuts = _learn_grid(scorer, rows)
+    grid = Grid.learn(scorer, rows)
     tally = grid.tally(rows)
     if fitted.incomplete is not None:
         incomplete = _subsample(fitted.incomplete, len(rows.sample) / len(fitted.sample), seed)
         tally += grid.tally(row_scores(scorer, incomplete))
     share = len(rows.sample) / fitted.record.statistics.rows_used
     size = _size(rows.sample, share < 1)
-    correlations, score_correlations = _correlations(grid, rows, size)
+    correlations, score_correlations = grid.correlations(rows, size)
     growth = tally.weight / size.weight
     return Baseline(
         size=Size(tally.weight, size.squares * growth, size.pairs * growth),
         cluster_size=1 + size.pairs / size.squares / share,
         columns={
-            name: _summary(counts, cuts.get(name), correlations.get(name, 0.0))
+            name: _summary(counts, grid.cuts.get(name), correlations.get(name, 0.0))
             for name, counts in tally.columns.items()
         },
-        scores=list(map(_summary, tally.scores, score_cuts, score_correlations)),
+        scores=list(map(_summary, tally.scores, grid.score_cuts, score_correlations)),
         contributions={name: (sums / tally.weight).tolist() for name, sums in tally.contributions.items()},
         probabilities=(tally.probabilities / tally.weight).tolist(),
         metrics=_metrics(scorer, rows),
         held_out=held_out is not None,
     )
-
-
-def _learn_grid(scorer: Scorer, rows: RowScores) -> tuple[Grid, dict[str, Cuts], list[Cuts]]:
-    sample, weights = rows.sample, rows.sample.weights
-
-    def learn(variable: Variable) -> tuple[str, Cuts]:
-        return variable.name, learn_cuts(as_numbers(watched_values(variable, sample)), weights)
-
-    numbers = [
-        variable for variable in watched_variables(scorer.design).values() if variable.role != "category"
-    ]
-    cuts = dict(map_threaded(learn, numbers, threaded=len(sample) > THREADED_ROWS))
-    score_cuts = [learn_cuts(scores, weights) for scores in watched_scores(scorer.record, rows.log_odds)]
-    arrays = {name: np.array(points) for name, (points, _) in cuts.items()}
-    return Grid(scorer, arrays, [np.array(points) for points, _ in score_cuts]), cuts, score_cuts
-
-
-def stored_baseline(scorer: Scorer) -> Baseline:
-    """The record's baseline, checked against its design."""
-    baseline, design = scorer.record.baseline, scorer.design
-    if baseline is None:
-        raise OddsmithError("baseline_absent")
-    # After its levels, a category has a cell for unusable values and one for missing ones.
-    cells = {
-        name: len(variable.levels) + 2 if variable.role == "category" else None
-        for name, variable in watched_variables(design).items()
-    }
-    stored_cells = {
-        name: len(summary.counts) if summary.cuts is None else None
-        for name, summary in baseline.columns.items()
-    }
-    terms = [*design.spans, OFFSET] if design.offset else design.spans
-    equations = {term: len(means) for term, means in baseline.contributions.items()}
-    if (
-        cells != stored_cells
-        or equations != dict.fromkeys(terms, len(scorer.coefficients))
-        or len(baseline.scores) != len(scorer.record.family.probability_columns)
-    ):
-        raise OddsmithError("baseline_mismatch")
-    return baseline
 
 
 def _metrics(scorer: Scorer, rows: RowScores) -> dict[str, tuple[float, float | None, float | None]]:
@@ -139,23 +88,40 @@ def _size(sample: Sample, is_subsample: bool) -> Size:
     return Size(float(weights.sum()), squares, max(joint - squares, 0.0))
 
 
-def _correlations(grid: Grid, rows: RowScores, size: Size) -> tuple[dict[str, float], list[float]]:
-    """The correlation within clusters of each column and each score."""
-    sample, weights = rows.sample, rows.sample.row_weights
-    if (clusters := sample.sampling.clusters) is None:
-        return {}, [0.0] * len(grid.score_cuts)
+def _held_out_scores(fitted: FitResult) -> RowScores | None:
+    """Some or all of the training rows, each scored by a refit without it. None where that is not needed.
 
-    def of_cells(cells: Ints, ordered: bool) -> float:
-        return cluster_correlation(cells, ordered, weights, clusters, size)
+    A model that can learn its rows by heart, typically one of free text, is far surer of them than of new ones.
+    Against their scores, every clean batch would look like drift.
+    """
+    record, sample = fitted.record, fitted.sample
+    has_many_rows = record.statistics.individuals > _ROWS_PER_PARAMETER * record.statistics.parameters
+    if record.recipe.penalty is None or fitted.is_sampled or has_many_rows:
+        return None
+    refitter = Refitter(fitted, Job.resample_of(fitted).with_strength_of(fitted))
+    case_rows = refitter.cases.by_case(np.arange(len(sample)))
+    # Not `sample.units`: new rows repeat the training texts too, so repeats must be free to span folds.
+    groups = case_rows if sample.sampling.clusters is None else sample.sampling.clusters[case_rows]
+    count = max(_LEAST_FOLDS, len(sample) // _MOST_PER_FOLD)
+    folds = stratified_folds(refitter.cases, count, record.recipe.seed, groups)
+    final = Scorer(record)
+    rows, log_odds = list[Ints](), list[Floats]()
+    for fold in range(folds.count):
+        # A fold may hold all of a rare class, and the others then serve.
+        with suppress(OddsmithError), single_threaded_blas():
+            refit = Scorer(refitter.refit(folds.training(fold))[0])
+            rows.append(np.unique(case_rows[folds.held_out(fold) > 0]))
+            scores = row_scores(refit, sample.take(rows[-1]))
+            log_odds.append(scores.log_odds - _wordless_log_odds(refit) + _wordless_log_odds(final))
+        if sum(map(len, rows)) >= _ENOUGH_ROWS:
+            break
+    if not rows:
+        return None
+    return replace(row_scores(final, sample.take(np.concatenate(rows))), log_odds=np.hstack(log_odds))
 
-    def of_column(variable: Variable) -> float:
-        values = watched_values(variable, sample)
-        if isinstance(values, Labels):
-            return of_cells(level_cells(variable, values)[values.codes], ordered=False)
-        return of_cells(range_cells(values, grid.cuts[variable.name]), ordered=True)
 
-    scores = zip(watched_scores(grid.scorer.record, rows.log_odds), grid.score_cuts, strict=True)
-    return (
-        {name: of_column(variable) for name, variable in watched_variables(grid.scorer.design).items()},
-        [of_cells(range_cells(values, cuts), ordered=True) for values, cuts in scores],
-    )
+def _wordless_log_odds(scorer: Scorer) -> Floats:
+    """The log-odds of an average row with no known word. Many rows may tie there, and must in every refit."""
+    design = scorer.design
+    words = [place for term in design.terms if term.is_text for place in design.spans[term.name]]
+    return np.asarray(scorer.baseline - scorer.coefficients[:, words] @ scorer.averages[words])[:, None]

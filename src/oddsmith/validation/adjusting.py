@@ -1,27 +1,29 @@
 """Learns a fit's calibration and threshold out of fold, and applies them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import logit
 
-from oddsmith.measures.calibrators import intrinsic
+from oddsmith.design.sampling import Population
+from oddsmith.errors import OddsmithError, require_choice
+from oddsmith.measures.calibrators import Isotonic, Linear, intrinsic
 from oddsmith.measures.predictions import Predictions
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Threshold
 from oddsmith.model.scoring.known_outcomes import intrinsic_predictions
 from oddsmith.threads import single_threaded_blas
-from oddsmith.validation.adjustment import Adjustment, Recalibration
+from oddsmith.validation.adjustment import Adjustment, Recalibration, check_share
 from oddsmith.validation.resampling import Resampler
-
-_UNADJUSTED = Adjustment(None, None, Threshold())
 
 
 def out_of_fold(fitted: FitResult) -> Predictions:
     """The recipe's held-out predictions, before any adjustment."""
     if fitted.is_sampled:
         return intrinsic_predictions(*fitted.holdout)
-    resampler = Resampler(fitted, _UNADJUSTED, fitted.record.recipe.seed)
+    resampler = Resampler(fitted, Adjustment(None, None, Threshold()), fitted.record.recipe.seed)
     with single_threaded_blas():
         runs = resampler.cross_validate(*resampler.fold_plan())
     resampler.check_failures()
@@ -43,7 +45,18 @@ def population_rate(fitted: FitResult) -> float | None:
 
 
 def with_calibration(fitted: FitResult, method: Recalibration | None, prevalence: float | None) -> Adjustment:
-    return Adjustment.of(fitted).with_calibration(method, prevalence, _event_rate(fitted))
+    """With a curve of the kind asked for, still to be learnt."""
+    require_choice("calibrate", method, ("platt", "isotonic", "none", None))
+    current = Adjustment.of(fitted)
+    curve, population = (None, None) if method == "none" else (current.curve, current.population)
+    if method == "isotonic":
+        curve = Isotonic([], [])
+    elif method == "platt" or (method is None and prevalence is None):
+        curve = Linear("platt", 0.0)
+    if prevalence is not None:
+        prevalence = check_share("prevalence", prevalence)
+        population = Population(prevalence, float(logit(prevalence) - logit(_event_rate(fitted))))
+    return Adjustment(curve, population, current.threshold)
 
 
 def with_threshold(fitted: FitResult, threshold: Threshold) -> Adjustment:
@@ -57,7 +70,10 @@ def apply_adjustment(
     fitted.record.family.require("calibration")
     if adjustment.is_learnt:
         adjustment = adjustment.learn(predictions())
-        adjustment.check_precision(predictions())
+    if adjustment.threshold.rule == "precision" and (target := adjustment.threshold.target):
+        best = adjustment.apply(predictions()).ranking.precision.max()
+        if best < target:  # Rounded down, so that it can be asked for.
+            raise OddsmithError("precision_out_of_reach", target=target, best=math.floor(best * 1000) / 1000)
     calibration = intrinsic(fitted.record.calibration) + adjustment.calibration
     fitted = replace(fitted, sample=fitted.sample.with_sampling(population=adjustment.population))
     return fitted.with_record(calibration=calibration, threshold=adjustment.threshold, validated=None)

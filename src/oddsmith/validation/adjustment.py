@@ -7,11 +7,9 @@ from numbers import Real
 from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy.special import logit
 
 from oddsmith.design.sampling import Population
-from oddsmith.errors import OddsmithError, require_choice
-from oddsmith.measures import thresholds
+from oddsmith.errors import OddsmithError
 from oddsmith.measures.calibration import isotonic, platt
 from oddsmith.measures.calibrators import Calibrator, Isotonic, Linear
 from oddsmith.measures.predictions import Predictions
@@ -64,35 +62,8 @@ class Adjustment:
         rule, target = self.threshold.rule, self.threshold.target
         if rule not in _LEARNT_RULES:
             return calibrated
-        ranking = calibrated.apply(out_of_fold).ranking
-        if target is None:
-            value = thresholds.for_youden(ranking)
-        else:
-            value = (thresholds.for_recall if rule == "recall" else thresholds.for_precision)(ranking, target)
+        value = calibrated.apply(out_of_fold).ranking.threshold(rule, target)
         return replace(calibrated, threshold=Threshold(value, rule, target))
-
-    def check_precision(self, out_of_fold: Predictions) -> None:
-        if self.threshold.rule == "precision" and (target := self.threshold.target):
-            best = self.apply(out_of_fold).ranking.precision.max()
-            if best < target:  # Rounded down, so that it can be asked for.
-                raise OddsmithError(
-                    "precision_out_of_reach", target=target, best=math.floor(best * 1000) / 1000
-                )
-
-    def with_calibration(
-        self, method: Recalibration | None, prevalence: float | None, rate: float
-    ) -> "Adjustment":
-        """With a curve of the kind asked for, still to be learnt. `rate` is that of the training rows."""
-        require_choice("calibrate", method, ("platt", "isotonic", "none", None))
-        curve, population = (None, None) if method == "none" else (self.curve, self.population)
-        if method == "isotonic":
-            curve = Isotonic([], [])
-        elif method == "platt" or (method is None and prevalence is None):
-            curve = Linear("platt", 0.0)
-        if prevalence is not None:
-            prevalence = check_share("prevalence", prevalence)
-            population = Population(prevalence, float(logit(prevalence) - logit(rate)))
-        return Adjustment(curve, population, self.threshold)
 
 
 def check_share(option: str, value: object, *, up_to_one: bool = False) -> float:

@@ -44,13 +44,10 @@ def curves_of(predictions: Predictions) -> Curves:
     predicted, observed = expit(ranking.scores[::-1]), ranking.events[::-1] / weights
     sizes = weights / _design_effect(predictions)
     groups = bin_means(predicted, observed, sizes, _GROUPS)
+    grouped = {"share": groups.weights / groups.weights.sum(), "size": groups.weights}
     with np.errstate(divide="ignore", invalid="ignore"):
-        tables = (
-            _operating(ranking),
-            _decision(ranking),
-            _reliability(loess(predicted, observed, sizes)),
-            _reliability(groups) | {"share": groups.weights / groups.weights.sum(), "size": groups.weights},
-        )
+        smooth = _reliability(loess(predicted, observed, sizes))
+        tables = (_operating(ranking), _decision(ranking), smooth, _reliability(groups) | grouped)
     return Curves(*(pl.DataFrame(columns, nan_to_null=True) for columns in tables))
 
 
@@ -88,12 +85,10 @@ def _operating(ranking: Ranking) -> dict[str, Floats]:
     events, non_events = ranking.totals
     steps = np.linspace(0, 1, _POINTS)
     # Even steps in each rate and in the threshold, so that no curve has a long straight stretch.
-    along = [
-        ranking.true_positives.searchsorted(steps * events) + 1,
-        ranking.false_positives.searchsorted(steps * non_events) + 1,
-        _counts_at(ranking, steps[::2]),
-    ]
-    counts = np.unique(np.concatenate([*along, [0, len(ranking.scores)]]))
+    by_recall = ranking.true_positives.searchsorted(steps * events) + 1
+    by_specificity = ranking.false_positives.searchsorted(steps * non_events) + 1
+    by_threshold = _counts_at(ranking, steps[::2])
+    counts = np.unique([0, *by_recall, *by_specificity, *by_threshold, len(ranking.scores)])
     caught, false_alarms = _positives(ranking, counts)
     flagged = caught + false_alarms
     return {
@@ -114,8 +109,6 @@ def _decision(ranking: Ranking) -> dict[str, Floats]:
     thresholds = np.linspace(0, np.clip(1.1 * highest, 1e-9, 0.95), _POINTS // 2 + 1)
     odds = thresholds / (1 - thresholds)
     caught, false_alarms = _positives(ranking, _counts_at(ranking, thresholds))
-    return {
-        "threshold": thresholds,
-        "net_benefit": (caught - odds * false_alarms) / (events + non_events),
-        "flag_all": (events - odds * non_events) / (events + non_events),
-    }
+    net_benefit = (caught - odds * false_alarms) / (events + non_events)
+    flag_all = (events - odds * non_events) / (events + non_events)
+    return {"threshold": thresholds, "net_benefit": net_benefit, "flag_all": flag_all}

@@ -30,13 +30,7 @@ MOST_KEPT = 1_500_000
 
 
 def evaluate(
-    record: Record,
-    data: Any,
-    *,
-    by: str | None = None,
-    unseen: Unseen = "error",
-    read: ReadOptions | None = None,
-    memory: Memory = None,
+    record: Record, data: Any, by: str | None, unseen: Unseen, read: ReadOptions | None, memory: Memory = None
 ) -> Validation:
     require_choice("unseen", unseen, get_args(Unseen))
     test = _TestSet(record, by, unseen)
@@ -109,14 +103,6 @@ class _TestSet:
     def result(self) -> Validation:
         if self.sums is None:
             raise OddsmithError("test_has_no_outcomes", column=self.record.outcome.column)
-        predictions = Predictions.concatenate(self.kept.pieces)
-        names = tuple(self.subgroups)
-        split = Split("test", source=self.source, is_training=self.is_training, by=self.by, subgroups=names)
-        whole = (self.sums, self.individuals) if self.kept.share < 1 else None
-        estimates = measure(predictions, self.sums)
-        return Validation(self.record, split, [predictions], estimates, whole=whole, remarks=self._findings())
-
-    def _findings(self) -> list[Finding]:
         findings = []
         if rows := self.unlabelled_rows:
             findings.append(Finding("test_unlabelled", "info", [self.record.outcome.column], {"rows": rows}))
@@ -125,7 +111,12 @@ class _TestSet:
             findings.append(Finding("test_unseen", "warning", columns, {"rows": rows}, self.unseen))
         if self.absent_columns:
             findings.append(Finding("test_lacks_columns", "warning", self.absent_columns))
-        return findings
+        predictions = Predictions.concatenate(self.kept.pieces)
+        names = tuple(self.subgroups)
+        split = Split("test", source=self.source, is_training=self.is_training, by=self.by, subgroups=names)
+        whole = (self.sums, self.individuals) if self.kept.share < 1 else None
+        estimates = measure(predictions, self.sums)
+        return Validation(self.record, split, [predictions], estimates, whole=whole, remarks=findings)
 
 
 def _is_training(record: Record, sample: Sample) -> bool:

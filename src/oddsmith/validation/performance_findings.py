@@ -1,6 +1,5 @@
 """The faults that show only on held-out rows. Each must be both beyond chance and large enough to matter."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy.special import chdtrc, expit, logit
 from oddsmith.arrays import Floats
 from oddsmith.findings import Finding
 from oddsmith.measures.calibration import rate_shift
-from oddsmith.measures.metrics import MetricKey
+from oddsmith.measures.metrics import Estimates
 from oddsmith.measures.uncertainty import Estimate
 from oddsmith.model.record import Record
 
@@ -46,16 +45,17 @@ class _Groups(NamedTuple):
         return float(self.share @ (self.observed - predicted) ** 2)
 
 
-def performance_findings(
-    record: Record, estimates: Mapping[MetricKey, Estimate], groups: pl.DataFrame | None
-) -> list[Finding]:
+def performance_findings(record: Record, estimates: Estimates, groups: pl.DataFrame | None) -> list[Finding]:
     """`groups` are those of the reliability curve, which only a model of one event has."""
     area = estimates["auc"]
     findings = []
     if area.low <= 0.5 and record.design.terms:
         findings.append(Finding("no_discrimination", "warning", values=_figures(area)))
     if groups is not None and 0 < groups["observed"].to_numpy().mean() < 1:
-        findings += _miscalibration(estimates, groups)
+        predicted, *rest = groups.select(_Groups._fields).to_numpy().T
+        grouped = _Groups(np.clip(predicted, 1e-9, 1 - 1e-9), *rest)
+        off_line = _off_level(estimates) + _off_slope(estimates["calibration_slope"], grouped)
+        findings += off_line or _off_shape(grouped)
     return findings + (_missed_class(record, estimates) if area.low > 0.5 else [])
 
 
@@ -63,14 +63,7 @@ def _figures(estimate: Estimate) -> dict[str, float]:
     return {"estimate": estimate.value, "low": estimate.low, "high": estimate.high}
 
 
-def _miscalibration(estimates: Mapping[MetricKey, Estimate], groups: pl.DataFrame) -> list[Finding]:
-    predicted, *rest = groups.select(_Groups._fields).to_numpy().T
-    grouped = _Groups(np.clip(predicted, 1e-9, 1 - 1e-9), *rest)
-    findings = _off_level(estimates) + _off_slope(estimates["calibration_slope"], grouped)
-    return findings or _off_shape(grouped)
-
-
-def _off_level(estimates: Mapping[MetricKey, Estimate]) -> list[Finding]:
+def _off_level(estimates: Estimates) -> list[Finding]:
     level = estimates["calibration_intercept"]
     if not (abs(level.value) > _MOST_SHIFT and abs(level.value) > _Z_99 * level.std_error):
         return []
@@ -103,7 +96,7 @@ def _off_shape(groups: _Groups) -> list[Finding]:
     return [Finding("miscalibrated", "warning", values=rates, variant="shape")]
 
 
-def _missed_class(record: Record, estimates: Mapping[MetricKey, Estimate]) -> list[Finding]:
+def _missed_class(record: Record, estimates: Estimates) -> list[Finding]:
     """A rare class that the default threshold misses. One that the user chose is their affair."""
     if not record.family.supports("calibration") or record.threshold.rule != "default":
         return []

@@ -1,8 +1,7 @@
 """Held-out predictions from the whole procedure: the recipe, then its calibration and threshold."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,33 +24,20 @@ _MOST_REPEATS = 5
 _MOST_FAILED = 0.25
 
 
-@dataclass(frozen=True)
 class Resampler:
     """Refits on resamples. `tally` counts those that were tried, and those that separated or lost a level."""
 
-    fitted: FitResult
-    adjustment: Adjustment
-    seed: int
-    subgroups: Ints | None = None
-    tally: Counter[str] = field(default_factory=Counter)
-    failures: list[OddsmithError] = field(default_factory=list)
-
-    @cached_property
-    def _refitter(self) -> Refitter:
-        return Refitter.of(self.fitted)
-
-    @property
-    def cases(self) -> Cases:
-        return self._refitter.cases
-
-    @cached_property
-    def groups(self) -> Ints | None:
-        return self.cases.by_case(self.fitted.sample.units)
-
-    @cached_property
-    def _outcomes(self) -> Predictions:
-        """Every case, with no score yet."""
-        return Predictions.of(self.fitted.sample, np.zeros(len(self.fitted.sample)), self.subgroups)
+    def __init__(self, fitted: FitResult, adjustment: Adjustment, seed: int, subgroups: Ints | None = None):
+        self.fitted = fitted
+        self.adjustment = adjustment
+        self.seed = seed
+        self.subgroups = subgroups
+        self.tally: Counter[str] = Counter()
+        self.failures: list[OddsmithError] = []
+        self._refitter = Refitter.of(fitted)
+        self.cases = self._refitter.cases
+        self.groups = self.cases.by_case(fitted.sample.units)
+        self._unscored = Predictions.of(fitted.sample, np.zeros(len(fitted.sample)), subgroups)
 
     def fold_plan(self, folds: int | None = None, repeats: int | None = None) -> tuple[int, int]:
         """The folds and repeats that were asked for, or else those that suit the fit."""
@@ -100,7 +86,7 @@ class Resampler:
             raise OddsmithError("resample_lacks_class")
         wanted = held.nonzero()[0]
         refit = self._refitter.scores(training, wanted, exact=exact)
-        outcomes = self._outcomes if len(wanted) == len(held) else self._outcomes.take(wanted)
+        outcomes = self._unscored if len(wanted) == len(held) else self._unscored.take(wanted)
         if self.cases.counts is not None:
             outcomes = outcomes.with_sampling(frequency=held[wanted])
         return replace(outcomes, scores=refit.scores), refit

@@ -1,6 +1,6 @@
 """What `validate` and `evaluate` return."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,12 +10,12 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.findings import Finding, by_severity
-from oddsmith.measures.metrics import MetricKey, Sums, mean_estimates, measure
+from oddsmith.inference.coefficients import result_table, wald_columns
+from oddsmith.measures.metrics import Estimates, MetricKey, Sums, mean_estimates, measure, paired_differences
 from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.uncertainty import Estimate
 from oddsmith.messages import Message, say
 from oddsmith.model.record import MetricRecord, Record, ValidationRecord
-from oddsmith.validation.comparison import compare_runs
 from oddsmith.validation.curves import Curves, curves_of
 from oddsmith.validation.performance_findings import performance_findings
 from oddsmith.validation.scheme import SplitMethod
@@ -89,7 +89,7 @@ class Validation:
     record: Record
     split: Split
     runs: list[Predictions]
-    estimates: dict[MetricKey, Estimate]
+    estimates: Estimates
     apparent: dict[MetricKey, float] | None = None
     resamples: Resamples = field(default_factory=Resamples)
     whole: tuple[Sums, float] | None = None
@@ -155,10 +155,7 @@ class Validation:
         return None if self.record.family.event is None else curves_of(self.held_out)
 
     def class_curves(self, name: str) -> Curves:
-        """The tables behind the charts, for one of several classes against the rest.
-
-        Returns:
-            What `curves` holds for a model of two classes.
+        """Returns what `curves` holds for a model of two classes, for one of several classes against the rest.
 
         Example:
             >>> pain = oddsmith.fit("heart_disease.csv", "chest_pain", features="age", multiclass="softmax")
@@ -186,10 +183,9 @@ class Validation:
         return by_severity(found)
 
     def compare(self, other: "Validation") -> pl.DataFrame:
-        """AUC (DeLong's paired test), Brier score and log loss against another model's on the same rows.
+        """Returns tests of AUC (DeLong's), Brier score and log loss against another model's on the same rows.
 
-        Returns:
-            For each `metric`, this model's `estimate`, the `other`, and their `difference` with its test and limits.
+        Each `metric` has this model's `estimate`, the `other`, and their `difference` with its test and limits.
 
         Example:
             >>> fit.validation.compare(oddsmith.fit("heart_disease.csv", "disease", exclude="age").validation)
@@ -199,10 +195,7 @@ class Validation:
         return compare_runs(self.runs, other.runs)
 
     def for_record(self) -> ValidationRecord:
-        """The part that a model file keeps.
-
-        Returns:
-            The `method`, the `rows`, and those overall `metrics` that are defined.
+        """Returns the part that a model file keeps: `method`, `rows`, and the overall `metrics` that are defined.
 
         Example:
             >>> fit.validation.for_record().metrics["auc"].ci_low
@@ -212,10 +205,7 @@ class Validation:
         return ValidationRecord(self.method, float(self.rows), metrics)
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but the curves.
-
-        Returns:
-            The fields of `split`, with `rows`, `resamples`, any `threshold`, the tables and the `findings`.
+        """Returns the fields of `split`, with `rows`, `resamples`, any `threshold`, the tables and the `findings`.
 
         Example:
             >>> fit.validation.to_dict()["metrics"]
@@ -232,11 +222,29 @@ class Validation:
             return "\n".join([heading, str(self.metrics), *(finding.message for finding in self.findings)])
 
 
-def _overall(estimates: Mapping[MetricKey, Estimate]) -> pl.DataFrame:
+def compare_runs(first: Sequence[Predictions], second: Sequence[Predictions]) -> pl.DataFrame:
+    """Wald tests of the differences. Each model has a run for each repeat; as many are paired as both have."""
+    runs = [paired_differences(*_align(*pair)) for pair in zip(first, second, strict=False)]
+    estimate, other, variance = np.mean([list(run.values()) for run in runs], axis=0).T
+    tests = wald_columns(estimate - other, np.sqrt(variance), 0.95)
+    columns = {"estimate": estimate, "other": other, "difference": tests.pop("estimate"), **tests}
+    return pl.DataFrame({"metric": list(runs[0]), **columns}, nan_to_null=True)
+
+
+def _align(first: Predictions, second: Predictions) -> tuple[Predictions, Predictions]:
+    first, second = (run.take(np.lexsort((run.weights, run.classes, run.places))) for run in (first, second))  # type: ignore[arg-type]
+    same_rows = first.scores.shape == second.scores.shape and np.array_equal(first.places, second.places)  # type: ignore[arg-type]
+    same_outcomes = same_rows and np.array_equal(first.classes, second.classes)
+    if not (same_outcomes and np.allclose(first.weights, second.weights)):
+        raise OddsmithError("results_not_paired")
+    return first, second
+
+
+def _overall(estimates: Estimates) -> pl.DataFrame:
     names = [key for key in estimates if isinstance(key, str)]
     return _table({"metric": names}, [estimates[name] for name in names])
 
 
 def _table(labels: dict[str, list[str]], estimates: list[Estimate]) -> pl.DataFrame:
     value, low, high, _ = np.array(estimates).T
-    return pl.DataFrame({**labels, "estimate": value, "ci_low": low, "ci_high": high}, nan_to_null=True)
+    return result_table(labels, {"estimate": value, "ci_low": low, "ci_high": high})

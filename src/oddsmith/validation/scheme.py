@@ -35,9 +35,8 @@ class Scheme:
             value = getattr(self, name)
             is_whole = isinstance(value, Integral) and not isinstance(value, bool)
             if value is not None and not (is_whole and least <= value <= most):
-                raise OddsmithError(
-                    "invalid_count", option=Option(name), least=least, most=most, value=repr(value)
-                )
+                option = Option(name)
+                raise OddsmithError("invalid_count", option=option, least=least, most=most, value=repr(value))
         if self.test_size is not None:
             check_share("test_size", self.test_size)
         if self.cutoff is not None and (self.date is None or self.test_size is not None):

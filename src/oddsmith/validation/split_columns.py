@@ -19,7 +19,7 @@ SubgroupCodes: TypeAlias = dict[str | None, int]
 _MOST_SUBGROUPS = 100
 
 
-def _training_column(fitted: FitResult, name: str) -> pl.Series:
+def training_column(fitted: FitResult, name: str) -> pl.Series:
     """Any column of the user's table, for the rows that were fitted."""
     table, places = fitted.table, fitted.sample.places
     assert table is not None
@@ -41,13 +41,9 @@ def subgroup_codes(column: str, labels: Labels, known: SubgroupCodes) -> Ints:
     return lookup[labels.codes]
 
 
-def training_subgroups(fitted: FitResult, column: str, known: SubgroupCodes) -> Ints:
-    return subgroup_codes(column, labels_of(_training_column(fitted, column)), known)
-
-
 def later_rows(fitted: FitResult, name: str, cutoff: Any, share: float) -> tuple[Bools, str]:
     """The rows from the cutoff on, by default about the latest `share`, and the first of their dates."""
-    column = _training_column(fitted, name)
+    column = training_column(fitted, name)
     if not (column.dtype.is_temporal() or column.dtype.is_numeric()):
         raise OddsmithError("date_has_no_order", column=name)
     times = numbers_of(column)
@@ -56,9 +52,8 @@ def later_rows(fitted: FitResult, name: str, cutoff: Any, share: float) -> tuple
     start = _start_of_latest(times, fitted.sample, share) if cutoff is None else _as_time(cutoff, column)
     is_later = times >= start
     if is_later.all() or not is_later.any():
-        raise OddsmithError(
-            "cutoff_outside_dates", column=name, first=str(column.min()), last=str(column.max())
-        )
+        first, last = str(column.min()), str(column.max())
+        raise OddsmithError("cutoff_outside_dates", column=name, first=first, last=last)
     return is_later, str(label_of(column.filter(is_later).min()))
 
 

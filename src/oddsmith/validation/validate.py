@@ -1,6 +1,5 @@
 """Judges a fit's whole procedure on its own rows."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -8,30 +7,21 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.measures.folds import Cases, bootstrap_counts, stratified_folds, stratified_holdout
-from oddsmith.measures.metrics import (
-    MetricKey,
-    defined_means,
-    mean_estimates,
-    measure,
-    point_values,
-    subtract_optimism,
-)
+from oddsmith.measures.metrics import MetricKey, mean_estimates, measure, point_values, subtract_optimism
 from oddsmith.measures.predictions import Predictions
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.scoring.known_outcomes import intrinsic_predictions
 from oddsmith.progress import track
-from oddsmith.tables.levels import Labels
+from oddsmith.tables.levels import Labels, labels_of
 from oddsmith.threads import single_threaded_blas
 from oddsmith.validation.adjustment import Adjustment
 from oddsmith.validation.evaluation import evaluate
 from oddsmith.validation.resampling import Resampler
 from oddsmith.validation.result import Resamples, Split, Validation
 from oddsmith.validation.scheme import Scheme
-from oddsmith.validation.split_columns import SubgroupCodes, later_rows, subgroup_codes, training_subgroups
+from oddsmith.validation.split_columns import SubgroupCodes, later_rows, subgroup_codes, training_column
 
 _LATEST_SHARE = 0.25
-# These describe the rows rather than judge the model, so they have no optimism.
-_DESCRIPTIVE: list[MetricKey] = ["event_rate", "majority_rate", "mean_probability"]
 
 
 def validate(fitted: FitResult, scheme: Scheme) -> Validation:
@@ -39,16 +29,17 @@ def validate(fitted: FitResult, scheme: Scheme) -> Validation:
         return evaluate(fitted.record, scheme.test, by=scheme.by, unseen="average", read=scheme.read)
     seed = fitted.record.recipe.seed if scheme.seed is None else scheme.seed
     adjustment = Adjustment.of(fitted)
+    by = scheme.by
     codes: SubgroupCodes = {}
     with single_threaded_blas():
         if fitted.is_sampled:
-            run = _streamed_holdout(fitted, scheme, adjustment, seed, codes)
+            run = _streamed_holdout(fitted, scheme, seed, codes)
             result = Validation(fitted.record, Split("holdout"), [run], measure(run), resamples=Resamples(1))
         else:
-            subgroups = training_subgroups(fitted, scheme.by, codes) if scheme.by else None
+            subgroups = subgroup_codes(by, labels_of(training_column(fitted, by)), codes) if by else None
             result = _validate_by_refits(Resampler(fitted, adjustment, seed, subgroups), scheme)
     reweighted = adjustment.population is not None
-    split = replace(result.split, by=scheme.by, subgroups=tuple(codes), reweighted=reweighted)
+    split = replace(result.split, by=by, subgroups=tuple(codes), reweighted=reweighted)
     return replace(result, split=split)
 
 
@@ -57,15 +48,14 @@ def _validate_by_refits(resampler: Resampler, scheme: Scheme) -> Validation:
     apparent = resampler.adjustment.apply(intrinsic_predictions(record, resampler.fitted.sample))
     grouped = resampler.groups is not None
     if scheme.method in ("holdout", "date"):
-        held, split = _one_split(resampler, scheme)
-        runs = [_holdout_predictions(resampler, held)]
+        runs, split = _one_split(resampler, scheme)
         estimates = measure(runs[0])
     elif scheme.bootstrap:
         # The bootstrap corrects figures but gives no predictions, so a cross-validation gives the curves.
-        for_curves = replace(resampler, tally=Counter(), failures=[])
+        for_curves = Resampler(resampler.fitted, resampler.adjustment, resampler.seed, resampler.subgroups)
         runs = for_curves.cross_validate(*for_curves.fold_plan(repeats=1))
         split = Split("bootstrap", for_curves.tally["count"], grouped=grouped)
-        estimates = subtract_optimism(measure(apparent), _optimism(resampler, scheme.bootstrap))
+        estimates = subtract_optimism(measure(apparent), _optimisms(resampler, scheme.bootstrap))
     else:
         runs = resampler.cross_validate(*resampler.fold_plan(scheme.folds, scheme.repeats))
         resampler.check_failures()
@@ -75,7 +65,7 @@ def _validate_by_refits(resampler: Resampler, scheme: Scheme) -> Validation:
     return Validation(record, split, runs, estimates, point_values(apparent), resamples)
 
 
-def _optimism(resampler: Resampler, count: int) -> dict[MetricKey, float]:
+def _optimisms(resampler: Resampler, count: int) -> list[dict[MetricKey, float]]:
     """Efron's optimism: how much better a refit does on its resample than on the original rows."""
     optimisms = []
     for index in track(range(count), "bootstrap", count, "resamples"):
@@ -84,32 +74,28 @@ def _optimism(resampler: Resampler, count: int) -> dict[MetricKey, float]:
             on_resample = point_values(original.with_counts(counts))
             optimisms.append({key: on_resample[key] - value for key, value in point_values(original).items()})
     resampler.check_failures()
-    return defined_means(optimisms) | dict.fromkeys(_DESCRIPTIVE, 0.0)
+    return optimisms
 
 
-def _one_split(resampler: Resampler, scheme: Scheme) -> tuple[Floats, Split]:
-    """How many of each case's individuals are held out, and how they were chosen."""
+def _one_split(resampler: Resampler, scheme: Scheme) -> tuple[list[Predictions], Split]:
+    """The one run of predictions for the individuals that are held out, and how they were chosen."""
     cases = resampler.cases
     share = scheme.test_size or _LATEST_SHARE
     if scheme.date:
         is_later, start = later_rows(resampler.fitted, scheme.date, scheme.cutoff, share)
-        held = np.where(cases.by_case(is_later), cases.individuals, 0.0)
-        return held, Split("date", date=scheme.date, cutoff=start)
-    held = stratified_holdout(cases, share, resampler.seed, resampler.groups).held_out(0)
-    return held, Split("holdout", grouped=resampler.groups is not None)
-
-
-def _holdout_predictions(resampler: Resampler, held: Floats) -> Predictions:
-    if np.count_nonzero(np.bincount(resampler.cases.classes, held)) < 2:
+        held: Floats = np.where(cases.by_case(is_later), cases.individuals, 0.0)
+        split = Split("date", date=scheme.date, cutoff=start)
+    else:
+        held = stratified_holdout(cases, share, resampler.seed, resampler.groups).held_out(0)
+        split = Split("holdout", grouped=resampler.groups is not None)
+    if np.count_nonzero(np.bincount(cases.classes, held)) < 2:
         raise OddsmithError("holdout_one_class")
-    if (run := resampler.predict(resampler.cases.individuals - held, held, exact=True)) is None:
+    if (run := resampler.predict(cases.individuals - held, held, exact=True)) is None:
         raise OddsmithError("holdout_refit_failed", cause=resampler.failures[0])
-    return run
+    return [run], split
 
 
-def _streamed_holdout(
-    fitted: FitResult, scheme: Scheme, adjustment: Adjustment, seed: int, codes: SubgroupCodes
-) -> Predictions:
+def _streamed_holdout(fitted: FitResult, scheme: Scheme, seed: int, codes: SubgroupCodes) -> Predictions:
     if scheme.method is not None:
         raise OddsmithError("streamed_validation")
     if scheme.by and not isinstance(fitted.sample.columns.get(scheme.by), Labels):
@@ -119,11 +105,10 @@ def _streamed_holdout(
     if scheme.by and isinstance(labels := held.columns[scheme.by], Labels):
         subgroups = subgroup_codes(scheme.by, labels, codes)
     predictions = intrinsic_predictions(record, held, subgroups)
-    if not adjustment.is_learnt:
+    if not (adjustment := Adjustment.of(fitted)).is_learnt:
         return adjustment.apply(predictions)
     # The adjustment was learnt on these very rows, so each half is judged by what the other teaches.
     halves = stratified_folds(Cases.of_sample(held), 2, seed, predictions.sampling.clusters)
     first, second = (predictions.with_counts(halves.held_out(half)) for half in (0, 1))
-    return Predictions.concatenate(
-        [adjustment.learn(second).apply(first), adjustment.learn(first).apply(second)]
-    )
+    crossed = [adjustment.learn(second).apply(first), adjustment.learn(first).apply(second)]
+    return Predictions.concatenate(crossed)
