@@ -59,6 +59,7 @@ def test_derivatives(rows, kind):
 def test_the_compiled_loss_keeps_its_digits_in_the_tails(log_odds, monkeypatch):
     monkeypatch.setitem(BREAK_EVEN, "cells", 0)
     matrix = assemble(Layout(np.zeros(1), np.ones(1)), 1, [], [])
-    loss, gradient, hessian = matrix.bernoulli_sums(np.array([float(log_odds)]), np.ones(1), None, None, True)
+    by_row = np.zeros(1), np.ones(1), np.ones(1)
+    loss, gradient, hessian = matrix.bernoulli_sums(np.array([float(log_odds)]), by_row, True)
     expected = [-log_expit(log_odds), -expit(-log_odds), expit(log_odds) * expit(-log_odds)]
     np.testing.assert_allclose([loss, gradient[0], hessian[0, 0]], expected, rtol=2e-15)

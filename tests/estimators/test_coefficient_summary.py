@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,6 +10,9 @@ from scipy import sparse
 
 import oddsmith
 from oddsmith import LogisticRegression, LogisticRegressionCV, OddsmithError
+from oddsmith.engine.solvers.newton import newton
+from oddsmith.engine.solvers.stopping import Stopping
+from oddsmith.estimators import coefficient_summary
 from tests.estimators.support import simulate
 
 
@@ -106,3 +111,16 @@ def test_a_fit_that_is_no_optimum_is_refused():
         LogisticRegressionCV(Cs=2, refit=False).fit(X, y).summary(X, y)
     with pytest.raises(OddsmithError, match="sampling"):
         LogisticRegression(None).fit(X, y, y + 0.5).summary(X, y, y + 0.5)
+
+
+@pytest.mark.parametrize(("intercept", "code"), [(False, "singular_information"), (True, "not_converged")])
+def test_a_summary_that_fails_advises_a_finite_c(intercept, code, monkeypatch):
+    monkeypatch.setattr(coefficient_summary, "newton", partial(newton, stopping=Stopping(max_iterations=1)))
+    X, y = simulate(width=3)
+    X = np.column_stack([X, np.zeros(len(y))])
+    model = LogisticRegression(C=np.inf, solver="lbfgs", fit_intercept=intercept).fit(X, y)
+    with pytest.raises(oddsmith.ConvergenceError, match="a finite C") as caught:
+        model.summary(X, y)
+    assert caught.value.code == f"summary_{code}"
+    assert caught.value.remedies == []
+    assert model.set_params(C=1.0).fit(X, y).summary(X, y)["std_error"].is_finite().all()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.bernoulli_terms import bernoulli_terms
+from oddsmith.engine.bernoulli_terms import ByRow, bernoulli_terms
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.rows import Block, Rows
 
@@ -24,16 +24,24 @@ def bernoulli(log_odds: Floats, outcome: Floats) -> Bernoulli:
     return Bernoulli(*bernoulli_terms(log_odds, outcome, np.exp, np.log1p))
 
 
+def _by_row(block: Block) -> ByRow:
+    offset = np.zeros(len(block)) if block.offset is None else np.array(block.offset, np.float64)
+    weights = np.ones(len(block)) if block.weights is None else np.asarray(block.weights, np.float64)
+    return offset, np.asarray(block.outcome, np.float64), weights
+
+
 def _block_sums(coefficients: Floats, hessian: bool, block: Block) -> tuple[float, Floats, Floats | None]:
-    # The compiled kinds of matrix can take these same steps in one read of their rows.
-    if in_one_read := getattr(block.matrix, "bernoulli_sums", None):
-        return in_one_read(coefficients, block.outcome, block.weights, block.offset, hessian)  # type: ignore[no-any-return]
+    matrix = block.matrix
+    # The compiled kinds of matrix can take some or all of these steps in one read of their rows.
+    if in_one_read := getattr(matrix, "bernoulli_sums", None):
+        return in_one_read(coefficients, _by_row(block), hessian)  # type: ignore[no-any-return]
+    if sweep := getattr(matrix, "sweep", None):
+        variances, _, _ = by_row = _by_row(block)
+        total, gradient = sweep(np.ascontiguousarray(coefficients), by_row)
+        return total, gradient, matrix.gram(variances) if hessian else None
     loss, residual, variance = bernoulli(block.linear_predictor(coefficients), block.outcome)
-    return (
-        float(block.weigh(loss).sum()),
-        block.matrix.transpose_matvec(block.weigh(residual)),
-        block.matrix.gram(block.weigh(variance)) if hessian else None,
-    )
+    total, gradient = float(block.weigh(loss).sum()), matrix.transpose_matvec(block.weigh(residual))
+    return total, gradient, matrix.gram(block.weigh(variance)) if hessian else None
 
 
 @dataclass(frozen=True)
@@ -74,9 +82,7 @@ class BernoulliLoss:
         _, residual, variance = bernoulli(block.linear_predictor(coefficients), block.outcome)
         return np.array([[residual + block.outcome], [block.weigh(variance)]])
 
-    def hessian_product(
-        self, block: Block, probabilities: Floats, variances: Floats, vector: Floats
-    ) -> Floats:
+    def hessian_product(self, block: Block, shares: Floats, variances: Floats, vector: Floats) -> Floats:
         if in_one_read := getattr(block.matrix, "gram_matvec", None):
             return np.asarray(in_one_read(variances[0], vector))
         return block.matrix.transpose_matvec(variances[0] * block.matrix.matvec(vector))

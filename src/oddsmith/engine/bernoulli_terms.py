@@ -1,8 +1,13 @@
 """One row's Bernoulli loss, residual and variance, written once for NumPy and for the kernels."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+
+from oddsmith.arrays import Floats
+
+# What a compiled sweep takes of each row: its offset, which is overwritten, its outcome and its weight.
+ByRow: TypeAlias = tuple[Floats, Floats, Floats]
 
 
 def bernoulli_terms(log_odds: Any, outcome: Any, exp: Any, log1p: Any) -> tuple[Any, Any, Any]:

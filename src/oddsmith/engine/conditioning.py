@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-import scipy.linalg
+from scipy.linalg import solve_triangular
 
 from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.engine.cholesky import cholesky
@@ -56,9 +56,8 @@ class Basis:
 
     def block(self, block: Block) -> Block:
         matrix = _MatrixInBasis(block.matrix, self)
-        return replace(
-            block, matrix=DenseMatrix(matrix.dense()) if isinstance(block.matrix, DenseMatrix) else matrix
-        )
+        is_dense = isinstance(block.matrix, DenseMatrix)
+        return replace(block, matrix=DenseMatrix(matrix.dense()) if is_dense else matrix)
 
 
 @dataclass(frozen=True)
@@ -134,9 +133,9 @@ def identity(layout: Layout) -> Basis:
     return Basis(layout.width, np.arange(layout.width), layout.scale)
 
 
-def is_well_conditioned(gram: Floats) -> bool:
+def is_well_conditioned(gram: Floats, least_pivot: float = _SUSPECT_BELOW) -> bool:
     factor = cholesky(gram)
-    return factor is not None and factor.smallest_pivot() > _SUSPECT_BELOW
+    return factor is not None and factor.smallest_pivot() > least_pivot
 
 
 def weighted_gram(block: Block) -> Floats:
@@ -167,11 +166,9 @@ def find_basis(rows: Rows, layout: Layout, gram: Floats | None = None) -> Basis:
         is_replaced = np.isin(basis.kept, list(basis.replaced))
         scale = np.where(is_replaced, np.sqrt(gram.diagonal() / total), basis.scale)
         gone, suspects = _weak_columns(gram, _ALIASED_BELOW * lengths[basis.kept])
-        aliased = {
-            int(basis.kept[place]): _sources(basis.matrix @ residual, int(basis.kept[place]), lengths)
-            for place, residual in gone.items()
-        }
-        replaced = {int(basis.kept[place]): basis.matrix @ residual for place, residual in suspects.items()}
+        kept = basis.kept.tolist()
+        aliased = {kept[at]: _sources(basis.matrix @ gone[at], kept[at], lengths) for at in gone}
+        replaced = {kept[at]: basis.matrix @ suspects[at] for at in suspects}
         basis = _drop_columns(replace(basis, scale=scale, replaced=basis.replaced | replaced), aliased)
         if not suspects:
             return basis
@@ -194,9 +191,7 @@ def _weak_columns(gram: Floats, least_lengths: Floats) -> tuple[dict[int, Floats
         if is_gone or left < _SUSPECT_BELOW * square:
             residual = np.zeros(len(gram))
             residual[place] = 1.0
-            residual[sound] = -scipy.linalg.solve_triangular(
-                lower[sound, : len(sound)], shared, lower=True, trans="T"
-            )
+            residual[sound] = -solve_triangular(lower[sound, : len(sound)], shared, lower=True, trans="T")
             (gone if is_gone else suspects)[place] = residual
         else:
             unshared = gram[place:, place] - lower[place:, : len(sound)] @ shared
@@ -212,8 +207,6 @@ def _sources(residual: Floats, position: int, lengths: Floats) -> list[int]:
 
 def _drop_columns(basis: Basis, aliased: dict[int, list[int]]) -> Basis:
     stays = ~np.isin(basis.kept, list(aliased))
-    replaced = {
-        position: values for position, values in sorted(basis.replaced.items()) if position not in aliased
-    }
+    replaced = {position: basis.replaced[position] for position in sorted(basis.replaced.keys() - aliased)}
     all_aliased = dict(sorted((basis.aliased | aliased).items()))
     return Basis(basis.width, basis.kept[stays], basis.scale[stays], replaced, all_aliased)

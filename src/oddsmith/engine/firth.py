@@ -38,13 +38,12 @@ class Firth:
         factor = cholesky(information)
         if factor is None or factor.lower.diagonal().min() < _VANISHED:
             return Evaluation(np.inf, gradient, information)
-        (count, width), covariance = self.likelihood.rows.shape, factor.inverse()
+        rows, covariance = self.likelihood.rows, factor.inverse()
+        count, width = rows.shape
         augment = hessian and count < _AMPLE_ROWS * width and not self.exact
-        pull, extra = self.likelihood.rows.fold(partial(_penalty_sums, coefficients, covariance, augment))
+        pull, extra = rows.fold(partial(_penalty_sums, coefficients, covariance, augment))
         if hessian and self.exact:
-            trace_term, changes = self.likelihood.rows.fold(
-                partial(_curvature_sums, coefficients, covariance)
-            )
+            trace_term, changes = rows.fold(partial(_curvature_sums, coefficients, covariance))
             relative = covariance @ changes
             extra = (np.einsum("jab,kba->jk", relative, relative, optimize=True) - trace_term) / 2
         curvature = information if extra is None else information + extra
@@ -59,9 +58,8 @@ def _curvature_sums(coefficients: Floats, covariance: Floats, block: Block) -> t
     def signed_gram(values: Floats) -> Floats:
         return matrix.gram(np.maximum(values, 0.0)) - matrix.gram(np.maximum(-values, 0.0))
 
-    changes = [
-        signed_gram(-2 * above_half * weights * matrix.matvec(unit)) for unit in np.eye(len(coefficients))
-    ]
+    slopes = -2 * above_half * weights
+    changes = [signed_gram(slopes * matrix.matvec(unit)) for unit in np.eye(len(coefficients))]
     return signed_gram(weights * (1 - 6 * variance) * matrix.row_quadratic(covariance)), np.array(changes)
 
 
@@ -71,7 +69,5 @@ def _penalty_sums(
     """The penalty acts as if each row gained half its leverage in events and half in non-events."""
     _, above_half, variance = bernoulli(block.linear_predictor(coefficients), np.full(len(block), 0.5))
     leverage = block.weigh(variance) * np.maximum(block.matrix.row_quadratic(covariance), 0.0)
-    return (
-        block.matrix.transpose_matvec(leverage * above_half),
-        block.matrix.gram(leverage * variance) if augment else None,
-    )
+    pull = block.matrix.transpose_matvec(leverage * above_half)
+    return pull, block.matrix.gram(leverage * variance) if augment else None

@@ -48,7 +48,5 @@ class Loss(Protocol):
     def probabilities_and_variances(self, coefficients: Floats, block: Block) -> Floats:
         """(2, equations, n): p, and the weighted p (1 - p)."""
 
-    def hessian_product(
-        self, block: Block, probabilities: Floats, variances: Floats, vector: Floats
-    ) -> Floats:
-        """The block's Hessian at those probabilities, times `vector`."""
+    def hessian_product(self, block: Block, shares: Floats, variances: Floats, vector: Floats) -> Floats:
+        """The block's Hessian at those probabilities (`shares`) and variances, times `vector`."""

@@ -90,9 +90,7 @@ class Optimum:
         """With wild values, rounding keeps the coefficients moving long after the loss has settled."""
         burst = replace(stopping, max_iterations=_BURST)
         for _ in range(stopping.max_iterations // _BURST):
-            solution = solve_firth(
-                self.problem, start, burst, lambda objective: replace(plane, inner=objective)
-            )
+            solution = solve_firth(self.problem, start, burst, plane)
             if solution.converged or not solution.iterations:
                 break
             if solution.history[-_BURST // 2 :][0] - solution.loss < _NO_GAIN:

@@ -166,14 +166,18 @@ class Problem:
 
     def evaluate(self, coefficients: Floats, hessian: bool) -> Evaluation:
         evaluation = self.loss.evaluate(self.rows, coefficients, hessian)
-        require_finite_sums(
-            evaluation.gradient if evaluation.hessian is None else evaluation.hessian.diagonal(), coefficients
-        )
-        if self.loss.is_symmetric and evaluation.hessian is not None:
-            self._hold_sums(evaluation.hessian)
+        _, gradient, curvature = evaluation
+        require_finite_sums(gradient if curvature is None else curvature.diagonal(), coefficients)
+        if self.loss.is_symmetric and curvature is not None:
+            self._hold_sums(curvature)
         if not self.intercept:
             self._hold_intercepts(evaluation)
         return self.add_penalty(coefficients, evaluation)
+
+    def hessian(self, coefficients: Floats) -> Floats:
+        hessian = self.evaluate(coefficients, True).hessian
+        assert hessian is not None
+        return hessian
 
     def add_penalty(self, coefficients: Floats, evaluation: Evaluation, sign: float = 1.0) -> Evaluation:
         if self.is_unpenalised:
@@ -195,10 +199,7 @@ class Problem:
 
     def posterior_covariance(self, point: Floats) -> Floats | None:
         """Laplace's approximation, reading the ridge as a normal prior. A lasso or a wide model has none."""
-        if self.has_lasso or self.size > _WIDEST_POSTERIOR:
-            return None
-        hessian = self.evaluate(point, True).hessian
-        if hessian is None or (factor := cholesky(hessian)) is None:
+        if self.has_lasso or self.size > _WIDEST_POSTERIOR or not (factor := cholesky(self.hessian(point))):
             return None
         covariance = factor.inverse()
         for _ in range(2):

@@ -35,10 +35,9 @@ class Block:
         return len(self.outcome)
 
     def __getitem__(self, rows: slice | Ints) -> "Block":
-        weights, offset, sampling = (
-            None if values is None else values[rows] for values in (self.weights, self.offset, self.sampling)
-        )
-        return Block(self.matrix[rows], self.outcome[rows], weights, offset, sampling)
+        by_row = self.matrix, self.outcome, self.weights, self.offset, self.sampling
+        parts: list[Any] = [None if values is None else values[rows] for values in by_row]
+        return Block(*parts)
 
     def row_weights(self) -> Floats:
         return self.weigh(np.ones(len(self)))

@@ -188,9 +188,8 @@ def separating_direction(problem: Problem, estimated: Bools) -> Floats | None:
                 raise ConvergenceError("separation_undecided", reason=programme.message)
             direction: Floats = programme.x[:size] - programme.x[size:]
             by_class = direction.reshape(classes - 1, -1) / scale
-            _, worst = rows.fold(
-                partial(_worst_constraints, problem.loss, by_class, scale, most), partial(_lowest, most)
-            )
+            in_block = partial(_worst_constraints, problem.loss, by_class, scale, most)
+            _, worst = rows.fold(in_block, partial(_lowest, most))
             broken = worst[worst @ direction < -_BROKEN]
             if not len(broken) or total @ direction < _AHEAD:
                 return direction

@@ -86,12 +86,10 @@ class MultinomialLoss:
         probabilities = np.exp(logs)
         return np.array([probabilities, block.weigh(-probabilities * np.expm1(logs))])
 
-    def hessian_product(
-        self, block: Block, probabilities: Floats, variances: Floats, vector: Floats
-    ) -> Floats:
+    def hessian_product(self, block: Block, shares: Floats, variances: Floats, vector: Floats) -> Floats:
         change = block.matrix.matvec(vector.reshape(self.equations, -1))
-        change -= (probabilities * change).sum(axis=0)
-        return block.matrix.transpose_matvec(block.weigh(probabilities * change)).ravel()
+        change -= (shares * change).sum(axis=0)
+        return block.matrix.transpose_matvec(block.weigh(shares * change)).ravel()
 
     def _log_probabilities(self, coefficients: Floats, block: Block) -> Floats:
         log_odds = block.matrix.matvec(coefficients.reshape(self.equations, -1))

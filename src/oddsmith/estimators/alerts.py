@@ -11,10 +11,7 @@ from oddsmith.messages import Message
 
 
 class SeparationWarning(ConvergenceWarning):  # type: ignore[misc]
-    """The warning that an unpenalised fit has no optimum, because the classes can be told apart perfectly somewhere.
-
-    Returns:
-        A kind of scikit-learn's `ConvergenceWarning`, for `warnings` to filter by.
+    """The `ConvergenceWarning` that an unpenalised fit has no optimum: somewhere the classes divide perfectly.
 
     Example:
         >>> import warnings, oddsmith.estimators
@@ -25,9 +22,6 @@ class SeparationWarning(ConvergenceWarning):  # type: ignore[misc]
 
 class AliasingWarning(UserWarning):
     """The warning that an unpenalised fit gave 0 to a column that is constant or repeats others.
-
-    Returns:
-        A kind of `UserWarning`, for `warnings` to filter by.
 
     Example:
         >>> import warnings, oddsmith.estimators
@@ -46,20 +40,16 @@ def alert(estimator: Any, solutions: Iterable[Solution]) -> None:
     messages: dict[type[Warning], Message] = {}
     for solution in solutions:
         if solution.aliased:
-            messages[AliasingWarning] = Message(
-                "warning.aliased", columns=_names(estimator, solution.aliased)
-            )
+            columns = _names(estimator, solution.aliased)
+            messages[AliasingWarning] = Message("warning.aliased", columns=columns)
         if solution.separation is not None:
             columns = _names(estimator, solution.separation.columns)
             key = "warning.separated_by" if columns else "warning.separated"
             messages[SeparationWarning] = Message(key, Message("advice.finite_c"), columns=columns)
         elif not solution.converged:
-            messages[ConvergenceWarning] = Message(
-                f"warning.unconverged.{estimator.solver}",
-                Message("advice.more_iterations"),
-                None if estimator.solver == "auto" else Message("advice.or_auto_solver"),
-                count=solution.iterations,
-            )
+            key, advice = f"warning.unconverged.{estimator.solver}", Message("advice.more_iterations")
+            or_auto = None if estimator.solver == "auto" else Message("advice.or_auto_solver")
+            messages[ConvergenceWarning] = Message(key, advice, or_auto, count=solution.iterations)
     for category, message in messages.items():
         warnings.warn(message.text(), category, stacklevel=3)
 

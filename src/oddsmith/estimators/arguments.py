@@ -20,7 +20,7 @@ from oddsmith.engine.problem import NotFiniteError
 from oddsmith.engine.route import repays_numba
 from oddsmith.errors import OddsmithError
 
-_KINDS = (np.dtype(np.float64), np.dtype(np.float32))
+FLOAT_KINDS = (np.dtype(np.float64), np.dtype(np.float32))
 _SMALL_FRAME_ROWS = 1000  # Beside converting a longer data frame, scikit-learn's checks cost little.
 
 
@@ -70,18 +70,17 @@ def check_training(
 def check_values(estimator: Any, X: Any, *, reset: bool) -> Any:
     """An array or CSR matrix of float64 or float32, which may still hold NaN."""
     names = getattr(estimator, "feature_names_in_", None)
-    if names is None:
-        plain = X
-    else:
+    plain = X
+    if names is not None:
         is_same = not reset and list(getattr(X, "columns", ())) == names.tolist()
         plain = np.asarray(X) if is_same and len(X) < _SMALL_FRAME_ROWS else None
-    if type(plain) is np.ndarray and plain.ndim == 2 and plain.dtype in _KINDS and plain.size:
+    if type(plain) is np.ndarray and plain.ndim == 2 and plain.dtype in FLOAT_KINDS and plain.size:
         if reset:
             estimator.n_features_in_ = plain.shape[1]
         if plain.shape[1] == estimator.n_features_in_:
             return plain
     return validate_data(
-        estimator, X, reset=reset, accept_sparse="csr", dtype=list(_KINDS), ensure_all_finite=False
+        estimator, X, reset=reset, accept_sparse="csr", dtype=list(FLOAT_KINDS), ensure_all_finite=False
     )
 
 
@@ -125,9 +124,7 @@ def _check_weights(weights: Any, count: int) -> Floats | None:
     if weights is None:
         return None
     given = np.full(count, weights) if np.isscalar(weights) else weights
-    checked: Floats = check_array(
-        given, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight"
-    )
+    checked: Floats = check_array(given, ensure_2d=False, dtype=float, order="C", input_name="sample_weight")
     if checked.shape != (count,):
         raise OddsmithError("sample_weight_shape", shape=str(checked.shape), rows=count)
     if checked.min() < 0:
@@ -139,10 +136,9 @@ def _check_weights(weights: Any, count: int) -> Floats | None:
 
 def _class_factors(asked: Any, classes: Any, places: Ints, weights: Floats | None) -> Floats:
     if asked != "balanced":
-        if unknown := [repr(label) for label in asked if label not in classes.tolist()]:
-            raise OddsmithError(
-                "class_weight_keys", unknown=unknown, classes=list(map(repr, classes.tolist()))
-            )
+        labels = classes.tolist()
+        if unknown := [repr(label) for label in asked if label not in labels]:
+            raise OddsmithError("class_weight_keys", unknown=unknown, classes=list(map(repr, labels)))
         return np.asarray(compute_class_weight(asked, classes=classes, y=classes))
     totals = np.bincount(places, weights, len(classes))
     return np.asarray(np.divide(totals.mean(), totals, out=np.zeros(len(classes)), where=totals > 0))

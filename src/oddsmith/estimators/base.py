@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.arrays import Floats
-from oddsmith.estimators.arguments import check_training, check_values, require_finite
+from oddsmith.estimators.arguments import FLOAT_KINDS, check_training, check_values, require_finite
 from oddsmith.estimators.migrations import migrate
 from oddsmith.estimators.solving import PathPoint, StoredFit
 from oddsmith.messages import say
@@ -20,9 +20,7 @@ if TYPE_CHECKING:
 _PLAIN_TYPES = frozenset({bool, int, float, str, type(None)})
 _MOST_REMEMBERED = 1000
 _passed: set[tuple[Any, ...]] = set()
-_BOTH_SIDES: dict[Any, Floats] = {
-    np.dtype(kind): np.array([-1, 1], kind) for kind in (np.float32, np.float64)
-}
+_BOTH_SIDES: dict[Any, Floats] = {kind: np.array([-1, 1], kind) for kind in FLOAT_KINDS}
 
 
 class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -77,10 +75,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return scores[:, None] if scores.ndim == 1 else scores
 
     def decision_function(self, X: Any) -> Floats:
-        """The linear predictor of each row.
-
-        Returns:
-            The log-odds of the second class, shape (n,); with more classes, a score for each, shape (n, K).
+        """Returns the second class's log-odds, shape (n,); with more classes, a score for each, shape (n, K).
 
         Example:
             >>> oddsmith.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]).decision_function([[2]])
@@ -89,10 +84,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> Any:
-        """The likeliest class of each row.
-
-        Returns:
-            Labels from `classes_`, shape (n,).
+        """Returns the likeliest of `classes_` for each row, shape (n,).
 
         Example:
             >>> oddsmith.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]).predict([[0], [3]])
@@ -106,10 +98,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return scores[..., 0] > 0 if scores.shape[-1] == 1 else scores.argmax(axis=-1)
 
     def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class for each row.
-
-        Returns:
-            Shape (n, K), with a column for each of `classes_`.
+        """Returns each row's probability of each of `classes_`, shape (n, K).
 
         Example:
             >>> oddsmith.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]).predict_proba([[2]])
@@ -126,10 +115,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(softmax(log_expit(scores), axis=1))
 
     def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithms of the probabilities, which stay finite where those round to zero.
-
-        Returns:
-            Shape (n, K), with a column for each of `classes_`.
+        """Returns the logarithms of `predict_proba`, which stay finite where the probabilities round to zero.
 
         Example:
             >>> oddsmith.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]).predict_log_proba([[2]])
@@ -150,8 +136,9 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         weight_type: Literal["frequency", "sampling"] = "frequency",
         level: float = 0.95,
     ) -> "pl.DataFrame":
-        """The coefficient table of `oddsmith.fit`, from the data that this estimator was fitted on.
+        """Returns the coefficient table of `oddsmith.fit`, from the data that this estimator was fitted on.
 
+        It has a row for each coefficient, with `term`, `estimate`, `std_error`, `p_value`, limits and odds ratios.
         Without a penalty it has standard errors, p-values and intervals. A ridge has approximate posterior
         intervals and no p-values; a lasso or elastic net has estimates alone.
 
@@ -161,9 +148,6 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             sample_weight: Their weights, if `fit` had any.
             weight_type: Whether the weights count repeated rows, or are sampling weights.
             level: The confidence level of the intervals.
-
-        Returns:
-            A row for each coefficient, with `term`, `estimate`, `std_error`, `p_value`, limits and odds ratios.
 
         Example:
             >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
@@ -177,10 +161,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return summary_table(self, self._stored_fit, training, weight_type, level)
 
     def sparsify(self) -> Self:
-        """Store `coef_` as a sparse matrix, which is smaller after a lasso.
-
-        Returns:
-            The estimator itself.
+        """Returns the estimator itself, with `coef_` stored as a sparse matrix, which is smaller after a lasso.
 
         Example:
             >>> oddsmith.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]).sparsify()
@@ -190,10 +171,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def densify(self) -> Self:
-        """Store `coef_` as an array again, after `sparsify`.
-
-        Returns:
-            The estimator itself.
+        """Returns the estimator itself, with `coef_` stored as an array again after `sparsify`.
 
         Example:
             >>> oddsmith.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]).sparsify().densify()

@@ -15,7 +15,7 @@ from oddsmith.engine.problem import Problem
 from oddsmith.engine.solvers.first_order import decrement
 from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.stopping import Stopping
-from oddsmith.errors import OddsmithError, require_choice
+from oddsmith.errors import ConvergenceError, OddsmithError, require_choice
 from oddsmith.estimators.alerts import column_names
 from oddsmith.estimators.arguments import TrainingArrays
 from oddsmith.estimators.parameters import Strength, settings_of
@@ -46,13 +46,13 @@ def summary_table(
     problems = problems_of(training, settings, SamplingDesign(frequency=frequency))
     penalty = penalty_of(strength, settings, problems[0].width)
     problems = [replace(problem, penalty=penalty) for problem in problems]
-    with single_threaded_blas():
-        parts = [
-            _unpenalised_estimates(problem, point, kind, observations)
-            if problem.is_unpenalised
-            else _penalised_estimates(problem, point, kind)
-            for problem, point in _check_optima(estimator, fit, training, problems)
-        ]
+    try:
+        with single_threaded_blas():
+            points = _check_optima(estimator, fit, training, problems)
+            parts = [_estimates(*pair, kind, observations) for pair in zip(problems, points, strict=True)]
+    except ConvergenceError as error:
+        # The engine's own advice names an option of `oddsmith.fit`, which an estimator lacks.
+        raise ConvergenceError(f"summary_{error.code}", **error.values) from None
     estimates, errors = np.vstack([part[0] for part in parts]), np.vstack([part[1] for part in parts])
     df = parts[0][2]
     is_tested = bool(np.isinf(fit["C"]))
@@ -70,22 +70,20 @@ def summary_table(
 
 def _check_optima(
     estimator: Any, fit: StoredFit, training: TrainingArrays, problems: list[Problem]
-) -> list[tuple[Problem, Floats]]:
-    """Each problem with its estimates, which are the optimum of the data that they were fitted on and of no other."""
+) -> Floats:
+    """Each problem's estimates, which are the optimum of the data that they were fitted on and of no other."""
     if len(training.outcome) != fit["rows"]:
         raise OddsmithError("summary_other_rows", rows=len(training.outcome), expected=fit["rows"])
     if not np.array_equal(training.classes, estimator.classes_):
         raise OddsmithError("summary_other_classes", classes=list(map(repr, training.classes.tolist())))
     points = problems[0].layout.centre_intercepts(fit["coefficients"]).reshape(len(problems), -1)
-    pairs = list(zip(problems, points, strict=True))
     stopping = Stopping(distance=max(estimator.tol, _LEAST_DISTANCE))
-    for problem, point in pairs:
+    for problem, point in zip(problems, points, strict=True):
         here = problem.evaluate(point, False)
-        if decrement(problem, point, here, stopping) > _DECREMENT_MARGIN * stopping.enough(
-            problem, here.loss
-        ):
+        enough = stopping.enough(problem, here.loss)
+        if decrement(problem, point, here, stopping) > _DECREMENT_MARGIN * enough:
             raise OddsmithError("summary_other_values")
-    return pairs
+    return points
 
 
 def _covariance_kind(
@@ -101,9 +99,7 @@ def _covariance_kind(
     return "model" if estimator.class_weight is None else "HC0", float(observations)
 
 
-def _uncentre_estimates(
-    problem: Problem, centred: Floats, covariance: Floats | None
-) -> tuple[Floats, Floats]:
+def _uncentre(problem: Problem, centred: Floats, covariance: Floats | None) -> tuple[Floats, Floats]:
     estimates = problem.layout.uncentre_intercepts(centred)
     if covariance is None:
         return estimates, np.full(estimates.shape, np.nan)
@@ -111,17 +107,13 @@ def _uncentre_estimates(
     return estimates, np.sqrt(np.maximum(variances, 0.0)).reshape(estimates.shape)
 
 
-def _penalised_estimates(
-    problem: Problem, point: Floats, kind: CovarianceKind
-) -> tuple[Floats, Floats, float | None]:
-    covariance = problem.posterior_covariance(point) if kind == "model" else None
-    return *_uncentre_estimates(problem, problem.by_equation(point), covariance), None
-
-
-def _unpenalised_estimates(
+def _estimates(
     problem: Problem, point: Floats, kind: CovarianceKind, observations: float
 ) -> tuple[Floats, Floats, float | None]:
-    """Against the first class, as `oddsmith.fit` reports. An aliased column's estimate is NaN."""
+    """With errors and df. Unpenalised ones are against the first class, as in `oddsmith.fit`, or NaN if aliased."""
+    if not problem.is_unpenalised:
+        covariance = problem.posterior_covariance(point) if kind == "model" else None
+        return *_uncentre(problem, problem.by_equation(point), covariance), None
     if problem.size > _MOST_COEFFICIENTS:
         raise OddsmithError("summary_too_wide", count=problem.size, most=_MOST_COEFFICIENTS)
     plain = problem.without_penalty()
@@ -131,10 +123,8 @@ def _unpenalised_estimates(
     if not basis.is_identity:
         # Another solver may have shared a coefficient among aliased columns, so estimate it afresh.
         point = newton(plain, plain.null_start()).require_convergence().coefficients
-    information = plain.evaluate(point, True).hessian
-    assert information is not None
-    uncertainty, _ = uncertainty_of(Optimum(plain, point, information), kind, observations)
-    estimates, errors = _uncentre_estimates(problem, plain.in_layout(point), uncertainty.covariance)
+    uncertainty, _ = uncertainty_of(Optimum(plain, point, plain.hessian(point)), kind, observations)
+    estimates, errors = _uncentre(problem, plain.in_layout(point), uncertainty.covariance)
     estimates[:, list(basis.aliased)] = np.nan
     if uncertainty.df is None:
         return estimates, errors, None

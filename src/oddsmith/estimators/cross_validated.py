@@ -1,7 +1,7 @@
 """`LogisticRegressionCV`: the penalty chosen by cross-validation along warm-started paths."""
 
 import copy
-from dataclasses import replace
+from dataclasses import astuple, replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -14,17 +14,11 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.errors import OddsmithError
+from oddsmith.estimators import parameters
 from oddsmith.estimators.alerts import alert
 from oddsmith.estimators.arguments import TrainingArrays, check_training, require_finite
 from oddsmith.estimators.base import LogisticClassifier
-from oddsmith.estimators.parameters import (
-    SHARED_CONSTRAINTS,
-    Settings,
-    Strength,
-    check_grid,
-    l1_share,
-    settings_of,
-)
+from oddsmith.estimators.parameters import SHARED_CONSTRAINTS, Settings, Strength, settings_of
 from oddsmith.estimators.solving import PathPoint, fit_path, problems_of
 from oddsmith.threads import map_threaded, single_threaded_blas
 
@@ -50,9 +44,6 @@ class LogisticRegressionCV(LogisticClassifier):
         l1_ratio_: The lasso share chosen.
         scores_: The score of each fold at each value.
         coefs_paths_: The coefficients of each fold at each value, with the intercept last.
-
-    Returns:
-        An estimator, which has the attributes above and `LogisticRegression`'s once it is fitted.
 
     Example:
         >>> X, y = [[0], [1], [2], [3]] * 5, [0, 1, 0, 1] * 5
@@ -114,10 +105,7 @@ class LogisticRegressionCV(LogisticClassifier):
         self.learning_rate = learning_rate
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
-        """Choose the penalty and fit. With metadata routing on, `params` go to the splitter and the scorer.
-
-        Returns:
-            The estimator itself.
+        """Returns the estimator, fitted at the best penalty. Routed `params` go to the splitter and the scorer.
 
         Example:
             >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
@@ -125,7 +113,7 @@ class LogisticRegressionCV(LogisticClassifier):
         """
         self._check_parameters()
         for_splitter, for_scorer = self._route_metadata("fit", sample_weight, params)
-        self.Cs_, shares = check_grid(self.Cs), self._shares()
+        self.Cs_, shares = parameters.check_grid(self.Cs), self._shares()
         grid = [[Strength(C, share) for C in self.Cs_] for share in shares]
         training = check_training(self, X, y, sample_weight)
         require_finite(self, training.values)
@@ -143,9 +131,8 @@ class LogisticRegressionCV(LogisticClassifier):
             threaded = _FEWEST_THREADED_VALUES < training.values.size <= _MOST_THREADED_VALUES
             by_fold = map_threaded(fit_fold, folds, threaded=threaded)
             pairs = zip(by_fold, folds, strict=True)
-            scores = np.array(
-                [self._fold_scores(path, training, test, for_scorer) for path, (_, test) in pairs]
-            )
+            by_test = [self._fold_scores(path, training, test, for_scorer) for path, (_, test) in pairs]
+        scores = np.array(by_test)
         final = self._choose(training, settings, by_fold, scores)
         self._keep(training.classes, final, np.float64)
         self._keep_paths(by_fold, scores, shares, final.strength)
@@ -154,10 +141,7 @@ class LogisticRegressionCV(LogisticClassifier):
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **score_params: Any) -> float:
-        """The score that `scoring` names, on these rows.
-
-        Returns:
-            A number that is higher for a better model; by default, the accuracy.
+        """Returns the score that `scoring` names (by default, accuracy), which is higher for a better model.
 
         Example:
             >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
@@ -167,10 +151,7 @@ class LogisticRegressionCV(LogisticClassifier):
         return float(self._get_scorer()(self, X, y, **for_scorer))
 
     def get_metadata_routing(self) -> Any:
-        """Where the extra arguments of `fit` and `score` go.
-
-        Returns:
-            scikit-learn's `MetadataRouter` to the splitter and the scorer.
+        """Returns the `MetadataRouter` that takes extra arguments of `fit` and `score` to the splitter and scorer.
 
         Example:
             >>> oddsmith.LogisticRegressionCV().get_metadata_routing()
@@ -198,7 +179,7 @@ class LogisticRegressionCV(LogisticClassifier):
 
     def _shares(self) -> list[float]:
         if self.l1_ratios is None or self.penalty in ("l1", "l2"):
-            return [l1_share(self.penalty, None)]
+            return [parameters.l1_share(self.penalty, None)]
         shares = np.asarray(self.l1_ratios)
         is_numbers = shares.ndim == 1 and shares.size and shares.dtype.kind in "iuf"
         if not (is_numbers and ((shares >= 0) & (shares <= 1)).all()):
@@ -250,9 +231,7 @@ class LogisticRegressionCV(LogisticClassifier):
             start = np.mean([fold[best].coefficients for fold in by_fold], axis=0)
             return fit_path(problems_of(training, settings), settings, [by_fold[0][best].strength], start)[0]
         winners = [fold[best] for fold, best in zip(by_fold, order[ranked.argmax(axis=1)], strict=True)]
-        strength = Strength(
-            *np.mean([(point.strength.C, point.strength.l1_ratio) for point in winners], axis=0)
-        )
+        strength = Strength(*np.mean([astuple(point.strength) for point in winners], axis=0))
         mean = np.mean([point.coefficients for point in winners], axis=0)
         return PathPoint(mean, [], strength, len(training.outcome))
 
@@ -262,9 +241,7 @@ class LogisticRegressionCV(LogisticClassifier):
         shape = len(by_fold), len(shares), len(self.Cs_)
         coefficients = np.array([[point.coefficients for point in fold] for fold in by_fold])
         paths = np.roll(coefficients, -1, axis=-1) if self.fit_intercept else coefficients[..., 1:]
-        counts = [
-            max(solution.iterations for solution in point.solutions) for fold in by_fold for point in fold
-        ]
+        counts = [max(model.iterations for model in point.solutions) for fold in by_fold for point in fold]
         self.l1_ratios_ = np.array(shares)
         self.C_: Any = float(chosen.C)
         self.l1_ratio_: Any = float(chosen.l1_ratio)

@@ -21,10 +21,7 @@ from oddsmith.messages import say
 
 
 class CoefficientPath(NamedTuple):
-    """The coefficients at several strengths of penalty, as `LogisticRegression.path` gives them.
-
-    Returns:
-        A named tuple, in which `coefs[i]` and `intercepts[i]` are what `coef_` and `intercept_` would be at `Cs[i]`.
+    """What `LogisticRegression.path` returns: `coefs[i]` and `intercepts[i]` are `coef_` and `intercept_` at `Cs[i]`.
 
     Example:
         >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
@@ -65,9 +62,6 @@ class LogisticRegression(LogisticClassifier):
         classes_: The labels, sorted.
         n_iter_: Iterations, for each model fitted.
         history_: The objective over C, at the start and after each iteration. With "ovr", a list of them.
-
-    Returns:
-        An estimator, which has the attributes above once it is fitted.
 
     Example:
         >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
@@ -119,10 +113,7 @@ class LogisticRegression(LogisticClassifier):
         self.learning_rate = learning_rate
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit on an array, a sparse matrix or a data frame. A weight of 2 equals a repeated row.
-
-        Returns:
-            The estimator itself.
+        """Returns the estimator, fitted on an array, sparse matrix or data frame. A weight of 2 repeats a row.
 
         Example:
             >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
@@ -137,24 +128,17 @@ class LogisticRegression(LogisticClassifier):
         with explain_bad_values(self, training.values):
             start = self._warm_coefficients(settings.family)
             (point,) = fit_path(problems_of(training, settings), settings, [strength], start)
-        self._keep(
-            training.classes, point, np.float64 if self.solver == "liblinear" else training.values.dtype
-        )
+        kind = np.float64 if self.solver == "liblinear" else training.values.dtype
+        self._keep(training.classes, point, kind)
         self.n_iter_ = np.array([solution.iterations for solution in point.solutions], np.int32)
         alert(self, point.solutions)
         return self
 
     def path(self, X: Any, y: Any, Cs: Any = 100, sample_weight: Any = None) -> CoefficientPath:
-        """The coefficients at many values of C, far sooner than by a fit for each. The estimator is unchanged.
+        """Returns a `CoefficientPath` in the order of `Cs`, far sooner than by a fit for each.
 
-        Args:
-            X: As for `fit`.
-            y: As for `fit`.
-            Cs: The values, or how many to spread evenly in logarithm from 1e-4 to 1e4.
-            sample_weight: As for `fit`.
-
-        Returns:
-            A `CoefficientPath`, in the order of `Cs`.
+        `Cs` lists the values of C, or says how many to spread evenly in logarithm from 1e-4 to 1e4. The other
+        arguments are those of `fit`. The estimator is unchanged.
 
         Example:
             >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]

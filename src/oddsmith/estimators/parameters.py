@@ -64,21 +64,17 @@ def settings_of(estimator: Any, classes: Any, strengths: list[Strength]) -> Sett
     is_random = (method in ("sag", "saga") or estimator.dual) and estimator.random_state is not None
     seed = int(check_random_state(estimator.random_state).randint(2**31 - 1)) if is_random else 0
     stopping = Stopping(distance=estimator.tol, max_iterations=estimator.max_iter)
-    return Settings(
-        Solver(method, stopping, estimator.learning_rate, estimator.dual, seed),
-        bool(estimator.fit_intercept),
-        estimator.intercept_scaling if is_liblinear and estimator.fit_intercept else None,
-        family,
-    )
+    solver = Solver(method, stopping, estimator.learning_rate, estimator.dual, seed)
+    scaling = estimator.intercept_scaling if is_liblinear and estimator.fit_intercept else None
+    return Settings(solver, bool(estimator.fit_intercept), scaling, family)
 
 
 def _check_supported(method: str, dual: bool, strength: Strength) -> None:
     share = 0 if np.isinf(strength.C) else strength.l1_ratio
     use_auto = Message("advice.auto_solver")
     if share > 0 and method not in ("auto", "liblinear", "saga"):
-        raise OddsmithError(
-            "solver_l2_only", use_auto, solver=method, penalty="l1" if share == 1 else "elasticnet"
-        )
+        penalty = "l1" if share == 1 else "elasticnet"
+        raise OddsmithError("solver_l2_only", use_auto, solver=method, penalty=penalty)
     if dual and method != "liblinear":
         raise OddsmithError("solver_no_dual", solver=method)
     if method == "liblinear" and 0 < share < 1:

@@ -23,9 +23,7 @@ from oddsmith.engine.solvers.solution import Solution
 from oddsmith.estimators.arguments import TrainingArrays
 from oddsmith.estimators.parameters import Settings, Strength
 
-_WIDEST_BY_COLUMN = (
-    499  # The kernels for separate columns suit Newton's method, which wider problems do not get.
-)
+_WIDEST_BY_COLUMN = 499  # The column kernels suit Newton's method, which wider problems do not get.
 
 
 @dataclass(frozen=True)
@@ -38,11 +36,9 @@ class PathPoint:
     rows: int
 
     def for_storage(self) -> "StoredFit":
-        C, l1_ratio = self.strength.C, self.strength.l1_ratio
+        C, share = self.strength.C, self.strength.l1_ratio
         status = _status(self.solutions)
-        return StoredFit(
-            coefficients=self.coefficients, C=C, l1_ratio=l1_ratio, rows=self.rows, status=status
-        )
+        return StoredFit(coefficients=self.coefficients, C=C, l1_ratio=share, rows=self.rows, status=status)
 
 
 FitStatus: TypeAlias = Literal["converged", "separated", "unconverged", "averaged"]
@@ -89,10 +85,9 @@ def fit_path(
     ordered = sorted(set(strengths), key=lambda strength: strength.C)
     penalties = (penalty_of(strength, settings, layout.width) for strength in ordered)
     start = None if start is None else layout.centre_intercepts(start)
+    path = solve_path(problems, penalties, settings.solver, start)
     points = {}
-    for strength, solutions in zip(
-        ordered, solve_path(problems, penalties, settings.solver, start), strict=True
-    ):
+    for strength, solutions in zip(ordered, path, strict=True):
         coefficients = layout.uncentre_intercepts(stack_equations(solutions, layout.width))
         points[strength] = PathPoint(coefficients, solutions, strength, rows)
     return [points[strength] for strength in strengths]

@@ -1,28 +1,17 @@
 """Two classes, the non-event and the event, with one equation for the event's log-odds."""
 
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.bernoulli import BERNOULLI
-from oddsmith.families.family import ON_ARRAYS, Arithmetic, Family
+from oddsmith.families.family import ON_ARRAYS, Arithmetic, Capability, Family
 
 
 class Binomial(Family):
     name = "binary"
-    capabilities = frozenset(
-        {
-            "offset",
-            "firth",
-            "class_weight",
-            "leverage",
-            "calibration",
-            "prediction_intervals",
-            "residuals",
-            "likelihood",
-        }
-    )
+    capabilities = frozenset(get_args(Capability))
     loss = BERNOULLI
     labels = None
 

@@ -9,18 +9,11 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.bernoulli_terms import ByRow
+from oddsmith.engine.kernels import lanes
 from oddsmith.engine.kernels.column_kernels import aligned_zeros
 from oddsmith.engine.kernels.jit import inline, kernel
-from oddsmith.engine.kernels.lanes import (
-    LANES,
-    add_to,
-    broadcast,
-    load,
-    multiply_add,
-    prefetch,
-    subtract,
-    total,
-)
+from oddsmith.engine.kernels.lanes import LANES, add_to, broadcast, load, multiply_add, prefetch, subtract
 from oddsmith.engine.kernels.sweep_kernels import weighted_terms
 
 # A tile of rows is read twice, the second time from the nearest cache, while the next is fetched.
@@ -34,12 +27,8 @@ _PREFETCHING_VECTORS = 6  # The loops for so many vectors fetch all of the next 
 def _four_places(values: Floats, first: int) -> tuple[int, int, int, int]:
     """Where four rows begin, counted flat."""
     last, width = len(values) - 1, values.shape[1]
-    return (
-        first * width,
-        min(first + 1, last) * width,
-        min(first + 2, last) * width,
-        min(first + 3, last) * width,
-    )
+    second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+    return first * width, second * width, third * width, fourth * width
 
 
 @inline
@@ -76,7 +65,7 @@ def add_matvec(values: Floats, centre: Floats, slopes: Floats, out: Floats) -> N
             s3 = multiply_add(subtract(load(values, r3 + j, left), middle), slope, s3)
             prefetch(values, r0 + ahead + 2 * j)
             prefetch(values, r0 + ahead + 2 * j + LANES)
-        sums = total(s0), total(s1), total(s2), total(s3)
+        sums = lanes.total(s0), lanes.total(s1), lanes.total(s2), lanes.total(s3)
         for row in range(min(4, len(values) - i)):
             out[i + row] += sums[row]
 
@@ -107,10 +96,9 @@ def transpose_matvec(values: Floats, centre: Floats, weights: Floats) -> Floats:
 
 
 @kernel
-def sweep(
-    values: Floats, centre: Floats, coefficients: Floats, base: Floats, outcome: Floats, weights: Floats
-) -> tuple[float, Floats]:
+def sweep(values: Floats, centre: Floats, coefficients: Floats, by_row: ByRow) -> tuple[float, Floats]:
     """The Bernoulli loss and its gradient in one read. `base`, the offset, becomes the weighted variance."""
+    base, outcome, weights = by_row
     rows = max(8, _TILE_CELLS // len(centre) // 8 * 8)
     spare, gradient = aligned_zeros(3, rows), _padded_zeros(1, LANES + len(centre))[0]
     slopes, by_column = coefficients[1:], gradient[LANES:]
@@ -143,10 +131,10 @@ def _four_sums(x0: Any, x1: Any, x2: Any, x3: Any, factor: Any, sums: Any) -> An
 
 @inline
 def _add_totals(out: Floats, first: int, sums: Any) -> None:
-    out[first] += total(sums[0])
-    out[first + 1] += total(sums[1])
-    out[first + 2] += total(sums[2])
-    out[first + 3] += total(sums[3])
+    out[first] += lanes.total(sums[0])
+    out[first + 1] += lanes.total(sums[1])
+    out[first + 2] += lanes.total(sums[2])
+    out[first + 3] += lanes.total(sums[3])
 
 
 @kernel

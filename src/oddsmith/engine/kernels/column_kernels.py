@@ -1,10 +1,10 @@
 """Compiled loops over separate numeric columns and integer codes.
 
 Columns arrive as an array of addresses, because Numba cannot cache a function of a list of arrays cheaply.
-`like` is any array of the columns' type. Every loop runs over `count` rows from `start`.
+`Numbers` is those, any array `like` them in type, and their centres. Loops begin at row `start`.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numba
 import numpy as np
@@ -14,6 +14,7 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.kernels.jit import kernel, strict_kernel
 from oddsmith.engine.kernels.lanes import LANES, add_to, load
 
+Numbers: TypeAlias = tuple[Ints, Floats, Floats]
 TILE_ROWS = 256
 
 
@@ -45,10 +46,9 @@ def aligned_zeros(rows: int, columns: int) -> Floats:
 
 
 @kernel
-def add_matvec(
-    addresses: Ints, like: Floats, centre: Floats, slopes: Floats, start: int, out: Floats
-) -> None:
+def add_matvec(source: Numbers, slopes: Floats, start: int, out: Floats) -> None:
     """out += (X - centre) slopes. `centre` and `slopes` are padded with zeros to a multiple of four."""
+    addresses, like, centre = source
     count = len(out)
     for j in range(0, len(addresses), 4):
         x0, x1 = _column(addresses, like, j, start, count), _column(addresses, like, j + 1, start, count)
@@ -71,10 +71,9 @@ def _minus(value: float, centre: float) -> float:
 
 
 @kernel
-def transpose_matvec(
-    addresses: Ints, like: Floats, centre: Floats, values: Floats, start: int, out: Floats
-) -> None:
+def transpose_matvec(source: Numbers, values: Floats, start: int, out: Floats) -> None:
     """out = (X - centre)' values, padded as in `add_matvec`."""
+    addresses, like, centre = source
     count = len(values)
     for j in range(0, len(addresses), 4):
         x0, x1 = _column(addresses, like, j, start, count), _column(addresses, like, j + 1, start, count)
@@ -90,10 +89,9 @@ def transpose_matvec(
 
 
 @kernel
-def fill_tile(
-    addresses: Ints, like: Floats, centre: Floats, factors: Floats, start: int, tile: Floats
-) -> None:
+def fill_tile(source: Numbers, factors: Floats, start: int, tile: Floats) -> None:
     """Row 0 of the tile becomes `factors`, and row 1 + j becomes factors * (column j - centre)."""
+    addresses, like, centre = source
     count = len(factors)
     for i in range(count):
         tile[0, i] = factors[i]
@@ -134,16 +132,14 @@ def gram_space(numbers: int) -> tuple[Floats, Floats]:
 
 
 @kernel
-def add_numeric_gram(
-    addresses: Ints, like: Floats, centre: Floats, weights: Floats, start: int, tile: Floats, out: Floats
-) -> None:
+def add_numeric_gram(source: Numbers, weights: Floats, start: int, tile: Floats, out: Floats) -> None:
     """Adds the lower triangle of the weighted Gram matrix of the intercept and the numbers."""
     roots = np.empty(TILE_ROWS)
     for first in range(0, len(weights), TILE_ROWS):
         part = weights[first : first + TILE_ROWS]
         for i in range(len(part)):
             roots[i] = np.sqrt(part[i])
-        fill_tile(addresses, like, centre, roots[: len(part)], start + first, tile)
+        fill_tile(source, roots[: len(part)], start + first, tile)
         add_tile_gram(tile, len(part), out)
 
 
@@ -186,17 +182,16 @@ def cross_tabulate(codes: Ints, weights: Floats, start: int, table: Floats) -> N
 
 
 @kernel
-def sums_by_slot(
-    addresses: Ints, like: Floats, centre: Floats, codes: Ints, weights: Floats, start: int, slots: int
-) -> Floats:
+def sums_by_slot(source: Numbers, codes: Ints, weights: Floats, start: int, slots: int) -> Floats:
     """For each slot, the weighted sums of the intercept and of each number."""
-    size = (len(addresses) + LANES) // LANES * LANES
+    numbers = len(source[0])
+    size = (numbers + LANES) // LANES * LANES
     tile, by_row = aligned_zeros(size, TILE_ROWS + LANES), aligned_zeros(TILE_ROWS, size)
     out = aligned_zeros(slots, size)
     for first in range(0, len(weights), TILE_ROWS):
         part = weights[first : first + TILE_ROWS]
-        fill_tile(addresses, like, centre, part, start + first, tile)
-        for j in range(len(addresses) + 1):
+        fill_tile(source, part, start + first, tile)
+        for j in range(numbers + 1):
             for i in range(len(part)):
                 by_row[i, j] = tile[j, i]
         for group in range(len(codes)):
@@ -252,18 +247,10 @@ def _four(values: Floats, first: int) -> tuple[float, float, float, float]:
 
 @kernel
 def row_quadratic(
-    addresses: Ints,
-    like: Floats,
-    centre: Floats,
-    codes: Ints,
-    form: Floats,
-    plain: Ints,
-    by_slot: Ints,
-    start: int,
-    out: Floats,
+    source: Numbers, codes: Ints, form: Floats, plain: Ints, by_slot: Ints, start: int, out: Floats
 ) -> None:
     """out += x' form x. `plain` and `by_slot` give positions in the form, the latter -1 for no column."""
-    tile, lower = gram_space(len(addresses))
+    tile, lower = gram_space(len(plain) - 1)
     mixed, ones = np.zeros((len(plain), len(by_slot))), np.ones(TILE_ROWS)
     for j in range(len(plain)):
         for k in range(j + 1):
@@ -280,7 +267,7 @@ def row_quadratic(
     for first in range(0, len(out), TILE_ROWS):
         part = out[first : first + TILE_ROWS]
         low, high = start + first, start + first + len(part)
-        fill_tile(addresses, like, centre, ones[: len(part)], low, tile)
+        fill_tile(source, ones[: len(part)], low, tile)
         _add_tile_quadratic(tile, lower, part)
         for group in range(len(codes)):
             slots = codes[group, low:high]

@@ -3,7 +3,7 @@
 A gain is sum(curvature * change²), twice the least that the model can have fallen.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.kernels.jit import kernel, strict_kernel
 from oddsmith.engine.kernels.sparse_kernels import sparse_dot
 
+# The columns' values, rows and bounds; each coordinate's column and class; and each row's weights and shares.
+Quadratic: TypeAlias = tuple[Floats, Ints | None, Ints, Ints, Ints, Floats, Floats]
 _MOST_SWEEPS = 1000
 ROUNDING_GAIN = 1e-20  # Of the gain so far. Gains are squares, so this is the tenth digit of the step.
 # Sweeps end once one adds this share of the gain. A step that will be the last is measured the more closely,
@@ -67,19 +69,12 @@ def _dot(data: Floats, rows: Ints | None, start: Any, stop: Any, values: Floats)
 
 
 @kernel
-def column_moments(
-    data: Floats,
-    rows: Ints | None,
-    bounds: Ints,
-    places: Ints,
-    classes: Ints,
-    weights: Floats,
-    shares: Floats,
-) -> tuple[Floats, Floats]:
+def column_moments(model: Quadratic) -> tuple[Floats, Floats]:
     """Each coordinate's second derivative with every intercept, and with itself.
 
     With two classes `weights` is w p (1 - p). With more it is w p, and `shares`, which is p, couples the classes.
     """
+    data, rows, bounds, places, classes, weights, shares = model
     count = len(weights)
     cross, squares = np.zeros((len(places), count)), np.zeros(len(places))
     for c in range(len(places)):
@@ -125,24 +120,10 @@ def _weighted_axpy(
 
 
 @kernel
-def sweep_columns(
-    data: Floats,
-    rows: Ints | None,
-    bounds: Ints,
-    places: Ints,
-    classes: Ints,
-    weights: Floats,
-    shares: Floats,
-    cross: Floats,
-    lean: Floats,
-    diagonal: Floats,
-    slopes: Floats,
-    ridge: Floats,
-    lasso: Floats,
-    target: Floats,
-    enough: float,
-) -> None:
+def sweep_columns(model: Quadratic, by_coordinate: tuple[Floats, ...], target: Floats, enough: float) -> None:
     """Moves `target`. `lean` is how far the intercepts follow each coordinate; the rest is as `column_moments`."""
+    data, rows, bounds, places, classes, weights, shares = model
+    cross, lean, diagonal, slopes, ridge, lasso = by_coordinate
     count, size = len(weights), len(target)
     moved, mean_moved = np.zeros(weights.shape), np.zeros(weights.shape[1])
     carried, changes, order = np.zeros(count), np.zeros(size), np.arange(size)
@@ -164,9 +145,8 @@ def sweep_columns(
                 slope -= lean[c, other] * carried[other]
             if count > 1:
                 for at in range(start, stop):
-                    slope -= (
-                        data[at] * class_weights[_row(rows, start, at)] * mean_moved[_row(rows, start, at)]
-                    )
+                    row = _row(rows, start, at)
+                    slope -= data[at] * class_weights[row] * mean_moved[row]
             bend = diagonal[c]
             new = soft_threshold(target[c] * bend - slope, lasso[c]) / bend if bend > 0 else 0.0
             change = new - target[c]

@@ -33,9 +33,8 @@ def _call(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Of the element that the first two arguments name: a contiguous array, and a place in it counted flat."""
     assert signature.args[0].layout == "C"
-    return builder.gep(
-        context.make_array(signature.args[0])(context, builder, arguments[0]).data, [arguments[1]]
-    )
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.gep(array.data, [arguments[1]])
 
 
 def _splat(builder: Any, value: Any) -> Any:
@@ -68,9 +67,8 @@ def _add_to(context: Any, array: Any, place: Any, lanes: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = builder.bitcast(_address(context, builder, signature, arguments), _VECTOR.as_pointer())
-        builder.store(
-            builder.fadd(builder.load(address, align=8, typ=_VECTOR), arguments[2]), address, align=8
-        )
+        stored = builder.load(address, align=8, typ=_VECTOR)
+        builder.store(builder.fadd(stored, arguments[2]), address, align=8)
 
     return types.void(array, types.intp, _LANES), generate
 

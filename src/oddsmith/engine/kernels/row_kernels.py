@@ -5,6 +5,7 @@ compiles the test for that away. Everything given by column begins with the inte
 """
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from oddsmith.engine.kernels.coordinate_kernels import soft_threshold
 from oddsmith.engine.kernels.jit import kernel
 from oddsmith.engine.kernels.lanes import prefetch
 
+RowArrays: TypeAlias = tuple[Floats, Ints | None, Ints, Floats]
 _AHEAD = 6  # Rows, which gives memory time to answer.
 _ONE = np.uint64(1)
 
@@ -49,8 +51,9 @@ def _expit(value: float) -> float:
 
 
 @kernel
-def row_sizes(data: Floats, columns: Ints | None, bounds: Ints, centre: Floats, lengths: Floats) -> Floats:
+def row_sizes(arrays: RowArrays, lengths: Floats) -> Floats:
     """sum(lengths * x²) for each row."""
+    data, columns, bounds, centre = arrays
     out = np.empty(len(bounds) - 1)
     for row in range(len(out)):
         total, start = lengths[0], np.uint64(bounds[row])
@@ -62,10 +65,9 @@ def row_sizes(data: Floats, columns: Ints | None, bounds: Ints, centre: Floats, 
 
 
 @kernel
-def column_visits(
-    data: Floats, columns: Ints | None, bounds: Ints, centre: Floats, draws: Ints, width: int
-) -> Floats:
+def column_visits(arrays: RowArrays, draws: Ints, width: int) -> Floats:
     """How many of the draws hold each column."""
+    data, columns, bounds, centre = arrays
     out = np.zeros(width)
     for row in range(len(draws)):
         start = np.uint64(bounds[row])
@@ -77,18 +79,10 @@ def column_visits(
 
 @kernel
 def average_epoch(
-    data: Floats,
-    columns: Ints | None,
-    bounds: Ints,
-    centre: Floats,
+    arrays: RowArrays,
     order: Ints,
-    outcome: Floats,
-    weights: Floats,
-    rarity: Floats,
-    lengths: Floats,
-    reach: Floats,
-    thresholds: Floats,
-    shrinkage: Floats,
+    per_row: tuple[Floats, ...],
+    per_column: tuple[Floats, ...],
     by_class: Floats,
     memory: Floats,
     total: Floats,
@@ -98,6 +92,9 @@ def average_epoch(
 
     `rarity` is one over a row's chance of being drawn. `reach` is `lengths` over a column's chance of being met.
     """
+    data, columns, bounds, centre = arrays
+    outcome, weights, rarity = per_row
+    lengths, reach, thresholds, shrinkage = per_column
     count = len(by_class)
     residuals = np.empty(count)
     for turn in range(len(order)):
@@ -139,19 +136,11 @@ def average_epoch(
 
 @kernel
 def dual_epoch(
-    data: Floats,
-    columns: Ints | None,
-    bounds: Ints,
-    centre: Floats,
-    order: Ints,
-    signs: Floats,
-    weights: Floats,
-    sizes: Floats,
-    duals: Floats,
-    lengths: Floats,
-    point: Floats,
+    arrays: RowArrays, order: Ints, per_row: tuple[Floats, ...], lengths: Floats, point: Floats
 ) -> None:
     """Each row's dual is its weight times expit(z), where z is minus the margin that this dual would leave."""
+    data, columns, bounds, centre = arrays
+    signs, weights, sizes, duals = per_row
     for row in order:
         margin = signs[row] * _score(data, columns, bounds, centre, row, point)
         size, weight, old = sizes[row], weights[row], duals[row]

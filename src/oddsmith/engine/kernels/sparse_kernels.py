@@ -7,6 +7,7 @@ has them side by side, so that a stored value meets them all in one cache line.
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.bernoulli_terms import ByRow
 from oddsmith.engine.kernels.jit import kernel, strict_kernel
 from oddsmith.engine.kernels.lanes import LANES, prefetch
 from oddsmith.engine.kernels.sweep_kernels import weighted_terms
@@ -92,15 +93,10 @@ def add_transpose_matvec(data: Floats, columns: Ints, bounds: Ints, values: Floa
 
 @kernel
 def sweep(
-    data: Floats,
-    columns: Ints,
-    bounds: Ints,
-    coefficients: Floats,
-    base: Floats,
-    outcome: Floats,
-    weights: Floats,
+    data: Floats, columns: Ints, bounds: Ints, coefficients: Floats, by_row: ByRow
 ) -> tuple[float, Floats]:
     """The Bernoulli loss and its gradient in one read. `base`, the offset, becomes the weighted variance."""
+    base, outcome, weights = by_row
     (slopes, sums), spare = _interleave(coefficients), np.empty((3, _TILE_ROWS))
     total_loss = by_intercept = 0.0
     for first in range(0, len(base), _TILE_ROWS):
@@ -192,11 +188,9 @@ def matvec_stack(data: Floats, columns: Ints, bounds: Ints, coefficients: Floats
 
 
 @kernel
-def add_transpose_matvec_stack(
-    data: Floats, columns: Ints, bounds: Ints, values: Floats, out: Floats
-) -> None:
-    for row in range(len(values)):
+def add_transpose_matvec_stack(data: Floats, columns: Ints, bounds: Ints, stack: Floats, out: Floats) -> None:
+    for row in range(len(stack)):
         for at in range(np.uint64(bounds[row]), np.uint64(bounds[row + 1])):
             column, value = columns[at], data[at]
-            for k in range(values.shape[1]):
-                out[column, k] += value * values[row, k]
+            for k in range(stack.shape[1]):
+                out[column, k] += value * stack[row, k]

@@ -9,16 +9,9 @@ import math
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.bernoulli_terms import bernoulli_terms
-from oddsmith.engine.kernels.column_kernels import (
-    add_matvec,
-    add_numeric_gram,
-    add_slot_values,
-    aligned_zeros,
-    gram_space,
-    scatter,
-    transpose_matvec,
-)
+from oddsmith.engine.bernoulli_terms import ByRow, bernoulli_terms
+from oddsmith.engine.kernels import column_kernels
+from oddsmith.engine.kernels.column_kernels import Numbers, aligned_zeros, gram_space
 from oddsmith.engine.kernels.jit import inline, kernel, strict_kernel
 
 _TILE_BYTES = 400_000
@@ -64,24 +57,16 @@ def weighted_terms(
 
 @kernel
 def sweep(
-    addresses: Ints,
-    like: Floats,
-    centre: Floats,
-    codes: Ints,
-    slopes: Floats,
-    by_slot: Floats,
-    start: int,
-    base: Floats,
-    outcome: Floats,
-    weights: Floats,
-    hessian: bool,
+    source: Numbers, codes: Ints, slopes: Floats, by_slot: Floats, start: int, by_row: ByRow, hessian: bool
 ) -> tuple[float, float, Floats, Floats, Floats, Floats]:
     """The loss; the gradient by intercept, number and slot; each row's weighted variance; the numbers' Gram matrix.
 
     `base` is each row's intercept plus offset, and is overwritten.
     """
-    rows = min(4096, max(256, _TILE_BYTES // (8 * len(addresses) + 8) // 256 * 256))
-    tile, gram = gram_space(len(addresses) if hessian else 0)
+    base, outcome, weights = by_row
+    numbers = len(source[0])
+    rows = min(4096, max(256, _TILE_BYTES // (8 * numbers + 8) // 256 * 256))
+    tile, gram = gram_space(numbers if hessian else 0)
     spare, variances = aligned_zeros(2, rows), np.empty(len(base))
     dots, by_number, slot_sums = np.zeros(len(slopes)), np.zeros(len(slopes)), np.zeros(len(by_slot))
     total = by_intercept = 0.0
@@ -89,17 +74,17 @@ def sweep(
         last = min(first + rows, len(base))
         log_odds, variance = base[first:last], variances[first:last]
         loss, residual = spare[0, : last - first], spare[1, : last - first]
-        add_matvec(addresses, like, centre, slopes, start + first, log_odds)
-        add_slot_values(codes, by_slot, start + first, log_odds)
+        column_kernels.add_matvec(source, slopes, start + first, log_odds)
+        column_kernels.add_slot_values(codes, by_slot, start + first, log_odds)
         weighted_terms(log_odds, outcome[first:last], weights[first:last], loss, residual, variance)
         for i in range(last - first):
             total += loss[i]
             by_intercept += residual[i]
-        transpose_matvec(addresses, like, centre, residual, start + first, dots)
+        column_kernels.transpose_matvec(source, residual, start + first, dots)
         for j in range(len(dots)):
             by_number[j] += dots[j]
         if len(codes):
-            scatter(codes, residual, start + first, slot_sums)
+            column_kernels.scatter(codes, residual, start + first, slot_sums)
         if hessian:
-            add_numeric_gram(addresses, like, centre, variance, start + first, tile, gram)
+            column_kernels.add_numeric_gram(source, variance, start + first, tile, gram)
     return total, by_intercept, by_number, slot_sums, variances, gram

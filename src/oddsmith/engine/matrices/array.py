@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.engine import kernels
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.dense import DenseMatrix
-from oddsmith.engine.matrices.protocol import sums_by_sweep
 from oddsmith.threads import map_threaded
 
 _SAMPLED_ROWS = 63
@@ -27,9 +27,8 @@ def array_layout(values: Floats) -> Layout:
     if len(flat := np.flatnonzero(scale == 0)):
         step = max(1, _SEARCHED_CELLS // values.shape[1])
         parts = [values[first : first + step] for first in range(0, len(values), step)]
-        reach = np.max(
-            map_threaded(lambda part: np.abs(part[:, flat] - centre[flat]).max(axis=0), parts), axis=0
-        )
+        by_part = map_threaded(lambda part: np.abs(part[:, flat] - centre[flat]).max(axis=0), parts)
+        reach = np.max(by_part, axis=0)
         scale[flat] = np.where(reach > 0, reach, 1.0)
     return layout
 
@@ -69,55 +68,44 @@ class ArrayMatrix:
         if not self.values.flags.c_contiguous:
             intercepts = coefficients[..., 0] - slopes @ self.centre
             return np.asarray(slopes @ self.values.T + intercepts[..., None])
-        from oddsmith.engine.kernels import array_kernels
-
         if slopes.ndim == 2:
-            return array_kernels.matvec_stack(self.values, self.centre, slopes) + coefficients[:, :1]
+            return kernels.array.matvec_stack(self.values, self.centre, slopes) + coefficients[:, :1]
         out = np.full(len(self.values), coefficients[0])
-        array_kernels.add_matvec(self.values, self.centre, slopes, out)
+        kernels.array.add_matvec(self.values, self.centre, slopes, out)
         return out
 
     @property
-    def bernoulli_sums(self) -> Callable[..., tuple[float, Floats, Floats | None]] | None:
-        """The loss, gradient and Hessian in one read of the rows, where each row is in one piece."""
+    def sweep(self) -> Callable[..., tuple[float, Floats]] | None:
+        """The Bernoulli loss and gradient in one read of the rows, where each row is in one piece."""
         if not self.values.flags.c_contiguous:
             return None
-        from oddsmith.engine.kernels import array_kernels
-
-        return partial(sums_by_sweep, self, partial(array_kernels.sweep, self.values, self.centre))
+        return partial(kernels.array.sweep, self.values, self.centre)
 
     def transpose_matvec(self, values: Floats) -> Floats:
         total = values.sum(axis=-1, keepdims=True)
         if not self.values.flags.c_contiguous:
             return np.concatenate([total, values @ self.values - total * self.centre], axis=-1)
-        from oddsmith.engine.kernels import array_kernels
-
-        multiply = (
-            array_kernels.transpose_matvec if values.ndim == 1 else array_kernels.transpose_matvec_stack
-        )
+        is_stack = values.ndim == 2
+        multiply = kernels.array.transpose_matvec_stack if is_stack else kernels.array.transpose_matvec
         products = multiply(self.values, self.centre, np.ascontiguousarray(values))
         return np.concatenate([total, products], axis=-1)
 
     def moments(self, weights: Floats) -> Floats:
         """The first row and the diagonal of the Gram matrix."""
-        from oddsmith.engine.kernels import array_kernels
-
-        return array_kernels.moments(np.ascontiguousarray(self.values), self.centre, weights)
+        return kernels.array.moments(np.ascontiguousarray(self.values), self.centre, weights)
 
     def gram(self, weights: Floats) -> Floats:
         return self.gram_of(np.arange(len(weights)), weights, np.float64)
 
     def gram_of(self, rows: Ints, weights: Floats, kind: type[np.floating]) -> Floats:
         """The Gram matrix of some rows, in the given precision, with only a tile of them copied at a time."""
-        from oddsmith.engine.kernels import array_kernels
-
         size, roots = self.shape[1], np.sqrt(weights)
         tile = np.empty((min(max(_TILE_ROWS, size), len(rows) or 1), size), kind)
         out = np.zeros((size, size), kind)
         for first in range(0, len(rows), len(tile)):
             part = slice(first, first + len(tile))
             filled = tile[: len(rows[part])]
-            array_kernels.gather(self.values, self.centre, rows[part], roots[part], filled)
+            kernels.array.gather(self.values, self.centre, rows[part], roots[part], filled)
             out += filled.T @ filled
         return out
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.engine import kernels
+from oddsmith.engine.bernoulli_terms import ByRow
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.protocol import Matrix
@@ -33,9 +35,7 @@ def assemble(layout: Layout, count: int, numbers: Sequence[Floats], coded: Seque
         return DenseMatrix(_write_out(layout, count, numbers, coded))
     kind = np.float32 if numbers and all(column.dtype == np.float32 for column in numbers) else np.float64
     converts = any(column.dtype != kind for column in numbers)
-    columns: list[Any] = map_threaded(
-        lambda column: np.ascontiguousarray(column, dtype=kind), numbers, threaded=converts
-    )
+    columns: list[Any] = map_threaded(partial(np.ascontiguousarray, dtype=kind), numbers, threaded=converts)
     first_slots = _first_slots(layout)
     codes = np.empty((len(coded), count), np.uint16 if first_slots[-1] < 2**16 else np.uint32)
 
@@ -80,7 +80,7 @@ class _Columns:
 
     @cached_property
     def source(self) -> tuple[Ints, Floats, Floats]:
-        """The first three arguments of the numeric kernels."""
+        """The numeric columns as the kernels take them."""
         addresses = np.array([column.ctypes.data for column in self.numbers], dtype=np.int64)
         like = np.empty(0, self.numbers[0].dtype if self.numbers else np.float64)
         return addresses, like, self.by_number(self.layout.centre)
@@ -98,11 +98,8 @@ class _Columns:
 
     def by_column(self, intercept: Any, by_number: Any, by_slot: Any) -> Floats:
         out = np.empty(self.layout.width)
-        out[0], out[self.layout.numeric], out[self.indicators] = (
-            intercept,
-            by_number[:-3],
-            by_slot[self.slots],
-        )
+        out[0] = intercept
+        out[self.layout.numeric], out[self.indicators] = by_number[:-3], by_slot[self.slots]
         return out
 
     @cached_property
@@ -158,45 +155,35 @@ class ColumnMatrix:
         return ColumnMatrix(_Columns(store.layout, tuple(numbers), codes), 0, len(rows))
 
     def matvec(self, coefficients: Floats) -> Floats:
-        from oddsmith.engine.kernels import column_kernels
-
         if coefficients.ndim == 2:
             return np.array([self.matvec(vector) for vector in coefficients])
         store, out = self.store, np.full(self.count, coefficients[0], np.float64)
-        column_kernels.add_matvec(*store.source, store.by_number(coefficients), self.start, out)
-        column_kernels.add_slot_values(store.codes, store.by_slot(coefficients), self.start, out)
+        kernels.column.add_matvec(store.source, store.by_number(coefficients), self.start, out)
+        kernels.column.add_slot_values(store.codes, store.by_slot(coefficients), self.start, out)
         return out
 
     def transpose_matvec(self, values: Floats) -> Floats:
-        from oddsmith.engine.kernels import column_kernels
-
         if values.ndim == 2:
             return np.array([self.transpose_matvec(vector) for vector in values])
         store, values = self.store, _plain_floats(values)
         dots, by_slot = np.empty(len(store.numbers) + 3), np.zeros(store.slot_count)
-        column_kernels.transpose_matvec(*store.source, values, self.start, dots)
+        kernels.column.transpose_matvec(store.source, values, self.start, dots)
         if len(store.codes):
-            column_kernels.scatter(store.codes, values, self.start, by_slot)
+            kernels.column.scatter(store.codes, values, self.start, by_slot)
         return store.by_column(values.sum(), dots, by_slot)
 
     def bernoulli_sums(
-        self,
-        coefficients: Floats,
-        outcome: Floats,
-        weights: Floats | None,
-        offset: Floats | None,
-        hessian: bool,
+        self, coefficients: Floats, by_row: ByRow, hessian: bool
     ) -> tuple[float, Floats, Floats | None]:
         """The loss, gradient and Hessian of these rows, in one read of them."""
-        from oddsmith.engine.kernels.sweep_kernels import sweep
-
         store = self.store
-        base = np.full(self.count, coefficients[0]) if offset is None else offset + coefficients[0]
-        by_row = _plain_floats(outcome), np.ones(self.count) if weights is None else _plain_floats(weights)
+        base, outcome, weights = by_row
+        base += coefficients[0]
+        by_row = base, _plain_floats(outcome), _plain_floats(weights)
         slopes = store.by_number(coefficients), store.by_slot(coefficients)
         tiled = len(store.plain) <= _WIDEST_TILE
-        loss, *gradient, variances, plain = sweep(
-            *store.source, store.codes, *slopes, self.start, base, *by_row, hessian and tiled
+        loss, *gradient, variances, plain = kernels.sweep.sweep(
+            store.source, store.codes, *slopes, self.start, by_row, hessian and tiled
         )
         if hessian and not tiled:
             plain = self._plain_gram(variances)
@@ -208,40 +195,31 @@ class ColumnMatrix:
 
     def _plain_gram(self, weights: Floats) -> Floats:
         """At least the lower triangle, for the intercept and the numbers."""
-        from oddsmith.engine.kernels import column_kernels
-
         store = self.store
         if len(store.plain) > _WIDEST_TILE:
             tile: Floats = np.empty((len(store.plain), self.count))
-            column_kernels.fill_tile(*store.source, np.sqrt(weights), self.start, tile)
+            kernels.column.fill_tile(store.source, np.sqrt(weights), self.start, tile)
             return tile @ tile.T
-        tile, gram = column_kernels.gram_space(len(store.numbers))
-        column_kernels.add_numeric_gram(*store.source, weights, self.start, tile, gram)
+        tile, gram = kernels.column.gram_space(len(store.numbers))
+        kernels.column.add_numeric_gram(store.source, weights, self.start, tile, gram)
         return gram
 
     def _gram_around(self, plain: Floats, weights: Floats) -> Floats:
-        from oddsmith.engine.kernels import column_kernels
-
-        store = self.store
-        sums: Floats
-        sums = table = np.zeros((store.slot_count, store.slot_count))
+        store, size = self.store, self.store.slot_count
+        table: Floats = np.zeros((size, size))
+        sums = table
         if len(store.codes):
-            sums = column_kernels.sums_by_slot(
-                *store.source, store.codes, weights, self.start, store.slot_count
-            )
-            column_kernels.cross_tabulate(store.codes, weights, self.start, table)
+            sums = kernels.column.sums_by_slot(store.source, store.codes, weights, self.start, size)
+            kernels.column.cross_tabulate(store.codes, weights, self.start, table)
         places = np.concatenate([store.plain, store.indicators])
-        return column_kernels.whole_gram(plain, sums, table, places, store.slots)
+        return kernels.column.whole_gram(plain, sums, table, places, store.slots)
 
     def row_quadratic(self, form: Floats) -> Floats:
-        from oddsmith.engine.kernels import column_kernels
-
         store, out = self.store, np.zeros(self.count)
         positions = np.full(store.slot_count, -1)
         positions[store.slots] = store.indicators
-        column_kernels.row_quadratic(
-            *store.source, store.codes, _plain_floats(form), store.plain, positions, self.start, out
-        )
+        form = _plain_floats(form)
+        kernels.column.row_quadratic(store.source, store.codes, form, store.plain, positions, self.start, out)
         return out
 
     def dense(self, columns: Ints | None = None) -> Floats:

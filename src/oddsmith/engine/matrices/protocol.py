@@ -1,9 +1,6 @@
 """What the engine asks of a matrix."""
 
-from collections.abc import Callable
 from typing import Protocol
-
-import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 
@@ -38,23 +35,3 @@ class Matrix(Protocol):
 
     def dense(self, columns: Ints | None = None) -> Floats:
         """The columns written out. Meant for one block, or for a few columns."""
-
-
-def sums_by_sweep(
-    matrix: Matrix,
-    sweep: Callable[..., tuple[float, Floats]],
-    coefficients: Floats,
-    outcome: Floats,
-    weights: Floats | None,
-    offset: Floats | None,
-    hessian: bool,
-) -> tuple[float, Floats, Floats | None]:
-    """The Bernoulli loss, gradient and Hessian, from a compiled sweep that turns offsets into variances."""
-    count = len(outcome)
-    variances = np.zeros(count) if offset is None else np.array(offset, np.float64)
-    by_row = (
-        np.asarray(outcome, np.float64),
-        np.ones(count) if weights is None else np.asarray(weights, np.float64),
-    )
-    loss, gradient = sweep(np.ascontiguousarray(coefficients), variances, *by_row)
-    return loss, gradient, matrix.gram(variances) if hessian else None

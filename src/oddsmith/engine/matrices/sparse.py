@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.engine import kernels
 from oddsmith.engine.layout import Layout
-from oddsmith.engine.matrices.protocol import Matrix, sums_by_sweep
+from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.route import repays_numba
 from oddsmith.threads import map_threaded, thread_count
 
@@ -91,19 +92,16 @@ class SparseMatrix:
             return self.csr.tocsc()
         from scipy import sparse
 
-        from oddsmith.engine.kernels import sparse_kernels
-
         count, width = self.shape[0], self.shape[1] - 1
         step = -(-count // min(thread_count(), _MOST_DEALERS))
         parts = [self[first : first + step] for first in range(0, count, step)]
-        counts = np.array(
-            map_threaded(lambda part: sparse_kernels.count_columns(*part.arrays[1:], width), parts)
-        )
+        by_part = map_threaded(lambda part: kernels.sparse.count_columns(*part.arrays[1:], width), parts)
+        counts = np.array(by_part)
         bounds = np.append(0, counts.sum(axis=0).cumsum()).astype(self.values.indptr.dtype)
         places = bounds[:-1] + counts.cumsum(axis=0) - counts
         values, rows = np.empty(bounds[-1], self.values.dtype), np.empty(bounds[-1], bounds.dtype)
         map_threaded(
-            lambda at: sparse_kernels.deal_by_column(*parts[at].arrays, at * step, places[at], values, rows),
+            lambda at: kernels.sparse.deal_by_column(*parts[at].arrays, at * step, places[at], values, rows),
             range(len(parts)),
         )
         return sparse.csc_array((values, rows, bounds), shape=(count, width))
@@ -131,9 +129,7 @@ class SparseMatrix:
     def matvec(self, coefficients: Floats) -> Floats:
         if self._is_small:
             return np.asarray((self.csr @ coefficients[..., 1:].T).T + coefficients[..., :1])
-        from oddsmith.engine.kernels import sparse_kernels
-
-        multiply = sparse_kernels.matvec if coefficients.ndim == 1 else sparse_kernels.matvec_stack
+        multiply = kernels.sparse.matvec if coefficients.ndim == 1 else kernels.sparse.matvec_stack
         return multiply(*self.arrays, np.ascontiguousarray(coefficients.T)).T
 
     def transpose_matvec(self, values: Floats) -> Floats:
@@ -142,30 +138,24 @@ class SparseMatrix:
         if self._is_small:
             out[1:] = self._transpose @ values.T
         else:
-            from oddsmith.engine.kernels import sparse_kernels
-
-            add = sparse_kernels.add_transpose_matvec_stack
+            add: Callable[..., None] = kernels.sparse.add_transpose_matvec_stack
             if values.ndim == 1:
-                add = sparse_kernels.add_transpose_matvec
+                add = kernels.sparse.add_transpose_matvec
             add(*self.arrays, np.ascontiguousarray(values.T), out[1:])
         return out.T
 
     @property
-    def bernoulli_sums(self) -> Callable[..., tuple[float, Floats, Floats | None]] | None:
-        """The loss, gradient and Hessian in one read of the rows, where they are many enough to compile for."""
+    def sweep(self) -> Callable[..., tuple[float, Floats]] | None:
+        """The Bernoulli loss and gradient in one read of the rows, where they are many enough to compile for."""
         if self._is_small:
             return None
-        from oddsmith.engine.kernels import sparse_kernels
-
-        return partial(sums_by_sweep, self, partial(sparse_kernels.sweep, *self.arrays))
+        return partial(kernels.sparse.sweep, *self.arrays)
 
     def gram_matvec(self, weights: Floats, vector: Floats) -> Floats:
         """X' diag(weights) X vector, reading each row once."""
         if self._is_small:
             return self.transpose_matvec(weights * self.matvec(vector))
-        from oddsmith.engine.kernels import sparse_kernels
-
-        return sparse_kernels.gram_matvec(*self.arrays, weights, vector)
+        return kernels.sparse.gram_matvec(*self.arrays, weights, vector)
 
     def moments(self, weights: Floats) -> Floats:
         """The first row and the diagonal of the Gram matrix."""
@@ -174,9 +164,7 @@ class SparseMatrix:
         if self._is_small:
             out[1:, 0], out[1:, 1] = self._transpose @ weights, self._transpose.power(2) @ weights
         else:
-            from oddsmith.engine.kernels import sparse_kernels
-
-            sparse_kernels.add_moments(*self.arrays, weights, out[1:])
+            kernels.sparse.add_moments(*self.arrays, weights, out[1:])
         return out.T
 
     def gram(self, weights: Floats) -> Floats:
@@ -184,9 +172,7 @@ class SparseMatrix:
         if self._is_small:
             out[1:, 1:] = (self._transpose @ self.csr.multiply(weights[:, None])).toarray()
         else:
-            from oddsmith.engine.kernels import sparse_kernels
-
-            sparse_kernels.add_lower_gram(*self.arrays, weights, out)
+            kernels.sparse.add_lower_gram(*self.arrays, weights, out)
             out += np.tril(out, -1).T
         out[0] = out[:, 0] = self.transpose_matvec(weights)
         return out

@@ -20,9 +20,7 @@ from oddsmith.threads import map_in_order, map_threaded
 
 Inverse: TypeAlias = Callable[[Floats], Floats]
 
-_STREAMED_SAMPLE = (
-    50_000  # Rows in memory that stand for those in a file, which each product would read again.
-)
+_STREAMED_SAMPLE = 50_000  # Rows in memory that stand for a file, which each product would read again.
 _MOST_FACTOR_CELLS = 20_000_000  # 160 MB for the factors of all the equations.
 _WIDEST_SPARSE_BLOCK = 600  # A wider factor costs more to apply than the sparse rows do.
 _NARROW = 200  # Columns whose factor costs next to nothing, so that neither few rows nor precision matter.
@@ -32,16 +30,9 @@ _ALIKE_VARIANCES = 2  # Equations whose variances are within this factor, as at 
 # `_GRAM_PASSES` passes. One that takes only `_FREE_PRODUCTS` is always afforded.
 _FEWEST_DRAWS, _MOST_DRAWS, _GRAM_PASSES, _FREE_PRODUCTS = 2, 400, 40, 10_000_000
 _LEAST_SINGLE_PIVOT, _LEAST_DOUBLE_PIVOT = 1e-4, 1e-15  # Smaller ones are lost in that precision's rounding.
-_FIRST_DAMPING, _DAMPING_GROWTH = (
-    1e-14,
-    10,
-)  # From the last digits, and gently, since it slows flat directions.
-_ROUNDING_DECREMENT = (
-    1e-8  # Of a negligible one. A flat direction would magnify such a gradient without limit.
-)
-_LEAST_REDUCTION = (
-    10  # Conjugate gradients cut even a negligible decrement by this factor, so as to measure it.
-)
+_FIRST_DAMPING, _DAMPING_GROWTH = 1e-14, 10  # From the last digits, and gently: it slows flat directions.
+_ROUNDING_DECREMENT = 1e-8  # Of a negligible one. A flat direction would magnify that gradient without limit.
+_LEAST_REDUCTION = 10  # Conjugate gradients cut even a negligible decrement by this factor, to measure it.
 _MOST_PRODUCTS = 1000  # An unfinished step still descends.
 
 
@@ -94,10 +85,8 @@ class Curvature:
         """An approximate inverse that treats the classes as independent."""
         problem, variances = self.problem, self.variances
         invert = self._block_inverse if self.has_blocks else self._diagonal_inverse
-        if (
-            problem.equations > 1
-            and (variances.max(axis=0) <= _ALIKE_VARIANCES * variances.min(axis=0)).all()
-        ):
+        has_several = problem.equations > 1
+        if has_several and (variances.max(axis=0) <= _ALIKE_VARIANCES * variances.min(axis=0)).all():
             inverses = [invert(variances.mean(axis=0))] * problem.equations
         else:
             inverses = map_threaded(invert, variances)
@@ -138,10 +127,8 @@ class Curvature:
             return gram
 
         if isinstance(matrix, ArrayMatrix) and matrix.shape[1] > _NARROW:
-            rough = _cholesky_inverse(
-                complete(matrix.gram_of(chosen, weights, np.float32)), _LEAST_SINGLE_PIVOT
-            )
-            if rough is not None:
+            gram = complete(matrix.gram_of(chosen, weights, np.float32))
+            if rough := _cholesky_inverse(gram, _LEAST_SINGLE_PIVOT):
                 return rough
         return damped_inverse(complete(matrix[chosen].gram(weights)))
 
@@ -209,8 +196,4 @@ def _cholesky_inverse(gram: Floats, least_pivot: float) -> Inverse | None:
     if failed or not (lower.diagonal() ** 2 > least_pivot * diagonal).all():
         return None
     solve = get_blas_funcs("trsv", (lower,))
-
-    def inverse(vector: Floats) -> Floats:
-        return np.asarray(solve(lower, solve(lower, vector, lower=1), lower=1, trans=1), np.float64)
-
-    return inverse
+    return lambda vector: np.asarray(solve(lower, solve(lower, vector, lower=1), lower=1, trans=1), float)

@@ -51,9 +51,7 @@ def damped_newton(problem: Problem, start: Floats, stopping: Stopping) -> Soluti
     """For a Hessian that is singular to working precision. Along its flat directions any point will do."""
 
     def direction(point: Floats, here: Evaluation) -> Floats:
-        hessian = problem.evaluate(point, True).hessian
-        assert hessian is not None
-        return -problem.project(damped_inverse(hessian)(here.gradient))
+        return -problem.project(damped_inverse(problem.hessian(point))(here.gradient))
 
     return descend(problem, start, stopping, direction)
 
@@ -90,9 +88,8 @@ class _QuasiNewton:
     def direction(self, point: Floats, here: Evaluation) -> Floats:
         if self.last is not None:
             self.secants.learn(point - self.last[0], here.gradient - self.last[1])
-            del self.secants.pairs[
-                : -min(_MOST_SECANTS, max(_FEWEST_SECANTS, _REMEMBERED_NUMBERS // len(point)))
-            ]
+            remembered = min(_MOST_SECANTS, max(_FEWEST_SECANTS, _REMEMBERED_NUMBERS // len(point)))
+            del self.secants.pairs[:-remembered]
         self.last = point, here.gradient
         self.age += 1
         least_age, least_fall = _BLOCK_RENEWAL if self.has_blocks else _DIAGONAL_RENEWAL

@@ -18,7 +18,7 @@ from oddsmith.engine.solvers.existence import decide_separation, exact_maximum
 from oddsmith.engine.solvers.first_order import dual_ascent, gradient_descent, stochastic_average
 from oddsmith.engine.solvers.maximum_likelihood import ON_A_SAMPLE, subsamples
 from oddsmith.engine.solvers.newton import newton
-from oddsmith.engine.solvers.proximal import proximal_newton, working_set_direction
+from oddsmith.engine.solvers.proximal import proximal_newton, working_set_step
 from oddsmith.engine.solvers.solution import Anchor, Solution
 from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.threads import single_threaded_blas
@@ -36,10 +36,7 @@ WIDEST_LASSO_HESSIAN = 1500  # One Hessian serves many steps and strengths.
 _THIN_COLUMN_BYTES = 300  # L-BFGS's memory of a coefficient costs more to read than so short a column.
 _SMALL_WORK = 1_500_000  # Rows times coefficients, for which two more digits take no noticeable time.
 _SPARE_DIGITS = 100
-_SWEEPS, _LIBLINEAR_SWEEPS = (
-    4,
-    100,
-)  # Before coordinate descent gets help. That library's method gives it none.
+_SWEEPS, _LIBLINEAR_SWEEPS = 4, 100  # Before coordinate descent gets help, of which liblinear gives it none.
 _WILD_CURVATURE = 100  # Times the intercept's. Typical values give a scaled column about as much as it has.
 
 # Newton's last step, in log-odds, is many times longer than the error that it leaves. So a distance in standard
@@ -86,10 +83,8 @@ def solve_path(
     if starts is not None:
         warm = [Solution.at(point, []) for point in starts.reshape(len(problems), -1)]
     for penalty in penalties:
-        warm = solutions = [
-            solve(replace(problem, penalty=penalty), solver, last)
-            for problem, last in zip(problems, warm, strict=True)
-        ]
+        pairs = zip(problems, warm, strict=True)
+        warm = solutions = [solve(replace(problem, penalty=penalty), solver, last) for problem, last in pairs]
         # Only the next step needs the Hessians, and a whole path of them would fill memory.
         yield [replace(solution, hessian=np.empty((0, 0)), anchor=None) for solution in solutions]
 
@@ -142,9 +137,8 @@ def _by_other_means(problem: Problem, solver: Solver, warm: Solution | None) -> 
         return dual_ascent(problem, stopping, solver.seed)
     stopping = _tighten(problem, stopping)
     if problem.has_lasso or method == "liblinear":
-        return _by_coordinates(
-            problem, stopping, warm, _LIBLINEAR_SWEEPS if method == "liblinear" else _SWEEPS
-        )
+        sweeps = _LIBLINEAR_SWEEPS if method == "liblinear" else _SWEEPS
+        return _by_coordinates(problem, stopping, warm, sweeps)
     by_products = method == "newton-cg" or (method == "auto" and _is_thin(problem))
     run = newton_cg if by_products else lbfgs
     if start is None:
@@ -162,9 +156,7 @@ def _approach(problem: Problem, run: Callable[[Problem, Solution | None], Soluti
     rough = None
     for sample in subsamples(problem):
         rough = run(problem.with_stabiliser(sample, _STABILISER_WORTH), rough)
-    if rough is None:
-        return Solution.at(problem.null_start(), [])
-    return replace(rough, status="stalled", history=[])
+    return replace(rough, status="stalled", history=[]) if rough else Solution.at(problem.null_start(), [])
 
 
 def _trusted_hessian(problem: Problem, warm: Solution | None) -> Floats | None:
@@ -179,7 +171,7 @@ def _by_coordinates(problem: Problem, stopping: Stopping, warm: Solution | None,
     count, width = problem.rows.shape
     has_cheap_columns = _sparse_matrix(problem) is not None or count < width
     if problem.size > (_WIDEST_NEWTON if has_cheap_columns else WIDEST_LASSO_HESSIAN):
-        return descend(problem, _start(problem, warm), stopping, working_set_direction(problem, stopping))
+        return descend(problem, _start(problem, warm), stopping, partial(working_set_step, problem, stopping))
     run = partial(_by_proximal_newton, sweeps=sweeps)
     if warm is None:
         warm = _approach(problem, partial(run, stopping=_ROUGH))
@@ -231,9 +223,9 @@ def _by_newton(problem: Problem, solver: Solver, warm: Solution | None) -> Solut
         warm = _approach(problem, partial(_newton, stopping=ON_A_SAMPLE))
     solution = _newton(problem, warm, _newton_stopping(problem, stopping, every_hessian=is_textbook))
     # A nearly singular Hessian may hide an aliased column, which matters only without a penalty.
-    is_sound = solution.converged and not (
-        problem.is_unpenalised and _trusted_hessian(problem, solution) is None
-    )
+    is_sound = solution.converged
+    if is_sound and problem.is_unpenalised:
+        is_sound = _trusted_hessian(problem, solution) is not None
     if is_sound and not _has_wild_values(problem, solution):
         return solution
     left = stopping.max_iterations - solution.iterations
@@ -241,8 +233,7 @@ def _by_newton(problem: Problem, solver: Solver, warm: Solution | None) -> Solut
         return exact_maximum(problem, solution)
     if left > 0:
         finish = lbfgs if is_sound and not is_textbook else damped_newton
-        rest = finish(
-            problem, solution.coefficients, _tighten(problem, replace(stopping, max_iterations=left))
-        )
+        stopping = _tighten(problem, replace(stopping, max_iterations=left))
+        rest = finish(problem, solution.coefficients, stopping)
         solution = replace(rest.after(solution), anchor=solution.anchor)
     return decide_separation(problem, solution)

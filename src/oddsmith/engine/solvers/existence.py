@@ -14,8 +14,7 @@ from oddsmith.errors import ConvergenceError
 
 # Under separation, a solver that has stopped gaining has left some row with longer log-odds than this.
 _SUSPICIOUS = 8.0
-# Too wide for an exact test, such log-odds are taken as separation.
-_CERTAIN = 15.0
+_CERTAIN = 15.0  # Too wide for an exact test, such log-odds are taken as separation.
 _WIDEST_TESTED = 1000  # Coefficients. The test needs their Hessian, and perhaps a linear programme.
 _LEAST_PIVOT = 1e-8  # With a smaller one, a sample's Hessian says nothing about that direction.
 _SHORT_STEP = 5e-3  # In log-odds. Under separation Newton's step stays near 1.
@@ -41,9 +40,8 @@ def decide_separation(problem: Problem, solution: Solution) -> Solution:
     if solution.converged and longest < _SUSPICIOUS:
         return solution
     if problem.size > _WIDEST_TESTED:
-        separation = (
-            Separation() if longest > _CERTAIN or is_complete(problem, solution.coefficients) else None
-        )
+        is_separated = longest > _CERTAIN or is_complete(problem, solution.coefficients)
+        separation = Separation() if is_separated else None
     elif _is_near_optimum(problem, solution.coefficients):
         separation = None
     elif problem.intercept:
@@ -57,8 +55,7 @@ def decide_separation(problem: Problem, solution: Solution) -> Solution:
 def _is_near_optimum(problem: Problem, point: Floats) -> bool:
     """A short Newton step shows that an optimum exists. A sample's Hessian is near enough to tell."""
     sample = [problem.rows, *subsamples(problem)][-1]
-    hessian = replace(problem, source=sample).evaluate(point, True).hessian
-    factor = None if hessian is None else cholesky(hessian)
+    factor = cholesky(replace(problem, source=sample).hessian(point))
     if factor is None or factor.smallest_pivot() < _LEAST_PIVOT:
         return False
     step = factor.solve(problem.evaluate(point, False).gradient)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.engine import kernels
 from oddsmith.engine.matrices.array import ArrayMatrix
 from oddsmith.engine.matrices.sparse import SparseMatrix
 from oddsmith.engine.objective import Evaluation
@@ -15,7 +16,7 @@ from oddsmith.engine.precision import TINY, reciprocal
 from oddsmith.engine.problem import Problem, require_finite_sums
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.engine.solvers.curvature import Curvature
-from oddsmith.engine.solvers.proximal import working_set_direction
+from oddsmith.engine.solvers.proximal import working_set_step
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
 
@@ -50,7 +51,7 @@ def _iterate(
 def decrement(problem: Problem, point: Floats, here: Evaluation, stopping: Stopping) -> float:
     """Twice what Newton's step would gain: the squared distance left, in standard errors."""
     if problem.has_lasso:
-        step = working_set_direction(problem, stopping)(point, here)
+        step = working_set_step(problem, stopping, point, here)
     else:
         curvature = Curvature.at(problem, point)
         negligible = _CHECK_ACCURACY * stopping.enough(problem, here.loss)
@@ -108,8 +109,6 @@ def stochastic_average(
     Each column has its own step length, and long rows are drawn more often instead of shortening every step.
     A step touches only a row's stored values, as in Leblond, Pedregosa and Lacoste-Julien (2017).
     """
-    from oddsmith.engine.kernels import row_kernels
-
     block, rng = _whole(problem), np.random.default_rng(seed)
     matrix, arrays, weights = block.matrix, _row_arrays(block), block.row_weights()
     assert isinstance(matrix, ArrayMatrix | SparseMatrix)
@@ -117,12 +116,12 @@ def stochastic_average(
     diagonal = bend * matrix.moments(weights)[1] + problem.ridge
     require_finite_sums(diagonal)
     lengths = _step_lengths(problem, diagonal)
-    sizes = bend * weights * row_kernels.row_sizes(*arrays, lengths)
+    sizes = bend * weights * kernels.row.row_sizes(arrays, lengths)
     typical = max(float(sizes.mean()), TINY)
     draws = np.maximum(np.ceil(sizes / typical), 1).astype(np.intp)
     pool = np.repeat(np.arange(len(block)), draws)
     lengths *= min(1 / (typical * len(pool)), 1.0) * (_SAGA_STEP if unbiased else 1.0)
-    visits = row_kernels.column_visits(*arrays, draws, len(lengths))
+    visits = kernels.row.column_visits(arrays, draws, len(lengths))
     spacing = len(pool) / np.maximum(visits, 1)
     memory, total = np.zeros((problem.equations, len(block))), np.zeros((problem.equations, len(lengths)))
     if start is not None:
@@ -136,7 +135,7 @@ def stochastic_average(
 
     def advance(point: Floats, here: Evaluation) -> Floats:
         by_class, order = problem.by_equation(point).copy(), pool[rng.integers(len(pool), size=len(block))]
-        row_kernels.average_epoch(*arrays, order, *per_row, *per_column, by_class, memory, total, unbiased)
+        kernels.row.average_epoch(arrays, order, per_row, per_column, by_class, memory, total, unbiased)
         return problem.project(by_class.ravel())
 
     return _iterate(problem, problem.null_start() if start is None else start, stopping, advance)
@@ -144,16 +143,14 @@ def stochastic_average(
 
 def dual_ascent(problem: Problem, stopping: Stopping, seed: int) -> Solution:
     """Yu, Huang and Lin (2011), for two classes with a ridge on every coefficient."""
-    from oddsmith.engine.kernels import row_kernels
-
     block, rng = _whole(problem), np.random.default_rng(seed)
     arrays, weights = _row_arrays(block), block.row_weights()
     lengths = _step_lengths(problem, problem.ridge)
-    per_row = 2 * block.outcome - 1, weights, row_kernels.row_sizes(*arrays, lengths), np.zeros(len(block))
+    per_row = 2 * block.outcome - 1, weights, kernels.row.row_sizes(arrays, lengths), np.zeros(len(block))
 
     def advance(point: Floats, here: Evaluation) -> Floats:
         point = point.copy()
-        row_kernels.dual_epoch(*arrays, rng.permutation(len(block)), *per_row, lengths, point)
+        kernels.row.dual_epoch(arrays, rng.permutation(len(block)), per_row, lengths, point)
         return point
 
     return _iterate(problem, np.zeros(problem.size), stopping, advance)

@@ -1,6 +1,5 @@
 """From rows to the maximum of their likelihood in few full passes, with aliasing and separation settled."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -10,12 +9,11 @@ from scipy.special import expit
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.bernoulli import BERNOULLI
-from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.conditioning import find_basis, is_well_conditioned, weighted_gram
 from oddsmith.engine.firth import Firth
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.dense import DenseMatrix
-from oddsmith.engine.objective import Objective
+from oddsmith.engine.objective import Objective, Restriction
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block, MemoryRows, Rows
 from oddsmith.engine.separation import Separation, find_separation, moving_columns
@@ -82,7 +80,8 @@ def maximise(
     """Maximum likelihood, with the problem as it was solved. Unless it is to be named, divergence is separation."""
     problem = start.problem
     solution = newton(problem, start.point, stopping, hessian=start.hessian)
-    if start.hessian is not None and problem.basis.is_identity and _is_nearly_singular(solution.hessian):
+    is_unchecked = start.hessian is not None and problem.basis.is_identity
+    if is_unchecked and not is_well_conditioned(solution.hessian, _NEARLY_SINGULAR):
         # The sample looked sound, but rows outside it can still make two columns all but the same.
         basis = find_basis(problem.source, problem.layout)
         if not basis.is_identity:
@@ -98,11 +97,6 @@ def maximise(
     return problem, further.require_convergence().after(solution)
 
 
-def _is_nearly_singular(hessian: Floats) -> bool:
-    factor = cholesky(hessian)
-    return factor is None or factor.smallest_pivot() < _NEARLY_SINGULAR
-
-
 def _undetermined_columns(problem: Problem, hessian: Floats) -> tuple[int, ...]:
     """Those of a direction that moves only rows whose probabilities have rounded to 0 or 1."""
     curvatures, directions = np.linalg.eigh(hessian / np.outer(problem.scale, problem.scale))
@@ -115,9 +109,8 @@ def maximise_firth(start: Start, step: float = EXACT_FIRTH_STEP) -> Solution:
     """Firth's estimate. The solution's Hessian is not the information; evaluate the problem for that."""
     problem, stopping = start.problem, Stopping(step, final_hessian=False)
     # A lightly ridged likelihood has its optimum close by, and costs a fraction as much for each step.
-    near = newton(
-        problem.with_stabiliser(problem.source, 1.0), start.point, _NEAR_FIRTH, hessian=start.hessian
-    )
+    ridged = problem.with_stabiliser(problem.source, 1.0)
+    near = newton(ridged, start.point, _NEAR_FIRTH, hessian=start.hessian)
     solutions = [solve_firth(problem, near.coefficients, stopping)]
     # With wild values the penalty can make several peaks, or that start can lie where the information has
     # rounded to nothing. A second start is cheap on few rows, which is where that happens.
@@ -127,18 +120,19 @@ def maximise_firth(start: Start, step: float = EXACT_FIRTH_STEP) -> Solution:
 
 
 def solve_firth(
-    problem: Problem,
-    point: Floats,
-    stopping: Stopping,
-    restrict: Callable[[Objective], Objective] = lambda objective: objective,
+    problem: Problem, point: Floats, stopping: Stopping, plane: Restriction | None = None
 ) -> Solution:
     """Heavy tails can defeat the cheap Hessian, and then the exact one is used."""
+
+    def objective(exact: bool) -> Objective:
+        return replace(plane, inner=Firth(problem, exact)) if plane else Firth(problem, exact)
+
     is_affordable = problem.width <= _WIDEST_EXACT_FIRTH
     first_try = replace(stopping, max_iterations=_CHEAP_FIRTH_ITERATIONS) if is_affordable else stopping
-    solution = newton(restrict(Firth(problem)), point, first_try, exact_hessian=False)
+    solution = newton(objective(exact=False), point, first_try, exact_hessian=False)
     if solution.converged or not is_affordable:
         return solution
-    return newton(restrict(Firth(problem, exact=True)), solution.coefficients, stopping).after(solution)
+    return newton(objective(exact=True), solution.coefficients, stopping).after(solution)
 
 
 def intercept_only(rows: Rows, coefficients: Floats | None = None) -> Solution:

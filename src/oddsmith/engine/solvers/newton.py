@@ -38,21 +38,15 @@ class _Progress(NamedTuple):
     is_fresh: bool  # Whether the Hessian was formed at this very point.
 
 
-class _Factorisation(NamedTuple):
-    hessian: Floats
-    factor: Cholesky
-    is_singular: bool
-
-
-def _factorise(hessian: Floats, scale: Floats) -> _Factorisation:
-    """Damping only steers the step; a Hessian that needed it never counts as converged."""
+def _factorise(hessian: Floats, scale: Floats) -> tuple[Cholesky, bool]:
+    """A factor, and whether it needed damping. That only steers the step, and never counts as converged."""
     factor = cholesky(hessian)
     is_singular = factor is None
     damping = _FIRST_DAMPING
     while factor is None:
         factor = cholesky(hessian + damping * np.diag(np.abs(hessian.diagonal()) + scale**2))
         damping *= _DAMPING_GROWTH
-    return _Factorisation(hessian, factor, is_singular)
+    return factor, is_singular
 
 
 def newton(
@@ -80,10 +74,10 @@ def _iterate(
     scale = objective.scale
     cost = 0.0 if stopping.every_hessian else objective.hessian_cost
     here = objective.evaluate(point, guess is None or not exact)
-    first = guess if here.hessian is None else here.hessian
-    if first is None or not (np.isfinite(first).all() and math.isfinite(here.loss)):
+    hessian = guess if here.hessian is None else here.hessian
+    if hessian is None or not (np.isfinite(hessian).all() and math.isfinite(here.loss)):
         return Solution(point, here.loss, "stalled", [here.loss], np.eye(len(point)))
-    hessian, factor, is_singular = _factorise(first, scale)
+    factor, is_singular = _factorise(hessian, scale)
     history, last_size = [here.loss], math.inf
     secants = Secants()
     status: SolverStatus = "stalled"
@@ -105,7 +99,8 @@ def _iterate(
         step, there = move
         secants.learn(step, there.gradient - here.gradient)
         if there.hessian is not None:
-            hessian, factor, is_singular = _factorise(there.hessian, scale)
+            hessian = there.hessian
+            factor, is_singular = _factorise(hessian, scale)
             needs_corrections = not exact and size < _SHORT_SIZE and progress.rate > _EXCESS_RATE * last_size
             if not needs_corrections:
                 secants = Secants()

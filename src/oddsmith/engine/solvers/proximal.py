@@ -4,12 +4,12 @@ With few coefficients the model is a Hessian matrix, which is kept from one step
 With many, coordinate descent walks the columns of a working set, as in Yuan, Ho and Lin (2012).
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.engine import kernels
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.matrices.sparse import SparseMatrix, unsigned
 from oddsmith.engine.objective import CHEAP_HESSIAN, Evaluation
@@ -23,9 +23,7 @@ from oddsmith.engine.solvers.stopping import Stopping, is_quadratic
 from oddsmith.threads import map_threaded
 
 # A rate is the decrement over the one before.
-_SURE_RATE = (
-    0.05  # On a path, such progress from a true optimum is proof enough, and spares a pass at each strength.
-)
+_SURE_RATE = 0.05  # On a path, such progress from a true optimum is proof, and spares each strength a pass.
 _SLOW_RATE = 0.2  # The Hessian no longer fits.
 _PASSES_WHEN_FRESH = 2  # What is still to do after a new Hessian.
 _MOST_WASTED = 1.5  # Times a Hessian's cost, in passes that an old one may add along a path.
@@ -35,10 +33,8 @@ _SMALL_ROUND = 1e-3  # Of the gain so far. The quadratic model is no truer than 
 _MOST_STAGES = 16  # Points tried along a step, since each costs a product with the Hessian.
 # Columns that may join the working set at once. With many rows, a further step costs more than spare columns do.
 _LEAST_ENTERING, _ROWS_PER_ENTERING = 200, 100
-_SPARSE_BELOW, _DENSITY_STRIDE = (
-    0.25,
-    16,
-)  # Columns are compressed below this density, judged on one row in so many.
+# Columns are compressed below this density, judged on one row in so many.
+_SPARSE_BELOW, _DENSITY_STRIDE = 0.25, 16
 
 
 def proximal_newton(
@@ -102,13 +98,11 @@ def _quadratic_minimum(
     Coordinate descent finds which coefficients are zero. It crawls where columns are correlated, so if it has
     not settled after `sweeps` sweeps, the coefficients that are not zero are solved for together.
     """
-    from oddsmith.engine.kernels import coordinate_kernels
-
     target, slopes, gained = point.copy(), gradient.copy(), 0.0
     for _ in range(_MOST_ROUNDS):
-        gain, last_gain = coordinate_kernels.sweep_gram(hessian, slopes, target, lasso, sweeps)
+        gain, last_gain = kernels.coordinate.sweep_gram(hessian, slopes, target, lasso, sweeps)
         gained += gain
-        if last_gain <= coordinate_kernels.ROUNDING_GAIN * gained:
+        if last_gain <= kernels.coordinate.ROUNDING_GAIN * gained:
             break
         before, whole = target, False
         while not whole:
@@ -144,16 +138,6 @@ def _face_minimum(hessian: Floats, slopes: Floats, point: Floats, lasso: Floats)
     return out, not crosses.any()
 
 
-def working_set_direction(problem: Problem, stopping: Stopping) -> Callable[[Floats, Evaluation], Floats]:
-    """Proximal Newton steps that form no Hessian, for `descend`."""
-
-    def direction(point: Floats, here: Evaluation) -> Floats:
-        enough = stopping.enough(problem, here.loss)
-        return _column_step(Curvature.at(problem, point), point, here.gradient, enough)
-
-    return direction
-
-
 def _working_set(problem: Problem, point: Floats, gradient: Floats) -> Ints:
     """The slopes in use, and as many again of those that most want to leave zero. Intercepts are not listed."""
     lasso = problem.tile(problem.lasso)
@@ -177,9 +161,8 @@ def _by_column(matrix: Matrix, columns: Ints) -> tuple[Floats, Ints | None, Ints
     else:
         wanted, places = np.unique(columns, return_inverse=True)
         values = np.empty((len(wanted), matrix.shape[0]))
-        map_threaded(
-            lambda rows: np.copyto(values[:, rows], matrix[rows].dense(wanted).T), block_slices(matrix)
-        )
+        blocks = block_slices(matrix)
+        map_threaded(lambda rows: np.copyto(values[:, rows], matrix[rows].dense(wanted).T), blocks)
         sample = values[:, ::_DENSITY_STRIDE]
         if np.count_nonzero(sample) >= _SPARSE_BELOW * sample.size:
             return values.ravel(), None, np.arange(len(wanted) + 1) * matrix.shape[0], places
@@ -187,17 +170,16 @@ def _by_column(matrix: Matrix, columns: Ints) -> tuple[Floats, Ints | None, Ints
     return stored.data, unsigned(stored.indices), stored.indptr, places
 
 
-def _column_step(curvature: Curvature, point: Floats, gradient: Floats, enough: float) -> Floats:
-    """The intercepts are minimised out of the model, which centres the columns without filling them in."""
-    from oddsmith.engine.kernels import coordinate_kernels
-
-    problem = curvature.problem
+def working_set_step(problem: Problem, stopping: Stopping, point: Floats, here: Evaluation) -> Floats:
+    """A step that forms no Hessian. Minimising out the intercepts centres the columns without filling them in."""
+    curvature, gradient = Curvature.at(problem, point), here.gradient
+    enough = stopping.enough(problem, here.loss)
     chosen, intercepts = _working_set(problem, point, gradient), slice(None, None, problem.layout.width)
     classes, columns = np.divmod(chosen, problem.layout.width)
     probabilities = curvature.probabilities
     weights = curvature.variances if problem.equations == 1 else curvature.rows.whole.weigh(probabilities)
     model = *_by_column(curvature.matrix, columns), classes, weights, probabilities
-    cross, squares = coordinate_kernels.column_moments(*model)
+    cross, squares = kernels.coordinate.column_moments(model)
     require_finite_sums(squares)
     among = np.diag(weights.sum(axis=1)) - (weights @ probabilities.T if problem.equations > 1 else 0.0)
     ridge, lasso = problem.ridge[columns], problem.lasso[columns]
@@ -206,15 +188,15 @@ def _column_step(curvature: Curvature, point: Floats, gradient: Floats, enough: 
         lean, target = cross @ inverse, point[chosen]
         diagonal = np.maximum(squares - (lean * cross).sum(axis=1), CANCELLATION * squares) + ridge
         slopes = gradient[chosen] - lean @ pull
-        coordinate_kernels.sweep_columns(*model, cross, lean, diagonal, slopes, ridge, lasso, target, enough)
+        by_coordinate = cross, lean, diagonal, slopes, ridge, lasso
+        kernels.coordinate.sweep_columns(model, by_coordinate, target, enough)
         step = np.zeros_like(point)
         step[chosen] = target - point[chosen]
         step[intercepts] = -inverse @ (pull + step[chosen] @ cross)
         return step
 
-    inverse = np.linalg.pinv(
-        among + problem.ridge[0] * np.eye(problem.equations), CANCELLATION, hermitian=True
-    )
+    among = among + problem.ridge[0] * np.eye(problem.equations)
+    inverse = np.linalg.pinv(among, CANCELLATION, hermitian=True)
     held = np.zeros_like(inverse)
     if not (problem.intercept and problem.lasso[0]):
         return solve(inverse if problem.intercept else held, gradient[intercepts])

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from oddsmith.arrays import Floats
 from oddsmith.engine.problem import Problem
 
-# Of the loss. A decrement below this is rounding.
-_ROUNDING = 1e-22
-# In log-odds. Over a shorter step, no row's variance changes by more than a tenth.
-_QUADRATIC_REACH = 0.1
+_ROUNDING = 1e-22  # Of the loss. A decrement below this is rounding.
+_QUADRATIC_REACH = 0.1  # In log-odds. Over a shorter step, no row's variance changes by more than a tenth.
 # A step is trusted to leave no less than this multiple of the share that the last one left, nor less than this share.
 _SHARE_MARGIN, _LEAST_SHARE = 3, 0.002
 
