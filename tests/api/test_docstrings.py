@@ -47,7 +47,6 @@ def function_of(member):
 
 
 PUBLIC = public_objects()
-NOT_YET_DOCUMENTED = {"Penalty.l1_share"}
 WITH_EXAMPLES = [name for name, value in PUBLIC.items() if ">>>" in (value.__doc__ or "")]
 
 
@@ -115,7 +114,7 @@ def faults_of(name, value):
 
 def test_each_has_an_example_and_says_what_comes_back():
     faults = {name: found for name, value in PUBLIC.items() if (found := list(faults_of(name, value)))}
-    assert {name: found for name, found in faults.items() if name not in NOT_YET_DOCUMENTED} == {}
+    assert faults == {}
 
 
 def test_every_class_that_a_public_call_names_is_importable_from_oddsmith():

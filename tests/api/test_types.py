@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import oddsmith
-from oddsmith.api.keywords import ReadKeywords
+from oddsmith.tables.types import ReadKeywords
 
 SCRIPT = """
 from pathlib import Path

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any, Literal, Unpack
 
-from oddsmith.api.keywords import ColumnNames, ReadKeywords, merge_reading, recipe_keywords
+from oddsmith.api.keywords import ColumnNames, merge_reading, recipe_keywords
 from oddsmith.api.model import Fit
 from oddsmith.fitting.options import recipe_of
 from oddsmith.fitting.pipeline import fit_data
 from oddsmith.model import recipe
-from oddsmith.tables.types import ReadOptions
+from oddsmith.tables.types import ReadKeywords, ReadOptions
 
 
 def fit(

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, TypeAlias
 
 import msgspec
 
@@ -26,25 +26,6 @@ from oddsmith.tables.types import Percent as Percent
 from oddsmith.tables.types import ReadOptions
 
 ColumnNames: TypeAlias = str | Sequence[str]
-
-
-class ReadKeywords(TypedDict, total=False):
-    """The fields of `ReadOptions`, which every call that reads a file also takes singly."""
-
-    encoding: str | None
-    separator: str | None
-    quotes: bool
-    sheet: str | int | None
-    header_row: int | None
-    skip_rows: int | None
-    footer_rows: int | None
-    decimal: DecimalMark | None
-    percent: Percent | None
-    date_order: DateOrder | None
-    missing_values: str | float | Sequence[str | float] | None
-    number_columns: ColumnNames | None
-    text_columns: ColumnNames | None
-    value_labels: bool
 
 
 def merge_reading(

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 import polars as pl
 
 from oddsmith.api.inference_methods import InferenceMethods
-from oddsmith.api.keywords import Every, ReadKeywords, Unseen, merge_reading
+from oddsmith.api.keywords import Every, Unseen, merge_reading
 from oddsmith.api.scoring_methods import ScoringMethods
 from oddsmith.api.state import FitState, ModelState
 from oddsmith.api.validation_methods import ValidationMethods
@@ -24,7 +24,7 @@ from oddsmith.messages import Language
 from oddsmith.model.file import load_record, save_record
 from oddsmith.model.record import Record
 from oddsmith.scorecards.card_tables import bins_table, by_level, information_table, points_table
-from oddsmith.tables.types import ReadOptions
+from oddsmith.tables.types import ReadKeywords, ReadOptions
 from oddsmith.tables.write import write_table
 
 if TYPE_CHECKING:

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, Literal, Unpack
 
-from oddsmith.api.keywords import ColumnNames, ReadKeywords, merge_reading, recipe_keywords
+from oddsmith.api.keywords import ColumnNames, merge_reading, recipe_keywords
 from oddsmith.api.model import Fit
 from oddsmith.fitting.options import recipe_of
 from oddsmith.fitting.pipeline import fit_data
 from oddsmith.model.recipe import Binning, Covariance, LetterCase, Method, Scaling, Selection, WeightType
 from oddsmith.scorecards.binning_options import check_binning, check_scaling, refuse_other_keywords
 from oddsmith.scorecards.procedure import fit_scorecard
-from oddsmith.tables.types import ReadOptions
+from oddsmith.tables.types import ReadKeywords, ReadOptions
 
 
 def scorecard(

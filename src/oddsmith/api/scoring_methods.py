@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Protocol
 import polars as pl
 
 from oddsmith.api.checks import ExportFormat
-from oddsmith.api.keywords import ColumnNames, ReadKeywords, Toward, Unseen, merge_reading
+from oddsmith.api.keywords import ColumnNames, Toward, Unseen, merge_reading
 from oddsmith.api.state import ModelState
 from oddsmith.files import FilePath
 from oddsmith.language import resolve_language
@@ -20,7 +20,7 @@ from oddsmith.model.scoring.inputs import table_for
 from oddsmith.model.scoring.predictor import accept_rows
 from oddsmith.model.scoring.reasons import REASONS, reason_table
 from oddsmith.tables.table import Table
-from oddsmith.tables.types import ReadOptions
+from oddsmith.tables.types import ReadKeywords, ReadOptions
 
 if TYPE_CHECKING:
     from oddsmith.api.row_explanation import Explanation

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import polars as pl
 
-from oddsmith.api.keywords import ReadKeywords, merge_reading
+from oddsmith.api.keywords import merge_reading
 from oddsmith.api.state import FitState
 from oddsmith.language import resolve_language
 from oddsmith.messages import Language
-from oddsmith.tables.types import ReadOptions
+from oddsmith.tables.types import ReadKeywords, ReadOptions
 
 if TYPE_CHECKING:
     from oddsmith.report.display import Display

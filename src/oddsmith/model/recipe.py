@@ -31,6 +31,8 @@ class Penalty(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
 
     Example:
         >>> ridge = oddsmith.fit("heart_disease.csv", target="disease", penalty=oddsmith.Penalty("ridge", 0.1))
+        >>> oddsmith.Penalty("elasticnet").l1_share
+        0.5
     """
 
     kind: PenaltyKind
