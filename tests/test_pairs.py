@@ -30,7 +30,7 @@ OPTIONS = {
 }
 REFUSED = {
     ("offset", "multiclass"): "offset",
-    ("imputation", "scorecard"): "missing is a bin",
+    ("imputation", "scorecard"): "is a bin of its own",
     ("imputation", "streaming"): "in memory",
     ("firth", "penalty"): "cannot go with",
     ("firth", "multiclass"): "two classes",

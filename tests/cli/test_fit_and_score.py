@@ -82,7 +82,7 @@ def test_fresh_names_and_force(capsys, folder):
         (["fit", "loans.csv", "--target", "income"], "not for a quantity"),
         (["export", "saved.json", "--format", "sql", "--out", os.devnull, "--force"], "device"),
         (["explain", "saved.json", "absent.csv", "--out", "why.pdf"], ".html"),
-        (["explain", "saved.json", "loans.csv", "--out", "-", "--json"], "both write"),
+        (["explain", "saved.json", "loans.csv", "--out", "-", "--json"], "so does a dash"),
         (["explain", "saved.json", "loans.csv", "--row", "601"], "no row 601"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -55,7 +55,7 @@ def test_the_flag_comes_before_the_locale(capsys, monkeypatch):
 def test_errors_name_flags_and_the_audience_is_restored(capsys, tmp_path):
     oddsmith.set_language("zh")
     flags = "--target", "creditability", "--event", "bad", "--memory", "lots", "--out", tmp_path
-    assert "--memory must be a size" in command(capsys, "fit", GERMAN, *flags)[2]
+    assert "--memory option must be a size" in command(capsys, "fit", GERMAN, *flags)[2]
     assert (audience.language, audience.command_line) == ("zh", False)
 
 

@@ -56,7 +56,10 @@ def test_predictions_are_the_same(name):
 def test_the_summary_or_its_refusal_is_the_same(name):
     training = stored_rows(PICKLES, "rows/training.parquet")
     found = estimator_summary(unpickle(name), ESTIMATOR_CASES[name], training)
-    assert_close(found, expected(name, "summary"), 1e-8, 1e-14, "summary")
+    stored = expected(name, "summary")
+    if isinstance(stored, str):  # A refusal keeps its cause; the advice after it may be reworded.
+        found, stored = (str(refusal).split(". ")[0] for refusal in (found, stored))
+    assert_close(found, stored, 1e-8, 1e-14, "summary")
 
 
 @pytest.mark.parametrize(("name", "twin"), [("unfitted", "ridge"), ("cv-unfitted", "cv-weights")])

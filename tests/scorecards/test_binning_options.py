@@ -30,7 +30,7 @@ LOANS = loans()
         ({"scaling": Scaling(base_odds=0)}, "base_odds"),
         ({"scaling": Scaling(base_score=np.nan)}, "base_score"),
         ({"missing": "impute"}, "missing is a bin"),
-        ({"penalty": "ridge"}, "cannot take penalty.*select"),
+        ({"penalty": "ridge"}, "cannot take the penalty.*select"),
         ({"pdo": 40}, r"scaling=oddsmith.Scaling\(pdo="),
         ({"exlude": "age"}, 'Did you mean "exclude"'),
     ],

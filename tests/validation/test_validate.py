@@ -180,7 +180,7 @@ def test_a_class_of_one_row_is_refused_or_by_default_not_validated():
         ({"test_size": 20}, "between 0 and 1"),
         ({"test_size": 0.001}, "two classes"),
         ({"bootstrap": 100, "test_size": 0.2}, "different ways"),
-        ({"cutoff": 3}, "needs date"),
+        ({"cutoff": 3}, "needs the date option"),
         ({"date": "plan"}, "neither dates nor numbers"),
         ({"date": "age", "cutoff": 500}, "runs from 18"),
         ({"date": "age", "cutoff": "soon"}, "must be a number"),

@@ -31,8 +31,8 @@ def test_bad_requests(german):
         "must be a number": lambda: german.odds_ratios("stdev"),
         'no level of "housing"': lambda: german.risk_curve("age_in_years", at={"housing": "tent"}),
         "cannot also be held": lambda: german.risk_curve("housing", at={"housing": "own"}),
-        "points must be": lambda: german.risk_curve("age_in_years", points=1),
-        "level must lie": lambda: german.marginal_effects(level=95),
+        "points option must be": lambda: german.risk_curve("age_in_years", points=1),
+        "level option must lie": lambda: german.marginal_effects(level=95),
     }
     for message, request in requests.items():
         with pytest.raises(OddsmithError, match=message):
