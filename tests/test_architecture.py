@@ -11,7 +11,8 @@ import oddsmith
 SOURCE = Path(oddsmith.__file__).parent
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*+(?!{)")
 FAMILY_TEST = re.compile(
-    r"""\blink (==|!=|in )|is_binary|classes\)? (==|!=|>|<=) 2\b|[=!]= (BERNOULLI|"(binary|softmax|ovr)")"""
+    r"""\blink (==|!=|in )|is_binary|is_of_one_event|classes\)? (==|!=|>|<=) 2\b"""
+    r"""|[=!]= (BERNOULLI|"(binary|softmax|ovr)")"""
     r"|isinstance\([\w.]*family"
 )
 SHARED_FILE_NAMES = {"__init__.py"}
@@ -57,7 +58,13 @@ def error_classes():
 
 def test_no_name_is_used_for_two_things():
     files = Counter(Path(name).name for name in texts() if Path(name).name not in SHARED_FILE_NAMES)
-    classes = Counter(node.name for _, node in nodes() if isinstance(node, ast.ClassDef))
+    types = [node.name for _, node in nodes() if isinstance(node, ast.ClassDef)]
+    types += [
+        node.target.id
+        for _, node in nodes()
+        if getattr(getattr(node, "annotation", None), "id", "") == "TypeAlias"
+    ]
+    classes = Counter(name.lstrip("_") for name in types)
     assert [name for name, count in (files + classes).items() if count > 1] == []
 
 

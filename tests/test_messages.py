@@ -12,6 +12,7 @@ import oddsmith
 from oddsmith import Finding, OddsmithError, Option
 from oddsmith.errors import unknown_name
 from oddsmith.messages import LANGUAGES, Message, audience, default_language, phrases, say
+from tests.support import GERMAN
 
 SOURCE = Path(oddsmith.__file__).parent
 OPTION = re.compile(r"<[a-z][a-z0-9_]*(?:=[^<>]*)?>")
@@ -115,3 +116,19 @@ def test_a_calls_language_comes_before_the_setting_and_that_before_the_locale(mo
     assert finding.message == finding.text("en") != finding.text("zh")
     with pytest.raises(OddsmithError, match="language must be one of"):
         oddsmith.set_language("fr")
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: oddsmith.load("absent.json"), "没有这个文件"),
+        (lambda: oddsmith.read(GERMAN, encoding="foo"), "“foo”不是已知的编码"),
+        (lambda: oddsmith.fit(GERMAN, "creditability", seed="x"), "seed 选项的取值无效"),
+        (lambda: oddsmith.fit(GERMAN, taget="creditability"), "是否想输入“target”"),
+    ],
+)
+def test_other_libraries_refusals_are_worded_too(call, words):
+    oddsmith.set_language("zh")
+    with pytest.raises(OddsmithError, match=words) as caught:
+        call()
+    assert words in repr(caught.value)

@@ -11,7 +11,7 @@ from scipy.special import logit
 
 import oddsmith
 from oddsmith import OddsmithError
-from oddsmith.progress import listening
+from oddsmith.progress import listen
 from tests.synthetic import assert_same_table, loans
 
 OPTIONS = {
@@ -83,7 +83,7 @@ def in_sqlite(query, data):
 def test_refused(pair, tmp_path):
     table(0, "imputation" in pair).write_parquet(tmp_path / "rows.parquet")
     steps = set()
-    with listening(lambda task, *_: steps.add(str(task))), pytest.raises(OddsmithError, match=REFUSED[pair]):
+    with listen(lambda task, *_: steps.add(str(task))), pytest.raises(OddsmithError, match=REFUSED[pair]):
         build(pair, tmp_path / "rows.parquet")
     assert steps <= ({"Reading", "Fitting"} if "calibration" in pair else set())
 

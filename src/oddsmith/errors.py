@@ -1,6 +1,8 @@
 """Errors that a user can mend. Each is a code with values, worded when it is shown."""
 
 import difflib
+import errno
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -44,6 +46,9 @@ class OddsmithError(ValueError):
     def __str__(self) -> str:
         return self.text()
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.code}: {self})"
+
 
 class ConvergenceError(OddsmithError):
     """The solver stopped before it reached the optimum.
@@ -58,12 +63,30 @@ def unknown_name(
     kind: str, name: str, known: Iterable[str], *advice: Message, **values: Any
 ) -> OddsmithError:
     """The error for a name that does not exist, with the nearest that does. `values` fill the phrase `kind.KIND`."""
+    names = list(dict.fromkeys(known))
+    hints = suggest_nearest(name, names), Message("advice.available", names=names)
+    return OddsmithError("unknown_name", *hints, *advice, kind=Message(f"kind.{kind}", **values), name=name)
+
+
+def suggest_nearest(name: str, known: Iterable[str]) -> Message | None:
     by_folded = {candidate.casefold(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
-    suggestion = Message("advice.nearest", name=by_folded[nearest[0]]) if nearest else None
-    available = Message("advice.available", names=list(by_folded.values()))
-    noun = Message(f"kind.{kind}", **values)
-    return OddsmithError("unknown_name", suggestion, available, *advice, kind=noun, name=name)
+    return Message("advice.nearest", name=by_folded[nearest[0]]) if nearest else None
+
+
+def invalid_value(error: Exception, group: str = "") -> OddsmithError:
+    """From msgspec's refusal of some options, or of those in a `group`, which ends with the path to the value."""
+    detail, _, path = str(error).partition(" - at `")
+    name = re.findall(r"\$\.(\w+)", path)
+    if not (name or group):
+        return OddsmithError("invalid_option", reason=detail)
+    return OddsmithError("invalid_value", option=Option(name[0] if name else group), reason=detail)
+
+
+def system_reason(error: OSError) -> Message | str:
+    """The commonest causes are in the locales. The others come in the system's words."""
+    key = f"system.{errno.errorcode.get(error.errno or 0)}"
+    return Message(key) if key in phrases() else error.strerror or str(error)
 
 
 def require_choice(option: str, value: object, choices: Iterable[object]) -> None:

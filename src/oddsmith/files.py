@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, system_reason
 
 FilePath: TypeAlias = str | PathLike[str]
 
@@ -25,4 +25,4 @@ def atomic_write(path: FilePath) -> Iterator[Path]:
         finally:
             scratch.unlink(missing_ok=True)
     except OSError as error:
-        raise OddsmithError("write_failed", path=str(target), reason=error.strerror or str(error)) from error
+        raise OddsmithError("write_failed", path=str(target), reason=system_reason(error)) from error

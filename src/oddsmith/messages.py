@@ -101,6 +101,9 @@ class Message:
     def __str__(self) -> str:
         return self.text()
 
+    def __repr__(self) -> str:
+        return repr(self.text())
+
 
 def _remedies_in(value: Any) -> list[Option]:
     return [value] if isinstance(value, Option) else getattr(value, "remedies", [])
@@ -131,7 +134,14 @@ def join(items: Sequence[Any], language: Language | None = None) -> str:
 def _in_words(value: Any, language: Language | None) -> Any:
     if isinstance(value, list | tuple):
         return join(value, language)
+    if isinstance(value, dict):  # From `in_every_language`.
+        return value[language or default_language()]
     return value.text(language) if hasattr(value, "text") else value
+
+
+def in_every_language(message: Any) -> dict[str, str]:
+    """A message or an error as plain JSON, to stand among a finding's values."""
+    return {language: message.text(language) for language in LANGUAGES}
 
 
 def _option(text: str, values: Mapping[str, Any]) -> Option:

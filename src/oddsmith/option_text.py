@@ -46,7 +46,7 @@ def shell_parts(name: str, value: Any) -> list[str]:
 def fits_command_line(value: Any) -> bool:
     """False for an empty list, and for names that hold the signs that a flag's value is split at."""
     if not isinstance(value, Mapping):
-        return bool(value != [])
+        return not (isinstance(value, list) and not value)
     levels = [level for setting in value.values() for group in _groups(setting) for level in group]
     return not any("=" in str(key) for key in value) and not any("|" in level for level in levels)
 
@@ -80,4 +80,6 @@ def python_literal(value: Any) -> str:
         return "{" + ", ".join(": ".join(map(python_literal, item)) for item in value.items()) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(python_literal, value)) + "]"
+    if hasattr(value, "tolist"):  # NumPy's own `repr` needs an import to be read back.
+        return python_literal(value.tolist())
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)

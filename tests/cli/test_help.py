@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from rich.console import Console
 
 import oddsmith
 from oddsmith.cli.help import flag_help, help_phrases
@@ -94,7 +95,7 @@ def test_each_option_in_a_phrase_is_a_keyword():
 
 @pytest.mark.parametrize("page", [[], *([name] for name in COMMANDS)], ids=str)
 def test_a_page_is_wholly_in_one_language(page, capsys, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "400")
+    monkeypatch.setattr(app, "console", Console(width=400))
     status, english, _ = command(capsys, *page, "--help")
     assert (status, english.count("--language"), CHINESE.search(english)) == (0, 1, None)
     chinese = command(capsys, "--language", "zh", *page, "--help")[1]

@@ -27,12 +27,12 @@ def confounded_table(seed=0, rows=2000, strength=0.85):
 
 
 def findings(*arguments, **options):
-    return confounding_findings(oddsmith.fit(*arguments, **options)._fitted)
+    return confounding_findings(oddsmith.fit(*arguments, **options)._fit_result)
 
 
 def test_simpsons_paradox_in_a_table():
     fit = oddsmith.fit(STONES, "cured", trials="patients")
-    (finding,) = confounding_findings(fit._fitted)
+    (finding,) = confounding_findings(fit._fit_result)
     assert (finding.code, finding.columns) == ("confounding", ["treatment", "size"])
     assert "treatment = puncture goes with higher odds, but after adjustment with lower" in finding.message
     row = fit.crude_odds_ratios().row(0, named=True)

@@ -80,7 +80,7 @@ def assert_answers(fit, refused):
             assert np.isfinite(answer[column].to_numpy()).all(), (name, column)
         if "ci_low" in answer.columns:
             assert (answer["ci_low"] < answer["ci_high"]).all(), name
-    assert not confounding_findings(fit._fitted)
+    assert not confounding_findings(fit._fit_result)
 
 
 @pytest.mark.parametrize("gaps", [False, True])
@@ -106,7 +106,7 @@ def test_a_model_with_no_terms():
     fit = oddsmith.fit(table(gaps=False), formula="y ~ 1")
     for name in ("terms", "model", "odds", "crude", "marginal"):
         assert QUESTIONS[name](fit).is_empty()
-    assert not confounding_findings(fit._fitted)
+    assert not confounding_findings(fit._fit_result)
 
 
 @pytest.mark.parametrize("method", ["ml", "firth"])
@@ -114,7 +114,7 @@ def test_a_streamed_fit_gives_the_same_tests_and_intervals(tmp_path, method):
     table(gaps=False, rows=30_000).write_parquet(path := tmp_path / "rows.parquet")
     options = {"features": ["x", "group"], "method": method}
     whole, streamed = (oddsmith.fit(path, "y", memory=memory, **options) for memory in (None, "1MB"))
-    assert streamed._fitted.is_sampled
+    assert streamed._fit_result.is_sampled
     for name, column in {"profile": "ci_low", "lr": "statistic", "contrast": "ci_low"}.items():
         assert QUESTIONS[name](streamed)[column].to_list() == pytest.approx(
             QUESTIONS[name](whole)[column].to_list()

@@ -14,7 +14,7 @@ OUTCOME = (np.arange(103) % 5 == 0).astype(float)
 
 
 def held(folds):
-    return np.array([folds.held_out(fold) for fold in range(folds.count)])
+    return np.array([folds.held_out_counts(fold) for fold in range(folds.count)])
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -56,7 +56,7 @@ def test_groups_stay_whole():
 
 
 def test_a_holdout_takes_its_share_of_each_class():
-    taken = stratified_holdout(Cases.of(OUTCOME), 0.3, 0).held_out(0)
+    taken = stratified_holdout(Cases.of(OUTCOME), 0.3, 0).held_out_counts(0)
     assert abs(taken @ OUTCOME - 0.3 * 21) < 1 and abs(taken.sum() - 0.3 * 103) < 1
 
 

@@ -1,3 +1,4 @@
+import json
 import runpy
 from pathlib import Path
 
@@ -86,7 +87,7 @@ def test_a_refit_that_fails_leaves_the_alarm_standing(model):
     assert (result.alarm, result.challenger) == (True, None)
     failure = finding(result, "refit_failed")
     assert "only one class" in failure.message
-    assert failure.values["reason"].text("zh") in failure.text("zh")
+    assert json.loads(json.dumps(failure.values))["reason"]["zh"] in failure.text("zh")
 
 
 def test_a_refit_needs_outcomes_and_memory(model, training, tmp_path):

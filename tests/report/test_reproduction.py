@@ -4,12 +4,13 @@ import json
 import shutil
 import subprocess
 
+import numpy as np
 import polars as pl
 import pytest
 
 import oddsmith
 from tests.report.reading import workbook
-from tests.support import command, require
+from tests.support import GERMAN, command, require
 from tests.synthetic import FEATURES, loans
 
 NAME = "it's my $data.csv"
@@ -109,3 +110,12 @@ def test_no_command_is_offered_that_would_not_work(tmp_path):
         text = workbook(fit, tmp_path)[1]
         assert "oddsmith fit" not in text and "oddsmith.fit(" in text
         assert str(tmp_path) not in text
+
+
+def test_numpy_numbers_are_written_as_plain_ones(tmp_path):
+    fit = oddsmith.fit(GERMAN, "creditability", event="bad", features=["age"])
+    fit.validate(folds=np.int64(3))
+    fit.report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "folds=3" in page
+    assert "--folds 3" in page

@@ -63,7 +63,7 @@ def test_the_bootstrap_agrees_with_rms_and_counts_separation():
     ],
 )
 def test_reweighting_the_matrix_equals_running_the_recipe(options):
-    fitted = oddsmith.fit(**{"data": LOANS, "target": "y", "features": FEATURES, **options})._fitted
+    fitted = oddsmith.fit(**{"data": LOANS, "target": "y", "features": FEATURES, **options})._fit_result
     refitter = Refitter.of(fitted)
     cases = refitter.cases
     for seed in range(5):

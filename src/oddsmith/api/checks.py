@@ -1,14 +1,14 @@
 """What can be told of a call's options and paths without its data, so that a slip is refused before long work."""
 
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
+from oddsmith.export import ExportFormat as ExportFormat
 from oddsmith.files import FilePath
 from oddsmith.tables.paths import TABLE_SUFFIXES, part_paths
 from oddsmith.tables.write import TABLE_FORMATS as TABLE_FORMATS
 
 DATA_SUFFIXES = TABLE_SUFFIXES
-ExportFormat: TypeAlias = Literal["sql", "python", "onnx", "pmml"]
 
 
 def data_files(data: FilePath) -> list[Path]:

@@ -36,7 +36,10 @@ def merge_reading(
         return read
     fields = ReadOptions.__struct_fields__
     for name in keywords.keys() - fields:
-        raise unknown_name("option", name, [*inspect.getfullargspec(caller).kwonlyargs, *fields])
+        options = [
+            option for option in inspect.signature(caller).parameters if option not in ("reading", "others")
+        ]
+        raise unknown_name("option", name, [*options, *fields])
     return read_options(msgspec.structs.asdict(read or ReadOptions()) | dict(keywords))
 
 

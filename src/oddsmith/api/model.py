@@ -306,7 +306,7 @@ class Fit(InferenceMethods, ValidationMethods, Model):
         self._state = FitState(fitted)
 
     @property
-    def _fitted(self) -> FitResult:
+    def _fit_result(self) -> FitResult:
         return self._state.fitted
 
     def compare(self, other: Fit | str, test: Test = "auto") -> pl.DataFrame:
@@ -324,8 +324,8 @@ class Fit(InferenceMethods, ValidationMethods, Model):
 
         if not isinstance(other, Fit | str):
             raise OddsmithError("compare_needs_fit", given=type(other).__name__)
-        fitted = with_formula(self._fitted, other) if isinstance(other, str) else other._fitted
-        return nested_test(self._fitted, fitted, test)
+        fitted = with_formula(self._fit_result, other) if isinstance(other, str) else other._fit_result
+        return nested_test(self._fit_result, fitted, test)
 
     @property
     def plot(self) -> FitPlots:

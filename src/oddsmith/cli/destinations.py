@@ -7,7 +7,7 @@ from pathlib import Path
 
 from oddsmith.api.checks import data_files
 from oddsmith.cli.flags import GeneralFlags
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, system_reason
 
 
 def fresh_path(name: str | Path) -> Path:
@@ -35,7 +35,7 @@ def check_writable(path: Path, *, force: bool, inputs: Iterable[str | None]) -> 
         _check_replaceable(path, force, inputs)
         tempfile.TemporaryFile(dir=next(filter(Path.exists, path.absolute().parents))).close()
     except OSError as error:
-        raise OddsmithError("out_unwritable", path=str(path), reason=error.strerror) from None
+        raise OddsmithError("out_unwritable", path=str(path), reason=system_reason(error)) from None
     return path
 
 

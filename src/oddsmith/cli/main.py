@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from cyclopts import CycloptsError
 
 from oddsmith.cli.help import HelpFormatter
-from oddsmith.cli.output import BAD_INPUT, discard, note, showing_progress
+from oddsmith.cli.output import BAD_INPUT, discard, note, show_progress
 from oddsmith.cli.parsing import COMMANDS, new_app, parse_error, take_language
 from oddsmith.errors import OddsmithError
 from oddsmith.messages import Message, audience, say
@@ -29,7 +29,7 @@ def run(arguments: Sequence[str]) -> int:
     audience.command_line = True
     try:
         audience.language, arguments = take_language(arguments)
-        with showing_progress():
+        with show_progress():
             return int(app(arguments, exit_on_error=False, print_error=False))
     except KeyboardInterrupt:
         note(say("cli.stopped"))

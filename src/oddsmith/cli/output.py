@@ -14,7 +14,7 @@ from typing import IO, Any
 from rich.console import Console
 
 from oddsmith.messages import Message, say
-from oddsmith.progress import listening
+from oddsmith.progress import listen
 
 BAD_INPUT = 2
 ALARM = 3
@@ -158,7 +158,7 @@ _progress = _ProgressLine()
 
 
 @contextmanager
-def showing_progress() -> Iterator[None]:
+def show_progress() -> Iterator[None]:
     finished = threading.Event()
     delay, interval = _TERMINAL_PACE if sys.stderr.isatty() else _LOG_PACE
 
@@ -170,7 +170,7 @@ def showing_progress() -> Iterator[None]:
 
     threading.Thread(target=keep_drawing, daemon=True).start()
     try:
-        with listening(_progress.hear):
+        with listen(_progress.hear):
             yield
     finally:
         finished.set()

@@ -1,12 +1,11 @@
 """How arguments are parsed, and what is said when they cannot be."""
 
-import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, get_args, get_origin
 
 from cyclopts import App, CycloptsError, Parameter, exceptions
 
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, suggest_nearest
 from oddsmith.messages import LANGUAGES, Language, Message
 from oddsmith.version import __version__
 
@@ -56,11 +55,11 @@ def parse_error(error: CycloptsError) -> Exception:
         case exceptions.UnknownCommandError():
             kind = "unknown_flag" if unused[0].startswith("-") else "unknown_command"
             choices = Message("advice.commands", commands=COMMANDS)
-            return OddsmithError(kind, _nearest(unused[0], COMMANDS), choices, name=unused[0])
+            return OddsmithError(kind, suggest_nearest(unused[0], COMMANDS), choices, name=unused[0])
         case exceptions.UnknownOptionError(token=token):
             flag = token.keyword or token.value
             flags = [name for argument in error.argument_collection for name in argument.names]
-            nearest = _nearest(flag, [name for name in flags if name.startswith("--")])
+            nearest = suggest_nearest(flag, [name for name in flags if name.startswith("--")])
             return OddsmithError("unknown_flag", nearest, name=flag)
         case exceptions.UnusedCliTokensError():
             return OddsmithError("too_many_arguments", arguments=unused)
@@ -86,10 +85,5 @@ def _bad_value(flag: str, value: str, expected: Any) -> OddsmithError | None:
 
 def _bad_choice(flag: str, value: str, choices: Sequence[str]) -> OddsmithError:
     quoted = [f'"{choice}"' for choice in choices]
-    nearest = _nearest(value, choices)
+    nearest = suggest_nearest(value, choices)
     return OddsmithError("flag_takes_choice", nearest, flag=flag, value=value, choices=quoted)
-
-
-def _nearest(word: str, known: Iterable[str]) -> Message | None:
-    matches = difflib.get_close_matches(word, list(known), n=1)
-    return Message("advice.nearest", name=matches[0]) if matches else None

@@ -37,11 +37,11 @@ class _Effect(NamedTuple):
 
 def confounding_findings(fitted: FitResult, collinear: Collection[str] = ()) -> list[Finding]:
     """Among the `collinear` columns, a sign that flips is only a symptom."""
-    evidence = _Evidence(fitted)
+    evidence = _EffectEvidence(fitted)
     return [*_unexpected_signs(evidence), *_sign_flips(evidence, set(collinear))]
 
 
-class _Evidence:
+class _EffectEvidence:
     """A fit's adjusted effects, and a sample of its rows for the crude ones.
 
     `slopes` has a row for each log-odds that the family gives odds ratios of. A penalty leaves their `errors` NaN.
@@ -128,7 +128,7 @@ class _Evidence:
         return strongest if strongest is not None and push(strongest) > 0 else None
 
 
-def _sign_flips(evidence: _Evidence, collinear: set[str]) -> list[Finding]:
+def _sign_flips(evidence: _EffectEvidence, collinear: set[str]) -> list[Finding]:
     """One finding, which explains the surest flip and lists the others."""
     flips = sorted(_flips(evidence), key=lambda flip: -flip[0])
     for place, (strength, effect) in enumerate(flips):
@@ -147,7 +147,7 @@ def _sign_flips(evidence: _Evidence, collinear: set[str]) -> list[Finding]:
     return []
 
 
-def _flips(evidence: _Evidence) -> Iterator[tuple[float, _Effect]]:
+def _flips(evidence: _EffectEvidence) -> Iterator[tuple[float, _Effect]]:
     """Each term's surest flip, with the smaller of its two z values. A curve or interaction has no one sign."""
     predictors, record = evidence.predictors, evidence.record
     alone = [term for term, *others in map(predictors.terms_with, predictors.names) if not others]
@@ -175,7 +175,7 @@ def _flips(evidence: _Evidence) -> Iterator[tuple[float, _Effect]]:
                 yield float(least[place]), _Effect(term, span[place], contrast)
 
 
-def _unexpected_signs(evidence: _Evidence) -> Iterator[Finding]:
+def _unexpected_signs(evidence: _EffectEvidence) -> Iterator[Finding]:
     for name, sign in evidence.record.recipe.expected_signs.items():
         if (found := _signed_effects(evidence, name)) is None:
             yield Finding("sign_not_checked", "warning", [], {"name": name})
@@ -190,7 +190,7 @@ def _unexpected_signs(evidence: _Evidence) -> Iterator[Finding]:
             yield Finding("unexpected_sign", "warning", columns, values, variant)
 
 
-def _signed_effects(evidence: _Evidence, name: str) -> list[tuple[str, _Effect, float]] | None:
+def _signed_effects(evidence: _EffectEvidence, name: str) -> list[tuple[str, _Effect, float]] | None:
     """What a sign is expected of: a column's effects as `odds_ratios` gives them, or else coefficients."""
     design, predictors = evidence.record.design, evidence.predictors
     found: list[tuple[object, Term, int, Floats]] = []

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.bernoulli_terms import ByRow, bernoulli_terms
+from oddsmith.engine.bernoulli_terms import RowFloats, bernoulli_terms
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.rows import Block, Rows
 
@@ -24,7 +24,7 @@ def bernoulli(log_odds: Floats, outcome: Floats) -> Bernoulli:
     return Bernoulli(*bernoulli_terms(log_odds, outcome, np.exp, np.log1p))
 
 
-def _by_row(block: Block) -> ByRow:
+def _by_row(block: Block) -> RowFloats:
     offset = np.zeros(len(block)) if block.offset is None else np.array(block.offset, np.float64)
     weights = np.ones(len(block)) if block.weights is None else np.asarray(block.weights, np.float64)
     return offset, np.asarray(block.outcome, np.float64), weights

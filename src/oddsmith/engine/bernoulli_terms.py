@@ -7,7 +7,7 @@ import numpy as np
 from oddsmith.arrays import Floats
 
 # What a compiled sweep takes of each row: its offset, which is overwritten, its outcome and its weight.
-ByRow: TypeAlias = tuple[Floats, Floats, Floats]
+RowFloats: TypeAlias = tuple[Floats, Floats, Floats]
 
 
 def bernoulli_terms(log_odds: Any, outcome: Any, exp: Any, log1p: Any) -> tuple[Any, Any, Any]:

@@ -81,7 +81,7 @@ class _PythonWriter:
             case "flush":
                 return values[0]
             case "step_function":
-                return f"stepped({values[0]}, *{self.constant('STEPS', node.data)})"
+                return f"step_value({values[0]}, *{self.constant('STEPS', node.data)})"
             case "lookup":
                 return f"{self.constant('TABLE', node.data)}.get({values[0]}, math.nan)"
         return _FUNCTIONS.get(operation, f"math.{operation}") + f"({', '.join(values)})"

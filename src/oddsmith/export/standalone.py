@@ -87,7 +87,7 @@ def within(x: float, size: float) -> float:
     return x if abs(x) <= size else math.nan
 
 
-def stepped(x: float, cuts: Sequence[float], values: Sequence[float]) -> float:
+def step_value(x: float, cuts: Sequence[float], values: Sequence[float]) -> float:
     """A step includes its lower cut."""
     return math.nan if math.isnan(x) else values[bisect_right(cuts, x)]
 

@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal, TypeAlias, get_args
+from typing import get_args
 
 from oddsmith.errors import OddsmithError, require_choice
+from oddsmith.export import ExportFormat
 from oddsmith.export.description import describe
 from oddsmith.export.pmml import pmml_text
 from oddsmith.export.python import python_text
 from oddsmith.files import FilePath, atomic_write
 from oddsmith.messages import Message, Option
 from oddsmith.model.record import Record
-
-ExportFormat: TypeAlias = Literal["sql", "python", "onnx", "pmml"]
 
 EXTENSIONS: dict[str, ExportFormat] = {".sql": "sql", ".py": "python", ".onnx": "onnx"}
 EXTENSIONS |= {".pmml": "pmml", ".xml": "pmml"}

@@ -2,7 +2,7 @@
 
 from oddsmith.errors import unknown_name
 from oddsmith.families.binomial import Binomial
-from oddsmith.families.family import Family
+from oddsmith.families.family import Family, SeveralClasses
 from oddsmith.families.multinomial import Multinomial
 from oddsmith.families.one_vs_rest import OneVsRest
 
@@ -17,7 +17,7 @@ def family_type(name: str) -> type[Family]:
     return FAMILIES[name]
 
 
-def family_for(classes: list[str], multiclass: str | None) -> Family:
-    """The family that was asked for. With two classes, each of them is the binomial."""
-    kind = family_type(multiclass) if multiclass else Binomial
-    return kind(classes) if len(classes) > 2 else Binomial(classes)
+def family_for(classes: list[str], name: str | None) -> Family:
+    """The family that was asked for, or else the binomial, which is also what several classes come to at two."""
+    kind = family_type(name) if name else Binomial
+    return Binomial(classes) if issubclass(kind, SeveralClasses) and len(classes) == 2 else kind(classes)

@@ -23,7 +23,7 @@ class OneVsRest(SeveralClasses):
 
     @property
     def model_classes(self) -> list[list[str]]:
-        return [[f"not {name}", name] for name in self.classes]
+        return [[f"≠ {name}", name] for name in self.classes]
 
     def class_shares(self, outcome: Floats) -> Floats:
         return MultinomialLoss(len(self.classes)).class_shares(outcome)

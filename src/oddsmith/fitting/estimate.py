@@ -154,5 +154,5 @@ def rate_correction(matrix: ModelMatrix, estimation: Estimation) -> list[Calibra
     class_weight = matrix.job.recipe.class_weight
     if not class_weight and estimation.firth_loss is None:
         return []
-    shift = float(intercept_only(matrix.rows, estimation.centred[0]).coefficients[0])
+    shift = float(intercept_only(matrix.rows, matrix.family.loss, estimation.centred[0]).coefficients[0])
     return [Linear("class_weight" if class_weight else "firth", shift)]

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from oddsmith.design.formula import has_dot, outcome_of
-from oddsmith.errors import OddsmithError, require_choice, unknown_name
+from oddsmith.errors import OddsmithError, invalid_value, require_choice, unknown_name
 from oddsmith.families import Binomial, family_type
 from oddsmith.families.family import Capability
 from oddsmith.inference.validity import likelihood_obstacle
@@ -37,7 +37,7 @@ def recipe_of(keywords: Mapping[str, Any]) -> Recipe:
     try:
         recipe = msgspec.convert(msgspec.to_builtins(given, enc_hook=lambda value: value.tolist()), Recipe)
     except (msgspec.ValidationError, AttributeError) as error:
-        raise OddsmithError("invalid_option", reason=str(error).replace("$.", "")) from None
+        raise invalid_value(error) from None
     _check_values(recipe)
     _check_combinations(recipe)
     return recipe

@@ -1,6 +1,6 @@
 """From a table to a fit: prepare the rows, learn the design, estimate, and record.
 
-Rows in memory, in a scratch file, on a cluster and in a resample all take these same steps.
+Each step calls the next. Rows in memory, in a scratch file, on a cluster and in a resample all take them.
 """
 
 from dataclasses import replace
@@ -34,18 +34,22 @@ def fit_data(
     client: Any = None,
     procedure: Procedure | None = None,
 ) -> FitResult:
-    """1. Read the data, give each column its role, settle the outcome, and leave out the rows that cannot be used."""
+    """1. Read the data, give each column its role, settle the outcome, and leave out the rows that cannot be used.
+
+    `storage.py` chooses where the rows live. In memory, the work is `prepare_table` in `prepare/training.py`.
+    """
     return fit_training(read_and_prepare(data, recipe, reading, memory, client), procedure)
 
 
 def fit_training(training: Training, procedure: Procedure | None = None) -> FitResult:
+    """Steps 2 to 5, and then a note of where the rows came from."""
     with single_threaded_blas():
         return training.add_provenance(fit_rows(replace(training.job, procedure=procedure), training.rows))
 
 
 def fit_rows(job: Job, rows: TrainingRows) -> FitResult:
     """2. Learn the design: levels, knots and words. A resample starts here, so all that follows is validated."""
-    if job.procedure:  # A scorecard learns bins instead, and comes back to `fit_terms`.
+    if job.procedure:  # `scorecards.procedure.fit_scorecard` learns bins instead, and then calls `fit_terms`.
         return job.procedure(job, rows)
     design, findings = learn_design(job.plan, rows)
     design, imputation, repeats = plan_imputation(job, design, rows)
@@ -65,7 +69,7 @@ def fit_design(job: Job, design: Design, rows: TrainingRows) -> FitResult:
     """4. Encode the rows as a model matrix. Stored rows are encoded part by part, in each of the solver's passes."""
     if isinstance(rows, Sample):
         return fit_matrix(model_matrix(job, design, rows))
-    return rows.fit(job, design, fit_matrix)
+    return rows.fit(job, design, fit_matrix)  # `StoredRows`, in `large/stored_rows.py`.
 
 
 def fit_matrix(matrix: ModelMatrix) -> FitResult:

@@ -44,7 +44,7 @@ def _averages(matrix: ModelMatrix) -> Floats:
 
 def _null_loss(matrix: ModelMatrix) -> float:
     if matrix.job.recipe.offset:
-        return intercept_only(matrix.weighted_rows).loss
+        return intercept_only(matrix.weighted_rows, matrix.family.loss).loss
     factors, totals = matrix.class_factors, matrix.totals.class_weights
     return matrix.family.null_loss(totals if factors is None else totals * factors)
 

@@ -94,7 +94,9 @@ class Refitter:
         learns = recipe.select or recipe.binning or recipe.pool_rare or recipe.class_weight
         factors = (factor for term in design.terms for factor in term.factors)
         is_plain = all(isinstance(factor, Number | Category) for factor in factors)
-        if learns or not (is_plain and fitted.optima and fitted.record.family.supports("firth")):
+        # One equation gives the scores as they are, and Firth's method takes a separated resample.
+        is_simple = len(fitted.record.coefficients) == 1 and fitted.record.family.supports("firth")
+        if learns or not (is_plain and is_simple and fitted.optima):
             return None
         problem, totals = fitted.optima[0].problem, Totals.of(fitted.sample, fitted.record.family)
         matrix = ModelMatrix(self.job, design, problem.layout, problem.source, totals, fitted.sample)

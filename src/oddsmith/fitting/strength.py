@@ -149,7 +149,7 @@ def _splits(matrix: ModelMatrix, count: int) -> list[tuple[ModelMatrix, ModelMat
     folds = stratified_folds(cases, count, matrix.job.recipe.seed, cases.by_case(matrix.sample.units))
     if folds.count < 2:
         raise OddsmithError("strength_needs_folds")
-    counts = ((folds.training(fold), folds.held_out(fold)) for fold in range(folds.count))
+    counts = ((folds.training(fold), folds.held_out_counts(fold)) for fold in range(folds.count))
     return [(matrix.reweight(cases, kept), matrix.reweight(cases, held)) for kept, held in counts]
 
 

@@ -12,9 +12,9 @@ from oddsmith.design.terms import Coefficient
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.inference.distributions import p_value, two_sided_log_p
 from oddsmith.inference.validity import profiles_by_default, require_likelihood
+from oddsmith.measures.uncertainty import critical_value
 from oddsmith.messages import Option
 from oddsmith.model.record import ProfileLimits, Record
-from oddsmith.model.scoring.predictor import critical_value
 
 Interval: TypeAlias = Literal["wald", "profile"]
 _Texts: TypeAlias = Sequence[str | None]

@@ -11,9 +11,9 @@ import polars as pl
 from scipy import sparse
 
 from oddsmith.arrays import Floats
+from oddsmith.engine.precision import TINY
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.inference.coefficients import result_table
-from oddsmith.inference.distributions import TINY
 from oddsmith.inference.effects.predictors import finite_number
 from oddsmith.inference.hypotheses import Test, constraint_test, hypothesis_table, uses_likelihood
 from oddsmith.inference.intervals.delta_method import linear_columns

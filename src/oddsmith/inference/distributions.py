@@ -6,9 +6,7 @@ import numpy as np
 from scipy import special
 
 from oddsmith.arrays import Floats
-
-# Just above where floats begin to lose digits: the least tail that is trusted, and the least divisor.
-TINY = 1e-300
+from oddsmith.engine.precision import TINY
 
 
 def two_sided_log_p(statistic: Floats, df: Floats | None = None) -> Floats:

@@ -24,7 +24,7 @@ from oddsmith.progress import track
 from oddsmith.threads import single_threaded_blas
 
 Test: TypeAlias = Literal["auto", "wald", "lr"]
-_Labels: TypeAlias = dict[str, list[str]]
+_RowLabels: TypeAlias = dict[str, list[str]]
 
 # Rows times coefficients times refits, beyond which "auto" takes Wald's test, which needs no refit.
 _MOST_REFIT_WORK = 2e8
@@ -102,7 +102,7 @@ def constraint_test(fitted: FitResult, constraints: Floats, by_likelihood: bool)
     return ratio_test(fitted.optima[0], constraints) if by_likelihood else wald_test(fitted, constraints)
 
 
-def hypothesis_table(results: Sequence[TestResult], labels: _Labels | None = None) -> pl.DataFrame:
+def hypothesis_table(results: Sequence[TestResult], labels: _RowLabels | None = None) -> pl.DataFrame:
     statistic, df, residual_df = np.array([result[1:] for result in results], np.float64).reshape(-1, 3).T
     is_chi_square = np.isnan(residual_df)
     log_p = np.where(is_chi_square, chi_square_log_p(statistic, df), f_log_p(statistic, df, residual_df))
@@ -111,10 +111,10 @@ def hypothesis_table(results: Sequence[TestResult], labels: _Labels | None = Non
     return result_table(texts, numbers | p_columns(log_p))
 
 
-def model_labels(record: Record, terms: list[str] | None = None) -> _Labels:
+def model_labels(record: Record, terms: list[str] | None = None) -> _RowLabels:
     """For a test of each of `terms` in each model. Only several models need a `class`."""
     models, classes = record.model_equations, record.equation_labels
-    labels: _Labels = {}
+    labels: _RowLabels = {}
     if classes and len(models) > 1:
         tests = 1 if terms is None else len(terms)
         labels["class"] = [classes[model[0]] for model in models for _ in range(tests)]

@@ -11,9 +11,9 @@ from oddsmith.design.terms import Term
 from oddsmith.design.variables import Values
 from oddsmith.engine.conditioning import weighted_gram
 from oddsmith.engine.optimum import inverse_information
+from oddsmith.engine.precision import TINY
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.errors import OddsmithError
-from oddsmith.inference.distributions import TINY
 from oddsmith.inference.effects.predictors import centred_matrix
 from oddsmith.inference.hypotheses import (
     Test,

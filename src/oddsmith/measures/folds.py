@@ -79,7 +79,7 @@ class Folds:
     count: int
     assignment: Ints
 
-    def held_out(self, fold: int) -> Floats:
+    def held_out_counts(self, fold: int) -> Floats:
         """How many of each case's individuals are in this fold."""
         if self.assignment.ndim == 2:
             return np.asarray(self.assignment[fold], dtype=np.float64)
@@ -87,7 +87,7 @@ class Folds:
 
     def training(self, fold: int) -> Floats:
         """How many of each case's individuals are in the other folds."""
-        return np.asarray(self.cases.individuals - self.held_out(fold))
+        return np.asarray(self.cases.individuals - self.held_out_counts(fold))
 
 
 def stratified_folds(cases: Cases, count: int, seed: _Seed, groups: Ints | None = None) -> Folds:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, stdtrit
+from scipy.special import expit
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
@@ -180,11 +180,6 @@ class Predictions:
         is_unweighted = self.counts is None and self.sampling.sampling_weights is None
         scores = influence if is_unweighted else self.weights * influence
         return float(self.sampling.meat(scores[:, None]).matrix[0, 0])
-
-    @property
-    def critical_value(self) -> float:
-        """The standard errors that a 95% interval reaches: with clusters, Student's on their number less one."""
-        return Z_95 if (df := self.sampling.df) is None else float(stdtrit(df, 0.975))
 
     def against_the_rest(self, chosen: int) -> "Predictions":
         """Of several classes, with the `chosen` one as the event."""

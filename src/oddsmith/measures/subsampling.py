@@ -39,22 +39,22 @@ class _Divisible(Protocol):
     def take(self, rows: Ints, /) -> Self: ...
 
 
-Piece = TypeVar("Piece", bound=_Divisible)
+HeldRows = TypeVar("HeldRows", bound=_Divisible)
 
 
 @dataclass
-class Reservoir(Generic[Piece]):
+class Reservoir(Generic[HeldRows]):
     """Rows that come in pieces, each held with the same chance, `share`."""
 
     random: np.random.Generator
     share: float = 1.0
-    pieces: list[Piece] = field(default_factory=list)
+    pieces: list[HeldRows] = field(default_factory=list)
 
-    def add(self, piece: Piece, most: float) -> None:
+    def add(self, piece: HeldRows, most: float) -> None:
         self.pieces.append(piece if self.share == 1 else self._thin(piece, self.share))
         while sum(map(len, self.pieces)) > most:
             self.share /= 2
             self.pieces = [self._thin(held, 0.5) for held in self.pieces]
 
-    def _thin(self, piece: Piece, share: float) -> Piece:
+    def _thin(self, piece: HeldRows, share: float) -> HeldRows:
         return piece.take(np.flatnonzero(self.random.random(len(piece)) < share))

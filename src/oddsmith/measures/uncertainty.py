@@ -5,8 +5,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from oddsmith.arrays import Floats
+from oddsmith.errors import OddsmithError
 from oddsmith.measures.predictions import Z_95, Predictions
 
 UNIT = (0.0, 1.0)
@@ -50,7 +52,7 @@ class Statistic(NamedTuple):
         else:
             variance = predictions.variance(self.influence()) * stands_for
         error = math.sqrt(variance)
-        critical = predictions.critical_value
+        critical = float(critical_value(0.95, predictions.sampling.df))
         if self.out_of is None or math.isnan(error):
             limits = value + critical * error * np.array([-self.lower_stretch, 1])
             low, high = np.clip(limits, *self.bounds).tolist()
@@ -72,3 +74,10 @@ def wilson(share: Any, size: Any) -> tuple[Any, Any]:
     reach = np.sqrt(pull * np.maximum(share * (1 - share), 0.0) + pull**2 / 4)
     low, high = (share + pull / 2 - reach) / (1 + pull), (share + pull / 2 + reach) / (1 + pull)
     return np.clip(low, 0.0, share), np.clip(high, share, 1)
+
+
+def critical_value(level: float, df: Any = None) -> Any:
+    """The two-sided normal quantile or, with degrees of freedom, Student's."""
+    if not 0 < level < 1:
+        raise OddsmithError("invalid_confidence_level", value=repr(level))
+    return -(ndtri((1 - level) / 2) if df is None else stdtrit(df, (1 - level) / 2))

@@ -15,7 +15,7 @@ from oddsmith.design.factors import Category, Factor, Polynomial, Spline
 from oddsmith.design.terms import Design
 from oddsmith.design.text import Words
 from oddsmith.design.variables import Variable
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, system_reason
 from oddsmith.families import FAMILIES
 from oddsmith.files import FilePath, atomic_write
 from oddsmith.measures.calibrators import Calibrator, Isotonic
@@ -27,7 +27,7 @@ from oddsmith.version import __version__
 _NUMBER_LINE = re.compile(rb"\n +(?=[-\d])")
 
 
-class _Header(msgspec.Struct):
+class _FileVersion(msgspec.Struct):
     format: int
     package_version: str
 
@@ -66,7 +66,7 @@ def _to_array(_: type, values: Any) -> Any:
 def load_record(path: FilePath) -> Record:
     try:
         content = Path(path).expanduser().read_text(encoding="utf-8-sig")
-        header = msgspec.json.decode(content, type=_Header)
+        header = msgspec.json.decode(content, type=_FileVersion)
         origin = {"path": str(path), "written_by": header.package_version, "version": __version__}
         if header.format > FORMAT:
             raise OddsmithError("model_too_new", format=header.format, newest=FORMAT, **origin)
@@ -77,7 +77,7 @@ def load_record(path: FilePath) -> Record:
             reason = Message("model_file.inconsistent", fields=fields)
             raise OddsmithError("model_damaged", path=str(path), reason=reason)
     except OSError as error:
-        raise OddsmithError("model_unreadable", path=str(path), reason=error.strerror) from None
+        raise OddsmithError("model_unreadable", path=str(path), reason=system_reason(error)) from None
     except OddsmithError:
         raise
     except (msgspec.DecodeError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:

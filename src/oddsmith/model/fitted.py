@@ -39,7 +39,7 @@ class FitResult:
         history: The objective at each iteration.
         incomplete: The rows left out for their gaps, weighted and sampled as `sample` is.
         table: The table that was read, whose memory `sample` may share. None after a streamed fit.
-        held_out: After a streamed fit, refits without some of `sample` and gives that fit and those rows.
+        refit_holdout: After a streamed fit, refits without some of `sample` and gives that fit and those rows.
     """
 
     record: Record
@@ -51,7 +51,7 @@ class FitResult:
     path: PenaltyPath | None = None
     incomplete: Sample | None = None
     table: Table | None = None
-    held_out: Callable[[], tuple[Record, Sample]] | None = None
+    refit_holdout: Callable[[], tuple[Record, Sample]] | None = None
     procedure: Procedure | None = None
 
     @property
@@ -61,12 +61,7 @@ class FitResult:
 
     @property
     def is_sampled(self) -> bool:
-        return self.held_out is not None
-
-    @property
-    def holdout(self) -> tuple[Record, Sample]:
-        assert self.held_out is not None
-        return self.held_out()
+        return self.refit_holdout is not None
 
     def with_record(self, **fields: Any) -> "FitResult":
         """With these fields of the record replaced."""

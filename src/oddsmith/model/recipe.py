@@ -18,6 +18,7 @@ CovarianceKind: TypeAlias = Literal["model", "HC0", "HC1", "HC2", "HC3", "cluste
 
 # The options that name one column which is not a predictor.
 ROLES = ("target", "weights", "trials", "offset", "cluster")
+BINNING_BY_COLUMN = ("cuts", "specials", "trends", "groups")
 COLUMN_LISTS = ("features", "exclude", "categorical", "text")
 
 

@@ -20,6 +20,7 @@ from oddsmith.fitting.job import Job
 from oddsmith.fitting.pipeline import fit_design
 from oddsmith.inference.hypotheses import TestResult, hypothesis_table
 from oddsmith.measures.subsampling import some_rows
+from oddsmith.messages import in_every_language
 from oddsmith.model.record import Record, uncentre_covariance
 from oddsmith.model.scoring.known_outcomes import intrinsic_scores
 from oddsmith.model.scoring.scorer import Scorer
@@ -40,7 +41,7 @@ _SCHEMA = {"term": str, "before": float, "now": float, **_TEST}
 
 
 @dataclass(frozen=True)
-class _Estimates:
+class _CoefficientEstimates:
     """Equations end to end, with intercepts at the average training row."""
 
     values: Floats
@@ -48,7 +49,7 @@ class _Estimates:
     df: float | None
 
     @staticmethod
-    def of(record: Record, positions: Ints, averages: Floats) -> "_Estimates":
+    def of(record: Record, positions: Ints, averages: Floats) -> "_CoefficientEstimates":
         assert record.uncertainty is not None
         uncertainty = record.uncertainty
         values = record.centred_coefficients
@@ -59,7 +60,9 @@ class _Estimates:
         kept = (positions + len(away) * np.arange(len(values))[:, None]).ravel()
         covariance = uncentre_covariance(uncertainty.covariance, away)[np.ix_(kept, kept)]
         df = uncertainty.df if uncertainty.kind in ("cluster", "sampling") else None
-        return _Estimates(values.ravel()[kept], covariance, None if df is None else float(np.nanmin(df)))
+        return _CoefficientEstimates(
+            values.ravel()[kept], covariance, None if df is None else float(np.nanmin(df))
+        )
 
 
 def is_testable(record: Record) -> bool:
@@ -83,9 +86,9 @@ def coefficient_changes(scorer: Scorer, sample: Sample) -> tuple[pl.DataFrame | 
     try:
         refit = _fit_same_design(scorer, sample)
     except OddsmithError as error:
-        return _no_test("unfitted", reason=error.with_traceback(None))
-    before = _Estimates.of(record, scorer.positions, scorer.averages)
-    now = _Estimates.of(refit, np.arange(len(scorer.positions)), scorer.averages)
+        return _no_test("unfitted", reason=in_every_language(error))
+    before = _CoefficientEstimates.of(record, scorer.positions, scorer.averages)
+    now = _CoefficientEstimates.of(refit, np.arange(len(scorer.positions)), scorer.averages)
     terms = _comparable_places(scorer, refit)
     rows = [{"term": name} | _test_change(before, now, places, len(terms)) for name, places in terms.items()]
     rows.sort(key=lambda row: row.get("p_value", 1.0))
@@ -176,7 +179,9 @@ def _comparable_places(scorer: Scorer, refit: Record) -> dict[str, Ints]:
     return {name: (places + equations).ravel() for name, places in kept.items() if len(places)}
 
 
-def _test_change(before: _Estimates, now: _Estimates, places: Ints, tests: int) -> dict[str, Any]:
+def _test_change(
+    before: _CoefficientEstimates, now: _CoefficientEstimates, places: Ints, tests: int
+) -> dict[str, Any]:
     """A row of the table. Unlike `joint_wald_test` it takes a generalised inverse, as sandwiches may be singular."""
     size = len(places)
     row: dict[str, Any] = {"df": size}

@@ -42,7 +42,7 @@ class PerformanceDrift:
     findings: list[Finding]
 
 
-class _Change(NamedTuple):
+class _MetricChange(NamedTuple):
     """A row of a table, with the p-value of its change before correction. NaN where there is no test."""
 
     row: dict[str, Any]
@@ -62,7 +62,7 @@ def judge_performance(
     estimates = headline_metrics(predictions)
     tests = batches * (len(by_class) + len(estimates.keys() - {"brier"}))
 
-    def verdict(change: _Change) -> dict[str, Any]:
+    def verdict(change: _MetricChange) -> dict[str, Any]:
         if math.isnan(change.p_value) or predictions.individuals < LEAST_ROWS:
             return change.row | {"alarm": False}
         p_value = float(np.clip(change.p_value * tests, np.finfo(np.float64).tiny, 1.0))
@@ -133,15 +133,17 @@ def _without_optimism(apparent: float, record: Record) -> tuple[float, float]:
     return float(special.ndtr(distance * shrinkage / math.sqrt(2))), shrinkage
 
 
-def _metric_change(name: str, estimate: Estimate, reference: _Reference | None, has_events: bool) -> _Change:
+def _metric_change(
+    name: str, estimate: Estimate, reference: _Reference | None, has_events: bool
+) -> _MetricChange:
     """A one-sided test, but not of the Brier score, which moves with the event rate even if the model is right."""
     row = {"metric": name, "estimate": estimate.value, "ci_low": estimate.low, "ci_high": estimate.high}
     if reference is None:
-        return _Change(row)
+        return _MetricChange(row)
     row["reference"] = reference.value
     error = math.hypot(estimate.std_error, reference.std_error)
     if name == "brier" or not has_events or not error:
-        return _Change(row)
+        return _MetricChange(row)
     if name == "auc":
         worsening = reference.expected - estimate.value
         material = AUC_FALL
@@ -149,10 +151,10 @@ def _metric_change(name: str, estimate: Estimate, reference: _Reference | None, 
         worsening = abs(estimate.value - 1) - abs(reference.expected - 1)
         # An apparent slope is 1 by construction, and with heavy tails the true one can be as low as 0.6.
         material = 2 * SLOPE_CHANGE if reference.is_apparent else SLOPE_CHANGE
-    return _Change(row, float(special.ndtr(-worsening / error)), worsening >= material)
+    return _MetricChange(row, float(special.ndtr(-worsening / error)), worsening >= material)
 
 
-def _event_change(name: str, predictions: Predictions, trained_on: float, share: float) -> _Change:
+def _event_change(name: str, predictions: Predictions, trained_on: float, share: float) -> _MetricChange:
     """Observed against expected, as Poisson counts of the rarer outcome scaled to their actual variance."""
     weights, classes = predictions.weights, predictions.classes
     probabilities = np.clip(predictions.probabilities, _SUREST, 1 - _SUREST)
@@ -173,4 +175,4 @@ def _event_change(name: str, predictions: Predictions, trained_on: float, share:
     count, mean = seen / unit, due / unit
     tail = special.gammainc(count, mean) if seen > due else special.gammaincc(count + 1, mean)
     odds = observed * (total - expected), expected * (total - observed)
-    return _Change(row, 2 * float(tail), max(odds) >= ODDS_FACTOR * min(odds))
+    return _MetricChange(row, 2 * float(tail), max(odds) >= ODDS_FACTOR * min(odds))

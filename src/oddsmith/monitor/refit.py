@@ -125,7 +125,7 @@ def _with_recalibration(models: dict[str, Predictions], seed: int) -> dict[str, 
         line = platt(current.with_counts(folds.training(fold)))
         recalibrated = replace(current, scores=line.apply(current.scores))
         for name, model in (models | {"recalibrated": recalibrated}).items():
-            parts[name].append(model.with_counts(folds.held_out(fold)))
+            parts[name].append(model.with_counts(folds.held_out_counts(fold)))
     return {name: Predictions.concatenate(by_fold) for name, by_fold in parts.items()}
 
 

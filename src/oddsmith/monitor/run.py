@@ -12,6 +12,7 @@ from oddsmith.findings import Finding, by_severity
 from oddsmith.fitting.prepare.extraction import types_with_outcome
 from oddsmith.fitting.prepare.roles import code_columns
 from oddsmith.memory import Memory
+from oddsmith.messages import in_every_language
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.inputs import tables_for
 from oddsmith.monitor.drift import Drift, judge_drift
@@ -63,7 +64,7 @@ def monitor(record: Record, data: Any, request: MonitorOptions) -> "tuple[Drift,
             challenge = challenge_model(record, table, request.read)
             finding = challenge.finding
         except OddsmithError as error:
-            finding = Finding("refit_failed", "warning", [], {"reason": error.with_traceback(None)})
+            finding = Finding("refit_failed", "warning", [], {"reason": in_every_language(error)})
     return replace(drift, findings=by_severity([*drift.findings, finding])), challenge
 
 

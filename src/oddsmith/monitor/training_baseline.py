@@ -110,7 +110,7 @@ def _held_out_scores(fitted: FitResult) -> RowScores | None:
         # A fold may hold all of a rare class, and the others then serve.
         with suppress(OddsmithError), single_threaded_blas():
             refit = Scorer(refitter.refit(folds.training(fold))[0])
-            rows.append(np.unique(case_rows[folds.held_out(fold) > 0]))
+            rows.append(np.unique(case_rows[folds.held_out_counts(fold) > 0]))
             scores = row_scores(refit, sample.take(rows[-1]))
             log_odds.append(scores.log_odds - _wordless_log_odds(refit) + _wordless_log_odds(final))
         if sum(map(len, rows)) >= _ENOUGH_ROWS:

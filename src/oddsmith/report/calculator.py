@@ -13,10 +13,11 @@ from oddsmith.design.factors import Number, Spline
 from oddsmith.export.description import Description, describe, trace_calibration, trace_probabilities
 from oddsmith.export.graph import Node, apply, topological_order
 from oddsmith.export.input_columns import InputColumn
+from oddsmith.measures.uncertainty import critical_value
 from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.inputs import usual_range
-from oddsmith.model.scoring.predictor import Predictor, critical_value
+from oddsmith.model.scoring.predictor import Predictor
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.report.document import Html, Paragraph, Section
 from oddsmith.report.effect_choice import DAY

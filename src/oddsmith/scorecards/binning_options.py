@@ -11,10 +11,10 @@ import msgspec
 import numpy as np
 
 from oddsmith.design.variables import Variable
-from oddsmith.errors import OddsmithError, require_choice, unknown_name
+from oddsmith.errors import OddsmithError, invalid_value, require_choice, unknown_name
 from oddsmith.fitting.options import several
 from oddsmith.messages import Message, Option, phrases
-from oddsmith.model.recipe import Binning, Scaling, Trend
+from oddsmith.model.recipe import BINNING_BY_COLUMN, Binning, Scaling, Trend
 from oddsmith.tables.levels import label_of, match_value
 
 _MOST_BINS = 100
@@ -22,7 +22,6 @@ _MOST_BINS = 100
 _MOST_POINTS = 1e9
 
 _OptionGroup = TypeVar("_OptionGroup", Binning, Scaling)
-_BY_COLUMN = ("cuts", "specials", "trends", "groups")
 
 
 def refuse_other_keywords(others: Mapping[str, Any], known: Iterable[str]) -> None:
@@ -39,7 +38,7 @@ def refuse_other_keywords(others: Mapping[str, Any], known: Iterable[str]) -> No
 
 def check_binning(given: Binning | Mapping[str, Any] | None) -> Binning:
     fields = _fields(Binning, given)
-    for option in _BY_COLUMN:
+    for option in BINNING_BY_COLUMN:
         if isinstance(by_column := fields.get(option), Mapping):
             fields[option] = {str(column): _normalise(option, value) for column, value in by_column.items()}
     binning = _convert(Binning, fields)
@@ -77,12 +76,10 @@ def _fields(kind: type[_OptionGroup], given: Any) -> dict[str, Any]:
 
 
 def _convert(kind: type[_OptionGroup], fields: dict[str, Any]) -> _OptionGroup:
-    keyword = kind.__name__.lower()
     try:
         return msgspec.convert(msgspec.to_builtins(fields, enc_hook=lambda value: value.tolist()), kind)
     except (msgspec.ValidationError, AttributeError) as error:
-        reason = str(error).replace("$.", "")
-        raise OddsmithError("scorecard_option_invalid", keyword=keyword, reason=reason) from None
+        raise invalid_value(error, kind.__name__.lower()) from None
 
 
 def _normalise(option: str, value: Any) -> Any:
@@ -124,7 +121,7 @@ def _in_order(option: str, by_column: dict[str, list[float]]) -> dict[str, list[
 
 def resolve_binning(binning: Binning, variables: Mapping[str, Variable], *, strict: bool) -> Binning:
     """The binning with levels spelled as in the columns. A resample is not `strict`, as it may lack a level."""
-    for option in _BY_COLUMN:
+    for option in BINNING_BY_COLUMN:
         for column in getattr(binning, option):
             if column not in variables:
                 raise unknown_name("predictor", column, variables)

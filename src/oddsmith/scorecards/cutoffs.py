@@ -28,7 +28,9 @@ def cutoff_table(
     fitted: FitResult, validation: Validation | None, at: Sequence[float] | None = None
 ) -> pl.DataFrame:
     """The rates at each cut-off, from the validation's predictions or, without one, from the training rows."""
-    basis, scores, predictions = _apparent(fitted) if validation is None else _held_out(fitted, validation)
+    basis, scores, predictions = (
+        _apparent(fitted) if validation is None else _held_out_scores(fitted, validation)
+    )
     distinct, places = np.unique(scores, return_inverse=True)
 
     def at_or_above(weights: Floats) -> Floats:
@@ -56,7 +58,7 @@ def _apparent(fitted: FitResult) -> tuple[str, Ints, Predictions]:
     return "apparent", Cases.of_sample(sample).by_case(scores), predictions
 
 
-def _held_out(fitted: FitResult, validation: Validation) -> tuple[str, Ints, Predictions]:
+def _held_out_scores(fitted: FitResult, validation: Validation) -> tuple[str, Ints, Predictions]:
     scaling = scaling_of(fitted.record)
     adjustment = Adjustment.of(fitted)
     if isinstance(adjustment.curve, Isotonic):

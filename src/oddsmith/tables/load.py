@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from oddsmith.errors import OddsmithError, unknown_name
+from oddsmith.errors import OddsmithError, invalid_value, unknown_name
 from oddsmith.files import FilePath
 from oddsmith.messages import Message, Option
 from oddsmith.tables.delimited import read_delimited
@@ -77,8 +77,10 @@ def read_options(overrides: Mapping[str, Any]) -> ReadOptions:
     try:
         options = msgspec.convert(fields, ReadOptions)
         "".encode(options.encoding or "utf-8")
-    except (msgspec.ValidationError, LookupError) as error:
-        raise OddsmithError("invalid_reading_option", reason=str(error).replace("$.", "")) from error
+    except msgspec.ValidationError as error:
+        raise invalid_value(error) from error
+    except LookupError as error:
+        raise OddsmithError("no_such_encoding", name=options.encoding) from error
     for name in ("header_row", "skip_rows", "footer_rows"):
         if (getattr(options, name) or 0) < 0:
             raise OddsmithError("negative_row_option", option=Option(name))

@@ -14,7 +14,7 @@ from zlib import error as ZlibError
 
 import polars as pl
 
-from oddsmith.errors import OddsmithError, unknown_name
+from oddsmith.errors import OddsmithError, system_reason, unknown_name
 from oddsmith.messages import Message
 from oddsmith.tables.table import match_names
 
@@ -122,5 +122,6 @@ def name_in_errors(name: str | Message) -> Iterator[None]:
     except csv.Error as error:
         raise OddsmithError("not_table_text", name=name, reason=str(error)) from error
     except (OSError, EOFError, ZlibError, BadZipFile, pl.exceptions.PolarsError) as error:
-        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-        raise OddsmithError("read_failed", name=name, reason=reason.rstrip(".")) from error
+        first_line = str(error).partition("\n")[0].rstrip(".")
+        reason = system_reason(error) if isinstance(error, OSError) and error.errno else first_line
+        raise OddsmithError("read_failed", name=name, reason=reason) from error

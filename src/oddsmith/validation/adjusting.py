@@ -21,8 +21,8 @@ from oddsmith.validation.resampling import Resampler
 
 def out_of_fold(fitted: FitResult) -> Predictions:
     """The recipe's held-out predictions, before any adjustment."""
-    if fitted.is_sampled:
-        return intrinsic_predictions(*fitted.holdout)
+    if fitted.refit_holdout:
+        return intrinsic_predictions(*fitted.refit_holdout())
     resampler = Resampler(fitted, Adjustment(None, None, Threshold()), fitted.record.recipe.seed)
     with single_threaded_blas():
         runs = resampler.cross_validate(*resampler.fold_plan())

@@ -17,6 +17,7 @@ from oddsmith.messages import Option
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record, Threshold
 from oddsmith.model.scoring.known_outcomes import added_calibration, apply_decision_rule
+from oddsmith.option_text import python_literal
 
 Recalibration: TypeAlias = Literal["platt", "isotonic", "none"]
 Costs: TypeAlias = Sequence[float] | Mapping[str, float]
@@ -69,7 +70,7 @@ class Adjustment:
 def check_share(option: str, value: object, *, up_to_one: bool = False) -> float:
     share = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
     if not (0 < share < 1 or (up_to_one and share == 1)):
-        raise OddsmithError("invalid_share", option=Option(option), value=repr(value))
+        raise OddsmithError("invalid_share", option=Option(option, ...), value=python_literal(value))
     return share
 
 

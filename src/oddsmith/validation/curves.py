@@ -47,7 +47,7 @@ def curves_of(predictions: Predictions) -> Curves:
     grouped = {"share": groups.weights / groups.weights.sum(), "size": groups.weights}
     with np.errstate(divide="ignore", invalid="ignore"):
         smooth = _reliability(loess(predicted, observed, sizes))
-        tables = (_operating(ranking), _decision(ranking), smooth, _reliability(groups) | grouped)
+        tables = (_operating_points(ranking), _decision(ranking), smooth, _reliability(groups) | grouped)
     return Curves(*(pl.DataFrame(columns, nan_to_null=True) for columns in tables))
 
 
@@ -81,7 +81,7 @@ def _positives(ranking: Ranking, counts: Ints) -> tuple[Floats, Floats]:
     return np.where(counts > 0, true, 0.0), np.where(counts > 0, false, 0.0)
 
 
-def _operating(ranking: Ranking) -> dict[str, Floats]:
+def _operating_points(ranking: Ranking) -> dict[str, Floats]:
     events, non_events = ranking.totals
     steps = np.linspace(0, 1, _POINTS)
     # Even steps in each rate and in the threshold, so that no curve has a long straight stretch.

@@ -56,7 +56,7 @@ class Resampler:
         for repeat in range(repeats):
             split = stratified_folds(self.cases, folds, (self.seed, repeat), self.groups)
             steps = track(range(split.count), "cross_validation", split.count, "folds")
-            attempts = [self.predict(split.training(fold), split.held_out(fold)) for fold in steps]
+            attempts = [self.predict(split.training(fold), split.held_out_counts(fold)) for fold in steps]
             if not (parts := [part for part in attempts if part is not None]):
                 raise self.failures[-1]
             runs.append(Predictions.concatenate(parts))
@@ -102,7 +102,7 @@ class Resampler:
         parts = []
         for fold in range(split.count):
             held = np.zeros(len(training))
-            held[present] = split.held_out(fold)
+            held[present] = split.held_out_counts(fold)
             if held.any():
                 parts.append(self._refit(training - held, held)[0].with_sampling(frequency=held[held > 0]))
         return Predictions.concatenate(parts)

@@ -86,7 +86,7 @@ def _one_split(resampler: Resampler, scheme: Scheme) -> tuple[list[Predictions],
         held: Floats = np.where(cases.by_case(is_later), cases.individuals, 0.0)
         split = Split("date", date=scheme.date, cutoff=start)
     else:
-        held = stratified_holdout(cases, share, resampler.seed, resampler.groups).held_out(0)
+        held = stratified_holdout(cases, share, resampler.seed, resampler.groups).held_out_counts(0)
         split = Split("holdout", grouped=resampler.groups is not None)
     if np.count_nonzero(np.bincount(cases.classes, held)) < 2:
         raise OddsmithError("holdout_one_class")
@@ -100,7 +100,8 @@ def _streamed_holdout(fitted: FitResult, scheme: Scheme, seed: int, codes: Subgr
         raise OddsmithError("streamed_validation")
     if scheme.by and not isinstance(fitted.sample.columns.get(scheme.by), Labels):
         raise OddsmithError("streamed_subgroups", column=scheme.by)
-    record, held = fitted.holdout
+    assert fitted.refit_holdout is not None
+    record, held = fitted.refit_holdout()
     subgroups = None
     if scheme.by and isinstance(labels := held.columns[scheme.by], Labels):
         subgroups = subgroup_codes(scheme.by, labels, codes)
@@ -109,6 +110,6 @@ def _streamed_holdout(fitted: FitResult, scheme: Scheme, seed: int, codes: Subgr
         return adjustment.apply(predictions)
     # The adjustment was learnt on these very rows, so each half is judged by what the other teaches.
     halves = stratified_folds(Cases.of_sample(held), 2, seed, predictions.sampling.clusters)
-    first, second = (predictions.with_counts(halves.held_out(half)) for half in (0, 1))
+    first, second = (predictions.with_counts(halves.held_out_counts(half)) for half in (0, 1))
     crossed = [adjustment.learn(second).apply(first), adjustment.learn(first).apply(second)]
     return Predictions.concatenate(crossed)

@@ -40,7 +40,7 @@ def test_the_seed_alone_decides(monkeypatch):
 
 
 def test_sets_keep_known_values_and_draw_the_others_from_them():
-    fitted = oddsmith.fit(incomplete(400), "y", imputations=3)._fitted
+    fitted = oddsmith.fit(incomplete(400), "y", imputations=3)._fit_result
     original = fitted.sample.columns["x"]
     known = ~np.isnan(original)
     for completed in fitted.imputed:
@@ -60,7 +60,7 @@ def test_pooled_tests_agree_with_the_pooled_table():
 
 def test_d1_against_its_definition():
     fit = oddsmith.fit(incomplete(400), "y", imputations=6)
-    records = [completed.record for completed in fit._fitted.imputed]
+    records = [completed.record for completed in fit._fit_result.imputed]
     estimates = np.array([record.coefficients[0, 3:] for record in records])
     inverse = np.linalg.inv(np.mean([record.covariance()[3:, 3:] for record in records], axis=0))
     increase, mean = (1 + 1 / 6) * np.trace(np.cov(estimates.T) @ inverse) / 2, estimates.mean(axis=0)
@@ -99,7 +99,7 @@ def test_a_value_that_belongs_to_the_cluster_stays_the_same_within_it():
     fit = oddsmith.fit(
         blanked(data, "beds", (site < 10) | (rng.random(300) < 0.1)), "y", cluster="site", imputations=3
     )
-    for completed in fit._fitted.imputed:
+    for completed in fit._fit_result.imputed:
         assert np.ptp(completed.sample.columns["beds"].reshape(60, 5), axis=1).max() == 0
 
 
@@ -110,7 +110,7 @@ def test_more_levels_than_are_modelled():
     )
     gaps = rng.random(3000) < 0.3
     fit = oddsmith.fit(blanked(data, "town", gaps), "y", categorical="town", imputations=2)
-    drawn = np.bincount(fit._fitted.imputed[0].sample.columns["town"].codes[gaps], minlength=30)
+    drawn = np.bincount(fit._fit_result.imputed[0].sample.columns["town"].codes[gaps], minlength=30)
     assert drawn.min() > 8 and drawn.max() < 65
 
 
@@ -122,7 +122,7 @@ def test_separation_in_some_sets_brings_firth_to_all():
         pl.DataFrame({"exposed": exposed, "x": rng.random(200), "y": y}), "exposed", rng.random(200) < 0.2
     )
     fit = oddsmith.fit(data, "y")
-    assert {completed.record.statistics.method for completed in fit._fitted.imputed} == {"firth"}
+    assert {completed.record.statistics.method for completed in fit._fit_result.imputed} == {"firth"}
     assert {"separation", "firth", "imputed"} <= {finding.code for finding in fit.findings}
     assert fit.coefficients()["ci_high"].max() < 10
     with pytest.raises(oddsmith.OddsmithError, match="separation"):
@@ -148,7 +148,7 @@ def test_large_data_keeps_the_rows_of_only_a_few_sets(monkeypatch):
     expected = oddsmith.fit(incomplete(300), "y", imputations=8).term_tests()
     monkeypatch.setattr(imputation, "_MOST_KEPT_CELLS", 0)
     fit = oddsmith.fit(incomplete(300), "y", imputations=8)
-    assert sum(bool(completed.optima) for completed in fit._fitted.imputed) == 5
+    assert sum(bool(completed.optima) for completed in fit._fit_result.imputed) == 5
     assert fit.term_tests().equals(expected)
     assert fit.crude_odds_ratios()["crude_low"].null_count() == 0
 

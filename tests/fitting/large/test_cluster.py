@@ -7,7 +7,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import oddsmith
-from oddsmith.progress import listening
+from oddsmith.progress import listen
 from tests.fitting.large.test_streaming import PLAIN, assert_same_fit
 from tests.support import command
 
@@ -62,7 +62,7 @@ def test_losing_a_worker_changes_nothing(client, folder):
         if str(task) == "Pass 4" and len(workers) == 2:
             os.kill(workers.pop(), signal.SIGKILL)
 
-    with listening(end_one):
+    with listen(end_one):
         fit = oddsmith.fit(folder, **PLAIN, client=client)
     assert len(workers) == 1
     assert fit.coefficients().equals(undisturbed)

@@ -8,7 +8,7 @@ import pytest
 
 import oddsmith
 from oddsmith.fitting.large import streaming
-from oddsmith.progress import listening
+from oddsmith.progress import listen
 from tests.support import command
 from tests.synthetic import FEATURES, assert_same_table, loans
 
@@ -74,7 +74,7 @@ def test_reads_the_rows_at_most_seven_times(tmp_path):
 
     loans(200_000).write_parquet(tmp_path / "rows.parquet")
     passes = set()
-    with listening(lambda task, *_: passes.add(str(task))):
+    with listen(lambda task, *_: passes.add(str(task))):
         oddsmith.fit(tmp_path / "rows.parquet", **PLAIN, memory="20MB")
     assert 3 <= len(passes) <= 7
 
@@ -84,7 +84,7 @@ def test_reads_the_rows_at_most_seven_times(tmp_path):
 )
 def test_refuses_before_reading(folder, option):
     with (
-        listening(lambda *_: pytest.fail("The work began")),
+        listen(lambda *_: pytest.fail("The work began")),
         pytest.raises(oddsmith.OddsmithError, match="in memory"),
     ):
         oddsmith.fit(folder, **PLAIN, **option, **SMALL)
@@ -104,7 +104,7 @@ def test_a_file_that_changes(rows, tmp_path):
         if str(task) == "Pass 3":
             rows.head(9).write_csv(tmp_path / "rows.csv")
 
-    with listening(change), pytest.raises(oddsmith.OddsmithError, match="changed"):
+    with listen(change), pytest.raises(oddsmith.OddsmithError, match="changed"):
         oddsmith.fit(tmp_path / "rows.csv", **PLAIN, **SMALL)
 
 
@@ -126,7 +126,7 @@ def test_an_interrupt_leaves_no_scratch_file(folder, tmp_path, monkeypatch):
             raise KeyboardInterrupt
 
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    with listening(interrupt), pytest.raises(KeyboardInterrupt):
+    with listen(interrupt), pytest.raises(KeyboardInterrupt):
         oddsmith.fit(folder, **PLAIN, **SMALL)
     assert not list(tmp_path.iterdir())
 

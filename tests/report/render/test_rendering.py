@@ -33,7 +33,7 @@ def test_a_notebook_shows_names_as_typed():
 
 
 def test_word_shows_names_as_typed_and_has_the_charts(tmp_path):
-    fit = oddsmith.fit(hostile()._fitted.table, reading.TARGET, exclude=[reading.LONG])
+    fit = oddsmith.fit(hostile()._fit_result.table, reading.TARGET, exclude=[reading.LONG])
     fit.report(tmp_path / "report.docx")
     word = docx.Document(tmp_path / "report.docx")
     text = "\n".join(word.element.itertext())

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.bernoulli_terms import ByRow
+from oddsmith.engine.bernoulli_terms import RowFloats
 from oddsmith.engine.kernels import lanes
 from oddsmith.engine.kernels.column_kernels import aligned_zeros
 from oddsmith.engine.kernels.jit import inline, kernel
@@ -96,7 +96,7 @@ def transpose_matvec(values: Floats, centre: Floats, weights: Floats) -> Floats:
 
 
 @kernel
-def sweep(values: Floats, centre: Floats, coefficients: Floats, by_row: ByRow) -> tuple[float, Floats]:
+def sweep(values: Floats, centre: Floats, coefficients: Floats, by_row: RowFloats) -> tuple[float, Floats]:
     """The Bernoulli loss and its gradient in one read. `base`, the offset, becomes the weighted variance."""
     base, outcome, weights = by_row
     rows = max(8, _TILE_CELLS // len(centre) // 8 * 8)

@@ -7,7 +7,7 @@ has them side by side, so that a stored value meets them all in one cache line.
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.bernoulli_terms import ByRow
+from oddsmith.engine.bernoulli_terms import RowFloats
 from oddsmith.engine.kernels.jit import kernel, strict_kernel
 from oddsmith.engine.kernels.lanes import LANES, prefetch
 from oddsmith.engine.kernels.sweep_kernels import weighted_terms
@@ -93,7 +93,7 @@ def add_transpose_matvec(data: Floats, columns: Ints, bounds: Ints, values: Floa
 
 @kernel
 def sweep(
-    data: Floats, columns: Ints, bounds: Ints, coefficients: Floats, by_row: ByRow
+    data: Floats, columns: Ints, bounds: Ints, coefficients: Floats, by_row: RowFloats
 ) -> tuple[float, Floats]:
     """The Bernoulli loss and its gradient in one read. `base`, the offset, becomes the weighted variance."""
     base, outcome, weights = by_row

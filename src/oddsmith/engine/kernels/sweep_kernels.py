@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.bernoulli_terms import ByRow, bernoulli_terms
+from oddsmith.engine.bernoulli_terms import RowFloats, bernoulli_terms
 from oddsmith.engine.kernels import column_kernels
 from oddsmith.engine.kernels.column_kernels import Numbers, aligned_zeros, gram_space
 from oddsmith.engine.kernels.jit import inline, kernel, strict_kernel
@@ -57,7 +57,13 @@ def weighted_terms(
 
 @kernel
 def sweep(
-    source: Numbers, codes: Ints, slopes: Floats, by_slot: Floats, start: int, by_row: ByRow, hessian: bool
+    source: Numbers,
+    codes: Ints,
+    slopes: Floats,
+    by_slot: Floats,
+    start: int,
+    by_row: RowFloats,
+    hessian: bool,
 ) -> tuple[float, float, Floats, Floats, Floats, Floats]:
     """The loss; the gradient by intercept, number and slot; each row's weighted variance; the numbers' Gram matrix.
 

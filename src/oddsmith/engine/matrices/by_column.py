@@ -9,7 +9,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine import kernels
-from oddsmith.engine.bernoulli_terms import ByRow
+from oddsmith.engine.bernoulli_terms import RowFloats
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.protocol import Matrix
@@ -46,7 +46,7 @@ def assemble(layout: Layout, count: int, numbers: Sequence[Floats], coded: Seque
             np.take(slots, coded[group].codes[part], out=codes[group, part], mode="wrap")
 
     map_threaded(to_slots, range(len(coded)))
-    return ColumnMatrix(_Columns(layout, tuple(columns), codes), 0, count)
+    return ColumnMatrix(_ColumnStore(layout, tuple(columns), codes), 0, count)
 
 
 def _write_out(layout: Layout, count: int, numbers: Sequence[Floats], coded: Sequence[Codes]) -> Floats:
@@ -68,7 +68,7 @@ def _first_slots(layout: Layout) -> Ints:
 
 
 @dataclass(frozen=True)
-class _Columns:
+class _ColumnStore:
     """The numeric columns, and for each group a row of slots. Blocks of rows share them."""
 
     layout: Layout
@@ -76,7 +76,11 @@ class _Columns:
     codes: Ints
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Columns, (self.layout, self.numbers, self.codes)  # Addresses mean nothing in another process.
+        return _ColumnStore, (
+            self.layout,
+            self.numbers,
+            self.codes,
+        )  # Addresses mean nothing in another process.
 
     @cached_property
     def source(self) -> tuple[Ints, Floats, Floats]:
@@ -125,7 +129,7 @@ class _Columns:
 class ColumnMatrix:
     """`count` rows of the store from `start`, so that a block copies nothing."""
 
-    store: _Columns
+    store: _ColumnStore
     start: int
     count: int
 
@@ -152,7 +156,7 @@ class ColumnMatrix:
         threaded = len(rows) > _THREADED_ROWS
         map_threaded(lambda pair: pair[0].take(chosen, out=pair[1], mode="clip"), pairs, threaded=threaded)
         codes = store.codes.take(chosen, axis=1)
-        return ColumnMatrix(_Columns(store.layout, tuple(numbers), codes), 0, len(rows))
+        return ColumnMatrix(_ColumnStore(store.layout, tuple(numbers), codes), 0, len(rows))
 
     def matvec(self, coefficients: Floats) -> Floats:
         if coefficients.ndim == 2:
@@ -173,7 +177,7 @@ class ColumnMatrix:
         return store.by_column(values.sum(), dots, by_slot)
 
     def bernoulli_sums(
-        self, coefficients: Floats, by_row: ByRow, hessian: bool
+        self, coefficients: Floats, by_row: RowFloats, hessian: bool
     ) -> tuple[float, Floats, Floats | None]:
         """The loss, gradient and Hessian of these rows, in one read of them."""
         store = self.store

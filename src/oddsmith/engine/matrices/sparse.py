@@ -114,7 +114,7 @@ class SparseMatrix:
     def arrays(self) -> tuple[Floats, Ints, Ints]:
         """Values, columns and row bounds. Unsigned indices spare compiled loops a test for negative ones."""
         bounds = self.values.indptr[self.start : self.stop + 1]
-        return self.values.data, unsigned(self.values.indices), unsigned(bounds)
+        return self.values.data, as_unsigned(self.values.indices), as_unsigned(bounds)
 
     @property
     def _is_small(self) -> bool:
@@ -188,5 +188,5 @@ class SparseMatrix:
         return out
 
 
-def unsigned(indices: Ints) -> Ints:
+def as_unsigned(indices: Ints) -> Ints:
     return indices.view(f"u{indices.itemsize}")

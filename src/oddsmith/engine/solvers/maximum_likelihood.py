@@ -12,6 +12,7 @@ from oddsmith.engine.bernoulli import BERNOULLI
 from oddsmith.engine.conditioning import find_basis, is_well_conditioned, weighted_gram
 from oddsmith.engine.firth import Firth
 from oddsmith.engine.layout import Layout
+from oddsmith.engine.loss import Loss
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.objective import Objective, Restriction
 from oddsmith.engine.problem import Problem
@@ -135,11 +136,11 @@ def solve_firth(
     return newton(objective(exact=True), solution.coefficients, stopping).after(solution)
 
 
-def intercept_only(rows: Rows, coefficients: Floats | None = None) -> Solution:
-    """The best Bernoulli intercept on top of the offset and of any `coefficients`' linear predictor."""
+def intercept_only(rows: Rows, loss: Loss, coefficients: Floats | None = None) -> Solution:
+    """The best intercept on top of the offset and of any `coefficients`' linear predictor."""
     offsets = rows.map_blocks(partial(_without_columns, coefficients))
-    problem = Problem(offsets, Layout.of_scale(np.ones(1)), BERNOULLI)
-    start = problem.null_start() if coefficients is None else np.zeros(1)
+    problem = Problem(offsets, Layout.of_scale(np.ones(1)), loss)
+    start = problem.null_start() if coefficients is None else np.zeros(problem.size)
     return newton(problem, start, Stopping(final_hessian=False)).require_convergence()
 
 

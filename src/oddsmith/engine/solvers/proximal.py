@@ -11,7 +11,7 @@ import numpy as np
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine import kernels
 from oddsmith.engine.matrices.protocol import Matrix
-from oddsmith.engine.matrices.sparse import SparseMatrix, unsigned
+from oddsmith.engine.matrices.sparse import SparseMatrix, as_unsigned
 from oddsmith.engine.objective import CHEAP_HESSIAN, Evaluation
 from oddsmith.engine.precision import CANCELLATION
 from oddsmith.engine.problem import Problem, require_finite_sums
@@ -167,7 +167,7 @@ def _by_column(matrix: Matrix, columns: Ints) -> tuple[Floats, Ints | None, Ints
         if np.count_nonzero(sample) >= _SPARSE_BELOW * sample.size:
             return values.ravel(), None, np.arange(len(wanted) + 1) * matrix.shape[0], places
         stored = sparse.csr_array(values)
-    return stored.data, unsigned(stored.indices), stored.indptr, places
+    return stored.data, as_unsigned(stored.indices), stored.indptr, places
 
 
 def working_set_step(problem: Problem, stopping: Stopping, point: Floats, here: Evaluation) -> Floats:

@@ -36,7 +36,7 @@ T = TypeVar("T")
 # Workers add up this many results at a time, so the client receives few however many shares there are.
 _FAN_IN = 32
 # What a worker holds: its share's parts, and their survey.
-Share = tuple[list[Part], Survey | None]
+WorkerParts = tuple[list[Part], Survey | None]
 # Gives the tables of one piece of the data, as the setup says to read them once there is one.
 _Read = Callable[[Any, Setup | None], Iterator[Table]]
 
@@ -55,7 +55,7 @@ class ClusterStore:
         return _combine(self.client, futures, combine, self.rows, report)
 
 
-def _fold_share(function: Callable[[Part], T], combine: Callable[[T, T], T], share: Share) -> T:
+def _fold_share(function: Callable[[Part], T], combine: Callable[[T, T], T], share: WorkerParts) -> T:
     return reduce(combine, map(function, share[0]))
 
 
@@ -167,11 +167,11 @@ def _partition_tables(
 ) -> Iterator[Table]:
     table = load_table(frame, reading, types=setup.types if setup else None, as_text=as_text)
     if setup is not None:
-        part_columns(table.frame.columns, list(setup.types), "the first partition")
+        part_columns(table.frame.columns, list(setup.types), Message("place.first_partition"))
     yield table
 
 
-def _load_share(read: _Read, setup: Setup, piece: Any, index: int) -> Share:
+def _load_share(read: _Read, setup: Setup, piece: Any, index: int) -> WorkerParts:
     parts, survey = [], None
     for table in read(piece, setup):
         try:

@@ -176,7 +176,7 @@ class StoredRows:
 
         lots = np.concatenate(first.lots)
         incomplete = Sample.concatenate(first.incomplete) if first.incomplete else None
-        streamed = replace(fitted, held_out=refit_without_holdout, incomplete=incomplete)
+        streamed = replace(fitted, refit_holdout=refit_without_holdout, incomplete=incomplete)
         source = Source(fingerprint=fingerprint(first.checksum))
         finding = Finding("streamed", "info", values={"rows": self.survey.rows, "sampled": len(lots)})
         return streamed.with_findings([finding]).with_record(source=source)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import partial, reduce
 from typing import Any, TypeVar
 
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, system_reason
 from oddsmith.fitting.large.parts import Part, Survey, survey_table
 from oddsmith.fitting.large.stored_rows import StoredRows, prepare_parts, refuse_what_needs_memory
 from oddsmith.fitting.prepare.roles import code_columns
@@ -34,7 +34,7 @@ class ScratchStore:
     """
 
     def __init__(self) -> None:
-        with _writing():
+        with _explain_write_errors():
             self._file = tempfile.TemporaryFile(prefix="oddsmith-", buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._parts: list[tuple[bytes, int, list[slice]]] = []
@@ -44,7 +44,7 @@ class ScratchStore:
         buffers: list[pickle.PickleBuffer] = []
         shell, spans = pickle.dumps(part, protocol=5, buffer_callback=buffers.append), []
         start = self._skip_to(mmap.ALLOCATIONGRANULARITY)
-        with _writing():
+        with _explain_write_errors():
             for buffer in buffers:
                 first, content = self._skip_to(64) - start, buffer.raw()
                 spans.append(slice(first, first + len(content)))
@@ -72,11 +72,13 @@ class ScratchStore:
 
 
 @contextmanager
-def _writing() -> Iterator[None]:
+def _explain_write_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise OddsmithError("scratch_failed", folder=tempfile.gettempdir(), reason=error.strerror) from error
+        raise OddsmithError(
+            "scratch_failed", folder=tempfile.gettempdir(), reason=system_reason(error)
+        ) from error
 
 
 def prepare_stream(

@@ -15,7 +15,7 @@ from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.findings import Finding
 from oddsmith.fitting.prepare.suitability import Unfit, doubt_findings, left_out_findings, unfit_reason
 from oddsmith.messages import Message, Option
-from oddsmith.model.recipe import COLUMN_LISTS, Recipe
+from oddsmith.model.recipe import BINNING_BY_COLUMN, COLUMN_LISTS, Recipe
 from oddsmith.tables.table import Table, match_names
 from oddsmith.tables.types import ColumnType
 
@@ -32,7 +32,7 @@ def with_headers(recipe: Recipe, table: Table) -> Recipe:
 
     changes["reference"] = by_header(recipe.reference)
     if binning := recipe.binning:
-        keyed = {key: by_header(getattr(binning, key)) for key in ("cuts", "specials", "trends", "groups")}
+        keyed = {key: by_header(getattr(binning, key)) for key in BINNING_BY_COLUMN}
         changes["binning"] = msgspec.structs.replace(binning, **keyed)
     recipe = msgspec.structs.replace(recipe, **changes)
     for name in recipe.roles.values():

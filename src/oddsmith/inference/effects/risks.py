@@ -16,9 +16,9 @@ from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Coefficient
 from oddsmith.design.variables import Values, Variable, as_numbers
 from oddsmith.engine.matrices.protocol import Matrix
+from oddsmith.engine.precision import TINY
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.coefficients import term_table
-from oddsmith.inference.distributions import TINY
 from oddsmith.inference.effects.predictors import Predictors, as_column, centred_matrix, is_estimable
 from oddsmith.inference.intervals.delta_method import delta_columns
 from oddsmith.measures.calibrators import Linear, apply_calibration

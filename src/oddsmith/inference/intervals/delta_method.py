@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from oddsmith.arrays import Floats
+from oddsmith.engine.precision import TINY
 from oddsmith.inference.coefficients import odds_ratio_columns, wald_columns, with_profile
-from oddsmith.inference.distributions import TINY
 from oddsmith.inference.intervals.profile import profile_limits
 from oddsmith.inference.pooling import added_variance, barnard_rubin, coefficients_by_set, complete_data_df
 from oddsmith.inference.validity import profiles_by_default

@@ -21,10 +21,10 @@ from oddsmith.inference.covariance import variance_and_leverage
 from oddsmith.inference.distributions import chi_square_log_p
 from oddsmith.inference.intervals.profile_search import Goals, ProfilePoints, search
 from oddsmith.inference.validity import profiles_by_default, require_likelihood
+from oddsmith.measures.uncertainty import critical_value
 from oddsmith.messages import Option
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import ProfileLimits
-from oddsmith.model.scoring.predictor import critical_value
 from oddsmith.progress import announce
 from oddsmith.threads import map_threaded, single_threaded_blas
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import special
 
 from oddsmith.arrays import Bools, Floats
 from oddsmith.design.encoding import encode_term
@@ -16,7 +15,8 @@ from oddsmith.design.factors import LARGEST, Category, Number
 from oddsmith.design.terms import Term
 from oddsmith.design.variables import Columns, Values, Variable, take
 from oddsmith.engine.matrices.by_column import Codes
-from oddsmith.errors import OddsmithError, require_choice
+from oddsmith.errors import require_choice
+from oddsmith.measures.uncertainty import critical_value
 from oddsmith.messages import Language, say
 from oddsmith.model.scoring.inputs import Remark, Unseen, read_inputs, refuse_unknown, remarks_on, usual_range
 from oddsmith.model.scoring.points import Points, points_of
@@ -57,13 +57,6 @@ def accept_rows(scorer: Scorer, table: Table, unseen: Unseen) -> Inputs:
         refuse_unknown(remarks, columns, table)
     unknown = [remark.rows for remark in remarks if remark.is_unknown and unseen == "null"]
     return Inputs(columns, len(table.frame), offset, remarks, np.any(unknown, axis=0) if unknown else None)
-
-
-def critical_value(level: float, df: Any = None) -> Any:
-    """The two-sided normal quantile or, with degrees of freedom, Student's."""
-    if not 0 < level < 1:
-        raise OddsmithError("invalid_confidence_level", value=repr(level))
-    return -(special.ndtri((1 - level) / 2) if df is None else special.stdtrit(df, (1 - level) / 2))
 
 
 @dataclass(frozen=True)

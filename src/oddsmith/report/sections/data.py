@@ -21,10 +21,9 @@ from oddsmith.report.study import Study
 from oddsmith.threads import map_threaded
 
 _REASONS = ("zero_weight", "missing_outcome", "other_outcomes", "rows_dropped")
-_ROLES = ("weights", "trials", "offset", "cluster")
 _MOST_VARIABLES, _MOST_LEVELS, _MOST_CLASSES, _MOST_PATTERNS = 60, 12, 4, 15
 
-_Row: TypeAlias = tuple[str, ...]
+_TextCells: TypeAlias = tuple[str, ...]
 
 
 def data_blocks(study: Study, effects: Effects) -> list[ReportBlock]:
@@ -61,7 +60,7 @@ def _class_names(study: Study) -> list[str]:
 
 def _roles(study: Study, fitted: FitResult) -> Iterator[tuple[str, str]]:
     recipe = study.record.recipe
-    yield from ((study.say(f"data.{role}"), name) for role in _ROLES if (name := getattr(recipe, role)))
+    yield from ((study.say(f"data.{role}"), name) for role, name in recipe.roles.items() if role != "target")
     used = set(used_variables(study.record))
     left_out = (finding.columns for finding in study.record.findings if finding.code == "column_left_out")
     dropped = [name for name in fitted.plan.variables if name not in used]
@@ -76,7 +75,7 @@ def _description(study: Study, effects: Effects) -> TableBlock:
     if len(study.record.family.classes) <= _MOST_CLASSES:
         weights = np.vstack([weights, weights * study.record.family.class_shares(sample.outcome)])
 
-    def describe(name: str) -> list[_Row]:
+    def describe(name: str) -> list[_TextCells]:
         variable = effects.variable(name)
         rows = (_level_rows if variable.levels else _number_rows)(study, variable, sample, weights)
         return [(name, *row) for row in rows]
@@ -100,11 +99,11 @@ def _part(study: Study, part: float, total: float) -> str:
     return study.say("data.part", first=count(part), second=percent(part / total)) if total else ABSENT
 
 
-def _count_row(study: Study, label: str, counts: Floats, totals: Floats) -> _Row:
+def _count_row(study: Study, label: str, counts: Floats, totals: Floats) -> _TextCells:
     return label, *(_part(study, part, total) for part, total in zip(counts, totals, strict=True))
 
 
-def _level_rows(study: Study, variable: Variable, sample: Sample, weights: Floats) -> Iterator[_Row]:
+def _level_rows(study: Study, variable: Variable, sample: Sample, weights: Floats) -> Iterator[_TextCells]:
     labels, size = as_labels(sample.columns[variable.name]), len(variable.levels)
     places = variable.lookup(labels)
     places = np.where(places < 0, size, places)[labels.codes]
@@ -120,7 +119,7 @@ def _level_rows(study: Study, variable: Variable, sample: Sample, weights: Float
         yield _count_row(study, study.say("report.missing"), counts[size], totals)
 
 
-def _number_rows(study: Study, variable: Variable, sample: Sample, weights: Floats) -> Iterator[_Row]:
+def _number_rows(study: Study, variable: Variable, sample: Sample, weights: Floats) -> Iterator[_TextCells]:
     # Measured from the lowest value, so that the squares of large numbers keep their digits.
     origin = np.float64(variable.low or 0.0)
     values = as_numbers(sample.columns[variable.name]) - origin
