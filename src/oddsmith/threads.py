@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from itertools import chain
 from typing import Any, TypeVar
@@ -22,6 +22,7 @@ _local = threading.local()
 _blas_lock = threading.Lock()
 _blas_limit = ExitStack()
 _blas_holders = 0
+_ALREADY_HELD = nullcontext()
 
 
 def thread_count() -> int:
@@ -62,20 +63,24 @@ def map_threaded(function: Callable[[T], R], tasks: Iterable[T], *, threaded: bo
     return list(chain.from_iterable(map_in_order(lambda run: list(map(function, run)), runs)))
 
 
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """The threads of BLAS would fight ours, and would make sums depend on the number of cores.
+def single_threaded_blas() -> AbstractContextManager[None]:
+    """The threads of BLAS would fight ours, and would make sums depend on the number of cores."""
+    return _ALREADY_HELD if getattr(_local, "holds_blas", False) else _hold_blas()
 
-    The limit is the whole process's, so it is set by the first to enter and lifted by the last to leave.
-    """
+
+@contextmanager
+def _hold_blas() -> Iterator[None]:
+    """The limit is the whole process's, so it is set by the first thread to enter and lifted by the last to leave."""
     global _blas_holders
     with _blas_lock:
         if _blas_holders == 0:
             _blas_limit.enter_context(_blas().limit(limits=1))
         _blas_holders += 1
+    _local.holds_blas = True
     try:
         yield
     finally:
+        _local.holds_blas = False
         with _blas_lock:
             _blas_holders -= 1
             if _blas_holders == 0:

@@ -112,8 +112,11 @@ def _firth_estimate(matrix: ModelMatrix, start: Start, warm: WarmStart | None) -
         start = Start(start.problem, start.problem.null_start())
     cold_step = _RESAMPLE_FIRTH_STEP if matrix.job.quick else EXACT_FIRTH_STEP
     solution = maximise_firth(start, _WARM_FIRTH_STEP if warm else cold_step)
-    loss, _, information = start.problem.evaluate(solution.coefficients, True)
-    assert information is not None
+    # A warm start is for scores alone, so the solver's own figures spare it a pass.
+    loss, information = solution.loss, solution.hessian
+    if not warm:
+        loss, _, exact = start.problem.evaluate(solution.coefficients, True)
+        information = np.asarray(exact)
     if matrix.job.recipe.covariance_kind == "model":
         finding = Finding("firth", "info", variant="profile")
     else:
@@ -149,10 +152,11 @@ def _side_by_side(parts: list[Estimation]) -> Estimation:
     return replace(parts[0], centred=centred, loss=loss, uncertainty=uncertainty, optima=optima)
 
 
-def rate_correction(matrix: ModelMatrix, estimation: Estimation) -> list[Calibrator]:
+def rate_correction(matrix: ModelMatrix, estimation: Estimation, *, rough: bool = False) -> list[Calibrator]:
     """Class weights and Firth's penalty both move the mean prediction off the event rate. This moves it back."""
     class_weight = matrix.job.recipe.class_weight
     if not class_weight and estimation.firth_loss is None:
         return []
-    shift = float(intercept_only(matrix.rows, matrix.family.loss, estimation.centred[0]).coefficients[0])
-    return [Linear("class_weight" if class_weight else "firth", shift)]
+    step = _WARM.step if rough else EXACT.step
+    shift = intercept_only(matrix.rows, matrix.family.loss, estimation.centred[0], step).coefficients[0]
+    return [Linear("class_weight" if class_weight else "firth", float(shift))]

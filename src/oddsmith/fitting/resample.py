@@ -125,7 +125,7 @@ class Refitter:
             return None
         assert isinstance(whole.rows, MemoryRows)
         scores = whole.rows.by_row(lambda rows: rows.linear_predictor(estimation.centred[0]))
-        scores = apply_calibration(scores, rate_correction(matrix, estimation))
+        scores = apply_calibration(scores, rate_correction(matrix, estimation, rough=True))
         separated = warm.is_separated or any(finding.code == "separation" for finding in estimation.findings)
         return Refit(self.cases.by_case(scores)[wanted], separated)
 

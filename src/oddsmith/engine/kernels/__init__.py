@@ -18,4 +18,5 @@ __all__ = ["array", "column", "coordinate", "row", "sparse", "sweep"]
 def __getattr__(name: str) -> ModuleType:
     if name not in __all__:
         raise AttributeError(name)
-    return import_module(f"{__name__}.{name}_kernels")
+    module = globals()[name] = import_module(f"{__name__}.{name}_kernels")
+    return module

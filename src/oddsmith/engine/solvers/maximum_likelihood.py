@@ -136,12 +136,14 @@ def solve_firth(
     return newton(objective(exact=True), solution.coefficients, stopping).after(solution)
 
 
-def intercept_only(rows: Rows, loss: Loss, coefficients: Floats | None = None) -> Solution:
+def intercept_only(
+    rows: Rows, loss: Loss, coefficients: Floats | None = None, step: float = EXACT.step
+) -> Solution:
     """The best intercept on top of the offset and of any `coefficients`' linear predictor."""
     offsets = rows.map_blocks(partial(_without_columns, coefficients))
     problem = Problem(offsets, Layout.of_scale(np.ones(1)), loss)
     start = problem.null_start() if coefficients is None else np.zeros(problem.size)
-    return newton(problem, start, Stopping(final_hessian=False)).require_convergence()
+    return newton(problem, start, Stopping(step, final_hessian=False)).require_convergence()
 
 
 def _without_columns(coefficients: Floats | None, block: Block) -> Block:

@@ -28,6 +28,7 @@ from oddsmith.tables.table import Table
 _MOST_LOG_ODDS, _LEAST_VARIANCE = 600.0, 1e-30
 _ONLY_CODE = np.zeros(1, np.int8)
 _NO_NUMBER = pl.Series([None], dtype=pl.Float64)
+_EITHER_SIDE = np.array([[-1.0], [1.0]])
 _NO_NOTE = pl.Series("notes", [""])
 
 
@@ -165,7 +166,7 @@ class Predictor:
     def _results(self, scores: Scores, level: float | None) -> list[pl.Series]:
         family, threshold = self.scorer.record.family, self.scorer.record.threshold.value
         probabilities = self.scorer.probabilities(scores.log_odds)
-        results = [pl.Series(name, probabilities[row]) for row, name in enumerate(family.probability_columns)]
+        results = [_series(name, probabilities[row]) for row, name in enumerate(family.probability_columns)]
         if level is not None and family.supports("prediction_intervals"):
             results += self._uncertainty(scores, level)
         chosen = family.decide(probabilities, threshold)
@@ -186,11 +187,11 @@ class Predictor:
         if scores.variance is None:
             return [_NO_NUMBER.new_from_index(0, len(log_odds)).alias(name) for name in names]
         margin = critical_value(level, self.df) * np.sqrt(scores.variance)
-        low, high = (self.scorer.probabilities(scores.log_odds + shift)[0] for shift in (-margin, margin))
+        limits = self.scorer.probabilities(log_odds + _EITHER_SIDE * margin)
         # p (1 - p) / Var(p), where Var(p) = (p (1 - p))² Var(log-odds) and 1 / (p (1 - p)) = 2 + 2 cosh(log-odds).
         inverse_spread = 2 + 2 * np.cosh(np.minimum(np.abs(log_odds), _MOST_LOG_ODDS))
         similar = inverse_spread / np.maximum(scores.variance, _LEAST_VARIANCE)
-        return [pl.Series(name, values) for name, values in zip(names, (low, high, similar), strict=True)]
+        return list(map(_series, names, (limits[0], limits[1], similar)))
 
     @cached_property
     def df(self) -> float | None:
@@ -220,6 +221,11 @@ class Predictor:
             return None
         points = self._points(single.columns(values), 1, single.offset(values)) if self._scorecard else []
         return pl.DataFrame([*self._results(scores, level), *points, _NO_NOTE])
+
+
+def _series(name: str, values: Floats) -> pl.Series:
+    # polars takes one number from a list in half the time.
+    return pl.Series(name, values.tolist() if len(values) == 1 else values)
 
 
 def _notes(inputs: Inputs, unseen: Unseen, language: Language) -> pl.Series:
