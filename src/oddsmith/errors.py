@@ -16,7 +16,7 @@ class OddsmithError(ValueError):
         code: The kind of error, which is the same in every language.
         values: What its message is filled with.
 
-    Example:
+    Examples:
         >>> try:
         ...     oddsmith.fit("heart_disease.csv", target="sex")
         ... except oddsmith.OddsmithError as error:
@@ -37,7 +37,7 @@ class OddsmithError(ValueError):
     def text(self, language: Language | None = None) -> str:
         """Returns the message in "en" or "zh". By default, in the language that `set_language` or the locale chose.
 
-        Example:
+        Examples:
             >>> oddsmith.OddsmithError("invalid_memory", value="lots").text("zh")
         """
         # Other libraries raise a caught error's class again with words of their own.
@@ -53,7 +53,7 @@ class OddsmithError(ValueError):
 class ConvergenceError(OddsmithError):
     """The solver stopped before it reached the optimum.
 
-    Example:
+    Examples:
         >>> issubclass(oddsmith.ConvergenceError, oddsmith.OddsmithError)
         True
     """

@@ -21,7 +21,7 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
         values: Plain JSON values, which fill the phrases along with `columns`.
         variant: Where one code has several wordings, the phrase is `finding.CODE.VARIANT`.
 
-    Example:
+    Examples:
         >>> [(finding.severity, finding.code, finding.message) for finding in fit.findings]
     """
 
@@ -39,7 +39,7 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
     def text(self, language: Language | None = None) -> str:
         """Returns the statement followed by its remedy, in "en" or "zh".
 
-        Example:
+        Examples:
             >>> fit.findings[0].text("zh")
         """
         return self.as_message("finding", self.as_message("remedy")).text(resolve_language(language))
@@ -47,7 +47,7 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
     def statement(self, language: Language | None = None) -> str:
         """Returns what was found, in words.
 
-        Example:
+        Examples:
             >>> fit.findings[0].statement()
         """
         return self.as_message("finding").text(resolve_language(language))
@@ -55,7 +55,7 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
     def remedy(self, language: Language | None = None) -> str:
         """Returns what to do about it, in words, which are empty where there is nothing to do.
 
-        Example:
+        Examples:
             >>> fit.findings[0].remedy()
         """
         return self.as_message("remedy").text(resolve_language(language))
@@ -68,7 +68,7 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
     def as_message(self, part: Literal["finding", "remedy"], *advice: Message) -> Message:
         """Returns one part, still unworded, to stand within another message.
 
-        Example:
+        Examples:
             >>> str(fit.findings[0].as_message("remedy"))
         """
         general = f"{part}.{self.code}"

@@ -9,7 +9,7 @@ def set_language(language: Language | None) -> None:
 
     A call's own `language` comes before this, and this before the locale. Give "en" or "zh", or None to undo it.
 
-    Example:
+    Examples:
         >>> oddsmith.set_language("zh")
         >>> oddsmith.set_language(None)
     """

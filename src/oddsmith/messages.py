@@ -51,7 +51,7 @@ class Option:
         name: The option, as the command line names it but with underscores.
         value: What to set it to.
 
-    Example:
+    Examples:
         >>> oddsmith.Option("folds", 5).call
         'validate'
     """
@@ -72,7 +72,7 @@ class Option:
     def text(self, language: Language | None = None) -> str:
         """Returns the option as Python, or as a flag at the command line. It is the same in every language.
 
-        Example:
+        Examples:
             >>> oddsmith.Option("pool_rare", 10).text()
             'pool_rare=10'
         """

@@ -82,7 +82,7 @@ def is_property(member):
 
 
 def example_of(value):
-    return (value.__doc__ or "").partition("Example:")[2]
+    return (value.__doc__ or "").partition("Examples:")[2]
 
 
 def class_shows_a_property(owner):

@@ -14,7 +14,7 @@ DATA_SUFFIXES = TABLE_SUFFIXES
 def data_files(data: FilePath) -> list[Path]:
     """Returns the files of a path, a glob or a folder, in reading order. Only "-", standard input, may have none.
 
-    Example:
+    Examples:
         >>> from oddsmith.api.checks import data_files
         >>> [path.name for path in data_files("heart_*.csv")]
         ['heart_disease.csv', 'heart_disease_zh.csv']
@@ -25,7 +25,7 @@ def data_files(data: FilePath) -> list[Path]:
 def check_validation(**options: Any) -> None:
     """Refuse the keywords that `Fit.validate` would refuse whatever the fit.
 
-    Example:
+    Examples:
         >>> from oddsmith.api.checks import check_validation
         >>> check_validation(folds=5, repeats=2)
     """
@@ -37,7 +37,7 @@ def check_validation(**options: Any) -> None:
 def check_prevalence(prevalence: float) -> None:
     """Refuse a prevalence that `Fit.calibrate` would refuse.
 
-    Example:
+    Examples:
         >>> from oddsmith.api.checks import check_prevalence
         >>> check_prevalence(0.02)
     """
@@ -49,7 +49,7 @@ def check_prevalence(prevalence: float) -> None:
 def check_threshold(**rule: Any) -> None:
     """Refuse the keywords that `Fit.set_threshold` would refuse whatever the fit.
 
-    Example:
+    Examples:
         >>> from oddsmith.api.checks import check_threshold
         >>> check_threshold(costs=(1, 5))
     """
@@ -61,7 +61,7 @@ def check_threshold(**rule: Any) -> None:
 def check_report_path(path: FilePath) -> None:
     """Refuse a name whose extension is not that of a report.
 
-    Example:
+    Examples:
         >>> from oddsmith.api.checks import check_report_path
         >>> check_report_path("report.docx")
     """
@@ -73,7 +73,7 @@ def check_report_path(path: FilePath) -> None:
 def export_formats() -> dict[str, ExportFormat]:
     """Returns the format of `Model.export` that each extension stands for.
 
-    Example:
+    Examples:
         >>> from oddsmith.api.checks import export_formats
         >>> export_formats()[".py"]
         'python'

@@ -86,7 +86,7 @@ def fit(
     Raises:
         OddsmithError: When the data or the options leave no right answer. It says what to change.
 
-    Example:
+    Examples:
         >>> oddsmith.fit("german_credit.csv", target="creditability", event="bad").odds_ratios()
     """
     options = recipe_keywords(locals())
@@ -99,7 +99,7 @@ def connect(address: str) -> AbstractContextManager[Any]:
 
     Stay connected while the fit is validated, since its rows are on the workers.
 
-    Example:
+    Examples:
         >>> with oddsmith.connect("tcp://127.0.0.1:8786") as client:  # doctest: +SKIP
         ...     oddsmith.fit("parts/", target="bad", client=client).report("report.html")
     """

@@ -28,7 +28,7 @@ class InferenceMethods:
         Args:
             test: "lr" for the likelihood ratio or "wald". By default the former wherever it is valid.
 
-        Example:
+        Examples:
             >>> fit.model_test().select("test", "statistic", "df", "p_value")
         """
         from oddsmith.inference.hypotheses import model_test
@@ -41,7 +41,7 @@ class InferenceMethods:
         Args:
             test: "lr" for the likelihood ratio or "wald". By default the former where it is valid and quick.
 
-        Example:
+        Examples:
             >>> fit.term_tests("wald").select("term", "p_value")
         """
         from oddsmith.inference.hypotheses import term_tests
@@ -55,7 +55,7 @@ class InferenceMethods:
             contrasts: Each like "plan[pro] - plan[plus]" or "10 * age", or a dict of weights by name. With
                 several classes, "age@CLASS" names one class's coefficient.
 
-        Example:
+        Examples:
             >>> fit.contrast("10 * age").select("contrast", "estimate", "odds_ratio", "p_value")
         """
         from oddsmith.inference.contrasts import contrast_table
@@ -65,7 +65,7 @@ class InferenceMethods:
     def joint_test(self, *contrasts: Contrast, test: Test = "auto") -> pl.DataFrame:
         """Returns one row like that of `model_test`, which tests that all the contrasts (see `contrast`) are zero.
 
-        Example:
+        Examples:
             >>> fit.joint_test("age", "cholesterol")["p_value"].item()
         """
         from oddsmith.inference.contrasts import joint_test
@@ -88,7 +88,7 @@ class InferenceMethods:
             at: Values for the variables that a predictor interacts with, and where a step on a curve starts.
                 By default there is a row for each of their levels, and numbers are at their medians.
 
-        Example:
+        Examples:
             >>> fit.odds_ratios({"age": 10}).select("term", "level", "step", "odds_ratio", "p_value")
         """
         from oddsmith.inference.effects.odds_ratios import odds_ratios
@@ -98,7 +98,7 @@ class InferenceMethods:
     def crude_odds_ratios(self, per: Per = "unit", *, level: float = 0.95) -> pl.DataFrame:
         """Returns each predictor's odds ratio by itself, beside the adjusted one of `odds_ratios`, with intervals.
 
-        Example:
+        Examples:
             >>> fit.crude_odds_ratios("sd").select("term", "crude_odds_ratio", "odds_ratio")
         """
         from oddsmith.diagnostics.confounding_table import crude_odds_ratios
@@ -108,7 +108,7 @@ class InferenceMethods:
     def marginal_effects(self, *, columns: ColumnNames | None = None, level: float = 0.95) -> pl.DataFrame:
         """Returns the change in probability, averaged over the rows: per unit of a number, or from the reference level.
 
-        Example:
+        Examples:
             >>> fit.marginal_effects(columns=["age", "sex"]).select("term", "estimate", "p_value")
         """
         from oddsmith.inference.effects.risks import marginal_effects
@@ -125,7 +125,7 @@ class InferenceMethods:
             at: Values for the others. By default, their medians and commonest levels.
             points: How many values to take across the training range.
 
-        Example:
+        Examples:
             >>> fit.risk_curve("age", at={"sex": "female"}, points=5).select("value", "probability")
         """
         from oddsmith.inference.effects.risks import risk_curve
@@ -135,7 +135,7 @@ class InferenceMethods:
     def missing_pattern(self) -> pl.DataFrame:
         """Returns a row for each set of predictors that are missing together.
 
-        Example:
+        Examples:
             >>> fit.missing_pattern().select("missing", "rows", "event_rate")
         """
         from oddsmith.inference.missing_pattern import missing_pattern
@@ -145,7 +145,7 @@ class InferenceMethods:
     def diagnostics(self) -> Diagnostics:
         """Returns every diagnostic, at a size that does not grow with the rows. One that does not apply is None.
 
-        Example:
+        Examples:
             >>> fit.diagnostics().events_per_coefficient
         """
         return self._state.diagnostics()
@@ -153,7 +153,7 @@ class InferenceMethods:
     def vif(self) -> pl.DataFrame:
         """Returns each term's generalised variance inflation factor, and the same adjusted for its `df`.
 
-        Example:
+        Examples:
             >>> fit.vif().select("term", "df", "gvif", "gvif_adjusted")
         """
         from oddsmith.diagnostics.collinearity import vif_table
@@ -163,7 +163,7 @@ class InferenceMethods:
     def linearity(self) -> pl.DataFrame:
         """Returns a test of each straight-line term against a spline. Large data is tested on a random sample.
 
-        Example:
+        Examples:
             >>> fit.linearity().select("term", "p_value", "departure")
         """
         from oddsmith.diagnostics.linearity import linearity_table
@@ -173,7 +173,7 @@ class InferenceMethods:
     def partial_residuals(self, term: str) -> PartialResiduals:
         """Returns a term's partial residuals and their weighted smooth, which show its shape in the data.
 
-        Example:
+        Examples:
             >>> fit.partial_residuals("age").curve
         """
         return self._state.examination.partial_residuals(term)
@@ -181,7 +181,7 @@ class InferenceMethods:
     def influence(self, top: int | None = None) -> pl.DataFrame:
         """Returns leverage, Cook's distance and residuals by `row`, from 1: of all, or the `top` most influential.
 
-        Example:
+        Examples:
             >>> fit.influence(top=5).select("row", "leverage", "cooks_distance")
         """
         return self._state.influence(top)
@@ -189,7 +189,7 @@ class InferenceMethods:
     def hosmer_lemeshow(self, groups: int = 10) -> HosmerLemeshow:
         """Returns the test of observed against expected events on the training rows. Ties can leave fewer groups.
 
-        Example:
+        Examples:
             >>> fit.hosmer_lemeshow().df
             8
         """
@@ -200,7 +200,7 @@ class InferenceMethods:
     def pseudo_r2(self) -> dict[str, float]:
         """Returns McFadden's, Cox and Snell's, Nagelkerke's and, for two classes, Tjur's, each by its name.
 
-        Example:
+        Examples:
             >>> fit.pseudo_r2()["nagelkerke"]
         """
         from oddsmith.diagnostics.goodness import pseudo_r2

@@ -45,7 +45,7 @@ class Model(ScoringMethods):
 
     A method's `read` overrides how a file is read. Each override may also be a keyword of its own, such as `encoding`.
 
-    Example:
+    Examples:
         >>> fit.save("model.json")
         >>> oddsmith.load("model.json").threshold
         0.5
@@ -80,7 +80,7 @@ class Model(ScoringMethods):
             interval: As for `coefficients`.
             tables: Further tables to show, by title.
 
-        Example:
+        Examples:
             >>> print(fit.summary())
         """
         from oddsmith.report.display import Display
@@ -100,7 +100,7 @@ class Model(ScoringMethods):
             interval: "wald" or "profile". By default Wald's, but for a Firth fit, whose intervals and p-values
                 come from the penalised profile likelihood. A saved model keeps only those, at 0.95.
 
-        Example:
+        Examples:
             >>> fit.coefficients().select("term", "level", "estimate", "std_error", "odds_ratio")
         """
         from oddsmith.inference.coefficients import coefficient_table, uses_profile
@@ -112,7 +112,7 @@ class Model(ScoringMethods):
     def statistics(self) -> dict[str, Any]:
         """Returns the `method`, the counts of rows, the log-likelihoods, `aic` and `bic`, by name.
 
-        Example:
+        Examples:
             >>> fit.statistics()["rows_used"]
             297
         """
@@ -152,7 +152,7 @@ class Model(ScoringMethods):
                 stop, score the term as its training average, or leave the row out.
             memory: Such as "2GB". Data that would not fit in it is read in batches.
 
-        Example:
+        Examples:
             >>> fit.evaluate("heart_disease.csv", by="sex").subgroups
         """
         from oddsmith.validation.evaluation import evaluate
@@ -182,7 +182,7 @@ class Model(ScoringMethods):
             refit: On an alarm, run the model's recipe on these rows and compare the result with it.
             memory: Such as "2GB". Data that would not fit in it is streamed.
 
-        Example:
+        Examples:
             >>> fit.monitor("heart_disease.csv").alarm
             False
         """
@@ -202,7 +202,7 @@ class Model(ScoringMethods):
         There is a row for the base points and for each bin. For programs, `kind`, `low` (included), `high`
         (excluded) and `levels` say what a bin holds. The bin `(Unknown)` is for a value that is scored as average.
 
-        Example:
+        Examples:
             >>> oddsmith.scorecard("heart_disease.csv", "disease").points()
         """
         return points_table(self._record)
@@ -210,7 +210,7 @@ class Model(ScoringMethods):
     def save_points(self, path: FilePath) -> None:
         """Write `points` for a spreadsheet, with a row for each level, as .csv, .tsv, .xlsx or .parquet.
 
-        Example:
+        Examples:
             >>> oddsmith.scorecard("heart_disease.csv", "disease").save_points("points.csv")
         """
         write_table([by_level(self.points())], path)
@@ -218,7 +218,7 @@ class Model(ScoringMethods):
     def bins(self) -> pl.DataFrame:
         """Returns a row for each of a scorecard's bins, with its counts, event rate, WoE and information value.
 
-        Example:
+        Examples:
             >>> oddsmith.scorecard("heart_disease.csv", "disease").bins().select("term", "bin", "event_rate", "woe")
         """
         return bins_table(self._record)
@@ -226,7 +226,7 @@ class Model(ScoringMethods):
     def information_values(self) -> pl.DataFrame:
         """Returns the information value and range of points of a scorecard's columns, the most informative first.
 
-        Example:
+        Examples:
             >>> oddsmith.scorecard("heart_disease.csv", "disease").information_values()["information_value"]
         """
         return information_table(self._record)
@@ -256,7 +256,7 @@ class Model(ScoringMethods):
             path: Its extension chooses the format. A file that is there already is replaced.
             result: From `evaluate` or `validate`, to report on that alone. A loaded model needs one.
 
-        Example:
+        Examples:
             >>> fit.report("report.html", language="zh")
         """
         from oddsmith.report.display import report_format, write_document
@@ -275,7 +275,7 @@ class Model(ScoringMethods):
     def save(self, path: FilePath) -> None:
         """Write the model as JSON, which holds no training rows.
 
-        Example:
+        Examples:
             >>> fit.save("model.json")
         """
         save_record(self._state.record_for_file(), path)
@@ -295,7 +295,7 @@ class Model(ScoringMethods):
 class Fit(InferenceMethods, ValidationMethods, Model):
     """A `Model` that still has its rows, so it can be tested, validated, calibrated and reported.
 
-    Example:
+    Examples:
         >>> oddsmith.fit("heart_disease.csv", target="disease", features=["age", "sex"]).validation.method
         'cross_validation'
     """
@@ -316,7 +316,7 @@ class Fit(InferenceMethods, ValidationMethods, Model):
             other: Another fit to the same rows, or a formula over this fit's predictors, such as ". - age".
             test: "lr" for the likelihood ratio or "wald". By default the former where it is valid and quick.
 
-        Example:
+        Examples:
             >>> fit.compare(". - age - sex")["p_value"].item()
         """
         from oddsmith.fitting.variants import with_formula
@@ -338,7 +338,7 @@ class Fit(InferenceMethods, ValidationMethods, Model):
 def load(path: FilePath) -> Model:
     """Returns the model in a file, which scores exactly as it did when it was saved. Nothing in it is evaluated.
 
-    Example:
+    Examples:
         >>> fit.save("model.json")
         >>> model = oddsmith.load("model.json")
     """

@@ -22,7 +22,7 @@ ChallengerFit = TypeVar("ChallengerFit")
 class Monitoring(Generic[ChallengerFit]):
     """The verdict on a batch. The tables that need outcomes, periods or a refit are None without them.
 
-    Example:
+    Examples:
         >>> fit.monitor("heart_disease.csv").status
     """
 
@@ -103,7 +103,7 @@ class Monitoring(Generic[ChallengerFit]):
     def summary(self, language: Language | None = None) -> Display:
         """Returns the verdict and its tables, as a page for a terminal or a notebook.
 
-        Example:
+        Examples:
             >>> print(fit.monitor("heart_disease.csv").summary("zh"))
         """
         return Display(self._document(language))
@@ -111,7 +111,7 @@ class Monitoring(Generic[ChallengerFit]):
     def report(self, path: FilePath, language: Language | None = None) -> None:
         """Write the summary with its charts, as .html, .docx or .xlsx.
 
-        Example:
+        Examples:
             >>> fit.monitor("heart_disease.csv").report("monitor.html")
         """
         write_document(self._document(language), path)
@@ -119,7 +119,7 @@ class Monitoring(Generic[ChallengerFit]):
     def to_dict(self) -> dict[str, Any]:
         """Returns the status, tables and findings by name, as `oddsmith monitor` gives them to programs.
 
-        Example:
+        Examples:
             >>> fit.monitor("heart_disease.csv").to_dict()["alarm"]
             False
         """

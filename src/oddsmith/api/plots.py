@@ -31,7 +31,7 @@ class ModelPlots:
 
     A chart of performance takes a `result` from `evaluate` or `validate`, or else a fit's own validation.
 
-    Example:
+    Examples:
         >>> figure = fit.plot.roc(fit.evaluate("heart_disease.csv"))
     """
 
@@ -41,7 +41,7 @@ class ModelPlots:
     def roc(self, result: Validation | None = None, *, language: Language | None = None) -> Figure:
         """Returns a figure of events caught against non-events flagged.
 
-        Example:
+        Examples:
             >>> figure = fit.plot.roc()
         """
         return self._performance("roc", result, language)
@@ -51,7 +51,7 @@ class ModelPlots:
     ) -> Figure:
         """Returns a figure of the share of flags that are right against the share of events caught.
 
-        Example:
+        Examples:
             >>> figure = fit.plot.precision_recall()
         """
         return self._performance("precision_recall", result, language)
@@ -59,7 +59,7 @@ class ModelPlots:
     def calibration(self, result: Validation | None = None, *, language: Language | None = None) -> Figure:
         """Returns a figure of the observed event rate against the predicted probability, with a band.
 
-        Example:
+        Examples:
             >>> figure = fit.plot.calibration(language="zh")
         """
         return self._performance("calibration", result, language)
@@ -67,7 +67,7 @@ class ModelPlots:
     def gains(self, result: Validation | None = None, *, language: Language | None = None) -> Figure:
         """Returns a figure of events caught against the share of all cases flagged.
 
-        Example:
+        Examples:
             >>> figure = fit.plot.gains()
         """
         return self._performance("gains", result, language)
@@ -75,7 +75,7 @@ class ModelPlots:
     def threshold(self, result: Validation | None = None, *, language: Language | None = None) -> Figure:
         """Returns a figure of recall, precision and specificity at each threshold.
 
-        Example:
+        Examples:
             >>> figure = fit.plot.threshold()
         """
         return self._performance("trade_off", result, language)
@@ -83,7 +83,7 @@ class ModelPlots:
     def decision_curve(self, result: Validation | None = None, *, language: Language | None = None) -> Figure:
         """Returns a figure of the net benefit at each threshold, beside flagging everyone or no one.
 
-        Example:
+        Examples:
             >>> figure = fit.plot.decision_curve()
         """
         return self._performance("decision", result, language)
@@ -106,7 +106,7 @@ class ModelPlots:
             row: Which of several rows, from 0 as in `explain`.
             unseen: "error", or "average" to score a level that the model never saw as average.
 
-        Example:
+        Examples:
             >>> figure = fit.plot.waterfall("heart_disease.csv", row=1)
         """
         scorer = self._state.predictor.scorer
@@ -121,7 +121,7 @@ class ModelPlots:
     def words(self, *, language: Language | None = None) -> Figure:
         """Returns a figure of the words of a free-text column that go most with each class.
 
-        Example:
+        Examples:
             >>> loans = oddsmith.fit("german_credit.csv", "creditability", event="bad", text="credit_history")
             >>> figure = loans.plot.words()
         """
@@ -130,7 +130,7 @@ class ModelPlots:
     def bins(self, column: str | None = None, *, language: Language | None = None) -> Figure:
         """Returns a figure of the sizes and bad rates of a scorecard column's bins. By default, the most informative.
 
-        Example:
+        Examples:
             >>> figure = oddsmith.scorecard("heart_disease.csv", "disease").plot.bins("thal")
         """
         charts = bin_charts(self._state.record, resolve_language(language))
@@ -146,7 +146,7 @@ class ModelPlots:
 class FitPlots(ModelPlots):
     """Every chart of the report.
 
-    Example:
+    Examples:
         >>> fit.plot.forest().savefig("forest.png")
     """
 
@@ -157,7 +157,7 @@ class FitPlots(ModelPlots):
     ) -> Figure:
         """Returns a figure of odds ratios by variable, with numbers on a round step. By default, of the leading 40.
 
-        Example:
+        Examples:
             >>> figure = fit.plot.forest(["age", "chest_pain"])
         """
         effects = self._effects(level)
@@ -172,7 +172,7 @@ class FitPlots(ModelPlots):
     ) -> Figure:
         """Returns a figure of the probability over each numeric column's range. By default, of the leading six.
 
-        Example:
+        Examples:
             >>> figure = fit.plot.effects("age")
         """
         return draw_figure(shapes.effect_chart(self._effects(level), resolve_language(language), columns))
@@ -182,7 +182,7 @@ class FitPlots(ModelPlots):
     ) -> Figure:
         """Returns a figure of which class is decided over two numeric columns. By default, the leading two.
 
-        Example:
+        Examples:
             >>> figure = fit.plot.boundary("age", "max_heart_rate")
         """
         axes = [column for column in (x, y) if column]
@@ -193,7 +193,7 @@ class FitPlots(ModelPlots):
     ) -> Figure:
         """Returns a figure of each numeric term's shape beside that of the data. By default, of the six most curved.
 
-        Example:
+        Examples:
             >>> figure = fit.plot.partial_residuals("age")
         """
         if terms is None:
@@ -207,7 +207,7 @@ class FitPlots(ModelPlots):
     def influence(self, *, language: Language | None = None) -> Figure:
         """Returns a figure of Cook's distance against leverage, with the most influential rows numbered.
 
-        Example:
+        Examples:
             >>> figure = fit.plot.influence()
         """
         rows = self._state.diagnostics().influence
@@ -218,7 +218,7 @@ class FitPlots(ModelPlots):
     def convergence(self, *, language: Language | None = None) -> Figure:
         """Returns a figure of how the loss fell at each of the solver's iterations.
 
-        Example:
+        Examples:
             >>> figure = fit.plot.convergence()
         """
         chart = diagnostic_charts.convergence_chart(self._state.fitted.history, resolve_language(language))
@@ -227,7 +227,7 @@ class FitPlots(ModelPlots):
     def path(self, *, language: Language | None = None) -> Figure:
         """Returns a figure of the held-out loss and the coefficients at each strength of a cross-validated penalty.
 
-        Example:
+        Examples:
             >>> figure = oddsmith.fit("heart_disease.csv", "disease", penalty="ridge").plot.path()
         """
         return draw_figure(diagnostic_charts.path_chart(self._effects(), resolve_language(language)))
@@ -235,7 +235,7 @@ class FitPlots(ModelPlots):
     def cutoffs(self, *, language: Language | None = None) -> Figure:
         """Returns a figure of a scorecard's approval rate against its bad rate.
 
-        Example:
+        Examples:
             >>> figure = oddsmith.scorecard("heart_disease.csv", "disease").plot.cutoffs()
         """
         return draw_figure(cutoff_chart(self._state.cutoffs(), resolve_language(language)))

@@ -25,7 +25,7 @@ _MOST_ON_A_PAGE = 100
 class Explanation:
     """Why some rows got their scores. At the prompt and in a notebook it shows the first three.
 
-    Example:
+    Examples:
         >>> set(fit.explain_rows("heart_disease.csv", [5]).contributions["row"])
         {5}
     """
@@ -43,7 +43,7 @@ class Explanation:
     def head(self, count: int = 3) -> "Explanation":
         """Returns a new explanation, of the first `count` rows at most.
 
-        Example:
+        Examples:
             >>> fit.explain_rows("heart_disease.csv").head(2)
         """
         first = np.arange(min(count, len(self._table.frame)))
@@ -52,7 +52,7 @@ class Explanation:
     def summary(self, language: Language | None = None) -> Display:
         """Returns a page with each row's probability, decision, reasons and contributions, for up to 100 rows.
 
-        Example:
+        Examples:
             >>> print(fit.explain_rows("heart_disease.csv", [2]).summary("zh"))
         """
         return Display(self._document(language))
@@ -60,7 +60,7 @@ class Explanation:
     def report(self, path: FilePath, language: Language | None = None) -> None:
         """Write the summary with a waterfall chart for each row, as .html or .docx.
 
-        Example:
+        Examples:
             >>> fit.explain_rows("heart_disease.csv", [2]).report("why.html")
         """
         write_document(self._document(language), path)
@@ -68,7 +68,7 @@ class Explanation:
     def save_contributions(self, path: FilePath) -> None:
         """Write `contributions` as .csv, .tsv, .xlsx or .parquet; "-" prints CSV.
 
-        Example:
+        Examples:
             >>> fit.explain_rows("heart_disease.csv").save_contributions("contributions.csv")
         """
         write_table([self.contributions], path)

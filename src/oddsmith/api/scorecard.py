@@ -59,7 +59,7 @@ def scorecard(
     Returns:
         An ordinary `Fit`, with `points()`, `bins()` and `cutoffs()`. Its `predict` adds the `score`.
 
-    Example:
+    Examples:
         >>> oddsmith.scorecard("german_credit.csv", "creditability", event="bad", scaling={"pdo": 40}).points()
     """
     binning = check_binning(binning)

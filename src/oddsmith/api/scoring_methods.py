@@ -79,7 +79,7 @@ class ScoringMethods:
             level: The confidence level of the intervals.
             language: The language of the notes.
 
-        Example:
+        Examples:
             >>> fit.predict("heart_disease.csv").columns
             ['probability', 'ci_low', 'ci_high', 'similar_cases', 'decision', 'notes']
         """
@@ -113,7 +113,7 @@ class ScoringMethods:
 
         Each frame has the input's columns as they were typed, then those of `predict` and any reasons.
 
-        Example:
+        Examples:
             >>> sum(len(batch) for batch in fit.predict_batches("heart_disease.csv", memory="1GB"))
             303
         """
@@ -150,7 +150,7 @@ class ScoringMethods:
         Returns:
             The counts of `rows` and `rows_with_notes`, and the `findings` from reading the file.
 
-        Example:
+        Examples:
             >>> fit.score_file("heart_disease.csv", "scores.parquet", reasons=True)
         """
         read = merge_reading(read, reading, self.score_file)
@@ -172,7 +172,7 @@ class ScoringMethods:
         It has `class` too where there are several. With `(Baseline)`, and `(Offset)`, `(Calibration)` and
         `(Other classes)` where they apply, a row's contributions sum to the log-odds of its probability.
 
-        Example:
+        Examples:
             >>> fit.explain("heart_disease.csv").filter(row=0)
         """
         scorer = self._state.predictor.scorer
@@ -194,7 +194,7 @@ class ScoringMethods:
         Args:
             rows: Their numbers, from 1, as messages give them. By default, all. The rest is as for `predict`.
 
-        Example:
+        Examples:
             >>> fit.explain_rows("heart_disease.csv", [2, 5]).report("why.html")
         """
         from oddsmith.api.row_explanation import Explanation
@@ -222,7 +222,7 @@ class ScoringMethods:
             toward: "decision" for the terms that push toward the row's own decision; "event" for those that
                 raise its risk whatever the decision, as an adverse-action notice needs.
 
-        Example:
+        Examples:
             >>> fit.reasons("heart_disease.csv", 2, toward="event").columns
             ['reason_1', 'reason_2']
         """
@@ -263,7 +263,7 @@ class ScoringMethods:
                 Give a list of the parts if one of them has a dot in it.
             keep: For SQL: columns to give beside the scores, such as the key.
 
-        Example:
+        Examples:
             >>> source = fit.export("python", "heart_model.py")
         """
         from oddsmith.export.writers import export_record

@@ -53,7 +53,7 @@ class ValidationMethods:
             seed: By default, the fit's own.
             read: Overrides for reading `test`. Each may also be a keyword of its own, such as `encoding`.
 
-        Example:
+        Examples:
             >>> fit.validate(folds=5, repeats=1).metrics.filter(metric="auc")
         """
         read = merge_reading(read, reading, self.validate)
@@ -78,7 +78,7 @@ class ValidationMethods:
             prevalence: The event rate of the population, where the training rows were sampled by outcome.
                 Given alone, it is the only correction made.
 
-        Example:
+        Examples:
             >>> fit.calibrate(prevalence=0.1).predict("heart_disease.csv")
         """
         from oddsmith.validation.adjusting import with_calibration
@@ -104,7 +104,7 @@ class ValidationMethods:
             precision: The share of the flagged rows that should be events, likewise.
             youden: Take the greatest sum of recall and specificity, likewise.
 
-        Example:
+        Examples:
             >>> fit.set_threshold(costs=(1, 4)).threshold
             0.2
         """
@@ -125,7 +125,7 @@ class ValidationMethods:
             at: The cut-offs. By default, up to 20 round scores.
             apparent: Use the training rows' own scores, which needs no validation but flatters the scorecard.
 
-        Example:
+        Examples:
             >>> oddsmith.scorecard("heart_disease.csv", "disease").cutoffs([480, 520], apparent=True)
         """
         return self._state.cutoffs(at, apparent=apparent)
@@ -135,7 +135,7 @@ class ValidationMethods:
     ) -> Display:
         """Returns the table of `cutoffs`, as a page for a terminal or a notebook.
 
-        Example:
+        Examples:
             >>> print(oddsmith.scorecard("heart_disease.csv", "disease").cutoff_summary(apparent=True))
         """
         from oddsmith.report.sections.card import cutoff_display

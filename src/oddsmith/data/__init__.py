@@ -14,7 +14,7 @@ SPAMBASE = Path(__file__).with_name("spambase.csv")
 def breast_cancer() -> pl.DataFrame:
     """Returns scikit-learn's 569 tumours: 30 measurements, and the `diagnosis` in words, as it codes malignant as 0.
 
-    Example:
+    Examples:
         >>> from oddsmith.data import breast_cancer
         >>> breast_cancer().shape
         (569, 31)
@@ -29,7 +29,7 @@ def breast_cancer() -> pl.DataFrame:
 def digits() -> pl.DataFrame:
     """Returns scikit-learn's 1,797 handwritten digits: 8 by 8 pixels, each from 0 to 16, and the `digit`.
 
-    Example:
+    Examples:
         >>> from oddsmith.data import digits
         >>> digits().shape
         (1797, 65)

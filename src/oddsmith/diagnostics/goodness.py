@@ -25,7 +25,7 @@ _LEAST_GROUPS, _MOST_GROUPS = 3, 1000
 class HosmerLemeshow:
     """The Hosmer-Lemeshow test. `table` has the `rows` and the `observed` and `expected` events of each `group`.
 
-    Example:
+    Examples:
         >>> fit.hosmer_lemeshow().table
     """
 

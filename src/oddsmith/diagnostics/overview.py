@@ -40,7 +40,7 @@ class Diagnostics:
         influence: The most influential rows, first, and a random sample of the others.
         sampled_rows: The size of any random sample behind `linearity` and `partial_residuals`.
 
-    Example:
+    Examples:
         >>> fit.diagnostics().pseudo_r2["mcfadden"]
     """
 

@@ -31,7 +31,7 @@ class PartialResiduals:
             pointwise band, `ci_low` to `ci_high`. None for levels or bins.
         p_value: Of the test of linearity, for a term that is a straight line.
 
-    Example:
+    Examples:
         >>> fit.partial_residuals("age").curve.select("x", "fitted", "smooth")
     """
 

@@ -13,7 +13,7 @@ from oddsmith.messages import Message
 class SeparationWarning(ConvergenceWarning):  # type: ignore[misc]
     """The `ConvergenceWarning` that an unpenalised fit has no optimum: somewhere the classes divide perfectly.
 
-    Example:
+    Examples:
         >>> import warnings, oddsmith.estimators
         >>> with warnings.catch_warnings(action="ignore", category=oddsmith.estimators.SeparationWarning):
         ...     model = oddsmith.LogisticRegression(None).fit([[0], [1], [2], [3]], [0, 0, 1, 1])
@@ -23,7 +23,7 @@ class SeparationWarning(ConvergenceWarning):  # type: ignore[misc]
 class AliasingWarning(UserWarning):
     """The warning that an unpenalised fit gave 0 to a column that is constant or repeats others.
 
-    Example:
+    Examples:
         >>> import warnings, oddsmith.estimators
         >>> with warnings.catch_warnings(action="ignore", category=oddsmith.estimators.AliasingWarning):
         ...     model = oddsmith.LogisticRegression(None).fit([[0, 0], [1, 2], [2, 4], [3, 6]], [0, 1, 0, 1])

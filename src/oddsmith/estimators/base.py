@@ -77,7 +77,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def decision_function(self, X: Any) -> Floats:
         """Returns the second class's log-odds, shape (n,); with more classes, a score for each, shape (n, K).
 
-        Example:
+        Examples:
             >>> oddsmith.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]).decision_function([[2]])
         """
         scores = self._scores(X)
@@ -86,7 +86,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Any:
         """Returns the likeliest of `classes_` for each row, shape (n,).
 
-        Example:
+        Examples:
             >>> oddsmith.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]).predict([[0], [3]])
             array([0, 1])
         """
@@ -100,7 +100,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Floats:
         """Returns each row's probability of each of `classes_`, shape (n, K).
 
-        Example:
+        Examples:
             >>> oddsmith.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]).predict_proba([[2]])
         """
         if len(getattr(self, "classes_", ())) <= 2 or self.multi_class == "ovr":
@@ -117,7 +117,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_log_proba(self, X: Any) -> Floats:
         """Returns the logarithms of `predict_proba`, which stay finite where the probabilities round to zero.
 
-        Example:
+        Examples:
             >>> oddsmith.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]).predict_log_proba([[2]])
         """
         return self._log_probabilities(self._scores(X))
@@ -149,7 +149,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             weight_type: Whether the weights count repeated rows, or are sampling weights.
             level: The confidence level of the intervals.
 
-        Example:
+        Examples:
             >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
             >>> oddsmith.LogisticRegression(None).fit(X, y).summary(X, y)
         """
@@ -163,7 +163,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def sparsify(self) -> Self:
         """Returns the estimator itself, with `coef_` stored as a sparse matrix, which is smaller after a lasso.
 
-        Example:
+        Examples:
             >>> oddsmith.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]).sparsify()
         """
         check_is_fitted(self, "coef_")
@@ -173,7 +173,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def densify(self) -> Self:
         """Returns the estimator itself, with `coef_` stored as an array again after `sparsify`.
 
-        Example:
+        Examples:
             >>> oddsmith.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]).sparsify().densify()
         """
         check_is_fitted(self, "coef_")

@@ -45,7 +45,7 @@ class LogisticRegressionCV(LogisticClassifier):
         scores_: The score of each fold at each value.
         coefs_paths_: The coefficients of each fold at each value, with the intercept last.
 
-    Example:
+    Examples:
         >>> X, y = [[0], [1], [2], [3]] * 5, [0, 1, 0, 1] * 5
         >>> oddsmith.LogisticRegressionCV(Cs=5, scoring="neg_log_loss").fit(X, y).C_
     """
@@ -107,7 +107,7 @@ class LogisticRegressionCV(LogisticClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Returns the estimator, fitted at the best penalty. Routed `params` go to the splitter and the scorer.
 
-        Example:
+        Examples:
             >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
             >>> oddsmith.LogisticRegressionCV(cv=2).fit(X, y)
         """
@@ -143,7 +143,7 @@ class LogisticRegressionCV(LogisticClassifier):
     def score(self, X: Any, y: Any, sample_weight: Any = None, **score_params: Any) -> float:
         """Returns the score that `scoring` names (by default, accuracy), which is higher for a better model.
 
-        Example:
+        Examples:
             >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
             >>> oddsmith.LogisticRegressionCV(cv=2).fit(X, y).score(X, y)
         """
@@ -153,7 +153,7 @@ class LogisticRegressionCV(LogisticClassifier):
     def get_metadata_routing(self) -> Any:
         """Returns the `MetadataRouter` that takes extra arguments of `fit` and `score` to the splitter and scorer.
 
-        Example:
+        Examples:
             >>> oddsmith.LogisticRegressionCV().get_metadata_routing()
         """
         to_scorer = MethodMapping().add(caller="score", callee="score").add(caller="fit", callee="score")

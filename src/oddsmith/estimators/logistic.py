@@ -23,7 +23,7 @@ from oddsmith.messages import say
 class CoefficientPath(NamedTuple):
     """What `LogisticRegression.path` returns: `coefs[i]` and `intercepts[i]` are `coef_` and `intercept_` at `Cs[i]`.
 
-    Example:
+    Examples:
         >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
         >>> Cs, coefs, intercepts = oddsmith.LogisticRegression().path(X, y, Cs=5)
     """
@@ -63,7 +63,7 @@ class LogisticRegression(LogisticClassifier):
         n_iter_: Iterations, for each model fitted.
         history_: The objective over C, at the start and after each iteration. With "ovr", a list of them.
 
-    Example:
+    Examples:
         >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
         >>> oddsmith.LogisticRegression(C=10).fit(X, y).predict([[0], [3]])
         array([0, 1])
@@ -115,7 +115,7 @@ class LogisticRegression(LogisticClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Returns the estimator, fitted on an array, sparse matrix or data frame. A weight of 2 repeats a row.
 
-        Example:
+        Examples:
             >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
             >>> oddsmith.LogisticRegression().fit(X, y, sample_weight=[1, 2, 1, 2])
         """
@@ -140,7 +140,7 @@ class LogisticRegression(LogisticClassifier):
         `Cs` lists the values of C, or says how many to spread evenly in logarithm from 1e-4 to 1e4. The other
         arguments are those of `fit`. The estimator is unchanged.
 
-        Example:
+        Examples:
             >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
             >>> oddsmith.LogisticRegression().path(X, y, Cs=[0.1, 1, 10]).coefs.shape
             (3, 1, 1)

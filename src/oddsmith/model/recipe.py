@@ -30,7 +30,7 @@ class Penalty(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
         strength: glmnet's lambda. By default it is chosen by cross-validation.
         l1_ratio: The lasso's share of an elastic net; 0.5 by default.
 
-    Example:
+    Examples:
         >>> ridge = oddsmith.fit("heart_disease.csv", target="disease", penalty=oddsmith.Penalty("ridge", 0.1))
         >>> oddsmith.Penalty("elasticnet").l1_share
         0.5
@@ -58,7 +58,7 @@ class Binning(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
         cuts: Your own cut points, by column. A bin includes its lower cut.
         specials: Values that get a bin of their own, by column, such as -999.
 
-    Example:
+    Examples:
         >>> binning = oddsmith.Binning(max_bins=4, cuts={"age": [45, 60]})
         >>> card = oddsmith.scorecard("heart_disease.csv", target="disease", binning=binning)
     """
@@ -75,7 +75,7 @@ class Binning(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
 class Scaling(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A scorecard's scale: `base_score` points at `base_odds` non-events to one event, and `pdo` more as they double.
 
-    Example:
+    Examples:
         >>> card = oddsmith.scorecard("heart_disease.csv", target="disease", scaling=oddsmith.Scaling(pdo=40))
     """
 

@@ -20,7 +20,7 @@ class Display:
 
     `str()` gives plain text as wide as the terminal, and `rich.print` adds colour.
 
-    Example:
+    Examples:
         >>> str(fit.summary()).splitlines()[0]
         'Logistic regression of disease'
     """

@@ -42,7 +42,7 @@ def read(path: FilePath, **overrides: Unpack[ReadKeywords]) -> pl.DataFrame:
     Raises:
         OddsmithError: When the file, or any column of it, cannot be read safely.
 
-    Example:
+    Examples:
         >>> patients = oddsmith.read("heart_disease.csv", missing_values=["?"])
     """
     table = load_table(path, read_options(overrides))

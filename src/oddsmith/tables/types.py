@@ -51,7 +51,7 @@ class ReadOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True,
         text_columns: Columns to keep as text, exactly as typed.
         value_labels: Whether codes in SPSS, Stata and SAS files are replaced by their labels.
 
-    Example:
+    Examples:
         >>> options = oddsmith.ReadOptions(separator=",", missing_values=("-99",))
         >>> fit = oddsmith.fit("heart_disease.csv", target="disease", read=options)
     """

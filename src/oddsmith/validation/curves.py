@@ -28,7 +28,7 @@ class Curves:
         groups: The same for up to ten groups of equal size, with each one's `share` of the weight and its
             effective `size`.
 
-    Example:
+    Examples:
         >>> fit.validation.curves.operating.select("threshold", "recall", "specificity")
     """
 

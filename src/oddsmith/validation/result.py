@@ -34,7 +34,7 @@ class Split:
         subgroups: The values of the column `by`, with None for a blank.
         reweighted: Whether the rows were weighted to the population rate given to `calibrate`.
 
-    Example:
+    Examples:
         >>> fit.validation.split.folds
     """
 
@@ -60,7 +60,7 @@ class Resamples:
         lost_level: Lacked a level of the rows that they scored, which was then scored as average.
         failed: Could not be fitted, and were left out.
 
-    Example:
+    Examples:
         >>> fit.validation.resamples.failed
     """
 
@@ -82,7 +82,7 @@ class Validation:
         whole: Where `runs` is only a random sample, the sums over all the individuals and their number.
         remarks: What was decided about the rows.
 
-    Example:
+    Examples:
         >>> fit.validation.metrics.filter(metric="auc")
     """
 
@@ -157,7 +157,7 @@ class Validation:
     def class_curves(self, name: str) -> Curves:
         """Returns what `curves` holds for a model of two classes, for one of several classes against the rest.
 
-        Example:
+        Examples:
             >>> pain = oddsmith.fit("heart_disease.csv", "chest_pain", features="age", multiclass="softmax")
             >>> pain.validation.class_curves("asymptomatic").groups
         """
@@ -187,7 +187,7 @@ class Validation:
 
         Each `metric` has this model's `estimate`, the `other`, and their `difference` with its test and limits.
 
-        Example:
+        Examples:
             >>> fit.validation.compare(oddsmith.fit("heart_disease.csv", "disease", exclude="age").validation)
         """
         if not isinstance(other, Validation):
@@ -197,7 +197,7 @@ class Validation:
     def for_record(self) -> ValidationRecord:
         """Returns the part that a model file keeps: `method`, `rows`, and the overall `metrics` that are defined.
 
-        Example:
+        Examples:
             >>> fit.validation.for_record().metrics["auc"].ci_low
         """
         figures = _overall(self.estimates).drop_nulls("estimate").iter_rows()
@@ -207,7 +207,7 @@ class Validation:
     def to_dict(self) -> dict[str, Any]:
         """Returns the fields of `split`, with `rows`, `resamples`, any `threshold`, the tables and the `findings`.
 
-        Example:
+        Examples:
             >>> fit.validation.to_dict()["metrics"]
         """
         tables = {name: getattr(self, name) for name in ("metrics", "classes", "confusion", "subgroups")}

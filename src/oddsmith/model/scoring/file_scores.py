@@ -29,7 +29,7 @@ class ScoredFile:
         renamed: The results whose names the input already had, and which were written with `model_` in front.
         findings: What was decided in reading the file and the model's columns.
 
-    Example:
+    Examples:
         >>> fit.score_file("heart_disease.csv", "scores.csv").rows
         303
     """
