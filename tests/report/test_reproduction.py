@@ -113,7 +113,7 @@ def test_no_command_is_offered_that_would_not_work(tmp_path):
 
 
 def test_numpy_numbers_are_written_as_plain_ones(tmp_path):
-    fit = oddsmith.fit(GERMAN, "creditability", event="bad", features=["age"])
+    fit = oddsmith.fit(GERMAN, "creditability", event="bad", features=["age_in_years"])
     fit.validate(folds=np.int64(3))
     fit.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
