@@ -19,9 +19,9 @@ PART_ROWS = 250_000
 STREAMED = """
 import json, sys, time
 import oddsmith
-from oddsmith.progress import listening
+from oddsmith.progress import listen
 passes, started = set(), time.perf_counter()
-with listening(lambda task, *_: passes.add(task)):
+with listen(lambda task, *_: passes.add(str(task))):
     oddsmith.fit(sys.argv[1], "y", memory="500MB").coefficients()
 peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM")).split()[1]
 print(json.dumps([time.perf_counter() - started, int(peak) * 1024, len(passes)]))
