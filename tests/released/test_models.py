@@ -19,6 +19,14 @@ def saved(model, path):
     return json.loads(path.read_bytes())
 
 
+def in_format_2(content):
+    """The recipe now states what were the defaults in format 1."""
+    recipe = content["recipe"] | {"safeguards": False}
+    if "binning" in recipe:
+        recipe["binning"] = {"min_share": 0.05} | recipe["binning"]
+    return content | {"format": 2, "recipe": recipe}
+
+
 def without_iterations(statistics):
     """Their number describes the solver, not the solution."""
     return {name: value for name, value in statistics.items() if name != "iterations"}
@@ -57,7 +65,7 @@ def test_the_file_opens_predicts_and_saves_whole(name, tmp_path):
     # Versions of SciPy differ in the tenth digit of the quantiles of t.
     assert_close(plain(model.coefficients()), expected["coefficients"], 1e-8, 1e-15, "coefficients")
     assert_close(plain(model.statistics()), expected["statistics"], 1e-12, 0, "statistics")
-    assert saved(model, tmp_path / "again.json") == stored_json(MODELS, f"{name}/model.json")
+    assert saved(model, tmp_path / "again.json") == in_format_2(stored_json(MODELS, f"{name}/model.json"))
 
 
 @pytest.mark.parametrize("name", MODEL_CASES)

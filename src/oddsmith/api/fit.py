@@ -34,12 +34,14 @@ def fit(
     class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
     missing: recipe.Missing = "auto",
     imputations: int | None = None,
+    auxiliary: ColumnNames | None = None,
     method: recipe.Method = "auto",
     multiclass: recipe.Multiclass | None = None,
     penalty: recipe.PenaltyKind | recipe.Penalty | None = None,
     select: recipe.Selection | None = None,
     covariance: recipe.Covariance = "auto",
     expected_signs: Mapping[str, recipe.Sign] | None = None,
+    safeguards: bool = True,
     seed: int = 0,
     read: ReadOptions | None = None,
     memory: str | int | None = None,
@@ -68,13 +70,17 @@ def fit(
         cluster: A column that groups dependent rows, for cluster-robust errors and grouped validation.
         class_weight: "balanced", or a weight by outcome value. Probabilities keep the true event rate.
         missing: "auto" leaves out incomplete rows while they are at most 5% of each class, and else imputes.
+            "indicator" gives each column's gaps a coefficient of their own instead.
         imputations: The number of imputed data sets, 20 or more by default.
+        auxiliary: Columns that inform the imputation and are not in the model.
         method: "auto" turns to Firth's method under separation, where "ml" stops.
         multiclass: How to model more than two classes.
         penalty: "ridge", "lasso" or "elasticnet" with a cross-validated strength, or a `Penalty`.
         select: Choose whole terms, backward by AIC or by the lasso.
         covariance: "model" or a sandwich, "HC0" to "HC3". "auto" follows the weights and clusters.
         expected_signs: "+" or "-" by term; a finding says where the fit disagrees.
+        safeguards: False takes codes such as -999, repeated identifiers, copied rows and dispersion at face
+            value, as R's `glm` does, and only reports them.
         seed: Seeds imputation and cross-validation.
         read: Overrides for reading a file. Each may also be a keyword of its own, such as `encoding`.
         memory: Such as "2GB". Data that would not fit in it is streamed. By default, half of what is free.

@@ -35,6 +35,7 @@ def scorecard(
     method: Method = "auto",
     select: Selection | None = None,
     covariance: Covariance = "auto",
+    safeguards: bool = True,
     seed: int = 0,
     read: ReadOptions | None = None,
     memory: str | int | None = None,

@@ -1,7 +1,7 @@
 """The commands that fit a model, and what they then do with it: check it, write it and show it."""
 
 from contextlib import ExitStack, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -113,7 +113,7 @@ def fit(
     scheduler: str | None = None,
 ) -> None:
     files = output.files("oddsmith-model", [file, checks.test], force=general.force)
-    keywords = asdict(data) | model.keywords() | reading.keywords()
+    keywords = data.keywords() | model.keywords() | reading.keywords()
     with oddsmith.connect(scheduler) if scheduler else nullcontext() as client:
         result = oddsmith.fit(file, **keywords, memory=memory, client=client)
         _deliver(result, files, checks, inference, reading, general.json)
@@ -133,6 +133,6 @@ def scorecard(
     memory: str | None = None,
 ) -> None:
     files = output.files("oddsmith-scorecard", [file, checks.test], force=general.force, points=True)
-    keywords = asdict(data) | card.keywords() | reading.keywords()
+    keywords = data.keywords() | card.keywords() | reading.keywords()
     result = oddsmith.scorecard(file, **keywords, memory=memory)
     _deliver(result, files, checks, inference, reading, general.json)

@@ -30,7 +30,13 @@ class DataFlags:
     trials: str | None = None
     offset: str | None = None
     cluster: str | None = None
+    no_safeguards: bool = False
     seed: int = 0
+
+    def keywords(self) -> dict[str, Any]:
+        keywords = asdict(self)
+        keywords["safeguards"] = not keywords.pop("no_safeguards")
+        return keywords
 
 
 @flag_group("model", sort_key=2)
@@ -41,6 +47,7 @@ class ModelFlags:
     pool_rare: float | None = None
     missing: choices.Missing = "auto"
     imputations: int | None = None
+    auxiliary: Many = None
     method: choices.Method = "auto"
     multiclass: choices.Multiclass | None = None
     penalty: choices.PenaltyKind | None = None
@@ -80,7 +87,7 @@ class ModelFlags:
 
 @flag_group("scorecard", sort_key=2)
 class ScorecardFlags:
-    min_share: float = _BINNING.min_share
+    min_share: float | None = None
     max_bins: int = _BINNING.max_bins
     no_monotone: bool = False
     trends: Many = None

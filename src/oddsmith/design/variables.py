@@ -11,6 +11,7 @@ import polars as pl
 
 from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.tables.levels import Labels, datetime_of, label_of, labels_of, numbers_of, recode
+from oddsmith.tables.limits import limit_number
 from oddsmith.tables.table import Table
 from oddsmith.tables.types import ColumnType
 from oddsmith.threads import map_threaded
@@ -29,6 +30,7 @@ class Variable(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     """A column that a model reads.
 
     `levels` start with the reference. `merged` maps other spellings and pooled levels to their level.
+    `codes` are numbers that are not quantities, such as -999. `low` and `high` leave them out.
     """
 
     name: str
@@ -39,6 +41,7 @@ class Variable(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     high: float | None = None
     levels: list[str] = []
     merged: dict[str, str] = {}
+    codes: list[float] = []
 
     @cached_property
     def level_index(self) -> dict[str, int]:
@@ -62,7 +65,10 @@ class Variable(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
         return self.lookup(labels)[labels.codes]
 
     def number_text(self, number: float) -> str:
-        """One of its numbers in full: `12`, `0.5` or, for a date, `2024-01-31`."""
+        """One of its numbers in full: `12`, `0.5`, a limit such as `<5` or, for a date, `2024-01-31`."""
+        for limit in self.type.limits:
+            if number == limit_number(limit):
+                return limit
         return str(label_of(datetime_of(number) if self.type.kind == "date" else number))
 
 

@@ -20,6 +20,7 @@ from oddsmith.families import FAMILIES
 from oddsmith.files import FilePath, atomic_write
 from oddsmith.measures.calibrators import Calibrator, Isotonic
 from oddsmith.messages import Message
+from oddsmith.model.migrations import migrate
 from oddsmith.model.record import FORMAT, Record, Uncertainty
 from oddsmith.version import __version__
 
@@ -70,7 +71,7 @@ def load_record(path: FilePath) -> Record:
         origin = {"path": str(path), "written_by": header.package_version, "version": __version__}
         if header.format > FORMAT:
             raise OddsmithError("model_too_new", format=header.format, newest=FORMAT, **origin)
-        record = msgspec.json.decode(content, type=Record, dec_hook=_to_array)
+        record = migrate(msgspec.json.decode(content, type=Record, dec_hook=_to_array))
         if record.outcome.link not in FAMILIES:
             raise OddsmithError("model_unknown_family", family=record.outcome.link, **origin)
         if fields := _inconsistent_fields(record):

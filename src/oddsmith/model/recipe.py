@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
-Missing: TypeAlias = Literal["auto", "impute", "drop", "error"]
+Missing: TypeAlias = Literal["auto", "impute", "indicator", "drop", "error"]
 Method: TypeAlias = Literal["auto", "ml", "firth"]
 WeightType: TypeAlias = Literal["frequency", "sampling"]
 Multiclass: TypeAlias = Literal["softmax", "ovr"]
@@ -19,7 +19,7 @@ CovarianceKind: TypeAlias = Literal["model", "HC0", "HC1", "HC2", "HC3", "cluste
 # The options that name one column which is not a predictor.
 ROLES = ("target", "weights", "trials", "offset", "cluster")
 BINNING_BY_COLUMN = ("cuts", "specials", "trends", "groups")
-COLUMN_LISTS = ("features", "exclude", "categorical", "text")
+COLUMN_LISTS = ("features", "exclude", "categorical", "text", "auxiliary")
 
 
 class Penalty(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -51,6 +51,7 @@ class Binning(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
 
     Attributes:
         min_share: The least share of the rows in a bin, other than those for missing and special values.
+            By default the least size of a bin rests on its events and non-events.
         max_bins: The most bins for one column, those aside.
         monotone: Whether risk must only rise or only fall across a number's bins.
         trends: Whether risk rises or falls with a number, or is free to turn, by column. Overrides `monotone`.
@@ -63,7 +64,7 @@ class Binning(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
         >>> card = oddsmith.scorecard("heart_disease.csv", target="disease", binning=binning)
     """
 
-    min_share: float = 0.05
+    min_share: float | None = None
     max_bins: int = 8
     monotone: bool = True
     trends: dict[str, Trend] = {}
@@ -106,6 +107,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     class_weight: Literal["balanced"] | dict[str, float] | None = None
     missing: Missing = "auto"
     imputations: int | None = None
+    auxiliary: list[str] = []
     method: Method = "auto"
     multiclass: Multiclass | None = None
     penalty: Penalty | None = None
@@ -114,6 +116,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     expected_signs: dict[str, Sign] = {}
     binning: Binning | None = None
     scaling: Scaling | None = None
+    safeguards: bool = True
     seed: int = 0
 
     @property

@@ -16,7 +16,7 @@ from oddsmith.model.baseline import Baseline
 from oddsmith.model.recipe import CovarianceKind, Recipe
 from oddsmith.tables.types import ColumnType, ReadOptions
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Outcome(msgspec.Struct, frozen=True, dict=True):

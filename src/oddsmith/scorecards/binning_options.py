@@ -42,7 +42,7 @@ def check_binning(given: Binning | Mapping[str, Any] | None) -> Binning:
         if isinstance(by_column := fields.get(option), Mapping):
             fields[option] = {str(column): _normalise(option, value) for column, value in by_column.items()}
     binning = _convert(Binning, fields)
-    if not 0 < binning.min_share <= 0.5:
+    if binning.min_share is not None and not 0 < binning.min_share <= 0.5:
         raise OddsmithError("invalid_min_share", value=binning.min_share)
     if not 2 <= binning.max_bins <= _MOST_BINS:
         raise OddsmithError("invalid_max_bins", value=binning.max_bins, limit=_MOST_BINS)

@@ -49,7 +49,8 @@ class OutcomeWeights:
             self.by_class = [side * weights for side in self.by_class]
             self.worth = np.array([side.sum() / (side @ weights) for side in self.by_class])
         self.totals = np.array([side.sum() for side in self.by_class])
-        self.limits = search.BinLimits(binning.min_share * self.totals.sum(), binning.max_bins, self.worth)
+        least = (binning.min_share or 0.05) * self.totals.sum()
+        self.limits = search.BinLimits(least, binning.max_bins, self.worth)
 
     def counts(self, places: Ints, size: int) -> Floats:
         return _sum_by_group(self.by_class, places.astype(np.intp, copy=False), size)
@@ -104,7 +105,8 @@ def _candidates(variable: Variable, numbers: Floats, cases: OutcomeWeights, binn
     if not is_ordinary.all():
         numbers, weights = numbers[is_ordinary], None if weights is None else weights[is_ordinary]
     supported = (cases.totals * cases.worth).min() / _CASES_PER_CANDIDATE
-    count = math.ceil(min(_MOST_CANDIDATES, max(_LEAST_CANDIDATES, 1 / binning.min_share, round(supported))))
+    finest = 1 / (binning.min_share or 0.05)
+    count = math.ceil(min(_MOST_CANDIDATES, max(_LEAST_CANDIDATES, finest, round(supported))))
     if variable.type.kind == "date":
         return [days * _DAY_SECONDS for days in search.candidate_cuts(numbers / _DAY_SECONDS, weights, count)]
     return search.candidate_cuts(numbers, weights, count)

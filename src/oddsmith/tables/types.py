@@ -21,6 +21,7 @@ class ColumnType(msgspec.Struct, frozen=True, omit_defaults=True):
         percent: Whether `12%` stood for 0.12 or for 12.
         date_order: The order of dates such as 01/02/2024.
         missing: Further words that the user declared to be missing values.
+        limits: The detection limits among its numbers, such as `<5`. Each is read as its `limit_number`.
     """
 
     kind: ColumnKind
@@ -30,6 +31,7 @@ class ColumnType(msgspec.Struct, frozen=True, omit_defaults=True):
     percent: Percent | None = None
     date_order: DateOrder | None = None
     missing: tuple[str, ...] = ()
+    limits: tuple[str, ...] = ()
 
 
 class ReadOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):

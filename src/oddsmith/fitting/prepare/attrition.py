@@ -3,10 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 
 from oddsmith.arrays import Bools, Floats, add_fields
 from oddsmith.design.tallies import LevelTally
+from oddsmith.design.variables import Variable
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding, Severity
 from oddsmith.fitting.prepare.extraction import Extract
@@ -98,6 +100,14 @@ class Admission:
             severity: Severity = "warning" if worst > MOST_DROPPED else "info"
             findings.append(Finding("rows_dropped", severity, list(attrition.gaps), values))
         return Admission(attrition, outcome, drops, findings)
+
+    def mark_gaps(self, variables: dict[str, Variable]) -> dict[str, Variable]:
+        marked = dict(variables)
+        for name, count in self.attrition.gaps.items():
+            if count == self.attrition.usable:
+                raise OddsmithError("column_has_no_values", column=name, columns=[name])
+            marked[name] = msgspec.structs.replace(variables[name], had_gaps=True)
+        return marked
 
 
 def _drops_incomplete(attrition: Attrition, recipe: Recipe, *, are_few: bool) -> bool:

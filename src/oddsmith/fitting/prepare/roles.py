@@ -65,6 +65,10 @@ def plan_for(recipe: Recipe, table: Table) -> tuple[Plan, list[Finding]]:
     roles: dict[str, Role] = {**dict.fromkeys(categorical, "category"), **dict.fromkeys(recipe.text, "text")}
     variables = {name: _variable(table, name, roles.get(name)) for name in used if name not in unfit}
     _check_terms(terms, variables, recipe, unfit)
+    for name in recipe.auxiliary:
+        if name in variables or name in recipe.roles.values():
+            raise OddsmithError("auxiliary_in_model", column=name)
+        variables[name] = _variable(table, name, roles.get(name))
     straight = [term[0].column for term in terms if term == (FactorSpec(term[0].column),)]
     numbers = [table.frame[name] for name in straight if variables[name].role == "number"]
     findings = left_out_findings(unfit) + doubt_findings(numbers, named, is_binned=bool(recipe.binning))
@@ -74,7 +78,7 @@ def plan_for(recipe: Recipe, table: Table) -> tuple[Plan, list[Finding]]:
 
 def _requested_terms(recipe: Recipe, table: Table) -> tuple[list[TermSpec], set[str], set[str]]:
     """The terms, the columns declared categorical, and those that the user named as predictors."""
-    reserved = {*recipe.roles.values(), *recipe.exclude}
+    reserved = {*recipe.roles.values(), *recipe.exclude, *recipe.auxiliary}
     candidates = [name for name in table.types if name not in reserved]
     categorical, named = {*recipe.categorical, *recipe.reference}, {*recipe.text, *(recipe.features or ())}
     candidates = candidates if recipe.features is None else recipe.features

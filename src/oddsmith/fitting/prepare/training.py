@@ -51,13 +51,9 @@ class Setup:
         self, admission: Admission, tallies: dict[str, LevelTally], reading_findings: list[Finding]
     ) -> tuple[Job, list[Finding]]:
         """With what all the rows say of gaps, spellings and references, and all that has been decided so far."""
-        recipe, variables, references = self.recipe, dict(self.plan.variables), {}
+        recipe, variables, references = self.recipe, admission.mark_gaps(self.plan.variables), {}
         findings = findings_on(reading_findings, {*variables, *recipe.roles.values()})
         findings += self.findings + admission.findings
-        for name, count in admission.attrition.gaps.items():
-            if count == admission.attrition.usable:
-                raise OddsmithError("column_has_no_values", column=name, columns=[name])
-            variables[name] = msgspec.structs.replace(variables[name], had_gaps=True)
         for name, tally in tallies.items():
             merged, spelling_findings = spelling_variants(name, tally.counts, letter_case=recipe.letter_case)
             variables[name] = msgspec.structs.replace(variables[name], merged=merged)
