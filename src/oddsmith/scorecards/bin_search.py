@@ -16,15 +16,21 @@ TOLERANCE = 10.0**-DIGITS
 RATE_DIGITS, _MERIT_DIGITS = DIGITS + 3, DIGITS - 3
 # Among k levels, chance seldom gives one a gain in log-likelihood of more than log(k) plus this.
 _BEYOND_CHANCE = 2
+# The same for a thin bin, with a wider margin since every column has its chance. A flag needs about p < 0.002.
+_THIN_BIN_MARGIN = 4
 
 
 @dataclass(frozen=True)
 class BinLimits:
-    """The `least` weight in a bin, the `most` bins, and the cases that a unit of each class's weight is `worth`."""
+    """The `least` weight in a bin, the `most` bins, and the cases that a unit of each class's weight is `worth`.
+
+    A bin under the `ample` weight is thin: it must differ from its neighbours by more than chance would.
+    """
 
     least: float
     most: int
     worth: Floats
+    ample: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -56,9 +62,11 @@ def best_partition(counts: Floats, limits: BinLimits, penalty: float, trend: int
         edges = edges[_convex_hull(sizes[edges], trend * running[edges, 1])]
     spans = np.maximum(running[edges] - running[edges, None], 0.0)
     merits = log_likelihood(spans * limits.worth).round(_MERIT_DIGITS) - penalty
+    weights = spans[..., 0] + spans[..., 1]
+    merits[weights < limits.ample * (1 - TOLERANCE)] -= math.log(len(counts)) + _THIN_BIN_MARGIN
     best = merits[0].copy()
     merit, chosen = best[-1], 0
-    is_small = spans[..., 0] + spans[..., 1] < least
+    is_small = weights < least
     merits[is_small] = best[is_small[0]] = -np.inf
     choices = []
     for cuts in range(1, min(limits.most, len(edges) - 1)):
@@ -90,11 +98,15 @@ def _convex_hull(sizes: Floats, events: Floats) -> list[int]:
     return kept
 
 
-def candidate_cuts(values: Floats, weights: Floats | None, count: int) -> list[float]:
-    """The roundest number between each pair of `count` quantiles, and on either side of a much-tied value."""
+def candidate_cuts(values: Floats, weights: Floats | None, count: int, halvings: int = 0) -> list[float]:
+    """The roundest number between each pair of `count` quantiles, and on either side of a much-tied value.
+
+    Further quantiles cut each tail in half, `halvings` times.
+    """
     if not len(values):
         return []
-    shares = np.arange(1, count) / count + TOLERANCE
+    tails = 0.5 ** np.arange(1, halvings + 1) / count
+    shares = np.r_[tails[::-1], np.arange(1, count) / count, 1 - tails] + TOLERANCE
     if weights is None:
         values = np.sort(values)
         quantiles = values[(shares * len(values)).astype(np.intp)]

@@ -20,6 +20,13 @@ _BIN_COST = 0.1
 _FREE_BIN_COST = 1.0
 # A slight reward, so that a few levels stay apart as far as their sizes allow.
 _FEW_LEVELS_COST = -1e-3
+# Without a `min_share`, a bin is ample if it is due so many cases of the rarer class, which give its weight of
+# evidence a standard error near 0.15. In a small table, where no bin could be, it is ample at this share.
+_AMPLE_CASES, _AMPLE_SHARE = 50, 0.05
+# However well a thin bin stands out, fewer cases than this say too little about how far.
+_LEAST_CASES = 10
+# The outermost candidates are an eighth of the others, so that a short tail of high risk can be cut off.
+_TAIL_HALVINGS = 3
 _LEAST_CANDIDATES = 20
 _MOST_CANDIDATES = 200
 # More candidate cuts than one for so many cases of the rarer class only fit noise.
@@ -28,8 +35,9 @@ _CASES_PER_CANDIDATE = 25
 _MANY_LEVELS = 12
 _DAY_SECONDS = 86_400
 _TRENDS = {"rising": (1,), "falling": (-1,), "free": (0,), None: (1, -1)}
-# A bend is worth a finding when it adds this much to the log-likelihood, and more than the trend did.
-_CLEAR_BEND = 12.0
+# A bend is worth a finding when it adds this much to the log-likelihood, and this share of what the trend did.
+# The trend takes one arm of an even U, which is a little over half of all there is.
+_CLEAR_BEND, _SHARE_OF_TREND = 12.0, 0.6
 
 
 class OutcomeWeights:
@@ -49,8 +57,20 @@ class OutcomeWeights:
             self.by_class = [side * weights for side in self.by_class]
             self.worth = np.array([side.sum() / (side @ weights) for side in self.by_class])
         self.totals = np.array([side.sum() for side in self.by_class])
-        least = (binning.min_share or 0.05) * self.totals.sum()
-        self.limits = search.BinLimits(least, binning.max_bins, self.worth)
+        self.limits = self._limits(binning)
+
+    @property
+    def rarer_cases(self) -> float:
+        return float((self.totals * self.worth).min())
+
+    def _limits(self, binning: Binning) -> search.BinLimits:
+        total = self.totals.sum()
+        if binning.min_share is not None:
+            return search.BinLimits(binning.min_share * total, binning.max_bins, self.worth)
+        ample = min(_AMPLE_SHARE, _AMPLE_CASES / self.rarer_cases) * total
+        return search.BinLimits(
+            min(ample, _LEAST_CASES / self.worth.max()), binning.max_bins, self.worth, ample
+        )
 
     def counts(self, places: Ints, size: int) -> Floats:
         return _sum_by_group(self.by_class, places.astype(np.intp, copy=False), size)
@@ -88,7 +108,7 @@ def bin_numbers(
         if trend is None and not quick:
             trend_gain = best.merit - float(search.log_likelihood(ranges.sum(axis=0) * cases.worth))
             bend_gain = search.best_partition(ranges, cases.limits, _FREE_BIN_COST).merit - best.merit
-            bends = bend_gain > max(_CLEAR_BEND, trend_gain)
+            bends = bend_gain > max(_CLEAR_BEND, _SHARE_OF_TREND * trend_gain)
         cuts = [cuts[start - 1] for start in best.starts]
         ranges = np.add.reduceat(ranges, [0, *best.starts])
     has_gaps = bool(others[-1].any())
@@ -104,12 +124,13 @@ def _candidates(variable: Variable, numbers: Floats, cases: OutcomeWeights, binn
         is_ordinary &= numbers != special
     if not is_ordinary.all():
         numbers, weights = numbers[is_ordinary], None if weights is None else weights[is_ordinary]
-    supported = (cases.totals * cases.worth).min() / _CASES_PER_CANDIDATE
-    finest = 1 / (binning.min_share or 0.05)
-    count = math.ceil(min(_MOST_CANDIDATES, max(_LEAST_CANDIDATES, finest, round(supported))))
-    if variable.type.kind == "date":
-        return [days * _DAY_SECONDS for days in search.candidate_cuts(numbers / _DAY_SECONDS, weights, count)]
-    return search.candidate_cuts(numbers, weights, count)
+    asked = 1 / binning.min_share if binning.min_share else 0
+    supported = round(cases.rarer_cases / _CASES_PER_CANDIDATE)
+    count = math.ceil(min(_MOST_CANDIDATES, max(_LEAST_CANDIDATES, asked, supported)))
+    halvings = 0 if binning.min_share else _TAIL_HALVINGS
+    unit = _DAY_SECONDS if variable.type.kind == "date" else 1
+    values = numbers if unit == 1 else numbers / unit
+    return [cut * unit for cut in search.candidate_cuts(values, weights, count, halvings)]
 
 
 def bin_levels(variable: Variable, labels: Labels, cases: OutcomeWeights, binning: Binning) -> ColumnBins:
