@@ -20,7 +20,7 @@ from oddsmith.families import FAMILIES
 from oddsmith.files import FilePath, atomic_write
 from oddsmith.measures.calibrators import Calibrator, Isotonic
 from oddsmith.messages import Message
-from oddsmith.model.migrations import migrate
+from oddsmith.model.earlier_formats import migrate
 from oddsmith.model.record import FORMAT, Record, Uncertainty
 from oddsmith.version import __version__
 
