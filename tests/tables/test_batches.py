@@ -65,7 +65,9 @@ def test_a_late_contradiction_is_never_silent(saved, content, message):
 
 
 def test_late_chinese_and_a_footer(saved):
-    tables = batches(saved((START + "1,2.5,乌鲁木齐市天山区\n(5001 rows)\n").encode("gbk")), footer_rows=1)
+    tables = batches(
+        saved((START + "1,2.5,乌鲁木齐市天山区\n(5001 rows)\n").encode("gbk")), footer_rows=1, encoding="gbk"
+    )
     assert tables[-1].frame.row(-1) == (1, 2.5, "乌鲁木齐市天山区")
 
 

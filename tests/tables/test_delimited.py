@@ -41,7 +41,7 @@ def test_a_tidy_file_needs_no_decision():
         ("<html><table><tr><td>1,5</td></tr>", "holds HTML"),
         ("", "empty"),
         ("\n \n", "empty"),
-        (bytes(range(256)) * 20, "not text|does not look like"),
+        (bytes(range(256)) * 20, "If it is text|does not look like"),
         (gzip.compress(LONG.encode())[:-12], "ended before"),
         (b"PK\x03\x04 broken", "zip"),
         (",".join(f"c{n}" for n in range(20_001)), "20,001 columns"),
@@ -77,17 +77,6 @@ def test_inch_marks_do_not_join_rows_and_a_late_quoted_field_is_one(saved):
     assert read(saved(LONG + '1,2.5,5" a\n1,2.5,"b"\n'))["c"][-2:].to_list() == ['5" a', "b"]
 
 
-@pytest.mark.parametrize("word", ["°C", "α", "±½", "≥65"])
-def test_valid_utf8_is_never_taken_for_another_encoding(saved, word):
-    assert read(saved(f"{LONG}1,2.5,{word}\n"))["c"][-1] == word
-
-
-def test_a_file_of_two_encodings_is_refused_by_line(saved):
-    content = (LONG + "1,2.5,café\n" + "1,2.5,x\n" * 70_000).encode() + "1,2.5,café\n".encode("cp1252")
-    with pytest.raises(OddsmithError, match="line 70503 it is not valid utf-8"):
-        read(saved(content))
-
-
 def test_a_pickled_table_holds_each_value_once(saved, tmp_path):
     frame = pl.DataFrame({"x": [number / 7 for number in range(5000)], "day": "2024-01-31"})
     frame.write_excel(tmp_path / "data.xlsx")
@@ -97,11 +86,6 @@ def test_a_pickled_table_holds_each_value_once(saved, tmp_path):
         content = pickle.dumps(table)
         assert pickle.loads(content).frame.equals(table.frame)
         assert len(content) < len(pickle.dumps((table.frame, table.places))) + 5000
-
-
-def test_a_large_file_in_another_encoding_from_its_last_row_on(saved):
-    frame = read(saved((LONG + "1,2.5,x\n" * 600_000 + "1,2.5,乌鲁木齐市天山区\n").encode("gbk")))
-    assert frame["c"][-1] == "乌鲁木齐市天山区"
 
 
 def test_rows_are_counted_as_in_the_file(saved):

@@ -111,6 +111,6 @@ def test_reading_a_file_loads_no_heavy_library():
     code = (
         "import sys, oddsmith.tables.types; assert 'polars' not in sys.modules;"
         f"from oddsmith.tables.load import read; read({str(GERMAN)!r});"
-        "assert not {'pandas', 'pyarrow', 'charset_normalizer'} & set(sys.modules)"
+        "assert not {'pandas', 'pyarrow'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

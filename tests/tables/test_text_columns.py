@@ -74,8 +74,8 @@ def test_words_stay_words(cells):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        ([*MANY, ">100"], r'">100" \(row 61\).*missing_values='),
-        ([*MANY, *["<5"] * 100], r'"<5" \(row 61\).* and 95 more'),
+        ([*MANY, "~100"], r'"~100" \(row 61\).*missing_values='),
+        ([*MANY, *["~5"] * 100], r'"~5" \(row 61\).* and 95 more'),
         (["1", "2"] * 50 + ["two"], r'"two" \(row 101\)'),
         ([*MANY, "5 kg"], r'"5 kg" \(row 61\)'),
         ([*MANY, "1.2万"], r'"1.2万" \(row 61\)'),
@@ -95,10 +95,10 @@ def test_faults(cells, message):
 
 
 def test_a_fault_stops_only_its_own_column():
-    table = load_table({"x": [*MANY, ">100"], "y": range(61)})
+    table = load_table({"x": [*MANY, "~100"], "y": range(61)})
     assert table.column("y").sum() == 1830
     assert (table.types["x"].kind, table.frame["x"].dtype) == ("number", pl.String)
-    assert load_table(table, as_text=["x"]).column("x")[-1] == ">100"
+    assert load_table(table, as_text=["x"]).column("x")[-1] == "~100"
 
 
 def test_options_settle_faults():
@@ -182,7 +182,7 @@ def test_names_resolve_when_only_one_fits():
         table.resolve("Aa")
 
 
-@pytest.mark.parametrize("cells", [[*MANY, ">100"], ["1,234", "12"], ["01/02/2024"], ["01/02/03"]])
+@pytest.mark.parametrize("cells", [[*MANY, "~100"], ["1,234", "12"], ["01/02/2024"], ["01/02/03"]])
 def test_each_remedy_of_a_fault_mends_it_and_is_worded_for_its_reader(cells, saved, monkeypatch):
     path = saved(pl.DataFrame({"x": cells, "y": 1}).write_csv())
     fault = pickle.loads(pickle.dumps(load_table(path))).faults["x"]

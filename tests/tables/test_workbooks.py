@@ -29,8 +29,8 @@ def test_text_cells_of_digits_are_codes(workbook):
 
 
 def test_a_late_word_is_reported(workbook):
-    path = workbook(a=[["x", "y"], *([n, 1] for n in range(1500)), [], [">100", 1]])
-    with pytest.raises(OddsmithError, match=r'">100" \(row 1502\)'):
+    path = workbook(a=[["x", "y"], *([n, 1] for n in range(1500)), [], ["~100", 1]])
+    with pytest.raises(OddsmithError, match=r'"~100" \(row 1502\)'):
         read(path)
 
 

@@ -1,5 +1,6 @@
 """Flags that several commands share. The help of every flag is in `locales/*/help.toml`."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated, Any, TypeVar, dataclass_transform
 from cyclopts import Group, Parameter, Token
 
 from oddsmith.api.checks import DATA_SUFFIXES
-from oddsmith.api.keywords import DateOrder, DecimalMark, Percent
+from oddsmith.api.keywords import EVERY_COLUMN, DateOrder, DecimalMark, Percent
 from oddsmith.errors import OddsmithError
 from oddsmith.messages import Language
 
@@ -73,9 +74,19 @@ class ReadFlags:
 
     def keywords(self) -> dict[str, Any]:
         """Those that were given. A switch such as `--no-quotes` becomes `quotes=False`."""
-        flags = asdict(self)
+        flags = asdict(self) | {"missing_values": self.missing_values and _by_column(self.missing_values)}
         switches = {name.removeprefix("no_"): False for name in flags if flags[name] is True}
         return switches | {name: value for name, value in flags.items() if not isinstance(value, bool | None)}
+
+
+def _by_column(texts: list[str]) -> list[str] | dict[str, list[str]]:
+    """Words for every column, and COLUMN=WORD,WORD for one. The sign in a word such as <=5 names no column."""
+    words: dict[str, list[str]] = {}
+    for text in texts:
+        pair = re.fullmatch(r"([^=]*[^<>=])=(.*)", text)
+        column, values = (pair[1], pair[2].split(",")) if pair else (EVERY_COLUMN, [text])
+        words.setdefault(column, []).extend(values)
+    return words[EVERY_COLUMN] if words.keys() == {EVERY_COLUMN} else words
 
 
 def split_pairs(flag: str, texts: list[str] | None, example: str) -> list[tuple[str, str]]:

@@ -17,6 +17,7 @@ from oddsmith.messages import Message
 from oddsmith.tables.delimited import PieceParser
 from oddsmith.tables.frames import frame_cells
 from oddsmith.tables.load import file_cells, load_table, read_request, with_partitions
+from oddsmith.tables.options import check_options
 from oddsmith.tables.paths import Stamp, format_of_file, name_in_errors, part_columns, part_paths
 from oddsmith.tables.table import Cells, Table
 from oddsmith.tables.text_columns import LEADING_ZERO
@@ -128,6 +129,7 @@ def table_batches(
     """
     request = read_request(options, types, as_text)
     if isinstance(data, pl.LazyFrame):
+        check_options(request.options, "frame")
         yield from _tables((("", True, piece) for piece in _lazy_pieces(data, batch_bytes)), request, None)
     elif shares := _file_shares(data, request, batch_bytes):
         yield from _tables(chain.from_iterable(map(_file_pieces, shares)), request, Path(data).name)
@@ -242,6 +244,7 @@ def _file_pieces(share: _Share) -> _Pieces:
     share.file.check()
     with name_in_errors(path.name):
         kind = format_of_file(path)
+        check_options(share.request.options, kind)
         if kind == "parquet":
             pieces = _parquet_pieces(path, share.batch_bytes, share.row_groups)
         elif kind in ("text", "gzip"):
@@ -291,6 +294,6 @@ def _text_pieces(path: Path, packed: bool, request: ReadRequest, batch_bytes: in
         size = int(batch_bytes / _text_growth(file.read(_PROBED_BYTES)))
         file.seek(0)
         parser: PieceParser | None = None
-        for text, is_last in text_pieces(file, size, request.options):
+        for text, is_last in text_pieces(file, size, request):
             parser = parser or PieceParser(text, request)
             yield partial(parser.parse, text, is_last)

@@ -73,7 +73,7 @@ class CsvDialect:
 
 
 def read_delimited(text: Text, request: ReadRequest) -> Cells:
-    with as_utf8(text, request.options.encoding) as decoded:
+    with as_utf8(text, request) as decoded:
         return PieceParser(decoded, request).parse(decoded, True, request)
 
 

@@ -13,11 +13,12 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from oddsmith.errors import OddsmithError, invalid_value, unknown_name
+from oddsmith.errors import OddsmithError
 from oddsmith.files import FilePath
-from oddsmith.messages import Message, Option
+from oddsmith.messages import Message
 from oddsmith.tables.delimited import read_delimited
 from oddsmith.tables.frames import frame_cells
+from oddsmith.tables.options import NO_OVERRIDES, check_options, read_options
 from oddsmith.tables.paths import format_of, format_of_file, name_in_errors, part_columns, part_paths, unpack
 from oddsmith.tables.spellings import PADDING
 from oddsmith.tables.statistics_files import read_statistics_file
@@ -28,7 +29,6 @@ from oddsmith.tables.types import ColumnType, ReadKeywords, ReadOptions
 from oddsmith.tables.workbooks import read_workbook
 from oddsmith.threads import map_threaded
 
-_NO_OVERRIDES = ReadOptions()
 _MOST_FAULTS_SHOWN = 5
 
 
@@ -65,32 +65,10 @@ def _trim_texts(texts: pl.Series) -> pl.Series:
     return texts if len(distinct) < len(texts) / 2 and trim(distinct).equals(distinct) else trim(texts)
 
 
-def read_options(overrides: Mapping[str, Any]) -> ReadOptions:
-    """Keywords checked and made into options. A single word or number may stand for a list of one."""
-    fields = {name: value for name, value in overrides.items() if value is not None}
-    for name, value in fields.items():
-        if name not in ReadOptions.__struct_fields__:
-            raise unknown_name("reading_option", name, ReadOptions.__struct_fields__)
-        if getattr(_NO_OVERRIDES, name) == ():
-            several = isinstance(value, Collection) and not isinstance(value, str)
-            fields[name] = [str(word) for word in (value if several else [value]) if word is not None]
-    try:
-        options = msgspec.convert(fields, ReadOptions)
-        "".encode(options.encoding or "utf-8")
-    except msgspec.ValidationError as error:
-        raise invalid_value(error) from error
-    except LookupError as error:
-        raise OddsmithError("no_such_encoding", name=options.encoding) from error
-    for name in ("header_row", "skip_rows", "footer_rows"):
-        if (getattr(options, name) or 0) < 0:
-            raise OddsmithError("negative_row_option", option=Option(name))
-    return options
-
-
 def read_request(
     options: ReadOptions | None, types: Mapping[str, ColumnType] | None, as_text: Collection[str]
 ) -> ReadRequest:
-    checked = read_options(msgspec.structs.asdict(options)) if options else _NO_OVERRIDES
+    checked = read_options(msgspec.structs.asdict(options)) if options else NO_OVERRIDES
     return ReadRequest(checked, types or {}, as_text)
 
 
@@ -109,6 +87,7 @@ def load_table(
     if isinstance(data, Table):
         return _retype(data, request)
     if not isinstance(data, str | os.PathLike):
+        check_options(request.options, "frame")
         return typed_table(frame_cells(data), request, None)
     if data == "-":
         with name_in_errors(Message("tables.standard_input")):
@@ -125,7 +104,10 @@ def _retype(table: Table, request: ReadRequest) -> Table:
     if all(table.types[name].kind == required[name].kind and name not in table.faults for name in required):
         return table
     cells = replace(table.cells, frame=table.cells.verbatim()[list(required)])
-    options = msgspec.structs.replace(request.options, text_columns=(), number_columns=())
+    words = {name: found for name, found in request.missing_words(table.types).items() if name in required}
+    options = msgspec.structs.replace(
+        request.options, text_columns=(), number_columns=(), missing_values=words
+    )
     new = typed_table(cells, ReadRequest(options, required, ()), table.source)
     faults = {name: fault for name, fault in table.faults.items() if name not in required}
     frame = table.frame.with_columns(new.frame.get_columns())
@@ -135,6 +117,8 @@ def _retype(table: Table, request: ReadRequest) -> Table:
 def file_cells(path: Path, request: ReadRequest) -> Cells:
     with name_in_errors(path.name):
         kind = format_of_file(path) if path.is_file() else None  # A pipe can be read only once.
+        if kind and kind != "gzip":
+            check_options(request.options, kind)
         if kind == "statistics":
             return read_statistics_file(path, request)
         if kind == "parquet":
@@ -147,7 +131,8 @@ def file_cells(path: Path, request: ReadRequest) -> Cells:
 def _bytes_cells(content: bytes, request: ReadRequest) -> Cells:
     if format_of("", content) == "gzip":
         content = unpack(io.BytesIO(content))
-    if (kind := format_of("", content)) == "workbook":
+    check_options(request.options, kind := format_of("", content))
+    if kind == "workbook":
         return read_workbook(content, request)
     if kind == "parquet":
         return frame_cells(pl.read_parquet(content))

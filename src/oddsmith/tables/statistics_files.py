@@ -8,20 +8,22 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
-from oddsmith.messages import Message
+from oddsmith.messages import Message, Option
 from oddsmith.tables.frames import series_of_objects
 from oddsmith.tables.levels import label_of, labels_of
+from oddsmith.tables.missing import blank_out
 from oddsmith.tables.numbers import narrow
 from oddsmith.tables.table import Cells, check_columns
 from oddsmith.tables.typed import ReadRequest
-from oddsmith.tables.types import ReadOptions
 
 
 def read_statistics_file(path: Path, request: ReadRequest) -> Cells:
-    data, labels = _contents(path, request.options)
+    data, labels = _contents(path, request)
     check_columns(len(data))
     columns = {name: narrow(series_of_objects(list(values)).alias(name)) for name, values in data.items()}
     codes = pl.DataFrame(columns)
+    for name, words in request.missing_words(columns).items():
+        columns[name] = blank_out(columns[name], words)  # While they are still codes, and not labels.
     labelled, partly = [], []
     # A required type overrules the values at hand, so that a row is read alike in any batch.
     kinds = {name: required.kind for name, required in request.required_types(columns).items()}
@@ -38,7 +40,7 @@ def read_statistics_file(path: Path, request: ReadRequest) -> Cells:
     return Cells(pl.DataFrame(columns), findings, original=lambda: codes, typed_source=True)
 
 
-def _contents(path: Path, options: ReadOptions) -> tuple[dict[str, Any], dict[str, dict[Any, str]]]:
+def _contents(path: Path, request: ReadRequest) -> tuple[dict[str, Any], dict[str, dict[Any, str]]]:
     try:
         import pyreadstat
     except ImportError as error:
@@ -47,8 +49,19 @@ def _contents(path: Path, options: ReadOptions) -> tuple[dict[str, Any], dict[st
 
     suffix = path.suffix.lower()
     read = getattr(pyreadstat, "read_" + {".zsav": "sav", ".xpt": "xport"}.get(suffix, suffix[1:]))
-    settings = {"encoding": options.encoding} if options.encoding and suffix != ".por" else {}
+    encoding = request.options.encoding
+    if encoding and suffix == ".por":
+        raise OddsmithError(
+            "option_not_for_source", option=Option("encoding"), source=Message("source.portable")
+        )
     try:
+        if not encoding and (trained := request.trained_encoding) and suffix != ".por":
+            # Like a byte-order mark, a header that says UTF-8 outranks the encoding given in training.
+            declared = read(str(path), output_format="dict", metadataonly=True, encoding="latin1")[
+                1
+            ].file_encoding
+            encoding = None if declared == "UTF-8" else trained
+        settings = {"encoding": encoding} if encoding else {}
         data, meta = read(str(path), output_format="dict", **settings)
         labels = meta.variable_value_labels
         # SAS keeps its labels in a catalogue beside the data.

@@ -11,6 +11,7 @@ import polars as pl
 from oddsmith.errors import OddsmithError
 from oddsmith.messages import Message
 from oddsmith.tables import dates, numbers
+from oddsmith.tables.limits import LIMIT_SIGN, limit_number, limit_texts, split_signs
 from oddsmith.tables.spellings import MISSING_WORDS, MONEY, is_date, is_figure, is_number, plain, plain_column
 from oddsmith.tables.types import ColumnType, DateOrder, DecimalMark, ReadOptions
 
@@ -25,6 +26,10 @@ _FRACTION = r"^\s*-?\d*[.,]\d+\s*$"
 # Up to this many distinct numbers, a column can well be a set of categories.
 _FEW_VALUES = 20
 _FEW_STRAYS = 0.05
+# Up to this many recurring numbers beside a limit, as in 0, 1, 2, >2, are categories and not measurements.
+_FEW_BESIDE_LIMIT = 10
+# A laboratory has a few limits for one test. Each gets a coefficient.
+_MOST_LIMITS = 20
 # With a smaller share of numbers a column is words, and with a larger one it is numbers however varied its words.
 _LEAST_NUMBERS, _MOSTLY_NUMBERS = 0.1, 0.9
 # Levels recur: their distinct values are at most this share of their rows.
@@ -47,6 +52,8 @@ class ColumnContext:
     typed_source: bool  # The source could have held the values as numbers, and did not.
     comma_likely: bool  # The file is of a kind in which 1.234 often means 1234.
     stored: ColumnType | None = None  # The type that a model, an earlier batch or the user requires.
+    is_fixed: bool = False  # `stored` is the whole of the type, and not just its kind.
+    missing: tuple[str, ...] = ()  # The values that were declared missing.
     decimal: DecimalMark | None = None  # The mark in use in the other columns.
 
     def fault(
@@ -100,10 +107,11 @@ def read_texts(texts: pl.Series, context: ColumnContext) -> TypedColumn:
         return _read_dates(texts, context)
     if sum(bool(_LONG_CODE.fullmatch(cell)) for cell in cells) > len(cells) / 2:
         return TypedColumn(texts, TEXT, notes=("long_codes",))
-    numeric = set(filter(is_number, with_digits))
+    numeric = {cell for cell in with_digits if is_number(re.sub(LIMIT_SIGN, "", cell))}
     if sum(cell in numeric for cell in cells) < _LEAST_NUMBERS * len(cells):
         return TypedColumn(texts, TEXT)
-    if len(distinct) <= _FEW_VALUES and not any(map(is_figure, distinct)) and texts.n_unique() <= _FEW_VALUES:
+    are_words = not any(is_figure(re.sub(LIMIT_SIGN, "", cell)) for cell in distinct)
+    if len(distinct) <= _FEW_VALUES and are_words and texts.n_unique() <= _FEW_VALUES:
         return TypedColumn(texts, TEXT)  # A few bands, such as "36 months" and "60 months".
     return _as_codes(texts, distinct, context) or _read_numbers(texts, context)
 
@@ -169,16 +177,24 @@ def _read_numbers(texts: pl.Series, context: ColumnContext) -> TypedColumn:
     stored = context.stored or NUMBER
     if quick := _read_plain_numbers(texts, context):
         return quick
-    spellings = numbers.number_spellings(texts)
+    signs, unsigned = split_signs(texts)
+    spellings = numbers.number_spellings(unsigned)
     evident = spellings.evident_mark()
     ambiguous = spellings.ambiguous()
     mark = context.options.decimal or evident or _presumed_mark(texts.filter(ambiguous), context)
     spelling = spellings.parts[mark or "."]
     units = spellings.parts["unit"]
     unit, fitting = _common_unit(units, spelling, context)
-    strays = spellings.parts["filled"] & ~(spelling.is_not_null() & fitting)
-    if not context.stored and _reads_as_words(texts, spelling, strays, unit):
+    percent = (context.options.percent or stored.percent or "fraction") if unit == "%" else None
+    values = numbers.numbers_from(_as_fractions(spelling, units) if percent == "fraction" else spelling)
+    signed = signs.is_not_null()
+    strays = (spellings.parts["filled"] | signed) & ~(spelling.is_not_null() & fitting)
+    if not context.stored and _reads_as_words(texts, spelling, strays, signed, unit):
         return TypedColumn(texts, TEXT)
+    limits = stored.limits
+    if signed.any():
+        values, limits = _with_limits(values, signs, context)
+        strays |= signed & values.is_null()
     if strays.any():
         if context.stored and not unit and texts.filter(strays).str.contains("[%％]").all():
             return TypedColumn(texts, stored, context.fault("unexpected_percent", texts, strays))
@@ -186,22 +202,38 @@ def _read_numbers(texts: pl.Series, context: ColumnContext) -> TypedColumn:
         return TypedColumn(texts, stored, context.stray_fault(texts, strays, expected))
     if mark is None:
         return TypedColumn(texts, stored, context.fault("ambiguous_decimal", texts, ambiguous), doubtful=True)
-    percent = (context.options.percent or stored.percent or "fraction") if unit == "%" else None
-    if percent == "fraction":
-        # Moving the point in the text gives the very number that 0.123 would have been.
-        spelling = spelling.zip_with(units != "%", spelling + "e-2")
-        divided = (spellings.parts[mark].cast(pl.Float64, strict=False) / 100).cast(pl.String)
-        spelling = spelling.zip_with(~spelling.str.contains("[eE].*e"), divided)
-    found = ColumnType("number", mark, spellings.is_grouped(mark), unit, percent)
-    values = numbers.numbers_from(spelling).alias(texts.name)
+    found = ColumnType("number", mark, spellings.is_grouped(mark), unit, percent, limits=limits)
+    notes = _number_notes(found, context) + (("limits",) if signed.any() else ())
     doubtful = evident is None and ambiguous.any()
-    return TypedColumn(values, found, notes=_number_notes(found, context), decimal=evident, doubtful=doubtful)
+    return TypedColumn(values.alias(texts.name), found, notes=notes, decimal=evident, doubtful=doubtful)
+
+
+def _as_fractions(spelling: pl.Series, units: pl.Series) -> pl.Series:
+    """Moving the point in the text gives the very number that 0.123 would have been."""
+    moved = spelling.zip_with(units != "%", spelling + "e-2")
+    divided = (spelling.cast(pl.Float64, strict=False) / 100).cast(pl.String)
+    return moved.zip_with(~moved.str.contains("[eE].*e"), divided)
+
+
+def _with_limits(
+    values: pl.Series, signs: pl.Series, context: ColumnContext
+) -> tuple[pl.Series, tuple[str, ...]]:
+    """The values with a stand-in for each limit, or null for one that the column cannot have; and its limits."""
+    cells = limit_texts(signs, values)
+    limits = tuple(sorted(cells.drop_nulls().unique(), key=lambda limit: (limit_number(limit), limit)))
+    if context.stored and context.is_fixed:
+        limits = context.stored.limits
+    elif len(limits) > _MOST_LIMITS:
+        limits = ()
+    stand_ins = cells.replace_strict({limit: limit_number(limit) for limit in limits}, default=None)
+    return values.cast(pl.Float64).zip_with(signs.is_null(), stand_ins.cast(pl.Float64)), limits
 
 
 def _number_notes(found: ColumnType, context: ColumnContext) -> tuple[str, ...]:
     marks = ("decimal_comma",) if found.decimal == "," else ("thousands",) if found.grouped else ()
     units = (f"percent_{found.percent}",) if found.percent else ("unit",) if found.unit else ()
-    return marks + units or (("numbers_in_text",) if context.typed_source and not context.stored else ())
+    was_text = context.typed_source and not context.stored and not found.limits
+    return marks + units or (("numbers_in_text",) if was_text else ())
 
 
 def _read_plain_numbers(texts: pl.Series, context: ColumnContext) -> TypedColumn | None:
@@ -226,7 +258,7 @@ def _read_plain_numbers(texts: pl.Series, context: ColumnContext) -> TypedColumn
                 break
         if len(marked) and (context.options.decimal or evident or _presumed_mark(marked, context)) != mark:
             return None
-    found = ColumnType("number", mark)
+    found = ColumnType("number", mark, limits=context.stored.limits if context.stored else ())
     notes = _number_notes(found, context) if values.count() else ()
     if words:
         notes += ("missing_words",)
@@ -272,9 +304,16 @@ def _common_unit(units: pl.Series, spelling: pl.Series, context: ColumnContext) 
     return unit, (units == unit) | (spelling.cast(pl.Float64, strict=False) == 0)
 
 
-def _reads_as_words(texts: pl.Series, spelling: pl.Series, strays: pl.Series, unit: str) -> bool:
-    """Tells levels such as 0, 1, 2, 3+ from numbers with a few words among them."""
+def _reads_as_words(
+    texts: pl.Series, spelling: pl.Series, strays: pl.Series, signed: pl.Series, unit: str
+) -> bool:
+    """Tells levels such as 0, 1, 2, 3+ from numbers with a few words or limits among them."""
     in_words = bool(unit) and not re.fullmatch(f"%|{MONEY}", unit)
+    if signed.any():
+        measured = spelling.filter(~strays & ~signed).drop_nulls()
+        distinct = measured.n_unique()
+        if distinct < 2 or (distinct <= _FEW_BESIDE_LIMIT and distinct < _RECURRING * len(measured)):
+            strays = strays | signed
     if not strays.any():
         return in_words and spelling.drop_nulls().n_unique() <= _FEW_VALUES
     good = spelling.filter(~strays).drop_nulls()

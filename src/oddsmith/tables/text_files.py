@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import IO, TypeAlias
 
@@ -15,16 +16,20 @@ import numpy as np
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.tables.paths import Stamp
-from oddsmith.tables.types import ReadOptions
+from oddsmith.tables.typed import ReadRequest
 
 ByteStream: TypeAlias = IO[bytes] | io.BufferedIOBase
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
+_MARKED = ("utf-8-sig", "utf-16")
+_UNMARKED = ("ascii", "utf-8", "utf-16-le", "utf-16-be")
+_CODE_PAGES = ("gb18030", "big5", "cp932", "cp949", "cp1250", "cp1251", "cp1252")
+_USUAL_NAMES = {"gb18030": "GBK (GB18030)", "big5hkscs": "Big5", "cp932": "Shift JIS (cp932)"}
+# chardet ranks encodings on this much. Given more, it names one for later text without having weighed it.
+_JUDGED_BYTES = 1 << 14
 # A piece holds at least the header and the first rows, and the last piece at least the footer.
 _LEAST_LINES = 200
 _LEAST_BYTES = 1 << 12
 _MAPPED_FROM = 1 << 22
-_BLOCK = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -58,54 +63,49 @@ def text_of_file(path: Path) -> Text:
         return Text(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), file=version)
 
 
-def _encoding_of(content: bytes | mmap.mmap) -> str:
-    """UTF-8 is the default, since charset-normalizer takes a lone °C or α in it for Chinese."""
-    if _starts_as_utf8(content):
-        return "utf-8"
-    from charset_normalizer import from_bytes
+def _guess_encoding(head: bytes) -> str:
+    """From whole lines, so that no character is cut."""
+    import chardet
 
-    matches = from_bytes(bytes(content), cp_isolation=_ENCODINGS, threshold=0.5, preemptive_behaviour=False)
-    if (best := matches.best()) is None:
-        raise OddsmithError("unknown_encoding")
-    return best.encoding
+    lines = head if len(head) < _JUDGED_BYTES else head.rpartition(b"\n")[0] or head
+    guess = chardet.detect(lines, include_encodings=_MARKED + _UNMARKED + _CODE_PAGES, compat_names=False)
+    return (guess["encoding"] or "ascii").replace("ascii", "utf-8")
 
 
-def _starts_as_utf8(content: bytes | mmap.mmap) -> bool:
-    """Judged where it first leaves ASCII. UTF-16 can pass by accident, but then it starts with a NUL."""
-    values = np.frombuffer(content, np.uint8)
-    start = next((at for at in range(0, len(values), _BLOCK) if values[at : at + _BLOCK].max() > 127), 0)
-    try:
-        codecs.utf_8_decode(content[start : start + 2 * _BLOCK], "strict", start + 2 * _BLOCK >= len(values))
-    except UnicodeDecodeError:
-        return False
-    return b"\0" not in content[:4]
-
-
-def _encoding_findings(encoding: str) -> list[Finding]:
-    name = codecs.lookup(encoding).name.upper().replace("GB18030", "GBK (GB18030)").replace("CP", "cp")
-    return [] if name == "UTF-8" else [Finding("encoding", "info", [], {"encoding": name})]
+def _encoding(head: bytes, request: ReadRequest) -> tuple[str, list[Finding]]:
+    """The one that is given; else the one given in training, unless the file has a byte-order mark."""
+    if request.options.encoding:
+        return request.options.encoding, []
+    encoding, variant = _guess_encoding(head), ""
+    if request.trained_encoding and encoding not in _MARKED:
+        encoding, variant = request.trained_encoding, "trained"
+    name = codecs.lookup(encoding).name
+    if name.startswith("utf-8"):
+        return "utf-8", []
+    shown = _USUAL_NAMES.get(name, name.upper().replace("CP", "cp"))
+    return encoding, [Finding("encoding", "info", [], {"encoding": shown}, variant)]
 
 
 @contextmanager
-def as_utf8(text: Text, encoding: str | None) -> Iterator[Text]:
+def as_utf8(text: Text, request: ReadRequest) -> Iterator[Text]:
     """UTF-8 is not gone through beforehand: a byte that it does not allow shows up as it is parsed."""
-    found = encoding or _encoding_of(text.content)
+    encoding, findings = _encoding(text.content[:_JUDGED_BYTES], request)
     try:
-        if codecs.lookup(found).name == "utf-8":
-            yield text
-        else:
-            yield Text(str(text.content, found).encode(), [] if encoding else _encoding_findings(found))
+        is_utf8 = codecs.lookup(encoding).name == "utf-8"
+        yield text if is_utf8 else Text(str(text.content, encoding).encode(), findings)
     except UnicodeDecodeError as error:
-        line = str(text.content, found, "replace").partition("\ufffd")[0].count("\n") + 1
-        raise OddsmithError("undecodable_line", encoding=found, line=line) from error
+        line = str(text.content, encoding, "replace").partition("\ufffd")[0].count("\n") + 1
+        raise OddsmithError("undecodable_line", encoding=encoding, line=line) from error
 
 
-def text_pieces(file: ByteStream, size: int, options: ReadOptions) -> Iterator[tuple[Text, bool]]:
+def text_pieces(file: ByteStream, size: int, request: ReadRequest) -> Iterator[tuple[Text, bool]]:
     """Runs of whole rows of about `size` bytes, each with whether it is the last."""
+    options = request.options
     least_lines = _LEAST_LINES + (options.header_row or 0) + options.skip_rows + (options.footer_rows or 0)
+    encoding, findings = _encoding(file.read(_JUDGED_BYTES), request)
+    file.seek(0)
     ready = coming = b""
-    findings: list[Finding] = []
-    for block, findings in _utf8_blocks(file, max(size, _LEAST_BYTES), options.encoding):
+    for block in _utf8_blocks(file, max(size, _LEAST_BYTES), encoding):
         coming += block
         if not re.match(rb"(?:[^\r\n]*+(?:\r\n?+|\n)){%d}" % least_lines, coming):
             continue
@@ -129,26 +129,10 @@ def _end_of_rows(content: bytes, quotes: bool) -> int:
     return (end if end > len(content) // 2 else last) + 1
 
 
-def _utf8_blocks(file: ByteStream, size: int, encoding: str | None) -> Iterator[tuple[bytes, list[Finding]]]:
-    """ASCII is the same in all the encodings but UTF-16, so the first other block decides."""
-    decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
-    findings: list[Finding] = []
-    while block := file.read(size):
-        if decoder is None and not (block.isascii() and b"\0" not in block[:4]):
-            block += _to_end_of_character(file)
-            encoding = _encoding_of(block)
-            decoder = codecs.getincrementaldecoder(encoding)()
-            findings = _encoding_findings(encoding)
-        try:
-            yield decoder.decode(block).encode() if decoder else block, findings
-        except UnicodeDecodeError as error:
-            byte = file.tell() - len(block) + error.start
-            raise OddsmithError("undecodable_byte", encoding=encoding, byte=byte) from error
-
-
-def _to_end_of_character(file: ByteStream) -> bytes:
-    """Some more of the file. In all the encodings, a character ends at an even place after a byte below "0"."""
-    more = bytearray(file.read(_LEAST_BYTES))
-    while more and (file.tell() % 2 or more[-1] >= ord("0")) and (byte := file.read(1)):
-        more += byte
-    return bytes(more)
+def _utf8_blocks(file: ByteStream, size: int, encoding: str) -> Iterator[bytes]:
+    try:
+        for text in codecs.iterdecode(iter(partial(file.read, size), b""), encoding):
+            yield text.encode()
+    except UnicodeDecodeError as error:
+        byte = file.tell() - len(error.object) + error.start
+        raise OddsmithError("undecodable_byte", encoding=encoding, byte=byte) from error

@@ -8,11 +8,12 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
+from oddsmith.messages import Option
 from oddsmith.tables.levels import is_compound, labels_of, numbers_of
-from oddsmith.tables.spellings import PADDING
+from oddsmith.tables.missing import blank_out
 from oddsmith.tables.table import Cells, Table, match_names, resolve_name
 from oddsmith.tables.text_columns import BOOLEAN, DATE, NUMBER, TEXT, ColumnContext, TypedColumn, read_texts
-from oddsmith.tables.types import ColumnType, ReadOptions
+from oddsmith.tables.types import EVERY_COLUMN, ColumnType, ReadOptions
 from oddsmith.threads import map_threaded
 
 _THREADED_FROM = 20_000
@@ -26,14 +27,37 @@ class ReadRequest:
     types: Mapping[str, ColumnType]
     as_text: Collection[str]
 
+    @property
+    def trained_encoding(self) -> str | None:
+        return next((stored.encoding for stored in self.types.values() if stored.encoding), None)
+
     def required_types(self, headers: Collection[str]) -> dict[str, ColumnType]:
         """The types that are not to be worked out, by header."""
         known = dict.fromkeys(headers)
-        required = dict.fromkeys(match_names(self.as_text, known).values(), TEXT)
-        required |= {resolve_name(name, known): TEXT for name in self.options.text_columns}
-        required |= {resolve_name(name, known): NUMBER for name in self.options.number_columns}
-        stored = match_names(self.types, known)
-        return required | {header: self.types[name] for name, header in stored.items()}
+        texts = {resolve_name(name, known): TEXT for name in self.options.text_columns}
+        numbers = {resolve_name(name, known): NUMBER for name in self.options.number_columns}
+        if both := texts.keys() & numbers.keys():
+            raise OddsmithError("text_and_number", column=min(both))
+        stored = self.stored_types(known)
+        for header, wanted in (texts | numbers).items():
+            if stored.get(header, wanted).kind != wanted.kind:
+                raise OddsmithError("type_is_stored", column=header, option=Option(f"{wanted.kind}_columns"))
+        return dict.fromkeys(match_names(self.as_text, known).values(), TEXT) | texts | numbers | stored
+
+    def stored_types(self, headers: Collection[str]) -> dict[str, ColumnType]:
+        return {header: self.types[name] for name, header in match_names(self.types, headers).items()}
+
+    def missing_words(self, headers: Collection[str]) -> dict[str, tuple[str, ...]]:
+        """What the user declares missing, or declared in training, for each header that has any."""
+        known = dict.fromkeys(headers)
+        declared = self.options.missing_values
+        by_name = dict(declared) if isinstance(declared, Mapping) else {EVERY_COLUMN: declared}
+        words = dict.fromkeys(known, by_name.pop(EVERY_COLUMN, ()))
+        for name, values in by_name.items():
+            words[resolve_name(name, known)] += values
+        for header, stored in self.stored_types(known).items():
+            words[header] += stored.missing
+        return {header: tuple(dict.fromkeys(values)) for header, values in words.items() if values}
 
 
 def typed_table(cells: Cells, request: ReadRequest, source: str | None) -> Table:
@@ -43,7 +67,13 @@ def typed_table(cells: Cells, request: ReadRequest, source: str | None) -> Table
     typed_source = cells.typed_source and any(column.dtype.is_numeric() for column in columns)
     comma_likely = cells.separator == ";"
     context = ColumnContext(request.options, cells.place, cells.separator, typed_source, comma_likely)
-    contexts = [replace(context, stored=required[name]) if name in required else context for name in names]
+    words, stored = request.missing_words(names), request.stored_types(names)
+    contexts = [
+        replace(context, stored=required.get(name), is_fixed=name in stored, missing=words.get(name, ()))
+        if name in required or name in words
+        else context
+        for name in names
+    ]
     costly = cells.frame.height >= _THREADED_FROM and pl.String in cells.frame.dtypes
     pairs = zip(columns, contexts, strict=True)
     readings = map_threaded(lambda pair: _read_column(*pair), pairs, threaded=costly)
@@ -56,6 +86,8 @@ def typed_table(cells: Cells, request: ReadRequest, source: str | None) -> Table
     unchanged = all(reading.values is column for reading, column in zip(readings, columns, strict=True))
     frame = cells.frame if unchanged else pl.DataFrame({name: by_name[name].values for name in names})
     types = {name: reading.type for name, reading in by_name.items()}
+    if encoding := request.options.encoding:
+        types = {name: msgspec.structs.replace(found, encoding=encoding) for name, found in types.items()}
     faults = {name: reading.fault for name, reading in by_name.items() if reading.fault}
     return Table(frame, types, cells.findings + _findings(by_name), faults, source, cells)
 
@@ -68,31 +100,21 @@ def _findings(readings: dict[str, TypedColumn]) -> list[Finding]:
         for note in reading.notes:
             unit = reading.type.unit if note == "unit" else ""
             values = {"unit": unit} if unit else {"order": order} if order else {}
+            values = {"limit": reading.type.limits[0]} if note == "limits" else values
             finding = Finding("column_read_as", "info", [], values, note)
             groups.setdefault((note, unit, order), finding).columns.append(name)
     return list(groups.values())
 
 
 def _read_column(column: pl.Series, context: ColumnContext) -> TypedColumn:
-    words = context.options.missing_values + (context.stored.missing if context.stored else ())
-    if not words:
+    if not (words := context.missing):
         return _read_values(column, context)
-    words = tuple(dict.fromkeys(words))
-    reading = _read_values(_blank_out(column, words), context)
-    values = reading.values if reading.values.dtype == column.dtype else _blank_out(reading.values, words)
+    order = context.options.date_order or (context.stored or DATE).date_order
+    reading = _read_values(blank_out(column, words, order), context)
+    values = reading.values
+    if values.dtype != column.dtype:
+        values = blank_out(values, words, reading.type.date_order)
     return replace(reading, values=values, type=msgspec.structs.replace(reading.type, missing=words))
-
-
-def _blank_out(column: pl.Series, words: tuple[str, ...]) -> pl.Series:
-    """The column with null in place of the words and numbers that the user declared missing."""
-    if column.dtype.is_numeric():
-        declared = pl.Series(words).cast(pl.Float64, strict=False).drop_nulls().to_list()
-        missing = column.cast(pl.Float64).is_in(declared)
-    elif column.dtype in (pl.String, pl.Enum, pl.Categorical):
-        missing = column.cast(pl.String).str.strip_chars(PADDING).is_in([word.strip() for word in words])
-    else:
-        return column
-    return column.clone().scatter(missing.arg_true(), None) if missing.any() else column
 
 
 def _read_values(column: pl.Series, context: ColumnContext) -> TypedColumn:

@@ -1,6 +1,7 @@
 """How a column was read, and the overrides that say how to read a file."""
 
-from collections.abc import Sequence
+import datetime as dt
+from collections.abc import Mapping, Sequence
 from typing import Literal, TypeAlias, TypedDict
 
 import msgspec
@@ -9,6 +10,9 @@ ColumnKind: TypeAlias = Literal["number", "text", "boolean", "date"]
 DecimalMark: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 Percent: TypeAlias = Literal["fraction", "whole"]
+MissingValues: TypeAlias = str | float | dt.date | Sequence[str | float | dt.date]
+
+EVERY_COLUMN = "*"
 
 
 class ColumnType(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -21,6 +25,7 @@ class ColumnType(msgspec.Struct, frozen=True, omit_defaults=True):
         percent: Whether `12%` stood for 0.12 or for 12.
         date_order: The order of dates such as 01/02/2024.
         missing: Further words that the user declared to be missing values.
+        encoding: The encoding that the user gave for the file.
         limits: The detection limits among its numbers, such as `<5`. Each is read as its `limit_number`.
     """
 
@@ -31,6 +36,7 @@ class ColumnType(msgspec.Struct, frozen=True, omit_defaults=True):
     percent: Percent | None = None
     date_order: DateOrder | None = None
     missing: tuple[str, ...] = ()
+    encoding: str | None = None
     limits: tuple[str, ...] = ()
 
 
@@ -48,7 +54,8 @@ class ReadOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True,
         decimal: The decimal mark, "." or ",".
         percent: Whether 12% is read as 0.12 ("fraction") or as 12 ("whole").
         date_order: The order of dates such as 01/02/2024: "dmy", "mdy" or "ymd".
-        missing_values: Further words or numbers that mean a missing value, in any column.
+        missing_values: Further words or numbers that mean a missing value, in any column; or a mapping
+            from columns to their own, in which "*" stands for every column.
         number_columns: Columns to read as numbers, even if they look like codes.
         text_columns: Columns to keep as text, exactly as typed.
         value_labels: Whether codes in SPSS, Stata and SAS files are replaced by their labels.
@@ -68,7 +75,7 @@ class ReadOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True,
     decimal: DecimalMark | None = None
     percent: Percent | None = None
     date_order: DateOrder | None = None
-    missing_values: tuple[str, ...] = ()
+    missing_values: tuple[str, ...] | dict[str, tuple[str, ...]] = ()
     number_columns: tuple[str, ...] = ()
     text_columns: tuple[str, ...] = ()
     value_labels: bool = True
@@ -87,7 +94,7 @@ class ReadKeywords(TypedDict, total=False):
     decimal: DecimalMark | None
     percent: Percent | None
     date_order: DateOrder | None
-    missing_values: str | float | Sequence[str | float] | None
+    missing_values: MissingValues | Mapping[str, MissingValues] | None
     number_columns: str | Sequence[str] | None
     text_columns: str | Sequence[str] | None
     value_labels: bool

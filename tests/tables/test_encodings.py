@@ -1,0 +1,71 @@
+import polars as pl
+import pytest
+
+import oddsmith
+from oddsmith.errors import OddsmithError
+from oddsmith.tables.batches import table_batches
+from oddsmith.tables.load import load_table, read
+
+ASCII = "a,b,c\n" + "1,2.5,x\n" * 3000
+WORDS = {
+    "gbk": "学历 高中 大专 本科 硕士",
+    "big5": "學歷 高中 專科 大學 碩士",
+    "shift_jis": "雇用形態 正社員 パート 自営業 アルバイト",
+    "euc_kr": "지역 서울 부산 대구 인천",
+    "cp1250": "Wykształcenie wyższe średnie podstawowe żadne",
+    "cp1251": "Город Москва Казань Омск Самара",
+    "cp1252": "Région Île-de-France Rhône Côte-d'Or Ardèche",
+    "utf-8-sig": "学历 高中 é °C α",
+    "utf-16": "学历 高中 é °C α",
+    "utf-16-le": "学历 高中 é °C α",
+}
+
+
+def table(header, levels, rows=120):
+    return f"{header},y\n" + "".join(
+        f"{levels[row % len(levels)]},{int(row % 7 < 3)}\n" for row in range(rows)
+    )
+
+
+@pytest.mark.parametrize("encoding", WORDS)
+def test_whole_and_in_batches(saved, encoding):
+    header, *levels = WORDS[encoding].split()
+    path = saved(table(header, levels, 4000).encode(encoding))
+    assert read(path)[header].to_list() == levels * 1000
+    batches = [batch.frame for batch in table_batches(path, batch_bytes=20_000)]
+    assert len(batches) > 1
+    assert pl.concat(batches)[header].to_list() == levels * 1000
+
+
+@pytest.mark.parametrize("word", ["°C", "α", "±½", "≥65"])
+@pytest.mark.parametrize("before", [100, 16_383, 20_000])
+def test_valid_utf8_is_never_taken_for_another_encoding(saved, word, before):
+    rows = "c\n" + "x\n" * (before // 2 - 1) + "x" * (before % 2)
+    assert read(saved(f"{rows}{word}\n"))["c"][-1].endswith(word)
+
+
+@pytest.mark.parametrize(("word", "encoding"), [("乌鲁木齐市天山区", "gbk"), ("café", "cp1252")])
+def test_text_that_starts_late_is_refused_and_not_garbled(saved, word, encoding):
+    path = saved(f"{ASCII}1,2.5,{word}\n".encode(encoding))
+    with pytest.raises(OddsmithError, match=r"line 3002 it is not valid utf-8.*encoding="):
+        read(path)
+    with pytest.raises(OddsmithError, match=r"byte 24,0.. it is not valid utf-8"):
+        list(table_batches(path, batch_bytes=20_000))
+    assert read(path, encoding=encoding)["c"][-1] == word
+
+
+def test_a_guess_is_a_finding(saved):
+    header, *levels = WORDS["gbk"].split()
+    (finding,) = load_table(saved(table(header, levels).encode("gbk"))).findings
+    assert "GBK" in finding.text("en")
+
+
+def test_scoring_uses_the_encoding_given_in_training(saved, tmp_path):
+    fit = oddsmith.fit(saved(table("sex", ["男", "女"]).encode("gbk")), "y", encoding="gbk")
+    fit.save(tmp_path / "model.json")
+    model = oddsmith.load(tmp_path / "model.json")
+    expected = model.predict({"sex": "女"})
+    # In GBK, this one character is also valid UTF-8.
+    for encoding in ("gbk", "utf-8-sig", "utf-16"):
+        assert model.predict(saved("sex\n女\n".encode(encoding), "new.csv")).equals(expected)
+    assert model.predict(saved("sex\n女\n", "new.csv"), encoding="utf-8").equals(expected)
