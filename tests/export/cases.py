@@ -145,6 +145,29 @@ def spellings():
     )
 
 
+def other_alphabets():
+    """Each column's levels are trained as they are typed here, and engines disagree on their lower case."""
+    random, frame = np.random.default_rng(4), training()
+    levels = {
+        "city": ["İstanbul", "ΟΔΟΣ", "Straẞe", "თბილისი", "ǅ", "Zürich", "Bath"],
+        "dotted": ["İzmir", "Izmir", "ızmır"],
+        "grade": ["ＡＢ", "Ｃ　１", "New\xa0York", "f"],
+        "Loan\npurpose": ["car", "home"],
+    }
+    columns = {name: random.choice(values, ROWS) for name, values in levels.items()}
+    frame = pl.DataFrame(columns | {"two\n  lines": frame["x"], "y": frame["y"]})
+    levels["city"] += ["οδος", "Οδος", "ZÜRICH", "İSTANBUL", "თბილისი".upper()]
+    return oddsmith.fit(frame, "y"), with_changes(frame, levels)
+
+
+def zoned_times():
+    frame = training()
+    start = dt.datetime(2024, 3, 9, tzinfo=dt.UTC)
+    moments = pl.Series([start + dt.timedelta(hours=round(24 * x, 2)) for x in frame["x"]])
+    frame = frame.with_columns(moment=moments.dt.convert_time_zone("Europe/Rome"))
+    return oddsmith.fit(frame, formula="y ~ moment"), frame.head(12)
+
+
 def declared_missing():
     frame = training().with_columns(y=(pl.col("y") == "yes").cast(pl.Int64))
     changes = {"count": [-999], "x": [-999.0], "colour": ["unknown", "Red", "Red"]}
@@ -234,7 +257,7 @@ def hard_case(name):
 
 _BUILDERS = [plain, transforms, other_transforms, interactions_and_gaps, gap_beside_a_fault, awkward_text]
 _BUILDERS += [spellings, declared_missing, times, calibrated, scorecard, whole_recipe, german]
-_BUILDERS += [offset_among_the_predictors]
+_BUILDERS += [offset_among_the_predictors, other_alphabets, zoned_times]
 CASES = {build.__name__: build for build in _BUILDERS} | {
     "softmax": lambda: multiclass("softmax"),
     "ovr": lambda: multiclass("ovr"),

@@ -15,6 +15,8 @@ import polars as pl
 import pytest
 
 TABLE = "the \"new\" 'rows' 表"
+# Every connection is in a zone that no row is in.
+ZONE = "America/St_Johns"
 _POSTGRES_TYPES = {
     pl.String: "text",
     pl.Boolean: "boolean",
@@ -24,14 +26,15 @@ _POSTGRES_TYPES = {
     pl.Date: "date",
     pl.Datetime: "timestamp",
 }
+_MYSQL_TYPES = _POSTGRES_TYPES | {pl.Float32: "float", pl.Datetime: "datetime(6)"}
 
 
-def quote(name):
-    return '"' + name.replace('"', '""') + '"'
+def quote(name, mark='"'):
+    return mark + name.replace(mark, 2 * mark) + mark
 
 
-def run_query(connection, model, dialect):
-    cursor = connection.execute(model.export("sql", dialect=dialect, table=TABLE, keep="row"))
+def run_query(cursor, model, dialect):
+    cursor.execute(model.export("sql", dialect=dialect, table=TABLE, keep="row"))
     names = [column[0] for column in cursor.description]
     rows = sorted(
         (dict(zip(names, row, strict=True)) for row in cursor.fetchall()), key=lambda row: row["row"]
@@ -44,6 +47,13 @@ def with_row_numbers(frame):
     return frame.with_columns(row=pl.int_range(pl.len()))
 
 
+def column_list(frame, types, zoned, mark='"'):
+    return ", ".join(
+        f"{quote(name, mark)} {zoned if getattr(dtype, 'time_zone', None) else types[dtype.base_type()]}"
+        for name, dtype in frame.schema.items()
+    )
+
+
 def in_sqlite(model, frame):
     frame = with_row_numbers(frame)
     columns = ", ".join(f"{quote(name)} COLLATE NOCASE" for name in frame.columns)
@@ -51,7 +61,7 @@ def in_sqlite(model, frame):
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.execute(f"CREATE TABLE {quote(TABLE)} ({columns})")
         connection.executemany(f"INSERT INTO {quote(TABLE)} VALUES ({', '.join('?' * frame.width)})", rows)
-        return run_query(connection, model, "sqlite")
+        return run_query(connection.cursor(), model, "sqlite")
 
 
 def in_duckdb(model, frame):
@@ -61,6 +71,7 @@ def in_duckdb(model, frame):
         for name, dtype in frame.schema.items()
     )
     with duckdb.connect(config={"threads": 1}) as connection:
+        connection.execute(f"SET TimeZone = '{ZONE}'")
         connection.register("frame", frame.to_arrow())
         connection.execute(f"CREATE TABLE {quote(TABLE)} AS SELECT {columns} FROM frame")
         return run_query(connection, model, "duckdb")
@@ -68,15 +79,30 @@ def in_duckdb(model, frame):
 
 def in_postgres(connection, model, frame):
     frame = with_row_numbers(frame)
-    columns = ", ".join(
-        f"{quote(name)} {_POSTGRES_TYPES[dtype.base_type()]}" for name, dtype in frame.schema.items()
-    )
+    columns = column_list(frame, _POSTGRES_TYPES, "timestamptz")
     with connection.transaction(force_rollback=True):
+        connection.execute(f"SET TIME ZONE '{ZONE}'")
         connection.execute(f"CREATE TEMPORARY TABLE {quote(TABLE)} ({columns})")
         with connection.cursor().copy(f"COPY {quote(TABLE)} FROM STDIN") as copy:
             for row in frame.rows():
                 copy.write_row(row)
-        return run_query(connection, model, "postgres")
+        return run_query(connection.cursor(), model, "postgres")
+
+
+def in_mariadb(connection, model, frame):
+    """In a table that the catalogue lists, unlike a temporary one, and so in a database for this process."""
+    frame = with_row_numbers(frame).fill_nan(None)
+    table, columns = quote(TABLE, "`"), column_list(frame, _MYSQL_TYPES, "timestamp(6) NULL", "`")
+    # It cannot store infinity. The largest number that it can is as unusable.
+    frame = frame.with_columns(pl.col(pl.Float64).clip(-sys.float_info.max, sys.float_info.max))
+    frame = frame.with_columns(pl.col(pl.Datetime(time_zone="*")).dt.convert_time_zone("UTC"))
+    with connection.cursor() as cursor:
+        cursor.execute("SET time_zone = '+00:00'")
+        cursor.execute(f"DROP TABLE IF EXISTS {table}")
+        cursor.execute(f"CREATE TABLE {table} ({columns}) ENGINE = MyISAM")
+        cursor.executemany(f"INSERT INTO {table} VALUES ({', '.join(['%s'] * frame.width)})", frame.rows())
+        cursor.execute("SET time_zone = '+08:00'")
+        return run_query(cursor, model, "mysql")
 
 
 def in_python(folder, model, frame):
@@ -125,6 +151,16 @@ def in_pmml(model, frame):
     rows = in_seconds(frame).fill_nan(None).to_dicts()
     # One call, as JSON, in which a number too large for a double stands for infinity.
     return json.loads(scorer.predict(json.dumps(rows).replace("Infinity", "1e999")))
+
+
+def in_jpmml(model, frame):
+    """The reference scorer, which is stricter than pypmml."""
+    from jpmml_evaluator import make_evaluator
+
+    scorer = make_evaluator(model.export("pmml").encode(), backend="py4j")
+    fields = {field.getName() for field in scorer.getInputFields()}
+    rows = in_seconds(frame).fill_nan(None).to_dicts()
+    return [scorer.evaluate({name: row[name] for name in fields}) for row in rows]
 
 
 def assert_same(results, expected):

@@ -16,7 +16,7 @@ from oddsmith.measures.calibrators import Isotonic
 from tests.export import engines
 from tests.export.cases import case, intercept_only, training
 
-databases = pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres"], indirect=True)
+databases = pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres", "mariadb"], indirect=True)
 
 
 def assert_scores(engine, model, rows):
@@ -83,11 +83,40 @@ def test_too_many_columns_are_refused_with_the_alternative():
     assert caught.value.remedies == [oddsmith.Option("dialect", "duckdb")]
 
 
-@pytest.mark.parametrize("engine", ["duckdb", "postgres"], indirect=True)
+@pytest.mark.parametrize("engine", ["duckdb", "postgres", "mariadb"], indirect=True)
 def test_a_float32_at_a_cut_is_not_below_it(engine):
     model, rows = case("scorecard")
     rows = rows.head(3).with_columns(z=pl.Series([-0.7, 1.1, 0.5], dtype=pl.Float32), shift=0.0)
     assert_scores(engine, model, rows.with_columns(amount=pl.Series([0.7, 2.0, 0.1], dtype=pl.Float32)))
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "postgres", "mariadb"], indirect=True)
+@pytest.mark.parametrize("dtype", [pl.Float32, pl.Float64])
+def test_cuts_of_any_number_of_digits_hold_in_either_width(engine, dtype):
+    cuts = [-123456.7, -0.7, 7e-9, 0.7, 0.7654321, 1.2345678, 1234567.0, 7e20]
+    frame = training().with_columns(x=np.resize([-1e6, *cuts], 500))
+    card = oddsmith.scorecard(frame, "y", features="x", binning=oddsmith.Binning(cuts={"x": cuts}))
+    singles = np.float32(cuts)
+    near = [np.nextafter(singles, singles * side) for side in (0, 1, 2)]
+    assert_scores(
+        engine, card, pl.DataFrame({"x": [0.0, *cuts, *np.concatenate(near).tolist()]}, {"x": dtype})
+    )
+
+
+@databases
+def test_mixed_case_is_found_beside_letters_that_engines_lower_differently(engine):
+    model, rows = case("other_alphabets")
+    assert_scores(engine, model, rows.head(3).with_columns(city=pl.Series(["bATh", "zÜrich", "İstanbul"])))
+
+
+def test_mysql_computes_each_step_once(mariadb):
+    model, rows = case("transforms")
+    engines.in_mariadb(mariadb, model, rows.head(2))
+    query = model.export("sql", dialect="mysql", table=engines.TABLE)
+    with mariadb.cursor() as cursor:
+        cursor.execute(f"EXPLAIN FORMAT = TRADITIONAL {query}")
+        derived = [row for row in cursor.fetchall() if row[1] == "DERIVED"]
+    assert len(derived) == len(list(sqlglot.parse_one(query, read="mysql").find_all(exp.CTE)))
 
 
 def test_sqlite_compares_with_the_very_cut():

@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from oddsmith.design.variables import Variable
+from oddsmith.export.graph import Node
 from oddsmith.tables.levels import Labels, label_of
 from oddsmith.tables.types import ColumnKind
 
@@ -19,6 +20,7 @@ TRUTH = {"true": 1.0, "1": 1.0, "1.0": 1.0, "false": 0.0, "0": 0.0, "0.0": 0.0}
 
 _WIDE_DIGITS = {ord(digit): ord(digit) + 0xFEE0 for digit in string.digits}
 _WIDE_LETTERS = {ord(letter): ord(letter) + 0xFEE0 for letter in string.ascii_letters}
+_OTHER_SPACES = [{0x20: 0xA0}, {0x20: 0x202F}, {0x20: 0x3000}]
 _LOWER_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
@@ -73,9 +75,15 @@ class InputColumn:
     def ignores_case(self) -> bool:
         """Whether text can be put in lower case before it is looked up."""
         index = self.variable.level_index
-        folded = {name.casefold(): place for name, place in index.items()}
-        keeps_levels_apart = all(folded[name.casefold()] == place for name, place in index.items())
-        return keeps_levels_apart and not any(word.casefold() in folded for word in self.missing_words)
+        folded = {_fold(name): place for name, place in index.items()}
+        keeps_levels_apart = all(folded[_fold(name)] == place for name, place in index.items())
+        return keeps_levels_apart and not any(_fold(word) in folded for word in self.missing_words)
+
+    @cached_property
+    def unlowered(self) -> dict[str, int]:
+        """The spellings to look up as they stand, since databases disagree on the lower case of İ, Σ and others."""
+        spellings = self.spellings(lowered=False)
+        return {text: place for text, place in spellings.items() if any(map(_is_foreign_capital, text))}
 
     def spellings(self, *, lowered: bool) -> dict[str, int]:
         """Texts that `predict` takes for each level, for formats that can only look text up.
@@ -85,8 +93,9 @@ class InputColumn:
         names = list(self.variable.level_index)
         texts = [text for name in names for text in (name, name.lower(), name.upper(), name.title())]
         texts += [f"{name}.0" for name in names if label_of(f"{name}.0") == name]
-        if not all(name.isascii() for name in (self.name, *names)):
-            texts += [form for text in texts for form in _other_forms(text)]
+        # A level's name does not show that it was trained in another form, such as full-width letters.
+        is_ascii = all(name.isascii() for name in (self.name, *names))
+        texts += [form for text in (names if is_ascii else texts) for form in _other_forms(text)]
         if lowered:
             texts = [form for text in texts for form in (text.lower(), text.translate(_LOWER_ASCII))]
         texts = [text for text in dict.fromkeys(texts) if text not in self.missing_words]
@@ -97,8 +106,29 @@ class InputColumn:
 
 def _other_forms(text: str) -> list[str]:
     """As Chinese keyboards and some file systems write it."""
-    widths = (_WIDE_DIGITS, _WIDE_LETTERS, _WIDE_DIGITS | _WIDE_LETTERS, {0x20: 0xA0}, {0x20: 0x3000})
+    wide = _WIDE_DIGITS | _WIDE_LETTERS
+    widths = (_WIDE_DIGITS, _WIDE_LETTERS, wide, wide | _OTHER_SPACES[-1], *_OTHER_SPACES)
     return [unicodedata.normalize("NFD", text), *map(text.translate, widths)]
+
+
+def _fold(text: str) -> str:
+    """Without the differences that any engine's lower case loses. Some turn İ into a plain i."""
+    return text.replace("İ", "i").casefold()
+
+
+def _is_foreign_capital(letter: str) -> bool:
+    return letter != letter.lower() and not unicodedata.normalize("NFKC", letter).isascii()
+
+
+def compared_codes(node: Node) -> list[float]:
+    """If it asks for a code such as 999.9: that double, and the one that a float32 column makes of it."""
+    if node.operation != "equal" or node.operands[1].operation != "constant":
+        return []
+    code: float = node.operands[1].data
+    with np.errstate(over="ignore"):
+        single = np.float32(code)
+    is_changed = float(single) != code and float(str(single)) == code
+    return [code, float(single)] if is_changed else [code]
 
 
 def finite_numbers(texts: Iterable[str]) -> list[float]:

@@ -11,7 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 from oddsmith.errors import OddsmithError
 from oddsmith.export.description import Description, Output
 from oddsmith.export.graph import Identifiers, Node, cases_of, topological_order
-from oddsmith.export.input_columns import NO_SUCH_LEVEL, InputColumn
+from oddsmith.export.input_columns import NO_SUCH_LEVEL, InputColumn, compared_codes
 from oddsmith.version import __version__
 
 _ML = "ai.onnx.ml"
@@ -69,6 +69,9 @@ class _OnnxWriter:
         operation, values = node.operation, [self.values[operand] for operand in node.operands]
         if operation in _BINARY:
             return reduce(lambda left, right: self._call(_BINARY[operation], left, right), values)
+        if codes := compared_codes(node):
+            matches = [self._call("Equal", values[0], self._constant(code)) for code in codes]
+            return reduce(lambda left, right: self._call("Or", left, right), matches)
         match operation:
             case "constant":
                 return self._constant(node.data)

@@ -4,18 +4,31 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, get_args
 from xml.etree.ElementTree import Element, indent, tostring
 
 from oddsmith.errors import OddsmithError
 from oddsmith.export.description import Description
-from oddsmith.export.graph import HUGE, REPEATING, SIGNS, Identifiers, Node, cases_of, name_steps
-from oddsmith.export.input_columns import TRUTH, InputColumn
+from oddsmith.export.graph import (
+    HUGE,
+    REPEATING,
+    SIGNS,
+    Condition,
+    Identifiers,
+    Node,
+    Operation,
+    cases_of,
+    name_steps,
+)
+from oddsmith.export.input_columns import TRUTH, InputColumn, compared_codes, finite_numbers
+from oddsmith.tables.spellings import PADDING
 from oddsmith.version import __version__
 
 # The other functions have the graph's names.
 _FUNCTIONS = {"maximum": "max", "minimum": "min", "log": "ln"}
 _FUNCTIONS |= {"less": "lessThan", "at_most": "lessOrEqual", "is_missing": "isMissing"}
+# JPMML throws where these meet a missing value, so each is asked only once its operands are known to be there.
+_STRICT: tuple[Operation, ...] = ("less", "at_most", "equal", "log", "exp", "sqrt", "abs", "floor")
 _LABEL_TYPES = {str: "string", bool: "boolean", int: "integer", float: "double"}
 _INPUT_TYPES = {"text": "string", "boolean": "string", "number": "double", "date": "double"}
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -26,9 +39,9 @@ def pmml_text(description: Description) -> str:
     names = Identifiers(inputs)
     outputs = {names.claim(output.name): output for output in description.outputs}
     target = names.claim("predicted_log_odds")
-    writer = _PmmlWriter(name_steps(description.results, names, REPEATING))
-    fields = [_field("DataField", name, _INPUT_TYPES[source.kind]) for name, source in inputs.items()]
-    schema = [_element("MiningField", name=name) for name in inputs]
+    writer = _PmmlWriter(name_steps(description.results, names, (*REPEATING, *_STRICT)))
+    fields = list(map(_data_field, description.inputs))
+    schema = list(map(_mining_field, description.inputs))
     derived = [
         _field("DerivedField", name, "string" if step.is_text_input else "double", writer.expression(step))
         for step, name in writer.steps.items()
@@ -74,6 +87,22 @@ def _field(tag: str, name: str, data_type: str, *children: Element, **attributes
     return _element(tag, *children, name=name, optype=optype, dataType=data_type, **attributes)
 
 
+def _data_field(source: InputColumn) -> Element:
+    """A scorer must know the words that stand for a gap among numbers, or it takes them for faults."""
+    data_type = _INPUT_TYPES[source.kind]
+    words = ["NaN", *(word for word in source.missing_words if word and not finite_numbers([word]))]
+    gaps = [_element("Value", value=word, property="missing") for word in dict.fromkeys(words)]
+    return _field("DataField", source.name, data_type, *(gaps if data_type == "double" else []))
+
+
+def _mining_field(source: InputColumn) -> Element:
+    """An unreadable number becomes one that no term can use, so that its row is null and not an error."""
+    unusable = {"invalidValueTreatment": "asValue", "invalidValueReplacement": repr(HUGE)}
+    return _element(
+        "MiningField", name=source.name, **(unusable if _INPUT_TYPES[source.kind] == "double" else {})
+    )
+
+
 def _as_text(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
@@ -86,6 +115,13 @@ def _constant(value: float | str) -> Element:
 
 def _apply(function: str, *operands: Element) -> Element:
     return _element("Apply", *operands, function=function)
+
+
+def _unless_missing(operands: list[Element], value: Element, *otherwise: Element) -> Element:
+    fields = [operand for operand in operands if operand.tag != "Constant" or operand.get("missing")]
+    for field in fields:
+        value = _apply("if", _apply("isNotMissing", field), value, *otherwise)
+    return value
 
 
 def _map_values(name: str, table: Mapping[Any, Any], data_type: str = "double") -> Element:
@@ -131,14 +167,22 @@ class _PmmlWriter:
                 return reduce(lambda rest, case: [_apply("if", *case, *rest)], cases, otherwise)[0]
             case "within":
                 fits = _apply("lessOrEqual", _apply("abs", *values), _constant(node.data))
-                return _apply("if", fits, *values)
+                return _unless_missing(values, _apply("if", fits, *values))
             case "flush":
                 return values[0]
             case "step_function":
                 return _discretize(self.steps[node.operands[0]], *node.data)
             case "lookup":
                 return self._lookup(node.operands[0], node.data)
-        return _apply(_FUNCTIONS.get(operation, operation), *values)
+        call = _apply(_FUNCTIONS.get(operation, operation), *values)
+        if len(codes := compared_codes(node)) > 1:
+            call = _apply("isIn", values[0], *map(_constant, codes))
+        elif operation == "floor":  # JPMML's own gives a 32-bit integer.
+            call = _apply("-", *values, _apply("modulo", *values, _constant(1.0)))
+        if operation not in _STRICT:
+            return call
+        is_condition = operation in get_args(Condition)
+        return _unless_missing(values, call, *([_constant(False)] if is_condition else []))
 
     def _lookup(self, x: Node, values: Mapping[float, float]) -> Element:
         if not x.is_text_input:
@@ -151,10 +195,10 @@ def _input(source: InputColumn) -> Element:
     value = _element("FieldRef", field=source.name)
     if _INPUT_TYPES[source.kind] == "double":
         return value
-    text = _apply("trimBlanks", value)
+    text = _trimmed(value)
     lowered = _apply("lowercase", text)
     if source.kind == "text":
-        return lowered if source.ignores_case else text
+        return _unless_missing([value], lowered if source.ignores_case else text)
     truth = _constant(HUGE)
     for number in (0.0, 1.0):
         words = [_constant(word) for word, meaning in TRUTH.items() if meaning == number]
@@ -162,10 +206,18 @@ def _input(source: InputColumn) -> Element:
     return _apply("if", _apply("not", _is_blank(source)), truth)
 
 
+def _trimmed(text: Element) -> Element:
+    """`trimBlanks` would leave the no-break and ideographic spaces."""
+    blanks = "".join(f"\\x{{{ord(blank):x}}}" for blank in PADDING)
+    return _apply(
+        "replace", _apply("trimBlanks", text), _constant(f"^[{blanks}]+|[{blanks}]+$"), _constant("")
+    )
+
+
 def _is_blank(source: InputColumn) -> Element:
     """Asked of the field itself, because a scorer may turn derived text that is missing into an empty one."""
     value = _element("FieldRef", field=source.name)
-    text = _apply("trimBlanks", value)
+    text = _trimmed(value)
     is_word = _apply("equal", _apply("stringLength", text), _constant(0))
     if words := [_constant(word) for word in source.missing_words if word]:
         is_word = _apply("or", is_word, _apply("isIn", text, *words))

@@ -6,7 +6,7 @@ from pprint import pformat
 
 from oddsmith.export.description import Description, Output
 from oddsmith.export.graph import SIGNS, Identifiers, Node, cases_of, name_steps
-from oddsmith.export.input_columns import TRUTH, InputColumn
+from oddsmith.export.input_columns import TRUTH, InputColumn, compared_codes
 from oddsmith.tables.spellings import MISSING_WORDS, PADDING
 from oddsmith.version import __version__
 
@@ -67,6 +67,8 @@ class _PythonWriter:
 
     def expression(self, node: Node) -> str:
         operation, values = node.operation, list(map(self.value, node.operands))
+        if len(codes := compared_codes(node)) > 1:
+            return f"{values[0]} in {tuple(codes)!r}"
         if operation in _INFIX:
             return f" {_INFIX[operation]} ".join(values)
         match operation:

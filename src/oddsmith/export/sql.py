@@ -12,7 +12,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.export.description import Description, Output
 from oddsmith.export.dialects import SqlDialect, find_dialect
 from oddsmith.export.graph import HUGE, REPEATING, Identifiers, Node, Operation, cases_of, name_steps
-from oddsmith.export.input_columns import TRUTH, InputColumn
+from oddsmith.export.input_columns import TRUTH, InputColumn, compared_codes
 from oddsmith.tables.spellings import MISSING_WORDS
 
 _SOURCE = "source"
@@ -36,7 +36,7 @@ def sql_text(description: Description, dialect: str, table: str | Sequence[str],
     kept = {name: names.claim("kept") for name in dict.fromkeys(keep)}
     database = find_dialect(dialect)
     repeating: Sequence[Operation] = (*REPEATING, "flush") if database.stops_at_underflow else REPEATING
-    writer = _SqlWriter(database, name_steps(description.results, names, repeating))
+    writer = _SqlWriter(database, parts, name_steps(description.results, names, repeating))
     path = (exp.to_identifier(part, quoted=True) for part in reversed(parts))
     source = exp.Table(**dict(zip(("this", "db", "catalog"), path, strict=False))).as_(_SOURCE, table=True)
     inner = _rounds_query(writer, description.results, kept, source, names)
@@ -73,8 +73,7 @@ def _rounds_query(
         if len(columns) > (most := dialect.most_columns):
             raise OddsmithError("sql_too_wide", needed=len(columns), dialect=dialect.name, most=most)
         select = exp.Select(expressions=columns).from_(source, copy=False)
-        if dialect.needs_fence:
-            select.offset(0, copy=False)
+        dialect.add_fence(select)
         source = exp.table_(names.claim(f"round_{number + 1}"))
         tables.append(exp.CTE(this=select, alias=exp.TableAlias(this=exp.to_identifier(source.name))))
     return exp.Select(expressions=[exp.Star()], with_=exp.With(expressions=tables)).from_(source, copy=False)
@@ -109,6 +108,7 @@ class _SqlWriter:
     """Unlike other formats it keeps a level as text, so that each table shows the levels by name."""
 
     dialect: SqlDialect
+    table: list[str]
     steps: dict[Node, str]
 
     def needs(self, node: Node) -> Iterator[Node]:
@@ -135,6 +135,8 @@ class _SqlWriter:
             values = [_parenthesise(self.value(operand)) for operand in operands]
             options = {"typed": True} if operation == "divide" else {}
             return reduce(lambda left, right: kind(this=left, expression=right, **options), values)
+        if len(codes := compared_codes(node)) > 1:
+            return exp.In(this=self._comparand(operands[0]), expressions=list(map(self.dialect.edge, codes)))
         if operation in _COMPARISONS:
             left, right = map(self._comparand, operands)
             return _COMPARISONS[operation](this=left, expression=right)
@@ -181,7 +183,9 @@ class _SqlWriter:
             cases = [(self.dialect.edge(key), literal(value)) for key, value in values.items()]
             return _case(cases, subject=self.value(x))
         by_place: dict[int, list[str]] = {}
-        for text, place in x.data.spellings(lowered=x.data.ignores_case).items():
+        source: InputColumn = x.data
+        spellings = source.spellings(lowered=source.ignores_case) | source.unlowered
+        for text, place in spellings.items():
             by_place.setdefault(place, []).append(text)
         conditions = {place: self._among(self.value(x), texts) for place, texts in by_place.items()}
         return _case([(condition, literal(values[place])) for place, condition in conditions.items()])
@@ -194,8 +198,7 @@ class _SqlWriter:
 
     def _input(self, source: InputColumn) -> Any:
         if source.kind == "text":
-            text = self._text(source)
-            return exp.Lower(this=text) if source.ignores_case else text
+            return self._lowered(source) if source.ignores_case else self._text(source)
         value = self._number(source)
         if not (source.allows_gaps and (self.dialect.holds_anything or source.kind == "boolean")):
             return value
@@ -206,17 +209,25 @@ class _SqlWriter:
         unreadable = _case([(is_gap.not_(), self.dialect.literal(HUGE))])
         return exp.Coalesce(this=value, expressions=[unreadable])
 
+    def _lowered(self, source: InputColumn) -> Any:
+        lowered = exp.Lower(this=self._text(source))
+        if not source.unlowered:
+            return lowered
+        return _case([(self._among(self._text(source), list(source.unlowered)), self._text(source))], lowered)
+
     def _number(self, source: InputColumn) -> Any:
         dialect, column = self.dialect, _column(source.name)
         if source.kind == "boolean":
             cases = [(dialect.string(word), exp.convert(int(value))) for word, value in TRUTH.items()]
             return _double(_case(cases, subject=exp.Lower(this=self._text(source))))
         if source.kind == "number":
-            column = exp.cast(column, "text") if source.is_compared and dialect.prints_exactly else column
-            return dialect.fill(dialect.number, column) if dialect.number else _double(column)
+            template = dialect.printed if source.is_compared and dialect.printed else dialect.number
+            return dialect.fill(template, column) if template else _double(column)
         if dialect.date is None:
             raise OddsmithError("sql_date_column", column=source.name, dialect=dialect.name)
-        return dialect.fill(dialect.date, column)
+        schema = dialect.string(self.table[-2]) if len(self.table) > 1 else exp.Null()
+        names = dialect.string(source.name), dialect.string(self.table[-1]), schema
+        return dialect.fill(dialect.date, column, *names)
 
     def _text(self, source: InputColumn) -> Any:
         dialect, column = self.dialect, _column(source.name)
