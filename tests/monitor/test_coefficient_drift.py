@@ -48,3 +48,17 @@ def test_with_few_clusters_the_test_is_hotellings():
     row = oddsmith.fit(before, "y", cluster="site").monitor(now).coefficients.row(0, named=True)
     assert row["df"] == 6
     assert row["p_value"] == pytest.approx(stats.f.sf(row["chi_square"] * 14 / (19 * 6), 6, 14))
+
+
+@pytest.mark.parametrize("plans", [["basic"], ["plus"], ["pro"], ["basic", "plus"], ["plus", "pro"]], ids=str)
+@pytest.mark.parametrize("formula", ["y ~ debt + age + plan", "y ~ debt * plan + age"])
+def test_a_level_that_the_batch_lacks_is_not_a_changed_coefficient(formula, plans):
+    def rows(seed, slope=1.0):
+        plan = book(8000, seed)["plan"]
+        intercept = plan.replace_strict({"basic": 0.0, "plus": -1.5, "pro": -3.0}).to_numpy()
+        return book(8000, seed, intercept=intercept, slope=slope)
+
+    fit, is_kept = oddsmith.fit(rows(2), formula=formula), pl.col("plan").is_in(plans)
+    assert not fit.monitor(rows(3).filter(is_kept)).coefficients["changed"].any()
+    if "*" not in formula:
+        assert "debt" in fit.monitor(rows(3, slope=0).filter(is_kept)).coefficients.filter("changed")["term"]

@@ -1,3 +1,4 @@
+import numpy as np
 import polars as pl
 import pytest
 from sklearn.metrics import brier_score_loss, roc_auc_score
@@ -101,3 +102,32 @@ def test_a_large_file_is_judged_on_a_bounded_sample_of_its_outcomes(model, tmp_p
 def test_predictions_that_round_to_certainty_are_still_tested(model):
     result = model.monitor(book(500, 1).with_columns(pl.col("debt") + 1000))
     assert result.events["alarm"].item()
+
+
+@pytest.mark.parametrize("dropped", [[], ["site"]])
+def test_the_luck_of_a_few_clusters_is_not_decay(dropped):
+    def sites(count, seed, shift=0.0):
+        site = np.repeat(np.arange(count), 50)
+        intercepts = np.random.default_rng(seed).normal(shift - 1, 1.5, count)
+        return book(50 * count, seed + 100, intercept=intercepts[site]).with_columns(site=site)
+
+    fit = oddsmith.fit(sites(100, 0), "y", cluster="site")
+    assert sum(fit.monitor(sites(3, seed).drop(dropped)).alarm for seed in range(1, 31)) <= 1
+    assert "events_off" in codes(fit.monitor(sites(60, 1, shift=1.5).drop(dropped)))
+
+
+def test_a_narrower_mix_of_cases_is_not_decay(model):
+    def middling(**changes):
+        return book(20_000, 1, **changes).filter(pl.col("debt").abs() < 0.6)
+
+    batch = middling()
+    result = model.monitor(batch)
+    risks = model.predict(batch)["probability"].to_numpy()
+    both = np.tile(risks, 2)
+    due = roc_auc_score(np.repeat([1, 0], len(batch)), both, sample_weight=np.r_[risks, 1 - risks])
+    auc = by_name(result.metrics, "metric")["auc"]
+    assert auc["estimate"] < auc["reference"] - 0.1
+    assert auc["case_mix"] == pytest.approx(due, abs=0.005)
+    assert "auc_case_mix" in codes(result)
+    assert not result.metrics["alarm"].any()
+    assert by_name(model.monitor(middling(slope=-0.5)).metrics, "metric")["auc"]["alarm"]

@@ -66,8 +66,37 @@ def test_the_baseline_follows_a_calibration(training):
     fit = oddsmith.fit(training, "y")
     fit.monitor(training)
     fit.calibrate(prevalence=0.05)
-    expected = fit.predict(training)["probability"].mean()
+    rate = training["y"].mean()
+    weights = np.where(training["y"], 0.05 / rate, 0.95 / (1 - rate))
+    expected = np.average(fit.predict(training)["probability"], weights=weights)
     assert fit.monitor(training.drop("y")).score["probability_baseline"].item() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("kind", ["fit", "scorecard", "trials", "gaps", "validated"])
+def test_a_case_control_model_is_watched_against_its_population(kind):
+    def population(rows, seed, **changes):
+        frame = book(rows, seed, slope=1.5, intercept=-4.3, **changes).with_columns(pl.col("debt").round(1))
+        is_kept = pl.int_range(rows) % 30 > 0 if kind == "gaps" else pl.lit(True)
+        return frame.select(pl.when(is_kept).then("debt"), "plan", "y")
+
+    everyone = population(40_000, 0)
+    cases = everyone.filter(y=1)
+    sample = pl.concat([cases, everyone.filter(y=0).head(len(cases))])
+    if kind == "trials":
+        fit = oddsmith.fit(sample.group_by("debt", "plan").agg(pl.sum("y"), n=pl.len()), "y", trials="n")
+    else:
+        fit = (oddsmith.scorecard if kind == "scorecard" else oddsmith.fit)(sample, "y")
+    fit.calibrate(prevalence=everyone["y"].mean())
+    if kind == "validated":
+        fit.validate()
+
+    def monitor(batch):
+        return fit.monitor(batch.with_columns(n=1))
+
+    result = monitor(population(20_000, 1))
+    assert result.status == "stable"
+    assert result.score["probability_baseline"].item() == pytest.approx(everyone["y"].mean(), rel=0.05)
+    assert monitor(population(2000, 1, debt=0.8).drop("y")).alarm
 
 
 def test_sampling_weights_describe_the_population():

@@ -10,7 +10,7 @@ from oddsmith.findings import Finding
 from oddsmith.language import resolve_language
 from oddsmith.messages import Language
 from oddsmith.monitor.drift import Drift, period_columns, period_table
-from oddsmith.monitor.population import DriftStatus
+from oddsmith.monitor.rule import DriftStatus
 from oddsmith.report.display import Display, write_document
 from oddsmith.report.document import Document
 from oddsmith.report.drift_report import drift_document

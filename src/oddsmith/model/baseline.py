@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import TypeAlias
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,8 +18,24 @@ _SORTED_AT_ONCE = 1 << 14
 # A smaller variance is that of rows which are all in one cell.
 _NO_VARIANCE = 1e-12
 
-# As `Summary.cuts` and `Summary.by_value`.
-Cuts: TypeAlias = tuple[list[float], bool]
+
+class Cuts(NamedTuple):
+    """The cells of a number, as in `Summary`."""
+
+    cuts: list[float]
+    by_value: bool
+    codes: list[float]
+
+
+class Moments(msgspec.Struct, frozen=True):
+    """The mean and standard deviation of some part of the log-odds, by equation."""
+
+    means: list[float]
+    deviations: list[float]
+
+    def __post_init__(self) -> None:
+        if len(self.means) != len(self.deviations):
+            raise OddsmithError("baseline_inconsistent")
 
 
 class Summary(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -29,19 +45,35 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True):
         cuts: A range includes its lower cut. None for a category.
         by_value: Whether the ranges hold one value each, between two for values never seen.
         correlation: How alike the rows of one cluster are, from 0 to 1.
+        codes: Numbers that belong to no range. Their cells follow the ranges'.
+        outside: The weight far outside the fitted range. Only rows that the fit left out can have any.
+        effect: Of the column's part of the log-odds. Format 1 has none.
     """
 
     counts: list[float]
     cuts: list[float] | None = None
     by_value: bool = False
     correlation: float = 0.0
+    codes: list[float] = []
+    outside: float = 0.0
+    effect: Moments | None = None
+
+    @property
+    def ordinary(self) -> int:
+        """How many of the cells are ranges or levels."""
+        return len(self.counts) + UNUSABLE - len(self.codes)
+
+    @property
+    def grid(self) -> Cuts:
+        return Cuts(self.cuts or [], self.by_value, self.codes)
 
     def __post_init__(self) -> None:
         cuts = self.cuts or []
         holds = (
             all(0 <= count < math.inf for count in self.counts)
             and sum(self.counts) > 0
-            and (self.cuts is None or len(self.counts) == len(cuts) + 3)
+            and (not self.codes if self.cuts is None else self.ordinary == len(cuts) + 1)
+            and 0 <= self.outside < math.inf
             and all(low < high for low, high in itertools.pairwise(cuts))
             and 0 <= self.correlation <= 1
         )
@@ -66,26 +98,32 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     Attributes:
         cluster_size: The size of the typical training row's cluster, for batches that do not name theirs.
+        design_effect: Of the clusters on the count of events, for the same batches.
         scores: Of the log-odds before calibration, or of each class's log-probability.
         contributions: Each term's mean contribution to the log-odds, by equation.
         probabilities: The mean probability, for each of `scores`.
         metrics: With their 95% limits, to stand in where the model was never validated.
         held_out: Whether the scores and metrics come from refits without those rows. If not, they are apparent.
+        effect: Of the whole log-odds.
+        in_population: Whether the rows are weighted to a population's event rate.
     """
 
     size: Size
     cluster_size: float = 1.0
+    design_effect: float = 1.0
     columns: dict[str, Summary]
     scores: list[Summary]
     contributions: dict[str, list[float]]
     probabilities: list[float]
     metrics: dict[str, tuple[float, float | None, float | None]]
     held_out: bool = False
+    effect: Moments | None = None
+    in_population: bool = False
 
     def __post_init__(self) -> None:
         size = self.size
         holds = (
-            min(size.weight, size.squares, self.cluster_size) > 0
+            min(size.weight, size.squares, self.cluster_size, self.design_effect) > 0
             and size.pairs >= 0
             and len(self.scores) == len(self.probabilities)
             and all(summary.cuts is not None for summary in self.scores)
@@ -94,14 +132,14 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             raise OddsmithError("baseline_inconsistent")
 
 
-def learn_cuts(values: Floats, weights: Floats | None) -> Cuts:
+def learn_cuts(values: Floats, weights: Floats | None, codes: list[float]) -> Cuts:
     """Cuts at about every percentile or, with few values, around each.
 
     So that no training row can be read back, cuts lie between values and each cell holds several rows.
     """
-    ordered, running = _sort(values, weights)
+    ordered, running = _sort(without_codes(values, codes), weights)
     if not len(ordered):
-        return [], False
+        return Cuts([], False, codes)
     breaks = np.flatnonzero(ordered[1:] != ordered[:-1])
     below, total = (breaks + 1, len(ordered)) if running is None else (running[breaks], running[-1])
     by_value = len(breaks) < FEW_VALUES and total >= _LEAST_PER_CELL * (len(breaks) + 1)
@@ -112,7 +150,13 @@ def learn_cuts(values: Floats, weights: Floats | None) -> Cuts:
         first, last = float(ordered[0]), float(ordered[-1])
         step = (last - first) / len(breaks) if len(breaks) else max(abs(first), 1.0)
         lower, upper = np.r_[first - step, lower, last], np.r_[first, upper, last + step]
-    return sorted(set(_round_between(lower, upper).tolist())), bool(by_value)
+    return Cuts(sorted(set(_round_between(lower, upper).tolist())), bool(by_value), codes)
+
+
+def without_codes(values: Floats, codes: list[float]) -> Floats:
+    for code in codes:
+        values = np.where(values == code, np.nan, values)
+    return values
 
 
 def _sort(values: Floats, weights: Floats | None) -> tuple[Floats, Floats | None]:
@@ -154,19 +198,28 @@ def _round_between(lower: Floats, upper: Floats) -> Floats:
     return np.where((lower < rounded) & (rounded <= upper), rounded, upper)
 
 
-def range_cells(values: Floats, cuts: Floats) -> Ints:
+def _cuts_for(values: Floats, grid: Cuts) -> Floats:
+    """In the values' own precision, as a scorecard compares them: a float32 0.7 is not below a cut at 0.7."""
+    with np.errstate(over="ignore"):
+        return np.array(grid.cuts, values.dtype)
+
+
+def range_cells(values: Floats, grid: Cuts) -> Ints:
     """Each row's cell in a summary with these cuts. Infinities are the unusable values."""
-    cells = cuts.searchsorted(values, "right")
-    cells[np.isinf(values)] = len(cuts) + 1
-    cells[np.isnan(values)] = len(cuts) + 2
+    cells = _cuts_for(values, grid).searchsorted(values, "right")
+    for cell, value in enumerate(grid.codes, len(grid.cuts) + 1):
+        cells[values == value] = cell
+    cells[np.isinf(values)] = len(grid.cuts) + len(grid.codes) + 1
+    cells[np.isnan(values)] = len(grid.cuts) + len(grid.codes) + 2
     return cells
 
 
-def range_counts(values: Floats, cuts: Floats, weights: Floats | None) -> Floats:
-    if weights is not None:
-        return np.bincount(range_cells(values, cuts), weights, len(cuts) + 3).astype(np.float64)
+def range_counts(values: Floats, grid: Cuts, weights: Floats | None) -> Floats:
+    if weights is not None or grid.codes:
+        size = len(grid.cuts) + len(grid.codes) + 3
+        return np.bincount(range_cells(values, grid), weights, size).astype(np.float64)
     # A vectorised sort of what fits in the cache is several times faster than a search for each value.
-    limits = np.concatenate([[-np.finfo(np.float64).max], cuts, [np.inf, np.nan]])
+    limits = np.concatenate([[-np.finfo(np.float64).max], _cuts_for(values, grid), [np.inf, np.nan]])
     ends = np.zeros(len(limits))
     for start in range(0, len(values), _SORTED_AT_ONCE):
         ends += np.sort(values[start : start + _SORTED_AT_ONCE]).searchsorted(limits)

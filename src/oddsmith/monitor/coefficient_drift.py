@@ -9,7 +9,6 @@ import polars as pl
 from scipy.special import expit
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.design.bins import Bins
 from oddsmith.design.learning import Plan
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import INTERCEPT, Design
@@ -19,12 +18,14 @@ from oddsmith.findings import Finding
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.pipeline import fit_design
 from oddsmith.inference.hypotheses import TestResult, hypothesis_table
+from oddsmith.measures.calibrators import Linear
 from oddsmith.measures.subsampling import some_rows
 from oddsmith.messages import in_every_language
 from oddsmith.model.record import Record, uncentre_covariance
 from oddsmith.model.scoring.known_outcomes import intrinsic_scores
 from oddsmith.model.scoring.scorer import Scorer
-from oddsmith.monitor.population import SIGNIFICANCE
+from oddsmith.monitor.binning import own_bins
+from oddsmith.monitor.rule import SIGNIFICANCE
 from oddsmith.threads import single_threaded_blas
 
 ALL_TERMS = "(All terms)"
@@ -69,6 +70,12 @@ def is_testable(record: Record) -> bool:
     return record.uncertainty is not None and record.statistics.method != "penalised"
 
 
+def population_shift(record: Record) -> float | None:
+    """What takes the log-odds to a population's event rate, if the model was corrected to one."""
+    steps = (step for step in record.calibration if isinstance(step, Linear))
+    return next((step.intercept for step in steps if step.reason == "prevalence"), None)
+
+
 def coefficient_changes(scorer: Scorer, sample: Sample) -> tuple[pl.DataFrame | None, list[Finding]]:
     """Wald tests: of all the terms together, and then of each, corrected for their number."""
     record = scorer.record
@@ -87,8 +94,11 @@ def coefficient_changes(scorer: Scorer, sample: Sample) -> tuple[pl.DataFrame | 
         refit = _fit_same_design(scorer, sample)
     except OddsmithError as error:
         return _no_test("unfitted", reason=in_every_language(error))
-    before = _CoefficientEstimates.of(record, scorer.positions, scorer.averages)
-    now = _CoefficientEstimates.of(refit, np.arange(len(scorer.positions)), scorer.averages)
+    # The refit knows nothing of a level that the batch lacks, so the intercepts are compared without it.
+    is_absent = np.isin(np.arange(scorer.design.width), refit.aliased) & (refit.averages == 0)
+    averages = np.where(is_absent, 0.0, scorer.averages)
+    before = _CoefficientEstimates.of(record, scorer.positions, averages)
+    now = _CoefficientEstimates.of(refit, np.arange(len(scorer.positions)), averages)
     terms = _comparable_places(scorer, refit)
     rows = [{"term": name} | _test_change(before, now, places, len(terms)) for name, places in terms.items()]
     rows.sort(key=lambda row: row.get("p_value", 1.0))
@@ -109,7 +119,7 @@ def _moves_predictions(record: Record, refit: Record, sample: Sample) -> bool:
     """Whether they move materially and beyond chance, by a chi-squared distance that no wild row can swamp."""
 
     def class_probabilities(model: Record) -> Floats:
-        scores = intrinsic_scores(model, sample)
+        scores = intrinsic_scores(model, sample) + (population_shift(model) or 0.0)
         return np.asarray(np.exp(scores) if model.family.event is None else expit([scores, -scores]))
 
     before, now = class_probabilities(record), class_probabilities(refit)
@@ -134,8 +144,7 @@ def _change_findings(record: Record, changed: list[str], is_material: bool) -> I
 
 def _complete_rows(design: Design, sample: Sample) -> Sample:
     """Those with a value for every term."""
-    factors = [factor for term in design.terms for factor in term.factors]
-    bins = {factor.column: factor for factor in factors if isinstance(factor, Bins)}
+    bins = own_bins(design)
     known = np.ones(len(sample), bool)
     for name, variable in design.variables.items():
         values = sample.columns[name]
@@ -162,12 +171,13 @@ def _comparable_places(scorer: Scorer, refit: Record) -> dict[str, Ints]:
     """Each term's places among the estimates, where both fits estimate the same thing.
 
     A level that is absent only loses its coefficient. Any other column that the new rows alias changes the
-    meaning of those that it repeats, and of the intercept.
+    meaning of those that it repeats, and of the intercept. The intercept of rows that were sampled by outcome
+    is not the population's.
     """
     design = scorer.design
     dropped_before = np.isin(scorer.positions, scorer.record.aliased)
     dropped_now = np.isin(np.arange(design.width), refit.aliased)
-    spans = {INTERCEPT: range(1)} | design.spans
+    spans = {INTERCEPT: range(1)} | design.spans if population_shift(scorer.record) is None else design.spans
     if len(aliased_once := np.flatnonzero((dropped_now != dropped_before) & (refit.averages != 0))):
         aliases = [finding for finding in refit.findings if finding.code == "aliased"]
         repeated = {name for finding in aliases for name in finding.values["repeats"]}

@@ -17,11 +17,12 @@ from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.subsampling import Reservoir
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
-from oddsmith.monitor.coefficient_drift import coefficient_changes, is_testable
+from oddsmith.monitor.coefficient_drift import coefficient_changes, is_testable, population_shift
 from oddsmith.monitor.performance_drift import PerformanceDrift, judge_performance, reference_kind
 from oddsmith.monitor.periods import Every, check_period_count, divide_by_period, natural_order
-from oddsmith.monitor.population import DriftStatus, PopulationDrift, population_drift, stored_baseline
+from oddsmith.monitor.population import PopulationDrift, population_drift, stored_baseline
 from oddsmith.monitor.reading import header_of, read_batch
+from oddsmith.monitor.rule import DriftStatus
 from oddsmith.monitor.tally import BatchTally, Grid, row_scores
 from oddsmith.tables.table import Table
 
@@ -43,7 +44,7 @@ class Assessment:
 
     @property
     def findings(self) -> list[Finding]:
-        return (self.performance.findings if self.performance else []) + self.population.findings
+        return self.population.findings + (self.performance.findings if self.performance else [])
 
     @property
     def status(self) -> DriftStatus:
@@ -78,9 +79,10 @@ def _status(findings: list[Finding]) -> DriftStatus:
 def judge_drift(record: Record, tables: Iterable[Table], by: str | None, every: Every | None) -> Drift:
     scorer = Scorer(record)
     baseline = stored_baseline(scorer)
+    record = msgspec.structs.replace(record, baseline=baseline)
     summaries = baseline.columns.items()
-    cuts = {name: (cells.cuts, cells.by_value) for name, cells in summaries if cells.cuts is not None}
-    grid = Grid(scorer, cuts, [(cells.cuts or [], cells.by_value) for cells in baseline.scores])
+    cuts = {name: cells.grid for name, cells in summaries if cells.cuts is not None}
+    grid = Grid(scorer, cuts, [cells.grid for cells in baseline.scores])
     batch = _Accumulator(grid, Reservoir(np.random.default_rng(record.recipe.seed)))
     for table in tables:
         batch.add(table, by, every)
@@ -93,6 +95,8 @@ def judge_drift(record: Record, tables: Iterable[Table], by: str | None, every: 
     total = reduce(add, batch.tallies.values())
     predictions, coefficients = None, None
     notes = batch.findings
+    if population_shift(record) is not None and not baseline.in_population:
+        notes.append(Finding("baseline_of_sample", "info"))
     if by is not None and (undated := batch.tallies.get(None)) and undated.rows:
         notes.append(Finding("rows_undated", "info", [by], {"rows": undated.rows}))
     if batch.reservoir.pieces:
@@ -195,7 +199,7 @@ def _outcome_findings(record: Record, held: int, share: float, rows: int) -> lis
 
 
 def period_table(drift: Drift) -> pl.DataFrame | None:
-    """A row for each period, with its first-ranked column where that has really moved."""
+    """A row for each period, with the column that best explains its status."""
     if not drift.periods:
         return None
     rows = [{"period": name} | _period_row(period) for name, period in drift.periods.items()]
@@ -208,8 +212,8 @@ def _period_row(period: Assessment) -> dict[str, Any]:
     row |= {"alarm": period.status == "alarm", "status": period.status}
     if len(score) == 1:
         row["mean_probability"] = score["probability_batch"].item()
-    if len(moved := period.population.columns.filter(pl.col("status").is_in(["alarm", "warning"]))):
-        row |= {"cause": moved["column"][0], "cause_psi": moved["psi"][0]}
+    if (cause := period.population.cause) is not None:
+        row |= {"cause": cause, "cause_psi": period.population.columns.filter(column=cause)["psi"].item()}
     if performance is not None:
         row |= dict(performance.metrics.select("metric", "estimate").rows())
     if performance is not None and len(score) == 1:

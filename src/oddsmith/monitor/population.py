@@ -1,49 +1,54 @@
 """A tally against the baseline: which columns have moved, and what that did to the score."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Floats
+from oddsmith.design.bins import Bins
 from oddsmith.design.variables import Variable
 from oddsmith.errors import OddsmithError
-from oddsmith.findings import Finding, Severity
-from oddsmith.model.baseline import MISSING, UNUSABLE, Baseline, Summary
+from oddsmith.findings import Finding
+from oddsmith.model.baseline import MISSING, UNUSABLE, Baseline, Moments, Summary
 from oddsmith.model.record import Record
+from oddsmith.model.scoring.points import straight_calibration
 from oddsmith.model.scoring.scorer import Scorer
-from oddsmith.monitor.shift import LEAST_SHARE, shift_of
-from oddsmith.monitor.tally import OFFSET, BatchTally, watched_variables
+from oddsmith.monitor.binning import bin_groups, on_own_bins, own_bins
+from oddsmith.monitor.effect import effect_distance, effect_of, term_columns
+from oddsmith.monitor.population_findings import Row, content_findings, shift_findings
+from oddsmith.monitor.rule import LEAST_ROWS, SIGNIFICANCE, DriftStatus, grades, worst
+from oddsmith.monitor.shift import shift_of
+from oddsmith.monitor.tally import BatchTally, watched_variables
 
-DriftStatus: TypeAlias = Literal["alarm", "warning", "stable", "too_small"]
-_Row: TypeAlias = dict[str, Any]
-
-WARNING_PSI, ALARM_PSI = 0.10, 0.25
-# For each family of tests: the columns with the score, and the measures of performance.
-SIGNIFICANCE = 0.01
-LEAST_ROWS = 50
 # A level has vanished only if this many of its rows were due.
 _DUE_ROWS = 5.0
-_MISSING_CHANGE = 0.01
-_SEVERITIES: dict[DriftStatus, Severity] = {"alarm": "serious", "warning": "warning"}
+# A code that keeps less than this part of its share is taken to arrive as some other value.
+_CODE_KEPT = 0.1
 
-_SHIFT = {"psi": float, "alarm": bool, "status": str, "log_odds_change": float}
+_SHIFT = {"psi": float, "alarm": bool, "status": str, "log_odds_change": float, "log_odds_shift": float}
 _TESTS = {"ks": float, "chi_square": float, "p_value": float}
-_GAPS = {"missing_baseline": float, "missing_batch": float, "unusable_batch": float}
-_COLUMNS = {"column": str, **_SHIFT, **_TESTS, **_GAPS, "new_levels": list[str], "vanished_levels": list[str]}
+_SHARES = dict.fromkeys(("missing_baseline", "missing_batch", "unusable_batch", "out_of_range_batch"), float)
+_LEVELS = {"new_levels": list[str], "vanished_levels": list[str]}
+_COLUMNS = {"column": str, **_SHIFT, **_TESTS, **_SHARES, **_LEVELS}
 _SCORE = {"class": str, **_SHIFT, **_TESTS, "probability_baseline": float, "probability_batch": float}
-_SCORE_FACTS = ("class", "psi", "probability_baseline", "probability_batch")
 
 
 @dataclass(frozen=True)
 class PopulationDrift:
-    """A table with a row for each column, another with a row for each score, and what they show."""
+    """A table with a row for each column, another with a row for each score, and what they show.
+
+    `cause` is the column that best explains the status, if any has moved.
+    """
 
     columns: pl.DataFrame
     score: pl.DataFrame
     findings: list[Finding]
+    cause: str | None
 
 
 @dataclass(frozen=True)
@@ -64,16 +69,39 @@ class _Comparison:
     def is_significant(self, p_value: float) -> bool:
         return not self.is_too_small and p_value * self.tests < SIGNIFICANCE
 
-    def verdict(self, summary: Summary, counts: Floats) -> _Row:
+    def log_odds_shifts(self, before: Moments | None, sums: Floats, changes: Floats) -> Floats:
+        """By equation. A baseline that holds no spread leaves the change in the mean."""
+        if before is None or not self.tally.weight:
+            return np.abs(changes)
+        return effect_distance(before, effect_of(sums, self.tally.weight))
+
+    def verdict(
+        self, summary: Summary, counts: Floats, log_odds: float | None, bins: Bins | None, outside: float
+    ) -> Row:
+        """`grades` has the status that each measure of size gives, where the change is significant."""
+        row: Row = {"alarm": False, "status": "too_small", "log_odds_shift": log_odds, "grades": {}}
         if not self.tally.weight:
-            return {"alarm": False, "status": "too_small"}
-        baseline_size = self.baseline.size.effective(summary.correlation)
-        shift = shift_of(summary, counts, baseline_size, self.size(summary.correlation))
-        status: DriftStatus = "too_small" if self.is_too_small else "stable"
-        if self.is_significant(shift.p_value) and shift.psi >= WARNING_PSI:
-            status = "alarm" if shift.psi >= ALARM_PSI else "warning"
+            return row
+        sizes = self.baseline.size.effective(summary.correlation), self.size(summary.correlation)
+        shift = shift_of(summary, counts, bin_groups(summary, bins), outside, *sizes)
+        row["is_changed"] = list(map(self.is_significant, shift.cell_p_values))
+        if self.is_significant(shift.p_value):
+            share = outside / self.tally.weight if self.is_significant(shift.outside_p_value) else 0.0
+            recoded = _recoded_share(summary, counts, row["is_changed"])
+            row["grades"] = grades(
+                psi=shift.psi, log_odds=log_odds or 0.0, out_of_range=share, recoded=recoded
+            )
+        status: DriftStatus = "too_small" if self.is_too_small else worst(row["grades"].values())
         p_value = min(1.0, shift.p_value * self.tests)
-        return asdict(shift) | {"alarm": status == "alarm", "status": status, "p_value": p_value}
+        return row | asdict(shift) | {"alarm": status == "alarm", "status": status, "p_value": p_value}
+
+
+def _recoded_share(summary: Summary, counts: Floats, is_changed: list[bool]) -> float:
+    before, now = (
+        np.divide(side[summary.ordinary : UNUSABLE], sum(side)) for side in (summary.counts, counts)
+    )
+    is_gone = np.array(is_changed[:UNUSABLE], bool) & (now < _CODE_KEPT * before)
+    return float((before - now)[is_gone].sum())
 
 
 def stored_baseline(scorer: Scorer) -> Baseline:
@@ -88,12 +116,19 @@ def stored_baseline(scorer: Scorer) -> Baseline:
     }
     summaries = baseline.columns.items()
     stored = {name: len(summary.counts) if summary.cuts is None else None for name, summary in summaries}
-    terms = [*design.spans, OFFSET] if design.offset else design.spans
-    equations = {term: len(means) for term, means in baseline.contributions.items()}
-    has_scores = len(baseline.scores) == len(scorer.record.family.probability_columns)
-    if not (has_scores and cells == stored and equations == dict.fromkeys(terms, len(scorer.coefficients))):
+    effects = filter(None, (baseline.effect, *(summary.effect for _, summary in summaries)))
+    by_equation = [*baseline.contributions.values(), *(effect.means for effect in effects)]
+    holds = (
+        len(baseline.scores) == len(scorer.record.family.probability_columns)
+        and cells == stored
+        and baseline.contributions.keys() == term_columns(design).keys()
+        and all(len(means) == len(scorer.coefficients) for means in by_equation)
+    )
+    if not holds:
         raise OddsmithError("baseline_mismatch")
-    return baseline
+    bins = own_bins(design)
+    columns = {name: on_own_bins(summary, bins.get(name)) for name, summary in summaries}
+    return msgspec.structs.replace(baseline, columns=columns)
 
 
 def population_drift(scorer: Scorer, baseline: Baseline, tally: BatchTally, batches: int) -> PopulationDrift:
@@ -103,24 +138,54 @@ def population_drift(scorer: Scorer, baseline: Baseline, tally: BatchTally, batc
     comparison = _Comparison(baseline, tally, batches * (len(variables) + len(baseline.scores)))
     changes = _log_odds_changes(scorer, baseline, tally)
     equations: Sequence[str | None] = record.equation_labels or [None]
-    rows: list[_Row] = []
+    bins = own_bins(scorer.design)
+    rows: list[Row] = []
     for name, variable in variables.items():
-        equation = int(np.abs(changes[name]).argmax())
+        summary, equation = baseline.columns[name], int(np.abs(changes[name]).argmax())
         row = {"column": name, "log_odds_change": changes[name][equation], "class": equations[equation]}
-        verdict = comparison.verdict(baseline.columns[name], tally.columns[name])
-        rows.append(row | verdict | _contents(comparison, variable))
+        moved = float(comparison.log_odds_shifts(summary.effect, tally.effects[name], changes[name]).max())
+        row |= comparison.verdict(summary, tally.columns[name], moved, bins.get(name), tally.outside[name])
+        rows.append(row | _contents(comparison, variable))
     rows.sort(key=_order_of_blame)
-    schema = _COLUMNS | {"class": str} if record.equation_labels else _COLUMNS
     score = _score_rows(record, comparison, changes)
-    findings = _shift_findings(comparison, rows, score)
+    if comparison.is_too_small:
+        findings = [
+            Finding("batch_too_small", "warning", [], {"rows": comparison.size(0), "least": LEAST_ROWS})
+        ]
+    else:
+        findings = shift_findings(rows, score, variables)
     if tally.weight:
-        findings += _content_findings(comparison, rows)
-    return PopulationDrift(pl.DataFrame(rows, schema), pl.DataFrame(score, _SCORE), findings)
+        findings += content_findings(rows, variables)
+    schema = _COLUMNS | {"class": str} if record.equation_labels else _COLUMNS
+    columns, scores = pl.DataFrame(rows, schema), pl.DataFrame(score, _SCORE)
+    return PopulationDrift(
+        _with_points(columns, record), _with_points(scores, record), findings, _cause(rows)
+    )
 
 
-def _order_of_blame(row: _Row) -> tuple[bool, float, float]:
+def _with_points(table: pl.DataFrame, record: Record) -> pl.DataFrame:
+    if (scaling := record.recipe.scaling) is None:
+        return table
+    per_log_odds = -straight_calibration(record)[1] * scaling.pdo / math.log(2)
+    points = (pl.col("log_odds_change") * per_log_odds).alias("points_change")
+    return table.insert_column(table.get_column_index("log_odds_shift") + 1, points)
+
+
+def _order_of_blame(row: Row) -> tuple[bool, float, float]:
     """A change that chance could have made accounts for nothing, however large the coefficient behind it."""
     return row.get("p_value", 1) >= SIGNIFICANCE, -abs(row["log_odds_change"]), -row.get("psi", 0)
+
+
+def _cause(rows: list[Row]) -> str | None:
+    """Signs of a broken feed come first. Then the PSI, since a column moves further than those that follow it."""
+
+    def rank(row: Row) -> tuple[Any, ...]:
+        reasons = {name for name, status in row["grades"].items() if status == row["status"]}
+        size = row["psi"] if "psi" in reasons else row["log_odds_shift"]
+        return row["alarm"], bool(reasons & {"out_of_range", "recoded"}), "psi" in reasons, size
+
+    moved = [row for row in rows if row["grades"]]
+    return str(max(moved, key=rank)["column"]) if moved else None
 
 
 def _log_odds_changes(scorer: Scorer, baseline: Baseline, tally: BatchTally) -> dict[str, Floats]:
@@ -129,71 +194,45 @@ def _log_odds_changes(scorer: Scorer, baseline: Baseline, tally: BatchTally) -> 
     changes: dict[str, Floats] = {name: np.zeros(equations) for name in watched_variables(design)}
     if not tally.weight:
         return changes
-    owners = {term.name: term.columns for term in design.terms}
-    if design.offset:
-        owners[OFFSET] = [design.offset.name]
-    for term, columns in owners.items():
+    for term, columns in term_columns(design).items():
         change = tally.contributions[term] / tally.weight - baseline.contributions[term]
         for name in columns:
             changes[name] += change / len(columns)
     return changes
 
 
-def _score_rows(record: Record, comparison: _Comparison, changes: dict[str, Floats]) -> list[_Row]:
+def _score_rows(record: Record, comparison: _Comparison, changes: dict[str, Floats]) -> list[Row]:
     baseline, tally = comparison.baseline, comparison.tally
     names: Sequence[str | None] = record.family.labels or [record.family.event]
     equations = record.equation_labels or names
-    totals = dict(zip(equations, sum(changes.values(), np.zeros(len(equations))), strict=True))
+    total = sum(changes.values(), np.zeros(len(equations)))
+    totals = dict(zip(equations, total, strict=True))
+    moves = comparison.log_odds_shifts(baseline.effect, tally.effects[None], total).tolist()
+    # Where the scores come from refits, the contributions still overstate how sure the model is of new rows.
+    shifts = {} if baseline.held_out else dict(zip(equations, moves, strict=True))
     rows = []
     for place, name in enumerate(names):
         now = tally.probabilities[place] / tally.weight if tally.weight else None
         means = {"probability_baseline": baseline.probabilities[place], "probability_batch": now}
-        verdict = comparison.verdict(baseline.scores[place], tally.scores[place])
+        verdict = comparison.verdict(baseline.scores[place], tally.scores[place], shifts.get(name), None, 0.0)
         rows.append({"class": name, "log_odds_change": totals.get(name), **means, **verdict})
     return rows
 
 
-def _contents(comparison: _Comparison, variable: Variable) -> _Row:
+def _contents(comparison: _Comparison, variable: Variable) -> Row:
     summary, tally = comparison.baseline.columns[variable.name], comparison.tally
     before = np.array(summary.counts) / sum(summary.counts)
     if not tally.weight:
         return {"missing_baseline": before[MISSING], "new_levels": [], "vanished_levels": []}
     now = tally.columns[variable.name] / tally.weight
     vanished = (now == 0) & (before * comparison.size(summary.correlation) >= _DUE_ROWS)
+    codes = enumerate(summary.codes, UNUSABLE - len(summary.codes))
     return {
         "missing_baseline": before[MISSING],
         "missing_batch": now[MISSING],
         "unusable_batch": now[UNUSABLE],
+        "out_of_range_batch": tally.outside[variable.name] / tally.weight,
         "new_levels": [name for name, _ in tally.new_levels[variable.name].most_common()],
         "vanished_levels": [level for level, gone in zip(variable.levels, vanished, strict=False) if gone],
+        "codes": [(cell, variable.number_text(code), before[cell], now[cell]) for cell, code in codes],
     }
-
-
-def _shift_findings(comparison: _Comparison, rows: list[_Row], score: list[_Row]) -> list[Finding]:
-    if comparison.is_too_small:
-        sizes = {"rows": comparison.size(0.0), "least": LEAST_ROWS}
-        return [Finding("batch_too_small", "warning", [], sizes)]
-    findings = []
-    for status, severity in _SEVERITIES.items():
-        if moved := [row for row in rows if row["status"] == status]:
-            values = {"moved": [f"{row['column']} (PSI {row['psi']:.2f})" for row in moved]}
-            findings.append(Finding("drift", severity, [row["column"] for row in moved], values, status))
-        facts = [{key: row[key] for key in _SCORE_FACTS} for row in score if row["status"] == status]
-        findings += [Finding("score_drift", severity, [], values) for values in facts]
-    if smoothed := [row["column"] for row in rows if row["status"] != "stable" and row["is_smoothed"]]:
-        findings.append(Finding("psi_smoothed", "info", smoothed, {"least": LEAST_SHARE}))
-    return findings
-
-
-def _content_findings(comparison: _Comparison, rows: list[_Row]) -> Iterator[Finding]:
-    for row in rows:
-        name = row["column"]
-        before, now, unusable = (float(row[key]) for key in _GAPS)
-        if comparison.is_significant(row["missing_p_value"]) and abs(now - before) >= _MISSING_CHANGE:
-            yield Finding("missing_rate_changed", "warning", [name], {"before": before, "now": now})
-        if row["new_levels"]:
-            yield Finding("new_levels", "warning", [name], {"levels": row["new_levels"], "share": unusable})
-        elif unusable:
-            yield Finding("unusable_values", "warning", [name], {"share": unusable})
-        if row["vanished_levels"]:
-            yield Finding("vanished_levels", "info", [name], {"levels": row["vanished_levels"]})

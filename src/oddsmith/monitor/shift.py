@@ -10,7 +10,8 @@ import numpy as np
 from scipy import special
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.model.baseline import FEW_VALUES, MISSING, UNUSABLE, Summary
+from oddsmith.model.baseline import FEW_VALUES, UNUSABLE, Summary
+from oddsmith.monitor.binning import sum_by_group
 
 LEAST_SHARE = 1e-4
 _LEAST_EXPECTED = 5.0  # Cochran's rule for the cells of a chi-squared test.
@@ -23,7 +24,8 @@ class DistributionShift:
     Attributes:
         ks: The largest gap between the two distribution functions, at the baseline's cuts. None for a category.
         p_value: The least of the tests' p-values, times the number of tests.
-        missing_p_value: For the missing rate alone.
+        cell_p_values: For the share of each code, of unusable values and of gaps, each alone.
+        outside_p_value: For a rise in the share that is out of range.
         is_smoothed: Whether some bin was empty on one side only.
     """
 
@@ -31,46 +33,42 @@ class DistributionShift:
     ks: float | None
     chi_square: float
     p_value: float
-    missing_p_value: float
+    cell_p_values: list[float]
+    outside_p_value: float
     is_smoothed: bool
 
 
-def shift_of(summary: Summary, counts: Floats, baseline_size: float, size: float) -> DistributionShift:
-    """The sizes are effective numbers of rows."""
+def shift_of(
+    summary: Summary, counts: Floats, groups: Ints, outside: float, baseline_size: float, size: float
+) -> DistributionShift:
+    """`outside` is the weight among `counts` that is out of range. The sizes are effective numbers of rows."""
     fine = np.array([summary.counts, counts])
-    fine /= fine.sum(axis=1, keepdims=True)
-    shares = sum_by_group(fine, bin_groups(summary))
+    totals = fine.sum(axis=1, keepdims=True)
+    fine /= totals
+    shares = sum_by_group(fine, groups)
     sizes = np.array([[baseline_size], [size]])
     cells = shares * sizes
     chi_square, chi_square_p = _chi_square(cells)
     by_cell = _exact_p_values(cells)
     p_values = [chi_square_p, by_cell.min() * np.count_nonzero(cells.sum(axis=0))]
     ks = None
-    if summary.cuts is not None and fine[:, :UNUSABLE].any(axis=1).all():
-        ks, ks_p = _kolmogorov_smirnov(fine[:, :UNUSABLE] * sizes)
+    if summary.cuts is not None and fine[:, : summary.ordinary].any(axis=1).all():
+        ks, ks_p = _kolmogorov_smirnov(fine[:, : summary.ordinary] * sizes)
         p_values.append(ks_p)
-    if summary.cuts is None and len(counts) > FEW_VALUES + 2:
+    outside_p = 1.0
+    beyond = np.minimum(np.array([[summary.outside], [outside]]) / totals, 1.0)
+    if beyond[1, 0] > beyond[0, 0]:
+        outside_p = float(_exact_p_values(np.hstack([beyond, 1 - beyond]) * sizes)[0])
+        p_values.append(outside_p)
+    if summary.cuts is None and shares.shape[1] > FEW_VALUES + 2:
         # A bin for each of hundreds of levels would measure little but noise.
         groups = _pool_small_cells(cells[:, :UNUSABLE].sum(axis=0), cells.sum() / FEW_VALUES)
         shares = sum_by_group(shares, groups)
     p_value = float(np.clip(min(p_values) * len(p_values), np.finfo(np.float64).tiny, 1.0))
     is_smoothed = bool((shares.any(axis=0) & ~shares.all(axis=0)).any())
     psi = _stability_index(shares, sizes)
-    return DistributionShift(psi, ks, chi_square, p_value, float(by_cell[MISSING]), is_smoothed)
-
-
-def bin_groups(summary: Summary) -> Ints:
-    """The bin of each ordinary cell: one to itself for a level or a value, and else the baseline's decile."""
-    ranges = np.array(summary.counts[:UNUSABLE])
-    if summary.cuts is None or summary.by_value:
-        return np.arange(len(ranges))
-    middles = (np.cumsum(ranges) - ranges / 2) / (ranges.sum() or 1.0)
-    return np.asarray(np.minimum(10 * middles, 9), np.intp)
-
-
-def sum_by_group(cells: Floats, groups: Ints) -> Floats:
-    """Adds up the first cells by group, and keeps the rest."""
-    return np.array([np.r_[np.bincount(groups, side[: len(groups)]), side[len(groups) :]] for side in cells])
+    own_cells = by_cell[UNUSABLE - len(summary.codes) :].tolist()
+    return DistributionShift(psi, ks, chi_square, p_value, own_cells, outside_p, is_smoothed)
 
 
 def _pool_small_cells(totals: Floats, least: float) -> Ints:

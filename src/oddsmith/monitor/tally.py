@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,15 +12,26 @@ import polars as pl
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
 from oddsmith.design.sampling import SamplingDesign
+from oddsmith.design.tallies import Range
 from oddsmith.design.terms import Design
 from oddsmith.design.variables import THREADED_ROWS, Values, Variable, as_numbers, take
 from oddsmith.measures.calibrators import apply_calibration
-from oddsmith.model.baseline import Cuts, Size, cluster_correlation, learn_cuts, range_cells, range_counts
+from oddsmith.model.baseline import (
+    Cuts,
+    Size,
+    cluster_correlation,
+    learn_cuts,
+    range_cells,
+    range_counts,
+    without_codes,
+)
+from oddsmith.model.scoring.inputs import usual_range
 from oddsmith.model.scoring.scorer import Scorer
+from oddsmith.monitor.binning import own_bins
+from oddsmith.monitor.effect import OFFSET, EffectSums
 from oddsmith.tables.levels import Labels
 from oddsmith.threads import map_threaded, single_threaded_blas
 
-OFFSET = "(Offset)"
 MOST_NEW_LEVELS = 50
 OTHER_NEW_LEVELS = "\0"
 _BLOCK_ROWS = 1 << 16
@@ -34,7 +46,9 @@ class BatchTally:
         squares: Of the individuals' weights.
         clusters: A count sketch of the clusters' weights, whose squares sum to theirs in fixed memory.
         new_levels: The commonest, by column.
+        outside: The weight far outside the training range, by column.
         contributions: By term, and then by equation.
+        effects: As `EffectSums.sums`.
     """
 
     rows: int
@@ -43,8 +57,10 @@ class BatchTally:
     clusters: Floats | None
     columns: dict[str, Floats]
     new_levels: dict[str, Counter[str]]
+    outside: dict[str, float]
     scores: list[Floats]
     contributions: dict[str, Floats]
+    effects: dict[str | None, Floats]
     probabilities: Floats
 
     def __add__(self, other: "BatchTally") -> "BatchTally":
@@ -53,10 +69,12 @@ class BatchTally:
             self.weight + other.weight,
             self.squares + other.squares,
             None if self.clusters is None or other.clusters is None else self.clusters + other.clusters,
-            {name: counts + other.columns[name] for name, counts in self.columns.items()},
+            _add_by_key(self.columns, other.columns),
             {name: _commonest(new + other.new_levels[name]) for name, new in self.new_levels.items()},
+            _add_by_key(self.outside, other.outside),
             list(map(add, self.scores, other.scores)),
-            {name: sums + other.contributions[name] for name, sums in self.contributions.items()},
+            _add_by_key(self.contributions, other.contributions),
+            _add_by_key(self.effects, other.effects),
             self.probabilities + other.probabilities,
         )
 
@@ -69,13 +87,18 @@ class BatchTally:
         return Size(self.weight, self.squares, max(joint - self.squares, 0.0))
 
 
+def _add_by_key(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
+    return {key: value + second[key] for key, value in first.items()}
+
+
 @dataclass(frozen=True)
 class RowScores:
-    """Rows with their (equations, rows) log-odds, and each term's weighted sum of contributions."""
+    """Rows with their (equations, rows) log-odds, and weighted sums of its parts as in `BatchTally`."""
 
     sample: Sample
     log_odds: Floats
     contributions: dict[str, Floats]
+    effects: dict[str | None, Floats]
 
 
 def watched_variables(design: Design) -> dict[str, Variable]:
@@ -85,29 +108,31 @@ def watched_variables(design: Design) -> dict[str, Variable]:
 
 def row_scores(scorer: Scorer, sample: Sample) -> RowScores:
     """Scores the rows block by block, so that each column is worked on while it is in the cache."""
-    weights = sample.weights
+    weights = sample.row_weights
 
-    def score(rows: slice) -> tuple[Floats, Floats]:
+    def score(rows: slice) -> tuple[Floats, dict[str, Floats], dict[str | None, Floats]]:
         count = len(sample.outcome[rows])
         columns = {name: take(sample.columns[name], rows) for name in scorer.design.variables}
         if scorer.record.recipe.binning:
             columns = {name: _without_infinities(values) for name, values in columns.items()}
         log_odds = np.repeat(scorer.baseline[:, None], count, axis=1)
-        sums = []
-        for _, contribution in scorer.contributions(columns, count):
+        sums: dict[str, Floats] = {}
+        effects = EffectSums(scorer.design, weights[rows], len(log_odds))
+        for term, contribution in scorer.contributions(columns, count):
             log_odds += contribution
-            sums.append(contribution.sum(axis=1) if weights is None else contribution @ weights[rows])
-        return log_odds, np.array(sums)
+            sums[term.name] = contribution @ weights[rows]
+            effects.add(term.name, contribution)
+        if sample.offset is not None:
+            offset = np.broadcast_to(sample.offset[rows], log_odds.shape)
+            log_odds += offset
+            sums[OFFSET] = offset @ weights[rows]
+            effects.add(OFFSET, offset)
+        return log_odds, sums, effects.sums()
 
     blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, max(len(sample), 1), _BLOCK_ROWS)]
     with single_threaded_blas():
-        pieces, sums = zip(*map_threaded(score, blocks), strict=True)
-    log_odds = np.hstack(pieces)
-    contributions = dict(zip(scorer.design.spans, reduce(add, sums), strict=True))
-    if sample.offset is not None:
-        log_odds += sample.offset
-        contributions[OFFSET] = np.full(len(log_odds), np.sum(sample.offset * sample.row_weights))
-    return RowScores(sample, log_odds, contributions)
+        pieces, sums, effects = zip(*map_threaded(score, blocks), strict=True)
+    return RowScores(sample, np.hstack(pieces), reduce(_add_by_key, sums), reduce(_add_by_key, effects))
 
 
 def _without_infinities(values: Values) -> Values:
@@ -151,13 +176,18 @@ class Grid:
     def learn(scorer: Scorer, rows: RowScores) -> "Grid":
         sample, weights = rows.sample, rows.sample.weights
         variables = watched_variables(scorer.design)
+        bins = own_bins(scorer.design)
 
         def cuts_of(name: str) -> tuple[str, Cuts]:
-            return name, learn_cuts(as_numbers(_watched_values(variables[name], sample)), weights)
+            if name in bins:
+                return name, Cuts(bins[name].cuts, False, bins[name].specials)
+            values = as_numbers(_watched_values(variables[name], sample))
+            return name, learn_cuts(values, weights, variables[name].codes)
 
         numbers = [name for name, variable in variables.items() if variable.role != "category"]
         cuts = dict(map_threaded(cuts_of, numbers, threaded=len(sample) > THREADED_ROWS))
-        return Grid(scorer, cuts, [learn_cuts(scores, weights) for scores in _watched_scores(scorer, rows)])
+        score_cuts = [learn_cuts(scores, weights, []) for scores in _watched_scores(scorer, rows)]
+        return Grid(scorer, cuts, score_cuts)
 
     def correlations(self, rows: RowScores, size: Size) -> tuple[dict[str, float], list[float]]:
         """The correlation within clusters of each column and each score."""
@@ -166,7 +196,7 @@ class Grid:
         weights = rows.sample.row_weights
 
         def of_numbers(values: Floats, cuts: Cuts) -> float:
-            return cluster_correlation(range_cells(values, np.array(cuts[0])), True, weights, clusters, size)
+            return cluster_correlation(range_cells(values, cuts), True, weights, clusters, size)
 
         def of_column(variable: Variable) -> float:
             if not isinstance(values := _watched_values(variable, rows.sample), Labels):
@@ -182,13 +212,16 @@ class Grid:
         variables = watched_variables(self.scorer.design)
         weights, row_weights = sample.weights, sample.row_weights
 
-        def count(variable: Variable) -> tuple[Floats, Counter[str]]:
+        def count(variable: Variable) -> tuple[Floats, Counter[str], float]:
             values = _watched_values(variable, sample)
             if isinstance(values, Labels):
-                return _level_counts(variable, values, weights)
-            return range_counts(values, np.array(self.cuts[variable.name][0]), weights), Counter()
+                return *_level_counts(variable, values, weights), 0.0
+            cuts = self.cuts[variable.name]
+            outside = _weight_outside(variable, without_codes(values, cuts.codes), row_weights)
+            return range_counts(values, cuts, weights), Counter(), outside
 
-        by_column = map_threaded(count, variables.values(), threaded=len(sample) > THREADED_ROWS)
+        counted = map_threaded(count, variables.values(), threaded=len(sample) > THREADED_ROWS)
+        by_column = dict(zip(variables, counted, strict=True)).items()
         scores = zip(_watched_scores(self.scorer, rows), self.score_cuts, strict=True)
         probabilities = record.family.probabilities(apply_calibration(rows.log_odds, record.calibration))
         clusters = sample.sampling.clusters
@@ -197,12 +230,24 @@ class Grid:
             weight=float(row_weights.sum()),
             squares=sum_of_squared_weights(sample),
             clusters=None if clusters is None else _count_sketch(clusters, row_weights),
-            columns={name: counts for name, (counts, _) in zip(variables, by_column, strict=True)},
-            new_levels={name: new for name, (_, new) in zip(variables, by_column, strict=True)},
-            scores=[range_counts(values, np.array(cuts), weights) for values, (cuts, _) in scores],
+            columns={name: counts for name, (counts, _, _) in by_column},
+            new_levels={name: new for name, (_, new, _) in by_column},
+            outside={name: outside for name, (_, _, outside) in by_column},
+            scores=[range_counts(values, cuts, weights) for values, cuts in scores],
             contributions=rows.contributions,
+            effects=rows.effects,
             probabilities=(probabilities * row_weights).sum(axis=1),
         )
+
+
+def _weight_outside(variable: Variable, values: Floats, weights: Floats) -> float:
+    """Of the numbers that scoring calls far outside the training range. Text and an offset have no range."""
+    if variable.role != "number" or variable.low is None:
+        return 0.0
+    (low, high), span = usual_range(variable), Range.of_present(values)
+    if low <= span.low and span.high <= high:
+        return 0.0
+    return float(weights[np.isfinite(values) & ((values < low) | (values > high))].sum())
 
 
 def _level_counts(variable: Variable, labels: Labels, weights: Floats | None) -> tuple[Floats, Counter[str]]:

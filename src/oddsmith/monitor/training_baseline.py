@@ -4,10 +4,13 @@ import math
 from contextlib import suppress
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
+from oddsmith.design.sampling import Population, product
+from oddsmith.design.variables import Variable
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.resample import Refitter
@@ -18,7 +21,9 @@ from oddsmith.measures.subsampling import some_rows
 from oddsmith.model.baseline import Baseline, Cuts, Size, Summary
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.scoring.scorer import Scorer
-from oddsmith.monitor.tally import Grid, RowScores, row_scores, sum_of_squared_weights
+from oddsmith.monitor.effect import effect_of
+from oddsmith.monitor.performance_drift import design_effect
+from oddsmith.monitor.tally import Grid, row_scores, sum_of_squared_weights, watched_variables
 from oddsmith.threads import single_threaded_blas
 
 # Beyond this many values the rows are sampled, which keeps saving quick and each share good to about 0.002.
@@ -36,33 +41,56 @@ def baseline_of(fitted: FitResult) -> Baseline:
     seed = fitted.record.recipe.seed
     held_out = _held_out_scores(fitted)
     most = np.clip(_MOST_VALUES // max(len(scorer.design.variables), 1), _LEAST_ROWS, _MOST_ROWS)
-    rows = held_out or row_scores(scorer, _subsample(fitted.sample, most / len(fitted.sample), seed))
+    population = fitted.sample.sampling.population
+    sample, log_odds = held_out or (_subsample(fitted.sample, most / len(fitted.sample), seed), None)
+    rows = row_scores(scorer, _in_population(sample, population))
+    if log_odds is not None:
+        rows = replace(rows, log_odds=log_odds)
     grid = Grid.learn(scorer, rows)
     tally = grid.tally(rows)
     if fitted.incomplete is not None:
         incomplete = _subsample(fitted.incomplete, len(rows.sample) / len(fitted.sample), seed)
-        tally += grid.tally(row_scores(scorer, incomplete))
+        tally += grid.tally(row_scores(scorer, _in_population(incomplete, population)))
     share = len(rows.sample) / fitted.record.statistics.rows_used
     size = _size(rows.sample, share < 1)
     correlations, score_correlations = grid.correlations(rows, size)
+    predictions = Predictions.of(sample, scorer.final_scores(rows.log_odds)).in_population()
     growth = tally.weight / size.weight
+
+    def column_summary(name: str, variable: Variable) -> Summary:
+        summary = _summary(tally.columns[name], grid.cuts.get(name), correlations.get(name, 0.0))
+        # Words that were learnt by heart spread the training rows far wider than new ones.
+        is_by_heart = held_out is not None and variable.role == "text"
+        effect = None if is_by_heart else effect_of(tally.effects[name], tally.weight)
+        return msgspec.structs.replace(summary, outside=tally.outside[name], effect=effect)
+
     return Baseline(
         size=Size(tally.weight, size.squares * growth, size.pairs * growth),
         cluster_size=1 + size.pairs / size.squares / share,
         columns={
-            name: _summary(counts, grid.cuts.get(name), correlations.get(name, 0.0))
-            for name, counts in tally.columns.items()
+            name: column_summary(name, column) for name, column in watched_variables(scorer.design).items()
         },
         scores=list(map(_summary, tally.scores, grid.score_cuts, score_correlations)),
         contributions={name: (sums / tally.weight).tolist() for name, sums in tally.contributions.items()},
         probabilities=(tally.probabilities / tally.weight).tolist(),
-        metrics=_metrics(scorer, rows),
+        metrics=_metrics(predictions),
+        design_effect=design_effect(fitted.record, predictions),
         held_out=held_out is not None,
+        effect=effect_of(tally.effects[None], tally.weight),
+        in_population=population is not None,
     )
 
 
-def _metrics(scorer: Scorer, rows: RowScores) -> dict[str, tuple[float, float | None, float | None]]:
-    predictions = Predictions.of(rows.sample, scorer.final_scores(rows.log_odds))
+def _in_population(sample: Sample, population: Population | None) -> Sample:
+    """Weighted to the population's event rate, which is what new rows will have. A row may hold several trials."""
+    if population is None:
+        return sample
+    factors = 1 + sample.outcome * math.expm1(population.shift)
+    weights = product(factors, sample.sampling.sampling_weights)
+    return sample.with_sampling(sampling_weights=weights, population=None)
+
+
+def _metrics(predictions: Predictions) -> dict[str, tuple[float, float | None, float | None]]:
     return {
         name: (value, low, high) if math.isfinite(std_error) else (value, None, None)
         for name, (value, low, high, std_error) in headline_metrics(predictions).items()
@@ -76,7 +104,7 @@ def _subsample(sample: Sample, share: float, seed: int) -> Sample:
 
 def _summary(counts: Floats, cuts: Cuts | None, correlation: float) -> Summary:
     short = [float(f"{count:.10g}") for count in counts.tolist()]
-    return Summary(short, correlation=correlation) if cuts is None else Summary(short, *cuts, correlation)
+    return Summary(short, correlation=correlation, **(cuts._asdict() if cuts else {}))
 
 
 def _size(sample: Sample, is_subsample: bool) -> Size:
@@ -88,8 +116,8 @@ def _size(sample: Sample, is_subsample: bool) -> Size:
     return Size(float(weights.sum()), squares, max(joint - squares, 0.0))
 
 
-def _held_out_scores(fitted: FitResult) -> RowScores | None:
-    """Some or all of the training rows, each scored by a refit without it. None where that is not needed.
+def _held_out_scores(fitted: FitResult) -> tuple[Sample, Floats] | None:
+    """Some or all of the training rows, with log-odds from refits without them. None where that is not needed.
 
     A model that can learn its rows by heart, typically one of free text, is far surer of them than of new ones.
     Against their scores, every clean batch would look like drift.
@@ -117,7 +145,7 @@ def _held_out_scores(fitted: FitResult) -> RowScores | None:
             break
     if not rows:
         return None
-    return replace(row_scores(final, sample.take(np.concatenate(rows))), log_odds=np.hstack(log_odds))
+    return sample.take(np.concatenate(rows)), np.hstack(log_odds)
 
 
 def _wordless_log_odds(scorer: Scorer) -> Floats:

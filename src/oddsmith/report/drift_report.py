@@ -9,25 +9,28 @@ from oddsmith.messages import Language, say
 from oddsmith.monitor.coefficient_drift import ALL_TERMS
 from oddsmith.monitor.drift import Drift, period_table
 from oddsmith.monitor.performance_drift import AUC_FALL, ODDS_FACTOR, SLOPE_CHANGE, reference_kind
-from oddsmith.monitor.population import ALARM_PSI, LEAST_ROWS, SIGNIFICANCE, WARNING_PSI
+from oddsmith.monitor.rule import LEAST_ROWS, LIMITS, SIGNIFICANCE
 from oddsmith.monitor.shift import LEAST_SHARE
 from oddsmith.report import document as blocks
 from oddsmith.report.charts import drift_charts as charts
 from oddsmith.report.document import Card, Document, ReportBlock, Section, TableBlock, Tone
+from oddsmith.report.drift_headline import headline
 from oddsmith.report.formats import CellFormat, cell_text, sentences
 from oddsmith.report.table_blocks import known_phrases, table_of, translate_codes
 
 _TONES: dict[str, Tone] = {"alarm": "serious", "warning": "warning", "stable": "good", "too_small": "info"}
 _FORMATS: dict[str, CellFormat] = {
     **dict.fromkeys(("psi", "score_psi", "cause_psi", "ks", "log_odds_change", "chi_square"), "decimal"),
-    **dict.fromkeys(("estimate", "reference", "ratio"), "decimal"),
+    **dict.fromkeys(
+        ("estimate", "reference", "case_mix", "ratio", "log_odds_shift", "points_change"), "decimal"
+    ),
     **dict.fromkeys(("auc", "brier", "log_loss", "log_loss_change"), "decimal"),
     **dict.fromkeys(("probability_baseline", "probability_batch", "mean_probability"), "percent"),
-    **dict.fromkeys(("missing_baseline", "missing_batch"), "percent"),
+    **dict.fromkeys(("missing_baseline", "missing_batch", "out_of_range_batch"), "percent"),
     **dict.fromkeys(("observed", "expected"), "count"),
 }
 _CODED = ("status", "metric", "model")
-_MINOR = ("ks", "chi_square", "missing_baseline", "missing_batch", "brier", "cause_psi")
+_MINOR = ("ks", "chi_square", "missing_baseline", "missing_batch", "brier", "cause_psi", "points_change")
 
 
 def drift_document(drift: Drift, comparison: pl.DataFrame | None, language: Language) -> Document:
@@ -60,8 +63,7 @@ def _table(
 
 
 def _verdict(drift: Drift, language: Language) -> Iterator[ReportBlock]:
-    parts = [say(f"monitor.verdict.{drift.status}", language), _cause(drift, language)]
-    yield blocks.Verdict(sentences(parts, language), _TONES[drift.status])
+    yield blocks.Verdict(headline(drift, language), _TONES[drift.status])
     columns, score = drift.whole.population.columns, drift.whole.population.score
     alarmed = say("monitor.card.of", language, part=columns["alarm"].sum(), whole=len(columns))
     cards = [Card(say("monitor.card.columns", language), alarmed)]
@@ -79,15 +81,6 @@ def _verdict(drift: Drift, language: Language) -> Iterator[ReportBlock]:
         yield blocks.Findings(drift.findings)
 
 
-def _cause(drift: Drift, language: Language) -> str:
-    """Why the scores of a binary model moved, where some column really has."""
-    columns, score = drift.whole.population.columns, drift.whole.population.score
-    if len(score) > 1 or not len(columns) or columns["status"][0] not in ("alarm", "warning"):
-        return ""
-    total, part = score["log_odds_change"].item(), columns["log_odds_change"][0]
-    return say("monitor.cause", language, total=total, part=part, column=columns["column"][0])
-
-
 def _periods(drift: Drift, language: Language) -> Iterator[ReportBlock]:
     if (periods := period_table(drift)) is not None:
         yield _table(periods.drop("alarm"), language, note=say("monitor.note.periods", language))
@@ -99,6 +92,8 @@ def _columns(drift: Drift, language: Language) -> Iterator[ReportBlock]:
     columns = population.columns.drop("alarm", "unusable_batch", "new_levels", "vanished_levels")
     if not (columns["missing_baseline"].sum() or columns["missing_batch"].sum()):
         columns = columns.drop("missing_baseline", "missing_batch")
+    if not columns["out_of_range_batch"].sum():
+        columns = columns.drop("out_of_range_batch")
     if len(columns):
         yield _table(columns, language, note=say("monitor.note.columns", language))
     yield _table(population.score.drop("alarm"), language, say("monitor.table.score", language))
@@ -110,7 +105,10 @@ def _outcomes(drift: Drift, language: Language) -> Iterator[ReportBlock]:
     if not (performance := drift.whole.performance):
         return
     reference = say(f"monitor.reference.{reference_kind(drift.record)}", language)
-    yield _table(performance.metrics, language, say("monitor.table.metrics", language), reference=reference)
+    note = say("monitor.note.metrics", language) if performance.metrics["case_mix"].count() else ""
+    yield _table(
+        performance.metrics, language, say("monitor.table.metrics", language), note, reference=reference
+    )
     yield _table(performance.events, language, say("monitor.table.events", language))
     if drift.coefficients is not None:
         keys = {ALL_TERMS: "monitor.all_terms", INTERCEPT: "coefficients.intercept"}
@@ -121,8 +119,10 @@ def _outcomes(drift: Drift, language: Language) -> Iterator[ReportBlock]:
 
 
 def _rule(drift: Drift, language: Language) -> blocks.Paragraph:
-    limits = {"warning": WARNING_PSI, "alarm": ALARM_PSI, "level": SIGNIFICANCE}
-    parts = [say("monitor.rule", language, rows=LEAST_ROWS, least=LEAST_SHARE, **limits)]
+    sizes = {
+        f"{name}_{status}": size for name, pair in LIMITS.items() for status, size in pair._asdict().items()
+    }
+    parts = [say("monitor.rule", language, rows=LEAST_ROWS, least=LEAST_SHARE, level=SIGNIFICANCE, **sizes)]
     if drift.whole.performance:
         limits = {"auc": AUC_FALL, "odds": ODDS_FACTOR, "slope": SLOPE_CHANGE}
         parts.append(say("monitor.rule.outcomes", language, **limits))

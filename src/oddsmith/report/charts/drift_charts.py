@@ -1,6 +1,5 @@
 """Charts of how a batch differs from the baseline, and of how periods differ from one another."""
 
-import itertools
 import math
 from collections.abc import Iterator
 from functools import partial
@@ -10,21 +9,17 @@ import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Floats
-from oddsmith.design.variables import Variable
 from oddsmith.messages import Language, say
-from oddsmith.model.baseline import Summary
 from oddsmith.monitor.drift import Drift
 from oddsmith.monitor.performance_drift import reference_kind
-from oddsmith.monitor.population import ALARM_PSI, WARNING_PSI
-from oddsmith.monitor.shift import bin_groups, sum_by_group
-from oddsmith.monitor.tally import watched_variables
+from oddsmith.monitor.rule import LIMITS
 from oddsmith.report.charts import canvas, scales, theme
+from oddsmith.report.charts.drift_bins import BinShares, bin_shares, column_shares
 from oddsmith.report.charts.theme import Axes, Figure
 from oddsmith.report.document import Chart
-from oddsmith.report.formats import exact
 
 _MOST_BARS, _MOST_PANELS, _MOST_LINES, _MOST_LEVELS = 12, 5, 5, 8
-_MOST_PERIOD_TICKS = 7
+_MOST_TICKS, _MOST_PERIOD_TICKS = 13, 7
 _KEY_ROOM = 1.9
 _REFERENCE_LINE: dict[str, Any] = {"color": theme.MUTED, "linewidth": 0.8, "linestyle": "--"}
 _PAIRED_BARS = (("baseline", -0.2, theme.RULE), ("batch", 0.2, theme.BLUE))
@@ -63,22 +58,22 @@ def _draw_causes(columns: pl.DataFrame, language: Language) -> Figure:
 
 
 def _draw_shares(drift: Drift, language: Language) -> Figure:
-    baseline, tally = drift.record.baseline, drift.whole.tally
-    variables = watched_variables(drift.record.design)
+    baseline, tally, population = drift.record.baseline, drift.whole.tally, drift.whole.population
     assert baseline is not None
-    leading = drift.whole.population.columns["column"].head(_MOST_PANELS)
-    panels = [(name, baseline.columns[name], tally.columns[name], variables.get(name)) for name in leading]
+    leading = sorted(population.columns["column"], key=lambda name: name != population.cause)[:_MOST_PANELS]
+    panels = [(name, column_shares(drift, tally, name, language)) for name in leading]
     if len(baseline.scores) == 1:
-        panels.append((say("monitor.chart.log_odds", language), baseline.scores[0], tally.scores[0], None))
-    figure, grid = canvas.grid(max(len(panels), 1), columns=3, height=2.5, bottom=0.85)
-    for axes, (name, summary, counts, variable) in zip(grid, panels, strict=False):
-        labels, shares = _bins(summary, counts, variable, language)
+        scores = bin_shares(baseline.scores[0], tally.scores[0], language)
+        panels.append((say("monitor.chart.log_odds", language), scores))
+    figure, grid = canvas.grid(max(len(panels), 1), columns=3, height=2.6, bottom=0.95)
+    for axes, (name, bins) in zip(grid, panels, strict=False):
+        labels, shares = _shown_bins(bins)
         places = np.arange(len(labels))
         for heights, (key, side, colour) in zip(shares, _PAIRED_BARS, strict=True):
             axes.bar(places + side, heights, 0.4, color=colour, label=say(f"monitor.chart.{key}", language))
-        step = math.ceil(len(labels) / _MOST_LEVELS)
+        step = math.ceil(len(labels) / _MOST_TICKS)
         ticks = [canvas.fit_text(label, 1.0) for label in labels[::-step]]
-        axes.set_xticks(places[::-step], ticks, rotation=45, ha="right", rotation_mode="anchor")
+        axes.set_xticks(places[::-step], ticks, rotation=55, ha="right", rotation_mode="anchor")
         _as_percent(axes)
         canvas.title(axes, name)
     if panels:
@@ -86,39 +81,12 @@ def _draw_shares(drift: Drift, language: Language) -> Figure:
     return figure
 
 
-def _bins(
-    summary: Summary, counts: Floats, variable: Variable | None, language: Language
-) -> tuple[list[str], Floats]:
-    """The bins that hold anything or, of many levels, those that have moved most."""
-    groups = bin_groups(summary)
-    shares = sum_by_group(np.array([summary.counts, counts]), groups)
-    shares /= shares.sum(axis=1, keepdims=True)
-    is_category = summary.cuts is None
-    labels = list(variable.levels) if variable and is_category else _range_labels(summary, groups, variable)
-    stray = "new" if is_category else "unusable"
-    labels += [say(f"monitor.chart.{key}", language) for key in (stray, "missing")]
-    kept = np.flatnonzero(shares.any(axis=0))
-    if is_category:
-        kept = np.sort(kept[np.argsort(-np.abs(shares[1] - shares[0])[kept], kind="stable")[:_MOST_LEVELS]])
-    return [labels[place] for place in kept], shares[:, kept]
-
-
-def _range_labels(summary: Summary, groups: Any, variable: Variable | None) -> list[str]:
-    """Each bin is named by its upper cut, the last by its lower, and one around a whole number by that."""
-    is_date = variable is not None and variable.type.kind == "date"
-    label_of = scales.labeller(variable) if variable else scales.plain
-    cuts = [label_of(cut if is_date else float(f"{cut:.4g}")) for cut in summary.cuts or []]
-    names = [*(f"< {cut}" for cut in cuts), f"≥ {cuts[-1]}" if cuts else ""]
-    labels = [""] * (groups[-1] + 1)
-    for group, name in zip(groups, names, strict=True):
-        labels[group] = name
-    if (first := int(np.searchsorted(groups, groups[-1]))) > 0:
-        labels[-1] = f"≥ {cuts[first - 1]}"
-    if summary.by_value and not is_date:
-        for place, (low, high) in enumerate(itertools.pairwise(summary.cuts or []), 1):
-            if high - low == 1 and low % 1 == 0.5:
-                labels[place] = exact(low + 0.5)
-    return labels
+def _shown_bins(bins: BinShares) -> tuple[list[str], Floats]:
+    """Of many levels, those that have moved most."""
+    if not bins.is_category:
+        return bins.labels, bins.shares
+    kept = np.sort(np.argsort(-np.abs(bins.shares[1] - bins.shares[0]), kind="stable")[:_MOST_LEVELS])
+    return [bins.labels[place] for place in kept], bins.shares[:, kept]
 
 
 def _as_percent(axes: Axes) -> None:
@@ -160,7 +128,7 @@ def _psi_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> Figur
     _line(axes, score_psi, theme.INK, say("monitor.table.score", language))
     for name, colour in zip(worst.unique(maintain_order=True).head(_MOST_LINES), theme.SERIES, strict=False):
         _line(axes, (psi.get(name) for psi in by_period), colour, name)
-    for limit, colour in ((WARNING_PSI, theme.ORANGE), (ALARM_PSI, theme.RED)):
+    for limit, colour in zip(LIMITS["psi"], (theme.ORANGE, theme.RED), strict=True):
         axes.axhline(limit, color=colour, linewidth=0.8, linestyle=":")
     axes.set_ylim(bottom=0)
     _add_key(axes)
