@@ -59,6 +59,10 @@ class ConvergenceError(OddsmithError):
     """
 
 
+class OddsmithWarning(UserWarning):
+    """A file was written, but without a part that it should have had."""
+
+
 def unknown_name(
     kind: str, name: str, known: Iterable[str], *advice: Message, **values: Any
 ) -> OddsmithError:

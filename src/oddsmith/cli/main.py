@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from cyclopts import CycloptsError
 
 from oddsmith.cli.help import HelpFormatter
-from oddsmith.cli.output import BAD_INPUT, discard, note, show_progress
+from oddsmith.cli.output import BAD_INPUT, discard, note, show_progress, show_warnings
 from oddsmith.cli.parsing import COMMANDS, new_app, parse_error, take_language
 from oddsmith.errors import OddsmithError
 from oddsmith.messages import Message, audience, say
@@ -29,7 +29,7 @@ def run(arguments: Sequence[str]) -> int:
     audience.command_line = True
     try:
         audience.language, arguments = take_language(arguments)
-        with show_progress():
+        with show_progress(), show_warnings():
             return int(app(arguments, exit_on_error=False, print_error=False))
     except KeyboardInterrupt:
         note(say("cli.stopped"))
@@ -53,8 +53,6 @@ def _reason(error: Exception) -> Exception | Message:
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    # As an interrupt, a request to end also removes scratch files.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Imports make many objects that live to the end. Collecting among them costs a tenth of a short run.
     gc.set_threshold(200_000)
     status = run(sys.argv[1:])

@@ -5,6 +5,7 @@ import re
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from typing import IO, Any
 
 from rich.console import Console
 
+from oddsmith.errors import OddsmithWarning
 from oddsmith.messages import Message, say
 from oddsmith.progress import listen
 
@@ -62,6 +64,23 @@ def note_written(*paths: Path | None) -> None:
     """Standard output, which is "-", is not worth a note."""
     if files := [path for path in paths if path and str(path) != "-"]:
         note(say("cli.wrote", paths=files))
+
+
+@contextmanager
+def show_warnings() -> Iterator[None]:
+    """Ours become notes, without the line of source that Python would add."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", OddsmithWarning)
+        show_other = warnings.showwarning
+
+        def show_warning(message: Warning | str, *details: Any, **keywords: Any) -> None:
+            if isinstance(message, OddsmithWarning):
+                note(str(message), style="yellow")
+            else:
+                show_other(message, *details, **keywords)
+
+        warnings.showwarning = show_warning
+        yield
 
 
 def show_json(result: Any) -> None:
