@@ -3,8 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from oddsmith.errors import OddsmithError
 from oddsmith.export import ExportFormat as ExportFormat
-from oddsmith.files import FilePath
+from oddsmith.files import DASH, FilePath, real_path
+from oddsmith.memory import Memory
 from oddsmith.tables.paths import TABLE_SUFFIXES, part_paths
 from oddsmith.tables.write import TABLE_FORMATS as TABLE_FORMATS
 
@@ -20,6 +22,28 @@ def data_files(data: FilePath) -> list[Path]:
         ['heart_disease.csv', 'heart_disease_zh.csv']
     """
     return part_paths(data)
+
+
+def input_files(data: object) -> list[Path]:
+    """Returns the files that no output may replace once `data` is read: none for a table, and "-" as it is.
+
+    Examples:
+        >>> from oddsmith.api.checks import input_files
+        >>> [path.name for path in input_files("heart_disease.csv")]
+        ['heart_disease.csv']
+    """
+    return [DASH] if isinstance(data, str) and data == "-" else list(map(real_path, part_paths(data)))
+
+
+def check_memory(data: object, memory: Memory) -> None:
+    """Refuse a limit on memory for standard input, which is read whole.
+
+    Examples:
+        >>> from oddsmith.api.checks import check_memory
+        >>> check_memory("heart_disease.csv", "2GB")
+    """
+    if memory is not None and isinstance(data, str) and data == "-":
+        raise OddsmithError("memory_needs_file")
 
 
 def check_validation(**options: Any) -> None:

@@ -10,20 +10,22 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 import polars as pl
 
+from oddsmith.api.checks import check_memory, input_files
 from oddsmith.api.inference_methods import InferenceMethods
 from oddsmith.api.keywords import Every, Unseen, merge_reading
-from oddsmith.api.scoring_methods import ScoringMethods
+from oddsmith.api.scoring_methods import DEFAULT_LEVEL, ScoringMethods
 from oddsmith.api.state import FitState, ModelState
 from oddsmith.api.validation_methods import ValidationMethods
 from oddsmith.errors import OddsmithError
-from oddsmith.files import FilePath
+from oddsmith.files import FilePath, real_path
 from oddsmith.findings import Finding
 from oddsmith.language import resolve_language
 from oddsmith.memory import Memory
-from oddsmith.messages import Language
+from oddsmith.messages import Language, Option
 from oddsmith.model.file import load_record, save_record
 from oddsmith.model.record import Record
 from oddsmith.scorecards.card_tables import bins_table, by_level, information_table, points_table
+from oddsmith.tables.frames import frame_cells
 from oddsmith.tables.types import ReadKeywords, ReadOptions
 from oddsmith.tables.write import write_table
 
@@ -51,8 +53,8 @@ class Model(ScoringMethods):
         0.5
     """
 
-    def __init__(self, record: Record) -> None:
-        self._state = ModelState(record)
+    def __init__(self, record: Record, path: FilePath | None = None) -> None:
+        self._state = ModelState(record, [] if path is None else [real_path(path)])
 
     @property
     def _record(self) -> Record:
@@ -86,8 +88,9 @@ class Model(ScoringMethods):
         from oddsmith.report.display import Display
         from oddsmith.report.results import result_document
 
-        language = resolve_language(language)
+        language, tables = resolve_language(language), _as_frames(tables)
         if result is not None:
+            _check_result_options(level, interval)
             return Display(result_document(result, language, tables))
         from oddsmith.report.summary import summary_document
 
@@ -158,7 +161,10 @@ class Model(ScoringMethods):
         from oddsmith.validation.evaluation import evaluate
 
         read = merge_reading(read, reading, self.evaluate)
-        return evaluate(self._record, data, by=by, unseen=unseen, read=read, memory=memory)
+        check_memory(data, memory)
+        result = evaluate(self._record, data, by=by, unseen=unseen, read=read, memory=memory)
+        self._state.measured_on.update(input_files(data))
+        return result
 
     def monitor(
         self,
@@ -190,11 +196,12 @@ class Model(ScoringMethods):
         from oddsmith.monitor.run import MonitorOptions, monitor
 
         read = merge_reading(read, reading, self.monitor)
+        check_memory(data, memory)
         request = MonitorOptions(by, every, weights, refit, read, memory)
         drift, challenge = monitor(self._state.record_with_baseline(), data, request)
         if challenge is None:
             return Monitoring(drift)
-        return Monitoring(drift, challenge.comparison, Fit(challenge.fitted))
+        return Monitoring(drift, challenge.comparison, Fit(challenge.fitted, data))
 
     def points(self) -> pl.DataFrame:
         """Returns a scorecard's whole points, which add up to the `score` that `predict` gives. Higher is safer.
@@ -213,6 +220,7 @@ class Model(ScoringMethods):
         Examples:
             >>> oddsmith.scorecard("heart_disease.csv", "disease").save_points("points.csv")
         """
+        self._state.check_output(path)
         write_table([by_level(self.points())], path)
 
     def bins(self) -> pl.DataFrame:
@@ -253,7 +261,7 @@ class Model(ScoringMethods):
         The keywords are those of `summary`.
 
         Args:
-            path: Its extension chooses the format. A file that is there already is replaced.
+            path: Its extension chooses the format. A file that is there already is replaced, unless the model read it.
             result: From `evaluate` or `validate`, to report on that alone. A loaded model needs one.
 
         Examples:
@@ -262,9 +270,11 @@ class Model(ScoringMethods):
         from oddsmith.report.display import report_format, write_document
         from oddsmith.report.results import result_document
 
-        language = resolve_language(language)
+        language, tables = resolve_language(language), _as_frames(tables)
         report_format(path)
+        self._state.check_output(path)
         if result is not None:
+            _check_result_options(level, interval)
             write_document(result_document(result, language, tables), path)
             return
         from oddsmith.report.full import report_document
@@ -278,6 +288,7 @@ class Model(ScoringMethods):
         Examples:
             >>> fit.save("model.json")
         """
+        self._state.check_model_path(path)
         save_record(self._state.record_for_file(), path)
 
     def _study(
@@ -302,8 +313,8 @@ class Fit(InferenceMethods, ValidationMethods, Model):
 
     _state: FitState
 
-    def __init__(self, fitted: FitResult) -> None:
-        self._state = FitState(fitted)
+    def __init__(self, fitted: FitResult, data: object = None) -> None:
+        self._state = FitState(fitted, input_files(data))
 
     @property
     def _fit_result(self) -> FitResult:
@@ -335,6 +346,26 @@ class Fit(InferenceMethods, ValidationMethods, Model):
         return FitPlots(self._state)
 
 
+def _as_frames(tables: TablesByTitle | None) -> dict[str, pl.DataFrame]:
+    frames = {}
+    for title, table in (tables or {}).items():
+        frame = table if isinstance(table, pl.DataFrame) else frame_cells(table).frame
+        if all(0 < len(column) == column.null_count() for column in frame):
+            raise OddsmithError("table_has_no_values", title=title)
+        if title == "coefficients" and not {"term", "estimate", "ci_low", "ci_high"} <= set(frame.columns):
+            raise OddsmithError("table_title_taken")
+        frames[str(title)] = frame
+    return frames
+
+
+def _check_result_options(level: float, interval: Interval | None) -> None:
+    """A result has no coefficients, and its own intervals are already worked out."""
+    if level != DEFAULT_LEVEL or interval is not None:
+        raise OddsmithError(
+            "option_not_for_result", option=Option("level" if interval is None else "interval")
+        )
+
+
 def load(path: FilePath) -> Model:
     """Returns the model in a file, which scores exactly as it did when it was saved. Nothing in it is evaluated.
 
@@ -342,4 +373,4 @@ def load(path: FilePath) -> Model:
         >>> fit.save("model.json")
         >>> model = oddsmith.load("model.json")
     """
-    return Model(load_record(path))
+    return Model(load_record(path), path)

@@ -1,13 +1,14 @@
 """What `Model.explain_rows` returns."""
 
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from oddsmith.api.keywords import Unseen
 from oddsmith.errors import OddsmithError
-from oddsmith.files import FilePath
+from oddsmith.files import FilePath, check_not_input
 from oddsmith.language import resolve_language
 from oddsmith.messages import Language
 from oddsmith.model.scoring.numbered_rows import numbered_contributions
@@ -30,10 +31,11 @@ class Explanation:
         {5}
     """
 
-    def __init__(self, predictor: Predictor, table: Table, unseen: Unseen) -> None:
+    def __init__(self, predictor: Predictor, table: Table, unseen: Unseen, inputs: list[Path]) -> None:
         self._predictor = predictor
         self._table = table
         self._unseen = unseen
+        self._inputs = inputs
 
     @cached_property
     def contributions(self) -> pl.DataFrame:
@@ -47,7 +49,7 @@ class Explanation:
             >>> fit.explain_rows("heart_disease.csv").head(2)
         """
         first = np.arange(min(count, len(self._table.frame)))
-        return Explanation(self._predictor, self._table.take(first), self._unseen)
+        return Explanation(self._predictor, self._table.take(first), self._unseen, self._inputs)
 
     def summary(self, language: Language | None = None) -> Display:
         """Returns a page with each row's probability, decision, reasons and contributions, for up to 100 rows.
@@ -63,6 +65,7 @@ class Explanation:
         Examples:
             >>> fit.explain_rows("heart_disease.csv", [2]).report("why.html")
         """
+        check_not_input(path, self._inputs)
         write_document(self._document(language), path)
 
     def save_contributions(self, path: FilePath) -> None:
@@ -71,6 +74,7 @@ class Explanation:
         Examples:
             >>> fit.explain_rows("heart_disease.csv").save_contributions("contributions.csv")
         """
+        check_not_input(path, self._inputs)
         write_table([self.contributions], path)
 
     def _document(self, language: Language | None) -> Document:

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Protocol
 
 import polars as pl
 
-from oddsmith.api.checks import ExportFormat
+from oddsmith.api.checks import ExportFormat, check_memory, input_files
 from oddsmith.api.keywords import ColumnNames, Toward, Unseen, merge_reading
 from oddsmith.api.state import ModelState
-from oddsmith.files import FilePath
+from oddsmith.errors import OddsmithError
+from oddsmith.files import FilePath, check_not_input
 from oddsmith.language import resolve_language
 from oddsmith.memory import Memory
 from oddsmith.messages import Language
@@ -24,6 +25,8 @@ from oddsmith.tables.types import ReadKeywords, ReadOptions
 
 if TYPE_CHECKING:
     from oddsmith.api.row_explanation import Explanation
+
+DEFAULT_LEVEL = 0.95
 
 
 class _IndexedFrame(Protocol):
@@ -86,7 +89,7 @@ class ScoringMethods:
         if reading:
             read = merge_reading(read, reading, self.predict)
         predictor = self._state.predictor
-        confidence = level if intervals else None
+        confidence = self._confidence(level, intervals)
         is_one_row = isinstance(data, Mapping) and read is None
         if is_one_row and (row := predictor.score_row(data, confidence)) is not None:
             return row
@@ -118,8 +121,16 @@ class ScoringMethods:
             303
         """
         read = merge_reading(read, reading, self.predict_batches)
-        confidence = level if intervals else None
-        options = reasons, toward, unseen, confidence, resolve_language(language), read, memory
+        _check_file_options(data, reasons, toward, memory)
+        options = (
+            reasons,
+            toward,
+            unseen,
+            self._confidence(level, intervals),
+            resolve_language(language),
+            read,
+            memory,
+        )
         return FileScorer(self._state.predictor, *options).batches(data)
 
     def score_file(
@@ -141,7 +152,7 @@ class ScoringMethods:
 
         Args:
             data: A path, a glob, a folder or a table.
-            out: A .csv, .tsv, .xlsx or .parquet file, which is replaced if it exists; "-" prints CSV.
+            out: A .csv, .tsv, .xlsx or .parquet file, which is replaced unless it is an input; "-" prints CSV.
             reasons: Whether to add each row's top four reasons.
             toward: As for `reasons`. `unseen`, `intervals` and `level` are as for `predict`.
             language: The language of the notes and reasons.
@@ -154,9 +165,28 @@ class ScoringMethods:
             >>> fit.score_file("heart_disease.csv", "scores.parquet", reasons=True)
         """
         read = merge_reading(read, reading, self.score_file)
-        confidence = level if intervals else None
-        options = reasons, toward, unseen, confidence, resolve_language(language), read, memory
+        _check_file_options(data, reasons, toward, memory)
+        check_not_input(out, [*input_files(data), *self._state.sources])
+        options = (
+            reasons,
+            toward,
+            unseen,
+            self._confidence(level, intervals),
+            resolve_language(language),
+            read,
+            memory,
+        )
         return FileScorer(self._state.predictor, *options).write(data, out)
+
+    def _confidence(self, level: float, intervals: bool) -> float | None:
+        """The level of the intervals, or None for none. A level is refused where it could change nothing."""
+        if level != DEFAULT_LEVEL:
+            scorer = self._state.predictor.scorer
+            if not intervals:
+                raise OddsmithError("level_without_intervals")
+            if not scorer.record.family.supports("prediction_intervals") or scorer.covariance is None:
+                raise OddsmithError("level_for_model_without_intervals")
+        return level if intervals else None
 
     @_typed_like_input
     def explain(
@@ -201,7 +231,8 @@ class ScoringMethods:
         from oddsmith.model.scoring.numbered_rows import select_rows
 
         table = table_for(self._state.record, data, merge_reading(read, reading, self.explain_rows))
-        return Explanation(self._state.predictor, select_rows(table, rows), unseen)
+        inputs = [*input_files(data), *self._state.sources]
+        return Explanation(self._state.predictor, select_rows(table, rows), unseen, inputs)
 
     @_typed_like_input
     def reasons(
@@ -268,7 +299,15 @@ class ScoringMethods:
         """
         from oddsmith.export.writers import export_record
 
+        if path is not None:
+            self._state.check_output(path)
         return export_record(self._state.record, format, path, dialect, table, keep)
+
+
+def _check_file_options(data: Any, reasons: bool, toward: Toward, memory: Memory) -> None:
+    if toward != "decision" and not reasons:
+        raise OddsmithError("toward_needs_reasons", on=True)
+    check_memory(data, memory)
 
 
 def _like_input(result: pl.DataFrame, table: Table, rows: Any = slice(None)) -> Any:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 import polars as pl
 
 from oddsmith.errors import OddsmithError
+from oddsmith.files import FilePath, check_not_input
 from oddsmith.findings import Finding, by_severity
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.points import scaling_of
@@ -30,13 +32,30 @@ _STORED_LEVEL = 0.95
 
 
 class ModelState:
-    """A model as its file holds it."""
+    """A model as its file holds it.
+
+    Attributes:
+        sources: The files that it was fitted on or loaded from, which nothing that it writes may replace.
+        measured_on: Those that it was evaluated or validated on. Only new scores may replace one.
+    """
 
     fitted: FitResult | None = None
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: Record, sources: Sequence[Path] = ()) -> None:
+        self._set_record(record)
+        self.sources = list(sources)
+        self.measured_on: set[Path] = set()
+
+    def _set_record(self, record: Record) -> None:
         self.record = record
         self.predictor = Predictor(Scorer(record))
+
+    def check_output(self, path: FilePath) -> None:
+        check_not_input(path, [*self.sources, *self.measured_on])
+
+    def check_model_path(self, path: FilePath) -> None:
+        """A loaded model may be saved where it came from."""
+        check_not_input(path, self.measured_on)
 
     def findings(self) -> list[Finding]:
         return by_severity(self.record.findings)
@@ -66,8 +85,9 @@ class FitState(ModelState):
 
     fitted: FitResult
 
-    def __init__(self, fitted: FitResult) -> None:
-        self._set_fit(fitted)
+    def __init__(self, fitted: FitResult, sources: Sequence[Path] = ()) -> None:
+        super().__init__(fitted.record, sources)
+        self.fitted = fitted
         # The way of validating that was adopted, if any.
         self._scheme: Scheme | None = None
         # Its result, or else the default's. Once that has been run, None means that the rows cannot support it.
@@ -75,8 +95,11 @@ class FitState(ModelState):
         self._is_result_current = False
 
     def _set_fit(self, fitted: FitResult) -> None:
-        super().__init__(fitted.record)
+        self._set_record(fitted.record)
         self.fitted = fitted
+
+    def check_model_path(self, path: FilePath) -> None:
+        self.check_output(path)
 
     def _update_record(self, **fields: Any) -> None:
         self._set_fit(self.fitted.with_record(**fields))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import polars as pl
 
+from oddsmith.api.checks import input_files
 from oddsmith.api.keywords import merge_reading
 from oddsmith.api.state import FitState
 from oddsmith.language import resolve_language
@@ -60,7 +61,9 @@ class ValidationMethods:
         options = {name: value for name, value in locals().items() if name not in ("self", "reading")}
         from oddsmith.validation.scheme import Scheme
 
-        return self._state.validate(Scheme(**options))
+        result = self._state.validate(Scheme(**options))
+        self._state.measured_on.update(input_files(test))
+        return result
 
     @property
     def validation(self) -> Validation | None:

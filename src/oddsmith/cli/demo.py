@@ -10,12 +10,11 @@ from typing import Literal, NamedTuple, TypeAlias
 import polars as pl
 
 from oddsmith import data
-from oddsmith.cli.destinations import check_writable
+from oddsmith.cli.destinations import Destination, named_file
 from oddsmith.cli.fit_commands import OutputFlags, fit
 from oddsmith.cli.flags import GeneralFlags
 from oddsmith.cli.output import note
 from oddsmith.cli.parsing import new_app
-from oddsmith.files import atomic_write
 from oddsmith.messages import say
 
 DemoName: TypeAlias = Literal["credit", "heart", "breast-cancer", "spam", "digits", "digits-ovr"]
@@ -31,8 +30,8 @@ class _Example(NamedTuple):
     def file_name(self) -> str:
         return self.source.name if isinstance(self.source, Path) else f"{self.source.__name__}.csv"
 
-    def write(self, path: Path) -> None:
-        with atomic_write(path) as scratch:
+    def write(self, file: Destination) -> None:
+        with file.write() as scratch:
             if isinstance(self.source, Path):
                 shutil.copyfile(self.source, scratch)
             else:
@@ -62,10 +61,11 @@ def demo(
     general: GeneralFlags = GeneralFlags(),
 ) -> None:
     example = _EXAMPLES[name]
-    folder = output.files("oddsmith-demo", [], force=general.force).model.parent
-    file = check_writable(folder / example.file_name, force=general.force, inputs=[])
-    note(say(f"demo.{name}"))
-    example.write(file)
+    with output.files("oddsmith-demo", [], force=general.force).claim() as files:
+        folder, file = files.folder, files.folder / example.file_name
+        copy = named_file(file, force=general.force, inputs=[])
+        note(say(f"demo.{name}"))
+        example.write(copy)
     # A leading hyphen in the folder's name would be taken for a flag.
     path = str(file.absolute() if str(file).startswith("-") else file)
     _, arguments, _ = new_app(default_command=fit).parse_args([path, *example.flags.split()])

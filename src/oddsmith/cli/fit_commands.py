@@ -1,19 +1,19 @@
 """The commands that fit a model, and what they then do with it: check it, write it and show it."""
 
-from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import oddsmith
 from oddsmith import Fit
 from oddsmith.cli.analysis_flags import CheckFlags, InferenceFlags
-from oddsmith.cli.destinations import check_writable, fresh_path
+from oddsmith.cli.destinations import Destination, check_force, fresh_folder, fresh_path, named_file
 from oddsmith.cli.flags import MODEL_NAME, MULTIPLE, DataFile, GeneralFlags, ReadFlags, flag_group
 from oddsmith.cli.output import note, note_written, show, show_json
 from oddsmith.cli.recipe_flags import DataFlags, ModelFlags, ScorecardFlags
 from oddsmith.errors import OddsmithError
-from oddsmith.files import atomic_write
 from oddsmith.messages import say
 from oddsmith.progress import announce
 
@@ -23,11 +23,31 @@ _FILE_SUFFIXES = (".json", ".html", ".docx", ".xlsx", ".csv")
 
 @dataclass(frozen=True)
 class OutputFiles:
-    """Where a fit is written. Only a scorecard has `points`."""
+    """Where a fit is written. Only a scorecard has `points`. Without a named folder, one is numbered from `stem`."""
 
-    model: Path
-    reports: list[Path]
-    points: Path | None
+    folder: Path
+    formats: list[str]
+    has_points: bool
+    force: bool
+    stem: str | None
+
+    @property
+    def model(self) -> Path:
+        return self.folder / MODEL_NAME
+
+    @property
+    def reports(self) -> list[Path]:
+        return [self.folder / f"report.{extension}" for extension in self.formats]
+
+    @property
+    def points(self) -> Path | None:
+        return self.folder / _POINTS_NAME if self.has_points else None
+
+    @contextmanager
+    def claim(self) -> Iterator["OutputFiles"]:
+        """These files, in a folder that is now this run's alone unless the user named it."""
+        with fresh_folder(self.stem) if self.stem else nullcontext(self.folder) as folder:
+            yield replace(self, folder=folder, stem=None)
 
     @property
     def paths(self) -> list[Path]:
@@ -43,19 +63,17 @@ class OutputFlags:
     def files(
         self, default: str, inputs: list[str | None], *, force: bool, points: bool = False
     ) -> OutputFiles:
-        folder = self.out or fresh_path(default)
+        check_force(self.out, force=force)
+        folder = self.out.expanduser() if self.out else fresh_path(default)
         if (folder.name == "-" or folder.suffix.lower() in _FILE_SUFFIXES) and not folder.exists():
             raise OddsmithError("out_takes_folder", path=str(folder))
         if self.format and self.no_report:
             raise OddsmithError("format_without_report")
-        formats = [] if self.no_report else list(dict.fromkeys(self.format or ["html"]))
-
-        def path(name: str) -> Path:
-            return check_writable(folder / name, force=force, inputs=inputs)
-
-        model = path(MODEL_NAME)
-        reports = [path(f"report.{extension}") for extension in formats]
-        return OutputFiles(model, reports, path(_POINTS_NAME) if points else None)
+        formats: list[str] = [] if self.no_report else list(dict.fromkeys(self.format or ["html"]))
+        files = OutputFiles(folder, formats, points, force, None if self.out else default)
+        for path in files.paths:
+            named_file(path, force=force, inputs=inputs)
+        return files
 
 
 def _deliver(
@@ -68,7 +86,8 @@ def _deliver(
     is_apparent = validation is None
     card = {"points": fit.points(), "cutoffs": fit.cutoffs(apparent=is_apparent)} if files.points else {}
     layout: dict[str, Any] = {"level": inference.level, "interval": inference.interval, "tables": tables}
-    _write(fit, files, layout)
+    with files.claim() as files:
+        _write(fit, files, layout)
     if json:
         results: dict[str, Any] = {"statistics": fit.statistics(), **tables, **card}
         results["validation"] = validation.to_dict() if validation else None
@@ -81,21 +100,24 @@ def _deliver(
         if files.points:
             show(fit.cutoff_summary(apparent=is_apparent))
     note_written(*files.paths)
-    folder = files.model.parent
-    earlier = [*folder.glob("report.*"), *folder.glob(_POINTS_NAME)]
+    earlier = [*files.folder.glob("report.*"), *files.folder.glob(_POINTS_NAME)]
     if stale := [path for path in earlier if path not in files.paths]:
         note(say("cli.stale", paths=stale), style="yellow")
 
 
 def _write(fit: Fit, files: OutputFiles, layout: dict[str, Any]) -> None:
-    """None of the files appears until all are written."""
+    """None of the files appears until all are written. The model is first to appear, so it settles a race."""
     with ExitStack() as writes:
+
+        def scratch(path: Path) -> Path:
+            return writes.enter_context(Destination(path, files.force).write())
+
         for report in files.reports:
             announce("report")
-            fit.report(writes.enter_context(atomic_write(report)), **layout)
+            fit.report(scratch(report), **layout)
         if files.points:
-            fit.save_points(writes.enter_context(atomic_write(files.points)))
-        fit.save(writes.enter_context(atomic_write(files.model)))
+            fit.save_points(scratch(files.points))
+        fit.save(scratch(files.model))
 
 
 def fit(

@@ -1,5 +1,6 @@
 """The commands that use a saved model."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,10 +9,11 @@ from cyclopts import Parameter
 import oddsmith
 from oddsmith.api.checks import TABLE_FORMATS, ExportFormat, check_report_path, export_formats
 from oddsmith.api.keywords import Every, Toward, Unseen
-from oddsmith.cli.destinations import check_table_path, check_writable, fresh_path
+from oddsmith.cli.destinations import Destination, check_force, fresh_file, named_file, table_file
 from oddsmith.cli.flags import ConfidenceLevel, DataFile, FileOrDash, GeneralFlags, Many, ModelFile, ReadFlags
 from oddsmith.cli.output import ALARM, note, note_written, show, show_bytes, show_json
 from oddsmith.errors import OddsmithError
+from oddsmith.files import DASH
 from oddsmith.messages import say
 from oddsmith.progress import announce
 
@@ -33,18 +35,22 @@ def score(
     reading: ReadFlags = ReadFlags(),
     general: GeneralFlags = GeneralFlags(),
 ) -> None:
+    check_force(out, force=general.force)
     saved = oddsmith.load(model)
-    out = check_table_path(out or fresh_path("oddsmith-scores.csv"), general, [model, file], TABLE_FORMATS)
+    scores = (
+        table_file(out, general, [model, file], TABLE_FORMATS) if out else fresh_file("oddsmith-scores.csv")
+    )
     keywords = {"reasons": reasons, "toward": toward, "unseen": unseen, "level": level, **reading.keywords()}
-    result = saved.score_file(file, out, intervals=not no_intervals, memory=memory, **keywords)
+    with scores.write() as path:
+        result = saved.score_file(file, path, intervals=not no_intervals, memory=memory, **keywords)
     for finding in result.findings:
         note(finding.message)
     if result.renamed:
         note(say("cli.renamed", columns=result.renamed))
     if general.json:
-        show_json({"rows": result.rows, "rows_with_notes": result.rows_with_notes, "out": out})
+        show_json({"rows": result.rows, "rows_with_notes": result.rows_with_notes, "out": scores.path})
     note(say("cli.scored", rows=result.rows, noted=result.rows_with_notes))
-    note_written(out)
+    note_written(scores.path)
 
 
 def explain(
@@ -58,17 +64,16 @@ def explain(
     reading: ReadFlags = ReadFlags(),
     general: GeneralFlags = GeneralFlags(),
 ) -> None:
+    check_force(out, force=general.force)
     saved = oddsmith.load(model)
-    if out:
-        out = check_table_path(out, general, [model, file], TABLE_FORMATS + _PAGE_FORMATS)
+    written = table_file(out, general, [model, file], TABLE_FORMATS + _PAGE_FORMATS) if out else None
     explanation = saved.explain_rows(file, row, unseen=unseen, **reading.keywords())
     is_page = out.suffix.lower() in _PAGE_FORMATS if out else not general.json
     if is_page and not row:
         explanation = explanation.head()
-    if out and is_page:
-        explanation.report(out)
-    elif out:
-        explanation.save_contributions(out)
+    if written:
+        with written.write() as path:
+            (explanation.report if is_page else explanation.save_contributions)(path)
     elif is_page:
         show(explanation.summary())
     if general.json:
@@ -91,16 +96,16 @@ def evaluate(
 ) -> None:
     if compare and file == "-":
         raise OddsmithError("compare_needs_file")
-    if out:
-        check_report_path(out)
-        out = check_writable(out, force=general.force, inputs=[model, file, compare])
+    check_force(out, force=general.force)
+    report = _report_file(out, general, [model, file, compare]) if out else None
     saved = oddsmith.load(model)
     rival = oddsmith.load(compare) if compare else None
     keywords = {"by": by, "unseen": unseen, "memory": memory, **reading.keywords()}
     result = saved.evaluate(file, **keywords)
     tables = {"paired_comparison": result.compare(rival.evaluate(file, **keywords))} if rival else {}
-    if out:
-        saved.report(out, result, tables=tables)
+    if report:
+        with report.write() as path:
+            saved.report(path, result, tables=tables)
     if general.json:
         show_json({**result.to_dict(), **tables, "report": out})
     else:
@@ -122,20 +127,21 @@ def monitor(
     reading: ReadFlags = ReadFlags(),
     general: GeneralFlags = GeneralFlags(),
 ) -> int:
-    if out:
-        if out.is_dir() or not out.suffix:
-            out /= "monitor.html"
-        out = check_writable(out, force=general.force, inputs=[model, file])
-        check_report_path(out)
+    if out and (out.is_dir() or not out.suffix):
+        out /= "monitor.html"
+    report = _report_file(out, general, [model, file]) if out else None
     keywords = {"by": by, "every": every, "weights": weights, "refit": refit, **reading.keywords()}
     result = oddsmith.load(model).monitor(file, memory=memory, **keywords)
     challenger = None
     if result.challenger is not None:
-        challenger = fresh_path(Path(model).with_name(f"{Path(model).stem}-challenger.json"))
-        result.challenger.save(challenger)
-    if out:
+        beside = fresh_file(Path(model).with_name(f"{Path(model).stem}-challenger.json"))
+        with beside.write() as path:
+            result.challenger.save(path)
+        challenger = beside.path
+    if report:
         announce("report")
-        result.report(out)
+        with report.write() as path:
+            result.report(path)
     if general.json:
         show_json(result.to_dict() | {"report": out, "challenger": challenger})
     else:
@@ -155,21 +161,32 @@ def export(
     keep: Many = None,
     general: GeneralFlags = GeneralFlags(),
 ) -> None:
-    if str(out) == "-":
-        out = None
+    check_force(out, force=general.force)
     format = format or _implied_format(out, dialect)
-    if out:
-        out = check_writable(out, force=general.force, inputs=[model])
-    elif format == "onnx":
-        out = fresh_path("oddsmith-model.onnx")
+    written = None
+    if out and out != DASH:
+        written = named_file(out, force=general.force, inputs=[model])
+    elif format == "onnx" and out is None:
+        written = fresh_file("oddsmith-model.onnx")
+    elif format == "onnx" and general.json:
+        raise OddsmithError("json_and_dash")
     for_sql: dict[str, Any] = {"dialect": dialect, "table": table, "keep": keep}
-    content = oddsmith.load(model).export(format, out, **for_sql)
+    saved = oddsmith.load(model)
+    with written.write() if written else nullcontext() as path:
+        content = saved.export(format, path, **for_sql)
+    out = written.path if written else None
     if general.json:
         show_json({"format": format, "path": out, "text": None if out else content})
     elif out:
         note_written(out)
     else:
         show_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def _report_file(out: Path, general: GeneralFlags, inputs: list[str | None]) -> Destination:
+    report = named_file(out, force=general.force, inputs=inputs)
+    check_report_path(out)
+    return report
 
 
 def _implied_format(out: Path | None, dialect: str | None) -> ExportFormat:

@@ -51,7 +51,8 @@ def export_record(
             from oddsmith.export.sql import sql_text
 
             keep = [keep] if isinstance(keep, str) else keep or []
-            content = sql_text(description, dialect or "sqlite", "data" if table is None else table, keep)
+            dialect = "sqlite" if dialect is None else dialect
+            content = sql_text(description, dialect, "data" if table is None else table, keep)
     if path is not None:
         with atomic_write(path) as scratch:
             scratch.write_bytes(content.encode() if isinstance(content, str) else content)

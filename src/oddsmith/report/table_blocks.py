@@ -36,12 +36,12 @@ def table_of(
     for series in frame.iter_columns():
         name, upper = series.name, None
         stem = name.removesuffix("_low").removesuffix("_high")
-        is_limit = f"{stem}_low" in frame and f"{stem}_high" in frame and stem != name
-        is_merged = name == "log10_p" or (is_limit and name.endswith("_high"))
+        is_limit = stem != name and _has_interval(frame, stem, chosen)
+        is_merged = (name == "log10_p" and "p_value" in frame) or (is_limit and name.endswith("_high"))
         if is_merged or 0 < len(frame) == series.null_count():
             continue
         heading = say(f"column.{name}", language) if f"column.{name}" in phrases() else name
-        format = chosen.get(name, _format_of(series))
+        format = chosen.get(name, _format_of(series)) if _takes_format(series) else "text"
         if is_limit:
             heading = say("report.interval", language, level=level_text(level))
             format = chosen.get(name, chosen.get("estimate" if stem == "ci" else stem, format))
@@ -54,6 +54,17 @@ def table_of(
         heading = (headings or {}).get(name, heading)
         columns.append(TableColumn(heading, series.to_list(), format, upper, name in minor))
     return TableBlock(title, columns, note, grouped)
+
+
+def _has_interval(frame: pl.DataFrame, stem: str, formats: Collection[str]) -> bool:
+    """Limits need an estimate that they belong to, since a user's `price_low` and `price_high` are no interval."""
+    is_estimate = stem == "ci" or stem in frame or f"{stem}_low" in formats
+    return is_estimate and f"{stem}_low" in frame and f"{stem}_high" in frame
+
+
+def _takes_format(series: pl.Series) -> bool:
+    """A user's table may have dates or lists under the name of one of our figures."""
+    return series.dtype.is_numeric() or series.dtype in (pl.String, pl.Null, pl.Object)
 
 
 def _format_of(series: pl.Series) -> CellFormat:

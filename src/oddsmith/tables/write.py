@@ -7,6 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -126,10 +127,27 @@ def _write_parquet(batches: Iterator[pl.DataFrame], path: Path) -> None:
             writer.write_table(batch.to_arrow().cast(schema))
 
 
-def _write_workbook(batches: Iterable[pl.DataFrame], path: Path) -> None:
-    import xlsxwriter
+@contextmanager
+def _open_workbook(path: Path) -> Iterator[Any]:
+    """Unlike XlsxWriter's own context, it packs nothing after a failure, and leaves none of its scratch files."""
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
-    with xlsxwriter.Workbook(path, {"constant_memory": True, "use_zip64": True}) as book:
+    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
+        book = Workbook(path, {"constant_memory": True, "use_zip64": True, "tmpdir": folder})
+        try:
+            yield book
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
+        finally:
+            for sheet in book.worksheets():
+                with suppress(OSError):  # The disk is still full.
+                    sheet.row_data_fh.close()
+
+
+def _write_workbook(batches: Iterable[pl.DataFrame], path: Path) -> None:
+    with _open_workbook(path) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
         patterns = {dt.date: "yyyy-mm-dd", dt.datetime: "yyyy-mm-dd hh:mm:ss"}

@@ -2,20 +2,22 @@
 
 import subprocess
 import sys
+import warnings
 import zipfile
 
 import docx
 import openpyxl
 import pytest
+from matplotlib.font_manager import fontManager
 from rich.cells import cell_len
 
 import oddsmith
-from oddsmith.report.charts import canvas
+from oddsmith.report.charts import canvas, theme
 from oddsmith.report.display import write_document
 from oddsmith.report.document import Chart, Document, Section
 from tests.report import reading
 from tests.report.reading import german, hostile, printed, prose, sheets, workbook
-from tests.support import GERMAN, HARD_CASES, reference
+from tests.support import GERMAN, HARD_CASES, command, reference, require
 
 AS_TYPED = (reading.SCRIPT, reading.FORMULA, reading.MATHS, reading.MARKUP, reading.CONTROLS_SHOWN)
 
@@ -46,8 +48,32 @@ def test_word_shows_names_as_typed_and_has_the_charts(tmp_path):
 
 def test_word_says_so_where_a_chart_has_no_font(tmp_path):
     chart = Chart("Rare script", lambda: canvas.single_axes("\U00013000\U0010fffd")[0])
-    write_document(Document("", [Section("only", "", [chart])]), tmp_path / "report.docx")
+    with pytest.warns(UserWarning, match="lacks these charts.*Rare script"):
+        write_document(Document("", [Section("only", "", [chart])]), tmp_path / "report.docx")
     assert "had no font" in "".join(docx.Document(tmp_path / "report.docx").element.itertext())
+
+
+def test_the_command_names_a_chart_that_word_lacks(tmp_path, capsys):
+    rows = oddsmith.read(GERMAN).select("creditability", **{"\U00013000": "age_in_years"})
+    rows.write_csv(data := tmp_path / "rows.csv")
+    oddsmith.fit(rows, "creditability", event="bad").save(tmp_path / "model.json")
+    status, _, notes = command(
+        capsys, "explain", tmp_path, data, "--row", "1", "--out", tmp_path / "why.docx"
+    )
+    assert (status, notes.startswith("The Word file lacks these charts")) == (0, True)
+
+
+def test_a_chinese_font_is_found_though_matplotlib_has_not_listed_it(monkeypatch):
+    require(theme._chinese_font(), "A Chinese font")
+    files = {font.fname for font in fontManager.ttflist if font.name in theme._CHINESE_FONTS}
+    monkeypatch.setattr(
+        fontManager, "ttflist", [font for font in fontManager.ttflist if font.fname not in files]
+    )
+    theme._first_font.cache_clear()
+    theme._chinese_font.cache_clear()
+    with warnings.catch_warnings(action="error"):
+        theme.as_png(canvas.draw_figure(Chart("", lambda: canvas.single_axes("年龄")[0])))
+    assert theme._chinese_font()
 
 
 def test_excel_has_no_formula(tmp_path):

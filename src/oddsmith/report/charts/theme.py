@@ -4,7 +4,7 @@ import io
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -73,11 +73,25 @@ def _first_font(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(name for name in names if name in known)[:1]
 
 
+@cache
+def _chinese_font() -> tuple[str, ...]:
+    """matplotlib lists the fonts once and keeps that list on disk, so it misses any that were installed later."""
+    from matplotlib.font_manager import findSystemFonts, fontManager
+
+    if not _first_font(_CHINESE_FONTS):
+        listed = {font.fname for font in fontManager.ttflist}
+        for path in sorted(set(findSystemFonts()) - listed):
+            with suppress(OSError, RuntimeError):  # FreeType cannot read it, or it has no outlines.
+                fontManager.addfont(path)
+        _first_font.cache_clear()
+    return _first_font(_CHINESE_FONTS)
+
+
 @contextmanager
 def chart_style() -> Iterator[None]:
     import matplotlib
 
-    families = [*_first_font(_LATIN_FONTS), "DejaVu Sans", *_first_font(_CHINESE_FONTS)]
+    families = [*_first_font(_LATIN_FONTS), "DejaVu Sans", *_chinese_font()]
     with _STYLE_LOCK, matplotlib.rc_context(_STYLE | {"font.family": families}):
         yield
 

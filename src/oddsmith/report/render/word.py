@@ -18,6 +18,7 @@ from docx.shared import Inches, Mm, Pt, RGBColor
 from docx.table import Table as WordTable
 from docx.table import _Cell as Cell
 
+from oddsmith.errors import OddsmithWarning
 from oddsmith.messages import Language, say
 from oddsmith.report import document as blocks
 from oddsmith.report.charts import canvas, theme
@@ -26,6 +27,8 @@ from oddsmith.report.table_blocks import TextRow, as_text
 
 _MOST_ROWS = 300
 _TABLE_FONT = 8
+# The frame that called `report`, counted from `word_file`.
+_CALLER = 4
 # In inches, on A4.
 _TEXT_WIDTH, _TALLEST_CHART = 6.85, 8.8
 _LABEL_WIDTH, _WIDEST_WORDS, _TABLE_PADDING = 1.9, 3.2, 0.17
@@ -48,6 +51,7 @@ _STYLES = {
 
 def word_file(document: blocks.Document) -> bytes:
     word = _new_document(document)
+    left_out: list[str] = []
     word.add_paragraph(escape_unprintable(document.title), "Title")
     if document.subtitle:
         word.add_paragraph(escape_unprintable(document.subtitle), "Subtitle")
@@ -56,10 +60,13 @@ def word_file(document: blocks.Document) -> bytes:
             word.add_heading(escape_unprintable(section.title), 1)
         for kind, run in itertools.groupby(blocks.leaves(section.blocks), type):
             if kind is blocks.Chart:
-                _add_charts(word, cast(Iterable[blocks.Chart], run), document.language)
+                left_out += _add_charts(word, cast(Iterable[blocks.Chart], run), document.language)
             else:
                 for block in run:
                     _add_block(word, block, document.language)
+    if left_out:
+        titles = list(map(escape_unprintable, left_out))
+        warnings.warn(say("report.charts_left_out", titles=titles), OddsmithWarning, stacklevel=_CALLER)
     stream = io.BytesIO()
     word.save(stream)
     return stream.getvalue()
@@ -226,8 +233,12 @@ def _copy_row(model: Any, row: TextRow) -> Any:
     return line
 
 
-def _add_charts(word: Word, charts: Iterable[blocks.Chart], language: Language) -> None:
-    """Each in a table cell, which keeps its title and caption on its page and lets narrow ones pair up."""
+def _add_charts(word: Word, charts: Iterable[blocks.Chart], language: Language) -> list[str]:
+    """Each in a table cell, which keeps its title and caption on its page and lets narrow ones pair up.
+
+    Returns the titles of those that were left out for want of a font.
+    """
+    left_out = []
     pictures = [(chart, canvas.draw_figure(chart)) for chart in charts]
     for is_narrow, run in itertools.groupby(pictures, lambda pair: pair[1].get_figwidth() <= canvas.NARROW):
         waiting = list(run)
@@ -236,11 +247,14 @@ def _add_charts(word: Word, charts: Iterable[blocks.Chart], language: Language) 
             row = word.add_table(1, across).rows[0]
             row._tr.get_or_add_trPr().append(_element("cantSplit"))
             for cell, (chart, figure) in zip(row.cells, waiting[start:], strict=False):
-                _add_chart(cell, chart, figure, _TEXT_WIDTH / across - _TABLE_PADDING, language)
+                if not _add_chart(cell, chart, figure, _TEXT_WIDTH / across - _TABLE_PADDING, language):
+                    left_out.append(chart.title)
     word.add_paragraph(style="Table Text")
+    return left_out
 
 
-def _add_chart(cell: Cell, chart: blocks.Chart, figure: Any, room: float, language: Language) -> None:
+def _add_chart(cell: Cell, chart: blocks.Chart, figure: Any, room: float, language: Language) -> bool:
+    """Returns whether it could be drawn."""
     cell.paragraphs[0].style, cell.paragraphs[0].text = "Caption", escape_unprintable(chart.title)
     width, height = figure.get_size_inches()
     try:
@@ -249,9 +263,10 @@ def _add_chart(cell: Cell, chart: blocks.Chart, figure: Any, room: float, langua
             image = theme.as_png(figure)
     except UserWarning:
         cell.add_paragraph(say("report.no_font", language))
-        return
+        return False
     scale = min(1.0, room / width, _TALLEST_CHART / height)
     picture = cell.add_paragraph(style="Table Text").add_run().add_picture(image, Inches(width * scale))
     picture._inline.docPr.set("descr", escape_unprintable(chart.title))
     if chart.caption:
         cell.add_paragraph(escape_unprintable(chart.caption), "Aside")
+    return True
