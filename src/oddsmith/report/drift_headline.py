@@ -59,7 +59,7 @@ def _causes(drift: Drift, assessment: Assessment, language: Language) -> Iterato
 
 def _moved_bin(drift: Drift, assessment: Assessment, name: str, language: Language) -> str:
     """The bin whose share has changed most. Of two that changed alike, the rarer says more."""
-    labels, shares, _ = column_shares(drift, assessment.tally, name, language)
+    labels, _, shares, _ = column_shares(drift, assessment.tally, name, language)
     place = int(np.lexsort([shares[0], -np.abs(shares[1] - shares[0]).round(_SHARE_DIGITS)])[0])
     before, now = shares[:, place]
     label = shorten(labels[place], _LONGEST_LABEL)

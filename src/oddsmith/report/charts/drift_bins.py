@@ -18,9 +18,10 @@ from oddsmith.report.formats import exact
 
 
 class BinShares(NamedTuple):
-    """The bins that hold anything. `shares` is (2, bins): in training, and in the batch."""
+    """The bins that hold anything. `ticks` are shorter labels. `shares` is (2, bins): in training, and now."""
 
     labels: list[str]
+    ticks: list[str]
     shares: Floats
     is_category: bool
 
@@ -42,37 +43,44 @@ def bin_shares(
     groups, is_category = bin_groups(summary, bins), summary.cuts is None
     shares = sum_by_group(np.array([summary.counts, counts]), groups)
     shares /= shares.sum(axis=1, keepdims=True)
-    if variable and bins:
-        labels = bins.names(variable)[: bins.ordinary]
+    if variable and is_category:
+        names = bins.names(variable)[: bins.ordinary] if bins else variable.levels
+        ordinary = [(name, name) for name in names]
     else:
-        labels = (
-            list(variable.levels) if variable and is_category else _range_labels(summary, groups, variable)
-        )
-    if variable:
-        labels += map(variable.number_text, summary.codes)
-    labels += [
+        ordinary = _range_names(summary, groups, variable, is_exact=bins is not None)
+    others = [variable.number_text(code) for code in summary.codes] if variable else []
+    others += [
         say(f"monitor.chart.{key}", language) for key in ("new" if is_category else "unusable", "missing")
     ]
+    pairs = ordinary + [(name, name) for name in others]
     kept = np.flatnonzero(shares.any(axis=0))
-    return BinShares([labels[place] for place in kept], shares[:, kept], is_category)
+    labels, ticks = zip(*(pairs[place] for place in kept), strict=True)
+    return BinShares(list(labels), list(ticks), shares[:, kept], is_category)
 
 
-def _range_labels(summary: Summary, groups: Ints, variable: Variable | None) -> list[str]:
-    """A range around one whole number is named by that."""
+def _range_names(
+    summary: Summary, groups: Ints, variable: Variable | None, *, is_exact: bool
+) -> list[tuple[str, str]]:
+    """Each range in full, and by one limit. A range around one whole number is named by that."""
     is_date = variable is not None and variable.type.kind == "date"
     label_of = scales.labeller(variable) if variable else scales.plain
 
     def text(cut: float) -> str:
+        if variable and is_exact:
+            return variable.number_text(cut)
         return label_of(cut if is_date else float(f"{cut:.4g}"))
 
-    def name(low: float | None, high: float | None) -> str:
-        if low is None:
-            return "(-inf, inf)" if high is None else f"< {text(high)}"
+    def names(low: float | None, high: float | None) -> tuple[str, str]:
         if high is None:
-            return f"≥ {text(low)}"
-        is_whole = not is_date and summary.by_value and high - low == 1 and low % 1 == 0.5
-        return exact(low + 0.5) if is_whole else f"[{text(low)}, {text(high)})"
+            name = "(-inf, inf)" if low is None else f"≥ {text(low)}"
+        elif low is None:
+            name = f"< {text(high)}"
+        elif not is_date and summary.by_value and high - low == 1 and low % 1 == 0.5:
+            name = exact(low + 0.5)
+        else:
+            return f"[{text(low)}, {text(high)})", f"< {text(high)}"
+        return name, name
 
     limits = [None, *(summary.cuts or []), None]
     firsts = np.searchsorted(groups, np.arange(groups[-1] + 2))
-    return [name(limits[first], limits[stop]) for first, stop in itertools.pairwise(firsts)]
+    return [names(limits[first], limits[stop]) for first, stop in itertools.pairwise(firsts)]

@@ -84,7 +84,7 @@ def _draw_shares(drift: Drift, language: Language) -> Figure:
 def _shown_bins(bins: BinShares) -> tuple[list[str], Floats]:
     """Of many levels, those that have moved most."""
     if not bins.is_category:
-        return bins.labels, bins.shares
+        return bins.ticks, bins.shares
     kept = np.sort(np.argsort(-np.abs(bins.shares[1] - bins.shares[0]), kind="stable")[:_MOST_LEVELS])
     return [bins.labels[place] for place in kept], bins.shares[:, kept]
 
@@ -157,6 +157,9 @@ def _auc_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> Figur
     low, high = (np.array([row.get(key) for row in rows], dtype=np.float64) for key in ("ci_low", "ci_high"))
     axes.vlines(range(len(rows)), low, high, color=theme.BLUE, alpha=0.35)
     _line(axes, periods["auc"], theme.BLUE, "AUC")
+    _line(
+        axes, (row.get("case_mix") for row in rows), theme.ORANGE, say("monitor.heading.case_mix", language)
+    )
     if reference := next((row["reference"] for row in rows if row), None):
         label = say(f"monitor.reference.{reference_kind(drift.record)}", language)
         axes.axhline(reference, label=label, **_REFERENCE_LINE)
