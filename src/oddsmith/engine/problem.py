@@ -16,6 +16,7 @@ from oddsmith.engine.conditioning import Basis, identity
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.loss import Loss
 from oddsmith.engine.objective import Evaluation
+from oddsmith.engine.precision import CANCELLATION
 from oddsmith.engine.rows import Block, Rows
 from oddsmith.engine.softmax import with_reference
 from oddsmith.errors import OddsmithError
@@ -153,6 +154,18 @@ class Problem:
             by_equation[:, 0] = 0.0
         return by_equation.ravel()
 
+    def least_penalised(self, coefficients: Floats) -> Floats:
+        """The same probabilities, with each column under a lasso moved in every class to where it costs least."""
+        if not self.loss.is_symmetric:
+            return coefficients
+        by_equation, columns = self.by_equation(coefficients).copy(), np.flatnonzero(self.lasso)
+        values, lasso = by_equation[:, columns], self.lasso[columns]
+        # Li and Osher's (2009) median formula. Without a ridge it is the median of the values.
+        reach = lasso / np.maximum(self.ridge[columns], CANCELLATION * lasso)
+        pulls = values.mean(axis=0) + np.linspace(-1, 1, self.equations + 1)[:, None] * reach
+        by_equation[:, columns] -= np.median(np.vstack([values, pulls]), axis=0)
+        return by_equation.ravel()
+
     def null_start(self) -> Floats:
         """Intercepts at the classes' shares, less the mean offset, and all else zero."""
         totals, offset = self.source.fold(partial(_block_totals, self.loss))
@@ -165,7 +178,10 @@ class Problem:
         return self.rows.fold(partial(_longest_product, self.against_reference(coefficients)), max)
 
     def evaluate(self, coefficients: Floats, hessian: bool) -> Evaluation:
-        evaluation = self.loss.evaluate(self.rows, coefficients, hessian)
+        return self.from_likelihood(coefficients, self.loss.evaluate(self.rows, coefficients, hessian))
+
+    def from_likelihood(self, coefficients: Floats, evaluation: Evaluation) -> Evaluation:
+        """The objective's derivatives from the loss's, which are changed in place."""
         _, gradient, curvature = evaluation
         require_finite_sums(gradient if curvature is None else curvature.diagonal(), coefficients)
         if self.loss.is_symmetric and curvature is not None:

@@ -24,10 +24,11 @@ def _block_sums(by_class: Floats, hessian: bool, block: Block) -> tuple[float, F
     logs = log_softmax(with_reference(block.matrix.matvec(by_class)))
     loss, probabilities, residuals = _row_terms(logs, block.outcome)
     gradient = block.matrix.transpose_matvec(block.weigh(residuals[1:])).ravel()
-    return float(block.weigh(loss).sum()), gradient, _hessian(block, probabilities[1:]) if hessian else None
+    curvature = softmax_hessian(block, probabilities[1:]) if hessian else None
+    return float(block.weigh(loss).sum()), gradient, curvature
 
 
-def _hessian(block: Block, probabilities: Floats) -> Floats:
+def softmax_hessian(block: Block, probabilities: Floats) -> Floats:
     count, width = len(probabilities), block.matrix.shape[1]
     out = np.empty((count, width, count, width))
     for first, share in enumerate(probabilities):

@@ -14,7 +14,7 @@ from oddsmith.engine.matrices.array import ArrayMatrix, array_layout, dense_copy
 from oddsmith.engine.matrices.by_column import assemble
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.protocol import Matrix
-from oddsmith.engine.matrices.sparse import sparse_layout, sparse_matrix
+from oddsmith.engine.matrices.sparse import centre_full_columns, sparse_layout, sparse_matrix
 from oddsmith.engine.problem import ElasticNet, Problem
 from oddsmith.engine.route import repays_numba
 from oddsmith.engine.rows import Block, MemoryRows
@@ -94,12 +94,15 @@ def fit_path(
 
 
 def _matrix(values: Any, settings: Settings) -> tuple[Matrix, Layout]:
+    method = settings.solver.method
+    # Centring moves the intercept, so it must be free. Gradient descent is left as the textbooks have it.
+    may_centre = settings.intercept and not settings.intercept_scaling and method != "gd"
     if sparse.issparse(values):
         matrix = sparse_matrix(values)
-        return matrix, sparse_layout(matrix)
-    method, layout = settings.solver.method, array_layout(values)
-    # Centring moves the intercept, so it must be free. Gradient descent is left as the textbooks have it.
-    if not settings.intercept or settings.intercept_scaling or method == "gd":
+        matrix, centre = centre_full_columns(matrix) if may_centre else (matrix, np.zeros(matrix.shape[1]))
+        return matrix, Layout(centre, sparse_layout(matrix).scale)
+    layout = array_layout(values)
+    if not may_centre:
         layout = Layout(np.zeros(layout.width), np.maximum(layout.scale, np.abs(layout.centre)))
     centre = layout.centre[1:]
     if method in ("sag", "saga") or settings.solver.dual:

@@ -18,6 +18,10 @@ _MOST_DEALERS = 8  # Each thread that turns rows into columns needs a count of e
 # Newton's method needs every column's scale. The solvers for wider matrices hardly use them.
 _WIDEST_MEASURED = 1500
 _SAMPLED_VALUES = 100_000
+_PROBED_ROWS = 15
+_FAR_FROM_ZERO = (
+    4  # Times its range. Such a column all but repeats the intercept, and a Gram matrix loses digits.
+)
 
 
 def sparse_matrix(values: Any) -> "SparseMatrix":
@@ -29,6 +33,26 @@ def sparse_matrix(values: Any) -> "SparseMatrix":
         rows = rows.copy()
         rows.sum_duplicates()
     return SparseMatrix(rows, 0, rows.shape[0])
+
+
+def centre_full_columns(matrix: "SparseMatrix") -> tuple["SparseMatrix", Floats]:
+    """With the centres taken off. A column far from zero in every row, such as a date, is moved in a copy."""
+    values, centre = matrix.csr, np.zeros(matrix.shape[1])
+    probe = values[np.linspace(0, matrix.shape[0] - 1, _PROBED_ROWS).astype(np.intp)]
+    stored, counts = np.unique(probe.indices, return_counts=True)
+    full = stored[counts == _PROBED_ROWS]
+    seen = probe[:, full].toarray()
+    middles, ranges = np.median(seen, axis=0), np.ptp(seen, axis=0)
+    is_far = (ranges > 0) & (np.abs(middles) > _FAR_FROM_ZERO * ranges)
+    if is_far.any():
+        is_far &= np.bincount(values.indices)[full] == matrix.shape[0]
+    if not is_far.any():
+        return matrix, centre
+    centre[full[is_far] + 1] = middles[is_far]
+    moved = type(values)(
+        (values.data - centre[1:][values.indices], values.indices, values.indptr), values.shape
+    )
+    return SparseMatrix(moved, 0, matrix.shape[0]), centre
 
 
 def to_csr(matrix: Matrix, layout: Layout) -> Any:

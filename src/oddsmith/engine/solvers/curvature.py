@@ -72,6 +72,12 @@ class Curvature:
 
         return problem.project(self._sum_blocks(block_product) + problem.tile(problem.ridge) * vector)
 
+    @cached_property
+    def column_squares(self) -> Floats:
+        """Each column's curvature by itself, summed over the equations."""
+        variances = self.variances.sum(axis=0)
+        return np.asarray(self._sum_blocks(lambda block, rows: moments(block.matrix, variances[rows]))[1])
+
     @property
     def has_blocks(self) -> bool:
         """Whether a Gram matrix for each class is worth forming."""
@@ -128,18 +134,25 @@ class Curvature:
 
         if isinstance(matrix, ArrayMatrix) and matrix.shape[1] > _NARROW:
             gram = complete(matrix.gram_of(chosen, weights, np.float32))
-            if rough := _cholesky_inverse(gram, _LEAST_SINGLE_PIVOT):
-                return rough
+            if (rough := _factor(gram, _LEAST_SINGLE_PIVOT)) is not None:
+                return inverse_from(rough)
         return damped_inverse(complete(matrix[chosen].gram(weights)))
 
-    def newton_step(self, gradient: Floats, inverse: Inverse, accuracy: float, negligible: float) -> Floats:
+    def newton_step(
+        self,
+        gradient: Floats,
+        inverse: Inverse,
+        accuracy: float,
+        negligible: float,
+        most_products: int = _MOST_PRODUCTS,
+    ) -> Floats:
         """Conjugate gradients, until the decrement left is `accuracy` of the whole, or is `negligible`."""
         step, residual = np.zeros_like(gradient), -gradient
         direction = inverse(residual)
         left = first = float(residual @ direction)
         if first <= _ROUNDING_DECREMENT * negligible:
             return direction
-        for _ in range(_MOST_PRODUCTS):
+        for _ in range(most_products):
             product = self.hessian_product(direction)
             if not (bend := float(direction @ product)) > 0:
                 return step if step.any() else direction
@@ -179,21 +192,27 @@ def _informative_rows(variances: Floats, width: int) -> tuple[Ints, Floats, floa
 
 
 def damped_inverse(gram: Floats) -> Inverse:
-    """With no more added to the diagonal, in place, than it takes to factorise."""
+    return inverse_from(damped_factor(gram))
+
+
+def damped_factor(gram: Floats) -> Floats:
+    """A Cholesky factor, with no more added to the diagonal, in place, than it takes to find one."""
     require_finite_sums(gram)
     damping = _FIRST_DAMPING
-    while (inverse := _cholesky_inverse(gram.copy(), _LEAST_DOUBLE_PIVOT)) is None:
+    while (lower := _factor(gram.copy(), _LEAST_DOUBLE_PIVOT)) is None:
         diagonal = gram.diagonal()
         np.fill_diagonal(gram, diagonal * (1 + damping) + TINY + np.where(diagonal <= 0, damping, 0.0))
         damping *= _DAMPING_GROWTH
-    return inverse
+    return lower
 
 
-def _cholesky_inverse(gram: Floats, least_pivot: float) -> Inverse | None:
+def _factor(gram: Floats, least_pivot: float) -> Floats | None:
     """Overwrites `gram`. None where the columns before some column leave less than `least_pivot` of it."""
     diagonal = gram.diagonal().copy()
     lower, failed = get_lapack_funcs("potrf", (gram,))(gram.T, lower=1, clean=0, overwrite_a=1)
-    if failed or not (lower.diagonal() ** 2 > least_pivot * diagonal).all():
-        return None
+    return None if failed or not (lower.diagonal() ** 2 > least_pivot * diagonal).all() else lower
+
+
+def inverse_from(lower: Floats) -> Inverse:
     solve = get_blas_funcs("trsv", (lower,))
     return lambda vector: np.asarray(solve(lower, solve(lower, vector, lower=1), lower=1, trans=1), float)

@@ -7,12 +7,15 @@ from oddsmith.arrays import Floats
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.precision import TINY
 from oddsmith.engine.problem import Problem
-from oddsmith.engine.solvers.curvature import Curvature, Inverse, damped_inverse
+from oddsmith.engine.solvers.certificate import quick_excess, sample_excess
+from oddsmith.engine.solvers.curvature import Curvature, Inverse
 from oddsmith.engine.solvers.line_search import Secants, line_search
 from oddsmith.engine.solvers.solution import Solution
-from oddsmith.engine.solvers.stopping import Stopping, is_quadratic
+from oddsmith.engine.solvers.stopping import Stopping, is_quadratic, is_separated
 
-_SEPARATED_LOSS = 1e-9  # Of the first. Without a penalty, a loss this small would fall for ever.
+# For a proof, a search runs as long again as it has, and these few steps more, unless the bound is this far off.
+_LEAST_EXTRA_STEPS, _HOPELESS_EXCESS = 3, 1e8
+_DISTANT_EXCESS = 100  # The steps to work this off cost more than a bound from a sample of the rows.
 # The share of the decrement that conjugate gradients may leave, far from the optimum and near it.
 _ROUGHEST_SOLVE, _FINEST_SOLVE = 0.03, 1e-6
 _SOLVE_MARGIN = 10  # Their error must be this much smaller than the decrement at which the search stops.
@@ -27,33 +30,37 @@ _OLDEST_PRECONDITIONER = 30  # Steps. The curvature can drift while the loss har
 def descend(
     problem: Problem, point: Floats, stopping: Stopping, direction: Callable[[Floats, Evaluation], Floats]
 ) -> Solution:
-    """Follow `direction`, an approximate Newton step, until its decrement is negligible."""
+    """Follow `direction`, an approximate Newton step, until its decrement is negligible and a bound agrees.
+
+    Where the bound does not soon agree, the solution is "unproven".
+    """
     here = problem.evaluate(point, False)
-    history, decrement = [here.loss], 0.0
-    for _ in range(stopping.max_iterations):
+    history, decrement, arrival = [here.loss], 0.0, 0
+    for iteration in range(1, stopping.max_iterations + 1):
         step = direction(point, here)
         slope = problem.slope(point, here.gradient, step)
         decrement, before = -slope, decrement
         is_last = stopping.is_last_step(problem, here.loss, decrement, before)
-        if is_last and is_quadratic(problem, step, decrement, here.loss):
-            return Solution.at(point + step, [*history, here.loss + slope / 2], "converged")
+        if is_last and not arrival and is_quadratic(problem, step, decrement, here.loss):
+            if not stopping.needs_proof:
+                return Solution.at(point + step, [*history, here.loss + slope / 2], "converged")
+            arrival = iteration
         if (move := line_search(problem, point, here.loss, step, slope)) is None:
-            break
+            return Solution.at(point, history, "unproven" if arrival else "stalled")
         step, here = move
         point = point + step
         history.append(here.loss)
-        if here.loss <= _SEPARATED_LOSS * history[0] and problem.is_unpenalised:
+        if is_separated(problem, history):
             break
+        if arrival:
+            excess = quick_excess(problem, stopping, point, here)
+            if excess > _DISTANT_EXCESS and iteration == arrival:
+                excess = min(excess, sample_excess(problem, stopping, point, here))
+            if excess <= 1:
+                return Solution.at(point, history, "converged")
+            if excess > _HOPELESS_EXCESS or iteration >= 2 * arrival + _LEAST_EXTRA_STEPS:
+                return Solution.at(point, history, "unproven")
     return Solution.at(point, history)
-
-
-def damped_newton(problem: Problem, start: Floats, stopping: Stopping) -> Solution:
-    """For a Hessian that is singular to working precision. Along its flat directions any point will do."""
-
-    def direction(point: Floats, here: Evaluation) -> Floats:
-        return -problem.project(damped_inverse(problem.hessian(point))(here.gradient))
-
-    return descend(problem, start, stopping, direction)
 
 
 def newton_cg(problem: Problem, start: Floats, stopping: Stopping) -> Solution:

@@ -13,14 +13,16 @@ from oddsmith.engine.matrices.sparse import SparseMatrix
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.problem import ElasticNet, Problem
 from oddsmith.engine.rows import MemoryRows
-from oddsmith.engine.solvers.descent import damped_newton, descend, lbfgs, newton_cg
+from oddsmith.engine.solvers.block_newton import block_newton, is_beyond_its_hessian
+from oddsmith.engine.solvers.certificate import LARGEST_BLOCK
+from oddsmith.engine.solvers.descent import descend, lbfgs, newton_cg
 from oddsmith.engine.solvers.existence import decide_separation, exact_maximum
 from oddsmith.engine.solvers.first_order import dual_ascent, gradient_descent, stochastic_average
 from oddsmith.engine.solvers.maximum_likelihood import ON_A_SAMPLE, subsamples
 from oddsmith.engine.solvers.newton import newton
-from oddsmith.engine.solvers.proximal import proximal_newton, working_set_step
+from oddsmith.engine.solvers.proximal import SWEEPS, proximal_newton, working_set_step
 from oddsmith.engine.solvers.solution import Anchor, Solution
-from oddsmith.engine.solvers.stopping import Stopping
+from oddsmith.engine.solvers.stopping import Stopping, is_separated
 from oddsmith.threads import single_threaded_blas
 
 SolverName: TypeAlias = Literal[
@@ -36,7 +38,10 @@ WIDEST_LASSO_HESSIAN = 1500  # One Hessian serves many steps and strengths.
 _THIN_COLUMN_BYTES = 300  # L-BFGS's memory of a coefficient costs more to read than so short a column.
 _SMALL_WORK = 1_500_000  # Rows times coefficients, for which two more digits take no noticeable time.
 _SPARE_DIGITS = 100
-_SWEEPS, _LIBLINEAR_SWEEPS = 4, 100  # Before coordinate descent gets help, of which liblinear gives it none.
+_LIBLINEAR_SWEEPS = 100  # Before coordinate descent gets help, of which liblinear gives it none.
+# Iterations after which "auto" takes a search for ill-conditioned: of a Newton-type method, of L-BFGS where the whole
+# Hessian is affordable, and of L-BFGS where it is not.
+_NEWTON_PATIENCE, _PATIENCE, _WIDE_PATIENCE = 40, 100, 300
 _WILD_CURVATURE = 100  # Times the intercept's. Typical values give a scaled column about as much as it has.
 
 # Newton's last step, in log-odds, is many times longer than the error that it leaves. So a distance in standard
@@ -47,7 +52,7 @@ _MOST_NEWTON_ITERATIONS = 200  # If it needs more, another method should finish.
 
 # A sample gives only a start, so it is solved roughly, under a ridge worth this share of one of its rows.
 _STABILISER_WORTH = 0.2
-_ROUGH = Stopping(distance=1.0, max_iterations=15, in_bulk=True)
+_ROUGH = Stopping(distance=1.0, max_iterations=15, in_bulk=True, needs_proof=False)
 
 
 @dataclass(frozen=True)
@@ -135,16 +140,38 @@ def _by_other_means(problem: Problem, solver: Solver, warm: Solution | None) -> 
         return stochastic_average(problem, start, stopping, method == "saga", solver.seed)
     if solver.dual:
         return dual_ascent(problem, stopping, solver.seed)
-    stopping = _tighten(problem, stopping)
+    stopping = first_try = _tighten(problem, stopping)
+    if method == "auto":
+        first_try = replace(stopping, max_iterations=min(stopping.max_iterations, _patience(problem)))
+    solution = _by_descent(problem, method, first_try, warm)
+    if solution.status == "unproven" or (method == "auto" and not is_separated(problem, solution.history)):
+        return _finish(problem, solution, stopping)
+    return solution
+
+
+def _patience(problem: Problem) -> int:
+    if problem.has_lasso or _is_thin(problem):
+        return _NEWTON_PATIENCE
+    return _PATIENCE if problem.size <= LARGEST_BLOCK else _WIDE_PATIENCE
+
+
+def _finish(problem: Problem, solution: Solution, stopping: Stopping) -> Solution:
+    if solution.converged:
+        return solution
+    left = replace(stopping, max_iterations=stopping.max_iterations - solution.iterations)
+    return block_newton(problem, solution.coefficients, left).after(solution)
+
+
+def _by_descent(problem: Problem, method: SolverName, stopping: Stopping, warm: Solution | None) -> Solution:
     if problem.has_lasso or method == "liblinear":
-        sweeps = _LIBLINEAR_SWEEPS if method == "liblinear" else _SWEEPS
+        sweeps = _LIBLINEAR_SWEEPS if method == "liblinear" else SWEEPS
         return _by_coordinates(problem, stopping, warm, sweeps)
     by_products = method == "newton-cg" or (method == "auto" and _is_thin(problem))
     run = newton_cg if by_products else lbfgs
-    if start is None:
-        near = _approach(problem, lambda sample, rough: run(sample, _start(sample, rough), _ROUGH))
-        start = near.coefficients
-    return run(problem, start, stopping)
+    if warm is not None:
+        return run(problem, _start(problem, warm), stopping)
+    near = _approach(problem, lambda sample, rough: run(sample, _start(sample, rough), _ROUGH))
+    return run(problem, near.coefficients, stopping)
 
 
 def _start(problem: Problem, warm: Solution | None) -> Floats:
@@ -176,8 +203,12 @@ def _by_coordinates(problem: Problem, stopping: Stopping, warm: Solution | None,
     if warm is None:
         warm = _approach(problem, partial(run, stopping=_ROUGH))
     if warm.converged and warm.anchor is not None:
-        return proximal_newton(problem, warm.anchor, stopping, sweeps, on_path=True)
-    return run(problem, warm, stopping)
+        solution = proximal_newton(problem, warm.anchor, stopping, sweeps, on_path=True)
+    else:
+        solution = run(problem, warm, stopping)
+    hessian = None if solution.anchor is None else solution.anchor.evaluation.hessian
+    is_doubtful = hessian is not None and is_beyond_its_hessian(problem, hessian)
+    return replace(solution, status="unproven") if is_doubtful else solution
 
 
 def _by_proximal_newton(problem: Problem, warm: Solution | None, stopping: Stopping, sweeps: int) -> Solution:
@@ -232,8 +263,7 @@ def _by_newton(problem: Problem, solver: Solver, warm: Solution | None) -> Solut
     if left > 0 and not is_sound and problem.is_unpenalised and problem.intercept:
         return exact_maximum(problem, solution)
     if left > 0:
-        finish = lbfgs if is_sound and not is_textbook else damped_newton
         stopping = _tighten(problem, replace(stopping, max_iterations=left))
-        rest = finish(problem, solution.coefficients, stopping)
+        rest = block_newton(problem, solution.coefficients, stopping)
         solution = replace(rest.after(solution), anchor=solution.anchor)
     return decide_separation(problem, solution)

@@ -15,6 +15,8 @@ from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.precision import TINY, reciprocal
 from oddsmith.engine.problem import Problem, require_finite_sums
 from oddsmith.engine.rows import Block, MemoryRows
+from oddsmith.engine.solvers.block_newton import bounded_step
+from oddsmith.engine.solvers.certificate import quick_excess
 from oddsmith.engine.solvers.curvature import Curvature
 from oddsmith.engine.solvers.proximal import working_set_step
 from oddsmith.engine.solvers.solution import Solution
@@ -42,7 +44,9 @@ def _iterate(
         enough = stopping.enough(problem, here.loss)
         is_due = iteration >= next_check or iteration == stopping.max_iterations - 1
         if is_due and abs(history[-2] - here.loss) <= enough + _LAST_DIGITS * here.loss:
-            if decrement(problem, point, here, stopping) <= enough:
+            if decrement(problem, point, here, stopping) <= enough and _is_proven(
+                problem, point, here, stopping
+            ):
                 return Solution.at(point, history, "converged")
             next_check = iteration + 1 + iteration // _CHECK_SPACING
     return Solution.at(point, history)
@@ -57,6 +61,12 @@ def decrement(problem: Problem, point: Floats, here: Evaluation, stopping: Stopp
         negligible = _CHECK_ACCURACY * stopping.enough(problem, here.loss)
         step = curvature.newton_step(here.gradient, curvature.preconditioner(), _CHECK_ACCURACY, negligible)
     return -problem.slope(point, here.gradient, step)
+
+
+def _is_proven(problem: Problem, point: Floats, here: Evaluation, stopping: Stopping) -> bool:
+    if quick_excess(problem, stopping, point, here) <= 1:
+        return True
+    return bounded_step(problem, stopping, point, here).proves(problem, stopping, point, here)
 
 
 def _whole(problem: Problem) -> Block:

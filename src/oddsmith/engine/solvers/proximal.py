@@ -4,6 +4,7 @@ With few coefficients the model is a Hessian matrix, which is kept from one step
 With many, coordinate descent walks the columns of a working set, as in Yuan, Ho and Lin (2012).
 """
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +23,7 @@ from oddsmith.engine.solvers.solution import Anchor, Solution
 from oddsmith.engine.solvers.stopping import Stopping, is_quadratic
 from oddsmith.threads import map_threaded
 
+SWEEPS = 4  # Of coordinate descent, before it gets help.
 # A rate is the decrement over the one before.
 _SURE_RATE = 0.05  # On a path, such progress from a true optimum is proof, and spares each strength a pass.
 _SLOW_RATE = 0.2  # The Hessian no longer fits.
@@ -31,6 +33,9 @@ _LEAST_SECANT_RATIO, _MOST_SECANT_RATIO = 0.01, 100  # Further from the expected
 _MOST_ROUNDS = 200  # Of sweeps and a joint solve. An unfinished step still descends.
 _SMALL_ROUND = 1e-3  # Of the gain so far. The quadratic model is no truer than this.
 _MOST_STAGES = 16  # Points tried along a step, since each costs a product with the Hessian.
+_MOST_CROSSINGS = (
+    10  # Joint solves in a round that may change signs. Each later one adds a zero, so they end.
+)
 # Columns that may join the working set at once. With many rows, a further step costs more than spare columns do.
 _LEAST_ENTERING, _ROWS_PER_ENTERING = 200, 100
 # Columns are compressed below this density, judged on one row in so many.
@@ -40,14 +45,13 @@ _SPARSE_BELOW, _DENSITY_STRIDE = 0.25, 16
 def proximal_newton(
     problem: Problem, anchor: Anchor, stopping: Stopping, sweeps: int, on_path: bool = False
 ) -> Solution:
-    """From an anchor with a Hessian, which may be approximate. `sweeps` is as for `_quadratic_minimum`."""
+    """From an anchor with a Hessian, which may be approximate. `sweeps` is as for `quadratic_minimum`."""
     point, here = anchor.point, problem.add_penalty(anchor.point, anchor.evaluation)
     assert here.hessian is not None
     hessian: Floats = here.hessian
-    lasso = problem.tile(problem.lasso)
     history, decrement, wasted = [here.loss], 0.0, anchor.wasted
     for _ in range(stopping.max_iterations):
-        target = _quadratic_minimum(hessian, here.gradient, point, lasso, sweeps)
+        target = quadratic_minimum(problem, hessian, here.gradient, point, sweeps)
         step = target - point
         slope = problem.slope(point, here.gradient, step)
         decrement, before = -slope, decrement
@@ -90,25 +94,31 @@ def _secant_update(hessian: Floats, step: Floats, change: Floats) -> Floats:
     return hessian + correction
 
 
-def _quadratic_minimum(
-    hessian: Floats, gradient: Floats, point: Floats, lasso: Floats, sweeps: int
+def quadratic_minimum(
+    problem: Problem, hessian: Floats, gradient: Floats, point: Floats, sweeps: int
 ) -> Floats:
     """Minimise gradient'd + d'Hd/2 + lasso'|point + d|, and return point + d.
 
     Coordinate descent finds which coefficients are zero. It crawls where columns are correlated, so if it has
     not settled after `sweeps` sweeps, the coefficients that are not zero are solved for together.
     """
+    lasso = problem.tile(problem.lasso)
     target, slopes, gained = point.copy(), gradient.copy(), 0.0
     for _ in range(_MOST_ROUNDS):
         gain, last_gain = kernels.coordinate.sweep_gram(hessian, slopes, target, lasso, sweeps)
         gained += gain
         if last_gain <= kernels.coordinate.ROUNDING_GAIN * gained:
             break
-        before, whole = target, False
-        while not whole:
-            moved, whole = _face_minimum(hessian, slopes, target, lasso)
+        before = target
+        if problem.loss.is_symmetric:  # Else each column in use by every class would cost a joint solve.
+            target = problem.least_penalised(target)
+            slopes += hessian @ (target - before)
+        for attempt in itertools.count():
+            moved, whole = _face_minimum(hessian, slopes, target, lasso, may_cross=attempt < _MOST_CROSSINGS)
             slopes += hessian @ (moved - target)
             target = moved
+            if whole:
+                break
         leap = abs(float((target - before) @ hessian @ (target - before)))
         gained += leap
         if gain + leap <= _SMALL_ROUND * gained or not ((target == 0) & (np.abs(slopes) > lasso)).any():
@@ -116,7 +126,9 @@ def _quadratic_minimum(
     return target
 
 
-def _face_minimum(hessian: Floats, slopes: Floats, point: Floats, lasso: Floats) -> tuple[Floats, bool]:
+def _face_minimum(
+    hessian: Floats, slopes: Floats, point: Floats, lasso: Floats, may_cross: bool
+) -> tuple[Floats, bool]:
     """Newton's step with zeros and signs held, and whether all of it could be taken."""
     free = np.flatnonzero(((point != 0) | (lasso == 0)) & (hessian.diagonal() > 0))
     if not len(free):
@@ -132,7 +144,11 @@ def _face_minimum(hessian: Floats, slopes: Floats, point: Floats, lasso: Floats)
         reach[crosses] = -values[crosses] / step[crosses]
         stages = np.append(np.sort(reach[crosses])[:: crosses.sum() // _MOST_STAGES + 1], 1.0)[:, None]
         moves = np.where(reach <= stages, -values, stages * step)
-        moved = values + moves[np.argmin(((moves @ face / 2 + pull) * moves).sum(axis=1))]
+        if may_cross:  # Among correlated columns, to stop one can cost far more than its lasso does.
+            moves = np.vstack([moves, stages * step])
+        overshoot = np.maximum(-np.sign(values) * (values + moves), 0.0)
+        changes = ((moves @ face / 2 + pull) * moves).sum(axis=1) + 2 * overshoot @ lasso[free]
+        moved = values + moves[np.argmin(changes)]
     out = point.copy()
     out[free] = moved
     return out, not crosses.any()

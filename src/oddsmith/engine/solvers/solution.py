@@ -10,7 +10,7 @@ from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.separation import Separation
 from oddsmith.errors import ConvergenceError
 
-SolverStatus: TypeAlias = Literal["converged", "diverging", "stalled"]
+SolverStatus: TypeAlias = Literal["converged", "diverging", "stalled", "unproven"]
 
 
 class Anchor(NamedTuple):
