@@ -45,3 +45,13 @@ def test_an_error_has_a_code_and_both_languages():
         LogisticRegression(solver="lbfgs", l1_ratio=1).fit(X, y)
     assert caught.value.code == "solver_l2_only"
     assert caught.value.text("zh").startswith("求解器 lbfgs")
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_firths_method_is_offered_only_to_two_classes(classes):
+    labels = np.digitize(X[:, 0], [0, 1][: classes - 1])
+    with pytest.warns(UserWarning, match="finite C") as caught:
+        model = LogisticRegression(None).fit(X, labels)
+    with pytest.raises(OddsmithError, match="finite C") as refused:
+        model.summary(X, labels)
+    assert ("Firth" in str(caught[0].message)) == ("Firth" in str(refused.value)) == (classes == 2)

@@ -1,7 +1,9 @@
+import ast
 import pickle
 import subprocess
 import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ import polars as pl
 import pytest
 import sklearn
 from scipy import sparse
-from sklearn import linear_model
+from sklearn import linear_model, metrics
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
@@ -19,6 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
+import oddsmith
 from oddsmith import LogisticRegression, LogisticRegressionCV
 from tests.estimators.support import simulate
 from tests.support import GERMAN
@@ -113,6 +116,58 @@ def test_cross_validation_scores_and_chooses_as_the_original_does(classes, legac
         np.testing.assert_allclose(actual, wanted, atol=1e-6, strict=True)
 
 
+@pytest.mark.parametrize("labels", [(1, 2), (-1, 1)])
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        *("average_precision", "f1", "recall", "roc_auc", "neg_brier_score", "neg_mean_squared_error"),
+        metrics.make_scorer(metrics.fbeta_score, beta=2),
+        metrics.make_scorer(metrics.average_precision_score, response_method="predict_proba"),
+    ],
+)
+def test_cross_validation_scores_the_class_that_the_original_does(scoring, labels):
+    X, y = simulate(120, 3)
+    shared, y = {"Cs": [1.0], "cv": 2, "scoring": scoring}, np.array(labels)[y]
+    expected = linear_model.LogisticRegressionCV(**shared, **EXACT).fit(X, y)
+    model = LogisticRegressionCV(**shared).fit(X, y)
+    np.testing.assert_allclose(model.scores_[labels[1]], expected.scores_[labels[1]], atol=1e-6)
+    assert model.score(X, y) == pytest.approx(expected.score(X, y), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("scoring", "on_numbers"),
+    [
+        ("average_precision", "average_precision"),
+        (metrics.make_scorer(metrics.recall_score), "recall"),
+        (metrics.make_scorer(metrics.recall_score, pos_label="yes"), "recall"),
+    ],
+)
+def test_cross_validation_scores_the_second_of_two_named_classes(scoring, on_numbers):
+    X, y = simulate(120, 3)
+    expected = linear_model.LogisticRegressionCV(Cs=[1.0], cv=2, scoring=on_numbers, **EXACT).fit(X, y)
+    model = LogisticRegressionCV(Cs=[1.0], cv=2, scoring=scoring).fit(X, np.array(["no", "yes"])[y])
+    np.testing.assert_allclose(model.scores_["yes"], expected.scores_[1], atol=1e-6)
+
+
+def test_no_private_name_of_scikit_learn_is_imported():
+    imported = [
+        f"{getattr(node, 'module', '')}.{alias.name}".lstrip(".")
+        for path in Path(oddsmith.__file__).parent.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+    ]
+    assert "sklearn.base.clone" in imported
+    assert [name for name in imported if name.startswith("sklearn") and "._" in name] == []
+
+
+@pytest.mark.parametrize("estimator", [LogisticRegression, LogisticRegressionCV])
+def test_every_parameter_is_checked(estimator):
+    for name in estimator().get_params():
+        with pytest.raises(TypeError, match=f"The '{name}' parameter of {estimator.__name__} must be .* Got"):
+            estimator(**{name: object()}).fit(*simulate())
+
+
 def test_groups_are_routed_to_the_splitter():
     X, y = simulate()
     groups = np.arange(len(y)) % 7
@@ -188,6 +243,7 @@ def test_a_dense_fit_needs_under_a_quarter_of_its_input(order, monkeypatch):
 def test_small_problems_never_load_numba():
     script = """
 import sys, numpy as np
+import oddsmith
 from oddsmith import LogisticRegression, LogisticRegressionCV
 from scipy import sparse
 X = np.random.default_rng(0).random((1000, 48))

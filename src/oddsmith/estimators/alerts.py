@@ -7,6 +7,7 @@ from typing import Any
 from sklearn.exceptions import ConvergenceWarning
 
 from oddsmith.engine.solvers.solution import Solution
+from oddsmith.families import family_for
 from oddsmith.messages import Message
 
 
@@ -35,7 +36,12 @@ def column_names(estimator: Any) -> list[str]:
     return [f"x{index}" for index in range(estimator.n_features_in_)] if names is None else names.tolist()
 
 
-def alert(estimator: Any, solutions: Iterable[Solution]) -> None:
+def separation_advice(classes: Any) -> list[Message | None]:
+    has_firth = family_for(list(map(str, classes)), "softmax").supports("firth")
+    return [Message("advice.finite_c"), Message("advice.or_firth") if has_firth else None]
+
+
+def alert(estimator: Any, classes: Any, solutions: Iterable[Solution]) -> None:
     """Gives each kind of warning at most once, however many folds and strengths share it."""
     messages: dict[type[Warning], Message] = {}
     for solution in solutions:
@@ -45,7 +51,7 @@ def alert(estimator: Any, solutions: Iterable[Solution]) -> None:
         if solution.separation is not None:
             columns = _names(estimator, solution.separation.columns)
             key = "warning.separated_by" if columns else "warning.separated"
-            messages[SeparationWarning] = Message(key, Message("advice.finite_c"), columns=columns)
+            messages[SeparationWarning] = Message(key, *separation_advice(classes), columns=columns)
         elif not solution.converged:
             key, advice = f"warning.unconverged.{estimator.solver}", Message("advice.more_iterations")
             or_auto = None if estimator.solver == "auto" else Message("advice.or_auto_solver")

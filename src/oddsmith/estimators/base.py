@@ -17,9 +17,6 @@ from oddsmith.messages import say
 if TYPE_CHECKING:
     import polars as pl
 
-_PLAIN_TYPES = frozenset({bool, int, float, str, type(None)})
-_MOST_REMEMBERED = 1000
-_passed: set[tuple[Any, ...]] = set()
 _BOTH_SIDES: dict[Any, Floats] = {kind: np.array([-1, 1], kind) for kind in FLOAT_KINDS}
 
 
@@ -33,16 +30,6 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(migrate(state))
-
-    def _check_parameters(self) -> None:
-        """scikit-learn's check takes a fifth of a small fit, so plain values that have passed it are remembered."""
-        values = [getattr(self, name) for name in self._parameter_constraints]
-        kinds = tuple(map(type, values))
-        key = (type(self), kinds, *values) if _PLAIN_TYPES.issuperset(kinds) else None
-        if key not in _passed:
-            self._validate_params()
-            if key is not None and len(_passed) < _MOST_REMEMBERED:
-                _passed.add(key)
 
     def _keep(self, classes: Any, point: PathPoint, kind: Any) -> None:
         self.classes_ = classes

@@ -16,13 +16,12 @@ from oddsmith.engine.solvers.first_order import decrement
 from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.errors import ConvergenceError, OddsmithError, require_choice
-from oddsmith.estimators.alerts import column_names
+from oddsmith.estimators.alerts import column_names, separation_advice
 from oddsmith.estimators.arguments import TrainingArrays
 from oddsmith.estimators.parameters import Strength, settings_of
 from oddsmith.estimators.solving import StoredFit, penalty_of, problems_of
 from oddsmith.inference.coefficients import odds_ratio_columns, term_table, wald_columns
 from oddsmith.inference.covariance import uncertainty_of
-from oddsmith.messages import Message
 from oddsmith.model.recipe import CovarianceKind
 from oddsmith.model.record import uncentre_covariance
 from oddsmith.threads import single_threaded_blas
@@ -37,8 +36,8 @@ def summary_table(
 ) -> pl.DataFrame:
     require_choice("weight_type", weight_type, ("frequency", "sampling"))
     if fit["status"] != "converged":
-        advice = Message("advice.finite_c") if fit["status"] == "separated" else None
-        raise OddsmithError(f"summary_{fit['status']}", advice)
+        advice = separation_advice(training.classes) if fit["status"] == "separated" else []
+        raise OddsmithError(f"summary_{fit['status']}", *advice)
     strength = Strength(fit["C"], fit["l1_ratio"])
     settings = settings_of(estimator, training.classes, [strength])
     kind, observations = _covariance_kind(estimator, training, weight_type)

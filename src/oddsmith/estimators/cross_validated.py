@@ -1,30 +1,39 @@
 """`LogisticRegressionCV`: the penalty chosen by cross-validation along warm-started paths."""
 
 import copy
-from dataclasses import astuple, replace
-from numbers import Integral
+import inspect
+from dataclasses import astuple
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import get_config
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import check_cv
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.errors import OddsmithError
-from oddsmith.estimators import parameters
+from oddsmith.estimators import constraints, parameters
 from oddsmith.estimators.alerts import alert
 from oddsmith.estimators.arguments import TrainingArrays, check_training, require_finite
 from oddsmith.estimators.base import LogisticClassifier
-from oddsmith.estimators.parameters import SHARED_CONSTRAINTS, Settings, Strength, settings_of
+from oddsmith.estimators.parameters import Settings, Strength, settings_of
 from oddsmith.estimators.solving import PathPoint, fit_path, problems_of
 from oddsmith.threads import map_threaded, single_threaded_blas
 
 # Folds run side by side where there are enough values to repay a thread, and few enough to copy for each.
 _FEWEST_THREADED_VALUES, _MOST_THREADED_VALUES = 50_000, 15_000_000
 _SCORED_TOGETHER = 10  # Strengths. One product serves them all, and their scores still take little memory.
+
+_CONSTRAINTS = constraints.SHARED | {
+    "penalty": constraints.penalties(),
+    "Cs": constraints.GRID,
+    "l1_ratios": constraints.ARRAY,
+    "cv": constraints.SPLITTER,
+    "scoring": constraints.one_of(None, *get_scorer_names(), also=callable, kind="scorer"),
+    "refit": constraints.BOOLEAN,
+    "use_legacy_attributes": constraints.BOOLEAN,
+}
 
 
 class LogisticRegressionCV(LogisticClassifier):
@@ -51,15 +60,6 @@ class LogisticRegressionCV(LogisticClassifier):
     """
 
     __metadata_request__score: ClassVar[dict[str, Any]] = {"sample_weight": UNUSED}
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = SHARED_CONSTRAINTS | {
-        "penalty": [allowed for allowed in SHARED_CONSTRAINTS["penalty"] if allowed is not None],
-        "Cs": [Interval(Integral, 1, None, closed="left"), "array-like"],
-        "l1_ratios": ["array-like", None],
-        "cv": ["cv_object"],
-        "scoring": [StrOptions(set(get_scorer_names())), callable, None],
-        "refit": ["boolean"],
-        "use_legacy_attributes": ["boolean"],
-    }
 
     def __init__(
         self,
@@ -111,7 +111,7 @@ class LogisticRegressionCV(LogisticClassifier):
             >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
             >>> oddsmith.LogisticRegressionCV(cv=2).fit(X, y)
         """
-        self._check_parameters()
+        constraints.check_parameters(self, _CONSTRAINTS)
         for_splitter, for_scorer = self._route_metadata("fit", sample_weight, params)
         self.Cs_, shares = parameters.check_grid(self.Cs), self._shares()
         grid = [[Strength(C, share) for C in self.Cs_] for share in shares]
@@ -137,7 +137,7 @@ class LogisticRegressionCV(LogisticClassifier):
         self._keep(training.classes, final, np.float64)
         self._keep_paths(by_fold, scores, shares, final.strength)
         points = [final, *(point for path in by_fold for point in path)]
-        alert(self, (solution for point in points for solution in point.solutions))
+        alert(self, training.classes, (solution for point in points for solution in point.solutions))
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **score_params: Any) -> float:
@@ -195,7 +195,8 @@ class LogisticRegressionCV(LogisticClassifier):
             return self._usual_scores(points, held_out, params.get("sample_weight"))
         if isinstance(self.scoring, str):
             held_out, params = _with_every_class(held_out, params)
-        model, scorer, labels = copy.copy(self), self._get_scorer(), held_out.labels
+        model, labels = copy.copy(self), held_out.labels
+        scorer = _for_the_event(self._get_scorer(), held_out.classes)
         model.classes_ = held_out.classes
         model.__dict__.pop("feature_names_in_", None)
 
@@ -264,18 +265,33 @@ class LogisticRegressionCV(LogisticClassifier):
         self.n_iter_ = legacy_shape(self.n_iter_)[None]
 
 
+def _for_the_event(scorer: Any, classes: Any) -> Any:
+    """The scorer with the second class as `pos_label`, where scikit-learn's estimator would make it so.
+
+    That is for a metric that also takes `labels`. Any other keeps its default, the label 1, if there is one.
+    """
+    if len(classes) != 2 or not hasattr(scorer, "_score_func"):
+        return scorer
+    takes = inspect.signature(scorer._score_func).parameters
+    if "pos_label" not in takes or ("labels" not in takes and 1 in classes.tolist()):
+        return scorer
+    scorer = copy.copy(scorer)
+    scorer._kwargs = {"pos_label": classes[-1]} | scorer._kwargs
+    return scorer
+
+
 def _with_every_class(
     held_out: TrainingArrays, params: dict[str, Any]
 ) -> tuple[TrainingArrays, dict[str, Any]]:
-    """Classes numbered from 0, and a weightless row of any that the fold lacks, so that a metric knows them."""
-    classes, count = np.arange(len(held_out.classes)), len(held_out.outcome)
-    absent = np.setdiff1d(classes, held_out.outcome)
+    """With a weightless row of any class that the fold lacks, so that a metric knows them all."""
+    count = len(held_out.outcome)
+    absent = np.setdiff1d(np.arange(len(held_out.classes)), held_out.outcome)
     if len(absent):
         held_out = held_out.take(np.pad(np.arange(count), (0, len(absent))))
         held_out.outcome[count:] = absent
         weights = params.get("sample_weight", np.ones(count))
         params = params | {"sample_weight": np.pad(weights, (0, len(absent)))}
-    return replace(held_out, classes=classes), params
+    return held_out, params
 
 
 def _take_rows(value: Any, rows: Ints, count: int) -> Any:

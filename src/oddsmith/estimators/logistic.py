@@ -1,23 +1,29 @@
 """`LogisticRegression`: one strength of penalty, or a path of them."""
 
 import warnings
-from numbers import Real
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.utils._param_validation import Interval
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.estimators import constraints
 from oddsmith.estimators.alerts import alert
 from oddsmith.estimators.arguments import check_training, explain_bad_values
 from oddsmith.estimators.base import LogisticClassifier
-from oddsmith.estimators.parameters import SHARED_CONSTRAINTS, Strength, check_grid, l1_share, settings_of
+from oddsmith.estimators.parameters import Strength, check_grid, l1_share, settings_of
 from oddsmith.estimators.solving import fit_path, problems_of
 from oddsmith.families import Family
 from oddsmith.messages import say
+
+_CONSTRAINTS = constraints.SHARED | {
+    "penalty": constraints.penalties(None),
+    "C": constraints.STRENGTH,
+    "l1_ratio": constraints.SHARE,
+    "warm_start": constraints.BOOLEAN,
+}
 
 
 class CoefficientPath(NamedTuple):
@@ -69,12 +75,6 @@ class LogisticRegression(LogisticClassifier):
         array([0, 1])
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = SHARED_CONSTRAINTS | {
-        "C": [Interval(Real, 0, None, closed="right")],
-        "l1_ratio": [Interval(Real, 0, 1, closed="both"), None],
-        "warm_start": ["boolean"],
-    }
-
     def __init__(
         self,
         penalty: str | None = "auto",
@@ -119,7 +119,7 @@ class LogisticRegression(LogisticClassifier):
             >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
             >>> oddsmith.LogisticRegression().fit(X, y, sample_weight=[1, 2, 1, 2])
         """
-        self._check_parameters()
+        constraints.check_parameters(self, _CONSTRAINTS)
         if self.penalty is None and self.C not in (1, np.inf):
             warnings.warn(say("warning.c_ignored"), stacklevel=2)
         strength = Strength(np.inf if self.penalty is None else self.C, l1_share(self.penalty, self.l1_ratio))
@@ -131,7 +131,7 @@ class LogisticRegression(LogisticClassifier):
         kind = np.float64 if self.solver == "liblinear" else training.values.dtype
         self._keep(training.classes, point, kind)
         self.n_iter_ = np.array([solution.iterations for solution in point.solutions], np.int32)
-        alert(self, point.solutions)
+        alert(self, training.classes, point.solutions)
         return self
 
     def path(self, X: Any, y: Any, Cs: Any = 100, sample_weight: Any = None) -> CoefficientPath:
@@ -145,14 +145,14 @@ class LogisticRegression(LogisticClassifier):
             >>> oddsmith.LogisticRegression().path(X, y, Cs=[0.1, 1, 10]).coefs.shape
             (3, 1, 1)
         """
-        self._check_parameters()
+        constraints.check_parameters(self, _CONSTRAINTS)
         twin, grid, share = clone(self), check_grid(Cs), l1_share(self.penalty, self.l1_ratio)
         training = check_training(twin, X, y, sample_weight)
         strengths = [Strength(C, share) for C in grid]
         settings = settings_of(self, training.classes, strengths)
         with explain_bad_values(self, training.values):
             points = fit_path(problems_of(training, settings), settings, strengths)
-        alert(twin, (solution for point in points for solution in point.solutions))
+        alert(twin, training.classes, (solution for point in points for solution in point.solutions))
         coefficients = np.array([point.coefficients for point in points])
         return CoefficientPath(grid, coefficients[..., 1:], coefficients[..., 0])
 

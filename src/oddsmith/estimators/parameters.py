@@ -1,39 +1,20 @@
-"""An estimator's parameters: which values and combinations are allowed, and what they ask of the engine."""
+"""An estimator's parameters: which combinations are allowed, and what they ask of the engine."""
 
 import warnings
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any, get_args
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Hidden, Interval, StrOptions
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.bernoulli import BERNOULLI
-from oddsmith.engine.solvers.dispatch import Solver, SolverName
+from oddsmith.engine.solvers.dispatch import Solver
 from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Family, family_for
 from oddsmith.messages import Message, say
-
-# In the form that scikit-learn validates, so that a bad value raises its InvalidParameterError.
-SHARED_CONSTRAINTS: dict[str, list[Any]] = {
-    # "deprecated" is scikit-learn's own default, which arrives with `**other.get_params()`.
-    "penalty": [StrOptions({"auto", "l1", "l2", "elasticnet"}), None, Hidden(StrOptions({"deprecated"}))],
-    "dual": ["boolean"],
-    "tol": [Interval(Real, 0, None, closed="left")],
-    "fit_intercept": ["boolean"],
-    "intercept_scaling": [Interval(Real, 0, None, closed="neither")],
-    "class_weight": [dict, StrOptions({"balanced"}), None],
-    "random_state": ["random_state"],
-    "solver": [StrOptions(set(get_args(SolverName)))],
-    "max_iter": [Interval(Integral, 0, None, closed="left")],
-    "verbose": ["verbose"],
-    "n_jobs": [None, Integral],
-    "multi_class": [StrOptions({"auto", "multinomial", "ovr"})],
-    "learning_rate": [Interval(Real, 0, None, closed="neither"), None],
-}
 
 
 @dataclass(frozen=True)
