@@ -80,3 +80,9 @@ def test_plain_numbers_from_a_text_file_are_numbers_where_the_format_has_them(sa
     assert input_columns(table, "out.xlsx").row(0) == (1.5, "007", "5%", "?")
     assert input_columns(table, "out.csv").row(0) == ("1.50", "007", "5%", "?")
     assert input_columns(table, "out.parquet", whole=False).row(0)[0] == "1.50"
+
+
+def test_text_like_a_workbooks_own_markup_stays_text(tmp_path):
+    text = '<r><t>a</t></r></is></c><c r="B2"><f>1+1</f><is><r></r>'
+    write_table([pl.DataFrame({"note": [text]})], tmp_path / "out.xlsx")
+    assert list(openpyxl.load_workbook(tmp_path / "out.xlsx").active.values) == [("note",), (text,)]

@@ -116,9 +116,7 @@ class _WorkbookWriter:
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, look: Any = None) -> None:
-    text = escape_unprintable(text)
-    # XlsxWriter would pass a string in these tags through as XML.
-    sheet.write_string(row, column, f"{text} " if text.endswith("</r>") else text, look)
+    sheet.write_string(row, column, escape_unprintable(text), look)
 
 
 def _lines(block: blocks.Leaf, language: Language) -> list[tuple[str, ...]]:
