@@ -38,3 +38,14 @@ def test_python_takes_pandas_values(tmp_path):
     assert frame["colour"][1] is pd.NA
     probabilities = [predict(row)["probability"] for _, row in frame.iterrows()]
     np.testing.assert_allclose(probabilities, model.predict(rows.head(12))["probability"], atol=1e-9)
+
+
+def test_python_reads_the_detection_limits_of_the_training_file(tmp_path):
+    amount = pl.col("amount")
+    text = pl.when(amount < 0.4).then(pl.lit("<0.4")).when(amount > 3).then(pl.lit("≥3"))
+    frame = training().select("y", crp=text.otherwise(amount.round(2).cast(pl.String)))
+    fit = oddsmith.fit(frame, "y")
+    rows = pl.DataFrame({"crp": ["<0.4", "＜ 0.40", ">=3", "1.5"]})
+    predict = exported_predict(fit, tmp_path)
+    probabilities = [predict(row)["probability"] for row in rows.to_dicts()]
+    np.testing.assert_allclose(probabilities, fit.predict(rows)["probability"], atol=1e-9)

@@ -7,6 +7,7 @@ from pprint import pformat
 from oddsmith.export.description import Description, Output
 from oddsmith.export.graph import SIGNS, Identifiers, Node, cases_of, name_steps
 from oddsmith.export.input_columns import TRUTH, InputColumn, compared_codes
+from oddsmith.tables.limits import limit_number
 from oddsmith.tables.spellings import MISSING_WORDS, PADDING
 from oddsmith.version import __version__
 
@@ -98,4 +99,6 @@ class _PythonWriter:
             arguments += map(repr, (spelling.decimal, spelling.unit, exponent))
             if source.is_compared:
                 arguments.append("as_printed=True")
+            if spelling.limits:
+                arguments.append(f"limits={list(map(limit_number, spelling.limits))!r}")
         return f"read.{source.kind}({', '.join(arguments)})"
