@@ -53,8 +53,8 @@ def test_counts_may_go_on_as_fractions(saved):
     ("content", "message"),
     [
         (START + "many,2.5,a\n", r'"many" \(row 5001\).*text_columns='),
-        (START + "007,2.5,a\n", r'"007" \(row 5001\).*text_columns='),
-        ("n,x\n" + "1.234,1\n" * 5000 + '"1.234,5",1\n' * 5000, "decimal=|missing_values="),
+        (START + "007,2.5,a\n", r"written otherwise from row.*text_columns="),
+        ("n,x\n" + "1.234,1\n" * 5000 + '"1.234,5",1\n' * 5000, "written otherwise|missing_values="),
         (START + "1,2\n" + "1,2,a\n" * 9, "line 5002 has 2 fields"),
     ],
     ids=["word", "code", "mark", "ragged"],

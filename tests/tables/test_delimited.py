@@ -1,8 +1,10 @@
 import gzip
 import io
+import os
 import pickle
 import random
 import sys
+from pathlib import Path
 from unittest import mock
 
 import polars as pl
@@ -10,7 +12,7 @@ import pytest
 
 from oddsmith.errors import OddsmithError
 from oddsmith.messages import LANGUAGES
-from oddsmith.tables import paths
+from oddsmith.tables import paths, text_files
 from oddsmith.tables.load import load_table, read
 from oddsmith.tables.types import ReadOptions
 from tests.support import GERMAN, HARD_CASES, outside_data
@@ -235,3 +237,60 @@ def test_both_parsers_agree_on_damaged_files(saved, monkeypatch, seed):
         with monkeypatch.context() as patch:
             patch.setattr(pl, "read_csv", mock.Mock(side_effect=pl.exceptions.ComputeError))
             assert outcome(path) == quick
+
+
+@pytest.mark.parametrize("comments", ["# Exported: 2022-07-10\n", '# a, "b\n#\n\n# c; d\n', "# note\n" * 60])
+@pytest.mark.parametrize(
+    "table", ["x,y\n1,2\n3,4\n", "x;y\n1;2\n3;4\n", "x y\n1 2\n3 4\n", "x\ty\n1\t2\n3\t4\n"]
+)
+def test_comment_lines_above_the_header(saved, comments, table):
+    assert read(saved(comments + table)).to_dict(as_series=False) == {"x": [1, 3], "y": [2, 4]}
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "rows"),
+    [
+        ("#,name\n1,a\n2,b\n", ["#", "name"], 2),
+        ("# of visits,y\n1,0\n2,1\n", ["# of visits", "y"], 2),
+        ("##format=4\n#gene\tkind\na\tb\nc\td\n", ["#gene", "kind"], 2),
+        ("# Exported: 2022-07-10\nx\n1\n2\n", ["x"], 2),
+        ("# Exported: 2022-07-10\nsex,town\nf,Rome\nm,Pisa\n", ["sex", "town"], 2),
+        ("#N/A,1\n2,3\n4,5\n", ["column_1", "column_2"], 3),
+        ("#ff0000,1\n#00ff00,2\nnone,3\n", ["column_1", "column_2"], 3),
+        ("#tag,kind\n#a,b\n#c,d\ne,f\n", ["#tag", "kind"], 3),
+    ],
+)
+def test_a_header_or_a_row_may_start_like_a_comment(saved, content, names, rows):
+    frame = read(saved(content))
+    assert (frame.columns, frame.height) == (names, rows)
+
+
+@pytest.mark.parametrize(
+    "data", ["s3://bucket/loans.parquet", "https://example.invalid/a.csv", Path("gs://b/*.csv")]
+)
+def test_a_url_is_refused_by_name(data):
+    with pytest.raises(OddsmithError, match=r"URL \((s3|https|gs)://\).*Dask DataFrame"):
+        read(data)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_file_that_is_cut_short_while_it_is_read(tmp_path, monkeypatch, suffix):
+    def read_half(path):
+        os.truncate(path, path.stat().st_size // 2)
+        return read_bytes(path)
+
+    path, read_bytes = tmp_path / f"data.{suffix}", Path.read_bytes
+    getattr(pl.DataFrame({"x": range(1000)}), f"write_{suffix}")(path)
+    monkeypatch.setattr(Path, "read_bytes", read_half)
+    with pytest.raises(OddsmithError, match="changed while"):
+        read(path)
+
+
+def test_a_large_file_that_is_emptied_after_it_was_read(saved, monkeypatch):
+    monkeypatch.setattr(text_files, "_READ_AGAIN_FROM", 0)
+    table = load_table(saved(LONG))
+    assert table.cells.verbatim().row(0) == ("1", "2.5", "x")
+    saved("")
+    assert table.frame["b"].sum() == 1250
+    with pytest.raises(OddsmithError, match="changed while"):
+        table.cells.verbatim()

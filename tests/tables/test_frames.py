@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import oddsmith
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.levels import labels_of, numbers_of
 from oddsmith.tables.load import load_table
@@ -114,3 +115,48 @@ def test_reading_a_file_loads_no_heavy_library():
         "assert not {'pandas', 'pyarrow'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("count", [126, 127, 128, 255, 256, 32_767])
+@pytest.mark.parametrize("gap", [[], [None]])
+def test_any_number_of_pandas_categories(count, gap):
+    values = [f"k{number}" for number in range(count)] + gap
+    assert load_table(pd.DataFrame({"g": pd.Categorical(values)})).column("g").to_list() == values
+
+
+def test_series_in_a_dict_are_paired_by_their_index():
+    x, y = pd.Series([1, 2, 3], list("abc")), pd.Series([30, 10, 20], list("cab"))
+    assert load_table({"x": x, "y": y}).frame.rows() == [(1, 10), (2, 20), (3, 30)]
+    repeated = pd.Series([1, 2, 3], list("aab"))
+    assert load_table({"x": repeated, "y": repeated, "z": [4, 5, 6]}).frame.row(1) == (2, 2, 5)
+    for data in (
+        {"x": x, "y": y.reset_index(drop=True)},
+        {"x": x, "y": y, "z": [4, 5, 6]},
+        {"x": x, "y": repeated},
+    ):
+        with pytest.raises(OddsmithError, match='"x" and "y" have different indexes'):
+            load_table(data)
+
+
+@pytest.mark.parametrize(
+    "cell", [["a"], {"a": 1}, np.zeros(3), (1, 2), {1}], ids=lambda cell: type(cell).__name__
+)
+@pytest.mark.parametrize("name", ["tags", "tag_id"])
+def test_a_column_of_collections_is_named_and_can_be_left_out(cell, name):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=99), name: [cell] * 99, "y": rng.integers(0, 2, 99)})
+    with pytest.raises(OddsmithError, match=f'"{name}" holds .* values'):
+        oddsmith.fit(frame, "y", features=["x", name])
+    fit = oddsmith.fit(frame, "y", exclude=name)
+    assert len(fit.predict(frame)) == 99
+    if name == "tags":
+        with pytest.raises(OddsmithError, match="exclude="):
+            oddsmith.fit(frame, "y")
+
+
+@pytest.mark.parametrize(
+    "dtype", [pl.String, pl.Categorical, pl.Enum(["a"]), pl.Time, pl.Date, pl.Boolean, pl.Null]
+)
+def test_a_wholly_empty_column_is_left_out(dtype):
+    frame = pl.DataFrame({"x": [1, 2, 3, 5] * 9, "y": [0, 1, 1] * 12}).with_columns(blank=pl.lit(None, dtype))
+    assert oddsmith.fit(frame, "y").coefficients()["term"].to_list() == ["(Intercept)", "x"]

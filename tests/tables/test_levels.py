@@ -85,3 +85,27 @@ def test_numbers():
     assert numbers_of(pl.Series([dt.datetime(1970, 1, 1, 0, 1)])).tolist() == [60]
     with pytest.raises(OddsmithError, match="holds text"):
         numbers_of(pl.Series(["a"]))
+
+
+@pytest.mark.parametrize(
+    ("counts", "merged"),
+    [
+        ({"MIT press": 2, "MIT Press": 1}, {"MIT Press": "MIT press"}),
+        ({"Male": 50, "male": 40, "MALE": 30}, {"male": "Male", "MALE": "Male"}),
+        ({"Rome": 50, "Rome.": 1, "rome,": 1}, {"Rome.": "Rome", "rome,": "Rome"}),
+        (
+            {"Acme Inc.": 5, "Acme Inc": 4, "Acme  Inc.": 3},
+            {"Acme Inc": "Acme Inc.", "Acme  Inc.": "Acme Inc."},
+        ),
+        ({"北京": 9, "北京。": 1}, {"北京。": "北京"}),
+        ({"A": 50, "A-": 1, "A+": 1, ".": 1, "..": 1, "1.5": 9, "15": 1}, {}),
+    ],
+)
+def test_spellings_of_one_name(counts, merged):
+    assert spelling_variants("x", counts)[0] == merged
+
+
+@pytest.mark.parametrize("names", [("AABB", "aabb"), ("Co", "CO"), ("Grade A", "Grade a"), ("mRNA", "MRNA")])
+def test_symbols_are_not_plainly_one_name(names):
+    with pytest.raises(OddsmithError, match="letter_case="):
+        spelling_variants("x", dict.fromkeys(names, 9))

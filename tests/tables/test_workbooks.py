@@ -1,6 +1,8 @@
 import datetime as dt
+import zipfile
 
 import openpyxl
+import pandas as pd
 import pytest
 
 from oddsmith.errors import OddsmithError
@@ -55,7 +57,54 @@ def test_a_number_that_excel_made_a_date_is_reported(workbook):
 
 def test_stored_numbers_are_not_read_by_the_decimal_mark_of_typed_ones(workbook):
     path = workbook(a=[["x", "y"], [1.234, "0,5"], ["?", "1,5"], [2.345, "2,5"]])
-    assert "decimal mark" in str(load_table(path).faults["x"])
+    assert read(path).rows() == [(1.234, 0.5), (None, 1.5), (2.345, 2.5)]
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_only_the_text_of_a_mixed_column_is_parsed(workbook, decimal):
+    cells, expected = [1.234, "2,5", 1234, "1.234,5", 0.5, 1.5e-12], [1.234, 2.5, 1234, 1234.5, 0.5, 1.5e-12]
+    path = workbook(a=[["x", "y"], *([cell, 1] for cell in cells)])
+    for data in (path, {"x": cells}, pd.DataFrame({"x": cells})):
+        assert read(data, decimal=decimal)["x"].to_list() == expected
+
+
+def test_a_mixed_column_is_scored_by_the_same_rule(workbook):
+    path = workbook(a=[["x", "y"], [1.234, 1], ["1.234", 1]])
+    table = load_table(path, types={"x": ColumnType("number", ",", grouped=True)})
+    assert table.column("x").to_list() == [1.234, 1234]
+
+
+@pytest.mark.parametrize("error", ["#SPILL!", "#CALC!"])
+def test_a_newer_error_value_is_missing_on_any_sheet(workbook, error):
+    path = workbook(data=[["x", "y"], [1.5, 1], ["#N/A", 0], [2, 1], [3, 1]], notes=[["#N/A"]])
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name).replace(b"#N/A", error.encode()) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    assert read(path)["x"].to_list() == [1.5, None, 2, 3]
+
+
+def test_merged_cells_fill_their_rows_and_no_others(tmp_path):
+    book = openpyxl.Workbook()
+    sheet = book.create_sheet("data & more")
+    rows = [
+        ["Title"],
+        ["site", "dose", "y"],
+        ["east", 1.5, 0],
+        [None, None, 1],
+        [None, None, 0],
+        ["west", 2, 1],
+    ]
+    for number, row in enumerate([*rows, [None, 3, 0]], 2):
+        for column, cell in enumerate(row, 26):
+            sheet.cell(number, column, cell)
+    for cells in ("Z1:AB1", "Z4:Z6", "AA4:AA5"):
+        sheet.merge_cells(cells)
+    book.save(tmp_path / "book.xlsx")
+    frame = read(tmp_path / "book.xlsx")
+    assert frame["site"].to_list() == ["east", "east", "east", "west", None]
+    assert frame["dose"].to_list() == [1.5, 1.5, None, 2, 3]
 
 
 def test_small_counts_with_a_missing_word_are_numbers(workbook):

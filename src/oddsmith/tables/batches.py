@@ -12,15 +12,16 @@ import numpy as np
 import polars as pl
 
 from oddsmith.errors import OddsmithError
-from oddsmith.findings import Finding
 from oddsmith.messages import Message
+from oddsmith.tables.arrow import arrow_cells, frame_of_arrow, open_parquet
 from oddsmith.tables.delimited import PieceParser
 from oddsmith.tables.frames import frame_cells
 from oddsmith.tables.load import file_cells, load_table, read_request, with_partitions
-from oddsmith.tables.options import check_options
+from oddsmith.tables.overrides import check_options
 from oddsmith.tables.paths import Stamp, format_of_file, name_in_errors, part_columns, part_paths
+from oddsmith.tables.precedent import Precedent
+from oddsmith.tables.representative import representative_rows
 from oddsmith.tables.table import Cells, Table
-from oddsmith.tables.text_columns import LEADING_ZERO
 from oddsmith.tables.text_files import ByteStream, text_pieces
 from oddsmith.tables.typed import ReadRequest, typed_table
 from oddsmith.tables.types import ColumnType, ReadOptions
@@ -31,6 +32,7 @@ _Piece: TypeAlias = Callable[[ReadRequest], Cells]
 _Pieces: TypeAlias = Iterator[tuple[str, bool, _Piece]]
 
 _THE_DATA = Message("tables.the_data")
+_BATCH_BYTES = 64 << 20
 _PROBED_BYTES = 1 << 18
 _PROBED_ROWS = 1_000
 # What a cell takes in polars: a number, or a view of a text.
@@ -38,16 +40,6 @@ _NUMBER_BYTES, _TEXT_BYTES = 8, 16
 _WORKBOOK_GROWTH = 4
 # Each share is a task in every pass over the rows, and a task has a cost of its own.
 _BATCHES_IN_A_SHARE = 4
-
-
-@dataclass(frozen=True)
-class _FirstBatch:
-    """What the first batch settled, and the name of its file."""
-
-    name: str
-    dtypes: pl.Schema
-    types: dict[str, ColumnType]
-    findings: list[Finding]
 
 
 @dataclass(frozen=True)
@@ -60,12 +52,16 @@ class _Share:
     batch_bytes: int
     row_groups: list[int] | None = None
     before: int = 0
-    first: _FirstBatch | None = None
+    precedent: Precedent | None = None
+    is_start: bool = True
 
     def __call__(self) -> Iterator[Table]:
         file_name = self.file.path.name
         in_part = partial(OddsmithError, "fault_in_part", name=file_name)
-        for table in _tables(_file_pieces(self), self.request, file_name, self.first, self.before):
+        pieces = _file_pieces(self)
+        for table in _tables(
+            pieces, self.request, file_name, self.precedent, self.before, is_start=self.is_start
+        ):
             yield replace(table, faults={name: in_part(cause=fault) for name, fault in table.faults.items()})
 
 
@@ -99,7 +95,7 @@ def _growth(path: Path) -> float:
     """Bytes in memory for each byte of the file, judged from its start."""
     kind = format_of_file(path)
     if kind == "parquet":
-        with _parquet(path) as file:
+        with open_parquet(path) as file:
             return float(_parquet_row_bytes(file) * file.metadata.num_rows / path.stat().st_size)
     if kind not in ("text", "gzip"):
         return _WORKBOOK_GROWTH
@@ -120,26 +116,56 @@ def table_batches(
     *,
     types: Mapping[str, ColumnType] | None = None,
     as_text: Collection[str] = (),
-    batch_bytes: int = 64 << 20,
+    batch_bytes: int = _BATCH_BYTES,
+    precedent: Precedent | None = None,
 ) -> Iterator[Table]:
     """Tables of about `batch_bytes` each, and always at least one.
 
-    The first settles the columns and their types; a later one that contradicts it has a fault. What cannot
-    be read in parts (a workbook, standard input, a frame in memory) comes whole.
+    Without a `precedent`, the first settles the columns and their types, and a later one that may contradict it
+    has a fault. What cannot be read in parts (a workbook, standard input, a frame in memory) comes whole.
     """
     request = read_request(options, types, as_text)
-    if isinstance(data, pl.LazyFrame):
-        check_options(request.options, "frame")
-        yield from _tables((("", True, piece) for piece in _lazy_pieces(data, batch_bytes)), request, None)
-    elif shares := _file_shares(data, request, batch_bytes):
-        yield from _tables(chain.from_iterable(map(_file_pieces, shares)), request, Path(data).name)
-        check_stamps([share.file for share in shares])
+    if pieces := _pieces(data, request, batch_bytes):
+        source = None if isinstance(data, pl.LazyFrame) else Path(data).name
+        yield from _tables(pieces, request, source, precedent)
     else:
         yield load_table(data, options, types=types, as_text=as_text)
 
 
+def whole_precedent(
+    data: Any,
+    options: ReadOptions | None = None,
+    *,
+    as_text: Collection[str] = (),
+    batch_bytes: int = _BATCH_BYTES,
+) -> Precedent:
+    """The types and faults that the columns would have in memory, from one pass over the data."""
+    request = read_request(options, None, as_text)
+    first: tuple[str, list[str]] | None = None
+
+    def batches(pieces: _Pieces) -> Iterator[Cells]:
+        nonlocal first
+        before = last = 0
+        for name, afresh, piece in pieces:
+            cells = _piece_cells(name, piece, request, first)
+            before = last if afresh else before
+            if cells.frame.height:
+                first, last = first or (name, cells.frame.columns), before + cells.place(-1)
+                yield replace(cells, places=cells.row_numbers + before)
+
+    pieces = _pieces(data, request, batch_bytes)
+    rows = representative_rows(batches(pieces), batch_bytes) if pieces else None
+    table = typed_table(rows, request, None) if rows else load_table(data, options, as_text=as_text)
+    return Precedent.of(table, request, first[0] if first else "", is_whole=True)
+
+
 def table_shares(
-    data: Any, options: ReadOptions | None = None, *, as_text: Collection[str] = (), batch_bytes: int = 2**26
+    data: Any,
+    options: ReadOptions | None = None,
+    *,
+    as_text: Collection[str] = (),
+    batch_bytes: int = _BATCH_BYTES,
+    precedent: Precedent | None = None,
 ) -> list[Callable[[], Iterator[Table]]]:
     """Readers that can be pickled and run anywhere, any number of times, and together give `table_batches`.
 
@@ -151,9 +177,23 @@ def table_shares(
     for number, share in enumerate(shares):
         table = next(share())
         if table.frame.height:
-            first = _FirstBatch(share.file.path.name, table.frame.schema, table.types, table.findings)
-            return [share, *(replace(later, first=first) for later in shares[number + 1 :])]
+            first = precedent or Precedent.of(table, request, share.file.path.name)
+            later = (replace(later, precedent=first, is_start=False) for later in shares[number + 1 :])
+            return [replace(share, precedent=precedent), *later]
     return [shares[0]]
+
+
+def _pieces(data: Any, request: ReadRequest, batch_bytes: int) -> _Pieces | None:
+    """None for data that cannot be read in parts."""
+
+    def of_files() -> _Pieces:
+        yield from chain.from_iterable(map(_file_pieces, shares))
+        check_stamps([share.file for share in shares])
+
+    if isinstance(data, pl.LazyFrame):
+        check_options(request.options, "frame")
+        return (("", True, piece) for piece in _lazy_pieces(data, batch_bytes))
+    return of_files() if (shares := _file_shares(data, request, batch_bytes)) else None
 
 
 def _file_shares(data: Any, request: ReadRequest, batch_bytes: int) -> list[_Share]:
@@ -164,7 +204,7 @@ def _split(share: _Share) -> list[_Share]:
     with name_in_errors(share.file.path.name):
         if format_of_file(share.file.path) != "parquet":
             return [share]
-        with _parquet(share.file.path) as file:
+        with open_parquet(share.file.path) as file:
             if file.num_row_groups < 2:
                 return [share]
             most = _BATCHES_IN_A_SHARE * share.batch_bytes / _parquet_row_bytes(file)
@@ -175,65 +215,53 @@ def _split(share: _Share) -> list[_Share]:
 
 
 def _tables(
-    pieces: _Pieces, request: ReadRequest, source: str | None, first: _FirstBatch | None = None, last: int = 0
+    pieces: _Pieces,
+    request: ReadRequest,
+    source: str | None,
+    precedent: Precedent | None = None,
+    last: int = 0,
+    *,
+    is_start: bool = True,
 ) -> Iterator[Table]:
-    """Rows that are numbered afresh follow row `last`."""
+    """Rows that are numbered afresh follow row `last`. The table's first batch carries the findings on types."""
     empty: Table | None = None
     before = 0
     for name, afresh, piece in pieces:
-        settled = replace(request, types=first.types) if first else request
-        with name_in_errors(name or _THE_DATA):
-            cells = piece(settled)
-            if first:
-                cells = cells.with_headers(part_columns(cells.frame.columns, list(first.types), first.name))
+        settled = precedent.request(request) if precedent else request
+        cells = _piece_cells(
+            name, piece, settled, (precedent.name, list(precedent.types)) if precedent else None
+        )
         before = last if afresh else before
         table = typed_table(replace(cells, places=cells.row_numbers + before), settled, source)
         if not cells.frame.height:
             empty = table
             continue
         last = table.place(-1)
-        yield _check_against_first(table, first, request) if first else table
-        first = first or _FirstBatch(name, table.frame.schema, table.types, table.findings)
-    if first is None and empty is not None:
+        if precedent:
+            table = precedent.apply(table, request)
+            table = replace(table, findings=precedent.findings + table.findings) if is_start else table
+        yield table
+        precedent, is_start = precedent or Precedent.of(table, request, name), False
+    if is_start and empty is not None:
         yield empty
 
 
-def _check_against_first(table: Table, first: _FirstBatch, request: ReadRequest) -> Table:
-    """Adds the faults that show only against the first batch, and drops the findings that it gave."""
-    required = request.required_types(table.frame.columns)
-    inferred = first.types.keys() - required.keys()
-    faults = table.faults | {name: late for name in inferred if (late := _contradiction(table, first, name))}
-    findings = [finding for finding in table.cells.findings if finding not in first.findings]
-    return replace(table, types=first.types, faults=faults, findings=findings)
-
-
-def _contradiction(table: Table, first: _FirstBatch, name: str) -> OddsmithError | None:
-    if name in table.faults:
-        return OddsmithError("late_fault", cause=table.faults[name], columns=[name])
-    texts = table.cells.frame[name]
-    was, now = first.dtypes[name], table.frame[name].dtype
-    if texts.dtype != pl.String or not was.is_numeric() or not now.is_numeric():
-        return None
-    if was.is_integer() and len(rows := texts.str.contains(LEADING_ZERO).arg_true()):
-        return OddsmithError("late_code", columns=[name], cell=texts[rows[0]], row=table.place(rows[0]))
-    mark = table.types[name].decimal
-    changes_mark = was.is_float() and now.is_float() and mark != first.types[name].decimal
-    if changes_mark and texts.str.contains(mark, literal=True).any():
-        return OddsmithError("late_decimal_mark", column=name, row=table.place(0), mark=mark)
-    return None
+def _piece_cells(
+    name: str, piece: _Piece, request: ReadRequest, first: tuple[str, list[str]] | None
+) -> Cells:
+    """With the columns of the `first` part, which is given by its name and its headers."""
+    with name_in_errors(name or _THE_DATA):
+        cells = piece(request)
+        return cells.with_headers(part_columns(cells.frame.columns, first[1], first[0])) if first else cells
 
 
 def _lazy_pieces(frame: pl.LazyFrame, batch_bytes: int) -> Iterator[_Piece]:
     with name_in_errors(_THE_DATA):
         sample = frame.head(_PROBED_ROWS).collect()
-        yield partial(_frame_piece, sample.clear())
+        yield partial(frame_cells, sample.clear())
         rows = max(1, int(batch_bytes / _row_bytes(sample)))
         for batch in frame.collect_batches(chunk_size=rows, lazy=True):
-            yield partial(_frame_piece, batch)
-
-
-def _frame_piece(frame: pl.DataFrame, _: ReadRequest) -> Cells:
-    return frame_cells(frame)
+            yield partial(frame_cells, batch)
 
 
 def _file_pieces(share: _Share) -> _Pieces:
@@ -257,17 +285,6 @@ def _file_pieces(share: _Share) -> _Pieces:
     share.file.check()
 
 
-def _parquet(path: Path) -> Any:
-    """Buffered, so that even one huge row group is read a page at a time."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    try:
-        return pq.ParquetFile(path, memory_map=False, pre_buffer=False, buffer_size=1 << 18)
-    except pa.ArrowException as error:
-        raise OSError(str(error)) from error
-
-
 def _parquet_row_bytes(file: Any) -> float:
     """Only columns of varying width are probed, since even one row costs a whole page of each column read."""
     import pyarrow as pa
@@ -275,16 +292,18 @@ def _parquet_row_bytes(file: Any) -> float:
     varying = [field.name for field in file.schema_arrow if not pa.types.is_primitive(field.type)]
     batches = file.iter_batches(_PROBED_ROWS, columns=varying, use_threads=False)
     head = next(batches, None) if varying else None
-    return _NUMBER_BYTES * (len(file.schema_arrow) - len(varying)) + _row_bytes(pl.DataFrame(head))
+    return _NUMBER_BYTES * (len(file.schema_arrow) - len(varying)) + _row_bytes(
+        frame_of_arrow(head) if head else pl.DataFrame()
+    )
 
 
 def _parquet_pieces(path: Path, batch_bytes: int, row_groups: list[int] | None) -> Iterator[_Piece]:
-    with _parquet(path) as file:
+    with open_parquet(path) as file:
         batch = None
         for batch in file.iter_batches(max(1, int(batch_bytes / _parquet_row_bytes(file))), row_groups):
-            yield partial(_frame_piece, pl.DataFrame(batch))
+            yield partial(arrow_cells, batch)
         if batch is None:
-            yield partial(_frame_piece, pl.DataFrame(file.schema_arrow.empty_table()))
+            yield partial(arrow_cells, file.schema_arrow.empty_table())
 
 
 def _text_pieces(path: Path, packed: bool, request: ReadRequest, batch_bytes: int) -> Iterator[_Piece]:

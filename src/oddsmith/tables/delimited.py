@@ -4,6 +4,7 @@ polars parses a file whenever the result can be proved right. Anything else goes
 module, which is slower, but follows Excel's rules for quotes and can name the line that is wrong.
 """
 
+import codecs
 import csv
 import io
 import re
@@ -19,6 +20,7 @@ import polars as pl
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.messages import Message
+from oddsmith.tables.comments import comment_lines
 from oddsmith.tables.headers import TOP_ROWS, Header, data_cells, empty_rows, find_header
 from oddsmith.tables.numbers import narrow
 from oddsmith.tables.spellings import PADDING
@@ -99,11 +101,15 @@ class PieceParser:
 
 
 def _find_dialect(text: Text, options: ReadOptions) -> CsvDialect:
-    top = text.top(TOP_ROWS + (options.header_row or 0) + options.skip_rows)
+    comments = 0 if options.header_row else comment_lines(text, _SEPARATORS)
+    top = text.top(comments + TOP_ROWS + (options.header_row or 0) + options.skip_rows)
+    is_cut = len(top.encode()) < len(text.content) - len(codecs.BOM_UTF8)
     if other := _OTHER_FORMAT.match(top):
         raise OddsmithError("not_delimited", format=other.lastgroup)
     if announced := re.match(r'"?sep=(.)"?\s*\n', top):
         top = "\n" + top[announced.end() :]
+    if comments:
+        top = "\n" * comments + "".join(io.StringIO(top, newline="").readlines()[comments:])
     separator = _separator_option(options) or (announced[1] if announced else _find_separator(top, options))
     reader = _reader(io.StringIO(top, newline=""), separator, options, strict=False)
     rows = []
@@ -111,9 +117,12 @@ def _find_dialect(text: Text, options: ReadOptions) -> CsvDialect:
     for row in reader:
         rows.append(row)
         ends.append(reader.line_num)
-    if len(rows) > 2 and len(top) < len(text.content) - 3 and not announced:
+    if len(rows) > 2 and is_cut:
         rows.pop()  # It may have been cut inside a quoted field.
     header = find_header(rows, options)
+    if comments:
+        finding = Finding("comment_lines", "info", [], {"count": comments})
+        header = replace(header, findings=[finding, *header.findings])
     if separator != "," and not options.separator:
         name = _SEPARATORS.get(separator, "space" if separator == " " else "other")
         header = replace(header, findings=[Finding("separator", "info", [], {}, name), *header.findings])
@@ -160,14 +169,17 @@ def _find_separator(top: str, options: ReadOptions) -> str:
         widths = Counter(len(_trim_row(row) if separator == " " else row) for row in rows if any(row))
         return max((count / widths.total() for width, count in widths.items() if width > 1), default=0)
 
+    top = top.lstrip("\n")
     present = [separator for separator in _SEPARATORS if separator in top]
     if present == [","] and "," in top.partition("\n")[0]:
         return ","
     scores = {separator: evenness(separator) for separator in present}
     best = max(scores, key=scores.__getitem__, default=",")
     score = scores.get(best, 0)
-    if score < 1 and " " in top and evenness(" ") > _LEAST_SPACE_EVENNESS and _SPACED_NUMBER.search(top):
-        return " "
+    if score < 1 and " " in top and evenness(" ") > max(_LEAST_SPACE_EVENNESS, score):
+        unquoted = re.sub(r'"[^"]*"', "_", top) if options.quotes else top
+        if _SPACED_NUMBER.search(unquoted):
+            return " "
     return best if score >= _LEAST_EVENNESS else ","
 
 
@@ -188,12 +200,13 @@ def _dtypes(names: list[str], rows: list[list[str]], separator: str, options: Re
 def _parse_rows(text: Text, dialect: CsvDialect, footer: int) -> Cells:
     """Every row of `text` below any header, empty ones too. The last `footer` rows may have any shape."""
 
-    def texts() -> pl.DataFrame:
+    def texts(text: Text) -> pl.DataFrame:
         frame = _parse_quickly(text, dialect, {}) if dialect.regular else None
         return _parse_slowly(text, dialect, footer) if frame is None else frame
 
+    again = text.on_demand()
     frame = _parse_with_numbers(text, dialect) if dialect.regular else None
-    cells = Cells(texts()) if frame is None else Cells(frame, original=texts)
+    cells = Cells(texts(text)) if frame is None else Cells(frame, original=lambda: texts(again()))
     findings = text.findings + dialect.header.findings
     decimal: DecimalMark | None = "." if pl.Float64 in dialect.dtypes.values() else None
     return replace(cells, findings=findings, decimal=decimal, separator=dialect.separator)
@@ -232,7 +245,7 @@ def _parse_quickly(text: Text, dialect: CsvDialect, numeric: _Dtypes) -> pl.Data
     has_na = bool(numeric) and _NA_FIELD.search(text.content, 0, _SCANNED_BYTES) is not None
     try:
         frame = pl.read_csv(
-            text.source(),
+            text.content,
             has_header=False,
             skip_lines=dialect.skip_lines,
             separator=dialect.separator,

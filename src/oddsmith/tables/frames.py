@@ -1,7 +1,6 @@
 """Tables that are already in memory, as polars columns that share their numbers."""
 
 import datetime as dt
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
@@ -12,15 +11,18 @@ import numpy as np
 import polars as pl
 
 from oddsmith.errors import OddsmithError
+from oddsmith.tables.arrow import arrow_cells, series_of_arrow
 from oddsmith.tables.levels import label_of
-from oddsmith.tables.table import Cells, check_columns
+from oddsmith.tables.table import Cells, check_columns, check_names
+from oddsmith.tables.typed import ReadRequest
 from oddsmith.threads import map_threaded
 
 _THREADED_FROM = 100_000
+_FRACTIONAL = (float, np.floating, Decimal)
 _SCALARS = (str, int, float, Decimal, dt.date, dt.time, dt.timedelta, UUID, np.generic)
 
 
-def frame_cells(data: Any) -> Cells:
+def frame_cells(data: Any, request: ReadRequest) -> Cells:
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     if isinstance(data, pl.DataFrame):
@@ -31,13 +33,14 @@ def frame_cells(data: Any) -> Cells:
     if _is_pandas(data, "Series"):
         data = data.to_dict()
     if isinstance(data, Mapping):
-        return Cells(_from_mapping(data), typed_source=True)
+        return _from_mapping(data)
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
         keys = dict.fromkeys(key for row in data for key in row)
-        return Cells(_from_mapping({key: [row.get(key) for row in data] for key in keys}), typed_source=True)
+        return _from_mapping({key: [row.get(key) for row in data] for key in keys})
     if hasattr(data, "__arrow_c_stream__"):
-        _names(getattr(data, "column_names", ()))
-        return frame_cells(pl.DataFrame(data))
+        import pyarrow as pa
+
+        return arrow_cells(pa.table(data), request)
     raise OddsmithError("not_a_table", type=type(data).__name__)
 
 
@@ -48,20 +51,45 @@ def _is_pandas(data: object, kind: str) -> bool:
 def _names(labels: Iterable[object]) -> list[str]:
     levels = (label if isinstance(label, tuple) else [label] for label in labels)
     names = ["_".join(filter(None, map(str, parts))) for parts in levels]
-    check_columns(len(names))
-    if len(set(names)) < len(names):
-        name, count = Counter(names).most_common(1)[0]
-        raise OddsmithError("duplicate_column", column=name, count=count)
+    check_names(names)
     return names
 
 
-def _from_mapping(data: Mapping[Any, Any]) -> pl.DataFrame:
+def _from_mapping(data: Mapping[Any, Any]) -> Cells:
     lengths = {len(value) for value in data.values() if _is_sequence(value)}
     if len(lengths) > 1:
         raise OddsmithError("column_lengths_differ", shortest=min(lengths), longest=max(lengths))
     rows = lengths.pop() if lengths else 1
-    columns = (value if _is_sequence(value) else [value] * rows for value in data.values())
-    return pl.DataFrame(dict(zip(_names(data), map(_from_sequence, columns), strict=True)))
+    sources = [value if _is_sequence(value) else [value] * rows for value in _align_series(data).values()]
+    frame = pl.DataFrame(dict(zip(_names(data), map(_from_sequence, sources), strict=True)))
+    return Cells(frame, typed_source=True, stored_numbers=_stored_numbers(frame, sources))
+
+
+def _align_series(data: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """pandas Series are matched by their index, as pandas matches them. Any doubt about the pairs is refused."""
+    series = {name: value for name, value in data.items() if hasattr(value, "reindex")}
+    if not series:
+        return data
+    (first, leading), *others = series.items()
+    index = leading.index
+    has_positions = any(_is_sequence(value) for name, value in data.items() if name not in series)
+    aligned = dict(data)
+    for name, column in others:
+        if not column.index.equals(index):
+            if has_positions or not (index.is_unique and index.isin(column.index).all()):
+                raise OddsmithError("indexes_differ", first=str(first), second=str(name))
+            aligned[name] = column.reindex(index)
+    return aligned
+
+
+def _stored_numbers(frame: pl.DataFrame, sources: list[Any]) -> dict[str, pl.Series]:
+    """The floats among objects that had to become text."""
+    found = {}
+    for (name, dtype), values in zip(frame.schema.items(), sources, strict=True):
+        is_mixed = dtype == pl.String and str(getattr(values, "dtype", "object")) == "object"
+        if is_mixed and frame[name].str.contains(".", literal=True).any():
+            found[name] = pl.Series([isinstance(value, _FRACTIONAL) for value in values])
+    return found
 
 
 def _is_sequence(value: object) -> bool:
@@ -73,7 +101,7 @@ def _from_sequence(values: Any) -> pl.Series:
         return values
     if _is_pandas(values, "Series"):
         return _from_pandas_column(values.copy())
-    if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biuf" and values.ndim == 1:
         return pl.Series(values.copy())
     return series_of_objects(list(values))
 
@@ -118,7 +146,8 @@ def _from_pandas(data: Any) -> Cells:
     costly = len(held) >= _THREADED_FROM and any(column.dtype.kind == "O" for column in columns)
     converted = map_threaded(_from_pandas_column, columns, threaded=costly)
     frame = pl.DataFrame(dict(zip(names, converted, strict=True)))
-    return Cells(frame, typed_source=True, index=held.index, owner=held)
+    stored = _stored_numbers(frame, columns)
+    return Cells(frame, typed_source=True, stored_numbers=stored, index=held.index, owner=held)
 
 
 def _from_pandas_column(column: Any) -> pl.Series:
@@ -144,7 +173,7 @@ def _from_pandas_dtype(column: Any) -> pl.Series:
         return _from_pandas_column(column.astype("string"))
     if dtype.name == "object" and infer_dtype(column, skipna=True) != "string":
         return series_of_objects(column.tolist())
-    return pl.Series(pa.array(column.array, from_pandas=True))
+    return series_of_arrow(pa.array(column.array, from_pandas=True))
 
 
 def _from_codes(codes: Any, categories: list[object]) -> pl.Series:
@@ -154,4 +183,5 @@ def _from_codes(codes: Any, categories: list[object]) -> pl.Series:
     dtype = pl.Enum([name for name in dict.fromkeys(names) if name is not None])
     if len(dtype.categories) == len(names) and codes.dtype == np.int8 and codes.min(initial=0) >= 0:
         return pl.Series(codes.view(np.uint8)).cat.to(dtype)
-    return pl.Series([*names, None], dtype=dtype).gather(codes)
+    # polars takes negative positions in the codes' own width, which the last position may exceed.
+    return pl.Series([*names, None], dtype=dtype).gather(codes.astype(np.int32))

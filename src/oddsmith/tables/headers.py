@@ -187,7 +187,7 @@ def _ends_in_its_sum(column: pl.Series) -> bool:
 
 def data_cells(cells: Cells, header: Header, footer: int | None, *, part: bool = False) -> Cells:
     """The cells below a header, less the rows and columns that are not data. `part` is of a longer file."""
-    cells = _without_unnamed_empty_columns(cells, header)
+    cells = _without_unnamed_empty_columns(replace(cells, has_layout=True), header)
     cells = _without_empty_rows(cells, part and footer == 0)
     if footer is None:
         return _without_totals(cells, part)

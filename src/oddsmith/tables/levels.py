@@ -26,6 +26,9 @@ _MOST_COUNTED = 1 << 16
 _MOST_COMPARED = 16
 # A spelling with this share of its level's rows is no slip.
 _RARE_SPELLING = 0.2
+# Shorter runs of letters, as in Co and CO, are symbols, whose case may matter.
+_LEAST_WORD_LETTERS = 3
+_LETTERS = re.compile(r"[^\W\d_]+")
 _MISSING_LOOKALIKES = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?"}
 _WHOLE_FLOAT = re.compile(r"-?(0|[1-9][0-9]*)\.0")
 _SAME_TRUTH = {"true": "1", "1": "true", "false": "0", "0": "false"}
@@ -167,16 +170,17 @@ def _distinct_whole_numbers(series: pl.Series) -> tuple[Ints, list[Any]] | None:
 def spelling_variants(
     column: str, counts: Mapping[str, float], *, letter_case: Literal["auto", "keep", "merge"] = "auto"
 ) -> tuple[dict[str, str], list[Finding]]:
-    """Maps each variant in letter case to the commonest spelling, and says what was decided about levels."""
+    """Maps each variant in letter case or punctuation to the commonest spelling, and says what was decided."""
     require_choice("letter_case", letter_case, ("auto", "keep", "merge"))
     groups: dict[str, list[str]] = {}
     for name in sorted(counts, key=lambda name: (-counts[name], name)):
-        groups.setdefault(name.casefold(), []).append(name)
+        groups.setdefault(_bare(name).casefold(), []).append(name)
     merged: dict[str, str] = {}
     for group in (group for group in groups.values() if len(group) > 1 and letter_case != "keep"):
         commonest, *variants = group
         rows = sum(counts[name] for name in group)
-        if letter_case == "auto" and counts[variants[0]] >= _RARE_SPELLING * rows:
+        doubtful = (name for name in variants if not _is_same_name(name, commonest))
+        if letter_case == "auto" and any(counts[name] >= _RARE_SPELLING * rows for name in doubtful):
             spellings = [Message("tables.spelling", name=name, rows=counts[name]) for name in group]
             raise OddsmithError("letter_case_unclear", column=column, spellings=spellings)
         merged |= dict.fromkeys(variants, commonest)
@@ -186,6 +190,24 @@ def spelling_variants(
     if words := [group[0] for folded, group in groups.items() if folded in _MISSING_LOOKALIKES]:
         findings.append(Finding("missing_word_level", "warning", [column], {"words": words}))
     return merged, findings
+
+
+def _bare(name: str) -> str:
+    """Without a stop or a comma after it, or doubled spaces."""
+    return " ".join(name.rstrip(".,;。，；、").split()) or name
+
+
+def _is_same_name(one: str, other: str) -> bool:
+    """Whether the two differ in the case of a plain word, and not only in symbols such as Aa and mM."""
+    pairs = zip(_LETTERS.findall(one), _LETTERS.findall(other), strict=False)
+    differing = [pair for pair in pairs if pair[0] != pair[1]]
+    return not differing or any(all(map(_is_plain_word, pair)) for pair in differing)
+
+
+def _is_plain_word(word: str) -> bool:
+    is_genotype = word[::2].lower() == word[1::2].lower()
+    is_long = len(word) >= _LEAST_WORD_LETTERS or word.lower() == "no"
+    return is_long and not is_genotype and (word.islower() or word.isupper() or word.istitle())
 
 
 def numbers_of(series: pl.Series) -> Floats:

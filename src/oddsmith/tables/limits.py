@@ -8,6 +8,7 @@ from oddsmith.tables.levels import label_of
 from oddsmith.tables.spellings import plain_column
 
 LIMIT_SIGN = r"^(<=|>=|=<|=>|[<>≤≥≦≧⩽⩾]) ?"
+ANY_SIGN = "[<>≤≥≦≧⩽⩾＜＞﹤﹥]"
 _CANONICAL_SIGNS = dict.fromkeys(["<=", "=<", "≦", "⩽"], "≤") | dict.fromkeys([">=", "=>", "≧", "⩾"], "≥")
 
 
@@ -18,7 +19,7 @@ def limit_number(limit: str) -> float:
 
 def split_signs(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Each cell's sign, one of < > ≤ ≥ or null, and the cell without it."""
-    rows = texts.str.contains("[<>≤≥≦≧⩽⩾＜＞﹤﹥]").arg_true()
+    rows = texts.str.contains(ANY_SIGN).arg_true()
     signs = texts.clear(len(texts))
     if rows.is_empty():
         return signs, texts

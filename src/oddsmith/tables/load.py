@@ -10,16 +10,25 @@ from typing import Any, Unpack
 from urllib.parse import unquote
 
 import msgspec
-import numpy as np
 import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.files import FilePath
 from oddsmith.messages import Message
+from oddsmith.tables.arrow import read_parquet
 from oddsmith.tables.delimited import read_delimited
 from oddsmith.tables.frames import frame_cells
-from oddsmith.tables.options import NO_OVERRIDES, check_options, read_options
-from oddsmith.tables.paths import format_of, format_of_file, name_in_errors, part_columns, part_paths, unpack
+from oddsmith.tables.joining import join_parts
+from oddsmith.tables.overrides import NO_OVERRIDES, check_options, read_options
+from oddsmith.tables.paths import (
+    Stamp,
+    format_of,
+    format_of_file,
+    name_in_errors,
+    part_columns,
+    part_paths,
+    unpack,
+)
 from oddsmith.tables.spellings import PADDING
 from oddsmith.tables.statistics_files import read_statistics_file
 from oddsmith.tables.table import Cells, Table
@@ -88,14 +97,14 @@ def load_table(
         return _retype(data, request)
     if not isinstance(data, str | os.PathLike):
         check_options(request.options, "frame")
-        return typed_table(frame_cells(data), request, None)
+        return typed_table(frame_cells(data, request), request, None)
     if data == "-":
         with name_in_errors(Message("tables.standard_input")):
             cells = _bytes_cells(sys.stdin.buffer.read(), request)
         return typed_table(cells, request, None)
     paths = part_paths(data)
     parts = [with_partitions(file_cells(path, request), path, data) for path in paths]
-    cells = parts[0] if len(parts) == 1 else _join_parts(parts, paths)
+    cells = parts[0] if len(parts) == 1 else _join_files(parts, paths)
     return typed_table(cells, request, Path(data).name)
 
 
@@ -122,10 +131,10 @@ def file_cells(path: Path, request: ReadRequest) -> Cells:
         if kind == "statistics":
             return read_statistics_file(path, request)
         if kind == "parquet":
-            return frame_cells(pl.read_parquet(path, glob=False))
+            return read_parquet(Stamp.of(path).read(), request)
         if kind == "text":
-            return read_delimited(text_of_file(path), request)
-        return _bytes_cells(path.read_bytes(), request)
+            return read_delimited(text_of_file(Stamp.of(path)), request)
+        return _bytes_cells(Stamp.of(path).read() if kind else path.read_bytes(), request)
 
 
 def _bytes_cells(content: bytes, request: ReadRequest) -> Cells:
@@ -135,7 +144,7 @@ def _bytes_cells(content: bytes, request: ReadRequest) -> Cells:
     if kind == "workbook":
         return read_workbook(content, request)
     if kind == "parquet":
-        return frame_cells(pl.read_parquet(content))
+        return read_parquet(content, request)
     return read_delimited(Text(content), request)
 
 
@@ -148,23 +157,12 @@ def with_partitions(cells: Cells, path: Path, data: FilePath) -> Cells:
     return cells.map_frames(lambda frame: frame.with_columns(columns)) if columns else cells
 
 
-def _join_parts(parts: list[Cells], paths: list[Path]) -> Cells:
-    """Parts are joined before their columns are typed, so that all of them are read in one way."""
-    names = parts[0].frame.columns
-    aligned, places = [], []
-    last = 0
+def _join_files(parts: list[Cells], paths: list[Path]) -> Cells:
+    names, aligned, last = parts[0].frame.columns, [], 0
     for path, part in zip(paths, parts, strict=True):
         with name_in_errors(path.name):
-            aligned.append(part.with_headers(part_columns(part.frame.columns, names, paths[0].name)))
-        places.append(part.row_numbers + last)
-        last = places[-1].max(initial=last)
-
-    def original() -> pl.DataFrame:
-        return pl.concat([part.verbatim() for part in aligned], how="vertical_relaxed")
-
-    frames = [part.frame for part in aligned]
-    alike = all(frame.schema == frames[0].schema for frame in frames)
-    findings = {msgspec.json.encode(finding): finding for part in parts for finding in part.findings}
-    decimal = next((part.decimal for part in parts if part.decimal), None)
-    joined = replace(parts[0], frame=pl.concat(frames) if alike else original(), original=original)
-    return replace(joined, findings=list(findings.values()), places=np.concatenate(places), decimal=decimal)
+            part = part.with_headers(part_columns(part.frame.columns, names, paths[0].name))
+        aligned.append(replace(part, places=part.row_numbers + last))
+        last = aligned[-1].row_numbers.max(initial=last)
+    with name_in_errors(Message("tables.the_data")):
+        return join_parts(aligned)

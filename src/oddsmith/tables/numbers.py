@@ -96,3 +96,13 @@ def narrow(column: pl.Series) -> pl.Series:
     if column.dtype == pl.Datetime and (column.dt.truncate("1d") == column).all():
         return column.cast(pl.Date)
     return column
+
+
+def without_point(texts: pl.Series) -> pl.Series:
+    """1.25 as 125e-2, which is the same number under either decimal mark."""
+    parts = texts.str.extract_groups(
+        r"^(?P<whole>-?[0-9]+)\.(?P<fraction>[0-9]+)(?:[eE](?P<power>[-+]?[0-9]+))?$"
+    )
+    power = pl.col("power").cast(pl.Int64).fill_null(0) - pl.col("fraction").str.len_bytes()
+    spelled = parts.struct.unnest().select(pl.concat_str("whole", "fraction", pl.lit("e"), power)).to_series()
+    return spelled.fill_null(texts).alias(texts.name)

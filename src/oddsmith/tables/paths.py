@@ -23,6 +23,9 @@ FileFormat: TypeAlias = Literal["text", "gzip", "workbook", "parquet", "statisti
 MOST_UNPACKED_BYTES = 4 << 30  # Far above real use.
 STATISTICS_SUFFIXES = (".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt")
 TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", *STATISTICS_SUFFIXES)
+# A path that has been made absolute has the scheme further in, with one slash.
+_URL = re.compile(r"(?:^|/)([A-Za-z][A-Za-z0-9+.-]+):/")
+_VERSIONED_TABLES = {"_delta_log": "Delta Lake", "metadata/*.metadata.json": "Iceberg", ".hoodie": "Hudi"}
 _SIGNATURES: dict[bytes, FileFormat] = {
     b"\x1f\x8b": "gzip",
     b"PK\x03\x04": "workbook",
@@ -36,6 +39,8 @@ def part_paths(data: object) -> list[Path]:
     if not isinstance(data, str | os.PathLike) or data == "-":
         return []
     path = Path(data).expanduser()
+    if (url := _URL.search(os.fspath(data))) and not os.path.lexists(path):
+        raise OddsmithError("url_for_file", scheme=url[1])
     with name_in_errors(path.name):
         if path.is_dir():
             tables = (part for part in path.rglob("*") if part.suffix.lower() in TABLE_SUFFIXES)
@@ -46,12 +51,22 @@ def part_paths(data: object) -> list[Path]:
         else:
             found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
     if files := [part for part in found if part.is_file()]:
+        _refuse_versioned_tables(files)
         return sorted(files, key=lambda part: re.sub("[0-9]+", lambda digits: digits[0].zfill(20), str(part)))
     if path.is_dir():
         raise OddsmithError("folder_without_tables", path=str(path), suffixes=" ".join(TABLE_SUFFIXES))
     if beside := [str(other) for other in path.parent.glob("*") if other.suffix.lower() in TABLE_SUFFIXES]:
         raise unknown_name("file", str(path), sorted(beside))
     raise OddsmithError("unknown_name", kind=Message("kind.file"), name=str(path))
+
+
+def _refuse_versioned_tables(files: list[Path]) -> None:
+    """Their folders keep the files of deleted and replaced rows, and only a log says which are current."""
+    stores = {file.absolute().parent for file in files if file.suffix.lower() == ".parquet"}
+    for folder in sorted({above for store in stores for above in (store, *store.parents)}):
+        for mark, kind in _VERSIONED_TABLES.items():
+            if any(folder.glob(mark)):
+                raise OddsmithError("versioned_table", path=str(folder), format=kind)
 
 
 def format_of(name: str, head: bytes) -> FileFormat:
@@ -98,6 +113,13 @@ class Stamp(NamedTuple):
     def check(self) -> None:
         if not self.path.exists() or Stamp.of(self.path) != self:
             raise OddsmithError("file_changed", name=self.path.name)
+
+    def read(self) -> bytes:
+        """Given the path, polars would map the file, and the process dies if a mapped file is cut short."""
+        self.check()
+        content = self.path.read_bytes()
+        self.check()
+        return content
 
 
 def part_columns(columns: list[str], first_columns: list[str], first: str | Message) -> dict[str, str]:

@@ -10,7 +10,8 @@ PADDING = " \t\r\n\x0b\x0c\x00\x1a\xa0\u200b\u202f\u3000\ufeff"
 # Missing among numbers, dates and booleans. Among words they are levels.
 _MISSING_WORDS = r"""
 na n/a n.a. n.a <na> nan -nan nat null (null) \n none nil missing ? . .. - -- --- — /
-#n/a #div/0! #value! #ref! #name? #num! #null! 缺失 空 空值
+#n/a #div/0! #value! #ref! #name? #num! #null! #spill! #calc! #field! #blocked! #connect! #busy!
+#unknown! #python! #getting_data 缺失 空 空值
 """
 MISSING_WORDS = frozenset([*_MISSING_WORDS.split(), ""])
 

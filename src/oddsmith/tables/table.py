@@ -2,6 +2,7 @@
 
 import copy
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -28,6 +29,11 @@ class Cells:
     typed_source: bool = False  # The source tells text from numbers, so digits held as text may be codes.
     decimal: DecimalMark | None = None  # The mark that the reader has seen in use.
     separator: str | None = None
+    has_layout: bool = False  # The rows were found below a header, as in a text file or a workbook.
+    # In columns of text, the cells that the source held as numbers, whose point is the decimal mark.
+    stored_numbers: dict[str, pl.Series] = field(default_factory=dict)
+    weight_by: str | None = None  # The column by which the file says that its rows are weighted.
+    is_sample: bool = False  # These are only some of the rows.
     index: Any = None
     owner: object = None  # Keeps alive whatever guards the memory that `frame` shares.
 
@@ -56,7 +62,15 @@ class Cells:
 
     def with_headers(self, headers: Mapping[str, str]) -> "Cells":
         """The columns under the names, and in the order, of `headers`, which gives each one's present name."""
-        return self.map_frames(lambda frame: pl.DataFrame({name: frame[headers[name]] for name in headers}))
+        if list(headers) == list(headers.values()) == self.frame.columns:
+            return self
+        cells = self.map_frames(lambda frame: pl.DataFrame({name: frame[headers[name]] for name in headers}))
+        stored = {
+            name: self.stored_numbers[header]
+            for name, header in headers.items()
+            if header in self.stored_numbers
+        }
+        return replace(cells, stored_numbers=stored)
 
     def place(self, row: int) -> int:
         return int(row) + 1 if self.places is None else int(self.places[row])
@@ -64,7 +78,9 @@ class Cells:
     def take(self, rows: Ints) -> "Cells":
         places = rows.astype(np.int64) + 1 if self.places is None else self.places[rows]
         index = None if self.index is None else self.index[rows]
-        return replace(self.map_frames(lambda frame: frame[rows]), places=places, index=index)
+        stored = {name: cells[rows] for name, cells in self.stored_numbers.items()}
+        cells = self.map_frames(lambda frame: frame[rows])
+        return replace(cells, places=places, index=index, stored_numbers=stored)
 
 
 @dataclass(frozen=True)
@@ -110,6 +126,11 @@ class Table:
             raise copy.copy(self.faults[name])  # A copy, or the table would hold on to the traceback.
         return self.frame.get_column(name)
 
+    def check_weight_by(self, named: Collection[str]) -> None:
+        """SPSS applies WEIGHT BY unasked, and does not say which kind of weight it is, so the user must."""
+        if (column := self.cells.weight_by) and column not in named:
+            raise OddsmithError("weight_by", column=column, columns=[column])
+
     def take(self, rows: Ints) -> "Table":
         cells = self.cells.take(np.asarray(rows))
         frame = cells.frame if self.frame is self.cells.frame else self.frame[rows]
@@ -119,6 +140,13 @@ class Table:
 def check_columns(count: int) -> None:
     if count > _MOST_COLUMNS:
         raise OddsmithError("table_too_wide", count=count, most=_MOST_COLUMNS)
+
+
+def check_names(names: list[str]) -> None:
+    check_columns(len(names))
+    if len(set(names)) < len(names):
+        name, count = Counter(names).most_common(1)[0]
+        raise OddsmithError("duplicate_column", column=name, count=count)
 
 
 def findings_on(findings: list[Finding], headers: Collection[str | None]) -> list[Finding]:

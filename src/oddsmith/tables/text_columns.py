@@ -21,7 +21,7 @@ BOOLEAN = ColumnType("boolean")
 DATE = ColumnType("date")
 
 LEADING_ZERO = r"^\s*[0０]\d+\s*$"
-_FRACTION = r"^\s*-?\d*[.,]\d+\s*$"
+_FRACTION = r"^\s*-?(\d{1,3}([.,]\d{3})+|\d*)[.,]\d+\s*$"
 
 # Up to this many distinct numbers, a column can well be a set of categories.
 _FEW_VALUES = 20
@@ -37,6 +37,8 @@ _RECURRING = 0.8
 # A few cells from all over a column are enough to tell that it is words. Other questions take a larger sample.
 _SMALL_SAMPLE, _SAMPLE = 64, 2_000
 _MOST_EXAMPLES, _LONGEST_EXAMPLE = 5, 40
+# Survey tools put the question and its identifier in rows below the names.
+_MOST_HEADER_ROWS = 3
 _TRUTH = {"true": True, "false": False}
 # Too long to be a quantity, unless it is a time in microseconds or nanoseconds.
 _LONG_CODE = re.compile(r"(?!1[0-9]{15}(?:[0-9]{3})?$)[0-9]{15,}[0-9Xx]")
@@ -51,9 +53,13 @@ class ColumnContext:
     separator: str | None  # None outside a text file.
     typed_source: bool  # The source could have held the values as numbers, and did not.
     comma_likely: bool  # The file is of a kind in which 1.234 often means 1234.
+    has_layout: bool = False  # The source is a text file or a workbook, whose rows can be skipped.
+    is_sample: bool = False
     stored: ColumnType | None = None  # The type that a model, an earlier batch or the user requires.
     is_fixed: bool = False  # `stored` is the whole of the type, and not just its kind.
+    is_same_table: bool = False  # `stored` comes from other rows of this table, and not from a model.
     missing: tuple[str, ...] = ()  # The values that were declared missing.
+    stored_numbers: pl.Series | None = None  # The cells that the source held as numbers.
     decimal: DecimalMark | None = None  # The mark in use in the other columns.
 
     def fault(
@@ -64,14 +70,27 @@ class ColumnContext:
         first = rows.head(_MOST_EXAMPLES)
         shown = [Message("tables.cell", cell=_shorten(texts[row]), row=self.place(row)) for row in first]
         more = len(rows) - len(shown)
-        cells = Message("tables.more_cells" if more else "tables.cells", cells=shown, more=more)
+        with_more = "tables.more_cells_in_sample" if self.is_sample else "tables.more_cells"
+        cells = Message(with_more if more else "tables.cells", cells=shown, more=more)
         return OddsmithError(code, *advice, column=texts.name, cells=cells, **values)
 
     def stray_fault(self, texts: pl.Series, strays: pl.Series, expected: Message) -> OddsmithError:
         rows = strays.arg_true()
         is_alone = len(rows) == 1 and len(texts) > 2
-        units = Message("advice.units_row") if is_alone and self.place(rows[0]) == 1 else None
-        totals = Message("advice.totals_row") if is_alone and rows[0] == len(texts) - 1 else None
+        last = self.place(rows[-1])
+        is_on_top = (
+            self.has_layout and rows[-1] + 1 == len(rows) < len(texts) - 1 and last <= _MOST_HEADER_ROWS
+        )
+        units = (
+            Message("advice.units_row" if last == 1 else "advice.header_rows", rows=last)
+            if is_on_top
+            else None
+        )
+        totals = (
+            Message("advice.totals_row")
+            if self.has_layout and is_alone and rows[0] == len(texts) - 1
+            else None
+        )
         as_text = None if self.stored else Message("advice.text_column", columns=[texts.name])
         values = {"expected": expected, "words": [_shorten(texts[rows[0]])]}
         return self.fault("stray_cells", texts, strays, units, totals, as_text, **values)
@@ -91,11 +110,7 @@ def read_texts(texts: pl.Series, context: ColumnContext) -> TypedColumn:
     if stored := context.stored:
         readers = {"number": _read_numbers, "date": _read_dates, "boolean": _read_booleans}
         return TypedColumn(texts, TEXT) if stored.kind == "text" else readers[stored.kind](texts, context)
-    sample = texts.gather_every(len(texts) // _SMALL_SAMPLE + 1).to_list()
-    cells = _filled_cells(sample)
-    if len(cells) < len(sample) / 4:
-        cells = _filled_cells(texts.drop_nulls().unique(maintain_order=True).head(_SAMPLE).to_list())
-    if not cells:
+    if not (cells := _sampled_cells(texts)):
         return _read_numbers(texts, context)
     distinct = set(cells)
     if all(cell.lower() in _TRUTH for cell in distinct):
@@ -114,6 +129,27 @@ def read_texts(texts: pl.Series, context: ColumnContext) -> TypedColumn:
     if len(distinct) <= _FEW_VALUES and are_words and texts.n_unique() <= _FEW_VALUES:
         return TypedColumn(texts, TEXT)  # A few bands, such as "36 months" and "60 months".
     return _as_codes(texts, distinct, context) or _read_numbers(texts, context)
+
+
+def is_plainly_words(texts: pl.Series) -> bool:
+    """Whether a column of text is so whatever the number and the shares of its values."""
+    cells = _sampled_cells(texts)
+    figures = {cell for cell in set(cells) if is_number(re.sub(LIMIT_SIGN, "", cell)) or is_date(cell)}
+    return sum(cell in figures and not _LONG_CODE.fullmatch(cell) for cell in cells) <= _LEAST_NUMBERS * len(
+        cells
+    )
+
+
+def is_money(unit: str) -> bool:
+    return re.fullmatch(MONEY, unit) is not None
+
+
+def _sampled_cells(texts: pl.Series) -> list[str]:
+    sample = texts.gather_every(len(texts) // _SMALL_SAMPLE + 1).to_list()
+    cells = _filled_cells(sample)
+    if len(cells) < len(sample) / 4:
+        return _filled_cells(texts.drop_nulls().unique(maintain_order=True).head(_SAMPLE).to_list())
+    return cells
 
 
 def _filled_cells(sample: list[str | None]) -> list[str]:
@@ -175,9 +211,12 @@ def _read_dates(texts: pl.Series, context: ColumnContext) -> TypedColumn:
 
 def _read_numbers(texts: pl.Series, context: ColumnContext) -> TypedColumn:
     stored = context.stored or NUMBER
-    if quick := _read_plain_numbers(texts, context):
+    unmarked = texts
+    if context.stored_numbers is not None and context.stored_numbers.any():
+        unmarked = numbers.without_point(texts).zip_with(context.stored_numbers, texts)
+    if quick := _read_plain_numbers(unmarked, context):
         return quick
-    signs, unsigned = split_signs(texts)
+    signs, unsigned = split_signs(unmarked)
     spellings = numbers.number_spellings(unsigned)
     evident = spellings.evident_mark()
     ambiguous = spellings.ambiguous()
@@ -274,8 +313,10 @@ def _presumed_mark(ambiguous: pl.Series, context: ColumnContext) -> DecimalMark 
         return context.options.decimal
     has_commas = ambiguous.str.contains("[,，]").any()
     stored = context.stored
+    if stored and context.is_same_table and (stored.grouped or stored.decimal == ","):
+        return stored.decimal
     if context.decimal:
-        # Outside a text file, 1.234 among words may be how the program spells a stored number.
+        # Outside a text file, 1.234 may be a number that a program has turned into text.
         may_be_stored = context.separator is None and not has_commas and not stored
         return None if may_be_stored and context.decimal == "," else context.decimal
     if stored and stored.decimal == "," and not has_commas:
@@ -296,7 +337,7 @@ def _common_unit(units: pl.Series, spelling: pl.Series, context: ColumnContext) 
     if stored and stored.unit:
         # A clean file has the same numbers without the unit.
         return stored.unit, units.is_in([stored.unit, ""])
-    if re.fullmatch(MONEY, unit):
+    if is_money(unit):
         return unit, units.is_in([unit, ""])
     declared = stored is None or (unit == "%" and context.options.percent is not None)
     if not declared or not counts or not counts[-1][0]:

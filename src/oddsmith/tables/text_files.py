@@ -2,13 +2,11 @@
 
 import codecs
 import io
-import mmap
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import IO, TypeAlias
 
 import numpy as np
@@ -29,22 +27,22 @@ _JUDGED_BYTES = 1 << 14
 # A piece holds at least the header and the first rows, and the last piece at least the footer.
 _LEAST_LINES = 200
 _LEAST_BYTES = 1 << 12
-_MAPPED_FROM = 1 << 22
+# A smaller file is kept in memory for the case that its text is needed again.
+_READ_AGAIN_FROM = 1 << 22
 
 
 @dataclass(frozen=True)
 class Text:
-    """UTF-8 content. A large file stays on disk, where polars reads it without a copy."""
+    """UTF-8 content, with its file if that is large."""
 
-    content: bytes | mmap.mmap
+    content: bytes
     findings: list[Finding] = field(default_factory=list)
     file: Stamp | None = None
 
-    def source(self) -> bytes | Path:
-        if self.file is None:
-            return bytes(self.content)
-        self.file.check()
-        return self.file.path
+    def on_demand(self) -> Callable[[], "Text"]:
+        """Gives the text later, without holding a large file in memory meanwhile."""
+        file = self.file
+        return partial(Text, self.content) if file is None else lambda: Text(file.read())
 
     def line_count(self) -> int:
         content = np.frombuffer(self.content, np.uint8)
@@ -56,11 +54,8 @@ class Text:
         return ends[0].decode("utf-8-sig") if ends else ""
 
 
-def text_of_file(path: Path) -> Text:
-    if (version := Stamp.of(path)).size < _MAPPED_FROM:
-        return Text(path.read_bytes())
-    with path.open("rb") as file:
-        return Text(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), file=version)
+def text_of_file(file: Stamp) -> Text:
+    return Text(file.read(), file=file if file.size >= _READ_AGAIN_FROM else None)
 
 
 def _guess_encoding(head: bytes) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from oddsmith.errors import OddsmithError
@@ -26,6 +27,7 @@ class ReadRequest:
     options: ReadOptions
     types: Mapping[str, ColumnType]
     as_text: Collection[str]
+    is_same_table: bool = False  # The types were settled on all the rows of this very table.
 
     @property
     def trained_encoding(self) -> str | None:
@@ -66,11 +68,26 @@ def typed_table(cells: Cells, request: ReadRequest, source: str | None) -> Table
     required = request.required_types(names)
     typed_source = cells.typed_source and any(column.dtype.is_numeric() for column in columns)
     comma_likely = cells.separator == ";"
-    context = ColumnContext(request.options, cells.place, cells.separator, typed_source, comma_likely)
+    context = ColumnContext(
+        request.options,
+        cells.place,
+        cells.separator,
+        typed_source,
+        comma_likely,
+        cells.has_layout,
+        cells.is_sample,
+    )
     words, stored = request.missing_words(names), request.stored_types(names)
     contexts = [
-        replace(context, stored=required.get(name), is_fixed=name in stored, missing=words.get(name, ()))
-        if name in required or name in words
+        replace(
+            context,
+            stored=required.get(name),
+            is_fixed=name in stored,
+            is_same_table=request.is_same_table,
+            missing=words.get(name, ()),
+            stored_numbers=cells.stored_numbers.get(name),
+        )
+        if name in required or name in words or name in cells.stored_numbers
         else context
         for name in names
     ]
@@ -124,6 +141,8 @@ def _read_values(column: pl.Series, context: ColumnContext) -> TypedColumn:
     if is_compound(dtype):
         fault = OddsmithError("compound_values", columns=[column.name], dtype=str(dtype))
         return TypedColumn(column, TEXT, fault)
+    if stored is None and dtype in (pl.Enum, pl.Categorical, pl.Time) and not column.count():
+        return _read_by_dtype(pl.Series(column.name, [None] * len(column)))
     native = _read_by_dtype(column)
     if stored is None or stored.kind == native.type.kind:
         return native
@@ -134,7 +153,7 @@ def _read_values(column: pl.Series, context: ColumnContext) -> TypedColumn:
         return TypedColumn(column, TEXT)
     labels = labels_of(column)
     names = pl.Series(column.name, [*labels.names, None], pl.String)
-    return _read_values(names.gather(labels.codes), context)
+    return _read_values(names.gather(labels.codes.astype(np.int32)), context)
 
 
 def _read_by_dtype(column: pl.Series) -> TypedColumn:

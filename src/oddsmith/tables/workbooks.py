@@ -1,22 +1,22 @@
 """Excel workbooks: which sheet holds the data, and each cell as it is stored."""
 
-import io
 import logging
-import zipfile
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from oddsmith.arrays import Ints
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.findings import Finding
 from oddsmith.tables.headers import TOP_ROWS, data_cells, find_header
 from oddsmith.tables.numbers import narrow
-from oddsmith.tables.paths import check_unpacked
 from oddsmith.tables.table import Cells, check_columns, match_names
 from oddsmith.tables.typed import ReadRequest
 from oddsmith.tables.types import ReadOptions
+from oddsmith.tables.xlsx_archive import MergedRange, inspect_archive
 
 # A sheet with fewer cells than this share of the largest is a cover or a note.
 _NOTE_SHARE = 0.25
@@ -28,13 +28,13 @@ logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 def read_workbook(content: bytes, request: ReadRequest) -> Cells:
     import fastexcel
 
+    merged: dict[str, list[MergedRange]] = {}
     if content.startswith(b"PK"):
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            check_unpacked(sum(member.file_size for member in archive.infolist()))
+        content, merged = inspect_archive(content)
     try:
         book = fastexcel.read_excel(content)
         sheet, findings = _choose_sheet(book, request.options)
-        cells = _sheet_cells(book, sheet, request.options)
+        cells = _sheet_cells(book, sheet, merged.get(sheet.name, []), request.options)
     except fastexcel.FastExcelError as error:
         raise OddsmithError("workbook_unreadable", reason=str(error).splitlines()[0]) from error
     return replace(cells, findings=findings + cells.findings)
@@ -64,7 +64,7 @@ def _choose_sheet(book: Any, options: ReadOptions) -> tuple[Any, list[Finding]]:
     return chosen, [Finding("sheet", "warning", [], values)] if others else []
 
 
-def _sheet_cells(book: Any, sheet: Any, options: ReadOptions) -> Cells:
+def _sheet_cells(book: Any, sheet: Any, merged: list[MergedRange], options: ReadOptions) -> Cells:
     check_columns(sheet.width)
     texts = sheet.to_polars()
     top = texts.head(TOP_ROWS + (options.header_row or 0)).fill_null("").rows()
@@ -72,25 +72,45 @@ def _sheet_cells(book: Any, sheet: Any, options: ReadOptions) -> Cells:
     start = header.start + options.skip_rows
     texts = texts.slice(start)
     texts.columns = [header.name(column) for column in range(texts.width)]
-    frame = _stored_cells(book, sheet.name, start, texts) if texts.height else texts
+    frame, stored_numbers = _stored_cells(book, sheet.name, start, texts) if texts.height else (texts, {})
     places = np.arange(frame.height) + options.skip_rows + 1
-    cells = Cells(frame, header.findings, places=places, typed_source=True)
-    return data_cells(cells, header, options.footer_rows)
+    cells = Cells(frame, header.findings, places=places, typed_source=True, stored_numbers=stored_numbers)
+    names = {column.absolute_index: header.name(column.index) for column in sheet.selected_columns}
+    return data_cells(_fill_merged(cells, merged, names, start), header, options.footer_rows)
 
 
-def _stored_cells(book: Any, sheet: str, start: int, texts: pl.DataFrame) -> pl.DataFrame:
-    """Numbers, dates and booleans where a column has only those. fastexcel's text for a number is rounded."""
+def _fill_merged(cells: Cells, merged: list[MergedRange], names: dict[int, str], start: int) -> Cells:
+    """A cell that is merged down several rows of data shows its value in each, but stores it in the first."""
+    sources: dict[str, Ints] = {}
+    for column, first, last in merged:
+        if first >= start and column in names:
+            rows = sources.setdefault(names[column], np.arange(cells.frame.height))
+            rows[first - start : last - start + 1] = first - start
+    if not sources:
+        return cells
+    frame = cells.frame.with_columns(cells.frame[name].gather(rows) for name, rows in sources.items())
+    stored = {
+        name: mask[sources[name]] if name in sources else mask for name, mask in cells.stored_numbers.items()
+    }
+    finding = Finding("merged_cells", "info", list(sources))
+    return replace(cells, frame=frame, stored_numbers=stored, findings=[*cells.findings, finding])
+
+
+def _stored_cells(
+    book: Any, sheet: str, start: int, texts: pl.DataFrame
+) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
+    """Numbers, dates and booleans where a column has only those, and which cells of the others are numbers."""
     stored = _load(book, sheet, skip_rows=start).to_polars().get_columns()
-    floats: pl.DataFrame | None = None
-    columns = []
+    loaded = cache(lambda dtype: _load(book, sheet, skip_rows=start, dtypes=dtype).to_polars())
+    columns, stored_numbers = [], {}
     for position, (column, text) in enumerate(zip(stored, texts.get_columns(), strict=True)):
         if column.dtype == pl.String or column.count() < text.count():
             column = text
             if (rounded := text.str.contains(r"^-?(0|[0-9]+\.[0-9]+)$")).any():
-                if floats is None:
-                    floats = _load(book, sheet, skip_rows=start, dtypes="float").to_polars()
-                exact = floats.to_series(position)
+                # fastexcel's text for a number is rounded. Only a stored number has a truth value.
+                exact = loaded("float").to_series(position)
                 changed = (rounded & (text.cast(pl.Float64, strict=False) != exact)).fill_null(False)
                 column = exact.cast(pl.String).zip_with(changed, text)
+                stored_numbers[text.name] = loaded("boolean").to_series(position).is_not_null()
         columns.append(narrow(column).alias(text.name))
-    return pl.DataFrame(columns)
+    return pl.DataFrame(columns), stored_numbers

@@ -10,7 +10,7 @@ from oddsmith.cli.flags import ReadFlags
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.batches import table_batches
 from oddsmith.tables.load import load_table, read
-from oddsmith.tables.options import read_options
+from oddsmith.tables.overrides import read_options
 from oddsmith.tables.types import ColumnType
 
 FRAME = pl.DataFrame({"a": [0, 1, 9], "b": [0, 9, 2]})
