@@ -97,6 +97,8 @@ def test_numbers():
             {"Acme Inc.": 5, "Acme Inc": 4, "Acme  Inc.": 3},
             {"Acme Inc": "Acme Inc.", "Acme  Inc.": "Acme Inc."},
         ),
+        ({"As Good as It Gets": 2, "As Good As It Gets": 1}, {"As Good As It Gets": "As Good as It Gets"}),
+        ({"LaBelle": 2, "Labelle": 1}, {"Labelle": "LaBelle"}),
         ({"北京": 9, "北京。": 1}, {"北京。": "北京"}),
         ({"A": 50, "A-": 1, "A+": 1, ".": 1, "..": 1, "1.5": 9, "15": 1}, {}),
     ],
@@ -105,7 +107,7 @@ def test_spellings_of_one_name(counts, merged):
     assert spelling_variants("x", counts)[0] == merged
 
 
-@pytest.mark.parametrize("names", [("AABB", "aabb"), ("Co", "CO"), ("Grade A", "Grade a"), ("mRNA", "MRNA")])
+@pytest.mark.parametrize("names", [("AABB", "aabb"), ("Co", "CO"), ("Grade A", "Grade a"), ("mPa", "MPa")])
 def test_symbols_are_not_plainly_one_name(names):
     with pytest.raises(OddsmithError, match="letter_case="):
         spelling_variants("x", dict.fromkeys(names, 9))

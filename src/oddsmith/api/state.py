@@ -17,6 +17,7 @@ from oddsmith.model.record import Record
 from oddsmith.model.scoring.points import scaling_of
 from oddsmith.model.scoring.predictor import Predictor
 from oddsmith.model.scoring.scorer import Scorer
+from oddsmith.tables.edits import EditGuard
 
 if TYPE_CHECKING:
     from oddsmith.diagnostics.overview import Diagnostics, Examination
@@ -39,8 +40,6 @@ class ModelState:
         measured_on: Those that it was evaluated or validated on. Only new scores may replace one.
     """
 
-    fitted: FitResult | None = None
-
     def __init__(self, record: Record, sources: Sequence[Path] = ()) -> None:
         self._set_record(record)
         self.sources = list(sources)
@@ -56,6 +55,10 @@ class ModelState:
     def check_model_path(self, path: FilePath) -> None:
         """A loaded model may be saved where it came from."""
         check_not_input(path, self.measured_on)
+
+    @property
+    def fitted(self) -> FitResult | None:
+        return None
 
     def findings(self) -> list[Finding]:
         return by_severity(self.record.findings)
@@ -83,26 +86,30 @@ class FitState(ModelState):
     default is merely kept for whoever reads it, so that looking at a fit never changes what it saves.
     """
 
-    fitted: FitResult
-
     def __init__(self, fitted: FitResult, sources: Sequence[Path] = ()) -> None:
         super().__init__(fitted.record, sources)
-        self.fitted = fitted
+        self._fitted, self._guard = fitted, EditGuard(fitted.table)
         # The way of validating that was adopted, if any.
         self._scheme: Scheme | None = None
         # Its result, or else the default's. Once that has been run, None means that the rows cannot support it.
         self._result: Validation | None = None
         self._is_result_current = False
 
+    @property
+    def fitted(self) -> FitResult:
+        """Its rows may share memory with the caller's table, so they are checked before each use."""
+        self._guard.check()
+        return self._fitted
+
     def _set_fit(self, fitted: FitResult) -> None:
         self._set_record(fitted.record)
-        self.fitted = fitted
+        self._fitted = fitted
 
     def check_model_path(self, path: FilePath) -> None:
         self.check_output(path)
 
     def _update_record(self, **fields: Any) -> None:
-        self._set_fit(self.fitted.with_record(**fields))
+        self._set_fit(self._fitted.with_record(**fields))
 
     def validate(self, scheme: Scheme) -> Validation:
         from oddsmith.validation.validate import validate
@@ -117,8 +124,9 @@ class FitState(ModelState):
         from oddsmith.validation.validate import validate
 
         if not self._is_result_current:
+            fitted = self.fitted
             try:
-                result = validate(self.fitted, self._scheme or Scheme())
+                result = validate(fitted, self._scheme or Scheme())
             except OddsmithError:
                 result = None
             self._keep_result(result)
@@ -157,11 +165,16 @@ class FitState(ModelState):
         scaling_of(self.record)  # Refuses any other model before it is validated.
         return cutoff_table(self.fitted, None if apparent else self.validation(), at)
 
-    @cached_property
+    @property
     def examination(self) -> Examination:
+        self._guard.check()  # It reads the rows as each of its parts is first asked for.
+        return self._examination
+
+    @cached_property
+    def _examination(self) -> Examination:
         from oddsmith.diagnostics.overview import Examination
 
-        return Examination(self.fitted)
+        return Examination(self._fitted)
 
     @cached_property
     def apparent(self) -> Predictions:
@@ -185,7 +198,7 @@ class FitState(ModelState):
     def fit_with_intervals(self) -> FitResult:
         from oddsmith.inference.intervals.profile import with_default_intervals
 
-        if (fitted := with_default_intervals(self.fitted)) is not self.fitted:
+        if (fitted := with_default_intervals(self.fitted)) is not self._fitted:
             self._set_fit(fitted)
         return fitted
 

@@ -26,8 +26,9 @@ _MOST_COUNTED = 1 << 16
 _MOST_COMPARED = 16
 # A spelling with this share of its level's rows is no slip.
 _RARE_SPELLING = 0.2
-# Shorter runs of letters, as in Co and CO, are symbols, whose case may matter.
-_LEAST_WORD_LETTERS = 3
+# Shorter runs of letters, as in Co and CO or mPa and MPa, are symbols, whose case may matter.
+_LEAST_LETTERS, _LEAST_MIXED_LETTERS = 3, 5
+_SHORT_WORDS = {"an", "as", "at", "by", "de", "in", "is", "it", "no", "of", "on", "or", "to"}
 _LETTERS = re.compile(r"[^\W\d_]+")
 _MISSING_LOOKALIKES = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?"}
 _WHOLE_FLOAT = re.compile(r"-?(0|[1-9][0-9]*)\.0")
@@ -205,9 +206,12 @@ def _is_same_name(one: str, other: str) -> bool:
 
 
 def _is_plain_word(word: str) -> bool:
-    is_genotype = word[::2].lower() == word[1::2].lower()
-    is_long = len(word) >= _LEAST_WORD_LETTERS or word.lower() == "no"
-    return is_long and not is_genotype and (word.islower() or word.isupper() or word.istitle())
+    if word[::2].lower() == word[1::2].lower():
+        return False  # A genotype, such as AaBb.
+    is_ordinary = word.islower() or word.isupper() or word.istitle()
+    return (
+        len(word) >= (_LEAST_LETTERS if is_ordinary else _LEAST_MIXED_LETTERS) or word.lower() in _SHORT_WORDS
+    )
 
 
 def numbers_of(series: pl.Series) -> Floats:
