@@ -114,12 +114,23 @@ def say(key: str, language: Language | None = None, /, **values: Any) -> str:
     language = language or default_language()
     known = phrases(language)
     template = known.get(f"{key}@cli", known[key]) if audience.command_line else known[key]
-    words = {name: _in_words(value, language) for name, value in values.items()}
     # Split before filling, so that nothing in a user's text is taken for an option.
     pieces = _OPTION.split(template)
+    words = _ValuesInWords(values, language)
     pieces[::2] = [piece.format_map(words) for piece in pieces[::2]]
     pieces[1::2] = [_option(piece, values).text() for piece in pieces[1::2]]
     return "".join(pieces)
+
+
+@dataclass(frozen=True)
+class _ValuesInWords:
+    """Words only the values that a phrase shows. One that is an option's setting may have no words."""
+
+    values: Mapping[str, Any]
+    language: Language
+
+    def __getitem__(self, name: str) -> Any:
+        return _in_words(self.values[name], self.language)
 
 
 def join(items: Sequence[Any], language: Language | None = None) -> str:

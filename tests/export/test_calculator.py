@@ -12,6 +12,7 @@ from oddsmith.report.document import Document, static_sections
 from oddsmith.report.formats import escape_unprintable
 from oddsmith.report.render.html import page
 from oddsmith.tables.levels import label_of
+from tests.export import safeguard_cases
 from tests.export.cases import case
 from tests.export.engines import assert_same
 from tests.support import require
@@ -63,9 +64,9 @@ def as_typed(value):
     )
 
 
-@pytest.mark.parametrize("name", _SHOWN)
+@pytest.mark.parametrize("name", [*_SHOWN, *safeguard_cases.CASES])
 def test_shows_what_predict_and_explain_give(tab, name):
-    model, rows = case(name)
+    model, rows = case(name) if name in _SHOWN else safeguard_cases.CASES[name]()
     rows = rows.with_columns(pl.col(pl.Datetime).dt.truncate("1ms"))
     # An interval squares its inputs, so the largest leave it no finite value.
     is_huge = pl.col(pl.Float64).abs().is_between(1e20, np.inf, closed="none") | pl.col(pl.Float64).is_in(

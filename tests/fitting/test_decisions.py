@@ -128,7 +128,7 @@ def test_rare_levels_are_pooled_without_the_outcome():
     assert_same_table(
         pooled.coefficients(), oddsmith.fit(by_hand, "y", reference={"plan": "basic"}).coefficients()
     )
-    assert pooled.predict(data).equals(pooled.predict(by_hand))
+    assert pooled.predict(data).drop("notes").equals(pooled.predict(by_hand).drop("notes"))
 
 
 def test_rows_without_an_outcome_or_with_few_gaps_are_left_out():

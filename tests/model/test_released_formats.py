@@ -5,6 +5,7 @@ import json
 import pytest
 
 import oddsmith
+from tests.released.cases import in_format_2
 from tests.support import BUNDLED, DATA, GERMAN, assert_matches_r, reference
 
 MODELS = DATA / "models"
@@ -14,7 +15,7 @@ MODELS = DATA / "models"
 def test_nothing_is_lost(path, tmp_path):
     model = oddsmith.load(path)
     model.save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_bytes()) == json.loads(path.read_bytes())
+    assert json.loads((tmp_path / "again.json").read_bytes()) == in_format_2(json.loads(path.read_bytes()))
     rows = BUNDLED / json.loads(path.read_bytes())["source"]["name"]
     assert model.evaluate(rows).metrics.filter(metric="accuracy")["estimate"].item() > 0.5
     assert str(model.summary(language="zh"))

@@ -218,3 +218,11 @@ def assert_close(found, expected, rel, floor, where="value"):
         )
     else:
         assert found == expected, f"{where}: {found!r}, not {expected!r}"
+
+
+def in_format_2(content):
+    """The recipe now states what were the defaults in format 1."""
+    recipe = content["recipe"] | {"safeguards": False}
+    if "binning" in recipe:
+        recipe["binning"] = {"min_share": 0.05} | recipe["binning"]
+    return content | {"format": 2, "recipe": recipe}

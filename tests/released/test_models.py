@@ -6,7 +6,16 @@ import numpy as np
 import pytest
 
 import oddsmith
-from tests.released.cases import MODEL_CASES, MODELS, assert_close, members, plain, stored_json, stored_rows
+from tests.released.cases import (
+    MODEL_CASES,
+    MODELS,
+    assert_close,
+    in_format_2,
+    members,
+    plain,
+    stored_json,
+    stored_rows,
+)
 
 
 def written_out(member, path):
@@ -17,14 +26,6 @@ def written_out(member, path):
 def saved(model, path):
     model.save(path)
     return json.loads(path.read_bytes())
-
-
-def in_format_2(content):
-    """The recipe now states what were the defaults in format 1."""
-    recipe = content["recipe"] | {"safeguards": False}
-    if "binning" in recipe:
-        recipe["binning"] = {"min_share": 0.05} | recipe["binning"]
-    return content | {"format": 2, "recipe": recipe}
 
 
 def without_iterations(statistics):

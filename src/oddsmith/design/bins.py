@@ -6,9 +6,8 @@ import msgspec
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.design.variables import MISSING, UNSEEN, Values, Variable, as_labels, as_numbers
+from oddsmith.design.variables import MISSING, MISSING_LEVEL, UNSEEN, Values, Variable, as_labels, as_numbers
 
-MISSING_BIN = "(Missing)"
 _CHUNK = 2**16
 _MOST_IN_A_BYTE = 255
 
@@ -67,7 +66,7 @@ class Bins(msgspec.Struct, frozen=True, omit_defaults=True, tag="bins", tag_fiel
             limits = itertools.pairwise(["-inf", *map(variable.number_text, self.cuts), "inf"])
             names = [f"{'(' if low == '-inf' else '['}{low}, {high})" for low, high in limits]
         names += map(variable.number_text, self.specials)
-        return [*names, MISSING_BIN] if self.has_missing_bin else names
+        return [*names, MISSING_LEVEL] if self.has_missing_bin else names
 
     def places(self, values: Values, variable: Variable) -> Ints:
         """Each row's bin, or MISSING or UNSEEN where it has none."""

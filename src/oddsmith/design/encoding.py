@@ -11,7 +11,7 @@ from oddsmith.design.bins import Bins
 from oddsmith.design.factors import Category, Factor
 from oddsmith.design.terms import Design, Term
 from oddsmith.design.text import Words
-from oddsmith.design.variables import THREADED_ROWS, Columns, as_labels, as_text
+from oddsmith.design.variables import THREADED_ROWS, Columns, as_labels, as_numbers, as_text, is_among
 from oddsmith.engine.layout import Layout, measure_layout
 from oddsmith.engine.matrices.by_column import Codes, assemble
 from oddsmith.engine.matrices.protocol import Matrix
@@ -92,4 +92,8 @@ def _factor_columns(design: Design, factor: Factor, columns: Columns) -> list[Fl
         levels = range(factor.first_level, len(variable.levels))
         return [np.where(places < 0, np.nan, places == level) for level in levels]
     assert not isinstance(factor, Words)
-    return factor.basis(values)
+    if factor.indicators is None:
+        return factor.basis(values)
+    numbers = as_numbers(values)
+    indicators = [is_among(numbers, [variable.indicated[name]]) for name in factor.indicators]
+    return [*factor.basis(variable.with_stand_in(numbers)), *(rows.astype(np.float64) for rows in indicators)]

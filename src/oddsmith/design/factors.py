@@ -1,6 +1,9 @@
 """The allow-listed transforms of one column. A term is one factor or the product of several.
 
 Each `basis` uses only arithmetic and NumPy's ufuncs, so an export can trace it with a symbolic operand.
+
+A curve has `indicators` where its variable has a `stand_in`: the names of the codes that each add a column after
+those of the basis. The list lacks any code whose rows the model already singles out.
 """
 
 from typing import Any, Literal, TypeAlias
@@ -35,10 +38,11 @@ class Number(msgspec.Struct, frozen=True, omit_defaults=True, tag="number", tag_
 
     column: str
     function: Function | None = None
+    indicators: list[str] | None = None
 
     @property
     def labels(self) -> list[str | None]:
-        return [None]
+        return [None, *(self.indicators or ())]
 
     def basis(self, values: Any) -> list[Any]:
         return [apply_function(values, self.function)]
@@ -50,10 +54,11 @@ class Spline(msgspec.Struct, frozen=True, omit_defaults=True, tag="spline", tag_
     column: str
     knots: list[float]
     function: Function | None = None
+    indicators: list[str] | None = None
 
     @property
     def labels(self) -> list[str | None]:
-        return [f"spline {index}" for index in range(1, len(self.knots))]
+        return [*(f"spline {index}" for index in range(1, len(self.knots))), *(self.indicators or ())]
 
     def basis(self, values: Any) -> list[Any]:
         operand = apply_function(values, self.function)
@@ -77,10 +82,12 @@ class Polynomial(msgspec.Struct, frozen=True, omit_defaults=True, tag="polynomia
     centres: list[float]
     lengths: list[float]
     function: Function | None = None
+    indicators: list[str] | None = None
 
     @property
     def labels(self) -> list[str | None]:
-        return [f"degree {degree}" for degree in range(1, len(self.centres) + 1)]
+        degrees = range(1, len(self.centres) + 1)
+        return [*(f"degree {degree}" for degree in degrees), *(self.indicators or ())]
 
     def basis(self, values: Any) -> list[Any]:
         operand = apply_function(values, self.function)
@@ -104,3 +111,8 @@ class Category(msgspec.Struct, frozen=True, omit_defaults=True, tag="category", 
 
 Curve: TypeAlias = Number | Spline | Polynomial
 Factor: TypeAlias = Number | Spline | Polynomial | Category | Bins | Words
+
+
+def is_straight(factor: Factor) -> bool:
+    """Whether it is a straight line in its column's own units, whatever its codes."""
+    return isinstance(factor, Number) and factor.function is None

@@ -2,13 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
 
-from oddsmith.design.factors import Category, Factor, Number, Polynomial, Spline
-from oddsmith.design.sample import Sample
+from oddsmith.design.factors import (
+    LARGEST,
+    Category,
+    Curve,
+    Factor,
+    Number,
+    Polynomial,
+    Spline,
+    apply_function,
+)
+from oddsmith.design.learning_codes import learn_codes, with_range
+from oddsmith.design.sample import Sample, Summarisable
 from oddsmith.design.specification import FactorSpec, TermSpec, term_name
 from oddsmith.design.tallies import ColumnStats, Distribution, LevelTally, Range
 from oddsmith.design.terms import Design, Term
@@ -35,51 +45,65 @@ class Plan:
     pool_below: float | None = None
 
 
-def learn_variables(plan: Plan, stats: ColumnStats) -> tuple[dict[str, Variable], list[Finding]]:
-    variables, findings = dict(plan.variables), []
+def learn_variables(
+    plan: Plan, rows: Summarisable, *, safeguards: bool = True
+) -> tuple[dict[str, Variable], ColumnStats, list[Finding]]:
+    """Each column's codes, range or levels, and the statistics of its values other than codes."""
+    stats = rows.column_stats(plan.variables, plan.terms)
+    variables, findings = learn_codes(plan.variables, stats, rows, safeguards=safeguards)
+    if coded := {name: variable for name, variable in variables.items() if variable.codes}:
+        terms: list[TermSpec] = [
+            (factor,) for term in plan.terms for factor in term if factor.column in coded
+        ]
+        stats |= rows.fold_samples(partial(Sample.column_stats, variables=coded, terms=terms))
     rare: dict[str, list[str]] = {}
     for name, tally in stats.columns.items():
         if isinstance(tally, Range):
-            variables[name] = replace(variables[name], low=tally.low, high=tally.high)
+            variables[name] = with_range(variables[name], tally, safeguards=safeguards)
             continue
-        tally = tally.merge(variables[name].merged)
+        gap_level = variables[name].gap_level if tally.gaps else None
+        tally = tally.merge(variables[name].merged).with_gaps_as(gap_level)
         reference = plan.references.get(name)
-        if pooled := _levels_to_pool(tally, plan.pool_below, reference):
-            values = {"levels": list(pooled), "into": POOLED_LEVEL}
-            findings.append(Finding("levels_pooled", "info", [name], values))
+        if pooled := _levels_to_pool(tally, plan.pool_below, {reference, gap_level}):
+            rows_pooled = sum(tally.counts[level] for level in pooled)
+            values = {"count": len(pooled), "rows": rows_pooled, "into": POOLED_LEVEL}
+            findings.append(Finding("levels_pooled", "info", [name], values, "counted"))
             tally = tally.merge(pooled)
         levels = tally.levels_in_order()
-        levels.sort(key=lambda level: (level != reference, level == POOLED_LEVEL))
-        merged = {spelling: pooled.get(level, level) for spelling, level in variables[name].merged.items()}
-        variables[name] = replace(variables[name], levels=levels, merged=merged | pooled)
+        levels.sort(key=lambda level: (level != reference, level == gap_level, level == POOLED_LEVEL))
+        merged = {
+            spelling: level for spelling, level in variables[name].merged.items() if level not in pooled
+        }
+        # Unless it is named, one that differs from a level only in letter case would be taken for that level.
+        folded = {level.casefold() for level in (*levels, *merged)}
+        merged |= {level: POOLED_LEVEL for level in pooled if level.casefold() in folded}
+        fields = {"merged": merged, "gap_level": gap_level, "pooled_level": POOLED_LEVEL if pooled else None}
+        variables[name] = replace(variables[name], levels=levels, **fields)
         if scarce := [level for level in levels if tally.counts[level] < RARE_ROWS]:
             rare[name] = [f"{name} = {level} ({tally.counts[level]:,.0f})" for level in scarce]
     if rare:
         listed = [level for levels in rare.values() for level in levels]
         findings.append(Finding("rare_levels", "info", list(rare), {"levels": listed, "rows": RARE_ROWS}))
-    return variables, findings
+    return variables, stats, findings
 
 
-def _levels_to_pool(tally: LevelTally, below: float | None, reference: str | None) -> dict[str, str]:
+def _levels_to_pool(tally: LevelTally, below: float | None, kept: set[str | None]) -> dict[str, str]:
     """The rare levels. A lone one is joined by the next rarest, or pooling would only rename it."""
     if not below:
         return {}
     least = below * sum(tally.counts.values()) if below < 1 else below
-    by_size = sorted(tally.counts.keys() - {reference}, key=lambda name: (tally.counts[name], name))
+    by_size = sorted(tally.counts.keys() - kept, key=lambda name: (tally.counts[name], name))
     count = sum(tally.counts[name] < least for name in by_size)
     while 0 < count < len(by_size) and sum(tally.counts[name] for name in by_size[:count]) < least:
         count += 1
     return dict.fromkeys(sorted(by_size[:count]), POOLED_LEVEL) if count > 1 else {}
 
 
-class Summarisable(Protocol):
-    def column_stats(self, variables: dict[str, Variable], terms: list[TermSpec]) -> ColumnStats: ...
-
-
-def learn_design(plan: Plan, sample: Summarisable) -> tuple[Design, list[Finding]]:
+def learn_design(
+    plan: Plan, sample: Summarisable, *, safeguards: bool = True
+) -> tuple[Design, list[Finding]]:
     """The design that the plan gives on these rows. Only free text needs the rows themselves."""
-    stats = sample.column_stats(plan.variables, plan.terms)
-    variables, findings = learn_variables(plan, stats)
+    variables, stats, findings = learn_variables(plan, sample, safeguards=safeguards)
     categories = [name for name, variable in variables.items() if variable.role == "category"]
     constant = [name for name in categories if len(variables[name].levels) < 2]
     for name in constant:
@@ -96,11 +120,13 @@ def learn_design(plan: Plan, sample: Summarisable) -> tuple[Design, list[Finding
             # R's rule: without the term that is left when this factor is taken out, it needs all its levels.
             margin = frozenset(other.name for other in term if other != factor)
             return Category(factor.column, margin not in margins)
+        variable = variables[factor.column]
+        _check_ends(factor, variable)
         if factor.shape == "plain":
-            return Number(factor.column, factor.function)
+            return with_indicators(Number(factor.column, factor.function), variable)
         if factor.shape == "poly":
-            return _polynomial(factor, stats.curves[factor.name])
-        return _spline(factor, stats.curves[factor.name], variables[factor.column])
+            return with_indicators(_polynomial(factor, stats.curves[factor.name]), variable)
+        return with_indicators(_spline(factor, stats.curves[factor.name], variable), variable)
 
     terms = [Term(term_name(term), [learn_factor(factor, term) for factor in term]) for term in wanted]
     design = Design(variables, terms, plan.offset)
@@ -108,6 +134,17 @@ def learn_design(plan: Plan, sample: Summarisable) -> tuple[Design, list[Finding
     findings += [Finding("no_shared_words", "warning", [term.name]) for term in wordless]
     terms = sorted((term for term in terms if term not in wordless), key=lambda term: term.is_text)
     return design.with_terms(terms), findings
+
+
+def with_indicators(curve: Curve, variable: Variable) -> Curve:
+    return curve if variable.stand_in is None else replace(curve, indicators=list(variable.indicated))
+
+
+def _check_ends(spec: FactorSpec, variable: Variable) -> None:
+    """A value outside the domain was let through if it looked like a code in its own batch of rows."""
+    for end in (variable.low, variable.high) if spec.function else ():
+        if not abs(apply_function(np.float64(end), spec.function)) <= LARGEST:
+            raise OddsmithError("end_outside_domain", column=spec.column, value=end, function=spec.function)
 
 
 def _spline(spec: FactorSpec, distribution: Distribution, variable: Variable) -> Spline:

@@ -1,8 +1,8 @@
 """The rows that a model is fitted on or judged by, checked and typed but not yet encoded."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,10 +11,13 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.design.factors import apply_function
 from oddsmith.design.sampling import SamplingDesign
 from oddsmith.design.specification import TermSpec
+from oddsmith.design.tails import Tails
 from oddsmith.design.tallies import ColumnStats, Distribution, LevelTally, Range, Tally
 from oddsmith.design.variables import THREADED_ROWS, Values, Variable, as_numbers, take
 from oddsmith.tables.levels import Labels
 from oddsmith.threads import map_threaded
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -77,19 +80,40 @@ class Sample:
         individuals = self.individuals
 
         def tally(name: str) -> Tally:
-            values = self.columns[name]
-            if name in self.tallies:
+            if name in self.tallies and not variables[name].codes:
                 return self.tallies[name]
-            if isinstance(values, Labels):
+            if isinstance(values := self.columns[name], Labels):
                 return LevelTally.of(values, individuals)
-            return Range.of_present(as_numbers(values))
+            return Range.of_present(quantities(name))
+
+        def quantities(name: str) -> Floats:
+            return variables[name].quantities(as_numbers(self.columns[name]))
 
         names = [name for name, variable in variables.items() if variable.role != "text"]
-        tallies = map_threaded(tally, names, threaded=len(self) > THREADED_ROWS)
+        tallies = dict(
+            zip(names, map_threaded(tally, names, threaded=len(self) > THREADED_ROWS), strict=True)
+        )
+        glances = {
+            name: Tails.at_a_glance(as_numbers(self.columns[name]), individuals, span.low, span.high)
+            for name, span in tallies.items()
+            if isinstance(span, Range) and variables[name].type.kind != "boolean"
+        }
         curved = {factor.name: factor for term in terms for factor in term if factor.shape != "plain"}
-        operands = (apply_function(self.columns[spec.column], spec.function) for spec in curved.values())
+        operands = (apply_function(quantities(spec.column), spec.function) for spec in curved.values())
         curves = dict(zip(curved, (Distribution.of(values, individuals) for values in operands), strict=True))
-        return ColumnStats(dict(zip(names, tallies, strict=True)), curves)
+        return ColumnStats(tallies, curves, glances)
+
+    def fold_samples(self, function: Callable[["Sample"], T]) -> T:
+        return function(self)
+
+
+class Summarisable(Protocol):
+    """Rows in memory or elsewhere."""
+
+    def column_stats(self, variables: dict[str, Variable], terms: list[TermSpec]) -> ColumnStats: ...
+
+    def fold_samples(self, function: Callable[[Sample], T]) -> T:
+        """One pass, which adds up `function` of each batch. Levels and outcomes may not yet be settled."""
 
 
 def _join(pieces: Sequence[Any]) -> Any:

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.design.tails import Tails
 from oddsmith.engine.route import repays_numba
 from oddsmith.tables.levels import Labels
 
@@ -21,6 +22,7 @@ class LevelTally:
 
     counts: dict[str, float]
     declared: tuple[str, ...] = ()
+    gaps: float = 0.0
 
     @staticmethod
     def of(labels: Labels, repeats: Floats | None = None) -> "LevelTally":
@@ -32,11 +34,12 @@ class LevelTally:
             counts = np.bincount(np.add(labels.codes, 1, dtype=np.intp), repeats, len(labels.names) + 1)
         by_level = zip(labels.names, counts[1:].tolist(), strict=True)
         occurring = {name: float(count) for name, count in by_level if count}
-        return LevelTally(occurring, labels.names if labels.declared else ())
+        return LevelTally(occurring, labels.names if labels.declared else (), float(counts[0]))
 
     def __add__(self, other: "LevelTally") -> "LevelTally":
         counts = Counter(self.counts) + Counter(other.counts)
-        return LevelTally(dict(counts), tuple(dict.fromkeys(self.declared + other.declared)))
+        declared = tuple(dict.fromkeys(self.declared + other.declared))
+        return LevelTally(dict(counts), declared, self.gaps + other.gaps)
 
     def levels_in_order(self) -> list[str]:
         declared = [name for name in self.declared if name in self.counts]
@@ -46,7 +49,12 @@ class LevelTally:
         counts: dict[str, float] = {}
         for name, count in self.counts.items():
             counts[merged.get(name, name)] = counts.get(merged.get(name, name), 0.0) + count
-        return LevelTally(counts, self.declared)
+        return LevelTally(counts, self.declared, self.gaps)
+
+    def with_gaps_as(self, level: str | None) -> "LevelTally":
+        if not (level and self.gaps):
+            return self
+        return LevelTally(self.counts | {level: self.counts.get(level, 0.0) + self.gaps}, self.declared)
 
 
 @dataclass(frozen=True)
@@ -92,7 +100,7 @@ class Distribution:
 
     @staticmethod
     def of(values: Floats, repeats: Floats | None = None, cleared_bits: int = 0) -> "Distribution":
-        present = ~np.isnan(values)
+        present = np.isfinite(values)
         values = values[present].astype(np.float64) + 0.0  # Makes -0.0 the same bits as 0.0.
         counts: Floats
         if repeats is None:
@@ -131,11 +139,20 @@ Tally: TypeAlias = LevelTally | Range
 
 @dataclass(frozen=True)
 class ColumnStats:
-    """Summaries: `columns` by variable, and `curves` by the name of what a spline or polynomial is taken of."""
+    """Summaries, without any codes that are already known.
+
+    `columns` and `glances` are by variable, and `curves` by the name of what a spline or polynomial is taken of.
+    """
 
     columns: dict[str, Tally]
     curves: dict[str, Distribution]
+    glances: dict[str, Tails]
 
     def __add__(self, other: "ColumnStats") -> "ColumnStats":
         columns = {name: tally + other.columns[name] for name, tally in self.columns.items()}  # type: ignore[operator]
-        return ColumnStats(columns, {name: curve + other.curves[name] for name, curve in self.curves.items()})
+        curves = {name: curve + other.curves[name] for name, curve in self.curves.items()}
+        glances = {name: glance + other.glances[name] for name, glance in self.glances.items()}
+        return ColumnStats(columns, curves, glances)
+
+    def __or__(self, newer: "ColumnStats") -> "ColumnStats":
+        return ColumnStats(self.columns | newer.columns, self.curves | newer.curves, self.glances)

@@ -7,19 +7,28 @@ from typing import NamedTuple
 
 import msgspec
 
+from oddsmith.design.blanks import Blanks
 from oddsmith.design.factors import Category, Factor
 from oddsmith.design.text import Words
-from oddsmith.design.variables import Variable
+from oddsmith.design.variables import MISSING_LEVEL, Variable
 from oddsmith.errors import unknown_name
 
 INTERCEPT = "(Intercept)"
 
 
-class Term(msgspec.Struct, frozen=True):
-    """A product of factors. Among its columns the first factor's vary fastest, as in R."""
+class Term(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A product of factors. Among its columns the first factor's vary fastest, as in R.
+
+    `empty_cells` are the combinations of its `categories`' levels that no training row had.
+    """
 
     name: str
     factors: list[Factor]
+    empty_cells: list[list[str]] = []
+
+    @property
+    def categories(self) -> list[str]:
+        return [factor.column for factor in self.factors if isinstance(factor, Category)]
 
     @property
     def columns(self) -> list[str]:
@@ -49,6 +58,7 @@ class Design(msgspec.Struct, frozen=True, dict=True):
     variables: dict[str, Variable]
     terms: list[Term]
     offset: Variable | None = None
+    blanks: Blanks | msgspec.UnsetType = msgspec.UNSET
 
     def factor_labels(self, factor: Factor) -> list[str | None]:
         if isinstance(factor, Category):
@@ -84,6 +94,15 @@ class Design(msgspec.Struct, frozen=True, dict=True):
     @cached_property
     def has_text(self) -> bool:
         return any(term.is_text for term in self.terms)
+
+    def indicator_at(self, position: int) -> tuple[str, str] | None:
+        """The column and the name of the code, or the gap, that a main effect's coefficient is for."""
+        term, label = self.term_at(position), self.coefficients[position].level
+        variable = self.variables[term.columns[0]]
+        if len(term.factors) > 1 or label is None:
+            return None
+        is_gap = label == variable.gap_level == MISSING_LEVEL
+        return (variable.name, label) if is_gap or label in variable.indicated else None
 
     def term(self, name: str) -> Term:
         for term in self.terms:

@@ -1,6 +1,7 @@
 """The columns that a model reads, and their values in memory."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -10,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Bools, Floats, Ints
+from oddsmith.design.tallies import LevelTally
 from oddsmith.tables.levels import Labels, datetime_of, label_of, labels_of, numbers_of, recode
 from oddsmith.tables.limits import limit_number
 from oddsmith.tables.table import Table
@@ -23,14 +25,22 @@ Columns: TypeAlias = Mapping[str, Values]
 
 MISSING = -1
 UNSEEN = -2
+MISSING_LEVEL = "(Missing)"
+NO_SUCH_LEVEL = "\0"  # No level can hold a null character.
 THREADED_ROWS = 50_000
 
 
 class Variable(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     """A column that a model reads.
 
-    `levels` start with the reference. `merged` maps other spellings and pooled levels to their level.
-    `codes` are numbers that are not quantities, such as -999. `low` and `high` leave them out.
+    Attributes:
+        levels: They start with the reference.
+        merged: The level of each other spelling.
+        pooled_level: The level of every other value. Rare levels are not named, as they may be people's names.
+        codes: Numbers that are not quantities, such as -999. `low` and `high` leave them out.
+        unseen_codes: Those that training did not have, and which are therefore not scored as quantities.
+        gap_level: Where gaps are not imputed, the level that they count as or the name of their indicator.
+        stand_in: The number that a curve is given in place of a code, or of such a gap.
     """
 
     name: str
@@ -41,7 +51,11 @@ class Variable(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     high: float | None = None
     levels: list[str] = []
     merged: dict[str, str] = {}
+    pooled_level: str | None = None
     codes: list[float] = []
+    unseen_codes: list[float] = []
+    gap_level: str | None = None
+    stand_in: float | None = None
 
     @cached_property
     def level_index(self) -> dict[str, int]:
@@ -57,12 +71,53 @@ class Variable(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
 
     def lookup(self, labels: Labels) -> Ints:
         """For each of the labels' codes, and last for -1, its place in `levels`, UNSEEN or MISSING."""
+        places = self.lookup_named(labels)
+        if self.pooled_level:
+            places[(places == UNSEEN) & (np.array([*labels.names, ""], object) != NO_SUCH_LEVEL)] = (
+                self.place_of(self.pooled_level)
+            )
+        return places
+
+    def lookup_named(self, labels: Labels) -> Ints:
+        """As `lookup`, but UNSEEN for whatever would be pooled."""
         exact, folded = self.level_index, self._folded_index
         places = [exact.get(name, folded.get(name.casefold(), UNSEEN)) for name in labels.names]
-        return np.array([*places, MISSING])
+        return np.array([*places, exact[self.gap_level] if self.gap_level else MISSING])
+
+    def level_counts(self, tally: LevelTally) -> Floats:
+        """The rows of each level, from a tally of the column as it was read."""
+        places = self.lookup(Labels(np.empty(0, np.intp), tuple(tally.counts)))
+        counts = np.array([*tally.counts.values(), tally.gaps])
+        return np.bincount(places[places >= 0], counts[places >= 0], len(self.levels)).astype(np.float64)
+
+    def place_of(self, level: str) -> int:
+        return self.level_index[level]
 
     def places(self, labels: Labels) -> Ints:
         return self.lookup(labels)[labels.codes]
+
+    @cached_property
+    def indicated(self) -> dict[str, float]:
+        """A number's codes by their names and, as NaN, any gaps that are not imputed."""
+        codes = {self.number_text(code): code for code in self.codes}
+        return codes | {self.gap_level: math.nan} if self.gap_level and self.role == "number" else codes
+
+    def quantities(self, numbers: Floats) -> Floats:
+        """With NaN for each code."""
+        return np.where(is_among(numbers, self.codes), np.nan, numbers) if self.codes else numbers
+
+    def with_stand_in(self, numbers: Floats) -> Floats:
+        if self.stand_in is None:
+            return numbers
+        return np.where(is_among(numbers, self.indicated.values()), np.float64(self.stand_in), numbers)
+
+    @cached_property
+    def outer_limits(self) -> tuple[float, float]:
+        """The detection limits below and above all measurements, or infinity. What is past one counts as it."""
+        limits = {limit: code for limit in self.type.limits if (code := limit_number(limit)) in self.codes}
+        below = [code for limit, code in limits.items() if is_lower(limit) and code < (self.low or 0.0)]
+        above = [code for limit, code in limits.items() if not is_lower(limit) and code > (self.high or 0.0)]
+        return min(below, default=-math.inf), max(above, default=math.inf)
 
     def number_text(self, number: float) -> str:
         """One of its numbers in full: `12`, `0.5`, a limit such as `<5` or, for a date, `2024-01-31`."""
@@ -77,10 +132,26 @@ def read_columns(table: Table, variables: Mapping[str, Variable]) -> dict[str, V
         series = table.column(variable.name)
         if variable.role == "text":
             return series.cast(pl.String)
-        return numbers_of(series) if variable.role == "number" else labels_of(series)
+        if variable.role == "category":
+            return labels_of(series)
+        # In single precision a limit's number would be the limit itself.
+        return numbers_of(series).astype(np.float64) if variable.type.limits else numbers_of(series)
 
     values = map_threaded(read, variables.values(), threaded=len(table.frame) > THREADED_ROWS)
     return dict(zip(variables, values, strict=True))
+
+
+def is_lower(limit: str) -> bool:
+    return limit_number(limit) < float(limit[1:])
+
+
+def is_among(numbers: Floats, codes: Iterable[float]) -> Bools:
+    """Compared in the numbers' own precision, so that a float32 999.9 is 999.9. A NaN among the codes finds gaps."""
+    found = np.zeros(len(numbers), bool)
+    with np.errstate(over="ignore"):
+        for code in codes:
+            found |= np.isnan(numbers) if math.isnan(code) else numbers == code
+    return found
 
 
 def take(values: Values, rows: Ints | slice) -> Values:

@@ -11,6 +11,7 @@ from oddsmith.design.bins import Bins
 from oddsmith.design.encoding import encode_term
 from oddsmith.design.factors import Category, Number
 from oddsmith.design.terms import Term
+from oddsmith.design.variables import as_numbers
 from oddsmith.engine.matrices.by_column import Codes
 from oddsmith.findings import Finding
 from oddsmith.inference.effects.odds_ratios import change_weights, changes_of, settings_text
@@ -89,6 +90,10 @@ class _EffectEvidence:
             score = hits[1:] - rate * totals[1:]
             step = 1.0
         else:
+            if isinstance(term.factors[0], Number) and term.factors[0].indicators is not None:
+                variable = self.record.design.variables[term.columns[0]]
+                is_quantity = ~np.isnan(variable.quantities(as_numbers(self.sample.columns[variable.name])))
+                weights, events = weights * is_quantity, events * is_quantity
             centred = values[0] - weights @ values[0] / weights.sum()
             rate = events.sum() / weights.sum()
             squares = weights @ centred**2
@@ -157,7 +162,9 @@ def _flips(evidence: _EffectEvidence) -> Iterator[tuple[float, _Effect]]:
     for contrast, slopes in enumerate(evidence.slopes):
         sides = evidence.side_weights(contrast)
         for term in terms:
-            span = record.design.spans[term.name]
+            span = record.design.spans[term.name][
+                : None if term.is_coded else 1
+            ]  # A slope, without its codes.
             with np.errstate(all="ignore"):
                 crude, information, step = evidence.crude_tests(term, *sides)
                 sizes = step * np.abs([crude / np.sqrt(information), slopes[span]])
@@ -195,7 +202,10 @@ def _signed_effects(evidence: _EffectEvidence, name: str) -> list[tuple[str, _Ef
     design, predictors = evidence.record.design, evidence.predictors
     found: list[tuple[object, Term, int, Floats]] = []
     if column := match_names([name], predictors.names).get(name):
-        changes = changes_of(predictors, "iqr", column, None)
+        codes = design.variables[column].indicated
+        changes = [
+            change for change in changes_of(predictors, "iqr", column, None) if change.after not in codes
+        ]
         term = predictors.terms_with(column)[0]
         span = design.spans[term.name]
         positions = dict(zip(design.labels(term), span, strict=True))

@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from oddsmith.design.factors import Category
+from oddsmith.design.factors import Category, Curve, Factor
+from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Term
+from oddsmith.design.variables import MISSING_LEVEL, Variable, as_numbers, is_among, is_missing
 from oddsmith.fitting.estimate import SeparatedError
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.pipeline import fit_design
@@ -51,6 +53,7 @@ def _fit_alone(fitted: FitResult, predictors: Predictors, name: str) -> FitResul
     samples = [fitted.sample]
     if design.variables[name].had_gaps and fitted.imputed:
         samples = [fit.sample for fit in fitted.imputed if fit.sample is not fitted.sample]
+    samples = [_without_unmarked(sample, design.variables[name], factor) for sample in samples]
     try:
         first, *rest = (fit_design(job, design, sample) for sample in samples)
     except SeparatedError:
@@ -59,3 +62,14 @@ def _fit_alone(fitted: FitResult, predictors: Predictors, name: str) -> FitResul
         return first
     pooled = pool_records([fit.record for fit in (first, *rest)], len(fitted.sample))
     return replace(first, record=pooled, optima=(), imputed=(first, *rest))
+
+
+def _without_unmarked(sample: Sample, variable: Variable, factor: Factor) -> Sample:
+    """Without the codes and gaps that only another column of the model tells from the rest."""
+    values = sample.columns[variable.name]
+    if isinstance(factor, Curve) and factor.indicators is not None:
+        codes = [code for name, code in variable.indicated.items() if name not in factor.indicators]
+        is_unmarked = is_among(as_numbers(values), codes)
+    else:
+        is_unmarked = is_missing(values) & (variable.gap_level not in (None, MISSING_LEVEL))
+    return sample.take(np.flatnonzero(~is_unmarked)) if is_unmarked.any() else sample

@@ -8,7 +8,7 @@ import polars as pl
 from scipy.special import expit, xlogy
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.design.factors import Number
+from oddsmith.design.factors import is_straight
 from oddsmith.design.variables import as_numbers
 from oddsmith.diagnostics.working_fit import NotApplicableError, require_residuals
 from oddsmith.engine.bernoulli import bernoulli
@@ -137,8 +137,8 @@ def _extreme_rows(fitted: FitResult) -> Ints:
     rows = []
     for term in design.terms:
         variable = design.variables[term.columns[0]]
-        if term.factors == [Number(variable.name)]:
-            values = as_numbers(fitted.sample.columns[variable.name])
+        if len(term.factors) == 1 and is_straight(term.factors[0]):
+            values = variable.with_stand_in(as_numbers(fitted.sample.columns[variable.name]))
             place = design.spans[term.name].start
             variance = record.uncertainty.covariance[place, place]
             for extreme, find in ((variable.low, values.argmin), (variable.high, values.argmax)):

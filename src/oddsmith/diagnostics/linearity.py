@@ -13,6 +13,8 @@ from oddsmith.design.factors import Number, Spline, apply_function, factor_name
 from oddsmith.design.sample import Sample
 from oddsmith.design.sampling import SamplingDesign
 from oddsmith.design.tallies import Distribution
+from oddsmith.design.terms import Design
+from oddsmith.design.variables import Variable, as_numbers
 from oddsmith.diagnostics.working_fit import NotApplicableError, WorkingFit, require_residuals
 from oddsmith.findings import Finding
 from oddsmith.inference.coefficients import p_columns
@@ -68,7 +70,7 @@ def linearity_tests(working: WorkingFit) -> list[LinearityTest]:
         model = _orthonormalise(encoded.matrix(encoded.layout()).dense().T * roots)
 
         def test_batch(start: int) -> list[LinearityTest]:
-            directions = _new_directions(lines[start : start + _BATCH], sample, roots, model)
+            directions = _new_directions(lines[start : start + _BATCH], record.design, sample, roots, model)
             return [_score_test(*line, sample.sampling, residuals, roots) for line in directions]
 
         starts = range(0, len(lines), _BATCH)
@@ -85,24 +87,31 @@ def _orthonormalise(vectors: Floats, lengths: Floats | None = None) -> Floats:
     return np.asarray((directions[:, kept] / np.sqrt(sizes[kept])).T / lengths @ vectors)
 
 
-def _curvature(factor: Number, sample: Sample) -> Floats | None:
+def _curvature(factor: Number, variable: Variable, sample: Sample) -> Floats | None:
     """The columns that a spline adds to the line. None where there are under three values."""
-    values = apply_function(sample.columns[factor.column], factor.function)
-    spread = Distribution.of(values, sample.individuals)
+    numbers = as_numbers(sample.columns[factor.column])
+    spread = Distribution.of(
+        apply_function(variable.quantities(numbers), factor.function), sample.individuals
+    )
+    if len(spread.values) < _LEAST_KNOTS:
+        return None
     low, *knots, high = spread.quantiles(_QUANTILES).tolist()
     if len(set(knots)) < _LEAST_KNOTS:  # Most rows share one value, so each value counts once instead.
         low, *knots, high = np.quantile(spread.values, _QUANTILES, method="nearest").tolist()
-    if min(len(spread.values), len(set(knots))) < _LEAST_KNOTS:
+    if len(set(knots)) < _LEAST_KNOTS:
         return None
-    held = np.clip(values, low, high, dtype=np.float64)
+    held = np.clip(
+        apply_function(variable.with_stand_in(numbers), factor.function), low, high, dtype=np.float64
+    )
     return np.array(Spline(factor.column, sorted(set(knots))).basis(held)[1:])
 
 
 def _new_directions(
-    lines: list[tuple[str, Number]], sample: Sample, roots: Floats, model: Floats
+    lines: list[tuple[str, Number]], design: Design, sample: Sample, roots: Floats, model: Floats
 ) -> Iterator[tuple[str, Number, Floats]]:
     """Each line that could curve, with orthonormal rows for what that would add to the model."""
-    curvatures = [(line, columns) for line in lines if (columns := _curvature(line[1], sample)) is not None]
+    bends = (_curvature(factor, design.variables[factor.column], sample) for _, factor in lines)
+    curvatures = [(line, columns) for line, columns in zip(lines, bends, strict=True) if columns is not None]
     if not curvatures:
         return
     added = np.concatenate([columns for _, columns in curvatures]) * roots

@@ -111,8 +111,10 @@ class Examination:
         curves = [term.name for term in alone if isinstance(term.factors[0], Spline | Polynomial)]
         names = [test.term for test in lines] + curves
         panels = [partial_residuals(self._subsample, name, tests) for name in names[:_MOST_PANELS]]
-        shown = some_rows(len(self._subsample.sample), _MOST_POINTS)
-        return [replace(panel, points=panel.points[shown]) for panel in panels]
+        return [
+            replace(panel, points=panel.points[some_rows(len(panel.points), _MOST_POINTS)])
+            for panel in panels
+        ]
 
     def _influence(self) -> pl.DataFrame:
         influence = Influence.of(self.fitted)

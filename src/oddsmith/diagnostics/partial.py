@@ -59,8 +59,9 @@ def partial_residuals(working: WorkingFit, name: str, tests: list[LinearityTest]
     if isinstance(term.factors[0], Curve):
         if (sampling_weights := sample.sampling.sampling_weights) is not None:
             weights = weights / np.average(sampling_weights, weights=weights)
-        numbers = as_numbers(values)
-        order = numbers.argsort()
+        numbers = record.design.variables[column].quantities(as_numbers(values))
+        is_quantity = ~np.isnan(numbers)
+        points, order = points.filter(is_quantity), numbers.argsort()[: is_quantity.sum()]
         grid, smooth, sizes = loess(numbers[order].astype(np.float64), residuals[order], weights[order])
         reach = Z_95 / np.sqrt(sizes)
         fitted = _contribution(record, term, {column: grid}, len(grid))
@@ -75,4 +76,4 @@ def _contribution(record: Record, term: Term, columns: Columns, count: int) -> F
     positions = [0, *record.design.spans[term.name]]
     kept = {name: getattr(record, name)[..., positions] for name in ("coefficients", "centre", "averages")}
     alone = msgspec.structs.replace(record, design=record.design.with_terms([term]), aliased=[], **kept)
-    return next(Scorer(alone).contributions(columns, count))[1][0]  # type: ignore[no-any-return]
+    return next(Scorer(alone, as_fitted=True).contributions(columns, count))[1][0]  # type: ignore[no-any-return]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from oddsmith.design.blanks import BlankShift
 from oddsmith.design.factors import LARGEST
 from oddsmith.errors import OddsmithError
 from oddsmith.export.graph import LOWEST_EXPONENT, Node, apply, as_node, choose, step_function, total, within
@@ -43,6 +44,7 @@ class Description:
     Attributes:
         contributions: By term, for each equation.
         log_odds: For each equation, with the offset but before calibration.
+        blank_variances: What the log-odds for each column's being blank add to a row's variance.
     """
 
     scorer: Scorer
@@ -52,6 +54,7 @@ class Description:
     contributions: dict[str, list[Node]]
     offset: Node | None
     log_odds: list[Node]
+    blank_variances: list[Node]
 
     @property
     def results(self) -> list[Node]:
@@ -66,7 +69,7 @@ def describe(record: Record) -> Description:
             raise OddsmithError("export_free_text", column=term.name)
     tracer = Tracer(design)
     terms = {term.name: tracer.trace(term) for term in design.terms}
-    contributions = {name: _contributions(scorer, name, term) for name, term in terms.items()}
+    contributions = {name: _contributions(scorer, tracer, name, term) for name, term in terms.items()}
     parts = list(contributions.values())
     offset = None
     if design.offset:
@@ -81,14 +84,29 @@ def describe(record: Record) -> Description:
     if record.recipe.scaling:
         outputs.append(Output("score", _score(points_of(record), tracer, offset), is_whole=True))
     inputs = [column.input for column in tracer.columns.values()]
-    return Description(scorer, inputs, outputs, terms, contributions, offset, log_odds)
+    return Description(
+        scorer, inputs, outputs, terms, contributions, offset, log_odds, _blank_variances(scorer, tracer)
+    )
 
 
-def _contributions(scorer: Scorer, name: str, term: TermNodes) -> list[Node]:
+def _contributions(scorer: Scorer, tracer: Tracer, name: str, term: TermNodes) -> list[Node]:
     span = scorer.design.spans[name]
     values = [term.contribution(slopes, scorer.averages[span]) for slopes in scorer.coefficients[:, span]]
+    for column, shift in scorer.blank_shifts.get(name, {}).items():
+        blank = _centred_blank(tracer, column, shift)
+        values = [value + log_odds * blank for value, log_odds in zip(values, shift.log_odds, strict=True)]
     is_few = len(values) * len(scorer.design.terms) <= _MOST_NAMED_TERMS
     return [value.with_name(f"term_{name}") for value in values] if is_few else values
+
+
+def _centred_blank(tracer: Tracer, column: str, shift: BlankShift) -> Node:
+    return choose([(tracer.columns[column].is_gap, 1 - shift.share)], -shift.share)
+
+
+def _blank_variances(scorer: Scorer, tracer: Tracer) -> list[Node]:
+    shifts = [item for by_column in scorer.blank_shifts.values() for item in by_column.items()]
+    blanks = [(shift, _centred_blank(tracer, column, shift)) for column, shift in shifts]
+    return [shift.variances[0] * blank * blank for shift, blank in blanks]
 
 
 def _decision(record: Record, probabilities: list[Node]) -> Node:
@@ -108,7 +126,7 @@ def _score(points: Points, tracer: Tracer, offset: Node | None) -> Node:
         variable, bins = card_column.variable, card_column.bins
         column = tracer.columns[variable.name]
         is_average = variable.had_gaps and not bins.has_missing_bin
-        gap = [(apply("is_missing", column.value), card_column.unknown)] if is_average else []
+        gap = [(column.is_gap, card_column.unknown)] if is_average else []
         parts.append(choose(gap, column.by_bin(bins, card_column.points)))
     if offset:
         parts.append(apply("floor", within(points.per_offset * offset + 0.5, _MOST_POINTS)))

@@ -14,6 +14,7 @@ from oddsmith.arrays import Floats
 from oddsmith.design.bins import Bins
 from oddsmith.design.factors import LARGEST, Category, Curve, Number, apply_function, factor_name
 from oddsmith.design.terms import Design, Term
+from oddsmith.design.variables import Variable
 from oddsmith.export.graph import NULL, Node, apply, choose, lookup, safe_call, step_function, total, within
 from oddsmith.export.input_columns import InputColumn, finite_numbers
 
@@ -25,7 +26,10 @@ _BISECTIONS = 60
 
 
 class ColumnNodes:
-    """A column as it is read. `value` is missing only for a gap, and `finite` also for an unusable number."""
+    """A column as it is read. `value` is missing only for a gap, and `finite` also for an unusable number.
+
+    `number` is missing for an unseen code too, and is a detection limit wherever it is past one.
+    """
 
     def __init__(self, source: InputColumn) -> None:
         read = Node("input", data=source, name=f"in_{source.name}")
@@ -33,17 +37,56 @@ class ColumnNodes:
         codes = finite_numbers(source.missing_words) if source.kind == "number" else []
         self.value = choose([(apply("equal", read, code), NULL) for code in codes], read)
         self.finite = within(self.value).with_name(f"finite_{source.name}")
+        self.is_gap = apply("is_missing", self.value)
+        self.number = _within_limits(source.variable, _without_unseen_codes(source.variable, self.finite))
 
     def by_level(self, values: Sequence[float]) -> Node:
-        return lookup(self.value, {key: values[place] for key, place in self.input.places.items()})
+        variable = self.input.variable
+        gap = [(self.is_gap, values[variable.place_of(variable.gap_level)])] if variable.gap_level else []
+        named = lookup(self.value, {key: values[place] for key, place in self.input.places.items()})
+        if not variable.pooled_level:
+            return choose(gap, named)
+        pooled = (apply("is_missing", named), values[variable.place_of(variable.pooled_level)])
+        is_unusable = self.is_gap if self.input.kind == "text" else apply("is_missing", self.finite)
+        return choose([*gap, (is_unusable, NULL), pooled], named)
+
+    def is_code(self, name: str) -> Node:
+        code = self.input.variable.indicated[name]
+        return self.is_gap if math.isnan(code) else apply("equal", self.number, code)
 
     def by_bin(self, bins: Bins, values: Sequence[float]) -> Node:
-        cases = [(apply("is_missing", self.value), values[-1])] if bins.has_missing_bin else []
+        cases = [(self.is_gap, values[-1])] if bins.has_missing_bin else []
         if self.input.variable.role == "category":
             return choose(cases, self.by_level([values[group] for group in bins.groups]))
         specials = zip(bins.specials, values[bins.ordinary :], strict=False)
-        cases += [(apply("equal", self.finite, special), value) for special, value in specials]
-        return choose(cases, step_function(self.finite, bins.cuts, values[: bins.ordinary]))
+        cases += [(apply("equal", self.number, special), value) for special, value in specials]
+        return choose(cases, step_function(self.number, bins.cuts, values[: bins.ordinary]))
+
+
+def _without_unseen_codes(variable: Variable, x: Node) -> Node:
+    """The codes are looked for only outside the training range, which spares nearly every row."""
+    if not variable.unseen_codes or variable.low is None:
+        return x
+
+    def unless_among(codes: list[float]) -> Node:
+        return choose([(apply("is_missing", lookup(x, dict.fromkeys(codes, 1.0))), x)])
+
+    cases = []
+    if below := [code for code in variable.unseen_codes if code < variable.low]:
+        cases.append((apply("at_most", x, below[-1]), unless_among(below)))
+    if above := [code for code in variable.unseen_codes if code > variable.low]:
+        cases.append((apply("at_most", above[0], x), unless_among(above)))
+    return choose(cases, x).with_name(f"known_{variable.name}")
+
+
+def _within_limits(variable: Variable, x: Node) -> Node:
+    lower, upper = variable.outer_limits
+    cases = [(apply("less", x, lower), lower)] if math.isfinite(lower) else []
+    cases += [(apply("less", upper, x), upper)] if math.isfinite(upper) else []
+    if not cases:
+        return x
+    further = [(apply("equal", x, code), code) for code in variable.codes if not lower <= code <= upper]
+    return choose(further + cases, x).with_name(f"limited_{variable.name}")
 
 
 @dataclass(frozen=True)
@@ -109,6 +152,7 @@ class Tracer:
         binned = [factor for factor in factors if isinstance(factor, Bins)]
         self._binned_gaps = {bins.column for bins in binned if bins.has_missing_bin}
         compared = {factor.column for factor in factors if isinstance(factor, Bins | Category)}
+        compared |= {name for name, variable in design.variables.items() if variable.codes}
         inputs = {
             name: InputColumn(variable, variable.had_gaps or name in self._binned_gaps, name in compared)
             for name, variable in design.variables.items()
@@ -127,13 +171,18 @@ class Tracer:
         bases = [self._basis(factor) for factor in term.factors if isinstance(factor, Curve | Bins)]
         combinations = itertools.product(*reversed(bases)) if bases else ()
         products = [reduce(operator.mul, factors) for factors in combinations]
-        gaps = {
-            name: apply("is_missing", self.columns[name].value)
-            for name in term.columns
-            if self._design.variables[name].had_gaps and name not in self._binned_gaps
-        }
+        variables = [self._design.variables[name] for name in term.columns if name not in self._binned_gaps]
+        averaged = [variable.name for variable in variables if variable.had_gaps and not variable.gap_level]
+        gaps = {name: self.columns[name].is_gap for name in averaged}
         refusals = self._refusals(term, gaps) if gaps and len(term.factors) > 1 else []
-        return TermNodes(products, *self._cell(categories), self._positions(term), refusals, [*gaps.values()])
+        cell, keys = self._cell(categories, term.empty_cells)
+        if gaps and term.empty_cells and cell is not None:
+            refusals.append(apply("is_missing", choose(self._gap_cases(term, gaps), lookup(cell, keys))))
+        return TermNodes(products, cell, keys, self._positions(term), refusals, [*gaps.values()])
+
+    @staticmethod
+    def _gap_cases(term: Term, gaps: dict[str, Node]) -> list[tuple[Node, float]]:
+        return [(gaps[name], 0.0) for name in term.categories if name in gaps]
 
     def _refusals(self, term: Term, gaps: dict[str, Node]) -> list[Node]:
         """A gap in one factor must not hide an unusable value in another."""
@@ -148,17 +197,22 @@ class Tracer:
             refusals.append(apply("is_missing", choose(excused, probe)))
         return refusals
 
-    def _cell(self, categories: list[Category]) -> tuple[Node | None, dict[float, int]]:
+    def _cell(
+        self, categories: list[Category], empty: list[list[str]]
+    ) -> tuple[Node | None, dict[float, int]]:
         columns = [self.columns[factor.column] for factor in categories]
-        if len(columns) < 2:
-            return (columns[0].value, columns[0].input.places) if columns else (None, {})
-        parts = []
-        stride = 1
-        for column in columns:
-            count = len(column.input.variable.levels)
-            parts.append(column.by_level(range(0, count * stride, stride)))
-            stride *= count
-        return total(parts), {float(cell): cell for cell in range(stride)}
+        if not columns:
+            return None, {}
+        first = columns[0].input.variable
+        if len(columns) == 1 and not (first.gap_level or first.pooled_level):
+            return columns[0].value, columns[0].input.places
+        parts, stride, empty_cells = [], 1, np.zeros(len(empty), np.intp)
+        for axis, column in enumerate(columns):
+            variable = column.input.variable
+            parts.append(column.by_level(range(0, len(variable.levels) * stride, stride)))
+            empty_cells += stride * np.array([variable.place_of(cell[axis]) for cell in empty], np.intp)
+            stride *= len(variable.levels)
+        return total(parts), {float(cell): cell for cell in np.setdiff1d(range(stride), empty_cells).tolist()}
 
     def _positions(self, term: Term) -> np.ndarray:
         widths = [len(self._design.factor_labels(factor)) for factor in term.factors]
@@ -184,14 +238,18 @@ class Tracer:
         variable = column.input.variable
         ends = apply_function(np.array([variable.low, variable.high]), curve.function)
         ends = np.where(np.isfinite(ends), ends, 0.0)
-        x = column.value if curve.function is None else safe_call(curve.function, column.finite)
+        x = column.value if column.number is column.finite and curve.function is None else column.number
+        if variable.stand_in is not None:
+            x = choose([(column.is_code(name), variable.stand_in) for name in variable.indicated], x)
+        x = x if curve.function is None else safe_call(curve.function, x)
         x = within(x, self._largest).with_name(f"valid_{factor_name(curve.column, curve.function)}")
         shape = replace(curve, function=None)
         if not isinstance(shape, Number):
             low, high = _usable_range(shape, ends.mean(), self._largest)
             x = choose([(apply("less", x, low), NULL), (apply("at_most", x, high), x)])
         negligible = float(f"1e{round(math.log10(np.abs(ends).max() or 1.0)) + NEGLIGIBLE_EXPONENT}")
-        return shape.basis(apply("flush", x, data=negligible))
+        indicators = [choose([(column.is_code(name), 1.0)], 0.0) for name in curve.indicators or ()]
+        return [*shape.basis(apply("flush", x, data=negligible)), *indicators]
 
 
 def _usable_range(curve: Curve, middle: float, largest: float) -> list[float]:

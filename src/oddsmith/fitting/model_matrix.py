@@ -11,7 +11,6 @@ from scipy.special import gammaln, xlogy
 from oddsmith.arrays import Floats, add_fields
 from oddsmith.design.encoding import encode
 from oddsmith.design.factors import Category, Number
-from oddsmith.design.learning import Summarisable
 from oddsmith.design.sample import Sample
 from oddsmith.design.tallies import LevelTally, Range, Tally
 from oddsmith.design.terms import Design
@@ -172,9 +171,7 @@ def averages_from_tallies(design: Design, tallies: Mapping[str, Tally], count: i
         if isinstance(tally, Range) and term.factors == [Number(term.name)]:
             sums.append(tally.total)
         elif isinstance(tally, LevelTally) and term.factors == [Category(term.name)]:
-            variable = design.variables[term.name]
-            counts = tally.merge(variable.merged).counts
-            sums += [counts.get(level, 0.0) for level in variable.levels[1:]]
+            sums += design.variables[term.name].level_counts(tally)[1:].tolist()
         else:
             return None
     return np.array([total / count for total in sums])
@@ -189,7 +186,7 @@ def _with_text(matrix: Matrix, layout: Layout, texts: list[Any]) -> tuple[Matrix
     return joined, Layout(centre, scale, layout.groups)
 
 
-class RowsElsewhere(Summarisable, Protocol):
+class RowsElsewhere(Protocol):
     """Rows in a scratch file or on a cluster, which must pass over themselves to make their `ModelMatrix`."""
 
     def fit(self, job: Job, design: Design, fit_matrix: Callable[[ModelMatrix], FitResult]) -> FitResult: ...

@@ -111,6 +111,7 @@ def _check_values(recipe: Recipe) -> None:
 def _check_combinations(recipe: Recipe) -> None:
     names_event, has_covariance = recipe.event or recipe.non_event, recipe.covariance != "auto"
     has_sandwich = recipe.weight_type == "sampling" or recipe.cluster or recipe.class_weight
+    imputes = recipe.imputations or recipe.auxiliary
     conflicts = {
         "weights_need_type": recipe.weights and not recipe.weight_type,
         "type_needs_weights": recipe.weight_type and not recipe.weights,
@@ -122,7 +123,8 @@ def _check_combinations(recipe: Recipe) -> None:
         "penalty_and_covariance": recipe.penalty and has_covariance,
         "penalty_and_select": recipe.penalty and recipe.select,
         "scorecard_terms": recipe.binning and (recipe.multiclass or recipe.text or recipe.formula),
-        "scorecard_imputation": recipe.binning and (recipe.missing == "impute" or recipe.imputations),
+        "scorecard_imputation": recipe.binning and (recipe.missing in ("impute", "indicator") or imputes),
+        "imputation_not_used": imputes and recipe.missing not in ("auto", "impute"),
     }
     if conflict := next((code for code, applies in conflicts.items() if applies), None):
         penalty = Message("penalty.for_text" if recipe.text else "penalty.given")

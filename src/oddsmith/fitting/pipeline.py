@@ -9,13 +9,19 @@ from typing import Any
 from oddsmith.design.learning import learn_design
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design
+from oddsmith.findings import Finding
+from oddsmith.fitting.empty_cells import note_empty_cells
 from oddsmith.fitting.estimate import Estimation, likelihood_estimate
+from oddsmith.fitting.folding import summarisable
 from oddsmith.fitting.impute.imputation import Imputation, plan_imputation
+from oddsmith.fitting.impute.structural_gaps import settle_structural_gaps
+from oddsmith.fitting.impute.telling_blanks import learn_blanks
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.model_matrix import ModelMatrix, TrainingRows, model_matrix
 from oddsmith.fitting.penalised import penalised_estimate
 from oddsmith.fitting.prepare.training import Training
 from oddsmith.fitting.recording import record_fit
+from oddsmith.fitting.repeated_indicators import repeated_indicators, without_indicators
 from oddsmith.fitting.selection import note_selection, select_terms
 from oddsmith.fitting.size_limits import check_spread
 from oddsmith.fitting.storage import read_and_prepare
@@ -43,17 +49,30 @@ def fit_data(
 
 def fit_training(training: Training, procedure: Procedure | None = None) -> FitResult:
     """Steps 2 to 5, and then a note of where the rows came from."""
+    job, rows, findings = replace(training.job, procedure=procedure), training.rows, list[Finding]()
     with single_threaded_blas():
-        return training.add_provenance(fit_rows(replace(training.job, procedure=procedure), training.rows))
+        if isinstance(rows, Sample) and training.table:
+            job, findings = settle_structural_gaps(job, rows, training.table)
+        fitted = training.add_provenance(fit_rows(job, rows).with_findings(findings))
+        return fitted if fitted.imputed else learn_blanks(fitted)
 
 
 def fit_rows(job: Job, rows: TrainingRows) -> FitResult:
-    """2. Learn the design: levels, knots and words. A resample starts here, so all that follows is validated."""
+    """2. Learn the design: codes, levels, knots and words. A resample starts here, so all that follows is validated."""
     if job.procedure:  # `scorecards.procedure.fit_scorecard` learns bins instead, and then calls `fit_terms`.
         return job.procedure(job, rows)
-    design, findings = learn_design(job.plan, rows)
+    design, findings = learn_design(job.plan, summarisable(rows), safeguards=job.recipe.safeguards)
+    fitted = _fit_with_gaps(job, design, rows)
+    repeated, shared = repeated_indicators(fitted)
+    if repeated:
+        fitted = _fit_with_gaps(job, without_indicators(design, repeated), rows)
+    fitted = note_empty_cells(fitted, summarisable(rows)).with_findings(findings + shared)
+    return learn_blanks(fitted) if fitted.imputed else fitted
+
+
+def _fit_with_gaps(job: Job, design: Design, rows: TrainingRows) -> FitResult:
     design, imputation, repeats = plan_imputation(job, design, rows)
-    return fit_terms(job, design, rows, imputation).with_findings(findings + repeats)
+    return fit_terms(job, design, rows, imputation).with_findings(repeats)
 
 
 def fit_terms(

@@ -70,6 +70,8 @@
     const text = input.value.normalize("NFKC").replaceAll("−", "-").trim();
     if (input.validity.badInput) return Infinity;
     if (!text) return NaN;
+    const code = field.codes?.find(([name]) => name === text.replaceAll(" ", ""));
+    if (code) return code[1];
     if (field.type) return Date.parse(field.type === "date" ? text : `${text}Z`) / 1000;
     const digits = /^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/.test(text) ? text.replaceAll(",", "") : text;
     return /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(digits) ? Number(digits) : Infinity;
@@ -78,6 +80,8 @@
   function complaint(field, value) {
     if (Number.isNaN(value)) return field.optional ? "" : words.needed;
     if (!Number.isFinite(value)) return words.unreadable;
+    if (field.codes?.some(([, code]) => code === value)) return "";
+    if (field.unseen?.includes(value)) return words.new_code;
     return field.usual && (value < field.usual[0] || value > field.usual[1]) ? words.far : "";
   }
 

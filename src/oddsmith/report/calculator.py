@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+from collections.abc import Iterable
 from importlib.resources import files
 from typing import Any
 
@@ -10,8 +11,9 @@ import msgspec
 from oddsmith.arrays import Floats
 from oddsmith.design.bins import Bins
 from oddsmith.design.factors import Number, Spline
+from oddsmith.design.variables import MISSING_LEVEL
 from oddsmith.export.description import Description, describe, trace_calibration, trace_probabilities
-from oddsmith.export.graph import Node, apply, topological_order
+from oddsmith.export.graph import Node, apply, topological_order, total
 from oddsmith.export.input_columns import InputColumn
 from oddsmith.measures.uncertainty import critical_value
 from oddsmith.messages import Language, say
@@ -30,7 +32,7 @@ _MOST_COEFFICIENTS = 2_500
 # An interval needs the whole covariance matrix in the page.
 _MOST_FOR_INTERVALS = 150
 _MOST_BYTES = 650_000
-_WORDS = ("missing", "needed", "unreadable", "far", "unscored", "to", "term", "total")
+_WORDS = ("missing", "needed", "unreadable", "far", "new_code", "unscored", "to", "term", "total")
 
 
 def calculator_section(record: Record, language: Language) -> Section:
@@ -100,7 +102,9 @@ def _trace_interval(description: Description, covariance: Floats) -> list[Node]:
     centred = [column - centre for column, centre in zip(columns, scorer.centre[1:].tolist(), strict=True)]
     triangle = [row[: place + 1] for place, row in enumerate(covariance.tolist())]
     variance = apply("maximum", apply("quadratic", 1.0, *centred, data=triangle), 0.0)
-    margin = float(critical_value(_LEVEL, Predictor(scorer).df)) * apply("sqrt", variance)
+    margin = float(critical_value(_LEVEL, Predictor(scorer).df)) * apply(
+        "sqrt", total([variance, *description.blank_variances])
+    )
     (log_odds,) = description.log_odds
     return [trace_probabilities(scorer.record, [end])[0] for end in (log_odds - margin, log_odds + margin)]
 
@@ -121,10 +125,15 @@ def _encode_graph(description: Description, results: list[Node]) -> tuple[list[A
             case "input":
                 return [*call, inputs[node.data.name]]
             case "lookup":
-                return [*call, [list(node.data), list(node.data.values())]]
+                return [*call, [_briefly(node.data), _briefly(node.data.values())]]
         return call if node.data is None else [*call, node.data]
 
     return list(map(encode, places)), places
+
+
+def _briefly(numbers: Iterable[float]) -> list[float]:
+    """Whole numbers without their ".0", of which a large page would hold thousands."""
+    return [int(number) if number.is_integer() and abs(number) < 2**53 else number for number in numbers]
 
 
 def _cards(description: Description, places: dict[Node, int], language: Language) -> list[dict[str, Any]]:
@@ -160,7 +169,8 @@ def _field(scorer: Scorer, source: InputColumn, language: Language) -> dict[str,
     variable = source.variable
     field: dict[str, Any] = {"name": escape_unprintable(variable.name), "optional": source.allows_gaps}
     if variable.role == "category":
-        options = [(source.value_of(level), escape_unprintable(level)) for level in variable.level_index]
+        levels = [level for level in variable.level_index if not level == variable.gap_level == MISSING_LEVEL]
+        options = [(source.value_of(level), escape_unprintable(level)) for level in levels]
         return field | {"options": [(value, level) for value, level in options if value is not None]}
     if source.kind == "boolean":
         return field | {"options": [(0, "false"), (1, "true")]}
@@ -180,7 +190,15 @@ def _field(scorer: Scorer, source: InputColumn, language: Language) -> dict[str,
         low, high = (exact(round(end, digits + 1)) for end in ends)
         field["start"] = repr(round(float(start), digits)).removesuffix(".0")
     hint = say("calculator.range", language, low=low, high=high)
-    return field | {"hint": hint, "usual": usual_range(variable)}
+    codes = [(variable.number_text(code), code) for code in variable.codes]
+    if codes:
+        hint = say("calculator.codes", language, range=hint, codes=[name for name, _ in codes])
+    return field | {
+        "hint": hint,
+        "usual": usual_range(variable),
+        "codes": codes,
+        "unseen": _briefly(variable.unseen_codes),
+    }
 
 
 def _typical_value(scorer: Scorer, column: str, otherwise: float) -> float:

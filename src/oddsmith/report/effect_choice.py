@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from oddsmith.design.factors import Number
+from oddsmith.arrays import Floats
+from oddsmith.design.factors import is_straight
 from oddsmith.design.sample import Sample
 from oddsmith.design.text import Words
 from oddsmith.design.variables import Variable, as_numbers
@@ -53,7 +54,9 @@ class Effects:
         totals: dict[str, Any] = dict.fromkeys(self.predictors.names, 0.0)
         if not totals:
             return []
-        for term, shares in Scorer(self.fitted.record).contributions(sample.columns, len(sample)):
+        for term, shares in Scorer(self.fitted.record, as_fitted=True).contributions(
+            sample.columns, len(sample)
+        ):
             for name in totals.keys() & term.columns:
                 totals[name] = totals[name] + shares
         spreads = {name: np.average(total**2, 1, sample.weights).sum() for name, total in totals.items()}
@@ -76,16 +79,21 @@ class Effects:
 
     def is_two_valued(self, name: str) -> bool:
         variable = self.variable(name)
-        return bool(np.isin(self.subsample.columns[name], [variable.low, variable.high]).all())  # type: ignore[arg-type]
+        return bool(np.isin(self._quantities(name), [variable.low or 0.0, variable.high or 0.0]).all())
+
+    def _quantities(self, name: str) -> Floats:
+        values = self.variable(name).quantities(as_numbers(self.subsample.columns[name]))
+        is_known = ~np.isnan(values)
+        return values[is_known] if is_known.any() else self.predictors.distribution(name).values
 
     def step(self, name: str) -> Step:
         """A round number near the usual spread, so that the effect is large enough to see."""
-        variable, terms = self.variable(name), self.predictors.terms_with(name)
-        if any(factor != Number(name) for term in terms for factor in term.factors if factor.column == name):
+        variable = self.variable(name)
+        if not all(map(is_straight, self.predictors.factors_of(name))):
             return "iqr"
         if self.is_two_valued(name):
             return (variable.high or 0.0) - (variable.low or 0.0) or 1.0
-        values = as_numbers(self.subsample.columns[name]).astype(np.float64)
+        values = self._quantities(name).astype(np.float64)
         low, middle, high = np.quantile(values, [0.25, 0.5, 0.75])
         # Where most rows hold one value, the usual distance from it stands in for the quartiles.
         others = np.abs(values - middle)[values != middle]
@@ -112,7 +120,8 @@ class Effects:
         """The kind of change that a row of `ratios` is for, and the values that describe it."""
         variable, step = self.variable(row["term"]), row["step"]
         if row["level"] is not None:
-            return "level", {"after": row["level"], "before": variable.levels[0]}
+            before = variable.levels[0] if variable.levels else value_text(variable, row["from"])
+            return "level", {"after": row["level"], "before": before}
         start = variable.low if row["from"] is None and self.is_two_valued(variable.name) else row["from"]
         if start is not None:
             before, after = value_text(variable, start), value_text(variable, start + step)

@@ -83,18 +83,22 @@ class OutcomeWeights:
 
 @dataclass(frozen=True)
 class ColumnBins:
-    """One column's bins and their counts. `bends` says that the rule of one direction hid a clear turn."""
+    """One column's bins and their counts. `bends` says that the rule of one direction hid a clear turn.
+
+    `shared` are the bins whose rows other columns single out too.
+    """
 
     bins: Bins
     counts: Floats
     bends: bool = False
+    shared: tuple[int, ...] = ()
 
 
 def bin_numbers(
     variable: Variable, numbers: Floats, cases: OutcomeWeights, binning: Binning, *, quick: bool
 ) -> ColumnBins:
     name = variable.name
-    specials = binning.specials.get(name, [])
+    specials = list(dict.fromkeys([*binning.specials.get(name, []), *variable.codes]))
     cuts = binning.cuts[name] if name in binning.cuts else _candidates(variable, numbers, cases, binning)
     missing = len(cuts) + 1 + len(specials)
     counts = cases.counts(number_places(numbers, cuts, specials, missing), missing + 1)
@@ -119,9 +123,7 @@ def bin_numbers(
 
 def _candidates(variable: Variable, numbers: Floats, cases: OutcomeWeights, binning: Binning) -> list[float]:
     weights = cases.weights
-    is_ordinary = ~np.isnan(numbers)
-    for special in binning.specials.get(variable.name, []):
-        is_ordinary &= numbers != special
+    is_ordinary = ~np.isnan(variable.quantities(numbers))
     if not is_ordinary.all():
         numbers, weights = numbers[is_ordinary], None if weights is None else weights[is_ordinary]
     asked = 1 / binning.min_share if binning.min_share else 0

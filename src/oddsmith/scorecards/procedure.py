@@ -1,9 +1,12 @@
 """A scorecard's recipe: bin each column, fit to the weights of evidence, drop terms of the wrong sign."""
 
 from collections import defaultdict
+from dataclasses import replace
 
+import msgspec
 import numpy as np
 
+from oddsmith.design.bins import Bins
 from oddsmith.design.learning import learn_variables
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design, Term
@@ -13,6 +16,7 @@ from oddsmith.findings import Finding, Severity
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.pipeline import fit_design, fit_terms
 from oddsmith.model.fitted import FitResult
+from oddsmith.scorecards import shared_rows
 from oddsmith.scorecards.binning_options import resolve_binning
 from oddsmith.scorecards.column_bins import ColumnBins, OutcomeWeights, bin_levels, bin_numbers
 from oddsmith.threads import map_threaded
@@ -27,9 +31,15 @@ _ANY_GAIN = 1e-6
 
 def fit_scorecard(job: Job, sample: Sample) -> FitResult:
     plan = job.plan
-    variables, findings = learn_variables(plan, sample.column_stats(plan.variables, plan.terms))
-    findings = [finding for finding in findings if finding.code != "rare_levels"]  # They are grouped.
     assert job.recipe.binning is not None
+    declared = {
+        name: msgspec.structs.replace(plan.variables[name], codes=list(specials))
+        for name, specials in job.recipe.binning.specials.items()
+        if name in plan.variables and plan.variables[name].role == "number"
+    }
+    plan = replace(plan, variables=plan.variables | declared)
+    variables, _, findings = learn_variables(plan, sample, safeguards=job.recipe.safeguards)
+    findings = [finding for finding in findings if finding.code != "rare_levels"]  # They are grouped.
     binning = resolve_binning(job.recipe.binning, variables, strict=not job.quick)
     cases = OutcomeWeights(sample, binning)
 
@@ -40,11 +50,23 @@ def fit_scorecard(job: Job, sample: Sample) -> FitResult:
         return name, bin_numbers(variable, as_numbers(values), cases, binning, quick=job.quick)
 
     binned = dict(map_threaded(learn_bins, variables, threaded=len(sample) > THREADED_ROWS))
+    groups = shared_rows.find_shared_rows(binned, variables, sample) if job.recipe.safeguards else []
+    raw, binned = binned, shared_rows.with_neutral_bins(binned, groups)
     given = binning.cuts.keys() | binning.groups.keys()
     useless = {name: why for name in binned if (why := _reason_to_drop(binned[name], cases, name in given))}
     terms = [Term(name, [binned[name].bins]) for name in binned if name not in useless]
     design = Design(variables, terms, plan.offset).with_terms(terms)
-    fitted, reversed_terms = _fit_with_right_signs(job, design, sample)
+    if groups:
+        apart, reversed_terms = _fit_with_right_signs(
+            job, *shared_rows.with_indicators(design, sample, groups)
+        )
+        terms, folded = shared_rows.fold_into_bins(apart.record, groups, raw)
+        design = Design(variables, terms, plan.offset).with_terms(terms)
+        fitted = fit_design(job, design, sample).with_findings(_selection_findings(apart) + folded)
+        useless = {name: why for name, why in useless.items() if name not in design.variables}
+        reversed_terms = [name for name in reversed_terms if name not in design.variables]
+    else:
+        fitted, reversed_terms = _fit_with_right_signs(job, design, sample)
     if job.quick:
         return fitted
     findings += _drop_findings(useless, reversed_terms, binned)
@@ -60,22 +82,28 @@ def fit_scorecard(job: Job, sample: Sample) -> FitResult:
 
 def _reason_to_drop(column: ColumnBins, cases: OutcomeWeights, is_given: bool) -> str | None:
     """The variant of the finding `no_information`, if the column has none."""
-    filled = int(column.counts.any(axis=1).sum())
+    shared = column.counts[list(column.shared)]
+    filled = int(column.counts.any(axis=1).sum()) - len(shared)
     if filled < 2:
-        return "single"
+        return "weak" if column.shared else "single"
     # In log-likelihood: chance gives a half for each further bin, and more where the cuts were searched for.
     least = (filled - 1) / 2
     if is_given:
         least = _ANY_GAIN
     elif sum(column.bins.information_values) < _LITTLE_INFORMATION:
         least = filled + _CLEAR_MARGIN
-    return "weak" if cases.gain(column.counts) < least else None
+    elsewhere = cases.gain(np.vstack([shared, cases.totals - shared.sum(axis=0)])) if column.shared else 0.0
+    return "weak" if cases.gain(column.counts) - elsewhere < least else None
+
+
+def _selection_findings(fitted: FitResult) -> list[Finding]:
+    return [finding for finding in fitted.record.findings if finding.code == "selected"]
 
 
 def _fit_with_right_signs(job: Job, design: Design, sample: Sample) -> tuple[FitResult, list[str]]:
     """The fit, and the terms dropped for a negative coefficient, which would give riskier bins more points."""
     fitted = fit_terms(job, design, sample)
-    selection = [finding for finding in fitted.record.findings if finding.code == "selected"]
+    selection = _selection_findings(fitted)
     dropped: list[str] = []
     while wrong := _wrong_signs(fitted):
         dropped += wrong
@@ -92,11 +120,12 @@ def _wrong_signs(fitted: FitResult) -> list[str]:
     """
     record, optimum = fitted.record, fitted.optima[0]
     slopes = record.coefficients[0, 1:].copy()
-    if not (slopes < 0).any():
+    is_binned = np.array([isinstance(term.factors[0], Bins) for term in record.design.terms], bool)
+    if not (is_binned & (slopes < 0)).any():
         return []
     covariance = (optimum.to_layout @ np.linalg.solve(optimum.information, optimum.to_layout.T))[1:, 1:]
     wrong = []
-    while len(negative := np.flatnonzero(slopes < 0)):
+    while len(negative := np.flatnonzero(is_binned & (slopes < 0))):
         worst = negative[np.argmin(slopes[negative] / np.sqrt(covariance.diagonal()[negative]))]
         along = covariance[worst] / covariance[worst, worst]
         slopes -= along * slopes[worst]

@@ -15,7 +15,16 @@ from oddsmith.design.encoding import encode
 from oddsmith.design.factors import Number, Polynomial, Spline
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design
-from oddsmith.design.variables import THREADED_ROWS, Values, as_labels, take
+from oddsmith.design.variables import (
+    THREADED_ROWS,
+    Values,
+    Variable,
+    as_labels,
+    as_numbers,
+    is_among,
+    is_missing,
+    take,
+)
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.rows import Block, MemoryRows
@@ -104,7 +113,12 @@ class _Chain:
         gaps = gaps_of(design, sample)
         whole, columns = imputation_design(design, sample, list(gaps), family)
         shuffled = self.rng.permutation(len(sample))
-        pools = {name: _pool_size(missing, shuffled, whole.width, quick) for name, missing in gaps.items()}
+        pools = {
+            name: _pool_size(
+                missing, _is_donor(whole.variables[name], columns[name]), shuffled, whole.width, quick
+            )
+            for name, missing in gaps.items()
+        }
         head, tail = np.split(shuffled, [max(pools.values())])
         self.order = np.concatenate([head, np.sort(tail[in_any(gaps)[tail]])])
         self.columns = _take_rows(columns, self.order)
@@ -125,7 +139,9 @@ class _Chain:
         values = take(self.columns[name], slice(pool))
         factor, classes = whole.term(name).factors[0], None
         if isinstance(factor, Number):
-            target = factor.basis(values)[0].astype(np.float64)
+            variable, numbers = whole.variables[name], as_numbers(values)
+            counts = np.where(is_among(numbers, variable.codes), 0, counts)  # A code is never imputed.
+            target = factor.basis(variable.with_stand_in(numbers))[0].astype(np.float64)
             target -= np.average(target, weights=counts)
         else:
             places = whole.variables[name].places(as_labels(values))
@@ -206,12 +222,16 @@ def _take_rows(columns: dict[str, Values], rows: Ints) -> dict[str, Values]:
     return dict(zip(columns, taken, strict=True))
 
 
-def _pool_size(missing: Bools, shuffled: Ints, width: int, quick: bool) -> int:
+def _is_donor(variable: Variable, values: Values) -> Bools:
+    return ~is_missing(variable.quantities(as_numbers(values)) if variable.codes else values)
+
+
+def _pool_size(missing: Bools, is_donor: Bools, shuffled: Ints, width: int, quick: bool) -> int:
     """How many of the shuffled rows hold enough donors."""
     gaps = int(np.count_nonzero(missing))
     for_gaps = gaps if quick else max(_DONORS_PER_GAP * gaps, min(_CHEAP_DONORS_PER_GAP * gaps, _AMPLE_POOL))
     wanted = max(_LEAST_POOL, _DONORS_PER_PREDICTOR * width, for_gaps)
-    return min(len(missing), int(np.searchsorted(np.cumsum(~missing[shuffled]), wanted)) + 1)
+    return min(len(missing), int(np.searchsorted(np.cumsum(is_donor[shuffled]), wanted)) + 1)
 
 
 def _level_classes(places: Ints, counts: Floats, width: int) -> tuple[Floats, int]:

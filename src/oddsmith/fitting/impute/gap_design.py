@@ -10,9 +10,10 @@ import numpy as np
 
 from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.factors import Category, Curve, Factor, Number
+from oddsmith.design.learning import with_indicators
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design, Term
-from oddsmith.design.variables import Values, Variable, is_missing
+from oddsmith.design.variables import Values, Variable, as_numbers, is_missing
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
 from oddsmith.tables.levels import Labels
@@ -25,8 +26,10 @@ OUTCOME = "\0outcome"
 
 
 def gaps_of(design: Design, sample: Sample) -> dict[str, Bools]:
-    """The missing cells of each variable that has any in these rows."""
-    gappy = [name for name, variable in design.variables.items() if variable.had_gaps]
+    """The missing cells of each variable that has any in these rows, unless they have a level or an indicator."""
+    gappy = [
+        name for name, variable in design.variables.items() if variable.had_gaps and not variable.gap_level
+    ]
     gaps = {name: is_missing(sample.columns[name]) for name in gappy}
     for name, missing in gaps.items():
         if missing.all():
@@ -47,7 +50,9 @@ def imputation_design(
     design: Design, sample: Sample, gappy: list[str], family: Family
 ) -> tuple[Design, dict[str, Values]]:
     """A design in which each variable with gaps has a term of that name, and the columns for it."""
-    added = _outcome_columns(sample, family) | _cluster_columns(sample, gappy)
+    added = _outcome_columns(sample, family) | _cluster_columns(
+        sample, [design.variables[name] for name in gappy]
+    )
     variables = design.variables | {name: _variable(name, values) for name, values in added.items()}
     plain = {name: _plain_factor(design, found) for name, found in variables.items() if found.role != "text"}
     wanted = [[factor] for factor in plain.values()]
@@ -84,7 +89,7 @@ def _plain_factor(design: Design, variable: Variable) -> Factor:
         return Category(variable.name)
     factors = (factor for term in design.terms for factor in term.factors if factor.column == variable.name)
     function = next((factor.function for factor in factors if isinstance(factor, Curve)), None)
-    return Number(variable.name, function)
+    return with_indicators(Number(variable.name, function), variable)
 
 
 def _outcome_columns(sample: Sample, family: Family) -> dict[str, Values]:
@@ -102,12 +107,13 @@ def _outcome_columns(sample: Sample, family: Family) -> dict[str, Values]:
     return columns
 
 
-def _cluster_columns(sample: Sample, gappy: list[str]) -> dict[str, Values]:
+def _cluster_columns(sample: Sample, gappy: list[Variable]) -> dict[str, Values]:
     """What the rest of each row's cluster says of the outcome and of each number with gaps."""
     if (clusters := sample.sampling.clusters) is None:
         return {}
-    sources = {OUTCOME: sample.outcome} | {name: sample.columns[name] for name in gappy}
-    numbers = {name: values for name, values in sources.items() if isinstance(values, np.ndarray)}
+    numbers = {OUTCOME: sample.outcome}
+    for variable in (variable for variable in gappy if variable.role == "number"):
+        numbers[variable.name] = variable.quantities(as_numbers(sample.columns[variable.name]))
     return {f"\0mates {name}": _mean_of_mates(values, clusters) for name, values in numbers.items()}
 
 

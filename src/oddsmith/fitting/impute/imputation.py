@@ -11,7 +11,9 @@ import msgspec
 import numpy as np
 
 from oddsmith.arrays import Bools
+from oddsmith.design.learning import learn_design
 from oddsmith.design.sample import Sample
+from oddsmith.design.specification import FactorSpec
 from oddsmith.design.terms import Design, Term
 from oddsmith.engine.conditioning import find_basis
 from oddsmith.errors import OddsmithError
@@ -42,7 +44,7 @@ _HEAVY_INFORMATION = 0.5
 
 @dataclass(frozen=True)
 class Imputation:
-    """`design` has every term on offer, and `gaps` marks the missing values of each variable that has any."""
+    """`design` has every term on offer and the auxiliary columns. `gaps` marks the missing values of the former."""
 
     job: Job
     design: Design
@@ -94,7 +96,16 @@ def plan_imputation(
     check_size(job, design, Totals.of(rows, job.outcome.family).individuals)
     design, findings = _drop_repeats(job, design, rows, gaps)
     gaps = {name: is_missing for name, is_missing in gaps.items() if name in design.variables}
-    return design, Imputation(job, design, rows, gaps) if gaps else None, findings
+    return design, Imputation(job, _with_auxiliary(job, design, rows), rows, gaps) if gaps else None, findings
+
+
+def _with_auxiliary(job: Job, design: Design, sample: Sample) -> Design:
+    if not (names := job.recipe.auxiliary):
+        return design
+    variables = {name: msgspec.structs.replace(job.plan.variables[name], had_gaps=True) for name in names}
+    plan = replace(job.plan, variables=variables, terms=[(FactorSpec(name),) for name in names])
+    added, _ = learn_design(plan, sample, safeguards=job.recipe.safeguards)
+    return Design(design.variables | added.variables, added.terms + design.terms, design.offset)
 
 
 def _drop_repeats(

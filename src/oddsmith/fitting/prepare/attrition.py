@@ -8,7 +8,7 @@ import numpy as np
 
 from oddsmith.arrays import Bools, Floats, add_fields
 from oddsmith.design.tallies import LevelTally
-from oddsmith.design.variables import Variable
+from oddsmith.design.variables import MISSING_LEVEL, Variable
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding, Severity
 from oddsmith.fitting.prepare.extraction import Extract
@@ -31,6 +31,8 @@ class Attrition:
     incomplete: LevelTally
     incomplete_rows: int
     gaps: Counter[str]
+    indicated_gaps: Counter[str]
+    target_holds: Counter[str]
 
     __add__ = add_fields
 
@@ -39,11 +41,15 @@ class Attrition:
         weighty, count = table.has_weight, len(table.sample)
         usable = weighty & table.has_outcome
         incomplete = usable & table.is_incomplete
-        gaps = Counter({name: int((is_missing & usable).sum()) for name, is_missing in table.gaps.items()})
+        gaps, indicated = (
+            +Counter({name: int((is_missing & usable).sum()) for name, is_missing in by_column.items()})
+            for by_column in (table.gaps, table.indicated_gaps)
+        )
         kept, with_gaps = int(np.count_nonzero(weighty)), int(np.count_nonzero(incomplete))
         unlabelled = kept - int(np.count_nonzero(usable))
         gappy = _by_outcome(table, incomplete) if with_gaps else LevelTally({})
-        return Attrition(count, count - kept, unlabelled, _by_outcome(table, usable), gappy, with_gaps, +gaps)
+        labelled, holds = _by_outcome(table, usable), Counter(table.target_holds)
+        return Attrition(count, count - kept, unlabelled, labelled, gappy, with_gaps, gaps, indicated, holds)
 
     @property
     def usable(self) -> int:
@@ -51,7 +57,7 @@ class Attrition:
 
     @property
     def gap_counts(self) -> list[str]:
-        return [f"{name} ({count:,})" for name, count in self.gaps.items()]
+        return [f"{name} ({count:,})" for name, count in (self.gaps + self.indicated_gaps).items()]
 
 
 def _by_outcome(table: Extract, chosen: Bools) -> LevelTally:
@@ -84,6 +90,8 @@ class Admission:
 
     @staticmethod
     def of(recipe: Recipe, kind: ColumnType, attrition: Attrition) -> "Admission":
+        if len(attrition.target_holds) > 1:
+            raise OddsmithError("counts_and_shares", column=recipe.target)
         outcome, findings = settle_outcome(recipe, kind, attrition.labelled)
         labelled = _by_class(attrition.labelled, outcome)
         incomplete = _by_class(attrition.incomplete, outcome)
@@ -99,14 +107,17 @@ class Admission:
             values = {"rows": attrition.incomplete_rows, "counts": attrition.gap_counts, "share": worst}
             severity: Severity = "warning" if worst > MOST_DROPPED else "info"
             findings.append(Finding("rows_dropped", severity, list(attrition.gaps), values))
+        if columns := list(attrition.indicated_gaps):
+            findings.append(Finding("gap_indicators", "info", columns, {"counts": attrition.gap_counts}))
         return Admission(attrition, outcome, drops, findings)
 
     def mark_gaps(self, variables: dict[str, Variable]) -> dict[str, Variable]:
-        marked = dict(variables)
-        for name, count in self.attrition.gaps.items():
+        marked, indicated = dict(variables), self.attrition.indicated_gaps
+        for name, count in (self.attrition.gaps + indicated).items():
             if count == self.attrition.usable:
                 raise OddsmithError("column_has_no_values", column=name, columns=[name])
-            marked[name] = msgspec.structs.replace(variables[name], had_gaps=True)
+            level = MISSING_LEVEL if name in indicated else None
+            marked[name] = msgspec.structs.replace(variables[name], had_gaps=True, gap_level=level)
         return marked
 
 
@@ -115,7 +126,7 @@ def _drops_incomplete(attrition: Attrition, recipe: Recipe, *, are_few: bool) ->
         return False
     if recipe.missing == "error":
         raise OddsmithError("values_missing", gaps=attrition.gap_counts)
-    if recipe.missing != "auto" or recipe.binning or recipe.imputations:
+    if recipe.missing != "auto" or recipe.binning or recipe.imputations or recipe.auxiliary:
         return recipe.missing == "drop"
     return are_few
 

@@ -8,12 +8,15 @@ import msgspec
 import numpy as np
 
 from oddsmith.arrays import Bools, Floats
-from oddsmith.design.factors import LARGEST, Function, apply_function
+from oddsmith.design.codes import codes_among
+from oddsmith.design.factors import LARGEST, apply_function
 from oddsmith.design.learning import Plan
 from oddsmith.design.sample import Sample
 from oddsmith.design.sampling import SamplingDesign
+from oddsmith.design.specification import FactorSpec
+from oddsmith.design.tails import Tails
 from oddsmith.design.tallies import Range
-from oddsmith.design.variables import THREADED_ROWS, Columns, as_numbers, is_missing, read_columns
+from oddsmith.design.variables import THREADED_ROWS, Columns, as_numbers, is_among, is_missing, read_columns
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.prepare.outcome import class_indices, missing_advice
 from oddsmith.messages import Message, where
@@ -27,13 +30,18 @@ from oddsmith.tables.types import ColumnType
 from oddsmith.threads import map_threaded
 
 _WHOLE_WITHIN = 1e-9
+_SHARE_WITHIN = 0.005 + _WHOLE_WITHIN  # A share may have been rounded to two places.
 
 
 @dataclass(frozen=True)
 class Extract:
     """Every row of a table. Without trials, `sample.outcome` is not yet set and `labels` has the target's values.
 
-    `gaps` marks the missing values of each predictor that has any. `cluster_names` go with the clusters' codes.
+    Attributes:
+        gaps: The missing values of each predictor that has any, unless they get an indicator.
+        indicated_gaps: Those that do.
+        cluster_names: They go with the clusters' codes.
+        target_holds: With trials, "counts" or "shares" of events. Nothing where it could be either.
     """
 
     sample: Sample
@@ -41,6 +49,8 @@ class Extract:
     gaps: dict[str, Bools]
     cluster_names: tuple[str, ...] = ()
     ranges: dict[str, Range] = field(default_factory=dict)
+    indicated_gaps: dict[str, Bools] = field(default_factory=dict)
+    target_holds: frozenset[str] = frozenset()
 
     @property
     def has_weight(self) -> Bools:
@@ -73,9 +83,11 @@ def extract(table: Table, plan: Plan, recipe: Recipe) -> Extract:
     columns = read_columns(table, plan.variables)
     gaps, ranges = _gaps_and_ranges(table, columns)
     for factor in {factor for term in plan.terms for factor in term if factor.function}:
-        _check_domain(table, factor.column, as_numbers(columns[factor.column]), factor.function)
+        _check_domain(table, factor, as_numbers(columns[factor.column]), recipe)
     offset = _role_numbers(table, recipe.offset, "offset") if recipe.offset else None
-    return replace(_with_roles(table, recipe, columns, offset), gaps=gaps, ranges=ranges)
+    rows = replace(_with_roles(table, recipe, columns, offset), ranges=ranges)
+    gaps = {name: is_missing for name, is_missing in gaps.items() if name not in recipe.auxiliary}
+    return replace(rows, indicated_gaps=gaps) if recipe.missing == "indicator" else replace(rows, gaps=gaps)
 
 
 def _gaps_and_ranges(table: Table, columns: Columns) -> tuple[dict[str, Bools], dict[str, Range]]:
@@ -107,8 +119,11 @@ def _refuse(
         raise OddsmithError(code, *advice, column=name, value=value, rows=place, **more)
 
 
-def _check_domain(table: Table, name: str, values: Floats, function: Function | None) -> None:
+def _check_domain(table: Table, factor: FactorSpec, values: Floats, recipe: Recipe) -> None:
+    name, function = factor.column, factor.function
     is_outside = ~(np.abs(apply_function(values, function)) <= LARGEST) & ~np.isnan(values)
+    if recipe.safeguards and is_outside.any():
+        is_outside &= ~is_among(values, codes_among(Tails.of(values)))
     advice = Message("advice.try_spline" if function == "log1p" else "advice.try_log1p", column=name)
     _refuse("outside_domain", table, name, values, is_outside, advice, function=function)
 
@@ -132,6 +147,19 @@ def _counts(table: Table, name: str, values: Floats, role: str, *advice: Message
     return values.round()
 
 
+def _events(table: Table, name: str, trials: Floats) -> tuple[Floats, frozenset[str]]:
+    """From their counts or, as R takes them, their shares of the trials; and which of those the column holds."""
+    target = numbers_of(table.column(name)).astype(np.float64)
+    is_fraction = (target > _WHOLE_WITHIN) & (target < 1 - _WHOLE_WITHIN)
+    if is_fraction.any() and not ((target < 0) | (target > 1)).any():
+        exact = target * trials
+        is_off = np.abs(exact.round() - exact) > _SHARE_WITHIN * trials
+        _refuse("share_not_of_trials", table, name, target, is_off)
+        return exact.round(), frozenset({"shares"})
+    events = _counts(table, name, target, "events")
+    return events, frozenset({"counts"} if ((events > 0) & (trials > 1)).any() else ())
+
+
 def _with_roles(table: Table, recipe: Recipe, columns: Columns, offset: Floats | None) -> Extract:
     """Adds the outcome, weights, trials and clusters."""
     sampling, outcome, labels = SamplingDesign(), np.empty(len(table.frame)), None
@@ -143,10 +171,10 @@ def _with_roles(table: Table, recipe: Recipe, columns: Columns, offset: Floats |
             sampling = SamplingDesign(frequency=frequency)
         else:
             sampling = SamplingDesign(sampling_weights=weights)
+    holds: frozenset[str] = frozenset()
     if name := recipe.trials:
         trials = _counts(table, name, _role_numbers(table, name, "trials"), "trials")
-        target = numbers_of(table.column(recipe.target)).astype(np.float64)
-        events = _counts(table, recipe.target, target, "events")
+        events, holds = _events(table, recipe.target, trials)
         _refuse("events_exceed_trials", table, recipe.target, events, events > trials, trials=name)
         sampling, outcome = replace(sampling, trials=trials), events / np.maximum(trials, 1.0)
     else:
@@ -157,7 +185,7 @@ def _with_roles(table: Table, recipe: Recipe, columns: Columns, offset: Floats |
         _refuse("no_cluster", table, name, np.broadcast_to(np.nan, len(outcome)), clusters.codes < 0)
         sampling, cluster_names = replace(sampling, clusters=clusters.codes), clusters.names
     sample = Sample(dict(columns), outcome, sampling, offset, table.cells.places)
-    return Extract(sample, labels, {}, cluster_names)
+    return Extract(sample, labels, {}, cluster_names, target_holds=holds)
 
 
 def types_with_outcome(record: Record) -> dict[str, ColumnType]:

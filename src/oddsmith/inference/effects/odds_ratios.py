@@ -12,7 +12,7 @@ from scipy import sparse
 
 from oddsmith.design.bins import Bins
 from oddsmith.design.encoding import encode_term
-from oddsmith.design.factors import Number
+from oddsmith.design.factors import Curve, is_straight
 from oddsmith.design.terms import Coefficient, Design, Term
 from oddsmith.design.variables import Variable
 from oddsmith.engine.matrices.by_column import Codes
@@ -73,7 +73,18 @@ def changes_of(
                 changes += [Change(name, variable.levels[0], level, stratum) for level in variable.levels[1:]]
             else:
                 changes.append(_numeric_change(predictors, variable, steps.get(name, "unit"), held, stratum))
+                changes += _code_changes(predictors, variable, stratum)
     return changes
+
+
+def _code_changes(predictors: Predictors, variable: Variable, at: dict[str, Setting]) -> list[Change]:
+    """Each code that has an indicator, against the number that stands in for it."""
+    factor = predictors.factors_of(variable.name)[0]
+    if not isinstance(factor, Curve) or variable.stand_in is None:
+        return []
+    return [
+        Change(variable.name, variable.stand_in, code, at, None, True) for code in factor.indicators or ()
+    ]
 
 
 def _steps(predictors: Predictors, per: Per) -> dict[str, Step]:
@@ -119,7 +130,7 @@ def _numeric_change(
     """On a curve the odds ratio depends on where the step starts: at the median, unless told."""
     name = variable.name
     factors = predictors.factors_of(name)
-    is_curved = any(factor != Number(name) for factor in factors)
+    is_curved = not all(map(is_straight, factors))
     # One unit rarely leaves its bin.
     step = "iqr" if step == "unit" and isinstance(factors[0], Bins) else step
     if step == "iqr":
@@ -142,7 +153,10 @@ def change_weights(record: Record, changes: Sequence[Change]) -> Any:
         terms = [term for term in estimated if name in term.columns]
         partners = {other for term in terms for other in term.columns} - {name}
         settings = {other: [change.at[other] for change in steps] * 2 for other in partners}
-        settings[name] = [change.after for change in steps] + [change.before for change in steps]
+        ends = [change.after for change in steps] + [change.before for change in steps]
+        # A step that happens to start or end on a code is still one between quantities.
+        codes = record.design.variables[name].codes
+        settings[name] = [math.nextafter(float(end), math.inf) if end in codes else end for end in ends]
         rows = _design_rows(record.design, terms, settings)
         parts.append(rows[: len(steps)] - rows[len(steps) :])
     return sparse.vstack(parts, format="csr")

@@ -88,9 +88,13 @@ class Predictors:
         rows, weights = some_rows(len(self.fitted.sample), _SUBSAMPLE_ROWS), self.fitted.sample.weights
         return rows, None if weights is None else weights[rows]
 
+    def quantities(self, name: str) -> Floats:
+        """A number's training values, with NaN for gaps and codes."""
+        return self.design.variables[name].quantities(as_numbers(self.fitted.sample.columns[name]))
+
     def distribution(self, name: str) -> Distribution:
         rows, weights = self._subsample
-        values = as_numbers(self.fitted.sample.columns[name])
+        values = self.quantities(name)
         found = Distribution.of(values[rows], weights)
         return found if len(found.values) else Distribution.of(values)
 
@@ -106,15 +110,14 @@ class Predictors:
             return self.quantiles(name, [0.5])[0]
         rows, weights = self._subsample
         labels = as_labels(take(self.fitted.sample.columns[name], rows))
-        counts = LevelTally.of(labels, weights).merge(variable.merged).counts
-        return max(variable.levels, key=lambda level: counts.get(level, 0.0))
+        return variable.levels[int(variable.level_counts(LevelTally.of(labels, weights)).argmax())]
 
     def held_value(self, name: str, held: Mapping[str, Setting]) -> Setting:
         return held[name] if name in held else self.typical(name)
 
     def deviation(self, name: str) -> float:
         """The standard deviation among the individuals whose value is known."""
-        values, weights = as_numbers(self.fitted.sample.columns[name]), self.fitted.sample.weights
+        values, weights = self.quantities(name), self.fitted.sample.weights
         known = ~np.isnan(values)
         values, weights = values[known].astype(np.float64), None if weights is None else weights[known]
         total = len(values) if weights is None else float(weights.sum())
@@ -124,9 +127,11 @@ class Predictors:
 
 def _setting(variable: Variable, value: Any) -> Setting:
     if variable.role == "number":
+        if isinstance(value, str) and value in variable.indicated:
+            return value
         return finite_number(value, Message("quantity.setting", column=variable.name))
     label = label_of(value) or ""
-    place = int(variable.lookup(Labels(np.zeros(1, np.intp), (label,)))[0])
+    place = int(variable.lookup_named(Labels(np.zeros(1, np.intp), (label,)))[0])
     if place < 0:
         raise unknown_name("level", label, variable.levels, column=variable.name)
     return variable.levels[place]
@@ -144,7 +149,7 @@ def finite_number(value: Any, quantity: Message) -> float:
 
 def as_column(variable: Variable, settings: Sequence[Any]) -> Values:
     if variable.role == "number":
-        return np.array(settings, dtype=np.float64)
+        return np.array([variable.indicated.get(setting, setting) for setting in settings], dtype=np.float64)
     if variable.role == "text":
         return pl.Series(settings, dtype=pl.String)
     return Labels(np.array([variable.level_index[level] for level in settings]), tuple(variable.levels))

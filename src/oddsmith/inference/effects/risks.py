@@ -14,7 +14,7 @@ from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.factors import Curve, Factor
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Coefficient
-from oddsmith.design.variables import Values, Variable, as_numbers
+from oddsmith.design.variables import Values, Variable, as_numbers, is_among
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.precision import TINY
 from oddsmith.errors import OddsmithError
@@ -60,7 +60,7 @@ def marginal_effects(
     nudges = {name: _NUDGE * predictors.deviation(name) for name in numbers}
     names = [Coefficient(found.name, label) for found in variables for label in found.levels[1:] or (None,)]
     shares = sample.row_weights / sample.row_weights.sum()
-    scorer = Scorer(record)
+    scorer = Scorer(record, as_fitted=True)
     gradient_size = record.coefficients.size if _needs_gradients(record) else 0
     shape = (len(names), len(record.family.probability_columns), 1 + gradient_size)
 
@@ -72,6 +72,9 @@ def marginal_effects(
     with single_threaded_blas():
         blocks = np.array_split(np.arange(len(sample)), -(-len(sample) // _BLOCK_ROWS))
         totals = sum(map_in_order(sums, blocks), np.zeros(shape))
+    for place, name in enumerate(names):
+        if (variable := record.design.variables[name.term]).stand_in is not None:
+            totals[place] /= shares @ ~_is_code(variable, sample.columns[name.term])
     totals[_is_aliased(record, names)] = np.nan
     effects = np.vstack(list(totals.swapaxes(0, 1)))
     if gradient_size:
@@ -79,6 +82,11 @@ def marginal_effects(
     effects[~np.isfinite(effects).all(axis=1)] = np.nan
     figures = delta_columns(fitted, effects[:, 0], effects[:, 1:] if _has_errors(record) else None, level)
     return term_table(names, record.family.labels, figures)
+
+
+def _is_code(variable: Variable, values: Values) -> Bools:
+    """A slope is averaged over the other rows, since a code cannot be nudged."""
+    return is_among(as_numbers(values), variable.indicated.values())
 
 
 def _is_aliased(record: Record, names: Sequence[Coefficient]) -> Bools:
@@ -138,9 +146,10 @@ class _Scenarios:
             risks = [mean_risk(Labels(codes, (level,)), self.shares) for level in variable.levels]
             return [risk - risks[0] for risk in risks[1:]]
         factors = self.predictors.factors_of(variable.name)
-        below, above = _either_side(factors, as_numbers(columns[variable.name]).astype(np.float64), nudge)
+        numbers = as_numbers(columns[variable.name])
+        below, above = _either_side(factors, variable.with_stand_in(numbers).astype(np.float64), nudge)
         with np.errstate(divide="ignore", invalid="ignore"):
-            shares = self.shares / (above - below)
+            shares = np.where(_is_code(variable, numbers), 0.0, self.shares / (above - below))
             return [mean_risk(above, shares) - mean_risk(below, shares)]
 
 
@@ -179,7 +188,7 @@ def risk_curve(
     offset = sample.offset
     if offset is not None:
         offset = np.full(count, np.average(offset, weights=sample.weights))
-    scorer = Scorer(record)
+    scorer = Scorer(record, as_fitted=True)
     log_odds = scorer.scores(columns, count, offset).log_odds
     names = [Coefficient(variable.name, value if variable.levels else None) for value in values]
     if variable.levels:

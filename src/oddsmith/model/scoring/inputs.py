@@ -1,6 +1,6 @@
 """Reads new rows for a model, and finds the values that it cannot score as they stand."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -11,11 +11,22 @@ from oddsmith.design.bins import Bins
 from oddsmith.design.factors import LARGEST, Curve, Factor
 from oddsmith.design.tallies import Range
 from oddsmith.design.terms import Design
-from oddsmith.design.variables import THREADED_ROWS, UNSEEN, Columns, Variable, as_numbers, read_columns
+from oddsmith.design.variables import (
+    MISSING_LEVEL,
+    THREADED_ROWS,
+    UNSEEN,
+    Columns,
+    Variable,
+    as_labels,
+    as_numbers,
+    is_among,
+    read_columns,
+)
 from oddsmith.errors import OddsmithError
 from oddsmith.memory import Memory, batch_bytes, budget, exceeds
 from oddsmith.messages import Language, Message, say, where
 from oddsmith.model.record import Record
+from oddsmith.model.scoring.unseen import mask_numbers, rows_in_empty_cells
 from oddsmith.progress import announce
 from oddsmith.tables.batches import estimated_bytes, table_batches
 from oddsmith.tables.levels import Labels, numbers_of
@@ -25,7 +36,9 @@ from oddsmith.tables.types import ColumnType, ReadOptions
 from oddsmith.threads import map_threaded
 
 Unseen: TypeAlias = Literal["error", "average", "null"]
-RemarkKind: TypeAlias = Literal["gap", "far", "missing", "unseen", "invalid"]
+RemarkKind: TypeAlias = Literal[
+    "gap", "blank", "far", "pooled", "missing", "unseen", "code", "cell", "invalid"
+]
 
 # A number is far outside the training range once it is beyond it by this share of that range.
 FAR_OUTSIDE = 0.25
@@ -33,19 +46,29 @@ FAR_OUTSIDE = 0.25
 
 @dataclass(frozen=True)
 class Remark:
-    """Rows with something to note in one column. Only "gap" and "far" can be scored without being asked."""
+    """Rows with something to note in one column. Unless it `is_unknown`, they are scored without being asked.
+
+    A "gap" counts as average and a "blank" has log-odds of its own. `partners` are the other columns of a "cell".
+    """
 
     variable: Variable
     kind: RemarkKind
     rows: Bools
+    partners: tuple[str, ...] = ()
 
     @property
     def is_unknown(self) -> bool:
-        return self.kind not in ("gap", "far")
+        return self.kind not in ("gap", "blank", "far", "pooled")
 
     def note(self, unseen: Unseen, language: Language) -> str:
         variable = self.variable
-        note = say(f"note.{self.kind}", language, column=variable.name, low=variable.low, high=variable.high)
+        values = {
+            "column": variable.name,
+            "partners": self.partners,
+            "low": variable.low,
+            "high": variable.high,
+        }
+        note = say(f"note.{self.kind}", language, **values)
         return say(f"note.as_{unseen}", language, note=note) if self.is_unknown else note
 
 
@@ -105,7 +128,8 @@ def usual_range(variable: Variable) -> tuple[float, float]:
     return variable.low - margin, variable.high + margin
 
 
-def remarks_on(design: Design, columns: Columns, count: int) -> list[Remark]:
+def remarks_on(design: Design, columns: Columns, count: int, telling: Container[str] = ()) -> list[Remark]:
+    """`telling` are the columns whose blanks have log-odds of their own."""
     factors: dict[str, list[Factor]] = {name: [] for name in design.variables}
     for term in design.terms:
         for factor in term.factors:
@@ -118,23 +142,28 @@ def remarks_on(design: Design, columns: Columns, count: int) -> list[Remark]:
             found = _odd_levels(variable, values)
         else:
             found = _odd_numbers(variable, as_numbers(values), factors[variable.name])
-        if isinstance(bins := factors[variable.name][0], Bins) and bins.has_missing_bin:
+        has_bin = isinstance(bins := factors[variable.name][0], Bins) and bins.has_missing_bin
+        if has_bin or variable.gap_level:
             found.pop("missing", None)
         elif variable.had_gaps and "missing" in found:
-            found["gap"] = found.pop("missing")
+            found["blank" if variable.name in telling else "gap"] = found.pop("missing")
         return [Remark(variable, kind, rows) for kind, rows in found.items() if rows.any()]
 
     examined = map_threaded(examine, design.variables.values(), threaded=count > THREADED_ROWS)
-    return [remark for remarks in examined for remark in remarks]
+    cells = [
+        Remark(design.variables[term.categories[0]], "cell", rows, tuple(term.categories[1:]))
+        for term, rows in rows_in_empty_cells(design, columns)
+    ]
+    return [remark for remarks in examined for remark in remarks] + cells
 
 
 def _odd_levels(variable: Variable, labels: Labels) -> dict[RemarkKind, Bools]:
     found: dict[RemarkKind, Bools] = {}
     if labels.codes.min(initial=0) < 0:
         found["missing"] = labels.codes < 0
-    is_unseen = variable.lookup(labels) == UNSEEN
+    is_unseen = variable.lookup_named(labels) == UNSEEN
     if is_unseen.any():
-        found["unseen"] = is_unseen[labels.codes]
+        found["pooled" if variable.pooled_level else "unseen"] = is_unseen[labels.codes]
     return found
 
 
@@ -142,14 +171,19 @@ def _odd_numbers(variable: Variable, numbers: Floats, factors: list[Factor]) -> 
     low, high = usual_range(variable)
     span = Range.of(numbers)
     curves = [factor for factor in factors if isinstance(factor, Curve)]
-    if low <= span.low and span.high <= high and not any(curve.function for curve in curves):
+    is_usual = low <= span.low and span.high <= high and not any(curve.function for curve in curves)
+    if is_usual and not any(span.low <= code <= span.high for code in variable.unseen_codes):
         return {}
-    missing, valid = np.isnan(numbers), np.isfinite(numbers)
+    missing, is_new_code = np.isnan(numbers), is_among(numbers, variable.unseen_codes)
+    numbers = mask_numbers(variable, numbers)
+    if variable.codes:
+        numbers = np.where(is_among(numbers, variable.codes), variable.low or 0.0, numbers)
+    valid = np.isfinite(numbers)
     with np.errstate(all="ignore"):
         for column in (column for curve in curves for column in curve.basis(numbers)):
             valid &= np.abs(column, dtype=np.float64) <= LARGEST
     far = valid & ((numbers < low) | (numbers > high))
-    return {"missing": missing, "invalid": ~valid & ~missing, "far": far}
+    return {"missing": missing, "code": is_new_code, "invalid": ~valid & ~missing & ~is_new_code, "far": far}
 
 
 def refuse_unknown(remarks: list[Remark], columns: Columns, table: Table) -> None:
@@ -160,6 +194,11 @@ def refuse_unknown(remarks: list[Remark], columns: Columns, table: Table) -> Non
     details: dict[str, Any] = {"column": variable.name, "rows": where(table.place(row), remark.rows.sum())}
     if remark.kind == "unseen" and isinstance(values, Labels):
         details |= {"level": values.names[values.codes[row]], "levels": variable.levels}
-    elif remark.kind == "invalid":
-        details["value"] = float(as_numbers(values)[row])
+    elif remark.kind == "cell":
+        cell = {name: as_labels(columns[name]) for name in (variable.name, *remark.partners)}
+        details["cell"] = [
+            f"{name} = {[*labels.names, MISSING_LEVEL][labels.codes[row]]}" for name, labels in cell.items()
+        ]
+    elif remark.kind in ("invalid", "code"):
+        details |= {"value": float(as_numbers(values)[row]), "low": variable.low, "high": variable.high}
     raise OddsmithError(f"scoring_{remark.kind}", Message("advice.unseen"), **details)

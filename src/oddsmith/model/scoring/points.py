@@ -12,6 +12,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.measures.calibrators import Linear
 from oddsmith.model.recipe import Scaling
 from oddsmith.model.record import Record
+from oddsmith.model.scoring.unseen import mask_numbers
 
 # The offset's multiplier is printed in the points table, and must be the very one that is used.
 _MULTIPLIER_DIGITS = 4
@@ -38,7 +39,10 @@ class Points:
     def scores(self, columns: Columns, count: int, offset: Floats | None = None) -> Ints:
         scores = np.full(count, self.base)
         for column in self.columns:
-            places = column.bins.places(columns[column.variable.name], column.variable)
+            values = columns[column.variable.name]
+            if isinstance(values, np.ndarray):
+                values = mask_numbers(column.variable, values)
+            places = column.bins.places(values, column.variable)
             scores += np.array([*column.points, column.unknown, column.unknown]).take(places)
         return scores if offset is None else scores + round_points(self.per_offset * offset)
 

@@ -53,7 +53,8 @@ class Inputs:
 def accept_rows(scorer: Scorer, table: Table, unseen: Unseen) -> Inputs:
     require_choice("unseen", unseen, ("error", "average", "null"))
     columns, offset = read_inputs(scorer.design, table)
-    remarks = remarks_on(scorer.design, columns, len(table.frame))
+    telling = [name for shifts in scorer.blank_shifts.values() for name in shifts]
+    remarks = remarks_on(scorer.design, columns, len(table.frame), telling)
     if unseen == "error":
         refuse_unknown(remarks, columns, table)
     unknown = [remark.rows for remark in remarks if remark.is_unknown and unseen == "null"]
@@ -80,7 +81,28 @@ class SingleRow:
             if value is None or variable.type.missing or variable.type.kind == "date":
                 return None
             values[variable.name] = value
+        for names, empty in self._empty_cells:
+            if tuple(values[name] for name in names) in empty:
+                return None
         return values
+
+    @cached_property
+    def _empty_cells(self) -> list[tuple[list[str], set[tuple[int, ...]]]]:
+        design, found = self.scorer.design, []
+        for term in (term for term in design.terms if term.empty_cells):
+            variables = [design.variables[name] for name in term.categories]
+            places = {tuple(map(Variable.place_of, variables, cell)) for cell in term.empty_cells}
+            found.append((term.categories, places))
+        return found
+
+    @cached_property
+    def _without_blanks(self) -> tuple[Floats, float]:
+        """What is added to the log-odds and to the variance of a row in which nothing is blank."""
+        shifts = [shift for by_column in self.scorer.blank_shifts.values() for shift in by_column.values()]
+        log_odds = self.scorer.blanks_intercept - sum(
+            shift.share * np.array(shift.log_odds) for shift in shifts
+        )
+        return log_odds, sum(shift.share**2 * shift.variances[0] for shift in shifts)
 
     def columns(self, values: dict[str, Any], names: Iterable[str] | None = None) -> Columns:
         variables = self.scorer.design.variables
@@ -98,9 +120,10 @@ class SingleRow:
         point = self._point(values) - scorer.centre
         if self._has_function and not np.isfinite(point).all():
             return None
-        log_odds = (scorer.coefficients @ point)[:, None]
+        shift, added_variance = self._without_blanks
+        log_odds = (scorer.coefficients @ point + shift)[:, None]
         form = scorer.covariance if variance else None
-        spread = None if form is None else np.array([max(0.0, point @ form @ point)])
+        spread = None if form is None else np.array([max(0.0, float(point @ form @ point)) + added_variance])
         return Scores(log_odds if offset is None else log_odds + offset, spread)
 
     def _point(self, values: dict[str, Any]) -> Floats:
@@ -123,7 +146,7 @@ class SingleRow:
     def _usual_ranges(self) -> list[tuple[Variable, float, float]]:
         design = self.scorer.design
         ranges = [
-            (variable, *(usual_range(variable) if variable.role == "number" else (math.nan, math.nan)))
+            (variable, *(_plain_range(variable) if variable.role == "number" else (math.nan, math.nan)))
             for variable in design.variables.values()
         ]
         return ranges + ([(design.offset, -LARGEST, LARGEST)] if design.offset else [])
@@ -142,6 +165,15 @@ class SingleRow:
             return next((kind for kind in (Number, Category) if term.factors == [kind(term.name)]), None)
 
         return [(term, design.spans[term.name].start, simple_kind(term)) for term in design.terms]
+
+
+def _plain_range(variable: Variable) -> tuple[float, float]:
+    """The part of the usual range that stops short of any unseen code or detection limit."""
+    assert variable.low is not None
+    low, high = np.clip(usual_range(variable), *variable.outer_limits).tolist()
+    below = [math.nextafter(code, math.inf) for code in variable.unseen_codes if code < variable.low]
+    above = [math.nextafter(code, -math.inf) for code in variable.unseen_codes if code > variable.low]
+    return max([low, *below]), min([high, *above])
 
 
 def _column(variable: Variable, value: Any) -> Values:

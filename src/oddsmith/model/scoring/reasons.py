@@ -18,6 +18,7 @@ from oddsmith.model.scoring.contributions import contributions
 from oddsmith.model.scoring.predictor import Inputs
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.tables.levels import Labels
+from oddsmith.tables.limits import limit_number
 from oddsmith.threads import map_threaded, single_threaded_blas
 
 Toward: TypeAlias = Literal["decision", "event"]
@@ -142,7 +143,10 @@ def _value_texts(variable: Variable, values: Values) -> pl.Series:
     if variable.type.kind == "boolean":
         return numbers.cast(pl.Boolean).cast(pl.String)
     rounded = numbers.zip_with(numbers.abs() >= 10 ** (_DIGITS - 1), numbers.round_sig_figs(_DIGITS))
-    return rounded.cast(pl.String).str.strip_suffix(".0")
+    texts = rounded.cast(pl.String).str.strip_suffix(".0")
+    for limit in variable.type.limits:
+        texts = texts.set((numbers == limit_number(limit)).fill_null(False), limit)
+    return texts
 
 
 def _telling_word(

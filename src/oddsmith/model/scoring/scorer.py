@@ -7,14 +7,16 @@ from functools import cached_property, reduce
 import numpy as np
 
 from oddsmith.arrays import Bools, Floats, Ints
+from oddsmith.design.blanks import BlankShift
 from oddsmith.design.encoding import NO_LEVEL, TermValues, encode
 from oddsmith.design.terms import Design, Term
-from oddsmith.design.variables import Columns, take
+from oddsmith.design.variables import Columns, is_missing, take
 from oddsmith.engine.layout import Layout, dot_rows
 from oddsmith.engine.matrices.by_column import Codes, assemble
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.measures.calibrators import apply_calibration
 from oddsmith.model.record import Record
+from oddsmith.model.scoring.unseen import mask_unseen
 from oddsmith.threads import map_threaded
 
 _CHUNK_ROWS = 65_536
@@ -30,9 +32,13 @@ class Scores:
 
 @dataclass(frozen=True)
 class Scorer:
-    """A term that cannot be computed for a row, for whatever reason, takes its training average."""
+    """A term that cannot be computed for a row, for whatever reason, takes its training average.
+
+    Effects describe the coefficients `as_fitted`: nothing is added for blanks, and no number is taken for a new code.
+    """
 
     record: Record
+    as_fitted: bool = False
 
     @cached_property
     def design(self) -> Design:
@@ -71,7 +77,26 @@ class Scorer:
     @cached_property
     def baseline(self) -> Floats:
         """The log-odds of the average training row, by equation."""
-        return dot_rows(self.coefficients, self.averages - self.centre)
+        return dot_rows(self.coefficients, self.averages - self.centre) + self.blanks_intercept
+
+    @cached_property
+    def blanks_intercept(self) -> Floats:
+        blanks = None if self.as_fitted else self.record.design.blanks
+        return np.array(blanks.intercept) if blanks else np.zeros(len(self.coefficients))
+
+    @cached_property
+    def blank_shifts(self) -> dict[str, dict[str, BlankShift]]:
+        """By term and column. A column's shift counts towards the simplest of its terms."""
+        blanks = None if self.as_fitted else self.record.design.blanks
+        shifts: dict[str, dict[str, BlankShift]] = {}
+        for name, shift in blanks.columns.items() if blanks else ():
+            terms = [term for term in self.design.terms if name in term.columns]
+            shifts.setdefault(min(terms, key=lambda term: len(term.factors)).name, {})[name] = shift
+        return shifts
+
+    def _blank_parts(self, term: str, columns: Columns) -> Iterator[tuple[BlankShift, Floats]]:
+        for name, shift in self.blank_shifts.get(term, {}).items():
+            yield shift, is_missing(columns[name]) - shift.share
 
     @cached_property
     def _on_average(self) -> dict[str, Floats]:
@@ -97,10 +122,20 @@ class Scorer:
         map_threaded(add_up, range(0, count, _CHUNK_ROWS), threaded=count > _CHUNK_ROWS)
         if not variance or self.covariance is None:
             return Scores(log_odds)
-        return Scores(log_odds, self._variance(self._encode(columns, count), self.covariance))
+        spread = self._variance(self._encode(columns, count), self.covariance)
+        for term in self.blank_shifts:
+            for shift, blank in self._blank_parts(term, columns):
+                spread += shift.variances[0] * blank**2
+        return Scores(log_odds, spread)
 
     def contributions(self, columns: Columns, count: int) -> Iterator[tuple[Term, Floats]]:
         """Each term's (equations, rows) log-odds against its training average."""
+        for term, log_odds in self._term_log_odds(columns, count):
+            for shift, blank in self._blank_parts(term.name, columns):
+                log_odds = log_odds + np.outer(shift.log_odds, blank)
+            yield term, log_odds
+
+    def _term_log_odds(self, columns: Columns, count: int) -> Iterator[tuple[Term, Floats]]:
         for term, values in zip(self.design.terms, self._encode(columns, count).terms, strict=True):
             slopes, averages = self.coefficients[:, self.span(term)], self.averages[self.span(term)]
             if isinstance(values, list):
@@ -117,7 +152,9 @@ class Scorer:
 
     def _encode(self, columns: Columns, count: int) -> TermValues:
         with np.errstate(all="ignore"):  # A value that overflows is remarked on, and its term averaged.
-            return encode(self.design, columns, count)
+            return encode(
+                self.design, columns if self.as_fitted else mask_unseen(self.design, columns), count
+            )
 
     def span(self, term: Term) -> slice:
         """Where the term is in `coefficients`."""

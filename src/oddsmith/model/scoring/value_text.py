@@ -10,6 +10,8 @@ def value_text(variable: Variable, value: float | str, digits: int = 4) -> str:
     """A level as it is, true or false, a date, or a number to `digits` significant digits or else whole."""
     if isinstance(value, str):
         return value
+    if value in variable.codes:
+        return variable.number_text(value)
     if variable.type.kind == "date":
         with suppress(OverflowError):  # A user may hold a date at any number of seconds.
             return datetime_of(float(value)).date().isoformat()

@@ -5,7 +5,7 @@ from functools import partial
 
 import polars as pl
 
-from oddsmith.design.bins import MISSING_BIN
+from oddsmith.design.variables import MISSING_LEVEL
 from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
 from oddsmith.report.charts import canvas, scales, theme
@@ -33,7 +33,7 @@ def bin_charts(record: Record, language: Language) -> dict[str, Chart]:
 def _label(name: str, language: Language) -> str:
     """A group that is too long to print keeps its first level, and says how many it has."""
     levels = name.split(" | ")
-    if name == MISSING_BIN:
+    if name == MISSING_LEVEL:
         return say("scorecard.missing", language)
     if len(levels) == 1 or (len(levels) <= _MOST_LEVELS_NAMED and canvas.text_width(name) <= _WIDEST_LABEL):
         return canvas.fit_text(name, _WIDEST_LABEL)

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.design.variables import as_numbers
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.effects.predictors import as_column
 from oddsmith.inference.effects.risks import risk_curve
@@ -85,7 +86,7 @@ def boundary_chart(effects: Effects, language: Language, names: Sequence[str]) -
 
 def _mesh_probabilities(effects: Effects, mesh: dict[str, Floats]) -> Floats:
     """By class, with the other variables at their typical values."""
-    scorer, sample = Scorer(effects.fitted.record), effects.subsample
+    scorer, sample = Scorer(effects.fitted.record, as_fitted=True), effects.subsample
     count = _MESH**2
     typical = effects.typical
     columns = {
@@ -105,7 +106,7 @@ def _draw_boundary(effects: Effects, names: list[str]) -> Figure:
         chances = np.array([np.full_like(chances[0], record.threshold.value), chances[0]])
     figure, axes = canvas.single_axes(*names, width=6.2, height=4.2, right=_KEY_ROOM)
     sample = effects.subsample.take(some_rows(len(effects.subsample), _MOST_DOTS))
-    points = np.array([sample.columns[name] for name in names])
+    points = np.array([axis.quantities(as_numbers(sample.columns[axis.name])) for axis in variables])
     dots = []
     for index, colour in enumerate(theme.SERIES[: len(chances)]):
         lead = chances[index] - np.delete(chances, index, axis=0).max(axis=0)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from oddsmith.design.bins import MISSING_BIN
+from oddsmith.design.variables import MISSING_LEVEL
 from oddsmith.measures.calibrators import Isotonic
 from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
@@ -72,7 +72,7 @@ def _points(record: Record, language: Language, widest: int | None = None) -> Ta
         parts.append(by_term[name,])
         if column.unknown:
             parts.append(pl.DataFrame({"term": name, "bin": UNKNOWN, "points": column.unknown}))
-    words = {MISSING_BIN: say("scorecard.missing", language), UNKNOWN: say("scorecard.unknown", language)}
+    words = {MISSING_LEVEL: say("scorecard.missing", language), UNKNOWN: say("scorecard.unknown", language)}
     frame = pl.concat(parts, how="diagonal_relaxed").with_columns(pl.col("bin").replace(words))
     if widest:
         frame = frame.with_columns(bin=pl.Series([shorten(name, widest) for name in frame["bin"]]))

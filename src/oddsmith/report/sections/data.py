@@ -8,7 +8,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.design.sample import Sample
-from oddsmith.design.variables import Variable, as_labels, as_numbers
+from oddsmith.design.variables import Variable, as_labels, as_numbers, is_among
 from oddsmith.inference.missing_pattern import missing_pattern
 from oddsmith.messages import join
 from oddsmith.model.fitted import FitResult
@@ -63,7 +63,7 @@ def _roles(study: Study, fitted: FitResult) -> Iterator[tuple[str, str]]:
     yield from ((study.say(f"data.{role}"), name) for role, name in recipe.roles.items() if role != "target")
     used = set(used_variables(study.record))
     left_out = (finding.columns for finding in study.record.findings if finding.code == "column_left_out")
-    dropped = [name for name in fitted.plan.variables if name not in used]
+    dropped = [name for name in fitted.plan.variables if name not in used and name not in recipe.auxiliary]
     if unused := [*recipe.exclude, *chain(*left_out), *dropped]:
         yield study.say("data.unused"), join(unused, study.language)
 
@@ -106,12 +106,14 @@ def _count_row(study: Study, label: str, counts: Floats, totals: Floats) -> _Tex
 def _level_rows(study: Study, variable: Variable, sample: Sample, weights: Floats) -> Iterator[_TextCells]:
     labels, size = as_labels(sample.columns[variable.name]), len(variable.levels)
     places = variable.lookup(labels)
+    places[-1] = size  # Gaps have a row of their own, whichever level they count as.
     places = np.where(places < 0, size, places)[labels.codes]
     counts = np.array([np.bincount(places, class_weights, size + 1) for class_weights in weights]).T
     totals = counts.sum(axis=0)
     kept, rest = split_leading(np.argsort(-counts[:size, 0], kind="stable").tolist(), _MOST_LEVELS)
     for place in sorted(kept):
-        yield _count_row(study, variable.levels[place], counts[place], totals)
+        if counts[place, 0] or variable.levels[place] != variable.gap_level:
+            yield _count_row(study, variable.levels[place], counts[place], totals)
     if rest:
         label = study.say("chart.forest.more", count=len(rest))
         yield _count_row(study, label, counts[rest].sum(axis=0), totals)
@@ -122,18 +124,23 @@ def _level_rows(study: Study, variable: Variable, sample: Sample, weights: Float
 def _number_rows(study: Study, variable: Variable, sample: Sample, weights: Floats) -> Iterator[_TextCells]:
     # Measured from the lowest value, so that the squares of large numbers keep their digits.
     origin = np.float64(variable.low or 0.0)
-    values = as_numbers(sample.columns[variable.name]) - origin
-    gaps = np.isnan(values)
-    values[gaps] = 0.0
-    totals, missing = weights.sum(axis=1), weights[:, gaps].sum(axis=1)
-    known = totals - missing
+    numbers = as_numbers(sample.columns[variable.name])
+    values = variable.quantities(numbers) - origin
+    is_other = np.isnan(values)
+    values[is_other] = 0.0
+    totals = weights.sum(axis=1)
+    known = totals - weights[:, is_other].sum(axis=1)
+    others = {variable.number_text(code): code for code in variable.codes} | {
+        study.say("report.missing"): np.nan
+    }
     with np.errstate(all="ignore"):
         means, squares = (np.einsum("ci,i->c", weights, powers) / known for powers in (values, values**2))
         spreads = np.sqrt(np.maximum(squares - means**2, 0.0) / (1 - 1 / known))
     cells = (_mean_text(variable, origin + mean, sd) for mean, sd in zip(means, spreads, strict=True))
-    yield study.say("data.mean") if missing[0] else "", *cells
-    if missing[0]:
-        yield _count_row(study, study.say("report.missing"), missing, totals)
+    yield study.say("data.mean") if is_other.any() else "", *cells
+    for label, code in others.items():
+        if (counts := weights[:, is_among(numbers, [code])].sum(axis=1))[0]:
+            yield _count_row(study, label, counts, totals)
 
 
 def _mean_text(variable: Variable, mean: float, spread: float) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 
 import polars as pl
 
-from oddsmith.design.factors import Category, Number, Polynomial, Spline
+from oddsmith.design.factors import Category, Polynomial, Spline, is_straight
 from oddsmith.design.terms import INTERCEPT
 from oddsmith.inference.coefficients import uses_profile
 from oddsmith.inference.statistics import model_statistics
@@ -61,8 +61,12 @@ def _notes(study: Study, zeros: int) -> Iterator[str]:
     yield study.say(f"coefficients.{kind}", event=event, reference=family.classes[0])
     if record.recipe.scaling:
         yield study.say("coefficients.evidence")
-    if any(term.factors == [Number(term.name)] for term in design.terms):
+    if any(len(term.factors) == 1 and is_straight(term.factors[0]) for term in design.terms):
         yield study.say("coefficients.units")
+    coded = [variable for variable in design.variables.values() if variable.stand_in is not None]
+    if coded and not record.recipe.scaling:
+        means = [f"{variable.name} = {variable.number_text(variable.stand_in or 0.0)}" for variable in coded]
+        yield study.say("coefficients.codes", means=means)
     has_curves = any(isinstance(term.factors[0], Spline | Polynomial) for term in design.terms)
     if has_curves or any(len(term.factors) > 1 for term in design.terms):
         yield study.say("coefficients.parts")

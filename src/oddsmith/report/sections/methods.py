@@ -38,6 +38,11 @@ def _model(study: Study) -> Iterator[str]:
         "text": [term.name for term in terms if term.is_text],
     }
     yield from (study.say(f"methods.{kind}", terms=names) for kind, names in kinds.items() if names)
+    variables = record.design.variables.values()
+    if codes := [f"{found.name} = {found.number_text(code)}" for found in variables for code in found.codes]:
+        yield study.say("methods.codes.binned" if recipe.binning else "methods.codes", codes=codes)
+    if indicated := [variable.name for variable in variables if variable.gap_level]:
+        yield study.say("methods.gap_indicators", columns=indicated)
     if recipe.binning:
         yield study.say("methods.binning")
     if recipe.select:
@@ -48,6 +53,8 @@ def _model(study: Study) -> Iterator[str]:
         yield study.say("methods.left_out", rows=left_out, read=record.statistics.rows_read)
     if record.statistics.imputations:
         yield study.say("methods.imputed", count=record.statistics.imputations)
+        if recipe.auxiliary:
+            yield study.say("methods.auxiliary", columns=recipe.auxiliary)
 
 
 def _estimation(study: Study) -> Iterator[str]:
@@ -67,6 +74,8 @@ def _estimation(study: Study) -> Iterator[str]:
 
 
 def _adjustments(study: Study) -> Iterator[str]:
+    if blanks := study.record.design.blanks:
+        yield study.say("methods.blanks", columns=list(blanks.columns))
     for calibrator in study.record.calibration:
         kind = "isotonic" if isinstance(calibrator, Isotonic) else calibrator.reason
         yield study.say(f"methods.calibration.{kind}")

@@ -1,0 +1,56 @@
+"""Masks the codes and the combinations of levels that training never saw, so that they score as unseen levels do."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from oddsmith.arrays import Bools, Floats
+from oddsmith.design.terms import Design, Term
+from oddsmith.design.variables import NO_SUCH_LEVEL, Columns, Variable, as_labels, as_numbers, is_among
+from oddsmith.tables.levels import Labels
+
+
+def mask_unseen(design: Design, columns: Columns) -> Columns:
+    """An unseen code becomes infinite, and every level of an empty cell unseen.
+
+    Averaging only the interaction would leave a score that depends on the choice of reference levels.
+    """
+    masked = dict(columns)
+    for name, variable in design.variables.items():
+        if variable.unseen_codes or variable.type.limits:
+            masked[name] = mask_numbers(variable, as_numbers(columns[name]))
+    for term, rows in rows_in_empty_cells(design, columns):
+        for name in term.categories:
+            labels = as_labels(masked[name])
+            codes = np.where(rows, len(labels.names), labels.codes.astype(np.intp))
+            masked[name] = Labels(codes, (*labels.names, NO_SUCH_LEVEL))
+    return masked
+
+
+def mask_numbers(variable: Variable, numbers: Floats) -> Floats:
+    """With infinity for an unseen code, and a detection limit for each number that is past it."""
+    if not len(numbers) or variable.role != "number":
+        return numbers
+    least, greatest = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    if codes := [code for code in variable.unseen_codes if least <= code <= greatest]:
+        numbers = np.where(is_among(numbers, codes), np.inf, numbers)
+    if variable.outer_limits != (-math.inf, math.inf):
+        is_measured = np.isfinite(numbers) & ~is_among(numbers, variable.codes)
+        numbers = np.where(is_measured, np.clip(numbers, *variable.outer_limits), numbers)
+    return numbers
+
+
+def rows_in_empty_cells(design: Design, columns: Columns) -> Iterator[tuple[Term, Bools]]:
+    """For each interaction that has such rows."""
+    for term in design.terms:
+        if not term.empty_cells:
+            continue
+        variables = [design.variables[name] for name in term.categories]
+        # Two further places on each axis take the rows that are missing or unseen.
+        is_empty = np.zeros([len(variable.levels) + 2 for variable in variables], bool)
+        for cell in term.empty_cells:
+            is_empty[tuple(map(Variable.place_of, variables, cell))] = True
+        rows = is_empty[tuple(variable.places(as_labels(columns[variable.name])) for variable in variables)]
+        if rows.any():
+            yield term, rows
