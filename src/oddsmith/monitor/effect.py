@@ -22,13 +22,13 @@ def term_columns(design: Design) -> dict[str, list[str]]:
 class EffectSums:
     """Gathers each column's part of some rows' log-odds from its terms, holding none longer than it must."""
 
-    def __init__(self, design: Design, weights: Floats, equations: int) -> None:
+    def __init__(self, design: Design, weights: Floats | None, shape: tuple[int, ...]) -> None:
         self._owners = term_columns(design)
         self._terms_due = Counter(name for columns in self._owners.values() for name in columns)
         self._weights = weights
         self._parts: dict[str, Floats] = {}
         self._sums: dict[str | None, Floats] = {}
-        self._total = np.zeros((equations, len(weights)))
+        self._total = np.zeros(shape)
 
     def add(self, term: str, contribution: Floats) -> None:
         """`contribution` is (equations, rows)."""
@@ -49,7 +49,10 @@ class EffectSums:
         return self._sums | {None: self._moments(self._total)}
 
     def _moments(self, part: Floats) -> Floats:
-        return np.array([part @ self._weights, np.square(part) @ self._weights])
+        weighted = part if self._weights is None else part * self._weights
+        return np.array(
+            [np.einsum("ij->i", weighted), [row @ other for row, other in zip(weighted, part, strict=True)]]
+        )
 
 
 def effect_of(sums: Floats, weight: float) -> Moments:

@@ -108,7 +108,7 @@ def watched_variables(design: Design) -> dict[str, Variable]:
 
 def row_scores(scorer: Scorer, sample: Sample) -> RowScores:
     """Scores the rows block by block, so that each column is worked on while it is in the cache."""
-    weights = sample.row_weights
+    weights, is_weighted = sample.row_weights, sample.weights is not None
 
     def score(rows: slice) -> tuple[Floats, dict[str, Floats], dict[str | None, Floats]]:
         count = len(sample.outcome[rows])
@@ -117,7 +117,7 @@ def row_scores(scorer: Scorer, sample: Sample) -> RowScores:
             columns = {name: _without_infinities(values) for name, values in columns.items()}
         log_odds = np.repeat(scorer.baseline[:, None], count, axis=1)
         sums: dict[str, Floats] = {}
-        effects = EffectSums(scorer.design, weights[rows], len(log_odds))
+        effects = EffectSums(scorer.design, weights[rows] if is_weighted else None, log_odds.shape)
         for term, contribution in scorer.contributions(columns, count):
             log_odds += contribution
             sums[term.name] = contribution @ weights[rows]
