@@ -73,7 +73,9 @@ def empty_cells():
     fit = oddsmith.fit(
         frame.filter(~is_empty.fill_null(False)), formula="y ~ colour * size * x", missing="drop"
     )
-    rows = pl.concat([frame.filter(is_empty).head(3), with_changes(frame, {"size": [None, "XL"]})])
+    rows = pl.concat(
+        [with_changes(frame.filter(~is_empty), {"size": [None, "XL"]}), frame.filter(is_empty).head(3)]
+    )
     return fit, pl.concat([rows, rows.with_columns(x=None)], how="vertical_relaxed")
 
 
