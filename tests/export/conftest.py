@@ -35,6 +35,17 @@ def mariadb():
         connection.query(f"DROP DATABASE {database}")
 
 
+@pytest.fixture(scope="session")
+def jpmml():
+    """Its Java process would outlive the tests."""
+    require(shutil.which("java") and find_spec("jpmml_evaluator"), "JPMML")
+    from jpmml_evaluator.py4j import Py4JBackend
+
+    Py4JBackend.createGateway()
+    yield
+    Py4JBackend.destroyGateway()
+
+
 @pytest.fixture(params=["sqlite", "duckdb", "postgres", "mariadb", "python", "onnx", "pmml", "jpmml"])
 def engine(request, tmp_path):
     match request.param:
@@ -45,5 +56,5 @@ def engine(request, tmp_path):
         case "pmml":
             require(shutil.which("java"), "Java")
         case "jpmml":
-            require(shutil.which("java") and find_spec("jpmml_evaluator"), "JPMML")
+            request.getfixturevalue("jpmml")
     return getattr(engines, f"in_{request.param}")

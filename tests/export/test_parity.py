@@ -43,3 +43,11 @@ def test_a_score_beyond_32_bits(engine):
     card, rows = case("scorecard")
     rows = rows.head(2).with_columns(shift=pl.Series([1e9, -1e9]))
     assert_same(engine(card, rows), card.predict(rows, intervals=False))
+
+
+def test_a_code_that_the_fit_found_is_found_in_a_float32_column(engine):
+    frame = training().with_columns(x=pl.when(pl.col("count") == 1).then(999.9).otherwise("x"))
+    fit = oddsmith.fit(frame, "y", features="x")
+    assert "999.9" in fit.coefficients()["level"]
+    rows = pl.DataFrame({"x": [999.9, 0.5]})
+    assert_same(engine(fit, rows.cast(pl.Float32)), fit.predict(rows, unseen="null", intervals=False))
