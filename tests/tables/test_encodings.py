@@ -5,6 +5,7 @@ import oddsmith
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.batches import table_batches
 from oddsmith.tables.load import load_table, read
+from oddsmith.tables.types import ReadOptions
 
 ASCII = "a,b,c\n" + "1,2.5,x\n" * 3000
 WORDS = {
@@ -49,7 +50,7 @@ def test_text_that_starts_late_is_refused_and_not_garbled(saved, word, encoding)
     path = saved(f"{ASCII}1,2.5,{word}\n".encode(encoding))
     with pytest.raises(OddsmithError, match=r"line 3002 it is not valid utf-8.*encoding="):
         read(path)
-    with pytest.raises(OddsmithError, match=r"byte 24,0.. it is not valid utf-8"):
+    with pytest.raises(OddsmithError, match=r"line 3002 it is not valid utf-8"):
         list(table_batches(path, batch_bytes=20_000))
     assert read(path, encoding=encoding)["c"][-1] == word
 
@@ -69,3 +70,11 @@ def test_scoring_uses_the_encoding_given_in_training(saved, tmp_path):
     for encoding in ("gbk", "utf-8-sig", "utf-16"):
         assert model.predict(saved("sex\n女\n".encode(encoding), "new.csv")).equals(expected)
     assert model.predict(saved("sex\n女\n", "new.csv"), encoding="utf-8").equals(expected)
+
+
+def test_a_byte_that_the_given_encoding_lacks_is_placed(saved):
+    path = saved(f"{ASCII}1,2.5,".encode() + b"\xff\n")
+    with pytest.raises(OddsmithError, match="line 3002 it is not valid gbk"):
+        read(path, encoding="gbk")
+    with pytest.raises(OddsmithError, match="byte 24,012 it is not valid gbk"):
+        list(table_batches(path, ReadOptions(encoding="gbk"), batch_bytes=20_000))

@@ -25,7 +25,7 @@ from oddsmith.tables.headers import TOP_ROWS, Header, data_cells, empty_rows, fi
 from oddsmith.tables.numbers import narrow
 from oddsmith.tables.spellings import PADDING
 from oddsmith.tables.table import Cells
-from oddsmith.tables.text_files import Text, as_utf8
+from oddsmith.tables.text_files import Text, as_utf8, name_undecodable_line
 from oddsmith.tables.typed import ReadRequest
 from oddsmith.tables.types import DecimalMark, ReadOptions
 from oddsmith.threads import map_threaded
@@ -75,21 +75,23 @@ class CsvDialect:
 
 
 def read_delimited(text: Text, request: ReadRequest) -> Cells:
-    with as_utf8(text, request) as decoded:
-        return PieceParser(decoded, request).parse(decoded, True, request)
+    decoded = as_utf8(text, request)
+    return PieceParser(decoded, request).parse(decoded, True, request)
 
 
 class PieceParser:
     """Carries the row and line numbers, and the columns in use, from one piece of a file to the next."""
 
     def __init__(self, first: Text, request: ReadRequest) -> None:
-        self.dialect = _find_dialect(first, request.options).with_required_types(request)
+        with name_undecodable_line(first):
+            self.dialect = _find_dialect(first, request.options).with_required_types(request)
         self.rows = request.options.skip_rows
 
     def parse(self, text: Text, is_last: bool, request: ReadRequest) -> Cells:
         dialect = self.dialect.with_required_types(request)
         footer = dialect.options.footer_rows if is_last else 0
-        cells = _parse_rows(text, dialect, footer or 0)
+        with name_undecodable_line(text, dialect.first_line):
+            cells = _parse_rows(text, dialect, footer or 0)
         cells = replace(cells, places=cells.row_numbers + self.rows) if self.rows else cells
         self.rows += cells.frame.height
         cells = data_cells(cells, dialect.header, footer, part=dialect.first_line > 1 or not is_last)

@@ -18,6 +18,7 @@ from oddsmith.tables.typed import ReadRequest
 from oddsmith.threads import map_threaded
 
 _THREADED_FROM = 100_000
+_FEW_OBJECTS = 1_000
 _FRACTIONAL = (float, np.floating, Decimal)
 _SCALARS = (str, int, float, Decimal, dt.date, dt.time, dt.timedelta, UUID, np.generic)
 
@@ -85,10 +86,14 @@ def _align_series(data: Mapping[Any, Any]) -> Mapping[Any, Any]:
 def _stored_numbers(frame: pl.DataFrame, sources: list[Any]) -> dict[str, pl.Series]:
     """The floats among objects that had to become text."""
     found = {}
-    for (name, dtype), values in zip(frame.schema.items(), sources, strict=True):
-        is_mixed = dtype == pl.String and str(getattr(values, "dtype", "object")) == "object"
-        if is_mixed and frame[name].str.contains(".", literal=True).any():
-            found[name] = pl.Series([isinstance(value, _FRACTIONAL) for value in values])
+    for name, dtype, values in zip(frame.columns, frame.dtypes, sources, strict=True):
+        is_text = dtype == pl.String and str(getattr(values, "dtype", "object")) == "object"
+        # A long column is first searched for a point, which is quicker than a look at each object.
+        may_mix = is_text and (
+            len(values) < _FEW_OBJECTS or frame[name].str.contains(".", literal=True).any()
+        )
+        if may_mix and any(are_floats := [isinstance(value, _FRACTIONAL) for value in values]):
+            found[name] = pl.Series(are_floats)
     return found
 
 

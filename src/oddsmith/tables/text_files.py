@@ -81,15 +81,21 @@ def _encoding(head: bytes, request: ReadRequest) -> tuple[str, list[Finding]]:
     return encoding, [Finding("encoding", "info", [], {"encoding": shown}, variant)]
 
 
-@contextmanager
-def as_utf8(text: Text, request: ReadRequest) -> Iterator[Text]:
+def as_utf8(text: Text, request: ReadRequest) -> Text:
     """UTF-8 is not gone through beforehand: a byte that it does not allow shows up as it is parsed."""
     encoding, findings = _encoding(text.content[:_JUDGED_BYTES], request)
+    if codecs.lookup(encoding).name == "utf-8":
+        return text
+    with name_undecodable_line(text, encoding=encoding):
+        return Text(str(text.content, encoding).encode(), findings)
+
+
+@contextmanager
+def name_undecodable_line(text: Text, first_line: int = 1, encoding: str = "utf-8") -> Iterator[None]:
     try:
-        is_utf8 = codecs.lookup(encoding).name == "utf-8"
-        yield text if is_utf8 else Text(str(text.content, encoding).encode(), findings)
+        yield
     except UnicodeDecodeError as error:
-        line = str(text.content, encoding, "replace").partition("\ufffd")[0].count("\n") + 1
+        line = str(text.content, encoding, "replace").partition("\ufffd")[0].count("\n") + first_line
         raise OddsmithError("undecodable_line", encoding=encoding, line=line) from error
 
 
@@ -125,9 +131,10 @@ def _end_of_rows(content: bytes, quotes: bool) -> int:
 
 
 def _utf8_blocks(file: ByteStream, size: int, encoding: str) -> Iterator[bytes]:
+    blocks = iter(partial(file.read, size), b"")
     try:
-        for text in codecs.iterdecode(iter(partial(file.read, size), b""), encoding):
-            yield text.encode()
+        is_utf8 = codecs.lookup(encoding).name == "utf-8"
+        yield from blocks if is_utf8 else map(str.encode, codecs.iterdecode(blocks, encoding))
     except UnicodeDecodeError as error:
         byte = file.tell() - len(error.object) + error.start
         raise OddsmithError("undecodable_byte", encoding=encoding, byte=byte) from error
