@@ -36,6 +36,7 @@ nav:
   - Guide:
       - reading-files.md
       - fitting.md
+      - safeguards.md
       - inference.md
       - missing-values.md
       - text.md

@@ -69,7 +69,8 @@ def new_codes(low: float, high: float) -> list[float]:
     """The commonest codes that would stand detached from a column with this range."""
     span = high - low
     codes = [code for code in _NEW_NEGATIVE if low >= 0 or (code <= -98 and low - code > _WIDE_GAP * span)]
-    if low >= _FAR_FROM_ZERO * (low + high) / 2 and low > span / 4:
+    # A count that starts at 1 may yet be 0.
+    if low != 1 and low >= _FAR_FROM_ZERO * (low + high) / 2 and low > span / 4:
         codes.append(0)
     codes += [code for code in _NEW_POSITIVE if code - high > _WIDE_GAP * span]
     return sorted(map(float, codes))
