@@ -83,11 +83,56 @@ def test_one_wild_row_does_not_make_a_slight_shift_an_alarm(model):
 
 
 @BUILDERS
-def test_a_new_code_is_the_alarm(build, training):
-    batch = book(1000, 1).with_columns(age=pl.when(pl.int_range(1000) < 30).then(-999).otherwise("age"))
+@pytest.mark.parametrize(
+    ("code", "told_by"), [(-999, "new_codes"), (9999, "new_codes"), (-4321, "out_of_range")]
+)
+def test_a_new_code_is_the_alarm(build, training, code, told_by):
+    batch = book(1000, 1).with_columns(age=pl.when(pl.int_range(1000) < 30).then(code).otherwise("age"))
     result = build(training, "y").monitor(batch)
     assert result.columns.filter("alarm")["column"].to_list() == ["age"]
     assert row_of(result, "age")["out_of_range_batch"] == 0.03
+    assert (result.findings[0].code, result.findings[0].columns) == (told_by, ["age"])
+    assert ("never saw, in 3.00% of the rows" in str(result)) == (told_by == "new_codes")
+
+
+def test_a_new_code_in_one_row_warns_even_outside_a_transform():
+    fit = oddsmith.fit(bureau(2000, 0, share=0), formula="y ~ log(score)")
+    batch = bureau(1000, 1, share=0)
+    result = fit.monitor(batch.with_columns(batch["score"].clone().scatter(0, -999)))
+    assert (result.status, finding(result, "new_codes").values) == (
+        "warning",
+        {"codes": ["-999"], "share": 0.001},
+    )
+    assert "unusable_values" not in codes(result)
+
+
+@pytest.mark.parametrize("formula", ["y ~ score", "y ~ log(score)", "y ~ spline(score, 3)"])
+def test_a_code_that_the_fit_found_has_a_bin_of_its_own(formula):
+    training, batch = bureau(4000, 0, share=0.03), bureau(3000, 1, share=0.03)
+    fit = oddsmith.fit(training, formula=formula)
+    assert fit.monitor(batch).status == "stable"
+    result = fit.monitor(batch.with_columns(pl.col("score").replace(-999, 400)))
+    assert result.alarm
+    before = (training["score"] == -999).mean()
+    assert finding(result, "code_rate_changed").values == {"code": "-999", "before": before, "now": 0}
+
+
+@pytest.mark.parametrize("missing", ["auto", "indicator"])
+def test_blanks_that_tell_of_the_outcome_are_watched_as_they_are_scored(missing):
+    def applicants(seed, share):
+        is_blank = np.random.default_rng(seed + 50).random(4000) < share
+        frame = book(4000, seed, intercept=np.where(is_blank, 1.0, -2.0))
+        return frame.with_columns(pl.when(pl.Series(~is_blank)).then(pl.col("age", "plan")))
+
+    fit, batch = oddsmith.fit(applicants(0, 0.2), "y", missing=missing), applicants(1, 0.2)
+    result = fit.monitor(batch)
+    assert result.status == "stable"
+    assert (result.coefficients is None) == (missing == "auto")
+    assert result.events["expected"].item() == pytest.approx(fit.predict(batch)["probability"].sum())
+    assert row_of(result, "plan")["missing_batch"] == batch["plan"].is_null().mean()
+    more_blanks = fit.monitor(applicants(2, 0.5))
+    assert more_blanks.alarm
+    assert not more_blanks.events["alarm"].item()
 
 
 def test_a_scorecard_is_watched_on_its_own_bins():

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.design.variables import is_among
 from oddsmith.errors import OddsmithError
 
 # Every summary ends with two cells: values that the model cannot use, and missing ones.
@@ -137,7 +138,7 @@ def learn_cuts(values: Floats, weights: Floats | None, codes: list[float]) -> Cu
 
     So that no training row can be read back, cuts lie between values and each cell holds several rows.
     """
-    ordered, running = _sort(without_codes(values, codes), weights)
+    ordered, running = _sort(np.where(is_among(values, codes), np.nan, values) if codes else values, weights)
     if not len(ordered):
         return Cuts([], False, codes)
     breaks = np.flatnonzero(ordered[1:] != ordered[:-1])
@@ -151,12 +152,6 @@ def learn_cuts(values: Floats, weights: Floats | None, codes: list[float]) -> Cu
         step = (last - first) / len(breaks) if len(breaks) else max(abs(first), 1.0)
         lower, upper = np.r_[first - step, lower, last], np.r_[first, upper, last + step]
     return Cuts(sorted(set(_round_between(lower, upper).tolist())), bool(by_value), codes)
-
-
-def without_codes(values: Floats, codes: list[float]) -> Floats:
-    for code in codes:
-        values = np.where(values == code, np.nan, values)
-    return values
 
 
 def _sort(values: Floats, weights: Floats | None) -> tuple[Floats, Floats | None]:

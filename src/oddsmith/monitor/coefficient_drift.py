@@ -24,6 +24,7 @@ from oddsmith.messages import in_every_language
 from oddsmith.model.record import Record, uncentre_covariance
 from oddsmith.model.scoring.known_outcomes import intrinsic_scores
 from oddsmith.model.scoring.scorer import Scorer
+from oddsmith.model.scoring.unseen import mask_unseen
 from oddsmith.monitor.binning import own_bins
 from oddsmith.monitor.rule import SIGNIFICANCE
 from oddsmith.threads import single_threaded_blas
@@ -81,6 +82,8 @@ def coefficient_changes(scorer: Scorer, sample: Sample) -> tuple[pl.DataFrame | 
     record = scorer.record
     if not is_testable(record):
         return _no_test("penalised")
+    if record.design.blanks and record.statistics.imputations:
+        return _no_test("blanks")
     findings = []
     most = max(_LEAST_ROWS, _MOST_VALUES // max(len(scorer.design.variables), 1))
     if len(sample) > most:
@@ -146,12 +149,14 @@ def _complete_rows(design: Design, sample: Sample) -> Sample:
     """Those with a value for every term."""
     bins = own_bins(design)
     known = np.ones(len(sample), bool)
+    columns = mask_unseen(design, sample.columns)
     for name, variable in design.variables.items():
-        values = sample.columns[name]
+        values = columns[name]
         if name in bins:
             known &= bins[name].places(values, variable) >= 0
         if variable.role == "number":
-            known &= ~np.isinf(as_numbers(values)) if name in bins else np.isfinite(as_numbers(values))
+            numbers = variable.with_stand_in(as_numbers(values))
+            known &= ~np.isinf(numbers) if name in bins else np.isfinite(numbers)
         elif name not in bins:
             known &= variable.places(as_labels(values)) >= 0
     return sample if known.all() else sample.take(np.flatnonzero(known))

@@ -233,6 +233,7 @@ def _contents(comparison: _Comparison, variable: Variable) -> Row:
         "unusable_batch": now[UNUSABLE],
         "out_of_range_batch": tally.outside[variable.name] / tally.weight,
         "new_levels": [name for name, _ in tally.new_levels[variable.name].most_common()],
+        "new_share": tally.new_levels[variable.name].total() / tally.weight,
         "vanished_levels": [level for level, gone in zip(variable.levels, vanished, strict=False) if gone],
         "codes": [(cell, variable.number_text(code), before[cell], now[cell]) for cell, code in codes],
     }

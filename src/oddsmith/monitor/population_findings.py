@@ -14,6 +14,7 @@ Row: TypeAlias = dict[str, Any]
 
 # In the share of rows that are missing, or that hold a code.
 _RATE_CHANGE = 0.01
+_ROUNDING = 1e-12
 _SEVERITIES: dict[DriftStatus, Severity] = {"alarm": "serious", "warning": "warning"}
 _SCORE_FACTS = ("class", "psi", "probability_baseline", "probability_batch")
 
@@ -25,7 +26,8 @@ def shift_findings(rows: list[Row], score: list[Row], variables: Mapping[str, Va
         by_psi = []
         for row in (row for row in rows if row["status"] == status):
             if row["grades"].get("out_of_range") == status:
-                findings.append(_range_finding(row, variables[row["column"]], severity))
+                if not _is_mostly_new_codes(row):
+                    findings.append(_range_finding(row, variables[row["column"]], severity))
             elif row["grades"].get("psi") == status:
                 by_psi.append(row)
             elif row["grades"].get("log_odds") == status:
@@ -41,6 +43,11 @@ def shift_findings(rows: list[Row], score: list[Row], variables: Mapping[str, Va
     if smoothed := [row["column"] for row in rows if "psi" in row["grades"] and row["is_smoothed"]]:
         findings.append(Finding("psi_smoothed", "info", smoothed, {"least": LEAST_SHARE}))
     return findings
+
+
+def _is_mostly_new_codes(row: Row) -> bool:
+    """Of the rows out of range. A change of units may hit on a code's number by chance."""
+    return bool(2 * row["new_share"] > row["out_of_range_batch"])
 
 
 def _range_finding(row: Row, variable: Variable, severity: Severity) -> Finding:
@@ -59,9 +66,15 @@ def content_findings(rows: list[Row], variables: Mapping[str, Variable]) -> Iter
             if rates := _changed_rate(row, cell, before, now):
                 severity: Severity = "serious" if "recoded" in row["grades"] and now < before else "warning"
                 yield Finding("code_rate_changed", severity, [name], {"code": code, **rates})
-        if row["new_levels"]:
+        if row["new_levels"] and variables[name].role == "category":
             yield Finding("new_levels", "warning", [name], {"levels": row["new_levels"], "share": unusable})
-        elif unusable:
+            unusable = 0.0
+        elif row["new_levels"]:
+            is_alarm = row["grades"].get("out_of_range") == "alarm" and _is_mostly_new_codes(row)
+            values = {"codes": row["new_levels"], "share": row["new_share"]}
+            yield Finding("new_codes", "serious" if is_alarm else "warning", [name], values)
+            unusable -= row["new_share"]
+        if unusable > _ROUNDING:
             yield Finding("unusable_values", "warning", [name], {"share": unusable})
         if row["vanished_levels"]:
             yield Finding("vanished_levels", "info", [name], {"levels": row["vanished_levels"]})

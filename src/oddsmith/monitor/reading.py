@@ -12,7 +12,7 @@ from oddsmith.design.factors import LARGEST, Curve, apply_function
 from oddsmith.design.sample import Sample
 from oddsmith.design.tallies import Range
 from oddsmith.design.terms import Design
-from oddsmith.design.variables import THREADED_ROWS, UNSEEN, Values, Variable
+from oddsmith.design.variables import THREADED_ROWS, UNSEEN, Values, Variable, is_among
 from oddsmith.fitting.prepare.extraction import sample_with_outcomes
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
@@ -112,8 +112,11 @@ def _mark_unusable(design: Design, sample: Sample, name: str) -> Values:
     factors = [factor for term in design.terms for factor in term.factors if factor.column == name]
     functions = [factor.function for factor in factors if isinstance(factor, Curve) and factor.function]
     checked += [apply_function(values, function) for function in functions]
+    variable = design.variables[name]
+    # A code is not a quantity, so no transform applies to it.
+    is_exempt = is_among(values, [np.nan, *variable.codes, *variable.unseen_codes]) if checked else False
     for numbers in checked:
-        values = np.where((np.abs(numbers, dtype=np.float64) <= LARGEST) | np.isnan(values), values, np.inf)
+        values = np.where((np.abs(numbers, dtype=np.float64) <= LARGEST) | is_exempt, values, np.inf)
     return values
 
 

@@ -9,24 +9,24 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddsmith.arrays import Floats, Ints
+from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.sample import Sample
 from oddsmith.design.sampling import SamplingDesign
-from oddsmith.design.tallies import Range
 from oddsmith.design.terms import Design
-from oddsmith.design.variables import THREADED_ROWS, Values, Variable, as_numbers, take
+from oddsmith.design.variables import THREADED_ROWS, Values, Variable, as_numbers, is_among, take
 from oddsmith.measures.calibrators import apply_calibration
 from oddsmith.model.baseline import (
+    MISSING,
     Cuts,
     Size,
     cluster_correlation,
     learn_cuts,
     range_cells,
     range_counts,
-    without_codes,
 )
 from oddsmith.model.scoring.inputs import usual_range
 from oddsmith.model.scoring.scorer import Scorer
+from oddsmith.model.scoring.unseen import mask_numbers
 from oddsmith.monitor.binning import own_bins
 from oddsmith.monitor.effect import OFFSET, EffectSums
 from oddsmith.tables.levels import Labels
@@ -45,7 +45,7 @@ class BatchTally:
     Attributes:
         squares: Of the individuals' weights.
         clusters: A count sketch of the clusters' weights, whose squares sum to theirs in fixed memory.
-        new_levels: The commonest, by column.
+        new_levels: The commonest, by column. Those of a number are its new codes.
         outside: The weight far outside the training range, by column.
         contributions: By term, and then by equation.
         effects: As `EffectSums.sums`.
@@ -161,7 +161,9 @@ def _watched_values(variable: Variable, sample: Sample) -> Floats | Labels:
 
 def _level_cells(variable: Variable, labels: Labels) -> Ints:
     """The cell for each of the labels' codes, and last for -1."""
-    return variable.lookup(labels) % (len(variable.levels) + 2)
+    # Gaps are counted as gaps, even where the model gives them a level.
+    places: Ints = np.append(variable.lookup(labels)[:-1], MISSING)
+    return places % (len(variable.levels) + 2)
 
 
 @dataclass(frozen=True)
@@ -216,9 +218,7 @@ class Grid:
             values = _watched_values(variable, sample)
             if isinstance(values, Labels):
                 return *_level_counts(variable, values, weights), 0.0
-            cuts = self.cuts[variable.name]
-            outside = _weight_outside(variable, without_codes(values, cuts.codes), row_weights)
-            return range_counts(values, cuts, weights), Counter(), outside
+            return _number_counts(variable, values, self.cuts[variable.name], weights)
 
         counted = map_threaded(count, variables.values(), threaded=len(sample) > THREADED_ROWS)
         by_column = dict(zip(variables, counted, strict=True)).items()
@@ -240,14 +240,30 @@ class Grid:
         )
 
 
-def _weight_outside(variable: Variable, values: Floats, weights: Floats) -> float:
-    """Of the numbers that scoring calls far outside the training range. Text and an offset have no range."""
-    if variable.role != "number" or variable.low is None:
-        return 0.0
-    (low, high), span = usual_range(variable), Range.of_present(values)
-    if low <= span.low and span.high <= high:
-        return 0.0
-    return float(weights[np.isfinite(values) & ((values < low) | (values > high))].sum())
+def _number_counts(
+    variable: Variable, values: Floats, cuts: Cuts, weights: Floats | None
+) -> tuple[Floats, Counter[str], float]:
+    """The weight in each cell, at each code that training never saw, and out of range, those codes included."""
+    new = Counter[str]()
+    if (
+        variable.role != "number" or variable.low is None or not len(values)
+    ):  # Text or an offset has no range.
+        return range_counts(values, cuts, weights), new, 0.0
+
+    def weight_of(rows: Bools) -> float:
+        return float(np.count_nonzero(rows) if weights is None else weights[rows].sum())
+
+    least, greatest = np.fmin.reduce(values), np.fmax.reduce(values)
+    for code in (code for code in variable.unseen_codes if least <= code <= greatest):
+        new.update({variable.number_text(code): weight_of(is_among(values, [code]))})
+    if (new := +new) or variable.type.limits:
+        values = mask_numbers(variable, values)
+    (low, high), outside = usual_range(variable), float(new.total())
+    if least < low or greatest > high:
+        outside += weight_of(
+            np.isfinite(values) & ((values < low) | (values > high)) & ~is_among(values, cuts.codes)
+        )
+    return range_counts(values, cuts, weights), new, outside
 
 
 def _level_counts(variable: Variable, labels: Labels, weights: Floats | None) -> tuple[Floats, Counter[str]]:

@@ -10,7 +10,8 @@ from oddsmith.report.charts.drift_bins import column_shares
 from oddsmith.report.formats import sentences, shorten
 
 # Findings that say more of a column's change than its bins do.
-_TELLING = ("new_codes", "out_of_range", "code_rate_changed", "log_odds_moved")
+_FEED_FAULTS = ("new_codes", "out_of_range", "code_rate_changed")
+_TELLING = (*_FEED_FAULTS, "log_odds_moved")
 # A smaller part of the change in mean log-odds is not worth a sentence.
 _LEAST_CHANGE = 0.05
 _LONGEST_LABEL = 40
@@ -53,7 +54,8 @@ def _causes(drift: Drift, assessment: Assessment, language: Language) -> Iterato
         return
     faults = [finding for finding in performance.findings if finding.severity == "serious"]
     yield from (finding.statement(language) for finding in faults)
-    if not faults and performance.is_tested:
+    # Beside a broken feed, this would be false comfort.
+    if not faults and performance.is_tested and not any(finding.code in _FEED_FAULTS for finding in findings):
         yield say("monitor.cause.holds", language)
 
 
