@@ -24,6 +24,8 @@ OPTIONS = {
     "penalty": {"penalty": oddsmith.Penalty("ridge", 0.01)},
     "multiclass": {"target": "grade", "multiclass": "softmax"},
     "text": {"text": "comment"},
+    "codes": {},
+    "indicator": {"missing": "indicator"},
     "scorecard": {},
     "calibration": {},
     "streaming": {"memory": "100kB"},
@@ -32,6 +34,7 @@ REFUSED = {
     ("offset", "multiclass"): "offset",
     ("imputation", "scorecard"): "is a bin of its own",
     ("imputation", "streaming"): "in memory",
+    ("indicator", "scorecard"): "is a bin of its own",
     ("firth", "penalty"): "cannot go with",
     ("firth", "multiclass"): "two classes",
     ("firth", "text"): "cannot go with",
@@ -42,11 +45,12 @@ REFUSED = {
     ("text", "streaming"): "in memory",
     ("scorecard", "streaming"): "in memory",
 }
-PAIRS = [pair for pair in itertools.combinations(OPTIONS, 2) if pair != ("weights", "survey")]
+_ONE_KEYWORD = [("weights", "survey"), ("imputation", "indicator")]
+PAIRS = [pair for pair in itertools.combinations(OPTIONS, 2) if pair not in _ONE_KEYWORD]
 
 
 @cache
-def table(seed, gaps):
+def table(seed, pair):
     data, rng = loans(900, seed), np.random.default_rng(seed)
     words = np.array(["paid on time", "called twice", "逾期 late again"])[
         rng.binomial(2, 0.4 + 0.2 * data["y"].to_numpy())
@@ -55,7 +59,11 @@ def table(seed, gaps):
         comment=np.char.add(words, [f" w{a} w{b}" for a, b in rng.integers(0, 30, (900, 2))]),
         branch=rng.integers(0, 150, 900),
     )
-    return data.with_columns(age=pl.when(pl.Series(rng.random(900) > 0.15)).then("age")) if gaps else data
+    if {"imputation", "indicator"} & set(pair):
+        data = data.with_columns(age=pl.when(pl.Series(rng.random(900) > 0.15)).then("age"))
+    if "codes" in pair:
+        data = data.with_columns(age=pl.when(pl.Series(rng.random(900) < 0.1)).then(-999).otherwise("age"))
+    return data
 
 
 def build(pair, data, **changes):
@@ -81,7 +89,7 @@ def in_sqlite(query, data):
 
 @pytest.mark.parametrize("pair", REFUSED, ids="+".join)
 def test_refused(pair, tmp_path):
-    table(0, "imputation" in pair).write_parquet(tmp_path / "rows.parquet")
+    table(0, pair).write_parquet(tmp_path / "rows.parquet")
     steps = set()
     with listen(lambda task, *_: steps.add(str(task))), pytest.raises(OddsmithError, match=REFUSED[pair]):
         build(pair, tmp_path / "rows.parquet")
@@ -90,7 +98,7 @@ def test_refused(pair, tmp_path):
 
 @pytest.mark.parametrize("pair", [pair for pair in PAIRS if pair not in REFUSED], ids="+".join)
 def test_works(pair, tmp_path):
-    data, new = (table(seed, "imputation" in pair) for seed in (0, 1))
+    data, new = (table(seed, pair) for seed in (0, 1))
     data.write_parquet(tmp_path / "rows.parquet")
     fit = build(pair, tmp_path / "rows.parquet")
 

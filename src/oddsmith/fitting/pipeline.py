@@ -25,6 +25,7 @@ from oddsmith.fitting.repeated_indicators import repeated_indicators, without_in
 from oddsmith.fitting.selection import note_selection, select_terms
 from oddsmith.fitting.size_limits import check_spread
 from oddsmith.fitting.storage import read_and_prepare
+from oddsmith.fitting.unused_options import unused_option_findings
 from oddsmith.memory import Memory
 from oddsmith.model.fitted import FitResult, Procedure
 from oddsmith.model.recipe import Recipe
@@ -54,7 +55,8 @@ def fit_training(training: Training, procedure: Procedure | None = None) -> FitR
         if isinstance(rows, Sample) and training.table:
             job, findings = settle_structural_gaps(job, rows, training.table)
         fitted = training.add_provenance(fit_rows(job, rows).with_findings(findings))
-        return fitted if fitted.imputed else learn_blanks(fitted)
+        fitted = fitted if fitted.imputed else learn_blanks(fitted)
+    return fitted.with_findings(unused_option_findings(fitted))
 
 
 def fit_rows(job: Job, rows: TrainingRows) -> FitResult:
