@@ -106,7 +106,7 @@ def test_copies_in_one_cluster_stay_in_one_fold():
     X = np.random.default_rng(2).normal(size=(60, 30))
     copies = pl.concat([pl.DataFrame(X).with_columns(y=np.arange(60) % 2, person=np.arange(60))] * 8)
     honest = oddsmith.fit(copies, target="y", cluster="person", penalty="ridge")
-    leaky = oddsmith.fit(copies, target="y", exclude=["person"], penalty="ridge")
+    leaky = oddsmith.fit(copies, target="y", exclude=["person"], penalty="ridge", safeguards=False)
     assert honest.statistics()["strength"] > 100 * leaky.statistics()["strength"]
     with pytest.raises(OddsmithError, match="cluster"):
         oddsmith.fit(copies.with_columns(person=0), target="y", cluster="person", penalty="ridge")

@@ -66,7 +66,8 @@ def test_frequency_weights_equal_repeated_rows(seed, options):
     data = loans(300, seed)
     repeated = data[np.repeat(np.arange(len(data)), data["count"])]
     assert_same_table(
-        table(data, weights="count", weight_type="frequency", **options), table(repeated, **options)
+        table(data, weights="count", weight_type="frequency", **options),
+        table(repeated, **options, safeguards=False),
     )
 
 

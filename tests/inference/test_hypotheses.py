@@ -29,15 +29,15 @@ def test_multinomial_tests_span_the_classes(housing):
     )
 
 
-def test_clusters_get_an_f_test():
+def test_clusters_get_the_adjusted_wald_f():
     data = r_data("MASS", "bacteria").with_columns(y=(pl.col("y") == "y").cast(int))
     fit = oddsmith.fit(data, "y", features=["trt", "week"], cluster="ID")
     groups = {"groups": data["ID"].rank("dense").to_numpy(), "use_correction": False}
     peer = smf.glm("y ~ trt + week", data.to_pandas(), family=sm.families.Binomial()).fit(
         cov_type="cluster", cov_kwds=groups
     )
-    expected = peer.wald_test(np.eye(4)[1:3], scalar=True).statistic * 49 / 50 / 2
-    assert fit.term_tests().row(0)[:5] == ("trt", "wald_f", pytest.approx(expected, rel=1e-5), 2, 49)
+    expected = peer.wald_test(np.eye(4)[1:3], scalar=True).statistic * 48 / 50 / 2
+    assert fit.term_tests().row(0)[:5] == ("trt", "wald_f", pytest.approx(expected, rel=1e-5), 2, 48)
     assert fit.term_tests()["p_value"][1] == pytest.approx(fit.coefficients()["p_value"][3])
 
 

@@ -93,7 +93,12 @@ def test_a_lost_level_is_counted():
 
 def test_frequency_weights_and_trials_validate_as_repeated_rows():
     def metrics(data, **options):
-        return oddsmith.fit(data, features=FEATURES, **options).validate().metrics.drop("metric").to_numpy()
+        return (
+            oddsmith.fit(data, features=FEATURES, safeguards=False, **options)
+            .validate()
+            .metrics.drop("metric")
+            .to_numpy()
+        )
 
     repeated = LOANS[np.repeat(np.arange(600), LOANS["count"])]
     weighted = metrics(LOANS, target="y", weights="count", weight_type="frequency")
@@ -109,7 +114,7 @@ def test_frequency_weights_and_trials_validate_as_repeated_rows():
 
 def test_clusters_keep_copies_from_flattering_the_model():
     copies = noise(80, 20).with_row_index("person")[np.repeat(np.arange(80), 5)]
-    assert auc(oddsmith.fit(copies, "y", exclude="person").validate(repeats=1)) > 0.65
+    assert auc(oddsmith.fit(copies, "y", exclude="person", safeguards=False).validate(repeats=1)) > 0.65
     grouped = oddsmith.fit(copies, "y", cluster="person").validate(repeats=1)
     assert grouped.split.grouped and grouped.estimates["auc"].low < 0.5
 

@@ -1,13 +1,15 @@
 """The commands that fit a model, and what they then do with it: check it, write it and show it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import oddsmith
 from oddsmith import Fit
+from oddsmith.api.split_checks import fit_without_splits
 from oddsmith.cli.analysis_flags import CheckFlags, InferenceFlags
 from oddsmith.cli.destinations import Destination, check_force, fresh_folder, fresh_path, named_file
 from oddsmith.cli.flags import MODEL_NAME, MULTIPLE, DataFile, GeneralFlags, ReadFlags, flag_group
@@ -76,6 +78,10 @@ class OutputFlags:
         return files
 
 
+def _fit(call: Callable[..., Fit], keywords: dict[str, Any], checks: CheckFlags) -> Fit:
+    return fit_without_splits(call, keywords, list(filter(None, [checks.date, checks.by])))
+
+
 def _deliver(
     fit: Fit, files: OutputFiles, checks: CheckFlags, inference: InferenceFlags, read: ReadFlags, json: bool
 ) -> None:
@@ -137,7 +143,7 @@ def fit(
     files = output.files("oddsmith-model", [file, checks.test], force=general.force)
     keywords = data.keywords() | model.keywords() | reading.keywords()
     with oddsmith.connect(scheduler) if scheduler else nullcontext() as client:
-        result = oddsmith.fit(file, **keywords, memory=memory, client=client)
+        result = _fit(partial(oddsmith.fit, file, memory=memory, client=client), keywords, checks)
         _deliver(result, files, checks, inference, reading, general.json)
 
 
@@ -156,5 +162,5 @@ def scorecard(
 ) -> None:
     files = output.files("oddsmith-scorecard", [file, checks.test], force=general.force, points=True)
     keywords = data.keywords() | card.keywords() | reading.keywords()
-    result = oddsmith.scorecard(file, **keywords, memory=memory)
+    result = _fit(partial(oddsmith.scorecard, file, memory=memory), keywords, checks)
     _deliver(result, files, checks, inference, reading, general.json)

@@ -146,6 +146,11 @@ class Meat:
         return len(self._cluster_sums[0]) if self.by_cluster else None
 
     @property
+    def cluster_scores(self) -> Floats:
+        """A row for each cluster."""
+        return self._cluster_sums[1]
+
+    @property
     def matrix(self) -> Floats:
         """With G / (G - 1) for G clusters, which leaves one cluster's undefined."""
         if (count := self.clusters) is None:

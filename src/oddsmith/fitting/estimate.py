@@ -21,16 +21,20 @@ from oddsmith.engine.solvers.maximum_likelihood import (
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.errors import OddsmithError
-from oddsmith.findings import Finding
+from oddsmith.findings import Finding, Severity
 from oddsmith.fitting.model_matrix import ModelMatrix
 from oddsmith.fitting.solver_findings import aliased_findings, separation_finding
-from oddsmith.inference.covariance import uncertainty_of
+from oddsmith.inference.covariance import FEW_CLUSTERS, dispersed_uncertainty, uncertainty_of
+from oddsmith.inference.dispersion import Dispersion, overdispersion
 from oddsmith.measures.calibrators import Calibrator, Linear
-from oddsmith.messages import Option
+from oddsmith.messages import Message, Option
 from oddsmith.model.fitted import PenaltyPath
+from oddsmith.model.recipe import CovarianceKind
 from oddsmith.model.record import Uncertainty
 
-FEW_CLUSTERS = 30
+# Under this many, even the jackknife does not hold a test to its level.
+_VERY_FEW_CLUSTERS = 10
+_FIRTH_INTERVALS = {"model": "profile", "cluster": "dependent", "dispersion": "dependent"}
 _RESAMPLE_FIRTH_STEP = 1e-6
 # From the fit's own optimum. The last step is still taken and leaves far less, which no measure can tell from none.
 _WARM = Stopping(1e-2, final_hessian=False, watch_divergence=True, max_iterations=30)
@@ -57,6 +61,7 @@ class Estimation:
     findings: list[Finding] = field(default_factory=list)
     uncertainty: Uncertainty | None = None
     clusters: int | None = None
+    dispersion: float | None = None
     optima: tuple[Optimum, ...] = ()
     firth_loss: float | None = None
     strength: float | None = None
@@ -117,12 +122,8 @@ def _firth_estimate(matrix: ModelMatrix, start: Start, warm: WarmStart | None) -
     if not warm:
         loss, _, exact = start.problem.evaluate(solution.coefficients, True)
         information = np.asarray(exact)
-    if matrix.job.recipe.covariance_kind == "model":
-        finding = Finding("firth", "info", variant="profile")
-    else:
-        finding = Finding("firth", "warning", variant="sandwich")
     optimum = Optimum(start.problem, solution.coefficients, information, is_firth=True)
-    return replace(_estimation(optimum, solution), loss=loss, firth_loss=solution.loss, findings=[finding])
+    return replace(_estimation(optimum, solution), loss=loss, firth_loss=solution.loss)
 
 
 def _estimation(optimum: Optimum, solution: Solution) -> Estimation:
@@ -130,12 +131,48 @@ def _estimation(optimum: Optimum, solution: Solution) -> Estimation:
     return Estimation(centred, solution.loss, solution.history, list(aliased), optima=(optimum,))
 
 
+def covariance_kind(matrix: ModelMatrix) -> CovarianceKind:
+    """The safeguards may have found clusters that the recipe does not name."""
+    return matrix.job.recipe.covariance_kind if matrix.sample.sampling.clusters is None else "cluster"
+
+
+def find_overdispersion(matrix: ModelMatrix, centred: Floats, parameters: int) -> Dispersion | None:
+    """Where the errors would take trials for independent. A sandwich already goes by the rows' own spread."""
+    if not matrix.job.recipe.trials or covariance_kind(matrix) != "model":
+        return None
+    return overdispersion(matrix.rows, centred[0], parameters)
+
+
+def with_dispersion(matrix: ModelMatrix, estimation: Estimation, dispersion: Dispersion) -> Estimation:
+    recipe = matrix.job.recipe
+    if recipe.safeguards and recipe.covariance == "model":
+        asked, instead = Message("independence.covariance", kind="model"), Option("covariance", "auto")
+        cause = Message("dependence.dispersion", ratio=dispersion.ratio)
+        raise OddsmithError("needs_independent_rows", asked=asked, cause=cause, instead=instead)
+    variant = "ignored" if not recipe.safeguards else "penalised" if recipe.penalty else "allowed"
+    severity: Severity = "info" if recipe.safeguards else "warning"
+    finding = Finding("overdispersed", severity, [recipe.target], {"ratio": dispersion.ratio}, variant)
+    ratio = dispersion.ratio if recipe.safeguards else None
+    return replace(estimation, dispersion=ratio, findings=[*estimation.findings, finding])
+
+
 def _with_uncertainty(matrix: ModelMatrix, estimation: Estimation) -> Estimation:
-    recipe, optimum = matrix.job.recipe, estimation.optima[0]
-    uncertainty, clusters = uncertainty_of(optimum, recipe.covariance_kind, matrix.totals.observations)
+    optimum, clusters = estimation.optima[0], None
+    if dispersion := find_overdispersion(matrix, estimation.centred, optimum.problem.size):
+        estimation = with_dispersion(matrix, estimation, dispersion)
+    if dispersion and estimation.dispersion:
+        uncertainty = dispersed_uncertainty(optimum, dispersion)
+    else:
+        uncertainty, clusters = uncertainty_of(optimum, covariance_kind(matrix), matrix.totals.observations)
     findings = aliased_findings(optimum.problem.basis.aliased, matrix.design) + estimation.findings
-    if recipe.cluster and clusters and clusters < FEW_CLUSTERS:
-        findings.append(Finding("few_clusters", "warning", [recipe.cluster], {"clusters": clusters}))
+    if optimum.is_firth:
+        variant = _FIRTH_INTERVALS.get(uncertainty.kind, "sandwich")
+        findings.append(Finding("firth", "info" if variant == "profile" else "warning", variant=variant))
+    if clusters and clusters < FEW_CLUSTERS:
+        severity: Severity = "warning" if clusters < _VERY_FEW_CLUSTERS else "info"
+        columns = list(filter(None, [matrix.job.recipe.cluster]))
+        variant = "very_few" if severity == "warning" else "jackknife"
+        findings.append(Finding("few_clusters", severity, columns, {"clusters": clusters}, variant))
     return replace(estimation, uncertainty=uncertainty, clusters=clusters, findings=findings)
 
 

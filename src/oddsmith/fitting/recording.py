@@ -7,7 +7,13 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.engine.solvers.maximum_likelihood import intercept_only
 from oddsmith.findings import Finding
-from oddsmith.fitting.estimate import Estimation, rate_correction
+from oddsmith.fitting.estimate import (
+    Estimation,
+    covariance_kind,
+    find_overdispersion,
+    rate_correction,
+    with_dispersion,
+)
 from oddsmith.fitting.model_matrix import ModelMatrix, column_sums
 from oddsmith.inference.validity import likelihood_obstacle
 from oddsmith.model.fitted import FitResult
@@ -17,6 +23,8 @@ from oddsmith.version import __version__
 
 def record_fit(matrix: ModelMatrix, estimation: Estimation) -> FitResult:
     job = matrix.job
+    if job.recipe.penalty and not job.quick:
+        estimation = _allow_for_dependence(matrix, estimation)
     weighting = [Finding("class_weighted", "info")] if job.recipe.class_weight else []
     record = Record(
         format=FORMAT,
@@ -37,6 +45,18 @@ def record_fit(matrix: ModelMatrix, estimation: Estimation) -> FitResult:
     return replace(fitted, history=estimation.history, path=estimation.path)
 
 
+def _allow_for_dependence(matrix: ModelMatrix, estimation: Estimation) -> Estimation:
+    """A ridge's posterior takes the rows for independent, so it goes where they were found not to be."""
+    if dispersion := find_overdispersion(
+        matrix, estimation.centred, int(np.count_nonzero(estimation.centred))
+    ):
+        estimation = with_dispersion(matrix, estimation, dispersion)
+    if covariance_kind(matrix) == "model" and not estimation.dispersion:
+        return estimation
+    findings = [finding for finding in estimation.findings if finding.code != "posterior_intervals"]
+    return replace(estimation, uncertainty=None, findings=findings)
+
+
 def _averages(matrix: ModelMatrix) -> Floats:
     sums: Floats = matrix.rows.fold(column_sums)
     return sums / float(sums[0]) + matrix.layout.centre
@@ -55,6 +75,7 @@ def _statistics(matrix: ModelMatrix, estimation: Estimation) -> Statistics:
         parameters = int(np.count_nonzero(estimation.centred))
     else:
         parameters = len(estimation.centred) * (matrix.design.width - len(estimation.aliased))
+    is_independent = matrix.sample.sampling.clusters is None and not estimation.dispersion
     return Statistics(
         method="penalised" if recipe.penalty else "ml" if firth_loss is None else "firth",
         rows_read=totals.rows,
@@ -66,8 +87,9 @@ def _statistics(matrix: ModelMatrix, estimation: Estimation) -> Statistics:
         null_log_likelihood=totals.constant - _null_loss(matrix),
         saturated_log_likelihood=totals.constant + totals.saturated,
         penalised_log_likelihood=None if firth_loss is None else totals.constant - firth_loss,
-        has_likelihood=likelihood_obstacle(recipe, matrix.family) is None,
+        has_likelihood=is_independent and likelihood_obstacle(recipe, matrix.family) is None,
         iterations=max(0, len(estimation.history) - 1),
         strength=estimation.strength,
         clusters=estimation.clusters,
+        dispersion=estimation.dispersion,
     )

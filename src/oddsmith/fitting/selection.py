@@ -17,6 +17,7 @@ from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.findings import Finding
+from oddsmith.fitting.estimate import find_overdispersion
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.model_matrix import TrainingRows, model_matrix
 from oddsmith.fitting.penalised import penalised_estimate
@@ -65,9 +66,13 @@ def _by_lasso(job: Job, design: Design, sample: Sample) -> list[Term]:
 
 def _by_aic(job: Job, design: Design, sample: Sample) -> list[Term]:
     """As R's `step`, which refits without every term in turn. Here Wald's statistic rules most of those out."""
-    problem, start, hessian = find_start(*model_matrix(job, design, sample).problems())
+    matrix = model_matrix(job, design, sample)
+    problem, start, hessian = find_start(*matrix.problems())
     objective = replace(problem, penalty=ElasticNet.ridge_only(_STEADYING * problem.basis.scale**2))
     current = newton(objective, start, _STOPPING, hessian=hessian).require_convergence()
+    # Overdispersed trials raise the price of a coefficient by the full model's dispersion, as in QAIC.
+    dispersion = find_overdispersion(matrix, problem.in_layout(current.coefficients), problem.size)
+    price = dispersion.ratio if dispersion and job.recipe.safeguards else 1.0
     # Each term's coefficients as rows over the current model's coordinates, which narrow as terms go.
     equations, basis, estimated = np.eye(problem.equations), problem.basis.matrix, problem.is_estimated
     rows = {name: np.kron(equations, basis[span][estimated[span]]) for name, span in design.spans.items()}
@@ -76,7 +81,7 @@ def _by_aic(job: Job, design: Design, sample: Sample) -> list[Term]:
         announce("selection", len(design.terms) - len(terms))
         above = higher_order_terms(terms)
         free = {term.name: rows[term.name] @ plane.directions for term in terms if not above[term.name]}
-        if (best := _best_to_drop(plane, current, free)) is None:
+        if (best := _best_to_drop(plane, current, free, price)) is None:
             return terms
         name, narrower, current = best
         terms = [term for term in terms if term.name != name]
@@ -84,13 +89,15 @@ def _by_aic(job: Job, design: Design, sample: Sample) -> list[Term]:
 
 
 def _best_to_drop(
-    objective: Objective, current: Solution, candidates: dict[str, Floats]
+    objective: Objective, current: Solution, candidates: dict[str, Floats], price: float
 ) -> tuple[str, Restriction, Solution] | None:
     covariance = inverse_information(current.hessian)
     shifts, hopes = {}, {}
     for name, rows in candidates.items():
         shifts[name] = np.linalg.solve(rows @ covariance @ rows.T, rows @ current.coefficients) @ rows
-        hopes[name] = _LEAST_RATIO_TO_WALD * float(shifts[name] @ current.coefficients) - 2 * len(rows)
+        hopes[name] = _LEAST_RATIO_TO_WALD * float(shifts[name] @ current.coefficients) - 2 * price * len(
+            rows
+        )
     best, change = None, 1e-9
     for name in sorted(hopes, key=hopes.__getitem__):
         if hopes[name] >= change:
@@ -100,7 +107,7 @@ def _best_to_drop(
         start = np.linalg.lstsq(narrower.directions * objective.scale[:, None], guess * objective.scale)[0]
         hessian = narrower.project(current.hessian)
         solution = newton(narrower, start, _STOPPING, hessian=hessian).require_convergence()
-        if (aic_change := 2 * (solution.loss - current.loss - len(candidates[name]))) < change:
+        if (aic_change := 2 * (solution.loss - current.loss - price * len(candidates[name]))) < change:
             best, change = (name, narrower, solution), aic_change
     return best
 

@@ -3,23 +3,30 @@
 from functools import partial
 
 import numpy as np
+import scipy.linalg
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sampling import Meat, SamplingDesign
 from oddsmith.engine.bernoulli import bernoulli
 from oddsmith.engine.loss import Loss
-from oddsmith.engine.optimum import Optimum
+from oddsmith.engine.optimum import Optimum, inverse_information
 from oddsmith.engine.rows import Block
 from oddsmith.errors import OddsmithError
+from oddsmith.inference.dispersion import Dispersion
+from oddsmith.inference.jackknife import jackknife_covariance
 from oddsmith.model.recipe import CovarianceKind
 from oddsmith.model.record import Uncertainty
 
+# Under this many clusters, their plain sandwich is too small, and the jackknife takes its place.
+FEW_CLUSTERS = 30
 # Scores are written out for this many cells at a time.
 _CELLS = 1_000_000
 # The power of 1 - leverage that a row's squared score is divided by.
 _LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
 # With its leverage nearer than this to 1, a row alone determines a coefficient.
 _LEAST_ROOM = 1e-10
+# In squared standard errors. Firth's penalty holds a separated level back by at least a third of one.
+_STRONG_PULL = 0.25
 
 
 def uncertainty_of(
@@ -29,21 +36,77 @@ def uncertainty_of(
     covariance, df, clusters = optimum.covariance, None, None
     if kind != "model":
         covariance, df, clusters = _sandwich(optimum, kind, observations)
+    return _in_layout(optimum, kind, covariance, df), clusters
+
+
+def dispersed_uncertainty(optimum: Optimum, dispersion: Dispersion) -> Uncertainty:
+    """Williams's variance, in which a row's trials are correlated. With equal trials it is R's `quasibinomial`."""
+    meat = optimum.problem.rows.fold(partial(_dispersed_meat, optimum.coefficients, dispersion.correlation))
+    return _in_layout(optimum, "dispersion", optimum.covariance @ meat @ optimum.covariance, dispersion.df)
+
+
+def _dispersed_meat(coefficients: Floats, correlation: float, block: Block) -> Floats:
+    variance = block.weigh(bernoulli(block.linear_predictor(coefficients), block.outcome).variance)
+    return block.matrix.gram(variance * (1 + correlation * (block.sampling.trials - 1)))
+
+
+def jackknife_uncertainty(optimum: Optimum) -> Uncertainty:
+    """For clusters of any number."""
+    meat = _meat(optimum, 0)
+    return _in_layout(optimum, "cluster", _cluster_covariance(optimum, meat, by_jackknife=True), None)
+
+
+def _in_layout(optimum: Optimum, kind: CovarianceKind, covariance: Floats, df: float | None) -> Uncertainty:
     if not optimum.problem.basis.is_identity:
         covariance = optimum.to_layout @ covariance @ optimum.to_layout.T
-    df_by_coefficient = None if df is None else np.full(len(covariance), float(df))
-    return Uncertainty(kind, covariance, df_by_coefficient), clusters
+    return Uncertainty(kind, covariance, None if df is None else np.full(len(covariance), float(df)))
+
+
+def _meat(optimum: Optimum, power: int) -> Meat:
+    problem = optimum.problem
+    return problem.rows.fold(
+        partial(_block_meat, problem.loss, optimum.coefficients, optimum.covariance, power)
+    )
+
+
+def _cluster_covariance(optimum: Optimum, meat: Meat, *, by_jackknife: bool) -> Floats:
+    bread = optimum.covariance
+    covariance = jackknife_covariance(optimum) if by_jackknife else bread @ meat.matrix @ bread
+    pull = meat.cluster_scores.sum(axis=0)
+    if optimum.is_firth and pull @ bread @ pull > _STRONG_PULL:
+        # A separated level has next to no residuals, from which a sandwich would take it to be known exactly.
+        return _at_least(covariance, optimum.information)
+    if len(confined := _confined(meat, optimum.problem.width)):
+        block = np.ix_(confined, confined)
+        covariance[block] += inverse_information(optimum.information[block])
+    return covariance
+
+
+def _confined(meat: Meat, width: int) -> Ints:
+    """The coefficients of levels that occur in one cluster alone, as when the clusters are also a predictor.
+
+    That cluster's residuals sum to zero there, so clusters say nothing of their variance, and the model's stands in.
+    """
+    is_confined = (np.count_nonzero(meat.cluster_scores, axis=0) <= 1).reshape(-1, width)
+    # Where all clusters but one have a level of their own, the intercept is the level of that one.
+    is_confined[:, 0] |= is_confined.sum(axis=1) >= len(meat.cluster_scores) - 1
+    return np.flatnonzero(is_confined)
+
+
+def _at_least(covariance: Floats, information: Floats) -> Floats:
+    """Widened to the inverse information in any direction in which it is narrower."""
+    ratios, directions = scipy.linalg.eigh(information @ covariance @ information, information)
+    return np.asarray((directions * np.maximum(ratios, 1.0)) @ directions.T)
 
 
 def _sandwich(optimum: Optimum, kind: str, observations: float) -> tuple[Floats, float | None, int | None]:
     problem, bread = optimum.problem, optimum.covariance
-    power = _LEVERAGE_POWERS.get(kind, 0)
-    meat = problem.rows.fold(partial(_block_meat, problem.loss, optimum.coefficients, bread, power))
-    covariance = bread @ meat.matrix @ bread
+    meat = _meat(optimum, _LEVERAGE_POWERS.get(kind, 0))
     if meat.clusters == 1:
         raise OddsmithError("one_cluster")
-    if meat.clusters:
-        return covariance, meat.clusters - 1, meat.clusters
+    if count := meat.clusters:
+        return _cluster_covariance(optimum, meat, by_jackknife=count < FEW_CLUSTERS), count - 1, count
+    covariance = bread @ meat.matrix @ bread
     if observations <= problem.size or not np.isfinite(covariance).all():
         raise OddsmithError("sandwich_undefined", kind=kind)
     lost = {"HC1": problem.size, "sampling": 1}.get(kind, 0)

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
+import scipy.linalg
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.terms import Term
@@ -12,6 +13,7 @@ from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.optimum import Optimum
 from oddsmith.errors import require_choice
 from oddsmith.inference.coefficients import p_columns, result_table
+from oddsmith.inference.covariance import FEW_CLUSTERS, jackknife_uncertainty
 from oddsmith.inference.distributions import chi_square_log_p, f_log_p
 from oddsmith.inference.intervals.delta_method import estimates_by_set
 from oddsmith.inference.margins import higher_order_terms
@@ -19,7 +21,7 @@ from oddsmith.inference.pooling import added_covariance, complete_data_df, d1_df
 from oddsmith.inference.validity import ratio_test_obstacle, require_likelihood, require_unpenalised
 from oddsmith.messages import Option
 from oddsmith.model.fitted import FitResult
-from oddsmith.model.record import Record
+from oddsmith.model.record import Record, uncentre_covariance
 from oddsmith.progress import track
 from oddsmith.threads import single_threaded_blas
 
@@ -28,6 +30,10 @@ _RowLabels: TypeAlias = dict[str, list[str]]
 
 # Rows times coefficients times refits, beyond which "auto" takes Wald's test, which needs no refit.
 _MOST_REFIT_WORK = 2e8
+# With fewer clusters than this for each constraint, a test on their plain sandwich rejects too often.
+_CLUSTERS_PER_CONSTRAINT = 5
+# The jackknife holds each cluster's information: 400 MB at most.
+_MOST_JACKKNIFE_CELLS = 5e7
 
 
 class TestResult(NamedTuple):
@@ -68,20 +74,54 @@ def wald_test(fitted: FitResult, constraints: Floats) -> TestResult:
     assert uncertainty is not None
     count = len(constraints)
     df = None if uncertainty.df is None else complete_data_df(fitted.complete.record)
-    if uncertainty.kind == "cluster" and count > (df or 0):
+    is_clustered = uncertainty.kind == "cluster" and df is not None
+    if is_clustered and count > (df or 0):
         return TestResult("wald_f", np.nan, count)
-    used = np.flatnonzero(constraints.any(axis=0))
     estimates = constraints @ fitted.record.centred_coefficients.ravel()
-    covariance = constraints[:, used] @ uncertainty.covariance[np.ix_(used, used)] @ constraints[:, used].T
-    if df is None or not fitted.imputed:
-        return joint_wald_test(estimates, covariance, df)
-    added = added_covariance(estimates_by_set(fitted, constraints))
-    within = joint_wald_test(estimates, covariance - added, df)
-    if (factor := cholesky(covariance - added)) is None:
-        return within
+    covariance = _covariance_of(constraints, uncertainty.covariance)
+    added = added_covariance(estimates_by_set(fitted, constraints)) if fitted.imputed and df else None
+    within = covariance if added is None else covariance - added
+    if is_clustered and _needs_jackknife(fitted, count):
+        within = np.mean(
+            [_jackknifed(fit, constraints, fitted) for fit in fitted.imputed or [fitted]], axis=0
+        )
+    test = joint_wald_test(estimates, within, df)
+    if is_clustered:
+        test = _adjust_for_clusters(test)
+    if added is None or test.residual_df is None or (factor := cholesky(within)) is None:
+        return test
     increase = float(np.trace(factor.solve(added))) / count
-    residual_df = d1_df(increase, count, len(fitted.imputed), df)
-    return TestResult("d1", within.statistic / (1 + increase), count, residual_df)
+    residual_df = d1_df(increase, count, len(fitted.imputed), test.residual_df)
+    return TestResult("d1", test.statistic / (1 + increase), count, residual_df)
+
+
+def _covariance_of(constraints: Floats, covariance: Floats) -> Floats:
+    used = np.flatnonzero(constraints.any(axis=0))
+    return constraints[:, used] @ covariance[np.ix_(used, used)] @ constraints[:, used].T
+
+
+def _adjust_for_clusters(test: TestResult) -> TestResult:
+    """Korn and Graubard's adjusted Wald F, which is Hotelling's test on the clusters' scores."""
+    if test.residual_df is None:
+        return test
+    left = test.residual_df - test.df + 1
+    return test._replace(statistic=test.statistic * left / test.residual_df, residual_df=left)
+
+
+def _needs_jackknife(fitted: FitResult, count: int) -> bool:
+    """With fewer than `FEW_CLUSTERS`, the record holds the jackknife already."""
+    clusters, optima = fitted.record.statistics.clusters or 0, fitted.complete.optima
+    is_affordable = bool(optima) and clusters * optima[0].problem.size ** 2 <= _MOST_JACKKNIFE_CELLS
+    return is_affordable and FEW_CLUSTERS <= clusters < _CLUSTERS_PER_CONSTRAINT * count
+
+
+def _jackknifed(fit: FitResult, constraints: Floats, pooled: FitResult) -> Floats:
+    with single_threaded_blas():
+        blocks = [jackknife_uncertainty(optimum).covariance for optimum in fit.optima]
+    covariance = uncentre_covariance(
+        scipy.linalg.block_diag(*blocks), fit.record.centre - pooled.record.centre
+    )
+    return _covariance_of(constraints, covariance)
 
 
 def ratio_test(optimum: Optimum, constraints: Floats, given: Floats | None = None) -> TestResult:

@@ -20,7 +20,7 @@ def model_statistics(record: Record) -> dict[str, Any]:
         classes = {"event": record.family.event, "events": figures.class_counts[1]}
     else:
         classes = {"classes": dict(zip(outcome.classes, figures.class_counts, strict=True))}
-    optional = ("penalised_log_likelihood", "strength", "imputations", "clusters")
+    optional = ("penalised_log_likelihood", "strength", "imputations", "clusters", "dispersion")
     return {
         "method": figures.method,
         "target": outcome.column,

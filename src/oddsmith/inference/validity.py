@@ -24,6 +24,12 @@ def ratio_test_obstacle(record: Record) -> Message | None:
     """Why differences in this fit's log-likelihood are not chi-squared, if they are not."""
     if record.statistics.imputations:
         return Message("no_likelihood.imputation")
+    if record.repeats:
+        return Message("no_likelihood.found", cause=record.repeats.cause)
+    if ratio := record.statistics.dispersion:
+        return Message("no_likelihood.found", cause=Message("dependence.dispersion", ratio=ratio))
+    if record.statistics.clusters:
+        return Message("no_likelihood.clusters")
     if obstacle := likelihood_obstacle(record.recipe, record.family):
         return obstacle
     kind = record.recipe.covariance_kind

@@ -14,7 +14,9 @@ Selection: TypeAlias = Literal["aic", "lasso"]
 LetterCase: TypeAlias = Literal["auto", "keep", "merge"]
 Trend: TypeAlias = Literal["rising", "falling", "free"]
 Sign: TypeAlias = Literal["+", "-"]
-CovarianceKind: TypeAlias = Literal["model", "HC0", "HC1", "HC2", "HC3", "cluster", "sampling", "posterior"]
+CovarianceKind: TypeAlias = Literal[
+    "model", "HC0", "HC1", "HC2", "HC3", "cluster", "sampling", "dispersion", "posterior"
+]
 
 # The options that name one column which is not a predictor.
 ROLES = ("target", "weights", "trials", "offset", "cluster")

@@ -12,6 +12,7 @@ from oddsmith.engine.layout import move_intercepts
 from oddsmith.families import Family, family_type
 from oddsmith.findings import Finding
 from oddsmith.measures.calibrators import Calibrator
+from oddsmith.messages import Message
 from oddsmith.model.baseline import Baseline
 from oddsmith.model.recipe import CovarianceKind, Recipe
 from oddsmith.tables.types import ColumnType, ReadOptions
@@ -76,6 +77,7 @@ class Statistics(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         individuals: Observations, counted with their trials; `class_counts` divides them by class.
         has_likelihood: False where weights, a penalty or pooling leave AIC and likelihood ratios meaningless.
         optimistic: Whether terms or bins were chosen by looking at the outcome.
+        dispersion: Pearson's, where trials vary more than binomially and that was allowed for.
     """
 
     method: Literal["ml", "firth", "penalised"]
@@ -94,6 +96,7 @@ class Statistics(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     strength: float | None = None
     imputations: int | None = None
     clusters: int | None = None
+    dispersion: float | None = None
 
     @property
     def individuals(self) -> float:
@@ -131,6 +134,31 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     fingerprint: str | None = None
 
 
+class Repeats(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Rows that were found to belong together, though the recipe named no clusters.
+
+    Attributes:
+        columns: Identifiers, the coarsest first, or the columns on which copies agree.
+        share: Of the rows, those that copy an earlier one.
+        crossed: Identifiers that are not nested in the first.
+    """
+
+    kind: Literal["identifier", "copies"]
+    columns: list[str]
+    share: float = 0.0
+    has_blanks: bool = False
+    crossed: list[str] = []
+
+    @property
+    def as_cluster(self) -> str | None:
+        """The column that gives the very same clusters when it is named as `cluster`."""
+        return self.columns[0] if self.kind == "identifier" and not self.has_blanks else None
+
+    @property
+    def cause(self) -> Message:
+        return Message(f"dependence.{self.kind}", column=self.columns[0])
+
+
 class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=False):
     """A fitted model.
 
@@ -139,6 +167,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
         aliased: Positions of the design's columns that were dropped. Their coefficients are zero.
         centre: A typical value of each design column, and zero for indicators.
         averages: The training mean of each design column.
+        repeats: What the safeguards made clusters of. The recipe names that as `cluster` where it can.
     """
 
     format: int
@@ -155,6 +184,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
     statistics: Statistics
     findings: list[Finding]
     recipe: Recipe
+    repeats: Repeats | None = None
     source: Source = Source()
     validated: ValidationRecord | None = None
     baseline: Baseline | None = None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
+import msgspec
 import numpy as np
 
 from oddsmith.arrays import Bools
@@ -11,6 +12,7 @@ from oddsmith.design.variables import is_missing
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.findings import Finding
 from oddsmith.fitting.prepare.extraction import sample_with_outcomes, types_with_outcome
+from oddsmith.fitting.prepare.repeats import repeat_keys
 from oddsmith.measures.metrics import Sums, measure
 from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.subsampling import Reservoir
@@ -23,7 +25,12 @@ from oddsmith.tables.levels import labels_of
 from oddsmith.tables.table import Table, match_names
 from oddsmith.tables.types import ReadOptions
 from oddsmith.validation.result import Split, Validation
-from oddsmith.validation.split_columns import SubgroupCodes, cluster_keys, subgroup_codes
+from oddsmith.validation.split_columns import (
+    SubgroupCodes,
+    cluster_keys,
+    subgroup_codes,
+    with_dependent_trials,
+)
 
 # Of data that comes in batches, at most this many scores are kept for the measures that need a ranking.
 MOST_KEPT = 1_500_000
@@ -60,13 +67,11 @@ class _TestSet:
 
     def add(self, table: Table) -> None:
         record = self.record
-        sample = sample_with_outcomes(record, table)
+        sample = self._sample(table)
         rows = np.flatnonzero(self._usable_rows(sample, table))
         self.source = table.source
         roles = record.recipe.roles.values()
         self.absent_columns = [name for name in roles if name not in match_names(roles, table.types)]
-        if record.recipe.cluster and sample.sampling.clusters is not None:
-            sample = sample.with_sampling(clusters=cluster_keys(table.column(record.recipe.cluster)))
         subgroups = None
         if self.by:
             subgroups = subgroup_codes(self.by, labels_of(table.column(self.by).gather(rows)), self.subgroups)
@@ -80,6 +85,23 @@ class _TestSet:
         self.individuals += predictions.individuals
         most = MOST_KEPT * len(predictions) / predictions.scores.size
         self.kept.add(predictions, most if self.kept.pieces else np.inf)
+
+    def _sample(self, table: Table) -> Sample:
+        """With its clusters keyed alike in every batch. An identifier that the user did not name may be blank."""
+        record, repeats = self.record, self.record.repeats
+        if not repeats:
+            sample = sample_with_outcomes(record, table)
+            if record.recipe.cluster and sample.sampling.clusters is not None:
+                return sample.with_sampling(clusters=cluster_keys(table.column(record.recipe.cluster)))
+            return with_dependent_trials(record, sample, table.places)
+        unclustered = msgspec.structs.replace(record.recipe, cluster=None)
+        sample = sample_with_outcomes(msgspec.structs.replace(record, recipe=unclustered), table)
+        present = list(match_names(repeats.columns, table.types).values())
+        if not present or (repeats.kind == "copies" and len(present) < len(repeats.columns)):
+            return sample
+        return sample.with_sampling(
+            clusters=repeat_keys(msgspec.structs.replace(repeats, columns=present), table)
+        )
 
     def _usable_rows(self, sample: Sample, table: Table) -> Bools:
         usable = ~np.isnan(sample.outcome)

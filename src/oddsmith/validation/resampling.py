@@ -13,6 +13,7 @@ from oddsmith.measures.predictions import Predictions
 from oddsmith.model.fitted import FitResult
 from oddsmith.progress import track
 from oddsmith.validation.adjustment import Adjustment
+from oddsmith.validation.split_columns import with_dependent_trials
 
 _INNER_FOLDS = 5
 # Past this many individuals, or for a recipe that fits many models itself, ten folds do not repay their time.
@@ -28,7 +29,7 @@ class Resampler:
     """Refits on resamples. `tally` counts those that were tried, and those that separated or lost a level."""
 
     def __init__(self, fitted: FitResult, adjustment: Adjustment, seed: int, subgroups: Ints | None = None):
-        self.fitted = fitted
+        self.fitted = fitted = replace(fitted, sample=with_dependent_trials(fitted.record, fitted.sample))
         self.adjustment = adjustment
         self.seed = seed
         self.subgroups = subgroups

@@ -9,14 +9,15 @@ import polars as pl
 from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.sample import Sample
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.prepare.training import MOST_SUBGROUPS
 from oddsmith.messages import where
 from oddsmith.model.fitted import FitResult
+from oddsmith.model.record import Record
+from oddsmith.tables.keys import label_keys
 from oddsmith.tables.levels import Labels, label_of, labels_of, numbers_of
 
 # The code of each subgroup that has been met so far, by its name or by None for a blank.
 SubgroupCodes: TypeAlias = dict[str | None, int]
-
-_MOST_SUBGROUPS = 100
 
 
 def training_column(fitted: FitResult, name: str) -> pl.Series:
@@ -36,8 +37,8 @@ def subgroup_codes(column: str, labels: Labels, known: SubgroupCodes) -> Ints:
     lookup = np.zeros(len(names), np.int16)
     for code in np.flatnonzero(np.bincount(labels.codes.astype(np.intp) % len(names))):
         lookup[code] = known.setdefault(names[code], len(known))
-        if len(known) > _MOST_SUBGROUPS:
-            raise OddsmithError("too_many_subgroups", column=column, most=_MOST_SUBGROUPS)
+        if len(known) > MOST_SUBGROUPS:
+            raise OddsmithError("too_many_subgroups", column=column, most=MOST_SUBGROUPS)
     return lookup[labels.codes]
 
 
@@ -83,5 +84,11 @@ def _as_time(cutoff: Any, column: pl.Series) -> float:
 
 def cluster_keys(clusters: pl.Series) -> Ints:
     """A number for each row's cluster that is the same in every batch."""
-    labels = labels_of(clusters)
-    return np.asarray(pl.Series(labels.names, dtype=pl.String).hash().to_numpy()[labels.codes])
+    return label_keys(labels_of(clusters))
+
+
+def with_dependent_trials(record: Record, sample: Sample, row_numbers: Ints | None = None) -> Sample:
+    """Where a row's trials were found to vary together, each row is a cluster, by default coded from 0."""
+    if not record.statistics.dispersion:
+        return sample
+    return sample.with_sampling(clusters=np.arange(len(sample)) if row_numbers is None else row_numbers)

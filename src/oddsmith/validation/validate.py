@@ -13,13 +13,20 @@ from oddsmith.model.fitted import FitResult
 from oddsmith.model.scoring.known_outcomes import intrinsic_predictions
 from oddsmith.progress import track
 from oddsmith.tables.levels import Labels, labels_of
+from oddsmith.tables.table import match_names
 from oddsmith.threads import single_threaded_blas
 from oddsmith.validation.adjustment import Adjustment
 from oddsmith.validation.evaluation import evaluate
 from oddsmith.validation.resampling import Resampler
 from oddsmith.validation.result import Resamples, Split, Validation
 from oddsmith.validation.scheme import Scheme
-from oddsmith.validation.split_columns import SubgroupCodes, later_rows, subgroup_codes, training_column
+from oddsmith.validation.split_columns import (
+    SubgroupCodes,
+    later_rows,
+    subgroup_codes,
+    training_column,
+    with_dependent_trials,
+)
 
 _LATEST_SHARE = 0.25
 
@@ -98,12 +105,14 @@ def _one_split(resampler: Resampler, scheme: Scheme) -> tuple[list[Predictions],
 def _streamed_holdout(fitted: FitResult, scheme: Scheme, seed: int, codes: SubgroupCodes) -> Predictions:
     if scheme.method is not None:
         raise OddsmithError("streamed_validation")
-    if scheme.by and not isinstance(fitted.sample.columns.get(scheme.by), Labels):
-        raise OddsmithError("streamed_subgroups", column=scheme.by)
     assert fitted.refit_holdout is not None
     record, held = fitted.refit_holdout()
+    held = with_dependent_trials(fitted.record, held)
     subgroups = None
-    if scheme.by and isinstance(labels := held.columns[scheme.by], Labels):
+    if scheme.by:
+        header = match_names([scheme.by], held.columns).get(scheme.by, "")
+        if not isinstance(labels := held.columns.get(header), Labels):
+            raise OddsmithError("streamed_subgroups", column=scheme.by)
         subgroups = subgroup_codes(scheme.by, labels, codes)
     predictions = intrinsic_predictions(record, held, subgroups)
     if not (adjustment := Adjustment.of(fitted)).is_learnt:

@@ -1,26 +1,33 @@
+import hashlib
 import json
 import os
 import signal
+from contextlib import contextmanager
+from unittest import mock
 
 import dask.dataframe as dd
+import distributed
 import pytest
 from distributed import Client, LocalCluster
 
 import oddsmith
 from oddsmith.progress import listen
+from oddsmith.tables.paths import Stamp
 from tests.fitting.large.test_streaming import PLAIN, assert_same_fit
 from tests.support import command
+from tests.synthetic import FEATURES, loans
+
+LOOPBACK = {
+    "host": "tcp://127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+}
 
 
 @pytest.fixture(scope="module")
 def client():
-    loopback = {
-        "host": "tcp://127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-    }
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
+        LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
@@ -66,3 +73,72 @@ def test_losing_a_worker_changes_nothing(client, folder):
         fit = oddsmith.fit(folder, **PLAIN, client=client)
     assert len(workers) == 1
     assert fit.coefficients().equals(undisturbed)
+
+
+@pytest.mark.parametrize("kind", ["identifier", "copies"])
+def test_the_safeguards_decide_as_in_memory(client, tmp_path, kind):
+    """No part alone has a repeat."""
+    once = loans(2000).select(*FEATURES, "y")
+    parts = (
+        [once, once]
+        if kind == "copies"
+        else [part.with_row_index("customer") for part in once.iter_slices(500)]
+    )
+    for number, part in enumerate(parts):
+        part.write_parquet(tmp_path / f"{number}.parquet")
+    fit = oddsmith.fit(tmp_path, "y", client=client)
+    assert fit.statistics()["clusters"] == len(parts[0])
+    assert_same_fit(fit, oddsmith.fit(tmp_path, "y"), once)
+
+
+@contextmanager
+def on_one_worker(client, target, replacement):
+    def start():
+        vars(distributed.get_worker())[target] = patch = mock.patch(target, replacement)
+        patch.start()
+
+    client.wait_for_workers(2)
+    worker = [min(client.nthreads())]
+    client.submit(start, workers=worker, pure=False).result()
+    try:
+        yield
+    finally:
+        client.submit(
+            lambda: vars(distributed.get_worker()).pop(target).stop(), workers=worker, pure=False
+        ).result()
+
+
+def test_workers_whose_polars_hash_differently(client, folder):
+    with on_one_worker(
+        client, "polars.Series.hash", lambda series, seed=0: series.to_frame().hash_rows(seed + 1)
+    ):
+        assert oddsmith.fit(folder, **PLAIN, cluster="branch", client=client).statistics()["clusters"] == 60
+
+
+def test_workers_that_each_hold_a_copy_of_the_files(client, rows, folder):
+    def copied_later(path):
+        return Stamp(path, path.stat().st_size, path.stat().st_mtime_ns + 1)
+
+    with on_one_worker(client, "oddsmith.tables.paths.Stamp.of", copied_later):
+        assert_same_fit(oddsmith.fit(folder, **PLAIN, client=client), oddsmith.fit(rows, **PLAIN), rows)
+        with (
+            on_one_worker(client, "hashlib.file_digest", lambda *_: hashlib.sha256(b"stale")),
+            pytest.raises(oddsmith.OddsmithError, match=r'the same "part-0\.parquet"'),
+        ):
+            oddsmith.fit(folder, **PLAIN, client=client)
+
+
+def test_losing_every_worker_is_an_error(folder, monkeypatch):
+    monkeypatch.setattr("oddsmith.fitting.large.workers.RESTART_WAIT", 0.2)
+    with (
+        LocalCluster(n_workers=1, processes=False, protocol="tcp://", **LOOPBACK) as cluster,
+        Client(cluster, set_as_default=False) as lone,
+    ):
+
+        def end_all(task, *_):
+            if str(task) == "Pass 3" and cluster.workers:
+                cluster.sync(cluster.workers.popitem()[1].close)
+                cluster.worker_spec.clear()
+
+        with listen(end_all), pytest.raises(oddsmith.OddsmithError, match="workers were lost"):
+            oddsmith.fit(folder, **PLAIN, client=lone)

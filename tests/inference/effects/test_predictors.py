@@ -12,7 +12,9 @@ def test_frequency_weights_equal_repeated_rows(birthwt):
     weighted = oddsmith.fit(
         birthwt.with_columns(n=counts), formula=formula, weights="n", weight_type="frequency"
     )
-    repeated = oddsmith.fit(birthwt[np.repeat(np.arange(len(birthwt)), counts)], formula=formula)
+    repeated = oddsmith.fit(
+        birthwt[np.repeat(np.arange(len(birthwt)), counts)], formula=formula, safeguards=False
+    )
     for ask in (
         lambda fit: fit.odds_ratios("sd")["ci_low"],
         lambda fit: fit.marginal_effects()["ci_low"],

@@ -6,30 +6,26 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial, reduce
-from itertools import compress
+from itertools import accumulate, compress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.large.parts import Part, Survey, survey_table
+from oddsmith.fitting.large.parts import Part, Survey, read_until_borne_out, survey_table
 from oddsmith.fitting.large.stored_rows import StoredRows, prepare_parts, refuse_what_needs_memory
+from oddsmith.fitting.large.workers import FileCopies, await_workers, distributed, result_of
 from oddsmith.fitting.prepare.roles import code_columns
-from oddsmith.fitting.prepare.training import Setup, Training
+from oddsmith.fitting.prepare.training import Conclusions, Setup, Training
 from oddsmith.memory import batch_bytes
 from oddsmith.messages import Message
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Source
 from oddsmith.progress import announce
-from oddsmith.tables.batches import check_stamps, stamps, table_shares
+from oddsmith.tables.batches import table_shares
 from oddsmith.tables.load import load_table
 from oddsmith.tables.paths import part_columns
 from oddsmith.tables.table import Table
 from oddsmith.tables.types import ReadOptions
-
-try:
-    import distributed
-except ImportError as error:
-    raise OddsmithError("missing_extra", purpose=Message("feature.cluster"), extra="dask") from error
 
 T = TypeVar("T")
 
@@ -70,16 +66,12 @@ def _combine(
         starts = range(0, len(futures), _FAN_IN)
         futures = [client.submit(reduce, combine, futures[at : at + _FAN_IN], pure=False) for at in starts]
         sizes = [sum(sizes[at : at + _FAN_IN]) for at in starts]
-    done, size_of = 0, dict(zip(futures, sizes, strict=True))
-    report(done, sum(sizes))
-    for future in distributed.as_completed(futures, loop=client.loop):
-        done += size_of[future]
+    results: list[T] = []
+    report(0, sum(sizes))
+    for future, done in zip(futures, accumulate(sizes), strict=True):
+        results.append(result_of(client, future))
         report(done, sum(sizes))
-    try:
-        results: list[T] = client.gather(futures)
-        return reduce(combine, results)
-    except (distributed.KilledWorker, distributed.CancelledError) as error:
-        raise OddsmithError("cluster_failed", reason=str(error)) from error
+    return reduce(combine, results)
 
 
 @contextmanager
@@ -97,36 +89,42 @@ def prepare_on_cluster(
 ) -> Training:
     refuse_what_needs_memory(recipe, Message("place.cluster"))
     client = _ready_client(client)
-    is_frame = hasattr(data, "to_delayed")
     read: _Read
-    if is_frame:
+    copies = None
+    if hasattr(data, "to_delayed"):
         pieces = client.compute(data.to_delayed())
         read = partial(_partition_tables, reading, code_columns(recipe))
     elif isinstance(data, str | os.PathLike) and data != "-":
         data = Path(data).expanduser().absolute()
-        versions = client.submit(stamps, data, pure=False).result()
+        copies = FileCopies.on(client, data)
         options = {"as_text": code_columns(recipe), "batch_bytes": batch_bytes(memory)}
-        pieces = client.submit(table_shares, data, reading, **options, pure=False).result()
-        read = _share_tables
+        pieces = result_of(client, client.submit(table_shares, data, reading, **options, pure=False))
+        read = partial(_share_tables, copies)
     else:
         raise OddsmithError("cluster_needs_files")
-    setup = _setup(client, read, pieces, recipe)
+    setup, survey, store = read_until_borne_out(partial(_load, client, read, pieces, recipe))
+    del pieces
+
+    def check_source() -> None:
+        if copies:
+            copies.check(client)
+
+    source = Source(data.name if copies else None, reading=reading)
+    return prepare_parts(setup, StoredRows(store, survey, memory, check_source), source)
+
+
+def _load(
+    client: Any, read: _Read, pieces: list[Any], recipe: Recipe, known: Conclusions | None
+) -> tuple[Setup, Survey, ClusterStore]:
+    setup = _setup(client, read, pieces, recipe, known)
     shares = client.map(partial(_load_share, read, setup), pieces, range(len(pieces)), pure=False)
     surveys = client.map(operator.itemgetter(1), shares, pure=False)
     counts = client.map(_rows, surveys, pure=False)
     report = partial(announce, "reading", unit="parts")
     survey = _combine(client, surveys, _add_surveys, [1] * len(shares), report)
     assert survey is not None
-    rows = client.gather(counts)
-    store = ClusterStore(client, list(compress(shares, rows)), list(filter(None, rows)))
-    del pieces, shares
-
-    def check_source() -> None:
-        if not is_frame:
-            client.submit(check_stamps, versions, pure=False).result()
-
-    source = Source(None if is_frame else data.name, reading=reading)
-    return prepare_parts(setup, StoredRows(store, survey, memory, check_source), source)
+    rows = result_of(client, client.submit(list, counts, pure=False))
+    return setup, survey, ClusterStore(client, list(compress(shares, rows)), list(filter(None, rows)))
 
 
 def _ready_client(client: Any) -> Any:
@@ -136,30 +134,30 @@ def _ready_client(client: Any) -> Any:
         raise OddsmithError("dask_needs_client") from None
     if not isinstance(client, distributed.Client):
         raise OddsmithError("not_a_client", kind=type(client).__name__)
-    try:
-        client.wait_for_workers(1, timeout=30)
-    except TimeoutError:
-        raise OddsmithError("no_workers") from None
+    await_workers(client, "no_workers")
     return client
 
 
-def _setup(client: Any, read: _Read, pieces: list[Any], recipe: Recipe) -> Setup:
+def _setup(client: Any, read: _Read, pieces: list[Any], recipe: Recipe, known: Conclusions | None) -> Setup:
     """From the first piece that has rows."""
     for index, piece in enumerate(pieces, 1):
-        first = client.submit(_first_setup, read, piece, recipe, index == len(pieces), pure=False)
-        if (setup := first.result()) is not None:
+        first = client.submit(_first_setup, read, piece, recipe, known, index == len(pieces), pure=False)
+        if (setup := result_of(client, first)) is not None:
             break
     assert isinstance(setup, Setup)
     return setup
 
 
-def _first_setup(read: _Read, piece: Any, recipe: Recipe, is_last: bool) -> Setup | None:
+def _first_setup(
+    read: _Read, piece: Any, recipe: Recipe, known: Conclusions | None, is_last: bool
+) -> Setup | None:
     table = next(read(piece, None))
-    return Setup.of(table, recipe) if len(table.frame) or is_last else None
+    return Setup.of(table, recipe, known) if len(table.frame) or is_last else None
 
 
-def _share_tables(share: Callable[[], Iterator[Table]], _: Setup | None) -> Iterator[Table]:
-    return share()
+def _share_tables(copies: FileCopies, share: Any, _: Setup | None) -> Iterator[Table]:
+    tables: Iterator[Table] = copies.local(share)()
+    return tables
 
 
 def _partition_tables(

@@ -1,23 +1,32 @@
 """One batch of usable rows, and the survey of it from which the design is learnt."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
 from oddsmith.design.tallies import ColumnStats
+from oddsmith.engine.rows import add
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.fitting.prepare.attrition import Attrition
+from oddsmith.fitting.prepare.copies import RowSketch
 from oddsmith.fitting.prepare.extraction import extract
 from oddsmith.fitting.prepare.outcome import is_named
-from oddsmith.fitting.prepare.suitability import unfit_reason
-from oddsmith.fitting.prepare.training import Setup
+from oddsmith.fitting.prepare.profiles import ColumnProfile, KeySample, add_profiles
+from oddsmith.fitting.prepare.repeats import place_rows, repeat_keys
+from oddsmith.fitting.prepare.suitability import plain_reason
+from oddsmith.fitting.prepare.training import Conclusions, Setup
 from oddsmith.fitting.size_limits import check_levels
+from oddsmith.tables.keys import KEY_COUNT, join_keys, label_keys, whole_number_keys
+from oddsmith.tables.levels import Labels, labels_of
 from oddsmith.tables.table import Table
+
+T = TypeVar("T")
 
 # Far more than a model may have, since pooling can still bring them down.
 _MOST_TALLIED = 500_000
@@ -32,6 +41,9 @@ class Survey:
     rows: int
     sampling_weight: float
     findings: list[Finding]
+    profiles: dict[str, ColumnProfile]
+    sketch: RowSketch | None
+    clusters: KeySample | None
 
     def __add__(self, other: "Survey") -> "Survey":
         stats = self.stats + other.stats
@@ -40,26 +52,58 @@ class Survey:
             check_levels(name, len(getattr(tally, "counts", ())), _MOST_TALLIED)
         findings = self.findings + [finding for finding in other.findings if finding not in self.findings]
         rows, weight = self.rows + other.rows, self.sampling_weight + other.sampling_weight
-        return Survey(self.attrition + other.attrition, stats, rows, weight, findings)
+        attrition, profiles = self.attrition + other.attrition, add_profiles(self.profiles, other.profiles)
+        sketch, clusters = add(self.sketch, other.sketch), add(self.clusters, other.clusters)
+        return Survey(attrition, stats, rows, weight, findings, profiles, sketch, clusters)
 
 
 @dataclass(frozen=True)
 class Part:
-    """`lots` are uniform draws, one for each row or shared by a cluster, from which samples are taken.
+    """`lots` are uniform draws, one for each row, from which samples are taken.
 
     Until all parts are seen, the outcome is only a code into `outcomes`. Levels too are coded for this part
-    alone, and clusters by a hash of their names. `incomplete` holds the rows left out for their gaps.
+    alone, and clusters by a key of their names. `incomplete` holds the rows left out for their gaps.
+    `subgroups` are excluded columns, by which the hold-out may be measured.
     """
 
     sample: Sample
     outcomes: tuple[str, ...]
     lots: Floats
     incomplete: "Part | None" = None
+    subgroups: dict[str, Labels] = field(default_factory=dict)
+
+    @property
+    def unit_lots(self) -> Floats:
+        """As `lots`, but shared by the rows of a cluster."""
+        clusters = self.sample.sampling.clusters
+        return self.lots if clusters is None else lots_of(clusters)
 
     def __sizeof__(self) -> int:
         """Dask goes by this when it decides what to spill."""
         arrays: list[Any] = [getattr(values, "codes", values) for values in self.sample.columns.values()]
         return int(sum(array.nbytes for array in arrays)) + 32 * len(self.sample)
+
+
+def lots_of(keys: Ints) -> Floats:
+    return (keys / float(KEY_COUNT)).astype(np.float32)
+
+
+def read_until_borne_out(
+    read: Callable[[Conclusions | None], tuple[Setup, Survey, T]],
+) -> tuple[Setup, Survey, T]:
+    """`read` goes by the conclusions of its first batch, and is run again if all the rows lead to others.
+
+    One further reading settles the columns, and at most one more the copies among them.
+    """
+    setup, survey, store = read(None)
+    for _ in range(2):
+        revised = replace(setup, conclusions=setup.conclude(survey.profiles, survey.sketch))
+        is_same_plan = revised.conclusions.verdicts == setup.conclusions.verdicts
+        if is_same_plan and revised.repeats == setup.repeats:
+            return revised, survey, store
+        del store
+        setup, survey, store = read(revised.conclusions)
+    return setup, survey, store
 
 
 def survey_table(table: Table, setup: Setup, share: int = 0) -> tuple[Part, Survey]:
@@ -74,15 +118,16 @@ def survey_table(table: Table, setup: Setup, share: int = 0) -> tuple[Part, Surv
         if recipe.event and recipe.non_event:
             named = [is_named(name, recipe.event + recipe.non_event) for name in labels.names]
             usable &= np.array([*named, False])[labels.codes]
-    if (clusters := sample.sampling.clusters) is not None:
-        hashes = pl.Series(every_row.cluster_names, dtype=pl.String).hash(recipe.seed).to_numpy()
-        sample = sample.with_sampling(clusters=hashes[clusters])
+    seed = whole_number_keys(np.array([recipe.seed % 2**63]))
+    if setup.repeats:
+        sample = sample.with_sampling(clusters=join_keys(seed, repeat_keys(setup.repeats, table, share)))
+    elif (codes := sample.sampling.clusters) is not None:
+        keys = label_keys(Labels(codes, every_row.cluster_names))
+        sample = sample.with_sampling(clusters=join_keys(seed, keys))
 
     def part_of(rows: Sample, incomplete: Part | None = None) -> Part:
-        keys = rows.sampling.clusters
-        if keys is None:
-            keys = pl.Series(rows.row_numbers + (share << 40)).hash(recipe.seed).to_numpy()
-        return Part(rows, labels.names if labels else (), (keys / 2.0**64).astype(np.float32), incomplete)
+        lots = lots_of(pl.Series(place_rows(rows.row_numbers, share)).hash(recipe.seed).to_numpy())
+        return Part(rows, labels.names if labels else (), lots, incomplete)
 
     sample, dropped = every_row.split_by_gaps(sample, usable, drop=bool(every_row.gaps))
     if len(sample) == len(every_row.sample):
@@ -90,13 +135,23 @@ def survey_table(table: Table, setup: Setup, share: int = 0) -> tuple[Part, Surv
     stats = sample.column_stats(setup.plan.variables, setup.plan.terms)
     weights = sample.sampling.sampling_weights
     weight = 0.0 if weights is None else float(weights.sum())
-    survey = Survey(Attrition.of(every_row), stats, len(sample), weight, table.findings)
-    return part_of(sample, part_of(dropped) if dropped else None), survey
+    profiles = setup.screen.watchlist.profile(table.frame)
+    sketch = setup.sketch(table, every_row, is_whole=False)
+    clusters = None if sample.sampling.clusters is None else KeySample.of(sample.sampling.clusters, {})
+    survey = Survey(
+        Attrition.of(every_row), stats, len(sample), weight, table.findings, profiles, sketch, clusters
+    )
+    part = part_of(sample, part_of(dropped) if dropped else None)
+    if not setup.subgroups:
+        return part, survey
+    fitted_rows = table.places.searchsorted(sample.row_numbers)
+    subgroups = {name: labels_of(table.frame[name].gather(fitted_rows)) for name in setup.subgroups}
+    return replace(part, subgroups=subgroups), survey
 
 
 def _check_still_unused(table: Table, setup: Setup) -> None:
     """A column that was left out for being blank in the first batch may turn out to be a predictor."""
     blank = [name for finding in setup.findings if finding.variant == "empty" for name in finding.columns]
     for name in blank:
-        if unfit_reason(table, name, is_alone=False) is None:
+        if plain_reason(table, name) is None:
             raise OddsmithError("blank_at_first", column=name, columns=[name])

@@ -1,5 +1,6 @@
 """Surveyed parts as the pipeline's rows. One pass takes totals and a sample, and then the usual solvers run."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -7,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from oddsmith.arrays import Floats, add_fields
+from oddsmith.arrays import Floats, Ints, add_fields
 from oddsmith.design.encoding import encode
 from oddsmith.design.sample import Sample
 from oddsmith.design.specification import TermSpec
@@ -19,9 +20,10 @@ from oddsmith.engine.rows import Block, MemoryRows, add
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.fitting.job import Job
-from oddsmith.fitting.large.parts import Part, Survey
+from oddsmith.fitting.large.parts import Part, Survey, lots_of
 from oddsmith.fitting.model_matrix import ModelMatrix, Totals, averages_from_tallies, block_of, column_sums
 from oddsmith.fitting.prepare.outcome import class_indices
+from oddsmith.fitting.prepare.profiles import KeySample
 from oddsmith.fitting.prepare.training import Setup, Training, normalise
 from oddsmith.fitting.size_limits import check_size
 from oddsmith.messages import Message
@@ -36,6 +38,8 @@ T = TypeVar("T")
 HELD_OUT = 0.2
 _LEAST_SAMPLED, _MOST_SAMPLED = 2_000, 100_000
 _SAMPLE_BYTES = 24_000_000
+_LEAST_CLUSTERS_DRAWN = 100
+_PAST_ALL_LOTS = 1.001  # A lot may round to 1.
 # A pass holds a few Gram matrices for each thread, and the covariance needs several more.
 _MATRICES_HELD = 16
 _CLUSTER_SUMS_HELD = 4
@@ -62,7 +66,35 @@ def prepare_parts(setup: Setup, rows: "StoredRows", source: Source) -> Training:
         raise OddsmithError("gaps_need_memory", gaps=survey.attrition.gap_counts)
     levels = {name: tally for name, tally in survey.stats.columns.items() if isinstance(tally, LevelTally)}
     job, findings = setup.settle_job(admission, levels, survey.findings)
-    return Training(job, rows, findings, source, survey.attrition.rows)
+    return Training(job, rows, findings, source, survey.attrition.rows, repeats=setup.repeats)
+
+
+@dataclass(frozen=True)
+class Draw:
+    """A sample of a `share` of the rows. It takes whole units unless they are few, and then thins more of them.
+
+    The units under `held_out` are left out of the hold-out's fit.
+    """
+
+    share: float
+    unit_share: float
+    held_out: float
+
+    @staticmethod
+    def of(share: float, clusters: KeySample | None) -> "Draw":
+        if clusters is None:
+            return Draw(share, share, min(HELD_OUT, share))
+        lots = [*lots_of(clusters.keys[: _LEAST_CLUSTERS_DRAWN + 1]).tolist(), _PAST_ALL_LOTS]
+        unit_share = max(share, lots[min(_LEAST_CLUSTERS_DRAWN, len(lots) - 1)])
+        is_few = len(lots) <= _LEAST_CLUSTERS_DRAWN + 1
+        held_out = lots[math.ceil(HELD_OUT * (len(lots) - 1))] if is_few else min(HELD_OUT, unit_share)
+        return Draw(share, unit_share, held_out)
+
+    def rows(self, part: Part) -> Ints:
+        is_drawn = part.unit_lots < self.unit_share
+        if self.unit_share > self.share:
+            is_drawn &= part.lots < self.share / self.unit_share
+        return np.flatnonzero(is_drawn)
 
 
 class Store(Protocol):
@@ -94,7 +126,7 @@ class Encoder:
     def fold(self, function: Callable[[Block], T], combine: Callable[[T, T], T], part: Part) -> T:
         block = self.block(self.sample(part))
         if self.held_out:
-            block = replace(block, weights=block.weigh((part.lots >= self.held_out).astype(np.float64)))
+            block = replace(block, weights=block.weigh((part.unit_lots >= self.held_out).astype(np.float64)))
         for convert in self.conversions:
             block = convert(block)
         return MemoryRows(block).fold(function, combine)
@@ -139,6 +171,7 @@ class _FirstPass:
     drawn: list[Sample]
     lots: list[Floats]
     incomplete: list[Sample]
+    subgroups: list[Sample]
 
     __add__ = add_fields
 
@@ -161,18 +194,20 @@ class StoredRows:
         # A number takes eight bytes, and an indicator about one.
         row_bytes = 8 * design.width - 7 * sum(map(len, design.groups))
         wanted = min(_MOST_SAMPLED, HELD_OUT * self.survey.rows, _SAMPLE_BYTES / row_bytes)
-        share = max(_LEAST_SAMPLED, wanted) / self.survey.rows
-        matrix, rows, first = self._model_matrix(job, design, share)
+        draw = Draw.of(max(_LEAST_SAMPLED, wanted) / self.survey.rows, self.survey.clusters)
+        matrix, rows, first = self._model_matrix(job, design, draw)
         fitted = fit_matrix(matrix)
         self.check_source()
 
         @cache
         def refit_without_holdout() -> tuple[Record, Sample]:
-            held_out = min(HELD_OUT, share)
-            others = replace(rows, encoder=replace(rows.encoder, held_out=held_out))
+            others = replace(rows, encoder=replace(rows.encoder, held_out=draw.held_out))
             quick = replace(job, quick=True).with_strength_of(fitted)
             refit = fit_matrix(replace(matrix, job=quick, rows=others))
-            return refit.record, matrix.sample.take(np.flatnonzero(lots < held_out))
+            columns = matrix.sample.columns | Sample.concatenate(first.subgroups).columns
+            return refit.record, replace(matrix.sample, columns=columns).take(
+                np.flatnonzero(lots < draw.held_out)
+            )
 
         lots = np.concatenate(first.lots)
         incomplete = Sample.concatenate(first.incomplete) if first.incomplete else None
@@ -181,22 +216,18 @@ class StoredRows:
         finding = Finding("streamed", "info", values={"rows": self.survey.rows, "sampled": len(lots)})
         return streamed.with_findings([finding]).with_record(source=source)
 
-    def _model_matrix(
-        self, job: Job, design: Design, share: float
-    ) -> tuple[ModelMatrix, PartRows, _FirstPass]:
-        """Takes one pass, in which a `share` of the rows is drawn."""
+    def _model_matrix(self, job: Job, design: Design, draw: Draw) -> tuple[ModelMatrix, PartRows, _FirstPass]:
+        """Takes one pass, in which the sample is drawn."""
         survey, size = self.survey, design.width * job.outcome.family.loss.equations
         self._check_memory("coefficients_need_memory", size, _MATRICES_HELD * 8 * size**2)
         is_weighted = job.recipe.weights or job.recipe.trials
         averages = None if is_weighted else averages_from_tallies(design, survey.stats.columns, survey.rows)
         origin = Layout(np.zeros(design.width), np.ones(design.width), design.groups)
         encoder = Encoder(job, survey.sampling_weight / survey.rows, design, origin)
-        first = self.store.fold(partial(_first_pass, encoder, share, averages is None), add)
+        first = self.store.fold(partial(_first_pass, encoder, draw, averages is None), add)
         sample = Sample.concatenate(first.drawn)
-        if not len(sample):
-            raise OddsmithError("too_few_clusters_to_draw", column=job.recipe.cluster)
-        if sample.sampling.clusters is not None:
-            clusters = (sample.sampling.clusters.max() + 1) / min(1.0, share)
+        if survey.clusters is not None:
+            clusters = survey.clusters.distinct(survey.rows)
             self._check_memory("clusters_need_memory", clusters, _CLUSTER_SUMS_HELD * 8 * size * clusters)
         if isinstance(sums := first.column_sums, np.ndarray):
             averages = sums / float(sums[0])
@@ -211,13 +242,14 @@ class StoredRows:
             raise OddsmithError(code, count=count, megabytes=needed / 1e6)
 
 
-def _first_pass(encoder: Encoder, share: float, sum_columns: bool, part: Part) -> _FirstPass:
-    sample, drawn, gappy = encoder.sample(part), np.flatnonzero(part.lots < share), part.incomplete
+def _first_pass(encoder: Encoder, draw: Draw, sum_columns: bool, part: Part) -> _FirstPass:
+    sample, drawn, gappy = encoder.sample(part), draw.rows(part), part.incomplete
     return _FirstPass(
         Totals.of(sample, encoder.job.outcome.family),
         MemoryRows(encoder.block(sample)).fold(column_sums) if sum_columns else 0.0,
         checksum(sample),
         [sample.take(drawn)],
-        [part.lots[drawn]],
-        [] if gappy is None else [encoder.sample(gappy).take(np.flatnonzero(gappy.lots < share))],
+        [part.unit_lots[drawn]],
+        [] if gappy is None else [encoder.sample(gappy).take(draw.rows(gappy))],
+        [Sample(dict(part.subgroups), sample.outcome).take(drawn)],
     )

@@ -10,10 +10,10 @@ from functools import partial, reduce
 from typing import Any, TypeVar
 
 from oddsmith.errors import OddsmithError, system_reason
-from oddsmith.fitting.large.parts import Part, Survey, survey_table
+from oddsmith.fitting.large.parts import Part, Survey, read_until_borne_out, survey_table
 from oddsmith.fitting.large.stored_rows import StoredRows, prepare_parts, refuse_what_needs_memory
 from oddsmith.fitting.prepare.roles import code_columns
-from oddsmith.fitting.prepare.training import Setup, Training
+from oddsmith.fitting.prepare.training import Conclusions, Setup, Training
 from oddsmith.memory import batch_bytes
 from oddsmith.messages import Message
 from oddsmith.model.recipe import Recipe
@@ -85,16 +85,21 @@ def prepare_stream(
     data: Any, recipe: Recipe, reading: ReadOptions | None, memory: int, size: int | None
 ) -> Training:
     refuse_what_needs_memory(recipe, Message("place.stream", size=(size or 0) / 1e6, memory=memory / 1e6))
-    versions, store = stamps(data), ScratchStore()
-    setup: Setup | None = None
-    survey: Survey | None = None
-    tables = table_batches(data, reading, as_text=code_columns(recipe), batch_bytes=batch_bytes(memory))
-    for table in with_progress(tables, size):
-        setup = setup or Setup.of(table, recipe)
-        part, part_survey = survey_table(table, setup)
-        survey = part_survey if survey is None else survey + part_survey
-        if part_survey.rows:
-            store.append(part)
-    assert setup is not None and survey is not None
-    rows = StoredRows(store, survey, memory, partial(check_stamps, versions))
-    return prepare_parts(setup, rows, Source(table.source, reading=reading))
+    versions, source = stamps(data), Source(reading=reading)
+
+    def read(known: Conclusions | None) -> tuple[Setup, Survey, ScratchStore]:
+        nonlocal source
+        setup, survey, store = None, None, ScratchStore()
+        tables = table_batches(data, reading, as_text=code_columns(recipe), batch_bytes=batch_bytes(memory))
+        for table in with_progress(tables, size):
+            setup = setup or Setup.of(table, recipe, known)
+            part, part_survey = survey_table(table, setup)
+            survey = part_survey if survey is None else survey + part_survey
+            if part_survey.rows:
+                store.append(part)
+        assert setup is not None and survey is not None
+        source = Source(table.source, reading=reading)
+        return setup, survey, store
+
+    setup, survey, store = read_until_borne_out(read)
+    return prepare_parts(setup, StoredRows(store, survey, memory, partial(check_stamps, versions)), source)

@@ -13,7 +13,7 @@ from oddsmith.design.terms import INTERCEPT
 from oddsmith.design.variables import Role, Variable
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.findings import Finding
-from oddsmith.fitting.prepare.suitability import Unfit, doubt_findings, left_out_findings, unfit_reason
+from oddsmith.fitting.prepare.suitability import Screen, Unfit, Verdicts, code_findings, verdict_findings
 from oddsmith.messages import Message, Option
 from oddsmith.model.recipe import BINNING_BY_COLUMN, COLUMN_LISTS, Recipe
 from oddsmith.tables.table import Table, match_names
@@ -54,13 +54,26 @@ def split_names(names: Iterable[str], headers: Iterable[str] = ()) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
-def plan_for(recipe: Recipe, table: Table) -> tuple[Plan, list[Finding]]:
+def screen_for(recipe: Recipe, table: Table, *, is_whole: bool) -> Screen:
+    """`is_whole` says that no more rows follow the table's."""
     terms, categorical, named = _requested_terms(recipe, table)
-    used = list(dict.fromkeys(factor.column for term in terms for factor in term))
+    used = _columns_of(terms)
     if recipe.target in used:
         raise OddsmithError("outcome_as_predictor", column=recipe.target)
     automatic = [name for name in used if name not in named and name not in categorical]
-    unfit = {name: why for name in automatic if (why := unfit_reason(table, name, is_alone=len(used) == 1))}
+    # Once the user has named the clusters, an identifier matters only as a would-be predictor.
+    settled = {*automatic, *recipe.roles.values()}
+    others = [] if recipe.cluster else [name for name in table.types if name not in settled]
+    return Screen.of(table, automatic, others, is_alone=len(used) == 1, is_whole=is_whole)
+
+
+def _columns_of(terms: list[TermSpec]) -> list[str]:
+    return list(dict.fromkeys(factor.column for term in terms for factor in term))
+
+
+def plan_for(recipe: Recipe, table: Table, verdicts: Verdicts) -> tuple[Plan, list[Finding]]:
+    terms, categorical, _ = _requested_terms(recipe, table)
+    used, unfit = _columns_of(terms), verdicts.unfit
     terms = [term for term in terms if not any(factor.column in unfit for factor in term)]
     roles: dict[str, Role] = {**dict.fromkeys(categorical, "category"), **dict.fromkeys(recipe.text, "text")}
     variables = {name: _variable(table, name, roles.get(name)) for name in used if name not in unfit}
@@ -71,7 +84,7 @@ def plan_for(recipe: Recipe, table: Table) -> tuple[Plan, list[Finding]]:
         variables[name] = _variable(table, name, roles.get(name))
     straight = [term[0].column for term in terms if term == (FactorSpec(term[0].column),)]
     numbers = [table.frame[name] for name in straight if variables[name].role == "number"]
-    findings = left_out_findings(unfit) + doubt_findings(numbers, named, is_binned=bool(recipe.binning))
+    findings = verdict_findings(verdicts) + ([] if recipe.binning else code_findings(numbers))
     offset = _variable(table, recipe.offset, "number") if recipe.offset else None
     return Plan(variables, terms, offset, pool_below=recipe.pool_rare), findings
 

@@ -1,6 +1,8 @@
 """Tells from a column's name and values whether it is fit to be a predictor without being asked for."""
 
-import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import takewhile
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -8,74 +10,181 @@ import polars as pl
 
 from oddsmith.arrays import Floats
 from oddsmith.findings import Finding
+from oddsmith.fitting.prepare.column_names import (
+    is_named_as_date,
+    is_named_as_identifier,
+    is_named_as_index,
+)
+from oddsmith.fitting.prepare.identifiers import is_identifier, may_name_units
+from oddsmith.fitting.prepare.profiles import (
+    FEW_LEVELS,
+    GLANCE,
+    ColumnProfile,
+    Watchlist,
+    glance,
+    has_few_levels,
+)
 from oddsmith.tables.levels import is_compound, numbers_of
 from oddsmith.tables.table import Table
 
-Unfit: TypeAlias = Literal["date", "identifier", "free_text", "empty"]
+Unfit: TypeAlias = Literal["date", "identifier", "free_text", "empty", "row_index", "serial_date"]
 
-_GLANCE = 2000
-_FEW_LEVELS = 20
 # Prose is longer than this on average, in bytes or in gaps between words.
 _PROSE_BYTES, _PROSE_GAPS = 40, 3
 # A shorter run of numbers that starts elsewhere than 0 or 1 is more likely years or ages, one row each.
 _LEAST_COUNTED, _LONG_RUN = 10, 200
+# An index repeats where so many tables, at most, were stacked before it was saved.
+_MOST_STACKED = 4
+# R's row names start within so many of their mean gaps of zero. Coordinates and amounts start anywhere.
+_MOST_GAPS_AT_START = 20
 # Such as C123 or A/5 21171, but not an amount in a currency, such as CAD 500.
 _CODE, _AMOUNT = r"^\s*[A-Z][A-Z0-9./ _-]*[0-9][A-Z]*\s*$", r"^\s*[A-Z]{3} ?[0-9.]+\s*$"
 # Fewer different codes than this, in number or as a share of the cells, may be slips.
 _LEAST_CODES, _LEAST_CODE_SHARE = 3, 0.05
-_SERIAL_DAYS = (15_000, 60_000)  # From 1941 to 2064.
-_NAMED_AS_DATE = re.compile(r"(?i:(^|[\W_])date|date$|_(at|on)$)|Date|日期|时间")
-_NAMED_AS_IDENTIFIER = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(unnamed: ?\d+|row[\W_]?(names?|number|no|id)|seqn)$)"
-    r"|[a-z]I[Dd]$|[\u4e00-\u9fff](?i:id)$|(编|序|学|工|账|帐|单|卡|证|流水|住院|病案|病历|客户|手机)号码?$"
-)
+# A spreadsheet's days from 1913 to 2064, and dates written as 20240131.
+_DATE_NUMBERS = ((5_000, 60_000), (19_000_101, 21_001_231))
 
 
-def unfit_reason(table: Table, name: str, *, is_alone: bool) -> Unfit | None:
-    """Why a column is left out, if it is. This never raises a column's fault: only using the column does.
+@dataclass(frozen=True)
+class Verdicts:
+    """Why columns are left out. `suspect` ones are kept only because the safeguards are off."""
 
-    A lone column that counts the rows is kept, since it is all that there is to predict from.
+    unfit: dict[str, Unfit]
+    suspect: dict[str, Unfit]
+
+
+@dataclass(frozen=True)
+class Screen:
+    """What the first rows settle about the automatic predictors, and what to watch in all the rows for the rest.
+
+    Attributes:
+        plain: Those that are unfit by their name or type.
+        is_alone: Whether there is but one predictor. A column that counts the rows is then all that there is.
+        leading: The columns that stand where an index is saved.
     """
-    kind = table.types[name].kind
-    column = table.frame[name]
+
+    automatic: list[str]
+    plain: dict[str, Unfit]
+    watchlist: Watchlist
+    is_alone: bool
+    leading: list[str]
+
+    @staticmethod
+    def of(
+        table: Table, automatic: list[str], others: list[str], *, is_alone: bool, is_whole: bool
+    ) -> "Screen":
+        """Of the `others`, which are named or unused, it matters only whether they are identifiers."""
+        plain = {name: why for name in automatic if (why := plain_reason(table, name))}
+        doubtful = [name for name in automatic if name not in plain]
+        texts = [name for name in doubtful if table.types[name].kind == "text" and name not in table.faults]
+        varied = [name for name in texts if not has_few_levels(table.frame[name])]
+        codes = [name for name in doubtful if _is_mixed_code(table, name)]
+        numbers = [name for name in doubtful if table.frame[name].dtype.is_numeric()]
+        indices = [name for name in numbers if is_named_as_index(name)]
+        spanned = [name for name in numbers if is_named_as_date(name) or _may_count_rows(table.frame[name])]
+        watchlist = Watchlist(
+            units=[name for name in (*automatic, *others) if may_name_units(table, name)],
+            counted=varied + codes + indices,
+            spanned=[name for name in spanned if name not in indices],
+            glanced=[] if is_whole else [name for name in texts if name not in varied],
+        )
+        return Screen(automatic, plain, watchlist, is_alone, _leading_columns(list(table.types)))
+
+    def verdicts(self, profiles: Mapping[str, ColumnProfile], *, safeguards: bool) -> Verdicts:
+        unfit, suspect = {}, {}
+        for name in self.automatic:
+            profile = profiles.get(name)
+            if why := self.plain.get(name) or (profile and self._reason_in_values(name, profile)):
+                unfit[name] = why
+            elif profile and not self.is_alone and (why := self._suspicion(name, profile)):
+                suspect[name] = why
+        return Verdicts(unfit | suspect, {}) if safeguards else Verdicts(unfit, suspect)
+
+    def _reason_in_values(self, name: str, profile: ColumnProfile) -> Unfit | None:
+        if profile.wording.bytes:
+            return _unfit_text(name, profile)
+        return "identifier" if not self.is_alone and _counts_rows(profile) else None
+
+    def _suspicion(self, name: str, profile: ColumnProfile) -> Unfit | None:
+        span = profile.span
+        if name in self.watchlist.units and is_identifier(name, profile):
+            return "identifier"
+        if is_named_as_date(name) and any(
+            low <= span.low <= span.high <= high for low, high in _DATE_NUMBERS
+        ):
+            return "serial_date"
+        return "row_index" if is_named_as_index(name) and self._is_saved_index(name, profile) else None
+
+    def _is_saved_index(self, name: str, profile: ColumnProfile) -> bool:
+        """It may have gaps and be in any order. `X` and `index` also name quantities, so they must show more."""
+        span, is_first = profile.span, name in self.leading
+        if not (span.is_whole and span.low >= 0 and profile.cells == profile.rows >= _LEAST_COUNTED):
+            return False
+        if name.startswith("X"):
+            starts_low = span.low <= _MOST_GAPS_AT_START * (span.high - span.low) / profile.rows
+            return is_first and starts_low and not profile.values.repeats
+        if profile.values.repeats:
+            return is_first and profile.distinct >= max(FEW_LEVELS, profile.rows / _MOST_STACKED)
+        return is_first or (profile.rows > _LONG_RUN and not name.startswith("column_"))
+
+
+def plain_reason(table: Table, name: str) -> Unfit | None:
+    """This never raises a column's fault: only using the column does."""
+    kind, column = table.types[name].kind, table.frame[name]
     if kind == "date":
         return "date"
     if kind == "text" and name not in table.faults:
-        return _unfit_text(column)
-    if kind != "boolean" and _NAMED_AS_IDENTIFIER.search(name.strip()):
+        return None
+    if kind != "boolean" and is_named_as_identifier(name):
         return "identifier"
     if is_compound(column.dtype):
         return None if column.count() else "empty"
     if name in table.faults:
-        return _unfit_text(column) if _mixes_digits_and_codes(column) else None
-    if ((first := column[0]) is None or first != first) and np.isnan(numbers_of(column)).all():
-        return "empty"
-    return "identifier" if not is_alone and _counts_rows(column) else None
+        return None
+    is_empty = ((first := column[0]) is None or first != first) and np.isnan(numbers_of(column)).all()
+    return "empty" if is_empty else None
 
 
-def left_out_findings(unfit: dict[str, Unfit]) -> list[Finding]:
-    names = {why: [name for name in unfit if unfit[name] == why] for why in dict.fromkeys(unfit.values())}
-    return [
-        Finding("column_left_out", "warning" if reason == "free_text" else "info", columns, variant=reason)
-        for reason, columns in names.items()
+def verdict_findings(verdicts: Verdicts) -> list[Finding]:
+    findings = [
+        Finding("column_left_out", "warning" if why == "free_text" else "info", names, variant=why)
+        for why, names in _by_reason(verdicts.unfit).items()
     ]
+    for why, names in _by_reason(verdicts.suspect).items():
+        if why == "serial_date":
+            findings.append(Finding("possible_dates", "warning", names))
+        else:
+            findings.append(Finding("doubtful_predictor", "warning", names, variant=why))
+    return findings
 
 
-def doubt_findings(numbers: list[pl.Series], named: set[str], *, is_binned: bool) -> list[Finding]:
-    """On columns that are fitted as straight lines, but may not be quantities."""
-    coded = [column.name for column in numbers if not is_binned and _may_be_codes(column)]
-    serial = [column.name for column in numbers if column.name not in named and _may_be_serial_date(column)]
-    findings = [Finding("possible_codes", "info", coded), Finding("possible_dates", "warning", serial)]
-    return [finding for finding in findings if finding.columns]
+def code_findings(numbers: list[pl.Series]) -> list[Finding]:
+    """On columns that are fitted as straight lines, but may be codes for categories."""
+    coded = [column.name for column in numbers if _may_be_codes(column)]
+    return [Finding("possible_codes", "info", coded)] if coded else []
 
 
-def _glance(column: pl.Series) -> pl.Series:
-    return column if len(column) <= _GLANCE else column.gather_every(len(column) // _GLANCE + 1)
+def _by_reason(reasons: dict[str, Unfit]) -> dict[Unfit, list[str]]:
+    return {
+        why: [name for name in reasons if reasons[name] == why] for why in dict.fromkeys(reasons.values())
+    }
+
+
+def _leading_columns(headers: list[str]) -> list[str]:
+    """The first columns while they are named as indices. In a file with no header, none is."""
+    if headers[1:2] == ["column_2"]:
+        return []
+    return list(takewhile(is_named_as_index, headers))
+
+
+def _is_mixed_code(table: Table, name: str) -> bool:
+    column = table.frame[name]
+    return name in table.faults and not is_compound(column.dtype) and _mixes_digits_and_codes(column)
 
 
 def _mixes_digits_and_codes(texts: pl.Series) -> bool:
     """Tells ticket numbers, many of which have a prefix, from a quantity with slips, limits or units."""
-    cells = _glance(texts).drop_nulls()
+    cells = glance(texts).drop_nulls()
     if cells.str.contains(r"^[\s-]*[0-9]*[.,][0-9]+\s*$").any():
         return False
     others = cells.filter(~cells.str.contains(r"^\s*[0-9]+\s*$")).unique()
@@ -83,48 +192,36 @@ def _mixes_digits_and_codes(texts: pl.Series) -> bool:
     return codes >= max(_LEAST_CODES, _LEAST_CODE_SHARE * len(cells), len(others) / 2)
 
 
-def _unfit_text(column: pl.Series) -> Unfit | None:
-    if isinstance(column.dtype, pl.Enum) and len(column.dtype.categories) <= _FEW_LEVELS:
+def _unfit_text(name: str, profile: ColumnProfile) -> Unfit | None:
+    distinct, cells, wording = profile.distinct, profile.cells, profile.wording
+    if distinct <= FEW_LEVELS or distinct < cells / 4:
         return None
-    # The glance clears most columns; it would take one with thousands of real levels for an identifier.
-    for values in (_glance(column), column):
-        distinct = values.n_unique()
-        if distinct <= _FEW_LEVELS or distinct < values.count() / 4:
-            return None
-    texts = _glance(column).cast(pl.String).drop_nulls()
     # A Chinese character takes three bytes, and says about as much as three letters.
-    is_long = texts.str.len_bytes().to_numpy().mean() > _PROSE_BYTES
-    if is_long or texts.str.count_matches(r"\S\s+\S").to_numpy().mean() >= _PROSE_GAPS:
+    if wording.bytes > _PROSE_BYTES * cells or wording.word_gaps >= _PROSE_GAPS * cells:
         return "free_text"
-    return "identifier" if distinct > column.count() / 2 or _NAMED_AS_IDENTIFIER.search(column.name) else None
+    return "identifier" if distinct > cells / 2 or is_named_as_identifier(name) else None
 
 
 def _whole_numbers(column: pl.Series) -> Floats:
     """The distinct values at a glance, or none unless all are whole."""
     if not column.dtype.is_numeric() or (isinstance(first := column[0], float) and first % 1 > 0):
         return np.empty(0)
-    values = np.unique(numbers_of(_glance(column)))
+    values = np.unique(numbers_of(glance(column)))
     values = values[~np.isnan(values)]
     return values if np.isfinite(values).all() and (values % 1 == 0).all() else np.empty(0)
 
 
-def _counts_rows(column: pl.Series) -> bool:
-    count = len(column)
-    if count < _LEAST_COUNTED or len(_whole_numbers(column)) < min(count, _GLANCE // 2):
-        return False
-    values = numbers_of(column)
-    low = values.min()
-    is_run = values.max() - low == count - 1 and (low in (0, 1) or count > _LONG_RUN)
-    return bool(is_run and column.n_unique() == count)
+def _may_count_rows(column: pl.Series) -> bool:
+    return len(_whole_numbers(column)) >= min(len(column), GLANCE // 2)
+
+
+def _counts_rows(profile: ColumnProfile) -> bool:
+    count = profile.rows
+    is_run = count >= _LEAST_COUNTED and profile.cells == count and profile.span.is_run_of(count)
+    return is_run and (profile.span.low in (0, 1) or count > _LONG_RUN) and not profile.values.repeats
 
 
 def _may_be_codes(column: pl.Series) -> bool:
     """Whether it holds a few single digits that each recur, as answers to a questionnaire do."""
     distinct = _whole_numbers(column)
     return bool(3 <= len(distinct) <= min(8, len(column) / 5) and distinct[0] >= 0 and distinct[-1] <= 9)
-
-
-def _may_be_serial_date(column: pl.Series) -> bool:
-    """Spreadsheets count days from 1900, and show the count when a cell loses its format."""
-    is_named = column.dtype.is_numeric() and _NAMED_AS_DATE.search(column.name)
-    return bool(is_named and _glance(column).drop_nans().is_between(*_SERIAL_DAYS).all())

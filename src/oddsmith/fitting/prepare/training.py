@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from oddsmith.design.learning import Plan
 from oddsmith.design.sample import Sample
@@ -14,35 +15,84 @@ from oddsmith.findings import Finding
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.model_matrix import TrainingRows
 from oddsmith.fitting.prepare.attrition import Admission, Attrition
-from oddsmith.fitting.prepare.extraction import extract
-from oddsmith.fitting.prepare.roles import plan_for, with_headers
+from oddsmith.fitting.prepare.copies import CopySearch, RowSketch
+from oddsmith.fitting.prepare.extraction import Extract, extract
+from oddsmith.fitting.prepare.identifiers import repeated_identifiers
+from oddsmith.fitting.prepare.profiles import ColumnProfile, glance
+from oddsmith.fitting.prepare.repeats import check_repeats, repeat_codes, repeat_finding
+from oddsmith.fitting.prepare.roles import plan_for, screen_for, with_headers
+from oddsmith.fitting.prepare.suitability import Screen, Verdicts
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.recipe import Recipe
-from oddsmith.model.record import Source
+from oddsmith.model.record import Repeats, Source
 from oddsmith.progress import announce
-from oddsmith.tables.levels import Labels, match_value, spelling_variants
+from oddsmith.tables.levels import Labels, is_compound, match_value, spelling_variants
 from oddsmith.tables.table import Table, findings_on
 from oddsmith.tables.types import ColumnType, ReadOptions
 from oddsmith.threads import map_threaded
 
+MOST_SUBGROUPS = 100
+
+
+@dataclass(frozen=True)
+class Conclusions:
+    """What only all the rows can settle: the columns to leave out, and the rows that belong together."""
+
+    verdicts: Verdicts
+    repeats: Repeats | None
+
 
 @dataclass(frozen=True)
 class Setup:
-    """What a table, or the first batch of one, settles about the columns."""
+    """How the columns are taken. For rows in batches, it stands only if all of them bear out its `conclusions`."""
 
     recipe: Recipe
     plan: Plan
     types: dict[str, ColumnType]
     findings: list[Finding]
+    screen: Screen
+    conclusions: Conclusions
+    copy_search: CopySearch | None
+    subgroups: list[str]
 
     @staticmethod
-    def of(table: Table, recipe: Recipe) -> "Setup":
+    def of(
+        table: Table, recipe: Recipe, known: Conclusions | None = None, *, is_whole: bool = False
+    ) -> "Setup":
+        """By default the conclusions are drawn from this table alone."""
         if not len(table.frame):
             code = "file_has_no_rows" if table.source else "table_has_no_rows"
             raise OddsmithError(code, source=table.source)
         recipe = with_headers(recipe, table)
-        plan, findings = plan_for(recipe, table)
-        return Setup(recipe, plan, table.types, findings)
+        screen = screen_for(recipe, table, is_whole=is_whole)
+        known = known or _conclude(recipe, screen, screen.watchlist.profile(table.frame))
+        plan, findings = plan_for(recipe, table, known.verdicts)
+        # Copies share their cluster, and folds already keep together the copies of a text.
+        is_grouped = recipe.cluster or recipe.text or (known.repeats and known.repeats.kind == "identifier")
+        search = None if is_grouped else _copy_search(table, recipe, plan, known.verdicts)
+        # Rows in batches keep no table, so the columns that `by` may name are kept with them.
+        subgroups = (
+            [] if is_whole else [name for name in recipe.exclude if _may_be_subgroups(table.frame[name])]
+        )
+        return Setup(recipe, plan, table.types, findings, screen, known, search, subgroups)
+
+    @property
+    def repeats(self) -> Repeats | None:
+        """Those that are made clusters."""
+        return self.conclusions.repeats if self.recipe.safeguards else None
+
+    def sketch(self, table: Table, rows: Extract, *, is_whole: bool) -> RowSketch | None:
+        return self.copy_search.sketch(table, rows, is_whole=is_whole) if self.copy_search else None
+
+    def conclude(self, profiles: dict[str, ColumnProfile], sketch: RowSketch | None) -> Conclusions:
+        """From what was gathered of all the rows."""
+        drawn = _conclude(self.recipe, self.screen, profiles)
+        return self.with_copies(drawn, sketch) if drawn.verdicts == self.conclusions.verdicts else drawn
+
+    def with_copies(self, drawn: Conclusions, sketch: RowSketch | None) -> Conclusions:
+        if drawn.repeats or not (self.copy_search and sketch):
+            return drawn
+        return replace(drawn, repeats=self.copy_search.find(sketch))
 
     def admit(self, attrition: Attrition) -> Admission:
         return Admission.of(self.recipe, self.types[self.recipe.target], attrition)
@@ -62,8 +112,31 @@ class Setup:
                 if (level := match_value(recipe.reference[name], tally.counts)) is None:
                     raise unknown_name("level", recipe.reference[name], tally.levels_in_order(), column=name)
                 references[name] = merged.get(level, level)
+        if repeats := self.conclusions.repeats:
+            findings.append(repeat_finding(repeats, is_applied=recipe.safeguards))
+        if self.repeats:
+            check_repeats(self.repeats, recipe)
+            recipe = msgspec.structs.replace(recipe, cluster=self.repeats.as_cluster)
         plan = replace(self.plan, variables=variables, references=references)
         return Job(recipe, plan, admission.outcome), findings
+
+
+def _conclude(recipe: Recipe, screen: Screen, profiles: dict[str, ColumnProfile]) -> Conclusions:
+    units = {} if recipe.cluster else {name: profiles[name] for name in screen.watchlist.units}
+    return Conclusions(screen.verdicts(profiles, safeguards=recipe.safeguards), repeated_identifiers(units))
+
+
+def _may_be_subgroups(column: pl.Series) -> bool:
+    return not is_compound(column.dtype) and glance(column).n_unique() <= MOST_SUBGROUPS
+
+
+def _copy_search(table: Table, recipe: Recipe, plan: Plan, verdicts: Verdicts) -> CopySearch | None:
+    modelled = [*plan.variables, *(name for name in recipe.roles.values() if name != recipe.target)]
+    counters = [name for name, why in verdicts.unfit.items() if why in ("identifier", "row_index")]
+    passed_over = {recipe.target, *modelled, *counters}
+    return CopySearch.of(
+        table, list(dict.fromkeys(modelled)), [name for name in table.types if name not in passed_over]
+    )
 
 
 @dataclass(frozen=True)
@@ -77,19 +150,25 @@ class Training:
     rows_read: int
     table: Table | None = None
     incomplete: Sample | None = None
+    repeats: Repeats | None = None
 
     def add_provenance(self, fitted: FitResult) -> FitResult:
         columns, fingerprint = list(self.job.plan.variables), fitted.record.source.fingerprint
         source = msgspec.structs.replace(self.source, columns=columns, fingerprint=fingerprint)
         fitted = replace(fitted, table=self.table, incomplete=self.incomplete or fitted.incomplete)
         fitted = fitted.with_findings(self.findings).with_statistics(rows_read=self.rows_read)
-        return fitted.with_record(source=source)
+        return fitted.with_record(source=source, repeats=self.repeats)
 
 
 def prepare_table(table: Table, recipe: Recipe, reading: ReadOptions | None = None) -> Training:
     announce("fitting")
-    setup = Setup.of(table, recipe)
+    setup = Setup.of(table, recipe, is_whole=True)
     every_row = extract(table, setup.plan, setup.recipe)
+    sketch = setup.sketch(table, every_row, is_whole=True)
+    setup = replace(setup, conclusions=setup.with_copies(setup.conclusions, sketch))
+    if setup.repeats:
+        clustered = every_row.sample.with_sampling(clusters=repeat_codes(setup.repeats, table))
+        every_row = replace(every_row, sample=clustered)
     admission = setup.admit(Attrition.of(every_row))
     sample = every_row.with_outcome(admission.outcome)
     usable = every_row.has_weight & ~np.isnan(sample.outcome)
@@ -105,7 +184,7 @@ def prepare_table(table: Table, recipe: Recipe, reading: ReadOptions | None = No
         sample.tallies.update(every_row.ranges)
     incomplete = incomplete and normalise(incomplete, job.plan, mean_weight)
     source = Source(table.source, reading=reading)
-    return Training(job, sample, findings, source, len(table.frame), table, incomplete)
+    return Training(job, sample, findings, source, len(table.frame), table, incomplete, setup.repeats)
 
 
 def _level_tallies(sample: Sample, plan: Plan) -> dict[str, LevelTally]:

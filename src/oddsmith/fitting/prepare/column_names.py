@@ -1,0 +1,99 @@
+"""What a column's name says of it."""
+
+import re
+from functools import lru_cache
+from typing import Literal, TypeAlias
+
+# "certain": customer_id. "person": customer. "group": clinic. "ambiguous": school, which may be years of it.
+Naming: TypeAlias = Literal["certain", "person", "group", "ambiguous"]
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_PERSONS = _words(
+    "patient pat pt participant respondent person pers individual indiv customer cust client user member "
+    "student pupil employee worker borrower applicant subscriber policyholder panelist donor rater volunteer "
+    "athlete mrn ssn 客户 顾客 用户 会员 患者 病人 受试者 被试 受访者 借款人 学生 员工"
+)
+# As text, `subject` may be a school's or a letter's, and `clinic` a category like any other.
+_GROUPS = _words(
+    "subject subj usubj cluster psu clinic centre center firm company village classroom "
+    "teacher provider interviewer therapist herd farm pair twin couple animal mouse rat "
+    "chick pig 医院 学校 村"
+)
+_AMBIGUOUS = _words(
+    "household hh family fam school sch child kid mother mom litter brood case account acct resp nr "
+    "hospital hosp doctor physician 家庭"
+)
+# These name an identifier only before a word such as `no`.
+_NUMBERED = _words(
+    "loan order policy contract card claim invoice application record study device session store shop "
+    "branch site class sub p s c h u"
+)
+_NUMBER_WORDS = ("id", "idx", "identifier", "no", "nr", "nbr", "num", "number", "code", "key", "ref", "name")
+_IDENTIFIER_WORDS = _words("id uid uuid guid identifier idno idnum idnr idcode")
+# Their codes are categories or times, whose rows do not belong together as a person's do.
+_CATEGORIES = _words(
+    "state province country region occupation occ industry sector category cat type status kind grade level "
+    "product item sku brand species colour color language currency diagnosis icd drug treatment race "
+    "education job reason channel zip postal year month week day date hour time period wave round visit "
+    "trial question row line"
+)
+_CHINESE_CATEGORY = re.compile("省|国家|地区|职业|行业|类|状态|产品|商品|品牌|诊断|渠道|邮|期|序号|行号")
+_CHINESE_IDENTIFIER = re.compile(
+    r"(客户|顾客|用户|会员|患者|病人|受试者|被试|受访者|借款人|学生|员工|个体|家庭|住户|农户|医院|学校|合同|账户|帐户)"
+    r"(号码?|编码|代码|代号|标识|名称?|姓名)$|(户|门诊|就诊)号$"
+)
+_ALWAYS_LEFT_OUT = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(unnamed: ?\d+|row[\W_]?(names?|number|no|id)|seqn)$)"
+    r"|[a-z]I[Dd]$|[\u4e00-\u9fff](?i:id)$|(编|序|学|工|账|帐|单|卡|证|流水|住院|病案|病历|客户|手机)号码?$"
+)
+# What pandas, R, readr, Spark and polars call an index that was saved, or a column with no header.
+_INDEX = re.compile(
+    r"(?i:unnamed[\W_]*\d+([._]\d+)?|(row[\W_]?)?(index|idx)|level_0|__index_level_\d+__|_c0|\.{3}\d+"
+    r"|row[\W_]?(names?|num(ber)?|n[or]|id)?|obs(no)?|column_1_*|)|X(\.\d+)?"
+)
+_DATE = re.compile(
+    r"(?i:(^|[\W_])date|(?<!up)(?<!candi)(?<!man)(?<!vali)date$|_(at|on|dt)$"
+    r"|(^|[\W_])(dob|birthday|day|month|opened|closed|created|joined|sign_?up|admitted|discharged)$)"
+    r"|Date|日期|时间|[\u4e00-\u9fff]日$"
+)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[\u4e00-\u9fff]+|[0-9]+")
+
+
+def is_named_as_identifier(name: str) -> bool:
+    """So plainly that its numbers are never a quantity, however few they are."""
+    return bool(_ALWAYS_LEFT_OUT.search(name.strip()))
+
+
+def is_named_as_index(name: str) -> bool:
+    return bool(_INDEX.fullmatch(name.strip()))
+
+
+def is_named_as_date(name: str) -> bool:
+    return bool(_DATE.search(name))
+
+
+@lru_cache(maxsize=4096)
+def unit_naming(name: str) -> Naming | None:
+    """How surely the column names a unit that may have several rows, such as a patient or a household."""
+    name = name.strip()
+    words = [word.lower() for word in _WORD.findall(name)]
+    subject = [word for word in words if word not in _IDENTIFIER_WORDS]
+    is_category = _CHINESE_CATEGORY.search(name) or (subject and subject[-1] in _CATEGORIES)
+    if not words or is_category or is_named_as_index(name):
+        return None
+    if is_named_as_identifier(name) or words[-1] in _IDENTIFIER_WORDS or _CHINESE_IDENTIFIER.search(name):
+        return "certain"
+    spellings = {"".join(words[-2:]), words[-1]}
+    for ending in _NUMBER_WORDS:
+        for stem in (word.removesuffix(ending) for word in spellings if word.endswith(ending)):
+            if ending == "name":
+                if stem in _PERSONS:
+                    return "certain"
+            elif stem in _PERSONS | _GROUPS | _AMBIGUOUS | _NUMBERED and (len(stem) > 1 or ending == "id"):
+                return "certain"
+    kinds: dict[Naming, frozenset[str]] = {"person": _PERSONS, "group": _GROUPS, "ambiguous": _AMBIGUOUS}
+    return next((kind for kind, nouns in kinds.items() if "".join(words) in nouns), None)

@@ -1,0 +1,80 @@
+"""Finds the identifier whose rows belong together, such as a patient's visits."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from oddsmith.fitting.prepare.column_names import is_named_as_index, unit_naming
+from oddsmith.fitting.prepare.profiles import ColumnProfile, Wording, glance
+from oddsmith.model.record import Repeats
+from oddsmith.tables.levels import is_compound
+from oddsmith.tables.table import Table
+
+LEAST_CLUSTERS = 20
+# The share of the cells that must have a form for the column to have it.
+_NEARLY_ALL = 0.9
+# Years of school and sizes of families stay under this, and some of them are many times as common as others.
+_SMALL_COUNT, _UNEVEN = 40, 10
+# Numbers that were handed out in turn fill this much of their range. Amounts leave more gaps.
+_DENSE = 0.25
+_FIRST_CELLS = 20
+
+
+def may_name_units(table: Table, name: str) -> bool:
+    """From its name and first rows."""
+    column, kind = table.frame[name], table.types[name].kind
+    if kind in ("date", "boolean") or is_compound(column.dtype) or is_named_as_index(name):
+        return False
+    return unit_naming(name) is not None or (column.dtype == pl.String and _has_digits_or_at(column))
+
+
+def _has_digits_or_at(texts: pl.Series) -> bool:
+    """Clears most text at no cost: words, and a few levels."""
+    cells = set(glance(texts, _FIRST_CELLS).to_list()) - {None}
+    if not cells or not all("@" in cell or any(map(str.isdigit, cell)) for cell in cells):
+        return False
+    wording = Wording.of(pl.Series(list(cells)))
+    return max(wording.opaque, wording.serial) >= _NEARLY_ALL * len(cells)
+
+
+def is_identifier(name: str, profile: ColumnProfile) -> bool:
+    """Whether it names 20 or more units. No form of the values is enough to make one of a state or an age."""
+    naming, wording, span = unit_naming(name), profile.wording, profile.span
+    if profile.distinct < LEAST_CLUSTERS:
+        return False
+    if naming == "certain":
+        return span.is_whole
+    if wording.bytes:
+        least = _NEARLY_ALL * profile.cells
+        is_serial = wording.serial >= least and profile.distinct > profile.cells / 2
+        is_coded = naming is not None and wording.with_digits >= least
+        return naming == "person" or is_coded or is_serial or wording.opaque >= least
+    if naming is None or not span.is_whole:
+        return False
+    return naming != "ambiguous" or not _is_quantity(profile)
+
+
+def _is_quantity(profile: ColumnProfile) -> bool:
+    """A quantity's values thin out towards its ends, where an identifier's have about as many rows as any."""
+    counts, span = profile.values.counts, profile.span
+    if span.high <= _SMALL_COUNT:
+        return bool(span.low < 0 or counts.max() > _UNEVEN * counts.min())
+    return bool(counts.min() == 1 and profile.distinct < _DENSE * (span.high - span.low + 1))
+
+
+def repeated_identifiers(profiles: Mapping[str, ColumnProfile]) -> Repeats | None:
+    """`profiles` are of the columns that may name units."""
+    names = [
+        name for name, profile in profiles.items() if profile.values.repeats and is_identifier(name, profile)
+    ]
+    if not names:
+        return None
+
+    def outside(coarse: str) -> list[str]:
+        return [name for name in names if name != coarse and not profiles[name].values.is_nested_in(coarse)]
+
+    names.sort(key=lambda name: profiles[name].distinct)
+    coarsest = min(names, key=lambda name: len(outside(name)))
+    columns = [coarsest, *(name for name in names if name != coarsest)]
+    has_blanks = profiles[coarsest].cells < profiles[coarsest].rows
+    return Repeats("identifier", columns, has_blanks=has_blanks, crossed=outside(coarsest))
