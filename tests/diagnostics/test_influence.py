@@ -36,7 +36,7 @@ def test_influence_with_trials_matches_statsmodels():
 def test_a_weighted_row_has_the_influence_of_one_repeat():
     rows = np.repeat(np.arange(600), LOANS["count"])
     weighted = oddsmith.fit(LOANS, "y", features=FEATURES, weights="count", weight_type="frequency")
-    repeated = oddsmith.fit(LOANS[rows], "y", features=FEATURES)
+    repeated = oddsmith.fit(LOANS[rows], "y", features=FEATURES, safeguards=False)
     table, expected = weighted.influence()[rows].drop("row"), repeated.influence().drop("row")
     assert table.to_numpy() == pytest.approx(expected.to_numpy())
     assert weighted.pseudo_r2() == pytest.approx(repeated.pseudo_r2())

@@ -84,7 +84,7 @@ def test_a_bend_too_slight_to_matter_is_no_finding():
 
 def test_copies_within_clusters_are_no_evidence_of_a_bend():
     copies = table(rows=300, seed=1).with_row_index("person")[np.repeat(np.arange(300), 20)]
-    assert "nonlinear" in findings_by_code(oddsmith.fit(copies, "y", exclude="person"))
+    assert "nonlinear" in findings_by_code(oddsmith.fit(copies, "y", exclude="person", safeguards=False))
     assert "nonlinear" not in findings_by_code(oddsmith.fit(copies, "y", cluster="person"))
 
 

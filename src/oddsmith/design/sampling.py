@@ -30,6 +30,8 @@ class SamplingDesign:
     sampling_weights: Floats | None = None  # Scaled to mean 1 over the training rows.
     clusters: Ints | None = None
     population: Population | None = None
+    # The fitted model showed the trials to be independent, so a smaller one's misfit is no sign of more spread.
+    has_binomial_trials: bool = False
 
     @property
     def _arrays(self) -> dict[str, Any]:

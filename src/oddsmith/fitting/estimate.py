@@ -138,7 +138,8 @@ def covariance_kind(matrix: ModelMatrix) -> CovarianceKind:
 
 def find_overdispersion(matrix: ModelMatrix, centred: Floats, parameters: int) -> Dispersion | None:
     """Where the errors would take trials for independent. A sandwich already goes by the rows' own spread."""
-    if not matrix.job.recipe.trials or covariance_kind(matrix) != "model":
+    sampling = matrix.sample.sampling
+    if sampling.trials is None or sampling.has_binomial_trials or covariance_kind(matrix) != "model":
         return None
     return overdispersion(matrix.rows, centred[0], parameters)
 

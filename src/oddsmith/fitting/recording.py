@@ -41,7 +41,10 @@ def record_fit(matrix: ModelMatrix, estimation: Estimation) -> FitResult:
         findings=estimation.findings + weighting,
         recipe=job.recipe,
     )
-    fitted = FitResult(record, job.plan, matrix.sample, estimation.optima, procedure=job.procedure)
+    sample = matrix.sample
+    if job.recipe.trials and not estimation.dispersion:
+        sample = sample.with_sampling(has_binomial_trials=True)
+    fitted = FitResult(record, job.plan, sample, estimation.optima, procedure=job.procedure)
     return replace(fitted, history=estimation.history, path=estimation.path)
 
 

@@ -9,8 +9,10 @@ from scipy import special
 from oddsmith.arrays import Floats
 from oddsmith.engine.rows import Block, Rows
 
+# With rare events the statistic is skewed, and this level keeps false alarms under 5% even there.
+_LEVEL = 0.025
 # A dispersion that widens the errors by less than a tenth needs stronger evidence.
-_SLIGHT, _SLIGHT_LEVEL, _LEVEL = 1.2, 0.001, 0.05
+_SLIGHT, _SLIGHT_LEVEL = 1.2, 0.001
 # A row that is all but certain has no spread to compare its residual with.
 _LEAST_VARIANCE = 1e-12
 
