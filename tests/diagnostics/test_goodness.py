@@ -46,3 +46,14 @@ def test_the_null_model_of_pseudo_r2_keeps_the_offset():
         LOANS["y"].to_numpy(), np.ones(600), sm.families.Binomial(), offset=LOANS["prior"].to_numpy()
     ).fit()
     assert fit.pseudo_r2()["mcfadden"] == pytest.approx(1 - fit.statistics()["log_likelihood"] / null.llf)
+
+
+@pytest.mark.parametrize("options", [{"select": "aic"}, {"penalty": oddsmith.Penalty("lasso", 0.05)}, None])
+def test_events_per_coefficient_are_counted_on_the_candidates(options):
+    rng = np.random.default_rng(0)
+    columns = {f"x{place}": rng.normal(size=300) for place in range(20)}
+    table = columns | {"y": (rng.logistic(size=300) < columns["x0"] - 1).astype(int)}
+    fit = oddsmith.fit(table, "y", **options) if options else oddsmith.scorecard(table, "y")
+    assert fit.statistics()["parameters"] < 21
+    assert fit.diagnostics().events_per_coefficient == pytest.approx(table["y"].sum() / 20)
+    assert ("few_events" in [finding.code for finding in fit.findings]) == ("penalty" not in (options or {}))

@@ -4,6 +4,7 @@ import pytest
 
 import oddsmith
 from tests.scorecards.samples import draw_outcomes, loans
+from tests.support import GERMAN
 
 LOANS = loans(1500)
 
@@ -57,3 +58,18 @@ def test_rates_follow_a_population_rate_and_a_test_set():
     later = loans(500, seed=1)
     fit.validate(test=later)
     assert fit.cutoffs().select("bad_rate", "basis").row(0) == (pytest.approx(later["y"].mean()), "held-out")
+
+
+@pytest.mark.parametrize("calibration", ["none", "platt", "isotonic"])
+def test_on_a_test_file_the_rates_are_those_of_the_whole_number_scores(calibration, tmp_path):
+    rows = pl.read_csv(GERMAN)
+    card = oddsmith.scorecard(rows.head(600), "creditability", event="bad").calibrate(calibration)
+    test = rows.tail(400).with_columns(pl.when(pl.int_range(400) % 9 > 0).then("creditability"))
+    test.write_csv(tmp_path / "test.csv")
+    card.validate(test=tmp_path / "test.csv")
+    (tmp_path / "test.csv").unlink()
+    known = test.drop_nulls("creditability")
+    scores, is_bad = card.predict(known, unseen="average")["score"], known["creditability"] == "bad"
+    for cutoff, approved, bad_rate in card.cutoffs(list(range(480, 560)))[:, :3].iter_rows():
+        assert approved == pytest.approx((scores >= cutoff).mean())
+        assert bad_rate == pytest.approx(is_bad.filter(scores >= cutoff).mean())

@@ -108,6 +108,9 @@ class InferenceMethods:
     def marginal_effects(self, *, columns: ColumnNames | None = None, level: float = 0.95) -> pl.DataFrame:
         """Returns the change in probability, averaged over the rows: per unit of a number, or from the reference level.
 
+        A number with two values has the difference that the `step` `from` the lower makes. The average is of the
+        population after `calibrate(prevalence=)`. Platt and isotonic calibration change nothing.
+
         Examples:
             >>> fit.marginal_effects(columns=["age", "sex"]).select("term", "estimate", "p_value")
         """

@@ -20,6 +20,7 @@ from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.tables.edits import EditGuard
 
 if TYPE_CHECKING:
+    from oddsmith.arrays import Ints
     from oddsmith.diagnostics.overview import Diagnostics, Examination
     from oddsmith.measures.predictions import Predictions
     from oddsmith.model.fitted import FitResult
@@ -94,6 +95,8 @@ class FitState(ModelState):
         # Its result, or else the default's. Once that has been run, None means that the rows cannot support it.
         self._result: Validation | None = None
         self._is_result_current = False
+        # A scorecard's scores for that result's test set, taken while the set is as it was measured.
+        self._test_scores: Ints | None = None
 
     @property
     def fitted(self) -> FitResult:
@@ -133,6 +136,10 @@ class FitState(ModelState):
         return self._result
 
     def _keep_result(self, result: Validation | None) -> None:
+        from oddsmith.scorecards.cutoffs import scores_of_test
+
+        if result is not self._result:
+            self._test_scores = scores_of_test(result, self._scheme) if result and self._scheme else None
         self._result = result
         self._is_result_current = True
         if result is not None and self._scheme is not None:
@@ -163,7 +170,8 @@ class FitState(ModelState):
         from oddsmith.scorecards.cutoffs import cutoff_table
 
         scaling_of(self.record)  # Refuses any other model before it is validated.
-        return cutoff_table(self.fitted, None if apparent else self.validation(), at)
+        validation = None if apparent else self.validation()
+        return cutoff_table(self.fitted, validation, at, self._test_scores)
 
     @property
     def examination(self) -> Examination:

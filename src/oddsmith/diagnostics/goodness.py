@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit, xlogy
 
+from oddsmith.design.learning import learn_design
 from oddsmith.design.tallies import Distribution
 from oddsmith.diagnostics.working_fit import NotApplicableError, require_residuals
 from oddsmith.errors import OddsmithError
@@ -15,6 +16,7 @@ from oddsmith.inference.distributions import chi_square_log_p, p_value
 from oddsmith.measures.metrics import Sums
 from oddsmith.measures.predictions import Predictions
 from oddsmith.messages import Message
+from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
 
 _FEW_EVENTS = 10  # For each coefficient: the customary least.
@@ -76,14 +78,25 @@ def pseudo_r2(record: Record, predictions: Predictions) -> dict[str, float]:
     return {name: float(value) for name, value in figures.items()}
 
 
-def events_per_coefficient(record: Record) -> float | None:
-    """Individuals of the rarest class for each slope of one equation. None where there is no slope."""
-    slopes = record.statistics.parameters / len(record.coefficients) - 1
-    return min(record.statistics.class_counts) / slopes if slopes > 0 else None
+def events_per_coefficient(fitted: FitResult) -> float | None:
+    """Individuals of the rarest class for each candidate slope of one equation. None where there is none."""
+    slopes = _candidate_slopes(fitted)
+    return min(fitted.record.statistics.class_counts) / slopes if slopes > 0 else None
 
 
-def sparsity_findings(record: Record) -> list[Finding]:
-    ratio = events_per_coefficient(record)
+def _candidate_slopes(fitted: FitResult) -> int:
+    """Those that the outcome ruled out count too, since the search spent events on them."""
+    record = fitted.record
+    if record.recipe.binning:
+        return len(fitted.plan.terms)
+    design = record.design
+    if record.recipe.select:
+        design = learn_design(fitted.plan, fitted.sample, safeguards=record.recipe.safeguards)[0]
+    return design.width - 1 - len(record.aliased)
+
+
+def sparsity_findings(record: Record, ratio: float | None) -> list[Finding]:
+    """`ratio` is that of `events_per_coefficient`."""
     if record.recipe.penalty or ratio is None or ratio >= _FEW_EVENTS:
         return []
     rows = min(record.statistics.class_counts)
@@ -91,4 +104,5 @@ def sparsity_findings(record: Record) -> list[Finding]:
     most = max(1, int(rows // _FEW_EVENTS))
     values = {"ratio": math.floor(ratio * 10) / 10, "rows": rows, "name": name, "most": most}
     severity: Severity = "warning" if ratio < _FEW_EVENTS / 2 else "info"
-    return [Finding("few_events", severity, [], values, "scorecard" if record.recipe.binning else None)]
+    variant = "scorecard" if record.recipe.binning else "selected" if record.recipe.select else None
+    return [Finding("few_events", severity, [], values, variant)]

@@ -68,6 +68,10 @@ class Examination:
     def _linearity(self) -> list[LinearityTest] | None:
         return _if_applicable(self.linearity_tests)
 
+    @cached_property
+    def _events_per_coefficient(self) -> float | None:
+        return goodness.events_per_coefficient(self.fitted)
+
     def linearity_tests(self) -> list[LinearityTest]:
         return linearity_tests(self._subsample)
 
@@ -82,7 +86,7 @@ class Examination:
                 *linearity_findings(self._subsample, self._linearity or [], imputed=bool(fitted.imputed)),
                 *confounding_findings(fitted, collinear[0].columns if collinear else []),
                 *influence_findings(fitted),
-                *goodness.sparsity_findings(fitted.record),
+                *goodness.sparsity_findings(fitted.record, self._events_per_coefficient),
             ]
 
     def partial_residuals(self, term: str) -> PartialResiduals:
@@ -99,7 +103,7 @@ class Examination:
                 _if_applicable(self._influence),
                 _if_applicable(lambda: goodness.hosmer_lemeshow(record, apparent)),
                 goodness.pseudo_r2(record, apparent),
-                goodness.events_per_coefficient(record),
+                self._events_per_coefficient,
                 examined if examined < record.statistics.rows_used else None,
             )
 

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from oddsmith.design.population import in_population
 from oddsmith.design.sample import Sample
 from oddsmith.design.variables import is_missing
 from oddsmith.model.fitted import FitResult
@@ -12,12 +13,14 @@ def missing_pattern(fitted: FitResult) -> pl.DataFrame:
     """A row for each set of columns that are missing together, the commonest first.
 
     A frequency weight counts as that many rows. After a streamed fit the counts are scaled up from its sample.
+    Only the `event_rate` takes sampling weights and a population's event rate.
     """
     record = fitted.record
     names = [name for name, variable in fitted.plan.variables.items() if variable.had_gaps]
-    parts = [_patterns(fitted.sample, names, used=True)]
+    population = fitted.sample.sampling.population
+    parts = [_patterns(in_population(fitted.sample, population), names, used=True)]
     if fitted.incomplete is not None:
-        parts.append(_patterns(fitted.incomplete, names, used=False))
+        parts.append(_patterns(in_population(fitted.incomplete, population), names, used=False))
     rows = pl.col("rows") * (record.statistics.rows_used / len(fitted.sample))
     share = (pl.col("rows") / pl.sum("rows")).alias("share")
     event_rate = pl.when(record.family.event is not None).then("event_rate").alias("event_rate")

@@ -20,6 +20,7 @@ from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.inputs import usual_range
 from oddsmith.model.scoring.predictor import Predictor
+from oddsmith.model.scoring.recalibration import intercept_shift, widens_intervals
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.report.document import Html, Paragraph, Section
 from oddsmith.report.effect_choice import DAY
@@ -106,7 +107,14 @@ def _trace_interval(description: Description, covariance: Floats) -> list[Node]:
         "sqrt", total([variance, *description.blank_variances])
     )
     (log_odds,) = description.log_odds
-    return [trace_probabilities(scorer.record, [end])[0] for end in (log_odds - margin, log_odds + margin)]
+    record, ends = scorer.record, (log_odds - margin, log_odds + margin)
+    limits = [trace_probabilities(record, [end])[0] for end in ends]
+    if not widens_intervals(record):
+        return limits
+    # As in `calibrated_limits`, the interval holds the one that the coefficients alone give.
+    plain, shift = msgspec.structs.replace(record, calibration=[]), intercept_shift(record.calibration)
+    low, high = (trace_probabilities(plain, [end + shift])[0] for end in ends)
+    return [apply("minimum", limits[0], low), apply("maximum", limits[1], high)]
 
 
 def _encode_graph(description: Description, results: list[Node]) -> tuple[list[Any], dict[Node, int]]:

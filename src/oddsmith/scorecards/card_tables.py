@@ -1,6 +1,7 @@
 """The bins and points of a scorecard. All of it comes from the record, so a loaded model has it too."""
 
 import itertools
+import math
 from typing import Any
 
 import polars as pl
@@ -8,6 +9,7 @@ from msgspec.structs import asdict
 
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.points import ColumnPoints, points_of
+from oddsmith.model.scoring.recalibration import population_shift
 
 UNKNOWN = "(Unknown)"
 
@@ -51,13 +53,17 @@ def by_level(points: pl.DataFrame) -> pl.DataFrame:
 
 
 def bins_table(record: Record) -> pl.DataFrame:
-    """A row for each bin, with its counts, its weight of evidence and its points."""
+    """A row for each bin, with its counts, its weight of evidence and its points.
+
+    The `share` and the `event_rate` are of the population, where its event rate was given.
+    """
     rows = [row for column in points_of(record).columns for row in _bin_rows(column)]
     table = pl.DataFrame(rows, ["term", "bin", "events", "non_events", "woe", "information_value", "points"])
-    cases = pl.col("events") + pl.col("non_events")
-    table.insert_column(2, cases.alias("cases"))
-    table.insert_column(3, (cases / cases.sum().over("term")).alias("share"))
-    return table.insert_column(6, pl.when(cases > 0).then(pl.col("events") / cases).alias("event_rate"))
+    events = pl.col("events") * math.exp(population_shift(record.calibration))
+    weight = events + pl.col("non_events")
+    table.insert_column(2, (pl.col("events") + pl.col("non_events")).alias("cases"))
+    table.insert_column(3, (weight / weight.sum().over("term")).alias("share"))
+    return table.insert_column(6, pl.when(weight > 0).then(events / weight).alias("event_rate"))
 
 
 def information_table(record: Record) -> pl.DataFrame:

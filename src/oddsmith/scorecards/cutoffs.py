@@ -7,16 +7,19 @@ import polars as pl
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.prepare.extraction import sample_with_outcomes, types_with_outcome
 from oddsmith.measures.calibrators import Isotonic
 from oddsmith.measures.folds import Cases
 from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.rounding import round_up
 from oddsmith.model.fitted import FitResult
+from oddsmith.model.scoring.inputs import tables_for
 from oddsmith.model.scoring.known_outcomes import intrinsic_predictions
 from oddsmith.model.scoring.points import points_of, round_points, scaling_of, unrounded_score
 from oddsmith.validation.adjusting import out_of_fold
 from oddsmith.validation.adjustment import Adjustment
 from oddsmith.validation.result import Validation
+from oddsmith.validation.scheme import Scheme
 
 _MOST_STEPS = 20
 # The cut-offs span all but this share of the cases at either end.
@@ -25,12 +28,22 @@ _LARGEST_CUTOFF = 1e18  # Within a 64-bit integer.
 
 
 def cutoff_table(
-    fitted: FitResult, validation: Validation | None, at: Sequence[float] | None = None
+    fitted: FitResult,
+    validation: Validation | None,
+    at: Sequence[float] | None = None,
+    test_scores: Ints | None = None,
 ) -> pl.DataFrame:
-    """The rates at each cut-off, from the validation's predictions or, without one, from the training rows."""
-    basis, scores, predictions = (
-        _apparent(fitted) if validation is None else _held_out_scores(fitted, validation)
-    )
+    """The rates at each cut-off, from the validation's predictions or, without one, from the training rows.
+
+    `test_scores` are those of `scores_of_test`.
+    """
+    if validation is None:
+        basis, scores, predictions = _apparent(fitted)
+    elif test_scores is not None:
+        basis = "apparent" if validation.split.is_training else "held-out"
+        scores, predictions = test_scores, validation.held_out
+    else:
+        basis, scores, predictions = _held_out_scores(fitted, validation)
     distinct, places = np.unique(scores, return_inverse=True)
 
     def at_or_above(weights: Floats) -> Floats:
@@ -48,6 +61,24 @@ def cutoff_table(
             "bads_refused": 1 - bads[first] / bads[0],
         }
     return pl.DataFrame({"cutoff": cutoffs, **rates}, nan_to_null=True).with_columns(basis=pl.lit(basis))
+
+
+def scores_of_test(validation: Validation, scheme: Scheme) -> Ints | None:
+    """The card's own score for each case of a test set: a sum of whole points, which no rounding of log-odds gives.
+
+    None where refitted cards scored the cases, and for standard input, which cannot be read again.
+    """
+    record, test = validation.record, scheme.test
+    if not record.recipe.scaling or test is None or (isinstance(test, str) and test == "-"):
+        return None
+    points = points_of(record)
+    scores, rows = [], []
+    for table in tables_for(record, test, scheme.read, types=types_with_outcome(record)):
+        sample = sample_with_outcomes(record, table)
+        scores.append(points.scores(sample.columns, len(sample), sample.offset))
+        rows.append(sample.row_numbers)
+    assert validation.held_out.places is not None
+    return np.concatenate(scores)[np.concatenate(rows).searchsorted(validation.held_out.places)]
 
 
 def _apparent(fitted: FitResult) -> tuple[str, Ints, Predictions]:

@@ -13,9 +13,11 @@ from scipy import linalg
 from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.encoding import encode
 from oddsmith.design.factors import Factor
+from oddsmith.design.population import in_population
+from oddsmith.design.sample import Sample
 from oddsmith.design.tallies import Distribution, LevelTally
 from oddsmith.design.terms import Design, Term
-from oddsmith.design.variables import Columns, Values, Variable, as_labels, as_numbers, take
+from oddsmith.design.variables import Columns, Values, Variable, as_labels, as_numbers, is_among, take
 from oddsmith.engine.conditioning import weighted_gram
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.protocol import Matrix
@@ -33,6 +35,8 @@ Setting: TypeAlias = float | str
 
 # Enough rows to place a median or a quartile.
 _SUBSAMPLE_ROWS = 50_000
+# Most numbers show a third value within so many rows.
+_FIRST_ROWS = 200
 # A function that moves by less than this share of its size with the choice of dropped columns is estimable.
 _ESTIMABLE = 1e-6
 
@@ -84,13 +88,32 @@ class Predictors:
         return {variable.name: _setting(variable, value) for variable, value in asked}
 
     @cached_property
+    def sample(self) -> Sample:
+        """The training rows, weighted to the population's event rate if one was given."""
+        return in_population(self.fitted.sample, self.fitted.sample.sampling.population)
+
+    @cached_property
+    def complete_sample(self) -> Sample:
+        """The same, with any gaps imputed."""
+        if not self.fitted.imputed:
+            return self.sample
+        return in_population(self.fitted.complete.sample, self.fitted.sample.sampling.population)
+
+    @cached_property
     def _subsample(self) -> tuple[Ints, Floats | None]:
-        rows, weights = some_rows(len(self.fitted.sample), _SUBSAMPLE_ROWS), self.fitted.sample.weights
+        rows, weights = some_rows(len(self.sample), _SUBSAMPLE_ROWS), self.sample.weights
         return rows, None if weights is None else weights[rows]
 
     def quantities(self, name: str) -> Floats:
         """A number's training values, with NaN for gaps and codes."""
         return self.design.variables[name].quantities(as_numbers(self.fitted.sample.columns[name]))
+
+    def is_two_valued(self, name: str) -> bool:
+        """Whether a number takes no values but its lowest and its highest, apart from gaps and codes."""
+        variable = self.design.variables[name]
+        numbers = as_numbers(self.fitted.sample.columns[name])
+        allowed = [variable.low or 0.0, variable.high or 0.0, math.nan, *variable.codes]
+        return all(is_among(part, allowed).all() for part in (numbers[:_FIRST_ROWS], numbers))
 
     def distribution(self, name: str) -> Distribution:
         rows, weights = self._subsample
@@ -117,7 +140,7 @@ class Predictors:
 
     def deviation(self, name: str) -> float:
         """The standard deviation among the individuals whose value is known."""
-        values, weights = self.quantities(name), self.fitted.sample.weights
+        values, weights = self.quantities(name), self.sample.weights
         known = ~np.isnan(values)
         values, weights = values[known].astype(np.float64), None if weights is None else weights[known]
         total = len(values) if weights is None else float(weights.sum())

@@ -21,10 +21,9 @@ from oddsmith.errors import OddsmithError
 from oddsmith.inference.coefficients import term_table
 from oddsmith.inference.effects.predictors import Predictors, as_column, centred_matrix, is_estimable
 from oddsmith.inference.intervals.delta_method import delta_columns
-from oddsmith.measures.calibrators import Linear, apply_calibration
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
-from oddsmith.model.scoring.points import straight_calibration
+from oddsmith.model.scoring.recalibration import calibrated_limits, intercept_shift
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.tables.levels import Labels
 from oddsmith.threads import map_in_order, single_threaded_blas
@@ -51,13 +50,18 @@ def _needs_gradients(record: Record) -> bool:
 def marginal_effects(
     fitted: FitResult, *, columns: str | Sequence[str] | None = None, level: float = 0.95
 ) -> pl.DataFrame:
-    record, sample = fitted.record, fitted.complete.sample
-    if record.recipe.binning or not all(isinstance(step, Linear) for step in record.calibration):
+    """A slope for a number, and a difference for a level or for the `step` between a number's only two values."""
+    record = fitted.record
+    if record.recipe.binning:
         raise OddsmithError("marginal_effects_of_steps")
     predictors = Predictors(fitted)
+    sample = predictors.complete_sample
     variables = predictors.select(columns)
-    numbers = [variable.name for variable in variables if variable.role == "number"]
-    nudges = {name: _NUDGE * predictors.deviation(name) for name in numbers}
+    numbers = [variable for variable in variables if variable.role == "number"]
+    ends = {found.name: (found.low, found.high) for found in numbers if predictors.is_two_valued(found.name)}
+    nudges = {
+        found.name: _NUDGE * predictors.deviation(found.name) for found in numbers if found.name not in ends
+    }
     names = [Coefficient(found.name, label) for found in variables for label in found.levels[1:] or (None,)]
     shares = sample.row_weights / sample.row_weights.sum()
     scorer = Scorer(record, as_fitted=True)
@@ -81,11 +85,13 @@ def marginal_effects(
         effects[~is_estimable(fitted, effects[:, 1:])] = np.nan
     effects[~np.isfinite(effects).all(axis=1)] = np.nan
     figures = delta_columns(fitted, effects[:, 0], effects[:, 1:] if _has_errors(record) else None, level)
-    return term_table(names, record.family.labels, figures)
+    pairs = np.array([ends.get(name.term, (None, None)) for name in names] * shape[1], np.float64)
+    low, high = pairs.reshape(-1, 2).T
+    return term_table(names, record.family.labels, {"step": high - low, "from": low} | figures)
 
 
 def _is_code(variable: Variable, values: Values) -> Bools:
-    """A slope is averaged over the other rows, since a code cannot be nudged."""
+    """A number's effect is averaged over the other rows, since a code cannot be nudged."""
     return is_among(as_numbers(values), variable.indicated.values())
 
 
@@ -117,7 +123,10 @@ class _Scenarios:
         return centred_matrix(record, record.design, self.sample.columns, len(self.sample))
 
     def effects(self, variable: Variable, nudge: float | None) -> list[Floats]:
-        """For each effect and class: its share of the estimate, followed by that of the gradient."""
+        """For each effect and class: its share of the estimate, followed by that of the gradient.
+
+        A number without a `nudge` has two values.
+        """
         record = self.scorer.record
         columns, count = self.sample.columns, len(self.sample)
         design = record.design.with_terms(self.predictors.terms_with(variable.name))
@@ -125,15 +134,15 @@ class _Scenarios:
         coefficients = record.coefficients[:, positions]
         coefficients[:, 0] = 0.0
         other_terms = self.log_odds - centred_matrix(record, design, columns, count).matvec(coefficients)
-        calibration_slope = straight_calibration(record)[1]
+        other_terms += intercept_shift(record.calibration)
 
         def mean_risk(values: Values, shares: Floats) -> Floats:
             scenario = centred_matrix(record, design, columns | {variable.name: values}, count)
-            risks = self.scorer.probabilities(other_terms + scenario.matvec(coefficients))
+            risks = record.family.probabilities(other_terms + scenario.matvec(coefficients))
             if not _needs_gradients(record):
                 return (risks @ shares)[:, None]
             if _has_errors(record):
-                slopes = calibration_slope * record.family.probability_slopes(risks, len(coefficients))
+                slopes = record.family.probability_slopes(risks, len(coefficients))
             else:
                 slopes = np.ones((len(risks), len(coefficients), count))
             slopes = (slopes * shares).reshape(-1, count)
@@ -141,12 +150,16 @@ class _Scenarios:
             gradients[:, positions] = scenario.transpose_matvec(slopes)
             return np.column_stack([risks @ shares, gradients.reshape(len(risks), -1)])
 
-        if nudge is None:
+        if variable.levels:
             codes = np.zeros(count, np.int8)
             risks = [mean_risk(Labels(codes, (level,)), self.shares) for level in variable.levels]
             return [risk - risks[0] for risk in risks[1:]]
-        factors = self.predictors.factors_of(variable.name)
         numbers = as_numbers(columns[variable.name])
+        if nudge is None:
+            shares = np.where(_is_code(variable, numbers), 0.0, self.shares)
+            low, high = (np.full(count, end, np.float64) for end in (variable.low, variable.high))
+            return [mean_risk(high, shares) - mean_risk(low, shares)]
+        factors = self.predictors.factors_of(variable.name)
         below, above = _either_side(factors, variable.with_stand_in(numbers).astype(np.float64), nudge)
         with np.errstate(divide="ignore", invalid="ignore"):
             shares = np.where(_is_code(variable, numbers), 0.0, self.shares / (above - below))
@@ -172,8 +185,8 @@ def risk_curve(
     level: float = 0.95,
 ) -> pl.DataFrame:
     """The other variables are held `at` the values given, or else at their medians and commonest levels."""
-    record, sample = fitted.record, fitted.sample
     predictors = Predictors(fitted)
+    record, sample = fitted.record, predictors.sample
     variable = predictors.variable(column)
     held = predictors.settings(at)
     if variable.name in held:
@@ -214,11 +227,12 @@ def _grid(predictors: Predictors, variable: Variable, points: int) -> list[Any]:
 
 def _band(fitted: FitResult, log_odds: Floats, rows: Floats | None, level: float) -> dict[str, Floats]:
     """Wald limits on each probability's log-odds, as `predict` gives, from the design's `rows`."""
-    family, calibration = fitted.record.family, fitted.record.calibration
+    family = fitted.record.family
     gradients = None
     if rows is not None and _has_errors(fitted.record):
         risks = np.clip(family.probabilities(log_odds), TINY, np.nextafter(1.0, 0.0))
         slopes = family.probability_slopes(risks, len(log_odds)) / (risks * (1 - risks))[:, None]
         gradients = np.einsum("cer,rp->crep", slopes, rows).reshape(risks.size, -1)
     limits = delta_columns(fitted, family.logits(log_odds).ravel(), gradients, level)
-    return {name: expit(apply_calibration(limits[name], calibration)) for name in ("ci_low", "ci_high")}
+    low, high = expit(calibrated_limits(np.array([limits["ci_low"], limits["ci_high"]]), fitted.record))
+    return {"ci_low": low, "ci_high": high}

@@ -1,0 +1,39 @@
+"""What effects and intervals take from a model's calibration.
+
+Platt's line and an isotonic curve are learnt from noisy predictions, and their own uncertainty is unknown. The other
+steps only move the intercept: back from class weights or Firth's penalty, or on to a population's event rate.
+"""
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.measures.calibrators import Calibrator, Linear, apply_calibration
+from oddsmith.model.record import Record
+
+
+def _shifts(calibration: list[Calibrator]) -> list[Linear]:
+    return [step for step in calibration if isinstance(step, Linear) and step.reason != "platt"]
+
+
+def intercept_shift(calibration: list[Calibrator]) -> float:
+    """What is added to the log-odds, apart from any learnt curve."""
+    return sum(step.intercept for step in _shifts(calibration))
+
+
+def population_shift(calibration: list[Calibrator]) -> float:
+    """The part of that which leads to a population's event rate."""
+    return sum(step.intercept for step in _shifts(calibration) if step.reason == "prevalence")
+
+
+def widens_intervals(record: Record) -> bool:
+    """Whether there is a learnt curve to allow for. Without the safeguards it is taken as exact."""
+    return record.recipe.safeguards and len(_shifts(record.calibration)) < len(record.calibration)
+
+
+def calibrated_limits(limits: Floats, record: Record) -> Floats:
+    """From lower and upper log-odds (2, rows). A learnt curve may widen an interval, but never narrows it."""
+    calibrated = apply_calibration(limits, record.calibration)
+    if not widens_intervals(record):
+        return calibrated
+    low, high = limits + intercept_shift(record.calibration)
+    return np.array([np.minimum(low, calibrated[0]), np.maximum(high, calibrated[1])])
