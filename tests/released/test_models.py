@@ -91,6 +91,14 @@ def test_a_new_fit_agrees(name, tmp_path):
     assert finding_codes(fresh) == finding_codes(stored)
 
     predictions = plain(fit.predict(stored_rows(MODELS, case.new_rows)))
+    if any(step.get("reason", "platt") == "platt" for step in stored.get("calibration", [])):
+        # 0.1.0 let a learnt calibration narrow the intervals.
+        for limit, outwards in (("ci_low", -1), ("ci_high", 1)):
+            new, old = (
+                np.array(table["values"].pop(limit), float)
+                for table in (predictions, expected["predictions"])
+            )
+            assert not (outwards * (new - old) < -10 * tolerance).any()
     assert_close(predictions, expected["predictions"], 10 * tolerance, tolerance, "predictions")
     if case.interval:
         intervals = plain(fit.coefficients(interval=case.interval))
