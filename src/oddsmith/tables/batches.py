@@ -122,11 +122,12 @@ def table_batches(
     """Tables of about `batch_bytes` each, and always at least one.
 
     Without a `precedent`, the first settles the columns and their types, and a later one that may contradict it
-    has a fault. What cannot be read in parts (a workbook, standard input, a frame in memory) comes whole.
+    has a fault. What cannot be read in parts (a workbook, standard input, a frame in memory) comes whole. An
+    iterator of frames gives a table for each.
     """
     request = read_request(options, types, as_text)
     if pieces := _pieces(data, request, batch_bytes):
-        source = None if isinstance(data, pl.LazyFrame) else Path(data).name
+        source = None if isinstance(data, pl.LazyFrame | Iterator) else Path(data).name
         yield from _tables(pieces, request, source, precedent)
     else:
         yield load_table(data, options, types=types, as_text=as_text)
@@ -157,6 +158,12 @@ def whole_precedent(
     rows = representative_rows(batches(pieces), batch_bytes) if pieces else None
     table = typed_table(rows, request, None) if rows else load_table(data, options, as_text=as_text)
     return Precedent.of(table, request, first[0] if first else "", is_whole=True)
+
+
+def frame_precedent(frame: Any, options: ReadOptions | None, *, as_text: Collection[str]) -> Precedent | None:
+    """The one that a partition sets for the others, if it has rows."""
+    table = load_table(frame, options, as_text=as_text)
+    return Precedent.of(table, read_request(options, None, as_text), "") if len(table.frame) else None
 
 
 def table_shares(
@@ -190,9 +197,10 @@ def _pieces(data: Any, request: ReadRequest, batch_bytes: int) -> _Pieces | None
         yield from chain.from_iterable(map(_file_pieces, shares))
         check_stamps([share.file for share in shares])
 
-    if isinstance(data, pl.LazyFrame):
+    if isinstance(data, pl.LazyFrame | Iterator):
         check_options(request.options, "frame")
-        return (("", True, piece) for piece in _lazy_pieces(data, batch_bytes))
+        frames = _lazy_frames(data, batch_bytes) if isinstance(data, pl.LazyFrame) else data
+        return (("", True, partial(frame_cells, frame)) for frame in frames)
     return of_files() if (shares := _file_shares(data, request, batch_bytes)) else None
 
 
@@ -252,16 +260,18 @@ def _piece_cells(
     """With the columns of the `first` part, which is given by its name and its headers."""
     with name_in_errors(name or _THE_DATA):
         cells = piece(request)
-        return cells.with_headers(part_columns(cells.frame.columns, first[1], first[0])) if first else cells
+        if first is None:
+            return cells
+        first_name = first[0] or Message("place.first_partition")
+        return cells.with_headers(part_columns(cells.frame.columns, first[1], first_name))
 
 
-def _lazy_pieces(frame: pl.LazyFrame, batch_bytes: int) -> Iterator[_Piece]:
+def _lazy_frames(frame: pl.LazyFrame, batch_bytes: int) -> Iterator[pl.DataFrame]:
     with name_in_errors(_THE_DATA):
         sample = frame.head(_PROBED_ROWS).collect()
-        yield partial(frame_cells, sample.clear())
+        yield sample.clear()
         rows = max(1, int(batch_bytes / _row_bytes(sample)))
-        for batch in frame.collect_batches(chunk_size=rows, lazy=True):
-            yield partial(frame_cells, batch)
+        yield from frame.collect_batches(chunk_size=rows, lazy=True)
 
 
 def _file_pieces(share: _Share) -> _Pieces:

@@ -40,6 +40,7 @@ class Precedent:
         dtypes: Those of the cells, before they were typed.
         whole_numbers: The columns without a fraction, which a leading zero would make codes.
         codes: The columns that a leading zero has made codes.
+        filled: The columns that have any value.
         levels: The values of each column of text that a few more values could make numbers.
     """
 
@@ -51,6 +52,7 @@ class Precedent:
     whole_numbers: set[str]
     codes: set[str]
     levels: dict[str, pl.Series]
+    filled: frozenset[str]
     is_whole: bool
 
     @staticmethod
@@ -66,8 +68,11 @@ class Precedent:
             for column in columns
             if column.dtype == pl.String and not is_plainly_words(column)
         }
+        filled = frozenset(column.name for column in columns if _has_values(column))
         types, dtypes = table.types | stored, table.cells.frame.schema
-        return Precedent(name, types, table.findings, faults, dtypes, whole_numbers, codes, levels, is_whole)
+        return Precedent(
+            name, types, table.findings, faults, dtypes, whole_numbers, codes, levels, filled, is_whole
+        )
 
     def request(self, request: ReadRequest) -> ReadRequest:
         """With every type fixed. A column with a fault stays text, as it does in memory."""
@@ -85,7 +90,9 @@ class Precedent:
                 elif required.get(name) != TEXT and self._may_overturn(table, name, request):
                     faults[name] = OddsmithError("late_type", columns=[name], row=table.place(0))
         findings = [finding for finding in table.cells.findings if finding not in self.findings]
-        return replace(table, types=self.types, faults=faults, findings=findings)
+        return replace(
+            table, types=self.types, faults=faults, findings=findings, filled_elsewhere=self.filled
+        )
 
     def _may_overturn(self, table: Table, name: str, request: ReadRequest) -> bool:
         cells, was, now = table.cells.frame[name], self.types[name], table.types[name]
@@ -119,6 +126,10 @@ class Precedent:
             return True
         alone = _own_type(table, name, request)
         return alone is None or alone.kind != "text"
+
+
+def _has_values(column: pl.Series) -> bool:
+    return bool(column.is_not_nan().any() if column.dtype.is_float() else column.count())
 
 
 def _kind_of(dtype: pl.DataType) -> str:

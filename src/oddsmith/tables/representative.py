@@ -55,7 +55,8 @@ def _new_shapes(column: pl.Series, known: set[str]) -> list[int]:
     if len(known) >= _MOST_SHAPES or not column.count():
         return []
     if column.dtype != pl.String:
-        return [column.is_not_null().arg_true()[0]]
+        present = column.is_not_nan() if column.dtype.is_float() else column.is_not_null()
+        return present.arg_true().head(1).to_list()
     rows = column.arg_unique()
     shapes = _shapes(column.gather(rows))
     firsts = shapes.is_first_distinct() & ~shapes.is_in(known).fill_null(True)

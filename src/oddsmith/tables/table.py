@@ -98,6 +98,9 @@ class Table:
     faults: dict[str, OddsmithError]
     source: str | None
     cells: Cells = field(repr=False)
+    filled_elsewhere: frozenset[str] = (
+        frozenset()
+    )  # Of a batch: columns known to have values in the whole table.
 
     def __getstate__(self) -> dict[str, Any]:
         """Each column is pickled once, as it was read."""
