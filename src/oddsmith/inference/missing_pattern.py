@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from oddsmith.design.population import in_population
+from oddsmith.design.reweighting import in_population
 from oddsmith.design.sample import Sample
 from oddsmith.design.variables import is_missing
 from oddsmith.model.fitted import FitResult

@@ -13,7 +13,7 @@ from scipy import linalg
 from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.encoding import encode
 from oddsmith.design.factors import Factor
-from oddsmith.design.population import in_population
+from oddsmith.design.reweighting import in_population
 from oddsmith.design.sample import Sample
 from oddsmith.design.tallies import Distribution, LevelTally
 from oddsmith.design.terms import Design, Term
