@@ -24,6 +24,7 @@ _BROKEN = 1e-9  # A lead this far below zero is more than the programme's roundi
 _AHEAD = 1e-6  # A smaller sum of leads could be made of that rounding alone.
 _NEGLIGIBLE_MOVE = 1e-7  # Of the longest move. The programme leaves no more than this in unused columns.
 _LEAST_TAKEN_IN = 200  # Rows in each round, which costs a pass over all of them.
+_LARGEST_COST = 1e3  # Heavy tails give totals that the programme's absolute tolerances cannot meet.
 _LONGEST_SPARSE = 1e3  # A few columns may have to move much further than all of them together.
 
 
@@ -178,7 +179,7 @@ def separating_direction(problem: Problem, estimated: Bools) -> Floats | None:
         while True:
             floors = sparse.vstack([working, total[None] / unit])
             programme = optimize.linprog(
-                cost,
+                cost / max(1.0, np.abs(cost).max() / _LARGEST_COST),
                 A_ub=sparse.hstack([-floors, floors]),
                 b_ub=np.append(np.zeros(working.shape[0]), -least_total / unit),
                 bounds=np.column_stack([np.zeros(2 * size), longest * np.tile(reach, 2)]),

@@ -11,6 +11,7 @@ MOST_LEVELS = 10_000
 MOST_COEFFICIENTS = 5_000
 MOST_PENALISED_COEFFICIENTS = 5_000_000
 _WILDEST = 1e12  # Times the typical spread of a column.
+_SMALLEST_SPREAD = 1e-140  # The variance of its coefficient is one over its square, which must not overflow.
 
 
 def check_levels(column: str, count: int, limit: int = MOST_LEVELS) -> None:
@@ -52,3 +53,7 @@ def check_spread(design: Design, layout: Layout) -> None:
         wild = max(extremes, key=lambda extreme: abs(extreme - centre), default=centre)
         if abs(wild - centre) > _WILDEST * layout.scale[position]:
             raise OddsmithError("wild_value", column=term.name, value=wild, values=[wild], centre=centre)
+    if (least := layout.scale.min()) < _SMALLEST_SPREAD:
+        raise OddsmithError(
+            "tiny_units", term=design.term_at(int(layout.scale.argmin())).name, spread=float(least)
+        )

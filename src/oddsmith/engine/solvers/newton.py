@@ -25,6 +25,8 @@ _SURE_MARGIN = 10  # A step leaves about its square, give or take this factor.
 _SHORT_SIZE, _EXCESS_RATE = 0.5, 3
 # Along a weakly determined direction, rounding in the gradient keeps a step that gains nothing from shrinking.
 _NOISE_SIZE, _NOISE_RATE, _NOISE_DECREMENT = 1e-4, 0.9, 1e-12
+# Rounding in a loss that holds the determinant of a nearly singular matrix. It cannot judge a step that gains less.
+_LOSS_NOISE = 1e-7
 # Steps above a size that gain less than its decrement are the mark of an optimum at infinity.
 _RUNAWAY_SIZES_AND_DECREMENTS = ((0.5, 1e-2), (1e-6, 1e-7))
 
@@ -93,7 +95,8 @@ def _iterate(
             break
         renew = has_arrived or is_singular or _is_worth_renewing(progress, cost, stopping)
         share = min(1.0, (_LONGEST_STEP + float(np.abs(point * scale).max())) / max(size, 1.0))
-        move = line_search(objective, point, here.loss, share * step, -share * decrement, renew)
+        leeway = _LOSS_NOISE if decrement < _LOSS_NOISE and size < _FAR_SIZE else 0.0
+        move = line_search(objective, point, here.loss + leeway, share * step, -share * decrement, renew)
         if move is None:
             break
         step, there = move
