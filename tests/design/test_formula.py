@@ -1,3 +1,6 @@
+from pathlib import Path
+
+import formulaic
 import numpy as np
 import polars as pl
 import pytest
@@ -5,6 +8,7 @@ import statsmodels.formula.api as smf
 
 import oddsmith
 from oddsmith.design import tallies
+from oddsmith.design.formula import parse_formula
 from oddsmith.design.tallies import Distribution
 from tests.synthetic import FEATURES, loans
 
@@ -92,6 +96,85 @@ def test_same_fit_as_statsmodels(formula, equivalent):
 def test_errors_point_at_the_cause(formula, words):
     with pytest.raises(oddsmith.OddsmithError, match=words):
         terms(formula)
+
+
+@pytest.mark.parametrize(
+    ("term", "words"),
+    [
+        *((square, r"poly\(age, 2\)") for square in ("age^2", "age**2", "(age)^2", "age:age", "age * age")),
+        *((square, r"poly\(age, 2\)") for square in ("(age - 50)^2", "(age + 1)^2", "plan:age^2", "age＾２")),
+        ("log(income)^3", r"poly\(log\(income\), 3\)"),
+        ("age^0.5", "no power of age"),
+        ("(age:income)^2", "no power of age:income"),
+        ("(age + income)^1.5", "whole number"),
+    ],
+)
+def test_a_power_of_one_term_is_refused(term, words):
+    with pytest.raises(oddsmith.OddsmithError, match=words):
+        terms(f"y ~ age + {term}")
+
+
+def test_the_square_that_r_drops_is_refused():
+    with pytest.raises(oddsmith.OddsmithError, match=r"poly\(age, 2\)"):
+        oddsmith.fit(Path(__file__).parents[1] / "data/traps/formula-square.csv", formula="y ~ age + age^2")
+
+
+def test_a_dot_of_one_column_may_be_squared():
+    assert terms("y ~ .^2", DATA.select("age", "y")) == ["age"]
+
+
+@pytest.mark.parametrize(
+    "right",
+    ["(a + b + c + d)^3", "(a + b) * (b + c) * d", "(a + b:c + d)**2 - a:d", "(a + b):(a + c)", "a / b * c"],
+)
+def test_products_are_formulaics_own(right):
+    expected = [[factor.expr for factor in term.factors] for term in formulaic.Formula(right)][1:]
+    assert [[factor.column for factor in term] for term in parse_formula(right, str, []).terms] == expected
+
+
+@pytest.mark.parametrize(
+    "right", ["(.)^3", ".^50", ". * . * . * .", ".:.:.", " * ".join(f"x{j}" for j in range(40))]
+)
+def test_a_vast_formula_is_refused_before_it_is_expanded(right):
+    with pytest.raises(oddsmith.OddsmithError, match="more than 20,000 terms"):
+        parse_formula(f"y ~ {right}", str, [f"x{place}" for place in range(100)])
+
+
+def test_an_order_past_the_number_of_terms_costs_nothing():
+    assert len(parse_formula("y ~ .^1000000", str, list("abcdefgh")).terms) == 2**8 - 1
+
+
+CHINESE = DATA.rename(
+    {"y": "违约（是否）", "age": "1～3年", "income": "收入（万元）", "region": "省／市", "plan": "套餐"}
+)
+
+
+@pytest.mark.parametrize(
+    ("typed", "plain"),
+    [
+        ("违约（是否）～收入（万元）＋省／市＊套餐", "`收入（万元）` + `省／市` * 套餐"),
+        ("违约（是否）\u3000～\u3000（1～3年＋套餐）＾2－套餐", "(`1～3年` + 套餐)^2 - 套餐"),
+        (
+            "违约（是否） ~ log（收入（万元））：套餐 + poly(1～3年，２）",
+            "log(`收入（万元）`):套餐 + poly(`1～3年`, 2)",
+        ),
+        ("`违约（是否）`～．－`省／市`", ". - `省／市`"),
+        ("1～3年＋spline（收入（万元），df＝2）", "`1～3年` + spline(`收入（万元）`, df=2)"),
+    ],
+)
+def test_full_width_operators_leave_names_alone(typed, plain):
+    fits = [oddsmith.fit(CHINESE, "违约（是否）", formula=formula) for formula in (typed, plain)]
+    assert fits[0].coefficients().equals(fits[1].coefficients())
+
+
+def test_a_full_width_formula_updates_a_fit():
+    fit = oddsmith.fit(DATA, formula="y ~ age + income + plan")
+    assert fit.compare(".－age").equals(fit.compare(". - age"))
+
+
+def test_a_misspelt_name_with_a_unit_gets_the_nearest():
+    with pytest.raises(oddsmith.OddsmithError, match='Did you mean "收入（万元）"'):
+        terms("违约（是否）～套餐＋收入（万）", CHINESE)
 
 
 def test_a_spline_of_a_mostly_zero_column_keeps_its_columns():

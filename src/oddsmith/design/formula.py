@@ -2,11 +2,14 @@
 
 import ast
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, get_args
 
 from oddsmith.design.factors import Function
+from oddsmith.design.full_width import PLAIN_SIGNS, with_plain_signs
 from oddsmith.design.specification import FactorSpec, TermSpec, term_name
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.messages import Message
@@ -23,6 +26,10 @@ _WORD = re.compile(
     rf"|(?P<bare>[^{_ENDS_NAME}]+)(?P<after>\s*[(=])?"
 )
 _OUTCOME = re.compile(r"\s*(?:`([^`]+)`|([^~`]*?))\s*~")
+# A full-width tilde between digits, or after another term, is part of a name such as 1～3年.
+_FULL_WIDTH_OUTCOME = re.compile(
+    r"\s*(?:`([^`]+)`|(?![.．。]\s*[-－−])([^`+＋]*?))\s*(?!(?<=\d)[～〜]\d)[～〜]"
+)
 _STAND_IN = re.compile(r"\bv(\d+)_\b")
 
 
@@ -35,9 +42,20 @@ class Formula:
     spelled: set[str]
 
 
+def _left_side(formula: str) -> re.Match[str] | None:
+    return _OUTCOME.match(formula) or _FULL_WIDTH_OUTCOME.match(formula)
+
+
+def plain_formula(formula: str, resolve: Callable[[str], str]) -> str:
+    """With its full-width operators as plain ones, each in the same place."""
+    left = _left_side(formula)
+    right = with_plain_signs(formula[left.end() if left else 0 :], resolve, (*_FUNCTIONS, *_INSTEAD))
+    return f"{left[0][:-1]}~{right}" if left else right
+
+
 def outcome_of(formula: str) -> str | None:
     """The name to the left of the tilde."""
-    found = _OUTCOME.match(formula)
+    found = _left_side(formula)
     name = (found[1] or found[2] or None) if found else None
     if found and name and not found[1] and "(" in name:
         pointer = _pointer(formula, found.span(2))
@@ -46,19 +64,27 @@ def outcome_of(formula: str) -> str | None:
 
 
 def has_dot(formula: str) -> bool:
-    return any(word["bare"] == "." for word in _WORD.finditer(formula))
+    return any(word["bare"] == "." for word in _WORD.finditer(formula.translate(PLAIN_SIGNS)))
 
 
-def parse_formula(formula: str, resolve: Callable[[str], str], dot: Sequence[str]) -> Formula:
+def parse_formula(
+    formula: str, resolve: Callable[[str], str], dot: Sequence[str], most_terms: int = _MOST_TERMS
+) -> Formula:
     """`resolve` gives the header for a name, and `dot` the columns that a dot stands for."""
+    from oddsmith.design.formula_algebra import expand  # formulaic is slow to import.
+
     names = list(dot)
     right, spelled = _with_stand_ins(formula, resolve, names)
     categorical: set[str] = set()
     terms = []
+
+    @cache
+    def factor(text: str) -> FactorSpec:
+        return _factor(ast.parse(text, mode="eval").body, names, categorical)
+
     try:
-        for factors in _expand(right, len(dot)):
-            specs = (_factor(ast.parse(text, mode="eval").body, names, categorical) for text in factors)
-            terms.append(tuple(dict.fromkeys(specs)))
+        for factors in expand(right, [f"v{index}_" for index in range(len(dot))], most_terms):
+            terms.append(tuple(dict.fromkeys(map(factor, factors))))
     except (SyntaxError, TypeError, ValueError, RecursionError) as error:
         raise OddsmithError("formula_unreadable", formula=formula, reason=_reason(error, names)) from None
     return Formula(_distinct(terms), categorical, spelled)
@@ -78,13 +104,15 @@ def _reason(error: Exception, names: list[str]) -> object:
 def _with_stand_ins(formula: str, resolve: Callable[[str], str], names: list[str]) -> tuple[str, set[str]]:
     """Each column becomes a plain identifier, so that any name works anywhere and `. - typo` is an error."""
     spelled = set()
-    left = _OUTCOME.match(formula)
+    left = _left_side(formula)
     start = left.end() if left else 0
 
     def stand_in(found: re.Match[str]) -> str:
         word = found["quoted"] or found["bare"]
         span = (start + found.start(), start + found.start() + len(found["bare"] or found[0]))
-        if found["number"] or found["bare"] == "." or (found["after"] or "").endswith("="):
+        if found["number"]:
+            return unicodedata.normalize("NFKC", found[0])
+        if found["bare"] == "." or (found["after"] or "").endswith("="):
             return found[0]
         if found["after"] and word not in _FUNCTIONS:
             advice = Message(f"advice.formula.{_INSTEAD.get(word, 'brackets')}")
@@ -100,7 +128,7 @@ def _with_stand_ins(formula: str, resolve: Callable[[str], str], names: list[str
             names.append(column)
         return f"v{names.index(column)}_"
 
-    return _WORD.sub(stand_in, formula[start:]), spelled
+    return _WORD.sub(stand_in, plain_formula(formula, resolve)[start:]), spelled
 
 
 def _pointer(formula: str, span: tuple[int, int]) -> Message:
@@ -109,26 +137,6 @@ def _pointer(formula: str, span: tuple[int, int]) -> Message:
 
     carets = " " * cell_len(formula[: span[0]]) + "^" * cell_len(formula[span[0] : span[1]])
     return Message("formula.pointer", formula=formula, carets=carets)
-
-
-def _expand(right: str, dot_columns: int) -> list[list[str]]:
-    """The factors of each term, main effects first."""
-    from formulaic.errors import FormulaicError
-    from formulaic.parser import DefaultFormulaParser
-
-    crossings = right.count("*") - 2 * right.count("**")
-    if 2**crossings > _MOST_TERMS and "+" not in right:
-        raise OddsmithError("formula_too_many_terms", most=_MOST_TERMS)
-    parser = DefaultFormulaParser(feature_flags=DefaultFormulaParser.FeatureFlags.TWOSIDED)
-    context = {"__formulaic_variables_available__": [f"v{index}_" for index in range(dot_columns)]}
-    try:
-        parsed: Any = parser.get_terms(f"outcome ~ {right}", context=context)
-    except FormulaicError as error:
-        raise ValueError(str(error).replace("outcome ~ ", "")) from None
-    terms = [[factor.expr for factor in term.factors] for term in parsed.rhs]
-    if ["1"] not in terms:
-        raise OddsmithError("formula_no_intercept")
-    return sorted((term for term in terms if term != ["1"]), key=len)
 
 
 def _factor(node: ast.expr, names: list[str], categorical: set[str]) -> FactorSpec:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import msgspec
 
 from oddsmith.design.factors import factor_name
-from oddsmith.design.formula import Formula, outcome_of, parse_formula
+from oddsmith.design.formula import Formula, outcome_of, parse_formula, plain_formula
 from oddsmith.design.specification import FactorSpec, TermSpec, term_name
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.fitting.job import Job
@@ -59,7 +59,9 @@ def _update_formula(formula: str, resolve: Callable[[str], str], terms: list[Ter
     spelled = {names(term) for term in parse_formula(formula, resolve, ["."]).terms}
     quoted = [[factor_name(f"`{factor.column}`", factor.function) for factor in term] for term in terms]
     dot = f"({' + '.join(map(':'.join, quoted)) or 1})"
-    expanded = _QUOTED_OR_DOT.sub(lambda found: dot if found[0] == "." else found[0], formula)
+    expanded = _QUOTED_OR_DOT.sub(
+        lambda found: dot if found[0] == "." else found[0], plain_formula(formula, resolve)
+    )
     parsed = parse_formula(expanded, resolve, [])
     kept = {names(term): term for term in terms if names(term) not in spelled}
     return replace(parsed, terms=[kept.get(names(term), term) for term in parsed.terms])
