@@ -4,8 +4,12 @@
 # name is imported at first use, so that `import oddsmith` and the command's help are instant.
 
 import ast
+import os
 from importlib import import_module
 from pathlib import Path
+from types import FunctionType
+
+_FIRST_PROCESS = os.getpid()  # By which `process.py` knows a fork.
 
 _MODULES = {
     alias.name: statement.module
@@ -19,8 +23,12 @@ __all__ = sorted(_MODULES)
 def __getattr__(name: str) -> object:
     if not (module := _MODULES.get(name)):
         raise AttributeError(f"module 'oddsmith' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(module), name)
-    return globals()[name]
+    found = getattr(import_module(module), name)
+    if isinstance(found, FunctionType):
+        found = import_module("oddsmith.api.forks").guard_function(found)
+        found.__module__ = __name__  # Where pickle will find it.
+    globals()[name] = found
+    return found
 
 
 def __dir__() -> list[str]:

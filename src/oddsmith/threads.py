@@ -26,16 +26,24 @@ _ALREADY_HELD = nullcontext()
 
 
 def thread_count() -> int:
-    """`ODDSMITH_THREADS`, else `OMP_NUM_THREADS` (joblib and Dask set it in workers), else every core."""
+    """`ODDSMITH_THREADS`, else `OMP_NUM_THREADS` (joblib and Dask set it in workers), else every core allowed."""
     for variable in ("ODDSMITH_THREADS", "OMP_NUM_THREADS"):
         if (setting := os.environ.get(variable, "")).isdigit():
             return max(1, int(setting))
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return _allowed_cores(os.getpid())
+
+
+@cache
+def _allowed_cores(process: int) -> int:
+    """Within the process's affinity and its container's quota."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def map_in_order(function: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
     """`map` on threads. Only a few results are held at a time, and nested calls run serially."""
-    threads = min(thread_count(), len(tasks))
+    threads = min(thread_count(), len(tasks)) if len(tasks) > 1 else 1
     if threads <= 1 or getattr(_local, "in_pool", False):
         yield from map(function, tasks)
         return
@@ -55,9 +63,9 @@ def map_in_order(function: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
 
 def map_threaded(function: Callable[[T], R], tasks: Iterable[T], *, threaded: bool = True) -> list[R]:
     """A list of results in order. Pass `threaded=False` where the tasks are too small to repay a thread."""
-    if not threaded:
-        return list(map(function, tasks))
     listed = list(tasks)
+    if not threaded or len(listed) <= 1:
+        return list(map(function, listed))
     size = max(1, len(listed) // (_RUNS_PER_THREAD * thread_count()))
     runs = [listed[start : start + size] for start in range(0, len(listed), size)]
     return list(chain.from_iterable(map_in_order(lambda run: list(map(function, run)), runs)))
@@ -85,6 +93,16 @@ def _hold_blas() -> Iterator[None]:
             _blas_holders -= 1
             if _blas_holders == 0:
                 _blas_limit.close()
+
+
+def _renew_blas_lock() -> None:
+    """A thread that held it at a fork is not there to release it."""
+    global _blas_lock
+    _blas_lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_blas_lock)
 
 
 @cache

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 import polars as pl
 
 from oddsmith.api.checks import check_memory, input_files
+from oddsmith.api.forks import guard_methods
 from oddsmith.api.inference_methods import InferenceMethods
 from oddsmith.api.keywords import Every, Unseen, merge_reading
 from oddsmith.api.scoring_methods import DEFAULT_LEVEL, ScoringMethods
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
 TablesByTitle: TypeAlias = Mapping[str, pl.DataFrame]
 
 
+@guard_methods
 class Model(ScoringMethods):
     """A fitted model: everything that needs no training rows. Get one from `oddsmith.load`.
 
@@ -303,6 +305,7 @@ class Model(ScoringMethods):
         return Study(self._record, findings, tables, language, level, interval)
 
 
+@guard_methods
 class Fit(InferenceMethods, ValidationMethods, Model):
     """A `Model` that still has its rows, so it can be tested, validated, calibrated and reported.
 

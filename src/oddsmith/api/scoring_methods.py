@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Protocol
 import polars as pl
 
 from oddsmith.api.checks import ExportFormat, check_memory, input_files
+from oddsmith.api.forks import works_after_fork
 from oddsmith.api.keywords import ColumnNames, Toward, Unseen, merge_reading
 from oddsmith.api.state import ModelState
 from oddsmith.errors import OddsmithError
@@ -58,6 +59,7 @@ class ScoringMethods:
     _state: ModelState
 
     @_typed_like_input
+    @works_after_fork
     def predict(
         self,
         data: Any,
@@ -189,6 +191,7 @@ class ScoringMethods:
         return level if intervals else None
 
     @_typed_like_input
+    @works_after_fork
     def explain(
         self,
         data: Any,
@@ -235,6 +238,7 @@ class ScoringMethods:
         return Explanation(self._state.predictor, select_rows(table, rows), unseen, inputs)
 
     @_typed_like_input
+    @works_after_fork
     def reasons(
         self,
         data: Any,

@@ -9,8 +9,14 @@ BREAK_EVEN = {
     "hashed_cells": 3_000_000,
     "file_bytes": 50_000_000,
 }
+_ONLY_FROM_CACHE = {"hashed_cells"}  # Too small a saving to repay compiling in every process.
 
 
 def repays_numba(**work: float) -> bool:
     """Whether any of these amounts of work, named as in `BREAK_EVEN`, is enough to use the kernels."""
-    return any(amount > BREAK_EVEN[kind] for kind, amount in work.items())
+    kinds = {kind for kind, amount in work.items() if amount > BREAK_EVEN[kind]}
+    if kinds and kinds <= _ONLY_FROM_CACHE:
+        from oddsmith.engine.kernels.jit import CAN_CACHE
+
+        return CAN_CACHE
+    return bool(kinds)

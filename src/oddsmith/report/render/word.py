@@ -27,8 +27,8 @@ from oddsmith.report.table_blocks import TextRow, as_text
 
 _MOST_ROWS = 300
 _TABLE_FONT = 8
-# The frame that called `report`, counted from `word_file`.
-_CALLER = 4
+# The frame that called `report`, counted from `word_file` and past the guard against forks.
+_CALLER = 5
 # In inches, on A4.
 _TEXT_WIDTH, _TALLEST_CHART = 6.85, 8.8
 _LABEL_WIDTH, _WIDEST_WORDS, _TABLE_PADDING = 1.9, 3.2, 0.17
