@@ -1,9 +1,12 @@
 """Which values are taken for codes."""
 
+from functools import reduce
+
 import numpy as np
 import pytest
 
 from oddsmith.design.codes import codes_among, may_hold_codes, new_codes
+from oddsmith.design.glances import Glance, glances_at
 from oddsmith.design.tails import Tails
 
 SHAPES = {
@@ -73,7 +76,13 @@ def column(shape, rows, codes=(), seed=0):
 
 
 def is_screened_in(values):
-    return may_hold_codes(Tails.at_a_glance(values, None, values.min(), values.max()))
+    """Whole, and in batches of which one has nothing but the highest values."""
+    parts = np.array_split(np.sort(values), [len(values) // 3, len(values) - 2])
+    glances = [
+        glances_at([part], part.min(keepdims=True), part.max(keepdims=True), None)[0]
+        for part in (values, *parts)
+    ]
+    return may_hold_codes(glances[0]) and may_hold_codes(reduce(Glance.merge, glances[1:]))
 
 
 @pytest.mark.parametrize("rows", [600, 50_000])

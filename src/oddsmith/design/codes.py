@@ -9,6 +9,7 @@ import re
 
 import numpy as np
 
+from oddsmith.design.glances import FAR_PAST, End, Glance
 from oddsmith.design.tails import Tails
 
 _MOST_AT_AN_END = 6
@@ -26,6 +27,7 @@ _HEAVY_TAIL = 8.0
 _FAR_FROM_ZERO, _FAR_FROM_MOSTLY_ZERO = 0.22, 0.9
 _STEPS_FROM_ZERO = 4
 _LEAST_MEASURED = 8  # Distinct values. With fewer, a 0 or an unusual number may be one more dose or grade.
+_GLANCE_MARGIN = 0.6  # A thin sample only estimates the mean.
 _LEAST_EVEN = 4  # Distinct values that show a scale to be evenly spaced.
 _LONGEST_SCALE = 20
 # A 0 or a -1 that is close to the rest could be a measurement, so it takes this many rows and this share.
@@ -47,22 +49,23 @@ def codes_among(tails: Tails) -> list[float]:
     return sorted(codes)
 
 
-def may_hold_codes(glance: Tails) -> bool:
+def may_hold_codes(glance: Glance) -> bool:
     """Whether a thin sample leaves enough doubt to count the whole column's ends."""
-    if len(glance.values) < 2:
+    if glance.high.extreme <= -glance.low.extreme:
         return False
-    for sign, tails in ((1, glance), (-1, -glance)):
-        values, span = tails.values, tails.values[-1] - tails.values[0]
-        gaps, extreme = np.diff(values[-_MOST_AT_AN_END - 1 :]), sign * values[-1]
-        has_gap = len(gaps) == 1 or gaps.max() > 1.5 * gaps.min()
-        if _is_customary(extreme) and (has_gap or (extreme < 0 and len(glance.values) > 2)):
-            return True
-        if extreme == 0 and len(values) > _LEAST_MEASURED:
-            if gaps[-1] >= _FAR_FROM_ZERO / 2 * abs(tails.without([0.0]).mean) and has_gap:
-                return True
-        elif tails.counts[-1] > 1 and len(gaps) > 1 and gaps.max() >= _WIDE_GAP / 3 * span:
-            return True
-    return False
+    return _is_doubtful(glance.high, 1, glance) or _is_doubtful(glance.low, -1, glance)
+
+
+def _is_doubtful(end: End, sign: int, glance: Glance) -> bool:
+    gap, value = end.extreme - end.next, sign * end.extreme
+    if end.extreme > 0 and value not in (7, 8) and _is_customary(value):
+        return True
+    if gap <= 2 * glance.step:
+        return False
+    if value != 0:
+        return end.rows > 1 and gap >= FAR_PAST * (glance.high.next + glance.low.next)
+    share = _FAR_FROM_MOSTLY_ZERO if glance.zeros > 2 * glance.others else _FAR_FROM_ZERO
+    return gap * glance.others >= _GLANCE_MARGIN * share * abs(glance.total)
 
 
 def new_codes(low: float, high: float) -> list[float]:

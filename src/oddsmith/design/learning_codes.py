@@ -39,7 +39,7 @@ def learn_codes(
         variable
         for name, variable in variables.items()
         if variable.role == "number"
-        and (_known_codes(variable) or variable.gap_level or _is_suspect(stats, name))
+        and (_known_codes(variable) or variable.gap_level or may_hold_codes(stats.glances[name]))
     ]
     if not doubtful:
         return variables, []
@@ -70,10 +70,6 @@ def with_range(variable: Variable, span: Range, *, safeguards: bool) -> Variable
 
 def _known_codes(variable: Variable) -> list[float]:
     return [*variable.codes, *map(limit_number, variable.type.limits)]
-
-
-def _is_suspect(stats: ColumnStats, name: str) -> bool:
-    return name in stats.glances and may_hold_codes(stats.glances[name])
 
 
 def _count_ends(variables: list[Variable], sample: Sample) -> tuple[_Ends, ...]:

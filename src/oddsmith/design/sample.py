@@ -9,9 +9,9 @@ import polars as pl
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.factors import apply_function
+from oddsmith.design.glances import glances_at
 from oddsmith.design.sampling import SamplingDesign
 from oddsmith.design.specification import TermSpec
-from oddsmith.design.tails import Tails
 from oddsmith.design.tallies import ColumnStats, Distribution, LevelTally, Range, Tally
 from oddsmith.design.variables import THREADED_ROWS, Values, Variable, as_numbers, take
 from oddsmith.tables.levels import Labels
@@ -93,15 +93,13 @@ class Sample:
         tallies = dict(
             zip(names, map_threaded(tally, names, threaded=len(self) > THREADED_ROWS), strict=True)
         )
-        glances = {
-            name: Tails.at_a_glance(as_numbers(self.columns[name]), individuals, span.low, span.high)
-            for name, span in tallies.items()
-            if isinstance(span, Range) and variables[name].type.kind != "boolean"
-        }
+        ranges = {name: span for name, span in tallies.items() if isinstance(span, Range)}
+        lows, highs = np.reshape([(span.low, span.high) for span in ranges.values()], (-1, 2)).T
+        glances = glances_at([quantities(name) for name in ranges], lows, highs, individuals)
         curved = {factor.name: factor for term in terms for factor in term if factor.shape != "plain"}
         operands = (apply_function(quantities(spec.column), spec.function) for spec in curved.values())
         curves = dict(zip(curved, (Distribution.of(values, individuals) for values in operands), strict=True))
-        return ColumnStats(tallies, curves, glances)
+        return ColumnStats(tallies, curves, dict(zip(ranges, glances, strict=True)))
 
     def fold_samples(self, function: Callable[["Sample"], T]) -> T:
         return function(self)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.design.tails import Tails
+from oddsmith.design.glances import Glance
 from oddsmith.engine.route import repays_numba
 from oddsmith.tables.levels import Labels
 
@@ -146,12 +146,12 @@ class ColumnStats:
 
     columns: dict[str, Tally]
     curves: dict[str, Distribution]
-    glances: dict[str, Tails]
+    glances: dict[str, Glance]
 
     def __add__(self, other: "ColumnStats") -> "ColumnStats":
         columns = {name: tally + other.columns[name] for name, tally in self.columns.items()}  # type: ignore[operator]
         curves = {name: curve + other.curves[name] for name, curve in self.curves.items()}
-        glances = {name: glance + other.glances[name] for name, glance in self.glances.items()}
+        glances = {name: glance.merge(other.glances[name]) for name, glance in self.glances.items()}
         return ColumnStats(columns, curves, glances)
 
     def __or__(self, newer: "ColumnStats") -> "ColumnStats":

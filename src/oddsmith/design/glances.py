@@ -1,0 +1,92 @@
+"""A column's extremes beside a thin sample of the rest, which clears most columns of holding a code."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.design.tails import as_typed
+
+_GLANCE_ROWS = 512
+# An extreme is counted in the whole column if it lies this far past the sample, as a share of the sample's range.
+FAR_PAST = 1 / 3
+
+
+class End(NamedTuple):
+    """A column's highest value, its rows if it stands out, and the next highest value that was seen."""
+
+    extreme: float
+    rows: float
+    next: float
+
+    def merge(self, other: "End") -> "End":
+        extreme = max(self.extreme, other.extreme)
+        rows = sum(end.rows for end in (self, other) if end.extreme == extreme)
+        others = (value for end in (self, other) for value in (end.extreme, end.next) if value < extreme)
+        return End(extreme, rows, max(others, default=-math.inf))
+
+
+class Glance(NamedTuple):
+    """It can be taken in batches and merged.
+
+    Attributes:
+        low: The end of the column once it is negated.
+        step: The least distance between two values that were seen.
+        zeros, others, total: The rows seen that are 0, the other rows seen, and their sum.
+    """
+
+    high: End
+    low: End
+    step: float
+    zeros: float
+    others: float
+    total: float
+
+    def merge(self, other: "Glance") -> "Glance":
+        sums = (mine + theirs for mine, theirs in zip(self[3:], other[3:], strict=True))
+        return Glance(
+            self.high.merge(other.high), self.low.merge(other.low), min(self.step, other.step), *sums
+        )
+
+
+def glances_at(
+    columns: Sequence[Floats], lows: Floats, highs: Floats, repeats: Floats | None
+) -> list[Glance]:
+    """All at once, since on a small table the calls would cost more than the arithmetic."""
+    if not columns or not len(columns[0]):
+        return [Glance(*[End(-math.inf, 0.0, -math.inf)] * 2, math.inf, 0.0, 0.0, 0.0) for _ in columns]
+    stride = len(columns[0]) // _GLANCE_ROWS | 1
+    seen = np.array([column[::stride] for column in columns], np.float64)
+    weights = np.ones(seen.shape[1]) if repeats is None else repeats[::stride]
+    known = np.where(np.isnan(seen), 0.0, seen)
+    sums = [np.einsum("ci,i->c", values, weights) for values in (seen == 0, known != 0, known)]
+    steps = np.diff(np.sort(seen, axis=1), axis=1)
+    step = steps.min(axis=1, where=steps > 0, initial=math.inf)
+    below = seen.max(axis=1, where=seen < highs[:, None], initial=-math.inf)
+    above = seen.min(axis=1, where=seen > lows[:, None], initial=math.inf)
+    # In a column of two values, each extreme is the other's neighbour.
+    below, above = np.where(lows < highs, [np.maximum(below, lows), np.minimum(above, highs)], [below, above])
+    glances = []
+    by_column = np.column_stack([highs, below, lows, above, step, *sums]).tolist()
+    for column, (high, next_high, low, next_low, *rest) in zip(columns, by_column, strict=True):
+        reach = FAR_PAST * (next_high - next_low)
+        ends = (
+            _end(column, repeats, 1, high, next_high, reach),
+            _end(column, repeats, -1, low, next_low, reach),
+        )
+        glances.append(Glance(*ends, *rest))
+    return glances
+
+
+def _end(
+    column: Floats, repeats: Floats | None, sign: int, extreme: float, inner: float, reach: float
+) -> End:
+    rows = 1.0
+    if extreme not in (0, 1) and abs(extreme - inner) >= reach:
+        is_extreme = column == extreme
+        rows = float(np.count_nonzero(is_extreme) if repeats is None else repeats[is_extreme].sum())
+    if column.dtype == np.float32:
+        extreme, inner = as_typed(np.array([extreme, inner], np.float32)).tolist()
+    return End(sign * extreme, rows, sign * inner)
