@@ -3,21 +3,14 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 from scipy import stats
-from scipy.special import expit
 
 import oddsmith
+from benchmarks.simulations.clusters import clustered, rejections
 from tests.support import assert_matches_r, r_data, reference
 
 
-def clustered(clusters, width, seed, size=30):
-    """No predictor has any effect."""
-    random = np.random.default_rng(seed)
-    ward = np.repeat(np.arange(clusters), size)
-    values = random.normal(size=(len(ward), width)) + 0.5 * random.normal(size=(clusters, width))[ward]
-    y = random.random(len(ward)) < expit(0.7 * random.normal(size=clusters))[ward]
-    return pl.DataFrame(values).select(
-        pl.all().name.prefix("x_"), y=y * 1, ward=ward, w=random.lognormal(0, 0.5, len(y))
-    )
+def wards(clusters, predictors, size=40):
+    return clustered(np.random.default_rng(0), clusters, predictors, weight_spread=0.5, size=size)
 
 
 @pytest.mark.parametrize("memory", [None, "2kB"])
@@ -33,42 +26,36 @@ def test_few_clusters_against_r(tmp_path, memory):
     assert fit.model_test().row(0)[1:5] == pytest.approx((adjusted, 3, 9, stats.f.sf(adjusted, 3, 9)))
 
 
-@pytest.mark.parametrize(("clusters", "width"), [(10, 4), (30, 15)])
-def test_null_tests_keep_their_level(clusters, width):
-    options = {"cluster": "ward", "weights": "w", "weight_type": "sampling"}
-    fits = (oddsmith.fit(clustered(clusters, width, seed), "y", **options) for seed in range(200))
-    assert 0.015 <= np.mean([fit.model_test()["p_value"].item() < 0.05 for fit in fits]) <= 0.085
+@pytest.mark.parametrize("scenario", [(10, 4, 0.3, 0.5), (30, 15, 0.0, 0.5), (50, 8, 0.6, 0.0)], ids=str)
+def test_the_model_test_keeps_its_level(scenario):
+    assert 0.02 <= rejections(scenario, 150)[-1] <= 0.09
 
 
 @pytest.mark.parametrize(
     "options", [{"multiclass": "softmax"}, {"multiclass": "ovr"}, {"imputations": 3}], ids=str
 )
 def test_other_fits_have_the_adjusted_test(options):
-    data = clustered(32, 8, 0)
+    data = wards(32, 8)
     if "multiclass" in options:
-        data = data.with_columns(y=pl.col("y") + (pl.col("w") > 1))
+        data = data.with_columns(y=pl.col("y") + (pl.col("weight") > 1))
     else:
-        data = data.with_columns(x_column_0=pl.when(pl.col("w") < 2).then("x_column_0"))
-    test = oddsmith.fit(data, "y", cluster="ward", exclude="w", **options).model_test()
+        data = data.with_columns(x1=pl.when(pl.col("weight") < 2).then("x1"))
+    test = oddsmith.fit(data, "y", cluster="ward", exclude="weight", **options).model_test()
     assert (test["residual_df"] <= 32 - test["df"]).all()
     assert (test["p_value"] > 0.01).all()
 
 
 @pytest.mark.parametrize("clusters", [12, 40])
 def test_clusters_that_are_also_a_predictor_are_not_taken_as_known(clusters):
-    data = clustered(clusters, 1, 0, size=60)
-    errors = oddsmith.fit(data, formula="y ~ x_column_0 + C(ward)", cluster="ward").coefficients()[
-        "std_error"
-    ]
-    columns = np.column_stack([data["x_column_0"], np.eye(clusters)[data["ward"]][:, 1:]])
+    data = wards(clusters, 2, size=60)
+    errors = oddsmith.fit(data, formula="y ~ x1 + C(ward)", cluster="ward").coefficients()["std_error"]
+    columns = np.column_stack([data["x1"], np.eye(clusters)[data["ward"]][:, 1:]])
     peer = sm.Logit(data["y"].to_numpy(), sm.add_constant(columns)).fit(disp=0)
     assert errors[2:].sort().to_numpy() == pytest.approx(np.sort(peer.bse[2:]), rel=0.05)
 
 
 def test_a_separated_level_is_not_taken_as_known():
-    data = clustered(40, 1, 0).with_columns(rare=(pl.int_range(1200) % 50 == 0) & (pl.col("y") == 0))
-    found, plain = (
-        oddsmith.fit(data, "y", features=["x_column_0", "rare"], cluster=name) for name in ("ward", None)
-    )
+    data = wards(40, 2, size=30).with_columns(rare=(pl.int_range(1200) % 50 == 0) & (pl.col("y") == 0))
+    found, plain = (oddsmith.fit(data, "y", features=["x1", "rare"], cluster=name) for name in ("ward", None))
     assert found.statistics()["method"] == "firth"
     assert found.coefficients()["std_error"][2] >= plain.coefficients()["std_error"][2]

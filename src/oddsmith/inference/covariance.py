@@ -56,6 +56,16 @@ def jackknife_uncertainty(optimum: Optimum) -> Uncertainty:
     return _in_layout(optimum, "cluster", _cluster_covariance(optimum, meat, by_jackknife=True), None)
 
 
+def cluster_sizes(optimum: Optimum) -> Floats:
+    """The weight of each."""
+    return optimum.problem.rows.fold(_block_sizes).cluster_scores[:, 0]
+
+
+def _block_sizes(block: Block) -> Meat:
+    sampling: SamplingDesign = block.sampling
+    return sampling.meat(block.row_weights()[:, None])
+
+
 def _in_layout(optimum: Optimum, kind: CovarianceKind, covariance: Floats, df: float | None) -> Uncertainty:
     if not optimum.problem.basis.is_identity:
         covariance = optimum.to_layout @ covariance @ optimum.to_layout.T

@@ -13,7 +13,7 @@ from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.optimum import Optimum
 from oddsmith.errors import require_choice
 from oddsmith.inference.coefficients import p_columns, result_table
-from oddsmith.inference.covariance import FEW_CLUSTERS, jackknife_uncertainty
+from oddsmith.inference.covariance import FEW_CLUSTERS, cluster_sizes, jackknife_uncertainty
 from oddsmith.inference.distributions import chi_square_log_p, f_log_p
 from oddsmith.inference.intervals.delta_method import estimates_by_set
 from oddsmith.inference.margins import higher_order_terms
@@ -30,8 +30,9 @@ _RowLabels: TypeAlias = dict[str, list[str]]
 
 # Rows times coefficients times refits, beyond which "auto" takes Wald's test, which needs no refit.
 _MOST_REFIT_WORK = 2e8
-# With fewer clusters than this for each constraint, a test on their plain sandwich rejects too often.
-_CLUSTERS_PER_CONSTRAINT = 5
+# A joint test on the plain sandwich needs so many equal clusters for each constraint, and more in proportion to
+# the squared coefficient of variation of their sizes. With fewer, it rejected 9% to 19% of true hypotheses.
+_EQUAL_CLUSTERS, _MORE_IF_UNEQUAL, _AMPLE_CLUSTERS = 5, 30, 100
 # The jackknife holds each cluster's information: 400 MB at most.
 _MOST_JACKKNIFE_CELLS = 5e7
 
@@ -112,7 +113,10 @@ def _needs_jackknife(fitted: FitResult, count: int) -> bool:
     """With fewer than `FEW_CLUSTERS`, the record holds the jackknife already."""
     clusters, optima = fitted.record.statistics.clusters or 0, fitted.complete.optima
     is_affordable = bool(optima) and clusters * optima[0].problem.size ** 2 <= _MOST_JACKKNIFE_CELLS
-    return is_affordable and FEW_CLUSTERS <= clusters < _CLUSTERS_PER_CONSTRAINT * count
+    if count == 1 or not (is_affordable and FEW_CLUSTERS <= clusters < _AMPLE_CLUSTERS * count):
+        return False
+    sizes = cluster_sizes(optima[0])
+    return bool(clusters < count * (_EQUAL_CLUSTERS + _MORE_IF_UNEQUAL * sizes.var() / sizes.mean() ** 2))
 
 
 def _jackknifed(fit: FitResult, constraints: Floats, pooled: FitResult) -> Floats:

@@ -1,5 +1,9 @@
 """64-bit keys for cells, equal where the cells are, on every machine. The hashes of polars change with its version."""
 
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -16,6 +20,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _WORD = 8
 _WORD_MASKS = np.array([2 ** (8 * length) - 1 for length in range(_WORD + 1)], np.uint64)
 _BLOCK = 1 << 15
+_MOST_REMEMBERED = 100
 
 
 def scramble(keys: Ints) -> Ints:
@@ -33,6 +38,24 @@ def scramble(keys: Ints) -> Ints:
 def join_keys(first: Ints, second: Ints) -> Ints:
     """A key for each pair."""
     return scramble(first * _GOLDEN + second)
+
+
+def quick_row_keys(columns: Sequence[Floats | Labels]) -> Ints:
+    """A key for each row in few steps for each cell. Zeros of two signs, and NaNs of two kinds, may differ."""
+    names = [_name_keys(values) if isinstance(values, Labels) else None for values in columns]
+    arrays: list[Any] = [values.codes if isinstance(values, Labels) else values for values in columns]
+    keys = np.zeros(len(arrays[0]), np.uint64)
+    for start in range(0, len(keys), _BLOCK):
+        block = keys[start : start + _BLOCK]
+        for values, name_keys in zip(arrays, names, strict=True):
+            cells = values[start : start + _BLOCK]
+            if name_keys is None:
+                bits = cells.astype(np.float64, copy=False).view(np.uint64)
+                block += bits ^ (bits >> np.uint64(32))  # A round number has only its high bits set.
+            else:
+                block += name_keys.take(cells, mode="wrap")
+            block *= _GOLDEN
+    return scramble(keys)
 
 
 def number_bits(numbers: Floats) -> Ints:
@@ -54,15 +77,21 @@ def whole_number_keys(numbers: Ints) -> Ints:
 
 
 def text_keys(texts: pl.Series) -> Ints:
-    """Each text's bytes are taken in eight at a time. Null and empty text are `BLANK`."""
+    """Null and empty text are `BLANK`."""
     texts = texts.cast(pl.String).fill_null("")
+    starts = range(0, max(len(texts), 1), _BLOCK)
+    return np.concatenate([_block_text_keys(texts.slice(start, _BLOCK)) for start in starts])
+
+
+def _block_text_keys(texts: pl.Series) -> Ints:
+    """Each text's bytes are taken in eight at a time."""
     left = texts.str.len_bytes().to_numpy().astype(np.int64)
     content = texts.str.join("").cast(pl.Binary).item() + bytes(_WORD)
     words = np.ndarray(len(content) - _WORD + 1, "<u8", content, strides=(1,))
     keys, starts = left.astype(np.uint64), left.cumsum() - left
     rows: Ints | slice = slice(None)
     while len(left):
-        keys[rows] = join_keys(keys[rows], words[starts] & _WORD_MASKS[np.minimum(left, _WORD)])
+        keys[rows] = join_keys(keys[rows], words[starts] & _WORD_MASKS.take(left, mode="clip"))
         if len(longer := np.flatnonzero(left > _WORD)) < len(left):
             rows = longer if isinstance(rows, slice) else rows[longer]
             left, starts = left[longer], starts[longer]
@@ -71,7 +100,20 @@ def text_keys(texts: pl.Series) -> Ints:
 
 
 def label_keys(labels: Labels) -> Ints:
-    return np.append(text_keys(pl.Series(labels.names, dtype=pl.String)), BLANK)[labels.codes]
+    return _name_keys(labels)[labels.codes]
+
+
+def _name_keys(labels: Labels) -> Ints:
+    """By code, and so last for a missing value."""
+    return (_remembered_keys if len(labels.names) <= _MOST_REMEMBERED else _keys_of_names)(labels.names)
+
+
+def _keys_of_names(names: tuple[str, ...]) -> Ints:
+    return np.append(text_keys(pl.Series(names, dtype=pl.String)), BLANK)
+
+
+# Batch after batch has the same few levels.
+_remembered_keys = lru_cache(maxsize=256)(_keys_of_names)
 
 
 def cell_keys(column: pl.Series) -> Ints:

@@ -163,3 +163,15 @@ def test_a_column_that_is_blank_at_first_stops_the_fit_only_if_it_would_be_used(
         assert oddsmith.fit(tmp_path / "late.csv", "y", memory="50kB").coefficients()["term"][
             1:
         ].to_list() == ["age"]
+
+
+@pytest.mark.parametrize("clusters", [3, 25, 400])
+def test_the_sample_is_small_and_the_hold_out_whole_with_any_number_of_clusters(tmp_path, clusters):
+    data = loans(20_000).select(*FEATURES, "y", ward=pl.int_range(20_000) % clusters)
+    data.write_parquet(tmp_path / "rows.parquet")
+    fit = oddsmith.fit(tmp_path / "rows.parquet", **PLAIN, cluster="ward", memory="500kB")
+    sample, (record, held) = fit._fit_result.sample, fit._fit_result.refit_holdout()
+    assert 3000 < len(sample) < 5000
+    held_wards = data["ward"].gather(held.row_numbers - 1).implode()
+    others = oddsmith.fit(data.filter(~pl.col("ward").is_in(held_wards)), **PLAIN)
+    assert record.coefficients[0] == pytest.approx(others.coefficients()["estimate"].to_numpy(), rel=1e-5)

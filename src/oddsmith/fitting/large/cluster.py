@@ -173,7 +173,9 @@ def _load_share(read: _Read, setup: Setup, piece: Any, index: int) -> WorkerPart
     parts, survey = [], None
     for table in read(piece, setup):
         try:
-            part, part_survey = survey_table(table, setup, index) if len(table.frame) else (None, None)
+            part, part_survey = (
+                survey_table(table, setup, survey, index) if len(table.frame) else (None, None)
+            )
         except OddsmithError as error:
             place = table.source or Message("place.partition", index=index)
             raise OddsmithError("in_part", part=place, error=error) from None

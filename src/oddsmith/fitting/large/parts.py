@@ -106,8 +106,8 @@ def read_until_borne_out(
     return setup, survey, store
 
 
-def survey_table(table: Table, setup: Setup, share: int = 0) -> tuple[Part, Survey]:
-    """`share` tells apart the readers that each number their rows from 1."""
+def survey_table(table: Table, setup: Setup, earlier: Survey | None, share: int = 0) -> tuple[Part, Survey]:
+    """`earlier` surveys this reader's batches so far. `share` tells apart readers that each count rows from 1."""
     recipe = setup.recipe
     _check_still_unused(table, setup)
     every_row = extract(table, setup.plan, recipe)
@@ -136,7 +136,7 @@ def survey_table(table: Table, setup: Setup, share: int = 0) -> tuple[Part, Surv
     weights = sample.sampling.sampling_weights
     weight = 0.0 if weights is None else float(weights.sum())
     profiles = setup.screen.watchlist.profile(table.frame)
-    sketch = setup.sketch(table, every_row, is_whole=False)
+    sketch = setup.sketch(table, every_row, earlier.sketch if earlier else None)
     clusters = None if sample.sampling.clusters is None else KeySample.of(sample.sampling.clusters, {})
     survey = Survey(
         Attrition.of(every_row), stats, len(sample), weight, table.findings, profiles, sketch, clusters

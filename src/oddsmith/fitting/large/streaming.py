@@ -93,7 +93,7 @@ def prepare_stream(
         tables = table_batches(data, reading, as_text=code_columns(recipe), batch_bytes=batch_bytes(memory))
         for table in with_progress(tables, size):
             setup = setup or Setup.of(table, recipe, known)
-            part, part_survey = survey_table(table, setup)
+            part, part_survey = survey_table(table, setup, survey)
             survey = part_survey if survey is None else survey + part_survey
             if part_survey.rows:
                 store.append(part)

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import polars as pl
 
-from oddsmith.arrays import Ints
+from oddsmith.arrays import Floats, Ints
 from oddsmith.design.variables import Values, take
 from oddsmith.fitting.prepare.extraction import Extract
 from oddsmith.fitting.prepare.identifiers import LEAST_CLUSTERS
@@ -22,15 +21,17 @@ from oddsmith.tables.keys import (
     label_keys,
     number_bits,
     numbers_from_bits,
-    scramble,
+    quick_row_keys,
 )
-from oddsmith.tables.levels import Labels, is_compound, numbers_of
+from oddsmith.tables.levels import Labels, is_compound, labels_of, numbers_of
 from oddsmith.tables.table import Table
 
 # Fewer copies than this, in number or as a share of the rows, change a standard error by under 5%.
 _LEAST_COPIES, _LEAST_SHARE = 10, 0.05
 # Rows must repeat this many times as often as their near neighbours say that they would by chance.
 _BEYOND_CHANCE = 3.0
+# So many rows are drawn that the least share of copies would show 20 pairs, and 3 or fewer once in 300,000 times.
+_PAIRS_EXPECTED, _PAIRS_BY_CHANCE = 20, 3
 _FEWEST_KEPT, _MOST_KEPT, _KEPT_CELLS = 5_000, 20_000, 250_000
 # Columns that tell apart this share of the rows at a glance have a million combinations or more.
 _NEARLY_UNIQUE = 0.999
@@ -81,8 +82,9 @@ class CopySearch:
         search = CopySearch(modelled, unused, numeric, [])
         seen = len(glance(table.frame.to_series()))
         joint: Ints = np.zeros(seen, np.uint64)
-        told_apart, counts = 1, []
-        for name in sorted(modelled, key=lambda name: not table.frame[name].dtype.is_float()) + unused:
+        counts: list[int] = []
+        told_apart = 1
+        for name in _finest_first(table, modelled) + _finest_first(table, unused):
             if len(counts) == len(modelled) and not _is_small_grid(counts, len(table.frame)):
                 break  # An unused column would part the copies of a join that brought it in.
             keys = _column_keys(column := glance(table.frame[name]))
@@ -97,15 +99,15 @@ class CopySearch:
                 return search
         return None if _is_small_grid(counts, len(table.frame)) or not search.witnesses else search
 
-    def sketch(self, table: Table, rows: Extract, *, is_whole: bool) -> RowSketch | None:
-        """None where a whole table is cleared by its witnesses alone."""
-        columns, count = self.modelled + self.unused, len(table.frame)
-        first, *others = (_keys(table, rows, name, slice(None)) for name in self.witnesses)
-        witnesses = reduce(join_keys, others, scramble(first))
-        ceiling = min(KEY_COUNT - 1, KEY_COUNT * _most_kept(len(columns) + 1) // count)
+    def sketch(self, table: Table, rows: Extract, earlier: RowSketch | None = None) -> RowSketch:
+        """Rows that the `earlier` batches' sketch could not take are passed over at once."""
+        columns, read = self.modelled + self.unused, rows.sample.columns
+        witnesses = quick_row_keys(
+            [_numbers_or_labels(read.get(name), table.frame[name]) for name in self.witnesses]
+        )
+        ceiling = KEY_COUNT * _most_kept(len(columns) + 1) // len(table.frame)
+        ceiling = min(ceiling, earlier.ceiling if earlier else KEY_COUNT - 1)
         kept = np.flatnonzero(witnesses < np.uint64(ceiling))
-        if is_whole and not _are_many(len(kept), len(np.unique(witnesses[kept]))):
-            return None
         outcome = _value_keys(take(rows.sample.outcome if rows.labels is None else rows.labels, kept))
         cells = np.array([*(_keys(table, rows, name, kept) for name in columns), outcome])
         return RowSketch(witnesses[kept], cells, ceiling)
@@ -139,6 +141,33 @@ class CopySearch:
         steps = np.diff(np.unique(numbers_from_bits(cells[cells != BLANK])))
         taken = np.count_nonzero(steps < _NEXT_STEP * steps.min(initial=np.inf))
         return bool(_BEYOND_CHANCE * taken >= sketch.ceiling / KEY_COUNT * len(steps))
+
+
+def lacks_copies(table: Table, modelled: list[str]) -> bool:
+    """Clears most whole tables from a few of their rows: a share f of the rows holds f² of the pairs of copies."""
+    count = len(table.frame)
+    size = min(count, math.ceil(math.sqrt(_PAIRS_EXPECTED * count / _LEAST_SHARE)))
+    rows: Ints = np.sort(np.random.default_rng(0).choice(count, size, replace=False))
+    keys: Ints = np.zeros(size, np.uint64)
+    for name in _finest_first(table, modelled):
+        keys = join_keys(keys, _column_keys(table.frame[name].gather(rows)))
+        is_tied = _others_alike(keys) > 0
+        rows, keys = rows[is_tied], keys[is_tied]
+        if len(rows) <= 2 * _PAIRS_BY_CHANCE:
+            return True
+    return False
+
+
+def _finest_first(table: Table, names: list[str]) -> list[str]:
+    """As far as their types tell."""
+    dtypes = table.frame.schema
+    return sorted(names, key=lambda name: (not dtypes[name].is_float(), not dtypes[name].is_numeric()))
+
+
+def _numbers_or_labels(values: Values | None, column: pl.Series) -> Floats | Labels:
+    if isinstance(values, np.ndarray | Labels):
+        return values
+    return numbers_of(column) if column.dtype.is_numeric() else labels_of(column)
 
 
 def _keys(table: Table, rows: Extract, name: str, chosen: Ints | slice) -> Ints:

@@ -1,11 +1,12 @@
 """Finds the identifier whose rows belong together, such as a patient's visits."""
 
+import re
 from collections.abc import Mapping
 
 import polars as pl
 
 from oddsmith.fitting.prepare.column_names import is_named_as_index, unit_naming
-from oddsmith.fitting.prepare.profiles import ColumnProfile, Wording, glance
+from oddsmith.fitting.prepare.profiles import ColumnProfile, Wording
 from oddsmith.model.record import Repeats
 from oddsmith.tables.levels import is_compound
 from oddsmith.tables.table import Table
@@ -18,6 +19,7 @@ _SMALL_COUNT, _UNEVEN = 40, 10
 # Numbers that were handed out in turn fill this much of their range. Amounts leave more gaps.
 _DENSE = 0.25
 _FIRST_CELLS = 20
+_DIGITS_OR_AT = re.compile(r"[0-9]{3}|@|[0-9a-fA-F-]{24}")
 
 
 def may_name_units(table: Table, name: str) -> bool:
@@ -30,8 +32,8 @@ def may_name_units(table: Table, name: str) -> bool:
 
 def _has_digits_or_at(texts: pl.Series) -> bool:
     """Clears most text at no cost: words, and a few levels."""
-    cells = set(glance(texts, _FIRST_CELLS).to_list()) - {None}
-    if not cells or not all("@" in cell or any(map(str.isdigit, cell)) for cell in cells):
+    cells = set(texts.head(_FIRST_CELLS).to_list()) - {None} or set(texts.drop_nulls().head(_FIRST_CELLS))
+    if not cells or not all(_DIGITS_OR_AT.search(cell) for cell in cells):
         return False
     wording = Wording.of(pl.Series(list(cells)))
     return max(wording.opaque, wording.serial) >= _NEARLY_ALL * len(cells)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from oddsmith.arrays import Floats, Ints, add_fields
+from oddsmith.arrays import Ints, add_fields
 from oddsmith.tables.keys import BLANK, KEY_COUNT, cell_keys
 from oddsmith.tables.levels import numbers_of
 from oddsmith.tables.spellings import PADDING
@@ -18,6 +18,7 @@ GLANCE = 2000
 FEW_LEVELS = 20
 # Past this many values, those with the lowest keys stand for all.
 _MOST_KEYS = 1 << 16
+_SPARE = 1.1
 _WORDING_CELLS = 500
 _LAST_KEY = np.uint64(KEY_COUNT - 1)
 # A UUID, a digest or an e-mail address.
@@ -52,8 +53,8 @@ class KeySample:
     @staticmethod
     def of(keys: Ints, partners: Mapping[str, Ints]) -> "KeySample":
         is_kept = keys != BLANK
-        if len(keys) > 4 * _MOST_KEYS:  # Where few values repeat, the lowest are among few rows.
-            is_low = is_kept & (keys < np.uint64(2 * _MOST_KEYS * KEY_COUNT // len(keys)))
+        if len(keys) > 2 * _MOST_KEYS:  # Where few values repeat, the lowest are among few rows.
+            is_low = is_kept & (keys < np.uint64(int(_SPARE * _MOST_KEYS * KEY_COUNT / len(keys))))
             if len((sample := KeySample._of_rows(keys, partners, is_low.nonzero()[0])).keys) == _MOST_KEYS:
                 return sample
         return KeySample._of_rows(keys, partners, is_kept.nonzero()[0])
@@ -83,7 +84,15 @@ class KeySample:
         }
         return KeySample(keys[starts[:_MOST_KEYS]], by_key(np.add, self.counts), partners)
 
+    def _first(self, count: int) -> "KeySample":
+        partners = {
+            name: (least[:count], greatest[:count]) for name, (least, greatest) in self.partners.items()
+        }
+        return KeySample(self.keys[:count], self.counts[:count], partners)
+
     def __add__(self, other: "KeySample") -> "KeySample":
+        if len(self.keys) == _MOST_KEYS and len(other.keys) and other.keys[-1] > self.keys[-1]:
+            other = other._first(int(other.keys.searchsorted(self.keys[-1], "right")))
         partners = {
             name: (np.append(least, other.partners[name][0]), np.append(greatest, other.partners[name][1]))
             for name, (least, greatest) in self.partners.items()
@@ -107,6 +116,9 @@ class KeySample:
         return bool((least >= greatest).all())
 
 
+_NO_KEYS = KeySample(np.empty(0, np.uint64), np.empty(0, np.int64), {})
+
+
 @dataclass(frozen=True)
 class NumberSpan:
     """`total` wraps round at 2^64, and is of use only where the numbers are whole."""
@@ -117,12 +129,14 @@ class NumberSpan:
     is_whole: bool = True
 
     @staticmethod
-    def of(numbers: Floats) -> "NumberSpan":
-        with np.errstate(invalid="ignore"):
-            whole = numbers.astype(np.int64)
-        low, high = float(numbers.min(initial=np.inf)), float(numbers.max(initial=-np.inf))
-        is_whole = np.array_equal(whole, numbers) or bool((np.floor(numbers) == numbers).all())
-        return NumberSpan(low, high, int(whole.sum()), is_whole and np.isfinite(numbers).all().item())
+    def of(column: pl.Series) -> "NumberSpan":
+        """Of a column of numbers with no blanks."""
+        if not len(column):
+            return NumberSpan()
+        low, high = numbers_of(pl.Series([column.min(), column.max()])).tolist()
+        whole = column.cast(pl.Int64, strict=False)
+        is_whole = column.dtype.is_integer() or bool(whole.eq_missing(column).all())
+        return NumberSpan(low, high, int(whole.sum()), is_whole)
 
     def __add__(self, other: "NumberSpan") -> "NumberSpan":
         low, high = min(self.low, other.low), max(self.high, other.high)
@@ -192,31 +206,37 @@ class Watchlist:
         units = {name: _without_blank_text(frame[name]) for name in self.units}
         keys = {name: cell_keys(column) for name, column in units.items()}
 
-        def values(column: pl.Series) -> KeySample:
-            if column.name in keys:
-                return KeySample.of(
-                    keys[column.name], {name: keys[name] for name in keys.keys() - {column.name}}
-                )
-            if column.name in self.spanned:
-                return KeySample(np.empty(0, np.uint64), np.empty(0, np.int64), {})
-            is_cleared = column.name in self.glanced and has_few_levels(column)
-            return KeySample.of(cell_keys(glance(column) if is_cleared else column), {})
+        def profile(name: str) -> ColumnProfile:
+            column = units[name] if name in units else frame[name]
+            if name in keys:
+                partners = {other: keys[other] for other in keys if other != name}
+                return _profile(column, KeySample.of(keys[name], partners))
+            if name in self.spanned:
+                return _profile(column, _NO_KEYS)
+            if name in self.glanced and has_few_levels(column):
+                return ColumnProfile(len(column), column.count(), _NO_KEYS, NumberSpan(), Wording())
+            return _profile(column, KeySample.of(cell_keys(column), {}))
 
-        names = dict.fromkeys([*self.units, *self.counted, *self.spanned, *self.glanced])
-        columns = (units[name] if name in units else frame[name] for name in names)
-        return {column.name: _profile(column, values(column)) for column in columns}
+        return {
+            name: profile(name)
+            for name in dict.fromkeys([*self.units, *self.counted, *self.spanned, *self.glanced])
+        }
 
 
 def _without_blank_text(column: pl.Series) -> pl.Series:
-    is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
-    return column.cast(pl.String).str.strip_chars(PADDING).replace("", None) if is_text else column
+    """Trimming costs as much as all the rest, so it is done only where a glance finds the need."""
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return column
+    texts = column.cast(pl.String)
+    is_trim = (cells := glance(texts)).str.strip_chars(PADDING).equals(cells)
+    return (texts if is_trim else texts.str.strip_chars(PADDING)).replace("", None)
 
 
 def _profile(column: pl.Series, values: KeySample) -> ColumnProfile:
     profile = ColumnProfile(len(column), column.count(), values, NumberSpan(), Wording())
     if not column.dtype.is_numeric():
         return replace(profile, wording=Wording.of(column)) if profile.cells else profile
-    numbers = numbers_of(column.drop_nulls().drop_nans())
+    numbers = column.drop_nulls().drop_nans()
     return replace(profile, cells=len(numbers), span=NumberSpan.of(numbers))
 
 

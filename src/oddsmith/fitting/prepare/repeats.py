@@ -41,8 +41,8 @@ def repeat_keys(repeats: Repeats, table: Table, share: int = 0) -> Ints:
 
 def repeat_codes(repeats: Repeats, table: Table) -> Ints:
     """Each row's cluster from 0. A plain identifier has the codes, and so the folds, that `cluster=` gives it."""
-    if repeats.as_cluster:
-        return labels_of(table.frame[repeats.as_cluster]).codes
+    if repeats.as_cluster and (codes := labels_of(table.frame[repeats.as_cluster]).codes).min() >= 0:
+        return codes
     return np.unique(repeat_keys(repeats, table), return_inverse=True)[1]
 
 

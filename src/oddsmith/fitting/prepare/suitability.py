@@ -35,6 +35,7 @@ _PROSE_BYTES, _PROSE_GAPS = 40, 3
 _LEAST_COUNTED, _LONG_RUN = 10, 200
 # An index repeats where so many tables, at most, were stacked before it was saved.
 _MOST_STACKED = 4
+_FIRST_CELLS = 50
 # R's row names start within so many of their mean gaps of zero. Coordinates and amounts start anywhere.
 _MOST_GAPS_AT_START = 20
 # Such as C123 or A/5 21171, but not an amount in a currency, such as CAD 500.
@@ -212,6 +213,9 @@ def _whole_numbers(column: pl.Series) -> Floats:
 
 
 def _may_count_rows(column: pl.Series) -> bool:
+    first = column.head(_FIRST_CELLS).to_list()
+    if len(set(first)) < len(first):  # Most columns are cleared by these few.
+        return False
     return len(_whole_numbers(column)) >= min(len(column), GLANCE // 2)
 
 

@@ -15,7 +15,7 @@ from oddsmith.findings import Finding
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.model_matrix import TrainingRows
 from oddsmith.fitting.prepare.attrition import Admission, Attrition
-from oddsmith.fitting.prepare.copies import CopySearch, RowSketch
+from oddsmith.fitting.prepare.copies import CopySearch, RowSketch, lacks_copies
 from oddsmith.fitting.prepare.extraction import Extract, extract
 from oddsmith.fitting.prepare.identifiers import repeated_identifiers
 from oddsmith.fitting.prepare.profiles import ColumnProfile, glance
@@ -69,7 +69,7 @@ class Setup:
         plan, findings = plan_for(recipe, table, known.verdicts)
         # Copies share their cluster, and folds already keep together the copies of a text.
         is_grouped = recipe.cluster or recipe.text or (known.repeats and known.repeats.kind == "identifier")
-        search = None if is_grouped else _copy_search(table, recipe, plan, known.verdicts)
+        search = None if is_grouped else _copy_search(table, recipe, plan, known.verdicts, is_whole=is_whole)
         # Rows in batches keep no table, so the columns that `by` may name are kept with them.
         subgroups = (
             [] if is_whole else [name for name in recipe.exclude if _may_be_subgroups(table.frame[name])]
@@ -81,8 +81,8 @@ class Setup:
         """Those that are made clusters."""
         return self.conclusions.repeats if self.recipe.safeguards else None
 
-    def sketch(self, table: Table, rows: Extract, *, is_whole: bool) -> RowSketch | None:
-        return self.copy_search.sketch(table, rows, is_whole=is_whole) if self.copy_search else None
+    def sketch(self, table: Table, rows: Extract, earlier: RowSketch | None = None) -> RowSketch | None:
+        return self.copy_search.sketch(table, rows, earlier) if self.copy_search else None
 
     def conclude(self, profiles: dict[str, ColumnProfile], sketch: RowSketch | None) -> Conclusions:
         """From what was gathered of all the rows."""
@@ -130,8 +130,12 @@ def _may_be_subgroups(column: pl.Series) -> bool:
     return not is_compound(column.dtype) and glance(column).n_unique() <= MOST_SUBGROUPS
 
 
-def _copy_search(table: Table, recipe: Recipe, plan: Plan, verdicts: Verdicts) -> CopySearch | None:
+def _copy_search(
+    table: Table, recipe: Recipe, plan: Plan, verdicts: Verdicts, *, is_whole: bool
+) -> CopySearch | None:
     modelled = [*plan.variables, *(name for name in recipe.roles.values() if name != recipe.target)]
+    if is_whole and lacks_copies(table, modelled):
+        return None
     counters = [name for name, why in verdicts.unfit.items() if why in ("identifier", "row_index")]
     passed_over = {recipe.target, *modelled, *counters}
     return CopySearch.of(
@@ -164,7 +168,7 @@ def prepare_table(table: Table, recipe: Recipe, reading: ReadOptions | None = No
     announce("fitting")
     setup = Setup.of(table, recipe, is_whole=True)
     every_row = extract(table, setup.plan, setup.recipe)
-    sketch = setup.sketch(table, every_row, is_whole=True)
+    sketch = setup.sketch(table, every_row)
     setup = replace(setup, conclusions=setup.with_copies(setup.conclusions, sketch))
     if setup.repeats:
         clustered = every_row.sample.with_sampling(clusters=repeat_codes(setup.repeats, table))
