@@ -13,7 +13,7 @@ from tests.report.reading import german, prose, workbook
 from tests.support import BUNDLED, DATA, GERMAN, HARD_CASES, command, reference
 from tests.synthetic import FEATURES, loans
 
-GAPPY = loans().with_columns(pl.when(pl.col("count") > 1).then("age"))
+GAPPY = loans().with_columns(pl.when(pl.int_range(pl.len()) % 3 > 0).then("age"))
 REVIEWS = loans().with_columns(
     review=pl.format("{} service {}", pl.col("y").replace_strict({0: "slow", 1: "kind"}), "branch")
 )
@@ -32,13 +32,13 @@ KINDS = {
     ),
     "sampling": (
         {"weights": "survey", "weight_type": "sampling"},
-        ["design-based", "All figures are weighted"],
+        ["design-based", "Counts are unweighted", "Log pseudo-likelihood", "sums of weights"],
         ["AIC"],
     ),
     "clusters": (
         {"cluster": "branch"},
         ["60 clusters by branch", "cluster-robust", "one side of each split"],
-        [],
+        ["AIC"],
     ),
     "trials": (
         {"target": "events", "trials": "trials"},

@@ -1,6 +1,7 @@
 """The command and the Python in a report really make its model again."""
 
 import json
+import shlex
 import shutil
 import subprocess
 
@@ -9,7 +10,7 @@ import polars as pl
 import pytest
 
 import oddsmith
-from tests.report.reading import workbook
+from tests.report.reading import sheets, workbook
 from tests.support import GERMAN, command, require
 from tests.synthetic import FEATURES, loans
 
@@ -119,3 +120,23 @@ def test_numpy_numbers_are_written_as_plain_ones(tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "folds=3" in page
     assert "--folds 3" in page
+
+
+def test_the_tests_and_effects_are_asked_for_again(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    loans().select(*FEATURES, "y").write_csv("loans.csv")
+    asked = "--tests wald --effects odds marginal --per age=10 --risk-curve age --at plan=pro --level 0.9"
+    asked += " --contrast age 'plan[pro] - plan[plus]' --compare-to '. - age' --interval profile --folds 2"
+
+    def report(words, folder):
+        assert command(capsys, *shlex.split(words), "--format", "xlsx", "--out", folder)[0] == 0
+        return sheets(tmp_path / folder / "report.xlsx")
+
+    first = report(f"fit loans.csv --target y {asked}", "first")
+    text = "\n".join(" ".join(filter(None, row)) for row in first["Report"])
+    shell, python = (
+        text.split("holds the data:\n")[1].split("\nThe fingerprint is")[0].split("\nIn Python:\n")
+    )
+    assert report(shell.replace("\\\n", "").removeprefix("oddsmith"), "again") == first
+    assert 'fit.term_tests(test="wald")' in python and "fit.marginal_effects(level=0.9)" in python
+    exec(python, {})

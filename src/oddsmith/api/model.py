@@ -14,6 +14,7 @@ from oddsmith.api.checks import check_memory, input_files
 from oddsmith.api.forks import guard_methods
 from oddsmith.api.inference_methods import InferenceMethods
 from oddsmith.api.keywords import Every, Unseen, merge_reading
+from oddsmith.api.requested_tables import RequestedTables
 from oddsmith.api.scoring_methods import DEFAULT_LEVEL, ScoringMethods
 from oddsmith.api.state import FitState, ModelState
 from oddsmith.api.validation_methods import ValidationMethods
@@ -90,10 +91,10 @@ class Model(ScoringMethods):
         from oddsmith.report.display import Display
         from oddsmith.report.results import result_document
 
-        language, tables = resolve_language(language), _as_frames(tables)
+        language, frames = resolve_language(language), _as_frames(tables)
         if result is not None:
             _check_result_options(level, interval)
-            return Display(result_document(result, language, tables))
+            return Display(result_document(result, language, frames))
         from oddsmith.report.summary import summary_document
 
         return Display(summary_document(self._study(language, level, interval, tables), self._state.fitted))
@@ -272,12 +273,12 @@ class Model(ScoringMethods):
         from oddsmith.report.display import report_format, write_document
         from oddsmith.report.results import result_document
 
-        language, tables = resolve_language(language), _as_frames(tables)
+        language, frames = resolve_language(language), _as_frames(tables)
         report_format(path)
         self._state.check_output(path)
         if result is not None:
             _check_result_options(level, interval)
-            write_document(result_document(result, language, tables), path)
+            write_document(result_document(result, language, frames), path)
             return
         from oddsmith.report.full import report_document
 
@@ -297,12 +298,18 @@ class Model(ScoringMethods):
         self, language: Language, level: float, interval: Interval | None, tables: TablesByTitle | None
     ) -> Study:
         from oddsmith.report.study import Study
+        from oddsmith.report.table_request import MethodCall, TableRequest
 
-        findings = self.findings
-        tables = dict(tables or {})
-        if "coefficients" not in tables:
-            tables["coefficients"] = self.coefficients(level, interval)
-        return Study(self._record, findings, tables, language, level, interval)
+        findings, frames = self.findings, _as_frames(tables)
+        if "coefficients" not in frames:
+            frames["coefficients"] = self.coefficients(level, interval)
+        options = {"level": level} if level != DEFAULT_LEVEL else {}
+        layout: dict[str, Any] = options | ({"interval": interval} if interval else {})
+        calls = [MethodCall("coefficients", (), layout)] if layout else []
+        if isinstance(tables, RequestedTables):
+            layout = {**layout, **tables.options}
+            calls += map(MethodCall._make, tables.calls)
+        return Study(self._record, findings, frames, language, level, interval, TableRequest(layout, calls))
 
 
 @guard_methods

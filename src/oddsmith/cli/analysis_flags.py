@@ -6,11 +6,14 @@ import polars as pl
 
 from oddsmith import Fit
 from oddsmith.api.checks import check_prevalence, check_threshold, check_validation
+from oddsmith.api.requested_tables import RequestedTables
 from oddsmith.cli.flags import MULTIPLE, ConfidenceLevel, Many, ReadFlags, flag_group, split_pairs
 from oddsmith.errors import OddsmithError
 
 # Tenths of the range, which fit on a screen.
 _CURVE_POINTS = 11
+_USUAL_LEVEL = 0.95
+_TABLE_FLAGS = ("tests", "compare_to", "contrast", "effects", "per", "risk_curve", "at", "missing_pattern")
 _VALIDATION_FLAGS = ("folds", "repeats", "bootstrap", "test_size", "test", "date", "cutoff", "by")
 
 
@@ -67,11 +70,13 @@ class CheckFlags:
         parts = ",".join(self.costs).lower().split(",")
         return dict(part.split("=", 1) for part in parts) if all("=" in part for part in parts) else parts
 
-    def apply(self, fit: Fit, reading: ReadFlags) -> None:
+    def adjust(self, fit: Fit) -> None:
         if self.calibrate or self.prevalence is not None:
             fit.calibrate(self.calibrate, prevalence=self.prevalence)
         if self._rule:
             fit.set_threshold(**self._rule)
+
+    def validate(self, fit: Fit, reading: ReadFlags) -> None:
         if self.validation:
             fit.validate(**self.validation, **reading.keywords())
 
@@ -80,7 +85,7 @@ class CheckFlags:
 class InferenceFlags:
     """Further tables, which go to the summary, the report and --json."""
 
-    level: ConfidenceLevel = 0.95
+    level: ConfidenceLevel = _USUAL_LEVEL
     interval: Literal["wald", "profile"] | None = None
     tests: Literal["auto", "wald", "lr"] | None = None
     compare_to: str | None = None
@@ -105,39 +110,46 @@ class InferenceFlags:
             return self.per[0]
         return dict(split_pairs("--per", self.per, "age=10")) or "unit"
 
-    def tables(self, fit: Fit) -> dict[str, pl.DataFrame]:
+    def tables(self, fit: Fit) -> RequestedTables:
         """The coefficient table as asked for, then each further table, by its key in `--json`."""
-        tables = {"coefficients": fit.coefficients(self.level, self.interval)}
-        return tables | self._tests(fit) | self._effects(fit)
-
-    def _tests(self, fit: Fit) -> dict[str, pl.DataFrame]:
-        tables: dict[str, pl.DataFrame] = {}
-        test = self.tests or "auto"
-        if self.tests:
-            tables |= {"model_test": fit.model_test(test), "term_tests": fit.term_tests(test)}
-        if self.compare_to:
-            tables["comparison"] = fit.compare(self.compare_to, test)
-        if self.contrast:
-            tables["contrasts"] = fit.contrast(*self.contrast, level=self.level)
-            if len(self.contrast) > 1 and fit.statistics()["method"] != "penalised":
-                tables["joint_test"] = fit.joint_test(*self.contrast, test=test)
+        options = {name: value for name in _TABLE_FLAGS if (value := getattr(self, name))}
+        tables = RequestedTables(fit, options)
+        tables["coefficients"] = fit.coefficients(self.level, self.interval)
+        self._add_tests(tables, fit)
+        self._add_effects(tables)
         return tables
 
-    def _effects(self, fit: Fit) -> dict[str, pl.DataFrame]:
-        tables = {}
+    @property
+    def _level(self) -> dict[str, float]:
+        return {} if self.level == _USUAL_LEVEL else {"level": self.level}
+
+    def _add_tests(self, tables: RequestedTables, fit: Fit) -> None:
+        test = {"test": self.tests} if self.tests else {}
+        if self.tests:
+            tables |= {name: tables.call(name, **test) for name in ("model_test", "term_tests")}
+        if self.compare_to:
+            tables["comparison"] = tables.call("compare", self.compare_to, **test)
+        if self.contrast:
+            tables["contrasts"] = tables.call("contrast", *self.contrast, **self._level)
+            if len(self.contrast) > 1 and fit.statistics()["method"] != "penalised":
+                tables["joint_test"] = tables.call("joint_test", *self.contrast, **test)
+
+    def _add_effects(self, tables: RequestedTables) -> None:
         effects = self.effects or []
         if "odds" in effects or (self.per and "crude" not in effects):
-            tables["odds_ratios"] = fit.odds_ratios(self._steps(), at=self._held_values(), level=self.level)
+            tables["odds_ratios"] = tables.call("odds_ratios", self._steps(), **self._at(), **self._level)
         if "crude" in effects:
-            tables["crude_odds_ratios"] = fit.crude_odds_ratios(self._steps(), level=self.level)
+            tables["crude_odds_ratios"] = tables.call("crude_odds_ratios", self._steps(), **self._level)
         if "marginal" in effects:
-            tables["marginal_effects"] = fit.marginal_effects(level=self.level)
+            tables["marginal_effects"] = tables.call("marginal_effects", **self._level)
         if self.risk_curve:
-            tables["risk_curve"] = pl.concat(self._risk_curve(fit, column) for column in self.risk_curve)
+            tables["risk_curve"] = pl.concat(
+                tables.call("risk_curve", column, **self._at(column), points=_CURVE_POINTS, **self._level)
+                for column in self.risk_curve
+            )
         if self.missing_pattern:
-            tables["missing_pattern"] = fit.missing_pattern()
-        return tables
+            tables["missing_pattern"] = tables.call("missing_pattern")
 
-    def _risk_curve(self, fit: Fit, column: str) -> pl.DataFrame:
-        others = {name: value for name, value in self._held_values().items() if name != column}
-        return fit.risk_curve(column, at=others, points=_CURVE_POINTS, level=self.level)
+    def _at(self, moving: str | None = None) -> dict[str, Any]:
+        others = {name: value for name, value in self._held_values().items() if name != moving}
+        return {"at": others} if others else {}

@@ -85,8 +85,9 @@ def _fit(call: Callable[..., Fit], keywords: dict[str, Any], checks: CheckFlags)
 def _deliver(
     fit: Fit, files: OutputFiles, checks: CheckFlags, inference: InferenceFlags, read: ReadFlags, json: bool
 ) -> None:
+    checks.adjust(fit)
     tables = inference.tables(fit)
-    checks.apply(fit, read)
+    checks.validate(fit, read)
     # A validation that is asked for by name is shown even without a report.
     validation = fit.validation if files.reports or checks.validation else None
     is_apparent = validation is None

@@ -159,11 +159,18 @@ def linearity_findings(working: WorkingFit, tests: list[LinearityTest], *, imput
     names = [factor_name(_quote(test.factor.column), test.factor.function) for test in curved]
     splines = [f"spline({name}, {test.df + 1})" for name, test in zip(names, curved, strict=True)]
     example = f"{_quote(record.outcome.column)} ~ . + {' + '.join(splines[:3])}"
-    values = {"splines": splines, "example": example}
+    values: dict[str, object] = {"splines": splines, "example": example}
     columns = [test.factor.column for test in curved]
+    variants = []
+    if any(
+        test.factor.function for test in curved
+    ):  # The line that fails is then not one in the column itself.
+        values["terms"] = names
+        variants.append("transformed")
     if len(working.sample) < record.statistics.rows_used:
-        return [Finding("nonlinear", "warning", columns, {**values, "rows": len(working.sample)}, "sampled")]
-    return [Finding("nonlinear", "warning", columns, values)]
+        values["rows"] = len(working.sample)
+        variants.append("sampled")
+    return [Finding("nonlinear", "warning", columns, values, "_".join(variants) or None)]
 
 
 def _quote(name: str) -> str:

@@ -6,17 +6,26 @@ from oddsmith.findings import Finding
 
 
 def aliased_findings(aliased: dict[int, list[int]], design: Design) -> list[Finding]:
-    """One finding for each term, however many of its columns were dropped."""
-    by_term: dict[tuple[str, bool], list[int]] = {}
+    """One finding for all the columns that follow from the same terms.
+
+    It names those terms and not their levels, since a column may be the opposite of the one that it repeats.
+    """
+    by_sources: dict[tuple[str, ...], list[int]] = {}
     for position, repeated in aliased.items():
-        by_term.setdefault((design.coefficients[position].term, bool(repeated)), []).append(position)
+        sources = dict.fromkeys(design.coefficients[other].term for other in sorted(repeated))
+        by_sources.setdefault(tuple(sources), []).append(position)
     findings = []
-    for (name, repeats), positions in by_term.items():
+    for terms, positions in by_sources.items():
         others = sorted({other for position in positions for other in aliased[position]})
-        dropped = [str(design.coefficients[position]) for position in positions]
-        values = {"coefficient": dropped, "repeats": [str(design.coefficients[other]) for other in others]}
-        variant = None if repeats else "constant"
-        findings.append(Finding("aliased", "warning", design.term(name).columns, values, variant))
+        columns = list(
+            dict.fromkeys(name for position in positions for name in design.term_at(position).columns)
+        )
+        values = {
+            "coefficient": [str(design.coefficients[position]) for position in positions],
+            "repeats": [str(design.coefficients[other]) for other in others],
+            "terms": list(terms),
+        }
+        findings.append(Finding("aliased", "warning", columns, values, "terms" if terms else "constant"))
     return findings
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Bools, Floats
 from oddsmith.design.terms import Coefficient
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.inference.distributions import p_value, two_sided_log_p
@@ -58,6 +58,15 @@ def term_table(
     return result_table({"class": by_class, "term": terms, "level": levels}, columns)
 
 
+def is_symmetric(record: Record) -> bool:
+    """Whether every class has an equation, as in a penalised softmax. Only their differences are log-odds."""
+    return len(record.coefficients) != record.family.equation_counts[0]
+
+
+def without_odds_ratios(columns: dict[str, Floats], rows: Bools) -> dict[str, Floats]:
+    return columns | {name: np.where(rows, np.nan, columns[name]) for name in columns if "odds_ratio" in name}
+
+
 def with_profile(columns: dict[str, Floats], profile: ProfileLimits) -> dict[str, Floats]:
     """A Firth fit's profile replaces the p-values as well as the limits."""
     better = {"ci_low": profile.low, "ci_high": profile.high, **p_columns(profile.log_p)}
@@ -89,6 +98,7 @@ def coefficient_table(record: Record, level: float = 0.95, interval: Interval | 
     if uses_profile(record, interval):
         columns = with_profile(columns, _stored_profile(record, level))
     columns |= odds_ratio_columns(columns)
+    columns = without_odds_ratios(columns, np.full(len(estimates), is_symmetric(record)))
     if uncertainty and df is not None:
         columns["df"] = df
     if uncertainty and uncertainty.missing_information is not None:

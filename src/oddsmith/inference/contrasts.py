@@ -13,7 +13,7 @@ from scipy import sparse
 from oddsmith.arrays import Floats
 from oddsmith.engine.precision import TINY
 from oddsmith.errors import OddsmithError, unknown_name
-from oddsmith.inference.coefficients import result_table
+from oddsmith.inference.coefficients import is_symmetric, result_table, without_odds_ratios
 from oddsmith.inference.effects.predictors import finite_number
 from oddsmith.inference.hypotheses import Test, constraint_test, hypothesis_table, uses_likelihood
 from oddsmith.inference.intervals.delta_method import linear_columns
@@ -63,7 +63,7 @@ class _ContrastReader:
         return weights
 
     def rows(self, contrast: Contrast) -> dict[str | None, Floats]:
-        """Weights on the centred coefficients. With several classes and none named, a row for each class."""
+        """Weights on the centred coefficients. With several classes and none named, a row for each log-odds."""
         record = self.record
         weights = self.parse(contrast) if isinstance(contrast, str) else contrast
         shared, by_class = np.zeros(record.design.width), np.zeros(record.coefficients.shape)
@@ -83,8 +83,9 @@ class _ContrastReader:
         if by_class.any():
             _require_one_model(record, by_class)
             return {None: _centre(by_class, record)}
-        labels: Sequence[str | None] = record.equation_labels or [None]
-        units = zip(labels, np.eye(len(labels)), strict=True)
+        contrasts, classes = record.family.odds_contrasts(len(record.coefficients))
+        labels: Sequence[str | None] = classes or [None]
+        units = zip(labels, contrasts, strict=True)
         return {label: _centre(np.outer(unit, shared), record) for label, unit in units}
 
 
@@ -118,6 +119,9 @@ def _expand(record: Record, contrasts: Sequence[Contrast]) -> tuple[list[str], l
 def contrast_table(fitted: FitResult, contrasts: Sequence[Contrast], level: float = 0.95) -> pl.DataFrame:
     texts, classes, weights = _expand(fitted.record, contrasts)
     columns = linear_columns(fitted, sparse.csr_array(weights), level)
+    if is_symmetric(fitted.record):
+        over_classes = weights.reshape(-1, *fitted.record.coefficients.shape).sum(axis=1)
+        columns = without_odds_ratios(columns, ~np.isclose(over_classes, 0).all(axis=1))
     return result_table({"class": classes if any(classes) else None, "contrast": texts}, columns)
 
 

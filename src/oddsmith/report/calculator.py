@@ -15,6 +15,7 @@ from oddsmith.design.variables import MISSING_LEVEL
 from oddsmith.export.description import Description, describe, trace_calibration, trace_probabilities
 from oddsmith.export.graph import Node, apply, topological_order, total
 from oddsmith.export.input_columns import InputColumn
+from oddsmith.inference.coefficients import is_symmetric
 from oddsmith.measures.uncertainty import critical_value
 from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
@@ -62,7 +63,9 @@ def calculator_section(record: Record, language: Language) -> Section:
         f'<style>{style}</style><div class="calc"><script type="application/json">{data.decode()}</script>'
         f"<noscript>{say('calculator.no_script', language)}</noscript><script>{script}</script></div>"
     )
-    notes = [say("calculator.contributions_note", language)]
+    notes = [
+        say("calculator.symmetric" if is_symmetric(record) else "calculator.contributions_note", language)
+    ]
     if record.equation_labels and (reference := record.family.reference_class(len(record.coefficients))):
         notes.append(say("calculator.against", language, reference=escape_unprintable(reference)))
     if covariance is None and scorer.covariance is not None:
@@ -82,6 +85,9 @@ def _page_data(description: Description, covariance: Floats | None, language: La
         detail = say("calculator.interval", language, level=_LEVEL)
         cards[0] |= {"limits": [places[limit] for limit in limits], "detail": detail}
     headings = scorer.record.equation_labels or [say("calculator.contribution", language)]
+    words = {word: say(f"calculator.{word}", language) for word in _WORDS}
+    if is_symmetric(scorer.record):
+        words["total"] = say("calculator.total.symmetric", language)
     return {
         "nodes": nodes,
         "fields": [_field(scorer, source, language) for source in description.inputs],
@@ -89,7 +95,7 @@ def _page_data(description: Description, covariance: Floats | None, language: La
         "headings": list(map(escape_unprintable, headings)),
         "baseline": {"name": say("calculator.baseline", language), "values": scorer.baseline.tolist()},
         "rows": [{"name": escape_unprintable(name), "nodes": [*map(places.get, row)]} for name, row in rows],
-        "words": {word: say(f"calculator.{word}", language) for word in _WORDS},
+        "words": words,
         "separator": say("list.separator", language),
     }
 

@@ -1,6 +1,6 @@
 """Which effects are shown, and on what steps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -12,7 +12,7 @@ from oddsmith.design.factors import is_straight
 from oddsmith.design.sample import Sample
 from oddsmith.design.text import Words
 from oddsmith.design.variables import Variable, as_numbers
-from oddsmith.inference.effects.odds_ratios import Step, odds_ratios
+from oddsmith.inference.effects.odds_ratios import Change, Step, change_table, changes_of
 from oddsmith.inference.effects.predictors import Predictors, Setting
 from oddsmith.measures.rounding import nearest_round
 from oddsmith.measures.subsampling import some_rows
@@ -26,7 +26,7 @@ from oddsmith.report.formats import exact
 T = TypeVar("T")
 
 _SUBSAMPLE_ROWS = 5000
-_CANDIDATES = 10
+_CURVE_SHARES = (0.1, 0.5, 0.9)
 DAY = 86_400
 
 
@@ -44,7 +44,7 @@ class Effects:
     @cached_property
     def subsample(self) -> Sample:
         """Enough rows to rank the variables and to choose round steps."""
-        sample = self.fitted.complete.sample
+        sample = self.predictors.complete_sample
         return sample.take(some_rows(len(sample), _SUBSAMPLE_ROWS))
 
     @cached_property
@@ -68,7 +68,7 @@ class Effects:
 
     @cached_property
     def continuous(self) -> list[str]:
-        return [name for name in self.numbers if not self.is_two_valued(name)]
+        return [name for name in self.numbers if not self.predictors.is_two_valued(name)]
 
     @cached_property
     def typical(self) -> dict[str, Setting]:
@@ -76,10 +76,6 @@ class Effects:
 
     def variable(self, name: str) -> Variable:
         return self.fitted.record.design.variables[name]
-
-    def is_two_valued(self, name: str) -> bool:
-        variable = self.variable(name)
-        return bool(np.isin(self._quantities(name), [variable.low or 0.0, variable.high or 0.0]).all())
 
     def _quantities(self, name: str) -> Floats:
         values = self.variable(name).quantities(as_numbers(self.subsample.columns[name]))
@@ -91,7 +87,7 @@ class Effects:
         variable = self.variable(name)
         if not all(map(is_straight, self.predictors.factors_of(name))):
             return "iqr"
-        if self.is_two_valued(name):
+        if self.predictors.is_two_valued(name):
             return (variable.high or 0.0) - (variable.low or 0.0) or 1.0
         values = self._quantities(name).astype(np.float64)
         low, middle, high = np.quantile(values, [0.25, 0.5, 0.75])
@@ -102,27 +98,39 @@ class Effects:
         step = nearest_round(spread / unit)
         return unit * (max(step, 1.0) if (values % unit == 0).all() else step)
 
-    def ratios(self, names: list[str]) -> pl.DataFrame:
+    def changes(self, names: list[str]) -> list[Change]:
         steps = {name: self.step(name) for name in names if self.variable(name).role == "number"}
-        return odds_ratios(self.fitted, steps, columns=names, level=self.level)
+        return changes_of(self.predictors, steps, names, None)
 
-    def strongest(self, most: int) -> list[dict[str, Any]]:
-        """The clearest contrast of each leading variable, if its interval leaves out no effect."""
-        if not (names := self.ranking[:_CANDIDATES]):
-            return []
-        has_no_intervals = self.fitted.record.uncertainty is None
-        is_clear = (pl.col("ci_low") * pl.col("ci_high") > 0).fill_null(has_no_intervals)
-        clear = by_clarity(self.ratios(names).filter(is_clear, pl.col("estimate") != 0))
-        first = {row["term"]: row for row in clear.unique("term", keep="first").iter_rows(named=True)}
-        return [first[name] for name in names if name in first][:most]
+    def ratios(self, names: list[str]) -> pl.DataFrame:
+        changes = [part for change in self.changes(names) for part in self._either_side(change)]
+        return change_table(self.fitted, changes, self.level)
+
+    def _either_side(self, change: Change) -> list[Change]:
+        """One contrast would hide a turn, so such a curve has a low and a high value against the median."""
+        if change.step is None or not self.predictors.can_turn(change.name):
+            return [change]
+        low, middle, high = self.predictors.quantiles(change.name, _CURVE_SHARES)
+        sides = [
+            replace(change, before=middle, after=end, step=end - middle)
+            for end in (low, high)
+            if end != middle
+        ]
+        return sides or [change]
 
     def change(self, row: dict[str, Any]) -> tuple[str, dict[str, str]]:
         """The kind of change that a row of `ratios` is for, and the values that describe it."""
         variable, step = self.variable(row["term"]), row["step"]
+        if variable.levels:
+            return "level", {"after": row["level"], "before": variable.levels[0]}
         if row["level"] is not None:
-            before = variable.levels[0] if variable.levels else value_text(variable, row["from"])
-            return "level", {"after": row["level"], "before": before}
-        start = variable.low if row["from"] is None and self.is_two_valued(variable.name) else row["from"]
+            kind = "gap" if row["level"] == variable.gap_level else "code"
+            return kind, {"after": row["level"], "before": value_text(variable, row["from"])}
+        start = (
+            variable.low
+            if row["from"] is None and self.predictors.is_two_valued(variable.name)
+            else row["from"]
+        )
         if start is not None:
             before, after = value_text(variable, start), value_text(variable, start + step)
             return "values", {"after": after, "before": before}
@@ -175,3 +183,8 @@ def event_text(record: Record, language: Language, name: str | None = None) -> s
     if record.recipe.trials:
         return say("report.event.counted", language, target=outcome.column)
     return say("report.event", language, target=outcome.column, event=name or outcome.family.event)
+
+
+def outcome_kind(record: Record) -> str:
+    """Whether sentences speak of one event or of each class."""
+    return "classes" if record.family.labels else "event"

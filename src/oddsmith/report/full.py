@@ -13,11 +13,13 @@ from oddsmith.report.charts.shapes import boundary_chart, effect_chart, words_ch
 from oddsmith.report.document import Beside, Document, Paragraph, ReportBlock
 from oddsmith.report.effect_choice import Effects, used_variables
 from oddsmith.report.sections import estimates, opening
+from oddsmith.report.sections.associations import strongest_effects
 from oddsmith.report.sections.card import scorecard_sections
 from oddsmith.report.sections.data import data_blocks
 from oddsmith.report.sections.diagnostics import diagnostic_blocks
 from oddsmith.report.sections.methods import method_blocks, reproduction_blocks
 from oddsmith.report.sections.performance import performance_blocks
+from oddsmith.report.sections.prediction_rule import isotonic_tables
 from oddsmith.report.study import Study
 from oddsmith.validation.adjusting import population_rate
 from oddsmith.validation.result import Validation
@@ -60,11 +62,11 @@ def report_document(study: Study, evidence: Evidence) -> Document:
 def _overview(study: Study, effects: Effects) -> list[ReportBlock]:
     record, validated = study.record, study.record.validated
     verdict = opening.verdict(record, validated, study.findings, study.language)
-    blocks: list[ReportBlock] = [opening.introduction(study), verdict]
+    blocks: list[ReportBlock] = [opening.introduction(study, effects.fitted), verdict]
     if validated:
         blocks += opening.cards(record, validated, study.language)
         blocks.append(Paragraph(opening.basis(validated, study.findings, study.language), aside=True))
-    return [*blocks, Beside(opening.strongest_effects(study, effects), opening.first_findings(study))]
+    return [*blocks, Beside(strongest_effects(study, effects), opening.first_findings(study))]
 
 
 def _effects(study: Study, effects: Effects) -> list[ReportBlock]:
@@ -78,4 +80,9 @@ def _effects(study: Study, effects: Effects) -> list[ReportBlock]:
             blocks.append(boundary_chart(effects, language, numbers))
     if effects.fitted.path is not None:
         blocks.append(path_chart(effects, language))
-    return [*blocks, *estimates.coefficient_tables(study), *estimates.further_tables(study)]
+    return [
+        *blocks,
+        *estimates.coefficient_tables(study),
+        *isotonic_tables(study),
+        *estimates.further_tables(study),
+    ]

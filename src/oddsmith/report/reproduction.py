@@ -10,6 +10,7 @@ import msgspec
 from oddsmith.measures.calibrators import Isotonic
 from oddsmith.model.record import Record
 from oddsmith.option_text import fits_command_line, python_literal, shell_literal, shell_parts, spelling
+from oddsmith.report.table_request import MethodCall, TableRequest
 from oddsmith.validation.adjustment import calibration_curve
 from oddsmith.validation.scheme import Scheme
 
@@ -76,7 +77,9 @@ def _function_name(record: Record) -> str:
     return "scorecard" if record.recipe.scaling else "fit"
 
 
-def python_text(record: Record, scheme: Scheme | None, prevalence: float | None) -> str:
+def python_text(
+    record: Record, scheme: Scheme | None, prevalence: float | None, request: TableRequest
+) -> str:
     """A table that came from memory is called `data`."""
     source = "data" if record.source.name is None else python_literal(record.source.name)
     adjustments = {
@@ -87,8 +90,13 @@ def python_text(record: Record, scheme: Scheme | None, prevalence: float | None)
         _call(f"fit = oddsmith.{_function_name(record)}", _fit_options(record), source),
         *(_call(method, options) for method, options in adjustments.items() if options),
         _call("fit.validate", _validation_options(scheme)),
+        *map(_table_call, request.calls),
     ]
     return "\n".join(["import oddsmith", "", *calls])
+
+
+def _table_call(call: MethodCall) -> str:
+    return _call(f"fit.{call.method}", dict(call.keywords), *map(python_literal, call.arguments))
 
 
 def _call(function: str, options: dict[str, Any], *positional: str) -> str:
@@ -106,7 +114,9 @@ def _argument(name: str, value: Any) -> str:
     return f"{spelling(name)['keyword']}={python_literal(value[0] if is_single else value)}"
 
 
-def command_text(record: Record, scheme: Scheme | None, prevalence: float | None) -> str | None:
+def command_text(
+    record: Record, scheme: Scheme | None, prevalence: float | None, request: TableRequest
+) -> str | None:
     """For a POSIX shell. None where the command line cannot say it, as for a table that came from memory."""
     validation, path = _validation_options(scheme), record.source.name
     # The command line has one seed, and reads every file in one way.
@@ -118,6 +128,7 @@ def command_text(record: Record, scheme: Scheme | None, prevalence: float | None
     for name, value in _fit_options(record).items():
         values |= _changed_fields(value) if isinstance(value, msgspec.Struct) else {name: value}
     values |= _calibration_options(record, prevalence) | _threshold_options(record) | validation
+    values |= request.options
     if not all(map(fits_command_line, values.values())):
         return None
     lines = [f"oddsmith {_function_name(record)} {shell_literal(f'./{path}' if path[0] == '-' else path)}"]

@@ -1,7 +1,7 @@
 """What a report is made from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -11,6 +11,7 @@ from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
 from oddsmith.report.document import ReportBlock, Section
 from oddsmith.report.formats import sentences
+from oddsmith.report.table_request import TableRequest
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Study:
     language: Language
     level: float = 0.95
     interval: Interval | None = None
+    request: TableRequest = field(default_factory=TableRequest)
 
     def say(self, key: str, /, **values: object) -> str:
         return say(key, self.language, **values)

@@ -4,6 +4,7 @@ from oddsmith.model.fitted import FitResult
 from oddsmith.report.document import Document, Findings, Paragraph, ReportBlock, Section
 from oddsmith.report.effect_choice import Effects
 from oddsmith.report.sections import estimates, opening
+from oddsmith.report.sections.associations import strongest_effects
 from oddsmith.report.sections.card import scorecard_summary
 from oddsmith.report.study import Study
 
@@ -13,8 +14,8 @@ def summary_document(study: Study, fitted: FitResult | None = None) -> Document:
     record, language = study.record, study.language
     points = scorecard_summary(record, language) if record.recipe.scaling else []
     tables = [*points, *estimates.coefficient_tables(study), *estimates.further_tables(study)]
-    strongest = opening.strongest_effects(study, Effects(fitted, study.level)) if fitted else []
-    model = [opening.introduction(study), *tables, estimates.fit_facts(study), *strongest]
+    strongest = strongest_effects(study, Effects(fitted, study.level)) if fitted else []
+    model = [opening.introduction(study, fitted), *tables, estimates.fit_facts(study), *strongest]
     sections = [Section("model", "", model), study.section("performance", _performance(study))]
     if study.findings:
         sections.append(study.section("findings", [Findings(study.findings)]))

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from oddsmith.arrays import Bools
 from oddsmith.design.bins import Bins
 from oddsmith.design.encoding import encode_term
 from oddsmith.design.factors import Curve, is_straight
@@ -107,8 +108,7 @@ def _check_step(step: Step) -> Step:
 
 def _strata(predictors: Predictors, name: str, held: dict[str, Setting]) -> list[dict[str, Setting]]:
     """Each level of what the variable interacts with or, where that is too many, only the typical one."""
-    partners = dict.fromkeys(column for term in predictors.terms_with(name) for column in term.columns)
-    del partners[name]
+    partners = predictors.partners(name)
 
     def choices(partner: str) -> Sequence[Setting]:
         if partner in held:
@@ -183,12 +183,19 @@ def _design_rows(design: Design, terms: Sequence[Term], settings: Mapping[str, S
     return sparse.csr_array(cells, shape=(count, design.width))
 
 
-def change_table(fitted: FitResult, changes: Sequence[Change], level: float) -> pl.DataFrame:
-    """A change that leaves a curve's domain, or that no rows bear on, gets nulls."""
+def is_unknown(fitted: FitResult, weights: Any) -> Bools:
+    """Which changes leave a curve's domain, or have no rows that bear on them."""
+    is_aliased = abs(weights[:, fitted.record.aliased_main_effects]).sum(axis=1) > 0
+    return np.asarray(is_aliased | ~np.isfinite(weights.sum(axis=1)) | ~is_estimable(fitted, weights))
+
+
+def change_table(
+    fitted: FitResult, changes: Sequence[Change], level: float, weights: Any = None
+) -> pl.DataFrame:
+    """With nulls where a change is unknown. By default its `weights` are those of `change_weights`."""
     record = fitted.record
-    weights = change_weights(record, changes)
-    unknown = ~np.isfinite(weights.sum(axis=1)) | ~is_estimable(fitted, weights)
-    unknown |= abs(weights[:, record.aliased_main_effects]).sum(axis=1) > 0
+    weights = change_weights(record, changes) if weights is None else weights.copy()
+    unknown = is_unknown(fitted, weights)
     weights.data[np.repeat(unknown, np.diff(weights.indptr))] = 0.0
     contrasts, classes = record.family.odds_contrasts(len(record.coefficients))
     figures = linear_columns(fitted, sparse.kron(sparse.csr_array(contrasts), weights, format="csr"), level)

@@ -12,7 +12,7 @@ from scipy import linalg
 
 from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.encoding import encode
-from oddsmith.design.factors import Factor
+from oddsmith.design.factors import Curve, Factor, Number
 from oddsmith.design.reweighting import in_population
 from oddsmith.design.sample import Sample
 from oddsmith.design.tallies import Distribution, LevelTally
@@ -69,6 +69,19 @@ class Predictors:
 
     def factors_of(self, name: str) -> list[Factor]:
         return [factor for term in self._terms[name] for factor in term.factors if factor.column == name]
+
+    def partners(self, name: str) -> list[str]:
+        """The variables that it interacts with."""
+        columns = dict.fromkeys(column for term in self._terms[name] for column in term.columns)
+        return [column for column in columns if column != name]
+
+    def can_turn(self, name: str) -> bool:
+        """Whether a number's log-odds may change direction, as a line's or a logarithm's cannot."""
+        curves = [factor for factor in self.factors_of(name) if isinstance(factor, Curve)]
+        functions = {curve.function for curve in curves}
+        return (
+            len(functions) > 1 or "abs" in functions or not all(isinstance(curve, Number) for curve in curves)
+        )
 
     def variable(self, name: str) -> Variable:
         found = match_names([name], self.design.variables).get(name)

@@ -36,7 +36,7 @@ _MOST_POINTS = 10_000
 _FEW_VALUES = 10
 
 
-def _has_errors(record: Record) -> bool:
+def has_errors(record: Record) -> bool:
     """Probabilities draw on every equation, so their errors need one covariance for all."""
     has_covariance = record.uncertainty is not None and record.family.supports("likelihood")
     return has_covariance and not record.design.has_text
@@ -44,7 +44,7 @@ def _has_errors(record: Record) -> bool:
 
 def _needs_gradients(record: Record) -> bool:
     """Without errors, they still show which effects rest on dropped columns."""
-    return _has_errors(record) or (bool(record.aliased) and not record.design.has_text)
+    return has_errors(record) or (bool(record.aliased) and not record.design.has_text)
 
 
 def marginal_effects(
@@ -84,7 +84,7 @@ def marginal_effects(
     if gradient_size:
         effects[~is_estimable(fitted, effects[:, 1:])] = np.nan
     effects[~np.isfinite(effects).all(axis=1)] = np.nan
-    figures = delta_columns(fitted, effects[:, 0], effects[:, 1:] if _has_errors(record) else None, level)
+    figures = delta_columns(fitted, effects[:, 0], effects[:, 1:] if has_errors(record) else None, level)
     pairs = np.array([ends.get(name.term, (None, None)) for name in names] * shape[1], np.float64)
     low, high = pairs.reshape(-1, 2).T
     return term_table(names, record.family.labels, {"step": high - low, "from": low} | figures)
@@ -141,7 +141,7 @@ class _Scenarios:
             risks = record.family.probabilities(other_terms + scenario.matvec(coefficients))
             if not _needs_gradients(record):
                 return (risks @ shares)[:, None]
-            if _has_errors(record):
+            if has_errors(record):
                 slopes = record.family.probability_slopes(risks, len(coefficients))
             else:
                 slopes = np.ones((len(risks), len(coefficients), count))
@@ -229,7 +229,7 @@ def _band(fitted: FitResult, log_odds: Floats, rows: Floats | None, level: float
     """Wald limits on each probability's log-odds, as `predict` gives, from the design's `rows`."""
     family = fitted.record.family
     gradients = None
-    if rows is not None and _has_errors(fitted.record):
+    if rows is not None and has_errors(fitted.record):
         risks = np.clip(family.probabilities(log_odds), TINY, np.nextafter(1.0, 0.0))
         slopes = family.probability_slopes(risks, len(log_odds)) / (risks * (1 - risks))[:, None]
         gradients = np.einsum("cer,rp->crep", slopes, rows).reshape(risks.size, -1)

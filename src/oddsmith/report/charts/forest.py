@@ -54,6 +54,10 @@ def forest_charts(
     if record.uncertainty:
         heading = say("chart.forest.heading", language, level=level)
         notes.append(say("chart.forest.intervals", language, level=level))
+    if any(map(effects.predictors.can_turn, chosen)):
+        notes.append(say("chart.forest.curves", language))
+    if any(effects.variable(name).stand_in is not None for name in chosen):
+        notes.append(say("chart.forest.codes", language))
     if names is None and (left_out := len(effects.ranking) - len(chosen)):
         notes.append(say("chart.forest.left_out", language, count=left_out))
     title = say("chart.forest", language)

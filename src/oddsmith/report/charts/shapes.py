@@ -9,7 +9,7 @@ from oddsmith.arrays import Floats
 from oddsmith.design.variables import as_numbers
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.effects.predictors import as_column
-from oddsmith.inference.effects.risks import risk_curve
+from oddsmith.inference.effects.risks import has_errors, risk_curve
 from oddsmith.measures.subsampling import some_rows
 from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
@@ -42,7 +42,7 @@ def effect_chart(effects: Effects, language: Language, names: str | Sequence[str
         raise OddsmithError("chart_no_numbers")
     event = say("report.each_class", language) if record.family.labels else event_text(record, language)
     notes = [say("chart.effects.caption", language, event=event)]
-    if record.uncertainty:
+    if has_errors(record):
         notes.append(say("chart.effects.band", language, level=level_text(effects.level)))
     if names is None and len(every) > len(chosen):
         notes.append(say("chart.leading", language, shown=len(chosen), count=len(every)))

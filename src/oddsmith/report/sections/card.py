@@ -9,6 +9,7 @@ from oddsmith.measures.calibrators import Isotonic
 from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.points import points_of, scaling_of
+from oddsmith.model.scoring.recalibration import population_shift
 from oddsmith.report.charts.scorecard_charts import bin_charts, cutoff_chart
 from oddsmith.report.display import Display
 from oddsmith.report.document import Document, Heading, Paragraph, ReportBlock, Section, TableBlock
@@ -78,9 +79,15 @@ def _points(record: Record, language: Language, widest: int | None = None) -> Ta
         frame = frame.with_columns(bin=pl.Series([shorten(name, widest) for name in frame["bin"]]))
     frame = frame.select("term", "bin", "points", "cases", "share", "event_rate", "woe", "information_value")
     headings = {"event_rate": say("scorecard.bad_rate", language)}
+    notes = [say("scorecard.points_note", language)]
+    if record.recipe.weight_type == "sampling":
+        headings["cases"] = say("column.cases.weighted", language)
+        notes.append(say("scorecard.weighted", language))
+    if population_shift(record.calibration):
+        notes.append(say("scorecard.weighted.population", language))
     minor = ("cases", "information_value")
     table = table_of(frame, language, formats=_FORMATS, headings=headings, minor=minor, grouped=1)
-    return replace(table, title=say("table.points", language), note=say("scorecard.points_note", language))
+    return replace(table, title=say("table.points", language), note=sentences(notes, language))
 
 
 def _cutoffs(cutoffs: pl.DataFrame, language: Language) -> TableBlock:

@@ -1,12 +1,13 @@
 """The rows that were used and left out, and the predictors by outcome."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Bools, Floats
 from oddsmith.design.sample import Sample
 from oddsmith.design.variables import Variable, as_labels, as_numbers, is_among
 from oddsmith.inference.missing_pattern import missing_pattern
@@ -26,6 +27,13 @@ _MOST_VARIABLES, _MOST_LEVELS, _MOST_CLASSES, _MOST_PATTERNS = 60, 12, 4, 15
 _TextCells: TypeAlias = tuple[str, ...]
 
 
+class _Weights(NamedTuple):
+    """Each row's part in all the cases and in each class: as counted, and as weighted for shares and means."""
+
+    counted: Floats
+    weighted: Floats
+
+
 def data_blocks(study: Study, effects: Effects) -> list[ReportBlock]:
     fitted = effects.fitted
     blocks: list[ReportBlock] = [Facts([*_row_counts(study), *_roles(study, fitted)])]
@@ -34,7 +42,9 @@ def data_blocks(study: Study, effects: Effects) -> list[ReportBlock]:
     has_gaps = any(variable.had_gaps for variable in fitted.plan.variables.values())
     if has_gaps and "missing_pattern" not in study.tables:
         patterns = missing_pattern(fitted).head(_MOST_PATTERNS)
-        blocks.append(further_table("missing_pattern", patterns, study.language))
+        table = further_table("missing_pattern", patterns, study.language)
+        is_weighted = effects.predictors.sample.sampling.sampling_weights is not None
+        blocks.append(replace(table, note=study.say("data.weighted.patterns")) if is_weighted else table)
     return blocks
 
 
@@ -48,7 +58,7 @@ def _row_counts(study: Study) -> Iterator[tuple[str, str]]:
     if statistics.individuals != statistics.rows_used:
         yield study.say("data.individuals"), count(statistics.individuals)
     for name, cases in zip(_class_names(study), statistics.class_counts, strict=True):
-        yield name, _part(study, cases, statistics.individuals)
+        yield name, _part(study, cases, cases, statistics.individuals)
 
 
 def _class_names(study: Study) -> list[str]:
@@ -70,10 +80,10 @@ def _roles(study: Study, fitted: FitResult) -> Iterator[tuple[str, str]]:
 
 def _description(study: Study, effects: Effects) -> TableBlock:
     sample, total = effects.fitted.sample, len(effects.ranking)
-    # Each row's weight in all and, unless they are many, in each class.
-    weights = sample.row_weights[None]
-    if len(study.record.family.classes) <= _MOST_CLASSES:
-        weights = np.vstack([weights, weights * study.record.family.class_shares(sample.outcome)])
+    reweighted = effects.predictors.sample
+    weights = _Weights(
+        _by_class(study, sample, sample.individuals), _by_class(study, reweighted, reweighted.weights)
+    )
 
     def describe(name: str) -> list[_TextCells]:
         variable = effects.variable(name)
@@ -88,59 +98,74 @@ def _description(study: Study, effects: Effects) -> TableBlock:
     columns += [TableColumn(name, cells, "number") for name, cells in zip(headings, figures, strict=False)]
     note = study.sentences(
         study.say("data.note"),
-        study.say("data.weighted") if sample.weights is not None else "",
+        study.say("data.weighted") if sample.sampling.sampling_weights is not None else "",
+        study.say("data.weighted.population") if sample.sampling.population else "",
         study.say("checks.sampled", rows=len(sample)) if effects.fitted.is_sampled else "",
         study.say("chart.leading", shown=len(names), count=total) if len(names) < total else "",
     )
     return TableBlock(study.say("data.title"), columns, note, grouped=1)
 
 
-def _part(study: Study, part: float, total: float) -> str:
-    return study.say("data.part", first=count(part), second=percent(part / total)) if total else ABSENT
+def _by_class(study: Study, sample: Sample, weights: Floats | None) -> Floats:
+    """Each row's weight in all and, unless they are many, in each class."""
+    in_all, family = (np.ones(len(sample)) if weights is None else weights)[None], study.record.family
+    if len(family.classes) > _MOST_CLASSES:
+        return in_all
+    return np.vstack([in_all, in_all * family.class_shares(sample.outcome)])
 
 
-def _count_row(study: Study, label: str, counts: Floats, totals: Floats) -> _TextCells:
-    return label, *(_part(study, part, total) for part, total in zip(counts, totals, strict=True))
+def _part(study: Study, cases: float, weight: float, total: float) -> str:
+    return study.say("data.part", first=count(cases), second=percent(weight / total)) if total else ABSENT
 
 
-def _level_rows(study: Study, variable: Variable, sample: Sample, weights: Floats) -> Iterator[_TextCells]:
+def _count_row(study: Study, label: str, weights: _Weights, rows: Bools) -> _TextCells:
+    figures = weights.counted @ rows, weights.weighted @ rows, weights.weighted.sum(axis=1)
+    return label, *(_part(study, *by_class) for by_class in zip(*figures, strict=True))
+
+
+def _level_rows(study: Study, variable: Variable, sample: Sample, weights: _Weights) -> Iterator[_TextCells]:
     labels, size = as_labels(sample.columns[variable.name]), len(variable.levels)
     places = variable.lookup(labels)
     places[-1] = size  # Gaps have a row of their own, whichever level they count as.
     places = np.where(places < 0, size, places)[labels.codes]
-    counts = np.array([np.bincount(places, class_weights, size + 1) for class_weights in weights]).T
-    totals = counts.sum(axis=0)
-    kept, rest = split_leading(np.argsort(-counts[:size, 0], kind="stable").tolist(), _MOST_LEVELS)
+    # (counted or weighted, all or class, level).
+    sums = np.array([[np.bincount(places, by_row, size + 1) for by_row in kind] for kind in weights])
+    by_level, counts = _Weights(*sums), sums[0, 0]
+
+    def row(label: str, chosen: list[int]) -> _TextCells:
+        return _count_row(study, label, by_level, np.isin(np.arange(size + 1), chosen))
+
+    kept, rest = split_leading(np.argsort(-counts[:size], kind="stable").tolist(), _MOST_LEVELS)
     for place in sorted(kept):
-        if counts[place, 0] or variable.levels[place] != variable.gap_level:
-            yield _count_row(study, variable.levels[place], counts[place], totals)
+        if counts[place] or variable.levels[place] != variable.gap_level:
+            yield row(variable.levels[place], [place])
     if rest:
-        label = study.say("chart.forest.more", count=len(rest))
-        yield _count_row(study, label, counts[rest].sum(axis=0), totals)
-    if counts[size, 0]:
-        yield _count_row(study, study.say("report.missing"), counts[size], totals)
+        yield row(study.say("chart.forest.more", count=len(rest)), rest)
+    if counts[size]:
+        yield row(study.say("report.missing"), [size])
 
 
-def _number_rows(study: Study, variable: Variable, sample: Sample, weights: Floats) -> Iterator[_TextCells]:
+def _number_rows(study: Study, variable: Variable, sample: Sample, weights: _Weights) -> Iterator[_TextCells]:
     # Measured from the lowest value, so that the squares of large numbers keep their digits.
     origin = np.float64(variable.low or 0.0)
     numbers = as_numbers(sample.columns[variable.name])
     values = variable.quantities(numbers) - origin
     is_other = np.isnan(values)
     values[is_other] = 0.0
-    totals = weights.sum(axis=1)
-    known = totals - weights[:, is_other].sum(axis=1)
+    cases, known = (np.einsum("ci,i->c", kind, ~is_other) for kind in weights)
     others = {variable.number_text(code): code for code in variable.codes} | {
         study.say("report.missing"): np.nan
     }
     with np.errstate(all="ignore"):
-        means, squares = (np.einsum("ci,i->c", weights, powers) / known for powers in (values, values**2))
-        spreads = np.sqrt(np.maximum(squares - means**2, 0.0) / (1 - 1 / known))
+        means, squares = (
+            np.einsum("ci,i->c", weights.weighted, powers) / known for powers in (values, values**2)
+        )
+        spreads = np.sqrt(np.maximum(squares - means**2, 0.0) / (1 - 1 / cases))
     cells = (_mean_text(variable, origin + mean, sd) for mean, sd in zip(means, spreads, strict=True))
     yield study.say("data.mean") if is_other.any() else "", *cells
     for label, code in others.items():
-        if (counts := weights[:, is_among(numbers, [code])].sum(axis=1))[0]:
-            yield _count_row(study, label, counts, totals)
+        if (rows := is_among(numbers, [code])).any():
+            yield _count_row(study, label, weights, rows)
 
 
 def _mean_text(variable: Variable, mean: float, spread: float) -> str:

@@ -8,13 +8,16 @@ import polars as pl
 
 from oddsmith.design.factors import Category, Polynomial, Spline, is_straight
 from oddsmith.design.terms import INTERCEPT
-from oddsmith.inference.coefficients import uses_profile
+from oddsmith.design.variables import MISSING_LEVEL
+from oddsmith.inference.coefficients import is_symmetric, uses_profile
 from oddsmith.inference.statistics import model_statistics
+from oddsmith.inference.validity import profiles_by_default
 from oddsmith.messages import Language, phrases, say
 from oddsmith.model.record import Record
 from oddsmith.report.document import Facts, TableBlock
 from oddsmith.report.effect_choice import event_text, telling_words
 from oddsmith.report.formats import CellFormat, count, number, round_percent
+from oddsmith.report.sections.prediction_rule import prediction_note
 from oddsmith.report.study import Study
 from oddsmith.report.table_blocks import table_of, translate_codes
 
@@ -56,7 +59,7 @@ def coefficient_tables(study: Study) -> list[TableBlock]:
 
 def _notes(study: Study, zeros: int) -> Iterator[str]:
     record, family, design = study.record, study.record.family, study.record.design
-    kind = family.name if len(record.coefficients) == family.equation_counts[0] else "symmetric"
+    kind = "symmetric" if is_symmetric(record) else family.name
     event = event_text(record, study.language)
     yield study.say(f"coefficients.{kind}", event=event, reference=family.classes[0])
     if record.recipe.scaling:
@@ -75,6 +78,8 @@ def _notes(study: Study, zeros: int) -> Iterator[str]:
     if aliased := [str(design.coefficients[position]) for position in record.aliased]:
         yield study.say("coefficients.aliased", names=aliased)
     yield from interval_notes(study)
+    if not record.recipe.scaling:  # Its points are the whole rule.
+        yield prediction_note(study)
 
 
 def interval_notes(study: Study) -> Iterator[str]:
@@ -83,6 +88,8 @@ def interval_notes(study: Study) -> Iterator[str]:
     kind: str = record.uncertainty.kind if record.uncertainty else "none"
     if uses_profile(record, study.interval):
         kind = "firth" if record.statistics.method == "firth" else "profile"
+    elif profiles_by_default(record):
+        kind = "firth_wald"
     yield study.say(f"coefficients.intervals.{'sandwich' if kind.startswith('HC') else kind}")
     if record.statistics.optimistic:
         yield study.say("coefficients.optimistic")
@@ -94,7 +101,8 @@ def _with_references(frame: pl.DataFrame, record: Record, language: Language) ->
     names = {INTERCEPT: say("coefficients.intercept", language)}
     for name in (term.name for term in design.terms if term.factors == [Category(term.name)]):
         names[name] = say("coefficients.against", language, term=name, level=design.variables[name].levels[0])
-    return frame.with_columns(pl.col("term").replace(names))
+    gap = pl.col("level").replace(MISSING_LEVEL, say("scorecard.missing", language))
+    return frame.with_columns(pl.col("term").replace(names), *([gap] if "level" in frame else []))
 
 
 def _words(study: Study) -> TableBlock:
@@ -122,7 +130,10 @@ def further_table(key: str, frame: pl.DataFrame, language: Language, level: floa
     formats: dict[str, CellFormat] = _FORMATS | {"ci_low": "percent"} if "probability" in frame else _FORMATS
     minor = ("std_error", "z", "estimate") if "odds_ratio" in frame else ("std_error", "z")
     grouped = max(0, len(names) - 1)
-    return table_of(frame, language, title, formats=formats, minor=minor, grouped=grouped, level=level)
+    note = say(f"table.{key}.note", language) if f"table.{key}.note" in phrases() else ""
+    return table_of(
+        frame, language, title, formats=formats, minor=minor, note=note, grouped=grouped, level=level
+    )
 
 
 def further_tables(study: Study) -> list[TableBlock]:
@@ -136,10 +147,11 @@ def fit_facts(study: Study) -> Facts:
     facts = {"parameters": count(figures["parameters"])}
     if not record.statistics.imputations:
         names = ("log_likelihood", "null_log_likelihood", "aic", "bic")
-        facts |= {name: f"{figures[name]:,.2f}" for name in names if figures[name] is not None}
+        is_pseudo = record.recipe.weight_type == "sampling" or record.recipe.class_weight
+        suffix = ".weighted" if is_pseudo else ""
+        facts |= {name + suffix: f"{figures[name]:,.2f}" for name in names if figures[name] is not None}
     facts |= {name: count(figures[name]) for name in ("imputations", "clusters") if name in figures}
-    if "strength" in figures:
-        facts["strength"] = number(figures["strength"])
+    facts |= {name: number(figures[name]) for name in ("dispersion", "strength") if name in figures}
     if record.family.supports("calibration"):
         facts["threshold"] = threshold_text(record, study.language)
     return Facts([(study.say(f"fit.{name}"), text) for name, text in facts.items()])

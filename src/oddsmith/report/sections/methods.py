@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from oddsmith.design.factors import Polynomial, Spline
+from oddsmith.design.factors import Polynomial, Spline, factor_name
 from oddsmith.measures.calibrators import Isotonic
 from oddsmith.report.document import Code, Facts, Heading, Paragraph, ReportBlock
 from oddsmith.report.effect_choice import event_text, used_variables
@@ -38,6 +38,10 @@ def _model(study: Study) -> Iterator[str]:
         "text": [term.name for term in terms if term.is_text],
     }
     yield from (study.say(f"methods.{kind}", terms=names) for kind, names in kinds.items() if names)
+    splines = [factor for factor in main_effects.values() if isinstance(factor, Spline)]
+    for spline in splines:
+        knots = [number(knot) for knot in spline.knots]
+        yield study.say("methods.knots", term=factor_name(spline.column, spline.function), knots=knots)
     variables = record.design.variables.values()
     if codes := [f"{found.name} = {found.number_text(code)}" for found in variables for code in found.codes]:
         yield study.say("methods.codes.binned" if recipe.binning else "methods.codes", codes=codes)
@@ -47,6 +51,8 @@ def _model(study: Study) -> Iterator[str]:
         yield study.say("methods.binning")
     if recipe.select:
         yield study.say(f"methods.select.{recipe.select}")
+    if any(finding.code == "wrong_sign_dropped" for finding in record.findings):
+        yield study.say("methods.wrong_signs", count=len(terms))
     roles = {"trials": recipe.trials, "offset": recipe.offset, str(recipe.weight_type): recipe.weights}
     yield from (study.say(f"methods.{role}", column=name) for role, name in roles.items() if name)
     if left_out := record.statistics.rows_read - record.statistics.rows_used:
@@ -68,8 +74,13 @@ def _estimation(study: Study) -> Iterator[str]:
         yield study.say("methods.separated" if separated else f"methods.{statistics.method}")
     if recipe.class_weight:
         yield study.say("methods.class_weight")
-    if recipe.cluster and statistics.clusters:
-        yield study.say("methods.clusters", column=recipe.cluster, count=count(statistics.clusters))
+    repeats = study.record.repeats
+    column = recipe.cluster or (repeats.columns[0] if repeats and repeats.kind == "identifier" else None)
+    if statistics.clusters:
+        key = "methods.clusters" if column else "methods.clusters.copies"
+        yield study.say(key, column=column, count=count(statistics.clusters))
+    if any(finding.code == "few_clusters" and finding.variant for finding in study.findings):
+        yield study.say("methods.jackknife")
     yield from interval_notes(study)
 
 
@@ -86,7 +97,10 @@ def _adjustments(study: Study) -> Iterator[str]:
 def _assumptions(study: Study) -> Iterator[tuple[str, str]]:
     """The topic of each, and which of its wordings applies."""
     record = study.record
-    yield "independence", "clusters" if record.recipe.cluster else "rows"
+    if record.recipe.cluster or record.repeats:
+        yield "independence", "clusters"
+    else:
+        yield "independence", "trials" if record.statistics.dispersion else "rows"
     yield "form", "bins" if record.recipe.binning else "terms"
     if record.statistics.imputations:
         yield "missing", "imputed"
@@ -97,7 +111,7 @@ def _assumptions(study: Study) -> Iterator[tuple[str, str]]:
 
 def reproduction_blocks(study: Study, scheme: Scheme | None, prevalence: float | None) -> list[ReportBlock]:
     record = study.record
-    command = command_text(record, scheme, prevalence)
+    command = command_text(record, scheme, prevalence, study.request)
     typed: list[ReportBlock] = [Paragraph(study.say("reproduce.command")), Code(command)] if command else []
     facts = {
         "source": record.source.name or study.say("reproduce.memory"),
@@ -109,6 +123,6 @@ def reproduction_blocks(study: Study, scheme: Scheme | None, prevalence: float |
         Facts([(study.say(f"reproduce.{name}"), value) for name, value in facts.items()]),
         *typed,
         Paragraph(study.say("reproduce.python" if record.source.name else "reproduce.python_data")),
-        Code(python_text(record, scheme, prevalence)),
+        Code(python_text(record, scheme, prevalence, study.request)),
         Paragraph(study.say("reproduce.note"), aside=True),
     ]

@@ -1,26 +1,25 @@
-"""The first screen: what was modelled, how good it is, the strongest effects and the findings."""
+"""The first screen: what was modelled, how good it is, and the findings."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, chain
-from typing import Any
+
+import numpy as np
 
 from oddsmith.findings import Finding
 from oddsmith.messages import Language, say
+from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record, ValidationRecord
+from oddsmith.model.scoring.recalibration import population_shift
 from oddsmith.report import formats
-from oddsmith.report.document import Bullets, Card, Cards, Findings, Heading, Paragraph, ReportBlock, Verdict
-from oddsmith.report.effect_choice import Effects, event_text, telling_words, used_variables
-from oddsmith.report.formats import cell_text, count, level_text, number, percent, round_percent, sentences
+from oddsmith.report.document import Card, Cards, Findings, Heading, Paragraph, ReportBlock, Verdict
+from oddsmith.report.effect_choice import event_text, outcome_kind, used_variables
+from oddsmith.report.formats import cell_text, count, percent, round_percent, sentences
 from oddsmith.report.study import Study
 from oddsmith.report.table_blocks import span
-from oddsmith.scorecards.card_tables import information_table
 
-_MOST_EFFECTS, _MOST_WORDS = 5, 8
 # What a laptop's first screen has room for.
 _FIRST_FINDINGS, _FIRST_LETTERS = 3, 800
-_CASTING_DOUBT = ("collinear", "nonlinear", "leakage", "separation")
-_LARGEST_RATIO = 1000
 _LONGEST_NAME = 80
 
 
@@ -36,7 +35,7 @@ def subtitle(record: Record, language: Language) -> str:
     return " · ".join(filter(None, [record.source.name, rows, method]))
 
 
-def introduction(study: Study) -> Paragraph:
+def introduction(study: Study, fitted: FitResult | None) -> Paragraph:
     record, outcome, statistics = study.record, study.record.outcome, study.record.statistics
     variables = len(used_variables(record))
     amount = {0: "none", 1: "one"}.get(variables, "several")
@@ -50,7 +49,22 @@ def introduction(study: Study) -> Paragraph:
         values |= {"events": count(events), "rate": percent(events / statistics.individuals)}
         text = study.say("opening.event", event=event_text(record, study.language), **values)
     left_out = statistics.rows_read - statistics.rows_used
-    return Paragraph(study.sentences(text, study.say("opening.left_out", rows=left_out) if left_out else ""))
+    omitted = study.say("opening.left_out", rows=left_out) if left_out else ""
+    return Paragraph(study.sentences(text, _weighted_rate(study, fitted), omitted))
+
+
+def _weighted_rate(study: Study, fitted: FitResult | None) -> str:
+    """The event rate that the model describes, where it is not that of the cases as counted."""
+    record = study.record
+    if record.family.event is None:
+        return ""
+    if fitted and (population := fitted.sample.sampling.population):
+        return study.say("opening.population", rate=percent(population.event_rate))
+    if fitted and fitted.sample.sampling.sampling_weights is not None:
+        rate = np.average(fitted.sample.outcome, weights=fitted.sample.weights)
+        return study.say("opening.weighted", rate=percent(float(rate)))
+    is_weighted = record.recipe.weight_type == "sampling" or population_shift(record.calibration)
+    return study.say("opening.unweighted") if is_weighted else ""
 
 
 def is_apparent(findings: Sequence[Finding]) -> bool:
@@ -80,13 +94,10 @@ def verdict(
         return Verdict(sentences([say("verdict.chance", language), advice], language), "serious")
     # Rounded down near the top, so that only a perfect model is said to be always right.
     share = f"{auc.estimate:.0%}" if auc.estimate < 0.99 else f"{math.floor(1000 * auc.estimate) / 10:g}%"
-    ranking = say(f"verdict.{_kind(record)}", language, share=share, event=event_text(record, language))
+    ranking = say(
+        f"verdict.{outcome_kind(record)}", language, share=share, event=event_text(record, language)
+    )
     return Verdict(sentences([ranking, advice or say("verdict.good", language)], language), tone)
-
-
-def _kind(record: Record) -> str:
-    """Whether sentences speak of one event or of each class."""
-    return "classes" if record.family.labels else "event"
 
 
 def cards(record: Record, validated: ValidationRecord, language: Language) -> list[ReportBlock]:
@@ -113,76 +124,6 @@ def cards(record: Record, validated: ValidationRecord, language: Language) -> li
         detail = say("card.accuracy.detail", language, majority=share("majority_rate"))
         found.append(Card(say("card.accuracy", language), share("accuracy"), detail))
     return [Cards(found)] if found else []
-
-
-def strongest_effects(study: Study, effects: Effects) -> list[ReportBlock]:
-    record = study.record
-    if not record.design.terms:
-        return []
-    items, note = _widest_points(study) if record.recipe.scaling else _clearest_effects(study, effects)
-    heading = Heading(study.say("opening.strongest"))
-    if not items:
-        return [heading, Paragraph(study.say("effect.none"))]
-    leads, texts = zip(*items, strict=True)
-    return [heading, Bullets(texts, leads), Paragraph(note, aside=True)]
-
-
-def _widest_points(study: Study) -> tuple[list[tuple[str, str]], str]:
-    """Each sentence with the name that it starts with, and the note that goes below them."""
-    items = []
-    for row in information_table(study.record).head(_MOST_EFFECTS).iter_rows(named=True):
-        gap = row["most_points"] - row["fewest_points"]
-        items.append((row["term"], study.say("effect.points", gap=gap, **row)))
-    return items, study.say("effect.note.points")
-
-
-def _clearest_effects(study: Study, effects: Effects) -> tuple[list[tuple[str, str]], str]:
-    record = study.record
-    items = [("", text) for text in _words(study)] if record.design.has_text else []
-    clearest = effects.strongest(_MOST_EFFECTS - len(items) // 2)
-    items += [(row["term"], _sentence(study, effects, row)) for row in clearest]
-    flagged = set(chain(*(finding.columns for finding in study.findings if finding.code in _CASTING_DOUBT)))
-    doubted = [name for name, _ in items if name in flagged]
-    notes = [
-        study.say("effect.note.doubted", terms=doubted) if doubted else "",
-        study.say(f"effect.note.{_kind(record)}", event=event_text(record, study.language)),
-        study.say("effect.note.optimistic") if record.statistics.optimistic else "",
-    ]
-    return items, study.sentences(*notes)
-
-
-def _words(study: Study) -> Iterator[str]:
-    for words in telling_words(study.record, _MOST_WORDS).partition_by("class")[:_MOST_EFFECTS]:
-        event = event_text(study.record, study.language, words["class"][0])
-        quoted = [study.say("report.quoted", text=word) for word in words["word"]]
-        yield study.say("effect.words", event=event, words=quoted)
-
-
-def _sentence(study: Study, effects: Effects, row: dict[str, Any]) -> str:
-    family = study.record.family
-    kind, values = effects.change(row)
-    change = study.say(f"effect.{kind}", term=row["term"], **values)
-    if row["at"] is not None:
-        change = study.say("effect.at", change=change, at=row["at"])
-    odds = study.say(f"effect.odds.{family.name}", name=row.get("class"), reference=family.classes[0])
-    ratio, low, high = (row[f"odds_ratio{end}"] for end in ("", "_low", "_high"))
-    way = "lower" if ratio < 1 else "higher" if ratio < 2 else "times"
-    base = study.say("effect.base.step" if "step" in values else "effect.base.other")
-    text = study.say(f"effect.{way}", change=change, odds=odds, amount=_amount(ratio, way), base=base)
-    if low is None or high is None or _amount(low, way) == _amount(high, way) == ">99%":
-        return study.say("effect.alone", effect=text)
-    near, far = (_amount(limit, way) for limit in ((high, low) if way == "lower" else (low, high)))
-    return study.say(f"effect.within.{way}", effect=text, level=level_text(study.level), near=near, far=far)
-
-
-def _amount(ratio: float, way: str) -> str:
-    """A multiple or a percentage, which is never rounded to no change or to certainty."""
-    if ratio > _LARGEST_RATIO:
-        return f">{_LARGEST_RATIO:,}" if way == "times" else f">{_LARGEST_RATIO:,.0%}"
-    if way == "times":
-        return cell_text(ratio, "ratio") if ratio < 1.05 else number(ratio, 2)
-    gap = abs(ratio - 1)
-    return ">99%" if ratio < 0.01 else percent(gap) if gap < 0.01 else f"{gap:,.0%}"
 
 
 def split_findings(findings: Sequence[Finding]) -> tuple[Findings, Findings]:

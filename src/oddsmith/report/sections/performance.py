@@ -70,6 +70,8 @@ def _confusion(result: Validation, language: Language) -> TableBlock:
     cells = result.confusion.with_columns(pl.col("count").round())
     title = say("confusion.title", language)
     notes = [say("confusion.averaged", language)] if result.split.repeats > 1 else []
+    if result.held_out.sampling.sampling_weights is not None:
+        notes.append(say("confusion.weighted", language))
     if record.family.supports("calibration"):
         notes.insert(0, say("confusion.threshold", language, rule=threshold_text(record, language)))
     if len(names) > _WIDEST_MATRIX:
