@@ -28,6 +28,7 @@ from oddsmith.model.file import load_record, save_record
 from oddsmith.model.record import Record
 from oddsmith.scorecards.card_tables import bins_table, by_level, information_table, points_table
 from oddsmith.tables.frames import frame_cells
+from oddsmith.tables.typed import ReadRequest
 from oddsmith.tables.types import ReadKeywords, ReadOptions
 from oddsmith.tables.write import write_table
 
@@ -359,7 +360,11 @@ class Fit(InferenceMethods, ValidationMethods, Model):
 def _as_frames(tables: TablesByTitle | None) -> dict[str, pl.DataFrame]:
     frames = {}
     for title, table in (tables or {}).items():
-        frame = table if isinstance(table, pl.DataFrame) else frame_cells(table).frame
+        frame = (
+            table
+            if isinstance(table, pl.DataFrame)
+            else frame_cells(table, ReadRequest(ReadOptions(), {}, ())).frame
+        )
         if all(0 < len(column) == column.null_count() for column in frame):
             raise OddsmithError("table_has_no_values", title=title)
         if title == "coefficients" and not {"term", "estimate", "ci_low", "ci_high"} <= set(frame.columns):
