@@ -63,6 +63,10 @@ def test_the_file_opens_predicts_and_saves_whole(name, tmp_path):
     )
 
     assert_close(plain(model.predict(new)), expected["predictions"], 1e-12, 1e-12, "predictions")
+    if model.statistics()["method"] == "penalised" and "classes" in model.statistics():
+        # 0.1.0 took the coefficients of a penalised softmax for log odds ratios.
+        figures = expected["coefficients"]["values"]
+        figures |= {name: [None] * len(values) for name, values in figures.items() if "odds_ratio" in name}
     # Versions of SciPy differ in the tenth digit of the quantiles of t.
     assert_close(plain(model.coefficients()), expected["coefficients"], 1e-8, 1e-15, "coefficients")
     assert_close(plain(model.statistics()), expected["statistics"], 1e-12, 0, "statistics")

@@ -138,7 +138,7 @@ class _Scenarios:
 
         def mean_risk(values: Values, shares: Floats) -> Floats:
             scenario = centred_matrix(record, design, columns | {variable.name: values}, count)
-            risks = record.family.probabilities(other_terms + scenario.matvec(coefficients))
+            risks: Floats = record.family.probabilities(other_terms + scenario.matvec(coefficients))
             if not _needs_gradients(record):
                 return (risks @ shares)[:, None]
             if has_errors(record):

@@ -37,9 +37,9 @@ def _steps(study: Study) -> Iterator[str]:
 
 
 def _by_class(study: Study, shifts: list[float]) -> list[str]:
-    labels = study.record.equation_labels or [None]
-    pairs = zip(shifts, labels, strict=True)
-    return [f"{shift:z.4f}" if label is None else f"{shift:z.4f} ({label})" for shift, label in pairs]
+    if (labels := study.record.equation_labels) is None:
+        return [f"{shift:z.4f}" for shift in shifts]
+    return [f"{shift:z.4f} ({label})" for shift, label in zip(shifts, labels, strict=True)]
 
 
 def isotonic_tables(study: Study) -> list[TableBlock]:
