@@ -8,14 +8,14 @@ from oddsmith.model.baseline import Size, Summary, cluster_correlation, learn_cu
 @pytest.mark.parametrize("count", [3, 12, 60, 5000])
 def test_cuts_are_never_values_and_cells_hold_several_rows(scale, count):
     values = np.random.default_rng(count).normal(5, 1, count) * scale
-    cuts, _ = learn_cuts(values, None)
-    assert not set(cuts) & set(values)
-    assert range_counts(values, np.array(cuts), None)[:-2].min() >= min(5, count)
-    assert len(cuts) < 100
+    grid = learn_cuts(values, None, [])
+    assert not set(grid.cuts) & set(values)
+    assert range_counts(values, grid, None)[:-2].min() >= min(5, count)
+    assert len(grid.cuts) < 100
 
 
 def test_few_values_get_a_cell_each_and_one_beyond_each_end():
-    cuts, by_value = learn_cuts(np.repeat([0.0, 1.0, 2.0], [50, 30, 20]), None)
+    cuts, by_value, _ = learn_cuts(np.repeat([0.0, 1.0, 2.0], [50, 30, 20]), None, [])
     assert by_value
     assert cuts == [-0.5, 0.5, 1.5, 2.5]
 
@@ -25,15 +25,15 @@ def test_a_weight_equals_repeated_rows():
     values, counts = random.normal(size=40_000).round(2), random.integers(1, 4, 40_000)
     values[:3] = np.nan, np.inf, -np.inf
     repeated = np.repeat(values, counts)
-    cuts, _ = learn_cuts(repeated, None)
-    assert learn_cuts(values, counts.astype(float))[0] == cuts
+    grid = learn_cuts(repeated, None, [])
+    assert learn_cuts(values, counts.astype(float), []) == grid
     expected = [
-        *np.histogram(repeated[np.isfinite(repeated)], [-99, *cuts, 99])[0],
+        *np.histogram(repeated[np.isfinite(repeated)], [-99, *grid.cuts, 99])[0],
         counts[1:3].sum(),
         counts[0],
     ]
-    assert range_counts(repeated, np.array(cuts), None).tolist() == expected
-    assert range_counts(values, np.array(cuts), counts.astype(float)).tolist() == expected
+    assert range_counts(repeated, grid, None).tolist() == expected
+    assert range_counts(values, grid, counts.astype(float)).tolist() == expected
 
 
 @pytest.mark.parametrize("shared", [0.0, 0.5, 1.0])

@@ -56,7 +56,8 @@ def glances_at(
 ) -> list[Glance]:
     """All at once, since on a small table the calls would cost more than the arithmetic."""
     if not columns or not len(columns[0]):
-        return [Glance(*[End(-math.inf, 0.0, -math.inf)] * 2, math.inf, 0.0, 0.0, 0.0) for _ in columns]
+        no_end = End(-math.inf, 0.0, -math.inf)
+        return [Glance(no_end, no_end, math.inf, 0.0, 0.0, 0.0)] * len(columns)
     stride = len(columns[0]) // _GLANCE_ROWS | 1
     seen = np.array([column[::stride] for column in columns], np.float64)
     weights = np.ones(seen.shape[1]) if repeats is None else repeats[::stride]

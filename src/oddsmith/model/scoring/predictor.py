@@ -189,12 +189,20 @@ class Predictor:
 
     def table(self, inputs: Inputs, level: float | None, unseen: Unseen, language: Language) -> pl.DataFrame:
         """`level` is that of the intervals; None leaves them out."""
-        scores = self.scorer.scores(inputs.columns, inputs.count, inputs.offset, variance=level is not None)
+        scorer = (
+            self.scorer if any(remark.is_unknown for remark in inputs.remarks) else self._for_known_values
+        )
+        scores = scorer.scores(inputs.columns, inputs.count, inputs.offset, variance=level is not None)
         points = self._points(inputs.columns, inputs.count, inputs.offset)
         result = pl.DataFrame(self._results(scores, level) + points)
         if inputs.unscored is not None:
             result = result.select(pl.when(~pl.Series(inputs.unscored)).then(pl.all()).name.keep())
         return result.hstack([_notes(inputs, unseen, language)])
+
+    @cached_property
+    def _for_known_values(self) -> Scorer:
+        has_limits = any(variable.type.limits for variable in self.scorer.design.variables.values())
+        return self.scorer if has_limits else Scorer(self.scorer.record, are_checked=True)
 
     def _results(self, scores: Scores, level: float | None) -> list[pl.Series]:
         family, threshold = self.scorer.record.family, self.scorer.record.threshold.value

@@ -35,10 +35,12 @@ class Scorer:
     """A term that cannot be computed for a row, for whatever reason, takes its training average.
 
     Effects describe the coefficients `as_fitted`: nothing is added for blanks, and no number is taken for a new code.
+    Rows that `are_checked` are known to hold no new code and no empty cell, which saves a pass over them.
     """
 
     record: Record
     as_fitted: bool = False
+    are_checked: bool = False
 
     @cached_property
     def design(self) -> Design:
@@ -152,9 +154,9 @@ class Scorer:
 
     def _encode(self, columns: Columns, count: int) -> TermValues:
         with np.errstate(all="ignore"):  # A value that overflows is remarked on, and its term averaged.
-            return encode(
-                self.design, columns if self.as_fitted else mask_unseen(self.design, columns), count
-            )
+            if not (self.as_fitted or self.are_checked):
+                columns = mask_unseen(self.design, columns)
+            return encode(self.design, columns, count)
 
     def span(self, term: Term) -> slice:
         """Where the term is in `coefficients`."""
