@@ -23,6 +23,7 @@ Inverse: TypeAlias = Callable[[Floats], Floats]
 _STREAMED_SAMPLE = 50_000  # Rows in memory that stand for a file, which each product would read again.
 _MOST_FACTOR_CELLS = 20_000_000  # 160 MB for the factors of all the equations.
 _WIDEST_SPARSE_BLOCK = 600  # A wider factor costs more to apply than the sparse rows do.
+_CUBE_PER_BYTE = 10_000  # A factor whose width cubed is this many times the rows' bytes costs some 60 passes.
 _NARROW = 200  # Columns whose factor costs next to nothing, so that neither few rows nor precision matter.
 _SHORT_ROWS = 2  # With more columns than this to a row, a Gram matrix is mostly its ridge.
 _ALIKE_VARIANCES = 2  # Equations whose variances are within this factor, as at the start, share a factor.
@@ -84,6 +85,12 @@ class Curvature:
         count, width = self.rows.shape
         if isinstance(self.matrix, SparseMatrix):
             return width <= _WIDEST_SPARSE_BLOCK
+        # Codes make a pass cheap however many levels there are, unless it reads a file.
+        has_cheap_passes = isinstance(self.matrix, ColumnMatrix) and self.rows is self.problem.rows
+        if has_cheap_passes and width**3 > max(
+            _WIDEST_SPARSE_BLOCK**3, _CUBE_PER_BYTE * count * self.matrix.row_bytes
+        ):
+            return False
         fits_memory = self.problem.equations * width**2 <= _MOST_FACTOR_CELLS
         return fits_memory and width <= max(_SHORT_ROWS * count, _NARROW)
 
