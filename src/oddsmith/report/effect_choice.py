@@ -11,7 +11,7 @@ from oddsmith.arrays import Floats
 from oddsmith.design.factors import is_straight
 from oddsmith.design.sample import Sample
 from oddsmith.design.text import Words
-from oddsmith.design.variables import Variable, as_numbers
+from oddsmith.design.variables import MISSING_LEVEL, Variable, as_numbers
 from oddsmith.inference.effects.odds_ratios import Change, Step, change_table, changes_of
 from oddsmith.inference.effects.predictors import Predictors, Setting
 from oddsmith.measures.rounding import nearest_round
@@ -122,7 +122,10 @@ class Effects:
         """The kind of change that a row of `ratios` is for, and the values that describe it."""
         variable, step = self.variable(row["term"]), row["step"]
         if variable.levels:
-            return "level", {"after": row["level"], "before": variable.levels[0]}
+            return "gap_level" if row["level"] == MISSING_LEVEL else "level", {
+                "after": row["level"],
+                "before": variable.levels[0],
+            }
         if row["level"] is not None:
             kind = "gap" if row["level"] == variable.gap_level else "code"
             return kind, {"after": row["level"], "before": value_text(variable, row["from"])}

@@ -108,3 +108,15 @@ def test_numbers_that_may_be_category_codes_are_given_no_step():
 def test_the_forest_plot_says_what_a_code_is_set_against(trap, label):
     fit = oddsmith.fit(DATA / "traps" / f"{trap}.csv", "y", missing="indicator")
     assert any(text.get_text().startswith(label) for text in fit.plot.forest().texts)
+
+
+def test_a_level_too_rare_to_trust_is_not_the_one_quoted():
+    table = {"g": list("aabbcc"), "y": [0, 1] * 3, "n": [950, 50, 900, 100, 2, 6]}
+    text = associations(oddsmith.fit(table, "y", weights="n", weight_type="frequency"))
+    assert 'g, "b" against "a": odds 2.1 times as high' in text
+
+
+def test_the_effect_curves_are_not_those_of_a_learnt_calibration():
+    fit = oddsmith.fit(simulate(lambda x, g: x), "y")
+    before = fit.plot.effects().axes[0].lines[0].get_ydata()
+    assert fit.calibrate("isotonic").plot.effects().axes[0].lines[0].get_ydata() == pytest.approx(before)

@@ -11,23 +11,24 @@ from oddsmith.measures.calibrators import Calibrator, Linear, apply_calibration
 from oddsmith.model.record import Record
 
 
-def _shifts(calibration: list[Calibrator]) -> list[Linear]:
+def shifts_of(calibration: list[Calibrator]) -> list[Linear]:
+    """The steps other than a learnt curve."""
     return [step for step in calibration if isinstance(step, Linear) and step.reason != "platt"]
 
 
 def intercept_shift(calibration: list[Calibrator]) -> float:
     """What is added to the log-odds, apart from any learnt curve."""
-    return sum(step.intercept for step in _shifts(calibration))
+    return sum(step.intercept for step in shifts_of(calibration))
 
 
 def population_shift(calibration: list[Calibrator]) -> float:
     """The part of that which leads to a population's event rate."""
-    return sum(step.intercept for step in _shifts(calibration) if step.reason == "prevalence")
+    return sum(step.intercept for step in shifts_of(calibration) if step.reason == "prevalence")
 
 
 def widens_intervals(record: Record) -> bool:
     """Whether there is a learnt curve to allow for. Without the safeguards it is taken as exact."""
-    return record.recipe.safeguards and len(_shifts(record.calibration)) < len(record.calibration)
+    return record.recipe.safeguards and len(shifts_of(record.calibration)) < len(record.calibration)
 
 
 def calibrated_limits(limits: Floats, record: Record) -> Floats:

@@ -53,7 +53,7 @@ def _draw_residuals(record: Record, panels: list[PartialResiduals]) -> Figure:
         axes.plot(x, smooth, color=theme.ORANGE, linestyle=(0, (3, 1.2)))
         axes.set_ylim(bottom, top)
         scales.tick(axes, scales.labeller(record.design.variables[panel.column]))
-        canvas.title(axes, panel.term)
+        canvas.title(axes, panel.column)  # The axis is in its units, whatever the term's function.
     return figure
 
 

@@ -1,6 +1,7 @@
 """Charts of how the predicted probability moves with the predictors."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +14,7 @@ from oddsmith.inference.effects.risks import has_errors, risk_curve
 from oddsmith.measures.subsampling import some_rows
 from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
+from oddsmith.model.scoring.recalibration import shifts_of
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.report.charts import canvas, scales, theme
 from oddsmith.report.charts.theme import Figure
@@ -44,6 +46,11 @@ def effect_chart(effects: Effects, language: Language, names: str | Sequence[str
     notes = [say("chart.effects.caption", language, event=event)]
     if has_errors(record):
         notes.append(say("chart.effects.band", language, level=level_text(effects.level)))
+    shifts = shifts_of(record.calibration)
+    if len(shifts) < len(record.calibration):
+        # A learnt curve would flatten every effect, or lend it steps that are not its own.
+        effects = replace(effects, fitted=effects.fitted.with_record(calibration=shifts))
+        notes.append(say("chart.effects.uncalibrated", language))
     if names is None and len(every) > len(chosen):
         notes.append(say("chart.leading", language, shown=len(chosen), count=len(every)))
     draw = partial(_draw_effects, effects, chosen)

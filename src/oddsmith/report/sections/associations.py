@@ -8,6 +8,9 @@ from typing import Any
 
 import polars as pl
 
+from oddsmith.design.learning import RARE_ROWS
+from oddsmith.design.tallies import LevelTally
+from oddsmith.design.variables import as_labels
 from oddsmith.findings import Finding
 from oddsmith.inference.effects.curve_shape import CurveShape, curve_shape
 from oddsmith.inference.effects.odds_ratios import Change
@@ -104,6 +107,22 @@ class _Association:
     def changes(self) -> list[Change]:
         return self.effects.changes([self.name])
 
+    @cached_property
+    def _rare_levels(self) -> list[str]:
+        """Those whose estimates a finding calls imprecise."""
+        if not any(
+            found.code == "rare_levels" and self.name in found.columns for found in self.study.findings
+        ):
+            return []
+        variable, sample = self.effects.variable(self.name), self.effects.fitted.sample
+        counts = variable.level_counts(
+            LevelTally.of(as_labels(sample.columns[self.name]), sample.individuals)
+        )
+        scale = self.study.record.statistics.rows_used / len(sample)
+        return [
+            level for level, count in zip(variable.levels, counts, strict=True) if count * scale < RARE_ROWS
+        ]
+
     def is_significant(self, log10_p: float | None) -> bool:
         return log10_p is not None and log10_p < math.log10(1 - self.study.level)
 
@@ -127,7 +146,8 @@ class _Association:
         """Of those whose interval leaves out no effect. A number's real values come before its codes."""
         has_no_intervals = self.study.record.uncertainty is None
         is_clear = (pl.col("ci_low") * pl.col("ci_high") > 0).fill_null(has_no_intervals)
-        clear = by_clarity(ratios.filter(is_clear, pl.col("estimate") != 0))
+        is_rare = pl.col("level").is_in(self._rare_levels).fill_null(False)
+        clear = by_clarity(ratios.filter(is_clear, ~is_rare, pl.col("estimate") != 0))
         return next(clear.sort(pl.col("step").is_null(), maintain_order=True).iter_rows(named=True), None)
 
     def _contrast(self) -> str | None:

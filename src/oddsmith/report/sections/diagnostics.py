@@ -60,6 +60,7 @@ def _table(study: Study, check: str, frame: pl.DataFrame, sampled_rows: int | No
     """The leading rows of a check, with notes on what is left out."""
     note = study.sentences(
         study.say(f"checks.{check}.note"),
+        study.say("checks.uncorrected") if "probability" in frame and study.record.calibration else "",
         study.say("checks.leading", shown=_MOST_TERMS, count=len(frame)) if len(frame) > _MOST_TERMS else "",
         study.say("checks.sampled", rows=sampled_rows) if sampled_rows else "",
     )

@@ -50,7 +50,8 @@ def coefficient_tables(study: Study) -> list[TableBlock]:
         grouped=2 if "class" in kept else 1,
         level=study.level,
     )
-    table = describe(_with_references(kept.drop("ci_low", "ci_high"), record, study.language))
+    shown = kept if is_symmetric(record) else kept.drop("ci_low", "ci_high")
+    table = describe(_with_references(shown, record, study.language))
     table = replace(table, data=describe(kept))
     if not texts:
         return [table]
@@ -78,8 +79,7 @@ def _notes(study: Study, zeros: int) -> Iterator[str]:
     if aliased := [str(design.coefficients[position]) for position in record.aliased]:
         yield study.say("coefficients.aliased", names=aliased)
     yield from interval_notes(study)
-    if not record.recipe.scaling:  # Its points are the whole rule.
-        yield prediction_note(study)
+    yield prediction_note(study)
 
 
 def interval_notes(study: Study) -> Iterator[str]:

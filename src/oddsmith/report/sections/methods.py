@@ -40,7 +40,7 @@ def _model(study: Study) -> Iterator[str]:
     yield from (study.say(f"methods.{kind}", terms=names) for kind, names in kinds.items() if names)
     splines = [factor for factor in main_effects.values() if isinstance(factor, Spline)]
     for spline in splines:
-        knots = [number(knot) for knot in spline.knots]
+        knots = [f"{knot:.6g}" for knot in spline.knots]
         yield study.say("methods.knots", term=factor_name(spline.column, spline.function), knots=knots)
     variables = record.design.variables.values()
     if codes := [f"{found.name} = {found.number_text(code)}" for found in variables for code in found.codes]:
