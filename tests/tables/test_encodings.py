@@ -46,13 +46,31 @@ def test_valid_utf8_is_never_taken_for_another_encoding(saved, word, before):
 
 
 @pytest.mark.parametrize(("word", "encoding"), [("乌鲁木齐市天山区", "gbk"), ("café", "cp1252")])
-def test_text_that_starts_late_is_refused_and_not_garbled(saved, word, encoding):
-    path = saved(f"{ASCII}1,2.5,{word}\n".encode(encoding))
-    with pytest.raises(OddsmithError, match=r"line 3002 it is not valid utf-8.*encoding="):
-        read(path)
-    with pytest.raises(OddsmithError, match=r"line 3002 it is not valid utf-8"):
-        list(table_batches(path, batch_bytes=20_000))
-    assert read(path, encoding=encoding)["c"][-1] == word
+def test_text_that_starts_late(saved, word, encoding):
+    path = saved(f"{ASCII * 5}1,2.5,{word}\n".replace("\na,b,c", "").encode(encoding))
+    assert read(path)["c"][-1] == word
+    assert list(table_batches(path, batch_bytes=20_000))[-1].frame["c"][-1] == word
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        *(
+            ("gbk", words)
+            for words in ["男 女", "是 否", "有 无", "好 坏", "低 中 高", "阴性 阳性", "已婚 未婚"]
+        ),
+        ("big5", "男 女"),
+        ("shift_jis", "男性 女性"),
+        ("euc_kr", "남 여"),
+        ("cp1250", "muž žena"),
+        ("cp1252", "männlich weiblich"),
+        ("utf-16-be", "男 女"),
+    ],
+)
+def test_a_few_words_among_many_numbers(saved, encoding, words):
+    levels = words.split()
+    rows = "".join(f"{row},{row * 0.37:.2f},{levels[row % len(levels)]}\n" for row in range(6000))
+    assert set(read(saved(f"n,x,word\n{rows}".encode(encoding)))["word"]) == set(levels)
 
 
 def test_a_guess_is_a_finding(saved):

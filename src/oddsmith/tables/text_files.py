@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import filterfalse, islice
 from typing import IO, TypeAlias
 
 import numpy as np
@@ -19,11 +20,12 @@ from oddsmith.tables.typed import ReadRequest
 ByteStream: TypeAlias = IO[bytes] | io.BufferedIOBase
 
 _MARKED = ("utf-8-sig", "utf-16")
-_UNMARKED = ("ascii", "utf-8", "utf-16-le", "utf-16-be")
 _CODE_PAGES = ("gb18030", "big5", "cp932", "cp949", "cp1250", "cp1251", "cp1252")
+_CANDIDATES = (*_MARKED, "utf-8", "utf-16-le", "utf-16-be", *_CODE_PAGES)
 _USUAL_NAMES = {"gb18030": "GBK (GB18030)", "big5hkscs": "Big5", "cp932": "Shift JIS (cp932)"}
-# chardet ranks encodings on this much. Given more, it names one for later text without having weighed it.
-_JUDGED_BYTES = 1 << 14
+_BLOCK, _MOST_BLOCKS = 1 << 15, 512
+# These bytes are no part of a character in any code page. In UTF-16 they stand beside a zero, and part nothing.
+_BETWEEN_WORDS = re.compile(rb"(?<!\0)[\r\n\t,; ](?!\0)")
 # A piece holds at least the header and the first rows, and the last piece at least the footer.
 _LEAST_LINES = 200
 _LEAST_BYTES = 1 << 12
@@ -58,20 +60,30 @@ def text_of_file(file: Stamp) -> Text:
     return Text(file.read(), file=file if file.size >= _READ_AGAIN_FROM else None)
 
 
-def _guess_encoding(head: bytes) -> str:
-    """From whole lines, so that no character is cut."""
+def _words_to_judge(file: ByteStream) -> bytes:
+    """The distinct words beyond ASCII in the first block that has any. Digits and repeats would drown them."""
+    blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
+    block = next((block for block in islice(blocks, _MOST_BLOCKS) if not _is_ascii(block)), b"")
+    words = _BETWEEN_WORDS.split(block)[: -1 if len(block) == 2 * _BLOCK else None]
+    return b"\n".join(filterfalse(_is_ascii, dict.fromkeys(words)))
+
+
+def _is_ascii(content: bytes) -> bool:
+    return content.isascii() and b"\0" not in content
+
+
+def _guess_encoding(file: ByteStream) -> str:
     import chardet
 
-    lines = head if len(head) < _JUDGED_BYTES else head.rpartition(b"\n")[0] or head
-    guess = chardet.detect(lines, include_encodings=_MARKED + _UNMARKED + _CODE_PAGES, compat_names=False)
-    return (guess["encoding"] or "ascii").replace("ascii", "utf-8")
+    guess = chardet.detect(_words_to_judge(file), include_encodings=_CANDIDATES, compat_names=False)
+    return guess["encoding"] or "utf-8"
 
 
-def _encoding(head: bytes, request: ReadRequest) -> tuple[str, list[Finding]]:
+def _encoding(file: ByteStream, request: ReadRequest) -> tuple[str, list[Finding]]:
     """The one that is given; else the one given in training, unless the file has a byte-order mark."""
     if request.options.encoding:
         return request.options.encoding, []
-    encoding, variant = _guess_encoding(head), ""
+    encoding, variant = _guess_encoding(file), ""
     if request.trained_encoding and encoding not in _MARKED:
         encoding, variant = request.trained_encoding, "trained"
     name = codecs.lookup(encoding).name
@@ -83,7 +95,7 @@ def _encoding(head: bytes, request: ReadRequest) -> tuple[str, list[Finding]]:
 
 def as_utf8(text: Text, request: ReadRequest) -> Text:
     """UTF-8 is not gone through beforehand: a byte that it does not allow shows up as it is parsed."""
-    encoding, findings = _encoding(text.content[:_JUDGED_BYTES], request)
+    encoding, findings = _encoding(io.BytesIO(text.content), request)
     if codecs.lookup(encoding).name == "utf-8":
         return text
     with name_undecodable_line(text, encoding=encoding):
@@ -103,7 +115,7 @@ def text_pieces(file: ByteStream, size: int, request: ReadRequest) -> Iterator[t
     """Runs of whole rows of about `size` bytes, each with whether it is the last."""
     options = request.options
     least_lines = _LEAST_LINES + (options.header_row or 0) + options.skip_rows + (options.footer_rows or 0)
-    encoding, findings = _encoding(file.read(_JUDGED_BYTES), request)
+    encoding, findings = _encoding(file, request)
     file.seek(0)
     ready = coming = b""
     for block in _utf8_blocks(file, max(size, _LEAST_BYTES), encoding):
