@@ -120,3 +120,12 @@ def test_the_effect_curves_are_not_those_of_a_learnt_calibration():
     fit = oddsmith.fit(simulate(lambda x, g: x), "y")
     before = fit.plot.effects().axes[0].lines[0].get_ydata()
     assert fit.calibrate("isotonic").plot.effects().axes[0].lines[0].get_ydata() == pytest.approx(before)
+
+
+@pytest.mark.parametrize(("formula", "first"), [("y ~ g + x:g", "x"), ("y ~ h:g", "h")])
+def test_an_interaction_without_its_margins_is_tested_apart_from_them(formula, first):
+    frame = simulate(lambda x, g: 1.5 * np.sign(x) + (g == "b"))
+    frame["h"] = np.where(frame.x > 0, "high", "low")
+    frame["x"] = np.sign(frame.x)
+    p = ratio_p(frame, f"y ~ {first} * g", f"y ~ {first} + g")
+    assert f"not significant (p = {p:.3f})" in associations(oddsmith.fit(frame, formula=formula))

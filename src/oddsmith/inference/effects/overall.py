@@ -11,10 +11,12 @@ import polars as pl
 from scipy import linalg, sparse
 
 from oddsmith.arrays import Floats
+from oddsmith.design.factors import Category
 from oddsmith.design.sample import Sample
+from oddsmith.design.terms import Term
 from oddsmith.design.variables import as_labels, as_numbers
 from oddsmith.inference.effects.odds_ratios import Change, change_table, change_weights, is_unknown
-from oddsmith.inference.effects.predictors import Predictors, Setting
+from oddsmith.inference.effects.predictors import Predictors, Setting, is_estimable
 from oddsmith.inference.hypotheses import constraint_test, hypothesis_table, uses_likelihood
 from oddsmith.model.fitted import FitResult
 
@@ -89,10 +91,20 @@ class OverallEffect:
     @cached_property
     def interaction_p(self) -> float | None:
         """Of all the interactions that it is in."""
-        design = self.fitted.record.design
         terms = [term for term in self.predictors.terms_with(self.name) if set(term.columns) != {self.name}]
-        places = [place for term in terms for place in design.spans[term.name]]
-        return self.p_value(sparse.identity(design.width, format="csr")[places].toarray(), self.contrasts)
+        return self.p_value(np.vstack([self._interaction_weights(term) for term in terms]), self.contrasts)
+
+    def _interaction_weights(self, term: Term) -> Floats:
+        """A factor with a column for every level also carries a main effect, so only its differences count."""
+        design = self.fitted.record.design
+        within = np.ones((1, 1))
+        for factor in term.factors:
+            columns = np.eye(len(design.factor_labels(factor)))
+            has_every_level = isinstance(factor, Category) and factor.every_level
+            within = np.kron(np.diff(columns, axis=0) if has_every_level else columns, within)
+        weights = np.zeros((len(within), design.width))
+        weights[:, design.spans[term.name]] = within
+        return weights if len(within) == within.shape[1] else weights[is_estimable(self.fitted, weights)]
 
     def p_of_changes(self, changes: Sequence[Change]) -> float | None:
         """That none of them, of those that are known, moves any of the log-odds."""

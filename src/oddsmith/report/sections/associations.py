@@ -192,11 +192,16 @@ class _Association:
             return say("effect.curve.unclear", term=self.name)
         shortest = min(stretch.end - stretch.start for stretch in shape.stretches)
         places = 1 - math.floor(math.log10(shortest))
+
+        def rounded(value: float) -> str:
+            is_in_range = (variable.low or 0.0) <= round(value, places) <= (variable.high or 0.0)
+            return value_text(variable, round(value, places) if is_in_range else value)
+
         moves = [
             say(
                 "effect.curve.rise" if stretch.rises else "effect.curve.fall",
-                start=value_text(variable, round(stretch.start, places)),
-                end=value_text(variable, round(stretch.end, places)),
+                start=rounded(stretch.start),
+                end=rounded(stretch.end),
             )
             for stretch in shape.stretches
         ]
