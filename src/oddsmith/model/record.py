@@ -140,6 +140,7 @@ class Repeats(msgspec.Struct, frozen=True, omit_defaults=True):
     Attributes:
         columns: Identifiers, the coarsest first, or the columns on which copies agree.
         share: Of the rows, those that copy an earlier one.
+        in_index: Whether the identifiers are levels of a pandas index.
         crossed: Identifiers that are not nested in the first.
     """
 
@@ -147,12 +148,15 @@ class Repeats(msgspec.Struct, frozen=True, omit_defaults=True):
     columns: list[str]
     share: float = 0.0
     has_blanks: bool = False
+    in_index: bool = False
     crossed: list[str] = []
 
     @property
     def as_cluster(self) -> str | None:
         """The column that gives the very same clusters when it is named as `cluster`."""
-        return self.columns[0] if self.kind == "identifier" and not self.has_blanks else None
+        return (
+            self.columns[0] if self.kind == "identifier" and not (self.has_blanks or self.in_index) else None
+        )
 
     @property
     def cause(self) -> Message:

@@ -12,6 +12,7 @@ from oddsmith.design.variables import is_missing
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.findings import Finding
 from oddsmith.fitting.prepare.extraction import sample_with_outcomes, types_with_outcome
+from oddsmith.fitting.prepare.identifiers import index_levels
 from oddsmith.fitting.prepare.repeats import repeat_keys
 from oddsmith.measures.metrics import Sums, measure
 from oddsmith.measures.predictions import Predictions
@@ -96,7 +97,9 @@ class _TestSet:
             return with_dependent_trials(record, sample, table.places)
         unclustered = msgspec.structs.replace(record.recipe, cluster=None)
         sample = sample_with_outcomes(msgspec.structs.replace(record, recipe=unclustered), table)
-        present = list(match_names(repeats.columns, table.types).values())
+        repeats = msgspec.structs.replace(repeats, in_index=not match_names(repeats.columns, table.types))
+        headers = (index_levels(table) if repeats.in_index else table).types
+        present = list(match_names(repeats.columns, headers).values())
         if not present or (repeats.kind == "copies" and len(present) < len(repeats.columns)):
             return sample
         return sample.with_sampling(

@@ -93,6 +93,16 @@ def test_other_names_and_forms(name, form):
     assert peer_errors(data, PREDICTORS, data[name]) == errors(oddsmith.fit(data, "y"))
 
 
+@pytest.mark.parametrize("levels", [["patient_id"], ["patient_id", "visit"]])
+def test_an_identifier_in_the_index_of_pandas(levels):
+    data = PANEL.to_pandas().set_index(levels)
+    fit = oddsmith.fit(data, "y")
+    assert peer_errors(PANEL, list(data.columns[:-1]), PANEL["patient_id"]) == errors(fit)
+    expected = oddsmith.fit(PANEL, "y", features=list(data.columns[:-1])).evaluate(PANEL).metrics
+    assert fit.evaluate(data).metrics.equals(expected) and fit.evaluate(PANEL).metrics.equals(expected)
+    assert fit.evaluate(UNNAMED).metrics.height
+
+
 def test_digests_need_no_name():
     data = PANEL.with_columns(who=pl.format("5f3a9c1e7b2d4f6a8c0e9d7b{}", "patient_id")).drop("patient_id")
     assert oddsmith.fit(data, "y").statistics()["clusters"] == 80
@@ -103,7 +113,7 @@ def test_digests_need_no_name():
     [
         ("state", [f"state {row % 40}" for row in range(960)]),
         ("occupation_code", np.arange(960) % 40),
-        ("product_id", [f"P{row % 40:03d}" for row in range(960)]),
+        ("diagnosis_id", [f"P{row % 40:03d}" for row in range(960)]),
         ("subject", [chr(65 + row % 24) * 3 for row in range(960)]),
         ("patients", np.arange(960) % 40),
         ("paid", np.arange(960) % 40),
@@ -219,6 +229,10 @@ def test_a_join_that_fanned_out(fit_file, memory):
     rows = np.repeat(np.arange(1000), np.random.default_rng(1).choice([1, 1, 1, 1, 2, 5], 1000))
     data = normal_rows(1000, 2)[rows].with_columns(payment=np.random.default_rng(2).lognormal(size=len(rows)))
     assert peer_errors(data, data.columns[:2], rows) == errors(fit_file(data, memory, exclude="payment"))
+
+
+def test_a_full_design_appended_to_itself():
+    assert oddsmith.fit(pl.concat([UNNAMED] * 2), "y").statistics()["clusters"] == len(UNNAMED)
 
 
 def test_unused_columns_show_that_discrete_rows_are_copies():

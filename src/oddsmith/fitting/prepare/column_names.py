@@ -15,13 +15,13 @@ def _words(text: str) -> frozenset[str]:
 _PERSONS = _words(
     "patient pat pt participant respondent person pers individual indiv customer cust client user member "
     "student pupil employee worker borrower applicant subscriber policyholder panelist donor rater volunteer "
-    "athlete mrn ssn 客户 顾客 用户 会员 患者 病人 受试者 被试 受访者 借款人 学生 员工"
+    "athlete mrn ssn 客户 顾客 用户 会员 患者 病人 受试者 被试 受访者 借款人 学生 员工 姓名 身份证"
 )
 # As text, `subject` may be a school's or a letter's, and `clinic` a category like any other.
 _GROUPS = _words(
     "subject subj usubj cluster psu clinic centre center firm company village classroom "
     "teacher provider interviewer therapist herd farm pair twin couple animal mouse rat "
-    "chick pig 医院 学校 村"
+    "chick pig tree cage dyad 医院 学校 村"
 )
 _AMBIGUOUS = _words(
     "household hh family fam school sch child kid mother mom litter brood case account acct resp nr "
@@ -30,18 +30,18 @@ _AMBIGUOUS = _words(
 # These name an identifier only before a word such as `no`.
 _NUMBERED = _words(
     "loan order policy contract card claim invoice application record study device session store shop "
-    "branch site class sub p s c h u"
+    "branch site class prov vill dist town plot tank sub p s c h u e i f r"
 )
 _NUMBER_WORDS = ("id", "idx", "identifier", "no", "nr", "nbr", "num", "number", "code", "key", "ref", "name")
 _IDENTIFIER_WORDS = _words("id uid uuid guid identifier idno idnum idnr idcode")
 # Their codes are categories or times, whose rows do not belong together as a person's do.
 _CATEGORIES = _words(
     "state province country region occupation occ industry sector category cat type status kind grade level "
-    "product item sku brand species colour color language currency diagnosis icd drug treatment race "
-    "education job reason channel zip postal year month week day date hour time period wave round visit "
-    "trial question row line"
+    "brand species colour color language currency diagnosis icd drug treatment race "
+    "education reason channel zip postal year month week day date hour time period wave round visit "
+    "trial row line"
 )
-_CHINESE_CATEGORY = re.compile("省|国家|地区|职业|行业|类|状态|产品|商品|品牌|诊断|渠道|邮|期|序号|行号")
+_CHINESE_CATEGORY = re.compile("省|国家|地区|职业|行业|类|状态|品牌|诊断|渠道|邮|期|序号|行号")
 _CHINESE_IDENTIFIER = re.compile(
     r"(客户|顾客|用户|会员|患者|病人|受试者|被试|受访者|借款人|学生|员工|个体|家庭|住户|农户|医院|学校|合同|账户|帐户)"
     r"(号码?|编码|代码|代号|标识|名称?|姓名)$|(户|门诊|就诊)号$"
@@ -81,6 +81,8 @@ def unit_naming(name: str) -> Naming | None:
     """How surely the column names a unit that may have several rows, such as a patient or a household."""
     name = name.strip()
     words = [word.lower() for word in _WORD.findall(name)]
+    if words[:1] == ["id"] and words[-1].isdigit():  # Such as id2.
+        words.pop()
     subject = [word for word in words if word not in _IDENTIFIER_WORDS]
     is_category = _CHINESE_CATEGORY.search(name) or (subject and subject[-1] in _CATEGORIES)
     if not words or is_category or is_named_as_index(name):

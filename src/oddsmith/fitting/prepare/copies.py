@@ -30,6 +30,7 @@ from oddsmith.tables.table import Table
 _LEAST_COPIES, _LEAST_SHARE = 10, 0.05
 # Rows must repeat this many times as often as their near neighbours say that they would by chance.
 _BEYOND_CHANCE = 3.0
+_NEARLY_ALL = 0.9
 # So many rows are drawn that the least share of copies would show 20 pairs, and 3 or fewer once in 300,000 times.
 _PAIRS_EXPECTED, _PAIRS_BY_CHANCE = 20, 3
 _FEWEST_KEPT, _MOST_KEPT, _KEPT_CELLS = 5_000, 20_000, 250_000
@@ -211,7 +212,9 @@ def _copied_share(predictors: list[Ints], outcome: Ints, varied: list[Ints]) -> 
     if _is_small_grid([len(np.unique(keys)) for keys in predictors], len(outcome)):
         return 0.0
     is_repeated = counts > 1
-    for keys in (outcome, *varied):
+    # In a full grid every row has neighbours, but chance does not repeat every row equally often.
+    is_stacked = counts.min() > 1 and (counts == counts.min()).mean() >= _NEARLY_ALL
+    for keys in (outcome,) if is_stacked else (outcome, *varied):
         alike = _others_alike(keys[first])
         # Its neighbours, times the odds that a row has its value in this column.
         by_chance = _others_alike(distinct - keys[first]) * alike / np.maximum(len(distinct) - 1 - alike, 1)

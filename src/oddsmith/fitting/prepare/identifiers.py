@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping
 
+import msgspec
 import polars as pl
 
 from oddsmith.fitting.prepare.column_names import is_named_as_index, unit_naming
-from oddsmith.fitting.prepare.profiles import ColumnProfile, Wording
+from oddsmith.fitting.prepare.profiles import ColumnProfile, Watchlist, Wording
 from oddsmith.model.record import Repeats
 from oddsmith.tables.levels import is_compound
+from oddsmith.tables.load import load_table
 from oddsmith.tables.table import Table
 
 LEAST_CLUSTERS = 20
@@ -62,6 +64,22 @@ def _is_quantity(profile: ColumnProfile) -> bool:
     if span.high <= _SMALL_COUNT:
         return bool(span.low < 0 or counts.max() > _UNEVEN * counts.min())
     return bool(counts.min() == 1 and profile.distinct < _DENSE * (span.high - span.low + 1))
+
+
+def index_levels(table: Table) -> Table:
+    """Those of a pandas index that are named as units, as a panel's often is."""
+    names = getattr(table.index, "names", ())
+    named = [name for name in names if isinstance(name, str) and names.count(name) == 1 and unit_naming(name)]
+    return load_table(table.index.to_frame(index=False)[named] if named else pl.DataFrame())
+
+
+def repeated_index(table: Table) -> Repeats | None:
+    if table.index is None or not any(table.index.names):
+        return None
+    levels = index_levels(table)
+    units = [name for name in levels.types if may_name_units(levels, name)]
+    repeats = repeated_identifiers(Watchlist(units).profile(levels.frame))
+    return repeats and msgspec.structs.replace(repeats, in_index=True)
 
 
 def repeated_identifiers(profiles: Mapping[str, ColumnProfile]) -> Repeats | None:

@@ -5,6 +5,7 @@ import numpy as np
 from oddsmith.arrays import Ints
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding, Severity
+from oddsmith.fitting.prepare.identifiers import index_levels
 from oddsmith.messages import Message, Option
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Repeats
@@ -27,7 +28,8 @@ def repeat_keys(repeats: Repeats, table: Table, share: int = 0) -> Ints:
     Copies are joined whatever their outcome: clusters that depend on the predictors alone leave the errors valid
     even where rows are alike by chance. A row with no identifier takes a finer one, or else stands alone.
     """
-    columns = [table.frame[table.resolve(name)] for name in repeats.columns]
+    source = index_levels(table) if repeats.in_index else table
+    columns = [source.frame[source.resolve(name)] for name in repeats.columns]
     keys: Ints = np.full(len(table.frame), BLANK)
     for place, column in enumerate(columns):
         if repeats.kind == "copies":
@@ -50,7 +52,8 @@ def check_repeats(repeats: Repeats, recipe: Recipe) -> None:
     """Refuses what has no right answer for clusters that the user did not name."""
     if repeats.crossed:
         columns = [repeats.columns[0], *repeats.crossed]
-        raise OddsmithError("identifiers_crossed", columns=columns, first=columns[0])
+        advice = Message("advice.reset_index") if repeats.in_index else None
+        raise OddsmithError("identifiers_crossed", advice, columns=columns, first=columns[0])
     if recipe.select == "aic":
         asked, instead = Message("independence.aic"), Option("select", "lasso")
     elif recipe.covariance != "auto":

@@ -17,7 +17,7 @@ from oddsmith.fitting.model_matrix import TrainingRows
 from oddsmith.fitting.prepare.attrition import Admission, Attrition
 from oddsmith.fitting.prepare.copies import CopySearch, RowSketch, lacks_copies
 from oddsmith.fitting.prepare.extraction import Extract, extract
-from oddsmith.fitting.prepare.identifiers import repeated_identifiers
+from oddsmith.fitting.prepare.identifiers import repeated_identifiers, repeated_index
 from oddsmith.fitting.prepare.profiles import ColumnProfile, glance
 from oddsmith.fitting.prepare.repeats import check_repeats, repeat_codes, repeat_finding
 from oddsmith.fitting.prepare.roles import plan_for, screen_for, with_headers
@@ -66,6 +66,8 @@ class Setup:
         recipe = with_headers(recipe, table)
         screen = screen_for(recipe, table, is_whole=is_whole)
         known = known or _conclude(recipe, screen, screen.watchlist.profile(table.frame))
+        if is_whole and not (known.repeats or recipe.cluster):
+            known = replace(known, repeats=repeated_index(table))
         plan, findings = plan_for(recipe, table, known.verdicts)
         # Copies share their cluster, and folds already keep together the copies of a text.
         is_grouped = recipe.cluster or recipe.text or (known.repeats and known.repeats.kind == "identifier")
