@@ -1,9 +1,11 @@
+import numpy as np
 import polars as pl
 import pytest
 
 import oddsmith
 from oddsmith.report.charts.canvas import draw_figure
 from oddsmith.report.charts.scorecard_charts import bin_charts
+from tests.report.reading import workbook
 from tests.scorecards.samples import loans
 
 HOSTILE = "<b>$x$</b>"
@@ -41,3 +43,14 @@ def test_a_loaded_scorecard_shows_its_points(fit, tmp_path):
         line[:3] for line in lines
     ]
     assert ["Base", "points", str(points["points"][0])] in [line[:3] for line in lines]
+
+
+def test_the_lasso_is_not_said_to_keep_what_the_card_lacks(tmp_path):
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 3000))
+    z = x + 0.6 * noise
+    card = oddsmith.scorecard({"x": x, "z": z, "y": rng.logistic(size=3000) < 2 * x - z}, "y", select="lasso")
+    card.validate(folds=2)
+    assert card.information_values()["term"].to_list() == ["x"]
+    text = workbook(card, tmp_path)[1]
+    assert "kept all" not in text and "lasso kept" not in text and "were then dropped, which left 1." in text

@@ -97,7 +97,7 @@ class OverallEffect:
     def _interaction_weights(self, term: Term) -> Floats:
         """A factor with a column for every level also carries a main effect, so only its differences count."""
         design = self.fitted.record.design
-        within = np.ones((1, 1))
+        within: Floats = np.ones((1, 1))
         for factor in term.factors:
             columns = np.eye(len(design.factor_labels(factor)))
             has_every_level = isinstance(factor, Category) and factor.every_level
