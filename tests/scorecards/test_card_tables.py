@@ -96,3 +96,13 @@ def test_an_offset_adds_its_own_rounded_points():
 def test_other_models_are_refused_with_the_way_out(method):
     with pytest.raises(oddsmith.OddsmithError, match=r"oddsmith\.scorecard"):
         getattr(oddsmith.fit(LOANS, "y", features="age"), method)()
+
+
+def test_under_sampling_weights_cases_are_counted_whole_and_rates_weighted(tmp_path):
+    table = {"plan": list("aabb"), "y": [0, 1, 0, 1], "n": [300, 20, 100, 60], "w": [2.5, 1.0, 7.3, 1.0]}
+    frame = pl.DataFrame(table).select(pl.exclude("n").repeat_by("n").explode())
+    oddsmith.scorecard(frame, "y", weights="w", weight_type="sampling").save(tmp_path / "card.json")
+    bins = oddsmith.load(tmp_path / "card.json").bins().sort("bin")
+    assert bins.select("cases", "events", "non_events").rows() == [(320, 20, 300), (160, 60, 100)]
+    assert bins["event_rate"].to_list() == pytest.approx([20 / 770, 60 / 790])
+    assert bins["share"].to_list() == pytest.approx([770 / 1560, 790 / 1560])

@@ -13,11 +13,20 @@ _MOST_IN_A_BYTE = 255
 
 
 class Bin(msgspec.Struct, frozen=True):
-    """One bin, with weighted counts. `woe` is ln(share of events / share of non-events), so it rises with risk."""
+    """One bin, with weighted counts. `woe` is ln(share of events / share of non-events), so it rises with risk.
+
+    Under sampling weights, `unweighted` has the non-events and the events as counted.
+    """
 
     woe: float
     events: float
     non_events: float
+    unweighted: tuple[float, float] | msgspec.UnsetType = msgspec.UNSET
+
+    @property
+    def counted(self) -> tuple[float, float]:
+        """The cases that are non-events, and those that are events."""
+        return self.unweighted or (self.non_events, self.events)
 
 
 class Bins(msgspec.Struct, frozen=True, omit_defaults=True, tag="bins", tag_field="kind"):

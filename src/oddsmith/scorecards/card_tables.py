@@ -43,6 +43,7 @@ def _bin_rows(column: ColumnPoints) -> list[dict[str, Any]]:
     by_bin = zip(rows, bins.names(variable), bins.bins, column.points, bins.information_values, strict=True)
     for row, name, counts, earned, information in by_bin:
         row.update(asdict(counts), term=variable.name, bin=name, points=earned, information_value=information)
+        row["counted"] = list(counts.counted)
     return rows
 
 
@@ -55,15 +56,22 @@ def by_level(points: pl.DataFrame) -> pl.DataFrame:
 def bins_table(record: Record) -> pl.DataFrame:
     """A row for each bin, with its counts, its weight of evidence and its points.
 
-    The `share` and the `event_rate` are of the population, where its event rate was given.
+    Counts are unweighted. The `share` and the `event_rate` take any sampling weights and population's event rate.
     """
     rows = [row for column in points_of(record).columns for row in _bin_rows(column)]
-    table = pl.DataFrame(rows, ["term", "bin", "events", "non_events", "woe", "information_value", "points"])
+    names = ["term", "bin", "events", "non_events", "counted", "woe", "information_value", "points"]
     events = pl.col("events") * math.exp(population_shift(record.calibration))
-    weight = events + pl.col("non_events")
-    table.insert_column(2, (pl.col("events") + pl.col("non_events")).alias("cases"))
-    table.insert_column(3, (weight / weight.sum().over("term")).alias("share"))
-    return table.insert_column(6, pl.when(weight > 0).then(events / weight).alias("event_rate"))
+    weight, counted = events + pl.col("non_events"), pl.col("counted").list
+    return pl.DataFrame(rows, names).select(
+        "term",
+        "bin",
+        counted.sum().alias("cases"),
+        (weight / weight.sum().over("term")).alias("share"),
+        counted.last().alias("events"),
+        counted.first().alias("non_events"),
+        pl.when(weight > 0).then(events / weight).alias("event_rate"),
+        *names[-3:],
+    )
 
 
 def information_table(record: Record) -> pl.DataFrame:

@@ -17,6 +17,7 @@ from oddsmith.fitting.job import Job
 from oddsmith.fitting.pipeline import fit_design, fit_terms
 from oddsmith.model.fitted import FitResult
 from oddsmith.scorecards import shared_rows
+from oddsmith.scorecards.bin_counts import with_unweighted_counts
 from oddsmith.scorecards.binning_options import resolve_binning
 from oddsmith.scorecards.column_bins import ColumnBins, OutcomeWeights, bin_levels, bin_numbers
 from oddsmith.threads import map_threaded
@@ -76,7 +77,8 @@ def fit_scorecard(job: Job, sample: Sample) -> FitResult:
         causes = findings + fitted.record.findings
         advice = [cause.as_message("finding", cause.as_message("remedy")) for cause in causes]
         raise OddsmithError("scorecard_has_no_columns", *advice)
-    findings += [*_bin_findings(fitted.record.design, binned, cases), Finding("bins_optimistic", "info")]
+    fitted = with_unweighted_counts(fitted)
+    findings += [*_bin_findings(fitted.record.design), Finding("bins_optimistic", "info")]
     return fitted.with_findings(findings).with_statistics(optimistic=True)
 
 
@@ -148,12 +150,15 @@ def _drop_findings(useless: dict[str, str], wrong: list[str], binned: dict[str, 
     return findings
 
 
-def _bin_findings(design: Design, binned: dict[str, ColumnBins], cases: OutcomeWeights) -> list[Finding]:
+def _bin_findings(design: Design) -> list[Finding]:
     """Of bins that are empty, hold one class, or are small."""
     column_of: dict[tuple[str, Severity], dict[str, str]] = defaultdict(dict)
-    for column, variable in design.variables.items():
-        bins, counts = binned[column].bins, binned[column].counts
-        for name, (non_events, events) in zip(bins.names(variable), counts * cases.worth, strict=True):
+    for term in design.terms:
+        (bins,) = term.factors
+        assert isinstance(bins, Bins)
+        column = bins.column
+        for name, cell in zip(bins.names(design.variables[column]), bins.bins, strict=True):
+            non_events, events = cell.counted
             label = f"{column} = {_short_name(name)} ({events:,.0f} / {non_events + events:,.0f})"
             if not (non_events or events):
                 column_of["empty_bin", "info"][label] = column

@@ -81,7 +81,10 @@ def _points(record: Record, language: Language, widest: int | None = None) -> Ta
     headings = {"event_rate": say("scorecard.bad_rate", language)}
     notes = [say("scorecard.points_note", language)]
     if record.recipe.weight_type == "sampling":
-        headings["cases"] = say("column.cases.weighted", language)
+        if (
+            not points.columns[0].bins.bins[0].unweighted
+        ):  # A model file of format 1 has only weighted counts.
+            headings["cases"] = say("column.cases.weighted", language)
         notes.append(say("scorecard.weighted", language))
     if population_shift(record.calibration):
         notes.append(say("scorecard.weighted.population", language))
