@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import filterfalse, islice
+from itertools import islice
 from typing import IO, TypeAlias
 
 import numpy as np
@@ -65,7 +65,7 @@ def _words_to_judge(file: ByteStream) -> bytes:
     blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
     block = next((block for block in islice(blocks, _MOST_BLOCKS) if not _is_ascii(block)), b"")
     words = _BETWEEN_WORDS.split(block)[: -1 if len(block) == 2 * _BLOCK else None]
-    return b"\n".join(filterfalse(_is_ascii, dict.fromkeys(words)))
+    return b"\n".join(word for word in dict.fromkeys(words) if not _is_ascii(word))
 
 
 def _is_ascii(content: bytes) -> bool:
