@@ -25,7 +25,7 @@ def folder(tmp_path, monkeypatch):
         (["score", *ON_ROWS, "--level", "0.9", "--no-intervals"], "--level"),
         (["score", *ON_ROWS, "--sheet", "2"], "--sheet"),
         (["score", *ON_ROWS, "--out", "-", "--force"], "--force"),
-        *(([name, *ON_ROWS, "--force"], "--force") for name in ("score", "explain", "evaluate")),
+        *(([name, *ON_ROWS, "--force"], "--force") for name in ("score", "explain", "evaluate", "monitor")),
         *(
             ([name, "plain.json", "-", "--memory", "1GB"], "--memory")
             for name in ("score", "evaluate", "monitor")

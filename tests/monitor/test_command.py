@@ -79,7 +79,7 @@ def test_users_text_stays_text_in_the_report(folder):
 
 
 def test_a_challenger_goes_beside_the_model_and_over_nothing(capsys, folder, model_file):
-    arguments = ("monitor", "models/loans.json", "moved.csv", "--by", "day", "--refit", "--force", "--json")
+    arguments = ("monitor", "models/loans.json", "moved.csv", "--by", "day", "--refit", "--json")
     written = [json.loads(command(capsys, *arguments)[1])["challenger"] for _ in range(2)]
     assert [folder / name for name in written] == [
         folder / "models" / f"loans-challenger{end}.json" for end in ("", "-2")

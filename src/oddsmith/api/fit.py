@@ -97,7 +97,7 @@ def fit(
     """
     options = recipe_keywords(locals())
     read = merge_reading(read, reading, fit)
-    return Fit(fit_data(data, recipe_of(options), read, memory, client))
+    return Fit(fit_data(data, recipe_of(options), read, memory, client), data)
 
 
 def connect(address: str) -> AbstractContextManager[Any]:

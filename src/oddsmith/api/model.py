@@ -203,9 +203,10 @@ class Model(ScoringMethods):
         check_memory(data, memory)
         request = MonitorOptions(by, every, weights, refit, read, memory)
         drift, challenge = monitor(self._state.record_with_baseline(), data, request)
+        inputs = [*input_files(data), *self._state.sources]
         if challenge is None:
-            return Monitoring(drift)
-        return Monitoring(drift, challenge.comparison, Fit(challenge.fitted, data))
+            return Monitoring(drift, inputs)
+        return Monitoring(drift, inputs, challenge.comparison, Fit(challenge.fitted, data))
 
     def points(self) -> pl.DataFrame:
         """Returns a scorecard's whole points, which add up to the `score` that `predict` gives. Higher is safer.

@@ -1,11 +1,12 @@
 """What `Model.monitor` returns."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import polars as pl
 
-from oddsmith.files import FilePath
+from oddsmith.files import FilePath, check_not_input
 from oddsmith.findings import Finding
 from oddsmith.language import resolve_language
 from oddsmith.messages import Language
@@ -27,9 +28,14 @@ class Monitoring(Generic[ChallengerFit]):
     """
 
     def __init__(
-        self, drift: Drift, comparison: pl.DataFrame | None = None, challenger: ChallengerFit | None = None
+        self,
+        drift: Drift,
+        inputs: list[Path],
+        comparison: pl.DataFrame | None = None,
+        challenger: ChallengerFit | None = None,
     ) -> None:
         self._drift = drift
+        self._inputs = inputs
         self._comparison = comparison
         self._challenger = challenger
 
@@ -114,6 +120,7 @@ class Monitoring(Generic[ChallengerFit]):
         Examples:
             >>> fit.monitor("heart_disease.csv").report("monitor.html")
         """
+        check_not_input(path, self._inputs)
         write_document(self._document(language), path)
 
     def to_dict(self) -> dict[str, Any]:

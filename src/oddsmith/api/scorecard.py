@@ -69,4 +69,4 @@ def scorecard(
     overrides = {name: value for name, value in reading.items() if name in ReadOptions.__struct_fields__}
     refuse_other_keywords({name: value for name, value in reading.items() if name not in overrides}, options)
     read = merge_reading(read, overrides, scorecard)
-    return Fit(fit_data(data, recipe_of(options), read, memory, procedure=fit_scorecard))
+    return Fit(fit_data(data, recipe_of(options), read, memory, procedure=fit_scorecard), data)

@@ -127,6 +127,7 @@ def monitor(
     reading: ReadFlags = ReadFlags(),
     general: GeneralFlags = GeneralFlags(),
 ) -> int:
+    check_force(out, force=general.force)
     if out and (out.is_dir() or not out.suffix):
         out /= "monitor.html"
     report = _report_file(out, general, [model, file]) if out else None
