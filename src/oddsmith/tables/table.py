@@ -185,4 +185,5 @@ def match_names(names: Iterable[str], headers: Collection[str]) -> dict[str, str
 
 
 def _fold_name(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    """An apostrophe in front is what keeps a name such as -x from running in a spreadsheet."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().lstrip("'").split())

@@ -10,6 +10,7 @@ import polars as pl
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.messages import Option
+from oddsmith.tables.formula_text import restore_formulas
 from oddsmith.tables.levels import is_compound, labels_of, numbers_of
 from oddsmith.tables.missing import blank_out
 from oddsmith.tables.table import Cells, Table, match_names, resolve_name
@@ -63,6 +64,7 @@ class ReadRequest:
 
 
 def typed_table(cells: Cells, request: ReadRequest, source: str | None) -> Table:
+    cells = restore_formulas(cells)
     columns = cells.frame.get_columns()
     names = cells.frame.columns
     required = request.required_types(names)

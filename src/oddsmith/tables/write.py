@@ -16,6 +16,7 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.files import FilePath, atomic_write
+from oddsmith.tables.formula_text import escape_formulas
 from oddsmith.tables.levels import is_compound
 from oddsmith.tables.numbers import numbers_from
 from oddsmith.tables.table import Table
@@ -24,9 +25,6 @@ from oddsmith.tables.text_columns import LEADING_ZERO
 TABLE_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet")
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
 _CODE = f"{LEADING_ZERO}|^[0-9]{{{_EXCEL_DIGITS + 1}}}"
-_FORMULA = r"^[\t\r]|^\s*[-=+@＝＋－＠]"
-# Signed numbers, and the dashes that stand for a missing one, cannot run anything.
-_HARMLESS = r"^\s*(?:[-+][$€£¥]?[0-9.,][0-9.,' ]*(?:[eE][-+]?[0-9]+)?\s?[%€]?|-+|\+|-inf)\s*$"
 
 
 def input_columns(table: Table, path: FilePath, *, whole: bool = True) -> pl.DataFrame:
@@ -83,21 +81,16 @@ def _write_rows(batches: Iterable[pl.DataFrame], file: IO[bytes], separator: str
     """Returns whether all that was written is ASCII."""
     only_ascii = True
     for number, batch in enumerate(batches):
-        frame = _flatten(batch).with_columns(_escape_formulas(pl.col(pl.String)))
+        frame = _flatten(batch).with_columns(escape_formulas(pl.col(pl.String)))
         pieces: Iterable[pl.DataFrame] = frame.iter_slices(100_000)
         if number == 0:
-            names = pl.DataFrame({"name": frame.columns}).select(_escape_formulas(pl.first()))
+            names = pl.DataFrame({"name": frame.columns}).select(escape_formulas(pl.first()))
             pieces = chain([names.transpose()], pieces)
         for piece in pieces:
             text = piece.write_csv(include_header=False, separator=separator)
             only_ascii &= text.isascii()
             file.write(text.encode())
     return only_ascii
-
-
-def _escape_formulas(text: pl.Expr) -> pl.Expr:
-    runs = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
-    return pl.when(runs).then(text.str.replace("^", "'")).otherwise(text)
 
 
 def _flatten(frame: pl.DataFrame) -> pl.DataFrame:
