@@ -168,6 +168,15 @@ def zoned_times():
     return oddsmith.fit(frame, formula="y ~ moment"), frame.head(12)
 
 
+def typed_categories():
+    frame = training()
+    waves = [dt.datetime(2024, 3, 1 + code % 3, 6 * (code % 2)) for code in frame["count"]]
+    frame = frame.with_columns(wave=pl.Series(waves))
+    names = ["wave", "flag"]
+    fit = oddsmith.fit(frame, "y", features=names, categorical=names)
+    return fit, with_changes(frame, {"wave": [None, dt.datetime(1999, 1, 1)], "flag": [None]})
+
+
 def declared_missing():
     frame = training().with_columns(y=(pl.col("y") == "yes").cast(pl.Int64))
     changes = {"count": [-999], "x": [-999.0], "colour": ["unknown", "Red", "Red"]}
@@ -258,6 +267,7 @@ def hard_case(name):
 _BUILDERS = [plain, transforms, other_transforms, interactions_and_gaps, gap_beside_a_fault, awkward_text]
 _BUILDERS += [spellings, declared_missing, times, calibrated, scorecard, whole_recipe, german]
 _BUILDERS += [offset_among_the_predictors, other_alphabets, zoned_times]
+_BUILDERS += [typed_categories]
 CASES = {build.__name__: build for build in _BUILDERS} | {
     "softmax": lambda: multiclass("softmax"),
     "ovr": lambda: multiclass("ovr"),

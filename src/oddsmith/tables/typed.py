@@ -47,6 +47,14 @@ class ReadRequest:
                 raise OddsmithError("type_is_stored", column=header, option=Option(f"{wanted.kind}_columns"))
         return dict.fromkeys(match_names(self.as_text, known).values(), TEXT) | texts | numbers | stored
 
+    def sparing_typed_columns(self, frame: pl.DataFrame) -> "ReadRequest":
+        """Codes are text so that 007 keeps its zeros. Dates and booleans have none to lose, so they keep their type."""
+        if not self.as_text:
+            return self
+        headers = match_names(self.as_text, frame.columns).values()
+        typed = (pl.Date, pl.Datetime, pl.Boolean)
+        return replace(self, as_text=[header for header in headers if frame[header].dtype not in typed])
+
     def stored_types(self, headers: Collection[str]) -> dict[str, ColumnType]:
         return {header: self.types[name] for name, header in match_names(self.types, headers).items()}
 
@@ -65,6 +73,7 @@ class ReadRequest:
 
 def typed_table(cells: Cells, request: ReadRequest, source: str | None) -> Table:
     cells = restore_formulas(cells)
+    request = request.sparing_typed_columns(cells.frame)
     columns = cells.frame.get_columns()
     names = cells.frame.columns
     required = request.required_types(names)
