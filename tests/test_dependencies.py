@@ -7,6 +7,11 @@ import tomllib
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
+import pytest
+
+from oddsmith.errors import missing_extra
+from oddsmith.messages import Message
+
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 EXTRAS = {
@@ -40,3 +45,9 @@ def test_the_lowest_constraints_are_the_declared_floors():
     pins = (ROOT / "constraints-lowest.txt").read_text(encoding="utf-8").splitlines()
     floors = [f"{name_of(need)}=={need.partition('>=')[2]}" for need in REQUIREMENTS]
     assert sorted(pin for pin in pins if not pin.startswith("#")) == sorted(floors)
+
+
+@pytest.mark.parametrize("extra", EXTRAS)
+def test_the_hint_for_an_extra_names_its_packages(extra):
+    hint = str(missing_extra(Message("feature.cluster"), extra)).partition("pip install ")[2]
+    assert [name_of(word.strip('"')) for word in hint.split()] == list(map(name_of, EXTRAS[extra]))

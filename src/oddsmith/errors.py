@@ -87,6 +87,17 @@ def invalid_value(error: Exception, group: str = "") -> OddsmithError:
     return OddsmithError("invalid_value", option=Option(name[0] if name else group), reason=detail)
 
 
+def missing_extra(purpose: Message, extra: str) -> OddsmithError:
+    """Names the extra's own packages, which can be installed however oddsmith was."""
+    from importlib.metadata import requires
+
+    declared = (line.partition(";") for line in requires("oddsmith") or ())
+    packages = [
+        f'"{package.strip()}"' for package, _, marker in declared if re.search(f"['\"]{extra}['\"]", marker)
+    ]
+    return OddsmithError("missing_extra", purpose=purpose, extra=extra, packages=" ".join(packages))
+
+
 def system_reason(error: OSError) -> Message | str:
     """The commonest causes are in the locales. The others come in the system's words."""
     key = f"system.{errno.errorcode.get(error.errno or 0)}"

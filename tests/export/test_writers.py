@@ -70,7 +70,9 @@ def test_bad_flags_write_nothing(saved, capsys, tmp_path, flags, message):
 @pytest.mark.parametrize(("format", "package"), [("sql", "sqlglot"), ("onnx", "onnx")])
 def test_a_missing_package_names_its_extra(monkeypatch, format, package):
     monkeypatch.setitem(sys.modules, package, None)
-    with pytest.raises(oddsmith.OddsmithError, match=rf'"{format}" needs the extra.*\[{format}\]'):
+    with pytest.raises(
+        oddsmith.OddsmithError, match=rf'"{format}" needs the extra.*pip install "{package}>=[\d.]+"$'
+    ):
         case("plain")[0].export(format)
 
 

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import get_args
 
-from oddsmith.errors import OddsmithError, require_choice
+from oddsmith.errors import OddsmithError, missing_extra, require_choice
 from oddsmith.export import ExportFormat
 from oddsmith.export.description import describe
 from oddsmith.export.pmml import pmml_text
@@ -35,7 +35,7 @@ def export_record(
     if path is not None and EXTENSIONS.get(Path(path).suffix.lower(), format) != format:
         raise OddsmithError("export_extension", path=str(path), format=format)
     if format in _PACKAGES and find_spec(_PACKAGES[format]) is None:
-        raise OddsmithError("missing_extra", purpose=Message("export.purpose", format=format), extra=format)
+        raise missing_extra(Message("export.purpose", format=format), format)
     description = describe(record)
     content: str | bytes
     match format:

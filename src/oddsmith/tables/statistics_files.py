@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, missing_extra
 from oddsmith.findings import Finding
 from oddsmith.messages import Message, Option
 from oddsmith.tables.frames import series_of_objects
@@ -56,7 +56,7 @@ def _contents(path: Path, request: ReadRequest) -> tuple[dict[str, Any], dict[st
         import pyreadstat
     except ImportError as error:
         purpose = Message("tables.statistics_files")
-        raise OddsmithError("missing_extra", purpose=purpose, extra="stats-files") from error
+        raise missing_extra(purpose, "stats-files") from error
 
     suffix = path.suffix.lower()
     read = getattr(pyreadstat, "read_" + {".zsav": "sav", ".xpt": "xport"}.get(suffix, suffix[1:]))

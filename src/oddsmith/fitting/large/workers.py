@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, missing_extra
 from oddsmith.messages import Message
 from oddsmith.tables.batches import stamps
 from oddsmith.tables.paths import Stamp
@@ -13,7 +13,7 @@ from oddsmith.tables.paths import Stamp
 try:
     import distributed
 except ImportError as error:
-    raise OddsmithError("missing_extra", purpose=Message("feature.cluster"), extra="dask") from error
+    raise missing_extra(Message("feature.cluster"), "dask") from error
 
 __all__ = ["FileCopies", "await_workers", "distributed", "result_of"]
 
