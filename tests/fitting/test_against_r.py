@@ -45,7 +45,10 @@ def test_robust_errors(kind):
 
 
 def housing(**options):
-    return oddsmith.fit(r_data("MASS", "housing"), "Sat", weights="Freq", weight_type="frequency", **options)
+    """R's values are against the first level in the alphabet."""
+    references = dict.fromkeys(["Infl", "Cont", *(["Sat"] if "multiclass" in options else [])], "High")
+    data = r_data("MASS", "housing")
+    return oddsmith.fit(data, "Sat", weights="Freq", weight_type="frequency", reference=references, **options)
 
 
 def test_frequency_weights():

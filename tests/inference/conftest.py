@@ -20,7 +20,12 @@ def birthwt():
 @pytest.fixture(scope="session")
 def housing():
     return oddsmith.fit(
-        r_data("MASS", "housing"), "Sat", weights="Freq", weight_type="frequency", multiclass="softmax"
+        r_data("MASS", "housing"),
+        "Sat",
+        weights="Freq",
+        weight_type="frequency",
+        multiclass="softmax",
+        reference=dict.fromkeys(["Sat", "Infl", "Cont"], "High"),
     )
 
 

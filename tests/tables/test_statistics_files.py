@@ -1,8 +1,11 @@
+import math
+
 import pandas as pd
 import polars as pl
 import pyreadstat
 import pytest
 
+import oddsmith
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.load import load_table, read
 from oddsmith.tables.types import ColumnType, ReadOptions
@@ -106,3 +109,11 @@ def test_an_old_stata_file_is_scored_in_the_encoding_of_training(tmp_path):
     types = load_table(tmp_path / "old.dta", ReadOptions(encoding="gbk")).types
     for name in ("old.dta", "new.dta"):
         assert load_table(tmp_path / name, types=types).column("sex").to_list() == ["男"]
+
+
+def test_a_weighted_file_is_not_fitted_without_its_weights(tmp_path):
+    path = weighted_file(tmp_path / "a.sav")
+    with pytest.raises(OddsmithError, match="WEIGHT BY"):
+        oddsmith.fit(path, "y")
+    fit = oddsmith.fit(path, "y", weights="cases", weight_type="frequency")
+    assert fit.coefficients()["estimate"][1] == pytest.approx(math.log((5 / 20) / (30 / 10)))

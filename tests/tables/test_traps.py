@@ -27,3 +27,8 @@ def test_further_rows_of_headers_are_refused_with_the_remedy():
 def test_merged_cells():
     fit = oddsmith.fit(TRAPS / "merged-cells.xlsx", "y")
     assert by_name(fit, "std_error")["west"] == pytest.approx(0.336482, abs=1e-6)
+
+
+def test_bands_are_in_order_against_the_lowest():
+    fit = oddsmith.fit(TRAPS / "band-order.csv", "y")
+    assert fit.coefficients()["level"].to_list() == [None, "5-9", "10-14", "15-19", "20+"]

@@ -12,6 +12,7 @@ from oddsmith.arrays import Floats
 from oddsmith.design.glances import Glance
 from oddsmith.engine.route import repays_numba
 from oddsmith.tables.levels import Labels
+from oddsmith.tables.order import natural_order
 
 MOST_DISTINCT = 2**17
 
@@ -43,7 +44,7 @@ class LevelTally:
 
     def levels_in_order(self) -> list[str]:
         declared = [name for name in self.declared if name in self.counts]
-        return declared + sorted(self.counts.keys() - set(declared))
+        return declared + natural_order(self.counts.keys() - set(declared))
 
     def merge(self, merged: dict[str, str]) -> "LevelTally":
         counts: dict[str, float] = {}

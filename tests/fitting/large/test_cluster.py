@@ -5,14 +5,17 @@ import signal
 from contextlib import contextmanager
 from unittest import mock
 
+import dask
 import dask.dataframe as dd
 import distributed
+import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 
 import oddsmith
 from oddsmith.progress import listen
 from oddsmith.tables.paths import Stamp
+from tests.fitting.large.test_spellings import RUNS, model_or_refusal, write_parts
 from tests.fitting.large.test_streaming import PLAIN, assert_same_fit
 from tests.support import command
 from tests.synthetic import FEATURES, loans
@@ -41,6 +44,16 @@ def test_a_dask_frame_with_many_and_empty_partitions(client, rows):
     frame = dd.from_pandas(rows.with_row_index().to_pandas(), npartitions=20)
     fit = oddsmith.fit(frame[frame["index"] > 1000], **PLAIN, client=client)
     assert_same_fit(fit, oddsmith.fit(rows[1001:], **PLAIN), rows)
+
+
+@pytest.mark.parametrize("ways", RUNS, ids=", ".join)
+def test_later_parts_that_are_written_otherwise(client, tmp_path, ways):
+    frames = write_parts(tmp_path, ways)
+    expected = model_or_refusal(tmp_path)
+    assert model_or_refusal(tmp_path, client=client) == expected
+    with dask.config.set({"dataframe.convert-string": False}):
+        partitions = dd.from_pandas(pl.concat(frames).to_pandas(), npartitions=len(frames))
+        assert model_or_refusal(partitions, client=client) == expected
 
 
 def test_a_part_with_other_columns(client, rows, tmp_path):

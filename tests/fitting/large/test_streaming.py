@@ -157,7 +157,7 @@ def test_a_column_that_is_blank_at_first_stops_the_fit_only_if_it_would_be_used(
     data = loans(4000).select("age", "y", pl.when(pl.int_range(4000) > 3000).then("income").alias(name))
     data.write_csv(tmp_path / "late.csv")
     if name == "late":
-        with pytest.raises(oddsmith.OddsmithError, match="blank in the first rows"):
+        with pytest.raises(oddsmith.OddsmithError, match=r"missing=.drop"):
             oddsmith.fit(tmp_path / "late.csv", "y", memory="50kB")
     else:
         assert oddsmith.fit(tmp_path / "late.csv", "y", memory="50kB").coefficients()["term"][

@@ -66,8 +66,8 @@ def test_multinomial_limits():
     data = r_data("MASS", "housing")
     options = {"weights": "Freq", "weight_type": "frequency", "multiclass": "softmax"}
     table = oddsmith.fit(data, "Sat", features="Cont", **options).coefficients(interval="profile")
-    matrix = np.column_stack([np.ones(len(data)), data["Cont"] == "Low"])
-    observed = np.searchsorted(["High", "Low", "Medium"], data["Sat"].to_numpy())
+    matrix = np.column_stack([np.ones(len(data)), data["Cont"] == "High"])
+    observed = data["Sat"].cast(pl.String).replace_strict({"Low": 0, "Medium": 1, "High": 2}).to_numpy()
 
     def loss(coefficients):
         scores = matrix @ np.vstack([[0, 0], coefficients.reshape(2, 2)]).T

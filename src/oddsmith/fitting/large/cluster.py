@@ -21,9 +21,8 @@ from oddsmith.messages import Message
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Source
 from oddsmith.progress import announce
-from oddsmith.tables.batches import table_shares
-from oddsmith.tables.load import load_table
-from oddsmith.tables.paths import part_columns
+from oddsmith.tables.batches import frame_precedent, table_batches, table_shares, whole_precedent
+from oddsmith.tables.precedent import Precedent, with_settled_types
 from oddsmith.tables.table import Table
 from oddsmith.tables.types import ReadOptions
 
@@ -33,8 +32,8 @@ T = TypeVar("T")
 _FAN_IN = 32
 # What a worker holds: its share's parts, and their survey.
 WorkerParts = tuple[list[Part], Survey | None]
-# Gives the tables of one piece of the data, as the setup says to read them once there is one.
-_Read = Callable[[Any, Setup | None], Iterator[Table]]
+# Gives the tables of one piece of the data.
+_Read = Callable[[Any], Iterator[Table]]
 
 
 @dataclass
@@ -89,21 +88,40 @@ def prepare_on_cluster(
 ) -> Training:
     refuse_what_needs_memory(recipe, Message("place.cluster"))
     client = _ready_client(client)
-    read: _Read
+    options: dict[str, Any] = {"as_text": code_columns(recipe), "batch_bytes": batch_bytes(memory)}
     copies = None
+
+    def on_worker(function: Callable[..., T], data: Any, **more: Any) -> T:
+        result: T = result_of(client, client.submit(function, data, reading, **more, pure=False))
+        return result
+
     if hasattr(data, "to_delayed"):
-        pieces = client.compute(data.to_delayed())
-        read = partial(_partition_tables, reading, code_columns(recipe))
+        partitions = client.compute(data.to_delayed())
+        frames = (result_of(client, partition) for partition in partitions)
+        whole = partial(whole_precedent, frames, reading, **options)
     elif isinstance(data, str | os.PathLike) and data != "-":
         data = Path(data).expanduser().absolute()
         copies = FileCopies.on(client, data)
-        options = {"as_text": code_columns(recipe), "batch_bytes": batch_bytes(memory)}
-        pieces = result_of(client, client.submit(table_shares, data, reading, **options, pure=False))
-        read = partial(_share_tables, copies)
+        whole = partial(on_worker, whole_precedent, data, **options)
     else:
         raise OddsmithError("cluster_needs_files")
-    setup, survey, store = read_until_borne_out(partial(_load, client, read, pieces, recipe))
-    del pieces
+
+    def load(precedent: Precedent | None) -> tuple[Setup, Survey, ClusterStore]:
+        read: _Read
+        if copies:
+            pieces, read = (
+                on_worker(table_shares, data, **options, precedent=precedent),
+                partial(_share_tables, copies),
+            )
+        else:
+            firsts = (
+                on_worker(frame_precedent, partition, as_text=options["as_text"]) for partition in partitions
+            )
+            precedent = precedent or next(filter(None, firsts), None)
+            pieces, read = partitions, partial(_partition_tables, reading, options, precedent)
+        return read_until_borne_out(partial(_load, client, read, pieces, recipe))
+
+    setup, survey, store = with_settled_types(load, whole)
 
     def check_source() -> None:
         if copies:
@@ -151,27 +169,24 @@ def _setup(client: Any, read: _Read, pieces: list[Any], recipe: Recipe, known: C
 def _first_setup(
     read: _Read, piece: Any, recipe: Recipe, known: Conclusions | None, is_last: bool
 ) -> Setup | None:
-    table = next(read(piece, None))
+    table = next(read(piece))
     return Setup.of(table, recipe, known) if len(table.frame) or is_last else None
 
 
-def _share_tables(copies: FileCopies, share: Any, _: Setup | None) -> Iterator[Table]:
+def _share_tables(copies: FileCopies, share: Any) -> Iterator[Table]:
     tables: Iterator[Table] = copies.local(share)()
     return tables
 
 
 def _partition_tables(
-    reading: ReadOptions | None, as_text: list[str], frame: Any, setup: Setup | None
+    reading: ReadOptions | None, options: dict[str, Any], precedent: Precedent | None, frame: Any
 ) -> Iterator[Table]:
-    table = load_table(frame, reading, types=setup.types if setup else None, as_text=as_text)
-    if setup is not None:
-        part_columns(table.frame.columns, list(setup.types), Message("place.first_partition"))
-    yield table
+    return table_batches(iter([frame]), reading, **options, precedent=precedent)
 
 
 def _load_share(read: _Read, setup: Setup, piece: Any, index: int) -> WorkerParts:
     parts, survey = [], None
-    for table in read(piece, setup):
+    for table in read(piece):
         try:
             part, part_survey = (
                 survey_table(table, setup, survey, index) if len(table.frame) else (None, None)

@@ -20,7 +20,8 @@ from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Source
 from oddsmith.model.scoring.inputs import with_progress
 from oddsmith.progress import announce
-from oddsmith.tables.batches import check_stamps, stamps, table_batches
+from oddsmith.tables.batches import check_stamps, stamps, table_batches, whole_precedent
+from oddsmith.tables.precedent import Precedent, with_settled_types
 from oddsmith.tables.types import ReadOptions
 
 T = TypeVar("T")
@@ -86,11 +87,12 @@ def prepare_stream(
 ) -> Training:
     refuse_what_needs_memory(recipe, Message("place.stream", size=(size or 0) / 1e6, memory=memory / 1e6))
     versions, source = stamps(data), Source(reading=reading)
+    options: dict[str, Any] = {"as_text": code_columns(recipe), "batch_bytes": batch_bytes(memory)}
 
-    def read(known: Conclusions | None) -> tuple[Setup, Survey, ScratchStore]:
+    def read(precedent: Precedent | None, known: Conclusions | None) -> tuple[Setup, Survey, ScratchStore]:
         nonlocal source
         setup, survey, store = None, None, ScratchStore()
-        tables = table_batches(data, reading, as_text=code_columns(recipe), batch_bytes=batch_bytes(memory))
+        tables = table_batches(data, reading, **options, precedent=precedent)
         for table in with_progress(tables, size):
             setup = setup or Setup.of(table, recipe, known)
             part, part_survey = survey_table(table, setup, survey)
@@ -101,5 +103,8 @@ def prepare_stream(
         source = Source(table.source, reading=reading)
         return setup, survey, store
 
-    setup, survey, store = read_until_borne_out(read)
+    setup, survey, store = with_settled_types(
+        lambda precedent: read_until_borne_out(partial(read, precedent)),
+        partial(whole_precedent, data, reading, **options),
+    )
     return prepare_parts(setup, StoredRows(store, survey, memory, partial(check_stamps, versions)), source)

@@ -143,7 +143,7 @@ def plain_reason(table: Table, name: str) -> Unfit | None:
     if name in table.faults:
         return None
     is_empty = ((first := column[0]) is None or first != first) and np.isnan(numbers_of(column)).all()
-    return "empty" if is_empty else None
+    return "empty" if is_empty and name not in table.filled_elsewhere else None
 
 
 def verdict_findings(verdicts: Verdicts) -> list[Finding]:

@@ -64,6 +64,7 @@ class Setup:
             code = "file_has_no_rows" if table.source else "table_has_no_rows"
             raise OddsmithError(code, source=table.source)
         recipe = with_headers(recipe, table)
+        table.check_weight_by([*recipe.roles.values(), *recipe.exclude])
         screen = screen_for(recipe, table, is_whole=is_whole)
         known = known or _conclude(recipe, screen, screen.watchlist.profile(table.frame))
         if is_whole and not (known.repeats or recipe.cluster):
