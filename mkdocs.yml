@@ -37,6 +37,7 @@ nav:
       - reading-files.md
       - fitting.md
       - safeguards.md
+      - repeated-rows.md
       - inference.md
       - missing-values.md
       - text.md

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from oddsmith.design.blanks import Blanks
 from oddsmith.design.factors import Category, Factor
 from oddsmith.design.text import Words
 from oddsmith.design.variables import MISSING_LEVEL, Variable
@@ -58,7 +57,6 @@ class Design(msgspec.Struct, frozen=True, dict=True):
     variables: dict[str, Variable]
     terms: list[Term]
     offset: Variable | None = None
-    blanks: Blanks | msgspec.UnsetType = msgspec.UNSET
 
     def factor_labels(self, factor: Factor) -> list[str | None]:
         if isinstance(factor, Category):

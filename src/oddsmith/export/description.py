@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.design.blanks import BlankShift
 from oddsmith.design.factors import LARGEST
 from oddsmith.errors import OddsmithError
 from oddsmith.export.graph import LOWEST_EXPONENT, Node, apply, as_node, choose, step_function, total, within
@@ -14,6 +13,7 @@ from oddsmith.export.input_columns import InputColumn
 from oddsmith.export.tracing import NEGLIGIBLE_EXPONENT, TermNodes, Tracer
 from oddsmith.families.family import Arithmetic
 from oddsmith.measures.calibrators import Calibrator, Isotonic
+from oddsmith.model.blanks import BlankShift
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.points import Points, points_of
 from oddsmith.model.scoring.predictor import Predictor

@@ -11,7 +11,7 @@ from scipy.special import gammaln, xlogy
 from oddsmith.arrays import Floats, add_fields
 from oddsmith.design.encoding import encode
 from oddsmith.design.factors import Category, Number
-from oddsmith.design.sample import Sample
+from oddsmith.design.sample import Sample, Summarisable
 from oddsmith.design.tallies import LevelTally, Range, Tally
 from oddsmith.design.terms import Design
 from oddsmith.engine.layout import Layout
@@ -186,7 +186,7 @@ def _with_text(matrix: Matrix, layout: Layout, texts: list[Any]) -> tuple[Matrix
     return joined, Layout(centre, scale, layout.groups)
 
 
-class RowsElsewhere(Protocol):
+class RowsElsewhere(Summarisable, Protocol):
     """Rows in a scratch file or on a cluster, which must pass over themselves to make their `ModelMatrix`."""
 
     def fit(self, job: Job, design: Design, fit_matrix: Callable[[ModelMatrix], FitResult]) -> FitResult: ...

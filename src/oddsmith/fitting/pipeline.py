@@ -12,7 +12,6 @@ from oddsmith.design.terms import Design
 from oddsmith.findings import Finding
 from oddsmith.fitting.empty_cells import note_empty_cells
 from oddsmith.fitting.estimate import Estimation, likelihood_estimate
-from oddsmith.fitting.folding import summarisable
 from oddsmith.fitting.impute.imputation import Imputation, plan_imputation
 from oddsmith.fitting.impute.structural_gaps import settle_structural_gaps
 from oddsmith.fitting.impute.telling_blanks import learn_blanks
@@ -63,12 +62,12 @@ def fit_rows(job: Job, rows: TrainingRows) -> FitResult:
     """2. Learn the design: codes, levels, knots and words. A resample starts here, so all that follows is validated."""
     if job.procedure:  # `scorecards.procedure.fit_scorecard` learns bins instead, and then calls `fit_terms`.
         return job.procedure(job, rows)
-    design, findings = learn_design(job.plan, summarisable(rows), safeguards=job.recipe.safeguards)
+    design, findings = learn_design(job.plan, rows, safeguards=job.recipe.safeguards)
     fitted = _fit_with_gaps(job, design, rows)
     repeated, shared = repeated_indicators(fitted)
     if repeated:
         fitted = _fit_with_gaps(job, without_indicators(design, repeated), rows)
-    fitted = note_empty_cells(fitted, summarisable(rows)).with_findings(findings + shared)
+    fitted = note_empty_cells(fitted, rows).with_findings(findings + shared)
     return learn_blanks(fitted) if fitted.imputed else fitted
 
 

@@ -82,7 +82,7 @@ def _are_cells(term: Term, design: Design) -> bool:
 
 
 def _are_blanks(record: Record) -> bool:
-    if not (blanks := record.design.blanks):
+    if not (blanks := record.blanks):
         return True
     shifts = blanks.columns.values()
     by_equation = [

@@ -14,6 +14,7 @@ from oddsmith.findings import Finding
 from oddsmith.measures.calibrators import Calibrator
 from oddsmith.messages import Message
 from oddsmith.model.baseline import Baseline
+from oddsmith.model.blanks import Blanks
 from oddsmith.model.recipe import CovarianceKind, Recipe
 from oddsmith.tables.types import ColumnType, ReadOptions
 
@@ -183,6 +184,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
     centre: Floats
     averages: Floats
     uncertainty: Uncertainty | None
+    blanks: Blanks | None = None
     calibration: list[Calibrator] = []
     threshold: Threshold = Threshold()
     statistics: Statistics

@@ -82,7 +82,7 @@ def coefficient_changes(scorer: Scorer, sample: Sample) -> tuple[pl.DataFrame | 
     record = scorer.record
     if not is_testable(record):
         return _no_test("penalised")
-    if record.design.blanks and record.statistics.imputations:
+    if record.blanks and record.statistics.imputations:
         return _no_test("blanks")
     findings = []
     most = max(_LEAST_ROWS, _MOST_VALUES // max(len(scorer.design.variables), 1))

@@ -6,12 +6,10 @@ model's own log-odds as offset, that keeps only the columns whose blanks clearly
 
 from dataclasses import dataclass, replace
 
-import msgspec
 import numpy as np
 from scipy.special import chdtri, expit
 
 from oddsmith.arrays import Floats
-from oddsmith.design.blanks import Blanks, BlankShift
 from oddsmith.design.sample import Sample
 from oddsmith.design.variables import is_missing
 from oddsmith.engine.bernoulli import BernoulliLoss
@@ -24,6 +22,7 @@ from oddsmith.families import Family
 from oddsmith.findings import Finding
 from oddsmith.measures.calibrators import apply_calibration
 from oddsmith.measures.subsampling import some_rows
+from oddsmith.model.blanks import Blanks, BlankShift
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.scoring.scorer import Scorer
 
@@ -73,10 +72,8 @@ def learn_blanks(fitted: FitResult) -> FitResult:
         name: BlankShift(shifts[:, place].tolist(), covariances[:, place, place].tolist(), float(share))
         for place, (name, share) in enumerate(zip(names, shares[kept], strict=True), 1)
     }
-    design = msgspec.structs.replace(record.design, blanks=Blanks(shifts[:, 0].tolist(), columns))
-    return fitted.with_record(
-        design=design, findings=[*record.findings, Finding("telling_blanks", "info", names, values)]
-    )
+    findings = [*record.findings, Finding("telling_blanks", "info", names, values)]
+    return fitted.with_record(blanks=Blanks(shifts[:, 0].tolist(), columns), findings=findings)
 
 
 @dataclass(frozen=True)

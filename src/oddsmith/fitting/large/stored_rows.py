@@ -188,6 +188,9 @@ class StoredRows:
     def column_stats(self, variables: dict[str, Variable], terms: list[TermSpec]) -> ColumnStats:
         return self.survey.stats
 
+    def fold_samples(self, function: Callable[[Sample], T]) -> T:
+        return self.store.fold(partial(_of_sample, function), add)
+
     def fit(self, job: Job, design: Design, fit_matrix: Callable[[ModelMatrix], FitResult]) -> FitResult:
         """The fit keeps a random sample of the rows, and can be refitted without some of them."""
         check_size(job, design, sum(self.survey.attrition.labelled.counts.values()))
@@ -240,6 +243,10 @@ class StoredRows:
     def _check_memory(self, code: str, count: float, needed: float) -> None:
         if needed > max(self.memory, _AMPLE_BYTES):
             raise OddsmithError(code, count=count, megabytes=needed / 1e6)
+
+
+def _of_sample(function: Callable[[Sample], T], part: Part) -> T:
+    return function(part.sample)
 
 
 def _first_pass(encoder: Encoder, draw: Draw, sum_columns: bool, part: Part) -> _FirstPass:

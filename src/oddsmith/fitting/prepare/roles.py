@@ -14,6 +14,7 @@ from oddsmith.design.variables import Role, Variable
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.findings import Finding
 from oddsmith.fitting.prepare.suitability import Screen, Unfit, Verdicts, code_findings, verdict_findings
+from oddsmith.fitting.size_limits import MOST_COEFFICIENTS, MOST_PENALISED_COEFFICIENTS
 from oddsmith.messages import Message, Option
 from oddsmith.model.recipe import BINNING_BY_COLUMN, COLUMN_LISTS, Recipe
 from oddsmith.tables.table import Table, match_names
@@ -96,7 +97,9 @@ def _requested_terms(recipe: Recipe, table: Table) -> tuple[list[TermSpec], set[
     categorical, named = {*recipe.categorical, *recipe.reference}, {*recipe.text, *(recipe.features or ())}
     candidates = candidates if recipe.features is None else recipe.features
     if recipe.formula:
-        formula = parse_formula(recipe.formula, table.resolve, candidates)
+        # Terms may yet be subtracted, so a product may pass the limit on coefficients.
+        most_terms = MOST_PENALISED_COEFFICIENTS if recipe.penalty else 2 * MOST_COEFFICIENTS
+        formula = parse_formula(recipe.formula, table.resolve, candidates, most_terms)
         terms, named, categorical = formula.terms, named | formula.spelled, categorical | formula.categorical
     else:
         terms = [(FactorSpec(name),) for name in candidates]

@@ -7,7 +7,6 @@ from functools import cached_property, reduce
 import numpy as np
 
 from oddsmith.arrays import Bools, Floats, Ints
-from oddsmith.design.blanks import BlankShift
 from oddsmith.design.encoding import NO_LEVEL, TermValues, encode
 from oddsmith.design.terms import Design, Term
 from oddsmith.design.variables import Columns, is_missing, take
@@ -15,6 +14,7 @@ from oddsmith.engine.layout import Layout, dot_rows
 from oddsmith.engine.matrices.by_column import Codes, assemble
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.measures.calibrators import apply_calibration
+from oddsmith.model.blanks import BlankShift
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.unseen import mask_unseen
 from oddsmith.threads import map_threaded
@@ -83,13 +83,13 @@ class Scorer:
 
     @cached_property
     def blanks_intercept(self) -> Floats:
-        blanks = None if self.as_fitted else self.record.design.blanks
+        blanks = None if self.as_fitted else self.record.blanks
         return np.array(blanks.intercept) if blanks else np.zeros(len(self.coefficients))
 
     @cached_property
     def blank_shifts(self) -> dict[str, dict[str, BlankShift]]:
         """By term and column. A column's shift counts towards the simplest of its terms."""
-        blanks = None if self.as_fitted else self.record.design.blanks
+        blanks = None if self.as_fitted else self.record.blanks
         shifts: dict[str, dict[str, BlankShift]] = {}
         for name, shift in blanks.columns.items() if blanks else ():
             terms = [term for term in self.design.terms if name in term.columns]

@@ -85,7 +85,7 @@ def _estimation(study: Study) -> Iterator[str]:
 
 
 def _adjustments(study: Study) -> Iterator[str]:
-    if blanks := study.record.design.blanks:
+    if blanks := study.record.blanks:
         yield study.say("methods.blanks", columns=list(blanks.columns))
     for calibrator in study.record.calibration:
         kind = "isotonic" if isinstance(calibrator, Isotonic) else calibrator.reason

@@ -19,7 +19,7 @@ def prediction_note(study: Study) -> str:
 
 def _steps(study: Study) -> Iterator[str]:
     record = study.record
-    if blanks := record.design.blanks:
+    if blanks := record.blanks:
         shifts = blanks.columns.values()
         constants = np.array(blanks.intercept) - sum(
             shift.share * np.array(shift.log_odds) for shift in shifts
