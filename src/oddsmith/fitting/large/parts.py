@@ -135,7 +135,7 @@ def survey_table(table: Table, setup: Setup, earlier: Survey | None, share: int 
     stats = sample.column_stats(setup.plan.variables, setup.plan.terms)
     weights = sample.sampling.sampling_weights
     weight = 0.0 if weights is None else float(weights.sum())
-    profiles = setup.screen.watchlist.profile(table.frame)
+    profiles = setup.screen.watchlist.profile(table.frame, earlier.profiles if earlier else None)
     sketch = setup.sketch(table, every_row, earlier.sketch if earlier else None)
     clusters = None if sample.sampling.clusters is None else KeySample.of(sample.sampling.clusters, {})
     survey = Survey(

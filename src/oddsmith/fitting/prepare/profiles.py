@@ -51,8 +51,11 @@ class KeySample:
     partners: dict[str, tuple[Ints, Ints]]
 
     @staticmethod
-    def of(keys: Ints, partners: Mapping[str, Ints]) -> "KeySample":
+    def of(keys: Ints, partners: Mapping[str, Ints], earlier: "KeySample | None" = None) -> "KeySample":
+        """Keys that an `earlier` batch's sample could not take are passed over at once."""
         is_kept = keys != BLANK
+        if earlier and len(earlier.keys) == _MOST_KEYS:
+            is_kept &= keys <= earlier.keys[-1]
         if len(keys) > 2 * _MOST_KEYS:  # Where few values repeat, the lowest are among few rows.
             is_low = is_kept & (keys < np.uint64(int(_SPARE * _MOST_KEYS * KEY_COUNT / len(keys))))
             if len((sample := KeySample._of_rows(keys, partners, is_low.nonzero()[0])).keys) == _MOST_KEYS:
@@ -84,15 +87,7 @@ class KeySample:
         }
         return KeySample(keys[starts[:_MOST_KEYS]], by_key(np.add, self.counts), partners)
 
-    def _first(self, count: int) -> "KeySample":
-        partners = {
-            name: (least[:count], greatest[:count]) for name, (least, greatest) in self.partners.items()
-        }
-        return KeySample(self.keys[:count], self.counts[:count], partners)
-
     def __add__(self, other: "KeySample") -> "KeySample":
-        if len(self.keys) == _MOST_KEYS and len(other.keys) and other.keys[-1] > self.keys[-1]:
-            other = other._first(int(other.keys.searchsorted(self.keys[-1], "right")))
         partners = {
             name: (np.append(least, other.partners[name][0]), np.append(greatest, other.partners[name][1]))
             for name, (least, greatest) in self.partners.items()
@@ -202,20 +197,23 @@ class Watchlist:
     spanned: Collection[str] = ()
     glanced: Collection[str] = ()
 
-    def profile(self, frame: pl.DataFrame) -> dict[str, ColumnProfile]:
+    def profile(
+        self, frame: pl.DataFrame, earlier: Mapping[str, ColumnProfile] | None = None
+    ) -> dict[str, ColumnProfile]:
         units = {name: _without_blank_text(frame[name]) for name in self.units}
         keys = {name: cell_keys(column) for name, column in units.items()}
 
         def profile(name: str) -> ColumnProfile:
             column = units[name] if name in units else frame[name]
+            so_far = earlier[name].values if earlier else None
             if name in keys:
                 partners = {other: keys[other] for other in keys if other != name}
-                return _profile(column, KeySample.of(keys[name], partners))
+                return _profile(column, KeySample.of(keys[name], partners, so_far))
             if name in self.spanned:
                 return _profile(column, _NO_KEYS)
             if name in self.glanced and has_few_levels(column):
                 return ColumnProfile(len(column), column.count(), _NO_KEYS, NumberSpan(), Wording())
-            return _profile(column, KeySample.of(cell_keys(column), {}))
+            return _profile(column, KeySample.of(cell_keys(column), {}, so_far))
 
         return {
             name: profile(name)
