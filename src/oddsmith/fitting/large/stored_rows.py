@@ -189,7 +189,8 @@ class StoredRows:
         return self.survey.stats
 
     def fold_samples(self, function: Callable[[Sample], T]) -> T:
-        return self.store.fold(partial(_of_sample, function), add)
+        total: T = self.store.fold(partial(_of_sample, function), add)
+        return total
 
     def fit(self, job: Job, design: Design, fit_matrix: Callable[[ModelMatrix], FitResult]) -> FitResult:
         """The fit keeps a random sample of the rows, and can be refitted without some of them."""
