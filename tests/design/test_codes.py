@@ -27,6 +27,8 @@ SHAPES = {
     "often zero": lambda rng, n: (rng.random(n) < 0.6) * rng.lognormal(6, 1, n).round(),
     "heavy tail": lambda rng, n: np.floor(rng.pareto(1.1, n)),
     "agreement": lambda rng, n: rng.integers(-2, 3, n),
+    "one or two": lambda rng, n: rng.integers(1, 3, n),
+    "no neutral": lambda rng, n: rng.choice([-2, -1, 1, 2], n),
     "sign": lambda rng, n: rng.integers(-1, 2, n),
     "arrears status": lambda rng, n: rng.integers(-2, 9, n),
     "doses": lambda rng, n: rng.choice([0, 0.01, 0.1, 1, 10, 100, 1000], n),
@@ -64,6 +66,14 @@ PLANTED = [
     ("year", [9999]),
     ("mostly zero", [-1]),
     ("heavy tail", [-9]),
+    ("bmi", [-200, -100]),
+    ("bmi", [-1000, -999]),
+    ("bmi", [991, 992, 999]),
+    ("bmi", [-999, -888, -777, -666, -555]),
+    ("bmi", [-99, -98, -97, -96, -95, -94, -93]),
+    ("income", [-9999998, -9999997, -9999979]),
+    ("flag", [-8]),
+    ("one or two", [-1]),
 ]
 
 
@@ -129,7 +139,7 @@ def test_a_float32_code_is_the_number_that_was_typed():
 @pytest.mark.parametrize(
     ("low", "high", "codes", "quantities"),
     [
-        (18, 80, [-999, -1, 999], [99, 17]),
+        (18, 80, [-9999999, -999, -1, 888, 997, 999, 999.9, 99999999], [99, 17]),
         (0, 10, [-9, 99], [0, 11]),
         (40, 110, [0], [99]),
         (1, 4, [-1], [0]),

@@ -32,6 +32,15 @@ def codes_on_a_card():
     return card, with_changes(coded(), dict.fromkeys(["x", "amount", "z"], NUMBERS))
 
 
+def shared_codes():
+    frame = training().with_columns(
+        pl.when(some(0.2, 1)).then(-99).otherwise(name).alias(name) for name in ("x", "z")
+    )
+    return oddsmith.fit(frame, "y", features=["x", "z"]), with_changes(
+        frame, {"x": NUMBERS, "z": [-99.0, 0.0] * 9}
+    )
+
+
 def limits():
     frame = training().with_columns(pl.col("x").round(2))
     typed = pl.when(pl.col("x") < -1).then(pl.lit("<-1")).when(some(0.1, 1)).then(pl.lit(">5"))
@@ -79,7 +88,16 @@ def empty_cells():
     return fit, pl.concat([rows, rows.with_columns(x=None)], how="vertical_relaxed")
 
 
-_BUILDERS = [codes, codes_on_a_card, limits, telling_blanks, gap_indicators, pooled_levels, empty_cells]
+_BUILDERS = [
+    codes,
+    codes_on_a_card,
+    shared_codes,
+    limits,
+    telling_blanks,
+    gap_indicators,
+    pooled_levels,
+    empty_cells,
+]
 CASES = {build.__name__: cache(build) for build in _BUILDERS}
 CASES["telling_blanks_by_class"] = cache(
     lambda: telling_blanks(formula="kind ~ x + colour", multiclass="softmax")

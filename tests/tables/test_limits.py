@@ -82,5 +82,5 @@ def test_a_stored_type_allows_only_its_own_limits(saved):
         (table,) = table_batches(data, types=types)
         assert table.column("x").to_list() == [below(5)]
     for stored in (types, {"x": ColumnType("number")}):
-        with pytest.raises(OddsmithError, match=r'should hold numbers, but has "<3" \(row 2\)'):
-            load_table({"x": ["7", "<3"]}, types=stored).column("x")
+        with pytest.raises(OddsmithError, match=r'should hold numbers, but has "<6" \(row 2\)'):
+            load_table({"x": ["7", "<6"]}, types=stored).column("x")

@@ -6,7 +6,16 @@ import msgspec
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.design.variables import MISSING, MISSING_LEVEL, UNSEEN, Values, Variable, as_labels, as_numbers
+from oddsmith.design.variables import (
+    MISSING,
+    MISSING_LEVEL,
+    UNSEEN,
+    Values,
+    Variable,
+    as_labels,
+    as_numbers,
+    is_among,
+)
 
 _CHUNK = 2**16
 _MOST_IN_A_BYTE = 255
@@ -106,7 +115,7 @@ def number_places(numbers: Floats, cuts: list[float], specials: list[float], mis
                     passed += (part >= cut).view(np.uint8)
                 found += passed
             for index, special in enumerate(specials):
-                found[part == special] = len(cuts) + 1 + index
+                found[is_among(part, [special])] = len(cuts) + 1 + index
             if not np.isfinite(part).all():
                 found[np.isinf(part)] = UNSEEN
                 found[np.isnan(part)] = missing

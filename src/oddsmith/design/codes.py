@@ -12,7 +12,7 @@ import numpy as np
 from oddsmith.design.glances import FAR_PAST, End, Glance
 from oddsmith.design.tails import Tails
 
-_MOST_AT_AN_END = 6
+_MOST_AT_AN_END = 10
 _NEIGHBOURS = 10
 _LEAST_REPEATS = 3
 # As a log-likelihood ratio against a tail that thins out evenly.
@@ -28,6 +28,7 @@ _FAR_FROM_ZERO, _FAR_FROM_MOSTLY_ZERO = 0.22, 0.9
 _STEPS_FROM_ZERO = 4
 _LEAST_MEASURED = 8  # Distinct values. With fewer, a 0 or an unusual number may be one more dose or grade.
 _GLANCE_MARGIN = 0.6  # A thin sample only estimates the mean.
+_GROUP_GAP = 0.2  # Of a column's range. Several codes at an end leave such a gap inside it.
 _LEAST_EVEN = 4  # Distinct values that show a scale to be evenly spaced.
 _LONGEST_SCALE = 20
 # A 0 or a -1 that is close to the rest could be a measurement, so it takes this many rows and this share.
@@ -35,8 +36,9 @@ _LEAST_CLOSE, _LEAST_CLOSE_SHARE = 5, 0.002
 
 # Such as 99, 998, 9996, 888, 77, 999.9 and 99.99.
 _CUSTOMARY = re.compile(r"9+[6-9]|99+[05]|8{2,}|7{2,}|6{3,}|9+\.9+|8+\.8+")
-_NEW_POSITIVE = (99, 998, 999, 9998, 9999, 99999, 999999, 9999999)
-_NEW_NEGATIVE = (-1, -7, -8, -9, -98, -99, -998, -999, -9998, -9999, -99999, -999999)
+_NINES = tuple(10**digits - 1 for digits in range(2, 10))
+_NEW_POSITIVE = (*_NINES, 888, 997, 998, 999.9, 8888, 9997, 9998)
+_NEW_NEGATIVE = (-1, -7, -8, -9, -98, *(-code for code in _NEW_POSITIVE))
 
 
 def codes_among(tails: Tails) -> list[float]:
@@ -46,19 +48,22 @@ def codes_among(tails: Tails) -> list[float]:
         codes += found
         if len(codes) >= 2 * _MOST_AT_AN_END:
             break
-    return sorted(codes)
+    return sorted(map(_before_widening, codes))
 
 
 def may_hold_codes(glance: Glance) -> bool:
     """Whether a thin sample leaves enough doubt to count the whole column's ends."""
     if glance.high.extreme <= -glance.low.extreme:
         return False
+    spread = glance.high.extreme + glance.low.extreme
+    if glance.widest >= max(_GROUP_GAP * spread, _LEAST_EVEN * glance.step):
+        return True
     return _is_doubtful(glance.high, 1, glance) or _is_doubtful(glance.low, -1, glance)
 
 
 def _is_doubtful(end: End, sign: int, glance: Glance) -> bool:
     gap, value = end.extreme - end.next, sign * end.extreme
-    if end.extreme > 0 and value not in (7, 8) and _is_customary(value):
+    if end.extreme > 0 and value not in (7, 8) and is_customary(value):
         return True
     if gap <= 2 * glance.step:
         return False
@@ -79,7 +84,14 @@ def new_codes(low: float, high: float) -> list[float]:
     return sorted(map(float, codes))
 
 
-def _is_customary(value: float) -> bool:
+def _before_widening(code: float) -> float:
+    """999.9, for the double that a float32 column was widened to."""
+    with np.errstate(over="ignore"):
+        single = np.float32(code)
+    return float(str(single)) if code % 1 and float(single) == code else code
+
+
+def is_customary(value: float) -> bool:
     if value % 1 == 0 and (-9 <= value <= -1 or 7 <= value <= 9):
         return True
     # Seven digits, so that a float32 reads as it was typed.
@@ -113,7 +125,7 @@ def _customary_at_top(tails: Tails, sign: int) -> int:
     for count in range(1, min(_MOST_AT_AN_END, len(tails.values) - 2) + 1):
         code = tails.values[-count]
         # A positive number at the low end, as 99 is among weights, is no code.
-        if code <= 0 or not _is_customary(sign * code):
+        if code <= 0 or not is_customary(sign * code):
             return 0
         rest = tails.without(tails.values[-count:].tolist())
         gap, span = code - rest.values[-1], rest.values[-1] - rest.values[0]
@@ -148,28 +160,39 @@ def _is_pile(rest: Tails, rows: float, times: float) -> bool:
 
 
 def _unusual_at_top(tails: Tails) -> int:
-    rest, rows = tails.without([tails.values[-1]]), tails.counts[-1]
-    if rows < _LEAST_REPEATS or tails.values[-1] == 0:
-        return 0
-    gap, span = tails.values[-1] - rest.values[-1], rest.values[-1] - rest.values[0]
-    if len(rest.values) >= _LEAST_MEASURED and gap >= _WIDE_GAP * span and _is_pile(rest, rows, _PILE):
-        return int(not _has_heavy_tail(rest) or gap >= _VAST_GAP * span)
-    if len(rest.values) < _LEAST_EVEN or gap < _VAST_GAP * span or _has_heavy_tail(rest):
-        return 0
+    """How many of the highest values are codes, whatever their digits."""
+    for count in range(1, min(_MOST_AT_AN_END, len(tails.values) - _LEAST_EVEN) + 1):
+        code, rows = tails.values[-count], tails.counts[-count:].min()
+        if rows < _LEAST_REPEATS or code == 0:
+            break
+        rest = tails.without(tails.values[-count:].tolist())
+        if _is_detached(rest, rows, code - rest.values[-1]) and len(rest.values) > count:
+            return count
+    return 0
+
+
+def _is_detached(rest: Tails, rows: float, gap: float) -> bool:
+    span = rest.values[-1] - rest.values[0]
+    if gap >= _WIDE_GAP * span and len(rest.values) >= _LEAST_MEASURED and _is_pile(rest, rows, _PILE):
+        return not _has_heavy_tail(rest) or gap >= _VAST_GAP * span
+    if gap < _VAST_GAP * span or _has_heavy_tail(rest):
+        return False
     # Doses that rise tenfold are all gaps.
-    return int(rest.inner_count > 0 or np.diff(rest.values).max() <= span / 2)
+    return bool(rest.inner_count > 0 or np.diff(rest.values).max() <= span / 2)
 
 
 def _negative_codes(tails: Tails) -> list[float]:
     """Such as -1 or -9 where nothing else is negative."""
     is_negative = tails.values < 0
     codes = tails.values[is_negative].tolist()
-    if not 0 < len(codes) <= _MOST_AT_AN_END or not all(map(_is_customary, codes)):
+    if not 0 < len(codes) <= _MOST_AT_AN_END or not all(map(is_customary, codes)):
         return []
     rest = tails.without(codes)
-    if len(rest.values) < 3 or tails.counts[is_negative].sum() < _LEAST_REPEATS:
+    if len(rest.values) < 2 or tails.counts[is_negative].sum() < _LEAST_REPEATS:
         return []
-    if codes[-1] < -1 or rest.values[0] > 1 or (rest.values % 1).any():
+    if {-code for code in codes} == set(rest.values.tolist()) - {0}:  # A scale from -2 to 2, say.
+        return []
+    if codes[-1] < -1 or rest.values[0] > 0 or (rest.values % 1).any():
         return list(codes)
     # Whole numbers that run on through zero may be a scale, or the thin end of a count.
     is_scale = rest.values[-1] < 5 if len(codes) == 1 else rest.values[-1] <= _LONGEST_SCALE * len(codes)

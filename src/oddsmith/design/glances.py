@@ -34,21 +34,30 @@ class Glance(NamedTuple):
     Attributes:
         low: The end of the column once it is negated.
         step: The least distance between two values that were seen.
+        widest: At least the greatest distance between two neighbouring ones, the extremes aside.
         zeros, others, total: The rows seen that are 0, the other rows seen, and their sum.
     """
 
     high: End
     low: End
     step: float
+    widest: float
     zeros: float
     others: float
     total: float
 
     def merge(self, other: "Glance") -> "Glance":
-        sums = (mine + theirs for mine, theirs in zip(self[3:], other[3:], strict=True))
-        return Glance(
-            self.high.merge(other.high), self.low.merge(other.low), min(self.step, other.step), *sums
-        )
+        high, low = self.high.merge(other.high), self.low.merge(other.low)
+        ends = [(self.high, high), (other.high, high), (self.low, low), (other.low, low)]
+        gaps = [
+            end.extreme - end.next
+            for end, whole in ends
+            if -math.inf < end.next < end.extreme < whole.extreme
+        ]
+        apart = max(-self.low.extreme - other.high.extreme, -other.low.extreme - self.high.extreme)
+        widest = max(self.widest, other.widest, *gaps, apart if apart < math.inf else 0.0)
+        sums = (mine + theirs for mine, theirs in zip(self[-3:], other[-3:], strict=True))
+        return Glance(high, low, min(self.step, other.step), widest, *sums)
 
 
 def glances_at(
@@ -57,20 +66,22 @@ def glances_at(
     """All at once, since on a small table the calls would cost more than the arithmetic."""
     if not columns or not len(columns[0]):
         no_end = End(-math.inf, 0.0, -math.inf)
-        return [Glance(no_end, no_end, math.inf, 0.0, 0.0, 0.0)] * len(columns)
+        return [Glance(no_end, no_end, math.inf, 0.0, 0.0, 0.0, 0.0)] * len(columns)
     stride = len(columns[0]) // _GLANCE_ROWS | 1
     seen = np.array([column[::stride] for column in columns], np.float64)
     weights = np.ones(seen.shape[1]) if repeats is None else repeats[::stride]
     known = np.where(np.isnan(seen), 0.0, seen)
     sums = [np.einsum("ci,i->c", values, weights) for values in (seen == 0, known != 0, known)]
-    steps = np.diff(np.sort(seen, axis=1), axis=1)
+    seen.sort(axis=1)
+    steps, is_inner = np.diff(seen, axis=1), (seen > lows[:, None]) & (seen < highs[:, None])
+    widest = steps.max(axis=1, where=is_inner[:, 1:] & is_inner[:, :-1], initial=0.0)
     step = steps.min(axis=1, where=steps > 0, initial=math.inf)
     below = seen.max(axis=1, where=seen < highs[:, None], initial=-math.inf)
     above = seen.min(axis=1, where=seen > lows[:, None], initial=math.inf)
     # In a column of two values, each extreme is the other's neighbour.
     below, above = np.where(lows < highs, [np.maximum(below, lows), np.minimum(above, highs)], [below, above])
     glances = []
-    by_column = np.column_stack([highs, below, lows, above, step, *sums]).tolist()
+    by_column = np.column_stack([highs, below, lows, above, step, widest, *sums]).tolist()
     for column, (high, next_high, low, next_low, *rest) in zip(columns, by_column, strict=True):
         reach = FAR_PAST * (next_high - next_low)
         ends = (

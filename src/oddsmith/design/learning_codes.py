@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from oddsmith.design.codes import codes_among, may_hold_codes, new_codes
 from oddsmith.design.sample import Sample, Summarisable
 from oddsmith.design.tails import Tails
 from oddsmith.design.tallies import ColumnStats, Range
-from oddsmith.design.variables import Variable, as_numbers, is_among
+from oddsmith.design.variables import Variable, as_numbers, code_forms, is_among
 from oddsmith.findings import Finding
 from oddsmith.tables.limits import limit_number
 
@@ -47,14 +48,15 @@ def learn_codes(
     for variable, ends in zip(doubtful, rows.fold_samples(partial(_count_ends, doubtful)), strict=True):
         if not (tails := ends.tails).count:
             continue
-        counts = dict(zip(tails.values.tolist(), tails.counts.tolist(), strict=True))
-        detected = {code: counts[code] for code in codes_among(tails)}
+        detected = {
+            code: float(tails.counts[is_among(tails.values, [code])].sum()) for code in codes_among(tails)
+        }
         limits = {code: count for code, count in ends.known.items() if count and code not in variable.codes}
         if limits or detected:
             found[variable.name] = dict(sorted((limits | detected).items()))
         codes = sorted({*variable.codes, *limits, *detected}) if safeguards else variable.codes
         gap_level = variable.gap_level if ends.gaps else None
-        stand_in = _stand_in(tails.without(codes)) if codes or gap_level else None
+        stand_in = _stand_in(tails.without([*chain(*map(code_forms, codes))])) if codes or gap_level else None
         variables[variable.name] = replace(variable, codes=codes, gap_level=gap_level, stand_in=stand_in)
     return variables, [_finding(variables, found, safeguards)] if found else []
 

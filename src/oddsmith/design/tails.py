@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 
-TAIL_VALUES = 16
+TAIL_VALUES = 24
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Tails:
         return Tails(-self.values[::-1], self.counts[::-1], self.inner_count, -self.inner_total)
 
     def without(self, codes: list[float]) -> "Tails":
-        kept = ~np.isin(self.values, codes)
+        kept = ~(self.values[:, None] == codes).any(axis=1)
         return replace(self, values=self.values[kept], counts=self.counts[kept])
 
     @property

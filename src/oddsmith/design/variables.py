@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import Literal, TypeAlias
 
 import msgspec
@@ -13,7 +14,7 @@ import polars as pl
 from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.tallies import LevelTally
 from oddsmith.tables.levels import Labels, datetime_of, label_of, labels_of, numbers_of, recode
-from oddsmith.tables.limits import limit_number
+from oddsmith.tables.limits import is_lower, limit_number
 from oddsmith.tables.table import Table
 from oddsmith.tables.types import ColumnType
 from oddsmith.threads import map_threaded
@@ -39,6 +40,7 @@ class Variable(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
         pooled_level: The level of every other value. Rare levels are not named, as they may be people's names.
         codes: Numbers that are not quantities, such as -999. `low` and `high` leave them out.
         unseen_codes: Those that training did not have, and which are therefore not scored as quantities.
+        shared_codes: Each code that only ever came with another column's, that column, and its code.
         gap_level: Where gaps are not imputed, the level that they count as or the name of their indicator.
         stand_in: The number that a curve is given in place of a code, or of such a gap.
     """
@@ -54,6 +56,7 @@ class Variable(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     pooled_level: str | None = None
     codes: list[float] = []
     unseen_codes: list[float] = []
+    shared_codes: list[tuple[float, str, float]] = []
     gap_level: str | None = None
     stand_in: float | None = None
 
@@ -141,16 +144,19 @@ def read_columns(table: Table, variables: Mapping[str, Variable]) -> dict[str, V
     return dict(zip(variables, values, strict=True))
 
 
-def is_lower(limit: str) -> bool:
-    return limit_number(limit) < float(limit[1:])
+def code_forms(code: float) -> list[float]:
+    """A code such as 999.9, and the other double that a float32 column makes of it."""
+    with np.errstate(over="ignore"):
+        single = np.float32(code)
+    return [code, float(single)] if float(single) != code and float(str(single)) == code else [code]
 
 
 def is_among(numbers: Floats, codes: Iterable[float]) -> Bools:
-    """Compared in the numbers' own precision, so that a float32 999.9 is 999.9. A NaN among the codes finds gaps."""
+    """In either precision. A NaN among the codes finds gaps."""
     found = np.zeros(len(numbers), bool)
     with np.errstate(over="ignore"):
-        for code in codes:
-            found |= np.isnan(numbers) if math.isnan(code) else numbers == code
+        for form in chain.from_iterable(map(code_forms, codes)):
+            found |= np.isnan(numbers) if math.isnan(form) else numbers == form
     return found
 
 

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from oddsmith.design.variables import Variable
+from oddsmith.design.variables import Variable, code_forms
 from oddsmith.export.graph import Node
 from oddsmith.tables.levels import Labels, label_of
 from oddsmith.tables.types import ColumnKind
@@ -124,11 +124,7 @@ def compared_codes(node: Node) -> list[float]:
     """If it asks for a code such as 999.9: that double, and the one that a float32 column makes of it."""
     if node.operation != "equal" or node.operands[1].operation != "constant":
         return []
-    code: float = node.operands[1].data
-    with np.errstate(over="ignore"):
-        single = np.float32(code)
-    is_changed = float(single) != code and float(str(single)) == code
-    return [code, float(single)] if is_changed else [code]
+    return code_forms(node.operands[1].data)
 
 
 def finite_numbers(texts: Iterable[str]) -> list[float]:

@@ -7,7 +7,7 @@ from pprint import pformat
 from oddsmith.export.description import Description, Output
 from oddsmith.export.graph import SIGNS, Identifiers, Node, cases_of, name_steps
 from oddsmith.export.input_columns import TRUTH, InputColumn, compared_codes
-from oddsmith.tables.limits import limit_number
+from oddsmith.tables.limits import is_lower, limit_number
 from oddsmith.tables.spellings import MISSING_WORDS, PADDING
 from oddsmith.version import __version__
 
@@ -99,6 +99,9 @@ class _PythonWriter:
             arguments += map(repr, (spelling.decimal, spelling.unit, exponent))
             if source.is_compared:
                 arguments.append("as_printed=True")
-            if spelling.limits:
-                arguments.append(f"limits={list(map(limit_number, spelling.limits))!r}")
+            for side, is_below in (("below", True), ("above", False)):
+                if limits := [
+                    limit_number(limit) for limit in spelling.limits if is_lower(limit) == is_below
+                ]:
+                    arguments.append(f"{side}={limits!r}")
         return f"read.{source.kind}({', '.join(arguments)})"

@@ -13,6 +13,7 @@ from oddsmith.export.description import Description, Output
 from oddsmith.export.dialects import SqlDialect, find_dialect
 from oddsmith.export.graph import HUGE, REPEATING, Identifiers, Node, Operation, cases_of, name_steps
 from oddsmith.export.input_columns import TRUTH, InputColumn, compared_codes
+from oddsmith.tables.limits import limit_number, limit_spellings
 from oddsmith.tables.spellings import MISSING_WORDS
 
 _SOURCE = "source"
@@ -222,7 +223,15 @@ class _SqlWriter:
             return _double(_case(cases, subject=exp.Lower(this=self._text(source))))
         if source.kind == "number":
             template = dialect.printed if source.is_compared and dialect.printed else dialect.number
-            return dialect.fill(template, column) if template else _double(column)
+            number = dialect.fill(template, column) if template else _double(column)
+            limits = [
+                (
+                    self._among(self._text(source), limit_spellings(limit)),
+                    dialect.literal(limit_number(limit)),
+                )
+                for limit in source.variable.type.limits
+            ]
+            return _case(limits, number) if limits else number
         if dialect.date is None:
             raise OddsmithError("sql_date_column", column=source.name, dialect=dialect.name)
         schema = dialect.string(self.table[-2]) if len(self.table) > 1 else exp.Null()

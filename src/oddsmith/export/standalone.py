@@ -24,7 +24,8 @@ class Reader:
         unit: str,
         exponent: int,
         as_printed: bool = False,
-        limits: Collection[float] = (),
+        below: Collection[float] = (),
+        above: Collection[float] = (),
     ) -> float:
         """Text may have the decimal mark, thousands separators, unit and limits, such as <5, of its training."""
         if (text := self._plain(value, missing)) is None:
@@ -33,10 +34,12 @@ class Reader:
             return value.total_seconds()
         if not isinstance(value, str):
             return float(text if as_printed and not isinstance(value, int) else value)
-        if limits and (sign := re.match("(?P<below>=<|<=?|[≤≦⩽])|=>|>=?|[≥≧⩾]", text)):
+        if (below or above) and (sign := re.match("(?P<below>=<|<=?|[≤≦⩽])|=>|>=?|[≥≧⩾]", text)):
             bound = self.number(text[sign.end() :], (), mark, unit, exponent)
             past = math.nextafter(bound, -math.inf if sign["below"] else math.inf)
-            return past if past in limits else math.inf
+            if sign["below"]:
+                return min((limit for limit in below if past <= limit), default=math.inf)
+            return max((limit for limit in above if past >= limit), default=math.inf)
         digits = text.replace(unit, "").strip()
         separator = "," if mark == "." else "."
         if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}([{separator}' ]\d{{3}})+([{mark}]\d*)?", digits):

@@ -17,6 +17,7 @@ from oddsmith.design.terms import Design, Term
 from oddsmith.design.variables import Variable
 from oddsmith.export.graph import NULL, Node, apply, choose, lookup, safe_call, step_function, total, within
 from oddsmith.export.input_columns import InputColumn, finite_numbers
+from oddsmith.model.scoring.unseen import shared_codes
 
 # A value this many powers of ten below a column's usual size cannot change a sum of doubles.
 NEGLIGIBLE_EXPONENT = -20
@@ -175,10 +176,20 @@ class Tracer:
         averaged = [variable.name for variable in variables if variable.had_gaps and not variable.gap_level]
         gaps = {name: self.columns[name].is_gap for name in averaged}
         refusals = self._refusals(term, gaps) if gaps and len(term.factors) > 1 else []
+        refusals += self._lone_codes(term)
         cell, keys = self._cell(categories, term.empty_cells)
         if gaps and term.empty_cells and cell is not None:
             refusals.append(apply("is_missing", choose(self._gap_cases(term, gaps), lookup(cell, keys))))
         return TermNodes(products, cell, keys, self._positions(term), refusals, [*gaps.values()])
+
+    def _lone_codes(self, term: Term) -> list[Node]:
+        """Conditions under which a column has a shared code that its partner lacks."""
+        conditions = []
+        for pair in shared_codes(self._design):
+            if pair[0][0] in term.columns:
+                has_code, other_has = (apply("equal", self.columns[name].number, code) for name, code in pair)
+                conditions.append(apply("is_missing", choose([(other_has, 0.0), (has_code, NULL)], 0.0)))
+        return conditions
 
     @staticmethod
     def _gap_cases(term: Term, gaps: dict[str, Node]) -> list[tuple[Node, float]]:

@@ -9,12 +9,10 @@ from typing import Any
 from oddsmith.design.learning import learn_design
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design
-from oddsmith.findings import Finding
 from oddsmith.fitting.empty_cells import note_empty_cells
 from oddsmith.fitting.estimate import Estimation, likelihood_estimate
 from oddsmith.fitting.impute.imputation import Imputation, plan_imputation
-from oddsmith.fitting.impute.structural_gaps import settle_structural_gaps
-from oddsmith.fitting.impute.telling_blanks import learn_blanks
+from oddsmith.fitting.impute.telling_blanks import learn_blanks, with_telling_columns
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.model_matrix import ModelMatrix, TrainingRows, model_matrix
 from oddsmith.fitting.penalised import penalised_estimate
@@ -49,11 +47,8 @@ def fit_data(
 
 def fit_training(training: Training, procedure: Procedure | None = None) -> FitResult:
     """Steps 2 to 5, and then a note of where the rows came from."""
-    job, rows, findings = replace(training.job, procedure=procedure), training.rows, list[Finding]()
     with single_threaded_blas():
-        if isinstance(rows, Sample) and training.table:
-            job, findings = settle_structural_gaps(job, rows, training.table)
-        fitted = training.add_provenance(fit_rows(job, rows).with_findings(findings))
+        fitted = training.add_provenance(fit_rows(replace(training.job, procedure=procedure), training.rows))
         fitted = fitted if fitted.imputed else learn_blanks(fitted)
     return fitted.with_findings(unused_option_findings(fitted))
 
@@ -82,6 +77,9 @@ def fit_terms(
     """3. Select among the terms, if asked. With gaps, fit each imputed set and pool the fits."""
     design = select_terms(job, offered, imputation.leading_sets() if imputation else [rows])
     fitted = imputation.pool(design, fit_design) if imputation else fit_design(job, design, rows)
+    if imputation and job.recipe.safeguards and design.variables.keys() < offered.variables.keys():
+        wider = with_telling_columns(fitted, offered)
+        fitted = fitted if wider == design else imputation.pool(wider, fit_design)
     return note_selection(fitted, offered)
 
 

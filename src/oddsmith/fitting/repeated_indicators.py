@@ -4,6 +4,10 @@ So it is with one code in the same rows of many columns, and with a column that 
 another. Left to the solver, the later of the two would go, which may be the user's own column.
 """
 
+import math
+from collections.abc import Sequence
+from typing import TypeAlias
+
 from msgspec.structs import replace
 
 from oddsmith.design.factors import Curve, Factor
@@ -11,12 +15,15 @@ from oddsmith.design.terms import Design
 from oddsmith.findings import Finding
 from oddsmith.model.fitted import FitResult
 
+# Indicators, each as its column and name, with the single other indicator that it repeats, if that is what it does.
+Repeated: TypeAlias = dict[tuple[str, str], tuple[str, str] | None]
 
-def repeated_indicators(fitted: FitResult) -> tuple[set[tuple[str, str]], list[Finding]]:
-    """Each one's column and name, and a finding that says what it repeats."""
+
+def repeated_indicators(fitted: FitResult) -> tuple[Repeated, list[Finding]]:
+    """With a finding for each set of columns that they repeat."""
     design, optima = fitted.record.design, fitted.complete.optima
     if not (fitted.record.aliased and optima):
-        return set(), []
+        return {}, []
     repeats: dict[int, list[int]] = {}
     for position, sources in optima[0].problem.basis.aliased.items():
         related = sorted([position, *sources])
@@ -27,14 +34,21 @@ def repeated_indicators(fitted: FitResult) -> tuple[set[tuple[str, str]], list[F
             getattr(factor, "indicators", None) for term in others for factor in term.factors
         ):
             repeats.setdefault(indicators[-1], [place for place in related if place != indicators[-1]])
-    if not repeats:
-        return set(), []
-    indicators_of = {found for place in repeats if (found := design.indicator_at(place))}
-    counted = sorted({place for sources in repeats.values() for place in sources} - repeats.keys())
-    names = [[str(design.coefficients[place]) for place in places] for places in (repeats, counted)]
-    columns = list(dict.fromkeys(design.term_at(place).columns[0] for place in repeats))
-    finding = Finding("shared_rows", "info", columns, dict(zip(("repeats", "counted"), names, strict=True)))
-    return indicators_of, [finding] if counted else []
+    repeated: Repeated = {}
+    by_sources: dict[tuple[int, ...], list[int]] = {}
+    for place, sources in repeats.items():
+        indicator = design.indicator_at(place)
+        assert indicator is not None
+        repeated[indicator] = design.indicator_at(sources[0]) if len(sources) == 1 else None
+        kept = {final for source in sources for final in repeats.get(source, [source])}
+        by_sources.setdefault(tuple(sorted(kept)), []).append(place)
+    return repeated, [_finding(design, places, sources) for sources, places in by_sources.items() if sources]
+
+
+def _finding(design: Design, places: Sequence[int], sources: Sequence[int]) -> Finding:
+    repeats, counted = ([str(design.coefficients[place]) for place in some] for some in (places, sources))
+    columns = list(dict.fromkeys(design.term_at(place).columns[0] for place in places))
+    return Finding("shared_rows", "info", columns, {"repeats": repeats, "counted": counted})
 
 
 def _is_removable(design: Design, position: int) -> bool:
@@ -43,7 +57,7 @@ def _is_removable(design: Design, position: int) -> bool:
     return found is not None and len(design.variables[found[0]].levels) != 2
 
 
-def without_indicators(design: Design, indicators: set[tuple[str, str]]) -> Design:
+def without_indicators(design: Design, indicators: Repeated) -> Design:
     """A category's gaps then count as its reference level."""
 
     def prune(factor: Factor) -> Factor:
@@ -54,7 +68,14 @@ def without_indicators(design: Design, indicators: set[tuple[str, str]]) -> Desi
         )
 
     variables = dict(design.variables)
-    for column, name in indicators:
+    for (column, name), source in indicators.items():
+        variable = variables[column]
+        code = variable.indicated.get(name, math.nan)
+        other = variables[source[0]].indicated.get(source[1], math.nan) if source else math.nan
+        if source and not math.isnan(code + other):
+            variables[column] = replace(
+                variable, shared_codes=[*variable.shared_codes, (code, source[0], other)]
+            )
         if levels := [level for level in variables[column].levels if level != name]:
             variables[column] = replace(variables[column], levels=levels, gap_level=levels[0])
     terms = [replace(term, factors=list(map(prune, term.factors))) for term in design.terms]

@@ -29,7 +29,7 @@
       const met = parts.findIndex((part, at) => at % 2 === 0 && part === true);
       return parts[met < 0 ? parts.length - 1 : met + 1];
     },
-    lookup: ([x], [keys, values]) => values[keys.indexOf(x)] ?? NaN,
+    lookup: ([x], [keys, values]) => model.lists[values][model.lists[keys].indexOf(x)] ?? NaN,
     step_function: ([x], [cuts, values]) =>
       Number.isNaN(x) ? NaN : values[cuts.filter((cut) => x >= cut).length],
     quadratic: (x, rows) =>
@@ -81,7 +81,7 @@
     if (Number.isNaN(value)) return field.optional ? "" : words.needed;
     if (!Number.isFinite(value)) return words.unreadable;
     if (field.codes?.some(([, code]) => code === value)) return "";
-    if (field.unseen?.includes(value)) return words.new_code;
+    if (model.lists[field.unseen]?.includes(value)) return words.new_code;
     return field.usual && (value < field.usual[0] || value > field.usual[1]) ? words.far : "";
   }
 

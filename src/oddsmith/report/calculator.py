@@ -79,7 +79,8 @@ def _page_data(description: Description, covariance: Floats | None, language: La
     limits = [] if covariance is None else _trace_interval(description, covariance)
     rows = _contributions(description, language)
     parts = [node for _, row in rows for node in row]
-    nodes, places = _encode_graph(description, [*description.results, *limits, *parts])
+    lists = _Lists()
+    nodes, places = _encode_graph(description, [*description.results, *limits, *parts], lists)
     cards = _cards(description, places, language)
     if limits:
         detail = say("calculator.interval", language, level=_LEVEL)
@@ -90,7 +91,8 @@ def _page_data(description: Description, covariance: Floats | None, language: La
         words["total"] = say("calculator.total.symmetric", language)
     return {
         "nodes": nodes,
-        "fields": [_field(scorer, source, language) for source in description.inputs],
+        "fields": [_field(scorer, source, lists, language) for source in description.inputs],
+        "lists": list(lists),
         "cards": cards,
         "headings": list(map(escape_unprintable, headings)),
         "baseline": {"name": say("calculator.baseline", language), "values": scorer.baseline.tolist()},
@@ -123,7 +125,16 @@ def _trace_interval(description: Description, covariance: Floats) -> list[Node]:
     return [apply("minimum", limits[0], low), apply("maximum", limits[1], high)]
 
 
-def _encode_graph(description: Description, results: list[Node]) -> tuple[list[Any], dict[Node, int]]:
+class _Lists(dict[tuple[float, ...], int]):
+    """Each distinct list of numbers once, since most columns have the same unseen codes."""
+
+    def place(self, numbers: Iterable[float]) -> int:
+        return self.setdefault(tuple(numbers), len(self))
+
+
+def _encode_graph(
+    description: Description, results: list[Node], lists: _Lists
+) -> tuple[list[Any], dict[Node, int]]:
     """[operation, places of the operands, data] for each node, or a constant's number; and each one's place.
 
     The data of an input is its place among the description's inputs.
@@ -139,15 +150,10 @@ def _encode_graph(description: Description, results: list[Node]) -> tuple[list[A
             case "input":
                 return [*call, inputs[node.data.name]]
             case "lookup":
-                return [*call, [_briefly(node.data), _briefly(node.data.values())]]
+                return [*call, [lists.place(node.data), lists.place(node.data.values())]]
         return call if node.data is None else [*call, node.data]
 
     return list(map(encode, places)), places
-
-
-def _briefly(numbers: Iterable[float]) -> list[float]:
-    """Whole numbers without their ".0", of which a large page would hold thousands."""
-    return [int(number) if number.is_integer() and abs(number) < 2**53 else number for number in numbers]
 
 
 def _cards(description: Description, places: dict[Node, int], language: Language) -> list[dict[str, Any]]:
@@ -178,7 +184,7 @@ def _contributions(description: Description, language: Language) -> list[tuple[s
     return rows
 
 
-def _field(scorer: Scorer, source: InputColumn, language: Language) -> dict[str, Any]:
+def _field(scorer: Scorer, source: InputColumn, lists: _Lists, language: Language) -> dict[str, Any]:
     """One control of the form. A list's options hold the very numbers that the description reads."""
     variable = source.variable
     field: dict[str, Any] = {"name": escape_unprintable(variable.name), "optional": source.allows_gaps}
@@ -211,7 +217,7 @@ def _field(scorer: Scorer, source: InputColumn, language: Language) -> dict[str,
         "hint": hint,
         "usual": usual_range(variable),
         "codes": codes,
-        "unseen": _briefly(variable.unseen_codes),
+        "unseen": lists.place(variable.unseen_codes),
     }
 
 

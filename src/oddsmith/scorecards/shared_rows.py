@@ -25,6 +25,7 @@ _GLANCE_ROWS = 20_000
 _LEAST_ROWS = 20
 # Of the rows in either of two bins, the share that is in both.
 _LEAST_OVERLAP = 0.9
+_MOST_APART = 15
 
 
 @dataclass(frozen=True)
@@ -54,10 +55,12 @@ def find_shared_rows(
     both = is_in @ is_in.T
     sizes = both.diagonal()
     is_same = (both >= _LEAST_OVERLAP * (sizes + sizes[:, None] - both)) & (both >= _LEAST_ROWS)
-    groups, is_free = [], np.ones(len(others), bool)
-    for first in np.argsort(-is_same.sum(axis=1), kind="stable").tolist():
-        members = np.flatnonzero(is_same[first] & is_free)
-        if is_free[first] and len(members) > 1:
+    # A bin with rows of its own needs a coefficient of its own, or those rows would be scored as the others.
+    is_alike = is_same & (sizes + sizes[:, None] - 2 * both <= _MOST_APART)
+    groups, is_free = [], is_same.sum(axis=1) > 1
+    for first in np.argsort(-is_alike.sum(axis=1), kind="stable").tolist():
+        if is_free[first]:
+            members = np.flatnonzero(is_alike[first] & is_free)
             is_free[members] = False
             (name, place), bins = others[first], binned[others[first][0]].bins
             rows, label = _rows_in(bins, place, sample.columns[name]), bins.names(variables[name])[place]
@@ -94,7 +97,7 @@ def with_indicators(design: Design, sample: Sample, groups: list[SharedRows]) ->
     }
     terms = [Term(name, [Number(name)]) for name in variables]
     columns = sample.columns | {group.name: group.rows.astype(np.float64) for group in groups}
-    return Design(design.variables | variables, terms + design.terms, design.offset), replace(
+    return Design(design.variables | variables, design.terms + terms, design.offset), replace(
         sample, columns=columns
     )
 

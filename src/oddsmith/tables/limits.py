@@ -1,6 +1,7 @@
 """Detection limits, such as `<5`, in a column of measurements."""
 
 import math
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -14,7 +15,27 @@ _CANONICAL_SIGNS = dict.fromkeys(["<=", "=<", "≦", "⩽"], "≤") | dict.fromk
 
 def limit_number(limit: str) -> float:
     """The number that stands for a limit: the nearest float past it, which no measurement is."""
-    return math.nextafter(float(limit[1:]), -math.inf if limit[0] in "<≤" else math.inf)
+    return math.nextafter(float(limit[1:]), -math.inf if is_lower(limit) else math.inf)
+
+
+def is_lower(limit: str) -> bool:
+    return limit[0] in "<≤"
+
+
+def limit_spellings(limit: str) -> list[str]:
+    """The usual ways of typing it, for formats that can only look text up."""
+    signs = [limit[0], {"<": "＜", ">": "＞", "≤": "<=", "≥": ">="}[limit[0]]]
+    numbers = dict.fromkeys([limit[1:], *(f"{float(limit[1:]):.{places}f}" for places in (1, 2))])
+    exact = [number for number in numbers if float(number) == float(limit[1:])]
+    return [f"{sign}{space}{number}" for sign in signs for space in ("", " ") for number in exact]
+
+
+def implied_limit(limit: str, known: Sequence[str]) -> str | None:
+    """The limit itself if it is known, or else the nearest known one that it lies within: `<5` for `<3`."""
+    sign = -1 if is_lower(limit) else 1
+    alike = (other for other in known if is_lower(other) == is_lower(limit))
+    wider = [other for other in alike if sign * limit_number(other) <= sign * limit_number(limit)]
+    return limit if limit in known else max(wider, key=lambda other: sign * limit_number(other), default=None)
 
 
 def split_signs(texts: pl.Series) -> tuple[pl.Series, pl.Series]:

@@ -106,6 +106,8 @@ class Precedent:
             alone = _own_type(table, name, request)
             if alone is None or (alone.kind, alone.unit) != (was.kind, was.unit):
                 return True
+            if set(alone.limits) - set(was.limits):
+                return True
         if cells.dtype != pl.String:
             return was.decimal == "," and cells.dtype.is_float() and table.cells.separator is not None
         if was.kind == "boolean":

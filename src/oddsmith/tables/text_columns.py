@@ -11,7 +11,7 @@ import polars as pl
 from oddsmith.errors import OddsmithError
 from oddsmith.messages import Message
 from oddsmith.tables import dates, numbers
-from oddsmith.tables.limits import LIMIT_SIGN, limit_number, limit_texts, split_signs
+from oddsmith.tables.limits import LIMIT_SIGN, implied_limit, limit_number, limit_texts, split_signs
 from oddsmith.tables.spellings import MISSING_WORDS, MONEY, is_date, is_figure, is_number, plain, plain_column
 from oddsmith.tables.types import ColumnType, DateOrder, DecimalMark, ReadOptions
 
@@ -264,7 +264,9 @@ def _with_limits(
         limits = context.stored.limits
     elif len(limits) > _MOST_LIMITS:
         limits = ()
-    stand_ins = cells.replace_strict({limit: limit_number(limit) for limit in limits}, default=None)
+    implied = {cell: implied_limit(cell, limits) for cell in cells.drop_nulls().unique()}
+    numbers = {cell: limit_number(limit) for cell, limit in implied.items() if limit}
+    stand_ins = cells.replace_strict(numbers, default=None)
     return values.cast(pl.Float64).zip_with(signs.is_null(), stand_ins.cast(pl.Float64)), limits
 
 

@@ -222,3 +222,57 @@ def test_reasons_name_the_code_and_a_number_past_a_limit_counts_as_it():
     typed, lower, zero, measured = fit.predict(rows)["probability"]
     assert typed == lower == zero == fit.predict({"age": 50, "crp": 3.0})["probability"].item() != measured
     assert fit.reasons(rows)["reason_1"][0].startswith("crp = <5: ")
+
+
+@pytest.mark.parametrize("build", [oddsmith.fit, oddsmith.scorecard])
+@pytest.mark.parametrize("trained_as", [pl.Float32, pl.Float64])
+def test_a_code_is_the_same_in_either_precision(build, trained_as):
+    single = coded_loans().select("y", pl.col("age").replace(-999, 999.9).cast(pl.Float32))
+    fit, rate = build(single.cast({"age": trained_as}), "y"), single.filter(pl.col("age") > 999)["y"].mean()
+    assert "age = 999.9 (" in finding(fit, "codes").message
+    widened = float(np.float32(999.9))
+    for rows in ({"age": 999.9}, {"age": widened}, pl.DataFrame({"age": [widened]}).cast(pl.Float32)):
+        assert fit.predict(rows)["probability"].item() == pytest.approx(rate)
+
+
+@pytest.mark.parametrize("order", [["b0", "b1"], ["b1", "b0"]])
+def test_a_shared_code_in_only_some_columns_is_as_an_unseen_level(order):
+    fit = oddsmith.fit(bureau(), "y", features=order)
+    for row in ({"b0": 30, "b1": -9}, {"b0": -9, "b1": 30}):
+        with pytest.raises(OddsmithError, match="only had the two together"):
+            fit.predict(row)
+        parts = fit.explain(row, unseen="average")
+        assert parts.filter(term=min(row, key=row.get))["contribution"].item() == 0
+
+
+def test_a_scorecard_tells_apart_rows_that_lack_only_one_record():
+    data = bureau(8000)
+    lacks_one = pl.Series(np.arange(8000) % 70 == 0) & (data["b0"] >= 0)
+    data = data.with_columns(
+        b1=pl.when(lacks_one).then(-9).otherwise("b1"), y=pl.col("y") | (lacks_one & (pl.col("b2") > 5))
+    )
+    predicted = oddsmith.scorecard(data, "y").predict(data.filter(lacks_one))["probability"]
+    assert predicted.mean() == pytest.approx(data.filter(lacks_one)["y"].mean(), abs=0.01)
+
+
+def test_a_logarithm_beside_a_batch_of_nothing_but_the_code(tmp_path):
+    coded_loans(9000).sort("age").write_parquet(tmp_path / "rows.parquet", row_group_size=200)
+    fits = [
+        oddsmith.fit(tmp_path / "rows.parquet", formula="y ~ log(age)", memory=size)
+        for size in (None, "20kB")
+    ]
+    assert_same_table(*(fit.coefficients() for fit in fits), 1e-7)
+
+
+def test_a_stricter_limit_is_within_the_known_one_unless_training_has_both(tmp_path):
+    fit = oddsmith.fit(TRAPS / "below-limit.csv", "y")
+    assert fit.predict({"age": 50, "crp": "<3"}).equals(fit.predict({"age": 50, "crp": "<5"}))
+    with pytest.raises(OddsmithError, match="<10"):
+        fit.predict({"age": 50, "crp": "<10"})
+    data = pl.read_csv(TRAPS / "below-limit.csv", infer_schema=False)
+    pl.concat([data] * 9 + [data.with_columns(pl.col("crp").replace("<5", "<3"))]).write_csv(
+        tmp_path / "both.csv"
+    )
+    for memory in (None, "30kB"):
+        levels = oddsmith.fit(tmp_path / "both.csv", "y", memory=memory).coefficients()["level"]
+        assert levels.drop_nulls().to_list() == ["<3", "<5"]

@@ -179,3 +179,33 @@ def test_options_that_cannot_apply_are_refused(options, code):
     with pytest.raises(OddsmithError) as raised:
         oddsmith.fit(loans(), "y", features=["age"], **options)
     assert raised.value.code == code
+
+
+def test_a_stray_value_does_not_make_a_level_imputed():
+    data = loans(1500)
+    is_blank = (data["plan"] == "pro").to_numpy().copy()
+    is_blank[np.flatnonzero(is_blank)[:2]] = False
+    found = codes(oddsmith.fit(with_blanks(data, "age", is_blank), "y", features=["age", "plan"]))
+    assert ("structural_gaps" in found, "imputed" in found) == (True, False)
+
+
+def test_a_small_level_is_not_lost_for_its_gaps(tmp_path):
+    data = loans(9000).with_columns(
+        sex=pl.when(pl.row_index() % 35 == 0).then(pl.lit("m")).otherwise(pl.lit("f"))
+    )
+    with_blanks(data, "age", data["sex"] == "m").write_parquet(tmp_path / "rows.parquet", row_group_size=500)
+    fit = oddsmith.fit(tmp_path / "rows.parquet", "y", features=["age", "sex"])
+    assert fit.predict({"age": None, "sex": "m"})["probability"].item() == pytest.approx(
+        data.filter(sex="m")["y"].mean()
+    )
+    with pytest.raises(OddsmithError, match=r"age \(sex = m\).*indicator"):
+        oddsmith.fit(tmp_path / "rows.parquet", "y", features=["age", "sex"], memory="200kB")
+
+
+@pytest.mark.parametrize("select", ["aic", "lasso"])
+def test_selection_keeps_a_column_whose_blanks_alone_tell(select):
+    rng = np.random.default_rng(0)
+    (x, z), is_blank = rng.normal(size=(2, 3000)), rng.random(3000) < 0.2
+    data = pl.DataFrame({"x": x, "z": z, "y": rng.random(3000) < expit(-2 + 3 * is_blank + 0.7 * z)})
+    data = with_blanks(data, "x", is_blank)
+    assert_scored_at_their_rate(oddsmith.fit(data, "y", select=select, imputations=5), data, "x")

@@ -100,7 +100,7 @@ def plan_imputation(
 
 
 def _with_auxiliary(job: Job, design: Design, sample: Sample) -> Design:
-    if not (names := job.recipe.auxiliary):
+    if not (names := [name for name in job.recipe.auxiliary if name in job.plan.variables]):
         return design
     variables = {name: msgspec.structs.replace(job.plan.variables[name], had_gaps=True) for name in names}
     plan = replace(job.plan, variables=variables, terms=[(FactorSpec(name),) for name in names])

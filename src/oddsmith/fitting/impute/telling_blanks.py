@@ -11,6 +11,7 @@ from scipy.special import chdtri, expit
 
 from oddsmith.arrays import Floats
 from oddsmith.design.sample import Sample
+from oddsmith.design.terms import Design
 from oddsmith.design.variables import is_missing
 from oddsmith.engine.bernoulli import BernoulliLoss
 from oddsmith.engine.layout import Layout
@@ -24,6 +25,7 @@ from oddsmith.measures.calibrators import apply_calibration
 from oddsmith.measures.subsampling import some_rows
 from oddsmith.model.blanks import Blanks, BlankShift
 from oddsmith.model.fitted import FitResult
+from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
 
 _LEVEL = 0.001  # Every column with gaps is tried, and a shift that is only chance makes scores worse.
@@ -36,44 +38,52 @@ _SWEEPS = 10
 
 def learn_blanks(fitted: FitResult) -> FitResult:
     """From the rows of an imputed fit, or else from those that were left out for their gaps."""
-    record, is_imputed = fitted.record, bool(fitted.imputed)
-    rows = fitted.sample if is_imputed else fitted.incomplete
+    record, rows = fitted.record, fitted.sample if fitted.imputed else fitted.incomplete
     if rows is None or record.recipe.binning:
         return fitted
-    scorer = Scorer(record)
-    gappy = [
-        name for name, found in scorer.design.variables.items() if found.had_gaps and not found.gap_level
-    ]
-    if not (gappy and len(rows)):
+    if not (blanks := _fit_blanks(record, rows, Scorer(record).design, is_imputed=bool(fitted.imputed))):
         return fitted
-    if len(rows) * len(gappy) > _MOST_CELLS:
-        rows = rows.take(some_rows(len(rows), _MOST_CELLS // len(gappy)))
-    blanks = np.array([is_missing(rows.columns[name]) for name in gappy], np.float64)
-    # Complete rows have already set the intercept of a complete-case fit.
-    shares = np.average(blanks, 1, rows.weights) if is_imputed else np.zeros(len(gappy))
-    log_odds = apply_calibration(
-        scorer.scores(rows.columns, len(rows), rows.offset).log_odds, record.calibration
-    )
-    regression = _Regression(record.family, rows, log_odds, has_intercept=is_imputed)
-    centred = blanks - shares[:, None]
-    if not (kept := _telling(*regression.fit(centred))):
-        return fitted
-    shifts, covariances = regression.fit(centred[kept])
-    names = [gappy[place] for place in kept]
-    values = {
-        "shifts": [
-            f"{name} ({max(by_class, key=abs):+.2f})"
-            for name, by_class in zip(names, shifts.T[1:], strict=True)
-        ]
-    }
+    names = list(blanks.columns)
+    values = {"shifts": [f"{name} ({max(blanks.columns[name].log_odds, key=abs):+.2f})" for name in names]}
     if not record.recipe.safeguards:
         return fitted.with_findings([Finding("telling_blanks", "warning", names, values, "as_average")])
-    columns = {
-        name: BlankShift(shifts[:, place].tolist(), covariances[:, place, place].tolist(), float(share))
-        for place, (name, share) in enumerate(zip(names, shares[kept], strict=True), 1)
-    }
     findings = [*record.findings, Finding("telling_blanks", "info", names, values)]
-    return fitted.with_record(blanks=Blanks(shifts[:, 0].tolist(), columns), findings=findings)
+    return fitted.with_record(blanks=blanks, findings=findings)
+
+
+def with_telling_columns(selected: FitResult, offered: Design) -> Design:
+    """Selection sees imputed values, so it would drop a column whose blanks alone predict the outcome."""
+    design = selected.record.design
+    blanks = _fit_blanks(selected.record, selected.sample, offered, is_imputed=True)
+    lost = set(blanks.columns if blanks else ()) - design.variables.keys()
+    wanted = {term.name for term in offered.terms if len(term.factors) == 1 and term.columns[0] in lost}
+    return offered.with_terms([term for term in offered.terms if term.name in {*design.spans, *wanted}])
+
+
+def _fit_blanks(record: Record, rows: Sample, design: Design, *, is_imputed: bool) -> Blanks | None:
+    gappy = [
+        name for name, variable in design.variables.items() if variable.had_gaps and not variable.gap_level
+    ]
+    if not (gappy and len(rows)):
+        return None
+    if len(rows) * len(gappy) > _MOST_CELLS:
+        rows = rows.take(some_rows(len(rows), _MOST_CELLS // len(gappy)))
+    is_blank = np.array([is_missing(rows.columns[name]) for name in gappy], np.float64)
+    # Complete rows have already set the intercept of a complete-case fit.
+    shares = np.average(is_blank, 1, rows.weights) if is_imputed else np.zeros(len(gappy))
+    log_odds = Scorer(record).scores(rows.columns, len(rows), rows.offset).log_odds
+    regression = _Regression(record.family, rows, apply_calibration(log_odds, record.calibration), is_imputed)
+    centred = is_blank - shares[:, None]
+    if not (kept := _telling(*regression.fit(centred))):
+        return None
+    shifts, covariances = regression.fit(centred[kept])
+    columns = {
+        gappy[column]: BlankShift(
+            shifts[:, at].tolist(), covariances[:, at, at].tolist(), float(shares[column])
+        )
+        for at, column in enumerate(kept, 1)
+    }
+    return Blanks(shifts[:, 0].tolist(), columns)
 
 
 @dataclass(frozen=True)

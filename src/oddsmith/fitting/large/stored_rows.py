@@ -24,6 +24,7 @@ from oddsmith.fitting.large.parts import Part, Survey, lots_of
 from oddsmith.fitting.model_matrix import ModelMatrix, Totals, averages_from_tallies, block_of, column_sums
 from oddsmith.fitting.prepare.outcome import class_indices
 from oddsmith.fitting.prepare.profiles import KeySample
+from oddsmith.fitting.prepare.structural_gaps import refuse_lost_levels
 from oddsmith.fitting.prepare.training import Setup, Training, normalise
 from oddsmith.fitting.size_limits import check_size
 from oddsmith.messages import Message
@@ -200,6 +201,9 @@ class StoredRows:
         wanted = min(_MOST_SAMPLED, HELD_OUT * self.survey.rows, _SAMPLE_BYTES / row_bytes)
         draw = Draw.of(max(_LEAST_SAMPLED, wanted) / self.survey.rows, self.survey.clusters)
         matrix, rows, first = self._model_matrix(job, design, draw)
+        incomplete = Sample.concatenate(first.incomplete) if first.incomplete else None
+        if incomplete:
+            refuse_lost_levels(matrix.sample, incomplete, job.recipe)
         fitted = fit_matrix(matrix)
         self.check_source()
 
@@ -214,7 +218,6 @@ class StoredRows:
             )
 
         lots = np.concatenate(first.lots)
-        incomplete = Sample.concatenate(first.incomplete) if first.incomplete else None
         streamed = replace(fitted, refit_holdout=refit_without_holdout, incomplete=incomplete)
         source = Source(fingerprint=fingerprint(first.checksum))
         finding = Finding("streamed", "info", values={"rows": self.survey.rows, "sampled": len(lots)})

@@ -57,7 +57,11 @@ class Attrition:
 
     @property
     def gap_counts(self) -> list[str]:
-        return [f"{name} ({count:,})" for name, count in (self.gaps + self.indicated_gaps).items()]
+        return _with_counts(self.gaps)
+
+
+def _with_counts(gaps: Counter[str]) -> list[str]:
+    return [f"{name} ({count:,})" for name, count in gaps.items()]
 
 
 def _by_outcome(table: Extract, chosen: Bools) -> LevelTally:
@@ -107,8 +111,8 @@ class Admission:
             values = {"rows": attrition.incomplete_rows, "counts": attrition.gap_counts, "share": worst}
             severity: Severity = "warning" if worst > MOST_DROPPED else "info"
             findings.append(Finding("rows_dropped", severity, list(attrition.gaps), values))
-        if columns := list(attrition.indicated_gaps):
-            findings.append(Finding("gap_indicators", "info", columns, {"counts": attrition.gap_counts}))
+        if (gaps := attrition.indicated_gaps) and recipe.missing == "indicator":
+            findings.append(Finding("gap_indicators", "info", list(gaps), {"counts": _with_counts(gaps)}))
         return Admission(attrition, outcome, drops, findings)
 
     def mark_gaps(self, variables: dict[str, Variable]) -> dict[str, Variable]:

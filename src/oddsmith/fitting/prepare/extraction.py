@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from oddsmith.arrays import Bools, Floats
-from oddsmith.design.codes import codes_among
+from oddsmith.design.codes import codes_among, is_customary
 from oddsmith.design.factors import LARGEST, apply_function
 from oddsmith.design.learning import Plan
 from oddsmith.design.sample import Sample
@@ -123,7 +123,10 @@ def _check_domain(table: Table, factor: FactorSpec, values: Floats, recipe: Reci
     name, function = factor.column, factor.function
     is_outside = ~(np.abs(apply_function(values, function)) <= LARGEST) & ~np.isnan(values)
     if recipe.safeguards and is_outside.any():
-        is_outside &= ~is_among(values, codes_among(Tails.of(values)))
+        # A batch may hold too little else to show that a customary code is one.
+        outside = Tails.of(values[is_outside])
+        customary = filter(is_customary, outside.values[outside.counts > 1].tolist())
+        is_outside &= ~is_among(values, [*codes_among(Tails.of(values)), *customary])
     advice = Message("advice.try_spline" if function == "log1p" else "advice.try_log1p", column=name)
     _refuse("outside_domain", table, name, values, is_outside, advice, function=function)
 

@@ -79,7 +79,7 @@ def plan_for(recipe: Recipe, table: Table, verdicts: Verdicts) -> tuple[Plan, li
     roles: dict[str, Role] = {**dict.fromkeys(categorical, "category"), **dict.fromkeys(recipe.text, "text")}
     variables = {name: _variable(table, name, roles.get(name)) for name in used if name not in unfit}
     _check_terms(terms, variables, recipe, unfit)
-    for name in recipe.auxiliary:
+    for name in (name for name in recipe.auxiliary if name not in recipe.exclude):
         if name in variables or name in recipe.roles.values():
             raise OddsmithError("auxiliary_in_model", column=name)
         variables[name] = _variable(table, name, roles.get(name))

@@ -21,6 +21,7 @@ from oddsmith.fitting.prepare.identifiers import repeated_identifiers, repeated_
 from oddsmith.fitting.prepare.profiles import ColumnProfile, glance
 from oddsmith.fitting.prepare.repeats import check_repeats, repeat_codes, repeat_finding
 from oddsmith.fitting.prepare.roles import plan_for, screen_for, with_headers
+from oddsmith.fitting.prepare.structural_gaps import settle_structural_gaps
 from oddsmith.fitting.prepare.suitability import Screen, Verdicts
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.recipe import Recipe
@@ -176,6 +177,7 @@ def prepare_table(table: Table, recipe: Recipe, reading: ReadOptions | None = No
     if setup.repeats:
         clustered = every_row.sample.with_sampling(clusters=repeat_codes(setup.repeats, table))
         every_row = replace(every_row, sample=clustered)
+    every_row, structural = settle_structural_gaps(every_row, table, setup.recipe)
     admission = setup.admit(Attrition.of(every_row))
     sample = every_row.with_outcome(admission.outcome)
     usable = every_row.has_weight & ~np.isnan(sample.outcome)
@@ -191,7 +193,9 @@ def prepare_table(table: Table, recipe: Recipe, reading: ReadOptions | None = No
         sample.tallies.update(every_row.ranges)
     incomplete = incomplete and normalise(incomplete, job.plan, mean_weight)
     source = Source(table.source, reading=reading)
-    return Training(job, sample, findings, source, len(table.frame), table, incomplete, setup.repeats)
+    return Training(
+        job, sample, findings + structural, source, len(table.frame), table, incomplete, setup.repeats
+    )
 
 
 def _level_tallies(sample: Sample, plan: Plan) -> dict[str, LevelTally]:

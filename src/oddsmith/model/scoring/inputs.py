@@ -26,7 +26,12 @@ from oddsmith.errors import OddsmithError
 from oddsmith.memory import Memory, batch_bytes, budget, exceeds
 from oddsmith.messages import Language, Message, say, where
 from oddsmith.model.record import Record
-from oddsmith.model.scoring.unseen import mask_numbers, rows_in_empty_cells
+from oddsmith.model.scoring.unseen import (
+    mask_numbers,
+    rows_in_empty_cells,
+    rows_with_lone_codes,
+    unseen_codes_between,
+)
 from oddsmith.progress import announce
 from oddsmith.tables.batches import estimated_bytes, table_batches
 from oddsmith.tables.levels import Labels, numbers_of
@@ -37,7 +42,7 @@ from oddsmith.threads import map_threaded
 
 Unseen: TypeAlias = Literal["error", "average", "null"]
 RemarkKind: TypeAlias = Literal[
-    "gap", "blank", "far", "pooled", "missing", "unseen", "code", "cell", "invalid"
+    "gap", "blank", "far", "pooled", "missing", "unseen", "code", "lone_code", "cell", "invalid"
 ]
 
 # A number is far outside the training range once it is beyond it by this share of that range.
@@ -48,7 +53,7 @@ FAR_OUTSIDE = 0.25
 class Remark:
     """Rows with something to note in one column. Unless it `is_unknown`, they are scored without being asked.
 
-    A "gap" counts as average and a "blank" has log-odds of its own. `partners` are the other columns of a "cell".
+    A "gap" counts as average and a "blank" has log-odds of its own. `partners` are the other columns concerned.
     """
 
     variable: Variable
@@ -154,7 +159,11 @@ def remarks_on(design: Design, columns: Columns, count: int, telling: Container[
         Remark(design.variables[term.categories[0]], "cell", rows, tuple(term.categories[1:]))
         for term, rows in rows_in_empty_cells(design, columns)
     ]
-    return [remark for remarks in examined for remark in remarks] + cells
+    lone = [
+        Remark(design.variables[name], "lone_code", rows, (other,))
+        for name, other, rows in rows_with_lone_codes(design, columns)
+    ]
+    return [remark for remarks in examined for remark in remarks] + lone + cells
 
 
 def _odd_levels(variable: Variable, labels: Labels) -> dict[RemarkKind, Bools]:
@@ -172,7 +181,7 @@ def _odd_numbers(variable: Variable, numbers: Floats, factors: list[Factor]) -> 
     span = Range.of(numbers)
     curves = [factor for factor in factors if isinstance(factor, Curve)]
     is_usual = low <= span.low and span.high <= high and not any(curve.function for curve in curves)
-    if is_usual and not any(span.low <= code <= span.high for code in variable.unseen_codes):
+    if is_usual and not unseen_codes_between(variable, span.low, span.high):
         return {}
     missing, is_new_code = np.isnan(numbers), is_among(numbers, variable.unseen_codes)
     numbers = mask_numbers(variable, numbers)
@@ -199,6 +208,7 @@ def refuse_unknown(remarks: list[Remark], columns: Columns, table: Table) -> Non
         details["cell"] = [
             f"{name} = {[*labels.names, MISSING_LEVEL][labels.codes[row]]}" for name, labels in cell.items()
         ]
-    elif remark.kind in ("invalid", "code"):
+    elif remark.kind in ("invalid", "code", "lone_code"):
+        details["partners"] = remark.partners
         details |= {"value": float(as_numbers(values)[row]), "low": variable.low, "high": variable.high}
     raise OddsmithError(f"scoring_{remark.kind}", Message("advice.unseen"), **details)

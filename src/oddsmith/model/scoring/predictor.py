@@ -79,7 +79,12 @@ class SingleRow:
                 value = value if isinstance(value, str) else None
             elif not (isinstance(value, float | int | np.integer) and low <= value <= high):
                 return None
-            if value is None or variable.type.missing or variable.type.kind == "date":
+            if (
+                value is None
+                or value in variable.codes
+                or variable.type.missing
+                or variable.type.kind == "date"
+            ):
                 return None
             values[variable.name] = value
         for names, empty in self._empty_cells:

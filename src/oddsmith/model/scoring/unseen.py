@@ -10,6 +10,8 @@ from oddsmith.design.terms import Design, Term
 from oddsmith.design.variables import NO_SUCH_LEVEL, Columns, Variable, as_labels, as_numbers, is_among
 from oddsmith.tables.levels import Labels
 
+_ROUNDING = 1e-3  # Of a code such as 999.9 that has been through single precision.
+
 
 def mask_unseen(design: Design, columns: Columns) -> Columns:
     """An unseen code becomes infinite, and every level of an empty cell unseen.
@@ -20,6 +22,8 @@ def mask_unseen(design: Design, columns: Columns) -> Columns:
     for name, variable in design.variables.items():
         if variable.unseen_codes or variable.type.limits:
             masked[name] = mask_numbers(variable, as_numbers(columns[name]))
+    for name, _, rows in rows_with_lone_codes(design, columns):
+        masked[name] = np.where(rows, np.inf, as_numbers(masked[name]))
     for term, rows in rows_in_empty_cells(design, columns):
         for name in term.categories:
             labels = as_labels(masked[name])
@@ -28,12 +32,16 @@ def mask_unseen(design: Design, columns: Columns) -> Columns:
     return masked
 
 
+def unseen_codes_between(variable: Variable, least: float, greatest: float) -> list[float]:
+    return [code for code in variable.unseen_codes if least - _ROUNDING <= code <= greatest + _ROUNDING]
+
+
 def mask_numbers(variable: Variable, numbers: Floats) -> Floats:
     """With infinity for an unseen code, and a detection limit for each number that is past it."""
     if not len(numbers) or variable.role != "number":
         return numbers
     least, greatest = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
-    if codes := [code for code in variable.unseen_codes if least <= code <= greatest]:
+    if codes := unseen_codes_between(variable, least, greatest):
         numbers = np.where(is_among(numbers, codes), np.inf, numbers)
     if variable.outer_limits != (-math.inf, math.inf):
         is_measured = np.isfinite(numbers) & ~is_among(numbers, variable.codes)
@@ -54,3 +62,20 @@ def rows_in_empty_cells(design: Design, columns: Columns) -> Iterator[tuple[Term
         rows = is_empty[tuple(variable.places(as_labels(columns[variable.name])) for variable in variables)]
         if rows.any():
             yield term, rows
+
+
+def shared_codes(design: Design) -> Iterator[tuple[tuple[str, float], tuple[str, float]]]:
+    """Each pair of a column and its code that training only had together, both ways round."""
+    for name, variable in design.variables.items():
+        for code, other, other_code in variable.shared_codes:
+            if other in design.variables:
+                yield (name, code), (other, other_code)
+                yield (other, other_code), (name, code)
+
+
+def rows_with_lone_codes(design: Design, columns: Columns) -> Iterator[tuple[str, str, Bools]]:
+    """A column, another that shares its code, and the rows in which only the first has it."""
+    for pair in shared_codes(design):
+        has_code, other_has = (is_among(as_numbers(columns[name]), [code]) for name, code in pair)
+        if (rows := has_code & ~other_has).any():
+            yield pair[0][0], pair[1][0], rows
