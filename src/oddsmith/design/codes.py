@@ -29,6 +29,7 @@ _STEPS_FROM_ZERO = 4
 _LEAST_MEASURED = 8  # Distinct values. With fewer, a 0 or an unusual number may be one more dose or grade.
 _GLANCE_MARGIN = 0.6  # A thin sample only estimates the mean.
 _GROUP_GAP = 0.2  # Of a column's range. Several codes at an end leave such a gap inside it.
+_LONGEST_TYPED = 12  # Characters of a number that a person may have typed.
 _LEAST_EVEN = 4  # Distinct values that show a scale to be evenly spaced.
 _LONGEST_SCALE = 20
 # A 0 or a -1 that is close to the rest could be a measurement, so it takes this many rows and this share.
@@ -88,7 +89,11 @@ def _before_widening(code: float) -> float:
     """999.9, for the double that a float32 column was widened to."""
     with np.errstate(over="ignore"):
         single = np.float32(code)
-    return float(str(single)) if code % 1 and float(single) == code else code
+    return (
+        float(str(single))
+        if code % 1 and len(repr(code)) > _LONGEST_TYPED and float(single) == code
+        else code
+    )
 
 
 def is_customary(value: float) -> bool:

@@ -52,8 +52,8 @@ class Binning(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     """How a scorecard cuts its predictors.
 
     Attributes:
-        min_share: The least share of the rows in a bin, other than those for missing and special values.
-            By default the least size of a bin rests on its events and non-events.
+        min_share: The least share of the rows in a range or group. By default a bin may be as small as its
+            evidence allows.
         max_bins: The most bins for one column, those aside.
         monotone: Whether risk must only rise or only fall across a number's bins.
         trends: Whether risk rises or falls with a number, or is free to turn, by column. Overrides `monotone`.
