@@ -40,6 +40,7 @@ class Formula:
     terms: list[TermSpec]
     categorical: set[str]
     spelled: set[str]
+    has_intercept: bool
 
 
 def _left_side(formula: str) -> re.Match[str] | None:
@@ -68,13 +69,22 @@ def has_dot(formula: str) -> bool:
 
 
 def parse_formula(
-    formula: str, resolve: Callable[[str], str], dot: Sequence[str], most_terms: int = _MOST_TERMS
+    formula: str,
+    resolve: Callable[[str], str],
+    dot: Sequence[str],
+    most_terms: int = _MOST_TERMS,
+    *,
+    has_intercept: bool = True,
 ) -> Formula:
-    """`resolve` gives the header for a name, and `dot` the columns that a dot stands for."""
+    """`resolve` gives the header for a name, and `dot` the columns that a dot stands for.
+
+    `has_intercept` holds unless the formula says otherwise.
+    """
     from oddsmith.design.formula_algebra import expand  # formulaic is slow to import.
 
     names = list(dot)
     right, spelled = _with_stand_ins(formula, resolve, names)
+    right = right if has_intercept else f"0 + {right}"
     categorical: set[str] = set()
     terms = []
 
@@ -87,7 +97,9 @@ def parse_formula(
             terms.append(tuple(dict.fromkeys(map(factor, factors))))
     except (SyntaxError, TypeError, ValueError, RecursionError) as error:
         raise OddsmithError("formula_unreadable", formula=formula, reason=_reason(error, names)) from None
-    return Formula(_distinct(terms), categorical, spelled)
+    if () not in terms:
+        raise OddsmithError("formula_no_intercept")
+    return Formula(_distinct(list(filter(None, terms))), categorical, spelled, () in terms)
 
 
 def _reason(error: Exception, names: list[str]) -> object:

@@ -11,7 +11,7 @@ from oddsmith.errors import OddsmithError
 
 
 def expand(right: str, dot: list[str], most_terms: int) -> list[list[str]]:
-    """The factors of each term of a formula's right side, main effects first."""
+    """The factors of each term of a formula's right side, main effects first. The intercept has none."""
     parser = DefaultFormulaParser(
         operator_resolver=_BoundedOperators(most_terms=most_terms),
         feature_flags=DefaultFormulaParser.FeatureFlags.TWOSIDED,
@@ -21,9 +21,7 @@ def expand(right: str, dot: list[str], most_terms: int) -> list[list[str]]:
     except FormulaicError as error:
         raise ValueError(str(error).replace("outcome ~ ", "")) from None
     terms = [[factor.expr for factor in term.factors] for term in parsed.rhs]
-    if ["1"] not in terms:
-        raise OddsmithError("formula_no_intercept")
-    return sorted((term for term in terms if term != ["1"]), key=len)
+    return sorted(([] if term == ["1"] else term for term in terms), key=len)
 
 
 @dataclass

@@ -43,6 +43,7 @@ class Plan:
     offset: Variable | None = None
     references: Mapping[str, str] = field(default_factory=dict)
     pool_below: float | None = None
+    has_intercept: bool = True
 
 
 def learn_variables(
@@ -106,6 +107,10 @@ def learn_design(
     variables, stats, findings = learn_variables(plan, sample, safeguards=safeguards)
     categories = [name for name, variable in variables.items() if variable.role == "category"]
     constant = [name for name in categories if len(variables[name].levels) < 2]
+    # R's rule: without an intercept, the first category that is a term by itself has all its levels.
+    mains = (term for term in plan.terms if len(term) == 1 and term[0].column in categories)
+    for_intercept = None if plan.has_intercept else next(mains, None)
+    constant = [name for name in constant if (FactorSpec(name),) != for_intercept]
     for name in constant:
         findings.append(Finding("aliased", "warning", [name], {"coefficient": name}, "constant"))
     wanted = [term for term in plan.terms if not any(factor.column in constant for factor in term)]
@@ -119,7 +124,7 @@ def learn_design(
         if role == "category":
             # R's rule: without the term that is left when this factor is taken out, it needs all its levels.
             margin = frozenset(other.name for other in term if other != factor)
-            return Category(factor.column, margin not in margins)
+            return Category(factor.column, margin not in margins or term == for_intercept)
         variable = variables[factor.column]
         _check_ends(factor, variable)
         if factor.shape == "plain":

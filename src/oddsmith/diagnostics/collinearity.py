@@ -66,11 +66,16 @@ class _Gram:
         return _Gram(self.positions[kept], self.gram[rest], inverse, self.basis)
 
 
+def _has_usable_optimum(fitted: FitResult) -> bool:
+    return bool(fitted.optima) and fitted.record.has_intercept
+
+
 def _gram_of_rows(fitted: FitResult, weights: Floats | None) -> _Gram:
-    if fitted.optima and isinstance(rows := fitted.optima[0].problem.rows, MemoryRows):
+    """Inflation is defined about the means, so a model without an intercept is given one."""
+    if _has_usable_optimum(fitted) and isinstance(rows := fitted.optima[0].problem.rows, MemoryRows):
         basis = fitted.optima[0].problem.basis
         return _Gram.of(MemoryRows(replace(rows.whole, weights=weights)).fold(weighted_gram), basis)
-    matrix = model_matrix(Job.resample_of(fitted), fitted.record.design, fitted.sample)
+    matrix = model_matrix(Job.resample_of(fitted).with_intercept(), fitted.record.design, fitted.sample)
     weighted = matrix.rows.map_blocks(lambda block: replace(block, weights=weights))
     basis = find_basis(weighted, matrix.layout)
     return _Gram.of(basis.apply(weighted).fold(weighted_gram), basis)
@@ -84,7 +89,7 @@ def _information_gram(fitted: FitResult) -> _Gram:
     """Weighted by p (1 - p), as in the coefficients' covariance. Several classes have no one such weight."""
     if not fitted.record.family.supports("residuals"):
         return _design_gram(fitted)
-    if fitted.optima:
+    if _has_usable_optimum(fitted):
         return _Gram.of(fitted.optima[0].information, fitted.optima[0].problem.basis)
     return _gram_of_rows(fitted, WorkingFit.of(fitted).working_weights)
 
@@ -98,7 +103,7 @@ def vif_table(fitted: FitResult) -> pl.DataFrame:
     # A penalised fit keeps columns that repeat each other exactly.
     repeating: set[int] = set()
     for position, originals in weighted.basis.aliased.items():
-        if originals and position not in fitted.record.aliased:
+        if originals and fitted.record.has_intercept and position not in fitted.record.aliased:
             repeating.update([position, *originals])
     rows = []
     for name, span in design.spans.items():

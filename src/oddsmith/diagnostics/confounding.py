@@ -42,10 +42,16 @@ def confounding_findings(fitted: FitResult, collinear: Collection[str] = ()) -> 
     return [*_unexpected_signs(evidence), *_sign_flips(evidence, set(collinear))]
 
 
+def _has_every_level(term: Term) -> bool:
+    """Whether it is the category that stands in for an intercept."""
+    return term.factors == [Category(term.name, every_level=True)]
+
+
 class _EffectEvidence:
     """A fit's adjusted effects, and a sample of its rows for the crude ones.
 
     `slopes` has a row for each log-odds that the family gives odds ratios of. A penalty leaves their `errors` NaN.
+    They are the `coefficients`, except that a category's are always against its first level.
     """
 
     def __init__(self, fitted: FitResult) -> None:
@@ -54,10 +60,17 @@ class _EffectEvidence:
         self.predictors = Predictors(fitted)
         self.sample = sample if len(sample) <= _MOST_ROWS else sample.take(some_rows(len(sample), _MOST_ROWS))
         contrasts, self._classes = record.family.odds_contrasts(len(record.coefficients))
-        self.slopes = contrasts @ record.coefficients
+        self.coefficients = contrasts @ record.coefficients
+        self.slopes = self.coefficients.copy()
         self.errors: Floats = np.full(self.slopes.shape, np.nan)
         if record.uncertainty is not None and record.coefficients.shape == self.slopes.shape:
             self.errors = np.sqrt(record.uncertainty.covariance.diagonal()).reshape(self.slopes.shape)
+        for term in filter(_has_every_level, record.design.terms):
+            span = record.design.spans[term.name]
+            self.slopes[:, span] -= self.slopes[:, [span.start]]
+            if record.uncertainty is not None:
+                block = record.uncertainty.covariance[np.ix_(span, span)]
+                self.errors[0, span] = np.sqrt(np.maximum(block.diagonal() + block[0, 0] - 2 * block[0], 0.0))
 
     def name(self, label: object, contrast: int) -> str:
         return f"{label} [{self._classes[contrast]}]" if self._classes else str(label)
@@ -81,12 +94,13 @@ class _EffectEvidence:
         values = self._term_values[term.name]
         weights = events + others
         if isinstance(values, Codes):
-            levels = values.lookup[values.codes] + 1  # The reference is 0.
+            levels = values.lookup[values.codes] + 1
+            reference = int(_has_every_level(term))
             count = len(self.record.design.spans[term.name]) + 1
             hits, totals = np.bincount(levels, events, count), np.bincount(levels, weights, count)
-            together = totals[1:] + totals[0]
-            rate = (hits[1:] + hits[0]) / together
-            squares = totals[1:] * totals[0] / together
+            together = totals[1:] + totals[reference]
+            rate = (hits[1:] + hits[reference]) / together
+            squares = totals[1:] * totals[reference] / together
             score = hits[1:] - rate * totals[1:]
             step = 1.0
         else:
@@ -113,7 +127,8 @@ class _EffectEvidence:
         if isinstance(values := self._term_values[effect.term.name], Codes):
             levels = values.lookup[values.codes]
             exposure = (levels == place).astype(np.float64)
-            weights[(levels != place) & (levels >= 0)] = 0.0  # Only the reference is its comparison.
+            # Only the reference is its comparison.
+            weights[(levels != place) & (levels >= _has_every_level(effect.term))] = 0.0
         else:
             exposure = values[place].astype(np.float64)
         if not weights.any():
@@ -135,6 +150,8 @@ class _EffectEvidence:
 
 def _sign_flips(evidence: _EffectEvidence, collinear: set[str]) -> list[Finding]:
     """One finding, which explains the surest flip and lists the others."""
+    if not evidence.record.spans_constant:  # A slope through the origin can flip with no confounder at all.
+        return []
     flips = sorted(_flips(evidence), key=lambda flip: -flip[0])
     for place, (strength, effect) in enumerate(flips):
         direction = np.sign(evidence.slopes[effect.contrast, effect.position])
@@ -217,7 +234,7 @@ def _signed_effects(evidence: _EffectEvidence, name: str) -> list[tuple[str, _Ef
         for position, coefficient in enumerate(design.coefficients[1:], 1):
             spellings = (coefficient.term, str(coefficient), f"{coefficient.term}[{coefficient.level}]")
             if name in spellings and not (term := design.term_at(position)).is_text:
-                found.append((coefficient, term, position, evidence.slopes[:, position]))
+                found.append((coefficient, term, position, evidence.coefficients[:, position]))
         if not found:
             return None
     return [

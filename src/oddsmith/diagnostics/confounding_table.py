@@ -47,9 +47,14 @@ def _fit_alone(fitted: FitResult, predictors: Predictors, name: str) -> FitResul
     within = predictors.terms_with(name)
     factor = next(factor for factor in within[0].factors if factor.column == name)
     main = Term(name, [Category(name) if isinstance(factor, Category) else factor])
-    design = record.design.with_terms([term for term in within if set(term.columns) == {name}] or [main])
+    curves = [] if main.is_coded else [term for term in within if set(term.columns) == {name}]
+    design = record.design.with_terms(curves or [main])
     method = "firth" if record.recipe.method == "firth" else "auto"
-    job = Job(record.recipe, fitted.plan, record.outcome).with_recipe(penalty=None, method=method)
+    job = (
+        Job(record.recipe, fitted.plan, record.outcome)
+        .with_intercept()
+        .with_recipe(penalty=None, method=method)
+    )
     samples = [fitted.sample]
     if design.variables[name].had_gaps and fitted.imputed:
         samples = [fit.sample for fit in fitted.imputed if fit.sample is not fitted.sample]

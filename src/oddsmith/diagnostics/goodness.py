@@ -92,7 +92,7 @@ def _candidate_slopes(fitted: FitResult) -> int:
     design = record.design
     if record.recipe.select:
         design = learn_design(fitted.plan, fitted.sample, safeguards=record.recipe.safeguards)[0]
-    return design.width - 1 - len(record.aliased)
+    return design.width - (not record.has_intercept) - record.spans_constant - len(record.aliased)
 
 
 def sparsity_findings(record: Record, ratio: float | None) -> list[Finding]:

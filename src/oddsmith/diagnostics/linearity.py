@@ -67,7 +67,11 @@ def linearity_tests(working: WorkingFit) -> list[LinearityTest]:
         roots = np.sqrt(working.working_weights)
         residuals = working.working_residuals * roots
         encoded = encode(record.design, sample.columns, len(sample))
-        model = _orthonormalise(encoded.matrix(encoded.layout()).dense().T * roots)
+        if record.spans_constant:
+            columns = encoded.matrix(encoded.layout()).dense()
+        else:
+            columns = encoded.matrix(encoded.layout().without_intercept()).dense()[:, 1:]
+        model = _orthonormalise(columns.T * roots)
 
         def test_batch(start: int) -> list[LinearityTest]:
             directions = _new_directions(lines[start : start + _BATCH], record.design, sample, roots, model)

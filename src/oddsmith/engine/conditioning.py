@@ -43,6 +43,10 @@ class Basis:
     def is_identity(self) -> bool:
         return len(self.kept) == self.width and not self.replaced
 
+    @property
+    def is_mended(self) -> bool:
+        return bool(self.replaced or self.aliased)
+
     @cached_property
     def matrix(self) -> Floats:
         """Maps the solver's coefficients to the layout's."""
@@ -130,7 +134,8 @@ class _MatrixInBasis:
 
 
 def identity(layout: Layout) -> Basis:
-    return Basis(layout.width, np.arange(layout.width), layout.scale)
+    first = 0 if layout.has_intercept else 1
+    return Basis(layout.width, np.arange(first, layout.width), layout.scale[first:])
 
 
 def is_well_conditioned(gram: Floats, least_pivot: float = _SUSPECT_BELOW) -> bool:
@@ -157,6 +162,8 @@ def find_basis(rows: Rows, layout: Layout, gram: Floats | None = None) -> Basis:
     gram = rows.fold(weighted_gram) if gram is None else gram
     squares, constant = centred_squares(gram[0], gram.diagonal(), layout)
     total = squares[0] = gram[0, 0]
+    if not layout.has_intercept:  # A constant is then a column like any other, unless it is zero.
+        squares, constant = gram.diagonal(), gram.diagonal() == 0
     if not constant.any() and is_well_conditioned(gram):
         return basis
     lengths = np.sqrt(squares)
@@ -167,7 +174,7 @@ def find_basis(rows: Rows, layout: Layout, gram: Floats | None = None) -> Basis:
         scale = np.where(is_replaced, np.sqrt(gram.diagonal() / total), basis.scale)
         gone, suspects = _weak_columns(gram, _ALIASED_BELOW * lengths[basis.kept])
         kept = basis.kept.tolist()
-        aliased = {kept[at]: _sources(basis.matrix @ gone[at], kept[at], lengths) for at in gone}
+        aliased = {kept[at]: _sources(basis.matrix @ gone[at], kept[at], lengths, layout) for at in gone}
         replaced = {kept[at]: basis.matrix @ suspects[at] for at in suspects}
         basis = _drop_columns(replace(basis, scale=scale, replaced=basis.replaced | replaced), aliased)
         if not suspects:
@@ -200,7 +207,10 @@ def _weak_columns(gram: Floats, least_lengths: Floats) -> tuple[dict[int, Floats
     return gone, suspects
 
 
-def _sources(residual: Floats, position: int, lengths: Floats) -> list[int]:
+def _sources(residual: Floats, position: int, lengths: Floats, layout: Layout) -> list[int]:
+    """A group that stands in for the intercept is no more a source of the constant part than that is."""
+    if not layout.has_intercept and layout.groups and position >= (group := layout.groups[0]).stop:
+        residual[group] -= residual[group.start]
     shares = np.abs(residual) * lengths / lengths[position]
     return [int(other) for other in np.flatnonzero(shares > _LEAST_PART) if other not in (0, position)]
 

@@ -16,21 +16,32 @@ class Layout:
     """Column 0 is the intercept. The engine sees each column less its `centre`.
 
     A row has a 1 in at most one column of each group. `scale` is a column's typical spread, so that
-    coefficient times scale is in log-odds whatever the units.
+    coefficient times scale is in log-odds whatever the units. Unless it `has_intercept`, column 0 is still
+    in the matrix, but in no `Basis`.
     """
 
     centre: Floats
     scale: Floats
     groups: tuple[range, ...] = ()
+    has_intercept: bool = True
 
     @staticmethod
     def of_scale(scale: Floats) -> "Layout":
         """Numbers that are taken as they are, with no centre."""
         return Layout(np.zeros(len(scale)), scale)
 
+    def without_intercept(self) -> "Layout":
+        """Nothing would take up a centre, so each column is measured from zero."""
+        return Layout(np.zeros(self.width), np.hypot(self.scale, self.centre), self.groups, False)
+
     @property
     def width(self) -> int:
         return len(self.centre)
+
+    @property
+    def spans_constant(self) -> bool:
+        """Without an intercept, the first group has a column for every row."""
+        return self.has_intercept or bool(self.groups)
 
     def centre_intercepts(self, coefficients: Floats) -> Floats:
         return move_intercepts(coefficients, self.centre)

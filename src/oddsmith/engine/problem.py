@@ -53,7 +53,8 @@ class Problem:
 
     Attributes:
         source: The rows, in the columns of `layout`.
-        intercept: Without it, column 0 stays at zero, and the layout must not be centred.
+        intercept: Without it, column 0 stays at zero, and the layout must not be centred. That is for the
+            penalised solvers. For inference, a layout without an intercept leaves the column out instead.
         conditioning: The basis to solve in, where the layout's columns are aliased or nearly so.
     """
 
@@ -71,7 +72,7 @@ class Problem:
     @cached_property
     def rows(self) -> Rows:
         """In the columns of `basis`, as are the coefficients and the penalty."""
-        return self.source if self.conditioning is None else self.conditioning.apply(self.source)
+        return self.basis.apply(self.source)
 
     @property
     def is_estimated(self) -> Bools:
@@ -121,7 +122,8 @@ class Problem:
     def with_stabiliser(self, sample: Rows, worth: float) -> "Problem":
         """On a sample, which may miss a level or be separated, with a ridge that is `worth` so many of its rows."""
         ridge = worth * self.source.shape[0] / sample.shape[0] * self.basis.scale**2
-        ridge[0] = 0.0
+        if self.layout.has_intercept:
+            ridge[0] = 0.0
         return replace(self, source=sample, penalty=ElasticNet(np.maximum(self.ridge, ridge), self.lasso))
 
     def tile(self, by_column: Floats) -> Floats:
@@ -168,6 +170,8 @@ class Problem:
 
     def null_start(self) -> Floats:
         """Intercepts at the classes' shares, less the mean offset, and all else zero."""
+        if not self.layout.has_intercept:
+            return np.zeros(self.size)
         totals, offset = self.source.fold(partial(_block_totals, self.loss))
         totals = np.maximum(totals, _LEAST_SHARE * totals.sum())
         start = np.zeros((len(totals) - 1, self.width))

@@ -105,16 +105,17 @@ def _class_counts(loss: Loss, block: Block) -> Floats:
 
 
 def _dividing_columns(problem: Problem) -> tuple[tuple[int, ...], bool]:
-    """Numeric columns on which one class lies wholly to one side of the others."""
+    """Numeric columns on which one class lies wholly to one side of the others, at zero if nothing can move that."""
     numeric, classes = problem.layout.numeric, problem.loss.classes
     columns = numeric[problem.is_estimated[numeric]]
     extremes: Floats = problem.source.fold(partial(_class_extremes, columns, problem.loss), np.maximum)
     negated_lows, highs = extremes
     gaps = np.full(len(columns), -np.inf)
+    gap = np.add if problem.layout.spans_constant else np.minimum
     for index in range(classes):
         others = np.arange(classes) != index
-        above = -negated_lows[index] - highs[others].max(axis=0)
-        below = -negated_lows[others].max(axis=0) - highs[index]
+        above = gap(-negated_lows[index], -highs[others].max(axis=0))
+        below = gap(-negated_lows[others].max(axis=0), -highs[index])
         gaps = np.max([gaps, above, below], axis=0)
     # One gap leaves no row in doubt only where there is one boundary to find.
     has_one_boundary = problem.loss.with_reference().equations == 1

@@ -23,6 +23,7 @@ from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding, Severity
 from oddsmith.fitting.model_matrix import ModelMatrix
+from oddsmith.fitting.no_intercept import check_terms
 from oddsmith.fitting.solver_findings import aliased_findings, separation_finding
 from oddsmith.inference.covariance import FEW_CLUSTERS, dispersed_uncertainty, uncertainty_of
 from oddsmith.inference.dispersion import Dispersion, overdispersion
@@ -88,8 +89,12 @@ def _estimate_model(
     matrix: ModelMatrix, problem: Problem, classes: list[str], warm: WarmStart | None
 ) -> Estimation:
     job = matrix.job
+    if not (job.plan.has_intercept or job.quick):
+        check_terms(matrix.design)
     if warm is None:
         start = find_start(problem)
+        if not start.problem.size:
+            raise OddsmithError("nothing_to_estimate")
     else:
         conditioned = replace(problem, conditioning=warm.optimum.problem.conditioning)
         start = Start(conditioned, warm.optimum.coefficients)
@@ -168,7 +173,9 @@ def _with_uncertainty(matrix: ModelMatrix, estimation: Estimation) -> Estimation
     findings = aliased_findings(optimum.problem.basis.aliased, matrix.design) + estimation.findings
     if optimum.is_firth:
         variant = _FIRTH_INTERVALS.get(uncertainty.kind, "sandwich")
-        findings.append(Finding("firth", "info" if variant == "profile" else "warning", variant=variant))
+        is_profiled = variant == "profile"
+        variant = "profile_no_intercept" if is_profiled and not matrix.layout.has_intercept else variant
+        findings.append(Finding("firth", "info" if is_profiled else "warning", variant=variant))
     if clusters and clusters < FEW_CLUSTERS:
         severity: Severity = "warning" if clusters < _VERY_FEW_CLUSTERS else "info"
         columns = list(filter(None, [matrix.job.recipe.cluster]))
@@ -193,7 +200,7 @@ def _side_by_side(parts: list[Estimation]) -> Estimation:
 def rate_correction(matrix: ModelMatrix, estimation: Estimation, *, rough: bool = False) -> list[Calibrator]:
     """Class weights and Firth's penalty both move the mean prediction off the event rate. This moves it back."""
     class_weight = matrix.job.recipe.class_weight
-    if not class_weight and estimation.firth_loss is None:
+    if not matrix.layout.has_intercept or (not class_weight and estimation.firth_loss is None):
         return []
     step = _WARM.step if rough else EXACT.step
     shift = intercept_only(matrix.rows, matrix.family.loss, estimation.centred[0], step).coefficients[0]

@@ -5,7 +5,9 @@ from typing import Any
 
 import msgspec
 
+from oddsmith.design.encoding import TermValues
 from oddsmith.design.learning import Plan
+from oddsmith.engine.layout import Layout
 from oddsmith.model.fitted import FitResult, Procedure
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Outcome
@@ -24,6 +26,12 @@ class Job:
     @staticmethod
     def resample_of(fitted: FitResult) -> "Job":
         return Job(fitted.record.recipe, fitted.plan, fitted.record.outcome, True, fitted.procedure)
+
+    def layout_of(self, values: TermValues) -> Layout:
+        return values.layout() if self.plan.has_intercept else values.layout().without_intercept()
+
+    def with_intercept(self) -> "Job":
+        return replace(self, plan=replace(self.plan, has_intercept=True))
 
     def with_recipe(self, **options: Any) -> "Job":
         return replace(self, recipe=msgspec.structs.replace(self.recipe, **options))

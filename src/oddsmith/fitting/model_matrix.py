@@ -147,7 +147,7 @@ def model_matrix(job: Job, design: Design, sample: Sample, layout: Layout | None
     totals = Totals.of(sample, job.outcome.family)
     check_size(job, design, totals.individuals)
     values = encode(design, sample.columns, len(sample))
-    layout = layout or values.layout()
+    layout = layout or job.layout_of(values)
     matrix = values.matrix(layout)
     if values.texts:
         matrix, layout = _with_text(matrix, layout, values.texts)

@@ -32,6 +32,7 @@ def record_fit(matrix: ModelMatrix, estimation: Estimation) -> FitResult:
         outcome=job.outcome,
         design=matrix.design,
         coefficients=matrix.layout.uncentre_intercepts(estimation.centred),
+        has_intercept=matrix.layout.has_intercept,
         aliased=estimation.aliased,
         centre=matrix.layout.centre,
         averages=_averages(matrix) if matrix.averages is None else matrix.averages,
@@ -66,6 +67,8 @@ def _averages(matrix: ModelMatrix) -> Floats:
 
 
 def _null_loss(matrix: ModelMatrix) -> float:
+    if not matrix.layout.has_intercept:  # As in R, the null model then has no coefficient at all.
+        return matrix.family.loss.evaluate(matrix.rows, np.zeros(matrix.layout.width), False).loss
     if matrix.job.recipe.offset:
         return intercept_only(matrix.weighted_rows, matrix.family.loss).loss
     factors, totals = matrix.class_factors, matrix.totals.class_weights
@@ -77,7 +80,7 @@ def _statistics(matrix: ModelMatrix, estimation: Estimation) -> Statistics:
     if recipe.penalty:
         parameters = int(np.count_nonzero(estimation.centred))
     else:
-        parameters = len(estimation.centred) * (matrix.design.width - len(estimation.aliased))
+        parameters = sum(optimum.problem.size for optimum in estimation.optima)
     is_independent = matrix.sample.sampling.clusters is None and not estimation.dispersion
     return Statistics(
         method="penalised" if recipe.penalty else "ml" if firth_loss is None else "firth",

@@ -104,5 +104,5 @@ def coefficient_table(record: Record, level: float = 0.95, interval: Interval | 
     if uncertainty and uncertainty.missing_information is not None:
         columns["missing_information"] = uncertainty.missing_information
     table = term_table(record.design.coefficients, record.equation_labels, columns)
-    estimated = ~np.isin(np.arange(record.design.width), record.aliased)
-    return table.filter(np.tile(estimated, len(record.coefficients))) if record.aliased else table
+    estimated = np.isin(np.arange(record.design.width), record.estimated)
+    return table if estimated.all() else table.filter(np.tile(estimated, len(record.coefficients)))

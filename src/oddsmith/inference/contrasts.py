@@ -39,7 +39,8 @@ class _ContrastReader:
         references = [f"{variable.name}[{variable.levels[0]}]" for variable in main if variable.levels]
         columns: dict[str, int | None] = dict.fromkeys(references)
         for place, (term, level) in enumerate(design.coefficients):
-            columns[term if level is None else f"{term}[{level}]"] = place
+            if place or self.record.has_intercept:
+                columns[term if level is None else f"{term}[{level}]"] = place
         suffixes = enumerate(f"@{label}" for label in self.record.equation_labels or ())
         endings = [(None, ""), *suffixes]
         return {name + ending: (equation, columns[name]) for equation, ending in endings for name in columns}

@@ -5,11 +5,12 @@ from functools import partial
 import numpy as np
 import scipy.linalg
 
-from oddsmith.arrays import Floats, Ints
+from oddsmith.arrays import Floats
 from oddsmith.design.sampling import Meat, SamplingDesign
 from oddsmith.engine.bernoulli import bernoulli
 from oddsmith.engine.loss import Loss
 from oddsmith.engine.optimum import Optimum, inverse_information
+from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.dispersion import Dispersion
@@ -86,21 +87,26 @@ def _cluster_covariance(optimum: Optimum, meat: Meat, *, by_jackknife: bool) -> 
     if optimum.is_firth and pull @ bread @ pull > _STRONG_PULL:
         # A separated level has next to no residuals, from which a sandwich would take it to be known exactly.
         return _at_least(covariance, optimum.information)
-    if len(confined := _confined(meat, optimum.problem.width)):
-        block = np.ix_(confined, confined)
-        covariance[block] += inverse_information(optimum.information[block])
+    if len(confined := _confined(meat, optimum.problem)):
+        covariance += confined.T @ inverse_information(confined @ optimum.information @ confined.T) @ confined
     return covariance
 
 
-def _confined(meat: Meat, width: int) -> Ints:
-    """The coefficients of levels that occur in one cluster alone, as when the clusters are also a predictor.
+def _confined(meat: Meat, problem: Problem) -> Floats:
+    """The directions of levels that occur in one cluster alone, as when the clusters are also a predictor.
 
     That cluster's residuals sum to zero there, so clusters say nothing of their variance, and the model's stands in.
     """
-    is_confined = (np.count_nonzero(meat.cluster_scores, axis=0) <= 1).reshape(-1, width)
+    is_confined = (np.count_nonzero(meat.cluster_scores, axis=0) <= 1).reshape(-1, problem.width)
     # Where all clusters but one have a level of their own, the intercept is the level of that one.
-    is_confined[:, 0] |= is_confined.sum(axis=1) >= len(meat.cluster_scores) - 1
-    return np.flatnonzero(is_confined)
+    is_last_left = is_confined.sum(axis=1) >= len(meat.cluster_scores) - 1
+    if problem.layout.has_intercept:
+        is_confined[:, 0] |= is_last_left
+    directions: Floats = (np.flatnonzero(is_confined)[:, None] == np.arange(problem.size)).astype(np.float64)
+    if problem.layout.has_intercept or not (problem.layout.groups and is_last_left[0]):
+        return directions
+    constant = np.isin(problem.basis.kept, problem.layout.groups[0])
+    return np.vstack([directions, constant]) if (constant & ~is_confined[0]).any() else directions
 
 
 def _at_least(covariance: Floats, information: Floats) -> Floats:

@@ -7,7 +7,7 @@ import scipy.linalg
 from oddsmith.arrays import Floats
 from oddsmith.design.encoding import encode
 from oddsmith.design.sample import Sample
-from oddsmith.design.terms import Term
+from oddsmith.design.terms import INTERCEPT, Term
 from oddsmith.design.variables import Values
 from oddsmith.engine.conditioning import weighted_gram
 from oddsmith.engine.optimum import inverse_information
@@ -25,6 +25,7 @@ from oddsmith.inference.hypotheses import (
 from oddsmith.inference.validity import require_unpenalised
 from oddsmith.messages import Message
 from oddsmith.model.fitted import FitResult
+from oddsmith.model.record import Record
 from oddsmith.tables.levels import Labels
 
 # A column is within the larger model when it leaves no more than this share of its length unexplained.
@@ -44,9 +45,19 @@ def nested_test(first: FitResult, second: FitResult, test: Test = "auto") -> pl.
     equations = np.eye(len(large.record.coefficients))
     by_model = [np.kron(equations[model], constraints) for model in large.record.model_equations]
     results = [constraint_test(large, held, by_likelihood) for held in by_model]
-    kept = {term.name: term for term in small.record.design.terms}
-    tested = ", ".join(term.name for term in large.record.design.terms if kept.get(term.name) != term)
-    return hypothesis_table(results, model_labels(large.record, [tested]))
+    return hypothesis_table(results, model_labels(large.record, [_tested(small.record, large.record)]))
+
+
+def _tested(small: Record, large: Record) -> str:
+    """A category that stands in for the intercept in one model is the same term in both."""
+    kept = {term.name: term for term in small.design.terms}
+
+    def is_kept(term: Term) -> bool:
+        other = kept.get(term.name)
+        return other == term or bool(other and other.categories == term.categories == [term.name])
+
+    names = [term.name for term in large.design.terms if not is_kept(term)]
+    return ", ".join([INTERCEPT] * (large.has_intercept and not small.spans_constant) + names)
 
 
 def _require_same_rows(first: FitResult, second: FitResult) -> None:
@@ -82,11 +93,15 @@ def _constraints(small: FitResult, large: FitResult) -> Floats:
     design = large.record.design
     aliased = set(large.record.aliased)
     basis = large.complete.optima[0].problem.basis
-    free = ~np.isin(np.arange(design.width), [0, *aliased])
+    free = np.isin(np.arange(design.width), basis.kept)
+    # The constant is then in both, and takes up any difference in where their columns are centred.
+    share_intercept = small.record.has_intercept and large.record.has_intercept
+    free[0] &= not share_intercept
     others = []
     for term in small.record.design.terms:
         are_alike = (small.record.design.variables[name] == design.variables[name] for name in term.columns)
-        if term in design.terms and all(are_alike) and aliased.isdisjoint(design.spans[term.name]):
+        is_shared = share_intercept and term in design.terms and all(are_alike)
+        if is_shared and aliased.isdisjoint(design.spans[term.name]):
             free[design.spans[term.name]] = False
         else:
             others.append(term)
@@ -102,25 +117,30 @@ def _constraints(small: FitResult, large: FitResult) -> Floats:
 
 
 def _combinations(small: FitResult, large: FitResult, terms: list[Term]) -> Floats:
-    """Each column of the smaller model's `terms` as a combination of the larger's columns."""
+    """Each column of the smaller model's `terms`, and any intercept of its own, in the larger's columns."""
     record, sample = large.record, large.complete.sample
-    if not terms:
+    own_intercept = small.record.has_intercept and not record.has_intercept
+    if not (terms or own_intercept):
         return np.empty((0, record.design.width))
     basis = large.complete.optima[0].problem.basis
     matrix = centred_matrix(record, record.design, sample.columns, len(sample))
     block = basis.block(Block(matrix, sample.outcome))
     inverse = inverse_information(MemoryRows(block).fold(weighted_gram))
-    combinations = []
+
+    def combination_for(name: str, column: Floats) -> Floats:
+        combination = inverse @ block.matrix.transpose_matvec(column)
+        unexplained = np.linalg.norm(column - block.matrix.matvec(combination))
+        if not unexplained <= _WITHIN * np.linalg.norm(column):
+            raise OddsmithError("models_not_nested", term=name)
+        return basis.matrix @ combination
+
+    combinations = [combination_for(INTERCEPT, np.ones(len(sample)))] if own_intercept else []
     for term in terms:
         encoded = encode(small.record.design.with_terms([term]), _columns(small, term, sample), len(sample))
-        term_matrix = encoded.matrix(encoded.layout())
+        layout = encoded.layout()
+        term_matrix = encoded.matrix(layout if small.record.has_intercept else layout.without_intercept())
         for place in range(1, term_matrix.shape[1]):
-            column = term_matrix.dense(np.array([place]))[:, 0]
-            combination = inverse @ block.matrix.transpose_matvec(column)
-            unexplained = np.linalg.norm(column - block.matrix.matvec(combination))
-            if not unexplained <= _WITHIN * np.linalg.norm(column):
-                raise OddsmithError("models_not_nested", term=term.name)
-            combinations.append(basis.matrix @ combination)
+            combinations.append(combination_for(term.name, term_matrix.dense(np.array([place]))[:, 0]))
     return np.vstack(combinations)
 
 

@@ -169,6 +169,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
 
     Attributes:
         coefficients: In the columns' own units, a row for each of the family's equations.
+        has_intercept: Without one, coefficient 0 and its variance are zero, and so is `centre`.
         aliased: Positions of the design's columns that were dropped. Their coefficients are zero.
         centre: A typical value of each design column, and zero for indicators.
         averages: The training mean of each design column.
@@ -180,6 +181,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
     outcome: Outcome
     design: Design
     coefficients: Floats
+    has_intercept: bool = True
     aliased: list[int]
     centre: Floats
     averages: Floats
@@ -208,6 +210,16 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
     def model_equations(self) -> list[range]:
         """The rows of coefficients in each model that was fitted by itself."""
         return self.family.model_equations(len(self.coefficients))
+
+    @property
+    def estimated(self) -> Ints:
+        """Positions of the design's columns that have a coefficient."""
+        return np.setdiff1d(np.arange(0 if self.has_intercept else 1, self.design.width), self.aliased)
+
+    @property
+    def spans_constant(self) -> bool:
+        """By an intercept or, in its place, by a term with a column for every level."""
+        return self.has_intercept or bool(self.design.groups)
 
     @property
     def aliased_main_effects(self) -> list[int]:

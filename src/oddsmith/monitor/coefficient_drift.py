@@ -164,7 +164,8 @@ def _complete_rows(design: Design, sample: Sample) -> Sample:
 
 def _fit_same_design(scorer: Scorer, sample: Sample) -> Record:
     record, design = scorer.record, scorer.design
-    job = Job(record.recipe, Plan(design.variables, []), record.outcome).with_recipe(
+    plan = Plan(design.variables, [], has_intercept=record.has_intercept)
+    job = Job(record.recipe, plan, record.outcome).with_recipe(
         method="firth" if record.statistics.method == "firth" else "auto",
         cluster=None if sample.sampling.clusters is None else record.recipe.cluster,
     )
@@ -182,7 +183,8 @@ def _comparable_places(scorer: Scorer, refit: Record) -> dict[str, Ints]:
     design = scorer.design
     dropped_before = np.isin(scorer.positions, scorer.record.aliased)
     dropped_now = np.isin(np.arange(design.width), refit.aliased)
-    spans = {INTERCEPT: range(1)} | design.spans if population_shift(scorer.record) is None else design.spans
+    has_intercept = refit.has_intercept and population_shift(scorer.record) is None
+    spans = {INTERCEPT: range(1)} | design.spans if has_intercept else design.spans
     if len(aliased_once := np.flatnonzero((dropped_now != dropped_before) & (refit.averages != 0))):
         aliases = [finding for finding in refit.findings if finding.code == "aliased"]
         repeated = {name for finding in aliases for name in finding.values["repeats"]}

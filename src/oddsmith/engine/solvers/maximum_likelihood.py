@@ -81,11 +81,11 @@ def maximise(
     """Maximum likelihood, with the problem as it was solved. Unless it is to be named, divergence is separation."""
     problem = start.problem
     solution = newton(problem, start.point, stopping, hessian=start.hessian)
-    is_unchecked = start.hessian is not None and problem.basis.is_identity
+    is_unchecked = start.hessian is not None and not problem.basis.is_mended
     if is_unchecked and not is_well_conditioned(solution.hessian, _NEARLY_SINGULAR):
         # The sample looked sound, but rows outside it can still make two columns all but the same.
         basis = find_basis(problem.source, problem.layout)
-        if not basis.is_identity:
+        if basis.is_mended:
             problem = replace(problem, conditioning=basis)
             solution = newton(problem, problem.null_start(), stopping)
     if solution.converged:

@@ -238,7 +238,7 @@ class StoredRows:
             self._check_memory("clusters_need_memory", clusters, _CLUSTER_SUMS_HELD * 8 * size * clusters)
         if isinstance(sums := first.column_sums, np.ndarray):
             averages = sums / float(sums[0])
-        encoder = replace(encoder, layout=encode(design, sample.columns, len(sample)).layout())
+        encoder = replace(encoder, layout=job.layout_of(encode(design, sample.columns, len(sample))))
         block = encoder.block(sample)
         standing_in = replace(block, weights=block.weigh(np.full(len(sample), survey.rows / len(sample))))
         rows = PartRows(self.store, encoder, survey.rows, MemoryRows(standing_in))

@@ -210,7 +210,7 @@ def is_estimable(fitted: FitResult, weights: Any) -> Bools:
     sample = fitted.complete.sample
     matrix = centred_matrix(record, record.design, sample.columns, len(sample))
     gram = MemoryRows(Block(matrix, sample.outcome)).fold(weighted_gram)
-    kept = np.setdiff1d(np.arange(len(gram)), record.aliased)
+    kept = record.estimated
     lengths = np.sqrt(gram.diagonal())
     lengths[lengths == 0] = 1.0
     gram /= np.outer(lengths, lengths)

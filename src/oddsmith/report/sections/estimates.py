@@ -63,6 +63,9 @@ def _notes(study: Study, zeros: int) -> Iterator[str]:
     kind = "symmetric" if is_symmetric(record) else family.name
     event = event_text(record, study.language)
     yield study.say(f"coefficients.{kind}", event=event, reference=family.classes[0])
+    if not record.has_intercept:
+        standing_in = [term.name for term in design.terms if term.is_coded][:1]
+        yield study.say(f"coefficients.no_intercept{'.levels' if standing_in else ''}", term=standing_in)
     if record.recipe.scaling:
         yield study.say("coefficients.evidence")
     if any(len(term.factors) == 1 and is_straight(term.factors[0]) for term in design.terms):

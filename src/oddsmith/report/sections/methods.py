@@ -30,6 +30,8 @@ def _model(study: Study) -> Iterator[str]:
     subject = {"event": event_text(record, study.language), "target": record.outcome.column}
     size = {"rows": record.statistics.rows_used, "parameters": record.statistics.parameters}
     yield study.say(f"methods.{record.family.name}", variables=len(used_variables(record)), **subject, **size)
+    if not record.has_intercept:
+        yield study.say("methods.no_intercept")
     main_effects = {term.name: term.factors[0] for term in terms if len(term.factors) == 1}
     kinds = {
         "splines": [name for name, factor in main_effects.items() if isinstance(factor, Spline)],
