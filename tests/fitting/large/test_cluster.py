@@ -18,7 +18,7 @@ from oddsmith.tables.paths import Stamp
 from tests.fitting.large.test_spellings import RUNS, model_or_refusal, write_parts
 from tests.fitting.large.test_streaming import PLAIN, assert_same_fit
 from tests.support import command
-from tests.synthetic import FEATURES, loans
+from tests.synthetic import FEATURES, assert_same_table, loans
 
 LOOPBACK = {
     "host": "tcp://127.0.0.1",
@@ -155,3 +155,14 @@ def test_losing_every_worker_is_an_error(folder, monkeypatch):
 
         with listen(end_all), pytest.raises(oddsmith.OddsmithError, match="workers were lost"):
             oddsmith.fit(folder, **PLAIN, client=lone)
+
+
+def test_codes_indicators_and_empty_cells_are_as_in_memory(client, rows):
+    data = rows.with_columns(income=pl.when(pl.row_index() % 23 == 0).then(-999).otherwise("income"))
+    options = {"formula": "y ~ age + log(income) + region * plan", "missing": "indicator"}
+    data = data.filter(pl.col("plan") != "late", (pl.col("region") != "west") | (pl.col("plan") != "pro"))
+    fit = oddsmith.fit(dd.from_pandas(data.to_pandas(), npartitions=5), **options, client=client)
+    whole = oddsmith.fit(data, **options)
+    assert {"-999", "(Missing)"} <= set(fit.coefficients()["level"])
+    assert_same_table(fit.coefficients(), whole.coefficients(), 1e-7)
+    assert fit.predict(rows, unseen="null")["notes"].equals(whole.predict(rows, unseen="null")["notes"])
