@@ -136,7 +136,8 @@ def _customary_at_top(tails: Tails, sign: int) -> int:
         gap, span = code - rest.values[-1], rest.values[-1] - rest.values[0]
         rows = tails.counts[-count:].sum()
         if code < 10:
-            is_scale = rest.values[-1] <= 5 and not (rest.values % 1).any() and span <= len(rest.values)
+            # A 7 that is itself apart from the scale belongs with the 9.
+            is_scale = not (rest.values % 1).any() and span <= len(rest.values) - (rest.values[-1] > 5)
             if is_scale and gap >= 2 and tails.values[-1] == 9 and _is_short_of(rest, rows, gap):
                 return count
         elif gap >= _PAIR_GAP * span and not _has_heavy_tail(rest):
