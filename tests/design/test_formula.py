@@ -83,7 +83,6 @@ def test_same_fit_as_statsmodels(formula, equivalent):
         ("y ~ . - incme", "incme"),
         ("y ~ splne(age, 3)", 'Did you mean "spline"'),
         ("y ~ I(age**2)", "poly"),
-        ("y ~ age - 1", "intercept"),
         ("y ~ age +* plan", r"\+\*"),
         ("y ~ spline(age)", "spline\\(x, 4\\)"),
         ("y ~ spline(age, knots=[5])", "between its boundaries"),

@@ -81,6 +81,12 @@ def plain():
     return fit, with_changes(frame, changes)
 
 
+def no_intercept():
+    frame = training()
+    fit = oddsmith.fit(frame, formula="y ~ 0 + x + colour + size")
+    return fit, with_changes(frame, {"x": ODD_NUMBERS, "colour": ODD_LEVELS})
+
+
 def transforms():
     frame = training()
     formula = "y ~ spline(x, 4) + poly(z, 3) + log(amount) + log1p(tiny) + sqrt(count) + exp(shift)"
@@ -264,7 +270,15 @@ def hard_case(name):
     return oddsmith.fit(HARD_CASES / f"{name}.csv", "y"), oddsmith.read(HARD_CASES / f"{name}.new.csv")
 
 
-_BUILDERS = [plain, transforms, other_transforms, interactions_and_gaps, gap_beside_a_fault, awkward_text]
+_BUILDERS = [
+    no_intercept,
+    plain,
+    transforms,
+    other_transforms,
+    interactions_and_gaps,
+    gap_beside_a_fault,
+    awkward_text,
+]
 _BUILDERS += [spellings, declared_missing, times, calibrated, scorecard, whole_recipe, german]
 _BUILDERS += [offset_among_the_predictors, other_alphabets, zoned_times]
 _BUILDERS += [typed_categories]

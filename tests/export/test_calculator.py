@@ -35,7 +35,7 @@ _TRY_CASES = """cases => cases.map(row => {
   };
 })"""
 _SHOWN = ["transforms", "interactions_and_gaps", "awkward_text", "spellings", "times", "calibrated"]
-_SHOWN += ["scorecard", "whole_recipe", "softmax", "ovr", "offset_among_the_predictors"]
+_SHOWN += ["no_intercept", "scorecard", "whole_recipe", "softmax", "ovr", "offset_among_the_predictors"]
 _EXPLAINED_AS = {"(Baseline)": "Average training row", "(Offset)": "Offset", "(Calibration)": "Calibration"}
 
 

@@ -97,8 +97,6 @@ def parse_formula(
             terms.append(tuple(dict.fromkeys(map(factor, factors))))
     except (SyntaxError, TypeError, ValueError, RecursionError) as error:
         raise OddsmithError("formula_unreadable", formula=formula, reason=_reason(error, names)) from None
-    if () not in terms:
-        raise OddsmithError("formula_no_intercept")
     return Formula(_distinct(list(filter(None, terms))), categorical, spelled, () in terms)
 
 

@@ -69,10 +69,11 @@ def _fit_blanks(record: Record, rows: Sample, design: Design, *, is_imputed: boo
     if len(rows) * len(gappy) > _MOST_CELLS:
         rows = rows.take(some_rows(len(rows), _MOST_CELLS // len(gappy)))
     is_blank = np.array([is_missing(rows.columns[name]) for name in gappy], np.float64)
-    # Complete rows have already set the intercept of a complete-case fit.
-    shares = np.average(is_blank, 1, rows.weights) if is_imputed else np.zeros(len(gappy))
+    # Complete rows have already set the intercept of a complete-case fit, and a fit through zero gets none.
+    is_centred = is_imputed and record.spans_constant
+    shares = np.average(is_blank, 1, rows.weights) if is_centred else np.zeros(len(gappy))
     log_odds = Scorer(record).scores(rows.columns, len(rows), rows.offset).log_odds
-    regression = _Regression(record.family, rows, apply_calibration(log_odds, record.calibration), is_imputed)
+    regression = _Regression(record.family, rows, apply_calibration(log_odds, record.calibration), is_centred)
     centred = is_blank - shares[:, None]
     if not (kept := _telling(*regression.fit(centred))):
         return None

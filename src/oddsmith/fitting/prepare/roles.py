@@ -13,6 +13,7 @@ from oddsmith.design.terms import INTERCEPT
 from oddsmith.design.variables import Role, Variable
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.findings import Finding
+from oddsmith.fitting.no_intercept import check_options
 from oddsmith.fitting.prepare.suitability import Screen, Unfit, Verdicts, code_findings, verdict_findings
 from oddsmith.fitting.size_limits import MOST_COEFFICIENTS, MOST_PENALISED_COEFFICIENTS
 from oddsmith.messages import Message, Option
@@ -57,7 +58,7 @@ def split_names(names: Iterable[str], headers: Iterable[str] = ()) -> list[str]:
 
 def screen_for(recipe: Recipe, table: Table, *, is_whole: bool) -> Screen:
     """`is_whole` says that no more rows follow the table's."""
-    terms, categorical, named = _requested_terms(recipe, table)
+    terms, categorical, named, _ = _requested_terms(recipe, table)
     used = _columns_of(terms)
     if recipe.target in used:
         raise OddsmithError("outcome_as_predictor", column=recipe.target)
@@ -73,7 +74,7 @@ def _columns_of(terms: list[TermSpec]) -> list[str]:
 
 
 def plan_for(recipe: Recipe, table: Table, verdicts: Verdicts) -> tuple[Plan, list[Finding]]:
-    terms, categorical, _ = _requested_terms(recipe, table)
+    terms, categorical, _, has_intercept = _requested_terms(recipe, table)
     used, unfit = _columns_of(terms), verdicts.unfit
     terms = [term for term in terms if not any(factor.column in unfit for factor in term)]
     roles: dict[str, Role] = {**dict.fromkeys(categorical, "category"), **dict.fromkeys(recipe.text, "text")}
@@ -87,11 +88,11 @@ def plan_for(recipe: Recipe, table: Table, verdicts: Verdicts) -> tuple[Plan, li
     numbers = [table.frame[name] for name in straight if variables[name].role == "number"]
     findings = verdict_findings(verdicts) + ([] if recipe.binning else code_findings(numbers))
     offset = _variable(table, recipe.offset, "number") if recipe.offset else None
-    return Plan(variables, terms, offset, pool_below=recipe.pool_rare), findings
+    return Plan(variables, terms, offset, pool_below=recipe.pool_rare, has_intercept=has_intercept), findings
 
 
-def _requested_terms(recipe: Recipe, table: Table) -> tuple[list[TermSpec], set[str], set[str]]:
-    """The terms, the columns declared categorical, and those that the user named as predictors."""
+def _requested_terms(recipe: Recipe, table: Table) -> tuple[list[TermSpec], set[str], set[str], bool]:
+    """The terms, the columns declared categorical, those named as predictors, and whether there is an intercept."""
     reserved = {*recipe.roles.values(), *recipe.exclude, *recipe.auxiliary}
     candidates = [name for name in table.types if name not in reserved]
     categorical, named = {*recipe.categorical, *recipe.reference}, {*recipe.text, *(recipe.features or ())}
@@ -101,11 +102,13 @@ def _requested_terms(recipe: Recipe, table: Table) -> tuple[list[TermSpec], set[
         most_terms = MOST_PENALISED_COEFFICIENTS if recipe.penalty else 2 * MOST_COEFFICIENTS
         formula = parse_formula(recipe.formula, table.resolve, candidates, most_terms)
         terms, named, categorical = formula.terms, named | formula.spelled, categorical | formula.categorical
+        if not (has_intercept := formula.has_intercept):
+            check_options(recipe)
     else:
-        terms = [(FactorSpec(name),) for name in candidates]
+        terms, has_intercept = [(FactorSpec(name),) for name in candidates], True
     terms += [(FactorSpec(name),) for name in recipe.text if (FactorSpec(name),) not in terms]
     terms = [term for term in terms if not any(factor.column in recipe.exclude for factor in term)]
-    return terms, categorical, named
+    return terms, categorical, named, has_intercept
 
 
 def _variable(table: Table, name: str, role: Role | None) -> Variable:
