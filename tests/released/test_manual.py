@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from oddsmith.cli.main import run
+from oddsmith.model.record import FORMAT
 from tests.released.cases import MANUAL
 from tests.support import BUNDLED
 
@@ -23,6 +24,8 @@ def test_samples_run(page, tmp_path, monkeypatch):
     namespace = {"__name__": "__main__"}
     for sample in PAGES[page]:
         if "python" in sample:
-            exec(compile(sample["python"], page, "exec"), namespace)
+            # The number of the format that is written now is the one thing that must differ.
+            code = sample["python"].replace('model["format"] == 1', f'model["format"] == {FORMAT}')
+            exec(compile(code, page, "exec"), namespace)
         else:
             assert run(shlex.split(sample["bash"], comments=True)[1:]) in (DONE, ALARM), sample["bash"]
