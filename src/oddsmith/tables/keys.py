@@ -76,6 +76,14 @@ def whole_number_keys(numbers: Ints) -> Ints:
     return scramble(numbers.astype(np.int64).view(np.uint64) + _GOLDEN)
 
 
+def whole_numbers_from_keys(keys: Ints) -> Ints:
+    """Undoes `whole_number_keys`, step by step."""
+    for shift, multiplier in ((31, _SECOND), (27, _FIRST), (30, 1)):
+        keys = keys ^ (keys >> np.uint64(shift)) ^ (keys >> np.uint64(2 * shift))
+        keys *= np.uint64(pow(int(multiplier), -1, KEY_COUNT))
+    return (keys - _GOLDEN).view(np.int64)
+
+
 def text_keys(texts: pl.Series) -> Ints:
     """Null and empty text are `BLANK`."""
     texts = texts.cast(pl.String).fill_null("")

@@ -5,7 +5,8 @@ from functools import lru_cache
 from typing import Literal, TypeAlias
 
 # "certain": customer_id. "person": customer. "group": clinic. "ambiguous": school, which may be years of it.
-Naming: TypeAlias = Literal["certain", "person", "group", "ambiguous"]
+# "numbered": loan_num, which may be how many loans. "name": one that two people may share.
+Naming: TypeAlias = Literal["certain", "person", "group", "ambiguous", "numbered", "name"]
 
 
 def _words(text: str) -> frozenset[str]:
@@ -15,8 +16,9 @@ def _words(text: str) -> frozenset[str]:
 _PERSONS = _words(
     "patient pat pt participant respondent person pers individual indiv customer cust client user member "
     "student pupil employee worker borrower applicant subscriber policyholder panelist donor rater volunteer "
-    "athlete mrn ssn 客户 顾客 用户 会员 患者 病人 受试者 被试 受访者 借款人 学生 员工 姓名 身份证"
+    "athlete mrn ssn 客户 顾客 用户 会员 患者 病人 受试者 被试 受访者 借款人 学生 员工 身份证"
 )
+_NAMES = _words("name fullname 姓名 名字")
 # As text, `subject` may be a school's or a letter's, and `clinic` a category like any other.
 _GROUPS = _words(
     "subject subj usubj cluster psu clinic centre center firm company village classroom "
@@ -32,7 +34,8 @@ _NUMBERED = _words(
     "loan order policy contract card claim invoice application record study device session store shop "
     "branch site class prov vill dist town plot tank sub p s c h u e i f r"
 )
-_NUMBER_WORDS = ("id", "idx", "identifier", "no", "nr", "nbr", "num", "number", "code", "key", "ref", "name")
+_LABEL_WORDS = ("id", "idx", "identifier", "code", "key", "ref")
+_NUMBER_WORDS = ("no", "nr", "nbr", "num", "number")
 _IDENTIFIER_WORDS = _words("id uid uuid guid identifier idno idnum idnr idcode")
 # Their codes are categories or times, whose rows do not belong together as a person's do.
 _CATEGORIES = _words(
@@ -43,7 +46,8 @@ _CATEGORIES = _words(
 )
 _CHINESE_CATEGORY = re.compile("省|国家|地区|职业|行业|类|状态|品牌|诊断|渠道|邮|期|序号|行号")
 _CHINESE_IDENTIFIER = re.compile(
-    r"(客户|顾客|用户|会员|患者|病人|受试者|被试|受访者|借款人|学生|员工|个体|家庭|住户|农户|医院|学校|合同|账户|帐户)"
+    r"(客户|顾客|用户|会员|患者|病人|受试者|被试|受访者|借款人|学生|员工|个体|家庭|住户|农户|医院|学校|合同|账户|帐户"
+    r"|借据|证件|贷款|申请|进件|案件|档案|社保|医保|护照|电话|设备|商户|门店)"
     r"(号码?|编码|代码|代号|标识|名称?|姓名)$|(户|门诊|就诊)号$"
 )
 _ALWAYS_LEFT_OUT = re.compile(
@@ -60,9 +64,16 @@ _DATE = re.compile(
     r"|(^|[\W_])(dob|birthday|day|month|opened|closed|created|joined|sign_?up|admitted|discharged)$)"
     r"|Date|日期|时间|[\u4e00-\u9fff]日$"
 )
+_QUANTITIES = _words(
+    "amount amt balance price cost value total sum count cnt income revenue sales assets debt budget cap volume "
+    "gdp gnp pop population area size bytes lat latitude lon lng long longitude x y northing easting timestamp ts"
+)
+_CHINESE_QUANTITY = re.compile("[额数量价值款费]$|收入|资产|人口|面积|[经纬]度")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[\u4e00-\u9fff]+|[0-9]+")
+_REMEMBERED = 4096
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def is_named_as_identifier(name: str) -> bool:
     """So plainly that its numbers are never a quantity, however few they are."""
     return bool(_ALWAYS_LEFT_OUT.search(name.strip()))
@@ -72,30 +83,50 @@ def is_named_as_index(name: str) -> bool:
     return bool(_INDEX.fullmatch(name.strip()))
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def is_named_as_date(name: str) -> bool:
     return bool(_DATE.search(name))
 
 
-@lru_cache(maxsize=4096)
+def is_named_as_measure(name: str) -> bool:
+    """As a quantity, a time or a category, whose numbers name no units however long they are."""
+    is_quantity = _QUANTITIES.intersection(_words_in(name)) or _CHINESE_QUANTITY.search(name)
+    return bool(is_quantity) or is_named_as_date(name) or _is_named_as_category(name)
+
+
+def _words_in(name: str) -> list[str]:
+    words = [word.lower() for word in _WORD.findall(name)]
+    return words[:-1] if words[:1] == ["id"] and words[-1].isdigit() else words  # Such as id2.
+
+
+def _is_named_as_category(name: str) -> bool:
+    subject = [word for word in _words_in(name) if word not in _IDENTIFIER_WORDS and word != "code"]
+    return bool(_CHINESE_CATEGORY.search(name) or (subject and subject[-1] in _CATEGORIES))
+
+
+@lru_cache(maxsize=_REMEMBERED)
 def unit_naming(name: str) -> Naming | None:
     """How surely the column names a unit that may have several rows, such as a patient or a household."""
     name = name.strip()
-    words = [word.lower() for word in _WORD.findall(name)]
-    if words[:1] == ["id"] and words[-1].isdigit():  # Such as id2.
-        words.pop()
-    subject = [word for word in words if word not in _IDENTIFIER_WORDS]
-    is_category = _CHINESE_CATEGORY.search(name) or (subject and subject[-1] in _CATEGORIES)
-    if not words or is_category or is_named_as_index(name):
+    if not (words := _words_in(name)) or _is_named_as_category(name) or is_named_as_index(name):
         return None
-    if is_named_as_identifier(name) or words[-1] in _IDENTIFIER_WORDS or _CHINESE_IDENTIFIER.search(name):
-        return "certain"
     spellings = {"".join(words[-2:]), words[-1]}
-    for ending in _NUMBER_WORDS:
-        for stem in (word.removesuffix(ending) for word in spellings if word.endswith(ending)):
-            if ending == "name":
-                if stem in _PERSONS:
-                    return "certain"
-            elif stem in _PERSONS | _GROUPS | _AMBIGUOUS | _NUMBERED and (len(stem) > 1 or ending == "id"):
-                return "certain"
-    kinds: dict[Naming, frozenset[str]] = {"person": _PERSONS, "group": _GROUPS, "ambiguous": _AMBIGUOUS}
+
+    def stems(*endings: str) -> set[str]:
+        return {word.removesuffix(end) for word in spellings for end in endings if word.endswith(end)}
+
+    if is_named_as_identifier(name) or spellings & _IDENTIFIER_WORDS or _CHINESE_IDENTIFIER.search(name):
+        return "certain"
+    units = _PERSONS | _GROUPS | _AMBIGUOUS | _NUMBERED
+    nouns = {unit for unit in units if len(unit) > 1}
+    if stems("id") & units or stems(*_LABEL_WORDS) & nouns or stems("name") & _PERSONS:
+        return "certain"
+    if stems(*_NUMBER_WORDS) & nouns:
+        return "numbered"
+    kinds: dict[Naming, frozenset[str]] = {
+        "person": _PERSONS,
+        "group": _GROUPS,
+        "ambiguous": _AMBIGUOUS,
+        "name": _NAMES,
+    }
     return next((kind for kind, nouns in kinds.items() if "".join(words) in nouns), None)

@@ -4,12 +4,14 @@ import re
 from collections.abc import Mapping
 
 import msgspec
+import numpy as np
 import polars as pl
 
-from oddsmith.fitting.prepare.column_names import is_named_as_index, unit_naming
+from oddsmith.fitting.prepare.column_names import is_named_as_index, is_named_as_measure, unit_naming
+from oddsmith.fitting.prepare.numbering import LEAST_LONG, Numbering, may_be_long_labels
 from oddsmith.fitting.prepare.profiles import ColumnProfile, Watchlist, Wording
 from oddsmith.model.record import Repeats
-from oddsmith.tables.levels import is_compound
+from oddsmith.tables.levels import is_compound, numbers_of
 from oddsmith.tables.load import load_table
 from oddsmith.tables.table import Table
 
@@ -20,6 +22,8 @@ _NEARLY_ALL = 0.9
 _SMALL_COUNT, _UNEVEN = 40, 10
 # Numbers that were handed out in turn fill this much of their range. Amounts leave more gaps.
 _DENSE = 0.25
+# With more values than this for each cell, the repeats may be namesakes, or numbers that agree by chance.
+_FEW_REPEATS = 0.8
 _FIRST_CELLS = 20
 _DIGITS_OR_AT = re.compile(r"[0-9]{3}|@|[0-9a-fA-F-]{24}")
 
@@ -29,7 +33,21 @@ def may_name_units(table: Table, name: str) -> bool:
     column, kind = table.frame[name], table.types[name].kind
     if kind in ("date", "boolean") or is_compound(column.dtype) or is_named_as_index(name):
         return False
-    return unit_naming(name) is not None or (column.dtype == pl.String and _has_digits_or_at(column))
+    if unit_naming(name) is not None:
+        return True
+    if column.dtype.is_numeric():
+        return _has_long_numbers(column) and not is_named_as_measure(name)
+    return column.dtype == pl.String and _has_digits_or_at(column)
+
+
+def _has_long_numbers(column: pl.Series) -> bool:
+    if (first := column[0]) is not None and first < LEAST_LONG:
+        return False
+    cells = (column if first is not None and first == first else column.drop_nulls().drop_nans()).head(
+        _FIRST_CELLS
+    )
+    numbers = numbers_of(cells)
+    return bool(len(numbers)) and may_be_long_labels(numbers[~np.isnan(numbers)])
 
 
 def _has_digits_or_at(texts: pl.Series) -> bool:
@@ -46,16 +64,30 @@ def is_identifier(name: str, profile: ColumnProfile) -> bool:
     naming, wording, span = unit_naming(name), profile.wording, profile.span
     if profile.distinct < LEAST_CLUSTERS:
         return False
-    if naming == "certain":
+    if naming == "certain" or (naming == "numbered" and wording.bytes):
         return span.is_whole
     if wording.bytes:
         least = _NEARLY_ALL * profile.cells
         is_serial = wording.serial >= least and profile.distinct > profile.cells / 2
         is_coded = naming is not None and wording.with_digits >= least
-        return naming == "person" or is_coded or is_serial or wording.opaque >= least
-    if naming is None or not span.is_whole:
+        return naming in ("person", "name") or is_coded or is_serial or wording.opaque >= least
+    if not span.is_whole:
         return False
-    return naming != "ambiguous" or not _is_quantity(profile)
+    if naming is None:
+        return _repeats_often(profile) and Numbering.of(profile.values).is_plainly_labels
+    if naming == "ambiguous" and _is_quantity(profile):
+        return False
+    return naming not in ("ambiguous", "numbered") or not Numbering.of(profile.values).is_count
+
+
+def _repeats_often(profile: ColumnProfile) -> bool:
+    return profile.distinct <= _FEW_REPEATS * profile.cells
+
+
+def _is_stand_in(name: str, profile: ColumnProfile) -> bool:
+    """A name, or a number that is known by its length alone, serves only where no other identifier repeats."""
+    naming = unit_naming(name)
+    return naming == "name" or (naming is None and not profile.wording.bytes)
 
 
 def _is_quantity(profile: ColumnProfile) -> bool:
@@ -87,7 +119,8 @@ def repeated_identifiers(profiles: Mapping[str, ColumnProfile]) -> Repeats | Non
     names = [
         name for name, profile in profiles.items() if profile.values.repeats and is_identifier(name, profile)
     ]
-    if not names:
+    sure = [name for name in names if not _is_stand_in(name, profiles[name])]
+    if not (names := sure or [name for name in names if _repeats_often(profiles[name])]):
         return None
 
     def outside(coarse: str) -> list[str]:

@@ -21,8 +21,8 @@ _MOST_KEYS = 1 << 16
 _SPARE = 1.1
 _WORDING_CELLS = 500
 _LAST_KEY = np.uint64(KEY_COUNT - 1)
-# A UUID, a digest or an e-mail address.
-_OPAQUE = r"^\s*([0-9a-fA-F-]{24,}|[^@\s]+@[^@\s]+)\s*$"
+# A UUID, a digest, the number of a card or of a Chinese identity card, or an e-mail address.
+_OPAQUE = r"^\s*([0-9a-fA-F-]{24,}|[0-9]{15,}[Xx]?|[^@\s]+@[^@\s]+)\s*$"
 # Such as P0001 or CUST-00017.
 _SERIAL = r"^\s*\p{L}+[ _-]?[0-9]{3,}\s*$"
 
