@@ -37,7 +37,7 @@ def _may_be_shared(dtype: pl.DataType) -> bool:
 
 
 def _checksum(column: pl.Series) -> int:
-    values = column.to_physical().to_numpy()
+    values = (column if column.dtype.is_numeric() else column.to_physical()).to_numpy()
     bits = values.view(f"u{values.itemsize}")
     # Some values enter whole, since an even number of changes of sign cancels in a sum.
     summed = max(len(bits) // _LANES - 1, 0) * _LANES

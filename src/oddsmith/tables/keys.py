@@ -40,6 +40,12 @@ def join_keys(first: Ints, second: Ints) -> Ints:
     return scramble(first * _GOLDEN + second)
 
 
+def count_distinct(keys: Ints) -> int:
+    """By sorting, which for 64-bit keys is many times as fast as the hash table of `np.unique`."""
+    ordered = np.sort(keys)
+    return len(keys) - np.count_nonzero(ordered[1:] == ordered[:-1])
+
+
 def quick_row_keys(columns: Sequence[Floats | Labels]) -> Ints:
     """A key for each row in few steps for each cell. Zeros of two signs, and NaNs of two kinds, may differ."""
     names = [_name_keys(values) if isinstance(values, Labels) else None for values in columns]

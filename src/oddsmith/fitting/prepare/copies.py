@@ -11,12 +11,13 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.design.variables import Values, take
 from oddsmith.fitting.prepare.extraction import Extract
 from oddsmith.fitting.prepare.identifiers import LEAST_CLUSTERS
-from oddsmith.fitting.prepare.profiles import glance
+from oddsmith.fitting.prepare.profiles import glance, row_positions
 from oddsmith.model.record import Repeats
 from oddsmith.tables.keys import (
     BLANK,
     KEY_COUNT,
     cell_keys,
+    count_distinct,
     join_keys,
     label_keys,
     number_bits,
@@ -38,6 +39,8 @@ _FEWEST_KEPT, _MOST_KEPT, _KEPT_CELLS = 5_000, 20_000, 250_000
 _NEARLY_UNIQUE = 0.999
 # A column with more values than this is too fine for a table to fill its grid.
 _MOST_GRID_VALUES = 100
+# Up to this share of distinct rows, all may be tied in pairs, and none could be set aside.
+_WORTH_THINNING = 0.5
 _NEXT_STEP = 1.5  # Between one step of a grid and two.
 
 
@@ -88,12 +91,12 @@ class CopySearch:
         for name in _finest_first(table, modelled) + _finest_first(table, unused):
             if len(counts) == len(modelled) and not _is_small_grid(counts, len(table.frame)):
                 break  # An unused column would part the copies of a join that brought it in.
-            keys = _column_keys(column := glance(table.frame[name]))
-            counts.append(len(np.unique(keys)))
+            keys = _local_keys(column := glance(table.frame[name]))
+            counts.append(count_distinct(keys))
             if name in unused and counts[-1] == seen and not column.dtype.is_float():
                 continue  # It may be an index that was added after the copying.
             wider = join_keys(joint, keys)
-            if (distinct := len(np.unique(wider))) > told_apart:
+            if (distinct := count_distinct(wider)) > told_apart:
                 joint, told_apart = wider, distinct
                 search.witnesses.append(name)
             if told_apart >= _NEARLY_UNIQUE * seen:
@@ -116,14 +119,14 @@ class CopySearch:
     def find(self, sketch: RowSketch) -> Repeats | None:
         """Copies agree on the outcome and on all that is modelled or, where that is too little, on all else too."""
         count, names = len(sketch.witnesses), self.modelled + self.unused
-        if not _are_many(count, len(np.unique(sketch.witnesses))):
+        if not _are_many(count, count_distinct(sketch.witnesses)):
             return None
         *by_column, outcome = (
             join_keys(keys, np.full(count, at + 1, np.uint64)) for at, keys in enumerate(sketch.cells)
         )
         cells = dict(zip(names, by_column, strict=True))
         # A column that differs in every row, as a fresh index does, says nothing against copies.
-        shared = [name for name in self.unused if len(np.unique(cells[name])) < count]
+        shared = [name for name in self.unused if count_distinct(cells[name]) < count]
         # Rows that differ in a witness are not sampled together.
         unseen = self.witnesses if sketch.ceiling < KEY_COUNT - 1 else []
         for columns in (self.modelled, self.modelled + shared) if shared else (self.modelled,):
@@ -148,14 +151,17 @@ def lacks_copies(table: Table, modelled: list[str]) -> bool:
     """Clears most whole tables from a few of their rows: a share f of the rows holds f² of the pairs of copies."""
     count = len(table.frame)
     size = min(count, math.ceil(math.sqrt(_PAIRS_EXPECTED * count / _LEAST_SHARE)))
-    rows: Ints = np.sort(np.random.default_rng(0).choice(count, size, replace=False))
+    rows: Ints = np.sort(np.random.default_rng(0).choice(count, size, replace=False, shuffle=False))
+    positions = row_positions(rows)
     keys: Ints = np.zeros(size, np.uint64)
     for name in _finest_first(table, modelled):
-        keys = join_keys(keys, _column_keys(table.frame[name].gather(rows)))
-        is_tied = _others_alike(keys) > 0
-        rows, keys = rows[is_tied], keys[is_tied]
-        if len(rows) <= 2 * _PAIRS_BY_CHANCE:
+        keys = join_keys(keys, _local_keys(table.frame[name][positions]))
+        if (distinct := count_distinct(keys)) >= len(keys) - _PAIRS_BY_CHANCE:
             return True
+        if distinct > _WORTH_THINNING * len(keys):
+            is_tied = _others_alike(keys) > 0
+            rows, keys = rows[is_tied], keys[is_tied]
+            positions = row_positions(rows)
     return False
 
 
@@ -180,6 +186,11 @@ def _keys(table: Table, rows: Extract, name: str, chosen: Ints | slice) -> Ints:
 
 def _column_keys(column: pl.Series) -> Ints:
     return number_bits(numbers_of(column)) if column.dtype.is_numeric() else cell_keys(column)
+
+
+def _local_keys(column: pl.Series) -> Ints:
+    """Quicker, for counting alone: they may differ on another machine."""
+    return _column_keys(column) if column.dtype != pl.String else column.hash().to_numpy()
 
 
 def _value_keys(values: Values) -> Ints:
@@ -207,9 +218,9 @@ def _copied_share(predictors: list[Ints], outcome: Ints, varied: list[Ints]) -> 
     """
     patterns = np.sum(predictors, axis=0, dtype=np.uint64)
     distinct, first, counts = np.unique(patterns + outcome, return_index=True, return_counts=True)
-    if not _are_many(len(outcome), len(distinct)) or len(np.unique(patterns)) < LEAST_CLUSTERS:
+    if not _are_many(len(outcome), len(distinct)) or count_distinct(patterns) < LEAST_CLUSTERS:
         return 0.0
-    if _is_small_grid([len(np.unique(keys)) for keys in predictors], len(outcome)):
+    if _is_small_grid([count_distinct(keys) for keys in predictors], len(outcome)):
         return 0.0
     is_repeated = counts > 1
     # In a full grid every row has neighbours, but chance does not repeat every row equally often.

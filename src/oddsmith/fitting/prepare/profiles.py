@@ -5,6 +5,7 @@ They do not depend on how the rows are divided, so a fit in memory, streamed or 
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -28,7 +29,17 @@ _SERIAL = r"^\s*\p{L}+[ _-]?[0-9]{3,}\s*$"
 
 
 def glance(column: pl.Series, cells: int = GLANCE) -> pl.Series:
-    return column if len(column) <= cells else column.gather_every(len(column) // cells + 1)
+    return column if len(column) <= cells else column[_evenly_spaced(len(column), cells)]
+
+
+@lru_cache(maxsize=16)
+def _evenly_spaced(rows: int, cells: int) -> pl.Series:
+    return row_positions(np.arange(0, rows, rows // cells + 1))
+
+
+def row_positions(rows: Ints) -> pl.Series:
+    """Indexing by these is direct, where `gather` and `gather_every` each plan a query."""
+    return pl.Series(rows, dtype=pl.get_index_type())
 
 
 def has_few_levels(texts: pl.Series) -> bool:

@@ -18,7 +18,6 @@ from oddsmith.fitting.prepare.column_names import (
 from oddsmith.fitting.prepare.identifiers import is_identifier, may_name_units
 from oddsmith.fitting.prepare.profiles import (
     FEW_LEVELS,
-    GLANCE,
     ColumnProfile,
     Watchlist,
     glance,
@@ -216,7 +215,7 @@ def _may_count_rows(column: pl.Series) -> bool:
     first = column.head(_FIRST_CELLS).to_list()
     if len(set(first)) < len(first):  # Most columns are cleared by these few.
         return False
-    return len(_whole_numbers(column)) >= min(len(column), GLANCE // 2)
+    return len(_whole_numbers(column)) == len(glance(column))
 
 
 def _counts_rows(profile: ColumnProfile) -> bool:
