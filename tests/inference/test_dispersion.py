@@ -87,3 +87,12 @@ def test_validation_keeps_a_row_whole():
     ):
         limits = [judge(model).metrics["ci_low"].drop_nulls().to_list() for model in (fit, named)]
         assert limits[0] == pytest.approx(limits[1], rel=0.05)
+
+
+def test_the_checks_of_fit_allow_for_it():
+    fits = [oddsmith.fit(batches(np.full(150, 60), 0.25, seed), **SEEDS) for seed in range(20)]
+    assert sum(fit.linearity()["p_value"].item() < 0.05 for fit in fits) <= 3
+    assert not any(found.code == "nonlinear" for fit in fits for found in fit.findings)
+    assert fits[0].diagnostics().hosmer_lemeshow is None
+    with pytest.raises(OddsmithError, match="overdispersed"):
+        fits[0].hosmer_lemeshow()

@@ -1,6 +1,6 @@
 import polars as pl
 
-from oddsmith.tables.keys import BLANK, cell_keys, text_keys
+from oddsmith.tables.keys import BLANK, cell_keys, text_keys, whole_numbers_from_keys
 
 TEXTS = [
     "a",
@@ -25,3 +25,8 @@ def test_a_number_has_one_key_however_it_is_stored():
     whole = cell_keys(pl.Series([0, -3, 7])).tolist()
     assert cell_keys(pl.Series([-0.0, -3.0, 7.0, float("nan"), None])).tolist() == [*whole, BLANK, BLANK]
     assert len(set(cell_keys(pl.Series([2**60, 2**60 + 1, None])).tolist())) == 3
+
+
+def test_whole_numbers_come_back_from_their_keys():
+    numbers = [0, 1, -1, 13_800_000_131, 2**63 - 1, -(2**63)]
+    assert whole_numbers_from_keys(cell_keys(pl.Series(numbers))).tolist() == numbers

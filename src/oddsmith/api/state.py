@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -182,13 +183,13 @@ class FitState(ModelState):
     def _examination(self) -> Examination:
         from oddsmith.diagnostics.overview import Examination
 
-        return Examination(self._fitted)
+        return Examination(_with_dependent_trials(self._fitted))
 
     @cached_property
     def apparent(self) -> Predictions:
         from oddsmith.model.scoring.known_outcomes import intrinsic_predictions
 
-        return intrinsic_predictions(self.record, self.fitted.sample)
+        return intrinsic_predictions(self.record, _with_dependent_trials(self.fitted).sample)
 
     def diagnostics(self) -> Diagnostics:
         return self.examination.diagnostics(self.apparent)
@@ -243,3 +244,15 @@ class FitState(ModelState):
             self._update_record(source=msgspec.structs.replace(self.record.source, fingerprint=digest))
         self.fit_with_intervals()
         return msgspec.structs.replace(self.record_with_baseline(), findings=self.findings())
+
+
+def _with_dependent_trials(fitted: FitResult) -> FitResult:
+    """For the checks of fit, which would take overdispersed trials for independent."""
+    if not fitted.record.statistics.dispersion:
+        return fitted
+    from oddsmith.validation.split_columns import with_dependent_trials
+
+    def clustered(fit: FitResult) -> FitResult:
+        return replace(fit, sample=with_dependent_trials(fitted.record, fit.sample))
+
+    return replace(clustered(fitted), imputed=tuple(map(clustered, fitted.imputed)))

@@ -18,11 +18,11 @@ from oddsmith.findings import Finding
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.pipeline import fit_design
 from oddsmith.inference.hypotheses import TestResult, hypothesis_table
-from oddsmith.measures.calibrators import Linear
 from oddsmith.measures.subsampling import some_rows
 from oddsmith.messages import in_every_language
 from oddsmith.model.record import Record, uncentre_covariance
 from oddsmith.model.scoring.known_outcomes import intrinsic_scores
+from oddsmith.model.scoring.recalibration import population_shift
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.model.scoring.unseen import mask_unseen
 from oddsmith.monitor.binning import own_bins
@@ -71,12 +71,6 @@ def is_testable(record: Record) -> bool:
     return record.uncertainty is not None and record.statistics.method != "penalised"
 
 
-def population_shift(record: Record) -> float | None:
-    """What takes the log-odds to a population's event rate, if the model was corrected to one."""
-    steps = (step for step in record.calibration if isinstance(step, Linear))
-    return next((step.intercept for step in steps if step.reason == "prevalence"), None)
-
-
 def coefficient_changes(scorer: Scorer, sample: Sample) -> tuple[pl.DataFrame | None, list[Finding]]:
     """Wald tests: of all the terms together, and then of each, corrected for their number."""
     record = scorer.record
@@ -122,7 +116,7 @@ def _moves_predictions(record: Record, refit: Record, sample: Sample) -> bool:
     """Whether they move materially and beyond chance, by a chi-squared distance that no wild row can swamp."""
 
     def class_probabilities(model: Record) -> Floats:
-        scores = intrinsic_scores(model, sample) + (population_shift(model) or 0.0)
+        scores = intrinsic_scores(model, sample) + population_shift(model.calibration)
         return np.asarray(np.exp(scores) if model.family.event is None else expit([scores, -scores]))
 
     before, now = class_probabilities(record), class_probabilities(refit)
@@ -183,7 +177,7 @@ def _comparable_places(scorer: Scorer, refit: Record) -> dict[str, Ints]:
     design = scorer.design
     dropped_before = np.isin(scorer.positions, scorer.record.aliased)
     dropped_now = np.isin(np.arange(design.width), refit.aliased)
-    has_intercept = refit.has_intercept and population_shift(scorer.record) is None
+    has_intercept = refit.has_intercept and not population_shift(scorer.record.calibration)
     spans = {INTERCEPT: range(1)} | design.spans if has_intercept else design.spans
     if len(aliased_once := np.flatnonzero((dropped_now != dropped_before) & (refit.averages != 0))):
         aliases = [finding for finding in refit.findings if finding.code == "aliased"]

@@ -16,8 +16,9 @@ from oddsmith.findings import Finding, by_severity
 from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.subsampling import Reservoir
 from oddsmith.model.record import Record
+from oddsmith.model.scoring.recalibration import population_shift
 from oddsmith.model.scoring.scorer import Scorer
-from oddsmith.monitor.coefficient_drift import coefficient_changes, is_testable, population_shift
+from oddsmith.monitor.coefficient_drift import coefficient_changes, is_testable
 from oddsmith.monitor.performance_drift import PerformanceDrift, judge_performance, reference_kind
 from oddsmith.monitor.periods import Every, check_period_count, divide_by_period, natural_order
 from oddsmith.monitor.population import PopulationDrift, population_drift, stored_baseline
@@ -95,7 +96,7 @@ def judge_drift(record: Record, tables: Iterable[Table], by: str | None, every: 
     total = reduce(add, batch.tallies.values())
     predictions, coefficients = None, None
     notes = batch.findings
-    if population_shift(record) is not None and not baseline.in_population:
+    if population_shift(record.calibration) and not baseline.in_population:
         notes.append(Finding("baseline_of_sample", "info"))
     if by is not None and (undated := batch.tallies.get(None)) and undated.rows:
         notes.append(Finding("rows_undated", "info", [by], {"rows": undated.rows}))

@@ -14,6 +14,7 @@ from oddsmith.design.tallies import Range
 from oddsmith.design.terms import Design
 from oddsmith.design.variables import THREADED_ROWS, UNSEEN, Values, Variable, is_among
 from oddsmith.fitting.prepare.extraction import sample_with_outcomes
+from oddsmith.fitting.prepare.repeats import keys_in_new_rows
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.monitor.tally import MOST_NEW_LEVELS, OTHER_NEW_LEVELS
@@ -46,7 +47,10 @@ def read_batch(scorer: Scorer, table: Table) -> Sample:
     mark = partial(_mark_unusable, design, sample)
     columns = map_threaded(mark, design.variables, threaded=len(sample) > THREADED_ROWS)
     sample = replace(sample, columns=dict(zip(design.variables, columns, strict=True)), places=None)
-    if cluster := header_of(table, record.recipe.cluster):
+    # Not copies: a broken feed makes rows alike, and as one cluster they could raise no alarm.
+    if record.repeats and record.repeats.kind == "identifier":
+        sample = sample.with_sampling(clusters=keys_in_new_rows(record.repeats, table))
+    elif cluster := header_of(table, record.recipe.cluster):
         sample = sample.with_sampling(clusters=cluster_keys(table.column(cluster)))
     weights = sample.weights
     return sample if weights is None or weights.all() else sample.take(np.flatnonzero(weights))

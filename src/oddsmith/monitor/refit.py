@@ -62,8 +62,9 @@ def challenge_model(record: Record, table: Table, read: ReadOptions | None) -> C
 
 
 def _fit_challenger(record: Record, table: Table, read: ReadOptions | None) -> FitResult:
-    table = _known_columns(record, blank_unusable(Scorer(record).design, table))
-    training = prepare_table(table, _recipe_for(record.recipe, table), read)
+    recipe = _without_found_clusters(record)
+    table = _known_columns(record, recipe, blank_unusable(Scorer(record).design, table))
+    training = prepare_table(table, _recipe_for(recipe, table), read)
     fitted = fit_training(training, fit_scorecard if record.recipe.binning else None)
     if fitted.record.outcome.classes != record.outcome.classes and record.recipe.multiclass:
         raise OddsmithError("refit_lacks_classes", classes=record.outcome.classes)
@@ -74,9 +75,18 @@ def _fit_challenger(record: Record, table: Table, read: ReadOptions | None) -> F
     return apply_adjustment(fitted, adjustment, cache(partial(out_of_fold, fitted)))
 
 
-def _known_columns(record: Record, table: Table) -> Table:
+def _without_found_clusters(record: Record) -> Recipe:
+    """They are looked for afresh, in columns that stay out of the model whatever the new rows hold."""
+    if not record.repeats:
+        return record.recipe
+    recipe = msgspec.structs.replace(record.recipe, cluster=None)
+    settled = {*record.source.columns, *recipe.roles.values(), *recipe.exclude}
+    unused = [name for name in record.repeats.columns if name not in settled]
+    return msgspec.structs.replace(recipe, exclude=[*recipe.exclude, *unused])
+
+
+def _known_columns(record: Record, recipe: Recipe, table: Table) -> Table:
     """The table without columns that the recipe never saw, such as scores, which it would take up."""
-    recipe = record.recipe
     wanted = (*record.source.columns, *record.design.variables, *recipe.exclude, *recipe.roles.values())
     kept = dict.fromkeys(filter(None, (header_of(table, name) for name in wanted)))
     return replace(table, frame=table.frame[list(kept)], types={name: table.types[name] for name in kept})

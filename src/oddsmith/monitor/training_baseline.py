@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.design.reweighting import in_population
 from oddsmith.design.sample import Sample
-from oddsmith.design.sampling import Population, product
 from oddsmith.design.variables import Variable
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.job import Job
@@ -43,14 +43,14 @@ def baseline_of(fitted: FitResult) -> Baseline:
     most = np.clip(_MOST_VALUES // max(len(scorer.design.variables), 1), _LEAST_ROWS, _MOST_ROWS)
     population = fitted.sample.sampling.population
     sample, log_odds = held_out or (_subsample(fitted.sample, most / len(fitted.sample), seed), None)
-    rows = row_scores(scorer, _in_population(sample, population))
+    rows = row_scores(scorer, in_population(sample, population))
     if log_odds is not None:
         rows = replace(rows, log_odds=log_odds)
     grid = Grid.learn(scorer, rows)
     tally = grid.tally(rows)
     if fitted.incomplete is not None:
         incomplete = _subsample(fitted.incomplete, len(rows.sample) / len(fitted.sample), seed)
-        tally += grid.tally(row_scores(scorer, _in_population(incomplete, population)))
+        tally += grid.tally(row_scores(scorer, in_population(incomplete, population)))
     share = len(rows.sample) / fitted.record.statistics.rows_used
     size = _size(rows.sample, share < 1)
     correlations, score_correlations = grid.correlations(rows, size)
@@ -79,15 +79,6 @@ def baseline_of(fitted: FitResult) -> Baseline:
         effect=effect_of(tally.effects[None], tally.weight),
         in_population=population is not None,
     )
-
-
-def _in_population(sample: Sample, population: Population | None) -> Sample:
-    """Weighted to the population's event rate, which is what new rows will have. A row may hold several trials."""
-    if population is None:
-        return sample
-    factors = 1 + sample.outcome * math.expm1(population.shift)
-    weights = product(factors, sample.sampling.sampling_weights)
-    return sample.with_sampling(sampling_weights=weights, population=None)
 
 
 def _metrics(predictions: Predictions) -> dict[str, tuple[float, float | None, float | None]]:

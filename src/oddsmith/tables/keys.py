@@ -43,7 +43,7 @@ def join_keys(first: Ints, second: Ints) -> Ints:
 def count_distinct(keys: Ints) -> int:
     """By sorting, which for 64-bit keys is many times as fast as the hash table of `np.unique`."""
     ordered = np.sort(keys)
-    return len(keys) - np.count_nonzero(ordered[1:] == ordered[:-1])
+    return len(keys) - int(np.count_nonzero(ordered[1:] == ordered[:-1]))
 
 
 def quick_row_keys(columns: Sequence[Floats | Labels]) -> Ints:

@@ -43,6 +43,13 @@ def test_a_saved_index(tmp_path, name, memory):
     assert terms(fit_with(tmp_path, name, WITH_GAPS, memory=memory)) == {"income"}
 
 
+@pytest.mark.parametrize("values", [np.arange(ROWS), WITH_GAPS], ids=["a count", "with gaps"])
+def test_an_index_with_no_name_is_said_to_have_none(values):
+    fit = oddsmith.fit(pl.DataFrame({"": values}).hstack(CLEAN), "y")
+    (left_out,) = (finding for finding in fit.findings if finding.code == "column_left_out")
+    assert left_out.columns == [""] and "with no name" in left_out.message
+
+
 def test_the_index_of_stacked_tables(tmp_path):
     assert terms(fit_with(tmp_path, "", np.arange(ROWS) % 1700)) == {"income"}
 

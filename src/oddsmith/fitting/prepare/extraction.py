@@ -199,11 +199,13 @@ def types_with_outcome(record: Record) -> dict[str, ColumnType]:
 def sample_with_outcomes(record: Record, table: Table) -> Sample:
     """Every row of new data for a fitted model, with NaN for a missing outcome.
 
-    Weights and clusters are used where the table has their columns. Predictors may have gaps and unseen levels.
+    Weights and named clusters are used where the table has their columns. Predictors may have gaps and unseen levels.
     """
     recipe = record.recipe
     headers = match_names(recipe.roles.values(), table.types)
     present = {role: headers.get(getattr(recipe, role)) for role in ("weights", "cluster")}
+    if record.repeats:  # An identifier that was found, not named, may be blank.
+        present["cluster"] = None
     columns, offset = read_inputs(Scorer(record).design, table)
     rows = _with_roles(table, msgspec.structs.replace(recipe, **present), columns, offset)
     sample = rows.with_outcome(record.outcome)

@@ -75,9 +75,9 @@ def is_identifier(name: str, profile: ColumnProfile) -> bool:
         return False
     if naming is None:
         return _repeats_often(profile) and Numbering.of(profile.values).is_plainly_labels
-    if naming == "ambiguous" and _is_quantity(profile):
-        return False
-    return naming not in ("ambiguous", "numbered") or not Numbering.of(profile.values).is_count
+    if naming == "ambiguous":
+        return not (_is_quantity(profile) or Numbering.of(profile.values).rows_thin_out())
+    return naming != "numbered" or not Numbering.of(profile.values).is_count
 
 
 def _repeats_often(profile: ColumnProfile) -> bool:

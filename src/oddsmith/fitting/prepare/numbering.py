@@ -25,7 +25,9 @@ _SMOOTH = 0.5
 _STRETCHES, _LEAST_IN_STRETCH = 10, 4
 # Kolmogorov's statistic at about the 10% level.
 _UNEVEN_SPREAD = 1.2
-_SMALL_COUNT = 100
+_SMALL_COUNT, _LARGE_COUNT = 100, 10_000
+# Where even its highest values repeat, as a firm's staff does in a panel, half lie in this share of the range.
+_SKEWED = 0.25
 
 
 def may_be_long_labels(numbers: Floats) -> bool:
@@ -58,12 +60,13 @@ class Numbering:
         low, high = self.values[[0, -1]]
         if low == 0 and high < _SMALL_COUNT and self.counts.min() < self.counts.max():
             return True
-        return self._rows_thin_out() or (not may_be_long_labels(self.values) and self._values_thin_out())
+        is_of_one_length = low >= _LARGE_COUNT and high < 10 * low
+        return self.rows_thin_out() or (not is_of_one_length and self._values_thin_out())
 
     @property
     def is_plainly_labels(self) -> bool:
         """Whatever the column is called. A population or a total that was joined to each row is long too."""
-        if not may_be_long_labels(self.values) or self._rows_thin_out():
+        if not may_be_long_labels(self.values) or self.rows_thin_out():
             return False
         low, high = self.values[[0, -1]]
         if low >= _LONGEST or np.median(self.gaps) == 1:
@@ -71,7 +74,7 @@ class Numbering:
         is_drawn = high > _WIDE * low and self._is_evenly_spread()
         return bool(low >= _LONGER and (high - low < _NARROW * low or is_drawn))
 
-    def _rows_thin_out(self) -> bool:
+    def rows_thin_out(self) -> bool:
         """Smoothly: the sizes of clinics differ as much, but in no order."""
         logs, ranks = np.log(self.counts), np.linspace(-1, 1, len(self.counts))
         curve = np.polyval(np.polyfit(ranks, logs, 2), ranks)
@@ -82,6 +85,9 @@ class Numbering:
         stretches = min(_STRETCHES, len(self.gaps) // _LEAST_IN_STRETCH)
         gaps = [np.median(stretch) for stretch in np.array_split(self.gaps, stretches)]
         rows = [np.median(stretch) for stretch in np.array_split(self.counts[1:], stretches)]
+        low, middle, high = np.quantile(self.values, [0, 0.5, 1])
+        if rows[-1] > 1 and middle - low > _SKEWED * (high - low):
+            return False
         thickness = np.divide(rows, gaps)
         is_thin = gaps[-1] > 1 and thickness.max() >= _THINNING * thickness[-1]
         return bool(is_thin) and not self._is_evenly_spread()

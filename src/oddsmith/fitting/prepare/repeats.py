@@ -1,5 +1,6 @@
 """Makes clusters of rows that repeat an identifier or each other."""
 
+import msgspec
 import numpy as np
 
 from oddsmith.arrays import Ints
@@ -11,7 +12,7 @@ from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Repeats
 from oddsmith.tables.keys import BLANK, cell_keys, join_keys, label_keys, whole_number_keys
 from oddsmith.tables.levels import labels_of
-from oddsmith.tables.table import Table
+from oddsmith.tables.table import Table, match_names
 
 # Readers that each number their rows from 1 are told apart by the bits from this one up.
 _SHARE_BITS = 40
@@ -39,6 +40,16 @@ def repeat_keys(repeats: Repeats, table: Table, share: int = 0) -> Ints:
     if repeats.kind == "copies":
         return keys
     return np.where(keys == BLANK, whole_number_keys(place_rows(table.places, share)), keys)
+
+
+def keys_in_new_rows(repeats: Repeats, table: Table) -> Ints | None:
+    """From those of the columns that the table or its index has. None if they are too few."""
+    repeats = msgspec.structs.replace(repeats, in_index=not match_names(repeats.columns, table.types))
+    headers = (index_levels(table) if repeats.in_index else table).types
+    present = list(match_names(repeats.columns, headers).values())
+    if not present or (repeats.kind == "copies" and len(present) < len(repeats.columns)):
+        return None
+    return repeat_keys(msgspec.structs.replace(repeats, columns=present), table)
 
 
 def repeat_codes(repeats: Repeats, table: Table) -> Ints:

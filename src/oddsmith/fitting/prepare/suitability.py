@@ -27,6 +27,7 @@ from oddsmith.tables.levels import is_compound, numbers_of
 from oddsmith.tables.table import Table
 
 Unfit: TypeAlias = Literal["date", "identifier", "free_text", "empty", "row_index", "serial_date"]
+NUMBERING: tuple[Unfit, ...] = ("identifier", "row_index")
 
 # Prose is longer than this on average, in bytes or in gaps between words.
 _PROSE_BYTES, _PROSE_GAPS = 40, 3
@@ -35,6 +36,7 @@ _LEAST_COUNTED, _LONG_RUN = 10, 200
 # An index repeats where so many tables, at most, were stacked before it was saved.
 _MOST_STACKED = 4
 _FIRST_CELLS = 50
+_DIGITS = frozenset([*range(10), None])
 # R's row names start within so many of their mean gaps of zero. Coordinates and amounts start anywhere.
 _MOST_GAPS_AT_START = 20
 # Such as C123 or A/5 21171, but not an amount in a currency, such as CAD 500.
@@ -146,9 +148,12 @@ def plain_reason(table: Table, name: str) -> Unfit | None:
 
 
 def verdict_findings(verdicts: Verdicts) -> list[Finding]:
-    findings = [
+    nameless = [name for name, why in verdicts.unfit.items() if why in NUMBERING and not name.strip()]
+    named = {name: why for name, why in verdicts.unfit.items() if name not in nameless}
+    findings = [Finding("column_left_out", "info", nameless, variant="nameless")] if nameless else []
+    findings += [
         Finding("column_left_out", "warning" if why == "free_text" else "info", names, variant=why)
-        for why, names in _by_reason(verdicts.unfit).items()
+        for why, names in _by_reason(named).items()
     ]
     for why, names in _by_reason(verdicts.suspect).items():
         if why == "serial_date":
@@ -224,7 +229,13 @@ def _counts_rows(profile: ColumnProfile) -> bool:
     return is_run and (profile.span.low in (0, 1) or count > _LONG_RUN) and not profile.values.repeats
 
 
+def _is_digit(cell: float | None) -> bool:
+    return cell in _DIGITS or cell != cell
+
+
 def _may_be_codes(column: pl.Series) -> bool:
     """Whether it holds a few single digits that each recur, as answers to a questionnaire do."""
+    if not column.dtype.is_numeric() or not all(map(_is_digit, column.head(_FIRST_CELLS).to_list())):
+        return False
     distinct = _whole_numbers(column)
     return bool(3 <= len(distinct) <= min(8, len(column) / 5) and distinct[0] >= 0 and distinct[-1] <= 9)

@@ -22,7 +22,7 @@ from oddsmith.fitting.prepare.profiles import ColumnProfile, glance
 from oddsmith.fitting.prepare.repeats import check_repeats, repeat_codes, repeat_finding
 from oddsmith.fitting.prepare.roles import plan_for, screen_for, with_headers
 from oddsmith.fitting.prepare.structural_gaps import settle_structural_gaps
-from oddsmith.fitting.prepare.suitability import Screen, Verdicts
+from oddsmith.fitting.prepare.suitability import NUMBERING, Screen, Verdicts
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Repeats, Source
@@ -140,7 +140,7 @@ def _copy_search(
     modelled = [*plan.variables, *(name for name in recipe.roles.values() if name != recipe.target)]
     if is_whole and lacks_copies(table, modelled):
         return None
-    counters = [name for name, why in verdicts.unfit.items() if why in ("identifier", "row_index")]
+    counters = [name for name, why in verdicts.unfit.items() if why in NUMBERING]
     passed_over = {recipe.target, *modelled, *counters}
     return CopySearch.of(
         table, list(dict.fromkeys(modelled)), [name for name in table.types if name not in passed_over]
