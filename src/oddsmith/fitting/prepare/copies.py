@@ -216,7 +216,7 @@ def _copied_share(predictors: list[Ints], outcome: Ints, varied: list[Ints]) -> 
 
     Rows that are alike by chance have neighbours, which differ in one column alone. Copies need have none.
     """
-    patterns = np.sum(predictors, axis=0, dtype=np.uint64)
+    patterns: Ints = np.array(predictors).sum(axis=0)
     distinct, first, counts = np.unique(patterns + outcome, return_index=True, return_counts=True)
     if not _are_many(len(outcome), len(distinct)) or count_distinct(patterns) < LEAST_CLUSTERS:
         return 0.0
