@@ -13,12 +13,12 @@ SHAPES = [(200, 3), (1000, 10), (5000, 30)]
 COVERED = ("auc", "average_precision", "brier", "log_loss", "calibration_slope", "recall", "f1")
 
 
-def sound(rows, columns, seed):
+def sound(rows, columns, seed, strength=1.2, intercept=-0.3):
     """Independent columns, a third of them skewed, and an outcome that follows the model exactly."""
     rng = np.random.default_rng(seed)
     values = rng.standard_normal((rows, columns))
     values[:, ::3] = np.expm1(0.7 * values[:, ::3])
-    log_odds = values @ np.resize([1.2, -1.2], columns) / np.sqrt(columns) - 0.3
+    log_odds = values @ np.resize([strength, -strength], columns) / np.sqrt(columns) + intercept
     frame = pl.DataFrame(values, [f"x{index}" for index in range(columns)])
     return frame.with_columns(y=(rng.random(rows) < expit(log_odds)).astype(int))
 
@@ -45,18 +45,6 @@ def coverage(rows, runs):
     }
 
 
-def cross_validated_coverage(rows, columns, runs):
-    """How often the default validation's interval holds the fitted model's value on 50,000 new rows."""
-    new, held = sound(50_000, columns, 0), Counter()
-    for seed in range(runs):
-        fit = oddsmith.fit(sound(rows, columns, 1 + seed), "y")
-        estimates, truth = fit.validate().estimates, fit.evaluate(new).estimates
-        held.update(
-            name for name in COVERED if estimates[name].low <= truth[name].value <= estimates[name].high
-        )
-    return {name: held[name] / runs for name in COVERED}
-
-
 if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 100
     for shape in SHAPES:
@@ -65,5 +53,3 @@ if __name__ == "__main__":
             false_findings(*shape, count),
         )
     print("Coverage at 300 rows:", coverage(300, 10 * count))
-    for shape in SHAPES[:2]:
-        print("Cross-validated, {:,} rows by {}:".format(*shape), cross_validated_coverage(*shape, 3 * count))

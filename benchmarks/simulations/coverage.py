@@ -1,4 +1,4 @@
-"""How often 95% intervals hold the true coefficients: python -m benchmarks.simulations.coverage [NAME ...]."""
+"""How often 95% intervals hold the truth: python -m benchmarks.simulations.coverage [NAME ...]."""
 
 import argparse
 
@@ -7,6 +7,7 @@ import polars as pl
 from scipy.special import expit, logit, ndtr
 
 import oddsmith
+from benchmarks.simulations.checks import sound
 
 TRUTH = {"(Intercept)": -1.0, "x": 0.7, "z": -0.5, "group = b": 0.4, "group = c": -0.4}
 INTERACTION = 0.6
@@ -118,13 +119,38 @@ def coverage(scenario, runs):
     return {name: count / runs for name, count in held.items()}
 
 
+MEASURES = ("auc", "average_precision", "brier", "log_loss", "calibration_slope", "recall", "f1")
+# The rows, the predictors, the strength of their effect, the intercept, and the keywords of `validate`.
+VALIDATIONS = {
+    "validated_small": (200, 3, 1.2, -0.3, {}),
+    "validated_large": (1000, 10, 1.2, -0.3, {}),
+    "validated_overfitted": (200, 10, 1.2, -0.3, {}),
+    "validated_rare": (500, 5, 1.0, -2.8, {}),
+    "validated_noise": (300, 5, 0.0, -0.3, {}),
+    "validated_bootstrap": (200, 3, 1.2, -0.3, {"bootstrap": 50}),
+}
+
+
+def validated_coverage(name, runs, new_rows=50_000):
+    """The share of runs whose interval holds the fitted model's value on new rows, by measure."""
+    rows, columns, strength, intercept, options = VALIDATIONS[name]
+    new, held = sound(new_rows, columns, 0, strength, intercept), {measure: [] for measure in MEASURES}
+    for run in range(runs):
+        fit = oddsmith.fit(sound(rows, columns, 1000 + run, strength, intercept), "y")
+        estimates, truth = fit.validate(**options).estimates, fit.evaluate(new).estimates
+        for measure in MEASURES:
+            held[measure].append(estimates[measure].low <= truth[measure].value <= estimates[measure].high)
+    return {measure: np.mean(hits) for measure, hits in held.items()}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=", ".join(SCENARIOS))
+    parser.add_argument("names", nargs="*", help=", ".join([*SCENARIOS, *VALIDATIONS]))
     parser.add_argument("--runs", type=int, default=1000)
     options = parser.parse_args()
-    for name in options.names or SCENARIOS:
-        shares = coverage(SCENARIOS[name], options.runs)
+    for name in options.names or [*SCENARIOS, *VALIDATIONS]:
+        runs = options.runs
+        shares = coverage(SCENARIOS[name], runs) if name in SCENARIOS else validated_coverage(name, runs)
         each = ", ".join(f"{coefficient} {share:.1%}" for coefficient, share in shares.items())
         print(f"{name}: {np.mean(list(shares.values())):.1%} ({each})", flush=True)
 

@@ -145,6 +145,7 @@ class Model(ScoringMethods):
         data: Any,
         *,
         by: str | None = None,
+        sampled_alike: bool = False,
         unseen: Unseen = "error",
         read: ReadOptions | None = None,
         memory: Memory = None,
@@ -155,6 +156,8 @@ class Model(ScoringMethods):
         Args:
             data: A path, a glob, a folder or a table, with the predictors and the outcome.
             by: A column whose values each get their own measures.
+            sampled_alike: The rows were sampled by outcome as the training rows were, so weight them to the
+                population that `calibrate(prevalence=)` named.
             unseen: What to do with a level that the model never saw, or a gap in a column that had none:
                 stop, score the term as its training average, or leave the row out.
             memory: Such as "2GB". Data that would not fit in it is read in batches.
@@ -166,7 +169,7 @@ class Model(ScoringMethods):
 
         read = merge_reading(read, reading, self.evaluate)
         check_memory(data, memory)
-        result = evaluate(self._record, data, by=by, unseen=unseen, read=read, memory=memory)
+        result = evaluate(self._record, data, by, unseen, read, memory, sampled_alike=sampled_alike)
         self._state.measured_on.update(input_files(data))
         return result
 

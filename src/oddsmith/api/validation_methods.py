@@ -31,6 +31,7 @@ class ValidationMethods:
         bootstrap: int | None = None,
         test_size: float | None = None,
         test: Any = None,
+        sampled_alike: bool = False,
         date: str | None = None,
         cutoff: Any = None,
         by: str | None = None,
@@ -48,6 +49,8 @@ class ValidationMethods:
             bootstrap: Correct the apparent measures for optimism with this many resamples instead.
             test_size: Hold out this share of the rows instead; with `date`, the latest.
             test: Measure on this file or table instead.
+            sampled_alike: `test` was sampled by outcome as the training rows were, so weight it to the
+                population that `calibrate(prevalence=)` named.
             date: Train on the earlier rows by this column, and measure on the latest quarter of them.
             cutoff: The first value of `date` that is held out, such as "2024-07-01".
             by: A column whose values each get their own measures.
@@ -61,7 +64,7 @@ class ValidationMethods:
         options = {name: value for name, value in locals().items() if name not in ("self", "reading")}
         from oddsmith.validation.scheme import Scheme
 
-        result = self._state.validate(Scheme(**options))
+        result = self._state.validate(Scheme(**options | {"sampled_alike": sampled_alike or None}))
         self._state.measured_on.update(input_files(test))
         return result
 

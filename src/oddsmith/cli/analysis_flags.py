@@ -14,7 +14,17 @@ from oddsmith.errors import OddsmithError
 _CURVE_POINTS = 11
 _USUAL_LEVEL = 0.95
 _TABLE_FLAGS = ("tests", "compare_to", "contrast", "effects", "per", "risk_curve", "at", "missing_pattern")
-_VALIDATION_FLAGS = ("folds", "repeats", "bootstrap", "test_size", "test", "date", "cutoff", "by")
+_VALIDATION_FLAGS = (
+    "folds",
+    "repeats",
+    "bootstrap",
+    "test_size",
+    "test",
+    "sampled_alike",
+    "date",
+    "cutoff",
+    "by",
+)
 
 
 @flag_group("checks", sort_key=3)
@@ -26,6 +36,7 @@ class CheckFlags:
     bootstrap: int | None = None
     test_size: float | None = None
     test: str | None = None
+    sampled_alike: bool = False
     date: str | None = None
     cutoff: str | None = None
     by: str | None = None
@@ -43,13 +54,16 @@ class CheckFlags:
             check_validation(**self.validation)
         if self.prevalence is not None:
             check_prevalence(self.prevalence)
+        elif self.sampled_alike:
+            raise OddsmithError("sampled_alike_needs_prevalence")
         if self._rule:
             check_threshold(**self._rule)
 
     @property
     def validation(self) -> dict[str, Any]:
         """The keywords for `validate` that were given."""
-        return {name: value for name in _VALIDATION_FLAGS if (value := getattr(self, name)) is not None}
+        given = {name: getattr(self, name) for name in _VALIDATION_FLAGS}
+        return {name: value for name, value in given.items() if value is not None and value is not False}
 
     @property
     def _rule(self) -> dict[str, Any]:
@@ -78,7 +92,7 @@ class CheckFlags:
 
     def validate(self, fit: Fit, reading: ReadFlags) -> None:
         if self.validation:
-            fit.validate(**self.validation, **reading.keywords())
+            fit.validate(**self.validation, **(reading.keywords() if self.test else {}))
 
 
 @flag_group("inference", sort_key=4)

@@ -87,6 +87,7 @@ def evaluate(
     /,
     *,
     by: str | None = None,
+    sampled_alike: bool = False,
     compare: str | None = None,
     out: Path | None = None,
     unseen: Unseen = "error",
@@ -100,7 +101,8 @@ def evaluate(
     report = _report_file(out, general, [model, file, compare]) if out else None
     saved = oddsmith.load(model)
     rival = oddsmith.load(compare) if compare else None
-    keywords = {"by": by, "unseen": unseen, "memory": memory, **reading.keywords()}
+    keywords = {"by": by, "sampled_alike": sampled_alike, "unseen": unseen, "memory": memory}
+    keywords |= reading.keywords()
     result = saved.evaluate(file, **keywords)
     tables = {"paired_comparison": result.compare(rival.evaluate(file, **keywords))} if rival else {}
     if report:

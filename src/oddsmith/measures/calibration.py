@@ -1,5 +1,7 @@
 """How predicted log-odds relate to outcomes, and the calibrators that are learnt from that."""
 
+import math
+
 import numpy as np
 from scipy.special import expit, logit
 
@@ -93,17 +95,21 @@ def calibration_line(predictions: Predictions, *, exact: bool = True) -> tuple[S
     return _statistic(block, solution, 0), _statistic(block, solution, 1)
 
 
-def platt(predictions: Predictions) -> Linear:
-    """Platt's (1999) line, whose targets stop just short of 0 and 1 to keep it finite under separation."""
+def platt(predictions: Predictions, slope: float = math.nan) -> Linear:
+    """Platt's (1999) line, whose targets stop just short of 0 and 1 to keep it finite under separation.
+
+    Given a `slope`, only the intercept is learnt.
+    """
     scores, weights = predictions.scores, predictions.weights
     non_events, events = np.bincount(predictions.classes, predictions.counts, 2)
     targets = np.array([1 / (non_events + 2), (events + 1) / (events + 2)])[predictions.classes]
-    slope = 1.0
-    if np.ptp(scores) > _LEAST_SPREAD:
+    if np.ptp(scores) <= _LEAST_SPREAD:
+        slope = 1.0
+    elif math.isnan(slope):
         intercept, slope = _coefficients(_regression(scores, targets, weights))
         if slope >= _LEAST_SLOPE:
             return Linear("platt", intercept, slope)
-        slope = _LEAST_SLOPE
+    slope = max(slope, _LEAST_SLOPE)
     return Linear("platt", _coefficients(_regression(scores, targets, weights, slope))[0], slope)
 
 

@@ -23,6 +23,10 @@ _BOUNDS: dict[MetricKey, tuple[float, float]] = dict.fromkeys(_CALIBRATION, UNBO
 _BOUNDS |= {"gini": (-1.0, 1.0), "brier": (0.0, math.inf), "log_loss": (0.0, math.inf)}
 # Kolmogorov's 95% point is 1.358, where the gap at one fixed cut has a standard error of at most 0.5.
 _WIDEST_OF_ALL_CUTS = 1.358 / 0.5 / Z_95
+# Set by the simulations in benchmarks/simulations/coverage.py.
+_REFIT_STRETCH, _SHARE_OF_OPTIMISM, _MOST_FURTHER = 1.15, 0.6, 1.1
+# On noise, refits lean away from the rows that they lack and so do worse than chance, which the fit itself does not.
+_CHANCE: dict[MetricKey, float] = {"auc": 0.5, "gini": 0.0, "calibration_slope": 0.0}
 # These describe the rows rather than judge the model, so they have no optimism.
 _DESCRIPTIVE: list[MetricKey] = ["event_rate", "majority_rate", "mean_probability"]
 # With one event, these measures of a class go by names of their own.
@@ -47,6 +51,11 @@ class Sums:
     def __add__(self, other: "Sums") -> "Sums":
         totals = {name: total + other.totals[name] for name, total in self.totals.items()}
         return Sums(self.confusion + other.confusion, totals)
+
+
+def bounds_of(key: MetricKey) -> tuple[float, float]:
+    """The values that a measure can take."""
+    return _BOUNDS.get(key, UNIT)
 
 
 def measure(predictions: Predictions, sums: Sums | None = None) -> Estimates:
@@ -107,9 +116,29 @@ def subtract_optimism(apparent: Estimates, optimisms: Sequence[Mapping[MetricKey
     optimism = _defined_means(optimisms) | dict.fromkeys(_DESCRIPTIVE, 0.0)
     corrected = {}
     for key, (*figures, error) in apparent.items():
-        value, low, high = np.clip(np.subtract(figures, optimism[key]), *_BOUNDS.get(key, UNIT)).tolist()
+        value, low, high = np.clip(np.subtract(figures, optimism[key]), *bounds_of(key)).tolist()
         corrected[key] = Estimate(value, low, high, error)
     return corrected
+
+
+def allow_for_refits(estimates: Estimates, apparent: Mapping[MetricKey, float]) -> Estimates:
+    """Wider limits, for measures of refits whose training rows were one another's test rows.
+
+    That ties the cases' errors together, which a variance from the cases alone misses. And where the refits fall
+    well short of the apparent figure, they are often worse than the fit itself, so the limit on that side goes further.
+    """
+    widened = dict(estimates)
+    for key, (value, low, high, error) in estimates.items():
+        if key not in _DESCRIPTIVE and not math.isnan(low + high):
+            reach = np.array([low, high]) - value
+            optimism = np.nan_to_num(apparent[key] - value)
+            further = np.clip(_SHARE_OF_OPTIMISM * optimism, *(_MOST_FURTHER * reach))
+            limits = value + np.hypot(_REFIT_STRETCH * reach, [min(further, 0), max(further, 0)]) * [-1, 1]
+            low, high = np.clip(limits, *bounds_of(key)).tolist()
+            widened[key] = Estimate(value, low, max(high, _CHANCE.get(key, high)), _REFIT_STRETCH * error)
+    if "ks" in widened and widened["auc"].low <= _CHANCE["auc"]:
+        widened["ks"] = widened["ks"]._replace(low=0.0)  # A gap in the wrong direction counts towards it too.
+    return widened
 
 
 def paired_differences(first: Predictions, second: Predictions) -> dict[str, tuple[float, float, float]]:
@@ -260,7 +289,7 @@ def _mean_statistics(by_case: dict[str, Floats], sums: Sums) -> dict[str, Statis
 
     def mean(name: str) -> Statistic:
         value = sums.totals[name] / weight
-        return Statistic(value, lambda: (by_case[name] - value) / weight, _BOUNDS.get(name, UNIT))
+        return Statistic(value, lambda: (by_case[name] - value) / weight, bounds_of(name))
 
     return {name: mean(name) for name in sums.totals}
 

@@ -1,5 +1,6 @@
 """Predictions beside the outcomes that they are judged by, and those predictions in rank order."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,7 +11,7 @@ from scipy.special import expit
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
-from oddsmith.design.sampling import SamplingDesign
+from oddsmith.design.sampling import Population, SamplingDesign
 from oddsmith.measures.folds import Cases
 
 Z_95 = 1.959963984540054
@@ -142,6 +143,10 @@ class Predictions:
     def in_population(self) -> "Predictions":
         """Weighted to the population's event rate, where one is known."""
         return replace(self, sampling=self.sampling.in_population(self.classes))
+
+    def with_odds_shifted(self, shift: float) -> "Predictions":
+        """Weighted so that the log-odds of the event among these cases moves by `shift`."""
+        return self.with_sampling(population=Population(math.nan, shift)).in_population()
 
     def with_counts(self, counts: Floats) -> "Predictions":
         """Cases whose count is zero are left out."""

@@ -9,6 +9,7 @@ _MONTHS = {name: number for number, name in enumerate(MONTHS, 1)}
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 # As in POSIX, 69 is 1969 and 68 is 2068.
 _FIRST_YEAR_OF_CENTURY = 1969
+_SHORT_DATE = r"^(\d{4})(?:[-/.年](\d{1,2})月?|(\d{2})(\d{2})?)$"
 
 
 def iso_dates(texts: pl.Series) -> pl.Series | None:
@@ -22,6 +23,13 @@ def iso_dates(texts: pl.Series) -> pl.Series | None:
         form = f"%Y-%m-%d{'T' if 'T' in first else ' '}%H:%M:%S%.f"
         dates = texts.str.to_datetime(form, strict=False, time_unit="us", cache=False)
     return dates if dates.null_count() == texts.null_count() else None
+
+
+def short_dates(texts: pl.Series) -> pl.Series:
+    """From 2024-03, 2024年3月, 202403 and 20240315, with a month as its first day. Any other text gives a null."""
+    parts = texts.str.extract_groups(_SHORT_DATE).struct.unnest()
+    spelled = pl.concat_str("1", pl.coalesce("2", "3"), pl.col("4").fill_null("1"), separator="-")
+    return parts.select(spelled.str.to_date("%Y-%m-%d", strict=False)).to_series()
 
 
 def dates_by_order(texts: pl.Series) -> tuple[pl.Series, dict[DateOrder, pl.Series]]:

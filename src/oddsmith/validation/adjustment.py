@@ -10,6 +10,7 @@ import numpy as np
 
 from oddsmith.design.sampling import Population
 from oddsmith.errors import OddsmithError
+from oddsmith.measures.by_cluster import at_own_rates, has_few_large_clusters, pooled_slope
 from oddsmith.measures.calibration import isotonic, platt
 from oddsmith.measures.calibrators import Calibrator, Isotonic, Linear
 from oddsmith.measures.predictions import Predictions
@@ -58,13 +59,19 @@ class Adjustment:
         """The same kind of adjustment, from these predictions."""
         if not 0 < np.count_nonzero(out_of_fold.classes) < len(out_of_fold):
             raise OddsmithError("out_of_fold_one_class")
-        learn_curve = isotonic if isinstance(self.curve, Isotonic) else platt
-        calibrated = replace(self, curve=learn_curve(out_of_fold) if self.curve else None)
+        calibrated = replace(self, curve=self._learn_curve(out_of_fold) if self.curve else None)
         rule, target = self.threshold.rule, self.threshold.target
         if rule not in _LEARNT_RULES:
             return calibrated
         value = calibrated.apply(out_of_fold).ranking.threshold(rule, target)
         return replace(calibrated, threshold=Threshold(value, rule, target))
+
+    def _learn_curve(self, out_of_fold: Predictions) -> Calibrator:
+        """Differences between the rates of a few large clusters are no fault of the curve."""
+        by_cluster = has_few_large_clusters(out_of_fold)
+        if isinstance(self.curve, Isotonic):
+            return isotonic(at_own_rates(out_of_fold) if by_cluster else out_of_fold)
+        return platt(out_of_fold, pooled_slope(out_of_fold)) if by_cluster else platt(out_of_fold)
 
 
 def check_share(option: str, value: object, *, up_to_one: bool = False) -> float:

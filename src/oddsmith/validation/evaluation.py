@@ -21,6 +21,7 @@ from oddsmith.memory import Memory
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.inputs import Unseen, refuse_unknown, remarks_on, tables_for
 from oddsmith.model.scoring.known_outcomes import final_predictions
+from oddsmith.model.scoring.recalibration import population_shift, shifts_of
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.tables.levels import labels_of
 from oddsmith.tables.table import Table, match_names
@@ -38,10 +39,19 @@ MOST_KEPT = 1_500_000
 
 
 def evaluate(
-    record: Record, data: Any, by: str | None, unseen: Unseen, read: ReadOptions | None, memory: Memory = None
+    record: Record,
+    data: Any,
+    by: str | None,
+    unseen: Unseen,
+    read: ReadOptions | None,
+    memory: Memory = None,
+    *,
+    sampled_alike: bool = False,
 ) -> Validation:
     require_choice("unseen", unseen, get_args(Unseen))
-    test = _TestSet(record, by, unseen)
+    if sampled_alike and not any(step.reason == "prevalence" for step in shifts_of(record.calibration)):
+        raise OddsmithError("sampled_alike_needs_prevalence")
+    test = _TestSet(record, by, unseen, sampled_alike)
     for table in tables_for(record, data, read, memory, types_with_outcome(record)):
         if len(table.frame):
             test.add(table)
@@ -55,6 +65,7 @@ class _TestSet:
     record: Record
     by: str | None
     unseen: Unseen
+    sampled_alike: bool
     kept: Reservoir[Predictions] = field(default_factory=lambda: Reservoir(np.random.default_rng(0)))
     sums: Sums | None = None
     individuals: float = 0.0
@@ -82,6 +93,8 @@ class _TestSet:
         if len(table.frame) == record.statistics.rows_read:
             self.is_training = _is_training(record, sample)
         predictions = final_predictions(record, sample, subgroups)
+        if self.sampled_alike:
+            predictions = predictions.with_odds_shifted(population_shift(record.calibration))
         self.sums = Sums.of(predictions) if self.sums is None else self.sums + Sums.of(predictions)
         self.individuals += predictions.individuals
         most = MOST_KEPT * len(predictions) / predictions.scores.size
@@ -139,6 +152,7 @@ class _TestSet:
         predictions = Predictions.concatenate(self.kept.pieces)
         names = tuple(self.subgroups)
         split = Split("test", source=self.source, is_training=self.is_training, by=self.by, subgroups=names)
+        split = replace(split, reweighted=self.sampled_alike)
         whole = (self.sums, self.individuals) if self.kept.share < 1 else None
         estimates = measure(predictions, self.sums)
         return Validation(self.record, split, [predictions], estimates, whole=whole, remarks=findings)

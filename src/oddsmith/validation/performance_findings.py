@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import polars as pl
 from scipy.special import chdtrc, expit, logit
@@ -12,6 +13,8 @@ from oddsmith.measures.calibration import rate_shift
 from oddsmith.measures.metrics import Estimates
 from oddsmith.measures.uncertainty import Estimate
 from oddsmith.model.record import Record
+from oddsmith.model.scoring.recalibration import population_shift
+from oddsmith.validation.scheme import Split
 
 # Calibration within these limits is as good as validation studies usually find. The shift is in log-odds.
 _LEAST_SLOPE, _MOST_SLOPE, _MOST_SHIFT = 0.85, 1.2, 0.2
@@ -45,18 +48,51 @@ class _Groups(NamedTuple):
         return float(self.share @ (self.observed - predicted) ** 2)
 
 
-def performance_findings(record: Record, estimates: Estimates, groups: pl.DataFrame | None) -> list[Finding]:
+def performance_findings(
+    record: Record, estimates: Estimates, groups: pl.DataFrame | None, split: Split
+) -> list[Finding]:
     """`groups` are those of the reliability curve, which only a model of one event has."""
     area = estimates["auc"]
+    discriminates = area.low > 0.5
     findings = []
     if area.low <= 0.5 and record.design.terms:
-        findings.append(Finding("no_discrimination", "warning", values=_figures(area)))
+        variant = "clusters" if split.by_cluster else None
+        findings.append(Finding("no_discrimination", "warning", values=_figures(area), variant=variant))
     if groups is not None and 0 < groups["observed"].to_numpy().mean() < 1:
-        predicted, *rest = groups.select(_Groups._fields).to_numpy().T
-        grouped = _Groups(np.clip(predicted, 1e-9, 1 - 1e-9), *rest)
-        off_line = _off_level(estimates) + _off_slope(estimates["calibration_slope"], grouped)
-        findings += off_line or _off_shape(grouped)
-    return findings + (_missed_class(record, estimates) if area.low > 0.5 else [])
+        is_as_given = split.method == "test" and not split.reweighted
+        if is_as_given and _seems_sampled(record, estimates["calibration_intercept"]):
+            return [*findings, Finding("test_seems_sampled", "warning", values=_rates(estimates))]
+        off_level = _off_level(estimates)
+        findings += off_level
+        # The slope and shape of predictions that rank no better than chance are noise, and past mending.
+        if discriminates:
+            predicted, *rest = groups.select(_Groups._fields).to_numpy().T
+            grouped = _Groups(np.clip(predicted, 1e-9, 1 - 1e-9), *rest)
+            off_curve = _off_slope(estimates["calibration_slope"], grouped)
+            if not (off_curve or off_level):
+                off_curve = _off_shape(grouped)
+            findings += map(_as_external, off_curve) if split.method in ("test", "date") else off_curve
+    return findings + (_missed_class(record, estimates) if discriminates else [])
+
+
+def _as_external(finding: Finding) -> Finding:
+    """`calibrate` learns from the training rows as a whole, so it cannot mend what is peculiar to others."""
+    return msgspec.structs.replace(finding, variant=f"{finding.variant}.external")
+
+
+def _seems_sampled(record: Record, level: Estimate) -> bool:
+    """Whether the correction to a population's rate is most of what puts the predictions off."""
+    shift = population_shift(record.calibration)
+    return _is_off(level) and abs(level.value + shift) < abs(level.value) / 2
+
+
+def _is_off(level: Estimate) -> bool:
+    is_beyond_chance = abs(level.value) > _Z_99 * level.std_error and not level.low < 0 < level.high
+    return is_beyond_chance and abs(level.value) > _MOST_SHIFT
+
+
+def _rates(estimates: Estimates) -> dict[str, float]:
+    return {"observed": estimates["event_rate"].value, "predicted": estimates["mean_probability"].value}
 
 
 def _figures(estimate: Estimate) -> dict[str, float]:
@@ -64,15 +100,13 @@ def _figures(estimate: Estimate) -> dict[str, float]:
 
 
 def _off_level(estimates: Estimates) -> list[Finding]:
-    level = estimates["calibration_intercept"]
-    if not (abs(level.value) > _MOST_SHIFT and abs(level.value) > _Z_99 * level.std_error):
+    if not _is_off(estimates["calibration_intercept"]):
         return []
-    rates = {"observed": estimates["event_rate"].value, "predicted": estimates["mean_probability"].value}
-    return [Finding("miscalibrated", "warning", values=rates, variant="level")]
+    return [Finding("miscalibrated", "warning", values=_rates(estimates), variant="level")]
 
 
 def _off_slope(slope: Estimate, groups: _Groups) -> list[Finding]:
-    is_extreme = slope.value < _LEAST_SLOPE and slope.high < 1
+    is_extreme = 0 < slope.value < _LEAST_SLOPE and slope.high < 1
     is_timid = slope.value > _MOST_SLOPE and slope.low > 1
     if not (is_extreme or is_timid):
         return []

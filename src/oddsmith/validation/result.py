@@ -11,6 +11,7 @@ import polars as pl
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.findings import Finding, by_severity
 from oddsmith.inference.coefficients import result_table, wald_columns
+from oddsmith.measures.by_cluster import at_own_rates, split_by_cluster
 from oddsmith.measures.metrics import Estimates, MetricKey, Sums, mean_estimates, measure, paired_differences
 from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.uncertainty import Estimate
@@ -18,37 +19,8 @@ from oddsmith.messages import Message, say
 from oddsmith.model.record import MetricRecord, Record, ValidationRecord
 from oddsmith.validation.curves import Curves, curves_of
 from oddsmith.validation.performance_findings import performance_findings
+from oddsmith.validation.scheme import Split as Split
 from oddsmith.validation.scheme import SplitMethod
-
-
-@dataclass(frozen=True)
-class Split:
-    """How the rows were held out.
-
-    Attributes:
-        folds: Of the cross-validation, which under the bootstrap gives only the curves and counts.
-        grouped: Whether clusters or duplicate texts were kept together.
-        cutoff: The first held-out value of the column `date`.
-        source: The name of the test file.
-        is_training: Whether that file holds the training rows, so that nothing was held out at all.
-        subgroups: The values of the column `by`, with None for a blank.
-        reweighted: Whether the rows were weighted to the population rate given to `calibrate`.
-
-    Examples:
-        >>> fit.validation.split.folds
-    """
-
-    method: SplitMethod
-    folds: int = 1
-    repeats: int = 1
-    grouped: bool = False
-    date: str | None = None
-    cutoff: str | None = None
-    source: str | None = None
-    is_training: bool = False
-    by: str | None = None
-    subgroups: tuple[str | None, ...] = ()
-    reweighted: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,6 +53,7 @@ class Validation:
         apparent: The measures on the training rows themselves, which flatter the model.
         whole: Where `runs` is only a random sample, the sums over all the individuals and their number.
         remarks: What was decided about the rows.
+        cluster_names: Where each cluster was measured, its name by the number of its first row.
 
     Examples:
         >>> fit.validation.metrics.filter(metric="auc")
@@ -94,6 +67,7 @@ class Validation:
     resamples: Resamples = field(default_factory=Resamples)
     whole: tuple[Sums, float] | None = None
     remarks: list[Finding] = field(default_factory=list)
+    cluster_names: dict[int, str] = field(default_factory=dict)
 
     @property
     def method(self) -> SplitMethod:
@@ -144,10 +118,19 @@ class Validation:
         for code, name in sorted(enumerate(self.split.subgroups), key=lambda subgroup: subgroup[1] is None):
             parts = [run.take(np.flatnonzero(run.subgroups == code)) for run in self.runs]
             if parts := [part for part in parts if len(part)]:
-                rows = pl.lit(round(parts[0].individuals), pl.Int64).alias("rows")
-                table = _overall(mean_estimates([measure(part) for part in parts]))
-                tables.append(table.select(pl.lit(name, pl.String).alias("subgroup"), rows, pl.all()))
+                tables.append(_group_table("subgroup", name, parts))
         return pl.concat(tables)
+
+    @cached_property
+    def clusters(self) -> pl.DataFrame | None:
+        """Where a few large clusters were cross-validated, the metrics for each `cluster`, with its `rows`."""
+        if not self.split.by_cluster:
+            return None
+        parts: dict[str, list[Predictions]] = {name: [] for name in self.cluster_names.values()}
+        for part in (part for run in self.runs for part in split_by_cluster(run)):
+            assert part.places is not None
+            parts[self.cluster_names[int(part.places.min())]].append(part)
+        return pl.concat(_group_table("cluster", name, runs) for name, runs in parts.items() if runs)
 
     @cached_property
     def curves(self) -> Curves | None:
@@ -173,8 +156,12 @@ class Validation:
         """What the held-out rows show to be wrong, the most severe first."""
         if self.split.is_training:
             return [Finding("test_is_training", "warning"), *self.remarks]
-        groups = self.curves.groups if self.curves else None
-        found = performance_findings(self.record, self.estimates, groups) + self.remarks
+        curves = self.curves
+        if curves and self.split.by_cluster:
+            curves = curves_of(at_own_rates(self.held_out))
+        groups = curves.groups if curves else None
+        found = performance_findings(self.record, self.estimates, groups, self.split)
+        found += self.remarks
         if self.resamples.failed:
             found.append(Finding("resamples_failed", "warning", values=asdict(self.resamples)))
         if self.whole:
@@ -210,7 +197,8 @@ class Validation:
         Examples:
             >>> fit.validation.to_dict()["metrics"]
         """
-        tables = {name: getattr(self, name) for name in ("metrics", "classes", "confusion", "subgroups")}
+        names = ("metrics", "classes", "confusion", "subgroups", "clusters")
+        tables = {name: getattr(self, name) for name in names}
         facts = asdict(self.split) | {"rows": self.rows, "resamples": asdict(self.resamples)}
         if self.record.family.supports("calibration"):
             facts["threshold"] = self.record.threshold.value
@@ -238,6 +226,14 @@ def _align(first: Predictions, second: Predictions) -> tuple[Predictions, Predic
     if not (same_outcomes and np.allclose(first.weights, second.weights)):
         raise OddsmithError("results_not_paired")
     return first, second
+
+
+def _group_table(heading: str, name: str | None, runs: list[Predictions]) -> pl.DataFrame:
+    """The measures of some of the cases. Within a single cluster, only its individuals vary."""
+    runs = [run.with_sampling(clusters=None) if run.sampling.df == 0 else run for run in runs]
+    rows = pl.lit(round(runs[0].individuals), pl.Int64).alias("rows")
+    table = _overall(mean_estimates([measure(run) for run in runs]))
+    return table.select(pl.lit(name, pl.String).alias(heading), rows, pl.all())
 
 
 def _overall(estimates: Estimates) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""The way of validating that was asked for."""
+"""The way of validating that was asked for, and the split that came of it."""
 
 from dataclasses import dataclass
 from numbers import Integral
@@ -24,6 +24,7 @@ class Scheme:
     bootstrap: int | None = None
     test_size: float | None = None
     test: Any = None
+    sampled_alike: Literal[True] | None = None
     date: str | None = None
     cutoff: Any = None
     by: str | None = None
@@ -41,8 +42,17 @@ class Scheme:
             check_share("test_size", self.test_size)
         if self.cutoff is not None and (self.date is None or self.test_size is not None):
             raise OddsmithError("cutoff_needs_date")
+        if self.test is None and (unused := self._options_of_test()):
+            raise OddsmithError("options_need_test", options=list(map(Option, unused)))
         if len(options := self._option_by_method()) > 1:
             raise OddsmithError("several_validations", options=list(map(Option, options.values())))
+
+    def _options_of_test(self) -> list[str]:
+        """Those given that say how a test set is read or was drawn."""
+        plain = ReadOptions()
+        read = self.read or plain
+        changed = [name for name in plain.__struct_fields__ if getattr(read, name) != getattr(plain, name)]
+        return [*changed, "sampled_alike"] if self.sampled_alike else changed
 
     def _option_by_method(self) -> dict[SplitMethod, str]:
         methods: dict[str, SplitMethod] = {
@@ -59,3 +69,35 @@ class Scheme:
     def method(self) -> SplitMethod | None:
         """The one that the options imply. None leaves the choice open."""
         return next(iter(self._option_by_method()), None)
+
+
+@dataclass(frozen=True)
+class Split:
+    """How the rows were held out.
+
+    Attributes:
+        folds: Of the cross-validation, which under the bootstrap gives only the curves and counts.
+        grouped: Whether clusters or duplicate texts were kept together.
+        cutoff: The first held-out value of the column `date`.
+        source: The name of the test file.
+        is_training: Whether that file holds the training rows, so that nothing was held out at all.
+        subgroups: The values of the column `by`, with None for a blank.
+        reweighted: Whether the rows were weighted to the population rate given to `calibrate`.
+        by_cluster: Whether ranking and the calibration slope were measured within each cluster, and pooled.
+
+    Examples:
+        >>> fit.validation.split.folds
+    """
+
+    method: SplitMethod
+    folds: int = 1
+    repeats: int = 1
+    grouped: bool = False
+    date: str | None = None
+    cutoff: str | None = None
+    source: str | None = None
+    is_training: bool = False
+    by: str | None = None
+    subgroups: tuple[str | None, ...] = ()
+    reweighted: bool = False
+    by_cluster: bool = False

@@ -13,6 +13,7 @@ from oddsmith.fitting.prepare.training import MOST_SUBGROUPS
 from oddsmith.messages import where
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
+from oddsmith.tables.dates import short_dates
 from oddsmith.tables.keys import label_keys
 from oddsmith.tables.levels import Labels, label_of, labels_of, numbers_of
 
@@ -44,18 +45,28 @@ def subgroup_codes(column: str, labels: Labels, known: SubgroupCodes) -> Ints:
 
 def later_rows(fitted: FitResult, name: str, cutoff: Any, share: float) -> tuple[Bools, str]:
     """The rows from the cutoff on, by default about the latest `share`, and the first of their dates."""
-    column = training_column(fitted, name)
-    if not (column.dtype.is_temporal() or column.dtype.is_numeric()):
-        raise OddsmithError("date_has_no_order", column=name)
+    written = training_column(fitted, name)
+    column = _in_order(written, name)
     times = numbers_of(column)
     if (blank := np.isnan(times)).any():
         raise OddsmithError("date_blank", column=name, row=where(fitted.sample.row_numbers[blank.argmax()]))
     start = _start_of_latest(times, fitted.sample, share) if cutoff is None else _as_time(cutoff, column)
     is_later = times >= start
     if is_later.all() or not is_later.any():
-        first, last = str(column.min()), str(column.max())
+        first, last = str(written[int(times.argmin())]), str(written[int(times.argmax())])
         raise OddsmithError("cutoff_outside_dates", column=name, first=first, last=last)
-    return is_later, str(label_of(column.filter(is_later).min()))
+    return is_later, str(label_of(written[int(np.where(is_later, times, np.inf).argmin())]))
+
+
+def _in_order(column: pl.Series, name: str) -> pl.Series:
+    """As dates or numbers. Months such as 2024-03 are read as text, and become their first days."""
+    if column.dtype.is_temporal() or column.dtype.is_numeric():
+        return column
+    labels = labels_of(column)
+    dates = short_dates(pl.Series(name, labels.names, pl.String))
+    if dates.has_nulls():
+        raise OddsmithError("date_has_no_order", column=name)
+    return dates.extend_constant(None, 1).gather(labels.codes).alias(name)
 
 
 def _start_of_latest(times: Floats, sample: Sample, share: float) -> float:
@@ -72,7 +83,9 @@ def _as_time(cutoff: Any, column: pl.Series) -> float:
     try:
         if not column.dtype.is_temporal():
             return float(cutoff)
-        moment = cutoff if isinstance(cutoff, date) else datetime.fromisoformat(str(cutoff))
+        moment = cutoff
+        if not isinstance(cutoff, date):
+            moment = short_dates(pl.Series([str(cutoff)])).item() or datetime.fromisoformat(str(cutoff))
     except (TypeError, ValueError):
         code = "cutoff_not_a_date" if column.dtype.is_temporal() else "cutoff_not_a_number"
         raise OddsmithError(code, column=column.name, value=repr(cutoff)) from None
@@ -80,6 +93,17 @@ def _as_time(cutoff: Any, column: pl.Series) -> float:
     if (zone := getattr(column.dtype, "time_zone", None)) and getattr(moment, "tzinfo", None) is None:
         series = series.cast(pl.Datetime).dt.replace_time_zone(zone)
     return float(numbers_of(series)[0])
+
+
+def cluster_names(fitted: FitResult) -> dict[int, str]:
+    """The name of each cluster, by the number of its first row."""
+    sample, column = fitted.sample, fitted.record.recipe.cluster
+    assert column is not None and sample.sampling.clusters is not None
+    firsts = np.unique(sample.sampling.clusters, return_index=True)[1]
+    names = training_column(fitted, column).gather(firsts)
+    return {
+        int(row): str(label_of(name)) for row, name in zip(sample.row_numbers[firsts], names, strict=True)
+    }
 
 
 def cluster_keys(clusters: pl.Series) -> Ints:

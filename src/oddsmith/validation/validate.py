@@ -6,8 +6,16 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.measures.by_cluster import has_few_large_clusters, measure_by_cluster
 from oddsmith.measures.folds import Cases, bootstrap_counts, stratified_folds, stratified_holdout
-from oddsmith.measures.metrics import MetricKey, mean_estimates, measure, point_values, subtract_optimism
+from oddsmith.measures.metrics import (
+    MetricKey,
+    allow_for_refits,
+    mean_estimates,
+    measure,
+    point_values,
+    subtract_optimism,
+)
 from oddsmith.measures.predictions import Predictions
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.scoring.known_outcomes import intrinsic_predictions
@@ -22,6 +30,7 @@ from oddsmith.validation.result import Resamples, Split, Validation
 from oddsmith.validation.scheme import Scheme
 from oddsmith.validation.split_columns import (
     SubgroupCodes,
+    cluster_names,
     later_rows,
     subgroup_codes,
     training_column,
@@ -33,7 +42,8 @@ _LATEST_SHARE = 0.25
 
 def validate(fitted: FitResult, scheme: Scheme) -> Validation:
     if scheme.method == "test":
-        return evaluate(fitted.record, scheme.test, by=scheme.by, unseen="average", read=scheme.read)
+        alike = bool(scheme.sampled_alike)
+        return evaluate(fitted.record, scheme.test, scheme.by, "average", scheme.read, sampled_alike=alike)
     seed = fitted.record.recipe.seed if scheme.seed is None else scheme.seed
     adjustment = Adjustment.of(fitted)
     by = scheme.by
@@ -51,25 +61,32 @@ def validate(fitted: FitResult, scheme: Scheme) -> Validation:
 
 
 def _validate_by_refits(resampler: Resampler, scheme: Scheme) -> Validation:
-    record = resampler.fitted.record
-    apparent = resampler.adjustment.apply(intrinsic_predictions(record, resampler.fitted.sample))
-    grouped = resampler.groups is not None
+    fitted, record = resampler.fitted, resampler.fitted.record
+    on_training = resampler.adjustment.apply(intrinsic_predictions(record, fitted.sample))
+    apparent, grouped = point_values(on_training), resampler.groups is not None
     if scheme.method in ("holdout", "date"):
         runs, split = _one_split(resampler, scheme)
         estimates = measure(runs[0])
     elif scheme.bootstrap:
         # The bootstrap corrects figures but gives no predictions, so a cross-validation gives the curves.
-        for_curves = Resampler(resampler.fitted, resampler.adjustment, resampler.seed, resampler.subgroups)
+        for_curves = Resampler(fitted, resampler.adjustment, resampler.seed, resampler.subgroups)
         runs = for_curves.cross_validate(*for_curves.fold_plan(repeats=1))
         split = Split("bootstrap", for_curves.tally["count"], grouped=grouped)
-        estimates = subtract_optimism(measure(apparent), _optimisms(resampler, scheme.bootstrap))
+        corrected = subtract_optimism(measure(on_training), _optimisms(resampler, scheme.bootstrap))
+        estimates = allow_for_refits(corrected, apparent)
     else:
         runs = resampler.cross_validate(*resampler.fold_plan(scheme.folds, scheme.repeats))
         resampler.check_failures()
-        split = Split("cross_validation", resampler.tally["count"] // len(runs), len(runs), grouped)
-        estimates = mean_estimates([measure(run) for run in runs])
+        by_cluster = bool(record.recipe.cluster) and has_few_large_clusters(runs[0])
+        folds = resampler.tally["count"] // len(runs)
+        split = Split("cross_validation", folds, len(runs), grouped, by_cluster=by_cluster)
+        if by_cluster:
+            apparent = {key: estimate.value for key, estimate in measure_by_cluster(on_training).items()}
+        by_repeat = [measure_by_cluster(run) if by_cluster else measure(run) for run in runs]
+        estimates = allow_for_refits(mean_estimates(by_repeat), apparent)
     resamples = Resamples(**resampler.tally, failed=len(resampler.failures))
-    return Validation(record, split, runs, estimates, point_values(apparent), resamples)
+    names = cluster_names(fitted) if split.by_cluster else {}
+    return Validation(record, split, runs, estimates, apparent, resamples, cluster_names=names)
 
 
 def _optimisms(resampler: Resampler, count: int) -> list[dict[MetricKey, float]]:

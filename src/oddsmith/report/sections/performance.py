@@ -24,8 +24,11 @@ def performance_blocks(result: Validation, language: Language) -> list[ReportBlo
     troubles = [say(f"validation.{kind}", language, **counts) for kind in _TROUBLES if counts[kind]]
     method = Paragraph(sentences([validation_text(result, language), *troubles], language))
     tables = [_metrics(result, language), _confusion(result, language), _classes(result, language)]
+    cluster = result.record.recipe.cluster
+    if result.clusters is not None and result.split.by != cluster:
+        tables.append(_subgroups(result, result.clusters.rename({"cluster": "subgroup"}), cluster, language))
     if result.subgroups is not None:
-        tables.append(_subgroups(result, result.subgroups, language))
+        tables.append(_subgroups(result, result.subgroups, result.split.by, language))
     return [method, *tables, *performance_charts(result, language)]
 
 
@@ -37,6 +40,7 @@ def validation_text(result: Validation, language: Language) -> str:
         return say("summary.apparent", language, rows=result.rows)
     kind = "table" if kind == "test" and not split.source else kind
     notes = {"whole_recipe": split.method != "test", "grouped": split.grouped, "reweighted": split.reweighted}
+    notes["by_cluster"] = split.by_cluster
     keys = [kind, *(key for key, applies in notes.items() if applies)]
     return sentences([say(f"validation.{key}", language, **values) for key in keys], language)
 
@@ -96,7 +100,9 @@ def _classes(result: Validation, language: Language) -> TableBlock:
     return TableBlock(say("measures.by_class", language), columns)
 
 
-def _subgroups(result: Validation, subgroups: pl.DataFrame, language: Language) -> TableBlock:
+def _subgroups(
+    result: Validation, subgroups: pl.DataFrame, column: str | None, language: Language
+) -> TableBlock:
     chosen = subgroups.filter(pl.col("metric").is_in(_BY_GROUP))
     missing = say("report.missing", language)
     names = [
@@ -105,5 +111,5 @@ def _subgroups(result: Validation, subgroups: pl.DataFrame, language: Language) 
     ]
     metrics = translate_codes(chosen["metric"], "metric", language)
     frame = chosen.drop("rows").with_columns(metrics, subgroup=pl.Series(names))
-    title = say("measures.by_subgroup", language, column=result.split.by)
+    title = say("measures.by_subgroup", language, column=column)
     return table_of(frame, language, title, formats={"estimate": _format(result)}, grouped=1)
