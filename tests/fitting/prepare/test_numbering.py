@@ -28,6 +28,7 @@ LABELS = {
     "from zero": UNIT,
     "few": UNIT % 24 + 1,
     "uneven": RANDOM.choice(30, ROWS, p=RANDOM.dirichlet(np.full(30, 2))) + 1,
+    "fewer rows for the latest": np.repeat(np.arange(1, 301), 7 - np.arange(300) * 7 // 300)[:ROWS],
     "blocks": UNIT // 25 * 1000 + UNIT % 25 + 1,
     "drawn": RANDOM.choice(50_000, UNITS, replace=False)[UNIT],
     "long": 20_230_000_000 + UNIT**3,

@@ -1,7 +1,7 @@
 """Tells rows that were copied, as by a join that fanned out, from rows that are alike by chance."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -207,8 +207,9 @@ def _are_many(rows: int, distinct: int) -> bool:
     return rows - distinct >= max(_LEAST_COPIES, _LEAST_SHARE * rows)
 
 
-def _is_small_grid(value_counts: list[int], rows: int) -> bool:
-    return max(value_counts, default=0) <= _MOST_GRID_VALUES and math.prod(value_counts) <= rows
+def _is_small_grid(value_counts: Iterable[int], rows: int) -> bool:
+    cells = 1
+    return all(count <= _MOST_GRID_VALUES and (cells := cells * count) <= rows for count in value_counts)
 
 
 def _copied_share(predictors: list[Ints], outcome: Ints, varied: list[Ints]) -> float:
@@ -220,15 +221,18 @@ def _copied_share(predictors: list[Ints], outcome: Ints, varied: list[Ints]) -> 
     distinct, first, counts = np.unique(patterns + outcome, return_index=True, return_counts=True)
     if not _are_many(len(outcome), len(distinct)) or count_distinct(patterns) < LEAST_CLUSTERS:
         return 0.0
-    if _is_small_grid([count_distinct(keys) for keys in predictors], len(outcome)):
+    if _is_small_grid(map(count_distinct, predictors), len(outcome)):
         return 0.0
     is_repeated = counts > 1
     # In a full grid every row has neighbours, but chance does not repeat every row equally often.
     is_stacked = counts.min() > 1 and (counts == counts.min()).mean() >= _NEARLY_ALL
     for keys in (outcome,) if is_stacked else (outcome, *varied):
+        without = distinct - keys[first]
+        if count_distinct(without) == len(without):
+            continue  # No row has a neighbour in this column.
         alike = _others_alike(keys[first])
         # Its neighbours, times the odds that a row has its value in this column.
-        by_chance = _others_alike(distinct - keys[first]) * alike / np.maximum(len(distinct) - 1 - alike, 1)
+        by_chance = _others_alike(without) * alike / np.maximum(len(distinct) - 1 - alike, 1)
         if _BEYOND_CHANCE * max(by_chance.mean(), by_chance[is_repeated].mean()) >= is_repeated.mean():
             return 0.0
     return 1 - len(distinct) / len(outcome)

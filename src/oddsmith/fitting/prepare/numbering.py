@@ -22,6 +22,8 @@ _TIMES = [
 _THINNING = 3
 # The share of the variance of the log counts that a curve explains. By chance, 20 values pass it once in 400 times.
 _SMOOTH = 0.5
+# A count with so many values has holes among its last few.
+_MANY_VALUES, _LAST_VALUES, _STRAY_GAP = 200, 10, 1.5
 _STRETCHES, _LEAST_IN_STRETCH = 10, 4
 # Kolmogorov's statistic at about the 10% level.
 _UNEVEN_SPREAD = 1.2
@@ -76,9 +78,14 @@ class Numbering:
 
     def rows_thin_out(self) -> bool:
         """Smoothly: the sizes of clinics differ as much, but in no order."""
+        if len(self.counts) > _MANY_VALUES and not self._ends_in_strays():
+            return False  # The latest loans of a panel have the fewest months.
         logs, ranks = np.log(self.counts), np.linspace(-1, 1, len(self.counts))
         curve = np.polyval(np.polyfit(ranks, logs, 2), ranks)
         return bool(curve.var() > _SMOOTH * logs.var() and curve.max() - curve[-1] > np.log(_THINNING))
+
+    def _ends_in_strays(self) -> bool:
+        return bool(np.median(self.gaps) == 1 and self.gaps[-_LAST_VALUES:].mean() > _STRAY_GAP)
 
     def _values_thin_out(self) -> bool:
         """By medians, which pass over the jumps between blocks of labels."""
