@@ -2,7 +2,11 @@
 
 import difflib
 import errno
+import itertools
 import re
+import sys
+import traceback
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -61,6 +65,13 @@ class ConvergenceError(OddsmithError):
 
 class OddsmithWarning(UserWarning):
     """A file was written, but without a part that it should have had."""
+
+
+def warn_ignored(key: str, **values: Any) -> None:
+    """Says, at the caller's own line, that an option changes nothing. The phrase is `ignored.KEY`."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
+    inside = itertools.takewhile(lambda module: module.partition(".")[0] == "oddsmith", modules)
+    warnings.warn(str(Message(f"ignored.{key}", **values)), OddsmithWarning, stacklevel=len(list(inside)) + 1)
 
 
 def unknown_name(

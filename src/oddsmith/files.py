@@ -20,9 +20,18 @@ DASH = Path("-")
 _OWNER_ONLY = 0o600
 
 
+def expand_home(path: FilePath) -> Path:
+    """With ~ or ~user as that home folder. A name such as ~old.csv is only a name."""
+    expanded = Path(os.path.expanduser(path))  # noqa: PTH111
+    first, *rest = expanded.parts or [""]
+    if rest and first.startswith("~") and not Path(first).exists():
+        raise OddsmithError("no_such_home", path=str(path), home=first)
+    return expanded
+
+
 def real_path(path: FilePath) -> Path:
     """The file that a write to `path` reaches: through links, and out of folders that do not exist yet."""
-    return Path(os.path.realpath(Path(path).expanduser()))
+    return Path(os.path.realpath(expand_home(path)))
 
 
 def check_not_input(path: FilePath, inputs: Iterable[Path]) -> None:
@@ -40,7 +49,7 @@ def check_regular(path: FilePath) -> None:
     if target.is_dir():
         raise OddsmithError("out_is_folder", path=str(path))
     # Asked of the name as given, since a link such as /dev/stdout may lead to a pipe that has no name.
-    if Path(path).expanduser().exists() and not target.is_file():
+    if expand_home(path).exists() and not target.is_file():
         raise OddsmithError("out_is_device", path=str(path))
 
 
@@ -50,7 +59,7 @@ def atomic_write(path: FilePath, claim: Callable[[], Path] | None = None) -> Ite
 
     `claim` is called at that moment, and gives the name in the same folder that it takes instead.
     """
-    named = Path(path).expanduser()
+    named = expand_home(path)
     target = real_path(named)
     scratch = target.parent / f".{uuid.uuid4().hex}{named.suffix}"
     try:

@@ -1,8 +1,12 @@
-"""An option that could change nothing is refused by name."""
+"""An option that could change nothing is named: in a note if it is harmless, and otherwise in an error."""
+
+import io
+from pathlib import Path
 
 import pytest
 
 import oddsmith
+from oddsmith.errors import OddsmithWarning
 from tests.support import command
 from tests.synthetic import FEATURES, loans
 
@@ -24,15 +28,47 @@ def folder(tmp_path, monkeypatch):
         (["score", *ON_ROWS, "--toward", "event"], "--toward"),
         (["score", *ON_ROWS, "--level", "0.9", "--no-intervals"], "--level"),
         (["score", *ON_ROWS, "--sheet", "2"], "--sheet"),
-        (["score", *ON_ROWS, "--out", "-", "--force"], "--force"),
-        *(([name, *ON_ROWS, "--force"], "--force") for name in ("score", "explain", "evaluate", "monitor")),
         *(
             ([name, "plain.json", "-", "--memory", "1GB"], "--memory")
             for name in ("score", "evaluate", "monitor")
         ),
+    ],
+)
+def test_a_harmless_flag(capsys, monkeypatch, arguments, flag):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(Path("loans.csv").read_bytes())))
+    status, _, error = command(capsys, *arguments)
+    assert (status, error.count(f"{flag} was ignored")) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["score", *ON_ROWS, "--out", "-"],
+        *([name, *ON_ROWS] for name in ("score", "explain", "evaluate", "monitor")),
+        ["fit", "loans.csv", "--target", "y", "--no-report"],
+        ["export", "plain.json", "--format", "sql"],
+    ],
+)
+def test_force_is_only_a_permission(capsys, arguments):
+    Path("oddsmith-scores.csv").write_text("earlier")
+    assert command(capsys, *arguments, "--force")[0] == 0
+    assert Path("oddsmith-scores.csv").read_text() == "earlier"
+
+
+def test_a_tilde_may_start_the_name_of_a_file(capsys):
+    Path("loans.csv").rename("~loans.csv")
+    assert command(capsys, "score", "plain.json", "~loans.csv", "--out", "~scores.csv")[0] == 0
+    assert Path("~scores.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "flag"),
+    [
+        (["score", *ON_ROWS, "--out", "~nouser/x.csv"], "home folder"),
+        (["score", "~nouser/m.json", "loans.csv"], "home folder"),
+        (["score", "plain.json", "~nouser/x.csv"], "home folder"),
+        (["fit", "loans.csv", "--target", "y", "--out", "~nouser/x"], "home folder"),
         (["monitor", *ON_ROWS, "--every", "week"], "--every"),
-        (["fit", "loans.csv", "--target", "y", "--force"], "--force"),
-        (["export", "plain.json", "--format", "sql", "--force"], "--force"),
         (["export", "plain.json", "--format", "pmml", "--keep", "id"], "--keep"),
         (["export", "plain.json", "--format", "onnx", "--out", "-", "--json"], "--json"),
     ],
@@ -51,12 +87,17 @@ def test_a_flag(capsys, folder, arguments, flag):
         (lambda model: model.score_file(ROWS, "out.csv", toward="event"), "reasons=True"),
         (lambda model: model.summary(model.evaluate(ROWS), level=0.9), "level"),
         (lambda model: model.report("out.html", model.evaluate(ROWS), interval="profile"), "interval"),
-        (lambda model: model.export("sql", dialect=""), "dialect"),
     ],
 )
 def test_a_keyword(call, keyword):
-    with pytest.raises(oddsmith.OddsmithError, match=keyword):
+    with pytest.warns(OddsmithWarning, match=keyword) as caught:
         call(oddsmith.load("plain.json"))
+    assert caught[0].filename == __file__
+
+
+def test_an_empty_dialect():
+    with pytest.raises(oddsmith.OddsmithError, match="dialect"):
+        oddsmith.load("plain.json").export("sql", dialect="")
 
 
 @pytest.mark.parametrize(
@@ -67,7 +108,7 @@ def test_a_keyword(call, keyword):
     ],
 )
 def test_a_level_for_a_model_without_intervals(options):
-    with pytest.raises(oddsmith.OddsmithError, match="level cannot apply"):
+    with pytest.warns(OddsmithWarning, match="level was ignored"):
         oddsmith.fit(ROWS, **options).predict(ROWS, level=0.9)
 
 

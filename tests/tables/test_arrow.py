@@ -75,6 +75,35 @@ def test_types_that_polars_lacks(load, capfd):
     assert not capfd.readouterr().err
 
 
+@pytest.mark.parametrize("is_dictionary", [False, True])
+@pytest.mark.parametrize("zone", ["UTC+05:30", "+05:30", "GMT+8", "Asia/Kolkata"])
+def test_any_time_zone(load, capfd, zone, is_dictionary):
+    times = pa.array([86_400_000, 0], pa.timestamp("ms", zone))
+    table = load(pa.table({"time": times.dictionary_encode() if is_dictionary else times}))
+    assert numbers_of(table.column("time")).tolist() == [86_400, 0]
+    assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize("memory", [None, "1MB"])
+def test_a_categorical_of_numbers_is_fitted_as_in_memory(tmp_path, memory):
+    frame = pd.DataFrame({"g": pd.Categorical([5, 10, 20] * 40, ordered=True), "y": [0, 1, 1, 0, 1] * 24})
+    frame.to_parquet(path := tmp_path / "in.parquet")
+    fit, expected = oddsmith.fit(path, "y", memory=memory), oddsmith.fit(frame, "y")
+    assert fit.coefficients()["term"].equals(expected.coefficients()["term"])
+    assert fit.predict(path)["probability"].to_list() == pytest.approx([0.6] * 120)
+    assert next(fit.predict_batches(path))["g"].dtype == pl.Int64
+
+
+@pytest.mark.parametrize("memory", [None, "1MB"])
+@pytest.mark.parametrize("options", [{"target": "y", "features": ["Age"]}, {"formula": "y ~ age"}])
+def test_an_index_that_a_fit_names_is_explained(tmp_path, options, memory):
+    frame = pd.DataFrame({"y": [0, 1, 1] * 12}, pd.Index([1.5, 2, 3, 5] * 9, name="age"))
+    frame.to_parquet(path := tmp_path / "in.parquet")
+    with pytest.raises(OddsmithError, match=r'"age" is the index.*number_columns'):
+        oddsmith.fit(path, memory=memory, **options)
+    assert oddsmith.fit(path, memory=memory, number_columns="age", **options).predict(path).height == 36
+
+
 def test_a_matrix_in_a_dict_is_named():
     with pytest.raises(OddsmithError, match='"embedding" holds'):
         read({"embedding": np.zeros((3, 2)), "y": [0, 1, 1]})

@@ -64,6 +64,9 @@ def test_text_that_starts_late(saved, word, encoding):
         ("euc_kr", "남 여"),
         ("cp1250", "muž žena"),
         ("cp1252", "männlich weiblich"),
+        *(("cp1252", f"{word} other") for word in ["Genève", "Sète", "première", "Hélène", "(£)", "Tromsø"]),
+        ("cp1250", "Łódź Kraków"),
+        ("cp1250", "Győr Pécs"),
         ("utf-16-be", "男 女"),
     ],
 )
@@ -88,6 +91,45 @@ def test_scoring_uses_the_encoding_given_in_training(saved, tmp_path):
     for encoding in ("gbk", "utf-8-sig", "utf-16"):
         assert model.predict(saved("sex\n女\n".encode(encoding), "new.csv")).equals(expected)
     assert model.predict(saved("sex\n女\n", "new.csv"), encoding="utf-8").equals(expected)
+
+
+@pytest.mark.parametrize("sign", "£€¥")
+def test_amounts_in_cp1252(saved, sign):
+    prices = [round(5 + row * 37.13, 2) for row in range(200)]
+    path = saved(table("price", [f"{sign}{price:.2f}" for price in prices], 200).encode("cp1252"))
+    assert read(path)["price"].to_list() == prices
+
+
+@pytest.mark.parametrize("memory", [None, "1MB"])
+@pytest.mark.parametrize(("sign", "encoding", "guess"), [("£", "cp1252", "cp1250"), ("￥", "gbk", "big5")])
+def test_garbled_amounts_stop_a_fit(saved, monkeypatch, sign, encoding, guess, memory):
+    monkeypatch.setattr("chardet.detect", lambda *_, **__: {"encoding": guess})
+    rows = "".join(f"{row % 9},{sign}{row * 1.25:.2f},{int(row % 7 < 3)}\n" for row in range(200))
+    path = saved(f"x,price,y\n{rows}".encode(encoding))
+    with pytest.raises(OddsmithError, match=f"amounts in {sign}.*{encoding}"):
+        oddsmith.fit(path, "y", memory=memory)
+    assert read(path, text_columns="price")["price"].dtype == pl.String
+    assert read(path, encoding=encoding)["price"][1] == 1.25
+
+
+@pytest.mark.parametrize("is_given", [True, False])
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("gbk", "女 男"),
+        ("gbk", "Zürich 北京 上海 广州"),
+        ("cp1252", "Zürich Bern"),
+        ("cp1250", "Plzeň muž žena příjem"),
+        ("utf-16", "a b"),
+    ],
+)
+def test_one_new_row_in_the_encoding_of_training_or_in_utf8(saved, encoding, words, is_given):
+    levels = words.split()
+    path = saved(table("g", levels).encode(encoding))
+    fit = oddsmith.fit(path, "y", encoding=encoding if is_given else None)
+    for written_in in (encoding, "utf-8"):
+        new = saved(f"g\n{levels[0]}\n".encode(written_in), "new.csv")
+        assert fit.predict(new).equals(fit.predict({"g": levels[0]}))
 
 
 def test_a_byte_that_the_given_encoding_lacks_is_placed(saved):

@@ -69,6 +69,12 @@ def test_rare_spellings_join_the_commonest():
     assert findings[1].values == {"words": ["NA"]}
 
 
+def test_the_spellings_of_a_rare_level_are_counted_and_not_named():
+    merged, (common, rare) = spelling_variants("x", {"Rome": 90, "rome": 1, "Ann Lee": 1, "ANN LEE": 1})
+    assert (len(merged), common.values, rare.values) == (2, {"pairs": ["rome → Rome"]}, {"count": 1})
+    assert "1 in all" in rare.text("en")
+
+
 def test_common_spellings_need_a_decision():
     counts = {"AA": 25, "Aa": 50, "aa": 25}
     with pytest.raises(OddsmithError, match="letter_case="):

@@ -7,7 +7,7 @@ import pytest
 
 import oddsmith
 from oddsmith.cli.flags import ReadFlags
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, OddsmithWarning
 from oddsmith.tables.batches import table_batches
 from oddsmith.tables.load import load_table, read
 from oddsmith.tables.overrides import read_options
@@ -40,13 +40,16 @@ def source(kind, folder):
 
 @pytest.mark.parametrize("kind", APPLICABLE)
 @pytest.mark.parametrize("load", [load_table, lambda *arguments: list(table_batches(*arguments))])
-def test_an_option_applies_or_is_refused(tmp_path, kind, load):
+def test_an_option_applies_or_is_named(tmp_path, kind, load):
     data = source(kind, tmp_path)
     for name, value in OPTIONS.items():
         if name in APPLICABLE[kind]:
             load(data, read_options({name: value}))
-        else:
+        elif name in ("skip_rows", "footer_rows"):
             with pytest.raises(OddsmithError, match=f"{name} does not apply"):
+                load(data, read_options({name: value}))
+        else:
+            with pytest.warns(OddsmithWarning, match=f"{name} was ignored"):
                 load(data, read_options({name: value}))
 
 

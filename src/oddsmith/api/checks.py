@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import warn_ignored
 from oddsmith.export import ExportFormat as ExportFormat
 from oddsmith.files import DASH, FilePath, real_path
 from oddsmith.memory import Memory
@@ -36,14 +36,14 @@ def input_files(data: object) -> list[Path]:
 
 
 def check_memory(data: object, memory: Memory) -> None:
-    """Refuse a limit on memory for standard input, which is read whole.
+    """Warn of a limit on memory for standard input, which is read whole.
 
     Examples:
         >>> from oddsmith.api.checks import check_memory
         >>> check_memory("heart_disease.csv", "2GB")
     """
     if memory is not None and isinstance(data, str) and data == "-":
-        raise OddsmithError("memory_needs_file")
+        warn_ignored("memory")
 
 
 def check_validation(**options: Any) -> None:

@@ -18,7 +18,7 @@ from oddsmith.api.requested_tables import RequestedTables
 from oddsmith.api.scoring_methods import DEFAULT_LEVEL, ScoringMethods
 from oddsmith.api.state import FitState, ModelState
 from oddsmith.api.validation_methods import ValidationMethods
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, warn_ignored
 from oddsmith.files import FilePath, real_path
 from oddsmith.findings import Finding
 from oddsmith.language import resolve_language
@@ -380,9 +380,7 @@ def _as_frames(tables: TablesByTitle | None) -> dict[str, pl.DataFrame]:
 def _check_result_options(level: float, interval: Interval | None) -> None:
     """A result has no coefficients, and its own intervals are already worked out."""
     if level != DEFAULT_LEVEL or interval is not None:
-        raise OddsmithError(
-            "option_not_for_result", option=Option("level" if interval is None else "interval")
-        )
+        warn_ignored("for_result", option=Option("level" if interval is None else "interval"))
 
 
 def load(path: FilePath) -> Model:

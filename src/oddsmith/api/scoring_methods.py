@@ -11,7 +11,7 @@ from oddsmith.api.checks import ExportFormat, check_memory, input_files
 from oddsmith.api.forks import works_after_fork
 from oddsmith.api.keywords import ColumnNames, Toward, Unseen, merge_reading
 from oddsmith.api.state import ModelState
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import warn_ignored
 from oddsmith.files import FilePath, check_not_input
 from oddsmith.language import resolve_language
 from oddsmith.memory import Memory
@@ -181,13 +181,13 @@ class ScoringMethods:
         return FileScorer(self._state.predictor, *options).write(data, out)
 
     def _confidence(self, level: float, intervals: bool) -> float | None:
-        """The level of the intervals, or None for none. A level is refused where it could change nothing."""
+        """The level of the intervals, or None for none. A level that could change nothing gets a warning."""
         if level != DEFAULT_LEVEL:
             scorer = self._state.predictor.scorer
             if not intervals:
-                raise OddsmithError("level_without_intervals")
-            if not scorer.record.family.supports("prediction_intervals") or scorer.covariance is None:
-                raise OddsmithError("level_for_model_without_intervals")
+                warn_ignored("level_without_intervals")
+            elif not scorer.record.family.supports("prediction_intervals") or scorer.covariance is None:
+                warn_ignored("level_for_model")
         return level if intervals else None
 
     @_typed_like_input
@@ -310,7 +310,7 @@ class ScoringMethods:
 
 def _check_file_options(data: Any, reasons: bool, toward: Toward, memory: Memory) -> None:
     if toward != "decision" and not reasons:
-        raise OddsmithError("toward_needs_reasons", on=True)
+        warn_ignored("toward", on=True)
     check_memory(data, memory)
 
 

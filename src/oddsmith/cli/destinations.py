@@ -15,7 +15,7 @@ from pathlib import Path
 from oddsmith.api.checks import input_files
 from oddsmith.cli.flags import GeneralFlags
 from oddsmith.errors import OddsmithError, system_reason
-from oddsmith.files import DASH, atomic_write, check_not_input, check_regular, real_path
+from oddsmith.files import DASH, atomic_write, check_not_input, check_regular, expand_home, real_path
 
 
 @dataclass
@@ -71,11 +71,6 @@ def fresh_folder(name: str) -> Iterator[Path]:
             folder.rmdir()
 
 
-def check_force(out: Path | None, *, force: bool) -> None:
-    if force and out in (None, DASH):
-        raise OddsmithError("force_needs_out")
-
-
 def table_file(path: Path, general: GeneralFlags, inputs: list[str], suffixes: Sequence[str]) -> Destination:
     """A table may also go to standard output, as "-", unless JSON goes there."""
     if path == DASH:
@@ -83,12 +78,12 @@ def table_file(path: Path, general: GeneralFlags, inputs: list[str], suffixes: S
             raise OddsmithError("json_and_dash")
         return Destination(path)
     if path.suffix.lower() not in suffixes:
-        raise OddsmithError("out_suffix", path=str(path.expanduser()), suffixes=suffixes)
+        raise OddsmithError("out_suffix", path=str(expand_home(path)), suffixes=suffixes)
     return named_file(path, force=general.force, inputs=inputs)
 
 
 def named_file(path: Path, *, force: bool, inputs: Iterable[str | None]) -> Destination:
-    path = path.expanduser()
+    path = expand_home(path)
     with _as_unwritable(path):
         _check_replaceable(path, force, list(filter(None, inputs)))
     _check_folder(path)

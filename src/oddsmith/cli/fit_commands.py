@@ -11,11 +11,12 @@ import oddsmith
 from oddsmith import Fit
 from oddsmith.api.split_checks import fit_without_splits
 from oddsmith.cli.analysis_flags import CheckFlags, InferenceFlags
-from oddsmith.cli.destinations import Destination, check_force, fresh_folder, fresh_path, named_file
+from oddsmith.cli.destinations import Destination, fresh_folder, fresh_path, named_file
 from oddsmith.cli.flags import MODEL_NAME, MULTIPLE, DataFile, GeneralFlags, ReadFlags, flag_group
 from oddsmith.cli.output import note, note_written, show, show_json
 from oddsmith.cli.recipe_flags import DataFlags, ModelFlags, ScorecardFlags
 from oddsmith.errors import OddsmithError
+from oddsmith.files import expand_home
 from oddsmith.messages import say
 from oddsmith.progress import announce
 
@@ -65,8 +66,7 @@ class OutputFlags:
     def files(
         self, default: str, inputs: list[str | None], *, force: bool, points: bool = False
     ) -> OutputFiles:
-        check_force(self.out, force=force)
-        folder = self.out.expanduser() if self.out else fresh_path(default)
+        folder = expand_home(self.out) if self.out else fresh_path(default)
         if (folder.name == "-" or folder.suffix.lower() in _FILE_SUFFIXES) and not folder.exists():
             raise OddsmithError("out_takes_folder", path=str(folder))
         if self.format and self.no_report:

@@ -11,6 +11,7 @@ from cyclopts import Group, Parameter, Token
 from oddsmith.api.checks import DATA_SUFFIXES
 from oddsmith.api.keywords import EVERY_COLUMN, DateOrder, DecimalMark, Percent
 from oddsmith.errors import OddsmithError
+from oddsmith.files import expand_home
 from oddsmith.messages import Language
 
 MODEL_NAME = "model.json"
@@ -18,7 +19,7 @@ Flags = TypeVar("Flags")
 
 
 def _model_file(_: type, tokens: Sequence[Token]) -> str:
-    path = Path(tokens[0].value).expanduser()
+    path = expand_home(tokens[0].value)
     if path.suffix.lower() in DATA_SUFFIXES:
         raise OddsmithError("data_for_model", path=str(path))
     return str(path / MODEL_NAME if path.is_dir() else path)

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 import oddsmith
 from oddsmith.api.checks import TABLE_FORMATS, ExportFormat, check_report_path, export_formats
 from oddsmith.api.keywords import Every, Toward, Unseen
-from oddsmith.cli.destinations import Destination, check_force, fresh_file, named_file, table_file
+from oddsmith.cli.destinations import Destination, fresh_file, named_file, table_file
 from oddsmith.cli.flags import ConfidenceLevel, DataFile, FileOrDash, GeneralFlags, Many, ModelFile, ReadFlags
 from oddsmith.cli.output import ALARM, note, note_written, show, show_bytes, show_json
 from oddsmith.errors import OddsmithError
@@ -35,7 +35,6 @@ def score(
     reading: ReadFlags = ReadFlags(),
     general: GeneralFlags = GeneralFlags(),
 ) -> None:
-    check_force(out, force=general.force)
     saved = oddsmith.load(model)
     scores = (
         table_file(out, general, [model, file], TABLE_FORMATS) if out else fresh_file("oddsmith-scores.csv")
@@ -64,7 +63,6 @@ def explain(
     reading: ReadFlags = ReadFlags(),
     general: GeneralFlags = GeneralFlags(),
 ) -> None:
-    check_force(out, force=general.force)
     saved = oddsmith.load(model)
     written = table_file(out, general, [model, file], TABLE_FORMATS + _PAGE_FORMATS) if out else None
     explanation = saved.explain_rows(file, row, unseen=unseen, **reading.keywords())
@@ -97,7 +95,6 @@ def evaluate(
 ) -> None:
     if compare and file == "-":
         raise OddsmithError("compare_needs_file")
-    check_force(out, force=general.force)
     report = _report_file(out, general, [model, file, compare]) if out else None
     saved = oddsmith.load(model)
     rival = oddsmith.load(compare) if compare else None
@@ -129,7 +126,6 @@ def monitor(
     reading: ReadFlags = ReadFlags(),
     general: GeneralFlags = GeneralFlags(),
 ) -> int:
-    check_force(out, force=general.force)
     if out and (out.is_dir() or not out.suffix):
         out /= "monitor.html"
     report = _report_file(out, general, [model, file]) if out else None
@@ -164,7 +160,6 @@ def export(
     keep: Many = None,
     general: GeneralFlags = GeneralFlags(),
 ) -> None:
-    check_force(out, force=general.force)
     format = format or _implied_format(out, dialect)
     written = None
     if out and out != DASH:

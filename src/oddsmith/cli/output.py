@@ -68,16 +68,18 @@ def note_written(*paths: Path | None) -> None:
 
 @contextmanager
 def show_warnings() -> Iterator[None]:
-    """Ours become notes, without the line of source that Python would add."""
+    """Ours become notes, each once and without the line of source that Python would add."""
     with warnings.catch_warnings():
         warnings.simplefilter("always", OddsmithWarning)
         show_other = warnings.showwarning
+        shown: set[str] = set()
 
         def show_warning(message: Warning | str, *details: Any, **keywords: Any) -> None:
-            if isinstance(message, OddsmithWarning):
-                note(str(message), style="yellow")
-            else:
+            if not isinstance(message, OddsmithWarning):
                 show_other(message, *details, **keywords)
+            elif str(message) not in shown:
+                shown.add(str(message))
+                note(str(message), style="yellow")
 
         warnings.showwarning = show_warning
         yield

@@ -2,7 +2,6 @@
 
 import re
 import uuid
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -10,7 +9,7 @@ import numpy as np
 
 from oddsmith.errors import OddsmithError, system_reason
 from oddsmith.families import FAMILIES
-from oddsmith.files import FilePath, atomic_write
+from oddsmith.files import FilePath, atomic_write, expand_home
 from oddsmith.messages import Message
 from oddsmith.model.consistency import inconsistent_fields
 from oddsmith.model.earlier_formats import migrate
@@ -59,7 +58,7 @@ def _to_array(_: type, values: Any) -> Any:
 
 def load_record(path: FilePath) -> Record:
     try:
-        content = Path(path).expanduser().read_text(encoding="utf-8-sig")
+        content = expand_home(path).read_text(encoding="utf-8-sig")
         header = msgspec.json.decode(content, type=_FileVersion)
         origin = {"path": str(path), "written_by": header.package_version, "version": __version__}
         if header.format > FORMAT:

@@ -1,7 +1,9 @@
 """Arrow tables and Parquet files, with what polars would lose of them or cannot hold."""
 
+import base64
 import io
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -27,15 +29,26 @@ def read_parquet(content: bytes, request: ReadRequest) -> Cells:
     with open_parquet(io.BytesIO(content)) as file:
         schema = file.schema_arrow
         check_names(schema.names)
-        if _ordered_columns(schema) or any(_is_foreign(field.type) for field in schema):
+        if _ordered_columns(schema) or any(
+            _is_foreign(field.type) for field in (*schema, *_written_schema(file))
+        ):
             return arrow_cells(file.read(), request)
-    return _without_index(pl.read_parquet(content), schema, request)
+    return _as_pandas_had_it(pl.read_parquet(content), schema, request)
+
+
+def _written_schema(file: Any) -> Any:
+    """The writer's own types, which polars goes by. pyarrow restores only some of them."""
+    import pyarrow as pa
+
+    if stored := (file.metadata.metadata or {}).get(b"ARROW:schema"):
+        return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored)))
+    return file.schema_arrow
 
 
 def arrow_cells(table: Any, request: ReadRequest) -> Cells:
     """Of a table or a record batch."""
     check_names(table.schema.names)
-    return _without_index(frame_of_arrow(table), table.schema, request)
+    return _as_pandas_had_it(frame_of_arrow(table), table.schema, request)
 
 
 def frame_of_arrow(table: Any) -> pl.DataFrame:
@@ -52,6 +65,8 @@ def series_of_arrow(array: Any, *, ordered: bool = False) -> pl.Series:
     import pyarrow as pa
 
     kind = array.type
+    if pa.types.is_dictionary(kind) and _is_foreign(kind):
+        return series_of_arrow(array.cast(kind.value_type))
     if pa.types.is_dictionary(kind) and (ordered or kind.ordered):
         chunks = getattr(array, "chunks", [array])
         levels = [level for chunk in chunks for level in chunk.dictionary.cast(pa.string()).to_pylist()]
@@ -71,10 +86,21 @@ def _is_foreign(kind: Any) -> bool:
     import pyarrow as pa
 
     if pa.types.is_timestamp(kind):
-        return (kind.tz or "").startswith(("+", "-"))
+        return bool(kind.tz) and not _is_named_zone(kind.tz)
+    if pa.types.is_dictionary(kind):
+        return _is_foreign(kind.value_type)
     return pa.types.is_decimal256(kind) or any(
         _is_foreign(kind.field(at).type) for at in range(kind.num_fields)
     )
+
+
+@cache
+def _is_named_zone(zone: str) -> bool:
+    try:
+        pl.Series(dtype=pl.Datetime).dt.replace_time_zone(zone)
+    except pl.exceptions.PolarsError:
+        return False
+    return not zone.startswith(("+", "-"))
 
 
 def _ordered_columns(schema: Any) -> set[str]:
@@ -85,6 +111,20 @@ def _ordered_columns(schema: Any) -> set[str]:
     return {
         field.name for field in dictionaries if field.type.ordered or b"pandas" in (schema.metadata or {})
     }
+
+
+def _as_pandas_had_it(frame: pl.DataFrame, schema: Any, request: ReadRequest) -> Cells:
+    """Parquet holds a categorical of numbers as plain numbers. Their declared order is lost, so they go by size."""
+    cells = _without_index(frame, schema, request)
+    described = (schema.pandas_metadata or {}).get("columns", [])
+    declared = {
+        column.get("field_name") for column in described if column.get("pandas_type") == "categorical"
+    }
+    coded = [name for name, dtype in cells.frame.schema.items() if name in declared and dtype.is_numeric()]
+    if not coded:
+        return cells
+    levels = [cells.frame[name].cast(pl.String).cast(pl.Categorical) for name in coded]
+    return replace(cells, frame=cells.frame.with_columns(levels), original=cells.verbatim)
 
 
 def _without_index(frame: pl.DataFrame, schema: Any, request: ReadRequest) -> Cells:

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.errors import OddsmithError
+from oddsmith.files import expand_home
 from oddsmith.messages import Message
 from oddsmith.tables.arrow import arrow_cells, frame_of_arrow, open_parquet
 from oddsmith.tables.delimited import PieceParser
@@ -205,7 +206,7 @@ def _pieces(data: Any, request: ReadRequest, batch_bytes: int) -> _Pieces | None
 
 
 def _file_shares(data: Any, request: ReadRequest, batch_bytes: int) -> list[_Share]:
-    return [_Share(Path(data).expanduser().absolute(), file, request, batch_bytes) for file in stamps(data)]
+    return [_Share(expand_home(data).absolute(), file, request, batch_bytes) for file in stamps(data)]
 
 
 def _split(share: _Share) -> list[_Share]:

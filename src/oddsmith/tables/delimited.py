@@ -211,7 +211,9 @@ def _parse_rows(text: Text, dialect: CsvDialect, footer: int) -> Cells:
     cells = Cells(texts(text)) if frame is None else Cells(frame, original=lambda: texts(again()))
     findings = text.findings + dialect.header.findings
     decimal: DecimalMark | None = "." if pl.Float64 in dialect.dtypes.values() else None
-    return replace(cells, findings=findings, decimal=decimal, separator=dialect.separator)
+    return replace(
+        cells, findings=findings, decimal=decimal, separator=dialect.separator, encoding=text.encoding
+    )
 
 
 def _parse_with_numbers(text: Text, dialect: CsvDialect) -> pl.DataFrame | None:

@@ -85,8 +85,23 @@ def _first_table_row(rows: list[list[str]], numbers: list[int]) -> tuple[int, bo
 
 def _is_header(row: list[str], below: list[list[str]], figures: list[int]) -> bool:
     """Tells a header from a data row with a stray word, which has other figures or levels that recur."""
-    recurs = any(cell and cell == other for later in below for cell, other in zip(row, later, strict=False))
-    return not recurs and all(_is_name(row, column) for column in figures)
+    return not _recurs(row, below) and all(_is_name(row, column) for column in figures)
+
+
+def _recurs(row: list[str], below: list[list[str]]) -> bool:
+    return any(cell and cell == other for later in below for cell, other in zip(row, later, strict=False))
+
+
+def holds_names(row: list[str], below: list[list[str]]) -> bool:
+    """Whether the rows below show this one to be a header."""
+    figures = _figure_columns(below)
+    return bool(figures) and not any(map(is_figure, row)) and _is_header(row, below, figures)
+
+
+def holds_data(row: list[str], below: list[list[str]]) -> bool:
+    """Whether the rows below show this one to be no header. Names may be figures, but not all of them."""
+    has_name = any(_is_name(row, column) for column in _figure_columns(below))
+    return _recurs(row, below) or (any(map(is_figure, row)) and not has_name)
 
 
 def _is_name(row: list[str], column: int) -> bool:

@@ -26,6 +26,8 @@ _MOST_COUNTED = 1 << 16
 _MOST_COMPARED = 16
 # A spelling with this share of its level's rows is no slip.
 _RARE_SPELLING = 0.2
+# Findings are saved with the model, and a level with fewer rows may be one person's name.
+_LEAST_NAMED_ROWS = 10
 # Shorter runs of letters, as in Co and CO or mPa and MPa, are symbols, whose case may matter.
 _LEAST_LETTERS, _LEAST_MIXED_LETTERS = 3, 5
 _SHORT_WORDS = {"an", "as", "at", "by", "de", "in", "is", "it", "no", "of", "on", "or", "to"}
@@ -186,8 +188,13 @@ def spelling_variants(
             raise OddsmithError("letter_case_unclear", column=column, spellings=spellings)
         merged |= dict.fromkeys(variants, commonest)
     findings = []
-    if pairs := [f"{variant} → {name}" for variant, name in merged.items()]:
+    common = {
+        group[0] for group in groups.values() if sum(counts[name] for name in group) >= _LEAST_NAMED_ROWS
+    }
+    if pairs := [f"{variant} → {name}" for variant, name in merged.items() if name in common]:
         findings.append(Finding("spellings_merged", "info", [column], {"pairs": pairs}))
+    if unnamed := len(merged) - len(pairs):
+        findings.append(Finding("spellings_merged", "info", [column], {"count": unnamed}, "rare"))
     if words := [group[0] for folded, group in groups.items() if folded in _MISSING_LOOKALIKES]:
         findings.append(Finding("missing_word_level", "warning", [column], {"words": words}))
     return merged, findings

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection
 
-from oddsmith.tables.spellings import plain
+from oddsmith.tables.spellings import MISSING_WORDS, plain
 
-# Each step lists its spellings, between bars. Levels follow a scale only if all of them are on it.
+# Each step lists its spellings, between bars. Levels follow a scale only if all that name a step are on it.
 _SCALES = (
     "none|no, very low, low|lo, medium|med|mid|middle|moderate|normal|average|intermediate, high|hi, very high",
     "none|absent|normal, minimal, slight, mild, moderate, severe, very severe, critical",
@@ -28,10 +28,20 @@ _SCALES = (
     "文盲, 小学|小学及以下, 初中|初中及以下, 高中|中专|高中及以下, "
     "大专|专科, 本科|大学|本科及以上, 硕士|研究生|硕士及以上, 博士",
 )
+# A word, or one Chinese character.
+_WORD = re.compile(r"[a-z0-9]+|[^\s_-]")
 _STEPS = [
-    {word: step for step, words in enumerate(scale.split(", ")) for word in words.split("|")}
+    {
+        tuple(_WORD.findall(word)): step
+        for step, words in enumerate(scale.split(", "))
+        for word in words.split("|")
+    }
     for scale in _SCALES
 ]
+_NO_STEP = (MISSING_WORDS - {"none"}) | {
+    *("unknown", "not known", "don't know", "other", "not applicable", "not stated", "refused"),
+    *("未知", "不详", "不知道", "其他", "不适用"),
+}
 _NUMBER = r"(?:[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.[0-9]+)?"
 _BELOW = r"<=?|≤|under|below|less than|up to|小于|低于|不足|不满"
 _ABOVE = r">=?|≥|over|above|more than|大于|高于|超过"
@@ -49,13 +59,35 @@ def natural_order(levels: Collection[str]) -> list[str]:
     """Words of a known scale by that scale; numbers and bands by size, before any words; others as text."""
     names = sorted(levels)
     folded = {name: plain(name).casefold() for name in names}
-    for steps in _STEPS:
-        if all(word.replace("_", " ") in steps for word in folded.values()):
-            return sorted(names, key=lambda name: steps[folded[name].replace("_", " ")])
+    graded = {
+        name: words
+        for name in names
+        if folded[name] not in _NO_STEP and (words := _WORD.findall(folded[name]))
+    }
+    if len(graded) > 1 and (scaled := _by_scale(graded) or _by_scale(_without_shared_words(graded))):
+        return scaled + [name for name in names if name not in graded]
     bands = {name: band for name in names if (band := _band(folded[name]))}
     if 2 * len(bands) <= len(names):
         return names
     return sorted(bands, key=bands.__getitem__) + [name for name in names if name not in bands]
+
+
+def _by_scale(words: dict[str, list[str]]) -> list[str]:
+    for steps in _STEPS:
+        if all(tuple(phrase) in steps for phrase in words.values()):
+            return sorted(words, key=lambda name: steps[tuple(words[name])])
+    return []
+
+
+def _without_shared_words(words: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Low risk and High risk as low and high; Stage I and Stage II as i and ii."""
+    for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
+        while (
+            all(len(phrase) > 1 for phrase in words.values())
+            and len({phrase[end] for phrase in words.values()}) == 1
+        ):
+            words = {name: phrase[rest] for name, phrase in words.items()}
+    return words
 
 
 def _band(name: str) -> tuple[float, int] | None:

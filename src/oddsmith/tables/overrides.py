@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from oddsmith.errors import OddsmithError, invalid_value, unknown_name
+from oddsmith.errors import OddsmithError, invalid_value, unknown_name, warn_ignored
 from oddsmith.messages import Message, Option
 from oddsmith.tables.levels import label_of
 from oddsmith.tables.paths import FileFormat
@@ -64,8 +64,10 @@ def _missing_words(values: Any) -> list[str]:
 
 
 def check_options(options: ReadOptions, source: FileFormat | Literal["frame"]) -> None:
-    """Refuses an option that would have no effect on this kind of source."""
+    """Warns of an option that has no effect on this kind of source. One that was to leave rows out is refused."""
     for name, sources in _APPLIES_TO.items():
         if source not in sources and getattr(options, name) != getattr(NO_OVERRIDES, name):
             kind = Message("source.text" if source in _TEXT else f"source.{source}")
-            raise OddsmithError("option_not_for_source", option=Option(name), source=kind)
+            if name in ("skip_rows", "footer_rows") and getattr(options, name):
+                raise OddsmithError("option_not_for_source", option=Option(name), source=kind)
+            warn_ignored("for_source", option=Option(name), source=kind)

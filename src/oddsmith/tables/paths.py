@@ -15,6 +15,7 @@ from zlib import error as ZlibError
 import polars as pl
 
 from oddsmith.errors import OddsmithError, system_reason, unknown_name
+from oddsmith.files import expand_home
 from oddsmith.messages import Message
 from oddsmith.tables.table import match_names
 
@@ -38,7 +39,7 @@ def part_paths(data: object) -> list[Path]:
     """The files of a path, glob or folder, with part-2 before part-10; none for anything else."""
     if not isinstance(data, str | os.PathLike) or data == "-":
         return []
-    path = Path(data).expanduser()
+    path = expand_home(data)
     if (url := _URL.search(os.fspath(data))) and not os.path.lexists(path):
         raise OddsmithError("url_for_file", scheme=url[1])
     with name_in_errors(path.name):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddsmith.errors import OddsmithError, missing_extra
+from oddsmith.errors import OddsmithError, missing_extra, warn_ignored
 from oddsmith.findings import Finding
 from oddsmith.messages import Message, Option
 from oddsmith.tables.frames import series_of_objects
@@ -62,9 +62,8 @@ def _contents(path: Path, request: ReadRequest) -> tuple[dict[str, Any], dict[st
     read = getattr(pyreadstat, "read_" + {".zsav": "sav", ".xpt": "xport"}.get(suffix, suffix[1:]))
     encoding = request.options.encoding
     if encoding and suffix == ".por":
-        raise OddsmithError(
-            "option_not_for_source", option=Option("encoding"), source=Message("source.portable")
-        )
+        warn_ignored("for_source", option=Option("encoding"), source=Message("source.portable"))
+        encoding = None
     try:
         if not encoding and suffix == ".dta" and not _is_unicode_stata(path):
             encoding = request.trained_encoding  # The other formats declare their own.

@@ -29,6 +29,7 @@ class Cells:
     typed_source: bool = False  # The source tells text from numbers, so digits held as text may be codes.
     decimal: DecimalMark | None = None  # The mark that the reader has seen in use.
     separator: str | None = None
+    encoding: str | None = None  # Of a text file that is not UTF-8.
     has_layout: bool = False  # The rows were found below a header, as in a text file or a workbook.
     # In columns of text, the cells that the source held as numbers, whose point is the decimal mark.
     stored_numbers: dict[str, pl.Series] = field(default_factory=dict)
@@ -121,6 +122,10 @@ class Table:
 
     def resolve(self, name: str) -> str:
         """The actual header for a name that the user typed or a model stored."""
+        for finding in self.cells.findings:
+            index = match_names([name], finding.values["names"]) if finding.code == "pandas_index" else {}
+            if index and not match_names([name], self.types):
+                raise OddsmithError("column_is_index", column=index[name], columns=[index[name]])
         return resolve_name(name, self.types)
 
     def column(self, name: str) -> pl.Series:

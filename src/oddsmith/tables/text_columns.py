@@ -40,6 +40,7 @@ _MOST_EXAMPLES, _LONGEST_EXAMPLE = 5, 40
 # Survey tools put the question and its identifier in rows below the names.
 _MOST_HEADER_ROWS = 3
 _TRUTH = {"true": True, "false": False}
+_CURRENCY_BYTES = (("£", "cp1252"), ("€", "cp1252"), ("¥", "cp1252"), ("￥", "gbk"))
 # Too long to be a quantity, unless it is a time in microseconds or nanoseconds.
 _LONG_CODE = re.compile(r"(?!1[0-9]{15}(?:[0-9]{3})?$)[0-9]{15,}[0-9Xx]")
 
@@ -61,6 +62,7 @@ class ColumnContext:
     missing: tuple[str, ...] = ()  # The values that were declared missing.
     stored_numbers: pl.Series | None = None  # The cells that the source held as numbers.
     decimal: DecimalMark | None = None  # The mark in use in the other columns.
+    guessed_encoding: str | None = None
 
     def fault(
         self, code: str, texts: pl.Series, wrong: pl.Series, *advice: Any, **values: Any
@@ -124,11 +126,26 @@ def read_texts(texts: pl.Series, context: ColumnContext) -> TypedColumn:
         return TypedColumn(texts, TEXT, notes=("long_codes",))
     numeric = {cell for cell in with_digits if is_number(re.sub(LIMIT_SIGN, "", cell))}
     if sum(cell in numeric for cell in cells) < _LEAST_NUMBERS * len(cells):
-        return TypedColumn(texts, TEXT)
+        return TypedColumn(texts, TEXT, _garbled_amounts(texts, context))
     are_words = not any(is_figure(re.sub(LIMIT_SIGN, "", cell)) for cell in distinct)
     if len(distinct) <= _FEW_VALUES and are_words and texts.n_unique() <= _FEW_VALUES:
         return TypedColumn(texts, TEXT)  # A few bands, such as "36 months" and "60 months".
     return _as_codes(texts, distinct, context) or _read_numbers(texts, context)
+
+
+def _garbled_amounts(texts: pl.Series, context: ColumnContext) -> OddsmithError | None:
+    """£12 in cp1252 is Ł12 in cp1250, which would pass for an identifier and be left out."""
+    if not (encoding := context.guessed_encoding):
+        return None
+    for sign, written_in in _CURRENCY_BYTES:
+        shown = sign.encode(written_in).decode(encoding, "ignore")
+        if not shown or is_money(plain(shown)):
+            continue
+        garbled = texts.str.contains(rf"^[-+( ]*{re.escape(shown)}[-( ]*[0-9][0-9.,' )]*$").fill_null(False)
+        if garbled.sum() > texts.count() * _LEAST_NUMBERS:
+            values = {"encoding": encoding, "sign": sign, "likely": written_in, "columns": [texts.name]}
+            return context.fault("garbled_amounts", texts, garbled, **values)
+    return None
 
 
 def is_plainly_words(texts: pl.Series) -> bool:

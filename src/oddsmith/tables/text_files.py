@@ -19,13 +19,18 @@ from oddsmith.tables.typed import ReadRequest
 
 ByteStream: TypeAlias = IO[bytes] | io.BufferedIOBase
 
-_MARKED = ("utf-8-sig", "utf-16")
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _CODE_PAGES = ("gb18030", "big5", "cp932", "cp949", "cp1250", "cp1251", "cp1252")
-_CANDIDATES = (*_MARKED, "utf-8", "utf-16-le", "utf-16-be", *_CODE_PAGES)
 _USUAL_NAMES = {"gb18030": "GBK (GB18030)", "big5hkscs": "Big5", "cp932": "Shift JIS (cp932)"}
 _BLOCK, _MOST_BLOCKS = 1 << 15, 512
 # These bytes are no part of a character in any code page. In UTF-16 they stand beside a zero, and part nothing.
 _BETWEEN_WORDS = re.compile(rb"(?<!\0)[\r\n\t,; ](?!\0)")
+# All but the first digit of a number, which may belong to the character before it.
+_LATER_DIGITS = re.compile(rb"(?<=[0-9])[0-9.]+")
+# A word or two fit cp1250 as well as the far commoner cp1252. These tip a close call, and no clear one.
+_WESTERN_WORDS = b"the de la"
+# Latin-1 and Chinese in UTF-8. Its other characters arise by chance in double-byte text: GBK's 女 is also Ů.
+_PLAINLY_UTF8 = re.compile(rb"[\xc2\xc3\xe0-\xf4]")
 # A piece holds at least the header and the first rows, and the last piece at least the footer.
 _LEAST_LINES = 200
 _LEAST_BYTES = 1 << 12
@@ -40,6 +45,7 @@ class Text:
     content: bytes
     findings: list[Finding] = field(default_factory=list)
     file: Stamp | None = None
+    encoding: str | None = None  # What it was decoded from, unless that is UTF-8.
 
     def on_demand(self) -> Callable[[], "Text"]:
         """Gives the text later, without holding a large file in memory meanwhile."""
@@ -65,27 +71,38 @@ def _words_to_judge(file: ByteStream) -> bytes:
     blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
     block = next((block for block in islice(blocks, _MOST_BLOCKS) if not _is_ascii(block)), b"")
     words = _BETWEEN_WORDS.split(block)[: -1 if len(block) == 2 * _BLOCK else None]
-    return b"\n".join(word for word in dict.fromkeys(words) if not _is_ascii(word))
+    distinct = dict.fromkeys(_LATER_DIGITS.sub(b"", word) for word in words if not _is_ascii(word))
+    return b"\n".join([*distinct, _WESTERN_WORDS]) if distinct else b""
 
 
 def _is_ascii(content: bytes) -> bool:
     return content.isascii() and b"\0" not in content
 
 
-def _guess_encoding(file: ByteStream) -> str:
+def _guess_encoding(words: bytes) -> str:
     import chardet
 
-    guess = chardet.detect(_words_to_judge(file), include_encodings=_CANDIDATES, compat_names=False)
+    guess = chardet.detect(words, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False)
     return guess["encoding"] or "utf-8"
 
 
+def _follows_training(trained: str, guess: str, words: bytes) -> bool:
+    """Unicode shows itself, while code pages are told apart more surely by training than by a few new rows."""
+    if codecs.lookup(trained).name in _UNICODE:
+        return False
+    if guess == "utf-8" and len("女".encode(trained, "ignore")) == 2:
+        return not _PLAINLY_UTF8.search(words)
+    return guess not in _UNICODE or not words
+
+
 def _encoding(file: ByteStream, request: ReadRequest) -> tuple[str, list[Finding]]:
-    """The one that is given; else the one given in training, unless the file has a byte-order mark."""
+    """The one that is given; else that of training, unless the file is plainly Unicode; else the guess."""
     if request.options.encoding:
         return request.options.encoding, []
-    encoding, variant = _guess_encoding(file), ""
-    if request.trained_encoding and encoding not in _MARKED:
-        encoding, variant = request.trained_encoding, "trained"
+    words = _words_to_judge(file)
+    encoding, variant = _guess_encoding(words), ""
+    if (trained := request.trained_encoding) and _follows_training(trained, encoding, words):
+        encoding, variant = trained, "trained"
     name = codecs.lookup(encoding).name
     if name.startswith("utf-8"):
         return "utf-8", []
@@ -99,7 +116,7 @@ def as_utf8(text: Text, request: ReadRequest) -> Text:
     if codecs.lookup(encoding).name == "utf-8":
         return text
     with name_undecodable_line(text, encoding=encoding):
-        return Text(str(text.content, encoding).encode(), findings)
+        return Text(str(text.content, encoding).encode(), findings, encoding=encoding)
 
 
 @contextmanager
@@ -116,6 +133,7 @@ def text_pieces(file: ByteStream, size: int, request: ReadRequest) -> Iterator[t
     options = request.options
     least_lines = _LEAST_LINES + (options.header_row or 0) + options.skip_rows + (options.footer_rows or 0)
     encoding, findings = _encoding(file, request)
+    piece = partial(Text, findings=findings, encoding=None if encoding == "utf-8" else encoding)
     file.seek(0)
     ready = coming = b""
     for block in _utf8_blocks(file, max(size, _LEAST_BYTES), encoding):
@@ -124,10 +142,10 @@ def text_pieces(file: ByteStream, size: int, request: ReadRequest) -> Iterator[t
             continue
         if ready:
             end = _end_of_rows(ready, options.quotes)
-            yield Text(ready[:end], findings), False
+            yield piece(ready[:end]), False
             coming = ready[end:] + coming
         ready, coming = coming, b""
-    yield Text(ready + coming, findings), True
+    yield piece(ready + coming), True
 
 
 def _end_of_rows(content: bytes, quotes: bool) -> int:

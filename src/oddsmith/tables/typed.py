@@ -87,6 +87,7 @@ def typed_table(cells: Cells, request: ReadRequest, source: str | None) -> Table
         comma_likely,
         cells.has_layout,
         cells.is_sample,
+        guessed_encoding=None if request.options.encoding else cells.encoding,
     )
     words, stored = request.missing_words(names), request.stored_types(names)
     contexts = [
@@ -114,7 +115,7 @@ def typed_table(cells: Cells, request: ReadRequest, source: str | None) -> Table
     unchanged = all(reading.values is column for reading, column in zip(readings, columns, strict=True))
     frame = cells.frame if unchanged else pl.DataFrame({name: by_name[name].values for name in names})
     types = {name: reading.type for name, reading in by_name.items()}
-    if encoding := request.options.encoding:
+    if encoding := request.options.encoding or cells.encoding:
         types = {name: msgspec.structs.replace(found, encoding=encoding) for name, found in types.items()}
     faults = {name: reading.fault for name, reading in by_name.items() if reading.fault}
     return Table(frame, types, cells.findings + _findings(by_name), faults, source, cells)

@@ -25,7 +25,7 @@ class ColumnType(msgspec.Struct, frozen=True, omit_defaults=True):
         percent: Whether `12%` stood for 0.12 or for 12.
         date_order: The order of dates such as 01/02/2024.
         missing: Further words that the user declared to be missing values.
-        encoding: The encoding that the user gave for the file.
+        encoding: The encoding of the file, if the user gave it or it is not UTF-8.
         limits: The detection limits among its numbers, such as `<5`. Each is read as its `limit_number`.
     """
 
