@@ -98,7 +98,7 @@ def evaluate(
     report = _report_file(out, general, [model, file, compare]) if out else None
     saved = oddsmith.load(model)
     rival = oddsmith.load(compare) if compare else None
-    keywords = {"by": by, "sampled_alike": sampled_alike, "unseen": unseen, "memory": memory}
+    keywords: dict[str, Any] = {"by": by, "sampled_alike": sampled_alike, "unseen": unseen, "memory": memory}
     keywords |= reading.keywords()
     result = saved.evaluate(file, **keywords)
     tables = {"paired_comparison": result.compare(rival.evaluate(file, **keywords))} if rival else {}
