@@ -135,7 +135,7 @@ class _ValuesInWords:
 
 def join(items: Sequence[Any], language: Language | None = None) -> str:
     """As the language joins a list, cut short when it is long."""
-    words = [str(_in_words(item, language)) for item in items[:_MOST_LISTED]]
+    words = [str(_in_words(item, language)) or '""' for item in items[:_MOST_LISTED]]
     shown = say("list.separator", language).join(words)
     if len(items) <= _MOST_LISTED:
         return shown

@@ -10,6 +10,8 @@ from oddsmith.arrays import Floats
 from oddsmith.design.tails import as_typed
 
 _GLANCE_ROWS = 512
+# A long column has extremes far past those of a few rows, and each such end costs a pass over it.
+_LONGEST_STRIDE = 500
 # An extreme is counted in the whole column if it lies this far past the sample, as a share of the sample's range.
 FAR_PAST = 1 / 3
 
@@ -67,7 +69,7 @@ def glances_at(
     if not columns or not len(columns[0]):
         no_end = End(-math.inf, 0.0, -math.inf)
         return [Glance(no_end, no_end, math.inf, 0.0, 0.0, 0.0, 0.0)] * len(columns)
-    stride = len(columns[0]) // _GLANCE_ROWS | 1
+    stride = min(len(columns[0]) // _GLANCE_ROWS, _LONGEST_STRIDE) | 1
     seen = np.array([column[::stride] for column in columns], np.float64)
     weights = np.ones(seen.shape[1]) if repeats is None else repeats[::stride]
     known = np.where(np.isnan(seen), 0.0, seen)

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import accumulate, compress
-from pathlib import Path
 from typing import Any, TypeVar
 
 from oddsmith.errors import OddsmithError
+from oddsmith.files import expand_home
 from oddsmith.fitting.large.parts import Part, Survey, read_until_borne_out, survey_table
 from oddsmith.fitting.large.stored_rows import StoredRows, prepare_parts, refuse_what_needs_memory
 from oddsmith.fitting.large.workers import FileCopies, await_workers, distributed, result_of
@@ -100,7 +100,7 @@ def prepare_on_cluster(
         frames = (result_of(client, partition) for partition in partitions)
         whole = partial(whole_precedent, frames, reading, **options)
     elif isinstance(data, str | os.PathLike) and data != "-":
-        data = Path(data).expanduser().absolute()
+        data = expand_home(data).absolute()
         copies = FileCopies.on(client, data)
         whole = partial(on_worker, whole_precedent, data, **options)
     else:

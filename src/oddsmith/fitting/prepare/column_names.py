@@ -60,10 +60,14 @@ _INDEX = re.compile(
     r"|row[\W_]?(names?|num(ber)?|n[or]|id)?|obs(no)?|column_1_*|)|X(\.\d+)?"
 )
 _DATE = re.compile(
-    r"(?i:(^|[\W_])date|(?<!up)(?<!candi)(?<!man)(?<!vali)date$|_(at|on|dt)$"
-    r"|(^|[\W_])(dob|birthday|day|month|opened|closed|created|joined|sign_?up|admitted|discharged)$)"
-    r"|Date|日期|时间|[\u4e00-\u9fff]日$"
+    r"(?i:(^|[\W_])(date|datum|fecha)|(?<!up)(?<!candi)(?<!man)(?<!vali)date$|_(at|on|dt)$"
+    r"|(^|[\W_])(dob|birthday|opened|closed|created|joined|sign_?up|admitted|discharged)$)"
+    r"|Date|[a-z]Dt$|日期|[\u4e00-\u9fff]日$"
 )
+_TO_DATE = re.compile(r"(?i:(^|[\W_])to[\W_]?date)|ToDate")
+# These name durations and rates as often as dates.
+_TIMES = _words("day month time timestamp start end begin admission discharge when")
+_RATES = _words("per last salary spend spent pay wage steps")
 _QUANTITIES = _words(
     "amount amt balance price cost value total sum count cnt income revenue sales assets debt budget cap volume "
     "gdp gnp pop population area size bytes lat latitude lon lng long longitude x y northing easting timestamp ts"
@@ -85,13 +89,26 @@ def is_named_as_index(name: str) -> bool:
 
 @lru_cache(maxsize=_REMEMBERED)
 def is_named_as_date(name: str) -> bool:
-    return bool(_DATE.search(name))
+    return bool(_DATE.search(name)) and not _TO_DATE.search(name)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def is_named_as_time(name: str) -> bool:
+    """As what may be a date, or may as well be a duration."""
+    words = set(_words_in(name))
+    return bool(words & _TIMES or "时间" in name) and not words & (_RATES | _QUANTITIES - _TIMES)
+
+
+def is_named_as_quantity(name: str) -> bool:
+    return bool((_QUANTITIES | _RATES).intersection(_words_in(name)) or _CHINESE_QUANTITY.search(name))
 
 
 def is_named_as_measure(name: str) -> bool:
     """As a quantity, a time or a category, whose numbers name no units however long they are."""
-    is_quantity = _QUANTITIES.intersection(_words_in(name)) or _CHINESE_QUANTITY.search(name)
-    return bool(is_quantity) or is_named_as_date(name) or _is_named_as_category(name)
+    return any(
+        is_named(name)
+        for is_named in (is_named_as_quantity, is_named_as_date, is_named_as_time, _is_named_as_category)
+    )
 
 
 def _words_in(name: str) -> list[str]:

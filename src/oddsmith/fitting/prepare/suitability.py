@@ -14,11 +14,14 @@ from oddsmith.fitting.prepare.column_names import (
     is_named_as_date,
     is_named_as_identifier,
     is_named_as_index,
+    is_named_as_quantity,
+    is_named_as_time,
 )
 from oddsmith.fitting.prepare.identifiers import is_identifier, may_name_units
 from oddsmith.fitting.prepare.profiles import (
     FEW_LEVELS,
     ColumnProfile,
+    NumberSpan,
     Watchlist,
     glance,
     has_few_levels,
@@ -45,11 +48,13 @@ _CODE, _AMOUNT = r"^\s*[A-Z][A-Z0-9./ _-]*[0-9][A-Z]*\s*$", r"^\s*[A-Z]{3} ?[0-9
 _LEAST_CODES, _LEAST_CODE_SHARE = 3, 0.05
 # A spreadsheet's days from 1913 to 2064, and dates written as 20240131.
 _DATE_NUMBERS = ((5_000, 60_000), (19_000_101, 21_001_231))
+# Under a name that says less, only days from 2000 to 2036.
+_RECENT_DATE_NUMBERS = ((36_526, 50_000), _DATE_NUMBERS[1])
 
 
 @dataclass(frozen=True)
 class Verdicts:
-    """Why columns are left out. `suspect` ones are kept only because the safeguards are off."""
+    """Why columns are left out. `suspect` ones are kept, as the doubt is slight or the safeguards are off."""
 
     unfit: dict[str, Unfit]
     suspect: dict[str, Unfit]
@@ -83,7 +88,9 @@ class Screen:
         codes = [name for name in doubtful if _is_mixed_code(table, name)]
         numbers = [name for name in doubtful if table.frame[name].dtype.is_numeric()]
         indices = [name for name in numbers if is_named_as_index(name)]
-        spanned = [name for name in numbers if is_named_as_date(name) or _may_count_rows(table.frame[name])]
+        spanned = [
+            name for name in numbers if _may_be_dates(table.frame[name]) or _may_count_rows(table.frame[name])
+        ]
         watchlist = Watchlist(
             units=[name for name in (*automatic, *others) if may_name_units(table, name)],
             counted=varied + codes + indices,
@@ -93,14 +100,18 @@ class Screen:
         return Screen(automatic, plain, watchlist, is_alone, _leading_columns(list(table.types)))
 
     def verdicts(self, profiles: Mapping[str, ColumnProfile], *, safeguards: bool) -> Verdicts:
-        unfit, suspect = {}, {}
+        unfit: dict[str, Unfit] = {}
+        suspect: dict[str, Unfit] = {}
+        doubtful: dict[str, Unfit] = {}
         for name in self.automatic:
             profile = profiles.get(name)
             if why := self.plain.get(name) or (profile and self._reason_in_values(name, profile)):
                 unfit[name] = why
             elif profile and not self.is_alone and (why := self._suspicion(name, profile)):
                 suspect[name] = why
-        return Verdicts(unfit | suspect, {}) if safeguards else Verdicts(unfit, suspect)
+            elif profile and _are_recent_dates(profile.span) and not is_named_as_quantity(name):
+                doubtful[name] = "serial_date"
+        return Verdicts(unfit | suspect, doubtful) if safeguards else Verdicts(unfit, suspect | doubtful)
 
     def _reason_in_values(self, name: str, profile: ColumnProfile) -> Unfit | None:
         if profile.wording.bytes:
@@ -111,9 +122,8 @@ class Screen:
         span = profile.span
         if name in self.watchlist.units and is_identifier(name, profile):
             return "identifier"
-        if is_named_as_date(name) and any(
-            low <= span.low <= span.high <= high for low, high in _DATE_NUMBERS
-        ):
+        is_date = is_named_as_date(name) and _is_within(span.low, span.high, _DATE_NUMBERS)
+        if is_date or (is_named_as_time(name) and _are_recent_dates(span)):
             return "serial_date"
         return "row_index" if is_named_as_index(name) and self._is_saved_index(name, profile) else None
 
@@ -214,6 +224,20 @@ def _whole_numbers(column: pl.Series) -> Floats:
     values = np.unique(numbers_of(glance(column)))
     values = values[~np.isnan(values)]
     return values if np.isfinite(values).all() and (values % 1 == 0).all() else np.empty(0)
+
+
+def _is_within(least: float, greatest: float, ranges: tuple[tuple[int, int], ...]) -> bool:
+    return any(low <= least <= greatest <= high for low, high in ranges)
+
+
+def _are_recent_dates(span: NumberSpan) -> bool:
+    return span.low < span.high and _is_within(span.low, span.high, _RECENT_DATE_NUMBERS)
+
+
+def _may_be_dates(column: pl.Series) -> bool:
+    if is_named_as_date(column.name) or (first := column[0]) is None or first != first:
+        return is_named_as_date(column.name) or is_named_as_time(column.name)
+    return _is_within(float(first), float(first), _RECENT_DATE_NUMBERS)
 
 
 def _may_count_rows(column: pl.Series) -> bool:

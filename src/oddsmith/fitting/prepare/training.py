@@ -138,6 +138,9 @@ def _copy_search(
     table: Table, recipe: Recipe, plan: Plan, verdicts: Verdicts, *, is_whole: bool
 ) -> CopySearch | None:
     modelled = [*plan.variables, *(name for name in recipe.roles.values() if name != recipe.target)]
+    # A column of lists is refused when it is read.
+    if any(is_compound(table.frame[name].dtype) for name in modelled):
+        return None
     if is_whole and lacks_copies(table, modelled):
         return None
     counters = [name for name, why in verdicts.unfit.items() if why in NUMBERING]
