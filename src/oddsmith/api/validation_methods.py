@@ -64,7 +64,8 @@ class ValidationMethods:
         options = {name: value for name, value in locals().items() if name not in ("self", "reading")}
         from oddsmith.validation.scheme import Scheme
 
-        result = self._state.validate(Scheme(**options | {"sampled_alike": sampled_alike or None}))
+        options["sampled_alike"] = sampled_alike or None
+        result = self._state.validate(Scheme(**options))
         self._state.measured_on.update(input_files(test))
         return result
 
