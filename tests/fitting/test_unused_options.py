@@ -19,6 +19,7 @@ def unused(**options):
         ({"pool_rare": 10}, "pool_rare", []),
         ({"auxiliary": "prior"}, "imputation", ["prior"]),
         ({"imputations": 5}, "imputation", []),
+        ({"imputations": 5, "missing": "drop"}, "imputation", []),
     ],
 )
 def test_an_option_with_nothing_to_act_on_is_named(options, variant, columns):

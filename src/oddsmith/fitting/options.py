@@ -124,7 +124,6 @@ def _check_combinations(recipe: Recipe) -> None:
         "penalty_and_select": recipe.penalty and recipe.select,
         "scorecard_terms": recipe.binning and (recipe.multiclass or recipe.text or recipe.formula),
         "scorecard_imputation": recipe.binning and (recipe.missing in ("impute", "indicator") or imputes),
-        "imputation_not_used": imputes and recipe.missing not in ("auto", "impute"),
     }
     if conflict := next((code for code, applies in conflicts.items() if applies), None):
         penalty = Message("penalty.for_text" if recipe.text else "penalty.given")

@@ -10,6 +10,7 @@ import polars as pl
 from oddsmith.design.sample import Sample
 from oddsmith.errors import OddsmithError
 from oddsmith.messages import where
+from oddsmith.tables.dates import short_dates
 from oddsmith.tables.levels import Labels, labels_of
 from oddsmith.tables.table import Table
 
@@ -17,8 +18,6 @@ Every: TypeAlias = Literal["day", "week", "month", "quarter", "year"]
 
 _MOST_PERIODS = 1_000
 _FORMATS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "quarter": "%Y-Q%q", "year": "%Y"}
-# Such as 2024-03, 2024年3月, 202403 and 20240315, which the reader takes for text or numbers.
-_SHORT_DATE = r"^(\d{4})(?:[-/.年](\d{1,2})月?|(\d{2})(\d{2})?)$"
 
 
 def _periods_of(table: Table, by: str, every: Every | None) -> Labels:
@@ -35,9 +34,7 @@ def _periods_of(table: Table, by: str, every: Every | None) -> Labels:
 
 
 def _short_dates(labels: Labels, by: str, table: Table) -> pl.Series:
-    parts = pl.Series([*labels.names, None], dtype=pl.String).str.extract_groups(_SHORT_DATE).struct.unnest()
-    spelled = pl.concat_str("1", pl.coalesce("2", "3"), pl.col("4").fill_null("1"), separator="-")
-    dates = parts.select(spelled.str.to_date("%Y-%m-%d", strict=False)).to_series().gather(labels.codes)
+    dates = short_dates(pl.Series([*labels.names, None], dtype=pl.String)).gather(labels.codes)
     if len(strays := np.flatnonzero(dates.is_null().to_numpy() & (labels.codes >= 0))):
         value = labels.names[labels.codes[strays[0]]]
         raise OddsmithError("period_not_a_date", column=by, value=value, rows=where(table.place(strays[0])))

@@ -334,6 +334,8 @@ def _presumed_mark(ambiguous: pl.Series, context: ColumnContext) -> DecimalMark 
     stored = context.stored
     if stored and context.is_same_table and (stored.grouped or stored.decimal == ","):
         return stored.decimal
+    if stored and stored.decimal == "," and has_commas and context.decimal == ".":
+        return None  # Training says one thing, and the other columns another.
     if context.decimal:
         # Outside a text file, 1.234 may be a number that a program has turned into text.
         may_be_stored = context.separator is None and not has_commas and not stored

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
-import msgspec
 import numpy as np
 
 from oddsmith.arrays import Bools
@@ -12,8 +11,7 @@ from oddsmith.design.variables import is_missing
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.findings import Finding
 from oddsmith.fitting.prepare.extraction import sample_with_outcomes, types_with_outcome
-from oddsmith.fitting.prepare.identifiers import index_levels
-from oddsmith.fitting.prepare.repeats import repeat_keys
+from oddsmith.fitting.prepare.repeats import keys_in_new_rows
 from oddsmith.measures.metrics import Sums, measure
 from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.subsampling import Reservoir
@@ -103,21 +101,12 @@ class _TestSet:
     def _sample(self, table: Table) -> Sample:
         """With its clusters keyed alike in every batch. An identifier that the user did not name may be blank."""
         record, repeats = self.record, self.record.repeats
-        if not repeats:
-            sample = sample_with_outcomes(record, table)
-            if record.recipe.cluster and sample.sampling.clusters is not None:
-                return sample.with_sampling(clusters=cluster_keys(table.column(record.recipe.cluster)))
-            return with_dependent_trials(record, sample, table.places)
-        unclustered = msgspec.structs.replace(record.recipe, cluster=None)
-        sample = sample_with_outcomes(msgspec.structs.replace(record, recipe=unclustered), table)
-        repeats = msgspec.structs.replace(repeats, in_index=not match_names(repeats.columns, table.types))
-        headers = (index_levels(table) if repeats.in_index else table).types
-        present = list(match_names(repeats.columns, headers).values())
-        if not present or (repeats.kind == "copies" and len(present) < len(repeats.columns)):
-            return sample
-        return sample.with_sampling(
-            clusters=repeat_keys(msgspec.structs.replace(repeats, columns=present), table)
-        )
+        sample = sample_with_outcomes(record, table)
+        if repeats:
+            return sample.with_sampling(clusters=keys_in_new_rows(repeats, table))
+        if record.recipe.cluster and sample.sampling.clusters is not None:
+            return sample.with_sampling(clusters=cluster_keys(table.column(record.recipe.cluster)))
+        return with_dependent_trials(record, sample, table.places)
 
     def _usable_rows(self, sample: Sample, table: Table) -> Bools:
         usable = ~np.isnan(sample.outcome)

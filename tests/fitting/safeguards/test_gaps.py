@@ -167,18 +167,9 @@ def test_an_auxiliary_column_informs_the_imputation_and_is_not_in_the_model():
     assert auc(fit) > 0.6
 
 
-@pytest.mark.parametrize(
-    ("options", "code"),
-    [
-        ({"auxiliary": "income", "missing": "drop"}, "imputation_not_used"),
-        ({"imputations": 5, "missing": "indicator"}, "imputation_not_used"),
-        ({"auxiliary": "age"}, "auxiliary_in_model"),
-    ],
-)
-def test_options_that_cannot_apply_are_refused(options, code):
-    with pytest.raises(OddsmithError) as raised:
-        oddsmith.fit(loans(), "y", features=["age"], **options)
-    assert raised.value.code == code
+def test_a_predictor_cannot_be_auxiliary():
+    with pytest.raises(OddsmithError, match="the model itself uses it"):
+        oddsmith.fit(loans(), "y", features=["age"], auxiliary="age")
 
 
 def test_a_stray_value_does_not_make_a_level_imputed():
