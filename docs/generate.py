@@ -34,7 +34,8 @@ COMMAND_LINE = """# Command line
 Results go to standard output; progress and notes go to standard error. `--json` prints the result for programs.
 Files are written whole or not at all, replaced only with `--force`, and never over an input. A replaced file keeps
 its permissions, and a link is followed. Of two runs with one `--out`, the later to finish stops with an error.
-With no `--out`, a fresh name is chosen. A flag that takes several values takes them one after another, so put the file first.
+With no `--out`, a fresh name is chosen.
+A flag that takes several values takes them one after another, so put the file first.
 
 Help, progress, notes, errors and reports are in the language of the locale, English or Simplified Chinese.
 `--language en` or `--language zh` chooses, anywhere among the arguments: `oddsmith --language zh --help`.
