@@ -118,6 +118,13 @@ def test_a_rare_code_in_a_long_column_is_not_missed_by_the_glance():
     assert codes_among(Tails.of(values)) == [365243]
 
 
+def test_nor_are_two_rare_ones_side_by_side():
+    values = column("bmi", 300_000)
+    values[[5, 77_777, 200_001]], values[[6, 77_778, 200_002]] = 1234, 1235
+    assert is_screened_in(values)
+    assert codes_among(Tails.of(values)) == [1234, 1235]
+
+
 def test_a_single_wild_value_is_not_a_code():
     assert codes_among(Tails.of(np.append(column("bmi", 500), -9999))) == []
 

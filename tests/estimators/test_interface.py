@@ -126,6 +126,8 @@ def test_cross_validation_scores_and_chooses_as_the_original_does(classes, legac
     ],
 )
 def test_cross_validation_scores_the_class_that_the_original_does(scoring, labels):
+    if labels == (1, 2) and sklearn.__version__.startswith("1.8."):
+        pytest.skip("scikit-learn 1.8 scores another class than its later releases, which we follow")
     X, y = simulate(120, 3)
     shared, y = {"Cs": [1.0], "cv": 2, "scoring": scoring}, np.array(labels)[y]
     expected = linear_model.LogisticRegressionCV(**shared, **EXACT).fit(X, y)

@@ -52,8 +52,10 @@ def test_a_nullable_column_that_is_edited_through_its_values():
     frame = pd.DataFrame(arrays()).astype("Float64")
     fit = oddsmith.fit(frame, "y")
     frame["x"].array[:1000] = 5
-    with pytest.raises(oddsmith.OddsmithError, match="changed in place"):
-        fit.marginal_effects()
+    try:  # Older versions of pandas hand over a copy.
+        assert fit.marginal_effects().equals(oddsmith.fit(arrays(), "y").marginal_effects())
+    except oddsmith.OddsmithError as error:
+        assert error.code == "table_edited"
 
 
 def test_an_ordinary_assignment_and_a_pickle_change_nothing():

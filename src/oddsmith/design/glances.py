@@ -10,10 +10,8 @@ from oddsmith.arrays import Floats
 from oddsmith.design.tails import as_typed
 
 _GLANCE_ROWS = 512
-# A long column has extremes far past those of a few rows, and each such end costs a pass over it.
-_LONGEST_STRIDE = 500
 # An extreme is counted in the whole column if it lies this far past the sample, as a share of the sample's range.
-FAR_PAST = 1 / 3
+FAR_PAST = 0.9
 
 
 class End(NamedTuple):
@@ -69,7 +67,7 @@ def glances_at(
     if not columns or not len(columns[0]):
         no_end = End(-math.inf, 0.0, -math.inf)
         return [Glance(no_end, no_end, math.inf, 0.0, 0.0, 0.0, 0.0)] * len(columns)
-    stride = min(len(columns[0]) // _GLANCE_ROWS, _LONGEST_STRIDE) | 1
+    stride = len(columns[0]) // _GLANCE_ROWS | 1
     seen = np.array([column[::stride] for column in columns], np.float64)
     weights = np.ones(seen.shape[1]) if repeats is None else repeats[::stride]
     known = np.where(np.isnan(seen), 0.0, seen)
@@ -99,8 +97,12 @@ def _end(
 ) -> End:
     rows = 1.0
     if extreme not in (0, 1) and abs(extreme - inner) >= reach:
-        is_extreme = column == extreme
-        rows = float(np.count_nonzero(is_extreme) if repeats is None else repeats[is_extreme].sum())
+        # The same pass finds the true neighbour, which clears a tail that only thins out.
+        past = np.flatnonzero(column > inner if sign > 0 else column < inner)
+        is_extreme = column[past] == extreme
+        rows = float(np.count_nonzero(is_extreme) if repeats is None else repeats[past][is_extreme].sum())
+        neighbour = sign * float((sign * column[past][~is_extreme]).max(initial=sign * inner))
+        inner = neighbour if abs(neighbour - inner) < reach else inner  # Else it may be a second code.
     if column.dtype == np.float32:
         extreme, inner = as_typed(np.array([extreme, inner], np.float32)).tolist()
     return End(sign * extreme, rows, sign * inner)

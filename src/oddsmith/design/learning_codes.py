@@ -14,9 +14,10 @@ from oddsmith.design.codes import codes_among, may_hold_codes, new_codes
 from oddsmith.design.sample import Sample, Summarisable
 from oddsmith.design.tails import Tails
 from oddsmith.design.tallies import ColumnStats, Range
-from oddsmith.design.variables import Variable, as_numbers, code_forms, is_among
+from oddsmith.design.variables import THREADED_ROWS, Variable, as_numbers, code_forms, is_among
 from oddsmith.findings import Finding
 from oddsmith.tables.limits import limit_number
+from oddsmith.threads import map_threaded
 
 _STAND_IN_DIGITS = 3
 
@@ -86,7 +87,7 @@ def _count_ends(variables: list[Variable], sample: Sample) -> tuple[_Ends, ...]:
             numbers = np.where(is_code, np.nan, numbers)
         return _Ends(Tails.of(numbers, repeats), known, gaps)
 
-    return tuple(map(ends_of, variables))
+    return tuple(map_threaded(ends_of, variables, threaded=len(sample) > THREADED_ROWS))
 
 
 def _stand_in(tails: Tails) -> float:

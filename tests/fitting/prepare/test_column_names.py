@@ -123,7 +123,6 @@ def run(capsys, tmp_path):
         ("fit", ["--by", "sex", "--features", "sex", "income"], {"income", "sex"}),
         ("fit", ["--date", "month", "--by", "sex", "--no-safeguards"], {"income", "month", "sex"}),
     ],
-    ids=str,
 )
 def test_columns_that_split_the_validation(run, name, flags, expected):
     result = run(name, *flags)

@@ -14,6 +14,7 @@ from oddsmith.design.variables import Role, Variable
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.findings import Finding
 from oddsmith.fitting.no_intercept import check_options
+from oddsmith.fitting.prepare.column_names import unit_naming
 from oddsmith.fitting.prepare.suitability import Screen, Unfit, Verdicts, code_findings, verdict_findings
 from oddsmith.fitting.size_limits import MOST_COEFFICIENTS, MOST_PENALISED_COEFFICIENTS
 from oddsmith.messages import Message, Option
@@ -65,6 +66,8 @@ def screen_for(recipe: Recipe, table: Table, *, is_whole: bool) -> Screen:
     automatic = [name for name in used if name not in named and name not in categorical]
     # Once the user has named the clusters, an identifier matters only as a would-be predictor.
     settled = {*automatic, *recipe.roles.values()}
+    # A number that the user names as a predictor is a quantity, unless its name says otherwise.
+    settled |= {name for name in used if table.frame[name].dtype.is_numeric() and not unit_naming(name)}
     others = [] if recipe.cluster else [name for name in table.types if name not in settled]
     return Screen.of(table, automatic, others, is_alone=len(used) == 1, is_whole=is_whole)
 
