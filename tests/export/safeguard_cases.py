@@ -36,9 +36,10 @@ def shared_codes():
     frame = training().with_columns(
         pl.when(some(0.2, 1)).then(-99).otherwise(name).alias(name) for name in ("x", "z")
     )
-    return oddsmith.fit(frame, "y", features=["x", "z"]), with_changes(
-        frame, {"x": NUMBERS, "z": [-99.0, 0.0] * 9}
-    )
+    frame = frame.with_columns(x=pl.when(pl.row_index() > 1).then("x"))
+    rows = with_changes(frame, {"x": NUMBERS, "z": [-99.0, 0.0] * 9})
+    rows = pl.concat([rows, rows.with_columns(x=None)], how="vertical_relaxed")
+    return oddsmith.fit(frame, "y", features=["x", "z"]), rows
 
 
 def limits():

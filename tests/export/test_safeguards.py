@@ -16,5 +16,5 @@ def test_scores_as_predict_does(engine, name):
 @pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres", "mariadb", "python"], indirect=True)
 def test_limits_as_they_are_typed(engine):
     model, _ = CASES["limits"]()
-    rows = pl.DataFrame({"x": ["<-1", "< -1", ">5.0", "0.5", None], "z": 0.3})
+    rows = pl.DataFrame({"x": ["<-1", "< -1", ">5.0", ">5.000", "0.5", None], "z": 0.3})
     assert_same(engine(model, rows), model.predict(rows, unseen="null", intervals=False))

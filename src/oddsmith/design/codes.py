@@ -9,7 +9,7 @@ import re
 
 import numpy as np
 
-from oddsmith.design.glances import FAR_PAST, End, Glance
+from oddsmith.design.glances import FAR_PAST, GROUP_GAP, End, Glance
 from oddsmith.design.tails import Tails
 
 _MOST_AT_AN_END = 10
@@ -28,8 +28,6 @@ _FAR_FROM_ZERO, _FAR_FROM_MOSTLY_ZERO = 0.22, 0.9
 _STEPS_FROM_ZERO = 4
 _LEAST_MEASURED = 8  # Distinct values. With fewer, a 0 or an unusual number may be one more dose or grade.
 _GLANCE_MARGIN = 0.6  # A thin sample only estimates the mean.
-_GROUP_GAP = 0.2  # Of a column's range. Several codes at an end leave such a gap inside it.
-_LONGEST_TYPED = 12  # Characters of a number that a person may have typed.
 _LEAST_EVEN = 4  # Distinct values that show a scale to be evenly spaced.
 _LONGEST_SCALE = 20
 # A 0 or a -1 that is close to the rest could be a measurement, so it takes this many rows and this share.
@@ -57,7 +55,8 @@ def may_hold_codes(glance: Glance) -> bool:
     if glance.high.extreme <= -glance.low.extreme:
         return False
     spread = glance.high.extreme + glance.low.extreme
-    if glance.widest >= max(_GROUP_GAP * spread, _LEAST_EVEN * glance.step):
+    is_repeated = max(glance.high.rows, glance.low.rows) > 1
+    if is_repeated and glance.widest >= max(GROUP_GAP * spread, _LEAST_EVEN * glance.step):
         return True
     return _is_doubtful(glance.high, 1, glance) or _is_doubtful(glance.low, -1, glance)
 
@@ -87,13 +86,7 @@ def new_codes(low: float, high: float) -> list[float]:
 
 def _before_widening(code: float) -> float:
     """999.9, for the double that a float32 column was widened to."""
-    with np.errstate(over="ignore"):
-        single = np.float32(code)
-    return (
-        float(str(single))
-        if code % 1 and len(repr(code)) > _LONGEST_TYPED and float(single) == code
-        else code
-    )
+    return float(str(np.float32(code))) if not is_typed(code) and is_single(code) else code
 
 
 def is_customary(value: float) -> bool:

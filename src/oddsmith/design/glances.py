@@ -12,6 +12,18 @@ from oddsmith.design.tails import as_typed
 _GLANCE_ROWS = 512
 # An extreme is counted in the whole column if it lies this far past the sample, as a share of the sample's range.
 FAR_PAST = 0.9
+GROUP_GAP = 0.2  # Of a column's range. Several codes at an end leave such a gap inside it.
+_LONGEST_TYPED = 12
+
+
+def is_typed(number: float) -> bool:
+    """Whether it is short enough for a person to have typed it."""
+    return not number % 1 or len(repr(number)) <= _LONGEST_TYPED
+
+
+def is_single(number: float) -> bool:
+    """Whether a number with a fraction may have come from a float32."""
+    return float(np.float32(number)) == number
 
 
 class End(NamedTuple):
@@ -82,13 +94,15 @@ def glances_at(
     below, above = np.where(lows < highs, [np.maximum(below, lows), np.minimum(above, highs)], [below, above])
     glances = []
     by_column = np.column_stack([highs, below, lows, above, step, widest, *sums]).tolist()
-    for column, (high, next_high, low, next_low, *rest) in zip(columns, by_column, strict=True):
-        reach = FAR_PAST * (next_high - next_low)
+    for column, (high, next_high, low, next_low, least_step, widest_step, *totals) in zip(
+        columns, by_column, strict=True
+    ):
+        reach = 0.0 if widest_step >= GROUP_GAP * (high - low) else FAR_PAST * (next_high - next_low)
         ends = (
             _end(column, repeats, 1, high, next_high, reach),
             _end(column, repeats, -1, low, next_low, reach),
         )
-        glances.append(Glance(*ends, *rest))
+        glances.append(Glance(*ends, least_step, widest_step, *totals))
     return glances
 
 
@@ -96,7 +110,8 @@ def _end(
     column: Floats, repeats: Floats | None, sign: int, extreme: float, inner: float, reach: float
 ) -> End:
     rows = 1.0
-    if extreme not in (0, 1) and abs(extreme - inner) >= reach:
+    # A measurement in all the digits of a double is no code.
+    if extreme not in (0, 1) and abs(extreme - inner) >= reach and (is_typed(extreme) or is_single(extreme)):
         # The same pass finds the true neighbour, which clears a tail that only thins out.
         past = np.flatnonzero(column > inner if sign > 0 else column < inner)
         is_extreme = column[past] == extreme

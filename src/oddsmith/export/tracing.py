@@ -188,7 +188,8 @@ class Tracer:
         for pair in shared_codes(self._design):
             if pair[0][0] in term.columns:
                 has_code, other_has = (apply("equal", self.columns[name].number, code) for name, code in pair)
-                conditions.append(apply("is_missing", choose([(other_has, 0.0), (has_code, NULL)], 0.0)))
+                cases = [(other_has, 0.0), (self.columns[pair[1][0]].is_gap, 0.0)]
+                conditions.append(apply("is_missing", choose([*cases, (has_code, NULL)], 0.0)))
         return conditions
 
     @staticmethod

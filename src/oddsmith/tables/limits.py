@@ -11,6 +11,7 @@ from oddsmith.tables.spellings import plain_column
 LIMIT_SIGN = r"^(<=|>=|=<|=>|[<>≤≥≦≧⩽⩾]) ?"
 ANY_SIGN = "[<>≤≥≦≧⩽⩾＜＞﹤﹥]"
 _CANONICAL_SIGNS = dict.fromkeys(["<=", "=<", "≦", "⩽"], "≤") | dict.fromkeys([">=", "=>", "≧", "⩾"], "≥")
+_MOST_PLACES = 4
 
 
 def limit_number(limit: str) -> float:
@@ -24,8 +25,9 @@ def is_lower(limit: str) -> bool:
 
 def limit_spellings(limit: str) -> list[str]:
     """The usual ways of typing it, for formats that can only look text up."""
-    signs = [limit[0], {"<": "＜", ">": "＞", "≤": "<=", "≥": ">="}[limit[0]]]
-    numbers = dict.fromkeys([limit[1:], *(f"{float(limit[1:]):.{places}f}" for places in (1, 2))])
+    signs = {"<": ["<", "＜"], ">": [">", "＞"], "≤": ["≤", "<=", "≦"], "≥": ["≥", ">=", "≧"]}[limit[0]]
+    padded = [limit[1:], *(f"{float(limit[1:]):.{places}f}" for places in range(1, _MOST_PLACES + 1))]
+    numbers = dict.fromkeys([*padded, *(number[1:] for number in padded if number.startswith("0."))])
     exact = [number for number in numbers if float(number) == float(limit[1:])]
     return [f"{sign}{space}{number}" for sign in signs for space in ("", " ") for number in exact]
 

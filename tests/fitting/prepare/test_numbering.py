@@ -13,6 +13,7 @@ CLEAN = loans(ROWS)["income", "y"]
 UNIT = np.sort(np.append(np.arange(UNITS), RANDOM.integers(0, UNITS, ROWS - UNITS)))
 
 COUNTS = {
+    "class size": 15 + np.arange(len(UNIT)) * 7 % 31,
     "geometric": RANDOM.geometric(0.15, ROWS) - 1,
     "from one": RANDOM.geometric(0.08, ROWS),
     "bell": RANDOM.poisson(60, ROWS),

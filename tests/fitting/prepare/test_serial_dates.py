@@ -25,6 +25,11 @@ def test_recent_days_under_the_name_of_a_time_are_left_out(name):
     assert fate(name, 44_000, 45_000) == "left out"
 
 
+@pytest.mark.parametrize("name", ["salary_at_hire_date", "balance_due_date", "income_at"])
+def test_an_amount_at_a_date_is_kept(name):
+    assert fate(name, 22_000, 59_000) == "doubted"
+
+
 def test_under_another_name_they_are_doubted_unless_it_is_a_quantitys():
     assert [fate(name, 44_000, 45_000) for name in ("v7", "salary", "salary_month")] == [
         "doubted",

@@ -276,3 +276,18 @@ def test_a_stricter_limit_is_within_the_known_one_unless_training_has_both(tmp_p
     for memory in (None, "30kB"):
         levels = oddsmith.fit(tmp_path / "both.csv", "y", memory=memory).coefficients()["level"]
         assert levels.drop_nulls().to_list() == ["<3", "<5"]
+
+
+def test_a_blank_beside_a_shared_code_is_only_a_gap():
+    data = bureau()
+    is_blank = pl.row_index().is_in([data["b0"].arg_min(), data["b0"].arg_max()])
+    data = data.with_columns(pl.when(~is_blank).then("b0").alias("b0"))
+    assert oddsmith.fit(data, "y").predict(data)["probability"].null_count() == 0
+
+
+def test_a_code_that_is_declared_missing_in_one_column():
+    path = TRAPS / "missing-code-per-column.csv"
+    fit = oddsmith.fit(path, "y", missing_values={"blood_pressure": [0]})
+    # Imputation moves the slope of the complete rows by a small part of its standard error of 0.008.
+    assert row_of(fit.coefficients(), "blood_pressure")["estimate"] == pytest.approx(0.029, abs=0.0015)
+    assert fit.statistics()["rows_used"] == len(pl.read_csv(path))

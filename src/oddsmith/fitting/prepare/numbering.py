@@ -28,6 +28,7 @@ _STRETCHES, _LEAST_IN_STRETCH = 10, 4
 # Kolmogorov's statistic at about the 10% level.
 _UNEVEN_SPREAD = 1.2
 _SMALL_COUNT, _LARGE_COUNT = 100, 10_000
+_LATE_START = 5  # Labels start near 1, or at a round number such as 101. Class sizes start anywhere.
 # Where even its highest values repeat, as a firm's staff does in a panel, half lie in this share of the range.
 _SKEWED = 0.25
 
@@ -61,6 +62,8 @@ class Numbering:
         """A count thins out towards its top, where the last labels have as many rows and neighbours as any."""
         low, high = self.values[[0, -1]]
         if low == 0 and high < _SMALL_COUNT and self.counts.min() < self.counts.max():
+            return True
+        if _LATE_START <= low < _SMALL_COUNT and high < 10 * _SMALL_COUNT:
             return True
         is_of_one_length = low >= _LARGE_COUNT and high < 10 * low
         return self.rows_thin_out() or (not is_of_one_length and self._values_thin_out())

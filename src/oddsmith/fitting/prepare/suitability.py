@@ -109,7 +109,7 @@ class Screen:
                 unfit[name] = why
             elif profile and not self.is_alone and (why := self._suspicion(name, profile)):
                 suspect[name] = why
-            elif profile and _are_recent_dates(profile.span) and not is_named_as_quantity(name):
+            elif profile and _may_yet_be_dates(name, profile.span):
                 doubtful[name] = "serial_date"
         return Verdicts(unfit | suspect, doubtful) if safeguards else Verdicts(unfit, suspect | doubtful)
 
@@ -122,7 +122,7 @@ class Screen:
         span = profile.span
         if name in self.watchlist.units and is_identifier(name, profile):
             return "identifier"
-        is_date = is_named_as_date(name) and _is_within(span.low, span.high, _DATE_NUMBERS)
+        is_date = _are_named_dates(name, span) and not is_named_as_quantity(name)
         if is_date or (is_named_as_time(name) and _are_recent_dates(span)):
             return "serial_date"
         return "row_index" if is_named_as_index(name) and self._is_saved_index(name, profile) else None
@@ -228,6 +228,15 @@ def _whole_numbers(column: pl.Series) -> Floats:
 
 def _is_within(least: float, greatest: float, ranges: tuple[tuple[int, int], ...]) -> bool:
     return any(low <= least <= greatest <= high for low, high in ranges)
+
+
+def _are_named_dates(name: str, span: NumberSpan) -> bool:
+    return is_named_as_date(name) and _is_within(span.low, span.high, _DATE_NUMBERS)
+
+
+def _may_yet_be_dates(name: str, span: NumberSpan) -> bool:
+    """`value_date` is one, and `salary_at_hire_date` is not."""
+    return _are_named_dates(name, span) or (_are_recent_dates(span) and not is_named_as_quantity(name))
 
 
 def _are_recent_dates(span: NumberSpan) -> bool:

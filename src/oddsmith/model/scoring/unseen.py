@@ -74,8 +74,9 @@ def shared_codes(design: Design) -> Iterator[tuple[tuple[str, float], tuple[str,
 
 
 def rows_with_lone_codes(design: Design, columns: Columns) -> Iterator[tuple[str, str, Bools]]:
-    """A column, another that shares its code, and the rows in which only the first has it."""
+    """A column, another that shares its code, and the rows in which the first has it and the other another value."""
     for pair in shared_codes(design):
-        has_code, other_has = (is_among(as_numbers(columns[name]), [code]) for name, code in pair)
-        if (rows := has_code & ~other_has).any():
-            yield pair[0][0], pair[1][0], rows
+        (name, code), (other, other_code) = pair
+        other_may_have = is_among(as_numbers(columns[other]), [other_code, math.nan])
+        if (rows := is_among(as_numbers(columns[name]), [code]) & ~other_may_have).any():
+            yield name, other, rows
