@@ -9,7 +9,7 @@ import re
 
 import numpy as np
 
-from oddsmith.design.glances import FAR_PAST, GROUP_GAP, End, Glance
+from oddsmith.design.glances import FAR_PAST, GROUP_GAP, End, Glance, is_single, is_typed
 from oddsmith.design.tails import Tails
 
 _MOST_AT_AN_END = 10
