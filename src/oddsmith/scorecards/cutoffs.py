@@ -18,6 +18,7 @@ from oddsmith.model.scoring.known_outcomes import intrinsic_predictions
 from oddsmith.model.scoring.points import points_of, round_points, scaling_of, unrounded_score
 from oddsmith.validation.adjusting import out_of_fold
 from oddsmith.validation.adjustment import Adjustment
+from oddsmith.validation.named_samples import named_tests
 from oddsmith.validation.result import Validation
 from oddsmith.validation.scheme import Scheme
 
@@ -69,6 +70,8 @@ def scores_of_test(validation: Validation, scheme: Scheme) -> Ints | None:
     None where refitted cards scored the cases, and for standard input, which cannot be read again.
     """
     record, test = validation.record, scheme.test
+    if validation.samples:
+        test = named_tests(test, record.outcome.column).get(next(reversed(validation.samples)))
     if not record.recipe.scaling or test is None or (isinstance(test, str) and test == "-"):
         return None
     points = points_of(record)
