@@ -48,7 +48,7 @@ class ValidationMethods:
             repeats: Of the cross-validation. By default up to 5, where the data is small.
             bootstrap: Correct the apparent measures for optimism with this many resamples instead.
             test_size: Hold out this share of the rows instead; with `date`, the latest.
-            test: Measure on this file or table instead.
+            test: Measure on this file or table instead, or on several by name: `{"test": ..., "oot": ...}`.
             sampled_alike: `test` was sampled by outcome as the training rows were, so weight it to the
                 population that `calibrate(prevalence=)` named.
             date: Train on the earlier rows by this column, and measure on the latest quarter of them.
@@ -62,11 +62,13 @@ class ValidationMethods:
         """
         read = merge_reading(read, reading, self.validate)
         options = {name: value for name, value in locals().items() if name not in ("self", "reading")}
+        from oddsmith.validation.named_samples import named_tests
         from oddsmith.validation.scheme import Scheme
 
         options["sampled_alike"] = sampled_alike or None
         result = self._state.validate(Scheme(**options))
-        self._state.measured_on.update(input_files(test))
+        for data in named_tests(test, result.record.outcome.column).values() or [test]:
+            self._state.measured_on.update(input_files(data))
         return result
 
     @property

@@ -36,6 +36,7 @@ class CheckFlags:
     bootstrap: int | None = None
     test_size: float | None = None
     test: str | None = None
+    samples: Many = None
     sampled_alike: bool = False
     date: str | None = None
     cutoff: str | None = None
@@ -50,6 +51,8 @@ class CheckFlags:
 
     def __post_init__(self) -> None:
         """Slips are caught before the fit, which may be long."""
+        if self.test and self.samples:
+            raise OddsmithError("test_and_samples")
         if self.validation:
             check_validation(**self.validation)
         if self.prevalence is not None:
@@ -63,7 +66,16 @@ class CheckFlags:
     def validation(self) -> dict[str, Any]:
         """The keywords for `validate` that were given."""
         given = {name: getattr(self, name) for name in _VALIDATION_FLAGS}
+        given["test"] = self._named_tests or self.test
         return {name: value for name, value in given.items() if value is not None and value is not False}
+
+    @property
+    def _named_tests(self) -> dict[str, str]:
+        return dict(split_pairs("--samples", self.samples, "oot=later.csv"))
+
+    @property
+    def test_files(self) -> list[str | None]:
+        return [self.test, *self._named_tests.values()]
 
     @property
     def _rule(self) -> dict[str, Any]:
@@ -92,7 +104,7 @@ class CheckFlags:
 
     def validate(self, fit: Fit, reading: ReadFlags) -> None:
         if self.validation:
-            fit.validate(**self.validation, **(reading.keywords() if self.test else {}))
+            fit.validate(**self.validation, **(reading.keywords() if any(self.test_files) else {}))
 
 
 @flag_group("inference", sort_key=4)

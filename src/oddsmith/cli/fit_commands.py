@@ -141,7 +141,7 @@ def fit(
     memory: str | None = None,
     scheduler: str | None = None,
 ) -> None:
-    files = output.files("oddsmith-model", [file, checks.test], force=general.force)
+    files = output.files("oddsmith-model", [file, *checks.test_files], force=general.force)
     keywords = data.keywords() | model.keywords() | reading.keywords()
     with oddsmith.connect(scheduler) if scheduler else nullcontext() as client:
         result = _fit(partial(oddsmith.fit, file, memory=memory, client=client), keywords, checks)
@@ -161,7 +161,7 @@ def scorecard(
     general: GeneralFlags = GeneralFlags(),
     memory: str | None = None,
 ) -> None:
-    files = output.files("oddsmith-scorecard", [file, checks.test], force=general.force, points=True)
+    files = output.files("oddsmith-scorecard", [file, *checks.test_files], force=general.force, points=True)
     keywords = data.keywords() | card.keywords() | reading.keywords()
     result = _fit(partial(oddsmith.scorecard, file, memory=memory), keywords, checks)
     _deliver(result, files, checks, inference, reading, general.json)

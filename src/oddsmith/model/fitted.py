@@ -40,6 +40,7 @@ class FitResult:
         incomplete: The rows left out for their gaps, weighted and sampled as `sample` is.
         table: The table that was read, whose memory `sample` may share. None after a streamed fit.
         refit_holdout: After a streamed fit, refits without some of `sample` and gives that fit and those rows.
+        set_aside: Rows of `table` that were kept out of the fit to measure it, by the name of their sample.
     """
 
     record: Record
@@ -53,6 +54,7 @@ class FitResult:
     table: Table | None = None
     refit_holdout: Callable[[], tuple[Record, Sample]] | None = None
     procedure: Procedure | None = None
+    set_aside: dict[str, Sample] = field(default_factory=dict)
 
     @property
     def complete(self) -> "FitResult":

@@ -12,6 +12,7 @@ from oddsmith.model.record import Record
 from oddsmith.option_text import fits_command_line, python_literal, shell_literal, shell_parts, spelling
 from oddsmith.report.table_request import MethodCall, TableRequest
 from oddsmith.validation.adjustment import calibration_curve
+from oddsmith.validation.named_samples import named_tests
 from oddsmith.validation.scheme import Scheme
 
 _LINE_LENGTH = 88
@@ -62,12 +63,17 @@ def _threshold_options(record: Record) -> dict[str, Any]:
     return by_rule.get(threshold.rule, {threshold.rule: threshold.target})
 
 
-def _validation_options(scheme: Scheme | None) -> dict[str, Any]:
+def _file_name(test: Any, variable: str) -> str | _Expression:
+    return PurePath(test).name if isinstance(test, str | PathLike) else _Expression(variable)
+
+
+def _validation_options(record: Record, scheme: Scheme | None) -> dict[str, Any]:
     names = [field.name for field in fields(Scheme)]
     options = {name: value for name in names if (value := getattr(scheme, name, None)) is not None}
     if (test := options.get("test")) is not None:
-        is_file = isinstance(test, str | PathLike)
-        options["test"] = PurePath(test).name if is_file else _Expression("test_data")
+        named = named_tests(test, record.outcome.column)
+        samples = {name: _file_name(data, f"samples[{python_literal(name)}]") for name, data in named.items()}
+        options["test"] = samples or _file_name(test, "test_data")
     if "cutoff" in options:
         options["cutoff"] = str(options["cutoff"])
     return options
@@ -89,7 +95,7 @@ def python_text(
     calls = [
         _call(f"fit = oddsmith.{_function_name(record)}", _fit_options(record), source),
         *(_call(method, options) for method, options in adjustments.items() if options),
-        _call("fit.validate", _validation_options(scheme)),
+        _call("fit.validate", _validation_options(record, scheme)),
         *map(_table_call, request.calls),
     ]
     return "\n".join(["import oddsmith", "", *calls])
@@ -118,11 +124,14 @@ def command_text(
     record: Record, scheme: Scheme | None, prevalence: float | None, request: TableRequest
 ) -> str | None:
     """For a POSIX shell. None where the command line cannot say it, as for a table that came from memory."""
-    validation, path = _validation_options(scheme), record.source.name
+    validation, path = _validation_options(record, scheme), record.source.name
     # The command line has one seed, and reads every file in one way.
     same_seed = validation.pop("seed", record.recipe.seed) == record.recipe.seed
     same_reading = validation.pop("read", None) == record.source.reading or "test" not in validation
-    if path is None or isinstance(validation.get("test"), _Expression) or not (same_seed and same_reading):
+    if isinstance(validation.get("test"), dict):
+        validation["samples"] = validation.pop("test")
+    tests = [validation.get("test"), *validation.get("samples", {}).values()]
+    if path is None or _Expression in map(type, tests) or not (same_seed and same_reading):
         return None
     values: dict[str, Any] = {}
     for name, value in _fit_options(record).items():

@@ -22,6 +22,8 @@ from oddsmith.validation.performance_findings import performance_findings
 from oddsmith.validation.scheme import Split as Split
 from oddsmith.validation.scheme import SplitMethod
 
+TRAINING = "training"
+
 
 @dataclass(frozen=True)
 class Resamples:
@@ -54,6 +56,7 @@ class Validation:
         whole: Where `runs` is only a random sample, the sums over all the individuals and their number.
         remarks: What was decided about the rows.
         cluster_names: Where each cluster was measured, its name by the number of its first row.
+        samples: Where test sets were named, the result for "training" and for each. This one is the last's.
 
     Examples:
         >>> fit.validation.metrics.filter(metric="auc")
@@ -68,6 +71,7 @@ class Validation:
     whole: tuple[Sums, float] | None = None
     remarks: list[Finding] = field(default_factory=list)
     cluster_names: dict[int, str] = field(default_factory=dict)
+    samples: dict[str, "Validation"] = field(default_factory=dict)
 
     @property
     def method(self) -> SplitMethod:
@@ -120,6 +124,17 @@ class Validation:
             if parts := [part for part in parts if len(part)]:
                 tables.append(_group_table("subgroup", name, parts))
         return pl.concat(tables)
+
+    @cached_property
+    def by_sample(self) -> pl.DataFrame | None:
+        """Where test sets were named, the metrics for each `sample`, with its `rows`, the training rows first."""
+        tables = [
+            _overall(result.estimates).select(
+                pl.lit(name).alias("sample"), pl.lit(result.rows).alias("rows"), pl.all()
+            )
+            for name, result in self.samples.items()
+        ]
+        return pl.concat(tables) if tables else None
 
     @cached_property
     def clusters(self) -> pl.DataFrame | None:
@@ -197,7 +212,7 @@ class Validation:
         Examples:
             >>> fit.validation.to_dict()["metrics"]
         """
-        names = ("metrics", "classes", "confusion", "subgroups", "clusters")
+        names = ("metrics", "classes", "confusion", "subgroups", "clusters", "by_sample")
         tables = {name: getattr(self, name) for name in names}
         facts = asdict(self.split) | {"rows": self.rows, "resamples": asdict(self.resamples)}
         if self.record.family.supports("calibration"):
@@ -207,7 +222,10 @@ class Validation:
     def __repr__(self) -> str:
         heading = say("validation_result.heading", method=Message(f"split.{self.method}"), rows=self.rows)
         with pl.Config(tbl_rows=-1, float_precision=4, fmt_str_lengths=40, tbl_hide_dataframe_shape=True):
-            return "\n".join([heading, str(self.metrics), *(finding.message for finding in self.findings)])
+            table = self.metrics
+            if self.by_sample is not None:
+                table = self.by_sample.pivot("sample", index="metric", values="estimate")
+            return "\n".join([heading, str(table), *(finding.message for finding in self.findings)])
 
 
 def compare_runs(first: Sequence[Predictions], second: Sequence[Predictions]) -> pl.DataFrame:

@@ -25,6 +25,7 @@ from oddsmith.tables.table import match_names
 from oddsmith.threads import single_threaded_blas
 from oddsmith.validation.adjustment import Adjustment
 from oddsmith.validation.evaluation import evaluate
+from oddsmith.validation.named_samples import named_tests, validate_samples
 from oddsmith.validation.resampling import Resampler
 from oddsmith.validation.result import Resamples, Split, Validation
 from oddsmith.validation.scheme import Scheme
@@ -41,6 +42,11 @@ _LATEST_SHARE = 0.25
 
 
 def validate(fitted: FitResult, scheme: Scheme) -> Validation:
+    tests = named_tests(scheme.test, fitted.record.outcome.column)
+    if fitted.set_aside and scheme.method == "test" and not tests:
+        tests = {"external": scheme.test}
+    if tests or (fitted.set_aside and scheme.method is None):
+        return validate_samples(fitted, tests, scheme)
     if scheme.method == "test":
         alike = bool(scheme.sampled_alike)
         return evaluate(fitted.record, scheme.test, scheme.by, "average", scheme.read, sampled_alike=alike)

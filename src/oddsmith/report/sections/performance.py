@@ -9,6 +9,7 @@ from oddsmith.report.charts.performance_charts import performance_charts
 from oddsmith.report.document import Paragraph, ReportBlock, TableBlock, TableColumn
 from oddsmith.report.formats import CellFormat, round_percent, sentences
 from oddsmith.report.sections.estimates import threshold_text
+from oddsmith.report.sections.samples import samples_table
 from oddsmith.report.table_blocks import table_of, translate_codes
 from oddsmith.validation.result import Validation
 
@@ -29,7 +30,7 @@ def performance_blocks(result: Validation, language: Language) -> list[ReportBlo
         tables.append(_subgroups(result, result.clusters.rename({"cluster": "subgroup"}), cluster, language))
     if result.subgroups is not None:
         tables.append(_subgroups(result, result.subgroups, result.split.by, language))
-    return [method, *tables, *performance_charts(result, language)]
+    return [method, *samples_table(result, language), *tables, *performance_charts(result, language)]
 
 
 def validation_text(result: Validation, language: Language) -> str:
