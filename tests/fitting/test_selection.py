@@ -78,3 +78,75 @@ def test_a_selected_model_does_not_need_the_dropped_columns():
 def test_aic_is_refused_without_a_likelihood():
     with pytest.raises(oddsmith.OddsmithError, match='select="lasso"'):
         oddsmith.fit(signal_and_noise(0), "y", cluster="town", select="aic")
+
+
+@pytest.mark.parametrize("select", ["aic", "p", "lasso", "lasso_1se"])
+def test_a_kept_column_survives_every_selection(select):
+    data = signal_and_noise(1)
+    assert "n0" not in terms(oddsmith.fit(data, "y", select=select))
+    assert {"n0", "town"} <= terms(oddsmith.fit(data, "y", select=select, keep=["n0", "town"]))
+
+
+@pytest.mark.parametrize("kind", ["lasso", "ridge"])
+def test_under_an_overwhelming_penalty_the_kept_columns_have_their_own_fit(kind):
+    import statsmodels.formula.api as smf
+
+    births = r_data("MASS", "birthwt").drop("bwt")
+    fit = oddsmith.fit(births, "low", penalty=oddsmith.Penalty(kind, 1e7), keep=["lwt", "smoke"])
+    expected = smf.logit("low ~ lwt + smoke", births.to_pandas()).fit(disp=0).params
+    ours = dict(fit.coefficients().select("term", "estimate").iter_rows())
+    assert [ours["lwt"], ours["smoke"]] == pytest.approx([expected["lwt"], expected["smoke"]], rel=1e-4)
+
+
+@pytest.mark.parametrize("p_remove", [None, 0.2])
+def test_selection_by_p_drops_what_refitting_in_statsmodels_does(p_remove):
+    import statsmodels.formula.api as smf
+
+    births = r_data("MASS", "birthwt").drop("bwt")
+    kept = ["age", "lwt", "C(race)", "smoke", "ptl", "ht", "ui", "ftv"]
+    while True:
+        fit = smf.logit(f"low ~ {' + '.join(kept)}", births.to_pandas()).fit(disp=0)
+        p_values = fit.wald_test_terms(scalar=True).table["pvalue"].drop("Intercept")
+        if p_values.max() <= (p_remove or 0.05):
+            break
+        kept.remove(p_values.idxmax())
+    ours = oddsmith.fit(births, "low", categorical="race", select="p", p_remove=p_remove)
+    assert terms(ours) == {name.removeprefix("C(").removesuffix(")") for name in kept}
+    assert ours.validate(bootstrap=10).resamples.failed == 0
+
+
+def test_after_imputation_every_term_that_p_leaves_passes_the_pooled_test():
+    heart = oddsmith.read(GERMAN.with_name("heart_disease.csv"))
+    fit = oddsmith.fit(heart, "disease", missing="impute", imputations=6, select="p")
+    assert len(terms(fit)) < 13 and fit.term_tests("wald")["p_value"].max() <= 0.05
+
+
+def test_the_one_standard_error_rule_by_hand():
+    from oddsmith.fitting.strength import within_one_error
+
+    # The last strength has fold means 1, 2 and 3: a mean of 2, with a standard error of 1 / sqrt(3) = 0.577.
+    means = np.array([[2.6] * 3, [2.57] * 3, [2.2] * 3, [1, 2, 3]])
+    assert within_one_error(10 * means, np.full(3, 10.0)) == 1
+
+
+def test_the_one_standard_error_rule_penalises_more():
+    least, strict = (
+        oddsmith.fit(GERMAN, "creditability", event="bad", penalty=oddsmith.Penalty("lasso", one_se=rule))
+        for rule in (False, True)
+    )
+    assert strict.statistics()["strength"] > 1.5 * least.statistics()["strength"]
+
+
+@pytest.mark.parametrize(
+    ("options", "code"),
+    [
+        ({"keep": "n0", "features": "a"}, "keep_not_predictor"),
+        ({"p_remove": 0.1}, "invalid_p_remove"),
+        ({"select": "p", "p_remove": 5}, "invalid_p_remove"),
+        ({"penalty": oddsmith.Penalty("lasso", 0.1, one_se=True)}, "one_se_and_strength"),
+    ],
+)
+def test_options_that_cannot_act_are_refused(options, code):
+    with pytest.raises(oddsmith.OddsmithError) as caught:
+        oddsmith.fit(signal_and_noise(0), "y", **options)
+    assert caught.value.code == code

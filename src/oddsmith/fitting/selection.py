@@ -1,10 +1,11 @@
-"""Chooses whole terms, backward by AIC or by the lasso. An interaction always keeps its margins."""
+"""Chooses whole terms, backward by AIC or by P, or by the lasso. An interaction always keeps its margins."""
 
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from oddsmith.arrays import Floats
 from oddsmith.design.sample import Sample
@@ -17,15 +18,19 @@ from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.findings import Finding
-from oddsmith.fitting.estimate import find_overdispersion
+from oddsmith.fitting.estimate import find_overdispersion, likelihood_estimate
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.model_matrix import TrainingRows, model_matrix
 from oddsmith.fitting.penalised import penalised_estimate
+from oddsmith.fitting.recording import record_fit
+from oddsmith.inference.hypotheses import term_tests
 from oddsmith.inference.margins import higher_order_terms
+from oddsmith.inference.pooling import pool_records
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.recipe import Penalty
 from oddsmith.progress import announce
 
+P_REMOVE = 0.05
 _STOPPING = Stopping(step=1e-3)
 # Under separation the deviance still has a limit. This ridge stops within a thousandth of it.
 _STEADYING = 1e-6
@@ -37,9 +42,12 @@ def select_terms(job: Job, offered: Design, samples: Iterable[TrainingRows]) -> 
     """The terms that at least half of the samples choose. A margin has every vote that its interaction has."""
     if not (job.recipe.select and offered.terms):
         return offered
+    sets = [sample for sample in samples if isinstance(sample, Sample)]
+    assert sets, "Selection is refused for rows that are not in memory."
+    if job.recipe.select == "p":
+        return _by_p(job, offered, sets)
     choose = _by_aic if job.recipe.select == "aic" else _by_lasso
-    choices = [choose(job, offered, sample) for sample in samples if isinstance(sample, Sample)]
-    assert choices, "Selection is refused for rows that are not in memory."
+    choices = [choose(job, offered, sample) for sample in sets]
     votes = Counter(term.name for terms in choices for term in terms)
     return offered.with_terms([term for term in offered.terms if 2 * votes[term.name] >= len(choices)])
 
@@ -51,17 +59,59 @@ def note_selection(fitted: FitResult, offered: Design) -> FitResult:
     dropped = [term.name for term in offered.terms if term.name not in design.spans]
     columns = [name for name in offered.variables if name not in design.variables]
     values = {"kept": len(design.terms), "offered": len(offered.terms), "dropped": dropped}
+    if method == "p":
+        values["p"] = fitted.record.recipe.p_remove or P_REMOVE
     finding = Finding("selected", "warning", columns, values, method if dropped else "all")
     return fitted.with_statistics(optimistic=True).with_findings([finding])
 
 
 def _by_lasso(job: Job, design: Design, sample: Sample) -> list[Term]:
     """The terms with any coefficient left at the cross-validated strength."""
-    lasso = job.with_recipe(select=None, penalty=Penalty("lasso"), method="auto", covariance="auto")
+    penalty = Penalty("lasso", one_se=job.recipe.select == "lasso_1se")
+    lasso = job.with_recipe(select=None, penalty=penalty, method="auto", covariance="auto")
     coefficients = penalised_estimate(model_matrix(replace(lasso, quick=True), design, sample)).centred
-    left = [term for term in design.terms if coefficients[:, design.spans[term.name]].any()]
+    left = [
+        term
+        for term in design.terms
+        if coefficients[:, design.spans[term.name]].any() or job.recipe.keeps(term.columns)
+    ]
     above = higher_order_terms(design.terms)
     return [term for term in design.terms if any(kin in left for kin in (term, *above[term.name]))]
+
+
+def _removable(job: Job, terms: list[Term]) -> list[str]:
+    above = higher_order_terms(terms)
+    return [term.name for term in terms if not (above[term.name] or job.recipe.keeps(term.columns))]
+
+
+def _by_p(job: Job, design: Design, sets: list[Sample]) -> Design:
+    """Backward by Wald's test, which holds under every sampling design and pools over imputed sets."""
+    if job.quick:
+        # A resample's copies were made clusters only for the sake of folds, and it may be separated.
+        sets = sets if job.recipe.cluster else [sample.with_sampling(clusters=None) for sample in sets]
+        job = replace(
+            job.with_recipe(method="firth" if job.recipe.method == "firth" else "auto"), quick=False
+        )
+    offered = len(design.terms)
+    while removable := _removable(job, design.terms):
+        announce("selection", offered - len(design.terms))
+        tests = term_tests(_pooled_fit(job, design, sets), "wald")
+        # A term that has no test is aliased or not determined, and goes first.
+        p_values = dict(tests.group_by("term").agg(pl.col("p_value").min()).drop_nulls().iter_rows())
+        weakest = max(removable, key=lambda name: p_values.get(name, 1.0))
+        if p_values.get(weakest, 1.0) <= (job.recipe.p_remove or P_REMOVE):
+            break
+        design = design.with_terms([term for term in design.terms if term.name != weakest])
+    return design
+
+
+def _pooled_fit(job: Job, design: Design, sets: list[Sample]) -> FitResult:
+    matrices = (model_matrix(job, design, sample) for sample in sets)
+    first, *others = (record_fit(matrix, likelihood_estimate(matrix)) for matrix in matrices)
+    if not others:
+        return first
+    record = pool_records([fit.record for fit in (first, *others)], len(first.sample))
+    return replace(first, record=record, optima=(), imputed=(first, *others))
 
 
 def _by_aic(job: Job, design: Design, sample: Sample) -> list[Term]:
@@ -79,8 +129,7 @@ def _by_aic(job: Job, design: Design, sample: Sample) -> list[Term]:
     terms, plane = list(design.terms), _through_zero(objective, np.empty(0))
     while True:
         announce("selection", len(design.terms) - len(terms))
-        above = higher_order_terms(terms)
-        free = {term.name: rows[term.name] @ plane.directions for term in terms if not above[term.name]}
+        free = {name: rows[name] @ plane.directions for name in _removable(job, terms)}
         if (best := _best_to_drop(plane, current, free, price)) is None:
             return terms
         name, narrower, current = best

@@ -42,7 +42,7 @@ _NOTABLE_GAIN = 1e-5  # Of the held-out loss.
 
 @dataclass(frozen=True)
 class StandardisedPenalty:
-    """`spread` is each column's standard deviation (divisor n), and 0 for the intercept; `total`, the rows' weight."""
+    """`spread` is each column's standard deviation (divisor n), or 0 if unpenalised; `total`, the rows' weight."""
 
     l1_share: float
     spread: Floats
@@ -60,6 +60,11 @@ class StandardisedPenalty:
             is_word[matrix.design.spans[term.name]] = term.is_text
         spread = np.sqrt(np.where(is_constant | is_word, 1.0, centred / total))
         spread[0] = 0.0
+        for term in matrix.design.terms:
+            if matrix.job.recipe.keeps(term.columns):
+                span = matrix.design.spans[term.name]
+                # A constant column stays penalised, which holds its coefficient at zero.
+                spread[span] = np.where(is_constant[span], spread[span], 0.0)
         return StandardisedPenalty(matrix.job.recipe.penalty.l1_share, spread, is_constant & ~is_word, total)
 
     def at(self, strength: float) -> ElasticNet:
@@ -118,11 +123,13 @@ def _cross_validate(matrix: ModelMatrix, penalty: StandardisedPenalty) -> Streng
         return solutions, sum(losses)
 
     losses: list[float] = []
+    by_fold = []
     starts, last_gain = None, 0
     for step in range(len(strengths)):
         found = map_threaded(advance, folds, threaded=math.prod(matrix.rows.shape) > _THREADED_CELLS)
         loss, lowest = sum(loss for _, loss in found) / penalty.total, min(losses, default=math.inf)
         losses.append(loss)
+        by_fold.append([fold_loss for _, fold_loss in found])
         if loss < lowest:
             starts = found[0][0]
         if loss < lowest * (1 - _NOTABLE_GAIN):
@@ -132,15 +139,30 @@ def _cross_validate(matrix: ModelMatrix, penalty: StandardisedPenalty) -> Streng
         if not matrix.job.quick:
             announce("strength", step + 1, None, "strengths")
 
-    finding = Finding("strength_chosen", "info", values={"folds": len(folds)})
+    asked = matrix.job.recipe.penalty
+    variant = "one_se" if asked and asked.one_se else None
+    finding = Finding("strength_chosen", "info", values={"folds": len(folds)}, variant=variant)
+    chosen = int(np.argmin(losses))
     choice = StrengthChoice(_least_between(strengths, losses), [finding], starts)
+    if variant:
+        weights = [held_out.whole.weigh(np.ones(len(held_out.whole))).sum() for _, held_out in splits]
+        chosen = within_one_error(np.array(by_fold), np.array(weights))
+        choice = StrengthChoice(float(strengths[chosen]), [finding])
     if matrix.job.quick:
         return choice
     tried, layout = strengths[: len(losses)], matrix.layout
     whole = list(penalty.path(matrix.problems(), tried))
     coefficients = [layout.uncentre_intercepts(stack_equations(step, layout.width)) for step in whole]
     path = PenaltyPath(tried, np.array(coefficients), np.array(losses))
-    return replace(choice, starts=whole[np.argmin(losses)], path=path)
+    return replace(choice, starts=whole[chosen], path=path)
+
+
+def within_one_error(losses: Floats, weights: Floats) -> int:
+    """glmnet's `lambda.1se`, as a place on the path, from (strengths, folds) summed losses and each fold's weight."""
+    means = losses.sum(axis=1) / weights.sum()
+    best = means.argmin()
+    variance = np.average((losses[best] / weights - means[best]) ** 2, weights=weights) / (len(weights) - 1)
+    return int(np.argmax(means <= means[best] + math.sqrt(variance)))
 
 
 def _splits(matrix: ModelMatrix, count: int) -> list[tuple[ModelMatrix, ModelMatrix]]:
@@ -155,11 +177,13 @@ def _splits(matrix: ModelMatrix, count: int) -> list[tuple[ModelMatrix, ModelMat
 
 def _strength_grid(matrix: ModelMatrix, penalty: StandardisedPenalty, per_decade: int) -> Floats:
     """From a strength that leaves next to nothing of any slope, down to one that changes next to nothing."""
-    pulls, null_loss = [], 0.0
+    pulls, null_loss, is_penalised = [], 0.0, penalty.spread > 0
     for problem in matrix.problems():
         null = solve(replace(problem, penalty=penalty.at(_NO_SLOPES)), _SEARCH).coefficients
         loss, gradient, _ = problem.evaluate(null, False)
-        pulls.append(problem.by_equation(gradient)[:, 1:] / penalty.spread[1:] / penalty.total)
+        pulls.append(
+            problem.by_equation(gradient)[:, is_penalised] / penalty.spread[is_penalised] / penalty.total
+        )
         null_loss += loss / penalty.total
     pull, decades = np.abs(pulls), float(_RIDGE_DECADES)
     if penalty.l1_share >= _LEAST_L1_SHARE:
