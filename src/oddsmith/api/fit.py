@@ -39,6 +39,8 @@ def fit(
     multiclass: recipe.Multiclass | None = None,
     penalty: recipe.PenaltyKind | recipe.Penalty | None = None,
     select: recipe.Selection | None = None,
+    p_remove: float | None = None,
+    keep: ColumnNames | None = None,
     covariance: recipe.Covariance = "auto",
     expected_signs: Mapping[str, recipe.Sign] | None = None,
     safeguards: bool = True,
@@ -76,7 +78,9 @@ def fit(
         method: "auto" turns to Firth's method under separation, where "ml" stops.
         multiclass: How to model more than two classes.
         penalty: "ridge", "lasso" or "elasticnet" with a cross-validated strength, or a `Penalty`.
-        select: Choose whole terms, backward by AIC or by the lasso.
+        select: Choose whole terms: backward by "aic" or by Wald's "p", or by the "lasso" or the stricter "lasso_1se".
+        p_remove: Selection by "p" drops terms while one has a larger p-value than this. 0.05 by default.
+        keep: Predictors that no selection drops and no penalty shrinks.
         covariance: "model" or a sandwich, "HC0" to "HC3". "auto" follows the weights and clusters.
         expected_signs: "+" or "-" by term; a finding says where the fit disagrees.
         safeguards: False takes codes such as -999, repeated identifiers, copied rows and dispersion at face

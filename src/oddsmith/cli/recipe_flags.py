@@ -53,14 +53,17 @@ class ModelFlags:
     penalty: choices.PenaltyKind | None = None
     strength: float | None = None
     l1_ratio: float | None = None
+    one_se: bool = False
     select: choices.Selection | None = None
+    p_remove: float | None = None
+    keep: Many = None
     covariance: choices.Covariance = "auto"
     class_weight: Many = None
     expected_signs: Annotated[Many, Parameter(alias="--expect")] = None
 
     def keywords(self) -> dict[str, Any]:
         keywords = asdict(self)
-        del keywords["strength"], keywords["l1_ratio"]
+        del keywords["strength"], keywords["l1_ratio"], keywords["one_se"]
         return keywords | {
             "penalty": self._penalty(),
             "reference": dict(split_pairs("--reference", self.reference, "region=north")),
@@ -70,8 +73,8 @@ class ModelFlags:
 
     def _penalty(self) -> Penalty | None:
         if self.penalty or self.text:
-            return Penalty(self.penalty or "ridge", self.strength, self.l1_ratio)
-        if self.strength is not None or self.l1_ratio is not None:
+            return Penalty(self.penalty or "ridge", self.strength, self.l1_ratio, self.one_se)
+        if self.strength is not None or self.l1_ratio is not None or self.one_se:
             raise OddsmithError("tuning_needs_penalty")
         return None
 

@@ -39,4 +39,6 @@ class Job:
     def with_strength_of(self, fitted: FitResult) -> "Job":
         """With any penalty held at the strength that this fit chose."""
         penalty, strength = self.recipe.penalty, fitted.record.statistics.strength
-        return self.with_recipe(penalty=penalty and msgspec.structs.replace(penalty, strength=strength))
+        return self.with_recipe(
+            penalty=penalty and msgspec.structs.replace(penalty, strength=strength, one_se=False)
+        )

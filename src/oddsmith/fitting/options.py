@@ -104,6 +104,10 @@ def _check_values(recipe: Recipe) -> None:
         raise OddsmithError("invalid_pool_rare")
     if recipe.imputations is not None and not LEAST_IMPUTATIONS <= recipe.imputations <= MOST_IMPUTATIONS:
         raise OddsmithError("invalid_imputations", least=LEAST_IMPUTATIONS, most=MOST_IMPUTATIONS)
+    if recipe.p_remove is not None and not (recipe.select == "p" and 0 < recipe.p_remove < 1):
+        raise OddsmithError("invalid_p_remove")
+    if penalty.one_se and penalty.strength is not None:
+        raise OddsmithError("one_se_and_strength")
     if recipe.seed < 0:
         raise OddsmithError("invalid_seed")
 

@@ -3,6 +3,7 @@
 Each step calls the next. Rows in memory, in a scratch file, on a cluster and in a resample all take them.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -75,12 +76,17 @@ def fit_terms(
     job: Job, offered: Design, rows: TrainingRows, imputation: Imputation | None = None
 ) -> FitResult:
     """3. Select among the terms, if asked. With gaps, fit each imputed set and pool the fits."""
-    design = select_terms(job, offered, imputation.leading_sets() if imputation else [rows])
+    design = select_terms(job, offered, _sets_for_selection(job, imputation) if imputation else [rows])
     fitted = imputation.pool(design, fit_design) if imputation else fit_design(job, design, rows)
     if imputation and job.recipe.safeguards and design.variables.keys() < offered.variables.keys():
         wider = with_telling_columns(fitted, offered)
         fitted = fitted if wider == design else imputation.pool(wider, fit_design)
     return note_selection(fitted, offered)
+
+
+def _sets_for_selection(job: Job, imputation: Imputation) -> Iterator[Sample]:
+    """P-values are pooled over all the sets, as those of the fit will be. Otherwise a few sets vote."""
+    return imputation.sets() if job.recipe.select == "p" else imputation.leading_sets()
 
 
 def fit_design(job: Job, design: Design, rows: TrainingRows) -> FitResult:

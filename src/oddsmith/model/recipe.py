@@ -10,7 +10,7 @@ WeightType: TypeAlias = Literal["frequency", "sampling"]
 Multiclass: TypeAlias = Literal["softmax", "ovr"]
 PenaltyKind: TypeAlias = Literal["ridge", "lasso", "elasticnet"]
 Covariance: TypeAlias = Literal["auto", "model", "HC0", "HC1", "HC2", "HC3"]
-Selection: TypeAlias = Literal["aic", "lasso"]
+Selection: TypeAlias = Literal["aic", "p", "lasso", "lasso_1se"]
 LetterCase: TypeAlias = Literal["auto", "keep", "merge"]
 Trend: TypeAlias = Literal["rising", "falling", "free"]
 Sign: TypeAlias = Literal["+", "-"]
@@ -21,7 +21,7 @@ CovarianceKind: TypeAlias = Literal[
 # The options that name one column which is not a predictor.
 ROLES = ("target", "weights", "trials", "offset", "cluster")
 BINNING_BY_COLUMN = ("cuts", "specials", "trends", "groups")
-COLUMN_LISTS = ("features", "exclude", "categorical", "text", "auxiliary")
+COLUMN_LISTS = ("features", "exclude", "categorical", "text", "auxiliary", "keep")
 
 
 class Penalty(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -31,6 +31,7 @@ class Penalty(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
         kind: "ridge", "lasso" or "elasticnet".
         strength: glmnet's lambda. By default it is chosen by cross-validation.
         l1_ratio: The lasso's share of an elastic net; 0.5 by default.
+        one_se: Take the strongest penalty whose held-out loss is within one standard error of the least.
 
     Examples:
         >>> ridge = oddsmith.fit("heart_disease.csv", target="disease", penalty=oddsmith.Penalty("ridge", 0.1))
@@ -41,6 +42,7 @@ class Penalty(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     kind: PenaltyKind
     strength: float | None = None
     l1_ratio: float | None = None
+    one_se: bool = False
 
     @property
     def l1_share(self) -> float:
@@ -114,6 +116,8 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     multiclass: Multiclass | None = None
     penalty: Penalty | None = None
     select: Selection | None = None
+    p_remove: float | None = None
+    keep: list[str] = []
     covariance: Covariance = "auto"
     expected_signs: dict[str, Sign] = {}
     binning: Binning | None = None
@@ -125,6 +129,10 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def roles(self) -> dict[str, str]:
         """The column in each of the `ROLES` that is filled."""
         return {role: name for role in ROLES if (name := getattr(self, role))}
+
+    def keeps(self, columns: list[str]) -> bool:
+        """Whether a term of these columns is spared by selection and penalties."""
+        return set(columns) <= set(self.keep)
 
     @property
     def covariance_kind(self) -> CovarianceKind:

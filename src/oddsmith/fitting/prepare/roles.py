@@ -98,7 +98,10 @@ def _requested_terms(recipe: Recipe, table: Table) -> tuple[list[TermSpec], set[
     """The terms, the columns declared categorical, those named as predictors, and whether there is an intercept."""
     reserved = {*recipe.roles.values(), *recipe.exclude, *recipe.auxiliary}
     candidates = [name for name in table.types if name not in reserved]
-    categorical, named = {*recipe.categorical, *recipe.reference}, {*recipe.text, *(recipe.features or ())}
+    categorical, named = (
+        {*recipe.categorical, *recipe.reference},
+        {*recipe.text, *recipe.keep, *(recipe.features or ())},
+    )
     candidates = candidates if recipe.features is None else recipe.features
     if recipe.formula:
         # Terms may yet be subtracted, so a product may pass the limit on coefficients.
@@ -144,6 +147,9 @@ def _check_terms(
     for name in recipe.expected_signs:
         if not match_names([name, re.split(r" = |\[", name)[0]], [*variables, *names]):
             raise unknown_name("signed_term", name, names[1:])
+    for name in recipe.keep:
+        if name not in variables or name in recipe.text:
+            raise OddsmithError("keep_not_predictor", column=name)
     for name in recipe.reference:
         if name not in variables and not (name == recipe.target and recipe.multiclass):
             raise OddsmithError("reference_not_predictor", column=name)

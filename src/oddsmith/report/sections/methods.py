@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from oddsmith.design.factors import Polynomial, Spline, factor_name
+from oddsmith.fitting.selection import P_REMOVE
 from oddsmith.measures.calibrators import Isotonic
 from oddsmith.report.document import Code, Facts, Heading, Paragraph, ReportBlock
 from oddsmith.report.effect_choice import event_text, used_variables
@@ -52,7 +53,9 @@ def _model(study: Study) -> Iterator[str]:
     if recipe.binning:
         yield study.say("methods.binning")
     if recipe.select:
-        yield study.say(f"methods.select.{recipe.select}")
+        yield study.say(f"methods.select.{recipe.select}", p=recipe.p_remove or P_REMOVE)
+    if recipe.keep and (recipe.select or recipe.penalty):
+        yield study.say("methods.keep", columns=recipe.keep)
     if any(finding.code == "wrong_sign_dropped" for finding in record.findings):
         yield study.say("methods.wrong_signs", count=len(terms))
     roles = {"trials": recipe.trials, "offset": recipe.offset, str(recipe.weight_type): recipe.weights}
