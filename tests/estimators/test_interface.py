@@ -214,7 +214,7 @@ def test_other_bad_input_raises_what_scikit_learn_raises():
     with pytest.raises(ValueError, match="X has 5 features, but LogisticRegression is expecting 6"):
         LogisticRegression().fit(X, y).predict(X[:, 1:])
     with pytest.raises(ValueError, match="only one class has any weight"):
-        LogisticRegression().fit(X, y, y)
+        LogisticRegressionCV().fit(X, y, y)
     with pytest.raises(ValueError, match="negative"):
         LogisticRegression().fit(X, y, -np.ones(len(y)))
 

@@ -41,7 +41,8 @@ def test_the_pickle_opens_whole(name):
     estimator = unpickle(name)
     for copy in (estimator, pickle.loads(pickle.dumps(estimator))):
         assert type(copy) is getattr(oddsmith, ESTIMATOR_CASES[name].kind)
-        assert plain(copy.get_params()) == expected(name, "parameters")
+        defaults = type(copy)().get_params()  # For the parameters that were added since.
+        assert plain(copy.get_params()) == plain(defaults) | expected(name, "parameters")
         assert_close(fitted_attributes(copy), expected(name, "attributes"), 0, 0, "attributes")
 
 

@@ -7,6 +7,8 @@ from typing import Any
 from sklearn.exceptions import ConvergenceWarning
 
 from oddsmith.engine.solvers.solution import Solution
+from oddsmith.estimators.column_limits import column_names
+from oddsmith.estimators.solving import ONE_CLASS
 from oddsmith.families import family_for
 from oddsmith.messages import Message
 
@@ -31,12 +33,9 @@ class AliasingWarning(UserWarning):
     """
 
 
-def column_names(estimator: Any) -> list[str]:
-    names = getattr(estimator, "feature_names_in_", None)
-    return [f"x{index}" for index in range(estimator.n_features_in_)] if names is None else names.tolist()
-
-
-def separation_advice(classes: Any) -> list[Message | None]:
+def separation_advice(estimator: Any, classes: Any) -> list[Message | None]:
+    if estimator.penalty_factors is not None:
+        return [Message("advice.factors_above_zero")]
     has_firth = family_for(list(map(str, classes)), "softmax").supports("firth")
     return [Message("advice.finite_c"), Message("advice.or_firth") if has_firth else None]
 
@@ -48,10 +47,14 @@ def alert(estimator: Any, classes: Any, solutions: Iterable[Solution]) -> None:
         if solution.aliased:
             columns = _names(estimator, solution.aliased)
             messages[AliasingWarning] = Message("warning.aliased", columns=columns)
-        if solution.separation is not None:
+        if solution.separation is ONE_CLASS:
+            messages[SeparationWarning] = Message("warning.one_weighted_class")
+        elif solution.separation is not None:
             columns = _names(estimator, solution.separation.columns)
             key = "warning.separated_by" if columns else "warning.separated"
-            messages[SeparationWarning] = Message(key, *separation_advice(classes), columns=columns)
+            messages[SeparationWarning] = Message(
+                key, *separation_advice(estimator, classes), columns=columns
+            )
         elif not solution.converged:
             key, advice = f"warning.unconverged.{estimator.solver}", Message("advice.more_iterations")
             or_auto = None if estimator.solver == "auto" else Message("advice.or_auto_solver")

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import assert_all_finite, check_array, check_consistent_length, compute_class_weight
+from sklearn.utils import assert_all_finite, check_array, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
@@ -39,6 +39,12 @@ class TrainingArrays:
         return TrainingArrays(self.values[rows], self.classes, self.outcome[rows], given, weights)
 
     @property
+    def has_one_class(self) -> bool:
+        """Among the rows with any weight, as in a bootstrap resample that missed the rare class."""
+        weighted = self.outcome if self.weights is None else self.outcome[self.weights > 0]
+        return bool(weighted.min() == weighted.max()) and float(weighted[0]).is_integer()
+
+    @property
     def labels(self) -> Any:
         return self.classes[self.outcome.astype(np.intp)]
 
@@ -52,7 +58,10 @@ def check_training(
     values = check_values(estimator, X, reset=reset)
     if sparse.issparse(values) or not repays_numba(cells=values.size):
         require_finite(estimator, values)
-    classes, outcome = _two_numbers(np.asarray(y)) or _any_labels(y)
+    if getattr(estimator, "soft_labels", False):
+        classes, outcome = _soft_labels(estimator, y)
+    else:
+        classes, outcome = _two_numbers(np.asarray(y)) or _any_labels(y)
     if len(outcome) != values.shape[0]:
         check_consistent_length(values, outcome)
     if len(classes) < 2:
@@ -62,9 +71,12 @@ def check_training(
         places = outcome.astype(np.intp)
         factors = _class_factors(estimator.class_weight, classes, places, given)
         weights = _check_weights(factors[places] * (1.0 if given is None else given), len(outcome))
-    if weights is not None and np.ptp(outcome[weights > 0]) == 0:
-        raise OddsmithError("y_one_weighted_class")
     return TrainingArrays(values, classes, outcome, given, weights)
+
+
+def require_two_classes(training: TrainingArrays) -> None:
+    if training.has_one_class:
+        raise OddsmithError("y_one_weighted_class")
 
 
 def check_values(estimator: Any, X: Any, *, reset: bool) -> Any:
@@ -77,7 +89,7 @@ def check_values(estimator: Any, X: Any, *, reset: bool) -> Any:
     if type(plain) is np.ndarray and plain.ndim == 2 and plain.dtype in FLOAT_KINDS and plain.size:
         if reset:
             estimator.n_features_in_ = plain.shape[1]
-        if plain.shape[1] == estimator.n_features_in_:
+        if plain.shape[1] == getattr(estimator, "n_features_in_", None):
             return plain
     return validate_data(
         estimator, X, reset=reset, accept_sparse="csr", dtype=list(FLOAT_KINDS), ensure_all_finite=False
@@ -120,6 +132,15 @@ def _any_labels(y: Any) -> tuple[Any, Floats]:
     return classes, places.astype(np.float64)
 
 
+def _soft_labels(estimator: Any, y: Any) -> tuple[Any, Floats]:
+    if estimator.class_weight is not None:
+        raise OddsmithError("soft_labels_class_weight")
+    shares: Floats = column_or_1d(y, dtype=np.float64, warn=True)
+    if len(wrong := np.flatnonzero(~((shares >= 0) & (shares <= 1)))):
+        raise OddsmithError("y_not_probability", row=int(wrong[0]), value=float(shares[wrong[0]]))
+    return np.array([0, 1]), shares
+
+
 def _check_weights(weights: Any, count: int) -> Floats | None:
     if weights is None:
         return None
@@ -137,8 +158,10 @@ def _check_weights(weights: Any, count: int) -> Floats | None:
 def _class_factors(asked: Any, classes: Any, places: Ints, weights: Floats | None) -> Floats:
     if asked != "balanced":
         labels = classes.tolist()
-        if unknown := [repr(label) for label in asked if label not in labels]:
+        # A fold may lack a class. But a stray key beside a class that has none is likely a misspelling of it.
+        unknown = [repr(label) for label in asked if label not in labels]
+        if unknown and any(label not in asked for label in labels):
             raise OddsmithError("class_weight_keys", unknown=unknown, classes=list(map(repr, labels)))
-        return np.asarray(compute_class_weight(asked, classes=classes, y=classes))
+        return np.array([asked.get(label, 1.0) for label in labels], np.float64)
     totals = np.bincount(places, weights, len(classes))
     return np.asarray(np.divide(totals.mean(), totals, out=np.zeros(len(classes)), where=totals > 0))

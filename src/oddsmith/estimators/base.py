@@ -1,14 +1,17 @@
 """What the two estimators share: keeping a solution, predicting from it, and summarising it."""
 
+import inspect
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
+import sklearn
 from scipy import sparse
 from scipy.special import expit, log_expit, log_softmax, softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.arrays import Floats
+from oddsmith.errors import OddsmithError
 from oddsmith.estimators.arguments import FLOAT_KINDS, check_training, check_values, require_finite
 from oddsmith.estimators.migrations import migrate
 from oddsmith.estimators.solving import PathPoint, StoredFit
@@ -20,20 +23,32 @@ if TYPE_CHECKING:
 _BOTH_SIDES: dict[Any, Floats] = {kind: np.array([-1, 1], kind) for kind in FLOAT_KINDS}
 
 
-class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A linear classifier with scikit-learn's shapes: one equation for two classes, and else one for each."""
+def dense(values: Any) -> Any:
+    return values.toarray() if sparse.issparse(values) else values
+
+
+class LogisticClassifier(LogisticRegression):  # type: ignore[misc]
+    """A linear classifier with scikit-learn's shapes: one equation for two classes, and else one for each.
+
+    It derives from scikit-learn's class because other libraries ask `isinstance`, and uses none of its solvers.
+    """
 
     coef_: Any
     intercept_: Any
     classes_: Any
     _stored_fit: StoredFit
+    set_callbacks = property()  # Absent, since only scikit-learn's own solver calls back.
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(migrate(state))
+        super().__setstate__(migrate(state, inspect.signature(type(self)).parameters))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Converters read this to know what the parameters mean, and scikit-learn adds it only for its own classes.
+        return {**super().__getstate__(), "_sklearn_version": sklearn.__version__}
 
     def _keep(self, classes: Any, point: PathPoint, kind: Any) -> None:
         self.classes_ = classes
-        self._stored_fit = point.for_storage()
+        self._stored_fit = point.for_storage(keeps_coefficients=kind != np.float64)
         self._set_coefficients(point.coefficients.astype(kind))
         histories = [np.array(solution.history) for solution in point.solutions]
         self.history_ = histories[0] if len(histories) == 1 else histories
@@ -44,6 +59,12 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _set_coefficients(self, coefficients: Floats) -> None:
         self.coef_, self.intercept_ = coefficients[:, 1:].copy(), coefficients[:, 0].copy()
 
+    def _coefficients(self) -> Floats:
+        """A row for each equation, with its intercept first."""
+        slopes = np.atleast_2d(dense(self.coef_))
+        intercepts = np.broadcast_to(self.intercept_ if self.fit_intercept else 0.0, len(slopes))
+        return np.column_stack([intercepts, slopes]).astype(np.float64)
+
     def _scores(self, X: Any) -> Floats:
         """A column for each equation."""
         if not hasattr(self, "coef_"):
@@ -51,9 +72,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         values, slopes = check_values(self, X, reset=False), self.coef_
         if sparse.issparse(slopes):
             require_finite(self, values)
-            products = values @ slopes.T
-            products = products.toarray() if sparse.issparse(products) else products
-            return np.asarray(products + self.intercept_)
+            return np.asarray(dense(values @ slopes.T) + self.intercept_)
         with np.errstate(invalid="ignore"):
             scores: Floats = values @ slopes.T + self.intercept_
         # NaN and infinity reach the scores, which are fewer to search.
@@ -90,9 +109,11 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Examples:
             >>> oddsmith.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]).predict_proba([[2]])
         """
-        if len(getattr(self, "classes_", ())) <= 2 or self.multi_class == "ovr":
-            return self._predict_proba_lr(X)
-        return np.asarray(softmax(self._scores(X), axis=1))
+        return np.asarray(softmax(self._scores(X), axis=1)) if self._is_softmax else self._predict_proba_lr(X)
+
+    @property
+    def _is_softmax(self) -> bool:
+        return len(getattr(self, "classes_", ())) > 2 and self.multi_class != "ovr"
 
     def _predict_proba_lr(self, X: Any) -> Floats:
         """Each equation read as a separate model, under the name that scikit-learn's classifiers give this."""
@@ -145,7 +166,11 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self, "coef_")
         training = check_training(self, X, y, sample_weight, reset=False)
         require_finite(self, training.values)
-        return summary_table(self, self._stored_fit, training, weight_type, level)
+        if not hasattr(self, "_stored_fit"):
+            raise OddsmithError("summary_not_fitted_here")
+        exact = self._stored_fit["coefficients"]
+        coefficients = self._coefficients() if exact is None else dense(exact)
+        return summary_table(self, self._stored_fit, coefficients, training, weight_type, level)
 
     def sparsify(self) -> Self:
         """Returns the estimator itself, with `coef_` stored as a sparse matrix, which is smaller after a lasso.
@@ -155,6 +180,8 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self, "coef_")
         self.coef_ = sparse.csr_array(self.coef_)
+        if hasattr(self, "_stored_fit") and (exact := self._stored_fit["coefficients"]) is not None:
+            self._stored_fit = self._stored_fit | {"coefficients": sparse.csr_array(exact)}
         return self
 
     def densify(self) -> Self:
@@ -164,8 +191,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             >>> oddsmith.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]).sparsify().densify()
         """
         check_is_fitted(self, "coef_")
-        if sparse.issparse(self.coef_):
-            self.coef_ = self.coef_.toarray()
+        self.coef_ = dense(self.coef_)
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -173,6 +199,6 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse, tags.array_api_support = True, False
         tags.classifier_tags.multi_class = self.solver != "liblinear" or self.multi_class == "ovr"
         return tags

@@ -9,15 +9,17 @@ import polars as pl
 from oddsmith.arrays import Floats
 from oddsmith.design.sampling import SamplingDesign
 from oddsmith.design.terms import INTERCEPT, Coefficient
-from oddsmith.engine.conditioning import find_basis
+from oddsmith.engine.bounds import hold_coefficients
+from oddsmith.engine.conditioning import Basis, find_basis
 from oddsmith.engine.optimum import Optimum
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.solvers.first_order import decrement
 from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.errors import ConvergenceError, OddsmithError, require_choice
-from oddsmith.estimators.alerts import column_names, separation_advice
+from oddsmith.estimators.alerts import separation_advice
 from oddsmith.estimators.arguments import TrainingArrays
+from oddsmith.estimators.column_limits import column_names
 from oddsmith.estimators.parameters import Strength, settings_of
 from oddsmith.estimators.solving import StoredFit, penalty_of, problems_of
 from oddsmith.inference.coefficients import odds_ratio_columns, term_table, wald_columns
@@ -32,11 +34,16 @@ _LEAST_DISTANCE, _DECREMENT_MARGIN = 1e-5, 10
 
 
 def summary_table(
-    estimator: Any, fit: StoredFit, training: TrainingArrays, weight_type: str, level: float
+    estimator: Any,
+    fit: StoredFit,
+    coefficients: Floats,
+    training: TrainingArrays,
+    weight_type: str,
+    level: float,
 ) -> pl.DataFrame:
     require_choice("weight_type", weight_type, ("frequency", "sampling"))
     if fit["status"] != "converged":
-        advice = separation_advice(training.classes) if fit["status"] == "separated" else []
+        advice = separation_advice(estimator, training.classes) if fit["status"] == "separated" else []
         raise OddsmithError(f"summary_{fit['status']}", *advice)
     strength = Strength(fit["C"], fit["l1_ratio"])
     settings = settings_of(estimator, training.classes, [strength])
@@ -47,14 +54,14 @@ def summary_table(
     problems = [replace(problem, penalty=penalty) for problem in problems]
     try:
         with single_threaded_blas():
-            points = _check_optima(estimator, fit, training, problems)
+            points = _check_optima(estimator, fit["rows"], coefficients, training, problems)
             parts = [_estimates(*pair, kind, observations) for pair in zip(problems, points, strict=True)]
     except ConvergenceError as error:
         # The engine's own advice names an option of `oddsmith.fit`, which an estimator lacks.
         raise ConvergenceError(f"summary_{error.code}", **error.values) from None
     estimates, errors = np.vstack([part[0] for part in parts]), np.vstack([part[1] for part in parts])
     df = parts[0][2]
-    is_tested = bool(np.isinf(fit["C"]))
+    is_tested = problems[0].is_unpenalised
     degrees = None if df is None else np.full(estimates.size, df)
     columns = wald_columns(estimates.ravel(), errors.ravel(), level, degrees, tested=is_tested)
     columns |= odds_ratio_columns(columns) | ({} if degrees is None else {"df": degrees})
@@ -68,14 +75,14 @@ def summary_table(
 
 
 def _check_optima(
-    estimator: Any, fit: StoredFit, training: TrainingArrays, problems: list[Problem]
+    estimator: Any, rows: int, coefficients: Floats, training: TrainingArrays, problems: list[Problem]
 ) -> Floats:
     """Each problem's estimates, which are the optimum of the data that they were fitted on and of no other."""
-    if len(training.outcome) != fit["rows"]:
-        raise OddsmithError("summary_other_rows", rows=len(training.outcome), expected=fit["rows"])
+    if len(training.outcome) != rows:
+        raise OddsmithError("summary_other_rows", rows=len(training.outcome), expected=rows)
     if not np.array_equal(training.classes, estimator.classes_):
         raise OddsmithError("summary_other_classes", classes=list(map(repr, training.classes.tolist())))
-    points = problems[0].layout.centre_intercepts(fit["coefficients"]).reshape(len(problems), -1)
+    points = problems[0].layout.centre_intercepts(coefficients).reshape(len(problems), -1)
     stopping = Stopping(distance=max(estimator.tol, _LEAST_DISTANCE))
     for problem, point in zip(problems, points, strict=True):
         here = problem.evaluate(point, False)
@@ -95,7 +102,8 @@ def _covariance_kind(
     if weights is not None and (weights != np.round(weights)).any():
         raise OddsmithError("summary_fractional_weights")
     observations = len(training.outcome) if weights is None else weights.sum()
-    return "model" if estimator.class_weight is None else "HC0", float(observations)
+    has_likelihood = estimator.class_weight is None and not getattr(estimator, "soft_labels", False)
+    return "model" if has_likelihood else "HC0", float(observations)
 
 
 def _uncentre(problem: Problem, centred: Floats, covariance: Floats | None) -> tuple[Floats, Floats]:
@@ -110,21 +118,29 @@ def _estimates(
     problem: Problem, point: Floats, kind: CovarianceKind, observations: float
 ) -> tuple[Floats, Floats, float | None]:
     """With errors and df. Unpenalised ones are against the first class, as in `oddsmith.fit`, or NaN if aliased."""
+    is_held, bounded = problem.box.holds(point), point
     if not problem.is_unpenalised:
-        covariance = problem.posterior_covariance(point) if kind == "model" else None
+        covariance = problem.posterior_covariance(point) if kind == "model" and not is_held.any() else None
         return *_uncentre(problem, problem.by_equation(point), covariance), None
     if problem.size > _MOST_COEFFICIENTS:
         raise OddsmithError("summary_too_wide", count=problem.size, most=_MOST_COEFFICIENTS)
-    plain = problem.without_penalty()
+    source = hold_coefficients(problem.source, is_held, point)
+    plain = replace(problem.without_penalty(), source=source, bounds=None)
     if problem.intercept:
         plain = replace(plain, conditioning=find_basis(plain.source, plain.layout))
+    elif is_held.any():
+        free = np.flatnonzero(~is_held)
+        plain = replace(plain, conditioning=Basis(plain.width, free, plain.layout.scale[free]))
     basis, point = plain.basis, problem.against_reference(point).ravel()
     if not basis.is_identity:
         # Another solver may have shared a coefficient among aliased columns, so estimate it afresh.
         point = newton(plain, plain.null_start()).require_convergence().coefficients
     uncertainty, _ = uncertainty_of(Optimum(plain, point, plain.hessian(point)), kind, observations)
-    estimates, errors = _uncentre(problem, plain.in_layout(point), uncertainty.covariance)
-    estimates[:, list(basis.aliased)] = np.nan
+    centred, held = plain.in_layout(point), np.flatnonzero(is_held)
+    centred[:, held] = bounded[held]
+    estimates, errors = _uncentre(problem, centred, uncertainty.covariance)
+    estimates[:, [place for place in basis.aliased if place not in held]] = np.nan
+    errors[:, held] = np.nan
     if uncertainty.df is None:
         return estimates, errors, None
     return estimates, errors, float(uncertainty.df[0]) + (0 if problem.intercept else plain.equations)

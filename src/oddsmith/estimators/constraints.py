@@ -75,6 +75,15 @@ SPLITTER = _or_none(_named("splitter", _is_splitter))
 _POSITIVE = _named("positive", lambda value: _is_real(value) and 0 < value < math.inf)
 
 
+def or_warn(inner: Constraint) -> Constraint:
+    """With scikit-learn's mark for a default that is to change, which arrives with `**other.get_params()`."""
+    return inner._replace(accepts=lambda value: is_warn(value) or inner.accepts(value))
+
+
+def is_warn(value: Any) -> bool:
+    return isinstance(value, str) and value == "warn"
+
+
 def penalties(*others: None) -> Constraint:
     """With scikit-learn's own default, "deprecated", which arrives with `**other.get_params()`."""
     return one_of("auto", "l1", "l2", "elasticnet", *others, also=one_of("deprecated").accepts)
@@ -93,6 +102,9 @@ SHARED: Constraints = {
     "n_jobs": _or_none(_named("integer", lambda value: isinstance(value, Integral))),
     "multi_class": one_of("auto", "multinomial", "ovr"),
     "learning_rate": _or_none(_POSITIVE),
+    "bounds": _or_none(_named("bounds", lambda value: isinstance(value, str) or _is_array(value))),
+    "offset": _or_none(_named("column", lambda value: isinstance(value, str | Integral))),
+    "penalty_factors": _or_none(_named("by_column", _is_array)),
 }
 
 

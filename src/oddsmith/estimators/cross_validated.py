@@ -6,7 +6,7 @@ from dataclasses import astuple
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn import get_config
+from sklearn import get_config, linear_model
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
@@ -15,7 +15,7 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators import constraints, parameters
 from oddsmith.estimators.alerts import alert
-from oddsmith.estimators.arguments import TrainingArrays, check_training, require_finite
+from oddsmith.estimators.arguments import TrainingArrays, check_training, require_finite, require_two_classes
 from oddsmith.estimators.base import LogisticClassifier
 from oddsmith.estimators.parameters import Settings, Strength, settings_of
 from oddsmith.estimators.solving import PathPoint, fit_path, problems_of
@@ -28,15 +28,17 @@ _SCORED_TOGETHER = 10  # Strengths. One product serves them all, and their score
 _CONSTRAINTS = constraints.SHARED | {
     "penalty": constraints.penalties(),
     "Cs": constraints.GRID,
-    "l1_ratios": constraints.ARRAY,
+    "l1_ratios": constraints.or_warn(constraints.ARRAY),
     "cv": constraints.SPLITTER,
-    "scoring": constraints.one_of(None, *get_scorer_names(), also=callable, kind="scorer"),
+    "scoring": constraints.or_warn(
+        constraints.one_of(None, *get_scorer_names(), also=callable, kind="scorer")
+    ),
     "refit": constraints.BOOLEAN,
-    "use_legacy_attributes": constraints.BOOLEAN,
+    "use_legacy_attributes": constraints.or_warn(constraints.BOOLEAN),
 }
 
 
-class LogisticRegressionCV(LogisticClassifier):
+class LogisticRegressionCV(LogisticClassifier, linear_model.LogisticRegressionCV):  # type: ignore[misc]
     """scikit-learn's estimator of this name. Parameters not listed here are `LogisticRegression`'s.
 
     Args:
@@ -83,6 +85,9 @@ class LogisticRegressionCV(LogisticClassifier):
         use_legacy_attributes: bool = True,
         multi_class: str = "auto",
         learning_rate: float | None = None,
+        bounds: Any = None,
+        penalty_factors: Any = None,
+        offset: str | int | None = None,
     ) -> None:
         self.Cs = Cs
         self.l1_ratios = l1_ratios
@@ -103,6 +108,9 @@ class LogisticRegressionCV(LogisticClassifier):
         self.use_legacy_attributes = use_legacy_attributes
         self.multi_class = multi_class
         self.learning_rate = learning_rate
+        self.bounds = bounds
+        self.penalty_factors = penalty_factors
+        self.offset = offset
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Returns the estimator, fitted at the best penalty. Routed `params` go to the splitter and the scorer.
@@ -117,6 +125,7 @@ class LogisticRegressionCV(LogisticClassifier):
         grid = [[Strength(C, share) for C in self.Cs_] for share in shares]
         training = check_training(self, X, y, sample_weight)
         require_finite(self, training.values)
+        require_two_classes(training)
         settings = settings_of(self, training.classes, [strength for path in grid for strength in path])
         # Five folds by default, unless no class has that many rows.
         most, labels = int(np.bincount(training.outcome.astype(np.intp)).max()), training.labels
@@ -165,7 +174,15 @@ class LogisticRegressionCV(LogisticClassifier):
         )
 
     def _get_scorer(self) -> Any:
-        return get_scorer(self.scoring or "accuracy")
+        return get_scorer(self._scoring)
+
+    @property
+    def _scoring(self) -> Any:
+        return "accuracy" if self.scoring is None or constraints.is_warn(self.scoring) else self.scoring
+
+    @property
+    def _has_shares(self) -> bool:
+        return not (self.l1_ratios is None or constraints.is_warn(self.l1_ratios))
 
     def _route_metadata(self, method: str, weights: Any, params: dict[str, Any]) -> tuple[Any, Any]:
         """The arguments for the splitter and for the scorer."""
@@ -178,7 +195,7 @@ class LogisticRegressionCV(LogisticClassifier):
         return {}, given
 
     def _shares(self) -> list[float]:
-        if self.l1_ratios is None or self.penalty in ("l1", "l2"):
+        if not self._has_shares or self.penalty in ("l1", "l2"):
             return [parameters.l1_share(self.penalty, None)]
         shares = np.asarray(self.l1_ratios)
         is_numbers = shares.ndim == 1 and shares.size and shares.dtype.kind in "iuf"
@@ -191,7 +208,7 @@ class LogisticRegressionCV(LogisticClassifier):
     ) -> list[float]:
         count, held_out = len(training.outcome), training.take(rows)
         params = {name: _take_rows(value, rows, count) for name, value in params.items()}
-        if self.scoring in (None, "accuracy", "neg_log_loss"):
+        if self._scoring in ("accuracy", "neg_log_loss"):
             return self._usual_scores(points, held_out, params.get("sample_weight"))
         if isinstance(self.scoring, str):
             held_out, params = _with_every_class(held_out, params)
@@ -256,7 +273,7 @@ class LogisticRegressionCV(LogisticClassifier):
         """scikit-learn's older shapes: by class, with C before the share, and that axis only if asked for."""
 
         def legacy_shape(values: Any) -> Any:
-            return values[:, 0] if self.l1_ratios is None else values.swapaxes(1, 2)
+            return values.swapaxes(1, 2) if self._has_shares else values[:, 0]
 
         labels, paths = self.classes_[-len(self.coef_) :], np.moveaxis(self.coefs_paths_, 3, 0)
         self.C_, self.l1_ratio_ = np.full(len(labels), self.C_), np.full(len(labels), self.l1_ratio_)

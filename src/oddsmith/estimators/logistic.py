@@ -4,17 +4,16 @@ import warnings
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators import constraints
 from oddsmith.estimators.alerts import alert
-from oddsmith.estimators.arguments import check_training, explain_bad_values
+from oddsmith.estimators.arguments import check_training, explain_bad_values, require_two_classes
 from oddsmith.estimators.base import LogisticClassifier
 from oddsmith.estimators.parameters import Strength, check_grid, l1_share, settings_of
-from oddsmith.estimators.solving import fit_path, problems_of
+from oddsmith.estimators.solving import fit_one_class, fit_path, problems_of
 from oddsmith.families import Family
 from oddsmith.messages import say
 
@@ -23,6 +22,7 @@ _CONSTRAINTS = constraints.SHARED | {
     "C": constraints.STRENGTH,
     "l1_ratio": constraints.SHARE,
     "warm_start": constraints.BOOLEAN,
+    "soft_labels": constraints.BOOLEAN,
 }
 
 
@@ -61,6 +61,10 @@ class LogisticRegression(LogisticClassifier):
         n_jobs: Has no effect. `ODDSMITH_THREADS` limits the threads.
         multi_class: "ovr" fits each class against the rest. Otherwise several classes get a softmax.
         learning_rate: The step of "gd", on the mean objective. By default, the longest that is always safe.
+        bounds: Limits on the slopes: "+", "-" or a pair such as `(0, None)`, for all or in a dict by column.
+        penalty_factors: What each column's penalty is multiplied by, as an array or a dict by column; 0 for none.
+        offset: The name or number of a column of X whose coefficient is fixed at 1.
+        soft_labels: y is each row's probability of class 1, against class 0.
 
     Attributes:
         coef_: Shape (1, p) for two classes, and (K, p) for more.
@@ -94,6 +98,10 @@ class LogisticRegression(LogisticClassifier):
         n_jobs: int | None = None,
         multi_class: str = "auto",
         learning_rate: float | None = None,
+        bounds: Any = None,
+        penalty_factors: Any = None,
+        offset: str | int | None = None,
+        soft_labels: bool = False,
     ) -> None:
         self.penalty = penalty
         self.C = C
@@ -111,6 +119,10 @@ class LogisticRegression(LogisticClassifier):
         self.n_jobs = n_jobs
         self.multi_class = multi_class
         self.learning_rate = learning_rate
+        self.bounds = bounds
+        self.penalty_factors = penalty_factors
+        self.offset = offset
+        self.soft_labels = soft_labels
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Returns the estimator, fitted on an array, sparse matrix or data frame. A weight of 2 repeats a row.
@@ -126,8 +138,12 @@ class LogisticRegression(LogisticClassifier):
         training = check_training(self, X, y, sample_weight)
         settings = settings_of(self, training.classes, [strength])
         with explain_bad_values(self, training.values):
-            start = self._warm_coefficients(settings.family)
-            (point,) = fit_path(problems_of(training, settings), settings, [strength], start)
+            start, problems = self._warm_coefficients(settings.family), problems_of(training, settings)
+            may_lack_class = training.weights is not None or self.soft_labels
+            if may_lack_class and settings.has_free_intercept and training.has_one_class:
+                point = fit_one_class(problems, strength)
+            else:
+                (point,) = fit_path(problems, settings, [strength], start)
         kind = np.float64 if self.solver == "liblinear" else training.values.dtype
         self._keep(training.classes, point, kind)
         self.n_iter_ = np.array([solution.iterations for solution in point.solutions], np.int32)
@@ -148,8 +164,9 @@ class LogisticRegression(LogisticClassifier):
         constraints.check_parameters(self, _CONSTRAINTS)
         twin, grid, share = clone(self), check_grid(Cs), l1_share(self.penalty, self.l1_ratio)
         training = check_training(twin, X, y, sample_weight)
+        require_two_classes(training)
         strengths = [Strength(C, share) for C in grid]
-        settings = settings_of(self, training.classes, strengths)
+        settings = settings_of(twin, training.classes, strengths)
         with explain_bad_values(self, training.values):
             points = fit_path(problems_of(training, settings), settings, strengths)
         alert(twin, training.classes, (solution for point in points for solution in point.solutions))
@@ -159,8 +176,8 @@ class LogisticRegression(LogisticClassifier):
     def _warm_coefficients(self, family: Family) -> Floats | None:
         if not (self.warm_start and hasattr(self, "coef_")):
             return None
-        slopes = self.coef_.toarray() if sparse.issparse(self.coef_) else np.atleast_2d(self.coef_)
-        if slopes.shape != (expected := (max(family.equation_counts), self.n_features_in_)):
-            raise OddsmithError("warm_start_shape", shape=str(slopes.shape), expected=str(expected))
-        intercepts = np.broadcast_to(self.intercept_ if self.fit_intercept else 0.0, len(slopes))
-        return np.column_stack([intercepts, slopes]).astype(np.float64)
+        coefficients = self._coefficients()
+        shape, expected = coefficients[:, 1:].shape, (max(family.equation_counts), self.n_features_in_)
+        if shape != expected:
+            raise OddsmithError("warm_start_shape", shape=str(shape), expected=str(expected))
+        return coefficients

@@ -1,6 +1,8 @@
 """Brings the state of an estimator that release 0.1.0 pickled up to date."""
 
 import sys
+from collections.abc import Mapping
+from inspect import Parameter
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -19,8 +21,11 @@ for _module, _name in _RELEASED_CLASSES.items():
     setattr(sys.modules.setdefault(_module, ModuleType(_module)), _name, SimpleNamespace)
 
 
-def migrate(state: dict[str, Any]) -> dict[str, Any]:
+def migrate(state: dict[str, Any], parameters: Mapping[str, Parameter]) -> dict[str, Any]:
+    """Any of the constructor's `parameters` that are newer than the pickle take their defaults."""
     if "_solution" in state:
         old = state.pop("_solution")
-        state["_stored_fit"] = PathPoint(old.coefficients, old.results, old.strength, old.rows).for_storage()
-    return state
+        point = PathPoint(old.coefficients, old.results, old.strength, old.rows)
+        state["_stored_fit"] = point.for_storage(keeps_coefficients=True)
+    defaults = {name: one.default for name, one in parameters.items() if one.default is not Parameter.empty}
+    return defaults | state

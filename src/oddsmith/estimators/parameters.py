@@ -10,9 +10,11 @@ from sklearn.utils import check_random_state
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.bernoulli import BERNOULLI
+from oddsmith.engine.bounds import Bounds
 from oddsmith.engine.solvers.dispatch import Solver
 from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.errors import OddsmithError
+from oddsmith.estimators.column_limits import column_bounds, column_factors
 from oddsmith.families import Family, family_for
 from oddsmith.messages import Message, say
 
@@ -33,6 +35,12 @@ class Settings:
     intercept: bool
     intercept_scaling: float | None
     family: Family
+    bounds: Bounds | None
+    factors: Floats | None
+
+    @property
+    def has_free_intercept(self) -> bool:
+        return self.intercept and not self.intercept_scaling
 
 
 def settings_of(estimator: Any, classes: Any, strengths: list[Strength]) -> Settings:
@@ -47,7 +55,12 @@ def settings_of(estimator: Any, classes: Any, strengths: list[Strength]) -> Sett
     stopping = Stopping(distance=estimator.tol, max_iterations=estimator.max_iter)
     solver = Solver(method, stopping, estimator.learning_rate, estimator.dual, seed)
     scaling = estimator.intercept_scaling if is_liblinear and estimator.fit_intercept else None
-    return Settings(solver, bool(estimator.fit_intercept), scaling, family)
+    bounds, factors = column_bounds(estimator), column_factors(estimator)
+    if (bounds or factors is not None) and method != "auto":
+        raise OddsmithError("limits_need_auto", solver=method)
+    if bounds and family.loss.equations > 1:
+        raise OddsmithError("bounds_softmax")
+    return Settings(solver, bool(estimator.fit_intercept), scaling, family, bounds, factors)
 
 
 def _check_supported(method: str, dual: bool, strength: Strength) -> None:
@@ -70,6 +83,8 @@ def l1_share(penalty: str | None, l1_ratio: float | None) -> float:
     """A penalty given by name overrules `l1_ratio`, as in scikit-learn."""
     if penalty == "elasticnet" and l1_ratio is None:
         raise OddsmithError("l1_ratio_missing")
+    if penalty == "elasticnet" and l1_ratio == 0:
+        warnings.warn(say("warning.elasticnet_is_ridge"), stacklevel=3)
     if penalty not in ("l1", "l2"):
         return float(l1_ratio or 0.0)
     share = 1.0 if penalty == "l1" else 0.0

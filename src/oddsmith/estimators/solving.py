@@ -1,7 +1,7 @@
 """Checked arrays as the engine's problems, and its solutions as coefficients in the columns' own units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
@@ -18,12 +18,14 @@ from oddsmith.engine.matrices.sparse import centre_full_columns, sparse_layout, 
 from oddsmith.engine.problem import ElasticNet, Problem
 from oddsmith.engine.route import repays_numba
 from oddsmith.engine.rows import Block, MemoryRows
+from oddsmith.engine.separation import Separation
 from oddsmith.engine.solvers.dispatch import solve_path, stack_equations
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.estimators.arguments import TrainingArrays
 from oddsmith.estimators.parameters import Settings, Strength
 
 _WIDEST_BY_COLUMN = 499  # The column kernels suit Newton's method, which wider problems do not get.
+ONE_CLASS = Separation(complete=True)
 
 
 @dataclass(frozen=True)
@@ -35,19 +37,22 @@ class PathPoint:
     strength: Strength
     rows: int
 
-    def for_storage(self) -> "StoredFit":
+    def for_storage(self, *, keeps_coefficients: bool) -> "StoredFit":
         C, share = self.strength.C, self.strength.l1_ratio
-        status = _status(self.solutions)
-        return StoredFit(coefficients=self.coefficients, C=C, l1_ratio=share, rows=self.rows, status=status)
+        status, exact = _status(self.solutions), self.coefficients if keeps_coefficients else None
+        return StoredFit(coefficients=exact, C=C, l1_ratio=share, rows=self.rows, status=status)
 
 
 FitStatus: TypeAlias = Literal["converged", "separated", "unconverged", "averaged"]
 
 
 class StoredFit(TypedDict):
-    """What `summary` needs of a fit. It is a plain dict, so that a pickle names no internal class."""
+    """What `summary` needs of a fit. It is a plain dict, so that a pickle names no internal class.
 
-    coefficients: Floats
+    `coefficients` are kept only where `coef_` is rounded to float32.
+    """
+
+    coefficients: Any
     C: float
     l1_ratio: float
     rows: int
@@ -66,12 +71,15 @@ def _status(solutions: Sequence[Solution]) -> FitStatus:
 def problems_of(training: TrainingArrays, settings: Settings, sampling: Any = None) -> list[Problem]:
     matrix, layout = _matrix(training.values, settings)
     rows = MemoryRows(Block(matrix, training.outcome, training.weights, sampling=sampling))
-    return settings.family.problems(rows, layout, for_penalty=True, intercept=settings.intercept)
+    problems = settings.family.problems(rows, layout, for_penalty=True, intercept=settings.intercept)
+    return problems if settings.bounds is None else [replace(one, bounds=settings.bounds) for one in problems]
 
 
 def penalty_of(strength: Strength, settings: Settings, width: int) -> ElasticNet:
     ridge = np.full(width, (1 - strength.l1_ratio) / strength.C)
     lasso = np.full(width, strength.l1_ratio / strength.C)
+    if settings.factors is not None:
+        ridge, lasso = ridge * settings.factors, lasso * settings.factors
     scaling = settings.intercept_scaling
     ridge[0], lasso[0] = (0.0, 0.0) if scaling is None else (ridge[0] / scaling**2, lasso[0] / scaling)
     return ElasticNet(ridge, lasso)
@@ -93,10 +101,20 @@ def fit_path(
     return [points[strength] for strength in strengths]
 
 
+def fit_one_class(problems: list[Problem], strength: Strength) -> PathPoint:
+    """Where no other class has any weight, free intercepts would run off. They stop at all but certainty."""
+    layout, rows = problems[0].layout, problems[0].source.shape[0]
+    points = (problem.box.clip(problem.null_start()) for problem in problems)
+    solutions = [replace(Solution.at(point, [0.0], "diverging"), separation=ONE_CLASS) for point in points]
+    return PathPoint(
+        layout.uncentre_intercepts(stack_equations(solutions, layout.width)), solutions, strength, rows
+    )
+
+
 def _matrix(values: Any, settings: Settings) -> tuple[Matrix, Layout]:
     method = settings.solver.method
     # Centring moves the intercept, so it must be free. Gradient descent is left as the textbooks have it.
-    may_centre = settings.intercept and not settings.intercept_scaling and method != "gd"
+    may_centre = settings.has_free_intercept and method != "gd"
     if sparse.issparse(values):
         matrix = sparse_matrix(values)
         matrix, centre = centre_full_columns(matrix) if may_centre else (matrix, np.zeros(matrix.shape[1]))

@@ -14,10 +14,11 @@ from oddsmith.engine.problem import Problem
 from oddsmith.engine.solvers.dispatch import WIDEST_LASSO_HESSIAN, Solver, solve, stack_equations
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
-from oddsmith.errors import ConvergenceError
+from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.fitting.estimate import Estimation
 from oddsmith.fitting.model_matrix import ModelMatrix
+from oddsmith.fitting.named_limits import bound_findings
 from oddsmith.fitting.solver_findings import aliased_findings
 from oddsmith.fitting.strength import StandardisedPenalty, StrengthChoice, choose_strength
 from oddsmith.model.record import Uncertainty
@@ -30,14 +31,17 @@ _FINAL = Solver(stopping=Stopping(distance=1e-6, max_iterations=1000))
 def penalised_estimate(matrix: ModelMatrix) -> Estimation:
     with single_threaded_blas():  # Refits come here too, from outside `fit_training`.
         penalty = StandardisedPenalty.of(matrix)
-        if penalty.l1_share:
-            matrix = _with_columns_to_walk(matrix)
+        if penalty.l1_share or matrix.job.recipe.bounds:
+            matrix = with_columns_to_walk(matrix)
         choice = choose_strength(matrix, penalty)
         problems = [replace(problem, penalty=penalty.at(choice.strength)) for problem in matrix.problems()]
         solver = _RESAMPLE if matrix.job.quick else _FINAL
         starts = zip_longest(problems, choice.starts or ())
         solutions = [solve(problem, solver, start) for problem, start in starts]
-        uncertainty = _posterior(matrix, problems, solutions)
+        _refuse_separation(matrix, solutions)
+        bounds, point = problems[0].bounds, solutions[0].coefficients
+        held = np.flatnonzero(bounds.holds(point) & ~penalty.is_constant).tolist() if bounds else []
+        uncertainty = None if held else _posterior(matrix, problems, solutions)
     if not all(solution.converged for solution in solutions):
         raise ConvergenceError("penalised_not_converged", strength=choice.strength)
     centred = stack_equations(solutions, matrix.layout.width)
@@ -45,13 +49,21 @@ def penalised_estimate(matrix: ModelMatrix) -> Estimation:
     constant = np.flatnonzero(penalty.is_constant).tolist()
     findings = aliased_findings({position: [] for position in constant}, matrix.design)
     findings += _penalty_findings(matrix, choice, centred, uncertainty)
+    findings += bound_findings(matrix.design, centred, held)
     loss = sum(map(_unpenalised_loss, problems, solutions))
     estimation = Estimation(centred, loss, solutions[0].history, constant, findings, uncertainty)
-    return replace(estimation, strength=choice.strength, path=choice.path)
+    return replace(estimation, strength=choice.strength, path=choice.path, on_bound=held)
 
 
-def _with_columns_to_walk(matrix: ModelMatrix) -> ModelMatrix:
-    """Too wide for a Hessian, a lasso walks down columns, which category codes do not have."""
+def _refuse_separation(matrix: ModelMatrix, solutions: list[Solution]) -> None:
+    for solution in solutions:
+        if solution.separation is not None:
+            terms = (matrix.design.term_at(place).name for place in solution.separation.columns)
+            raise OddsmithError("unpenalised_separate", terms=list(dict.fromkeys(terms)))
+
+
+def with_columns_to_walk(matrix: ModelMatrix) -> ModelMatrix:
+    """Too wide for a Hessian, a lasso or a search within bounds walks down columns, which category codes lack."""
     size = matrix.layout.width * matrix.family.loss.for_penalty().equations
     if size <= WIDEST_LASSO_HESSIAN or not isinstance(matrix.whole.matrix, ColumnMatrix):
         return matrix

@@ -1,4 +1,4 @@
-"""Coordinate descent on a quadratic model with a lasso.
+"""Coordinate descent on a quadratic model with a lasso and bounds.
 
 A gain is sum(curvature * change²), twice the least that the model can have fallen.
 """
@@ -27,8 +27,15 @@ def soft_threshold(value: float, threshold: float) -> float:
 
 
 @kernel
+def _minimum(value: float, slope: float, bend: float, lasso: float, low: float, high: float) -> float:
+    """Of the model along one coordinate."""
+    free = soft_threshold(value * bend - slope, lasso) / bend if bend > 0 else 0.0
+    return min(max(free, low), high)
+
+
+@kernel
 def sweep_gram(
-    hessian: Floats, slopes: Floats, target: Floats, lasso: Floats, sweeps: int
+    hessian: Floats, slopes: Floats, target: Floats, lasso: Floats, low: Floats, high: Floats, sweeps: int
 ) -> tuple[float, float]:
     """Moves `target`, and keeps `slopes` the model's gradient there. Returns the gain, and the last sweep's."""
     total = gain = 0.0
@@ -37,7 +44,7 @@ def sweep_gram(
         for j in range(len(target)):
             row = hessian[j]
             bend = row[j]
-            new = soft_threshold(target[j] * bend - slopes[j], lasso[j]) / bend if bend > 0 else 0.0
+            new = _minimum(target[j], slopes[j], bend, lasso[j], low[j], high[j])
             change = new - target[j]
             if change != 0:
                 target[j] = new
@@ -123,7 +130,7 @@ def _weighted_axpy(
 def sweep_columns(model: Quadratic, by_coordinate: tuple[Floats, ...], target: Floats, enough: float) -> None:
     """Moves `target`. `lean` is how far the intercepts follow each coordinate; the rest is as `column_moments`."""
     data, rows, bounds, places, classes, weights, shares = model
-    cross, lean, diagonal, slopes, ridge, lasso = by_coordinate
+    cross, lean, diagonal, slopes, ridge, lasso, low, high = by_coordinate
     count, size = len(weights), len(target)
     moved, mean_moved = np.zeros(weights.shape), np.zeros(weights.shape[1])
     carried, changes, order = np.zeros(count), np.zeros(size), np.arange(size)
@@ -148,7 +155,7 @@ def sweep_columns(model: Quadratic, by_coordinate: tuple[Floats, ...], target: F
                     row = _row(rows, start, at)
                     slope -= data[at] * class_weights[row] * mean_moved[row]
             bend = diagonal[c]
-            new = soft_threshold(target[c] * bend - slope, lasso[c]) / bend if bend > 0 else 0.0
+            new = _minimum(target[c], slope, bend, lasso[c], low[c], high[c])
             change = new - target[c]
             if change == 0:
                 continue

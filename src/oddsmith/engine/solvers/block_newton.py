@@ -82,7 +82,7 @@ def bounded_step(
     curvature = Curvature.at(problem, point)
     can_grow = size < min(LARGEST_BLOCK, problem.size)
     least_ridge = 0.0 if can_grow else _ASSUMED_CURVATURE * curvature.column_squares
-    if problem.has_lasso:
+    if not problem.is_smooth:
         block, step = _lasso_step(curvature, stopping, point, here, size)
         after = here._replace(gradient=here.gradient + curvature.hessian_product(step))
         return BoundedStep(step, penalty_excess(problem, stopping, point + step, after, block, least_ridge))
@@ -107,7 +107,7 @@ def _lasso_step(
     block = ExactBlock.heaviest(curvature, point, np.asarray(in_play), size)
     at = block.places
     target[at] = quadratic_minimum(block.problem, block.hessian, slopes[at], target[at], SWEEPS)
-    if is_beyond_its_hessian(block.problem, block.hessian):
+    if problem.bounds is None and is_beyond_its_hessian(block.problem, block.hessian):
         target = _face_minimum(block, here.gradient, target)
         target[at] = block.problem.least_penalised(target[at])
     return block, problem.project(target - point)

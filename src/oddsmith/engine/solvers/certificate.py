@@ -36,8 +36,11 @@ def penalty_excess(
     is at most twice the greatest violation / lasso.
     """
     gradient, lasso = here.gradient, problem.tile(problem.lasso)
-    held = np.abs(gradient + lasso * np.sign(point))
-    violations = np.where(point == 0, np.maximum(np.abs(gradient) - lasso, 0.0), held)
+    if problem.bounds is None:
+        held = np.abs(gradient + lasso * np.sign(point))
+        violations = np.where(point == 0, np.maximum(np.abs(gradient) - lasso, 0.0), held)
+    else:
+        violations = problem.bounds.violations(point, gradient, lasso)
     if block is not None:
         violations[block.places] = 0.0
     elif _has_free_intercept(problem):
@@ -81,7 +84,7 @@ def sample_excess(problem: Problem, stopping: Stopping, point: Floats, here: Eva
     count, width = problem.rows.shape
     stride = min(_LONGEST_STRIDE, count // (_ROWS_PER_COLUMN * width))
     is_cheap = stride >= _SHORTEST_STRIDE and width <= LARGEST_BLOCK
-    if problem.has_lasso or not (is_cheap and isinstance(problem.rows, MemoryRows)):
+    if not (problem.is_smooth and is_cheap and isinstance(problem.rows, MemoryRows)):
         return np.inf
     some, classes = problem.rows.whole[np.arange(0, count, stride)], problem.loss.classes
     shares = problem.loss.probabilities_and_variances(point, some)[0, 1 - classes :]

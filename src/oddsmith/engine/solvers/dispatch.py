@@ -18,6 +18,7 @@ from oddsmith.engine.solvers.certificate import LARGEST_BLOCK
 from oddsmith.engine.solvers.descent import descend, lbfgs, newton_cg
 from oddsmith.engine.solvers.existence import decide_separation, exact_maximum
 from oddsmith.engine.solvers.first_order import dual_ascent, gradient_descent, stochastic_average
+from oddsmith.engine.solvers.free_columns import decide_free_separation
 from oddsmith.engine.solvers.maximum_likelihood import ON_A_SAMPLE, subsamples
 from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.proximal import SWEEPS, proximal_newton, working_set_step
@@ -67,14 +68,23 @@ class Solver:
 
 
 def solve(problem: Problem, solver: Solver, warm: Solution | None = None) -> Solution:
-    """`warm` is the solution of a like problem, in the same layout."""
+    """`warm` is the solution of a like problem, in the same layout. Bounds need the method "auto"."""
     with single_threaded_blas():
         if solver.stopping.max_iterations == 0:
             point = np.zeros(problem.size) if warm is None else warm.coefficients
+            point = problem.box.clip(point)
             return Solution.at(point, [problem.evaluate(point, False).loss])
-        if _uses_newton(problem, solver.method):
-            return _by_newton(problem, solver, warm)
-        return decide_separation(problem, _by_other_means(problem, solver, warm))
+        if problem.bounds is not None:
+            solution = _by_other_means(problem, solver, warm)
+            solution = replace(solution, coefficients=problem.bounds.clip(solution.coefficients))
+        elif _uses_newton(problem, solver.method):
+            solution = _by_newton(problem, solver, warm)
+        else:
+            solution = decide_separation(problem, _by_other_means(problem, solver, warm))
+        is_decided = problem.is_unpenalised and problem.bounds is None
+        return (
+            solution if is_decided or solver.stopping.in_bulk else decide_free_separation(problem, solution)
+        )
 
 
 def solve_path(
@@ -150,7 +160,7 @@ def _by_other_means(problem: Problem, solver: Solver, warm: Solution | None) -> 
 
 
 def _patience(problem: Problem) -> int:
-    if problem.has_lasso or _is_thin(problem):
+    if not problem.is_smooth or _is_thin(problem):
         return _NEWTON_PATIENCE
     return _PATIENCE if problem.size <= LARGEST_BLOCK else _WIDE_PATIENCE
 
@@ -163,7 +173,7 @@ def _finish(problem: Problem, solution: Solution, stopping: Stopping) -> Solutio
 
 
 def _by_descent(problem: Problem, method: SolverName, stopping: Stopping, warm: Solution | None) -> Solution:
-    if problem.has_lasso or method == "liblinear":
+    if not problem.is_smooth or method == "liblinear":
         sweeps = _LIBLINEAR_SWEEPS if method == "liblinear" else SWEEPS
         return _by_coordinates(problem, stopping, warm, sweeps)
     by_products = method == "newton-cg" or (method == "auto" and _is_thin(problem))
@@ -175,7 +185,8 @@ def _by_descent(problem: Problem, method: SolverName, stopping: Stopping, warm: 
 
 
 def _start(problem: Problem, warm: Solution | None) -> Floats:
-    return problem.null_start() if warm is None else problem.project(warm.coefficients)
+    start = problem.null_start() if warm is None else problem.project(warm.coefficients)
+    return start if problem.bounds is None else problem.bounds.clip(start)
 
 
 def _approach(problem: Problem, run: Callable[[Problem, Solution | None], Solution]) -> Solution:

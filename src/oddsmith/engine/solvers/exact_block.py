@@ -44,6 +44,8 @@ class ExactBlock:
         if len(columns) > room:
             penalty = (problem.ridge + problem.lasso**2)[columns]  # Both are in the units of a curvature.
             weight = curvature.column_squares[columns] / np.where(penalty > 0, penalty, 1.0)
+            if penalty.any():  # Only the block can prove anything of a column that the penalty spares.
+                weight[penalty == 0] = np.inf
             columns = np.sort(columns[np.argpartition(-weight, room)[:room]])
         return ExactBlock(curvature, point, np.append(0, columns))
 
@@ -62,7 +64,10 @@ class ExactBlock:
         """Its columns' penalty and constraints. The rows are still those of all the columns."""
         whole, columns = self.curvature.problem, self.columns
         penalty = ElasticNet(whole.ridge[columns], whole.lasso[columns])
-        return replace(whole, layout=Layout.of_scale(whole.layout.scale[columns]), penalty=penalty)
+        bounds = whole.bounds and whole.bounds.take(columns)
+        return replace(
+            whole, layout=Layout.of_scale(whole.layout.scale[columns]), penalty=penalty, bounds=bounds
+        )
 
     @cached_property
     def hessian(self) -> Floats:

@@ -54,7 +54,7 @@ def _iterate(
 
 def decrement(problem: Problem, point: Floats, here: Evaluation, stopping: Stopping) -> float:
     """Twice what Newton's step would gain: the squared distance left, in standard errors."""
-    if problem.has_lasso:
+    if not problem.is_smooth:
         step = working_set_step(problem, stopping, point, here)
     else:
         curvature = Curvature.at(problem, point)

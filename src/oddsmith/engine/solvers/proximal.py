@@ -1,4 +1,4 @@
-"""Proximal Newton for the lasso (Lee, Sun and Saunders, 2014), with coordinate descent on each quadratic model.
+"""Proximal Newton (Lee, Sun and Saunders, 2014) for a lasso or bounds, with coordinate descent on each model.
 
 With few coefficients the model is a Hessian matrix, which is kept from one step and one strength to the next.
 With many, coordinate descent walks the columns of a working set, as in Yuan, Ho and Lin (2012).
@@ -11,6 +11,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine import kernels
+from oddsmith.engine.bounds import Bounds
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.matrices.sparse import SparseMatrix, as_unsigned
 from oddsmith.engine.objective import CHEAP_HESSIAN, Evaluation
@@ -97,15 +98,15 @@ def _secant_update(hessian: Floats, step: Floats, change: Floats) -> Floats:
 def quadratic_minimum(
     problem: Problem, hessian: Floats, gradient: Floats, point: Floats, sweeps: int
 ) -> Floats:
-    """Minimise gradient'd + d'Hd/2 + lasso'|point + d|, and return point + d.
+    """Minimise gradient'd + d'Hd/2 + lasso'|point + d| within the bounds, and return point + d.
 
     Coordinate descent finds which coefficients are zero. It crawls where columns are correlated, so if it has
     not settled after `sweeps` sweeps, the coefficients that are not zero are solved for together.
     """
-    lasso = problem.tile(problem.lasso)
+    lasso, box = problem.tile(problem.lasso), problem.box
     target, slopes, gained = point.copy(), gradient.copy(), 0.0
     for _ in range(_MOST_ROUNDS):
-        gain, last_gain = kernels.coordinate.sweep_gram(hessian, slopes, target, lasso, sweeps)
+        gain, last_gain = kernels.coordinate.sweep_gram(hessian, slopes, target, lasso, *box, sweeps)
         gained += gain
         if last_gain <= kernels.coordinate.ROUNDING_GAIN * gained:
             break
@@ -114,50 +115,60 @@ def quadratic_minimum(
             target = problem.least_penalised(target)
             slopes += hessian @ (target - before)
         for attempt in itertools.count():
-            moved, whole = _face_minimum(hessian, slopes, target, lasso, may_cross=attempt < _MOST_CROSSINGS)
+            moved, whole = _face_minimum(hessian, slopes, target, lasso, box, attempt < _MOST_CROSSINGS)
             slopes += hessian @ (moved - target)
             target = moved
             if whole:
                 break
         leap = abs(float((target - before) @ hessian @ (target - before)))
         gained += leap
-        if gain + leap <= _SMALL_ROUND * gained or not ((target == 0) & (np.abs(slopes) > lasso)).any():
+        if gain + leap <= _SMALL_ROUND * gained:
+            break
+        if problem.bounds is None:
+            would_move = (target == 0) & (np.abs(slopes) > lasso)
+        else:
+            would_move = ((target == 0) | box.holds(target)) & (box.violations(target, slopes, lasso) > 0)
+        if not would_move.any():
             break
     return target
 
 
 def _face_minimum(
-    hessian: Floats, slopes: Floats, point: Floats, lasso: Floats, may_cross: bool
+    hessian: Floats, slopes: Floats, point: Floats, lasso: Floats, box: Bounds, may_cross: bool
 ) -> tuple[Floats, bool]:
-    """Newton's step with zeros and signs held, and whether all of it could be taken."""
-    free = np.flatnonzero(((point != 0) | (lasso == 0)) & (hessian.diagonal() > 0))
+    """Newton's step with zeros, signs and the bounds that were reached held, and whether all of it could be taken."""
+    is_inside = (box.low < point) & (point < box.high)
+    free = np.flatnonzero(((point != 0) | (lasso == 0)) & (hessian.diagonal() > 0) & is_inside)
     if not len(free):
         return point, True
     values, pull = point[free], slopes[free] + lasso[free] * np.sign(point[free])
     face = hessian.take(free, axis=0).take(free, axis=1)
     step = -damped_inverse(face)(pull)
-    crosses = (lasso[free] > 0) & (values * (values + step) < 0)
-    moved = values + step
-    if crosses.any():
-        # Coefficients stop at zero as they reach it. Any stage of that path may be the best.
+    moved, (low, high) = values + step, box.take(free)
+    stops = np.where((lasso[free] > 0) & (values * moved < 0), 0.0, moved).clip(low, high)
+    is_stopped = stops != moved
+    if is_stopped.any():
+        # Coefficients stop at zero or at a bound as they reach it. Any stage of that path may be the best.
         reach = np.full(len(free), np.inf)
-        reach[crosses] = -values[crosses] / step[crosses]
-        stages = np.append(np.sort(reach[crosses])[:: crosses.sum() // _MOST_STAGES + 1], 1.0)[:, None]
-        moves = np.where(reach <= stages, -values, stages * step)
+        reach[is_stopped] = (stops - values)[is_stopped] / step[is_stopped]
+        stages = np.append(np.sort(reach[is_stopped])[:: is_stopped.sum() // _MOST_STAGES + 1], 1.0)[:, None]
+        ends = np.where(reach <= stages, stops, values + stages * step)
         if may_cross:  # Among correlated columns, to stop one can cost far more than its lasso does.
-            moves = np.vstack([moves, stages * step])
-        overshoot = np.maximum(-np.sign(values) * (values + moves), 0.0)
+            ends = np.vstack([ends, (values + stages * step).clip(low, high)])
+        moves, overshoot = ends - values, np.maximum(-np.sign(values) * ends, 0.0)
         changes = ((moves @ face / 2 + pull) * moves).sum(axis=1) + 2 * overshoot @ lasso[free]
-        moved = values + moves[np.argmin(changes)]
+        moved = ends[np.argmin(changes)]
     out = point.copy()
     out[free] = moved
-    return out, not crosses.any()
+    return out, not is_stopped.any()
 
 
 def _working_set(problem: Problem, point: Floats, gradient: Floats) -> Ints:
     """The slopes in use, and as many again of those that most want to leave zero. Intercepts are not listed."""
     lasso = problem.tile(problem.lasso)
     excess, in_use = np.abs(gradient) - lasso, (point != 0) | (lasso == 0)
+    if problem.bounds is not None:
+        excess = problem.bounds.violations(point, gradient, lasso)
     excess[in_use] = 0.0
     excess[:: problem.layout.width], in_use[:: problem.layout.width] = 0.0, False
     room = max(_LEAST_ENTERING, int(np.count_nonzero(in_use)), problem.rows.shape[0] // _ROWS_PER_ENTERING)
@@ -198,13 +209,13 @@ def working_set_step(problem: Problem, stopping: Stopping, point: Floats, here: 
     cross, squares = kernels.coordinate.column_moments(model)
     require_finite_sums(squares)
     among = np.diag(weights.sum(axis=1)) - (weights @ probabilities.T if problem.equations > 1 else 0.0)
-    ridge, lasso = problem.ridge[columns], problem.lasso[columns]
+    ridge, lasso, box = problem.ridge[columns], problem.lasso[columns], problem.box.take(chosen)
 
     def solve(inverse: Floats, pull: Floats) -> Floats:
         lean, target = cross @ inverse, point[chosen]
         diagonal = np.maximum(squares - (lean * cross).sum(axis=1), CANCELLATION * squares) + ridge
         slopes = gradient[chosen] - lean @ pull
-        by_coordinate = cross, lean, diagonal, slopes, ridge, lasso
+        by_coordinate = cross, lean, diagonal, slopes, ridge, lasso, *box
         kernels.coordinate.sweep_columns(model, by_coordinate, target, enough)
         step = np.zeros_like(point)
         step[chosen] = target - point[chosen]

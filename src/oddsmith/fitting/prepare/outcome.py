@@ -17,12 +17,22 @@ from oddsmith.tables.spellings import MISSING_WORDS
 from oddsmith.tables.types import ColumnType
 
 MOST_CLASSES = 100
-_OBVIOUS = (("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("否", "是"))
+# The non-event and the event.
+_OBVIOUS = (
+    ("0", "1"),
+    ("false", "true"),
+    ("no", "yes"),
+    ("n", "y"),
+    ("否", "是"),
+    ("阴性", "阳性"),
+    ("陰性", "陽性"),
+    ("未患病", "患病"),
+)
 
 
 def settle_outcome(recipe: Recipe, kind: ColumnType, tally: LevelTally) -> tuple[Outcome, list[Finding]]:
     target, letter_case = recipe.target, recipe.letter_case
-    if recipe.trials:
+    if recipe.has_shares:
         return Outcome(target, kind, Binomial.name, ["0", "1"], {}), []
     if letter_case == "auto" and not recipe.multiclass:
         # A binary outcome's spellings are joined however common they are, unless that would leave one value.
@@ -98,8 +108,17 @@ def _too_many_values(recipe: Recipe, tally: LevelTally) -> OddsmithError:
     count, values = len(tally.counts), _with_counts(tally)
     grouping = "advice.group_values" if recipe.binning else "advice.group_or_multiclass"
     way = Message("advice.quantity" if count > MOST_CLASSES else grouping)
+    if not recipe.binning and all(map(_is_probability, tally.counts)):
+        way = Message("advice.soft_labels")
     advice = missing_advice(tally.counts), way, Message("advice.trials")
     return OddsmithError("outcome_many_values", *advice, column=recipe.target, count=count, values=values)
+
+
+def _is_probability(value: str) -> bool:
+    try:
+        return 0 <= float(value) <= 1
+    except ValueError:
+        return False
 
 
 def missing_advice(values: Iterable[str]) -> Message | None:

@@ -1,0 +1,46 @@
+"""A penalty or a bound keeps a coefficient finite. The columns that have neither may still separate the classes."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from oddsmith.arrays import Ints
+from oddsmith.engine.layout import Layout
+from oddsmith.engine.matrices.dense import DenseMatrix
+from oddsmith.engine.problem import Problem
+from oddsmith.engine.rows import Block
+from oddsmith.engine.solvers.existence import exact_maximum
+from oddsmith.engine.solvers.solution import Solution
+
+# Under separation, a solver that has stopped gaining has left some row with longer log-odds than this.
+_SUSPICIOUS = 8.0
+_MOST_CELLS = 50_000_000  # The free columns are written out for the test.
+
+
+def decide_free_separation(problem: Problem, solution: Solution) -> Solution:
+    """The solution, marked as diverging if those columns alone have no optimum."""
+    is_free = (problem.ridge == 0) & (problem.lasso == 0)
+    if problem.bounds is not None:
+        is_free &= ~problem.bounds.holds(solution.coefficients)
+    is_free[0] = True
+    columns = np.flatnonzero(is_free)
+    if len(columns) == 1:
+        return solution
+    along_free = solution.coefficients * problem.tile(is_free.astype(np.float64))
+    if solution.converged and problem.longest_log_odds(along_free) < _SUSPICIOUS:
+        return solution
+    if len(columns) * max(problem.rows.shape[0], len(columns) * problem.equations**2) > _MOST_CELLS:
+        return solution
+    layout = Layout(problem.layout.centre[columns], problem.layout.scale[columns], (), problem.intercept)
+    narrow = Problem(
+        problem.source.map_blocks(partial(_only, columns)), layout, problem.loss.with_reference()
+    )
+    if (separation := exact_maximum(narrow, solution).separation) is None:
+        return solution
+    separation = replace(separation, columns=tuple(columns[list(separation.columns)].tolist()))
+    return replace(solution, status="diverging", separation=separation)
+
+
+def _only(columns: Ints, block: Block) -> Block:
+    return replace(block, matrix=DenseMatrix(block.matrix.dense(columns)), offset=None)
