@@ -29,6 +29,7 @@ def fit(
     weights: str | None = None,
     weight_type: recipe.WeightType | None = None,
     trials: str | None = None,
+    soft_labels: bool = False,
     offset: str | None = None,
     cluster: str | None = None,
     class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
@@ -43,6 +44,8 @@ def fit(
     keep: ColumnNames | None = None,
     covariance: recipe.Covariance = "auto",
     expected_signs: Mapping[str, recipe.Sign] | None = None,
+    bounds: Mapping[str, recipe.Sign | tuple[float | None, float | None]] | None = None,
+    penalty_factors: Mapping[str, float] | None = None,
     safeguards: bool = True,
     seed: int = 0,
     read: ReadOptions | None = None,
@@ -68,6 +71,7 @@ def fit(
         weights: A column of weights.
         weight_type: "frequency" if a weight counts identical rows, "sampling" for survey weights.
         trials: A column of trials, where the target counts the events among them.
+        soft_labels: The target is each row's probability of the event, from 0 to 1. Errors are then robust.
         offset: A column added to the log-odds with a coefficient of 1.
         cluster: A column that groups dependent rows, for cluster-robust errors and grouped validation.
         class_weight: "balanced", or a weight by outcome value. Probabilities keep the true event rate.
@@ -83,6 +87,8 @@ def fit(
         keep: Predictors that no selection drops and no penalty shrinks.
         covariance: "model" or a sandwich, "HC0" to "HC3". "auto" follows the weights and clusters.
         expected_signs: "+" or "-" by term; a finding says where the fit disagrees.
+        bounds: Limits on coefficients, by term or `term[level]`: a pair such as `(0, None)`, or "+" or "-".
+        penalty_factors: Multiplies the penalty, by term or `term[level]`. With 0 it is not penalised.
         safeguards: False takes codes such as -999, repeated identifiers, copied rows and dispersion at face
             value, as R's `glm` does, and only reports them.
         seed: Seeds imputation and cross-validation.

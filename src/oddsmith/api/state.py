@@ -248,7 +248,7 @@ class FitState(ModelState):
 
 def _with_dependent_trials(fitted: FitResult) -> FitResult:
     """For the checks of fit, which would take overdispersed trials for independent."""
-    if not fitted.record.statistics.dispersion:
+    if not (fitted.record.statistics.dispersion or fitted.record.recipe.soft_labels):
         return fitted
     from oddsmith.validation.split_columns import with_dependent_trials
 

@@ -10,6 +10,7 @@ from cyclopts import Parameter
 from oddsmith import Binning, Penalty, Scaling
 from oddsmith.api import keywords as choices
 from oddsmith.cli.flags import Many, flag_group, split_pairs
+from oddsmith.cli.limit_flags import bounds_from_flag, factors_from_flag
 from oddsmith.errors import OddsmithError
 
 _BINNING = Binning()
@@ -60,6 +61,9 @@ class ModelFlags:
     covariance: choices.Covariance = "auto"
     class_weight: Many = None
     expected_signs: Annotated[Many, Parameter(alias="--expect")] = None
+    bounds: Many = None
+    penalty_factors: Many = None
+    soft_labels: bool = False
 
     def keywords(self) -> dict[str, Any]:
         keywords = asdict(self)
@@ -69,6 +73,8 @@ class ModelFlags:
             "reference": dict(split_pairs("--reference", self.reference, "region=north")),
             "expected_signs": dict(split_pairs("--expected-signs", self.expected_signs, "age=-")),
             "class_weight": self._class_weight(),
+            "bounds": bounds_from_flag(self.bounds),
+            "penalty_factors": factors_from_flag(self.penalty_factors),
         }
 
     def _penalty(self) -> Penalty | None:

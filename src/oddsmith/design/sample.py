@@ -54,7 +54,9 @@ class Sample:
     def units(self) -> Ints | None:
         """Codes for the rows that a fold keeps together."""
         texts = [values for values in self.columns.values() if isinstance(values, pl.Series)]
-        return self.sampling.units(texts)
+        units = self.sampling.units(texts)
+        # The event and the non-event that a soft label divides into are one row.
+        return np.arange(len(self)) if units is None and self.sampling.has_soft_labels else units
 
     def with_sampling(self, **changes: Any) -> "Sample":
         return replace(self, sampling=replace(self.sampling, **changes))

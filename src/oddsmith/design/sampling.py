@@ -32,6 +32,7 @@ class SamplingDesign:
     population: Population | None = None
     # The fitted model showed the trials to be independent, so a smaller one's misfit is no sign of more spread.
     has_binomial_trials: bool = False
+    has_soft_labels: bool = False  # Each row is one trial, which is partly an event.
 
     @property
     def _arrays(self) -> dict[str, Any]:

@@ -113,7 +113,7 @@ def influence_findings(fitted: FitResult) -> list[Finding]:
     record = fitted.record
     if not (record.family.supports("residuals") and fitted.optima):
         return []
-    if record.recipe.trials or any(finding.code == "separation" for finding in record.findings):
+    if record.recipe.has_shares or any(finding.code == "separation" for finding in record.findings):
         return []  # Rows of many trials are meant to weigh heavily, as are the few on a separation's boundary.
     if min(record.statistics.class_counts) < _LEAST_EVENTS * record.statistics.parameters:
         return []  # Then the fault is the shortage of events, and it makes every row weigh heavily.

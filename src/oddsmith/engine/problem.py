@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Bools, Floats
+from oddsmith.engine.bounds import Bounds
 from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.conditioning import Basis, identity
 from oddsmith.engine.layout import Layout
@@ -56,6 +57,7 @@ class Problem:
         intercept: Without it, column 0 stays at zero, and the layout must not be centred. That is for the
             penalised solvers. For inference, a layout without an intercept leaves the column out instead.
         conditioning: The basis to solve in, where the layout's columns are aliased or nearly so.
+        bounds: On the slopes of a loss with one equation. Only `dispatch.solve` keeps to them.
     """
 
     source: Rows
@@ -64,6 +66,7 @@ class Problem:
     penalty: ElasticNet | None = None
     intercept: bool = True
     conditioning: Basis | None = None
+    bounds: Bounds | None = None
 
     @cached_property
     def basis(self) -> Basis:
@@ -110,6 +113,14 @@ class Problem:
     @cached_property
     def has_lasso(self) -> bool:
         return bool(self.lasso.any())
+
+    @property
+    def is_smooth(self) -> bool:
+        return not self.has_lasso and self.bounds is None
+
+    @cached_property
+    def box(self) -> Bounds:
+        return self.bounds or Bounds.open(self.size)
 
     @cached_property
     def is_unpenalised(self) -> bool:

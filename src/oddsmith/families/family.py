@@ -19,6 +19,8 @@ Capability: TypeAlias = Literal[
     "offset",
     "firth",
     "class_weight",
+    "bounds",
+    "soft_labels",
     "leverage",  # For HC2 and HC3 errors.
     "calibration",  # And a threshold.
     "prediction_intervals",

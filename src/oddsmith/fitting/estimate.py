@@ -67,6 +67,7 @@ class Estimation:
     firth_loss: float | None = None
     strength: float | None = None
     path: PenaltyPath | None = None
+    on_bound: list[int] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from oddsmith.engine.rows import Block, MemoryRows, Rows
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
 from oddsmith.fitting.job import Job
+from oddsmith.fitting.named_limits import design_bounds
 from oddsmith.fitting.size_limits import check_size
 from oddsmith.measures.folds import Cases
 from oddsmith.model.fitted import FitResult
@@ -125,7 +126,9 @@ class ModelMatrix:
     def problems(self) -> list[Problem]:
         """One for each of the family's models, with no penalty yet."""
         is_penalised = self.job.recipe.penalty is not None
-        return self.family.problems(self.weighted_rows, self.layout, for_penalty=is_penalised)
+        problems = self.family.problems(self.weighted_rows, self.layout, for_penalty=is_penalised)
+        bounds = design_bounds(self.job.recipe, self.design)
+        return problems if bounds is None else [replace(problem, bounds=bounds) for problem in problems]
 
 
 def _factors_by_class(asked: Any, outcome: Outcome) -> Floats:

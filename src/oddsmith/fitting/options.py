@@ -12,6 +12,7 @@ from oddsmith.design.formula import has_dot, outcome_of
 from oddsmith.errors import OddsmithError, invalid_value, require_choice, unknown_name
 from oddsmith.families import Binomial, family_type
 from oddsmith.families.family import Capability
+from oddsmith.fitting.named_limits import check_bound, check_factor
 from oddsmith.inference.validity import likelihood_obstacle
 from oddsmith.messages import Message, Option
 from oddsmith.model.recipe import COLUMN_LISTS, ROLES, Penalty, PenaltyKind, Recipe
@@ -75,6 +76,9 @@ def _normalise(name: str, value: Any) -> Any:
     if name == "expected_signs" and isinstance(value, Mapping):
         spelled = {1: "+", -1: "-", "positive": "+", "negative": "-"}
         return {str(term): spelled.get(sign, sign) for term, sign in value.items()}
+    if name in ("bounds", "penalty_factors") and isinstance(value, Mapping):
+        check = check_bound if name == "bounds" else check_factor
+        return {str(term): check(term, given) for term, given in value.items()}
     if name == "pool_rare" and isinstance(value, bool):
         return _POOLED_BY_DEFAULT if value else None
     if name == "penalty" and isinstance(value, str):
@@ -126,6 +130,12 @@ def _check_combinations(recipe: Recipe) -> None:
         "penalty_and_method": recipe.penalty and recipe.method != "auto",
         "penalty_and_covariance": recipe.penalty and has_covariance,
         "penalty_and_select": recipe.penalty and recipe.select,
+        "bounds_and_firth": recipe.bounds and recipe.method == "firth",
+        "bounds_and_select": recipe.bounds and recipe.select in ("aic", "p"),
+        "factors_need_penalty": recipe.penalty_factors
+        and not (recipe.penalty or "lasso" in (recipe.select or "")),
+        "soft_labels_alone": recipe.soft_labels
+        and (names_event or recipe.trials or recipe.method == "firth"),
         "scorecard_terms": recipe.binning and (recipe.multiclass or recipe.text or recipe.formula),
         "scorecard_imputation": recipe.binning and (recipe.missing in ("impute", "indicator") or imputes),
     }
@@ -138,6 +148,8 @@ def _check_combinations(recipe: Recipe) -> None:
         "offset": recipe.offset,
         "firth": recipe.method == "firth",
         "class_weight": recipe.class_weight,
+        "bounds": recipe.bounds,
+        "soft_labels": recipe.soft_labels,
         "leverage": recipe.covariance in ("HC2", "HC3"),
     }
     for capability, is_needed in needs.items():

@@ -10,12 +10,14 @@ from typing import Any
 from oddsmith.design.learning import learn_design
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design
+from oddsmith.fitting.bounded import bounded_estimate
 from oddsmith.fitting.empty_cells import note_empty_cells
 from oddsmith.fitting.estimate import Estimation, likelihood_estimate
 from oddsmith.fitting.impute.imputation import Imputation, plan_imputation
 from oddsmith.fitting.impute.telling_blanks import learn_blanks, with_telling_columns
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.model_matrix import ModelMatrix, TrainingRows, model_matrix
+from oddsmith.fitting.named_limits import check_level_names, check_term_names
 from oddsmith.fitting.penalised import penalised_estimate
 from oddsmith.fitting.prepare.training import Training
 from oddsmith.fitting.recording import record_fit
@@ -48,9 +50,11 @@ def fit_data(
 
 def fit_training(training: Training, procedure: Procedure | None = None) -> FitResult:
     """Steps 2 to 5, and then a note of where the rows came from."""
+    check_term_names(training.job.recipe, training.job.plan)
     with single_threaded_blas():
         fitted = training.add_provenance(fit_rows(replace(training.job, procedure=procedure), training.rows))
         fitted = fitted if fitted.imputed else learn_blanks(fitted)
+    check_level_names(training.job.recipe, fitted.record.design)
     return fitted.with_findings(unused_option_findings(fitted))
 
 
@@ -109,4 +113,6 @@ def estimate(matrix: ModelMatrix) -> Estimation:
     With a penalty that is `dispatch.solve`. Without, it is `maximum_likelihood.maximise` and, under separation,
     `maximise_firth`; both take their steps by `newton`.
     """
-    return penalised_estimate(matrix) if matrix.job.recipe.penalty else likelihood_estimate(matrix)
+    if matrix.job.recipe.penalty:
+        return penalised_estimate(matrix)
+    return bounded_estimate(matrix) if matrix.job.recipe.bounds else likelihood_estimate(matrix)

@@ -34,6 +34,7 @@ def record_fit(matrix: ModelMatrix, estimation: Estimation) -> FitResult:
         coefficients=matrix.layout.uncentre_intercepts(estimation.centred),
         has_intercept=matrix.layout.has_intercept,
         aliased=estimation.aliased,
+        on_bound=estimation.on_bound,
         centre=matrix.layout.centre,
         averages=_averages(matrix) if matrix.averages is None else matrix.averages,
         uncertainty=estimation.uncertainty,

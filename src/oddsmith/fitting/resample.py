@@ -91,7 +91,7 @@ class Refitter:
     def _matrix(self) -> ModelMatrix | None:
         """The fit's own, where its recipe learns only coefficients. A resample can then start at the estimate."""
         fitted, recipe, design = self.fitted, self.job.recipe, self.fitted.record.design
-        learns = recipe.select or recipe.binning or recipe.pool_rare or recipe.class_weight
+        learns = recipe.select or recipe.binning or recipe.pool_rare or recipe.class_weight or recipe.bounds
         factors = (factor for term in design.terms for factor in term.factors)
         is_plain = all(isinstance(factor, Number | Category) for factor in factors)
         # One equation gives the scores as they are, and Firth's method takes a separated resample.

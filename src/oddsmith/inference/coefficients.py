@@ -93,6 +93,7 @@ def coefficient_table(record: Record, level: float = 0.95, interval: Interval | 
     estimates, uncertainty, covariance = record.coefficients.ravel(), record.uncertainty, record.covariance()
     variances = np.full(len(estimates), np.nan) if covariance is None else covariance.diagonal()
     errors = np.sqrt(np.maximum(variances, 0.0))
+    errors[record.on_bound] = np.nan
     df = uncertainty.df if uncertainty else None
     columns = wald_columns(estimates, errors, level, df, tested=record.statistics.method != "penalised")
     if uses_profile(record, interval):

@@ -167,7 +167,7 @@ def model_labels(record: Record, terms: list[str] | None = None) -> _RowLabels:
 
 def _positions(record: Record, terms: Sequence[Term], equations: range) -> Ints:
     """Where the terms' estimated coefficients are, with the equations end to end."""
-    aliased = set(record.aliased)
+    aliased = {*record.aliased, *record.on_bound}
     places = [place for term in terms for place in record.design.spans[term.name] if place not in aliased]
     width = record.design.width
     return np.array([equation * width + place for equation in equations for place in places], np.intp)

@@ -36,6 +36,8 @@ def nested_test(first: FitResult, second: FitResult, test: Test = "auto") -> pl.
     """In either order."""
     for fitted in (first, second):
         require_unpenalised(fitted.record, "nested_test")
+        if fitted.record.on_bound:
+            raise OddsmithError("nested_on_bound")
     _require_same_rows(first, second)
     small, large = sorted((first, second), key=lambda fitted: fitted.record.statistics.parameters)
     by_likelihood = uses_likelihood(large, test)

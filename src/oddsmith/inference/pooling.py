@@ -99,6 +99,7 @@ def pooled_uncertainty(records: Sequence[Record]) -> Uncertainty | None:
 def pool_records(records: Sequence[Record], rows: int) -> Record:
     first = records[0]
     coefficients = np.mean([record.coefficients for record in records], axis=0)
+    is_steady = np.ptp([record.coefficients[0] for record in records], axis=0) == 0
     parameters = np.count_nonzero(coefficients) if first.recipe.penalty else first.statistics.parameters
     statistics = msgspec.structs.replace(
         first.statistics,
@@ -115,6 +116,7 @@ def pool_records(records: Sequence[Record], rows: int) -> Record:
     return msgspec.structs.replace(
         first,
         coefficients=coefficients,
+        on_bound=np.intersect1d(first.on_bound, np.flatnonzero(is_steady)).tolist() if first.on_bound else [],
         averages=np.mean([record.averages for record in records], axis=0),
         uncertainty=pooled_uncertainty(records),
         calibration=[Linear(shifts[0].reason, float(np.mean(intercepts)))] if shifts else [],

@@ -14,6 +14,7 @@ def likelihood_obstacle(recipe: Recipe, family: Family | type[Family]) -> Messag
         "sampling": recipe.weight_type == "sampling",
         "clusters": recipe.cluster,
         "class_weight": recipe.class_weight,
+        "soft_labels": recipe.soft_labels,
         "family": not family.supports("likelihood"),
     }
     reasons = [reason for reason, applies in obstacles.items() if applies]
@@ -24,6 +25,8 @@ def ratio_test_obstacle(record: Record) -> Message | None:
     """Why differences in this fit's log-likelihood are not chi-squared, if they are not."""
     if record.statistics.imputations:
         return Message("no_likelihood.imputation")
+    if record.on_bound:
+        return Message("no_likelihood.on_bound")
     if record.repeats:
         return Message("no_likelihood.found", cause=record.repeats.cause)
     if ratio := record.statistics.dispersion:

@@ -39,18 +39,21 @@ class Cases:
     counts: Floats | None
 
     @staticmethod
-    def of(outcome: Floats, individuals: Floats | None = None, *, shares: bool = False) -> "Cases":
+    def of(
+        outcome: Floats, individuals: Floats | None = None, *, shares: bool = False, whole: bool = True
+    ) -> "Cases":
         """`outcome` is each row's class or, with `shares`, the share of its individuals that are events."""
         if not shares or individuals is None:
             return Cases(None, outcome.astype(np.int8), individuals)
-        events = np.round(outcome * individuals)
+        events = np.round(outcome * individuals) if whole else outcome * individuals
         counts = np.column_stack([individuals - events, events])
         rows, classes = np.nonzero(counts)
         return Cases(rows, classes.astype(np.int8), counts[rows, classes])
 
     @staticmethod
     def of_sample(sample: Sample) -> "Cases":
-        return Cases.of(sample.outcome, sample.individuals, shares=sample.sampling.trials is not None)
+        shares, whole = sample.sampling.trials is not None, not sample.sampling.has_soft_labels
+        return Cases.of(sample.outcome, sample.individuals, shares=shares, whole=whole)
 
     def __len__(self) -> int:
         return len(self.classes)

@@ -32,7 +32,7 @@ def inconsistent_fields(record: Record) -> list[str]:
         "statistics": _are_statistics(record.statistics, len(record.outcome.classes)),
         "validated": record.validated is None or f"summary.{record.validated.method}" in phrases(),
         "scaling": not (scaling := record.recipe.scaling) or min(scaling.base_odds, scaling.pdo) > 0,
-        "aliased": all(0 < position < width for position in record.aliased),
+        "aliased": all(0 < position < width for position in record.aliased + record.on_bound),
         "calibration": all(map(_is_calibrator, record.calibration)),
         "threshold": 0 <= record.threshold.value <= 1,
         "findings": all(finding.text() for finding in record.findings),

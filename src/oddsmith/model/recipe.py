@@ -106,6 +106,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     weights: str | None = None
     weight_type: WeightType | None = None
     trials: str | None = None
+    soft_labels: bool = False
     offset: str | None = None
     cluster: str | None = None
     class_weight: Literal["balanced"] | dict[str, float] | None = None
@@ -120,6 +121,8 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     keep: list[str] = []
     covariance: Covariance = "auto"
     expected_signs: dict[str, Sign] = {}
+    bounds: dict[str, tuple[float | None, float | None]] = {}
+    penalty_factors: dict[str, float] = {}
     binning: Binning | None = None
     scaling: Scaling | None = None
     safeguards: bool = True
@@ -135,6 +138,11 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return set(columns) <= set(self.keep)
 
     @property
+    def has_shares(self) -> bool:
+        """Whether the outcome of a row is a share of events, and not a class."""
+        return bool(self.trials or self.soft_labels)
+
+    @property
     def covariance_kind(self) -> CovarianceKind:
         if self.cluster:
             return "cluster"
@@ -142,4 +150,4 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             return "sampling"
         if self.covariance != "auto":
             return self.covariance
-        return "HC0" if self.class_weight else "model"
+        return "HC0" if self.class_weight or self.soft_labels else "model"

@@ -171,6 +171,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
         coefficients: In the columns' own units, a row for each of the family's equations.
         has_intercept: Without one, coefficient 0 and its variance are zero, and so is `centre`.
         aliased: Positions of the design's columns that were dropped. Their coefficients are zero.
+        on_bound: Positions of the coefficients that a bound holds, which have no variance of their own.
         centre: A typical value of each design column, and zero for indicators.
         averages: The training mean of each design column.
         repeats: What the safeguards made clusters of. The recipe names that as `cluster` where it can.
@@ -183,6 +184,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
     coefficients: Floats
     has_intercept: bool = True
     aliased: list[int]
+    on_bound: list[int] = []
     centre: Floats
     averages: Floats
     uncertainty: Uncertainty | None

@@ -183,8 +183,12 @@ def used_variables(record: Record) -> list[str]:
 def event_text(record: Record, language: Language, name: str | None = None) -> str:
     """The event, or the class `name`, as sentences name it."""
     outcome = record.outcome
-    if record.recipe.trials:
-        return say("report.event.counted", language, target=outcome.column)
+    if record.recipe.has_shares:
+        return say(
+            "report.event.counted" if record.recipe.trials else "report.event.soft",
+            language,
+            target=outcome.column,
+        )
     return say("report.event", language, target=outcome.column, event=name or outcome.family.event)
 
 

@@ -112,7 +112,7 @@ def cluster_keys(clusters: pl.Series) -> Ints:
 
 
 def with_dependent_trials(record: Record, sample: Sample, row_numbers: Ints | None = None) -> Sample:
-    """Where a row's trials were found to vary together, each row is a cluster, by default coded from 0."""
-    if not record.statistics.dispersion:
+    """Where a row's trials vary together, or its label is soft, each row is a cluster, by default coded from 0."""
+    if not (record.statistics.dispersion or (record.recipe.soft_labels and sample.sampling.clusters is None)):
         return sample
     return sample.with_sampling(clusters=np.arange(len(sample)) if row_numbers is None else row_numbers)

@@ -180,6 +180,10 @@ def _with_roles(table: Table, recipe: Recipe, columns: Columns, offset: Floats |
         events, holds = _events(table, recipe.target, trials)
         _refuse("events_exceed_trials", table, recipe.target, events, events > trials, trials=name)
         sampling, outcome = replace(sampling, trials=trials), events / np.maximum(trials, 1.0)
+    elif recipe.soft_labels:
+        outcome = numbers_of(table.column(recipe.target)).astype(np.float64)
+        _refuse("not_a_probability", table, recipe.target, outcome, (outcome < 0) | (outcome > 1))
+        sampling = replace(sampling, trials=np.ones(len(outcome)), has_soft_labels=True)
     else:
         labels = labels_of(table.column(recipe.target))
     cluster_names: tuple[str, ...] = ()

@@ -114,7 +114,7 @@ class OverallEffect:
     def p_value(self, weights: Floats, contrasts: Floats) -> float | None:
         """That the `weights` give zero in each of the `contrasts`. They need not be independent."""
         fitted, record = self.fitted, self.fitted.record
-        used = np.setdiff1d(np.flatnonzero(weights.any(axis=0)), record.aliased)
+        used = np.setdiff1d(np.flatnonzero(weights.any(axis=0)), record.aliased + record.on_bound)
         if record.statistics.method == "penalised" or not len(used):
             return None
         scale = np.abs(weights[:, used]).max(axis=0)

@@ -79,12 +79,15 @@ def marginal_effects(
     for place, name in enumerate(names):
         if (variable := record.design.variables[name.term]).stand_in is not None:
             totals[place] /= shares @ ~_is_code(variable, sample.columns[name.term])
-    totals[_is_aliased(record, names)] = np.nan
+    totals[_rests_on(record.aliased_main_effects, record, names)] = np.nan
     effects = np.vstack(list(totals.swapaxes(0, 1)))
     if gradient_size:
         effects[~is_estimable(fitted, effects[:, 1:])] = np.nan
     effects[~np.isfinite(effects).all(axis=1)] = np.nan
     figures = delta_columns(fitted, effects[:, 0], effects[:, 1:] if has_errors(record) else None, level)
+    if record.on_bound:  # Its size was given, so there is nothing to test.
+        is_held = _rests_on(record.on_bound, record, names)
+        figures |= {name: np.where(is_held, np.nan, figures[name]) for name in figures if name != "estimate"}
     pairs = np.array([ends.get(name.term, (None, None)) for name in names] * shape[1], np.float64)
     low, high = pairs.reshape(-1, 2).T
     return term_table(names, record.family.labels, {"step": high - low, "from": low} | figures)
@@ -95,10 +98,10 @@ def _is_code(variable: Variable, values: Values) -> Bools:
     return is_among(as_numbers(values), variable.indicated.values())
 
 
-def _is_aliased(record: Record, names: Sequence[Coefficient]) -> Bools:
-    """Whether each level, or with no level a number's slope, rests on a dropped column."""
+def _rests_on(places: list[int], record: Record, names: Sequence[Coefficient]) -> Bools:
+    """Whether each level, or with no level a number's slope, rests on one of these columns."""
     dropped = set()
-    for place in record.aliased_main_effects:
+    for place in places:
         column = record.design.term_at(place).columns[0]
         dropped |= {Coefficient(column, None), Coefficient(column, record.design.coefficients[place].level)}
     return np.array([name in dropped for name in names], bool)
@@ -205,7 +208,7 @@ def risk_curve(
     log_odds = scorer.scores(columns, count, offset).log_odds
     names = [Coefficient(variable.name, value if variable.levels else None) for value in values]
     if variable.levels:
-        log_odds[:, _is_aliased(record, names)] = np.nan
+        log_odds[:, _rests_on(record.aliased_main_effects, record, names)] = np.nan
     rows = None
     if _needs_gradients(record):
         rows = np.zeros((count, record.design.width))

@@ -36,6 +36,10 @@ def delta_columns(fitted: FitResult, estimates: Floats, gradients: Any, level: f
     variances = gradients.multiply(gradients @ uncertainty.covariance).sum(axis=1)
     most = (abs(gradients) @ np.sqrt(np.abs(uncertainty.covariance.diagonal()))) ** 2
     variances[variances < _ROUNDING * most] = np.nan
+    if held := fitted.record.on_bound:
+        moves = gradients != 0
+        held_moves = moves[:, held].sum(axis=1)
+        variances[(held_moves > 0) & (held_moves == moves.sum(axis=1))] = np.nan
     df = None if uncertainty.df is None else np.full(len(estimates), uncertainty.df[0])
     if fitted.imputed and df is not None:
         shares = added_variance(estimates_by_set(fitted, gradients)) / np.maximum(variances, TINY)

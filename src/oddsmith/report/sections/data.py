@@ -63,7 +63,7 @@ def _row_counts(study: Study) -> Iterator[tuple[str, str]]:
 
 def _class_names(study: Study) -> list[str]:
     outcome = study.record.outcome
-    if study.record.recipe.trials:
+    if study.record.recipe.has_shares:
         return [study.say("data.non_events"), study.say("data.events")]
     return [f"{outcome.column} = {name}" for name in outcome.classes]
 

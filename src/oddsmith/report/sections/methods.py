@@ -60,6 +60,13 @@ def _model(study: Study) -> Iterator[str]:
         yield study.say("methods.wrong_signs", count=len(terms))
     roles = {"trials": recipe.trials, "offset": recipe.offset, str(recipe.weight_type): recipe.weights}
     yield from (study.say(f"methods.{role}", column=name) for role, name in roles.items() if name)
+    if recipe.soft_labels:
+        yield study.say("methods.soft_labels", column=recipe.target)
+    if recipe.bounds:
+        yield study.say("methods.bounds", names=list(recipe.bounds))
+    if recipe.penalty_factors:
+        factors = [f"{name} ({factor:g})" for name, factor in recipe.penalty_factors.items()]
+        yield study.say("methods.penalty_factors", factors=factors)
     if left_out := record.statistics.rows_read - record.statistics.rows_used:
         yield study.say("methods.left_out", rows=left_out, read=record.statistics.rows_read)
     if record.statistics.imputations:
