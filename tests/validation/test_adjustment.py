@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import expit, logit
 
 import oddsmith
 from tests.synthetic import FEATURES, loans
@@ -97,3 +98,57 @@ def test_what_cannot_be_reached_is_refused():
         oddsmith.fit(LOANS, "y", features="plan").set_threshold(precision=0.99)
     with pytest.raises(oddsmith.OddsmithError, match="two classes"):
         oddsmith.fit(LOANS, "grade", features=FEATURES, multiclass="softmax").calibrate()
+
+
+def case_control(has_gaps=False):
+    """A population with about 6% events, and all its events beside as many non-events."""
+    rng = np.random.default_rng(5)
+    x, group = rng.normal(size=60_000), rng.choice(["p", "q"], 60_000)
+    y = rng.random(len(x)) < expit(-3.8 + 1.2 * x + 0.8 * (group == "q"))
+    whole = pl.DataFrame({"x": x, "group": group, "y": y})
+    if has_gaps:
+        whole = whole.with_columns(x=pl.when(pl.Series(rng.random(len(x)) > 0.1 + 0.3 * y)).then("x"))
+    return whole, pl.concat([whole.filter("y"), whole.filter(~pl.col("y")).head(int(y.sum()))])
+
+
+def test_averages_are_those_of_the_population():
+    whole, sample = case_control()
+    fit = oddsmith.fit(sample, "y")
+    as_sampled = fit.explain(sample)
+    fit.calibrate(prevalence=whole["y"].mean())
+    weights = np.where(sample["y"], whole["y"].mean(), 1 - whole["y"].mean())
+    intercept, slope, step = fit.coefficients()["estimate"]
+    mean, share = (np.average(column, weights=weights) for column in (sample["x"], sample["group"] == "q"))
+    assert mean == pytest.approx(whole["x"].mean(), abs=0.05)
+
+    parts = dict(
+        fit.explain({"x": 0.3, "group": "new"}, unseen="average").select("term", "contribution").rows()
+    )
+    assert parts["(Baseline)"] == pytest.approx(intercept + slope * mean + step * share)
+    assert (parts["x"], parts["group"]) == pytest.approx((slope * (0.3 - mean), 0))
+    # Below the sample's average, and above the population's.
+    assert "above average" in fit.reasons({"x": 0.3, "group": "p"}, toward="event")["reason_1"].item()
+    assert "test_is_training" in [finding.code for finding in fit.evaluate(sample).findings]
+    assert fit.calibrate("none").explain(sample).equals(as_sampled)
+
+
+def test_similar_cases_are_for_the_populations_probability():
+    _, sample = case_control()
+    row = (
+        oddsmith.fit(sample, "y")
+        .calibrate(prevalence=0.06)
+        .predict({"x": 0.0, "group": "p"})
+        .row(0, named=True)
+    )
+    p, error = row["probability"], (logit(row["ci_high"]) - logit(row["ci_low"])) / (2 * 1.959964)
+    assert row["similar_cases"] == pytest.approx(p * (1 - p) / (p * (1 - p) * error) ** 2)
+
+
+def test_a_telling_blank_keeps_its_own_rate_in_the_population():
+    whole, sample = case_control(has_gaps=True)
+    fit, rate = oddsmith.fit(sample, "y", imputations=2), whole["y"].mean()
+    before = logit(fit.predict(sample)["probability"].to_numpy())
+    fit.calibrate(prevalence=rate)
+    assert logit(fit.predict(sample)["probability"].to_numpy()) == pytest.approx(before + logit(rate))
+    blank = whole.filter(pl.col("x").is_null())
+    assert fit.predict(blank)["probability"].mean() == pytest.approx(blank["y"].mean(), rel=0.1)

@@ -4,15 +4,18 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 from scipy.special import logit
 
+from oddsmith.design.reweighting import in_population
 from oddsmith.design.sampling import Population
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.measures.calibrators import Isotonic, Linear, intrinsic
 from oddsmith.measures.predictions import Predictions
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Threshold
+from oddsmith.model.scoring.averages import design_averages, with_averages
 from oddsmith.model.scoring.known_outcomes import intrinsic_predictions
 from oddsmith.threads import single_threaded_blas
 from oddsmith.validation.adjustment import Adjustment, Recalibration, check_share
@@ -76,4 +79,26 @@ def apply_adjustment(
             raise OddsmithError("precision_out_of_reach", target=target, best=math.floor(best * 1000) / 1000)
     calibration = intrinsic(fitted.record.calibration) + adjustment.calibration
     fitted = replace(fitted, sample=fitted.sample.with_sampling(population=adjustment.population))
+    fitted = _with_population_averages(fitted)
     return fitted.with_record(calibration=calibration, threshold=adjustment.threshold, validated=None)
+
+
+def _with_population_averages(fitted: FitResult) -> FitResult:
+    """Or with the sample's again, where there is no longer a population."""
+    record, population = fitted.unadjusted or fitted.record, fitted.sample.sampling.population
+    fitted = replace(fitted, unadjusted=record if population else None)
+    if population:
+        # As a difference, since the rows of a streamed fit are only a sample of those that were averaged.
+        moves = [
+            design_averages(record, in_population(sample, population)) - design_averages(record, sample)
+            for sample in (fit.sample for fit in fitted.imputed or [fitted])
+        ]
+        rows = in_population(fitted.sample, population)
+        record = with_averages(record, record.averages + np.mean(moves, axis=0), rows)
+    findings = [
+        msgspec.structs.replace(finding, values={"shifts": record.blanks.labels})
+        if record.blanks and finding.code == "telling_blanks"
+        else finding
+        for finding in fitted.record.findings
+    ]
+    return fitted.with_record(averages=record.averages, blanks=record.blanks, findings=findings)

@@ -71,12 +71,16 @@ def performance_findings(
             off_curve = _off_slope(estimates["calibration_slope"], grouped)
             if not (off_curve or off_level):
                 off_curve = _off_shape(grouped)
-            findings += map(_as_external, off_curve) if split.method in ("test", "date") else off_curve
+            findings += off_curve
+        if split.method in ("test", "date"):
+            findings = list(map(_as_external, findings))
     return findings + (_missed_class(record, estimates) if discriminates else [])
 
 
 def _as_external(finding: Finding) -> Finding:
     """`calibrate` learns from the training rows as a whole, so it cannot mend what is peculiar to others."""
+    if finding.code != "miscalibrated":
+        return finding
     return msgspec.structs.replace(finding, variant=f"{finding.variant}.external")
 
 

@@ -73,10 +73,36 @@ def shared_codes(design: Design) -> Iterator[tuple[tuple[str, float], tuple[str,
                 yield (other, other_code), (name, code)
 
 
+def bound_codes(design: Design) -> Iterator[tuple[str, float, str, list[bool] | float]]:
+    """A column, its code, another column, and whether each level of that came with the code, or the value that did."""
+    for name, variable in design.variables.items():
+        for code, other, values in variable.bound_codes:
+            if other in design.variables:
+                levels = design.variables[other].levels
+                yield (
+                    name,
+                    code,
+                    other,
+                    [level in values for level in levels] if isinstance(values, list) else values,
+                )
+
+
 def rows_with_lone_codes(design: Design, columns: Columns) -> Iterator[tuple[str, str, Bools]]:
     """A column, another that shares its code, and the rows in which the first has it and the other another value."""
     for pair in shared_codes(design):
         (name, code), (other, other_code) = pair
         other_may_have = is_among(as_numbers(columns[other]), [other_code, math.nan])
+        if (rows := is_among(as_numbers(columns[name]), [code]) & ~other_may_have).any():
+            yield name, other, rows
+    for name, code, other, usual in bound_codes(design):
+        if isinstance(usual, list):
+            # The last two places take the rows that are unseen or missing, which have remarks of their own.
+            places = design.variables[other].places(as_labels(columns[other]))
+            other_may_have = np.array([*usual, True, True])[places]
+        else:
+            other_may_have = is_among(
+                as_numbers(columns[other]),
+                [usual] if design.variables[other].gap_level else [usual, math.nan],
+            )
         if (rows := is_among(as_numbers(columns[name]), [code]) & ~other_may_have).any():
             yield name, other, rows
