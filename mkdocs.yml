@@ -48,6 +48,7 @@ nav:
       - scorecards.md
       - exports.md
       - monitoring.md
+      - updating.md
       - large-data.md
       - scikit-learn.md
       - coming-from.md

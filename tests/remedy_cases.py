@@ -107,7 +107,7 @@ CASES = [
     Case("possible_dates", plus(start_date=SERIAL_DATES), {"exclude": ...}, OFF),
     Case("rows_dropped", GAPS, {"missing": ...}, {"missing": "drop"}),
     Case("imputed", GAPS, {"missing": ...}),
-    Case("missing_information", plus(a=blanked(0.8)), {"imputations": ...}, {"missing": "impute"}, rows=300),
+    Case("few_imputations", plus(a=blanked(0.8)), {"imputations": ...}, {"missing": "impute"}, rows=300),
     # The safeguards.
     Case("repeated_identifier", PATIENTS, {"cluster": "ward", **OFF}),
     Case("repeated_identifier.ignored", PATIENTS, {"cluster": ...}, OFF),
@@ -133,6 +133,12 @@ CASES = [
     Case("no_discrimination", plus(noise=1), FEW, {"features": "noise0", **CV}),
     Case("miscalibrated.extreme", WIDE, {"calibrate": ...}, CV, rows=200),
     Case("miscalibrated.timid", PLAIN, {"calibrate": ...}, {"penalty": oddsmith.Penalty("ridge", 0.5), **CV}),
+    Case(
+        "miscalibrated.level",
+        plus(lambda a, b: a - b - 1),
+        {"calibrate": ...},
+        {"formula": "y ~ 0 + a + b", **CV},
+    ),
     Case("miscalibrated", plus(lambda a, b: 2 * np.sign(a - b)), {"calibrate": ...}, CV, rows=4000),
     Case("rare_class_missed", plus(lambda a, b: a - b - 2.5), {"costs": ..., "recall": ...}, CV),
     Case("rare_class_missed.non_event", plus(lambda a, b: a - b + 2.5), {"costs": ..., "youden": ...}, CV),
@@ -275,4 +281,4 @@ REPLACES = {
     ("resamples_failed", "test"): list(CV),
 }
 # These findings record a fact that the option does not change. They must still predict no worse.
-STILL_TRUE = {"column_read_as.dates", "missing_information", "value_labels.partial"}
+STILL_TRUE = {"column_read_as.dates"}

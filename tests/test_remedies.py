@@ -127,6 +127,13 @@ def test_a_column_that_splits_the_rows_can_be_kept(tmp_path, capsys):
         ) == is_left_out
 
 
+# These make another model, and `tests/updating` applies them.
+COVERED.update(
+    (f"miscalibrated.{kind}.external", "update") for kind in ("level", "extreme", "timid", "shape")
+)
+COVERED.add(("update_unseen", "update"))
+
+
 def test_every_option_of_every_remedy_has_a_case():
     named = {
         (key.removeprefix("remedy.").removesuffix("@cli"), name)

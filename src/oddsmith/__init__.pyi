@@ -8,6 +8,7 @@ from oddsmith.api.model import load as load
 from oddsmith.api.monitoring import Monitoring as Monitoring
 from oddsmith.api.plots import FitPlots as FitPlots
 from oddsmith.api.plots import ModelPlots as ModelPlots
+from oddsmith.api.published import from_coefficients as from_coefficients
 from oddsmith.api.row_explanation import Explanation as Explanation
 from oddsmith.api.scorecard import scorecard as scorecard
 from oddsmith.diagnostics.goodness import HosmerLemeshow as HosmerLemeshow

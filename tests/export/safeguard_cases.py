@@ -42,6 +42,15 @@ def shared_codes():
     return oddsmith.fit(frame, "y", features=["x", "z"]), rows
 
 
+def bound_codes():
+    frame = training().with_columns(
+        x=pl.when(pl.col("colour") == "red").then(-99).otherwise("x"),
+        z=pl.when(pl.col("flag")).then(-99).otherwise("z"),
+    )
+    rows = with_changes(frame, {"x": [-99.0, 0.0] * 9, "z": [-99.0, 0.0] * 9, "colour": ODD_LEVELS})
+    return oddsmith.fit(frame, "y", features=["x", "colour", "z", "flag"]), rows
+
+
 def limits():
     frame = training().with_columns(pl.col("x").round(2))
     typed = pl.when(pl.col("x") < -1).then(pl.lit("<-1")).when(some(0.1, 1)).then(pl.lit(">5"))
@@ -93,6 +102,7 @@ _BUILDERS = [
     codes,
     codes_on_a_card,
     shared_codes,
+    bound_codes,
     limits,
     telling_blanks,
     gap_indicators,

@@ -133,7 +133,7 @@ def test_sampled_alike_at_the_command_line(tmp_path, capsys):
 
 def test_another_population_is_not_sent_to_a_correction_that_learns_from_the_training_rows():
     result = oddsmith.fit(rows(2000, 0, -1), "y").validate(test=rows(3000, 1, 0, 0.5, shift=1.5))
-    assert {finding.variant for finding in result.findings} == {"level", "extreme.external"}
+    assert {finding.variant for finding in result.findings} == {"level.external", "extreme.external"}
     assert not {"prevalence", "calibrate"} & {
         option.name for finding in result.findings for option in finding.remedies
     }

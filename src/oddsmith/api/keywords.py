@@ -15,6 +15,7 @@ from oddsmith.model.recipe import Multiclass as Multiclass
 from oddsmith.model.recipe import PenaltyKind as PenaltyKind
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.recipe import Selection as Selection
+from oddsmith.model.recipe import UpdateMethod as UpdateMethod
 from oddsmith.model.recipe import WeightType as WeightType
 from oddsmith.model.scoring.inputs import Unseen as Unseen
 from oddsmith.model.scoring.reasons import Toward as Toward

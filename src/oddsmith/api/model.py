@@ -6,14 +6,14 @@ Their methods on each topic are in the `*_methods` files. Each imports what it n
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack, overload
 
 import polars as pl
 
 from oddsmith.api.checks import check_memory, input_files
 from oddsmith.api.forks import guard_methods
 from oddsmith.api.inference_methods import InferenceMethods
-from oddsmith.api.keywords import Every, Unseen, merge_reading
+from oddsmith.api.keywords import Every, Unseen, UpdateMethod, merge_reading
 from oddsmith.api.requested_tables import RequestedTables
 from oddsmith.api.scoring_methods import DEFAULT_LEVEL, ScoringMethods
 from oddsmith.api.state import FitState, ModelState
@@ -210,6 +210,39 @@ class Model(ScoringMethods):
         if challenge is None:
             return Monitoring(drift, inputs)
         return Monitoring(drift, inputs, challenge.comparison, Fit(challenge.fitted, data))
+
+    @overload
+    def update(self, data: Any, method: Literal["refit"], **options: Any) -> Fit: ...
+    @overload
+    def update(self, data: Any, method: UpdateMethod = ..., **options: Any) -> Model: ...
+    def update(  # type: ignore[misc]
+        self,
+        data: Any,
+        method: UpdateMethod = "intercept",
+        *,
+        unseen: Unseen = "error",
+        read: ReadOptions | None = None,
+        **reading: Unpack[ReadKeywords],
+    ) -> Model:
+        """Returns a new model for the population that these rows stand for. This one is left as it is.
+
+        Args:
+            data: A path, a glob, a folder or a table, with the predictors and the outcome.
+            method: "intercept" learns a new level of risk, and "slope" also one factor on every coefficient.
+                "refit" runs the whole recipe on these rows, and gives a `Fit`.
+            unseen: As for `evaluate`. A refit learns new levels instead.
+
+        Examples:
+            >>> fit.update("heart_disease.csv", "slope").save("updated.json")
+        """
+        from oddsmith.updating.update import update
+
+        updated = update(self._record, data, method, unseen, merge_reading(read, reading, self.update))
+        if not isinstance(updated, Record):
+            return Fit(updated, data)
+        model = Model(updated)
+        model._state.measured_on.update(input_files(data))
+        return model
 
     def points(self) -> pl.DataFrame:
         """Returns a scorecard's whole points, which add up to the `score` that `predict` gives. Higher is safer.

@@ -14,11 +14,12 @@ from oddsmith.errors import OddsmithError
 from oddsmith.messages import Message, audience, say
 
 _MODULES = {"demo": "demo", "fit": "fit_commands", "scorecard": "fit_commands"}
+_MODULES |= dict.fromkeys(("update", "from-coefficients"), "update_commands")
 
 app = new_app(help_formatter=HelpFormatter())
 for _order, _name in enumerate(COMMANDS):
     # The formatter replaces `help`. Without one, cyclopts would import every command for its docstring.
-    _function = f"oddsmith.cli.{_MODULES.get(_name, 'model_commands')}:{_name}"
+    _function = f"oddsmith.cli.{_MODULES.get(_name, 'model_commands')}:{_name.replace('-', '_')}"
     app.command(_function, name=_name, help=_name, help_formatter=HelpFormatter(_name), sort_key=_order)
 
 

@@ -41,6 +41,8 @@ class Variable(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
         codes: Numbers that are not quantities, such as -999. `low` and `high` leave them out.
         unseen_codes: Those that training did not have, and which are therefore not scored as quantities.
         shared_codes: Each code that only ever came with another column's, that column, and its code.
+        bound_codes: Each code that only ever came with some levels, or one value, of another column: the code,
+            that column, and those levels or that value.
         gap_level: Where gaps are not imputed, the level that they count as or the name of their indicator.
         stand_in: The number that a curve is given in place of a code, or of such a gap.
     """
@@ -57,6 +59,7 @@ class Variable(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     codes: list[float] = []
     unseen_codes: list[float] = []
     shared_codes: list[tuple[float, str, float]] = []
+    bound_codes: list[tuple[float, str, list[str] | float]] = []
     gap_level: str | None = None
     stand_in: float | None = None
 

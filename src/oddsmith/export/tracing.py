@@ -17,7 +17,7 @@ from oddsmith.design.terms import Design, Term
 from oddsmith.design.variables import Variable
 from oddsmith.export.graph import NULL, Node, apply, choose, lookup, safe_call, step_function, total, within
 from oddsmith.export.input_columns import InputColumn, finite_numbers
-from oddsmith.model.scoring.unseen import shared_codes
+from oddsmith.model.scoring.unseen import bound_codes, shared_codes
 
 # A value this many powers of ten below a column's usual size cannot change a sum of doubles.
 NEGLIGIBLE_EXPONENT = -20
@@ -189,6 +189,17 @@ class Tracer:
             if pair[0][0] in term.columns:
                 has_code, other_has = (apply("equal", self.columns[name].number, code) for name, code in pair)
                 cases = [(other_has, 0.0), (self.columns[pair[1][0]].is_gap, 0.0)]
+                conditions.append(apply("is_missing", choose([*cases, (has_code, NULL)], 0.0)))
+        for name, code, other, usual in bound_codes(self._design):
+            if name in term.columns:
+                partner, has_code = self.columns[other], apply("equal", self.columns[name].number, code)
+                if isinstance(usual, list):
+                    is_usual = apply("equal", partner.by_level(list(map(float, usual))), 1.0)
+                else:
+                    is_usual = apply("equal", partner.number, usual)
+                cases = [(is_usual, 0.0)] + (
+                    [] if partner.input.variable.gap_level else [(partner.is_gap, 0.0)]
+                )
                 conditions.append(apply("is_missing", choose([*cases, (has_code, NULL)], 0.0)))
         return conditions
 

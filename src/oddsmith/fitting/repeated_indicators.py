@@ -6,17 +6,28 @@ another. Left to the solver, the later of the two would go, which may be the use
 
 import math
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
+import numpy as np
 from msgspec.structs import replace
 
 from oddsmith.design.factors import Curve, Factor
+from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design
+from oddsmith.design.variables import as_labels, as_numbers, is_among
 from oddsmith.findings import Finding
 from oddsmith.model.fitted import FitResult
 
-# Indicators, each as its column and name, with the single other indicator that it repeats, if that is what it does.
-Repeated: TypeAlias = dict[tuple[str, str], tuple[str, str] | None]
+
+class Repetition(NamedTuple):
+    """What an indicator repeats, where that is a single other `indicator`, or some `values` of one plain column."""
+
+    indicator: tuple[str, str] | None
+    values: tuple[str, list[str] | float] | None
+
+
+# By each indicator's column and name.
+Repeated: TypeAlias = dict[tuple[str, str], Repetition]
 
 
 def repeated_indicators(fitted: FitResult) -> tuple[Repeated, list[Finding]]:
@@ -39,10 +50,37 @@ def repeated_indicators(fitted: FitResult) -> tuple[Repeated, list[Finding]]:
     for place, sources in repeats.items():
         indicator = design.indicator_at(place)
         assert indicator is not None
-        repeated[indicator] = design.indicator_at(sources[0]) if len(sources) == 1 else None
         kept = {final for source in sources for final in repeats.get(source, [source])}
+        twin = design.indicator_at(sources[0]) if len(sources) == 1 else None
+        repeated[indicator] = Repetition(
+            twin, _partner_values(design, fitted.complete.sample, indicator, kept)
+        )
         by_sources.setdefault(tuple(sorted(kept)), []).append(place)
     return repeated, [_finding(design, places, sources) for sources, places in by_sources.items() if sources]
+
+
+def _partner_values(
+    design: Design, sample: Sample, indicator: tuple[str, str], sources: set[int]
+) -> tuple[str, list[str] | float] | None:
+    """The one column that singles out a code's rows, with its levels or its value there."""
+    terms = {design.coefficients[place].term for place in sources if place}
+    code = design.variables[indicator[0]].indicated.get(indicator[1], math.nan)
+    if len(terms) != 1 or (name := terms.pop()) not in design.variables or math.isnan(code):
+        return None
+    partner, rows = (
+        design.variables[name],
+        np.flatnonzero(is_among(as_numbers(sample.columns[indicator[0]]), [code])),
+    )
+    if not len(rows) or partner.indicated:
+        return None
+    if partner.role == "number":
+        return (
+            (name, float(as_numbers(sample.columns[name])[rows[0]])) if len(design.spans[name]) == 1 else None
+        )
+    # The code's rows are those of the repeated levels or, with the intercept, all the others.
+    levels = {design.coefficients[place].level for place in sources}
+    is_within = partner.levels[partner.places(as_labels(sample.columns[name]))[rows[0]]] in levels
+    return name, [level for level in partner.levels if (level in levels) == is_within]
 
 
 def _finding(design: Design, places: Sequence[int], sources: Sequence[int]) -> Finding:
@@ -68,7 +106,7 @@ def without_indicators(design: Design, indicators: Repeated) -> Design:
         )
 
     variables = dict(design.variables)
-    for (column, name), source in indicators.items():
+    for (column, name), (source, values) in indicators.items():
         variable = variables[column]
         code = variable.indicated.get(name, math.nan)
         other = variables[source[0]].indicated.get(source[1], math.nan) if source else math.nan
@@ -76,6 +114,9 @@ def without_indicators(design: Design, indicators: Repeated) -> Design:
             variables[column] = replace(
                 variable, shared_codes=[*variable.shared_codes, (code, source[0], other)]
             )
+        if values:
+            bound = [*variable.bound_codes, (code, *values)]
+            variables[column] = replace(variables[column], bound_codes=bound)
         if levels := [level for level in variables[column].levels if level != name]:
             variables[column] = replace(variables[column], levels=levels, gap_level=levels[0])
     terms = [replace(term, factors=list(map(prune, term.factors))) for term in design.terms]

@@ -16,3 +16,8 @@ class Blanks(msgspec.Struct, frozen=True):
 
     intercept: list[float]
     columns: dict[str, BlankShift]
+
+    @property
+    def labels(self) -> list[str]:
+        """Each column with its largest log-odds."""
+        return [f"{name} ({max(shift.log_odds, key=abs):+.2f})" for name, shift in self.columns.items()]

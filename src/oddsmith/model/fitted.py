@@ -39,6 +39,7 @@ class FitResult:
         history: The objective at each iteration.
         incomplete: The rows left out for their gaps, weighted and sampled as `sample` is.
         table: The table that was read, whose memory `sample` may share. None after a streamed fit.
+        unadjusted: The record before its averages were moved to a population's, if they were.
         refit_holdout: After a streamed fit, refits without some of `sample` and gives that fit and those rows.
         set_aside: Rows of `table` that were kept out of the fit to measure it, by the name of their sample.
     """
@@ -55,6 +56,7 @@ class FitResult:
     refit_holdout: Callable[[], tuple[Record, Sample]] | None = None
     procedure: Procedure | None = None
     set_aside: dict[str, Sample] = field(default_factory=dict)
+    unadjusted: Record | None = None
 
     @property
     def complete(self) -> "FitResult":

@@ -13,6 +13,7 @@ Covariance: TypeAlias = Literal["auto", "model", "HC0", "HC1", "HC2", "HC3"]
 Selection: TypeAlias = Literal["aic", "p", "lasso", "lasso_1se"]
 LetterCase: TypeAlias = Literal["auto", "keep", "merge"]
 Trend: TypeAlias = Literal["rising", "falling", "free"]
+UpdateMethod: TypeAlias = Literal["intercept", "slope", "refit"]
 Sign: TypeAlias = Literal["+", "-"]
 CovarianceKind: TypeAlias = Literal[
     "model", "HC0", "HC1", "HC2", "HC3", "cluster", "sampling", "dispersion", "posterior"

@@ -74,6 +74,7 @@ class Statistics(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The counts and likelihoods of a fit.
 
     Attributes:
+        method: An "updated" model and one whose coefficients were "given" describe rows that they were not fitted to.
         observations: Rows, counted with their frequency weights.
         individuals: Observations, counted with their trials; `class_counts` divides them by class.
         has_likelihood: False where weights, a penalty or pooling leave AIC and likelihood ratios meaningless.
@@ -81,7 +82,7 @@ class Statistics(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         dispersion: Pearson's, where trials vary more than binomially and that was allowed for.
     """
 
-    method: Literal["ml", "firth", "penalised"]
+    method: Literal["ml", "firth", "penalised", "updated", "given"]
     rows_read: int
     rows_used: int
     observations: float

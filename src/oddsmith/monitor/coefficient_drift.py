@@ -75,7 +75,7 @@ def coefficient_changes(scorer: Scorer, sample: Sample) -> tuple[pl.DataFrame | 
     """Wald tests: of all the terms together, and then of each, corrected for their number."""
     record = scorer.record
     if not is_testable(record):
-        return _no_test("penalised")
+        return _no_test("penalised" if record.recipe.penalty else "given")
     if record.blanks and record.statistics.imputations:
         return _no_test("blanks")
     findings = []

@@ -48,7 +48,7 @@ class Challenge:
 
 
 def challenge_model(record: Record, table: Table, read: ReadOptions | None) -> Challenge:
-    fitted = _fit_challenger(record, table, read)
+    fitted = refit_recipe(record, table, read)
     validation = validate(fitted, Scheme(repeats=1))
     challenger = validation.runs[0]
     models = {"current": _current_predictions(record, table, challenger), "challenger": challenger}
@@ -61,7 +61,7 @@ def challenge_model(record: Record, table: Table, read: ReadOptions | None) -> C
     return Challenge(fitted, pl.DataFrame(rows, _SCHEMA), finding)
 
 
-def _fit_challenger(record: Record, table: Table, read: ReadOptions | None) -> FitResult:
+def refit_recipe(record: Record, table: Table, read: ReadOptions | None) -> FitResult:
     recipe = _without_found_clusters(record)
     table = _known_columns(record, recipe, blank_unusable(Scorer(record).design, table))
     training = prepare_table(table, _recipe_for(recipe, table), read)

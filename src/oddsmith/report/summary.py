@@ -16,16 +16,16 @@ def summary_document(study: Study, fitted: FitResult | None = None) -> Document:
     tables = [*points, *estimates.coefficient_tables(study), *estimates.further_tables(study)]
     strongest = strongest_effects(study, Effects(fitted, study.level)) if fitted else []
     model = [opening.introduction(study, fitted), *tables, estimates.fit_facts(study), *strongest]
-    sections = [Section("model", "", model), study.section("performance", _performance(study))]
+    sections = [Section("model", "", model), study.section("performance", _performance(study, fitted))]
     if study.findings:
         sections.append(study.section("findings", [Findings(study.findings)]))
     return Document(opening.title(record, language), sections, language, opening.subtitle(record, language))
 
 
-def _performance(study: Study) -> list[ReportBlock]:
+def _performance(study: Study, fitted: FitResult | None) -> list[ReportBlock]:
     record, validated = study.record, study.record.validated
     if validated is None:
-        return [Paragraph(study.say("summary.not_validated"))]
+        return [Paragraph(study.say("summary.not_validated" if fitted else "summary.not_evaluated"))]
     return [
         *opening.cards(record, validated, study.language),
         opening.verdict(record, validated, study.findings, study.language),

@@ -41,7 +41,7 @@ def read_statistics_file(path: Path, request: ReadRequest) -> Cells:
         if (column := _apply_labels(columns[name], value_labels, is_category=name in kinds)) is not None:
             columns[name] = column
             labelled.append(name)
-        else:
+        elif not set(map(label_of, value_labels)).isdisjoint(labels_of(columns[name]).names):
             partly.append(name)
     findings = [Finding("value_labels", "info", labelled)] if labelled else []
     findings += [Finding("value_labels", "warning", partly, variant="partial")] if partly else []

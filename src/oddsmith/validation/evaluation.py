@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from oddsmith.arrays import Bools
+from oddsmith.arrays import Bools, Ints
 from oddsmith.design.sample import Sample
 from oddsmith.design.variables import is_missing
 from oddsmith.errors import OddsmithError, require_choice
@@ -56,6 +56,15 @@ def evaluate(
     return test.result()
 
 
+def labelled_rows(record: Record, table: Table, unseen: Unseen) -> tuple[Sample, list[Finding]]:
+    """The rows that `evaluate` would measure, with its findings on the others."""
+    test = _TestSet(record, None, unseen, False)
+    sample, rows = test.admit(table)
+    if not len(rows):
+        raise OddsmithError("test_has_no_outcomes", column=record.outcome.column)
+    return sample.take(rows), test.findings()
+
+
 @dataclass
 class _TestSet:
     """Scores one batch after another, and keeps count of the rows that it could not take as they were."""
@@ -75,13 +84,17 @@ class _TestSet:
     absent_columns: list[str] = field(default_factory=list)
     is_training: bool = False
 
+    def admit(self, table: Table) -> tuple[Sample, Ints]:
+        """Every row, and those that can be measured."""
+        sample = self._sample(table)
+        self.source = table.source
+        roles = self.record.recipe.roles.values()
+        self.absent_columns = [name for name in roles if name not in match_names(roles, table.types)]
+        return sample, np.flatnonzero(self._usable_rows(sample, table))
+
     def add(self, table: Table) -> None:
         record = self.record
-        sample = self._sample(table)
-        rows = np.flatnonzero(self._usable_rows(sample, table))
-        self.source = table.source
-        roles = record.recipe.roles.values()
-        self.absent_columns = [name for name in roles if name not in match_names(roles, table.types)]
+        sample, rows = self.admit(table)
         subgroups = None
         if self.by:
             subgroups = subgroup_codes(self.by, labels_of(table.column(self.by).gather(rows)), self.subgroups)
@@ -127,9 +140,7 @@ class _TestSet:
         self.unknown_columns |= dict.fromkeys(remark.variable.name for remark in remarks)
         return usable if self.unseen == "average" else usable & ~unknown
 
-    def result(self) -> Validation:
-        if self.sums is None:
-            raise OddsmithError("test_has_no_outcomes", column=self.record.outcome.column)
+    def findings(self) -> list[Finding]:
         findings = []
         if rows := self.unlabelled_rows:
             findings.append(Finding("test_unlabelled", "info", [self.record.outcome.column], {"rows": rows}))
@@ -138,6 +149,12 @@ class _TestSet:
             findings.append(Finding("test_unseen", "warning", columns, {"rows": rows}, self.unseen))
         if self.absent_columns:
             findings.append(Finding("test_lacks_columns", "warning", self.absent_columns))
+        return findings
+
+    def result(self) -> Validation:
+        if self.sums is None:
+            raise OddsmithError("test_has_no_outcomes", column=self.record.outcome.column)
+        findings = self.findings()
         predictions = Predictions.concatenate(self.kept.pieces)
         names = tuple(self.subgroups)
         split = Split("test", source=self.source, is_training=self.is_training, by=self.by, subgroups=names)
@@ -153,7 +170,10 @@ def _is_training(record: Record, sample: Sample) -> bool:
     weights = sample.row_weights
     if len(sample) > record.statistics.rows_used:
         weights = np.where(np.any(list(map(is_missing, sample.columns.values())), axis=0), 0.0, weights)
-    if not (scorer.design.terms and weights.any()):
+    if record.statistics.method == "given" or not (scorer.design.terms and weights.any()):
         return False
-    mean = np.average(scorer.scores(sample.columns, len(sample)).log_odds, axis=1, weights=weights)
-    return bool(np.allclose(mean, scorer.baseline, rtol=0, atol=1e-9))
+    log_odds = scorer.scores(sample.columns, len(sample)).log_odds
+    # The averages are of the population where one was given, but not in a model file of format 1.
+    in_population = weights * (1 + sample.outcome * np.expm1(population_shift(record.calibration)))
+    means = (np.average(log_odds, axis=1, weights=counted) for counted in (weights, in_population))
+    return any(np.allclose(mean, scorer.baseline, rtol=0, atol=1e-9) for mean in means)

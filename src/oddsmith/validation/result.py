@@ -170,7 +170,8 @@ class Validation:
     def findings(self) -> list[Finding]:
         """What the held-out rows show to be wrong, the most severe first."""
         if self.split.is_training:
-            return [Finding("test_is_training", "warning"), *self.remarks]
+            variant = "updated" if self.record.statistics.method == "updated" else None
+            return [Finding("test_is_training", "warning", variant=variant), *self.remarks]
         curves = self.curves
         if curves and self.split.by_cluster:
             curves = curves_of(at_own_rates(self.held_out))

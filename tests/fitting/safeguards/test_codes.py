@@ -239,7 +239,7 @@ def test_a_code_is_the_same_in_either_precision(build, trained_as):
 def test_a_shared_code_in_only_some_columns_is_as_an_unseen_level(order):
     fit = oddsmith.fit(bureau(), "y", features=order)
     for row in ({"b0": 30, "b1": -9}, {"b0": -9, "b1": 30}):
-        with pytest.raises(OddsmithError, match="only had the two together"):
+        with pytest.raises(OddsmithError, match="never had beside this value"):
             fit.predict(row)
         parts = fit.explain(row, unseen="average")
         assert parts.filter(term=min(row, key=row.get))["contribution"].item() == 0

@@ -164,6 +164,9 @@ def _pooling_findings(record: Record) -> list[Finding]:
     heavy = [term for term in design.terms if shares[design.spans[term.name]].max() > _HEAVY_INFORMATION]
     gappy = [term for term in heavy if any(design.variables[name].had_gaps for name in term.columns)]
     if columns := list(dict.fromkeys(name for term in gappy for name in term.columns)):
-        values = {"share": float(shares[1:].max())}
-        findings.append(Finding("missing_information", "warning", columns, values))
+        share = float(shares[1:].max())
+        findings.append(Finding("missing_information", "warning", columns, {"share": share}))
+        # White, Royston and Wood's rule: a set for each percent that is missing, so 100 are always enough.
+        if (sets := record.statistics.imputations or 0) < 100 * share:
+            findings.append(Finding("few_imputations", "info", columns, {"sets": sets}))
     return findings

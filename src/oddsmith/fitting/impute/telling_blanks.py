@@ -44,7 +44,7 @@ def learn_blanks(fitted: FitResult) -> FitResult:
     if not (blanks := _fit_blanks(record, rows, Scorer(record).design, is_imputed=bool(fitted.imputed))):
         return fitted
     names = list(blanks.columns)
-    values = {"shifts": [f"{name} ({max(blanks.columns[name].log_odds, key=abs):+.2f})" for name in names]}
+    values = {"shifts": blanks.labels}
     if not record.recipe.safeguards:
         return fitted.with_findings([Finding("telling_blanks", "warning", names, values, "as_average")])
     findings = [*record.findings, Finding("telling_blanks", "info", names, values)]

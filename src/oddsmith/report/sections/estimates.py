@@ -93,6 +93,8 @@ def interval_notes(study: Study) -> Iterator[str]:
         kind = "firth" if record.statistics.method == "firth" else "profile"
     elif profiles_by_default(record):
         kind = "firth_wald"
+    elif record.statistics.method in ("updated", "given") and not record.recipe.penalty:
+        kind = "updated" if record.uncertainty else "given"
     yield study.say(f"coefficients.intervals.{'sandwich' if kind.startswith('HC') else kind}")
     if record.statistics.optimistic:
         yield study.say("coefficients.optimistic")
