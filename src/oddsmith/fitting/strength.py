@@ -21,6 +21,7 @@ from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.fitting.model_matrix import ModelMatrix, model_matrix
+from oddsmith.fitting.named_limits import penalty_factors
 from oddsmith.measures.folds import Cases, stratified_folds
 from oddsmith.model.fitted import PenaltyPath
 from oddsmith.progress import announce
@@ -42,10 +43,11 @@ _NOTABLE_GAIN = 1e-5  # Of the held-out loss.
 
 @dataclass(frozen=True)
 class StandardisedPenalty:
-    """`spread` is each column's standard deviation (divisor n), or 0 if unpenalised; `total`, the rows' weight."""
+    """`spread` is each column's standard deviation (divisor n), and 0 for the intercept; `total`, the rows' weight."""
 
     l1_share: float
     spread: Floats
+    factors: Floats
     is_constant: Bools
     total: float
 
@@ -60,17 +62,16 @@ class StandardisedPenalty:
             is_word[matrix.design.spans[term.name]] = term.is_text
         spread = np.sqrt(np.where(is_constant | is_word, 1.0, centred / total))
         spread[0] = 0.0
-        for term in matrix.design.terms:
-            if matrix.job.recipe.keeps(term.columns):
-                span = matrix.design.spans[term.name]
-                # A constant column stays penalised, which holds its coefficient at zero.
-                spread[span] = np.where(is_constant[span], spread[span], 0.0)
-        return StandardisedPenalty(matrix.job.recipe.penalty.l1_share, spread, is_constant & ~is_word, total)
+        is_constant &= ~is_word
+        # A constant column stays penalised, which holds its coefficient at zero.
+        factors = np.where(is_constant, 1.0, penalty_factors(matrix.job.recipe, matrix.design))
+        return StandardisedPenalty(matrix.job.recipe.penalty.l1_share, spread, factors, is_constant, total)
 
     def at(self, strength: float) -> ElasticNet:
         """`strength` is on the mean loss, and the result on the sum."""
         ridge, lasso = (1 - self.l1_share) * self.spread**2, self.l1_share * self.spread
-        return ElasticNet(self.total * strength * ridge, self.total * strength * lasso)
+        by_column = self.total * strength * self.factors
+        return ElasticNet(by_column * ridge, by_column * lasso)
 
     def path(self, problems: list[Problem], strengths: Floats) -> Iterator[list[Solution]]:
         return solve_path(problems, map(self.at, strengths), _SEARCH)
@@ -177,13 +178,15 @@ def _splits(matrix: ModelMatrix, count: int) -> list[tuple[ModelMatrix, ModelMat
 
 def _strength_grid(matrix: ModelMatrix, penalty: StandardisedPenalty, per_decade: int) -> Floats:
     """From a strength that leaves next to nothing of any slope, down to one that changes next to nothing."""
-    pulls, null_loss, is_penalised = [], 0.0, penalty.spread > 0
+    # A factor divides a column's pull against a lasso, and its squared pull against a ridge.
+    units = penalty.spread * (
+        penalty.factors if penalty.l1_share >= _LEAST_L1_SHARE else np.sqrt(penalty.factors)
+    )
+    pulls, null_loss, is_penalised = [], 0.0, units > 0
     for problem in matrix.problems():
         null = solve(replace(problem, penalty=penalty.at(_NO_SLOPES)), _SEARCH).coefficients
         loss, gradient, _ = problem.evaluate(null, False)
-        pulls.append(
-            problem.by_equation(gradient)[:, is_penalised] / penalty.spread[is_penalised] / penalty.total
-        )
+        pulls.append(problem.by_equation(gradient)[:, is_penalised] / units[is_penalised] / penalty.total)
         null_loss += loss / penalty.total
     pull, decades = np.abs(pulls), float(_RIDGE_DECADES)
     if penalty.l1_share >= _LEAST_L1_SHARE:
