@@ -12,13 +12,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.estimators.arguments import FLOAT_KINDS, check_training, check_values, require_finite
+from oddsmith.estimators.arguments import (
+    FLOAT_KINDS,
+    TrainingArrays,
+    check_training,
+    check_values,
+    require_finite,
+)
 from oddsmith.estimators.migrations import migrate
 from oddsmith.estimators.solving import PathPoint, StoredFit
 from oddsmith.messages import say
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from oddsmith.api.model import Fit
 
 _BOTH_SIDES: dict[Any, Floats] = {kind: np.array([-1, 1], kind) for kind in FLOAT_KINDS}
 
@@ -163,14 +171,33 @@ class LogisticClassifier(LogisticRegression):  # type: ignore[misc]
         """
         from oddsmith.estimators.coefficient_summary import summary_table
 
-        check_is_fitted(self, "coef_")
-        training = check_training(self, X, y, sample_weight, reset=False)
-        require_finite(self, training.values)
-        if not hasattr(self, "_stored_fit"):
-            raise OddsmithError("summary_not_fitted_here")
+        training = self._training_again(X, y, sample_weight)
         exact = self._stored_fit["coefficients"]
         coefficients = self._coefficients() if exact is None else dense(exact)
         return summary_table(self, self._stored_fit, coefficients, training, weight_type, level)
+
+    def to_fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Fit":
+        """Returns the same model as a `Fit`, for its report, validation, exports and monitoring.
+
+        It takes the data that this estimator was fitted on, and refuses any other. With `class_weight`, the
+        `Fit` has the same slopes, and moves its probabilities back to the true event rate.
+
+        Examples:
+            >>> X, y = [[0], [1], [2], [3]] * 5, [0, 1, 0, 1] * 5
+            >>> query = oddsmith.LogisticRegression().fit(X, y).to_fit(X, y).export("sql")
+        """
+        from oddsmith.estimators.refitting import refit
+
+        training = self._training_again(X, y, sample_weight)
+        return refit(self, self._stored_fit, training, getattr(y, "name", None) or None)
+
+    def _training_again(self, X: Any, y: Any, sample_weight: Any) -> TrainingArrays:
+        check_is_fitted(self, "coef_")
+        if not hasattr(self, "_stored_fit"):
+            raise OddsmithError("not_fitted_here")
+        training = check_training(self, X, y, sample_weight, reset=False)
+        require_finite(self, training.values)
+        return training
 
     def sparsify(self) -> Self:
         """Returns the estimator itself, with `coef_` stored as a sparse matrix, which is smaller after a lasso.

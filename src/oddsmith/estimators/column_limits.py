@@ -21,12 +21,12 @@ def column_bounds(estimator: Any) -> Bounds | None:
     """An offset is a column whose coefficient is held at 1, so that every later use of the model adds it too."""
     given, limits = estimator.bounds, list[tuple[Any, Any]]()
     if isinstance(given, Mapping):
-        places = _places(estimator, list(given))
+        places = column_places(estimator, list(given))
         limits = [(place, check_bound(*item)) for place, item in zip(places, given.items(), strict=True)]
     elif given is not None:
         limits = [(slice(1, None), check_bound("X", given))]
     if estimator.offset is not None:
-        limits.append((_places(estimator, [estimator.offset]), (1.0, 1.0)))
+        limits.append((column_places(estimator, [estimator.offset]), (1.0, 1.0)))
     return bounds_of(estimator.n_features_in_ + 1, limits) if limits else None
 
 
@@ -41,13 +41,13 @@ def column_factors(estimator: Any) -> Floats | None:
         given = dict(enumerate(given))
     if given is not None:
         given = dict(given.items())
-        factors[_places(estimator, list(given))] = [check_factor(*item) for item in given.items()]
+        factors[column_places(estimator, list(given))] = [check_factor(*item) for item in given.items()]
     if estimator.offset is not None:
-        factors[_places(estimator, [estimator.offset])] = 0.0
+        factors[column_places(estimator, [estimator.offset])] = 0.0
     return factors
 
 
-def _places(estimator: Any, columns: list[Any]) -> list[int]:
+def column_places(estimator: Any, columns: list[Any]) -> list[int]:
     """Of columns given by name or by number. The engine's column 0 is the intercept."""
     count, names = estimator.n_features_in_, getattr(estimator, "feature_names_in_", None)
     by_name = {} if names is None else {name: place for place, name in enumerate(names.tolist())}

@@ -14,16 +14,24 @@ _WILDEST = 1e12  # Times the typical spread of a column.
 _SMALLEST_SPREAD = 1e-140  # The variance of its coefficient is one over its square, which must not overflow.
 
 
-def check_levels(column: str, count: int, limit: int = MOST_LEVELS) -> None:
+def check_levels(column: str, count: int, limit: int = MOST_LEVELS, *, or_ridge: bool = False) -> None:
     if count > limit:
-        advice = Message("advice.fewer_levels", columns=[column])
-        raise OddsmithError("too_many_levels", advice, column=column, count=count, limit=MOST_LEVELS)
+        advice = (
+            Message("advice.fewer_levels", columns=[column]),
+            Message("advice.or_ridge") if or_ridge else None,
+        )
+        raise OddsmithError("too_many_levels", *advice, column=column, count=count, limit=MOST_LEVELS)
 
 
 def check_size(job: Job, design: Design, individuals: float) -> None:
-    for name, variable in design.variables.items():
-        check_levels(name, len(variable.levels))
     is_penalised = job.recipe.penalty is not None
+    # A category is held as codes, whatever its levels, unless it multiplies a number.
+    written_out = {name for term in design.terms if not term.is_coded for name in term.columns}
+    for name, variable in design.variables.items():
+        if name in written_out:
+            check_levels(name, len(variable.levels))
+        elif not is_penalised:
+            check_levels(name, len(variable.levels), or_ridge=True)
     size = design.width * job.outcome.family.equation_counts[0]
     limit = MOST_PENALISED_COEFFICIENTS if is_penalised else MOST_COEFFICIENTS
     if size > limit:

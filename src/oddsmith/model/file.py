@@ -1,8 +1,10 @@
 """The model file: versioned JSON that is checked on loading and never evaluated."""
 
+import json
 import re
 import uuid
-from typing import Any
+from os import PathLike
+from typing import IO, Any, TypeAlias
 
 import msgspec
 import numpy as np
@@ -18,6 +20,10 @@ from oddsmith.version import __version__
 
 # JSON escapes line breaks within strings, so this can match only a line that holds a list's number.
 _NUMBER_LINE = re.compile(rb"\n +(?=[-\d])")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+_MODEL_TEXT = re.compile(r'\ufeff?\s*\{\s*"')
+
+ModelSource: TypeAlias = FilePath | bytes | bytearray | memoryview | IO[bytes] | IO[str]
 
 
 class _FileVersion(msgspec.Struct):
@@ -26,6 +32,24 @@ class _FileVersion(msgspec.Struct):
 
 
 def save_record(record: Record, path: FilePath) -> None:
+    with atomic_write(path) as scratch, scratch.open("wb") as file:
+        write_record(record, file)
+
+
+def write_record(record: Record, file: IO[Any]) -> None:
+    """To a file that is open for bytes or for text."""
+    if not hasattr(file, "write"):
+        raise OddsmithError("not_a_model_destination", type=type(file).__name__)
+    pieces = _pieces(record)
+    if hasattr(file, "encoding") and "b" not in str(getattr(file, "mode", "")):
+        # Escaped, the text means the same whatever encoding the file was opened with.
+        file.write(_NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], b"".join(pieces).decode()))
+    else:
+        for piece in pieces:
+            file.write(piece)
+
+
+def _pieces(record: Record) -> list[bytes]:
     # Indenting a covariance number by number would take far more time and memory than the rest.
     marker = uuid.uuid4().hex
     matrices = []
@@ -38,9 +62,7 @@ def save_record(record: Record, path: FilePath) -> None:
 
     indented = msgspec.json.format(msgspec.json.encode(record, enc_hook=set_aside), indent=1)
     pieces = _NUMBER_LINE.sub(b"", indented).split(f'"{marker}"'.encode())
-    with atomic_write(path) as scratch, scratch.open("wb") as file:
-        for piece, matrix in zip(pieces, [*matrices, b"\n"], strict=True):
-            file.writelines([piece, matrix])
+    return [part for pair in zip(pieces, [*matrices, b"\n"], strict=True) for part in pair]
 
 
 def _to_lists(value: Any) -> Any:
@@ -56,9 +78,27 @@ def _to_array(_: type, values: Any) -> Any:
     return np.array(values, dtype=np.float64)
 
 
-def load_record(path: FilePath) -> Record:
+def model_path(source: ModelSource) -> FilePath | None:
+    """None for a model that is given as its bytes, its text or an open file."""
+    is_text = isinstance(source, str) and _MODEL_TEXT.match(source)
+    return source if isinstance(source, str | PathLike) and not is_text else None
+
+
+def _text_of(source: ModelSource) -> str:
+    content: Any = source
+    if (path := model_path(source)) is not None:
+        content = expand_home(path).read_bytes()
+    elif hasattr(source, "read"):
+        content = source.read()
+    if not isinstance(content, str | bytes | bytearray | memoryview):
+        raise OddsmithError("not_a_model_source", type=type(source).__name__)
+    return (content if isinstance(content, str) else str(content, "utf-8")).removeprefix("\ufeff")
+
+
+def load_record(source: ModelSource) -> Record:
+    path = model_path(source) or getattr(source, "name", None) or f"<{type(source).__name__}>"
     try:
-        content = expand_home(path).read_text(encoding="utf-8-sig")
+        content = _text_of(source)
         header = msgspec.json.decode(content, type=_FileVersion)
         origin = {"path": str(path), "written_by": header.package_version, "version": __version__}
         if header.format > FORMAT:

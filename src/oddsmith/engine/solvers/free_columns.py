@@ -9,13 +9,14 @@ from oddsmith.arrays import Ints
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.problem import Problem
-from oddsmith.engine.rows import Block
+from oddsmith.engine.rows import Block, Rows
 from oddsmith.engine.solvers.existence import exact_maximum
 from oddsmith.engine.solvers.solution import Solution
 
 # Under separation, a solver that has stopped gaining has left some row with longer log-odds than this.
 _SUSPICIOUS = 8.0
 _MOST_CELLS = 50_000_000  # The free columns are written out for the test.
+_SAMPLED_PER_COLUMN = 200
 
 
 def decide_free_separation(problem: Problem, solution: Solution) -> Solution:
@@ -30,13 +31,19 @@ def decide_free_separation(problem: Problem, solution: Solution) -> Solution:
     along_free = solution.coefficients * problem.tile(is_free.astype(np.float64))
     if solution.converged and problem.longest_log_odds(along_free) < _SUSPICIOUS:
         return solution
-    if len(columns) * max(problem.rows.shape[0], len(columns) * problem.equations**2) > _MOST_CELLS:
-        return solution
     layout = Layout(problem.layout.centre[columns], problem.layout.scale[columns], (), problem.intercept)
-    narrow = Problem(
-        problem.source.map_blocks(partial(_only, columns)), layout, problem.loss.with_reference()
-    )
-    if (separation := exact_maximum(narrow, solution).separation) is None:
+
+    def maximum_on(rows: Rows) -> Solution:
+        if len(columns) * max(rows.shape[0], len(columns) * problem.equations**2) > _MOST_CELLS:
+            return solution
+        narrow = Problem(rows.map_blocks(partial(_only, columns)), layout, problem.loss.with_reference())
+        return exact_maximum(narrow, solution)
+
+    # Where a sample that determines every coefficient is not separated, neither are all the rows.
+    sampled = maximum_on(problem.source.sample(_SAMPLED_PER_COLUMN * len(columns)))
+    if sampled.converged and not sampled.aliased:
+        return solution
+    if (separation := maximum_on(problem.source).separation) is None:
         return solution
     separation = replace(separation, columns=tuple(columns[list(separation.columns)].tolist()))
     return replace(solution, status="diverging", separation=separation)

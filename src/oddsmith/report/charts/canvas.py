@@ -2,11 +2,16 @@
 
 import math
 from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any, cast
 
 from rich.cells import cell_len
 
+from oddsmith.errors import OddsmithError
 from oddsmith.messages import Language, say
+from oddsmith.report.charts.given_axes import given_axes, restyle, rows_beside
 from oddsmith.report.charts.theme import FONT_SIZE, Axes, Figure, chart_style
 from oddsmith.report.document import Chart
 from oddsmith.report.formats import escape_unprintable, shorten
@@ -27,19 +32,61 @@ _ADVANCES = {
 }
 
 
+@dataclass
+class _Surface:
+    """Where a chart for the user goes. `width` and `margins` are those that it would have on a figure of its own."""
+
+    offered: list[Axes] | None
+    used: list[Axes] = field(default_factory=list)
+    width: float = 0.0
+    margins: tuple[float, float] = (0.0, 0.0)
+
+
+# None within a report.
+_surface: ContextVar[_Surface | None] = ContextVar("surface", default=None)
+
+
 def draw_figure(chart: Chart) -> Figure:
     """The chart as a figure, in which no text is taken for mathematics."""
     with chart_style():
         return chart.draw()
 
 
-def blank_figure(width: float, height: float) -> Figure:
-    from oddsmith.report.charts.figure import ChartFigure
+def draw_for_user(chart: Chart, ax: Any) -> Figure:
+    """On the user's own axes, one for each panel, or else on a new figure that `plt.show` will show."""
+    surface = _Surface(None if ax is None else given_axes(ax))
+    token = _surface.set(surface)
+    try:
+        with chart_style():
+            figure = chart.draw()
+            for axes in surface.used:
+                restyle(axes)
+    finally:
+        _surface.reset(token)
+    return figure
 
-    return ChartFigure(figsize=(width, height))
+
+def _given() -> _Surface | None:
+    surface = _surface.get()
+    return surface if surface and surface.offered else None
+
+
+def blank_figure(width: float, height: float) -> Figure:
+    from oddsmith.report.charts.figure import ChartFigure, pyplot_figure
+
+    if (surface := _given()) and surface.offered:
+        surface.width = width
+        return cast("Figure", surface.offered[0].get_figure(root=True))
+    return pyplot_figure(width, height) if _surface.get() else ChartFigure(figsize=(width, height))
 
 
 def add_axes(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
+    if (surface := _given()) and surface.offered:
+        if len(surface.used) == len(surface.offered):
+            raise OddsmithError("chart_needs_axes", given=len(surface.offered))
+        surface.used.append(surface.offered[len(surface.used)])
+        surface.margins = left, surface.width - left - width
+        return surface.used[-1]
     across, up = figure.get_size_inches()
     return figure.add_axes((left / across, bottom / up, width / across, height / up))
 
@@ -117,6 +164,9 @@ def title(axes: Axes, text: str) -> None:
 
 def label(axes: Axes, x_label: str, y_label: str, *, left: float = LEFT_MARGIN) -> None:
     """Axis labels at fixed places, which spares measuring the ticks. `left` is the margin."""
+    if _given():
+        axes.set(xlabel=escape_unprintable(x_label), ylabel=escape_unprintable(y_label))
+        return
     width, height = inches(axes)
     middle = sum(axes.get_position().intervalx) / 2
     axes.set_xlabel(fit_text(x_label, 2 * min(middle, 1 - middle) * width / axes.get_position().width - 0.1))
@@ -135,6 +185,8 @@ def text_rows(axes: Axes, count: int, shaded: list[tuple[int, int]]) -> Callable
 
     axes.set(ylim=(count - 0.5, -0.5), yticks=[])
     axes.spines["left"].set_visible(False)
+    if surface := _given():
+        return rows_beside(axes, shaded, surface.width, *surface.margins)
     axes.patch.set_visible(False)
     rows = blended_transform_factory(axes.figure.dpi_scale_trans, axes.transData)
     bands = [[(0, top - 0.5), (WIDE, top - 0.5), (WIDE, end - 0.5), (0, end - 0.5)] for top, end in shaded]

@@ -1,0 +1,91 @@
+"""`fit(X, y)`, models as bytes, and what scikit-learn's habits are told."""
+
+import io
+
+import numpy as np
+import pytest
+
+import oddsmith
+from oddsmith import OddsmithError
+from tests.limits import COLUMNS, credit
+
+DATA = credit()
+FRAME = DATA.to_pandas().set_axis(np.arange(1000)[::-1])
+X, Y = FRAME[COLUMNS], FRAME["y"]
+FIT = oddsmith.fit(DATA, "y", features=COLUMNS)
+
+
+@pytest.mark.parametrize(
+    ("rows", "y"),
+    [
+        (X, Y),
+        (X, FRAME[["y"]]),
+        (X, DATA["y"]),
+        (X.assign(y=Y), Y),
+        (DATA[COLUMNS], Y.tolist()),
+        (X.to_numpy(), Y.to_numpy()),
+        (X.to_numpy().tolist(), Y.map({0: "no", 1: "yes"})),
+    ],
+)
+def test_x_and_y_give_the_fit_of_the_whole_table(rows, y):
+    fit = oddsmith.fit(rows, y)
+    np.testing.assert_allclose(fit.coefficients()["estimate"], FIT.coefficients()["estimate"])
+    np.testing.assert_allclose(fit.predict(rows)["probability"], FIT.predict(DATA)["probability"])
+    assert fit.evaluate(rows, y).estimates["auc"] == pytest.approx(FIT.evaluate(DATA).estimates["auc"])
+    assert X.columns.tolist() == COLUMNS
+
+
+def test_other_roles_may_be_arrays_and_a_taken_name_is_not_overwritten():
+    rows = X.rename(columns={COLUMNS[0]: "y"})
+    fit = oddsmith.fit(rows, Y.to_numpy(), offset=FRAME["prior"])
+    named = oddsmith.fit(DATA, "y", features=COLUMNS, offset="prior")
+    np.testing.assert_allclose(fit.coefficients()["estimate"], named.coefficients()["estimate"])
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: oddsmith.fit(X, Y[:10]), "has 10 values, but the table has 1,000"),
+        (lambda: oddsmith.fit(X, Y.sort_index()), "another index"),
+        (lambda: oddsmith.fit(X, np.ones((1000, 2))), "one column"),
+        (lambda: oddsmith.fit(X.to_numpy(), Y).predict(FRAME.to_numpy()), "8 columns, but .* of 5"),
+        (lambda: FIT.predict(X.to_numpy()), "by name"),
+        (lambda: oddsmith.fit(X, Y, C=1.0), "C= is scikit-learn's. Write penalty="),
+        (lambda: oddsmith.fit(X, Y, random_state=1), "Write seed="),
+        (lambda: oddsmith.fit(X, Y, penalty="l2"), 'Write penalty="ridge"'),
+        (lambda: oddsmith.load(3), "not from int"),
+        (lambda: FIT.save(b"model.json"), "not to bytes"),
+    ],
+)
+def test_refusals(call, words):
+    with pytest.raises(OddsmithError, match=words):
+        call()
+
+
+def test_scikit_learns_attributes_name_ours():
+    with pytest.raises(AttributeError, match=r"Write \.predict\(data\)"):
+        FIT.predict_proba(X)
+    with pytest.raises(AttributeError, match="has no attribute 'coefs'"):
+        _ = FIT.coefs
+    assert not hasattr(FIT, "coef_")
+
+
+def test_a_model_goes_to_and_from_bytes_text_and_open_files(tmp_path):
+    data = DATA.select("y", 年龄="age_in_years")
+    fit, path = oddsmith.fit(data, "y"), tmp_path / "model.json"
+    fit.save(path)
+    fit.save(buffer := io.BytesIO())
+    assert buffer.getvalue() == path.read_bytes()
+    with (tmp_path / "text.json").open("w", encoding="cp1252") as file:
+        fit.save(file)
+    with path.open("rb") as file:
+        sources = [file, buffer.getvalue(), buffer.getvalue().decode(), tmp_path / "text.json"]
+        assert all(oddsmith.load(source).predict(data).equals(fit.predict(data)) for source in sources)
+
+
+def test_damaged_bytes_are_not_quoted():
+    FIT.save(buffer := io.BytesIO())
+    for content in (buffer.getvalue()[:-9], buffer.getvalue().decode()[:-9], b"\xff" * 9000):
+        with pytest.raises(OddsmithError, match="is damaged") as caught:
+            oddsmith.load(content)
+        assert len(str(caught.value)) < 300

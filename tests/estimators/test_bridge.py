@@ -1,0 +1,108 @@
+"""`TableClassifier`, and a fitted estimator as a `Fit`."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
+
+import oddsmith
+from oddsmith import LogisticRegression, LogisticRegressionCV, OddsmithError, Penalty, TableClassifier
+from tests.estimators.support import simulate
+from tests.support import GERMAN
+
+TABLE = pd.read_csv(GERMAN)[["creditability", "purpose", "housing", "age_in_years", "duration_in_month"]]
+ROWS, LABELS = TABLE.drop(columns="creditability"), TABLE["creditability"]
+X, Y = simulate(classes=3)
+X = X * [1, 10, 0.1, 1, 1, 1]
+
+
+def test_cross_validation_on_a_raw_frame_equals_fits_by_hand():
+    rows = ROWS.assign(housing=ROWS["housing"].mask(ROWS.index == 5, "boat"))
+    folds = list(StratifiedKFold(3).split(rows, LABELS))
+    scores = cross_val_score(
+        TableClassifier(penalty=Penalty("ridge", 0.01)), rows, LABELS, cv=folds, scoring="roc_auc"
+    )
+    for score, (train, test) in zip(scores, folds, strict=True):
+        fit = oddsmith.fit(rows.iloc[train], LABELS.iloc[train], event="bad", penalty=Penalty("ridge", 0.01))
+        risks = fit.predict(rows.iloc[test], unseen="average")["probability"]
+        assert score == pytest.approx(roc_auc_score(LABELS.iloc[test] == "bad", risks))
+
+
+@pytest.mark.parametrize("event", [None, "bad"])
+def test_columns_follow_the_classes_whichever_is_the_event(event):
+    model = pickle.loads(pickle.dumps(clone(TableClassifier(event=event)).fit(ROWS, LABELS)))
+    risks = oddsmith.fit(TABLE, "creditability", event="bad").predict(TABLE)
+    assert model.classes_.tolist() == ["bad", "good"]
+    np.testing.assert_allclose(model.predict_proba(ROWS)[:, 0], risks["probability"])
+    np.testing.assert_array_equal(model.predict(ROWS), risks["decision"])
+
+
+def test_arrays_several_classes_and_weights():
+    y, weights = np.array([10, 9, 100])[Y], np.arange(len(Y)) % 3
+    ours, theirs = (model.fit(X, y, weights) for model in (TableClassifier(), LogisticRegression(None)))
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-6)
+    np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
+
+
+def test_it_is_at_home_in_a_search_and_a_calibrator():
+    grid = {"features": [["age_in_years"], ["duration_in_month", "housing"]]}
+    search = GridSearchCV(TableClassifier(), grid, scoring="neg_log_loss", cv=2).fit(ROWS, LABELS)
+    assert repr(search.best_estimator_) == "TableClassifier(features=['duration_in_month', 'housing'])"
+    assert CalibratedClassifierCV(search.best_estimator_, cv=2).fit(ROWS, LABELS).score(ROWS, LABELS) > 0.68
+    with pytest.raises(TypeError, match="'C'"):
+        TableClassifier(C=1)
+
+
+def test_labels_that_a_table_would_join_are_refused():
+    with pytest.raises(OddsmithError, match="count as one class"):
+        TableClassifier().fit(X, np.array(["a", "b", "b "])[Y])
+
+
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (LogisticRegression(C=0.05), Y > 0),
+        (LogisticRegression(C=0.05), Y),
+        (LogisticRegression(None, multi_class="ovr"), Y),
+        (LogisticRegression(None, fit_intercept=False), Y > 0),
+        (LogisticRegression(C=0.1, l1_ratio=0.5, bounds="+", penalty_factors={0: 0}, offset=5), Y > 0),
+        (LogisticRegression(soft_labels=True), Y / 2),
+        (LogisticRegressionCV(Cs=3, cv=2, penalty="l1"), np.where(Y > 0, "b", "a")),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize(
+    "weights", [None, np.arange(len(Y)) % 3, np.linspace(1, 2, len(Y))], ids=["", "whole", "any"]
+)
+def test_an_estimator_as_a_fit_predicts_the_same(model, y, weights):
+    predicted = model.fit(X, y, weights).to_fit(X, y, weights).predict(pd.DataFrame(X).add_prefix("x"))
+    ours = predicted.filter(like="probability").to_numpy()
+    np.testing.assert_allclose(ours, model.predict_proba(X)[:, -ours.shape[1] :], atol=1e-5)
+
+
+def test_that_fit_scores_arrays_reports_and_monitors(tmp_path):
+    fit = LogisticRegression().fit(sparse.csr_array(X), Y > 0).to_fit(sparse.csr_array(X), Y > 0)
+    fit.validate(folds=3, repeats=1)
+    fit.report(tmp_path / "report.html")
+    assert "standardise=False" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert not fit.monitor(X).alarm and fit.monitor(X + 3).alarm
+
+
+def test_class_weights_keep_the_slopes_and_say_what_moves():
+    model = LogisticRegression(C=0.1, class_weight={False: 4, True: 1}).fit(X, Y > 0)
+    with pytest.warns(UserWarning, match="same slopes"):
+        fit = model.to_fit(X, Y > 0)
+    np.testing.assert_allclose(fit.coefficients()["estimate"][1:], model.coef_[0], atol=1e-5)
+
+
+def test_other_data_is_refused():
+    model = LogisticRegression().fit(X, Y)
+    for other in ((X[1:], Y[1:]), (X, Y[::-1])):
+        with pytest.raises(OddsmithError, match="fitted on"):
+            model.to_fit(*other)

@@ -1,0 +1,133 @@
+import json
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import closing
+from http.client import HTTPConnection
+
+import polars as pl
+import pytest
+from starlette.applications import Starlette
+from starlette.routing import Mount
+from starlette.testclient import TestClient
+
+import oddsmith
+from oddsmith.service import create_app
+from tests.support import BUNDLED, command
+
+DATA = oddsmith.read(BUNDLED / "heart_disease.csv")
+FEATURES = ["age", "sex", "chest_pain", "thal"]
+FIT = oddsmith.fit(DATA, "disease", features=FEATURES)
+ROWS = DATA.drop_nulls().head(5).to_dicts()
+CLIENT = TestClient(create_app(FIT, max_bytes=200_000))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        FIT,
+        oddsmith.scorecard(DATA, "disease", features=FEATURES),
+        oddsmith.fit(DATA, "chest_pain", features=["age", "thal"], multiclass="softmax"),
+        oddsmith.fit(DATA, formula="disease ~ 1"),
+    ],
+    ids=["plain", "scorecard", "softmax", "intercept"],
+)
+def test_it_answers_as_predict_does_and_as_its_schema_says(model):
+    client, expected = TestClient(create_app(model)), model.predict(DATA).to_dicts()
+    assert client.post("/score", json=DATA.to_dicts()).json() == expected
+    for row in DATA.to_dicts()[80:90]:
+        assert client.post("/score", json=[row]).json() == model.predict(row).to_dicts()
+    schemas = client.get("/openapi.json").json()["components"]["schemas"]
+    assert list(schemas["Prediction"]["properties"]) == list(expected[0])
+    assert client.post("/score", json=schemas["Row"]["examples"]).status_code == 200
+
+
+def test_reasons_and_unseen_levels_are_asked_for_in_the_query():
+    answer = CLIENT.post("/score?reasons=2&toward=event", json=ROWS).json()
+    assert pl.DataFrame(answer).select("reason_1", "reason_2").equals(FIT.reasons(ROWS, 2, toward="event"))
+    assert "reason_4" in CLIENT.post("/score?reasons=true", json=ROWS[:1]).json()[0]
+    assert CLIENT.post("/score?unseen=null", json=[ROWS[0] | {"sex": "?!"}]).json()[0]["probability"] is None
+    assert CLIENT.post("/score", json=[]).json() == []
+
+
+@pytest.mark.parametrize("place", [0, 3])
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [
+        ("age", "old"),
+        ("age", None),
+        ("age", [1]),
+        ("age", -999),
+        ("age", "12 kg"),
+        ("sex", "other"),
+        ("sex", 1.5),
+        ("thal", ...),
+    ],
+)
+def test_a_bad_row_is_named_with_its_column(column, value, place):
+    bad = {name: cell for name, cell in (ROWS[0] | {column: value}).items() if cell is not ...}
+    response = CLIENT.post("/score", json=[*ROWS[:place], bad, *ROWS[:place]])
+    assert response.status_code == 422
+    assert (response.json()["row"], response.json()["column"]) == (place + 1, column)
+    assert column in response.json()["message"]
+
+
+@pytest.mark.parametrize(
+    ("query", "body", "status"),
+    [
+        ("", b"", 400),
+        ("", b'[{"age": NaN}]', 400),
+        ("", b'[{"age": "\xff"}]', 400),
+        ("", b'[{"age": ' + b"[" * 90_000, 400),
+        ("", b'{"age": 1}', 422),
+        ("", b"[1]", 422),
+        ("?reason=true", b"[]", 422),
+        ("?reasons=many", b"[]", 422),
+        ("?unseen=skip", b"[]", 422),
+        ("", b" " * 200_001, 413),
+        ("", [b" " * 150_000] * 2, 413),
+    ],
+    ids=lambda value: str(value)[:16],
+)
+def test_a_bad_request_gets_its_status(query, body, status):
+    assert (
+        CLIENT.post(f"/score{query}", content=body if isinstance(body, bytes) else iter(body)).status_code
+        == status
+    )
+
+
+def test_it_can_be_mounted():
+    client = TestClient(Starlette(routes=[Mount("/risk", create_app(FIT))]))
+    assert client.get("/risk/health").json() == {"status": "ok"}
+    document = client.get("/risk/openapi.json").json()
+    assert document["servers"] == [{"url": "/risk"}]
+    columns = document["components"]["schemas"]["Row"]["properties"]
+    assert [columns[name]["type"] for name in ("age", "sex")] == [["number"], ["string"]]
+    assert sorted(columns["sex"]["examples"]) == ["female", "male"]
+
+
+def test_a_port_that_is_taken_is_an_error(capsys, tmp_path):
+    FIT.save(tmp_path / "model.json")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        status, _, error = command(capsys, "serve", tmp_path, "--port", taken.getsockname()[1])
+    assert status == 2 and "Choose another --port" in error
+
+
+def test_the_command_listens_on_loopback_refuses_a_long_body_unread_and_logs_no_row(tmp_path):
+    FIT.save(tmp_path / "model.json")
+    arguments = [sys.executable, "-m", "oddsmith", "serve", tmp_path, "--port", "0"]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
+        try:
+            address = server.stdout.readline().split("http://")[1].partition("/")[0]
+            assert address.startswith("127.0.0.1:")
+            with closing(HTTPConnection(address, timeout=30)) as connection:
+                for row, status in ((ROWS[0], 200), (ROWS[0] | {"sex": "secret"}, 422)):
+                    connection.request("POST", "/score", json.dumps([row]))
+                    response = connection.getresponse()
+                    assert response.status == status and b"--unseen" not in response.read()
+                connection.request("POST", "/score", headers={"Content-Length": "10000001"})
+                assert connection.getresponse().status == 413
+        finally:
+            server.send_signal(signal.SIGINT)
+        assert server.communicate(timeout=30)[0].strip() == "Stopped."
