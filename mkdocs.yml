@@ -36,6 +36,7 @@ nav:
   - Guide:
       - reading-files.md
       - fitting.md
+      - constraints.md
       - safeguards.md
       - repeated-rows.md
       - inference.md
@@ -45,11 +46,13 @@ nav:
       - validation.md
       - reports.md
       - scoring.md
+      - service.md
       - scorecards.md
       - exports.md
       - monitoring.md
       - updating.md
       - large-data.md
+      - notebooks.md
       - scikit-learn.md
       - coming-from.md
   - Examples:

@@ -21,6 +21,7 @@ from oddsmith.estimators import CoefficientPath as CoefficientPath
 from oddsmith.estimators import LogisticRegression as LogisticRegression
 from oddsmith.estimators import LogisticRegressionCV as LogisticRegressionCV
 from oddsmith.estimators import SeparationWarning as SeparationWarning
+from oddsmith.estimators.table_classifier import TableClassifier as TableClassifier
 from oddsmith.findings import Finding as Finding
 from oddsmith.language import set_language as set_language
 from oddsmith.messages import Option as Option
@@ -29,6 +30,7 @@ from oddsmith.model.recipe import Penalty as Penalty
 from oddsmith.model.recipe import Scaling as Scaling
 from oddsmith.model.scoring.file_scores import ScoredFile as ScoredFile
 from oddsmith.report.display import Display as Display
+from oddsmith.result_tables import set_output as set_output
 from oddsmith.tables.load import read as read
 from oddsmith.tables.types import ReadOptions as ReadOptions
 from oddsmith.validation.curves import Curves as Curves

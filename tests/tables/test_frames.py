@@ -100,7 +100,7 @@ def test_nested_values_are_a_fault_of_their_column(make):
         (pd.DataFrame([[1, 2]], columns=[1, "1"]), 'duplicate column name "1"'),
         (pa.table([[1], [2]], names=["a", "a"]), "duplicate"),
         ({"a": [1], "b": [1, 2]}, "differ in length"),
-        (np.ones((2, 2)), "not ndarray"),
+        (np.ones((2, 2, 2)), "not ndarray"),
     ],
 )
 def test_refused(data, message):

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any, Literal, Unpack
 
+from oddsmith.api.array_arguments import name_arrays, note_array
+from oddsmith.api.habits import refuse_habits
 from oddsmith.api.keywords import ColumnNames, merge_reading, recipe_keywords
 from oddsmith.api.model import Fit
 from oddsmith.fitting.options import recipe_of
@@ -14,7 +16,7 @@ from oddsmith.tables.types import ReadKeywords, ReadOptions
 
 def fit(
     data: Any,
-    target: str | None = None,
+    target: Any = None,
     *,
     event: Any = None,
     non_event: Any = None,
@@ -26,12 +28,12 @@ def fit(
     reference: Mapping[str, Any] | None = None,
     pool_rare: float | None = None,
     letter_case: recipe.LetterCase = "auto",
-    weights: str | None = None,
+    weights: Any = None,
     weight_type: recipe.WeightType | None = None,
     trials: str | None = None,
     soft_labels: bool = False,
-    offset: str | None = None,
-    cluster: str | None = None,
+    offset: Any = None,
+    cluster: Any = None,
     class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
     missing: recipe.Missing = "auto",
     imputations: int | None = None,
@@ -56,9 +58,11 @@ def fit(
     """Fit a logistic regression, by maximum likelihood unless told or forced otherwise.
 
     Args:
-        data: A path, a glob, a folder, or a pandas, polars, Arrow or Dask table.
-        target: The outcome column.
-        event: The outcome value, or values, to model. Inferred only for 0/1, true/false, yes/no, y/n and 是/否.
+        data: A path, a glob, a folder, or a pandas, polars, Arrow or Dask table, or an array, whose columns are
+            named x0, x1 and so on.
+        target: The outcome column, or its values as in `fit(X, y)`. So may weights, offsets and clusters be given.
+        event: The outcome value, or values, to model. Inferred only for 0/1, true/false, yes/no, y/n, 是/否,
+            阳性/阴性 and 患病/未患病.
         non_event: The values that are not the event, where there are more than two in all.
         features: The predictors. By default, every other column but identifiers, dates and free text.
         exclude: Columns to leave out.
@@ -106,8 +110,10 @@ def fit(
         >>> oddsmith.fit("german_credit.csv", target="creditability", event="bad").odds_ratios()
     """
     options = recipe_keywords(locals())
+    refuse_habits(dict(reading), penalty)
     read = merge_reading(read, reading, fit)
-    return Fit(fit_data(data, recipe_of(options), read, memory, client), data)
+    table, options = name_arrays(data, options)
+    return Fit(note_array(fit_data(table, recipe_of(options), read, memory, client), data), data)
 
 
 def connect(address: str) -> AbstractContextManager[Any]:

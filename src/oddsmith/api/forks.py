@@ -16,11 +16,12 @@ from typing import Any, TypeVar, cast
 from oddsmith.errors import OddsmithError
 from oddsmith.messages import default_language
 from oddsmith.process import has_lost_threads, is_forked
+from oddsmith.result_tables import for_caller
 
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
 
-_NEEDS_NO_THREADS = {"threshold", "statistics", "load", "set_language", "connect"}
+_NEEDS_NO_THREADS = {"threshold", "statistics", "load", "set_language", "set_output", "connect"}
 _SINGLE_ROW_OPTIONS = {"unseen", "intervals", "level", "language"}
 _GUARDED = "_is_fork_guarded"
 _START = """
@@ -40,7 +41,7 @@ def guard_function(function: F) -> F:
     def guarded(*args: Any, **keywords: Any) -> Any:
         if has_lost_threads():
             raise OddsmithError("forked", call=function.__name__)
-        return function(*args, **keywords)
+        return for_caller(function(*args, **keywords), is_data=function.__name__ == "read")
 
     setattr(guarded, _GUARDED, True)
     return cast(F, guarded)
@@ -63,13 +64,12 @@ def works_after_fork(method: F) -> F:
     @wraps(method)
     def forwarded(self: Any, data: Any, *args: Any, **keywords: Any) -> Any:
         if not is_forked() or _is_plain_row(self, method.__name__, data, keywords) or not has_lost_threads():
-            return method(self, data, *args, **keywords)
+            return for_caller(method(self, data, *args, **keywords), is_data=True)
         if isinstance(data, str) and data == "-":  # The other process has another standard input.
             raise OddsmithError("forked", call=method.__name__)
         call = method.__name__, (data, *args), keywords
-        return _scoring_process(os.getpid()).ask(
-            (pickle.dumps(self._record), default_language(), Path.cwd(), call)
-        )
+        request = pickle.dumps(self._record), default_language(), Path.cwd(), call
+        return for_caller(_scoring_process(os.getpid()).ask(request), is_data=True)
 
     setattr(forwarded, _GUARDED, True)
     return cast(F, forwarded)

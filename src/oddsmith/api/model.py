@@ -6,12 +6,15 @@ Their methods on each topic are in the `*_methods` files. Each imports what it n
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack, overload
+from os import PathLike
+from typing import IO, TYPE_CHECKING, Any, Literal, TypeAlias, Unpack, overload
 
 import polars as pl
 
+from oddsmith.api.array_arguments import with_outcome
 from oddsmith.api.checks import check_memory, input_files
 from oddsmith.api.forks import guard_methods
+from oddsmith.api.habits import missing_attribute
 from oddsmith.api.inference_methods import InferenceMethods
 from oddsmith.api.keywords import Every, Unseen, UpdateMethod, merge_reading
 from oddsmith.api.requested_tables import RequestedTables
@@ -24,7 +27,7 @@ from oddsmith.findings import Finding
 from oddsmith.language import resolve_language
 from oddsmith.memory import Memory
 from oddsmith.messages import Language, Option
-from oddsmith.model.file import load_record, save_record
+from oddsmith.model.file import ModelSource, load_record, model_path, save_record, write_record
 from oddsmith.model.record import Record
 from oddsmith.scorecards.card_tables import bins_table, by_level, information_table, points_table
 from oddsmith.tables.frames import frame_cells
@@ -64,10 +67,20 @@ class Model(ScoringMethods):
     def _record(self) -> Record:
         return self._state.record
 
+    if not TYPE_CHECKING:  # A type checker would take any name for an attribute.
+        __getattr__ = missing_attribute
+
     def __repr__(self) -> str:
         statistics = self._record.statistics
         size = f"{statistics.parameters:,} coefficients, {statistics.rows_used:,} rows"
         return f"<{type(self).__name__} of {self._record.outcome.column!r}: {size}>"
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        """IPython shows the summary of a bare model, and its short form inside a list."""
+        printer.text(repr(self.summary() if len(printer.stack) == 1 else self))
 
     def summary(
         self,
@@ -143,6 +156,7 @@ class Model(ScoringMethods):
     def evaluate(
         self,
         data: Any,
+        y: Any = None,
         *,
         by: str | None = None,
         sampled_alike: bool = False,
@@ -155,6 +169,7 @@ class Model(ScoringMethods):
 
         Args:
             data: A path, a glob, a folder or a table, with the predictors and the outcome.
+            y: The outcomes, where they are not in the table.
             by: A column whose values each get their own measures.
             sampled_alike: The rows were sampled by outcome as the training rows were, so weight them to the
                 population that `calibrate(prevalence=)` named.
@@ -169,7 +184,8 @@ class Model(ScoringMethods):
 
         read = merge_reading(read, reading, self.evaluate)
         check_memory(data, memory)
-        result = evaluate(self._record, data, by, unseen, read, memory, sampled_alike=sampled_alike)
+        rows = data if y is None else with_outcome(self._record, data, y)
+        result = evaluate(self._record, rows, by, unseen, read, memory, sampled_alike=sampled_alike)
         self._state.measured_on.update(input_files(data))
         return result
 
@@ -323,12 +339,15 @@ class Model(ScoringMethods):
         evidence = self._state.evidence()
         write_document(report_document(self._study(language, level, interval, tables), evidence), path)
 
-    def save(self, path: FilePath) -> None:
-        """Write the model as JSON, which holds no training rows.
+    def save(self, path: FilePath | IO[bytes] | IO[str]) -> None:
+        """Write the model as JSON, which holds no training rows, to a path or to an open file such as `io.BytesIO`.
 
         Examples:
             >>> fit.save("model.json")
         """
+        if not isinstance(path, str | PathLike):
+            write_record(self._state.record_for_file(), path)
+            return
         self._state.check_model_path(path)
         save_record(self._state.record_for_file(), path)
 
@@ -416,11 +435,13 @@ def _check_result_options(level: float, interval: Interval | None) -> None:
         warn_ignored("for_result", option=Option("level" if interval is None else "interval"))
 
 
-def load(path: FilePath) -> Model:
+def load(path: ModelSource) -> Model:
     """Returns the model in a file, which scores exactly as it did when it was saved. Nothing in it is evaluated.
+
+    In place of the path, it takes the file's bytes or the open file.
 
     Examples:
         >>> fit.save("model.json")
         >>> model = oddsmith.load("model.json")
     """
-    return Model(load_record(path), path)
+    return Model(load_record(path), model_path(path))

@@ -15,11 +15,13 @@ from oddsmith.monitor.rule import DriftStatus
 from oddsmith.report.display import Display, write_document
 from oddsmith.report.document import Document
 from oddsmith.report.drift_report import drift_document
+from oddsmith.result_tables import holds_tables
 
 # Always `Fit`, which cannot be named here, since it is a model and so imports this class.
 ChallengerFit = TypeVar("ChallengerFit")
 
 
+@holds_tables
 class Monitoring(Generic[ChallengerFit]):
     """The verdict on a batch. The tables that need outcomes, periods or a refit are None without them.
 

@@ -13,7 +13,7 @@ from oddsmith.cli.parsing import COMMANDS, new_app, parse_error, take_language
 from oddsmith.errors import OddsmithError
 from oddsmith.messages import Message, audience, say
 
-_MODULES = {"demo": "demo", "fit": "fit_commands", "scorecard": "fit_commands"}
+_MODULES = {"demo": "demo", "serve": "serve_command", "fit": "fit_commands", "scorecard": "fit_commands"}
 _MODULES |= dict.fromkeys(("update", "from-coefficients"), "update_commands")
 
 app = new_app(help_formatter=HelpFormatter())

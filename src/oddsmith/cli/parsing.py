@@ -9,7 +9,17 @@ from oddsmith.errors import OddsmithError, suggest_nearest
 from oddsmith.messages import LANGUAGES, Language, Message
 from oddsmith.version import __version__
 
-COMMANDS: tuple[str, ...] = ("demo", "fit", "score", "explain", "evaluate", "monitor", "export", "scorecard")
+COMMANDS: tuple[str, ...] = (
+    "demo",
+    "fit",
+    "score",
+    "explain",
+    "evaluate",
+    "monitor",
+    "export",
+    "serve",
+    "scorecard",
+)
 COMMANDS += ("update", "from-coefficients")
 LANGUAGE_FLAG = "--language"
 

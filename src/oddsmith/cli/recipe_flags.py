@@ -55,6 +55,7 @@ class ModelFlags:
     strength: float | None = None
     l1_ratio: float | None = None
     one_se: bool = False
+    no_standardise: bool = False
     select: choices.Selection | None = None
     p_remove: float | None = None
     keep: Many = None
@@ -67,7 +68,7 @@ class ModelFlags:
 
     def keywords(self) -> dict[str, Any]:
         keywords = asdict(self)
-        del keywords["strength"], keywords["l1_ratio"], keywords["one_se"]
+        del keywords["strength"], keywords["l1_ratio"], keywords["one_se"], keywords["no_standardise"]
         return keywords | {
             "penalty": self._penalty(),
             "reference": dict(split_pairs("--reference", self.reference, "region=north")),
@@ -79,8 +80,10 @@ class ModelFlags:
 
     def _penalty(self) -> Penalty | None:
         if self.penalty or self.text:
-            return Penalty(self.penalty or "ridge", self.strength, self.l1_ratio, self.one_se)
-        if self.strength is not None or self.l1_ratio is not None or self.one_se:
+            return Penalty(
+                self.penalty or "ridge", self.strength, self.l1_ratio, self.one_se, not self.no_standardise
+            )
+        if self.strength is not None or self.l1_ratio is not None or self.one_se or self.no_standardise:
             raise OddsmithError("tuning_needs_penalty")
         return None
 

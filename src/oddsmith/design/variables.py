@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, repeat
 from typing import Literal, TypeAlias
 
 import msgspec
@@ -86,9 +86,13 @@ class Variable(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
 
     def lookup_named(self, labels: Labels) -> Ints:
         """As `lookup`, but UNSEEN for whatever would be pooled."""
-        exact, folded = self.level_index, self._folded_index
-        places = [exact.get(name, folded.get(name.casefold(), UNSEEN)) for name in labels.names]
-        return np.array([*places, exact[self.gap_level] if self.gap_level else MISSING])
+        gap = self.level_index[self.gap_level] if self.gap_level else MISSING
+        if not self.merged and list(labels.names) == self.levels:
+            return np.append(np.arange(len(self.levels)), gap)
+        places = np.array([*map(self.level_index.get, labels.names, repeat(UNSEEN)), gap])
+        for code in np.flatnonzero(places == UNSEEN).tolist():
+            places[code] = self._folded_index.get(labels.names[code].casefold(), UNSEEN)
+        return places
 
     def level_counts(self, tally: LevelTally) -> Floats:
         """The rows of each level, from a tally of the column as it was read."""

@@ -18,11 +18,13 @@ from oddsmith.measures.predictions import Predictions
 from oddsmith.messages import Message
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
+from oddsmith.result_tables import holds_tables
 
 _FEW_EVENTS = 10  # For each coefficient: the customary least.
 _LEAST_GROUPS, _MOST_GROUPS = 3, 1000
 
 
+@holds_tables
 @dataclass(frozen=True)
 class HosmerLemeshow:
     """The Hosmer-Lemeshow test. `table` has the `rows` and the `observed` and `expected` events of each `group`.

@@ -21,6 +21,7 @@ from oddsmith.findings import Finding
 from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.subsampling import some_rows
 from oddsmith.model.fitted import FitResult
+from oddsmith.result_tables import holds_tables
 from oddsmith.threads import single_threaded_blas
 
 T = TypeVar("T")
@@ -31,6 +32,7 @@ _STRONGEST_ROWS = 100
 _OTHER_ROWS = 500
 
 
+@holds_tables
 @dataclass(frozen=True)
 class Diagnostics:
     """Every diagnostic of a fit, each as the method of the same name gives it. None where it does not apply.

@@ -18,9 +18,11 @@ from oddsmith.measures.predictions import Z_95
 from oddsmith.measures.smoothing import loess
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
+from oddsmith.result_tables import holds_tables
 from oddsmith.tables.levels import Labels
 
 
+@holds_tables
 @dataclass(frozen=True)
 class PartialResiduals:
     """A term's contribution plus the working residual. If its shape is right, their smooth follows it.

@@ -33,6 +33,7 @@ class Penalty(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
         strength: glmnet's lambda. By default it is chosen by cross-validation.
         l1_ratio: The lasso's share of an elastic net; 0.5 by default.
         one_se: Take the strongest penalty whose held-out loss is within one standard error of the least.
+        standardise: False penalises the coefficients in their columns' own units, as scikit-learn does.
 
     Examples:
         >>> ridge = oddsmith.fit("heart_disease.csv", target="disease", penalty=oddsmith.Penalty("ridge", 0.1))
@@ -44,6 +45,7 @@ class Penalty(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     strength: float | None = None
     l1_ratio: float | None = None
     one_se: bool = False
+    standardise: bool = True
 
     @property
     def l1_share(self) -> float:

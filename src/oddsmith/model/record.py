@@ -134,6 +134,7 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     columns: list[str] = []
     reading: ReadOptions | None = None
     fingerprint: str | None = None
+    array_width: int | None = None  # Where the columns had no names.
 
 
 class Repeats(msgspec.Struct, frozen=True, omit_defaults=True):

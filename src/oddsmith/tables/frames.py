@@ -29,15 +29,18 @@ def frame_cells(data: Any, request: ReadRequest) -> Cells:
     if isinstance(data, pl.DataFrame):
         check_columns(data.width)
         return Cells(data.clone(), typed_source=True)
-    if _is_pandas(data, "DataFrame"):
+    if is_pandas(data, "DataFrame"):
         return _from_pandas(data)
-    if _is_pandas(data, "Series"):
+    if is_pandas(data, "Series"):
         data = data.to_dict()
     if isinstance(data, Mapping):
         return _from_mapping(data)
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
         keys = dict.fromkeys(key for row in data for key in row)
         return _from_mapping({key: [row.get(key) for row in data] for key in keys})
+    if width := array_width(data):
+        by_column = data.T if isinstance(data, np.ndarray) else zip(*data, strict=True)
+        return _from_mapping(dict(zip((f"x{place}" for place in range(width)), by_column, strict=True)))
     if hasattr(data, "__arrow_c_stream__"):
         import pyarrow as pa
 
@@ -45,7 +48,18 @@ def frame_cells(data: Any, request: ReadRequest) -> Cells:
     raise OddsmithError("not_a_table", type=type(data).__name__)
 
 
-def _is_pandas(data: object, kind: str) -> bool:
+def array_width(data: object) -> int | None:
+    """Of a two-dimensional array or a list of equally long rows, whose columns are named x0, x1 and so on."""
+    if isinstance(data, np.ndarray):
+        is_plain = data.ndim == 2 and not isinstance(data, np.matrix | np.ma.MaskedArray)
+        return int(data.shape[1]) if is_plain else None
+    if not (isinstance(data, list | tuple) and all(isinstance(row, list | tuple) for row in data)):
+        return None
+    widths = set(map(len, data))
+    return widths.pop() if len(widths) == 1 else None
+
+
+def is_pandas(data: object, kind: str) -> bool:
     return any(base.__name__ == kind and base.__module__.startswith("pandas") for base in type(data).__mro__)
 
 
@@ -57,11 +71,11 @@ def _names(labels: Iterable[object]) -> list[str]:
 
 
 def _from_mapping(data: Mapping[Any, Any]) -> Cells:
-    lengths = {len(value) for value in data.values() if _is_sequence(value)}
+    lengths = {len(value) for value in data.values() if is_sequence(value)}
     if len(lengths) > 1:
         raise OddsmithError("column_lengths_differ", shortest=min(lengths), longest=max(lengths))
     rows = lengths.pop() if lengths else 1
-    sources = [value if _is_sequence(value) else [value] * rows for value in _align_series(data).values()]
+    sources = [value if is_sequence(value) else [value] * rows for value in _align_series(data).values()]
     frame = pl.DataFrame(dict(zip(_names(data), map(_from_sequence, sources), strict=True)))
     return Cells(frame, typed_source=True, stored_numbers=_stored_numbers(frame, sources))
 
@@ -73,7 +87,7 @@ def _align_series(data: Mapping[Any, Any]) -> Mapping[Any, Any]:
         return data
     (first, leading), *others = series.items()
     index = leading.index
-    has_positions = any(_is_sequence(value) for name, value in data.items() if name not in series)
+    has_positions = any(is_sequence(value) for name, value in data.items() if name not in series)
     aligned = dict(data)
     for name, column in others:
         if not column.index.equals(index):
@@ -97,14 +111,14 @@ def _stored_numbers(frame: pl.DataFrame, sources: list[Any]) -> dict[str, pl.Ser
     return found
 
 
-def _is_sequence(value: object) -> bool:
+def is_sequence(value: object) -> bool:
     return isinstance(value, list | tuple | range | pl.Series) or getattr(value, "ndim", 0) > 0
 
 
 def _from_sequence(values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
         return values
-    if _is_pandas(values, "Series"):
+    if is_pandas(values, "Series"):
         return _from_pandas_column(values.copy())
     if isinstance(values, np.ndarray) and values.dtype.kind in "biuf" and values.ndim == 1:
         return pl.Series(values.copy())

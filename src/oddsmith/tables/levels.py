@@ -4,9 +4,11 @@ import datetime as dt
 import re
 import string
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -176,7 +178,11 @@ def spelling_variants(
     """Maps each variant in letter case or punctuation to the commonest spelling, and says what was decided."""
     require_choice("letter_case", letter_case, ("auto", "keep", "merge"))
     groups: dict[str, list[str]] = {}
-    for name in sorted(counts, key=lambda name: (-counts[name], name)):
+    folded_names = list(map(str.casefold, map(_bare, counts)))
+    # Of a hundred thousand levels, only the few that could give a finding are worth grouping.
+    notable = {folded for folded, count in Counter(folded_names).items() if count > 1} | _MISSING_LOOKALIKES
+    names = compress(counts, map(notable.__contains__, folded_names))
+    for name in sorted(names, key=lambda name: (-counts[name], name)):
         groups.setdefault(_bare(name).casefold(), []).append(name)
     merged: dict[str, str] = {}
     for group in (group for group in groups.values() if len(group) > 1 and letter_case != "keep"):

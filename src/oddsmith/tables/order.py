@@ -28,6 +28,7 @@ _SCALES = (
     "文盲, 小学|小学及以下, 初中|初中及以下, 高中|中专|高中及以下, "
     "大专|专科, 本科|大学|本科及以上, 硕士|研究生|硕士及以上, 博士",
 )
+_MOST_READ = 10_000  # More levels are no scale, and nobody reads them in order.
 # A word, or one Chinese character.
 _WORD = re.compile(r"[a-z0-9]+|[^\s_-]")
 _STEPS = [
@@ -58,6 +59,8 @@ _SHARED_SCALE = re.compile(rf" ?(?:-|~|to|至|到) ?{_NUMBER} ?([km](?![a-z])|[�
 def natural_order(levels: Collection[str]) -> list[str]:
     """Words of a known scale by that scale; numbers and bands by size, before any words; others as text."""
     names = sorted(levels)
+    if len(names) > _MOST_READ:
+        return names
     folded = {name: plain(name).casefold() for name in names}
     graded = {
         name: words

@@ -10,12 +10,14 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.measures.predictions import Predictions, Ranking
 from oddsmith.measures.smoothing import WeightedMeans, bin_means, loess
 from oddsmith.measures.uncertainty import wilson
+from oddsmith.result_tables import holds_tables
 
 _POINTS = 120
 _GROUPS = 10
 _TOP_EVENTS = 0.02  # Above the probability that only this share of the events pass, net benefit is noise.
 
 
+@holds_tables
 @dataclass(frozen=True)
 class Curves:
     """The tables behind the charts of a validation.

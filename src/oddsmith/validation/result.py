@@ -17,6 +17,7 @@ from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.uncertainty import Estimate
 from oddsmith.messages import Message, say
 from oddsmith.model.record import MetricRecord, Record, ValidationRecord
+from oddsmith.result_tables import holds_tables
 from oddsmith.validation.curves import Curves, curves_of
 from oddsmith.validation.performance_findings import performance_findings
 from oddsmith.validation.scheme import Split as Split
@@ -44,6 +45,7 @@ class Resamples:
     failed: int = 0
 
 
+@holds_tables
 @dataclass(frozen=True, repr=False, eq=False)
 class Validation:
     """Performance on rows that the model had not seen. Intervals are 95%, and describe the sampling of rows.

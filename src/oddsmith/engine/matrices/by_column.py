@@ -230,7 +230,8 @@ class ColumnMatrix:
         store, rows = self.store, slice(self.start, self.start + self.count)
         wanted = np.arange(store.layout.width) if columns is None else columns
         numbers = dict(zip(store.layout.numeric, store.numbers, strict=True))
-        slots = dict(zip(store.indicators, store.slots, strict=True))
+        is_wanted = np.isin(store.indicators, wanted)
+        slots = dict(zip(store.indicators[is_wanted], store.slots[is_wanted], strict=True))
         first_slots = _first_slots(store.layout)
         out = np.ones((len(wanted), self.count))
         for target, position in zip(out, wanted, strict=True):

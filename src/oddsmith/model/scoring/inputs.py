@@ -34,6 +34,7 @@ from oddsmith.model.scoring.unseen import (
 )
 from oddsmith.progress import announce
 from oddsmith.tables.batches import estimated_bytes, table_batches
+from oddsmith.tables.frames import array_width
 from oddsmith.tables.levels import Labels, numbers_of
 from oddsmith.tables.load import load_table
 from oddsmith.tables.table import Table
@@ -91,6 +92,7 @@ def tables_for(
     types: Mapping[str, ColumnType] | None = None,
 ) -> Iterator[Table]:
     """One table or, where that would not fit in `memory`, its batches. `types` adds to the stored ones."""
+    check_array(record, data)
     types = stored_types(record) | dict(types or {})
     size = estimated_bytes(data)
     if size is None or not exceeds(size, allowed := budget(memory)):
@@ -112,7 +114,15 @@ def with_progress(tables: Iterator[Table], size: int | None) -> Iterator[Table]:
 
 def table_for(record: Record, data: Any, reading: ReadOptions | None = None) -> Table:
     """The model's stored column types decide how new data is read."""
+    check_array(record, data)
     return load_table(data, reading, types=stored_types(record))
+
+
+def check_array(record: Record, data: Any) -> None:
+    """An array's columns go by position, so one more would shift them in silence."""
+    count, expected = array_width(data), record.source.array_width
+    if count and count != expected:
+        raise OddsmithError("array_width" if expected else "array_for_names", count=count, expected=expected)
 
 
 def read_inputs(design: Design, table: Table) -> tuple[Columns, Floats | None]:
