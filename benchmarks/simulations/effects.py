@@ -50,8 +50,14 @@ SCENARIOS = {
         {"level": RARE},
     ),
     "clustered": (lambda rng: oddsmith.fit(dependent_rows(rng), "y", cluster="site"), {"clustered": True}),
-    "sampling_weights": (lambda rng: oddsmith.fit(survey(rng), "y", weights="weight", weight_type="sampling"), {}),
-    "imputed": (lambda rng: oddsmith.fit(with_gaps(simple(rng), rng), "y", seed=int(rng.integers(2**31))), {}),
+    "sampling_weights": (
+        lambda rng: oddsmith.fit(survey(rng), "y", weights="weight", weight_type="sampling"),
+        {},
+    ),
+    "imputed": (
+        lambda rng: oddsmith.fit(with_gaps(simple(rng), rng), "y", seed=int(rng.integers(2**31))),
+        {},
+    ),
 }
 
 

@@ -11,12 +11,14 @@ from oddsmith.engine.rows import Block
 FEW_CLUSTERS = 30
 # From there up it needs this many, and more in proportion to their `size_spread`: some, and some per coefficient.
 _EQUAL_CLUSTERS, _MORE_IF_UNEQUAL, _MORE_PER_COEFFICIENT = 25, 40, 3
-# With more than this, only one cluster that held most of the rows could call for the jackknife, which costs a step each.
+# With more than this, their sizes are not worth a pass over the rows.
 _AMPLE_CLUSTERS = 500
 # The jackknife holds each cluster's information: 400 MB at most.
 _MOST_JACKKNIFE_CELLS = 5e7
 # Up to this spread, the adjusted Wald F keeps its level as it stands.
 _HARMLESS_SPREAD = 0.15
+# With no more degrees of freedom than this to spare, the jackknife is cautious enough by itself.
+_LEAST_SPARE = 2
 
 
 def size_spread(optimum: Optimum) -> float:
@@ -46,4 +48,5 @@ def uses_jackknife(optimum: Optimum, clusters: int) -> bool:
 
 def joint_test_df(df: float, constraints: int, spread: float) -> float:
     """The clusters beyond those that the constraints use up count by their effective number (Kish)."""
-    return constraints + (df - constraints) / (1 + max(0.0, spread - _HARMLESS_SPREAD))
+    kept = min(df, constraints + _LEAST_SPARE)
+    return kept + (df - kept) / (1 + max(0.0, spread - _HARMLESS_SPREAD))
