@@ -11,7 +11,7 @@ import oddsmith
 from benchmarks.simulations.coverage import TRUTH, dependent_rows, population, survey, with_gaps, with_outcome
 
 EFFECTS = ("marginal effect", "risk difference", "odds ratio for 2 units", "contrast")
-# Rare enough for a case-control study, with about 7% events.
+# Added to the intercept, it makes the event rare enough for a case-control study.
 RARE = -2.0
 
 

@@ -124,7 +124,11 @@ def test_averages_are_those_of_the_population():
     parts = dict(
         fit.explain({"x": 0.3, "group": "new"}, unseen="average").select("term", "contribution").rows()
     )
-    assert parts["(Baseline)"] == pytest.approx(intercept + slope * mean + step * share)
+    assert parts["(Baseline)"] == pytest.approx(
+        intercept + logit(whole["y"].mean()) + slope * mean + step * share
+    )
+    assert parts["(Baseline)"] == pytest.approx(-3.8 + 0.8 / 2, abs=0.1)
+    assert "(Calibration)" not in parts
     assert (parts["x"], parts["group"]) == pytest.approx((slope * (0.3 - mean), 0))
     # Below the sample's average, and above the population's.
     assert "above average" in fit.reasons({"x": 0.3, "group": "p"}, toward="event")["reason_1"].item()
@@ -152,3 +156,10 @@ def test_a_telling_blank_keeps_its_own_rate_in_the_population():
     assert logit(fit.predict(sample)["probability"].to_numpy()) == pytest.approx(before + logit(rate))
     blank = whole.filter(pl.col("x").is_null())
     assert fit.predict(blank)["probability"].mean() == pytest.approx(blank["y"].mean(), rel=0.1)
+
+
+def test_a_scorecard_is_not_faulted_for_a_threshold_that_it_does_not_use():
+    rows = case_control()[0].head(4000)
+    for make, is_faulted in ((oddsmith.fit, True), (oddsmith.scorecard, False)):
+        findings = make(rows, "y").validate(folds=3, repeats=1).findings
+        assert ("rare_class_missed" in [finding.code for finding in findings]) == is_faulted

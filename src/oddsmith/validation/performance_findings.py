@@ -135,8 +135,12 @@ def _off_shape(groups: _Groups) -> list[Finding]:
 
 
 def _missed_class(record: Record, estimates: Estimates) -> list[Finding]:
-    """A rare class that the default threshold misses. One that the user chose is their affair."""
-    if not record.family.supports("calibration") or record.threshold.rule != "default":
+    """A rare class that the default threshold misses. A chosen one is the user's affair; a card has a cut-off."""
+    if (
+        record.recipe.scaling
+        or not record.family.supports("calibration")
+        or record.threshold.rule != "default"
+    ):
         return []
     rate = estimates["event_rate"].value
     rare, share, variant = (1, rate, None) if rate < 0.5 else (0, 1 - rate, "non_event")

@@ -7,6 +7,7 @@ from polars.testing import assert_frame_equal
 from scipy.special import expit, logit
 
 import oddsmith
+from benchmarks.simulations.effects import effect_coverage
 from tests.support import DATA, r_data
 
 
@@ -83,3 +84,25 @@ def test_a_learnt_calibration_changes_no_effect_and_narrows_no_interval(method, 
             new["ci_high"] >= old["ci_high"] - 1e-12
         ).all()
         assert new["probability"].is_between(new["ci_low"], new["ci_high"]).all()
+
+
+def test_a_given_prevalence_adds_no_error_to_a_risk_difference():
+    """By Bayes's rule it depends only on the shares exposed among cases and controls, which are binomial."""
+    counts = {"exposed": [1, 0, 1, 0], "y": [1, 1, 0, 0], "n": [240, 160, 180, 420]}
+    fit = oddsmith.fit(counts, "y", weights="n", weight_type="frequency").calibrate(prevalence=0.05)
+
+    def difference(shares):
+        cases, controls = np.array([shares, 1 - shares]).T * [[0.05], [0.95]]
+        return -np.diff(cases / (cases + controls)).item()
+
+    shares = np.array([0.6, 0.3])
+    slopes = [(difference(shares + step) - difference(shares - step)) / 2e-6 for step in 1e-6 * np.eye(2)]
+    error = np.sqrt(np.square(slopes) @ (shares * (1 - shares) / [400, 600]))
+    row = fit.marginal_effects().row(0, named=True)
+    assert row["estimate"] == pytest.approx(difference(shares))
+    assert row["std_error"] == pytest.approx(error, rel=1e-5)
+
+
+@pytest.mark.parametrize("scenario", ["platt", "prevalence"])
+def test_intervals_of_effects_hold_the_truth(scenario):
+    assert effect_coverage(scenario, 60).min() > 0.85

@@ -1,4 +1,4 @@
-"""Each term's share of a row's log-odds, against the average training row."""
+"""Each term's share of a row's log-odds, against the average row of the population that the model is for."""
 
 import numpy as np
 import polars as pl
@@ -6,6 +6,7 @@ import polars as pl
 from oddsmith.arrays import Floats
 from oddsmith.measures.calibrators import apply_calibration
 from oddsmith.model.scoring.predictor import Inputs
+from oddsmith.model.scoring.recalibration import population_shift
 from oddsmith.model.scoring.scorer import Scorer
 
 BASELINE = "(Baseline)"
@@ -23,8 +24,10 @@ def contributions(scorer: Scorer, inputs: Inputs) -> dict[str, Floats]:
     if inputs.offset is not None:
         parts[OFFSET] = inputs.offset[None]
     total = sum(parts.values(), np.zeros(shape))
-    if record.calibration:
-        parts[CALIBRATION] = apply_calibration(total, record.calibration) - total
+    if shift := population_shift(record.calibration):
+        parts[BASELINE] = parts[BASELINE] + shift
+    if len(record.calibration) > (1 if shift else 0):
+        parts[CALIBRATION] = apply_calibration(total, record.calibration) - total - shift
     if record.family.event is not None:
         return parts
     parts = {name: record.family.contributions(values) for name, values in parts.items()}
