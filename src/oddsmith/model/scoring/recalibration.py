@@ -31,6 +31,11 @@ def widens_intervals(record: Record) -> bool:
     return record.recipe.safeguards and len(shifts_of(record.calibration)) < len(record.calibration)
 
 
+def similar_cases_shift(record: Record) -> float:
+    """What takes the log-odds to those that `similar_cases` is for. Without the safeguards it is the fitted ones."""
+    return intercept_shift(record.calibration) if record.recipe.safeguards else 0.0
+
+
 def calibrated_limits(limits: Floats, record: Record) -> Floats:
     """From lower and upper log-odds (2, rows). A learnt curve may widen an interval, but never narrows it."""
     calibrated = apply_calibration(limits, record.calibration)
