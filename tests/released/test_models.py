@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import polars as pl
 import pytest
 
 import oddsmith
@@ -92,7 +93,8 @@ def test_a_new_fit_agrees(name, tmp_path):
         stored["statistics"]["has_likelihood"] = False
     statistics = [without_iterations(content["statistics"]) for content in (fresh, stored)]
     assert_close(*statistics, tolerance, tolerance, "statistics")
-    assert finding_codes(fresh) == finding_codes(stored)
+    # 0.1.0 gave the advice on the number of imputations within `missing_information`.
+    assert [code for code in finding_codes(fresh) if code != "few_imputations"] == finding_codes(stored)
 
     predictions = plain(fit.predict(stored_rows(MODELS, case.new_rows)))
     if any(step.get("reason", "platt") == "platt" for step in stored.get("calibration", [])):
@@ -103,6 +105,19 @@ def test_a_new_fit_agrees(name, tmp_path):
                 for table in (predictions, expected["predictions"])
             )
             assert not (outwards * (new - old) < -10 * tolerance).any()
+    steps = stored.get("calibration", [])
+    shifts = [step["intercept"] for step in steps if step.get("reason", "platt") != "platt"]
+    if (
+        shifts
+    ):  # 0.1.0 counted similar cases at the probability before these, where they go as 1 / (p (1 - p)).
+        parts = fit.explain(stored_rows(MODELS, case.new_rows)).filter(pl.col("term") != "(Calibration)")
+        log_odds = (
+            parts.group_by("row", maintain_order=True).agg(pl.col("contribution").sum())[:, 1].to_numpy()
+        )
+        log_odds = log_odds - sum(step["intercept"] for step in steps if step.get("reason") == "prevalence")
+        growth = (1 + np.cosh(log_odds + sum(shifts))) / (1 + np.cosh(log_odds))
+        figures = expected["predictions"]["values"]
+        figures["similar_cases"] = (growth * figures["similar_cases"]).tolist()
     assert_close(predictions, expected["predictions"], 10 * tolerance, tolerance, "predictions")
     if case.interval:
         intervals = plain(fit.coefficients(interval=case.interval))

@@ -25,7 +25,8 @@ from oddsmith.findings import Finding, Severity
 from oddsmith.fitting.model_matrix import ModelMatrix
 from oddsmith.fitting.no_intercept import check_terms
 from oddsmith.fitting.solver_findings import aliased_findings, separation_finding
-from oddsmith.inference.covariance import FEW_CLUSTERS, dispersed_uncertainty, uncertainty_of
+from oddsmith.inference.cluster_sizes import FEW_CLUSTERS, uses_jackknife
+from oddsmith.inference.covariance import dispersed_uncertainty, uncertainty_of
 from oddsmith.inference.dispersion import Dispersion, overdispersion
 from oddsmith.measures.calibrators import Calibrator, Linear
 from oddsmith.messages import Message, Option
@@ -177,10 +178,12 @@ def _with_uncertainty(matrix: ModelMatrix, estimation: Estimation) -> Estimation
         is_profiled = variant == "profile"
         variant = "profile_no_intercept" if is_profiled and not matrix.layout.has_intercept else variant
         findings.append(Finding("firth", "info" if is_profiled else "warning", variant=variant))
-    if clusters and clusters < FEW_CLUSTERS:
+    if clusters and uses_jackknife(optimum, clusters):
         severity: Severity = "warning" if clusters < _VERY_FEW_CLUSTERS else "info"
         columns = list(filter(None, [matrix.job.recipe.cluster]))
-        variant = "very_few" if severity == "warning" else "jackknife"
+        variant = (
+            "very_few" if severity == "warning" else "jackknife" if clusters < FEW_CLUSTERS else "unequal"
+        )
         findings.append(Finding("few_clusters", severity, columns, {"clusters": clusters}, variant))
     return replace(estimation, uncertainty=uncertainty, clusters=clusters, findings=findings)
 

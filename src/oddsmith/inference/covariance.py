@@ -13,13 +13,12 @@ from oddsmith.engine.optimum import Optimum, inverse_information
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block
 from oddsmith.errors import OddsmithError
+from oddsmith.inference.cluster_sizes import uses_jackknife
 from oddsmith.inference.dispersion import Dispersion
 from oddsmith.inference.jackknife import jackknife_covariance
 from oddsmith.model.recipe import CovarianceKind
 from oddsmith.model.record import Uncertainty
 
-# Under this many clusters, their plain sandwich is too small, and the jackknife takes its place.
-FEW_CLUSTERS = 30
 # Scores are written out for this many cells at a time.
 _CELLS = 1_000_000
 # The power of 1 - leverage that a row's squared score is divided by.
@@ -55,16 +54,6 @@ def jackknife_uncertainty(optimum: Optimum) -> Uncertainty:
     """For clusters of any number."""
     meat = _meat(optimum, 0)
     return _in_layout(optimum, "cluster", _cluster_covariance(optimum, meat, by_jackknife=True), None)
-
-
-def cluster_sizes(optimum: Optimum) -> Floats:
-    """The weight of each."""
-    return optimum.problem.rows.fold(_block_sizes).cluster_scores[:, 0]
-
-
-def _block_sizes(block: Block) -> Meat:
-    sampling: SamplingDesign = block.sampling
-    return sampling.meat(block.row_weights()[:, None])
 
 
 def _in_layout(optimum: Optimum, kind: CovarianceKind, covariance: Floats, df: float | None) -> Uncertainty:
@@ -121,7 +110,11 @@ def _sandwich(optimum: Optimum, kind: str, observations: float) -> tuple[Floats,
     if meat.clusters == 1:
         raise OddsmithError("one_cluster")
     if count := meat.clusters:
-        return _cluster_covariance(optimum, meat, by_jackknife=count < FEW_CLUSTERS), count - 1, count
+        return (
+            _cluster_covariance(optimum, meat, by_jackknife=uses_jackknife(optimum, count)),
+            count - 1,
+            count,
+        )
     covariance = bread @ meat.matrix @ bread
     if observations <= problem.size or not np.isfinite(covariance).all():
         raise OddsmithError("sandwich_undefined", kind=kind)

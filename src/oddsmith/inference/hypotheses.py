@@ -12,8 +12,9 @@ from oddsmith.design.terms import Term
 from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.optimum import Optimum
 from oddsmith.errors import require_choice
+from oddsmith.inference.cluster_sizes import FEW_CLUSTERS, affords_jackknife, joint_test_df, size_spread
 from oddsmith.inference.coefficients import p_columns, result_table
-from oddsmith.inference.covariance import FEW_CLUSTERS, cluster_sizes, jackknife_uncertainty
+from oddsmith.inference.covariance import jackknife_uncertainty
 from oddsmith.inference.distributions import chi_square_log_p, f_log_p
 from oddsmith.inference.intervals.delta_method import estimates_by_set
 from oddsmith.inference.margins import higher_order_terms
@@ -33,8 +34,6 @@ _MOST_REFIT_WORK = 2e8
 # A joint test on the plain sandwich needs so many equal clusters for each constraint, and more in proportion to
 # the squared coefficient of variation of their sizes. With fewer, it rejected 9% to 19% of true hypotheses.
 _EQUAL_CLUSTERS, _MORE_IF_UNEQUAL, _AMPLE_CLUSTERS = 5, 30, 100
-# The jackknife holds each cluster's information: 400 MB at most.
-_MOST_JACKKNIFE_CELLS = 5e7
 
 
 class TestResult(NamedTuple):
@@ -82,7 +81,10 @@ def wald_test(fitted: FitResult, constraints: Floats) -> TestResult:
     covariance = _covariance_of(constraints, uncertainty.covariance)
     added = added_covariance(estimates_by_set(fitted, constraints)) if fitted.imputed and df else None
     within = covariance if added is None else covariance - added
-    if is_clustered and _needs_jackknife(fitted, count):
+    spread = _spread_that_matters(fitted, count) if is_clustered else None
+    if df is not None and spread is not None:
+        df = joint_test_df(df, count, spread)
+    if spread is not None and (fitted.record.statistics.clusters or 0) >= FEW_CLUSTERS:
         within = np.mean(
             [_jackknifed(fit, constraints, fitted) for fit in fitted.imputed or [fitted]], axis=0
         )
@@ -109,14 +111,14 @@ def _adjust_for_clusters(test: TestResult) -> TestResult:
     return test._replace(statistic=test.statistic * left / test.residual_df, residual_df=left)
 
 
-def _needs_jackknife(fitted: FitResult, count: int) -> bool:
-    """With fewer than `FEW_CLUSTERS`, the record holds the jackknife already."""
+def _spread_that_matters(fitted: FitResult, count: int) -> float | None:
+    """That of the clusters' sizes, where they are too few for a joint test on the plain sandwich."""
     clusters, optima = fitted.record.statistics.clusters or 0, fitted.complete.optima
-    is_affordable = bool(optima) and clusters * optima[0].problem.size ** 2 <= _MOST_JACKKNIFE_CELLS
-    if count == 1 or not (is_affordable and FEW_CLUSTERS <= clusters < _AMPLE_CLUSTERS * count):
-        return False
-    sizes = cluster_sizes(optima[0])
-    return bool(clusters < count * (_EQUAL_CLUSTERS + _MORE_IF_UNEQUAL * sizes.var() / sizes.mean() ** 2))
+    if count == 1 or not optima or clusters >= _AMPLE_CLUSTERS * count:
+        return None
+    spread = size_spread(optima[0])
+    are_few = clusters < count * (_EQUAL_CLUSTERS + _MORE_IF_UNEQUAL * spread)
+    return spread if clusters < FEW_CLUSTERS or (are_few and affords_jackknife(optima[0], clusters)) else None
 
 
 def _jackknifed(fit: FitResult, constraints: Floats, pooled: FitResult) -> Floats:

@@ -19,6 +19,7 @@ from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.precision import TINY
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.coefficients import term_table
+from oddsmith.inference.effects.known_prevalence import with_known_prevalence
 from oddsmith.inference.effects.predictors import Predictors, as_column, centred_matrix, is_estimable
 from oddsmith.inference.intervals.delta_method import delta_columns
 from oddsmith.model.fitted import FitResult
@@ -84,7 +85,8 @@ def marginal_effects(
     if gradient_size:
         effects[~is_estimable(fitted, effects[:, 1:])] = np.nan
     effects[~np.isfinite(effects).all(axis=1)] = np.nan
-    figures = delta_columns(fitted, effects[:, 0], effects[:, 1:] if has_errors(record) else None, level)
+    gradients = effects[:, 1:] if has_errors(record) else None
+    figures = delta_columns(with_known_prevalence(fitted), effects[:, 0], gradients, level)
     if record.on_bound:  # Its size was given, so there is nothing to test.
         is_held = _rests_on(record.on_bound, record, names)
         figures |= {name: np.where(is_held, np.nan, figures[name]) for name in figures if name != "estimate"}

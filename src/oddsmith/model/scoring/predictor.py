@@ -20,7 +20,7 @@ from oddsmith.measures.uncertainty import critical_value
 from oddsmith.messages import Language, say
 from oddsmith.model.scoring.inputs import Remark, Unseen, read_inputs, refuse_unknown, remarks_on, usual_range
 from oddsmith.model.scoring.points import Points, points_of
-from oddsmith.model.scoring.recalibration import calibrated_limits, intercept_shift
+from oddsmith.model.scoring.recalibration import calibrated_limits, similar_cases_shift
 from oddsmith.model.scoring.scorer import Scorer, Scores
 from oddsmith.tables.levels import Labels
 from oddsmith.tables.table import Table
@@ -236,7 +236,7 @@ class Predictor:
         record = self.scorer.record
         limits = record.family.probabilities(calibrated_limits(log_odds + _EITHER_SIDE * margin, record))
         # p (1 - p) / Var(p), where Var(p) = (p (1 - p))² Var(log-odds) and 1 / (p (1 - p)) = 2 + 2 cosh(log-odds).
-        shifted = log_odds + intercept_shift(record.calibration)
+        shifted = log_odds + similar_cases_shift(record)
         inverse_spread = 2 + 2 * np.cosh(np.minimum(np.abs(shifted), _MOST_LOG_ODDS))
         similar = inverse_spread / np.maximum(scores.variance, _LEAST_VARIANCE)
         return list(map(_series, names, (limits[0], limits[1], similar)))
