@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import msgspec
 
 from oddsmith.language import resolve_language
-from oddsmith.messages import Language, Message, Option, phrases
+from oddsmith.messages import Language, Message, Option, most_specific
 
 Severity: TypeAlias = Literal["serious", "warning", "info"]
 
@@ -71,9 +71,7 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
         Examples:
             >>> str(fit.findings[0].as_message("remedy"))
         """
-        general = f"{part}.{self.code}"
-        specific = f"{general}.{self.variant}"
-        key = specific if specific in phrases() else general
+        key = most_specific(f"{part}.{self.code}", self.variant)
         return Message(key, *advice, columns=self.columns, **self.values)
 
     def __repr__(self) -> str:

@@ -170,6 +170,11 @@ def where(first_row: int, count: int = 1) -> Message:
     return Message("where.rows" if count > 1 else "where.row", row=int(first_row), more=int(count) - 1)
 
 
+def most_specific(key: str, variant: str | None) -> str:
+    """The key of the phrase `KEY.VARIANT`, if there is one."""
+    return f"{key}.{variant}" if f"{key}.{variant}" in phrases() else key
+
+
 @cache
 def phrases(language: Language = "en") -> dict[str, str]:
     """Every phrase of a language, by key."""

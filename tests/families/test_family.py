@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import expit, logit, softmax
 
 from oddsmith import OddsmithError
 from oddsmith.families import Binomial, Multinomial, OneVsRest, family_for
+from oddsmith.families.multilevel import Multilevel
+from oddsmith.families.ordinal import Ordinal
 
 CLASSES = ["a", "b", "c"]
 LOG_ODDS = np.random.default_rng(0).normal(0, 2, (3, 20))
@@ -13,6 +17,11 @@ CASES = {
     "with a reference": (Multinomial(CLASSES), LOG_ODDS[1:] - LOG_ODDS[0], softmax(LOG_ODDS, axis=0)),
     "symmetric": (Multinomial(CLASSES), LOG_ODDS, softmax(LOG_ODDS, axis=0)),
     "one-vs-rest": (OneVsRest(CLASSES), LOG_ODDS, expit(LOG_ODDS) / expit(LOG_ODDS).sum(axis=0)),
+    "ordinal": (
+        Ordinal([*CLASSES, "d"], (0.5, 2.0)),
+        LOG_ODDS[:1],
+        np.diff(expit(np.array([[-np.inf], [0], [0.5], [2], [np.inf]]) - LOG_ODDS[0]), axis=0),
+    ),
 }
 
 
@@ -30,13 +39,23 @@ def test_logits_stay_exact_where_a_probability_rounds_to_one():
     assert logits.ravel() == pytest.approx([-800, 800 - np.log(2), -800])
 
 
-@pytest.mark.parametrize("case", [name for name in CASES if CASES[name][0].supports("likelihood")])
-def test_probability_slopes_are_the_derivatives(case):
-    family, log_odds, probabilities = CASES[case]
-    slopes = family.probability_slopes(probabilities, len(log_odds))
-    for equation, step in enumerate(1e-6 * np.eye(len(log_odds))[:, :, None]):
-        change = family.probabilities(log_odds + step) - family.probabilities(log_odds - step)
-        assert slopes[:, equation] == pytest.approx(change / 2e-6, abs=1e-8)
+@pytest.mark.parametrize(
+    ("family", "log_odds", "shift"),
+    [
+        *((family, log_odds, 0.0) for family, log_odds, _ in CASES.values() if family.supports("likelihood")),
+        (Binomial(CLASSES[:2]), LOG_ODDS[:1], -1.5),
+        (Multilevel(CLASSES[:2], (1.7,)), LOG_ODDS[:1], 0.0),
+        (Multilevel(CLASSES[:2], (0.6,)), LOG_ODDS[:1], -1.5),
+    ],
+)
+def test_risk_slopes_are_the_derivatives(family, log_odds, shift):
+    def risks(step):
+        moved = replace(family, nuisance=tuple(family.nuisance + step[len(log_odds) :]))
+        return moved.risks(log_odds + step[: len(log_odds), None], shift)
+
+    slopes = family.risk_slopes(log_odds, shift)
+    for place, step in enumerate(1e-6 * np.eye(slopes.shape[1])):
+        assert slopes[:, place] == pytest.approx((risks(step) - risks(-step)) / 2e-6, abs=1e-8)
 
 
 @pytest.mark.parametrize("case", ["with a reference", "symmetric"])

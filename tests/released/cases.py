@@ -225,4 +225,4 @@ def in_format_2(content):
     recipe = content["recipe"] | {"safeguards": False}
     if "binning" in recipe:
         recipe["binning"] = {"min_share": 0.05} | recipe["binning"]
-    return content | {"format": 2, "recipe": recipe}
+    return content | {"format": 2, "recipe": recipe, "design": content["design"] | {"group": None}}

@@ -24,6 +24,8 @@ def name_arrays(data: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]
     }
     if not arrays:
         return data, options
+    if isinstance(weights := arrays.get("weights"), list | tuple) and weights and isinstance(weights[0], str):
+        raise OddsmithError("replicate_weights")
     if isinstance(data, str | PathLike) or hasattr(data, "npartitions"):
         role, values = next(iter(arrays.items()))
         raise OddsmithError("not_a_column_name", option=Option(role), kind=type(values).__name__)

@@ -1,6 +1,6 @@
 """`oddsmith.fit`, and the connection to a cluster that it may use."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Literal, Unpack
 
@@ -34,12 +34,18 @@ def fit(
     soft_labels: bool = False,
     offset: Any = None,
     cluster: Any = None,
+    strata: str | None = None,
+    fpc: str | None = None,
+    subpopulation: str | None = None,
+    matched: str | None = None,
+    random_intercept: str | None = None,
     class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
     missing: recipe.Missing = "auto",
     imputations: int | None = None,
     auxiliary: ColumnNames | None = None,
     method: recipe.Method = "auto",
     multiclass: recipe.Multiclass | None = None,
+    order: Sequence[Any] | None = None,
     penalty: recipe.PenaltyKind | recipe.Penalty | None = None,
     select: recipe.Selection | None = None,
     p_remove: float | None = None,
@@ -78,13 +84,20 @@ def fit(
         soft_labels: The target is each row's probability of the event, from 0 to 1. Errors are then robust.
         offset: A column added to the log-odds with a coefficient of 1.
         cluster: A column that groups dependent rows, for cluster-robust errors and grouped validation.
+        strata: A survey's strata. A `cluster` code that recurs in another stratum is another cluster.
+        fpc: For a finite population correction: each stratum's count of clusters (or of people, with no
+            `cluster`) in the population, or the share that was sampled.
+        subpopulation: A yes/no column. Only its rows are fitted, but the errors keep the whole design.
+        matched: A column of matched sets, for exact conditional logistic regression.
+        random_intercept: A column of groups, such as centres, whose intercepts are normally distributed.
         class_weight: "balanced", or a weight by outcome value. Probabilities keep the true event rate.
         missing: "auto" leaves out incomplete rows while they are at most 5% of each class, and else imputes.
             "indicator" gives each column's gaps a coefficient of their own instead.
         imputations: The number of imputed data sets, 20 or more by default.
         auxiliary: Columns that inform the imputation and are not in the model.
         method: "auto" turns to Firth's method under separation, where "ml" stops.
-        multiclass: How to model more than two classes.
+        multiclass: How to model more than two classes: "ordinal" for proportional odds, "softmax" or "ovr".
+        order: An ordinal outcome's classes from lowest to highest, unless they are numbers or declare an order.
         penalty: "ridge", "lasso" or "elasticnet" with a cross-validated strength, or a `Penalty`.
         select: Choose whole terms: backward by "aic" or by Wald's "p", or by the "lasso" or the stricter "lasso_1se".
         p_remove: Selection by "p" drops terms while one has a larger p-value than this. 0.05 by default.

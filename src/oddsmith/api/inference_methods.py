@@ -48,6 +48,17 @@ class InferenceMethods:
 
         return term_tests(self._state.fitted, test)
 
+    def proportional_odds_test(self) -> pl.DataFrame:
+        """Returns a score test that an ordinal fit's effects are the same at every cut: for all terms, then each.
+
+        Examples:
+            >>> graded = oddsmith.fit("heart_disease.csv", "major_vessels", features="age", multiclass="ordinal")
+            >>> graded.proportional_odds_test().select("term", "p_value")
+        """
+        from oddsmith.inference.proportional_odds import proportional_odds_test
+
+        return proportional_odds_test(self._state.fitted)
+
     def contrast(self, *contrasts: Contrast, level: float = 0.95) -> pl.DataFrame:
         """Returns a row for each sum of coefficients, with its estimate, test, interval and odds ratio.
 

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from oddsmith.errors import unknown_name
+from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.model.recipe import Covariance as Covariance
 from oddsmith.model.recipe import LetterCase as LetterCase
 from oddsmith.model.recipe import Method as Method
@@ -38,6 +38,8 @@ def merge_reading(
         return read
     fields = ReadOptions.__struct_fields__
     for name in keywords.keys() - fields:
+        if name in ("replicate_weights", "repweights", "replicates"):
+            raise OddsmithError("replicate_weights")
         options = [
             option for option in inspect.signature(caller).parameters if option not in ("reading", "others")
         ]

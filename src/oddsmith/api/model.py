@@ -132,13 +132,28 @@ class Model(ScoringMethods):
     def statistics(self) -> dict[str, Any]:
         """Returns the `method`, the counts of rows, the log-likelihoods, `aic` and `bic`, by name.
 
+        A random intercept adds `random_sd`, `random_variance`, `icc` and `median_odds_ratio`, each with a `_low`
+        and a `_high` 95% limit, and `random_p_value`, which tests that the groups do not differ.
+
         Examples:
             >>> fit.statistics()["rows_used"]
             297
         """
         from oddsmith.inference.statistics import model_statistics
 
-        return model_statistics(self._record)
+        return model_statistics(self._state.record_with_spread())
+
+    def random_effects(self, level: float = 0.95) -> pl.DataFrame:
+        """Returns each `group` of a random intercept: its `rows`, and its effect and odds ratio with their intervals.
+
+        The effects are shrunk towards the typical group, the more so the fewer their rows.
+
+        Examples:
+            >>> oddsmith.fit("heart_disease.csv", "disease", features="sex", random_intercept="age").random_effects()
+        """
+        from oddsmith.inference.random_intercept import random_effects
+
+        return random_effects(self._record, level)
 
     @property
     def findings(self) -> list[Finding]:
@@ -366,7 +381,15 @@ class Model(ScoringMethods):
         if isinstance(tables, RequestedTables):
             layout = {**layout, **tables.options}
             calls += map(MethodCall._make, tables.calls)
-        return Study(self._record, findings, frames, language, level, interval, TableRequest(layout, calls))
+        return Study(
+            self._state.record_with_spread(),
+            findings,
+            frames,
+            language,
+            level,
+            interval,
+            TableRequest(layout, calls),
+        )
 
 
 @guard_methods

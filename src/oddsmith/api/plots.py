@@ -15,6 +15,7 @@ from oddsmith.model.scoring.inputs import Unseen, table_for
 from oddsmith.model.scoring.predictor import accept_rows
 from oddsmith.report.charts import diagnostic_charts, shapes
 from oddsmith.report.charts.canvas import draw_for_user
+from oddsmith.report.charts.caterpillar import caterpillar_chart
 from oddsmith.report.charts.confusion import confusion_chart
 from oddsmith.report.charts.forest import forest_charts
 from oddsmith.report.charts.performance_charts import performance_chart
@@ -117,6 +118,7 @@ class ModelPlots:
         return draw_for_user(performance_chart(name, self._result(result), language), ax)
 
     def _result(self, result: Validation | None) -> Validation:
+        self._state.record.family.require("absolute_risk")
         if result is None:
             result = self._state.validation()
         if not isinstance(result, Validation):
@@ -150,6 +152,17 @@ class ModelPlots:
             table = table.take(np.array([row]))
         inputs = accept_rows(scorer, table, unseen)
         return draw_for_user(waterfall_chart(scorer, inputs, resolve_language(language)), ax)
+
+    def random_effects(
+        self, level: float = 0.95, *, language: Language | None = None, ax: Any = None
+    ) -> Figure:
+        """Returns a caterpillar plot: the groups of a random intercept in order, each with its interval.
+
+        Examples:
+            >>> by_age = oddsmith.fit("heart_disease.csv", "disease", features="sex", random_intercept="age")
+            >>> figure = by_age.plot.random_effects()
+        """
+        return draw_for_user(caterpillar_chart(self._state.record, level, resolve_language(language)), ax)
 
     def words(self, *, language: Language | None = None, ax: Any = None) -> Figure:
         """Returns a figure of the words of a free-text column that go most with each class.

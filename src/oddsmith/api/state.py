@@ -71,6 +71,9 @@ class ModelState:
     def record_with_profile(self, level: float) -> Record:
         return self.record
 
+    def record_with_spread(self) -> Record:
+        return self.record
+
     def evidence(self) -> Evidence:
         raise OddsmithError("report_needs_rows")
 
@@ -217,6 +220,13 @@ class FitState(ModelState):
         fitted = self.fit_with_intervals() if level == _STORED_LEVEL else self.fitted
         return with_profile_limits(fitted, level).record
 
+    def record_with_spread(self) -> Record:
+        from oddsmith.inference.random_intercept import with_group_spread
+
+        if self.record.groups is not None:
+            self._set_fit(with_group_spread(self.fitted))
+        return self.record
+
     def evidence(self) -> Evidence:
         from oddsmith.report.full import Evidence
         from oddsmith.validation.scheme import Scheme
@@ -243,6 +253,7 @@ class FitState(ModelState):
             digest = fingerprint(checksum(self.fitted.sample))
             self._update_record(source=msgspec.structs.replace(self.record.source, fingerprint=digest))
         self.fit_with_intervals()
+        self.record_with_spread()
         return msgspec.structs.replace(self.record_with_baseline(), findings=self.findings())
 
 

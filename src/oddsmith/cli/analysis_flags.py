@@ -13,7 +13,17 @@ from oddsmith.errors import OddsmithError
 # Tenths of the range, which fit on a screen.
 _CURVE_POINTS = 11
 _USUAL_LEVEL = 0.95
-_TABLE_FLAGS = ("tests", "compare_to", "contrast", "effects", "per", "risk_curve", "at", "missing_pattern")
+_TABLE_FLAGS = (
+    "tests",
+    "compare_to",
+    "contrast",
+    "effects",
+    "per",
+    "risk_curve",
+    "at",
+    "missing_pattern",
+    "proportional_odds_test",
+)
 _VALIDATION_FLAGS = (
     "folds",
     "repeats",
@@ -116,11 +126,12 @@ class InferenceFlags:
     tests: Literal["auto", "wald", "lr"] | None = None
     compare_to: str | None = None
     contrast: Many = None
-    effects: Annotated[list[Literal["odds", "marginal", "crude"]] | None, MULTIPLE] = None
+    effects: Annotated[list[Literal["odds", "marginal", "crude", "random"]] | None, MULTIPLE] = None
     per: Many = None
     risk_curve: Many = None
     at: Many = None
     missing_pattern: bool = False
+    proportional_odds_test: bool = False
 
     def __post_init__(self) -> None:
         """Slips are caught before the fit, which may be long."""
@@ -153,6 +164,8 @@ class InferenceFlags:
         test = {"test": self.tests} if self.tests else {}
         if self.tests:
             tables |= {name: tables.call(name, **test) for name in ("model_test", "term_tests")}
+        if self.proportional_odds_test:
+            tables["proportional_odds"] = tables.call("proportional_odds_test")
         if self.compare_to:
             tables["comparison"] = tables.call("compare", self.compare_to, **test)
         if self.contrast:
@@ -168,6 +181,8 @@ class InferenceFlags:
             tables["crude_odds_ratios"] = tables.call("crude_odds_ratios", self._steps(), **self._level)
         if "marginal" in effects:
             tables["marginal_effects"] = tables.call("marginal_effects", **self._level)
+        if "random" in effects:
+            tables["random_effects"] = tables.call("random_effects", **self._level)
         if self.risk_curve:
             tables["risk_curve"] = pl.concat(
                 tables.call("risk_curve", column, **self._at(column), points=_CURVE_POINTS, **self._level)

@@ -51,6 +51,12 @@ class ModelFlags:
     auxiliary: Many = None
     method: choices.Method = "auto"
     multiclass: choices.Multiclass | None = None
+    order: Many = None
+    matched: str | None = None
+    random_intercept: str | None = None
+    strata: str | None = None
+    fpc: str | None = None
+    subpopulation: str | None = None
     penalty: choices.PenaltyKind | None = None
     strength: float | None = None
     l1_ratio: float | None = None

@@ -20,6 +20,7 @@ from oddsmith.design.factors import (
 from oddsmith.design.learning_codes import learn_codes, with_range
 from oddsmith.design.sample import Sample, Summarisable
 from oddsmith.design.specification import FactorSpec, TermSpec, term_name
+from oddsmith.design.strata import Strata
 from oddsmith.design.tallies import ColumnStats, Distribution, LevelTally, Range
 from oddsmith.design.terms import Design, Term
 from oddsmith.design.text import learn_words
@@ -35,7 +36,8 @@ RARE_ROWS = 10  # A level with fewer rows has too unsteady a coefficient to pass
 class Plan:
     """Everything settled about the predictors that a resample must not decide afresh.
 
-    `pool_below` is a number of rows or, below 1, a share of them.
+    `pool_below` is a number of rows or, below 1, a share of them. `group` is the column of matched sets or of a
+    random intercept; the levels of the latter go with the codes of the rows' clusters.
     """
 
     variables: dict[str, Variable]
@@ -44,6 +46,8 @@ class Plan:
     references: Mapping[str, str] = field(default_factory=dict)
     pool_below: float | None = None
     has_intercept: bool = True
+    group: Variable | None = None
+    strata: Strata | None = None
 
 
 def learn_variables(

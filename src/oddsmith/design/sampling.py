@@ -1,17 +1,18 @@
-"""How the rows were drawn: their weights of each kind, their clusters, and the population that they stand for."""
+"""How the rows were drawn: their weights, their strata and clusters, and the population that they stand for."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.design.strata import Strata
 
-_BY_ROW = ("frequency", "trials", "sampling_weights", "clusters")
+_BY_ROW = ("frequency", "trials", "sampling_weights", "clusters", "stratum_keys")
 
 
 class Population(NamedTuple):
@@ -29,6 +30,8 @@ class SamplingDesign:
     trials: Floats | None = None  # How many individuals each row holds.
     sampling_weights: Floats | None = None  # Scaled to mean 1 over the training rows.
     clusters: Ints | None = None
+    stratum_keys: Ints | None = None
+    strata: Strata | None = None  # Of a survey, once all its rows have been read.
     population: Population | None = None
     # The fitted model showed the trials to be independent, so a smaller one's misfit is no sign of more spread.
     has_binomial_trials: bool = False
@@ -64,7 +67,7 @@ class SamplingDesign:
     @property
     def is_simple(self) -> bool:
         """Whether the individuals are a simple random sample, so that the model's own variances hold."""
-        return self.sampling_weights is None and self.clusters is None
+        return self.sampling_weights is None and self.clusters is None and self.strata is None
 
     def normalise(self, mean_weight: float | None = None) -> "SamplingDesign":
         """With the sampling weights divided by their mean: by default that of these rows."""
@@ -85,26 +88,35 @@ class SamplingDesign:
             return scores
         return scores / np.sqrt(np.where(self.frequency > 0, self.frequency, 1.0))[:, None]
 
-    def meat(self, scores: Floats) -> "Meat":
-        """The spread of the total of (rows, k) scores, which are already weighted."""
+    def meat(self, scores: "Floats | SummableScores") -> "Meat":
+        """The spread of the total of the rows' scores, which are already weighted. An array of them is (rows, k)."""
+        scores = _ArrayScores(scores) if isinstance(scores, np.ndarray) else scores
+        by_stratum = None
+        if self.strata is not None and self.stratum_keys is not None:
+            strata = Membership(self.stratum_keys)
+            scales, to_correction = self.strata.scales(strata.codes)
+            scores = scores.times(scales[strata.members])
+            by_stratum = Meat(by_cluster=((strata.codes, scores.sums(strata) * to_correction[:, None]),))
         if self.clusters is not None:
-            codes, membership = self._membership
-            return Meat(by_cluster=((codes, membership @ scores),))
-        return Meat(_cross_products(self.per_repeat(scores)))
+            return Meat(
+                by_cluster=((self._membership.codes, scores.sums(self._membership)),), strata=by_stratum
+            )
+        if self.frequency is not None:
+            scores = scores.times(self.per_repeat(np.ones((len(self.frequency), 1)))[:, 0])
+        return Meat(scores.squares(), strata=by_stratum)
 
     @property
     def df(self) -> int | None:
         """The degrees of freedom of a variance from `meat`; None where they are as good as infinite."""
-        return None if self.clusters is None else len(self._membership[0]) - 1
+        if self.clusters is None:
+            return None
+        keys = None if self.strata is None else self.stratum_keys
+        return len(self._membership.codes) - (1 if keys is None else len(np.unique(keys)))
 
     @cached_property
-    def _membership(self) -> tuple[Ints, Any]:
-        from scipy import sparse
-
+    def _membership(self) -> "Membership":
         assert self.clusters is not None
-        codes, member = np.unique(self.clusters, return_inverse=True)
-        count = len(member)
-        return codes, sparse.csc_array((np.ones(count), member, np.arange(count + 1)), (len(codes), count))
+        return Membership(self.clusters)
 
     def units(self, texts: Sequence[pl.Series] = ()) -> Ints | None:
         """What a fold keeps whole, as codes: rows of one cluster or with the same texts. None if no rows are joined."""
@@ -121,18 +133,67 @@ class SamplingDesign:
         return codes if self.clusters is None else _connected_groups(self.clusters.astype(np.int64), codes)
 
 
+class Membership:
+    """The distinct `codes` of some rows, and each row's place among them."""
+
+    def __init__(self, by_row: Ints) -> None:
+        starts = np.append(0, np.flatnonzero(by_row[1:] != by_row[:-1]) + 1)[: len(by_row)]
+        self.codes, places = np.unique(by_row[starts], return_inverse=True)
+        self.members = np.repeat(places, np.diff(starts, append=len(by_row)))
+
+    @cached_property
+    def indicators(self) -> Any:
+        from scipy import sparse
+
+        count = len(self.members)
+        return sparse.csc_array(
+            (np.ones(count), self.members, np.arange(count + 1)), (len(self.codes), count)
+        )
+
+
+class SummableScores(Protocol):
+    """k scores for each row, which need not be written out."""
+
+    def times(self, by_row: Floats) -> "SummableScores": ...
+
+    def sums(self, groups: Membership) -> Floats:
+        """(groups, k)."""
+
+    def squares(self) -> Floats:
+        """The sum of the rows' outer products."""
+
+
+class _ArrayScores(NamedTuple):
+    values: Floats
+
+    def times(self, by_row: Floats) -> "_ArrayScores":
+        return _ArrayScores(self.values * by_row[:, None])
+
+    def sums(self, groups: Membership) -> Floats:
+        return np.asarray(groups.indicators @ self.values)
+
+    def squares(self) -> Floats:
+        return _cross_products(self.values)
+
+
 @dataclass(frozen=True)
 class Meat:
     """The middle of a sandwich, in a form that adds up over blocks of rows."""
 
     squares: Floats | float = 0.0  # The summed outer products of independent rows' scores.
     by_cluster: tuple[tuple[Ints, Floats], ...] = ()  # Pieces, each of cluster codes and their summed scores.
+    strata: "Meat | None" = None  # In a survey, each stratum's sum, scaled so that its square is taken off.
 
     def __add__(self, other: "Meat") -> "Meat":
-        total = Meat(self.squares + other.squares, self.by_cluster + other.by_cluster)
+        strata = self.strata + other.strata if self.strata and other.strata else self.strata or other.strata
+        total = Meat(self.squares + other.squares, self.by_cluster + other.by_cluster, strata)
         sizes = [len(codes) for codes, _ in total.by_cluster]
         # Merging only once the pieces have doubled keeps the work linear.
-        return Meat(by_cluster=(total._cluster_sums,)) if sizes and sum(sizes) > 2 * sizes[0] else total
+        return (
+            replace(total, by_cluster=(total._cluster_sums,))
+            if sizes and sum(sizes) > 2 * sizes[0]
+            else total
+        )
 
     @cached_property
     def _cluster_sums(self) -> tuple[Ints, Floats]:
@@ -155,7 +216,10 @@ class Meat:
 
     @property
     def matrix(self) -> Floats:
-        """With G / (G - 1) for G clusters, which leaves one cluster's undefined."""
+        """With G / (G - 1) for G clusters, which leaves one cluster's undefined. A survey's scores hold that factor."""
+        if self.strata is not None:
+            squares = _cross_products(self.cluster_scores) if self.by_cluster else self.squares
+            return squares - _cross_products(self.strata.cluster_scores)
         if (count := self.clusters) is None:
             return np.asarray(self.squares)
         return _cross_products(self._cluster_sums[1]) * (count / (count - 1) if count > 1 else np.nan)

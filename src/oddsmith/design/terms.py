@@ -52,11 +52,15 @@ class Coefficient(NamedTuple):
 
 
 class Design(msgspec.Struct, frozen=True, dict=True):
-    """A model's terms. Coefficient 0 is the intercept; the terms' follow in order, with free text last."""
+    """A model's terms. Coefficient 0 is the intercept; the terms' follow in order, with free text last.
+
+    `group` is the column of matched sets, or of a random intercept with its known levels. New rows may lack it.
+    """
 
     variables: dict[str, Variable]
     terms: list[Term]
     offset: Variable | None = None
+    group: Variable | None = None
 
     def factor_labels(self, factor: Factor) -> list[str | None]:
         if isinstance(factor, Category):
@@ -114,4 +118,4 @@ class Design(msgspec.Struct, frozen=True, dict=True):
     def with_terms(self, terms: list[Term]) -> "Design":
         used = {column for term in terms for column in term.columns}
         variables = {name: variable for name, variable in self.variables.items() if name in used}
-        return Design(variables, terms, self.offset)
+        return Design(variables, terms, self.offset, self.group)

@@ -67,7 +67,7 @@ class _Gram:
 
 
 def _has_usable_optimum(fitted: FitResult) -> bool:
-    return bool(fitted.optima) and fitted.record.has_intercept
+    return bool(fitted.optima) and fitted.optima[0].problem.layout.has_intercept
 
 
 def _gram_of_rows(fitted: FitResult, weights: Floats | None) -> _Gram:
@@ -152,4 +152,5 @@ def collinearity_findings(fitted: FitResult) -> list[Finding]:
         gram = gram.without(groups[worst])
         vifs = {group: gram.per_column(groups[group]) for group in vifs if group != worst}
     variant = "scorecard" if fitted.record.recipe.binning else None
+    variant = variant if fitted.record.family.supports("penalty") else "unpenalised"
     return [Finding("collinear", "warning", columns, {"vif": largest, "surplus": surplus}, variant)]

@@ -152,6 +152,10 @@ def _sign_flips(evidence: _EffectEvidence, collinear: set[str]) -> list[Finding]
     """One finding, which explains the surest flip and lists the others."""
     if not evidence.record.spans_constant:  # A slope through the origin can flip with no confounder at all.
         return []
+    if evidence.record.family.supports(
+        "groups"
+    ):  # Crude tests ignore the groups, which may be what flips a sign.
+        return []
     flips = sorted(_flips(evidence), key=lambda flip: -flip[0])
     for place, (strength, effect) in enumerate(flips):
         direction = np.sign(evidence.slopes[effect.contrast, effect.position])

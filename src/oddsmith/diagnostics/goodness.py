@@ -64,6 +64,8 @@ def hosmer_lemeshow(record: Record, predictions: Predictions, groups: int = 10) 
 
 def pseudo_r2(record: Record, predictions: Predictions) -> dict[str, float]:
     """Per individual, so that grouping rows into trials changes nothing. The null model keeps any offset."""
+    if not record.family.supports("absolute_risk"):
+        return {"mcfadden": 1 - record.statistics.log_likelihood / record.statistics.null_log_likelihood}
     sums = Sums.of(predictions)
     totals = sums.confusion.sum(axis=1)
     loss = sums.totals["log_loss"] / totals.sum()
@@ -83,7 +85,15 @@ def pseudo_r2(record: Record, predictions: Predictions) -> dict[str, float]:
 def events_per_coefficient(fitted: FitResult) -> float | None:
     """Individuals of the rarest class for each candidate slope of one equation. None where there is none."""
     slopes = _candidate_slopes(fitted)
-    return min(fitted.record.statistics.class_counts) / slopes if slopes > 0 else None
+    return _limiting_size(fitted.record) / slopes if slopes > 0 else None
+
+
+def _limiting_size(record: Record) -> float:
+    """Ordered classes share their slopes, so a rare one limits nothing. The most even cut between them does."""
+    counts = record.statistics.class_counts
+    if not record.family.supports("order"):
+        return min(counts)
+    return float(np.minimum(np.cumsum(counts), sum(counts) - np.cumsum(counts)).max())
 
 
 def _candidate_slopes(fitted: FitResult) -> int:
@@ -101,10 +111,14 @@ def sparsity_findings(record: Record, ratio: float | None) -> list[Finding]:
     """`ratio` is that of `events_per_coefficient`."""
     if record.recipe.penalty or ratio is None or ratio >= _FEW_EVENTS:
         return []
-    rows = min(record.statistics.class_counts)
-    name = record.outcome.classes[record.statistics.class_counts.index(rows)]
+    rows, name = (
+        _limiting_size(record),
+        record.outcome.classes[int(np.argmin(record.statistics.class_counts))],
+    )
     most = max(1, int(rows // _FEW_EVENTS))
     values = {"ratio": math.floor(ratio * 10) / 10, "rows": rows, "name": name, "most": most}
     severity: Severity = "warning" if ratio < _FEW_EVENTS / 2 else "info"
     variant = "scorecard" if record.recipe.binning else "selected" if record.recipe.select else None
+    if not record.family.supports("penalty"):
+        variant = "ordered" if record.family.supports("order") else "unpenalised"
     return [Finding("few_events", severity, [], values, variant)]

@@ -18,6 +18,7 @@ from oddsmith.diagnostics.linearity import LinearityTest, linearity_findings, li
 from oddsmith.diagnostics.partial import PartialResiduals, partial_residuals
 from oddsmith.diagnostics.working_fit import NotApplicableError, WorkingFit
 from oddsmith.findings import Finding
+from oddsmith.inference.proportional_odds import proportional_odds_findings
 from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.subsampling import some_rows
 from oddsmith.model.fitted import FitResult
@@ -85,6 +86,7 @@ class Examination:
             return [
                 *leakage_findings(fitted),
                 *collinear,
+                *proportional_odds_findings(fitted),
                 *linearity_findings(self._subsample, self._linearity or [], imputed=bool(fitted.imputed)),
                 *confounding_findings(fitted, collinear[0].columns if collinear else []),
                 *influence_findings(fitted),

@@ -28,7 +28,12 @@ class NotApplicableError(OddsmithError):
 def require_residuals(record: Record, diagnostic: str) -> None:
     if not record.family.supports("residuals"):
         name = Message(f"diagnostic.{diagnostic}")
-        raise NotApplicableError("diagnostic_needs_two_classes", diagnostic=name)
+        raise NotApplicableError(
+            "diagnostic_needs_independence"
+            if record.family.supports("groups")
+            else "diagnostic_needs_two_classes",
+            diagnostic=name,
+        )
 
 
 @dataclass(frozen=True)

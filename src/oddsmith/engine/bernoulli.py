@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.engine import kernels
 from oddsmith.engine.bernoulli_terms import RowFloats, bernoulli_terms
+from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.rows import Block, Rows
 
@@ -22,6 +24,17 @@ class Bernoulli(NamedTuple):
 
 def bernoulli(log_odds: Floats, outcome: Floats) -> Bernoulli:
     return Bernoulli(*bernoulli_terms(log_odds, outcome, np.exp, np.log1p))
+
+
+def weighted_bernoulli(log_odds: Floats, block: Block) -> Bernoulli:
+    """Times the block's weights, for one or several log-odds of each row. A compiled matrix has loaded the kernel."""
+    if isinstance(block.matrix, DenseMatrix):
+        return Bernoulli(*map(block.weigh, bernoulli(log_odds, block.outcome)))
+    outcome, weights = (np.require(values, np.float64, ["C", "W"]) for values in _by_row(block)[1:])
+    terms = np.empty((3, *log_odds.shape))
+    for values, *out in zip(np.atleast_2d(log_odds), *terms.reshape(3, -1, len(block)), strict=True):
+        kernels.sweep.weighted_terms(values, outcome, weights, *out)
+    return Bernoulli(*terms)
 
 
 def _by_row(block: Block) -> RowFloats:
@@ -52,6 +65,7 @@ class BernoulliLoss:
     equations = 1
     is_symmetric = False
     max_variance = 0.25
+    nuisance = 0
 
     def with_reference(self) -> "BernoulliLoss":
         return self
@@ -67,6 +81,9 @@ class BernoulliLoss:
             events = outcome.sum()
             return np.array([len(outcome) - events, events])
         return np.array([((1 - outcome) * weights).sum(), (outcome * weights).sum()])
+
+    def null_parameters(self, class_totals: Floats) -> Floats:
+        return np.asarray(np.log(class_totals[1:] / class_totals[0]))
 
     def evaluate(self, rows: Rows, coefficients: Floats, hessian: bool) -> Evaluation:
         return Evaluation(*rows.fold(partial(_block_sums, coefficients, hessian)))

@@ -16,6 +16,7 @@ from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.dense import DenseMatrix
+from oddsmith.engine.matrices.group_sums import group_sums
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.rows import Block, Rows
 
@@ -113,6 +114,13 @@ class _MatrixInBasis:
         if len(places):
             out[places] = self.transpose_matvec(residuals * weights)
             out[:, places] = out[places].T
+        return out
+
+    def group_sums(self, groups: Ints, count: int, weights: Floats) -> Floats:
+        places, residuals = self._residuals()
+        out = group_sums(self.inner, groups, count, weights).take(self.basis.kept, axis=2)
+        if len(places):
+            out[..., places] = group_sums(DenseMatrix(residuals.T), groups, count, weights)
         return out
 
     def row_quadratic(self, form: Floats) -> Floats:

@@ -1,20 +1,29 @@
 """What the solvers ask of a negative log-likelihood."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
+from typing import Protocol, Self
 
 from oddsmith.arrays import Floats
+from oddsmith.engine.bernoulli import BERNOULLI
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.rows import Block, Rows
 
+# A rule is exact enough once a finer one moves the loss by less than this.
+SETTLED_LOSS = 2e-5
+
 
 class Loss(Protocol):
-    """Coefficients are `equations` rows of p, intercept first, laid end to end."""
+    """Coefficients are `equations` rows of p, intercept first, laid end to end, and then any `nuisance`."""
 
     @property
     def classes(self) -> int: ...
 
     @property
     def equations(self) -> int: ...
+
+    @property
+    def nuisance(self) -> int:
+        """How many parameters belong to no column, such as a variance."""
 
     @property
     def is_symmetric(self) -> bool:
@@ -36,6 +45,9 @@ class Loss(Protocol):
     def class_totals(self, outcome: Floats, weights: Floats | None) -> Floats:
         """The weighted sums of those shares."""
 
+    def null_parameters(self, class_totals: Floats) -> Floats:
+        """The intercepts, against the first class, and the nuisance parameters that fit these totals."""
+
     def evaluate(self, rows: Rows, coefficients: Floats, hessian: bool) -> Evaluation:
         """The weighted sum over the rows."""
 
@@ -43,10 +55,64 @@ class Loss(Protocol):
         """As for an `Objective`."""
 
     def row_terms(self, coefficients: Floats, block: Block) -> tuple[Floats, Floats]:
-        """Each row's unweighted loss (n,) and score residuals p - y (equations, n)."""
+        """Each row's unweighted loss (n,) and score residuals p - y (equations, n), then the nuisance scores."""
 
     def probabilities_and_variances(self, coefficients: Floats, block: Block) -> Floats:
         """(2, equations, n): p, and the weighted p (1 - p)."""
 
     def hessian_product(self, block: Block, shares: Floats, variances: Floats, vector: Floats) -> Floats:
         """The block's Hessian at those probabilities (`shares`) and variances, times `vector`."""
+
+
+class OneEquationLoss(ABC):
+    """A `Loss` whose one equation is not simply a class's log-odds. It is for Newton's method alone.
+
+    By default a row's outcome is its share of events.
+    """
+
+    equations = 1
+    is_symmetric = False
+    max_variance = 0.5
+    classes = 2
+
+    @property
+    def nuisance(self) -> int:
+        return 0
+
+    def with_reference(self) -> Self:
+        return self
+
+    def for_penalty(self) -> Self:
+        return self
+
+    def class_shares(self, outcome: Floats) -> Floats:
+        return BERNOULLI.class_shares(outcome)
+
+    def class_totals(self, outcome: Floats, weights: Floats | None) -> Floats:
+        return BERNOULLI.class_totals(outcome, weights)
+
+    def null_parameters(self, class_totals: Floats) -> Floats:
+        return BERNOULLI.null_parameters(class_totals)
+
+    def finer(self) -> "OneEquationLoss | None":
+        """The same loss by a more exact rule, unless it is exact or has none."""
+        return None
+
+    def restart(self, coefficients: Floats) -> Floats:
+        """A point near this one from which a search may begin."""
+        return coefficients
+
+    @abstractmethod
+    def evaluate(self, rows: Rows, coefficients: Floats, hessian: bool) -> Evaluation: ...
+
+    def hessian_cost(self, rows: Rows) -> float:
+        return 1 + rows.gram_cost / 2
+
+    def row_terms(self, coefficients: Floats, block: Block) -> tuple[Floats, Floats]:
+        raise NotImplementedError
+
+    def probabilities_and_variances(self, coefficients: Floats, block: Block) -> Floats:
+        raise NotImplementedError
+
+    def hessian_product(self, block: Block, shares: Floats, variances: Floats, vector: Floats) -> Floats:
+        raise NotImplementedError

@@ -1,13 +1,16 @@
 """A maximum of the likelihood with the information there, and the best fits under linear constraints."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import scipy.linalg
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.firth import Firth
+from oddsmith.engine.loss import SETTLED_LOSS, OneEquationLoss
 from oddsmith.engine.objective import Objective, Restriction, restrict
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.solvers.maximum_likelihood import solve_firth
@@ -53,11 +56,15 @@ class Optimum:
 
     @property
     def to_layout(self) -> Floats:
-        """Maps these coefficients to those of the layout's columns, end to end."""
-        return np.kron(np.eye(self.problem.equations), self.problem.basis.matrix)
+        """Maps these coefficients to those of the layout's columns, end to end, and then the nuisance."""
+        by_equation = [self.problem.basis.matrix] * self.problem.equations
+        return np.asarray(scipy.linalg.block_diag(*by_equation, np.eye(self.problem.loss.nuisance)))
 
     def in_basis(self, weights: Floats) -> Floats:
-        """Rows of weights on the layout's coefficients, as weights on these."""
+        """Rows of weights on the layout's coefficients, as weights on these. They may leave out the nuisance."""
+        problem = self.problem
+        if absent := problem.equations * problem.layout.width + problem.loss.nuisance - weights.shape[1]:
+            weights = np.pad(weights, [(0, 0), (0, absent)])
         return weights if self.problem.basis.is_identity else weights @ self.to_layout
 
     def nearest(self, point: Floats, constraints: Floats, values: Floats | float) -> Floats:
@@ -75,16 +82,31 @@ class Optimum:
             solution = self._firth_minimum(plane, start, stopping)
         else:
             solution = newton(plane, start, stopping, hessian=plane.project(self.information))
-        return replace(solution, coefficients=plane.point(solution.coefficients))
+        solution = replace(solution, coefficients=plane.point(solution.coefficients))
+        if isinstance(loss := self.problem.loss, OneEquationLoss) and (finer := loss.finer()):
+            # The rule that was enough at the optimum may not be here.
+            problem = replace(self.problem, loss=finer)
+            error = problem.evaluate(solution.coefficients, False).loss - solution.loss
+            if not solution.converged or abs(error) > SETTLED_LOSS:
+                origin = solution.coefficients if solution.converged else origin
+                return replace(self, problem=problem).constrained_minimum(constraints, origin, stopping)
+        return solution
 
     def minimum_at_zero(self, constraints: Floats) -> Solution:
         """With every constraint at zero."""
         start = self.nearest(self.coefficients, constraints, 0.0)
         shift = start - self.coefficients
-        if self.is_firth or shift @ self.information @ shift > _FAR:
+        is_far = shift @ self.information @ shift > _FAR
+        if self.is_firth or is_far or not math.isfinite(self._loss_near_bounds(start)):
             flat = self.nearest(self.problem.null_start(), constraints, 0.0)
             start = min(start, flat, key=lambda point: self.objective.evaluate(point, False).loss)
+        if isinstance(self.problem.loss, OneEquationLoss):
+            start = self.problem.loss.restart(start)
         return self.constrained_minimum(constraints, start)
+
+    def _loss_near_bounds(self, point: Floats) -> float:
+        """Only nuisance parameters can leave their domain, so without them the rows are spared."""
+        return self.objective.evaluate(point, False).loss if self.problem.loss.nuisance else 0.0
 
     def _firth_minimum(self, plane: Restriction, start: Floats, stopping: Stopping) -> Solution:
         """With wild values, rounding keeps the coefficients moving long after the loss has settled."""

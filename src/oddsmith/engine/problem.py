@@ -92,11 +92,11 @@ class Problem:
 
     @property
     def size(self) -> int:
-        return self.equations * self.width
+        return self.equations * self.width + self.loss.nuisance
 
     @property
     def scale(self) -> Floats:
-        return self.tile(self.basis.scale)
+        return self.tile(self.basis.scale, 1.0)
 
     @property
     def hessian_cost(self) -> float:
@@ -137,11 +137,16 @@ class Problem:
             ridge[0] = 0.0
         return replace(self, source=sample, penalty=ElasticNet(np.maximum(self.ridge, ridge), self.lasso))
 
-    def tile(self, by_column: Floats) -> Floats:
+    def tile(self, by_column: Floats, for_nuisance: float = 0.0) -> Floats:
+        if self.loss.nuisance:
+            return np.append(by_column, np.full(self.loss.nuisance, for_nuisance))
         return by_column if self.equations == 1 else np.tile(by_column, self.equations)
 
     def by_equation(self, coefficients: Floats) -> Floats:
-        return coefficients.reshape(self.equations, -1)
+        return coefficients[: len(coefficients) - self.loss.nuisance].reshape(self.equations, -1)
+
+    def nuisance(self, coefficients: Floats) -> Floats:
+        return coefficients[len(coefficients) - self.loss.nuisance :]
 
     def in_layout(self, coefficients: Floats) -> Floats:
         """(equations, p) in the layout's columns."""
@@ -185,9 +190,10 @@ class Problem:
             return np.zeros(self.size)
         totals, offset = self.source.fold(partial(_block_totals, self.loss))
         totals = np.maximum(totals, _LEAST_SHARE * totals.sum())
-        start = np.zeros((len(totals) - 1, self.width))
-        start[:, 0] = np.log(totals[1:] / totals[0]) - offset / totals.sum()
-        return self.from_reference(start)
+        parameters = self.loss.null_parameters(totals)
+        start = np.zeros((len(parameters) - self.loss.nuisance, self.width))
+        start[:, 0] = parameters[: len(start)] - offset / totals.sum()
+        return np.append(self.from_reference(start), self.nuisance(parameters))
 
     def longest_log_odds(self, coefficients: Floats) -> float:
         return self.rows.fold(partial(_longest_product, self.against_reference(coefficients)), max)

@@ -30,12 +30,14 @@ class Block:
     offset: Floats | None = None
     # The rows' `SamplingDesign`, which the engine only slices and carries along for the sandwich.
     sampling: Any = None
+    # For a likelihood that is a sum over groups, a code for that of each row.
+    groups: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.outcome)
 
     def __getitem__(self, rows: slice | Ints) -> "Block":
-        by_row = self.matrix, self.outcome, self.weights, self.offset, self.sampling
+        by_row = self.matrix, self.outcome, self.weights, self.offset, self.sampling, self.groups
         parts: list[Any] = [None if values is None else values[rows] for values in by_row]
         return Block(*parts)
 
@@ -124,6 +126,14 @@ class MemoryRows:
 
     def map_blocks(self, convert: Callable[[Block], Block]) -> "MemoryRows":
         return MemoryRows(convert(self.whole))
+
+
+class OneBlock(MemoryRows):
+    """A block that must not be divided further, as it may hold groups."""
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return [self.whole]
 
 
 def block_slices(matrix: Matrix) -> list[slice]:

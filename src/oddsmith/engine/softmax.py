@@ -46,6 +46,7 @@ class MultinomialLoss:
     classes: int
     is_symmetric: bool = False
     max_variance = 0.5
+    nuisance = 0
 
     @property
     def equations(self) -> int:
@@ -62,6 +63,9 @@ class MultinomialLoss:
 
     def class_totals(self, outcome: Floats, weights: Floats | None) -> Floats:
         return np.bincount(outcome.astype(np.intp), weights, self.classes).astype(np.float64)
+
+    def null_parameters(self, class_totals: Floats) -> Floats:
+        return np.asarray(np.log(class_totals[1:] / class_totals[0]))
 
     def evaluate(self, rows: Rows, coefficients: Floats, hessian: bool) -> Evaluation:
         by_class = coefficients.reshape(self.equations, -1)

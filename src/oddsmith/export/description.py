@@ -1,6 +1,6 @@
 """The one description of how a model scores a row, from which every export is written."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,7 +43,7 @@ class Description:
 
     Attributes:
         contributions: By term, for each equation.
-        log_odds: For each equation, with the offset but before calibration.
+        log_odds: For each equation, with the offset and any group's effect, but before calibration.
         blank_variances: What the log-odds for each column's being blank add to a row's variance.
     """
 
@@ -77,10 +77,14 @@ def describe(record: Record) -> Description:
         offset = apply("flush", usable, data=10.0**NEGLIGIBLE_EXPONENT).with_name("x_offset")
         parts.append([offset] * len(scorer.baseline))
     log_odds = [total(addends).with_name("log_odds") for addends in zip(scorer.baseline, *parts, strict=True)]
+    if record.groups is not None:
+        final = _in_group(record, tracer, log_odds[0])
+        contributions[str(record.recipe.random_intercept)], log_odds = [final - log_odds[0]], [final]
     probabilities = [value.with_name("p") for value in trace_probabilities(record, log_odds)]
     outputs = list(map(Output, record.family.probability_columns, probabilities))
-    decision = _decision(record, probabilities).with_name("decided")
-    outputs.append(Output("decision", decision, Predictor(scorer).classes.to_list()))
+    if record.family.supports("absolute_risk"):
+        decision = _decision(record, probabilities).with_name("decided")
+        outputs.append(Output("decision", decision, Predictor(scorer).classes.to_list()))
     if record.recipe.scaling:
         outputs.append(Output("score", _score(points_of(record), tracer, offset), is_whole=True))
     inputs = [column.input for column in tracer.columns.values()]
@@ -97,6 +101,17 @@ def _contributions(scorer: Scorer, tracer: Tracer, name: str, term: TermNodes) -
         values = [value + log_odds * blank for value, log_odds in zip(values, shift.log_odds, strict=True)]
     is_few = len(values) * len(scorer.design.terms) <= _MOST_NAMED_TERMS
     return [value.with_name(f"term_{name}") for value in values] if is_few else values
+
+
+def _in_group(record: Record, tracer: Tracer, log_odds: Node) -> Node:
+    """As `Scorer.in_groups`."""
+    assert record.groups is not None and record.design.group is not None
+    effect = tracer.columns[record.design.group.name].by_level(record.groups.effects.tolist())
+    (average,) = record.family.over_groups([log_odds], _NodeArithmetic())
+    # Times zero, a missing score stays missing whatever `minimum` made of it.
+    return choose([(apply("is_missing", effect), average + 0.0 * log_odds)], log_odds + effect).with_name(
+        "in_group"
+    )
 
 
 def _centred_blank(tracer: Tracer, column: str, shift: BlankShift) -> Node:
@@ -153,6 +168,25 @@ class _NodeArithmetic(Arithmetic):
         weights = [_exp_of_negative(score - highest) for score in scores]
         denominator = total(weights)
         return [weight / denominator for weight in weights]
+
+    def exp(self, log_odds: list[Node]) -> list[Node]:
+        high = -LOWEST_EXPONENT
+        return [_exp_of_negative(choose([(apply("less", high, x), high)], x)) for x in log_odds]
+
+    def stack(self, rows: list[Node]) -> list[Node]:
+        return rows
+
+    def abs(self, row: Node) -> Node:
+        return apply("abs", row)
+
+    def log(self, row: Node) -> Node:
+        return apply("log", row)
+
+    def with_sign(self, size: Node, like: Node) -> Node:
+        return choose([(apply("less", like, 0.0), -1.0 * size)], size)
+
+    def total(self, rows: Iterable[Node]) -> Node:
+        return total(list(rows))
 
 
 def trace_probabilities(record: Record, log_odds: list[Node]) -> list[Node]:

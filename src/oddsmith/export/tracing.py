@@ -161,6 +161,8 @@ class Tracer:
         if offset := design.offset:
             variable = design.variables.get(offset.name, offset)
             inputs[offset.name] = InputColumn(variable, is_compared=offset.name in compared, is_offset=True)
+        if (group := design.group) and group.levels:
+            inputs[group.name] = InputColumn(group, allows_gaps=True, is_compared=True)
         self.columns = {name: ColumnNodes(source) for name, source in inputs.items()}
         # As in `predict`, but lower still where a product of that many numbers could overflow.
         curves = [sum(isinstance(factor, Curve) for factor in term.factors) for term in design.terms]

@@ -3,12 +3,17 @@
 from oddsmith.errors import unknown_name
 from oddsmith.families.binomial import Binomial
 from oddsmith.families.family import Family, SeveralClasses
+from oddsmith.families.matched import Matched
+from oddsmith.families.multilevel import Multilevel
 from oddsmith.families.multinomial import Multinomial
 from oddsmith.families.one_vs_rest import OneVsRest
+from oddsmith.families.ordinal import Ordinal
 
 __all__ = ["FAMILIES", "Binomial", "Family", "Multinomial", "OneVsRest", "family_for", "family_type"]
 
-FAMILIES: dict[str, type[Family]] = {kind.name: kind for kind in (Binomial, Multinomial, OneVsRest)}
+FAMILIES: dict[str, type[Family]] = {
+    kind.name: kind for kind in (Binomial, Multinomial, OneVsRest, Ordinal, Matched, Multilevel)
+}
 
 
 def family_type(name: str) -> type[Family]:

@@ -3,16 +3,18 @@
 from typing import Any, get_args
 
 import numpy as np
+from scipy.special import expit
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.bernoulli import BERNOULLI
+from oddsmith.engine.loss import Loss
 from oddsmith.families.family import ON_ARRAYS, Arithmetic, Capability, Family
 
 
 class Binomial(Family):
     name = "binary"
-    capabilities = frozenset(get_args(Capability))
-    loss = BERNOULLI
+    capabilities = frozenset(get_args(Capability)) - {"order", "groups"}
+    loss: Loss = BERNOULLI
     labels = None
 
     @property
@@ -35,8 +37,8 @@ class Binomial(Family):
     def decide(self, probabilities: Floats, threshold: float) -> Ints:
         return np.asarray(probabilities[0] >= threshold).view(np.uint8)
 
-    def probability_slopes(self, probabilities: Floats, equations: int) -> Floats:
-        return (probabilities * (1 - probabilities))[None]
+    def risk_slopes(self, log_odds: Floats, shift: float = 0.0) -> Floats:
+        return np.asarray((risks := expit(log_odds + shift)) * (1 - risks))[None]
 
     def logits(self, log_odds: Floats) -> Floats:
         return log_odds

@@ -1,6 +1,7 @@
 """What the rest of oddsmith may ask of a family."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeAlias
 
@@ -8,12 +9,18 @@ import numpy as np
 from scipy.special import expit, log_expit, logsumexp, xlogy
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.design.terms import Coefficient
 from oddsmith.engine import softmax
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.loss import Loss
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Rows
+from oddsmith.engine.solvers.maximum_likelihood import EXACT, Start, find_start, intercept_only, maximise
+from oddsmith.engine.solvers.solution import Solution
+from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.errors import OddsmithError
+from oddsmith.measures.predictions import Scale
+from oddsmith.messages import most_specific
 
 Capability: TypeAlias = Literal[
     "offset",
@@ -26,7 +33,18 @@ Capability: TypeAlias = Literal[
     "prediction_intervals",
     "residuals",  # For the diagnostics that need one residual for each row.
     "likelihood",  # One for the whole model, and so one covariance for all its equations.
+    "absolute_risk",  # A probability for a row by itself, and so a decision.
+    "penalty",  # And so free text, and selection by the lasso.
+    "weights",  # Of frequency, and trials.
+    "sandwich",  # For sampling weights, clusters and robust errors.
+    "order",  # Its classes have one.
+    "groups",  # Its likelihood holds the dependence of rows within a group.
 ]
+# What every model of independent rows with a score for each class can do.
+STANDARD: frozenset[Capability] = frozenset({"absolute_risk", "penalty", "weights", "sandwich"})
+
+
+_LARGEST_EXPONENT = 700.0
 
 
 class Arithmetic:
@@ -45,6 +63,26 @@ class Arithmetic:
     def softmax(self, scores: Any) -> Any:
         return np.exp(softmax.log_softmax(scores))
 
+    def exp(self, log_odds: Any) -> Any:
+        return np.exp(np.minimum(log_odds, _LARGEST_EXPONENT))
+
+    def stack(self, rows: list[Any]) -> Any:
+        return np.array(rows)
+
+    # These take one row.
+
+    def abs(self, row: Any) -> Any:
+        return np.abs(row)
+
+    def log(self, row: Any) -> Any:
+        return np.log(row)
+
+    def with_sign(self, size: Any, like: Any) -> Any:
+        return np.copysign(size, like)
+
+    def total(self, rows: Iterable[Any]) -> Any:
+        return sum(rows)
+
 
 ON_ARRAYS = Arithmetic()
 
@@ -54,10 +92,13 @@ class Family(ABC):
     """How `classes` are modelled: by equations, each a row of coefficients that gives a log-odds.
 
     `name` is what the model file and the phrases call it. `equations`, as an argument, is how many a fit has.
+    `nuisance` holds a fit's parameters that belong to no column. `scale` says which measures suit its predictions.
     """
 
     classes: list[str]
+    nuisance: tuple[float, ...] = ()
     name: ClassVar[str]
+    scale: ClassVar[Scale] = "classes"
     capabilities: ClassVar[frozenset[Capability]]
 
     @classmethod
@@ -67,7 +108,9 @@ class Family(ABC):
     @classmethod
     def require(cls, capability: Capability) -> None:
         if not cls.supports(capability):
-            raise OddsmithError(f"unsupported.{capability}")
+            raise OddsmithError(
+                most_specific(f"error.unsupported.{capability}", cls.name).removeprefix("error.")
+            )
 
     # The objective
 
@@ -99,8 +142,20 @@ class Family(ABC):
     def class_totals(self, outcome: Floats, weights: Floats | None) -> Floats:
         return self.loss.class_totals(outcome, weights)
 
+    def start(self, problem: Problem) -> Start:
+        return find_start(problem)
+
+    def maximise(
+        self, start: Start, stopping: Stopping = EXACT, *, name_separation: bool = True
+    ) -> tuple[Problem, Solution]:
+        return maximise(start, stopping, name_separation=name_separation)
+
+    def loss_without_terms(self, rows: Rows, class_totals: Floats, *, has_offset: bool) -> float:
+        """That of the model which `model_test` is against."""
+        return intercept_only(rows, self.loss).loss if has_offset else self.null_loss(class_totals)
+
     def null_loss(self, class_totals: Floats) -> float:
-        """The negative log-likelihood with intercepts alone."""
+        """The negative log-likelihood of independent rows with intercepts alone."""
         return -float(xlogy(class_totals, class_totals / class_totals.sum()).sum())
 
     # The layout of the coefficients
@@ -109,6 +164,15 @@ class Family(ABC):
     @abstractmethod
     def equation_counts(self) -> tuple[int, ...]:
         """How many equations a fit may have, with maximum likelihood's first."""
+
+    @property
+    def is_valid(self) -> bool:
+        """Whether the nuisance parameters are such as a fit could have."""
+        return len(self.nuisance) == self.loss.nuisance and bool(np.isfinite(self.nuisance).all())
+
+    def intercepts(self) -> tuple[list[Coefficient], Floats] | None:
+        """Any rows that a table shows in place of the intercept, with their weights on it and on the nuisance."""
+        return None
 
     def model_equations(self, equations: int) -> list[range]:
         """The equations of each model."""
@@ -129,6 +193,11 @@ class Family(ABC):
     def sides(self, outcome: Floats, contrast: int) -> tuple[Floats, Floats]:
         """Each row's share on the upper and on the lower side of one of those log-odds."""
         return (outcome == contrast + 1).astype(np.float64), (outcome == 0).astype(np.float64)
+
+    def dichotomy(self, outcome: Floats, log_odds: Floats, equation: int) -> tuple[Floats, Floats]:
+        """An outcome of two values that an equation bears on: each row's share of it, and its log-odds."""
+        place = equation - len(log_odds)
+        return self.class_shares(outcome)[place], self.logits(log_odds)[place]
 
     # Predictions
 
@@ -158,8 +227,16 @@ class Family(ABC):
     def decide(self, probabilities: Floats, threshold: float) -> Ints:
         """The class that is decided for each row."""
 
-    def probability_slopes(self, probabilities: Floats, equations: int) -> Floats:
-        """(probabilities, equations, rows): their derivatives by the log-odds. It needs a "likelihood"."""
+    def over_groups(self, log_odds: Any, arithmetic: Arithmetic = ON_ARRAYS) -> Any:
+        """The log-odds of a row whose group is not known, from those of the equations."""
+        return log_odds
+
+    def risks(self, log_odds: Floats, shift: float = 0.0) -> Floats:
+        """The probabilities that effects describe: over all groups, and with a population's `shift`."""
+        return np.asarray(self.probabilities(self.over_groups(log_odds) + shift))
+
+    def risk_slopes(self, log_odds: Floats, shift: float = 0.0) -> Floats:
+        """(risks, equations and nuisance, rows): their derivatives. It needs a "likelihood"."""
         raise NotImplementedError
 
     def contributions(self, log_odds: Floats) -> Floats:
@@ -182,7 +259,7 @@ class SeveralClasses(Family):
     def labels(self) -> list[str]:
         return self.classes
 
-    def equation_labels(self, equations: int) -> list[str]:
+    def equation_labels(self, equations: int) -> list[str] | None:
         return self.classes[-equations:]
 
     def probabilities(self, log_odds: Any, arithmetic: Arithmetic = ON_ARRAYS) -> Any:

@@ -10,12 +10,12 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.softmax import MultinomialLoss
-from oddsmith.families.family import ON_ARRAYS, Arithmetic, SeveralClasses
+from oddsmith.families.family import ON_ARRAYS, STANDARD, Arithmetic, SeveralClasses
 
 
 class Multinomial(SeveralClasses):
     name = "softmax"
-    capabilities = frozenset({"likelihood"})
+    capabilities = STANDARD | {"likelihood"}
 
     @property
     def loss(self) -> MultinomialLoss:
@@ -32,7 +32,8 @@ class Multinomial(SeveralClasses):
     def softmax_scores(self, log_odds: Any, arithmetic: Arithmetic) -> Any:
         return log_odds if len(log_odds) == len(self.classes) else arithmetic.with_reference(log_odds)
 
-    def probability_slopes(self, probabilities: Floats, equations: int) -> Floats:
+    def risk_slopes(self, log_odds: Floats, shift: float = 0.0) -> Floats:
+        probabilities, equations = self.risks(log_odds), len(log_odds)
         is_same = np.eye(len(probabilities))[:, -equations:, None]
         return np.asarray(probabilities[:, None] * (is_same - probabilities[-equations:]))
 

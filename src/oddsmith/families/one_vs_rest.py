@@ -10,12 +10,12 @@ from oddsmith.arrays import Floats
 from oddsmith.engine.bernoulli import BERNOULLI
 from oddsmith.engine.rows import Block, Rows
 from oddsmith.engine.softmax import MultinomialLoss
-from oddsmith.families.family import Arithmetic, SeveralClasses
+from oddsmith.families.family import STANDARD, Arithmetic, SeveralClasses
 
 
 class OneVsRest(SeveralClasses):
     name = "ovr"
-    capabilities = frozenset({"leverage"})
+    capabilities = STANDARD | {"leverage"}
     loss = BERNOULLI
 
     def model_rows(self, rows: Rows) -> list[Rows]:

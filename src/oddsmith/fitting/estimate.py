@@ -6,6 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from oddsmith.arrays import Floats
+from oddsmith.engine.loss import OneEquationLoss
 from oddsmith.engine.optimum import Optimum
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.separation import is_complete
@@ -13,9 +14,7 @@ from oddsmith.engine.solvers.maximum_likelihood import (
     EXACT,
     EXACT_FIRTH_STEP,
     Start,
-    find_start,
     intercept_only,
-    maximise,
     maximise_firth,
 )
 from oddsmith.engine.solvers.solution import Solution
@@ -24,7 +23,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding, Severity
 from oddsmith.fitting.model_matrix import ModelMatrix
 from oddsmith.fitting.no_intercept import check_terms
-from oddsmith.fitting.solver_findings import aliased_findings, separation_finding
+from oddsmith.fitting.solver_findings import aliased_findings, as_within_sets, separation_finding
 from oddsmith.inference.cluster_sizes import FEW_CLUSTERS, uses_jackknife
 from oddsmith.inference.covariance import dispersed_uncertainty, uncertainty_of
 from oddsmith.inference.dispersion import Dispersion, overdispersion
@@ -94,23 +93,36 @@ def _estimate_model(
     if not (job.plan.has_intercept or job.quick):
         check_terms(matrix.design)
     if warm is None:
-        start = find_start(problem)
+        start = matrix.family.start(problem)
         if not start.problem.size:
-            raise OddsmithError("nothing_to_estimate")
+            raise OddsmithError(
+                "nothing_to_estimate.matched" if job.recipe.matched else "nothing_to_estimate"
+            )
     else:
         conditioned = replace(problem, conditioning=warm.optimum.problem.conditioning)
         start = Start(conditioned, warm.optimum.coefficients)
     if job.recipe.method == "firth" or (warm and warm.is_separated):
         return _firth_estimate(matrix, start, warm)
 
-    problem, solution = maximise(start, _WARM if warm else EXACT, name_separation=not job.quick)
+    problem, solution = matrix.family.maximise(start, _WARM if warm else EXACT, name_separation=not job.quick)
     if solution.separation is None:
         return _estimation(Optimum(problem, solution.coefficients, solution.hessian), solution)
 
-    separation = solution.separation
-    complete = is_complete(problem, solution.coefficients) if separation.together else separation.complete
+    separation, complete = solution.separation, solution.separation.complete
+    if separation.together and not isinstance(problem.loss, OneEquationLoss):
+        complete = is_complete(problem, solution.coefficients)
     finding = separation_finding(separation, matrix.design, classes, complete)
     has_firth = matrix.family.supports("firth")
+    if not matrix.family.supports("penalty"):
+        if not job.quick:
+            raise SeparatedError(
+                "separated.plain", cause=finding.as_message("finding"), columns=finding.columns
+            )
+        # A resample is judged only by its scores, and a ridge worth one row gives it some.
+        steadied = start.problem.with_stabiliser(start.problem.source, 1.0)
+        problem, solution = matrix.family.maximise(Start(steadied, steadied.null_start()))
+        optimum = Optimum(problem, solution.require_convergence().coefficients, solution.hessian)
+        return replace(_estimation(optimum, solution), findings=[finding])
     if not has_firth or (job.recipe.method == "ml" and not job.quick):
         instead = Option("method", "firth") if has_firth else Option("penalty", "ridge")
         raise SeparatedError("separated", cause=finding.as_message("finding"), instead=instead)
@@ -140,7 +152,12 @@ def _estimation(optimum: Optimum, solution: Solution) -> Estimation:
 
 def covariance_kind(matrix: ModelMatrix) -> CovarianceKind:
     """The safeguards may have found clusters that the recipe does not name."""
-    return matrix.job.recipe.covariance_kind if matrix.sample.sampling.clusters is None else "cluster"
+    is_stated = matrix.job.recipe.is_survey or matrix.family.supports("groups")
+    return (
+        matrix.job.recipe.covariance_kind
+        if is_stated or matrix.sample.sampling.clusters is None
+        else "cluster"
+    )
 
 
 def find_overdispersion(matrix: ModelMatrix, centred: Floats, parameters: int) -> Dispersion | None:
@@ -148,7 +165,7 @@ def find_overdispersion(matrix: ModelMatrix, centred: Floats, parameters: int) -
     sampling = matrix.sample.sampling
     if sampling.trials is None or sampling.has_binomial_trials or covariance_kind(matrix) != "model":
         return None
-    return overdispersion(matrix.rows, centred[0], parameters)
+    return None if matrix.family.supports("groups") else overdispersion(matrix.rows, centred[0], parameters)
 
 
 def with_dispersion(matrix: ModelMatrix, estimation: Estimation, dispersion: Dispersion) -> Estimation:
@@ -173,12 +190,17 @@ def _with_uncertainty(matrix: ModelMatrix, estimation: Estimation) -> Estimation
     else:
         uncertainty, clusters = uncertainty_of(optimum, covariance_kind(matrix), matrix.totals.observations)
     findings = aliased_findings(optimum.problem.basis.aliased, matrix.design) + estimation.findings
+    if matrix.job.recipe.matched:
+        findings = list(map(as_within_sets, findings))
     if optimum.is_firth:
         variant = _FIRTH_INTERVALS.get(uncertainty.kind, "sandwich")
         is_profiled = variant == "profile"
         variant = "profile_no_intercept" if is_profiled and not matrix.layout.has_intercept else variant
         findings.append(Finding("firth", "info" if is_profiled else "warning", variant=variant))
-    if clusters and uses_jackknife(optimum, clusters):
+    if uncertainty.kind == "survey":
+        if uncertainty.df is not None and uncertainty.df[0] < _VERY_FEW_CLUSTERS:
+            findings.append(Finding("few_design_df", "warning", values={"df": int(uncertainty.df[0])}))
+    elif clusters and uses_jackknife(optimum, clusters):
         severity: Severity = "warning" if clusters < _VERY_FEW_CLUSTERS else "info"
         columns = list(filter(None, [matrix.job.recipe.cluster]))
         variant = (

@@ -7,7 +7,7 @@ from oddsmith.messages import Option
 from oddsmith.model.recipe import Recipe
 
 # Each leaves the overall level of risk to an intercept.
-_NEED_INTERCEPT = ("text", "penalty", "select", "class_weight", "multiclass")
+_NEED_INTERCEPT = ("text", "penalty", "select", "class_weight", "multiclass", "matched", "random_intercept")
 
 
 def check_options(recipe: Recipe) -> None:

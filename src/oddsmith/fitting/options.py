@@ -13,6 +13,7 @@ from oddsmith.errors import OddsmithError, invalid_value, require_choice, unknow
 from oddsmith.families import Binomial, family_type
 from oddsmith.families.family import Capability
 from oddsmith.fitting.named_limits import check_bound, check_factor
+from oddsmith.fitting.prepare.roles import split_names
 from oddsmith.inference.validity import likelihood_obstacle
 from oddsmith.messages import Message, Option
 from oddsmith.model.recipe import COLUMN_LISTS, ROLES, Penalty, PenaltyKind, Recipe
@@ -30,6 +31,10 @@ def recipe_of(keywords: Mapping[str, Any]) -> Recipe:
             raise unknown_name("option", name, Recipe.__struct_fields__)
         given[name] = _normalise(name, value)
     _settle_target(given)
+    if "order" in given:
+        given.setdefault("multiclass", "ordinal")
+    if "weights" in given and given.keys() & {"strata", "fpc"}:
+        given.setdefault("weight_type", "sampling")
     if given.get("text"):
         given.setdefault("penalty", Penalty("ridge"))
     for name, choices in _choices().items():
@@ -67,7 +72,9 @@ def _normalise(name: str, value: Any) -> Any:
         return str(value)
     if name in COLUMN_LISTS:
         return [str(column) for column in several(value)]
-    if name in ("event", "non_event"):
+    if name == "order" and len(values := several(value)) == 1 and isinstance(values[0], str):
+        value = split_names(values)
+    if name in ("event", "non_event", "order"):
         return [label_of(label) or "" for label in several(value)]
     if name == "reference" and isinstance(value, Mapping):
         return {str(column): label_of(level) for column, level in value.items()}
@@ -118,7 +125,9 @@ def _check_values(recipe: Recipe) -> None:
 
 def _check_combinations(recipe: Recipe) -> None:
     names_event, has_covariance = recipe.event or recipe.non_event, recipe.covariance != "auto"
-    has_sandwich = recipe.weight_type == "sampling" or recipe.cluster or recipe.class_weight
+    has_sandwich = (
+        recipe.weight_type == "sampling" or recipe.cluster or recipe.class_weight or recipe.is_survey
+    )
     imputes = recipe.imputations or recipe.auxiliary
     conflicts = {
         "weights_need_type": recipe.weights and not recipe.weight_type,
@@ -127,6 +136,11 @@ def _check_combinations(recipe: Recipe) -> None:
         "trials_and_event": recipe.trials and (names_event or recipe.multiclass),
         "second_sandwich": has_covariance and has_sandwich,
         "multiclass_event": recipe.multiclass and names_event,
+        "order_needs_ordinal": recipe.order and recipe.multiclass != "ordinal",
+        "order_and_reference": recipe.multiclass == "ordinal" and recipe.target in recipe.reference,
+        "two_families": sum(map(bool, (recipe.multiclass, recipe.matched, recipe.random_intercept))) > 1,
+        "survey_frequency": recipe.is_survey and recipe.weight_type == "frequency",
+        "fpc_needs_weights": recipe.fpc and not recipe.weights,
         "penalty_and_method": recipe.penalty and recipe.method != "auto",
         "penalty_and_covariance": recipe.penalty and has_covariance,
         "penalty_and_select": recipe.penalty and recipe.select,
@@ -143,7 +157,7 @@ def _check_combinations(recipe: Recipe) -> None:
         penalty = Message("penalty.for_text" if recipe.text else "penalty.given")
         raise OddsmithError(conflict, penalty=penalty, method=Option("method", recipe.method))
 
-    family = family_type(recipe.multiclass) if recipe.multiclass else Binomial
+    family = family_type(recipe.family_name) if recipe.family_name else Binomial
     needs: dict[Capability, Any] = {
         "offset": recipe.offset,
         "firth": recipe.method == "firth",
@@ -151,6 +165,9 @@ def _check_combinations(recipe: Recipe) -> None:
         "bounds": recipe.bounds,
         "soft_labels": recipe.soft_labels,
         "leverage": recipe.covariance in ("HC2", "HC3"),
+        "penalty": recipe.penalty or recipe.select,
+        "sandwich": has_sandwich or recipe.covariance not in ("auto", "model"),
+        "weights": recipe.weights or recipe.trials,
     }
     for capability, is_needed in needs.items():
         if is_needed:

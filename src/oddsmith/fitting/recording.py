@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.solvers.maximum_likelihood import intercept_only
 from oddsmith.findings import Finding
 from oddsmith.fitting.estimate import (
     Estimation,
@@ -14,6 +14,7 @@ from oddsmith.fitting.estimate import (
     rate_correction,
     with_dispersion,
 )
+from oddsmith.fitting.group_record import with_groups
 from oddsmith.fitting.model_matrix import ModelMatrix, column_sums
 from oddsmith.inference.validity import likelihood_obstacle
 from oddsmith.model.fitted import FitResult
@@ -43,6 +44,13 @@ def record_fit(matrix: ModelMatrix, estimation: Estimation) -> FitResult:
         findings=estimation.findings + weighting,
         recipe=job.recipe,
     )
+    if estimation.optima and matrix.family.loss.nuisance:
+        optimum = estimation.optima[0]
+        record = msgspec.structs.replace(
+            record, nuisance=optimum.problem.nuisance(optimum.coefficients).tolist()
+        )
+    if matrix.family.supports("groups"):
+        record = with_groups(record, matrix, estimation.optima[0])
     sample = matrix.sample
     if job.recipe.trials and not estimation.dispersion:
         sample = sample.with_sampling(has_binomial_trials=True)
@@ -70,10 +78,15 @@ def _averages(matrix: ModelMatrix) -> Floats:
 def _null_loss(matrix: ModelMatrix) -> float:
     if not matrix.layout.has_intercept:  # As in R, the null model then has no coefficient at all.
         return matrix.family.loss.evaluate(matrix.rows, np.zeros(matrix.layout.width), False).loss
-    if matrix.job.recipe.offset:
-        return intercept_only(matrix.weighted_rows, matrix.family.loss).loss
+    if matrix.job.quick and matrix.family.supports(
+        "groups"
+    ):  # It would take a refit, and no resample reads it.
+        return 0.0
     factors, totals = matrix.class_factors, matrix.totals.class_weights
-    return matrix.family.null_loss(totals if factors is None else totals * factors)
+    totals = totals if factors is None else totals * factors
+    return matrix.family.loss_without_terms(
+        matrix.weighted_rows, totals, has_offset=bool(matrix.job.recipe.offset)
+    )
 
 
 def _statistics(matrix: ModelMatrix, estimation: Estimation) -> Statistics:
@@ -82,7 +95,9 @@ def _statistics(matrix: ModelMatrix, estimation: Estimation) -> Statistics:
         parameters = int(np.count_nonzero(estimation.centred))
     else:
         parameters = sum(optimum.problem.size for optimum in estimation.optima)
-    is_independent = matrix.sample.sampling.clusters is None and not estimation.dispersion
+    is_clustered = matrix.sample.sampling.clusters is not None and not matrix.family.supports("groups")
+    is_independent = not (is_clustered or estimation.dispersion)
+    df = estimation.uncertainty.df if estimation.uncertainty and recipe.is_survey else None
     return Statistics(
         method="penalised" if recipe.penalty else "ml" if firth_loss is None else "firth",
         rows_read=totals.rows,
@@ -98,5 +113,6 @@ def _statistics(matrix: ModelMatrix, estimation: Estimation) -> Statistics:
         iterations=max(0, len(estimation.history) - 1),
         strength=estimation.strength,
         clusters=estimation.clusters,
+        design_df=None if df is None else float(df[0]),
         dispersion=estimation.dispersion,
     )

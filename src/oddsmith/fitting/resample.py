@@ -68,6 +68,8 @@ class Refitter:
         try:
             record = fit_rows(self.job, sample).record
         except SeparatedError:
+            if not self.job.outcome.family.supports("penalty"):
+                raise
             # This family has no Firth's method. A ridge worth one row is the nearest thing.
             ridge = Penalty("ridge", strength=1 / float(counts.sum()))
             return fit_rows(self.job.with_recipe(penalty=ridge, select=None), sample).record, True
@@ -76,6 +78,8 @@ class Refitter:
     def _resample(self, counts: Floats) -> Sample:
         sample = self.fitted.sample
         outcome, individuals = self.cases.by_row(counts, len(sample))
+        if self.job.outcome.family.supports("groups"):
+            return _with_copies_as_groups(sample, individuals)
         if self.cases.counts is None:
             rows = np.repeat(np.arange(len(sample)), individuals.astype(np.intp))
             # Copies of a row must share a fold in any cross-validation that the recipe does itself.
@@ -151,3 +155,13 @@ class Refitter:
     def _used_cells(self) -> Bools:
         assert self._matrix is not None
         return np.asarray(self._cell_counts(self._matrix.whole).any(axis=0))
+
+
+def _with_copies_as_groups(sample: Sample, individuals: Floats) -> Sample:
+    """Groups are drawn whole, and one that is drawn twice is two groups."""
+    assert sample.sampling.clusters is not None
+    draws = (individuals / sample.row_weights).round().astype(np.intp)
+    rows = np.repeat(np.arange(len(sample)), draws)
+    copies = np.arange(len(rows)) - np.repeat(draws.cumsum() - draws, draws)
+    codes = sample.sampling.clusters[rows] + copies * (int(sample.sampling.clusters.max()) + 1)
+    return sample.take(rows).with_sampling(clusters=codes)

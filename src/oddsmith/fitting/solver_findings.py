@@ -1,5 +1,7 @@
 """Puts the engine's verdicts on column positions into the user's names."""
 
+import msgspec
+
 from oddsmith.design.terms import Design
 from oddsmith.engine.separation import PureLevel, Separation
 from oddsmith.findings import Finding
@@ -50,3 +52,14 @@ def _pure_level(level: PureLevel, design: Design, classes: list[str]) -> str:
     else:
         name = term.name
     return f"{name} ({classes[level.absent_class]}: 0)"
+
+
+def as_within_sets(finding: Finding) -> Finding:
+    """Between matched sets, a column that is aliased may well vary."""
+    if finding.code != "aliased":
+        return finding
+    if finding.variant == "constant":
+        return Finding(
+            "constant_within_sets", "info", finding.columns, {"coefficient": finding.values["coefficient"]}
+        )
+    return msgspec.structs.replace(finding, variant="within_sets")

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from oddsmith.arrays import Bools, Floats
+from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.terms import Coefficient
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.inference.distributions import p_value, two_sided_log_p
@@ -90,8 +90,7 @@ def _stored_profile(record: Record, level: float) -> ProfileLimits:
 
 def coefficient_table(record: Record, level: float = 0.95, interval: Interval | None = None) -> pl.DataFrame:
     """Aliased columns have no row. Profile limits must be in the record already: see `with_profile_limits`."""
-    estimates, uncertainty, covariance = record.coefficients.ravel(), record.uncertainty, record.covariance()
-    variances = np.full(len(estimates), np.nan) if covariance is None else covariance.diagonal()
+    (estimates, variances), uncertainty = record.table_estimates(), record.uncertainty
     errors = np.sqrt(np.maximum(variances, 0.0))
     errors[record.on_bound] = np.nan
     df = uncertainty.df if uncertainty else None
@@ -99,11 +98,27 @@ def coefficient_table(record: Record, level: float = 0.95, interval: Interval | 
     if uses_profile(record, interval):
         columns = with_profile(columns, _stored_profile(record, level))
     columns |= odds_ratio_columns(columns)
-    columns = without_odds_ratios(columns, np.full(len(estimates), is_symmetric(record)))
+    is_threshold = np.arange(len(estimates)) >= record.coefficients.size
+    is_threshold[0] = record.family.intercepts() is not None
+    columns = without_odds_ratios(columns, is_threshold | is_symmetric(record))
     if uncertainty and df is not None:
         columns["df"] = df
     if uncertainty and uncertainty.missing_information is not None:
         columns["missing_information"] = uncertainty.missing_information
-    table = term_table(record.design.coefficients, record.equation_labels, columns)
-    estimated = np.isin(np.arange(record.design.width), record.estimated)
-    return table if estimated.all() else table.filter(np.tile(estimated, len(record.coefficients)))
+    names, places = _table_rows(record)
+    return term_table(
+        names, record.equation_labels, {name: values[places] for name, values in columns.items()}
+    )
+
+
+def _table_rows(record: Record) -> tuple[list[Coefficient], Ints]:
+    """The names within one equation, and the place of every row among the parameters."""
+    design, estimated = record.design, record.estimated
+    if (intercepts := record.family.intercepts()) is None:
+        places = (estimated + design.width * np.arange(len(record.coefficients))[:, None]).ravel()
+        return [design.coefficients[place] for place in estimated.tolist()], places
+    first = [0, *range(design.width, design.width + len(record.nuisance))][: len(intercepts[0])]
+    slopes = estimated[1:].tolist()
+    return [*intercepts[0], *(design.coefficients[place] for place in slopes)], np.array(
+        first + slopes, np.intp
+    )

@@ -39,7 +39,7 @@ class _ContrastReader:
         references = [f"{variable.name}[{variable.levels[0]}]" for variable in main if variable.levels]
         columns: dict[str, int | None] = dict.fromkeys(references)
         for place, (term, level) in enumerate(design.coefficients):
-            if place or self.record.has_intercept:
+            if place or (self.record.has_intercept and self.record.family.intercepts() is None):
                 columns[term if level is None else f"{term}[{level}]"] = place
         suffixes = enumerate(f"@{label}" for label in self.record.equation_labels or ())
         endings = [(None, ""), *suffixes]

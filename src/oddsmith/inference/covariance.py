@@ -1,14 +1,17 @@
 """The covariance at an optimum: the inverse information, or a sandwich around the scores' own spread."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
 
 from oddsmith.arrays import Floats
-from oddsmith.design.sampling import Meat, SamplingDesign
+from oddsmith.design.sampling import Meat, Membership, SamplingDesign
 from oddsmith.engine.bernoulli import bernoulli
 from oddsmith.engine.loss import Loss
+from oddsmith.engine.matrices.group_sums import group_sums
+from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.optimum import Optimum, inverse_information
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block
@@ -59,7 +62,8 @@ def jackknife_uncertainty(optimum: Optimum) -> Uncertainty:
 def _in_layout(optimum: Optimum, kind: CovarianceKind, covariance: Floats, df: float | None) -> Uncertainty:
     if not optimum.problem.basis.is_identity:
         covariance = optimum.to_layout @ covariance @ optimum.to_layout.T
-    return Uncertainty(kind, covariance, None if df is None else np.full(len(covariance), float(df)))
+    by_coefficient = None if df is None else np.full(len(covariance), float(df))
+    return Uncertainty.of(kind, covariance, optimum.problem.loss.nuisance, by_coefficient)
 
 
 def _meat(optimum: Optimum, power: int) -> Meat:
@@ -86,7 +90,7 @@ def _confined(meat: Meat, problem: Problem) -> Floats:
 
     That cluster's residuals sum to zero there, so clusters say nothing of their variance, and the model's stands in.
     """
-    is_confined = (np.count_nonzero(meat.cluster_scores, axis=0) <= 1).reshape(-1, problem.width)
+    is_confined = problem.by_equation(np.count_nonzero(meat.cluster_scores, axis=0)) <= 1
     # Where all clusters but one have a level of their own, the intercept is the level of that one.
     is_last_left = is_confined.sum(axis=1) >= len(meat.cluster_scores) - 1
     if problem.layout.has_intercept:
@@ -109,6 +113,12 @@ def _sandwich(optimum: Optimum, kind: str, observations: float) -> tuple[Floats,
     meat = _meat(optimum, _LEVERAGE_POWERS.get(kind, 0))
     if meat.clusters == 1:
         raise OddsmithError("one_cluster")
+    if meat.strata is not None:
+        if (design_df := (meat.clusters or observations) - (meat.strata.clusters or 0)) < 1:
+            raise OddsmithError("no_design_df")
+        if meat.clusters:
+            return _cluster_covariance(optimum, meat, by_jackknife=False), design_df, meat.clusters
+        return bread @ meat.matrix @ bread, design_df, None
     if count := meat.clusters:
         return (
             _cluster_covariance(optimum, meat, by_jackknife=uses_jackknife(optimum, count)),
@@ -136,13 +146,41 @@ def _block_meat(loss: Loss, coefficients: Floats, bread: Floats, power: int, blo
         leverage = variance_and_leverage(block, coefficients, bread)[1]
         room = 1 - leverage / (1.0 if sampling.frequency is None else np.maximum(sampling.frequency, 1.0))
         residuals = residuals / np.where(room > _LEAST_ROOM, room, np.nan) ** (power / 2)
-    if loss.equations == 1 and sampling.clusters is None:
-        # A Gram matrix, for which no category is written out.
-        return Meat(block.matrix.gram(sampling.per_repeat(residuals.T)[:, 0] ** 2))
-    total = Meat()
-    step = max(1, _CELLS // len(coefficients))
-    for start in range(0, len(block), step):
-        rows = slice(start, start + step)
-        values = block.matrix[rows].dense()
-        total += sampling[rows].meat(np.hstack([values * residual[rows, None] for residual in residuals]))
-    return total
+    return sampling.meat(MatrixScores(block.matrix, residuals, loss.equations))
+
+
+class MatrixScores(NamedTuple):
+    """Each row's columns times each of its first `equations` residuals, and then its other residuals as they are."""
+
+    matrix: Matrix
+    residuals: Floats
+    equations: int
+
+    def times(self, by_row: Floats) -> "MatrixScores":
+        return self._replace(residuals=self.residuals * by_row)
+
+    def sums(self, groups: Membership) -> Floats:
+        count = len(groups.codes)
+        by_equation = group_sums(self.matrix, groups.members, count, self.residuals[: self.equations])
+        others = (np.bincount(groups.members, row, count) for row in self.residuals[self.equations :])
+        return np.column_stack([*by_equation, *others])
+
+    def squares(self) -> Floats:
+        matrix, residuals, others = (
+            self.matrix,
+            self.residuals[: self.equations],
+            self.residuals[self.equations :],
+        )
+        if self.equations == 1:  # A Gram matrix, for which no category is written out.
+            gram = matrix.gram(residuals[0] ** 2)
+            if not len(others):
+                return gram
+            cross = matrix.transpose_matvec(others * residuals)
+            return np.block([[gram, cross.T], [cross, others @ others.T]])
+        total = np.zeros((self.equations * matrix.shape[1],) * 2)
+        step = max(1, _CELLS // len(total))
+        for start in range(0, matrix.shape[0], step):
+            values = matrix[start : start + step].dense()
+            scores = np.hstack([values * row[start : start + step, None] for row in residuals])
+            total += scores.T @ scores
+        return total

@@ -29,6 +29,7 @@ from oddsmith.threads import single_threaded_blas
 Test: TypeAlias = Literal["auto", "wald", "lr"]
 _RowLabels: TypeAlias = dict[str, list[str]]
 
+ALL_TERMS = "(All terms)"
 # Rows times coefficients times refits, beyond which "auto" takes Wald's test, which needs no refit.
 _MOST_REFIT_WORK = 2e8
 # A joint test on the plain sandwich needs so many equal clusters for each constraint, and more in proportion to
@@ -74,28 +75,38 @@ def wald_test(fitted: FitResult, constraints: Floats) -> TestResult:
     assert uncertainty is not None
     count = len(constraints)
     df = None if uncertainty.df is None else complete_data_df(fitted.complete.record)
-    is_clustered = uncertainty.kind == "cluster" and df is not None
-    if is_clustered and count > (df or 0):
-        return TestResult("wald_f", np.nan, count)
     estimates = constraints @ fitted.record.centred_coefficients.ravel()
     covariance = _covariance_of(constraints, uncertainty.covariance)
     added = added_covariance(estimates_by_set(fitted, constraints)) if fitted.imputed and df else None
     within = covariance if added is None else covariance - added
-    spread = _spread_that_matters(fitted, count) if is_clustered else None
+    is_testable = uncertainty.kind == "cluster" and count <= (df or 0)
+    spread = _spread_that_matters(fitted, count) if is_testable else None
     if df is not None and spread is not None:
         df = joint_test_df(df, count, spread)
     if spread is not None and (fitted.record.statistics.clusters or 0) >= FEW_CLUSTERS:
         within = np.mean(
             [_jackknifed(fit, constraints, fitted) for fit in fitted.imputed or [fitted]], axis=0
         )
+    return pooled_wald_test(fitted.record, estimates, within, df, added, len(fitted.imputed))
+
+
+def pooled_wald_test(
+    record: Record, estimates: Floats, within: Floats, df: float | None, added: Floats | None, sets: int
+) -> TestResult:
+    """As the fit's design asks. `added` is what so many imputed `sets` add to the covariance `within` each."""
+    count = len(estimates)
+    is_clustered = bool(record.uncertainty and record.uncertainty.kind in ("cluster", "survey") and df)
+    if is_clustered and count > (df or 0):
+        return TestResult("wald_f", np.nan, count)
     test = joint_wald_test(estimates, within, df)
     if is_clustered:
         test = _adjust_for_clusters(test)
     if added is None or test.residual_df is None or (factor := cholesky(within)) is None:
         return test
     increase = float(np.trace(factor.solve(added))) / count
-    residual_df = d1_df(increase, count, len(fitted.imputed), test.residual_df)
-    return TestResult("d1", test.statistic / (1 + increase), count, residual_df)
+    return TestResult(
+        "d1", test.statistic / (1 + increase), count, d1_df(increase, count, sets, test.residual_df)
+    )
 
 
 def _covariance_of(constraints: Floats, covariance: Floats) -> Floats:

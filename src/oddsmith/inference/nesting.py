@@ -1,10 +1,12 @@
 """Compares nested models. The smaller is found as a set of constraints on the larger, so any test can be used."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import scipy.linalg
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Floats, Ints
 from oddsmith.design.encoding import encode
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import INTERCEPT, Term
@@ -69,10 +71,13 @@ def _require_same_rows(first: FitResult, second: FitResult) -> None:
     rows, other_rows = first.sample, second.sample
     weightings = [(fit.record.recipe.weight_type, fit.record.recipe.class_weight) for fit in (first, second)]
     agreements = {
-        "outcomes": first.record.family == second.record.family and _same(rows.outcome, other_rows.outcome),
+        "outcomes": first.record.outcome.family == second.record.outcome.family
+        and _same(rows.outcome, other_rows.outcome),
         "weights": _same(rows.weights, other_rows.weights) and weightings[0] == weightings[1],
         "offsets": _same(rows.offset, other_rows.offset),
         "clusters": (rows.sampling.clusters is None) == (other_rows.sampling.clusters is None),
+        "groups": not first.record.family.supports("groups")
+        or _same(rows.sampling.clusters, other_rows.sampling.clusters),
     }
     for part, agrees in agreements.items():
         if not agrees:
@@ -82,7 +87,7 @@ def _require_same_rows(first: FitResult, second: FitResult) -> None:
             raise OddsmithError("models_differ", part=Message("difference.values", column=name))
 
 
-def _same(first: Values | None, second: Values | None) -> bool:
+def _same(first: Values | Ints | None, second: Values | Ints | None) -> bool:
     if isinstance(first, Labels) and isinstance(second, Labels):
         return first.names == second.names and np.array_equal(first.codes, second.codes)
     if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
@@ -125,6 +130,8 @@ def _combinations(small: FitResult, large: FitResult, terms: list[Term]) -> Floa
     if not (terms or own_intercept):
         return np.empty((0, record.design.width))
     basis = large.complete.optima[0].problem.basis
+    if record.has_intercept and 0 not in basis.kept:  # Matched sets take up a constant without estimating it.
+        basis = replace(basis, kept=np.append(0, basis.kept), scale=np.append(1.0, basis.scale))
     matrix = centred_matrix(record, record.design, sample.columns, len(sample))
     block = basis.block(Block(matrix, sample.outcome))
     inverse = inverse_information(MemoryRows(block).fold(weighted_gram))

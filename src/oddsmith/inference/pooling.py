@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.layout import move_intercepts
 from oddsmith.measures.calibrators import Linear
+from oddsmith.model.group_effects import GroupEffects
 from oddsmith.model.record import Record, Uncertainty, uncentre_covariance
 
 # A smaller relative increase in variance is rounding, and would be divided by.
@@ -72,8 +72,8 @@ def complete_data_df(record: Record) -> float:
 
 
 def coefficients_by_set(records: Sequence[Record], centre: Floats) -> Floats:
-    """A row for each set, with the equations end to end and their intercepts at `centre`."""
-    return np.array([move_intercepts(record.coefficients, centre).ravel() for record in records])
+    """A row for each set, of its parameters with their intercepts at `centre`."""
+    return np.array([record.parameters(centre) for record in records])
 
 
 def pooled_uncertainty(records: Sequence[Record]) -> Uncertainty | None:
@@ -81,19 +81,27 @@ def pooled_uncertainty(records: Sequence[Record]) -> Uncertainty | None:
     first = records[0]
     if first.uncertainty is None:
         return None
-    within = np.zeros_like(first.uncertainty.covariance)
-    variances = []
+    kind, nuisance = first.uncertainty.kind, len(first.nuisance)
+    total = added_covariance(coefficients_by_set(records, first.centre))
     for record in records:
         assert record.uncertainty is not None
-        covariance = record.uncertainty.covariance
-        within += uncentre_covariance(covariance, record.centre - first.centre) / len(records)
-        variances.append(uncentre_covariance(covariance, record.centre).diagonal().copy())
-    total = within + added_covariance(coefficients_by_set(records, first.centre))
+        total += uncentre_covariance(record.uncertainty.whole, record.centre - first.centre, nuisance) / len(
+            records
+        )
     if first.statistics.method == "penalised":
-        return Uncertainty(first.uncertainty.kind, total)
-    estimates = np.array([record.coefficients.ravel() for record in records])
-    pooled = rubin(estimates, np.array(variances), complete_data_df(first))
-    return Uncertainty(first.uncertainty.kind, total, pooled.df, pooled.missing_information)
+        return Uncertainty(kind, total)
+    estimates, variances = np.swapaxes([record.table_estimates() for record in records], 0, 1)
+    pooled = rubin(estimates, variances, complete_data_df(first))
+    uncertainty = Uncertainty.of(kind, total, nuisance, pooled.df)
+    return msgspec.structs.replace(uncertainty, missing_information=pooled.missing_information)
+
+
+def _pooled_groups(records: Sequence[Record]) -> GroupEffects | None:
+    if not (by_set := [record.groups for record in records if record.groups]):
+        return None
+    effects, errors = np.swapaxes([(groups.effects, groups.errors) for groups in by_set], 0, 1)
+    variances = (errors**2).mean(axis=0) + added_variance(effects)
+    return GroupEffects(effects.mean(axis=0), np.sqrt(variances), by_set[0].sizes)
 
 
 def pool_records(records: Sequence[Record], rows: int) -> Record:
@@ -117,6 +125,8 @@ def pool_records(records: Sequence[Record], rows: int) -> Record:
         first,
         coefficients=coefficients,
         on_bound=np.intersect1d(first.on_bound, np.flatnonzero(is_steady)).tolist() if first.on_bound else [],
+        nuisance=np.mean([record.nuisance for record in records], axis=0).tolist(),
+        groups=_pooled_groups(records),
         averages=np.mean([record.averages for record in records], axis=0),
         uncertainty=pooled_uncertainty(records),
         calibration=[Linear(shifts[0].reason, float(np.mean(intercepts)))] if shifts else [],

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from oddsmith.inference.random_intercept import spread_statistics
 from oddsmith.model.record import Record
 
 
@@ -30,6 +31,8 @@ def model_statistics(record: Record) -> dict[str, Any]:
         "log_likelihood": figures.log_likelihood,
         "null_log_likelihood": figures.null_log_likelihood,
         **(criteria if figures.has_likelihood else dict.fromkeys(criteria)),
+        **spread_statistics(record),
+        **({"design_df": figures.design_df} if figures.design_df else {}),
         "optimistic": figures.optimistic,
         "iterations": figures.iterations,
         **{name: value for name in optional if (value := getattr(figures, name)) is not None},

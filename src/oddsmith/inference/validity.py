@@ -12,6 +12,7 @@ def likelihood_obstacle(recipe: Recipe, family: Family | type[Family]) -> Messag
     obstacles = {
         "penalty": recipe.penalty,
         "sampling": recipe.weight_type == "sampling",
+        "survey": recipe.is_survey,
         "clusters": recipe.cluster,
         "class_weight": recipe.class_weight,
         "soft_labels": recipe.soft_labels,

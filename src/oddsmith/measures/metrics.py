@@ -10,6 +10,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.measures.calibration import calibration_line, intercept_in_the_large
+from oddsmith.measures.concordance import matched_statistics, ordered_statistics, ranked_probability_errors
 from oddsmith.measures.predictions import Z_95, Predictions, is_of_one_event
 from oddsmith.measures.uncertainty import UNBOUNDED, UNDEFINED, UNIT, Estimate, Statistic
 from oddsmith.threads import single_threaded_blas
@@ -60,6 +61,8 @@ def bounds_of(key: MetricKey) -> tuple[float, float]:
 
 def measure(predictions: Predictions, sums: Sums | None = None) -> Estimates:
     """Every measure. Where `predictions` are a random sample of more cases, `sums` of all make exact what can be."""
+    if predictions.scale == "matched":
+        return {name: found.estimate(predictions) for name, found in matched_statistics(predictions).items()}
     with single_threaded_blas():
         stands_for = 1.0 if sums is None else float(sums.confusion.sum() / predictions.weights.sum())
         if predictions.sampling.clusters is not None:
@@ -77,6 +80,8 @@ def measure(predictions: Predictions, sums: Sums | None = None) -> Estimates:
 
 def point_values(predictions: Predictions) -> dict[MetricKey, float]:
     """The same measures without their intervals, for a fraction of the work."""
+    if predictions.scale == "matched":
+        return {name: found.value for name, found in matched_statistics(predictions).items()}
     with single_threaded_blas():
         statistics = _rank_statistics(predictions, exact=False) | _sum_statistics(predictions)
     values = {key: statistic.value for key, statistic in statistics.items()}
@@ -88,6 +93,8 @@ def point_values(predictions: Predictions) -> dict[MetricKey, float]:
 
 def headline_metrics(predictions: Predictions) -> dict[str, Estimate]:
     """The few that monitoring compares: AUC, the Brier score and, for one event, the calibration slope."""
+    if predictions.scale == "matched":
+        return {str(name): found for name, found in measure(predictions).items() if name != "log_loss"}
     if predictions.sampling.is_simple:
         # Weights bring the sandwich variance: a few confident misses move the slope more than its model allows.
         predictions = predictions.with_sampling(sampling_weights=np.ones(len(predictions)))
@@ -95,6 +102,8 @@ def headline_metrics(predictions: Predictions) -> dict[str, Estimate]:
         statistics = _area_and_means(predictions, brier=_squared_errors(predictions))
         if is_of_one_event(predictions.scores):
             statistics["calibration_slope"] = calibration_line(predictions)[1]
+        elif predictions.scale == "ordered":
+            statistics |= ordered_statistics(predictions)
         return {name: statistic.estimate(predictions) for name, statistic in statistics.items()}
 
 
@@ -153,6 +162,12 @@ def paired_differences(first: Predictions, second: Predictions) -> dict[str, tup
 
 
 def _area_and_means(predictions: Predictions, **by_case: Floats) -> dict[str, Statistic]:
+    if predictions.scale == "matched":
+        return {
+            name: found
+            for name, found in matched_statistics(predictions).items()
+            if name in ("auc", *by_case)
+        }
     area = _auc(predictions) if is_of_one_event(predictions.scores) else _class_areas(predictions)["auc"]
     return {"auc": area, **_mean_statistics(by_case, Sums.of(predictions, by_case))}
 
@@ -175,7 +190,10 @@ def _rank_statistics(predictions: Predictions, *, exact: bool) -> dict[MetricKey
 
 def _class_areas(predictions: Predictions) -> dict[MetricKey, Statistic]:
     areas = [_auc(predictions.against_the_rest(index)) for index in range(predictions.class_count)]
-    return {"auc": _macro_average(areas), **{("auc", index): area for index, area in enumerate(areas)}}
+    overall = (
+        ordered_statistics(predictions) if predictions.scale == "ordered" else {"auc": _macro_average(areas)}
+    )
+    return dict([*overall.items(), *((("auc", index), area) for index, area in enumerate(areas))])
 
 
 def _macro_average(by_class: Sequence[Statistic]) -> Statistic:
@@ -266,6 +284,8 @@ def _case_values(predictions: Predictions) -> dict[str, Floats]:
     losses = {"brier": _squared_errors(predictions), "log_loss": _log_losses(predictions)}
     if is_of_one_event(predictions.scores):
         return losses | {"mean_probability": predictions.probabilities}
+    if predictions.scale == "ordered":
+        return losses | {"ranked_probability_score": ranked_probability_errors(predictions)}
     return losses
 
 

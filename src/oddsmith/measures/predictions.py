@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from scipy.special import expit
@@ -14,9 +14,12 @@ from oddsmith.design.sample import Sample
 from oddsmith.design.sampling import Population, SamplingDesign
 from oddsmith.measures.folds import Cases
 
+# What the scores are of: classes with no order, ordered ones, or the odds within matched sets.
+Scale: TypeAlias = Literal["classes", "ordered", "matched"]
+
 Z_95 = 1.959963984540054
 # Equal rows can differ in the last bits of their log-odds, according to their place in a BLAS call.
-_TIED_WITHIN = 1e-11
+TIED_WITHIN = 1e-11
 _SLACK = 1e-12  # Sums of weights are rounded, and a target that is met exactly must count as met.
 
 
@@ -45,7 +48,7 @@ class Ranking:
         events = weights * classes[order]
         non_events = weights - events
         is_new = np.ones(len(order), bool)
-        is_new[1:] = ordered[:-1] - ordered[1:] > _TIED_WITHIN
+        is_new[1:] = ordered[:-1] - ordered[1:] > TIED_WITHIN
         starts = is_new.nonzero()[0]
         if len(starts) == len(order):
             return Ranking(ordered, events, non_events, order, starts)
@@ -120,15 +123,19 @@ class Predictions:
     sampling: SamplingDesign = field(default_factory=SamplingDesign)
     places: Ints | None = None
     subgroups: Ints | None = None
+    scale: Scale = "classes"
 
     @staticmethod
-    def of(sample: Sample, scores: Floats, subgroups: Ints | None = None) -> "Predictions":
+    def of(
+        sample: Sample, scores: Floats, subgroups: Ints | None = None, scale: Scale = "classes"
+    ) -> "Predictions":
         """From `scores` and `subgroups` by row. A row of several trials becomes a case for each outcome."""
         cases = Cases.of_sample(sample)
         sampling = sample.sampling if cases.rows is None else sample.sampling[cases.rows]
-        sampling = replace(sampling, frequency=cases.counts, trials=None)
+        # Performance is that on new people, whom no stratum was balanced for and no population limits.
+        sampling = replace(sampling, frequency=cases.counts, trials=None, stratum_keys=None, strata=None)
         places, subgroups = cases.by_case(sample.row_numbers), cases.by_case(subgroups)
-        return Predictions(cases.by_case(scores), cases.classes, None, sampling, places, subgroups)
+        return Predictions(cases.by_case(scores), cases.classes, None, sampling, places, subgroups, scale)
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -191,11 +198,12 @@ class Predictions:
         log_probability = np.minimum(self.scores[chosen], -1e-300)  # Certainty has no finite log-odds.
         log_odds = log_probability - np.log(-np.expm1(log_probability))
         occurred, decided = self.classes == chosen, self.cells % self.class_count == chosen
-        return replace(self, scores=log_odds, classes=occurred.view(np.int8), decisions=decided.view(np.int8))
+        classes, decisions = occurred.view(np.int8), decided.view(np.int8)
+        return replace(self, scores=log_odds, classes=classes, decisions=decisions, scale="classes")
 
     def take(self, cases: Ints) -> "Predictions":
         arrays = {name: values.take(cases, axis=-1) for name, values in self._arrays.items()}
-        return Predictions(sampling=self.sampling[cases], **arrays)
+        return Predictions(sampling=self.sampling[cases], scale=self.scale, **arrays)
 
     @property
     def _arrays(self) -> dict[str, Any]:
@@ -208,7 +216,8 @@ class Predictions:
             return parts[0]
         pieces = [part._arrays for part in parts]
         arrays = {name: np.concatenate([piece[name] for piece in pieces], axis=-1) for name in pieces[0]}
-        return Predictions(sampling=SamplingDesign.concatenate([part.sampling for part in parts]), **arrays)
+        sampling = SamplingDesign.concatenate([part.sampling for part in parts])
+        return Predictions(sampling=sampling, scale=parts[0].scale, **arrays)
 
     @staticmethod
     def pool_repeats(runs: Sequence["Predictions"]) -> "Predictions":

@@ -24,7 +24,10 @@ def inconsistent_fields(record: Record) -> list[str]:
         "coefficients": _is_finite(record.coefficients, equations, width),
         "centre": _is_finite(record.centre, width),
         "averages": _is_finite(record.averages, width),
-        "uncertainty": record.uncertainty is None or _is_uncertainty(record.uncertainty, equations * width),
+        "uncertainty": record.uncertainty is None
+        or _is_uncertainty(record.uncertainty, equations * width, len(record.nuisance)),
+        "nuisance": record.family.is_valid,
+        "groups": _are_groups(record),
         "outcome": equations in record.family.equation_counts
         and set(record.outcome.members.values()) <= set(range(len(record.outcome.classes))),
         "design": _is_design(record.design),
@@ -44,13 +47,30 @@ def _is_finite(array: Floats, *shape: int) -> bool:
     return array.shape == shape and bool(np.isfinite(array).all())
 
 
-def _is_uncertainty(uncertainty: Uncertainty, size: int) -> bool:
+def _is_uncertainty(uncertainty: Uncertainty, size: int, nuisance: int) -> bool:
     by_coefficient = [uncertainty.df, uncertainty.missing_information]
     if profile := uncertainty.profile:
         by_coefficient += [profile.low, profile.high, profile.log_p]
-    covariance = uncertainty.covariance
-    is_covariance = _is_finite(covariance, size, size) and covariance.diagonal().min() >= 0
-    return is_covariance and all(array is None or array.shape == (size,) for array in by_coefficient)
+    further = np.empty((0, size)) if uncertainty.nuisance is None else uncertainty.nuisance
+    is_whole = _is_finite(uncertainty.covariance, size, size) and _is_finite(
+        further, nuisance, size + nuisance
+    )
+    is_covariance = is_whole and uncertainty.whole.diagonal().min() >= 0
+    return is_covariance and all(
+        array is None or array.shape == (size + nuisance,) for array in by_coefficient
+    )
+
+
+def _are_groups(record: Record) -> bool:
+    group, groups = record.design.group, record.groups
+    if group is None or groups is None:
+        return (
+            groups is None
+            and not (group and group.levels)
+            and (group is None) != record.family.supports("groups")
+        )
+    arrays = groups.effects, groups.errors, groups.sizes
+    return bool(record.nuisance) and all(_is_finite(array, len(set(group.levels))) for array in arrays)
 
 
 def _is_design(design: Design) -> bool:

@@ -7,7 +7,7 @@ import msgspec
 Missing: TypeAlias = Literal["auto", "impute", "indicator", "drop", "error"]
 Method: TypeAlias = Literal["auto", "ml", "firth"]
 WeightType: TypeAlias = Literal["frequency", "sampling"]
-Multiclass: TypeAlias = Literal["softmax", "ovr"]
+Multiclass: TypeAlias = Literal["softmax", "ovr", "ordinal"]
 PenaltyKind: TypeAlias = Literal["ridge", "lasso", "elasticnet"]
 Covariance: TypeAlias = Literal["auto", "model", "HC0", "HC1", "HC2", "HC3"]
 Selection: TypeAlias = Literal["aic", "p", "lasso", "lasso_1se"]
@@ -16,11 +16,12 @@ Trend: TypeAlias = Literal["rising", "falling", "free"]
 UpdateMethod: TypeAlias = Literal["intercept", "slope", "refit"]
 Sign: TypeAlias = Literal["+", "-"]
 CovarianceKind: TypeAlias = Literal[
-    "model", "HC0", "HC1", "HC2", "HC3", "cluster", "sampling", "dispersion", "posterior"
+    "model", "HC0", "HC1", "HC2", "HC3", "cluster", "sampling", "survey", "dispersion", "posterior"
 ]
 
 # The options that name one column which is not a predictor.
-ROLES = ("target", "weights", "trials", "offset", "cluster")
+SURVEY_ROLES = ("strata", "fpc", "subpopulation")
+ROLES = ("target", "weights", "trials", "offset", "cluster", "matched", "random_intercept", *SURVEY_ROLES)
 BINNING_BY_COLUMN = ("cuts", "specials", "trends", "groups")
 COLUMN_LISTS = ("features", "exclude", "categorical", "text", "auxiliary", "keep")
 
@@ -112,12 +113,18 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     soft_labels: bool = False
     offset: str | None = None
     cluster: str | None = None
+    strata: str | None = None
+    fpc: str | None = None
+    subpopulation: str | None = None
+    matched: str | None = None
+    random_intercept: str | None = None
     class_weight: Literal["balanced"] | dict[str, float] | None = None
     missing: Missing = "auto"
     imputations: int | None = None
     auxiliary: list[str] = []
     method: Method = "auto"
     multiclass: Multiclass | None = None
+    order: list[str] | None = None
     penalty: Penalty | None = None
     select: Selection | None = None
     p_remove: float | None = None
@@ -146,7 +153,28 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return bool(self.trials or self.soft_labels)
 
     @property
+    def family_name(self) -> str | None:
+        """The family that was asked for, if it is not the plain one."""
+        return "matched" if self.matched else "multilevel" if self.random_intercept else self.multiclass
+
+    @property
+    def grouping(self) -> str | None:
+        """The column that says which rows belong together, for whichever reason."""
+        return self.cluster or self.matched or self.random_intercept
+
+    @property
+    def is_survey(self) -> bool:
+        return bool(self.strata or self.fpc or self.subpopulation)
+
+    @property
+    def states_dependence(self) -> bool:
+        """Whether the user has said how the rows were drawn, so that the safeguards need not look for clusters."""
+        return bool(self.grouping or self.strata or self.fpc)
+
+    @property
     def covariance_kind(self) -> CovarianceKind:
+        if self.is_survey:
+            return "survey"
         if self.cluster:
             return "cluster"
         if self.weight_type == "sampling":

@@ -1,5 +1,6 @@
 """Everything that a fitted model knows without its rows. This is the model file, field for field."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
@@ -15,6 +16,7 @@ from oddsmith.measures.calibrators import Calibrator
 from oddsmith.messages import Message
 from oddsmith.model.baseline import Baseline
 from oddsmith.model.blanks import Blanks
+from oddsmith.model.group_effects import GroupEffects
 from oddsmith.model.recipe import CovarianceKind, Recipe
 from oddsmith.tables.types import ColumnType, ReadOptions
 
@@ -61,6 +63,7 @@ class Uncertainty(msgspec.Struct, frozen=True, omit_defaults=True):
         df: Degrees of freedom for t tests, by coefficient; None for z tests.
         missing_information: By coefficient, after multiple imputation.
         profile: Kept for a Firth fit, whose table needs it once the rows are gone.
+        nuisance: The further rows of `whole`. `df` and `missing_information` then have places for them too.
     """
 
     kind: CovarianceKind
@@ -68,6 +71,20 @@ class Uncertainty(msgspec.Struct, frozen=True, omit_defaults=True):
     df: Floats | None = None
     missing_information: Floats | None = None
     profile: ProfileLimits | None = None
+    nuisance: Floats | None = None
+
+    @staticmethod
+    def of(kind: CovarianceKind, whole: Floats, nuisance: int, df: Floats | None = None) -> "Uncertainty":
+        if not nuisance:
+            return Uncertainty(kind, whole, df)
+        return Uncertainty(kind, whole[:-nuisance, :-nuisance].copy(), df, nuisance=whole[-nuisance:].copy())
+
+    @property
+    def whole(self) -> Floats:
+        """The covariance of the coefficients and then of any nuisance parameters."""
+        if (rows := self.nuisance) is None:
+            return self.covariance
+        return np.vstack([np.hstack([self.covariance, rows[:, : len(self.covariance)].T]), rows])
 
 
 class Statistics(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -79,6 +96,7 @@ class Statistics(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         individuals: Observations, counted with their trials; `class_counts` divides them by class.
         has_likelihood: False where weights, a penalty or pooling leave AIC and likelihood ratios meaningless.
         optimistic: Whether terms or bins were chosen by looking at the outcome.
+        design_df: Of a survey, the clusters or rows that were fitted, less their strata.
         dispersion: Pearson's, where trials vary more than binomially and that was allowed for.
     """
 
@@ -98,6 +116,7 @@ class Statistics(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     strength: float | None = None
     imputations: int | None = None
     clusters: int | None = None
+    design_df: float | None = None
     dispersion: float | None = None
 
     @property
@@ -171,6 +190,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
 
     Attributes:
         coefficients: In the columns' own units, a row for each of the family's equations.
+        nuisance: The family's parameters that belong to no column.
         has_intercept: Without one, coefficient 0 and its variance are zero, and so is `centre`.
         aliased: Positions of the design's columns that were dropped. Their coefficients are zero.
         on_bound: Positions of the coefficients that a bound holds, which have no variance of their own.
@@ -184,6 +204,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
     outcome: Outcome
     design: Design
     coefficients: Floats
+    nuisance: list[float] = []
+    groups: GroupEffects | None = None
     has_intercept: bool = True
     aliased: list[int]
     on_bound: list[int] = []
@@ -203,7 +225,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
 
     @property
     def family(self) -> Family:
-        return self.outcome.family
+        family = self.outcome.family
+        return replace(family, nuisance=tuple(self.nuisance)) if self.nuisance else family
 
     @property
     def equation_labels(self) -> list[str] | None:
@@ -239,12 +262,35 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
         """With each intercept taken at `centre`, to go with the stored covariance."""
         return move_intercepts(self.coefficients, self.centre)
 
+    def parameters(self, centre: Floats) -> Floats:
+        """The equations end to end, with their intercepts at this `centre`, and then any nuisance parameters."""
+        return np.append(move_intercepts(self.coefficients, centre), self.nuisance)
+
+    def in_tables(self, parameters: Floats) -> Floats:
+        """Along the last axis, with the family's `intercepts` in the places of the intercept and the nuisance."""
+        if (intercepts := self.family.intercepts()) is None or not intercepts[0]:
+            return parameters
+        places, shown = [0, *range(self.coefficients.size, parameters.shape[-1])], parameters.copy()
+        shown[..., places] = parameters[..., places] @ intercepts[1].T
+        return shown
+
+    def table_estimates(self) -> tuple[Floats, Floats]:
+        """Every parameter as tables give it, and its variance or NaN."""
+        estimates = self.in_tables(np.append(self.coefficients, self.nuisance))
+        if self.uncertainty is None:
+            return estimates, np.full(len(estimates), np.nan)
+        covariance = uncentre_covariance(self.uncertainty.whole, self.centre, len(self.nuisance))
+        return estimates, self.in_tables(self.in_tables(covariance).T).diagonal().copy()
+
     def covariance(self) -> Floats | None:
         """Of `coefficients.ravel()`."""
         return uncentre_covariance(self.uncertainty.covariance, self.centre) if self.uncertainty else None
 
 
-def uncentre_covariance(covariance: Floats, centre: Floats) -> Floats:
+def uncentre_covariance(covariance: Floats, centre: Floats, nuisance: int = 0) -> Floats:
+    """Its last rows may be those of so many nuisance parameters."""
+    size = len(covariance) - nuisance
     for _ in range(2):
-        covariance = move_intercepts(covariance.reshape(-1, len(centre)), -centre).reshape(covariance.shape).T
+        moved = move_intercepts(covariance[:, :size].reshape(-1, len(centre)), -centre).reshape(-1, size)
+        covariance = (np.hstack([moved, covariance[:, size:]]) if nuisance else moved).T
     return np.ascontiguousarray(covariance)

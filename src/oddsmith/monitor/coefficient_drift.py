@@ -17,9 +17,11 @@ from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.pipeline import fit_design
+from oddsmith.inference.hypotheses import ALL_TERMS as ALL_TERMS
 from oddsmith.inference.hypotheses import TestResult, hypothesis_table
 from oddsmith.measures.subsampling import some_rows
 from oddsmith.messages import in_every_language
+from oddsmith.model.recipe import SURVEY_ROLES
 from oddsmith.model.record import Record, uncentre_covariance
 from oddsmith.model.scoring.known_outcomes import intrinsic_scores
 from oddsmith.model.scoring.recalibration import population_shift
@@ -29,7 +31,6 @@ from oddsmith.monitor.binning import own_bins
 from oddsmith.monitor.rule import SIGNIFICANCE
 from oddsmith.threads import single_threaded_blas
 
-ALL_TERMS = "(All terms)"
 # Beyond this many values, the test is run on a random sample of the rows.
 _MOST_VALUES = 6_000_000
 _LEAST_ROWS = 50_000
@@ -61,7 +62,7 @@ class _CoefficientEstimates:
         values[:, 0] -= values @ away
         kept = (positions + len(away) * np.arange(len(values))[:, None]).ravel()
         covariance = uncentre_covariance(uncertainty.covariance, away)[np.ix_(kept, kept)]
-        df = uncertainty.df if uncertainty.kind in ("cluster", "sampling") else None
+        df = uncertainty.df if uncertainty.kind in ("cluster", "sampling", "survey") else None
         return _CoefficientEstimates(
             values.ravel()[kept], covariance, None if df is None else float(np.nanmin(df))
         )
@@ -78,6 +79,8 @@ def coefficient_changes(scorer: Scorer, sample: Sample) -> tuple[pl.DataFrame | 
         return _no_test("penalised" if record.recipe.penalty else "given")
     if record.blanks and record.statistics.imputations:
         return _no_test("blanks")
+    if record.family.supports("groups") and sample.sampling.clusters is None:
+        return _no_test("groups", column=record.recipe.grouping)
     findings = []
     most = max(_LEAST_ROWS, _MOST_VALUES // max(len(scorer.design.variables), 1))
     if len(sample) > most:
@@ -162,6 +165,7 @@ def _fit_same_design(scorer: Scorer, sample: Sample) -> Record:
     job = Job(record.recipe, plan, record.outcome).with_recipe(
         method="firth" if record.statistics.method == "firth" else "auto",
         cluster=None if sample.sampling.clusters is None else record.recipe.cluster,
+        **dict.fromkeys(SURVEY_ROLES),  # Leaving out the strata can only widen the errors.
     )
     with single_threaded_blas():
         return fit_design(job, design, replace(sample, sampling=sample.sampling.normalise())).record
@@ -177,7 +181,11 @@ def _comparable_places(scorer: Scorer, refit: Record) -> dict[str, Ints]:
     design = scorer.design
     dropped_before = np.isin(scorer.positions, scorer.record.aliased)
     dropped_now = np.isin(np.arange(design.width), refit.aliased)
-    has_intercept = refit.has_intercept and not population_shift(scorer.record.calibration)
+    has_intercept = (
+        refit.has_intercept
+        and refit.family.supports("absolute_risk")
+        and not population_shift(scorer.record.calibration)
+    )
     spans = {INTERCEPT: range(1)} | design.spans if has_intercept else design.spans
     if len(aliased_once := np.flatnonzero((dropped_now != dropped_before) & (refit.averages != 0))):
         aliases = [finding for finding in refit.findings if finding.code == "aliased"]

@@ -102,7 +102,9 @@ def judge_drift(record: Record, tables: Iterable[Table], by: str | None, every: 
         notes.append(Finding("rows_undated", "info", [by], {"rows": undated.rows}))
     if batch.reservoir.pieces:
         rows = _LabelledRows.concatenate(batch.reservoir.pieces)
-        predictions = Predictions.of(rows.sample, scorer.final_scores(rows.log_odds), rows.periods)
+        predictions = Predictions.of(
+            rows.sample, scorer.final_scores(rows.log_odds), rows.periods, record.family.scale
+        )
         coefficients, changes = coefficient_changes(scorer, rows.sample)
         notes += changes + _outcome_findings(record, len(rows), share, total.rows)
     whole = assess(total, predictions, 1)
@@ -173,7 +175,7 @@ def _table_findings(record: Record, table: Table) -> list[Finding]:
     relevant = [note for note in table.findings if not note.columns or used.intersection(note.columns)]
     notes = [msgspec.structs.replace(note, severity="info") for note in relevant]
     for role, name in record.recipe.roles.items():
-        if role not in ("target", "offset") and header_of(table, name) is None:
+        if role not in ("target", "offset", "fpc") and header_of(table, name) is None:
             notes.append(Finding("role_absent", "info", [name], variant=role))
     return notes
 
@@ -217,7 +219,7 @@ def _period_row(period: Assessment) -> dict[str, Any]:
         row |= {"cause": cause, "cause_psi": period.population.columns.filter(column=cause)["psi"].item()}
     if performance is not None:
         row |= dict(performance.metrics.select("metric", "estimate").rows())
-    if performance is not None and len(score) == 1:
+    if performance is not None and len(performance.events) == 1:
         row |= performance.events.select("observed", "expected").row(0, named=True)
     return row
 

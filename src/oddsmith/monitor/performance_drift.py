@@ -10,6 +10,7 @@ from msgspec.structs import astuple
 from scipy import special
 
 from oddsmith.findings import Finding
+from oddsmith.measures.concordance import expected_concordance
 from oddsmith.measures.metrics import headline_metrics
 from oddsmith.measures.predictions import Z_95, Predictions
 from oddsmith.measures.uncertainty import Estimate
@@ -79,9 +80,10 @@ def judge_performance(
         reference = references.get(name)
         row = verdict(_metric_change(name, estimate, reference, has_events))
         values = {key: row.get(key) for key in ("estimate", "reference")}
-        if name == "auc" and reference is not None and has_events:
+        if name == "auc" and reference is not None and has_events and by_class:
             slope = references["calibration_slope"].expected if "calibration_slope" in references else 1.0
             areas = [_case_mix_auc(of_class, min(slope, 1.0)) for of_class in by_class.values()]
+            areas = [expected_concordance(predictions)] if predictions.scale == "ordered" else areas
             values["expected"] = expected = min(reference.expected, float(np.mean(areas)))
             has_fallen = row["alarm"]
             row = verdict(_metric_change(name, estimate, replace(reference, expected=expected), has_events))
@@ -102,6 +104,8 @@ def judge_performance(
 
 
 def _by_class(record: Record, predictions: Predictions) -> dict[str, Predictions]:
+    if not record.family.supports("absolute_risk"):
+        return {}
     if (event := record.family.event) is not None:
         return {event: predictions}
     return {name: predictions.against_the_rest(place) for place, name in enumerate(record.family.classes)}

@@ -204,7 +204,8 @@ def _log_odds_changes(scorer: Scorer, baseline: Baseline, tally: BatchTally) -> 
 def _score_rows(record: Record, comparison: _Comparison, changes: dict[str, Floats]) -> list[Row]:
     baseline, tally = comparison.baseline, comparison.tally
     names: Sequence[str | None] = record.family.labels or [record.family.event]
-    equations = record.equation_labels or names
+    # Ordered classes share one equation, which bears on the highest as it does on an event.
+    equations = record.equation_labels or names[-1:]
     total = sum(changes.values(), np.zeros(len(equations)))
     totals = dict(zip(equations, total, strict=True))
     moves = comparison.log_odds_shifts(baseline.effect, tally.effects[None], total).tolist()
@@ -214,6 +215,7 @@ def _score_rows(record: Record, comparison: _Comparison, changes: dict[str, Floa
     for place, name in enumerate(names):
         now = tally.probabilities[place] / tally.weight if tally.weight else None
         means = {"probability_baseline": baseline.probabilities[place], "probability_batch": now}
+        means = means if record.family.supports("absolute_risk") else dict.fromkeys(means)
         verdict = comparison.verdict(baseline.scores[place], tally.scores[place], shifts.get(name), None, 0.0)
         rows.append({"class": name, "log_odds_change": totals.get(name), **means, **verdict})
     return rows

@@ -39,6 +39,7 @@ def shift_findings(rows: list[Row], score: list[Row], variables: Mapping[str, Va
         for row in (row for row in score if row["status"] == status):
             values = {key: row[key] for key in _SCORE_FACTS} | {"shift": row["log_odds_shift"]}
             variant = None if row["grades"].get("psi") == status else "log_odds"
+            variant = "relative" if row["probability_baseline"] is None else variant
             findings.append(Finding("score_drift", severity, [], values, variant))
     if smoothed := [row["column"] for row in rows if "psi" in row["grades"] and row["is_smoothed"]]:
         findings.append(Finding("psi_smoothed", "info", smoothed, {"least": LEAST_SHARE}))

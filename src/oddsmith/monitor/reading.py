@@ -13,7 +13,7 @@ from oddsmith.design.sample import Sample
 from oddsmith.design.tallies import Range
 from oddsmith.design.terms import Design
 from oddsmith.design.variables import THREADED_ROWS, UNSEEN, Values, Variable, is_among
-from oddsmith.fitting.prepare.extraction import sample_with_outcomes
+from oddsmith.fitting.prepare.extraction import cluster_keys, sample_with_outcomes
 from oddsmith.fitting.prepare.repeats import keys_in_new_rows
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
@@ -26,7 +26,6 @@ from oddsmith.tables.spellings import plain_column
 from oddsmith.tables.table import Table, match_names
 from oddsmith.tables.types import ColumnType
 from oddsmith.threads import map_threaded
-from oddsmith.validation.split_columns import cluster_keys
 
 
 def header_of(table: Table, name: str | None) -> str | None:
@@ -50,8 +49,10 @@ def read_batch(scorer: Scorer, table: Table) -> Sample:
     # Not copies: a broken feed makes rows alike, and as one cluster they could raise no alarm.
     if record.repeats and record.repeats.kind == "identifier":
         sample = sample.with_sampling(clusters=keys_in_new_rows(record.repeats, table))
-    elif cluster := header_of(table, record.recipe.cluster):
-        sample = sample.with_sampling(clusters=cluster_keys(table.column(cluster)))
+    elif (keys := cluster_keys(record.recipe, table)) is not None:
+        sample = sample.with_sampling(clusters=keys)
+    elif record.recipe.matched:  # Outcomes say nothing outside their sets.
+        sample = replace(sample, outcome=np.full(len(sample), np.nan))
     weights = sample.weights
     return sample if weights is None or weights.all() else sample.take(np.flatnonzero(weights))
 

@@ -112,6 +112,7 @@ def _recipe_for(recipe: Recipe, table: Table) -> Recipe:
         weights=weights,
         weight_type=recipe.weight_type if weights else None,
         cluster=header_of(table, recipe.cluster),
+        subpopulation=header_of(table, recipe.subpopulation),
     )
 
 

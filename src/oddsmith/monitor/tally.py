@@ -127,7 +127,7 @@ def row_scores(scorer: Scorer, sample: Sample) -> RowScores:
             log_odds += offset
             sums[OFFSET] = offset @ weights[rows]
             effects.add(OFFSET, offset)
-        return log_odds, sums, effects.sums()
+        return scorer.record.family.over_groups(log_odds), sums, effects.sums()
 
     blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, max(len(sample), 1), _BLOCK_ROWS)]
     with single_threaded_blas():

@@ -54,7 +54,9 @@ def baseline_of(fitted: FitResult) -> Baseline:
     share = len(rows.sample) / fitted.record.statistics.rows_used
     size = _size(rows.sample, share < 1)
     correlations, score_correlations = grid.correlations(rows, size)
-    predictions = Predictions.of(sample, scorer.final_scores(rows.log_odds)).in_population()
+    predictions = Predictions.of(
+        sample, scorer.final_scores(rows.log_odds), None, fitted.record.family.scale
+    ).in_population()
     growth = tally.weight / size.weight
 
     def column_summary(name: str, variable: Variable) -> Summary:

@@ -193,5 +193,7 @@ def event_text(record: Record, language: Language, name: str | None = None) -> s
 
 
 def outcome_kind(record: Record) -> str:
-    """Whether sentences speak of one event or of each class."""
+    """Whether sentences speak of one event, of each class, of ordered classes or of matched sets."""
+    if record.family.scale != "classes":
+        return record.family.scale
     return "classes" if record.family.labels else "event"

@@ -33,12 +33,17 @@ def _blocks(predictor: Predictor, row: Table, unseen: Unseen, language: Language
     probabilities = [result[column] for column in outcome.family.probability_columns]
     if labels := outcome.family.labels:
         name = labels[np.argmax(probabilities)]
-        parts = parts.filter(pl.col("class") == name)
-    values = {"probability": max(probabilities), "decision": result["decision"]}
-    verdict = say("explain.verdict", language, outcome=f"{outcome.column} = {name}", **values)
+    parts = parts.filter(pl.col("class") == name) if "class" in parts else parts
+    decides, subject = outcome.family.supports("absolute_risk"), f"{outcome.column} = {name}"
+    if decides:
+        values = {"probability": max(probabilities), "decision": result["decision"]}
+        verdict = say("explain.verdict", language, outcome=subject, **values)
+    else:
+        verdict = say("explain.verdict.matched", language, outcome=subject, ratio=probabilities[0])
     reasons = reason_table(scorer, inputs, REASONS, "decision", language).row(0)
     shares = parts.select("term", "contribution").sort(pl.col("contribution").abs(), descending=True)
     headings = {"contribution": say("explain.log_odds", language)}
     table = table_of(shares, language, say("explain.contributions", language), headings=headings)
     bullets = Bullets([reason for reason in reasons if reason])
-    return [Verdict(verdict, "info"), *notes, bullets, waterfall_chart(scorer, inputs, language), table]
+    charts = [waterfall_chart(scorer, inputs, language)] if decides else []
+    return [Verdict(verdict, "info"), *notes, bullets, *charts, table]

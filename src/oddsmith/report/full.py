@@ -7,6 +7,7 @@ import polars as pl
 from oddsmith.diagnostics.overview import Diagnostics
 from oddsmith.model.fitted import FitResult
 from oddsmith.report.calculator import calculator_section
+from oddsmith.report.charts.caterpillar import caterpillar_chart
 from oddsmith.report.charts.diagnostic_charts import path_chart
 from oddsmith.report.charts.forest import forest_charts
 from oddsmith.report.charts.shapes import boundary_chart, effect_chart, words_chart
@@ -20,6 +21,7 @@ from oddsmith.report.sections.diagnostics import diagnostic_blocks
 from oddsmith.report.sections.methods import method_blocks, reproduction_blocks
 from oddsmith.report.sections.performance import performance_blocks
 from oddsmith.report.sections.prediction_rule import isotonic_tables
+from oddsmith.report.sections.study_design import design_tables
 from oddsmith.report.study import Study
 from oddsmith.validation.adjusting import population_rate
 from oddsmith.validation.result import Validation
@@ -51,7 +53,7 @@ def report_document(study: Study, evidence: Evidence) -> Document:
         study.section("effects", _effects(study, effects)),
         study.section("performance", performance_blocks(result, language) if result else [unmeasured]),
         study.section("diagnostics", diagnostic_blocks(study, evidence.fitted, evidence.diagnostics)),
-        calculator_section(record, language),
+        *([calculator_section(record, language)] if record.family.supports("absolute_risk") else []),
         study.section("data", data_blocks(study, effects)),
         study.section("methods", method_blocks(study, result)),
         study.section("reproduce", reproduction_blocks(study, evidence.scheme, prevalence)),
@@ -74,7 +76,9 @@ def _effects(study: Study, effects: Effects) -> list[ReportBlock]:
     blocks: list[ReportBlock] = [words_chart(record, language)] if record.design.has_text else []
     if not record.recipe.scaling:
         blocks += forest_charts(effects, language)
-        if numbers := effects.continuous:
+        if record.groups is not None:
+            blocks.append(caterpillar_chart(record, study.level, language))
+        if numbers := effects.continuous if record.family.supports("absolute_risk") else []:
             blocks.append(effect_chart(effects, language))
         if len(numbers) == len(used_variables(record)) == 2:
             blocks.append(boundary_chart(effects, language, numbers))
@@ -83,6 +87,7 @@ def _effects(study: Study, effects: Effects) -> list[ReportBlock]:
     return [
         *blocks,
         *estimates.coefficient_tables(study),
+        *design_tables(study, effects.fitted),
         *isotonic_tables(study),
         *estimates.further_tables(study),
     ]

@@ -6,6 +6,7 @@ from oddsmith.report.effect_choice import Effects
 from oddsmith.report.sections import estimates, opening
 from oddsmith.report.sections.associations import strongest_effects
 from oddsmith.report.sections.card import scorecard_summary
+from oddsmith.report.sections.study_design import design_tables
 from oddsmith.report.study import Study
 
 
@@ -13,7 +14,12 @@ def summary_document(study: Study, fitted: FitResult | None = None) -> Document:
     """What to act on comes last, where a terminal leaves it in view."""
     record, language = study.record, study.language
     points = scorecard_summary(record, language) if record.recipe.scaling else []
-    tables = [*points, *estimates.coefficient_tables(study), *estimates.further_tables(study)]
+    tables = [
+        *points,
+        *estimates.coefficient_tables(study),
+        *design_tables(study, fitted),
+        *estimates.further_tables(study),
+    ]
     strongest = strongest_effects(study, Effects(fitted, study.level)) if fitted else []
     model = [opening.introduction(study, fitted), *tables, estimates.fit_facts(study), *strongest]
     sections = [Section("model", "", model), study.section("performance", _performance(study, fitted))]

@@ -85,6 +85,13 @@ def labels_of(series: pl.Series) -> Labels:
     return recode(positions, [label_of(value) for value in values], isinstance(series.dtype, pl.Enum))
 
 
+def codes_of(series: pl.Series) -> Ints:
+    """Codes from 0 for the levels that `labels_of` would find, with no name made where they are whole numbers."""
+    if not series.dtype.is_integer():
+        return labels_of(series).codes
+    return series.rank("dense").fill_null(0).to_numpy().astype(np.int64) - 1
+
+
 def recode(positions: Ints, labels: Sequence[str | None], declared: bool) -> Labels:
     """Rows that are given as positions in `labels`, which may repeat, as one code for each name."""
     present = [label for label in dict.fromkeys(labels) if label is not None]

@@ -61,6 +61,16 @@ def natural_order(levels: Collection[str]) -> list[str]:
     names = sorted(levels)
     if len(names) > _MOST_READ:
         return names
+    known = _known_order(names)
+    return known + sorted(set(names).difference(known))
+
+
+def has_natural_order(levels: Collection[str]) -> bool:
+    """Whether every level has a place on one scale, or is a number or a band."""
+    return len(_known_order(sorted(levels))) == len(levels)
+
+
+def _known_order(names: list[str]) -> list[str]:
     folded = {name: plain(name).casefold() for name in names}
     graded = {
         name: words
@@ -68,11 +78,9 @@ def natural_order(levels: Collection[str]) -> list[str]:
         if folded[name] not in _NO_STEP and (words := _WORD.findall(folded[name]))
     }
     if len(graded) > 1 and (scaled := _by_scale(graded) or _by_scale(_without_shared_words(graded))):
-        return scaled + [name for name in names if name not in graded]
+        return scaled
     bands = {name: band for name in names if (band := _band(folded[name]))}
-    if 2 * len(bands) <= len(names):
-        return names
-    return sorted(bands, key=bands.__getitem__) + [name for name in names if name not in bands]
+    return sorted(bands, key=bands.__getitem__) if 2 * len(bands) > len(names) else []
 
 
 def _by_scale(words: dict[str, list[str]]) -> list[str]:

@@ -10,7 +10,7 @@ from oddsmith.design.sample import Sample
 from oddsmith.design.variables import is_missing
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.findings import Finding
-from oddsmith.fitting.prepare.extraction import sample_with_outcomes, types_with_outcome
+from oddsmith.fitting.prepare.extraction import cluster_keys, sample_with_outcomes, types_with_outcome
 from oddsmith.fitting.prepare.repeats import keys_in_new_rows
 from oddsmith.measures.metrics import Sums, measure
 from oddsmith.measures.predictions import Predictions
@@ -27,7 +27,6 @@ from oddsmith.tables.types import ReadOptions
 from oddsmith.validation.result import Split, Validation
 from oddsmith.validation.split_columns import (
     SubgroupCodes,
-    cluster_keys,
     subgroup_codes,
     with_dependent_trials,
 )
@@ -88,7 +87,9 @@ class _TestSet:
         """Every row, and those that can be measured."""
         sample = self._sample(table)
         self.source = table.source
-        roles = self.record.recipe.roles.values()
+        roles = [
+            name for role, name in self.record.recipe.roles.items() if role not in ("fpc", "random_intercept")
+        ]
         self.absent_columns = [name for name in roles if name not in match_names(roles, table.types)]
         return sample, np.flatnonzero(self._usable_rows(sample, table))
 
@@ -117,8 +118,10 @@ class _TestSet:
         sample = sample_with_outcomes(record, table)
         if repeats:
             return sample.with_sampling(clusters=keys_in_new_rows(repeats, table))
-        if record.recipe.cluster and sample.sampling.clusters is not None:
-            return sample.with_sampling(clusters=cluster_keys(table.column(record.recipe.cluster)))
+        if (keys := cluster_keys(record.recipe, table)) is not None:
+            return sample.with_sampling(clusters=keys)
+        if record.recipe.matched:
+            raise OddsmithError("measures_need_sets", column=record.recipe.matched)
         return with_dependent_trials(record, sample, table.places)
 
     def _usable_rows(self, sample: Sample, table: Table) -> Bools:
@@ -172,7 +175,7 @@ def _is_training(record: Record, sample: Sample) -> bool:
         weights = np.where(np.any(list(map(is_missing, sample.columns.values())), axis=0), 0.0, weights)
     if record.statistics.method == "given" or not (scorer.design.terms and weights.any()):
         return False
-    log_odds = scorer.scores(sample.columns, len(sample)).log_odds
+    log_odds = scorer.equation_log_odds(sample.columns, len(sample))
     # The averages are of the population where one was given, but not in a model file of format 1.
     in_population = weights * (1 + sample.outcome * np.expm1(population_shift(record.calibration)))
     means = (np.average(log_odds, axis=1, weights=counted) for counted in (weights, in_population))

@@ -38,7 +38,9 @@ class Resampler:
         self._refitter = Refitter.of(fitted)
         self.cases = self._refitter.cases
         self.groups = self.cases.by_case(fitted.sample.units)
-        self._unscored = Predictions.of(fitted.sample, np.zeros(len(fitted.sample)), subgroups)
+        self._unscored = Predictions.of(
+            fitted.sample, np.zeros(len(fitted.sample)), subgroups, fitted.record.family.scale
+        )
 
     def fold_plan(self, folds: int | None = None, repeats: int | None = None) -> tuple[int, int]:
         """The folds and repeats that were asked for, or else those that suit the fit."""

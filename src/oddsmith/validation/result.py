@@ -102,6 +102,7 @@ class Validation:
     @cached_property
     def classes(self) -> pl.DataFrame:
         """Precision, recall and F1 for each `class` and, with several classes, its AUC against the rest."""
+        self.record.family.require("absolute_risk")
         keys = sorted((key for key in self.estimates if isinstance(key, tuple)), key=lambda key: key[1])
         names = self.record.outcome.classes
         labels = {"class": [names[index] for _, index in keys], "metric": [name for name, _ in keys]}
@@ -110,6 +111,7 @@ class Validation:
     @cached_property
     def confusion(self) -> pl.DataFrame:
         """The weighted `count` of each `actual` and `predicted` class, averaged over any repeats."""
+        self.record.family.require("absolute_risk")
         sums = self.whole[0] if self.whole else Sums.of(self.held_out)
         names = self.record.outcome.classes
         labels = {"actual": np.repeat(names, len(names)), "predicted": np.tile(names, len(names))}
@@ -152,7 +154,10 @@ class Validation:
     @cached_property
     def curves(self) -> Curves | None:
         """The tables behind the charts. None with several classes, each of which has `class_curves`."""
-        return None if self.record.family.event is None else curves_of(self.held_out)
+        family = self.record.family
+        return (
+            None if family.event is None or not family.supports("absolute_risk") else curves_of(self.held_out)
+        )
 
     def class_curves(self, name: str) -> Curves:
         """Returns what `curves` holds for a model of two classes, for one of several classes against the rest.
@@ -216,7 +221,8 @@ class Validation:
             >>> fit.validation.to_dict()["metrics"]
         """
         names = ("metrics", "classes", "confusion", "subgroups", "clusters", "by_sample")
-        tables = {name: getattr(self, name) for name in names}
+        undecided = () if self.record.family.supports("absolute_risk") else ("classes", "confusion")
+        tables = {name: None if name in undecided else getattr(self, name) for name in names}
         facts = asdict(self.split) | {"rows": self.rows, "resamples": asdict(self.resamples)}
         if self.record.family.supports("calibration"):
             facts["threshold"] = self.record.threshold.value

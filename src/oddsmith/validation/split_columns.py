@@ -14,7 +14,6 @@ from oddsmith.messages import where
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
 from oddsmith.tables.dates import short_dates
-from oddsmith.tables.keys import label_keys
 from oddsmith.tables.levels import Labels, label_of, labels_of, numbers_of
 
 # The code of each subgroup that has been met so far, by its name or by None for a blank.
@@ -104,11 +103,6 @@ def cluster_names(fitted: FitResult) -> dict[int, str]:
     return {
         int(row): str(label_of(name)) for row, name in zip(sample.row_numbers[firsts], names, strict=True)
     }
-
-
-def cluster_keys(clusters: pl.Series) -> Ints:
-    """A number for each row's cluster that is the same in every batch."""
-    return label_keys(labels_of(clusters))
 
 
 def with_dependent_trials(record: Record, sample: Sample, row_numbers: Ints | None = None) -> Sample:

@@ -83,7 +83,9 @@ def _validate_by_refits(resampler: Resampler, scheme: Scheme) -> Validation:
     else:
         runs = resampler.cross_validate(*resampler.fold_plan(scheme.folds, scheme.repeats))
         resampler.check_failures()
-        by_cluster = bool(record.recipe.cluster) and has_few_large_clusters(runs[0])
+        by_cluster = (
+            bool(record.recipe.cluster) and _may_pool_by_cluster(fitted) and has_few_large_clusters(runs[0])
+        )
         folds = resampler.tally["count"] // len(runs)
         split = Split("cross_validation", folds, len(runs), grouped, by_cluster=by_cluster)
         if by_cluster:
@@ -93,6 +95,11 @@ def _validate_by_refits(resampler: Resampler, scheme: Scheme) -> Validation:
     resamples = Resamples(**resampler.tally, failed=len(resampler.failures))
     names = cluster_names(fitted) if split.by_cluster else {}
     return Validation(record, split, runs, estimates, apparent, resamples, cluster_names=names)
+
+
+def _may_pool_by_cluster(fitted: FitResult) -> bool:
+    """A survey's clusters together stand for one population, and only the plain measures can be pooled."""
+    return not fitted.record.recipe.is_survey and fitted.record.family.scale == "classes"
 
 
 def _optimisms(resampler: Resampler, count: int) -> list[dict[MetricKey, float]]:

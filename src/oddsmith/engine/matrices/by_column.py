@@ -218,6 +218,23 @@ class ColumnMatrix:
         places = np.concatenate([store.plain, store.indicators])
         return kernels.column.whole_gram(plain, sums, table, places, store.slots)
 
+    def group_sums(self, groups: Ints, count: int, weights: Floats) -> Floats:
+        store, out = self.store, np.empty((len(weights), count, self.shape[1]))
+        as_codes: Any = groups.astype(np.uint16 if count < 2**16 else np.uint32)[None]
+        # The kernel finds codes by the store's row numbers, so the numbers are addressed from this block's start.
+        addresses, like, centres = store.source
+        source = addresses + self.start * like.itemsize, like, centres
+        cells = groups * store.slot_count + store.codes[:, self.start : self.start + self.count].astype(
+            np.intp
+        )
+        for sums, values in zip(out, _plain_floats(weights), strict=True):
+            by_number = kernels.column.sums_by_slot(source, as_codes, values, 0, count)
+            sums[:, store.plain if len(cells) else slice(None)] = by_number[:, : len(store.plain)]
+            if len(cells):
+                by_slot = np.bincount(cells.ravel(), np.tile(values, len(cells)), count * store.slot_count)
+                sums[:, store.indicators] = by_slot.reshape(count, -1)[:, store.slots]
+        return out
+
     def row_quadratic(self, form: Floats) -> Floats:
         store, out = self.store, np.zeros(self.count)
         positions = np.full(store.slot_count, -1)

@@ -12,7 +12,7 @@ from oddsmith.engine.bernoulli import BERNOULLI
 from oddsmith.engine.conditioning import find_basis, is_well_conditioned, weighted_gram
 from oddsmith.engine.firth import Firth
 from oddsmith.engine.layout import Layout
-from oddsmith.engine.loss import Loss
+from oddsmith.engine.loss import Loss, OneEquationLoss
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.objective import Objective, Restriction
 from oddsmith.engine.problem import Problem
@@ -26,6 +26,8 @@ EXACT = Stopping(watch_divergence=True)
 EXACT_FIRTH_STEP = 1e-9
 # These two only find a start for the next search.
 ON_A_SAMPLE = Stopping(step=0.05, max_iterations=15)
+# Under separation each step takes 1 off the log of the curvature.
+_UNTIL_FLAT = Stopping(max_iterations=25, every_hessian=True)
 _NEAR_FIRTH = Stopping(step=1e-3, final_hessian=False, max_iterations=15)
 _CHEAP_FIRTH_ITERATIONS = 30  # The cheap Hessian converges well within these, or hardly at all.
 _WIDEST_EXACT_FIRTH = 150  # The exact one takes memory in the cube of the columns.
@@ -54,24 +56,34 @@ def find_start(problem: Problem) -> Start:
     if not any(is_well_conditioned(sample.fold(weighted_gram)) for sample in samples):
         gram = problem.source.fold(weighted_gram)
         problem = replace(problem, conditioning=find_basis(problem.source, problem.layout, gram))
-    point = (replace(problem, source=samples[0]) if samples else problem).null_start()
-    hessian = None
+    if samples:
+        return start_from_samples(problem, samples)
+    point, hessian = problem.null_start(), None
+    if gram is not None and problem.loss == BERNOULLI and problem.basis.is_identity:
+        hessian = gram * expit(point[0]) * expit(-point[0])
+    return Start(problem, point, hessian)
+
+
+def start_from_samples(problem: Problem, samples: list[MemoryRows]) -> Start:
+    point, hessian = replace(problem, source=samples[0]).null_start(), None
     for sample in samples:
         solution = newton(problem.with_stabiliser(sample, 1.0), point, ON_A_SAMPLE, hessian=hessian)
         point, hessian = solution.coefficients, solution.hessian
-    if not samples and gram is not None and problem.loss == BERNOULLI and problem.basis.is_identity:
-        hessian = gram * expit(point[0]) * expit(-point[0])
     return Start(problem, point, hessian)
 
 
 def subsamples(problem: Problem) -> list[MemoryRows]:
     """Ever larger samples on which to approach the optimum; none where the data is small."""
     rows = problem.source
-    least = max(_LEAST_SAMPLED, _SAMPLED_PER_COEFFICIENT * rows.shape[1] * (problem.loss.classes - 1))
+    least = max(
+        _LEAST_SAMPLED, _SAMPLED_PER_COEFFICIENT * rows.shape[1] * problem.loss.with_reference().equations
+    )
     samples: list[MemoryRows] = []
     while rows.shape[0] >= _LEAST_SAVING * least:
-        samples.insert(0, rows.sample(max(least, min(_MOST_SAMPLED, rows.shape[0] // _SAMPLE_SHARE))))
-        rows = samples[0]
+        sample = rows.sample(max(least, min(_MOST_SAMPLED, rows.shape[0] // _SAMPLE_SHARE)))
+        if sample.shape[0] == rows.shape[0]:  # They are all one group.
+            break
+        samples.insert(0, rows := sample)
     return samples
 
 
@@ -81,6 +93,8 @@ def maximise(
     """Maximum likelihood, with the problem as it was solved. Unless it is to be named, divergence is separation."""
     problem = start.problem
     solution = newton(problem, start.point, stopping, hessian=start.hessian)
+    if isinstance(problem.loss, OneEquationLoss):
+        return problem, _settle_by_curvature(problem, solution)
     is_unchecked = start.hessian is not None and not problem.basis.is_mended
     if is_unchecked and not is_well_conditioned(solution.hessian, _NEARLY_SINGULAR):
         # The sample looked sound, but rows outside it can still make two columns all but the same.
@@ -96,6 +110,23 @@ def maximise(
     if not further.converged and (columns := _undetermined_columns(problem, further.hessian)):
         return problem, replace(further, separation=Separation(columns=columns, together=True, exact=False))
     return problem, further.require_convergence().after(solution)
+
+
+def _settle_by_curvature(problem: Problem, solution: Solution) -> Solution:
+    """With no score for each class there is no linear programme, but a search that runs off leaves the loss flat."""
+    if solution.converged:
+        return solution
+    further = newton(problem, solution.coefficients, _UNTIL_FLAT)
+    curvatures, directions = np.linalg.eigh(further.hessian / np.outer(problem.scale, problem.scale))
+    if curvatures[0] > _FLAT:
+        return further.require_convergence().after(solution)
+    moves = (problem.in_layout(direction / problem.scale) for direction in directions.T[curvatures <= _FLAT])
+    columns = sorted(
+        {column for move in moves for column in moving_columns(move, problem.layout, _NOTABLE_MOVE)}
+    )
+    is_complete = further.loss < _FLAT
+    separation = Separation(columns=tuple(columns), together=len(columns) > 1, complete=is_complete)
+    return replace(further, separation=separation)
 
 
 def _undetermined_columns(problem: Problem, hessian: Floats) -> tuple[int, ...]:

@@ -160,7 +160,10 @@ def _pooling_findings(record: Record) -> list[Finding]:
     shares = record.uncertainty.missing_information if record.uncertainty else None
     if shares is None:
         return findings
-    shares, design = shares.reshape(record.coefficients.shape).max(axis=0), record.design
+    shares, design = (
+        shares[: record.coefficients.size].reshape(record.coefficients.shape).max(axis=0),
+        record.design,
+    )
     heavy = [term for term in design.terms if shares[design.spans[term.name]].max() > _HEAVY_INFORMATION]
     gappy = [term for term in heavy if any(design.variables[name].had_gaps for name in term.columns)]
     if columns := list(dict.fromkeys(name for term in gappy for name in term.columns)):

@@ -27,6 +27,7 @@ from oddsmith.model.blanks import Blanks, BlankShift
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
+from oddsmith.tables.levels import Labels
 
 _LEVEL = 0.001  # Every column with gaps is tried, and a shift that is only chance makes scores worse.
 # A normal prior on each shift, wide enough to matter only where blank rows are all of one class.
@@ -41,6 +42,11 @@ def learn_blanks(fitted: FitResult) -> FitResult:
     record, rows = fitted.record, fitted.sample if fitted.imputed else fitted.incomplete
     if rows is None or record.recipe.binning:
         return fitted
+    if (group := fitted.plan.group) and group.levels and rows.sampling.clusters is not None:
+        # The shifts add to the log-odds within a group, so that is where they are learnt.
+        rows = replace(
+            rows, columns=rows.columns | {group.name: Labels(rows.sampling.clusters, tuple(group.levels))}
+        )
     if not (blanks := _fit_blanks(record, rows, Scorer(record).design, is_imputed=bool(fitted.imputed))):
         return fitted
     names = list(blanks.columns)
@@ -64,7 +70,7 @@ def _fit_blanks(record: Record, rows: Sample, design: Design, *, is_imputed: boo
     gappy = [
         name for name, variable in design.variables.items() if variable.had_gaps and not variable.gap_level
     ]
-    if not (gappy and len(rows)):
+    if not (gappy and len(rows) and record.family.supports("absolute_risk")):
         return None
     if len(rows) * len(gappy) > _MOST_CELLS:
         rows = rows.take(some_rows(len(rows), _MOST_CELLS // len(gappy)))
@@ -99,18 +105,17 @@ class _Regression:
         columns = np.vstack([np.full(len(self.rows), float(self.has_intercept)), blanks])
         equations, width = len(self.log_odds), len(columns)
         prior = ElasticNet.ridge_only(np.full(width, _PRIOR_DEVIATION**-2))
-        members = self.family.class_shares(self.rows.outcome)[-equations:]
-        block = Block(DenseMatrix(columns.T), members[0], self.rows.weights)
+        block = Block(DenseMatrix(columns.T), self.rows.outcome, self.rows.weights)
         shifts, covariances = np.zeros((equations, width)), np.empty((equations, width, width))
         for equation in list(range(equations)) * (_SWEEPS if equations > 1 else 1):
-            logits = self.family.logits(self.log_odds + shifts @ columns)[equation - equations]
-            shifted = replace(block, outcome=members[equation], offset=logits - shifts[equation] @ columns)
+            members, logits = self.family.dichotomy(
+                self.rows.outcome, self.log_odds + shifts @ columns, equation
+            )
+            shifted = replace(block, outcome=members, offset=logits - shifts[equation] @ columns)
             problem = Problem(MemoryRows(shifted), Layout.of_scale(np.ones(width)), BernoulliLoss(), prior)
             solution = newton(problem, shifts[equation]).require_convergence()
             shifts[equation] = solution.coefficients
-            residuals = block.weigh(
-                members[equation] - expit(shifted.linear_predictor(solution.coefficients))
-            )
+            residuals = block.weigh(members - expit(shifted.linear_predictor(solution.coefficients)))
             covariances[equation] = self._covariance(np.linalg.inv(solution.hessian), columns * residuals)
         return shifts, covariances
 

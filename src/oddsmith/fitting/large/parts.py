@@ -20,6 +20,7 @@ from oddsmith.fitting.prepare.outcome import is_named
 from oddsmith.fitting.prepare.profiles import ColumnProfile, KeySample, add_profiles
 from oddsmith.fitting.prepare.repeats import place_rows, repeat_keys
 from oddsmith.fitting.prepare.suitability import plain_reason
+from oddsmith.fitting.prepare.survey_design import UnitCount
 from oddsmith.fitting.prepare.training import Conclusions, Setup
 from oddsmith.fitting.size_limits import check_levels
 from oddsmith.tables.keys import KEY_COUNT, join_keys, label_keys, whole_number_keys
@@ -44,6 +45,7 @@ class Survey:
     profiles: dict[str, ColumnProfile]
     sketch: RowSketch | None
     clusters: KeySample | None
+    units: UnitCount | None
 
     def __add__(self, other: "Survey") -> "Survey":
         stats = self.stats + other.stats
@@ -54,7 +56,9 @@ class Survey:
         rows, weight = self.rows + other.rows, self.sampling_weight + other.sampling_weight
         attrition, profiles = self.attrition + other.attrition, add_profiles(self.profiles, other.profiles)
         sketch, clusters = add(self.sketch, other.sketch), add(self.clusters, other.clusters)
-        return Survey(attrition, stats, rows, weight, findings, profiles, sketch, clusters)
+        return Survey(
+            attrition, stats, rows, weight, findings, profiles, sketch, clusters, add(self.units, other.units)
+        )
 
 
 @dataclass(frozen=True)
@@ -124,6 +128,7 @@ def survey_table(table: Table, setup: Setup, earlier: Survey | None, share: int 
     elif (codes := sample.sampling.clusters) is not None:
         keys = label_keys(Labels(codes, every_row.cluster_names))
         sample = sample.with_sampling(clusters=join_keys(seed, keys))
+    units = every_row.unit_count(sample.sampling.clusters)
 
     def part_of(rows: Sample, incomplete: Part | None = None) -> Part:
         lots = lots_of(pl.Series(place_rows(rows.row_numbers, share)).hash(recipe.seed).to_numpy())
@@ -139,7 +144,7 @@ def survey_table(table: Table, setup: Setup, earlier: Survey | None, share: int 
     sketch = setup.sketch(table, every_row, earlier.sketch if earlier else None)
     clusters = None if sample.sampling.clusters is None else KeySample.of(sample.sampling.clusters, {})
     survey = Survey(
-        Attrition.of(every_row), stats, len(sample), weight, table.findings, profiles, sketch, clusters
+        Attrition.of(every_row), stats, len(sample), weight, table.findings, profiles, sketch, clusters, units
     )
     part = part_of(sample, part_of(dropped) if dropped else None)
     if not setup.subgroups:

@@ -53,6 +53,8 @@ def refuse_what_needs_memory(recipe: Recipe, place: Message) -> None:
         "scorecard": recipe.binning,
         "selection": recipe.select,
         "imputation": recipe.missing == "impute" or recipe.imputations,
+        "matched": recipe.matched,
+        "random_intercept": recipe.random_intercept,
         "lasso": recipe.penalty and recipe.penalty.l1_share > 0,
     }
     for feature, is_asked in needs.items():
@@ -66,7 +68,7 @@ def prepare_parts(setup: Setup, rows: "StoredRows", source: Source) -> Training:
     if survey.attrition.gaps and not admission.drops_incomplete:
         raise OddsmithError("gaps_need_memory", gaps=survey.attrition.gap_counts)
     levels = {name: tally for name, tally in survey.stats.columns.items() if isinstance(tally, LevelTally)}
-    job, findings = setup.settle_job(admission, levels, survey.findings)
+    job, findings = setup.settle_job(admission, levels, survey.findings, survey.units)
     return Training(job, rows, findings, source, survey.attrition.rows, repeats=setup.repeats)
 
 

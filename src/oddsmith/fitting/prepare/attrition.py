@@ -11,6 +11,7 @@ from oddsmith.design.tallies import LevelTally
 from oddsmith.design.variables import MISSING_LEVEL, Variable
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding, Severity
+from oddsmith.fitting.prepare.class_order import in_class_order, order_findings
 from oddsmith.fitting.prepare.extraction import Extract
 from oddsmith.fitting.prepare.outcome import settle_outcome
 from oddsmith.model.recipe import Recipe
@@ -33,6 +34,7 @@ class Attrition:
     gaps: Counter[str]
     indicated_gaps: Counter[str]
     target_holds: Counter[str]
+    outside: int
 
     __add__ = add_fields
 
@@ -49,11 +51,23 @@ class Attrition:
         unlabelled = kept - int(np.count_nonzero(usable))
         gappy = _by_outcome(table, incomplete) if with_gaps else LevelTally({})
         labelled, holds = _by_outcome(table, usable), Counter(table.target_holds)
-        return Attrition(count, count - kept, unlabelled, labelled, gappy, with_gaps, gaps, indicated, holds)
+        outside = 0 if table.is_outside is None else int(np.count_nonzero(table.is_outside))
+        return Attrition(
+            count,
+            count - kept - outside,
+            unlabelled,
+            labelled,
+            gappy,
+            with_gaps,
+            gaps,
+            indicated,
+            holds,
+            outside,
+        )
 
     @property
     def usable(self) -> int:
-        return self.rows - self.weightless - self.unlabelled
+        return self.rows - self.outside - self.weightless - self.unlabelled
 
     @property
     def gap_counts(self) -> list[str]:
@@ -96,7 +110,17 @@ class Admission:
     def of(recipe: Recipe, kind: ColumnType, attrition: Attrition) -> "Admission":
         if len(attrition.target_holds) > 1:
             raise OddsmithError("counts_and_shares", column=recipe.target)
-        outcome, findings = settle_outcome(recipe, kind, attrition.labelled)
+        if attrition.outside == attrition.rows:
+            raise OddsmithError("subpopulation_empty", column=recipe.subpopulation)
+        tally = (
+            in_class_order(recipe, attrition.labelled)
+            if recipe.multiclass == "ordinal"
+            else attrition.labelled
+        )
+        outcome, findings = settle_outcome(recipe, kind, tally)
+        if recipe.matched or recipe.random_intercept:
+            outcome = msgspec.structs.replace(outcome, link=recipe.family_name)
+        findings += order_findings(recipe, outcome, tally)
         labelled = _by_class(attrition.labelled, outcome)
         incomplete = _by_class(attrition.incomplete, outcome)
         are_few = bool((incomplete <= MOST_DROPPED * labelled).all())
@@ -137,6 +161,10 @@ def _drops_incomplete(attrition: Attrition, recipe: Recipe, *, are_few: bool) ->
 
 def _exclusion_findings(attrition: Attrition, outcome: Outcome, recipe: Recipe) -> list[Finding]:
     findings = []
+    if attrition.outside and recipe.subpopulation:
+        findings.append(
+            Finding("outside_subpopulation", "info", [recipe.subpopulation], {"rows": attrition.outside})
+        )
     if attrition.weightless:
         columns = [name for name in (recipe.weights, recipe.trials) if name]
         findings.append(Finding("zero_weight", "info", columns, {"rows": attrition.weightless}))

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from oddsmith.arrays import Bools, Floats
+from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.codes import codes_among, is_customary
 from oddsmith.design.factors import LARGEST, apply_function
 from oddsmith.design.learning import Plan
@@ -19,16 +19,19 @@ from oddsmith.design.tallies import Range
 from oddsmith.design.variables import THREADED_ROWS, Columns, as_numbers, is_among, is_missing, read_columns
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.prepare.outcome import class_indices, missing_advice
+from oddsmith.fitting.prepare.survey_design import UnitCount, nest, outside_subpopulation
 from oddsmith.messages import Message, where
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Outcome, Record
 from oddsmith.model.scoring.inputs import read_inputs, stored_types
 from oddsmith.model.scoring.scorer import Scorer
-from oddsmith.tables.levels import Labels, labels_of, numbers_of
+from oddsmith.tables.keys import join_keys, label_keys
+from oddsmith.tables.levels import Labels, codes_of, labels_of, numbers_of
 from oddsmith.tables.table import Table, match_names
 from oddsmith.tables.types import ColumnType
 from oddsmith.threads import map_threaded
 
+_OPTIONAL_ROLES = ("weights", "cluster", "strata", "subpopulation", "matched")
 _WHOLE_WITHIN = 1e-9
 _SHARE_WITHIN = 0.005 + _WHOLE_WITHIN  # A share may have been rounded to two places.
 
@@ -42,6 +45,8 @@ class Extract:
         indicated_gaps: Those that do.
         cluster_names: They go with the clusters' codes.
         target_holds: With trials, "counts" or "shares" of events. Nothing where it could be either.
+        strata: A survey's, which is one if it names none, and `population_sizes` those of their rows.
+        is_outside: The rows of a survey that are not in its subpopulation.
     """
 
     sample: Sample
@@ -51,11 +56,18 @@ class Extract:
     ranges: dict[str, Range] = field(default_factory=dict)
     indicated_gaps: dict[str, Bools] = field(default_factory=dict)
     target_holds: frozenset[str] = frozenset()
+    strata: Labels | None = None
+    population_sizes: Floats | None = None
+    is_outside: Bools | None = None
 
     @property
     def has_weight(self) -> Bools:
         weights = self.sample.weights
-        return np.ones(len(self.sample), bool) if weights is None else weights > 0
+        has_weight = np.ones(len(self.sample), bool) if weights is None else weights > 0
+        return has_weight if self.is_outside is None else has_weight & ~self.is_outside
+
+    def unit_count(self, clusters: Ints | None) -> UnitCount | None:
+        return UnitCount.of(self.strata, clusters, self.population_sizes) if self.strata else None
 
     @property
     def has_outcome(self) -> Bools:
@@ -82,10 +94,18 @@ class Extract:
 def extract(table: Table, plan: Plan, recipe: Recipe) -> Extract:
     columns = read_columns(table, plan.variables)
     gaps, ranges = _gaps_and_ranges(table, columns)
-    for factor in {factor for term in plan.terms for factor in term if factor.function}:
-        _check_domain(table, factor, as_numbers(columns[factor.column]), recipe)
     offset = _role_numbers(table, recipe.offset, "offset") if recipe.offset else None
     rows = replace(_with_roles(table, recipe, columns, offset), ranges=ranges)
+    for factor in {factor for term in plan.terms for factor in term if factor.function}:
+        values = as_numbers(columns[factor.column])
+        _check_domain(
+            table,
+            factor,
+            values if rows.is_outside is None else np.where(rows.is_outside, np.nan, values),
+            recipe,
+        )
+    if recipe.is_survey:
+        rows = _with_strata(rows, table, recipe)
     gaps = {name: is_missing for name, is_missing in gaps.items() if name not in recipe.auxiliary}
     return replace(rows, indicated_gaps=gaps) if recipe.missing == "indicator" else replace(rows, gaps=gaps)
 
@@ -131,9 +151,10 @@ def _check_domain(table: Table, factor: FactorSpec, values: Floats, recipe: Reci
     _refuse("outside_domain", table, name, values, is_outside, advice, function=function)
 
 
-def _role_numbers(table: Table, name: str, role: str) -> Floats:
+def _role_numbers(table: Table, name: str, role: str, is_unused: Bools | None = None) -> Floats:
     """`role` is the code of the phrase `role.ROLE`."""
     values = numbers_of(table.column(name)).astype(np.float64, copy=False)
+    values = values if is_unused is None else np.where(is_unused, 0.0, values)
     _refuse("role_not_finite", table, name, values, ~np.isfinite(values), role=Message(f"role.{role}"))
     return values
 
@@ -166,8 +187,9 @@ def _events(table: Table, name: str, trials: Floats) -> tuple[Floats, frozenset[
 def _with_roles(table: Table, recipe: Recipe, columns: Columns, offset: Floats | None) -> Extract:
     """Adds the outcome, weights, trials and clusters."""
     sampling, outcome, labels = SamplingDesign(), np.empty(len(table.frame)), None
+    is_outside = outside_subpopulation(table, recipe.subpopulation) if recipe.subpopulation else None
     if name := recipe.weights:
-        weights = _role_numbers(table, name, "weight")
+        weights = _role_numbers(table, name, "weight", is_outside)
         _check_sign(table, name, weights, "weight")
         if recipe.weight_type == "frequency":
             frequency = _counts(table, name, weights, "frequency", Message("advice.survey_weights"))
@@ -187,12 +209,45 @@ def _with_roles(table: Table, recipe: Recipe, columns: Columns, offset: Floats |
     else:
         labels = labels_of(table.column(recipe.target))
     cluster_names: tuple[str, ...] = ()
-    if name := recipe.cluster:
-        clusters = labels_of(table.column(name))
-        _refuse("no_cluster", table, name, np.broadcast_to(np.nan, len(outcome)), clusters.codes < 0)
+    if name := recipe.grouping:
+        # There may be a set for every few rows, and their names are never needed.
+        clusters = (
+            Labels(codes_of(table.column(name)), ()) if recipe.matched else labels_of(table.column(name))
+        )
+        _refuse_blanks("no_cluster" if recipe.cluster else "no_group", table, name, clusters)
+        if recipe.strata:
+            clusters = nest(clusters, _strata(table, recipe.strata))
         sampling, cluster_names = replace(sampling, clusters=clusters.codes), clusters.names
     sample = Sample(dict(columns), outcome, sampling, offset, table.cells.places)
-    return Extract(sample, labels, {}, cluster_names, target_holds=holds)
+    return Extract(sample, labels, {}, cluster_names, target_holds=holds, is_outside=is_outside)
+
+
+def _refuse_blanks(code: str, table: Table, name: str, labels: Labels) -> None:
+    _refuse(code, table, name, np.broadcast_to(np.nan, len(labels.codes)), labels.codes < 0)
+
+
+def _strata(table: Table, name: str) -> Labels:
+    _refuse_blanks("no_stratum", table, name, strata := labels_of(table.column(name)))
+    return strata
+
+
+def _with_strata(rows: Extract, table: Table, recipe: Recipe) -> Extract:
+    strata = (
+        _strata(table, recipe.strata) if recipe.strata else Labels(np.zeros(len(table.frame), np.int8), ("",))
+    )
+    sizes = _role_numbers(table, recipe.fpc, "fpc") if recipe.fpc else None
+    if recipe.fpc and sizes is not None:
+        _check_sign(table, recipe.fpc, sizes, "fpc")
+    sample = rows.sample.with_sampling(stratum_keys=label_keys(strata))
+    return replace(rows, sample=sample, strata=strata, population_sizes=sizes)
+
+
+def cluster_keys(recipe: Recipe, table: Table) -> Ints | None:
+    """For new rows, a number for each one's cluster or group that is the same in every batch, if the table says."""
+    names = list(filter(None, [recipe.grouping, recipe.strata]))
+    if not recipe.grouping or len(headers := match_names(names, table.types)) < len(names):
+        return None
+    return reduce(join_keys, (label_keys(labels_of(table.frame[headers[name]])) for name in names))
 
 
 def types_with_outcome(record: Record) -> dict[str, ColumnType]:
@@ -207,12 +262,19 @@ def sample_with_outcomes(record: Record, table: Table) -> Sample:
     """
     recipe = record.recipe
     headers = match_names(recipe.roles.values(), table.types)
-    present = {role: headers.get(getattr(recipe, role)) for role in ("weights", "cluster")}
+    present = {role: headers.get(getattr(recipe, role)) for role in _OPTIONAL_ROLES}
+    if recipe.strata and not present["strata"]:  # The clusters' codes mean nothing without their strata.
+        present["cluster"] = None
+    present["random_intercept"] = (
+        None  # A blank is a group that is not known, and `cluster_keys` reads the rest.
+    )
     if record.repeats:  # An identifier that was found, not named, may be blank.
         present["cluster"] = None
     columns, offset = read_inputs(Scorer(record).design, table)
     rows = _with_roles(table, msgspec.structs.replace(recipe, **present), columns, offset)
     sample = rows.with_outcome(record.outcome)
+    if rows.is_outside is not None:
+        sample = sample.with_sampling(frequency=(~rows.is_outside).astype(np.float64))
     strays = np.isnan(sample.outcome) & rows.has_outcome
     if rows.labels is not None and strays.any() and not (recipe.event and recipe.non_event):
         row = int(strays.argmax())

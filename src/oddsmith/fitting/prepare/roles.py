@@ -16,6 +16,7 @@ from oddsmith.findings import Finding
 from oddsmith.fitting.no_intercept import check_options
 from oddsmith.fitting.prepare.column_names import unit_naming
 from oddsmith.fitting.prepare.suitability import Screen, Unfit, Verdicts, code_findings, verdict_findings
+from oddsmith.fitting.prepare.survey_design import refuse_replicate_weights
 from oddsmith.fitting.size_limits import MOST_COEFFICIENTS, MOST_PENALISED_COEFFICIENTS
 from oddsmith.messages import Message, Option
 from oddsmith.model.recipe import BINNING_BY_COLUMN, COLUMN_LISTS, Recipe
@@ -47,7 +48,7 @@ def with_headers(recipe: Recipe, table: Table) -> Recipe:
 def code_columns(recipe: Recipe) -> list[str]:
     """Those whose codes the reader must not turn into numbers."""
     named = [*recipe.categorical, *recipe.text]
-    return [*named, *split_names(named), *filter(None, [recipe.cluster])]
+    return [*named, *split_names(named), *filter(None, [recipe.grouping, recipe.strata])]
 
 
 def split_names(names: Iterable[str], headers: Iterable[str] = ()) -> list[str]:
@@ -64,11 +65,13 @@ def screen_for(recipe: Recipe, table: Table, *, is_whole: bool) -> Screen:
     if recipe.target in used:
         raise OddsmithError("outcome_as_predictor", column=recipe.target)
     automatic = [name for name in used if name not in named and name not in categorical]
+    if recipe.weight_type == "sampling":
+        refuse_replicate_weights(automatic)
     # Once the user has named the clusters, an identifier matters only as a would-be predictor.
     settled = {*automatic, *recipe.roles.values()}
     # A number that the user names as a predictor is a quantity, unless its name says otherwise.
     settled |= {name for name in used if table.frame[name].dtype.is_numeric() and not unit_naming(name)}
-    others = [] if recipe.cluster else [name for name in table.types if name not in settled]
+    others = [] if recipe.states_dependence else [name for name in table.types if name not in settled]
     return Screen.of(table, automatic, others, is_alone=len(used) == 1, is_whole=is_whole)
 
 
@@ -91,7 +94,11 @@ def plan_for(recipe: Recipe, table: Table, verdicts: Verdicts) -> tuple[Plan, li
     numbers = [table.frame[name] for name in straight if variables[name].role == "number"]
     findings = verdict_findings(verdicts) + ([] if recipe.binning else code_findings(numbers))
     offset = _variable(table, recipe.offset, "number") if recipe.offset else None
-    return Plan(variables, terms, offset, pool_below=recipe.pool_rare, has_intercept=has_intercept), findings
+    grouping = recipe.matched or recipe.random_intercept
+    if grouping in variables:
+        raise OddsmithError("group_as_predictor", column=grouping)
+    group = _variable(table, grouping, "category") if grouping else None
+    return Plan(variables, terms, offset, {}, recipe.pool_rare, has_intercept, group), findings
 
 
 def _requested_terms(recipe: Recipe, table: Table) -> tuple[list[TermSpec], set[str], set[str], bool]:

@@ -17,12 +17,14 @@ from oddsmith.fitting.model_matrix import TrainingRows
 from oddsmith.fitting.prepare.attrition import Admission, Attrition
 from oddsmith.fitting.prepare.copies import CopySearch, RowSketch, lacks_copies
 from oddsmith.fitting.prepare.extraction import Extract, extract
+from oddsmith.fitting.prepare.grouping import settle_groups
 from oddsmith.fitting.prepare.identifiers import repeated_identifiers, repeated_index
 from oddsmith.fitting.prepare.profiles import ColumnProfile, glance
 from oddsmith.fitting.prepare.repeats import check_repeats, repeat_codes, repeat_finding
 from oddsmith.fitting.prepare.roles import plan_for, screen_for, with_headers
 from oddsmith.fitting.prepare.structural_gaps import settle_structural_gaps
 from oddsmith.fitting.prepare.suitability import NUMBERING, Screen, Verdicts
+from oddsmith.fitting.prepare.survey_design import UnitCount
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Repeats, Source
@@ -68,11 +70,13 @@ class Setup:
         table.check_weight_by([*recipe.roles.values(), *recipe.exclude])
         screen = screen_for(recipe, table, is_whole=is_whole)
         known = known or _conclude(recipe, screen, screen.watchlist.profile(table.frame))
-        if is_whole and not (known.repeats or recipe.cluster):
+        if is_whole and not (known.repeats or recipe.states_dependence):
             known = replace(known, repeats=repeated_index(table))
         plan, findings = plan_for(recipe, table, known.verdicts)
         # Copies share their cluster, and folds already keep together the copies of a text.
-        is_grouped = recipe.cluster or recipe.text or (known.repeats and known.repeats.kind == "identifier")
+        is_grouped = (
+            recipe.states_dependence or recipe.text or (known.repeats and known.repeats.kind == "identifier")
+        )
         search = None if is_grouped else _copy_search(table, recipe, plan, known.verdicts, is_whole=is_whole)
         # Rows in batches keep no table, so the columns that `by` may name are kept with them.
         subgroups = (
@@ -102,7 +106,11 @@ class Setup:
         return Admission.of(self.recipe, self.types[self.recipe.target], attrition)
 
     def settle_job(
-        self, admission: Admission, tallies: dict[str, LevelTally], reading_findings: list[Finding]
+        self,
+        admission: Admission,
+        tallies: dict[str, LevelTally],
+        reading_findings: list[Finding],
+        units: UnitCount | None,
     ) -> tuple[Job, list[Finding]]:
         """With what all the rows say of gaps, spellings and references, and all that has been decided so far."""
         recipe, variables, references = self.recipe, admission.mark_gaps(self.plan.variables), {}
@@ -121,12 +129,13 @@ class Setup:
         if self.repeats:
             check_repeats(self.repeats, recipe)
             recipe = msgspec.structs.replace(recipe, cluster=self.repeats.as_cluster)
-        plan = replace(self.plan, variables=variables, references=references)
-        return Job(recipe, plan, admission.outcome), findings
+        strata, lonely = units.strata(recipe) if units else (None, [])
+        plan = replace(self.plan, variables=variables, references=references, strata=strata)
+        return Job(recipe, plan, admission.outcome), findings + lonely
 
 
 def _conclude(recipe: Recipe, screen: Screen, profiles: dict[str, ColumnProfile]) -> Conclusions:
-    units = {} if recipe.cluster else {name: profiles[name] for name in screen.watchlist.units}
+    units = {} if recipe.states_dependence else {name: profiles[name] for name in screen.watchlist.units}
     return Conclusions(screen.verdicts(profiles, safeguards=recipe.safeguards), repeated_identifiers(units))
 
 
@@ -185,9 +194,14 @@ def prepare_table(table: Table, recipe: Recipe, reading: ReadOptions | None = No
     sample = every_row.with_outcome(admission.outcome)
     usable = every_row.has_weight & ~np.isnan(sample.outcome)
     sample, incomplete = every_row.split_by_gaps(sample, usable, drop=admission.drops_incomplete)
+    sample, of_groups = settle_groups(sample, table, setup.recipe)
 
     tallies = _level_tallies(sample, setup.plan)
-    job, findings = setup.settle_job(admission, tallies, table.findings)
+    units = every_row.unit_count(every_row.sample.sampling.clusters)
+    job, findings = setup.settle_job(admission, tallies, table.findings, units)
+    if group := job.plan.group:
+        named = msgspec.structs.replace(group, levels=list(every_row.cluster_names))
+        job = replace(job, plan=replace(job.plan, group=named))
     weights = sample.sampling.sampling_weights
     mean_weight = 1.0 if weights is None else float(weights.mean())
     sample = normalise(sample, job.plan, mean_weight)
@@ -197,7 +211,14 @@ def prepare_table(table: Table, recipe: Recipe, reading: ReadOptions | None = No
     incomplete = incomplete and normalise(incomplete, job.plan, mean_weight)
     source = Source(table.source, reading=reading)
     return Training(
-        job, sample, findings + structural, source, len(table.frame), table, incomplete, setup.repeats
+        job,
+        sample,
+        findings + structural + of_groups,
+        source,
+        len(table.frame),
+        table,
+        incomplete,
+        setup.repeats,
     )
 
 
@@ -210,7 +231,8 @@ def _level_tallies(sample: Sample, plan: Plan) -> dict[str, LevelTally]:
 
 
 def normalise(sample: Sample, plan: Plan, mean_weight: float) -> Sample:
-    """With variant spellings joined, and sampling weights divided by their mean."""
+    """With variant spellings joined, sampling weights divided by their mean, and the sizes of any strata."""
     labels = {name: values for name, values in sample.columns.items() if isinstance(values, Labels)}
     merged = {name: merge_levels(values, plan.variables[name].merged) for name, values in labels.items()}
-    return replace(sample, columns=sample.columns | merged, sampling=sample.sampling.normalise(mean_weight))
+    sampling = sample.sampling if plan.strata is None else replace(sample.sampling, strata=plan.strata)
+    return replace(sample, columns=sample.columns | merged, sampling=sampling.normalise(mean_weight))

@@ -53,6 +53,7 @@ def marginal_effects(
 ) -> pl.DataFrame:
     """A slope for a number, and a difference for a level or for the `step` between a number's only two values."""
     record = fitted.record
+    record.family.require("absolute_risk")
     if record.recipe.binning:
         raise OddsmithError("marginal_effects_of_steps")
     predictors = Predictors(fitted)
@@ -66,7 +67,7 @@ def marginal_effects(
     names = [Coefficient(found.name, label) for found in variables for label in found.levels[1:] or (None,)]
     shares = sample.row_weights / sample.row_weights.sum()
     scorer = Scorer(record, as_fitted=True)
-    gradient_size = record.coefficients.size if _needs_gradients(record) else 0
+    gradient_size = record.coefficients.size + len(record.nuisance) if _needs_gradients(record) else 0
     shape = (len(names), len(record.family.probability_columns), 1 + gradient_size)
 
     def sums(rows: Ints) -> Floats:
@@ -83,7 +84,7 @@ def marginal_effects(
     totals[_rests_on(record.aliased_main_effects, record, names)] = np.nan
     effects = np.vstack(list(totals.swapaxes(0, 1)))
     if gradient_size:
-        effects[~is_estimable(fitted, effects[:, 1:])] = np.nan
+        effects[~is_estimable(fitted, effects[:, 1 : 1 + record.coefficients.size])] = np.nan
     effects[~np.isfinite(effects).all(axis=1)] = np.nan
     gradients = effects[:, 1:] if has_errors(record) else None
     figures = delta_columns(with_known_prevalence(fitted), effects[:, 0], gradients, level)
@@ -139,21 +140,25 @@ class _Scenarios:
         coefficients = record.coefficients[:, positions]
         coefficients[:, 0] = 0.0
         other_terms = self.log_odds - centred_matrix(record, design, columns, count).matvec(coefficients)
-        other_terms += intercept_shift(record.calibration)
+        family, shift, equations = record.family, intercept_shift(record.calibration), len(coefficients)
 
         def mean_risk(values: Values, shares: Floats) -> Floats:
             scenario = centred_matrix(record, design, columns | {variable.name: values}, count)
-            risks: Floats = record.family.probabilities(other_terms + scenario.matvec(coefficients))
+            log_odds = other_terms + scenario.matvec(coefficients)
+            risks = family.risks(log_odds, shift)
             if not _needs_gradients(record):
                 return (risks @ shares)[:, None]
-            if has_errors(record):
-                slopes = record.family.probability_slopes(risks, len(coefficients))
-            else:
-                slopes = np.ones((len(risks), len(coefficients), count))
-            slopes = (slopes * shares).reshape(-1, count)
-            gradients = self.matrix.transpose_matvec(slopes)
-            gradients[:, positions] = scenario.transpose_matvec(slopes)
-            return np.column_stack([risks @ shares, gradients.reshape(len(risks), -1)])
+            slopes = (
+                family.risk_slopes(log_odds, shift)
+                if has_errors(record)
+                else np.ones((len(risks), equations, count))
+            )
+            by_equation = (slopes[:, :equations] * shares).reshape(-1, count)
+            gradients = self.matrix.transpose_matvec(by_equation)
+            gradients[:, positions] = scenario.transpose_matvec(by_equation)
+            return np.column_stack(
+                [risks @ shares, gradients.reshape(len(risks), -1), slopes[:, equations:] @ shares]
+            )
 
         if variable.levels:
             codes = np.zeros(count, np.int8)
@@ -192,6 +197,7 @@ def risk_curve(
     """The other variables are held `at` the values given, or else at their medians and commonest levels."""
     predictors = Predictors(fitted)
     record, sample = fitted.record, predictors.sample
+    record.family.require("absolute_risk")
     variable = predictors.variable(column)
     held = predictors.settings(at)
     if variable.name in held:
@@ -216,7 +222,7 @@ def risk_curve(
         rows = np.zeros((count, record.design.width))
         rows[:, scorer.positions] = centred_matrix(record, scorer.design, columns, count).dense()
         log_odds[:, ~is_estimable(fitted, np.nan_to_num(rows))] = np.nan
-    risks = scorer.probabilities(log_odds)
+    risks = scorer.probabilities(record.family.over_groups(log_odds))
     grid = np.full(risks.size, np.nan) if variable.levels else np.tile(values, len(risks))
     figures = {"value": grid, "probability": risks.ravel(), **_band(fitted, log_odds, rows, level)}
     return term_table(names, record.family.labels, figures)
@@ -235,9 +241,10 @@ def _band(fitted: FitResult, log_odds: Floats, rows: Floats | None, level: float
     family = fitted.record.family
     gradients = None
     if rows is not None and has_errors(fitted.record):
-        risks = np.clip(family.probabilities(log_odds), TINY, np.nextafter(1.0, 0.0))
-        slopes = family.probability_slopes(risks, len(log_odds)) / (risks * (1 - risks))[:, None]
-        gradients = np.einsum("cer,rp->crep", slopes, rows).reshape(risks.size, -1)
-    limits = delta_columns(fitted, family.logits(log_odds).ravel(), gradients, level)
+        risks = np.clip(family.risks(log_odds), TINY, np.nextafter(1.0, 0.0))
+        slopes = family.risk_slopes(log_odds) / (risks * (1 - risks))[:, None]
+        by_equation = np.einsum("cer,rp->crep", slopes[:, : len(log_odds)], rows).reshape(risks.size, -1)
+        gradients = np.hstack([by_equation, np.hstack(list(slopes[:, len(log_odds) :])).T])
+    limits = delta_columns(fitted, family.logits(family.over_groups(log_odds)).ravel(), gradients, level)
     low, high = expit(calibrated_limits(np.array([limits["ci_low"], limits["ci_high"]]), fitted.record))
     return {"ci_low": low, "ci_high": high}

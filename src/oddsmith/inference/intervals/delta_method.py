@@ -1,6 +1,6 @@
 """Estimates, errors and limits for linear functions of the coefficients.
 
-Weights are sparse rows over `Record.centred_coefficients.ravel()`.
+Weights are sparse rows over `Record.centred_coefficients.ravel()`, and then perhaps the nuisance parameters.
 """
 
 from typing import Any
@@ -24,7 +24,7 @@ _ROUNDING = 1e-14
 def estimates_by_set(fitted: FitResult, weights: Any) -> Floats:
     """(sets, functions), for a fit pooled over imputations."""
     by_set = coefficients_by_set([fit.record for fit in fitted.imputed], fitted.record.centre)
-    return np.asarray(weights @ by_set.T).T
+    return np.asarray(weights @ by_set[:, : weights.shape[1]].T).T
 
 
 def delta_columns(fitted: FitResult, estimates: Floats, gradients: Any, level: float) -> dict[str, Floats]:
@@ -33,8 +33,11 @@ def delta_columns(fitted: FitResult, estimates: Floats, gradients: Any, level: f
     if uncertainty is None or gradients is None:
         return wald_columns(estimates, np.full(len(estimates), np.nan), level)
     gradients = sparse.csr_array(gradients)
-    variances = gradients.multiply(gradients @ uncertainty.covariance).sum(axis=1)
-    most = (abs(gradients) @ np.sqrt(np.abs(uncertainty.covariance.diagonal()))) ** 2
+    covariance = (
+        uncertainty.whole if gradients.shape[1] > len(uncertainty.covariance) else uncertainty.covariance
+    )
+    variances = gradients.multiply(gradients @ covariance).sum(axis=1)
+    most = (abs(gradients) @ np.sqrt(np.abs(covariance.diagonal()))) ** 2
     variances[variances < _ROUNDING * most] = np.nan
     if held := fitted.record.on_bound:
         moves = gradients != 0

@@ -14,7 +14,7 @@ from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.layout import move_intercepts
 from oddsmith.engine.loss import Loss
 from oddsmith.engine.optimum import Optimum
-from oddsmith.engine.rows import Block
+from oddsmith.engine.rows import Block, OneBlock
 from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.errors import ConvergenceError
 from oddsmith.inference.covariance import variance_and_leverage
@@ -61,8 +61,12 @@ def with_profile_limits(fitted: FitResult, level: float = 0.95) -> FitResult:
     if record.uncertainty.profile is not None and record.uncertainty.profile.level == level:
         return fitted
     size = record.coefficients.size
-    units = move_intercepts(np.eye(size).reshape(-1, record.design.width), -record.centre)
-    limits = profile_limits(fitted, units.reshape(size, size).T, level)
+    units = np.eye(size + len(record.nuisance))
+    units[:, :size] = move_intercepts(
+        units[:, :size].reshape(-1, record.design.width), -record.centre
+    ).reshape(-1, size)
+    shown = np.arange(len(units)) < (len(units) if record.family.intercepts() else size)
+    limits = profile_limits(fitted, record.in_tables(units).T * shown[:, None], level)
     return fitted.with_record(uncertainty=msgspec.structs.replace(record.uncertainty, profile=limits))
 
 
@@ -155,12 +159,10 @@ def _bernoulli_sums(stack: Floats, firth_covariance: Floats | None, block: Block
 
 
 def _sums_point_by_point(loss: Loss, stack: Floats, block: Block) -> tuple[Floats, Floats]:
-    losses, gradients = np.empty(len(stack)), np.empty_like(stack)
-    for index, coefficients in enumerate(stack):
-        by_row, residuals = loss.row_terms(coefficients, block)
-        losses[index] = block.weigh(by_row).sum()
-        gradients[index] = block.matrix.transpose_matvec(block.weigh(residuals)).ravel()
-    return losses, gradients
+    losses, gradients, _ = zip(
+        *(loss.evaluate(OneBlock(block), point, False) for point in stack), strict=True
+    )
+    return np.array(losses), np.array(gradients)
 
 
 def _profiles(space: _WhitenedLoss, directions: Floats, zeros: Floats, critical: float) -> Floats:

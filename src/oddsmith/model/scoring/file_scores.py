@@ -14,7 +14,7 @@ from oddsmith.model.scoring.inputs import Unseen, stored_types, tables_for
 from oddsmith.model.scoring.predictor import Predictor, accept_rows
 from oddsmith.model.scoring.reasons import REASONS, Toward, reason_table
 from oddsmith.tables.batches import estimated_bytes
-from oddsmith.tables.table import Table, findings_on
+from oddsmith.tables.table import Table, findings_on, match_names
 from oddsmith.tables.types import ReadOptions
 from oddsmith.tables.write import input_columns, write_table
 
@@ -86,7 +86,7 @@ class FileScorer:
         return scores
 
     def _findings(self, table: Table) -> list[Finding]:
-        headers = set(map(table.resolve, stored_types(self.predictor.scorer.record)))
+        headers = set(match_names(stored_types(self.predictor.scorer.record), table.types).values())
         return findings_on(table.findings, headers)
 
 

@@ -37,13 +37,13 @@ from oddsmith.tables.batches import estimated_bytes, table_batches
 from oddsmith.tables.frames import array_width
 from oddsmith.tables.levels import Labels, numbers_of
 from oddsmith.tables.load import load_table
-from oddsmith.tables.table import Table
+from oddsmith.tables.table import Table, match_names
 from oddsmith.tables.types import ColumnType, ReadOptions
 from oddsmith.threads import map_threaded
 
 Unseen: TypeAlias = Literal["error", "average", "null"]
 RemarkKind: TypeAlias = Literal[
-    "gap", "blank", "far", "pooled", "missing", "unseen", "code", "lone_code", "cell", "invalid"
+    "gap", "blank", "far", "pooled", "missing", "unseen", "code", "lone_code", "cell", "invalid", "group"
 ]
 
 # A number is far outside the training range once it is beyond it by this share of that range.
@@ -64,7 +64,7 @@ class Remark:
 
     @property
     def is_unknown(self) -> bool:
-        return self.kind not in ("gap", "blank", "far", "pooled")
+        return self.kind not in ("gap", "blank", "far", "pooled", "group")
 
     def note(self, unseen: Unseen, language: Language) -> str:
         variable = self.variable
@@ -81,7 +81,7 @@ class Remark:
 def stored_types(record: Record) -> dict[str, ColumnType]:
     design = record.design
     types = {name: variable.type for name, variable in design.variables.items()}
-    return types | ({design.offset.name: design.offset.type} if design.offset else {})
+    return types | {other.name: other.type for other in (design.offset, design.group) if other}
 
 
 def tables_for(
@@ -97,6 +97,8 @@ def tables_for(
     size = estimated_bytes(data)
     if size is None or not exceeds(size, allowed := budget(memory)):
         yield load_table(data, read, types=types)
+    elif record.recipe.matched:  # A batch could end in the middle of a set.
+        raise OddsmithError("sets_need_memory")
     else:
         batches = table_batches(data, read, types=types, batch_bytes=batch_bytes(allowed))
         yield from with_progress(batches, size)
@@ -126,8 +128,10 @@ def check_array(record: Record, data: Any) -> None:
 
 
 def read_inputs(design: Design, table: Table) -> tuple[Columns, Floats | None]:
-    """The predictors and the offset."""
-    columns = read_columns(table, design.variables)
+    """The predictors, with any group that the table gives, and the offset."""
+    group = design.group
+    has_group = group and match_names([group.name], table.types)
+    columns = read_columns(table, design.variables | ({group.name: group} if group and has_group else {}))
     if design.offset is None:
         return columns, None
     offset = numbers_of(table.column(design.offset.name)).astype(np.float64)
@@ -173,7 +177,19 @@ def remarks_on(design: Design, columns: Columns, count: int, telling: Container[
         Remark(design.variables[name], "lone_code", rows, (other,))
         for name, other, rows in rows_with_lone_codes(design, columns)
     ]
-    return [remark for remarks in examined for remark in remarks] + lone + cells
+    return (
+        [remark for remarks in examined for remark in remarks]
+        + lone
+        + cells
+        + _new_groups(design, columns, count)
+    )
+
+
+def _new_groups(design: Design, columns: Columns, count: int) -> list[Remark]:
+    if not ((group := design.group) and group.levels):
+        return []
+    rows = group.places(as_labels(columns[group.name])) < 0 if group.name in columns else np.ones(count, bool)
+    return [Remark(group, "group", rows)] if rows.any() else []
 
 
 def _odd_levels(variable: Variable, labels: Labels) -> dict[RemarkKind, Bools]:

@@ -19,7 +19,7 @@ def intrinsic_scores(record: Record, sample: Sample) -> Floats:
 
 
 def intrinsic_predictions(record: Record, sample: Sample, subgroups: Ints | None = None) -> Predictions:
-    return Predictions.of(sample, intrinsic_scores(record, sample), subgroups)
+    return Predictions.of(sample, intrinsic_scores(record, sample), subgroups, record.family.scale)
 
 
 def added_calibration(record: Record) -> list[Calibrator]:

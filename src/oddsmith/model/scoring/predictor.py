@@ -19,6 +19,7 @@ from oddsmith.errors import require_choice
 from oddsmith.measures.uncertainty import critical_value
 from oddsmith.messages import Language, say
 from oddsmith.model.scoring.inputs import Remark, Unseen, read_inputs, refuse_unknown, remarks_on, usual_range
+from oddsmith.model.scoring.matched_sets import scores_in_sets
 from oddsmith.model.scoring.points import Points, points_of
 from oddsmith.model.scoring.recalibration import calibrated_limits, similar_cases_shift
 from oddsmith.model.scoring.scorer import Scorer, Scores
@@ -199,7 +200,10 @@ class Predictor:
         )
         scores = scorer.scores(inputs.columns, inputs.count, inputs.offset, variance=level is not None)
         points = self._points(inputs.columns, inputs.count, inputs.offset)
-        result = pl.DataFrame(self._results(scores, level) + points)
+        if not scorer.record.family.supports("absolute_risk"):
+            result = scores_in_sets(scorer, scores.log_odds, inputs.columns, inputs.unscored)
+        else:
+            result = pl.DataFrame(self._results(scores, level) + points)
         if inputs.unscored is not None:
             result = result.select(pl.when(~pl.Series(inputs.unscored)).then(pl.all()).name.keep())
         return result.hstack([_notes(inputs, unseen, language)])
@@ -264,7 +268,7 @@ class Predictor:
     def score_row(self, row: Mapping[str, Any], level: float | None) -> pl.DataFrame | None:
         """None for a row that must go through `table`."""
         single = self._single
-        values = single.values(row)
+        values = None if self.scorer.design.group else single.values(row)
         if values is None or (scores := single.scores(values, variance=level is not None)) is None:
             return None
         points = self._points(single.columns(values), 1, single.offset(values)) if self._scorecard else []

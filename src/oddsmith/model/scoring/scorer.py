@@ -9,7 +9,7 @@ import numpy as np
 from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.encoding import NO_LEVEL, TermValues, encode
 from oddsmith.design.terms import Design, Term
-from oddsmith.design.variables import Columns, is_missing, take
+from oddsmith.design.variables import Columns, as_labels, is_missing, take
 from oddsmith.engine.layout import Layout, dot_rows
 from oddsmith.engine.matrices.by_column import Codes, assemble
 from oddsmith.engine.rows import Block, MemoryRows
@@ -19,6 +19,8 @@ from oddsmith.model.record import Record
 from oddsmith.model.scoring.unseen import mask_unseen
 from oddsmith.threads import map_threaded
 
+# What a random intercept adds, among a row's contributions.
+GROUP = "(Group)"
 _CHUNK_ROWS = 65_536
 
 
@@ -34,8 +36,8 @@ class Scores:
 class Scorer:
     """A term that cannot be computed for a row, for whatever reason, takes its training average.
 
-    Effects describe the coefficients `as_fitted`: nothing is added for blanks, and no number is taken for a new code.
-    Rows that `are_checked` are known to hold no new code and no empty cell, which saves a pass over them.
+    Effects describe the coefficients `as_fitted`: nothing is added for blanks or groups, and no number is taken for
+    a new code. Rows that `are_checked` hold no new code and no empty cell, which saves a pass over them.
     """
 
     record: Record
@@ -106,9 +108,8 @@ class Scorer:
         slopes, averages = self.coefficients, self.averages
         return {name: dot_rows(slopes[:, span], averages[span])[:, None] for name, span in spans.items()}
 
-    def scores(
-        self, columns: Columns, count: int, offset: Floats | None = None, *, variance: bool = False
-    ) -> Scores:
+    def equation_log_odds(self, columns: Columns, count: int, offset: Floats | None = None) -> Floats:
+        """Before any group's effect."""
         log_odds = np.empty((len(self.baseline), count))
 
         def add_up(start: int) -> None:
@@ -122,6 +123,24 @@ class Scorer:
                 total += contribution
 
         map_threaded(add_up, range(0, count, _CHUNK_ROWS), threaded=count > _CHUNK_ROWS)
+        return log_odds
+
+    def in_groups(self, log_odds: Floats, columns: Columns) -> Floats:
+        """With a random intercept, a known group adds its effect, and any other row is averaged over all groups."""
+        group, groups = self.record.design.group, self.record.groups
+        if group is None or groups is None or group.name not in columns:
+            return np.asarray(self.record.family.over_groups(log_odds))
+        places = group.places(as_labels(columns[group.name]))
+        result = log_odds + groups.effects[np.maximum(places, 0)]
+        result[:, places < 0] = self.record.family.over_groups(log_odds[:, places < 0])
+        return np.asarray(result)
+
+    def scores(
+        self, columns: Columns, count: int, offset: Floats | None = None, *, variance: bool = False
+    ) -> Scores:
+        log_odds = self.equation_log_odds(columns, count, offset)
+        if not self.as_fitted:
+            log_odds = self.in_groups(log_odds, columns)
         if not variance or self.covariance is None:
             return Scores(log_odds)
         spread = self._variance(self._encode(columns, count), self.covariance)

@@ -39,6 +39,7 @@ def _numeric_names(effects: Effects, names: str | Sequence[str]) -> list[str]:
 def effect_chart(effects: Effects, language: Language, names: str | Sequence[str] | None = None) -> Chart:
     """By default, of the leading numeric variables."""
     record, every = effects.fitted.record, effects.continuous
+    record.family.require("absolute_risk")
     chosen = every[:_MOST_CURVES] if names is None else _numeric_names(effects, names)
     if not chosen:
         raise OddsmithError("chart_no_numbers")

@@ -10,7 +10,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.messages import Language, join, say
 from oddsmith.model.scoring.contributions import BASELINE, CALIBRATION, OFFSET, OTHER_CLASSES, contributions
 from oddsmith.model.scoring.predictor import Inputs
-from oddsmith.model.scoring.scorer import Scorer
+from oddsmith.model.scoring.scorer import GROUP, Scorer
 from oddsmith.model.scoring.value_text import value_text
 from oddsmith.report.charts import canvas, scales, theme
 from oddsmith.report.charts.theme import Figure
@@ -21,11 +21,12 @@ from oddsmith.tables.levels import Labels
 
 _MOST_TERMS = 12
 _ROW, _WIDEST_LEFT, _RIGHT = 0.27, 4.1, 1.0  # Inches.
-_ADJUSTMENTS = {OFFSET: "offset", CALIBRATION: "calibration", OTHER_CLASSES: "other_classes"}
+_ADJUSTMENTS = {OFFSET: "offset", GROUP: "group", CALIBRATION: "calibration", OTHER_CLASSES: "other_classes"}
 
 
 def waterfall_chart(scorer: Scorer, inputs: Inputs, language: Language) -> Chart:
     """The chart of the one row in `inputs`. With several classes, it is for the likeliest."""
+    scorer.record.family.require("absolute_risk")
     if inputs.count != 1:
         raise OddsmithError("chart_of_one_row", rows=inputs.count)
     parts = contributions(scorer, inputs)
@@ -46,6 +47,8 @@ def waterfall_chart(scorer: Scorer, inputs: Inputs, language: Language) -> Chart
             steps.append((say(f"chart.waterfall.{key}", language), shares[name]))
     labels = scorer.record.family.labels
     event = event_text(scorer.record, language, labels[likeliest] if labels else None)
+    if labels and scorer.record.family.supports("order"):
+        event = say("report.above", language, target=scorer.record.outcome.column, name=labels[0])
     return Chart(say("chart.waterfall", language), partial(_draw, shares[BASELINE], steps, event, language))
 
 

@@ -21,7 +21,14 @@ from oddsmith.report.sections.estimates import further_table
 from oddsmith.report.study import Study
 from oddsmith.threads import map_threaded
 
-_REASONS = ("zero_weight", "missing_outcome", "other_outcomes", "rows_dropped")
+_REASONS = (
+    "outside_subpopulation",
+    "uninformative_sets",
+    "zero_weight",
+    "missing_outcome",
+    "other_outcomes",
+    "rows_dropped",
+)
 _MOST_VARIABLES, _MOST_LEVELS, _MOST_CLASSES, _MOST_PATTERNS = 60, 12, 4, 15
 
 _TextCells: TypeAlias = tuple[str, ...]

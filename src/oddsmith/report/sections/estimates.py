@@ -9,7 +9,9 @@ import polars as pl
 from oddsmith.design.factors import Category, Polynomial, Spline, is_straight
 from oddsmith.design.terms import INTERCEPT
 from oddsmith.design.variables import MISSING_LEVEL
+from oddsmith.families.ordinal import THRESHOLD
 from oddsmith.inference.coefficients import is_symmetric, uses_profile
+from oddsmith.inference.hypotheses import ALL_TERMS
 from oddsmith.inference.statistics import model_statistics
 from oddsmith.inference.validity import profiles_by_default
 from oddsmith.messages import Language, phrases, say
@@ -103,7 +105,10 @@ def interval_notes(study: Study) -> Iterator[str]:
 def _with_references(frame: pl.DataFrame, record: Record, language: Language) -> pl.DataFrame:
     """Each category's name says which level the others are set against."""
     design = record.design
-    names = {INTERCEPT: say("coefficients.intercept", language)}
+    names = {
+        INTERCEPT: say("coefficients.intercept", language),
+        THRESHOLD: say("coefficients.threshold", language),
+    }
     for name in (term.name for term in design.terms if term.factors == [Category(term.name)]):
         names[name] = say("coefficients.against", language, term=name, level=design.variables[name].levels[0])
     gap = pl.col("level").replace(MISSING_LEVEL, say("scorecard.missing", language))
@@ -127,6 +132,8 @@ def further_table(key: str, frame: pl.DataFrame, language: Language, level: floa
     if "odds_ratio_low" in frame:
         frame = frame.drop("ci_low", "ci_high", strict=False)
     words = [translate_codes(frame[name], name, language) for name in ("test", "metric") if name in frame]
+    if frame.schema.get("term") == pl.String:
+        words.append(frame["term"].replace(ALL_TERMS, say("table.all_terms", language)))
     if frame.schema.get("missing") == pl.String:
         words.append(frame["missing"].replace("", say("report.nothing_missing", language)))
     names = [name for name in _NAMES if name in frame and frame[name].null_count() < len(frame)]
@@ -155,7 +162,9 @@ def fit_facts(study: Study) -> Facts:
         is_pseudo = record.recipe.weight_type == "sampling" or record.recipe.class_weight
         suffix = ".weighted" if is_pseudo else ""
         facts |= {name + suffix: f"{figures[name]:,.2f}" for name in names if figures[name] is not None}
-    facts |= {name: count(figures[name]) for name in ("imputations", "clusters") if name in figures}
+    facts |= {
+        name: count(figures[name]) for name in ("imputations", "clusters", "design_df") if name in figures
+    }
     facts |= {name: number(figures[name]) for name in ("dispersion", "strength") if name in figures}
     if record.family.supports("calibration"):
         facts["threshold"] = threshold_text(record, study.language)

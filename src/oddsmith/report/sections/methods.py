@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from oddsmith.design.factors import Polynomial, Spline, factor_name
 from oddsmith.fitting.selection import P_REMOVE
 from oddsmith.measures.calibrators import Isotonic
+from oddsmith.messages import phrases
 from oddsmith.report.document import Code, Facts, Heading, Paragraph, ReportBlock
 from oddsmith.report.effect_choice import event_text, used_variables
 from oddsmith.report.formats import count, number
@@ -67,6 +68,8 @@ def _model(study: Study) -> Iterator[str]:
     if recipe.penalty_factors:
         factors = [f"{name} ({factor:g})" for name, factor in recipe.penalty_factors.items()]
         yield study.say("methods.penalty_factors", factors=factors)
+    designed = {role: name for role, name in recipe.roles.items() if f"methods.role.{role}" in phrases()}
+    yield from (study.say(f"methods.role.{role}", column=name) for role, name in designed.items())
     if left_out := record.statistics.rows_read - record.statistics.rows_used:
         yield study.say("methods.left_out", rows=left_out, read=record.statistics.rows_read)
     if record.statistics.imputations:
@@ -109,7 +112,11 @@ def _adjustments(study: Study) -> Iterator[str]:
 def _assumptions(study: Study) -> Iterator[tuple[str, str]]:
     """The topic of each, and which of its wordings applies."""
     record = study.record
-    if record.recipe.cluster or record.repeats:
+    if record.family.supports("order"):
+        yield "proportional", "text"
+    if record.family.supports("groups") or record.recipe.is_survey:
+        yield "independence", "survey" if record.recipe.is_survey else record.family.name
+    elif record.recipe.cluster or record.repeats:
         yield "independence", "clusters"
     else:
         yield "independence", "trials" if record.statistics.dispersion else "rows"

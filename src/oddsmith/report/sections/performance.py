@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 
 import polars as pl
 
-from oddsmith.messages import Language, say
+from oddsmith.messages import Language, most_specific, say
 from oddsmith.report.charts.performance_charts import performance_charts
 from oddsmith.report.document import Paragraph, ReportBlock, TableBlock, TableColumn
 from oddsmith.report.formats import CellFormat, round_percent, sentences
@@ -24,13 +24,21 @@ def performance_blocks(result: Validation, language: Language) -> list[ReportBlo
     counts = asdict(result.resamples)
     troubles = [say(f"validation.{kind}", language, **counts) for kind in _TROUBLES if counts[kind]]
     method = Paragraph(sentences([validation_text(result, language), *troubles], language))
-    tables = [_metrics(result, language), _confusion(result, language), _classes(result, language)]
+    decides = result.record.family.supports("absolute_risk")
+    tables = [_metrics(result, language)]
+    if decides:
+        tables += [_confusion(result, language), _classes(result, language)]
     cluster = result.record.recipe.cluster
     if result.clusters is not None and result.split.by != cluster:
         tables.append(_subgroups(result, result.clusters.rename({"cluster": "subgroup"}), cluster, language))
     if result.subgroups is not None:
         tables.append(_subgroups(result, result.subgroups, result.split.by, language))
-    return [method, *samples_table(result, language), *tables, *performance_charts(result, language)]
+    return [
+        method,
+        *samples_table(result, language),
+        *tables,
+        *(performance_charts(result, language) if decides else []),
+    ]
 
 
 def validation_text(result: Validation, language: Language) -> str:
@@ -59,9 +67,13 @@ def _metrics(result: Validation, language: Language) -> TableBlock:
     names = metrics["metric"]
     key = "measures.decisions" if result.record.family.supports("calibration") else "measures.likeliest"
     decisions = say(key, language, threshold=round_percent(result.record.threshold.value))
-    probabilities = say("measures.probabilities", language)
+    family = result.record.family
+    probabilities = say(
+        "measures.probabilities" if family.supports("absolute_risk") else "measures.within_sets", language
+    )
     measure = pl.Series("measure", [decisions if name in _AT_THRESHOLD else probabilities for name in names])
-    meaning = pl.Series("meaning", [say(f"metric.{name}.meaning", language) for name in names])
+    keys = (most_specific(f"metric.{name}.meaning", family.scale) for name in names)
+    meaning = pl.Series("meaning", [say(key, language) for key in keys])
     frame = metrics.select(measure, translate_codes(names, "metric", language), pl.exclude("metric"), meaning)
     title = say("measures.title.apparent" if is_apparent else "measures.title", language)
     formats = dict.fromkeys(("estimate", "apparent"), _format(result))

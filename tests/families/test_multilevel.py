@@ -1,0 +1,149 @@
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import integrate, stats
+from scipy.special import expit
+
+import oddsmith
+from oddsmith import OddsmithError
+from tests.design_data import design_data
+from tests.support import reference
+
+R = reference("designs")
+CASES = {
+    "herds": {"formula": "y ~ period", "trials": "size"},
+    "contraception": {"formula": "y ~ age + urban + livch"},
+    "bacteria": {"formula": "y ~ trt + week"},
+    "children": {"formula": "y ~ age + smoke"},
+}
+
+
+@cache
+def fit_case(name):
+    return oddsmith.fit(design_data(name), random_intercept="group", **CASES[name])
+
+
+def grouped(groups, size, sd, seed=0):
+    rng = np.random.default_rng(seed)
+    group, x = np.repeat(np.arange(groups), size), rng.normal(size=groups * size)
+    chance = expit(x + sd * rng.normal(size=groups)[group])
+    return pl.DataFrame({"group": group, "x": x, "y": rng.binomial(1, chance)})
+
+
+def over_groups(log_odds, sd):
+    return integrate.quad(lambda z: expit(log_odds + sd * z) * stats.norm.pdf(z), -12, 12, epsabs=0)[0]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_equals_glmer(name):
+    """Its errors come from a Hessian by finite differences."""
+    fit, expected = fit_case(name), R[name]
+    np.testing.assert_allclose(fit.coefficients()["estimate"], expected["estimate"], atol=2e-5)
+    np.testing.assert_allclose(fit.coefficients()["std_error"], expected["std_error"], rtol=2e-4)
+    figures = fit.statistics()
+    names = {
+        "random_sd": "sd",
+        "random_sd_low": "sd_low",
+        "random_sd_high": "sd_high",
+        "random_statistic": "statistic",
+    }
+    assert [figures[name] for name in names] == pytest.approx(
+        [expected[name] for name in names.values()], abs=2e-4
+    )
+    assert figures["random_p_value"] == pytest.approx(stats.chi2.sf(expected["statistic"], 1) / 2, rel=1e-3)
+    assert figures["icc"] == pytest.approx(
+        expected["sd"] ** 2 / (expected["sd"] ** 2 + np.pi**2 / 3), abs=1e-5
+    )
+    assert figures["median_odds_ratio"] == pytest.approx(np.exp(0.95387 * expected["sd"]), rel=1e-4)
+    effects = fit.random_effects().filter(pl.col("group").is_in(expected["groups"])).sort("group")
+    np.testing.assert_allclose(effects["estimate"], expected["effects"], atol=1e-4)
+    np.testing.assert_allclose(effects["std_error"], expected["effect_errors"], atol=1e-4)
+
+
+def test_a_large_table_gives_what_its_copies_give():
+    long = design_data("contraception").join(pl.DataFrame({"copy": range(144)}), how="cross")
+    long = long.with_columns(group=pl.col("group") * 144 + pl.col("copy"))
+    table = oddsmith.fit(long, random_intercept="group", **CASES["contraception"]).coefficients()
+    np.testing.assert_allclose(table["estimate"], R["contraception"]["estimate"], atol=2e-5)
+    np.testing.assert_allclose(12 * table["std_error"], R["contraception"]["std_error"], rtol=2e-4)
+
+
+def test_the_likelihood_is_exact_where_laplace_is_far_off():
+    data = grouped(40, 4, 5.0)
+    fit = oddsmith.fit(data, "y", random_intercept="group")
+    (intercept, slope), figures = fit.coefficients()["estimate"], fit.statistics()
+    z = np.linspace(-9, 9, 4001)[:, None]
+    log_odds = intercept + slope * data["x"].to_numpy() + figures["random_sd"] * z
+    by_group = expit((2 * data["y"].to_numpy() - 1) * log_odds).reshape(len(z), 40, 4).prod(axis=2)
+    exact = np.log(np.trapezoid(by_group * stats.norm.pdf(z), z, axis=0)).sum()
+    assert figures["log_likelihood"] == pytest.approx(exact, abs=1e-4) and figures["random_sd"] > 3
+
+
+def test_a_known_group_has_its_effect_and_a_new_one_the_average():
+    fit, expected = fit_case("children"), R["children"]
+    rows = pl.DataFrame(
+        {"age": [0, 0, 0, 60], "smoke": 0, "group": [int(expected["groups"][0]), 9999, None, 9999]}
+    )
+    intercept, age, _ = fit.coefficients()["estimate"]
+    sd, scores = fit.statistics()["random_sd"], fit.predict(rows)
+    assert scores["probability"][0] == pytest.approx(expit(intercept + expected["effects"][0]), rel=1e-4)
+    averages = [over_groups(intercept + age * years, sd) for years in (0, 0, 60)]
+    assert scores["probability"][1:].to_list() == pytest.approx(averages, rel=1e-8)
+    assert ["averaged" in note for note in scores["notes"]] == [False, True, True, True]
+    assert fit.predict({"age": 0, "smoke": 0})["probability"].item() == pytest.approx(averages[0], rel=1e-8)
+
+
+def test_effects_are_averaged_over_the_groups():
+    fit = fit_case("children")
+    (intercept, age, smoke), sd = fit.coefficients()["estimate"], fit.statistics()["random_sd"]
+    risks = [
+        [over_groups(intercept + age * years + smoke * on, sd) for years in range(-2, 2)] for on in (0, 1)
+    ]
+    assert fit.marginal_effects(columns="smoke")["estimate"].item() == pytest.approx(
+        np.diff(risks, axis=0).mean()
+    )
+
+
+def test_tests_refit_the_variance():
+    data, fit = design_data("bacteria"), fit_case("bacteria")
+    for formula, test in (("y ~ week", fit.term_tests().filter(term="trt")), ("y ~ 1", fit.model_test())):
+        smaller = oddsmith.fit(data, formula=formula, random_intercept="group").statistics()["log_likelihood"]
+        assert test["statistic"].item() == pytest.approx(
+            2 * (fit.statistics()["log_likelihood"] - smaller), abs=1e-4
+        )
+
+
+def test_a_variance_of_zero_is_the_plain_fit():
+    data = grouped(30, 20, 0.0, seed=1).with_columns(level=pl.col("group") % 2)
+    data = data.with_columns(
+        y=pl.when(pl.col("level") == 1).then(pl.col("x") > -1).otherwise("y")
+        ^ (pl.int_range(600) % 20 == 0).cast(int)
+    )
+    fit = oddsmith.fit(data, "y", random_intercept="group")
+    plain = oddsmith.fit(data, "y", exclude="group", safeguards=False).coefficients()
+    np.testing.assert_allclose(fit.coefficients()["std_error"], plain["std_error"], rtol=1e-6)
+    figures = fit.statistics()
+    assert (figures["random_sd"], figures["random_sd_low"], figures["random_p_value"]) == (0, 0, 1)
+    assert figures["random_sd_high"] > 0 and "no_group_variance" in [found.code for found in fit.findings]
+    # Without the level the groups do differ, so its test must leave the boundary.
+    smaller = oddsmith.fit(data, "y", exclude="level", random_intercept="group").statistics()
+    gain = figures["log_likelihood"] - smaller["log_likelihood"]
+    assert smaller["random_sd"] > 0
+    assert fit.term_tests().filter(term="level")["statistic"].item() == pytest.approx(2 * gain, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"group": pl.col("group") % 2}, r"too few groups \(2\)"),
+        ({"group": pl.int_range(pl.len())}, "a single case"),
+        ({"y": pl.col("group") % 2}, "same outcome throughout"),
+        ({"y": (pl.col("group") % 2) | (pl.int_range(pl.len()) == 0).cast(int)}, "same outcome throughout"),
+        ({"x": pl.col("y") + pl.col("x") / 10}, "separation"),
+    ],
+)
+def test_bad_groups_are_refused(change, message):
+    with pytest.raises(OddsmithError, match=message):
+        oddsmith.fit(grouped(100, 8, 1.0).with_columns(**change), "y", random_intercept="group")
