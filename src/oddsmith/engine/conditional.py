@@ -24,6 +24,7 @@ from oddsmith.engine.rows import Block, Rows
 _NEGLIGIBLE = 41.0
 # Any intercept gives the same likelihood. This near the likeliest, the number of cases is never improbable.
 _NEAR_MODE = 0.3
+_SAFE_EXPONENT = 30.0  # Within this, taking off each set's highest would save few digits.
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ def informative_rows(outcome: Floats | Ints, sets: Ints) -> Bools:
 
 def log_shares_in_set(log_odds: Floats, runs: Runs) -> Floats:
     """The log probability that each row is the case, were there one in its set."""
-    shifted = log_odds - runs.by_row(np.maximum.reduceat(log_odds, runs.starts))
+    is_safe = np.abs(log_odds).max() < _SAFE_EXPONENT
+    shifted = log_odds if is_safe else log_odds - runs.by_row(np.maximum.reduceat(log_odds, runs.starts))
     return np.asarray(shifted - runs.by_row(np.log(runs.sums(np.exp(shifted)))))
 
 
@@ -68,7 +70,7 @@ def _set_terms(log_odds: Floats, block: Block, runs: Runs) -> _SetTerms:
     outcome = block.outcome
     if outcome.sum() > len(runs):
         return _mixture_terms(log_odds, replace(block, weights=None), runs)
-    logs, cases = log_shares_in_set(log_odds, runs), np.flatnonzero(outcome)
+    logs, cases = log_shares_in_set(log_odds, runs), np.flatnonzero(outcome > 0)
     residuals = np.exp(logs)
     residuals[cases] = 0.0
     residuals[cases] = -runs.sums(residuals)  # Which keeps its digits where the case is all but certain.

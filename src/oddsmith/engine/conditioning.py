@@ -99,7 +99,8 @@ class _MatrixInBasis:
         plain[..., self.basis.kept] = coefficients
         plain[..., self.basis.kept[places]] = 0.0
         out = self.inner.matvec(plain)
-        out += coefficients[..., places] @ residuals
+        if len(places):
+            out += coefficients[..., places] @ residuals
         return out
 
     def transpose_matvec(self, values: Floats) -> Floats:

@@ -15,8 +15,9 @@ from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.rows import Block, MemoryRows
 
 # Each row is worked on at several intercepts, so fewer stay in cache than in a plain block.
-_BLOCK_ROWS = 12_500
+_BLOCK_ROWS = 25_000
 _MOST_MODE_STEPS = 100
+_SHORT_RUN = 8  # `reduceat` costs as much to start each run as to add this many rows.
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ class GroupedRows(MemoryRows):
     @staticmethod
     def of(block: Block, groups: Ints) -> "GroupedRows":
         block = replace(block, groups=groups)
-        is_adjacent = len(Runs.of(groups)) == len(np.unique(groups[Runs.of(groups).starts]))
+        firsts = np.sort(groups[Runs.of(groups).starts])
+        is_adjacent = (firsts[1:] != firsts[:-1]).all()
         return GroupedRows(block if is_adjacent else block[np.argsort(groups, kind="stable")])
 
     @cached_property
@@ -77,6 +79,8 @@ class Runs:
         return np.repeat(by_group, self.sizes, axis=-1)
 
     def sums(self, by_row: Any) -> Any:
+        if by_row.ndim == 1 and len(by_row) < _SHORT_RUN * len(self):
+            return np.bincount(self.members, by_row)
         return np.add.reduceat(by_row, self.starts, axis=-1)
 
 

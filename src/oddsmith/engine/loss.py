@@ -8,8 +8,12 @@ from oddsmith.engine.bernoulli import BERNOULLI
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.rows import Block, Rows
 
-# A rule is exact enough once a finer one moves the loss by less than this.
-SETTLED_LOSS = 2e-5
+# A rule is exact enough once a finer one moves the loss by less than this, or by less than this share of it.
+_SETTLED_LOSS, _SETTLED_SHARE = 2e-5, 1e-8
+
+
+def is_settled(loss: float, by_finer_rule: float) -> bool:
+    return abs(by_finer_rule - loss) < max(_SETTLED_LOSS, _SETTLED_SHARE * loss)
 
 
 class Loss(Protocol):

@@ -10,7 +10,7 @@ import scipy.linalg
 from oddsmith.arrays import Floats
 from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.firth import Firth
-from oddsmith.engine.loss import SETTLED_LOSS, OneEquationLoss
+from oddsmith.engine.loss import OneEquationLoss, is_settled
 from oddsmith.engine.objective import Objective, Restriction, restrict
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.solvers.maximum_likelihood import solve_firth
@@ -86,8 +86,10 @@ class Optimum:
         if isinstance(loss := self.problem.loss, OneEquationLoss) and (finer := loss.finer()):
             # The rule that was enough at the optimum may not be here.
             problem = replace(self.problem, loss=finer)
-            error = problem.evaluate(solution.coefficients, False).loss - solution.loss
-            if not solution.converged or abs(error) > SETTLED_LOSS:
+            if not (
+                solution.converged
+                and is_settled(solution.loss, problem.evaluate(solution.coefficients, False).loss)
+            ):
                 origin = solution.coefficients if solution.converged else origin
                 return replace(self, problem=problem).constrained_minimum(constraints, origin, stopping)
         return solution

@@ -56,11 +56,12 @@ class Matched(Binomial):
         return Start(problem, problem.null_start())
 
     def loss_without_terms(self, rows: Rows, class_totals: Floats, *, has_offset: bool) -> float:
-        (sets,) = self.model_rows(rows)
-        assert isinstance(sets, GroupedRows)
         if has_offset:
-            return self.loss.evaluate(sets, np.zeros(sets.shape[1]), False).loss
-        sizes, cases = sets.runs.sizes, sets.runs.sums(sets.whole.outcome)
+            return self.loss.evaluate(self.model_rows(rows)[0], np.zeros(rows.shape[1]), False).loss
+        assert isinstance(rows, MemoryRows)
+        sizes, cases = (
+            np.bincount(rows.whole.sampling.clusters, values) for values in (None, rows.whole.outcome)
+        )
         return float((gammaln(sizes + 1) - gammaln(cases + 1) - gammaln(sizes - cases + 1)).sum())
 
     def intercepts(self) -> tuple[list[Coefficient], Floats]:

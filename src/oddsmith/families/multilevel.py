@@ -13,7 +13,7 @@ from oddsmith.engine.bernoulli import BERNOULLI, weighted_bernoulli
 from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.grouped_rows import GroupedRows, Runs
 from oddsmith.engine.layout import Layout
-from oddsmith.engine.loss import SETTLED_LOSS
+from oddsmith.engine.loss import is_settled
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.quadrature import RandomInterceptLoss
@@ -27,12 +27,12 @@ from oddsmith.families.binomial import Binomial
 from oddsmith.families.family import ON_ARRAYS, Arithmetic
 
 # More nodes must move no estimate by more than this many standard errors.
-_SETTLED = 1e-5
+_SETTLED = 1e-4
 # With fewer nodes, a search may run off only because its rule is too coarse.
 _TRUSTED_NODES = 33
-# Each rule but the last only finds a start for the next.
-_ROUGH = Stopping(step=0.02, max_iterations=12)
-_FINAL = Stopping(step=1e-7, max_iterations=50)
+# This only finds where to judge a rule.
+_ROUGH = Stopping(step=0.02, max_iterations=12, every_hessian=True)
+_FINAL = Stopping(step=1e-6, max_iterations=50)
 # With a wider spread nearly every group has one outcome, and the likelihood may rise for ever.
 MOST_SD = 15.0
 _NO_SD = 1e-5
@@ -84,13 +84,15 @@ class Multilevel(Binomial):
 
     def loss_without_terms(self, rows: Rows, class_totals: Floats, *, has_offset: bool) -> float:
         """With the random intercept, so that a test against it is of the terms alone."""
-        (groups,) = self.model_rows(rows)
-        assert isinstance(groups, GroupedRows)
-        block = groups.whole
+        assert isinstance(rows, MemoryRows)
+        block, groups = rows.whole, rows.whole.sampling.clusters
         if not has_offset:  # A group's rows are then alike, and one row of trials stands for them.
-            trials, events = groups.runs.sums(np.array([block.row_weights(), block.weigh(block.outcome)]))
-            block = Block(block.matrix, events / trials, trials, groups=np.arange(len(trials)))
-        ones = GroupedRows(replace(block, matrix=DenseMatrix(np.ones((len(block), 1)))))
+            trials, events = (
+                np.bincount(groups, block.weigh(values)) for values in (np.ones(len(block)), block.outcome)
+            )
+            groups = np.flatnonzero(trials)
+            block = Block(block.matrix, events[groups] / trials[groups], trials[groups])
+        ones = GroupedRows.of(replace(block, matrix=DenseMatrix(np.ones((len(block), 1)))), groups)
         return self.maximise(self.start(Problem(ones, Layout.of_scale(np.ones(1)), self.loss)))[1].loss
 
     @cached_property
@@ -132,24 +134,23 @@ def _excess_spread(coefficients: Floats, block: Block) -> tuple[float, float]:
 
 
 def _with_enough_nodes(problem: Problem, point: Floats) -> tuple[Problem, Solution]:
-    """Solves by ever finer rules, until the next would change nothing."""
-    hessian, rule = None, RandomInterceptLoss()
+    """Finds a rule that a finer one would not change, at a point near enough to that rule's optimum, and solves by it."""
+    rule = RandomInterceptLoss()
+    solution, here = newton(replace(problem, loss=rule), point, _ROUGH), None
     while finer := rule.finer():
-        problem, nodes, rule = replace(problem, loss=rule), rule.nodes, finer
-        solution = newton(problem, point, _ROUGH, hessian=hessian)
-        if abs(solution.coefficients[-1]) > MOST_SD:
-            if nodes >= _TRUSTED_NODES:
+        factor = cholesky(solution.hessian) if abs(solution.coefficients[-1]) <= MOST_SD else None
+        if factor is None:
+            if rule.nodes >= _TRUSTED_NODES:
                 break
+            rule, solution, here = finer, newton(replace(problem, loss=finer), point, _ROUGH), None
             continue
-        point, hessian = solution.coefficients, solution.hessian
-        here, there = problem.evaluate(point, False), replace(problem, loss=finer).evaluate(point, False)
-        change, factor = there.gradient - here.gradient, cholesky(hessian)
-        if (
-            factor
-            and change @ factor.solve(change) < _SETTLED**2
-            and abs(there.loss - here.loss) < SETTLED_LOSS
-        ):
-            return problem, newton(problem, point, _FINAL, hessian=hessian).require_convergence().after(
-                solution
-            )
+        here = here or replace(problem, loss=rule).evaluate(solution.coefficients, False)
+        there = replace(problem, loss=finer).evaluate(solution.coefficients, False)
+        change = there.gradient - here.gradient
+        if change @ factor.solve(change) < _SETTLED**2 and is_settled(here.loss, there.loss):
+            problem, start = replace(problem, loss=rule), solution.coefficients - factor.solve(here.gradient)
+            return problem, newton(problem, start, _FINAL).require_convergence().after(solution)
+        rule, here = finer, there
+        if np.abs(factor.solve(there.gradient) * problem.scale).max() > _ROUGH.step:
+            solution, here = newton(replace(problem, loss=rule), solution.coefficients, _ROUGH), None
     raise OddsmithError("groups_too_far_apart")

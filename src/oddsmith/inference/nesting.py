@@ -148,9 +148,10 @@ def _combinations(small: FitResult, large: FitResult, terms: list[Term]) -> Floa
         encoded = encode(small.record.design.with_terms([term]), _columns(small, term, sample), len(sample))
         layout = encoded.layout()
         term_matrix = encoded.matrix(layout if small.record.has_intercept else layout.without_intercept())
-        for place in range(1, term_matrix.shape[1]):
+        places = np.setdiff1d(small.record.design.spans[term.name], small.record.aliased)
+        for place in places - small.record.design.spans[term.name].start + 1:
             combinations.append(combination_for(term.name, term_matrix.dense(np.array([place]))[:, 0]))
-    return np.vstack(combinations)
+    return np.reshape(combinations, (-1, record.design.width))
 
 
 def _columns(small: FitResult, term: Term, completed: Sample) -> dict[str, Values]:

@@ -45,7 +45,7 @@ def barnard_rubin(share: Floats, sets: int, complete_df: float) -> Floats:
 
 
 def _observed_df(share: Floats, complete_df: float) -> Floats:
-    return (complete_df + 1) / (complete_df + 3) * complete_df * (1 - share)
+    return (complete_df + 1) / (complete_df + 3) * complete_df * np.maximum(1 - share, _NO_INCREASE)
 
 
 def d1_df(increase: float, count: int, sets: int, complete_df: float) -> float:

@@ -148,7 +148,7 @@ def _loss_change(model: Predictions, other: Predictions) -> dict[str, float]:
 
 def _comparison_row(name: str, model: Predictions, current: Predictions) -> dict[str, Any]:
     values = point_values(model)
-    row = {"model": name} | {measure: values[measure] for measure in _MEASURES}
+    row = {"model": name} | {measure: values.get(measure) for measure in _MEASURES}
     return row if model is current else row | _loss_change(model, current)
 
 
