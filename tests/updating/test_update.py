@@ -274,6 +274,14 @@ def test_a_model_typed_in_scores_and_updates_as_the_fit_does(fit, method, tmp_pa
     assert "typed in" in str(updated.summary()) and "penal" not in str(updated.summary())
 
 
+def test_gaps_in_the_rows_of_a_typed_model_are_part_of_its_baseline():
+    first, second = (
+        population(seed).with_columns(b=pl.when(pl.row_index() % 3 > 0).then("b")) for seed in (0, 1)
+    )
+    model = oddsmith.from_coefficients({"(Intercept)": -1, "a": 1, "b": -0.7}, first, "y")
+    assert not model.monitor(second.drop("y")).alarm
+
+
 def test_typed_names_give_references_products_and_awkward_columns():
     rows = population(0, 300).rename({"a": "年龄 (岁)"}).with_columns(stage=pl.int_range(pl.len()) % 3 + 1)
     given = {

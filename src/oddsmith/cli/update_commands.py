@@ -1,5 +1,6 @@
 """The commands that make a model for another population."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,8 +27,9 @@ def update(
     beside = Path(model).with_name(f"{Path(model).stem}-updated.json")
     written = _model_file(out, general, [model, file]) if out else fresh_file(beside)
     updated = saved.update(file, method, unseen=unseen, **reading.keywords())
-    if isinstance(updated, oddsmith.Fit) and updated.validation:
-        updated.validate()
+    if isinstance(updated, oddsmith.Fit):
+        with suppress(OddsmithError):  # Rows too few to validate on still give a model, as they do for `fit`.
+            updated.validate()
     _deliver(updated, written, general)
 
 

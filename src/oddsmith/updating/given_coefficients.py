@@ -76,7 +76,9 @@ def from_coefficients(
             repeats=training.repeats,
             source=replace(training.source, columns=list(design.variables)),
         )
-        return with_rows(replace(record, averages=design_averages(record, sample)), sample)
+        return with_rows(
+            replace(record, averages=design_averages(record, sample)), sample, training.incomplete
+        )
 
 
 def _parse(coefficients: Mapping[str, float]) -> tuple[float, _Given]:

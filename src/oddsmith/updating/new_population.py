@@ -32,8 +32,8 @@ def row_statistics(
     )
 
 
-def with_rows(record: Record, sample: Sample) -> Record:
-    """With its log-likelihoods on these rows, and with them as the baseline for monitoring."""
+def with_rows(record: Record, sample: Sample, incomplete: Sample | None = None) -> Record:
+    """With its log-likelihoods on these rows. They and any `incomplete` ones are its baseline for monitoring."""
     scorer, family = Scorer(record), record.family
     totals = Totals.of(sample, family)
     log_odds = scorer.final_scores(scorer.scores(sample.columns, len(sample), sample.offset).log_odds)
@@ -48,5 +48,7 @@ def with_rows(record: Record, sample: Sample) -> Record:
     )
     # The coefficients never saw these rows, so even a penalised model needs no refits to score them as new.
     unpenalised = replace(record, recipe=replace(record.recipe, penalty=None))
-    baseline = baseline_of(FitResult(unpenalised, Plan(record.design.variables, []), sample))
+    baseline = baseline_of(
+        FitResult(unpenalised, Plan(record.design.variables, []), sample, incomplete=incomplete)
+    )
     return replace(record, baseline=replace(baseline, held_out=True))
