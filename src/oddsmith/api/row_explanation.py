@@ -16,6 +16,7 @@ from oddsmith.model.scoring.predictor import Predictor
 from oddsmith.report.display import Display, write_document
 from oddsmith.report.document import Document
 from oddsmith.report.explanation import explanation_document
+from oddsmith.result_tables import holds_tables
 from oddsmith.tables.table import Table
 from oddsmith.tables.write import write_table
 
@@ -23,6 +24,7 @@ from oddsmith.tables.write import write_table
 _MOST_ON_A_PAGE = 100
 
 
+@holds_tables
 class Explanation:
     """Why some rows got their scores. At the prompt and in a notebook it shows the first three.
 
