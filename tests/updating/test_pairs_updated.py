@@ -14,7 +14,7 @@ def test_an_update_predicts_as_many_events_as_there_are(pair, tmp_path):
     fit, new = build(pair, tmp_path / "rows.parquet"), table(1, pair)
     assert fit.update(new, "refit").statistics()["rows_read"] == len(new)
     for method in ("intercept", "slope"):
-        if not fit._record.family.supports("calibration"):
+        if fit._record.family.supports("groups") or not fit._record.family.supports("calibration"):
             with pytest.raises(oddsmith.OddsmithError, match="refit"):
                 fit.update(new, method)
             continue

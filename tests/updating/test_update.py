@@ -341,3 +341,41 @@ def test_the_commands(tmp_path, capsys):
         )
         assert oddsmith.load(tmp_path / name).coefficients()["estimate"].to_list() == estimates
     assert command(capsys, "update", typed, rows, "--out", typed, "--force")[0] == 2
+
+
+def test_a_survey_is_updated_on_its_weighted_subpopulation():
+    def surveyed(seed, **changes):
+        row = pl.row_index()
+        rows = population(seed, **changes)
+        return rows.with_columns(stratum=row % 20, unit=row // 20 % 3, w=1.0 + row % 4, adult=row % 7 > 0)
+
+    design = {"strata": "stratum", "cluster": "unit", "weights": "w", "weight_type": "sampling"}
+    fit, new = oddsmith.fit(surveyed(0), "y", subpopulation="adult", **design), surveyed(1, level=-2)
+    adults = new.filter("adult")
+    for method in LINES:
+        model = fit.update(new, method)
+        assert (probabilities(model, adults) - adults["y"].to_numpy()) @ adults[
+            "w"
+        ].to_numpy() == pytest.approx(0, abs=1e-6)
+        assert model.statistics()["rows_used"] == len(adults)
+        assert model.coefficients()["std_error"].is_finite().all() and str(model.summary())
+    assert fit.update(new, "refit").statistics()["covariance"] == "survey"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"random_intercept": "group"}, {"matched": "group"}, {"target": "grade", "multiclass": "ordinal"}],
+    ids=str,
+)
+def test_other_families_are_sent_to_a_refit(options):
+    old, new = (
+        population(seed, 600).with_columns(
+            group=pl.row_index() // 6, grade=pl.col("y") + (pl.col("c") == "q")
+        )
+        for seed in (0, 1)
+    )
+    fit = oddsmith.fit(old, **{"target": "y", "features": ["a", "b"]} | options)
+    with pytest.raises(OddsmithError, match="refit"):
+        fit.update(new)
+    direct = oddsmith.fit(new, **{"target": "y", "features": ["a", "b"]} | options)
+    assert fit.update(new, "refit").coefficients().equals(direct.coefficients())

@@ -28,7 +28,7 @@ def update(
 ) -> Record | FitResult:
     require_choice("method", method, get_args(UpdateMethod))
     require_choice("unseen", unseen, get_args(Unseen))
-    if method != "refit" and not record.family.supports("calibration"):
+    if method != "refit" and (record.family.supports("groups") or not record.family.supports("calibration")):
         raise OddsmithError("update_needs_event")
     types = dict.fromkeys(code_columns(record.recipe), TEXT) | types_with_outcome(record)
     table = load_table(data, read, types=types)

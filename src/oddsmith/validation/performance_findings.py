@@ -56,7 +56,8 @@ def performance_findings(
     discriminates = area.low > 0.5
     findings = []
     if area.low <= 0.5 and record.design.terms:
-        variant = "clusters" if split.by_cluster else None
+        is_concordance = record.family.scale in ("ordered", "matched")
+        variant = "concordance" if is_concordance else "clusters" if split.by_cluster else None
         findings.append(Finding("no_discrimination", "warning", values=_figures(area), variant=variant))
     if groups is not None and 0 < groups["observed"].to_numpy().mean() < 1:
         is_as_given = split.method == "test" and not split.reweighted
