@@ -1,6 +1,7 @@
 """A case that raises each finding whose remedy names options."""
 
 import numpy as np
+import polars as pl
 from scipy.special import expit
 
 import oddsmith
@@ -11,6 +12,8 @@ from tests.remedy_tables import (
     cells,
     copied,
     days,
+    graded,
+    in_fours,
     indexed_parquet,
     near_a,
     overdispersed,
@@ -38,7 +41,7 @@ SERIAL_DATES = lambda rng, data: rng.integers(44_000, 45_000, len(data))  # noqa
 ROW_INDEX = plus(**{"index": lambda rng, data: rng.permutation(50 * len(data))[: len(data)]})
 CODED = plus(a=blanked(0.1, code=-999))
 TWINS, WIDE = plus(twin=near_a), plus(noise=25)
-FEW = {"features": ["a", "b"]}
+FEW, ORDINAL = {"features": ["a", "b"]}, {"multiclass": "ordinal"}
 GRADES = plus(c=pick(1, 2, 3, 4))
 
 CASES = [
@@ -92,6 +95,21 @@ CASES = [
         {"exclude": ["b", "a"]},
         {"exclude": "b"},
         undoes=("exclude",),
+    ),
+    # Study designs.
+    Case("ordered_outcome", graded(), {"multiclass": ...}, {"multiclass": "softmax"}),
+    Case("class_order", graded(), {"order": ["high", "medium", "low"]}, ORDINAL),
+    Case(
+        "odds_not_proportional", graded(lambda a, b: np.exp(b / 2)), {"multiclass": ...}, ORDINAL, rows=2000
+    ),
+    Case("few_events.ordered", graded(noise=25), FEW, ORDINAL, rows=200),
+    Case("few_events.unpenalised", plus(noise=25, set=in_fours), FEW, {"matched": "set"}, rows=200),
+    Case("collinear.unpenalised", plus(twin=near_a, set=in_fours), {"exclude": ...}, {"matched": "set"}),
+    Case(
+        "overdispersed.within_groups",
+        lambda seed, rows: overdispersed(seed, rows).with_columns(ward=pl.int_range(rows) % 40),
+        {"cluster": "ward"},
+        {"trials": "n", "random_intercept": "ward"},
     ),
     # The columns.
     Case("column_left_out.free_text", plus(c=sentences), {"text": ...}),
@@ -277,6 +295,7 @@ REPLACES = {
     ("few_events.selected", "penalty"): ["select"],
     ("class_weighted", "costs"): ["class_weight"],
     ("no_shared_words", "categorical"): ["text"],
+    ("overdispersed.within_groups", "cluster"): ["random_intercept"],
     ("test_is_training", "folds"): ["test"],
     ("resamples_failed", "test"): list(CV),
 }

@@ -116,6 +116,21 @@ def with_rare_levels(rng, data):
     return levels
 
 
+def graded(spread=lambda a, b: 1, noise=0):
+    """The odds are proportional where the spread is constant."""
+
+    def grades(rng, data):
+        a, b = data["a"].to_numpy(), data["b"].to_numpy()
+        latent = a - b + spread(a, b) * rng.logistic(size=len(data))
+        return np.array(["low", "medium", "high"])[np.digitize(latent, [-1, 1])]
+
+    return plus(noise=noise, y=grades)
+
+
+def in_fours(_, data):
+    return np.arange(len(data)) // 4
+
+
 def with_one_extreme(seed, rows):
     """The log-odds follow log(a), and one value lies far beyond the rest."""
     data = table(seed, rows)

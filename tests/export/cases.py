@@ -221,6 +221,21 @@ def multiclass(link, **options):
     return fit, with_changes(frame, {"x": ODD_NUMBERS, "z": ODD_NUMBERS, "colour": ODD_LEVELS})
 
 
+def matched():
+    frame = training(gaps=["z"]).with_columns(set=pl.int_range(ROWS) // 4)
+    fit = oddsmith.fit(frame, formula="y ~ x * colour + z", matched="set", missing="drop")
+    return fit, with_changes(frame, {"x": ODD_NUMBERS, "z": [None], "colour": ODD_LEVELS}).drop("set")
+
+
+def random_intercept(groups, strangers):
+    frame = training().with_columns(ward=pl.Series(groups).gather(pl.Series(np.arange(ROWS) % len(groups))))
+    frame = frame.with_columns(
+        y=pl.when(pl.col("ward").is_in(groups[:3]), pl.col("z") > -1).then(pl.lit("yes")).otherwise("y")
+    )
+    fit = oddsmith.fit(frame, formula="y ~ x + colour", random_intercept="ward")
+    return fit, with_changes(frame, {"x": ODD_NUMBERS, "ward": [*strangers, None]})
+
+
 def scorecard():
     frame = training(gaps=["size"]).with_columns(
         x=pl.when(pl.col("count") > 0).then("x"), z=pl.when(pl.col("count") == 1).then(-999).otherwise("z")
@@ -285,6 +300,10 @@ _BUILDERS += [typed_categories]
 CASES = {build.__name__: build for build in _BUILDERS} | {
     "softmax": lambda: multiclass("softmax"),
     "ovr": lambda: multiclass("ovr"),
+    "ordinal": lambda: multiclass("ordinal", order=["low", "it's", "高"]),
+    "matched": matched,
+    "named_groups": lambda: random_intercept(AWKWARD_LEVELS, ["南京", " 北京 "]),
+    "numbered_groups": lambda: random_intercept(list(range(5, 25)), [4, -5]),
     "lasso_softmax": lambda: multiclass("softmax", penalty=oddsmith.Penalty("lasso", 0.03)),
     "unix_timestamp": lambda: hard_case("unix-timestamp"),
     "exp_overflow": lambda: hard_case("exp-overflow"),

@@ -164,10 +164,10 @@ def in_jpmml(model, frame):
 
 
 def assert_same(results, expected):
-    """`expected` is what `predict` gave."""
+    """`expected` is what `predict` gave. An export sees one row at a time, and so no matched set."""
     assert len(results) == len(expected) > 0
     for place, (result, row) in enumerate(zip(results, expected.to_dicts(), strict=True)):
-        for name in row.keys() - {"notes"}:
+        for name in row.keys() - {"notes", "probability_in_set"}:
             value = None if isinstance(result[name], float) and math.isnan(result[name]) else result[name]
             right = pytest.approx(row[name], abs=1e-9, rel=0) if isinstance(row[name], float) else row[name]
             assert value == right, (place, name, row["notes"])

@@ -88,7 +88,8 @@ class Multilevel(Binomial):
         block, groups = rows.whole, rows.whole.sampling.clusters
         if not has_offset:  # A group's rows are then alike, and one row of trials stands for them.
             trials, events = (
-                np.bincount(groups, block.weigh(values)) for values in (np.ones(len(block)), block.outcome)
+                np.asarray(np.bincount(groups, block.weigh(values)), float)
+                for values in (np.ones(len(block)), block.outcome)
             )
             groups = np.flatnonzero(trials)
             block = Block(block.matrix, events[groups] / trials[groups], trials[groups])
@@ -134,7 +135,7 @@ def _excess_spread(coefficients: Floats, block: Block) -> tuple[float, float]:
 
 
 def _with_enough_nodes(problem: Problem, point: Floats) -> tuple[Problem, Solution]:
-    """Finds a rule that a finer one would not change, at a point near enough to that rule's optimum, and solves by it."""
+    """Solves by a rule that a finer one would not change near the optimum."""
     rule = RandomInterceptLoss()
     solution, here = newton(replace(problem, loss=rule), point, _ROUGH), None
     while finer := rule.finer():

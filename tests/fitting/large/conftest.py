@@ -32,6 +32,8 @@ OPTIONS = [
     {"target": "grade", "event": "a", "non_event": "b", "class_weight": "balanced"},
     {"features": None, "formula": "y ~ spline(income, 3) + poly(age, 2) * region + plan", "pool_rare": 50},
     {"method": "firth"},
+    {"target": "trials", "multiclass": "ordinal"},
+    {"strata": "region", "cluster": "branch", "weights": "survey"},
 ]
 
 
