@@ -105,7 +105,7 @@ def shop_pipeline(solver, task, tolerance):
 NUMBERS = partial(synthetic.table, 1_000_000, 50)
 GLUM = {"glum": Contestant(signed_glum, TOLERANCES)}
 PIPELINES = {
-    f"scikit-learn {solver}": Contestant(partial(shop_pipeline, solver), TOLERANCES[2:])
+    f"scikit-learn {solver}": Contestant(partial(shop_pipeline, solver), TOLERANCES[1:])
     for solver in ("lbfgs", "newton-cg")
 }
 

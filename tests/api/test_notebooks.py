@@ -19,6 +19,7 @@ ROW = {"age": 50, "max_heart_rate": 150, "chest_pain": "asymptomatic"}
 
 @pytest.fixture(autouse=True)
 def tidy():
+    plt.close("all")
     yield
     plt.close("all")
     oddsmith.set_output("polars")

@@ -106,3 +106,18 @@ def test_other_data_is_refused():
     for other in ((X[1:], Y[1:]), (X, Y[::-1])):
         with pytest.raises(OddsmithError, match="fitted on"):
             model.to_fit(*other)
+
+
+@pytest.mark.parametrize(
+    ("options", "y"),
+    [({"multiclass": "ordinal", "order": [2, 1, 0]}, Y), ({"random_intercept": "centre"}, Y > 0)],
+    ids=["ordinal", "random_intercept"],
+)
+def test_other_families_give_their_own_probabilities_and_decisions(options, y):
+    rows = pd.DataFrame({"a": X[:, 0], "centre": np.digitize(X[:, 2], np.linspace(-0.2, 0.2, 12))})
+    model = TableClassifier(**options).fit(rows, y)
+    expected = oddsmith.fit(rows, y, **options).predict(rows)
+    np.testing.assert_allclose(
+        model.predict_proba(rows)[:, -1], expected.filter(regex="probability(_2)?$").iloc[:, 0]
+    )
+    np.testing.assert_array_equal(model.predict(rows), expected["decision"])

@@ -123,3 +123,14 @@ def test_scikit_learns_default_parameters_are_taken():
 def test_an_elastic_net_that_is_only_a_ridge_says_so():
     with pytest.warns(UserWarning, match="fits a ridge"):
         LogisticRegression("elasticnet").fit(X, Y)
+
+
+def test_parameters_that_are_ignored_or_missing_are_named():
+    with pytest.warns(UserWarning, match="l1_ratios parameter is only used"):
+        LogisticRegressionCV(Cs=2, cv=2, penalty="l2", l1_ratios=[0.5]).fit(X, Y)
+    with pytest.raises(OddsmithError, match="l1_ratios must be specified"):
+        LogisticRegressionCV(penalty="elasticnet").fit(X, Y)
+    with pytest.warns(UserWarning, match="ignore the C and l1_ratio"):
+        LogisticRegression(None, l1_ratio=0.5).fit(X, Y)
+    with pytest.warns(UserWarning, match=r"\(max_iter\)\.$"):  # Not "or lower C", which would do nothing.
+        LogisticRegression(None, max_iter=1).fit(X, Y)

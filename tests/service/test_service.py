@@ -131,3 +131,15 @@ def test_the_command_listens_on_loopback_refuses_a_long_body_unread_and_logs_no_
         finally:
             server.send_signal(signal.SIGINT)
         assert server.communicate(timeout=30)[0].strip() == "Stopped."
+
+
+@pytest.mark.parametrize("role", ["matched", "random_intercept"])
+def test_a_group_is_used_where_the_rows_give_it(role):
+    data = DATA.select("disease", "age", centre=pl.int_range(pl.len()) % 20 + 20 * pl.col("exercise_angina"))
+    model = oddsmith.fit(data, "disease", **{role: "centre"})
+    client = TestClient(create_app(model))
+    for rows in (data.to_dicts(), data.drop("centre").to_dicts(), data.head(1).to_dicts()):
+        assert client.post("/score", json=rows).json() == model.predict(rows).to_dicts()
+    schemas = client.get("/openapi.json").json()["components"]["schemas"]
+    assert list(schemas["Prediction"]["properties"]) == model.predict(data).columns
+    assert (list(schemas["Row"]["properties"]), schemas["Row"]["required"]) == (["age", "centre"], ["age"])

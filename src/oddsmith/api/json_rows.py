@@ -17,6 +17,7 @@ JsonRow: TypeAlias = dict[str, Any]
 Schema: TypeAlias = dict[str, Any]
 
 _MOST_LEVELS_LISTED = 200
+_NO_COLUMNS = {"": None}  # Without any key, a row of a model that reads nothing would be no row.
 
 
 class RowScorer:
@@ -26,6 +27,8 @@ class RowScorer:
         self._model, design = model, model._record.design
         self._variables = [*design.variables.values(), *filter(None, [design.offset])]
         self._names = [variable.name for variable in self._variables]
+        # The matched set, or the group of a random intercept, which `predict` can do without.
+        self._optional = [design.group.name] if design.group else []
 
     def score(
         self, rows: Sequence[JsonRow], unseen: Unseen, reasons: int = 0, toward: Toward = "decision"
@@ -45,13 +48,14 @@ class RowScorer:
 
     def _columns_of(self, row: JsonRow, number: int) -> JsonRow:
         """An absent key is more likely a misspelling than a gap."""
-        keys = match_names(self._names, row)
-        for name in self._names:
-            if name not in keys:
-                raise OddsmithError("row_lacks_column", column=name, rows=where(number))
-            if isinstance(row[keys[name]], list | dict):
+        keys = match_names(self._names + self._optional, row)
+        if absent := [name for name in self._names if name not in keys]:
+            raise OddsmithError("row_lacks_column", column=absent[0], rows=where(number))
+        values = {name: row[key] for name, key in keys.items()}
+        for name, value in values.items():
+            if isinstance(value, list | dict):
                 raise OddsmithError("row_value_nested", column=name, rows=where(number))
-        return {name: row[keys[name]] for name in self._names} or {"": None}
+        return values or _NO_COLUMNS
 
     def _at_its_row(self, error: OddsmithError, rows: list[JsonRow], unseen: Unseen) -> OddsmithError:
         """A column that cannot be read is a fault of no one row, so the first that brings it on is sought."""
@@ -74,6 +78,7 @@ class RowScorer:
 
     def row_schema(self) -> Schema:
         properties = {variable.name: _schema(variable) for variable in self._variables}
+        properties |= {name: {"type": ["string", "number", "null"]} for name in self._optional}
         return {
             "type": "object",
             "properties": properties,
@@ -82,14 +87,15 @@ class RowScorer:
         }
 
     def prediction_schema(self) -> Schema:
-        scores = self._model.predict([self.example or {"": None}], unseen="null")
+        scores = self._model.predict(
+            [self.example | dict.fromkeys(self._optional, 1) or _NO_COLUMNS], unseen="null"
+        )
         properties = {name: {"type": [_json_type(kind), "null"]} for name, kind in scores.schema.items()}
         reasons = {"^reason_[0-9]+$": {"type": ["string", "null"]}}
         return {
             "type": "object",
             "properties": properties,
             "patternProperties": reasons,
-            "required": scores.columns,
         }
 
 

@@ -7,8 +7,9 @@ from typing import Any
 from sklearn.exceptions import ConvergenceWarning
 
 from oddsmith.engine.solvers.solution import Solution
+from oddsmith.errors import OddsmithError
 from oddsmith.estimators.column_limits import column_names
-from oddsmith.estimators.solving import ONE_CLASS
+from oddsmith.estimators.solving import ONE_CLASS, FitStatus
 from oddsmith.families import family_for
 from oddsmith.messages import Message
 
@@ -37,7 +38,26 @@ def separation_advice(estimator: Any, classes: Any) -> list[Message | None]:
     if estimator.penalty_factors is not None:
         return [Message("advice.factors_above_zero")]
     has_firth = family_for(list(map(str, classes)), "softmax").supports("firth")
+    has_firth &= estimator.bounds is None and not getattr(estimator, "soft_labels", False)
     return [Message("advice.finite_c"), Message("advice.or_firth") if has_firth else None]
+
+
+def convergence_advice(estimator: Any) -> list[Message | None]:
+    """With penalty=None, C has no effect."""
+    more = Message(
+        "advice.more_iterations" if estimator.penalty is not None else "advice.more_iterations_only"
+    )
+    return [more, None if estimator.solver == "auto" else Message("advice.or_auto_solver")]
+
+
+def require_optimum(estimator: Any, status: FitStatus, classes: Any) -> None:
+    """`summary` and `to_fit` need coefficients that minimise the objective."""
+    if status == "separated":
+        raise OddsmithError("summary_separated", *separation_advice(estimator, classes))
+    if status == "unconverged":
+        raise OddsmithError("summary_unconverged", *convergence_advice(estimator))
+    if status != "converged":
+        raise OddsmithError(f"summary_{status}")
 
 
 def alert(estimator: Any, classes: Any, solutions: Iterable[Solution]) -> None:
@@ -56,9 +76,10 @@ def alert(estimator: Any, classes: Any, solutions: Iterable[Solution]) -> None:
                 key, *separation_advice(estimator, classes), columns=columns
             )
         elif not solution.converged:
-            key, advice = f"warning.unconverged.{estimator.solver}", Message("advice.more_iterations")
-            or_auto = None if estimator.solver == "auto" else Message("advice.or_auto_solver")
-            messages[ConvergenceWarning] = Message(key, advice, or_auto, count=solution.iterations)
+            key = f"warning.unconverged.{estimator.solver}"
+            messages[ConvergenceWarning] = Message(
+                key, *convergence_advice(estimator), count=solution.iterations
+            )
     for category, message in messages.items():
         warnings.warn(message.text(), category, stacklevel=3)
 

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.estimators.alerts import require_optimum
 from oddsmith.estimators.arguments import (
     FLOAT_KINDS,
     TrainingArrays,
@@ -47,12 +48,17 @@ class LogisticClassifier(LogisticRegression):  # type: ignore[misc]
     _stored_fit: StoredFit
     set_callbacks = property()  # Absent, since only scikit-learn's own solver calls back.
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(migrate(state, inspect.signature(type(self)).parameters))
-
     def __getstate__(self) -> dict[str, Any]:
-        # Converters read this to know what the parameters mean, and scikit-learn adds it only for its own classes.
-        return {**super().__getstate__(), "_sklearn_version": sklearn.__version__}
+        """sklearn2pmml reads the pickle, and needs to be told which class, of which version, this stands in for."""
+        state = {**super().__getstate__(), "_sklearn_version": sklearn.__version__}
+        # It would take two classes under "multinomial" for a softmax, so it is left to refuse those.
+        if self.multi_class != "multinomial" or self._is_softmax:
+            state["pmml_base_class_"] = f"{LogisticRegression.__module__}.{LogisticRegression.__name__}"
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = {name: value for name, value in state.items() if name != "pmml_base_class_"}
+        super().__setstate__(migrate(state, inspect.signature(type(self)).parameters))
 
     def _keep(self, classes: Any, point: PathPoint, kind: Any) -> None:
         self.classes_ = classes
@@ -197,6 +203,7 @@ class LogisticClassifier(LogisticRegression):  # type: ignore[misc]
             raise OddsmithError("not_fitted_here")
         training = check_training(self, X, y, sample_weight, reset=False)
         require_finite(self, training.values)
+        require_optimum(self, self._stored_fit["status"], training.classes)
         return training
 
     def sparsify(self) -> Self:

@@ -17,7 +17,6 @@ from oddsmith.engine.solvers.first_order import decrement
 from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.errors import ConvergenceError, OddsmithError, require_choice
-from oddsmith.estimators.alerts import separation_advice
 from oddsmith.estimators.arguments import TrainingArrays
 from oddsmith.estimators.column_limits import column_names
 from oddsmith.estimators.parameters import Strength, settings_of
@@ -42,9 +41,6 @@ def summary_table(
     level: float,
 ) -> pl.DataFrame:
     require_choice("weight_type", weight_type, ("frequency", "sampling"))
-    if fit["status"] != "converged":
-        advice = separation_advice(estimator, training.classes) if fit["status"] == "separated" else []
-        raise OddsmithError(f"summary_{fit['status']}", *advice)
     strength = Strength(fit["C"], fit["l1_ratio"])
     settings = settings_of(estimator, training.classes, [strength])
     kind, observations = _covariance_kind(estimator, training, weight_type)

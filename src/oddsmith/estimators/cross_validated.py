@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import warnings
 from dataclasses import astuple
 from typing import Any, ClassVar, Self
 
@@ -19,6 +20,7 @@ from oddsmith.estimators.arguments import TrainingArrays, check_training, requir
 from oddsmith.estimators.base import LogisticClassifier
 from oddsmith.estimators.parameters import Settings, Strength, settings_of
 from oddsmith.estimators.solving import PathPoint, fit_path, problems_of
+from oddsmith.messages import say
 from oddsmith.threads import map_threaded, single_threaded_blas
 
 # Folds run side by side where there are enough values to repay a thread, and few enough to copy for each.
@@ -195,6 +197,14 @@ class LogisticRegressionCV(LogisticClassifier, linear_model.LogisticRegressionCV
         return {}, given
 
     def _shares(self) -> list[float]:
+        if self.penalty == "elasticnet" and not self._has_shares:
+            raise OddsmithError("l1_ratios_missing")
+        if (
+            self._has_shares
+            and self.penalty in ("l1", "l2")
+            and np.any(np.not_equal(self.l1_ratios, self.penalty == "l1"))
+        ):
+            warnings.warn(say("warning.l1_ratios_ignored", penalty=self.penalty), stacklevel=3)
         if not self._has_shares or self.penalty in ("l1", "l2"):
             return [parameters.l1_share(self.penalty, None)]
         shares = np.asarray(self.l1_ratios)

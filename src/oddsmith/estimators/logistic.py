@@ -132,7 +132,7 @@ class LogisticRegression(LogisticClassifier):
             >>> oddsmith.LogisticRegression().fit(X, y, sample_weight=[1, 2, 1, 2])
         """
         constraints.check_parameters(self, _CONSTRAINTS)
-        if self.penalty is None and self.C not in (1, np.inf):
+        if self.penalty is None and (self.C not in (1, np.inf) or self.l1_ratio):
             warnings.warn(say("warning.c_ignored"), stacklevel=2)
         strength = Strength(np.inf if self.penalty is None else self.C, l1_share(self.penalty, self.l1_ratio))
         training = check_training(self, X, y, sample_weight)

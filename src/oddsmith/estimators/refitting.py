@@ -24,8 +24,6 @@ _SAME_WITHIN, _ROWS_COMPARED = 1e-3, 2000
 
 
 def refit(estimator: Any, stored: StoredFit, training: TrainingArrays, target: Any) -> Fit:
-    if stored["status"] != "converged":
-        raise OddsmithError(f"to_fit_{stored['status']}")
     if estimator.solver == "liblinear" and estimator.fit_intercept:
         raise OddsmithError("to_fit_liblinear")
     if len(training.outcome) != stored["rows"] or not np.array_equal(training.classes, estimator.classes_):

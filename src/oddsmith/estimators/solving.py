@@ -43,7 +43,7 @@ class PathPoint:
         return StoredFit(coefficients=exact, C=C, l1_ratio=share, rows=self.rows, status=status)
 
 
-FitStatus: TypeAlias = Literal["converged", "separated", "unconverged", "averaged"]
+FitStatus: TypeAlias = Literal["converged", "separated", "unconverged", "averaged", "one_class"]
 
 
 class StoredFit(TypedDict):
@@ -63,6 +63,8 @@ def _status(solutions: Sequence[Solution]) -> FitStatus:
     """Coefficients that were averaged over folds have no solutions."""
     if not solutions:
         return "averaged"
+    if solutions[0].separation is ONE_CLASS:
+        return "one_class"
     if any(solution.separation is not None for solution in solutions):
         return "separated"
     return "converged" if all(solution.converged for solution in solutions) else "unconverged"

@@ -19,7 +19,7 @@ from oddsmith.tables.frames import is_pandas
 from oddsmith.tables.levels import label_of, match_value
 
 # These would give the outcome, or its rows, another meaning than scikit-learn's.
-_NOT_TAKEN = ("non_event", "trials", "soft_labels", "memory", "client")
+_NOT_TAKEN = ("non_event", "trials", "soft_labels", "matched", "memory", "client")
 
 
 def _signature() -> inspect.Signature:

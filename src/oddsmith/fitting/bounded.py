@@ -10,8 +10,10 @@ import numpy as np
 
 from oddsmith.arrays import Bools, Floats
 from oddsmith.engine.bounds import hold_coefficients
+from oddsmith.engine.conditioning import Basis, is_well_conditioned
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.solvers.dispatch import Solver, solve
+from oddsmith.engine.solvers.maximum_likelihood import Start
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.fitting.estimate import Estimation, SeparatedError, likelihood_estimate
@@ -31,7 +33,7 @@ def bounded_estimate(matrix: ModelMatrix) -> Estimation:
     point = search.coefficients
     is_held = bounds.holds(point)
     while True:
-        estimation = _estimate_others(matrix, is_held, point)
+        estimation = _estimate_others(matrix, is_held, point, search)
         point = np.where(is_held, point, estimation.centred[0])
         # An aliased column, which the search shared out, can push the one that it repeats over a bound.
         is_over = (point < bounds.low) | (point > bounds.high)
@@ -54,12 +56,23 @@ def _search(problem: Problem) -> Solution:
     return solve(problem.with_stabiliser(problem.source, _STABILISER_WORTH), _SEARCH)
 
 
-def _estimate_others(matrix: ModelMatrix, is_held: Bools, point: Floats) -> Estimation:
-    rows = hold_coefficients(matrix.rows, is_held, point)
+def _estimate_others(matrix: ModelMatrix, is_held: Bools, point: Floats, search: Solution) -> Estimation:
+    job = matrix.job.with_recipe(method="ml", bounds={})
+    matrix = replace(matrix, job=job, rows=hold_coefficients(matrix.rows, is_held, point))
     try:
-        return likelihood_estimate(
-            replace(matrix, job=matrix.job.with_recipe(method="ml", bounds={}), rows=rows)
-        )
+        return likelihood_estimate(matrix, start=_start(matrix, is_held, point, search))
     except SeparatedError as error:
         instead = Option("penalty", "ridge")  # Firth's method takes no bounds.
         raise SeparatedError("separated", cause=error.values["cause"], instead=instead) from None
+
+
+def _start(matrix: ModelMatrix, is_held: Bools, point: Floats, search: Solution) -> Start | None:
+    """Where the search ended, unless a free column may be aliased. Bounds that hold nothing leave the usual fit."""
+    hessian = search.anchor.evaluation.hessian if search.converged and search.anchor else None
+    if hessian is None or not (is_held.any() and matrix.layout.has_intercept):
+        return None
+    free = np.flatnonzero(~is_held)
+    if not is_well_conditioned(hessian := hessian[np.ix_(free, free)]):
+        return None
+    basis = Basis(matrix.layout.width, free, matrix.layout.scale[free])
+    return Start(replace(matrix.problems()[0], conditioning=basis), point[free], hessian)

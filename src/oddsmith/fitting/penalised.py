@@ -30,7 +30,7 @@ _FINAL = Solver(stopping=Stopping(distance=1e-6, max_iterations=1000))
 
 def penalised_estimate(matrix: ModelMatrix) -> Estimation:
     with single_threaded_blas():  # Refits come here too, from outside `fit_training`.
-        penalty = _penalty_of(matrix)
+        penalty = StandardisedPenalty.of(matrix)
         if penalty.l1_share or matrix.job.recipe.bounds:
             matrix = with_columns_to_walk(matrix)
         choice = choose_strength(matrix, penalty)
@@ -53,15 +53,6 @@ def penalised_estimate(matrix: ModelMatrix) -> Estimation:
     loss = sum(map(_unpenalised_loss, problems, solutions))
     estimation = Estimation(centred, loss, solutions[0].history, constant, findings, uncertainty)
     return replace(estimation, strength=choice.strength, path=choice.path, on_bound=held)
-
-
-def _penalty_of(matrix: ModelMatrix) -> StandardisedPenalty:
-    penalty, asked = StandardisedPenalty.of(matrix), matrix.job.recipe.penalty
-    if asked is None or asked.standardise:
-        return penalty
-    if asked.strength is None and not matrix.in_memory:
-        raise OddsmithError("unstandardised_needs_strength")
-    return replace(penalty, spread=np.sign(penalty.spread))
 
 
 def _refuse_separation(matrix: ModelMatrix, solutions: list[Solution]) -> None:

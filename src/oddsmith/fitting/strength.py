@@ -61,6 +61,8 @@ class StandardisedPenalty:
         for term in matrix.design.terms:
             is_word[matrix.design.spans[term.name]] = term.is_text
         spread = np.sqrt(np.where(is_constant | is_word, 1.0, centred / total))
+        if not matrix.job.recipe.penalty.standardise:
+            spread[:] = 1.0
         spread[0] = 0.0
         is_constant &= ~is_word
         # A constant column stays penalised, which holds its coefficient at zero.

@@ -9,6 +9,7 @@ from oddsmith.design.tallies import LevelTally
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Binomial, family_for
 from oddsmith.findings import Finding
+from oddsmith.fitting.prepare.class_order import is_graded
 from oddsmith.messages import Message
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.record import Outcome
@@ -33,7 +34,7 @@ _OBVIOUS = (
 def settle_outcome(recipe: Recipe, kind: ColumnType, tally: LevelTally) -> tuple[Outcome, list[Finding]]:
     target, letter_case = recipe.target, recipe.letter_case
     if recipe.has_shares:
-        return Outcome(target, kind, Binomial.name, ["0", "1"], {}), []
+        return Outcome(target, kind, recipe.family_name or Binomial.name, ["0", "1"], {}), []
     if letter_case == "auto" and not recipe.multiclass:
         # A binary outcome's spellings are joined however common they are, unless that would leave one value.
         letter_case = "merge" if len({name.casefold() for name in tally.counts}) > 1 else "keep"
@@ -45,7 +46,7 @@ def settle_outcome(recipe: Recipe, kind: ColumnType, tally: LevelTally) -> tuple
     groups = _classes(recipe, tally) if recipe.multiclass else _non_events_and_events(recipe, tally)
     members = {name: index for index, group in enumerate(groups) for name in group}
     members |= {variant: members[name] for variant, name in merged.items() if name in members}
-    family = family_for([" | ".join(group) for group in groups], recipe.multiclass)
+    family = family_for([" | ".join(group) for group in groups], recipe.family_name)
     return Outcome(target, kind, family.name, family.classes, members), findings
 
 
@@ -106,9 +107,11 @@ def _non_events_and_events(recipe: Recipe, tally: LevelTally) -> list[list[str]]
 
 def _too_many_values(recipe: Recipe, tally: LevelTally) -> OddsmithError:
     count, values = len(tally.counts), _with_counts(tally)
-    grouping = "advice.group_values" if recipe.binning else "advice.group_or_multiclass"
+    has_two_classes = recipe.binning or recipe.matched or recipe.random_intercept
+    several = "advice.ordinal" if is_graded(tally) else "advice.group_or_multiclass"
+    grouping = "advice.group_values" if has_two_classes else several
     way = Message("advice.quantity" if count > MOST_CLASSES else grouping)
-    if not recipe.binning and all(map(_is_probability, tally.counts)):
+    if not has_two_classes and all(map(_is_probability, tally.counts)):
         way = Message("advice.soft_labels")
     advice = missing_advice(tally.counts), way, Message("advice.trials")
     return OddsmithError("outcome_many_values", *advice, column=recipe.target, count=count, values=values)

@@ -11,7 +11,7 @@ from rich.cells import cell_len
 
 from oddsmith.errors import OddsmithError
 from oddsmith.messages import Language, say
-from oddsmith.report.charts.given_axes import given_axes, restyle, rows_beside
+from oddsmith.report.charts.given_axes import given_axes, make_room, restyle, rows_beside
 from oddsmith.report.charts.theme import FONT_SIZE, Axes, Figure, chart_style
 from oddsmith.report.document import Chart
 from oddsmith.report.formats import escape_unprintable, shorten
@@ -22,6 +22,7 @@ BOLD = 1.14
 _TITLE_ROOM = 0.46
 # Room for the ticks and the label of an axis.
 LEFT_MARGIN, BOTTOM_MARGIN = 0.68, 0.52
+_RIGHT_MARGIN = 0.22
 # The widths of characters in the broadest of the usual fonts, as a share of its size.
 _ADVANCES = {
     **dict.fromkeys("iljI.,:;'/ |", 0.32),
@@ -38,6 +39,7 @@ class _Surface:
 
     offered: list[Axes] | None
     used: list[Axes] = field(default_factory=list)
+    position: Any = None  # Of the first axes, to put back if they turn out to be too few.
     width: float = 0.0
     margins: tuple[float, float] = (0.0, 0.0)
 
@@ -71,11 +73,15 @@ def _given() -> _Surface | None:
     return surface if surface and surface.offered else None
 
 
+def has_fixed_layout() -> bool:
+    return _given() is None
+
+
 def blank_figure(width: float, height: float) -> Figure:
     from oddsmith.report.charts.figure import ChartFigure, pyplot_figure
 
     if (surface := _given()) and surface.offered:
-        surface.width = width
+        surface.width, surface.position = width, surface.offered[0].get_position()
         return cast("Figure", surface.offered[0].get_figure(root=True))
     return pyplot_figure(width, height) if _surface.get() else ChartFigure(figsize=(width, height))
 
@@ -83,9 +89,14 @@ def blank_figure(width: float, height: float) -> Figure:
 def add_axes(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
     if (surface := _given()) and surface.offered:
         if len(surface.used) == len(surface.offered):
+            surface.offered[0].set_position(surface.position)
+            surface.offered[0].set_in_layout(True)
             raise OddsmithError("chart_needs_axes", given=len(surface.offered))
         surface.used.append(surface.offered[len(surface.used)])
         surface.margins = left, surface.width - left - width
+        if len(surface.offered) == 1:  # The user's figure has the usual margins already.
+            extra = max(left - LEFT_MARGIN, 0.0), max(surface.margins[1] - _RIGHT_MARGIN, 0.0)
+            make_room(surface.used[0], *extra)
         return surface.used[-1]
     across, up = figure.get_size_inches()
     return figure.add_axes((left / across, bottom / up, width / across, height / up))
@@ -98,7 +109,7 @@ def single_axes(
     width: float = NARROW,
     height: float = 3.3,
     left: float = LEFT_MARGIN,
-    right: float = 0.22,
+    right: float = _RIGHT_MARGIN,
     top: float = 0.15,
 ) -> tuple[Figure, Axes]:
     """A figure with one pair of axes inside the given margins."""
@@ -164,7 +175,7 @@ def title(axes: Axes, text: str) -> None:
 
 def label(axes: Axes, x_label: str, y_label: str, *, left: float = LEFT_MARGIN) -> None:
     """Axis labels at fixed places, which spares measuring the ticks. `left` is the margin."""
-    if _given():
+    if not has_fixed_layout():
         axes.set(xlabel=escape_unprintable(x_label), ylabel=escape_unprintable(y_label))
         return
     width, height = inches(axes)

@@ -8,12 +8,12 @@ from oddsmith.messages import Language, say
 from oddsmith.report.charts import canvas, theme
 from oddsmith.report.charts.theme import Figure
 from oddsmith.report.document import Chart
-from oddsmith.report.formats import count, round_percent
+from oddsmith.report.formats import round_percent
 from oddsmith.validation.result import Validation
 
 _SIDE, _CELL, _WIDEST_SIDE, _WIDEST_LABEL = 2.6, 0.45, 7.0, 1.5  # Inches.
 _MOST_WITH_SHARES, _MOST_WITH_COUNTS = 5, 20  # Classes. With more, a cell has no room.
-_DARK = 0.6  # From this share, a cell needs white text.
+_DARK = 0.7  # From this share, a cell needs white text.
 
 
 def confusion_chart(result: Validation, language: Language) -> Chart:
@@ -45,6 +45,6 @@ def _draw(result: Validation, language: Language) -> Figure:
     axes.set(xlabel=decided, ylabel=say("column.actual", language))
     for row, column in np.ndindex(size, size) if size <= _MOST_WITH_COUNTS else ():
         share = shares[row, column]
-        text = count(float(counts[row, column])) + (f"\n{share:.0%}" if size <= _MOST_WITH_SHARES else "")
+        text = f"{counts[row, column]:,.0f}" + (f"\n{share:.0%}" if size <= _MOST_WITH_SHARES else "")
         axes.text(column, row, text, ha="center", va="center", color="white" if share > _DARK else theme.INK)
     return figure

@@ -29,6 +29,17 @@ def restyle(axes: Axes) -> None:
         text.set(fontfamily=matplotlib.rcParams["font.family"], parse_math=False)
 
 
+def make_room(axes: Axes, left: float, right: float) -> None:
+    """Narrows the axes by so many inches for text beside them, unless a layout engine will see to that."""
+    figure = axes.get_figure(root=True)
+    if figure is None or figure.get_layout_engine() is not None or not left + right:
+        return
+    box, inches = axes.get_position(), axes.bbox.width / figure.dpi
+    unit = box.width * min(1 / inches, (1 - _LEAST_PLOT_SHARE) / (left + right))
+    axes.set_position((box.x0 + left * unit, box.y0, box.width - (left + right) * unit, box.height))
+    axes.set_in_layout(True)  # So that a later `tight_layout` still places it.
+
+
 def rows_beside(
     axes: Axes, shaded: list[tuple[int, int]], width: float, left: float, right: float
 ) -> Callable[..., object]:
@@ -36,12 +47,6 @@ def rows_beside(
     from matplotlib.transforms import offset_copy
 
     figure = axes.get_figure(root=True)
-    assert figure is not None
-    if figure.get_layout_engine() is None:  # An engine makes room for the text itself.
-        box, inches = axes.get_position(), axes.bbox.width / figure.dpi
-        unit = box.width * min(1 / inches, (1 - _LEAST_PLOT_SHARE) / (left + right))
-        axes.set_position((box.x0 + left * unit, box.y0, box.width - (left + right) * unit, box.height))
-        axes.set_in_layout(True)
     for top, end in shaded:
         axes.axhspan(top - 0.5, end - 0.5, color=WASH, linewidth=0, zorder=-1)
 
