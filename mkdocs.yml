@@ -16,6 +16,7 @@ markdown_extensions:
   - toc: {permalink: true}
   - pymdownx.superfences
   - pymdownx.snippets: {base_path: ".", check_paths: true}
+hooks: [docs/formulas.py]
 plugins:
   - search
   - mkdocstrings:

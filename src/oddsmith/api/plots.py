@@ -106,6 +106,8 @@ class ModelPlots:
     ) -> Figure:
         """Returns a figure of the confusion matrix: how many of each actual class were decided to be each class.
 
+        Counts are averaged over any repeats, and rounded. Each percentage is of the actual class.
+
         Examples:
             >>> figure = fit.plot.confusion()
         """

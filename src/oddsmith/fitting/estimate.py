@@ -78,22 +78,25 @@ class WarmStart:
     is_separated: bool
 
 
-def likelihood_estimate(matrix: ModelMatrix, warm: WarmStart | None = None) -> Estimation:
+def likelihood_estimate(
+    matrix: ModelMatrix, warm: WarmStart | None = None, start: Start | None = None
+) -> Estimation:
+    """A `start` that an earlier search has found, for a family of one model, spares the usual approach."""
     models = zip(matrix.problems(), matrix.family.model_classes, strict=True)
-    parts = [_estimate_model(matrix, problem, classes, warm) for problem, classes in models]
+    parts = [_estimate_model(matrix, problem, classes, warm, start) for problem, classes in models]
     if not matrix.job.quick:
         parts = [_with_uncertainty(matrix, part) for part in parts]
     return parts[0] if len(parts) == 1 else _side_by_side(parts)
 
 
 def _estimate_model(
-    matrix: ModelMatrix, problem: Problem, classes: list[str], warm: WarmStart | None
+    matrix: ModelMatrix, problem: Problem, classes: list[str], warm: WarmStart | None, start: Start | None
 ) -> Estimation:
     job = matrix.job
     if not (job.plan.has_intercept or job.quick):
         check_terms(matrix.design)
     if warm is None:
-        start = matrix.family.start(problem)
+        start = start or matrix.family.start(problem)
         if not start.problem.size:
             raise OddsmithError(
                 "nothing_to_estimate.matched" if job.recipe.matched else "nothing_to_estimate"

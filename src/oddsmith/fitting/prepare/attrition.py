@@ -118,8 +118,6 @@ class Admission:
             else attrition.labelled
         )
         outcome, findings = settle_outcome(recipe, kind, tally)
-        if recipe.matched or recipe.random_intercept:
-            outcome = msgspec.structs.replace(outcome, link=recipe.family_name)
         findings += order_findings(recipe, outcome, tally)
         labelled = _by_class(attrition.labelled, outcome)
         incomplete = _by_class(attrition.incomplete, outcome)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from oddsmith.design.variables import Variable
 from oddsmith.measures.rounding import round_numbers
 from oddsmith.model.scoring.value_text import value_text
-from oddsmith.report.charts.canvas import fit_text, inches, text_width
+from oddsmith.report.charts.canvas import fit_text, has_fixed_layout, inches, text_width
 from oddsmith.report.charts.theme import Axes
 
 Labeller: TypeAlias = Callable[[float], str]
@@ -94,7 +94,7 @@ def _tick_across(
 
 def _give_way(axes: Axes, extra: float) -> None:
     """Narrows the axes from the left for long tick labels, leaving the axis label where it is."""
-    if extra <= 0:
+    if extra <= 0 or not has_fixed_layout():
         return
     box, width = axes.get_position(), inches(axes)[0]
     across = axes.yaxis.label.get_position()[0]
@@ -104,6 +104,9 @@ def _give_way(axes: Axes, extra: float) -> None:
 
 
 def key_above(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    if not has_fixed_layout():  # The user may want the room above for a title.
+        axes.legend(handles, [fit_text(label, inches(axes)[0] - 0.5) for label in labels])
+        return
     names = [fit_text(label, inches(axes)[0] / 2 - 0.35) for label in labels]
     legend = partial(axes.legend, borderpad=0.2, handlelength=1.4, handletextpad=0.5, columnspacing=1.2)
     legend(handles, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0.5)
