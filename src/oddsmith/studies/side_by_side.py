@@ -1,0 +1,150 @@
+"""A prediction model's results in development, in internal validation and in other samples."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from oddsmith.inference.coefficients import result_table
+from oddsmith.measures.clinical import CalibrationCurve, exponentiate, log_ratios
+from oddsmith.measures.metrics import (
+    Estimates,
+    MetricKey,
+    allow_for_refits,
+    mean_estimates,
+    measure,
+    point_values,
+    subtract_optimism,
+)
+from oddsmith.measures.predictions import Predictions
+from oddsmith.measures.uncertainty import Estimate
+from oddsmith.model.fitted import FitResult
+from oddsmith.model.scoring.known_outcomes import intrinsic_predictions
+from oddsmith.studies.standardisation import require_risks
+from oddsmith.threads import single_threaded_blas
+from oddsmith.validation.adjustment import Adjustment
+from oddsmith.validation.resampling import Resampler
+from oddsmith.validation.result import TRAINING, Validation
+from oddsmith.validation.scheme import Scheme
+from oddsmith.validation.validate import bootstrap_predictions, validate
+
+RESAMPLES = 200
+# The bootstrap is the default for a recipe that fits one model, up to so many rows.
+_MOST_BOOTSTRAPPED = 10_000
+# A resample's curve only adds to a mean, so a coarse one serves.
+_RESAMPLE_BINS = 100
+_METRICS = (
+    *("auc", "brier", "calibration_slope", "calibration_intercept", "oe_ratio", "ici"),
+    *("recall", "specificity", "precision", "npv", "positive_lr", "negative_lr"),
+)
+
+
+@dataclass(frozen=True)
+class SampleResult:
+    """One column of the table. `validation` is None for the training rows and for the bootstrap."""
+
+    name: str
+    kind: Literal["development", "internal", "external"]
+    predictions: Predictions
+    estimates: Estimates
+    curve: CalibrationCurve
+    validation: Validation | None = None
+    resamples: int = 0
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """Events and individuals, unweighted."""
+        events = np.bincount(self.predictions.classes, self.predictions.counts, 2)[1]
+        return round(events), round(self.predictions.individuals)
+
+
+def results_by_sample(
+    fitted: FitResult,
+    scheme: Scheme | None,
+    validation: Callable[[], Validation | None],
+    bootstrap: int | None = None,
+) -> list[SampleResult]:
+    """`validation` gives the result of the user's `scheme`. An internal one stands unless `bootstrap` is given."""
+    require_risks(fitted)
+    Scheme(bootstrap=bootstrap)
+    adjustment = Adjustment.of(fitted)
+    with single_threaded_blas():
+        on_training = adjustment.apply(intrinsic_predictions(fitted.record, fitted.sample))
+        development = _measured("development", "development", on_training, measure(on_training))
+        is_external = scheme is not None and scheme.method == "test"
+        is_chosen = scheme is not None and scheme.method is not None and not is_external
+        bootstrap = bootstrap or (scheme.bootstrap if scheme else None)
+        if bootstrap or (not is_chosen and _is_cheap(fitted)):
+            seed = fitted.record.recipe.seed if scheme is None or scheme.seed is None else scheme.seed
+            internal = _bootstrap(Resampler(fitted, adjustment, seed), development, bootstrap or RESAMPLES)
+        else:
+            held = (None if is_external else validation()) or validate(fitted, Scheme())
+            internal = _measured("internal", "internal", held.held_out, held.estimates, held)
+        result = validation() if is_external else None
+        tests = (result.samples or {"external": result}) if result else {}
+        external = [
+            _measured(name, "external", test.held_out, test.estimates, test)
+            for name, test in tests.items()
+            if name != TRAINING
+        ]
+    return [development, internal, *external]
+
+
+def _is_cheap(fitted: FitResult) -> bool:
+    recipe = fitted.record.recipe
+    searches = recipe.penalty or recipe.select or fitted.imputed or Adjustment.of(fitted).is_learnt
+    return not searches and len(fitted.sample) <= _MOST_BOOTSTRAPPED
+
+
+def _measured(
+    name: str,
+    kind: Literal["development", "internal", "external"],
+    predictions: Predictions,
+    estimates: Estimates,
+    validation: Validation | None = None,
+) -> SampleResult:
+    runs = validation.runs if validation else [predictions]
+    by_run: list[Estimates] = [
+        {key: ratio.estimate(run) for key, ratio in log_ratios(run).items()} for run in runs
+    ]
+    ratios = {key: exponentiate(estimate) for key, estimate in mean_estimates(by_run).items()}
+    curve = CalibrationCurve.of(predictions)
+    estimates = estimates | ratios | {"ici": Estimate(curve.ici(predictions))}
+    return SampleResult(name, kind, predictions, estimates, curve, validation)
+
+
+def _bootstrap(resampler: Resampler, development: SampleResult, count: int) -> SampleResult:
+    """Harrell's correction of the measures and of the whole calibration curve, from one set of resamples."""
+    apparent, grid = development.predictions, development.curve.predicted
+    ratios = {key: ratio.estimate(apparent) for key, ratio in log_ratios(apparent).items()}
+    optimisms, gaps = [], []
+    for on_resample, on_original in bootstrap_predictions(resampler, count):
+        inside, outside = _values(on_resample), _values(on_original)
+        optimisms.append({key: inside[key] - outside[key] for key in inside})
+        inner, outer = (
+            CalibrationCurve.of(run, _RESAMPLE_BINS).at(grid) for run in (on_resample, on_original)
+        )
+        gaps.append(inner - outer)
+    measured = measure(apparent)
+    corrected = allow_for_refits(subtract_optimism(measured, optimisms), point_values(apparent))
+    for key, estimate in ratios.items():
+        known = [optimism[key] for optimism in optimisms if np.isfinite(optimism[key])]
+        corrected[key] = exponentiate(Estimate(*np.subtract(estimate, np.mean(known) if known else np.nan)))
+    curve = CalibrationCurve(grid, development.curve.observed - np.mean(gaps, axis=0))
+    corrected["ici"] = Estimate(curve.ici(apparent))
+    return SampleResult("internal", "internal", apparent, corrected, curve, resamples=len(optimisms))
+
+
+def _values(predictions: Predictions) -> dict[MetricKey, float]:
+    return point_values(predictions) | {key: ratio.value for key, ratio in log_ratios(predictions).items()}
+
+
+def performance_table(results: list[SampleResult]) -> pl.DataFrame:
+    rows = [(result, metric) for result in results for metric in _METRICS]
+    value, low, high, _ = np.array([result.estimates[metric] for result, metric in rows]).T
+    events, individuals = np.array([result.counts for result, _ in rows]).T
+    texts = {"sample": [result.name for result, _ in rows], "metric": [metric for _, metric in rows]}
+    figures = {"estimate": value, "ci_low": low, "ci_high": high, "events": events, "rows": individuals}
+    return result_table(texts, figures)
