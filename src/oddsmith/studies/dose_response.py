@@ -106,4 +106,5 @@ def dose_response(
         is_knot=pl.Series(np.isin(values, places)),
         p_overall=pl.lit(overall, pl.Float64),
         p_nonlinear=pl.lit(nonlinear, pl.Float64),
+        method=pl.lit(fit.record.statistics.method),
     )

@@ -14,12 +14,11 @@ from oddsmith.model.fitted import FitResult
 
 
 def ratio_table(fitted: FitResult, changes: Sequence[Change], level: float) -> pl.DataFrame:
-    """As `odds_ratios`, with `ci_low` and `ci_high` on the scale of the odds ratio."""
+    """As `odds_ratios`, with `ci_low` and `ci_high` on the scale of the odds ratio, and the fit's `method`."""
     table = change_table(fitted, changes, level)
     limits = {"ci_low": "odds_ratio_low", "ci_high": "odds_ratio_high"}
-    return table.select("term", "level", "step", "from", "odds_ratio", **limits).with_columns(
-        table["p_value"]
-    )
+    ratios = table.select("term", "level", "step", "from", "odds_ratio", **limits)
+    return ratios.with_columns(table["p_value"], method=pl.lit(fitted.record.statistics.method))
 
 
 def block_test(fitted: FitResult, positions: Sequence[int]) -> dict[str, Any]:

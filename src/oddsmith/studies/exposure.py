@@ -149,7 +149,9 @@ class Exposure:
             ratios = ratio_table(fit, changes, level).select("odds_ratio", "ci_low", "ci_high", "p_value")
             ratios = pl.concat([pl.DataFrame({"odds_ratio": [1.0]}), ratios], how="diagonal")
             p_trend = block_test(refits.fit([line, *others], [variable], scores), [1])["p_value"]
-            table = described.hstack(ratios).with_columns(p_trend=pl.lit(p_trend, pl.Float64))
+            table = described.hstack(ratios).with_columns(
+                p_trend=pl.lit(p_trend, pl.Float64), method=pl.lit(fit.record.statistics.method)
+            )
             tables.append(_labelled(table, model, names))
         return pl.concat(tables)
 

@@ -9,6 +9,7 @@ import numpy as np
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
 from oddsmith.design.tallies import Distribution
+from oddsmith.design.terms import Design
 from oddsmith.design.variables import Values, Variable, as_labels, as_numbers
 from oddsmith.model.scoring.value_text import value_text
 
@@ -95,3 +96,10 @@ def counts_by_group(codes: Ints, count: int, sample: Sample) -> tuple[Floats, Fl
         for counts in (individuals * sample.outcome, individuals)
     )
     return events.astype(np.float64).round(), rows.astype(np.float64).round()
+
+
+def few_values(design: Design, sample: Sample, most: int = FEW_VALUES) -> dict[str, list[float]]:
+    """The values of each number that has no more than so many."""
+    numbers = (variable for variable in design.variables.values() if variable.role == "number")
+    found = {variable.name: distribution_of(variable, sample).values for variable in numbers}
+    return {name: values.tolist() for name, values in found.items() if len(values) <= most}

@@ -34,6 +34,7 @@ def require_plain_terms(fitted: FitResult) -> None:
         "streamed": fitted.is_sampled,
         "scorecard": record.recipe.binning,
         "text": record.design.has_text,
+        "limits": record.recipe.bounds or record.recipe.soft_labels,
         "classes": len(record.family.odds_contrasts(len(record.coefficients))[0]) > 1,
     }
     if reason := next((name for name, applies in obstacles.items() if applies), None):
@@ -78,7 +79,7 @@ class Refits:
         """With no search and no penalty."""
         record = self.fitted.record
         job = Job(record.recipe, self.fitted.plan, record.outcome).with_intercept()
-        return job.with_recipe(penalty=None, select=None)
+        return job.with_recipe(penalty=None, penalty_factors={}, select=None)
 
     @cached_property
     def model_columns(self) -> list[str]:

@@ -51,13 +51,14 @@ def regression_table(refits: Refits, fitted: FitResult, per: Per, level: float) 
                 alone_figures = {
                     f"crude_{key}": value for key, value in crude.get(labels["level"], {}).items()
                 }
+                alone_figures["crude_method"] = alone.record.statistics.method
                 rows.append(labels | alone_figures | adjusted.get(labels["level"], {}))
     for term in (term for term in model.terms if len(set(term.columns)) > 1):
         for label, figures in _term_figures(fitted, term.name, 1.0, level):
             rows.append({"term": term.name, "level": label, "kind": "interaction"} | figures)
     numbers = dict.fromkeys((*(f"crude_{name}" for name in _FIGURES), *_FIGURES), pl.Float64)
     counts = dict.fromkeys(("events", "rows"), pl.Int64)
-    table = pl.DataFrame(rows, schema=_LABELS | counts | numbers).fill_nan(None)
+    table = pl.DataFrame(rows, schema=_LABELS | counts | numbers | {"crude_method": pl.String}).fill_nan(None)
     return table.cast({"df": pl.Int64, "crude_df": pl.Int64})
 
 

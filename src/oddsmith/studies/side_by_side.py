@@ -1,6 +1,5 @@
 """A prediction model's results in development, in internal validation and in other samples."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -61,35 +60,40 @@ class SampleResult:
 
 
 def results_by_sample(
-    fitted: FitResult,
-    scheme: Scheme | None,
-    validation: Callable[[], Validation | None],
-    bootstrap: int | None = None,
+    fitted: FitResult, scheme: Scheme | None, bootstrap: int | None = None
 ) -> list[SampleResult]:
-    """`validation` gives the result of the user's `scheme`. An internal one stands unless `bootstrap` is given."""
+    """`scheme` is the validation that the user chose. An internal one stands unless `bootstrap` is given."""
     require_risks(fitted)
-    Scheme(bootstrap=bootstrap)
-    adjustment = Adjustment.of(fitted)
+    Scheme(bootstrap=bootstrap)  # Refuses a count that is out of range.
+    scheme, adjustment = scheme or Scheme(), Adjustment.of(fitted)
+    inside = internal_scheme(scheme)
     with single_threaded_blas():
         on_training = adjustment.apply(intrinsic_predictions(fitted.record, fitted.sample))
         development = _measured("development", "development", on_training, measure(on_training))
-        is_external = scheme is not None and scheme.method == "test"
-        is_chosen = scheme is not None and scheme.method is not None and not is_external
-        bootstrap = bootstrap or (scheme.bootstrap if scheme else None)
-        if bootstrap or (not is_chosen and _is_cheap(fitted)):
-            seed = fitted.record.recipe.seed if scheme is None or scheme.seed is None else scheme.seed
-            internal = _bootstrap(Resampler(fitted, adjustment, seed), development, bootstrap or RESAMPLES)
+        if (
+            count := bootstrap
+            or inside.bootstrap
+            or (RESAMPLES if not inside.method and _is_cheap(fitted) else 0)
+        ):
+            seed = fitted.record.recipe.seed if scheme.seed is None else scheme.seed
+            internal = _bootstrap(Resampler(fitted, adjustment, seed), development, count)
         else:
-            held = (None if is_external else validation()) or validate(fitted, Scheme())
+            held = validate(fitted, inside)
             internal = _measured("internal", "internal", held.held_out, held.estimates, held)
-        result = validation() if is_external else None
-        tests = (result.samples or {"external": result}) if result else {}
+        tests = external_samples(validate(fitted, scheme)) if scheme.method == "test" else {}
         external = [
-            _measured(name, "external", test.held_out, test.estimates, test)
-            for name, test in tests.items()
-            if name != TRAINING
+            _measured(name, "external", test.held_out, test.estimates, test) for name, test in tests.items()
         ]
     return [development, internal, *external]
+
+
+def internal_scheme(scheme: Scheme) -> Scheme:
+    return Scheme(seed=scheme.seed) if scheme.method == "test" else scheme
+
+
+def external_samples(result: Validation) -> dict[str, Validation]:
+    samples = result.samples or {"external": result}
+    return {name: sample for name, sample in samples.items() if name != TRAINING}
 
 
 def _is_cheap(fitted: FitResult) -> bool:

@@ -2,6 +2,7 @@
 # It needs MASS, rms, survey, marginaleffects, mice, mitml, pROC, pmsampsize and jsonlite, and writes studies.json.
 
 suppressMessages({library(rms); library(survey); library(marginaleffects); library(mice); library(pROC)})
+options(marginaleffects_safe = FALSE)
 tight <- glm.control(epsilon = 1e-14, maxit = 100)
 
 # The same columns as `pima` in tests/studies/samples.py. The weights and clusters are made up.
@@ -86,17 +87,22 @@ knots <- function(x, count) rcspline.eval(x, nk = count, knots.only = TRUE)
 out$knots <- list(three = knots(d$bmi, 3), seven = knots(d$bmi, 7), few_rows = knots(d$bmi[1:60], 4),
                   floor = knots(pmax(d$ped, 0.25), 4), ceiling = knots(pmin(d$ped, 0.8), 5))
 
-standardised <- function(fit, variables, weighted = "", ...) {
+standardised <- function(fit, variables, ...) {
   figures <- function(comparison) {
-    found <- avg_comparisons(fit, variables = variables, comparison = paste0(comparison, weighted), ...)
+    found <- avg_comparisons(fit, variables = variables, comparison = comparison, ...)
     c(found$estimate[1], found$std.error[1])
   }
-  c(figures("lnratioavg"), figures("differenceavg"))
+  c(figures("lnratio"), figures("difference"))
 }
 out$risk_ratios <- list(
   flag = standardised(logit(y ~ older * glu + bmi), "older"),
   number = standardised(logit(y ~ older * glu + bmi), list(bmi = 5)),
-  survey = standardised(survey_logit(y ~ older + glu + bmi), "older", "wts", wts = d$w, newdata = d))
+  survey = sapply(c("log(b2 / b1) = 0", "b2 - b1 = 0"), USE.NAMES = FALSE, function(hypothesis) {
+    # With weights, the log ratio of avg_comparisons is not that of the two weighted means.
+    found <- avg_predictions(survey_logit(y ~ older + glu + bmi), variables = "older", wts = "w", newdata = d,
+                             hypothesis = hypothesis)
+    c(found$estimate, found$std.error)
+  }) |> c())
 
 gappy <- pima(MASS::Pima.tr2)[c("y", "older", "glu", "bp", "skin")]
 sets <- complete(mice(gappy, m = 5, seed = 1, printFlag = FALSE), "all")

@@ -20,7 +20,7 @@ from oddsmith.report.table_blocks import span
 
 _MOST_VARIABLES, _MOST_LEVELS, _MOST_ROWS = 40, 12, 160
 _PAGE_ROWS = 44
-_ROW, _TOP, _WIDEST_LEFT, _INDENT = 0.19, 0.3, 3.9, 0.16  # Inches.
+ROW, _TOP, _WIDEST_LEFT, INDENT = 0.19, 0.3, 3.9, 0.16  # Inches.
 _NO_EFFECT = (1.0, 1.0, 1.0)
 _WIDEST_LOG = math.log(1000)
 
@@ -160,30 +160,35 @@ def _limits(lines: list[ForestLine]) -> tuple[float, float]:
 
 
 def _draw(page: list[ForestLine], lines: list[ForestLine], heading: str, language: Language) -> Figure:
-    widest = max(canvas.text_width(line.label + line.suffix) + _INDENT * line.depth for line in lines)
+    widest = max(canvas.text_width(line.label + line.suffix) + INDENT * line.depth for line in lines)
     left = min(_WIDEST_LEFT, 0.2 + widest)
     right = 0.2 + max(canvas.text_width(text) for text in (heading, *(line.text for line in lines)))
-    height = _ROW * len(page)
+    height = ROW * len(page)
     figure = canvas.blank_figure(canvas.WIDE, height + _TOP + canvas.BOTTOM_MARGIN)
     axes = canvas.add_axes(figure, left, canvas.BOTTOM_MARGIN, canvas.WIDE - left - right, height)
     canvas.label(axes, say("chart.forest.axis", language), "")
-    low, high = _limits(lines)
-    scales.log_tick(axes, low, high)
+    draw_intervals(axes, page, lines)
     starts = [place for place, line in enumerate(page) if not line.depth]
     write = canvas.text_rows(axes, len(page), list(itertools.pairwise([*starts, len(page)]))[::2])
-    axes.grid(axis="x", color=theme.RULE, linewidth=0.4)
-    axes.axvline(1, color=theme.MUTED, linewidth=0.9)
-    _mark(axes, page, low, high)
     edge = canvas.WIDE - right
     write(edge + 0.15, -1.2, heading, color=theme.MUTED)
     for place, line in enumerate(page):
-        indent = 0.04 + _INDENT * line.depth
+        indent = 0.04 + INDENT * line.depth
         room = edge / canvas.BOLD if line.is_heading else left - 0.08 - canvas.text_width(line.suffix)
         label = canvas.fit_text(line.label, room - indent) + line.suffix
         write(indent, place, label, weight="bold" if line.is_heading else "normal")
         if line.text:
             write(edge + 0.15, place, line.text, color=theme.MUTED if line.is_reference else theme.INK)
     return figure
+
+
+def draw_intervals(axes: Axes, page: list[ForestLine], lines: list[ForestLine]) -> None:
+    """Those of the `page`, a row each, on a scale that suits all the `lines`."""
+    low, high = _limits(lines)
+    scales.log_tick(axes, low, high)
+    axes.grid(axis="x", color=theme.RULE, linewidth=0.4)
+    axes.axvline(1, color=theme.MUTED, linewidth=0.9)
+    _mark(axes, page, low, high)
 
 
 def _mark(axes: Axes, page: list[ForestLine], low: float, high: float) -> None:

@@ -3,25 +3,31 @@
 import copy
 import io
 import itertools
+import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import docx
+import numpy as np
 from docx.document import Document as Word
+from docx.enum.section import WD_ORIENT
 from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
-from docx.shared import Inches, Mm, Pt, RGBColor
+from docx.shared import Emu, Inches, Mm, Pt, RGBColor
 from docx.table import Table as WordTable
 from docx.table import _Cell as Cell
+from docx.text.run import Run
 
+from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithWarning
 from oddsmith.messages import Language, say
 from oddsmith.report import document as blocks
 from oddsmith.report.charts import canvas, theme
+from oddsmith.report.charts.print_files import legible_png, print_png
 from oddsmith.report.formats import escape_unprintable, sentences
 from oddsmith.report.table_blocks import TextRow, as_text
 
@@ -32,6 +38,22 @@ _CALLER = 5
 # In inches, on A4.
 _TEXT_WIDTH, _TALLEST_CHART = 6.85, 8.8
 _LABEL_WIDTH, _WIDEST_WORDS, _TABLE_PADDING = 1.9, 3.2, 0.17
+_SCREEN_DPI = 200
+_GRID_LINES: dict[str, dict[str, object]] = {
+    side: {"sz": 4, "color": theme.RULE[1:]} for side in ("top", "bottom", "insideH")
+}
+_THREE_LINES: dict[str, dict[str, object]] = {
+    side: {"sz": 12, "color": "000000"} for side in ("top", "bottom")
+}
+# An article's tables: how much narrower Times is than the charts' font, and the room between two columns.
+_SERIF_WIDTH, _NARROW_PADDING = 0.85, 0.1
+_TURNED_WIDTH = 10.25
+# Upright, and on its side.
+_ROWS_ON_A_PAGE = (44, 26)
+# Chinese may break after any character, but a word of two reads better whole.
+_UNBROKEN = re.compile(r"[一-鿿]{1,3}|[^ 一-鿿（]+|（[^ 一-鿿]*")
+_MANUSCRIPT_SIZES = {"Normal": 11, "Title": 16, "Heading 1": 13, "Aside": 8.5}
+_P_VALUE = re.compile(r"(?<![A-Za-z0-9_])(P)(?= [=<>≥]| values?\b| for | ?值|$)")
 _TONES = {"good": theme.GREEN, "info": theme.BLUE, "warning": "#8a5600", "serious": theme.RED}
 # Name: size, bold, colour, space before, space after.
 _STYLES = {
@@ -55,15 +77,26 @@ def word_file(document: blocks.Document) -> bytes:
     word.add_paragraph(escape_unprintable(document.title), "Title")
     if document.subtitle:
         word.add_paragraph(escape_unprintable(document.subtitle), "Subtitle")
-    for section in blocks.static_sections(document):
+    for place, section in enumerate(blocks.static_sections(document)):
+        if document.is_article:
+            tables = [block for block in section.blocks if isinstance(block, blocks.TableBlock)]
+            is_wide = any(_RuledTable.of(table, document.language).is_wide for table in tables)
+            _turn_page(word, is_wide=is_wide, is_first=not place)
         if section.title:
             word.add_heading(escape_unprintable(section.title), 1)
         for kind, run in itertools.groupby(blocks.leaves(section.blocks), type):
-            if kind is blocks.Chart:
+            if kind is blocks.Chart and document.is_article:
+                left_out += _add_figures(word, cast(Iterable[blocks.Chart], run), document.language)
+            elif kind is blocks.TableBlock and document.is_article:
+                for table in cast(Iterable[blocks.TableBlock], run):
+                    _add_ruled_table(word, table, document.language)
+            elif kind is blocks.Chart:
                 left_out += _add_charts(word, cast(Iterable[blocks.Chart], run), document.language)
             else:
                 for block in run:
                     _add_block(word, block, document.language)
+    if document.is_article:
+        _italicise_p(word)
     if left_out:
         titles = list(map(escape_unprintable, left_out))
         warnings.warn(say("report.charts_left_out", titles=titles), OddsmithWarning, stacklevel=_CALLER)
@@ -95,6 +128,8 @@ def _new_document(document: blocks.Document) -> Word:
     for name in _STYLES:
         _define_style(word, name)
     word.styles["Table Number"].paragraph_format.alignment = WD_ALIGN_PARAGRAPH.RIGHT
+    if document.is_article:
+        _set_as_manuscript(word)
     word.styles["Normal"].element.get_or_add_rPr().append(_element("lang", val="en-GB", eastAsia="zh-CN"))
     footer = page.footer.paragraphs[0]
     footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
@@ -114,6 +149,34 @@ def _define_style(word: Word, name: str) -> None:
     style.element.rPr.rFonts.set(qn("w:eastAsia"), "Microsoft YaHei")
     font.size, font.bold, font.color.rgb = Pt(size), bold, _colour(colour)
     spacing.space_before, spacing.space_after, spacing.line_spacing = Pt(before), Pt(after), 1.0
+
+
+def _set_as_manuscript(word: Word) -> None:
+    """Black on white, in the typefaces that journals name."""
+    for name in _STYLES:
+        style = word.styles[name]
+        is_heading = name in ("Title", "Heading 1", "Heading 2", "Caption")
+        style.font.color.rgb, style.font.size = (
+            RGBColor(0, 0, 0),
+            Pt(_MANUSCRIPT_SIZES.get(name, _STYLES[name][0])),
+        )
+        style.font.name = "Courier New" if name == "Code" else "Times New Roman"
+        style.element.rPr.rFonts.set(qn("w:eastAsia"), "SimHei" if is_heading else "SimSun")
+        for border in style.element.xpath("w:pPr/w:pBdr"):
+            border.getparent().remove(border)
+    word.styles["Normal"].paragraph_format.line_spacing = 1.5
+    word.styles["Table Number"].paragraph_format.alignment = WD_ALIGN_PARAGRAPH.CENTER
+
+
+def _italicise_p(word: Word) -> None:
+    for text in list(word.element.body.iter(qn("w:t"))):
+        run, parts = text.getparent(), _P_VALUE.split(text.text or "")
+        if len(parts) > 1 and len(run.findall(qn("w:t"))) == 1 and run.find(qn("w:tab")) is None:
+            for place, part in enumerate(parts):
+                piece = Run(copy.deepcopy(run), word)
+                piece.text, piece.italic = part, True if place % 2 else None
+                run.addprevious(piece._r)
+            run.getparent().remove(run)
 
 
 def _add_block(word: Word, block: blocks.Leaf, language: Language) -> None:
@@ -136,8 +199,8 @@ def _add_block(word: Word, block: blocks.Leaf, language: Language) -> None:
         case blocks.Findings():
             for severity, *words in block.entries(language):
                 paragraph = word.add_paragraph()
-                paragraph.paragraph_format.left_indent = Inches(0.75)
-                paragraph.paragraph_format.first_line_indent = Inches(-0.75)
+                paragraph.paragraph_format.left_indent = Inches(0.85)
+                paragraph.paragraph_format.first_line_indent = Inches(-0.85)
                 _add_bold(paragraph, say(f"severity.{severity}", language), _TONES[severity])
                 paragraph.add_run(f"\t{escape_unprintable(sentences(words, language))}")
         case blocks.Facts(pairs):
@@ -182,6 +245,99 @@ def _add_table(word: Word, table: blocks.TableBlock, language: Language) -> None
     word.add_paragraph(escape_unprintable(note), "Aside")
 
 
+class _RuledTable(NamedTuple):
+    """An article's table. Each column's `least` width holds any one word in any serif; its `ideal`, a cell in Times."""
+
+    spanners: list[str]
+    headings: list[str]
+    body: list[TextRow]
+    is_text: list[bool]
+    note: str
+    least: Floats
+    ideal: Floats
+
+    @staticmethod
+    def of(table: blocks.TableBlock, language: Language) -> "_RuledTable":
+        columns, body, note = as_text(table, language, len(table))
+        pairs = [column.spanner or ("", column.heading) for column in columns]
+        spanners, headings = ([*map(escape_unprintable, texts)] for texts in zip(*pairs, strict=True))
+        full = [
+            ["\xa0" * 4 * row.depth + row.cells[0], *row.cells[1:]]
+            for row in body
+            if len(row.cells) == len(columns)
+        ]
+        least, ideal = [], []
+        for heading, *cells in zip(headings, *full, strict=True):
+            least.append(_text_inches(word for text in (heading, *cells) for word in _UNBROKEN.findall(text)))
+            ideal.append(max(least[-1], _SERIF_WIDTH * _text_inches(cells)))
+        is_text = [column.format == "text" for column in columns]
+        return _RuledTable(spanners, headings, body, is_text, note, *np.add([least, ideal], _NARROW_PADDING))
+
+    @property
+    def is_wide(self) -> bool:
+        return bool(self.ideal.sum() > _TEXT_WIDTH)
+
+    def widths(self, room: float) -> list[float]:
+        """Where even the page's long side is too short, the longest cells wrap."""
+        spare, slack = room - self.least.sum(), self.ideal - self.least
+        widths = self.least + slack * np.clip(spare / (slack.sum() or 1.0), 0, 1)
+        return list(map(float, widths * room / widths.sum()))
+
+
+def _text_inches(texts: Iterable[str]) -> float:
+    return min(_WIDEST_WORDS, max(map(canvas.text_width, texts), default=0.0) * _TABLE_FONT / theme.FONT_SIZE)
+
+
+def _turn_page(word: Word, *, is_wide: bool, is_first: bool) -> None:
+    """Starts a run of pages that lie on their sides, or stand again."""
+    page = word.sections[-1]
+    if is_wide != (page.orientation == WD_ORIENT.LANDSCAPE):
+        page = page if is_first else word.add_section()
+        page.orientation = WD_ORIENT.LANDSCAPE if is_wide else WD_ORIENT.PORTRAIT
+        page.page_width, page.page_height = page.page_height, page.page_width
+
+
+def _add_ruled_table(word: Word, table: blocks.TableBlock, language: Language) -> None:
+    """A three-line table: a rule above, one below the headings, and one at the foot."""
+    if table.title:
+        word.add_paragraph(escape_unprintable(table.title), "Caption").paragraph_format.keep_with_next = True
+    layout, is_turned = _RuledTable.of(table, language), word.sections[-1].orientation == WD_ORIENT.LANDSCAPE
+    spanners, headings, body, is_text, note, *_ = layout
+    header = [TextRow(spanners), TextRow(headings)] if any(spanners) else [TextRow(headings)]
+    widths = layout.widths(
+        min(_TURNED_WIDTH, max(_TEXT_WIDTH, layout.ideal.sum() / _SERIF_WIDTH)) if is_turned else _TEXT_WIDTH
+    )
+    grid = _add_grid(word, [*header, *body], is_text, widths, _THREE_LINES)
+    margins = (_element(side, w=round(720 * _NARROW_PADDING), type="dxa") for side in ("left", "right"))
+    grid._tbl.tblPr.find(qn("w:tblLayout")).addnext(_element("tblCellMar", *margins))
+    lines = list(grid._tbl.tr_lst)
+    for line in lines[: len(header)]:
+        line.get_or_add_trPr().append(_element("tblHeader"))
+    if any(spanners):
+        cells = iter(lines[0].tc_lst)
+        for name, run in itertools.groupby(spanners):
+            first, *rest = itertools.islice(cells, len(list(run)))
+            first.width = Emu(sum(cell.width or 0 for cell in (first, *rest)))
+            first.grid_span = len(rest) + 1
+            for cell in rest:
+                lines[0].remove(cell)
+            if name:
+                _underline(first)
+    for cell in lines[len(header) - 1].tc_lst:
+        _underline(cell)
+    # A table that fits on a page stays on one, with its note.
+    for line in lines if len(lines) <= _ROWS_ON_A_PAGE[is_turned] else [*lines[: len(header)], lines[-1]]:
+        for cell in line.tc_lst:
+            cell.p_lst[0].get_or_add_pPr().keepNext_val = True
+    word.add_paragraph(escape_unprintable(note), "Aside")
+
+
+def _underline(cell: Any) -> None:
+    cell.get_or_add_tcPr().append(
+        _element("tcBorders", _element("bottom", val="single", sz=6, color="000000"))
+    )
+
+
 def _widths(rows: list[list[str]], is_text: list[bool]) -> list[float]:
     """Numbers get the room that they need; words share the rest, and wrap."""
     needs = [_column_width(heading, cells) for heading, *cells in zip(*rows, strict=True)]
@@ -199,11 +355,16 @@ def _column_width(heading: str, cells: list[str]) -> float:
     return _TABLE_PADDING + min(_WIDEST_WORDS, max(widths, default=0.0) * _TABLE_FONT / theme.FONT_SIZE)
 
 
-def _add_grid(word: Word, rows: list[TextRow], is_text: list[bool], widths: list[float]) -> WordTable:
+def _add_grid(
+    word: Word,
+    rows: list[TextRow],
+    is_text: list[bool],
+    widths: list[float],
+    rules: Mapping[str, dict[str, object]] = _GRID_LINES,
+) -> WordTable:
     table: WordTable = word.add_table(1, len(widths))
     table.autofit = False
-    rule = {"val": "single", "sz": 4, "color": theme.RULE[1:]}
-    lines = (_element(side, **rule) for side in ("top", "bottom", "insideH"))
+    lines = (_element(side, val="single", **rule) for side, rule in rules.items())
     table._tbl.tblPr.find(qn("w:tblLayout")).addprevious(_element("tblBorders", *lines))
     model = table.rows[0]
     model._tr.get_or_add_trPr().append(_element("cantSplit"))
@@ -256,17 +417,34 @@ def _add_charts(word: Word, charts: Iterable[blocks.Chart], language: Language) 
 def _add_chart(cell: Cell, chart: blocks.Chart, figure: Any, room: float, language: Language) -> bool:
     """Returns whether it could be drawn."""
     cell.paragraphs[0].style, cell.paragraphs[0].text = "Caption", escape_unprintable(chart.title)
-    width, height = figure.get_size_inches()
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("error", "Glyph .* missing from font")
-            image = theme.as_png(figure)
-    except UserWarning:
+    if (image := legible_png(figure, _SCREEN_DPI)) is None:
         cell.add_paragraph(say("report.no_font", language))
         return False
-    scale = min(1.0, room / width, _TALLEST_CHART / height)
-    picture = cell.add_paragraph(style="Table Text").add_run().add_picture(image, Inches(width * scale))
-    picture._inline.docPr.set("descr", escape_unprintable(chart.title))
+    _add_picture(cell.add_paragraph(style="Table Text"), image, figure, room, chart.title)
     if chart.caption:
         cell.add_paragraph(escape_unprintable(chart.caption), "Aside")
     return True
+
+
+def _add_picture(paragraph: Any, image: bytes, figure: Any, room: float, title: str) -> None:
+    width, height = figure.get_size_inches()
+    scale = min(1.0, room / width, _TALLEST_CHART / height)
+    picture = paragraph.add_run().add_picture(io.BytesIO(image), Inches(width * scale))
+    picture._inline.docPr.set("descr", escape_unprintable(title))
+
+
+def _add_figures(word: Word, charts: Iterable[blocks.Chart], language: Language) -> list[str]:
+    """Each above its legend. Returns the titles of those that were left out for want of a font."""
+    left_out = []
+    for chart in charts:
+        figure = canvas.draw_figure(chart)
+        holder = word.add_paragraph(style="Table Number")
+        if (image := print_png(figure)) is None:
+            holder.add_run(say("report.no_font", language))
+            left_out.append(chart.title)
+        else:
+            _add_picture(holder, image, figure, _TEXT_WIDTH, chart.title)
+        title = word.add_paragraph(escape_unprintable(chart.title), "Caption")
+        holder.paragraph_format.keep_with_next = title.paragraph_format.keep_with_next = True
+        word.add_paragraph(escape_unprintable(chart.caption), "Aside")
+    return left_out

@@ -1,0 +1,1 @@
+"""The report as a journal article: methods, results, numbered tables and figures."""

@@ -1,0 +1,220 @@
+"""The parts of an article that describe the participants and the model, whatever its question."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from oddsmith.design.factors import is_straight
+from oddsmith.design.sample import Sample
+from oddsmith.design.variables import Variable
+from oddsmith.fitting.impute.gap_design import gaps_of, in_any
+from oddsmith.inference.effects.odds_ratios import Step, changes_of
+from oddsmith.inference.effects.predictors import Predictors
+from oddsmith.measures.folds import Cases
+from oddsmith.model.fitted import FitResult
+from oddsmith.model.scoring.value_text import value_text
+from oddsmith.report.article.common_tables import (
+    characteristics_table,
+    regression_block,
+    step_text,
+    tests_used,
+)
+from oddsmith.report.article.manuscript import Manuscript
+from oddsmith.report.article.paper import Paper
+from oddsmith.report.article.typesetting import Typesetter
+from oddsmith.report.effect_choice import Effects
+from oddsmith.report.formats import percent
+from oddsmith.report.sections.data import LEFT_OUT
+from oddsmith.report.sections.methods import estimation_sentences, term_sentences
+from oddsmith.report.study import Study
+from oddsmith.studies.characteristics import MOST_KURTOSIS, MOST_SKEWNESS, characteristics, groups_by
+from oddsmith.studies.grouping import FEW_VALUES, distribution_of
+from oddsmith.studies.refits import Refits
+from oddsmith.studies.regression_table import regression_table
+from oddsmith.tables.levels import Labels
+from oddsmith.tables.table import match_names
+from oddsmith.tables.types import ColumnType
+
+
+@dataclass(frozen=True)
+class Groundwork:
+    study: Study
+    refits: Refits
+    paper: Paper
+    manuscript: Manuscript
+
+    @property
+    def fitted(self) -> FitResult:
+        return self.refits.fitted
+
+    @property
+    def words(self) -> Typesetter:
+        return self.manuscript.words
+
+    @cached_property
+    def outcome(self) -> str:
+        return self.words.outcome(self.fitted.record)
+
+    def step(self, refits: Refits, name: str) -> tuple[Step | None, str]:
+        """The step of a straight line's odds ratio, and its words. Any other predictor has neither."""
+        variable, terms = refits.offered.variables[name], refits.main_terms(name)
+        if variable.levels or len(terms) > 1 or not is_straight(terms[0].factors[0]):
+            return None, ""
+        asked = {refits.resolve(column): step for column, step in self.paper.per.items()}.get(name)
+        alone = refits.fit(terms)
+        predictors = Predictors(alone)
+        if name not in predictors.names:
+            return None, ""
+        if asked is None and predictors.is_two_valued(name):
+            ends = [value_text(variable, end or 0.0) for end in (variable.high, variable.low)]
+            after, before = (self.words.level_name(name, end) for end in ends)
+            is_flag = (after, before) in (("1", "0"), ("true", "false"))
+            text = "" if is_flag else self.words.say("against", after=after, before=before)
+            return (variable.high or 0.0) - (variable.low or 0.0), text
+        step = Effects(alone).step(name) if asked is None else asked
+        size = changes_of(predictors, step, [name], None)[0].step or 1.0
+        text = step_text(size, variable, self.words)
+        return size, self.words.say(f"per_{step}", step=text) if step in ("sd", "iqr") else text
+
+    def describe_participants(self, groups: tuple[Refits, str, int] | None = None) -> None:
+        """Table 1, by `table_by`, or else by the quantiles of a column of some refits, or else by the outcome."""
+        words, refits = self.words, self.refits
+        target = self.fitted.record.outcome.column
+        if groups:
+            refits = groups[0]
+        if (asked := self.paper.table_by) is not None:
+            is_target = bool(match_names([asked], [target]))
+            column = target if is_target else refits.resolve(asked)
+            refits = refits if is_target else refits.with_columns([column], allow_gaps=True)
+            groups = None if is_target else (refits, column, self.paper.quantiles)
+        sample, outcome = _with_outcome(refits)
+        variables = refits.offered.variables
+        by = variables[groups[1]] if groups else outcome
+        grouping = groups_by(by, sample, groups[2] if groups else 2)
+        described = [variable for variable in (*variables.values(), outcome) if variable is not by]
+        is_cut = not by.levels and len(distribution_of(by, sample).values) > FEW_VALUES
+        codes = grouping.codes(sample.columns[by.name])
+        frame = characteristics(sample, described, codes, grouping.names, self.paper.summaries)
+        if is_cut:
+            numbered = {
+                name: words.say("bracket", main=f"Q{place}", aside=name)
+                for place, name in enumerate(grouping.names, 1)
+            }
+            frame = frame.rename(numbered)
+        if groups and self.fitted.record.family.event is not None:
+            frame = frame.filter((pl.col("term") != target) | (pl.col("level") == outcome.levels[1]))
+        is_weighted = sample.sampling.sampling_weights is not None
+        block = characteristics_table(frame, by.name, words, is_weighted=is_weighted)
+        if ungrouped := int((codes < 0).sum()):
+            note = words.say("note.ungrouped", rows=ungrouped, by=words.name(by.name))
+            block = replace(block, note=words.sentences(block.note, note))
+        table = self.manuscript.add_table(block)
+        self.manuscript.frames["table_one"] = frame
+        self.manuscript.methods.append(self._description_methods(frame))
+        subject = words.say("quantiles_of", name=words.name(by.name)) if is_cut else words.name(by.name)
+        cited = words.say("results.characteristics", table=table, by=subject)
+        self.manuscript.results.append(words.sentences(*self._flow(), cited))
+
+    def _description_methods(self, frame: pl.DataFrame) -> str:
+        words, kinds = self.words, set(frame["summary"])
+        chosen = "chosen" if self.paper.summaries else "shape"
+        sentences = [
+            words.say(f"methods.numbers.{chosen}", skewness=MOST_SKEWNESS, kurtosis=MOST_KURTOSIS)
+            if kinds & {"mean", "median"}
+            else "",
+            words.say("methods.counts") if "count" in kinds else "",
+            words.say("methods.tests", tests=words.listed(tests))
+            if (tests := tests_used(frame, words))
+            else "",
+        ]
+        return words.sentences(*sentences)
+
+    def _flow(self) -> list[str]:
+        words, record, sample = self.words, self.fitted.record, self.fitted.sample
+        statistics, sentences = record.statistics, []
+        if left_out := statistics.rows_read - statistics.rows_used:
+            reasons = [
+                words.say(f"left_out.{finding.code}", rows=finding.values["rows"])
+                for finding in record.findings
+                if finding.code in LEFT_OUT
+            ]
+            key = "results.left_out.reasons" if reasons else "results.left_out"
+            sentences.append(
+                words.say(key, read=statistics.rows_read, rows=left_out, reasons=words.listed(reasons))
+            )
+        rows = round(statistics.individuals)
+        if record.family.event is None:
+            sentences.append(words.say("results.rows", rows=rows))
+        else:
+            events = round(statistics.class_counts[1])
+            values = {"rows": rows, "events": events, "rate": percent(events / rows), "outcome": self.outcome}
+            sentences.append(words.say("results.events", **values))
+            if sample.sampling.sampling_weights is not None:
+                rate = percent(float(np.average(sample.outcome, weights=sample.weights)))
+                sentences.append(words.say("results.weighted", rate=rate))
+        if len(self.refits.sets) > 1:
+            is_incomplete = in_any(gaps_of(self.refits.offered, sample))
+            count = (
+                is_incomplete.sum() if sample.individuals is None else sample.individuals[is_incomplete].sum()
+            )
+            sentences.append(words.say("results.imputed", rows=round(count), share=percent(count / rows)))
+        return sentences
+
+    def model_methods(self) -> str:
+        """The model as the usual report states it, under the article's names for the columns."""
+        words, record = self.words, self.fitted.record
+        kind = "selected" if record.recipe.select else "given"
+        names = words.names(list(self.refits.offered.variables))
+        family = words.say(f"family.{record.family.name}")
+        opening = words.say(f"methods.model.{kind}", family=family, outcome=self.outcome, names=names)
+        is_complete = any(finding.code == "rows_dropped" for finding in record.findings)
+        gaps = words.say("methods.complete_cases") if is_complete else ""
+        rest = [*term_sentences(self.study, words.marked_name), gaps, *estimation_sentences(self.study)]
+        return words.respaced(words.sentences(opening, *map(in_journal_style, rest)))
+
+    def closing_methods(self) -> str:
+        alpha = f"{1 - self.study.level:.3g}"
+        return self.words.say("methods.closing", alpha=alpha, version=self.fitted.record.package_version)
+
+    def add_regression_table(self, *notes: str) -> tuple[str, pl.DataFrame]:
+        """Returns the name to cite it by, and its numbers."""
+        words, record = self.words, self.fitted.record
+        steps = {name: self.step(self.refits, name) for name in self.refits.offered.variables}
+        per = {name: step for name, (step, _) in steps.items() if step is not None}
+        frame = regression_table(self.refits, self.fitted, per, self.study.level)
+        remarks = [*notes, *self.pooling_notes()]
+        if record.recipe.select:
+            remarks.append(words.say("note.selected"))
+        if record.recipe.penalty:
+            remarks.append(words.say("note.penalised"))
+        if record.statistics.method == "firth":
+            remarks.append(words.say("note.firth"))
+        elif record.uncertainty and record.uncertainty.df is not None:
+            remarks.append(words.say("note.wald_f"))
+        block = regression_block(frame, words, {name: text for name, (_, text) in steps.items()}, remarks)
+        self.manuscript.frames["regression_table"] = frame
+        return self.manuscript.add_table(block), frame
+
+    def pooling_notes(self) -> list[str]:
+        notes = (
+            [self.words.say("note.pooled", sets=len(self.refits.sets))] if len(self.refits.sets) > 1 else []
+        )
+        is_weighted = self.fitted.sample.sampling.sampling_weights is not None
+        return [*notes, self.words.say("note.counts_unweighted")] if is_weighted else notes
+
+
+def in_journal_style(sentence: str) -> str:
+    return sentence.replace("p-value", "P value").replace(" p 值", " P 值")
+
+
+def _with_outcome(refits: Refits) -> tuple[Sample, Variable]:
+    """The rows with one outcome each, and that outcome as one more column."""
+    sample, outcome = refits.sample, refits.fitted.record.outcome
+    cases = Cases.of_sample(sample)
+    if cases.rows is not None:
+        sample = sample.take(cases.rows).with_sampling(frequency=cases.counts, trials=None)
+    labels = Labels(cases.classes.astype(np.intp), tuple(outcome.classes))
+    variable = Variable(outcome.column, "category", ColumnType("text"), levels=outcome.classes)
+    return replace(sample, columns=sample.columns | {outcome.column: labels}), variable

@@ -1,0 +1,202 @@
+import json
+import re
+
+import docx
+import pytest
+from docx.oxml.ns import qn
+from PIL import Image
+
+import oddsmith
+from oddsmith import Paper
+from oddsmith.api.articles import Article
+from oddsmith.report.article.typesetting import Typesetter, p_text
+from tests.studies.samples import SURVEY, R, pima
+from tests.support import BUNDLED, command
+
+FULL = ["glu", "bmi", "age", "parity"]
+
+
+def word_text(path):
+    body = docx.Document(path).element.body
+    return "\n".join(
+        "".join(text.text for text in paragraph.iter(qn("w:t"))) for paragraph in body.iter(qn("w:p"))
+    )
+
+
+def text_of(fit, paper, language="en"):
+    """Without drawing anything."""
+    manuscript = Article.of(fit, paper, language).manuscript
+    cells = (
+        cell
+        for table in manuscript.tables
+        for column in table.columns
+        for cell in (column.heading, *column.values)
+    )
+    notes = [
+        *(table.note for table in manuscript.tables),
+        *(chart.caption for chart in manuscript.figures.values()),
+    ]
+    return "\n".join([*manuscript.methods, *manuscript.results, *cells, *notes, *manuscript.notes])
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return oddsmith.fit(pima(), "y", features=FULL)
+
+
+@pytest.fixture(scope="module")
+def risk_paper(fit, tmp_path_factory):
+    path = tmp_path_factory.mktemp("paper") / "bmi.docx"
+    sets = [[], ["age"], ["glu", "age", "parity"]]
+    fit.report(
+        path, style=Paper(exposure="bmi", sets=sets, per={"bmi": 5}, reference_value=25, subgroups="parity")
+    )
+    return path
+
+
+def test_a_risk_factor_paper_has_rs_numbers_and_no_measure_of_prediction(risk_paper):
+    text = word_text(risk_paper)
+    for ratio in (*R["adjusted"], R["trend"]["top"]):
+        assert "{:.2f} ({:.2f}–{:.2f})".format(*ratio) in text
+    assert f"P for non-linearity = {R['dose_response']['p'][1]:.3f}" in text
+    assert f"P for interaction = {R['subgroups']['p_parity']:.3f}" in text
+    assert "<0.001" in text and not re.search(r"\de-\d|0\.000\b", text)
+    assert not re.search(r"(?i)accuracy|threshold|gini|\bKS\b|\bAUC\b|imput|bootstrap", text)
+
+
+def test_tables_have_three_lines_and_are_cited_in_order(risk_paper):
+    tables = docx.Document(risk_paper).tables
+    for table in tables:
+        rules = table._tbl.tblPr.find(qn("w:tblBorders"))
+        assert [rule.tag for rule in rules] == [qn("w:top"), qn("w:bottom")]
+        ruled = [row for row in table._tbl.tr_lst if row.xpath(".//w:tcBorders")]
+        assert ruled and all(row.xpath("w:trPr/w:tblHeader") for row in ruled)
+    cited = re.findall(r"Table (\d)", word_text(risk_paper).partition("\nTables\n")[0])
+    assert list(dict.fromkeys(cited)) == [str(number) for number in range(1, len(tables) + 1)]
+
+
+def test_each_figure_is_a_file_at_300_dpi_and_as_vectors(risk_paper):
+    folder = risk_paper.with_name("bmi-figures")
+    stems = ["figure-1-dose-response", "figure-2-subgroups"]
+    assert sorted(path.name for path in folder.iterdir()) == [
+        f"{stem}.{kind}" for stem in stems for kind in ("pdf", "png")
+    ]
+    assert Image.open(folder / f"{stems[0]}.png").info["dpi"] == pytest.approx((300, 300), abs=0.01)
+    assert b"/Subtype /Image" not in (folder / f"{stems[0]}.pdf").read_bytes()
+
+
+def test_a_prediction_paper_sets_the_samples_side_by_side():
+    fit = oddsmith.fit(pima("Pima.tr"), "y", features=["glu", "bmi", "ped", "age"]).set_threshold(0.3)
+    fit.validate(test=pima())
+    text, expected = text_of(fit, Paper(rivals={"Simple": "bmi + age"}, resamples=10)), R["performance"]
+    assert "{:.2f} ({:.2f}–{:.2f})".format(*expected["positive_lr"]) in text
+    assert f"the NRI {expected['nri'][0]:.3f}" in text and f"the IDI {expected['idi'][0]:.3f}" in text
+    assert all(
+        words in text for words in ("Development", "10 bootstrap resamples", "External validation", "Riley")
+    )
+
+
+def test_the_methods_state_only_what_was_run():
+    plain = text_of(oddsmith.fit(pima(), "y", features=FULL), Paper(resamples=10))
+    assert not re.search(r"(?i)imput|external|selected|spline|weights|NRI|cluster", plain)
+    searched = oddsmith.fit(
+        pima("Pima.tr2"), "y", features=[*FULL, "skin"], select="p", keep="skin", imputations=3
+    )
+    searched.validate(folds=3, repeats=1)
+    text = text_of(searched, Paper())
+    assert all(words in text for words in ("imputed 3 times", "P > 0.05", "forced", "3-fold"))
+    assert "bootstrap" not in text
+
+
+def test_a_survey_and_a_category_as_the_exposure():
+    text = text_of(
+        oddsmith.fit(pima(), "y", features=["parity", "older", "glu"], **SURVEY), Paper(exposure="parity")
+    )
+    assert all(words in text for words in ("Rao–Scott", "weighted rate", "c many vs a none", "older"))
+    assert "spline" not in text and "trend" not in text
+
+
+def test_chinese_uses_the_fields_words(fit):
+    text = text_of(fit, Paper(exposure="bmi", labels={"y": "糖尿病", "bmi": "体重指数（kg/m²）"}), "zh")
+    assert all(
+        words in text for words in ("Logistic 回归", "332 例", "95%CI", "相对危险度", "每增加 5 kg/m²")
+    )
+    assert "以糖尿病为结局，以 glu、体重指数、age、parity 为自变量" in text
+    assert not re.search("几率|优势比|逻辑回归", text)
+
+
+def test_numbers_as_journals_print_them():
+    words = Typesetter("en")
+    assert list(map(p_text, (1e-30, 0.00099, 0.001, 0.04996, 0.9996))) == [
+        "<0.001",
+        "<0.001",
+        "0.001",
+        "0.050",
+        ">0.999",
+    ]
+    assert words.ratio_cell({"odds_ratio": 1.5, "ci_low": 0.001, "ci_high": 5e4}) == "1.50 (<0.01 to >999)"
+    assert words.with_limits("0.1", "−0.2", "0.4") == "0.1 (−0.2 to 0.4)"
+
+
+@pytest.mark.parametrize(
+    ("options", "code"),
+    [
+        ({"style": "journal"}, "invalid_choice"),
+        ({"style": "full", "exposure": "bmi"}, "exposure_needs_paper"),
+        ({"style": Paper(subgroups="age")}, "needs_exposure"),
+        ({"style": Paper(exposure="bmi", rivals="age")}, "not_with_exposure"),
+        ({"style": Paper(labels={"bim": "BMI"})}, "unknown_name"),
+        ({"exposure": "y"}, "column_has_role"),
+    ],
+)
+def test_a_refusal_writes_nothing(fit, tmp_path, options, code):
+    with pytest.raises(oddsmith.OddsmithError) as caught:
+        fit.report(tmp_path / "paper.docx", **options)
+    assert caught.value.code == code
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_command(tmp_path, capsys):
+    pima().write_csv(tmp_path / "pima.csv")
+    flags = [
+        "--exposure",
+        "bmi",
+        "--adjust",
+        "age",
+        "glu,age,parity",
+        "--per",
+        "bmi=5",
+        "--subgroups",
+        "age=30",
+    ]
+    arguments = [
+        "fit",
+        tmp_path / "pima.csv",
+        "--target",
+        "y",
+        "--features",
+        *FULL,
+        "--out",
+        tmp_path / "out",
+    ]
+    status, printed, _ = command(capsys, *arguments, "--style", "paper", *flags, "--json")
+    results = json.loads(printed)
+    assert [row["odds_ratio"] for row in results["adjusted"]] == pytest.approx(
+        [row[0] for row in R["adjusted"]]
+    )
+    assert results["subgroups"][0]["p_interaction"] == pytest.approx(R["subgroups"]["p_age"])
+    assert (status, len(list((tmp_path / "out" / "figures").iterdir()))) == (0, 4)
+    assert "Model 3" in word_text(tmp_path / "out" / "report.docx")
+    assert command(capsys, *arguments, "--force", "--knots", "5")[0] == 2
+
+
+def test_the_commands_that_need_no_model(tmp_path, capsys):
+    heart = BUNDLED / "heart_disease_zh.csv"
+    status, printed, _ = command(
+        capsys, "table-one", heart, "--by", "是否患有心脏病", "--out", tmp_path / "t.docx", "--language", "zh"
+    )
+    assert status == 0 and "SMD" in printed and "n\xa0=\xa0139" in word_text(tmp_path / "t.docx")
+    status, printed, _ = command(
+        capsys, "sample-size", "--coefficients", 15, "--prevalence", 0.08, "--r2", 0.12
+    )
+    assert status == 0 and f"{R['sample_size']['r2'][-1]:,}" in printed
