@@ -23,7 +23,7 @@ def by_hand(text, row):
     for column, codes, value in re.findall(r"Where (\w+) is (.+), use (\S+) for it", text):
         values[column] = float(value) if f"{row[column]:g}" in codes.split(", ") else row[column]
     predictors = []
-    for formula in re.split(r"^LP\S* = ", text.split("\n\n")[0], flags=re.MULTILINE)[1:]:
+    for formula in re.split(r"^LP(?:\[.+?\])? = ", text.split("\n\n")[0], flags=re.MULTILINE)[1:]:
         python = re.sub(r"\[(.+?)\]", holds, formula).replace("×", "*").replace("^", "**")
         predictors.append(eval(f"({python})", {"log": math.log}, values))
     for step in re.findall(r"LP ← (.+LP)  ", text):

@@ -20,7 +20,7 @@ from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.report.formats import escape_unprintable
 
 # A sum of products: the multiplier of each, by the texts of its parts.
-_Expression: TypeAlias = dict[tuple[str, ...], float]
+_SumOfProducts: TypeAlias = dict[tuple[str, ...], float]
 
 # A curve's powers nearly cancel, so their coefficients need more digits for the same accuracy.
 _MORE_FOR_CURVES = 3
@@ -74,7 +74,7 @@ class _Equation:
         record = self.scorer.record
         constant, lines = float(coefficients[0]), []
         for term in self.scorer.design.terms:
-            total: _Expression = defaultdict(float)
+            total: _SumOfProducts = defaultdict(float)
             for coefficient, column in zip(
                 coefficients[record.design.spans[term.name]], self._columns(term), strict=True
             ):
@@ -96,17 +96,17 @@ class _Equation:
     def _summand(self, value: float, parts: tuple[str, ...], more: int = 0) -> str:
         return f"{'-' if value < 0 else '+'} {' × '.join([self.number(abs(value), more), *parts])}"
 
-    def _columns(self, term: Term) -> Iterator[_Expression]:
+    def _columns(self, term: Term) -> Iterator[_SumOfProducts]:
         """In the design's order, with the first factor varying fastest."""
         for combination in itertools.product(
             *(self._factor_columns(factor) for factor in reversed(term.factors))
         ):
-            product: _Expression = {(): 1.0}
+            product: _SumOfProducts = {(): 1.0}
             for column in reversed(combination):
                 product = {left + right: a * b for left, a in product.items() for right, b in column.items()}
             yield product
 
-    def _factor_columns(self, factor: Factor) -> list[_Expression]:
+    def _factor_columns(self, factor: Factor) -> list[_SumOfProducts]:
         variable = self.scorer.design.variables[factor.column]
         if isinstance(factor, Category):
             return [
@@ -114,7 +114,7 @@ class _Equation:
             ]
         assert isinstance(factor, Curve)
         operand = factor_name(factor.column, factor.function)
-        columns: list[_Expression] = [{(operand,): 1.0}]
+        columns: list[_SumOfProducts] = [{(operand,): 1.0}]
         if isinstance(factor, Spline):
             columns += _truncated_cubes(operand, factor.knots)
         elif isinstance(factor, Polynomial):
@@ -194,7 +194,7 @@ def _less(operand: str, value: float) -> str:
     return f"{operand} {'+' if value < 0 else '-'} {_exact(abs(value))}" if value else operand
 
 
-def _truncated_cubes(operand: str, knots: list[float]) -> list[_Expression]:
+def _truncated_cubes(operand: str, knots: list[float]) -> list[_SumOfProducts]:
     """The columns of `Spline.basis` after the straight line, in the form that Harrell prints."""
     *inner, before, last = knots
     scale = (last - knots[0]) ** -2
@@ -202,7 +202,7 @@ def _truncated_cubes(operand: str, knots: list[float]) -> list[_Expression]:
     def cube(knot: float) -> tuple[str]:
         return (f"max({_less(operand, knot)}, 0)^3",)
 
-    def column(knot: float) -> _Expression:
+    def column(knot: float) -> _SumOfProducts:
         # Every knot is in every column, so that the sum has them in order.
         weights = dict.fromkeys(inner, 0.0) | {
             knot: 1.0,
@@ -214,7 +214,7 @@ def _truncated_cubes(operand: str, knots: list[float]) -> list[_Expression]:
     return list(map(column, inner))
 
 
-def _powers(operand: str, polynomial: Polynomial) -> list[_Expression]:
+def _powers(operand: str, polynomial: Polynomial) -> list[_SumOfProducts]:
     """The orthogonal polynomials as plain powers, about a round number near the middle of the data."""
     middle = float(f"{polynomial.centres[0]:.4g}")
     shifted = Polynomial(polynomial.column, polynomial.centres, polynomial.lengths)

@@ -95,7 +95,7 @@ def characteristics(
             raise unknown_name("column", name, known)
         kinds[header] = kind
     headings = ["overall", *(f"{name} " if name in _FIXED_COLUMNS else name for name in names)]
-    groups = _Groups(sample, codes, headings)
+    groups = _GroupColumns(sample, codes, headings)
     sizes = [f"{groups.individuals[chosen].sum():.0f}" for chosen in groups.members]
     rows = [{"term": SIZE_TERM, **dict(zip(headings, sizes, strict=True))}]
     for variable in variables:
@@ -106,7 +106,7 @@ def characteristics(
 
 
 @dataclass(frozen=True)
-class _Groups:
+class _GroupColumns:
     sample: Sample
     codes: Ints
     headings: list[str]

@@ -226,7 +226,7 @@ def _subgroups_of(variable: Variable, sample: Sample, cuts: float | Sequence[flo
     if cuts is None:
         return groups_by(variable, sample, quantiles=2)
     if variable.levels:
-        raise OddsmithError("cuts_of_category", column=variable.name)
+        raise OddsmithError("subgroup_cuts_of_category", column=variable.name)
     quantity = Message("quantity.setting", column=variable.name)
     grouping = Grouping.at(variable, sorted({finite_number(cut, quantity) for cut in several(cuts)}))
     rows = counts_by_group(grouping.codes(sample.columns[variable.name]), len(grouping.names), sample)[1]

@@ -7,11 +7,12 @@ import polars as pl
 
 from oddsmith.arrays import Floats
 from oddsmith.design.reweighting import in_population
-from oddsmith.design.sample import Sample
+from oddsmith.design.sampling import Population
 from oddsmith.design.variables import Values, Variable
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.pipeline import fit_design
 from oddsmith.inference.coefficients import result_table, wald_columns
+from oddsmith.inference.effects.known_prevalence import with_known_prevalence
 from oddsmith.inference.effects.odds_ratios import Change, Step, change_weights, changes_of, is_unknown
 from oddsmith.inference.effects.predictors import Predictors, as_column, centred_matrix, is_estimable
 from oddsmith.inference.pooling import complete_data_df, rubin
@@ -56,13 +57,8 @@ def risk_ratios(
         job = replace(job, plan=fitted.plan)
         fits = [fit_design(job, fitted.record.design, sample) for sample in refits.sets]
     population = refits.fitted.sample.sampling.population
-    shift = population.shift if population else 0.0
     by_set = [
-        [
-            _contrast(fit, in_population(fit.sample, population), variable, change, is_shifted, shift)
-            for change in changes
-        ]
-        for fit in fits
+        [_contrast(fit, population, variable, change, is_shifted) for change in changes] for fit in fits
     ]
     risks, estimates, variances = np.moveaxis(np.array(by_set), 2, 0)
     assert fitted.record.uncertainty is not None
@@ -99,10 +95,12 @@ def risk_ratios(
 
 
 def _contrast(
-    fit: FitResult, sample: Sample, variable: Variable, change: Change, is_shifted: bool, shift: float
+    fit: FitResult, population: Population | None, variable: Variable, change: Change, is_shifted: bool
 ) -> Floats:
     """Three pairs: the two mean risks, the log of their ratio and their difference, and the variances of those."""
-    record, weights = fit.record, sample.row_weights
+    sample = in_population(fit.sample, population)
+    fit = with_known_prevalence(replace(fit, sample=fit.sample.with_sampling(population=population)))
+    record, weights, shift = fit.record, sample.row_weights, population.shift if population else 0.0
     scenarios: list[Values] = [
         as_column(variable, [end] * len(sample)) for end in (change.before, change.after)
     ]

@@ -9,7 +9,7 @@ from PIL import Image
 import oddsmith
 from oddsmith import Paper
 from oddsmith.api.articles import Article
-from oddsmith.report.article.typesetting import Typesetter, p_text
+from oddsmith.report.typesetting import Typesetter, p_text
 from tests.studies.samples import SURVEY, R, pima
 from tests.support import BUNDLED, command
 
@@ -19,7 +19,7 @@ FULL = ["glu", "bmi", "age", "parity"]
 def word_text(path):
     body = docx.Document(path).element.body
     return "\n".join(
-        "".join(text.text for text in paragraph.iter(qn("w:t"))) for paragraph in body.iter(qn("w:p"))
+        "".join(text.text or "" for text in paragraph.iter(qn("w:t"))) for paragraph in body.iter(qn("w:p"))
     )
 
 
@@ -119,7 +119,7 @@ def test_a_survey_and_a_category_as_the_exposure():
 def test_chinese_uses_the_fields_words(fit):
     text = text_of(fit, Paper(exposure="bmi", labels={"y": "糖尿病", "bmi": "体重指数（kg/m²）"}), "zh")
     assert all(
-        words in text for words in ("Logistic 回归", "332 例", "95%CI", "相对危险度", "每增加 5 kg/m²")
+        words in text for words in ("Logistic 回归", "332 例", "95%CI", "相对危险度", "每增加 10 kg/m²")
     )
     assert "以糖尿病为结局，以 glu、体重指数、age、parity 为自变量" in text
     assert not re.search("几率|优势比|逻辑回归", text)

@@ -4,8 +4,8 @@ import pytest
 from scipy.special import expit
 
 import oddsmith
-from oddsmith.report.article.typesetting import Typesetter
 from oddsmith.report.charts.nomogram import nomogram
+from oddsmith.report.typesetting import Typesetter
 from tests.studies.samples import pima
 
 

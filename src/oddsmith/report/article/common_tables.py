@@ -7,10 +7,10 @@ import polars as pl
 
 from oddsmith.design.variables import MISSING_LEVEL, Variable
 from oddsmith.report.article.manuscript import outline_table
-from oddsmith.report.article.typesetting import Typesetter, events_cell, fixed, p_text
 from oddsmith.report.document import TableBlock
 from oddsmith.report.effect_choice import DAY
 from oddsmith.report.formats import ABSENT, exact
+from oddsmith.report.typesetting import Typesetter, events_cell, fixed, p_text
 
 _SYMBOLS = {"welch_t": "t", "mann_whitney": "Z", "kruskal_wallis": "H", "chi_square": "χ²"}
 

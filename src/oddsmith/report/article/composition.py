@@ -15,12 +15,12 @@ from oddsmith.report.article.manuscript import Manuscript, outline_table
 from oddsmith.report.article.paper import Paper
 from oddsmith.report.article.prediction import PredictionArticle
 from oddsmith.report.article.risk_factor import RiskFactorArticle
-from oddsmith.report.article.typesetting import Typesetter, fixed
 from oddsmith.report.charts.canvas import draw_figure
 from oddsmith.report.charts.print_files import as_pdf, print_png
 from oddsmith.report.document import Document, Section
 from oddsmith.report.sections.estimates import further_table
 from oddsmith.report.study import Study
+from oddsmith.report.typesetting import Typesetter, fixed
 from oddsmith.studies.exposure import Exposure
 from oddsmith.studies.refits import Refits
 from oddsmith.studies.standardisation import has_risks

@@ -23,12 +23,12 @@ from oddsmith.report.article.common_tables import (
 )
 from oddsmith.report.article.manuscript import Manuscript
 from oddsmith.report.article.paper import Paper
-from oddsmith.report.article.typesetting import Typesetter
 from oddsmith.report.effect_choice import Effects
 from oddsmith.report.formats import percent
 from oddsmith.report.sections.data import LEFT_OUT
 from oddsmith.report.sections.methods import estimation_sentences, term_sentences
 from oddsmith.report.study import Study
+from oddsmith.report.typesetting import Typesetter
 from oddsmith.studies.characteristics import MOST_KURTOSIS, MOST_SKEWNESS, characteristics, groups_by
 from oddsmith.studies.grouping import FEW_VALUES, distribution_of
 from oddsmith.studies.refits import Refits

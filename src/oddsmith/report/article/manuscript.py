@@ -7,7 +7,6 @@ from functools import cache
 import polars as pl
 
 from oddsmith.findings import Finding
-from oddsmith.report.article.typesetting import Typesetter
 from oddsmith.report.document import (
     Chart,
     Document,
@@ -18,6 +17,7 @@ from oddsmith.report.document import (
     TableBlock,
     TableColumn,
 )
+from oddsmith.report.typesetting import Typesetter
 
 _ORDER = ("methods", "results", "tables", "figures", "equation")
 

@@ -14,7 +14,6 @@ from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Threshold
 from oddsmith.report.article.groundwork import Groundwork
 from oddsmith.report.article.manuscript import Manuscript, outline_table
-from oddsmith.report.article.typesetting import Typesetter, events_cell, fixed, p_text
 from oddsmith.report.charts.nomogram import nomogram_chart
 from oddsmith.report.charts.overlays import (
     CalibrationPanel,
@@ -29,6 +28,7 @@ from oddsmith.report.equation import equation_text
 from oddsmith.report.formats import ABSENT, round_percent
 from oddsmith.report.sections.estimates import threshold_text
 from oddsmith.report.sections.methods import adjustment_sentences
+from oddsmith.report.typesetting import Typesetter, events_cell, fixed, p_text
 from oddsmith.studies.sample_size import size_needed
 from oddsmith.studies.side_by_side import (
     SampleResult,

@@ -14,12 +14,12 @@ from oddsmith.report.article.common_tables import step_text
 from oddsmith.report.article.groundwork import Groundwork
 from oddsmith.report.article.manuscript import Manuscript, outline_table
 from oddsmith.report.article.paper import Paper
-from oddsmith.report.article.typesetting import Typesetter, events_cell, fixed, p_text
 from oddsmith.report.charts.exposure_charts import SubgroupLine, dose_response_figure, subgroup_figure
 from oddsmith.report.charts.forest import ForestLine
 from oddsmith.report.document import Chart
 from oddsmith.report.effect_choice import Effects
 from oddsmith.report.table_blocks import table_of
+from oddsmith.report.typesetting import Typesetter, events_cell, fixed, p_text
 from oddsmith.studies.dose_response import LEAST_VALUES, dose_response
 from oddsmith.studies.exposure import Exposure, SubgroupColumns
 from oddsmith.studies.grouping import FEW_VALUES, Grouping, counts_by_group, distribution_of

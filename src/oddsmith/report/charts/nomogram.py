@@ -18,10 +18,10 @@ from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.model.scoring.value_text import value_text
-from oddsmith.report.article.typesetting import Typesetter
 from oddsmith.report.charts import canvas, scales, theme
 from oddsmith.report.charts.theme import Figure
 from oddsmith.report.document import Chart
+from oddsmith.report.typesetting import Typesetter
 from oddsmith.studies.grouping import few_values
 
 MOST_RULERS = 30
@@ -241,7 +241,8 @@ def _draw(record: Record, chart: Nomogram, words: Typesetter, outcome: str) -> F
         for ruler, labels in zip(rulers, placed, strict=True)
     ]
     figure = canvas.blank_figure(_WIDTH, sum(heights) + 0.1)
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, _WIDTH), ylim=(sum(heights) + 0.1, 0))
+    axes = canvas.add_axes(figure, 0, 0, _WIDTH, sum(heights) + 0.1)
+    axes.set(xlim=(0, _WIDTH), ylim=(sum(heights) + 0.1, 0))
     axes.set_axis_off()
     strokes: list[Any] = []
     for ruler, labels, top, height in zip(

@@ -30,7 +30,8 @@ def title(record: Record, language: Language, kind: str | None = None) -> str:
 
 def subtitle(record: Record, language: Language) -> str:
     statistics, penalty = record.statistics, record.recipe.penalty
-    rows = say("report.rows", language, rows=statistics.rows_used)
+    unit = "rows" if statistics.individuals == statistics.rows_used else "grouped_rows"
+    rows = say(f"report.{unit}", language, rows=statistics.rows_used)
     method = say(f"report.method.{penalty.kind if penalty else statistics.method}", language)
     return " · ".join(filter(None, [record.source.name, rows, method]))
 
@@ -47,7 +48,12 @@ def introduction(study: Study, fitted: FitResult | None) -> Paragraph:
     else:
         events = statistics.class_counts[1]
         values |= {"events": count(events), "rate": percent(events / statistics.individuals)}
-        text = study.say("opening.event", event=event_text(record, study.language), **values)
+        key = (
+            f"opening.event.{statistics.method}"
+            if statistics.method in ("updated", "given")
+            else "opening.event"
+        )
+        text = study.say(key, event=event_text(record, study.language), **values)
     left_out = statistics.rows_read - statistics.rows_used
     omitted = study.say("opening.left_out", rows=left_out) if left_out else ""
     return Paragraph(study.sentences(text, _weighted_rate(study, fitted), omitted))
