@@ -150,3 +150,22 @@ def test_options_that_cannot_act_are_refused(options, code):
     with pytest.raises(oddsmith.OddsmithError) as caught:
         oddsmith.fit(signal_and_noise(0), "y", **options)
     assert caught.value.code == code
+
+
+def test_ordered_classes_are_selected_as_refitting_every_candidate_would():
+    data = signal_and_noise(2).with_columns(y=(pl.col("a") + pl.col("n3")).rank().cast(int) // 201).drop("n3")
+
+    def fit(names, **options):
+        return oddsmith.fit(data, "y", features=names, multiclass="ordinal", **options)
+
+    def aic(names):
+        return fit(names).statistics()["aic"]
+
+    kept = ["a", "b", "town", "n0", "n1"]
+    by_aic, by_p = (fit(kept, select=select) for select in ("aic", "p"))
+    while (
+        best := min([kept, *([other for other in kept if other != name] for name in kept)], key=aic)
+    ) != kept:
+        kept = best
+    assert terms(by_aic) == {"(Threshold)", *kept} and len(kept) < 5
+    assert "a" in terms(by_p) and by_p.term_tests("wald")["p_value"].max() <= 0.05

@@ -72,3 +72,12 @@ def test_a_saved_model_prints_it_and_a_scorecard_has_none(tmp_path, capsys):
     assert command(capsys, "equation", tmp_path)[:2] == (0, fit.equation() + "\n")
     with pytest.raises(oddsmith.OddsmithError, match="points"):
         oddsmith.scorecard(pima(), "y", features="glu").equation()
+
+
+def test_ordered_classes():
+    fit = oddsmith.fit(
+        pima(), "parity", features="age", multiclass="ordinal", order=["a none", "b few", "c many"]
+    )
+    (log_odds,) = by_hand(text := fit.equation(), {"age": 30})
+    highest = eval(text.splitlines()[-1].partition(" = ")[2], {"exp": math.exp, "LP": log_odds})
+    assert highest == pytest.approx(fit.predict({"age": 30})["probability_c many"].item(), abs=1e-5)

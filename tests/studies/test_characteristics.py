@@ -102,7 +102,7 @@ def test_a_number_is_cut_at_its_quartiles():
 @pytest.mark.parametrize(
     ("by", "options", "code"),
     [
-        ("one", {}, "too_few_groups"),
+        ("one", {}, "nothing_to_compare"),
         ("site", {"categorical": "site"}, "too_many_groups"),
         ("y", {"summaries": {"parity": "mean"}}, "summary_of_category"),
         ("y", {"summaries": {"bq": "mean"}}, "unknown_name"),
@@ -112,3 +112,12 @@ def test_refusals(by, options, code):
     with pytest.raises(oddsmith.OddsmithError) as caught:
         oddsmith.table_one(pima().with_columns(one=1), by, features=COLUMNS, **options)
     assert caught.value.code == code
+
+
+def test_a_subpopulation_of_a_stratified_survey_as_r():
+    data, expected = pima().with_columns(region=pl.col("site") % 4), R["stratified_table_one"]
+    table = oddsmith.table_one(
+        data, "y", features=["bp", "parity"], strata="region", subpopulation="older", **SURVEY
+    )
+    assert row(table, "bp")["p_value"] == pytest.approx(expected["mean"])
+    assert result(table, "parity") == pytest.approx(expected["rao_scott"])

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from oddsmith.report.display import Display
     from oddsmith.report.document import Document
 
+# A terminal has no room for these sections of a whole article.
+_NOT_SHOWN = ("methods", "tables", "figures", "equation")
+
 
 def paper_of(style: Literal["full", "paper"] | Paper | None, exposure: str | None) -> Paper | None:
     """The article that these options of `report` ask for, if any."""
@@ -65,7 +68,8 @@ class Article:
     def display(self) -> Display:
         from oddsmith.report.display import Display
 
-        return Display(self.document)
+        sections = [section for section in self.document.sections if section.key not in _NOT_SHOWN]
+        return Display(replace(self.document, sections=sections))
 
     def write_text(self, path: FilePath) -> None:
         from oddsmith.report.display import write_document

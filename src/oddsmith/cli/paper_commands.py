@@ -102,6 +102,9 @@ def table_one(
     weights: str | None = None,
     weight_type: WeightType | None = None,
     cluster: str | None = None,
+    strata: str | None = None,
+    fpc: str | None = None,
+    subpopulation: str | None = None,
     no_safeguards: bool = False,
     out: Path | None = None,
     reading: ReadFlags = ReadFlags(),
@@ -118,6 +121,7 @@ def table_one(
         "cluster": cluster,
         "safeguards": not no_safeguards,
     }
+    keywords |= {"strata": strata, "fpc": fpc, "subpopulation": subpopulation}
     keywords["summaries"] = dict(split_pairs("--summaries", summaries, "age=median"))
     frame = oddsmith.table_one(file, by, **keywords, **reading.keywords())
     article = table_one_article(frame, by, is_weighted=weight_type == "sampling")

@@ -46,7 +46,8 @@ def select_terms(job: Job, offered: Design, samples: Iterable[TrainingRows]) -> 
     assert sets, "Selection is refused for rows that are not in memory."
     if job.recipe.select == "p":
         return _by_p(job, offered, sets)
-    choose = _by_aic if job.recipe.select == "aic" else _by_lasso
+    by_aic = _by_aic if job.outcome.family.supports("penalty") else _by_aic_with_refits
+    choose = by_aic if job.recipe.select == "aic" else _by_lasso
     choices = [choose(job, offered, sample) for sample in sets]
     votes = Counter(term.name for terms in choices for term in terms)
     return offered.with_terms([term for term in offered.terms if 2 * votes[term.name] >= len(choices)])
@@ -80,6 +81,8 @@ def _by_lasso(job: Job, design: Design, sample: Sample) -> list[Term]:
 
 
 def _removable(job: Job, terms: list[Term]) -> list[str]:
+    if len(terms) == 1 and not job.outcome.family.supports("absolute_risk"):
+        return []  # With no intercept to estimate, nothing would be left.
     above = higher_order_terms(terms)
     return [term.name for term in terms if not (above[term.name] or job.recipe.keeps(term.columns))]
 
@@ -88,7 +91,7 @@ def _by_p(job: Job, design: Design, sets: list[Sample]) -> Design:
     """Backward by Wald's test, which holds under every sampling design and pools over imputed sets."""
     if job.quick:
         # A resample's copies were made clusters only for the sake of folds, and it may be separated.
-        sets = sets if job.recipe.cluster else [sample.with_sampling(clusters=None) for sample in sets]
+        sets = sets if job.recipe.grouping else [sample.with_sampling(clusters=None) for sample in sets]
         job = replace(
             job.with_recipe(method="firth" if job.recipe.method == "firth" else "auto"), quick=False
         )
@@ -112,6 +115,23 @@ def _pooled_fit(job: Job, design: Design, sets: list[Sample]) -> FitResult:
         return first
     record = pool_records([fit.record for fit in (first, *others)], len(first.sample))
     return replace(first, record=record, optima=(), imputed=(first, *others))
+
+
+def _by_aic_with_refits(job: Job, design: Design, sample: Sample) -> list[Term]:
+    """For a family with parameters of its own, which the shortcuts of `_by_aic` do not allow for."""
+
+    def aic(terms: list[Term]) -> float:
+        figures = _pooled_fit(replace(job, quick=True), design.with_terms(terms), [sample]).record.statistics
+        return 2 * (figures.parameters - figures.log_likelihood)
+
+    terms, least = list(design.terms), aic(design.terms)
+    while names := _removable(job, terms):
+        announce("selection", len(design.terms) - len(terms))
+        by_name = {name: aic([term for term in terms if term.name != name]) for name in names}
+        if by_name[weakest := min(by_name, key=by_name.__getitem__)] >= least:
+            break
+        terms, least = [term for term in terms if term.name != weakest], by_name[weakest]
+    return terms
 
 
 def _by_aic(job: Job, design: Design, sample: Sample) -> list[Term]:

@@ -66,7 +66,16 @@ class _Equation:
             "first": record.outcome.classes[0],
         }
         kind = "symmetric" if is_symmetric(record) else record.family.name
-        yield self.say(f"link.{kind}", **values)
+        if record.family.supports("order"):
+            for name, gap in zip(record.outcome.classes[1:], [0.0, *record.nuisance], strict=True):
+                yield self.say(
+                    "link.ordinal",
+                    target=record.outcome.column,
+                    name=name,
+                    log_odds=_less("LP", float(self.number(gap))),
+                )
+        else:
+            yield self.say(f"link.{kind}", **values)
         if notes := list(self._notes()):
             yield from ("", *notes)
 

@@ -21,7 +21,7 @@ from oddsmith.fitting.prepare.training import Setup
 from oddsmith.model.recipe import Recipe
 from oddsmith.model.scoring.value_text import value_text
 from oddsmith.studies import group_tests as tests
-from oddsmith.studies.grouping import FEW_VALUES, Grouping, distribution_of, quantiles_of, quantities_of
+from oddsmith.studies.column_groups import FEW_VALUES, Grouping, distribution_of, quantiles_of, quantities_of
 from oddsmith.tables.levels import Labels, spelling_variants
 from oddsmith.tables.table import Table, match_names
 
@@ -47,9 +47,11 @@ def characteristics_of_table(
     sample = replace(rows.sample, columns=rows.sample.columns | read_columns(table, grouping))
     if setup.repeats:
         sample = sample.with_sampling(clusters=repeat_codes(setup.repeats, table))
+    if units := rows.unit_count(sample.sampling.clusters):
+        sample = sample.with_sampling(strata=units.strata(setup.recipe)[0])
     sample = sample.take(np.flatnonzero(rows.has_weight & rows.has_outcome))
     if not len(sample):
-        raise OddsmithError("too_few_groups", column=by)
+        raise OddsmithError("nothing_to_compare", column=by)
     sample = replace(sample, sampling=sample.sampling.normalise())
     plan = replace(setup.plan, variables=_with_spellings(setup.plan.variables | grouping, sample), terms=[])
     variables = learn_variables(plan, sample, safeguards=recipe.safeguards)[0]
@@ -71,7 +73,7 @@ def _with_spellings(variables: dict[str, Variable], sample: Sample) -> dict[str,
 def groups_by(variable: Variable, sample: Sample, quantiles: int = _QUARTERS) -> Grouping:
     groups = Grouping.of(variable, sample, quantiles)
     if len(groups.names) < 2:
-        raise OddsmithError("too_few_groups", column=variable.name)
+        raise OddsmithError("nothing_to_compare", column=variable.name)
     if len(groups.names) > MOST_GROUPS:
         raise OddsmithError(
             "too_many_groups", column=variable.name, count=len(groups.names), most=MOST_GROUPS
@@ -123,8 +125,8 @@ class _GroupColumns:
             *(self.codes == code for code in range(len(self.headings) - 1)),
         ]
 
-    def _among(self, is_known: Bools) -> tests.GroupedRows:
-        return tests.GroupedRows(
+    def _among(self, is_known: Bools) -> tests.ComparedRows:
+        return tests.ComparedRows(
             np.where(is_known, self.codes, -1), len(self.headings) - 1, self.sample.sampling
         )
 
@@ -180,7 +182,7 @@ class _GroupColumns:
             if not (chosen & is_known).any():
                 continue
             if kind == "mean":
-                alone = tests.GroupedRows(np.where(chosen & is_known, 0, -1), 1, self.sample.sampling)
+                alone = tests.ComparedRows(np.where(chosen & is_known, 0, -1), 1, self.sample.sampling)
                 (mean,), (variance,) = alone.moments(values)
                 spread = f" ± {math.sqrt(variance):.{places}f}" if math.isfinite(variance) else ""
                 cells[heading] = f"{mean:z.{places}f}{spread}"
@@ -196,7 +198,7 @@ class _GroupColumns:
         )
 
 
-def _is_bell_shaped(values: Floats, rows: tests.GroupedRows) -> bool:
+def _is_bell_shaped(values: Floats, rows: tests.ComparedRows) -> bool:
     """By skewness and excess kurtosis, since a test of normality rejects every column of a large study."""
     gaps = np.nan_to_num(values)[:, None] - rows.moments(values)[0]
     second, third, fourth = ((rows.members * gaps**power).sum() / rows.totals.sum() for power in (2, 3, 4))

@@ -16,9 +16,9 @@ from oddsmith.fitting.options import several
 from oddsmith.inference.effects.odds_ratios import Change
 from oddsmith.inference.effects.predictors import finite_number
 from oddsmith.messages import Message
+from oddsmith.studies.column_groups import quantiles_of, quantities_of
 from oddsmith.studies.effect_tables import block_test, ratio_table
 from oddsmith.studies.exposure import Exposure
-from oddsmith.studies.grouping import quantiles_of, quantities_of
 
 # The share of the rows beyond each outer knot, by the number of knots.
 _OUTER_SHARES = {3: 0.1, 4: 0.05, 5: 0.05, 6: 0.05, 7: 0.025}

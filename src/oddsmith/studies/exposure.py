@@ -22,8 +22,8 @@ from oddsmith.inference.validity import require_unpenalised
 from oddsmith.messages import Message
 from oddsmith.model.fitted import FitResult
 from oddsmith.studies.characteristics import groups_by
+from oddsmith.studies.column_groups import Grouping, counts_by_group, distribution_of, quantiles_of
 from oddsmith.studies.effect_tables import block_test, count_columns, ratio_table
-from oddsmith.studies.grouping import Grouping, counts_by_group, distribution_of, quantiles_of
 from oddsmith.studies.refits import Refits
 from oddsmith.tables.levels import Labels
 from oddsmith.tables.types import ColumnType

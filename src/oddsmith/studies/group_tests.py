@@ -30,7 +30,7 @@ class GroupTest(NamedTuple):
 
 
 @dataclass(frozen=True)
-class GroupedRows:
+class ComparedRows:
     """`codes` are -1 for rows that take no part, which still belong to the design."""
 
     codes: Ints
@@ -65,14 +65,17 @@ class GroupedRows:
     def covariance(self, influence: Floats) -> Floats:
         """Of totals whose (rows, k) weighted contributions these are."""
         meat, rows = self.sampling.meat(influence), len(influence)
-        return meat.matrix if meat.clusters else meat.matrix * rows / (rows - 1)
+        return meat.matrix if meat.clusters or meat.strata else meat.matrix * rows / (rows - 1)
 
     @property
     def df(self) -> float:
-        return len(self.codes) - 1 if self.sampling.df is None else self.sampling.df
+        if self.sampling.df is not None:
+            return self.sampling.df
+        keys = self.sampling.stratum_keys
+        return len(self.codes) - (1 if keys is None else len(np.unique(keys)))
 
 
-def compare_means(values: Floats, rows: GroupedRows) -> GroupTest:
+def compare_means(values: Floats, rows: ComparedRows) -> GroupTest:
     """Welch's test, which does not take the groups' variances to be equal."""
     means, variances = rows.moments(values)
     if len(means) < 2 or not (variances > 0).all():
@@ -89,7 +92,7 @@ def compare_means(values: Floats, rows: GroupedRows) -> GroupTest:
     return GroupTest("welch_t", math.copysign(math.sqrt(statistic), means[0] - means[1]), p_value)
 
 
-def compare_ranks(values: Floats, rows: GroupedRows) -> GroupTest:
+def compare_ranks(values: Floats, rows: ComparedRows) -> GroupTest:
     """Kruskal and Wallis's test, corrected for ties. For two groups it is Mann and Whitney's, as a z statistic."""
     weights = rows.members.sum(axis=1)
     places = np.unique(np.where(rows.codes < 0, 0.0, values), return_inverse=True)[1]
@@ -107,7 +110,7 @@ def compare_ranks(values: Floats, rows: GroupedRows) -> GroupTest:
     return GroupTest("mann_whitney", math.copysign(math.sqrt(statistic), gaps[0]), p_value)
 
 
-def _design_wald(values: Floats, rows: GroupedRows, name: str) -> GroupTest:
+def _design_wald(values: Floats, rows: ComparedRows, name: str) -> GroupTest:
     """That the weighted means are equal, by F, as R's `regTermTest` has it."""
     means = rows.moments(values)[0]
     influence = rows.members * (np.where(rows.codes < 0, 0.0, values)[:, None] - means) / rows.totals
@@ -119,7 +122,7 @@ def _design_wald(values: Floats, rows: GroupedRows, name: str) -> GroupTest:
     return GroupTest(name, statistic, float(special.fdtrc(count, rows.df - count, statistic)))
 
 
-def cross_table(levels: Ints, rows: GroupedRows) -> Floats:
+def cross_table(levels: Ints, rows: ComparedRows) -> Floats:
     """(levels, groups) weights, without empty levels."""
     table = np.array(
         [np.bincount(np.maximum(levels, 0), column, levels.max() + 1) for column in rows.members.T]
@@ -127,7 +130,7 @@ def cross_table(levels: Ints, rows: GroupedRows) -> Floats:
     return np.asarray(table[table.any(axis=1)])
 
 
-def compare_shares(levels: Ints, rows: GroupedRows) -> GroupTest:
+def compare_shares(levels: Ints, rows: ComparedRows) -> GroupTest:
     """Pearson's test with no continuity correction, Fisher's for small counts, or Rao and Scott's for a design."""
     if len(rows.totals) < 2 or len(table := cross_table(levels, rows)) < 2:
         return GroupTest()
@@ -141,7 +144,7 @@ def compare_shares(levels: Ints, rows: GroupedRows) -> GroupTest:
     return GroupTest("chi_square", pearson, float(special.chdtrc(df, pearson)))
 
 
-def _rao_scott(levels: Ints, rows: GroupedRows, table: Floats, pearson: float) -> GroupTest:
+def _rao_scott(levels: Ints, rows: ComparedRows, table: Floats, pearson: float) -> GroupTest:
     """The second-order correction: Pearson's statistic over the sum of the generalised design effects, as an F."""
     total, shares = table.sum(), table.ravel() / table.sum()
     is_level = levels[:, None] == np.unique(levels[rows.members.any(axis=1)])
@@ -194,7 +197,7 @@ def _log_weights(table: Ints) -> Floats | None:
     return np.asarray(logs - special.gammaln(room + 1).sum(axis=1))
 
 
-def smd_of_numbers(values: Floats, rows: GroupedRows) -> float:
+def smd_of_numbers(values: Floats, rows: ComparedRows) -> float:
     """The gap between two means over the root of their mean variance; for more groups, the mean over the pairs."""
     means, variances = rows.moments(values)
     return _mean_distance(
@@ -202,7 +205,7 @@ def smd_of_numbers(values: Floats, rows: GroupedRows) -> float:
     )
 
 
-def smd_of_levels(levels: Ints, rows: GroupedRows) -> float:
+def smd_of_levels(levels: Ints, rows: ComparedRows) -> float:
     """The same for the shares of all levels but one, as a Mahalanobis distance (Yang and Dalton)."""
     if len(rows.totals) < 2:
         return math.nan

@@ -15,8 +15,8 @@ from oddsmith.inference.effects.predictors import Predictors
 from oddsmith.inference.intervals.delta_method import linear_columns
 from oddsmith.model.fitted import FitResult
 from oddsmith.progress import track
+from oddsmith.studies.column_groups import counts_by_group, quantities_of
 from oddsmith.studies.effect_tables import block_test, odds_contrast
-from oddsmith.studies.grouping import counts_by_group, quantities_of
 from oddsmith.studies.refits import Refits
 
 _LABELS = {"term": pl.String, "level": pl.String, "kind": pl.String, "step": pl.Float64}
@@ -117,7 +117,7 @@ def _term_figures(
     if isinstance(factor, Category) and factor.every_level and len(term.factors) == 1:
         weights, span, labels = weights[1:] - weights[0], span[1:], labels[1:]
     if isinstance(factor, Number):
-        weights[0] *= step
+        weights[:1] *= step
     if not span:
         return
     columns = linear_columns(fit, sparse.csr_array(np.kron(odds_contrast(fit), weights)), level)

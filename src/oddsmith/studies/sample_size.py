@@ -10,7 +10,7 @@ from oddsmith.findings import Finding
 from oddsmith.measures.riley import greatest_r2, r2_from_auc, rows_needed
 from oddsmith.messages import Option
 from oddsmith.model.fitted import FitResult
-from oddsmith.studies.standardisation import has_risks
+from oddsmith.studies.standardisation import predicts_alone
 from oddsmith.validation.adjustment import check_share
 from oddsmith.validation.result import Validation
 
@@ -49,7 +49,7 @@ def sample_size_table(
 def size_needed(fitted: FitResult, auc: float) -> dict[str, float] | None:
     """For the candidate coefficients, at the validated AUC. None where the criteria do not apply."""
     statistics = fitted.record.statistics
-    if not (has_risks(fitted) and _LEAST_AUC <= auc < 1) or fitted.record.design.has_text:
+    if not (predicts_alone(fitted) and _LEAST_AUC <= auc < 1) or fitted.record.design.has_text:
         return None
     if (coefficients := candidate_slopes(fitted)) < 1:
         return None
@@ -68,7 +68,7 @@ def size_needed(fitted: FitResult, auc: float) -> dict[str, float] | None:
 def sample_size_findings(fitted: FitResult, result: Validation) -> list[Finding]:
     """A penalty is the remedy, and a scorecard's candidates are not coefficients."""
     recipe = fitted.record.recipe
-    if recipe.penalty or recipe.binning or result.split.is_training or not has_risks(fitted):
+    if recipe.penalty or recipe.binning or result.split.is_training or not predicts_alone(fitted):
         return []
     size = size_needed(fitted, result.estimates["auc"].value)
     return (

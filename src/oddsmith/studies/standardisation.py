@@ -19,14 +19,19 @@ from oddsmith.inference.pooling import complete_data_df, rubin
 from oddsmith.inference.validity import require_unpenalised
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.scoring.recalibration import intercept_shift, population_shift
-from oddsmith.studies.grouping import quantities_of
+from oddsmith.studies.column_groups import quantities_of
 from oddsmith.studies.refits import Refits
 
 
 def has_risks(fitted: FitResult) -> bool:
     """Whether the model gives the absolute probability of one event."""
     family = fitted.record.family
-    return family.event is not None and family.supports("calibration")
+    return family.event is not None and family.supports("absolute_risk")
+
+
+def predicts_alone(fitted: FitResult) -> bool:
+    """Whether that probability follows from a row's own predictors, with no effect of its group."""
+    return has_risks(fitted) and not fitted.record.family.supports("groups")
 
 
 def require_risks(fitted: FitResult) -> None:
@@ -117,11 +122,12 @@ def _contrast(
         matrix = centred_matrix(
             record, record.design, sample.columns | {variable.name: scenario}, len(sample)
         )
-        log_odds = matrix.matvec(record.centred_coefficients) + shift
-        probabilities = family.probabilities(log_odds if sample.offset is None else log_odds + sample.offset)
-        slopes = family.probability_slopes(probabilities, len(log_odds))[0]
-        risks.append(float(probabilities[0] @ shares))
-        gradients.append(matrix.transpose_matvec(slopes * shares).ravel())
+        log_odds = matrix.matvec(record.centred_coefficients) + (
+            0.0 if sample.offset is None else sample.offset
+        )
+        slope, *nuisance = family.risk_slopes(log_odds, shift)[0] * shares
+        risks.append(float(family.risks(log_odds, shift)[0] @ shares))
+        gradients.append(np.append(matrix.transpose_matvec(slope), [part.sum() for part in nuisance]))
     before, after = risks
     rows = np.array([gradients[1] / after - gradients[0] / before, gradients[1] - gradients[0]])
     assert record.uncertainty is not None
@@ -129,12 +135,12 @@ def _contrast(
         [
             risks,
             [np.log(after / before), after - before],
-            (rows @ record.uncertainty.covariance * rows).sum(axis=1),
+            (rows @ record.uncertainty.whole * rows).sum(axis=1),
         ]
     )
     partners = {name: Predictors(fit).typical(name) for name in Predictors(fit).partners(variable.name)}
     is_known = (
-        is_estimable(fit, rows).all()
+        is_estimable(fit, rows[:, : record.design.width]).all()
         and not is_unknown(fit, change_weights(record, [replace(change, at=partners)]))[0]
     )
     return figures if is_known else np.full_like(figures, np.nan)

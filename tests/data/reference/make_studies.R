@@ -58,6 +58,11 @@ out$survey_table_one <- list(
   quartiles = unname(coef(svyquantile(~glu, events, c(0.5, 0.25, 0.75), ci = FALSE))),
   share = unname(100 * coef(svymean(~older, events))))
 
+d$region <- d$site %% 4
+stratified <- subset(svydesign(~site, strata = ~region, weights = ~w, data = d), older == 1)
+out$stratified_table_one <- list(mean = svyttest(bp ~ y, stratified)$p.value,
+                                 rao_scott = test(svychisq(~parity + y, stratified)))
+
 full <- y ~ glu + bmi + age + parity
 out$adjusted <- lapply(list(y ~ bmi, y ~ bmi + age, full), function(f) ratio(logit(f), c(bmi = 5)))
 out$survey_adjusted <- ratio(survey_logit(y ~ bmi + age), c(bmi = 1), qt(0.975, 39))

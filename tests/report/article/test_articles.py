@@ -11,7 +11,7 @@ from oddsmith import Paper
 from oddsmith.api.articles import Article
 from oddsmith.report.typesetting import Typesetter, p_text
 from tests.studies.samples import SURVEY, R, pima
-from tests.support import BUNDLED, command
+from tests.support import BUNDLED, command, r_data
 
 FULL = ["glu", "bmi", "age", "parity"]
 
@@ -200,3 +200,20 @@ def test_the_commands_that_need_no_model(tmp_path, capsys):
         capsys, "sample-size", "--coefficients", 15, "--prevalence", 0.08, "--r2", 0.12
     )
     assert status == 0 and f"{R['sample_size']['r2'][-1]:,}" in printed
+
+
+def test_matched_sets_have_odds_ratios_and_no_risks():
+    fit = oddsmith.fit(
+        r_data("datasets", "infert"), "case", features=["spontaneous", "induced"], matched="stratum"
+    )
+    text = text_of(fit, Paper(exposure="spontaneous"))
+    # From the example in R's survival package.
+    assert "7.29 (3.65–14.54)" in text and "conditional logistic" in text and "risk ratio" not in text
+    assert "nomogram and the measures of prediction are left out" in text_of(fit, Paper())
+
+
+def test_a_curve_in_an_interaction_is_one_row():
+    table = oddsmith.fit(pima(), formula="y ~ older * spline(bmi, 3)").regression_table()
+    assert table.filter(kind="interaction").select("term", "df", "odds_ratio").rows() == [
+        ("older:bmi", 3, None)
+    ]

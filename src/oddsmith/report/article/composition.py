@@ -23,7 +23,7 @@ from oddsmith.report.study import Study
 from oddsmith.report.typesetting import Typesetter, fixed
 from oddsmith.studies.exposure import Exposure
 from oddsmith.studies.refits import Refits
-from oddsmith.studies.standardisation import has_risks
+from oddsmith.studies.standardisation import predicts_alone
 from oddsmith.validation.scheme import Scheme
 
 _OF_AN_EXPOSURE = ("sets", "subgroups", "knots", "reference_value")
@@ -67,11 +67,12 @@ def compose(
     ground = Groundwork(study, refits, paper, manuscript)
     if paper.exposure is not None:
         title = RiskFactorArticle(ground, Exposure.of(refits, paper.exposure)).write()
-    elif has_risks(refits.fitted):
+    elif predicts_alone(refits.fitted):
         title = PredictionArticle(ground, scheme, rivals).write()
     elif rivals or paper.resamples:
-        raise OddsmithError("no_absolute_risk")
+        raise OddsmithError("no_prediction_article")
     else:
+        manuscript.notes.append(words.say("notes.no_prediction"))
         ground.describe_participants()
         manuscript.methods += [ground.model_methods(), ground.closing_methods()]
         manuscript.results.append(
@@ -114,7 +115,7 @@ def lone_table_one(
 ) -> tuple[Document, Manuscript]:
     words = Typesetter(language)
     table = characteristics_table(frame, by, words, is_weighted=is_weighted)
-    section = Section("tables", "", [replace(table, title="")])
+    section = Section("table_one", "", [replace(table, title="")])
     return Document(table.title, [section], language, is_article=True), Manuscript(words)
 
 

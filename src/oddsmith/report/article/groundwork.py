@@ -12,6 +12,7 @@ from oddsmith.design.variables import Variable
 from oddsmith.fitting.impute.gap_design import gaps_of, in_any
 from oddsmith.inference.effects.odds_ratios import Step, changes_of
 from oddsmith.inference.effects.predictors import Predictors
+from oddsmith.inference.validity import profiles_by_default
 from oddsmith.measures.folds import Cases
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.scoring.value_text import value_text
@@ -30,7 +31,7 @@ from oddsmith.report.sections.methods import estimation_sentences, term_sentence
 from oddsmith.report.study import Study
 from oddsmith.report.typesetting import Typesetter
 from oddsmith.studies.characteristics import MOST_KURTOSIS, MOST_SKEWNESS, characteristics, groups_by
-from oddsmith.studies.grouping import FEW_VALUES, distribution_of
+from oddsmith.studies.column_groups import FEW_VALUES, distribution_of
 from oddsmith.studies.refits import Refits
 from oddsmith.studies.regression_table import regression_table
 from oddsmith.tables.levels import Labels
@@ -171,6 +172,11 @@ class Groundwork:
         opening = words.say(f"methods.model.{kind}", family=family, outcome=self.outcome, names=names)
         is_complete = any(finding.code == "rows_dropped" for finding in record.findings)
         gaps = words.say("methods.complete_cases") if is_complete else ""
+        if record.family.supports("order"):
+            order = " < ".join(
+                words.level_name(record.outcome.column, name) for name in record.outcome.classes
+            )
+            opening = words.sentences(opening, words.say("methods.order", order=order))
         rest = [*term_sentences(self.study, words.marked_name), gaps, *estimation_sentences(self.study)]
         return words.respaced(words.sentences(opening, *map(in_journal_style, rest)))
 
@@ -191,6 +197,8 @@ class Groundwork:
             remarks.append(words.say("note.penalised"))
         if record.statistics.method == "firth":
             remarks.append(words.say("note.firth"))
+        if profiles_by_default(record):
+            remarks.append(words.say("note.profile"))
         elif record.uncertainty and record.uncertainty.df is not None:
             remarks.append(words.say("note.wald_f"))
         block = regression_block(frame, words, {name: text for name, (_, text) in steps.items()}, remarks)

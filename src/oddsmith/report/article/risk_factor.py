@@ -20,9 +20,9 @@ from oddsmith.report.document import Chart
 from oddsmith.report.effect_choice import Effects
 from oddsmith.report.table_blocks import table_of
 from oddsmith.report.typesetting import Typesetter, events_cell, fixed, p_text
+from oddsmith.studies.column_groups import FEW_VALUES, Grouping, counts_by_group, distribution_of
 from oddsmith.studies.dose_response import LEAST_VALUES, dose_response
 from oddsmith.studies.exposure import Exposure, SubgroupColumns
-from oddsmith.studies.grouping import FEW_VALUES, Grouping, counts_by_group, distribution_of
 from oddsmith.studies.standardisation import has_risks, risk_ratios
 
 # Unless subgroups are named, they are those of the first few covariates with a few groups, each large enough.

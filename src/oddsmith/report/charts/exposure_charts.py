@@ -35,9 +35,7 @@ def dose_response_figure(
     bottom = max(np.nanmin(np.log(low)), np.nanmin(np.log(ratio)) - reach)
     top = min(np.nanmax(np.log(high)), np.nanmax(np.log(ratio)) + reach)
     room = (top - bottom) * 1.3 * _BAR_SHARE
-    axes.fill_between(
-        values, np.exp(np.clip(np.log(low), bottom, top)), high, color=theme.BLUE, alpha=0.15, linewidth=0
-    )
+    axes.fill_between(values, low, high, color=theme.BLUE, alpha=0.15, linewidth=0)
     axes.plot(values, ratio, color=theme.BLUE)
     axes.axhline(1, color=theme.MUTED, linewidth=0.9, linestyle=theme.DASHES)
     axes.plot(frame["reference"][0], 1, "o", color=theme.INK, markersize=4.5)

@@ -22,7 +22,7 @@ from oddsmith.report.charts import canvas, scales, theme
 from oddsmith.report.charts.theme import Figure
 from oddsmith.report.document import Chart
 from oddsmith.report.typesetting import Typesetter
-from oddsmith.studies.grouping import few_values
+from oddsmith.studies.column_groups import few_values
 
 MOST_RULERS = 30
 _POINTS = 100
@@ -84,9 +84,9 @@ def nomogram(record: Record, words: Typesetter, discrete: Mapping[str, Sequence[
     """Predictors that interact share their rulers, of which there is one for each setting of all but the first."""
     scorer = Scorer(record, as_fitted=True)
     design = scorer.design
-    if record.family.event is None or not record.family.supports("calibration"):
+    if record.family.event is None or not record.family.supports("absolute_risk"):
         raise OddsmithError("no_absolute_risk")
-    if design.has_text or record.recipe.binning or design.offset:
+    if design.has_text or record.recipe.binning or design.offset or record.groups is not None:
         raise OddsmithError("no_nomogram")
     groups = [list(_rulers(scorer, terms, words, discrete)) for terms in _interacting(design.terms)]
     ranges = [

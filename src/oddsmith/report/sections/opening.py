@@ -43,7 +43,14 @@ def introduction(study: Study, fitted: FitResult | None) -> Paragraph:
     unit = "rows" if statistics.individuals == statistics.rows_used else "individuals"
     values = {"basis": study.say(f"opening.from.{amount}", variables=variables), "target": outcome.column}
     values["cases"] = study.say(f"report.{unit}", rows=round(statistics.individuals))
-    if labels := record.family.labels:
+    if record.family.scale == "ordered":
+        text = study.say(
+            "opening.ordered", count=len(outcome.classes), order=" < ".join(outcome.classes), **values
+        )
+    elif record.family.scale == "matched":
+        events, event = statistics.class_counts[1], event_text(record, study.language)
+        text = study.say("opening.matched", event=event, events=count(events), **values)
+    elif labels := record.family.labels:
         text = study.say("opening.classes", count=len(labels), classes=labels, **values)
     else:
         events = statistics.class_counts[1]
