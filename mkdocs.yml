@@ -46,6 +46,7 @@ nav:
       - diagnostics.md
       - validation.md
       - reports.md
+      - papers.md
       - scoring.md
       - service.md
       - scorecards.md
@@ -60,6 +61,8 @@ nav:
       - examples/index.md
       - examples/credit-risk.md
       - examples/heart-disease.md
+      - examples/risk-factor-paper.md
+      - examples/prediction-paper.md
       - examples/breast-cancer.md
       - examples/email-spam.md
       - examples/customer-churn.md

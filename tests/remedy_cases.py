@@ -56,6 +56,7 @@ CASES = [
     Case("nonlinear", plus(lambda a, b: a + b**2 - 1), {"formula": ...}),
     Case("influential_rows", with_one_extreme, {"formula": "y ~ log(a) + b"}, rows=100),
     Case("few_events", WIDE, {"penalty": ..., **FEW}, rows=200),
+    Case("small_for_prediction", WIDE, {"penalty": ...}, CV, rows=200),
     Case("few_events.selected", plus(noise=12), {"penalty": ..., **FEW}, {"select": "aic"}, rows=150),
     Case(
         "separation",

@@ -11,6 +11,8 @@ from oddsmith.api.plots import ModelPlots as ModelPlots
 from oddsmith.api.published import from_coefficients as from_coefficients
 from oddsmith.api.row_explanation import Explanation as Explanation
 from oddsmith.api.scorecard import scorecard as scorecard
+from oddsmith.api.study_functions import sample_size as sample_size
+from oddsmith.api.study_functions import table_one as table_one
 from oddsmith.diagnostics.goodness import HosmerLemeshow as HosmerLemeshow
 from oddsmith.diagnostics.overview import Diagnostics as Diagnostics
 from oddsmith.diagnostics.partial import PartialResiduals as PartialResiduals
@@ -29,6 +31,7 @@ from oddsmith.model.recipe import Binning as Binning
 from oddsmith.model.recipe import Penalty as Penalty
 from oddsmith.model.recipe import Scaling as Scaling
 from oddsmith.model.scoring.file_scores import ScoredFile as ScoredFile
+from oddsmith.report.article.paper import Paper as Paper
 from oddsmith.report.display import Display as Display
 from oddsmith.result_tables import set_output as set_output
 from oddsmith.tables.load import read as read

@@ -8,6 +8,7 @@ import shutil
 from functools import cached_property
 
 import pytest
+from matplotlib import pyplot
 
 import oddsmith
 from oddsmith import data
@@ -74,6 +75,7 @@ def test_the_example_runs(name, shared_fit, tmp_path, monkeypatch):
     example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, namespace, name, None, None)
     failures = []
     doctest.DocTestRunner(ShownOutputOnly(), verbose=False).run(example, out=failures.append)
+    pyplot.close("all")
     assert not failures, "".join(failures)
 
 

@@ -108,9 +108,9 @@ def test_an_effect_is_the_odds_ratio_of_r_on_a_round_step(tmp_path):
     ("counts", "sentence"),
     [
         # Woolf's limits: ln OR ± 1.96 sqrt(1/a + 1/b + 1/c + 1/d).
-        ((100, 100, 200, 100), "odds 50% lower (95% interval 28% to 65%)."),
-        ((1000, 1000, 1000, 1500), "odds 50% higher (95% interval 33% to 69%)."),
-        ((100, 100, 100, 400), "odds 4.0 times as high (95% interval 2.8 to 5.7)."),
+        ((100, 100, 200, 100), "odds 50% lower (95% CI 28% to 65%)."),
+        ((1000, 1000, 1000, 1500), "odds 50% higher (95% CI 33% to 69%)."),
+        ((100, 100, 100, 400), "odds 4.0 times as high (95% CI 2.8 to 5.7)."),
         (
             (100, 100, 100, 105),
             "None of the leading predictors has an association that stands clear of chance.",
@@ -129,7 +129,7 @@ def test_the_level_reaches_every_interval_of_an_effect(tmp_path):
     )
     low = next(row[3] for row in found["Odds ratios"] if row[0] == "age_in_years")
     assert low == pytest.approx(math.exp(10 * (estimate - 1.644854 * error)))
-    assert "odds 82% lower (90% interval" in text
+    assert "odds 82% lower (90% CI" in text
 
 
 def test_the_description_of_the_data_matches_the_file(tmp_path):
@@ -192,7 +192,7 @@ def test_a_loaded_model_has_a_summary_and_reports_on_new_rows(tmp_path):
         model.report(tmp_path / "report.html")
     result = model.evaluate(HARD_CASES / "separation-complete.csv")
     text = prose(model.summary(result))
-    assert "Ranking (AUC) 1.000" in text and "Apparent figures, from the 40 training cases" in text
+    assert "Discrimination (AUC) 1.000" in text and "Apparent figures, from the 40 training cases" in text
     assert "unseen cases" not in text
 
 

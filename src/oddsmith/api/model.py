@@ -12,6 +12,7 @@ from typing import IO, TYPE_CHECKING, Any, Literal, TypeAlias, Unpack, overload
 import polars as pl
 
 from oddsmith.api.array_arguments import with_outcome
+from oddsmith.api.articles import Article, paper_of
 from oddsmith.api.checks import check_memory, input_files
 from oddsmith.api.forks import guard_methods
 from oddsmith.api.habits import missing_attribute
@@ -20,6 +21,7 @@ from oddsmith.api.keywords import Every, Unseen, UpdateMethod, merge_reading
 from oddsmith.api.requested_tables import RequestedTables
 from oddsmith.api.scoring_methods import DEFAULT_LEVEL, ScoringMethods
 from oddsmith.api.state import FitState, ModelState
+from oddsmith.api.study_methods import StudyMethods
 from oddsmith.api.validation_methods import ValidationMethods
 from oddsmith.errors import OddsmithError, warn_ignored
 from oddsmith.files import FilePath, real_path
@@ -29,6 +31,7 @@ from oddsmith.memory import Memory
 from oddsmith.messages import Language, Option
 from oddsmith.model.file import ModelSource, load_record, model_path, save_record, write_record
 from oddsmith.model.record import Record
+from oddsmith.report.article.paper import Paper
 from oddsmith.scorecards.card_tables import bins_table, by_level, information_table, points_table
 from oddsmith.tables.frames import frame_cells
 from oddsmith.tables.typed import ReadRequest
@@ -154,6 +157,19 @@ class Model(ScoringMethods):
         from oddsmith.inference.random_intercept import random_effects
 
         return random_effects(self._record, level)
+
+    def equation(self, *, digits: int = 6, language: Language | None = None) -> str:
+        """Returns the whole scoring rule as text: the linear predictor with its knots, and any calibration.
+
+        Args:
+            digits: The significant digits of each coefficient. Those of a curve get three more.
+
+        Examples:
+            >>> print(fit.equation(digits=4))
+        """
+        from oddsmith.report.equation import equation_text
+
+        return equation_text(self._record, resolve_language(language), digits)
 
     @property
     def findings(self) -> list[Finding]:
@@ -327,6 +343,8 @@ class Model(ScoringMethods):
         level: float = 0.95,
         interval: Interval | None = None,
         tables: TablesByTitle | None = None,
+        style: Literal["full", "paper"] | Paper | None = None,
+        exposure: str | None = None,
     ) -> None:
         """Write a report as .html, .docx or .xlsx. A fit that has not been validated is validated first.
 
@@ -335,6 +353,8 @@ class Model(ScoringMethods):
         Args:
             path: Its extension chooses the format. A file that is there already is replaced, unless the model read it.
             result: From `evaluate` or `validate`, to report on that alone. A loaded model needs one.
+            style: "paper", or a `Paper` with your choices, writes a journal article, and its figures beside it.
+            exposure: Makes that article a study of this risk factor, rather than of a prediction model.
 
         Examples:
             >>> fit.report("report.html", language="zh")
@@ -345,6 +365,11 @@ class Model(ScoringMethods):
         language, frames = resolve_language(language), _as_frames(tables)
         report_format(path)
         self._state.check_output(path)
+        if paper := paper_of(style, exposure):
+            if result is not None or interval is not None:
+                raise OddsmithError("not_for_paper")
+            Article.of(self, paper, language, level, frames).write(path, paper.figures)
+            return
         if result is not None:
             _check_result_options(level, interval)
             write_document(result_document(result, language, frames), path)
@@ -393,7 +418,7 @@ class Model(ScoringMethods):
 
 
 @guard_methods
-class Fit(InferenceMethods, ValidationMethods, Model):
+class Fit(InferenceMethods, StudyMethods, ValidationMethods, Model):
     """A `Model` that still has its rows, so it can be tested, validated, calibrated and reported.
 
     Examples:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,10 +19,13 @@ from oddsmith.report.charts.canvas import draw_for_user
 from oddsmith.report.charts.caterpillar import caterpillar_chart
 from oddsmith.report.charts.confusion import confusion_chart
 from oddsmith.report.charts.forest import forest_charts
+from oddsmith.report.charts.nomogram import nomogram_chart
+from oddsmith.report.charts.overlays import overlay_chart
 from oddsmith.report.charts.performance_charts import performance_chart
 from oddsmith.report.charts.scorecard_charts import bin_charts, cutoff_chart
 from oddsmith.report.charts.waterfall import waterfall_chart
 from oddsmith.report.effect_choice import Effects
+from oddsmith.report.typesetting import Typesetter
 from oddsmith.validation.result import Validation
 
 if TYPE_CHECKING:
@@ -42,9 +46,13 @@ class ModelPlots:
         self._state = state
 
     def roc(
-        self, result: Validation | None = None, *, language: Language | None = None, ax: Any = None
+        self,
+        result: Validation | Mapping[str, Validation] | None = None,
+        *,
+        language: Language | None = None,
+        ax: Any = None,
     ) -> Figure:
-        """Returns a figure of events caught against non-events flagged.
+        """Returns a figure of sensitivity against 1 - specificity. Several results, by name, are drawn together.
 
         Examples:
             >>> figure = fit.plot.roc()
@@ -92,14 +100,34 @@ class ModelPlots:
         return self._performance("trade_off", result, language, ax)
 
     def decision_curve(
-        self, result: Validation | None = None, *, language: Language | None = None, ax: Any = None
+        self,
+        result: Validation | Mapping[str, Validation] | None = None,
+        *,
+        language: Language | None = None,
+        ax: Any = None,
     ) -> Figure:
-        """Returns a figure of the net benefit at each threshold, beside flagging everyone or no one.
+        """Returns a figure of the net benefit at each threshold, beside treating all or none.
+
+        Several models' results on the same rows, by name, are drawn together.
 
         Examples:
             >>> figure = fit.plot.decision_curve()
         """
         return self._performance("decision", result, language, ax)
+
+    def nomogram(
+        self, *, labels: Mapping[str, str] | None = None, language: Language | None = None, ax: Any = None
+    ) -> Figure:
+        """Returns a figure with a ruler of points for each predictor, and one from their total to the probability.
+
+        Args:
+            labels: What to print for a column or a level, as in `Paper`.
+
+        Examples:
+            >>> figure = fit.plot.nomogram(labels={"max_heart_rate": "Maximum heart rate"})
+        """
+        words = Typesetter(resolve_language(language), labels or {})
+        return draw_for_user(nomogram_chart(self._state.record, self._state.fitted, words), ax)
 
     def confusion(
         self, result: Validation | None = None, *, language: Language | None = None, ax: Any = None
@@ -114,9 +142,15 @@ class ModelPlots:
         return draw_for_user(confusion_chart(self._result(result), resolve_language(language)), ax)
 
     def _performance(
-        self, name: str, result: Validation | None, language: Language | None, ax: Any
+        self,
+        name: str,
+        result: Validation | Mapping[str, Validation] | None,
+        language: Language | None,
+        ax: Any,
     ) -> Figure:
         language = resolve_language(language)
+        if isinstance(result, Mapping):
+            return draw_for_user(overlay_chart(name, result, language), ax)
         return draw_for_user(performance_chart(name, self._result(result), language), ax)
 
     def _result(self, result: Validation | None) -> Validation:

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from oddsmith.measures.predictions import Predictions
     from oddsmith.model.fitted import FitResult
     from oddsmith.report.full import Evidence
+    from oddsmith.studies.refits import Refits
+    from oddsmith.studies.side_by_side import SampleResult
     from oddsmith.validation.adjustment import Adjustment
     from oddsmith.validation.result import Validation
     from oddsmith.validation.scheme import Scheme
@@ -154,7 +156,11 @@ class FitState(ModelState):
         if self._scheme is None:
             return []
         result = self.validation()
-        return result.findings if result else [Finding("not_validated", "warning")]
+        if result is None:
+            return [Finding("not_validated", "warning")]
+        from oddsmith.studies.sample_size import sample_size_findings
+
+        return [*result.findings, *sample_size_findings(self.fitted, result)]
 
     def adjust(self, adjustment: Adjustment) -> None:
         from oddsmith.validation.adjusting import apply_adjustment
@@ -169,6 +175,28 @@ class FitState(ModelState):
         from oddsmith.validation.adjusting import out_of_fold
 
         return out_of_fold(self.fitted)
+
+    @property
+    def scheme(self) -> Scheme | None:
+        return self._scheme
+
+    def findings_of_fit(self) -> list[Finding]:
+        """Without those of any validation."""
+        return by_severity([*self.examination.findings, *self.record.findings])
+
+    def refits(self) -> Refits:
+        return replace(self._refits, fitted=self.fitted)
+
+    @cached_property
+    def _refits(self) -> Refits:
+        from oddsmith.studies.refits import Refits
+
+        return Refits.of(self.fitted)
+
+    def results_by_sample(self, bootstrap: int | None) -> list[SampleResult]:
+        from oddsmith.studies.side_by_side import results_by_sample
+
+        return results_by_sample(self.fitted, self._scheme, bootstrap)
 
     def cutoffs(self, at: Sequence[int] | None = None, *, apparent: bool = False) -> pl.DataFrame:
         from oddsmith.scorecards.cutoffs import cutoff_table

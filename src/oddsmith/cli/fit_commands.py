@@ -9,11 +9,13 @@ from typing import Annotated, Any, Literal
 
 import oddsmith
 from oddsmith import Fit
+from oddsmith.api.articles import Article
 from oddsmith.api.split_checks import fit_without_splits
 from oddsmith.cli.analysis_flags import CheckFlags, InferenceFlags
 from oddsmith.cli.destinations import Destination, fresh_folder, fresh_path, named_file
 from oddsmith.cli.flags import MODEL_NAME, MULTIPLE, DataFile, GeneralFlags, ReadFlags, flag_group
 from oddsmith.cli.output import note, note_written, show, show_json
+from oddsmith.cli.paper_commands import PaperFlags
 from oddsmith.cli.recipe_flags import DataFlags, ModelFlags, ScorecardFlags
 from oddsmith.errors import OddsmithError
 from oddsmith.files import expand_home
@@ -21,6 +23,7 @@ from oddsmith.messages import say
 from oddsmith.progress import announce
 
 _POINTS_NAME = "points.csv"
+_FIGURES_NAME = "figures"
 _FILE_SUFFIXES = (".json", ".html", ".docx", ".xlsx", ".csv")
 
 
@@ -112,6 +115,31 @@ def _deliver(
         note(say("cli.stale", paths=stale), style="yellow")
 
 
+def _deliver_article(fit: Fit, article: Article, files: OutputFiles, json: bool) -> None:
+    announce("report")
+    images = article.figure_files()
+    with files.claim() as files, ExitStack() as writes:
+        folder = files.folder / _FIGURES_NAME
+        figures = [folder / name for name in images]
+        for path, content in zip(figures, images.values(), strict=True):
+            writes.enter_context(Destination(path, files.force).write()).write_bytes(content)
+        for path in files.reports:
+            article.write_text(writes.enter_context(Destination(path, files.force).write()))
+        fit.save(writes.enter_context(Destination(files.model, files.force).write()))
+    if json:
+        results = {"statistics": fit.statistics(), "coefficients": fit.coefficients(), **article.tables}
+        show_json(
+            results
+            | {"findings": fit.findings, "model": files.model, "reports": files.reports, "figures": figures}
+        )
+    else:
+        show(article.display())
+    note_written(*files.paths, folder if figures else None)
+    earlier = [*files.folder.glob("report.*"), *folder.glob("figure-*")]
+    if stale := [path for path in earlier if path not in (*files.paths, *figures)]:
+        note(say("cli.stale", paths=stale), style="yellow")
+
+
 def _write(fit: Fit, files: OutputFiles, layout: dict[str, Any]) -> None:
     """None of the files appears until all are written. The model is first to appear, so it settles a race."""
     with ExitStack() as writes:
@@ -135,17 +163,32 @@ def fit(
     model: ModelFlags = ModelFlags(),
     checks: CheckFlags = CheckFlags(),
     inference: InferenceFlags = InferenceFlags(),
+    article: PaperFlags = PaperFlags(),
     output: OutputFlags = OutputFlags(),
     reading: ReadFlags = ReadFlags(),
     general: GeneralFlags = GeneralFlags(),
     memory: str | None = None,
     scheduler: str | None = None,
 ) -> None:
+    if paper := article.paper(inference.per if article.style == "paper" or article.exposure else None):
+        if output.no_report or inference.interval:
+            raise OddsmithError("not_for_paper")
+        output, inference = replace(output, format=output.format or ["docx"]), replace(inference, per=None)
     files = output.files("oddsmith-model", [file, *checks.test_files], force=general.force)
     keywords = data.keywords() | model.keywords() | reading.keywords()
     with oddsmith.connect(scheduler) if scheduler else nullcontext() as client:
         result = _fit(partial(oddsmith.fit, file, memory=memory, client=client), keywords, checks)
-        _deliver(result, files, checks, inference, reading, general.json)
+        if paper:
+            checks.adjust(result)
+            checks.validate(result, reading)
+            _deliver_article(
+                result,
+                Article.of(result, paper, None, inference.level, inference.tables(result)),
+                files,
+                general.json,
+            )
+        else:
+            _deliver(result, files, checks, inference, reading, general.json)
 
 
 def scorecard(

@@ -21,6 +21,7 @@ COMMANDS: tuple[str, ...] = (
     "scorecard",
 )
 COMMANDS += ("update", "from-coefficients")
+COMMANDS += ("table-one", "sample-size", "equation")
 LANGUAGE_FLAG = "--language"
 
 

@@ -84,7 +84,7 @@ def pseudo_r2(record: Record, predictions: Predictions) -> dict[str, float]:
 
 def events_per_coefficient(fitted: FitResult) -> float | None:
     """Individuals of the rarest class for each candidate slope of one equation. None where there is none."""
-    slopes = _candidate_slopes(fitted)
+    slopes = candidate_slopes(fitted)
     return _limiting_size(fitted.record) / slopes if slopes > 0 else None
 
 
@@ -96,7 +96,7 @@ def _limiting_size(record: Record) -> float:
     return float(np.minimum(np.cumsum(counts), sum(counts) - np.cumsum(counts)).max())
 
 
-def _candidate_slopes(fitted: FitResult) -> int:
+def candidate_slopes(fitted: FitResult) -> int:
     """Those that the outcome ruled out count too, since the search spent events on them."""
     record = fitted.record
     if record.recipe.binning:

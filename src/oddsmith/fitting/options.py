@@ -165,7 +165,7 @@ def _check_combinations(recipe: Recipe) -> None:
         "bounds": recipe.bounds,
         "soft_labels": recipe.soft_labels,
         "leverage": recipe.covariance in ("HC2", "HC3"),
-        "penalty": recipe.penalty or recipe.select,
+        "penalty": recipe.penalty or "lasso" in (recipe.select or ""),
         "sandwich": has_sandwich or recipe.covariance not in ("auto", "model"),
         "weights": recipe.weights or recipe.trials,
     }

@@ -105,13 +105,17 @@ class Findings:
 
 @dataclass(frozen=True)
 class TableColumn:
-    """A column of a table. With `upper`, each cell is an interval. A narrow screen leaves out a `minor` one."""
+    """A column of a table. With `upper`, each cell is an interval. A narrow screen leaves out a `minor` one.
+
+    Where a format has headings that span columns, it may show the `spanner` and the shorter heading below it.
+    """
 
     heading: str
     values: Sequence[Any]
     format: CellFormat = "text"
     upper: Sequence[Any] | None = None
     minor: bool = False
+    spanner: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -176,10 +180,13 @@ class Section:
 
 @dataclass(frozen=True)
 class Document:
+    """An article is set as a journal asks: three rules to a table, and a figure's legend below it."""
+
     title: str
     sections: Sequence[Section]
     language: Language = "en"
     subtitle: str = ""
+    is_article: bool = False
 
 
 def keyed_chart(key: str, draw: Callable[[], "Figure"], language: Language) -> Chart:

@@ -84,9 +84,10 @@ class Effects:
 
     def step(self, name: str) -> Step:
         """A round number near the usual spread, so that the effect is large enough to see."""
+        return self.round_step(name) if all(map(is_straight, self.predictors.factors_of(name))) else "iqr"
+
+    def round_step(self, name: str) -> float:
         variable = self.variable(name)
-        if not all(map(is_straight, self.predictors.factors_of(name))):
-            return "iqr"
         if self.predictors.is_two_valued(name):
             return (variable.high or 0.0) - (variable.low or 0.0) or 1.0
         values = self._quantities(name).astype(np.float64)

@@ -12,12 +12,14 @@ from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.findings import Finding, by_severity
 from oddsmith.inference.coefficients import result_table, wald_columns
 from oddsmith.measures.by_cluster import at_own_rates, split_by_cluster
+from oddsmith.measures.clinical import reclassification
 from oddsmith.measures.metrics import Estimates, MetricKey, Sums, mean_estimates, measure, paired_differences
 from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.uncertainty import Estimate
 from oddsmith.messages import Message, say
 from oddsmith.model.record import MetricRecord, Record, ValidationRecord
 from oddsmith.result_tables import holds_tables
+from oddsmith.validation.adjustment import check_share
 from oddsmith.validation.curves import Curves, curves_of
 from oddsmith.validation.performance_findings import performance_findings
 from oddsmith.validation.scheme import Split as Split
@@ -203,6 +205,25 @@ class Validation:
         if not isinstance(other, Validation):
             raise OddsmithError("compare_needs_result")
         return compare_runs(self.runs, other.runs)
+
+    def reclassification(self, other: "Validation", cuts: Sequence[float] = ()) -> pl.DataFrame:
+        """Returns the NRI, its parts for events and non-events, and the IDI, of this model over another.
+
+        Args:
+            other: A result on the same rows.
+            cuts: Probabilities that divide categories of risk. Without any, every move in risk counts.
+
+        Examples:
+            >>> fit.validation.reclassification(oddsmith.fit("heart_disease.csv", "disease", exclude="age").validation)
+        """
+        if not isinstance(other, Validation):
+            raise OddsmithError("compare_needs_result")
+        if self.record.family.event is None:
+            raise OddsmithError("no_absolute_risk")
+        cuts = sorted(check_share("risk_cuts", cut) for cut in np.ravel(cuts).tolist())
+        runs = [reclassification(*_align(*pair), cuts) for pair in zip(self.runs, other.runs, strict=False)]
+        estimate, variance = np.mean([list(run.values()) for run in runs], axis=0).T
+        return result_table({"metric": list(runs[0])}, wald_columns(estimate, np.sqrt(variance), 0.95))
 
     def for_record(self) -> ValidationRecord:
         """Returns the part that a model file keeps: `method`, `rows`, and the overall `metrics` that are defined.

@@ -22,13 +22,16 @@ SubgroupCodes: TypeAlias = dict[str | None, int]
 
 def training_column(fitted: FitResult, name: str) -> pl.Series:
     """Any column of the user's table, for the rows that were fitted."""
-    table, places = fitted.table, fitted.sample.places
-    assert table is not None
-    column = table.column(name)
-    if places is None:
-        return column
-    places_read = table.cells.places
-    return column.gather(places - 1 if places_read is None else places_read.searchsorted(places))
+    assert fitted.table is not None
+    column = fitted.table.column(name)
+    return column if fitted.sample.places is None else column.gather(training_places(fitted))
+
+
+def training_places(fitted: FitResult) -> Ints:
+    """Where the rows that were fitted are in the user's table."""
+    assert fitted.table is not None
+    places, places_read = fitted.sample.row_numbers, fitted.table.cells.places
+    return places - 1 if places_read is None else places_read.searchsorted(places)
 
 
 def subgroup_codes(column: str, labels: Labels, known: SubgroupCodes) -> Ints:

@@ -1,5 +1,6 @@
 """Judges a fit's whole procedure on its own rows."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -104,14 +105,17 @@ def _may_pool_by_cluster(fitted: FitResult) -> bool:
 
 def _optimisms(resampler: Resampler, count: int) -> list[dict[MetricKey, float]]:
     """Efron's optimism: how much better a refit does on its resample than on the original rows."""
-    optimisms = []
+    pairs = (map(point_values, pair) for pair in bootstrap_predictions(resampler, count))
+    return [{key: inside[key] - value for key, value in outside.items()} for inside, outside in pairs]
+
+
+def bootstrap_predictions(resampler: Resampler, count: int) -> Iterator[tuple[Predictions, Predictions]]:
+    """Each refit's predictions for its own resample, and for the original rows."""
     for index in track(range(count), "bootstrap", count, "resamples"):
         counts = bootstrap_counts(resampler.cases, (resampler.seed, index), resampler.groups)
         if (original := resampler.predict(counts, resampler.cases.individuals)) is not None:
-            on_resample = point_values(original.with_counts(counts))
-            optimisms.append({key: on_resample[key] - value for key, value in point_values(original).items()})
+            yield original.with_counts(counts), original
     resampler.check_failures()
-    return optimisms
 
 
 def _one_split(resampler: Resampler, scheme: Scheme) -> tuple[list[Predictions], Split]:

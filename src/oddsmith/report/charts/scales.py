@@ -43,12 +43,12 @@ def labeller(variable: Variable) -> Labeller:
 def tick(axes: Axes, x: Labeller | None = plain, y: Labeller | None = plain, *, whole: bool = False) -> None:
     """Sets round ticks, once all is plotted. `whole` keeps to whole numbers across; None leaves an axis alone."""
     if y is not None:
-        values = _round_values(axes.get_ylim(), 6 if inches(axes)[1] > 2 else 5)
+        values = round_values(axes.get_ylim(), 6 if inches(axes)[1] > 2 else 5)
         labels = list(map(y, values))
         axes.set_yticks(values, labels)
         _give_way(axes, max(map(text_width, labels), default=0.0) - _USUAL_LABEL)
     if x is not None:
-        choices = [_round_values(axes.get_xlim(), count, whole) for count in (6, 4, 3, 2, 1)]
+        choices = [round_values(axes.get_xlim(), count, whole) for count in (6, 4, 3, 2, 1)]
         _tick_across(axes, choices, x, float)
 
 
@@ -57,16 +57,25 @@ def log_tick(axes: Axes, low: float, high: float) -> None:
     axes.set_xscale("log")
     axes.minorticks_off()
     axes.set_xlim(low, high)
+    _tick_across(axes, _log_choices(low, high), plain, math.log)
+
+
+def log_values(low: float, high: float, most: int) -> list[float]:
+    """At most so many round numbers for a logarithmic scale."""
+    return next((values for values in _log_choices(low, high) if len(values) <= most), [1.0])
+
+
+def _log_choices(low: float, high: float) -> list[list[float]]:
+    """From the finest to the coarsest."""
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     choices = [round_numbers(low, high, digits) for digits in ((1, 2, 5), (1, 3), (1,))]
     choices += [[10.0**power for power in powers if power % stride == 0] for stride in _DECADE_STRIDES]
     if high / low < 5:
-        choices = [_round_values((low, high), count) for count in (6, 4, 2)]
-    choices = [[value for value in values if low <= value <= high] for values in choices]
-    _tick_across(axes, choices, plain, math.log)
+        choices = [round_values((low, high), count) for count in (6, 4, 2)]
+    return [[value for value in values if low <= value <= high] for values in choices]
 
 
-def _round_values(limits: tuple[float, float], count: int, whole: bool = False) -> list[float]:
+def round_values(limits: tuple[float, float], count: int, whole: bool = False) -> list[float]:
     from matplotlib.ticker import MaxNLocator
 
     low, high = limits

@@ -21,7 +21,7 @@ from oddsmith.report.sections.estimates import further_table
 from oddsmith.report.study import Study
 from oddsmith.threads import map_threaded
 
-_REASONS = (
+LEFT_OUT = (
     "outside_subpopulation",
     "uninformative_sets",
     "zero_weight",
@@ -59,7 +59,7 @@ def _row_counts(study: Study) -> Iterator[tuple[str, str]]:
     record, statistics = study.record, study.record.statistics
     yield study.say("data.rows_read"), count(statistics.rows_read)
     for finding in record.findings:
-        if finding.code in _REASONS:
+        if finding.code in LEFT_OUT:
             yield study.say(f"data.{finding.code}"), count(finding.values["rows"])
     yield study.say("data.rows_used"), count(statistics.rows_used)
     if statistics.individuals != statistics.rows_used:

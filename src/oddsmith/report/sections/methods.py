@@ -1,6 +1,6 @@
 """A methods paragraph that says what was really done, the assumptions, and how to do it again."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from oddsmith.design.factors import Polynomial, Spline, factor_name
 from oddsmith.fitting.selection import P_REMOVE
@@ -18,7 +18,14 @@ from oddsmith.validation.scheme import Scheme
 
 
 def method_blocks(study: Study, result: Validation | None) -> list[ReportBlock]:
-    parts = [*_model(study), *_estimation(study), *_adjustments(study)]
+    parts = [
+        _model(study),
+        *term_sentences(study),
+        *estimation_sentences(study),
+        *adjustment_sentences(study),
+    ]
+    if study.record.family.supports("calibration"):
+        parts.append(study.say("confusion.threshold", rule=threshold_text(study.record, study.language)))
     if result is not None:
         parts += [validation_text(result, study.language), study.say("methods.measure_intervals")]
     parts.append(study.say("methods.software", version=study.record.package_version))
@@ -27,11 +34,23 @@ def method_blocks(study: Study, result: Validation | None) -> list[ReportBlock]:
     return [Paragraph(study.sentences(*parts)), Heading(study.say("methods.assumptions")), Facts(assumptions)]
 
 
-def _model(study: Study) -> Iterator[str]:
-    record, recipe, terms = study.record, study.record.recipe, study.record.design.terms
+def _model(study: Study) -> str:
+    record = study.record
     subject = {"event": event_text(record, study.language), "target": record.outcome.column}
     size = {"rows": record.statistics.rows_used, "parameters": record.statistics.parameters}
-    yield study.say(f"methods.{record.family.name}", variables=len(used_variables(record)), **subject, **size)
+    text = study.say(
+        f"methods.{record.family.name}", variables=len(used_variables(record)), **subject, **size
+    )
+    if left_out := record.statistics.rows_read - record.statistics.rows_used:
+        return study.sentences(
+            text, study.say("methods.left_out", rows=left_out, read=record.statistics.rows_read)
+        )
+    return text
+
+
+def term_sentences(study: Study, label: Callable[[str], str] = str) -> Iterator[str]:
+    """How the terms were formed and chosen, and the rows weighted and completed. `label` names a term."""
+    record, recipe, terms = study.record, study.record.recipe, study.record.design.terms
     if not record.has_intercept:
         yield study.say("methods.no_intercept")
     main_effects = {term.name: term.factors[0] for term in terms if len(term.factors) == 1}
@@ -41,11 +60,13 @@ def _model(study: Study) -> Iterator[str]:
         "interactions": [term.name for term in terms if len(term.factors) > 1],
         "text": [term.name for term in terms if term.is_text],
     }
-    yield from (study.say(f"methods.{kind}", terms=names) for kind, names in kinds.items() if names)
+    yield from (
+        study.say(f"methods.{kind}", terms=[*map(label, names)]) for kind, names in kinds.items() if names
+    )
     splines = [factor for factor in main_effects.values() if isinstance(factor, Spline)]
     for spline in splines:
         knots = [f"{knot:.6g}" for knot in spline.knots]
-        yield study.say("methods.knots", term=factor_name(spline.column, spline.function), knots=knots)
+        yield study.say("methods.knots", term=label(factor_name(spline.column, spline.function)), knots=knots)
     variables = record.design.variables.values()
     if codes := [f"{found.name} = {found.number_text(code)}" for found in variables for code in found.codes]:
         yield study.say("methods.codes.binned" if recipe.binning else "methods.codes", codes=codes)
@@ -56,7 +77,7 @@ def _model(study: Study) -> Iterator[str]:
     if recipe.select:
         yield study.say(f"methods.select.{recipe.select}", p=recipe.p_remove or P_REMOVE)
     if recipe.keep and (recipe.select or recipe.penalty):
-        yield study.say("methods.keep", columns=recipe.keep)
+        yield study.say("methods.keep", columns=[*map(label, recipe.keep)])
     if any(finding.code == "wrong_sign_dropped" for finding in record.findings):
         yield study.say("methods.wrong_signs", count=len(terms))
     roles = {"trials": recipe.trials, "offset": recipe.offset, str(recipe.weight_type): recipe.weights}
@@ -70,15 +91,13 @@ def _model(study: Study) -> Iterator[str]:
         yield study.say("methods.penalty_factors", factors=factors)
     designed = {role: name for role, name in recipe.roles.items() if f"methods.role.{role}" in phrases()}
     yield from (study.say(f"methods.role.{role}", column=name) for role, name in designed.items())
-    if left_out := record.statistics.rows_read - record.statistics.rows_used:
-        yield study.say("methods.left_out", rows=left_out, read=record.statistics.rows_read)
     if record.statistics.imputations:
         yield study.say("methods.imputed", count=record.statistics.imputations)
         if recipe.auxiliary:
             yield study.say("methods.auxiliary", columns=recipe.auxiliary)
 
 
-def _estimation(study: Study) -> Iterator[str]:
+def estimation_sentences(study: Study) -> Iterator[str]:
     statistics, recipe = study.record.statistics, study.record.recipe
     if recipe.penalty:
         kind = study.say(f"report.method.{recipe.penalty.kind}")
@@ -99,14 +118,12 @@ def _estimation(study: Study) -> Iterator[str]:
     yield from interval_notes(study)
 
 
-def _adjustments(study: Study) -> Iterator[str]:
+def adjustment_sentences(study: Study) -> Iterator[str]:
     if blanks := study.record.blanks:
         yield study.say("methods.blanks", columns=list(blanks.columns))
     for calibrator in study.record.calibration:
         kind = "isotonic" if isinstance(calibrator, Isotonic) else calibrator.reason
         yield study.say(f"methods.calibration.{kind}")
-    if study.record.family.supports("calibration"):
-        yield study.say("confusion.threshold", rule=threshold_text(study.record, study.language))
 
 
 def _assumptions(study: Study) -> Iterator[tuple[str, str]]:
