@@ -37,6 +37,7 @@ nav:
   - Guide:
       - reading-files.md
       - fitting.md
+      - study-designs.md
       - constraints.md
       - safeguards.md
       - repeated-rows.md
@@ -63,6 +64,7 @@ nav:
       - examples/heart-disease.md
       - examples/risk-factor-paper.md
       - examples/prediction-paper.md
+      - examples/study-designs.md
       - examples/breast-cancer.md
       - examples/email-spam.md
       - examples/customer-churn.md

@@ -121,3 +121,12 @@ def test_ab_test_recovers_the_truth():
     crude, conditional = (fit.coefficients().row(1, named=True) for fit in fits)
     assert crude["estimate"] < conditional["ci_low"] < found["TRUE_LOG_ODDS_RATIO"] < conditional["ci_high"]
     assert found["by_device"]["p_value"].item() > 0.05
+
+
+def test_study_designs():
+    found = run("study_designs")
+    ratios = {name: found[name].odds_ratios()["odds_ratio"] for name in ("ordinal", "matched", "survey")}
+    assert [ratios["ordinal"][1], ratios["matched"][0]] == pytest.approx([3.63, 7.29], abs=0.005)
+    assert round(ratios["survey"][-1]) == 24
+    assert found["ordinal"].proportional_odds_test()["p_value"][0] > 0.05
+    assert found["multilevel"].statistics()["icc"] == pytest.approx(0.065, abs=5e-4)

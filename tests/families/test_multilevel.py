@@ -131,7 +131,7 @@ def test_a_variance_of_zero_is_the_plain_fit():
     smaller = oddsmith.fit(data, "y", exclude="level", random_intercept="group").statistics()
     gain = figures["log_likelihood"] - smaller["log_likelihood"]
     assert smaller["random_sd"] > 0
-    assert fit.term_tests().filter(term="level")["statistic"].item() == pytest.approx(2 * gain, abs=1e-4)
+    assert fit.term_tests("lr").filter(term="level")["statistic"].item() == pytest.approx(2 * gain, abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -147,3 +147,13 @@ def test_a_variance_of_zero_is_the_plain_fit():
 def test_bad_groups_are_refused(change, message):
     with pytest.raises(OddsmithError, match=message):
         oddsmith.fit(grouped(100, 8, 1.0).with_columns(**change), "y", random_intercept="group")
+
+
+def test_few_groups_give_what_is_constant_in_a_group_few_degrees_of_freedom():
+    herds = design_data("herds").with_columns(large=pl.sum("size").over("group") + 1e6)
+    fit = oddsmith.fit(herds, formula="y ~ period + large", trials="size", random_intercept="group")
+    table = fit.coefficients()
+    assert table["df"].to_list() == [13, *[herds["size"].sum() - 15 - 3] * 3, 13]
+    np.testing.assert_allclose(table["p_value"], 2 * stats.t.sf(table["z"].abs(), table["df"]))
+    np.testing.assert_allclose(fit.odds_ratios({"large": 1})["ci_high"], table["ci_high"][1:])
+    assert fit.term_tests()["residual_df"].to_list() == pytest.approx(table["df"][-2:].to_list())

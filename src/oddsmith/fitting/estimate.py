@@ -24,6 +24,7 @@ from oddsmith.findings import Finding, Severity
 from oddsmith.fitting.model_matrix import ModelMatrix
 from oddsmith.fitting.no_intercept import check_terms
 from oddsmith.fitting.solver_findings import aliased_findings, as_within_sets, separation_finding
+from oddsmith.inference.between_within import with_between_within_df
 from oddsmith.inference.cluster_sizes import FEW_CLUSTERS, uses_jackknife
 from oddsmith.inference.covariance import dispersed_uncertainty, uncertainty_of
 from oddsmith.inference.dispersion import Dispersion, overdispersion
@@ -192,6 +193,8 @@ def _with_uncertainty(matrix: ModelMatrix, estimation: Estimation) -> Estimation
         uncertainty = dispersed_uncertainty(optimum, dispersion)
     else:
         uncertainty, clusters = uncertainty_of(optimum, covariance_kind(matrix), matrix.totals.observations)
+    if matrix.job.recipe.random_intercept:
+        uncertainty = with_between_within_df(uncertainty, optimum)
     findings = aliased_findings(optimum.problem.basis.aliased, matrix.design) + estimation.findings
     if matrix.job.recipe.matched:
         findings = list(map(as_within_sets, findings))

@@ -18,7 +18,7 @@ from oddsmith.inference.covariance import jackknife_uncertainty
 from oddsmith.inference.distributions import chi_square_log_p, f_log_p
 from oddsmith.inference.intervals.delta_method import estimates_by_set
 from oddsmith.inference.margins import higher_order_terms
-from oddsmith.inference.pooling import added_covariance, complete_data_df, d1_df
+from oddsmith.inference.pooling import added_covariance, complete_df_by_function, d1_df
 from oddsmith.inference.validity import ratio_test_obstacle, require_likelihood, require_unpenalised
 from oddsmith.messages import Option
 from oddsmith.model.fitted import FitResult
@@ -54,6 +54,8 @@ def uses_likelihood(fitted: FitResult, test: Test, refits: int = 1) -> bool:
         require_likelihood(record, "ratio_test", Option("tests", "wald"))
     if test != "auto":
         return test == "lr"
+    if record.uncertainty and record.uncertainty.df is not None:
+        return False  # F allows for few degrees of freedom, and a ratio's chi-squared does not.
     work = record.statistics.rows_used * record.coefficients.size * refits
     return ratio_test_obstacle(record) is None and not fitted.is_sampled and work <= _MOST_REFIT_WORK
 
@@ -74,7 +76,11 @@ def wald_test(fitted: FitResult, constraints: Floats) -> TestResult:
     uncertainty = fitted.record.uncertainty
     assert uncertainty is not None
     count = len(constraints)
-    df = None if uncertainty.df is None else complete_data_df(fitted.complete.record)
+    df = (
+        None
+        if uncertainty.df is None
+        else float(complete_df_by_function(fitted.complete.record, constraints).min())
+    )
     estimates = constraints @ fitted.record.centred_coefficients.ravel()
     covariance = _covariance_of(constraints, uncertainty.covariance)
     added = added_covariance(estimates_by_set(fitted, constraints)) if fitted.imputed and df else None

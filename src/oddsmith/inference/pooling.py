@@ -1,10 +1,11 @@
 """Rubin's rules, which combine the fits to several imputed data sets."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from scipy import sparse
 
 from oddsmith.arrays import Floats
 from oddsmith.measures.calibrators import Linear
@@ -21,7 +22,7 @@ class PooledVariance(NamedTuple):
     missing_information: Floats
 
 
-def rubin(estimates: Floats, variances: Floats, complete_df: float) -> PooledVariance:
+def rubin(estimates: Floats, variances: Floats, complete_df: float | Floats) -> PooledVariance:
     """From a row of estimates and a row of their variances for each set."""
     added = added_variance(estimates)
     total = variances.mean(axis=0) + added
@@ -39,12 +40,12 @@ def added_covariance(estimates: Floats) -> Floats:
     return (1 + 1 / len(estimates)) * np.atleast_2d(np.cov(estimates, rowvar=False))
 
 
-def barnard_rubin(share: Floats, sets: int, complete_df: float) -> Floats:
+def barnard_rubin(share: Floats, sets: int, complete_df: float | Floats) -> Floats:
     """Degrees of freedom, where `share` of the variance is due to the missing values."""
     return 1 / (share**2 / (sets - 1) + 1 / _observed_df(share, complete_df))
 
 
-def _observed_df(share: Floats, complete_df: float) -> Floats:
+def _observed_df(share: Floats, complete_df: float | Floats) -> Floats:
     return (complete_df + 1) / (complete_df + 3) * complete_df * np.maximum(1 - share, _NO_INCREASE)
 
 
@@ -65,10 +66,20 @@ def d1_df(increase: float, count: int, sets: int, complete_df: float) -> float:
 
 
 def complete_data_df(record: Record) -> float:
-    """Of the fit to one completed set."""
+    """Of the fit to one completed set. Where its coefficients differ, the least."""
     if record.uncertainty is not None and record.uncertainty.df is not None:
         return float(record.uncertainty.df[0])
     return max(1.0, record.statistics.individuals - record.statistics.parameters / len(record.coefficients))
+
+
+def complete_df_by_function(record: Record, gradients: Any) -> Floats:
+    """Each coefficient's degrees of freedom count by its share of the function's variance."""
+    uncertainty, (count, width) = record.uncertainty, gradients.shape
+    if uncertainty is None or uncertainty.df is None or np.ptp(uncertainty.df) == 0:
+        return np.full(count, complete_data_df(record))
+    parts = sparse.csr_array(gradients).power(2).multiply(uncertainty.whole.diagonal()[:width])
+    spent = parts @ (1 / uncertainty.df[:width])
+    return np.divide(parts.sum(axis=1), spent, out=np.full(count, complete_data_df(record)), where=spent > 0)
 
 
 def coefficients_by_set(records: Sequence[Record], centre: Floats) -> Floats:
@@ -91,7 +102,8 @@ def pooled_uncertainty(records: Sequence[Record]) -> Uncertainty | None:
     if first.statistics.method == "penalised":
         return Uncertainty(kind, total)
     estimates, variances = np.swapaxes([record.table_estimates() for record in records], 0, 1)
-    pooled = rubin(estimates, variances, complete_data_df(first))
+    df = first.uncertainty.df
+    pooled = rubin(estimates, variances, complete_data_df(first) if df is None else df)
     uncertainty = Uncertainty.of(kind, total, nuisance, pooled.df)
     return msgspec.structs.replace(uncertainty, missing_information=pooled.missing_information)
 

@@ -17,6 +17,7 @@ from oddsmith.inference.coefficients import odds_ratio_columns, result_table, wa
 from oddsmith.inference.distributions import chi_square_log_p, p_value
 from oddsmith.inference.pooling import added_variance
 from oddsmith.measures.predictions import Z_95
+from oddsmith.measures.uncertainty import critical_value
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.group_effects import GroupEffects, GroupSpread
 from oddsmith.model.record import Record
@@ -33,8 +34,10 @@ def with_group_spread(fitted: FitResult) -> FitResult:
     groups = fitted.record.groups
     if groups is None or groups.spread is not None:
         return fitted
+    uncertainty = fitted.complete.record.uncertainty
+    df = None if uncertainty is None or uncertainty.df is None else uncertainty.df[-1]
     with single_threaded_blas():
-        low, high, statistic = _profile_of_sd(fitted.complete.optima[0])
+        low, high, statistic = _profile_of_sd(fitted.complete.optima[0], float(critical_value(0.95, df)))
     if fitted.imputed:
         first, sd = fitted.complete.record.nuisance[0], fitted.record.nuisance[0]
         added = Z_95 * math.sqrt(added_variance(np.array([fit.record.nuisance[0] for fit in fitted.imputed])))
@@ -45,7 +48,7 @@ def with_group_spread(fitted: FitResult) -> FitResult:
     )
 
 
-def _profile_of_sd(optimum: Optimum) -> tuple[float, float, float]:
+def _profile_of_sd(optimum: Optimum, critical: float) -> tuple[float, float, float]:
     sd, constraint = float(optimum.coefficients[-1]), np.eye(len(optimum.coefficients))[-1:]
 
     def root(value: float) -> float:
@@ -59,20 +62,23 @@ def _profile_of_sd(optimum: Optimum) -> tuple[float, float, float]:
         previous, latest = inside, outside
         for _ in range(_MOST_STEPS):
             slope = (latest[1] - previous[1]) / (latest[0] - previous[0])
-            value = latest[0] + (Z_95 - latest[1]) / slope if slope else math.nan
+            value = latest[0] + (critical - latest[1]) / slope if slope else math.nan
             if not min(inside[0], outside[0]) < value < max(inside[0], outside[0]):
                 value = (inside[0] + outside[0]) / 2
             previous, latest = latest, (value, root(value))
-            if abs(latest[1] - Z_95) < _WITHIN:
+            if abs(latest[1] - critical) < _WITHIN:
                 break
-            inside, outside = (latest, outside) if latest[1] < Z_95 else (inside, latest)
+            inside, outside = (latest, outside) if latest[1] < critical else (inside, latest)
         return latest[0]
 
-    at_zero, reach = root(0.0) if sd else 0.0, min(1.0, 1.2 * Z_95 * math.sqrt(optimum.covariance[-1, -1]))
-    while (beyond := root(sd + reach)) < Z_95 and sd + reach < 2 * MOST_SD:
+    at_zero, reach = (
+        root(0.0) if sd else 0.0,
+        min(1.0, 1.2 * critical * math.sqrt(optimum.covariance[-1, -1])),
+    )
+    while (beyond := root(sd + reach)) < critical and sd + reach < 2 * MOST_SD:
         reach *= 2
-    high = limit((sd, 0.0), (sd + reach, beyond)) if beyond >= Z_95 else sd + reach
-    return limit((sd, 0.0), (0.0, at_zero)) if at_zero > Z_95 else 0.0, high, at_zero**2
+    high = limit((sd, 0.0), (sd + reach, beyond)) if beyond >= critical else sd + reach
+    return limit((sd, 0.0), (0.0, at_zero)) if at_zero > critical else 0.0, high, at_zero**2
 
 
 def spread_statistics(record: Record) -> dict[str, Any]:

@@ -77,7 +77,11 @@ multilevel_case <- function(name, formula, nodes = 25) {
   deviance <- getME(m, "devfun")
   at <- function(value) optim(fixef(m), function(b) deviance(c(value, b)), method = "BFGS", control = list(reltol = 1e-13, parscale = sqrt(diag(vcov(m)))))$value
   least <- at(sd)
-  limit <- function(ends) uniroot(function(value) at(value) - least - qchisq(0.95, 1), ends, tol = 1e-6)$root
+  x <- getME(m, "X")
+  groups <- length(unique(d$group))
+  between <- sum(apply(x, 2, function(column) all(tapply(column, d$group, function(v) all(v == v[1])))))
+  cut <- qf(0.95, 1, if (groups < 40) groups - between else Inf)
+  limit <- function(ends) uniroot(function(value) at(value) - least - cut, ends, tol = 1e-6)$root
   modes <- as.data.frame(ranef(m))
   modes <- modes[order(as.character(modes$grp), method = "radix")[1:5], ]
   figures(fixef(m), as.matrix(vcov(m)), sd = sd, statistic = at(0) - least, sd_low = limit(c(0, sd)), sd_high = limit(c(sd, 3 * sd)),

@@ -12,7 +12,12 @@ from oddsmith.arrays import Floats
 from oddsmith.engine.precision import TINY
 from oddsmith.inference.coefficients import odds_ratio_columns, wald_columns, with_profile
 from oddsmith.inference.intervals.profile import profile_limits
-from oddsmith.inference.pooling import added_variance, barnard_rubin, coefficients_by_set, complete_data_df
+from oddsmith.inference.pooling import (
+    added_variance,
+    barnard_rubin,
+    coefficients_by_set,
+    complete_df_by_function,
+)
 from oddsmith.inference.validity import profiles_by_default
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import ProfileLimits
@@ -43,10 +48,10 @@ def delta_columns(fitted: FitResult, estimates: Floats, gradients: Any, level: f
         moves = gradients != 0
         held_moves = moves[:, held].sum(axis=1)
         variances[(held_moves > 0) & (held_moves == moves.sum(axis=1))] = np.nan
-    df = None if uncertainty.df is None else np.full(len(estimates), uncertainty.df[0])
+    df = None if uncertainty.df is None else complete_df_by_function(fitted.complete.record, gradients)
     if fitted.imputed and df is not None:
         shares = added_variance(estimates_by_set(fitted, gradients)) / np.maximum(variances, TINY)
-        df = barnard_rubin(shares, len(fitted.imputed), complete_data_df(fitted.imputed[0].record))
+        df = barnard_rubin(shares, len(fitted.imputed), df)
     is_tested = fitted.record.statistics.method != "penalised"
     return wald_columns(estimates, np.sqrt(variances), level, df, tested=is_tested)
 
