@@ -48,17 +48,20 @@ def log_likelihood(counts: Floats) -> Floats:
     return np.asarray(parts[..., 0] + parts[..., 1] - xlogy(total, total))
 
 
-def best_partition(counts: Floats, limits: BinLimits, penalty: float, trend: int = 0) -> Partition:
+def best_partition(counts: Floats, limits: BinLimits, penalty: float, trend: int = 0, *, turns: bool = False) -> Partition:
     """The runs of cells with the highest log-likelihood less `penalty` for each, by dynamic programming.
 
-    With a `trend` of 1 the event rate rises from run to run, and with -1 it falls.
+    With a `trend` of 1 the event rate rises from run to run, and with -1 it falls. If it `turns`, it then
+    goes the other way, from wherever that fits best.
     """
     running = np.concatenate([np.zeros((1, 2)), counts.cumsum(axis=0)])
     sizes = running.sum(axis=1)
     least = limits.least * (1 - TOLERANCE)
     allowed = np.flatnonzero((sizes >= least) & (sizes[-1] - sizes >= least))
     edges = np.concatenate([[0], allowed, [len(counts)]])
-    if trend:
+    if turns:
+        edges = edges[_unimodal_edges(running[edges], trend, limits.worth)]
+    elif trend:
         edges = edges[_convex_hull(sizes[edges], trend * running[edges, 1])]
     spans = np.maximum(running[edges] - running[edges, None], 0.0)
     merits = log_likelihood(spans * limits.worth).round(_MERIT_DIGITS) - penalty
@@ -96,6 +99,21 @@ def _convex_hull(sizes: Floats, events: Floats) -> list[int]:
             kept.pop()
         kept.append(edge)
     return kept
+
+
+def _unimodal_edges(running: Floats, trend: int, worth: Floats) -> Ints:
+    """The edges of two isotonic regressions in opposite directions, which meet where their likelihood is highest."""
+    sizes, events = running.sum(axis=1), trend * running[:, 1]
+
+    def edges_for(turn: int) -> Ints:
+        second = turn + np.array(_convex_hull(sizes[turn:], -events[turn:]))
+        return np.union1d(_convex_hull(sizes[: turn + 1], events[: turn + 1]), second)
+
+    def merit(edges: Ints) -> float:
+        spans = np.maximum(np.diff(running[edges], axis=0), 0.0)
+        return float(log_likelihood(spans * worth).sum().round(_MERIT_DIGITS))
+
+    return max(map(edges_for, range(len(running))), key=merit)
 
 
 def candidate_cuts(values: Floats, weights: Floats | None, count: int, halvings: int = 0) -> list[float]:

@@ -5,28 +5,36 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from numbers import Integral
 from typing import Any, TypeVar, get_args
 
 import msgspec
 import numpy as np
 
-from oddsmith.design.variables import Variable
+from oddsmith.design.variables import MISSING_LEVEL, Variable
 from oddsmith.errors import OddsmithError, invalid_value, require_choice, unknown_name
 from oddsmith.fitting.options import several
 from oddsmith.messages import Message, Option, phrases
-from oddsmith.model.recipe import BINNING_BY_COLUMN, Binning, Scaling, Trend
+from oddsmith.model.recipe import BINNING_BY_COLUMN, NO_OUT_OF_TIME, Binning, Scaling, Screening, Trend
 from oddsmith.tables.levels import label_of, match_value
+from oddsmith.tables.types import EVERY_COLUMN
+from oddsmith.validation.adjustment import check_share
 
+# How `merges` names the bin of missing values.
+GAPS = "missing"
 _MOST_BINS = 100
+_MOST_TERMS = 1000
+_SCREENING_RANGES = {"min_iv": (0, 100), "max_missing": (0, 1), "max_psi": (0, 100), "max_correlation": (0, 1)}
+_SCREENING_RANGES |= {"max_p": (0, 1), "max_vif": (1, 1_000_000)}
 # Beyond this, sums of points would no longer be exact in the floating-point numbers of an export.
 _MOST_POINTS = 1e9
 
-_OptionGroup = TypeVar("_OptionGroup", Binning, Scaling)
+_OptionGroup = TypeVar("_OptionGroup", Binning, Scaling, Screening)
 
 
 def refuse_other_keywords(others: Mapping[str, Any], known: Iterable[str]) -> None:
     """Says why a keyword of `fit` does not apply, or where an option of the bins or the scale belongs."""
-    groups = {field: kind.__name__ for kind in (Scaling, Binning) for field in kind.__struct_fields__}
+    groups = {field: kind.__name__ for kind in (Scaling, Binning, Screening) for field in kind.__struct_fields__}
     for name, value in others.items():
         if group := groups.get(name):
             raise OddsmithError("scorecard_option_misplaced", name=name, keyword=group.lower(), group=group)
@@ -38,18 +46,55 @@ def refuse_other_keywords(others: Mapping[str, Any], known: Iterable[str]) -> No
 
 def check_binning(given: Binning | Mapping[str, Any] | None) -> Binning:
     fields = _fields(Binning, given)
+    if not isinstance(fields.get("specials", {}), Mapping):
+        fields["specials"] = {EVERY_COLUMN: fields["specials"]}
     for option in BINNING_BY_COLUMN:
         if isinstance(by_column := fields.get(option), Mapping):
             fields[option] = {str(column): _normalise(option, value) for column, value in by_column.items()}
     binning = _convert(Binning, fields)
-    if binning.min_share is not None and not 0 < binning.min_share <= 0.5:
-        raise OddsmithError("invalid_min_share", value=binning.min_share)
-    if not 2 <= binning.max_bins <= _MOST_BINS:
-        raise OddsmithError("invalid_max_bins", value=binning.max_bins, limit=_MOST_BINS)
+    for share in binning.by_column("min_share").values():
+        if not 0 < share <= 0.5:
+            raise OddsmithError("invalid_min_share", value=share)
+    for count in binning.by_column("max_bins").values():
+        if not 2 <= count <= _MOST_BINS:
+            raise OddsmithError("invalid_max_bins", value=count, limit=_MOST_BINS)
     if both := binning.cuts.keys() & binning.trends.keys():
         raise OddsmithError("cuts_with_trend", column=min(both))
-    cuts, specials = _in_order("cuts", binning.cuts), _in_order("specials", binning.specials)
+    cuts, specials = _in_order("cuts", binning.cuts), _in_order("specials", binning.by_column("specials"))
     return msgspec.structs.replace(binning, cuts=cuts, specials=specials)
+
+
+def declared_specials(binning: Binning, column: str) -> list[float]:
+    """Those given for this very column. A value that is merged into another bin is special too."""
+    merged = (as_number("merges", source) for source in binning.merges.get(column, ()) if source != GAPS)
+    return sorted({*binning.by_column("specials").get(column, ()), *merged})
+
+
+def check_screening(given: Screening | Mapping[str, Any] | None, max_terms: int | None = None) -> Screening:
+    screening = _convert(Screening, _fields(Screening, given))
+    for name, (least, most) in _SCREENING_RANGES.items():
+        if not least <= (value := getattr(screening, name)) <= most:
+            raise OddsmithError("invalid_limit", option=Option(name), least=least, most=most, value=repr(value))
+    is_whole = isinstance(max_terms, Integral) and not isinstance(max_terms, bool)
+    if max_terms is not None and not (is_whole and 1 <= max_terms <= _MOST_TERMS):
+        values = {"least": 1, "most": _MOST_TERMS, "value": repr(max_terms)}
+        raise OddsmithError("invalid_count", option=Option("max_terms"), **values)
+    return screening
+
+
+def check_samples(date: str | None, out_of_time: object, holdout: float | None) -> str | float | None:
+    """`out_of_time` as a recipe holds it: a share, or the first date as text."""
+    if holdout is not None:
+        check_share("holdout", holdout)
+    if out_of_time is None:
+        return None
+    if date is None:
+        raise OddsmithError("out_of_time_needs_date")
+    text = NO_OUT_OF_TIME if out_of_time is False else label_of(out_of_time) or ""
+    with suppress(ValueError):
+        if 0 < float(text) < 1:
+            return float(text)
+    return text
 
 
 def check_scaling(given: Scaling | Mapping[str, Any] | None) -> Scaling:
@@ -87,12 +132,23 @@ def _normalise(option: str, value: Any) -> Any:
     if option == "trends":
         require_choice("trends", value, get_args(Trend))
         return value
+    if option in ("min_share", "max_bins"):
+        return value
+    if option == "merges":
+        if not isinstance(value, Mapping):
+            raise OddsmithError("invalid_merges", value=repr(value))
+        return {_bin_name(source): _bin_name(target) for source, target in value.items()}
     if option == "groups":
         return [[label_of(level) for level in several(group)] for group in several(value)]
-    return [_as_number(option, point) for point in several(value)]
+    return [as_number(option, point) for point in several(value)]
 
 
-def _as_number(option: str, value: object) -> object:
+def _bin_name(value: object) -> str:
+    name = label_of(value)
+    return GAPS if name is None or name == MISSING_LEVEL else name
+
+
+def as_number(option: str, value: Any) -> Any:
     """Reads text and dates. A date stands for its seconds since 1970, as in a column of dates."""
     if not isinstance(value, str | dt.date | np.datetime64):
         return value
@@ -122,13 +178,15 @@ def _in_order(option: str, by_column: dict[str, list[float]]) -> dict[str, list[
 def resolve_binning(binning: Binning, variables: Mapping[str, Variable], *, strict: bool) -> Binning:
     """The binning with levels spelled as in the columns. A resample is not `strict`, as it may lack a level."""
     for option in BINNING_BY_COLUMN:
-        for column in getattr(binning, option):
+        for column in binning.by_column(option):
+            if column == EVERY_COLUMN and option not in ("cuts", "groups"):
+                continue
             if column not in variables:
                 raise unknown_name("predictor", column, variables)
             is_category = variables[column].role == "category"
             if option == "groups" and not is_category:
                 raise OddsmithError("groups_of_numbers", column=column, columns=[column])
-            if option != "groups" and is_category:
+            if option in ("cuts", "specials", "trends") and is_category:
                 raise OddsmithError("cuts_of_category", option=Option(option), column=column)
     groups = {name: _match_levels(given, variables[name], strict) for name, given in binning.groups.items()}
     return msgspec.structs.replace(binning, groups=groups)

@@ -2,17 +2,22 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.bins import Bin, Bins, number_places
 from oddsmith.design.sample import Sample
-from oddsmith.design.variables import Variable
+from oddsmith.design.sampling import SamplingDesign
+from oddsmith.design.variables import Values, Variable, as_labels, as_numbers
 from oddsmith.model.recipe import Binning
 from oddsmith.scorecards import bin_search as search
+from oddsmith.scorecards.bin_merges import merge_hosts, places_gaps
+from oddsmith.scorecards.binning_options import declared_specials
 from oddsmith.tables.levels import Labels
+from oddsmith.tables.types import EVERY_COLUMN
 
 # What a further bin must add to the log-likelihood. With the trend fixed, little is lost by fine bins, and
 # AIC's cost of 1 gave a lower cross-validated AUC. A bin that is free to turn can follow noise.
@@ -34,12 +39,15 @@ _CASES_PER_CANDIDATE = 25
 # With more levels than this, those whose rates are mostly chance are pooled first.
 _MANY_LEVELS = 12
 _DAY_SECONDS = 86_400
-_TRENDS = {"rising": (1,), "falling": (-1,), "free": (0,), None: (1, -1)}
+_TRENDS = {"rising": (1,), "falling": (-1,), "peak": (1,), "valley": (-1,), "free": (0,), None: (1, -1)}
 # A bend is worth a finding when it adds this much to the log-likelihood, and this share of what the trend did.
 # The trend takes one arm of an even U, which is a little over half of all there is.
 _CLEAR_BEND, _SHARE_OF_TREND = 12.0, 0.6
+# A smaller design effect is within the error of its estimate from some tens of clusters.
+_CLEAR_DESIGN_EFFECT = 1.5
 
 
+@dataclass(frozen=True)
 class OutcomeWeights:
     """The rows' outcomes as weights of non-events and of events.
 
@@ -47,30 +55,31 @@ class OutcomeWeights:
     the under-sampling of one class thus leave the evidence as it was in the sample.
     """
 
-    def __init__(self, sample: Sample, binning: Binning) -> None:
-        self.weights = sample.weights
-        self.by_class = [1 - sample.outcome, sample.outcome]
-        self.worth = np.ones(2)
+    sampling: SamplingDesign
+    by_class: list[Floats]
+    totals: Floats
+    worth: Floats
+
+    @staticmethod
+    def of(sample: Sample) -> "OutcomeWeights":
+        by_class, worth = [1 - sample.outcome, sample.outcome], np.ones(2)
         if (individuals := sample.individuals) is not None:
-            self.by_class = [(side * individuals).round(search.DIGITS) for side in self.by_class]
+            by_class = [(side * individuals).round(search.DIGITS) for side in by_class]
         if (weights := sample.sampling.sampling_weights) is not None:
-            self.by_class = [side * weights for side in self.by_class]
-            self.worth = np.array([side.sum() / (side @ weights) for side in self.by_class])
-        self.totals = np.array([side.sum() for side in self.by_class])
-        self.limits = self._limits(binning)
+            by_class = [side * weights for side in by_class]
+            worth = np.array([side.sum() / (side @ weights) for side in by_class])
+        return OutcomeWeights(sample.sampling, by_class, np.array([side.sum() for side in by_class]), worth)
 
     @property
     def rarer_cases(self) -> float:
         return float((self.totals * self.worth).min())
 
-    def _limits(self, binning: Binning) -> search.BinLimits:
-        total = self.totals.sum()
-        if binning.min_share is not None:
-            return search.BinLimits(binning.min_share * total, binning.max_bins, self.worth)
+    def limits(self, binning: Binning, column: str) -> search.BinLimits:
+        total, most = self.totals.sum(), binning.most_bins(column)
+        if (share := binning.least_share(column)) is not None:
+            return search.BinLimits(share * total, most, self.worth)
         ample = min(_AMPLE_SHARE, _AMPLE_CASES / self.rarer_cases) * total
-        return search.BinLimits(
-            min(ample, _LEAST_CASES / self.worth.max()), binning.max_bins, self.worth, ample
-        )
+        return search.BinLimits(min(ample, _LEAST_CASES / self.worth.max()), most, self.worth, ample)
 
     def counts(self, places: Ints, size: int) -> Floats:
         return _sum_by_group(self.by_class, places.astype(np.intp, copy=False), size)
@@ -80,62 +89,116 @@ class OutcomeWeights:
         overall = search.log_likelihood(self.totals * self.worth)
         return float(search.log_likelihood(counts * self.worth).sum() - overall)
 
+    def design_effect(self, evidence: Floats) -> float:
+        """How many times the clusters multiply the variance of the score test of these values, by row."""
+        assert self.sampling.clusters is not None
+        (goods, bads), rate = self.by_class, self.totals[1] / self.totals.sum()
+        centred = evidence - np.average(evidence, weights=goods + bads)
+        scores = centred * (bads * (1 - rate) - goods * rate)
+        # The score's own total is signal, and must not pass for the clusters' being alike.
+        scores -= (goods + bads) * scores.sum() / self.totals.sum()
+        by_cluster, weights = np.bincount(self.sampling.clusters, scores), self.sampling.sampling_weights
+        squares = centred**2 * (bads * (1 - rate) ** 2 + goods * rate**2)
+        independent = squares.sum() if weights is None else squares @ weights
+        return float(by_cluster @ by_cluster / independent) if independent > 0 else 1.0
+
 
 @dataclass(frozen=True)
 class ColumnBins:
-    """One column's bins and their counts. `bends` says that the rule of one direction hid a clear turn.
+    """One column's bins and their counts, with those of a bin that was merged into another moved there.
 
-    `shared` are the bins whose rows other columns single out too.
+    Attributes:
+        cases: The outcomes, worth less by the `design_effect` where clusters repeat this column's evidence.
+        bends: Whether the rule of one direction hid a clear turn.
+        shared: The bins whose rows other columns single out too.
     """
 
     bins: Bins
     counts: Floats
+    cases: OutcomeWeights
     bends: bool = False
     shared: tuple[int, ...] = ()
+    design_effect: float = 1.0
+
+    @property
+    def filled(self) -> int:
+        return int(self.counts.any(axis=1).sum())
+
+    @property
+    def freedom(self) -> float:
+        """The rates that were learnt, each counted as often as clusters repeat its error."""
+        return (self.filled - len(self.shared) - 1) * self.design_effect
 
 
-def bin_numbers(
+def bin_column(
+    variable: Variable, values: Values, cases: OutcomeWeights, binning: Binning, *, quick: bool
+) -> ColumnBins:
+    def learn(cases: OutcomeWeights) -> ColumnBins:
+        if variable.role == "category":
+            return _bin_levels(variable, as_labels(values), cases, binning)
+        return _bin_numbers(variable, as_numbers(values), cases, binning, quick=quick)
+
+    column = learn(cases)
+    if cases.sampling.clusters is not None:
+        effect = cases.design_effect(column.bins.evidence(values, variable))
+        if effect > _CLEAR_DESIGN_EFFECT:
+            column = replace(learn(replace(cases, worth=cases.worth / effect)), design_effect=effect)
+    hosts = merge_hosts(column.bins, variable, binning, strict=not quick)
+    return _merge(column, hosts) if hosts else column
+
+
+def _merge(column: ColumnBins, hosts: list[int]) -> ColumnBins:
+    """Merged bins keep their own counts, and share the weight of evidence of them all."""
+    counts = _sum_by_group(column.counts.T, np.array(hosts), len(hosts))
+    pooled = _weigh_evidence(counts, column.bins.ordinary, column.cases)
+    pairs = zip(column.bins.bins, hosts, strict=True)
+    cells = [msgspec.structs.replace(cell, woe=pooled[host].woe) for cell, host in pairs]
+    return replace(column, bins=msgspec.structs.replace(column.bins, bins=cells, hosts=hosts), counts=counts)
+
+
+def _bin_numbers(
     variable: Variable, numbers: Floats, cases: OutcomeWeights, binning: Binning, *, quick: bool
 ) -> ColumnBins:
-    name = variable.name
-    specials = list(dict.fromkeys([*binning.specials.get(name, []), *variable.codes]))
+    name, limits = variable.name, cases.limits(binning, variable.name)
+    specials = list(dict.fromkeys([*declared_specials(binning, name), *variable.codes]))
     cuts = binning.cuts[name] if name in binning.cuts else _candidates(variable, numbers, cases, binning)
     missing = len(cuts) + 1 + len(specials)
     counts = cases.counts(number_places(numbers, cuts, specials, missing), missing + 1)
     ranges, others = np.split(counts, [len(cuts) + 1])
     bends = False
     if cuts and name not in binning.cuts:
-        trend = binning.trends.get(name, None if binning.monotone else "free")
+        trend = binning.trends.get(name, binning.trends.get(EVERY_COLUMN, None if binning.monotone else "free"))
         cost = _FREE_BIN_COST if trend == "free" else _BIN_COST
-        partitions = [search.best_partition(ranges, cases.limits, cost, sign) for sign in _TRENDS[trend]]
+        turns = trend in ("peak", "valley")
+        partitions = [search.best_partition(ranges, limits, cost, sign, turns=turns) for sign in _TRENDS[trend]]
         best = max(partitions, key=lambda partition: partition.merit)
         if trend is None and not quick:
             trend_gain = best.merit - float(search.log_likelihood(ranges.sum(axis=0) * cases.worth))
-            bend_gain = search.best_partition(ranges, cases.limits, _FREE_BIN_COST).merit - best.merit
+            bend_gain = search.best_partition(ranges, limits, _FREE_BIN_COST).merit - best.merit
             bends = bend_gain > max(_CLEAR_BEND, _SHARE_OF_TREND * trend_gain)
         cuts = [cuts[start - 1] for start in best.starts]
         ranges = np.add.reduceat(ranges, [0, *best.starts])
-    has_gaps = bool(others[-1].any())
+    has_gaps = bool(others[-1].any()) or places_gaps(binning, name)
     counts = np.concatenate([ranges, others if has_gaps else others[:-1]])
     bins = _weigh_evidence(counts, len(ranges), cases)
-    return ColumnBins(Bins(name, bins, cuts, specials, has_missing_bin=has_gaps), counts, bends)
+    return ColumnBins(Bins(name, bins, cuts, specials, has_missing_bin=has_gaps), counts, cases, bends)
 
 
 def _candidates(variable: Variable, numbers: Floats, cases: OutcomeWeights, binning: Binning) -> list[float]:
-    weights = cases.weights
+    weights, least_share = cases.sampling.weights, binning.least_share(variable.name)
     is_ordinary = ~np.isnan(variable.quantities(numbers))
     if not is_ordinary.all():
         numbers, weights = numbers[is_ordinary], None if weights is None else weights[is_ordinary]
-    asked = 1 / binning.min_share if binning.min_share else 0
+    asked = 1 / least_share if least_share else 0
     supported = round(cases.rarer_cases / _CASES_PER_CANDIDATE)
     count = math.ceil(min(_MOST_CANDIDATES, max(_LEAST_CANDIDATES, asked, supported)))
-    halvings = 0 if binning.min_share else _TAIL_HALVINGS
+    halvings = 0 if least_share else _TAIL_HALVINGS
     unit = _DAY_SECONDS if variable.type.kind == "date" else 1
     values = numbers if unit == 1 else numbers / unit
     return [cut * unit for cut in search.candidate_cuts(values, weights, count, halvings)]
 
 
-def bin_levels(variable: Variable, labels: Labels, cases: OutcomeWeights, binning: Binning) -> ColumnBins:
+def _bin_levels(variable: Variable, labels: Labels, cases: OutcomeWeights, binning: Binning) -> ColumnBins:
     size = len(variable.levels)
     lookup = variable.lookup(labels)
     counts = cases.counts(np.where(lookup < 0, size, lookup)[labels.codes], size + 1)
@@ -144,25 +207,25 @@ def bin_levels(variable: Variable, labels: Labels, cases: OutcomeWeights, binnin
     for group, names in enumerate(binning.groups.get(variable.name, [])):
         groups[[variable.level_index[name] for name in names]] = group
     if (is_free := groups < 0).any():
-        groups[is_free] = groups.max() + 1 + _group_levels(levels[is_free], cases, binning)
+        groups[is_free] = groups.max() + 1 + _group_levels(levels[is_free], cases.limits(binning, variable.name))
     groups = np.unique(groups, return_inverse=True)[1]  # A resample may have none of a group's levels.
     grouped = _sum_by_group(levels.T, groups)
-    has_gaps = bool(gaps.any())
+    has_gaps = bool(gaps.any()) or places_gaps(binning, variable.name)
     counts = np.concatenate([grouped, gaps]) if has_gaps else grouped
     bins = _weigh_evidence(counts, len(grouped), cases)
-    return ColumnBins(Bins(variable.name, bins, groups=groups.tolist(), has_missing_bin=has_gaps), counts)
+    return ColumnBins(Bins(variable.name, bins, groups=groups.tolist(), has_missing_bin=has_gaps), counts, cases)
 
 
 def _sum_by_group(by_class: Iterable[Floats], groups: Ints, size: int = 0) -> Floats:
     return np.column_stack([np.bincount(groups, side, size) for side in by_class]).astype(np.float64)
 
 
-def _group_levels(counts: Floats, cases: OutcomeWeights, binning: Binning) -> Ints:
+def _group_levels(counts: Floats, limits: search.BinLimits) -> Ints:
     """Each level's group, the safest first."""
     units = np.arange(len(counts))
-    cost = _FEW_LEVELS_COST if len(counts) <= binning.max_bins else _BIN_COST
-    if len(counts) > max(_MANY_LEVELS, binning.max_bins):
-        pooled = np.where(search.reliable_levels(counts * cases.worth), units, -1)
+    cost = _FEW_LEVELS_COST if len(counts) <= limits.most else _BIN_COST
+    if len(counts) > max(_MANY_LEVELS, limits.most):
+        pooled = np.where(search.reliable_levels(counts * limits.worth), units, -1)
         units = np.unique(pooled, return_inverse=True)[1]
         counts = _sum_by_group(counts.T, units)
     sizes = counts.sum(axis=1)
@@ -172,7 +235,7 @@ def _group_levels(counts: Floats, cases: OutcomeWeights, binning: Binning) -> In
         before = (sizes[order].cumsum() - sizes[order]) / sizes.sum() + search.TOLERANCE
         firsts = np.unique(np.floor(before * _MOST_CANDIDATES), return_index=True)[1]
     cells = np.add.reduceat(counts[order], firsts)
-    starts = search.best_partition(cells, cases.limits, cost).starts
+    starts = search.best_partition(cells, limits, cost).starts
     return np.searchsorted(firsts[starts], np.argsort(order), side="right")[units]
 
 

@@ -1,153 +1,98 @@
-"""A scorecard's recipe: bin each column, fit to the weights of evidence, drop terms of the wrong sign."""
+"""A scorecard's recipe: bin and screen each column, choose among them, and fit to the weights of evidence."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
-import msgspec
 import numpy as np
 
 from oddsmith.design.bins import Bins
-from oddsmith.design.learning import learn_variables
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design, Term
-from oddsmith.design.variables import THREADED_ROWS, as_labels, as_numbers
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding, Severity
 from oddsmith.fitting.job import Job
-from oddsmith.fitting.pipeline import fit_design, fit_terms
+from oddsmith.fitting.selection import note_selection, select_terms
+from oddsmith.model.card import CardRecord, DropReason
 from oddsmith.model.fitted import FitResult
 from oddsmith.scorecards import shared_rows
 from oddsmith.scorecards.bin_counts import with_unweighted_counts
-from oddsmith.scorecards.binning_options import resolve_binning
-from oddsmith.scorecards.column_bins import ColumnBins, OutcomeWeights, bin_levels, bin_numbers
-from oddsmith.threads import map_threaded
+from oddsmith.scorecards.period_groups import Periods
+from oddsmith.scorecards.screening import Pool, screen_columns
+from oddsmith.scorecards.stepwise import Stepwise
 
 _FEW_CASES = 30
 _LEVELS_NAMED = 3
-# An information value below this hardly helps, so its gain in log-likelihood must clear chance by a margin.
-_LITTLE_INFORMATION, _CLEAR_MARGIN = 0.01, 3.0
-# The user's own bins stay as long as they differ at all.
-_ANY_GAIN = 1e-6
 
 
-def fit_scorecard(job: Job, sample: Sample) -> FitResult:
-    plan = job.plan
-    assert job.recipe.binning is not None
-    declared = {
-        name: msgspec.structs.replace(plan.variables[name], codes=list(specials))
-        for name, specials in job.recipe.binning.specials.items()
-        if name in plan.variables and plan.variables[name].role == "number"
-    }
-    plan = replace(plan, variables=plan.variables | declared)
-    variables, _, findings = learn_variables(plan, sample, safeguards=job.recipe.safeguards)
-    findings = [finding for finding in findings if finding.code != "rare_levels"]  # They are grouped.
-    binning = resolve_binning(job.recipe.binning, variables, strict=not job.quick)
-    cases = OutcomeWeights(sample, binning)
-
-    def learn_bins(name: str) -> tuple[str, ColumnBins]:
-        variable, values = variables[name], sample.columns[name]
-        if variable.role == "category":
-            return name, bin_levels(variable, as_labels(values), cases, binning)
-        return name, bin_numbers(variable, as_numbers(values), cases, binning, quick=job.quick)
-
-    binned = dict(map_threaded(learn_bins, variables, threaded=len(sample) > THREADED_ROWS))
-    groups = shared_rows.find_shared_rows(binned, variables, sample) if job.recipe.safeguards else []
-    raw, binned = binned, shared_rows.with_neutral_bins(binned, groups)
-    given = binning.cuts.keys() | binning.groups.keys()
-    useless = {name: why for name in binned if (why := _reason_to_drop(binned[name], cases, name in given))}
-    terms = [Term(name, [binned[name].bins]) for name in binned if name not in useless]
-    design = Design(variables, terms, plan.offset).with_terms(terms)
-    if groups:
-        apart, reversed_terms = _fit_with_right_signs(
-            job, *shared_rows.with_indicators(design, sample, groups)
-        )
-        terms, folded = shared_rows.fold_into_bins(apart.record, groups, raw)
-        design = Design(variables, terms, plan.offset).with_terms(terms)
-        fitted = fit_design(job, design, sample).with_findings(_selection_findings(apart) + folded)
-        useless = {name: why for name, why in useless.items() if name not in design.variables}
-        reversed_terms = [name for name in reversed_terms if name not in design.variables]
-    else:
-        fitted, reversed_terms = _fit_with_right_signs(job, design, sample)
+def fit_scorecard(job: Job, sample: Sample, periods: Periods | None = None) -> FitResult:
+    """`periods` cover the whole table, of which `sample` may be a resample."""
+    pool = screen_columns(job, sample, periods)
+    fitted, dropped = _select(job, pool)
     if job.quick:
         return fitted
-    findings += _drop_findings(useless, reversed_terms, binned)
-    if bent := [name for name, column in binned.items() if column.bends]:
+    design = fitted.record.design
+    findings = _on_columns(pool.findings, design) + _drop_findings(pool, dropped)
+    if bent := [name for name, column in pool.binned.items() if column.bends]:
         findings.append(Finding("not_monotone", "warning", bent))
-    if not fitted.record.design.terms:
-        causes = findings + fitted.record.findings
-        advice = [cause.as_message("finding", cause.as_message("remedy")) for cause in causes]
+    if not design.terms:
+        advice = [cause.as_message("finding", cause.as_message("remedy")) for cause in findings]
         raise OddsmithError("scorecard_has_no_columns", *advice)
-    fitted = with_unweighted_counts(fitted)
+    slopes = zip(design.terms, fitted.record.coefficients[0, 1:], strict=True)
+    if backwards := [term.name for term, slope in slopes if slope < 0]:
+        findings.append(Finding("kept_sign_wrong", "serious", backwards))
+    fitted = with_unweighted_counts(fitted).with_record(card=CardRecord(pool.candidates(dropped)))
     findings += [*_bin_findings(fitted.record.design), Finding("bins_optimistic", "info")]
     return fitted.with_findings(findings).with_statistics(optimistic=True)
 
 
-def _reason_to_drop(column: ColumnBins, cases: OutcomeWeights, is_given: bool) -> str | None:
-    """The variant of the finding `no_information`, if the column has none."""
-    shared = column.counts[list(column.shared)]
-    filled = int(column.counts.any(axis=1).sum()) - len(shared)
-    if filled < 2:
-        return "weak" if column.shared else "single"
-    # In log-likelihood: chance gives a half for each further bin, and more where the cuts were searched for.
-    least = (filled - 1) / 2
-    if is_given:
-        least = _ANY_GAIN
-    elif sum(column.bins.information_values) < _LITTLE_INFORMATION:
-        least = filled + _CLEAR_MARGIN
-    elsewhere = cases.gain(np.vstack([shared, cases.totals - shared.sum(axis=0)])) if column.shared else 0.0
-    return "weak" if cases.gain(column.counts) - elsewhere < least else None
+def _select(job: Job, pool: Pool) -> tuple[FitResult, dict[str, DropReason]]:
+    """The card, and why each other candidate is not on it."""
+    stepwise = Stepwise(job, pool)
+
+    def design_of(terms: list[Term]) -> Design:
+        return Design(pool.variables, terms, job.plan.offset).with_terms(terms)
+
+    design = design_of([Term(name, [pool.binned[name].bins]) for name in pool.survivors])
+    design, sample = shared_rows.with_indicators(design, pool.sample, pool.shared)
+    offered = stepwise.forward(design, sample)
+    selected = stepwise.fit(select_terms(job, offered, [sample]), sample)
+    findings = [note for note in note_selection(selected, offered).record.findings if note.code == "selected"]
+    fitted = stepwise.backward(selected)
+    if pool.shared:
+        barred = {name for name, reason in pool.dropped.items() if reason in ("missing", "unstable")}
+        terms, folded = shared_rows.fold_into_bins(fitted.record, pool.shared, pool.raw, barred)
+        fitted = stepwise.backward(stepwise.fit(design_of(terms), pool.sample))
+        findings += [note for note in folded if note.values["carrier"] in fitted.record.design.variables]
+    reasons = pool.dropped | stepwise.dropped
+    others = (name for name in pool.variables if name not in fitted.record.design.variables)
+    return fitted.with_findings(findings), {name: reasons.get(name, "not_selected") for name in others}
 
 
-def _selection_findings(fitted: FitResult) -> list[Finding]:
-    return [finding for finding in fitted.record.findings if finding.code == "selected"]
+def _on_columns(findings: list[Finding], design: Design) -> list[Finding]:
+    """Without those that concern only columns which are not on the card."""
+    return [note for note in findings if not note.columns or design.variables.keys() & note.columns]
 
 
-def _fit_with_right_signs(job: Job, design: Design, sample: Sample) -> tuple[FitResult, list[str]]:
-    """The fit, and the terms dropped for a negative coefficient, which would give riskier bins more points."""
-    fitted = fit_terms(job, design, sample)
-    selection = _selection_findings(fitted)
-    dropped: list[str] = []
-    while wrong := _wrong_signs(fitted):
-        dropped += wrong
-        design = fitted.record.design
-        kept = design.with_terms([term for term in design.terms if term.name not in wrong])
-        fitted = fit_design(job, kept, sample).with_findings(selection)
-    return fitted, dropped
+def _drop_findings(pool: Pool, dropped: dict[str, DropReason]) -> list[Finding]:
+    def finding(code: str, severity: Severity, names: list[str], variant: str | None = None) -> list[Finding]:
+        terms = [f"{name} (IV {pool.information_value(name):.3f})" for name in names]
+        return [Finding(code, severity, names, {"terms": terms}, variant)] if names else []
 
+    def dropped_as(*reasons: DropReason) -> list[str]:
+        return [name for name, reason in dropped.items() if reason in reasons]
 
-def _wrong_signs(fitted: FitResult) -> list[str]:
-    """Takes out the most significantly negative term, moves the rest as that implies, and repeats.
-
-    The moves come from the likelihood's quadratic approximation, which spares a refit for each term.
-    """
-    record, optimum = fitted.record, fitted.optima[0]
-    slopes = record.coefficients[0, 1:].copy()
-    is_binned = np.array([isinstance(term.factors[0], Bins) for term in record.design.terms], bool)
-    if not (is_binned & (slopes < 0)).any():
-        return []
-    covariance = (optimum.to_layout @ np.linalg.solve(optimum.information, optimum.to_layout.T))[1:, 1:]
-    wrong = []
-    while len(negative := np.flatnonzero(is_binned & (slopes < 0))):
-        worst = negative[np.argmin(slopes[negative] / np.sqrt(covariance.diagonal()[negative]))]
-        along = covariance[worst] / covariance[worst, worst]
-        slopes -= along * slopes[worst]
-        covariance -= np.outer(along, covariance[worst])
-        slopes[worst] = covariance[worst] = covariance[:, worst] = 0.0
-        wrong.append(record.design.terms[worst].name)
-    return wrong
-
-
-def _drop_findings(useless: dict[str, str], wrong: list[str], binned: dict[str, ColumnBins]) -> list[Finding]:
-    def with_values(names: list[str]) -> dict[str, list[str]]:
-        return {"terms": [f"{name} (IV {sum(binned[name].bins.information_values):.3f})" for name in names]}
-
-    findings = []
-    for why in dict.fromkeys(useless.values()):
-        names = [name for name in useless if useless[name] == why]
-        findings.append(Finding("no_information", "info", names, with_values(names), why))
-    if wrong:
-        findings.append(Finding("wrong_sign_dropped", "warning", wrong, with_values(wrong)))
-    return findings
+    weak = dropped_as("constant", "low_iv")
+    single = [name for name in weak if pool.raw[name].filled < 2]
+    return [
+        *finding("no_information", "info", single, "single"),
+        *finding("no_information", "info", [name for name in weak if name not in single], "weak"),
+        *finding("wrong_sign_dropped", "info", dropped_as("wrong_sign")),
+        *(
+            note
+            for reason in ("missing", "unstable", "correlated", "collinear", "not_significant", "no_points", "term_limit")
+            for note in finding("candidates_dropped", "info", dropped_as(reason), reason)
+        ),
+    ]
 
 
 def _bin_findings(design: Design) -> list[Finding]:
@@ -157,8 +102,8 @@ def _bin_findings(design: Design) -> list[Finding]:
         (bins,) = term.factors
         assert isinstance(bins, Bins)
         column = bins.column
-        for name, cell in zip(bins.names(design.variables[column]), bins.bins, strict=True):
-            non_events, events = cell.counted
+        for name, places in bins.joined(design.variables[column]).items():
+            non_events, events = np.sum([bins.bins[place].counted for place in places], axis=0)
             label = f"{column} = {_short_name(name)} ({events:,.0f} / {non_events + events:,.0f})"
             if not (non_events or events):
                 column_of["empty_bin", "info"][label] = column

@@ -44,6 +44,7 @@ def find_shared_rows(
         (name, place)
         for name, column in binned.items()
         for place in range(column.bins.ordinary, len(column.bins.bins))
+        if not column.bins.is_merged(place)
     ]
     if len(others) < 2:
         return []
@@ -91,6 +92,8 @@ def _with_woe(bins: Bins, place: int, woe: float) -> Bins:
 
 def with_indicators(design: Design, sample: Sample, groups: list[SharedRows]) -> tuple[Design, Sample]:
     """With a term, and a column, for the rows of each group."""
+    if not groups:
+        return design, sample
     variables = {
         group.name: Variable(group.name, "number", ColumnType("boolean"), low=0.0, high=1.0)
         for group in groups
@@ -103,9 +106,12 @@ def with_indicators(design: Design, sample: Sample, groups: list[SharedRows]) ->
 
 
 def fold_into_bins(
-    record: Record, groups: list[SharedRows], binned: dict[str, ColumnBins]
+    record: Record, groups: list[SharedRows], binned: dict[str, ColumnBins], barred: set[str]
 ) -> tuple[list[Term], list[Finding]]:
-    """The record's terms without those indicators, and with the same log-odds for every row."""
+    """The record's terms without those indicators, and with the same log-odds for every row.
+
+    Rows that none of its columns can carry bring in another, unless it is `barred`.
+    """
     slopes = {name: float(record.coefficients[0, span.start]) for name, span in record.design.spans.items()}
     bins = {term.name: factor for term in record.design.terms if isinstance(factor := term.factors[0], Bins)}
     findings = []
@@ -116,9 +122,11 @@ def fold_into_bins(
             bins[carrier] = _with_woe(
                 bins[carrier], group.places[carrier], slopes[group.name] / slopes[carrier]
             )
-        else:
-            carrier = next(iter(group.places))
+        elif others := [name for name in group.places if name not in barred]:
+            carrier = others[0]
             bins[carrier] = binned[carrier].bins
+        else:
+            continue
         findings.append(
             Finding("shared_bin", "info", list(group.places), {"rows": group.name, "carrier": carrier})
         )
