@@ -50,7 +50,9 @@ def optbinning_forward(train, most):
     ).fit(predictors, train["y"])
 
     def evidence(frame):
-        return -process.transform(frame[list(predictors)], metric_missing="empirical", metric_special="empirical")
+        return -process.transform(
+            frame[list(predictors)], metric_missing="empirical", metric_special="empirical"
+        )
 
     trained = evidence(train)
     chosen = _forward(trained, train["y"], most)
@@ -63,7 +65,7 @@ def toad_stepwise(train, most):
     import toad
 
     def plain(frame):
-        return frame.astype({name: object for name in frame.select_dtypes(exclude="number")})
+        return frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), object))
 
     kept = toad.selection.select(plain(train), target="y", empty=0.9, iv=0.02, corr=0.9)
     combiner, weigher = toad.transform.Combiner(), toad.transform.WOETransformer()
@@ -72,4 +74,6 @@ def toad_stepwise(train, most):
     trained = weigher.fit_transform(combiner.transform(kept[names]), kept["y"])
     chosen = _forward(pd.DataFrame(trained), train["y"], most)
     model = _logistic(trained[chosen], train["y"])
-    return lambda frame: model.decision_function(weigher.transform(combiner.transform(plain(frame)[names]))[chosen])
+    return lambda frame: model.decision_function(
+        weigher.transform(combiner.transform(plain(frame)[names]))[chosen]
+    )

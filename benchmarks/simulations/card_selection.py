@@ -27,7 +27,12 @@ def data_sets(book_seed=0):
     taiwan = pd.read_csv(folder / "taiwan.csv.gz").drop(columns="ID")
     hmeq = pd.read_csv(folder / "hmeq.csv.gz")
     yield "Taiwan", taiwan.rename(columns={"default.payment.next.month": "y"})
-    yield "HMEQ", hmeq.drop(columns="BAD").assign(y=hmeq["BAD"] == hmeq["BAD"].value_counts().idxmin()).astype({"y": int})
+    yield (
+        "HMEQ",
+        hmeq.drop(columns="BAD")
+        .assign(y=hmeq["BAD"] == hmeq["BAD"].value_counts().idxmin())
+        .astype({"y": int}),
+    )
     yield "Wide book", loan_book(20_000, 120, book_seed)
 
 
@@ -43,7 +48,9 @@ CONTESTANTS = {"oddsmith": oddsmith_card, "optbinning": optbinning_forward, "toa
 
 
 def split_aucs(frame, build, seeds=SEEDS):
-    splits = (train_test_split(frame, test_size=0.3, stratify=frame["y"], random_state=seed) for seed in seeds)
+    splits = (
+        train_test_split(frame, test_size=0.3, stratify=frame["y"], random_state=seed) for seed in seeds
+    )
     return np.array([roc_auc_score(test["y"], build(train, MOST_TERMS)(test)) for train, test in splits])
 
 

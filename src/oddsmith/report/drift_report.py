@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import polars as pl
 
 from oddsmith.design.terms import INTERCEPT
+from oddsmith.measures.stability import LEAST_SHARE
 from oddsmith.messages import Language, say
 from oddsmith.monitor.coefficient_drift import ALL_TERMS
 from oddsmith.monitor.drift import Drift, period_table
 from oddsmith.monitor.performance_drift import AUC_FALL, ODDS_FACTOR, SLOPE_CHANGE, reference_kind
 from oddsmith.monitor.rule import LEAST_ROWS, LIMITS, SIGNIFICANCE
-from oddsmith.monitor.shift import LEAST_SHARE
 from oddsmith.report import document as blocks
 from oddsmith.report.charts import drift_charts as charts
 from oddsmith.report.document import Card, Document, ReportBlock, Section, TableBlock, Tone

@@ -48,7 +48,9 @@ def log_likelihood(counts: Floats) -> Floats:
     return np.asarray(parts[..., 0] + parts[..., 1] - xlogy(total, total))
 
 
-def best_partition(counts: Floats, limits: BinLimits, penalty: float, trend: int = 0, *, turns: bool = False) -> Partition:
+def best_partition(
+    counts: Floats, limits: BinLimits, penalty: float, trend: int = 0, *, turns: bool = False
+) -> Partition:
     """The runs of cells with the highest log-likelihood less `penalty` for each, by dynamic programming.
 
     With a `trend` of 1 the event rate rises from run to run, and with -1 it falls. If it `turns`, it then

@@ -24,7 +24,12 @@ from oddsmith.validation.adjustment import check_share
 GAPS = "missing"
 _MOST_BINS = 100
 _MOST_TERMS = 1000
-_SCREENING_RANGES = {"min_iv": (0, 100), "max_missing": (0, 1), "max_psi": (0, 100), "max_correlation": (0, 1)}
+_SCREENING_RANGES = {
+    "min_iv": (0, 100),
+    "max_missing": (0, 1),
+    "max_psi": (0, 100),
+    "max_correlation": (0, 1),
+}
 _SCREENING_RANGES |= {"max_p": (0, 1), "max_vif": (1, 1_000_000)}
 # Beyond this, sums of points would no longer be exact in the floating-point numbers of an export.
 _MOST_POINTS = 1e9
@@ -34,7 +39,9 @@ _OptionGroup = TypeVar("_OptionGroup", Binning, Scaling, Screening)
 
 def refuse_other_keywords(others: Mapping[str, Any], known: Iterable[str]) -> None:
     """Says why a keyword of `fit` does not apply, or where an option of the bins or the scale belongs."""
-    groups = {field: kind.__name__ for kind in (Scaling, Binning, Screening) for field in kind.__struct_fields__}
+    groups = {
+        field: kind.__name__ for kind in (Scaling, Binning, Screening) for field in kind.__struct_fields__
+    }
     for name, value in others.items():
         if group := groups.get(name):
             raise OddsmithError("scorecard_option_misplaced", name=name, keyword=group.lower(), group=group)
@@ -73,8 +80,10 @@ def declared_specials(binning: Binning, column: str) -> list[float]:
 def check_screening(given: Screening | Mapping[str, Any] | None, max_terms: int | None = None) -> Screening:
     screening = _convert(Screening, _fields(Screening, given))
     for name, (least, most) in _SCREENING_RANGES.items():
-        if not least <= (value := getattr(screening, name)) <= most:
-            raise OddsmithError("invalid_limit", option=Option(name), least=least, most=most, value=repr(value))
+        if (value := getattr(screening, name)) is not None and not least <= value <= most:
+            raise OddsmithError(
+                "invalid_limit", option=Option(name), least=least, most=most, value=repr(value)
+            )
     is_whole = isinstance(max_terms, Integral) and not isinstance(max_terms, bool)
     if max_terms is not None and not (is_whole and 1 <= max_terms <= _MOST_TERMS):
         values = {"least": 1, "most": _MOST_TERMS, "value": repr(max_terms)}

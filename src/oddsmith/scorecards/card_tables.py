@@ -7,6 +7,9 @@ from typing import Any
 import polars as pl
 from msgspec.structs import asdict
 
+from oddsmith.design.bins import Bins
+from oddsmith.design.variables import Variable
+from oddsmith.model.card import Candidate
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.points import ColumnPoints, points_of
 from oddsmith.model.scoring.recalibration import population_shift
@@ -15,6 +18,8 @@ UNKNOWN = "(Unknown)"
 
 _POINTS: dict[str, Any] = {"term": pl.String, "bin": pl.String, "points": pl.Int64, "woe": pl.Float64}
 _POINTS |= {"kind": pl.String, "low": pl.Float64, "high": pl.Float64, "levels": pl.List(pl.String)}
+_SCREENING: dict[str, Any] = {"column": str, "missing": float, "iv": float, "bins": int, "psi": float}
+_SCREENING |= {"correlate": str, "correlation": float, "reason": str}
 
 
 def points_table(record: Record) -> pl.DataFrame:
@@ -29,9 +34,8 @@ def points_table(record: Record) -> pl.DataFrame:
     return pl.DataFrame(rows, _POINTS)
 
 
-def _bin_rows(column: ColumnPoints) -> list[dict[str, Any]]:
-    """Each bin's name, counts and points, and the rule that tells programs what it holds."""
-    bins, variable = column.bins, column.variable
+def bin_rules(bins: Bins, variable: Variable) -> list[dict[str, Any]]:
+    """What each bin holds, for programs: its `kind`, with its `low` and `high` or its `levels`."""
     rows: list[dict[str, Any]]
     if variable.role == "category":
         rows = [{"kind": "levels", "levels": levels} for levels in bins.members(variable)]
@@ -39,11 +43,32 @@ def _bin_rows(column: ColumnPoints) -> list[dict[str, Any]]:
         limits = itertools.pairwise([None, *bins.cuts, None])
         rows = [{"kind": "range", "low": low, "high": high} for low, high in limits]
     rows += [{"kind": "special", "low": special, "high": special} for special in bins.specials]
-    rows += [{"kind": "missing"}] if bins.has_missing_bin else []
-    by_bin = zip(rows, bins.names(variable), bins.bins, column.points, bins.information_values, strict=True)
-    for row, name, counts, earned, information in by_bin:
-        row.update(asdict(counts), term=variable.name, bin=name, points=earned, information_value=information)
-        row["counted"] = list(counts.counted)
+    return [*rows, {"kind": "missing"}] if bins.has_missing_bin else rows
+
+
+def _bin_rows(column: ColumnPoints) -> list[dict[str, Any]]:
+    bins, variable = column.bins, column.variable
+    by_bin = zip(bin_rules(bins, variable), bins.names(variable), bins.bins, column.points, strict=True)
+    return [
+        rule | {"term": variable.name, "bin": name, "points": earned, "woe": cell.woe}
+        for rule, name, cell, earned in by_bin
+    ]
+
+
+def _count_rows(column: ColumnPoints) -> list[dict[str, Any]]:
+    """With the bins that were merged as one."""
+    bins, information, rows = column.bins, column.bins.information_values, []
+    for name, places in bins.joined(column.variable).items():
+        cells = [bins.bins[place] for place in places]
+        row = {
+            "term": column.variable.name,
+            "bin": name,
+            "woe": cells[0].woe,
+            "points": column.points[places[0]],
+        }
+        row["events"], row["non_events"] = sum(c.events for c in cells), sum(c.non_events for c in cells)
+        row["counted"] = [sum(side) for side in zip(*(cell.counted for cell in cells), strict=True)]
+        rows.append(row | {"information_value": sum(information[place] for place in places)})
     return rows
 
 
@@ -58,7 +83,7 @@ def bins_table(record: Record) -> pl.DataFrame:
 
     Counts are unweighted. The `share` and the `event_rate` take any sampling weights and population's event rate.
     """
-    rows = [row for column in points_of(record).columns for row in _bin_rows(column)]
+    rows = [row for column in points_of(record).columns for row in _count_rows(column)]
     names = ["term", "bin", "events", "non_events", "counted", "woe", "information_value", "points"]
     events = pl.col("events") * math.exp(population_shift(record.calibration))
     weight, counted = events + pl.col("non_events"), pl.col("counted").list
@@ -79,9 +104,18 @@ def information_table(record: Record) -> pl.DataFrame:
     columns = points_of(record).columns
     table = {
         "term": [column.variable.name for column in columns],
-        "bins": [len(column.points) for column in columns],
+        "bins": [len(column.bins.joined(column.variable)) for column in columns],
         "information_value": [sum(column.bins.information_values) for column in columns],
         "fewest_points": [min(column.points) for column in columns],
         "most_points": [max(column.points) for column in columns],
     }
     return pl.DataFrame(table).sort("information_value", descending=True, maintain_order=True)
+
+
+def screening_table(candidates: list[Candidate]) -> pl.DataFrame:
+    """Those that stay come first, and then the most informative."""
+    table = pl.DataFrame(list(map(asdict, candidates)), _SCREENING).with_columns(
+        kept=pl.col("reason").is_null()
+    )
+    table = table.sort("kept", "iv", descending=True, nulls_last=True, maintain_order=True)
+    return table.select(pl.exclude("reason"), "reason")

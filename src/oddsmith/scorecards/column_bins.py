@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -40,9 +41,9 @@ _CASES_PER_CANDIDATE = 25
 _MANY_LEVELS = 12
 _DAY_SECONDS = 86_400
 _TRENDS = {"rising": (1,), "falling": (-1,), "peak": (1,), "valley": (-1,), "free": (0,), None: (1, -1)}
-# A bend is worth a finding when it adds this much to the log-likelihood, and this share of what the trend did.
+# A bend is worth a finding only if it adds this share of what the trend did to the log-likelihood.
 # The trend takes one arm of an even U, which is a little over half of all there is.
-_CLEAR_BEND, _SHARE_OF_TREND = 12.0, 0.6
+_SHARE_OF_TREND = 0.6
 # A smaller design effect is within the error of its estimate from some tens of clusters.
 _CLEAR_DESIGN_EFFECT = 1.5
 
@@ -75,8 +76,8 @@ class OutcomeWeights:
         return float((self.totals * self.worth).min())
 
     def limits(self, binning: Binning, column: str) -> search.BinLimits:
-        total, most = self.totals.sum(), binning.most_bins(column)
-        if (share := binning.least_share(column)) is not None:
+        total, most = self.totals.sum(), _setting(binning, "max_bins", column) or Binning().max_bins
+        if (share := _setting(binning, "min_share", column)) is not None:
             return search.BinLimits(share * total, most, self.worth)
         ample = min(_AMPLE_SHARE, _AMPLE_CASES / self.rarer_cases) * total
         return search.BinLimits(min(ample, _LEAST_CASES / self.worth.max()), most, self.worth, ample)
@@ -109,14 +110,14 @@ class ColumnBins:
 
     Attributes:
         cases: The outcomes, worth less by the `design_effect` where clusters repeat this column's evidence.
-        bends: Whether the rule of one direction hid a clear turn.
+        bend: What a clear turn in the risk, which the rule of one direction hid, would add to the log-likelihood.
         shared: The bins whose rows other columns single out too.
     """
 
     bins: Bins
     counts: Floats
     cases: OutcomeWeights
-    bends: bool = False
+    bend: float = 0.0
     shared: tuple[int, ...] = ()
     design_effect: float = 1.0
 
@@ -128,6 +129,11 @@ class ColumnBins:
     def freedom(self) -> float:
         """The rates that were learnt, each counted as often as clusters repeat its error."""
         return (self.filled - len(self.shared) - 1) * self.design_effect
+
+
+def _setting(binning: Binning, option: str, column: str) -> Any:
+    by_column = binning.by_column(option)
+    return by_column.get(column, by_column.get(EVERY_COLUMN))
 
 
 def bin_column(
@@ -165,27 +171,29 @@ def _bin_numbers(
     missing = len(cuts) + 1 + len(specials)
     counts = cases.counts(number_places(numbers, cuts, specials, missing), missing + 1)
     ranges, others = np.split(counts, [len(cuts) + 1])
-    bends = False
+    bend = 0.0
     if cuts and name not in binning.cuts:
-        trend = binning.trends.get(name, binning.trends.get(EVERY_COLUMN, None if binning.monotone else "free"))
+        trend = _setting(binning, "trends", name) or (None if binning.monotone else "free")
         cost = _FREE_BIN_COST if trend == "free" else _BIN_COST
         turns = trend in ("peak", "valley")
-        partitions = [search.best_partition(ranges, limits, cost, sign, turns=turns) for sign in _TRENDS[trend]]
+        partitions = [
+            search.best_partition(ranges, limits, cost, sign, turns=turns) for sign in _TRENDS[trend]
+        ]
         best = max(partitions, key=lambda partition: partition.merit)
         if trend is None and not quick:
             trend_gain = best.merit - float(search.log_likelihood(ranges.sum(axis=0) * cases.worth))
             bend_gain = search.best_partition(ranges, limits, _FREE_BIN_COST).merit - best.merit
-            bends = bend_gain > max(_CLEAR_BEND, _SHARE_OF_TREND * trend_gain)
+            bend = bend_gain if bend_gain > _SHARE_OF_TREND * trend_gain else 0.0
         cuts = [cuts[start - 1] for start in best.starts]
         ranges = np.add.reduceat(ranges, [0, *best.starts])
     has_gaps = bool(others[-1].any()) or places_gaps(binning, name)
     counts = np.concatenate([ranges, others if has_gaps else others[:-1]])
     bins = _weigh_evidence(counts, len(ranges), cases)
-    return ColumnBins(Bins(name, bins, cuts, specials, has_missing_bin=has_gaps), counts, cases, bends)
+    return ColumnBins(Bins(name, bins, cuts, specials, has_missing_bin=has_gaps), counts, cases, bend)
 
 
 def _candidates(variable: Variable, numbers: Floats, cases: OutcomeWeights, binning: Binning) -> list[float]:
-    weights, least_share = cases.sampling.weights, binning.least_share(variable.name)
+    weights, least_share = cases.sampling.weights, _setting(binning, "min_share", variable.name)
     is_ordinary = ~np.isnan(variable.quantities(numbers))
     if not is_ordinary.all():
         numbers, weights = numbers[is_ordinary], None if weights is None else weights[is_ordinary]
@@ -207,13 +215,17 @@ def _bin_levels(variable: Variable, labels: Labels, cases: OutcomeWeights, binni
     for group, names in enumerate(binning.groups.get(variable.name, [])):
         groups[[variable.level_index[name] for name in names]] = group
     if (is_free := groups < 0).any():
-        groups[is_free] = groups.max() + 1 + _group_levels(levels[is_free], cases.limits(binning, variable.name))
+        groups[is_free] = (
+            groups.max() + 1 + _group_levels(levels[is_free], cases.limits(binning, variable.name))
+        )
     groups = np.unique(groups, return_inverse=True)[1]  # A resample may have none of a group's levels.
     grouped = _sum_by_group(levels.T, groups)
     has_gaps = bool(gaps.any()) or places_gaps(binning, variable.name)
     counts = np.concatenate([grouped, gaps]) if has_gaps else grouped
     bins = _weigh_evidence(counts, len(grouped), cases)
-    return ColumnBins(Bins(variable.name, bins, groups=groups.tolist(), has_missing_bin=has_gaps), counts, cases)
+    return ColumnBins(
+        Bins(variable.name, bins, groups=groups.tolist(), has_missing_bin=has_gaps), counts, cases
+    )
 
 
 def _sum_by_group(by_class: Iterable[Floats], groups: Ints, size: int = 0) -> Floats:

@@ -19,7 +19,8 @@ from oddsmith.model.scoring.points import points_of, round_points, scaling_of, u
 from oddsmith.validation.adjusting import out_of_fold
 from oddsmith.validation.adjustment import Adjustment
 from oddsmith.validation.named_samples import named_tests
-from oddsmith.validation.result import Validation
+from oddsmith.validation.result import TRAINING, Validation
+from oddsmith.scorecards.scored_rows import ScoredRows
 from oddsmith.validation.scheme import Scheme
 
 _MOST_STEPS = 20
@@ -31,28 +32,31 @@ _LARGEST_CUTOFF = 1e18  # Within a 64-bit integer.
 def cutoff_table(
     fitted: FitResult,
     validation: Validation | None,
+    samples: dict[str, ScoredRows],
     at: Sequence[float] | None = None,
-    test_scores: Ints | None = None,
 ) -> pl.DataFrame:
     """The rates at each cut-off, from the validation's predictions or, without one, from the training rows.
 
-    `test_scores` are those of `scores_of_test`.
+    Where the card itself was measured, on the last of its `samples`, the scores are its own sums of whole points.
     """
-    if validation is None:
-        basis, scores, predictions = _apparent(fitted)
-    elif test_scores is not None:
-        basis = "apparent" if validation.split.is_training else "held-out"
-        scores, predictions = test_scores, validation.held_out
+    if validation is None or (validation.method == "test" and len(samples) > 1):
+        rows = samples[TRAINING if validation is None else next(reversed(samples))]
+        basis = "apparent" if validation is None or validation.split.is_training else "held-out"
+        is_known = ~np.isnan(rows.outcome)
+        scores, (goods, bads, _) = rows.scores[is_known], rows.weights[:, is_known]
     else:
         basis, scores, predictions = _held_out_scores(fitted, validation)
+        goods, bads = predictions.weights * (1 - predictions.classes), predictions.weights * predictions.classes
     distinct, places = np.unique(scores, return_inverse=True)
 
     def at_or_above(weights: Floats) -> Floats:
         """With a last entry for a cut-off that approves nobody."""
         return np.append(np.bincount(places, weights)[::-1].cumsum()[::-1], 0.0)
 
-    cases, bads = at_or_above(predictions.weights), at_or_above(predictions.weights * predictions.classes)
-    cutoffs = _round_steps(distinct, cases[:-1] / cases[0]) if at is None else _check_cutoffs(at)
+    cases, bads = at_or_above(goods + bads), at_or_above(bads)
+    cutoffs = _round_steps(distinct, cases[:-1] / cases[0]) if at is None else check_cutoffs(at)
+    if at is None and (stored := fitted.record.threshold.cutoff) is not None:
+        cutoffs = np.union1d(cutoffs, [stored])
     first = np.searchsorted(distinct, cutoffs)
     with np.errstate(invalid="ignore"):
         rates = {
@@ -62,34 +66,6 @@ def cutoff_table(
             "bads_refused": 1 - bads[first] / bads[0],
         }
     return pl.DataFrame({"cutoff": cutoffs, **rates}, nan_to_null=True).with_columns(basis=pl.lit(basis))
-
-
-def scores_of_test(validation: Validation, scheme: Scheme) -> Ints | None:
-    """The card's own score for each case of a test set: a sum of whole points, which no rounding of log-odds gives.
-
-    None where refitted cards scored the cases, and for standard input, which cannot be read again.
-    """
-    record, test = validation.record, scheme.test
-    if validation.samples:
-        test = named_tests(test, record.outcome.column).get(next(reversed(validation.samples)))
-    if not record.recipe.scaling or test is None or (isinstance(test, str) and test == "-"):
-        return None
-    points = points_of(record)
-    scores, rows = [], []
-    for table in tables_for(record, test, scheme.read, types=types_with_outcome(record)):
-        sample = sample_with_outcomes(record, table)
-        scores.append(points.scores(sample.columns, len(sample), sample.offset))
-        rows.append(sample.row_numbers)
-    assert validation.held_out.places is not None
-    return np.concatenate(scores)[np.concatenate(rows).searchsorted(validation.held_out.places)]
-
-
-def _apparent(fitted: FitResult) -> tuple[str, Ints, Predictions]:
-    """The training cases and their scores, weighted to any population's bad rate as a validation is."""
-    record, sample = fitted.record, fitted.sample
-    scores = points_of(record).scores(sample.columns, len(sample), sample.offset)
-    predictions = intrinsic_predictions(record, sample).in_population()
-    return "apparent", Cases.of_sample(sample).by_case(scores), predictions
 
 
 def _held_out_scores(fitted: FitResult, validation: Validation) -> tuple[str, Ints, Predictions]:
@@ -103,7 +79,7 @@ def _held_out_scores(fitted: FitResult, validation: Validation) -> tuple[str, In
     return basis, round_points(unrounded_score(validation.held_out.scores, scaling)), validation.held_out
 
 
-def _check_cutoffs(at: Sequence[float]) -> Ints:
+def check_cutoffs(at: Sequence[float]) -> Ints:
     cutoffs = np.atleast_1d(at)
     is_numeric = cutoffs.ndim == 1 and cutoffs.dtype.kind in "iuf"
     if not (is_numeric and (np.abs(cutoffs) < _LARGEST_CUTOFF).all()) or (cutoffs % 1).any():

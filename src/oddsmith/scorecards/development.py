@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-
 import numpy as np
 
 from oddsmith.arrays import Bools
@@ -20,7 +19,7 @@ from oddsmith.scorecards.period_groups import Periods
 from oddsmith.scorecards.procedure import fit_scorecard
 from oddsmith.scorecards.screening import Pool, screen_columns
 from oddsmith.threads import single_threaded_blas
-from oddsmith.validation.split_columns import LATEST_SHARE, column_for, rows_from
+from oddsmith.validation.split_columns import LATEST_SHARE, values_for, rows_from
 
 TEST, OUT_OF_TIME = "test", "oot"
 
@@ -74,19 +73,26 @@ def _split(training: Training) -> tuple[Sample, dict[str, Sample], str | None]:
         is_free &= ~masks[TEST]
     if not masks:
         return sample, {}, None
-    parts = {name: sample.take(np.flatnonzero(mask)) for name, mask in ({"training": is_free} | masks).items()}
+    parts = {
+        name: sample.take(np.flatnonzero(mask)) for name, mask in ({"training": is_free} | masks).items()
+    }
     for name, part in parts.items():
         if not (part.outcome.any() and (part.outcome < 1).any()):
             kind = "bads" if not part.outcome.any() else "goods"
             cause = "holdout" if name == TEST or start is None else name
-            raise OddsmithError(f"sample_lacks_{kind}", Message(f"advice.split.{cause}", start=start), sample=Message(f"split_sample.{name}"), rows=len(part))
+            raise OddsmithError(
+                f"sample_lacks_{kind}",
+                Message(f"advice.split.{cause}", start=start),
+                sample=Message(f"split_sample.{name}"),
+                rows=len(part),
+            )
     return parts.pop("training"), parts, start
 
 
 def _later_rows(training: Training, sample: Sample, date: str) -> tuple[Bools, str]:
     """By default, the whole months that are nearest to the latest quarter of the rows."""
     assert training.table is not None
-    written, given = column_for(training.table, sample, date), training.job.recipe.out_of_time
+    written, given = values_for(training.table, sample, training.table.column(date)), training.job.recipe.out_of_time
     if isinstance(given, str):
         return rows_from(written, sample, given, LATEST_SHARE)
     if written.dtype.is_temporal() and (months := written.dt.date().dt.month_start()).n_unique() > 1:

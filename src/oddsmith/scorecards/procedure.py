@@ -1,7 +1,7 @@
 """A scorecard's recipe: bin and screen each column, choose among them, and fit to the weights of evidence."""
 
-from collections import Counter, defaultdict
-from dataclasses import replace
+import math
+from collections import defaultdict
 
 import numpy as np
 
@@ -14,12 +14,15 @@ from oddsmith.fitting.job import Job
 from oddsmith.fitting.selection import note_selection, select_terms
 from oddsmith.model.card import CardRecord, DropReason
 from oddsmith.model.fitted import FitResult
+from oddsmith.model.recipe import MAX_TERMS
 from oddsmith.scorecards import shared_rows
 from oddsmith.scorecards.bin_counts import with_unweighted_counts
 from oddsmith.scorecards.period_groups import Periods
 from oddsmith.scorecards.screening import Pool, screen_columns
 from oddsmith.scorecards.stepwise import Stepwise
 
+# In log-likelihood. Among hundreds of columns chance finds sharper turns, so the bar rises with their number.
+_CLEAR_BEND = 12.0
 _FEW_CASES = 30
 _LEVELS_NAMED = 3
 
@@ -32,7 +35,8 @@ def fit_scorecard(job: Job, sample: Sample, periods: Periods | None = None) -> F
         return fitted
     design = fitted.record.design
     findings = _on_columns(pool.findings, design) + _drop_findings(pool, dropped)
-    if bent := [name for name, column in pool.binned.items() if column.bends]:
+    clear = _CLEAR_BEND + 2 * math.log(max(1.0, len(pool.binned) / MAX_TERMS))
+    if bent := [name for name, column in pool.binned.items() if column.bend > clear]:
         findings.append(Finding("not_monotone", "warning", bent))
     if not design.terms:
         advice = [cause.as_message("finding", cause.as_message("remedy")) for cause in findings]
@@ -89,7 +93,15 @@ def _drop_findings(pool: Pool, dropped: dict[str, DropReason]) -> list[Finding]:
         *finding("wrong_sign_dropped", "info", dropped_as("wrong_sign")),
         *(
             note
-            for reason in ("missing", "unstable", "correlated", "collinear", "not_significant", "no_points", "term_limit")
+            for reason in (
+                "missing",
+                "unstable",
+                "correlated",
+                "collinear",
+                "not_significant",
+                "no_points",
+                "term_limit",
+            )
             for note in finding("candidates_dropped", "info", dropped_as(reason), reason)
         ),
     ]

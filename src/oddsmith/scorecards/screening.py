@@ -100,7 +100,12 @@ class Pool:
         for name, column in self.raw.items():
             others = [self.twins[name]] if name in self.twins else None
             correlate, correlation = self.correlations.closest(name, others)
-            figures = self.missing_share(name), self.information_value(name), column.filled, self.psi.get(name)
+            figures = (
+                self.missing_share(name),
+                self.information_value(name),
+                column.filled,
+                self.psi.get(name),
+            )
             found.append(Candidate(name, *figures, correlate, correlation, dropped.get(name)))
         return found
 
@@ -143,7 +148,9 @@ def screen_columns(job: Job, sample: Sample, periods: Periods | None) -> Pool:
     is_large = len(sample) > _THREADED_ROWS
     raw = dict(zip(variables, map_threaded(learn_bins, variables, threaded=is_large), strict=True))
     shared = shared_rows.find_shared_rows(raw, variables, sample) if recipe.safeguards else []
-    pool = Pool(sample, variables, raw, shared_rows.with_neutral_bins(raw, shared), shared, findings, {}, {}, {})
+    pool = Pool(
+        sample, variables, raw, shared_rows.with_neutral_bins(raw, shared), shared, findings, {}, {}, {}
+    )
     unstable = _measure_drift(pool, periods.of_rows(sample), limits.max_psi) if periods else set()
     given = {*binning.cuts, *binning.groups}
     for name in variables:
@@ -184,7 +191,9 @@ def _lack_of_information(pool: Pool, name: str, *, is_given: bool) -> DropReason
     if pool.missing_share(name) > _MOSTLY_BLANK:
         return "missing"
     variable = pool.variables[name]
-    has_one_value = len(variable.levels) == 1 if variable.role == "category" else variable.low == variable.high
+    has_one_value = (
+        len(variable.levels) == 1 if variable.role == "category" else variable.low == variable.high
+    )
     return "constant" if has_one_value and pool.raw[name].filled < 2 else "low_iv"
 
 
@@ -243,7 +252,9 @@ def _even_cells(variable: Variable, sample: Sample) -> Ints:
 def _drop_correlated(pool: Pool, most: float, keep: list[str]) -> None:
     """Of columns that are too much alike, the most informative stays."""
     stayed: list[str] = []
-    for name in sorted(pool.survivors, key=lambda name: (name not in keep, -round(pool.information_value(name), DIGITS))):
+    for name in sorted(
+        pool.survivors, key=lambda name: (name not in keep, -round(pool.information_value(name), DIGITS))
+    ):
         twin, correlation = pool.correlations.closest(name, stayed)
         if twin and correlation and abs(correlation) > most and name not in keep:
             pool.dropped[name], pool.twins[name] = "correlated", twin

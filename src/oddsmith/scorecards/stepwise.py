@@ -5,6 +5,7 @@ A weight of evidence rises with risk, so a binned column's coefficient must be p
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -18,7 +19,7 @@ from oddsmith.fitting.job import Job
 from oddsmith.fitting.pipeline import fit_design
 from oddsmith.model.card import DropReason
 from oddsmith.model.fitted import FitResult
-from oddsmith.model.recipe import MAX_TERMS, Screening
+from oddsmith.model.recipe import MAX_TERMS, Recipe, Screening
 from oddsmith.model.scoring.points import points_of
 from oddsmith.progress import announce
 from oddsmith.scorecards.screening import Pool
@@ -28,7 +29,16 @@ _CHUNK_CELLS = 500_000
 _LEAST_UNEXPLAINED = 1e-4
 # Statistics from single precision must not let their last digits choose between two columns.
 _STATISTIC_DIGITS = 3
-OPTIMISM = 1.0
+_USUAL_P = 0.05
+# With fewer of the rarer outcome, that limit costs more than it saves: 0.014 of AUC on the 300 of German credit.
+_ENOUGH_TO_TEST = 500
+
+
+def p_limit(recipe: Recipe, candidates: int, rarer_cases: float) -> float:
+    if (given := (recipe.screening or Screening()).max_p) is not None:
+        return given
+    has_room = candidates <= (recipe.max_terms or MAX_TERMS)
+    return 1.0 if has_room and rarer_cases < _ENOUGH_TO_TEST else _USUAL_P
 
 
 @dataclass(frozen=True)
@@ -85,8 +95,12 @@ class Stepwise:
     def _most_terms(self) -> int:
         return max(self.job.recipe.max_terms or MAX_TERMS, len(self.job.recipe.keep))
 
+    @cached_property
+    def _rarer_cases(self) -> float:
+        return float(self.job.outcome.family.class_totals(self.pool.sample.outcome, self.pool.sample.individuals).min())
+
     def _least_z(self, df: float | None = None) -> float:
-        tail = 1 - self._limits.max_p / 2
+        tail = 1 - p_limit(self.job.recipe, len(self.pool.variables), self._rarer_cases) / 2
         return float(special.ndtri(tail) if df is None else special.stdtrit(df, tail))
 
     def _slots(self, names: list[str]) -> int:
@@ -98,7 +112,9 @@ class Stepwise:
         """Even a resample's fit has the robust errors on which its terms are tested."""
         recipe = self.job.recipe
         is_robust = not sample.sampling.is_simple or recipe.covariance != "auto" or recipe.trials
-        return fit_design(replace(self.job, quick=(quick or self.job.quick) and not is_robust), design, sample)
+        return fit_design(
+            replace(self.job, quick=(quick or self.job.quick) and not is_robust), design, sample
+        )
 
     def forward(self, design: Design, sample: Sample) -> Design:
         """The design with the terms that entered. With room for all and none to keep, they all enter at once."""
@@ -107,18 +123,22 @@ class Stepwise:
         if self._slots(names) <= self._most_terms and not chosen:
             return design
         values = self._values(names, sample)
-        freedom = np.array([self.pool.binned[name].freedom if name in self.pool.binned else 0 for name in names])
+        freedom = np.array(
+            [self.pool.binned[name].freedom if name in self.pool.binned else 0 for name in names]
+        )
         fitted = self.fit(_with_names(design, chosen), sample, quick=True)
         while True:
             announce("selection", len(chosen))
             scores, variances = _score_tests(fitted, values, [names.index(name) for name in chosen])
             z = dict(zip(names, (scores / np.sqrt(variances)).tolist(), strict=True))
             # A weight of evidence was fitted to these very rows, which adds one to its score for each further bin.
-            merits = ((np.abs(scores) - OPTIMISM * freedom) / np.sqrt(variances)).round(_STATISTIC_DIGITS)
+            merits = ((np.abs(scores) - freedom) / np.sqrt(variances)).round(_STATISTIC_DIGITS)
             waiting = [names[at] for at in np.argsort(-merits, kind="stable")]
             waiting = [name for name in waiting if name not in chosen and name not in self.dropped]
             for name in waiting:
-                if not self._bar_to_entry(name, z[name], chosen) and (wider := self._try(design, sample, fitted, name)):
+                if not self._bar_to_entry(name, z[name], chosen) and (
+                    wider := self._try(design, sample, fitted, name)
+                ):
                     fitted = wider
                     chosen = [term.name for term in fitted.record.design.terms]
                     break
@@ -162,7 +182,9 @@ class Stepwise:
         after = _Estimates.of(wider)
         z, least = after.z, self._least_z(after.df)
         was_wrong = {other for other, value in before.z.items() if value <= 0}
-        turned = [other for other in z if z[other] <= 0 and other in self.pool.binned and other not in was_wrong]
+        turned = [
+            other for other in z if z[other] <= 0 and other in self.pool.binned and other not in was_wrong
+        ]
         if name not in z or abs(z[name]) < least or turned:
             self.dropped[name] = "wrong_sign" if turned else "not_significant" if name in z else "collinear"
             return None

@@ -32,12 +32,19 @@ def named_tests(test: Any, target: str) -> dict[str, Any]:
     return named
 
 
+def tests_by_name(fitted: FitResult, test: Any) -> dict[str, Any]:
+    """As `named_tests`, with a name for a single test set too."""
+    single = {} if test is None else {"external" if fitted.set_aside else "test": test}
+    return named_tests(test, fitted.record.outcome.column) or single
+
+
 def _is_table(data: Any) -> bool:
     return isinstance(data, str | PathLike | Mapping) or hasattr(type(data), "columns")
 
 
-def validate_samples(fitted: FitResult, tests: Mapping[str, Any], scheme: Scheme) -> Validation:
-    """The last sample's result, with all of them in its `samples`: the training rows, any set aside, then `tests`."""
+def validate_samples(fitted: FitResult, scheme: Scheme) -> Validation:
+    """The last sample's result, with all of them in its `samples`: the training rows, any set aside, then the tests."""
+    tests = tests_by_name(fitted, scheme.test)
     if taken := tests.keys() & fitted.set_aside.keys():
         raise OddsmithError("sample_name_taken", name=min(taken))
     by, alike = scheme.by, bool(scheme.sampled_alike)

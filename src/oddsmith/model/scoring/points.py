@@ -1,6 +1,7 @@
 """A scorecard's whole-number points, and the score that they add up to. Higher is safer."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +28,20 @@ class ColumnPoints:
     points: list[int]
     unknown: int
 
+    @property
+    def best(self) -> int:
+        return max(self.points)
+
+    def places(self, columns: Columns) -> Ints:
+        """Each row's bin, negative where it has none."""
+        values = columns[self.variable.name]
+        if isinstance(values, np.ndarray):
+            values = mask_numbers(self.variable, values)
+        return self.bins.places(values, self.variable)
+
+    def earned(self, places: Ints) -> Ints:
+        return np.array([*self.points, self.unknown, self.unknown]).take(places)
+
 
 @dataclass(frozen=True)
 class Points:
@@ -36,14 +51,19 @@ class Points:
     columns: list[ColumnPoints]
     per_offset: float
 
+    @property
+    def extremes(self) -> tuple[int, int]:
+        """The lowest and the highest score, without any offset."""
+        lowest = self.base + sum(min(column.points) for column in self.columns)
+        return lowest, self.base + sum(column.best for column in self.columns)
+
     def scores(self, columns: Columns, count: int, offset: Floats | None = None) -> Ints:
+        return self.total((column.places(columns) for column in self.columns), count, offset)
+
+    def total(self, places: Iterable[Ints], count: int, offset: Floats | None = None) -> Ints:
         scores = np.full(count, self.base)
-        for column in self.columns:
-            values = columns[column.variable.name]
-            if isinstance(values, np.ndarray):
-                values = mask_numbers(column.variable, values)
-            places = column.bins.places(values, column.variable)
-            scores += np.array([*column.points, column.unknown, column.unknown]).take(places)
+        for column, bins in zip(self.columns, places, strict=True):
+            scores += column.earned(bins)
         return scores if offset is None else scores + round_points(self.per_offset * offset)
 
 
@@ -60,6 +80,10 @@ def scaling_of(record: Record) -> Scaling:
 
 def unrounded_score(log_odds: Floats, scaling: Scaling) -> Floats:
     return scaling.base_score - scaling.pdo * (log_odds + math.log(scaling.base_odds)) / math.log(2)
+
+
+def log_odds_at(scores: Floats | Ints, scaling: Scaling) -> Floats:
+    return np.asarray((scaling.base_score - scores) * math.log(2) / scaling.pdo - math.log(scaling.base_odds))
 
 
 def straight_calibration(record: Record) -> tuple[float, float]:

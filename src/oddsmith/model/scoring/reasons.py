@@ -2,7 +2,7 @@
 
 import string
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 import polars as pl
@@ -15,13 +15,16 @@ from oddsmith.design.variables import Values, Variable, as_text, take
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.messages import Language, phrases, say
 from oddsmith.model.scoring.contributions import contributions
+from oddsmith.model.record import Record
+from oddsmith.model.scoring.points import points_of
+from oddsmith.model.scoring.points_lost import largest_losses, reason_groups
 from oddsmith.model.scoring.predictor import Inputs
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.tables.levels import Labels
 from oddsmith.tables.limits import limit_number
 from oddsmith.threads import map_threaded, single_threaded_blas
 
-Toward: TypeAlias = Literal["decision", "event"]
+Toward: TypeAlias = Literal["auto", "decision", "event"]
 
 REASONS = 4
 _CHUNK_CELLS = 1_000_000
@@ -36,8 +39,11 @@ _DIGITS = 7
 def reason_table(
     scorer: Scorer, inputs: Inputs, count: int, toward: Toward, language: Language
 ) -> pl.DataFrame:
-    """Columns reason_1 onwards, strongest first, and null once no further term pushes that way."""
-    require_choice("toward", toward, ("decision", "event"))
+    """Columns reason_1 onwards, strongest first, and null once no further term pushes that way.
+
+    By "auto", a scorecard gives the points lost and any other model explains its decision.
+    """
+    require_choice("toward", toward, get_args(Toward))
     family = scorer.record.family
     if count < 1:
         raise OddsmithError("reasons_count", count=count)
@@ -47,10 +53,37 @@ def reason_table(
 
     def chunk_table(start: int) -> pl.DataFrame:
         chunk = inputs.slice(start, min(start + step, inputs.count))
+        if toward == "auto" and scorer.record.recipe.scaling:
+            return _points_lost(scorer.record, chunk, count, language)
         return _word_reasons(scorer, chunk, *_strongest_terms(scorer, chunk, count, toward), language)
 
     with single_threaded_blas():
         return pl.concat(map_threaded(chunk_table, range(0, max(1, inputs.count), step)))
+
+
+def _points_lost(record: Record, inputs: Inputs, count: int, language: Language) -> pl.DataFrame:
+    """Where the user gave codes, reason_code_1 onwards follow the reasons."""
+    groups = reason_groups(record)
+    places, lost = largest_losses(groups, inputs.columns, inputs.count, count)
+    if inputs.unscored is not None:
+        places[:, inputs.unscored] = -1
+    subjects = pl.repeat(None, places.size, dtype=pl.String, eager=True)
+    for place, group in enumerate(groups):
+        if len(cells := np.flatnonzero(places.ravel() == place)):
+            variables = [column.variable for column in group.columns]
+            subjects.scatter(cells, group.wording or _statements(variables, inputs, cells % inputs.count, language))
+    phrase = partial(_phrase, language=language, subject=pl.lit(subjects), points=pl.lit(pl.Series(lost.ravel())))
+    texts = pl.when(pl.Series(lost.ravel() == 1)).then(phrase("reason.point_lost"))
+    columns = {"reason": pl.select(texts.otherwise(phrase("reason.points_lost"))).to_series()}
+    if record.card and record.card.reasons:
+        columns["reason_code"] = pl.Series([*(group.code for group in groups), None]).gather(places.ravel())
+    return pl.DataFrame(
+        {
+            f"{name}_{rank + 1}": cells.slice(rank * inputs.count, inputs.count)
+            for name, cells in columns.items()
+            for rank in range(count)
+        }
+    )
 
 
 def _strongest_terms(scorer: Scorer, inputs: Inputs, count: int, toward: Toward) -> tuple[Ints, Floats, Ints]:
@@ -58,9 +91,11 @@ def _strongest_terms(scorer: Scorer, inputs: Inputs, count: int, toward: Toward)
     family, threshold = scorer.record.family, scorer.record.threshold.value
     parts = contributions(scorer, inputs)
     decisions = family.decide(expit(sum(parts.values(), np.zeros((1, inputs.count)))), threshold)
+    if (cutoff := scorer.record.threshold.cutoff) is not None:
+        decisions = points_of(scorer.record).scores(inputs.columns, inputs.count, inputs.offset) < cutoff
     labels = decisions if family.event is None else np.zeros(inputs.count, np.intp)
     sign = np.ones(inputs.count)
-    if family.event is not None and toward == "decision":
+    if family.event is not None and toward != "event":
         sign[decisions == 0] = -1.0
     if inputs.unscored is not None:
         sign[inputs.unscored] = 0.0
@@ -125,9 +160,15 @@ def _subject(
         slopes = scorer.record.family.contributions(scorer.coefficients[:, scorer.span(term)])
         texts = as_text(inputs.columns[term.name])[rows]
         return _telling_word(words, texts, slopes, labels[rows], signs, language)
+    variables = [scorer.design.variables[name] for name in dict.fromkeys(term.columns)]
+    return _statements(variables, inputs, rows, language)
+
+
+def _statements(variables: list[Variable], inputs: Inputs, rows: Ints, language: Language) -> pl.Series:
     statements = []
-    for name in dict.fromkeys(term.columns):
-        texts = _value_texts(scorer.design.variables[name], take(inputs.columns[name], rows))
+    for variable in variables:
+        name = variable.name
+        texts = _value_texts(variable, take(inputs.columns[name], rows))
         value = pl.lit(texts.fill_null(say("reason.missing", language)))
         statements.append(_phrase("reason.value", language, column=pl.lit(name), value=value))
     return pl.select(subject=pl.concat_str(statements, separator=say("reason.with", language))).to_series()

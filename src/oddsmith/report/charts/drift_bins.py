@@ -8,9 +8,10 @@ import numpy as np
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.bins import Bins
 from oddsmith.design.variables import Variable
+from oddsmith.measures.stability import sum_by_group
 from oddsmith.messages import Language, say
 from oddsmith.model.baseline import Summary
-from oddsmith.monitor.binning import bin_groups, own_bins, sum_by_group
+from oddsmith.monitor.binning import bin_groups, own_bins
 from oddsmith.monitor.drift import Drift
 from oddsmith.monitor.tally import BatchTally, watched_variables
 from oddsmith.report.charts import scales
