@@ -1,7 +1,6 @@
 """`oddsmith.screen` and `oddsmith.learn_bins`, which judge and bin a scorecard's candidates without a model."""
 
 from collections.abc import Mapping
-from os import PathLike
 from typing import Any, Unpack
 
 import polars as pl
@@ -11,7 +10,7 @@ from oddsmith.api.keywords import ColumnNames
 from oddsmith.api.scorecard import prepare_card
 from oddsmith.files import FilePath, check_not_input
 from oddsmith.model.recipe import Binning, Screening, WeightType
-from oddsmith.scorecards.bins_file import editable_table
+from oddsmith.scorecards.bins_file import bins_path, editable_table
 from oddsmith.scorecards.card_tables import screening_table
 from oddsmith.scorecards.development import screen_training, unsuitable_columns
 from oddsmith.tables.types import ReadKeywords, ReadOptions
@@ -90,9 +89,7 @@ def learn_bins(
         >>> card = oddsmith.scorecard("german_credit.csv", "creditability", event="bad", binning="bins.csv")
     """
     if out is not None:
-        check_not_input(
-            out, [*input_files(data), *(input_files(binning) if isinstance(binning, str | PathLike) else ())]
-        )
+        check_not_input(out, [*input_files(data), *input_files(bins_path(binning))])
     pool = screen_training(prepare_card(learn_bins, locals()))
     table = editable_table((pool.variables[name], column.bins) for name, column in pool.raw.items())
     if out is not None:

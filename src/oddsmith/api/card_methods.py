@@ -1,4 +1,4 @@
-"""The methods of `Model` that only a scorecard has: its tables, its cut-off and reasons, and what it does to a book."""
+"""The methods of `Model` for putting a scorecard to work: its cut-off and reasons, its strategy, and its deployment."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from oddsmith.tables.types import ReadKeywords, ReadOptions
 from oddsmith.tables.write import write_table
 
 if TYPE_CHECKING:
+    from oddsmith.export.verification import Verification
     from oddsmith.scorecards.scored_rows import ScoredRows
 
 
@@ -196,6 +197,34 @@ class CardMethods:
 
         rows = self._scored_rows(data, merge_reading(read, reading, self.approval_by_group), unseen, by)
         return group_table(rows, cutoff, reference)
+
+    def verify(
+        self,
+        data: Any,
+        columns: Mapping[str, str] | None = None,
+        *,
+        tolerance: float = 1e-6,
+        read: ReadOptions | None = None,
+        **reading: Unpack[ReadKeywords],
+    ) -> Verification:
+        """Returns every difference between another system's results and this model's, for the same rows.
+
+        It compares whichever the data has of the probabilities, `decision` and, for a scorecard, `score`,
+        `points_COLUMN` and `reason_code_1` to `reason_code_4`.
+
+        Args:
+            data: A path or a table, with the predictors and those results.
+            columns: The data's own name for any result, such as `{"score": "engine_score"}`.
+            tolerance: How far a probability may be off. All else must be equal.
+
+        Examples:
+            >>> fit.verify(next(fit.predict_batches("heart_disease.csv"))).mismatches
+        """
+        from oddsmith.export.verification import verify
+
+        read = merge_reading(read, reading, self.verify)
+        self._state.measured_on.update(input_files(data))
+        return verify(self._state.predictor, data, columns or {}, tolerance, read)
 
     def _scored_rows(
         self, data: Any, read: ReadOptions | None, unseen: Unseen, column: str | None = None

@@ -1,7 +1,6 @@
 """`oddsmith.scorecard`."""
 
 from collections.abc import Callable, Mapping
-from os import PathLike
 from typing import Any, Literal, Unpack
 
 from oddsmith.api.checks import input_files
@@ -28,7 +27,7 @@ from oddsmith.scorecards.binning_options import (
     check_screening,
     refuse_other_keywords,
 )
-from oddsmith.scorecards.bins_file import read_bins
+from oddsmith.scorecards.bins_file import bins_path, with_bins_file
 from oddsmith.scorecards.development import develop_scorecard
 from oddsmith.tables.types import ReadKeywords, ReadOptions
 
@@ -83,7 +82,7 @@ def scorecard(
         out_of_time: The first date of that sample, or its share of the rows; by default about 0.25. False for none.
         holdout: A share of the other rows to set aside at random, as the test sample.
         binning: The size, number and shape of bins, special values, and your own cuts, groups and merges. Or a file
-            from `save_bins` or `learn_bins`.
+            from `save_bins` or `learn_bins`; or a dict of options with such a `"file"` among them.
         scaling: The base score, the odds at that score, and the points that double the odds.
         weight_type: "frequency" if a weight counts identical rows, "sampling" if it undoes sampling.
         missing: "auto" gives missing values a bin, "drop" leaves their rows out, and "error" stops.
@@ -100,14 +99,14 @@ def scorecard(
     scaling = check_scaling(scaling)
     out_of_time = check_samples(date, out_of_time, holdout)
     card = Fit(develop_scorecard(prepare_card(scorecard, locals())), data)
-    card._state.sources += input_files(binning) if isinstance(binning, str | PathLike) else []
+    card._state.sources += input_files(bins_path(binning))
     return card
 
 
 def prepare_card(caller: Callable[..., Any], arguments: Mapping[str, Any]) -> Training:
     """The rows and the recipe, from the arguments of `scorecard` or of a function that takes some of them."""
     options, reading, binning = recipe_keywords(arguments), arguments["reading"], arguments["binning"]
-    options["binning"] = check_binning(read_bins(binning) if isinstance(binning, str | PathLike) else binning)
+    options["binning"] = check_binning(with_bins_file(binning))
     options["screening"] = check_screening(options.get("screening"), options.get("max_terms"))
     overrides = {name: value for name, value in reading.items() if name in ReadOptions.__struct_fields__}
     others = {name: value for name, value in reading.items() if name not in overrides}

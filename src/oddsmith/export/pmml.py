@@ -1,4 +1,4 @@
-"""The description as PMML 4.4: a regression whose steps are derived fields."""
+"""The description as PMML 4.4: a regression or a scorecard, whose other steps are derived fields."""
 
 import re
 from collections.abc import Mapping
@@ -8,6 +8,7 @@ from typing import Any, get_args
 from xml.etree.ElementTree import Element, indent, tostring
 
 from oddsmith.errors import OddsmithError
+from oddsmith.export.card_rules import BinRule, bin_rules_of, points_at, reason_name
 from oddsmith.export.description import Description
 from oddsmith.export.graph import (
     HUGE,
@@ -21,6 +22,9 @@ from oddsmith.export.graph import (
     name_steps,
 )
 from oddsmith.export.input_columns import TRUTH, InputColumn, compared_codes, finite_numbers
+from oddsmith.model.scoring.points import ColumnPoints, points_of
+from oddsmith.model.scoring.points_lost import reason_groups
+from oddsmith.model.scoring.reasons import REASONS
 from oddsmith.tables.spellings import PADDING
 from oddsmith.version import __version__
 
@@ -38,7 +42,8 @@ def pmml_text(description: Description) -> str:
     inputs = {source.name: source for source in description.inputs}
     names = Identifiers(inputs)
     outputs = {names.claim(output.name): output for output in description.outputs}
-    target = names.claim("predicted_log_odds")
+    is_card = description.scorer.record.recipe.scaling is not None
+    target = names.claim("predicted_points" if is_card else "predicted_log_odds")
     writer = _PmmlWriter(name_steps(description.results, names, (*REPEATING, *_STRICT)))
     fields = list(map(_data_field, description.inputs))
     schema = list(map(_mining_field, description.inputs))
@@ -58,10 +63,14 @@ def pmml_text(description: Description) -> str:
             derived.append(_field("DerivedField", source, data_type, decode))
         value = _element("FieldRef", field=source)
         results.append(_field("OutputField", name, data_type, value, feature="transformedValue"))
-    log_odds = _element("NumericPredictor", name=writer.steps[description.log_odds[-1]], coefficient="1")
     schema.append(_element("MiningField", name=target, usageType="target"))
-    model = _element("RegressionModel", _element("MiningSchema", *schema), functionName="regression")
-    model.extend([_element("Output", *results), _element("RegressionTable", log_odds, intercept="0")])
+    opening = _element("MiningSchema", *schema), _element("Output", *results)
+    if is_card:
+        model = _CardWriter(description, writer, names, derived).model(*opening)
+    else:
+        log_odds = _element("NumericPredictor", name=writer.steps[description.log_odds[-1]], coefficient="1")
+        table = _element("RegressionTable", log_odds, intercept="0")
+        model = _element("RegressionModel", *opening, table, functionName="regression")
     header = _element("Header", _element("Application", name="oddsmith", version=__version__))
     dictionary = _element("DataDictionary", *fields, _field("DataField", target, "double"))
     parts = header, dictionary, _element("TransformationDictionary", *derived), model
@@ -189,6 +198,83 @@ class _PmmlWriter:
             return _map_values(self.steps[x], values)
         spellings = x.data.spellings(lowered=x.data.ignores_case)
         return _map_values(self.steps[x], {text: values[place] for text, place in spellings.items()})
+
+
+@dataclass(frozen=True)
+class _CardWriter:
+    """A Scorecard element. It adds to `derived` the fields that its predicates need."""
+
+    description: Description
+    writer: _PmmlWriter
+    names: Identifiers
+    derived: list[Element]
+
+    def model(self, schema: Element, output: Element) -> Element:
+        record = self.description.scorer.record
+        groups = reason_groups(record)
+        for rank in range(REASONS):
+            name = self.names.claim(reason_name(rank))
+            output.append(_field("OutputField", name, "string", feature="reasonCode", rank=str(rank + 1)))
+        parts = [self._characteristic(column, group.code) for group in groups for column in group.columns]
+        reasons = {"useReasonCodes": "true", "reasonCodeAlgorithm": "pointsBelow", "baselineMethod": "max"}
+        settings = {"functionName": "regression", "initialScore": str(points_of(record).base), **reasons}
+        return _element("Scorecard", schema, output, _element("Characteristics", *parts), **settings)
+
+    def _characteristic(self, column: ColumnPoints, code: str) -> Element:
+        name = column.variable.name
+        source = next(source for source in self.description.inputs if source.name == name)
+        rules, attributes = bin_rules_of(column, source), []
+        for rule in rules if rules[-1].test == "other" else [*rules, BinRule("other", None)]:
+            predicate = self._predicate(rule, source)
+            if (
+                rule.place is None
+            ):  # A missing part leaves the row without a score, where no match would be an error.
+                nothing = _element(
+                    "ComplexPartialScore", _element("Constant", dataType="double", missing="true")
+                )
+                attributes.append(_element("Attribute", predicate, nothing))
+            else:
+                attributes.append(
+                    _element("Attribute", predicate, partialScore=str(points_at(column, rule.place)))
+                )
+        return _element(
+            "Characteristic", *attributes, name=name, reasonCode=code, baselineScore=str(column.best)
+        )
+
+    def _predicate(self, rule: BinRule, source: InputColumn) -> Element:
+        field = source.name
+        if _INPUT_TYPES[source.kind] == "string":
+            steps = self.writer.steps.items()
+            field = next(name for node, name in steps if node.operation == "input" and node.data == source)
+
+        def compare(operator: str, value: Any) -> Element:
+            return _element("SimplePredicate", field=field, operator=operator, value=_as_text(value))
+
+        def any_of(*predicates: Element) -> Element:
+            is_one = len(predicates) == 1
+            return (
+                predicates[0] if is_one else _element("CompoundPredicate", *predicates, booleanOperator="or")
+            )
+
+        equals = [compare("equal", value) for value in rule.values]
+        match rule.test:
+            case "blank" if source.kind == "text":
+                field = self.names.claim(f"blank_{field}")
+                is_blank = _apply("if", _is_blank(source), _constant(1.0), _constant(0.0))
+                self.derived.append(_field("DerivedField", field, "double", is_blank))
+                return compare("equal", 1)
+            case "blank":
+                return any_of(_element("SimplePredicate", field=field, operator="isMissing"), *equals)
+            case "among" if len(equals) > 1 and source.kind != "text":
+                numbers = _element("Array", text=" ".join(map(_as_text, rule.values)), type="real")
+                return _element("SimpleSetPredicate", numbers, field=field, booleanOperator="isIn")
+            case "among":
+                return any_of(*equals)
+            case "infinite":
+                return any_of(compare("lessThan", -rule.values[0]), compare("greaterThan", rule.values[0]))
+            case "other":
+                return _element("True")
+        return compare("lessThan" if rule.test == "below" else "greaterThan", rule.values[0])
 
 
 def _input(source: InputColumn) -> Element:

@@ -27,15 +27,18 @@ def pool_small_cells(totals: Floats, least: float) -> Ints:
     return np.minimum(groups, max(group - 1, 0))
 
 
-def stability_index(shares: Floats, sizes: Floats) -> float:
-    """The PSI of (2, cells) shares from samples of (2, 1) sizes.
+def stability_parts(shares: Floats, sizes: Floats) -> Floats:
+    """Each cell's part of the PSI of (2, cells) shares from samples of (2, 1) sizes.
 
     An empty bin counts as half a row or LEAST_SHARE, but never as more than the same bin opposite.
     """
-    shares = shares[:, shares.any(axis=0)]
     floor = np.minimum(np.maximum(0.5 / sizes, LEAST_SHARE), shares[::-1])
     before, after = np.where(shares > 0, shares, floor)
-    return float((after - before) @ np.log(after / before))
+    return np.asarray(special.rel_entr(after, before) + special.rel_entr(before, after))
+
+
+def stability_index(shares: Floats, sizes: Floats) -> float:
+    return float(stability_parts(shares, sizes).sum())
 
 
 def stability_of_counts(before: Floats, after: Floats) -> float:

@@ -5,10 +5,12 @@ There is a row for each range, level, special value and the gaps. Rows of a colu
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -18,7 +20,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.files import FilePath
 from oddsmith.messages import where
 from oddsmith.model.recipe import Binning
-from oddsmith.scorecards.binning_options import GAPS, as_number
+from oddsmith.scorecards.binning_options import GAPS, as_number, check_binning
 from oddsmith.scorecards.card_tables import bin_rules
 from oddsmith.tables.levels import label_of
 from oddsmith.tables.load import load_table
@@ -91,7 +93,30 @@ class _Line:
         return OddsmithError(code, column=self.column, rows=where(self.row), **values)
 
 
-def read_bins(path: FilePath) -> Binning:
+def bins_path(binning: Any) -> FilePath | None:
+    """The file of bins that the `binning` option names, if any."""
+    path = binning.get("file") if isinstance(binning, Mapping) else binning
+    return path if isinstance(path, str | PathLike) else None
+
+
+def with_bins_file(binning: Any) -> Any:
+    """The `binning` option with any file read into it. Where both speak of a column, the option stands."""
+    if (path := bins_path(binning)) is None:
+        return binning
+    options = (
+        {name: value for name, value in binning.items() if name != "file"} if binning is not path else {}
+    )
+    given, read = check_binning(options), _read_bins(path)
+    for column in given.trends:
+        read.cuts.pop(column, None)
+    merged = {
+        name: read.by_column(name) | given.by_column(name)
+        for name in ("cuts", "groups", "specials", "merges")
+    }
+    return msgspec.structs.replace(given, **merged)
+
+
+def _read_bins(path: FilePath) -> Binning:
     table = load_table(path, as_text=list(_RULE))
     if absent := [name for name in _RULE if name not in table.types]:
         raise OddsmithError("bins_file_columns", path=str(path), columns=absent)

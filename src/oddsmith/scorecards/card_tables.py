@@ -99,17 +99,18 @@ def bins_table(record: Record) -> pl.DataFrame:
     )
 
 
-def information_table(record: Record) -> pl.DataFrame:
-    """A row for each column, the most informative first."""
+def information_table(record: Record, by: str = "information_value") -> pl.DataFrame:
+    """A row for each column, by default the most informative first."""
     columns = points_of(record).columns
     table = {
         "term": [column.variable.name for column in columns],
         "bins": [len(column.bins.joined(column.variable)) for column in columns],
         "information_value": [sum(column.bins.information_values) for column in columns],
         "fewest_points": [min(column.points) for column in columns],
-        "most_points": [max(column.points) for column in columns],
+        "most_points": [column.best for column in columns],
+        "range": [column.best - min(column.points) for column in columns],
     }
-    return pl.DataFrame(table).sort("information_value", descending=True, maintain_order=True)
+    return pl.DataFrame(table).sort(by, descending=True, maintain_order=True)
 
 
 def screening_table(candidates: list[Candidate]) -> pl.DataFrame:

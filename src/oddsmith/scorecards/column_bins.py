@@ -76,7 +76,10 @@ class OutcomeWeights:
         return float((self.totals * self.worth).min())
 
     def limits(self, binning: Binning, column: str) -> search.BinLimits:
-        total, most = self.totals.sum(), _setting(binning, "max_bins", column) or Binning().max_bins
+        total, most = (
+            self.totals.sum(),
+            _setting(binning, "max_bins", column) or _setting(Binning(), "max_bins", column),
+        )
         if (share := _setting(binning, "min_share", column)) is not None:
             return search.BinLimits(share * total, most, self.worth)
         ample = min(_AMPLE_SHARE, _AMPLE_CASES / self.rarer_cases) * total

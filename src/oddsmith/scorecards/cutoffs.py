@@ -7,21 +7,15 @@ import polars as pl
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.prepare.extraction import sample_with_outcomes, types_with_outcome
 from oddsmith.measures.calibrators import Isotonic
-from oddsmith.measures.folds import Cases
 from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.rounding import round_up
 from oddsmith.model.fitted import FitResult
-from oddsmith.model.scoring.inputs import tables_for
-from oddsmith.model.scoring.known_outcomes import intrinsic_predictions
-from oddsmith.model.scoring.points import points_of, round_points, scaling_of, unrounded_score
+from oddsmith.model.scoring.points import round_points, scaling_of, unrounded_score
+from oddsmith.scorecards.scored_rows import ScoredRows
 from oddsmith.validation.adjusting import out_of_fold
 from oddsmith.validation.adjustment import Adjustment
-from oddsmith.validation.named_samples import named_tests
 from oddsmith.validation.result import TRAINING, Validation
-from oddsmith.scorecards.scored_rows import ScoredRows
-from oddsmith.validation.scheme import Scheme
 
 _MOST_STEPS = 20
 # The cut-offs span all but this share of the cases at either end.
@@ -46,7 +40,10 @@ def cutoff_table(
         scores, (goods, bads, _) = rows.scores[is_known], rows.weights[:, is_known]
     else:
         basis, scores, predictions = _held_out_scores(fitted, validation)
-        goods, bads = predictions.weights * (1 - predictions.classes), predictions.weights * predictions.classes
+        goods, bads = (
+            predictions.weights * (1 - predictions.classes),
+            predictions.weights * predictions.classes,
+        )
     distinct, places = np.unique(scores, return_inverse=True)
 
     def at_or_above(weights: Floats) -> Floats:

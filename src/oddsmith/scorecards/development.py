@@ -19,7 +19,7 @@ from oddsmith.scorecards.period_groups import Periods
 from oddsmith.scorecards.procedure import fit_scorecard
 from oddsmith.scorecards.screening import Pool, screen_columns
 from oddsmith.threads import single_threaded_blas
-from oddsmith.validation.split_columns import LATEST_SHARE, values_for, rows_from
+from oddsmith.validation.split_columns import LATEST_SHARE, rows_from, values_for
 
 TEST, OUT_OF_TIME = "test", "oot"
 
@@ -92,7 +92,10 @@ def _split(training: Training) -> tuple[Sample, dict[str, Sample], str | None]:
 def _later_rows(training: Training, sample: Sample, date: str) -> tuple[Bools, str]:
     """By default, the whole months that are nearest to the latest quarter of the rows."""
     assert training.table is not None
-    written, given = values_for(training.table, sample, training.table.column(date)), training.job.recipe.out_of_time
+    written, given = (
+        values_for(training.table, sample, training.table.column(date)),
+        training.job.recipe.out_of_time,
+    )
     if isinstance(given, str):
         return rows_from(written, sample, given, LATEST_SHARE)
     if written.dtype.is_temporal() and (months := written.dt.date().dt.month_start()).n_unique() > 1:

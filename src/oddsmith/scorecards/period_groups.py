@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from oddsmith.arrays import Ints
 from oddsmith.design.sample import Sample
 from oddsmith.tables.calendar_periods import natural_order, periods_of
-from oddsmith.tables.table import Table
+from oddsmith.tables.levels import Labels
+from oddsmith.tables.table import Table, match_names
 
 # In ten bins, chance alone gives two periods of this size a PSI of 0.09.
 _LEAST_ROWS = 200
@@ -25,7 +27,10 @@ class Periods:
     @staticmethod
     def of(table: Table, column: str) -> "Periods":
         """Months, or the column's own values, in order. Small ones are joined to the next."""
-        labels = periods_of(table, column, None)
+        return Periods.of_labels(periods_of(table, column, None), table.places)
+
+    @staticmethod
+    def of_labels(labels: Labels, row_numbers: Ints) -> "Periods":
         order = sorted(range(len(labels.names)), key=lambda code: natural_order(labels.names[code]))
         sizes = np.bincount(labels.codes[labels.codes >= 0], minlength=len(order))
         least = _LEAST_ROWS if len(order) <= _MOST_PERIODS else max(_LEAST_ROWS, sizes.sum() / _MOST_PERIODS)
@@ -43,7 +48,16 @@ class Periods:
         for place, run in enumerate(runs):
             lookup[run] = place
         names = [" ~ ".join(dict.fromkeys([labels.names[run[0]], labels.names[run[-1]]])) for run in runs]
-        return Periods(names, lookup[labels.codes], table.places)
+        return Periods(names, lookup[labels.codes], row_numbers)
 
     def of_rows(self, sample: Sample) -> Ints:
         return np.asarray(self.codes[self.row_numbers.searchsorted(sample.row_numbers)])
+
+
+def period_names(table: Table, column: str | None) -> pl.Series:
+    """Each row's period, which is null throughout where the table has no such column that can be read."""
+    header = column and match_names([column], table.types).get(column)
+    if not header or header in table.faults:
+        return pl.repeat(None, len(table.frame), dtype=pl.String, eager=True)
+    labels = periods_of(table, header, None)
+    return pl.Series([*labels.names, None], dtype=pl.String).gather(labels.codes.astype(np.int64))

@@ -1,14 +1,13 @@
 """Rows as a scorecard sees them: a bin in each column, a whole score and, where it is known, an outcome."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, get_args
 
 import numpy as np
 import polars as pl
-from scipy import special
 
 from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.sample import Sample
@@ -24,10 +23,11 @@ from oddsmith.model.scoring.inputs import Unseen, refuse_unknown, remarks_on, ta
 from oddsmith.model.scoring.points import log_odds_at, points_of, scaling_of
 from oddsmith.model.scoring.recalibration import population_shift
 from oddsmith.model.scoring.scorer import Scorer
+from oddsmith.scorecards.period_groups import period_names
 from oddsmith.tables.table import Table
 from oddsmith.tables.types import ReadOptions
 from oddsmith.validation.named_samples import tests_by_name
-from oddsmith.validation.result import TRAINING, Validation
+from oddsmith.validation.result import TRAINING
 from oddsmith.validation.scheme import Scheme
 from oddsmith.validation.split_columns import cluster_keys, values_for
 
@@ -73,9 +73,18 @@ class ScoredRows:
     @staticmethod
     def concatenate(parts: list["ScoredRows"]) -> "ScoredRows":
         names = ("places", "scores", "probabilities", "outcome")
-        arrays = {name: np.concatenate([getattr(part, name) for part in parts], axis=-1) for name in names}
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts], axis=-1) for name in names
+        }
         sampling = SamplingDesign.concatenate([part.sampling for part in parts])
         return replace(parts[0], **arrays, sampling=sampling, beside=pl.concat(part.beside for part in parts))
+
+    def poolable(self) -> "ScoredRows":
+        """With every kind of weight spelt out, and no clusters, so that samples of any design can be pooled."""
+        ones, sampling = np.ones(len(self)), self.sampling
+        factors = ones if sampling.sampling_weights is None else sampling.sampling_weights
+        counts = ones if sampling.individuals is None else sampling.individuals
+        return replace(self, sampling=SamplingDesign(trials=counts, sampling_weights=factors))
 
     @cached_property
     def counts(self) -> Floats:
@@ -90,7 +99,9 @@ class ScoredRows:
     def weights(self) -> Floats:
         """The same, with any sampling weights and population's bad rate."""
         weights = self.counts * np.array([[1.0], [math.exp(self.shift)], [1.0]])
-        return weights if (factors := self.sampling.sampling_weights) is None else weights * factors
+        return np.asarray(
+            weights if (factors := self.sampling.sampling_weights) is None else weights * factors
+        )
 
     @property
     def has_both_outcomes(self) -> bool:
@@ -98,7 +109,9 @@ class ScoredRows:
 
     def sums(self, groups: Ints, size: int, *, weighted: bool = True) -> Floats:
         """(3, groups) of `weights` or of `counts`."""
-        return np.array([np.bincount(groups, side, size) for side in (self.weights if weighted else self.counts)])
+        return np.array(
+            [np.bincount(groups, side, size) for side in (self.weights if weighted else self.counts)]
+        )
 
     def effective_size(self, part: Floats, whole: Floats, count: float) -> float:
         """Of the ratio of two weights by row: how many independent cases, of the `count`, would be as precise."""
@@ -159,9 +172,13 @@ def _usable(record: Record, table: Table, sample: Sample, unseen: Unseen) -> Boo
     return usable
 
 
-def card_samples(fitted: FitResult, scheme: Scheme | None, beside: Beside | None = None) -> dict[str, ScoredRows]:
-    """The training rows, those set aside, and any test sets but standard input, which cannot be read again."""
+def card_samples(fitted: FitResult, scheme: Scheme | None) -> dict[str, ScoredRows]:
+    """The training rows, those set aside, and any test sets but standard input, which cannot be read again.
+
+    Beside each row is its period.
+    """
     record = fitted.record
+    beside = partial(period_names, column=record.recipe.date or (scheme.date if scheme else None))
     parts = {TRAINING: fitted.sample} | fitted.set_aside
     samples = {name: training_rows(fitted, sample, beside) for name, sample in parts.items()}
     if scheme is None:

@@ -223,8 +223,8 @@ def _measure_drift(pool: Pool, periods: Ints, most: float) -> set[str]:
     def measure(name: str) -> None:
         cells = _even_cells(pool.variables[name], sample)
         width = int(cells.max()) + 1
-        counts = np.bincount(slots * width + cells, sample.weights, (len(present) + 1) * width)
-        counts = counts.reshape(-1, width)[:-1].astype(np.float64)
+        flat = np.bincount(slots * width + cells, sample.weights, (len(present) + 1) * width)
+        counts: Floats = flat.reshape(-1, width)[:-1].astype(np.float64)
         if pool.variables[name].role == "category" and width > _DECILES:
             counts = sum_by_group(counts, pool_small_cells(counts.sum(axis=0), counts.sum() / (2 * _DECILES)))
         indices = [stability_of_counts(counts[0], later) for later in counts[1:]]

@@ -68,6 +68,11 @@ class _Estimates:
         variances = np.maximum(self.covariance.diagonal() * self.inflation, np.finfo(float).tiny)
         return dict(zip(self.names, (self.slopes / np.sqrt(variances)).tolist(), strict=True))
 
+    @property
+    def variance_inflation(self) -> dict[str, float]:
+        factors = self.covariance.diagonal() * np.linalg.inv(self.covariance).diagonal()
+        return dict(zip(self.names, factors.round(_STATISTIC_DIGITS).tolist(), strict=True))
+
     def without(self, name: str) -> "_Estimates":
         """By the likelihood's quadratic approximation, which spares a refit for each term that goes."""
         place = self.names.index(name)
@@ -97,7 +102,9 @@ class Stepwise:
 
     @cached_property
     def _rarer_cases(self) -> float:
-        return float(self.job.outcome.family.class_totals(self.pool.sample.outcome, self.pool.sample.individuals).min())
+        return float(
+            self.job.outcome.family.class_totals(self.pool.sample.outcome, self.pool.sample.individuals).min()
+        )
 
     def _least_z(self, df: float | None = None) -> float:
         tail = 1 - p_limit(self.job.recipe, len(self.pool.variables), self._rarer_cases) / 2
@@ -222,6 +229,10 @@ class Stepwise:
         if strengths[weakest] < least:
             return weakest, "not_significant"
         if inflated := self._most_inflated(estimates.names):
+            return inflated, "collinear"
+        # The factors of the fit itself, which weight the rows by their information, are the ones that `vif` gives.
+        factors = {name: factor for name, factor in estimates.variance_inflation.items() if name in free}
+        if factors[inflated := max(factors, key=factors.__getitem__)] > self._limits.max_vif:
             return inflated, "collinear"
         return (weakest, "term_limit") if self._slots(estimates.names) > self._most_terms else None
 

@@ -50,12 +50,16 @@ def cutoff_threshold(record: Record, cutoff: int) -> Threshold:
 def band_edges(rows: ScoredRows, count: int = BANDS) -> list[int]:
     """The lowest score of each band but the first, for about equal shares. Any cut-off is one of them."""
     if isinstance(count, bool) or not isinstance(count, Integral) or not 2 <= count <= _MOST_BANDS:
-        raise OddsmithError("invalid_count", option=Option("bands"), least=2, most=_MOST_BANDS, value=repr(count))
+        raise OddsmithError(
+            "invalid_count", option=Option("bands"), least=2, most=_MOST_BANDS, value=repr(count)
+        )
     distinct, places = np.unique(rows.scores, return_inverse=True)
     running = np.bincount(places, rows.weights.sum(axis=0)).cumsum()
     below, edges = running[:-1] / running[-1], set()
     if len(below):
-        edges = {int(distinct[1 + np.abs(below - step / count).round(9).argmin()]) for step in range(1, count)}
+        edges = {
+            int(distinct[1 + np.abs(below - step / count).round(9).argmin()]) for step in range(1, count)
+        }
     cutoff = rows.record.threshold.cutoff
     return sorted(edges if cutoff is None else edges | {cutoff})
 
@@ -75,7 +79,10 @@ def _frame(columns: Mapping[str, Any]) -> pl.DataFrame:
 
 
 def _limits(edges: Sequence[int]) -> dict[str, pl.Series]:
-    return {"low": pl.Series([None, *edges], dtype=pl.Int64), "high": pl.Series([*edges, None], dtype=pl.Int64)}
+    return {
+        "low": pl.Series([None, *edges], dtype=pl.Int64),
+        "high": pl.Series([*edges, None], dtype=pl.Int64),
+    }
 
 
 def _counts(rows: ScoredRows, groups: Ints, size: int) -> dict[str, Any]:
@@ -143,7 +150,9 @@ def _approved(rows: ScoredRows, cutoff: Any) -> Bools:
     threshold = rows.record.threshold
     if threshold.rule == "default":
         raise OddsmithError("needs_score_cutoff")
-    return rows.probabilities < threshold.value if threshold.cutoff is None else rows.scores >= threshold.cutoff
+    return (
+        rows.probabilities < threshold.value if threshold.cutoff is None else rows.scores >= threshold.cutoff
+    )
 
 
 def swap_table(rows: ScoredRows, cutoff: Any, old_cutoff: float | None) -> pl.DataFrame:
@@ -176,7 +185,10 @@ def group_table(rows: ScoredRows, cutoff: Any, reference: Any) -> pl.DataFrame:
     weights = rows.weights.sum(axis=0)
     rates = np.bincount(groups, weights * approved) / np.bincount(groups, weights)
     members = (weights * (groups == group) for group in range(len(names)))
-    sizes = [rows.effective_size(part * approved, part, n) for part, n in zip(members, columns["rows"], strict=True)]
+    sizes = [
+        rows.effective_size(part * approved, part, n)
+        for part, n in zip(members, columns["rows"], strict=True)
+    ]
     base = _reference(names, rates, columns["share"], reference, rows.beside.name)
     variances = _ratio(1 - rates, rates * sizes)
     margin = np.exp(Z_95 * np.sqrt(variances + variances[base]))
@@ -192,7 +204,9 @@ def group_table(rows: ScoredRows, cutoff: Any, reference: Any) -> pl.DataFrame:
 def _reference(names: list[str | None], rates: Floats, shares: Floats, given: Any, column: str) -> int:
     known = [name for name in names if name is not None]
     if given is None:
-        is_eligible = (shares >= min(_LEAST_REFERENCE_SHARE, shares.max())) & [name is not None for name in names]
+        is_eligible = (shares >= min(_LEAST_REFERENCE_SHARE, shares.max())) & [
+            name is not None for name in names
+        ]
         return int(np.where(is_eligible, rates, -1.0).argmax())
     if (name := match_value(str(given), known)) is None:
         raise unknown_name("level", str(given), known, column=column)

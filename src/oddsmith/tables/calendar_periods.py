@@ -20,14 +20,19 @@ _FORMATS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "quarter": "%
 def periods_of(table: Table, by: str, every: Every | None) -> Labels:
     """Each row's period: by default a date's month, and in any other column the value itself."""
     column = table.column(by)
-    if column.dtype not in (pl.Date, pl.Datetime):
-        if every is None:
-            return labels_of(column)
-        column = _short_dates(labels_of(column), by, table)
-    days = labels_of(column.dt.date().to_physical())
+    if every is None and column.dtype not in (pl.Date, pl.Datetime):
+        return labels_of(column)
+    days = labels_of(dates_of(table, by).to_physical())
     dates = pl.Series(days.names, dtype=pl.String).cast(pl.Int32).cast(pl.Date)
     periods = labels_of(dates.dt.strftime(_FORMATS[every or "month"]))
     return Labels(np.append(periods.codes, -1)[days.codes], periods.names)
+
+
+def dates_of(table: Table, name: str) -> pl.Series:
+    """A month such as 2024-03 stands for its first day."""
+    column = table.column(name)
+    is_date = column.dtype in (pl.Date, pl.Datetime)
+    return (column if is_date else _short_dates(labels_of(column), name, table)).dt.date()
 
 
 def _short_dates(labels: Labels, by: str, table: Table) -> pl.Series:

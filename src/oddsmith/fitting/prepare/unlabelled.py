@@ -24,4 +24,6 @@ def with_outcome_column(record: Record, table: Table) -> tuple[Record, Table]:
         return record, table
     blank = pl.Series(recipe.target, dtype=pl.Float64).extend_constant(None, table.frame.height)
     recipe = msgspec.structs.replace(recipe, trials=headers.get(recipe.trials or ""))
-    return msgspec.structs.replace(record, recipe=recipe), with_column(table, blank, load_table(blank.to_frame()))
+    return msgspec.structs.replace(record, recipe=recipe), with_column(
+        table, blank, load_table(blank.to_frame())
+    )

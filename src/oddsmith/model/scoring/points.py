@@ -39,6 +39,11 @@ class ColumnPoints:
             values = mask_numbers(self.variable, values)
         return self.bins.places(values, self.variable)
 
+    def bin_weights(self, places: Ints, weights: Floats) -> Floats:
+        """In each bin, and last in none."""
+        size = len(self.points)
+        return np.bincount(np.where(places < 0, size, places), weights, size + 1).astype(np.float64)
+
     def earned(self, places: Ints) -> Ints:
         return np.array([*self.points, self.unknown, self.unknown]).take(places)
 

@@ -14,8 +14,8 @@ from oddsmith.design.text import Words
 from oddsmith.design.variables import Values, Variable, as_text, take
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.messages import Language, phrases, say
-from oddsmith.model.scoring.contributions import contributions
 from oddsmith.model.record import Record
+from oddsmith.model.scoring.contributions import contributions
 from oddsmith.model.scoring.points import points_of
 from oddsmith.model.scoring.points_lost import largest_losses, reason_groups
 from oddsmith.model.scoring.predictor import Inputs
@@ -71,8 +71,12 @@ def _points_lost(record: Record, inputs: Inputs, count: int, language: Language)
     for place, group in enumerate(groups):
         if len(cells := np.flatnonzero(places.ravel() == place)):
             variables = [column.variable for column in group.columns]
-            subjects.scatter(cells, group.wording or _statements(variables, inputs, cells % inputs.count, language))
-    phrase = partial(_phrase, language=language, subject=pl.lit(subjects), points=pl.lit(pl.Series(lost.ravel())))
+            subjects.scatter(
+                cells, group.wording or _statements(variables, inputs, cells % inputs.count, language)
+            )
+    phrase = partial(
+        _phrase, language=language, subject=pl.lit(subjects), points=pl.lit(pl.Series(lost.ravel()))
+    )
     texts = pl.when(pl.Series(lost.ravel() == 1)).then(phrase("reason.point_lost"))
     columns = {"reason": pl.select(texts.otherwise(phrase("reason.points_lost"))).to_series()}
     if record.card and record.card.reasons:
@@ -92,7 +96,8 @@ def _strongest_terms(scorer: Scorer, inputs: Inputs, count: int, toward: Toward)
     parts = contributions(scorer, inputs)
     decisions = family.decide(expit(sum(parts.values(), np.zeros((1, inputs.count)))), threshold)
     if (cutoff := scorer.record.threshold.cutoff) is not None:
-        decisions = points_of(scorer.record).scores(inputs.columns, inputs.count, inputs.offset) < cutoff
+        scores = points_of(scorer.record).scores(inputs.columns, inputs.count, inputs.offset)
+        decisions = (scores < cutoff).view(np.uint8)
     labels = decisions if family.event is None else np.zeros(inputs.count, np.intp)
     sign = np.ones(inputs.count)
     if family.event is not None and toward != "event":

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Floats
-from oddsmith.messages import Language, say
-from oddsmith.monitor.drift import Drift
+from oddsmith.messages import Language, phrases, say
+from oddsmith.monitor.drift import Drift, points_tables
 from oddsmith.monitor.performance_drift import reference_kind
 from oddsmith.monitor.rule import LIMITS
 from oddsmith.report.charts import canvas, scales, theme
@@ -26,6 +27,12 @@ _PAIRED_BARS = (("baseline", -0.2, theme.RULE), ("batch", 0.2, theme.BLUE))
 _COLOURS = {"alarm": theme.RED, "warning": theme.ORANGE}
 
 
+def monitor_phrase(key: str, drift: Drift, language: Language, **values: Any) -> str:
+    """In a scorecard's own words, where it has any."""
+    is_reworded = drift.record.recipe.scaling and f"{key}.card" in phrases()
+    return say(f"{key}.card" if is_reworded else key, language, **values)
+
+
 def _chart(key: str, draw: Any, language: Language) -> Chart:
     title, caption = say(f"monitor.chart.{key}", language), say(f"monitor.caption.{key}", language)
     return Chart(title, partial(draw, language), caption)
@@ -33,7 +40,8 @@ def _chart(key: str, draw: Any, language: Language) -> Chart:
 
 def population(drift: Drift, language: Language) -> Iterator[Chart]:
     if len(columns := drift.whole.population.columns):
-        yield _chart("causes", partial(_draw_causes, columns.head(_MOST_BARS)), language)
+        chart = _chart("causes", partial(_draw_causes, columns.head(_MOST_BARS)), language)
+        yield replace(chart, caption=monitor_phrase("monitor.caption.causes", drift, language))
     yield _chart("shares", partial(_draw_shares, drift), language)
 
 
@@ -41,16 +49,19 @@ def trends(drift: Drift, periods: pl.DataFrame, language: Language) -> Iterator[
     yield _chart("psi", partial(_psi_trend, drift, periods), language)
     if periods["mean_probability"].count():
         yield _chart("risk", partial(_risk_trend, drift, periods), language)
+    if "ks" in periods and periods["ks"].count():
+        yield _chart("ks", partial(_ks_trend, drift, periods), language)
     if "auc" in periods and periods["auc"].count():
         yield _chart("auc", partial(_auc_trend, drift, periods), language)
 
 
 def _draw_causes(columns: pl.DataFrame, language: Language) -> Figure:
-    heading = say("monitor.heading.log_odds_change", language)
+    change = "points_change" if "points_change" in columns else "log_odds_change"
+    heading = say(f"monitor.heading.{change}", language)
     figure, axes = canvas.single_axes(heading, width=canvas.WIDE, height=0.9 + 0.24 * len(columns), left=2.2)
     places = np.arange(len(columns))
     colours = [_COLOURS.get(status, theme.RULE) for status in columns["status"]]
-    axes.barh(places, columns["log_odds_change"].to_numpy(), 0.66, color=colours)
+    axes.barh(places, columns[change].to_numpy(), 0.66, color=colours)
     axes.set_yticks(places, [canvas.fit_text(name, 2.0) for name in columns["column"]])
     axes.set_ylim(len(columns) - 0.5, -0.5)
     axes.axvline(0, color=theme.MUTED, linewidth=0.8)
@@ -62,7 +73,10 @@ def _draw_shares(drift: Drift, language: Language) -> Figure:
     assert baseline is not None
     leading = sorted(population.columns["column"], key=lambda name: name != population.cause)[:_MOST_PANELS]
     panels = [(name, column_shares(drift, tally, name, language)) for name in leading]
-    if len(baseline.scores) == 1:
+    if (bands := points_tables(drift).get("bands")) is not None:
+        names, by_band = bands["band"].to_list(), bands["share_baseline", "share_batch"].to_numpy().T
+        panels.append((say("monitor.table.score", language), BinShares(names, names, by_band, False)))
+    elif len(baseline.scores) == 1:
         scores = bin_shares(baseline.scores[0], tally.scores[0], language)
         panels.append((say("monitor.chart.log_odds", language), scores))
     figure, grid = canvas.grid(max(len(panels), 1), columns=3, height=2.6, bottom=0.95)
@@ -146,6 +160,17 @@ def _risk_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> Figu
     axes.axhline(drift.record.baseline.probabilities[0], label=label, **_REFERENCE_LINE)
     axes.set_ylim(bottom=0)
     _as_percent(axes)
+    _add_key(axes)
+    return figure
+
+
+def _ks_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> Figure:
+    figure, axes = _over_periods(periods, "KS")
+    _line(axes, periods["ks"], theme.BLUE, "KS")
+    if (validated := drift.record.validated) and "ks" in validated.metrics:
+        label = say("monitor.reference.validated", language)
+        axes.axhline(validated.metrics["ks"].estimate, label=label, **_REFERENCE_LINE)
+    axes.set_ylim(0, 1.15 * axes.get_ylim()[1])
     _add_key(axes)
     return figure
 

@@ -21,20 +21,21 @@ _LABEL_SPACING = 0.045  # Of the approval rate. Closer labels would overlap.
 
 
 def bin_charts(record: Record, language: Language) -> dict[str, Chart]:
-    """A chart for each column, the most informative first."""
+    """A chart for each column, the widest range of points first."""
     by_term = bins_table(record).partition_by("term", as_dict=True)
     charts = {}
-    for name, information in information_table(record).select("term", "information_value").iter_rows():
+    for name, information in (
+        information_table(record, by="range").select("term", "information_value").iter_rows()
+    ):
         title = say("scorecard.bin_chart", language, column=name, information=information)
         charts[name] = Chart(title, partial(_draw_bins, by_term[name,], language))
     return charts
 
 
-def _label(name: str, language: Language) -> str:
+def bin_label(name: str, language: Language) -> str:
     """A group that is too long to print keeps its first level, and says how many it has."""
+    name = name.replace(MISSING_LEVEL, say("scorecard.missing", language))
     levels = name.split(" | ")
-    if name == MISSING_LEVEL:
-        return say("scorecard.missing", language)
     if len(levels) == 1 or (len(levels) <= _MOST_LEVELS_NAMED and canvas.text_width(name) <= _WIDEST_LABEL):
         return canvas.fit_text(name, _WIDEST_LABEL)
     more = f" | … ({len(levels):,})"
@@ -42,7 +43,7 @@ def _label(name: str, language: Language) -> str:
 
 
 def _draw_bins(bins: pl.DataFrame, language: Language) -> Figure:
-    labels = [_label(name, language) for name in bins["bin"]]
+    labels = [bin_label(name, language) for name in bins["bin"]]
     rows = range(len(bins))
     height = 0.8 + _ROW_INCHES * max(3, len(bins))
     left = 0.15 + max(map(canvas.text_width, labels))

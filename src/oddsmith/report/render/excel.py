@@ -13,6 +13,7 @@ from xlsxwriter.utility import quote_sheetname
 from oddsmith.messages import Language, say
 from oddsmith.report import document as blocks
 from oddsmith.report.charts import theme
+from oddsmith.report.charts.canvas import draw_figure
 from oddsmith.report.formats import SMALLEST_P, CellFormat, cell_text, escape_unprintable, is_absent
 
 _LABEL_WIDTH, _TEXT_WIDTH = 30, 100
@@ -20,6 +21,7 @@ _LINE_HEIGHT, _TALLEST_ROW = 15, 409
 _NARROWEST, _WIDEST, _ROWS_MEASURED = 10, 60, 200  # For the widths of a table's columns.
 _WRAP_SLACK = 1.1  # Lines break between words, short of the edge.
 _LONGEST_SHEET_NAME = 31
+_CHART_DPI, _POINTS_PER_INCH = 144, 72
 _NOT_IN_SHEET_NAMES = re.compile(r"[\[\]:*?/\\']")
 _P_FORMAT = "[<0.001]0.0E+00;0.000"
 _NUMBER_FORMATS: dict[CellFormat, str] = {"count": "#,##0", "decimal": "0.000", "exact": "General"}
@@ -69,6 +71,31 @@ class _WorkbookWriter:
                     self._table(table, table.title or section.title or document.title)
                 for line in _lines(block, self._language):
                     self._line(*line)
+            charts = [block for block in blocks.leaves(section.blocks) if isinstance(block, blocks.Chart)]
+            if charts and document.charts_in_workbook:
+                self._charts(charts, say("workbook.charts", self._language, section=section.title))
+
+    def _charts(self, charts: list[blocks.Chart], title: str) -> None:
+        """As pictures, one below another."""
+        sheet, row = self._linked_sheet(title, "workbook.chart"), 0
+        sheet.hide_gridlines(2)
+        for chart in charts:
+            figure = draw_figure(chart)
+            _write_text(sheet, row, 0, chart.title, self._looks["section"])
+            _write_text(sheet, row + 1, 0, chart.caption)
+            picture = {
+                "image_data": theme.as_png(figure, _CHART_DPI),
+                "description": escape_unprintable(chart.title),
+            }
+            sheet.insert_image(row + 2, 0, "chart.png", picture)
+            row += math.ceil(figure.get_figheight() * _POINTS_PER_INCH / _LINE_HEIGHT) + 4
+
+    def _linked_sheet(self, title: str, kind: str) -> Any:
+        sheet = self._book.add_worksheet(self._sheet_name(title))
+        self._line(say(kind, self._language), "")
+        self._front.write_url(self._row - 1, 1, f"internal:{quote_sheetname(sheet.name)}!A1")
+        _write_text(self._front, self._row - 1, 1, title, self._book.get_default_url_format())
+        return sheet
 
     def _banner(self, text: str, look: str) -> None:
         _write_text(self._front, self._row, 0, text, self._looks[look])
@@ -88,10 +115,7 @@ class _WorkbookWriter:
         self._row += 1
 
     def _table(self, table: blocks.TableBlock, title: str) -> None:
-        sheet = self._book.add_worksheet(self._sheet_name(title))
-        self._line(say("report.table", self._language), "")
-        self._front.write_url(self._row - 1, 1, f"internal:{quote_sheetname(sheet.name)}!A1")
-        _write_text(self._front, self._row - 1, 1, title, self._book.get_default_url_format())
+        sheet = self._linked_sheet(title, "report.table")
         if table.note:
             self._line("", table.note, "label")
         sheet.freeze_panes(1, 0)

@@ -12,33 +12,34 @@ from oddsmith.model.scoring.points import points_of, scaling_of
 from oddsmith.model.scoring.recalibration import population_shift
 from oddsmith.report.charts.scorecard_charts import bin_charts, cutoff_chart
 from oddsmith.report.display import Display
-from oddsmith.report.document import Document, Heading, Paragraph, ReportBlock, Section, TableBlock
+from oddsmith.report.document import Document, Paragraph, ReportBlock, Section, TableBlock
 from oddsmith.report.formats import CellFormat, exact, sentences, shorten
 from oddsmith.report.table_blocks import table_of
-from oddsmith.scorecards.card_tables import UNKNOWN, bins_table, information_table
+from oddsmith.scorecards.card_tables import UNKNOWN, bins_table
 
-_MOST_CHARTS = 16
+MOST_CHARTS = 20
 _WIDEST_SUMMARY_BIN = 110
 _RATES = ("share", "event_rate", "approval_rate", "bad_rate", "refused_bad_rate", "bads_refused")
 _FORMATS: dict[str, CellFormat] = {
     **dict.fromkeys(_RATES, "percent"),
     **dict.fromkeys(("woe", "information_value"), "decimal"),
-    **dict.fromkeys(("cases", "events"), "count"),
+    **dict.fromkeys(("cases", "events", "non_events"), "count"),
 }
 
 
-def scorecard_sections(record: Record, cutoffs: pl.DataFrame, language: Language) -> list[Section]:
+def points_blocks(record: Record, language: Language) -> list[ReportBlock]:
+    return [Paragraph(_scale(record, language)), _points(record, language)]
+
+
+def bin_blocks(record: Record, language: Language) -> list[ReportBlock]:
     charts = list(bin_charts(record, language).values())
-    cut = say("scorecard.charts_cut", language, shown=_MOST_CHARTS) if len(charts) > _MOST_CHARTS else ""
-    title, note = say("table.information_values", language), say("scorecard.information_note", language)
-    information = table_of(information_table(record), language, title, formats=_FORMATS, note=note)
+    cut = say("scorecard.charts_cut", language, shown=MOST_CHARTS) if len(charts) > MOST_CHARTS else ""
     guide = Paragraph(sentences([say("scorecard.charts_note", language), cut], language), aside=True)
-    blocks: dict[str, list[ReportBlock]] = {
-        "points": [Paragraph(_scale(record, language)), _points(record, language)],
-        "bins": [information, Heading(say("scorecard.charts", language)), guide, *charts[:_MOST_CHARTS]],
-        "cutoffs": [cutoff_chart(cutoffs, language), _cutoffs(cutoffs, language)],
-    }
-    return [Section(key, say(f"scorecard.section.{key}", language), blocks[key]) for key in blocks]
+    return [guide, *charts[:MOST_CHARTS]]
+
+
+def cutoff_blocks(cutoffs: pl.DataFrame, language: Language) -> list[ReportBlock]:
+    return [cutoff_chart(cutoffs, language), _cutoffs(cutoffs, language)]
 
 
 def scorecard_summary(record: Record, language: Language) -> list[ReportBlock]:
@@ -68,17 +69,19 @@ def _points(record: Record, language: Language, widest: int | None = None) -> Ta
     points = points_of(record)
     by_term = bins_table(record).partition_by("term", as_dict=True)
     parts = [pl.DataFrame({"term": say("scorecard.base", language), "bin": "", "points": points.base})]
-    for column in points.columns:
+    for column in sorted(points.columns, key=lambda column: min(column.points) - column.best):
         name = column.variable.name
         parts.append(by_term[name,])
         if column.unknown:
             parts.append(pl.DataFrame({"term": name, "bin": UNKNOWN, "points": column.unknown}))
     words = {MISSING_LEVEL: say("scorecard.missing", language), UNKNOWN: say("scorecard.unknown", language)}
-    frame = pl.concat(parts, how="diagonal_relaxed").with_columns(pl.col("bin").replace(words))
+    frame = pl.concat(parts, how="diagonal_relaxed").with_columns(pl.col("bin").str.replace_many(words))
     if widest:
         frame = frame.with_columns(bin=pl.Series([shorten(name, widest) for name in frame["bin"]]))
-    frame = frame.select("term", "bin", "points", "cases", "share", "event_rate", "woe", "information_value")
-    headings = {"event_rate": say("scorecard.bad_rate", language)}
+    counts = ("cases", "share") if widest else ("cases", "share", "non_events", "events")
+    frame = frame.select("term", "bin", "points", *counts, "event_rate", "woe", "information_value")
+    keys = {"term": "term", "event_rate": "bad_rate", "non_events": "goods", "events": "bads"}
+    headings = {name: say(f"lending.{key}", language) for name, key in keys.items()}
     notes = [say("scorecard.points_note", language)]
     if record.recipe.weight_type == "sampling":
         if (
@@ -88,7 +91,7 @@ def _points(record: Record, language: Language, widest: int | None = None) -> Ta
         notes.append(say("scorecard.weighted", language))
     if population_shift(record.calibration):
         notes.append(say("scorecard.weighted.population", language))
-    minor = ("cases", "information_value")
+    minor = ("cases", "non_events", "information_value")
     table = table_of(frame, language, formats=_FORMATS, headings=headings, minor=minor, grouped=1)
     return replace(table, title=say("table.points", language), note=sentences(notes, language))
 
