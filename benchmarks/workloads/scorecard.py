@@ -5,7 +5,11 @@ from functools import partial
 import numpy as np
 
 from benchmarks import synthetic
+from benchmarks.card_peers import optbinning_forward
 from benchmarks.harness import Contestant, Workload
+from benchmarks.loan_book import loan_book
+
+_MOST_TERMS = 15
 
 
 def applications(rows):
@@ -43,6 +47,16 @@ def optbinning(frame, _):
     return lambda: optbinning_scorecard(frame).table()
 
 
+def ours_selected(frame, _):
+    import oddsmith
+
+    return lambda: oddsmith.scorecard(frame, "y", max_terms=_MOST_TERMS).points()
+
+
+def optbinning_selected(frame, _):
+    return lambda: optbinning_forward(frame, _MOST_TERMS)(frame.head(1))
+
+
 WORKLOADS = [
     Workload(
         name,
@@ -54,3 +68,13 @@ WORKLOADS = [
     )
     for name, rows, must in (("scorecard", 1_000_000, 3), ("scorecard-small", 5_000, None))
 ]
+WORKLOADS.append(
+    Workload(
+        "scorecard-wide",
+        f"Scorecard: 50,000 rows, 300 candidates down to {_MOST_TERMS}",
+        partial(loan_book, 50_000),
+        Contestant(ours_selected),
+        {"optbinning": Contestant(optbinning_selected)},
+        must=10,
+    )
+)

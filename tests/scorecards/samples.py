@@ -49,3 +49,31 @@ def _holds(line, value):
     if line["kind"] == "special":
         return value == line["low"]
     return (line["low"] is None or line["low"] <= value) and (line["high"] is None or value < line["high"])
+
+
+def dated_loans(rows=6000, seed=0):
+    """Twelve months of loans, with a copy of age, noise, and a score whose scale changes in July."""
+    frame, rng = loans(rows, seed), np.random.default_rng([seed, 1])
+    month = rng.integers(1, 13, rows)
+    return frame.with_columns(
+        opened=pl.date(2024, pl.Series(month), pl.Series(rng.integers(1, 29, rows))),
+        birth_year=2024 - pl.col("age") + rng.integers(0, 2, rows),
+        noise=rng.normal(size=rows),
+        vendor=rng.normal(size=rows) - 0.7 * frame["y"].to_numpy() + 2.0 * (month >= 7),
+    )
+
+
+def kolmogorov_smirnov(scores, outcomes):
+    from scipy.stats import ks_2samp
+
+    scores, outcomes = np.asarray(scores), np.asarray(outcomes)
+    return ks_2samp(scores[outcomes == 1], scores[outcomes == 0]).statistic
+
+
+def stability(before, after):
+    """The PSI of two lists of cells."""
+    cells = np.unique(np.r_[before, after])
+    first, second = (
+        np.array([np.mean(np.asarray(side) == cell) for cell in cells]) for side in (before, after)
+    )
+    return float((second - first) @ np.log(second / first))

@@ -148,7 +148,9 @@ def test_a_term_of_the_wrong_sign_is_dropped_and_the_rest_refitted():
 
 def test_a_repeated_column_earns_its_points_once():
     fit = card(LOANS.with_columns(again="age"))
-    assert flagged_columns(fit, "aliased") == ["again"]
+    assert fit.screening().filter(kept=False).select("column", "correlate", "reason").rows() == [
+        ("again", "age", "correlated")
+    ]
     assert_frame_equal(fit.points(), card().points())
 
 
@@ -214,7 +216,7 @@ def test_the_reasons_that_no_column_is_left_follow_the_language():
 
 def test_a_long_group_is_named_without_words_of_any_language():
     frame = LOANS.with_columns(shop=(pl.int_range(pl.len()).clip(upper_bound=5) + 10).cast(pl.String))
-    fit = card(frame, categorical="shop", binning=Binning(groups={"shop": [range(10, 15)]}))
+    fit = card(frame, categorical="shop", keep="shop", binning=Binning(groups={"shop": [range(10, 15)]}))
     (finding,) = (
         finding for finding in fit.findings if "shop" in finding.columns and "bins" in finding.values
     )

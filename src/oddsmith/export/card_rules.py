@@ -37,23 +37,30 @@ class BinRule:
     values: tuple[Any, ...] = ()
 
 
-def bin_rules_of(column: ColumnPoints, source: InputColumn) -> list[BinRule]:
+def bin_rules_of(column: ColumnPoints, source: InputColumn, *, by_level: bool = False) -> list[BinRule]:
+    """Text is matched by every spelling or, where those have been resolved already, `by_level`."""
     variable, bins = column.variable, column.bins
     gaps = len(bins.bins) - 1 if bins.has_missing_bin else AVERAGE if variable.had_gaps else None
     blank_codes = finite_numbers(source.missing_words) if source.kind == "number" else []
     rules = [BinRule("blank", gaps, _either_precision(blank_codes))]
-    return rules + (_level_rules(column, source) if variable.role == "category" else _number_rules(column))
+    return rules + (
+        _level_rules(column, source, by_level) if variable.role == "category" else _number_rules(column)
+    )
 
 
 def _either_precision(codes: list[float]) -> tuple[float, ...]:
     return tuple(form for code in codes for form in code_forms(code))
 
 
-def _level_rules(column: ColumnPoints, source: InputColumn) -> list[BinRule]:
+def spellings_of(source: InputColumn) -> dict[str, int]:
+    return source.spellings(lowered=source.ignores_case) | source.unlowered
+
+
+def _level_rules(column: ColumnPoints, source: InputColumn, by_level: bool) -> list[BinRule]:
     variable, groups = column.variable, column.bins.groups
     places: dict[Any, int] = source.places
     if source.kind == "text":
-        places = source.spellings(lowered=source.ignores_case) | source.unlowered
+        places = {level: at for at, level in enumerate(variable.levels)} if by_level else spellings_of(source)
     by_bin = {
         place: tuple(key for key in places if groups[places[key]] == place) for place in sorted(set(groups))
     }

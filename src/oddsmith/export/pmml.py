@@ -18,8 +18,11 @@ from oddsmith.export.graph import (
     Identifiers,
     Node,
     Operation,
+    apply,
     cases_of,
+    choose,
     name_steps,
+    total,
 )
 from oddsmith.export.input_columns import TRUTH, InputColumn, compared_codes, finite_numbers
 from oddsmith.model.scoring.points import ColumnPoints, points_of
@@ -44,7 +47,8 @@ def pmml_text(description: Description) -> str:
     outputs = {names.claim(output.name): output for output in description.outputs}
     is_card = description.scorer.record.recipe.scaling is not None
     target = names.claim("predicted_points" if is_card else "predicted_log_odds")
-    writer = _PmmlWriter(name_steps(description.results, names, (*REPEATING, *_STRICT)))
+    losses = [_count_losses(description)] if is_card else []
+    writer = _PmmlWriter(name_steps([*description.results, *losses], names, (*REPEATING, *_STRICT)))
     fields = list(map(_data_field, description.inputs))
     schema = list(map(_mining_field, description.inputs))
     derived = [
@@ -66,7 +70,7 @@ def pmml_text(description: Description) -> str:
     schema.append(_element("MiningField", name=target, usageType="target"))
     opening = _element("MiningSchema", *schema), _element("Output", *results)
     if is_card:
-        model = _CardWriter(description, writer, names, derived).model(*opening)
+        model = _CardWriter(description, writer, names, derived).model(*opening, writer.steps[losses[0]])
     else:
         log_odds = _element("NumericPredictor", name=writer.steps[description.log_odds[-1]], coefficient="1")
         table = _element("RegressionTable", log_odds, intercept="0")
@@ -200,6 +204,15 @@ class _PmmlWriter:
         return _map_values(self.steps[x], {text: values[place] for text, place in spellings.items()})
 
 
+def _count_losses(description: Description) -> Node:
+    """How many of a scorecard's reasons lose any points. None does in a row without a score."""
+    flags = []
+    for group in reason_groups(description.scorer.record):
+        earned = total([description.points[column.variable.name] for column in group.columns])
+        flags.append(choose([(apply("less", earned, group.best), 1.0)], 0.0))
+    return choose([(apply("is_missing", description.results[-1]), 0.0)], total(flags)).with_name("losses")
+
+
 @dataclass(frozen=True)
 class _CardWriter:
     """A Scorecard element. It adds to `derived` the fields that its predicates need."""
@@ -209,12 +222,16 @@ class _CardWriter:
     names: Identifiers
     derived: list[Element]
 
-    def model(self, schema: Element, output: Element) -> Element:
+    def model(self, schema: Element, output: Element, losses: str) -> Element:
+        """Scorers fill every rank, even with a reason that lost nothing, so the field `losses` says how many count."""
         record = self.description.scorer.record
         groups = reason_groups(record)
         for rank in range(REASONS):
-            name = self.names.claim(reason_name(rank))
-            output.append(_field("OutputField", name, "string", feature="reasonCode", rank=str(rank + 1)))
+            ranked, name = self.names.claim(f"ranked_{rank + 1}"), self.names.claim(reason_name(rank))
+            output.append(_field("OutputField", ranked, "string", feature="reasonCode", rank=str(rank + 1)))
+            counts = _apply("greaterThan", _element("FieldRef", field=losses), _constant(float(rank)))
+            reason = _apply("if", counts, _element("FieldRef", field=ranked))
+            output.append(_field("OutputField", name, "string", reason, feature="transformedValue"))
         parts = [self._characteristic(column, group.code) for group in groups for column in group.columns]
         reasons = {"useReasonCodes": "true", "reasonCodeAlgorithm": "pointsBelow", "baselineMethod": "max"}
         settings = {"functionName": "regression", "initialScore": str(points_of(record).base), **reasons}
@@ -225,18 +242,9 @@ class _CardWriter:
         source = next(source for source in self.description.inputs if source.name == name)
         rules, attributes = bin_rules_of(column, source), []
         for rule in rules if rules[-1].test == "other" else [*rules, BinRule("other", None)]:
-            predicate = self._predicate(rule, source)
-            if (
-                rule.place is None
-            ):  # A missing part leaves the row without a score, where no match would be an error.
-                nothing = _element(
-                    "ComplexPartialScore", _element("Constant", dataType="double", missing="true")
-                )
-                attributes.append(_element("Attribute", predicate, nothing))
-            else:
-                attributes.append(
-                    _element("Attribute", predicate, partialScore=str(points_at(column, rule.place)))
-                )
+            # A scorer fails on a row that earns nothing. So it earns the unknown points, and `score` alone is missing.
+            points = column.unknown if rule.place is None else points_at(column, rule.place)
+            attributes.append(_element("Attribute", self._predicate(rule, source), partialScore=str(points)))
         return _element(
             "Characteristic", *attributes, name=name, reasonCode=code, baselineScore=str(column.best)
         )

@@ -9,7 +9,7 @@ from typing import Any, get_args
 import polars as pl
 
 from oddsmith.measures.uncertainty import Estimate
-from oddsmith.model.card import CardRecord, DropReason
+from oddsmith.model.card_record import CardRecord, DropReason
 from oddsmith.model.recipe import MAX_TERMS, Screening
 from oddsmith.monitor.rule import LIMITS
 from oddsmith.report import document as blocks
@@ -63,6 +63,7 @@ def card_document(study: Study, evidence: Evidence) -> Document:
         section("cutoffs", cutoff_blocks(evidence.cutoffs, language)),
         calculator_section(record, language),
         section("data", data_blocks(study, Effects(evidence.fitted, study.level))),
+        section("candidates", dossier.candidates()),
         study.section("methods", method_blocks(study, evidence.validation)),
         study.section(
             "reproduce", reproduction_blocks(study, evidence.scheme, population_rate(evidence.fitted))
@@ -137,7 +138,7 @@ class _Dossier:
         yield Paragraph(self._provenance())
         leading = self._ranked.head(_LEADING_VARIABLES).to_dicts()
         items = [study.say("dossier.range", **row) for row in leading]
-        widest = [
+        widest: list[ReportBlock] = [
             blocks.Heading(study.say("dossier.widest")),
             blocks.Bullets(items, [row["term"] for row in leading]),
         ]
@@ -176,6 +177,10 @@ class _Dossier:
         tone = {"chance": "serious", "apparent": "warning"}.get(key) if findings.tone != "serious" else None
         if (last["psi"] or 0) >= LIMITS["psi"].warning:
             sentences.append(study.say("dossier.verdict.psi", sample=last["sample"], psi=last["psi"]))
+            tone = tone or (None if count else "warning")
+        moved = self._woe_by_sample.filter(pl.col("csi") >= LIMITS["psi"].alarm, part=last["sample"])
+        if columns := [f"{term} ({csi:.2f})" for term, csi in dict(moved["term", "csi"].rows()).items()]:
+            sentences.append(study.say("dossier.verdict.csi", columns=columns))
             tone = tone or (None if count else "warning")
         yield blocks.Verdict(study.sentences(*sentences, advice), tone or findings.tone)  # type: ignore[arg-type]
         cards = [
@@ -289,7 +294,10 @@ class _Dossier:
             steps.append((study.say(f"dropped.{reason}"), counts[reason], left))
         funnel = pl.DataFrame(steps, {"step": str, "dropped": int, "left": int}, orient="row")
         yield card_table(funnel, study.language, study.say("dossier.funnel"))
-        yield result_table_block("screening", screening_table(candidates), study.language)
+
+    def candidates(self) -> Iterator[ReportBlock]:
+        if candidates := (self.study.record.card or CardRecord()).candidates:
+            yield result_table_block("screening", screening_table(candidates), self.study.language)
 
     def variables(self) -> Iterator[ReportBlock]:
         study, language = self.study, self.study.language
@@ -301,7 +309,9 @@ class _Dossier:
         )
         table = table.join(fitted, on="term", how="left", maintain_order="left")
         if (inflation := self.evidence.diagnostics.vif) is not None:
-            table = table.join(inflation.select("term", "vif"), on="term", how="left", maintain_order="left")
+            table = table.join(
+                inflation.select("term", vif="gvif"), on="term", how="left", maintain_order="left"
+            )
         yield card_table(
             table, language, study.say("dossier.variables"), study.say("scorecard.information_note")
         )
@@ -348,7 +358,7 @@ class _Dossier:
 
     def _side_by_side(self, figures: Mapping[str, pl.DataFrame], keys: list[str], kind: str) -> TableBlock:
         """Each figure has a column for each part of its `evidence_table`. The terms are in order of their range."""
-        study, table, further = self.study, self._ranked.select("term"), {}
+        study, table, further = self.study, self._ranked.select("term"), dict[str, tuple[str, str]]()
         for figure, evidence in figures.items():
             for (part,), rows in evidence.partition_by("part", as_dict=True).items():
                 name = f"{figure} {len(further)}"

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from oddsmith.design.bins import Bins
 from oddsmith.design.variables import Variable
-from oddsmith.model.card import Candidate
+from oddsmith.model.card_record import Candidate
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.points import ColumnPoints, points_of
 from oddsmith.model.scoring.recalibration import population_shift

@@ -12,7 +12,7 @@ from oddsmith.fitting.pipeline import fit_training
 from oddsmith.fitting.prepare.training import Training
 from oddsmith.measures.folds import Cases, stratified_holdout
 from oddsmith.messages import Message
-from oddsmith.model.card import Candidate, CardRecord
+from oddsmith.model.card_record import Candidate, CardRecord
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.recipe import NO_OUT_OF_TIME
 from oddsmith.scorecards.period_groups import Periods

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 
+import msgspec
 import numpy as np
 
 from oddsmith.design.bins import Bins
@@ -12,9 +13,9 @@ from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding, Severity
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.selection import note_selection, select_terms
-from oddsmith.model.card import CardRecord, DropReason
+from oddsmith.model.card_record import CardRecord, DropReason
 from oddsmith.model.fitted import FitResult
-from oddsmith.model.recipe import MAX_TERMS
+from oddsmith.model.recipe import MAX_TERMS, Screening
 from oddsmith.scorecards import shared_rows
 from oddsmith.scorecards.bin_counts import with_unweighted_counts
 from oddsmith.scorecards.period_groups import Periods
@@ -34,7 +35,9 @@ def fit_scorecard(job: Job, sample: Sample, periods: Periods | None = None) -> F
     if job.quick:
         return fitted
     design = fitted.record.design
-    findings = _on_columns(pool.findings, design) + _drop_findings(pool, dropped)
+    findings = _on_columns(pool.findings, design) + _drop_findings(
+        pool, dropped, (job.recipe.screening or Screening()).min_iv
+    )
     clear = _CLEAR_BEND + 2 * math.log(max(1.0, len(pool.binned) / MAX_TERMS))
     if bent := [name for name, column in pool.binned.items() if column.bend > clear]:
         findings.append(Finding("not_monotone", "warning", bent))
@@ -65,6 +68,7 @@ def _select(job: Job, pool: Pool) -> tuple[FitResult, dict[str, DropReason]]:
     if pool.shared:
         barred = {name for name, reason in pool.dropped.items() if reason in ("missing", "unstable")}
         terms, folded = shared_rows.fold_into_bins(fitted.record, pool.shared, pool.raw, barred)
+        stepwise.carriers = {finding.values["carrier"] for finding in folded}
         fitted = stepwise.backward(stepwise.fit(design_of(terms), pool.sample))
         findings += [note for note in folded if note.values["carrier"] in fitted.record.design.variables]
     reasons = pool.dropped | stepwise.dropped
@@ -73,11 +77,23 @@ def _select(job: Job, pool: Pool) -> tuple[FitResult, dict[str, DropReason]]:
 
 
 def _on_columns(findings: list[Finding], design: Design) -> list[Finding]:
-    """Without those that concern only columns which are not on the card."""
-    return [note for note in findings if not note.columns or design.variables.keys() & note.columns]
+    """Without what concerns only columns that are not on the card, of which there may be hundreds."""
+    narrowed = []
+    for finding in findings:
+        columns, values = [name for name in finding.columns if name in design.variables], dict(finding.values)
+        if finding.code == "codes":
+            prefixes = tuple(f"{name} = " for name in columns)
+            values["codes"] = [text for text in values["codes"] if text.startswith(prefixes)]
+            values["by_column"] = {
+                name: codes for name, codes in values["by_column"].items() if name in columns
+            }
+            finding = msgspec.structs.replace(finding, columns=columns, values=values)
+        if columns or not (finding.columns or finding.code == "codes"):
+            narrowed.append(finding)
+    return narrowed
 
 
-def _drop_findings(pool: Pool, dropped: dict[str, DropReason]) -> list[Finding]:
+def _drop_findings(pool: Pool, dropped: dict[str, DropReason], least_iv: float) -> list[Finding]:
     def finding(code: str, severity: Severity, names: list[str], variant: str | None = None) -> list[Finding]:
         terms = [f"{name} (IV {pool.information_value(name):.3f})" for name in names]
         return [Finding(code, severity, names, {"terms": terms}, variant)] if names else []
@@ -86,10 +102,15 @@ def _drop_findings(pool: Pool, dropped: dict[str, DropReason]) -> list[Finding]:
         return [name for name, reason in dropped.items() if reason in reasons]
 
     weak = dropped_as("constant", "low_iv")
+    under_limit = [name for name in dropped_as("low_iv") if pool.information_value(name) < least_iv]
+    weak = [name for name in weak if name not in under_limit]
     single = [name for name in weak if pool.raw[name].filled < 2]
+    shared = [name for name in weak if pool.binned[name].shared and name not in single]
     return [
         *finding("no_information", "info", single, "single"),
-        *finding("no_information", "info", [name for name in weak if name not in single], "weak"),
+        *finding("no_information", "info", [name for name in weak if name not in single + shared], "weak"),
+        *finding("no_information", "info", shared, "shared"),
+        *finding("candidates_dropped", "info", under_limit, "low_iv"),
         *finding("wrong_sign_dropped", "info", dropped_as("wrong_sign")),
         *(
             note

@@ -133,8 +133,9 @@ class ScoredRows:
 def training_rows(fitted: FitResult, sample: Sample, beside: Beside | None = None) -> ScoredRows:
     """Rows of the training table."""
     rows = ScoredRows.of(fitted.record, sample, population_shift(fitted.record.calibration))
-    assert fitted.table is not None
-    return replace(rows, beside=values_for(fitted.table, sample, beside(fitted.table))) if beside else rows
+    if not (beside and fitted.table):
+        return rows
+    return replace(rows, beside=values_for(fitted.table, sample, beside(fitted.table)))
 
 
 def read_rows(

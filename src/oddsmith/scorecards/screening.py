@@ -15,7 +15,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.fitting.job import Job
 from oddsmith.measures.stability import homogeneity_test, pool_small_cells, stability_of_counts, sum_by_group
-from oddsmith.model.card import Candidate, DropReason
+from oddsmith.model.card_record import Candidate, DropReason
 from oddsmith.model.recipe import Binning, Screening
 from oddsmith.scorecards import shared_rows
 from oddsmith.scorecards.bin_search import DIGITS, candidate_cuts

@@ -17,7 +17,7 @@ from oddsmith.design.terms import Design
 from oddsmith.design.variables import as_numbers
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.pipeline import fit_design
-from oddsmith.model.card import DropReason
+from oddsmith.model.card_record import DropReason
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.recipe import MAX_TERMS, Recipe, Screening
 from oddsmith.model.scoring.points import points_of
@@ -42,7 +42,7 @@ def p_limit(recipe: Recipe, candidates: int, rarer_cases: float) -> float:
 
 
 @dataclass(frozen=True)
-class _Estimates:
+class _Slopes:
     """The slopes of the terms that were estimated, their covariance by the likelihood, and what a test adds to it."""
 
     names: list[str]
@@ -52,7 +52,7 @@ class _Estimates:
     df: float | None
 
     @staticmethod
-    def of(fitted: FitResult) -> "_Estimates":
+    def of(fitted: FitResult) -> "_Slopes":
         record, optimum = fitted.record, fitted.optima[0]
         places = record.estimated[1:]
         covariance = optimum.to_layout @ np.linalg.solve(optimum.information, optimum.to_layout.T)
@@ -61,7 +61,7 @@ class _Estimates:
             inflation = uncertainty.covariance.diagonal()[places] / covariance.diagonal()
             df = None if uncertainty.df is None else float(np.nanmin(uncertainty.df))
         names = [record.design.term_at(place).name for place in places]
-        return _Estimates(names, record.coefficients[0, places], covariance, inflation, df)
+        return _Slopes(names, record.coefficients[0, places], covariance, inflation, df)
 
     @property
     def z(self) -> dict[str, float]:
@@ -73,7 +73,7 @@ class _Estimates:
         factors = self.covariance.diagonal() * np.linalg.inv(self.covariance).diagonal()
         return dict(zip(self.names, factors.round(_STATISTIC_DIGITS).tolist(), strict=True))
 
-    def without(self, name: str) -> "_Estimates":
+    def without(self, name: str) -> "_Slopes":
         """By the likelihood's quadratic approximation, which spares a refit for each term that goes."""
         place = self.names.index(name)
         along = self.covariance[place] / self.covariance[place, place]
@@ -81,16 +81,21 @@ class _Estimates:
         covariance = self.covariance - np.outer(along, self.covariance[place])
         rest = np.delete(np.arange(len(slopes)), place)
         names = [self.names[at] for at in rest]
-        return _Estimates(names, slopes[rest], covariance[np.ix_(rest, rest)], self.inflation[rest], self.df)
+        return _Slopes(names, slopes[rest], covariance[np.ix_(rest, rest)], self.inflation[rest], self.df)
 
 
 @dataclass
 class Stepwise:
-    """Selection under a recipe's limits. It notes in `dropped` why each term that it turns away is not on the card."""
+    """Selection under a recipe's limits. It notes in `dropped` why each term that it turns away is not on the card.
+
+    `carriers` hold the points of shared rows. Two of them are collinear where their rows differ but little, and
+    yet both are needed to tell those rows apart.
+    """
 
     job: Job
     pool: Pool
     dropped: dict[str, DropReason] = field(default_factory=dict)
+    carriers: set[str] = field(default_factory=set)
 
     @property
     def _limits(self) -> Screening:
@@ -184,9 +189,9 @@ class Stepwise:
 
     def _try(self, design: Design, sample: Sample, fitted: FitResult, name: str) -> FitResult | None:
         """The fit with this term, less any that it makes needless. None if it fails, or turns a sign wrong."""
-        before = _Estimates.of(fitted)
+        before = _Slopes.of(fitted)
         wider = self.fit(_with_names(design, [*before.names, name]), sample, quick=True)
-        after = _Estimates.of(wider)
+        after = _Slopes.of(wider)
         z, least = after.z, self._least_z(after.df)
         was_wrong = {other for other, value in before.z.items() if value <= 0}
         turned = [
@@ -207,7 +212,7 @@ class Stepwise:
         return fitted
 
     def _faults(self, fitted: FitResult) -> dict[str, DropReason]:
-        record, estimates = fitted.record, _Estimates.of(fitted)
+        record, estimates = fitted.record, _Slopes.of(fitted)
         faults: dict[str, DropReason] = {record.design.term_at(at).name: "collinear" for at in record.aliased}
         while fault := self._worst(estimates):
             faults[fault[0]] = fault[1]
@@ -217,7 +222,7 @@ class Stepwise:
         flat = (column.variable.name for column in points_of(record).columns if len(set(column.points)) == 1)
         return {name: "no_points" for name in flat if name not in self.job.recipe.keep}
 
-    def _worst(self, estimates: _Estimates) -> tuple[str, DropReason] | None:
+    def _worst(self, estimates: _Slopes) -> tuple[str, DropReason] | None:
         free = {name: z for name, z in estimates.z.items() if name not in self.job.recipe.keep}
         if not free:
             return None
@@ -232,8 +237,9 @@ class Stepwise:
             return inflated, "collinear"
         # The factors of the fit itself, which weight the rows by their information, are the ones that `vif` gives.
         factors = {name: factor for name, factor in estimates.variance_inflation.items() if name in free}
-        if factors[inflated := max(factors, key=factors.__getitem__)] > self._limits.max_vif:
-            return inflated, "collinear"
+        factors = {name: factors[name] for name in factors if name in self.pool.binned.keys() - self.carriers}
+        if max(factors.values(), default=1.0) > self._limits.max_vif:
+            return max(factors, key=factors.__getitem__), "collinear"
         return (weakest, "term_limit") if self._slots(estimates.names) > self._most_terms else None
 
 

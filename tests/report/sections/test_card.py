@@ -53,4 +53,4 @@ def test_the_lasso_is_not_said_to_keep_what_the_card_lacks(tmp_path):
     card.validate(folds=2)
     assert card.information_values()["term"].to_list() == ["x"]
     text = workbook(card, tmp_path)[1]
-    assert "kept all" not in text and "lasso kept" not in text and "were then dropped, which left 1." in text
+    assert "kept all" not in text and "lasso kept" not in text and "left 1 of the 2 candidates." in text

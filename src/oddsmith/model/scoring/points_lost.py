@@ -9,7 +9,7 @@ import numpy as np
 from oddsmith.arrays import Ints
 from oddsmith.design.variables import Columns
 from oddsmith.errors import OddsmithError, unknown_name
-from oddsmith.model.card import ReasonCode
+from oddsmith.model.card_record import ReasonCode
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.points import ColumnPoints, points_of
 from oddsmith.tables.levels import label_of

@@ -43,7 +43,7 @@ def _draw_ks(samples: Mapping[str, ScoredRows], language: Language) -> Figure:
         axes.vlines(scores[widest], goods[widest], bads[widest], color=theme.INK, linewidth=1.0)
         values = {"sample": name, "ks": abs(bads - goods)[widest], "score": int(scores[widest])}
         canvas.title(axes, say("chart.ks_curves.panel", language, **values))
-        canvas.label(axes, say("lending.score", language), "")
+        canvas.label(axes, say("chart.ks_curves.x", language, **values), "")
         axes.set(xlim=(limits[0] - 1, limits[1] + 1), ylim=(0, 1.02))
         axes.yaxis.set_major_formatter(scales.share)
         axes.locator_params(nbins=5)
