@@ -17,6 +17,7 @@ from oddsmith.model.scoring.points import points_of
 from oddsmith.model.scoring.points_lost import largest_losses, reason_groups
 from oddsmith.model.scoring.predictor import Inputs, Predictor, accept_rows
 from oddsmith.model.scoring.reasons import REASONS
+from oddsmith.result_tables import holds_tables
 from oddsmith.tables.levels import label_of, labels_of
 from oddsmith.tables.table import Table, match_names
 from oddsmith.tables.text_columns import TEXT
@@ -32,6 +33,7 @@ _MISMATCHES: dict[str, Any] = {
 _NEARLY_ALL = 0.9
 
 
+@holds_tables
 @dataclass(frozen=True, repr=False)
 class Verification:
     """How another system's results compare with the model's.

@@ -242,6 +242,8 @@ class _Dossier:
                 parts.append(
                     study.say("dossier.refit_saw" if result.method == "date" else "dossier.refit_other")
                 )
+        elif len(self._samples) > 2:
+            parts.append(study.say("dossier.last_sample", sample=list(self._samples)[-1]))
         binning = study.record.recipe.binning
         if binning and (binning.cuts or binning.groups):
             parts.append(study.say("dossier.own_bins"))

@@ -13,7 +13,7 @@ from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.sample import Sample
 from oddsmith.design.sampling import SamplingDesign
 from oddsmith.errors import OddsmithError, require_choice
-from oddsmith.fitting.prepare.extraction import sample_with_outcomes, types_with_outcome
+from oddsmith.fitting.prepare.extraction import cluster_keys, sample_with_outcomes, types_with_outcome
 from oddsmith.fitting.prepare.repeats import keys_in_new_rows
 from oddsmith.fitting.prepare.unlabelled import with_outcome_column
 from oddsmith.measures.predictions import Predictions
@@ -29,7 +29,7 @@ from oddsmith.tables.types import ReadOptions
 from oddsmith.validation.named_samples import tests_by_name
 from oddsmith.validation.result import TRAINING
 from oddsmith.validation.scheme import Scheme
-from oddsmith.validation.split_columns import cluster_keys, values_for
+from oddsmith.validation.split_columns import values_for
 
 # From a table to a further value for each of its rows, such as a group or an old score.
 Beside = Callable[[Table], pl.Series]
@@ -148,7 +148,7 @@ def read_rows(
     for table in tables_for(record, data, read, types=types_with_outcome(record)):
         if len(table.frame):
             sample = sample_with_outcomes(*with_outcome_column(record, table))
-            rows = ScoredRows.of(record, sample.with_sampling(clusters=_clusters(record, table, sample)))
+            rows = ScoredRows.of(record, sample.with_sampling(clusters=_clusters(record, table)))
             rows = replace(rows, beside=beside(table)) if beside else rows
             parts.append(rows.take(np.flatnonzero(_usable(record, table, sample, unseen))))
     if not sum(map(len, parts)):
@@ -156,11 +156,9 @@ def read_rows(
     return ScoredRows.concatenate(parts)
 
 
-def _clusters(record: Record, table: Table, sample: Sample) -> Ints | None:
-    if record.repeats:
-        return keys_in_new_rows(record.repeats, table)
-    is_named = record.recipe.cluster and sample.sampling.clusters is not None
-    return cluster_keys(table.column(record.recipe.cluster or "")) if is_named else None
+def _clusters(record: Record, table: Table) -> Ints | None:
+    """Keyed alike in every batch."""
+    return keys_in_new_rows(record.repeats, table) if record.repeats else cluster_keys(record.recipe, table)
 
 
 def _usable(record: Record, table: Table, sample: Sample, unseen: Unseen) -> Bools:

@@ -1,5 +1,6 @@
 """Bins every candidate, and judges each by itself: on its gaps, information, stability and likeness to the others."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,7 +17,7 @@ from oddsmith.findings import Finding
 from oddsmith.fitting.job import Job
 from oddsmith.measures.stability import homogeneity_test, pool_small_cells, stability_of_counts, sum_by_group
 from oddsmith.model.card_record import Candidate, DropReason
-from oddsmith.model.recipe import Binning, Screening
+from oddsmith.model.recipe import MAX_TERMS, Binning, Screening
 from oddsmith.scorecards import shared_rows
 from oddsmith.scorecards.bin_search import DIGITS, candidate_cuts
 from oddsmith.scorecards.binning_options import declared_specials, resolve_binning
@@ -31,6 +32,9 @@ _LITTLE_INFORMATION, _CLEAR_MARGIN = 0.01, 3.0
 _ANY_GAIN = 1e-6
 # A column with no information and more blanks than this is said to be dropped for its blanks.
 _MOSTLY_BLANK = 0.9
+# The best of many columns of noise looks like signal, so the bar rises with the log of their number. At this rate,
+# simulated books of 120 candidates kept almost no noise, and gained up to 0.01 of AUC.
+_PER_LOG_CANDIDATES = 2.0
 _DECILES = 10
 _DRIFT_SIGNIFICANCE = 0.01
 # Correlations are taken on about so many rows, which settles their second decimal, and in single precision.
@@ -186,7 +190,7 @@ def _limit_passed(pool: Pool, name: str, limits: Screening) -> DropReason | None
 
 
 def _lack_of_information(pool: Pool, name: str, *, is_given: bool) -> DropReason | None:
-    if _beats_chance(pool.binned[name], is_given):
+    if _beats_chance(pool.binned[name], is_given, len(pool.binned)):
         return None
     if pool.missing_share(name) > _MOSTLY_BLANK:
         return "missing"
@@ -197,7 +201,7 @@ def _lack_of_information(pool: Pool, name: str, *, is_given: bool) -> DropReason
     return "constant" if has_one_value and pool.raw[name].filled < 2 else "low_iv"
 
 
-def _beats_chance(column: ColumnBins, is_given: bool) -> bool:
+def _beats_chance(column: ColumnBins, is_given: bool, candidates: int) -> bool:
     cases, shared = column.cases, column.counts[list(column.shared)]
     filled = column.filled - len(shared)
     if filled < 2:
@@ -208,6 +212,8 @@ def _beats_chance(column: ColumnBins, is_given: bool) -> bool:
         least = _ANY_GAIN
     elif sum(column.bins.information_values) < _LITTLE_INFORMATION or column.design_effect > 1:
         least = filled + _CLEAR_MARGIN
+    if candidates > MAX_TERMS and not is_given:
+        least = max(least, filled - 1 + _PER_LOG_CANDIDATES * math.log(candidates / MAX_TERMS))
     elsewhere = cases.gain(np.vstack([shared, cases.totals - shared.sum(axis=0)])) if column.shared else 0.0
     return cases.gain(column.counts) - elsewhere >= least
 

@@ -130,4 +130,7 @@ def fold_into_bins(
         findings.append(
             Finding("shared_bin", "info", list(group.places), {"rows": group.name, "carrier": carrier})
         )
+    for group in (group for group in groups if not slopes.get(group.name)):
+        if neutral := [name for name in group.places if name in bins]:
+            findings.append(Finding("shared_bin_neutral", "info", neutral))
     return [Term(name, [bins[name]]) for name in binned if name in bins], findings

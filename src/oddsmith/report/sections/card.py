@@ -83,6 +83,8 @@ def _points(record: Record, language: Language, widest: int | None = None) -> Ta
     keys = {"term": "term", "event_rate": "bad_rate", "non_events": "goods", "events": "bads"}
     headings = {name: say(f"lending.{key}", language) for name, key in keys.items()}
     notes = [say("scorecard.points_note", language)]
+    if any(finding.code.startswith("shared_bin") for finding in record.findings):
+        notes.append(say("scorecard.shared_note", language))
     if record.recipe.weight_type == "sampling":
         if (
             not points.columns[0].bins.bins[0].unweighted
