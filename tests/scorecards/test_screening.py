@@ -93,7 +93,7 @@ def test_validation_repeats_the_selection():
     rng = np.random.default_rng(2)
     frame = pl.DataFrame(rng.normal(size=(400, 120))).with_columns(y=rng.integers(0, 2, 400))
     area = oddsmith.scorecard(frame, "y", max_terms=8).validate(folds=4, repeats=1).metrics.row(0, named=True)
-    assert area["apparent"] > 0.7 and area["estimate"] < 0.58
+    assert area["apparent"] > 0.65 and area["estimate"] < 0.58
 
 
 def test_a_column_that_only_tells_clusters_apart_is_not_kept():

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from oddsmith.design.terms import INTERCEPT
+from oddsmith.inference.hypotheses import ALL_TERMS
 from oddsmith.measures.stability import LEAST_SHARE
 from oddsmith.messages import Language, phrases, say
-from oddsmith.monitor.coefficient_drift import ALL_TERMS
 from oddsmith.monitor.drift import Drift, period_table, points_tables
 from oddsmith.monitor.performance_drift import AUC_FALL, ODDS_FACTOR, SLOPE_CHANGE, reference_kind
 from oddsmith.monitor.rule import LEAST_ROWS, LIMITS, SIGNIFICANCE
@@ -72,7 +72,7 @@ def _verdict(drift: Drift, language: Language) -> Iterator[ReportBlock]:
     alarmed = say("monitor.card.of", language, part=columns["alarm"].sum(), whole=len(columns))
     cards = [Card(charts.monitor_phrase("monitor.card.columns", drift, language), alarmed)]
     cards.append(Card(say("monitor.heading.score_psi", language), cell_text(score["psi"].max(), "decimal")))
-    if len(score) == 1:
+    if len(score) == 1 and score["probability_baseline"].count():
         was = say("monitor.card.was", language, value=cell_text(score["probability_baseline"][0], "percent"))
         now = cell_text(score["probability_batch"][0], "percent")
         label = _lending(drift, language).get("mean_probability")
@@ -155,9 +155,10 @@ def _outcomes(drift: Drift, language: Language) -> Iterator[ReportBlock]:
     yield _table(
         performance.metrics, language, say("monitor.table.metrics", language), note, reference=reference
     )
-    yield _table(
-        performance.events, language, say("monitor.table.events", language), **_lending(drift, language)
-    )
+    if len(performance.events):
+        yield _table(
+            performance.events, language, say("monitor.table.events", language), **_lending(drift, language)
+        )
     if drift.coefficients is not None:
         keys = {ALL_TERMS: "monitor.all_terms", INTERCEPT: "coefficients.intercept"}
         names = {term: say(key, language) for term, key in keys.items()}

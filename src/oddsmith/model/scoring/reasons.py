@@ -15,7 +15,7 @@ from oddsmith.design.variables import Values, Variable, as_text, take
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.messages import Language, phrases, say
 from oddsmith.model.record import Record
-from oddsmith.model.scoring.contributions import contributions
+from oddsmith.model.scoring.contributions import BASELINE, contributions
 from oddsmith.model.scoring.points import points_of
 from oddsmith.model.scoring.points_lost import largest_losses, reason_groups
 from oddsmith.model.scoring.predictor import Inputs
@@ -47,7 +47,7 @@ def reason_table(
     family = scorer.record.family
     if count < 1:
         raise OddsmithError("reasons_count", count=count)
-    if toward == "event" and family.event is None:
+    if toward == "event" and scorer.record.equation_labels is not None:
         raise OddsmithError("reasons_need_event")
     step = max(1, _CHUNK_CELLS // (max(1, len(scorer.design.terms)) * len(family.classes)))
 
@@ -92,15 +92,12 @@ def _points_lost(record: Record, inputs: Inputs, count: int, language: Language)
 
 def _strongest_terms(scorer: Scorer, inputs: Inputs, count: int, toward: Toward) -> tuple[Ints, Floats, Ints]:
     """The (count, rows) places of terms, -1 for none; their contributions; and which probability each row explains."""
-    family, threshold = scorer.record.family, scorer.record.threshold.value
     parts = contributions(scorer, inputs)
-    decisions = family.decide(expit(sum(parts.values(), np.zeros((1, inputs.count)))), threshold)
-    if (cutoff := scorer.record.threshold.cutoff) is not None:
-        scores = points_of(scorer.record).scores(inputs.columns, inputs.count, inputs.offset)
-        decisions = (scores < cutoff).view(np.uint8)
-    labels = decisions if family.event is None else np.zeros(inputs.count, np.intp)
+    decisions = _decisions(scorer, inputs, parts)
+    has_one_scale = scorer.record.equation_labels is None
+    labels = np.zeros(inputs.count, np.intp) if has_one_scale else decisions
     sign = np.ones(inputs.count)
-    if family.event is not None and toward != "event":
+    if has_one_scale and toward != "event":
         sign[decisions == 0] = -1.0
     if inputs.unscored is not None:
         sign[inputs.unscored] = 0.0
@@ -114,6 +111,16 @@ def _strongest_terms(scorer: Scorer, inputs: Inputs, count: int, toward: Toward)
         sizes[rank] = pushes[rows, places[rank]]
         pushes[rows, places[rank]] = 0.0
     return np.where(sizes > _NEGLIGIBLE, places, -1), sizes * sign, labels
+
+
+def _decisions(scorer: Scorer, inputs: Inputs, parts: dict[str, Floats]) -> Ints:
+    """Ordered classes and matched sets have no threshold, so there it is whether a row is above the average."""
+    record, total = scorer.record, sum(parts.values(), np.zeros((1, inputs.count)))
+    if (cutoff := record.threshold.cutoff) is not None:
+        return (points_of(record).scores(inputs.columns, inputs.count, inputs.offset) < cutoff).view(np.uint8)
+    if record.family.supports("order") or not record.family.supports("absolute_risk"):
+        return np.asarray(total[0] >= parts[BASELINE][0]).view(np.uint8)
+    return record.family.decide(expit(total), record.threshold.value)
 
 
 def _word_reasons(
@@ -130,6 +137,8 @@ def _word_reasons(
         subjects = subjects.scatter(np.concatenate(cells_by_term), pl.concat(texts))
     column, family = scorer.record.outcome.column, scorer.record.family
     outcomes = pl.Series([f"{column} = {label}" for label in family.labels or (family.event,)])
+    if family.supports("order"):
+        outcomes = pl.Series([say("report.higher", language, target=column)])
     cells = pl.DataFrame({"subject": subjects, "size": sizes.ravel()})
     cells = cells.with_columns(outcome=outcomes.gather(np.tile(labels, len(places))))
     factor = pl.col("size").exp()
