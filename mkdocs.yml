@@ -50,7 +50,7 @@ nav:
       - papers.md
       - scoring.md
       - service.md
-      - scorecards.md
+      - Scorecards: [scorecards.md, screening.md, bins.md, strategy.md, deployment.md]
       - exports.md
       - monitoring.md
       - updating.md
@@ -61,6 +61,7 @@ nav:
   - Examples:
       - examples/index.md
       - examples/credit-risk.md
+      - examples/scorecard-project.md
       - examples/heart-disease.md
       - examples/risk-factor-paper.md
       - examples/prediction-paper.md

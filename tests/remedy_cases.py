@@ -179,8 +179,17 @@ CASES = [
         "collinear.scorecard",
         plus(lambda a, b: 2 * a, twin=lambda rng, data: data["a"] + 0.02 * rng.normal(size=len(data))),
         {"exclude": ...},
+        {"screening": {"max_correlation": 1, "max_vif": 1e6, "max_p": 1}},
         call=CARD,
         rows=3000,
+    ),
+    Case("candidates_dropped", TWINS, {"keep": ["a", "twin"]}, call=CARD, rows=3000),
+    Case(
+        "candidates_dropped.term_limit",
+        PLAIN,
+        {"max_terms": 2, "keep": ["a", "b"]},
+        {"max_terms": 1},
+        call=CARD,
     ),
     Case("few_events.scorecard", WIDE, FEW, call=CARD, rows=300),
     Case("no_information", plus(noise=1), {"cuts": {"noise0": [0]}}, call=CARD),
@@ -210,7 +219,7 @@ CASES = [
         call=CARD,
         undoes=("exclude", "min_share"),
     ),
-    Case("small_bin", plus(a=blanked(0.02)), {"missing": ...}, call=CARD),
+    Case("small_bin", plus(a=blanked(0.02)), {"merges": {"a": {"missing": "nearest"}}}, call=CARD),
     Case("small_bin", plus(lambda a, b: 2.5 * a), {"min_share": 0.2}, call=CARD, rows=150),
     # Monitoring.
     Case(

@@ -192,8 +192,12 @@ def test_works(pair, tmp_path):
             fit.coefficients(), build(pair, data, memory=None).coefficients(), 1e-9, ["estimate"]
         )
     elif "weights" in pair and not {"imputation", "text"} & set(pair):
-        # The safeguards would take the copies for clusters, which have no AIC.
-        plain = {"weights": None, "weight_type": None, "safeguards": "selection" not in pair}
+        # The safeguards would take the copies for clusters, which have no AIC and make for coarser bins.
+        plain = {
+            "weights": None,
+            "weight_type": None,
+            "safeguards": not {"selection", "scorecard"} & set(pair),
+        }
         repeated = build(pair, data[np.repeat(np.arange(len(data)), data["count"])], **plain)
         assert_same_table(fit.coefficients(), repeated.coefficients(), 1e-7, ["estimate"])
 

@@ -60,6 +60,25 @@ def remedies_of(findings):
     return set(map(remedy_of, findings))
 
 
+@covers(("events_off", "maturity"), ("outcomes_partial", "maturity"), ("outcomes_immature", "as_of"))
+def test_a_maturity_window_sets_aside_the_outcomes_that_are_not_yet_in():
+    fit, is_young = oddsmith.fit(PLAIN(0, 2000), "y"), pl.int_range(pl.len()) >= 1000
+    batch = PLAIN(1, 2000).with_columns(
+        month=pl.when(is_young).then(pl.lit("2024-12")).otherwise(pl.lit("2024-01"))
+    )
+    for unknown, remedy in ((0, "events_off"), (None, "outcomes_partial")):
+        rows = batch.with_columns(
+            y=pl.when(is_young).then(pl.when(y=0).then(0).otherwise(unknown)).otherwise("y")
+        )
+        assert remedy in remedies_of(fit.monitor(rows, by="month").findings)
+        assert remedies_of(fit.monitor(rows, by="month", maturity=6).findings) & {
+            remedy,
+            "outcomes_immature",
+        } == {"outcomes_immature"}
+    later = fit.monitor(batch, by="month", maturity=6, as_of="2025-06-01")
+    assert "outcomes_immature" not in remedies_of(later.findings)
+
+
 @covers(("performance_fell", "refit"), ("events_off", "refit"))
 def test_a_refit_mends_what_monitoring_found():
     changed = plus(lambda a, b: a + b - 1)

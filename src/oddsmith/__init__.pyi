@@ -1,5 +1,7 @@
 # The public names. `__init__.py` reads this list too; `as` marks a name as exported.
 
+from oddsmith.api.candidates import learn_bins as learn_bins
+from oddsmith.api.candidates import screen as screen
 from oddsmith.api.fit import connect as connect
 from oddsmith.api.fit import fit as fit
 from oddsmith.api.model import Fit as Fit
@@ -24,12 +26,14 @@ from oddsmith.estimators import LogisticRegression as LogisticRegression
 from oddsmith.estimators import LogisticRegressionCV as LogisticRegressionCV
 from oddsmith.estimators import SeparationWarning as SeparationWarning
 from oddsmith.estimators.table_classifier import TableClassifier as TableClassifier
+from oddsmith.export.verification import Verification as Verification
 from oddsmith.findings import Finding as Finding
 from oddsmith.language import set_language as set_language
 from oddsmith.messages import Option as Option
 from oddsmith.model.recipe import Binning as Binning
 from oddsmith.model.recipe import Penalty as Penalty
 from oddsmith.model.recipe import Scaling as Scaling
+from oddsmith.model.recipe import Screening as Screening
 from oddsmith.model.scoring.file_scores import ScoredFile as ScoredFile
 from oddsmith.report.article.paper import Paper as Paper
 from oddsmith.report.display import Display as Display

@@ -40,7 +40,7 @@ def test_reading_every_property_changes_nothing(steps, method, tmp_path):
         step(untouched)
         step(read)
         for name in PROPERTIES:
-            assert getattr(read, name) is not None
+            assert (getattr(read, name) is None) == (name == "cutoff")
     assert saved(read, tmp_path / "read.json") == saved(untouched, tmp_path / "untouched.json")
     assert read.findings == untouched.findings
 

@@ -52,6 +52,15 @@ def test_credit_risk(capsys):
     assert_is_the_demo("credit", found["fit"], capsys)
 
 
+@pytest.mark.slow
+def test_scorecard_project():
+    found = run("scorecard_project")
+    assert found["candidates"].filter(column="vendor_score")["reason"].item() == "unstable"
+    swapped_in, swapped_out = found["swaps"]["bad_rate"][1:3]
+    assert swapped_in < swapped_out and found["verification"].agrees
+    assert found["watch"].periods["ks"].count() == 6 and not found["watch"].alarm
+
+
 def test_heart_disease(capsys):
     found = run("heart_disease")
     assert 0.88 < measures(found["validation"])["auc"] < 0.92

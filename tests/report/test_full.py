@@ -177,7 +177,7 @@ def test_a_scorecard_leads_with_points(tmp_path):
     card.validate(folds=2)
     found, text = workbook(card, tmp_path)
     points = card.points().filter(term="age")["points"]
-    assert f"age: {points.max() - points.min()} points between" in text
+    assert f"age: {points.max() - points.min()} points, from" in text
     assert "Odds ratios" not in found
 
 

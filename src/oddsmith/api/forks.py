@@ -21,7 +21,7 @@ from oddsmith.result_tables import for_caller
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
 
-_NEEDS_NO_THREADS = {"threshold", "statistics", "load", "set_language", "set_output", "connect"}
+_NEEDS_NO_THREADS = {"threshold", "cutoff", "statistics", "load", "set_language", "set_output", "connect"}
 _SINGLE_ROW_OPTIONS = {"unseen", "intervals", "level", "language"}
 _GUARDED = "_is_fork_guarded"
 _START = """

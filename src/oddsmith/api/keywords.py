@@ -19,7 +19,7 @@ from oddsmith.model.recipe import UpdateMethod as UpdateMethod
 from oddsmith.model.recipe import WeightType as WeightType
 from oddsmith.model.scoring.inputs import Unseen as Unseen
 from oddsmith.model.scoring.reasons import Toward as Toward
-from oddsmith.monitor.periods import Every as Every
+from oddsmith.tables.calendar_periods import Every as Every
 from oddsmith.tables.overrides import read_options
 from oddsmith.tables.types import EVERY_COLUMN as EVERY_COLUMN
 from oddsmith.tables.types import DateOrder as DateOrder

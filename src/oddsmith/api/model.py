@@ -13,6 +13,7 @@ import polars as pl
 
 from oddsmith.api.array_arguments import with_outcome
 from oddsmith.api.articles import Article, paper_of
+from oddsmith.api.card_methods import CardMethods
 from oddsmith.api.checks import check_memory, input_files
 from oddsmith.api.forks import guard_methods
 from oddsmith.api.habits import missing_attribute
@@ -52,7 +53,7 @@ TablesByTitle: TypeAlias = Mapping[str, pl.DataFrame]
 
 
 @guard_methods
-class Model(ScoringMethods):
+class Model(ScoringMethods, CardMethods):
     """A fitted model: everything that needs no training rows. Get one from `oddsmith.load`.
 
     A method's `read` overrides how a file is read. Each override may also be a keyword of its own, such as `encoding`.
@@ -227,6 +228,8 @@ class Model(ScoringMethods):
         by: str | None = None,
         every: Every | None = None,
         weights: str | None = None,
+        maturity: int | None = None,
+        as_of: Any = None,
         refit: bool = False,
         read: ReadOptions | None = None,
         memory: Memory = None,
@@ -239,6 +242,8 @@ class Model(ScoringMethods):
             by: A column of dates, or of names of periods, to judge each period too.
             every: The length of a period. By default, a month.
             weights: A column that counts identical rows, in place of the model's own weights.
+            maturity: The months that must have passed since a row's date in `by` for its outcome to count.
+            as_of: The date on which the outcomes were taken. By default, the latest in `by`.
             refit: On an alarm, run the model's recipe on these rows and compare the result with it.
             memory: Such as "2GB". Data that would not fit in it is streamed.
 
@@ -251,7 +256,7 @@ class Model(ScoringMethods):
 
         read = merge_reading(read, reading, self.monitor)
         check_memory(data, memory)
-        request = MonitorOptions(by, every, weights, refit, read, memory)
+        request = MonitorOptions(by, every, weights, refit, read, memory, maturity, as_of)
         drift, challenge = monitor(self._state.record_with_baseline(), data, request)
         inputs = [*input_files(data), *self._state.sources]
         if challenge is None:

@@ -10,7 +10,7 @@ from oddsmith.files import FilePath, check_not_input
 from oddsmith.findings import Finding
 from oddsmith.language import resolve_language
 from oddsmith.messages import Language
-from oddsmith.monitor.drift import Drift, period_columns, period_table
+from oddsmith.monitor.drift import Drift, period_columns, period_table, points_tables
 from oddsmith.monitor.rule import DriftStatus
 from oddsmith.report.display import Display, write_document
 from oddsmith.report.document import Document
@@ -93,6 +93,16 @@ class Monitoring(Generic[ChallengerFit]):
         """The `columns` table of each period, one after another."""
         return period_columns(self._drift)
 
+    @cached_property
+    def bands(self) -> pl.DataFrame | None:
+        """A scorecard's share of rows in each score band, then and now, with its part of the `psi`."""
+        return points_tables(self._drift).get("bands")
+
+    @cached_property
+    def characteristics(self) -> pl.DataFrame | None:
+        """The same for each of a scorecard's bins, with its part of the column's `csi` and its `points_change`."""
+        return points_tables(self._drift).get("characteristics")
+
     @property
     def findings(self) -> list[Finding]:
         """Everything that was noticed, the most severe first."""
@@ -133,7 +143,7 @@ class Monitoring(Generic[ChallengerFit]):
             False
         """
         names = "alarm status rows columns score metrics events coefficients periods comparison findings"
-        return {name: getattr(self, name) for name in names.split()}
+        return {name: getattr(self, name) for name in names.split()} | points_tables(self._drift)
 
     def _document(self, language: Language | None) -> Document:
         return drift_document(self._drift, self.comparison, resolve_language(language))

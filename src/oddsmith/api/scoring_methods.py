@@ -105,7 +105,7 @@ class ScoringMethods:
         data: Any,
         *,
         reasons: bool = False,
-        toward: Toward = "decision",
+        toward: Toward = "auto",
         unseen: Unseen = "error",
         intervals: bool = True,
         level: float = 0.95,
@@ -141,7 +141,7 @@ class ScoringMethods:
         out: FilePath,
         *,
         reasons: bool = False,
-        toward: Toward = "decision",
+        toward: Toward = "auto",
         unseen: Unseen = "error",
         intervals: bool = True,
         level: float = 0.95,
@@ -244,7 +244,7 @@ class ScoringMethods:
         data: Any,
         count: int = REASONS,
         *,
-        toward: Toward = "decision",
+        toward: Toward = "auto",
         language: Language | None = None,
         unseen: Unseen = "error",
         read: ReadOptions | None = None,
@@ -255,7 +255,8 @@ class ScoringMethods:
         Args:
             count: How many reasons to give. `data` and `unseen` are as for `predict`.
             toward: "decision" for the terms that push toward the row's own decision; "event" for those that
-                raise its risk whatever the decision, as an adverse-action notice needs.
+                raise its risk whatever the decision, as an adverse-action notice needs. By default a
+                scorecard gives the points lost against each column's best bin, and another model "decision".
 
         Examples:
             >>> fit.reasons("heart_disease.csv", 2, toward="event").columns
@@ -309,7 +310,7 @@ class ScoringMethods:
 
 
 def _check_file_options(data: Any, reasons: bool, toward: Toward, memory: Memory) -> None:
-    if toward != "decision" and not reasons:
+    if toward == "event" and not reasons:
         warn_ignored("toward", on=True)
     check_memory(data, memory)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -14,18 +15,19 @@ import polars as pl
 from oddsmith.errors import OddsmithError
 from oddsmith.files import FilePath, check_not_input
 from oddsmith.findings import Finding, by_severity
-from oddsmith.model.record import Record
-from oddsmith.model.scoring.points import scaling_of
+from oddsmith.model.card_record import CardRecord, ReasonCode
+from oddsmith.model.record import AT_THRESHOLD, Record, Threshold
+from oddsmith.model.scoring.points import points_of, scaling_of
 from oddsmith.model.scoring.predictor import Predictor
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.tables.edits import EditGuard
 
 if TYPE_CHECKING:
-    from oddsmith.arrays import Ints
     from oddsmith.diagnostics.overview import Diagnostics, Examination
     from oddsmith.measures.predictions import Predictions
     from oddsmith.model.fitted import FitResult
-    from oddsmith.report.full import Evidence
+    from oddsmith.report.evidence import Evidence
+    from oddsmith.scorecards.scored_rows import ScoredRows
     from oddsmith.studies.refits import Refits
     from oddsmith.studies.side_by_side import SampleResult
     from oddsmith.validation.adjustment import Adjustment
@@ -52,6 +54,26 @@ class ModelState:
     def _set_record(self, record: Record) -> None:
         self.record = record
         self.predictor = Predictor(Scorer(record))
+
+    def _update_record(self, **fields: Any) -> None:
+        self._set_record(msgspec.structs.replace(self.record, **fields))
+
+    def score_range(self) -> tuple[float, float]:
+        """Of the training rows or, in a file that does not say, all that the points allow."""
+        points, baseline = points_of(self.record), self.record.baseline
+        if baseline and baseline.score_bands:
+            return baseline.score_bands.lowest, baseline.score_bands.highest
+        return (-math.inf, math.inf) if self.record.design.offset else points.extremes
+
+    def set_rule(self, threshold: Threshold) -> None:
+        """The validated measures of decisions go with the rule that they measured."""
+        if validated := self.record.validated:
+            metrics = {name: value for name, value in validated.metrics.items() if name not in AT_THRESHOLD}
+            validated = msgspec.structs.replace(validated, metrics=metrics)
+        self._update_record(threshold=threshold, validated=validated)
+
+    def set_reasons(self, reasons: dict[str, ReasonCode]) -> None:
+        self._update_record(card=msgspec.structs.replace(self.record.card or CardRecord(), reasons=reasons))
 
     def check_output(self, path: FilePath) -> None:
         check_not_input(path, [*self.sources, *self.measured_on])
@@ -101,8 +123,8 @@ class FitState(ModelState):
         # Its result, or else the default's. Once that has been run, None means that the rows cannot support it.
         self._result: Validation | None = None
         self._is_result_current = False
-        # A scorecard's scores for that result's test set, taken while the set is as it was measured.
-        self._test_scores: Ints | None = None
+        # A scorecard's samples for that result, taken while any test set is as it was measured.
+        self._samples: dict[str, ScoredRows] = {}
 
     @property
     def fitted(self) -> FitResult:
@@ -119,6 +141,16 @@ class FitState(ModelState):
 
     def _update_record(self, **fields: Any) -> None:
         self._set_fit(self._fitted.with_record(**fields))
+
+    def score_range(self) -> tuple[float, float]:
+        sample = self.fitted.sample
+        scores = points_of(self.record).scores(sample.columns, len(sample), sample.offset)
+        return int(scores.min()), int(scores.max())
+
+    def set_rule(self, threshold: Threshold) -> None:
+        from oddsmith.validation.adjusting import with_threshold
+
+        self.adjust(with_threshold(self.fitted, threshold))
 
     def validate(self, scheme: Scheme) -> Validation:
         from oddsmith.validation.validate import validate
@@ -142,10 +174,10 @@ class FitState(ModelState):
         return self._result
 
     def _keep_result(self, result: Validation | None) -> None:
-        from oddsmith.scorecards.cutoffs import scores_of_test
+        if self.record.recipe.scaling and (result is None or result is not self._result):
+            from oddsmith.scorecards.scored_rows import card_samples
 
-        if result is not self._result:
-            self._test_scores = scores_of_test(result, self._scheme) if result and self._scheme else None
+            self._samples = card_samples(self.fitted, self._scheme if result else None)
         self._result = result
         self._is_result_current = True
         if result is not None and self._scheme is not None:
@@ -200,10 +232,12 @@ class FitState(ModelState):
 
     def cutoffs(self, at: Sequence[int] | None = None, *, apparent: bool = False) -> pl.DataFrame:
         from oddsmith.scorecards.cutoffs import cutoff_table
+        from oddsmith.scorecards.scored_rows import card_samples
 
         scaling_of(self.record)  # Refuses any other model before it is validated.
         validation = None if apparent else self.validation()
-        return cutoff_table(self.fitted, validation, at, self._test_scores)
+        samples = card_samples(self.fitted, None) if apparent else self._samples
+        return cutoff_table(self.fitted, validation, samples, at)
 
     @property
     def examination(self) -> Examination:
@@ -256,7 +290,7 @@ class FitState(ModelState):
         return self.record
 
     def evidence(self) -> Evidence:
-        from oddsmith.report.full import Evidence
+        from oddsmith.report.evidence import Evidence
         from oddsmith.validation.scheme import Scheme
 
         validation = self.validation()
@@ -264,7 +298,7 @@ class FitState(ModelState):
         self._keep_result(validation)
         self.record_for_file()  # The report quotes the fingerprint and the profile limits.
         cutoffs = self.cutoffs() if self.record.recipe.scaling else None
-        return Evidence(self.fitted, self.diagnostics(), validation, self._scheme, cutoffs)
+        return Evidence(self.fitted, self.diagnostics(), validation, self._scheme, cutoffs, self._samples)
 
     def record_with_baseline(self) -> Record:
         from oddsmith.monitor.training_baseline import baseline_of

@@ -99,6 +99,10 @@ class CheckFlags:
         return {name: value for name, value in rules.items() if value is not None}
 
     @property
+    def has_rule(self) -> bool:
+        return bool(self._rule)
+
+    @property
     def _costs(self) -> Any:
         """From `1 5`, `1,5` or `fp=1 fn=5`."""
         if self.costs is None:

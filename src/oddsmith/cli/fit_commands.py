@@ -12,11 +12,12 @@ from oddsmith import Fit
 from oddsmith.api.articles import Article
 from oddsmith.api.split_checks import fit_without_splits
 from oddsmith.cli.analysis_flags import CheckFlags, InferenceFlags
+from oddsmith.cli.card_flags import BinFlags, CardFlags, ScreenFlags, set_policy
 from oddsmith.cli.destinations import Destination, fresh_folder, fresh_path, named_file
 from oddsmith.cli.flags import MODEL_NAME, MULTIPLE, DataFile, GeneralFlags, ReadFlags, flag_group
 from oddsmith.cli.output import note, note_written, show, show_json
 from oddsmith.cli.paper_commands import PaperFlags
-from oddsmith.cli.recipe_flags import DataFlags, ModelFlags, ScorecardFlags
+from oddsmith.cli.recipe_flags import DataFlags, ModelFlags
 from oddsmith.errors import OddsmithError
 from oddsmith.files import expand_home
 from oddsmith.messages import say
@@ -88,11 +89,12 @@ def _fit(call: Callable[..., Fit], keywords: dict[str, Any], checks: CheckFlags)
 def _deliver(
     fit: Fit, files: OutputFiles, checks: CheckFlags, inference: InferenceFlags, read: ReadFlags, json: bool
 ) -> None:
-    checks.adjust(fit)
     tables = inference.tables(fit)
     checks.validate(fit, read)
+    if (sets_aside := bool(fit._fit_result.set_aside)) and not checks.validation:
+        fit.validate()
     # A validation that is asked for by name is shown even without a report.
-    validation = fit.validation if files.reports or checks.validation else None
+    validation = fit.validation if files.reports or checks.validation or sets_aside else None
     is_apparent = validation is None
     card = {"points": fit.points(), "cutoffs": fit.cutoffs(apparent=is_apparent)} if files.points else {}
     layout: dict[str, Any] = {"level": inference.level, "interval": inference.interval, "tables": tables}
@@ -178,8 +180,8 @@ def fit(
     keywords = data.keywords() | model.keywords() | reading.keywords()
     with oddsmith.connect(scheduler) if scheduler else nullcontext() as client:
         result = _fit(partial(oddsmith.fit, file, memory=memory, client=client), keywords, checks)
+        checks.adjust(result)
         if paper:
-            checks.adjust(result)
             checks.validate(result, reading)
             _deliver_article(
                 result,
@@ -196,7 +198,9 @@ def scorecard(
     /,
     *,
     data: DataFlags = DataFlags(),
-    card: ScorecardFlags = ScorecardFlags(),
+    limits: ScreenFlags = ScreenFlags(),
+    bins: BinFlags = BinFlags(),
+    card: CardFlags = CardFlags(),
     checks: CheckFlags = CheckFlags(),
     inference: InferenceFlags = InferenceFlags(),
     output: OutputFlags = OutputFlags(),
@@ -204,7 +208,16 @@ def scorecard(
     general: GeneralFlags = GeneralFlags(),
     memory: str | None = None,
 ) -> None:
-    files = output.files("oddsmith-scorecard", [file, *checks.test_files], force=general.force, points=True)
-    keywords = data.keywords() | card.keywords() | reading.keywords()
+    files = output.files(
+        "oddsmith-scorecard",
+        [file, bins.bins, card.reason_codes, *checks.test_files],
+        force=general.force,
+        points=True,
+    )
+    keywords = data.keywords() | bins.keywords() | card.keywords(limits, checks) | reading.keywords()
+    if checks.date:  # The card sets those rows aside itself, so that it is the very one that is measured.
+        checks = replace(checks, date=None, cutoff=None, test_size=None)
     result = _fit(partial(oddsmith.scorecard, file, memory=memory), keywords, checks)
+    checks.adjust(result)
+    set_policy(result, card.score_cutoff, card.reason_codes)
     _deliver(result, files, checks, inference, reading, general.json)

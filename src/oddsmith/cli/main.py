@@ -16,6 +16,7 @@ from oddsmith.messages import Message, audience, say
 _MODULES = {"demo": "demo", "serve": "serve_command", "fit": "fit_commands", "scorecard": "fit_commands"}
 _MODULES |= dict.fromkeys(("update", "from-coefficients"), "update_commands")
 _MODULES |= dict.fromkeys(("table-one", "sample-size", "equation"), "paper_commands")
+_MODULES |= dict.fromkeys(("screen", "bins", "strategy", "verify"), "card_commands")
 
 app = new_app(help_formatter=HelpFormatter())
 for _order, _name in enumerate(COMMANDS):

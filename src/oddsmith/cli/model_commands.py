@@ -27,7 +27,7 @@ def score(
     *,
     out: FileOrDash = None,
     reasons: bool = False,
-    toward: Toward = "decision",
+    toward: Toward = "auto",
     unseen: Unseen = "error",
     level: ConfidenceLevel = 0.95,
     no_intervals: bool = False,
@@ -120,6 +120,8 @@ def monitor(
     by: str | None = None,
     every: Every | None = None,
     weights: str | None = None,
+    maturity: int | None = None,
+    as_of: str | None = None,
     refit: bool = False,
     out: Annotated[Path | None, Parameter(alias="--report")] = None,
     memory: str | None = None,
@@ -130,6 +132,7 @@ def monitor(
         out /= "monitor.html"
     report = _report_file(out, general, [model, file]) if out else None
     keywords = {"by": by, "every": every, "weights": weights, "refit": refit, **reading.keywords()}
+    keywords |= {"maturity": maturity, "as_of": as_of}
     result = oddsmith.load(model).monitor(file, memory=memory, **keywords)
     challenger = None
     if result.challenger is not None:

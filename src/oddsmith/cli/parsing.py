@@ -19,6 +19,10 @@ COMMANDS: tuple[str, ...] = (
     "export",
     "serve",
     "scorecard",
+    "screen",
+    "bins",
+    "strategy",
+    "verify",
 )
 COMMANDS += ("update", "from-coefficients")
 COMMANDS += ("table-one", "sample-size", "equation")

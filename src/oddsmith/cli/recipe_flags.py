@@ -1,20 +1,16 @@
 """The flags that say what to model. They mirror the keywords of `oddsmith.fit` and `oddsmith.scorecard`."""
 
-import re
 from dataclasses import asdict
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
 from cyclopts import Parameter
 
-from oddsmith import Binning, Penalty, Scaling
+from oddsmith import Penalty
 from oddsmith.api import keywords as choices
 from oddsmith.cli.flags import Many, flag_group, split_pairs
 from oddsmith.cli.limit_flags import bounds_from_flag, factors_from_flag
 from oddsmith.errors import OddsmithError
-
-_BINNING = Binning()
-_SCALING = Scaling()
 
 
 @flag_group("data", sort_key=1)
@@ -101,47 +97,3 @@ class ModelFlags:
             return msgspec.convert(weights, dict[str, float], strict=False) or None
         except msgspec.ValidationError:
             raise OddsmithError("class_weight_flag") from None
-
-
-@flag_group("scorecard", sort_key=2)
-class ScorecardFlags:
-    min_share: float | None = None
-    max_bins: int = _BINNING.max_bins
-    no_monotone: bool = False
-    trends: Many = None
-    cuts: Many = None
-    specials: Many = None
-    group: Annotated[Many, Parameter(alias="--groups")] = None
-    base_score: float = _SCALING.base_score
-    base_odds: float = _SCALING.base_odds
-    pdo: float = _SCALING.pdo
-    pool_rare: float | None = None
-    missing: Literal["auto", "drop", "error"] = "auto"
-    method: choices.Method = "auto"
-    select: choices.Selection | None = None
-    covariance: choices.Covariance = "auto"
-
-    def keywords(self) -> dict[str, Any]:
-        groups: dict[str, list[list[str]]] = {}
-        for column, levels in split_pairs("--group", self.group, "housing=own|rent"):
-            groups.setdefault(column, []).append(levels.split("|"))
-        binning = {
-            "min_share": self.min_share,
-            "max_bins": self.max_bins,
-            "monotone": not self.no_monotone,
-            "trends": dict(split_pairs("--trends", self.trends, "age=falling")),
-            "cuts": _values_by_column("--cuts", self.cuts, "age=25,35,50"),
-            "specials": _values_by_column("--specials", self.specials, "income=-999,0"),
-            "groups": groups,
-        }
-        scaling = Scaling(self.base_score, self.base_odds, self.pdo)
-        plain = ("pool_rare", "missing", "method", "select", "covariance")
-        return {"binning": binning, "scaling": scaling} | {name: getattr(self, name) for name in plain}
-
-
-def _values_by_column(flag: str, texts: list[str] | None, example: str) -> dict[str, list[str]]:
-    """A column may be named more than once."""
-    by_column: dict[str, list[str]] = {}
-    for column, values in split_pairs(flag, texts, example):
-        by_column.setdefault(column, []).extend(re.split("[,，]", values))
-    return by_column

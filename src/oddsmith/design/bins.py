@@ -41,7 +41,8 @@ class Bin(msgspec.Struct, frozen=True):
 class Bins(msgspec.Struct, frozen=True, omit_defaults=True, tag="bins", tag_field="kind"):
     """A column's bins: the ranges or groups in order, then one for each special value, then one for missing.
 
-    A range includes its lower cut. `groups` gives the bin of each of the variable's levels.
+    A range includes its lower cut. `groups` gives the bin of each of the variable's levels. Where the user
+    merged bins, `hosts` gives for each bin the one whose weight of evidence it shares.
     """
 
     column: str
@@ -50,6 +51,7 @@ class Bins(msgspec.Struct, frozen=True, omit_defaults=True, tag="bins", tag_fiel
     specials: list[float] = []
     groups: list[int] = []
     has_missing_bin: bool = False
+    hosts: list[int] = []
 
     @property
     def labels(self) -> list[str | None]:
@@ -85,6 +87,16 @@ class Bins(msgspec.Struct, frozen=True, omit_defaults=True, tag="bins", tag_fiel
             names = [f"{'(' if low == '-inf' else '['}{low}, {high})" for low, high in limits]
         names += map(variable.number_text, self.specials)
         return [*names, MISSING_LEVEL] if self.has_missing_bin else names
+
+    def is_merged(self, place: int) -> bool:
+        return bool(self.hosts) and self.hosts.count(self.hosts[place]) > 1
+
+    def joined(self, variable: Variable) -> dict[str, list[int]]:
+        """The bins by name, with those that were merged as one: `[12, 24) | (Missing)`."""
+        names, by_host = self.names(variable), dict[int, list[int]]()
+        for place, host in enumerate(self.hosts or range(len(self.bins))):
+            by_host.setdefault(host, []).append(place)
+        return {" | ".join(names[place] for place in places): places for places in by_host.values()}
 
     def places(self, values: Values, variable: Variable) -> Ints:
         """Each row's bin, or MISSING or UNSEEN where it has none."""

@@ -89,7 +89,8 @@ class Examination:
                 *proportional_odds_findings(fitted),
                 *linearity_findings(self._subsample, self._linearity or [], imputed=bool(fitted.imputed)),
                 *confounding_findings(fitted, collinear[0].columns if collinear else []),
-                *influence_findings(fitted),
+                # Binning leaves no row any leverage to speak of, and a small bin has a finding of its own.
+                *([] if fitted.record.recipe.binning else influence_findings(fitted)),
                 *goodness.sparsity_findings(fitted.record, self._events_per_coefficient),
             ]
 

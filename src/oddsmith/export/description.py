@@ -45,6 +45,7 @@ class Description:
         contributions: By term, for each equation.
         log_odds: For each equation, with the offset and any group's effect, but before calibration.
         blank_variances: What the log-odds for each column's being blank add to a row's variance.
+        points: A scorecard's, by column.
     """
 
     scorer: Scorer
@@ -55,6 +56,7 @@ class Description:
     offset: Node | None
     log_odds: list[Node]
     blank_variances: list[Node]
+    points: dict[str, Node]
 
     @property
     def results(self) -> list[Node]:
@@ -82,14 +84,23 @@ def describe(record: Record) -> Description:
         contributions[str(record.recipe.random_intercept)], log_odds = [final - log_odds[0]], [final]
     probabilities = [value.with_name("p") for value in trace_probabilities(record, log_odds)]
     outputs = list(map(Output, record.family.probability_columns, probabilities))
+    score, earned = _score(points_of(record), tracer, offset) if record.recipe.scaling else (None, {})
     if record.family.supports("absolute_risk"):
-        decision = _decision(record, probabilities).with_name("decided")
+        decision = trace_decision(record, probabilities, score).with_name("decided")
         outputs.append(Output("decision", decision, Predictor(scorer).classes.to_list()))
-    if record.recipe.scaling:
-        outputs.append(Output("score", _score(points_of(record), tracer, offset), is_whole=True))
+    if score:
+        outputs.append(Output("score", score, is_whole=True))
     inputs = [column.input for column in tracer.columns.values()]
     return Description(
-        scorer, inputs, outputs, terms, contributions, offset, log_odds, _blank_variances(scorer, tracer)
+        scorer,
+        inputs,
+        outputs,
+        terms,
+        contributions,
+        offset,
+        log_odds,
+        _blank_variances(scorer, tracer),
+        earned,
     )
 
 
@@ -124,28 +135,34 @@ def _blank_variances(scorer: Scorer, tracer: Tracer) -> list[Node]:
     return [shift.variances[0] * blank * blank for shift, blank in blanks]
 
 
-def _decision(record: Record, probabilities: list[Node]) -> Node:
+def trace_decision(record: Record, probabilities: list[Node], score: Node | None) -> Node:
     """The place of the class that is decided: by the threshold where there is an event, or else the likeliest."""
     if record.family.event is None:
         highest = apply("maximum", *probabilities)
         return choose([(apply("at_most", highest, p), place) for place, p in enumerate(probabilities)])
+    if score and (cutoff := record.threshold.cutoff) is not None:
+        return step_function(score, [cutoff], [1, 0])
     threshold = record.threshold.value
     if record.threshold.rule in ("recall", "precision", "youden"):
         threshold *= 1 - _THRESHOLD_SLACK
     return step_function(probabilities[0], [threshold], [0, 1])
 
 
-def _score(points: Points, tracer: Tracer, offset: Node | None) -> Node:
-    parts = []
+def _score(points: Points, tracer: Tracer, offset: Node | None) -> tuple[Node, dict[str, Node]]:
+    """The whole, and each column's part."""
+    earned = {}
     for card_column in points.columns:
         variable, bins = card_column.variable, card_column.bins
         column = tracer.columns[variable.name]
         is_average = variable.had_gaps and not bins.has_missing_bin
         gap = [(column.is_gap, card_column.unknown)] if is_average else []
-        parts.append(choose(gap, column.by_bin(bins, card_column.points)))
-    if offset:
-        parts.append(apply("floor", within(points.per_offset * offset + 0.5, _MOST_POINTS)))
-    return total([points.base, *parts]).with_name("points")
+        earned[variable.name] = choose(gap, column.by_bin(bins, card_column.points))
+    parts = [*earned.values(), *([offset_points(points, offset)] if offset else [])]
+    return total([points.base, *parts]).with_name("points"), earned
+
+
+def offset_points(points: Points, offset: Node) -> Node:
+    return apply("floor", within(points.per_offset * offset + 0.5, _MOST_POINTS))
 
 
 class _NodeArithmetic(Arithmetic):

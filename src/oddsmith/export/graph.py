@@ -33,11 +33,11 @@ SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 REPEATING: tuple[Operation, ...] = ("within", "step_function", "lookup")
 # Stands for infinity, which not every format can write, and so lies just above what counts as finite.
 HUGE = 1.79e308
-_LARGEST_FINITE = 1.78e308
+LARGEST_FINITE = 1.78e308
 # EXP of anything lower underflows, which some databases treat as an error.
 LOWEST_EXPONENT = -700.0
 # Parsers limit the depth of an expression. Oracle limits a name to 30 characters, with any number after it.
-_LONGEST_SUM = 40
+LONGEST_SUM = 40
 _LONGEST_NAME = 28
 
 
@@ -113,15 +113,15 @@ def step_function(subject: Node, cuts: Iterable[float], values: Iterable[float])
     return apply("step_function", subject, data=(list(map(float, cuts)), list(map(float, values))))
 
 
-def within(x: Node, size: float = _LARGEST_FINITE) -> Node:
+def within(x: Node, size: float = LARGEST_FINITE) -> Node:
     """Missing beyond that size; by default, where it is infinite."""
     return apply("within", x, data=size)
 
 
 def total(parts: Sequence[Operand]) -> Node:
     """The sum, taken in groups where it is long."""
-    if len(parts) > _LONGEST_SUM:
-        return total([total(parts[at : at + _LONGEST_SUM]) for at in range(0, len(parts), _LONGEST_SUM)])
+    if len(parts) > LONGEST_SUM:
+        return total([total(parts[at : at + LONGEST_SUM]) for at in range(0, len(parts), LONGEST_SUM)])
     return as_node(parts[0]) if len(parts) == 1 else apply("add", *parts)
 
 
@@ -175,10 +175,10 @@ def name_steps(
     # A condition is not a value in every SQL dialect.
     shareable = {node for node in nodes if node.operands and node.operation not in get_args(Condition)}
     steps = [node for node in nodes if node.name or (uses[node] > 1 and node in shareable)]
-    return {node: names.claim(_identifier(node.name or "step")) for node in steps}
+    return {node: names.claim(identifier(node.name or "step")) for node in steps}
 
 
-def _identifier(name: str) -> str:
+def identifier(name: str) -> str:
     """Plain and short enough for every language. Names have prefixes, so none is a keyword."""
     return re.sub("[^a-z0-9]+", "_", re.sub(r"[^\0-~]+", "col", name.lower()))[:_LONGEST_NAME]
 

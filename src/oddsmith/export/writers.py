@@ -48,11 +48,13 @@ def export_record(
 
             content = onnx_bytes(description)
         case "sql":
+            from oddsmith.export.card_sql import card_sql
             from oddsmith.export.sql import sql_text
 
             keep = [keep] if isinstance(keep, str) else keep or []
             dialect = "sqlite" if dialect is None else dialect
-            content = sql_text(description, dialect, "data" if table is None else table, keep)
+            write = card_sql if record.recipe.scaling else sql_text
+            content = write(description, dialect, "data" if table is None else table, keep)
     if path is not None:
         with atomic_write(path) as scratch:
             scratch.write_bytes(content.encode() if isinstance(content, str) else content)

@@ -94,6 +94,20 @@ class Size(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.weight**2 / (self.squares + correlation * self.pairs) if self.weight else 0.0
 
 
+class ScoreBands(msgspec.Struct, frozen=True):
+    """A scorecard's whole scores: the weight in each band, where each band but the first starts, and the extremes."""
+
+    weights: list[float]
+    edges: list[int]
+    lowest: int
+    highest: int
+
+    def __post_init__(self) -> None:
+        is_ordered = self.edges == sorted(set(self.edges)) and len(self.weights) == len(self.edges) + 1
+        if not (is_ordered and min(self.weights) >= 0 and 0 < sum(self.weights) < math.inf):
+            raise OddsmithError("baseline_inconsistent")
+
+
 class Baseline(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The training rows, as monitoring needs them.
 
@@ -120,6 +134,7 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     held_out: bool = False
     effect: Moments | None = None
     in_population: bool = False
+    score_bands: ScoreBands | None = None
 
     def __post_init__(self) -> None:
         size = self.size

@@ -37,7 +37,8 @@ def inconsistent_fields(record: Record) -> list[str]:
         "scaling": not (scaling := record.recipe.scaling) or min(scaling.base_odds, scaling.pdo) > 0,
         "aliased": all(0 < position < width for position in record.aliased + record.on_bound),
         "calibration": all(map(_is_calibrator, record.calibration)),
-        "threshold": 0 <= record.threshold.value <= 1,
+        "threshold": 0 <= record.threshold.value <= 1
+        and (record.threshold.rule != "score" or bool(scaling and record.threshold.target is not None)),
         "findings": all(finding.text() for finding in record.findings),
     }
     return [field for field, holds in checks.items() if not holds]
@@ -140,6 +141,8 @@ def _fits(factor: Factor, variable: Variable) -> bool:
     if isinstance(factor, Bins):
         ordinary = max(factor.groups, default=len(factor.cuts)) + 1
         counted = len(factor.bins) == ordinary + len(factor.specials) + int(factor.has_missing_bin)
+        hosts = factor.hosts or range(len(factor.bins))
+        counted &= len(hosts) == len(factor.bins) and set(hosts) <= set(range(len(hosts)))
         return counted and _rises(factor.cuts) and len(factor.groups) == len(variable.levels)
     has_stand_in = variable.stand_in is not None
     is_marked = (factor.indicators is not None) == has_stand_in == bool(variable.indicated)

@@ -1,8 +1,10 @@
 """What the user asked for. It is kept in the model file, and can be run again on other rows."""
 
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import msgspec
+
+from oddsmith.tables.types import EVERY_COLUMN
 
 Missing: TypeAlias = Literal["auto", "impute", "indicator", "drop", "error"]
 Method: TypeAlias = Literal["auto", "ml", "firth"]
@@ -12,7 +14,7 @@ PenaltyKind: TypeAlias = Literal["ridge", "lasso", "elasticnet"]
 Covariance: TypeAlias = Literal["auto", "model", "HC0", "HC1", "HC2", "HC3"]
 Selection: TypeAlias = Literal["aic", "p", "lasso", "lasso_1se"]
 LetterCase: TypeAlias = Literal["auto", "keep", "merge"]
-Trend: TypeAlias = Literal["rising", "falling", "free"]
+Trend: TypeAlias = Literal["rising", "falling", "peak", "valley", "free"]
 UpdateMethod: TypeAlias = Literal["intercept", "slope", "refit"]
 Sign: TypeAlias = Literal["+", "-"]
 CovarianceKind: TypeAlias = Literal[
@@ -22,7 +24,9 @@ CovarianceKind: TypeAlias = Literal[
 # The options that name one column which is not a predictor.
 SURVEY_ROLES = ("strata", "fpc", "subpopulation")
 ROLES = ("target", "weights", "trials", "offset", "cluster", "matched", "random_intercept", *SURVEY_ROLES)
-BINNING_BY_COLUMN = ("cuts", "specials", "trends", "groups")
+BINNING_BY_COLUMN = ("cuts", "specials", "trends", "groups", "merges", "min_share", "max_bins")
+MAX_TERMS, _MAX_BINS = 20, 8
+NO_OUT_OF_TIME = "none"
 COLUMN_LISTS = ("features", "exclude", "categorical", "text", "auxiliary", "keep")
 
 
@@ -55,30 +59,68 @@ class Penalty(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
 
 
 class Binning(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """How a scorecard cuts its predictors.
+    """How a scorecard cuts its predictors. Where an option is by column, "*" stands for all the others.
 
     Attributes:
         min_share: The least share of the rows in a range or group. By default a bin may be as small as its
-            evidence allows.
-        max_bins: The most bins for one column, those aside.
+            evidence allows. It may be by column.
+        max_bins: The most ranges or groups for one column. It may be by column.
         monotone: Whether risk must only rise or only fall across a number's bins.
-        trends: Whether risk rises or falls with a number, or is free to turn, by column. Overrides `monotone`.
+        trends: By column: "rising", "falling", "peak", "valley" or "free". Overrides `monotone`.
         groups: Your own groups of levels, by column. Levels that you leave out are grouped for you.
         cuts: Your own cut points, by column. A bin includes its lower cut.
-        specials: Values that get a bin of their own, by column, such as -999.
+        specials: Values that get a bin of their own, such as -999: by column, or one list for all.
+        merges: By column, where "missing" or a special value goes: into the bin that holds some value or level, or
+            the "nearest" in bad rate, the "riskiest" or the "safest".
 
     Examples:
         >>> binning = oddsmith.Binning(max_bins=4, cuts={"age": [45, 60]})
         >>> card = oddsmith.scorecard("heart_disease.csv", target="disease", binning=binning)
     """
 
-    min_share: float | None = None
-    max_bins: int = 8
+    min_share: float | dict[str, float] | None = None
+    max_bins: int | dict[str, int] = _MAX_BINS
     monotone: bool = True
     trends: dict[str, Trend] = {}
     groups: dict[str, list[list[str]]] = {}
     cuts: dict[str, list[float]] = {}
-    specials: dict[str, list[float]] = {}
+    specials: dict[str, list[float]] | list[float] = {}
+    merges: dict[str, dict[Any, Any]] = {}
+
+    def by_column(self, option: str) -> dict[str, Any]:
+        """Returns an option by column, with a setting for all of them under "*".
+
+        Examples:
+            >>> oddsmith.Binning(max_bins=5).by_column("max_bins")
+            {'*': 5}
+        """
+        value = getattr(self, option)
+        return value if isinstance(value, dict) else {} if value is None else {EVERY_COLUMN: value}
+
+
+class Screening(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The limits that a column must meet to be on a scorecard. Whatever they are, its bins must beat chance.
+
+    Attributes:
+        min_iv: The least information value.
+        max_missing: The greatest share of blanks.
+        max_psi: The greatest PSI of a period against the first, where that is significant. It needs `date`.
+        max_correlation: Of two columns whose weights of evidence are more alike, the less informative goes.
+        max_p: The greatest p-value of a coefficient. By default 0.05, but no limit where every candidate has room
+            and there are under 500 bads, as tests on so few drop real information.
+        max_vif: The greatest variance inflation factor.
+
+    Examples:
+        >>> limits = oddsmith.Screening(min_iv=0.02, max_correlation=0.7)
+        >>> card = oddsmith.scorecard("heart_disease.csv", target="disease", screening=limits)
+    """
+
+    min_iv: float = 0.0
+    max_missing: float = 1.0
+    max_psi: float = 0.25
+    max_correlation: float = 0.9
+    max_p: float | None = None
+    max_vif: float = 5.0
 
 
 class Scaling(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -135,6 +177,11 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     penalty_factors: dict[str, float] = {}
     binning: Binning | None = None
     scaling: Scaling | None = None
+    screening: Screening | None = None
+    max_terms: int | None = None
+    date: str | None = None
+    out_of_time: str | float | None = None
+    holdout: float | None = None
     safeguards: bool = True
     seed: int = 0
 

@@ -16,11 +16,14 @@ from oddsmith.measures.calibrators import Calibrator
 from oddsmith.messages import Message
 from oddsmith.model.baseline import Baseline
 from oddsmith.model.blanks import Blanks
+from oddsmith.model.card_record import CardRecord
 from oddsmith.model.group_effects import GroupEffects
 from oddsmith.model.recipe import CovarianceKind, Recipe
 from oddsmith.tables.types import ColumnType, ReadOptions
 
 FORMAT = 2
+# The measures that depend on the rule for decisions.
+AT_THRESHOLD = ("accuracy", "majority_rate", "recall", "specificity", "precision", "npv", "f1", "macro_f1")
 
 
 class Outcome(msgspec.Struct, frozen=True, dict=True):
@@ -128,8 +131,13 @@ class Threshold(msgspec.Struct, frozen=True, omit_defaults=True):
     """The event is decided where the probability is at least `value`. `target` is what the rule aimed at."""
 
     value: float = 0.5
-    rule: Literal["default", "given", "costs", "recall", "precision", "youden"] = "default"
+    rule: Literal["default", "given", "costs", "recall", "precision", "youden", "score"] = "default"
     target: float | None = None
+
+    @property
+    def cutoff(self) -> int | None:
+        """The lowest score that a scorecard approves. It then decides by that, and `value` is only its equivalent."""
+        return round(self.target) if self.rule == "score" and self.target is not None else None
 
 
 class MetricRecord(msgspec.Struct, frozen=True):
@@ -215,6 +223,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
     blanks: Blanks | None = None
     calibration: list[Calibrator] = []
     threshold: Threshold = Threshold()
+    card: CardRecord | None = None
     statistics: Statistics
     findings: list[Finding]
     recipe: Recipe

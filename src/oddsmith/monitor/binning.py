@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from oddsmith.arrays import Floats, Ints
+from oddsmith.arrays import Ints
 from oddsmith.design.bins import Bins
 from oddsmith.design.terms import Design
 from oddsmith.model.baseline import MISSING, UNUSABLE, Summary
@@ -43,8 +43,3 @@ def bin_groups(summary: Summary, bins: Bins | None) -> Ints:
         ranges[ranges.argmax()] = rest * _TIED_SHARE / (1 - _TIED_SHARE)
     middles = (np.cumsum(ranges) - ranges / 2) / (ranges.sum() or 1.0)
     return np.asarray(np.minimum(_DECILES * middles, _DECILES - 1), np.intp)
-
-
-def sum_by_group(cells: Floats, groups: Ints) -> Floats:
-    """Adds up the first cells by group, and keeps the rest."""
-    return np.array([np.r_[np.bincount(groups, side[: len(groups)]), side[len(groups) :]] for side in cells])

@@ -20,11 +20,13 @@ from oddsmith.model.scoring.recalibration import population_shift
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.monitor.coefficient_drift import coefficient_changes, is_testable
 from oddsmith.monitor.performance_drift import PerformanceDrift, judge_performance, reference_kind
-from oddsmith.monitor.periods import Every, check_period_count, divide_by_period, natural_order
+from oddsmith.monitor.periods import check_period_count, divide_by_period
+from oddsmith.monitor.points_drift import PointsTally, band_shifts, bin_shifts
 from oddsmith.monitor.population import PopulationDrift, population_drift, stored_baseline
 from oddsmith.monitor.reading import header_of, read_batch
 from oddsmith.monitor.rule import DriftStatus
 from oddsmith.monitor.tally import BatchTally, Grid, row_scores
+from oddsmith.tables.calendar_periods import Every, natural_order
 from oddsmith.tables.table import Table
 
 # From a file that comes in pieces, rows with outcomes are held up to this many values. Judging a row
@@ -160,6 +162,8 @@ class _Accumulator:
         for period, sample in divide_by_period(read_batch(scorer, table), table, by, every):
             scores = row_scores(scorer, sample)
             tally = self.grid.tally(scores)
+            if scorer.record.recipe.scaling:
+                tally = replace(tally, points=PointsTally.of(scorer.record, sample))
             self.tallies[period] = self.tallies[period] + tally if period in self.tallies else tally
             check_period_count(len(self.tallies.keys() - {None}), by)
             if (known := ~np.isnan(sample.outcome)).any():
@@ -206,7 +210,26 @@ def period_table(drift: Drift) -> pl.DataFrame | None:
     if not drift.periods:
         return None
     rows = [{"period": name} | _period_row(period) for name, period in drift.periods.items()]
-    return pl.DataFrame(rows, _PERIODS if drift.whole.performance is None else _PERIODS | _PERIOD_OUTCOMES)
+    table = pl.DataFrame(rows, _PERIODS if drift.whole.performance is None else _PERIODS | _PERIOD_OUTCOMES)
+    cutoff, tallies = (
+        drift.record.threshold.cutoff,
+        (period.tally.points for period in drift.periods.values()),
+    )
+    figures = [tally.figures(cutoff) for tally in tallies if tally]
+    return table.hstack(pl.DataFrame(figures, dict.fromkeys(figures[0], float))) if figures else table
+
+
+def points_tables(drift: Drift) -> dict[str, pl.DataFrame]:
+    """A scorecard's "characteristics" and, unless its file is too old to hold them, its score "bands"."""
+    baseline, tally = drift.record.baseline, drift.whole.tally
+    if not (baseline and tally.points and tally.weight):
+        return {}
+    correlation = baseline.scores[0].correlation
+    sizes = np.array(
+        [[size.effective(correlation)] for size in (baseline.size, tally.size(baseline.cluster_size))]
+    )
+    tables = {"bands": band_shifts(baseline.score_bands, tally.points, sizes)} if baseline.score_bands else {}
+    return tables | {"characteristics": bin_shifts(drift.record, tally.points, sizes)}
 
 
 def _period_row(period: Assessment) -> dict[str, Any]:

@@ -16,10 +16,11 @@ from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.model.baseline import MISSING, UNUSABLE, Baseline, Moments, Summary
 from oddsmith.model.record import Record
-from oddsmith.model.scoring.points import straight_calibration
+from oddsmith.model.scoring.points import points_of, straight_calibration
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.monitor.binning import bin_groups, on_own_bins, own_bins
 from oddsmith.monitor.effect import effect_distance, effect_of, term_columns
+from oddsmith.monitor.points_drift import band_summary
 from oddsmith.monitor.population_findings import Row, content_findings, shift_findings
 from oddsmith.monitor.rule import LEAST_ROWS, SIGNIFICANCE, DriftStatus, grades, worst
 from oddsmith.monitor.shift import shift_of
@@ -168,6 +169,8 @@ def _with_points(table: pl.DataFrame, record: Record) -> pl.DataFrame:
         return table
     per_log_odds = -straight_calibration(record)[1] * scaling.pdo / math.log(2)
     points = (pl.col("log_odds_change") * per_log_odds).alias("points_change")
+    # To a scorecard's user, KS is the separation of goods from bads.
+    table = table.rename({"ks": "largest_gap"})
     return table.insert_column(table.get_column_index("log_odds_shift") + 1, points)
 
 
@@ -216,7 +219,12 @@ def _score_rows(record: Record, comparison: _Comparison, changes: dict[str, Floa
         now = tally.probabilities[place] / tally.weight if tally.weight else None
         means = {"probability_baseline": baseline.probabilities[place], "probability_batch": now}
         means = means if record.family.supports("absolute_risk") else dict.fromkeys(means)
-        verdict = comparison.verdict(baseline.scores[place], tally.scores[place], shifts.get(name), None, 0.0)
+        summary, counts = baseline.scores[place], tally.scores[place]
+        if baseline.score_bands and tally.points:
+            summary, counts = band_summary(baseline.score_bands, tally.points, summary.correlation)
+        verdict = comparison.verdict(summary, counts, shifts.get(name), None, 0.0)
+        if record.recipe.scaling:
+            verdict["points_change"] = float(totals[name] * points_of(record).per_offset)
         rows.append({"class": name, "log_odds_change": totals.get(name), **means, **verdict})
     return rows
 

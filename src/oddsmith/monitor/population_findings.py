@@ -5,9 +5,9 @@ from typing import Any, TypeAlias
 
 from oddsmith.design.variables import Variable
 from oddsmith.findings import Finding, Severity
+from oddsmith.measures.stability import LEAST_SHARE
 from oddsmith.model.baseline import MISSING
 from oddsmith.monitor.rule import DriftStatus
-from oddsmith.monitor.shift import LEAST_SHARE
 
 # A row of a table, with the workings behind it.
 Row: TypeAlias = dict[str, Any]
@@ -40,6 +40,8 @@ def shift_findings(rows: list[Row], score: list[Row], variables: Mapping[str, Va
             values = {key: row[key] for key in _SCORE_FACTS} | {"shift": row["log_odds_shift"]}
             variant = None if row["grades"].get("psi") == status else "log_odds"
             variant = "relative" if row["probability_baseline"] is None else variant
+            if "points_change" in row:
+                values, variant = values | {"points": row["points_change"]}, "points"
             findings.append(Finding("score_drift", severity, [], values, variant))
     if smoothed := [row["column"] for row in rows if "psi" in row["grades"] and row["is_smoothed"]]:
         findings.append(Finding("psi_smoothed", "info", smoothed, {"least": LEAST_SHARE}))

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-import msgspec
 import numpy as np
 import polars as pl
 
@@ -15,7 +14,7 @@ from oddsmith.design.terms import Design
 from oddsmith.design.variables import THREADED_ROWS, UNSEEN, Values, Variable, is_among
 from oddsmith.fitting.prepare.extraction import cluster_keys, sample_with_outcomes
 from oddsmith.fitting.prepare.repeats import keys_in_new_rows
-from oddsmith.model.record import Record
+from oddsmith.fitting.prepare.unlabelled import with_column, with_outcome_column
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.monitor.tally import MOST_NEW_LEVELS, OTHER_NEW_LEVELS
 from oddsmith.tables.dates import dates_by_order
@@ -40,8 +39,7 @@ def read_batch(scorer: Scorer, table: Table) -> Sample:
     """
     record, design = scorer.record, scorer.design
     table = _mark_strays(design, table)
-    if header_of(table, record.recipe.target) is None:
-        record, table = _with_blank_outcome(record, table)
+    record, table = with_outcome_column(record, table)
     sample = sample_with_outcomes(record, table)
     mark = partial(_mark_unusable, design, sample)
     columns = map_threaded(mark, design.variables, threaded=len(sample) > THREADED_ROWS)
@@ -77,14 +75,8 @@ def _mark_strays(design: Design, table: Table) -> Table:
             rest = load_table(texts.clone().scatter(strays, None).to_frame(), types={name: variable.type})
             numbers = numbers_of(rest.column(name)).astype(np.float64)
             numbers[strays.to_numpy()] = np.inf
-            table = _with_column(table, pl.Series(name, numbers), rest)
+            table = with_column(table, pl.Series(name, numbers), rest)
     return table
-
-
-def _with_column(table: Table, column: pl.Series, like: Table) -> Table:
-    faults = {name: fault for name, fault in table.faults.items() if name != column.name}
-    frame = table.frame.with_columns(column)
-    return replace(table, frame=frame, types=table.types | like.types, faults=faults)
 
 
 def _strays(texts: pl.Series, kind: ColumnType) -> pl.Series:
@@ -97,14 +89,6 @@ def _strays(texts: pl.Series, kind: ColumnType) -> pl.Series:
     parts = number_spellings(texts).parts
     is_number = parts["."].is_not_null() | parts[","].is_not_null()
     return parts["filled"] & ~(is_number & parts["unit"].is_in(["", kind.unit]))
-
-
-def _with_blank_outcome(record: Record, table: Table) -> tuple[Record, Table]:
-    recipe = record.recipe
-    blank = pl.Series(recipe.target, dtype=pl.Float64).extend_constant(None, table.frame.height)
-    recipe = msgspec.structs.replace(recipe, trials=header_of(table, recipe.trials))
-    table = _with_column(table, blank, load_table(blank.to_frame()))
-    return msgspec.structs.replace(record, recipe=recipe), table
 
 
 def _mark_unusable(design: Design, sample: Sample, name: str) -> Values:

@@ -22,7 +22,7 @@ from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.monitor.reading import blank_unusable, header_of, read_batch
 from oddsmith.monitor.tally import row_scores
-from oddsmith.scorecards.procedure import fit_scorecard
+from oddsmith.scorecards.development import develop_scorecard
 from oddsmith.tables.levels import labels_of, match_value
 from oddsmith.tables.table import Table
 from oddsmith.tables.types import ReadOptions
@@ -65,7 +65,7 @@ def refit_recipe(record: Record, table: Table, read: ReadOptions | None) -> FitR
     recipe = _without_found_clusters(record)
     table = _known_columns(record, recipe, blank_unusable(Scorer(record).design, table))
     training = prepare_table(table, _recipe_for(recipe, table), read)
-    fitted = fit_training(training, fit_scorecard if record.recipe.binning else None)
+    fitted = develop_scorecard(training) if record.recipe.binning else fit_training(training)
     if fitted.record.outcome.classes != record.outcome.classes and record.recipe.multiclass:
         raise OddsmithError("refit_lacks_classes", classes=record.outcome.classes)
     if not record.family.supports("calibration"):
@@ -113,6 +113,9 @@ def _recipe_for(recipe: Recipe, table: Table) -> Recipe:
         weight_type=recipe.weight_type if weights else None,
         cluster=header_of(table, recipe.cluster),
         subpopulation=header_of(table, recipe.subpopulation),
+        date=None,
+        out_of_time=None,
+        holdout=None,
     )
 
 

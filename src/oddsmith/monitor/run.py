@@ -1,7 +1,7 @@
 """Monitoring from start to finish: reading, judging and, on request, refitting."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -16,8 +16,9 @@ from oddsmith.messages import in_every_language
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.inputs import tables_for
 from oddsmith.monitor.drift import Drift, judge_drift
-from oddsmith.monitor.periods import Every
+from oddsmith.monitor.maturity import MaturityWindow
 from oddsmith.monitor.reading import header_of
+from oddsmith.tables.calendar_periods import Every
 from oddsmith.tables.table import Table
 from oddsmith.tables.text_columns import TEXT
 from oddsmith.tables.types import ReadOptions
@@ -36,6 +37,8 @@ class MonitorOptions:
     refit: bool
     read: ReadOptions | None
     memory: Memory
+    maturity: int | None = None
+    as_of: Any = None
 
 
 def monitor(record: Record, data: Any, request: MonitorOptions) -> "tuple[Drift, Challenge | None]":
@@ -46,15 +49,28 @@ def monitor(record: Record, data: Any, request: MonitorOptions) -> "tuple[Drift,
     if request.weights:
         recipe = msgspec.structs.replace(record.recipe, weights=request.weights, weight_type="frequency")
         record = msgspec.structs.replace(record, recipe=recipe)
-    tables = _tables(record, data, request)
+    window, tables = (
+        MaturityWindow.of(request.maturity, request.by, request.as_of),
+        _tables(record, data, request),
+    )
+    if window:
+        tables = (window.apply(table, record.recipe.target) for table in tables)
+
+    def judge(tables: Iterable[Table]) -> Drift:
+        drift = judge_drift(record, tables, request.by, request.every)
+        if not (window and window.findings):
+            return drift
+        others = [finding for finding in drift.findings if finding.code != "outcomes_partial"]
+        return replace(drift, findings=others + window.findings)
+
     if not request.refit:
-        return judge_drift(record, tables, request.by, request.every), None
+        return judge(tables), None
     table, *more = itertools.islice(tables, 2)
     if header_of(table, record.recipe.target) is None:
         raise OddsmithError("refit_needs_outcomes", column=record.recipe.target)
     if more:
         raise OddsmithError("refit_needs_memory")
-    drift = judge_drift(record, [table], request.by, request.every)
+    drift = judge([table])
     challenge = None
     finding = Finding("refit_unneeded", "info")
     if drift.status == "alarm":

@@ -10,11 +10,8 @@ import numpy as np
 from scipy import special
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.measures.stability import homogeneity_test, pool_small_cells, stability_index, sum_by_group
 from oddsmith.model.baseline import FEW_VALUES, UNUSABLE, Summary
-from oddsmith.monitor.binning import sum_by_group
-
-LEAST_SHARE = 1e-4
-_LEAST_EXPECTED = 5.0  # Cochran's rule for the cells of a chi-squared test.
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ def shift_of(
     shares = sum_by_group(fine, groups)
     sizes = np.array([[baseline_size], [size]])
     cells = shares * sizes
-    chi_square, chi_square_p = _chi_square(cells)
+    chi_square, chi_square_p = homogeneity_test(cells)
     by_cell = _exact_p_values(cells)
     p_values = [chi_square_p, by_cell.min() * np.count_nonzero(cells.sum(axis=0))]
     ks = None
@@ -62,46 +59,13 @@ def shift_of(
         p_values.append(outside_p)
     if summary.cuts is None and shares.shape[1] > FEW_VALUES + 2:
         # A bin for each of hundreds of levels would measure little but noise.
-        groups = _pool_small_cells(cells[:, :UNUSABLE].sum(axis=0), cells.sum() / FEW_VALUES)
+        groups = pool_small_cells(cells[:, :UNUSABLE].sum(axis=0), cells.sum() / FEW_VALUES)
         shares = sum_by_group(shares, groups)
     p_value = float(np.clip(min(p_values) * len(p_values), np.finfo(np.float64).tiny, 1.0))
     is_smoothed = bool((shares.any(axis=0) & ~shares.all(axis=0)).any())
-    psi = _stability_index(shares, sizes)
+    psi = stability_index(shares, sizes)
     own_cells = by_cell[UNUSABLE - len(summary.codes) :].tolist()
     return DistributionShift(psi, ks, chi_square, p_value, own_cells, outside_p, is_smoothed)
-
-
-def _pool_small_cells(totals: Floats, least: float) -> Ints:
-    """Groups of cells with at least this total. They depend on the margins alone, so they bias no test."""
-    groups = np.empty(len(totals), np.intp)
-    group, held = 0, 0.0
-    order = np.argsort(totals, kind="stable")
-    for cell, total in zip(order.tolist(), totals[order].tolist(), strict=True):
-        groups[cell] = group
-        held += total
-        if held >= least:
-            group, held = group + 1, 0.0
-    return np.minimum(groups, max(group - 1, 0))
-
-
-def _stability_index(shares: Floats, sizes: Floats) -> float:
-    """An empty bin counts as half a row or LEAST_SHARE, but never as more than the same bin opposite."""
-    shares = shares[:, shares.any(axis=0)]
-    floor = np.minimum(np.maximum(0.5 / sizes, LEAST_SHARE), shares[::-1])
-    before, after = np.where(shares > 0, shares, floor)
-    return float((after - before) @ np.log(after / before))
-
-
-def _chi_square(cells: Floats) -> tuple[float, float]:
-    """Pearson's test of homogeneity, with cells joined until each expects enough rows."""
-    sizes = cells.sum(axis=1)
-    least = _LEAST_EXPECTED * sizes.sum() / sizes.min()
-    cells = sum_by_group(cells, _pool_small_cells(cells.sum(axis=0), least))
-    if cells.shape[1] == 1:
-        return 0.0, 1.0
-    expected = np.outer(sizes, cells.sum(axis=0)) / sizes.sum()
-    statistic = float(((cells - expected) ** 2 / expected).sum())
-    return statistic, float(special.chdtrc(cells.shape[1] - 1, statistic))
 
 
 def _exact_p_values(cells: Floats) -> Floats:

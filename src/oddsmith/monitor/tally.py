@@ -29,6 +29,7 @@ from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.model.scoring.unseen import mask_numbers
 from oddsmith.monitor.binning import own_bins
 from oddsmith.monitor.effect import OFFSET, EffectSums
+from oddsmith.monitor.points_drift import PointsTally
 from oddsmith.tables.levels import Labels
 from oddsmith.threads import map_threaded, single_threaded_blas
 
@@ -62,6 +63,7 @@ class BatchTally:
     contributions: dict[str, Floats]
     effects: dict[str | None, Floats]
     probabilities: Floats
+    points: PointsTally | None = None
 
     def __add__(self, other: "BatchTally") -> "BatchTally":
         return BatchTally(
@@ -76,6 +78,7 @@ class BatchTally:
             _add_by_key(self.contributions, other.contributions),
             _add_by_key(self.effects, other.effects),
             self.probabilities + other.probabilities,
+            self.points and other.points and self.points + other.points,
         )
 
     def size(self, cluster_size: float) -> Size:

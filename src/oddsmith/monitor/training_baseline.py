@@ -23,6 +23,7 @@ from oddsmith.model.fitted import FitResult
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.monitor.effect import effect_of
 from oddsmith.monitor.performance_drift import design_effect
+from oddsmith.monitor.points_drift import training_bands
 from oddsmith.monitor.tally import Grid, row_scores, sum_of_squared_weights, watched_variables
 from oddsmith.threads import single_threaded_blas
 
@@ -80,6 +81,7 @@ def baseline_of(fitted: FitResult) -> Baseline:
         held_out=held_out is not None,
         effect=effect_of(tally.effects[None], tally.weight),
         in_population=population is not None,
+        score_bands=training_bands(fitted) if fitted.record.recipe.scaling else None,
     )
 
 

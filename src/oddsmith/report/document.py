@@ -187,6 +187,7 @@ class Document:
     language: Language = "en"
     subtitle: str = ""
     is_article: bool = False
+    charts_in_workbook: bool = False
 
 
 def keyed_chart(key: str, draw: Callable[[], "Figure"], language: Language) -> Chart:

@@ -40,7 +40,7 @@ def _blocks(predictor: Predictor, row: Table, unseen: Unseen, language: Language
         verdict = say("explain.verdict", language, outcome=subject, **values)
     else:
         verdict = say("explain.verdict.matched", language, outcome=subject, ratio=probabilities[0])
-    reasons = reason_table(scorer, inputs, REASONS, "decision", language).row(0)
+    reasons = reason_table(scorer, inputs, REASONS, "auto", language).row(0)[:REASONS]
     shares = parts.select("term", "contribution").sort(pl.col("contribution").abs(), descending=True)
     headings = {"contribution": say("explain.log_odds", language)}
     table = table_of(shares, language, say("explain.contributions", language), headings=headings)

@@ -1,21 +1,16 @@
 """The whole report of a fit."""
 
-from dataclasses import dataclass
-
-import polars as pl
-
-from oddsmith.diagnostics.overview import Diagnostics
-from oddsmith.model.fitted import FitResult
 from oddsmith.report.calculator import calculator_section
+from oddsmith.report.card_document import card_document
 from oddsmith.report.charts.caterpillar import caterpillar_chart
 from oddsmith.report.charts.diagnostic_charts import path_chart
 from oddsmith.report.charts.forest import forest_charts
 from oddsmith.report.charts.shapes import boundary_chart, effect_chart, words_chart
 from oddsmith.report.document import Beside, Document, Paragraph, ReportBlock
 from oddsmith.report.effect_choice import Effects, used_variables
+from oddsmith.report.evidence import Evidence
 from oddsmith.report.sections import estimates, opening
 from oddsmith.report.sections.associations import strongest_effects
-from oddsmith.report.sections.card import scorecard_sections
 from oddsmith.report.sections.data import data_blocks
 from oddsmith.report.sections.diagnostics import diagnostic_blocks
 from oddsmith.report.sections.methods import method_blocks, reproduction_blocks
@@ -24,29 +19,16 @@ from oddsmith.report.sections.prediction_rule import isotonic_tables
 from oddsmith.report.sections.study_design import design_tables
 from oddsmith.report.study import Study
 from oddsmith.validation.adjusting import population_rate
-from oddsmith.validation.result import Validation
-from oddsmith.validation.scheme import Scheme
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """What the training rows add to the record. `validation` is None where they could not support one."""
-
-    fitted: FitResult
-    diagnostics: Diagnostics
-    validation: Validation | None
-    scheme: Scheme | None
-    cutoffs: pl.DataFrame | None
 
 
 def report_document(study: Study, evidence: Evidence) -> Document:
+    if study.record.recipe.scaling:
+        return card_document(study, evidence)
     record, language, result = study.record, study.language, evidence.validation
     effects = Effects(evidence.fitted, study.level)
     sections = [study.section("overview", _overview(study, effects))]
     if (further := opening.split_findings(study.findings)[1]).findings:
         sections.append(study.section("further", [further]))
-    if evidence.cutoffs is not None:
-        sections += scorecard_sections(record, evidence.cutoffs, language)
     unmeasured = Paragraph(study.say("verdict.unknown"))
     prevalence = population_rate(evidence.fitted)
     sections += [
@@ -74,14 +56,13 @@ def _overview(study: Study, effects: Effects) -> list[ReportBlock]:
 def _effects(study: Study, effects: Effects) -> list[ReportBlock]:
     record, language = study.record, study.language
     blocks: list[ReportBlock] = [words_chart(record, language)] if record.design.has_text else []
-    if not record.recipe.scaling:
-        blocks += forest_charts(effects, language)
-        if record.groups is not None:
-            blocks.append(caterpillar_chart(record, study.level, language))
-        if numbers := effects.continuous if record.family.supports("absolute_risk") else []:
-            blocks.append(effect_chart(effects, language))
-        if len(numbers) == len(used_variables(record)) == 2:
-            blocks.append(boundary_chart(effects, language, numbers))
+    blocks += forest_charts(effects, language)
+    if record.groups is not None:
+        blocks.append(caterpillar_chart(record, study.level, language))
+    if numbers := effects.continuous if record.family.supports("absolute_risk") else []:
+        blocks.append(effect_chart(effects, language))
+    if len(numbers) == len(used_variables(record)) == 2:
+        blocks.append(boundary_chart(effects, language, numbers))
     if effects.fitted.path is not None:
         blocks.append(path_chart(effects, language))
     return [

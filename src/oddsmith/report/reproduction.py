@@ -59,6 +59,7 @@ def _threshold_options(record: Record) -> dict[str, Any]:
         "given": {"threshold": threshold.value},
         "costs": {"costs": [1, threshold.target]},
         "youden": {"youden": True},
+        "score": {"score_cutoff": threshold.cutoff},
     }
     return by_rule.get(threshold.rule, {threshold.rule: threshold.target})
 
@@ -90,7 +91,9 @@ def python_text(
     source = "data" if record.source.name is None else python_literal(record.source.name)
     adjustments = {
         "fit.calibrate": _calibration_options(record, prevalence),
-        "fit.set_threshold": _threshold_options(record),
+        "fit.set_threshold" if record.threshold.cutoff is None else "fit.set_cutoff": _threshold_options(
+            record
+        ),
     }
     calls = [
         _call(f"fit = oddsmith.{_function_name(record)}", _fit_options(record), source),
@@ -133,11 +136,16 @@ def command_text(
     tests = [validation.get("test"), *validation.get("samples", {}).values()]
     if path is None or _Expression in map(type, tests) or not (same_seed and same_reading):
         return None
+    if record.recipe.scaling and "date" in validation:  # There, the command sets those rows aside instead.
+        return None
     values: dict[str, Any] = {}
     for name, value in _fit_options(record).items():
         values |= _changed_fields(value) if isinstance(value, msgspec.Struct) else {name: value}
     values |= _calibration_options(record, prevalence) | _threshold_options(record) | validation
     values |= request.options
+    for name in ("min_share", "max_bins"):
+        if isinstance(values.get(name), dict):
+            values[f"{name}_by"] = values.pop(name)
     if not all(map(fits_command_line, values.values())):
         return None
     lines = [f"oddsmith {_function_name(record)} {shell_literal(f'./{path}' if path[0] == '-' else path)}"]

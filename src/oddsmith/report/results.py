@@ -8,6 +8,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.messages import Language, say
 from oddsmith.report.document import Document, Findings, Section
 from oddsmith.report.sections import opening
+from oddsmith.report.sections.card_opening import headline_cards
 from oddsmith.report.sections.estimates import further_table
 from oddsmith.report.sections.performance import performance_blocks
 from oddsmith.validation.result import Validation
@@ -23,7 +24,7 @@ def result_document(
     verdict = opening.verdict(record, validated, result.findings, language)
     findings = [Findings(result.findings)] if result.findings else []
     further = [further_table(key, frame, language) for key, frame in (tables or {}).items()]
-    overview = Section("overview", "", [verdict, *opening.cards(record, validated, language), *findings])
+    overview = Section("overview", "", [verdict, *headline_cards(record, validated, language), *findings])
     performance = [*further, *performance_blocks(result, language)]
     sections = [overview, Section("performance", say("section.performance", language), performance)]
     title = opening.title(record, language, "result")

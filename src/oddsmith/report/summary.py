@@ -6,6 +6,7 @@ from oddsmith.report.effect_choice import Effects
 from oddsmith.report.sections import estimates, opening
 from oddsmith.report.sections.associations import strongest_effects
 from oddsmith.report.sections.card import scorecard_summary
+from oddsmith.report.sections.card_opening import headline_cards
 from oddsmith.report.sections.study_design import design_tables
 from oddsmith.report.study import Study
 
@@ -33,7 +34,7 @@ def _performance(study: Study, fitted: FitResult | None) -> list[ReportBlock]:
     if validated is None:
         return [Paragraph(study.say("summary.not_validated" if fitted else "summary.not_evaluated"))]
     return [
-        *opening.cards(record, validated, study.language),
+        *headline_cards(record, validated, study.language),
         opening.verdict(record, validated, study.findings, study.language),
         Paragraph(opening.basis(validated, study.findings, study.language), aside=True),
     ]

@@ -15,7 +15,10 @@ from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
 from oddsmith.tables.dates import short_dates
 from oddsmith.tables.levels import Labels, label_of, labels_of, numbers_of
+from oddsmith.tables.table import Table
 
+# Of the rows, those that are held out by date unless the user says otherwise.
+LATEST_SHARE = 0.25
 # The code of each subgroup that has been met so far, by its name or by None for a blank.
 SubgroupCodes: TypeAlias = dict[str | None, int]
 
@@ -23,14 +26,22 @@ SubgroupCodes: TypeAlias = dict[str | None, int]
 def training_column(fitted: FitResult, name: str) -> pl.Series:
     """Any column of the user's table, for the rows that were fitted."""
     assert fitted.table is not None
-    column = fitted.table.column(name)
-    return column if fitted.sample.places is None else column.gather(training_places(fitted))
+    return values_for(fitted.table, fitted.sample, fitted.table.column(name))
+
+
+def values_for(table: Table, sample: Sample, column: pl.Series) -> pl.Series:
+    """Of a value for each row of the table, those of the sample's rows."""
+    return column if sample.places is None else column.gather(_places_in(table, sample))
 
 
 def training_places(fitted: FitResult) -> Ints:
     """Where the rows that were fitted are in the user's table."""
     assert fitted.table is not None
-    places, places_read = fitted.sample.row_numbers, fitted.table.cells.places
+    return _places_in(fitted.table, fitted.sample)
+
+
+def _places_in(table: Table, sample: Sample) -> Ints:
+    places, places_read = sample.row_numbers, table.cells.places
     return places - 1 if places_read is None else places_read.searchsorted(places)
 
 
@@ -45,14 +56,14 @@ def subgroup_codes(column: str, labels: Labels, known: SubgroupCodes) -> Ints:
     return lookup[labels.codes]
 
 
-def later_rows(fitted: FitResult, name: str, cutoff: Any, share: float) -> tuple[Bools, str]:
+def rows_from(written: pl.Series, sample: Sample, cutoff: Any, share: float) -> tuple[Bools, str]:
     """The rows from the cutoff on, by default about the latest `share`, and the first of their dates."""
-    written = training_column(fitted, name)
+    name = written.name
     column = _in_order(written, name)
     times = numbers_of(column)
     if (blank := np.isnan(times)).any():
-        raise OddsmithError("date_blank", column=name, row=where(fitted.sample.row_numbers[blank.argmax()]))
-    start = _start_of_latest(times, fitted.sample, share) if cutoff is None else _as_time(cutoff, column)
+        raise OddsmithError("date_blank", column=name, row=where(sample.row_numbers[blank.argmax()]))
+    start = _start_of_latest(times, sample, share) if cutoff is None else _as_time(cutoff, column)
     is_later = times >= start
     if is_later.all() or not is_later.any():
         first, last = str(written[int(times.argmin())]), str(written[int(times.argmax())])

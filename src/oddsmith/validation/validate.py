@@ -31,23 +31,20 @@ from oddsmith.validation.resampling import Resampler
 from oddsmith.validation.result import Resamples, Split, Validation
 from oddsmith.validation.scheme import Scheme
 from oddsmith.validation.split_columns import (
+    LATEST_SHARE,
     SubgroupCodes,
     cluster_names,
-    later_rows,
+    rows_from,
     subgroup_codes,
     training_column,
     with_dependent_trials,
 )
 
-_LATEST_SHARE = 0.25
-
 
 def validate(fitted: FitResult, scheme: Scheme) -> Validation:
-    tests = named_tests(scheme.test, fitted.record.outcome.column)
-    if fitted.set_aside and scheme.method == "test" and not tests:
-        tests = {"external": scheme.test}
-    if tests or (fitted.set_aside and scheme.method is None):
-        return validate_samples(fitted, tests, scheme)
+    is_named = named_tests(scheme.test, fitted.record.outcome.column)
+    if is_named or (fitted.set_aside and scheme.method in (None, "test")):
+        return validate_samples(fitted, scheme)
     if scheme.method == "test":
         alike = bool(scheme.sampled_alike)
         return evaluate(fitted.record, scheme.test, scheme.by, "average", scheme.read, sampled_alike=alike)
@@ -121,9 +118,11 @@ def bootstrap_predictions(resampler: Resampler, count: int) -> Iterator[tuple[Pr
 def _one_split(resampler: Resampler, scheme: Scheme) -> tuple[list[Predictions], Split]:
     """The one run of predictions for the individuals that are held out, and how they were chosen."""
     cases = resampler.cases
-    share = scheme.test_size or _LATEST_SHARE
+    share = scheme.test_size or LATEST_SHARE
     if scheme.date:
-        is_later, start = later_rows(resampler.fitted, scheme.date, scheme.cutoff, share)
+        is_later, start = rows_from(
+            training_column(resampler.fitted, scheme.date), resampler.fitted.sample, scheme.cutoff, share
+        )
         held: Floats = np.where(cases.by_case(is_later), cases.individuals, 0.0)
         split = Split("date", date=scheme.date, cutoff=start)
     else:

@@ -196,8 +196,10 @@ def test_the_model_file_keeps_the_cause(tmp_path):
 
 @pytest.mark.parametrize("fit", [oddsmith.fit, oddsmith.scorecard])
 def test_validation_is_that_of_named_clusters(fit):
+    # The panel's own columns are noise, of which a scorecard keeps none.
+    panel = PANEL.with_columns(signal=pl.col("y") + np.random.default_rng(0).normal(size=len(PANEL)))
     found, named = (
-        fit(PANEL, "y", **option).validate(repeats=1) for option in ({}, {"cluster": "patient_id"})
+        fit(panel, "y", **option).validate(repeats=1) for option in ({}, {"cluster": "patient_id"})
     )
     assert found.metrics.equals(named.metrics)
 

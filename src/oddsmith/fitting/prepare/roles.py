@@ -21,7 +21,7 @@ from oddsmith.fitting.size_limits import MOST_COEFFICIENTS, MOST_PENALISED_COEFF
 from oddsmith.messages import Message, Option
 from oddsmith.model.recipe import BINNING_BY_COLUMN, COLUMN_LISTS, Recipe
 from oddsmith.tables.table import Table, match_names
-from oddsmith.tables.types import ColumnType
+from oddsmith.tables.types import EVERY_COLUMN, ColumnType
 
 
 def with_headers(recipe: Recipe, table: Table) -> Recipe:
@@ -32,11 +32,15 @@ def with_headers(recipe: Recipe, table: Table) -> Recipe:
             changes[use] = list(dict.fromkeys(map(table.resolve, split_names(names, table.types))))
 
     def by_header(by_name: dict[str, Any]) -> dict[str, Any]:
-        return {table.resolve(name): value for name, value in by_name.items()}
+        return {
+            name if name == EVERY_COLUMN else table.resolve(name): value for name, value in by_name.items()
+        }
 
     changes["reference"] = by_header(recipe.reference)
+    changes["date"] = recipe.date and table.resolve(recipe.date)
     if binning := recipe.binning:
-        keyed = {key: by_header(getattr(binning, key)) for key in BINNING_BY_COLUMN}
+        options = {key: getattr(binning, key) for key in BINNING_BY_COLUMN}
+        keyed = {key: by_header(value) for key, value in options.items() if isinstance(value, dict)}
         changes["binning"] = msgspec.structs.replace(binning, **keyed)
     recipe = msgspec.structs.replace(recipe, **changes)
     for name in recipe.roles.values():
@@ -103,7 +107,7 @@ def plan_for(recipe: Recipe, table: Table, verdicts: Verdicts) -> tuple[Plan, li
 
 def _requested_terms(recipe: Recipe, table: Table) -> tuple[list[TermSpec], set[str], set[str], bool]:
     """The terms, the columns declared categorical, those named as predictors, and whether there is an intercept."""
-    reserved = {*recipe.roles.values(), *recipe.exclude, *recipe.auxiliary}
+    reserved = {*recipe.roles.values(), *recipe.exclude, *recipe.auxiliary, recipe.date}
     candidates = [name for name in table.types if name not in reserved]
     categorical, named = (
         {*recipe.categorical, *recipe.reference},

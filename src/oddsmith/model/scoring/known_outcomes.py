@@ -7,8 +7,10 @@ from scipy.special import expit
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
 from oddsmith.measures.calibrators import Calibrator, apply_calibration, intrinsic
+from oddsmith.measures.folds import Cases
 from oddsmith.measures.predictions import Predictions
 from oddsmith.model.record import Record, Threshold
+from oddsmith.model.scoring.points import points_of
 from oddsmith.model.scoring.scorer import Scorer
 
 
@@ -38,4 +40,8 @@ def apply_decision_rule(
 def final_predictions(record: Record, sample: Sample, subgroups: Ints | None = None) -> Predictions:
     """As `predict` would score and decide them. Every row needs an outcome and a weight above zero."""
     predictions = intrinsic_predictions(record, sample, subgroups)
-    return apply_decision_rule(predictions, added_calibration(record), record.threshold)
+    predictions = apply_decision_rule(predictions, added_calibration(record), record.threshold)
+    if (cutoff := record.threshold.cutoff) is None:
+        return predictions
+    scores = points_of(record).scores(sample.columns, len(sample), sample.offset)
+    return replace(predictions, decisions=Cases.of_sample(sample).by_case(scores < cutoff).view("int8"))

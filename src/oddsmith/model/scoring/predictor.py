@@ -203,7 +203,7 @@ class Predictor:
         if not scorer.record.family.supports("absolute_risk"):
             result = scores_in_sets(scorer, scores.log_odds, inputs.columns, inputs.unscored)
         else:
-            result = pl.DataFrame(self._results(scores, level) + points)
+            result = pl.DataFrame(self._results(scores, level, points) + points)
         if inputs.unscored is not None:
             result = result.select(pl.when(~pl.Series(inputs.unscored)).then(pl.all()).name.keep())
         return result.hstack([_notes(inputs, unseen, language)])
@@ -213,13 +213,15 @@ class Predictor:
         has_limits = any(variable.type.limits for variable in self.scorer.design.variables.values())
         return self.scorer if has_limits else Scorer(self.scorer.record, are_checked=True)
 
-    def _results(self, scores: Scores, level: float | None) -> list[pl.Series]:
+    def _results(self, scores: Scores, level: float | None, points: list[pl.Series]) -> list[pl.Series]:
         family, threshold = self.scorer.record.family, self.scorer.record.threshold.value
         probabilities = self.scorer.probabilities(scores.log_odds)
         results = [_series(name, probabilities[row]) for row, name in enumerate(family.probability_columns)]
         if level is not None and family.supports("prediction_intervals"):
             results += self._uncertainty(scores, level)
         chosen = family.decide(probabilities, threshold)
+        if (cutoff := self.scorer.record.threshold.cutoff) is not None:
+            chosen = (points[0].to_numpy() < cutoff).view(np.uint8)
         if len(chosen) == 1:
             return [*results, self.classes.slice(int(chosen[0]), 1)]
         return [*results, self.classes[chosen.astype(np.uint32)]]
@@ -272,7 +274,7 @@ class Predictor:
         if values is None or (scores := single.scores(values, variance=level is not None)) is None:
             return None
         points = self._points(single.columns(values), 1, single.offset(values)) if self._scorecard else []
-        return pl.DataFrame([*self._results(scores, level), *points, _NO_NOTE])
+        return pl.DataFrame([*self._results(scores, level, points), *points, _NO_NOTE])
 
 
 def _series(name: str, values: Floats) -> pl.Series:

@@ -48,7 +48,7 @@ def strongest_effects(study: Study, effects: Effects) -> list[ReportBlock]:
 def _widest_points(study: Study) -> tuple[list[tuple[str, str]], str]:
     """Each sentence with the name that it starts with, and the note that goes below them."""
     items = []
-    for row in information_table(study.record).head(_MOST_EFFECTS).iter_rows(named=True):
+    for row in information_table(study.record, by="range").head(_MOST_EFFECTS).iter_rows(named=True):
         gap = row["most_points"] - row["fewest_points"]
         items.append((row["term"], study.say("effect.points", gap=gap, **row)))
     return items, study.say("effect.note.points")

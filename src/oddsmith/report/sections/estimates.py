@@ -176,6 +176,8 @@ def fit_facts(study: Study) -> Facts:
 
 def threshold_text(record: Record, language: Language) -> str:
     threshold = record.threshold
+    if threshold.cutoff is not None:
+        return say("threshold_rule.score", language, cutoff=threshold.cutoff)
     rule, target = str(threshold.rule), threshold.target or 0.0
     aim = f"{max(target, 1 / target):.4g}" if rule == "costs" else round_percent(target)
     rule = "costly_alarms" if rule == "costs" and target < 1 else rule

@@ -24,7 +24,8 @@ def method_blocks(study: Study, result: Validation | None) -> list[ReportBlock]:
         *estimation_sentences(study),
         *adjustment_sentences(study),
     ]
-    if study.record.family.supports("calibration"):
+    is_undecided_card = study.record.recipe.scaling and study.record.threshold.rule == "default"
+    if study.record.family.supports("calibration") and not is_undecided_card:
         parts.append(study.say("confusion.threshold", rule=threshold_text(study.record, study.language)))
     if result is not None:
         parts += [validation_text(result, study.language), study.say("methods.measure_intervals")]
@@ -78,8 +79,8 @@ def term_sentences(study: Study, label: Callable[[str], str] = str) -> Iterator[
         yield study.say(f"methods.select.{recipe.select}", p=recipe.p_remove or P_REMOVE)
     if recipe.keep and (recipe.select or recipe.penalty):
         yield study.say("methods.keep", columns=[*map(label, recipe.keep)])
-    if any(finding.code == "wrong_sign_dropped" for finding in record.findings):
-        yield study.say("methods.wrong_signs", count=len(terms))
+    if recipe.binning and len(terms) < len(record.source.columns):
+        yield study.say("methods.screened", count=len(terms), offered=len(record.source.columns))
     roles = {"trials": recipe.trials, "offset": recipe.offset, str(recipe.weight_type): recipe.weights}
     yield from (study.say(f"methods.{role}", column=name) for role, name in roles.items() if name)
     if recipe.soft_labels:

@@ -5,15 +5,15 @@ from dataclasses import asdict, replace
 import polars as pl
 
 from oddsmith.messages import Language, most_specific, say
+from oddsmith.model.record import AT_THRESHOLD
 from oddsmith.report.charts.performance_charts import performance_charts
 from oddsmith.report.document import Paragraph, ReportBlock, TableBlock, TableColumn
 from oddsmith.report.formats import CellFormat, round_percent, sentences
 from oddsmith.report.sections.estimates import threshold_text
-from oddsmith.report.sections.samples import samples_table
+from oddsmith.report.sections.samples import sample_name, samples_table
 from oddsmith.report.table_blocks import table_of, translate_codes
 from oddsmith.validation.result import Validation
 
-_AT_THRESHOLD = ("accuracy", "majority_rate", "recall", "specificity", "precision", "npv", "f1", "macro_f1")
 _BY_GROUP = {"auc", "calibration_slope", "event_rate", "mean_probability", "accuracy", "recall", "precision"}
 _WIDEST_MATRIX, _MOST_CONFUSIONS = 10, 20
 _RARE = 0.02
@@ -28,11 +28,7 @@ def performance_blocks(result: Validation, language: Language) -> list[ReportBlo
     tables = [_metrics(result, language)]
     if decides:
         tables += [_confusion(result, language), _classes(result, language)]
-    cluster = result.record.recipe.cluster
-    if result.clusters is not None and result.split.by != cluster:
-        tables.append(_subgroups(result, result.clusters.rename({"cluster": "subgroup"}), cluster, language))
-    if result.subgroups is not None:
-        tables.append(_subgroups(result, result.subgroups, result.split.by, language))
+    tables += subgroup_tables(result, language)
     return [
         method,
         *samples_table(result, language),
@@ -41,9 +37,20 @@ def performance_blocks(result: Validation, language: Language) -> list[ReportBlo
     ]
 
 
+def subgroup_tables(result: Validation, language: Language) -> list[TableBlock]:
+    cluster, tables = result.record.recipe.cluster, []
+    if result.clusters is not None and result.split.by != cluster:
+        tables.append(_subgroups(result, result.clusters.rename({"cluster": "subgroup"}), cluster, language))
+    if result.subgroups is not None:
+        tables.append(_subgroups(result, result.subgroups, result.split.by, language))
+    return tables
+
+
 def validation_text(result: Validation, language: Language) -> str:
     split = result.split
     values = asdict(split) | {"rows": result.rows, "count": result.resamples.count}
+    if result.samples:
+        values["source"] = sample_name(split.source or "", language)
     kind: str = "repeated" if split.method == "cross_validation" and split.repeats > 1 else split.method
     if split.is_training:
         return say("summary.apparent", language, rows=result.rows)
@@ -71,7 +78,7 @@ def _metrics(result: Validation, language: Language) -> TableBlock:
     probabilities = say(
         "measures.probabilities" if family.supports("absolute_risk") else "measures.within_sets", language
     )
-    measure = pl.Series("measure", [decisions if name in _AT_THRESHOLD else probabilities for name in names])
+    measure = pl.Series("measure", [decisions if name in AT_THRESHOLD else probabilities for name in names])
     keys = (most_specific(f"metric.{name}.meaning", family.scale) for name in names)
     meaning = pl.Series("meaning", [say(key, language) for key in keys])
     frame = metrics.select(measure, translate_codes(names, "metric", language), pl.exclude("metric"), meaning)
@@ -116,7 +123,8 @@ def _classes(result: Validation, language: Language) -> TableBlock:
 def _subgroups(
     result: Validation, subgroups: pl.DataFrame, column: str | None, language: Language
 ) -> TableBlock:
-    chosen = subgroups.filter(pl.col("metric").is_in(_BY_GROUP))
+    shown = {"ks", *_BY_GROUP} - set(AT_THRESHOLD) if result.record.recipe.scaling else _BY_GROUP
+    chosen = subgroups.filter(pl.col("metric").is_in(shown))
     missing = say("report.missing", language)
     names = [
         say("measures.subgroup", language, name=missing if name is None else name, rows=rows)
