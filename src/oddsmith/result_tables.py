@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
+from types import FunctionType
 from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 import polars as pl
@@ -18,6 +19,7 @@ C = TypeVar("C", bound=type)
 
 _MOST_ROWS_SHOWN = 200  # A longer table, such as one of words, would bury the notebook.
 _LONGEST_TEXT = 100
+_INSIDE = ("oddsmith", "dataclasses")  # `dataclasses.replace` reads the fields of a result on its behalf.
 
 
 @dataclass
@@ -83,16 +85,22 @@ def for_caller(value: Any, *, is_data: bool = False) -> Any:
     """`value` as the caller of the function that calls this should have it. Rows of data are shown as polars likes."""
     if not isinstance(value, pl.DataFrame) or (is_data and _preference.library == "polars"):
         return value
-    if sys._getframe(2).f_globals.get("__name__", "").partition(".")[0] == "oddsmith":
+    if sys._getframe(2).f_globals.get("__name__", "").partition(".")[0] in _INSIDE:
         return value
     return value.to_pandas() if _preference.library == "pandas" else _whole(value)
 
 
 def holds_tables(cls: C) -> C:
-    """For a class of results whose attributes are tables."""
+    """For a class of results whose attributes are tables, or whose methods return them."""
 
     def attribute(self: object, name: str) -> Any:
         return for_caller(object.__getattribute__(self, name))
 
+    def for_callers(method: Callable[..., Any]) -> Callable[..., Any]:
+        return wraps(method)(lambda *args, **keywords: for_caller(method(*args, **keywords)))
+
+    for name, member in list(vars(cls).items()):
+        if isinstance(member, FunctionType) and not name.startswith("_"):
+            setattr(cls, name, for_callers(member))
     cls.__getattribute__ = attribute  # type: ignore[method-assign, assignment]
     return cls

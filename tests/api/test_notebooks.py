@@ -55,7 +55,9 @@ def test_tables_are_pandas_once_that_is_asked_for():
         result.curves.groups,
         oddsmith.read(GERMAN),
     ]
-    assert {type(table) for table in [*tables, FIT.diagnostics().vif]} == {pd.DataFrame}
+    assert {type(table) for table in [*tables, FIT.diagnostics().vif, result.compare(result)]} == {
+        pd.DataFrame
+    }
     assert "chest_pain" in str(FIT.summary(tables={"Tests": FIT.term_tests()}))
 
 

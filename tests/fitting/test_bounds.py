@@ -41,6 +41,7 @@ def test_nothing_tests_a_coefficient_on_its_bound(options):
     for effects in (fit.odds_ratios(), fit.marginal_effects()):
         assert effects.filter(pl.col("p_value").is_null())["term"].to_list() == held
     assert set(fit.term_tests()["term"]) == set(COLUMNS) - set(held)
+    assert not set(fit.diagnostics().linearity["term"]) & set(held)
     assert fit.model_test()["df"].item() == 3
     with pytest.raises(OddsmithError, match="on its bound"):
         fit.compare(". - credit_amount")
