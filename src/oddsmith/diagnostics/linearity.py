@@ -59,7 +59,11 @@ def linearity_tests(working: WorkingFit) -> list[LinearityTest]:
     if record.design.has_text or record.design.width > _WIDEST:
         raise NotApplicableError("linearity_too_wide", most=_WIDEST)
     factors = {term.name: term.factors[0] for term in Scorer(record).design.terms if len(term.factors) == 1}
-    lines = [(name, factor) for name, factor in factors.items() if isinstance(factor, Number)]
+    # What a bound keeps a slope from fitting would look like a curve.
+    held = {name for name, span in record.design.spans.items() if span.start in record.on_bound}
+    lines = [
+        (name, factor) for name, factor in factors.items() if isinstance(factor, Number) and name not in held
+    ]
     if not lines:
         return []
     with single_threaded_blas():
