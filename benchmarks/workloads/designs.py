@@ -119,13 +119,15 @@ def _both_sizes(name, title, data, options, peers, must, goal, allowed=1e-3, sma
 
 
 _EXACT = {"clogit": _r("survival", _CLOGIT.format(method="exact"))}
+# With one case in a set, this gives the exact answer sooner.
+_EFRON = {"clogit": _r("survival", _CLOGIT.format(method="efron"))}
 _SURVEY = {"weights": "weight", "strata": "stratum", "cluster": "psu"}
 WORKLOADS = [
     *_both_sizes(
         "ordinal", "Ordinal, 5 classes", graded, {"multiclass": "ordinal"}, {"rms": _r("rms", _RMS)}, 10, 25
     ),
     *_both_sizes(
-        "matched", "Matched, 1 case in each set of 5", partial(matched, 1), {"matched": "set"}, _EXACT, 10, 30
+        "matched", "Matched, 1 case in each set of 5", partial(matched, 1), {"matched": "set"}, _EFRON, 10, 30
     ),
     *_both_sizes(
         "matched-2",
