@@ -79,7 +79,9 @@ def complete_df_by_function(record: Record, gradients: Any) -> Floats:
         return np.full(count, complete_data_df(record))
     parts = sparse.csr_array(gradients).power(2).multiply(uncertainty.whole.diagonal()[:width])
     spent = parts @ (1 / uncertainty.df[:width])
-    return np.divide(parts.sum(axis=1), spent, out=np.full(count, complete_data_df(record)), where=spent > 0)
+    df = np.full(count, complete_data_df(record))
+    np.divide(parts.sum(axis=1), spent, out=df, where=spent > 0)
+    return df
 
 
 def coefficients_by_set(records: Sequence[Record], centre: Floats) -> Floats:
