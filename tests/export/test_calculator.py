@@ -1,5 +1,6 @@
 import datetime as dt
 import math
+import re
 import shutil
 
 import numpy as np
@@ -17,7 +18,8 @@ from tests.export.cases import case
 from tests.export.engines import assert_same
 from tests.support import require
 
-# Fills in the form for each case and reads the page. A case is skipped where a list does not offer its level.
+# Fills in the form for each case and reads the page. A case is skipped where a list does not offer its level,
+# or where it leaves the whole form blank.
 _TRY_CASES = """cases => cases.map(row => {
   for (const label of document.querySelectorAll(".calc-form label")) {
     const input = label.children[1], text = row[label.firstChild.textContent];
@@ -25,18 +27,28 @@ _TRY_CASES = """cases => cases.map(row => {
     if (input.options && !option) return null;
     input.value = option ? option.value : input.type === "date" ? text.slice(0, 10) : text;
   }
+  if ([...document.querySelectorAll(".calc-form :is(input, select)")].every(input => !input.value)) return null;
   document.querySelector(".calc-form").dispatchEvent(new Event("input"));
   const figures = parent => [...parent.querySelectorAll("data")].map(data => [+data.value, data.textContent]);
   const cards = [...document.querySelector(".calc .cards").children];
   const rows = [...document.querySelectorAll(".calc tbody tr")];
   return {
     cards: Object.fromEntries(cards.map(card => [card.dataset.name, figures(card)])),
+    reasons: [...document.querySelectorAll(".calc-reasons li")].map(item => item.textContent),
     terms: Object.fromEntries(rows.map(line => [line.firstChild.textContent, figures(line)[0][0]])),
   };
 })"""
 _SHOWN = ["transforms", "interactions_and_gaps", "awkward_text", "spellings", "times", "calibrated"]
 _SHOWN += ["no_intercept", "scorecard", "whole_recipe", "softmax", "ovr", "offset_among_the_predictors"]
-_EXPLAINED_AS = {"(Baseline)": "Average training row", "(Offset)": "Offset", "(Calibration)": "Calibration"}
+_SHOWN += ["named_groups"]
+# JavaScript and Polars write extreme numbers differently.
+_LONG_NUMBER = re.compile(r"[\d.]+e[-+]?\d+|\d{9,}(\.\d+)?|0\.0000\d+|inf |Infinity ")
+_EXPLAINED_AS = {
+    "(Baseline)": "Average case",
+    "(Offset)": "Offset",
+    "(Calibration)": "Calibration",
+    "(Group)": "ward",
+}
 
 
 @pytest.fixture(scope="module")
@@ -52,8 +64,16 @@ def tab():
         browser.close()
 
 
-def document(model, language="en"):
-    return Document("Test", [calculator_section(model._record, language)], language)
+def document(model, language="en", fitted=None):
+    return Document("Test", [calculator_section(model._record, language, fitted)], language)
+
+
+def control(tab, name):
+    return tab.locator(f"label:has(span:text-is('{name}')) :is(input, select)")
+
+
+def shown_probability(tab):
+    return float(tab.locator("[data-name=probability] .value data").get_attribute("value"))
 
 
 def as_typed(value):
@@ -74,7 +94,7 @@ def test_shows_what_predict_and_explain_give(tab, name):
     )
     rows = rows.filter(~pl.any_horizontal(is_huge).fill_null(False))
     tab.set_content(page(document(model)))
-    assert tab.inner_text(".calc .value >> nth=0").endswith("%")
+    assert tab.inner_text(".calc .value >> nth=0") == "–"
     shown = tab.evaluate(
         _TRY_CASES, [{key: as_typed(value) for key, value in row.items()} for row in rows.to_dicts()]
     )
@@ -87,6 +107,10 @@ def test_shows_what_predict_and_explain_give(tab, name):
         limits = [value for value, _ in view["cards"].get("probability", [])[1:]] or [None, None]
         results.append(result | dict(zip(["ci_low", "ci_high"], limits, strict=True)))
     assert_same(results, expected.with_columns(pl.col("decision").cast(pl.String)))
+    reasons = model.reasons(rows, unseen="null").select(pl.col(r"^reason_\d$"))
+    for view, row in zip(shown, reasons.rows(), strict=True):
+        wanted = escape_unprintable("|".join(filter(None, row)))
+        assert _LONG_NUMBER.sub("", "|".join(view["reasons"])) == _LONG_NUMBER.sub("", wanted)
     if "probability" in expected.columns:
         for part in model.explain(rows.head(4), unseen="average").iter_rows(named=True):
             term = _EXPLAINED_AS.get(part["term"], part["term"])
@@ -104,15 +128,77 @@ def test_answers_typing_in_chinese(tab):
     tab.set_content(page(document(model, "zh")))
     row = {"x": -1.5, "count": 1200, "code": 30, "flag": True, "colour": "red"}
     for name, text in {"x": "－１.５", "count": "1,200"}.items():
-        tab.locator(f"label:has(span:text-is('{name}')) input").fill(text)
+        control(tab, name).fill(text)
     for name in ("code", "flag", "colour"):
-        tab.locator(f"label:has(span:text-is('{name}')) select").select_option(label=label_of(row[name]))
-    probability = tab.locator("[data-name=probability] .value data").get_attribute("value")
-    assert float(probability) == pytest.approx(model.predict(row)["probability"][0], rel=1e-9)
+        control(tab, name).select_option(label=label_of(row[name]))
+    assert shown_probability(tab) == pytest.approx(model.predict(row)["probability"][0], rel=1e-9)
     assert "远超训练数据的范围" in tab.inner_text(".calc-problem")
     tab.locator("input").first.fill("1,5")
     assert tab.inner_text("[data-name=probability] .value") == "–"
-    assert "无法评分" in tab.inner_text(".calc-details")
+    assert "无法评分" in tab.inner_text(".calc-result")
+
+
+@pytest.fixture(scope="module")
+def clinic(tmp_path_factory):
+    """From a file with decimal commas, in which only some columns show the mark."""
+    random = np.random.default_rng(0)
+    columns = {
+        "level": random.uniform(0.5, 4, 300).round(3),
+        "age": random.integers(30, 80, 300),
+        "vessels": random.integers(0, 4, 300),
+        "sex": random.integers(0, 2, 300),
+        "share": [f"{share}%" for share in random.integers(5, 60, 300)],
+        "y": random.integers(0, 2, 300),
+    }
+    path = tmp_path_factory.mktemp("clinic") / "clinic.csv"
+    pl.DataFrame(columns).write_csv(path, separator=";", decimal_comma=True)
+    return oddsmith.fit(path, formula="y ~ level + age + vessels + sex + share")
+
+
+def fill_in_clinic(tab, clinic, **changes):
+    tab.set_content(page(document(clinic, fitted=clinic._state.fitted)))
+    for name, text in ({"level": "2,397", "age": "50", "share": "12%"} | changes).items():
+        control(tab, name).fill(text)
+    for name in ("vessels", "sex"):
+        control(tab, name).select_option(label="1")
+
+
+@pytest.mark.parametrize("level", ["2,397", "2.3970", "２，３９７"])
+def test_reads_numbers_as_training_did(tab, clinic, level):
+    fill_in_clinic(tab, clinic, level=level, age="50,125")
+    row = {"level": "2,397", "age": 50.125, "vessels": 1, "sex": 1, "share": "12%"}
+    assert shown_probability(tab) == pytest.approx(clinic.predict(row)["probability"][0], rel=1e-9)
+    assert tab.locator(".calc-doubtful").count() == 0
+    assert tab.inner_text(".calc-form small >> nth=0").startswith("Seen: 0,5")
+
+
+def test_a_number_with_few_values_is_chosen_from_a_list(tab, clinic):
+    fill_in_clinic(tab, clinic)
+    assert control(tab, "vessels").locator("option").all_inner_texts() == ["Choose…", "0", "1", "2", "3"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "said", "is_scored"),
+    [
+        ({"level": "-0,1"}, "Do not rely on this result. Check: level", True),
+        ({"age": "500"}, "Do not rely on this result. Check: age", True),
+        ({"level": "2.397"}, "cannot be used in: level", False),
+    ],
+)
+def test_flags_the_result_itself(tab, clinic, changes, said, is_scored):
+    fill_in_clinic(tab, clinic, **changes)
+    assert said in tab.inner_text(".calc-doubtful")
+    assert math.isnan(shown_probability(tab)) != is_scored
+
+
+def test_clears_and_says_what_is_still_needed(tab, clinic):
+    fill_in_clinic(tab, clinic)
+    tab.click(".calc-form button")
+    assert "Fill in the form" in tab.inner_text(".calc-result")
+    assert math.isnan(shown_probability(tab)) and tab.inner_text(".calc-details") == ""
+    control(tab, "age").fill("50")
+    assert "Still needed: level, vessels, sex, share" in tab.inner_text(".calc-result")
+    assert tab.locator(".calc-doubtful").count() == 0
 
 
 @pytest.mark.parametrize(("columns", "said"), [(160, "interval is left out"), (210, "too large for a form")])

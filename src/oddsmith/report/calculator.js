@@ -4,7 +4,11 @@
   const root = document.currentScript.parentElement;
   const model = JSON.parse(root.querySelector('script[type="application/json"]').textContent);
   const { words } = model;
-  const MOST_FAULTS = 5;
+  const MOST_NAMED = 5;
+  // These three are as in model/scoring/reasons.py.
+  const NEGLIGIBLE = 1e-9;
+  const TIMES = 2;
+  const DIGITS = 7;
 
   const sum = (values) => values.reduce((a, b) => a + b, 0);
   const operations = {
@@ -57,31 +61,39 @@
   const breakable = (name) => name.split(/(?<=_)/).flatMap((part) => [part, element("wbr", {})]);
 
   function control(field) {
-    if (!field.options) {
-      const placeholder = field.optional ? words.missing : "";
-      return element("input", { type: field.type ?? "text", step: "any", value: field.start, placeholder });
-    }
-    const options = field.optional ? [...field.options, ["", words.missing]] : field.options;
+    const blank = field.blank ?? (field.optional ? words.missing : "");
+    if (!field.options) return element("input", { type: field.type ?? "text", step: "any", placeholder: blank });
+    const options = [["", blank || words.choose], ...field.options];
     return element("select", {}, ...options.map(([value, name]) => element("option", { value }, name)));
+  }
+
+  // With a decimal point and nothing between thousands. Among decimal commas, 1.200 may be either, so it is left unreadable.
+  function plainDigits(field, text) {
+    if (!field.comma) return /^[-+]?[1-9]\d{0,2}([,' ]\d{3})+(\.\d*)?$/.test(text) ? text.replace(/[,' ]/g, "") : text;
+    if (!/^[-+]?[1-9]\d{0,2}([.' ]\d{3})+(,\d*)?$/.test(text)) return text.replace(",", ".");
+    return !field.grouped && /^[-+]?\d+\.\d+$/.test(text) ? "" : text.replace(/[.' ]/g, "").replace(",", ".");
   }
 
   // NaN for a blank, and infinity for what cannot be read.
   function read(field, input) {
+    if (field.options) return input.value ? Number(input.value) : NaN;
     const text = input.value.normalize("NFKC").replaceAll("−", "-").trim();
     if (input.validity.badInput) return Infinity;
     if (!text) return NaN;
     const code = field.codes?.find(([name]) => name === text.replaceAll(" ", ""));
     if (code) return code[1];
     if (field.type) return Date.parse(field.type === "date" ? text : `${text}Z`) / 1000;
-    const digits = /^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/.test(text) ? text.replaceAll(",", "") : text;
-    return /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(digits) ? Number(digits) : Infinity;
+    const digits = plainDigits(field, text.replace(field.unit?.normalize("NFKC") ?? "", "").trim());
+    if (!/^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(digits)) return Infinity;
+    return Number(digits) / (field.fraction && text.includes("%") ? 100 : 1);
   }
 
   function complaint(field, value) {
-    if (Number.isNaN(value)) return field.optional ? "" : words.needed;
+    if (field.options || Number.isNaN(value)) return "";
     if (!Number.isFinite(value)) return words.unreadable;
     if (field.codes?.some(([, code]) => code === value)) return "";
     if (model.lists[field.unseen]?.includes(value)) return words.new_code;
+    if (field.unsigned && value < 0) return words.impossible;
     return field.usual && (value < field.usual[0] || value > field.usual[1]) ? words.far : "";
   }
 
@@ -141,31 +153,103 @@
     );
   }
 
+  const { phrases } = model.reasons;
+  const fill = (phrase, values) => phrase.replace(/\{(\w+)\}/g, (_, name) => values[name]);
+
+  function valueText(field, value) {
+    if (Number.isNaN(value)) return phrases.missing;
+    const named = field.options?.find(([number]) => number === value)?.[1];
+    if (named) return named;
+    if (field.type) return new Date(value * 1000).toISOString().slice(0, 19).replace("T", " ").replace(" 00:00:00", "");
+    const code = field.codes?.find(([, number]) => number === value)?.[0];
+    return code ?? String(Math.abs(value) < 10 ** (DIGITS - 1) ? Number(value.toPrecision(DIGITS)) : value);
+  }
+
+  function subjectOf(places, given) {
+    const state = (at) => fill(phrases.value, { column: model.fields[at].name, value: valueText(model.fields[at], given[at]) });
+    return places.map(state).join(phrases.with);
+  }
+
+  function pushWording(size, subject, outcome) {
+    const factor = Math.exp(size);
+    const percent = Math.round(100 * Math.abs(factor - 1));
+    if (percent === 0) return fill(phrases.slight, { subject, outcome });
+    if (factor >= TIMES) return fill(phrases.multiplies, { subject, outcome, factor: Number(factor.toPrecision(2)) });
+    return fill(size > 0 ? phrases.raises : phrases.lowers, { subject, outcome, percent: size > 0 ? percent : Math.min(percent, 99) });
+  }
+
+  // The terms that push towards the decision or, among ordered classes, away from the average case.
+  function pushes(values, given) {
+    const { toward, mixing, outcomes, terms } = model.reasons;
+    const decision = values[model.cards.find((output) => output.labels).node];
+    const outcome = toward === "class" ? decision : 0;
+    const isDown = toward === "total" ? sum(model.rows.map((row) => values[row.nodes[0]])) < 0 : toward === "event" && decision === 0;
+    return terms.map((term) => {
+      const size = sum(term.nodes.map((at, equation) => mixing[outcome][equation] * values[at]));
+      return { weight: isDown ? -size : size, text: pushWording(size, subjectOf(term.fields, given), outcomes[outcome]) };
+    });
+  }
+
+  function reasons(values, given) {
+    const found = pushes(values, given).filter(({ weight }) => weight > NEGLIGIBLE);
+    const items = found.sort((a, b) => b.weight - a.weight).map(({ text }) => element("li", {}, text));
+    const list = items.length ? element("ol", {}, ...items.slice(0, model.reasons.count)) : element("p", {}, words.no_reasons);
+    return [element("h3", {}, words.reasons), list];
+  }
+
   const inputs = model.fields.map(control);
   const hints = model.fields.map(() => element("small", {}));
   const labels = model.fields.map((field, at) =>
     element("label", {}, element("span", {}, ...breakable(field.name)), inputs[at], hints[at]),
   );
-  const form = element("div", { className: "calc-form" }, ...labels);
-  const cards = element("dl", { className: "cards", ariaLive: "polite" });
-  const details = element("div", { className: "calc-details scroll" });
+  const clear = element("button", { type: "button" }, words.clear);
+  const form = element("div", { className: "calc-form" }, ...labels, element("p", {}, clear));
+  const cards = element("dl", { className: "cards" });
+  const status = element("p", {});
+  const result = element("div", { className: "calc-result", ariaLive: "polite" }, cards, status);
+  const worded = element("div", { className: "calc-reasons" });
+  const sums = element("div", { className: "scroll" });
+  const notes = model.notes.map((note) => element("p", { className: "aside" }, note));
+  const arithmetic = element("details", {}, element("summary", {}, words.arithmetic), sums, ...notes);
+
+  const listed = (names) => names.slice(0, MOST_NAMED).join(model.separator) + (names.length > MOST_NAMED ? "…" : "");
+  const namesWhere = (test) => model.fields.filter(test).map((field) => field.name);
+
+  // Why there is no result yet, if there is none.
+  function obstacle(given, problems, values) {
+    if (given.length && given.every(Number.isNaN)) return { text: words.begin };
+    const unreadable = namesWhere((_, at) => problems[at] === words.unreadable);
+    if (unreadable.length) return { text: words.unscored + listed(unreadable), isFault: true };
+    const needed = namesWhere((field, at) => !field.optional && Number.isNaN(given[at]));
+    if (needed.length) return { text: words.waiting + listed(needed) };
+    const failed = model.rows.filter((row) => Number.isNaN(values[row.nodes[0]])).map((row) => row.name);
+    return failed.length ? { text: words.unscored + listed(failed), isFault: true } : null;
+  }
 
   function update() {
     const given = model.fields.map((field, at) => read(field, inputs[at]));
+    const problems = model.fields.map((field, at) => complaint(field, given[at]));
     model.fields.forEach((field, at) => {
-      const problem = complaint(field, given[at]);
-      hints[at].textContent = [problem, field.hint].filter(Boolean).join(" · ");
-      hints[at].className = problem ? "calc-problem" : "";
+      hints[at].textContent = [problems[at], field.hint].filter(Boolean).join(" · ");
+      hints[at].className = problems[at] ? "calc-problem" : "";
     });
     const values = evaluate(given);
-    cards.replaceChildren(...model.cards.map((output) => card(output, values)));
-    const faults = model.rows.filter((row) => Number.isNaN(values[row.nodes[0]])).map((row) => row.name);
-    const reason = words.unscored + faults.slice(0, MOST_FAULTS).join(model.separator);
-    const refusal = element("p", { className: "verdict warning" }, reason);
-    details.replaceChildren(faults.length ? refusal : contributions(values));
+    const stop = obstacle(given, problems, values);
+    const doubted = stop ? [] : namesWhere((_, at) => problems[at]);
+    cards.replaceChildren(...model.cards.map((output) => card(output, stop ? values.map(() => NaN) : values)));
+    status.textContent = stop?.text ?? (doubted.length ? words.doubt + listed(doubted) : "");
+    result.classList.toggle("calc-doubtful", Boolean(stop?.isFault || doubted.length));
+    worded.replaceChildren(...(stop ? [] : reasons(values, given)));
+    sums.replaceChildren(...(stop ? [] : [contributions(values)]));
+    arithmetic.hidden = Boolean(stop);
   }
 
   form.addEventListener("input", update);
-  root.append(cards, element("div", { className: "calc-body" }, form, details));
+  clear.addEventListener("click", () => {
+    for (const input of inputs) input.value = "";
+    update();
+  });
+  const details = element("div", { className: "calc-details" }, worded, arithmetic);
+  root.append(result, element("div", { className: "calc-body" }, form, details));
   update();
 })();

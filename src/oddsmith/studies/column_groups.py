@@ -15,6 +15,8 @@ from oddsmith.model.scoring.value_text import value_text
 
 # A number with no more values than this is counted by value, as a stage or a flag is.
 FEW_VALUES = 5
+# Most numbers show that they have many values within so many rows, which spares sorting the rest.
+_FIRST_ROWS = 500
 # A cut is named with the fewest of these significant digits that tell it from its neighbours.
 _DIGITS = (4, 6, 10, 17)
 
@@ -101,5 +103,7 @@ def counts_by_group(codes: Ints, count: int, sample: Sample) -> tuple[Floats, Fl
 def few_values(design: Design, sample: Sample, most: int = FEW_VALUES) -> dict[str, list[float]]:
     """The values of each number that has no more than so many."""
     numbers = (variable for variable in design.variables.values() if variable.role == "number")
-    found = {variable.name: distribution_of(variable, sample).values for variable in numbers}
+    first = sample.take(np.arange(min(len(sample), _FIRST_ROWS)))
+    hopeful = (variable for variable in numbers if len(distribution_of(variable, first).values) <= most)
+    found = {variable.name: distribution_of(variable, sample).values for variable in hopeful}
     return {name: values.tolist() for name, values in found.items() if len(values) <= most}

@@ -27,8 +27,7 @@
   }
   for (const box of [...document.querySelectorAll("td, th, dd, dt, li, p, pre, h1")].filter(visible))
     if (box.scrollWidth > box.clientWidth + 1) faults.push(`overflowing: ${box.textContent}`);
-  if (matchMedia("print").matches)
-    for (const box of [...document.querySelectorAll(".scroll")].filter(visible))
-      if (box.scrollWidth > box.clientWidth + 1) faults.push(`off the paper: ${box.textContent.slice(0, 60)}`);
+  for (const box of [...document.querySelectorAll(".scroll, nav")].filter(visible))
+    if (box.scrollWidth > box.clientWidth + 1) faults.push(`cut off: ${box.textContent.trim().slice(0, 60)}`);
   return faults;
 }

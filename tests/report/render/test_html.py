@@ -18,8 +18,9 @@ from tests.support import require
 from tests.synthetic import loans
 
 LAYOUT_FAULTS = Path(__file__).with_name("layout_faults.js").read_text(encoding="utf-8")
-# A phone, the printable width of A4, and a laptop.
-VIEWS = [(360, "screen"), (688, "print"), (1280, "screen")]
+KEYWORD = re.compile(r"--[a-z]|\w=[^ ]")
+# Two phones, the printable width of A4, and a laptop.
+VIEWS = [(360, "screen"), (390, "screen"), (688, "print"), (1280, "screen")]
 
 
 @pytest.fixture(scope="module")
@@ -63,10 +64,14 @@ def test_the_page_stands_alone_and_is_legible_everywhere(browser, tmp_path, make
     page, events = opened(browser, tmp_path / "report.html")
     assert page.locator(".chart svg").count() >= 8
     assert page.locator(".table table").count() >= 5
-    assert faults(page) == []
+    assert not (found := faults(page)), found
     text = page.inner_text("body")
     assert "<span" not in text
     if make is german:
+        assert page.locator("#overview .findings li").count() == 2
+        assert not KEYWORD.search(page.inner_text("#overview")) and KEYWORD.search(
+            page.inner_text("#further")
+        )
         assert (
             page.locator("#overview").bounding_box()["height"] + page.locator("#overview").bounding_box()["y"]
             < 800

@@ -21,6 +21,7 @@ from oddsmith.report.table_blocks import span
 _MOST_VARIABLES, _MOST_LEVELS, _MOST_ROWS = 40, 12, 160
 _PAGE_ROWS = 44
 ROW, _TOP, _WIDEST_LEFT, INDENT = 0.19, 0.3, 3.9, 0.16  # Inches.
+_PHONE_WIDTH, _PHONE_ROW, _PHONE_MARGIN = 4.4, 0.16, 0.3
 _NO_EFFECT = (1.0, 1.0, 1.0)
 _WIDEST_LOG = math.log(1000)
 
@@ -63,7 +64,14 @@ def forest_charts(
     title = say("chart.forest", language)
     pages = _pages(lines) if paged else [lines]
     continued = say("chart.continued", language, title=title)
-    charts = [Chart(continued, partial(_draw, page, lines, heading, language)) for page in pages]
+    charts = [
+        Chart(
+            continued,
+            partial(_draw, page, lines, heading, language),
+            draw_narrow=partial(_draw_narrow, page, lines, heading, language),
+        )
+        for page in pages
+    ]
     charts[0] = replace(charts[0], title=title, data=_table(effects, ratios, language))
     charts[-1] = replace(charts[-1], caption=sentences(notes, language))
     return charts
@@ -179,6 +187,41 @@ def _draw(page: list[ForestLine], lines: list[ForestLine], heading: str, languag
         write(indent, place, label, weight="bold" if line.is_heading else "normal")
         if line.text:
             write(edge + 0.15, place, line.text, color=theme.MUTED if line.is_reference else theme.INK)
+    return figure
+
+
+def _draw_narrow(page: list[ForestLine], lines: list[ForestLine], heading: str, language: Language) -> Figure:
+    """Each name and its figures on one row, and its interval on the next."""
+    rows: list[ForestLine] = []
+    for line in page:
+        has_interval = line.values is not None and not line.is_reference
+        rows += [
+            line._replace(values=None),
+            *([ForestLine("", 1, values=line.values)] if has_interval else []),
+        ]
+    width, height = _PHONE_WIDTH, _PHONE_ROW * len(rows)
+    figure = canvas.blank_figure(width, height + _TOP + canvas.BOTTOM_MARGIN)
+    axes = canvas.add_axes(figure, _PHONE_MARGIN, canvas.BOTTOM_MARGIN, width - 2 * _PHONE_MARGIN, height)
+    canvas.label(axes, say("chart.forest.axis", language), "")
+    draw_intervals(axes, rows, lines)
+    axes.grid(False)
+    starts = [place for place, line in enumerate(rows) if not line.depth]
+    write = canvas.text_rows(axes, len(rows), list(itertools.pairwise([*starts, len(rows)]))[::2])
+    write(width - 0.04, -1.2, heading, color=theme.MUTED, ha="right")
+    for place, line in enumerate(rows):
+        indent = 0.04 + INDENT * line.depth / 2
+        room = width - indent - 0.12 - canvas.text_width(line.text + line.suffix)
+        if line.label:
+            label = canvas.fit_text(line.label, room / canvas.BOLD if line.is_heading else room) + line.suffix
+            write(indent, place, label, weight="bold" if line.is_heading else "normal")
+        if line.text:
+            write(
+                width - 0.04,
+                place,
+                line.text,
+                color=theme.MUTED if line.is_reference else theme.INK,
+                ha="right",
+            )
     return figure
 
 

@@ -19,7 +19,7 @@ from oddsmith.report.study import Study
 from oddsmith.report.table_blocks import span
 
 # What a laptop's first screen has room for.
-_FIRST_FINDINGS, _FIRST_LETTERS = 3, 800
+_FIRST_FINDINGS, _FIRST_LETTERS = 4, 700
 _LONGEST_NAME = 80
 
 
@@ -140,18 +140,18 @@ def cards(record: Record, validated: ValidationRecord, language: Language) -> li
 
 
 def split_findings(findings: Sequence[Finding]) -> tuple[Findings, Findings]:
-    """Those that the first screen has room for, and the rest."""
-    groups = Findings(findings).groups
+    """The leading faults without their remedies, for the first screen; and all the findings, for a later section."""
+    groups = Findings([finding for finding in findings if finding.severity != "info"]).groups
     # Measured in one language, so that the split does not depend on the locale.
-    lengths = (sum(len(finding.text("en")) for finding in group) for group in groups[:_FIRST_FINDINGS])
+    lengths = (sum(len(finding.statement("en")) for finding in group) for group in groups[:_FIRST_FINDINGS])
     room = max(1, sum(length <= _FIRST_LETTERS for length in accumulate(lengths)))
-    return Findings(list(chain(*groups[:room]))), Findings(list(chain(*groups[room:])))
+    return Findings(list(chain(*groups[:room])), has_remedies=False), Findings(findings)
 
 
 def first_findings(study: Study) -> list[ReportBlock]:
-    heading = Heading(study.say("section.findings"))
-    first, rest = split_findings(study.findings)
-    if not study.findings:
+    heading = Heading(study.say("opening.cautions"))
+    first, every = split_findings(study.findings)
+    if not every.findings:
         return [heading, Paragraph(study.say("opening.no_findings"))]
-    more = Paragraph(study.say("opening.more_findings", count=len(rest.groups)), aside=True)
-    return [heading, first, more] if rest.findings else [heading, first]
+    more = Paragraph(study.say("opening.more_findings", count=len(every.groups)), aside=True)
+    return [heading, first if first.findings else Paragraph(study.say("opening.only_notes")), more]
