@@ -14,7 +14,7 @@ from oddsmith.report.formats import escape_unprintable
 from oddsmith.report.render.html import page
 from oddsmith.tables.levels import label_of
 from tests.export import safeguard_cases
-from tests.export.cases import case
+from tests.export.cases import case, training
 from tests.export.engines import assert_same
 from tests.support import require
 
@@ -40,7 +40,7 @@ _TRY_CASES = """cases => cases.map(row => {
 })"""
 _SHOWN = ["transforms", "interactions_and_gaps", "awkward_text", "spellings", "times", "calibrated"]
 _SHOWN += ["no_intercept", "scorecard", "whole_recipe", "softmax", "ovr", "offset_among_the_predictors"]
-_SHOWN += ["named_groups"]
+_SHOWN += ["named_groups", "ordinal"]
 # JavaScript and Polars write extreme numbers differently.
 _LONG_NUMBER = re.compile(r"[\d.]+e[-+]?\d+|\d{9,}(\.\d+)?|0\.0000\d+|inf |Infinity ")
 _EXPLAINED_AS = {
@@ -84,6 +84,10 @@ def as_typed(value):
     )
 
 
+def typed(rows):
+    return [{key: as_typed(value) for key, value in row.items()} for row in rows.to_dicts()]
+
+
 @pytest.mark.parametrize("name", [*_SHOWN, *safeguard_cases.CASES])
 def test_shows_what_predict_and_explain_give(tab, name):
     model, rows = case(name) if name in _SHOWN else safeguard_cases.CASES[name]()
@@ -95,9 +99,7 @@ def test_shows_what_predict_and_explain_give(tab, name):
     rows = rows.filter(~pl.any_horizontal(is_huge).fill_null(False))
     tab.set_content(page(document(model)))
     assert tab.inner_text(".calc .value >> nth=0") == "–"
-    shown = tab.evaluate(
-        _TRY_CASES, [{key: as_typed(value) for key, value in row.items()} for row in rows.to_dicts()]
-    )
+    shown = tab.evaluate(_TRY_CASES, typed(rows))
     rows, shown = rows.filter([view is not None for view in shown]), list(filter(None, shown))
     expected = model.predict(rows, unseen="null").drop("similar_cases", strict=False)
     results = []
@@ -111,11 +113,30 @@ def test_shows_what_predict_and_explain_give(tab, name):
     for view, row in zip(shown, reasons.rows(), strict=True):
         wanted = escape_unprintable("|".join(filter(None, row)))
         assert _LONG_NUMBER.sub("", "|".join(view["reasons"])) == _LONG_NUMBER.sub("", wanted)
-    if "probability" in expected.columns:
+    if "score" in expected.columns:
+        for view, score in zip(shown, expected["score"], strict=True):
+            assert sum(view["terms"].values()) == (score or 0)
+    elif "probability" in expected.columns:
         for part in model.explain(rows.head(4), unseen="average").iter_rows(named=True):
             term = _EXPLAINED_AS.get(part["term"], part["term"])
             assert shown[part["row"]]["terms"][term] == pytest.approx(part["contribution"], abs=1e-9)
     assert tab.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_scorecard_gives_its_own_wording_and_cut_off(tab):
+    frame = training()
+    card = oddsmith.scorecard(frame, "y", features=["x", "z", "colour"])
+    cutoff = int(card.predict(frame)["score"].median())
+    card.set_cutoff(cutoff)
+    card.set_reasons({"x": ("A", "Too risky"), "z": ("A", "Too risky")})
+    tab.set_content(page(document(card)))
+    rows = frame.head(10)
+    shown = tab.evaluate(_TRY_CASES, typed(rows))
+    assert [view["reasons"] for view in shown] == [
+        list(filter(None, row)) for row in card.reasons(rows).select(pl.col(r"^reason_\d$")).rows()
+    ]
+    assert [view["cards"]["decision"][0][1] for view in shown] == card.predict(rows)["decision"].to_list()
+    assert f"A score of {cutoff} or more" in tab.inner_text(".calc-result")
 
 
 def test_a_column_that_is_also_the_offset_has_one_field(tab):

@@ -131,14 +131,14 @@
   function contributions(values) {
     const size = (row) => Math.max(...row.values.map(Math.abs));
     const rows = model.rows.map((row) => ({ name: row.name, values: row.nodes.map((at) => values[at]) }));
-    rows.sort((a, b) => size(b) - size(a));
+    if (!model.inPoints) rows.sort((a, b) => size(b) - size(a));
     // Small contributions should look small, even where there are no others.
     const largest = Math.max(0.5, ...rows.map(size));
     const all = [model.baseline, ...rows];
-    const total = { name: words.total, values: model.headings.map((_, at) => sum(all.map((row) => row.values[at]))) };
-    const hasBars = model.headings.length === 1;
+    const total = { name: model.total, values: model.headings.map((_, at) => sum(all.map((row) => row.values[at]))) };
+    const hasBars = model.headings.length === 1 && !model.inPoints;
     const line = (row) => {
-      const cells = row.values.map((value) => element("td", {}, figure(value, withSign(value))));
+      const cells = row.values.map((value) => element("td", {}, figure(value, model.inPoints ? String(value) : withSign(value))));
       const bars = rows.includes(row) ? [bar(row.values[0] / largest)] : [];
       if (hasBars) cells.unshift(element("td", { className: "calc-bar" }, ...bars));
       return element("tr", {}, element("td", { className: "words" }, ...breakable(row.name)), ...cells);
@@ -190,8 +190,16 @@
     });
   }
 
+  function pointsLost(values, given) {
+    return model.reasons.groups.map((group) => {
+      const points = group.best - sum(group.nodes.map((at) => values[at]));
+      const subject = group.wording || subjectOf(group.fields, given);
+      return { weight: points, text: fill(points === 1 ? phrases.point_lost : phrases.points_lost, { subject, points }) };
+    });
+  }
+
   function reasons(values, given) {
-    const found = pushes(values, given).filter(({ weight }) => weight > NEGLIGIBLE);
+    const found = (model.inPoints ? pointsLost : pushes)(values, given).filter(({ weight }) => weight > NEGLIGIBLE);
     const items = found.sort((a, b) => b.weight - a.weight).map(({ text }) => element("li", {}, text));
     const list = items.length ? element("ol", {}, ...items.slice(0, model.reasons.count)) : element("p", {}, words.no_reasons);
     return [element("h3", {}, words.reasons), list];

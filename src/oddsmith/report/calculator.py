@@ -1,18 +1,25 @@
 """A form in the HTML report that scores one case in the browser, from the description that exports use."""
 
 from importlib.resources import files
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 
 from oddsmith.arrays import Floats
-from oddsmith.export.description import Description, describe, trace_calibration, trace_probabilities
+from oddsmith.export.description import (
+    Description,
+    describe,
+    offset_points,
+    trace_calibration,
+    trace_probabilities,
+)
 from oddsmith.export.graph import Node, apply, topological_order, total
 from oddsmith.inference.coefficients import is_symmetric
 from oddsmith.measures.uncertainty import critical_value
 from oddsmith.messages import Language, say
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
+from oddsmith.model.scoring.points import points_of
 from oddsmith.model.scoring.predictor import Predictor
 from oddsmith.model.scoring.recalibration import intercept_shift, population_shift, widens_intervals
 from oddsmith.model.scoring.scorer import Scorer
@@ -39,7 +46,9 @@ _FORM_WORDS = (
     "impossible",
     "new_code",
 )
-_RESULT_WORDS = ("doubt", "unscored", "reasons", "no_reasons", "arithmetic", "to", "term", "total")
+_RESULT_WORDS = ("doubt", "unscored", "reasons", "no_reasons", "arithmetic", "to", "term")
+
+_TableLines: TypeAlias = list[tuple[str, list[Node]]]
 
 
 def calculator_section(record: Record, language: Language, fitted: FitResult | None = None) -> Section:
@@ -82,9 +91,9 @@ def calculator_section(record: Record, language: Language, fitted: FitResult | N
 def _page_data(
     description: Description, fitted: FitResult | None, covariance: Floats | None, language: Language
 ) -> dict[str, Any]:
-    scorer = description.scorer
     limits = [] if covariance is None else _trace_interval(description, covariance)
-    rows = _contributions(description, language)
+    is_card = description.scorer.record.recipe.scaling
+    table, rows = (_points_table if is_card else _log_odds_table)(description, language)
     parts = [node for _, row in rows for node in row]
     lists = SharedLists()
     nodes, places = _encode_graph(description, [*description.results, *limits, *parts], lists)
@@ -92,33 +101,49 @@ def _page_data(
     if limits:
         detail = say("calculator.interval", language, level=_LEVEL)
         cards[0] |= {"limits": [places[limit] for limit in limits], "detail": detail}
-    headings = scorer.record.equation_labels or [say("calculator.contribution", language)]
-    words = {word: say(f"calculator.{word}", language) for word in (*_FORM_WORDS, *_RESULT_WORDS)}
-    if is_symmetric(scorer.record):
-        words["total"] = say("calculator.total.symmetric", language)
-    baseline = scorer.baseline + population_shift(scorer.record.calibration)
-    return {
+    return table | {
         "nodes": nodes,
         "fields": form_fields(description, fitted, lists, language),
         "lists": list(lists),
         "cards": cards,
-        "headings": list(map(escape_unprintable, headings)),
-        "baseline": {"name": say("calculator.average_case", language), "values": baseline.tolist()},
         "rows": [{"name": escape_unprintable(name), "nodes": [*map(places.get, row)]} for name, row in rows],
-        "notes": _arithmetic_notes(scorer.record, language),
         "reasons": reason_data(description, places, language),
-        "words": words,
+        "words": {word: say(f"calculator.{word}", language) for word in (*_FORM_WORDS, *_RESULT_WORDS)},
         "separator": say("list.separator", language),
     }
 
 
-def _arithmetic_notes(record: Record, language: Language) -> list[str]:
+def _points_table(description: Description, language: Language) -> tuple[dict[str, Any], _TableLines]:
+    points = points_of(description.scorer.record)
+    rows = [(name, [node]) for name, node in description.points.items()]
+    if description.offset:
+        rows.append((say("calculator.offset", language), [offset_points(points, description.offset)]))
+    table = {
+        "inPoints": True,
+        "headings": [say("calculator.points", language)],
+        "baseline": {"name": say("calculator.base_points", language), "values": [points.base]},
+        "total": say("calculator.score", language),
+        "notes": [],
+    }
+    return table, rows
+
+
+def _log_odds_table(description: Description, language: Language) -> tuple[dict[str, Any], _TableLines]:
+    record = description.scorer.record
     notes = [
         say("calculator.symmetric" if is_symmetric(record) else "calculator.contributions_note", language)
     ]
     if record.equation_labels and (reference := record.family.reference_class(len(record.coefficients))):
         notes.append(say("calculator.against", language, reference=escape_unprintable(reference)))
-    return notes
+    headings = record.equation_labels or [say("calculator.contribution", language)]
+    baseline = description.scorer.baseline + population_shift(record.calibration)
+    table = {
+        "headings": list(map(escape_unprintable, headings)),
+        "baseline": {"name": say("calculator.average_case", language), "values": baseline.tolist()},
+        "total": say("calculator.total.symmetric" if is_symmetric(record) else "calculator.total", language),
+        "notes": notes,
+    }
+    return table, _contributions(description, language)
 
 
 def _trace_interval(description: Description, covariance: Floats) -> list[Node]:
@@ -177,7 +202,9 @@ def _cards(description: Description, places: dict[Node, int], language: Language
     cards: list[dict[str, Any]] = [{"title": title} for title in titles]
     labels = list(map(escape_unprintable, family.classes))
     cards.append({"title": say("calculator.decision", language), "labels": labels})
-    if family.event is not None:
+    if (cutoff := record.threshold.cutoff) is not None:
+        cards[-1]["detail"] = say("calculator.cutoff", language, cutoff=cutoff)
+    elif family.event is not None:
         cards[-1]["detail"] = say("calculator.threshold", language, threshold=percent(record.threshold.value))
     if record.recipe.scaling:
         cards.append({"title": say("calculator.score", language), "whole": True})
@@ -185,7 +212,7 @@ def _cards(description: Description, places: dict[Node, int], language: Language
     return [card | {"name": output.name, "node": places[output.value]} for card, output in pairs]
 
 
-def _contributions(description: Description, language: Language) -> list[tuple[str, list[Node]]]:
+def _contributions(description: Description, language: Language) -> _TableLines:
     rows = list(description.contributions.items())
     log_odds = description.log_odds
     if description.offset:

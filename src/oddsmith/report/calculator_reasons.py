@@ -7,16 +7,40 @@ import numpy as np
 from oddsmith.export.description import Description
 from oddsmith.export.graph import Node
 from oddsmith.messages import Language, phrases, say
+from oddsmith.model.scoring.points_lost import reason_groups
 from oddsmith.model.scoring.reasons import REASONS
 from oddsmith.report.formats import escape_unprintable
 
-_PHRASES = ("value", "with", "missing", "multiplies", "raises", "lowers", "slight")
+_PHRASES = (
+    "value",
+    "with",
+    "missing",
+    "multiplies",
+    "raises",
+    "lowers",
+    "slight",
+    "point_lost",
+    "points_lost",
+)
 
 
 def reason_data(description: Description, places: dict[Node, int], language: Language) -> dict[str, Any]:
     fields = {source.name: place for place, source in enumerate(description.inputs)}
     wording = {key: phrases(language)[f"reason.{key}"] for key in _PHRASES}
-    return {"count": REASONS, "phrases": wording} | _pushes(description, fields, places, language)
+    shared = {"count": REASONS, "phrases": wording}
+    record = description.scorer.record
+    if not record.recipe.scaling:
+        return shared | _pushes(description, fields, places, language)
+    groups = [
+        {
+            "wording": escape_unprintable(group.wording or ""),
+            "best": group.best,
+            "fields": [fields[column.variable.name] for column in group.columns],
+            "nodes": [places[description.points[column.variable.name]] for column in group.columns],
+        }
+        for group in reason_groups(record)
+    ]
+    return shared | {"groups": groups}
 
 
 def _pushes(

@@ -65,6 +65,7 @@ def test_the_page_stands_alone_and_is_legible_everywhere(browser, tmp_path, make
     assert page.locator(".chart svg").count() >= 8
     assert page.locator(".table table").count() >= 5
     assert not (found := faults(page)), found
+    assert len(set(links := page.locator("nav a").all_inner_texts())) == len(links)
     text = page.inner_text("body")
     assert "<span" not in text
     if make is german:
