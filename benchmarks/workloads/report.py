@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+import time
 from importlib.resources import files
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from benchmarks import synthetic
 from benchmarks.harness import Contestant, Workload
 
 MOST_MEGABYTES = 3
+MOST_PAPER_SECONDS = 10
 
 
 def python(*arguments):
@@ -66,6 +68,44 @@ def million(name, shape, *columns):
     )
 
 
+def cohort(has_gaps):
+    frame = synthetic.table(5_000, 8, [2, 3, 4, 5])
+    for place, column in enumerate(["x1", "x2", "c1"] if has_gaps else []):
+        frame[column] = frame[column].mask(frame.index % 10 == place)
+    return frame
+
+
+def word_file(**style):
+    def prepare(frame, _):
+        import oddsmith
+
+        formula = "y ~ spline(x0) + " + " + ".join(frame.columns.drop(["x0", "y"]))
+        missing = {"missing": "impute"} if frame.isna().any(axis=None) else {}
+
+        def run():
+            start = time.perf_counter()
+            with tempfile.TemporaryDirectory() as folder:
+                oddsmith.fit(frame, formula=formula, **missing).report(Path(folder) / "a.docx", **style)
+            return time.perf_counter() - start
+
+        return run
+
+    return Contestant(prepare)
+
+
+def paper(name, kind, has_gaps, **exposure):
+    return Workload(
+        name,
+        f"Fit and {kind} in under {MOST_PAPER_SECONDS} s: 5,000 rows, 12 predictors{', imputed' * has_gaps}",
+        lambda: cohort(has_gaps),
+        word_file(style="paper", **exposure),
+        {"the ordinary report": word_file()},
+        error=lambda _, seconds: seconds,
+        allowed=MOST_PAPER_SECONDS,
+        must=0.1,
+    )
+
+
 WORKLOADS = [
     Workload(
         "report-german",
@@ -77,4 +117,8 @@ WORKLOADS = [
     ),
     million("report-numbers", "50 numbers", 50),
     million("report-categories", "10 numbers and 15 categories", 10, [5, 10, 20, 30, 42] * 3),
+    paper("paper-risk", "a risk-factor paper", False, exposure="x1"),
+    paper("paper-risk-imputed", "a risk-factor paper", True, exposure="x1"),
+    paper("paper-prediction", "a prediction paper", False),
+    paper("paper-prediction-imputed", "a prediction paper", True),
 ]

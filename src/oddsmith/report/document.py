@@ -79,6 +79,7 @@ class Code:
 @dataclass(frozen=True)
 class Findings:
     findings: Sequence[Finding]
+    has_remedies: bool = True
 
     @property
     def groups(self) -> list[list[Finding]]:
@@ -100,7 +101,8 @@ class Findings:
             statements = [finding.statement(language) for finding in group[:_MOST_STATEMENTS]]
             if rest := group[_MOST_STATEMENTS:]:
                 statements.append(say("report.more_alike", language, count=len(rest)))
-            yield group[0].severity, sentences(statements, language), group[0].remedy(language)
+            remedy = group[0].remedy(language) if self.has_remedies else ""
+            yield group[0].severity, sentences(statements, language), remedy
 
 
 @dataclass(frozen=True)
@@ -139,13 +141,15 @@ class TableBlock:
 class Chart:
     """A chart, not yet drawn. Narrow ones that follow one another share a row.
 
-    Only the formats that show charts call `draw`; Excel shows `data` instead, if there is any.
+    Only the formats that show charts call `draw`; Excel shows `data` instead, if there is any. `draw_narrow` is
+    for a phone, where a wide chart cannot simply be taken apart into its panels.
     """
 
     title: str
     draw: Callable[[], "Figure"]
     caption: str = ""
     data: TableBlock | None = None
+    draw_narrow: Callable[[], "Figure"] | None = None
 
 
 @dataclass(frozen=True)

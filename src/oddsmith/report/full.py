@@ -6,7 +6,7 @@ from oddsmith.report.charts.caterpillar import caterpillar_chart
 from oddsmith.report.charts.diagnostic_charts import path_chart
 from oddsmith.report.charts.forest import forest_charts
 from oddsmith.report.charts.shapes import boundary_chart, effect_chart, words_chart
-from oddsmith.report.document import Beside, Document, Paragraph, ReportBlock
+from oddsmith.report.document import Beside, Document, Findings, Paragraph, ReportBlock
 from oddsmith.report.effect_choice import Effects, used_variables
 from oddsmith.report.evidence import Evidence
 from oddsmith.report.sections import estimates, opening
@@ -27,15 +27,18 @@ def report_document(study: Study, evidence: Evidence) -> Document:
     record, language, result = study.record, study.language, evidence.validation
     effects = Effects(evidence.fitted, study.level)
     sections = [study.section("overview", _overview(study, effects))]
-    if (further := opening.split_findings(study.findings)[1]).findings:
-        sections.append(study.section("further", [further]))
     unmeasured = Paragraph(study.say("verdict.unknown"))
     prevalence = population_rate(evidence.fitted)
     sections += [
         study.section("effects", _effects(study, effects)),
         study.section("performance", performance_blocks(result, language) if result else [unmeasured]),
+        *([study.section("further", [Findings(study.findings)])] if study.findings else []),
         study.section("diagnostics", diagnostic_blocks(study, evidence.fitted, evidence.diagnostics)),
-        *([calculator_section(record, language)] if record.family.supports("absolute_risk") else []),
+        *(
+            [calculator_section(record, language, evidence.fitted)]
+            if record.family.supports("absolute_risk")
+            else []
+        ),
         study.section("data", data_blocks(study, effects)),
         study.section("methods", method_blocks(study, result)),
         study.section("reproduce", reproduction_blocks(study, evidence.scheme, prevalence)),

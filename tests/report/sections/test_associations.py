@@ -79,7 +79,7 @@ def test_a_subgroup_comes_with_the_p_value_of_its_interaction():
 def test_levels_that_differ_only_from_each_other_are_still_an_association():
     table = {"g": list("aabbcc"), "y": [0, 1] * 3, "n": [6, 6, 130, 70, 70, 130]}
     text = associations(oddsmith.fit(table, "y", weights="n", weight_type="frequency"))
-    assert "g: associated as a whole" in text
+    assert "g: its groups differ as a whole" in text
 
 
 def test_one_level_of_many_is_not_picked_out_by_chance():

@@ -125,7 +125,7 @@ def _spreads(effects: Effects) -> Floats:
 def _draw_path(effects: Effects, path: PenaltyPath, language: Language) -> Figure:
     figure = canvas.blank_figure(canvas.WIDE, 3.1)
     loss = canvas.add_axes(figure, canvas.LEFT_MARGIN, canvas.BOTTOM_MARGIN, 2.1, 2.43)
-    slopes = canvas.add_axes(figure, 3.62, canvas.BOTTOM_MARGIN, 2.6, 2.43)
+    slopes = canvas.add_axes(figure, 3.72, canvas.BOTTOM_MARGIN, 2.5, 2.43)
     loss.plot(path.strengths, path.loss, color=theme.BLUE)
     lines, names = _plot_paths(slopes, effects, path)
     chosen = effects.fitted.record.statistics.strength or 0.0
