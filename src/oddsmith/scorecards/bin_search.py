@@ -14,6 +14,7 @@ DIGITS = 9
 TOLERANCE = 10.0**-DIGITS
 # A rate is smaller than a weight, and a log-likelihood is larger.
 RATE_DIGITS, _MERIT_DIGITS = DIGITS + 3, DIGITS - 3
+_SAME_RATE = 10.0**-RATE_DIGITS
 # Among k levels, chance seldom gives one a gain in log-likelihood of more than log(k) plus this.
 _BEYOND_CHANCE = 2
 # The same for a thin bin, with a wider margin since every column has its chance. A flag needs about p < 0.002.
@@ -89,17 +90,15 @@ def best_partition(
 def _convex_hull(sizes: Floats, events: Floats) -> list[int]:
     """The edges that isotonic regression keeps. Whichever of them are cut at, the rates rise."""
     x, y = sizes.tolist(), events.tolist()
-    kept = [0]
-
-    def rate(start: int, stop: int) -> float:
-        return round(float((y[stop] - y[start]) / (x[stop] - x[start])), RATE_DIGITS)
-
+    kept, rates = [0], [-math.inf]  # The rate is that of the run which ends at the edge.
     for edge in range(1, len(x)):
         if x[edge] == x[kept[-1]]:
             continue
-        while len(kept) > 1 and rate(kept[-2], kept[-1]) >= rate(kept[-1], edge):
+        while (rate := (y[edge] - y[kept[-1]]) / (x[edge] - x[kept[-1]])) <= rates[-1] + _SAME_RATE:
             kept.pop()
+            rates.pop()
         kept.append(edge)
+        rates.append(rate)
     return kept
 
 
@@ -118,7 +117,9 @@ def _unimodal_edges(running: Floats, trend: int, worth: Floats) -> Ints:
     return max(map(edges_for, range(len(running))), key=merit)
 
 
-def candidate_cuts(values: Floats, weights: Floats | None, count: int, halvings: int = 0) -> list[float]:
+def candidate_cuts(
+    values: Floats, weights: Floats | None, count: int, halvings: int = 0, *, is_sorted: bool = False
+) -> list[float]:
     """The roundest number between each pair of `count` quantiles, and on either side of a much-tied value.
 
     Further quantiles cut each tail in half, `halvings` times.
@@ -128,7 +129,7 @@ def candidate_cuts(values: Floats, weights: Floats | None, count: int, halvings:
     tails = 0.5 ** np.arange(1, halvings + 1) / count
     shares = np.r_[tails[::-1], np.arange(1, count) / count, 1 - tails] + TOLERANCE
     if weights is None:
-        values = np.sort(values)
+        values = values if is_sorted else np.sort(values)
         quantiles = values[(shares * len(values)).astype(np.intp)]
     else:
         order = np.argsort(values)
@@ -138,7 +139,7 @@ def candidate_cuts(values: Floats, weights: Floats | None, count: int, halvings:
     beside = [np.searchsorted(values, tied) - 1, np.searchsorted(values, tied, side="right")]
     edges = np.unique(np.concatenate([quantiles, values.take(np.concatenate(beside), mode="clip")]))
     # Through `str`, so that a float32 is taken at its own shortest digits.
-    shortest = [float(str(edge)) for edge in edges]
+    shortest = edges.tolist() if edges.dtype == np.float64 else [float(str(edge)) for edge in edges]
     return list(map(roundest_between, shortest, shortest[1:]))
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -12,7 +13,7 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.design.bins import Bin, Bins, number_places
 from oddsmith.design.sample import Sample
 from oddsmith.design.sampling import SamplingDesign
-from oddsmith.design.variables import Values, Variable, as_labels, as_numbers
+from oddsmith.design.variables import Values, Variable, as_labels, as_numbers, is_among
 from oddsmith.model.recipe import Binning
 from oddsmith.scorecards import bin_search as search
 from oddsmith.scorecards.bin_merges import merge_hosts, places_gaps
@@ -44,6 +45,8 @@ _TRENDS = {"rising": (1,), "falling": (-1,), "peak": (1,), "valley": (-1,), "fre
 # A bend is worth a finding only if it adds this share of what the trend did to the log-likelihood.
 # The trend takes one arm of an even U, which is a little over half of all there is.
 _SHARE_OF_TREND = 0.6
+# A turn that matters shows in so many cells, and the search costs their square.
+_BEND_CELLS = 40
 # A smaller design effect is within the error of its estimate from some tens of clusters.
 _CLEAR_DESIGN_EFFECT = 1.5
 
@@ -70,6 +73,10 @@ class OutcomeWeights:
             by_class = [side * weights for side in by_class]
             worth = np.array([side.sum() / (side @ weights) for side in by_class])
         return OutcomeWeights(sample.sampling, by_class, np.array([side.sum() for side in by_class]), worth)
+
+    @cached_property
+    def event_rows(self) -> Ints:
+        return np.flatnonzero(self.by_class[1])
 
     @property
     def rarer_cases(self) -> float:
@@ -170,9 +177,15 @@ def _bin_numbers(
 ) -> ColumnBins:
     name, limits = variable.name, cases.limits(binning, variable.name)
     specials = list(dict.fromkeys([*declared_specials(binning, name), *variable.codes]))
-    cuts = binning.cuts[name] if name in binning.cuts else _candidates(variable, numbers, cases, binning)
-    missing = len(cuts) + 1 + len(specials)
-    counts = cases.counts(number_places(numbers, cuts, specials, missing), missing + 1)
+    if cases.sampling.weights is None:
+        cuts, counts = _count_by_sorting(variable, numbers, specials, cases, binning)
+    else:
+        is_ordinary = ~is_among(numbers, [np.nan, *specials])
+        cuts = _candidates(
+            variable, numbers[is_ordinary], cases.sampling.weights[is_ordinary], cases, binning
+        )
+        missing = len(cuts) + 1 + len(specials)
+        counts = cases.counts(number_places(numbers, cuts, specials, missing), missing + 1)
     ranges, others = np.split(counts, [len(cuts) + 1])
     bend = 0.0
     if cuts and name not in binning.cuts:
@@ -185,7 +198,8 @@ def _bin_numbers(
         best = max(partitions, key=lambda partition: partition.merit)
         if trend is None and not quick:
             trend_gain = best.merit - float(search.log_likelihood(ranges.sum(axis=0) * cases.worth))
-            bend_gain = search.best_partition(ranges, limits, _FREE_BIN_COST).merit - best.merit
+            coarse = np.add.reduceat(ranges, range(0, len(ranges), math.ceil(len(ranges) / _BEND_CELLS)))
+            bend_gain = search.best_partition(coarse, limits, _FREE_BIN_COST).merit - best.merit
             bend = bend_gain if bend_gain > _SHARE_OF_TREND * trend_gain else 0.0
         cuts = [cuts[start - 1] for start in best.starts]
         ranges = np.add.reduceat(ranges, [0, *best.starts])
@@ -195,18 +209,47 @@ def _bin_numbers(
     return ColumnBins(Bins(name, bins, cuts, specials, has_missing_bin=has_gaps), counts, cases, bend)
 
 
-def _candidates(variable: Variable, numbers: Floats, cases: OutcomeWeights, binning: Binning) -> list[float]:
-    weights, least_share = cases.sampling.weights, _setting(binning, "min_share", variable.name)
-    is_ordinary = ~np.isnan(variable.quantities(numbers))
-    if not is_ordinary.all():
-        numbers, weights = numbers[is_ordinary], None if weights is None else weights[is_ordinary]
+def _count_by_sorting(
+    variable: Variable, numbers: Floats, specials: list[float], cases: OutcomeWeights, binning: Binning
+) -> tuple[list[float], Floats]:
+    """The candidate cuts and their counts, for rows of one case each. The sort that the quantiles need does both."""
+
+    def divide(values: Floats) -> tuple[Floats, list[int]]:
+        """The ordinary values in order, and the count of each special value and of the gaps."""
+        ordered = np.sort(values)
+        ordered, others = ordered[: ordered.searchsorted(ordered.dtype.type(np.nan))], []
+        gaps = len(values) - len(ordered)
+        for special in specials:
+            is_special = is_among(ordered, [special])
+            others.append(int(np.count_nonzero(is_special)))
+            ordered = ordered[~is_special]
+        return ordered, [*others, gaps]
+
+    of_all, of_events = divide(numbers), divide(numbers[cases.event_rows])
+    cuts = _candidates(variable, of_all[0], None, cases, binning)
+    with np.errstate(over="ignore"):
+        limits = np.array(cuts, numbers.dtype)
+    rows, events = (
+        np.concatenate([np.diff(ordered.searchsorted(limits), prepend=0, append=len(ordered)), others])
+        for ordered, others in (of_all, of_events)
+    )
+    return cuts, np.column_stack([rows - events, events]).astype(np.float64)
+
+
+def _candidates(
+    variable: Variable, numbers: Floats, weights: Floats | None, cases: OutcomeWeights, binning: Binning
+) -> list[float]:
+    """From the ordinary values, which are in order unless they have weights."""
+    if variable.name in binning.cuts:
+        return binning.cuts[variable.name]
+    least_share = _setting(binning, "min_share", variable.name)
     asked = 1 / least_share if least_share else 0
     supported = round(cases.rarer_cases / _CASES_PER_CANDIDATE)
     count = math.ceil(min(_MOST_CANDIDATES, max(_LEAST_CANDIDATES, asked, supported)))
     halvings = 0 if least_share else _TAIL_HALVINGS
     unit = _DAY_SECONDS if variable.type.kind == "date" else 1
     values = numbers if unit == 1 else numbers / unit
-    return [cut * unit for cut in search.candidate_cuts(values, weights, count, halvings)]
+    return [cut * unit for cut in search.candidate_cuts(values, weights, count, halvings, is_sorted=True)]
 
 
 def _bin_levels(variable: Variable, labels: Labels, cases: OutcomeWeights, binning: Binning) -> ColumnBins:

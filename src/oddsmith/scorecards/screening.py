@@ -11,7 +11,7 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.design.bins import number_places
 from oddsmith.design.learning import learn_variables
 from oddsmith.design.sample import Sample
-from oddsmith.design.variables import Variable, as_labels, as_numbers, is_among, is_missing, take
+from oddsmith.design.variables import Variable, as_labels, as_numbers, is_among, take
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.fitting.job import Job
@@ -24,7 +24,7 @@ from oddsmith.scorecards.binning_options import declared_specials, resolve_binni
 from oddsmith.scorecards.column_bins import ColumnBins, OutcomeWeights, bin_column
 from oddsmith.scorecards.period_groups import Periods
 from oddsmith.tables.types import EVERY_COLUMN
-from oddsmith.threads import map_threaded
+from oddsmith.threads import map_in_order, map_threaded
 
 # An information value below this hardly helps, so its gain in log-likelihood must clear chance by a margin.
 _LITTLE_INFORMATION, _CLEAR_MARGIN = 0.01, 3.0
@@ -71,32 +71,59 @@ class Pool:
         return sum(self.raw[name].bins.information_values)
 
     def missing_share(self, name: str) -> float:
-        return float(np.average(is_missing(self.sample.columns[name]), weights=self.sample.weights))
+        bins = self.raw[name].bins
+        gaps = bins.bins[-1].events + bins.bins[-1].non_events if bins.has_missing_bin else 0.0
+        return gaps / float(self.raw[name].cases.totals.sum())
 
-    def evidence(self, names: list[str], rows: slice = slice(None)) -> Floats:
+    def evidence(self, names: list[str]) -> Floats:
         """(columns, rows) weights of evidence, in single precision."""
+        places, values = self._glance
+        if values.shape[1] == len(self.sample):
+            return values[[places[name] for name in names]]
+        return self._encode(names, slice(None))
+
+    def _encode(self, names: list[str], rows: slice) -> Floats:
         values = np.empty((len(names), len(self.sample.outcome[rows])), np.float32)
 
         def fill(place: int) -> None:
             name = names[place]
             column = take(self.sample.columns[name], rows)
+            if isinstance(column, np.ndarray):
+                column = np.ascontiguousarray(column)  # It is read once for each cut.
             values[place] = self.binned[name].bins.evidence(column, self.variables[name])
 
         map_threaded(fill, range(len(names)), threaded=values.shape[1] > _THREADED_ROWS)
         return values
 
+    @property
+    def _glanced_rows(self) -> slice:
+        return slice(None, None, len(self.sample) // _CORRELATION_ROWS | 1)
+
+    @cached_property
+    def _glance(self) -> tuple[dict[str, int], Floats]:
+        """The place of each column that has more than one bin, and their weights of evidence in some rows."""
+        names = [name for name, column in self.binned.items() if column.filled > 1]
+        return {name: place for place, name in enumerate(names)}, self._encode(names, self._glanced_rows)
+
     @cached_property
     def correlations(self) -> "Correlations":
-        names = [name for name, column in self.binned.items() if column.filled > 1]
-        rows = slice(None, None, len(self.sample) // _CORRELATION_ROWS | 1)
-        values, weights = self.evidence(names, rows), self.sample.row_weights[rows].astype(np.float32)
-        values -= (values @ weights / weights.sum())[:, None]
-        values *= np.sqrt(weights)
-        products = (values @ values.T).astype(np.float64)
+        (places, values), weights = (
+            self._glance,
+            self.sample.row_weights[self._glanced_rows].astype(np.float32),
+        )
+        means = values @ weights / weights.sum()
+
+        def cross_products(start: int) -> Floats:
+            rows = slice(start, start + _THREADED_ROWS)
+            block = (values[:, rows] - means[:, None]) * np.sqrt(weights[rows])
+            return np.asarray(block @ block.T, np.float64)
+
+        blocks = map_in_order(cross_products, range(0, len(weights), _THREADED_ROWS))
+        products = sum(blocks, np.zeros((len(values), len(values))))
         spreads = np.sqrt(np.where(products.diagonal() > 0, products.diagonal(), 1.0))
         matrix = (products / spreads / spreads[:, None]).round(_CORRELATION_DIGITS).clip(-1, 1)
         np.fill_diagonal(matrix, 1.0)
-        return Correlations({name: place for place, name in enumerate(names)}, matrix)
+        return Correlations(places, matrix)
 
     def candidates(self, dropped: dict[str, DropReason]) -> list[Candidate]:
         """The trail, given every column that was `dropped` in the end."""

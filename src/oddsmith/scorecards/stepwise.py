@@ -23,8 +23,9 @@ from oddsmith.model.recipe import MAX_TERMS, Recipe, Screening
 from oddsmith.model.scoring.points import points_of
 from oddsmith.progress import announce
 from oddsmith.scorecards.screening import Pool
+from oddsmith.threads import map_threaded
 
-_CHUNK_CELLS = 500_000
+_CHUNK_CELLS = 250_000
 # A column that the chosen ones explain but for this share of its variance has nothing left to test.
 _LEAST_UNEXPLAINED = 1e-4
 # Statistics from single precision must not let their last digits choose between two columns.
@@ -257,12 +258,14 @@ def _score_tests(fitted: FitResult, values: Floats, chosen: list[int]) -> tuple[
     residuals = sample.row_weights * (sample.outcome - fitted_risk)
     weighted = inside * curvature
     sides = np.vstack([residuals, weighted]).astype(np.float32)
-    products, squares = np.zeros((len(values), len(sides))), np.zeros(len(values))
     step = math.ceil(_CHUNK_CELLS / len(values))
-    for start in range(0, len(sample), step):
+
+    def sums(start: int) -> Floats:
         block, side = values[:, start : start + step], sides[:, start : start + step]
-        products += block @ side.T
-        squares += (block * block) @ side[1]
+        return np.column_stack([block @ side.T, (block * block) @ side[1]]).astype(np.float64)
+
+    total = np.sum(map_threaded(sums, range(0, len(sample), step)), axis=0)
+    products, squares = total[:, :-1], total[:, -1]
     cross = products[:, 1:].T
     slopes = np.linalg.lstsq(weighted @ inside.T, cross)[0]
     # The fit's own scores are not quite zero under Firth's method, so they are projected out as well.
