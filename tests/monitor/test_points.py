@@ -58,3 +58,11 @@ def test_ks_by_month_counts_only_mature_outcomes(card, tmp_path):
         card.monitor(path, by="opened", maturity=3, memory="100kB")
     with pytest.raises(OddsmithError, match="column of dates"):
         card.monitor(BATCH, maturity=3)
+
+
+@pytest.mark.parametrize("method", ["intercept", "refit"])
+def test_an_updated_card_keeps_its_policy_and_is_watched_against_its_new_rows(method):
+    card = oddsmith.scorecard(LOANS, "y").set_cutoff(520).set_reasons({"age": "A1"})
+    updated = card.update(BATCH, method)
+    assert updated.cutoff == 520 and "A1" in updated.reasons(BATCH.head(20))["reason_code_1"]
+    assert updated.monitor(BATCH).characteristics["points_change"].abs().max() < 1e-9

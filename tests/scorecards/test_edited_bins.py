@@ -69,7 +69,7 @@ def test_bins_are_learnt_without_a_model_and_edited(tmp_path):
     assert_frame_equal(card(tmp_path / "bins.csv").points(), card(None).points())
     assert table.filter(kind="missing")["bin_rows"].item() == LOANS["income"].null_count()
     lines = "age,1,range,,30,\nage,2,range,30,45,\nage,2,range,45,,\nhome,a,level,,,own\nhome,a,missing,,,\n"
-    (tmp_path / "edited.csv").write_text(HEADER + lines)
+    (tmp_path / "edited.csv").write_text(HEADER.title() + lines)
     bins = card({"file": tmp_path / "edited.csv", "max_bins": 2}).bins()
     assert bins.filter(term="age")["bin"].to_list() == ["(-inf, 30)", "[30, inf)"]
     assert bins.filter(term="home")["bin"][0] == "own | (Missing)"
@@ -88,6 +88,7 @@ def test_bins_are_learnt_without_a_model_and_edited(tmp_path):
         ("age,1,missing,,,", "either ranges"),
         ("age,1,range,,,\nage,2,special,,,5\nage,3,special,,,5", "more than once"),
         ("home,1,level,,,own\nhome,2,level,,,own", "two of your groups"),
+        ("", "no rows"),
         ("agee,1,range,,,", 'Did you mean "age"'),
     ],
 )

@@ -1,6 +1,5 @@
 """A scorecard's batch in points: shares by score band and by bin, the shift in points, and the KS."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +8,12 @@ import polars as pl
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sample import Sample
 from oddsmith.measures.predictions import Ranking
-from oddsmith.measures.stability import stability_parts
+from oddsmith.measures.stability import stability_parts, sum_by_group
 from oddsmith.model.baseline import ScoreBands, Summary
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.points import ColumnPoints, points_of
-from oddsmith.model.scoring.recalibration import population_shift
+from oddsmith.monitor.binning import bin_groups
 from oddsmith.scorecards.card_tables import UNKNOWN
 from oddsmith.scorecards.scored_rows import training_rows
 from oddsmith.scorecards.strategy import band_edges, band_names
@@ -110,10 +109,13 @@ def band_shifts(bands: ScoreBands, tally: PointsTally, sizes: Floats) -> pl.Data
 
 def bin_shifts(record: Record, tally: PointsTally, sizes: Floats) -> pl.DataFrame:
     """Each bin's part of its column's `csi` and of the change in the mean score."""
-    bad_weight = math.exp(population_shift(record.calibration))
+    assert record.baseline is not None
+    summaries = record.baseline.columns
 
     def table(column: ColumnPoints, now: Floats) -> pl.DataFrame:
-        before = np.array([*(cell.non_events + bad_weight * cell.events for cell in column.bins.bins), 0.0])
+        summary, bins = summaries[column.variable.name], column.bins
+        *binned, unusable, gaps = sum_by_group(np.array([summary.counts]), bin_groups(summary, bins))[0]
+        before = np.array([*binned, gaps, unusable] if bins.has_missing_bin else [*binned, gaps + unusable])
         points, columns = (
             np.array([*column.points, column.unknown]),
             _shift_columns(before, now, sizes, "csi"),

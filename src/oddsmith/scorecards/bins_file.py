@@ -24,6 +24,7 @@ from oddsmith.scorecards.binning_options import GAPS, as_number, check_binning
 from oddsmith.scorecards.card_tables import bin_rules
 from oddsmith.tables.levels import label_of
 from oddsmith.tables.load import load_table
+from oddsmith.tables.table import match_names
 
 _RULE: dict[str, Any] = {"column": str, "bin": int, "kind": str, "low": str, "high": str, "value": str}
 _FIGURES: dict[str, Any] = {"bin_rows": int, "bin_bads": int, "bad_rate": float, "woe": float, "iv": float}
@@ -118,9 +119,12 @@ def with_bins_file(binning: Any) -> Any:
 
 def _read_bins(path: FilePath) -> Binning:
     table = load_table(path, as_text=list(_RULE))
-    if absent := [name for name in _RULE if name not in table.types]:
+    headers = match_names(_RULE, table.types)
+    if absent := [name for name in _RULE if name not in headers]:
         raise OddsmithError("bins_file_columns", path=str(path), columns=absent)
-    cells = table.cells.verbatim().select(list(_RULE)).cast(pl.String)
+    if table.frame.is_empty():
+        raise OddsmithError("file_has_no_rows", source=table.source)
+    cells = table.cells.verbatim().select(headers[name] for name in _RULE).cast(pl.String)
     by_column: dict[str, list[_Line]] = {}
     for place, texts in zip(table.places.tolist(), cells.iter_rows(), strict=True):
         column, name, kind, low, high, value = ((text or "").strip() for text in texts)

@@ -24,13 +24,18 @@ from oddsmith.validation.split_columns import LATEST_SHARE, rows_from, values_fo
 TEST, OUT_OF_TIME = "test", "oot"
 
 
-def develop_scorecard(training: Training) -> FitResult:
+def develop_scorecard(training: Training, earlier: CardRecord | None = None) -> FitResult:
+    """A refit keeps the reason codes of the `earlier` card."""
     sample, set_aside, start = _split(training)
     rows_read = training.rows_read - sum(map(len, set_aside.values()))
     procedure = partial(fit_scorecard, periods=_periods(training))
     fitted = fit_training(replace(training, rows=sample, rows_read=rows_read), procedure)
     assert fitted.record.card is not None
-    card = CardRecord(fitted.record.card.candidates + unsuitable_columns(training), start)
+    card = CardRecord(
+        fitted.record.card.candidates + unsuitable_columns(training),
+        start,
+        earlier.reasons if earlier else {},
+    )
     return replace(fitted.with_record(card=card), set_aside=set_aside)
 
 

@@ -30,3 +30,9 @@ def test_matched_sets_have_reasons_and_a_drift_report_without_probabilities(tmp_
     watch = fit.monitor(rows(1).with_columns(half=pl.col("set") // 150), by="half")
     watch.report(tmp_path / "drift.html")
     assert "Mean probability" not in repr(watch) and "Observed and expected" not in repr(watch)
+
+
+def test_a_wild_value_has_no_wild_factor():
+    fit = oddsmith.fit(rows(0), "case", features="x")
+    reasons = fit.reasons(pl.DataFrame({"x": [40.0, 1e6]}), 1)["reason_1"]
+    assert reasons.str.ends_with("over a million times the average").all()

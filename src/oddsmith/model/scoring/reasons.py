@@ -30,8 +30,8 @@ REASONS = 4
 _CHUNK_CELLS = 1_000_000
 # A smaller contribution is rounding.
 _NEGLIGIBLE = 1e-9
-# From this factor on the odds, "times" reads better than a percentage.
-_TIMES = 2
+# From this factor on the odds, "times" reads better than a percentage. Past the second, no figure means much.
+_TIMES, _MOST_TIMES = 2, 1e6
 # Significant digits in a value. Larger numbers are shown whole.
 _DIGITS = 7
 
@@ -142,12 +142,15 @@ def _word_reasons(
     cells = pl.DataFrame({"subject": subjects, "size": sizes.ravel()})
     cells = cells.with_columns(outcome=outcomes.gather(np.tile(labels, len(places))))
     factor = pl.col("size").exp()
-    times = factor.round_sig_figs(2).cast(pl.String).str.strip_suffix(".0")
+    rounded = factor.clip(upper_bound=_MOST_TIMES).round_sig_figs(2).round(1)
+    times = rounded.cast(pl.String).str.strip_suffix(".0")
     percent = (100 * (factor - 1)).abs().round().cast(pl.Int64, strict=False)
     phrase = partial(_phrase, language=language, subject=pl.col("subject"), outcome=pl.col("outcome"))
     reasons = cells.select(
         pl.when(percent == 0)
         .then(phrase("reason.slight"))
+        .when(factor > _MOST_TIMES)
+        .then(phrase("reason.multiplies_vastly"))
         .when(factor >= _TIMES)
         .then(phrase("reason.multiplies", factor=times))
         .when(pl.col("size") > 0)

@@ -48,7 +48,8 @@ def population(drift: Drift, language: Language) -> Iterator[Chart]:
 def trends(drift: Drift, periods: pl.DataFrame, language: Language) -> Iterator[Chart]:
     yield _chart("psi", partial(_psi_trend, drift, periods), language)
     if periods["mean_probability"].count():
-        yield _chart("risk", partial(_risk_trend, drift, periods), language)
+        chart = _chart("risk", partial(_risk_trend, drift, periods), language)
+        yield replace(chart, caption=monitor_phrase("monitor.caption.risk", drift, language))
     if "ks" in periods and periods["ks"].count():
         yield _chart("ks", partial(_ks_trend, drift, periods), language)
     if "auc" in periods and periods["auc"].count():
@@ -152,10 +153,15 @@ def _psi_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> Figur
 def _risk_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> Figure:
     assert drift.record.baseline is not None
     figure, axes = _over_periods(periods, "")
-    _line(axes, periods["mean_probability"], theme.BLUE, say("monitor.heading.mean_probability", language))
+    _line(
+        axes,
+        periods["mean_probability"],
+        theme.BLUE,
+        monitor_phrase("monitor.heading.mean_probability", drift, language),
+    )
     if drift.whole.performance:
         rates = (period.performance and period.performance.event_rate for period in drift.periods.values())
-        _line(axes, rates, theme.ORANGE, say("monitor.chart.event_rate", language))
+        _line(axes, rates, theme.ORANGE, monitor_phrase("monitor.chart.event_rate", drift, language))
     label = say("monitor.chart.baseline", language)
     axes.axhline(drift.record.baseline.probabilities[0], label=label, **_REFERENCE_LINE)
     axes.set_ylim(bottom=0)
