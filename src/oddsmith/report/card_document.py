@@ -39,7 +39,7 @@ from oddsmith.validation.result import TRAINING
 
 _LEADING_VARIABLES = 5
 # A page has room for so many columns of periods. The workbook has them all.
-_MOST_PERIOD_COLUMNS = 12
+_MOST_PERIOD_COLUMNS = 8
 
 
 def card_document(study: Study, evidence: Evidence) -> Document:
@@ -216,7 +216,15 @@ class _Dossier:
         note = self.study.sentences(
             self.study.say("dossier.samples_note"), self._lacking(self._figures, "sample")
         )
-        return card_table(table, self.study.language, self.study.say("samples.title"), note)
+        block = card_table(table, self.study.language, self.study.say("samples.title"), note)
+        return self._for_page(block, "expected_rate", "mean_score")
+
+    def _for_page(self, table: TableBlock, *extra: str) -> TableBlock:
+        """Without the columns for which a printed page has no room. The workbook keeps them."""
+        headings = {self.study.say(f"lending.{name}") for name in extra}
+        return replace(
+            table, columns=[part for part in table.columns if part.heading not in headings], data=table
+        )
 
     def _lacking(self, figures: pl.DataFrame, heading: str) -> str:
         names = figures.filter(pl.col("ks").is_null())[heading].to_list()
@@ -260,9 +268,10 @@ class _Dossier:
             )
             names = pl.Series("sample", [study.say("list.separator").join(source) for source in sources])
             note = study.sentences(study.say("dossier.periods_note"), self._lacking(figures, "period"))
-            yield card_table(
+            block = card_table(
                 figures.insert_column(1, names), study.language, study.say("dossier.periods"), note
             )
+            yield self._for_page(block, "mean_score", "gini")
         if self.evidence.validation:
             yield from subgroup_tables(self.evidence.validation, study.language)
 
@@ -381,9 +390,10 @@ class _Dossier:
         yield from band_charts(tables, study.language)
         for place, (name, table) in enumerate(tables.items(), 1):
             block = result_table_block("bands", table, study.language)
-            yield replace(
+            block = replace(
                 block, title=study.say("dossier.bands", sample=name), note=block.note if place == 1 else ""
             )
+            yield self._for_page(block, "share", "cumulative_goods")
         if len(self._samples) > 1 and edges:
             name, rows = list(self._samples.items())[-1]
             table = (
