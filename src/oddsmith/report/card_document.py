@@ -52,8 +52,8 @@ def card_document(study: Study, evidence: Evidence) -> Document:
 
     sections = [
         study.section("overview", list(dossier.overview())),
-        study.section("further", [further] if further.findings else []),
         section("performance", dossier.performance()),
+        study.section("further", [further] if further.findings else []),
         section("screening", dossier.screening()),
         section("variables", dossier.variables()),
         section("points", [*points_blocks(record, language), *dossier.reason_codes()]),
@@ -61,7 +61,7 @@ def card_document(study: Study, evidence: Evidence) -> Document:
         section("stability", dossier.stability()),
         section("bands", dossier.bands()),
         section("cutoffs", cutoff_blocks(evidence.cutoffs, language)),
-        calculator_section(record, language),
+        calculator_section(record, language, evidence.fitted),
         section("data", data_blocks(study, Effects(evidence.fitted, study.level))),
         section("candidates", dossier.candidates()),
         study.section("methods", method_blocks(study, evidence.validation)),

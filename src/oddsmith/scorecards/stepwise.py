@@ -31,7 +31,7 @@ _LEAST_UNEXPLAINED = 1e-4
 # Statistics from single precision must not let their last digits choose between two columns.
 _STATISTIC_DIGITS = 3
 _USUAL_P = 0.05
-# With fewer of the rarer outcome, that limit costs more than it saves: 0.014 of AUC on the 300 of German credit.
+# With fewer of the rarer outcome, that limit costs more than it saves: 0.01 of AUC on the 300 of German credit.
 _ENOUGH_TO_TEST = 500
 
 
