@@ -65,7 +65,7 @@ def refit_recipe(record: Record, table: Table, read: ReadOptions | None) -> FitR
     recipe = _without_found_clusters(record)
     table = _known_columns(record, recipe, blank_unusable(Scorer(record).design, table))
     training = prepare_table(table, _recipe_for(recipe, table), read)
-    fitted = develop_scorecard(training) if record.recipe.binning else fit_training(training)
+    fitted = develop_scorecard(training, record.card) if record.recipe.binning else fit_training(training)
     if fitted.record.outcome.classes != record.outcome.classes and record.recipe.multiclass:
         raise OddsmithError("refit_lacks_classes", classes=record.outcome.classes)
     if not record.family.supports("calibration"):
