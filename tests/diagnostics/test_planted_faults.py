@@ -117,8 +117,10 @@ def test_probabilities_too_timid():
 def test_probabilities_off_on_average():
     fit, later = oddsmith.fit(table(), "y"), table(lambda a, b: a - b - 0.7, seed=1)
     finding = validation_findings(fit, test=later)["miscalibrated"]
-    assert finding.variant == "level"
-    assert "miscalibrated" not in findings_by_code(fit.calibrate(prevalence=finding.values["observed"]))
+    assert finding.variant == "level.external"
+    assert "miscalibrated" not in findings_by_code(
+        fit.update(later).evaluate(table(lambda a, b: a - b - 0.7, seed=2))
+    )
 
 
 def test_probabilities_off_in_shape():

@@ -5,6 +5,8 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import expit, logit
+from scipy.stats import norm
 
 import oddsmith
 from tests.released.cases import (
@@ -118,6 +120,13 @@ def test_a_new_fit_agrees(name, tmp_path):
         growth = (1 + np.cosh(log_odds + sum(shifts))) / (1 + np.cosh(log_odds))
         figures = expected["predictions"]["values"]
         figures["similar_cases"] = (growth * figures["similar_cases"]).tolist()
+    if name == "prevalence":  # 0.1.0 counted the sample's event rate as estimated.
+        figures = expected["predictions"]["values"]
+        middle, old = logit(figures["probability"]), logit(figures["ci_high"]) - logit(figures["probability"])
+        fixed = sum(1 / count for count in stored["statistics"]["class_counts"])
+        new = np.sqrt(old**2 - norm.ppf(0.975) ** 2 * fixed)
+        figures |= {"ci_low": expit(middle - new).tolist(), "ci_high": expit(middle + new).tolist()}
+        figures["similar_cases"] = ((old / new) ** 2 * figures["similar_cases"]).tolist()
     assert_close(predictions, expected["predictions"], 10 * tolerance, tolerance, "predictions")
     if case.interval:
         intervals = plain(fit.coefficients(interval=case.interval))

@@ -161,3 +161,13 @@ def test_months_order_the_rows(form, tmp_path, capsys):
     data.write_csv(tmp_path / "rows.csv")
     flags = ("--target", "y", "--date", "month", "--no-report", "--json", "--out", tmp_path / "out")
     assert json.loads(command(capsys, "fit", tmp_path / "rows.csv", *flags)[1])["validation"]["rows"] == 150
+
+
+@pytest.mark.parametrize(
+    ("options", "is_widened"), [({"folds": 3, "repeats": 1}, True), ({"test_size": 0.3}, False)]
+)
+def test_the_methods_say_where_intervals_are_not_delongs_own(options, is_widened, tmp_path):
+    fit = oddsmith.fit(rows(300, 0), "y")
+    fit.validate(**options)
+    fit.report(tmp_path / "report.html", language="en")
+    assert ("widened by 15%" in (tmp_path / "report.html").read_text(encoding="utf-8")) == is_widened

@@ -166,7 +166,9 @@ def linearity_findings(working: WorkingFit, tests: list[LinearityTest], *, imput
     curved.sort(key=lambda test: test.log_p)
     names = [factor_name(_quote(test.factor.column), test.factor.function) for test in curved]
     splines = [f"spline({name}, {test.df + 1})" for name, test in zip(names, curved, strict=True)]
-    example = f"{_quote(record.outcome.column)} ~ . + {' + '.join(splines[:3])}"
+    # A dot in place of the user's own formula would drop its interactions and bring in every other column.
+    formula = record.recipe.formula or f"{_quote(record.outcome.column)} ~ ."
+    example = " + ".join([formula.strip(), *splines[:3]])
     values: dict[str, object] = {"splines": splines, "example": example}
     columns = [test.factor.column for test in curved]
     variants = []

@@ -15,6 +15,7 @@ from oddsmith.measures.metrics import headline_metrics
 from oddsmith.measures.predictions import Z_95, Predictions
 from oddsmith.measures.uncertainty import Estimate
 from oddsmith.model.record import Record
+from oddsmith.model.scoring.case_control import rates_if_sampled
 from oddsmith.monitor.binning import own_bins
 from oddsmith.monitor.rule import LEAST_ROWS, SIGNIFICANCE
 
@@ -74,6 +75,7 @@ def judge_performance(
         return change.row | {"p_value": p_value, "alarm": bool(change.is_material and p_value < SIGNIFICANCE)}
 
     references = _references(record)
+    event_rate = float(np.average(predictions.classes == 1, weights=predictions.weights))
     has_events = np.sort(np.bincount(predictions.classes, predictions.counts, 2))[-2] >= _LEAST_EVENTS
     metrics, events, findings = [], [], []
     for name, estimate in estimates.items():
@@ -97,9 +99,12 @@ def judge_performance(
         events.append(row := verdict(_event_change(name, of_class, record.statistics.individuals, share)))
         if row["alarm"]:
             values = {key: row[key] for key in ("class", "observed", "expected")}
-            findings.append(Finding("events_off", "serious", [record.outcome.column], values))
+            rates = rates_if_sampled(record, event_rate)
+            variant = "sampled" if rates else None
+            findings.append(
+                Finding("events_off", "serious", [record.outcome.column], values | rates, variant)
+            )
     tables = pl.DataFrame(metrics, _METRICS).fill_nan(None), pl.DataFrame(events, _EVENTS).fill_nan(None)
-    event_rate = float(np.average(predictions.classes == 1, weights=predictions.weights))
     return PerformanceDrift(*tables, event_rate, findings)
 
 

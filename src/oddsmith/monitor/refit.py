@@ -18,7 +18,8 @@ from oddsmith.measures.metrics import point_values
 from oddsmith.measures.predictions import Predictions
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.recipe import Recipe
-from oddsmith.model.record import Record
+from oddsmith.model.record import Record, Statistics
+from oddsmith.model.scoring.case_control import rates_if_sampled
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.monitor.reading import blank_unusable, header_of, read_batch
 from oddsmith.monitor.tally import row_scores
@@ -72,7 +73,16 @@ def refit_recipe(record: Record, table: Table, read: ReadOptions | None) -> FitR
         return fitted
     # New rows come from the population itself, so a correction for how the old ones were sampled lapses.
     adjustment = Adjustment(calibration_curve(record), None, record.threshold)
-    return apply_adjustment(fitted, adjustment, cache(partial(out_of_fold, fitted)))
+    fitted = apply_adjustment(fitted, adjustment, cache(partial(out_of_fold, fitted)))
+    return fitted.with_record(
+        findings=sampling_findings(record, fitted.record.statistics) + fitted.record.findings
+    )
+
+
+def sampling_findings(record: Record, rows: Statistics) -> list[Finding]:
+    """Whether learning these rows' level of risk would undo the correction to a population's."""
+    rates = rates_if_sampled(record, rows.class_counts[1] / rows.individuals)
+    return [Finding("update_seems_sampled", "warning", values=rates)] if rates else []
 
 
 def _without_found_clusters(record: Record) -> Recipe:

@@ -29,6 +29,7 @@ from oddsmith.model.rescaling import with_shift, with_slope, without_shifts
 from oddsmith.model.scoring.averages import design_averages, with_averages
 from oddsmith.model.scoring.known_outcomes import final_predictions
 from oddsmith.model.scoring.scorer import Scorer
+from oddsmith.monitor.refit import sampling_findings
 from oddsmith.tables.table import Table
 from oddsmith.tables.types import ColumnType
 from oddsmith.updating.new_population import row_statistics, with_rows
@@ -70,7 +71,12 @@ def recalibrate(
         after,
         threshold=adjustment.threshold,
         statistics=statistics,
-        findings=[*_findings(record, line, totals), *remarks, *lasting],
+        findings=[
+            *_findings(record, line, totals),
+            *sampling_findings(record, statistics),
+            *remarks,
+            *lasting,
+        ],
         source=Source(table.source, record.source.columns),
     )
     return with_rows(after, sample)
@@ -144,9 +150,10 @@ def _uncertainty(before: Record, after: Record, line: Record, sample: Sample) ->
     basis = [np.ones(len(sample)), predicted - predicted.min() + 1][:size]
     crossed = np.array(list(map(information_times, basis)))
     projection = np.eye(width) - directions @ np.linalg.solve(crossed @ directions, crossed)
-    slope = line.coefficients[0, 1] if size > 1 else 1.0
-    covariance = slope**2 * projection @ old.covariance @ projection.T
-    covariance += directions @ np.asarray(line.covariance()) @ directions.T
+    of_line = np.asarray(line.covariance())
+    # The variance of a product also has the product of the variances, which counts where the slope is uncertain.
+    stretch = line.coefficients[0, 1] ** 2 + of_line[1, 1] if size > 1 else 1.0
+    covariance = stretch * projection @ old.covariance @ projection.T + directions @ of_line @ directions.T
     finite = [float(np.nanmin(part.df)) for part in (old, new) if part.df is not None]
     df = np.full(width, min(finite)) if finite else None
     return Uncertainty(new.kind if old.kind == "model" else old.kind, covariance, df)

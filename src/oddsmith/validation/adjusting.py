@@ -100,5 +100,6 @@ def _with_population_averages(fitted: FitResult) -> FitResult:
         if record.blanks and finding.code == "telling_blanks"
         else finding
         for finding in fitted.record.findings
+        if not (population and finding.code == "update_seems_sampled")
     ]
     return fitted.with_record(averages=record.averages, blanks=record.blanks, findings=findings)

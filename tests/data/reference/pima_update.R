@@ -28,7 +28,9 @@ case <- function(method) {
   expected <- transform(new, y = fitted(fit))
   by_old <- jacobian(function(b) combine(b, coef(suppressWarnings(line(b, method, expected)))), beta)
   by_new <- jacobian(function(ab) combine(beta, ab), coef(fit))
-  covariance <- by_old %*% vcov(first) %*% t(by_old) + by_new %*% vcov(fit) %*% t(by_new)
+  # Goodman's variance of a product, the slope times the old coefficients, has the product of their variances too.
+  further <- if (method == "slope") vcov(fit)[2, 2] / coef(fit)[[2]]^2 else 0
+  covariance <- (1 + further) * by_old %*% vcov(first) %*% t(by_old) + by_new %*% vcov(fit) %*% t(by_new)
   data <- transform(new, lp = drop(X %*% beta), w = 1 + npreg %% 3)
   design <- survey::svydesign(~1, weights = ~w, data = data)
   weighted <- survey::svyglm(formula(fit), design, family = quasibinomial(), control = tight)

@@ -245,6 +245,8 @@ def _band(fitted: FitResult, log_odds: Floats, rows: Floats | None, level: float
         slopes = family.risk_slopes(log_odds) / (risks * (1 - risks))[:, None]
         by_equation = np.einsum("cer,rp->crep", slopes[:, : len(log_odds)], rows).reshape(risks.size, -1)
         gradients = np.hstack([by_equation, np.hstack(list(slopes[:, len(log_odds) :])).T])
-    limits = delta_columns(fitted, family.logits(family.over_groups(log_odds)).ravel(), gradients, level)
+    limits = delta_columns(
+        with_known_prevalence(fitted), family.logits(family.over_groups(log_odds)).ravel(), gradients, level
+    )
     low, high = expit(calibrated_limits(np.array([limits["ci_low"], limits["ci_high"]]), fitted.record))
     return {"ci_low": low, "ci_high": high}

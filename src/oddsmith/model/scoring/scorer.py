@@ -16,6 +16,8 @@ from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.measures.calibrators import apply_calibration
 from oddsmith.model.blanks import BlankShift
 from oddsmith.model.record import Record
+from oddsmith.model.scoring.case_control import probability_uncertainty
+from oddsmith.model.scoring.recalibration import population_shift
 from oddsmith.model.scoring.unseen import mask_unseen
 from oddsmith.threads import map_threaded
 
@@ -73,7 +75,10 @@ class Scorer:
     @cached_property
     def covariance(self) -> Floats | None:
         """For prediction intervals, where there are any."""
-        uncertainty, family = self.record.uncertainty, self.record.family
+        record, family = self.record, self.record.family
+        uncertainty = probability_uncertainty(
+            record, is_rate_known=bool(population_shift(record.calibration))
+        )
         if uncertainty is None or self.design.has_text or not family.supports("prediction_intervals"):
             return None
         return uncertainty.covariance.take(self.positions, axis=0).take(self.positions, axis=1)

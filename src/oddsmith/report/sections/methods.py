@@ -29,6 +29,8 @@ def method_blocks(study: Study, result: Validation | None) -> list[ReportBlock]:
         parts.append(study.say("confusion.threshold", rule=threshold_text(study.record, study.language)))
     if result is not None:
         parts += [validation_text(result, study.language), study.say("methods.measure_intervals")]
+        if result.method in ("cross_validation", "bootstrap"):
+            parts.append(study.say("methods.refit_intervals"))
     parts.append(study.say("methods.software", version=study.record.package_version))
     keys = [(f"assume.{topic}", f"assume.{topic}.{wording}") for topic, wording in _assumptions(study)]
     assumptions = [(study.say(label), study.say(text)) for label, text in keys]
