@@ -34,7 +34,7 @@ from tests.remedy_tables import (
 
 PLAIN, CV = plus(), {"folds": 5, "repeats": 1}
 CSV, CARD = text_file(), oddsmith.scorecard
-OFF = {"safeguards": False}
+ON, OFF = {"safeguards": True}, {"safeguards": False}
 RARE_LEVELS, GAPS = plus(c=with_rare_levels), plus(a=blanked(0.2))
 PATIENTS = plus(patient_id=visits, ward=lambda rng, data: np.arange(len(data)) // 12 * 7 % 50)
 SERIAL_DATES = lambda rng, data: rng.integers(44_000, 45_000, len(data))  # noqa: E731
@@ -148,6 +148,27 @@ CASES = [
     ),
     Case("structural_gaps", plus(c=pick("f", "m"), a=blanked(lambda data: data["c"] == "m")), OFF),
     Case("telling_blanks", plus(a=blanked(lambda data: 0.05 + 0.4 * data["y"])), {"missing": ..., **OFF}),
+    # Advice that names its option in words.
+    Case("copied_rows.ignored", copied, ON, OFF),
+    Case("overdispersed.ignored", overdispersed, ON, {"trials": "n", **OFF}),
+    Case("codes.at_face_value", CODED, ON, OFF),
+    Case(
+        "structural_gaps.ordinary", plus(c=pick("f", "m"), a=blanked(lambda data: data["c"] == "m")), ON, OFF
+    ),
+    Case("telling_blanks.as_average", plus(a=blanked(lambda data: 0.05 + 0.4 * data["y"])), ON, OFF),
+    Case(
+        "other_outcomes",
+        graded(),
+        {"non_event": ["low", "medium"]},
+        {"event": "high", "non_event": "low"},
+        undoes=("non_event",),
+    ),
+    Case("option_unused.categorical", GRADES, {"features": ["a", "b", "c"]}, {"categorical": "c", **FEW}),
+    Case("selected", plus(noise=2), {"select": None}, {"select": "aic"}),
+    Case("penalised", PLAIN, {"penalty": None}, {"penalty": "ridge"}),
+    Case("on_bound", PLAIN, {"bounds": None}, {"bounds": {"a": (None, 0.2)}}),
+    Case("few_groups", GRADES, {"categorical": "c"}, {"random_intercept": "c"}),
+    Case("empty_bin", PLAIN, {"cuts": {"a": [0]}}, {"cuts": {"a": [0, 900]}}, call=CARD),
     # Validation.
     Case("no_discrimination", plus(noise=1), FEW, {"features": "noise0", **CV}),
     Case("miscalibrated.extreme", WIDE, {"calibrate": ...}, CV, rows=200),
@@ -306,6 +327,7 @@ REPLACES = {
     ("class_weighted", "costs"): ["class_weight"],
     ("no_shared_words", "categorical"): ["text"],
     ("overdispersed.within_groups", "cluster"): ["random_intercept"],
+    ("few_groups", "categorical"): ["random_intercept"],
     ("test_is_training", "folds"): ["test"],
     ("resamples_failed", "test"): list(CV),
 }

@@ -35,7 +35,7 @@ def test_a_remedy_clears_its_finding_and_predicts_no_worse(case, name, tmp_path)
     findings, before = case.run(tmp_path, {})
     raised = [finding for finding in findings if remedy_of(finding) == case.remedy]
     assert raised, list(map(remedy_of, findings))
-    suggested = next(option.value for option in raised[0].remedies if option.name == name)
+    suggested = {option.name: option.value for option in raised[0].remedies}.get(name, ...)
     changes = {name: case.options[name] if suggested is ... else suggested}
     changes |= dict.fromkeys(REPLACES.get((case.remedy, name), []))
     if case.remedy == "no_header":
