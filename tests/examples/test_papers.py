@@ -25,3 +25,5 @@ def test_the_page_quotes_the_article(name, stem, tmp_path, monkeypatch):
         cells = {cell.text.replace("～", "–") for table in tables for row in table.rows for cell in row.cells}
         assert quoted and quoted <= cells
     assert len(script.read_text(encoding="utf-8").splitlines()) < 20
+    text = " ".join(paragraph.text for paragraph in docx.Document(f"{stem}-en.docx").paragraphs)
+    assert ("most extreme values" if stem == "light-chains" else "10-fold cross-validation") in text

@@ -270,6 +270,8 @@ class PredictionArticle:
             )
             yield words.say("methods.threshold", rule=rule)
         yield words.say("methods.decision")
+        if self.results[1].resamples:
+            yield words.say("methods.stand_in_folds", folds=next(iter(self.held_out.values())).split.folds)
 
     def _trace(self, name: str, result: Validation | SampleResult) -> Trace:
         curves = result.curves if isinstance(result, Validation) else curves_of(result.predictions)

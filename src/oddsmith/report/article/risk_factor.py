@@ -258,6 +258,11 @@ class RiskFactorArticle:
         placing = "methods.spline.percentiles" if isinstance(paper.knots, int) else "methods.spline"
         methods = words.say(placing, count=len(knots), knots=words.listed(knots), reference=reference)
         is_curved = first["p_nonlinear"] is not None and first["p_nonlinear"] < 1 - self.ground.study.level
+        findings = self.manuscript.findings
+        if not is_curved and any(
+            found.code == "nonlinear" and first["term"] in found.columns for found in findings
+        ):
+            self.manuscript.notes.append(words.say("notes.tails", name=self.name, figure=figure))
         results = words.say(
             f"results.{'curved' if is_curved else 'straight'}",
             overall=tests[0],
