@@ -79,7 +79,7 @@ def word_file(**style):
     def prepare(frame, _):
         import oddsmith
 
-        formula = "y ~ spline(x0) + " + " + ".join(frame.columns.drop(["x0", "y"]))
+        formula = "y ~ spline(x0, 3) + " + " + ".join(frame.columns.drop(["x0", "y"]))
         missing = {"missing": "impute"} if frame.isna().any(axis=None) else {}
 
         def run():

@@ -140,7 +140,7 @@ def _panels(columns: list[blocks.TableColumn], rows: list[TextRow], width: int) 
         indent = _GAP if place == 0 else 0
         cells = max((cell_len(row.cells[place]) + indent * row.depth for row in whole), default=0)
         heading = cell_len(escape_unprintable(column.heading))
-        if heading > _LONGEST_HEADING:
+        if heading > _LONGEST_HEADING and not (column.format == "text" and column.heading.isalpha()):
             # Two lines, which will not break exactly in the middle.
             heading = heading // 2 + 3
         full[place] = min(_WIDEST_TEXT, max(cells, heading))
