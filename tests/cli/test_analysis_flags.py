@@ -32,7 +32,11 @@ def test_evaluate_prints_r_s_figures_as_json(files, capsys):
 def test_evaluate_writes_a_report_in_chinese_and_never_over_one(files, capsys):
     arguments = "evaluate", files / "full.json", files / "test.csv", "--out", files / "report.html"
     status, out, _ = command(capsys, *arguments, "--language", "zh")
-    assert status == 0 and "0.80" in out and "过拟合" in (files / "report.html").read_text(encoding="utf-8")
+    assert (
+        status == 0
+        and "0.80" in out
+        and "过于极端。校准斜率为" in (files / "report.html").read_text(encoding="utf-8")
+    )
     status, _, error = command(capsys, *arguments)
     assert status == 2 and "--force" in error
 

@@ -62,7 +62,7 @@ def test_event(values, event):
         (PLAIN, {"reference": {"plan": "gold"}}, "Available: basic, plus, pro"),
         (PLAIN, {"method": "bayes"}, "method must be one of"),
         (PLAIN, {"features": ["y", "age"]}, "cannot also be a predictor"),
-        (PLAIN, {"weights": np.ones(600), "weight_type": "sampling"}, "name of a column"),
+        (PLAIN, {"weights": np.ones(5), "weight_type": "sampling"}, "5 values, but the table has 600"),
         (PLAIN, {"evnt": 1}, 'Did you mean "event"'),
         (PLAIN, {"memory": "lots"}, "500MB"),
     ],
