@@ -98,8 +98,25 @@ def test_what_needs_an_absolute_probability_is_refused():
 def test_separation_is_named(name, share):
     data = design_data(name)
     leak = data["y"] * (np.random.default_rng(0).random(len(data)) < share)
-    with pytest.raises(OddsmithError, match=r"separation.*leak"):
+    with pytest.raises(OddsmithError, match=r"separation.*leak") as caught:
         oddsmith.fit(data.with_columns(leak=leak), formula=CASES[name] + " + leak", matched="set")
+    assert caught.value.values["columns"] == ["leak"]
+
+
+def test_a_column_that_was_matched_on_has_no_crude_effect():
+    """In pairs, the odds ratio is that of the two kinds of discordant pair."""
+    data = design_data("retinopathy").with_columns(odd=pl.col("set") % 2)
+    pairs = data.filter(pl.sum("y").over("set") == 1, y=1)
+    table = oddsmith.fit(data, formula="y ~ trt + risk + trt:odd", matched="set").crude_odds_ratios()
+    crude = dict(table.select("term", "crude_odds_ratio").rows())
+    assert crude["trt"] == pytest.approx(pairs["trt"].sum() / (1 - pairs["trt"]).sum())
+    assert crude["odd"] is None
+
+
+def test_the_training_rows_are_known_though_some_sets_were_left_out():
+    data, fit = design_data("wheeze"), fit_case("wheeze")
+    assert fit.evaluate(data).findings[0].code == "test_is_training"
+    assert not fit.evaluate(data.with_columns(smoke=1 - pl.col("smoke"))).split.is_training
 
 
 @pytest.mark.parametrize(
@@ -122,3 +139,18 @@ def test_nested_fits_differ_by_their_likelihoods():
     )
     gain = large.statistics()["log_likelihood"] - small.statistics()["log_likelihood"]
     assert large.compare(small).select("statistic", "df").row(0) == (pytest.approx(2 * gain), 2)
+
+
+@pytest.mark.parametrize("role", ["matched", "random_intercept", "strata", "cluster"])
+def test_rows_marked_na_do_not_make_a_set_of_their_own(role, tmp_path):
+    """R writes NA for those who found no match."""
+    data = design_data("infertility").with_columns(set=pl.when(pl.col("set") != 2).then("set"))
+    data.write_csv(tmp_path / "rows.csv", null_value="NA")
+    with pytest.raises(OddsmithError, match=r'"set" has "NA" \(row 2 and 2 more\), which belongs to no'):
+        oddsmith.fit(tmp_path / "rows.csv", formula="y ~ induced", **{role: "set"})
+
+
+def test_na_among_names_is_a_name():
+    regions = pl.Series(["NA", "EU", "APAC"]).gather(design_data("infertility")["set"] % 3)
+    fit = oddsmith.fit(design_data("infertility").with_columns(set=regions), "y", matched="set")
+    assert fit.statistics()["rows_used"] == len(regions)

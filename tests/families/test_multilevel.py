@@ -157,3 +157,27 @@ def test_few_groups_give_what_is_constant_in_a_group_few_degrees_of_freedom():
     np.testing.assert_allclose(table["p_value"], 2 * stats.t.sf(table["z"].abs(), table["df"]))
     np.testing.assert_allclose(fit.odds_ratios({"large": 1})["ci_high"], table["ci_high"][1:])
     assert fit.term_tests()["residual_df"].to_list() == pytest.approx(table["df"][-2:].to_list())
+
+
+def test_profile_intervals_allow_for_few_groups_too():
+    data = design_data("herds").with_columns(odd=pl.col("group") % 2)
+    fit = oddsmith.fit(data, formula="y ~ odd", trials="size", random_intercept="group")
+    limits = fit.coefficients(interval="profile").select("ci_low", "ci_high").row(1)
+    assert limits == pytest.approx(reference("designs_pooled")["herds_profile"], abs=1e-4)
+
+
+@pytest.mark.parametrize("groups", [5, 45])
+def test_a_predictor_that_names_the_groups_again_is_refused(groups):
+    data = grouped(groups, 60, 0.5).with_columns(name=pl.format("ward {}", "group"))
+    with pytest.raises(OddsmithError, match=rf"\(name\) already tell all {groups} groups apart"):
+        oddsmith.fit(data, formula="y ~ x + name", random_intercept="group")
+
+
+def test_a_few_large_groups_are_each_ranked_by_themselves():
+    """Holding out a group with many events lowers its own predictions, which would pass for poor ranking."""
+    data = grouped(4, 200, 2.0, seed=3)
+    validation = oddsmith.fit(data, "y", random_intercept="group").validate()
+    found = dict(validation.clusters.filter(metric="auc").select("cluster", "estimate").rows())
+    for (group,), rows in data.group_by("group"):
+        events, others = (rows.filter(y=y)["x"].to_numpy() for y in (1, 0))
+        assert found[str(group)] == pytest.approx((events[:, None] > others).mean())

@@ -133,8 +133,15 @@ def test_a_term_that_is_not_proportional_is_named():
     ids=["complete", "quasi"],
 )
 def test_separation_is_named(cause):
-    with pytest.raises(OddsmithError, match=r"separation.*leak"):
+    with pytest.raises(OddsmithError, match=r"separation.*leak") as caught:
         oddsmith.fit(graded(200).select("x", "y", leak=cause), "y", multiclass="ordinal")
+    assert caught.value.values["columns"] == ["leak"]
+
+
+def test_columns_that_separate_only_together_are_both_named():
+    data = graded(200).select("y", "x", rest=pl.col("y") + pl.col("z") / 2 - 5 * pl.col("x"))
+    with pytest.raises(OddsmithError, match="combination of x, rest"):
+        oddsmith.fit(data, "y", multiclass="ordinal")
 
 
 def test_a_level_that_lacks_a_class_is_not_separation():

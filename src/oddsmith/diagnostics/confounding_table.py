@@ -9,7 +9,7 @@ from oddsmith.design.factors import Category, Curve, Factor
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Term
 from oddsmith.design.variables import MISSING_LEVEL, Variable, as_numbers, is_among, is_missing
-from oddsmith.fitting.estimate import SeparatedError
+from oddsmith.fitting.estimate import NothingToEstimateError, SeparatedError
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.pipeline import fit_design
 from oddsmith.inference.effects.odds_ratios import Per, change_table, changes_of
@@ -42,7 +42,7 @@ def crude_odds_ratios(fitted: FitResult, per: Per = "unit", *, level: float = 0.
 
 
 def _fit_alone(fitted: FitResult, predictors: Predictors, name: str) -> FitResult | None:
-    """The fit to one variable. None where it separates the classes and the family has no Firth's method."""
+    """The fit to one variable. None where it has no estimate: it was matched on, or separates with no remedy."""
     record = fitted.record
     within = predictors.terms_with(name)
     factor = next(factor for factor in within[0].factors if factor.column == name)
@@ -61,7 +61,7 @@ def _fit_alone(fitted: FitResult, predictors: Predictors, name: str) -> FitResul
     samples = [_without_unmarked(sample, design.variables[name], factor) for sample in samples]
     try:
         first, *rest = (fit_design(job, design, sample) for sample in samples)
-    except SeparatedError:
+    except (SeparatedError, NothingToEstimateError):
         return None
     if not rest:
         return first

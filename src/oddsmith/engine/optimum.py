@@ -78,21 +78,26 @@ class Optimum:
         """With `constraints @ coefficients` held as at `origin`."""
         plane = restrict(self.objective, constraints, origin)
         start = np.zeros(len(plane.scale))
+        loss = self.problem.loss
+        finer = loss.finer() if isinstance(loss, OneEquationLoss) else None
         if self.is_firth:
             solution = self._firth_minimum(plane, start, stopping)
         else:
-            solution = newton(plane, start, stopping, hessian=plane.project(self.information))
+            # Under too coarse a rule the gradient is not the loss's, and a search only crawls.
+            brief = replace(stopping, max_iterations=_BURST) if finer else stopping
+            solution = newton(plane, start, brief, hessian=plane.project(self.information))
         solution = replace(solution, coefficients=plane.point(solution.coefficients))
-        if isinstance(loss := self.problem.loss, OneEquationLoss) and (finer := loss.finer()):
-            # The rule that was enough at the optimum may not be here.
-            problem = replace(self.problem, loss=finer)
-            if not (
-                solution.converged
-                and is_settled(solution.loss, problem.evaluate(solution.coefficients, False).loss)
-            ):
-                origin = solution.coefficients if solution.converged else origin
-                return replace(self, problem=problem).constrained_minimum(constraints, origin, stopping)
-        return solution
+        if finer is None:
+            return solution
+        # The rule that was enough at the optimum may not be here.
+        problem = replace(self.problem, loss=finer)
+        if solution.converged and is_settled(
+            solution.loss, problem.evaluate(solution.coefficients, False).loss
+        ):
+            return solution
+        return replace(self, problem=problem).constrained_minimum(
+            constraints, solution.coefficients, stopping
+        )
 
     def minimum_at_zero(self, constraints: Floats) -> Solution:
         """With every constraint at zero."""

@@ -24,7 +24,7 @@ from oddsmith.findings import Finding, Severity
 from oddsmith.fitting.model_matrix import ModelMatrix
 from oddsmith.fitting.no_intercept import check_terms
 from oddsmith.fitting.solver_findings import aliased_findings, as_within_sets, separation_finding
-from oddsmith.inference.between_within import with_between_within_df
+from oddsmith.inference.between_within import require_spare_groups, with_between_within_df
 from oddsmith.inference.cluster_sizes import FEW_CLUSTERS, uses_jackknife
 from oddsmith.inference.covariance import dispersed_uncertainty, uncertainty_of
 from oddsmith.inference.dispersion import Dispersion, overdispersion
@@ -45,6 +45,10 @@ _WARM_FIRTH_STEP = 2e-2
 
 class SeparatedError(OddsmithError):
     """Maximum likelihood has no finite answer, and Firth's method is not allowed or does not apply."""
+
+
+class NothingToEstimateError(OddsmithError):
+    """No column varies, or none does within a matched set."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +103,7 @@ def _estimate_model(
     if warm is None:
         start = start or matrix.family.start(problem)
         if not start.problem.size:
-            raise OddsmithError(
+            raise NothingToEstimateError(
                 "nothing_to_estimate.matched" if job.recipe.matched else "nothing_to_estimate"
             )
     else:
@@ -193,7 +197,8 @@ def _with_uncertainty(matrix: ModelMatrix, estimation: Estimation) -> Estimation
         uncertainty = dispersed_uncertainty(optimum, dispersion)
     else:
         uncertainty, clusters = uncertainty_of(optimum, covariance_kind(matrix), matrix.totals.observations)
-    if matrix.job.recipe.random_intercept:
+    if column := matrix.job.recipe.random_intercept:
+        require_spare_groups(optimum, matrix.design, column)
         uncertainty = with_between_within_df(uncertainty, optimum)
     findings = aliased_findings(optimum.problem.basis.aliased, matrix.design) + estimation.findings
     if matrix.job.recipe.matched:

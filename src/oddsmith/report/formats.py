@@ -94,6 +94,12 @@ def p_value(value: float) -> str:
     return f"<{SMALLEST_P:g}" if value < SMALLEST_P else p_from_log10(math.log10(value))
 
 
+def p_relation(value: float) -> str:
+    """What follows "p" in a sentence: "= 0.031" or "< 1e-300"."""
+    text = p_value(value)
+    return f"< {text[1:]}" if text.startswith("<") else f"= {text}"
+
+
 def p_from_log10(value: float) -> str:
     """Right even where the p-value is too small for a float."""
     if value >= -3:

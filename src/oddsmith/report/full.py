@@ -60,7 +60,7 @@ def _effects(study: Study, effects: Effects) -> list[ReportBlock]:
     record, language = study.record, study.language
     blocks: list[ReportBlock] = [words_chart(record, language)] if record.design.has_text else []
     blocks += forest_charts(effects, language)
-    if record.groups is not None:
+    if record.groups is not None and record.groups.errors.any():  # With no variance, every effect is zero.
         blocks.append(caterpillar_chart(record, study.level, language))
     if numbers := effects.continuous if record.family.supports("absolute_risk") else []:
         blocks.append(effect_chart(effects, language))

@@ -86,9 +86,7 @@ def labels_of(series: pl.Series) -> Labels:
 
 
 def codes_of(series: pl.Series) -> Ints:
-    """Codes from 0 for the levels that `labels_of` would find, with no name made where they are whole numbers."""
-    if not series.dtype.is_integer():
-        return labels_of(series).codes
+    """Codes from 0 for the levels that `labels_of` would find among whole numbers, with no name made."""
     return series.rank("dense").fill_null(0).to_numpy().astype(np.int64) - 1
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from oddsmith.arrays import Bools, Ints
 from oddsmith.design.sample import Sample
 from oddsmith.design.variables import is_missing
+from oddsmith.engine.conditional import informative_rows
 from oddsmith.errors import OddsmithError, require_choice
 from oddsmith.findings import Finding
 from oddsmith.fitting.prepare.extraction import cluster_keys, sample_with_outcomes, types_with_outcome
@@ -173,6 +174,11 @@ def _is_training(record: Record, sample: Sample) -> bool:
     weights = sample.row_weights
     if len(sample) > record.statistics.rows_used:
         weights = np.where(np.any(list(map(is_missing, sample.columns.values())), axis=0), 0.0, weights)
+        if record.recipe.matched and (sets := sample.sampling.clusters) is not None:
+            kept = np.flatnonzero(weights)
+            weights[kept] *= informative_rows(
+                sample.outcome[kept], np.unique(sets[kept], return_inverse=True)[1]
+            )
     if record.statistics.method == "given" or not (scorer.design.terms and weights.any()):
         return False
     log_odds = scorer.equation_log_odds(sample.columns, len(sample))

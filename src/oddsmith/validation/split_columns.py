@@ -110,7 +110,7 @@ def _as_time(cutoff: Any, column: pl.Series) -> float:
 
 def cluster_names(fitted: FitResult) -> dict[int, str]:
     """The name of each cluster, by the number of its first row."""
-    sample, column = fitted.sample, fitted.record.recipe.cluster
+    sample, column = fitted.sample, fitted.record.recipe.grouping
     assert column is not None and sample.sampling.clusters is not None
     firsts = np.unique(sample.sampling.clusters, return_index=True)[1]
     names = training_column(fitted, column).gather(firsts)

@@ -82,7 +82,7 @@ def _validate_by_refits(resampler: Resampler, scheme: Scheme) -> Validation:
         runs = resampler.cross_validate(*resampler.fold_plan(scheme.folds, scheme.repeats))
         resampler.check_failures()
         by_cluster = (
-            bool(record.recipe.cluster) and _may_pool_by_cluster(fitted) and has_few_large_clusters(runs[0])
+            bool(record.recipe.grouping) and _may_pool_by_cluster(fitted) and has_few_large_clusters(runs[0])
         )
         folds = resampler.tally["count"] // len(runs)
         split = Split("cross_validation", folds, len(runs), grouped, by_cluster=by_cluster)

@@ -28,6 +28,8 @@ EXACT_FIRTH_STEP = 1e-9
 ON_A_SAMPLE = Stopping(step=0.05, max_iterations=15)
 # Under separation each step takes 1 off the log of the curvature.
 _UNTIL_FLAT = Stopping(max_iterations=25, every_hessian=True)
+_ALONE_UNTIL_FLAT = Stopping(max_iterations=45, every_hessian=True)
+_MOST_TRIED_ALONE = 5  # Those that ran furthest.
 _NEAR_FIRTH = Stopping(step=1e-3, final_hessian=False, max_iterations=15)
 _CHEAP_FIRTH_ITERATIONS = 30  # The cheap Hessian converges well within these, or hardly at all.
 _WIDEST_EXACT_FIRTH = 150  # The exact one takes memory in the cube of the columns.
@@ -124,9 +126,25 @@ def _settle_by_curvature(problem: Problem, solution: Solution) -> Solution:
     columns = sorted(
         {column for move in moves for column in moving_columns(move, problem.layout, _NOTABLE_MOVE)}
     )
-    is_complete = further.loss < _FLAT
-    separation = Separation(columns=tuple(columns), together=len(columns) > 1, complete=is_complete)
+    separation = Separation(columns=tuple(columns), together=len(columns) > 1, complete=further.loss < _FLAT)
+    if separation.together and (losses := _separating_alone(problem, further.coefficients)):
+        separation = Separation(columns=tuple(sorted(losses)), complete=min(losses.values()) < _FLAT)
     return replace(further, separation=separation)
+
+
+def _separating_alone(problem: Problem, diverged: Floats) -> dict[int, float]:
+    """The loss left by each column that separates by itself. Once one leaves none, every direction is flat."""
+    kept, size = problem.basis.kept, problem.size
+    is_slope = np.append(kept > 0, np.zeros(size - len(kept), bool))
+    by_reach = np.argsort(-np.abs(diverged * problem.scale))
+    start, losses = problem.null_start(), {}
+    for place in by_reach[is_slope[by_reach]][:_MOST_TRIED_ALONE]:
+        free = ~is_slope | (np.arange(size) == place)
+        alone = Restriction(problem, np.zeros(size), np.eye(size)[:, free], problem.scale[free])
+        found = newton(alone, start[free], _ALONE_UNTIL_FLAT)
+        if np.linalg.eigvalsh(found.hessian / np.outer(alone.scale, alone.scale))[0] <= _FLAT:
+            losses[int(kept[place])] = found.loss
+    return losses
 
 
 def _undetermined_columns(problem: Problem, hessian: Floats) -> tuple[int, ...]:

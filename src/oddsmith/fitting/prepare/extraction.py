@@ -27,6 +27,7 @@ from oddsmith.model.scoring.inputs import read_inputs, stored_types
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.tables.keys import join_keys, label_keys
 from oddsmith.tables.levels import Labels, codes_of, labels_of, numbers_of
+from oddsmith.tables.spellings import MISSING_WORDS
 from oddsmith.tables.table import Table, match_names
 from oddsmith.tables.types import ColumnType
 from oddsmith.threads import map_threaded
@@ -211,9 +212,9 @@ def _with_roles(table: Table, recipe: Recipe, columns: Columns, offset: Floats |
     cluster_names: tuple[str, ...] = ()
     if name := recipe.grouping:
         # There may be a set for every few rows, and their names are never needed.
-        clusters = (
-            Labels(codes_of(table.column(name)), ()) if recipe.matched else labels_of(table.column(name))
-        )
+        column = table.column(name)
+        is_numbered = recipe.matched and column.dtype.is_integer()
+        clusters = Labels(codes_of(column), ()) if is_numbered else labels_of(column)
         _refuse_blanks("no_cluster" if recipe.cluster else "no_group", table, name, clusters)
         if recipe.strata:
             clusters = nest(clusters, _strata(table, recipe.strata))
@@ -223,7 +224,17 @@ def _with_roles(table: Table, recipe: Recipe, columns: Columns, offset: Floats |
 
 
 def _refuse_blanks(code: str, table: Table, name: str, labels: Labels) -> None:
+    """Among numbered codes NA is a blank too, or its rows would make one group. Among words it may be a name."""
     _refuse(code, table, name, np.broadcast_to(np.nan, len(labels.codes)), labels.codes < 0)
+    words = [place for place, label in enumerate(labels.names) if label.lower() in MISSING_WORDS]
+    if words and 0 < len(labels.names) - len(words) == sum(map(_is_numbered, labels.names)):
+        rows = np.flatnonzero(np.isin(labels.codes, words))
+        word, place = labels.names[labels.codes[rows[0]]], where(table.place(rows[0]), len(rows))
+        raise OddsmithError(code, column=name, value=f'"{word}"', rows=place)
+
+
+def _is_numbered(label: str) -> bool:
+    return label.lower() not in MISSING_WORDS and any(map(str.isdigit, label))
 
 
 def _strata(table: Table, name: str) -> Labels:

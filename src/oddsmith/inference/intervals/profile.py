@@ -20,6 +20,7 @@ from oddsmith.errors import ConvergenceError
 from oddsmith.inference.covariance import variance_and_leverage
 from oddsmith.inference.distributions import chi_square_log_p
 from oddsmith.inference.intervals.profile_search import Goals, ProfilePoints, search
+from oddsmith.inference.pooling import complete_df_by_function
 from oddsmith.inference.validity import profiles_by_default, require_likelihood
 from oddsmith.measures.uncertainty import critical_value
 from oddsmith.messages import Option
@@ -77,7 +78,10 @@ def with_default_intervals(fitted: FitResult) -> FitResult:
 
 def profile_limits(fitted: FitResult, weights: Floats, level: float) -> ProfileLimits:
     """For each row of `weights` on the centred coefficients. A row that has no variance gets NaN."""
-    critical = float(critical_value(level))
+    # Where Wald's interval takes t, as among few groups, the rise in deviance is referred to F.
+    has_df = fitted.record.uncertainty is not None and fitted.record.uncertainty.df is not None
+    df = complete_df_by_function(fitted.record, weights) if has_df else None
+    criticals = np.broadcast_to(critical_value(level, df), len(weights))
     with single_threaded_blas():
         space = _WhitenedLoss(fitted.optima[0])
         weights = space.optimum.in_basis(weights)
@@ -85,9 +89,10 @@ def profile_limits(fitted: FitResult, weights: Floats, level: float) -> ProfileL
         errors = np.linalg.norm(directions, axis=1)
         varies = errors > 0
         results = np.full((3, len(weights)), np.nan)
-        if varies.any():
-            units = directions[varies] / errors[varies, None]
-            results[:, varies] = _profiles(space, units, -estimates[varies] / errors[varies], critical)
+        for critical in np.unique(criticals[varies]):
+            alike = varies & (criticals == critical)
+            units = directions[alike] / errors[alike, None]
+            results[:, alike] = _profiles(space, units, -estimates[alike] / errors[alike], float(critical))
     below, above, rise = results
     log_p = chi_square_log_p(2 * rise, np.ones(len(rise)))
     return ProfileLimits(level, estimates - below * errors, estimates + above * errors, log_p)

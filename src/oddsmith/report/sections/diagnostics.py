@@ -6,7 +6,7 @@ from oddsmith.diagnostics.overview import Diagnostics
 from oddsmith.model.fitted import FitResult
 from oddsmith.report.charts.diagnostic_charts import convergence_chart, influence_chart, residual_chart
 from oddsmith.report.document import Facts, Paragraph, ReportBlock, TableBlock
-from oddsmith.report.formats import CellFormat, decimal, number, p_value
+from oddsmith.report.formats import CellFormat, decimal, number, p_relation
 from oddsmith.report.sections.estimates import fit_facts
 from oddsmith.report.study import Study
 from oddsmith.report.table_blocks import table_of
@@ -49,8 +49,7 @@ def _goodness(study: Study, found: Diagnostics) -> Facts:
         named = [f"{study.say(f'checks.{name}')} {decimal(value)}" for name, value in found.pseudo_r2.items()]
         pairs.append((study.say("checks.pseudo_r2"), study.say("list.separator").join(named)))
     if (test := found.hosmer_lemeshow) is not None:
-        p_text = p_value(test.p_value)
-        relation = f"< {p_text[1:]}" if p_text.startswith("<") else f"= {p_text}"
+        relation = p_relation(test.p_value)
         text = study.say("checks.hosmer.result", statistic=number(test.statistic), df=test.df, p=relation)
         pairs.append((study.say("checks.hosmer"), text))
     return Facts(pairs)

@@ -15,7 +15,7 @@ from oddsmith.inference.coefficients import is_symmetric, uses_profile
 from oddsmith.inference.hypotheses import ALL_TERMS
 from oddsmith.inference.statistics import model_statistics
 from oddsmith.inference.validity import profiles_by_default
-from oddsmith.messages import Language, phrases, say
+from oddsmith.messages import Language, most_specific, phrases, say
 from oddsmith.model.record import Record
 from oddsmith.report.document import Facts, TableBlock
 from oddsmith.report.effect_choice import event_text, telling_words
@@ -83,7 +83,7 @@ def _notes(study: Study, zeros: int) -> Iterator[str]:
     if zeros:
         yield study.say("coefficients.zeros", count=zeros)
     if aliased := [str(design.coefficients[position]) for position in record.aliased]:
-        yield study.say("coefficients.aliased", names=aliased)
+        yield study.say(most_specific("coefficients.aliased", record.family.name), names=aliased)
     yield from interval_notes(study)
     yield prediction_note(study)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from oddsmith.design.factors import Polynomial, Spline, factor_name
 from oddsmith.fitting.selection import P_REMOVE
 from oddsmith.measures.calibrators import Isotonic
-from oddsmith.messages import phrases
+from oddsmith.messages import most_specific, phrases
 from oddsmith.report.document import Code, Facts, Heading, Paragraph, ReportBlock
 from oddsmith.report.effect_choice import event_text, used_variables
 from oddsmith.report.formats import count, number
@@ -108,7 +108,9 @@ def estimation_sentences(study: Study) -> Iterator[str]:
         yield study.say(f"methods.penalised.{how}", kind=kind, strength=number(statistics.strength or 0.0))
     else:
         separated = any(finding.code == "separation" for finding in study.findings)
-        yield study.say("methods.separated" if separated else f"methods.{statistics.method}")
+        is_weighted = recipe.weights and (recipe.is_survey or recipe.weight_type == "sampling")
+        key = most_specific(f"methods.{statistics.method}", "weighted" if is_weighted else "unweighted")
+        yield study.say("methods.separated" if separated else key)
     if recipe.class_weight:
         yield study.say("methods.class_weight")
     repeats = study.record.repeats

@@ -38,7 +38,7 @@ def performance_blocks(result: Validation, language: Language) -> list[ReportBlo
 
 
 def subgroup_tables(result: Validation, language: Language) -> list[TableBlock]:
-    cluster, tables = result.record.recipe.cluster, []
+    cluster, tables = result.record.recipe.grouping, []
     if result.clusters is not None and result.split.by != cluster:
         tables.append(_subgroups(result, result.clusters.rename({"cluster": "subgroup"}), cluster, language))
     if result.subgroups is not None:
@@ -58,7 +58,8 @@ def validation_text(result: Validation, language: Language) -> str:
     notes = {"whole_recipe": split.method != "test", "grouped": split.grouped, "reweighted": split.reweighted}
     notes["by_cluster"] = split.by_cluster
     keys = [kind, *(key for key, applies in notes.items() if applies)]
-    return sentences([say(f"validation.{key}", language, **values) for key in keys], language)
+    worded = (most_specific(f"validation.{key}", result.record.family.name) for key in keys)
+    return sentences([say(key, language, **values) for key in worded], language)
 
 
 def _format(result: Validation) -> CellFormat:

@@ -1,14 +1,12 @@
 """What a report adds for a random intercept and for an ordinal outcome."""
 
-import math
-
 import polars as pl
 
 from oddsmith.inference.proportional_odds import is_affordable, proportional_odds_test
 from oddsmith.inference.random_intercept import spread_statistics
 from oddsmith.model.fitted import FitResult
 from oddsmith.report.document import TableBlock, TableColumn
-from oddsmith.report.formats import p_from_log10
+from oddsmith.report.formats import p_relation
 from oddsmith.report.sections.estimates import further_table
 from oddsmith.report.study import Study
 
@@ -32,7 +30,7 @@ def _group_spread(study: Study) -> TableBlock:
         TableColumn(study.say("column.estimate"), value, "decimal"),
         TableColumn(study.say("report.interval", level=95), low, "decimal", high),
     ]
-    p_text = p_from_log10(math.log10(figures["random_p_value"]))
+    p_text = p_relation(figures["random_p_value"])
     note = study.say("table.group_spread.note", count=figures["groups"], p=p_text)
     return TableBlock(
         study.say("table.group_spread", column=study.record.recipe.random_intercept), columns, note
