@@ -61,6 +61,14 @@ def test_tables_are_pandas_once_that_is_asked_for():
     assert "chest_pain" in str(FIT.summary(tables={"Tests": FIT.term_tests()}))
 
 
+def test_an_estimators_summary_is_shown_as_any_other_table():
+    X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
+    model = oddsmith.LogisticRegression(None).fit(X, y)
+    assert "p_value" in str(model.summary(X, y)) and "…" not in str(model.summary(X, y))
+    oddsmith.set_output("pandas")
+    assert isinstance(model.summary(X, y), pd.DataFrame)
+
+
 def test_pyplot_shows_a_chart_but_none_of_a_report(tmp_path):
     FIT.report(tmp_path / "report.html")
     assert plt.get_fignums() == []

@@ -55,7 +55,7 @@ def test_it_is_at_home_in_a_search_and_a_calibrator():
     search = GridSearchCV(TableClassifier(), grid, scoring="neg_log_loss", cv=2).fit(ROWS, LABELS)
     assert repr(search.best_estimator_) == "TableClassifier(features=['duration_in_month', 'housing'])"
     assert CalibratedClassifierCV(search.best_estimator_, cv=2).fit(ROWS, LABELS).score(ROWS, LABELS) > 0.68
-    with pytest.raises(TypeError, match="'C'"):
+    with pytest.raises(TypeError, match="C= is scikit-learn's"):
         TableClassifier(C=1)
 
 

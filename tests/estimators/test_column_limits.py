@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.special import expit
+from sklearn.model_selection import PredefinedSplit, cross_val_score
 
 from oddsmith import LogisticRegression, LogisticRegressionCV, OddsmithError, SeparationWarning
 from tests.estimators.support import simulate
@@ -45,6 +47,30 @@ def test_soft_labels_agree_with_r():
     table = model.summary(X, DATA["soft"])
     np.testing.assert_allclose(table["estimate"], R["soft"], rtol=1e-6)
     np.testing.assert_allclose(table["std_error"], R["soft_errors"], rtol=1e-6)
+
+
+@pytest.mark.parametrize(("scoring", "expected"), R["soft_folds"].items())
+def test_soft_labels_are_cross_validated_as_in_r(scoring, expected):
+    folds, soft = PredefinedSplit(np.arange(1, len(X) + 1) % 3), DATA["soft"]
+    chosen = LogisticRegressionCV(Cs=[0.01], cv=folds, scoring=scoring, soft_labels=True)
+    np.testing.assert_allclose(chosen.fit(X, soft).scores_[1].ravel(), expected, rtol=1e-6)
+    np.testing.assert_allclose(
+        cross_val_score(chosen.set_params(cv=2), X, soft, cv=folds), expected, rtol=1e-6
+    )
+    if scoring == "accuracy":
+        plain = LogisticRegression(C=0.01, soft_labels=True)
+        np.testing.assert_allclose(cross_val_score(plain, X, soft, cv=folds), expected)
+
+
+def test_a_weight_repeats_a_soft_label_in_the_score():
+    model, times = LogisticRegression(soft_labels=True).fit(X, DATA["soft"]), np.arange(len(X)) % 3
+    right = np.where(model.predict(X), DATA["soft"], 1 - DATA["soft"])
+    assert model.score(X, DATA["soft"], times) == pytest.approx(np.repeat(right, times).mean())
+
+
+def test_bounds_may_be_a_series():
+    model = LogisticRegression(None, bounds=pd.Series(BOUNDS)).fit(X, Y)
+    np.testing.assert_allclose(coefficients(model), R["bounded"], rtol=1e-5)
 
 
 @pytest.mark.parametrize("share", [0.0, 0.5, 1.0])

@@ -59,6 +59,8 @@ def test_reasons_and_unseen_levels_are_asked_for_in_the_query():
         ("age", None),
         ("age", [1]),
         ("age", -999),
+        ("age", True),
+        pytest.param("age", 10**400, id="vast"),
         ("age", "12 kg"),
         ("sex", "other"),
         ("sex", 1.5),
@@ -70,7 +72,23 @@ def test_a_bad_row_is_named_with_its_column(column, value, place):
     response = CLIENT.post("/score", json=[*ROWS[:place], bad, *ROWS[:place]])
     assert response.status_code == 422
     assert (response.json()["row"], response.json()["column"]) == (place + 1, column)
-    assert column in response.json()["message"]
+    assert column in response.json()["message"] and "missing_values" not in response.json()["message"]
+
+
+def test_a_row_that_is_no_object_is_named():
+    assert CLIENT.post("/score", json=[ROWS[0], [63, "male"]]).json()["row"] == 2
+
+
+def test_a_vast_integer_among_fractions_is_named():
+    response = CLIENT.post("/score", json=[ROWS[0] | {"age": age} for age in (50.5, -(10**400))])
+    assert (response.status_code, response.json()["row"], response.json()["column"]) == (422, 2, "age")
+
+
+def test_true_is_1_in_a_column_of_0_and_1_whatever_the_other_rows_hold():
+    data = pl.DataFrame({"x": [0] * 20 + [1] * 20, "y": [1, 0, 0, 0] * 5 + [1, 1, 1, 0] * 5})
+    client = TestClient(create_app(oddsmith.fit(data, "y")))
+    for rows in ([{"x": True}], [{"x": True}, {"x": 0}]):
+        assert client.post("/score", json=rows).json()[0]["probability"] == pytest.approx(0.75)
 
 
 @pytest.mark.parametrize(

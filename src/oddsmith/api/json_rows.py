@@ -27,11 +27,14 @@ class RowScorer:
         self._model, design = model, model._record.design
         self._variables = [*design.variables.values(), *filter(None, [design.offset])]
         self._names = [variable.name for variable in self._variables]
+        self._amounts = {
+            variable.name: variable for variable in self._variables if variable.type.kind == "number"
+        }
         # The matched set, or the group of a random intercept, which `predict` can do without.
         self._optional = [design.group.name] if design.group else []
 
     def score(
-        self, rows: Sequence[JsonRow], unseen: Unseen, reasons: int = 0, toward: Toward = "decision"
+        self, rows: Sequence[Any], unseen: Unseen, reasons: int = 0, toward: Toward = "decision"
     ) -> list[JsonRow]:
         """An `OddsmithError` about a row has `column` and `rows` among its values."""
         if not rows:
@@ -46,8 +49,10 @@ class RowScorer:
             scores = scores.hstack(self._model.reasons(data, reasons, toward=toward, unseen=unseen))
         return scores.to_dicts()
 
-    def _columns_of(self, row: JsonRow, number: int) -> JsonRow:
+    def _columns_of(self, row: Any, number: int) -> JsonRow:
         """An absent key is more likely a misspelling than a gap."""
+        if not isinstance(row, dict):
+            raise OddsmithError("row_not_object", rows=where(number))
         keys = match_names(self._names + self._optional, row)
         if absent := [name for name in self._names if name not in keys]:
             raise OddsmithError("row_lacks_column", column=absent[0], rows=where(number))
@@ -55,6 +60,8 @@ class RowScorer:
         for name, value in values.items():
             if isinstance(value, list | dict):
                 raise OddsmithError("row_value_nested", column=name, rows=where(number))
+            if isinstance(value, bool) and name in self._amounts:
+                values[name] = _flag_among_numbers(value, self._amounts[name])
         return values or _NO_COLUMNS
 
     def _at_its_row(self, error: OddsmithError, rows: list[JsonRow], unseen: Unseen) -> OddsmithError:
@@ -69,6 +76,10 @@ class RowScorer:
                 sound = middle
             except OddsmithError as earlier:
                 error, faulty = earlier, middle
+        if fault_place(error)[0] is not None:
+            return error
+        if error.code == "stray_cells":  # Its advice is for a file, and no caller could follow it.
+            return OddsmithError("row_wrong_type", **error.values | {"rows": where(faulty)})
         return OddsmithError("row_fault", rows=where(faulty), fault=error, column=error.values.get("column"))
 
     @cached_property
@@ -103,6 +114,11 @@ def fault_place(error: OddsmithError) -> tuple[int | None, str | None]:
     """The row, from 1, and the column that an error is about."""
     place = error.values.get("rows")
     return place.values.get("row") if isinstance(place, Message) else None, error.values.get("column")
+
+
+def _flag_among_numbers(flag: bool, variable: Variable) -> int | str:
+    """1 or 0 in a column of those, and elsewhere text that is refused, whatever the other rows hold."""
+    return int(flag) if (variable.low, variable.high) == (0, 1) else str(flag).lower()
 
 
 def _example(variable: Variable) -> Any:

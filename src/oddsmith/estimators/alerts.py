@@ -38,7 +38,7 @@ def separation_advice(estimator: Any, classes: Any) -> list[Message | None]:
     if estimator.penalty_factors is not None:
         return [Message("advice.factors_above_zero")]
     has_firth = family_for(list(map(str, classes)), "softmax").supports("firth")
-    has_firth &= estimator.bounds is None and not getattr(estimator, "soft_labels", False)
+    has_firth &= estimator.bounds is None and not estimator.soft_labels
     return [Message("advice.finite_c"), Message("advice.or_firth") if has_firth else None]
 
 

@@ -46,7 +46,8 @@ class TrainingArrays:
 
     @property
     def labels(self) -> Any:
-        return self.classes[self.outcome.astype(np.intp)]
+        """Of a soft label, the likelier class."""
+        return self.classes[np.rint(self.outcome).astype(np.intp)]
 
 
 def check_training(
@@ -58,7 +59,7 @@ def check_training(
     values = check_values(estimator, X, reset=reset)
     if sparse.issparse(values) or not repays_numba(cells=values.size):
         require_finite(estimator, values)
-    if getattr(estimator, "soft_labels", False):
+    if estimator.soft_labels:
         classes, outcome = _soft_labels(estimator, y)
     else:
         classes, outcome = _two_numbers(np.asarray(y)) or _any_labels(y)
@@ -139,6 +140,18 @@ def _soft_labels(estimator: Any, y: Any) -> tuple[Any, Floats]:
     if len(wrong := np.flatnonzero(~((shares >= 0) & (shares <= 1)))):
         raise OddsmithError("y_not_probability", row=int(wrong[0]), value=float(shares[wrong[0]]))
     return np.array([0, 1]), shares
+
+
+def split_soft_labels(shares: Floats, weights: Any) -> tuple[Ints, Ints, Floats]:
+    """Rows, classes and weights for a metric, which knows only classes: 0.7 is 0.7 of class 1 and 0.3 of class 0."""
+    count, given = len(shares), _check_weights(weights, len(shares))
+    parts = np.array([1 - shares, shares]) * (1.0 if given is None else given)
+    return np.tile(np.arange(count), 2), np.repeat([0, 1], count), parts.ravel()
+
+
+def check_soft_labels(estimator: Any, X: Any, y: Any) -> Floats:
+    check_consistent_length(X, y)
+    return _soft_labels(estimator, y)[1]
 
 
 def _check_weights(weights: Any, count: int) -> Floats | None:

@@ -1,7 +1,7 @@
 """What the two estimators share: keeping a solution, predicting from it, and summarising it."""
 
 import inspect
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import numpy as np
 import sklearn
@@ -176,11 +176,13 @@ class LogisticClassifier(LogisticRegression):  # type: ignore[misc]
             >>> oddsmith.LogisticRegression(None).fit(X, y).summary(X, y)
         """
         from oddsmith.estimators.coefficient_summary import summary_table
+        from oddsmith.result_tables import for_caller
 
         training = self._training_again(X, y, sample_weight)
         exact = self._stored_fit["coefficients"]
         coefficients = self._coefficients() if exact is None else dense(exact)
-        return summary_table(self, self._stored_fit, coefficients, training, weight_type, level)
+        table = summary_table(self, self._stored_fit, coefficients, training, weight_type, level)
+        return cast("pl.DataFrame", for_caller(table))
 
     def to_fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Fit":
         """Returns the same model as a `Fit`, for its report, validation, exports and monitoring.

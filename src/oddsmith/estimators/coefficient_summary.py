@@ -98,7 +98,7 @@ def _covariance_kind(
     if weights is not None and (weights != np.round(weights)).any():
         raise OddsmithError("summary_fractional_weights")
     observations = len(training.outcome) if weights is None else weights.sum()
-    has_likelihood = estimator.class_weight is None and not getattr(estimator, "soft_labels", False)
+    has_likelihood = estimator.class_weight is None and not estimator.soft_labels
     return "model" if has_likelihood else "HC0", float(observations)
 
 

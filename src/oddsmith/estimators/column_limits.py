@@ -1,6 +1,5 @@
 """An estimator's `bounds`, `offset` and `penalty_factors`, as arrays over the engine's columns."""
 
-from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
@@ -20,7 +19,8 @@ def column_names(estimator: Any) -> list[str]:
 def column_bounds(estimator: Any) -> Bounds | None:
     """An offset is a column whose coefficient is held at 1, so that every later use of the model adds it too."""
     given, limits = estimator.bounds, list[tuple[Any, Any]]()
-    if isinstance(given, Mapping):
+    if hasattr(given, "items"):
+        given = dict(given.items())
         places = column_places(estimator, list(given))
         limits = [(place, check_bound(*item)) for place, item in zip(places, given.items(), strict=True)]
     elif given is not None:

@@ -105,6 +105,7 @@ SHARED: Constraints = {
     "bounds": _or_none(_named("bounds", lambda value: isinstance(value, str) or _is_array(value))),
     "offset": _or_none(_named("column", lambda value: isinstance(value, str | Integral))),
     "penalty_factors": _or_none(_named("by_column", _is_array)),
+    "soft_labels": BOOLEAN,
 }
 
 

@@ -3,7 +3,7 @@
 import copy
 import inspect
 import warnings
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,7 +16,15 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators import constraints, parameters
 from oddsmith.estimators.alerts import alert
-from oddsmith.estimators.arguments import TrainingArrays, check_training, require_finite, require_two_classes
+from oddsmith.estimators.arguments import (
+    TrainingArrays,
+    check_soft_labels,
+    check_training,
+    check_values,
+    require_finite,
+    require_two_classes,
+    split_soft_labels,
+)
 from oddsmith.estimators.base import LogisticClassifier
 from oddsmith.estimators.parameters import Settings, Strength, settings_of
 from oddsmith.estimators.solving import PathPoint, fit_path, problems_of
@@ -90,6 +98,7 @@ class LogisticRegressionCV(LogisticClassifier, linear_model.LogisticRegressionCV
         bounds: Any = None,
         penalty_factors: Any = None,
         offset: str | int | None = None,
+        soft_labels: bool = False,
     ) -> None:
         self.Cs = Cs
         self.l1_ratios = l1_ratios
@@ -113,6 +122,7 @@ class LogisticRegressionCV(LogisticClassifier, linear_model.LogisticRegressionCV
         self.bounds = bounds
         self.penalty_factors = penalty_factors
         self.offset = offset
+        self.soft_labels = soft_labels
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Returns the estimator, fitted at the best penalty. Routed `params` go to the splitter and the scorer.
@@ -130,7 +140,7 @@ class LogisticRegressionCV(LogisticClassifier, linear_model.LogisticRegressionCV
         require_two_classes(training)
         settings = settings_of(self, training.classes, [strength for path in grid for strength in path])
         # Five folds by default, unless no class has that many rows.
-        most, labels = int(np.bincount(training.outcome.astype(np.intp)).max()), training.labels
+        most, labels = int(np.bincount(np.rint(training.outcome).astype(np.intp)).max()), training.labels
         splitter = check_cv(min(5, max(2, most)) if self.cv is None else self.cv, labels, classifier=True)
         folds = list(splitter.split(training.values, labels, **for_splitter))
 
@@ -159,7 +169,19 @@ class LogisticRegressionCV(LogisticClassifier, linear_model.LogisticRegressionCV
             >>> oddsmith.LogisticRegressionCV(cv=2).fit(X, y).score(X, y)
         """
         _, for_scorer = self._route_metadata("score", sample_weight, score_params)
-        return float(self._get_scorer()(self, X, y, **for_scorer))
+        if not self.soft_labels:
+            return float(self._get_scorer()(self, X, y, **for_scorer))
+        values, shares = check_values(self, X, reset=False), check_soft_labels(self, X, y)
+        rows, params = _with_hard_labels(
+            TrainingArrays(values, self.classes_, shares, None, None), for_scorer
+        )
+        return float(self._get_scorer()(self._without_names(), rows.values, rows.labels, **params))
+
+    def _without_names(self) -> Self:
+        """A copy that scores arrays."""
+        model = copy.copy(self)
+        model.__dict__.pop("feature_names_in_", None)
+        return model
 
     def get_metadata_routing(self) -> Any:
         """Returns the `MetadataRouter` that takes extra arguments of `fit` and `score` to the splitter and scorer.
@@ -218,14 +240,15 @@ class LogisticRegressionCV(LogisticClassifier, linear_model.LogisticRegressionCV
     ) -> list[float]:
         count, held_out = len(training.outcome), training.take(rows)
         params = {name: _take_rows(value, rows, count) for name, value in params.items()}
+        if self.soft_labels:
+            held_out, params = _with_hard_labels(held_out, params)
         if self._scoring in ("accuracy", "neg_log_loss"):
             return self._usual_scores(points, held_out, params.get("sample_weight"))
         if isinstance(self.scoring, str):
             held_out, params = _with_every_class(held_out, params)
-        model, labels = copy.copy(self), held_out.labels
+        model, labels = self._without_names(), held_out.labels
         scorer = _for_the_event(self._get_scorer(), held_out.classes)
         model.classes_ = held_out.classes
-        model.__dict__.pop("feature_names_in_", None)
 
         def score(point: PathPoint) -> float:
             model._set_coefficients(point.coefficients)
@@ -305,6 +328,16 @@ def _for_the_event(scorer: Any, classes: Any) -> Any:
     scorer = copy.copy(scorer)
     scorer._kwargs = {"pos_label": classes[-1]} | scorer._kwargs
     return scorer
+
+
+def _with_hard_labels(
+    held_out: TrainingArrays, params: dict[str, Any]
+) -> tuple[TrainingArrays, dict[str, Any]]:
+    count = len(held_out.outcome)
+    rows, classes, weights = split_soft_labels(held_out.outcome, params.get("sample_weight"))
+    params = {name: _take_rows(value, rows, count) for name, value in params.items()}
+    held_out = replace(held_out.take(rows), outcome=classes.astype(np.float64))
+    return held_out, params | {"sample_weight": weights}
 
 
 def _with_every_class(

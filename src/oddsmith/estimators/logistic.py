@@ -10,7 +10,13 @@ from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators import constraints
 from oddsmith.estimators.alerts import alert
-from oddsmith.estimators.arguments import check_training, explain_bad_values, require_two_classes
+from oddsmith.estimators.arguments import (
+    check_soft_labels,
+    check_training,
+    explain_bad_values,
+    require_two_classes,
+    split_soft_labels,
+)
 from oddsmith.estimators.base import LogisticClassifier
 from oddsmith.estimators.parameters import Strength, check_grid, l1_share, settings_of
 from oddsmith.estimators.solving import fit_one_class, fit_path, problems_of
@@ -22,7 +28,6 @@ _CONSTRAINTS = constraints.SHARED | {
     "C": constraints.STRENGTH,
     "l1_ratio": constraints.SHARE,
     "warm_start": constraints.BOOLEAN,
-    "soft_labels": constraints.BOOLEAN,
 }
 
 
@@ -149,6 +154,19 @@ class LogisticRegression(LogisticClassifier):
         self.n_iter_ = np.array([solution.iterations for solution in point.solutions], np.int32)
         alert(self, training.classes, point.solutions)
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Returns the accuracy; with `soft_labels`, that to be expected of classes drawn with the probabilities y.
+
+        Examples:
+            >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
+            >>> oddsmith.LogisticRegression().fit(X, y).score(X, y)
+            0.5
+        """
+        if not self.soft_labels:
+            return float(super().score(X, y, sample_weight))
+        rows, classes, weights = split_soft_labels(check_soft_labels(self, X, y), sample_weight)
+        return float(np.average(self.predict(X)[rows] == classes, weights=weights))
 
     def path(self, X: Any, y: Any, Cs: Any = 100, sample_weight: Any = None) -> CoefficientPath:
         """Returns a `CoefficientPath` in the order of `Cs`, far sooner than by a fit for each.

@@ -33,7 +33,7 @@ def refit(estimator: Any, stored: StoredFit, training: TrainingArrays, target: A
         raise OddsmithError("to_fit_too_wide", most=_MOST_CELLS)
     values = np.array(values.toarray() if sparse.issparse(values) else values, np.float64)
     table = pl.DataFrame(values, schema=names, orient="row")
-    has_names, is_soft = hasattr(estimator, "feature_names_in_"), getattr(estimator, "soft_labels", False)
+    has_names, is_soft = hasattr(estimator, "feature_names_in_"), estimator.soft_labels
     outcome = pl.Series(
         target if isinstance(target, str) else "y",
         (training.outcome if is_soft else training.labels).tolist(),
@@ -52,7 +52,7 @@ def refit(estimator: Any, stored: StoredFit, training: TrainingArrays, target: A
 
 def _outcome_options(estimator: Any, training: TrainingArrays) -> dict[str, Any]:
     classes, options = training.classes.tolist(), dict[str, Any]()
-    if getattr(estimator, "soft_labels", False):
+    if estimator.soft_labels:
         options["soft_labels"] = True
     elif len(estimator.intercept_) == 1:
         options["event"] = classes[1]

@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from oddsmith.api.fit import fit
+from oddsmith.api.habits import refuse_habits
 from oddsmith.api.keywords import Unseen
 from oddsmith.api.model import Fit
 from oddsmith.arrays import Floats
@@ -55,6 +56,10 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     classes_: Any
 
     def __init__(self, **options: Any) -> None:
+        try:
+            refuse_habits(options)
+        except OddsmithError as habit:
+            raise TypeError(str(habit)) from None  # As for any other unknown keyword.
         arguments = _SIGNATURE.bind(self, **options)
         arguments.apply_defaults()
         for name, value in arguments.kwargs.items():

@@ -4,7 +4,7 @@ import json
 import re
 import uuid
 from os import PathLike
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, TypeAlias, cast
 
 import msgspec
 import numpy as np
@@ -90,6 +90,8 @@ def _text_of(source: ModelSource) -> str:
         content = expand_home(path).read_bytes()
     elif hasattr(source, "read"):
         content = source.read()
+        if not content and getattr(source, "seekable", bool)() and cast("IO[Any]", source).tell():
+            raise OddsmithError("model_file_at_end")
     if not isinstance(content, str | bytes | bytearray | memoryview):
         raise OddsmithError("not_a_model_source", type=type(source).__name__)
     return (content if isinstance(content, str) else str(content, "utf-8")).removeprefix("\ufeff")

@@ -9,7 +9,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from oddsmith.api.json_rows import JsonRow, RowScorer, fault_place
+from oddsmith.api.json_rows import RowScorer, fault_place
 from oddsmith.api.keywords import Toward, Unseen
 from oddsmith.api.model import Model
 from oddsmith.errors import OddsmithError, require_choice, unknown_name
@@ -91,9 +91,9 @@ async def _body(request: Request, max_bytes: int) -> bytearray:
     return body
 
 
-def _rows(body: bytearray) -> list[JsonRow]:
+def _rows(body: bytearray) -> list[Any]:
     try:
-        return msgspec.json.decode(body, type=list[JsonRow])
+        return msgspec.json.decode(body, type=list[Any])
     except msgspec.ValidationError as error:
         raise OddsmithError("body_not_rows", reason=str(error)) from None
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
@@ -104,9 +104,8 @@ def _refusal(error: OddsmithError) -> Response:
     row, column = fault_place(error)
     content = {"code": error.code, "message": str(error), "row": row, "column": column}
     response = _json(content, _STATUS.get(error.code, 422))
-    if (
-        error.code == "body_too_large"
-    ):  # Or the server would go on to read the rest, to reach the next request.
+    if error.code == "body_too_large":
+        # Or the server would go on to read the rest, to reach the next request.
         response.headers["connection"] = "close"
     return response
 

@@ -16,6 +16,8 @@ _REQUEST = ReadRequest(ReadOptions(), {}, ())
 
 def with_arrays(data: Any, arrays: Mapping[str, Any]) -> tuple[Any, dict[str, str]]:
     """The table with each array as a column, and the name of each: its own, or else its key, made unique."""
+    if is_pandas(data, "Series") or isinstance(data, pl.Series):
+        raise OddsmithError("series_as_table")
     if not is_pandas(data, "DataFrame"):
         data = frame_cells(data, _REQUEST).frame
     names = {}

@@ -24,6 +24,16 @@ quasi <- glm(soft ~ x, quasibinomial, epsilon = 1e-14)
 bread <- summary(quasi)$cov.unscaled
 meat <- crossprod(model.matrix(quasi) * (soft - fitted(quasi)))
 
+# Held-out scores of a ridge on the soft labels, by fold. C = 0.01 is on the summed loss.
+fold_scores <- sapply(0:2, function(fold) {
+  out <- seq_along(y) %% 3 == fold
+  ridge <- glmnet(x[!out, ], cbind(1 - soft, soft)[!out, ], "binomial", alpha = 0, lambda = 100 / sum(!out),
+                  standardize = FALSE, control = list(thresh = 1e-16, maxit = 1e7))
+  p <- as.numeric(predict(ridge, x[out, ], type = "response"))
+  s <- soft[out]
+  c(mean(s * log(p) + (1 - s) * log(1 - p)), mean(ifelse(p > 0.5, s, 1 - s)), -mean(s * (1 - p)^2 + (1 - s) * p^2))
+})
+
 write_json(list(
   columns = columns,
   bounded = net(lambda = 0, lower.limits = low, upper.limits = high),
@@ -31,6 +41,7 @@ write_json(list(
   free_errors = unname(sqrt(diag(vcov(face)))),
   factors = lapply(list(ridge = 0, elasticnet = 0.5, lasso = 1), penalised),
   factors_bounded = lapply(list(ridge = 0, elasticnet = 0.5, lasso = 1), penalised, lower.limits = low, upper.limits = high),
+  soft_folds = list(neg_log_loss = fold_scores[1, ], accuracy = fold_scores[2, ], neg_brier_score = fold_scores[3, ]),
   soft = unname(coef(quasi)),
   soft_errors = unname(sqrt(diag(bread %*% meat %*% bread)))
 ), "limits.json", digits = 12, pretty = TRUE)
