@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 
+from oddsmith.api.habits import refuse_habits
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.model.recipe import Covariance as Covariance
 from oddsmith.model.recipe import LetterCase as LetterCase
@@ -43,6 +44,8 @@ def merge_reading(
         options = [
             option for option in inspect.signature(caller).parameters if option not in ("reading", "others")
         ]
+        if name == "random_state" and "seed" in options:
+            refuse_habits({name: keywords[name]})
         raise unknown_name("option", name, [*options, *fields])
     return read_options(msgspec.structs.asdict(read or ReadOptions()) | dict(keywords))
 

@@ -41,6 +41,8 @@ def frame_cells(data: Any, request: ReadRequest) -> Cells:
     if width := array_width(data):
         by_column = data.T if isinstance(data, np.ndarray) else zip(*data, strict=True)
         return _from_mapping(dict(zip((f"x{place}" for place in range(width)), by_column, strict=True)))
+    if isinstance(data, np.ndarray) and data.ndim == 1 and not data.dtype.names:
+        raise OddsmithError("array_one_dimension")
     if hasattr(data, "__arrow_c_stream__"):
         import pyarrow as pa
 
@@ -139,10 +141,15 @@ def series_of_objects(values: Sequence[Any]) -> pl.Series:
     if not all(issubclass(kind, _SCALARS) for kind in kinds):
         return pl.Series(values, dtype=pl.Object)
     if kinds != {int} and all(issubclass(kind, float | Decimal) or kind is int for kind in kinds):
-        return pl.Series([None if value is None else float(value) for value in present], dtype=pl.Float64)
+        return pl.Series(list(map(_as_float, present)), dtype=pl.Float64)
     if len(kinds) == 1 and issubclass(next(iter(kinds)), np.number | np.bool_):
         return pl.Series(present)
     return pl.Series(list(map(_as_text, present)), dtype=pl.String)
+
+
+def _as_float(value: Any) -> float | None:
+    """By way of a decimal, an integer past the largest float is infinite, where `float` would raise."""
+    return None if value is None else float(Decimal(value) if type(value) is int else value)
 
 
 def _as_text(value: object) -> str | None:
