@@ -38,3 +38,10 @@ def test_probabilities_are_taken_only_when_asked_for():
 def test_a_diagnosis_in_chinese_needs_no_event(no, yes):
     data = credit().select("age_in_years", y=pl.col("y").replace_strict({0: no, 1: yes}))
     assert oddsmith.fit(data, "y").coefficients().equals(oddsmith.fit(data, "y", event=yes).coefficients())
+
+
+@pytest.mark.parametrize(("values", "may_count"), [([0, 2, 5], True), (["None", "Some", "Marked"], False)])
+def test_only_numbers_may_be_counts_of_events(values, may_count):
+    with pytest.raises(OddsmithError) as caught:
+        oddsmith.fit({"x": range(30), "y": values * 10}, "y")
+    assert caught.value.code == "outcome_many_values" and ("trials" in str(caught.value)) == may_count

@@ -111,17 +111,18 @@ def _too_many_values(recipe: Recipe, tally: LevelTally) -> OddsmithError:
     several = "advice.ordinal" if is_graded(tally) else "advice.group_or_multiclass"
     grouping = "advice.group_values" if has_two_classes else several
     way = Message("advice.quantity" if count > MOST_CLASSES else grouping)
-    if not has_two_classes and all(map(_is_probability, tally.counts)):
+    numbers = list(map(_as_number, tally.counts))
+    if not has_two_classes and all(number is not None and 0 <= number <= 1 for number in numbers):
         way = Message("advice.soft_labels")
-    advice = missing_advice(tally.counts), way, Message("advice.trials")
+    advice = missing_advice(tally.counts), way, Message("advice.trials") if any(numbers) else None
     return OddsmithError("outcome_many_values", *advice, column=recipe.target, count=count, values=values)
 
 
-def _is_probability(value: str) -> bool:
+def _as_number(value: str) -> float | None:
     try:
-        return 0 <= float(value) <= 1
+        return float(value)
     except ValueError:
-        return False
+        return None
 
 
 def missing_advice(values: Iterable[str]) -> Message | None:
