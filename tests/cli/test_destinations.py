@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pytest
 
-import oddsmith
 from oddsmith.api.model import Model
 from tests.support import command
-from tests.synthetic import FEATURES, loans
+from tests.synthetic import loans
 
 FIT = ["fit", "loans.csv", "--target", "y", "--no-report"]
 SCORE = ["score", "saved.json", "loans.csv"]
@@ -25,14 +24,7 @@ NAMED = [
     (["export", "saved.json", "--out", "out.py"], "out.py", "export"),
 ]
 
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    data = loans().select(*FEATURES, "y")
-    data.write_csv("loans.csv")
-    oddsmith.fit(data, "y").save("saved.json")
-    return tmp_path
+pytestmark = pytest.mark.usefixtures("folder")
 
 
 def files(folder):

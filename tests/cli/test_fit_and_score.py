@@ -10,18 +10,10 @@ import pytest
 
 import oddsmith
 from tests.support import GERMAN, HARD_CASES, command, reference
-from tests.synthetic import FEATURES, loans
 
 QUICK = ["--target", "y", "--no-report"]
 
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    data = loans().select(*FEATURES, "y")
-    data.write_csv("loans.csv")
-    oddsmith.fit(data, "y").save("saved.json")
-    return tmp_path
+pytestmark = pytest.mark.usefixtures("folder")
 
 
 def names(folder):
