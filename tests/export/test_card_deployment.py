@@ -91,3 +91,35 @@ def test_rounded_probabilities_pass_only_within_the_tolerance(from_sql):
     assert card().verify(rounded, tolerance=5e-4).agrees
     with pytest.raises(OddsmithError, match="none of the model's results"):
         card().verify(ROWS)
+
+
+def test_rounded_probabilities_are_told_from_wrong_ones(from_sql):
+    exact = from_sql()
+    rounded = exact.with_columns(pl.col("probability").round(4))
+    result = card().verify(rounded)
+    assert result.largest_gap == pytest.approx((exact["probability"] - rounded["probability"]).abs().max())
+    assert "tolerance" in repr(result) and card().verify(rounded, tolerance=5e-5).agrees
+    for wrong in (pl.col("score") + 1, pl.col("probability") / 2, pl.col("probability").shift()):
+        assert "tolerance" not in repr(card().verify(rounded.with_columns(wrong)))
+
+
+@pytest.mark.parametrize(
+    ("rows", "code"), [("", "file_has_no_rows"), ("age,A1\n,A2\n,A3\n", "reasons_file_blank")]
+)
+def test_a_file_of_reasons_that_names_no_column_is_refused(rows, code, tmp_path):
+    (path := tmp_path / "reasons.csv").write_text("column,code\n" + rows)
+    with pytest.raises(oddsmith.OddsmithError) as raised:
+        card().set_reasons(path)
+    assert raised.value.code == code
+
+
+@pytest.mark.parametrize("awkward", ["住" * 30, "%"])
+def test_sql_keeps_a_chinese_name_that_has_brackets(awkward):
+    names = {"income": "月收入（元）", "age": "年龄(岁)", "住房": awkward}
+    loans = LOANS.rename(names)
+    fit = oddsmith.scorecard(loans, "y")
+    query, connection = fit.export("sql"), sqlite3.connect(":memory:")
+    assert 'END AS "points_月收入_元"' in query and 'WHEN "in_年龄_岁" <' in query
+    loans.to_pandas().to_sql("data", connection)
+    scored = pl.read_database(query, connection, infer_schema_length=None)
+    assert scored["score"].to_list() == fit.predict(loans)["score"].to_list()

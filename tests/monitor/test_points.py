@@ -66,3 +66,28 @@ def test_an_updated_card_keeps_its_policy_and_is_watched_against_its_new_rows(me
     updated = card.update(BATCH, method)
     assert updated.cutoff == 520 and "A1" in updated.reasons(BATCH.head(20))["reason_code_1"]
     assert updated.monitor(BATCH).characteristics["points_change"].abs().max() < 1e-9
+
+
+def book(seed, strength=1.0):
+    """One real column among forty of noise, with about 250 bads."""
+    rng = np.random.default_rng(seed)
+    columns = {f"x{place}": rng.normal(size=3000).round(2) for place in range(41)}
+    return pl.DataFrame(columns | {"y": strength * columns["x0"] + rng.logistic(size=3000) > 2.8})
+
+
+def changed_terms(card, batch):
+    return card.monitor(batch).coefficients.filter("changed")["term"].to_list()
+
+
+def test_a_card_that_overfits_has_not_changed_on_more_rows_of_the_same_kind():
+    cards = [
+        oddsmith.scorecard(book(seed), "y", screening={"max_p": 1}, keep="x1,x2,x3") for seed in range(5)
+    ]
+    batch = pl.concat([book(seed) for seed in range(10, 13)])
+    assert [changed_terms(card, batch) for card in cards] == [[]] * 5
+
+
+def test_a_column_that_has_lost_or_gained_strength_has_changed():
+    card = oddsmith.scorecard(book(0), "y")
+    assert "x0" in changed_terms(card, book(1, strength=0.0))
+    assert "x0" in changed_terms(card, book(1, strength=2.0))

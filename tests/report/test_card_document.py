@@ -10,6 +10,8 @@ from sklearn.metrics import roc_auc_score
 import oddsmith
 from oddsmith.report.card_document import card_document
 from oddsmith.report.document import Paragraph, TableBlock, Verdict, leaves
+from oddsmith.report.reproduction import python_text
+from oddsmith.report.table_request import TableRequest
 from tests.scorecards.samples import dated_loans, kolmogorov_smirnov, stability
 
 DATED = dated_loans(4000).drop("vendor")
@@ -77,3 +79,20 @@ def test_the_chinese_workbook_has_charts_and_a_lenders_words(tmp_path):
     assert all(words in text for words in ("坏样本率", "入模变量", "跨时间样本", "KS 曲线", "候选变量明细"))
     assert not any(words in text for words in ("Cook", "决策曲线", "准确率"))
     assert sum("media/" in name for name in zipfile.ZipFile(path).namelist()) >= 8
+
+
+def test_its_python_gives_the_reason_codes_again():
+    reasons = {"income": ("01", 'Too "young"'), "home": "H"}
+    card = oddsmith.scorecard(DATED, "y", holdout=0.3).set_reasons(reasons)
+    names = {"data": DATED}
+    exec(python_text(card._state.record, None, None, TableRequest()), names)
+    again = names["fit"].reasons(DATED)
+    assert again.equals(card.reasons(DATED)) and {"01", "H"} <= set(again["reason_code_1"])
+
+
+@pytest.mark.parametrize("form", ["%b-%Y", "%B %Y", "%b%Y"])
+def test_named_months_are_in_the_order_of_the_calendar(form):
+    named = DATED.with_columns(pl.col("opened").dt.strftime(form))
+    tables, _ = read(oddsmith.scorecard(named, "y", date="opened"))
+    assert tables["By period"]["Period"] == [f"2024-{month:02}" for month in range(1, 13)]
+    assert tables["The samples side by side"]["Cases"][-1] == len(DATED.filter(IS_LATER))

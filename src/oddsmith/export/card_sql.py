@@ -1,5 +1,6 @@
 """A scorecard as SQL that a reviewer can read: one CASE gives each column's points, in the order of its bins."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any
@@ -23,7 +24,7 @@ from oddsmith.export.description import (
     trace_decision,
     trace_probabilities,
 )
-from oddsmith.export.graph import LONGEST_SUM, Identifiers, Node, identifier
+from oddsmith.export.graph import LONGEST_SUM, Identifiers, Node
 from oddsmith.export.input_columns import InputColumn
 from oddsmith.export.sql import SqlQuery, SqlWriter, case_of, extreme_of, source_column
 from oddsmith.model.scoring.points import ColumnPoints, points_of
@@ -66,9 +67,11 @@ class _CardQuery:
 
     def _claim(self, prefix: str, column: str) -> str:
         """In the column's own letters, wherever every database can take them."""
-        name = f"{prefix}_{column}"
-        is_plain = name.isidentifier() and len(name.encode()) <= _LONGEST_ALIAS and max(name) <= "\uffff"
-        return self._query.names.claim(name.lower() if is_plain else identifier(name))
+        # MySQL takes no character beyond U+FFFF in a name.
+        words = re.findall("[^\\W\U00010000-\U0010ffff]+", column.lower()) or ["col"]
+        return self._query.names.claim(
+            "_".join([prefix, *words]).encode()[:_LONGEST_ALIAS].decode(errors="ignore")
+        )
 
     def _step(self, name: str, columns: dict[str, Any]) -> None:
         added = [value.as_(alias, quoted=not alias.isascii(), copy=False) for alias, value in columns.items()]

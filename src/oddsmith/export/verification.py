@@ -31,6 +31,7 @@ _MISMATCHES: dict[str, Any] = {
 }
 # A column is suspected only if another of its bins would account for nearly all the wrong scores.
 _NEARLY_ALL = 0.9
+_MOST_ROUNDING = 0.005  # Of a probability that is given to two decimals.
 
 
 @holds_tables
@@ -43,6 +44,7 @@ class Verification:
         compared: The results that the data had, each with the name of its column there.
         mismatches: Each `row` (from 1) and `column` that differs, with what was `expected` and `found`.
         suspect: A scorecard's one column whose being binned or scored otherwise would explain the wrong scores.
+        largest_gap: How far the furthest of the probabilities that differ is off.
 
     Examples:
         >>> fit.score_file("heart_disease.csv", "scored.csv").rows
@@ -55,6 +57,7 @@ class Verification:
     compared: dict[str, str]
     mismatches: pl.DataFrame
     suspect: str | None = None
+    largest_gap: float = 0.0
 
     @property
     def agrees(self) -> bool:
@@ -71,7 +74,10 @@ class Verification:
             "columns": [f"{n} ({c:,})" for n, c in counts.items()],
         }
         keys = ["verify.differs", "verify.suspect"] if self.suspect else ["verify.differs"]
-        return say("sentence.separator").join(say(key, **values) for key in keys)
+        results = [name for name, header in self.compared.items() if header in counts]
+        if 0 < self.largest_gap <= _MOST_ROUNDING and all(name.startswith("probability") for name in results):
+            keys.append("verify.rounded")
+        return say("sentence.separator").join(say(key, gap=self.largest_gap, **values) for key in keys)
 
 
 def verify(
@@ -86,6 +92,7 @@ def verify(
     worded = ["decision", *map(reason_name, range(REASONS))]
     as_text = dict.fromkeys({columns.get(name, name) for name in worded} - stored_types(record).keys(), TEXT)
     rows, compared, parts, explained = 0, dict[str, str](), [], Counter[str]()
+    gaps = [0.0]
     for table in tables_for(record, data, read, types=as_text):
         inputs = accept_rows(predictor.scorer, table, "null")
         expected = _expected(predictor, inputs)
@@ -95,6 +102,11 @@ def verify(
             differs = _differs(expected[name], found, tolerance)
             cells = {"row": table.places, "column": header, "expected": expected[name], "found": found}
             parts.append(pl.DataFrame(cells).filter(differs).cast(_MISMATCHES))
+            if name.startswith("probability") and differs.any():
+                # A blank in place of a probability is as far off as any can be.
+                gaps.append(
+                    (_numbers(found) - expected[name]).abs().fill_null(1.0).filter(differs).to_numpy().max()
+                )
             if name == "score":
                 explained += _explanations(predictor, inputs, (_numbers(found) - expected[name]).to_numpy())
         rows += inputs.count
@@ -103,7 +115,9 @@ def verify(
     mismatches = pl.concat(parts).sort("row", maintain_order=True)
     wrong = len(mismatches.filter(column=compared.get("score", "")))
     suspects = [name for name, count in explained.items() if count >= _NEARLY_ALL * wrong]
-    return Verification(rows, compared, mismatches, suspects[0] if len(suspects) == 1 else None)
+    return Verification(
+        rows, compared, mismatches, suspects[0] if len(suspects) == 1 else None, float(max(gaps))
+    )
 
 
 def _expected(predictor: Predictor, inputs: Inputs) -> pl.DataFrame:

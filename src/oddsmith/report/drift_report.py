@@ -164,6 +164,8 @@ def _outcomes(drift: Drift, language: Language) -> Iterator[ReportBlock]:
         names = {term: say(key, language) for term, key in keys.items()}
         table = drift.coefficients.with_columns(pl.col("term").replace(names))
         note = say("monitor.note.coefficients", language)
+        if drift.record.recipe.scaling:
+            note += say("sentence.separator", language) + say("monitor.note.card_coefficients", language)
         yield _table(table, language, say("monitor.table.coefficients", language), note)
 
 
