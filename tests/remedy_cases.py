@@ -240,6 +240,16 @@ CASES = [
         call=CARD,
         undoes=("exclude", "min_share"),
     ),
+    Case(
+        "one_class_bin",
+        plus(
+            a=lambda rng, data: np.where(
+                data["y"].to_numpy() * (rng.random(len(data)) < 0.02), np.nan, data["a"]
+            )
+        ),
+        {"merges": {"a": {"missing": "nearest"}}},
+        call=CARD,
+    ),
     Case("small_bin", plus(a=blanked(0.02)), {"merges": {"a": {"missing": "nearest"}}}, call=CARD),
     Case("small_bin", plus(lambda a, b: 2.5 * a), {"min_share": 0.2}, call=CARD, rows=150),
     # Monitoring.

@@ -29,6 +29,7 @@ from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.model.scoring.unseen import mask_unseen
 from oddsmith.monitor.binning import own_bins
 from oddsmith.monitor.rule import SIGNIFICANCE
+from oddsmith.monitor.shrinkage import expected_shrinkage
 from oddsmith.threads import single_threaded_blas
 
 # Beyond this many values, the test is run on a random sample of the rows.
@@ -45,11 +46,12 @@ _SCHEMA = {"term": str, "before": float, "now": float, **_TEST}
 
 @dataclass(frozen=True)
 class _CoefficientEstimates:
-    """Equations end to end, with intercepts at the average training row."""
+    """Equations end to end, with intercepts at the average training row. `shrinkage` is a move that is no change."""
 
     values: Floats
     covariance: Floats
     df: float | None
+    shrinkage: Floats | float = 0.0
 
     @staticmethod
     def of(record: Record, positions: Ints, averages: Floats) -> "_CoefficientEstimates":
@@ -99,6 +101,9 @@ def coefficient_changes(scorer: Scorer, sample: Sample) -> tuple[pl.DataFrame | 
     averages = np.where(is_absent, 0.0, scorer.averages)
     before = _CoefficientEstimates.of(record, scorer.positions, averages)
     now = _CoefficientEstimates.of(refit, np.arange(len(scorer.positions)), averages)
+    if record.recipe.scaling:
+        shrinkage = expected_shrinkage(scorer, before.values, before.covariance.diagonal(), now.values)
+        before = replace(before, shrinkage=shrinkage)
     terms = _comparable_places(scorer, refit)
     rows = [{"term": name} | _test_change(before, now, places, len(terms)) for name, places in terms.items()]
     rows.sort(key=lambda row: row.get("p_value", 1.0))
@@ -212,7 +217,7 @@ def _test_change(
     errors = np.sqrt(covariance.diagonal())
     if (df is not None and df <= size) or not errors.all():
         return row
-    z = (now.values - before.values)[places] / errors
+    z = (now.values - before.values - before.shrinkage)[places] / errors
     correlation = covariance / np.outer(errors, errors)
     chi_square = z @ np.linalg.pinv(correlation, hermitian=True, rtol=size * _EPSILON) @ z
     result = TestResult("wald", chi_square, size)

@@ -98,10 +98,21 @@ def python_text(
     calls = [
         _call(f"fit = oddsmith.{_function_name(record)}", _fit_options(record), source),
         *(_call(method, options) for method, options in adjustments.items() if options),
+        *_reason_calls(record),
         _call("fit.validate", _validation_options(record, scheme)),
         *map(_table_call, request.calls),
     ]
     return "\n".join(["import oddsmith", "", *calls])
+
+
+def _reason_calls(record: Record) -> list[str]:
+    if not (reasons := record.card and record.card.reasons):
+        return []
+    lines = (
+        f"    {python_literal(column)}: {python_literal([reason.code, reason.wording])},"
+        for column, reason in reasons.items()
+    )
+    return ["fit.set_reasons({", *lines, "})"]
 
 
 def _table_call(call: MethodCall) -> str:

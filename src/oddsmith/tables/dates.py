@@ -9,6 +9,11 @@ _MONTHS = {name: number for number, name in enumerate(MONTHS, 1)}
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 # As in POSIX, 69 is 1969 and 68 is 2068.
 _FIRST_YEAR_OF_CENTURY = 1969
+# Only whole names and their usual short forms, so that "Marketing 2018" is no month.
+_NAMED_MONTH = (
+    r"(?i)^(jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
+    r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)(?:[-/. ]|\. )?([0-9]{4})$"
+)
 _SHORT_DATE = r"^(\d{4})(?:[-/.年](\d{1,2})月?|(\d{2})(\d{2})?)$"
 
 
@@ -34,7 +39,7 @@ def short_dates(texts: pl.Series) -> pl.Series:
 
 def dates_by_order(texts: pl.Series) -> tuple[pl.Series, dict[DateOrder, pl.Series]]:
     """Which cells are filled, and their dates under each order that a long year or a name leaves open."""
-    cells = plain_column(texts)
+    cells = plain_column(texts).str.replace(_NAMED_MONTH, "1 ${1} ${2}")  # A month stands for its first day.
     parts = cells.str.extract_groups(DATE).struct.unnest()
     dates = parts.select(_day(order).alias(order) for order in _ORDERS)
     if parts["hour"].count():

@@ -154,6 +154,8 @@ def reproduction_blocks(study: Study, scheme: Scheme | None, prevalence: float |
     record = study.record
     command = command_text(record, scheme, prevalence, study.request)
     typed: list[ReportBlock] = [Paragraph(study.say("reproduce.command")), Code(command)] if command else []
+    if command and record.card and record.card.reasons:
+        typed.append(Paragraph(study.say("dossier.reproduce_reasons"), aside=True))
     facts = {
         "source": record.source.name or study.say("reproduce.memory"),
         "fingerprint": record.source.fingerprint or "",
