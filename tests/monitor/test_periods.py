@@ -84,3 +84,10 @@ def test_one_bad_month_raises_the_alarm_though_the_whole_hides_it(model):
 def test_bad_options_are_refused(model, training, options, message):
     with pytest.raises(oddsmith.OddsmithError, match=message):
         model.monitor(training, **options)
+
+
+@pytest.mark.parametrize(
+    "names", [["09/2024", "12/2024", "01/2025"], ["Q3 2024", "Q4 2024", "Q1 2025"], ["Feb", "March", "Apr"]]
+)
+def test_periods_that_are_text_run_by_the_calendar(model, names):
+    assert model.monitor(dated(names[::-1]), by="day").periods["period"].to_list() == names

@@ -26,7 +26,7 @@ from oddsmith.monitor.population import PopulationDrift, population_drift, store
 from oddsmith.monitor.reading import header_of, read_batch
 from oddsmith.monitor.rule import DriftStatus
 from oddsmith.monitor.tally import BatchTally, Grid, row_scores
-from oddsmith.tables.calendar_periods import Every, natural_order
+from oddsmith.tables.calendar_periods import Every, period_order
 from oddsmith.tables.table import Table
 
 # From a file that comes in pieces, rows with outcomes are held up to this many values. Judging a row
@@ -112,7 +112,7 @@ def judge_drift(record: Record, tables: Iterable[Table], by: str | None, every: 
     whole = assess(total, predictions, 1)
     codes = {name: code for code, name in enumerate(batch.tallies) if name is not None}
     periods = {}
-    for name in sorted(codes, key=natural_order):
+    for name in sorted(codes, key=period_order):
         in_period = predictions and predictions.take(np.flatnonzero(predictions.subgroups == codes[name]))
         periods[name] = assess(batch.tallies[name], in_period, len(codes))
     findings = by_severity(whole.findings + _period_findings(periods) + notes)

@@ -7,7 +7,7 @@ import polars as pl
 
 from oddsmith.arrays import Ints
 from oddsmith.design.sample import Sample
-from oddsmith.tables.calendar_periods import natural_order, periods_of
+from oddsmith.tables.calendar_periods import period_order, periods_of
 from oddsmith.tables.levels import Labels
 from oddsmith.tables.table import Table, match_names
 
@@ -31,7 +31,7 @@ class Periods:
 
     @staticmethod
     def of_labels(labels: Labels, row_numbers: Ints) -> "Periods":
-        order = sorted(range(len(labels.names)), key=lambda code: natural_order(labels.names[code]))
+        order = sorted(range(len(labels.names)), key=lambda code: period_order(labels.names[code]))
         sizes = np.bincount(labels.codes[labels.codes >= 0], minlength=len(order))
         least = _LEAST_ROWS if len(order) <= _MOST_PERIODS else max(_LEAST_ROWS, sizes.sum() / _MOST_PERIODS)
         runs: list[list[int]] = []

@@ -10,11 +10,14 @@ from oddsmith.errors import OddsmithError
 from oddsmith.messages import where
 from oddsmith.tables.dates import short_dates
 from oddsmith.tables.levels import Labels, labels_of
+from oddsmith.tables.spellings import MONTHS
 from oddsmith.tables.table import Table
 
 Every: TypeAlias = Literal["day", "week", "month", "quarter", "year"]
 
 _FORMATS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "quarter": "%Y-Q%q", "year": "%Y"}
+_LAST_YEAR = re.compile(r"^\D*[0-9]{1,2}\D+((?:19|20)[0-9]{2})$")
+_MONTH = re.compile(rf"\b({'|'.join(MONTHS)})[a-z]*\b", re.IGNORECASE)
 
 
 def periods_of(table: Table, by: str, every: Every | None) -> Labels:
@@ -43,6 +46,8 @@ def _short_dates(labels: Labels, by: str, table: Table) -> pl.Series:
     return dates
 
 
-def natural_order(name: str) -> list[str | int]:
-    """A sort key in which digits count as numbers, so that week 9 comes before week 10."""
-    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"([0-9]+)", name))]
+def period_order(name: str) -> tuple[int, list[str | int]]:
+    """A sort key: by any year that ends the name, as in Q3 2024, and with week 9 before week 10 and Mar before Apr."""
+    numbered = _MONTH.sub(lambda month: str(MONTHS.index(month[1].lower())), name)
+    year, parts = _LAST_YEAR.match(numbered), re.split(r"([0-9]+)", numbered)
+    return int(year[1]) if year else 0, [int(part) if place % 2 else part for place, part in enumerate(parts)]
