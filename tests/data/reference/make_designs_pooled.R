@@ -20,7 +20,7 @@ m <- glmer(cbind(y, size - y) ~ odd + (1 | group), herds, binomial, exactly, nAG
 deviance <- getME(m, "devfun")
 at <- function(slope) optim(c(getME(m, "theta"), fixef(m)[1]), function(b) deviance(c(abs(b[1]), b[2], slope)), control = list(reltol = 1e-14))$value
 slope <- unname(fixef(m)[2])
-limit <- function(ends) uniroot(function(value) at(value) - at(slope) - qf(0.95, 1, 15 - 2), slope + ends, tol = 1e-7)$root
+limit <- function(ends) uniroot(function(value) at(value) - at(slope) - 15 * log1p(qf(0.95, 1, 13) / 13), slope + ends, tol = 1e-7)$root
 
 cases <- list(
   ordinal = pooled(load_data("poverty"), "age", c(20, 45, 80), function(d) {
