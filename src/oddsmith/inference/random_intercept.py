@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 import polars as pl
-from scipy.special import ndtri
+from scipy.special import chdtri, ndtri
 
 from oddsmith.engine.optimum import Optimum
 from oddsmith.engine.solvers.stopping import Stopping
@@ -17,7 +17,6 @@ from oddsmith.inference.coefficients import odds_ratio_columns, result_table, wa
 from oddsmith.inference.distributions import chi_square_log_p, p_value
 from oddsmith.inference.pooling import added_variance
 from oddsmith.measures.predictions import Z_95
-from oddsmith.measures.uncertainty import critical_value
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.group_effects import GroupEffects, GroupSpread
 from oddsmith.model.record import Record
@@ -37,7 +36,9 @@ def with_group_spread(fitted: FitResult) -> FitResult:
     uncertainty = fitted.complete.record.uncertainty
     df = None if uncertainty is None or uncertainty.df is None else uncertainty.df[-1]
     with single_threaded_blas():
-        low, high, statistic = _profile_of_sd(fitted.complete.optima[0], float(critical_value(0.95, df)))
+        low, high, statistic = _profile_of_sd(
+            fitted.complete.optima[0], *_critical_roots(len(groups.effects), df)
+        )
     if fitted.imputed:
         first, sd = fitted.complete.record.nuisance[0], fitted.record.nuisance[0]
         added = Z_95 * math.sqrt(added_variance(np.array([fit.record.nuisance[0] for fit in fitted.imputed])))
@@ -48,7 +49,18 @@ def with_group_spread(fitted: FitResult) -> FitResult:
     )
 
 
-def _profile_of_sd(optimum: Optimum, critical: float) -> tuple[float, float, float]:
+def _critical_roots(groups: int, df: float | None) -> tuple[float, float]:
+    """Of the rise in deviance at the lower and the upper limit. Few groups put the estimate too low.
+
+    The upper is then that which is exact for normal group means, and the lower that of the test of zero at 5%.
+    """
+    if df is None:
+        return Z_95, Z_95
+    ratio = chdtri(df, 0.975) / groups
+    return float(ndtri(0.95)), math.sqrt(groups * (ratio - 1 - math.log(ratio)))
+
+
+def _profile_of_sd(optimum: Optimum, below: float, above: float) -> tuple[float, float, float]:
     sd, constraint = float(optimum.coefficients[-1]), np.eye(len(optimum.coefficients))[-1:]
 
     def root(value: float) -> float:
@@ -57,7 +69,7 @@ def _profile_of_sd(optimum: Optimum, critical: float) -> tuple[float, float, flo
             max(0.0, 2 * (optimum.constrained_minimum(constraint, start, _PROFILE).loss - optimum.loss))
         )
 
-    def limit(inside: tuple[float, float], outside: tuple[float, float]) -> float:
+    def limit(inside: tuple[float, float], outside: tuple[float, float], critical: float) -> float:
         """By the secant method, held between points on either side."""
         previous, latest = inside, outside
         for _ in range(_MOST_STEPS):
@@ -71,14 +83,12 @@ def _profile_of_sd(optimum: Optimum, critical: float) -> tuple[float, float, flo
             inside, outside = (latest, outside) if latest[1] < critical else (inside, latest)
         return latest[0]
 
-    at_zero, reach = (
-        root(0.0) if sd else 0.0,
-        min(1.0, 1.2 * critical * math.sqrt(optimum.covariance[-1, -1])),
-    )
-    while (beyond := root(sd + reach)) < critical and sd + reach < 2 * MOST_SD:
+    at_zero = root(0.0) if sd else 0.0
+    reach = min(1.0, 1.2 * above * math.sqrt(optimum.covariance[-1, -1]))
+    while (beyond := root(sd + reach)) < above and sd + reach < 2 * MOST_SD:
         reach *= 2
-    high = limit((sd, 0.0), (sd + reach, beyond)) if beyond >= critical else sd + reach
-    return limit((sd, 0.0), (0.0, at_zero)) if at_zero > critical else 0.0, high, at_zero**2
+    high = limit((sd, 0.0), (sd + reach, beyond), above) if beyond >= above else sd + reach
+    return limit((sd, 0.0), (0.0, at_zero), below) if at_zero > below else 0.0, high, at_zero**2
 
 
 def spread_statistics(record: Record) -> dict[str, Any]:

@@ -80,11 +80,12 @@ multilevel_case <- function(name, formula, nodes = 25) {
   x <- getME(m, "X")
   groups <- length(unique(d$group))
   between <- sum(apply(x, 2, function(column) all(tapply(column, d$group, function(v) all(v == v[1])))))
-  cut <- qf(0.95, 1, if (groups < 40) groups - between else Inf)
-  limit <- function(ends) uniroot(function(value) at(value) - least - cut, ends, tol = 1e-6)$root
+  ratio <- qchisq(0.025, groups - between) / groups
+  cuts <- if (groups < 40) c(qchisq(0.9, 1), groups * (ratio - 1 - log(ratio))) else rep(qchisq(0.95, 1), 2)
+  limit <- function(ends, cut) uniroot(function(value) at(value) - least - cut, ends, tol = 1e-6)$root
   modes <- as.data.frame(ranef(m))
   modes <- modes[order(as.character(modes$grp), method = "radix")[1:5], ]
-  figures(fixef(m), as.matrix(vcov(m)), sd = sd, statistic = at(0) - least, sd_low = limit(c(0, sd)), sd_high = limit(c(sd, 3 * sd)),
+  figures(fixef(m), as.matrix(vcov(m)), sd = sd, statistic = at(0) - least, sd_low = limit(c(0, sd), cuts[1]), sd_high = limit(c(sd, 3 * sd), cuts[2]),
     groups = as.character(modes$grp), effects = modes$condval, effect_errors = modes$condsd)
 }
 

@@ -25,7 +25,7 @@ from oddsmith.inference.validity import profiles_by_default, require_likelihood
 from oddsmith.measures.uncertainty import critical_value
 from oddsmith.messages import Option
 from oddsmith.model.fitted import FitResult
-from oddsmith.model.record import ProfileLimits
+from oddsmith.model.record import ProfileLimits, Record
 from oddsmith.progress import announce
 from oddsmith.threads import map_threaded, single_threaded_blas
 
@@ -78,10 +78,7 @@ def with_default_intervals(fitted: FitResult) -> FitResult:
 
 def profile_limits(fitted: FitResult, weights: Floats, level: float) -> ProfileLimits:
     """For each row of `weights` on the centred coefficients. A row that has no variance gets NaN."""
-    # Where Wald's interval takes t, as among few groups, the rise in deviance is referred to F.
-    has_df = fitted.record.uncertainty is not None and fitted.record.uncertainty.df is not None
-    df = complete_df_by_function(fitted.record, weights) if has_df else None
-    criticals = np.broadcast_to(critical_value(level, df), len(weights))
+    criticals = _critical_roots(fitted.record, weights, level)
     with single_threaded_blas():
         space = _WhitenedLoss(fitted.optima[0])
         weights = space.optimum.in_basis(weights)
@@ -96,6 +93,15 @@ def profile_limits(fitted: FitResult, weights: Floats, level: float) -> ProfileL
     below, above, rise = results
     log_p = chi_square_log_p(2 * rise, np.ones(len(rise)))
     return ProfileLimits(level, estimates - below * errors, estimates + above * errors, log_p)
+
+
+def _critical_roots(record: Record, weights: Floats, level: float) -> Floats:
+    """Of the rise in deviance. Among few groups it is n log(1 + t² / df), which is exact for normal group means."""
+    if record.groups is None or record.uncertainty is None or record.uncertainty.df is None:
+        return np.full(len(weights), critical_value(level))
+    df = complete_df_by_function(record, weights)
+    spent = len(record.groups.effects) - record.uncertainty.df[-1]
+    return np.asarray(np.sqrt((df + spent) * np.log1p(critical_value(level, df) ** 2 / df)))
 
 
 @dataclass(frozen=True)
