@@ -181,3 +181,12 @@ def test_a_few_large_groups_are_each_ranked_by_themselves():
     for (group,), rows in data.group_by("group"):
         events, others = (rows.filter(y=y)["x"].to_numpy() for y in (1, 0))
         assert found[str(group)] == pytest.approx((events[:, None] > others).mean())
+
+
+def test_groups_too_few_to_limit_the_spread_give_it_no_upper_limit(tmp_path):
+    rows = pl.DataFrame({"group": [1, 2, 3], "arm": [0, 0, 1], "y": [5, 30, 20], "size": [40, 40, 40]})
+    fit = oddsmith.fit(rows, "y", trials="size", random_intercept="group")
+    fit.save(tmp_path / "model.json")
+    figures = oddsmith.load(tmp_path / "model.json").statistics()
+    assert (figures["random_sd_high"], figures["icc_high"]) == (np.inf, 1)
+    assert "∞" in str(fit.summary())

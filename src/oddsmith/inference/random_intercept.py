@@ -45,7 +45,9 @@ def with_group_spread(fitted: FitResult) -> FitResult:
         low = max(0.0, sd - math.hypot(first - low, added)) if low else 0.0
         high = sd + math.hypot(high - first, added)
     return fitted.with_record(
-        groups=msgspec.structs.replace(groups, spread=GroupSpread(low, high, statistic))
+        groups=msgspec.structs.replace(
+            groups, spread=GroupSpread(low, high if math.isfinite(high) else None, statistic)
+        )
     )
 
 
@@ -87,7 +89,7 @@ def _profile_of_sd(optimum: Optimum, below: float, above: float) -> tuple[float,
     reach = min(1.0, 1.2 * above * math.sqrt(optimum.covariance[-1, -1]))
     while (beyond := root(sd + reach)) < above and sd + reach < 2 * MOST_SD:
         reach *= 2
-    high = limit((sd, 0.0), (sd + reach, beyond), above) if beyond >= above else sd + reach
+    high = limit((sd, 0.0), (sd + reach, beyond), above) if beyond >= above else math.inf
     return limit((sd, 0.0), (0.0, at_zero), below) if at_zero > below else 0.0, high, at_zero**2
 
 
@@ -96,11 +98,12 @@ def spread_statistics(record: Record) -> dict[str, Any]:
     if (groups := record.groups) is None:
         return {}
     spread = groups.spread
-    sds = {"": record.nuisance[0]} | ({"_low": spread.low, "_high": spread.high} if spread else {})
+    high = math.inf if spread is None or spread.high is None else spread.high
+    sds = {"": record.nuisance[0]} | ({"_low": spread.low, "_high": high} if spread else {})
     scales: dict[str, Callable[[float], float]] = {
         "random_sd": lambda sd: sd,
         "random_variance": lambda sd: sd**2,
-        "icc": lambda sd: sd**2 / (sd**2 + _LOGISTIC_VARIANCE),
+        "icc": lambda sd: 1 - _LOGISTIC_VARIANCE / (sd**2 + _LOGISTIC_VARIANCE),
         "median_odds_ratio": lambda sd: math.exp(math.sqrt(2) * ndtri(0.75) * sd),
     }
     figures = {name + end: scale(sd) for name, scale in scales.items() for end, sd in sds.items()}

@@ -9,7 +9,7 @@ class GroupSpread(msgspec.Struct, frozen=True):
     """The 95% profile limits of the intercepts' standard deviation, and the likelihood ratio against none."""
 
     low: float
-    high: float
+    high: float | None  # None where the groups are too few to set one.
     statistic: float
 
 
