@@ -42,7 +42,7 @@ _SHOWN = ["transforms", "interactions_and_gaps", "awkward_text", "spellings", "t
 _SHOWN += ["no_intercept", "scorecard", "whole_recipe", "softmax", "ovr", "offset_among_the_predictors"]
 _SHOWN += ["named_groups", "ordinal"]
 # JavaScript and Polars write extreme numbers differently.
-_LONG_NUMBER = re.compile(r"[\d.]+e[-+]?\d+|\d{9,}(\.\d+)?|0\.0000\d+|inf |Infinity ")
+_LONG_NUMBER = re.compile(r"[\d.]+e[-+]?\d+|\d{9,}(\.\d+)?|0\.0000\d+")
 _EXPLAINED_AS = {
     "(Baseline)": "Average case",
     "(Offset)": "Offset",

@@ -58,7 +58,13 @@ class Article:
         if not isinstance(state, FitState):
             raise OddsmithError("article_needs_rows")
         refits = replace(state.refits(), fitted=state.fit_with_intervals())
-        study = Study(state.record, state.findings_of_fit(), tables or {}, resolve_language(language), level)
+        study = Study(
+            state.record_with_spread(),
+            state.findings_of_fit(),
+            tables or {},
+            resolve_language(language),
+            level,
+        )
         return Article(*compose(study, refits, paper, state.scheme, _rival_fits(state, paper.rivals)))
 
     @property

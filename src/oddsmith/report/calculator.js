@@ -5,9 +5,10 @@
   const model = JSON.parse(root.querySelector('script[type="application/json"]').textContent);
   const { words } = model;
   const MOST_NAMED = 5;
-  // These three are as in model/scoring/reasons.py.
+  // These four are as in model/scoring/reasons.py.
   const NEGLIGIBLE = 1e-9;
   const TIMES = 2;
+  const MOST_TIMES = 1e6;
   const DIGITS = 7;
 
   const sum = (values) => values.reduce((a, b) => a + b, 0);
@@ -174,6 +175,7 @@
     const factor = Math.exp(size);
     const percent = Math.round(100 * Math.abs(factor - 1));
     if (percent === 0) return fill(phrases.slight, { subject, outcome });
+    if (factor > MOST_TIMES) return fill(phrases.multiplies_vastly, { subject, outcome });
     if (factor >= TIMES) return fill(phrases.multiplies, { subject, outcome, factor: Number(factor.toPrecision(2)) });
     return fill(size > 0 ? phrases.raises : phrases.lowers, { subject, outcome, percent: size > 0 ? percent : Math.min(percent, 99) });
   }

@@ -16,6 +16,7 @@ _PHRASES = (
     "with",
     "missing",
     "multiplies",
+    "multiplies_vastly",
     "raises",
     "lowers",
     "slight",

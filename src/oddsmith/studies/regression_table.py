@@ -10,6 +10,7 @@ from scipy import sparse
 from oddsmith.design.factors import Category, Curve, Number, Polynomial, Spline, is_straight
 from oddsmith.design.terms import Term
 from oddsmith.design.variables import as_labels, as_numbers, is_among
+from oddsmith.errors import OddsmithError
 from oddsmith.inference.effects.odds_ratios import Per, changes_of
 from oddsmith.inference.effects.predictors import Predictors
 from oddsmith.inference.intervals.delta_method import linear_columns
@@ -41,17 +42,17 @@ def regression_table(refits: Refits, fitted: FitResult, per: Per, level: float) 
     rows = []
     for name in track(offered.variables, "crude_effects", len(offered.variables)):
         terms = refits.main_terms(name)
-        alone = refits.fit(terms)
+        alone = fit_alone(refits, terms)
         step = per.get(name, "unit") if isinstance(per, Mapping) else per
         for term in terms:
             size = _step_size(alone, term, {name: step} if isinstance(per, Mapping) and name in per else step)
-            crude = dict(_term_figures(alone, term.name, size, level))
+            crude = dict(_term_figures(alone, term.name, size, level)) if alone else {}
             adjusted = dict(_term_figures(fitted, term.name, size, level)) if term.name in model.spans else {}
             for labels in _main_rows(refits, term, size):
                 alone_figures = {
                     f"crude_{key}": value for key, value in crude.get(labels["level"], {}).items()
                 }
-                alone_figures["crude_method"] = alone.record.statistics.method
+                alone_figures["crude_method"] = alone.record.statistics.method if alone else None
                 rows.append(labels | alone_figures | adjusted.get(labels["level"], {}))
     for term in (term for term in model.terms if len(set(term.columns)) > 1):
         for label, figures in _term_figures(fitted, term.name, 1.0, level):
@@ -62,7 +63,19 @@ def regression_table(refits: Refits, fitted: FitResult, per: Per, level: float) 
     return table.cast({"df": pl.Int64, "crude_df": pl.Int64})
 
 
-def _step_size(alone: FitResult, term: Term, per: Per) -> float:
+def fit_alone(refits: Refits, terms: list[Term]) -> FitResult | None:
+    """None for a column that sets were matched on, which has no effect to estimate."""
+    try:
+        return refits.fit(terms)
+    except OddsmithError as error:
+        if error.code != "nothing_to_estimate.matched":
+            raise
+        return None
+
+
+def _step_size(alone: FitResult | None, term: Term, per: Per) -> float:
+    if alone is None:
+        return 1.0
     predictors, name = Predictors(alone), term.columns[0]
     if name not in predictors.names:
         return 1.0

@@ -15,7 +15,7 @@ from oddsmith.inference.coefficients import result_table, wald_columns
 from oddsmith.inference.effects.known_prevalence import with_known_prevalence
 from oddsmith.inference.effects.odds_ratios import Change, Step, change_weights, changes_of, is_unknown
 from oddsmith.inference.effects.predictors import Predictors, as_column, centred_matrix, is_estimable
-from oddsmith.inference.pooling import complete_data_df, rubin
+from oddsmith.inference.pooling import complete_df_by_function, rubin
 from oddsmith.inference.validity import require_unpenalised
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.scoring.recalibration import intercept_shift, population_shift
@@ -65,12 +65,11 @@ def risk_ratios(
     by_set = [
         [_contrast(fit, population, variable, change, is_shifted) for change in changes] for fit in fits
     ]
-    risks, estimates, variances = np.moveaxis(np.array(by_set), 2, 0)
+    risks, estimates, variances, complete_df = np.moveaxis(np.array(by_set), 2, 0)
     assert fitted.record.uncertainty is not None
-    variance, df = variances[0], fitted.record.uncertainty.df
-    df = None if df is None else np.full(variance.shape, df[0])
+    variance, df = variances[0], None if fitted.record.uncertainty.df is None else complete_df[0]
     if fitted.imputed:
-        variance, df, _ = rubin(estimates, variances, complete_data_df(fits[0].record))
+        variance, df, _ = rubin(estimates, variances, complete_df[0])
     ratio, difference = (
         wald_columns(
             estimates.mean(axis=0)[:, kind],
@@ -102,7 +101,7 @@ def risk_ratios(
 def _contrast(
     fit: FitResult, population: Population | None, variable: Variable, change: Change, is_shifted: bool
 ) -> Floats:
-    """Three pairs: the two mean risks, the log of their ratio and their difference, and the variances of those."""
+    """Four pairs: the two mean risks; the log of their ratio and their difference; and those two's variances and df."""
     sample = in_population(fit.sample, population)
     fit = with_known_prevalence(replace(fit, sample=fit.sample.with_sampling(population=population)))
     record, weights, shift = fit.record, sample.row_weights, population.shift if population else 0.0
@@ -136,6 +135,7 @@ def _contrast(
             risks,
             [np.log(after / before), after - before],
             (rows @ record.uncertainty.whole * rows).sum(axis=1),
+            complete_df_by_function(record, rows[:, : record.design.width]),
         ]
     )
     partners = {name: Predictors(fit).typical(name) for name in Predictors(fit).partners(variable.name)}

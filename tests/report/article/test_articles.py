@@ -2,6 +2,7 @@ import json
 import re
 
 import docx
+import polars as pl
 import pytest
 from docx.oxml.ns import qn
 from PIL import Image
@@ -217,3 +218,22 @@ def test_a_curve_in_an_interaction_is_one_row():
     assert table.filter(kind="interaction").select("term", "df", "odds_ratio").rows() == [
         ("older:bmi", 3, None)
     ]
+
+
+def test_a_column_that_sets_were_matched_on_has_no_odds_ratio():
+    fit = oddsmith.fit(r_data("datasets", "infert"), formula="case ~ spontaneous + age", matched="stratum")
+    table = fit.regression_table()
+    assert table.filter(term="age")["crude_odds_ratio"].to_list() == [None]
+    assert "conditional logistic" in text_of(fit, Paper(exposure="spontaneous"))
+
+
+def test_a_random_intercept_has_its_spread_and_the_intervals_of_marginal_effects():
+    fit = oddsmith.fit(
+        pl.DataFrame(r_data("MASS", "bacteria")).with_columns(late=pl.col("week") > 2),
+        formula="y ~ late",
+        event="y",
+        random_intercept="ID",
+    )
+    assert "Among the 50 groups of ID, the variance" in text_of(fit, Paper(exposure="late"))
+    difference, effect = fit.risk_ratios("late"), fit.marginal_effects()
+    assert difference["risk_difference_low"][0] == pytest.approx(effect["ci_low"][0], rel=1e-6)

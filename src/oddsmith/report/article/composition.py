@@ -79,6 +79,8 @@ def compose(
             words.say("results.regression_table", table=ground.add_regression_table()[0])
         )
         title = words.say("title.factors", outcome=ground.outcome)
+    if spread := ground.group_spread():
+        manuscript.results.append(spread)
     for key, frame in study.tables.items():
         if key != "coefficients":
             manuscript.add_table(further_table(key, frame, study.language))

@@ -12,6 +12,7 @@ from oddsmith.design.variables import Variable
 from oddsmith.fitting.impute.gap_design import gaps_of, in_any
 from oddsmith.inference.effects.odds_ratios import Step, changes_of
 from oddsmith.inference.effects.predictors import Predictors
+from oddsmith.inference.random_intercept import spread_statistics
 from oddsmith.inference.validity import profiles_by_default
 from oddsmith.measures.folds import Cases
 from oddsmith.model.fitted import FitResult
@@ -29,11 +30,11 @@ from oddsmith.report.formats import percent
 from oddsmith.report.sections.data import LEFT_OUT
 from oddsmith.report.sections.methods import estimation_sentences, term_sentences
 from oddsmith.report.study import Study
-from oddsmith.report.typesetting import Typesetter
+from oddsmith.report.typesetting import Typesetter, fixed
 from oddsmith.studies.characteristics import MOST_KURTOSIS, MOST_SKEWNESS, characteristics, groups_by
 from oddsmith.studies.column_groups import FEW_VALUES, distribution_of
 from oddsmith.studies.refits import Refits
-from oddsmith.studies.regression_table import regression_table
+from oddsmith.studies.regression_table import fit_alone, regression_table
 from oddsmith.tables.levels import Labels
 from oddsmith.tables.table import match_names
 from oddsmith.tables.types import ColumnType
@@ -64,7 +65,8 @@ class Groundwork:
         if variable.levels or len(terms) > 1 or not is_straight(terms[0].factors[0]):
             return None, ""
         asked = {refits.resolve(column): step for column, step in self.paper.per.items()}.get(name)
-        alone = refits.fit(terms)
+        if (alone := fit_alone(refits, terms)) is None:
+            return None, ""
         predictors = Predictors(alone)
         if name not in predictors.names:
             return None, ""
@@ -179,6 +181,26 @@ class Groundwork:
             opening = words.sentences(opening, words.say("methods.order", order=order))
         rest = [*term_sentences(self.study, words.marked_name), gaps, *estimation_sentences(self.study)]
         return words.respaced(words.sentences(opening, *map(in_journal_style, rest)))
+
+    def group_spread(self) -> str:
+        """For a random intercept, how much its groups differ. Its intervals are always 95%."""
+        record, words = self.study.record, replace(self.words, level=0.95)
+        if "random_p_value" not in (figures := spread_statistics(record)):
+            return ""
+
+        def measure(name: str, places: int) -> str:
+            value, low, high = (fixed(figures[name + end], places) for end in ("", "_low", "_high"))
+            return words.say("measure", value=value, span=words.span(low, high))
+
+        return words.say(
+            "results.group_spread",
+            count=figures["groups"],
+            name=words.name(str(record.recipe.random_intercept)),
+            variance=measure("random_variance", 3),
+            icc=measure("icc", 3),
+            ratio=measure("median_odds_ratio", 2),
+            p=words.p(figures["random_p_value"]),
+        )
 
     def closing_methods(self) -> str:
         alpha = f"{1 - self.study.level:.3g}"
