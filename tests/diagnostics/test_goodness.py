@@ -57,3 +57,14 @@ def test_events_per_coefficient_are_counted_on_the_candidates(options):
     assert fit.statistics()["parameters"] < 21
     assert fit.diagnostics().events_per_coefficient == pytest.approx(table["y"].sum() / 20)
     assert ("few_events" in [finding.code for finding in fit.findings]) == ("penalty" not in (options or {}))
+
+
+def test_hosmer_lemeshow_refuses_a_saturated_model():
+    """Each level's fitted events equal its observed ones, so the statistic is 0 whatever the data."""
+    outcomes = [int(row < events) for events in (5, 10, 15, 20) for row in range(30)]
+    table = {"dose": np.repeat([1, 2, 3, 4], 30), "y": outcomes}
+    saturated = oddsmith.fit(table, "y", categorical="dose")
+    with pytest.raises(oddsmith.OddsmithError, match="nothing left to test"):
+        saturated.hosmer_lemeshow()
+    assert saturated.diagnostics().hosmer_lemeshow is None
+    assert oddsmith.fit(table, "y").hosmer_lemeshow().df == 2

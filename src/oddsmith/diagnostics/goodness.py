@@ -54,6 +54,8 @@ def hosmer_lemeshow(record: Record, predictions: Predictions, groups: int = 10) 
     starts = np.unique([0, *rising.searchsorted(cuts[cuts < rising[-1]], side="right")])
     if (groups := len(starts)) < _LEAST_GROUPS:
         raise NotApplicableError("hosmer_lemeshow_ties", Message("advice.calibration_instead"), groups=groups)
+    if len(rising) <= record.statistics.parameters:
+        raise NotApplicableError("hosmer_lemeshow_saturated")
     by_score = (sizes, events, sizes * expit(rising), sizes * expit(-rising))
     rows, observed, expected, spared = (np.add.reduceat(counts, starts) for counts in by_score)
     statistic = float(((observed - expected) ** 2 * rows / np.maximum(expected * spared, 1e-300)).sum())

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args
 
+from oddsmith.design.factors import Function
 from oddsmith.design.variables import MISSING_LEVEL
 from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
@@ -66,6 +67,9 @@ class Typesetter:
         """Of a column, or of an interaction of some, as a sentence has it: without any unit."""
         if column in self.labels:
             return self._split(column)[0]
+        function, _, inner = column.removesuffix(")").partition("(")
+        if inner in self.labels and function in get_args(Function):
+            return f"{function}({self.name(inner)})"
         parts = column.split(":")
         return " × ".join(map(self.name, parts)) if parts[1:] else column
 

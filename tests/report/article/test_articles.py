@@ -237,3 +237,20 @@ def test_a_random_intercept_has_its_spread_and_the_intervals_of_marginal_effects
     assert "Among the 50 groups of ID, the variance" in text_of(fit, Paper(exposure="late"))
     difference, effect = fit.risk_ratios("late"), fit.marginal_effects()
     assert difference["risk_difference_low"][0] == pytest.approx(effect["ci_low"][0], rel=1e-6)
+
+
+def test_a_transformed_exposure_is_stated_and_keeps_its_label_and_step():
+    fit = oddsmith.fit(pima(), formula="y ~ log2(glu) + age")
+    text = text_of(fit, Paper(exposure="glu", labels={"glu": "glucose"}, per={"glu": 7}))
+    assert "after transformation: log2(glucose)." in text and "log2(glu)" not in text
+    before, after = (fit.predict(pima().with_columns(pl.col("glu") + step))["probability"] for step in (0, 7))
+    assert f"(per 7), the risk ratio was {after.mean() / before.mean():.2f} " in text
+
+
+def test_a_test_sets_warning_names_its_sample():
+    fit = oddsmith.fit(pima("Pima.tr"), "y", features=["glu", "age"])
+    rows = pima()
+    events = rows.filter(pl.col("y") == rows["y"].max())
+    fit.validate(test={"Same": pima("Pima.tr").head(150), "Sicker": pl.concat([rows, events, events])})
+    notes = Article.of(fit, Paper(resamples=10), "en").manuscript.notes
+    assert [note.split(":")[0] for note in notes if "on average" in note] == ["Sicker"]

@@ -1,6 +1,9 @@
+import itertools
+
 import numpy as np
 import polars as pl
 import pytest
+from matplotlib.figure import Figure
 from scipy.special import expit
 
 import oddsmith
@@ -64,3 +67,12 @@ def test_several_models_are_drawn_together():
     auc = results["bmi"].metrics.filter(metric="auc")["estimate"].item()
     assert roc[1].get_text() == f"bmi, AUC {auc:.3f}"
     assert [text.get_text() for text in decision] == ["glu", "bmi", "Treat all", "Treat none"]
+
+
+@pytest.mark.parametrize("width", [3.5, 5, 12])
+def test_no_labels_overlap_on_the_users_axes(width):
+    axes = Figure(figsize=(width, 5)).subplots()
+    oddsmith.fit(pima(), "y", features=["glu", "bmi", "parity"]).plot.nomogram(ax=axes)
+    boxes = [text.get_window_extent() for text in axes.texts]
+    assert len(boxes) > 25
+    assert not any(first.overlaps(second) for first, second in itertools.combinations(boxes, 2))

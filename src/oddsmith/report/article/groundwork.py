@@ -59,12 +59,15 @@ class Groundwork:
     def outcome(self) -> str:
         return self.words.outcome(self.fitted.record)
 
+    def asked_step(self, refits: Refits, name: str) -> Step | None:
+        return {refits.resolve(column): step for column, step in self.paper.per.items()}.get(name)
+
     def step(self, refits: Refits, name: str) -> tuple[Step | None, str]:
         """The step of a straight line's odds ratio, and its words. Any other predictor has neither."""
         variable, terms = refits.offered.variables[name], refits.main_terms(name)
         if variable.levels or len(terms) > 1 or not is_straight(terms[0].factors[0]):
             return None, ""
-        asked = {refits.resolve(column): step for column, step in self.paper.per.items()}.get(name)
+        asked = self.asked_step(refits, name)
         if (alone := fit_alone(refits, terms)) is None:
             return None, ""
         predictors = Predictors(alone)

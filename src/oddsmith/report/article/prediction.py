@@ -139,11 +139,21 @@ class PredictionArticle:
         ]
         manuscript.equation.append(Code(equation_text(self.fitted.record, words.language)))
         manuscript.frames["performance"] = performance_table(self.results)
-        for result in self.held_out.values():
-            manuscript.findings += [
-                finding for finding in result.findings if finding not in manuscript.findings
-            ]
+        self._note_findings()
         return words.say("title.prediction", outcome=ground.outcome)
+
+    def _note_findings(self) -> None:
+        """A test set's findings speak of "these rows", so each is put under that sample's name."""
+        words, manuscript = self.words, self.manuscript
+        for place, (title, result) in enumerate(self.held_out.items()):
+            for finding in result.findings:
+                if finding in manuscript.findings:
+                    continue
+                if place:
+                    text = finding.text(words.language)
+                    manuscript.notes.append(words.say("notes.of_sample", sample=title, finding=text))
+                if not place or finding.severity == "serious":
+                    manuscript.findings.append(finding)
 
     def _name(self, result: SampleResult) -> str:
         if result.kind == "external" and result.name != "external":

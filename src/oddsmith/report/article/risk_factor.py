@@ -375,7 +375,9 @@ class RiskFactorArticle:
             return "", ""
         refits = exposure.refits.with_columns(self.covariates)
         fit = refits.fit(refits.main_terms(exposure.name) + refits.adjustment(self.covariates))
-        per = self.step[0] or (None if exposure.variable.levels else Effects(fit).round_step(exposure.name))
+        per = self.step[0]
+        if per is None and not exposure.variable.levels:
+            per = self.ground.asked_step(refits, exposure.name) or Effects(fit).round_step(exposure.name)
         frame = self.manuscript.frames["risk_ratios"] = risk_ratios(
             refits, fit, exposure.name, per, self.ground.study.level
         )

@@ -77,6 +77,12 @@ def has_fixed_layout() -> bool:
     return _given() is None
 
 
+def width_or(usual: float) -> float:
+    """In inches, that of the user's axes if there are any."""
+    surface = _given()
+    return inches(surface.offered[0])[0] if surface and surface.offered else usual
+
+
 def blank_figure(width: float, height: float) -> Figure:
     from oddsmith.report.charts.figure import ChartFigure, pyplot_figure
 

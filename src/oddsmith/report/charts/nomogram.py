@@ -230,8 +230,10 @@ def _draw(record: Record, chart: Nomogram, words: Typesetter, outcome: str) -> F
     ]
     lines = [line for ruler in rulers for line in ruler.name.split("\n")]
     overhangs = [canvas.text_width(text) / 2 for ruler in rulers for point, text in ruler.marks if point < 10]
-    left = min(_WIDEST_NAME, max(map(canvas.text_width, lines))) + 0.1 + min(0.6, max(overhangs))
-    inch = (_WIDTH - left - _RIGHT) / _POINTS
+    width = canvas.width_or(_WIDTH)
+    widest_name, right = _WIDEST_NAME * width / _WIDTH, min(_RIGHT, _RIGHT * width / _WIDTH)
+    left = min(widest_name, max(map(canvas.text_width, lines))) + 0.1 + min(0.6, width / 8, max(overhangs))
+    inch = (width - left - right) / _POINTS
     placed = [list(_place_labels(ruler, inch)) for ruler in rulers]
     heights = [
         max(
@@ -240,22 +242,22 @@ def _draw(record: Record, chart: Nomogram, words: Typesetter, outcome: str) -> F
         )
         for ruler, labels in zip(rulers, placed, strict=True)
     ]
-    figure = canvas.blank_figure(_WIDTH, sum(heights) + 0.1)
-    axes = canvas.add_axes(figure, 0, 0, _WIDTH, sum(heights) + 0.1)
-    axes.set(xlim=(0, _WIDTH), ylim=(sum(heights) + 0.1, 0))
+    figure = canvas.blank_figure(width, sum(heights) + 0.1)
+    axes = canvas.add_axes(figure, 0, 0, width, sum(heights) + 0.1)
+    axes.set(xlim=(0, width), ylim=(sum(heights) + 0.1, 0))
     axes.set_axis_off()
     strokes: list[Any] = []
     for ruler, labels, top, height in zip(
         rulers, placed, itertools.accumulate(heights, initial=0.05), heights, strict=False
     ):
         y = top + height / 2
-        name = "\n".join(canvas.fit_text(line, _WIDEST_NAME) for line in ruler.name.split("\n"))
+        name = "\n".join(canvas.fit_text(line, widest_name) for line in ruler.name.split("\n"))
         axes.text(0.04, y, name, va="center", linespacing=1.1)
         strokes += [(left + inch * end, y) for end in ruler.ends] + [(np.nan, np.nan)]
         for point, text, tier in labels:
             x, side, reach = left + inch * point, 1 if tier % 2 else -1, _TICK + _LINE * (tier // 2)
             strokes += [(x, y), (x, y + side * reach), (np.nan, np.nan)]
-            middle = min(x, _WIDTH - 0.45 * canvas.text_width(text))
+            middle = min(x, width - 0.45 * canvas.text_width(text))
             axes.text(middle, y + side * (reach + _LINE / 2), text, ha="center", va="center", size=_TICK_FONT)
     axes.plot(*np.array(strokes).T, color=theme.INK, linewidth=0.7)
     return figure

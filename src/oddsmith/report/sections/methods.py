@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from oddsmith.design.factors import Polynomial, Spline, factor_name
+from oddsmith.design.factors import Curve, Polynomial, Spline, factor_name
 from oddsmith.fitting.selection import P_REMOVE
 from oddsmith.measures.calibrators import Isotonic
 from oddsmith.messages import most_specific, phrases
@@ -57,6 +57,9 @@ def term_sentences(study: Study, label: Callable[[str], str] = str) -> Iterator[
     if not record.has_intercept:
         yield study.say("methods.no_intercept")
     main_effects = {term.name: term.factors[0] for term in terms if len(term.factors) == 1}
+    curves = [factor for term in terms for factor in term.factors if isinstance(factor, Curve)]
+    if transformed := [factor_name(curve.column, curve.function) for curve in curves if curve.function]:
+        yield study.say("methods.transformed", terms=[*map(label, dict.fromkeys(transformed))])
     kinds = {
         "splines": [name for name, factor in main_effects.items() if isinstance(factor, Spline)],
         "polynomials": [name for name, factor in main_effects.items() if isinstance(factor, Polynomial)],
