@@ -112,9 +112,9 @@ def _contest(workload, contestant, data, start):
             break
     else:
         return {"wrong": error, "first": first}
-    times = []
+    times, until = [], time.perf_counter() + REPEAT_SECONDS
     with extra_memory() as megabytes:
-        while not times or (sum(times) < REPEAT_SECONDS and len(times) < MOST_REPEATS):
+        while not times or (time.perf_counter() < until and len(times) < MOST_REPEATS):
             times.append(_timed(call).seconds)
     return {"first": first, "warm": min(times), "tolerance": tolerance, "megabytes": megabytes()}
 

@@ -12,13 +12,12 @@ from benchmarks.workloads.inference import in_r
 
 LARGE, SMALL = (200_000, 20), (1000, 8)
 
-# Each is run once before it is timed, as ours is. A small fit is timed over many calls.
+# A small fit is run once before it is timed, and then timed over many calls.
 _TIMED = """
 suppressMessages(library({package}))
 terms <- paste(grep("^x", names(d), value = TRUE), collapse = " + ")
 call <- function() {{ {call} }}
-calls <- if (nrow(d) < 10000) 20 else 1
-if (calls > 1) invisible(call())
+calls <- if (nrow(d) < 10000) ceiling(min(20, 2 / system.time(call())[["elapsed"]])) else 1
 seconds <- system.time(for (i in seq_len(calls)) slopes <- call())[["elapsed"]] / calls
 finish(slopes[grep("^x", names(slopes))], seconds)
 """
