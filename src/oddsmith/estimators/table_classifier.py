@@ -38,8 +38,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Its parameters are the keywords of `oddsmith.fit`. The event is by default the second of `classes_`, and more
     than two classes get a softmax.
 
-    Args:
-        unseen: "average" scores a level that the training rows lacked, as a fold's may, as average. "error" stops.
+    A level that the training rows lacked, as a fold's may, is scored as average. With `unseen="error"` it stops.
 
     Attributes:
         model_: The `Fit`, with its summary, findings, report and exports.
