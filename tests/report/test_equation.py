@@ -70,7 +70,7 @@ def test_a_saved_model_prints_it_and_a_scorecard_has_none(tmp_path, capsys):
     fit = oddsmith.fit(pima(), formula="y ~ spline(glu, 3)")
     fit.save(tmp_path / "model.json")
     assert command(capsys, "equation", tmp_path)[:2] == (0, fit.equation() + "\n")
-    with pytest.raises(oddsmith.OddsmithError, match="points"):
+    with pytest.raises(oddsmith.OddsmithError, match="no short equation for a model with bins"):
         oddsmith.scorecard(pima(), "y", features="glu").equation()
 
 
