@@ -76,6 +76,8 @@ def multilevel(groups, size, sd, rng):
     )
     fit = oddsmith.fit(table, "y", random_intercept="group")
     covered, figures = _covers(fit.coefficients(), "term", SLOPES), fit.statistics()
+    if groups <= 10:
+        covered["z by profile"] = _covers(fit.coefficients(interval="profile"), "term", SLOPES)["z"]
     if sd == 0:
         return covered | {"test rejects": figures["random_p_value"] < 0.05}
     return covered | {"sd": figures["random_sd_low"] <= sd <= figures["random_sd_high"]}
