@@ -71,7 +71,7 @@ class Influence:
         log_odds = block.linear_predictor(coefficients)
         loss, excess, variance = bernoulli(log_odds, outcome)
         frequency = block.sampling.frequency
-        weights = block.weigh(np.ones(len(block))) / (1.0 if frequency is None else frequency)
+        weights = block.row_weights() / (1.0 if frequency is None else frequency)
         reach = weights * np.maximum(block.matrix.row_quadratic(self._bread), 0.0)
         leverage = np.minimum(variance * reach, 1.0)
         # A row that alone determines a coefficient has no residual to standardise.

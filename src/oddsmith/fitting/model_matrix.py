@@ -163,7 +163,7 @@ def block_of(matrix: Matrix, sample: Sample) -> Block:
 
 
 def column_sums(block: Block) -> Floats:
-    return block.matrix.transpose_matvec(block.weigh(np.ones(len(block))))
+    return block.matrix.transpose_matvec(block.row_weights())
 
 
 def averages_from_tallies(design: Design, tallies: Mapping[str, Tally], count: int) -> Floats | None:

@@ -80,7 +80,7 @@ class StandardisedPenalty:
 
 
 def _block_moments(block: Block) -> Floats:
-    return moments(block.matrix, block.weigh(np.ones(len(block))))
+    return moments(block.matrix, block.row_weights())
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def _cross_validate(matrix: ModelMatrix, penalty: StandardisedPenalty) -> Streng
     strengths = _strength_grid(matrix, penalty, per_decade)
     folds = []
     for training, held_out in splits:
-        on_training = replace(penalty, total=float(training.whole.weigh(np.ones(len(training.whole))).sum()))
+        on_training = replace(penalty, total=float(training.whole.row_weights().sum()))
         folds.append((on_training.path(training.problems(), strengths), held_out.problems()))
 
     def advance(fold: tuple[Iterator[list[Solution]], list[Problem]]) -> tuple[list[Solution], float]:
@@ -148,7 +148,7 @@ def _cross_validate(matrix: ModelMatrix, penalty: StandardisedPenalty) -> Streng
     chosen = int(np.argmin(losses))
     choice = StrengthChoice(_least_between(strengths, losses), [finding], starts)
     if variant:
-        weights = [held_out.whole.weigh(np.ones(len(held_out.whole))).sum() for _, held_out in splits]
+        weights = [held_out.whole.row_weights().sum() for _, held_out in splits]
         chosen = within_one_error(np.array(by_fold), np.array(weights))
         choice = StrengthChoice(float(strengths[chosen]), [finding])
     if matrix.job.quick:

@@ -38,7 +38,7 @@ def with_between_within_df(uncertainty: Uncertainty, optimum: Optimum) -> Uncert
         return uncertainty
     is_between = _is_between(problem)
     between = count - np.count_nonzero(is_between & problem.is_estimated)
-    cases = block.weigh(np.ones(len(block))).sum()
+    cases = block.row_weights().sum()
     within = max(between, cases - count - np.count_nonzero(~is_between & problem.is_estimated))
     df = np.append(np.where(is_between, between, within), between)
     return msgspec.structs.replace(uncertainty, df=df.astype(float))

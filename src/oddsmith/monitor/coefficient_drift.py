@@ -17,8 +17,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.pipeline import fit_design
-from oddsmith.inference.hypotheses import ALL_TERMS as ALL_TERMS
-from oddsmith.inference.hypotheses import TestResult, hypothesis_table
+from oddsmith.inference.hypotheses import ALL_TERMS, TestResult, hypothesis_table
 from oddsmith.measures.subsampling import some_rows
 from oddsmith.messages import in_every_language
 from oddsmith.model.recipe import SURVEY_ROLES

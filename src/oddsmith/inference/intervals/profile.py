@@ -157,7 +157,7 @@ def _chunks(stack: Floats, block: Block) -> list[Floats]:
 def _bernoulli_sums(stack: Floats, firth_covariance: Floats | None, block: Block) -> tuple[Floats, Floats]:
     if firth_covariance is not None:
         leverage = variance_and_leverage(block, stack[0], firth_covariance)[1]
-        weights = block.weigh(np.ones(len(block))) + leverage
+        weights = block.row_weights() + leverage
         block = replace(block, outcome=(block.weigh(block.outcome) + leverage / 2) / weights, weights=weights)
 
     def sums(chunk: Floats) -> tuple[Floats, Floats]:
