@@ -76,8 +76,6 @@ def multilevel(groups, size, sd, rng):
     )
     fit = oddsmith.fit(table, "y", random_intercept="group")
     covered, figures = _covers(fit.coefficients(), "term", SLOPES), fit.statistics()
-    if groups <= 10:
-        covered["z by profile"] = _covers(fit.coefficients(interval="profile"), "term", SLOPES)["z"]
     if sd == 0:
         return covered | {"test rejects": figures["random_p_value"] < 0.05}
     return covered | {"sd": figures["random_sd_low"] <= sd <= figures["random_sd_high"]}
@@ -90,11 +88,13 @@ SCENARIOS = {
     "Matched, 40 sets of 2:3": partial(matched, 40, 2, 3),
     "Survey, 10 strata of 2 or 4 clusters in 100": partial(survey, 10, 2, 100),
     "Survey, 6 strata of 5 or 10 clusters in 20": partial(survey, 6, 5, 20),
+    "Random intercept, 6 groups of 100": partial(multilevel, 6, 100, SD),
     "Random intercept, 10 groups of 40": partial(multilevel, 10, 40, SD),
     "Random intercept, 20 groups of 30": partial(multilevel, 20, 30, SD),
     "Random intercept, 40 groups of 15": partial(multilevel, 40, 15, SD),
     "Random intercept, 200 groups of 3": partial(multilevel, 200, 3, SD),
     "Random intercept, 50 groups of 15 that do not differ": partial(multilevel, 50, 15, 0),
+    "Random intercept, 10 groups of 40 that barely differ": partial(multilevel, 10, 40, 0.2),
 }
 
 

@@ -3,6 +3,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
+import statsmodels.api as sm
 from scipy import integrate, stats
 from scipy.special import expit
 
@@ -153,10 +154,24 @@ def test_few_groups_give_what_is_constant_in_a_group_few_degrees_of_freedom():
     herds = design_data("herds").with_columns(large=pl.sum("size").over("group") + 1e6)
     fit = oddsmith.fit(herds, formula="y ~ period + large", trials="size", random_intercept="group")
     table = fit.coefficients()
-    assert table["df"].to_list() == [13, *[herds["size"].sum() - 15 - 3] * 3, 13]
+    assert table["df"][1:4].to_list() == [herds["size"].sum() - 15 - 3] * 3
+    margins = ((table["ci_high"] - table["estimate"]) / table["std_error"]).gather([0, 4])
+    np.testing.assert_allclose(margins, stats.t.ppf(0.975, 13) * np.sqrt(15 / 13))
     np.testing.assert_allclose(table["p_value"], 2 * stats.t.sf(table["z"].abs(), table["df"]))
     np.testing.assert_allclose(fit.odds_ratios({"large": 1})["ci_high"], table["ci_high"][1:])
     assert fit.term_tests()["residual_df"].to_list() == pytest.approx(table["df"][-2:].to_list())
+
+
+@pytest.mark.parametrize(("groups", "traits"), [(8, 1), (30, 2), (60, 15)])
+def test_groups_so_large_that_their_log_odds_are_known_give_the_intervals_of_least_squares(groups, traits):
+    rng = np.random.default_rng(groups)
+    x, log_odds = rng.normal(size=(groups, traits)), rng.normal(size=groups)
+    data = pl.DataFrame(x).with_columns(
+        group=np.arange(groups), size=10**6, y=(1e6 * expit(log_odds)).round()
+    )
+    table = oddsmith.fit(data, "y", trials="size", random_intercept="group").coefficients()
+    expected = sm.OLS(log_odds, sm.add_constant(x)).fit().conf_int()
+    np.testing.assert_allclose(table.select("ci_low", "ci_high"), expected, atol=1e-3)
 
 
 def test_profile_intervals_allow_for_few_groups_too():

@@ -99,8 +99,9 @@ def _critical_roots(record: Record, weights: Floats, level: float) -> Floats:
     """Of the rise in deviance. Among few groups it is n log(1 + t² / df), which is exact for normal group means."""
     if record.groups is None or record.uncertainty is None or record.uncertainty.df is None:
         return np.full(len(weights), critical_value(level))
-    df = complete_df_by_function(record, weights)
-    spent = len(record.groups.effects) - record.uncertainty.df[-1]
+    spare = record.uncertainty.df[-1]
+    df = np.maximum(complete_df_by_function(record, weights), spare)
+    spent = len(record.groups.effects) - spare
     return np.asarray(np.sqrt((df + spent) * np.log1p(critical_value(level, df) ** 2 / df)))
 
 

@@ -10,7 +10,6 @@ from oddsmith.design.factors import Category, Polynomial, Spline, is_straight
 from oddsmith.design.terms import INTERCEPT
 from oddsmith.design.variables import MISSING_LEVEL
 from oddsmith.families.ordinal import THRESHOLD
-from oddsmith.inference.between_within import FEW_GROUPS
 from oddsmith.inference.coefficients import is_symmetric, uses_profile
 from oddsmith.inference.hypotheses import ALL_TERMS
 from oddsmith.inference.statistics import model_statistics
@@ -96,7 +95,7 @@ def interval_notes(study: Study) -> Iterator[str]:
         kind = "firth" if record.statistics.method == "firth" else "profile"
     elif profiles_by_default(record):
         kind = "firth_wald"
-    elif kind == "model" and record.groups and len(record.groups.effects) < FEW_GROUPS:
+    elif kind == "model" and record.groups and record.uncertainty and record.uncertainty.df is not None:
         kind = "few_groups"
     elif record.statistics.method in ("updated", "given") and not record.recipe.penalty:
         kind = "updated" if record.uncertainty else "given"
