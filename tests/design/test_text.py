@@ -183,3 +183,14 @@ def test_two_texts_go_beside_ordinary_columns_with_several_classes():
     fit = oddsmith.fit(table, "stars", text=["title", "body"], cluster="buyer", multiclass="softmax")
     new = pl.DataFrame({"title": ["awful", "lovely"], "body": ["awful", "lovely"], "shop": "north"})
     assert fit.predict(new)["decision"].to_list() == [0, 2]
+
+
+def test_a_text_alone_gets_the_row_that_it_has_among_others():
+    rng = np.random.default_rng(0)
+    pieces = [*map(chr, range(128)), *["don't", "Not", "good", " ", "123456", "<br />"] * 20]
+    texts = ["".join(rng.choice(pieces, 12)) for _ in range(150)]
+    texts = pl.Series([*texts, *(f"{text}很好é" for text in texts[:20]), "", None])
+    words = learn_words("review", texts)
+    alone = np.vstack([words.matrix(texts[row : row + 1]).toarray() for row in range(len(texts))])
+    assert alone.any()
+    np.testing.assert_allclose(alone, words.matrix(texts).toarray())

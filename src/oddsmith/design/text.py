@@ -28,7 +28,10 @@ _BATCH_BYTES = 1_000_000
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _LETTERS = rf"[\p{{L}}\p{{M}}--{_UNSPACED}]+"
-_WORD = rf"{_LETTERS}(?:'{_LETTERS})?|\d+|#+|[^\s\p{{C}}]"
+_WORD_FORM = "{letters}(?:'{letters})?|{digit}+|#+|{sign}"
+_WORD = _WORD_FORM.format(letters=_LETTERS, digit=r"\d", sign=r"[^\s\p{C}]")
+# Each call builds its automaton anew, and for one text Unicode's classes cost more than all the rest.
+_ASCII_WORD = _WORD_FORM.format(letters="[A-Za-z]+", digit="[0-9]", sign="[!-~]")
 # These count by themselves, but phrases step over them, so that "not a good" is also "not good".
 _MINOR = pl.Series([*",.", *string.ascii_lowercase])
 
@@ -157,7 +160,12 @@ class _PhraseIndex:
         # That a word is there says far more than how often.
         values = (1 + np.log(counts[known]) / 4) * self.idf[places]
         values /= np.sqrt(np.bincount(rows, values**2, len(texts)))[rows]
-        return sparse.csr_array((values, (rows, places)), shape=(len(texts), len(self.idf)))
+        shape = len(texts), len(self.idf)
+        if len(texts) > 1:
+            return sparse.csr_array((values, (rows, places)), shape=shape)
+        order = places.argsort()  # For one text, SciPy's own ordering costs more than the look-up.
+        ends = np.array([0, len(places)], np.int32)[: len(texts) + 1]
+        return sparse.csr_array((values[order], places[order], ends), shape=shape)
 
 
 def learn_words(column: str, texts: pl.Series, individuals: Floats | None = None) -> Words:
@@ -240,7 +248,12 @@ def _batches(texts: pl.Series) -> list[pl.Series]:
 
 def _split(texts: pl.Series, tidied: pl.Expr) -> tuple[pl.Series, Ints]:
     """All the words, and how many each text has."""
-    words = texts.to_frame().select(tidied.str.extract_all(_WORD)).to_series()
+    is_one_plain = len(texts) == 1 and (texts[0] or "").isascii()
+    words = (
+        texts.to_frame().select(tidied.str.extract_all(_ASCII_WORD if is_one_plain else _WORD)).to_series()
+    )
+    if len(words) == 1:
+        return words[0], np.array([len(words[0])])
     return words.explode(empty_as_null=False), words.list.len().to_numpy().astype(np.intp)
 
 
