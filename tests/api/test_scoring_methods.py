@@ -1,8 +1,12 @@
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import oddsmith
+from oddsmith.model.scoring import file_scores
+from oddsmith.progress import listen
+from oddsmith.tables import write
 from tests.synthetic import FEATURES, loans
 
 LOANS = loans(3000).select(*FEATURES, "y")
@@ -38,6 +42,26 @@ def test_a_file_is_scored_to_a_file(fit, file, tmp_path, memory):
     assert result.rows_with_notes == (expected["notes"] != "").sum()
     assert written["key"][7] == "00007" and "ci_low" not in written.columns
     assert written["probability"].to_list() == pytest.approx(expected["probability"].to_list(), rel=1e-12)
+
+
+def test_reasons_written_in_parts_stay_beside_their_rows(fit, file, tmp_path, monkeypatch):
+    monkeypatch.setattr(file_scores, "_REASONED_ROWS", 700)
+    monkeypatch.setattr(write, "_LEAST_ROWS_AT_ONCE", 300)
+    monkeypatch.setattr(write, "_CELLS_AT_ONCE", 1)
+    result = fit.score_file(file, tmp_path / "scores.csv", reasons=True)
+    written, reasons = pl.read_csv(tmp_path / "scores.csv"), fit.reasons(file)
+    assert result.rows == 3000 and written["key"].to_list() == list(range(3000))
+    assert_frame_equal(written.select(reasons.columns), reasons)
+
+
+def test_progress_projects_the_rows_of_a_file_whose_numbers_are_long(tmp_path):
+    rng, totals = np.random.default_rng(0), []
+    rows = pl.DataFrame(rng.normal(size=(8000, 6))).with_columns(y=rng.integers(0, 2, 8000))
+    rows.write_csv(tmp_path / "rows.csv")
+    model = oddsmith.fit(rows, "y")
+    with listen(lambda task, done, total, unit: totals.append(total)):
+        model.score_file(tmp_path / "rows.csv", tmp_path / "scores.csv", memory="1MB")
+    assert totals[1] == pytest.approx(8000, rel=0.05)
 
 
 def test_a_table_in_memory_is_one_batch(fit):

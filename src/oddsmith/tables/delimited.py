@@ -93,6 +93,7 @@ class PieceParser:
         with name_undecodable_line(text, dialect.first_line):
             cells = _parse_rows(text, dialect, footer or 0)
         cells = replace(cells, places=cells.row_numbers + self.rows) if self.rows else cells
+        cells = replace(cells, text_bytes=len(text.content))
         self.rows += cells.frame.height
         cells = data_cells(cells, dialect.header, footer, part=dialect.first_line > 1 or not is_last)
         if not is_last:

@@ -30,6 +30,7 @@ class Cells:
     decimal: DecimalMark | None = None  # The mark that the reader has seen in use.
     separator: str | None = None
     encoding: str | None = None  # Of a text file that is not UTF-8.
+    text_bytes: int = 0  # Of the text that these rows were parsed from.
     has_layout: bool = False  # The rows were found below a header, as in a text file or a workbook.
     # In columns of text, the cells that the source held as numbers, whose point is the decimal mark.
     stored_numbers: dict[str, pl.Series] = field(default_factory=dict)

@@ -2,12 +2,14 @@
 
 import codecs
 import datetime as dt
+import io
 import math
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -21,9 +23,12 @@ from oddsmith.tables.levels import is_compound
 from oddsmith.tables.numbers import numbers_from
 from oddsmith.tables.table import Table
 from oddsmith.tables.text_columns import LEADING_ZERO
+from oddsmith.threads import map_in_order
 
 TABLE_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet")
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
+# Small pieces use the same memory again, which is faster than touching new pages.
+_CELLS_AT_ONCE, _LEAST_ROWS_AT_ONCE = 400_000, 2000
 _CODE = f"{LEADING_ZERO}|^[0-9]{{{_EXCEL_DIGITS + 1}}}"
 
 
@@ -81,16 +86,19 @@ def _write_rows(batches: Iterable[pl.DataFrame], file: IO[bytes], separator: str
     """Returns whether all that was written is ASCII."""
     only_ascii = True
     for number, batch in enumerate(batches):
-        frame = _flatten(batch).with_columns(escape_formulas(pl.col(pl.String)))
-        pieces: Iterable[pl.DataFrame] = frame.iter_slices(100_000)
-        if number == 0:
-            names = pl.DataFrame({"name": frame.columns}).select(escape_formulas(pl.first()))
-            pieces = chain([names.transpose()], pieces)
-        for piece in pieces:
-            text = piece.write_csv(include_header=False, separator=separator)
-            only_ascii &= text.isascii()
-            file.write(text.encode())
+        header = [pl.DataFrame({"name": batch.columns}).transpose()] if number == 0 else []
+        pieces = [*header, *batch.iter_slices(max(_LEAST_ROWS_AT_ONCE, _CELLS_AT_ONCE // batch.width))]
+        for content in map_in_order(partial(_delimited, separator), pieces):
+            only_ascii &= content.isascii()
+            file.write(content)
     return only_ascii
+
+
+def _delimited(separator: str, rows: pl.DataFrame) -> bytes:
+    content = io.BytesIO()
+    escaped = _flatten(rows).with_columns(escape_formulas(pl.col(pl.String)))
+    escaped.write_csv(content, include_header=False, separator=separator)
+    return content.getvalue()
 
 
 def _flatten(frame: pl.DataFrame) -> pl.DataFrame:

@@ -18,6 +18,8 @@ from oddsmith.tables.table import Table, findings_on, match_names
 from oddsmith.tables.types import ReadOptions
 from oddsmith.tables.write import input_columns, write_table
 
+_REASONED_ROWS = 100_000
+
 
 @dataclass(frozen=True)
 class ScoredFile:
@@ -55,7 +57,7 @@ class FileScorer:
 
     def batches(self, data: Any) -> Iterator[pl.DataFrame]:
         for table in self._tables(data):
-            yield _side_by_side(table.cells.verbatim(), self._scores(table))
+            yield _side_by_side(table.cells.verbatim(), pl.concat(self._scores(table)))
 
     def write(self, data: Any, path: FilePath) -> ScoredFile:
         is_whole = not exceeds(estimated_bytes(data), budget(self.memory))
@@ -63,11 +65,13 @@ class FileScorer:
 
         def frames() -> Iterator[pl.DataFrame]:
             for table in self._tables(data):
-                scores = self._scores(table).with_columns(pl.col("notes").replace("", None))
-                inputs = input_columns(table, path, whole=is_whole)
-                renamed = [name for name in scores.columns if name in inputs.columns]
-                parts.append(ScoredFile(len(scores), scores["notes"].count(), renamed, self._findings(table)))
-                yield _side_by_side(inputs, scores)
+                inputs, findings = input_columns(table, path, whole=is_whole), self._findings(table)
+                for scores in self._scores(table):
+                    scores = scores.with_columns(pl.col("notes").replace("", None))
+                    renamed = [name for name in scores.columns if name in inputs.columns]
+                    parts.append(ScoredFile(len(scores), scores["notes"].count(), renamed, findings))
+                    yield _side_by_side(inputs[: len(scores)], scores)
+                    inputs = inputs[len(scores) :]
 
         write_table(frames(), path)
         rows = sum(part.rows for part in parts)
@@ -77,13 +81,18 @@ class FileScorer:
     def _tables(self, data: Any) -> Iterator[Table]:
         return tables_for(self.predictor.scorer.record, data, self.read, self.memory)
 
-    def _scores(self, table: Table) -> pl.DataFrame:
+    def _scores(self, table: Table) -> Iterator[pl.DataFrame]:
+        """Reasons are long, so they come a part at a time."""
         scorer = self.predictor.scorer
         inputs = accept_rows(scorer, table, self.unseen)
         scores = self.predictor.table(inputs, self.level, self.unseen, self.language)
-        if self.reasons:
-            return scores.hstack(reason_table(scorer, inputs, REASONS, self.toward, self.language))
-        return scores
+        if not self.reasons:
+            yield scores
+            return
+        for start in range(0, max(1, inputs.count), _REASONED_ROWS):
+            part = inputs.slice(start, min(start + _REASONED_ROWS, inputs.count))
+            reasons = reason_table(scorer, part, REASONS, self.toward, self.language)
+            yield scores.slice(start, part.count).hstack(reasons)
 
     def _findings(self, table: Table) -> list[Finding]:
         headers = set(match_names(stored_types(self.predictor.scorer.record), table.types).values())

@@ -109,7 +109,8 @@ def with_progress(tables: Iterator[Table], size: int | None) -> Iterator[Table]:
     rows = held = 0
     announce("reading", unit="rows")
     for table in tables:
-        rows, held = rows + table.frame.height, held + int(table.frame.estimated_size())
+        rows += table.frame.height
+        held += max(int(table.frame.estimated_size()), table.cells.text_bytes)
         yield table
         announce("reading", rows, max(rows, size * rows // held) if size and held else None, "rows")
 
