@@ -1,4 +1,4 @@
-"""Ordinal outcomes, matched sets, surveys and random intercepts, large and small, beside R and GPBoost."""
+"""Two classes, ordinal outcomes, matched sets, surveys and random intercepts, beside R and GPBoost."""
 
 from functools import partial
 
@@ -27,6 +27,13 @@ _SVYGLM = (
     "design <- svydesign(~psu, strata = ~stratum, weights = ~weight, data = d, nest = TRUE); "
     'coef(svyglm(as.formula(paste("y ~", terms)), design, family = quasibinomial()))'
 )
+_FASTGLM = """
+suppressMessages(library(fastglm))
+x <- cbind(1, as.matrix(d[grep("^x", names(d))]))
+call <- function() fastglm(x, d$y, binomial(), method = 2, tol = {tolerance})
+seconds <- min(replicate(5, system.time(call())[["elapsed"]]))
+finish(coef(call())[-1], seconds)
+"""
 _GLMER = 'fixef(glmer(as.formula(paste("y ~ (1 | group) +", terms)), d, binomial))'
 
 
@@ -35,6 +42,11 @@ def _predictors(rows, columns):
     values = rng.normal(size=(columns, rows))
     table = pl.DataFrame({f"x{place}": column for place, column in enumerate(values)})
     return table, rng.normal(0, 0.3, columns) @ values, rng
+
+
+def binary(rows, columns):
+    table, log_odds, rng = _predictors(rows, columns)
+    return table.with_columns(y=rng.binomial(1, expit(log_odds)))
 
 
 def graded(rows, columns):
@@ -93,6 +105,11 @@ def gpboost(table, _):
     return call
 
 
+def fastglm(table, tolerance):
+    """By Cholesky's method, its fastest, on a matrix that is made beforehand."""
+    return in_r(_FASTGLM.format(tolerance=tolerance), table, None)
+
+
 def _r(package, call):
     return Contestant(partial(in_r, _TIMED.format(package=package, call=call)))
 
@@ -122,6 +139,16 @@ _EXACT = {"clogit": _r("survival", _CLOGIT.format(method="exact"))}
 _EFRON = {"clogit": _r("survival", _CLOGIT.format(method="efron"))}
 _SURVEY = {"weights": "weight", "strata": "stratum", "cluster": "psu"}
 WORKLOADS = [
+    Workload(
+        "binary",
+        "Two classes, 200,000 x 20",
+        partial(binary, *LARGE),
+        Contestant(partial(ours, {})),
+        {"R fastglm": Contestant(fastglm, (1e-2, 1e-3, 1e-4, 1e-6, 1e-8))},
+        partial(distance, {}),
+        must=6,
+        goal=15,
+    ),
     *_both_sizes(
         "ordinal", "Ordinal, 5 classes", graded, {"multiclass": "ordinal"}, {"rms": _r("rms", _RMS)}, 10, 25
     ),

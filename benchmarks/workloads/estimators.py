@@ -203,6 +203,22 @@ def glmnet(task, tolerance):
     return call
 
 
+def adelie(threads, task, tolerance):
+    """It is given the columns in its own order beforehand."""
+    import adelie
+
+    x, y = np.asfortranarray(task.X), task.y.astype(np.float64)
+    options = {"lmda_path": 1 / (task.parameters["Cs"] * len(y)), "tol": tolerance, "irls_tol": tolerance}
+
+    def call():
+        path = adelie.grpnet(
+            x, adelie.glm.binomial(y), early_exit=False, progress_bar=False, n_threads=threads, **options
+        )
+        return np.column_stack([path.intercepts, path.betas.toarray()])
+
+    return call
+
+
 def one_row(home):
     def prepare(task, _):
         model = __import__(home, fromlist=["LogisticRegression"]).LogisticRegression().fit(task.X, task.y)
@@ -211,6 +227,7 @@ def one_row(home):
     return Contestant(prepare)
 
 
+PATH_TOLERANCES = (1e-6, 1e-7, 1e-8, 1e-9, 1e-10)
 DENSE_PEERS = {
     "intelex lbfgs": intel("lbfgs"),
     "intelex newton-cg": intel("newton-cg"),
@@ -289,7 +306,11 @@ WORKLOADS = [
         "Lasso path: 50k x 200",
         lasso_path,
         Contestant(our_path),
-        {"R glmnet": Contestant(glmnet, (1e-7, 1e-8, 1e-9, 1e-10))},
+        {
+            "R glmnet": Contestant(glmnet, PATH_TOLERANCES),
+            "adelie": Contestant(partial(adelie, 1), PATH_TOLERANCES),
+            "adelie, two threads": Contestant(partial(adelie, 2), PATH_TOLERANCES),
+        },
         excess_path_objective,
         1e-6,
         must=2,
