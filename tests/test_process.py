@@ -67,11 +67,10 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 """
 
 UNCACHED = """
-import numba.core.caching, numpy as np, oddsmith
-from oddsmith.engine import route
+import os, numba.core.caching, numpy as np, oddsmith
 
 numba.core.caching.CacheImpl._locator_classes = []  # As where no folder is writable.
-route.BREAK_EVEN["hashed_cells"] = 0
+os.environ["ODDSMITH_KERNELS"] = "always"
 table = {"x": np.arange(80.0) % 7, "y": np.arange(80) % 2}
 oddsmith.fit(table, "y", penalty=oddsmith.Penalty("lasso", strength=0.001))
 from oddsmith.engine.kernels import jit

@@ -41,10 +41,14 @@ def _allowed_cores(process: int) -> int:
     return int(cpu_count())
 
 
+def is_pool_thread() -> bool:
+    return bool(getattr(_local, "in_pool", False))
+
+
 def map_in_order(function: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
     """`map` on threads. Only a few results are held at a time, and nested calls run serially."""
     threads = min(thread_count(), len(tasks)) if len(tasks) > 1 else 1
-    if threads <= 1 or getattr(_local, "in_pool", False):
+    if threads <= 1 or is_pool_thread():
         yield from map(function, tasks)
         return
     pool = _pool(os.getpid(), thread_count())

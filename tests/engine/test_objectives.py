@@ -19,7 +19,7 @@ COUNT = 700
 
 
 @pytest.fixture(params=["dense", "columns"])
-def rows(request, monkeypatch):
+def rows(request, monkeypatch, both_routes):
     monkeypatch.setitem(BREAK_EVEN, "cells", 0 if request.param == "columns" else 10**6)
     rng = np.random.default_rng(0)
     numbers = list(rng.normal(3, 1, (5, COUNT)))

@@ -81,6 +81,7 @@ def test_an_offset_enters_the_gradient():
 
 
 @pytest.mark.parametrize("kind", ["ridge", "lasso"])
+@pytest.mark.usefixtures("both_routes")
 def test_codes_give_what_written_out_indicators_give(kind, monkeypatch):
     options = {"target": "creditability", "event": "bad", "penalty": Penalty(kind, 0.01)}
     expected = slopes(oddsmith.fit(GERMAN, **options))

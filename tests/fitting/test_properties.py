@@ -96,7 +96,8 @@ def test_later_edits_to_the_table_change_nothing(tmp_path):
 
 @pytest.mark.parametrize("sort", [None, "y", "region"])
 @pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32])
-def test_compiled_route_equals_statsmodels(monkeypatch, sort, dtype):
+@pytest.mark.usefixtures("both_routes")
+def test_a_large_table_equals_statsmodels(monkeypatch, sort, dtype):
     """Large enough to start from a subsample, which misses the rare level."""
     monkeypatch.setitem(BREAK_EVEN, "cells", 0)
     data = loans(40_000).with_columns(pl.col("age", "income").cast(dtype))
@@ -120,7 +121,8 @@ def test_compiled_route_equals_statsmodels(monkeypatch, sort, dtype):
     ],
     ids=str,
 )
-def test_compiled_route_equals_the_dense_one(monkeypatch, options):
+@pytest.mark.usefixtures("both_routes")
+def test_columns_in_place_equal_a_dense_copy(monkeypatch, options):
     """With an aliased column and an ill-conditioned one, which both routes must rebase."""
     data = loans(2000).with_columns(
         year=pl.col("age") + 20_000, twice=2 * pl.col("income") + (pl.col("plan") == "pro")

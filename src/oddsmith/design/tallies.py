@@ -4,13 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.design.glances import Glance
-from oddsmith.engine.route import repays_numba
 from oddsmith.tables.levels import Labels
 from oddsmith.tables.order import natural_order
 
@@ -27,12 +26,7 @@ class LevelTally:
 
     @staticmethod
     def of(labels: Labels, repeats: Floats | None = None) -> "LevelTally":
-        if repeats is None and repays_numba(column_rows=len(labels.codes)):
-            from oddsmith.engine.kernels.column_kernels import count_codes
-
-            counts: Any = count_codes(labels.codes, len(labels.names) + 1)
-        else:
-            counts = np.bincount(np.add(labels.codes, 1, dtype=np.intp), repeats, len(labels.names) + 1)
+        counts = np.bincount(np.add(labels.codes, 1, dtype=np.intp), repeats, len(labels.names) + 1)
         by_level = zip(labels.names, counts[1:].tolist(), strict=True)
         occurring = {name: float(count) for name, count in by_level if count}
         return LevelTally(occurring, labels.names if labels.declared else (), float(counts[0]))
@@ -67,13 +61,7 @@ class Range:
     total: float
 
     @staticmethod
-    def of(values: Floats, *, table_cells: int = 0) -> "Range":
-        if repays_numba(column_rows=len(values), cells=table_cells):
-            from oddsmith.engine.kernels.column_kernels import extent
-
-            low, high, total = extent(values)
-            if not math.isnan(total):
-                return Range(low, high, total)
+    def of(values: Floats) -> "Range":
         with np.errstate(all="ignore"):
             total = float(np.einsum("i->", values, dtype=np.float64))
         return Range(float(values.min(initial=np.inf)), float(values.max(initial=-np.inf)), total)

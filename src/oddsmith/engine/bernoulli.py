@@ -1,7 +1,7 @@
 """The Bernoulli likelihood: loss = sum(w * (log(1 + exp(eta)) - y * eta)), with eta = X b + offset."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +10,11 @@ from oddsmith.arrays import Floats
 from oddsmith.engine import kernels
 from oddsmith.engine.bernoulli_terms import RowFloats, bernoulli_terms
 from oddsmith.engine.matrices.dense import DenseMatrix
+from oddsmith.engine.matrices.protocol import Matrix
+from oddsmith.engine.matrices.tiles import Tiles
 from oddsmith.engine.objective import Evaluation
-from oddsmith.engine.rows import Block, Rows
+from oddsmith.engine.route import use_kernels
+from oddsmith.engine.rows import Block, Rows, add
 
 
 class Bernoulli(NamedTuple):
@@ -27,8 +30,8 @@ def bernoulli(log_odds: Floats, outcome: Floats) -> Bernoulli:
 
 
 def weighted_bernoulli(log_odds: Floats, block: Block) -> Bernoulli:
-    """Times the block's weights, for one or several log-odds of each row. A compiled matrix has loaded the kernel."""
-    if isinstance(block.matrix, DenseMatrix):
+    """Times the block's weights, for one or several log-odds of each row."""
+    if isinstance(block.matrix, DenseMatrix) or not use_kernels("column", rows=log_odds.size):
         return Bernoulli(*map(block.weigh, bernoulli(log_odds, block.outcome)))
     outcome, weights = (np.require(values, np.float64, ["C", "W"]) for values in _by_row(block)[1:])
     terms = np.empty((3, *log_odds.shape))
@@ -43,8 +46,16 @@ def _by_row(block: Block) -> RowFloats:
     return offset, np.asarray(block.outcome, np.float64), weights
 
 
+def _tiles(matrix: Matrix, *, gram: bool) -> Tiles | None:
+    """Where a matrix would write out its rows for each product, they are written once for all."""
+    return matrix.tiles(gram=gram) if hasattr(matrix, "tiles") else None
+
+
 def _block_sums(coefficients: Floats, hessian: bool, block: Block) -> tuple[float, Floats, Floats | None]:
     matrix = block.matrix
+    if tiles := _tiles(matrix, gram=hessian):
+        parts = (replace(block[rows], matrix=tile) for rows, tile in tiles)
+        return reduce(add, map(partial(_block_sums, coefficients, hessian), parts))
     # The compiled kinds of matrix can take some or all of these steps in one read of their rows.
     if in_one_read := getattr(matrix, "bernoulli_sums", None):
         return in_one_read(coefficients, _by_row(block), hessian)  # type: ignore[no-any-return]

@@ -10,6 +10,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.matrices.protocol import Matrix
+from oddsmith.engine.route import review_route
 from oddsmith.threads import map_in_order, single_threaded_blas
 
 T = TypeVar("T")
@@ -97,6 +98,7 @@ class MemoryRows:
         return [self.whole] if len(slices) == 1 else [self.whole[rows] for rows in slices]
 
     def fold(self, function: Callable[[Block], T], combine: Callable[[T, T], T] = add) -> T:
+        review_route()
         with single_threaded_blas():
             if len(self.blocks) == 1:
                 return function(self.whole)

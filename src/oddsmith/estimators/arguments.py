@@ -17,7 +17,7 @@ from sklearn.utils.validation import column_or_1d, validate_data
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.problem import NotFiniteError
-from oddsmith.engine.route import repays_numba
+from oddsmith.engine.route import is_large
 from oddsmith.errors import OddsmithError
 
 FLOAT_KINDS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -57,7 +57,7 @@ def check_training(
     if y is None:
         raise OddsmithError("y_is_none", estimator=type(estimator).__name__)
     values = check_values(estimator, X, reset=reset)
-    if sparse.issparse(values) or not repays_numba(cells=values.size):
+    if sparse.issparse(values) or not is_large(cells=values.size):
         require_finite(estimator, values)
     if estimator.soft_labels:
         classes, outcome = _soft_labels(estimator, y)
@@ -98,7 +98,7 @@ def check_values(estimator: Any, X: Any, *, reset: bool) -> Any:
 
 
 def require_finite(estimator: Any, values: Any) -> None:
-    if sparse.issparse(values) or repays_numba(cells=values.size) or not np.isfinite(values).all():
+    if sparse.issparse(values) or is_large(cells=values.size) or not np.isfinite(values).all():
         assert_all_finite(values, estimator_name=type(estimator).__name__, input_name="X")
 
 

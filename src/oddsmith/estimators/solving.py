@@ -16,7 +16,7 @@ from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.matrices.sparse import centre_full_columns, sparse_layout, sparse_matrix
 from oddsmith.engine.problem import ElasticNet, Problem
-from oddsmith.engine.route import repays_numba
+from oddsmith.engine.route import is_large
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.engine.separation import Separation
 from oddsmith.engine.solvers.dispatch import solve_path, stack_equations
@@ -127,7 +127,7 @@ def _matrix(values: Any, settings: Settings) -> tuple[Matrix, Layout]:
     centre = layout.centre[1:]
     if method in ("sag", "saga") or settings.solver.dual:
         return ArrayMatrix(np.ascontiguousarray(values), centre), layout
-    if not repays_numba(cells=values.size):
+    if not is_large(cells=values.size):
         return DenseMatrix(dense_copy(values, centre)), layout
     by_column = values.strides[0] == values.itemsize
     if by_column and settings.family.loss == BERNOULLI and len(centre) <= _WIDEST_BY_COLUMN:

@@ -1,9 +1,7 @@
 """Chooses where the rows will live: in memory, in a scratch file, or on Dask workers."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from oddsmith.engine.route import repays_numba
 from oddsmith.fitting.prepare.roles import code_columns
 from oddsmith.fitting.prepare.training import Training, prepare_table
 from oddsmith.memory import Memory, budget, exceeds
@@ -27,15 +25,5 @@ def read_and_prepare(
 
         return prepare_stream(data, recipe, reading, allowed, size)
     announce("reading")
-    with ThreadPoolExecutor(1) as meanwhile:
-        if repays_numba(file_bytes=size or 0):
-            meanwhile.submit(_load_numba)
-        table = load_table(data, reading, as_text=code_columns(recipe))
+    table = load_table(data, reading, as_text=code_columns(recipe))
     return prepare_table(table, recipe, reading)
-
-
-def _load_numba() -> None:
-    """It takes half a second of Python, which can pass while polars parses the file."""
-    from oddsmith.engine.kernels.column_kernels import gram_space
-
-    gram_space(0)

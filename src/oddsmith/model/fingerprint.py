@@ -1,8 +1,6 @@
 """A checksum of the rows that a model was fitted on. It adds up over batches and ignores the order of rows."""
 
 import zlib
-from functools import cache
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,11 +8,10 @@ import polars as pl
 from oddsmith.arrays import Ints
 from oddsmith.design.sample import Sample
 from oddsmith.design.variables import Values, take
-from oddsmith.engine.route import repays_numba
 from oddsmith.tables.levels import Labels
 from oddsmith.threads import map_threaded
 
-_CHUNK = 2**15
+_CHUNK = 2**16
 # 2^64 over the golden ratio, as in Fibonacci hashing.
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -24,29 +21,19 @@ def checksum(sample: Sample) -> int:
     columns = [sample.columns[name] for name in sorted(sample.columns)]
     columns += [values for values in by_row if values is not None]
     names = [_text_bits(values.names) if isinstance(values, Labels) else None for values in columns]
-    is_large = repays_numba(hashed_cells=len(sample) * len(columns))
 
     def chunk_sum(start: int) -> int:
         rows = slice(start, min(start + _CHUNK, len(sample)))
         state: Ints = np.ones(rows.stop - start, np.uint64)
+        spare = np.empty_like(state)
         for values, name_bits in zip(columns, names, strict=True):
-            bits = _bits(take(values, rows), name_bits)
-            state = _compile_mix()(state, bits, out=state) if is_large else _mix(state, bits)
+            # In place, since each temporary array costs page faults on a Dask worker.
+            state ^= _bits(take(values, rows), name_bits)
+            state ^= np.right_shift(state, np.uint64(32), out=spare)
+            state *= _ODD
         return int((state ^ (state >> np.uint64(29))).sum())
 
     return sum(map_threaded(chunk_sum, range(0, len(sample), _CHUNK))) % 2**64
-
-
-def _mix(state: Ints, bits: Ints) -> Ints:
-    return ((state ^ bits) ^ ((state ^ bits) >> np.uint64(32))) * _ODD
-
-
-@cache
-def _compile_mix() -> Any:
-    """As a ufunc that needs no temporary arrays, each of which costs page faults on a Dask worker."""
-    import numba
-
-    return numba.vectorize(["uint64(uint64, uint64)"], cache=True)(_mix)
 
 
 def fingerprint(total: int) -> str:

@@ -12,12 +12,14 @@ from oddsmith.engine.matrices.array import ArrayMatrix, array_layout
 from oddsmith.engine.route import BREAK_EVEN
 from oddsmith.engine.rows import Block, MemoryRows
 
-KINDS = ["C", "F", "float32", "strided", "sparse", "compiled sparse"]
+pytestmark = pytest.mark.usefixtures("both_routes")
+
+KINDS = ["C", "F", "float32", "strided", "sparse", "large sparse"]
 
 
 @pytest.fixture(params=KINDS)
 def build(request, monkeypatch):
-    if request.param == "compiled sparse":
+    if request.param == "large sparse":
         monkeypatch.setitem(BREAK_EVEN, "sparse_values", -1)
 
     def make_matrix(rng, count, width):

@@ -50,7 +50,8 @@ def test_one_row_scores_as_in_a_batch(fit):
         assert_frame_equal(alone, batch[row], rel_tol=1e-10)
 
 
-def test_compiled_scoring_equals_dense(fit, monkeypatch):
+@pytest.mark.usefixtures("both_routes")
+def test_scoring_by_codes_equals_dense(fit, monkeypatch):
     data = DATA.with_columns(pl.col("plan").replace("plus", "new"))
     dense = fit.predict(data, unseen="average").select(pl.selectors.float())
     monkeypatch.setitem(BREAK_EVEN, "cells", 0)

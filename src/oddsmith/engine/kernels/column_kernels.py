@@ -279,32 +279,3 @@ def row_quadratic(
                 numbers, factors = tile[j], mixed[j]
                 for i in range(len(part)):
                     part[i] += factors[slots[i]] * numbers[i]
-
-
-@kernel
-def extent(values: Floats) -> tuple[float, float, float]:
-    """The least, the greatest and the sum in one read. NaN shows only in the sum."""
-    lows, highs, sums = np.full(8 * LANES, np.inf), np.full(8 * LANES, -np.inf), np.zeros(8 * LANES)
-    for first in range(0, len(values), len(sums)):
-        part = values[first : first + len(sums)]
-        for i in range(len(part)):
-            lows[i] = part[i] if part[i] < lows[i] else lows[i]
-            highs[i] = part[i] if part[i] > highs[i] else highs[i]
-            sums[i] += part[i]
-    low, high, total = np.inf, -np.inf, 0.0
-    for i in range(len(sums)):
-        low, high, total = min(low, lows[i]), max(high, highs[i]), total + sums[i]
-    return low, high, total
-
-
-@kernel
-def count_codes(codes: Ints, size: int) -> Ints:
-    """Counts of -1, 0, 1 and so on. Four tallies take turns, so that a common code does not wait on itself."""
-    counts = np.zeros((4, size), np.int64)
-    for i in range(len(codes)):
-        counts[i & 3, np.uint64(codes[i] + 1)] += 1
-    for turn in range(1, 4):
-        for code in range(size):
-            counts[0, code] += counts[turn, code]
-    total: Ints = counts[0]
-    return total

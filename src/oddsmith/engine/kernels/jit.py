@@ -1,7 +1,9 @@
 """The ways in which loops are compiled. NaN and infinity keep their meaning in all of them."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -16,6 +18,14 @@ def _can_cache() -> bool:
     except RuntimeError:
         return False
     return True
+
+
+def is_cached(compiled: Any) -> bool:
+    """Whether the cache has this kernel for this Python, from since its source and Numba were last changed."""
+    source, python = Path(compiled.py_func.__code__.co_filename), "py{}{}".format(*sys.version_info)
+    changed = max(file.stat().st_mtime for file in (source, Path(numba.__file__)))
+    indexes = Path(compiled.stats.cache_path).glob(f"{source.stem}.{compiled.__name__}-*.{python}*.nbi")
+    return any(index.stat().st_mtime >= changed for index in indexes)
 
 
 CAN_CACHE = _can_cache()

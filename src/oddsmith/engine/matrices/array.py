@@ -1,15 +1,16 @@
 """A two-dimensional array of float32 or float64, used where it lies, behind an intercept that is never stored."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine import kernels
+from oddsmith.engine.bernoulli_terms import RowFloats
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.dense import DenseMatrix
+from oddsmith.engine.matrices.tiles import Tiles
+from oddsmith.engine.route import use_kernels
 from oddsmith.threads import map_threaded
 
 _SAMPLED_ROWS = 63
@@ -35,7 +36,14 @@ def array_layout(values: Floats) -> Layout:
 
 def dense_copy(values: Floats, centre: Floats) -> Floats:
     """The intercept and the centred columns, in float64."""
-    out = np.empty((values.shape[1] + 1, len(values))).T
+    return _fill(np.empty((values.shape[1] + 1, len(values))).T, values, centre)
+
+
+def _moments(values: Floats, weights: Floats) -> Floats:
+    return np.array([weights @ values, weights @ values**2])
+
+
+def _fill(out: Floats, values: Floats, centre: Floats) -> Floats:
     out[:, 0] = 1.0
     np.subtract(values, centre, out=out[:, 1:])
     return out
@@ -63,28 +71,40 @@ class ArrayMatrix:
     def __getitem__(self, rows: slice | Ints) -> "ArrayMatrix":
         return ArrayMatrix(self.values[rows], self.centre)
 
+    def tiles(self, *, gram: bool = False) -> Tiles | None:
+        """The rows as NumPy takes them, or None where a pass goes to the kernels."""
+        if self.values.flags.c_contiguous and use_kernels("array", cells=self.values.size):
+            return None
+        return Tiles(self._tile, *self.shape)
+
+    def _tile(self, rows: slice | Ints) -> DenseMatrix:
+        chosen = self.values[rows]
+        out = np.empty_like(chosen, np.float64, shape=(len(chosen), self.shape[1]))
+        return DenseMatrix(_fill(out, chosen, self.centre))
+
     def matvec(self, coefficients: Floats) -> Floats:
         slopes = np.ascontiguousarray(coefficients[..., 1:])
         if not self.values.flags.c_contiguous:
             intercepts = coefficients[..., 0] - slopes @ self.centre
             return np.asarray(slopes @ self.values.T + intercepts[..., None])
+        if tiles := self.tiles():
+            return tiles.matvec(coefficients)
         if slopes.ndim == 2:
             return kernels.array.matvec_stack(self.values, self.centre, slopes) + coefficients[:, :1]
         out = np.full(len(self.values), coefficients[0])
         kernels.array.add_matvec(self.values, self.centre, slopes, out)
         return out
 
-    @property
-    def sweep(self) -> Callable[..., tuple[float, Floats]] | None:
-        """The Bernoulli loss and gradient in one read of the rows, where each row is in one piece."""
-        if not self.values.flags.c_contiguous:
-            return None
-        return partial(kernels.array.sweep, self.values, self.centre)
+    def sweep(self, coefficients: Floats, by_row: RowFloats) -> tuple[float, Floats]:
+        """The Bernoulli loss and gradient in one compiled read of the rows."""
+        return kernels.array.sweep(self.values, self.centre, coefficients, by_row)
 
     def transpose_matvec(self, values: Floats) -> Floats:
         total = values.sum(axis=-1, keepdims=True)
         if not self.values.flags.c_contiguous:
             return np.concatenate([total, values @ self.values - total * self.centre], axis=-1)
+        if tiles := self.tiles():
+            return tiles.transpose_matvec(values)
         is_stack = values.ndim == 2
         multiply = kernels.array.transpose_matvec_stack if is_stack else kernels.array.transpose_matvec
         products = multiply(self.values, self.centre, np.ascontiguousarray(values))
@@ -92,7 +112,9 @@ class ArrayMatrix:
 
     def moments(self, weights: Floats) -> Floats:
         """The first row and the diagonal of the Gram matrix."""
-        return kernels.array.moments(np.ascontiguousarray(self.values), self.centre, weights)
+        if tiles := self.tiles():
+            return np.asarray(sum(_moments(tile.dense(), weights[rows]) for rows, tile in tiles))
+        return kernels.array.moments(self.values, self.centre, weights)
 
     def gram(self, weights: Floats) -> Floats:
         return self.gram_of(np.arange(len(weights)), weights, np.float64)
@@ -105,7 +127,10 @@ class ArrayMatrix:
         for first in range(0, len(rows), len(tile)):
             part = slice(first, first + len(tile))
             filled = tile[: len(rows[part])]
-            kernels.array.gather(self.values, self.centre, rows[part], roots[part], filled)
+            if use_kernels("array", cells=2 * filled.size):
+                kernels.array.gather(self.values, self.centre, rows[part], roots[part], filled)
+            else:
+                np.multiply(self._tile(rows[part]).values, roots[part, None], out=filled)
             out += filled.T @ filled
         return out
 

@@ -11,9 +11,12 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.engine import kernels
 from oddsmith.engine.bernoulli_terms import RowFloats
 from oddsmith.engine.layout import Layout
+from oddsmith.engine.matrices.coded import CodedMatrix
 from oddsmith.engine.matrices.dense import DenseMatrix
+from oddsmith.engine.matrices.group_sums import group_sums
 from oddsmith.engine.matrices.protocol import Matrix
-from oddsmith.engine.route import repays_numba
+from oddsmith.engine.matrices.tiles import Tiles
+from oddsmith.engine.route import is_large, use_kernels
 from oddsmith.threads import map_threaded
 
 # Above this many numeric columns a tile outgrows the cache and BLAS is the faster.
@@ -31,7 +34,7 @@ class Codes:
 
 def assemble(layout: Layout, count: int, numbers: Sequence[Floats], coded: Sequence[Codes]) -> Matrix:
     """The fitting kind of matrix for `count` rows of these columns."""
-    if not repays_numba(cells=count * layout.width, gram_products=count * layout.width**2 if coded else 0):
+    if not is_large(cells=count * layout.width, gram_products=count * layout.width**2 if coded else 0):
         return DenseMatrix(_write_out(layout, count, numbers, coded))
     kind = np.float32 if numbers and all(column.dtype == np.float32 for column in numbers) else np.float64
     converts = any(column.dtype != kind for column in numbers)
@@ -158,7 +161,36 @@ class ColumnMatrix:
         codes = store.codes.take(chosen, axis=1)
         return ColumnMatrix(_ColumnStore(store.layout, tuple(numbers), codes), 0, len(rows))
 
+    def tiles(self, *, gram: bool = False, family: str = "column") -> Tiles | None:
+        """The rows as NumPy takes them, or None where a pass, with or without a Gram matrix, goes to the kernels."""
+        numbers, groups, count = len(self.store.plain), len(self.store.codes), self.count
+        products, pairs = (numbers**2, groups * (groups + numbers) // 2) if gram else (0, 0)
+        if use_kernels(
+            family, cells=count * numbers, products=count * products, codes=count * (groups + pairs)
+        ):
+            return None
+        return Tiles(self._tile, count, numbers + groups)
+
+    def _plain_tile(self, rows: slice) -> DenseMatrix:
+        store, rows = self.store, slice(self.start + rows.start, self.start + rows.stop)
+        values = np.empty((len(store.plain), rows.stop - rows.start))
+        values[0] = 1.0
+        for target, column, centre in zip(values[1:], store.numbers, store.source[2], strict=False):
+            np.subtract(column[rows], centre, out=target, dtype=np.float64)
+        return DenseMatrix(values.T)
+
+    def _tile(self, rows: slice) -> Matrix:
+        store, numbers = self.store, self._plain_tile(rows)
+        if not len(store.codes):
+            return numbers
+        codes = store.codes[:, self.start + rows.start : self.start + rows.stop]
+        return CodedMatrix(
+            numbers, store.plain, codes, _first_slots(store.layout), store.slots, store.indicators
+        )
+
     def matvec(self, coefficients: Floats) -> Floats:
+        if tiles := self.tiles():
+            return tiles.matvec(coefficients)
         if coefficients.ndim == 2:
             return np.array([self.matvec(vector) for vector in coefficients])
         store, out = self.store, np.full(self.count, coefficients[0], np.float64)
@@ -167,6 +199,8 @@ class ColumnMatrix:
         return out
 
     def transpose_matvec(self, values: Floats) -> Floats:
+        if tiles := self.tiles():
+            return tiles.transpose_matvec(values)
         if values.ndim == 2:
             return np.array([self.transpose_matvec(vector) for vector in values])
         store, values = self.store, _plain_floats(values)
@@ -179,7 +213,7 @@ class ColumnMatrix:
     def bernoulli_sums(
         self, coefficients: Floats, by_row: RowFloats, hessian: bool
     ) -> tuple[float, Floats, Floats | None]:
-        """The loss, gradient and Hessian of these rows, in one read of them."""
+        """The loss, gradient and Hessian of these rows, in one compiled read of them."""
         store = self.store
         base, outcome, weights = by_row
         base += coefficients[0]
@@ -194,6 +228,8 @@ class ColumnMatrix:
         return loss, store.by_column(*gradient), self._gram_around(plain, variances) if hessian else None
 
     def gram(self, weights: Floats) -> Floats:
+        if tiles := self.tiles(gram=True):
+            return tiles.gram(weights)
         weights = _plain_floats(weights)
         return self._gram_around(self._plain_gram(weights), weights)
 
@@ -220,22 +256,34 @@ class ColumnMatrix:
 
     def group_sums(self, groups: Ints, count: int, weights: Floats) -> Floats:
         store, out = self.store, np.empty((len(weights), count, self.shape[1]))
+        codes = store.codes[:, self.start : self.start + self.count]
+        out[..., store.plain] = self._plain_group_sums(groups, count, weights)
+        if len(codes):
+            cells = (groups * store.slot_count + codes.astype(np.intp)).ravel()
+            for sums, values in zip(out, weights, strict=True):
+                by_slot = np.bincount(cells, np.tile(values, len(codes)), count * store.slot_count)
+                sums[:, store.indicators] = by_slot.reshape(count, -1)[:, store.slots]
+        return out
+
+    def _plain_group_sums(self, groups: Ints, count: int, weights: Floats) -> Floats:
+        store = self.store
+        if not use_kernels("column", codes=weights.size * len(store.plain)):
+            tiles = Tiles(self._plain_tile, self.count, len(store.plain))
+            return np.asarray(
+                sum(group_sums(tile, groups[rows], count, weights[:, rows]) for rows, tile in tiles)
+            )
         as_codes: Any = groups.astype(np.uint16 if count < 2**16 else np.uint32)[None]
         # The kernel finds codes by the store's row numbers, so the numbers are addressed from this block's start.
         addresses, like, centres = store.source
         source = addresses + self.start * like.itemsize, like, centres
-        cells = groups * store.slot_count + store.codes[:, self.start : self.start + self.count].astype(
-            np.intp
-        )
-        for sums, values in zip(out, _plain_floats(weights), strict=True):
-            by_number = kernels.column.sums_by_slot(source, as_codes, values, 0, count)
-            sums[:, store.plain if len(cells) else slice(None)] = by_number[:, : len(store.plain)]
-            if len(cells):
-                by_slot = np.bincount(cells.ravel(), np.tile(values, len(cells)), count * store.slot_count)
-                sums[:, store.indicators] = by_slot.reshape(count, -1)[:, store.slots]
-        return out
+        sums = [
+            kernels.column.sums_by_slot(source, as_codes, row, 0, count) for row in _plain_floats(weights)
+        ]
+        return np.array([by_number[:, : len(store.plain)] for by_number in sums])
 
     def row_quadratic(self, form: Floats) -> Floats:
+        if tiles := self.tiles(gram=True, family="quadratic"):
+            return tiles.row_quadratic(form)
         store, out = self.store, np.zeros(self.count)
         positions = np.full(store.slot_count, -1)
         positions[store.slots] = store.indicators

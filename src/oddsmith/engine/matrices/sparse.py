@@ -11,7 +11,7 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.engine import kernels
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.protocol import Matrix
-from oddsmith.engine.route import repays_numba
+from oddsmith.engine.route import is_large, use_kernels
 from oddsmith.threads import map_threaded, thread_count
 
 _MOST_DEALERS = 8  # Each thread that turns rows into columns needs a count of every column.
@@ -19,6 +19,7 @@ _MOST_DEALERS = 8  # Each thread that turns rows into columns needs a count of e
 _WIDEST_MEASURED = 1500
 _SAMPLED_VALUES = 100_000
 _PROBED_ROWS = 15
+_PASSES_TO_TURN = 10  # SciPy takes about as long as so many products to turn rows into columns.
 _FAR_FROM_ZERO = (
     4  # Times its range. Such a column all but repeats the intercept, and a Gram matrix loses digits.
 )
@@ -107,12 +108,23 @@ class SparseMatrix:
     @cached_property
     def csr(self) -> Any:
         """These rows as a SciPy matrix."""
-        return self.values if self.shape[0] == self.values.shape[0] else self.values[self.start : self.stop]
+        whole = self.values
+        if self.shape[0] == whole.shape[0]:
+            return whole
+        bounds = whole.indptr[self.start : self.stop + 1]
+        stored = slice(bounds[0], bounds[-1])
+        return _view(
+            type(whole),
+            (self.shape[0], whole.shape[1]),
+            whole.data[stored],
+            whole.indices[stored],
+            bounds - bounds[0],
+        )
 
     @cached_property
     def by_column(self) -> Any:
         """These rows as a SciPy CSC matrix."""
-        if self._is_small:
+        if not self._is_compiled(_PASSES_TO_TURN):
             return self.csr.tocsc()
         from scipy import sparse
 
@@ -132,7 +144,10 @@ class SparseMatrix:
 
     @cached_property
     def _transpose(self) -> Any:
-        return self.csr.T
+        from scipy import sparse
+
+        rows = self.csr
+        return _view(sparse.csc_array, rows.shape[::-1], rows.data, rows.indices, rows.indptr)
 
     @property
     def arrays(self) -> tuple[Floats, Ints, Ints]:
@@ -140,9 +155,13 @@ class SparseMatrix:
         bounds = self.values.indptr[self.start : self.stop + 1]
         return self.values.data, as_unsigned(self.values.indices), as_unsigned(bounds)
 
-    @property
-    def _is_small(self) -> bool:
-        return not repays_numba(sparse_values=self.values.nnz)
+    def _is_compiled(self, passes: int = 1, *, gram: bool = False) -> bool:
+        """Whether so many reads of the values, or their Gram matrix, go to the kernels."""
+        if not is_large(sparse_values=self.values.nnz):
+            return False
+        stored = int(self.values.indptr[self.stop] - self.values.indptr[self.start])
+        products = stored**2 // max(1, self.shape[0]) if gram else 0
+        return use_kernels("sparse", sparse_values=passes * stored, sparse_products=products)
 
     def __getitem__(self, rows: slice | Ints) -> "SparseMatrix":
         if isinstance(rows, slice):
@@ -151,7 +170,7 @@ class SparseMatrix:
         return SparseMatrix(self.values[rows + self.start], 0, len(rows))
 
     def matvec(self, coefficients: Floats) -> Floats:
-        if self._is_small:
+        if not self._is_compiled():
             return np.asarray((self.csr @ coefficients[..., 1:].T).T + coefficients[..., :1])
         multiply = kernels.sparse.matvec if coefficients.ndim == 1 else kernels.sparse.matvec_stack
         return multiply(*self.arrays, np.ascontiguousarray(coefficients.T)).T
@@ -159,7 +178,7 @@ class SparseMatrix:
     def transpose_matvec(self, values: Floats) -> Floats:
         out = np.zeros((self.shape[1], *values.shape[:-1]))
         out[0] = values.sum(axis=-1)
-        if self._is_small:
+        if not self._is_compiled():
             out[1:] = self._transpose @ values.T
         else:
             add: Callable[..., None] = kernels.sparse.add_transpose_matvec_stack
@@ -170,14 +189,14 @@ class SparseMatrix:
 
     @property
     def sweep(self) -> Callable[..., tuple[float, Floats]] | None:
-        """The Bernoulli loss and gradient in one read of the rows, where they are many enough to compile for."""
-        if self._is_small:
+        """The Bernoulli loss and gradient in one read of the rows, where that goes to the kernels."""
+        if not self._is_compiled():
             return None
         return partial(kernels.sparse.sweep, *self.arrays)
 
     def gram_matvec(self, weights: Floats, vector: Floats) -> Floats:
         """X' diag(weights) X vector, reading each row once."""
-        if self._is_small:
+        if not self._is_compiled():
             return self.transpose_matvec(weights * self.matvec(vector))
         return kernels.sparse.gram_matvec(*self.arrays, weights, vector)
 
@@ -185,7 +204,7 @@ class SparseMatrix:
         """The first row and the diagonal of the Gram matrix."""
         out = np.zeros((self.shape[1], 2))
         out[0] = weights.sum()
-        if self._is_small:
+        if not self._is_compiled():
             out[1:, 0], out[1:, 1] = self._transpose @ weights, self._transpose.power(2) @ weights
         else:
             kernels.sparse.add_moments(*self.arrays, weights, out[1:])
@@ -193,7 +212,7 @@ class SparseMatrix:
 
     def gram(self, weights: Floats) -> Floats:
         out = np.zeros((self.shape[1],) * 2)
-        if self._is_small:
+        if not self._is_compiled(gram=True):
             out[1:, 1:] = (self._transpose @ self.csr.multiply(weights[:, None])).toarray()
         else:
             kernels.sparse.add_lower_gram(*self.arrays, weights, out)
@@ -210,6 +229,13 @@ class SparseMatrix:
         out = np.ones((self.shape[0], len(wanted)))
         out[:, wanted > 0] = self.csr[:, wanted[wanted > 0] - 1].toarray()
         return out
+
+
+def _view(kind: Any, shape: tuple[int, int], values: Floats, indices: Ints, bounds: Ints) -> Any:
+    """SciPy's constructor would copy arrays that are a small part of longer ones."""
+    matrix = kind(shape, dtype=values.dtype)
+    matrix.data, matrix.indices, matrix.indptr = values, indices, bounds
+    return matrix
 
 
 def as_unsigned(indices: Ints) -> Ints:

@@ -118,7 +118,7 @@ def _gaps_and_ranges(table: Table, columns: Columns) -> tuple[dict[str, Bools], 
         values = columns[name]
         if not isinstance(values, np.ndarray):
             return is_missing(values) if isinstance(values, Labels) and values.codes.min() < 0 else None, None
-        span, gaps = Range.of(values, table_cells=len(values) * len(columns)), None
+        span, gaps = Range.of(values), None
         if np.isnan(span.low):
             span, gaps = Range.of_present(values), is_missing(values)
         if span.high > LARGEST or span.low < -LARGEST:
