@@ -200,8 +200,9 @@ class _GroupColumns:
 
 def _is_bell_shaped(values: Floats, rows: tests.ComparedRows) -> bool:
     """By skewness and excess kurtosis, since a test of normality rejects every column of a large study."""
-    gaps = np.nan_to_num(values)[:, None] - rows.moments(values)[0]
-    second, third, fourth = ((rows.members * gaps**power).sum() / rows.totals.sum() for power in (2, 3, 4))
+    gaps = np.nan_to_num(values) - rows.moments(values)[0][:, None]
+    squares = rows.members.T * gaps**2 / rows.totals.sum()
+    second, third, fourth = squares.sum(), np.vdot(squares, gaps), np.vdot(squares, gaps**2)
     return bool(
         second and abs(third) / second**1.5 <= MOST_SKEWNESS and fourth / second**2 - 3 <= MOST_KURTOSIS
     )

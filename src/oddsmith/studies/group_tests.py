@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.sampling import SamplingDesign
@@ -41,8 +41,8 @@ class ComparedRows:
     def members(self) -> Floats:
         """(rows, groups): each row's weight, in its own group. Empty groups are left out."""
         weights = np.ones(len(self.codes)) if self.sampling.weights is None else self.sampling.weights
-        members = (self.codes[:, None] == np.arange(self.count)) * weights[:, None]
-        return np.asarray(members[:, members.any(axis=0)])
+        by_group = (self.codes == np.arange(self.count)[:, None]) * weights
+        return np.asarray(by_group[by_group.any(axis=1)].T)
 
     @cached_property
     def totals(self) -> Floats:
@@ -58,7 +58,7 @@ class ComparedRows:
         """Each group's mean and variance. With sampling weights, they are those of `svymean` and `svyvar`."""
         values = np.where(self.codes < 0, 0.0, values)
         means = values @ self.members / self.totals
-        squares = (self.members * (values[:, None] - means) ** 2).sum(axis=0) / self.totals
+        squares = np.einsum("gn,gn->g", self.members.T, (values - means[:, None]) ** 2) / self.totals
         with np.errstate(divide="ignore", invalid="ignore"):
             return means, squares * self.sizes / (self.sizes - 1)
 
@@ -167,7 +167,9 @@ def fisher_test(table: Ints) -> GroupTest:
         return GroupTest(
             "fisher", p_value=float(weights[logs <= observed + _TIED_WITHIN].sum() / weights.sum())
         )
-    drawn = stats.random_table(table.sum(axis=1), table.sum(axis=0), seed=0)
+    from scipy.stats import random_table  # Its import takes longer than most tables.
+
+    drawn = random_table(table.sum(axis=1), table.sum(axis=0), seed=0)
     batch = max(1, _MOST_TABLES // table.size)
     batches = (drawn.rvs(min(batch, left)) for left in range(_SIMULATED_TABLES, 0, -batch))
     rarer = sum(
