@@ -35,6 +35,9 @@ COMMANDS = {
     "evaluate": "evaluate model.json rows.csv",
     "monitor": "monitor model.json rows.csv",
     "export": "export model.json --format sql",
+    "screen": "screen rows.csv --target y",
+    "table-one": "table-one rows.csv --by y",
+    "update": "update model.json rows.csv --method slope",
 }
 # A process inherits its parent's peak, so a small one stands between this process and the command.
 RELAY = (
@@ -78,7 +81,53 @@ def calls(frame):
         "evaluate": lambda: fit.evaluate(frame),
         "monitor": lambda: fit.monitor(frame),
         "export, all four": lambda: [fit.export(kind) for kind in ("sql", "python", "onnx", "pmml")],
+        "update": lambda: fit.update(frame, "slope"),
+        **study_calls(frame, fit),
+        **design_calls(frame),
+        **card_calls(frame),
         "calibrate": lambda: fit.calibrate("isotonic"),
+    }
+
+
+def study_calls(frame, fit):
+    return {
+        "table_one": lambda: oddsmith.table_one(frame, "y"),
+        "regression_table": fit.regression_table,
+        "adjusted": lambda: fit.adjusted("x0", [[], ["x1", "c0"], ["x1", "x2", "c0", "c1"]]),
+        "trend": lambda: fit.trend("x0"),
+        "subgroups": lambda: fit.subgroups("x0", ["c0", "c1"]),
+        "dose_response": lambda: fit.dose_response("x0"),
+        "risk_ratios": lambda: fit.risk_ratios("c1"),
+        "paper, risk factor": lambda: fit.report("risk.docx", style="paper", exposure="x0"),
+        "paper, prediction": lambda: fit.report("prediction.docx", style="paper"),
+    }
+
+
+def design_calls(frame):
+    rows = frame.index.to_numpy()
+    graded = frame.assign(y=frame["y"] + rows % 2 + (frame["x0"] > frame["x0"].median()) * (rows % 3 == 0))
+    designs = {
+        "ordinal": (graded, {"multiclass": "ordinal"}),
+        "matched": (frame.assign(set=rows // 5), {"matched": "set"}),
+        "survey": (frame.assign(layer=rows % 20, site=rows % 400), {"strata": "layer", "cluster": "site"}),
+        "random intercept": (frame.assign(site=rows // 50), {"random_intercept": "site"}),
+    }
+
+    def report(data, options):
+        oddsmith.fit(data, "y", **options).report("report.html")
+
+    return {f"fit and report, {name}": partial(report, *design) for name, design in designs.items()}
+
+
+def card_calls(frame):
+    card = oddsmith.scorecard(frame, "y")
+    return {
+        "screen": lambda: oddsmith.screen(frame, "y"),
+        "bands": lambda: card.bands(frame),
+        "approval_by_group": lambda: card.approval_by_group(frame, "c1", cutoff=550),
+        "scorecard's reasons": lambda: card.reasons(frame),
+        "scorecard's monitor": lambda: card.monitor(frame),
+        "scorecard's report": lambda: card.report("card.html"),
     }
 
 
