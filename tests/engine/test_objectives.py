@@ -37,7 +37,7 @@ def test_derivatives(rows, kind):
     )
     objective = {
         "binary": binary,
-        "firth": Firth(binary, exact=True),
+        "firth": Firth(binary, paired=COUNT),
         "multinomial": Problem(MemoryRows(rows), layout, MultinomialLoss(3)),
         "ridge": replace(binary, penalty=ElasticNet.ridge_only(np.arange(15.0))),
     }[kind]

@@ -122,7 +122,8 @@ class Model(ScoringMethods, CardMethods):
 
         Args:
             interval: "wald" or "profile". By default Wald's, but for a Firth fit, whose intervals and p-values
-                come from the penalised profile likelihood. A saved model keeps only those, at 0.95.
+                come from the penalised profile likelihood. A saved model keeps only those, at 0.95. Any that
+                would take long are null until "profile" asks for them.
 
         Examples:
             >>> fit.coefficients().select("term", "level", "estimate", "std_error", "odds_ratio")
@@ -130,7 +131,11 @@ class Model(ScoringMethods, CardMethods):
         from oddsmith.inference.coefficients import coefficient_table, uses_profile
 
         is_profiled = uses_profile(self._record, interval)
-        record = self._state.record_with_profile(level) if is_profiled else self._record
+        record = (
+            self._state.record_with_profile(level, asked=interval is not None)
+            if is_profiled
+            else self._record
+        )
         return coefficient_table(record, level, interval)
 
     def statistics(self) -> dict[str, Any]:
@@ -402,9 +407,10 @@ class Model(ScoringMethods, CardMethods):
         from oddsmith.report.study import Study
         from oddsmith.report.table_request import MethodCall, TableRequest
 
-        findings, frames = self.findings, _as_frames(tables)
+        frames = _as_frames(tables)
         if "coefficients" not in frames:
             frames["coefficients"] = self.coefficients(level, interval)
+        findings = self.findings
         options = {"level": level} if level != DEFAULT_LEVEL else {}
         layout: dict[str, Any] = options | ({"interval": interval} if interval else {})
         calls = [MethodCall("coefficients", (), layout)] if layout else []

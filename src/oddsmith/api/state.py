@@ -15,6 +15,7 @@ import polars as pl
 from oddsmith.errors import OddsmithError
 from oddsmith.files import FilePath, check_not_input
 from oddsmith.findings import Finding, by_severity
+from oddsmith.inference.validity import profiles_by_default
 from oddsmith.model.card_record import CardRecord, ReasonCode
 from oddsmith.model.record import AT_THRESHOLD, Record, Threshold
 from oddsmith.model.scoring.points import points_of, scaling_of
@@ -92,7 +93,7 @@ class ModelState:
     def validation(self) -> Validation | None:
         return None
 
-    def record_with_profile(self, level: float) -> Record:
+    def record_with_profile(self, level: float, *, asked: bool) -> Record:
         return self.record
 
     def record_with_spread(self) -> Record:
@@ -267,6 +268,8 @@ class FitState(ModelState):
 
     def findings(self) -> list[Finding]:
         of_validation = self._renew_validation()
+        if profiles_by_default(self.record):
+            self.fit_with_intervals()  # One finding says whether any were deferred.
         return by_severity([*self.examination.findings, *of_validation, *self.record.findings])
 
     def fit_with_intervals(self) -> FitResult:
@@ -276,11 +279,14 @@ class FitState(ModelState):
             self._set_fit(fitted)
         return fitted
 
-    def record_with_profile(self, level: float) -> Record:
+    def record_with_profile(self, level: float, *, asked: bool) -> Record:
+        """Limits that were deferred are kept once they have been asked for."""
         from oddsmith.inference.intervals.profile import with_profile_limits
 
-        fitted = self.fit_with_intervals() if level == _STORED_LEVEL else self.fitted
-        return with_profile_limits(fitted, level).record
+        fitted = with_profile_limits(self.fitted, level, may_defer=not asked)
+        if level == _STORED_LEVEL and profiles_by_default(self.record) and fitted is not self._fitted:
+            self._set_fit(fitted)
+        return fitted.record
 
     def record_with_spread(self) -> Record:
         from oddsmith.inference.random_intercept import with_group_spread

@@ -1,28 +1,57 @@
-"""Firth's (1993) penalised likelihood: the Bernoulli loss less half the log determinant of the information."""
+"""Firth's (1993) penalised likelihood: the Bernoulli loss less half the log determinant of the information.
 
-from dataclasses import dataclass
+With P the hat matrix, h its diagonal, v = p (1 - p) and u = (p - 1/2) x, the Hessian is
+
+    information + sum_i h_i v_i x_i x_i' - sum_ij P_ij² (u_i - u_j) (u_i - u_j)'.
+
+The last sum costs the square of the rows. Over any subset of them it leaves a matrix that is too stiff, never too
+soft, and nearly all of it comes from the few rows that lie along a separating boundary.
+"""
+
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.bernoulli import bernoulli
-from oddsmith.engine.cholesky import cholesky
+from oddsmith.engine.cholesky import Cholesky, cholesky
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.problem import Problem
-from oddsmith.engine.rows import Block
+from oddsmith.engine.rows import Block, add
 
 # With this many rows to a coefficient the penalty's curvature is too small to repay a second Gram matrix.
-_AMPLE_ROWS = 500
+AMPLE_ROWS = 500
 _VANISHED = 1e-100  # With a pivot this small, products of the covariance would overflow.
+# Where the loss is not convex, the first of these shares of the pairs' sum that leaves a positive definite matrix.
+_PAIR_SHARES = (1.0, 0.97, 0.8, 0.5)
+# More than its time: secant corrections do the most near the optimum, and a new Hessian without pairs adds little.
+_STIFF_HESSIAN_COST = 4.0
+# In operations at the speed of BLAS: the Python around an evaluation, a row's exponentials, and a pair of its codes.
+_CALL_WORK, _ROW_WORK, _CODED_PAIR_WORK = 3e6, 1500, 30
+_MOST_WRITTEN_OUT = 2e8  # Rows times columns squared. Past this, categories are held as codes.
+
+
+class _PairedRows(NamedTuple):
+    """Rows of the design, with how much each can add to the sum over pairs, its p - 1/2 and its weighted v."""
+
+    values: Floats
+    importance: Floats
+    above_half: Floats
+    variance: Floats
+
+
+_PenaltySums = tuple[Floats, Floats | None, _PairedRows | None]
 
 
 @dataclass(frozen=True)
 class Firth:
-    """Firth's `Objective`. Its Hessian is approximate unless `exact`, which costs a Gram matrix for each column."""
+    """Firth's `Objective`. Its Hessian has the pairs among `paired` rows, and is exact if those are all."""
 
     likelihood: Problem
-    exact: bool = False
+    paired: int = 0
 
     @property
     def scale(self) -> Floats:
@@ -30,7 +59,7 @@ class Firth:
 
     @property
     def hessian_cost(self) -> float:
-        return 0.0
+        return 0.0 if self.paired else _STIFF_HESSIAN_COST
 
     def evaluate(self, coefficients: Floats, hessian: bool) -> Evaluation:
         loss, gradient, information = self.likelihood.evaluate(coefficients, True)
@@ -38,36 +67,80 @@ class Firth:
         factor = cholesky(information)
         if factor is None or factor.lower.diagonal().min() < _VANISHED:
             return Evaluation(np.inf, gradient, information)
-        rows, covariance = self.likelihood.rows, factor.inverse()
+        rows, paired = self.likelihood.rows, self.paired if hessian else 0
         count, width = rows.shape
-        augment = hessian and count < _AMPLE_ROWS * width and not self.exact
-        pull, extra = rows.fold(partial(_penalty_sums, coefficients, covariance, augment))
-        if hessian and self.exact:
-            trace_term, changes = rows.fold(partial(_curvature_sums, coefficients, covariance))
-            relative = covariance @ changes
-            extra = (np.einsum("jab,kba->jk", relative, relative, optimize=True) - trace_term) / 2
+        augment = bool(paired) or (hessian and count < AMPLE_ROWS * width)
+        in_block = partial(_penalty_sums, coefficients, factor.inverse(), augment, paired)
+        pull, extra, chosen = rows.fold(in_block, partial(_add_penalty_sums, paired))
         curvature = information if extra is None else information + extra
-        return Evaluation(loss - factor.log_determinant() / 2, gradient + pull, curvature)
+        if chosen is not None:
+            curvature = _less_pairs(curvature, _sum_over_pairs(chosen, factor))
+        return Evaluation(
+            loss - factor.log_determinant() / 2, gradient + pull, curvature if hessian else None
+        )
 
 
-def _curvature_sums(coefficients: Floats, covariance: Floats, block: Block) -> tuple[Floats, Floats]:
-    """The trace term of the log determinant's Hessian, and the information's derivative by each coefficient."""
-    _, above_half, variance = bernoulli(block.linear_predictor(coefficients), np.full(len(block), 0.5))
-    matrix, weights = block.matrix, block.weigh(variance)
+def with_pseudo_counts(block: Block, leverage: Floats) -> Block:
+    """The penalty acts as if each row gained half its leverage in events and half in non-events."""
+    weights = block.row_weights() + leverage
+    events = block.weigh(block.outcome) + leverage / 2
+    outcome = np.divide(events, weights, out=np.zeros(len(block)), where=weights > 0)
+    return replace(block, outcome=outcome, weights=weights)
 
-    def signed_gram(values: Floats) -> Floats:
-        return matrix.gram(np.maximum(values, 0.0)) - matrix.gram(np.maximum(-values, 0.0))
 
-    slopes = -2 * above_half * weights
-    changes = [signed_gram(slopes * matrix.matvec(unit)) for unit in np.eye(len(coefficients))]
-    return signed_gram(weights * (1 - 6 * variance) * matrix.row_quadratic(covariance)), np.array(changes)
+def likelihood_work(problem: Problem) -> float:
+    """About how many arithmetic operations the plain loss and its gradient take."""
+    return problem.rows.shape[0] * (_ROW_WORK + 4.0 * problem.width)
+
+
+def evaluation_work(problem: Problem) -> float:
+    """The same for Firth's. It goes by the shape alone, so that it is one number however the rows are held."""
+    (count, width), layout = problem.rows.shape, problem.layout
+    by_row = 3 * width**2
+    if count * width**2 > _MOST_WRITTEN_OUT:
+        by_row = min(by_row, _CODED_PAIR_WORK * (1 + len(layout.numeric) + len(layout.groups)) ** 2)
+    return _CALL_WORK + count * (2 * _ROW_WORK + by_row) + 2.0 * width**3
 
 
 def _penalty_sums(
-    coefficients: Floats, covariance: Floats, augment: bool, block: Block
-) -> tuple[Floats, Floats | None]:
-    """The penalty acts as if each row gained half its leverage in events and half in non-events."""
+    coefficients: Floats, covariance: Floats, augment: bool, paired: int, block: Block
+) -> _PenaltySums:
     _, above_half, variance = bernoulli(block.linear_predictor(coefficients), np.full(len(block), 0.5))
-    leverage = block.weigh(variance) * np.maximum(block.matrix.row_quadratic(covariance), 0.0)
+    spread, weighted = np.maximum(block.matrix.row_quadratic(covariance), 0.0), block.weigh(variance)
+    leverage = weighted * spread
     pull = block.matrix.transpose_matvec(leverage * above_half)
-    return pull, block.matrix.gram(leverage * variance) if augment else None
+    extra = block.matrix.gram(leverage * variance) if augment else None
+    if not paired:
+        return pull, extra, None
+    # A row's squares in the hat matrix add up to h, of which h² is its own.
+    importance = leverage * (1 - leverage) * spread
+    top = np.argsort(-importance)[:paired]
+    return (
+        pull,
+        extra,
+        _PairedRows(block.matrix[top].dense(), importance[top], above_half[top], weighted[top]),
+    )
+
+
+def _add_penalty_sums(paired: int, first: _PenaltySums, second: _PenaltySums) -> _PenaltySums:
+    pull, extra = add(first[:2], second[:2])
+    if first[2] is None or second[2] is None:
+        return pull, extra, None
+    both = _PairedRows(*map(np.concatenate, zip(first[2], second[2], strict=True)))
+    top = np.argsort(-both.importance)[:paired]
+    return pull, extra, _PairedRows(*(part[top] for part in both))
+
+
+def _sum_over_pairs(rows: _PairedRows, information: Cholesky) -> Floats:
+    scaled = rows.values.T * np.sqrt(rows.variance)
+    whitened = solve_triangular(information.lower, scaled, lower=True, check_finite=False)
+    laplacian = whitened.T @ whitened
+    laplacian *= -laplacian
+    laplacian[np.diag_indices_from(laplacian)] -= laplacian.sum(axis=1)
+    pulls = rows.values * rows.above_half[:, None]
+    return np.asarray(2 * pulls.T @ (laplacian @ pulls))
+
+
+def _less_pairs(stiff: Floats, pairs: Floats) -> Floats:
+    softer = (stiff - share * pairs for share in _PAIR_SHARES)
+    return next((matrix for matrix in softer if cholesky(matrix) is not None), stiff)

@@ -143,7 +143,7 @@ def _firth_estimate(matrix: ModelMatrix, start: Start, warm: WarmStart | None) -
         # Firth's objective can have several optima, and the fit's own has seen the held-out rows.
         start = Start(start.problem, start.problem.null_start())
     cold_step = _RESAMPLE_FIRTH_STEP if matrix.job.quick else EXACT_FIRTH_STEP
-    solution = maximise_firth(start, _WARM_FIRTH_STEP if warm else cold_step)
+    solution = maximise_firth(start, _WARM_FIRTH_STEP if warm else cold_step, matrix.job.sets)
     # A warm start is for scores alone, so the solver's own figures spare it a pass.
     loss, information = solution.loss, solution.hessian
     if not warm:

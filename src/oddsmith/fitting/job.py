@@ -22,6 +22,7 @@ class Job:
     outcome: Outcome
     quick: bool = False
     procedure: Procedure | None = None
+    sets: int = 1  # The imputed sets of which its rows are one.
 
     @staticmethod
     def resample_of(fitted: FitResult) -> "Job":

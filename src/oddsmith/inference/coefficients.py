@@ -70,7 +70,10 @@ def without_odds_ratios(columns: dict[str, Floats], rows: Bools) -> dict[str, Fl
 def with_profile(columns: dict[str, Floats], profile: ProfileLimits) -> dict[str, Floats]:
     """A Firth fit's profile replaces the p-values as well as the limits."""
     better = {"ci_low": profile.low, "ci_high": profile.high, **p_columns(profile.log_p)}
-    return columns | {name: np.where(np.isnan(new), columns[name], new) for name, new in better.items()}
+    figures = {name: np.where(np.isnan(new), columns[name], new) for name, new in better.items()}
+    for values in figures.values():
+        values[profile.deferred] = np.nan  # Wald's would mislead for these very coefficients.
+    return columns | figures
 
 
 def uses_profile(record: Record, interval: Interval | None) -> bool:
@@ -78,10 +81,10 @@ def uses_profile(record: Record, interval: Interval | None) -> bool:
     return profiles_by_default(record) if interval is None else interval == "profile"
 
 
-def _stored_profile(record: Record, level: float) -> ProfileLimits:
+def _stored_profile(record: Record, level: float, interval: Interval | None) -> ProfileLimits:
     require_likelihood(record, "profile", Option("interval", "wald"))
     profile = record.uncertainty.profile if record.uncertainty else None
-    if profile is None:
+    if profile is None or (profile.deferred and interval == "profile"):
         raise OddsmithError("profile_not_saved")
     if profile.level != level:
         raise OddsmithError("profile_saved_at_other_level", level=profile.level)
@@ -96,7 +99,7 @@ def coefficient_table(record: Record, level: float = 0.95, interval: Interval | 
     df = uncertainty.df if uncertainty else None
     columns = wald_columns(estimates, errors, level, df, tested=record.statistics.method != "penalised")
     if uses_profile(record, interval):
-        columns = with_profile(columns, _stored_profile(record, level))
+        columns = with_profile(columns, _stored_profile(record, level, interval))
     columns |= odds_ratio_columns(columns)
     is_threshold = np.arange(len(estimates)) >= record.coefficients.size
     is_threshold[0] = record.family.intercepts() is not None

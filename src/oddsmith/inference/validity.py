@@ -53,6 +53,11 @@ def require_unpenalised(record: Record, procedure: str) -> None:
         raise OddsmithError("needs_unpenalised", procedure=Message(f"procedure.{procedure}"))
 
 
+def defers_limits(record: Record) -> bool:
+    """Whether some profile limits would take long, and are left to be asked for."""
+    return bool(record.uncertainty and record.uncertainty.profile and record.uncertainty.profile.deferred)
+
+
 def profiles_by_default(record: Record) -> bool:
     """Wald's figures are poor for the very coefficients that call for Firth's method."""
     return record.statistics.method == "firth" and ratio_test_obstacle(record) is None

@@ -52,6 +52,8 @@ def _is_uncertainty(uncertainty: Uncertainty, size: int, nuisance: int) -> bool:
     by_coefficient = [uncertainty.df, uncertainty.missing_information]
     if profile := uncertainty.profile:
         by_coefficient += [profile.low, profile.high, profile.log_p]
+        if not all(0 <= place < size for place in profile.deferred):
+            return False
     further = np.empty((0, size)) if uncertainty.nuisance is None else uncertainty.nuisance
     is_whole = _is_finite(uncertainty.covariance, size, size) and _is_finite(
         further, nuisance, size + nuisance

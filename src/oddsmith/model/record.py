@@ -48,13 +48,14 @@ class Outcome(msgspec.Struct, frozen=True, dict=True):
         return self.members or {name: index for index, name in enumerate(self.classes)}
 
 
-class ProfileLimits(msgspec.Struct, frozen=True):
-    """By coefficient, NaN where Wald's figures stand instead."""
+class ProfileLimits(msgspec.Struct, frozen=True, omit_defaults=True):
+    """By coefficient, NaN where Wald's figures stand instead. Those `deferred` have none until asked for."""
 
     level: float
     low: Floats
     high: Floats
     log_p: Floats
+    deferred: list[int] = []
 
 
 class Uncertainty(msgspec.Struct, frozen=True, omit_defaults=True):

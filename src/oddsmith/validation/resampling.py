@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.firth import evaluation_work
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.impute.imputation import QUICK_SETS
 from oddsmith.fitting.resample import Refit, Refitter
 from oddsmith.measures.folds import Cases, stratified_folds
 from oddsmith.measures.predictions import Predictions
@@ -21,6 +23,8 @@ _MANY_INDIVIDUALS = 20_000
 # Repeats go on until about this many individuals have been predicted: fewer where each refit is costly.
 _ENOUGH_PREDICTIONS, _ENOUGH_COSTLY_PREDICTIONS = 5000, 1666
 _MOST_REPEATS = 5
+# In the work of `evaluation_work`: past the first a refit is costly, and repeats keep within the second.
+_COSTLY_WORK, _MOST_WORK = 2e8, 2e9
 # A few failed resamples are left out and counted. More than this share would leave a flattering selection.
 _MOST_FAILED = 0.25
 
@@ -49,9 +53,17 @@ class Resampler:
         if folds is None and min(counts) < 2:
             raise OddsmithError("class_of_one_row", name=record.outcome.classes[int(np.argmin(counts))])
         is_costly = recipe.penalty or recipe.select or recipe.binning or self.fitted.imputed
+        is_costly = is_costly or self._refit_work() > _COSTLY_WORK
         folds = folds or min(int(min(counts)), 5 if is_costly or size > _MANY_INDIVIDUALS else 10)
         enough = _ENOUGH_COSTLY_PREDICTIONS if is_costly or self.adjustment.is_learnt else _ENOUGH_PREDICTIONS
-        return int(min(folds, size)), repeats or int(np.clip(enough // size, 1, _MOST_REPEATS))
+        most = np.clip(_MOST_WORK // (folds * self._refit_work()), 1, _MOST_REPEATS)
+        return int(min(folds, size)), repeats or int(np.clip(enough // size, 1, most))
+
+    def _refit_work(self) -> float:
+        """That of one step of Firth's method, which any separated resample takes, in each set that it imputes."""
+        optima = self.fitted.complete.optima
+        work = evaluation_work(optima[0].problem) if optima else 1.0
+        return work * (QUICK_SETS if self.fitted.imputed else 1)
 
     def cross_validate(self, folds: int, repeats: int) -> list[Predictions]:
         """Every case's held-out prediction, once for each repeat."""

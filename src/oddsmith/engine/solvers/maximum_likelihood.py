@@ -9,8 +9,9 @@ from scipy.special import expit
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.bernoulli import BERNOULLI
+from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.conditioning import find_basis, is_well_conditioned, weighted_gram
-from oddsmith.engine.firth import Firth
+from oddsmith.engine.firth import AMPLE_ROWS, Firth, evaluation_work, with_pseudo_counts
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.loss import Loss, OneEquationLoss
 from oddsmith.engine.matrices.dense import DenseMatrix
@@ -31,8 +32,10 @@ _UNTIL_FLAT = Stopping(max_iterations=25, every_hessian=True)
 _ALONE_UNTIL_FLAT = Stopping(max_iterations=45, every_hessian=True)
 _MOST_TRIED_ALONE = 5  # Those that ran furthest.
 _NEAR_FIRTH = Stopping(step=1e-3, final_hessian=False, max_iterations=15)
-_CHEAP_FIRTH_ITERATIONS = 30  # The cheap Hessian converges well within these, or hardly at all.
-_WIDEST_EXACT_FIRTH = 150  # The exact one takes memory in the cube of the columns.
+_NEAR_HELD_LEVERAGES = Stopping(step=0.3, final_hessian=False, max_iterations=15)
+_CHEAP_FIRTH_ITERATIONS = 80  # The cheap Hessian converges within these, or hardly at all.
+_MOST_PAIRED = 1500  # Rows. The sum over their pairs takes time and memory in their square.
+_MOST_SECOND_START_WORK = 1e9  # Of one evaluation in each of the fits that are to be pooled.
 
 _SAMPLE_SHARE = 12  # One row in so many, so that a whole fit on the sample costs less than a pass over all.
 _MOST_SAMPLED = 250_000  # A sample is held in memory, wherever the rows are.
@@ -155,34 +158,52 @@ def _undetermined_columns(problem: Problem, hessian: Floats) -> tuple[int, ...]:
     return moving_columns(problem.in_layout(directions[:, 0] / problem.scale), problem.layout, _NOTABLE_MOVE)
 
 
-def maximise_firth(start: Start, step: float = EXACT_FIRTH_STEP) -> Solution:
-    """Firth's estimate. The solution's Hessian is not the information; evaluate the problem for that."""
+def maximise_firth(start: Start, step: float = EXACT_FIRTH_STEP, fits: int = 1) -> Solution:
+    """Firth's estimate, as one of so many `fits`. The solution's Hessian is not the information."""
     problem, stopping = start.problem, Stopping(step, final_hessian=False)
-    # A lightly ridged likelihood has its optimum close by, and costs a fraction as much for each step.
-    ridged = problem.with_stabiliser(problem.source, 1.0)
-    near = newton(ridged, start.point, _NEAR_FIRTH, hessian=start.hessian)
-    solutions = [solve_firth(problem, near.coefficients, stopping)]
+    solutions = [solve_firth(problem, _near_firth(start), stopping)]
     # With wild values the penalty can make several peaks, or that start can lie where the information has
     # rounded to nothing. A second start is cheap on few rows, which is where that happens.
-    if not solutions[0].converged or (step <= EXACT_FIRTH_STEP and problem.rows.shape[0] <= _LEAST_SAMPLED):
+    is_small = problem.rows.shape[0] <= _LEAST_SAMPLED
+    is_cheap = is_small and fits * evaluation_work(problem) <= _MOST_SECOND_START_WORK
+    if not solutions[0].converged or (step <= EXACT_FIRTH_STEP and is_cheap):
         solutions.append(solve_firth(problem, problem.null_start(), stopping))
     return min(solutions, key=lambda solution: (not solution.converged, solution.loss)).require_convergence()
+
+
+def _near_firth(start: Start) -> Floats:
+    """The optimum of a convex likelihood that is close by, and costs a fraction as much for each step."""
+    problem = start.problem
+    count, width = problem.rows.shape
+    if count >= AMPLE_ROWS * width or (factor := cholesky(problem.rows.fold(weighted_gram))) is None:
+        ridged = problem.with_stabiliser(problem.source, 1.0)
+        return newton(ridged, start.point, _NEAR_FIRTH, hessian=start.hessian).coefficients
+    # A ridge would leave rare levels far from Firth's estimate, and the design's own leverages do not. The
+    # curvature is greatest at zero, so no step from there overshoots.
+    rows = problem.rows.map_blocks(partial(_with_design_leverages, factor.inverse()))
+    held = Problem(rows, Layout.of_scale(problem.scale), problem.loss)
+    return newton(held, np.zeros(width), _NEAR_HELD_LEVERAGES).coefficients
+
+
+def _with_design_leverages(inverse_gram: Floats, block: Block) -> Block:
+    return with_pseudo_counts(block, block.weigh(np.maximum(block.matrix.row_quadratic(inverse_gram), 0.0)))
 
 
 def solve_firth(
     problem: Problem, point: Floats, stopping: Stopping, plane: Restriction | None = None
 ) -> Solution:
-    """Heavy tails can defeat the cheap Hessian, and then the exact one is used."""
+    """Heavy tails can defeat the cheap Hessian, and then that with the pairs of rows is used."""
 
-    def objective(exact: bool) -> Objective:
-        return replace(plane, inner=Firth(problem, exact)) if plane else Firth(problem, exact)
+    def objective(paired: int) -> Objective:
+        return replace(plane, inner=Firth(problem, paired)) if plane else Firth(problem, paired)
 
-    is_affordable = problem.width <= _WIDEST_EXACT_FIRTH
-    first_try = replace(stopping, max_iterations=_CHEAP_FIRTH_ITERATIONS) if is_affordable else stopping
-    solution = newton(objective(exact=False), point, first_try, exact_hessian=False)
-    if solution.converged or not is_affordable:
+    first_try = replace(stopping, max_iterations=_CHEAP_FIRTH_ITERATIONS)
+    solution = newton(objective(0), point, first_try, exact_hessian=False)
+    if solution.converged:
         return solution
-    return newton(objective(exact=True), solution.coefficients, stopping).after(solution)
+    is_exact = problem.rows.shape[0] <= _MOST_PAIRED
+    further = newton(objective(_MOST_PAIRED), solution.coefficients, stopping, exact_hessian=is_exact)
+    return further.after(solution)
 
 
 def intercept_only(

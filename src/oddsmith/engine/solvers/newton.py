@@ -21,8 +21,6 @@ _SLOW_RATE = 0.5  # Near an optimum that exists, Newton's steps shrink much fast
 _GUESSED_RATE = 0.05  # That of a Hessian from a sample or an earlier fit, before any step has shown it.
 _PASSES_WHEN_FRESH = 2.5  # What is still to do after a new Hessian.
 _SURE_MARGIN = 10  # A step leaves about its square, give or take this factor.
-# An inexact Hessian is what limits a short step whose rate is this many times what the distance would explain.
-_SHORT_SIZE, _EXCESS_RATE = 0.5, 3
 # Along a weakly determined direction, rounding in the gradient keeps a step that gains nothing from shrinking.
 _NOISE_SIZE, _NOISE_RATE, _NOISE_DECREMENT = 1e-4, 0.9, 1e-12
 # Rounding in a loss that holds the determinant of a nearly singular matrix. It cannot judge a step that gains less.
@@ -104,8 +102,7 @@ def _iterate(
         if there.hessian is not None:
             hessian = there.hessian
             factor, is_singular = _factorise(hessian, scale)
-            needs_corrections = not exact and size < _SHORT_SIZE and progress.rate > _EXCESS_RATE * last_size
-            if not needs_corrections:
+            if exact:
                 secants = Secants()
         point, here, last_size = point + step, there, max(size, TINY)
         history.append(here.loss)

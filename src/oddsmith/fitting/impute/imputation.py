@@ -34,7 +34,7 @@ FitDesign: TypeAlias = Callable[[Job, Design, Sample], FitResult]
 
 SETS = 20
 # A resample is judged only by its predictions, which a few sets settle.
-_QUICK_SETS = 3
+QUICK_SETS = 3
 # These sets vote on the terms, and on large data they alone keep their rows.
 _LEADING_SETS = 5
 _MOST_KEPT_CELLS = 2_000_000
@@ -53,7 +53,7 @@ class Imputation:
 
     @property
     def count(self) -> int:
-        return _QUICK_SETS if self.job.quick else self.job.recipe.imputations or SETS
+        return QUICK_SETS if self.job.quick else self.job.recipe.imputations or SETS
 
     def sets(self) -> Iterator[Sample]:
         """The same ones at every call."""
@@ -64,23 +64,30 @@ class Imputation:
         return itertools.islice(self.sets(), _LEADING_SETS)
 
     def pool(self, design: Design, fit_design: FitDesign) -> FitResult:
-        fits = self._fit_each(self.job, design, fit_design)
+        job = replace(self.job, sets=self.count)
+        fits = self._fit_each(job, design, fit_design)
         separations = [found for fit in fits for found in fit.record.findings if found.code == "separation"]
-        if len({fit.record.statistics.method for fit in fits}) > 1:
-            # Estimates of two kinds cannot be pooled, so separation in any set calls for Firth's method in all.
-            fits = self._fit_each(self.job.with_recipe(method="firth"), design, fit_design)
+        methods = [fit.record.statistics.method for fit in fits]
+        if "firth" in methods and (earlier := methods.index("firth")):
+            fits[:earlier] = self._fit_each(job.with_recipe(method="firth"), design, fit_design, earlier)
         fits = _comparable_fits(fits)
         record = pool_records([fit.record for fit in fits], len(self.sample))
         findings = [_imputation_finding(record, self.gaps), *separations[:1], *_pooling_findings(record)]
         pooled = replace(fits[0], record=record, sample=self.sample, optima=(), imputed=tuple(fits))
         return pooled.with_record(recipe=self.job.recipe, findings=findings)
 
-    def _fit_each(self, job: Job, design: Design, fit_design: FitDesign) -> list[FitResult]:
+    def _fit_each(
+        self, job: Job, design: Design, fit_design: FitDesign, count: int | None = None
+    ) -> list[FitResult]:
         """A set that does not keep its rows has the incomplete sample in their place, and no optimum."""
         fits: list[FitResult] = []
-        for completed in self.sets() if job.quick else track(self.sets(), "imputation", self.count, "sets"):
+        sets = itertools.islice(self.sets(), count)
+        for completed in sets if job.quick else track(sets, "imputation", count or self.count, "sets"):
             fit = fit_design(job, design, completed)
             job = job.with_strength_of(fit)  # One strength for all, so that the sets estimate the same thing.
+            if fit.record.statistics.method == "firth":
+                # Estimates of two kinds cannot be pooled, so separation in any set calls for Firth's method in all.
+                job = job.with_recipe(method="firth")
             is_small = self.count * len(completed) * design.width <= _MOST_KEPT_CELLS
             keeps_rows = is_small or len(fits) < _LEADING_SETS
             fits.append(fit if keeps_rows else replace(fit, sample=self.sample, optima=()))

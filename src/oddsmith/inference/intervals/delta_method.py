@@ -18,7 +18,7 @@ from oddsmith.inference.pooling import (
     coefficients_by_set,
     complete_df_by_function,
 )
-from oddsmith.inference.validity import profiles_by_default
+from oddsmith.inference.validity import defers_limits, profiles_by_default
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import ProfileLimits
 
@@ -69,13 +69,16 @@ def _profile(fitted: FitResult, weights: Floats, level: float) -> ProfileLimits:
     assert fitted.record.uncertainty is not None
     stored = fitted.record.uncertainty.profile
     results = np.empty((3, len(weights)))
-    known = np.zeros(len(weights), bool)
+    known, is_deferred = np.zeros((2, len(weights)), bool)
     if stored is not None and stored.level == level:
         known = (np.count_nonzero(weights, axis=1) == 1) & (weights[:, 0] == 0)
         rows, slopes = np.nonzero((weights != 0) & known[:, None])
         limits = np.sort(weights[rows, slopes] * np.array([stored.low[slopes], stored.high[slopes]]), axis=0)
         results[:, known] = *limits, stored.log_p[slopes]
+        is_deferred[known] = np.isin(slopes, stored.deferred)
     if not known.all():
-        fresh = profile_limits(fitted, weights[~known], level)
+        fresh = profile_limits(fitted, weights[~known], level, may_defer=defers_limits(fitted.record))
         results[:, ~known] = fresh.low, fresh.high, fresh.log_p
-    return ProfileLimits(level, *results)
+        is_deferred[np.flatnonzero(~known)[fresh.deferred]] = True
+    low, high, log_p = results
+    return ProfileLimits(level, low, high, log_p, np.flatnonzero(is_deferred).tolist())

@@ -1,5 +1,6 @@
 """Profile-likelihood limits for any linear function of the coefficients and, for a Firth fit, its test."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -11,14 +12,18 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.engine.bernoulli import BERNOULLI, bernoulli
 from oddsmith.engine.cholesky import cholesky
+from oddsmith.engine.firth import evaluation_work, likelihood_work, with_pseudo_counts
 from oddsmith.engine.layout import move_intercepts
 from oddsmith.engine.loss import Loss
 from oddsmith.engine.optimum import Optimum
 from oddsmith.engine.rows import Block, OneBlock
+from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.errors import ConvergenceError
+from oddsmith.findings import Finding
 from oddsmith.inference.covariance import variance_and_leverage
 from oddsmith.inference.distributions import chi_square_log_p
+from oddsmith.inference.intervals.allowance import UNASKED_WORK, Allowance, AllowanceSpentError
 from oddsmith.inference.intervals.profile_search import Goals, ProfilePoints, search
 from oddsmith.inference.pooling import complete_df_by_function
 from oddsmith.inference.validity import profiles_by_default, require_likelihood
@@ -45,6 +50,9 @@ _NEAR = 1e-3
 _FAR = 1.1
 _MULTIPLES = (0.7, 1.0, 1.5, 2.2, 3.2, 4.5)
 _BRIEF = Stopping(step=0.01, final_hessian=False, max_iterations=25)
+# The fewest evaluations that a goal is expected to take: with held leverages, exactly, and from each further start.
+_HELD_EVALUATIONS, _EXACT_EVALUATIONS, _VALLEY_EVALUATIONS = 6, 2, 10
+_SOLVER_SHARE = 1.5  # The work of a solver's step, which may form a Hessian, in evaluations.
 _CELLS_AT_ONCE = 2**15
 _GOALS_AT_ONCE = 384
 # Threads over points repay from this many cells. Larger data has threads over its blocks.
@@ -54,12 +62,13 @@ _THREADED_ROWS = 2000
 _OUT_OF_REACH, _HIGHEST_RISE = 1e12, 1e6
 
 
-def with_profile_limits(fitted: FitResult, level: float = 0.95) -> FitResult:
-    """The fit with the profile limits of all its coefficients in its record."""
+def with_profile_limits(fitted: FitResult, level: float = 0.95, *, may_defer: bool = False) -> FitResult:
+    """The fit with the profile limits of its coefficients in its record. If it may, it defers those that take long."""
     record = fitted.record
     require_likelihood(record, "profile", Option("interval", "wald"))
     assert record.uncertainty is not None
-    if record.uncertainty.profile is not None and record.uncertainty.profile.level == level:
+    stored = record.uncertainty.profile
+    if stored is not None and stored.level == level and (may_defer or not stored.deferred):
         return fitted
     size = record.coefficients.size
     units = np.eye(size + len(record.nuisance))
@@ -67,20 +76,31 @@ def with_profile_limits(fitted: FitResult, level: float = 0.95) -> FitResult:
         units[:, :size].reshape(-1, record.design.width), -record.centre
     ).reshape(-1, size)
     shown = np.arange(len(units)) < (len(units) if record.family.intercepts() else size)
-    limits = profile_limits(fitted, record.in_tables(units).T * shown[:, None], level)
-    return fitted.with_record(uncertainty=msgspec.structs.replace(record.uncertainty, profile=limits))
+    limits = profile_limits(fitted, record.in_tables(units).T * shown[:, None], level, may_defer=may_defer)
+    findings = [finding for finding in record.findings if finding.code != "limits_deferred"]
+    if limits.deferred:
+        findings.append(_deferral_finding(record, len(limits.deferred)))
+    uncertainty = msgspec.structs.replace(record.uncertainty, profile=limits)
+    return fitted.with_record(uncertainty=uncertainty, findings=findings)
+
+
+def _deferral_finding(record: Record, count: int) -> Finding:
+    causes = [name for found in record.findings if found.code == "separation" for name in found.columns]
+    return Finding("limits_deferred", "warning", causes, {"count": count}, "separated" if causes else "asked")
 
 
 def with_default_intervals(fitted: FitResult) -> FitResult:
     """The fit with whatever its default coefficient table needs from the rows."""
-    return with_profile_limits(fitted) if profiles_by_default(fitted.record) else fitted
+    return with_profile_limits(fitted, may_defer=True) if profiles_by_default(fitted.record) else fitted
 
 
-def profile_limits(fitted: FitResult, weights: Floats, level: float) -> ProfileLimits:
+def profile_limits(
+    fitted: FitResult, weights: Floats, level: float, *, may_defer: bool = False
+) -> ProfileLimits:
     """For each row of `weights` on the centred coefficients. A row that has no variance gets NaN."""
     criticals = _critical_roots(fitted.record, weights, level)
     with single_threaded_blas():
-        space = _WhitenedLoss(fitted.optima[0])
+        space = _WhitenedLoss(fitted.optima[0], Allowance(UNASKED_WORK if may_defer else math.inf))
         weights = space.optimum.in_basis(weights)
         estimates, directions = weights @ space.optimum.coefficients, weights @ space.root
         errors = np.linalg.norm(directions, axis=1)
@@ -92,7 +112,8 @@ def profile_limits(fitted: FitResult, weights: Floats, level: float) -> ProfileL
             results[:, alike] = _profiles(space, units, -estimates[alike] / errors[alike], float(critical))
     below, above, rise = results
     log_p = chi_square_log_p(2 * rise, np.ones(len(rise)))
-    return ProfileLimits(level, estimates - below * errors, estimates + above * errors, log_p)
+    deferred = np.flatnonzero(varies & np.isnan(below)).tolist()
+    return ProfileLimits(level, estimates - below * errors, estimates + above * errors, log_p, deferred)
 
 
 def _critical_roots(record: Record, weights: Floats, level: float) -> Floats:
@@ -110,6 +131,21 @@ class _WhitenedLoss:
     """The objective around its optimum, in coordinates where the information is the identity."""
 
     optimum: Optimum
+    allowance: Allowance
+
+    @cached_property
+    def exact_work(self) -> float:
+        return evaluation_work(self.optimum.problem)
+
+    @cached_property
+    def has_valleys(self) -> bool:
+        """Whether the likelihood still rises far beyond Firth's estimate, as it does under complete separation."""
+        estimate, likelihood = self.optimum.coefficients, self.optimum.problem
+        return likelihood.evaluate(2 * estimate, False).loss <= likelihood.evaluate(estimate, False).loss
+
+    def charge(self, solution: Solution) -> Solution:
+        self.allowance.spend(_SOLVER_SHARE * (solution.iterations + 2) * self.exact_work)
+        return solution
 
     @cached_property
     def root(self) -> Floats:
@@ -121,6 +157,7 @@ class _WhitenedLoss:
     def together(self, points: Floats) -> tuple[Floats, Floats]:
         """The likelihood at all points in one pass. Firth's penalty has its leverages held as at the optimum."""
         optimum = self.optimum
+        self.allowance.spend(len(points) * likelihood_work(optimum.problem))
         stack = np.vstack([optimum.coefficients, self.coefficients(points)])
         if optimum.problem.loss == BERNOULLI:
             sums = partial(_bernoulli_sums, stack, optimum.covariance if optimum.is_firth else None)
@@ -130,6 +167,7 @@ class _WhitenedLoss:
         return losses[1:] - losses[0], gradients[1:] @ self.root
 
     def exactly(self, points: Floats) -> tuple[Floats, Floats]:
+        self.allowance.spend(len(points) * self.exact_work)
         found = self._at_each(lambda point: self.optimum.objective.evaluate(point, False)[:2], points)
         losses, gradients = map(np.array, zip(*found, strict=True))
         return losses - self.optimum.loss, gradients @ self.root
@@ -137,6 +175,7 @@ class _WhitenedLoss:
     def firth_rise(self, points: Floats) -> Floats:
         """Without the gradient, whose leverages are most of the cost."""
         likelihood = self.optimum.problem
+        self.allowance.spend(len(points) * self.exact_work / 2)
 
         def loss(point: Floats) -> float:
             plain, _, information = likelihood.evaluate(point, True)
@@ -157,9 +196,7 @@ def _chunks(stack: Floats, block: Block) -> list[Floats]:
 
 def _bernoulli_sums(stack: Floats, firth_covariance: Floats | None, block: Block) -> tuple[Floats, Floats]:
     if firth_covariance is not None:
-        leverage = variance_and_leverage(block, stack[0], firth_covariance)[1]
-        weights = block.row_weights() + leverage
-        block = replace(block, outcome=(block.weigh(block.outcome) + leverage / 2) / weights, weights=weights)
+        block = with_pseudo_counts(block, variance_and_leverage(block, stack[0], firth_covariance)[1])
 
     def sums(chunk: Floats) -> tuple[Floats, Floats]:
         loss, residual, _ = bernoulli(block.linear_predictor(chunk), block.outcome)
@@ -180,12 +217,29 @@ def _sums_point_by_point(loss: Loss, stack: Floats, block: Block) -> tuple[Float
 def _profiles(space: _WhitenedLoss, directions: Floats, zeros: Floats, critical: float) -> Floats:
     """Rows of: the distance down to each lower limit, that up to each upper, and the loss's rise at `zeros`."""
     count, width = space.optimum.problem.rows.shape
-    if not space.optimum.is_firth or count * width**3 <= _MOST_EXACT_WORK:
+    if not space.optimum.is_firth:
         return _search_profiles(space, directions, zeros, critical, _EXACT)
+    if count * width**3 <= _MOST_EXACT_WORK:
+        return _search_if_allowed(space, directions, zeros, critical, _EXACT)
     results, bound = _series(space, directions, zeros, critical)
     if (loose := bound > _ROUGH).any():
-        results[:, loose] = _search_profiles(space, directions[loose], zeros[loose], critical, _ROUGH)
+        results[:, loose] = _search_if_allowed(space, directions[loose], zeros[loose], critical, _ROUGH)
     return results
+
+
+def _search_if_allowed(
+    space: _WhitenedLoss, directions: Floats, zeros: Floats, critical: float, tolerance: float
+) -> Floats:
+    """For a Firth fit. All are NaN if the allowance would not last, or does not."""
+    evaluations = _EXACT_EVALUATIONS
+    if space.has_valleys:
+        evaluations += _VALLEY_EVALUATIONS * (len(_MULTIPLES) if tolerance == _EXACT else 1)
+    by_goal = _HELD_EVALUATIONS * likelihood_work(space.optimum.problem) + evaluations * space.exact_work
+    try:
+        space.allowance.require(3 * len(directions) * by_goal)
+        return _search_profiles(space, directions, zeros, critical, tolerance)
+    except AllowanceSpentError:
+        return np.full((3, len(directions)), np.nan)
 
 
 def _series(
@@ -268,10 +322,9 @@ def _farthest_valley(space: _WhitenedLoss, goals: Goals, found: ProfilePoints) -
     The valleys run outwards from the estimate. So at each far limit, a lower loss is sought from multiples
     of the estimate, and the search goes on from wherever one is found.
     """
-    optimum = space.optimum
-    estimate, likelihood = optimum.coefficients, optimum.problem
-    if likelihood.evaluate(2 * estimate, False).loss > likelihood.evaluate(estimate, False).loss:
+    if not space.has_valleys:
         return found
+    optimum, estimate = space.optimum, space.optimum.coefficients
     reach = np.einsum("ij,ij->i", goals.directions, found.points)
     for index in np.flatnonzero(reach > _FAR * np.sqrt(2 * goals.rise)):
         constraint = np.linalg.solve(space.root.T, goals.directions[index])
@@ -281,7 +334,9 @@ def _farthest_valley(space: _WhitenedLoss, goals: Goals, found: ProfilePoints) -
             multiple * estimate + across * (value - multiple * constraint @ estimate) / (constraint @ across)
             for multiple in _MULTIPLES
         ]
-        solutions = [optimum.constrained_minimum(constraint[None], start, _BRIEF) for start in starts]
+        solutions = [
+            space.charge(optimum.constrained_minimum(constraint[None], start, _BRIEF)) for start in starts
+        ]
         best = min(solutions, key=lambda solution: solution.loss)
         if best.loss - optimum.loss < goals.rise[index] - _BRIEF.step**2:
             start = np.linalg.solve(space.root, best.coefficients - estimate)[None]
@@ -309,13 +364,14 @@ def _walk(space: _WhitenedLoss, direction: Floats, rise: float, reach: float) ->
             # With wild values in a column the valley bends sharply, and only its own points show the way.
             starts.append(first + (second - first) * (distance - nearest[0]) / (nearest[1] - nearest[0]))
         start = min(starts, key=lambda point: optimum.objective.evaluate(point, False).loss)
-        solution = optimum.constrained_minimum(constraint, start)
+        solution = space.charge(optimum.constrained_minimum(constraint, start))
         if solution.status == "converged" or solution.loss - optimum.loss < rise:
             visited[distance] = solution.coefficients
         return min(solution.loss - optimum.loss, _HIGHEST_RISE)
 
     if np.isnan(rise):
-        return reach * direction, optimum.minimum_at_zero(constraint).loss - optimum.loss
+        solution = space.charge(optimum.minimum_at_zero(constraint))
+        return reach * direction, solution.loss - optimum.loss
     inside, outside = 0.0, 0.01
     while rise_at(outside) < rise:
         inside, outside = outside, min(3 * outside, 1.4 * outside + 0.2)

@@ -15,6 +15,7 @@ from oddsmith.findings import Finding
 from oddsmith.inference.effects.curve_shape import CurveShape, curve_shape
 from oddsmith.inference.effects.odds_ratios import Change
 from oddsmith.inference.effects.overall import OverallEffect
+from oddsmith.inference.validity import defers_limits
 from oddsmith.model.scoring.value_text import value_text
 from oddsmith.report.document import Bullets, Heading, Paragraph, ReportBlock
 from oddsmith.report.effect_choice import Effects, by_clarity, event_text, outcome_kind, telling_words
@@ -75,7 +76,9 @@ def _clearest_effects(study: Study, effects: Effects) -> tuple[list[tuple[str, s
             study.say(f"effect.note.{outcome_kind(record)}", event=event_text(record, study.language))
         )
         notes.append(study.say("effect.note.optimistic") if record.statistics.optimistic else "")
-    elif not withheld:
+    if defers_limits(record):
+        notes.append(study.say("effect.note.deferred"))
+    elif not (items or withheld):
         notes.append(study.say("effect.none.penalised" if record.recipe.penalty else "effect.none"))
     return items, study.sentences(*notes)
 

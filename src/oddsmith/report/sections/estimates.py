@@ -13,7 +13,7 @@ from oddsmith.families.ordinal import THRESHOLD
 from oddsmith.inference.coefficients import is_symmetric, uses_profile
 from oddsmith.inference.hypotheses import ALL_TERMS
 from oddsmith.inference.statistics import model_statistics
-from oddsmith.inference.validity import profiles_by_default
+from oddsmith.inference.validity import defers_limits, profiles_by_default
 from oddsmith.messages import Language, most_specific, phrases, say
 from oddsmith.model.record import Record
 from oddsmith.report.document import Facts, TableBlock
@@ -100,6 +100,8 @@ def interval_notes(study: Study) -> Iterator[str]:
     elif record.statistics.method in ("updated", "given") and not record.recipe.penalty:
         kind = "updated" if record.uncertainty else "given"
     yield study.say(f"coefficients.intervals.{'sandwich' if kind.startswith('HC') else kind}")
+    if kind == "firth" and defers_limits(record):
+        yield study.say("coefficients.intervals.deferred")
     if record.statistics.optimistic:
         yield study.say("coefficients.optimistic")
 
