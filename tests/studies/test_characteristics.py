@@ -121,3 +121,10 @@ def test_a_subpopulation_of_a_stratified_survey_as_r():
     )
     assert row(table, "bp")["p_value"] == pytest.approx(expected["mean"])
     assert result(table, "parity") == pytest.approx(expected["rao_scott"])
+
+
+def test_the_quartiles_of_a_large_table_are_exact():
+    rng = np.random.default_rng(0)
+    income = rng.lognormal(13, 1, 200_001).round()
+    table = oddsmith.table_one(pl.DataFrame({"income": income, "g": rng.integers(0, 2, len(income))}), "g")
+    assert table["overall"][1] == "{:.0f} ({:.0f}, {:.0f})".format(*np.quantile(income, [0.5, 0.25, 0.75]))

@@ -88,7 +88,10 @@ class Distribution:
     cleared_bits: int = 0
 
     @staticmethod
-    def of(values: Floats, repeats: Floats | None = None, cleared_bits: int = 0) -> "Distribution":
+    def of(
+        values: Floats, repeats: Floats | None = None, cleared_bits: int = 0, *, exact: bool = False
+    ) -> "Distribution":
+        """An `exact` one keeps every value, as quantiles that are printed must."""
         present = np.isfinite(values)
         values = values[present].astype(np.float64) + 0.0  # Makes -0.0 the same bits as 0.0.
         counts: Floats
@@ -101,9 +104,11 @@ class Distribution:
             values = (values.view(np.int64) >> cleared_bits << cleared_bits).view(np.float64)
             starts = np.flatnonzero(np.diff(values, prepend=-np.inf))
             values, counts = values[starts], np.add.reduceat(counts, starts) if len(starts) else counts
-            if len(values) <= MOST_DISTINCT:
+            if exact or len(values) <= MOST_DISTINCT:
                 return Distribution(values, counts, cleared_bits)
-            cleared_bits += 1
+            # Neighbours stay apart until the highest bit in which they differ is cleared.
+            differences = values[1:].view(np.uint64) ^ values[:-1].view(np.uint64)
+            cleared_bits = int(np.partition(differences, -MOST_DISTINCT)[-MOST_DISTINCT]).bit_length()
 
     def __add__(self, other: "Distribution") -> "Distribution":
         values = np.concatenate([self.values, other.values])

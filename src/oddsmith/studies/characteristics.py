@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, TypeAlias, get_args
 
 import msgspec
@@ -113,11 +114,11 @@ class _GroupColumns:
     codes: Ints
     headings: list[str]
 
-    @property
+    @cached_property
     def individuals(self) -> Floats:
         return np.ones(len(self.sample)) if self.sample.individuals is None else self.sample.individuals
 
-    @property
+    @cached_property
     def members(self) -> list[Bools]:
         """All the rows, and then each group's."""
         return [
@@ -125,10 +126,14 @@ class _GroupColumns:
             *(self.codes == code for code in range(len(self.headings) - 1)),
         ]
 
+    @cached_property
+    def _compared(self) -> tests.ComparedRows:
+        return tests.ComparedRows(self.codes, len(self.headings) - 1, self.sample.sampling)
+
     def _among(self, is_known: Bools) -> tests.ComparedRows:
-        return tests.ComparedRows(
-            np.where(is_known, self.codes, -1), len(self.headings) - 1, self.sample.sampling
-        )
+        if is_known.all():
+            return self._compared
+        return replace(self._compared, codes=np.where(is_known, self.codes, -1))
 
     def describe(self, variable: Variable, kind: SummaryKind | None) -> Iterator[dict[str, Any]]:
         values = self.sample.columns[variable.name]
@@ -161,14 +166,16 @@ class _GroupColumns:
         rows = self._among(is_known)
         test, smd = tests.compare_shares(levels, rows), tests.smd_of_levels(levels, rows)
         shared = self._row(grouping.variable.name, is_known, test, smd) | {"summary": "count"}
-        for code, name in list(enumerate(grouping.names))[1 if is_flag else 0 :]:
-            cells = {}
-            for heading, chosen in zip(self.headings, self.members, strict=True):
-                if total := weights[chosen & is_known].sum():
-                    at_level = chosen & (levels == code)
-                    share = 100 * weights[at_level].sum() / total
-                    cells[heading] = f"{self.individuals[at_level].sum():.0f} ({share:.1f})"
-            yield shared | {"level": name} | cells
+        by_level = [shared | {"level": name} for name in grouping.names]
+        for heading, chosen in zip(self.headings, self.members, strict=True):
+            places = np.where(chosen & is_known, levels, len(by_level))
+            counts, totals = (
+                np.bincount(places, sizes, len(by_level) + 1)[:-1] for sizes in (self.individuals, weights)
+            )
+            if total := totals.sum():
+                for row, count, share in zip(by_level, counts, 100 * totals / total, strict=True):
+                    row[heading] = f"{count:.0f} ({share:.1f})"
+        yield from by_level[1 if is_flag else 0 :]
 
     def _measurements(self, variable: Variable, values: Floats, kind: SummaryKind | None) -> dict[str, Any]:
         is_known = ~np.isnan(values)

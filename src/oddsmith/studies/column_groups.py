@@ -78,7 +78,7 @@ def quantities_of(variable: Variable, values: Values) -> Floats:
 
 
 def distribution_of(variable: Variable, sample: Sample) -> Distribution:
-    return Distribution.of(quantities_of(variable, sample.columns[variable.name]), sample.weights)
+    return Distribution.of(quantities_of(variable, sample.columns[variable.name]), sample.weights, exact=True)
 
 
 def quantiles_of(variable: Variable, sample: Sample, shares: Floats) -> Floats:

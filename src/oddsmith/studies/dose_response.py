@@ -56,7 +56,7 @@ def _knots_for(exposure: Exposure, asked: int | Sequence[float]) -> list[float]:
         if asked not in _OUTER_SHARES:
             raise OddsmithError("invalid_knots", value=repr(asked))
         values = quantities_of(variable, sample.columns[variable.name])
-        knots = harrell_knots(Distribution.of(values, sample.individuals), int(asked)).tolist()
+        knots = harrell_knots(Distribution.of(values, sample.individuals, exact=True), int(asked)).tolist()
         if len(knots) < min(_OUTER_SHARES):
             raise OddsmithError("knots_tied", column=variable.name)
         return list(knots)

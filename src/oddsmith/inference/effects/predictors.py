@@ -131,8 +131,8 @@ class Predictors:
     def distribution(self, name: str) -> Distribution:
         rows, weights = self._subsample
         values = self.quantities(name)
-        found = Distribution.of(values[rows], weights)
-        return found if len(found.values) else Distribution.of(values)
+        found = Distribution.of(values[rows], weights, exact=True)
+        return found if len(found.values) else Distribution.of(values, exact=True)
 
     def quantiles(self, name: str, shares: Sequence[float]) -> list[float]:
         return list(map(float, self.distribution(name).observed_quantiles(shares)))
