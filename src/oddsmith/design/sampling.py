@@ -11,6 +11,7 @@ import polars as pl
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.strata import Strata
+from oddsmith.engine.symmetric import Symmetric, cross_products
 
 _BY_ROW = ("frequency", "trials", "sampling_weights", "clusters", "stratum_keys")
 
@@ -159,7 +160,7 @@ class SummableScores(Protocol):
     def sums(self, groups: Membership) -> Floats:
         """(groups, k)."""
 
-    def squares(self) -> Floats:
+    def squares(self) -> Symmetric:
         """The sum of the rows' outer products."""
 
 
@@ -180,9 +181,10 @@ class _ArrayScores(NamedTuple):
 class Meat:
     """The middle of a sandwich, in a form that adds up over blocks of rows."""
 
-    squares: Floats | float = 0.0  # The summed outer products of independent rows' scores.
+    squares: Symmetric | float = 0.0  # The summed outer products of independent rows' scores.
     by_cluster: tuple[tuple[Ints, Floats], ...] = ()  # Pieces, each of cluster codes and their summed scores.
     strata: "Meat | None" = None  # In a survey, each stratum's sum, scaled so that its square is taken off.
+    levels: Ints | None = None  # Where the summed scores are sparse, the places of an absorbed category's.
 
     def __add__(self, other: "Meat") -> "Meat":
         strata = self.strata + other.strata if self.strata and other.strata else self.strata or other.strata
@@ -200,6 +202,13 @@ class Meat:
         if len(self.by_cluster) == 1:
             return self.by_cluster[0]
         every_code = np.unique(np.concatenate([codes for codes, _ in self.by_cluster]))
+        if not isinstance(self.by_cluster[0][1], np.ndarray):
+            from scipy import sparse
+
+            pieces = Membership(np.concatenate([codes for codes, _ in self.by_cluster]))
+            return every_code, pieces.indicators.tocsr() @ sparse.vstack(
+                [sums for _, sums in self.by_cluster], "csr"
+            )
         total = np.zeros((len(every_code), self.by_cluster[0][1].shape[1]))
         for codes, sums in self.by_cluster:
             total[np.searchsorted(every_code, codes)] += sums
@@ -216,13 +225,21 @@ class Meat:
 
     @property
     def matrix(self) -> Floats:
-        """With G / (G - 1) for G clusters, which leaves one cluster's undefined. A survey's scores hold that factor."""
+        return np.asarray(self.compact)
+
+    @property
+    def compact(self) -> Any:
+        """A `Symmetric`, with G / (G - 1) for G clusters, so undefined for one. A survey's scores hold that factor."""
         if self.strata is not None:
-            squares = _cross_products(self.cluster_scores) if self.by_cluster else self.squares
-            return squares - _cross_products(self.strata.cluster_scores)
+            squares: Any = self._squares_of(self) if self.by_cluster else self.squares
+            return squares - self._squares_of(self.strata)
         if (count := self.clusters) is None:
-            return np.asarray(self.squares)
-        return _cross_products(self._cluster_sums[1]) * (count / (count - 1) if count > 1 else np.nan)
+            return self.squares
+        return self._squares_of(self) * (count / (count - 1) if count > 1 else np.nan)
+
+    def _squares_of(self, meat: "Meat") -> Symmetric:
+        scores = meat.cluster_scores
+        return _cross_products(scores) if self.levels is None else cross_products(scores, self.levels)
 
 
 def _cross_products(scores: Floats) -> Floats:

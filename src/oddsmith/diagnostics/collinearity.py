@@ -1,5 +1,6 @@
 """Variance inflation by term, generalised to terms of several columns as by Fox and Monette (1992)."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -9,9 +10,11 @@ import polars as pl
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.terms import Design
 from oddsmith.diagnostics.working_fit import NotApplicableError, WorkingFit
+from oddsmith.engine.cholesky import log_determinant, solve
 from oddsmith.engine.conditioning import Basis, find_basis, weighted_gram
 from oddsmith.engine.optimum import inverse_information
 from oddsmith.engine.rows import MemoryRows
+from oddsmith.engine.symmetric import Symmetric, cells, plus_low_rank, submatrix
 from oddsmith.findings import Finding
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.model_matrix import model_matrix
@@ -24,23 +27,18 @@ _WIDEST_PENALISED = 1000  # Such a fit has no Gram matrix, so one must be formed
 
 @dataclass(frozen=True)
 class _Gram:
-    """The centred Gram matrix of the design's columns at `positions`, and its inverse."""
+    """The Gram matrix of the intercept and of the design's columns at `positions`, and its inverse among those."""
 
     positions: Ints
-    gram: Floats
-    inverse: Floats
+    gram: Symmetric
+    inverse: Symmetric
     basis: Basis
 
     @staticmethod
-    def of(gram: Floats, basis: Basis) -> "_Gram":
+    def of(gram: Symmetric, basis: Basis) -> "_Gram":
         """`gram` is in the solver's basis, where it can be inverted however collinear the columns are."""
-        inverse = inverse_information(gram)
-        if basis.replaced:
-            forward = basis.matrix[basis.kept]
-            back = np.linalg.inv(forward)
-            gram, inverse = back.T @ gram @ back, forward @ inverse @ forward.T
-        centred = gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:] / gram[0, 0])
-        return _Gram(basis.kept[1:], centred, inverse[1:, 1:], basis)
+        inverse = submatrix(basis.covariance_in_layout(inverse_information(gram)), basis.kept[1:])
+        return _Gram(basis.kept[1:], basis.gram_in_layout(gram), inverse, basis)
 
     def places(self, positions: Sequence[int]) -> Ints:
         """Where those of the design's columns that are not aliased stand in the matrix."""
@@ -48,10 +46,13 @@ class _Gram:
         return found[self.positions[found] == positions] if len(self.positions) else found[:0]
 
     def inflation(self, places: Ints) -> float:
-        block = np.ix_(places, places)
+        centred = log_determinant(self._with_intercept(places)) - math.log(self.gram.diagonal()[0])
+        logarithm = centred + log_determinant(submatrix(self.inverse, places))
         with np.errstate(over="ignore"):
-            logarithm = np.linalg.slogdet(self.gram[block])[1] + np.linalg.slogdet(self.inverse[block])[1]
             return max(1.0, float(np.exp(logarithm)))
+
+    def _with_intercept(self, places: Ints) -> Symmetric:
+        return submatrix(self.gram, np.append(0, places + 1))
 
     def per_column(self, positions: list[int]) -> float:
         """On the scale of an ordinary VIF, whatever the number of columns."""
@@ -61,9 +62,16 @@ class _Gram:
     def without(self, positions: list[int]) -> "_Gram":
         gone = self.places(positions)
         kept = np.setdiff1d(np.arange(len(self.positions)), gone)
-        cross, rest = self.inverse[np.ix_(gone, kept)], np.ix_(kept, kept)
-        inverse = self.inverse[rest] - cross.T @ np.linalg.lstsq(self.inverse[np.ix_(gone, gone)], cross)[0]
-        return _Gram(self.positions[kept], self.gram[rest], inverse, self.basis)
+        cross, rest, among_gone = (
+            cells(self.inverse, gone, kept),
+            submatrix(self.inverse, kept),
+            submatrix(self.inverse, gone),
+        )
+        if isinstance(among_gone, np.ndarray):
+            inverse = plus_low_rank(rest, cross.T, -np.linalg.pinv(among_gone))
+        else:
+            inverse = rest - cross.T @ solve(among_gone, cross)
+        return _Gram(self.positions[kept], self._with_intercept(kept), inverse, self.basis)
 
 
 def _has_usable_optimum(fitted: FitResult) -> bool:

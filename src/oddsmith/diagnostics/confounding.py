@@ -13,6 +13,7 @@ from oddsmith.design.factors import Category, Number
 from oddsmith.design.terms import Term
 from oddsmith.design.variables import as_numbers
 from oddsmith.engine.matrices.by_column import Codes
+from oddsmith.engine.symmetric import cells
 from oddsmith.findings import Finding
 from oddsmith.inference.effects.odds_ratios import change_weights, changes_of, settings_text
 from oddsmith.inference.effects.predictors import Predictors
@@ -69,8 +70,9 @@ class _EffectEvidence:
             span = record.design.spans[term.name]
             self.slopes[:, span] -= self.slopes[:, [span.start]]
             if record.uncertainty is not None:
-                block = record.uncertainty.covariance[np.ix_(span, span)]
-                self.errors[0, span] = np.sqrt(np.maximum(block.diagonal() + block[0, 0] - 2 * block[0], 0.0))
+                covariance, places = record.uncertainty.covariance, np.array(span)
+                variances, with_first = covariance.diagonal()[span], cells(covariance, places[:1], places)[0]
+                self.errors[0, span] = np.sqrt(np.maximum(variances + variances[0] - 2 * with_first, 0.0))
 
     def name(self, label: object, contrast: int) -> str:
         return f"{label} [{self._classes[contrast]}]" if self._classes else str(label)

@@ -13,8 +13,10 @@ from oddsmith.design.variables import as_numbers
 from oddsmith.diagnostics.working_fit import NotApplicableError, require_residuals
 from oddsmith.engine.bernoulli import bernoulli
 from oddsmith.engine.conditioning import weighted_gram
+from oddsmith.engine.matrices.protocol import row_quadratic
 from oddsmith.engine.optimum import inverse_information
 from oddsmith.engine.rows import Block, MemoryRows
+from oddsmith.engine.symmetric import Symmetric
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.fitting.job import Job
@@ -35,7 +37,7 @@ class Influence:
 
     fitted: FitResult
     _rows: MemoryRows
-    _bread: Floats
+    _bread: Symmetric
 
     @staticmethod
     def of(fitted: FitResult) -> "Influence":
@@ -53,7 +55,7 @@ class Influence:
         return Influence(fitted, rows, inverse_information(fitted.optima[0].information))
 
     @cached_property
-    def _inverse_meat(self) -> Floats | None:
+    def _inverse_meat(self) -> Symmetric | None:
         """The inverse of the scores' expected covariance, where weights part that from the information."""
         sampling = self.fitted.sample.sampling
         if sampling.sampling_weights is None and not self.fitted.record.recipe.class_weight:
@@ -72,12 +74,12 @@ class Influence:
         loss, excess, variance = bernoulli(log_odds, outcome)
         frequency = block.sampling.frequency
         weights = block.row_weights() / (1.0 if frequency is None else frequency)
-        reach = weights * np.maximum(block.matrix.row_quadratic(self._bread), 0.0)
+        reach = weights * np.maximum(row_quadratic(block.matrix, self._bread), 0.0)
         leverage = np.minimum(variance * reach, 1.0)
         # A row that alone determines a coefficient has no residual to standardise.
         room = np.where(leverage < 1 - 1e-6, 1 - leverage, np.nan)
         if self._inverse_meat is not None:
-            reach = weights * np.maximum(block.matrix.row_quadratic(self._inverse_meat), 0.0)
+            reach = weights * np.maximum(row_quadratic(block.matrix, self._inverse_meat), 0.0)
         # The variance cancels here, which matters for a wild row, where it rounds to zero.
         distance = weights * reach * (excess / room) ** 2 / len(coefficients)
         figures = {"leverage": leverage, "cooks_distance": distance}
@@ -134,13 +136,13 @@ def _extreme_rows(fitted: FitResult) -> Ints:
     """Among very many rows, one can matter only through a value so wild that its log-odds are uncertain."""
     record, design = fitted.record, fitted.record.design
     assert record.uncertainty is not None
-    rows = []
+    rows, variances = [], record.uncertainty.covariance.diagonal()
     for term in design.terms:
         variable = design.variables[term.columns[0]]
         if len(term.factors) == 1 and is_straight(term.factors[0]):
             values = variable.with_stand_in(as_numbers(fitted.sample.columns[variable.name]))
             place = design.spans[term.name].start
-            variance = record.uncertainty.covariance[place, place]
+            variance = variances[place]
             for extreme, find in ((variable.low, values.argmin), (variable.high, values.argmax)):
                 if (extreme - record.centre[place]) ** 2 * variance > _WILD_VARIANCE:
                     rows.append(find())

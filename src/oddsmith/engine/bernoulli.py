@@ -10,11 +10,12 @@ from oddsmith.arrays import Floats
 from oddsmith.engine import kernels
 from oddsmith.engine.bernoulli_terms import RowFloats, bernoulli_terms
 from oddsmith.engine.matrices.dense import DenseMatrix
-from oddsmith.engine.matrices.protocol import Matrix
+from oddsmith.engine.matrices.protocol import Matrix, compact_gram
 from oddsmith.engine.matrices.tiles import Tiles
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.route import use_kernels
 from oddsmith.engine.rows import Block, Rows, add
+from oddsmith.engine.symmetric import Symmetric
 
 
 class Bernoulli(NamedTuple):
@@ -51,7 +52,7 @@ def _tiles(matrix: Matrix, *, gram: bool) -> Tiles | None:
     return matrix.tiles(gram=gram) if hasattr(matrix, "tiles") else None
 
 
-def _block_sums(coefficients: Floats, hessian: bool, block: Block) -> tuple[float, Floats, Floats | None]:
+def _block_sums(coefficients: Floats, hessian: bool, block: Block) -> tuple[float, Floats, Symmetric | None]:
     matrix = block.matrix
     if tiles := _tiles(matrix, gram=hessian):
         parts = (replace(block[rows], matrix=tile) for rows, tile in tiles)
@@ -65,7 +66,7 @@ def _block_sums(coefficients: Floats, hessian: bool, block: Block) -> tuple[floa
         return total, gradient, matrix.gram(variances) if hessian else None
     loss, residual, variance = bernoulli(block.linear_predictor(coefficients), block.outcome)
     total, gradient = float(block.weigh(loss).sum()), matrix.transpose_matvec(block.weigh(residual))
-    return total, gradient, matrix.gram(block.weigh(variance)) if hessian else None
+    return total, gradient, compact_gram(matrix, block.weigh(variance)) if hessian else None
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,16 @@
 """Cholesky factors straight from LAPACK, whose SciPy wrappers cost more than the work on a small matrix."""
 
 from dataclasses import dataclass
+from typing import TypeAlias, overload
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import block_diag, lapack
 
 from oddsmith.arrays import Floats
+from oddsmith.engine.symmetric import DiagonalLowRank, Symmetric, to_border
+
+# A level whose own part of the diagonal is a smaller share than this would lose too many digits as a pivot.
+_LEAST_OWN_SHARE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -24,12 +29,119 @@ class Cholesky:
     def log_determinant(self) -> float:
         return 2 * float(np.log(self.lower.diagonal()).sum())
 
+    def smallest_root(self) -> float:
+        return float(self.lower.diagonal().min())
+
     def smallest_pivot(self) -> float:
         """The least share of a column's squared length that the columns before it leave unexplained."""
         return float((self.lower.diagonal() ** 2 / np.einsum("ij,ij->i", self.lower, self.lower)).min())
 
 
-def cholesky(matrix: Floats) -> Cholesky | None:
+@dataclass(frozen=True)
+class _LevelBlock:
+    """R (I + Q (K - I) Q') R, for a diagonal R of `roots`, `orthogonal` columns Q, and K factorised as `inner`."""
+
+    roots: Floats
+    orthogonal: Floats
+    inner: Cholesky | None = None
+
+    def solve(self, columns: Floats) -> Floats:
+        roots, orthogonal = self.roots[:, None], self.orthogonal
+        if self.inner is None:
+            return columns / roots**2
+        along = orthogonal.T @ (across := columns / roots)
+        # The second round takes out rounding, which could swamp what is left along Q where K is large.
+        for _ in range(2):
+            across = across - orthogonal @ (orthogonal.T @ across)
+        return (across + orthogonal @ self.inner.solve(along)) / roots
+
+    def inverse_core(self) -> Floats:
+        return (
+            np.empty((0, 0)) if self.inner is None else self.inner.inverse() - np.eye(len(self.inner.lower))
+        )
+
+    def log_determinant(self) -> float:
+        return 2 * float(np.log(self.roots).sum()) + (self.inner.log_determinant() if self.inner else 0.0)
+
+
+@dataclass(frozen=True)
+class LevelsFirst:
+    """A factorisation that eliminates the levels, and leaves the border a small Schur `complement`.
+
+    Attributes:
+        regression: The inverse of the levels' block, times the block of the levels with the border.
+    """
+
+    matrix: DiagonalLowRank
+    among_levels: _LevelBlock
+    regression: Floats
+    complement: Cholesky
+
+    def solve(self, values: Floats) -> Floats:
+        matrix, columns = self.matrix, values.reshape(len(values), -1)
+        by_level = columns[matrix.levels]
+        by_border: Floats = columns[matrix.border] - self.regression.T @ by_level
+        by_border = self.complement.solve(by_border) if len(by_border) else by_border
+        by_level = self.among_levels.solve(by_level) - self.regression @ by_border
+        return matrix.join(by_border, by_level).reshape(values.shape)
+
+    def inverse(self) -> DiagonalLowRank:
+        matrix, block = self.matrix, self.among_levels
+        corner = self.complement.inverse() if len(matrix.border) else matrix.corner
+        core = block_diag(np.block([[corner, -corner], [-corner, corner]]), block.inverse_core())
+        factors = np.hstack([self.regression, block.orthogonal / block.roots[:, None]])
+        return DiagonalLowRank(matrix.levels, 1 / matrix.on_levels, factors, core)
+
+    def log_determinant(self) -> float:
+        return self.among_levels.log_determinant() + self.complement.log_determinant()
+
+    def smallest_root(self) -> float:
+        return float(self.complement.lower.diagonal().min(initial=self.among_levels.roots.min()))
+
+    def smallest_pivot(self) -> float:
+        """As for `Cholesky`, with the levels before all other columns."""
+        return float((self.complement.lower.diagonal() ** 2 / self.matrix.corner.diagonal()).min(initial=1.0))
+
+
+Factorisation: TypeAlias = Cholesky | LevelsFirst
+
+
+def _levels_first(matrix: DiagonalLowRank) -> Factorisation | None:
+    is_arrowhead = not matrix.among_factors.any()
+    least = 0.0 if is_arrowhead else _LEAST_OWN_SHARE * np.abs(matrix.diagonal()[matrix.levels])
+    if (is_weak := ~(matrix.on_levels > least)).any():
+        return None if is_arrowhead else cholesky(to_border(matrix, matrix.levels[is_weak]))
+    roots = np.sqrt(matrix.on_levels)
+    block = _LevelBlock(roots, np.empty((len(roots), 0)))
+    if not is_arrowhead:
+        orthogonal, triangle = np.linalg.qr(matrix.factors / roots[:, None])
+        if (inner := cholesky(np.eye(len(triangle)) + triangle @ matrix.among_factors @ triangle.T)) is None:
+            return None
+        block = _LevelBlock(roots, orthogonal, inner)
+    regression = block.solve(matrix.cross)
+    complement = cholesky(matrix.corner - matrix.cross.T @ regression)
+    return complement and LevelsFirst(matrix, block, regression, complement)
+
+
+@overload
+def cholesky(matrix: Floats) -> Cholesky | None: ...
+@overload
+def cholesky(matrix: DiagonalLowRank) -> Factorisation | None: ...
+def cholesky(matrix: Symmetric) -> Factorisation | None:
     """None where the matrix is not positive definite to working precision."""
+    if isinstance(matrix, DiagonalLowRank):
+        return _levels_first(matrix) if len(matrix.levels) else cholesky(matrix.core)
     lower, failed = lapack.dpotrf(matrix, lower=1, clean=1)
     return None if failed else Cholesky(lower)
+
+
+def solve(matrix: Symmetric, values: Floats) -> Floats:
+    """For a matrix that should be positive definite, but that rounding may have left just short of it."""
+    factor = cholesky(matrix)
+    return np.linalg.solve(np.asarray(matrix), values) if factor is None else factor.solve(values)
+
+
+def log_determinant(matrix: Symmetric) -> float:
+    """Likewise."""
+    factor = cholesky(matrix)
+    return float(np.linalg.slogdet(np.asarray(matrix))[1]) if factor is None else factor.log_determinant()

@@ -18,9 +18,11 @@ from scipy.linalg import solve_triangular
 from oddsmith.arrays import Floats
 from oddsmith.engine.bernoulli import bernoulli
 from oddsmith.engine.cholesky import Cholesky, cholesky
+from oddsmith.engine.matrices.protocol import compact_gram, row_quadratic
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block, add
+from oddsmith.engine.symmetric import Symmetric
 
 # With this many rows to a coefficient the penalty's curvature is too small to repay a second Gram matrix.
 AMPLE_ROWS = 500
@@ -43,7 +45,7 @@ class _PairedRows(NamedTuple):
     variance: Floats
 
 
-_PenaltySums = tuple[Floats, Floats | None, _PairedRows | None]
+_PenaltySums = tuple[Floats, Symmetric | None, _PairedRows | None]
 
 
 @dataclass(frozen=True)
@@ -65,16 +67,17 @@ class Firth:
         loss, gradient, information = self.likelihood.evaluate(coefficients, True)
         assert information is not None
         factor = cholesky(information)
-        if factor is None or factor.lower.diagonal().min() < _VANISHED:
+        if factor is None or factor.smallest_root() < _VANISHED:
             return Evaluation(np.inf, gradient, information)
-        rows, paired = self.likelihood.rows, self.paired if hessian else 0
+        # The pairs would fill in the zeros between an absorbed category's levels.
+        rows, paired = self.likelihood.rows, self.paired if hessian and isinstance(factor, Cholesky) else 0
         count, width = rows.shape
         augment = bool(paired) or (hessian and count < AMPLE_ROWS * width)
         in_block = partial(_penalty_sums, coefficients, factor.inverse(), augment, paired)
         pull, extra, chosen = rows.fold(in_block, partial(_add_penalty_sums, paired))
         curvature = information if extra is None else information + extra
-        if chosen is not None:
-            curvature = _less_pairs(curvature, _sum_over_pairs(chosen, factor))
+        if chosen is not None and isinstance(factor, Cholesky):
+            curvature = _less_pairs(np.asarray(curvature), _sum_over_pairs(chosen, factor))
         return Evaluation(
             loss - factor.log_determinant() / 2, gradient + pull, curvature if hessian else None
         )
@@ -103,13 +106,13 @@ def evaluation_work(problem: Problem) -> float:
 
 
 def _penalty_sums(
-    coefficients: Floats, covariance: Floats, augment: bool, paired: int, block: Block
+    coefficients: Floats, covariance: Symmetric, augment: bool, paired: int, block: Block
 ) -> _PenaltySums:
     _, above_half, variance = bernoulli(block.linear_predictor(coefficients), np.full(len(block), 0.5))
-    spread, weighted = np.maximum(block.matrix.row_quadratic(covariance), 0.0), block.weigh(variance)
+    spread, weighted = np.maximum(row_quadratic(block.matrix, covariance), 0.0), block.weigh(variance)
     leverage = weighted * spread
     pull = block.matrix.transpose_matvec(leverage * above_half)
-    extra = block.matrix.gram(leverage * variance) if augment else None
+    extra = compact_gram(block.matrix, leverage * variance) if augment else None
     if not paired:
         return pull, extra, None
     # A row's squares in the hat matrix add up to h, of which h² is its own.

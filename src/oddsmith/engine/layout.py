@@ -1,7 +1,7 @@
 """Which columns of a matrix are numbers and which are indicators, and where each sits and how far it spreads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,8 @@ import numpy as np
 from oddsmith.arrays import Floats, Ints
 
 _SAMPLED_VALUES = 255
+# With fewer levels, or fewer for each of the other columns, a whole Gram matrix costs no more than its parts.
+_LEAST_ABSORBED, _LEVELS_PER_COLUMN = 200, 3
 
 
 @dataclass(frozen=True)
@@ -17,13 +19,14 @@ class Layout:
 
     A row has a 1 in at most one column of each group. `scale` is a column's typical spread, so that
     coefficient times scale is in log-odds whatever the units. Unless it `has_intercept`, column 0 is still
-    in the matrix, but in no `Basis`.
+    in the matrix, but in no `Basis`. Among the columns of an `absorbed` group, Gram matrices are kept as a diagonal.
     """
 
     centre: Floats
     scale: Floats
     groups: tuple[range, ...] = ()
     has_intercept: bool = True
+    absorbed: range | None = None
 
     @staticmethod
     def of_scale(scale: Floats) -> "Layout":
@@ -33,6 +36,22 @@ class Layout:
     def without_intercept(self) -> "Layout":
         """Nothing would take up a centre, so each column is measured from zero."""
         return Layout(np.zeros(self.width), np.hypot(self.scale, self.centre), self.groups, False)
+
+    def absorbing(self) -> "Layout":
+        """With the largest group absorbed, if it has enough levels to repay that."""
+        group = max(self.groups, key=len, default=range(0))
+        is_large = len(group) >= max(_LEAST_ABSORBED, _LEVELS_PER_COLUMN * (self.width - len(group)))
+        return replace(self, absorbed=group) if is_large else self
+
+    def without_group(self, group: range) -> "Layout":
+        """The layout of the other columns."""
+        centre, scale = (
+            np.delete(values, slice(group.start, group.stop)) for values in (self.centre, self.scale)
+        )
+        before = [other for other in self.groups if other.start < group.start]
+        after = [other for other in self.groups if other.start >= group.stop]
+        moved = [range(other.start - len(group), other.stop - len(group)) for other in after]
+        return Layout(centre, scale, (*before, *moved), self.has_intercept)
 
     @property
     def width(self) -> int:

@@ -1,21 +1,25 @@
 """What a Newton-type solver sees: a function of the coefficients, never the rows."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import scipy.linalg
 
 from oddsmith.arrays import Floats
+from oddsmith.engine.symmetric import Symmetric, as_array, congruence
 
 # Below this `hessian_cost`, forming the Hessian at every step costs less than the extra steps without it.
 CHEAP_HESSIAN = 0.5
+WIDEST_DENSE = (
+    200  # Coefficients. Beyond that, constraints and directions are nearly all zeros, and are kept sparse.
+)
 
 
 class Evaluation(NamedTuple):
     loss: float
     gradient: Floats
-    hessian: Floats | None
+    hessian: Symmetric | None
 
 
 class Objective(Protocol):
@@ -34,11 +38,11 @@ class Objective(Protocol):
 
 @dataclass(frozen=True)
 class Restriction:
-    """`inner` on the plane origin + directions @ z, as a function of z."""
+    """`inner` on the plane origin + directions @ z, as a function of z. The directions may be sparse."""
 
     inner: Objective
     origin: Floats
-    directions: Floats
+    directions: Any
     scale: Floats
 
     @property
@@ -46,10 +50,10 @@ class Restriction:
         return self.inner.hessian_cost
 
     def point(self, coordinates: Floats) -> Floats:
-        return self.origin + self.directions @ coordinates
+        return np.asarray(self.origin + self.directions @ coordinates)
 
-    def project(self, hessian: Floats) -> Floats:
-        return self.directions.T @ hessian @ self.directions
+    def project(self, hessian: Symmetric) -> Symmetric:
+        return congruence(self.directions.T, hessian)
 
     def evaluate(self, coefficients: Floats, hessian: bool) -> Evaluation:
         loss, gradient, curvature = self.inner.evaluate(self.point(coefficients), hessian)
@@ -57,12 +61,26 @@ class Restriction:
         return Evaluation(loss, gradient @ self.directions, curvature)
 
 
-def restrict(objective: Objective, constraints: Floats, origin: Floats) -> Restriction:
-    """Hold `constraints @ coefficients` (independent rows) at its value at `origin`, which becomes z = 0."""
+def restrict(objective: Objective, constraints: Any, origin: Floats) -> Restriction:
+    """Hold `constraints @ coefficients` (independent rows, dense or sparse) at its value at `origin`, where z = 0."""
+    from scipy import sparse
+
     count, width = constraints.shape
-    order = scipy.linalg.qr(constraints / objective.scale, mode="r", pivoting=True)[1]
-    solved, free = order[:count], np.sort(order[count:])
-    directions = np.zeros((width, len(free)))
-    directions[free, np.arange(len(free))] = 1.0
-    directions[solved] = -np.linalg.solve(constraints[:, solved], constraints[:, free])
-    return Restriction(objective, origin, directions, objective.scale[free])
+    used = np.unique(constraints.nonzero()[1])
+    solved, slopes = used, np.empty((count, 0))
+    if len(used) > count:  # Otherwise they hold each coefficient that they name.
+        block = as_array(constraints[:, used])
+        order = scipy.linalg.qr(block / objective.scale[used], mode="r", pivoting=True)[1]
+        solved, slopes = (
+            used[order[:count]],
+            -np.linalg.solve(block[:, order[:count]], block[:, np.sort(order[count:])]),
+        )
+    free = np.delete(np.arange(width), solved)
+    moving = np.flatnonzero(np.isin(free, used))
+    rows = np.append(free, np.repeat(solved, len(moving)))
+    columns = np.append(np.arange(len(free)), np.tile(moving, count))
+    directions = sparse.coo_array(
+        (np.append(np.ones(len(free)), slopes), (rows, columns)), (width, len(free))
+    )
+    stored = directions.tocsr() if width > WIDEST_DENSE else directions.toarray()
+    return Restriction(objective, origin, stored, objective.scale[free])

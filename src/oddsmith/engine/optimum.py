@@ -3,12 +3,13 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.linalg
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.cholesky import cholesky
+from oddsmith.engine.cholesky import cholesky, solve
 from oddsmith.engine.firth import Firth
 from oddsmith.engine.loss import OneEquationLoss, is_settled
 from oddsmith.engine.objective import Objective, Restriction, restrict
@@ -17,6 +18,7 @@ from oddsmith.engine.solvers.maximum_likelihood import solve_firth
 from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
+from oddsmith.engine.symmetric import Symmetric, as_array, congruence
 from oddsmith.errors import ConvergenceError
 
 # The loss is wrong by the square of the last step, so this leaves it exact to about twelve digits.
@@ -27,7 +29,7 @@ _BURST, _NO_GAIN = 8, 1e-7
 _FAR = 100
 
 
-def inverse_information(information: Floats) -> Floats:
+def inverse_information(information: Symmetric) -> Symmetric:
     if (factor := cholesky(information)) is None:
         raise ConvergenceError("singular_information")
     return factor.inverse()
@@ -39,7 +41,7 @@ class Optimum:
 
     problem: Problem
     coefficients: Floats
-    information: Floats
+    information: Symmetric
     is_firth: bool = False
 
     @property
@@ -51,7 +53,7 @@ class Optimum:
         return self.objective.evaluate(self.coefficients, False).loss
 
     @cached_property
-    def covariance(self) -> Floats:
+    def covariance(self) -> Symmetric:
         return inverse_information(self.information)
 
     @property
@@ -60,20 +62,25 @@ class Optimum:
         by_equation = [self.problem.basis.matrix] * self.problem.equations
         return np.asarray(scipy.linalg.block_diag(*by_equation, np.eye(self.problem.loss.nuisance)))
 
-    def in_basis(self, weights: Floats) -> Floats:
-        """Rows of weights on the layout's coefficients, as weights on these. They may leave out the nuisance."""
+    def in_basis(self, weights: Any) -> Any:
+        """Rows of weights on the layout's coefficients, as weights on these. They may leave out the nuisance.
+
+        Here and below, rows may be dense or sparse.
+        """
         problem = self.problem
         if absent := problem.equations * problem.layout.width + problem.loss.nuisance - weights.shape[1]:
-            weights = np.pad(weights, [(0, 0), (0, absent)])
-        return weights if self.problem.basis.is_identity else weights @ self.to_layout
+            weights = np.pad(as_array(weights), [(0, 0), (0, absent)])
+        if problem.basis.replaced or problem.equations > 1 or problem.loss.nuisance:
+            return weights if problem.basis.is_identity else weights @ self.to_layout
+        return weights if problem.basis.is_identity else weights[:, problem.basis.kept]
 
-    def nearest(self, point: Floats, constraints: Floats, values: Floats | float) -> Floats:
+    def nearest(self, point: Floats, constraints: Any, values: Floats | float) -> Floats:
         """The point nearest to `point`, as the information measures it, where the constraints take `values`."""
-        along = constraints @ self.covariance
-        return point + np.linalg.solve(along @ constraints.T, values - constraints @ point) @ along
+        multipliers = solve(congruence(constraints, self.covariance), values - constraints @ point)
+        return np.asarray(point + self.covariance @ (multipliers @ constraints))
 
     def constrained_minimum(
-        self, constraints: Floats, origin: Floats, stopping: Stopping = _STOPPING
+        self, constraints: Any, origin: Floats, stopping: Stopping = _STOPPING
     ) -> Solution:
         """With `constraints @ coefficients` held as at `origin`."""
         plane = restrict(self.objective, constraints, origin)
@@ -99,7 +106,7 @@ class Optimum:
             constraints, solution.coefficients, stopping
         )
 
-    def minimum_at_zero(self, constraints: Floats) -> Solution:
+    def minimum_at_zero(self, constraints: Any) -> Solution:
         """With every constraint at zero."""
         start = self.nearest(self.coefficients, constraints, 0.0)
         shift = start - self.coefficients

@@ -20,6 +20,7 @@ from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.precision import CANCELLATION
 from oddsmith.engine.rows import Block, Rows
 from oddsmith.engine.softmax import with_reference
+from oddsmith.engine.symmetric import plus_diagonal
 from oddsmith.errors import OddsmithError
 
 _WIDEST_POSTERIOR = 1000  # Coefficients. The inverse takes time in the cube of their number.
@@ -151,7 +152,7 @@ class Problem:
     def in_layout(self, coefficients: Floats) -> Floats:
         """(equations, p) in the layout's columns."""
         by_equation = self.by_equation(coefficients)
-        return by_equation if self.basis.is_identity else by_equation @ self.basis.matrix.T
+        return self.basis.in_layout(by_equation)
 
     def against_reference(self, coefficients: Floats) -> Floats:
         """(K - 1, p): each class's log-odds against the first."""
@@ -206,7 +207,7 @@ class Problem:
         _, gradient, curvature = evaluation
         require_finite_sums(gradient if curvature is None else curvature.diagonal(), coefficients)
         if self.loss.is_symmetric and curvature is not None:
-            self._hold_sums(curvature)
+            self._hold_sums(np.asarray(curvature))
         if not self.intercept:
             self._hold_intercepts(evaluation)
         return self.add_penalty(coefficients, evaluation)
@@ -214,7 +215,7 @@ class Problem:
     def hessian(self, coefficients: Floats) -> Floats:
         hessian = self.evaluate(coefficients, True).hessian
         assert hessian is not None
-        return hessian
+        return np.asarray(hessian)
 
     def add_penalty(self, coefficients: Floats, evaluation: Evaluation, sign: float = 1.0) -> Evaluation:
         if self.is_unpenalised:
@@ -223,7 +224,7 @@ class Problem:
         ridge = sign * self.tile(self.ridge)
         pull = ridge * coefficients
         loss += float(pull @ coefficients) / 2 + sign * float(self.tile(self.lasso) @ np.abs(coefficients))
-        return Evaluation(loss, gradient + pull, None if hessian is None else hessian + np.diag(ridge))
+        return Evaluation(loss, gradient + pull, None if hessian is None else plus_diagonal(hessian, ridge))
 
     def remove_penalty(self, coefficients: Floats, evaluation: Evaluation) -> Evaluation:
         return self.add_penalty(coefficients, evaluation, -1.0)
@@ -253,7 +254,7 @@ class Problem:
         """Changes the derivatives, in place, to those of a loss that holds each intercept where it is."""
         intercepts = np.arange(0, self.size, self.width)
         evaluation.gradient[intercepts] = 0.0
-        if evaluation.hessian is not None:
+        if isinstance(evaluation.hessian, np.ndarray):
             evaluation.hessian[intercepts] = evaluation.hessian[:, intercepts] = 0.0
             evaluation.hessian[intercepts, intercepts] = 1.0
 

@@ -143,7 +143,8 @@ def block_slices(matrix: Matrix) -> list[slice]:
     count, width = matrix.shape
     rows = min(_BLOCK_BYTES // matrix.row_bytes, _MOST_BLOCK_ROWS)
     # Each block returns a Gram matrix, which must not cost more to clear and add than to fill.
-    rows = max(rows, 64, min(32 * width**2 // matrix.row_bytes, 8 * _BLOCK_BYTES // matrix.row_bytes))
+    gram_cells = getattr(matrix, "gram_cells", width**2)
+    rows = max(rows, 64, min(32 * gram_cells // matrix.row_bytes, 8 * _BLOCK_BYTES // matrix.row_bytes))
     blocks = math.ceil(count / rows)
     if blocks > 1:
         blocks += blocks % 2

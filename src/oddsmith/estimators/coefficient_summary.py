@@ -16,6 +16,7 @@ from oddsmith.engine.problem import Problem
 from oddsmith.engine.solvers.first_order import decrement
 from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.stopping import Stopping
+from oddsmith.engine.symmetric import Symmetric
 from oddsmith.errors import ConvergenceError, OddsmithError, require_choice
 from oddsmith.estimators.arguments import TrainingArrays
 from oddsmith.estimators.column_limits import column_names
@@ -102,7 +103,7 @@ def _covariance_kind(
     return "model" if has_likelihood else "HC0", float(observations)
 
 
-def _uncentre(problem: Problem, centred: Floats, covariance: Floats | None) -> tuple[Floats, Floats]:
+def _uncentre(problem: Problem, centred: Floats, covariance: Symmetric | None) -> tuple[Floats, Floats]:
     estimates = problem.layout.uncentre_intercepts(centred)
     if covariance is None:
         return estimates, np.full(estimates.shape, np.nan)

@@ -28,7 +28,7 @@ Capability: TypeAlias = Literal[
     "class_weight",
     "bounds",
     "soft_labels",
-    "leverage",  # For HC2 and HC3 errors.
+    "leverage",  # Its information is a Gram matrix, as HC2 and HC3 errors and an absorbed category need.
     "calibration",  # And a threshold.
     "prediction_intervals",
     "residuals",  # For the diagnostics that need one residual for each row.

@@ -45,7 +45,8 @@ class Matched(Binomial):
     def start(self, problem: Problem) -> Start:
         """Only differences within sets count, so it is those that may be aliased."""
         samples = subsamples(problem)
-        gram = (samples[0] if samples else problem.source).map_blocks(_within_sets).fold(weighted_gram)
+        within = (samples[0] if samples else problem.source).map_blocks(_within_sets)
+        gram = np.asarray(within.fold(weighted_gram))
         spread, whole = np.sqrt(gram.diagonal() / problem.source.shape[0]), problem.layout.scale
         layout = Layout(problem.layout.centre, np.where(spread > 0, spread, whole), has_intercept=False)
         problem = replace(problem, layout=layout)

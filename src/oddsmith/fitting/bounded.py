@@ -72,7 +72,7 @@ def _start(matrix: ModelMatrix, is_held: Bools, point: Floats, search: Solution)
     if hessian is None or not (is_held.any() and matrix.layout.has_intercept):
         return None
     free = np.flatnonzero(~is_held)
-    if not is_well_conditioned(hessian := hessian[np.ix_(free, free)]):
+    if not is_well_conditioned(hessian := np.asarray(hessian)[np.ix_(free, free)]):
         return None
     basis = Basis(matrix.layout.width, free, matrix.layout.scale[free])
     return Start(replace(matrix.problems()[0], conditioning=basis), point[free], hessian)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import scipy.linalg
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.loss import OneEquationLoss
@@ -19,6 +18,7 @@ from oddsmith.engine.solvers.maximum_likelihood import (
 )
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
+from oddsmith.engine.symmetric import block_diagonal
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding, Severity
 from oddsmith.fitting.model_matrix import ModelMatrix
@@ -148,7 +148,8 @@ def _firth_estimate(matrix: ModelMatrix, start: Start, warm: WarmStart | None) -
     loss, information = solution.loss, solution.hessian
     if not warm:
         loss, _, exact = start.problem.evaluate(solution.coefficients, True)
-        information = np.asarray(exact)
+        assert exact is not None
+        information = exact
     optimum = Optimum(start.problem, solution.coefficients, information, is_firth=True)
     return replace(_estimation(optimum, solution), loss=loss, firth_loss=solution.loss)
 
@@ -227,7 +228,7 @@ def _side_by_side(parts: list[Estimation]) -> Estimation:
     if uncertainty is not None:
         blocks = [part.uncertainty.covariance for part in parts if part.uncertainty]
         df = None if uncertainty.df is None else np.tile(uncertainty.df, len(parts))
-        uncertainty = Uncertainty(uncertainty.kind, scipy.linalg.block_diag(*blocks), df)
+        uncertainty = Uncertainty(uncertainty.kind, block_diagonal(blocks), df)
     centred = np.vstack([part.centred for part in parts])
     optima = tuple(part.optima[0] for part in parts)
     loss = sum(part.loss for part in parts)

@@ -29,7 +29,10 @@ class Job:
         return Job(fitted.record.recipe, fitted.plan, fitted.record.outcome, True, fitted.procedure)
 
     def layout_of(self, values: TermValues) -> Layout:
-        return values.layout() if self.plan.has_intercept else values.layout().without_intercept()
+        layout = values.layout() if self.plan.has_intercept else values.layout().without_intercept()
+        # The solvers for penalties and bounds have their own ways with wide models.
+        is_newton = not (self.recipe.penalty or self.recipe.bounds)
+        return layout.absorbing() if is_newton and self.outcome.family.supports("leverage") else layout
 
     def with_intercept(self) -> "Job":
         return replace(self, plan=replace(self.plan, has_intercept=True))

@@ -1,20 +1,33 @@
 """The covariance at an optimum: the inverse information, or a sandwich around the scores' own spread."""
 
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.sampling import Meat, Membership, SamplingDesign
 from oddsmith.engine.bernoulli import bernoulli
 from oddsmith.engine.loss import Loss
-from oddsmith.engine.matrices.group_sums import group_sums
-from oddsmith.engine.matrices.protocol import Matrix
+from oddsmith.engine.matrices.group_sums import group_sums, sparse_group_sums
+from oddsmith.engine.matrices.protocol import Matrix, compact_gram, row_quadratic
 from oddsmith.engine.optimum import Optimum, inverse_information
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block
+from oddsmith.engine.symmetric import (
+    DiagonalLowRank,
+    Symmetric,
+    congruence,
+    in_parts,
+    is_finite,
+    plus_block,
+    plus_low_rank,
+    sandwich,
+    submatrix,
+    unit_columns,
+)
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.cluster_sizes import uses_jackknife
 from oddsmith.inference.dispersion import Dispersion
@@ -30,6 +43,9 @@ _LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
 _LEAST_ROOM = 1e-10
 # In squared standard errors. Firth's penalty holds a separated level back by at least a third of one.
 _STRONG_PULL = 0.25
+# Up to this share of all directions, finding them one by one beats a whole eigendecomposition.
+_FEW_DIRECTIONS = 0.2
+_FIRST_DIRECTIONS, _RATIO_TOLERANCE = 16, 1e-12
 
 
 def uncertainty_of(
@@ -45,12 +61,12 @@ def uncertainty_of(
 def dispersed_uncertainty(optimum: Optimum, dispersion: Dispersion) -> Uncertainty:
     """Williams's variance, in which a row's trials are correlated. With equal trials it is R's `quasibinomial`."""
     meat = optimum.problem.rows.fold(partial(_dispersed_meat, optimum.coefficients, dispersion.correlation))
-    return _in_layout(optimum, "dispersion", optimum.covariance @ meat @ optimum.covariance, dispersion.df)
+    return _in_layout(optimum, "dispersion", sandwich(optimum.covariance, meat), dispersion.df)
 
 
-def _dispersed_meat(coefficients: Floats, correlation: float, block: Block) -> Floats:
+def _dispersed_meat(coefficients: Floats, correlation: float, block: Block) -> Symmetric:
     variance = block.weigh(bernoulli(block.linear_predictor(coefficients), block.outcome).variance)
-    return block.matrix.gram(variance * (1 + correlation * (block.sampling.trials - 1)))
+    return compact_gram(block.matrix, variance * (1 + correlation * (block.sampling.trials - 1)))
 
 
 def jackknife_uncertainty(optimum: Optimum) -> Uncertainty:
@@ -59,56 +75,93 @@ def jackknife_uncertainty(optimum: Optimum) -> Uncertainty:
     return _in_layout(optimum, "cluster", _cluster_covariance(optimum, meat, by_jackknife=True), None)
 
 
-def _in_layout(optimum: Optimum, kind: CovarianceKind, covariance: Floats, df: float | None) -> Uncertainty:
-    if not optimum.problem.basis.is_identity:
-        covariance = optimum.to_layout @ covariance @ optimum.to_layout.T
+def _in_layout(
+    optimum: Optimum, kind: CovarianceKind, covariance: Symmetric, df: float | None
+) -> Uncertainty:
+    covariance = optimum.problem.basis.covariance_in_layout(covariance, optimum.problem.equations)
     by_coefficient = None if df is None else np.full(len(covariance), float(df))
     return Uncertainty.of(kind, covariance, optimum.problem.loss.nuisance, by_coefficient)
 
 
 def _meat(optimum: Optimum, power: int) -> Meat:
-    problem = optimum.problem
-    return problem.rows.fold(
-        partial(_block_meat, problem.loss, optimum.coefficients, optimum.covariance, power)
-    )
+    problem, bread = optimum.problem, optimum.covariance
+    meat = problem.rows.fold(partial(_block_meat, problem.loss, optimum.coefficients, bread, power))
+    return replace(meat, levels=bread.levels) if isinstance(bread, DiagonalLowRank) else meat
 
 
-def _cluster_covariance(optimum: Optimum, meat: Meat, *, by_jackknife: bool) -> Floats:
+def _cluster_covariance(optimum: Optimum, meat: Meat, *, by_jackknife: bool) -> Symmetric:
     bread = optimum.covariance
-    covariance = jackknife_covariance(optimum) if by_jackknife else bread @ meat.matrix @ bread
+    covariance = jackknife_covariance(optimum) if by_jackknife else sandwich(bread, meat.compact)
     pull = meat.cluster_scores.sum(axis=0)
     if optimum.is_firth and pull @ bread @ pull > _STRONG_PULL:
         # A separated level has next to no residuals, from which a sandwich would take it to be known exactly.
-        return _at_least(covariance, optimum.information)
-    if len(confined := _confined(meat, optimum.problem)):
-        covariance += confined.T @ inverse_information(confined @ optimum.information @ confined.T) @ confined
-    return covariance
+        return _at_least(covariance, optimum)
+    confined, constant = _confined(meat, optimum.problem)
+    if constant is not None:
+        directions = np.vstack([unit_columns(len(constant), confined).T, constant])
+        within = inverse_information(congruence(directions, optimum.information))
+        return covariance + congruence(directions.T, within)
+    if not len(confined):
+        return covariance
+    return plus_block(covariance, confined, inverse_information(submatrix(optimum.information, confined)))
 
 
-def _confined(meat: Meat, problem: Problem) -> Floats:
-    """The directions of levels that occur in one cluster alone, as when the clusters are also a predictor.
+def _confined(meat: Meat, problem: Problem) -> tuple[Ints, Bools | None]:
+    """The places of levels that occur in one cluster alone, as when the clusters are also a predictor.
 
     That cluster's residuals sum to zero there, so clusters say nothing of their variance, and the model's stands in.
+    Without an intercept, the columns that stand for it may make one more such direction.
     """
-    is_confined = problem.by_equation(np.count_nonzero(meat.cluster_scores, axis=0)) <= 1
+    is_confined = problem.by_equation((meat.cluster_scores != 0).sum(axis=0)) <= 1
     # Where all clusters but one have a level of their own, the intercept is the level of that one.
-    is_last_left = is_confined.sum(axis=1) >= len(meat.cluster_scores) - 1
+    is_last_left = is_confined.sum(axis=1) >= meat.cluster_scores.shape[0] - 1
     if problem.layout.has_intercept:
         is_confined[:, 0] |= is_last_left
-    directions: Floats = (np.flatnonzero(is_confined)[:, None] == np.arange(problem.size)).astype(np.float64)
+    places = np.flatnonzero(is_confined)
     if problem.layout.has_intercept or not (problem.layout.groups and is_last_left[0]):
-        return directions
+        return places, None
     constant = np.isin(problem.basis.kept, problem.layout.groups[0])
-    return np.vstack([directions, constant]) if (constant & ~is_confined[0]).any() else directions
+    return places, constant if (constant & ~is_confined[0]).any() else None
 
 
-def _at_least(covariance: Floats, information: Floats) -> Floats:
+def _at_least(covariance: Symmetric, optimum: Optimum) -> Symmetric:
     """Widened to the inverse information in any direction in which it is narrower."""
-    ratios, directions = scipy.linalg.eigh(information @ covariance @ information, information)
-    return np.asarray((directions * np.maximum(ratios, 1.0)) @ directions.T)
+    if (leading := _leading_ratios(covariance, optimum)) is None:
+        information = optimum.information
+        leading = scipy.linalg.eigh(np.asarray(sandwich(information, covariance)), np.asarray(information))
+    ratios, directions = leading
+    return plus_low_rank(optimum.covariance, directions[:, ratios > 1], np.diag(ratios[ratios > 1] - 1))
 
 
-def _sandwich(optimum: Optimum, kind: str, observations: float) -> tuple[Floats, float | None, int | None]:
+def _leading_ratios(covariance: Symmetric, optimum: Optimum) -> tuple[Floats, Floats] | None:
+    """By Lanczos's method, every direction in which it is wider, where its parts show that those must be few."""
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    robust, model, information = in_parts(covariance), in_parts(optimum.covariance), optimum.information
+    if not (len(robust.levels) and np.array_equal(robust.levels, model.levels)):
+        return None
+    most = int(np.count_nonzero(robust.on_levels > model.on_levels)) + len(robust.core)
+    if most > _FEW_DIRECTIONS * len(robust):
+        return None
+    products = (
+        lambda x: information @ (covariance @ (information @ x)),
+        information.__matmul__,
+        model.__matmul__,
+    )
+    squeezed, metric, inverse = (
+        LinearOperator(robust.shape, product, dtype=np.float64) for product in products
+    )
+    count, start = min(_FIRST_DIRECTIONS, most), np.sqrt(model.diagonal())
+    while True:
+        ratios, directions = eigsh(
+            squeezed, count, metric, which="LA", v0=start, tol=_RATIO_TOLERANCE, Minv=inverse
+        )
+        if ratios.min() <= 1 or count == most:
+            return ratios, directions
+        count = min(2 * count, most)
+
+
+def _sandwich(optimum: Optimum, kind: str, observations: float) -> tuple[Symmetric, float | None, int | None]:
     problem, bread = optimum.problem, optimum.covariance
     meat = _meat(optimum, _LEVERAGE_POWERS.get(kind, 0))
     if meat.clusters == 1:
@@ -118,35 +171,37 @@ def _sandwich(optimum: Optimum, kind: str, observations: float) -> tuple[Floats,
             raise OddsmithError("no_design_df")
         if meat.clusters:
             return _cluster_covariance(optimum, meat, by_jackknife=False), design_df, meat.clusters
-        return bread @ meat.matrix @ bread, design_df, None
+        return sandwich(bread, meat.compact), design_df, None
     if count := meat.clusters:
         return (
             _cluster_covariance(optimum, meat, by_jackknife=uses_jackknife(optimum, count)),
             count - 1,
             count,
         )
-    covariance = bread @ meat.matrix @ bread
-    if observations <= problem.size or not np.isfinite(covariance).all():
+    covariance = sandwich(bread, meat.compact)
+    if observations <= problem.size or not is_finite(covariance):
         raise OddsmithError("sandwich_undefined", kind=kind)
     lost = {"HC1": problem.size, "sampling": 1}.get(kind, 0)
     df = observations - problem.size if kind == "sampling" else None
     return covariance * (observations / (observations - lost)), df, None
 
 
-def variance_and_leverage(block: Block, coefficients: Floats, bread: Floats) -> tuple[Floats, Floats]:
+def variance_and_leverage(block: Block, coefficients: Floats, bread: Symmetric) -> tuple[Floats, Floats]:
     """Each row's weighted p (1 - p), and its place on the diagonal of the hat matrix."""
     variance = block.weigh(bernoulli(block.linear_predictor(coefficients), block.outcome).variance)
-    return variance, variance * np.maximum(block.matrix.row_quadratic(bread), 0.0)
+    return variance, variance * np.maximum(row_quadratic(block.matrix, bread), 0.0)
 
 
-def _block_meat(loss: Loss, coefficients: Floats, bread: Floats, power: int, block: Block) -> Meat:
+def _block_meat(loss: Loss, coefficients: Floats, bread: Symmetric, power: int, block: Block) -> Meat:
     sampling: SamplingDesign = block.sampling
     residuals = block.weigh(loss.row_terms(coefficients, block)[1])
     if power:
         leverage = variance_and_leverage(block, coefficients, bread)[1]
         room = 1 - leverage / (1.0 if sampling.frequency is None else np.maximum(sampling.frequency, 1.0))
         residuals = residuals / np.where(room > _LEAST_ROOM, room, np.nan) ** (power / 2)
-    return sampling.meat(MatrixScores(block.matrix, residuals, loss.equations))
+    return sampling.meat(
+        MatrixScores(block.matrix, residuals, loss.equations, isinstance(bread, DiagonalLowRank))
+    )
 
 
 class MatrixScores(NamedTuple):
@@ -155,26 +210,29 @@ class MatrixScores(NamedTuple):
     matrix: Matrix
     residuals: Floats
     equations: int
+    is_absorbed: bool = False  # Then there is one residual, and the sums are sparse.
 
     def times(self, by_row: Floats) -> "MatrixScores":
         return self._replace(residuals=self.residuals * by_row)
 
-    def sums(self, groups: Membership) -> Floats:
+    def sums(self, groups: Membership) -> Any:
         count = len(groups.codes)
+        if self.is_absorbed:
+            return sparse_group_sums(self.matrix, groups.members, count, self.residuals[0])
         by_equation = group_sums(self.matrix, groups.members, count, self.residuals[: self.equations])
         others = (np.bincount(groups.members, row, count) for row in self.residuals[self.equations :])
         return np.column_stack([*by_equation, *others])
 
-    def squares(self) -> Floats:
+    def squares(self) -> Symmetric:
         matrix, residuals, others = (
             self.matrix,
             self.residuals[: self.equations],
             self.residuals[self.equations :],
         )
         if self.equations == 1:  # A Gram matrix, for which no category is written out.
-            gram = matrix.gram(residuals[0] ** 2)
             if not len(others):
-                return gram
+                return compact_gram(matrix, residuals[0] ** 2)
+            gram = matrix.gram(residuals[0] ** 2)
             cross = matrix.transpose_matvec(others * residuals)
             return np.block([[gram, cross.T], [cross, others @ others.T]])
         total = np.zeros((self.equations * matrix.shape[1],) * 2)

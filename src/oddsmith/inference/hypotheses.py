@@ -1,16 +1,18 @@
 """Tests of the whole model and of each term, by Wald's statistic or the likelihood ratio."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
-import scipy.linalg
+from scipy import sparse
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.terms import Term
 from oddsmith.engine.cholesky import cholesky
+from oddsmith.engine.objective import WIDEST_DENSE
 from oddsmith.engine.optimum import Optimum
+from oddsmith.engine.symmetric import Symmetric, as_array, block_diagonal, congruence, submatrix
 from oddsmith.errors import require_choice
 from oddsmith.inference.cluster_sizes import FEW_CLUSTERS, affords_jackknife, joint_test_df, size_spread
 from oddsmith.inference.coefficients import p_columns, result_table
@@ -18,7 +20,7 @@ from oddsmith.inference.covariance import jackknife_uncertainty
 from oddsmith.inference.distributions import chi_square_log_p, f_log_p
 from oddsmith.inference.intervals.delta_method import estimates_by_set
 from oddsmith.inference.margins import higher_order_terms
-from oddsmith.inference.pooling import added_covariance, complete_df_by_function, d1_df
+from oddsmith.inference.pooling import complete_df_by_function, d1_df, plus_added_covariance
 from oddsmith.inference.validity import ratio_test_obstacle, require_likelihood, require_unpenalised
 from oddsmith.messages import Option
 from oddsmith.model.fitted import FitResult
@@ -60,7 +62,7 @@ def uses_likelihood(fitted: FitResult, test: Test, refits: int = 1) -> bool:
     return ratio_test_obstacle(record) is None and not fitted.is_sampled and work <= _MOST_REFIT_WORK
 
 
-def joint_wald_test(estimates: Floats, covariance: Floats, df: float | None = None) -> TestResult:
+def joint_wald_test(estimates: Floats, covariance: Symmetric, df: float | None = None) -> TestResult:
     """That the estimates are all zero: by F, given the covariance's `df`. NaN where the covariance is singular."""
     count = len(estimates)
     if (factor := cholesky(covariance)) is None:
@@ -71,11 +73,11 @@ def joint_wald_test(estimates: Floats, covariance: Floats, df: float | None = No
     return TestResult("wald_f", chi_square / count, count, df)
 
 
-def wald_test(fitted: FitResult, constraints: Floats) -> TestResult:
+def wald_test(fitted: FitResult, constraints: Any) -> TestResult:
     """That `constraints @ centred coefficients` is zero. After imputation, this is the D1 test."""
     uncertainty = fitted.record.uncertainty
     assert uncertainty is not None
-    count = len(constraints)
+    count = constraints.shape[0]
     df = (
         None
         if uncertainty.df is None
@@ -83,23 +85,23 @@ def wald_test(fitted: FitResult, constraints: Floats) -> TestResult:
     )
     estimates = constraints @ fitted.record.centred_coefficients.ravel()
     covariance = _covariance_of(constraints, uncertainty.covariance)
-    added = added_covariance(estimates_by_set(fitted, constraints)) if fitted.imputed and df else None
-    within = covariance if added is None else covariance - added
+    by_set = estimates_by_set(fitted, constraints) if fitted.imputed and df else None
+    within = covariance if by_set is None else plus_added_covariance(covariance, by_set, -1.0)
     is_testable = uncertainty.kind == "cluster" and count <= (df or 0)
     spread = _spread_that_matters(fitted, count) if is_testable else None
     if df is not None and spread is not None:
         df = joint_test_df(df, count, spread)
     if spread is not None and (fitted.record.statistics.clusters or 0) >= FEW_CLUSTERS:
         within = np.mean(
-            [_jackknifed(fit, constraints, fitted) for fit in fitted.imputed or [fitted]], axis=0
+            [np.asarray(_jackknifed(fit, constraints, fitted)) for fit in fitted.imputed or [fitted]], axis=0
         )
-    return pooled_wald_test(fitted.record, estimates, within, df, added, len(fitted.imputed))
+    return pooled_wald_test(fitted.record, estimates, within, df, by_set)
 
 
 def pooled_wald_test(
-    record: Record, estimates: Floats, within: Floats, df: float | None, added: Floats | None, sets: int
+    record: Record, estimates: Floats, within: Symmetric, df: float | None, by_set: Floats | None
 ) -> TestResult:
-    """As the fit's design asks. `added` is what so many imputed `sets` add to the covariance `within` each."""
+    """As the fit's design asks. After imputation, `by_set` has each set's estimates."""
     count = len(estimates)
     is_clustered = bool(record.uncertainty and record.uncertainty.kind in ("cluster", "survey") and df)
     if is_clustered and count > (df or 0):
@@ -107,17 +109,18 @@ def pooled_wald_test(
     test = joint_wald_test(estimates, within, df)
     if is_clustered:
         test = _adjust_for_clusters(test)
-    if added is None or test.residual_df is None or (factor := cholesky(within)) is None:
+    if by_set is None or test.residual_df is None or (factor := cholesky(within)) is None:
         return test
-    increase = float(np.trace(factor.solve(added))) / count
+    sets, deviations = len(by_set), (by_set - by_set.mean(axis=0)).T
+    increase = (1 + 1 / sets) / (sets - 1) * float(np.sum(deviations * factor.solve(deviations))) / count
     return TestResult(
         "d1", test.statistic / (1 + increase), count, d1_df(increase, count, sets, test.residual_df)
     )
 
 
-def _covariance_of(constraints: Floats, covariance: Floats) -> Floats:
-    used = np.flatnonzero(constraints.any(axis=0))
-    return constraints[:, used] @ covariance[np.ix_(used, used)] @ constraints[:, used].T
+def _covariance_of(constraints: Any, covariance: Symmetric) -> Symmetric:
+    used = np.unique(constraints.nonzero()[1])
+    return congruence(constraints[:, used], submatrix(covariance, used))
 
 
 def _adjust_for_clusters(test: TestResult) -> TestResult:
@@ -138,30 +141,33 @@ def _spread_that_matters(fitted: FitResult, count: int) -> float | None:
     return spread if clusters < FEW_CLUSTERS or (are_few and affords_jackknife(optima[0], clusters)) else None
 
 
-def _jackknifed(fit: FitResult, constraints: Floats, pooled: FitResult) -> Floats:
+def _jackknifed(fit: FitResult, constraints: Any, pooled: FitResult) -> Symmetric:
     with single_threaded_blas():
         blocks = [jackknife_uncertainty(optimum).covariance for optimum in fit.optima]
-    covariance = uncentre_covariance(
-        scipy.linalg.block_diag(*blocks), fit.record.centre - pooled.record.centre
-    )
+    covariance = uncentre_covariance(block_diagonal(blocks), fit.record.centre - pooled.record.centre)
     return _covariance_of(constraints, covariance)
 
 
-def ratio_test(optimum: Optimum, constraints: Floats, given: Floats | None = None) -> TestResult:
+def ratio_test(optimum: Optimum, constraints: Any, given: Any = None) -> TestResult:
     """That the constraints are zero, in the model where those `given` are zero already."""
 
-    def loss(held: Floats) -> float:
-        if not len(held):
+    def loss(held: Any) -> float:
+        if not held.shape[0]:
             return optimum.loss
         return optimum.minimum_at_zero(optimum.in_basis(held)).require_convergence().loss
 
     given = constraints[:0] if given is None else given
+    stack = (
+        sparse.vstack([constraints, given], "csr")
+        if sparse.issparse(constraints)
+        else np.vstack([constraints, given])
+    )
     with single_threaded_blas():
-        statistic = max(0.0, 2 * (loss(np.vstack([constraints, given])) - loss(given)))
-    return TestResult("penalised_lr" if optimum.is_firth else "lr", statistic, len(constraints))
+        statistic = max(0.0, 2 * (loss(stack) - loss(given)))
+    return TestResult("penalised_lr" if optimum.is_firth else "lr", statistic, constraints.shape[0])
 
 
-def constraint_test(fitted: FitResult, constraints: Floats, by_likelihood: bool) -> TestResult:
+def constraint_test(fitted: FitResult, constraints: Any, by_likelihood: bool) -> TestResult:
     return ratio_test(fitted.optima[0], constraints) if by_likelihood else wald_test(fitted, constraints)
 
 
@@ -192,10 +198,10 @@ def _positions(record: Record, terms: Sequence[Term], equations: range) -> Ints:
     return np.array([equation * width + place for equation in equations for place in places], np.intp)
 
 
-def _selector(record: Record, positions: Ints) -> Floats:
-    rows = np.zeros((len(positions), record.coefficients.size))
-    rows[np.arange(len(positions)), positions] = 1.0
-    return rows
+def _selector(record: Record, positions: Ints) -> Any:
+    count, size = len(positions), record.coefficients.size
+    rows = sparse.csr_array((np.ones(count), positions, np.arange(count + 1)), (count, size))
+    return rows if size > WIDEST_DENSE else rows.toarray()
 
 
 def model_test(fitted: FitResult, test: Test = "auto") -> pl.DataFrame:
@@ -233,12 +239,15 @@ def term_tests(fitted: FitResult, test: Test = "auto") -> pl.DataFrame:
     return hypothesis_table(results, model_labels(record, [term.name for term in terms]))
 
 
-def _type_two_constraints(record: Record, tested: Ints, higher: Ints) -> Floats:
+def _type_two_constraints(record: Record, tested: Ints, higher: Ints) -> Any:
     """The term's coefficients less their regression on the higher terms', which is how R's `car` tests it."""
     assert record.uncertainty is not None
     constraints = _selector(record, tested)
-    if len(higher):
-        covariance = record.uncertainty.covariance[higher]
-        factor = cholesky(covariance[:, higher])
-        constraints[:, higher] = np.nan if factor is None else -factor.solve(covariance[:, tested]).T
+    if not len(higher):
+        return constraints
+    constraints, covariance = as_array(constraints), record.uncertainty.covariance
+    factor = cholesky(submatrix(covariance, higher))
+    constraints[:, higher] = (
+        np.nan if factor is None else -factor.solve((constraints @ covariance)[:, higher].T).T
+    )
     return constraints

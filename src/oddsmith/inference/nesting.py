@@ -141,7 +141,7 @@ def _combinations(small: FitResult, large: FitResult, terms: list[Term]) -> Floa
         unexplained = np.linalg.norm(column - block.matrix.matvec(combination))
         if not unexplained <= _WITHIN * np.linalg.norm(column):
             raise OddsmithError("models_not_nested", term=name)
-        return basis.matrix @ combination
+        return basis.in_layout(combination)
 
     combinations = [combination_for(INTERCEPT, np.ones(len(sample)))] if own_intercept else []
     for term in terms:

@@ -1,6 +1,8 @@
 """Rubin's rules, which combine the fits to several imputed data sets."""
 
+import operator
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import msgspec
@@ -8,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from oddsmith.arrays import Floats
+from oddsmith.engine.symmetric import Symmetric, plus_low_rank
 from oddsmith.measures.calibrators import Linear
 from oddsmith.model.group_effects import GroupEffects
 from oddsmith.model.record import Record, Uncertainty, uncentre_covariance
@@ -36,8 +39,11 @@ def added_variance(estimates: Floats) -> Floats:
     return np.asarray((1 + 1 / len(estimates)) * estimates.var(axis=0, ddof=1))
 
 
-def added_covariance(estimates: Floats) -> Floats:
-    return (1 + 1 / len(estimates)) * np.atleast_2d(np.cov(estimates, rowvar=False))
+def plus_added_covariance(covariance: Symmetric, estimates: Floats, sign: float = 1.0) -> Symmetric:
+    """With what not knowing the missing values adds, whose rank is below the number of sets."""
+    sets = len(estimates)
+    deviations = estimates - estimates.mean(axis=0)
+    return plus_low_rank(covariance, deviations.T, np.eye(sets) * sign * (1 + 1 / sets) / (sets - 1))
 
 
 def barnard_rubin(share: Floats, sets: int, complete_df: float | Floats) -> Floats:
@@ -95,12 +101,12 @@ def pooled_uncertainty(records: Sequence[Record]) -> Uncertainty | None:
     if first.uncertainty is None:
         return None
     kind, nuisance = first.uncertainty.kind, len(first.nuisance)
-    total = added_covariance(coefficients_by_set(records, first.centre))
+    by_set, sets = coefficients_by_set(records, first.centre), len(records)
+    within = []
     for record in records:
         assert record.uncertainty is not None
-        total += uncentre_covariance(record.uncertainty.whole, record.centre - first.centre, nuisance) / len(
-            records
-        )
+        within.append(uncentre_covariance(record.uncertainty.whole, record.centre - first.centre, nuisance))
+    total = plus_added_covariance(reduce(operator.add, within) * (1 / sets), by_set)
     if first.statistics.method == "penalised":
         return Uncertainty(kind, total)
     estimates, variances = np.swapaxes([record.table_estimates() for record in records], 0, 1)

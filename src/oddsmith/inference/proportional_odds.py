@@ -21,7 +21,7 @@ from oddsmith.families.ordinal import Ordinal
 from oddsmith.findings import Finding
 from oddsmith.inference.covariance import MatrixScores
 from oddsmith.inference.hypotheses import ALL_TERMS, TestResult, hypothesis_table, pooled_wald_test
-from oddsmith.inference.pooling import added_covariance, complete_data_df
+from oddsmith.inference.pooling import complete_data_df
 from oddsmith.model.fitted import FitResult
 from oddsmith.threads import single_threaded_blas
 
@@ -53,9 +53,9 @@ def proportional_odds_test(fitted: FitResult) -> pl.DataFrame:
     df = None if record.uncertainty.df is None else complete_data_df(fitted.complete.record)
 
     def test(places: Ints) -> TestResult:
-        added = added_covariance(scores[:, places]) if fitted.imputed else None
+        by_set = scores[:, places] if fitted.imputed else None
         covariance = within[np.ix_(places, places)]
-        return pooled_wald_test(record, scores[:, places].mean(axis=0), covariance, df, added, len(fits))
+        return pooled_wald_test(record, scores[:, places].mean(axis=0), covariance, df, by_set)
 
     table = hypothesis_table(list(map(test, tested.values())), {"term": list(tested)})
     return table.with_columns(

@@ -86,7 +86,7 @@ def _profile_of_sd(optimum: Optimum, below: float, above: float) -> tuple[float,
         return latest[0]
 
     at_zero = root(0.0) if sd else 0.0
-    reach = min(1.0, 1.2 * above * math.sqrt(optimum.covariance[-1, -1]))
+    reach = min(1.0, 1.2 * above * math.sqrt(optimum.covariance.diagonal()[-1]))
     while (beyond := root(sd + reach)) < above and sd + reach < 2 * MOST_SD:
         reach *= 2
     high = limit((sd, 0.0), (sd + reach, beyond), above) if beyond >= above else math.inf

@@ -10,6 +10,7 @@ from oddsmith.design.factors import Category, Factor, Polynomial, Spline
 from oddsmith.design.terms import Design, Term
 from oddsmith.design.text import Words
 from oddsmith.design.variables import Variable
+from oddsmith.engine.symmetric import DiagonalLowRank, in_parts
 from oddsmith.measures.calibrators import Calibrator, Isotonic
 from oddsmith.messages import phrases
 from oddsmith.model.record import Record, Statistics, Uncertainty
@@ -48,6 +49,16 @@ def _is_finite(array: Floats, *shape: int) -> bool:
     return array.shape == shape and bool(np.isfinite(array).all())
 
 
+def _is_symmetric(matrix: DiagonalLowRank, size: int) -> bool:
+    count, rank = matrix.factors.shape
+    side = size - count + rank
+    are_places = matrix.levels.shape == (count,) and bool(
+        (np.diff(matrix.levels, prepend=-1, append=size) > 0).all()
+    )
+    parts = (matrix.on_levels, count), (matrix.factors, count, rank), (matrix.core, side, side)
+    return are_places and all(_is_finite(*part) for part in parts)
+
+
 def _is_uncertainty(uncertainty: Uncertainty, size: int, nuisance: int) -> bool:
     by_coefficient = [uncertainty.df, uncertainty.missing_information]
     if profile := uncertainty.profile:
@@ -55,7 +66,7 @@ def _is_uncertainty(uncertainty: Uncertainty, size: int, nuisance: int) -> bool:
         if not all(0 <= place < size for place in profile.deferred):
             return False
     further = np.empty((0, size)) if uncertainty.nuisance is None else uncertainty.nuisance
-    is_whole = _is_finite(uncertainty.covariance, size, size) and _is_finite(
+    is_whole = _is_symmetric(in_parts(uncertainty.covariance), size) and _is_finite(
         further, nuisance, size + nuisance
     )
     is_covariance = is_whole and uncertainty.whole.diagonal().min() >= 0

@@ -9,13 +9,14 @@ from typing import IO, Any, TypeAlias, cast
 import msgspec
 import numpy as np
 
+from oddsmith.engine.symmetric import DiagonalLowRank
 from oddsmith.errors import OddsmithError, system_reason
 from oddsmith.families import FAMILIES
 from oddsmith.files import FilePath, atomic_write, expand_home
 from oddsmith.messages import Message
 from oddsmith.model.consistency import inconsistent_fields
 from oddsmith.model.earlier_formats import migrate
-from oddsmith.model.record import FORMAT, Record
+from oddsmith.model.record import FORMAT, Record, StoredCovariance
 from oddsmith.version import __version__
 
 # JSON escapes line breaks within strings, so this can match only a line that holds a list's number.
@@ -72,7 +73,11 @@ def _to_lists(value: Any) -> Any:
     return np.where(np.isfinite(value), value.astype(object), value.astype(str)).tolist()
 
 
-def _to_array(_: type, values: Any) -> Any:
+def _to_array(kind: Any, values: Any) -> Any:
+    if kind is StoredCovariance and isinstance(values, dict):
+        parts: dict[str, Any] = {name: _to_array(np.ndarray, part) for name, part in values.items()}
+        parts["levels"] = np.array(msgspec.convert(values["levels"], list[int]), np.intp)
+        return DiagonalLowRank(**parts)
     if not isinstance(values, list):
         raise TypeError("Expected an array")
     return np.array(values, dtype=np.float64)
@@ -115,6 +120,14 @@ def load_record(source: ModelSource) -> Record:
         raise OddsmithError("model_unreadable", path=str(path), reason=system_reason(error)) from None
     except OddsmithError:
         raise
-    except (msgspec.DecodeError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except (
+        msgspec.DecodeError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         raise OddsmithError("model_damaged", path=str(path), reason=str(error)) from None
     return record

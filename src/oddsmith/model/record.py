@@ -1,8 +1,9 @@
 """Everything that a fitted model knows without its rows. This is the model file, field for field."""
 
+from abc import ABC
 from dataclasses import replace
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.terms import Design
 from oddsmith.engine.layout import move_intercepts
+from oddsmith.engine.symmetric import DiagonalLowRank, Symmetric, shear
 from oddsmith.families import Family, family_type
 from oddsmith.findings import Finding
 from oddsmith.measures.calibrators import Calibrator
@@ -24,6 +26,16 @@ from oddsmith.tables.types import ColumnType, ReadOptions
 FORMAT = 2
 # The measures that depend on the rule for decisions.
 AT_THRESHOLD = ("accuracy", "majority_rate", "recall", "specificity", "precision", "npv", "f1", "macro_f1")
+
+if TYPE_CHECKING:
+    StoredCovariance = Symmetric
+else:
+
+    class StoredCovariance(ABC):  # noqa: B024
+        """`Symmetric` as one class, since msgspec decodes no union of types that it does not know."""
+
+    StoredCovariance.register(np.ndarray)
+    StoredCovariance.register(DiagonalLowRank)
 
 
 class Outcome(msgspec.Struct, frozen=True, dict=True):
@@ -71,20 +83,21 @@ class Uncertainty(msgspec.Struct, frozen=True, omit_defaults=True):
     """
 
     kind: CovarianceKind
-    covariance: Floats
+    covariance: StoredCovariance
     df: Floats | None = None
     missing_information: Floats | None = None
     profile: ProfileLimits | None = None
     nuisance: Floats | None = None
 
     @staticmethod
-    def of(kind: CovarianceKind, whole: Floats, nuisance: int, df: Floats | None = None) -> "Uncertainty":
+    def of(kind: CovarianceKind, whole: Symmetric, nuisance: int, df: Floats | None = None) -> "Uncertainty":
         if not nuisance:
             return Uncertainty(kind, whole, df)
+        whole = np.asarray(whole)
         return Uncertainty(kind, whole[:-nuisance, :-nuisance].copy(), df, nuisance=whole[-nuisance:].copy())
 
     @property
-    def whole(self) -> Floats:
+    def whole(self) -> Symmetric:
         """The covariance of the coefficients and then of any nuisance parameters."""
         if (rows := self.nuisance) is None:
             return self.covariance
@@ -290,17 +303,24 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
         if self.uncertainty is None:
             return estimates, np.full(len(estimates), np.nan)
         covariance = uncentre_covariance(self.uncertainty.whole, self.centre, len(self.nuisance))
-        return estimates, self.in_tables(self.in_tables(covariance).T).diagonal().copy()
+        if self.family.intercepts():
+            covariance = self.in_tables(self.in_tables(np.asarray(covariance)).T)
+        return estimates, covariance.diagonal().copy()
 
     def covariance(self) -> Floats | None:
         """Of `coefficients.ravel()`."""
-        return uncentre_covariance(self.uncertainty.covariance, self.centre) if self.uncertainty else None
+        if self.uncertainty is None:
+            return None
+        return np.asarray(uncentre_covariance(self.uncertainty.covariance, self.centre))
 
 
-def uncentre_covariance(covariance: Floats, centre: Floats, nuisance: int = 0) -> Floats:
+def uncentre_covariance(covariance: Symmetric, centre: Floats, nuisance: int = 0) -> Symmetric:
     """Its last rows may be those of so many nuisance parameters."""
-    size = len(covariance) - nuisance
-    for _ in range(2):
-        moved = move_intercepts(covariance[:, :size].reshape(-1, len(centre)), -centre).reshape(-1, size)
-        covariance = (np.hstack([moved, covariance[:, size:]]) if nuisance else moved).T
-    return np.ascontiguousarray(covariance)
+    if not centre.any():
+        return covariance
+    width = len(centre)
+    intercepts, centres = np.zeros((2, len(covariance), (len(covariance) - nuisance) // width))
+    for equation in range(centres.shape[1]):
+        intercepts[equation * width, equation] = 1.0
+        centres[equation * width : (equation + 1) * width, equation] = centre
+    return shear(covariance, intercepts, -centres)

@@ -13,6 +13,8 @@ from oddsmith.design.learning import Plan
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import INTERCEPT, Design
 from oddsmith.design.variables import as_labels, as_numbers
+from oddsmith.engine.cholesky import cholesky
+from oddsmith.engine.symmetric import Symmetric, submatrix
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.fitting.job import Job
@@ -38,6 +40,7 @@ _LEAST_EVENTS = 10
 # With heavy tails, chance alone moves the predictions up to twice as far as the covariances say.
 _TIMES_CHANCE = 2.5
 _LEAST_MOVE = 0.1  # In log-odds.
+_LEAST_PIVOT = 1e-9  # With a smaller one, a covariance may be singular but for rounding.
 _TINY, _EPSILON = np.finfo(np.float64).tiny, np.finfo(np.float64).eps
 _TEST = {"chi_square": float, "df": int, "p_value": float, "changed": bool}
 _SCHEMA = {"term": str, "before": float, "now": float, **_TEST}
@@ -48,7 +51,7 @@ class _CoefficientEstimates:
     """Equations end to end, with intercepts at the average training row. `shrinkage` is a move that is no change."""
 
     values: Floats
-    covariance: Floats
+    covariance: Symmetric
     df: float | None
     shrinkage: Floats | float = 0.0
 
@@ -62,7 +65,7 @@ class _CoefficientEstimates:
         away[0] = 0.0
         values[:, 0] -= values @ away
         kept = (positions + len(away) * np.arange(len(values))[:, None]).ravel()
-        covariance = uncentre_covariance(uncertainty.covariance, away)[np.ix_(kept, kept)]
+        covariance = submatrix(uncentre_covariance(uncertainty.covariance, away), kept)
         df = uncertainty.df if uncertainty.kind in ("cluster", "sampling", "survey") else None
         return _CoefficientEstimates(
             values.ravel()[kept], covariance, None if df is None else float(np.nanmin(df))
@@ -205,22 +208,28 @@ def _comparable_places(scorer: Scorer, refit: Record) -> dict[str, Ints]:
 def _test_change(
     before: _CoefficientEstimates, now: _CoefficientEstimates, places: Ints, tests: int
 ) -> dict[str, Any]:
-    """A row of the table. Unlike `joint_wald_test` it takes a generalised inverse, as sandwiches may be singular."""
+    """A row of the table."""
     size = len(places)
     row: dict[str, Any] = {"df": size}
     if size == 1:
         row |= {"before": before.values[places[0]], "now": now.values[places[0]]}
-    block = np.ix_(places, places)
-    covariance = before.covariance[block] + now.covariance[block]
+    covariance = submatrix(before.covariance, places) + submatrix(now.covariance, places)
     df = min((fit.df for fit in (before, now) if fit.df is not None), default=None)
     errors = np.sqrt(covariance.diagonal())
     if (df is not None and df <= size) or not errors.all():
         return row
-    z = (now.values - before.values - before.shrinkage)[places] / errors
-    correlation = covariance / np.outer(errors, errors)
-    chi_square = z @ np.linalg.pinv(correlation, hermitian=True, rtol=size * _EPSILON) @ z
+    chi_square = _squared_distance((now.values - before.values - before.shrinkage)[places], covariance)
     result = TestResult("wald", chi_square, size)
     if df is not None:  # Hotelling's test, since the covariance rests on few clusters.
         result = TestResult("wald_f", chi_square * (df - size + 1) / (df * size), size, df - size + 1)
     p_value = min(1.0, hypothesis_table([result])["p_value"].fill_null(1.0).item() * tests)
     return row | {"chi_square": chi_square, "p_value": p_value, "changed": p_value < SIGNIFICANCE}
+
+
+def _squared_distance(change: Floats, covariance: Symmetric) -> float:
+    """Unlike `joint_wald_test` it takes a generalised inverse where need be, as sandwiches may be singular."""
+    if (factor := cholesky(covariance)) and factor.smallest_pivot() > _LEAST_PIVOT:
+        return float(change @ factor.solve(change))
+    errors = np.sqrt(covariance.diagonal())
+    z, correlation = change / errors, np.asarray(covariance) / np.outer(errors, errors)
+    return float(z @ np.linalg.pinv(correlation, hermitian=True, rtol=len(z) * _EPSILON) @ z)

@@ -4,6 +4,7 @@ from importlib.resources import files
 from typing import Any, TypeAlias
 
 import msgspec
+import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.export.description import (
@@ -69,7 +70,8 @@ def calculator_section(record: Record, language: Language, fitted: FitResult | N
         return omission("has_text")
     if len(scorer.design.variables) > _MOST_FIELDS or scorer.coefficients.size > _MOST_COEFFICIENTS:
         return omission("too_large")
-    covariance = scorer.covariance if scorer.design.width <= _MOST_FOR_INTERVALS else None
+    has_intervals = scorer.covariance is not None and scorer.design.width <= _MOST_FOR_INTERVALS
+    covariance = np.asarray(scorer.covariance) if has_intervals else None
     # Outside a string JSON has no "<", so this leaves nothing that could end the script element.
     data = msgspec.json.encode(_page_data(describe(record), fitted, covariance, language)).replace(
         b"<", rb"\u003c"

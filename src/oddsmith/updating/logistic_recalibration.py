@@ -15,6 +15,7 @@ from oddsmith.design.learning import Plan
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design, Term
 from oddsmith.design.variables import Variable
+from oddsmith.engine.symmetric import plus_low_rank, shear
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.fitting.estimate import SeparatedError
@@ -149,11 +150,11 @@ def _uncertainty(before: Record, after: Record, line: Record, sample: Sample) ->
     predicted = Scorer(before).scores(sample.columns, len(sample)).log_odds[0]
     basis = [np.ones(len(sample)), predicted - predicted.min() + 1][:size]
     crossed = np.array(list(map(information_times, basis)))
-    projection = np.eye(width) - directions @ np.linalg.solve(crossed @ directions, crossed)
+    projected = shear(old.covariance, directions, -np.linalg.solve(crossed @ directions, crossed).T)
     of_line = np.asarray(line.covariance())
     # The variance of a product also has the product of the variances, which counts where the slope is uncertain.
     stretch = line.coefficients[0, 1] ** 2 + of_line[1, 1] if size > 1 else 1.0
-    covariance = stretch * projection @ old.covariance @ projection.T + directions @ of_line @ directions.T
+    covariance = plus_low_rank(projected * stretch, directions, of_line)
     finite = [float(np.nanmin(part.df)) for part in (old, new) if part.df is not None]
     df = np.full(width, min(finite)) if finite else None
     return Uncertainty(new.kind if old.kind == "model" else old.kind, covariance, df)

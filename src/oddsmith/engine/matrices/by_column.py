@@ -11,6 +11,7 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.engine import kernels
 from oddsmith.engine.bernoulli_terms import RowFloats
 from oddsmith.engine.layout import Layout
+from oddsmith.engine.matrices.absorbed import AbsorbedMatrix
 from oddsmith.engine.matrices.coded import CodedMatrix
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.group_sums import group_sums
@@ -34,6 +35,11 @@ class Codes:
 
 def assemble(layout: Layout, count: int, numbers: Sequence[Floats], coded: Sequence[Codes]) -> Matrix:
     """The fitting kind of matrix for `count` rows of these columns."""
+    if (span := layout.absorbed) is not None:
+        others = list(coded)
+        category = others.pop(layout.groups.index(span))
+        slots = (np.maximum(category.lookup, -1) + 1).astype(np.intp).take(category.codes)
+        return AbsorbedMatrix(assemble(layout.without_group(span), count, numbers, others), span, slots)
     if not is_large(cells=count * layout.width, gram_products=count * layout.width**2 if coded else 0):
         return DenseMatrix(_write_out(layout, count, numbers, coded))
     kind = np.float32 if numbers and all(column.dtype == np.float32 for column in numbers) else np.float64

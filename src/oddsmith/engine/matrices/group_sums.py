@@ -1,5 +1,7 @@
 """Weighted sums of a matrix's rows within groups, for which no category is written out whole."""
 
+from typing import Any
+
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
@@ -32,3 +34,8 @@ def group_sums(matrix: Matrix, groups: Ints, count: int, weights: Floats) -> Flo
         )
         total += membership @ matrix[part].dense()
     return total.reshape(-1, count, width)
+
+
+def sparse_group_sums(matrix: Any, groups: Ints, count: int, weights: Floats) -> Any:
+    """(count, p), from (n,) weights. Only a matrix with an absorbed category has them."""
+    return matrix.sparse_group_sums(groups, count, weights)

@@ -1,8 +1,11 @@
 """What the engine asks of a matrix."""
 
-from typing import Protocol
+from typing import Any, Protocol
+
+import numpy as np
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.symmetric import Symmetric
 
 
 class Matrix(Protocol):
@@ -35,3 +38,15 @@ class Matrix(Protocol):
 
     def dense(self, columns: Ints | None = None) -> Floats:
         """The columns written out. Meant for one block, or for a few columns."""
+
+
+def compact_gram(matrix: Matrix, weights: Floats) -> Symmetric:
+    """As `gram`, without the zeros between the levels of an absorbed category."""
+    gram: Symmetric = getattr(matrix, "compact_gram", matrix.gram)(weights)
+    return gram
+
+
+def row_quadratic(matrix: Matrix, form: Symmetric) -> Floats:
+    """A matrix that has a `compact_gram` takes its form compact too."""
+    taken: Any = form if hasattr(matrix, "compact_gram") else np.asarray(form)
+    return matrix.row_quadratic(taken)

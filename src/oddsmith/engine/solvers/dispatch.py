@@ -24,6 +24,7 @@ from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.proximal import SWEEPS, proximal_newton, working_set_step
 from oddsmith.engine.solvers.solution import Anchor, Solution
 from oddsmith.engine.solvers.stopping import Stopping, is_separated
+from oddsmith.engine.symmetric import Symmetric
 from oddsmith.threads import single_threaded_blas
 
 SolverName: TypeAlias = Literal[
@@ -197,7 +198,7 @@ def _approach(problem: Problem, run: Callable[[Problem, Solution | None], Soluti
     return replace(rough, status="stalled", history=[]) if rough else Solution.at(problem.null_start(), [])
 
 
-def _trusted_hessian(problem: Problem, warm: Solution | None) -> Floats | None:
+def _trusted_hessian(problem: Problem, warm: Solution | None) -> Symmetric | None:
     """A Hessian from other rows or another point could hide a nearly flat direction, unless it has none."""
     if warm is None or warm.anchor is None:
         return None
@@ -218,7 +219,7 @@ def _by_coordinates(problem: Problem, stopping: Stopping, warm: Solution | None,
     else:
         solution = run(problem, warm, stopping)
     hessian = None if solution.anchor is None else solution.anchor.evaluation.hessian
-    is_doubtful = hessian is not None and is_beyond_its_hessian(problem, hessian)
+    is_doubtful = hessian is not None and is_beyond_its_hessian(problem, np.asarray(hessian))
     return replace(solution, status="unproven") if is_doubtful else solution
 
 

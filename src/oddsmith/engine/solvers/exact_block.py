@@ -79,8 +79,7 @@ class ExactBlock:
         summed = sum(self._of_rows(slice(first, first + rows)) for first in range(0, matrix.shape[0], rows))
         likelihood = Evaluation(0.0, np.zeros(len(self.places)), np.asarray(summed))
         hessian = self.problem.from_likelihood(self.point[self.places], likelihood).hessian
-        assert hessian is not None
-        return hessian
+        return np.asarray(hessian)
 
     def solve(self, vector: Floats) -> Floats:
         """Its inverse times its part of `vector`, and zero elsewhere."""

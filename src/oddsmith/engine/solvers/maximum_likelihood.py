@@ -15,6 +15,7 @@ from oddsmith.engine.firth import AMPLE_ROWS, Firth, evaluation_work, with_pseud
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.loss import Loss, OneEquationLoss
 from oddsmith.engine.matrices.dense import DenseMatrix
+from oddsmith.engine.matrices.protocol import row_quadratic
 from oddsmith.engine.objective import Objective, Restriction
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block, MemoryRows, Rows
@@ -22,6 +23,7 @@ from oddsmith.engine.separation import Separation, find_separation, moving_colum
 from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
+from oddsmith.engine.symmetric import Symmetric
 
 EXACT = Stopping(watch_divergence=True)
 EXACT_FIRTH_STEP = 1e-9
@@ -52,7 +54,7 @@ class Start(NamedTuple):
 
     problem: Problem
     point: Floats
-    hessian: Floats | None = None
+    hessian: Symmetric | None = None
 
 
 def find_start(problem: Problem) -> Start:
@@ -112,7 +114,7 @@ def maximise(
     if separation := find_separation(problem) if name_separation else Separation():
         return problem, replace(solution, separation=separation)
     further = newton(problem, solution.coefficients)
-    if not further.converged and (columns := _undetermined_columns(problem, further.hessian)):
+    if not further.converged and (columns := _undetermined_columns(problem, np.asarray(further.hessian))):
         return problem, replace(further, separation=Separation(columns=columns, together=True, exact=False))
     return problem, further.require_convergence().after(solution)
 
@@ -122,7 +124,9 @@ def _settle_by_curvature(problem: Problem, solution: Solution) -> Solution:
     if solution.converged:
         return solution
     further = newton(problem, solution.coefficients, _UNTIL_FLAT)
-    curvatures, directions = np.linalg.eigh(further.hessian / np.outer(problem.scale, problem.scale))
+    curvatures, directions = np.linalg.eigh(
+        np.asarray(further.hessian) / np.outer(problem.scale, problem.scale)
+    )
     if curvatures[0] > _FLAT:
         return further.require_convergence().after(solution)
     moves = (problem.in_layout(direction / problem.scale) for direction in directions.T[curvatures <= _FLAT])
@@ -145,7 +149,7 @@ def _separating_alone(problem: Problem, diverged: Floats) -> dict[int, float]:
         free = ~is_slope | (np.arange(size) == place)
         alone = Restriction(problem, np.zeros(size), np.eye(size)[:, free], problem.scale[free])
         found = newton(alone, start[free], _ALONE_UNTIL_FLAT)
-        if np.linalg.eigvalsh(found.hessian / np.outer(alone.scale, alone.scale))[0] <= _FLAT:
+        if np.linalg.eigvalsh(np.asarray(found.hessian) / np.outer(alone.scale, alone.scale))[0] <= _FLAT:
             losses[int(kept[place])] = found.loss
     return losses
 
@@ -185,8 +189,8 @@ def _near_firth(start: Start) -> Floats:
     return newton(held, np.zeros(width), _NEAR_HELD_LEVERAGES).coefficients
 
 
-def _with_design_leverages(inverse_gram: Floats, block: Block) -> Block:
-    return with_pseudo_counts(block, block.weigh(np.maximum(block.matrix.row_quadratic(inverse_gram), 0.0)))
+def _with_design_leverages(inverse_gram: Symmetric, block: Block) -> Block:
+    return with_pseudo_counts(block, block.weigh(np.maximum(row_quadratic(block.matrix, inverse_gram), 0.0)))
 
 
 def solve_firth(

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.cholesky import Cholesky, cholesky
+from oddsmith.engine.cholesky import Factorisation, cholesky
 from oddsmith.engine.objective import CHEAP_HESSIAN, Objective
 from oddsmith.engine.precision import LOSS_ROUNDING, TINY
 from oddsmith.engine.solvers.line_search import Secants, line_search
 from oddsmith.engine.solvers.solution import Solution, SolverStatus
 from oddsmith.engine.solvers.stopping import Stopping
+from oddsmith.engine.symmetric import Symmetric, is_finite, plus_diagonal
 from oddsmith.threads import single_threaded_blas
 
 _LONGEST_STEP = 30.0  # Beyond doubling the coefficients. A flat tail would otherwise send the step anywhere.
@@ -38,13 +39,13 @@ class _Progress(NamedTuple):
     is_fresh: bool  # Whether the Hessian was formed at this very point.
 
 
-def _factorise(hessian: Floats, scale: Floats) -> tuple[Cholesky, bool]:
+def _factorise(hessian: Symmetric, scale: Floats) -> tuple[Factorisation, bool]:
     """A factor, and whether it needed damping. That only steers the step, and never counts as converged."""
     factor = cholesky(hessian)
     is_singular = factor is None
     damping = _FIRST_DAMPING
     while factor is None:
-        factor = cholesky(hessian + damping * np.diag(np.abs(hessian.diagonal()) + scale**2))
+        factor = cholesky(plus_diagonal(hessian, damping * (np.abs(hessian.diagonal()) + scale**2)))
         damping *= _DAMPING_GROWTH
     return factor, is_singular
 
@@ -54,7 +55,7 @@ def newton(
     start: Floats,
     stopping: Stopping = Stopping(),  # noqa: B008
     *,
-    hessian: Floats | None = None,
+    hessian: Symmetric | None = None,
     exact_hessian: bool = True,
 ) -> Solution:
     """Minimise from `start`. `hessian` is a guess to begin with, as from a subsample or an earlier fit.
@@ -69,13 +70,13 @@ def newton(
 
 
 def _iterate(
-    objective: Objective, point: Floats, stopping: Stopping, guess: Floats | None, exact: bool
+    objective: Objective, point: Floats, stopping: Stopping, guess: Symmetric | None, exact: bool
 ) -> Solution:
     scale = objective.scale
     cost = 0.0 if stopping.every_hessian else objective.hessian_cost
     here = objective.evaluate(point, guess is None or not exact)
     hessian = guess if here.hessian is None else here.hessian
-    if hessian is None or not (np.isfinite(hessian).all() and math.isfinite(here.loss)):
+    if hessian is None or not (is_finite(hessian) and math.isfinite(here.loss)):
         return Solution(point, here.loss, "stalled", [here.loss], np.eye(len(point)))
     factor, is_singular = _factorise(hessian, scale)
     history, last_size = [here.loss], math.inf

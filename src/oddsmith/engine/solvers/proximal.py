@@ -49,7 +49,7 @@ def proximal_newton(
     """From an anchor with a Hessian, which may be approximate. `sweeps` is as for `quadratic_minimum`."""
     point, here = anchor.point, problem.add_penalty(anchor.point, anchor.evaluation)
     assert here.hessian is not None
-    hessian: Floats = here.hessian
+    hessian: Floats = np.asarray(here.hessian)
     history, decrement, wasted = [here.loss], 0.0, anchor.wasted
     for _ in range(stopping.max_iterations):
         target = quadratic_minimum(problem, hessian, here.gradient, point, sweeps)
@@ -72,7 +72,7 @@ def proximal_newton(
             if len(history) > 1:  # The first pass is needed whatever the Hessian.
                 wasted += 1
         else:
-            hessian, decrement, wasted = there.hessian, 0.0, 0
+            hessian, decrement, wasted = np.asarray(there.hessian), 0.0, 0
         point, here = point + taken, there
         history.append(here.loss)
     return Solution.at(point, history)

@@ -8,6 +8,7 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.separation import Separation
+from oddsmith.engine.symmetric import Symmetric
 from oddsmith.errors import ConvergenceError
 
 SolverStatus: TypeAlias = Literal["converged", "diverging", "stalled", "unproven"]
@@ -39,7 +40,7 @@ class Solution:
     loss: float
     status: SolverStatus
     history: list[float]
-    hessian: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    hessian: Symmetric = field(default_factory=lambda: np.empty((0, 0)))
     anchor: Anchor | None = None
     aliased: dict[int, list[int]] = field(default_factory=dict)
     separation: Separation | None = None

@@ -46,7 +46,8 @@ def regression_scores(
 
     def sums(block: Block) -> tuple[Floats, Floats, float]:
         weighted = block.weigh(block.outcome)
-        return weighted_gram(block), block.matrix.transpose_matvec(weighted), float(weighted @ block.outcome)
+        gram = np.asarray(weighted_gram(block))
+        return gram, block.matrix.transpose_matvec(weighted), float(weighted @ block.outcome)
 
     gram, products, squares = known.fold(sums)
     count, spreads = gram[0, 0], _spreads(gram, scale)
@@ -101,12 +102,12 @@ class LevelModel:
 
     @staticmethod
     def of(known: MemoryRows, scale: Floats, levels: int, earlier: "LevelModel | None") -> "LevelModel":
-        spreads = np.maximum(_spreads(known.fold(weighted_gram), scale), scale**2)
+        spreads = np.maximum(_spreads(np.asarray(known.fold(weighted_gram)), scale), scale**2)
         loss: Loss = MultinomialLoss(levels) if levels > 2 else BERNOULLI
         prior = ElasticNet.ridge_only(np.append(_INTERCEPT_RIDGE, _SLOPE_RIDGE * spreads[1:]))
         problem = Problem(known, Layout.of_scale(scale), loss, prior)
         solution = newton(problem, problem.null_start() if earlier is None else earlier.coefficients, _ROUGH)
-        factor = cholesky(solution.hessian + _JITTER * np.diag(solution.hessian.diagonal()))
+        factor = cholesky(np.asarray(solution.hessian) + _JITTER * np.diag(solution.hessian.diagonal()))
         assert factor is not None
         return LevelModel(loss, prior, solution.coefficients, factor)
 

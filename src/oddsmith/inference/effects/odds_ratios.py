@@ -157,12 +157,12 @@ def change_weights(record: Record, changes: Sequence[Change]) -> Any:
         # A step that happens to start or end on a code is still one between quantities.
         codes = record.design.variables[name].codes
         settings[name] = [math.nextafter(float(end), math.inf) if end in codes else end for end in ends]
-        rows = _design_rows(record.design, terms, settings)
+        rows = design_rows(record.design, terms, settings)
         parts.append(rows[: len(steps)] - rows[len(steps) :])
     return sparse.vstack(parts, format="csr")
 
 
-def _design_rows(design: Design, terms: Sequence[Term], settings: Mapping[str, Sequence[Any]]) -> Any:
+def design_rows(design: Design, terms: Sequence[Term], settings: Mapping[str, Sequence[Any]]) -> Any:
     """A sparse row of the design for each setting, with only the columns of `terms` filled."""
     columns = {name: as_column(design.variables[name], values) for name, values in settings.items()}
     count = len(next(iter(settings.values())))

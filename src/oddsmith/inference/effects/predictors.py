@@ -194,7 +194,7 @@ def as_column(variable: Variable, settings: Sequence[Any]) -> Values:
 def centred_matrix(record: Record, design: Design, columns: Columns, count: int) -> Matrix:
     """The matrix of a `design` that has some of the record's terms."""
     layout = Layout(record.centre[record.positions(design)], np.ones(design.width), design.groups)
-    return encode(design, columns, count).matrix(layout)
+    return encode(design, columns, count).matrix(layout.absorbing())
 
 
 def is_estimable(fitted: FitResult, weights: Any) -> Bools:
@@ -209,7 +209,7 @@ def is_estimable(fitted: FitResult, weights: Any) -> Bools:
         return np.ones(weights.shape[0], bool)
     sample = fitted.complete.sample
     matrix = centred_matrix(record, record.design, sample.columns, len(sample))
-    gram = MemoryRows(Block(matrix, sample.outcome)).fold(weighted_gram)
+    gram = np.asarray(MemoryRows(Block(matrix, sample.outcome)).fold(weighted_gram))
     kept = record.estimated
     lengths = np.sqrt(gram.diagonal())
     lengths[lengths == 0] = 1.0

@@ -1,13 +1,13 @@
 """Effects on the scale of probability: average marginal effects, and risk over a variable's range."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 from scipy.special import expit
 
 from oddsmith.arrays import Bools, Floats, Ints
@@ -17,9 +17,12 @@ from oddsmith.design.terms import Coefficient
 from oddsmith.design.variables import Values, Variable, as_numbers, is_among
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.precision import TINY
+from oddsmith.engine.rows import add
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.coefficients import term_table
+from oddsmith.inference.effects.interpolation import node_count, nodes_and_weights
 from oddsmith.inference.effects.known_prevalence import with_known_prevalence
+from oddsmith.inference.effects.odds_ratios import design_rows
 from oddsmith.inference.effects.predictors import Predictors, as_column, centred_matrix, is_estimable
 from oddsmith.inference.intervals.delta_method import delta_columns
 from oddsmith.model.fitted import FitResult
@@ -68,30 +71,40 @@ def marginal_effects(
     shares = sample.row_weights / sample.row_weights.sum()
     scorer = Scorer(record, as_fitted=True)
     gradient_size = record.coefficients.size + len(record.nuisance) if _needs_gradients(record) else 0
-    shape = (len(names), len(record.family.probability_columns), 1 + gradient_size)
+    classes = len(record.family.probability_columns)
+    shifts = {found.name: _LevelShifts.of(record, predictors, found) for found in variables}
 
-    def sums(rows: Ints) -> Floats:
+    def sums(rows: Ints) -> tuple[Floats, ...]:
         block = _Scenarios(scorer, predictors, sample.take(rows), shares[rows])
-        effects = [block.effects(variable, nudges.get(variable.name)) for variable in variables]
-        return np.reshape(list(itertools.chain(*effects)), shape)
+        by_variable = (
+            block.effects(found, nudges.get(found.name), shifts[found.name]) for found in variables
+        )
+        return tuple(np.reshape(effects, (-1, classes, 1 + gradient_size)) for effects in by_variable)
 
     with single_threaded_blas():
         blocks = np.array_split(np.arange(len(sample)), -(-len(sample) // _BLOCK_ROWS))
-        totals = sum(map_in_order(sums, blocks), np.zeros(shape))
-    for place, name in enumerate(names):
-        if (variable := record.design.variables[name.term]).stand_in is not None:
-            totals[place] /= shares @ ~_is_code(variable, sample.columns[name.term])
-    totals[_rests_on(record.aliased_main_effects, record, names)] = np.nan
-    effects = np.vstack(list(totals.swapaxes(0, 1)))
+        totals = reduce(add, map_in_order(sums, blocks))
+    by_class = [sparse.csr_array((0, 1 + gradient_size))]
+    for place in range(classes):
+        for variable, total in zip(variables, totals, strict=True):
+            effects = total[:, place]
+            if variable.stand_in is not None:
+                effects = effects / (shares @ ~_is_code(variable, sample.columns[variable.name]))
+            by_shift = shifts[variable.name]
+            by_class.append(by_shift.effects(effects) if by_shift else sparse.csr_array(effects))
+    rows = sparse.vstack(by_class, "csr")
+    is_unknown = np.tile(_rests_on(record.aliased_main_effects, record, names), classes)
+    is_unknown |= ~np.isfinite(rows.sum(axis=1))
     if gradient_size:
-        effects[~is_estimable(fitted, effects[:, 1 : 1 + record.coefficients.size])] = np.nan
-    effects[~np.isfinite(effects).all(axis=1)] = np.nan
-    gradients = effects[:, 1:] if has_errors(record) else None
-    figures = delta_columns(with_known_prevalence(fitted), effects[:, 0], gradients, level)
+        is_unknown |= ~is_estimable(fitted, rows[:, 1 : 1 + record.coefficients.size])
+    rows.data[np.repeat(is_unknown, np.diff(rows.indptr))] = 0.0
+    estimates, gradients = rows[:, :1].toarray()[:, 0], rows[:, 1:] if has_errors(record) else None
+    figures = delta_columns(with_known_prevalence(fitted), estimates, gradients, level)
+    figures = {name: np.where(is_unknown, np.nan, values) for name, values in figures.items()}
     if record.on_bound:  # Its size was given, so there is nothing to test.
         is_held = _rests_on(record.on_bound, record, names)
         figures |= {name: np.where(is_held, np.nan, figures[name]) for name in figures if name != "estimate"}
-    pairs = np.array([ends.get(name.term, (None, None)) for name in names] * shape[1], np.float64)
+    pairs = np.array([ends.get(name.term, (None, None)) for name in names] * classes, np.float64)
     low, high = pairs.reshape(-1, 2).T
     return term_table(names, record.family.labels, {"step": high - low, "from": low} | figures)
 
@@ -108,6 +121,51 @@ def _rests_on(places: list[int], record: Record, names: Sequence[Coefficient]) -
         column = record.design.term_at(place).columns[0]
         dropped |= {Coefficient(column, None), Coefficient(column, record.design.coefficients[place].level)}
     return np.array([name in dropped for name in names], bool)
+
+
+@dataclass(frozen=True)
+class _LevelShifts:
+    """For a category whose levels only shift the log-odds, and are so many that their mean risks are interpolated.
+
+    Attributes:
+        places: Of the levels' coefficients. The first level may have none.
+        weights: For each level, on the values at the `nodes`.
+    """
+
+    places: range
+    nodes: Floats
+    weights: Floats
+
+    @staticmethod
+    def of(record: Record, predictors: Predictors, variable: Variable) -> "_LevelShifts | None":
+        term, *others = predictors.terms_with(variable.name)
+        if others or len(term.factors) > 1 or not term.is_coded or len(record.coefficients) > 1:
+            return None
+        places = record.design.spans[term.name]
+        shifts = np.pad(record.coefficients[0, places], (len(variable.levels) - len(places), 0))
+        return _LevelShifts(places, *nodes_and_weights(shifts)) if node_count(shifts) < len(shifts) else None
+
+    def effects(self, at_nodes: Floats) -> Any:
+        """Sparse rows of each level's effect and gradient, from one class's mean risk and gradient at each node."""
+        used = np.flatnonzero(at_nodes.any(axis=0))
+        changes = (self.weights[1:] - self.weights[0]) @ at_nodes[:, used]
+        count, width = len(changes), at_nodes.shape[1]
+        rows, columns, values = (
+            [np.repeat(np.arange(count), len(used))],
+            [np.tile(used, count)],
+            [changes.ravel()],
+        )
+        if width > 1:  # A level's own coefficient moves its rows as the intercept does.
+            slopes = self.weights @ at_nodes[:, 1]
+            rows.append(np.arange(count))
+            columns.append(1 + np.array(self.places[-count:]))
+            values.append(slopes[1:])
+            if len(self.places) > count:
+                rows.append(np.arange(count))
+                columns.append(np.full(count, 1 + self.places.start))
+                values.append(np.full(count, -slopes[0]))
+        cells = np.concatenate(values), (np.concatenate(rows), np.concatenate(columns))
+        return sparse.csr_array(cells, (count, width))
 
 
 @dataclass(frozen=True)
@@ -128,10 +186,10 @@ class _Scenarios:
         record = self.scorer.record
         return centred_matrix(record, record.design, self.sample.columns, len(self.sample))
 
-    def effects(self, variable: Variable, nudge: float | None) -> list[Floats]:
+    def effects(self, variable: Variable, nudge: float | None, shifts: _LevelShifts | None) -> list[Floats]:
         """For each effect and class: its share of the estimate, followed by that of the gradient.
 
-        A number without a `nudge` has two values.
+        A number without a `nudge` has two values. Given `shifts`, these are the mean risks at their nodes.
         """
         record = self.scorer.record
         columns, count = self.sample.columns, len(self.sample)
@@ -144,7 +202,9 @@ class _Scenarios:
 
         def mean_risk(values: Values, shares: Floats) -> Floats:
             scenario = centred_matrix(record, design, columns | {variable.name: values}, count)
-            log_odds = other_terms + scenario.matvec(coefficients)
+            return mean_at(other_terms + scenario.matvec(coefficients), shares, scenario)
+
+        def mean_at(log_odds: Floats, shares: Floats, scenario: Matrix | None = None) -> Floats:
             risks = family.risks(log_odds, shift)
             if not _needs_gradients(record):
                 return (risks @ shares)[:, None]
@@ -155,11 +215,13 @@ class _Scenarios:
             )
             by_equation = (slopes[:, :equations] * shares).reshape(-1, count)
             gradients = self.matrix.transpose_matvec(by_equation)
-            gradients[:, positions] = scenario.transpose_matvec(by_equation)
+            gradients[:, positions[1:]] = scenario.transpose_matvec(by_equation)[:, 1:] if scenario else 0.0
             return np.column_stack(
                 [risks @ shares, gradients.reshape(len(risks), -1), slopes[:, equations:] @ shares]
             )
 
+        if shifts:
+            return [mean_at(other_terms + node, self.shares) for node in shifts.nodes]
         if variable.levels:
             codes = np.zeros(count, np.int8)
             risks = [mean_risk(Labels(codes, (level,)), self.shares) for level in variable.levels]
@@ -208,7 +270,8 @@ def risk_curve(
     count = len(values)
     variables = predictors.design.variables
     fixed = {name: [predictors.held_value(name, held)] * count for name in variables if name != variable.name}
-    columns = {name: as_column(other, fixed.get(name, values)) for name, other in variables.items()}
+    settings = {name: fixed.get(name, values) for name in variables}
+    columns = {name: as_column(other, settings[name]) for name, other in variables.items()}
     offset = sample.offset
     if offset is not None:
         offset = np.full(count, np.average(offset, weights=sample.weights))
@@ -219,9 +282,14 @@ def risk_curve(
         log_odds[:, _rests_on(record.aliased_main_effects, record, names)] = np.nan
     rows = None
     if _needs_gradients(record):
-        rows = np.zeros((count, record.design.width))
-        rows[:, scorer.positions] = centred_matrix(record, scorer.design, columns, count).dense()
-        log_odds[:, ~is_estimable(fitted, np.nan_to_num(rows))] = np.nan
+        origin = np.eye(1, record.design.width)
+        origin[0, scorer.positions] -= scorer.centre
+        rows = (
+            design_rows(record.design, scorer.design.terms, settings)
+            + sparse.csr_array(origin)[np.zeros(count, int)]
+        )
+        finite = sparse.csr_array((np.nan_to_num(rows.data), rows.indices, rows.indptr), rows.shape)
+        log_odds[:, ~is_estimable(fitted, finite)] = np.nan
     risks = scorer.probabilities(record.family.over_groups(log_odds))
     grid = np.full(risks.size, np.nan) if variable.levels else np.tile(values, len(risks))
     figures = {"value": grid, "probability": risks.ravel(), **_band(fitted, log_odds, rows, level)}
@@ -236,15 +304,16 @@ def _grid(predictors: Predictors, variable: Variable, points: int) -> list[Any]:
     return list(map(float, np.union1d(distinct, [low, high]) if has_few else np.linspace(low, high, points)))
 
 
-def _band(fitted: FitResult, log_odds: Floats, rows: Floats | None, level: float) -> dict[str, Floats]:
-    """Wald limits on each probability's log-odds, as `predict` gives, from the design's `rows`."""
+def _band(fitted: FitResult, log_odds: Floats, rows: Any, level: float) -> dict[str, Floats]:
+    """Wald limits on each probability's log-odds, as `predict` gives, from the design's sparse `rows`."""
     family = fitted.record.family
     gradients = None
     if rows is not None and has_errors(fitted.record):
         risks = np.clip(family.risks(log_odds), TINY, np.nextafter(1.0, 0.0))
         slopes = family.risk_slopes(log_odds) / (risks * (1 - risks))[:, None]
-        by_equation = np.einsum("cer,rp->crep", slopes[:, : len(log_odds)], rows).reshape(risks.size, -1)
-        gradients = np.hstack([by_equation, np.hstack(list(slopes[:, len(log_odds) :])).T])
+        by_row, repeated = np.hstack(list(slopes)), sparse.vstack([rows] * len(risks), "csr")
+        by_equation = [repeated.multiply(slope[:, None]) for slope in by_row[: len(log_odds)]]
+        gradients = sparse.hstack([*by_equation, sparse.csr_array(by_row[len(log_odds) :].T)])
     limits = delta_columns(
         with_known_prevalence(fitted), family.logits(family.over_groups(log_odds)).ravel(), gradients, level
     )

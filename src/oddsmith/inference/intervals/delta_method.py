@@ -10,6 +10,7 @@ from scipy import sparse
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.precision import TINY
+from oddsmith.engine.symmetric import quadratic_forms
 from oddsmith.inference.coefficients import odds_ratio_columns, wald_columns, with_profile
 from oddsmith.inference.intervals.profile import profile_limits
 from oddsmith.inference.pooling import (
@@ -41,7 +42,7 @@ def delta_columns(fitted: FitResult, estimates: Floats, gradients: Any, level: f
     covariance = (
         uncertainty.whole if gradients.shape[1] > len(uncertainty.covariance) else uncertainty.covariance
     )
-    variances = gradients.multiply(gradients @ covariance).sum(axis=1)
+    variances = quadratic_forms(gradients, covariance)
     most = (abs(gradients) @ np.sqrt(np.abs(covariance.diagonal()))) ** 2
     variances[variances < _ROUNDING * most] = np.nan
     if held := fitted.record.on_bound:

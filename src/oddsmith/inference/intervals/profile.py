@@ -19,6 +19,7 @@ from oddsmith.engine.optimum import Optimum
 from oddsmith.engine.rows import Block, OneBlock
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
+from oddsmith.engine.symmetric import Symmetric
 from oddsmith.errors import ConvergenceError
 from oddsmith.findings import Finding
 from oddsmith.inference.covariance import variance_and_leverage
@@ -149,7 +150,7 @@ class _WhitenedLoss:
 
     @cached_property
     def root(self) -> Floats:
-        return np.linalg.cholesky(self.optimum.covariance)
+        return np.linalg.cholesky(np.asarray(self.optimum.covariance))
 
     def coefficients(self, points: Floats) -> Floats:
         return self.optimum.coefficients + points @ self.root.T
@@ -194,7 +195,7 @@ def _chunks(stack: Floats, block: Block) -> list[Floats]:
     return [stack[start : start + step] for start in range(0, len(stack), step)]
 
 
-def _bernoulli_sums(stack: Floats, firth_covariance: Floats | None, block: Block) -> tuple[Floats, Floats]:
+def _bernoulli_sums(stack: Floats, firth_covariance: Symmetric | None, block: Block) -> tuple[Floats, Floats]:
     if firth_covariance is not None:
         block = with_pseudo_counts(block, variance_and_leverage(block, stack[0], firth_covariance)[1])
 
@@ -259,7 +260,7 @@ def _series(
     return np.array([critical + lean, critical - lean, rise]), bound
 
 
-def _moment_sums(coefficients: Floats, covariance: Floats, steps: Floats, block: Block) -> Floats:
+def _moment_sums(coefficients: Floats, covariance: Symmetric, steps: Floats, block: Block) -> Floats:
     variance, leverage = variance_and_leverage(block, coefficients, covariance)
     skewness = -variance * np.tanh(block.linear_predictor(coefficients) / 2)
     sums = []

@@ -1,8 +1,10 @@
 """What follows from a population's event rate being given for rows that were sampled by outcome."""
 
+import numpy as np
 from msgspec.structs import replace
 from scipy.special import expit, logit
 
+from oddsmith.engine.symmetric import plus_diagonal
 from oddsmith.model.record import Record, Uncertainty
 from oddsmith.model.scoring.recalibration import population_shift
 
@@ -23,9 +25,9 @@ def probability_uncertainty(record: Record, *, is_rate_known: bool) -> Uncertain
         return uncertainty
     # Firth's method lends each class up to half a case a coefficient. Without those, a variance could go below 0.
     lent = statistics.parameters / 2 if statistics.method == "firth" else 0.0
-    covariance = uncertainty.covariance.copy()
-    covariance[0, 0] -= sum(1 / (count + lent) for count in statistics.class_counts)
-    return replace(uncertainty, covariance=covariance)
+    change = np.zeros(len(uncertainty.covariance))
+    change[0] = -sum(1 / (count + lent) for count in statistics.class_counts)
+    return replace(uncertainty, covariance=plus_diagonal(uncertainty.covariance, change))
 
 
 def rates_if_sampled(record: Record, event_rate: float) -> dict[str, float]:

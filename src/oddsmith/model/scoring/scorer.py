@@ -12,7 +12,9 @@ from oddsmith.design.terms import Design, Term
 from oddsmith.design.variables import Columns, as_labels, is_missing, take
 from oddsmith.engine.layout import Layout, dot_rows
 from oddsmith.engine.matrices.by_column import Codes, assemble
+from oddsmith.engine.matrices.protocol import row_quadratic
 from oddsmith.engine.rows import Block, MemoryRows
+from oddsmith.engine.symmetric import Symmetric, submatrix, with_combinations
 from oddsmith.measures.calibrators import apply_calibration
 from oddsmith.model.blanks import BlankShift
 from oddsmith.model.record import Record
@@ -73,7 +75,7 @@ class Scorer:
         return self.record.averages[self.positions]
 
     @cached_property
-    def covariance(self) -> Floats | None:
+    def covariance(self) -> Symmetric | None:
         """For prediction intervals, where there are any."""
         record, family = self.record, self.record.family
         uncertainty = probability_uncertainty(
@@ -81,7 +83,7 @@ class Scorer:
         )
         if uncertainty is None or self.design.has_text or not family.supports("prediction_intervals"):
             return None
-        return uncertainty.covariance.take(self.positions, axis=0).take(self.positions, axis=1)
+        return submatrix(uncertainty.covariance, self.positions)
 
     @cached_property
     def baseline(self) -> Floats:
@@ -187,7 +189,7 @@ class Scorer:
         span = self.design.spans[term.name]
         return slice(span.start, span.stop)
 
-    def _variance(self, encoded: TermValues, form: Floats) -> Floats:
+    def _variance(self, encoded: TermValues, form: Symmetric) -> Floats:
         """Codes cannot hold an average, so a coded term with unknown rows gains a column that stands for it."""
         numbers, coded, flags, stand_for = [], [], [], []
         for term, values in zip(self.design.terms, encoded.terms, strict=True):
@@ -201,13 +203,12 @@ class Scorer:
                 stand_for.append(np.zeros(len(form)))
                 stand_for[-1][span] = self.averages[span]
         if flags:
-            cross = np.array(stand_for) @ form
-            form = np.block([[form, cross.T], [cross, cross @ np.array(stand_for).T]])
+            form = with_combinations(form, np.array(stand_for))
         layout = Layout(np.append(self.centre, np.zeros(len(flags))), np.ones(len(form)), self.design.groups)
-        matrix = assemble(layout, encoded.count, numbers + flags, coded)
+        matrix = assemble(layout.absorbing(), encoded.count, numbers + flags, coded)
         rows = MemoryRows(Block(matrix, np.empty(encoded.count)))
         with np.errstate(over="ignore", invalid="ignore"):
-            return np.maximum(rows.by_row(lambda block: block.matrix.row_quadratic(form)), 0.0)
+            return np.maximum(rows.by_row(lambda block: row_quadratic(block.matrix, form)), 0.0)
 
     def probabilities(self, log_odds: Floats) -> Floats:
         """Calibrated, with a row for each of the family's `probability_columns`."""

@@ -1,0 +1,110 @@
+"""A matrix with one category of many levels, whose Gram matrix is never written out."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.matrices.group_sums import group_sums
+from oddsmith.engine.matrices.protocol import Matrix
+from oddsmith.engine.symmetric import Symmetric, arrowhead, cells, submatrix
+
+# Each row's products with its own level are written out for this many cells at a time.
+_CELLS = 200_000
+
+
+@dataclass(frozen=True)
+class AbsorbedMatrix:
+    """The category's indicators stand at `span`, among the `others`.
+
+    Attributes:
+        slots: For each row, 1 plus its column within the span, or 0 if it has none.
+    """
+
+    others: Matrix
+    span: range
+    slots: Ints
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.slots), self.others.shape[1] + len(self.span)
+
+    @property
+    def row_bytes(self) -> int:
+        return self.others.row_bytes + self.slots.itemsize
+
+    @property
+    def gram_cost(self) -> float:
+        return self.others.gram_cost + 0.25
+
+    @property
+    def gram_cells(self) -> int:
+        return self.shape[1] * self.others.shape[1]
+
+    def __getitem__(self, rows: slice | Ints) -> "AbsorbedMatrix":
+        return replace(self, others=self.others[rows], slots=self.slots[rows])
+
+    def _by_row(self, by_level: Floats) -> Floats:
+        """Along the last axis."""
+        none = np.zeros((*by_level.shape[:-1], 1))
+        return np.concatenate([none, by_level], axis=-1).take(self.slots, axis=-1)
+
+    def _join(self, by_other: Floats, by_level: Floats) -> Floats:
+        start = self.span.start
+        return np.concatenate([by_other[..., :start], by_level, by_other[..., start:]], axis=-1)
+
+    def matvec(self, coefficients: Floats) -> Floats:
+        before, by_level, after = np.split(coefficients, [self.span.start, self.span.stop], axis=-1)
+        return self.others.matvec(np.concatenate([before, after], axis=-1)) + self._by_row(by_level)
+
+    def transpose_matvec(self, values: Floats) -> Floats:
+        by_slot: Any = [
+            np.bincount(self.slots, vector, len(self.span) + 1) for vector in np.atleast_2d(values)
+        ]
+        by_level = np.reshape(by_slot, (*values.shape[:-1], len(self.span) + 1))[..., 1:]
+        return self._join(self.others.transpose_matvec(values), by_level)
+
+    def gram(self, weights: Floats) -> Floats:
+        return np.asarray(self.compact_gram(weights))
+
+    def compact_gram(self, weights: Floats) -> Symmetric:
+        cross = group_sums(self.others, self.slots, len(self.span) + 1, weights[None])[0, 1:]
+        levels = np.arange(self.span.start, self.span.stop)
+        return arrowhead(levels, cross[:, 0], cross, self.others.gram(weights))
+
+    def group_sums(self, groups: Ints, count: int, weights: Floats) -> Floats:
+        return np.array([self.sparse_group_sums(groups, count, row).toarray() for row in weights])
+
+    def sparse_group_sums(self, groups: Ints, count: int, weights: Floats) -> Any:
+        from scipy import sparse
+
+        by_other, start = group_sums(self.others, groups, count, weights[None])[0], self.span.start
+        by_level = sparse.csr_array((weights, (groups, self.slots)), (count, len(self.span) + 1))[:, 1:]
+        before, after = map(sparse.csr_array, (by_other[:, :start], by_other[:, start:]))
+        return sparse.hstack([before, by_level, after], "csr")
+
+    def row_quadratic(self, form: Symmetric) -> Floats:
+        """No row is in two levels, so the form's cells between levels are never read."""
+        span, width = self.span, self.others.shape[1]
+        others = np.delete(np.arange(self.shape[1]), slice(span.start, span.stop))
+        cross = cells(form, np.arange(span.start, span.stop), others)
+        by_slot = np.pad(2 * cross, [(1, 0), (0, 0)])
+        by_slot[1:, 0] += form.diagonal()[span.start : span.stop]  # Column 0 is all ones.
+        out = self.others.row_quadratic(np.asarray(submatrix(form, others)))
+        step = max(1, _CELLS // width)
+        for start in range(0, len(out), step):
+            rows = slice(start, start + step)
+            out[rows] += np.einsum(
+                "ij,ij->i", self.others[rows].dense(), by_slot.take(self.slots[rows], axis=0)
+            )
+        return out
+
+    def dense(self, columns: Ints | None = None) -> Floats:
+        wanted, span = np.arange(self.shape[1]) if columns is None else columns, self.span
+        is_level = (span.start <= wanted) & (wanted < span.stop)
+        others = wanted[~is_level]
+        out = np.empty((len(wanted), len(self.slots)))
+        out[~is_level] = self.others.dense(np.where(others < span.start, others, others - len(span))).T
+        out[is_level] = wanted[is_level, None] - span.start + 1 == self.slots
+        return out.T

@@ -1,0 +1,142 @@
+"""A category of many levels is absorbed, and every result is that of the whole matrices."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from polars.testing import assert_frame_equal
+from scipy.special import expit
+
+import oddsmith
+from oddsmith.engine import layout
+from oddsmith.inference.effects import risks
+
+LEVELS, ROWS = 90, 3600
+PLAIN = ["x", "town", "kind", "z"]
+
+
+@pytest.fixture(autouse=True)
+def absorb_fewer_levels(monkeypatch):
+    monkeypatch.setattr(layout, "_LEAST_ABSORBED", 50)
+
+
+def towns(seed=0):
+    rng = np.random.default_rng(seed)
+    town, kind, (x, z) = np.arange(ROWS) % LEVELS, rng.integers(0, 3, ROWS), rng.normal(size=(2, ROWS))
+    log_odds = 0.5 * x - 0.3 * z + 0.2 * kind + 0.4 * np.sin(town)
+    y = rng.binomial(1, expit(log_odds))
+    return pl.DataFrame(
+        {
+            "x": 100 + x,
+            "town": [f"t{code:02}" for code in town],
+            "kind": np.array(list("abc"))[kind],
+            "z": z,
+            "gappy": np.where(rng.random(ROWS) < 0.1, np.nan, z),
+            "region": [f"r{code % 4}" for code in town],
+            "height": np.cos(town),
+            "nearly": np.cos(town) + 1e-4 * rng.normal(size=ROWS),
+            "county": town % 45,
+            "state": town % 10,
+            "lot": np.arange(ROWS) % (LEVELS * 10),
+            "day": rng.integers(0, 120, ROWS),
+            "weight": rng.uniform(1, 3, ROWS),
+            "y": y,
+            "rare": np.where(town % 10 == 3, 0, y),
+            "grade": y + rng.binomial(1, 0.5, ROWS),
+        }
+    )
+
+
+CASES = {
+    "plain": {},
+    "no intercept": {"features": None, "formula": "y ~ 0 + town + x + z"},
+    "interaction of others": {"features": None, "formula": "y ~ x * kind + town"},
+    "HC3": {"covariance": "HC3"},
+    "sampling weights": {"weights": "weight", "weight_type": "sampling"},
+    "survey": {"weights": "weight", "weight_type": "sampling", "strata": "region", "cluster": "lot"},
+    "clusters within levels": {"cluster": "lot"},
+    "levels within clusters": {"cluster": "county"},
+    "levels within few clusters": {"cluster": "state"},
+    "crossed clusters": {"cluster": "day"},
+    "imputed": {"features": ["x", "town", "gappy"], "imputations": 3},
+    "coarser category first": {"features": ["region", "town", "x"]},
+    "level's own number last": {"features": ["x", "town", "height"]},
+    "nearly its own number": {"features": ["nearly", "town", "x"]},
+    "one against the rest": {"target": "grade", "multiclass": "ovr"},
+    "separated": {"target": "rare", "covariance": "HC0"},
+    "separated within clusters": {"target": "rare", "cluster": "county"},
+}
+
+
+def results(options):
+    options = {"target": "y", "features": PLAIN} | options
+    fit = oddsmith.fit(towns(), **options)
+    new = towns(1).filter(pl.col("town") != "t07")
+    unseen = new.head(200).with_columns(town=pl.when(pl.col("z") > 1).then(pl.lit("new")).otherwise("town"))
+    return {
+        "coefficients": fit.coefficients(),
+        "tests": fit.term_tests(),
+        "wald": fit.term_tests(test="wald"),
+        "effects": fit.marginal_effects(),
+        "curve": fit.risk_curve("town"),
+        "rows": fit.predict(unseen, unseen="average"),
+        "row": fit.predict(new.row(5, named=True)),
+        "inflation": fit.diagnostics().vif,
+        "drift": fit.monitor(new).coefficients,
+    }
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_results_are_those_of_whole_matrices(case, monkeypatch):
+    absorbed = results(CASES[case])
+    monkeypatch.setattr(layout, "_LEAST_ABSORBED", np.inf)
+    monkeypatch.setattr(risks, "node_count", lambda _: np.inf)
+    for name, whole in results(CASES[case]).items():
+        if whole is None:
+            assert absorbed[name] is None
+        else:
+            assert_frame_equal(absorbed[name], whole, rel_tol=1e-6, abs_tol=1e-9)
+
+
+def test_estimates_and_effects_are_those_of_statsmodels():
+    formulas = pytest.importorskip("statsmodels.formula.api")
+    theirs = formulas.logit("y ~ x + z + town", towns().to_pandas()).fit(disp=False, tol=1e-12)
+    fit = oddsmith.fit(towns(), "y", features=["town", "x", "z"])
+    assert_allclose(fit.coefficients()["estimate"], theirs.params, rtol=1e-7, atol=1e-9)
+    assert_allclose(fit.coefficients()["std_error"], theirs.bse, rtol=1e-6)
+    risk = [theirs.predict(towns().to_pandas().assign(town=town)).mean() for town in ("t00", "t01", "t89")]
+    assert_allclose(
+        fit.marginal_effects()["estimate"].gather([0, 88]), np.subtract(risk[1:], risk[0]), rtol=1e-8
+    )
+
+
+def test_the_file_holds_the_covariance_in_parts(tmp_path):
+    fit, path = oddsmith.fit(towns(), "y", features=PLAIN), tmp_path / "model.json"
+    fit.save(path)
+    parts = json.loads(path.read_text())["uncertainty"]["covariance"]
+    assert np.shape(parts["factors"]) == (LEVELS - 1, 5)
+    assert_frame_equal(oddsmith.load(path).predict(towns(1)), fit.predict(towns(1)))
+    assert_frame_equal(oddsmith.load(path).coefficients(), fit.coefficients())
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"levels": [2] * (LEVELS - 1)},
+        {"levels": list(range(50, 49 + LEVELS))},
+        {"levels": [0.5]},
+        {"on_levels": [1.0]},
+        {"factors": []},
+        {"core": [[1.0]]},
+        {"other": []},
+    ],
+)
+def test_parts_that_do_not_fit_are_refused(damage, tmp_path):
+    oddsmith.fit(towns(), "y", features=PLAIN).save(path := tmp_path / "model.json")
+    model = json.loads(path.read_text())
+    model["uncertainty"]["covariance"] |= damage
+    with pytest.raises(oddsmith.OddsmithError) as caught:
+        oddsmith.load(json.dumps(model))
+    assert caught.value.code == "model_damaged"
