@@ -79,7 +79,8 @@ def steps(table, outcome, folder):
     fit.save(folder / "model.json")
     model = oddsmith.load(folder / "model.json")
     yield "save"
-    model.predict(table)
+    # Rows that the fit left out, for a gap or a blank outcome, can hold values that it never saw.
+    model.predict(table, unseen="average")
     yield "score"
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.factors import Category, Number
 from oddsmith.design.sample import Sample
-from oddsmith.engine.cholesky import cholesky
+from oddsmith.engine.conditioning import is_well_conditioned, weighted_gram
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.errors import ConvergenceError
@@ -119,13 +119,16 @@ class Refitter:
         if isinstance(block.matrix, DenseMatrix) and block.weights is not None:
             matrix = matrix.with_block(block[block.weights.nonzero()[0]])
         warm = WarmStart(self.fitted.optima[0], is_separated=not cells.all())
+        # Firth's search would be long in finding that it has no determinant.
+        is_firth = warm.is_separated or warm.optimum.is_firth
+        if is_firth and _is_aliased(warm.optimum.problem.basis.apply(matrix.rows).fold(weighted_gram)):
+            return None
         try:
             estimation = likelihood_estimate(matrix, warm)
         except ConvergenceError:
             return None
         # An aliased column would keep its starting coefficient, which has seen the held-out rows.
-        factor = cholesky(estimation.optima[0].information)
-        if factor is None or factor.smallest_pivot() < _ALIASED_PIVOT:
+        if _is_aliased(estimation.optima[0].information):
             return None
         assert isinstance(whole.rows, MemoryRows)
         scores = whole.rows.by_row(lambda rows: rows.linear_predictor(estimation.centred[0]))
@@ -155,6 +158,10 @@ class Refitter:
     def _used_cells(self) -> Bools:
         assert self._matrix is not None
         return np.asarray(self._cell_counts(self._matrix.whole).any(axis=0))
+
+
+def _is_aliased(gram: Floats) -> bool:
+    return not is_well_conditioned(gram, _ALIASED_PIVOT)
 
 
 def _with_copies_as_groups(sample: Sample, individuals: Floats) -> Sample:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.special import expit
 
 from oddsmith.arrays import Floats
@@ -36,6 +37,7 @@ _MOST_TRIED_ALONE = 5  # Those that ran furthest.
 _NEAR_FIRTH = Stopping(step=1e-3, final_hessian=False, max_iterations=15)
 _NEAR_HELD_LEVERAGES = Stopping(step=0.3, final_hessian=False, max_iterations=15)
 _CHEAP_FIRTH_ITERATIONS = 80  # The cheap Hessian converges within these, or hardly at all.
+_PAIRED_FIRTH_ITERATIONS = 60  # With more, only rounding is keeping it from the optimum.
 _MOST_PAIRED = 1500  # Rows. The sum over their pairs takes time and memory in their square.
 _MOST_SECOND_START_WORK = 1e9  # Of one evaluation in each of the fits that are to be pooled.
 
@@ -172,7 +174,30 @@ def maximise_firth(start: Start, step: float = EXACT_FIRTH_STEP, fits: int = 1) 
     is_cheap = is_small and fits * evaluation_work(problem) <= _MOST_SECOND_START_WORK
     if not solutions[0].converged or (step <= EXACT_FIRTH_STEP and is_cheap):
         solutions.append(solve_firth(problem, problem.null_start(), stopping))
-    return min(solutions, key=lambda solution: (not solution.converged, solution.loss)).require_convergence()
+    best = min(solutions, key=lambda solution: (not solution.converged, solution.loss))
+    return best if best.converged else _firth_in_whitened_columns(problem, best, stopping)
+
+
+def _firth_in_whitened_columns(problem: Problem, stalled: Solution, stopping: Stopping) -> Solution:
+    """Among the few rows that are left in doubt, sound columns can be all but collinear.
+
+    Rounding in the determinant then hides the optimum. Firth's estimate does not depend on the basis, so the search
+    goes on in one where the information is the identity.
+    """
+    information = problem.evaluate(stalled.coefficients, True).hessian
+    if information is None or (factor := cholesky(information)) is None:
+        return stalled.require_convergence()
+    inverse = solve_triangular(factor.lower, np.eye(problem.width), lower=True, check_finite=False)
+    rows = problem.rows.map_blocks(partial(_combine_columns, inverse))
+    whitened = Problem(rows, Layout.of_scale(np.ones(problem.width)), problem.loss)
+    found = solve_firth(whitened, stalled.coefficients @ factor.lower, stopping).require_convergence()
+    shift = factor.log_determinant() / 2
+    history = [*stalled.history, *(loss - shift for loss in found.history[1:])]
+    return Solution(found.coefficients @ inverse, found.loss - shift, "converged", history, information)
+
+
+def _combine_columns(combinations: Floats, block: Block) -> Block:
+    return replace(block, matrix=DenseMatrix(block.matrix.matvec(combinations).T))
 
 
 def _near_firth(start: Start) -> Floats:
@@ -205,8 +230,9 @@ def solve_firth(
     solution = newton(objective(0), point, first_try, exact_hessian=False)
     if solution.converged:
         return solution
+    second_try = replace(stopping, max_iterations=min(stopping.max_iterations, _PAIRED_FIRTH_ITERATIONS))
     is_exact = problem.rows.shape[0] <= _MOST_PAIRED
-    further = newton(objective(_MOST_PAIRED), solution.coefficients, stopping, exact_hessian=is_exact)
+    further = newton(objective(_MOST_PAIRED), solution.coefficients, second_try, exact_hessian=is_exact)
     return further.after(solution)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.special import bdtr
 
-from oddsmith.arrays import Bools
+from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.design.sample import Sample
 from oddsmith.design.variables import Values, is_missing
 from oddsmith.errors import OddsmithError
@@ -64,7 +64,8 @@ def _blank_levels(gaps: dict[str, Bools], others: Iterable[pl.Series]) -> dict[s
     if not blanks:
         return {}
     step = len(next(iter(blanks.values()))) // _GLANCE_ROWS | 1
-    is_known = np.array([~is_blank[::step] for is_blank in blanks.values()], np.float32)
+    names, has_value = list(blanks), ~np.array(list(blanks.values()))
+    is_known, value_counts = has_value[:, ::step].astype(np.float32), np.count_nonzero(has_value, axis=1)
     found: dict[str, tuple[tuple[bool, int], str]] = {}
     for other in others:
         glance = other.gather_every(step)
@@ -72,21 +73,24 @@ def _blank_levels(gaps: dict[str, Bools], others: Iterable[pl.Series]) -> dict[s
             continue
         seen = labels_of(glance)
         is_member = (seen.codes[:, None] == np.arange(len(seen.names))).astype(np.float32)
-        doubts = np.argwhere(is_known @ is_member < _MOST_STRAYS_SEEN * is_member.sum(axis=0)).tolist()
-        labels = labels_of(other) if doubts else seen
-        for column, level in doubts:
-            name, in_level = list(blanks)[column], labels.codes == labels.names.index(seen.names[level])
-            if _is_structural(blanks[name], in_level):
-                rank = bool(blanks[name][in_level].all()), int(in_level.sum())
+        doubts = is_known @ is_member < _MOST_STRAYS_SEEN * is_member.sum(axis=0)
+        labels = labels_of(other) if doubts.any() else seen
+        for level in np.flatnonzero(doubts.any(axis=0)):
+            rows = np.flatnonzero(labels.codes == labels.names.index(seen.names[level]))
+            if not _LEAST_ROWS <= len(rows) < len(labels.codes):
+                continue
+            columns = np.flatnonzero(doubts[:, level])
+            strays = np.count_nonzero(has_value[columns][:, rows], axis=1)
+            known_elsewhere = (value_counts[columns] - strays) / (len(labels.codes) - len(rows))
+            is_structural = _is_structural(strays, len(rows), known_elsewhere)
+            for column, count in zip(columns[is_structural], strays[is_structural], strict=True):
+                name, rank = names[column], (not count, len(rows))
                 if name not in found or rank > found[name][0]:
                     found[name] = rank, f"{name} ({other.name} = {seen.names[level]})"
     return {name: found[name][1] for name in blanks if name in found}
 
 
-def _is_structural(is_blank: Bools, in_level: Bools) -> bool:
-    rows = int(in_level.sum())
-    if rows < _LEAST_ROWS or in_level.all():
-        return False
-    strays, known_elsewhere = int((in_level & ~is_blank).sum()), 1 - is_blank[~in_level].mean()
-    are_few = strays <= rows * min(_MOST_STRAYS, known_elsewhere / _TIMES_FEWER)
-    return bool(are_few and bdtr(strays, rows, known_elsewhere) < _MOST_CHANCE)
+def _is_structural(strays: Ints, rows: int, known_elsewhere: Floats) -> Bools:
+    """For each column, from its values among a level's `rows` and its share of values in the other rows."""
+    are_few = strays <= rows * np.minimum(_MOST_STRAYS, known_elsewhere / _TIMES_FEWER)
+    return np.asarray(are_few & (bdtr(strays, rows, known_elsewhere) < _MOST_CHANCE))
