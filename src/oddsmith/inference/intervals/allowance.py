@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 
 # In the arithmetic operations of `engine.firth.evaluation_work`. One core does about 4e10 in a second.
-UNASKED_WORK = 1.6e11
+UNASKED_WORK = 2e11
+_MARGIN = 1.4  # Over the expected work, so that few searches are begun and then given up.
 
 
 class AllowanceSpentError(Exception):
@@ -15,11 +16,12 @@ class AllowanceSpentError(Exception):
 class Allowance:
     left: float = math.inf
 
-    def require(self, work: float) -> None:
-        """Gives up at once on a search that is expected to take more than is left."""
-        if work > self.left:
+    def expect(self, work: float) -> None:
+        """Gives up at once on a search that is unlikely to end within what is left."""
+        if _MARGIN * work > self.left:
             raise AllowanceSpentError
 
     def spend(self, work: float) -> None:
-        self.require(work)
         self.left -= work
+        if self.left < 0:
+            raise AllowanceSpentError

@@ -51,8 +51,8 @@ _NEAR = 1e-3
 _FAR = 1.1
 _MULTIPLES = (0.7, 1.0, 1.5, 2.2, 3.2, 4.5)
 _BRIEF = Stopping(step=0.01, final_hessian=False, max_iterations=25)
-# The fewest evaluations that a goal is expected to take: with held leverages, exactly, and from each further start.
-_HELD_EVALUATIONS, _EXACT_EVALUATIONS, _VALLEY_EVALUATIONS = 6, 2, 10
+# The usual evaluations for a goal: with held leverages, exactly by the tolerance, and from each further start.
+_HELD_EVALUATIONS, _EXACT_EVALUATIONS, _VALLEY_EVALUATIONS = 6, {_EXACT: 12, _ROUGH: 2}, 25
 _SOLVER_SHARE = 1.5  # The work of a solver's step, which may form a Hessian, in evaluations.
 _CELLS_AT_ONCE = 2**15
 _GOALS_AT_ONCE = 384
@@ -232,12 +232,12 @@ def _search_if_allowed(
     space: _WhitenedLoss, directions: Floats, zeros: Floats, critical: float, tolerance: float
 ) -> Floats:
     """For a Firth fit. All are NaN if the allowance would not last, or does not."""
-    evaluations = _EXACT_EVALUATIONS
+    evaluations = _EXACT_EVALUATIONS[tolerance]
     if space.has_valleys:
         evaluations += _VALLEY_EVALUATIONS * (len(_MULTIPLES) if tolerance == _EXACT else 1)
     by_goal = _HELD_EVALUATIONS * likelihood_work(space.optimum.problem) + evaluations * space.exact_work
     try:
-        space.allowance.require(3 * len(directions) * by_goal)
+        space.allowance.expect(3 * len(directions) * by_goal)
         return _search_profiles(space, directions, zeros, critical, tolerance)
     except AllowanceSpentError:
         return np.full((3, len(directions)), np.nan)
