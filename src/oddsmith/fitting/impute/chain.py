@@ -11,12 +11,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from oddsmith.arrays import Bools, Floats, Ints
-from oddsmith.design.encoding import encode
 from oddsmith.design.factors import Number, Polynomial, Spline
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design
 from oddsmith.design.variables import (
-    THREADED_ROWS,
     Values,
     Variable,
     as_labels,
@@ -25,14 +23,13 @@ from oddsmith.design.variables import (
     is_missing,
     take,
 )
-from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.families import Family
+from oddsmith.fitting.impute.chain_columns import chain_columns, take_rows
 from oddsmith.fitting.impute.draws import DONORS, LevelModel, matched_donors, regression_scores
 from oddsmith.fitting.impute.gap_design import cluster_leaders, gaps_of, imputation_design, in_any, raw_values
 from oddsmith.tables.levels import Labels
-from oddsmith.threads import map_threaded
 
 # A pool has enough donors to fit its model on, and more for each gap while they are cheap, up to an ample number.
 _LEAST_POOL, _DONORS_PER_PREDICTOR = 1000, 20
@@ -48,7 +45,7 @@ _SCHEDULE, _DENSE_SCHEDULE, _DENSE_GAPS = (4, 2), (10, 4), 0.3
 
 @dataclass
 class _Gap:
-    """One variable with gaps. `rows` and `donors` index the chain's columns, whose first `pool` rows are its pool.
+    """One variable with gaps. `rows` and `donors` index the chain's columns, whose first rows are its pool.
 
     `target` is what is predicted in the pool: the number on the model's scale, or the class of the level. The
     rarest levels share a class where they are too many to model.
@@ -56,14 +53,11 @@ class _Gap:
 
     name: str
     rows: Ints
-    pool: int
     donors: Ints
     counts: Floats
     target: Floats
     classes: int | None
     strata: Ints | None
-    design: Design
-    layout: Layout
     model: LevelModel | None = None
 
 
@@ -121,7 +115,7 @@ class _Chain:
         }
         head, tail = np.split(shuffled, [max(pools.values())])
         self.order = np.concatenate([head, np.sort(tail[in_any(gaps)[tail]])])
-        self.columns = _take_rows(columns, self.order)
+        self.columns = take_rows(columns, self.order)
         self.leaders = {name: cluster_leaders(columns[name], sample.sampling.clusters) for name in gaps}
         frequency = sample.sampling.frequency
         counts = np.ones(len(self.order)) if frequency is None else frequency[self.order]
@@ -130,11 +124,11 @@ class _Chain:
         for name, missing in gaps.items():
             raw, pool = raw_values(self.columns[name]), pools[name]
             raw[missing] = self.rng.choice(raw[:pool][~missing[:pool]], np.count_nonzero(missing))
+        self.encoded = chain_columns(whole, self.columns, len(self.order), pools)
         self.gaps = [self._gap(whole, name, gaps[name], counts[: pools[name]], outcome) for name in gaps]
 
     def _gap(self, whole: Design, name: str, missing: Bools, counts: Floats, outcome: Ints) -> _Gap:
         pool = len(counts)
-        design = whole.with_terms([term for term in whole.terms if name not in term.columns])
         counts = np.where(missing[:pool], 0, counts)
         values = take(self.columns[name], slice(pool))
         factor, classes = whole.term(name).factors[0], None
@@ -145,42 +139,40 @@ class _Chain:
             target -= np.average(target, weights=counts)
         else:
             places = whole.variables[name].places(as_labels(values))
-            target, classes = _level_classes(places, counts, design.width)
+            target, classes = _level_classes(places, counts, len(self.encoded.scale(name)))
         # A bend in the log-odds is a difference in shape between the outcomes, which only their own donors have.
         uses = (use for term in whole.terms for use in term.factors if use.column == name)
         is_bent = any(isinstance(use, Spline | Polynomial) for use in uses)
         enough = np.bincount(outcome[:pool], counts, outcome.max() + 1).min() >= _LEAST_STRATUM
         strata = outcome if enough and (is_bent or classes) else None
-        layout = encode(design, self._head(design, pool), pool).layout()
         rows, donors = np.flatnonzero(missing), np.flatnonzero(counts)
-        return _Gap(name, rows, pool, donors, counts, target, classes, strata, design, layout)
-
-    def _head(self, design: Design, count: int) -> dict[str, Values]:
-        return {name: take(self.columns[name], slice(count)) for name in design.variables}
+        return _Gap(name, rows, donors, counts, target, classes, strata)
 
     def sweep(self, *, refit: bool) -> None:
         for gap in self.gaps:
-            design, layout = gap.design, gap.layout
-            pool = encode(design, self._head(design, gap.pool), gap.pool).matrix(layout)
-            wanting = _take_rows({name: self.columns[name] for name in design.variables}, gap.rows)
-            unknown = encode(design, wanting, len(gap.rows)).matrix(layout)
-            known = MemoryRows(Block(pool, gap.target, gap.counts))
+            given, unknown = (self.encoded.matrix(gap.name, rows) for rows in (gap.donors, gap.rows))
+            known = MemoryRows(Block(given, gap.target[gap.donors], gap.counts[gap.donors]))
+            scale = self.encoded.scale(gap.name)
             if gap.classes is None:
-                scores, wanted = regression_scores(known, unknown, layout.scale, self.rng)
+                scores = np.zeros(len(gap.target))
+                scores[gap.donors], wanted = regression_scores(known, unknown, scale, self.rng)
                 donors = self._match_donors(gap, gap.donors, scores, gap.rows, wanted)
             else:
-                donors = self._level_donors(gap, known, unknown, refit)
+                donors = self._level_donors(gap, known, unknown, scale, refit)
             raw = raw_values(self.columns[gap.name])
             raw[gap.rows] = raw[donors]
+            self.encoded.refresh(gap.name, gap.rows)
 
-    def _level_donors(self, gap: _Gap, known: MemoryRows, unknown: Matrix, refit: bool) -> Ints:
+    def _level_donors(
+        self, gap: _Gap, known: MemoryRows, unknown: Matrix, scale: Floats, refit: bool
+    ) -> Ints:
         """Any donor of the class that is drawn has its level, but for a last class that holds several."""
         assert gap.classes is not None
         drawn: Ints = np.zeros(len(gap.rows), np.intp)
         if gap.classes > 1:
             if refit or gap.model is None:
-                gap.model = LevelModel.of(known, gap.layout.scale, gap.classes, gap.model)
-            drawn = gap.model.draw(known, unknown, gap.layout.scale, self.rng)
+                gap.model = LevelModel.of(known, scale, gap.classes, gap.model)
+            drawn = gap.model.draw(known, unknown, scale, self.rng)
         examples, classes = np.empty(gap.classes, np.intp), gap.target[gap.donors].astype(np.intp)
         examples[classes] = gap.donors
         donors = examples[drawn]
@@ -215,11 +207,6 @@ class _Chain:
                 raw = raw[leaders]
             columns[gap.name] = replace(values, codes=raw) if isinstance(values, Labels) else raw
         return columns
-
-
-def _take_rows(columns: dict[str, Values], rows: Ints) -> dict[str, Values]:
-    taken = map_threaded(lambda name: take(columns[name], rows), columns, threaded=len(rows) > THREADED_ROWS)
-    return dict(zip(columns, taken, strict=True))
 
 
 def _is_donor(variable: Variable, values: Values) -> Bools:

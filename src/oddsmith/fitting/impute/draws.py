@@ -12,6 +12,7 @@ from oddsmith.engine.conditioning import weighted_gram
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.loss import Loss
 from oddsmith.engine.matrices.protocol import Matrix
+from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.problem import ElasticNet, Problem
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.engine.softmax import MultinomialLoss, log_softmax, with_reference
@@ -20,6 +21,8 @@ from oddsmith.engine.solvers.stopping import Stopping
 
 DONORS = 5  # As in R's mice.
 _ROUGH = Stopping(step=0.3, max_iterations=12)  # Each draw takes one more Newton step.
+# Where rows times coefficients squared are more than this, steps without a Hessian come first.
+_COSTLY_HESSIAN, _BY_SECANTS = 1e8, Stopping(step=0.01, max_iterations=50, final_hessian=False)
 # Priors, in rows. The first settles repeated columns, and the second those that the known rows never show.
 _SEEN_PRIOR, _UNSEEN_PRIOR = 0.1, 1.0
 _INTERCEPT_RIDGE, _SLOPE_RIDGE = 0.01, 0.15  # Normal priors with standard deviations of 10 and about 2.5.
@@ -92,6 +95,21 @@ def matched_donors(scores: Floats, counts: Floats, wanted: Floats, rng: np.rando
 
 
 @dataclass(frozen=True)
+class _WithoutHessian:
+    """An `Objective` on which Newton's method keeps its first Hessian, and so becomes L-BFGS."""
+
+    problem: Problem
+    hessian_cost: float = 0.0
+
+    @property
+    def scale(self) -> Floats:
+        return self.problem.scale
+
+    def evaluate(self, coefficients: Floats, hessian: bool) -> Evaluation:
+        return self.problem.evaluate(coefficients, False)
+
+
+@dataclass(frozen=True)
 class LevelModel:
     """A multinomial regression, with a weak ridge that keeps a level that is perfectly predicted finite."""
 
@@ -106,7 +124,15 @@ class LevelModel:
         loss: Loss = MultinomialLoss(levels) if levels > 2 else BERNOULLI
         prior = ElasticNet.ridge_only(np.append(_INTERCEPT_RIDGE, _SLOPE_RIDGE * spreads[1:]))
         problem = Problem(known, Layout.of_scale(scale), loss, prior)
-        solution = newton(problem, problem.null_start() if earlier is None else earlier.coefficients, _ROUGH)
+        point = problem.null_start() if earlier is None else earlier.coefficients
+        if levels > 2 and known.shape[0] * problem.size**2 > _COSTLY_HESSIAN:
+            guess = (
+                problem.evaluate(point, True).hessian
+                if earlier is None
+                else earlier.factor.lower @ earlier.factor.lower.T
+            )
+            point = newton(_WithoutHessian(problem), point, _BY_SECANTS, hessian=guess).coefficients
+        solution = newton(problem, point, _ROUGH)
         factor = cholesky(np.asarray(solution.hessian) + _JITTER * np.diag(solution.hessian.diagonal()))
         assert factor is not None
         return LevelModel(loss, prior, solution.coefficients, factor)
