@@ -8,9 +8,10 @@ import pytest
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 from scipy.special import expit
+from scipy.stats import norm
 
 import oddsmith
-from oddsmith.engine import layout
+from oddsmith.engine import layout, objective
 from oddsmith.inference.effects import risks
 
 LEVELS, ROWS = 90, 3600
@@ -20,6 +21,7 @@ PLAIN = ["x", "town", "kind", "z"]
 @pytest.fixture(autouse=True)
 def absorb_fewer_levels(monkeypatch):
     monkeypatch.setattr(layout, "_LEAST_ABSORBED", 50)
+    monkeypatch.setattr(objective, "_WIDEST_DENSE", 50)
 
 
 def towns(seed=0):
@@ -92,6 +94,7 @@ def results(options):
 def test_results_are_those_of_whole_matrices(case, monkeypatch):
     absorbed = results(CASES[case])
     monkeypatch.setattr(layout, "_LEAST_ABSORBED", np.inf)
+    monkeypatch.setattr(objective, "_WIDEST_DENSE", np.inf)
     monkeypatch.setattr(risks, "node_count", lambda _: np.inf)
     for name, whole in results(CASES[case]).items():
         if whole is None:
@@ -140,3 +143,53 @@ def test_parts_that_do_not_fit_are_refused(damage, tmp_path):
     with pytest.raises(oddsmith.OddsmithError) as caught:
         oddsmith.load(json.dumps(model))
     assert caught.value.code == "model_damaged"
+
+
+def test_selection_by_aic_weighs_the_absorbed_levels_too():
+    formulas = pytest.importorskip("statsmodels.formula.api")
+    offered = ["x", "town", "z", "weight"]
+    subsets = [["x", "z", *extra] for extra in ([], ["town"], ["weight"], ["town", "weight"])]
+    aics = [
+        formulas.logit("y ~ " + "+".join(terms), towns().to_pandas()).fit(disp=False).aic for terms in subsets
+    ]
+    chosen = oddsmith.fit(towns(), "y", features=offered, select="aic").coefficients()["term"][1:]
+    assert set(chosen) == set(subsets[np.argmin(aics)])
+
+
+def firth_loss(design, outcome, coefficients):
+    """With its gradient, from Firth's (1993) definition."""
+    log_odds = design @ coefficients
+    risks = expit(log_odds)
+    information = design.T * (risks * (1 - risks)) @ design
+    leverages = risks * (1 - risks) * (design @ np.linalg.inv(information) * design).sum(axis=1)
+    loss = np.sum(np.logaddexp(0, log_odds) - outcome * log_odds) - np.linalg.slogdet(information)[1] / 2
+    return loss, (risks - outcome + leverages * (risks - 0.5)) @ design
+
+
+def test_firths_limits_are_where_the_penalised_likelihood_puts_them():
+    """For a separated level, another level and a slope. They are promised to a hundredth of a standard error."""
+    table = towns().head(1800)
+    found = oddsmith.fit(table, "rare", features=["town", "z"]).coefficients()
+    design = np.column_stack(
+        [np.ones(len(table)), np.eye(LEVELS)[np.arange(len(table)) % LEVELS, 1:], table["z"]]
+    )
+    outcome, estimates = table["rare"].to_numpy(), found["estimate"].to_numpy()
+    least, gradient = firth_loss(design, outcome, estimates)
+    assert np.abs(gradient).max() < 1e-6
+
+    def root_rise(place, value):
+        point, free = (
+            np.where(np.arange(len(estimates)) == place, value, estimates),
+            np.arange(len(estimates)) != place,
+        )
+        for _ in range(25):
+            loss, gradient = firth_loss(design, outcome, point)
+            risks = expit(design @ point)
+            information = design[:, free].T * (1.5 * risks * (1 - risks)) @ design[:, free]
+            point[free] -= np.linalg.solve(information, gradient[free])
+        return np.sqrt(2 * (loss - least))
+
+    for place in (3, 4, LEVELS):
+        row = found.row(place, named=True)
+        roots = [root_rise(place, value) for value in (row["ci_low"], row["ci_high"], 0.0)]
+        assert_allclose(roots, norm.isf([0.025, 0.025, row["p_value"] / 2]), atol=0.01)

@@ -1,10 +1,10 @@
 """Cholesky factors straight from LAPACK, whose SciPy wrappers cost more than the work on a small matrix."""
 
 from dataclasses import dataclass
-from typing import TypeAlias, overload
+from typing import Any, TypeAlias, overload
 
 import numpy as np
-from scipy.linalg import block_diag, lapack
+from scipy.linalg import block_diag, lapack, solve_triangular
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.symmetric import DiagonalLowRank, Symmetric, to_border
@@ -18,7 +18,7 @@ class Cholesky:
     lower: Floats
 
     def solve(self, values: Floats) -> Floats:
-        return np.asarray(lapack.dpotrs(self.lower, values, lower=1)[0])
+        return np.asarray(lapack.dpotrs(self.lower, values, lower=1)[0]) if len(values) else values
 
     def inverse(self) -> Floats:
         lower = lapack.dpotri(self.lower, lower=1)[0]
@@ -80,8 +80,7 @@ class LevelsFirst:
     def solve(self, values: Floats) -> Floats:
         matrix, columns = self.matrix, values.reshape(len(values), -1)
         by_level = columns[matrix.levels]
-        by_border: Floats = columns[matrix.border] - self.regression.T @ by_level
-        by_border = self.complement.solve(by_border) if len(by_border) else by_border
+        by_border = self.complement.solve(columns[matrix.border] - self.regression.T @ by_level)
         by_level = self.among_levels.solve(by_level) - self.regression @ by_border
         return matrix.join(by_border, by_level).reshape(values.shape)
 
@@ -94,6 +93,18 @@ class LevelsFirst:
 
     def log_determinant(self) -> float:
         return self.among_levels.log_determinant() + self.complement.log_determinant()
+
+    def inverse_root(self) -> Any:
+        """Of an arrowhead: a sparse R whose R R' is its inverse."""
+        from scipy import sparse
+
+        matrix, lower = self.matrix, self.complement.lower
+        root = solve_triangular(lower, np.eye(len(lower)), lower=True, trans="T")
+        by_level = sparse.csr_array(
+            (1 / self.among_levels.roots, (matrix.levels, np.arange(len(matrix.levels)))),
+            (len(matrix), len(matrix.levels)),
+        )
+        return sparse.hstack([sparse.csr_array(matrix.join(root, -self.regression @ root)), by_level], "csr")
 
     def smallest_root(self) -> float:
         return float(self.complement.lower.diagonal().min(initial=self.among_levels.roots.min()))

@@ -64,16 +64,16 @@ class Basis:
     def is_mended(self) -> bool:
         return bool(self.replaced or self.aliased)
 
-    @cached_property
-    def matrix(self) -> Floats:
+    @property
+    def sparse_matrix(self) -> Any:
         """Maps the solver's coefficients to the layout's."""
-        matrix = np.eye(self.width)
-        for position, combination in self.replaced.items():
-            matrix[:, position] = combination
-        return matrix[:, self.kept]
+        from scipy import sparse
+
+        units, changes = map(sparse.csr_array, self._shear)
+        return (sparse.eye_array(self.width, format="csr") + changes @ units.T)[:, self.kept]
 
     def in_layout(self, coefficients: Floats) -> Floats:
-        """`matrix` applied along the last axis."""
+        """`sparse_matrix` applied along the last axis."""
         if self.is_identity:
             return coefficients
         moved = np.zeros((*coefficients.shape[:-1], self.width))

@@ -93,16 +93,22 @@ def with_pseudo_counts(block: Block, leverage: Floats) -> Block:
 
 def likelihood_work(problem: Problem) -> float:
     """About how many arithmetic operations the plain loss and its gradient take."""
-    return problem.rows.shape[0] * (_ROW_WORK + 4.0 * problem.width)
+    return problem.rows.shape[0] * (_ROW_WORK + 4.0 * _full_columns(problem))
+
+
+def _full_columns(problem: Problem) -> int:
+    """An absorbed category costs as much as one."""
+    absorbed = problem.layout.absorbed
+    return problem.width if absorbed is None else problem.layout.width - len(absorbed) + 1
 
 
 def evaluation_work(problem: Problem) -> float:
     """The same for Firth's. It goes by the shape alone, so that it is one number however the rows are held."""
-    (count, width), layout = problem.rows.shape, problem.layout
+    count, width, layout = problem.rows.shape[0], _full_columns(problem), problem.layout
     by_row = 3 * width**2
     if count * width**2 > _MOST_WRITTEN_OUT:
         by_row = min(by_row, _CODED_PAIR_WORK * (1 + len(layout.numeric) + len(layout.groups)) ** 2)
-    return _CALL_WORK + count * (2 * _ROW_WORK + by_row) + 2.0 * width**3
+    return _CALL_WORK + count * (2 * _ROW_WORK + by_row) + 2.0 * problem.width * width**2
 
 
 def _penalty_sums(

@@ -6,14 +6,12 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import scipy.linalg
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.symmetric import Symmetric, as_array, congruence
 
 # Below this `hessian_cost`, forming the Hessian at every step costs less than the extra steps without it.
 CHEAP_HESSIAN = 0.5
-WIDEST_DENSE = (
-    200  # Coefficients. Beyond that, constraints and directions are nearly all zeros, and are kept sparse.
-)
+_WIDEST_DENSE = 200
 
 
 class Evaluation(NamedTuple):
@@ -43,7 +41,11 @@ class Restriction:
     inner: Objective
     origin: Floats
     directions: Any
-    scale: Floats
+    free: Ints  # The coefficients that z stands for.
+
+    @property
+    def scale(self) -> Floats:
+        return self.inner.scale[self.free]
 
     @property
     def hessian_cost(self) -> float:
@@ -82,5 +84,9 @@ def restrict(objective: Objective, constraints: Any, origin: Floats) -> Restrict
     directions = sparse.coo_array(
         (np.append(np.ones(len(free)), slopes), (rows, columns)), (width, len(free))
     )
-    stored = directions.tocsr() if width > WIDEST_DENSE else directions.toarray()
-    return Restriction(objective, origin, stored, objective.scale[free])
+    return Restriction(objective, origin, dense_if_narrow(directions), free)
+
+
+def dense_if_narrow(rows: Any) -> Any:
+    """Of a sparse array. Beyond some width, constraints and directions are nearly all zeros, and stay sparse."""
+    return rows.tocsr() if max(rows.shape) > _WIDEST_DENSE else rows.toarray()

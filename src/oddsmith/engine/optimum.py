@@ -6,13 +6,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.cholesky import cholesky, solve
 from oddsmith.engine.firth import Firth
 from oddsmith.engine.loss import OneEquationLoss, is_settled
-from oddsmith.engine.objective import Objective, Restriction, restrict
+from oddsmith.engine.objective import Objective, Restriction, dense_if_narrow, restrict
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.solvers.maximum_likelihood import solve_firth
 from oddsmith.engine.solvers.newton import newton
@@ -57,10 +56,12 @@ class Optimum:
         return inverse_information(self.information)
 
     @property
-    def to_layout(self) -> Floats:
+    def to_layout(self) -> Any:
         """Maps these coefficients to those of the layout's columns, end to end, and then the nuisance."""
-        by_equation = [self.problem.basis.matrix] * self.problem.equations
-        return np.asarray(scipy.linalg.block_diag(*by_equation, np.eye(self.problem.loss.nuisance)))
+        from scipy import sparse
+
+        by_equation = [self.problem.basis.sparse_matrix] * self.problem.equations
+        return dense_if_narrow(sparse.block_diag([*by_equation, np.eye(self.problem.loss.nuisance)], "csr"))
 
     def in_basis(self, weights: Any) -> Any:
         """Rows of weights on the layout's coefficients, as weights on these. They may leave out the nuisance.
@@ -70,9 +71,7 @@ class Optimum:
         problem = self.problem
         if absent := problem.equations * problem.layout.width + problem.loss.nuisance - weights.shape[1]:
             weights = np.pad(as_array(weights), [(0, 0), (0, absent)])
-        if problem.basis.replaced or problem.equations > 1 or problem.loss.nuisance:
-            return weights if problem.basis.is_identity else weights @ self.to_layout
-        return weights if problem.basis.is_identity else weights[:, problem.basis.kept]
+        return weights if problem.basis.is_identity else weights @ self.to_layout
 
     def nearest(self, point: Floats, constraints: Any, values: Floats | float) -> Floats:
         """The point nearest to `point`, as the information measures it, where the constraints take `values`."""

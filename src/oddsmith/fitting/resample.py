@@ -12,6 +12,7 @@ from oddsmith.design.sample import Sample
 from oddsmith.engine.conditioning import is_well_conditioned, weighted_gram
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.rows import Block, MemoryRows
+from oddsmith.engine.symmetric import Symmetric
 from oddsmith.errors import ConvergenceError
 from oddsmith.fitting.estimate import SeparatedError, WarmStart, likelihood_estimate, rate_correction
 from oddsmith.fitting.job import Job
@@ -160,7 +161,7 @@ class Refitter:
         return np.asarray(self._cell_counts(self._matrix.whole).any(axis=0))
 
 
-def _is_aliased(gram: Floats) -> bool:
+def _is_aliased(gram: Symmetric) -> bool:
     return not is_well_conditioned(gram, _ALIASED_PIVOT)
 
 

@@ -3,20 +3,22 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from oddsmith.arrays import Floats
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design, Term
-from oddsmith.engine.objective import Objective, Restriction, restrict
+from oddsmith.engine.cholesky import solve
+from oddsmith.engine.objective import Objective, Restriction, dense_if_narrow, restrict
 from oddsmith.engine.optimum import inverse_information
 from oddsmith.engine.problem import ElasticNet
 from oddsmith.engine.solvers.maximum_likelihood import find_start
 from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
+from oddsmith.engine.symmetric import congruence
 from oddsmith.findings import Finding
 from oddsmith.fitting.estimate import find_overdispersion, likelihood_estimate
 from oddsmith.fitting.job import Job
@@ -136,6 +138,8 @@ def _by_aic_with_refits(job: Job, design: Design, sample: Sample) -> list[Term]:
 
 def _by_aic(job: Job, design: Design, sample: Sample) -> list[Term]:
     """As R's `step`, which refits without every term in turn. Here Wald's statistic rules most of those out."""
+    from scipy import sparse
+
     matrix = model_matrix(job, design, sample)
     problem, start, hessian = find_start(*matrix.problems())
     objective = replace(problem, penalty=ElasticNet.ridge_only(_STEADYING * problem.basis.scale**2))
@@ -144,9 +148,12 @@ def _by_aic(job: Job, design: Design, sample: Sample) -> list[Term]:
     dispersion = find_overdispersion(matrix, problem.in_layout(current.coefficients), problem.size)
     price = dispersion.ratio if dispersion and job.recipe.safeguards else 1.0
     # Each term's coefficients as rows over the current model's coordinates, which narrow as terms go.
-    equations, basis, estimated = np.eye(problem.equations), problem.basis.matrix, problem.is_estimated
-    rows = {name: np.kron(equations, basis[span][estimated[span]]) for name, span in design.spans.items()}
-    terms, plane = list(design.terms), _through_zero(objective, np.empty(0))
+    equations, basis, estimated = np.eye(problem.equations), problem.basis.sparse_matrix, problem.is_estimated
+    rows = {
+        name: dense_if_narrow(sparse.kron(equations, basis[np.array(span)[estimated[span]]], "csr"))
+        for name, span in design.spans.items()
+    }
+    terms, plane = list(design.terms), _through_zero(objective, np.empty((0, problem.size)))
     while True:
         announce("selection", len(design.terms) - len(terms))
         free = {name: rows[name] @ plane.directions for name in _removable(job, terms)}
@@ -154,18 +161,20 @@ def _by_aic(job: Job, design: Design, sample: Sample) -> list[Term]:
             return terms
         name, narrower, current = best
         terms = [term for term in terms if term.name != name]
-        plane = replace(plane, directions=plane.directions @ narrower.directions, scale=narrower.scale)
+        plane = replace(
+            plane, directions=plane.directions @ narrower.directions, free=plane.free[narrower.free]
+        )
 
 
 def _best_to_drop(
-    objective: Objective, current: Solution, candidates: dict[str, Floats], price: float
+    objective: Objective, current: Solution, candidates: dict[str, Any], price: float
 ) -> tuple[str, Restriction, Solution] | None:
     covariance = inverse_information(current.hessian)
     shifts, hopes = {}, {}
     for name, rows in candidates.items():
-        shifts[name] = np.linalg.solve(rows @ covariance @ rows.T, rows @ current.coefficients) @ rows
-        hopes[name] = _LEAST_RATIO_TO_WALD * float(shifts[name] @ current.coefficients) - 2 * price * len(
-            rows
+        shifts[name] = solve(congruence(rows, covariance), rows @ current.coefficients) @ rows
+        hopes[name] = (
+            _LEAST_RATIO_TO_WALD * float(shifts[name] @ current.coefficients) - 2 * price * rows.shape[0]
         )
     best, change = None, 1e-9
     for name in sorted(hopes, key=hopes.__getitem__):
@@ -173,16 +182,12 @@ def _best_to_drop(
             break
         narrower = _through_zero(objective, candidates[name])
         guess = current.coefficients - covariance @ shifts[name]
-        start = np.linalg.lstsq(narrower.directions * objective.scale[:, None], guess * objective.scale)[0]
         hessian = narrower.project(current.hessian)
-        solution = newton(narrower, start, _STOPPING, hessian=hessian).require_convergence()
-        if (aic_change := 2 * (solution.loss - current.loss - price * len(candidates[name]))) < change:
+        solution = newton(narrower, guess[narrower.free], _STOPPING, hessian=hessian).require_convergence()
+        if (aic_change := 2 * (solution.loss - current.loss - price * candidates[name].shape[0])) < change:
             best, change = (name, narrower, solution), aic_change
     return best
 
 
-def _through_zero(objective: Objective, rows: Floats) -> Restriction:
-    origin = np.zeros(len(objective.scale))
-    if len(rows):
-        return restrict(objective, rows, origin)
-    return Restriction(objective, origin, np.eye(len(origin)), objective.scale)
+def _through_zero(objective: Objective, rows: Any) -> Restriction:
+    return restrict(objective, rows, np.zeros(len(objective.scale)))

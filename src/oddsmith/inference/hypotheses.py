@@ -10,7 +10,7 @@ from scipy import sparse
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.terms import Term
 from oddsmith.engine.cholesky import cholesky
-from oddsmith.engine.objective import WIDEST_DENSE
+from oddsmith.engine.objective import dense_if_narrow
 from oddsmith.engine.optimum import Optimum
 from oddsmith.engine.symmetric import Symmetric, as_array, block_diagonal, congruence, submatrix
 from oddsmith.errors import require_choice
@@ -201,7 +201,7 @@ def _positions(record: Record, terms: Sequence[Term], equations: range) -> Ints:
 def _selector(record: Record, positions: Ints) -> Any:
     count, size = len(positions), record.coefficients.size
     rows = sparse.csr_array((np.ones(count), positions, np.arange(count + 1)), (count, size))
-    return rows if size > WIDEST_DENSE else rows.toarray()
+    return dense_if_narrow(rows)
 
 
 def model_test(fitted: FitResult, test: Test = "auto") -> pl.DataFrame:

@@ -78,6 +78,11 @@ def is_testable(record: Record) -> bool:
 
 def coefficient_changes(scorer: Scorer, sample: Sample) -> tuple[pl.DataFrame | None, list[Finding]]:
     """Wald tests: of all the terms together, and then of each, corrected for their number."""
+    with single_threaded_blas():
+        return _test_changes(scorer, sample)
+
+
+def _test_changes(scorer: Scorer, sample: Sample) -> tuple[pl.DataFrame | None, list[Finding]]:
     record = scorer.record
     if not is_testable(record):
         return _no_test("penalised" if record.recipe.penalty else "given")
@@ -174,8 +179,7 @@ def _fit_same_design(scorer: Scorer, sample: Sample) -> Record:
         cluster=None if sample.sampling.clusters is None else record.recipe.cluster,
         **dict.fromkeys(SURVEY_ROLES),  # Leaving out the strata can only widen the errors.
     )
-    with single_threaded_blas():
-        return fit_design(job, design, replace(sample, sampling=sample.sampling.normalise())).record
+    return fit_design(job, design, replace(sample, sampling=sample.sampling.normalise())).record
 
 
 def _comparable_places(scorer: Scorer, refit: Record) -> dict[str, Ints]:

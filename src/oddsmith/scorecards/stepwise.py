@@ -15,6 +15,7 @@ from oddsmith.design.bins import Bins
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design
 from oddsmith.design.variables import as_numbers
+from oddsmith.engine.symmetric import as_array
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.pipeline import fit_design
 from oddsmith.model.card_record import DropReason
@@ -56,7 +57,7 @@ class _Slopes:
     def of(fitted: FitResult) -> "_Slopes":
         record, optimum = fitted.record, fitted.optima[0]
         places = record.estimated[1:]
-        covariance = optimum.to_layout @ np.linalg.solve(optimum.information, optimum.to_layout.T)
+        covariance = optimum.to_layout @ np.linalg.solve(optimum.information, as_array(optimum.to_layout.T))
         covariance, inflation, df = covariance[np.ix_(places, places)], np.ones(len(places)), None
         if uncertainty := record.uncertainty:
             inflation = uncertainty.covariance.diagonal()[places] / covariance.diagonal()

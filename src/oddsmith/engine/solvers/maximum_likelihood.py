@@ -149,7 +149,7 @@ def _separating_alone(problem: Problem, diverged: Floats) -> dict[int, float]:
     start, losses = problem.null_start(), {}
     for place in by_reach[is_slope[by_reach]][:_MOST_TRIED_ALONE]:
         free = ~is_slope | (np.arange(size) == place)
-        alone = Restriction(problem, np.zeros(size), np.eye(size)[:, free], problem.scale[free])
+        alone = Restriction(problem, np.zeros(size), np.eye(size)[:, free], np.flatnonzero(free))
         found = newton(alone, start[free], _ALONE_UNTIL_FLAT)
         if np.linalg.eigvalsh(np.asarray(found.hessian) / np.outer(alone.scale, alone.scale))[0] <= _FLAT:
             losses[int(kept[place])] = found.loss
@@ -185,7 +185,7 @@ def _firth_in_whitened_columns(problem: Problem, stalled: Solution, stopping: St
     goes on in one where the information is the identity.
     """
     information = problem.evaluate(stalled.coefficients, True).hessian
-    if information is None or (factor := cholesky(information)) is None:
+    if information is None or (factor := cholesky(np.asarray(information))) is None:
         return stalled.require_convergence()
     inverse = solve_triangular(factor.lower, np.eye(problem.width), lower=True, check_finite=False)
     rows = problem.rows.map_blocks(partial(_combine_columns, inverse))

@@ -15,6 +15,8 @@ from oddsmith.design.factors import Category
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Term
 from oddsmith.design.variables import as_labels, as_numbers
+from oddsmith.engine.objective import dense_if_narrow
+from oddsmith.engine.symmetric import as_array
 from oddsmith.inference.effects.odds_ratios import Change, change_table, change_weights, is_unknown
 from oddsmith.inference.effects.predictors import Predictors, Setting, is_estimable
 from oddsmith.inference.hypotheses import constraint_test, hypothesis_table, uses_likelihood
@@ -26,6 +28,9 @@ _MOST_STRATA = 200
 _TESTS = 10
 # Of the largest singular value. A direction below this is rounding.
 _RANK_WITHIN = 1e-9
+_MOST_DECOMPOSED = (
+    100  # Rows. With more, it pays to look first for a cheaper proof that they are independent.
+)
 
 
 @dataclass(frozen=True)
@@ -109,25 +114,39 @@ class OverallEffect:
     def p_of_changes(self, changes: Sequence[Change]) -> float | None:
         """That none of them, of those that are known, moves any of the log-odds."""
         weights = self.weights(changes)
-        return self.p_value(weights.toarray()[~is_unknown(self.fitted, weights)], self.contrasts)
+        return self.p_value(weights[~is_unknown(self.fitted, weights)], self.contrasts)
 
-    def p_value(self, weights: Floats, contrasts: Floats) -> float | None:
+    def p_value(self, weights: Any, contrasts: Floats) -> float | None:
         """That the `weights` give zero in each of the `contrasts`. They need not be independent."""
         fitted, record = self.fitted, self.fitted.record
-        used = np.setdiff1d(np.flatnonzero(weights.any(axis=0)), record.aliased + record.on_bound)
+        used = np.setdiff1d(weights.nonzero()[1], record.aliased + record.on_bound)
         if record.statistics.method == "penalised" or not len(used):
             return None
-        scale = np.abs(weights[:, used]).max(axis=0)
-        basis = linalg.orth((weights[:, used] / scale).T, _RANK_WITHIN).T
-        constraints = np.zeros((len(basis), record.design.width))
-        constraints[:, used] = basis * scale
+        constraints = (
+            _independent_rows(weights[:, used]) @ sparse.eye_array(record.design.width, format="csr")[used]
+        )
         by_likelihood = uses_likelihood(fitted, "auto", _TESTS)
         # Models that were fitted apart have no joint test, so the least p-value takes Bonferroni's correction.
         by_model = [contrasts[contrasts[:, model].any(axis=1)] for model in record.model_equations]
         tests = [
-            constraint_test(fitted, np.kron(rows, constraints), by_likelihood)
+            constraint_test(
+                fitted,
+                dense_if_narrow(sparse.kron(rows, sparse.csr_array(constraints), "csr")),
+                by_likelihood,
+            )
             for rows in by_model
             if len(rows)
         ]
         known = hypothesis_table(tests)["log10_p"].drop_nulls().to_list()
         return min(0.0, min(known) + math.log10(len(tests))) if known else None
+
+
+def _independent_rows(weights: Any) -> Any:
+    """With the same span. Rows that each have a column to themselves, as a category's levels do, are so already."""
+    is_used = weights != 0
+    if len(rows := np.flatnonzero(is_used.sum(axis=1))) > _MOST_DECOMPOSED:
+        is_private = is_used.sum(axis=0) == 1
+        if is_used[rows][:, is_private].sum(axis=1).all():
+            return weights[rows]
+    scale = np.abs(weights := as_array(weights)).max(axis=0)
+    return linalg.orth((weights / scale).T, _RANK_WITHIN).T * scale

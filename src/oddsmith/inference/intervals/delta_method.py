@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from oddsmith.arrays import Floats
+from oddsmith.engine.objective import dense_if_narrow
 from oddsmith.engine.precision import TINY
 from oddsmith.engine.symmetric import quadratic_forms
 from oddsmith.inference.coefficients import odds_ratio_columns, wald_columns, with_profile
@@ -61,24 +62,26 @@ def linear_columns(fitted: FitResult, weights: Any, level: float) -> dict[str, F
     """The columns of the coefficient table, by the method that it uses."""
     columns = delta_columns(fitted, weights @ fitted.record.centred_coefficients.ravel(), weights, level)
     if profiles_by_default(fitted.record):
-        columns = with_profile(columns, _profile(fitted, weights.toarray(), level))
+        columns = with_profile(columns, _profile(fitted, sparse.csr_array(weights), level))
     return columns | odds_ratio_columns(columns)
 
 
-def _profile(fitted: FitResult, weights: Floats, level: float) -> ProfileLimits:
+def _profile(fitted: FitResult, weights: Any, level: float) -> ProfileLimits:
     """A multiple of one slope takes its limits from the record, if they are there."""
     assert fitted.record.uncertainty is not None
     stored = fitted.record.uncertainty.profile
-    results = np.empty((3, len(weights)))
-    known, is_deferred = np.zeros((2, len(weights)), bool)
+    results = np.empty((3, weights.shape[0]))
+    known, is_deferred = np.zeros((2, weights.shape[0]), bool)
     if stored is not None and stored.level == level:
-        known = (np.count_nonzero(weights, axis=1) == 1) & (weights[:, 0] == 0)
-        rows, slopes = np.nonzero((weights != 0) & known[:, None])
-        limits = np.sort(weights[rows, slopes] * np.array([stored.low[slopes], stored.high[slopes]]), axis=0)
+        is_used = weights != 0
+        known = (is_used.sum(axis=1) == 1) & (is_used[:, :1].sum(axis=1) == 0)
+        slopes, multiples = is_used[known].indices, weights[known].sum(axis=1)
+        limits = np.sort(multiples * np.array([stored.low[slopes], stored.high[slopes]]), axis=0)
         results[:, known] = *limits, stored.log_p[slopes]
         is_deferred[known] = np.isin(slopes, stored.deferred)
     if not known.all():
-        fresh = profile_limits(fitted, weights[~known], level, may_defer=defers_limits(fitted.record))
+        rows = dense_if_narrow(weights[~known])
+        fresh = profile_limits(fitted, rows, level, may_defer=defers_limits(fitted.record))
         results[:, ~known] = fresh.low, fresh.high, fresh.log_p
         is_deferred[np.flatnonzero(~known)[fresh.deferred]] = True
     low, high, log_p = results

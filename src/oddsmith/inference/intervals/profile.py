@@ -4,14 +4,15 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
+from scipy import sparse
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.bernoulli import BERNOULLI, bernoulli
-from oddsmith.engine.cholesky import cholesky
+from oddsmith.engine.cholesky import LevelsFirst, cholesky
 from oddsmith.engine.firth import evaluation_work, likelihood_work, with_pseudo_counts
 from oddsmith.engine.layout import move_intercepts
 from oddsmith.engine.loss import Loss
@@ -19,12 +20,13 @@ from oddsmith.engine.optimum import Optimum
 from oddsmith.engine.rows import Block, OneBlock
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
-from oddsmith.engine.symmetric import Symmetric
+from oddsmith.engine.symmetric import DiagonalLowRank, Symmetric, as_array, quadratic_forms
 from oddsmith.errors import ConvergenceError
 from oddsmith.findings import Finding
 from oddsmith.inference.covariance import variance_and_leverage
 from oddsmith.inference.distributions import chi_square_log_p
 from oddsmith.inference.intervals.allowance import UNASKED_WORK, Allowance, AllowanceSpentError
+from oddsmith.inference.intervals.level_profile import LevelProfiles
 from oddsmith.inference.intervals.profile_search import Goals, ProfilePoints, search
 from oddsmith.inference.pooling import complete_df_by_function
 from oddsmith.inference.validity import profiles_by_default, require_likelihood
@@ -71,18 +73,24 @@ def with_profile_limits(fitted: FitResult, level: float = 0.95, *, may_defer: bo
     stored = record.uncertainty.profile
     if stored is not None and stored.level == level and (may_defer or not stored.deferred):
         return fitted
-    size = record.coefficients.size
-    units = np.eye(size + len(record.nuisance))
-    units[:, :size] = move_intercepts(
-        units[:, :size].reshape(-1, record.design.width), -record.centre
-    ).reshape(-1, size)
-    shown = np.arange(len(units)) < (len(units) if record.family.intercepts() else size)
-    limits = profile_limits(fitted, record.in_tables(units).T * shown[:, None], level, may_defer=may_defer)
+    limits = profile_limits(fitted, _table_weights(record), level, may_defer=may_defer)
     findings = [finding for finding in record.findings if finding.code != "limits_deferred"]
     if limits.deferred:
         findings.append(_deferral_finding(record, len(limits.deferred)))
     uncertainty = msgspec.structs.replace(record.uncertainty, profile=limits)
     return fitted.with_record(uncertainty=uncertainty, findings=findings)
+
+
+def _table_weights(record: Record) -> Any:
+    """Each parameter as tables give it, as weights on the centred ones. They are sparse where the model is wide."""
+    size, width = record.coefficients.size, record.design.width
+    if record.uncertainty and isinstance(record.uncertainty.covariance, DiagonalLowRank):
+        intercept = sparse.csr_array(np.eye(1, width) - record.centre)
+        return sparse.vstack([intercept, sparse.eye_array(width - 1, width, k=1)], "csr")
+    units = np.eye(size + len(record.nuisance))
+    units[:, :size] = move_intercepts(units[:, :size].reshape(-1, width), -record.centre).reshape(-1, size)
+    shown = np.arange(len(units)) < (len(units) if record.family.intercepts() else size)
+    return record.in_tables(units).T * shown[:, None]
 
 
 def _deferral_finding(record: Record, count: int) -> Finding:
@@ -96,31 +104,70 @@ def with_default_intervals(fitted: FitResult) -> FitResult:
 
 
 def profile_limits(
-    fitted: FitResult, weights: Floats, level: float, *, may_defer: bool = False
+    fitted: FitResult, weights: Any, level: float, *, may_defer: bool = False
 ) -> ProfileLimits:
     """For each row of `weights` on the centred coefficients. A row that has no variance gets NaN."""
     criticals = _critical_roots(fitted.record, weights, level)
     with single_threaded_blas():
         space = _WhitenedLoss(fitted.optima[0], Allowance(UNASKED_WORK if may_defer else math.inf))
         weights = space.optimum.in_basis(weights)
-        estimates, directions = weights @ space.optimum.coefficients, weights @ space.root
-        errors = np.linalg.norm(directions, axis=1)
-        varies = errors > 0
-        results = np.full((3, len(weights)), np.nan)
-        for critical in np.unique(criticals[varies]):
-            alike = varies & (criticals == critical)
-            units = directions[alike] / errors[alike, None]
-            results[:, alike] = _profiles(space, units, -estimates[alike] / errors[alike], float(critical))
+        estimates, varies = weights @ space.optimum.coefficients, abs(weights).sum(axis=1) > 0
+        results = np.full((3, len(estimates)), np.nan)
+        for critical in np.unique(criticals[varies]).tolist():
+            rows = np.flatnonzero(varies & (criticals == critical))
+            results[:, rows] = _level_by_level(space, weights[rows], critical)
+            if len(rows := rows[np.isnan(results[0, rows])]):
+                results[:, rows] = _in_whole_space(space, weights[rows], critical)
     below, above, rise = results
     log_p = chi_square_log_p(2 * rise, np.ones(len(rise)))
     deferred = np.flatnonzero(varies & np.isnan(below)).tolist()
-    return ProfileLimits(level, estimates - below * errors, estimates + above * errors, log_p, deferred)
+    return ProfileLimits(level, estimates - below, estimates + above, log_p, deferred)
 
 
-def _critical_roots(record: Record, weights: Floats, level: float) -> Floats:
+def _level_by_level(space: "_WhitenedLoss", weights: Any, critical: float) -> Floats:
+    """As `_in_whole_space`, for a Firth fit's absorbed levels and slopes. NaN where it cannot settle one."""
+    optimum, results = space.optimum, np.full((3, weights.shape[0]), np.nan)
+    is_wanted = optimum.problem.layout.absorbed and space.is_rough and not space.has_valleys
+    if not (is_wanted and (profiles := LevelProfiles.of(optimum))):
+        return results
+    weights, levels = sparse.csr_array(weights), profiles.curvature.levels
+    by_level, is_used = weights[:, levels], weights != 0
+    is_slope = is_used[:, np.append(0, levels)].sum(axis=1) == 0
+    if len(rows := np.flatnonzero((is_used.sum(axis=1) == 1) & (np.diff(by_level.indptr) == 1))):
+        places, multiples = by_level[rows].indices, by_level[rows].data
+        found, doubts = profiles.profiles(critical)
+        below, above, rise = np.where(doubts[places] <= _ROUGH, found[:, places], np.nan)
+        results[:, rows] = *np.where(multiples > 0, [below, above], [above, below]) * np.abs(multiples), rise
+    if len(rows := np.flatnonzero(is_slope)):
+        errors = np.sqrt(quadratic_forms(weights[rows], profiles.covariance))
+        steps = weights[rows].toarray() @ profiles.covariance / errors[:, None]
+        zeros = -(weights[rows] @ optimum.coefficients) / errors
+        found, bound = _series(optimum, profiles.within, steps, zeros, critical)
+        found[:2] *= errors
+        results[:, rows] = np.where(bound <= _ROUGH, found, np.nan)
+    return results
+
+
+def _in_whole_space(space: "_WhitenedLoss", weights: Any, critical: float) -> Floats:
+    """Rows of: the distance down to each lower limit, that up to each upper, and the loss's rise at zero."""
+    problem, count = space.optimum.problem, weights.shape[0]
+    # So many levels may be left that even their series would take long.
+    if (
+        problem.layout.absorbed
+        and count * _HELD_EVALUATIONS * likelihood_work(problem) > space.allowance.left
+    ):
+        return np.full((3, count), np.nan)
+    estimates, directions = weights @ space.optimum.coefficients, as_array(weights @ space.root)
+    errors = np.linalg.norm(directions, axis=1)
+    results = _profiles(space, directions / errors[:, None], -estimates / errors, critical)
+    results[:2] *= errors
+    return results
+
+
+def _critical_roots(record: Record, weights: Any, level: float) -> Floats:
     """Of the rise in deviance. Among few groups it is n log(1 + t² / df), which is exact for normal group means."""
     if record.groups is None or record.uncertainty is None or record.uncertainty.df is None:
-        return np.full(len(weights), critical_value(level))
+        return np.full(weights.shape[0], critical_value(level))
     spare = record.uncertainty.df[-1]
     df = np.maximum(complete_df_by_function(record, weights), spare)
     spent = len(record.groups.effects) - spare
@@ -149,11 +196,19 @@ class _WhitenedLoss:
         return solution
 
     @cached_property
-    def root(self) -> Floats:
+    def root(self) -> Any:
+        """Of the covariance. It is sparse where a category is absorbed."""
+        if isinstance(factor := cholesky(self.optimum.information), LevelsFirst):
+            return factor.inverse_root()
         return np.linalg.cholesky(np.asarray(self.optimum.covariance))
 
+    @property
+    def is_rough(self) -> bool:
+        count, width = self.optimum.problem.rows.shape
+        return self.optimum.is_firth and count * width**3 > _MOST_EXACT_WORK
+
     def coefficients(self, points: Floats) -> Floats:
-        return self.optimum.coefficients + points @ self.root.T
+        return np.asarray(self.optimum.coefficients + points @ self.root.T)
 
     def together(self, points: Floats) -> tuple[Floats, Floats]:
         """The likelihood at all points in one pass. Firth's penalty has its leverages held as at the optimum."""
@@ -190,6 +245,12 @@ class _WhitenedLoss:
         return map_threaded(function, self.coefficients(points), threaded=count * width in _THREADED_CELLS)
 
 
+def _solve(root: Any, values: Floats) -> Floats:
+    from scipy.sparse.linalg import spsolve
+
+    return np.asarray(spsolve(root, values) if sparse.issparse(root) else np.linalg.solve(root, values))
+
+
 def _chunks(stack: Floats, block: Block) -> list[Floats]:
     step = max(16, _CELLS_AT_ONCE // len(block)) if len(block) < _CELLS_AT_ONCE // 2 else 4
     return [stack[start : start + step] for start in range(0, len(stack), step)]
@@ -216,13 +277,14 @@ def _sums_point_by_point(loss: Loss, stack: Floats, block: Block) -> tuple[Float
 
 
 def _profiles(space: _WhitenedLoss, directions: Floats, zeros: Floats, critical: float) -> Floats:
-    """Rows of: the distance down to each lower limit, that up to each upper, and the loss's rise at `zeros`."""
-    count, width = space.optimum.problem.rows.shape
+    """As `_in_whole_space`, in standard errors."""
     if not space.optimum.is_firth:
         return _search_profiles(space, directions, zeros, critical, _EXACT)
-    if count * width**3 <= _MOST_EXACT_WORK:
+    if not space.is_rough:
         return _search_if_allowed(space, directions, zeros, critical, _EXACT)
-    results, bound = _series(space, directions, zeros, critical)
+    results, bound = _series(
+        space.optimum, space.optimum.covariance, directions @ space.root.T, zeros, critical
+    )
     if (loose := bound > _ROUGH).any():
         results[:, loose] = _search_if_allowed(space, directions[loose], zeros[loose], critical, _ROUGH)
     return results
@@ -244,15 +306,14 @@ def _search_if_allowed(
 
 
 def _series(
-    space: _WhitenedLoss, directions: Floats, zeros: Floats, critical: float
+    optimum: Optimum, leverage_form: Symmetric, steps: Floats, zeros: Floats, critical: float
 ) -> tuple[Floats, Floats]:
-    """The profile as a cubic, and a bound on the next term of its limits.
+    """The profile as a cubic along `steps` of one standard error, and a bound on the next term of its limits.
 
     With d a row's change in log-odds per standard error, v its variance and h its leverage, the quartic term
     moves a limit z by at most z³ sum(v d⁴) / 6, and the penalty's curvature by at most 3 z sum(h d²) / 8.
     """
-    optimum = space.optimum
-    sums = partial(_moment_sums, optimum.coefficients, optimum.covariance, directions @ space.root.T)
+    sums = partial(_moment_sums, optimum.coefficients, leverage_form, steps)
     skew, fourth, penalty = optimum.problem.rows.fold(sums)
     lean = skew * critical**2 / 6
     rise = np.where(np.abs(zeros) <= _SERIES_REACH, zeros**2 / 2 + skew * zeros**3 / 6, np.nan)
@@ -328,7 +389,7 @@ def _farthest_valley(space: _WhitenedLoss, goals: Goals, found: ProfilePoints) -
     optimum, estimate = space.optimum, space.optimum.coefficients
     reach = np.einsum("ij,ij->i", goals.directions, found.points)
     for index in np.flatnonzero(reach > _FAR * np.sqrt(2 * goals.rise)):
-        constraint = np.linalg.solve(space.root.T, goals.directions[index])
+        constraint = _solve(space.root.T, goals.directions[index])
         across = constraint / optimum.objective.scale**2
         value = constraint @ estimate + reach[index]
         starts = [
@@ -340,7 +401,7 @@ def _farthest_valley(space: _WhitenedLoss, goals: Goals, found: ProfilePoints) -
         ]
         best = min(solutions, key=lambda solution: solution.loss)
         if best.loss - optimum.loss < goals.rise[index] - _BRIEF.step**2:
-            start = np.linalg.solve(space.root, best.coefficients - estimate)[None]
+            start = _solve(space.root, best.coefficients - estimate)[None]
             points, rise = search(space.exactly, goals[index : index + 1], start, _EXACT)
             if not np.isnan(rise[0]) and points[0] @ goals.directions[index] > reach[index]:
                 found.points[index] = points[0]
@@ -352,7 +413,7 @@ def _walk(space: _WhitenedLoss, direction: Floats, rise: float, reach: float) ->
     from scipy.optimize import brentq
 
     optimum = space.optimum
-    constraint = np.linalg.solve(space.root.T, direction)[None]
+    constraint = _solve(space.root.T, direction)[None]
     estimate = float(constraint[0] @ optimum.coefficients)
     visited = {0.0: optimum.coefficients}
 
