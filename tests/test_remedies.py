@@ -146,6 +146,8 @@ def test_a_column_that_splits_the_rows_can_be_kept(tmp_path, capsys):
         ) == is_left_out
 
 
+COVERED.add(("limits_deferred", "interval"))  # In `tests/inference/intervals/test_deferred.py`.
+
 # These make another model, and `tests/updating` applies them.
 COVERED.update(
     (f"miscalibrated.{kind}.external", "update") for kind in ("level", "extreme", "timid", "shape")

@@ -13,6 +13,7 @@ from oddsmith.engine.solvers.maximum_likelihood import (
     EXACT,
     EXACT_FIRTH_STEP,
     Start,
+    completing_column,
     intercept_only,
     maximise_firth,
 )
@@ -23,7 +24,12 @@ from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding, Severity
 from oddsmith.fitting.model_matrix import ModelMatrix
 from oddsmith.fitting.no_intercept import check_terms
-from oddsmith.fitting.solver_findings import aliased_findings, as_within_sets, separation_finding
+from oddsmith.fitting.solver_findings import (
+    aliased_findings,
+    as_completed,
+    as_within_sets,
+    separation_finding,
+)
 from oddsmith.inference.between_within import require_spare_groups, with_between_within_df
 from oddsmith.inference.cluster_sizes import FEW_CLUSTERS, uses_jackknife
 from oddsmith.inference.covariance import dispersed_uncertainty, uncertainty_of
@@ -116,10 +122,7 @@ def _estimate_model(
     if solution.separation is None:
         return _estimation(Optimum(problem, solution.coefficients, solution.hessian), solution)
 
-    separation, complete = solution.separation, solution.separation.complete
-    if separation.together and not isinstance(problem.loss, OneEquationLoss):
-        complete = is_complete(problem, solution.coefficients)
-    finding = separation_finding(separation, matrix.design, classes, complete)
+    finding = _separation_finding(matrix, problem, solution, classes)
     has_firth = matrix.family.supports("firth")
     if not matrix.family.supports("penalty"):
         if not job.quick:
@@ -136,6 +139,20 @@ def _estimate_model(
         raise SeparatedError("separated", cause=finding.as_message("finding"), instead=instead)
     firth = _firth_estimate(matrix, start if warm else Start(problem, problem.null_start()), warm)
     return replace(firth, findings=[finding, *firth.findings])
+
+
+def _separation_finding(
+    matrix: ModelMatrix, problem: Problem, diverged: Solution, classes: list[str]
+) -> Finding:
+    separation = diverged.separation
+    assert separation is not None
+    if separation.complete or matrix.job.quick or isinstance(problem.loss, OneEquationLoss):
+        return separation_finding(separation, matrix.design, classes, separation.complete)
+    complete = is_complete(problem, diverged.coefficients)
+    finding = separation_finding(separation, matrix.design, classes, complete)
+    if separation.together or not complete:
+        return finding
+    return as_completed(finding, matrix.design, completing_column(problem, separation, diverged.coefficients))
 
 
 def _firth_estimate(matrix: ModelMatrix, start: Start, warm: WarmStart | None) -> Estimation:

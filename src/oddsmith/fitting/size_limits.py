@@ -10,6 +10,7 @@ from oddsmith.messages import Message
 MOST_LEVELS = 10_000
 MOST_COEFFICIENTS = 5_000
 MOST_PENALISED_COEFFICIENTS = 5_000_000
+_NOTABLE_SHARE = 0.15  # Of the coefficients. To leave out a narrower term would not be the remedy.
 _WILDEST = 1e12  # Times the typical spread of a column.
 _SMALLEST_SPREAD = 1e-140  # The variance of its coefficient is one over its square, which must not overflow.
 
@@ -44,7 +45,7 @@ def check_size(job: Job, design: Design, individuals: float) -> None:
 def _ways_to_shrink(job: Job, design: Design) -> list[Message]:
     widest = max(design.terms, key=lambda term: len(design.spans[term.name]))
     ways = [Message("advice.fewer_features")]
-    if (width := len(design.spans[widest.name])) > 1:
+    if (width := len(design.spans[widest.name])) > max(1, _NOTABLE_SHARE * design.width):
         fewer_levels = Message("advice.fewer_levels", columns=widest.columns)
         ways = [Message("advice.widest_term", fewer_levels, term=widest.name, width=width)]
     return ways if job.recipe.penalty or job.recipe.binning else [*ways, Message("advice.or_ridge")]

@@ -52,8 +52,8 @@ class Resampler:
         recipe, counts, size = record.recipe, record.statistics.class_counts, record.statistics.individuals
         if folds is None and min(counts) < 2:
             raise OddsmithError("class_of_one_row", name=record.outcome.classes[int(np.argmin(counts))])
-        is_costly = recipe.penalty or recipe.select or recipe.binning or self.fitted.imputed
-        is_costly = is_costly or self._refit_work() > _COSTLY_WORK
+        fits_many = recipe.penalty or recipe.select or recipe.binning or self.fitted.imputed
+        is_costly = bool(fits_many) or self._refit_work() > _COSTLY_WORK
         folds = folds or min(int(min(counts)), 5 if is_costly or size > _MANY_INDIVIDUALS else 10)
         enough = _ENOUGH_COSTLY_PREDICTIONS if is_costly or self.adjustment.is_learnt else _ENOUGH_PREDICTIONS
         most = np.clip(_MOST_WORK // (folds * self._refit_work()), 1, _MOST_REPEATS)

@@ -20,7 +20,7 @@ from oddsmith.engine.matrices.protocol import row_quadratic
 from oddsmith.engine.objective import Objective, Restriction
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block, MemoryRows, Rows
-from oddsmith.engine.separation import Separation, find_separation, moving_columns
+from oddsmith.engine.separation import Separation, find_separation, is_complete, moving_columns
 from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
@@ -34,6 +34,7 @@ ON_A_SAMPLE = Stopping(step=0.05, max_iterations=15)
 _UNTIL_FLAT = Stopping(max_iterations=25, every_hessian=True)
 _ALONE_UNTIL_FLAT = Stopping(max_iterations=45, every_hessian=True)
 _MOST_TRIED_ALONE = 5  # Those that ran furthest.
+_MOST_NAMING_WORK = 1e8  # Of an evaluation. Each column that is tried takes a dozen.
 _NEAR_FIRTH = Stopping(step=1e-3, final_hessian=False, max_iterations=15)
 _NEAR_HELD_LEVERAGES = Stopping(step=0.3, final_hessian=False, max_iterations=15)
 _CHEAP_FIRTH_ITERATIONS = 80  # The cheap Hessian converges within these, or hardly at all.
@@ -119,6 +120,26 @@ def maximise(
     if not further.converged and (columns := _undetermined_columns(problem, np.asarray(further.hessian))):
         return problem, replace(further, separation=Separation(columns=columns, together=True, exact=False))
     return problem, further.require_convergence().after(solution)
+
+
+def completing_column(problem: Problem, separation: Separation, diverged: Floats) -> int | None:
+    """A number that, with the columns that separate some rows by themselves, leaves no row in doubt."""
+    if evaluation_work(problem) > _MOST_NAMING_WORK or problem.equations > 1:
+        return None
+    kept, size = problem.basis.kept, problem.size
+    causes = [0, *separation.columns, *(place for level in separation.levels for place in level.group)]
+    is_cause = np.isin(kept, causes)
+    by_reach = np.argsort(-np.abs(diverged * problem.scale))
+    is_candidate = np.isin(kept, problem.layout.numeric) & ~is_cause
+    for place in by_reach[is_candidate[by_reach]][:_MOST_TRIED_ALONE]:
+        free = is_cause | (np.arange(size) == place)
+        plane = Restriction(problem, np.zeros(size), np.eye(size)[:, free], problem.scale[free])
+        found = newton(plane, np.zeros(len(plane.scale)), replace(_UNTIL_FLAT, watch_divergence=True))
+        if int(kept[place]) not in problem.basis.replaced and is_complete(
+            problem, plane.point(found.coefficients)
+        ):
+            return int(kept[place])
+    return None
 
 
 def _settle_by_curvature(problem: Problem, solution: Solution) -> Solution:

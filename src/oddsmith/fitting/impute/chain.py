@@ -77,8 +77,9 @@ def completed_sets(
     for sweep in range(burn_in):
         chain.sweep(refit=sweep in (0, burn_in - 1) and not (quick and sweep))
     for _ in range(sets):
-        for _ in range(spacing):
-            chain.sweep(refit=False)
+        for left in reversed(range(spacing)):
+            # The further sweeps that dense gaps need are spent on those alone.
+            chain.sweep(refit=False, least_gaps=0 if left < _SCHEDULE[1] else _DENSE_GAPS * len(sample))
         yield replace(sample, columns=sample.columns | chain.completed_columns(sample))
 
 
@@ -148,8 +149,8 @@ class _Chain:
         rows, donors = np.flatnonzero(missing), np.flatnonzero(counts)
         return _Gap(name, rows, donors, counts, target, classes, strata)
 
-    def sweep(self, *, refit: bool) -> None:
-        for gap in self.gaps:
+    def sweep(self, *, refit: bool, least_gaps: float = 0) -> None:
+        for gap in (gap for gap in self.gaps if len(gap.rows) > least_gaps):
             given, unknown = (self.encoded.matrix(gap.name, rows) for rows in (gap.donors, gap.rows))
             known = MemoryRows(Block(given, gap.target[gap.donors], gap.counts[gap.donors]))
             scale = self.encoded.scale(gap.name)

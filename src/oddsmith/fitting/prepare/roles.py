@@ -76,7 +76,8 @@ def screen_for(recipe: Recipe, table: Table, *, is_whole: bool) -> Screen:
     # A number that the user names as a predictor is a quantity, unless its name says otherwise.
     settled |= {name for name in used if table.frame[name].dtype.is_numeric() and not unit_naming(name)}
     others = [] if recipe.states_dependence else [name for name in table.types if name not in settled]
-    return Screen.of(table, automatic, others, is_alone=len(used) == 1, is_whole=is_whole)
+    screen = Screen.of(table, automatic, others, is_alone=len(used) == 1, is_whole=is_whole)
+    return screen.without_unlabelled_columns(table, recipe.target) if is_whole else screen
 
 
 def _columns_of(terms: list[TermSpec]) -> list[str]:

@@ -1,7 +1,7 @@
 """Tells from a column's name and values whether it is fit to be a predictor without being asked for."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Literal, TypeAlias
 
@@ -29,7 +29,9 @@ from oddsmith.fitting.prepare.profiles import (
 from oddsmith.tables.levels import is_compound, numbers_of
 from oddsmith.tables.table import Table
 
-Unfit: TypeAlias = Literal["date", "identifier", "free_text", "empty", "row_index", "serial_date"]
+Unfit: TypeAlias = Literal[
+    "date", "identifier", "free_text", "empty", "unlabelled", "row_index", "serial_date"
+]
 NUMBERING: tuple[Unfit, ...] = ("identifier", "row_index")
 
 # Prose is longer than this on average, in bytes or in gaps between words.
@@ -99,6 +101,15 @@ class Screen:
         )
         return Screen(automatic, plain, watchlist, is_alone, _leading_columns(list(table.types)))
 
+    def without_unlabelled_columns(self, table: Table, target: str) -> "Screen":
+        """Some columns have values only where the outcome has none, as does the reason for leaving a trial."""
+        has_outcome = _has_value(table.frame[target])
+        if has_outcome.all() or not has_outcome.any():
+            return self
+        names = [name for name in self.automatic if name not in self.plain]
+        blank = [name for name in names if not (_has_value(table.frame[name]) & has_outcome).any()]
+        return replace(self, plain=self.plain | dict.fromkeys(blank, "unlabelled"))
+
     def verdicts(self, profiles: Mapping[str, ColumnProfile], *, safeguards: bool) -> Verdicts:
         unfit: dict[str, Unfit] = {}
         suspect: dict[str, Unfit] = {}
@@ -138,6 +149,10 @@ class Screen:
         if profile.values.repeats:
             return is_first and profile.distinct >= max(FEW_LEVELS, profile.rows / _MOST_STACKED)
         return is_first or (profile.rows > _LONG_RUN and not name.startswith("column_"))
+
+
+def _has_value(column: pl.Series) -> pl.Series:
+    return column.is_not_nan().fill_null(False) if column.dtype.is_float() else column.is_not_null()
 
 
 def plain_reason(table: Table, name: str) -> Unfit | None:

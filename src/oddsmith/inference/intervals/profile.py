@@ -94,7 +94,8 @@ def _table_weights(record: Record) -> Any:
 
 
 def _deferral_finding(record: Record, count: int) -> Finding:
-    causes = [name for found in record.findings if found.code == "separation" for name in found.columns]
+    separations = [found for found in record.findings if found.code == "separation"]
+    causes = [name for found in separations for name in (*found.columns, *found.values.get("partners", ()))]
     return Finding("limits_deferred", "warning", causes, {"count": count}, "separated" if causes else "asked")
 
 

@@ -1,0 +1,45 @@
+"""Kinds of real table that a plain fit must not refuse."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit
+
+import oddsmith
+from tests.support import r_data
+
+
+def test_powers_of_a_trend_that_divides_the_outcome_solve_firths_equations():
+    """Near the year of the change, which alone is in doubt, the powers are all but collinear."""
+    data = r_data("wooldridge", "fertil3").select("pill", "t", "tsq", "tcu", "pe", "gfr").cast(pl.Float64)
+    estimates = oddsmith.fit(data, "pill").coefficients(interval="wald")["estimate"].to_numpy()
+    design = np.column_stack([np.ones(len(data)), data.drop("pill").to_numpy()])
+    fitted = expit(design @ estimates)
+    basis, triangle = np.linalg.qr(design * np.sqrt(fitted * (1 - fitted))[:, None])
+    score = (data["pill"].to_numpy() - fitted + (basis**2).sum(axis=1) * (0.5 - fitted)) @ design
+    assert np.abs(np.linalg.solve(triangle.T, score)).max() < 1e-5
+
+
+def test_such_powers_are_fitted_in_every_imputed_set():
+    statistics = oddsmith.fit(r_data("wooldridge", "fertil3"), "pill").statistics()
+    assert (statistics["method"], statistics["rows_used"]) == ("firth", 72)
+
+
+@pytest.mark.parametrize("reason", ["moved", 1.5])
+def test_a_column_with_values_only_where_the_outcome_has_none_is_left_out(reason):
+    has_left = pl.int_range(pl.len()) % 10 == 0
+    data = r_data("MASS", "birthwt").select(
+        "age", low=pl.when(~has_left).then("low"), why=pl.when(has_left).then(pl.lit(reason))
+    )
+    fit = oddsmith.fit(data, "low")
+    assert fit.coefficients().equals(oddsmith.fit(data.drop("why"), "low").coefficients())
+    assert [found.columns for found in fit.findings if found.variant == "unlabelled"] == [["why"]]
+    with pytest.raises(oddsmith.OddsmithError, match="no values in the rows that can be fitted"):
+        oddsmith.fit(data, "low", features=["age", "why"])
+
+
+def test_a_narrow_category_is_not_blamed_for_too_many_columns():
+    numbers = np.random.default_rng(0).normal(size=(12, 30))
+    data = pl.DataFrame(numbers).with_columns(kind=pl.Series(list("abc") * 4), y=pl.Series([0, 1] * 6))
+    with pytest.raises(oddsmith.OddsmithError, match="Choose fewer"):
+        oddsmith.fit(data, "y")
