@@ -12,7 +12,11 @@ from tests.support import r_data
 def test_powers_of_a_trend_that_divides_the_outcome_solve_firths_equations():
     """Near the year of the change, which alone is in doubt, the powers are all but collinear."""
     data = r_data("wooldridge", "fertil3").select("pill", "t", "tsq", "tcu", "pe", "gfr").cast(pl.Float64)
-    estimates = oddsmith.fit(data, "pill").coefficients(interval="wald")["estimate"].to_numpy()
+    estimates = (
+        oddsmith.fit(data, "pill", features=data.columns[1:])
+        .coefficients(interval="wald")["estimate"]
+        .to_numpy()
+    )
     design = np.column_stack([np.ones(len(data)), data.drop("pill").to_numpy()])
     fitted = expit(design @ estimates)
     basis, triangle = np.linalg.qr(design * np.sqrt(fitted * (1 - fitted))[:, None])

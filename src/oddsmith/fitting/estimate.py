@@ -26,8 +26,8 @@ from oddsmith.fitting.model_matrix import ModelMatrix
 from oddsmith.fitting.no_intercept import check_terms
 from oddsmith.fitting.solver_findings import (
     aliased_findings,
-    as_completed,
     as_within_sets,
+    completion_finding,
     separation_finding,
 )
 from oddsmith.inference.between_within import require_spare_groups, with_between_within_df
@@ -122,7 +122,10 @@ def _estimate_model(
     if solution.separation is None:
         return _estimation(Optimum(problem, solution.coefficients, solution.hessian), solution)
 
-    finding = _separation_finding(matrix, problem, solution, classes)
+    separation, complete = solution.separation, solution.separation.complete
+    if separation.together and not isinstance(problem.loss, OneEquationLoss):
+        complete = is_complete(problem, solution.coefficients)
+    finding = separation_finding(separation, matrix.design, classes, complete)
     has_firth = matrix.family.supports("firth")
     if not matrix.family.supports("penalty"):
         if not job.quick:
@@ -138,21 +141,11 @@ def _estimate_model(
         instead = Option("method", "firth") if has_firth else Option("penalty", "ridge")
         raise SeparatedError("separated", cause=finding.as_message("finding"), instead=instead)
     firth = _firth_estimate(matrix, start if warm else Start(problem, problem.null_start()), warm)
-    return replace(firth, findings=[finding, *firth.findings])
-
-
-def _separation_finding(
-    matrix: ModelMatrix, problem: Problem, diverged: Solution, classes: list[str]
-) -> Finding:
-    separation = diverged.separation
-    assert separation is not None
-    if separation.complete or matrix.job.quick or isinstance(problem.loss, OneEquationLoss):
-        return separation_finding(separation, matrix.design, classes, separation.complete)
-    complete = is_complete(problem, diverged.coefficients)
-    finding = separation_finding(separation, matrix.design, classes, complete)
-    if separation.together or not complete:
-        return finding
-    return as_completed(finding, matrix.design, completing_column(problem, separation, diverged.coefficients))
+    findings = [finding]
+    if not (job.quick or complete or separation.together) and is_complete(problem, solution.coefficients):
+        column = completing_column(problem, separation, solution.coefficients)
+        findings.append(completion_finding(finding, matrix.design, column))
+    return replace(firth, findings=[*findings, *firth.findings])
 
 
 def _firth_estimate(matrix: ModelMatrix, start: Start, warm: WarmStart | None) -> Estimation:
@@ -160,7 +153,7 @@ def _firth_estimate(matrix: ModelMatrix, start: Start, warm: WarmStart | None) -
         # Firth's objective can have several optima, and the fit's own has seen the held-out rows.
         start = Start(start.problem, start.problem.null_start())
     cold_step = _RESAMPLE_FIRTH_STEP if matrix.job.quick else EXACT_FIRTH_STEP
-    solution = maximise_firth(start, _WARM_FIRTH_STEP if warm else cold_step, matrix.job.sets)
+    solution = maximise_firth(start, _WARM_FIRTH_STEP if warm else cold_step, matrix.job.earlier_estimate)
     # A warm start is for scores alone, so the solver's own figures spare it a pass.
     loss, information = solution.loss, solution.hessian
     if not warm:

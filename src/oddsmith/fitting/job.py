@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from oddsmith.arrays import Floats
 from oddsmith.design.encoding import TermValues
 from oddsmith.design.learning import Plan
 from oddsmith.engine.layout import Layout
@@ -22,7 +23,8 @@ class Job:
     outcome: Outcome
     quick: bool = False
     procedure: Procedure | None = None
-    sets: int = 1  # The imputed sets of which its rows are one.
+    # Firth's estimate for the imputed set before this one, in that problem's basis.
+    earlier_estimate: Floats | None = None
 
     @staticmethod
     def resample_of(fitted: FitResult) -> "Job":

@@ -43,12 +43,12 @@ def separation_finding(separation: Separation, design: Design, classes: list[str
     return Finding("separation", "serious", columns, {"causes": causes}, variant)
 
 
-def as_completed(finding: Finding, design: Design, column: int | None) -> Finding:
+def completion_finding(separation: Finding, design: Design, column: int | None) -> Finding:
     """Its causes settle some rows, and with this column, or else with all the others, they settle every one."""
     if column is None:
-        return msgspec.structs.replace(finding, variant="complete_with_others")
-    values = finding.values | {"partners": list(design.term_at(column).columns)}
-    return msgspec.structs.replace(finding, values=values, variant="complete_with")
+        return Finding("complete_in_combination", "info", separation.columns, variant="others")
+    columns = list(dict.fromkeys([*separation.columns, *design.term_at(column).columns]))
+    return Finding("complete_in_combination", "info", columns, variant="named")
 
 
 def _pure_level(level: PureLevel, design: Design, classes: list[str]) -> str:

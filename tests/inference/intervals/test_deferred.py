@@ -28,7 +28,7 @@ def test_a_panel_that_its_states_and_years_divide_names_them_and_leaves_its_limi
     assert table["estimate"].is_finite().all()
     assert table.select(FIGURES).null_count().row(0) == (62,) * len(FIGURES)
     assert fit.odds_ratios()["p_value"].null_count() == 61
-    assert findings["separation"].variant == "complete_with"
+    assert findings["complete_in_combination"].columns == ["state", "year"]
     assert findings["limits_deferred"].columns == ["state", "year"]
     assert "have not been asked for" in " ".join(str(fit.summary()).split())
 

@@ -40,7 +40,8 @@ _NEAR_HELD_LEVERAGES = Stopping(step=0.3, final_hessian=False, max_iterations=15
 _CHEAP_FIRTH_ITERATIONS = 80  # The cheap Hessian converges within these, or hardly at all.
 _PAIRED_FIRTH_ITERATIONS = 60  # With more, only rounding is keeping it from the optimum.
 _MOST_PAIRED = 1500  # Rows. The sum over their pairs takes time and memory in their square.
-_MOST_SECOND_START_WORK = 1e9  # Of one evaluation in each of the fits that are to be pooled.
+# Of one evaluation: in a fit by itself, and in each later one of those that are pooled.
+_MOST_SECOND_START_WORK, _MOST_REPEATED_START_WORK = 1e9, 1e7
 
 _SAMPLE_SHARE = 12  # One row in so many, so that a whole fit on the sample costs less than a pass over all.
 _MOST_SAMPLED = 250_000  # A sample is held in memory, wherever the rows are.
@@ -185,14 +186,17 @@ def _undetermined_columns(problem: Problem, hessian: Floats) -> tuple[int, ...]:
     return moving_columns(problem.in_layout(directions[:, 0] / problem.scale), problem.layout, _NOTABLE_MOVE)
 
 
-def maximise_firth(start: Start, step: float = EXACT_FIRTH_STEP, fits: int = 1) -> Solution:
-    """Firth's estimate, as one of so many `fits`. The solution's Hessian is not the information."""
+def maximise_firth(start: Start, step: float = EXACT_FIRTH_STEP, earlier: Floats | None = None) -> Solution:
+    """Firth's estimate, perhaps after an `earlier` one for like rows. The solution's Hessian is not the information."""
     problem, stopping = start.problem, Stopping(step, final_hessian=False)
-    solutions = [solve_firth(problem, _near_firth(start), stopping)]
+    point = _near_firth(start)
+    if earlier is not None and len(earlier) == len(point):
+        point = min(point, earlier, key=lambda guess: Firth(problem).evaluate(guess, False).loss)
+    solutions = [solve_firth(problem, point, stopping)]
     # With wild values the penalty can make several peaks, or that start can lie where the information has
     # rounded to nothing. A second start is cheap on few rows, which is where that happens.
-    is_small = problem.rows.shape[0] <= _LEAST_SAMPLED
-    is_cheap = is_small and fits * evaluation_work(problem) <= _MOST_SECOND_START_WORK
+    most_work = _MOST_SECOND_START_WORK if earlier is None else _MOST_REPEATED_START_WORK
+    is_cheap = problem.rows.shape[0] <= _LEAST_SAMPLED and evaluation_work(problem) <= most_work
     if not solutions[0].converged or (step <= EXACT_FIRTH_STEP and is_cheap):
         solutions.append(solve_firth(problem, problem.null_start(), stopping))
     best = min(solutions, key=lambda solution: (not solution.converged, solution.loss))

@@ -64,12 +64,11 @@ class Imputation:
         return itertools.islice(self.sets(), _LEADING_SETS)
 
     def pool(self, design: Design, fit_design: FitDesign) -> FitResult:
-        job = replace(self.job, sets=self.count)
-        fits = self._fit_each(job, design, fit_design)
+        fits = self._fit_each(self.job, design, fit_design)
         separations = [found for fit in fits for found in fit.record.findings if found.code == "separation"]
         methods = [fit.record.statistics.method for fit in fits]
         if "firth" in methods and (earlier := methods.index("firth")):
-            fits[:earlier] = self._fit_each(job.with_recipe(method="firth"), design, fit_design, earlier)
+            fits[:earlier] = self._fit_each(self.job.with_recipe(method="firth"), design, fit_design, earlier)
         fits = _comparable_fits(fits)
         record = pool_records([fit.record for fit in fits], len(self.sample))
         findings = [_imputation_finding(record, self.gaps), *separations[:1], *_pooling_findings(record)]
@@ -87,7 +86,8 @@ class Imputation:
             job = job.with_strength_of(fit)  # One strength for all, so that the sets estimate the same thing.
             if fit.record.statistics.method == "firth":
                 # Estimates of two kinds cannot be pooled, so separation in any set calls for Firth's method in all.
-                job = job.with_recipe(method="firth")
+                estimate = fit.optima[0].coefficients if fit.optima else None
+                job = replace(job.with_recipe(method="firth"), earlier_estimate=estimate)
             is_small = self.count * len(completed) * design.width <= _MOST_KEPT_CELLS
             keeps_rows = is_small or len(fits) < _LEADING_SETS
             fits.append(fit if keeps_rows else replace(fit, sample=self.sample, optima=()))

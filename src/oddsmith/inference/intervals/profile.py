@@ -94,8 +94,10 @@ def _table_weights(record: Record) -> Any:
 
 
 def _deferral_finding(record: Record, count: int) -> Finding:
-    separations = [found for found in record.findings if found.code == "separation"]
-    causes = [name for found in separations for name in (*found.columns, *found.values.get("partners", ()))]
+    separations = (
+        found for found in record.findings if found.code in ("separation", "complete_in_combination")
+    )
+    causes = list(dict.fromkeys(name for found in separations for name in found.columns))
     return Finding("limits_deferred", "warning", causes, {"count": count}, "separated" if causes else "asked")
 
 
