@@ -5,10 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import joblib
 import pytest
+import threadpoolctl
 
-from oddsmith import memory, threads
+from oddsmith import control_groups, memory, threads
 
 FORKED = """
 import multiprocessing, pickle, numpy as np, pandas as pd, polars as pl, oddsmith
@@ -99,12 +99,38 @@ def test_kernels_run_where_they_cannot_be_cached():
     run(UNCACHED)
 
 
-def test_threads_keep_within_a_quota(monkeypatch):
+def write_groups(root, listing, folder, files):
+    texts = {Path("sys/fs/cgroup", folder, name): text for name, text in files.items()}
+    for path, text in (texts | {Path("proc/self/cgroup"): listing}).items():
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).write_text(text + "\n")
+
+
+@pytest.mark.parametrize(
+    ("listing", "folder", "files", "cores"),
+    [
+        ("0::/", "", {"cpu.max": "450000 100000"}, 5),
+        ("0::/batch/job/step", "batch/job", {"cpu.max": "50000 100000"}, 1),
+        ("0::/", "", {"cpu.max": "max 100000"}, 16),
+        ("0::/", "", {"cpu.max": "3200000 100000"}, 16),
+        ("3:cpu,cpuacct:/docker/1f", "cpu", {"cpu.cfs_quota_us": "150000", "cpu.cfs_period_us": "50000"}, 3),
+        ("3:cpu,cpuacct:/", "cpu", {"cpu.cfs_quota_us": "-1", "cpu.cfs_period_us": "100000"}, 16),
+    ],
+)
+def test_threads_keep_within_a_quota(listing, folder, files, cores, tmp_path, monkeypatch):
     for variable in ("ODDSMITH_THREADS", "OMP_NUM_THREADS"):
         monkeypatch.delenv(variable, raising=False)
-    monkeypatch.setattr(joblib, "cpu_count", lambda: 5)
+    write_groups(tmp_path, listing, folder, files)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: set(range(16)), raising=False)
+    monkeypatch.setattr(threads, "core_quota", lambda root: control_groups.core_quota(tmp_path))
     monkeypatch.setattr(threads, "_allowed_cores", threads._allowed_cores.__wrapped__)
-    assert threads.thread_count() == 5
+    assert threads.thread_count() == cores
+
+
+def test_every_blas_is_held_to_one_thread():
+    with threadpoolctl.threadpool_limits(2, "blas"), threads.single_threaded_blas():
+        libraries = threadpoolctl.ThreadpoolController().select(user_api="blas").info()
+    assert all(library["num_threads"] == 1 for library in libraries)
 
 
 SECOND_VERSION = {
@@ -128,10 +154,7 @@ FIRST_VERSION = {
     ],
 )
 def test_the_budget_is_half_of_what_a_container_has_left(listing, folder, files, tmp_path, monkeypatch):
-    texts = {Path("sys/fs/cgroup", folder, name): text for name, text in files.items()}
-    for path, text in (texts | {Path("proc/self/cgroup"): listing}).items():
-        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / path).write_text(text + "\n")
+    write_groups(tmp_path, listing, folder, files)
     groups = memory._limited_groups(tmp_path)
     monkeypatch.setattr(memory, "_limited_groups", lambda root: groups)
     assert memory.budget(None) == 1_000_000

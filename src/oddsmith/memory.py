@@ -1,11 +1,11 @@
 """The memory that a job may use, and the size of the batches that keep it within that."""
 
-import os
 import re
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+from oddsmith.control_groups import NO_LIMIT, group_folders, number_in
 from oddsmith.errors import OddsmithError
 
 Memory: TypeAlias = str | int | None
@@ -18,7 +18,6 @@ _COPIES = 2
 _BATCHES_IN_MEMORY = 12
 _LARGEST_BATCH = 48 << 20
 _SMALLEST_BATCH = 16 << 10
-_NO_LIMIT = 2**62  # The first version of control groups writes a number above this for none.
 
 
 class _GroupFiles(NamedTuple):
@@ -57,32 +56,22 @@ def _free_bytes() -> int:
 @cache
 def _limited_groups(root: Path) -> list[tuple[Path, _GroupFiles]]:
     """This process's control groups, and those above them, that limit its memory."""
-    listing, mount = root / "proc/self/cgroup", root / "sys/fs/cgroup"
-    groups = []
-    for line in listing.read_text().splitlines() if listing.exists() else ():
-        _, controller, path = line.split(":", 2)
-        if files := _GROUP_FILES.get(controller):
-            inner = Path(path.lstrip("/"))
-            # A container sees its own group at the top, whatever path is listed.
-            folders = (mount / controller / level for level in (inner, *inner.parents))
-            groups += [(folder, files) for folder in folders if _number_in(folder / files.limit) < _NO_LIMIT]
-    return groups
-
-
-def _number_in(file: Path) -> int:
-    return (
-        int(text) if os.access(file, os.R_OK) and (text := file.read_text().strip()).isdigit() else _NO_LIMIT
-    )
+    return [
+        (folder, files)
+        for controller, files in _GROUP_FILES.items()
+        for folder in group_folders(root, controller)
+        if number_in(folder / files.limit) < NO_LIMIT
+    ]
 
 
 def _room(folder: Path, files: _GroupFiles) -> int:
     """Cached files count as used, but give way when memory is wanted."""
     statistics = folder / "memory.stat"
     if not statistics.exists():  # Some sandboxes give only the limit.
-        return _number_in(folder / files.limit)
+        return number_in(folder / files.limit)
     counts = dict(line.split() for line in statistics.read_text().splitlines())
     cached = sum(int(counts.get(f"{files.total}{kind}_file", 0)) for kind in ("active", "inactive"))
-    return max(0, _number_in(folder / files.limit) - _number_in(folder / files.usage) + cached)
+    return max(0, number_in(folder / files.limit) - number_in(folder / files.usage) + cached)
 
 
 def exceeds(table_bytes: int | None, memory: int) -> bool:

@@ -1,6 +1,7 @@
 """Threads over independent pieces of work, with BLAS held to one thread beneath them."""
 
 import os
+import re
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,7 +9,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from itertools import chain
+from pathlib import Path
 from typing import Any, TypeVar
+
+from oddsmith.control_groups import core_quota
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -17,6 +21,7 @@ R = TypeVar("R")
 _PENDING_PER_THREAD = 3
 # Handing over every small task by itself would cost as much as doing it.
 _RUNS_PER_THREAD = 4
+_BLAS_NAME = re.compile("blas|blis|mkl", re.IGNORECASE)
 
 _local = threading.local()
 _blas_lock = threading.Lock()
@@ -35,10 +40,9 @@ def thread_count() -> int:
 
 @cache
 def _allowed_cores(process: int) -> int:
-    """Within the process's affinity and its container's quota."""
-    from joblib import cpu_count
-
-    return int(cpu_count())
+    """Within the process's affinity and its container's quota. joblib knows them too, but takes 30 ms to import."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, core_quota(Path("/")))
 
 
 def is_pool_thread() -> bool:
@@ -114,7 +118,13 @@ def _blas() -> Any:
     import scipy.linalg  # noqa: F401  SciPy has a second BLAS, which must be loaded to be found.
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    class BlasController(ThreadpoolController):  # type: ignore[misc]
+        def _make_controller_from_path(self, filepath: str) -> None:
+            """To examine each of the hundreds of loaded libraries takes several times as long as a small fit."""
+            if _BLAS_NAME.search(os.path.basename(filepath)):  # noqa: PTH119
+                super()._make_controller_from_path(filepath)
+
+    return BlasController().select(user_api="blas")
 
 
 @cache

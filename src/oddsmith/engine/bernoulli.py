@@ -55,8 +55,8 @@ def _tiles(matrix: Matrix, *, gram: bool) -> Tiles | None:
 def _block_sums(coefficients: Floats, hessian: bool, block: Block) -> tuple[float, Floats, Symmetric | None]:
     matrix = block.matrix
     if tiles := _tiles(matrix, gram=hessian):
-        parts = (replace(block[rows], matrix=tile) for rows, tile in tiles)
-        return reduce(add, map(partial(_block_sums, coefficients, hessian), parts))
+        of_part = partial(_block_sums, coefficients, hessian)
+        return reduce(add, tiles.map(lambda rows, tile: of_part(replace(block[rows], matrix=tile))))
     # The compiled kinds of matrix can take some or all of these steps in one read of their rows.
     if in_one_read := getattr(matrix, "bernoulli_sums", None):
         return in_one_read(coefficients, _by_row(block), hessian)  # type: ignore[no-any-return]

@@ -25,6 +25,7 @@ BREAK_EVEN = {
 _SAVINGS = {
     "rows": 5000,  # A row's loss, residual and variance.
     "cells": 200,  # A number, centred and multiplied.
+    "cells_in_place": 30,  # One that BLAS reads where it lies.
     "products": 10,  # Of two numbers, in a Gram matrix or a quadratic form.
     "codes": 1000,  # A code or a pair of codes, looked up or tallied.
     "sparse_values": 300,

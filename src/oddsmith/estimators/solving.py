@@ -132,4 +132,4 @@ def _matrix(values: Any, settings: Settings) -> tuple[Matrix, Layout]:
     by_column = values.strides[0] == values.itemsize
     if by_column and settings.family.loss == BERNOULLI and len(centre) <= _WIDEST_BY_COLUMN:
         return assemble(layout, len(values), list(values.T), []), layout
-    return ArrayMatrix(values, centre), layout
+    return ArrayMatrix.of(values, layout), layout

@@ -1,21 +1,24 @@
 """A two-dimensional array of float32 or float64, used where it lies, behind an intercept that is never stored."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine import kernels
-from oddsmith.engine.bernoulli_terms import RowFloats
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.dense import DenseMatrix
-from oddsmith.engine.matrices.tiles import Tiles
+from oddsmith.engine.matrices.tiles import Tiles, tile_rows
 from oddsmith.engine.route import use_kernels
 from oddsmith.threads import map_threaded
 
 _SAMPLED_ROWS = 63
 _SEARCHED_CELLS = 500_000
 _TILE_ROWS = 1024
+_TILE_CELLS = 250_000  # One call writes a tile, so it can be short enough to stay in cache.
+_NEAR_ZERO = 30  # Times a column's scale, which costs a product one or two of its sixteen digits.
 
 
 def array_layout(values: Floats) -> Layout:
@@ -51,10 +54,20 @@ def _fill(out: Floats, values: Floats, centre: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class ArrayMatrix:
-    """The intercept, then `values` less `centre`. Compiled loops serve C order, and BLAS any other."""
+    """The intercept, then `values` less `centre`.
+
+    Attributes:
+        is_near_zero: Whether the centres can be taken off after a product, with no digits lost that matter.
+    """
 
     values: Floats
     centre: Floats
+    is_near_zero: bool = False
+
+    @staticmethod
+    def of(values: Floats, layout: Layout) -> "ArrayMatrix":
+        is_near_zero = bool((np.abs(layout.centre) <= _NEAR_ZERO * layout.scale).all())
+        return ArrayMatrix(values, layout.centre[1:], is_near_zero)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -69,52 +82,66 @@ class ArrayMatrix:
         return self.shape[1] / 15
 
     def __getitem__(self, rows: slice | Ints) -> "ArrayMatrix":
-        return ArrayMatrix(self.values[rows], self.centre)
+        return replace(self, values=self.values[rows])
 
-    def tiles(self, *, gram: bool = False) -> Tiles | None:
-        """The rows as NumPy takes them, or None where a pass goes to the kernels."""
-        if self.values.flags.c_contiguous and use_kernels("array", cells=self.values.size):
-            return None
-        return Tiles(self._tile, *self.shape)
+    @property
+    def _suits_blas(self) -> bool:
+        """Whether BLAS can take the values where they lie."""
+        return self.is_near_zero and self.values.dtype == np.float64 and 8 in self.values.strides
+
+    def _is_compiled(self) -> bool:
+        """The kernels serve only C order. They save more where NumPy would have to copy."""
+        unit = "cells_in_place" if self._suits_blas else "cells"
+        return self.values.flags.c_contiguous and use_kernels("array", **{unit: self.values.size})
 
     def _tile(self, rows: slice | Ints) -> DenseMatrix:
         chosen = self.values[rows]
         out = np.empty_like(chosen, np.float64, shape=(len(chosen), self.shape[1]))
         return DenseMatrix(_fill(out, chosen, self.centre))
 
+    @property
+    def _tiles(self) -> Tiles:
+        return Tiles(self._tile, len(self.values), tile_rows(self.shape[1], _TILE_CELLS))
+
+    def tiles(self, *, gram: bool = False) -> Tiles | None:
+        """The rows as NumPy takes them, or None where a pass need not write them out."""
+        return None if (self._suits_blas and not gram) or self._is_compiled() else self._tiles
+
     def matvec(self, coefficients: Floats) -> Floats:
         slopes = np.ascontiguousarray(coefficients[..., 1:])
-        if not self.values.flags.c_contiguous:
+        if not self._is_compiled():
+            if not self._suits_blas:
+                return self._tiles.matvec(coefficients)
             intercepts = coefficients[..., 0] - slopes @ self.centre
             return np.asarray(slopes @ self.values.T + intercepts[..., None])
-        if tiles := self.tiles():
-            return tiles.matvec(coefficients)
         if slopes.ndim == 2:
             return kernels.array.matvec_stack(self.values, self.centre, slopes) + coefficients[:, :1]
         out = np.full(len(self.values), coefficients[0])
         kernels.array.add_matvec(self.values, self.centre, slopes, out)
         return out
 
-    def sweep(self, coefficients: Floats, by_row: RowFloats) -> tuple[float, Floats]:
-        """The Bernoulli loss and gradient in one compiled read of the rows."""
-        return kernels.array.sweep(self.values, self.centre, coefficients, by_row)
+    @property
+    def sweep(self) -> Callable[..., tuple[float, Floats]] | None:
+        """The Bernoulli loss and gradient in one read of the rows, where that goes to the kernels."""
+        return partial(kernels.array.sweep, self.values, self.centre) if self._is_compiled() else None
 
     def transpose_matvec(self, values: Floats) -> Floats:
         total = values.sum(axis=-1, keepdims=True)
-        if not self.values.flags.c_contiguous:
-            return np.concatenate([total, values @ self.values - total * self.centre], axis=-1)
-        if tiles := self.tiles():
-            return tiles.transpose_matvec(values)
-        is_stack = values.ndim == 2
-        multiply = kernels.array.transpose_matvec_stack if is_stack else kernels.array.transpose_matvec
-        products = multiply(self.values, self.centre, np.ascontiguousarray(values))
+        if self._is_compiled():
+            is_stack = values.ndim == 2
+            multiply = kernels.array.transpose_matvec_stack if is_stack else kernels.array.transpose_matvec
+            products = multiply(self.values, self.centre, np.ascontiguousarray(values))
+        elif self._suits_blas:
+            products = values @ self.values - total * self.centre
+        else:
+            return self._tiles.transpose_matvec(values)
         return np.concatenate([total, products], axis=-1)
 
     def moments(self, weights: Floats) -> Floats:
         """The first row and the diagonal of the Gram matrix."""
-        if tiles := self.tiles():
-            return np.asarray(sum(_moments(tile.dense(), weights[rows]) for rows, tile in tiles))
-        return kernels.array.moments(self.values, self.centre, weights)
+        if self._is_compiled():
+            return kernels.array.moments(self.values, self.centre, weights)
+        return np.asarray(sum(self._tiles.map(lambda rows, tile: _moments(tile.dense(), weights[rows]))))
 
     def gram(self, weights: Floats) -> Floats:
         return self.gram_of(np.arange(len(weights)), weights, np.float64)

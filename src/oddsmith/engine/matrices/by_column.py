@@ -16,12 +16,14 @@ from oddsmith.engine.matrices.coded import CodedMatrix
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.group_sums import group_sums
 from oddsmith.engine.matrices.protocol import Matrix
-from oddsmith.engine.matrices.tiles import Tiles
+from oddsmith.engine.matrices.tiles import Tiles, tile_rows
 from oddsmith.engine.route import is_large, use_kernels
 from oddsmith.threads import map_threaded
 
 # Above this many numeric columns a tile outgrows the cache and BLAS is the faster.
 _WIDEST_TILE = 320
+# Each thread holds a tile, so one is no more than this share of the table, unless that is small in any case.
+_TILE_SHARE, _LEAST_TILE_CELLS = 24, 300_000
 _THREADED_ROWS = 20_000  # Copying fewer takes less time than handing them to a thread.
 
 
@@ -125,6 +127,11 @@ class _ColumnStore:
         return np.setdiff1d(np.arange(self.layout.width), self.plain)
 
     @cached_property
+    def tile_rows(self) -> int:
+        width = len(self.plain) + len(self.codes)
+        return tile_rows(width, max(_LEAST_TILE_CELLS, width * self.codes.shape[1] // _TILE_SHARE))
+
+    @cached_property
     def slot_count(self) -> int:
         return int(_first_slots(self.layout)[-1])
 
@@ -175,7 +182,7 @@ class ColumnMatrix:
             family, cells=count * numbers, products=count * products, codes=count * (groups + pairs)
         ):
             return None
-        return Tiles(self._tile, count, numbers + groups)
+        return Tiles(self._tile, count, self.store.tile_rows)
 
     def _plain_tile(self, rows: slice) -> DenseMatrix:
         store, rows = self.store, slice(self.start + rows.start, self.start + rows.stop)
@@ -274,9 +281,9 @@ class ColumnMatrix:
     def _plain_group_sums(self, groups: Ints, count: int, weights: Floats) -> Floats:
         store = self.store
         if not use_kernels("column", codes=weights.size * len(store.plain)):
-            tiles = Tiles(self._plain_tile, self.count, len(store.plain))
+            tiles = Tiles(self._plain_tile, self.count, store.tile_rows)
             return np.asarray(
-                sum(group_sums(tile, groups[rows], count, weights[:, rows]) for rows, tile in tiles)
+                sum(tiles.map(lambda rows, tile: group_sums(tile, groups[rows], count, weights[:, rows])))
             )
         as_codes: Any = groups.astype(np.uint16 if count < 2**16 else np.uint32)[None]
         # The kernel finds codes by the store's row numbers, so the numbers are addressed from this block's start.

@@ -6,6 +6,13 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 
+# Rows are weighted so many at a time, since a longer copy would leave the cache and fault on fresh pages.
+_SCALED_ROWS, _SCALED_CELLS = 2048, 160_000
+
+
+def _gram(values: Floats) -> Floats:
+    return values.T @ values  # NumPy sees the shared buffer and calls syrk.
+
 
 @dataclass(frozen=True)
 class DenseMatrix:
@@ -33,8 +40,11 @@ class DenseMatrix:
         return values @ self.values
 
     def gram(self, weights: Floats) -> Floats:
-        scaled = self.values * np.sqrt(weights)[:, None]
-        return scaled.T @ scaled  # NumPy sees the shared buffer and calls syrk.
+        roots, step = np.sqrt(weights)[:, None], max(_SCALED_ROWS, _SCALED_CELLS // max(1, self.shape[1]))
+        total = _gram(self.values[:step] * roots[:step])
+        for start in range(step, len(roots), step):
+            total += _gram(self.values[start : start + step] * roots[start : start + step])
+        return total
 
     def row_quadratic(self, form: Floats) -> Floats:
         return np.asarray(np.einsum("ji,ji->i", form @ self.values.T, self.values.T))
