@@ -125,20 +125,21 @@ def maximise(
 
 def completing_column(problem: Problem, separation: Separation, diverged: Floats) -> int | None:
     """A number that, with the columns that separate some rows by themselves, leaves no row in doubt."""
-    if evaluation_work(problem) > _MOST_NAMING_WORK or problem.equations > 1:
+    if evaluation_work(problem) > _MOST_NAMING_WORK or problem.layout.absorbed:
         return None
     kept, size = problem.basis.kept, problem.size
     causes = [0, *separation.columns, *(place for level in separation.levels for place in level.group)]
     is_cause = np.isin(kept, causes)
     by_reach = np.argsort(-np.abs(diverged * problem.scale))
-    is_candidate = np.isin(kept, problem.layout.numeric) & ~is_cause
+    # A column that was replaced by its residual would bring others with it.
+    is_candidate = (
+        np.isin(kept, problem.layout.numeric) & ~np.isin(kept, list(problem.basis.replaced)) & ~is_cause
+    )
     for place in by_reach[is_candidate[by_reach]][:_MOST_TRIED_ALONE]:
         free = is_cause | (np.arange(size) == place)
-        plane = Restriction(problem, np.zeros(size), np.eye(size)[:, free], problem.scale[free])
+        plane = Restriction(problem, np.zeros(size), np.eye(size)[:, free], np.flatnonzero(free))
         found = newton(plane, np.zeros(len(plane.scale)), replace(_UNTIL_FLAT, watch_divergence=True))
-        if int(kept[place]) not in problem.basis.replaced and is_complete(
-            problem, plane.point(found.coefficients)
-        ):
+        if is_complete(problem, plane.point(found.coefficients)):
             return int(kept[place])
     return None
 

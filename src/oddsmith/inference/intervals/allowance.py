@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 # In the arithmetic operations of `engine.firth.evaluation_work`. One core does about 4e10 in a second.
-UNASKED_WORK = 2e11
+UNASKED_WORK = 1.8e11
 _MARGIN = 1.4  # Over the expected work, so that few searches are begun and then given up.
 
 

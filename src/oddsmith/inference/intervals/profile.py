@@ -55,7 +55,7 @@ _MULTIPLES = (0.7, 1.0, 1.5, 2.2, 3.2, 4.5)
 _BRIEF = Stopping(step=0.01, final_hessian=False, max_iterations=25)
 # The usual evaluations for a goal: with held leverages, exactly by the tolerance, and from each further start.
 _HELD_EVALUATIONS, _EXACT_EVALUATIONS, _VALLEY_EVALUATIONS = 6, {_EXACT: 12, _ROUGH: 2}, 25
-_SOLVER_SHARE = 1.5  # The work of a solver's step, which may form a Hessian, in evaluations.
+_SOLVER_SHARE = 2.0  # The work of a solver's step, with its Hessian and retries, in evaluations.
 _CELLS_AT_ONCE = 2**15
 _GOALS_AT_ONCE = 384
 # Threads over points repay from this many cells. Larger data has threads over its blocks.
