@@ -100,6 +100,16 @@ class _ColumnStore:
         like = np.empty(0, self.numbers[0].dtype if self.numbers else np.float64)
         return addresses, like, self.by_number(self.layout.centre)
 
+    @cached_property
+    def stacked(self) -> Floats | None:
+        """The numbers as the rows of one array, if they are evenly spaced in memory, as pandas often holds them."""
+        gaps = set(np.diff(self.source[0]).tolist())
+        if len(gaps) != 1:
+            return None
+        first = self.numbers[0]
+        shape, strides = (len(self.numbers), len(first)), (gaps.pop(), first.itemsize)
+        return np.lib.stride_tricks.as_strided(first, shape, strides, writeable=False)
+
     def by_number(self, by_column: Floats) -> Floats:
         """With three zeros to spare, because the kernels take four columns at a time."""
         out = np.zeros(len(self.numbers) + 3)
@@ -128,7 +138,7 @@ class _ColumnStore:
 
     @cached_property
     def tile_rows(self) -> int:
-        width = len(self.plain) + len(self.codes)
+        width = len(self.plain) + 3 * len(self.codes)  # A code is held as an index, a level and a 1.
         return tile_rows(width, max(_LEAST_TILE_CELLS, width * self.codes.shape[1] // _TILE_SHARE))
 
     @cached_property
@@ -166,11 +176,8 @@ class ColumnMatrix:
             start, stop, _ = rows.indices(self.count)
             return replace(self, start=self.start + start, count=stop - start)
         store, chosen = self.store, rows + self.start
-        # One large allocation gets huge pages, where one for each column would fault on every 4 kB.
-        numbers = np.empty((len(store.numbers), len(rows)), store.source[1].dtype)
-        pairs = zip(store.numbers, numbers, strict=True)
         threaded = len(rows) > _THREADED_ROWS
-        map_threaded(lambda pair: pair[0].take(chosen, out=pair[1], mode="clip"), pairs, threaded=threaded)
+        numbers = map_threaded(lambda column: column.take(chosen, mode="clip"), store.numbers, threaded=threaded)
         codes = store.codes.take(chosen, axis=1)
         return ColumnMatrix(_ColumnStore(store.layout, tuple(numbers), codes), 0, len(rows))
 
@@ -188,8 +195,12 @@ class ColumnMatrix:
         store, rows = self.store, slice(self.start + rows.start, self.start + rows.stop)
         values = np.empty((len(store.plain), rows.stop - rows.start))
         values[0] = 1.0
-        for target, column, centre in zip(values[1:], store.numbers, store.source[2], strict=False):
-            np.subtract(column[rows], centre, out=target, dtype=np.float64)
+        centres = store.source[2][: len(store.numbers), None]
+        if store.stacked is not None:
+            np.subtract(store.stacked[:, rows], centres, out=values[1:])
+        else:
+            for target, column, centre in zip(values[1:], store.numbers, centres, strict=True):
+                np.subtract(column[rows], centre, out=target)
         return DenseMatrix(values.T)
 
     def _tile(self, rows: slice) -> Matrix:
