@@ -25,7 +25,7 @@ BREAK_EVEN = {
 _SAVINGS = {
     "rows": 5000,  # A row's loss, residual and variance.
     "cells": 200,  # A number, centred and multiplied.
-    "cells_in_place": 30,  # One that BLAS reads where it lies.
+    "cells_in_place": 50,  # One that BLAS reads where it lies.
     "products": 10,  # Of two numbers, in a Gram matrix or a quadratic form.
     "codes": 1000,  # A code or a pair of codes, looked up or tallied.
     "sparse_values": 300,
@@ -67,13 +67,21 @@ def is_large(**sizes: float) -> bool:
 
 def use_kernels(family: str, **work: int) -> bool:
     """Whether this work, in the units of `_SAVINGS`, goes to the kernels. If not, what they would save is noted."""
-    if (setting := os.environ.get("ODDSMITH_KERNELS")) in ("always", "never"):
+    if setting := _setting():
         return setting == "always"
     if family not in _loaded:
         with _lock:
-            _forgone[family] += sum(_SAVINGS[unit] * amount for unit, amount in work.items())
+            _forgone[family] += _saving(work)
         review_route()
     return family in _loaded
+
+
+def expect_work(family: str, **work: int) -> None:
+    """Takes up the kernels at once if this work, which is sure to come, will repay them."""
+    if family in _loaded or _setting() or is_pool_thread():
+        return
+    if _is_repaid(family, (_forgone[family] + _saving(work)) / _PICOSECONDS):
+        _loaded.add(family)
 
 
 def review_route() -> None:
@@ -83,6 +91,15 @@ def review_route() -> None:
     for family in _FAMILIES:
         if family not in _loaded and _is_repaid(family, _forgone[family] / _PICOSECONDS):
             _loaded.add(family)
+
+
+def _setting() -> str | None:
+    setting = os.environ.get("ODDSMITH_KERNELS")
+    return setting if setting in ("always", "never") else None
+
+
+def _saving(work: dict[str, int]) -> int:
+    return sum(_SAVINGS[unit] * amount for unit, amount in work.items())
 
 
 def _is_repaid(family: str, seconds: float) -> bool:

@@ -15,6 +15,7 @@ from oddsmith.design.sample import Sample, Summarisable
 from oddsmith.design.tallies import LevelTally, Range, Tally
 from oddsmith.design.terms import Design
 from oddsmith.engine.layout import Layout
+from oddsmith.engine.matrices.by_column import ColumnMatrix
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.matrices.sparse import sparse_matrix, to_csr
 from oddsmith.engine.problem import Problem
@@ -152,6 +153,8 @@ def model_matrix(job: Job, design: Design, sample: Sample, layout: Layout | None
     values = encode(design, sample.columns, len(sample))
     layout = layout or job.layout_of(values)
     matrix = values.matrix(layout)
+    if isinstance(matrix, ColumnMatrix):
+        matrix.expect_fit()
     if values.texts:
         matrix, layout = _with_text(matrix, layout, values.texts)
     averages = averages_from_tallies(design, sample.tallies, len(sample)) if sample.weights is None else None

@@ -17,13 +17,14 @@ from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.group_sums import group_sums
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.matrices.tiles import Tiles, tile_rows
-from oddsmith.engine.route import is_large, use_kernels
+from oddsmith.engine.route import expect_work, is_large, use_kernels
 from oddsmith.threads import map_threaded
 
 # Above this many numeric columns a tile outgrows the cache and BLAS is the faster.
 _WIDEST_TILE = 320
 # Each thread holds a tile, so one is no more than this share of the table, unless that is small in any case.
 _TILE_SHARE, _LEAST_TILE_CELLS = 24, 300_000
+_PASSES_OF_A_FIT, _GRAMS_OF_A_FIT = 5, 2  # About the fewest, from a start that a sample gave.
 _THREADED_ROWS = 20_000  # Copying fewer takes less time than handing them to a thread.
 
 
@@ -138,7 +139,7 @@ class _ColumnStore:
 
     @cached_property
     def tile_rows(self) -> int:
-        width = len(self.plain) + 3 * len(self.codes)  # A code is held as an index, a level and a 1.
+        width = len(self.plain) + len(self.codes)
         return tile_rows(width, max(_LEAST_TILE_CELLS, width * self.codes.shape[1] // _TILE_SHARE))
 
     @cached_property
@@ -177,19 +178,26 @@ class ColumnMatrix:
             return replace(self, start=self.start + start, count=stop - start)
         store, chosen = self.store, rows + self.start
         threaded = len(rows) > _THREADED_ROWS
-        numbers = map_threaded(lambda column: column.take(chosen, mode="clip"), store.numbers, threaded=threaded)
+        numbers = map_threaded(
+            lambda column: column.take(chosen, mode="clip"), store.numbers, threaded=threaded
+        )
         codes = store.codes.take(chosen, axis=1)
         return ColumnMatrix(_ColumnStore(store.layout, tuple(numbers), codes), 0, len(rows))
 
+    def _work(self, passes: int, grams: int) -> dict[str, int]:
+        numbers, groups = len(self.store.plain), len(self.store.codes)
+        codes = passes * groups + grams * groups * (groups + numbers) // 2
+        by_row = {"cells": passes * numbers, "products": grams * numbers**2, "codes": codes}
+        return {unit: self.count * amount for unit, amount in by_row.items()}
+
+    def expect_fit(self) -> None:
+        expect_work("column", **self._work(_PASSES_OF_A_FIT, _GRAMS_OF_A_FIT))
+
     def tiles(self, *, gram: bool = False, family: str = "column") -> Tiles | None:
         """The rows as NumPy takes them, or None where a pass, with or without a Gram matrix, goes to the kernels."""
-        numbers, groups, count = len(self.store.plain), len(self.store.codes), self.count
-        products, pairs = (numbers**2, groups * (groups + numbers) // 2) if gram else (0, 0)
-        if use_kernels(
-            family, cells=count * numbers, products=count * products, codes=count * (groups + pairs)
-        ):
+        if use_kernels(family, **self._work(1, 1 if gram else 0)):
             return None
-        return Tiles(self._tile, count, self.store.tile_rows)
+        return Tiles(self._tile, self.count, self.store.tile_rows)
 
     def _plain_tile(self, rows: slice) -> DenseMatrix:
         store, rows = self.store, slice(self.start + rows.start, self.start + rows.stop)
