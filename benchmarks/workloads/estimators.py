@@ -258,7 +258,7 @@ def penalised(name, title, data, peers, must=None, goal=None, **options):
 
 
 WORKLOADS = [
-    unpenalised("3", "Estimator, no penalty: 1M x 50", MILLION, must=4, goal=10),
+    unpenalised("3", "Estimator, no penalty: 1M x 50", MILLION, must=7, goal=15),
     *(
         unpenalised(f"3-{name}", f"Estimator, no penalty: 1M x 50, {name}", partial(MILLION, **options))
         for name, options in MILLION_VARIANTS.items()
@@ -286,7 +286,7 @@ WORKLOADS = [
     unpenalised("4", "Estimator, no penalty: 200k x 300", partial(dense, 200_000, 300), must=4, goal=8),
     unpenalised("5", "Estimator, no penalty: German credit", german, must=1.5, goal=3),
     penalised(
-        "6", "Softmax, L2: MNIST", mnist, {"scikit-learn newton-cg": scikit_learn("newton-cg")}, 10, 20
+        "6", "Softmax, L2: MNIST", mnist, {"scikit-learn newton-cg": scikit_learn("newton-cg")}, 13, 30
     ),
     penalised(
         "7",
@@ -297,10 +297,10 @@ WORKLOADS = [
             "liblinear dual": LIBLINEAR_DUAL,
             "scikit-learn newton-cg": scikit_learn("newton-cg"),
         },
-        2,
-        4,
+        3,
+        8,
     ),
-    penalised("8", "Sparse L1: 200k x 100k TF-IDF", partial(tfidf, 1.0), {"liblinear": LIBLINEAR}, 2, 4),
+    penalised("8", "Sparse L1: 200k x 100k TF-IDF", partial(tfidf, 1.0), {"liblinear": LIBLINEAR}, 3, 8),
     Workload(
         "9",
         "Lasso path: 50k x 200",
@@ -313,8 +313,8 @@ WORKLOADS = [
         },
         excess_path_objective,
         1e-6,
-        must=2,
-        goal=5,
+        must=2.5,
+        goal=6,
     ),
     Workload(
         "13",

@@ -47,7 +47,9 @@ def in_new_process(imports, call, coefficients, variables, tolerances=(None,), *
         def run():
             empty = {} if compile_cache else {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=folder.name)}
             command = [sys.executable, "-c", script, str(Path(folder.name) / "data")]
-            printed = subprocess.run(command, env=os.environ | empty, check=True, stdout=subprocess.PIPE).stdout
+            printed = subprocess.run(
+                command, env=os.environ | empty, check=True, stdout=subprocess.PIPE
+            ).stdout
             parts, seconds, importing = pickle.loads(printed)
             return SelfTimed(np.concatenate([np.ravel(part) for part in parts]), seconds, importing)
 
@@ -106,7 +108,10 @@ def of_fit(name, rows, numbers, levels=(), **targets):
 
 
 def of_estimator(name, rows, columns, **targets):
-    title, data = f"first call of the estimator: {rows:,} x {columns}", partial(estimators.dense, rows, columns)
+    title, data = (
+        f"first call of the estimator: {rows:,} x {columns}",
+        partial(estimators.dense, rows, columns),
+    )
     peers = {"intelex lbfgs": intel("lbfgs")}
     if rows <= 20_000:  # On more rows it takes twice as long as lbfgs, or more.
         peers["intelex newton-cg"] = intel("newton-cg")

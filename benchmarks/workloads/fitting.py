@@ -123,7 +123,7 @@ MIXED = partial(synthetic.table, MILLION, 10, LEVELS)
 COMMAND = ["-m", "oddsmith", "fit", "rows.csv", "--target", "y", "--no-report", "--json"]
 
 WORKLOADS = [
-    beside_glum("1", "fit: 1M x 50 pandas frame, correlated, raw units", NUMBERS, must=4, goal=10),
+    beside_glum("1", "fit: 1M x 50 pandas frame, correlated, raw units", NUMBERS, must=5, goal=10),
     beside_glum("1-polars", "the same from polars", NUMBERS, as_polars),
     beside_glum("1-independent", "independent normal columns", partial(NUMBERS, correlated=False)),
     beside_glum("1-float32", "float32", lambda: NUMBERS().astype(np.float32)),
@@ -138,7 +138,7 @@ WORKLOADS = [
         "40,000 rows, 12 numbers and 4 categories",
         partial(synthetic.table, 40_000, 12, (3, 5, 8, 9)),
     ),
-    beside_glum("2", "fit: 1M rows, 10 numeric and 15 categorical columns", MIXED, must=7, goal=15),
+    beside_glum("2", "fit: 1M rows, 10 numeric and 15 categorical columns", MIXED, must=9, goal=20),
     beside_glum("2-text", "the categories as pandas text columns", lambda: as_text(MIXED())),
     beside_glum(
         "2-levels", "a 2,000-level category", partial(synthetic.table, MILLION, 10, (5, 2000), event_rate=0.4)
@@ -160,7 +160,7 @@ WORKLOADS = [
         Contestant(partial(whole_process, COMMAND)),
         {"pandas + glum": Contestant(partial(whole_process, ["-c", GLUM_SCRIPT, "rows.csv"]), TOLERANCES)},
         errors_off,
-        must=3,
+        must=4,
         goal=6,
     ),
 ]

@@ -76,5 +76,6 @@ WORKLOADS.append(
         Contestant(ours_selected),
         {"optbinning": Contestant(optbinning_selected)},
         must=10,
+        within=10,
     )
 )
