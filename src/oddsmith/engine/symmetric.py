@@ -37,7 +37,7 @@ class DiagonalLowRank:
     __array_ufunc__ = None  # An array on the left of an operator then leaves the work to this class.
 
     def __len__(self) -> int:
-        return len(self.levels) + len(self.core) - int(self.factors.shape[1])
+        return len(self.levels) + self.border_size
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -49,19 +49,23 @@ class DiagonalLowRank:
         return np.delete(np.arange(len(self)), self.levels)
 
     @property
+    def border_size(self) -> int:
+        return len(self.core) - int(self.factors.shape[1])
+
+    @property
     def corner(self) -> Floats:
         """The block of the border with itself."""
-        return self.core[: len(self.border), : len(self.border)]
+        return self.core[: self.border_size, : self.border_size]
 
     @cached_property
     def cross(self) -> Floats:
         """The block of the levels with the border."""
-        return self.factors @ self.core[len(self.border) :, : len(self.border)]
+        return self.factors @ self.core[self.border_size :, : self.border_size]
 
     @property
     def among_factors(self) -> Floats:
         """Zero in an `arrowhead`."""
-        return self.core[len(self.border) :, len(self.border) :]
+        return self.core[self.border_size :, self.border_size :]
 
     def diagonal(self) -> Floats:
         return self._diagonal.copy()
@@ -86,7 +90,7 @@ class DiagonalLowRank:
 
     def __matmul__(self, other: Any) -> Floats:
         columns = as_array(other).reshape(len(self), -1)
-        by_border, by_factor = np.split(self.core @ self.onto_core(columns.T).T, [len(self.border)])
+        by_border, by_factor = np.split(self.core @ self.onto_core(columns.T).T, [self.border_size])
         by_level = self.on_levels[:, None] * columns[self.levels] + self.factors @ by_factor
         return self.join(by_border, by_level).reshape(other.shape)
 
@@ -131,7 +135,9 @@ def arrowhead(levels: Ints, on_levels: Floats, cross: Floats, corner: Floats) ->
     count = len(corner)
     core = np.eye(2 * count, k=count) + np.eye(2 * count, k=-count)
     core[:count, :count] = corner
-    return DiagonalLowRank(levels, on_levels, cross, core)
+    matrix = DiagonalLowRank(levels, on_levels, cross, core)
+    vars(matrix)["cross"] = cross  # Spares a product with the identity.
+    return matrix
 
 
 def low_rank(levels: Ints, columns: Floats, core: Floats) -> Symmetric:
@@ -145,7 +151,7 @@ def low_rank(levels: Ints, columns: Floats, core: Floats) -> Symmetric:
 
 def _smallest_form(matrix: DiagonalLowRank) -> Symmetric:
     """Without the factors that add nothing, or written out where that takes little more room."""
-    count = len(matrix.border)
+    count = matrix.border_size
     is_used = matrix.factors.any(axis=0) & matrix.core[count:].any(axis=1)
     if not is_used.all():
         kept = np.append(np.arange(count), count + np.flatnonzero(is_used))
@@ -158,7 +164,7 @@ def _keep_levels(matrix: DiagonalLowRank, levels: Ints) -> DiagonalLowRank:
     if len(levels) == len(matrix.levels):
         return matrix
     stays = np.isin(matrix.levels, levels)
-    count, moved = len(matrix.border), matrix.levels[~stays]
+    count, moved = matrix.border_size, matrix.levels[~stays]
     order = np.argsort(np.append(matrix.border, moved))
     onto = scipy.linalg.block_diag(np.eye(count), matrix.factors[~stays])[order]
     factors = matrix.factors[stays] if len(levels) else np.empty((0, 0))
@@ -179,7 +185,7 @@ def _sum(first: DiagonalLowRank, second: DiagonalLowRank) -> Symmetric:
     if not np.array_equal(first.levels, second.levels):
         shared = np.intersect1d(first.levels, second.levels)
         first, second = _keep_levels(first, shared), _keep_levels(second, shared)
-    on_levels, count = first.on_levels + second.on_levels, len(first.border)
+    on_levels, count = first.on_levels + second.on_levels, first.border_size
     if not (first.among_factors.any() or second.among_factors.any()):
         return arrowhead(first.levels, on_levels, first.cross + second.cross, first.corner + second.corner)
     core = scipy.linalg.block_diag(first.core, second.among_factors)
@@ -237,7 +243,7 @@ def submatrix(matrix: Symmetric, places: Ints) -> Symmetric:
     is_level = np.isin(places, matrix.levels)
     chosen = matrix.levels.searchsorted(places[is_level])
     kept = np.append(
-        matrix.border.searchsorted(places[~is_level]), np.arange(len(matrix.border), len(matrix.core))
+        matrix.border.searchsorted(places[~is_level]), np.arange(matrix.border_size, len(matrix.core))
     )
     parts = matrix.on_levels[chosen], matrix.factors[chosen], matrix.core[np.ix_(kept, kept)]
     if not len(chosen):
@@ -301,7 +307,7 @@ def block_diagonal(blocks: Sequence[Symmetric]) -> Symmetric:
     core = scipy.linalg.block_diag(*(part.core for part in parts))
     if not len(levels):
         return np.asarray(core)
-    is_factor = np.concatenate([np.arange(len(part.core)) >= len(part.border) for part in parts])
+    is_factor = np.concatenate([np.arange(len(part.core)) >= part.border_size for part in parts])
     order = np.argsort(is_factor, kind="stable")
     factors = scipy.linalg.block_diag(*(part.factors for part in parts if len(part.levels)))
     on_levels = np.concatenate([part.on_levels for part in parts])
@@ -338,14 +344,14 @@ def sandwich(bread: Symmetric, meat: Symmetric) -> Symmetric:
     if not (len(outer.levels) and np.array_equal(outer.levels, inner.levels)):
         return np.asarray(bread @ (bread @ np.asarray(meat)).T)
     # With the bread as D + U C U', that is D M D + D M U C U' + its transpose + U C U' M U C U'.
-    units = scipy.linalg.block_diag(np.eye(len(outer.border)), outer.factors)
-    columns = outer.join(*np.split(units, [len(outer.border)]))
+    units = scipy.linalg.block_diag(np.eye(outer.border_size), outer.factors)
+    columns = outer.join(*np.split(units, [outer.border_size]))
     through = inner @ columns
     scaled = outer.on_levels[:, None]
     # D M U lies in the span of these, which are fewer than its own columns and the meat's together.
     by_bread, by_meat = scaled * inner.on_levels[:, None] * outer.factors, scaled * inner.factors
-    mixing = inner.core[len(inner.border) :] @ inner.onto_core(columns.T).T
-    mixed = np.vstack([np.eye(len(outer.core))[len(outer.border) :], mixing]) @ outer.core
+    mixing = inner.core[inner.border_size :] @ inner.onto_core(columns.T).T
+    mixed = np.vstack([np.eye(len(outer.core))[outer.border_size :], mixing]) @ outer.core
     beside = scipy.linalg.block_diag(0 * outer.among_factors, inner.among_factors)
     core = np.block([[outer.core @ (columns.T @ through) @ outer.core, mixed.T], [mixed, beside]])
     factors = np.hstack([outer.factors, by_bread, by_meat])

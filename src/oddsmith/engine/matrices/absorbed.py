@@ -1,17 +1,22 @@
 """A matrix with one category of many levels, whose Gram matrix is never written out."""
 
+import operator
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.matrices.group_sums import group_sums
-from oddsmith.engine.matrices.protocol import Matrix
+from oddsmith.engine.matrices.protocol import Matrix, compact_gram
+from oddsmith.engine.matrices.tiles import Tiles, tile_rows
+from oddsmith.engine.route import use_kernels
 from oddsmith.engine.symmetric import Symmetric, arrowhead, cells, submatrix
 
 # Each row's products with its own level are written out for this many cells at a time.
 _CELLS = 200_000
+_LEVEL_SUMS_COST = 2.5  # Of summing every column by level, in the units of `gram_cost`.
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class AbsorbedMatrix:
 
     @property
     def gram_cost(self) -> float:
-        return self.others.gram_cost + 0.25
+        return self.others.gram_cost + _LEVEL_SUMS_COST
 
     @property
     def gram_cells(self) -> int:
@@ -45,18 +50,31 @@ class AbsorbedMatrix:
     def __getitem__(self, rows: slice | Ints) -> "AbsorbedMatrix":
         return replace(self, others=self.others[rows], slots=self.slots[rows])
 
-    def _by_row(self, by_level: Floats) -> Floats:
-        """Along the last axis."""
-        none = np.zeros((*by_level.shape[:-1], 1))
-        return np.concatenate([none, by_level], axis=-1).take(self.slots, axis=-1)
+    def tiles(self, *, gram: bool = False) -> Tiles | None:
+        """Where the other columns are written out for each product, so that a pass writes them once."""
+        if not (hasattr(self.others, "tiles") and (tiles := self.others.tiles(gram=gram))):
+            return None
+
+        use_kernels(
+            "column", codes=len(self.slots) * self.others.shape[1] if gram else 0
+        )  # For the sums by level.
+
+        def write_out(rows: slice) -> Matrix:
+            return AbsorbedMatrix(tiles.write_out(rows), self.span, self.slots[rows])
+
+        # Each tile's sums have a row for every level, so the tiles are as long as any.
+        return Tiles(write_out, tiles.count, tile_rows(self.others.shape[1]))
 
     def _join(self, by_other: Floats, by_level: Floats) -> Floats:
         start = self.span.start
         return np.concatenate([by_other[..., :start], by_level, by_other[..., start:]], axis=-1)
 
     def matvec(self, coefficients: Floats) -> Floats:
-        before, by_level, after = np.split(coefficients, [self.span.start, self.span.stop], axis=-1)
-        return self.others.matvec(np.concatenate([before, after], axis=-1)) + self._by_row(by_level)
+        start, stop = self.span.start, self.span.stop
+        by_slot = coefficients[..., start - 1 : stop].copy()
+        by_slot[..., 0] = 0.0
+        by_other = np.concatenate([coefficients[..., :start], coefficients[..., stop:]], axis=-1)
+        return self.others.matvec(by_other) + by_slot.take(self.slots, axis=-1)
 
     def transpose_matvec(self, values: Floats) -> Floats:
         by_slot: Any = [
@@ -69,6 +87,8 @@ class AbsorbedMatrix:
         return np.asarray(self.compact_gram(weights))
 
     def compact_gram(self, weights: Floats) -> Symmetric:
+        if tiles := self.tiles(gram=True):
+            return reduce(operator.add, tiles.map(lambda rows, tile: compact_gram(tile, weights[rows])))
         cross = group_sums(self.others, self.slots, len(self.span) + 1, weights[None])[0, 1:]
         levels = np.arange(self.span.start, self.span.stop)
         return arrowhead(levels, cross[:, 0], cross, self.others.gram(weights))

@@ -9,6 +9,7 @@ from oddsmith.engine.matrices.protocol import Matrix
 
 # A matrix with no faster way is written out for this many cells at a time.
 _CELLS = 1_000_000
+_CACHED_CELLS = 200_000  # Fewer stay in cache, which pays unless each part then has more sums than rows.
 # Up to so many groups, a product with their indicators is the quicker.
 _FEW_GROUPS = 12
 
@@ -24,7 +25,7 @@ def group_sums(matrix: Matrix, groups: Ints, count: int, weights: Floats) -> Flo
     from scipy import sparse
 
     total = np.zeros((len(weights) * count, width))
-    step = max(1, _CELLS // width)
+    step = max(1, min(_CELLS // width, max(_CACHED_CELLS // width, len(total))))
     for start in range(0, rows, step):
         part = slice(start, start + step)
         places = groups[part, None] + count * np.arange(len(weights))

@@ -21,10 +21,11 @@ from oddsmith.engine.objective import Objective, Restriction
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block, MemoryRows, Rows
 from oddsmith.engine.separation import Separation, find_separation, is_complete, moving_columns
+from oddsmith.engine.solvers.level_start import discriminant_start
 from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
-from oddsmith.engine.symmetric import Symmetric
+from oddsmith.engine.symmetric import DiagonalLowRank, Symmetric
 
 EXACT = Stopping(watch_divergence=True)
 EXACT_FIRTH_STEP = 1e-9
@@ -72,6 +73,9 @@ def find_start(problem: Problem) -> Start:
     point, hessian = problem.null_start(), None
     if gram is not None and problem.loss == BERNOULLI and problem.basis.is_identity:
         hessian = gram * expit(point[0]) * expit(-point[0])
+        if isinstance(hessian, DiagonalLowRank):
+            nearer = discriminant_start(problem, point, hessian, float(gram.diagonal()[0]))
+            return Start(problem, point, hessian) if nearer is None else Start(problem, nearer)
     return Start(problem, point, hessian)
 
 
