@@ -33,6 +33,7 @@ _PAIR_SHARES = (1.0, 0.97, 0.8, 0.5)
 _STIFF_HESSIAN_COST = 4.0
 # In operations at the speed of BLAS: the Python around an evaluation, a row's exponentials, and a pair of its codes.
 _CALL_WORK, _ROW_WORK, _CODED_PAIR_WORK = 3e6, 1500, 30
+SMALL_WORK = 1e7  # Below this an evaluation is mostly Python, so a Hessian or a better start saves little.
 _MOST_WRITTEN_OUT = 2e8  # Rows times columns squared. Past this, categories are held as codes.
 
 
@@ -61,7 +62,7 @@ class Firth:
 
     @property
     def hessian_cost(self) -> float:
-        return 0.0 if self.paired else _STIFF_HESSIAN_COST
+        return 0.0 if self.paired or evaluation_work(self.likelihood) < SMALL_WORK else _STIFF_HESSIAN_COST
 
     def evaluate(self, coefficients: Floats, hessian: bool) -> Evaluation:
         loss, gradient, information = self.likelihood.evaluate(coefficients, True)

@@ -12,7 +12,7 @@ from oddsmith.arrays import Floats
 from oddsmith.engine.bernoulli import BERNOULLI
 from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.conditioning import find_basis, is_well_conditioned, weighted_gram
-from oddsmith.engine.firth import AMPLE_ROWS, Firth, evaluation_work, with_pseudo_counts
+from oddsmith.engine.firth import AMPLE_ROWS, SMALL_WORK, Firth, evaluation_work, with_pseudo_counts
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.loss import Loss, OneEquationLoss
 from oddsmith.engine.matrices.dense import DenseMatrix
@@ -234,7 +234,8 @@ def _near_firth(start: Start) -> Floats:
     """The optimum of a convex likelihood that is close by, and costs a fraction as much for each step."""
     problem = start.problem
     count, width = problem.rows.shape
-    if count >= AMPLE_ROWS * width or (factor := cholesky(problem.rows.fold(weighted_gram))) is None:
+    is_ridge_enough = count >= AMPLE_ROWS * width or evaluation_work(problem) < SMALL_WORK
+    if is_ridge_enough or (factor := cholesky(problem.rows.fold(weighted_gram))) is None:
         ridged = problem.with_stabiliser(problem.source, 1.0)
         return newton(ridged, start.point, _NEAR_FIRTH, hessian=start.hessian).coefficients
     # A ridge would leave rare levels far from Firth's estimate, and the design's own leverages do not. The

@@ -103,7 +103,7 @@ def _iterate(
         if there.hessian is not None:
             hessian = there.hessian
             factor, is_singular = _factorise(hessian, scale)
-            if exact:
+            if exact or len(history) == 1:  # The first step tells of the start, not of the optimum.
                 secants = Secants()
         point, here, last_size = point + step, there, max(size, TINY)
         history.append(here.loss)
