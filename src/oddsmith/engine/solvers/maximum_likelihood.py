@@ -40,7 +40,8 @@ _NEAR_FIRTH = Stopping(step=1e-3, final_hessian=False, max_iterations=15)
 _NEAR_HELD_LEVERAGES = Stopping(step=0.3, final_hessian=False, max_iterations=15)
 _CHEAP_FIRTH_ITERATIONS = 80  # The cheap Hessian converges within these, or hardly at all.
 _PAIRED_FIRTH_ITERATIONS = 60  # With more, only rounding is keeping it from the optimum.
-_MOST_PAIRED = 1500  # Rows. The sum over their pairs takes time and memory in their square.
+# Rows. A boundary needs some for each column, and the sum over their pairs takes time and memory in their square.
+_LEAST_PAIRED, _PAIRED_PER_COLUMN, _MOST_PAIRED = 400, 15, 1500
 # Of one evaluation: in a fit by itself, and in each later one of those that are pooled.
 _MOST_SECOND_START_WORK, _MOST_REPEATED_START_WORK = 1e9, 1e7
 
@@ -197,15 +198,24 @@ def maximise_firth(start: Start, step: float = EXACT_FIRTH_STEP, earlier: Floats
     point = _near_firth(start)
     if earlier is not None and len(earlier) == len(point):
         point = min(point, earlier, key=lambda guess: Firth(problem).evaluate(guess, False).loss)
-    solutions = [solve_firth(problem, point, stopping)]
+    solutions = [_firth_from(problem, point, stopping)]
     # With wild values the penalty can make several peaks, or that start can lie where the information has
     # rounded to nothing. A second start is cheap on few rows, which is where that happens.
     most_work = _MOST_SECOND_START_WORK if earlier is None else _MOST_REPEATED_START_WORK
     is_cheap = problem.rows.shape[0] <= _LEAST_SAMPLED and evaluation_work(problem) <= most_work
     if not solutions[0].converged or (step <= EXACT_FIRTH_STEP and is_cheap):
-        solutions.append(solve_firth(problem, problem.null_start(), stopping))
-    best = min(solutions, key=lambda solution: (not solution.converged, solution.loss))
-    return best if best.converged else _firth_in_whitened_columns(problem, best, stopping)
+        solutions.append(_firth_from(problem, problem.null_start(), stopping))
+    return min(solutions, key=lambda solution: (not solution.converged, solution.loss)).require_convergence()
+
+
+def _firth_from(problem: Problem, point: Floats, stopping: Stopping) -> Solution:
+    first_try = replace(stopping, max_iterations=_CHEAP_FIRTH_ITERATIONS)
+    solution = newton(Firth(problem), point, first_try, exact_hessian=False)
+    if solution.converged:
+        return solution
+    if problem.layout.absorbed:  # Whitening would fill in the zeros between its levels.
+        return solve_firth(problem, solution.coefficients, stopping).after(solution)
+    return _firth_in_whitened_columns(problem, solution, stopping)
 
 
 def _firth_in_whitened_columns(problem: Problem, stalled: Solution, stopping: Stopping) -> Solution:
@@ -216,14 +226,14 @@ def _firth_in_whitened_columns(problem: Problem, stalled: Solution, stopping: St
     """
     information = problem.evaluate(stalled.coefficients, True).hessian
     if information is None or (factor := cholesky(np.asarray(information))) is None:
-        return stalled.require_convergence()
+        return stalled
     inverse = solve_triangular(factor.lower, np.eye(problem.width), lower=True, check_finite=False)
     rows = problem.rows.map_blocks(partial(_combine_columns, inverse))
     whitened = Problem(rows, Layout.of_scale(np.ones(problem.width)), problem.loss)
-    found = solve_firth(whitened, stalled.coefficients @ factor.lower, stopping).require_convergence()
+    found = solve_firth(whitened, stalled.coefficients @ factor.lower, stopping)
     shift = factor.log_determinant() / 2
     history = [*stalled.history, *(loss - shift for loss in found.history[1:])]
-    return Solution(found.coefficients @ inverse, found.loss - shift, "converged", history, information)
+    return Solution(found.coefficients @ inverse, found.loss - shift, found.status, history, information)
 
 
 def _combine_columns(combinations: Floats, block: Block) -> Block:
@@ -262,8 +272,9 @@ def solve_firth(
     if solution.converged:
         return solution
     second_try = replace(stopping, max_iterations=min(stopping.max_iterations, _PAIRED_FIRTH_ITERATIONS))
-    is_exact = problem.rows.shape[0] <= _MOST_PAIRED
-    further = newton(objective(_MOST_PAIRED), solution.coefficients, second_try, exact_hessian=is_exact)
+    paired = min(_MOST_PAIRED, max(_LEAST_PAIRED, _PAIRED_PER_COLUMN * problem.width))
+    is_exact = problem.rows.shape[0] <= paired
+    further = newton(objective(paired), solution.coefficients, second_try, exact_hessian=is_exact)
     return further.after(solution)
 
 

@@ -26,6 +26,7 @@ _SURE_MARGIN = 10  # A step leaves about its square, give or take this factor.
 _NOISE_SIZE, _NOISE_RATE, _NOISE_DECREMENT = 1e-4, 0.9, 1e-12
 # Rounding in a loss that holds the determinant of a nearly singular matrix. It cannot judge a step that gains less.
 _LOSS_NOISE = 1e-7
+_STUCK_SHARE = 1e-5  # A step that such rounding cuts to this share leaves the next one the same.
 # Steps above a size that gain less than its decrement are the mark of an optimum at infinity.
 _RUNAWAY_SIZES_AND_DECREMENTS = ((0.5, 1e-2), (1e-6, 1e-7))
 
@@ -99,6 +100,8 @@ def _iterate(
         if move is None:
             break
         step, there = move
+        if decrement < _LOSS_NOISE and float(np.abs(step * scale).max()) < _STUCK_SHARE * size:
+            break
         secants.learn(step, there.gradient - here.gradient)
         if there.hessian is not None:
             hessian = there.hessian
