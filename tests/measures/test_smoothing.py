@@ -26,3 +26,9 @@ def test_rounding_does_not_change_the_grid(seed):
 def test_an_outlier_does_not_cost_the_grid_its_points_among_the_rest():
     x = np.append(np.linspace(0, 1, 99), 1e9)
     assert np.count_nonzero(loess(x, x, np.ones(100)).x <= 1) == 29
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_vanishing_probabilities_of_a_separated_fit_do_not_overflow():
+    x = np.append(np.linspace(1e-200, 2e-200, 900), np.linspace(0.5, 1, 100))
+    assert loess(x, np.ones(1000), np.ones(1000)).y == pytest.approx(1.0)

@@ -40,7 +40,9 @@ def loess(x: Floats, y: Floats, weights: Floats) -> WeightedMeans:
     grid = _grid(bins.x)
     gaps = bins.x - grid[:, None]
     gaps /= _bandwidths(np.abs(gaps), bins.weights)[:, None]
-    kernel = bins.weights * np.maximum(1 - np.abs(gaps) ** 3, 0.0) ** 3
+    # Beside probabilities of 1e-200, a bin is so many bandwidths away that its cube would overflow.
+    np.clip(gaps, -1.0, 1.0, out=gaps)
+    kernel = bins.weights * (1 - np.abs(gaps) ** 3) ** 3
     kernel /= kernel.sum(axis=1, keepdims=True)
     centre = (kernel * gaps).sum(axis=1, keepdims=True)
     spread = (kernel * (gaps - centre) ** 2).sum(axis=1, keepdims=True)

@@ -59,3 +59,20 @@ def test_a_coefficient_with_ample_data_keeps_its_limits(monkeypatch):
     monkeypatch.setattr(profile, "_MOST_EXACT_WORK", 0)
     monkeypatch.setattr(profile, "UNASKED_WORK", 0)
     assert oddsmith.fit(data, "y").coefficients()["ci_low"].is_null().to_list() == [False, False, True]
+
+
+def test_limits_that_were_settled_before_the_allowance_ran_out_are_shown(monkeypatch):
+    whole = oddsmith.fit(separated(), "y").coefficients()
+    beyond, calls = profile._beyond_valleys, iter([True, True])
+
+    def for_one_coefficient(*arguments):
+        if not next(calls, False):
+            raise allowance.AllowanceSpentError
+        return beyond(*arguments)
+
+    monkeypatch.setattr(profile, "_beyond_valleys", for_one_coefficient)
+    table = oddsmith.fit(separated(), "y").coefficients()
+    is_shown = table["ci_low"].is_not_null()
+    assert 0 < is_shown.sum() < 3
+    assert table.filter(is_shown).equals(whole.filter(is_shown))
+    assert table.filter(~is_shown).select(FIGURES).count().row(0) == (0,) * len(FIGURES)

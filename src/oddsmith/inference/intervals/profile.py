@@ -296,16 +296,17 @@ def _profiles(space: _WhitenedLoss, directions: Floats, zeros: Floats, critical:
 def _search_if_allowed(
     space: _WhitenedLoss, directions: Floats, zeros: Floats, critical: float, tolerance: float
 ) -> Floats:
-    """For a Firth fit. All are NaN if the allowance would not last, or does not."""
+    """For a Firth fit. Those that the allowance would not last for, or does not, are NaN."""
     evaluations = _EXACT_EVALUATIONS[tolerance]
     if space.has_valleys:
         evaluations += _VALLEY_EVALUATIONS * (len(_MULTIPLES) if tolerance == _EXACT else 1)
     by_goal = _HELD_EVALUATIONS * likelihood_work(space.optimum.problem) + evaluations * space.exact_work
     try:
         space.allowance.expect(3 * len(directions) * by_goal)
-        return _search_profiles(space, directions, zeros, critical, tolerance)
+        results = _search_profiles(space, directions, zeros, critical, tolerance)
     except AllowanceSpentError:
         return np.full((3, len(directions)), np.nan)
+    return np.where(np.isnan(results[:2]).any(axis=0), np.nan, results)
 
 
 def _series(
@@ -385,30 +386,44 @@ def _farthest_valley(space: _WhitenedLoss, goals: Goals, found: ProfilePoints) -
     """Under complete separation Firth's loss has several valleys, and a limit is the farthest point of any.
 
     The valleys run outwards from the estimate. So at each far limit, a lower loss is sought from multiples
-    of the estimate, and the search goes on from wherever one is found.
+    of the estimate, and the search goes on from wherever one is found. Limits that the allowance does not
+    last for are NaN.
     """
     if not space.has_valleys:
         return found
-    optimum, estimate = space.optimum, space.optimum.coefficients
     reach = np.einsum("ij,ij->i", goals.directions, found.points)
-    for index in np.flatnonzero(reach > _FAR * np.sqrt(2 * goals.rise)):
-        constraint = _solve(space.root.T, goals.directions[index])
-        across = constraint / optimum.objective.scale**2
-        value = constraint @ estimate + reach[index]
-        starts = [
-            multiple * estimate + across * (value - multiple * constraint @ estimate) / (constraint @ across)
-            for multiple in _MULTIPLES
-        ]
-        solutions = [
-            space.charge(optimum.constrained_minimum(constraint[None], start, _BRIEF)) for start in starts
-        ]
-        best = min(solutions, key=lambda solution: solution.loss)
-        if best.loss - optimum.loss < goals.rise[index] - _BRIEF.step**2:
-            start = _solve(space.root, best.coefficients - estimate)[None]
-            points, rise = search(space.exactly, goals[index : index + 1], start, _EXACT)
-            if not np.isnan(rise[0]) and points[0] @ goals.directions[index] > reach[index]:
-                found.points[index] = points[0]
+    far = np.flatnonzero(reach > _FAR * np.sqrt(2 * goals.rise))
+    # A function's two limits go one after the other, since one is of no use alone.
+    far = far[np.argsort(far % max(1, len(reach) // 3), kind="stable")]
+    for done, index in enumerate(far):
+        try:
+            found.points[index] = _beyond_valleys(space, goals[index : index + 1], found.points[index])
+        except AllowanceSpentError:
+            found.points[far[done:]] = np.nan
+            break
     return found
+
+
+def _beyond_valleys(space: _WhitenedLoss, goal: Goals, point: Floats) -> Floats:
+    """For one goal, a point that is further out than `point` and no higher, or else that one."""
+    optimum, estimate, direction = space.optimum, space.optimum.coefficients, goal.directions[0]
+    constraint = _solve(space.root.T, direction)
+    across = constraint / optimum.objective.scale**2
+    value = constraint @ estimate + direction @ point
+    starts = [
+        multiple * estimate + across * (value - multiple * constraint @ estimate) / (constraint @ across)
+        for multiple in _MULTIPLES
+    ]
+    solutions = [
+        space.charge(optimum.constrained_minimum(constraint[None], start, _BRIEF)) for start in starts
+    ]
+    best = min(solutions, key=lambda solution: solution.loss)
+    if best.loss - optimum.loss < goal.rise[0] - _BRIEF.step**2:
+        start = _solve(space.root, best.coefficients - estimate)[None]
+        points, rise = search(space.exactly, goal, start, _EXACT)
+        if not np.isnan(rise[0]) and points[0] @ direction > point @ direction:
+            return np.asarray(points[0])
+    return point
 
 
 def _walk(space: _WhitenedLoss, direction: Floats, rise: float, reach: float) -> tuple[Floats, float]:
