@@ -62,25 +62,34 @@ class KeySample:
     partners: dict[str, tuple[Ints, Ints]]
 
     @staticmethod
-    def of(keys: Ints, partners: Mapping[str, Ints], earlier: "KeySample | None" = None) -> "KeySample":
-        """Keys that an `earlier` batch's sample could not take are passed over at once."""
+    def of(
+        keys: Ints,
+        partners: Mapping[str, Ints],
+        earlier: "KeySample | None" = None,
+        repeats: Ints | None = None,
+    ) -> "KeySample":
+        """Keys that an `earlier` batch's sample could not take are passed over. A row counts `repeats` times."""
         is_kept = keys != BLANK
         if earlier and len(earlier.keys) == _MOST_KEYS:
             is_kept &= keys <= earlier.keys[-1]
         if len(keys) > 2 * _MOST_KEYS:  # Where few values repeat, the lowest are among few rows.
             is_low = is_kept & (keys < np.uint64(int(_SPARE * _MOST_KEYS * KEY_COUNT / len(keys))))
-            if len((sample := KeySample._of_rows(keys, partners, is_low.nonzero()[0])).keys) == _MOST_KEYS:
+            if (
+                len((sample := KeySample._of_rows(keys, partners, is_low.nonzero()[0], repeats)).keys)
+                == _MOST_KEYS
+            ):
                 return sample
-        return KeySample._of_rows(keys, partners, is_kept.nonzero()[0])
+        return KeySample._of_rows(keys, partners, is_kept.nonzero()[0], repeats)
 
     @staticmethod
-    def _of_rows(keys: Ints, partners: Mapping[str, Ints], rows: Ints) -> "KeySample":
-        if not partners:
+    def _of_rows(keys: Ints, partners: Mapping[str, Ints], rows: Ints, repeats: Ints | None) -> "KeySample":
+        if not partners and repeats is None:
             distinct, counts = np.unique(keys[rows], return_counts=True)
             return KeySample(distinct[:_MOST_KEYS], counts[:_MOST_KEYS], {})
         beside = {name: values[rows] for name, values in partners.items()}
         spans = {name: (np.where(ends == BLANK, _LAST_KEY, ends), ends) for name, ends in beside.items()}
-        return KeySample(keys[rows], np.ones(len(rows), np.int64), spans)._merge_equal_keys()
+        counts = np.ones(len(rows), np.int64) if repeats is None else repeats[rows]
+        return KeySample(keys[rows], counts, spans)._merge_equal_keys()
 
     def _merge_equal_keys(self) -> "KeySample":
         if not len(self.keys):
@@ -212,14 +221,15 @@ class Watchlist:
         self, frame: pl.DataFrame, earlier: Mapping[str, ColumnProfile] | None = None
     ) -> dict[str, ColumnProfile]:
         units = {name: _without_blank_text(frame[name]) for name in self.units}
-        keys = {name: cell_keys(column) for name, column in units.items()}
+        distinct, repeats = _distinct_rows(list(units.values()))
+        keys = dict(zip(units, map(cell_keys, distinct), strict=True))
 
         def profile(name: str) -> ColumnProfile:
             column = units[name] if name in units else frame[name]
             so_far = earlier[name].values if earlier else None
             if name in keys:
                 partners = {other: keys[other] for other in keys if other != name}
-                return _profile(column, KeySample.of(keys[name], partners, so_far))
+                return _profile(column, KeySample.of(keys[name], partners, so_far, repeats))
             if name in self.spanned:
                 return _profile(column, _NO_KEYS)
             if name in self.glanced and has_few_levels(column):
@@ -230,6 +240,15 @@ class Watchlist:
             name: profile(name)
             for name in dict.fromkeys([*self.units, *self.counted, *self.spanned, *self.glanced])
         }
+
+
+def _distinct_rows(columns: list[pl.Series]) -> tuple[list[pl.Series], Ints | None]:
+    """With the count of each, where long columns of few levels leave far fewer rows to hash and sort."""
+    if not columns or len(columns[0]) <= _MOST_KEYS or not all(map(has_few_levels, columns)):
+        return columns, None
+    frame = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
+    *distinct, counts = frame.group_by(frame.columns).len().get_columns()
+    return distinct, counts.to_numpy().astype(np.int64)
 
 
 def _without_blank_text(column: pl.Series) -> pl.Series:
