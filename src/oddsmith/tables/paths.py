@@ -3,6 +3,7 @@
 import csv
 import glob
 import gzip
+import io
 import os
 import re
 from collections.abc import Iterator
@@ -18,9 +19,11 @@ from oddsmith.errors import OddsmithError, system_reason, unknown_name
 from oddsmith.files import expand_home
 from oddsmith.messages import Message
 from oddsmith.tables.table import match_names
+from oddsmith.threads import map_threaded
 
 FileFormat: TypeAlias = Literal["text", "gzip", "workbook", "parquet", "statistics"]
 
+_PART_BYTES = 1 << 24
 MOST_UNPACKED_BYTES = 4 << 30  # Far above real use.
 STATISTICS_SUFFIXES = (".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt")
 TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", *STATISTICS_SUFFIXES)
@@ -118,9 +121,22 @@ class Stamp(NamedTuple):
     def read(self) -> bytes:
         """Given the path, polars would map the file, and the process dies if a mapped file is cut short."""
         self.check()
-        content = self.path.read_bytes()
+        content = self.path.read_bytes() if self.size <= _PART_BYTES else self._read_in_parts()
         self.check()
         return content
+
+    def _read_in_parts(self) -> bytes:
+        """Most of the time goes on fresh pages of memory, which threads can take side by side."""
+        content = io.BytesIO(bytes(self.size))  # It takes over the bytes and hands them back, with no copy.
+
+        def read_part(start: int) -> None:
+            with self.path.open("rb") as file, content.getbuffer()[start : start + _PART_BYTES] as part:
+                file.seek(start)
+                if file.readinto(part) < len(part):
+                    raise OddsmithError("file_changed", name=self.path.name)
+
+        map_threaded(read_part, range(0, self.size, _PART_BYTES))
+        return content.getvalue()
 
 
 def part_columns(columns: list[str], first_columns: list[str], first: str | Message) -> dict[str, str]:
