@@ -88,8 +88,8 @@ class KeySample:
             return KeySample(distinct[:_MOST_KEYS], counts[:_MOST_KEYS], {})
         beside = {name: values[rows] for name, values in partners.items()}
         spans = {name: (np.where(ends == BLANK, _LAST_KEY, ends), ends) for name, ends in beside.items()}
-        counts = np.ones(len(rows), np.int64) if repeats is None else repeats[rows]
-        return KeySample(keys[rows], counts, spans)._merge_equal_keys()
+        row_counts = np.ones(len(rows), np.int64) if repeats is None else repeats[rows]
+        return KeySample(keys[rows], row_counts, spans)._merge_equal_keys()
 
     def _merge_equal_keys(self) -> "KeySample":
         if not len(self.keys):
