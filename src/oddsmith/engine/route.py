@@ -28,9 +28,9 @@ _SAVINGS = {
     "cells_in_place": 50,  # One that BLAS reads where it lies.
     "products": 10,  # Of two numbers, in a Gram matrix or a quadratic form.
     "codes": 1000,  # A code or a pair of codes, looked up or tallied.
-    "sparse_values": 300,
+    "sparse_values": 150,
     "sparse_products": 3000,
-    "coordinates": 2_000_000,  # One step of coordinate descent.
+    "coordinates": 1_000_000,  # One step of coordinate descent.
 }
 _PICOSECONDS = 10**12
 _NUMBA_SECONDS = 0.27  # To import Numba and have it run its first kernel.

@@ -6,55 +6,39 @@ A gain is sum(curvature * change²), twice the least that the model can have fal
 from typing import Any, TypeAlias
 
 import numpy as np
+from numba.extending import overload, register_jitable
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.engine import coordinate_sweep
+from oddsmith.engine.coordinate_sweep import coordinate_minimum
 from oddsmith.engine.kernels.jit import kernel, strict_kernel
 from oddsmith.engine.kernels.sparse_kernels import sparse_dot
 
 # The columns' values, rows and bounds; each coordinate's column and class; and each row's weights and shares.
 Quadratic: TypeAlias = tuple[Floats, Ints | None, Ints, Ints, Ints, Floats, Floats]
 _MOST_SWEEPS = 1000
-ROUNDING_GAIN = 1e-20  # Of the gain so far. Gains are squares, so this is the tenth digit of the step.
 # Sweeps end once one adds this share of the gain. A step that will be the last is measured the more closely,
 # or a slow crawl would pass for arrival.
 _SMALL_GAIN, _SMALL_FINAL_GAIN = 2e-2, 1e-3
 _ZEROS_EVERY = 4  # Sweeps. Most coefficients at zero stay there.
 
 
-@kernel
-def soft_threshold(value: float, threshold: float) -> float:
-    return max(value - threshold, 0.0) + min(value + threshold, 0.0)
+soft_threshold = register_jitable(coordinate_sweep.soft_threshold)
+register_jitable(coordinate_minimum)
 
 
-@kernel
-def _minimum(value: float, slope: float, bend: float, lasso: float, low: float, high: float) -> float:
-    """Of the model along one coordinate."""
-    free = soft_threshold(value * bend - slope, lasso) / bend if bend > 0 else 0.0
-    return min(max(free, low), high)
+def _add_multiple(total: Floats, factor: float, values: Floats) -> Any:
+    """As a loop, which needs no temporary array."""
+
+    def loop(total: Floats, factor: float, values: Floats) -> None:
+        for index in range(len(total)):
+            total[index] += factor * values[index]
+
+    return loop
 
 
-@kernel
-def sweep_gram(
-    hessian: Floats, slopes: Floats, target: Floats, lasso: Floats, low: Floats, high: Floats, sweeps: int
-) -> tuple[float, float]:
-    """Moves `target`, and keeps `slopes` the model's gradient there. Returns the gain, and the last sweep's."""
-    total = gain = 0.0
-    for _ in range(sweeps):
-        gain = 0.0
-        for j in range(len(target)):
-            row = hessian[j]
-            bend = row[j]
-            new = _minimum(target[j], slopes[j], bend, lasso[j], low[j], high[j])
-            change = new - target[j]
-            if change != 0:
-                target[j] = new
-                gain += bend * change * change
-                for other in range(len(slopes)):
-                    slopes[other] += change * row[other]
-        total += gain
-        if gain <= ROUNDING_GAIN * total:
-            break
-    return total, gain
+overload(coordinate_sweep.add_multiple)(_add_multiple)
+sweep_gram = kernel(coordinate_sweep.sweep_gram)
 
 
 @kernel
@@ -155,7 +139,7 @@ def sweep_columns(model: Quadratic, by_coordinate: tuple[Floats, ...], target: F
                     row = _row(rows, start, at)
                     slope -= data[at] * class_weights[row] * mean_moved[row]
             bend = diagonal[c]
-            new = _minimum(target[c], slope, bend, lasso[c], low[c], high[c])
+            new = coordinate_minimum(target[c], slope, bend, lasso[c], low[c], high[c])
             change = new - target[c]
             if change == 0:
                 continue

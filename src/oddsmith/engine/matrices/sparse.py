@@ -19,7 +19,7 @@ _MOST_DEALERS = 8  # Each thread that turns rows into columns needs a count of e
 _WIDEST_MEASURED = 1500
 _SAMPLED_VALUES = 100_000
 _PROBED_ROWS = 15
-_PASSES_TO_TURN = 10  # SciPy takes about as long as so many products to turn rows into columns.
+_PASSES_TO_TURN = 100  # On turning rows into columns, the kernels save as much as on so many products.
 _FAR_FROM_ZERO = (
     4  # Times its range. Such a column all but repeats the intercept, and a Gram matrix loses digits.
 )

@@ -12,11 +12,13 @@ import numpy as np
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine import kernels
 from oddsmith.engine.bounds import Bounds
+from oddsmith.engine.coordinate_sweep import ROUNDING_GAIN, sweep_gram
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.matrices.sparse import SparseMatrix, as_unsigned
 from oddsmith.engine.objective import CHEAP_HESSIAN, Evaluation
 from oddsmith.engine.precision import CANCELLATION
 from oddsmith.engine.problem import Problem, require_finite_sums
+from oddsmith.engine.route import use_kernels
 from oddsmith.engine.rows import block_slices
 from oddsmith.engine.solvers.curvature import Curvature, damped_inverse
 from oddsmith.engine.solvers.line_search import line_search
@@ -106,9 +108,9 @@ def quadratic_minimum(
     lasso, box = problem.tile(problem.lasso), problem.box
     target, slopes, gained = point.copy(), gradient.copy(), 0.0
     for _ in range(_MOST_ROUNDS):
-        gain, last_gain = kernels.coordinate.sweep_gram(hessian, slopes, target, lasso, *box, sweeps)
+        gain, last_gain = _sweep(hessian, slopes, target, lasso, box, sweeps)
         gained += gain
-        if last_gain <= kernels.coordinate.ROUNDING_GAIN * gained:
+        if last_gain <= ROUNDING_GAIN * gained:
             break
         before = target
         if problem.loss.is_symmetric:  # Else each column in use by every class would cost a joint solve.
@@ -131,6 +133,18 @@ def quadratic_minimum(
         if not would_move.any():
             break
     return target
+
+
+def _sweep(
+    hessian: Floats, slopes: Floats, target: Floats, lasso: Floats, box: Bounds, sweeps: int
+) -> tuple[float, float]:
+    by_coordinate = hessian.diagonal().copy(), lasso, *box
+    if use_kernels("coordinate", coordinates=sweeps * len(target)):
+        return kernels.coordinate.sweep_gram(hessian, slopes, target, *by_coordinate, sweeps)
+    moved, bends, lassos, low, high = (values.tolist() for values in (target, *by_coordinate))
+    gains = sweep_gram(hessian, slopes, moved, bends, lassos, low, high, sweeps)
+    target[:] = moved
+    return gains
 
 
 def _face_minimum(
