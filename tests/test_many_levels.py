@@ -67,6 +67,8 @@ CASES = {
     "level's own number last": {"features": ["x", "town", "height"]},
     "nearly its own number": {"features": ["nearly", "town", "x"]},
     "one against the rest": {"target": "grade", "multiclass": "ovr"},
+    "ordinal": {"target": "grade", "multiclass": "ordinal"},
+    "ordinal within clusters": {"target": "grade", "multiclass": "ordinal", "cluster": "lot"},
     "separated": {"target": "rare", "covariance": "HC0"},
     "separated within clusters": {"target": "rare", "cluster": "county"},
 }
@@ -113,6 +115,22 @@ def test_estimates_and_effects_are_those_of_statsmodels():
     assert_allclose(
         fit.marginal_effects()["estimate"].gather([0, 88]), np.subtract(risk[1:], risk[0]), rtol=1e-8
     )
+
+
+def test_an_ordinal_model_names_the_levels_that_separate():
+    table = towns().with_columns(grade=pl.when(pl.col("town") == "t13").then(0).otherwise("grade"))
+    with pytest.raises(oddsmith.OddsmithError, match="t13") as caught:
+        oddsmith.fit(table, "grade", features=PLAIN, multiclass="ordinal")
+    assert caught.value.code.startswith("separated")
+
+
+def test_streaming_needs_no_room_for_the_square_of_the_levels(tmp_path):
+    rng, town = np.random.default_rng(0), np.arange(45_000) % 1500
+    table = pl.DataFrame({"town": [f"t{code}" for code in town], "x": rng.normal(size=len(town))})
+    table.with_columns(y=rng.integers(0, 2, len(town))).write_parquet(path := tmp_path / "towns.parquet")
+    streamed = oddsmith.fit(path, "y", memory="1MB")
+    assert "streamed" in [finding.code for finding in streamed.findings]
+    assert_frame_equal(streamed.coefficients(), oddsmith.fit(path, "y").coefficients(), rel_tol=1e-6)
 
 
 def test_the_file_holds_the_covariance_in_parts(tmp_path):

@@ -14,9 +14,11 @@ from oddsmith.arrays import Floats
 from oddsmith.engine.bernoulli import Bernoulli, weighted_bernoulli
 from oddsmith.engine.loss import OneEquationLoss
 from oddsmith.engine.matrices.group_sums import group_sums
+from oddsmith.engine.matrices.protocol import compact_gram
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.rows import Block, Rows
 from oddsmith.engine.softmax import MultinomialLoss
+from oddsmith.engine.symmetric import Symmetric, bordered
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class CumulativeLoss(OneEquationLoss):
 
     def _block_sums(
         self, coefficients: Floats, hessian: bool, block: Block
-    ) -> tuple[float, Floats, Floats | None]:
+    ) -> tuple[float, Floats, Symmetric | None]:
         matrix, classes = block.matrix, block.outcome.astype(np.intp)
         below, above = self._at_cuts(coefficients, block)
         by_class = partial(np.bincount, classes, minlength=self.classes)
@@ -92,8 +94,5 @@ class CumulativeLoss(OneEquationLoss):
         cross = -upper[1:-1] - lower[2:]
         diagonal = (curvatures + by_class(above.variance))[1:-1] + (curvatures + by_class(below.variance))[2:]
         gaps = np.diag(diagonal) - np.diag(curvatures[2:-1], 1) - np.diag(curvatures[2:-1], -1)
-        return (
-            loss,
-            gradient,
-            np.block([[matrix.gram(below.variance + above.variance), cross.T], [cross, gaps]]),
-        )
+        gram = compact_gram(matrix, below.variance + above.variance)
+        return loss, gradient, bordered(gram, np.hstack([cross, gaps]))

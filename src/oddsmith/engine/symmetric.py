@@ -214,11 +214,20 @@ def shear(matrix: Symmetric, targets: Floats, sources: Floats) -> Symmetric:
     return plus_low_rank(matrix, np.hstack([targets, moved]), core)
 
 
+def bordered(matrix: Symmetric, rows: Floats) -> Symmetric:
+    """With these further rows, which end in their own corner, and the columns that mirror them."""
+    size, count = len(matrix), len(rows)
+    if isinstance(matrix, np.ndarray):
+        return np.vstack([np.hstack([matrix, rows[:, :size].T]), rows])
+    columns = np.hstack([np.eye(size + count, count, -size), np.pad(rows[:, :size].T, [(0, count), (0, 0)])])
+    swap = np.eye(2 * count, k=count) + np.eye(2 * count, k=-count)
+    return plus_low_rank(block_diagonal([matrix, rows[:, size:]]), columns, swap)
+
+
 def with_combinations(covariance: Symmetric, weights: Floats) -> Symmetric:
     """With further rows and columns, for the sums that these rows of `weights` take of its variables."""
-    size, count = len(covariance), len(weights)
-    padded = block_diagonal([covariance, np.zeros((count, count))])
-    return shear(padded, np.eye(size + count, count, -size), np.pad(weights.T, [(0, count), (0, 0)]))
+    cross = weights @ covariance
+    return bordered(covariance, np.hstack([cross, cross @ weights.T]))
 
 
 def with_rows(gram: Symmetric, places: Ints, rows: Floats) -> Symmetric:

@@ -28,7 +28,8 @@ Capability: TypeAlias = Literal[
     "class_weight",
     "bounds",
     "soft_labels",
-    "leverage",  # Its information is a Gram matrix, as HC2 and HC3 errors and an absorbed category need.
+    "leverage",  # For HC2 and HC3 errors.
+    "absorption",  # Its information is diagonal among the levels of a category.
     "calibration",  # And a threshold.
     "prediction_intervals",
     "residuals",  # For the diagnostics that need one residual for each row.

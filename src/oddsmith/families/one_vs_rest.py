@@ -15,7 +15,7 @@ from oddsmith.families.family import STANDARD, Arithmetic, SeveralClasses
 
 class OneVsRest(SeveralClasses):
     name = "ovr"
-    capabilities = STANDARD | {"leverage"}
+    capabilities = STANDARD | {"leverage", "absorption"}
     loss = BERNOULLI
 
     def model_rows(self, rows: Rows) -> list[Rows]:

@@ -16,7 +16,9 @@ THRESHOLD = "(Threshold)"
 
 class Ordinal(SeveralClasses):
     name = "ordinal"
-    capabilities = frozenset({"likelihood", "offset", "absolute_risk", "weights", "sandwich", "order"})
+    capabilities = frozenset(
+        {"likelihood", "offset", "absolute_risk", "weights", "sandwich", "order", "absorption"}
+    )
     scale = "ordered"
 
     @property

@@ -19,6 +19,7 @@ from oddsmith.engine.rows import Block
 from oddsmith.engine.symmetric import (
     DiagonalLowRank,
     Symmetric,
+    bordered,
     congruence,
     in_parts,
     is_finite,
@@ -210,17 +211,20 @@ class MatrixScores(NamedTuple):
     matrix: Matrix
     residuals: Floats
     equations: int
-    is_absorbed: bool = False  # Then there is one residual, and the sums are sparse.
+    is_absorbed: bool = False  # Then there is one equation, and the sums are sparse.
 
     def times(self, by_row: Floats) -> "MatrixScores":
         return self._replace(residuals=self.residuals * by_row)
 
     def sums(self, groups: Membership) -> Any:
         count = len(groups.codes)
+        others = [np.bincount(groups.members, row, count) for row in self.residuals[self.equations :]]
         if self.is_absorbed:
-            return sparse_group_sums(self.matrix, groups.members, count, self.residuals[0])
+            from scipy import sparse
+
+            by_column = sparse_group_sums(self.matrix, groups.members, count, self.residuals[0])
+            return sparse.hstack([by_column, sparse.csr_array(np.reshape(others, (-1, count)).T)], "csr")
         by_equation = group_sums(self.matrix, groups.members, count, self.residuals[: self.equations])
-        others = (np.bincount(groups.members, row, count) for row in self.residuals[self.equations :])
         return np.column_stack([*by_equation, *others])
 
     def squares(self) -> Symmetric:
@@ -230,11 +234,11 @@ class MatrixScores(NamedTuple):
             self.residuals[self.equations :],
         )
         if self.equations == 1:  # A Gram matrix, for which no category is written out.
+            gram = compact_gram(matrix, residuals[0] ** 2)
             if not len(others):
-                return compact_gram(matrix, residuals[0] ** 2)
-            gram = matrix.gram(residuals[0] ** 2)
+                return gram
             cross = matrix.transpose_matvec(others * residuals)
-            return np.block([[gram, cross.T], [cross, others @ others.T]])
+            return bordered(gram, np.hstack([cross, others @ others.T]))
         total = np.zeros((self.equations * matrix.shape[1],) * 2)
         step = max(1, _CELLS // len(total))
         for start in range(0, matrix.shape[0], step):

@@ -11,7 +11,15 @@ import numpy as np
 from oddsmith.arrays import Floats, Ints
 from oddsmith.design.terms import Design
 from oddsmith.engine.layout import move_intercepts
-from oddsmith.engine.symmetric import DiagonalLowRank, Symmetric, shear
+from oddsmith.engine.symmetric import (
+    DiagonalLowRank,
+    Symmetric,
+    bordered,
+    cells,
+    shear,
+    submatrix,
+    unit_columns,
+)
 from oddsmith.families import Family, family_type
 from oddsmith.findings import Finding
 from oddsmith.measures.calibrators import Calibrator
@@ -93,15 +101,14 @@ class Uncertainty(msgspec.Struct, frozen=True, omit_defaults=True):
     def of(kind: CovarianceKind, whole: Symmetric, nuisance: int, df: Floats | None = None) -> "Uncertainty":
         if not nuisance:
             return Uncertainty(kind, whole, df)
-        whole = np.asarray(whole)
-        return Uncertainty(kind, whole[:-nuisance, :-nuisance].copy(), df, nuisance=whole[-nuisance:].copy())
+        places = np.arange(len(whole))
+        rows = cells(whole, places[-nuisance:], places)
+        return Uncertainty(kind, submatrix(whole, places[:-nuisance]), df, nuisance=rows)
 
     @property
     def whole(self) -> Symmetric:
         """The covariance of the coefficients and then of any nuisance parameters."""
-        if (rows := self.nuisance) is None:
-            return self.covariance
-        return np.vstack([np.hstack([self.covariance, rows[:, : len(self.covariance)].T]), rows])
+        return self.covariance if self.nuisance is None else bordered(self.covariance, self.nuisance)
 
 
 class Statistics(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -303,9 +310,12 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, eq=F
         if self.uncertainty is None:
             return estimates, np.full(len(estimates), np.nan)
         covariance = uncentre_covariance(self.uncertainty.whole, self.centre, len(self.nuisance))
+        variances = covariance.diagonal().copy()
         if self.family.intercepts():
-            covariance = self.in_tables(self.in_tables(np.asarray(covariance)).T)
-        return estimates, covariance.diagonal().copy()
+            places = np.append(0, np.arange(self.coefficients.size, len(estimates)))
+            rows = self.in_tables(unit_columns(len(estimates), places).T)[:, places]
+            variances[places] = (rows.T @ cells(covariance, places, places) @ rows).diagonal()
+        return estimates, variances
 
     def covariance(self) -> Floats | None:
         """Of `coefficients.ravel()`."""

@@ -94,7 +94,12 @@ class AbsorbedMatrix:
         return arrowhead(levels, cross[:, 0], cross, self.others.gram(weights))
 
     def group_sums(self, groups: Ints, count: int, weights: Floats) -> Floats:
-        return np.array([self.sparse_group_sums(groups, count, row).toarray() for row in weights])
+        slots = len(self.span) + 1
+        places = groups.astype(np.intp) * slots + self.slots
+        by_slot: Any = np.reshape(
+            [np.bincount(places, row, count * slots) for row in weights], (-1, count, slots)
+        )
+        return self._join(group_sums(self.others, groups, count, weights), by_slot[..., 1:])
 
     def sparse_group_sums(self, groups: Ints, count: int, weights: Floats) -> Any:
         from scipy import sparse

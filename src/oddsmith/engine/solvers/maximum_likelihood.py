@@ -25,7 +25,7 @@ from oddsmith.engine.solvers.level_start import discriminant_start
 from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
-from oddsmith.engine.symmetric import DiagonalLowRank, Symmetric
+from oddsmith.engine.symmetric import DiagonalLowRank, Symmetric, in_parts
 
 EXACT = Stopping(watch_divergence=True)
 EXACT_FIRTH_STEP = 1e-9
@@ -154,6 +154,11 @@ def _settle_by_curvature(problem: Problem, solution: Solution) -> Solution:
     if solution.converged:
         return solution
     further = newton(problem, solution.coefficients, _UNTIL_FLAT)
+    # An absorbed level that is flat by itself spares the eigenvectors, which cost the cube of the levels.
+    parts = in_parts(further.hessian)
+    if len(flat := parts.levels[parts.on_levels <= _FLAT]):
+        columns = problem.basis.kept[flat].tolist()
+        return replace(further, separation=Separation(columns=tuple(columns), complete=further.loss < _FLAT))
     curvatures, directions = np.linalg.eigh(
         np.asarray(further.hessian) / np.outer(problem.scale, problem.scale)
     )

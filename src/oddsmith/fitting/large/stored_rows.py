@@ -43,6 +43,7 @@ _LEAST_CLUSTERS_DRAWN = 100
 _PAST_ALL_LOTS = 1.001  # A lot may round to 1.
 # A pass holds a few Gram matrices for each thread, and the covariance needs several more.
 _MATRICES_HELD = 16
+_FACTORS_PER_COLUMN = 3  # Of a sandwich with an absorbed category, for each other column.
 _CLUSTER_SUMS_HELD = 4
 _AMPLE_BYTES = 200 << 20
 
@@ -228,10 +229,13 @@ class StoredRows:
     def _model_matrix(self, job: Job, design: Design, draw: Draw) -> tuple[ModelMatrix, PartRows, _FirstPass]:
         """Takes one pass, in which the sample is drawn."""
         survey, size = self.survey, design.width * job.outcome.family.loss.equations
-        self._check_memory("coefficients_need_memory", size, _MATRICES_HELD * 8 * size**2)
+        origin = Layout(np.zeros(design.width), np.ones(design.width), design.groups)
+        # A sandwich by clusters can fill in the zeros between an absorbed category's levels.
+        absorbed = None if survey.clusters is not None else job.absorb(origin).absorbed
+        cells = size**2 if absorbed is None else _FACTORS_PER_COLUMN * size * (design.width - len(absorbed))
+        self._check_memory("coefficients_need_memory", size, _MATRICES_HELD * 8 * cells)
         is_weighted = job.recipe.weights or job.recipe.trials
         averages = None if is_weighted else averages_from_tallies(design, survey.stats.columns, survey.rows)
-        origin = Layout(np.zeros(design.width), np.ones(design.width), design.groups)
         encoder = Encoder(job, survey.sampling_weight / survey.rows, design, origin)
         first = self.store.fold(partial(_first_pass, encoder, draw, averages is None), add)
         sample = Sample.concatenate(first.drawn)

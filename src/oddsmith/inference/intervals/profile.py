@@ -84,7 +84,11 @@ def with_profile_limits(fitted: FitResult, level: float = 0.95, *, may_defer: bo
 def _table_weights(record: Record) -> Any:
     """Each parameter as tables give it, as weights on the centred ones. They are sparse where the model is wide."""
     size, width = record.coefficients.size, record.design.width
-    if record.uncertainty and isinstance(record.uncertainty.covariance, DiagonalLowRank):
+    if (
+        record.uncertainty
+        and not record.nuisance
+        and isinstance(record.uncertainty.covariance, DiagonalLowRank)
+    ):
         intercept = sparse.csr_array(np.eye(1, width) - record.centre)
         return sparse.vstack([intercept, sparse.eye_array(width - 1, width, k=1)], "csr")
     units = np.eye(size + len(record.nuisance))
