@@ -47,3 +47,10 @@ def test_a_narrow_category_is_not_blamed_for_too_many_columns():
     data = pl.DataFrame(numbers).with_columns(kind=pl.Series(list("abc") * 4), y=pl.Series([0, 1] * 6))
     with pytest.raises(oddsmith.OddsmithError, match="Choose fewer"):
         oddsmith.fit(data, "y")
+
+
+def test_the_row_names_of_a_short_table_are_no_category():
+    cars = r_data("datasets", "mtcars").select("am", "mpg").head(20)
+    named = oddsmith.fit(cars.with_columns(car=pl.Series(list("abcdefghijklmnopqrst"))), "am")
+    assert named.coefficients().equals(oddsmith.fit(cars, "am").coefficients())
+    assert [found.columns for found in named.findings if found.code == "column_left_out"] == [["car"]]

@@ -77,7 +77,12 @@ def screen_for(recipe: Recipe, table: Table, *, is_whole: bool) -> Screen:
     settled |= {name for name in used if table.frame[name].dtype.is_numeric() and not unit_naming(name)}
     others = [] if recipe.states_dependence else [name for name in table.types if name not in settled]
     screen = Screen.of(table, automatic, others, is_alone=len(used) == 1, is_whole=is_whole)
-    return screen.without_unlabelled_columns(table, recipe.target) if is_whole else screen
+    if not is_whole:
+        return screen
+    screen = screen.without_unlabelled_columns(table, recipe.target)
+    # A row for each level is the usual form of counted data, and a penalty or bins can make use of one.
+    may_use_labels = recipe.trials or recipe.weights or recipe.penalty or recipe.binning
+    return screen if may_use_labels or screen.is_alone else screen.without_row_labels(table)
 
 
 def _columns_of(terms: list[TermSpec]) -> list[str]:

@@ -41,6 +41,7 @@ _LEAST_COUNTED, _LONG_RUN = 10, 200
 # An index repeats where so many tables, at most, were stacked before it was saved.
 _MOST_STACKED = 4
 _FIRST_CELLS = 50
+_LEAST_LABELLED = 5  # In fewer rows a category can differ in each by chance.
 _DIGITS = frozenset([*range(10), None])
 # R's row names start within so many of their mean gaps of zero. Coordinates and amounts start anywhere.
 _MOST_GAPS_AT_START = 20
@@ -109,6 +110,16 @@ class Screen:
         names = [name for name in self.automatic if name not in self.plain]
         blank = [name for name in names if not (_has_value(table.frame[name]) & has_outcome).any()]
         return replace(self, plain=self.plain | dict.fromkeys(blank, "unlabelled"))
+
+    def without_row_labels(self, table: Table) -> "Screen":
+        """Text that differs in every row, in a table so short that its levels would pass for a category's."""
+        count = len(table.frame)
+        if not _LEAST_LABELLED <= count <= FEW_LEVELS:
+            return self
+        names = [name for name in self.automatic if name not in self.plain and name not in table.faults]
+        texts = [name for name in names if table.types[name].kind == "text"]
+        labels = [name for name in texts if table.frame[name].n_unique() == count]
+        return replace(self, plain=self.plain | dict.fromkeys(labels, "identifier"))
 
     def verdicts(self, profiles: Mapping[str, ColumnProfile], *, safeguards: bool) -> Verdicts:
         unfit: dict[str, Unfit] = {}
