@@ -13,6 +13,7 @@ from scipy.stats import norm
 import oddsmith
 from oddsmith.engine import layout, objective
 from oddsmith.inference.effects import risks
+from oddsmith.inference.intervals import profile
 
 LEVELS, ROWS = 90, 3600
 PLAIN = ["x", "town", "kind", "z"]
@@ -115,6 +116,14 @@ def test_estimates_and_effects_are_those_of_statsmodels():
     assert_allclose(
         fit.marginal_effects()["estimate"].gather([0, 88]), np.subtract(risk[1:], risk[0]), rtol=1e-8
     )
+
+
+def test_a_level_with_a_hump_in_its_loss_leaves_no_limits_to_the_slow_search(monkeypatch):
+    monkeypatch.setattr(profile, "UNASKED_WORK", 0.0)
+    pair = pl.DataFrame({"town": ["two", "two"], "z": [-12.0, 12.0], "rare": [1, 0]})
+    table = pl.concat([towns().select(pair.columns), pair], how="vertical_relaxed")
+    levels = oddsmith.fit(table, "rare").coefficients().filter(term="town")
+    assert levels["ci_low"].null_count() <= 1
 
 
 def test_an_ordinal_model_names_the_levels_that_separate():

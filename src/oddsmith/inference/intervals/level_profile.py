@@ -32,6 +32,7 @@ from oddsmith.engine.symmetric import (
 from oddsmith.inference.intervals.profile_search import Goals, search
 
 _TOLERANCE = 1e-7
+_LEAST_CURVATURE = 0.5  # Of a level's information. It only sets where a search begins.
 # The reference's loss is needed at another shift for each level, so it is read from a spline through so many.
 _KNOTS = 101
 # In log-odds, beyond twice the rise: no limit lies further, as a level's loss climbs by at least a half for each.
@@ -39,7 +40,7 @@ _SPARE_REACH = 6.0
 _LEAST_STEEPNESS = (
     0.1  # Of a profile, by standard error. It is flatter only beside the estimate, where little is missed.
 )
-# The share of what is allowed for that counts as doubt. Against exact searches, no error came to more than that.
+# The share of what is allowed for that counts as doubt. Exact searches find errors of about that or less.
 _LEFT_OVER = 0.5
 
 
@@ -107,6 +108,12 @@ class LevelProfiles:
         )
         leans = sparse_group_sums(whole.matrix, slots, len(by_slot), share * above_half)
         curvature = information + more - less + cross_products(leans, levels) * 2.0
+        if not isinstance(curvature, DiagonalLowRank):
+            return None
+        # A level of two rows that lie far apart has a hump in its loss. It is stiffened along its own intercept.
+        lacking = np.maximum(_LEAST_CURVATURE * by_slot - _by_slot(curvature)[:, 0], 0.0)
+        means = sparse_group_sums(whole.matrix, slots, len(by_slot), share * np.sqrt(lacking)[slots])
+        curvature += cross_products(means, levels)
         factor = cholesky(curvature)
         if factor is None or not (
             isinstance(curvature, DiagonalLowRank) and len(curvature.levels) == len(levels)
