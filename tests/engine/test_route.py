@@ -16,6 +16,7 @@ from oddsmith.engine.layout import measure_layout
 from oddsmith.engine.matrices import tiles
 from oddsmith.engine.matrices.array import ArrayMatrix, array_layout
 from oddsmith.engine.matrices.by_column import Codes, assemble
+from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.group_sums import group_sums
 
 IS_REPAID = route._is_repaid  # Before the fixture that keeps every test on NumPy.
@@ -155,3 +156,13 @@ def test_the_routes_give_the_same_coefficients(form, l1_ratio, monkeypatch):
         monkeypatch.setenv("ODDSMITH_KERNELS", setting)
         found.append(oddsmith.LogisticRegression(C=0.1, l1_ratio=l1_ratio).fit(form(X), y).coef_)
     np.testing.assert_allclose(*found, rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(("count", "width"), [(4096, 1), (16_500, 25), (20_001, 70)])
+def test_a_long_gram_matrix_is_whole_and_symmetric(count, width, order):
+    rng = np.random.default_rng(0)
+    values, weights = np.asarray(rng.random((count, width)), order=order), rng.random(count)
+    gram = DenseMatrix(values).gram(weights)
+    np.testing.assert_allclose(gram, values.T * weights @ values, rtol=1e-12)
+    np.testing.assert_array_equal(gram, gram.T)

@@ -14,6 +14,7 @@ from oddsmith.tables.levels import Labels
 from oddsmith.tables.order import natural_order
 
 MOST_DISTINCT = 2**17
+_PIECE_ROWS = 100_000  # Codes are widened to be counted, and so many stay in cache.
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,12 @@ class LevelTally:
 
     @staticmethod
     def of(labels: Labels, repeats: Floats | None = None) -> "LevelTally":
-        counts = np.bincount(np.add(labels.codes, 1, dtype=np.intp), repeats, len(labels.names) + 1)
+        counts = np.zeros(len(labels.names) + 1)
+        step = max(_PIECE_ROWS, len(counts))
+        for start in range(0, len(labels.codes), step):
+            rows = slice(start, start + step)
+            places = np.add(labels.codes[rows], 1, dtype=np.intp)
+            counts += np.bincount(places, None if repeats is None else repeats[rows], len(counts))
         by_level = zip(labels.names, counts[1:].tolist(), strict=True)
         occurring = {name: float(count) for name, count in by_level if count}
         return LevelTally(occurring, labels.names if labels.declared else (), float(counts[0]))

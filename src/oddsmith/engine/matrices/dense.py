@@ -8,10 +8,26 @@ from oddsmith.arrays import Floats, Ints
 
 # Rows are weighted so many at a time, since a longer copy would leave the cache and fault on fresh pages.
 _SCALED_ROWS, _SCALED_CELLS = 2048, 160_000
+# syrk spends its time packing a narrow matrix. OpenBLAS multiplies a few columns by a short run of rows unpacked:
+# twice as fast at 20 columns, and at 50 a quarter faster with AVX-512, though a fifth slower without.
+_WIDEST_IN_PANELS, _PANEL_COLUMNS, _RUN_ROWS = 64, 12, 256
+_FEWEST_PANEL_ROWS, _MOST_PANEL_ROWS = 16 * _RUN_ROWS, 64 * _RUN_ROWS
 
 
-def _gram(values: Floats) -> Floats:
-    return values.T @ values  # NumPy sees the shared buffer and calls syrk.
+def _gram(values: Floats, weights: Floats) -> Floats:
+    scaled = values * np.sqrt(weights)[:, None]
+    return scaled.T @ scaled  # NumPy sees the shared buffer and calls syrk.
+
+
+def _gram_in_panels(values: Floats, weights: Floats) -> Floats:
+    width, whole = values.shape[1], len(values) // _RUN_ROWS * _RUN_ROWS
+    runs = values[:whole].reshape(-1, _RUN_ROWS, width)
+    out = _gram(values[whole:], weights[whole:])
+    for start in range(0, width, _PANEL_COLUMNS):
+        stop = min(start + _PANEL_COLUMNS, width)
+        weighted = (values.T[start:stop, :whole] * weights[:whole]).reshape(stop - start, -1, _RUN_ROWS)
+        out[start:stop, :stop] += (weighted.transpose(1, 0, 2) @ runs[..., :stop]).sum(axis=0)
+    return np.where(np.tri(width, dtype=bool), out, out.T)
 
 
 @dataclass(frozen=True)
@@ -40,10 +56,17 @@ class DenseMatrix:
         return values @ self.values
 
     def gram(self, weights: Floats) -> Floats:
-        roots, step = np.sqrt(weights)[:, None], max(_SCALED_ROWS, _SCALED_CELLS // max(1, self.shape[1]))
-        total = _gram(self.values[:step] * roots[:step])
-        for start in range(step, len(roots), step):
-            total += _gram(self.values[start : start + step] * roots[start : start + step])
+        values, (count, width) = self.values, self.shape
+        gram, step = _gram, max(_SCALED_ROWS, _SCALED_CELLS // max(1, width))
+        if (
+            count >= _FEWEST_PANEL_ROWS
+            and width <= _WIDEST_IN_PANELS
+            and values.strides[0] == values.itemsize
+        ):
+            gram, step = _gram_in_panels, _MOST_PANEL_ROWS
+        total = gram(values[:step], weights[:step])
+        for start in range(step, count, step):
+            total += gram(values[start : start + step], weights[start : start + step])
         return total
 
     def row_quadratic(self, form: Floats) -> Floats:
