@@ -1,11 +1,15 @@
 """Kinds of real table that a plain fit must not refuse."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
+import statsmodels.api as sm
 from scipy.special import expit
 
 import oddsmith
+from oddsmith.fitting.impute import imputation
 from tests.support import r_data
 
 
@@ -54,3 +58,21 @@ def test_the_row_names_of_a_short_table_are_no_category():
     named = oddsmith.fit(cars.with_columns(car=pl.Series(list("abcdefghijklmnopqrst"))), "am")
     assert named.coefficients().equals(oddsmith.fit(cars, "am").coefficients())
     assert [found.columns for found in named.findings if found.code == "column_left_out"] == [["car"]]
+
+
+def test_sets_that_each_lack_another_coefficient_are_pooled_without_any_of_them(monkeypatch):
+    """In each set one of the flags comes out the same as the complete column `c`."""
+    rng = np.random.default_rng(0)
+    x, (a, b, c) = rng.normal(size=300), rng.integers(0, 2, (3, 300)).astype(float)
+    y = (rng.random(300) < expit(x + c)).astype(int)
+
+    def known_sets(_, sample, *_arguments, **_keywords):
+        for columns in ({"a": c, "b": b}, {"a": a, "b": c}):
+            yield replace(sample, columns=sample.columns | columns)
+
+    monkeypatch.setattr(imputation, "completed_sets", known_sets)
+    blank = np.where(np.arange(300) % 3, 0.0, np.nan)
+    fit = oddsmith.fit({"x": x, "c": c, "a": a + blank, "b": b + blank, "y": y}, "y", imputations=2)
+    expected = sm.Logit(y, np.column_stack([np.ones(300), x, c])).fit(disp=0)
+    assert fit.coefficients()["estimate"].to_numpy() == pytest.approx(expected.params)
+    assert [found.columns for found in fit.findings if "aliased" in found.code] == [["a", "b"]]

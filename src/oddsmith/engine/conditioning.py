@@ -6,6 +6,7 @@ columns before it, computed from the rows, and the Gram matrix is formed again. 
 the suspects alone, so it gives the QR diagonal without ever expanding a category.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -241,14 +242,17 @@ def centred_squares(sums: Floats, squares: Floats, layout: Layout) -> tuple[Floa
     return centred, is_constant
 
 
-def find_basis(rows: Rows, layout: Layout, gram: Symmetric | None = None) -> Basis:
-    """A well-conditioned basis of the columns. Of columns that repeat each other, the later is dropped."""
+def find_basis(
+    rows: Rows, layout: Layout, gram: Symmetric | None = None, left_out: Sequence[int] = ()
+) -> Basis:
+    """A well-conditioned basis of the columns not `left_out`. Of those that repeat each other, the later is dropped."""
     basis = identity(layout)
     gram = rows.fold(weighted_gram) if gram is None else gram
     squares, constant = centred_squares(np.eye(1, len(gram))[0] @ gram, gram.diagonal(), layout)
     total = squares[0] = gram.diagonal()[0]
     if not layout.has_intercept:  # A constant is then a column like any other, unless it is zero.
         squares, constant = gram.diagonal(), gram.diagonal() == 0
+    constant[list(left_out)] = True
     if not constant.any() and is_well_conditioned(gram):
         return basis
     lengths = np.sqrt(squares)

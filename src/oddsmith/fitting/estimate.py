@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.engine.conditioning import find_basis
 from oddsmith.engine.loss import OneEquationLoss
 from oddsmith.engine.optimum import Optimum
 from oddsmith.engine.problem import Problem
@@ -108,6 +109,10 @@ def _estimate_model(
         check_terms(matrix.design)
     if warm is None:
         start = start or matrix.family.start(problem)
+        if job.left_out:
+            basis = find_basis(start.problem.source, start.problem.layout, left_out=job.left_out)
+            narrower = replace(start.problem, conditioning=basis)
+            start = Start(narrower, narrower.null_start())
         if not start.problem.size:
             raise NothingToEstimateError(
                 "nothing_to_estimate.matched" if job.recipe.matched else "nothing_to_estimate"

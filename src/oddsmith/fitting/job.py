@@ -23,6 +23,8 @@ class Job:
     outcome: Outcome
     quick: bool = False
     procedure: Procedure | None = None
+    # Columns that some other imputed set cannot estimate, and so none does.
+    left_out: tuple[int, ...] = ()
     # Firth's estimate for the imputed set before this one, in that problem's basis.
     earlier_estimate: Floats | None = None
 

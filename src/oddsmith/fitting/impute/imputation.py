@@ -69,11 +69,35 @@ class Imputation:
         methods = [fit.record.statistics.method for fit in fits]
         if "firth" in methods and (earlier := methods.index("firth")):
             fits[:earlier] = self._fit_each(self.job.with_recipe(method="firth"), design, fit_design, earlier)
-        fits = _comparable_fits(fits)
+        fits = _comparable_fits(fits) or self._fit_shared_columns(fits, design, fit_design)
         record = pool_records([fit.record for fit in fits], len(self.sample))
         findings = [_imputation_finding(record, self.gaps), *separations[:1], *_pooling_findings(record)]
         pooled = replace(fits[0], record=record, sample=self.sample, optima=(), imputed=tuple(fits))
         return pooled.with_record(recipe=self.job.recipe, findings=findings)
+
+    def _fit_shared_columns(
+        self, fits: list[FitResult], design: Design, fit_design: FitDesign
+    ) -> list[FitResult]:
+        """Each set again, with only the coefficients that all of them can estimate."""
+        patterns = [set(fit.record.aliased) for fit in fits]
+        anywhere, everywhere = set.union(*patterns), set.intersection(*patterns)
+        job = replace(self.job, left_out=tuple(sorted(anywhere)))
+        is_firth = fits[0].record.statistics.method == "firth"
+        first, *others = self._fit_each(
+            job.with_recipe(method="firth") if is_firth else job, design, fit_design
+        )
+        if not fits[0].optima or any(set(fit.record.aliased) != anywhere for fit in (first, *others)):
+            raise OddsmithError("imputed_sets_differ")
+        sources = fits[0].optima[0].problem.basis.aliased
+        findings = aliased_findings(
+            {place: sources[place] for place in sources if place in everywhere}, design
+        )
+        places = sorted(anywhere - everywhere)
+        columns = list(dict.fromkeys(name for place in places for name in design.term_at(place).columns))
+        names = [str(design.coefficients[place]) for place in places]
+        findings.append(Finding("aliased_in_some_sets", "warning", columns, {"coefficient": names}))
+        kept = [finding for finding in first.record.findings if finding.code != "aliased"]
+        return [first.with_record(findings=findings + kept), *others]
 
     def _fit_each(
         self, job: Job, design: Design, fit_design: FitDesign, count: int | None = None
@@ -143,11 +167,14 @@ def _drop_repeats(
 
 
 def _comparable_fits(fits: list[FitResult]) -> list[FitResult]:
-    """A cell that only imputed rows fill is empty in some sets, where the coefficients then mean something else."""
+    """A cell that only imputed rows fill is empty in some sets, where the coefficients then mean something else.
+
+    These are the sets that agree with most others, or none if no two do.
+    """
     patterns = Counter(tuple(fit.record.aliased) for fit in fits)
     leading = max((tuple(fit.record.aliased) for fit in fits[:_LEADING_SETS]), key=patterns.__getitem__)
     if patterns[leading] < 2:
-        raise OddsmithError("imputed_sets_differ")
+        return []
     return [fit for fit in fits if tuple(fit.record.aliased) == leading]
 
 
