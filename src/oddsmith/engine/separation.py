@@ -52,7 +52,7 @@ class Separation:
 
 def find_separation(problem: Problem) -> Separation | None:
     """In the layout's columns."""
-    levels, by_levels = _pure_levels(problem)
+    levels, by_levels = pure_levels(problem)
     columns, by_columns = _dividing_columns(problem)
     if levels or columns:
         return Separation(levels, columns, complete=by_levels or by_columns)
@@ -84,7 +84,7 @@ def _present(block: Block, loss: Loss) -> Bools:
     return present if block.weights is None else present & (block.weights > 0)
 
 
-def _pure_levels(problem: Problem) -> tuple[tuple[PureLevel, ...], bool]:
+def pure_levels(problem: Problem) -> tuple[tuple[PureLevel, ...], bool]:
     rows, layout, estimated = problem.source, problem.layout, problem.is_estimated
     if not layout.groups:
         return (), False

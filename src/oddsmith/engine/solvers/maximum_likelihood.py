@@ -20,7 +20,7 @@ from oddsmith.engine.matrices.protocol import row_quadratic
 from oddsmith.engine.objective import Objective, Restriction
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block, MemoryRows, Rows
-from oddsmith.engine.separation import Separation, find_separation, is_complete, moving_columns
+from oddsmith.engine.separation import Separation, find_separation, is_complete, moving_columns, pure_levels
 from oddsmith.engine.solvers.level_start import discriminant_start
 from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.solution import Solution
@@ -50,6 +50,7 @@ _MOST_SAMPLED = 250_000  # A sample is held in memory, wherever the rows are.
 _LEAST_SAMPLED, _SAMPLED_PER_COEFFICIENT = 3000, 30  # Fewer rows give too poor a start and Hessian.
 _LEAST_SAVING = 4  # A sample must be this many times smaller than the rows to repay its fit.
 
+_BEFORE_COUNTING = 8  # Iterations, within which most searches that have an end reach it.
 _NEARLY_SINGULAR = 1e-7  # A Cholesky pivot that leaves the inverse only half of its digits.
 _FLAT = 1e-9  # Curvature, by log-odds squared, of a direction that no row in doubt feels.
 _NOTABLE_MOVE = 0.01  # Of the longest move along it. A column that moves less is not named.
@@ -108,7 +109,7 @@ def maximise(
 ) -> tuple[Problem, Solution]:
     """Maximum likelihood, with the problem as it was solved. Unless it is to be named, divergence is separation."""
     problem = start.problem
-    solution = newton(problem, start.point, stopping, hessian=start.hessian)
+    solution = _search(start, stopping)
     if isinstance(problem.loss, OneEquationLoss):
         return problem, _settle_by_curvature(problem, solution)
     is_unchecked = start.hessian is not None and not problem.basis.is_mended
@@ -126,6 +127,19 @@ def maximise(
     if not further.converged and (columns := _undetermined_columns(problem, np.asarray(further.hessian))):
         return problem, replace(further, separation=Separation(columns=columns, together=True, exact=False))
     return problem, further.require_convergence().after(solution)
+
+
+def _search(start: Start, stopping: Stopping) -> Solution:
+    """Hundreds of levels that lack a class would take dozens of steps to run off, and counts show them at once."""
+    problem = start.problem
+    if problem.layout.absorbed is None or isinstance(problem.loss, OneEquationLoss):
+        return newton(problem, start.point, stopping, hessian=start.hessian)
+    brief = newton(
+        problem, start.point, replace(stopping, max_iterations=_BEFORE_COUNTING), hessian=start.hessian
+    )
+    if brief.status != "stalled" or pure_levels(problem)[0]:
+        return brief
+    return newton(problem, brief.coefficients, stopping).after(brief)
 
 
 def completing_column(problem: Problem, separation: Separation, diverged: Floats) -> int | None:
