@@ -77,6 +77,7 @@ def test_liblinear_penalises_the_intercept_as_that_library_does(options, width):
 @pytest.mark.parametrize(("l1_ratio", "intercept"), [(1.0, True), (0.4, False)])
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize(("solver", "width"), [("auto", 12), ("auto", 600), ("saga", 12)])
+@pytest.mark.usefixtures("both_routes")
 def test_the_lasso_meets_its_conditions_with_exact_zeros(solver, width, classes, l1_ratio, intercept, form):
     X, y = simulate(150, width, classes, density=0.5)
     weights = 1.0 + np.arange(len(y)) % 2

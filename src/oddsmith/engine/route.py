@@ -31,6 +31,7 @@ _SAVINGS = {
     "sparse_values": 150,
     "sparse_products": 3000,
     "coordinates": 1_000_000,  # One step of coordinate descent.
+    "nanoseconds": 1000,  # Of a method that the kernels would replace by a far quicker one.
 }
 _PICOSECONDS = 10**12
 _NUMBA_SECONDS = 0.27  # To import Numba and have it run its first kernel.
@@ -53,6 +54,7 @@ _FAMILIES = {
     "array": _Family("array", "add_matvec", 5.0),
     "sparse": _Family("sparse", "matvec", 3.0),
     "coordinate": _Family("coordinate", "sweep_gram", 1.0),
+    "working_set": _Family("coordinate", "sweep_columns", 3.0),
 }
 
 _lock = threading.Lock()

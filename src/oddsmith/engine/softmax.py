@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.rows import Block, Rows
+
+_TILE_CELLS = 250_000  # Of the rows as they are copied for each class.
+_MOST_SIDE_BY_SIDE = 500  # Coefficients. Wider blocks keep BLAS busy by themselves, in half the products.
 
 
 def log_softmax(scores: Floats) -> Floats:
@@ -21,8 +26,9 @@ def with_reference(scores: Floats) -> Floats:
 
 
 def _block_sums(by_class: Floats, hessian: bool, block: Block) -> tuple[float, Floats, Floats | None]:
-    logs = log_softmax(with_reference(block.matrix.matvec(by_class)))
-    loss, probabilities, residuals = _row_terms(logs, block.outcome)
+    loss, probabilities, residuals = softmax_terms(
+        with_reference(block.matrix.matvec(by_class)), block.outcome
+    )
     gradient = block.matrix.transpose_matvec(block.weigh(residuals[1:])).ravel()
     curvature = softmax_hessian(block, probabilities[1:]) if hessian else None
     return float(block.weigh(loss).sum()), gradient, curvature
@@ -30,6 +36,12 @@ def _block_sums(by_class: Floats, hessian: bool, block: Block) -> tuple[float, F
 
 def softmax_hessian(block: Block, probabilities: Floats) -> Floats:
     count, width = len(probabilities), block.matrix.shape[1]
+    if isinstance(block.matrix, DenseMatrix) and count > 2 and count * width <= _MOST_SIDE_BY_SIDE:
+        values, weights, step = block.matrix.values, block.row_weights(), _TILE_CELLS // (count * width)
+        tiles = (slice(first, first + step) for first in range(0, len(block), step))
+        return np.asarray(
+            sum(dense_softmax_hessian(values[at], weights[at], probabilities[:, at]) for at in tiles)
+        )
     out = np.empty((count, width, count, width))
     for first, share in enumerate(probabilities):
         out[first, :, first] = block.matrix.gram(block.weigh(share * (1 - share)))
@@ -37,6 +49,24 @@ def softmax_hessian(block: Block, probabilities: Floats) -> Floats:
             cross = -block.matrix.gram(block.weigh(share * probabilities[second]))
             out[first, :, second] = out[second, :, first] = cross
     return out.reshape(count * width, -1)
+
+
+def dense_softmax_hessian(
+    values: Floats, weights: Floats, probabilities: Floats, kind: Any = np.float64
+) -> Floats:
+    """With a copy of the rows for each class, side by side, so that one product gives every pair of classes."""
+    count, width = len(probabilities), values.shape[1]
+    columns, factors = np.ascontiguousarray(values.T, kind), np.sqrt(weights) * probabilities
+    copies = np.multiply(columns, factors.astype(kind, order="C")[:, None], order="C")
+    side_by_side = copies.reshape(count * width, -1)
+    out: Floats = -(side_by_side @ side_by_side.T)
+    # A class's own block is formed apart, since p - p² cancels where p is near 1.
+    np.multiply(columns, (weights * probabilities * (1 - probabilities)).astype(kind)[:, None], out=copies)
+    classes = np.arange(count)
+    out.reshape(count, width, count, width)[classes, :, classes] = (side_by_side @ columns.T).reshape(
+        count, width, -1
+    )
+    return out
 
 
 @dataclass(frozen=True)
@@ -83,11 +113,11 @@ class MultinomialLoss:
         return rows.gram_cost * self.classes / 2
 
     def row_terms(self, coefficients: Floats, block: Block) -> tuple[Floats, Floats]:
-        loss, _, residuals = _row_terms(self._log_probabilities(coefficients, block), block.outcome)
+        loss, _, residuals = softmax_terms(self._scores(coefficients, block), block.outcome)
         return loss, residuals[-self.equations :]
 
     def probabilities_and_variances(self, coefficients: Floats, block: Block) -> Floats:
-        logs = self._log_probabilities(coefficients, block)[-self.equations :]
+        logs = log_softmax(self._scores(coefficients, block))[-self.equations :]
         probabilities = np.exp(logs)
         return np.array([probabilities, block.weigh(-probabilities * np.expm1(logs))])
 
@@ -96,19 +126,23 @@ class MultinomialLoss:
         change -= (shares * change).sum(axis=0)
         return block.matrix.transpose_matvec(block.weigh(shares * change)).ravel()
 
-    def _log_probabilities(self, coefficients: Floats, block: Block) -> Floats:
+    def _scores(self, coefficients: Floats, block: Block) -> Floats:
         log_odds = block.matrix.matvec(coefficients.reshape(self.equations, -1))
-        return log_softmax(log_odds if self.is_symmetric else with_reference(log_odds))
+        return log_odds if self.is_symmetric else with_reference(log_odds)
 
 
 def _with_first(values: Floats, axis: int) -> Floats:
     return np.concatenate([-values.sum(axis=axis, keepdims=True), values], axis=axis)
 
 
-def _row_terms(log_probabilities: Floats, outcome: Floats) -> tuple[Floats, Floats, Floats]:
+def softmax_terms(scores: Floats, outcome: Floats) -> tuple[Floats, Floats, Floats]:
     """Each row's unweighted loss, and the (classes, n) probabilities and residuals p - y."""
-    observed = outcome.astype(np.intp), np.arange(len(outcome))
-    probabilities = np.exp(log_probabilities)
+    observed = outcome.astype(np.intp) * len(outcome) + np.arange(len(outcome))
+    shifted = np.ascontiguousarray(scores - scores.max(axis=0))
+    observed_scores = shifted.take(observed)
+    probabilities = np.exp(shifted, out=shifted)
+    totals = probabilities.sum(axis=0)
+    probabilities /= totals
     residuals = probabilities.copy()
-    residuals[observed] = np.expm1(log_probabilities[observed])
-    return -log_probabilities[observed], probabilities, residuals
+    residuals.reshape(-1)[observed] -= 1
+    return np.log(totals) - observed_scores, probabilities, residuals

@@ -21,6 +21,7 @@ from oddsmith.engine.route import is_large
 from oddsmith.errors import OddsmithError
 
 FLOAT_KINDS = (np.dtype(np.float64), np.dtype(np.float32))
+_PLAIN_TYPES = (np.ndarray, sparse.csr_array, sparse.csr_matrix)
 _SMALL_FRAME_ROWS = 1000  # Beside converting a longer data frame, scikit-learn's checks cost little.
 
 
@@ -62,7 +63,7 @@ def check_training(
     if estimator.soft_labels:
         classes, outcome = _soft_labels(estimator, y)
     else:
-        classes, outcome = _two_numbers(np.asarray(y)) or _any_labels(y)
+        classes, outcome = _two_numbers(labels := np.asarray(y)) or _few_labels(labels) or _any_labels(y)
     if len(outcome) != values.shape[0]:
         check_consistent_length(values, outcome)
     if len(classes) < 2:
@@ -87,7 +88,7 @@ def check_values(estimator: Any, X: Any, *, reset: bool) -> Any:
     if names is not None:
         is_same = not reset and list(getattr(X, "columns", ())) == names.tolist()
         plain = np.asarray(X) if is_same and len(X) < _SMALL_FRAME_ROWS else None
-    if type(plain) is np.ndarray and plain.ndim == 2 and plain.dtype in FLOAT_KINDS and plain.size:
+    if type(plain) in _PLAIN_TYPES and plain.ndim == 2 and plain.dtype in FLOAT_KINDS and plain.size:
         if reset:
             estimator.n_features_in_ = plain.shape[1]
         if plain.shape[1] == getattr(estimator, "n_features_in_", None):
@@ -98,7 +99,8 @@ def check_values(estimator: Any, X: Any, *, reset: bool) -> Any:
 
 
 def require_finite(estimator: Any, values: Any) -> None:
-    if sparse.issparse(values) or is_large(cells=values.size) or not np.isfinite(values).all():
+    stored = values.data if sparse.issparse(values) else values
+    if is_large(cells=stored.size) or not np.isfinite(stored).all():
         assert_all_finite(values, estimator_name=type(estimator).__name__, input_name="X")
 
 
@@ -123,6 +125,18 @@ def _two_numbers(labels: Any) -> tuple[Any, Floats] | None:
     if not (has_two_values and float(low).is_integer() and float(high).is_integer()):
         return None
     return np.array([low, high]), is_high.astype(np.float64)
+
+
+def _few_labels(labels: Any) -> tuple[Any, Floats] | None:
+    """Integers or strings that are plainly classes. scikit-learn warns where more than half of the labels differ."""
+    if labels.ndim != 1 or labels.dtype.kind not in "iuU":
+        return None
+    classes = np.unique(labels)
+    return (
+        (classes, classes.searchsorted(labels).astype(np.float64))
+        if 0 < 2 * len(classes) <= len(labels)
+        else None
+    )
 
 
 def _any_labels(y: Any) -> tuple[Any, Floats]:

@@ -118,7 +118,7 @@ def _matrix(values: Any, settings: Settings) -> tuple[Matrix, Layout]:
     # Centring moves the intercept, so it must be free. Gradient descent is left as the textbooks have it.
     may_centre = settings.has_free_intercept and method != "gd"
     if sparse.issparse(values):
-        matrix = sparse_matrix(values)
+        matrix = sparse_matrix(values, in_any_order=method == "auto")
         matrix, centre = centre_full_columns(matrix) if may_centre else (matrix, np.zeros(matrix.shape[1]))
         return matrix, Layout(centre, sparse_layout(matrix).scale)
     layout = array_layout(values)

@@ -15,10 +15,10 @@ from oddsmith.engine.route import use_kernels
 from oddsmith.threads import map_threaded
 
 _SAMPLED_ROWS = 63
-_SEARCHED_CELLS = 500_000
+_SEARCHED_CELLS, _FEW_COLUMNS = 500_000, 4
 _TILE_ROWS = 1024
 _TILE_CELLS = 250_000  # One call writes a tile, so it can be short enough to stay in cache.
-_NEAR_ZERO = 30  # Times a column's scale, which costs a product one or two of its sixteen digits.
+_NEAR_ZERO = 300  # Times a column's scale, which costs a product two or three of its sixteen digits.
 
 
 def array_layout(values: Floats) -> Layout:
@@ -31,8 +31,16 @@ def array_layout(values: Floats) -> Layout:
     if len(flat := np.flatnonzero(scale == 0)):
         step = max(1, _SEARCHED_CELLS // values.shape[1])
         parts = [values[first : first + step] for first in range(0, len(values), step)]
-        by_part = map_threaded(lambda part: np.abs(part[:, flat] - centre[flat]).max(axis=0), parts)
-        reach = np.max(by_part, axis=0)
+        # To pick out many columns takes longer than to search them all.
+        searched = flat if _FEW_COLUMNS * len(flat) < len(scale) else slice(None)
+
+        def reach_in(part: Floats) -> Floats:
+            chosen = part[:, searched]
+            return np.maximum(chosen.max(axis=0) - centre[searched], centre[searched] - chosen.min(axis=0))
+
+        reach = np.zeros(len(scale))
+        reach[searched] = np.max(map_threaded(reach_in, parts, threaded=len(parts) > 2), axis=0)
+        reach = reach[flat]
         scale[flat] = np.where(reach > 0, reach, 1.0)
     return layout
 

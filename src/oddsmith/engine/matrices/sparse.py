@@ -10,7 +10,9 @@ import numpy as np
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine import kernels
 from oddsmith.engine.layout import Layout
+from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.protocol import Matrix
+from oddsmith.engine.matrices.tiles import Tiles, tile_rows
 from oddsmith.engine.route import is_large, use_kernels
 from oddsmith.threads import map_threaded, thread_count
 
@@ -19,18 +21,23 @@ _MOST_DEALERS = 8  # Each thread that turns rows into columns needs a count of e
 _WIDEST_MEASURED = 1500
 _SAMPLED_VALUES = 100_000
 _PROBED_ROWS = 15
+_DENSE_ABOVE = 0.12  # With more of the cells stored, BLAS forms a Gram matrix sooner from them all.
 _PASSES_TO_TURN = 100  # On turning rows into columns, the kernels save as much as on so many products.
 _FAR_FROM_ZERO = (
     4  # Times its range. Such a column all but repeats the intercept, and a Gram matrix loses digits.
 )
 
 
-def sparse_matrix(values: Any) -> "SparseMatrix":
-    """A SciPy matrix as columns 1 onwards. Canonical CSR of float32 or float64 is used where it lies."""
+def sparse_matrix(values: Any, *, in_any_order: bool = False) -> "SparseMatrix":
+    """A SciPy matrix as columns 1 onwards. Canonical CSR of float32 or float64 is used where it lies.
+
+    `in_any_order` spares sorting each row, as a vectoriser's would need, which costs some twenty passes. Where a cell
+    is then stored twice, `moments` and `squares` are only approximate.
+    """
     from scipy import sparse
 
     rows = sparse.csr_array(values, dtype=np.float32 if values.dtype == np.float32 else np.float64)
-    if not (values if values.format == "csr" else rows).has_canonical_format:
+    if not in_any_order and not (values if values.format == "csr" else rows).has_canonical_format:
         rows = rows.copy()
         rows.sum_duplicates()
     return SparseMatrix(rows, 0, rows.shape[0])
@@ -39,13 +46,20 @@ def sparse_matrix(values: Any) -> "SparseMatrix":
 def centre_full_columns(matrix: "SparseMatrix") -> tuple["SparseMatrix", Floats]:
     """With the centres taken off. A column far from zero in every row, such as a date, is moved in a copy."""
     values, centre = matrix.csr, np.zeros(matrix.shape[1])
-    probe = values[np.linspace(0, matrix.shape[0] - 1, _PROBED_ROWS).astype(np.intp)]
-    stored, counts = np.unique(probe.indices, return_counts=True)
-    full = stored[counts == _PROBED_ROWS]
-    seen = probe[:, full].toarray()
+    starts = np.arange(_PROBED_ROWS) * (matrix.shape[0] - 1) // (_PROBED_ROWS - 1)
+    probe = [slice(*values.indptr[start : start + 2]) for start in starts.tolist()]
+    columns, numbers = (
+        np.concatenate([part[row] for row in probe]) for part in (values.indices, values.data)
+    )
+    full = np.flatnonzero(np.bincount(columns) == _PROBED_ROWS)
+    is_full = np.isin(columns, full)
+    if not (numbers[is_full] != 1).any():
+        return matrix, centre
+    seen = numbers[is_full][np.argsort(columns[is_full], kind="stable")].reshape(-1, _PROBED_ROWS).T
     middles, ranges = np.median(seen, axis=0), np.ptp(seen, axis=0)
     is_far = (ranges > 0) & (np.abs(middles) > _FAR_FROM_ZERO * ranges)
     if is_far.any():
+        values = sparse_matrix(values).csr
         is_far &= np.bincount(values.indices)[full] == matrix.shape[0]
     if not is_far.any():
         return matrix, centre
@@ -124,8 +138,12 @@ class SparseMatrix:
     @cached_property
     def by_column(self) -> Any:
         """These rows as a SciPy CSC matrix."""
-        if not self._is_compiled(_PASSES_TO_TURN):
-            return self.csr.tocsc()
+        columns = self._deal_by_column() if self._is_compiled(_PASSES_TO_TURN) else self.csr.tocsc()
+        if not self.values.has_canonical_format:
+            columns.sum_duplicates()
+        return columns
+
+    def _deal_by_column(self) -> Any:
         from scipy import sparse
 
         count, width = self.shape[0], self.shape[1] - 1
@@ -141,6 +159,14 @@ class SparseMatrix:
             range(len(parts)),
         )
         return sparse.csc_array((values, rows, bounds), shape=(count, width))
+
+    @cached_property
+    def squares(self) -> "SparseMatrix":
+        """Each value squared, on the same indices."""
+        rows = self.csr
+        return SparseMatrix(
+            _view(type(rows), rows.shape, rows.data**2, rows.indices, rows.indptr), 0, rows.shape[0]
+        )
 
     @cached_property
     def _transpose(self) -> Any:
@@ -205,17 +231,25 @@ class SparseMatrix:
         out = np.zeros((self.shape[1], 2))
         out[0] = weights.sum()
         if not self._is_compiled():
-            out[1:, 0], out[1:, 1] = self._transpose @ weights, self._transpose.power(2) @ weights
+            out[1:, 0], out[1:, 1] = self._transpose @ weights, self.squares._transpose @ weights
         else:
             kernels.sparse.add_moments(*self.arrays, weights, out[1:])
         return out.T
 
     def gram(self, weights: Floats) -> Floats:
-        out = np.zeros((self.shape[1],) * 2)
+        count, width = self.shape
+        if self.values.nnz > _DENSE_ABOVE * self.values.shape[0] * width and count:
+            return Tiles(lambda rows: DenseMatrix(self[rows].dense()), count, tile_rows(width)).gram(weights)
+        out = np.zeros((width, width))
         if not self._is_compiled(gram=True):
-            out[1:, 1:] = (self._transpose @ self.csr.multiply(weights[:, None])).toarray()
+            rows = self.csr
+            weighted = rows.data * np.repeat(weights, np.diff(rows.indptr))
+            out[1:, 1:] = (
+                self._transpose @ _view(type(rows), rows.shape, weighted, rows.indices, rows.indptr)
+            ).toarray()
         else:
-            kernels.sparse.add_lower_gram(*self.arrays, weights, out)
+            in_order = self if self.values.has_canonical_format else sparse_matrix(self.csr)
+            kernels.sparse.add_lower_gram(*in_order.arrays, weights, out)
             out += np.tril(out, -1).T
         out[0] = out[:, 0] = self.transpose_matvec(weights)
         return out
@@ -225,7 +259,12 @@ class SparseMatrix:
         return np.asarray(inner + 2 * (self.csr @ form[0, 1:]) + form[0, 0])
 
     def dense(self, columns: Ints | None = None) -> Floats:
-        wanted = np.arange(self.shape[1]) if columns is None else np.asarray(columns)
+        if columns is None:
+            rows = self.csr
+            every = _view(type(rows), self.shape, rows.data, rows.indices + 1, rows.indptr).toarray()
+            every[:, 0] = 1.0
+            return np.asarray(every, np.float64)
+        wanted = np.asarray(columns)
         out = np.ones((self.shape[0], len(wanted)))
         out[:, wanted > 0] = self.csr[:, wanted[wanted > 0] - 1].toarray()
         return out

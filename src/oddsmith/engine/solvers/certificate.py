@@ -13,8 +13,9 @@ from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.precision import TINY
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import MemoryRows
-from oddsmith.engine.solvers.curvature import Curvature
+from oddsmith.engine.solvers.curvature import Curvature, transpose_matvec
 from oddsmith.engine.solvers.exact_block import UNRESOLVED_PIVOT, ExactBlock
+from oddsmith.engine.solvers.preconditioners import damped_inverse
 from oddsmith.engine.solvers.stopping import Stopping
 
 LARGEST_BLOCK = 4000  # Coefficients. Their Hessian takes 128 MB.
@@ -36,7 +37,9 @@ def penalty_excess(
     is at most twice the greatest violation / lasso.
     """
     gradient, lasso = here.gradient, problem.tile(problem.lasso)
-    if problem.bounds is None:
+    if problem.is_smooth:
+        violations = np.abs(gradient)
+    elif problem.bounds is None:
         held = np.abs(gradient + lasso * np.sign(point))
         violations = np.where(point == 0, np.maximum(np.abs(gradient) - lasso, 0.0), held)
     else:
@@ -67,13 +70,29 @@ def block_excess(
     return gain + penalty_excess(curvature.problem, stopping, point, after, block, least_ridge)
 
 
-def quick_excess(problem: Problem, stopping: Stopping, point: Floats, here: Evaluation) -> float:
-    """Takes no pass over the rows to fail, and two to succeed."""
+def quick_excess(
+    problem: Problem, stopping: Stopping, point: Floats, here: Evaluation, curvature: Curvature | None = None
+) -> float:
+    """Takes no pass over the rows to fail. To succeed, it moves the intercepts to their best in one more product."""
     excess = penalty_excess(problem, stopping, point, here)
     if excess > 1 or not _has_free_intercept(problem):
         return excess
-    intercepts = ExactBlock(Curvature.at(problem, point), point, np.zeros(1, np.intp))
-    return block_excess(intercepts, stopping, point, here)
+    curvature = curvature or Curvature.at(problem, point)
+    pull, totals = here.gradient[:: problem.width], curvature.variances.sum(axis=1)
+    if problem.equations == 1:
+        step = -pull / max(totals[0], TINY)
+        changes = curvature.variances * step
+    else:
+        shares = curvature.probabilities
+        weighted = curvature.rows.whole.weigh(shares)
+        among = -weighted @ shares.T
+        np.fill_diagonal(among, totals)
+        # A symmetric loss is flat along the intercepts' sum, and has no slope there.
+        step = -damped_inverse(among + totals.min() if problem.loss.is_symmetric else among)(pull)
+        changes = weighted * (step[:, None] - step @ shares)
+    after = here._replace(gradient=here.gradient + transpose_matvec(curvature.rows, changes).ravel())
+    gain = -float(step @ pull) / (stopping.proven_share * max(here.loss, TINY))
+    return gain + penalty_excess(problem, stopping, point, after)
 
 
 def sample_excess(problem: Problem, stopping: Stopping, point: Floats, here: Evaluation) -> float:

@@ -1,27 +1,32 @@
 """The Hessian without its matrix: products with it, approximate inverses, and conjugate gradients."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TypeAlias
 
 import numpy as np
-from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
-from oddsmith.arrays import Floats, Ints
+from oddsmith.arrays import Floats
 from oddsmith.engine.matrices.array import ArrayMatrix
 from oddsmith.engine.matrices.by_column import ColumnMatrix
+from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.matrices.sparse import SparseMatrix
-from oddsmith.engine.precision import CANCELLATION, TINY, reciprocal
-from oddsmith.engine.problem import Problem, require_finite_sums
+from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block, MemoryRows, block_slices
+from oddsmith.engine.solvers import costs
+from oddsmith.engine.solvers.preconditioners import (
+    Inverse,
+    RowDraw,
+    by_class,
+    diagonal_inverse,
+    draw_rows,
+    gram_inverse,
+)
 from oddsmith.threads import map_in_order, map_threaded
 
-Inverse: TypeAlias = Callable[[Floats], Floats]
-
 _STREAMED_SAMPLE = 50_000  # Rows in memory that stand for a file, which each product would read again.
-_MOST_FACTOR_CELLS = 20_000_000  # 160 MB for the factors of all the equations.
+MOST_FACTOR_CELLS = 20_000_000  # 160 MB for the factors of all the equations.
 _WIDEST_SPARSE_BLOCK = 600  # A wider factor costs more to apply than the sparse rows do.
 _CUBE_PER_BYTE = 10_000  # A factor whose width cubed is this many times the rows' bytes costs some 60 passes.
 _NARROW = 200  # Columns whose factor costs next to nothing, so that neither few rows nor precision matter.
@@ -30,10 +35,10 @@ _ALIKE_VARIANCES = 2  # Equations whose variances are within this factor, as at 
 # Rows drawn for a Gram matrix: at least and at most so many to a column, and between those what costs
 # `_GRAM_PASSES` passes. One that takes only `_FREE_PRODUCTS` is always afforded.
 _FEWEST_DRAWS, _MOST_DRAWS, _GRAM_PASSES, _FREE_PRODUCTS = 2, 400, 40, 10_000_000
-_LEAST_SINGLE_PIVOT, _LEAST_DOUBLE_PIVOT = 1e-4, 1e-15  # Smaller ones are lost in that precision's rounding.
-_FIRST_DAMPING, _DAMPING_GROWTH = 1e-14, 10  # From the last digits, and gently: it slows flat directions.
 _ROUNDING_DECREMENT = 1e-8  # Of a negligible one. A flat direction would magnify that gradient without limit.
 _LEAST_REDUCTION = 10  # Conjugate gradients cut even a negligible decrement by this factor, to measure it.
+_LEAST_THREADED = 500_000  # Nanoseconds.
+_SQUARED_CELLS = 40_000
 _MOST_PRODUCTS = 1000  # An unfinished step still descends.
 
 
@@ -76,8 +81,13 @@ class Curvature:
     @cached_property
     def column_squares(self) -> Floats:
         """Each column's curvature by itself, summed over the equations."""
-        variances = self.variances.sum(axis=0)
-        return np.asarray(self._sum_blocks(lambda block, rows: moments(block.matrix, variances[rows]))[1])
+        return np.asarray(self.moments(self.variances.sum(axis=0))[1])
+
+    def moments(self, variances: Floats) -> Floats:
+        """The first row and the diagonal of the Gram matrix under these weights."""
+        if _is_quick(self.rows, 1):
+            return moments(self.matrix, variances)
+        return self._sum_blocks(lambda block, rows: moments(block.matrix, variances[rows]))
 
     @property
     def has_blocks(self) -> bool:
@@ -91,59 +101,24 @@ class Curvature:
             _WIDEST_SPARSE_BLOCK**3, _CUBE_PER_BYTE * count * self.matrix.row_bytes
         ):
             return False
-        fits_memory = self.problem.equations * width**2 <= _MOST_FACTOR_CELLS
+        fits_memory = self.problem.equations * width**2 <= MOST_FACTOR_CELLS
         return fits_memory and width <= max(_SHORT_ROWS * count, _NARROW)
 
     def preconditioner(self) -> Inverse:
         """An approximate inverse that treats the classes as independent."""
+        problem, matrix = self.problem, self.matrix
+        if self.has_blocks:
+            return self.by_class(
+                lambda one: gram_inverse(problem, matrix, _informative_rows(one, matrix.shape[1]))
+            )
+        return self.by_class(lambda one: diagonal_inverse(problem, *self.moments(one)))
+
+    def by_class(self, invert: Callable[[Floats], Inverse], *, threaded: bool = True) -> Inverse:
+        """`invert` takes the variances of one equation."""
         problem, variances = self.problem, self.variances
-        invert = self._block_inverse if self.has_blocks else self._diagonal_inverse
-        has_several = problem.equations > 1
-        if has_several and (variances.max(axis=0) <= _ALIKE_VARIANCES * variances.min(axis=0)).all():
-            inverses = [invert(variances.mean(axis=0))] * problem.equations
-        else:
-            inverses = map_threaded(invert, variances)
-
-        def inverse(vector: Floats) -> Floats:
-            parts = zip(inverses, problem.by_equation(vector), strict=True)
-            return problem.project(np.concatenate([solve(part) for solve, part in parts]))
-
-        return inverse
-
-    def _diagonal_inverse(self, variances: Floats) -> Inverse:
-        """Exact if the columns, once centred, were uncorrelated."""
-        sums, squares = self._sum_blocks(lambda block, rows: moments(block.matrix, variances[rows]))
-        require_finite_sums(squares)
-        total = max(sums[0] + self.problem.ridge[0], TINY)
-        means = sums / total if self.problem.intercept else np.zeros_like(sums)
-        spreads = np.maximum(squares - means * sums, CANCELLATION * squares) + self.problem.ridge
-        means[0], spreads[0] = 0.0, total
-        factors = reciprocal(spreads, TINY)
-
-        def inverse(vector: Floats) -> Floats:
-            out: Floats = (vector - means * vector[0]) * factors
-            out[0] -= means @ out
-            return out
-
-        return inverse
-
-    def _block_inverse(self, variances: Floats) -> Inverse:
-        matrix, problem = self.matrix, self.problem
-        chosen, weights, row_weight = _informative_rows(variances, matrix.shape[1])
-
-        def complete(gram: Floats) -> Floats:
-            # A column that the sample all but missed may still hold about one sampled row's worth.
-            unseen = row_weight * problem.layout.scale**2
-            if not problem.intercept:
-                gram[0, 1:] = gram[1:, 0] = 0.0
-            np.fill_diagonal(gram, np.maximum(gram.diagonal(), unseen) + problem.ridge)
-            return gram
-
-        if isinstance(matrix, ArrayMatrix) and matrix.shape[1] > _NARROW:
-            gram = complete(matrix.gram_of(chosen, weights, np.float32))
-            if (rough := _factor(gram, _LEAST_SINGLE_PIVOT)) is not None:
-                return inverse_from(rough)
-        return damped_inverse(complete(matrix[chosen].gram(weights)))
+        if len(variances) > 1 and (variances.max(axis=0) <= _ALIKE_VARIANCES * variances.min(axis=0)).all():
+            return by_class(problem, [invert(variances.mean(axis=0))] * len(variances))
+        return by_class(problem, map_threaded(invert, variances, threaded=threaded))
 
     def newton_step(
         self,
@@ -178,48 +153,74 @@ def moments(matrix: Matrix, weights: Floats) -> Floats:
     if isinstance(matrix, ArrayMatrix | SparseMatrix):
         return matrix.moments(weights)
     sums = matrix.transpose_matvec(weights)
+    if isinstance(matrix, DenseMatrix):
+        return np.array(
+            [sums, np.concatenate([weights @ part for _, part in _squared_columns(matrix.values)])]
+        )
     # An indicator is its own square.
     numbers = matrix.store.layout.numeric if isinstance(matrix, ColumnMatrix) else None
-    squares = sums.copy()
-    squares[slice(None) if numbers is None else numbers] = weights @ matrix.dense(numbers) ** 2
+    squares, values = sums.copy(), matrix.dense(numbers)
+    squares[slice(None) if numbers is None else numbers] = weights @ (values * values)
     return np.array([sums, squares])
 
 
-def _informative_rows(variances: Floats, width: int) -> tuple[Ints, Floats, float]:
-    """Rows drawn at even steps of their summed variance, their weights, and the weight of one draw."""
+def _is_quick(rows: MemoryRows, equations: int) -> bool:
+    """Whether a product is over before threads would have been handed their blocks."""
+    return len(rows.blocks) == 1 or costs.both_products(rows.whole.matrix, equations) < _LEAST_THREADED
+
+
+def _squared_columns(values: Floats) -> Iterator[tuple[slice, Floats]]:
+    """A few at a time, since fresh memory for them all costs more than the squaring does."""
+    step = _SQUARED_CELLS // max(1, len(values)) + 1
+    for first in range(0, values.shape[1], step):
+        yield slice(first, first + step), np.square(values[:, first : first + step])
+
+
+def matvec(rows: MemoryRows, stack: Floats) -> Floats:
+    """(equations, p) to (equations, n), by blocks on threads."""
+    vectors = stack[0] if len(stack) == 1 else stack
+    if _is_quick(rows, len(stack)):
+        products = rows.whole.matrix.matvec(vectors)
+    else:
+        products = rows.by_row(lambda block: block.matrix.matvec(vectors))
+    return np.ascontiguousarray(products).reshape(len(stack), -1)
+
+
+def transpose_matvec(rows: MemoryRows, stack: Floats) -> Floats:
+    """(equations, n) to (equations, p), likewise."""
+    vectors = stack[0] if len(stack) == 1 else stack
+    if _is_quick(rows, len(stack)):
+        return rows.whole.matrix.transpose_matvec(vectors).reshape(len(stack), -1)
+    parts = list(zip(rows.blocks, block_slices(rows.whole.matrix), strict=True))
+    products = map_in_order(lambda part: part[0].matrix.transpose_matvec(vectors[..., part[1]]), parts)
+    return np.reshape(sum(products), (len(stack), -1))
+
+
+def row_lengths(rows: MemoryRows, metrics: Callable[[Floats], Floats]) -> Floats:
+    """Each row's sum of squares under each stack of weights that `metrics` makes of the columns' sums of squares."""
+    matrix = rows.whole.matrix
+    if isinstance(matrix, DenseMatrix):
+        weights = metrics(np.einsum("ij,ij->j", matrix.values, matrix.values))
+        return np.asarray(
+            sum(weights[:, columns] @ part.T for columns, part in _squared_columns(matrix.values))
+        )
+    weights = metrics(rows.fold(lambda block: moments(block.matrix, np.ones(len(block))))[1])
+    return rows.by_row(partial(_weighted_squares, weights))
+
+
+def _weighted_squares(weights: Floats, block: Block) -> Floats:
+    matrix = block.matrix
+    if isinstance(matrix, SparseMatrix):
+        return matrix.squares.matvec(weights)
+    if isinstance(matrix, ColumnMatrix):  # An indicator is its own square.
+        numbers, of_indicators = matrix.store.layout.numeric, weights.copy()
+        of_indicators[:, numbers] = 0.0
+        return matrix.matvec(of_indicators) + weights[:, numbers] @ (matrix.dense(numbers) ** 2).T
+    return weights @ (matrix.dense() ** 2).T
+
+
+def _informative_rows(variances: Floats, width: int) -> RowDraw:
     count = len(variances)
     affordable = min(_MOST_DRAWS * width, _GRAM_PASSES * count // width)
     draws = max(_FEWEST_DRAWS * width, affordable, _FREE_PRODUCTS // width**2)
-    running = np.cumsum(variances)
-    if draws >= count or not running[-1] > 0:
-        return np.arange(count), variances, 0.0
-    share = running[-1] / draws
-    chosen = np.unique(np.searchsorted(running, (np.arange(draws) + 0.5) * share))
-    return chosen, np.maximum(variances[chosen], share), float(share)
-
-
-def damped_inverse(gram: Floats) -> Inverse:
-    return inverse_from(damped_factor(gram))
-
-
-def damped_factor(gram: Floats) -> Floats:
-    """A Cholesky factor, with no more added to the diagonal, in place, than it takes to find one."""
-    require_finite_sums(gram)
-    damping = _FIRST_DAMPING
-    while (lower := _factor(gram.copy(), _LEAST_DOUBLE_PIVOT)) is None:
-        diagonal = gram.diagonal()
-        np.fill_diagonal(gram, diagonal * (1 + damping) + TINY + np.where(diagonal <= 0, damping, 0.0))
-        damping *= _DAMPING_GROWTH
-    return lower
-
-
-def _factor(gram: Floats, least_pivot: float) -> Floats | None:
-    """Overwrites `gram`. None where the columns before some column leave less than `least_pivot` of it."""
-    diagonal = gram.diagonal().copy()
-    lower, failed = get_lapack_funcs("potrf", (gram,))(gram.T, lower=1, clean=0, overwrite_a=1)
-    return None if failed or not (lower.diagonal() ** 2 > least_pivot * diagonal).all() else lower
-
-
-def inverse_from(lower: Floats) -> Inverse:
-    solve = get_blas_funcs("trsv", (lower,))
-    return lambda vector: np.asarray(solve(lower, solve(lower, vector, lower=1), lower=1, trans=1), float)
+    return draw_rows(variances, float(variances.sum()) / draws if draws < count else 0.0)

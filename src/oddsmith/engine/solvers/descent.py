@@ -8,8 +8,9 @@ from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.precision import TINY
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.solvers.certificate import quick_excess, sample_excess
-from oddsmith.engine.solvers.curvature import Curvature, Inverse
+from oddsmith.engine.solvers.curvature import Curvature
 from oddsmith.engine.solvers.line_search import Secants, line_search
+from oddsmith.engine.solvers.preconditioners import Inverse
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping, is_quadratic, is_separated
 
@@ -108,8 +109,4 @@ class _QuasiNewton:
             curvature = Curvature.at(self.problem, point)
             self.inverse, self.has_blocks = curvature.preconditioner(), curvature.has_blocks
             self.renewed_at_loss, self.age = here.loss, 0
-        inverse, factor = self.inverse, 1.0
-        if self.secants.pairs:
-            _, change, product = self.secants.pairs[-1]
-            factor = product / max(float(change @ inverse(change)), TINY)
-        return self.secants.step(here.gradient, lambda vector: factor * inverse(vector))
+        return self.secants.scaled_step(here.gradient, self.inverse)

@@ -8,20 +8,26 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.engine.bernoulli import BERNOULLI
 from oddsmith.engine.conditioning import is_well_conditioned
+from oddsmith.engine.matrices.array import ArrayMatrix
+from oddsmith.engine.matrices.by_column import ColumnMatrix
 from oddsmith.engine.matrices.sparse import SparseMatrix
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.problem import ElasticNet, Problem
 from oddsmith.engine.rows import MemoryRows
+from oddsmith.engine.solvers import costs
 from oddsmith.engine.solvers.block_newton import block_newton, is_beyond_its_hessian
-from oddsmith.engine.solvers.certificate import LARGEST_BLOCK
+from oddsmith.engine.solvers.certificate import LARGEST_BLOCK, quick_excess
 from oddsmith.engine.solvers.descent import descend, lbfgs, newton_cg
 from oddsmith.engine.solvers.existence import decide_separation, exact_maximum
 from oddsmith.engine.solvers.first_order import dual_ascent, gradient_descent, stochastic_average
 from oddsmith.engine.solvers.free_columns import decide_free_separation
 from oddsmith.engine.solvers.maximum_likelihood import ON_A_SAMPLE, subsamples
 from oddsmith.engine.solvers.newton import newton
-from oddsmith.engine.solvers.proximal import SWEEPS, proximal_newton, working_set_step
+from oddsmith.engine.solvers.proximal import SWEEPS, WIDEST_PIVOTED, proximal_newton, working_set_step
+from oddsmith.engine.solvers.ridge import ridge_search
+from oddsmith.engine.solvers.row_space import RowSpace, is_worth_narrowing
 from oddsmith.engine.solvers.solution import Anchor, Solution
 from oddsmith.engine.solvers.stopping import Stopping, is_separated
 from oddsmith.engine.symmetric import Symmetric
@@ -37,6 +43,9 @@ _WIDEST_UNPENALISED_NEWTON = 1500  # Only Newton's method finds aliased columns,
 _WIDEST_STREAMED_NEWTON = 3000  # Each pass reads a file, so passes are what to save.
 WIDEST_LASSO_HESSIAN = 1500  # One Hessian serves many steps and strengths.
 
+_FEW_ROWS = 10  # To a column. A lasso then leaves most columns out, and their Hessian is wasted.
+_CHEAP_HESSIAN = 2  # In steps of L-BFGS.
+_LARGEST_CACHED = 64_000_000  # Bytes of a matrix, past which reading it twice in a step costs twice.
 _THIN_COLUMN_BYTES = 300  # L-BFGS's memory of a coefficient costs more to read than so short a column.
 _SMALL_WORK = 1_500_000  # Rows times coefficients, for which two more digits take no noticeable time.
 _SPARE_DIGITS = 100
@@ -78,6 +87,8 @@ def solve(problem: Problem, solver: Solver, warm: Solution | None = None) -> Sol
         if problem.bounds is not None:
             solution = _by_other_means(problem, solver, warm)
             solution = replace(solution, coefficients=problem.bounds.clip(solution.coefficients))
+        elif solver.method == "auto" and _suits_ridge_search(problem):
+            solution = _by_ridge_search(problem, _tighten(problem, solver.stopping), warm)
         elif _uses_newton(problem, solver.method):
             solution = _by_newton(problem, solver, warm)
         else:
@@ -119,6 +130,42 @@ def _is_thin(problem: Problem) -> bool:
     count, width = problem.rows.shape
     matrix = _sparse_matrix(problem)
     return matrix is not None and count * matrix.row_bytes < _THIN_COLUMN_BYTES * width
+
+
+def _suits_ridge_search(problem: Problem) -> bool:
+    """Newton's method has less overhead, and the other methods read a large matrix only once in a step."""
+    rows, loss = problem.rows, problem.loss
+    if not (isinstance(rows, MemoryRows) and (loss == BERNOULLI or loss.is_symmetric)):
+        return False
+    if problem.has_lasso or not problem.ridge[1:].all() or problem.width == 1:
+        return False
+    if not loss.class_totals(rows.whole.outcome, rows.whole.weights).all():  # Its intercept has no optimum.
+        return False
+    matrix, (count, width) = rows.whole.matrix, rows.shape
+    is_cached = count * matrix.row_bytes < _LARGEST_CACHED
+    if problem.equations > 1:
+        return is_cached or problem.size <= _WIDEST_NEWTON
+    if isinstance(matrix, ArrayMatrix | ColumnMatrix) and width <= _WIDEST_NEWTON:
+        return False
+    step, hessian = costs.iteration(matrix, 1), costs.dense_gram(count, width) + costs.factor(width)
+    return hessian > _CHEAP_HESSIAN * step and is_cached
+
+
+def _by_ridge_search(problem: Problem, stopping: Stopping, warm: Solution | None) -> Solution:
+    if warm is None:
+        warm = _approach(problem, lambda sample, rough: ridge_search(sample, _start(sample, rough), _ROUGH))
+    start = _start(problem, warm)
+    if not is_worth_narrowing(problem):
+        return _finish(problem, ridge_search(problem, start, stopping), stopping)
+    space = RowSpace.of(problem)
+    narrow = ridge_search(space.narrow, space.narrow_point(start), stopping)
+    point = space.wide_point(narrow.coefficients)
+    solution = replace(narrow, coefficients=point)
+    # Products of the rows square them, and may have lost a direction that the columns still show.
+    if narrow.converged and quick_excess(problem, stopping, point, problem.evaluate(point, False)) <= 1:
+        return solution
+    left = replace(stopping, max_iterations=stopping.max_iterations - solution.iterations)
+    return _finish(problem, ridge_search(problem, point, left).after(solution), stopping)
 
 
 def _uses_newton(problem: Problem, method: SolverName) -> bool:
@@ -206,10 +253,18 @@ def _trusted_hessian(problem: Problem, warm: Solution | None) -> Symmetric | Non
     return hessian if hessian is not None and is_well_conditioned(hessian) else None
 
 
-def _by_coordinates(problem: Problem, stopping: Stopping, warm: Solution | None, sweeps: int) -> Solution:
+def _suits_working_set(problem: Problem, *, is_cold: bool) -> bool:
+    """Else the lasso gets the Hessian of all the columns, which a path of strengths can share."""
     count, width = problem.rows.shape
-    has_cheap_columns = _sparse_matrix(problem) is not None or count < width
-    if problem.size > (_WIDEST_NEWTON if has_cheap_columns else WIDEST_LASSO_HESSIAN):
+    is_sparse = _sparse_matrix(problem) is not None
+    if problem.size > (_WIDEST_NEWTON if is_sparse or count < width else WIDEST_LASSO_HESSIAN):
+        return True
+    has_few_rows = count < _FEW_ROWS * width and isinstance(problem.rows, MemoryRows)
+    return is_cold and problem.bounds is None and problem.size > WIDEST_PIVOTED and has_few_rows
+
+
+def _by_coordinates(problem: Problem, stopping: Stopping, warm: Solution | None, sweeps: int) -> Solution:
+    if _suits_working_set(problem, is_cold=warm is None):
         return descend(problem, _start(problem, warm), stopping, partial(working_set_step, problem, stopping))
     run = partial(_by_proximal_newton, sweeps=sweeps)
     if warm is None:

@@ -19,7 +19,8 @@ from oddsmith.engine.matrices.sparse import SparseMatrix, sparse_matrix, to_csr
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.problem import ElasticNet, Problem
 from oddsmith.engine.softmax import softmax_hessian
-from oddsmith.engine.solvers.curvature import Curvature, Inverse, damped_factor, inverse_from
+from oddsmith.engine.solvers.curvature import Curvature
+from oddsmith.engine.solvers.preconditioners import Inverse, damped_factor, inverse_from
 
 _TILE_CELLS = 4_000_000  # Of the chosen columns, written out at a time.
 # A Hessian squares the columns, so a smaller Cholesky pivot is largely rounding or damping. The rows still show the

@@ -4,9 +4,11 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from scipy.linalg.blas import daxpy, ddot
+
 from oddsmith.arrays import Floats
 from oddsmith.engine.objective import Evaluation, Objective
-from oddsmith.engine.precision import LOSS_ROUNDING
+from oddsmith.engine.precision import LOSS_ROUNDING, TINY
 
 _SUFFICIENT_DECREASE = 1e-4  # Armijo's constant, at its customary value.
 _SHORTEST_SHARE, _LONGEST_SHARE = 0.1, 0.5  # Each retry is clearly shorter, but not uselessly so.
@@ -24,15 +26,23 @@ class Secants:
             self.pairs.append((step, change, product))
 
     def step(self, gradient: Floats, solve: Callable[[Floats], Floats]) -> Floats:
-        """L-BFGS's two loops around `solve`."""
+        """L-BFGS's two loops around `solve`, which must return an array of its own. BLAS adds in place."""
         direction, shares = -gradient, []
         for step, change, product in reversed(self.pairs):
-            shares.append(step @ direction / product)
-            direction = direction - shares[-1] * change
+            shares.append(ddot(step, direction) / product)
+            direction = daxpy(change, direction, a=-shares[-1])
         direction = solve(direction)
         for (step, change, product), share in zip(self.pairs, reversed(shares), strict=True):
-            direction = direction + (share - change @ direction / product) * step
+            direction = daxpy(step, direction, a=share - ddot(change, direction) / product)
         return direction
+
+    def scaled_step(self, gradient: Floats, solve: Callable[[Floats], Floats]) -> Floats:
+        """With `solve` scaled to agree with the last secant."""
+        if not self.pairs:
+            return solve(-gradient)
+        _, change, product = self.pairs[-1]
+        factor = product / max(float(change @ solve(change)), TINY)
+        return self.step(gradient, lambda vector: factor * solve(vector))
 
 
 def line_search(

@@ -16,17 +16,26 @@ from oddsmith.engine.coordinate_sweep import ROUNDING_GAIN, sweep_gram
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.matrices.sparse import SparseMatrix, as_unsigned
 from oddsmith.engine.objective import CHEAP_HESSIAN, Evaluation
-from oddsmith.engine.precision import CANCELLATION
+from oddsmith.engine.precision import CANCELLATION, TINY, reciprocal
 from oddsmith.engine.problem import Problem, require_finite_sums
 from oddsmith.engine.route import use_kernels
 from oddsmith.engine.rows import block_slices
-from oddsmith.engine.solvers.curvature import Curvature, damped_inverse
+from oddsmith.engine.solvers import costs
+from oddsmith.engine.solvers.certificate import LARGEST_BLOCK
+from oddsmith.engine.solvers.curvature import Curvature
+from oddsmith.engine.solvers.exact_block import ExactBlock
 from oddsmith.engine.solvers.line_search import line_search
+from oddsmith.engine.solvers.pivoting import pivoted_minimum
+from oddsmith.engine.solvers.preconditioners import damped_inverse
 from oddsmith.engine.solvers.solution import Anchor, Solution
 from oddsmith.engine.solvers.stopping import Stopping, is_quadratic
 from oddsmith.threads import map_threaded
 
 SWEEPS = 4  # Of coordinate descent, before it gets help.
+WIDEST_PIVOTED = 150  # Coefficients in play. With more, a sweep costs far less than a factorisation.
+_FINISHING_PRICE = 3  # In passes, of a Hessian once no column wants to enter.
+_RESTRAINT = 0.5  # So a column with no curvature moves its typical row by two in log-odds.
+_JOINT_SOLVES = 10  # About so many are needed for one step.
 # A rate is the decrement over the one before.
 _SURE_RATE = 0.05  # On a path, such progress from a true optimum is proof, and spares each strength a pass.
 _SLOW_RATE = 0.2  # The Hessian no longer fits.
@@ -105,7 +114,13 @@ def quadratic_minimum(
     Coordinate descent finds which coefficients are zero. It crawls where columns are correlated, so if it has
     not settled after `sweeps` sweeps, the coefficients that are not zero are solved for together.
     """
-    lasso, box = problem.tile(problem.lasso), problem.box
+    lasso = problem.tile(problem.lasso)
+    may_pivot = problem.bounds is None and sweeps == SWEEPS
+    if may_pivot and len(point) > WIDEST_PIVOTED:
+        may_pivot = np.count_nonzero((point != 0) | (np.abs(gradient) > lasso)) <= WIDEST_PIVOTED
+    if may_pivot and (exact := pivoted_minimum(hessian, gradient, point, lasso)) is not None:
+        return exact
+    box = problem.box
     target, slopes, gained = point.copy(), gradient.copy(), 0.0
     for _ in range(_MOST_ROUNDS):
         gain, last_gain = _sweep(hessian, slopes, target, lasso, box, sweeps)
@@ -211,12 +226,34 @@ def _by_column(matrix: Matrix, columns: Ints) -> tuple[Floats, Ints | None, Ints
     return stored.data, as_unsigned(stored.indices), stored.indptr, places
 
 
+def _prefers_hessian(curvature: Curvature, width: int, *, is_settled: bool) -> bool:
+    """To coordinate descent on so many columns: until its kernels are repaid, and for a quick finish."""
+    matrix, equations = curvature.matrix, curvature.problem.equations
+    count, size = matrix.shape[0], equations * width
+    if size > LARGEST_BLOCK:
+        return False
+    gram = equations**2 * min(costs.dense_gram(count, width), costs.stored_gram(matrix, count, width))
+    if is_settled and gram + costs.factor(size) < _FINISHING_PRICE * costs.iteration(matrix, equations):
+        return True
+    return not use_kernels("working_set", nanoseconds=int(gram + _JOINT_SOLVES * costs.factor(size)))
+
+
+def _step_by_hessian(block: ExactBlock, gradient: Floats) -> Floats:
+    at, point = block.places, block.point
+    step = np.zeros_like(point)
+    step[at] = quadratic_minimum(block.problem, block.hessian, gradient[at], point[at], SWEEPS) - point[at]
+    return block.curvature.problem.project(step)
+
+
 def working_set_step(problem: Problem, stopping: Stopping, point: Floats, here: Evaluation) -> Floats:
-    """A step that forms no Hessian. Minimising out the intercepts centres the columns without filling them in."""
+    """A step in the columns in play. Minimising out the intercepts centres them without filling them in."""
     curvature, gradient = Curvature.at(problem, point), here.gradient
     enough = stopping.enough(problem, here.loss)
     chosen, intercepts = _working_set(problem, point, gradient), slice(None, None, problem.layout.width)
     classes, columns = np.divmod(chosen, problem.layout.width)
+    in_play = np.union1d(0, columns)
+    if _prefers_hessian(curvature, len(in_play), is_settled=bool(point[chosen].all())):
+        return _step_by_hessian(ExactBlock(curvature, point, in_play), gradient)
     probabilities = curvature.probabilities
     weights = curvature.variances if problem.equations == 1 else curvature.rows.whole.weigh(probabilities)
     model = *_by_column(curvature.matrix, columns), classes, weights, probabilities
@@ -224,6 +261,9 @@ def working_set_step(problem: Problem, stopping: Stopping, point: Floats, here: 
     require_finite_sums(squares)
     among = np.diag(weights.sum(axis=1)) - (weights @ probabilities.T if problem.equations > 1 else 0.0)
     ridge, lasso, box = problem.ridge[columns], problem.lasso[columns], problem.box.take(chosen)
+    # A rare column may have a slope and next to no curvature, and its leap would shorten the step of all the others.
+    violations = box.violations(point[chosen], gradient[chosen], lasso)
+    ridge = ridge + _RESTRAINT * violations * problem.layout.scale[columns]
 
     def solve(inverse: Floats, pull: Floats) -> Floats:
         lean, target = cross @ inverse, point[chosen]
@@ -237,7 +277,9 @@ def working_set_step(problem: Problem, stopping: Stopping, point: Floats, here: 
         return step
 
     among = among + problem.ridge[0] * np.eye(problem.equations)
-    inverse = np.linalg.pinv(among, CANCELLATION, hermitian=True)
+    inverse = (
+        reciprocal(among, TINY) if len(among) == 1 else np.linalg.pinv(among, CANCELLATION, hermitian=True)
+    )
     held = np.zeros_like(inverse)
     if not (problem.intercept and problem.lasso[0]):
         return solve(inverse if problem.intercept else held, gradient[intercepts])

@@ -6,7 +6,7 @@ from oddsmith.arrays import Floats
 from oddsmith.engine.problem import Problem
 
 _ROUNDING = 1e-22  # Of the loss. A decrement below this is rounding.
-_QUADRATIC_REACH = 0.1  # In log-odds. Over a shorter step, no row's variance changes by more than a tenth.
+QUADRATIC_REACH = 0.1  # In log-odds. Over a shorter step, no row's variance changes by more than a tenth.
 # A step is trusted to leave no less than this multiple of the share that the last one left, nor less than this share.
 _SHARE_MARGIN, _LEAST_SHARE = 3, 0.002
 # A bound overstates the distance, so it is held to this multiple of the estimate's tolerance, and no less than this.
@@ -56,9 +56,13 @@ def is_separated(problem: Problem, history: list[float]) -> bool:
     return problem.is_unpenalised and history[-1] <= _SEPARATED_LOSS * history[0]
 
 
+def is_rounding(decrement: float, loss: float) -> bool:
+    return decrement <= _ROUNDING * loss
+
+
 def is_quadratic(problem: Problem, step: Floats, decrement: float, loss: float) -> bool:
     """Whether a quadratic holds over this step, so that its decrement is the distance left.
 
     One wild value can supply all the curvature of its column and lose it again a short way on.
     """
-    return decrement <= _ROUNDING * loss or problem.longest_log_odds(step) < _QUADRATIC_REACH
+    return is_rounding(decrement, loss) or problem.longest_log_odds(step) < QUADRATIC_REACH

@@ -1,0 +1,52 @@
+"""Rough times of the solvers' parts, in nanoseconds on one core, by which one method is chosen over another.
+
+Only their ratios matter. Work is counted and never timed, so a problem takes the same route in every run.
+"""
+
+from oddsmith.engine.matrices.by_column import ColumnMatrix
+from oddsmith.engine.matrices.protocol import Matrix
+from oddsmith.engine.matrices.sparse import SparseMatrix
+
+_ITERATION, _FACTOR, _SCIPY_CALLS = 60_000, 50_000, 400_000  # What Python takes, whatever the size.
+_ROW_TERMS = 12  # A row's loss and its derivatives, in one equation.
+_COEFFICIENT = 25  # L-BFGS's reading of its secants.
+# A byte of the matrix in both products: with one vector; and with a stack of them, at least and for each.
+_DENSE_BYTE, _SPARSE_BYTE = (0.025, 0.06, 0.006), (0.1, 0.1, 0.05)
+_COPIED_CELL = 1.0
+_PRODUCT, _FACTORED_PRODUCT = 0.012, 0.04  # A multiplication and addition in single precision.
+_SPARSE_VALUE, _SPARSE_PRODUCT = 10, 1.8  # In SciPy's product of two matrices.
+
+
+def both_products(matrix: Matrix, equations: int) -> float:
+    alone, least, each = _SPARSE_BYTE if isinstance(matrix, SparseMatrix | ColumnMatrix) else _DENSE_BYTE
+    return matrix.shape[0] * matrix.row_bytes * (alone if equations == 1 else least + each * equations)
+
+
+def iteration(matrix: Matrix, equations: int) -> float:
+    """One step of L-BFGS."""
+    count, width = matrix.shape
+    return (
+        _ITERATION
+        + both_products(matrix, equations)
+        + equations * (_ROW_TERMS * count + _COEFFICIENT * width)
+    )
+
+
+def dense_gram(rows: float, width: float) -> float:
+    """Of rows that are written out for it."""
+    return rows * width * (_COPIED_CELL + _PRODUCT * width / 2)
+
+
+def stored_gram(matrix: Matrix, rows: float, width: int) -> float:
+    """Of rows as they are stored, which is the dearer way unless they are mostly zeros or codes."""
+    count = matrix.shape[0]
+    if isinstance(matrix, SparseMatrix):
+        values = matrix.values.nnz / max(1, matrix.values.shape[0])
+        return float(_SCIPY_CALLS + rows * values * (_SPARSE_VALUE + _SPARSE_PRODUCT * values) + 3 * width**2)
+    if isinstance(matrix, ColumnMatrix):
+        return _SCIPY_CALLS + (1 + matrix.gram_cost) * both_products(matrix, 1) * rows / count + 3 * width**2
+    return float("inf")
+
+
+def factor(size: float) -> float:
+    return _FACTOR + size**2 * (2 * _COPIED_CELL + _FACTORED_PRODUCT * size / 6)

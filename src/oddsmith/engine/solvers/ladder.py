@@ -1,0 +1,266 @@
+"""Which preconditioner a search uses, and when it forms one afresh.
+
+The rungs rise in price and in quality. A search starts on the highest that costs a few of its steps. It climbs when
+the steps that its progress foretells would cost more than the next rung, so an easy problem never pays for a Hessian.
+"""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.engine.matrices.by_column import ColumnMatrix
+from oddsmith.engine.matrices.protocol import Matrix
+from oddsmith.engine.matrices.sparse import SparseMatrix
+from oddsmith.engine.precision import TINY
+from oddsmith.engine.problem import Problem
+from oddsmith.engine.rows import MemoryRows
+from oddsmith.engine.solvers import costs
+from oddsmith.engine.solvers.curvature import MOST_FACTOR_CELLS, Curvature, row_lengths
+from oddsmith.engine.solvers.preconditioners import (
+    Inverse,
+    RowDraw,
+    by_class,
+    diagonal_inverse,
+    draw_rows,
+    gram_inverse,
+    softmax_inverse,
+    woodbury_inverse,
+)
+
+_DIAGONAL_TRUST = 0.1  # Correlated columns leave most directions far less curvature than the diagonal has.
+_DIAGONAL_PRICE = 1.5  # In steps, as are all prices here.
+_FIRST_PRICE = 6.0
+_NO_PRICE = 1.4  # A rung that costs less is renewed whenever any row has moved.
+_LEAST_DRAWS, _DRAW_PRICE = 8, 1.0  # For each column; and more are drawn until they cost this.
+_LEAST_SAVING = 2  # A rung is passed over unless it is this much cheaper than the next.
+_LIGHT_ROW = 0.5  # Rows that add less curvature than this, beside the ridge's, are always sampled.
+_FEWEST_DRAWS, _MOST_DRAWN = 32, 0.8  # Rows, and the share of them past which copying saves nothing.
+_DRAWING_PRICE = 3.0
+_TYPICAL_VARIANCE = 0.1
+_STALE_DRIFT = 0.5  # The change in the rows' variances, as a share of what they have kept.
+_STALE_SHIFT, _SHORT_SHIFT = 0.5, 0.05  # In log-odds, of the row that has moved furthest.
+_RATE_STEPS = 3  # Over which progress is measured.
+_FORMINGS = 1.5  # A rung is seldom formed only once.
+_LEAST_RENT = 0.3  # Of a rung's price, which is spent below it whatever the forecast.
+_STEPS_AFTER = {"diagonal": 30, "by class": 10, "whole": 4}  # What is still to do after forming one.
+
+
+class Rung(NamedTuple):
+    """`draws` is the most rows that stand for all."""
+
+    kind: Literal["diagonal", "by class", "whole"]
+    draws: float = math.inf
+
+
+@dataclass
+class Ladder:
+    """For a problem in memory with a ridge on every slope.
+
+    Attributes:
+        shift: A bound on how far any row's log-odds have moved since `inverse` was formed.
+        decrements: Those of the steps since then.
+    """
+
+    problem: Problem
+    matrix: Matrix
+    rungs: list[Rung] = field(default_factory=list)
+    inverse: Inverse = np.negative
+    variances: Floats | None = None
+    moments: Floats | None = None
+    shift: float = 0.0
+    decrements: list[float] = field(default_factory=list)
+    price: float = 0.0
+    rent: int = 0
+
+    def note_step(self, shift: float, decrement: float) -> None:
+        self.shift += shift
+        self.decrements.append(decrement)
+        self.rent += 1
+
+    def update(self, curvature: Curvature, enough: float) -> bool:
+        """Forms `inverse` afresh if that should pay on the way to the decrement `enough`, and says whether it did."""
+        if self.variances is None:
+            self.rungs = self._worthwhile_rungs(curvature)
+        elif self._should_climb(curvature, enough):
+            del self.rungs[0]
+            self.rent = 0
+        elif not self._should_renew(curvature, enough):
+            return False
+        self.inverse = np.negative  # Frees the old factors before the new ones are made.
+        self.inverse = self._form(self.rungs[0], curvature)
+        if self.variances is None or not self.is_free or not self.rent:
+            self.price = self._price(self.rungs[0], curvature)
+        self.variances, self.shift, self.decrements = curvature.variances, 0.0, []
+        return True
+
+    @property
+    def is_free(self) -> bool:
+        return self.price < _NO_PRICE
+
+    @property
+    def is_diagonal(self) -> bool:
+        return self.rungs[0].kind == "diagonal"
+
+    @cached_property
+    def _step_cost(self) -> float:
+        return costs.iteration(self.matrix, self.problem.equations)
+
+    def _worthwhile_rungs(self, curvature: Curvature) -> list[Rung]:
+        (count, width), equations = self.matrix.shape, self.problem.equations
+        top = Rung("whole")
+        if self._cost(top, count) < _NO_PRICE * self._step_cost:
+            return [top]
+        rungs = [Rung("diagonal")]
+        for kind in ("by class", "whole")[equations == 1 :]:
+            if (equations * width if kind == "by class" else equations**2 * width) * min(
+                count, width
+            ) > MOST_FACTOR_CELLS:
+                break
+            each = (self._cost(Rung(kind), 2 * width) - self._cost(Rung(kind), width)) / width  # type: ignore[arg-type]
+            draws = max(_LEAST_DRAWS * width, _DRAW_PRICE * self._step_cost / each)
+            while _LEAST_SAVING * draws < count:
+                rungs.append(Rung(kind, draws))  # type: ignore[arg-type]
+                draws *= 2 * _LEAST_SAVING
+            rungs.append(Rung(kind))  # type: ignore[arg-type]
+        kept, prices = [], []
+        for rung in reversed(rungs):
+            price = self._price(rung, curvature)
+            if (
+                not prices
+                or (prices[-1] > _FIRST_PRICE and rung.kind == "diagonal")
+                or _LEAST_SAVING * price < prices[-1]
+            ):
+                kept.append(rung)
+                prices.append(price)
+            if prices[-1] <= _FIRST_PRICE:
+                break
+        return kept[::-1]
+
+    def _steps_left(self, enough: float) -> float:
+        """At the rate of the last few, or 0 while there are too few to tell."""
+        steps = min(len(self.decrements) - 1, _RATE_STEPS)
+        if steps < 1 or not self.decrements[-1] > enough:
+            return 0.0
+        fall = math.log(max(self.decrements[-1 - steps], enough) / self.decrements[-1]) / steps
+        return math.log(self.decrements[-1] / enough) / fall if fall > 0 else math.inf
+
+    def _should_climb(self, curvature: Curvature, enough: float) -> bool:
+        if len(self.rungs) == 1 or len(self.decrements) <= _RATE_STEPS:
+            return False
+        left, above = self._steps_left(enough), self.rungs[1]
+        left = max(left, self.rent / 2)  # The forecast may have been wrong all along.
+        if left < _STEPS_AFTER[above.kind] + _FORMINGS * self.price:
+            return False
+        price = self._price(above, curvature)
+        return self.rent >= _LEAST_RENT * price and left > _STEPS_AFTER[above.kind] + _FORMINGS * price
+
+    def _should_renew(self, curvature: Curvature, enough: float) -> bool:
+        assert self.variances is not None
+        if self.is_free or self.shift < _STALE_SHIFT:
+            return self.is_free and self.shift > _SHORT_SHIFT
+        if len(self.decrements) < _LEAST_RENT * self.price:
+            return False
+        if not self.is_diagonal and self._steps_left(enough) > self.price + _STEPS_AFTER[self.rungs[0].kind]:
+            return True
+        kept = float(np.minimum(self.variances, curvature.variances).sum())
+        drift = float(self.variances.sum() + curvature.variances.sum()) - 2 * kept
+        return drift > _STALE_DRIFT * (1 + self.is_diagonal) * kept
+
+    @cached_property
+    def _lengths(self) -> Floats:
+        """Each row's squared length: beside the columns' own spread, and beside the ridge."""
+        rows = self.problem.rows
+        assert isinstance(rows, MemoryRows)
+        ridge = np.append(np.inf, self.problem.ridge[1:])
+        return row_lengths(
+            rows, lambda squares: np.array([1 / (_TYPICAL_VARIANCE * squares + ridge), 1 / ridge])
+        )
+
+    def _chances(self, rung: Rung, variances: Floats) -> Floats:
+        """Of each row's being drawn. They go by leverage, so that no rare level or wild value is missed."""
+        leverages, heaviness = self._lengths * variances
+        if rung.draws < math.inf:
+            heaviness = np.minimum(
+                heaviness, leverages * (_LIGHT_ROW * rung.draws / max(leverages.sum(), TINY))
+            )
+        for_intercept = variances * (_FEWEST_DRAWS / max(variances.sum(), TINY))
+        return np.asarray(np.clip(heaviness / _LIGHT_ROW, for_intercept, 1.0))
+
+    def _takes_all(self, rung: Rung) -> bool:
+        """Whether drawing rows would cost more than it could save."""
+        return (
+            rung.draws == math.inf
+            and self._cost(rung, self.matrix.shape[0]) < _DRAWING_PRICE * self._step_cost
+        )
+
+    def _draw(self, rung: Rung, variances: Floats, weights: Floats) -> RowDraw:
+        """By the `variances`, with `weights` raised to stand for the rows that are left out."""
+        if not self._takes_all(rung):
+            chances = self._chances(rung, variances)
+            if (
+                chances.sum() < _MOST_DRAWN * len(chances)
+                and (rows := draw_rows(chances, 1.0).rows) is not None
+            ):
+                return RowDraw(rows, weights[rows] / chances[rows], 0.0)
+        return RowDraw(None, weights, 0.0)
+
+    def _cost(self, rung: Rung, rows: float) -> float:
+        equations, width = self.problem.equations, self.matrix.shape[1]
+        if rung.kind == "whole" and equations > 1:
+            size = (equations - 1) * width
+            return (
+                costs.dense_gram(rows, size) + costs.dense_gram(rows, width) * equations + costs.factor(size)
+            )
+        return equations * min(self._by_columns(rows), self._by_rows(rows))
+
+    def _by_columns(self, rows: float) -> float:
+        width = self.matrix.shape[1]
+        return min(costs.dense_gram(rows, width), costs.stored_gram(self.matrix, rows, width)) + costs.factor(
+            width
+        )
+
+    def _by_rows(self, rows: float) -> float:
+        """Woodbury's form writes the rows out more often, and reads them again at every step."""
+        width = self.matrix.shape[1]
+        return costs.dense_gram(width, rows) + 3 * costs.dense_gram(rows * width, 1) + 2 * costs.factor(rows)
+
+    def _price(self, rung: Rung, curvature: Curvature) -> float:
+        if rung.kind == "diagonal":
+            return _DIAGONAL_PRICE
+        rows: float = min(rung.draws, self.matrix.shape[0])
+        # Until the search has moved, no row is light, and their lengths may never be needed.
+        if self.variances is not None and not self._takes_all(rung):
+            variances = curvature.variances
+            variances = variances.sum(axis=0) if rung.kind == "whole" else variances.mean(axis=0)
+            rows = float(self._chances(rung, variances).sum())
+        return self._cost(rung, rows) / self._step_cost
+
+    def _moments(self, curvature: Curvature, variances: Floats) -> Floats:
+        """Full columns have values in every row, so their first moments need only follow the total variance."""
+        if self.moments is None or isinstance(self.matrix, SparseMatrix | ColumnMatrix):
+            self.moments = curvature.moments(variances)
+        return np.asarray(self.moments * (variances.sum() / max(self.moments[0, 0], TINY)))
+
+    def _form(self, rung: Rung, curvature: Curvature) -> Inverse:
+        problem, variances = self.problem, curvature.variances
+        if rung.kind == "whole" and problem.equations > 1:
+            draw = self._draw(rung, variances.sum(axis=0), curvature.rows.whole.row_weights())
+            return softmax_inverse(problem, self.matrix, curvature.probabilities, draw)
+
+        def invert(variances: Floats) -> Inverse:
+            if rung.kind == "diagonal":
+                return diagonal_inverse(problem, *self._moments(curvature, variances), _DIAGONAL_TRUST)
+            draw = self._draw(rung, variances, variances)
+            has_few_rows = self._by_rows(len(draw.weights)) < self._by_columns(len(draw.weights))
+            return (woodbury_inverse if has_few_rows else gram_inverse)(problem, self.matrix, draw)
+
+        if rung.kind == "diagonal" and problem.equations > 1:
+            return by_class(problem, [invert(variances.mean(axis=0))] * problem.equations)
+        return curvature.by_class(
+            invert,
+            threaded=self._cost(rung, rung.draws if rung.draws < math.inf else len(variances[0])) > 3e6,
+        )
