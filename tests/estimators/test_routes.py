@@ -52,9 +52,8 @@ def test_rare_levels_are_among_the_rows_drawn_for_a_preconditioner(classes):
     assert model.n_iter_[0] < 60
 
 
-def test_an_easy_problem_forms_no_gram_matrix(monkeypatch):
-    for name in ("gram_inverse", "woodbury_inverse"):
-        monkeypatch.delattr(ladder, name)
+def test_a_strong_ridge_forms_no_gram_matrix_of_many_columns(monkeypatch):
+    monkeypatch.delattr(ladder, "gram_inverse")
     X, y = simulate(800, 800)
     assert violation(LogisticRegression(C=1e-3).fit(X, y), X, y, C=1e-3) < 1e-4
 

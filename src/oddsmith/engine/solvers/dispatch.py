@@ -44,6 +44,9 @@ _WIDEST_STREAMED_NEWTON = 3000  # Each pass reads a file, so passes are what to 
 WIDEST_LASSO_HESSIAN = 1500  # One Hessian serves many steps and strengths.
 
 _FEW_ROWS = 10  # To a column. A lasso then leaves most columns out, and their Hessian is wasted.
+_SHARED_HESSIAN_PRODUCTS = (
+    10_000_000  # Along a path, so small a Hessian is best handed on to the next strength.
+)
 _CHEAP_HESSIAN = 2  # In steps of L-BFGS.
 _LARGEST_CACHED = 64_000_000  # Bytes of a matrix, past which reading it twice in a step costs twice.
 _THIN_COLUMN_BYTES = 300  # L-BFGS's memory of a coefficient costs more to read than so short a column.
@@ -87,7 +90,7 @@ def solve(problem: Problem, solver: Solver, warm: Solution | None = None) -> Sol
         if problem.bounds is not None:
             solution = _by_other_means(problem, solver, warm)
             solution = replace(solution, coefficients=problem.bounds.clip(solution.coefficients))
-        elif solver.method == "auto" and _suits_ridge_search(problem):
+        elif solver.method == "auto" and _suits_ridge_search(problem, solver.stopping):
             solution = _by_ridge_search(problem, _tighten(problem, solver.stopping), warm)
         elif _uses_newton(problem, solver.method):
             solution = _by_newton(problem, solver, warm)
@@ -132,7 +135,7 @@ def _is_thin(problem: Problem) -> bool:
     return matrix is not None and count * matrix.row_bytes < _THIN_COLUMN_BYTES * width
 
 
-def _suits_ridge_search(problem: Problem) -> bool:
+def _suits_ridge_search(problem: Problem, stopping: Stopping) -> bool:
     """Newton's method has less overhead, and the other methods read a large matrix only once in a step."""
     rows, loss = problem.rows, problem.loss
     if not (isinstance(rows, MemoryRows) and (loss == BERNOULLI or loss.is_symmetric)):
@@ -142,6 +145,8 @@ def _suits_ridge_search(problem: Problem) -> bool:
     if not loss.class_totals(rows.whole.outcome, rows.whole.weights).all():  # Its intercept has no optimum.
         return False
     matrix, (count, width) = rows.whole.matrix, rows.shape
+    if stopping.in_bulk and max(count, problem.size) * problem.size**2 <= _SHARED_HESSIAN_PRODUCTS:
+        return False
     is_cached = count * matrix.row_bytes < _LARGEST_CACHED
     if problem.equations > 1:
         return is_cached or problem.size <= _WIDEST_NEWTON

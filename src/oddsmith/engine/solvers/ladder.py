@@ -33,19 +33,19 @@ from oddsmith.engine.solvers.preconditioners import (
 
 _DIAGONAL_TRUST = 0.1  # Correlated columns leave most directions far less curvature than the diagonal has.
 _DIAGONAL_PRICE = 1.5  # In steps, as are all prices here.
-_FIRST_PRICE = 6.0
+_FIRST_PRICE = 4.0
 _NO_PRICE = 1.4  # A rung that costs less is renewed whenever any row has moved.
-_LEAST_DRAWS, _DRAW_PRICE = 8, 1.0  # For each column; and more are drawn until they cost this.
+_LEAST_DRAWS, _DRAW_PRICE = 12, 1.0  # For each column; and more are drawn until they cost this.
 _LEAST_SAVING = 2  # A rung is passed over unless it is this much cheaper than the next.
-_LIGHT_ROW = 0.5  # Rows that add less curvature than this, beside the ridge's, are always sampled.
+_LIGHT_ROW = 1.0  # Rows that add less curvature than this, beside the ridge's, are always sampled.
 _FEWEST_DRAWS, _MOST_DRAWN = 32, 0.8  # Rows, and the share of them past which copying saves nothing.
-_DRAWING_PRICE = 3.0
+_DRAWING_PRICE = 5.0
 _TYPICAL_VARIANCE = 0.1
 _STALE_DRIFT = 0.5  # The change in the rows' variances, as a share of what they have kept.
 _STALE_SHIFT, _SHORT_SHIFT = 0.5, 0.05  # In log-odds, of the row that has moved furthest.
 _RATE_STEPS = 3  # Over which progress is measured.
-_FORMINGS = 1.5  # A rung is seldom formed only once.
-_LEAST_RENT = 0.3  # Of a rung's price, which is spent below it whatever the forecast.
+_FORMINGS = 1.2  # A rung is seldom formed only once.
+_LEAST_RENT = 0.5  # Of a rung's price, which is spent below it whatever the forecast.
 _STEPS_AFTER = {"diagonal": 30, "by class": 10, "whole": 4}  # What is still to do after forming one.
 
 

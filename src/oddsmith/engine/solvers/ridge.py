@@ -23,7 +23,7 @@ from oddsmith.engine.solvers.line_search import Secants
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import QUADRATIC_REACH, Stopping, is_rounding
 
-_FLAT_ENOUGH = 0.2  # Of the slope at the start of a line: Wolfe's strong condition.
+_FLAT_ENOUGH = 0.4  # Of the slope at the start of a line: Wolfe's strong condition.
 _MOST_TRIES, _MOST_GROWTH = 50, 4  # Along one line, and from one try to the next.
 _LEAST_EXTRA_STEPS = 5  # For a proof, a search runs as long again as it has, and these few steps more.
 _SECANTS = 10
