@@ -36,7 +36,8 @@ def array_layout(values: Floats) -> Layout:
 
         def reach_in(part: Floats) -> Floats:
             chosen = part[:, searched]
-            return np.maximum(chosen.max(axis=0) - centre[searched], centre[searched] - chosen.min(axis=0))
+            above, below = chosen.max(axis=0) - centre[searched], centre[searched] - chosen.min(axis=0)
+            return np.asarray(np.maximum(above, below))
 
         reach = np.zeros(len(scale))
         reach[searched] = np.max(map_threaded(reach_in, parts, threaded=len(parts) > 2), axis=0)

@@ -93,6 +93,8 @@ def to_csr(matrix: Matrix, layout: Layout) -> Any:
 def sparse_layout(matrix: "SparseMatrix") -> Layout:
     """A column's scale is the size of its typical stored value."""
     values, width = matrix.values, matrix.shape[1]
+    if width <= _WIDEST_MEASURED and (values.data == 1).all():  # Indicators.
+        return Layout.of_scale(np.ones(width))
     stride = 1 if width <= _WIDEST_MEASURED else values.nnz // _SAMPLED_VALUES | 1
     columns, sizes = values.indices[::stride] + 1, np.abs(values.data[::stride])
     totals, counts = np.bincount(columns, sizes, width), np.bincount(columns, sizes > 0, width)

@@ -37,8 +37,8 @@ _ALIKE_VARIANCES = 2  # Equations whose variances are within this factor, as at 
 _FEWEST_DRAWS, _MOST_DRAWS, _GRAM_PASSES, _FREE_PRODUCTS = 2, 400, 40, 10_000_000
 _ROUNDING_DECREMENT = 1e-8  # Of a negligible one. A flat direction would magnify that gradient without limit.
 _LEAST_REDUCTION = 10  # Conjugate gradients cut even a negligible decrement by this factor, to measure it.
-_LEAST_THREADED = 500_000  # Nanoseconds.
-_SQUARED_CELLS = 40_000
+_LEAST_THREADED = 500_000  # Nanoseconds, for both products.
+_SQUARED_CELLS = 40_000  # They stay in cache.
 _MOST_PRODUCTS = 1000  # An unfinished step still descends.
 
 

@@ -7,7 +7,7 @@ the steps that its progress foretells would cost more than the next rung, so an 
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -31,28 +31,32 @@ from oddsmith.engine.solvers.preconditioners import (
     woodbury_inverse,
 )
 
+Kind: TypeAlias = Literal["diagonal", "by class", "whole"]
+
 _DIAGONAL_TRUST = 0.1  # Correlated columns leave most directions far less curvature than the diagonal has.
-_DIAGONAL_PRICE = 1.5  # In steps, as are all prices here.
-_FIRST_PRICE = 4.0
+# Prices are in steps of the search.
+_DIAGONAL_PRICE = 1.5
+_FIRST_PRICE = 4.0  # Even the easiest problem repays so much.
 _NO_PRICE = 1.4  # A rung that costs less is renewed whenever any row has moved.
-_LEAST_DRAWS, _DRAW_PRICE = 12, 1.0  # For each column; and more are drawn until they cost this.
+_DRAWING_PRICE = 5.0  # A cheaper rung takes every row, since to choose among them takes passes too.
 _LEAST_SAVING = 2  # A rung is passed over unless it is this much cheaper than the next.
-_LIGHT_ROW = 1.0  # Rows that add less curvature than this, beside the ridge's, are always sampled.
-_FEWEST_DRAWS, _MOST_DRAWN = 32, 0.8  # Rows, and the share of them past which copying saves nothing.
-_DRAWING_PRICE = 5.0
-_TYPICAL_VARIANCE = 0.1
+_LEAST_RENT = 0.5  # Of a rung's price, which is spent in steps before it is formed, whatever the forecast.
+_FORMINGS = 1.2  # A rung may have to be formed again.
+_STEPS_AFTER = {"diagonal": 30, "by class": 10, "whole": 4}  # What is still to do after forming one.
+_RATE_STEPS = 3  # Over which progress is measured.
+_LEAST_DRAWS = 12  # Rows for each column, which give a Gram matrix to within about a third.
+_INTERCEPT_DRAWS = 32  # However light the rows are, so many are drawn: the intercept has no ridge.
+_MOST_DRAWN = 0.8  # Of the rows. To copy more of them saves nothing.
+_TYPICAL_VARIANCE = 0.1  # Of a row, for weighing a column's squares against its ridge.
 _STALE_DRIFT = 0.5  # The change in the rows' variances, as a share of what they have kept.
 _STALE_SHIFT, _SHORT_SHIFT = 0.5, 0.05  # In log-odds, of the row that has moved furthest.
-_RATE_STEPS = 3  # Over which progress is measured.
-_FORMINGS = 1.2  # A rung is seldom formed only once.
-_LEAST_RENT = 0.5  # Of a rung's price, which is spent below it whatever the forecast.
-_STEPS_AFTER = {"diagonal": 30, "by class": 10, "whole": 4}  # What is still to do after forming one.
+_LEAST_THREADED = 3_000_000  # Nanoseconds. In smaller factors the threads only wait for Python.
 
 
 class Rung(NamedTuple):
     """`draws` is the most rows that stand for all."""
 
-    kind: Literal["diagonal", "by class", "whole"]
+    kind: Kind
     draws: float = math.inf
 
 
@@ -63,6 +67,7 @@ class Ladder:
     Attributes:
         shift: A bound on how far any row's log-odds have moved since `inverse` was formed.
         decrements: Those of the steps since then.
+        rent: The steps taken on this rung.
     """
 
     problem: Problem
@@ -92,7 +97,7 @@ class Ladder:
             return False
         self.inverse = np.negative  # Frees the old factors before the new ones are made.
         self.inverse = self._form(self.rungs[0], curvature)
-        if self.variances is None or not self.is_free or not self.rent:
+        if not (self.is_free and self.rent):
             self.price = self._price(self.rungs[0], curvature)
         self.variances, self.shift, self.decrements = curvature.variances, 0.0, []
         return True
@@ -109,36 +114,39 @@ class Ladder:
     def _step_cost(self) -> float:
         return costs.iteration(self.matrix, self.problem.equations)
 
-    def _worthwhile_rungs(self, curvature: Curvature) -> list[Rung]:
+    def _all_rungs(self) -> list[Rung]:
+        """Those that fit in memory, from the lowest. With one equation, "by class" would be the whole."""
         (count, width), equations = self.matrix.shape, self.problem.equations
-        top = Rung("whole")
-        if self._cost(top, count) < _NO_PRICE * self._step_cost:
-            return [top]
+        cells: dict[Kind, int] = {
+            "by class": equations * width * min(count, width),
+            "whole": self.problem.size**2,
+        }
+        if equations == 1:
+            cells = {"whole": cells["by class"]}
         rungs = [Rung("diagonal")]
-        for kind in ("by class", "whole")[equations == 1 :]:
-            if (equations * width if kind == "by class" else equations**2 * width) * min(
-                count, width
-            ) > MOST_FACTOR_CELLS:
-                break
-            each = (self._cost(Rung(kind), 2 * width) - self._cost(Rung(kind), width)) / width  # type: ignore[arg-type]
-            draws = max(_LEAST_DRAWS * width, _DRAW_PRICE * self._step_cost / each)
+        for kind in (kind for kind in cells if cells[kind] <= MOST_FACTOR_CELLS):
+            row_cost = (self._cost(Rung(kind), 2 * width) - self._cost(Rung(kind), width)) / width
+            draws = max(_LEAST_DRAWS * width, self._step_cost / row_cost)
             while _LEAST_SAVING * draws < count:
-                rungs.append(Rung(kind, draws))  # type: ignore[arg-type]
-                draws *= 2 * _LEAST_SAVING
-            rungs.append(Rung(kind))  # type: ignore[arg-type]
-        kept, prices = [], []
-        for rung in reversed(rungs):
+                rungs.append(Rung(kind, draws))
+                draws *= _LEAST_SAVING**2
+            rungs.append(Rung(kind))
+        return rungs
+
+    def _worthwhile_rungs(self, curvature: Curvature) -> list[Rung]:
+        """From the one to start on."""
+        if self._cost(Rung("whole"), self.matrix.shape[0]) < _NO_PRICE * self._step_cost:
+            return [Rung("whole")]
+        kept: list[Rung] = []
+        price_above = math.inf
+        for rung in reversed(self._all_rungs()):
             price = self._price(rung, curvature)
-            if (
-                not prices
-                or (prices[-1] > _FIRST_PRICE and rung.kind == "diagonal")
-                or _LEAST_SAVING * price < prices[-1]
-            ):
-                kept.append(rung)
-                prices.append(price)
-            if prices[-1] <= _FIRST_PRICE:
+            if rung.kind == "diagonal" or _LEAST_SAVING * price < price_above:
+                kept.insert(0, rung)
+                price_above = price
+            if price_above <= _FIRST_PRICE:
                 break
-        return kept[::-1]
+        return kept
 
     def _steps_left(self, enough: float) -> float:
         """At the rate of the last few, or 0 while there are too few to tell."""
@@ -168,7 +176,7 @@ class Ladder:
             return True
         kept = float(np.minimum(self.variances, curvature.variances).sum())
         drift = float(self.variances.sum() + curvature.variances.sum()) - 2 * kept
-        return drift > _STALE_DRIFT * (1 + self.is_diagonal) * kept
+        return drift > (2 * _STALE_DRIFT if self.is_diagonal else _STALE_DRIFT) * kept
 
     @cached_property
     def _lengths(self) -> Floats:
@@ -182,13 +190,11 @@ class Ladder:
 
     def _chances(self, rung: Rung, variances: Floats) -> Floats:
         """Of each row's being drawn. They go by leverage, so that no rare level or wild value is missed."""
-        leverages, heaviness = self._lengths * variances
+        leverages, chances = self._lengths * variances  # A row with more curvature than the ridge is sure.
         if rung.draws < math.inf:
-            heaviness = np.minimum(
-                heaviness, leverages * (_LIGHT_ROW * rung.draws / max(leverages.sum(), TINY))
-            )
-        for_intercept = variances * (_FEWEST_DRAWS / max(variances.sum(), TINY))
-        return np.asarray(np.clip(heaviness / _LIGHT_ROW, for_intercept, 1.0))
+            chances = np.minimum(chances, leverages * (rung.draws / max(leverages.sum(), TINY)))
+        for_intercept = variances * (_INTERCEPT_DRAWS / max(variances.sum(), TINY))
+        return np.asarray(np.minimum(np.maximum(chances, for_intercept), 1.0))
 
     def _takes_all(self, rung: Rung) -> bool:
         """Whether drawing rows would cost more than it could save."""
@@ -253,7 +259,8 @@ class Ladder:
 
         def invert(variances: Floats) -> Inverse:
             if rung.kind == "diagonal":
-                return diagonal_inverse(problem, *self._moments(curvature, variances), _DIAGONAL_TRUST)
+                sums, squares = self._moments(curvature, variances)
+                return diagonal_inverse(problem, sums, squares, _DIAGONAL_TRUST)
             draw = self._draw(rung, variances, variances)
             has_few_rows = self._by_rows(len(draw.weights)) < self._by_columns(len(draw.weights))
             return (woodbury_inverse if has_few_rows else gram_inverse)(problem, self.matrix, draw)
@@ -261,6 +268,5 @@ class Ladder:
         if rung.kind == "diagonal" and problem.equations > 1:
             return by_class(problem, [invert(variances.mean(axis=0))] * problem.equations)
         return curvature.by_class(
-            invert,
-            threaded=self._cost(rung, rung.draws if rung.draws < math.inf else len(variances[0])) > 3e6,
+            invert, threaded=self._cost(rung, min(rung.draws, len(variances[0]))) > _LEAST_THREADED
         )

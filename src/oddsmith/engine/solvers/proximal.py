@@ -1,7 +1,7 @@
 """Proximal Newton (Lee, Sun and Saunders, 2014) for a lasso or bounds, with coordinate descent on each model.
 
-With few coefficients the model is a Hessian matrix, which is kept from one step and one strength to the next.
-With many, coordinate descent walks the columns of a working set, as in Yuan, Ho and Lin (2012).
+With few coefficients the model is a Hessian matrix, which is kept from one step and one strength to the next, and
+pivoting is tried first. With many, coordinate descent walks the columns of a working set, as in Yuan, Ho and Lin (2012).
 """
 
 import itertools
@@ -117,7 +117,7 @@ def quadratic_minimum(
     lasso = problem.tile(problem.lasso)
     may_pivot = problem.bounds is None and sweeps == SWEEPS
     if may_pivot and len(point) > WIDEST_PIVOTED:
-        may_pivot = np.count_nonzero((point != 0) | (np.abs(gradient) > lasso)) <= WIDEST_PIVOTED
+        may_pivot = int(np.count_nonzero((point != 0) | (np.abs(gradient) > lasso))) <= WIDEST_PIVOTED
     if may_pivot and (exact := pivoted_minimum(hessian, gradient, point, lasso)) is not None:
         return exact
     box = problem.box

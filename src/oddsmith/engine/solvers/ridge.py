@@ -26,7 +26,7 @@ from oddsmith.engine.solvers.stopping import QUADRATIC_REACH, Stopping, is_round
 _FLAT_ENOUGH = 0.4  # Of the slope at the start of a line: Wolfe's strong condition.
 _MOST_TRIES, _MOST_GROWTH = 50, 4  # Along one line, and from one try to the next.
 _LEAST_EXTRA_STEPS = 5  # For a proof, a search runs as long again as it has, and these few steps more.
-_SECANTS = 10
+_SECANTS = 10  # More save few steps, and each is read twice in every one.
 
 
 class RowTerms(NamedTuple):
@@ -41,12 +41,8 @@ class RowTerms(NamedTuple):
     @staticmethod
     def at(log_odds: Floats, block: Block) -> "RowTerms":
         if len(log_odds) == 1:
-            losses, residuals, variances = bernoulli(log_odds[0], block.outcome)
-            probabilities, residuals, variances = (
-                (residuals + block.outcome)[None],
-                residuals[None],
-                variances[None],
-            )
+            losses, residuals, variances = bernoulli(log_odds, block.outcome)
+            probabilities: Floats = residuals + block.outcome
         else:
             losses, probabilities, residuals = softmax_terms(log_odds, block.outcome)
             variances = probabilities * (1 - probabilities)
