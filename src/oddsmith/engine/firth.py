@@ -18,6 +18,7 @@ from scipy.linalg import solve_triangular
 from oddsmith.arrays import Floats
 from oddsmith.engine.bernoulli import bernoulli
 from oddsmith.engine.cholesky import Cholesky, cholesky
+from oddsmith.engine.matrices.by_column import keeps_codes
 from oddsmith.engine.matrices.protocol import compact_gram, row_quadratic
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.problem import Problem
@@ -34,7 +35,6 @@ _STIFF_HESSIAN_COST = 4.0
 # In operations at the speed of BLAS: the Python around an evaluation, a row's exponentials, and a pair of its codes.
 _CALL_WORK, _ROW_WORK, _CODED_PAIR_WORK = 3e6, 1500, 30
 SMALL_WORK = 1e7  # Below this an evaluation is mostly Python, so a Hessian or a better start saves little.
-_MOST_WRITTEN_OUT = 2e8  # Rows times columns squared. Past this, categories are held as codes.
 
 
 class _PairedRows(NamedTuple):
@@ -107,7 +107,7 @@ def evaluation_work(problem: Problem) -> float:
     """The same for Firth's. It goes by the shape alone, so that it is one number however the rows are held."""
     count, width, layout = problem.rows.shape[0], _full_columns(problem), problem.layout
     by_row = 3 * width**2
-    if count * width**2 > _MOST_WRITTEN_OUT:
+    if keeps_codes(count, width, len(layout.numeric), len(layout.groups)):
         by_row = min(by_row, _CODED_PAIR_WORK * (1 + len(layout.numeric) + len(layout.groups)) ** 2)
     return _CALL_WORK + count * (2 * _ROW_WORK + by_row) + 2.0 * problem.width * width**2
 

@@ -26,6 +26,8 @@ _WIDEST_TILE = 320
 _TILE_SHARE, _LEAST_TILE_CELLS = 24, 300_000
 _PASSES_OF_A_FIT, _GRAMS_OF_A_FIT = 5, 2  # About the fewest, from a start that a sample gave.
 _THREADED_ROWS = 20_000  # Copying fewer takes less time than handing them to a thread.
+# With so many columns for each term, codes already win on a matrix that is this many times smaller.
+_MOSTLY_INDICATORS, _INDICATOR_GAIN = 5, 4
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,12 @@ class Codes:
     lookup: Ints
 
 
+def keeps_codes(count: int, width: int, numbers: int, categories: int) -> bool:
+    """Whether a Gram matrix of so many columns is quicker from codes than from indicators."""
+    gain = _INDICATOR_GAIN if width >= _MOSTLY_INDICATORS * (1 + numbers + categories) else 1
+    return categories > 0 and is_large(gram_products=gain * count * width**2)
+
+
 def assemble(layout: Layout, count: int, numbers: Sequence[Floats], coded: Sequence[Codes]) -> Matrix:
     """The fitting kind of matrix for `count` rows of these columns."""
     if (span := layout.absorbed) is not None:
@@ -43,7 +51,9 @@ def assemble(layout: Layout, count: int, numbers: Sequence[Floats], coded: Seque
         category = others.pop(layout.groups.index(span))
         slots = (np.maximum(category.lookup, -1) + 1).astype(np.intp).take(category.codes)
         return AbsorbedMatrix(assemble(layout.without_group(span), count, numbers, others), span, slots)
-    if not is_large(cells=count * layout.width, gram_products=count * layout.width**2 if coded else 0):
+    if not (
+        is_large(cells=count * layout.width) or keeps_codes(count, layout.width, len(numbers), len(coded))
+    ):
         return DenseMatrix(_write_out(layout, count, numbers, coded))
     kind = np.float32 if numbers and all(column.dtype == np.float32 for column in numbers) else np.float64
     converts = any(column.dtype != kind for column in numbers)
