@@ -161,8 +161,11 @@ def _contest(workload, name, data, start):
         return result | {"warm": min(run.seconds for run in runs), "with_import": whole}
     if first.seconds > TIMED_ONCE_SECONDS and name != "oddsmith":
         return result | {"once": True}
-    with extra_memory() as megabytes:
-        warm = _best_repeat(call, REPEAT_SECONDS.get(name, PEER_REPEAT_SECONDS))
+    seconds = REPEAT_SECONDS.get(name, PEER_REPEAT_SECONDS)
+    repeats = first.seconds < (TIMED_ONCE_SECONDS if name == "oddsmith" else seconds)
+    warm = _best_repeat(call, seconds) if repeats else math.inf
+    with extra_memory() as megabytes:  # By a last call, since an earlier one may have loaded Numba.
+        warm = min(warm, _timed(call).seconds)
     return result | {"warm": warm, "megabytes": megabytes()}
 
 
