@@ -10,10 +10,12 @@ from oddsmith.engine.matrices.sparse import SparseMatrix
 _ITERATION, _FACTOR, _SCIPY_CALLS = 60_000, 50_000, 400_000  # What Python takes, whatever the size.
 _ROW_TERMS = 12  # A row's loss and its derivatives, in one equation.
 _COEFFICIENT = 25  # L-BFGS's reading of its secants.
+SECANT = 1.2  # One coefficient of one of them.
 # A byte of the matrix in both products: with one vector; and with a stack of them, at least and for each.
 _DENSE_BYTE, _SPARSE_BYTE = (0.025, 0.06, 0.006), (0.1, 0.1, 0.05)
 _COPIED_CELL = 1.0
 _PRODUCT, _FACTORED_PRODUCT = 0.012, 0.04  # A multiplication and addition in single precision.
+IN_DOUBLE_PRECISION = 2
 _SPARSE_VALUE, _SPARSE_PRODUCT = 10, 1.8  # In SciPy's product of two matrices.
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from scipy.linalg.blas import daxpy, ddot
+from scipy.linalg.blas import daxpy, ddot, dscal
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.objective import Evaluation, Objective
@@ -42,7 +42,7 @@ class Secants:
             return solve(-gradient)
         _, change, product = self.pairs[-1]
         factor = product / max(float(change @ solve(change)), TINY)
-        return self.step(gradient, lambda vector: factor * solve(vector))
+        return self.step(gradient, lambda vector: dscal(factor, solve(vector)))
 
 
 def line_search(

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
+from scipy.linalg.blas import daxpy
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.matrices.array import ArrayMatrix
@@ -57,10 +58,10 @@ def by_class(problem: Problem, inverses: list[Inverse]) -> Inverse:
 
 
 def _around_means(means: Floats, solve: Inverse) -> Inverse:
-    """An inverse for the columns as they are, from one for the columns less their means."""
+    """An inverse for the columns as they are, from one for the columns less their means that may overwrite."""
 
     def inverse(vector: Floats) -> Floats:
-        out = solve(vector - means * vector[0])
+        out = solve(daxpy(means, vector.copy(), a=-vector[0]))
         out[0] -= means @ out
         return out
 
@@ -85,7 +86,7 @@ def diagonal_inverse(problem: Problem, sums: Floats, squares: Floats, trust: flo
     spreads = trust * np.maximum(squares - means * sums, CANCELLATION * squares) + problem.ridge
     spreads[0] = trust * total
     factors = reciprocal(spreads, TINY)
-    return _around_means(means, lambda vector: vector * factors)
+    return _around_means(means, lambda vector: np.multiply(vector, factors, out=vector))
 
 
 def gram_inverse(problem: Problem, matrix: Matrix, draw: RowDraw) -> Inverse:

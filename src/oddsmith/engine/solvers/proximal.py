@@ -1,7 +1,7 @@
 """Proximal Newton (Lee, Sun and Saunders, 2014) for a lasso or bounds, with coordinate descent on each model.
 
 With few coefficients the model is a Hessian matrix, which is kept from one step and one strength to the next, and
-pivoting is tried first. With many, coordinate descent walks the columns of a working set, as in Yuan, Ho and Lin (2012).
+pivoting is tried first. With many, coordinate descent walks the columns of a working set (Yuan, Ho and Lin, 2012).
 """
 
 import itertools
@@ -235,7 +235,8 @@ def _prefers_hessian(curvature: Curvature, width: int, *, is_settled: bool) -> b
     gram = equations**2 * min(costs.dense_gram(count, width), costs.stored_gram(matrix, count, width))
     if is_settled and gram + costs.factor(size) < _FINISHING_PRICE * costs.iteration(matrix, equations):
         return True
-    return not use_kernels("working_set", nanoseconds=int(gram + _JOINT_SOLVES * costs.factor(size)))
+    spared = costs.IN_DOUBLE_PRECISION * (gram + _JOINT_SOLVES * costs.factor(size))
+    return not use_kernels("working_set", nanoseconds=int(spared))
 
 
 def _step_by_hessian(block: ExactBlock, gradient: Floats) -> Floats:

@@ -16,6 +16,7 @@ from oddsmith.engine.precision import LOSS_ROUNDING, TINY
 from oddsmith.engine.problem import Problem, require_finite_sums
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.engine.softmax import softmax_terms
+from oddsmith.engine.solvers import costs
 from oddsmith.engine.solvers.certificate import quick_excess
 from oddsmith.engine.solvers.curvature import Curvature, matvec, transpose_matvec
 from oddsmith.engine.solvers.ladder import Ladder
@@ -26,7 +27,8 @@ from oddsmith.engine.solvers.stopping import QUADRATIC_REACH, Stopping, is_round
 _FLAT_ENOUGH = 0.4  # Of the slope at the start of a line: Wolfe's strong condition.
 _MOST_TRIES, _MOST_GROWTH = 50, 4  # Along one line, and from one try to the next.
 _LEAST_EXTRA_STEPS = 5  # For a proof, a search runs as long again as it has, and these few steps more.
-_SECANTS = 10  # More save few steps, and each is read twice in every one.
+# Secants are kept while reading them costs less than this share of the products, within these limits.
+_SECANT_SHARE, _FEWEST_SECANTS, _MOST_SECANTS = 0.5, 3, 12
 
 
 class RowTerms(NamedTuple):
@@ -92,18 +94,23 @@ def ridge_search(problem: Problem, point: Floats, stopping: Stopping) -> Solutio
     ladder, secants = Ladder(problem, block.matrix), Secants()
     log_odds = matvec(rows, problem.by_equation(point))
     terms = RowTerms.at(log_odds if block.offset is None else log_odds + block.offset, block)
+    affordable = (
+        _SECANT_SHARE * costs.both_products(block.matrix, problem.equations) / (costs.SECANT * len(point))
+    )
+    remembered = min(max(int(affordable), _FEWEST_SECANTS), _MOST_SECANTS)
     history: list[float] = []
     step = gradient = point
     decrement, arrival = 0.0, 0
     while True:
         pull, last_gradient = ridge * point, gradient
-        gradient = transpose_matvec(rows, terms.residuals).ravel() + pull
+        gradient = transpose_matvec(rows, terms.residuals).ravel()
+        gradient += pull
         if not problem.intercept:
             gradient[:: problem.width] = 0.0
         loss = terms.loss + float(pull @ point) / 2
         if history:
             secants.learn(step, gradient - last_gradient)
-            del secants.pairs[:-_SECANTS]
+            del secants.pairs[:-remembered]
         else:
             require_finite_sums(gradient, point)
         history.append(loss)
@@ -141,6 +148,6 @@ def ridge_search(problem: Problem, point: Floats, stopping: Stopping) -> Solutio
         else:
             break
         ladder.note_step(length * reach, decrement)
-        step = length * direction
+        step = np.multiply(direction, length, out=direction)
         point = point + step
     return Solution.at(point, history, "unproven" if arrival else "stalled")

@@ -29,8 +29,8 @@ def is_worth_narrowing(problem: Problem) -> bool:
     count, width = matrix.shape
     if width < _LEAST_NARROWING * count or not isinstance(matrix, DenseMatrix | ArrayMatrix):
         return False
-    in_double_precision = 2 * (costs.dense_gram(width, count) + costs.factor(count))
-    return in_double_precision < _MOST_PRICE * costs.iteration(matrix, problem.equations)
+    kernel = costs.IN_DOUBLE_PRECISION * (costs.dense_gram(width, count) + costs.factor(count))
+    return kernel < _MOST_PRICE * costs.iteration(matrix, problem.equations)
 
 
 @dataclass(frozen=True)
