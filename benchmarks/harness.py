@@ -40,6 +40,9 @@ oddsmith.fit(table, "y").predict(table)
 for values in (X[:, :2].copy(), sparse.csr_array(X[:, :2])):
     for l1_ratio in (0, 1):
         oddsmith.LogisticRegression(l1_ratio=l1_ratio).fit(values, table["y"])
+oddsmith.LogisticRegression(l1_ratio=1, solver="liblinear").fit(X[:, :2], table["y"])
+wide = sparse.random_array((500, 5000), density=0.01, format="csr", rng=0)
+oddsmith.LogisticRegression(l1_ratio=1, C=100).fit(wide, table["y"])
 """
 
 
