@@ -43,7 +43,7 @@ def with_between_within_df(uncertainty: Uncertainty, optimum: Optimum) -> Uncert
     if _is_nearly_normal(count, count - problem.width):
         return uncertainty
     is_between = _is_between(problem)
-    spare = count - np.count_nonzero(is_between & problem.is_estimated)
+    spare = count - int(np.count_nonzero(is_between & problem.is_estimated))
     if _is_nearly_normal(count, spare):
         return uncertainty
     cases = block.row_weights().sum()

@@ -38,7 +38,8 @@ cases <- list(
   }),
   multilevel = pooled(subset(load_data("contraception"), group <= 20), "age", c(-10, 0, 15), function(d) {
     m <- glmer(y ~ age + urban + (1 | group), d, binomial, exactly, nAGQ = 25)
-    list(fixef(m), as.matrix(vcov(m)), c(20 - 1, rep(nrow(d) - 20 - 2, 2)))
+    between <- uniroot(function(df) qt(0.975, df) - qt(0.975, 19) * sqrt(20 / 19), c(1, 19), tol = 1e-10)$root
+    list(fixef(m), as.matrix(vcov(m)), c(between, rep(nrow(d) - 20 - 2, 2)))
   }),
   herds_profile = c(limit(c(-3, 0)), limit(c(0, 3)))
 )
