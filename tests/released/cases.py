@@ -16,6 +16,8 @@ from tests.support import DATA
 
 RELEASE = "0.1.0"
 MODELS = DATA / "released" / RELEASE / "models.zip"
+# The release broke ties among donors as the processor's sort did. These are its fits with ties in the rows' order.
+IMPUTED = DATA / "released" / RELEASE / "imputed.zip"
 MANUAL = DATA / "released" / RELEASE / "manual.json"
 PICKLES = DATA / "models" / f"estimators-{RELEASE}.zip"
 

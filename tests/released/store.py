@@ -13,7 +13,9 @@ import re
 import sys
 import tempfile
 import zipfile
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -49,12 +51,12 @@ def parquet(rows):
     return stream.getvalue()
 
 
-def model_files(folder):
+def model_files(folder, chosen):
     files = {}
     for suffix, gaps in (("", False), ("-gaps", True)):
         files[f"rows/training{suffix}.parquet"] = parquet(table(0, gaps))
         files[f"rows/new{suffix}.parquet"] = parquet(table(1, gaps).head(NEW_ROWS))
-    for name, case in cases.MODEL_CASES.items():
+    for name, case in chosen.items():
         (folder / "rows.parquet").write_bytes(files[case.training_rows])
         fit, new = case.fit(folder / "rows.parquet"), pl.read_parquet(files[case.new_rows])
         fit.save(folder / "model.json")
@@ -68,6 +70,12 @@ def model_files(folder):
         files[f"{name}/model.json"] = (folder / "model.json").read_bytes()
         files[f"{name}/expected.json"] = json.dumps(cases.plain(expected))
     return files
+
+
+def imputed_files(folder):
+    chosen = {name: case for name, case in cases.MODEL_CASES.items() if "imputations" in case.options}
+    with mock.patch.object(np, "argsort", partial(np.argsort, kind="stable")):
+        return {name: file for name, file in model_files(folder, chosen).items() if name.endswith(".json")}
 
 
 def pickle_files():
@@ -120,7 +128,8 @@ def main(checkout):
     if oddsmith.__version__ != cases.RELEASE or checkout not in Path(oddsmith.__file__).resolve().parents:
         sys.exit(f"{oddsmith.__file__} is not release {cases.RELEASE} in {checkout}. Set PYTHONPATH.")
     with tempfile.TemporaryDirectory() as folder:
-        write_archive(cases.MODELS, model_files(Path(folder)))
+        write_archive(cases.MODELS, model_files(Path(folder), cases.MODEL_CASES))
+        write_archive(cases.IMPUTED, imputed_files(Path(folder)))
     write_archive(cases.PICKLES, pickle_files())
     cases.MANUAL.write_text(json.dumps(manual(checkout), indent=1, ensure_ascii=False) + "\n", "utf-8")
 

@@ -10,6 +10,7 @@ from scipy.stats import norm
 
 import oddsmith
 from tests.released.cases import (
+    IMPUTED,
     MODEL_CASES,
     MODELS,
     assert_close,
@@ -79,7 +80,8 @@ def test_the_file_opens_predicts_and_saves_whole(name, tmp_path):
 @pytest.mark.parametrize("name", MODEL_CASES)
 def test_a_new_fit_agrees(name, tmp_path):
     case = MODEL_CASES[name]
-    stored, expected = (stored_json(MODELS, f"{name}/{part}.json") for part in ("model", "expected"))
+    archive = IMPUTED if "imputations" in case.options else MODELS
+    stored, expected = (stored_json(archive, f"{name}/{part}.json") for part in ("model", "expected"))
     fit = case.fit(written_out(case.training_rows, tmp_path / "rows.parquet"))
     fresh = saved(fit, tmp_path / "model.json")
     # The penalised solvers stop sooner than Newton's method does.

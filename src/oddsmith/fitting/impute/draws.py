@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from oddsmith.arrays import Floats, Ints
+from oddsmith.arrays import Bools, Floats, Ints
 from oddsmith.engine.bernoulli import BERNOULLI
 from oddsmith.engine.cholesky import Cholesky, cholesky
 from oddsmith.engine.conditioning import weighted_gram
@@ -63,19 +63,30 @@ def regression_scores(
     return known.by_row(lambda block: block.matrix.matvec(best)), unknown.matvec(drawn)
 
 
+def _order_and_ties(scores: Floats) -> tuple[Ints, Bools]:
+    """The order, and where each run of tied scores starts in it.
+
+    Ties keep their rows' order. Left to NumPy's sort or to rounding, it would depend on the processor.
+    """
+    order = np.argsort(scores)
+    is_first = np.diff(scores[order], prepend=-np.inf) > _TIED * np.abs(scores).max(initial=0.0)
+    if not is_first.all():
+        order = np.sort(np.cumsum(is_first) * len(order) + order) % len(order)
+    return order, is_first
+
+
 def matched_donors(scores: Floats, counts: Floats, wanted: Floats, rng: np.random.Generator) -> Ints:
     """For each wanted score, one of the DONORS individuals nearest to it in rank.
 
     Where more than that share a score, as when all predictors are categories, the draw of coefficients has no
     say in who is chosen. A Bayesian bootstrap within the tie then carries the uncertainty instead.
     """
-    order = np.argsort(scores)
+    order, is_first = _order_and_ties(scores)
     scores, counts = scores[order], counts[order]
     ranks = np.concatenate([[0.0], np.cumsum(counts)])
-    is_first = np.concatenate([[True], np.diff(scores) > _TIED * np.abs(scores[[0, -1]]).max()])
     edges = np.append(np.flatnonzero(is_first), len(scores))
     levels, group_ranks = scores[edges[:-1]], ranks[edges]
-    by_wanted = np.argsort(wanted)  # Searching in order stays in cache.
+    by_wanted = _order_and_ties(wanted)[0]  # Searching in order stays in cache.
     wanted = wanted[by_wanted]
     after = np.searchsorted(levels, wanted)
     below, above = np.maximum(after - 1, 0), np.minimum(after, len(levels) - 1)
