@@ -20,7 +20,10 @@ _MOST_SWEEPS = 1000
 # Sweeps end once one adds this share of the gain. A step that will be the last is measured the more closely,
 # or a slow crawl would pass for arrival.
 _SMALL_GAIN, _SMALL_FINAL_GAIN = 2e-2, 1e-3
-_ZEROS_EVERY = 4  # Sweeps. Most coefficients at zero stay there.
+_FULL_EVERY = 4  # Sweeps. The others pass over the coefficients at zero, most of which stay there.
+# A long crawl is among rare columns, so they then also pass over those that gained under this share of the mean
+# for each stored value. A visit costs as much as so many values.
+_POOR_YIELD, _COLUMN_WORK = 0.3, 10.0
 
 
 soft_threshold = register_jitable(coordinate_sweep.soft_threshold)
@@ -118,16 +121,16 @@ def sweep_columns(model: Quadratic, by_coordinate: tuple[Floats, ...], target: F
     count, size = len(weights), len(target)
     moved, mean_moved = np.zeros(weights.shape), np.zeros(weights.shape[1])
     carried, changes, order = np.zeros(count), np.zeros(size), np.arange(size)
-    total, state = 0.0, 1
+    total, state, yields, least_yield = 0.0, 1, np.zeros(size), 0.0
     for sweep in range(_MOST_SWEEPS):
-        gain = 0.0
+        gain, work = 0.0, 0.0
         for place in range(size):
             # A fresh order each time (Park and Miller's generator): a fixed one is far slower on correlated columns.
             state = state * 48271 % 2147483647
             other = place + state % (size - place)
             c = order[other]
             order[other], order[place] = order[place], c
-            if target[c] == 0 and sweep % _ZEROS_EVERY:
+            if (target[c] == 0 or yields[c] < least_yield) and sweep % _FULL_EVERY:
                 continue
             k, start, stop = classes[c], np.uint64(bounds[places[c]]), np.uint64(bounds[places[c] + 1])
             class_weights, class_moved = weights[k], moved[k]
@@ -141,6 +144,8 @@ def sweep_columns(model: Quadratic, by_coordinate: tuple[Floats, ...], target: F
             bend = diagonal[c]
             new = coordinate_minimum(target[c], slope, bend, lasso[c], low[c], high[c])
             change = new - target[c]
+            work += stop - start + _COLUMN_WORK
+            yields[c] = bend * change * change / (stop - start + _COLUMN_WORK)
             if change == 0:
                 continue
             target[c], changes[c] = new, changes[c] + change
@@ -151,5 +156,9 @@ def sweep_columns(model: Quadratic, by_coordinate: tuple[Floats, ...], target: F
             if count > 1:
                 _weighted_axpy(data, rows, start, stop, change, shares[k], mean_moved)
         total += gain
+        if sweep >= _FULL_EVERY and sweep % _FULL_EVERY == 0:
+            least_yield = _POOR_YIELD * gain / work
+        if least_yield and sweep % _FULL_EVERY:
+            continue
         if gain <= total * (_SMALL_GAIN if total > enough else _SMALL_FINAL_GAIN):
             break

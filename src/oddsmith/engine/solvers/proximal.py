@@ -34,7 +34,7 @@ from oddsmith.threads import map_threaded
 SWEEPS = 4  # Of coordinate descent, before it gets help.
 WIDEST_PIVOTED = 150  # Coefficients in play. With more, a sweep costs far less than a factorisation.
 _FINISHING_PRICE = 3  # In passes, of a Hessian once no column wants to enter.
-_RESTRAINT = 0.5  # So a column with no curvature moves its typical row by two in log-odds.
+_RESTRAINT = 0.1  # So a column with no curvature moves its typical row by no more than ten in log-odds.
 _JOINT_SOLVES = 10  # About so many are needed for one step.
 # A rate is the decrement over the one before.
 _SURE_RATE = 0.05  # On a path, such progress from a true optimum is proof, and spares each strength a pass.
