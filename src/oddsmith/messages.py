@@ -175,8 +175,12 @@ def most_specific(key: str, variant: str | None) -> str:
     return f"{key}.{variant}" if f"{key}.{variant}" in phrases() else key
 
 
-@cache
 def phrases(language: Language = "en") -> dict[str, str]:
     """Every phrase of a language, by key."""
+    return _read_phrases(language)  # `cache` would keep a call with no argument apart from one with "en".
+
+
+@cache
+def _read_phrases(language: Language) -> dict[str, str]:
     areas = [tomllib.loads(path.read_text(encoding="utf-8")) for path in (LOCALES / language).glob("*.toml")]
     return {key: text for area in areas for key, text in area.items()}
