@@ -35,7 +35,8 @@ SWEEPS = 4  # Of coordinate descent, before it gets help.
 WIDEST_PIVOTED = 150  # Coefficients in play. With more, a sweep costs far less than a factorisation.
 _FINISHING_PRICE = 3  # In passes, of a Hessian once no column wants to enter.
 _RESTRAINT = 0.1  # So a column with no curvature moves its typical row by no more than ten in log-odds.
-_JOINT_SOLVES = 10  # About so many are needed for one step.
+_SLICING_PASSES = 15  # SciPy takes as long as these to cut columns out of rows and put them in order.
+_JOINT_SOLVES = 6  # About so many are needed for one step.
 # A rate is the decrement over the one before.
 _SURE_RATE = 0.05  # On a path, such progress from a true optimum is proof, and spares each strength a pass.
 _SLOW_RATE = 0.2  # The Hessian no longer fits.
@@ -235,7 +236,9 @@ def _prefers_hessian(curvature: Curvature, width: int, *, is_settled: bool) -> b
     gram = equations**2 * min(costs.dense_gram(count, width), costs.stored_gram(matrix, count, width))
     if is_settled and gram + costs.factor(size) < _FINISHING_PRICE * costs.iteration(matrix, equations):
         return True
-    spared = costs.IN_DOUBLE_PRECISION * (gram + _JOINT_SOLVES * costs.factor(size))
+    spared = costs.IN_DOUBLE_PRECISION * gram + _JOINT_SOLVES * costs.factor(size)
+    if isinstance(matrix, SparseMatrix):
+        spared += _SLICING_PASSES * costs.both_products(matrix, 1)
     return not use_kernels("working_set", nanoseconds=int(spared))
 
 
