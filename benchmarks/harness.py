@@ -23,8 +23,7 @@ THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # These pin OpenBLAS to an older, slower kernel on some machines.
 PINNED_KERNEL = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 # Long enough for oddsmith to have taken up its kernels, as it does in a process that goes on calling it.
-REPEAT_SECONDS = {"oddsmith": 2.5}
-PEER_REPEAT_SECONDS = 1.0
+REPEAT_SECONDS = 2.0
 MOST_REPEATS = 500
 NEW_PROCESSES = 3
 TIMED_ONCE_SECONDS = 10.0  # Beside so long a call, whatever a first call adds is noise.
@@ -164,7 +163,7 @@ def _contest(workload, name, data, start):
         return result | {"warm": min(run.seconds for run in runs), "with_import": whole}
     if first.seconds > TIMED_ONCE_SECONDS and name != "oddsmith":
         return result | {"once": True}
-    seconds = REPEAT_SECONDS.get(name, PEER_REPEAT_SECONDS)
+    seconds = REPEAT_SECONDS
     repeats = first.seconds < (TIMED_ONCE_SECONDS if name == "oddsmith" else seconds)
     warm = _best_repeat(call, seconds) if repeats else math.inf
     with extra_memory() as megabytes:  # By a last call, since an earlier one may have loaded Numba.

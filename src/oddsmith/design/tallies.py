@@ -14,7 +14,23 @@ from oddsmith.tables.levels import Labels
 from oddsmith.tables.order import natural_order
 
 MOST_DISTINCT = 2**17
+_MOST_COMPARED_LEVELS = (
+    8  # `bincount` waits on each addition to a count, so a comparison for each level is faster.
+)
 _PIECE_ROWS = 100_000  # Codes are widened to be counted, and so many stay in cache.
+
+
+def _gap_and_level_counts(labels: Labels, repeats: Floats | None) -> Floats:
+    if repeats is None and len(labels.names) <= _MOST_COMPARED_LEVELS:
+        codes = range(-1, len(labels.names))
+        return np.array([np.count_nonzero(labels.codes == code) for code in codes], np.float64)
+    counts = np.zeros(len(labels.names) + 1)
+    step = max(_PIECE_ROWS, len(counts))
+    for start in range(0, len(labels.codes), step):
+        rows = slice(start, start + step)
+        places = np.add(labels.codes[rows], 1, dtype=np.intp)
+        counts += np.bincount(places, None if repeats is None else repeats[rows], len(counts))
+    return counts
 
 
 @dataclass(frozen=True)
@@ -27,12 +43,7 @@ class LevelTally:
 
     @staticmethod
     def of(labels: Labels, repeats: Floats | None = None) -> "LevelTally":
-        counts = np.zeros(len(labels.names) + 1)
-        step = max(_PIECE_ROWS, len(counts))
-        for start in range(0, len(labels.codes), step):
-            rows = slice(start, start + step)
-            places = np.add(labels.codes[rows], 1, dtype=np.intp)
-            counts += np.bincount(places, None if repeats is None else repeats[rows], len(counts))
+        counts = _gap_and_level_counts(labels, repeats)
         by_level = zip(labels.names, counts[1:].tolist(), strict=True)
         occurring = {name: float(count) for name, count in by_level if count}
         return LevelTally(occurring, labels.names if labels.declared else (), float(counts[0]))

@@ -197,7 +197,7 @@ class ColumnMatrix:
     def _work(self, passes: int, grams: int) -> dict[str, int]:
         numbers, groups = len(self.store.plain), len(self.store.codes)
         codes = passes * groups + grams * groups * (groups + numbers) // 2
-        by_row = {"cells": passes * numbers, "products": grams * numbers**2, "codes": codes}
+        by_row = {"rows": passes, "cells": passes * numbers, "products": grams * numbers**2, "codes": codes}
         return {unit: self.count * amount for unit, amount in by_row.items()}
 
     def expect_fit(self) -> None:
