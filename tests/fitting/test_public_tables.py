@@ -76,3 +76,9 @@ def test_sets_that_each_lack_another_coefficient_are_pooled_without_any_of_them(
     expected = sm.Logit(y, np.column_stack([np.ones(300), x, c])).fit(disp=0)
     assert fit.coefficients()["estimate"].to_numpy() == pytest.approx(expected.params)
     assert [found.columns for found in fit.findings if "aliased" in found.code] == [["a", "b"]]
+
+
+def test_a_fold_that_lacks_every_value_of_a_column_is_counted_as_failed():
+    """Few patients needed a third attempt, and the other gaps are imputed from that column too."""
+    validation = oddsmith.fit(r_data("medicaldata", "laryngoscope"), "gender").validate(repeats=5)
+    assert 0 < validation.resamples.failed < validation.resamples.count / 4

@@ -28,7 +28,14 @@ from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.families import Family
 from oddsmith.fitting.impute.chain_columns import chain_columns, take_rows
 from oddsmith.fitting.impute.draws import DONORS, LevelModel, matched_donors, regression_scores
-from oddsmith.fitting.impute.gap_design import cluster_leaders, gaps_of, imputation_design, in_any, raw_values
+from oddsmith.fitting.impute.gap_design import (
+    cluster_leaders,
+    gaps_of,
+    imputation_design,
+    in_any,
+    raw_values,
+    require_values,
+)
 from oddsmith.tables.levels import Labels
 
 # A pool has enough donors to fit its model on, and more for each gap while they are cheap, up to an ample number.
@@ -106,6 +113,7 @@ class _Chain:
     def __init__(self, design: Design, sample: Sample, family: Family, seed: int, quick: bool) -> None:
         self.rng = np.random.default_rng(seed)
         gaps = gaps_of(design, sample)
+        require_values(design, sample)
         whole, columns = imputation_design(design, sample, list(gaps), family)
         shuffled = self.rng.permutation(len(sample))
         pools = {

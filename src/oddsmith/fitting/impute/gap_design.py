@@ -37,6 +37,13 @@ def gaps_of(design: Design, sample: Sample) -> dict[str, Bools]:
     return {name: missing for name, missing in gaps.items() if missing.any()}
 
 
+def require_values(design: Design, sample: Sample) -> None:
+    """A resample can lack the few values of a number whose gaps have an indicator, and nothing then stands in."""
+    for name, variable in design.variables.items():
+        if variable.role == "number" and variable.gap_level and is_missing(sample.columns[name]).all():
+            raise OddsmithError("column_has_no_values", column=name, columns=[name])
+
+
 def raw_values(values: Values) -> Any:
     """The array that holds a column's numbers or codes."""
     return values.codes if isinstance(values, Labels) else values
