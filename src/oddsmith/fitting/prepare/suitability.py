@@ -276,8 +276,6 @@ def _may_be_dates(column: pl.Series) -> bool:
 
 
 def _may_count_rows(column: pl.Series) -> bool:
-    if isinstance(cell := column[0], float) and cell % 1 > 0:
-        return False
     first = column.head(_FIRST_CELLS).to_list()
     if len(set(first)) < len(first):  # Most columns are cleared by these few.
         return False
