@@ -15,7 +15,6 @@ import polars as pl
 from oddsmith.errors import OddsmithError
 from oddsmith.files import FilePath, check_not_input
 from oddsmith.findings import Finding, by_severity
-from oddsmith.inference.validity import profiles_by_default
 from oddsmith.model.card_record import CardRecord, ReasonCode
 from oddsmith.model.record import AT_THRESHOLD, Record, Threshold
 from oddsmith.model.scoring.points import points_of, scaling_of
@@ -267,6 +266,8 @@ class FitState(ModelState):
         return influence.table(None if top is None else influence.strongest(top))
 
     def findings(self) -> list[Finding]:
+        from oddsmith.inference.validity import profiles_by_default
+
         of_validation = self._renew_validation()
         if profiles_by_default(self.record):
             self.fit_with_intervals()  # One finding says whether any were deferred.
@@ -282,6 +283,7 @@ class FitState(ModelState):
     def record_with_profile(self, level: float, *, asked: bool) -> Record:
         """Limits that were deferred are kept once they have been asked for."""
         from oddsmith.inference.intervals.profile import with_profile_limits
+        from oddsmith.inference.validity import profiles_by_default
 
         fitted = with_profile_limits(self.fitted, level, may_defer=not asked)
         if level == _STORED_LEVEL and profiles_by_default(self.record) and fitted is not self._fitted:
