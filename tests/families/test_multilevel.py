@@ -174,6 +174,16 @@ def test_groups_so_large_that_their_log_odds_are_known_give_the_intervals_of_lea
     np.testing.assert_allclose(table.select("ci_low", "ci_high"), expected, atol=1e-3)
 
 
+@pytest.mark.parametrize(("groups", "are_few"), [(10, True), (50, False)])
+def test_groups_are_called_few_only_if_they_are_so_after_imputation_too(groups, are_few, tmp_path):
+    data = grouped(groups, 8, 1.0).with_columns(x=pl.when(pl.int_range(pl.len()) % 9 > 0).then("x"))
+    oddsmith.fit(data, "y", random_intercept="group", missing="impute", imputations=2).save(
+        tmp_path / "m.json"
+    )
+    summary = " ".join(str(oddsmith.load(tmp_path / "m.json").summary()).split())
+    assert ("the groups are few" in summary) == are_few
+
+
 def test_profile_intervals_allow_for_few_groups_too():
     data = design_data("herds").with_columns(odd=pl.col("group") % 2)
     fit = oddsmith.fit(data, formula="y ~ odd", trials="size", random_intercept="group")

@@ -30,7 +30,8 @@ def with_groups(record: Record, matrix: ModelMatrix, optimum: Optimum) -> Record
     known = msgspec.structs.replace(
         group, levels=[group.levels[code] for code in rows.whole.groups[rows.runs.starts]]
     )
-    groups = GroupEffects(modes[0], modes[1], modes[2])
+    are_few = record.uncertainty is not None and record.uncertainty.df is not None
+    groups = GroupEffects(modes[0], modes[1], modes[2], are_few=are_few)
     findings = record.findings + _spread_findings(matrix, optimum, rows, groups, group.name)
     design = msgspec.structs.replace(record.design, group=known)
     return msgspec.structs.replace(record, design=design, groups=groups, findings=findings)

@@ -121,7 +121,7 @@ def _pooled_groups(records: Sequence[Record]) -> GroupEffects | None:
         return None
     effects, errors = np.swapaxes([(groups.effects, groups.errors) for groups in by_set], 0, 1)
     variances = (errors**2).mean(axis=0) + added_variance(effects)
-    return GroupEffects(effects.mean(axis=0), np.sqrt(variances), by_set[0].sizes)
+    return GroupEffects(effects.mean(axis=0), np.sqrt(variances), by_set[0].sizes, are_few=by_set[0].are_few)
 
 
 def pool_records(records: Sequence[Record], rows: int) -> Record:

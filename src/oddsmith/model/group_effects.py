@@ -21,9 +21,11 @@ class GroupEffects(msgspec.Struct, frozen=True, omit_defaults=True):
         errors: Its standard deviation, given the coefficients.
         sizes: The group's individuals.
         spread: Found when it is first needed, since it takes refits.
+        are_few: Whether intervals and tests allow for how few the groups are.
     """
 
     effects: Floats
     errors: Floats
     sizes: Floats
     spread: GroupSpread | None = None
+    are_few: bool = False

@@ -95,7 +95,7 @@ def interval_notes(study: Study) -> Iterator[str]:
         kind = "firth" if record.statistics.method == "firth" else "profile"
     elif profiles_by_default(record):
         kind = "firth_wald"
-    elif kind == "model" and record.groups and record.uncertainty and record.uncertainty.df is not None:
+    elif kind == "model" and record.groups and record.groups.are_few:
         kind = "few_groups"
     elif record.statistics.method in ("updated", "given") and not record.recipe.penalty:
         kind = "updated" if record.uncertainty else "given"
