@@ -57,7 +57,7 @@ def line_search(
         rise = there.loss - loss
         if rise <= _SUFFICIENT_DECREASE * slope + LOSS_ROUNDING * max(1.0, abs(loss)):
             return step, there
-        parabola_minimum = -slope / (2 * (rise - slope)) if math.isfinite(rise) else 0.0
+        parabola_minimum = -slope / (2 * (rise - slope)) if slope < rise < math.inf else 0.0
         share = min(_LONGEST_SHARE, max(_SHORTEST_SHARE, parabola_minimum))
         step, slope = step * share, slope * share
     return None

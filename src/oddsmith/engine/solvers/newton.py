@@ -85,6 +85,9 @@ def _iterate(
     status: SolverStatus = "stalled"
     for _ in range(stopping.max_iterations):
         step = secants.step(here.gradient, factor.solve)
+        # Where the loss is all but straight, the secants are rounding, and may lead uphill or overflow.
+        if secants.pairs and not (np.isfinite(step).all() and step @ here.gradient <= 0):
+            secants, step = Secants(), factor.solve(-here.gradient)
         size, decrement = float(np.abs(step * scale).max()), -float(step @ here.gradient)
         progress = _Progress(size, size / last_size, decrement, is_fresh=here.hessian is not None)
         has_arrived = not is_singular and _is_negligible(progress, here.loss, stopping.step)
