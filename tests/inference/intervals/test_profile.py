@@ -154,3 +154,15 @@ def test_an_aliased_level_has_no_profile(birthwt, monkeypatch, exact_work):
     fit = oddsmith.fit(data, formula="low ~ third + C(race)", method="firth")
     limits = fit.coefficients().filter(level="2").select(LIMITS).row(0)
     assert fit.odds_ratios(columns="race").select(LIMITS).rows() == [pytest.approx(limits), (None, None)]
+
+
+@pytest.mark.parametrize(("states", "is_rough"), [(7, True), (8, False)])
+def test_among_several_peaks_a_firth_interval_holds_zero_unless_its_test_rejects_that(
+    states, is_rough, monkeypatch
+):
+    if is_rough:
+        monkeypatch.setattr(profile, "_MOST_EXACT_WORK", 0)
+    guns = r_data("AER", "Guns")
+    fit = oddsmith.fit(guns.filter(pl.col("state").cast(pl.String).rank("dense") <= states), "law")
+    table = fit.coefficients()
+    assert (table["p_value"] < 0.05).to_list() == (table["ci_low"] * table["ci_high"] > 0).to_list()

@@ -348,14 +348,39 @@ def _search_profiles(
     sides = np.vstack([-directions, directions, directions][:kinds])
     rises = np.repeat([critical**2 / 2, critical**2 / 2, np.nan][:kinds], count)
     goals = Goals(sides, rises, np.tile(zeros, kinds))
-    results = np.full(3 * count, np.nan)
+    results, points = np.full(3 * count, np.nan), np.empty_like(sides)
     for start in range(0, kinds * count, _GOALS_AT_ONCE):
         announce("profile", start, kinds * count)
-        some = goals[start : start + _GOALS_AT_ONCE]
-        points, rise = _reach_goals(space, some, tolerance)
-        reach = np.einsum("ij,ij->i", some.directions, points)
-        results[start : start + len(rise)] = np.where(np.isnan(some.rise), rise, reach)
+        part = slice(start, min(start + _GOALS_AT_ONCE, kinds * count))
+        points[part], rise = _reach_goals(space, goals[part], tolerance)
+        reach = np.einsum("ij,ij->i", sides[part], points[part])
+        results[part] = np.where(np.isnan(rises[part]), rise, reach)
+    if space.optimum.is_firth and space.has_valleys:
+        for test, zero in enumerate(zeros, 2 * count):
+            limit = test - (count if zero > 0 else 2 * count)  # The one on the side of zero.
+            results[[limit, test]] = _in_one_valley(
+                space, goals[limit : limit + 1], abs(zero), points[[limit, test]], results[test]
+            )
     return results.reshape(3, count)
+
+
+def _in_one_valley(
+    space: _WhitenedLoss, goal: Goals, zero: float, points: Floats, rise: float
+) -> tuple[float, float]:
+    """The distance to a limit, and the rise at a `zero` on its side, from the `points` where their searches ended.
+
+    If the interval and the test disagree, one has found a lower valley, and the other goes on from there.
+    """
+    optimum, direction, allowed = space.optimum, goal.directions[0], goal.rise[0]
+    reach = float(points[0] @ direction)
+    if rise < allowed and reach < zero - _ROUGH:
+        reach = float(_walk(space, direction, allowed, np.nan, points[1])[0] @ direction)
+    elif rise > allowed and reach > zero + _ROUGH:
+        constraint = _solve(space.root.T, direction)[None]
+        value = float(constraint[0] @ optimum.coefficients) + zero
+        start = optimum.nearest(space.coefficients(points[0]), constraint, value)
+        rise = min(rise, space.charge(optimum.constrained_minimum(constraint, start)).loss - optimum.loss)
+    return reach, rise
 
 
 def _firth_search(space: _WhitenedLoss, goals: Goals, tolerance: float) -> ProfilePoints:
@@ -430,14 +455,20 @@ def _beyond_valleys(space: _WhitenedLoss, goal: Goals, point: Floats) -> Floats:
     return point
 
 
-def _walk(space: _WhitenedLoss, direction: Floats, rise: float, reach: float) -> tuple[Floats, float]:
-    """One goal the slow and sure way: a full fit at each step outwards, and then Brent's method."""
+def _walk(
+    space: _WhitenedLoss, direction: Floats, rise: float, reach: float, origin: Floats | None = None
+) -> tuple[Floats, float]:
+    """One goal the slow and sure way: a full fit at each step outwards, and then Brent's method.
+
+    It sets out from the optimum, or from an `origin` that is known to lie within the limit.
+    """
     from scipy.optimize import brentq
 
     optimum = space.optimum
     constraint = _solve(space.root.T, direction)[None]
     estimate = float(constraint[0] @ optimum.coefficients)
-    visited = {0.0: optimum.coefficients}
+    inside = 0.0 if origin is None else float(origin @ direction)
+    visited = {inside: optimum.coefficients if origin is None else space.coefficients(origin)}
 
     def rise_at(distance: float) -> float:
         """A fit that stalls has still reached its loss, so at worst a limit falls a little short."""
@@ -456,7 +487,11 @@ def _walk(space: _WhitenedLoss, direction: Floats, rise: float, reach: float) ->
     if np.isnan(rise):
         solution = space.charge(optimum.minimum_at_zero(constraint))
         return reach * direction, solution.loss - optimum.loss
-    inside, outside = 0.0, 0.01
+    if (
+        origin is not None and rise_at(inside) >= rise
+    ):  # It lies on the limit, to within a rough search's error.
+        return origin, rise
+    outside = inside + 0.01
     while rise_at(outside) < rise:
         inside, outside = outside, min(3 * outside, 1.4 * outside + 0.2)
         if outside > _OUT_OF_REACH:
