@@ -54,6 +54,17 @@ def test_clusters_that_are_also_a_predictor_are_not_taken_as_known(clusters):
     assert errors[2:].sort().to_numpy() == pytest.approx(np.sort(peer.bse[2:]), rel=0.05)
 
 
+@pytest.mark.parametrize("clusters", [6, 40])
+def test_nor_is_a_trait_of_clusters_that_are_also_a_predictor(clusters):
+    """Each cluster has its own log-odds, so the model's errors are all that there is."""
+    ward = np.repeat(np.arange(clusters), 40)
+    y = np.random.default_rng(0).binomial(1, 0.5, len(ward))
+    data = pl.DataFrame({"ward": ward, "teaches": ward % 2, "y": y})
+    table = oddsmith.fit(data, formula="y ~ teaches + C(ward)", cluster="ward").coefficients()
+    columns = np.column_stack([np.ones(len(y)), ward % 2, ward[:, None] == np.arange(1, clusters - 1)])
+    assert table["std_error"].drop_nulls().to_list() == pytest.approx(sm.Logit(y, columns).fit(disp=0).bse)
+
+
 def test_a_separated_level_is_not_taken_as_known():
     data = wards(40, 2, size=30).with_columns(rare=(pl.int_range(1200) % 50 == 0) & (pl.col("y") == 0))
     found, plain = (oddsmith.fit(data, "y", features=["x1", "rare"], cluster=name) for name in ("ward", None))

@@ -14,7 +14,6 @@ from oddsmith.engine.loss import Loss
 from oddsmith.engine.matrices.group_sums import group_sums, sparse_group_sums
 from oddsmith.engine.matrices.protocol import Matrix, compact_gram, row_quadratic
 from oddsmith.engine.optimum import Optimum, inverse_information
-from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block
 from oddsmith.engine.symmetric import (
     DiagonalLowRank,
@@ -44,6 +43,7 @@ _LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
 _LEAST_ROOM = 1e-10
 # In squared standard errors. Firth's penalty holds a separated level back by at least a third of one.
 _STRONG_PULL = 0.25
+_NO_SPREAD = 1e-10  # Of the information, which the clusters' squared scores would about equal.
 # Up to this share of all directions, finding them one by one beats a whole eigendecomposition.
 _FEW_DIRECTIONS = 0.2
 _FIRST_DIRECTIONS, _RATIO_TOLERANCE = 16, 1e-12
@@ -97,7 +97,7 @@ def _cluster_covariance(optimum: Optimum, meat: Meat, *, by_jackknife: bool) -> 
     if optimum.is_firth and pull @ bread @ pull > _STRONG_PULL:
         # A separated level has next to no residuals, from which a sandwich would take it to be known exactly.
         return _at_least(covariance, optimum)
-    confined, constant = _confined(meat, optimum.problem)
+    confined, constant = _confined(meat, optimum)
     if constant is not None:
         directions = np.vstack([unit_columns(len(constant), confined).T, constant])
         within = inverse_information(congruence(directions, optimum.information))
@@ -107,15 +107,18 @@ def _cluster_covariance(optimum: Optimum, meat: Meat, *, by_jackknife: bool) -> 
     return plus_block(covariance, confined, inverse_information(submatrix(optimum.information, confined)))
 
 
-def _confined(meat: Meat, problem: Problem) -> tuple[Ints, Bools | None]:
+def _confined(meat: Meat, optimum: Optimum) -> tuple[Ints, Bools | None]:
     """The places of levels that occur in one cluster alone, as when the clusters are also a predictor.
 
     That cluster's residuals sum to zero there, so clusters say nothing of their variance, and the model's stands in.
+    So it does for what is constant within clusters that each have an intercept of their own.
     Without an intercept, the columns that stand for it may make one more such direction.
     """
-    is_confined = problem.by_equation((meat.cluster_scores != 0).sum(axis=0)) <= 1
+    problem, scores = optimum.problem, meat.cluster_scores
+    is_rounding = (scores * scores).sum(axis=0) < _NO_SPREAD * optimum.information.diagonal()
+    is_confined = problem.by_equation(((scores != 0).sum(axis=0) <= 1) | is_rounding)
     # Where all clusters but one have a level of their own, the intercept is the level of that one.
-    is_last_left = is_confined.sum(axis=1) >= meat.cluster_scores.shape[0] - 1
+    is_last_left = is_confined.sum(axis=1) >= scores.shape[0] - 1
     if problem.layout.has_intercept:
         is_confined[:, 0] |= is_last_left
     places = np.flatnonzero(is_confined)
