@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -25,7 +25,7 @@ _BLAS_NAME = re.compile("blas|blis|mkl", re.IGNORECASE)
 
 _local = threading.local()
 _blas_lock = threading.Lock()
-_blas_limit = ExitStack()
+_blas_settings: list[tuple[Any, int]] = []  # The libraries that were held, and their threads before.
 _blas_holders = 0
 _ALREADY_HELD = nullcontext()
 
@@ -81,26 +81,35 @@ def map_threaded(function: Callable[[T], R], tasks: Iterable[T], *, threaded: bo
 
 def single_threaded_blas() -> AbstractContextManager[None]:
     """The threads of BLAS would fight ours, and would make sums depend on the number of cores."""
-    return _ALREADY_HELD if getattr(_local, "holds_blas", False) else _hold_blas()
+    return _ALREADY_HELD if getattr(_local, "holds_blas", False) else _BlasHold()
 
 
-@contextmanager
-def _hold_blas() -> Iterator[None]:
-    """The limit is the whole process's, so it is set by the first thread to enter and lifted by the last to leave."""
-    global _blas_holders
-    with _blas_lock:
-        if _blas_holders == 0:
-            _blas_limit.enter_context(_blas().limit(limits=1))
-        _blas_holders += 1
-    _local.holds_blas = True
-    try:
-        yield
-    finally:
+class _BlasHold:
+    """The limit is the whole process's, so it is set by the first thread to enter and lifted by the last to leave.
+
+    threadpoolctl's own `limit` describes every library each time, which takes a twentieth of a small fit.
+    """
+
+    def __enter__(self) -> None:
+        global _blas_holders
+        with _blas_lock:
+            if _blas_holders == 0:
+                _blas_settings[:] = [
+                    (library, library.get_num_threads()) for library in _blas().lib_controllers
+                ]
+                for library, _ in _blas_settings:
+                    library.set_num_threads(1)
+            _blas_holders += 1
+        _local.holds_blas = True
+
+    def __exit__(self, *_: object) -> None:
+        global _blas_holders
         _local.holds_blas = False
         with _blas_lock:
             _blas_holders -= 1
             if _blas_holders == 0:
-                _blas_limit.close()
+                for library, threads in _blas_settings:
+                    library.set_num_threads(threads)
 
 
 def _renew_blas_lock() -> None:

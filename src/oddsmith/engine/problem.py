@@ -34,7 +34,7 @@ class NotFiniteError(OddsmithError):
 
 def require_finite_sums(sums: Floats, coefficients: Floats | float = 0.0) -> None:
     """The rows are not to blame where the sums were taken at `coefficients` that have run off."""
-    if not np.isfinite(sums).all() and np.isfinite(coefficients).all():
+    if np.count_nonzero(np.isfinite(sums)) < np.size(sums) and np.isfinite(coefficients).all():
         raise NotFiniteError("overflow")
 
 
@@ -83,19 +83,19 @@ class Problem:
         """Which of the layout's columns are not aliased."""
         return np.isin(np.arange(self.layout.width), self.basis.kept)
 
-    @property
+    @cached_property
     def width(self) -> int:
         return len(self.basis.kept)
 
-    @property
+    @cached_property
     def equations(self) -> int:
         return self.loss.equations
 
-    @property
+    @cached_property
     def size(self) -> int:
         return self.equations * self.width + self.loss.nuisance
 
-    @property
+    @cached_property
     def scale(self) -> Floats:
         return self.tile(self.basis.scale, 1.0)
 
@@ -112,8 +112,16 @@ class Problem:
         return np.zeros(self.width) if self.penalty is None else self.penalty.lasso
 
     @cached_property
+    def tiled_ridge(self) -> Floats:
+        return self.tile(self.ridge)
+
+    @cached_property
+    def tiled_lasso(self) -> Floats:
+        return self.tile(self.lasso)
+
+    @cached_property
     def has_lasso(self) -> bool:
-        return bool(self.lasso.any())
+        return bool(np.count_nonzero(self.lasso))
 
     @property
     def is_smooth(self) -> bool:
@@ -125,7 +133,7 @@ class Problem:
 
     @cached_property
     def is_unpenalised(self) -> bool:
-        return self.penalty is None or not (self.has_lasso or self.ridge.any())
+        return self.penalty is None or not (self.has_lasso or np.count_nonzero(self.ridge))
 
     def without_penalty(self) -> "Problem":
         """As maximum likelihood takes it, with the first class as the reference."""
@@ -141,7 +149,7 @@ class Problem:
     def tile(self, by_column: Floats, for_nuisance: float = 0.0) -> Floats:
         if self.loss.nuisance:
             return np.append(by_column, np.full(self.loss.nuisance, for_nuisance))
-        return by_column if self.equations == 1 else np.tile(by_column, self.equations)
+        return by_column if self.equations == 1 else np.concatenate([by_column] * self.equations)
 
     def by_equation(self, coefficients: Floats) -> Floats:
         return coefficients[: len(coefficients) - self.loss.nuisance].reshape(self.equations, -1)
@@ -166,9 +174,12 @@ class Problem:
         """The nearest vector that sums to zero over the classes where it should, and has no unwanted intercept."""
         if self.intercept and not self.loss.is_symmetric:
             return coefficients
-        by_equation = self.by_equation(coefficients).copy()
+        by_equation = self.by_equation(coefficients)
         if self.loss.is_symmetric:
-            by_equation -= np.where(self.lasso == 0, by_equation.mean(axis=0), 0.0)
+            means = np.add.reduce(by_equation) / self.equations
+            by_equation = by_equation - (np.where(self.lasso == 0, means, 0.0) if self.has_lasso else means)
+        else:
+            by_equation = by_equation.copy()
         if not self.intercept:
             by_equation[:, 0] = 0.0
         return by_equation.ravel()
@@ -194,7 +205,7 @@ class Problem:
         parameters = self.loss.null_parameters(totals)
         start = np.zeros((len(parameters) - self.loss.nuisance, self.width))
         start[:, 0] = parameters[: len(start)] - offset / totals.sum()
-        return np.append(self.from_reference(start), self.nuisance(parameters))
+        return np.concatenate([self.from_reference(start), self.nuisance(parameters)])
 
     def longest_log_odds(self, coefficients: Floats) -> float:
         return self.rows.fold(partial(_longest_product, self.against_reference(coefficients)), max)
@@ -221,9 +232,11 @@ class Problem:
         if self.is_unpenalised:
             return evaluation
         loss, gradient, hessian = evaluation
-        ridge = sign * self.tile(self.ridge)
+        ridge = self.tiled_ridge if sign > 0 else -self.tiled_ridge
         pull = ridge * coefficients
-        loss += float(pull @ coefficients) / 2 + sign * float(self.tile(self.lasso) @ np.abs(coefficients))
+        loss += float(pull.dot(coefficients)) / 2
+        if self.has_lasso:
+            loss += sign * float(self.tiled_lasso.dot(np.abs(coefficients)))
         return Evaluation(loss, gradient + pull, None if hessian is None else plus_diagonal(hessian, ridge))
 
     def remove_penalty(self, coefficients: Floats, evaluation: Evaluation) -> Evaluation:
@@ -232,8 +245,8 @@ class Problem:
     def slope(self, point: Floats, gradient: Floats, step: Floats) -> float:
         """What a step would change if all but the lasso were linear. For Newton's, minus the decrement."""
         if not self.has_lasso:
-            return float(step @ gradient)
-        return float(step @ gradient + self.tile(self.lasso) @ (np.abs(point + step) - np.abs(point)))
+            return float(step.dot(gradient))
+        return float(step.dot(gradient) + self.tiled_lasso.dot(np.abs(point + step) - np.abs(point)))
 
     def posterior_covariance(self, point: Floats) -> Floats | None:
         """Laplace's approximation, reading the ridge as a normal prior. A lasso or a wide model has none."""

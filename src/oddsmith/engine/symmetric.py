@@ -198,7 +198,9 @@ def _sum(first: DiagonalLowRank, second: DiagonalLowRank) -> Symmetric:
 
 def plus_diagonal(matrix: Symmetric, values: Floats) -> Symmetric:
     if isinstance(matrix, np.ndarray):
-        return matrix + np.diag(values)
+        out = np.array(matrix, np.float64, order="C")
+        out.reshape(-1)[:: len(out) + 1] += values
+        return out
     core = matrix.core + np.diag(np.pad(values[matrix.border], (0, matrix.factors.shape[1])))
     return replace(matrix, on_levels=matrix.on_levels + values[matrix.levels], core=core)
 

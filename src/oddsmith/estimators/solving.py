@@ -14,7 +14,7 @@ from oddsmith.engine.matrices.array import ArrayMatrix, array_layout, dense_copy
 from oddsmith.engine.matrices.by_column import assemble
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.protocol import Matrix
-from oddsmith.engine.matrices.sparse import centre_full_columns, sparse_layout, sparse_matrix
+from oddsmith.engine.matrices.sparse import centre_full_columns, compress, sparse_layout, sparse_matrix
 from oddsmith.engine.problem import ElasticNet, Problem
 from oddsmith.engine.route import is_large
 from oddsmith.engine.rows import Block, MemoryRows
@@ -25,6 +25,8 @@ from oddsmith.estimators.arguments import TrainingArrays
 from oddsmith.estimators.parameters import Settings, Strength
 
 _WIDEST_BY_COLUMN = 499  # The column kernels suit Newton's method, which wider problems do not get.
+# With fewer cells or columns, SciPy's calls and rows cost more than the zeros do.
+_FEWEST_COMPRESSED, _NARROWEST_COMPRESSED = 100_000, 150
 ONE_CLASS = Separation(complete=True)
 
 
@@ -127,6 +129,11 @@ def _matrix(values: Any, settings: Settings) -> tuple[Matrix, Layout]:
     centre = layout.centre[1:]
     if method in ("sag", "saga") or settings.solver.dual:
         return ArrayMatrix(np.ascontiguousarray(values), centre), layout
+    may_compress = (
+        method == "auto" and values.size > _FEWEST_COMPRESSED and len(centre) > _NARROWEST_COMPRESSED
+    )
+    if may_compress and (compressed := compress(values, centre)):
+        return compressed, layout
     if not is_large(cells=values.size):
         return DenseMatrix(dense_copy(values, centre)), layout
     by_column = values.strides[0] == values.itemsize

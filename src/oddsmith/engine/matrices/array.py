@@ -18,6 +18,7 @@ _SAMPLED_ROWS = 63
 _SEARCHED_CELLS, _FEW_COLUMNS = 500_000, 4
 _TILE_ROWS = 1024
 _TILE_CELLS = 250_000  # One call writes a tile, so it can be short enough to stay in cache.
+_LONG_ROW = 256  # Cells. NumPy and BLAS work along so many at full speed.
 _NEAR_ZERO = 300  # Times a column's scale, which costs a product two or three of its sixteen digits.
 
 
@@ -35,9 +36,8 @@ def array_layout(values: Floats) -> Layout:
         searched = flat if _FEW_COLUMNS * len(flat) < len(scale) else slice(None)
 
         def reach_in(part: Floats) -> Floats:
-            chosen = part[:, searched]
-            above, below = chosen.max(axis=0) - centre[searched], centre[searched] - chosen.min(axis=0)
-            return np.asarray(np.maximum(above, below))
+            least, most = _extremes(part[:, searched])
+            return np.asarray(np.maximum(most - centre[searched], centre[searched] - least))
 
         reach = np.zeros(len(scale))
         reach[searched] = np.max(map_threaded(reach_in, parts, threaded=len(parts) > 2), axis=0)
@@ -46,8 +46,21 @@ def array_layout(values: Floats) -> Layout:
     return layout
 
 
+def _extremes(values: Floats) -> tuple[Floats, Floats]:
+    """Each column's least and greatest. Short rows are laid end to end, since NumPy pays for each that it starts."""
+    count, width = values.shape
+    run = 2 * _LONG_ROW // width
+    if run > 1 and count > _LONG_ROW + run and values.flags.c_contiguous:
+        whole = count // run * run
+        ends = _extremes(values[:whole].reshape(-1, run * width))
+        values = np.vstack([np.reshape(ends, (-1, width)), values[whole:]])
+    return values.min(axis=0), values.max(axis=0)
+
+
 def dense_copy(values: Floats, centre: Floats) -> Floats:
-    """The intercept and the centred columns, in float64."""
+    """The intercept and the centred columns, in float64. By column, unless the rows are long and lie together."""
+    if values.shape[1] > _LONG_ROW and values.flags.c_contiguous:
+        return _fill(np.empty((len(values), values.shape[1] + 1)), values, centre)
     return _fill(np.empty((values.shape[1] + 1, len(values))).T, values, centre)
 
 

@@ -12,9 +12,13 @@ _SCALED_ROWS, _SCALED_CELLS = 2048, 160_000
 # twice as fast at 20 columns, and at 50 a quarter faster with AVX-512, though a fifth slower without.
 _WIDEST_IN_PANELS, _PANEL_COLUMNS, _RUN_ROWS = 64, 12, 256
 _FEWEST_PANEL_ROWS, _MOST_PANEL_ROWS = 16 * _RUN_ROWS, 64 * _RUN_ROWS
+_MOST_UNPACKED = 1_000_000  # Products. So few are multiplied unpacked as they are.
 
 
 def _gram(values: Floats, weights: Floats) -> Floats:
+    if values.size * values.shape[1] <= _MOST_UNPACKED and values.strides[0] == values.itemsize:
+        half = (values.T * (weights / 2)) @ values
+        return np.asarray(half + half.T)
     scaled = values * np.sqrt(weights)[:, None]
     return scaled.T @ scaled  # NumPy sees the shared buffer and calls syrk.
 

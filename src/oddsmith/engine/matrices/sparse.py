@@ -22,6 +22,9 @@ _WIDEST_MEASURED = 1500
 _SAMPLED_VALUES = 100_000
 _PROBED_ROWS = 15
 _DENSE_ABOVE = 0.12  # With more of the cells stored, BLAS forms a Gram matrix sooner from them all.
+# SciPy takes as long over a stored value as BLAS over eight cells, and below this share the saving repays the search.
+_COMPRESSED_BELOW = 0.05
+_COMPARED_CELLS = 250_000  # At a time, so that the search takes no memory to speak of.
 _PASSES_TO_TURN = 100  # On turning rows into columns, the kernels save as much as on so many products.
 _FAR_FROM_ZERO = (
     4  # Times its range. Such a column all but repeats the intercept, and a Gram matrix loses digits.
@@ -68,6 +71,27 @@ def centre_full_columns(matrix: "SparseMatrix") -> tuple["SparseMatrix", Floats]
         (values.data - centre[1:][values.indices], values.indices, values.indptr), values.shape
     )
     return SparseMatrix(moved, 0, matrix.shape[0]), centre
+
+
+def compress(values: Floats, centre: Floats) -> "SparseMatrix | None":
+    """An array less its `centre`, if that leaves few values, as of indicators or counts, standardised or not."""
+    from scipy import sparse
+
+    count, width = values.shape
+    probe = values[:: count // _PROBED_ROWS | 1]
+    if np.count_nonzero(probe != centre) > _COMPRESSED_BELOW * probe.size:
+        return None
+    step, room, places = max(1, _COMPARED_CELLS // width), 2 * _COMPRESSED_BELOW * values.size, []
+    for first in range(0, count, step):
+        places.append(np.flatnonzero(values[first : first + step] != centre) + first * width)
+        if (room := room - len(places[-1])) < 0:  # The probe was not typical.
+            return None
+    cells = np.concatenate(places)
+    rows = cells // width
+    columns, bounds = cells - rows * width, cells.searchsorted(np.arange(count + 1) * width)
+    kind = np.int32 if max(len(cells), count, width) < 2**31 else np.int64
+    stored = values[rows, columns] - centre[columns], columns.astype(kind), bounds.astype(kind)
+    return SparseMatrix(sparse.csr_array(stored, values.shape), 0, count)
 
 
 def to_csr(matrix: Matrix, layout: Layout) -> Any:
@@ -260,12 +284,17 @@ class SparseMatrix:
         inner = self.csr.multiply(self.csr @ form[1:, 1:]).sum(axis=1)
         return np.asarray(inner + 2 * (self.csr @ form[0, 1:]) + form[0, 0])
 
+    def scaled_rows(self, factors: Floats) -> Floats:
+        """Written out, each times its factor, in the precision of the factors."""
+        rows = self.csr
+        values = rows.data.astype(factors.dtype, copy=False) * factors.repeat(np.diff(rows.indptr))
+        every: Floats = _view(type(rows), self.shape, values, rows.indices + 1, rows.indptr).toarray()
+        every[:, 0] = factors
+        return every
+
     def dense(self, columns: Ints | None = None) -> Floats:
         if columns is None:
-            rows = self.csr
-            every = _view(type(rows), self.shape, rows.data, rows.indices + 1, rows.indptr).toarray()
-            every[:, 0] = 1.0
-            return np.asarray(every, np.float64)
+            return self.scaled_rows(np.ones(self.shape[0]))
         wanted = np.asarray(columns)
         out = np.ones((self.shape[0], len(wanted)))
         out[:, wanted > 0] = self.csr[:, wanted[wanted > 0] - 1].toarray()

@@ -100,7 +100,7 @@ def _lasso_step(
     curvature: Curvature, stopping: Stopping, point: Floats, here: Evaluation, size: int
 ) -> tuple[ExactBlock, Floats]:
     """Coordinate descent, and from there the model's minimum over the heaviest columns in play."""
-    problem, lasso = curvature.problem, curvature.problem.tile(curvature.problem.lasso)
+    problem, lasso = curvature.problem, curvature.problem.tiled_lasso
     target: Floats = point + working_set_step(problem, stopping, point, here)
     slopes = here.gradient + curvature.hessian_product(problem.project(target - point))
     in_play = problem.by_equation((point != 0) | (target != 0) | (np.abs(slopes) > lasso)).any(axis=0)
@@ -124,7 +124,7 @@ def is_beyond_its_hessian(problem: Problem, hessian: Floats) -> bool:
 def _face_minimum(block: ExactBlock, gradient: Floats, target: Floats) -> Floats:
     """Newton's step from `target` with its signs held, by the rows' curvature and not the Hessian's alone."""
     curvature, problem = block.curvature, block.curvature.problem
-    lasso = problem.tile(problem.lasso)
+    lasso = problem.tiled_lasso
     slopes = gradient + curvature.hessian_product(problem.project(target - block.point))
     is_free = ((target != 0) | (np.abs(slopes) >= lasso))[block.places] & (block.hessian.diagonal() > 0)
     pull = slopes + lasso * np.where(target != 0, np.sign(target), -np.sign(slopes))

@@ -36,7 +36,7 @@ def penalty_excess(
     A ridge bounds the decrement by sum(violation² / ridge). Under a lasso, the gap as a share of the objective
     is at most twice the greatest violation / lasso.
     """
-    gradient, lasso = here.gradient, problem.tile(problem.lasso)
+    gradient, lasso = here.gradient, problem.tiled_lasso
     if problem.is_smooth:
         violations = np.abs(gradient)
     elif problem.bounds is None:
@@ -48,13 +48,18 @@ def penalty_excess(
         violations[block.places] = 0.0
     elif _has_free_intercept(problem):
         violations[:: problem.width] = 0.0
-    places = np.flatnonzero(violations)
-    violations, allowed = violations[places], stopping.proven_share
+    is_violated, allowed = violations != 0, stopping.proven_share
+
+    def over(penalty: Floats) -> Floats:
+        return np.divide(violations, penalty, out=np.zeros(len(penalty)), where=is_violated)
+
     with np.errstate(divide="ignore", over="ignore"):
-        ridge = problem.tile(np.maximum(problem.ridge, least_ridge))[places]
-        by_ridge = float((violations**2 / ridge).sum()) / (allowed * max(here.loss, TINY))
+        ridge = problem.tile(np.maximum(problem.ridge, least_ridge))
+        by_ridge = float(violations.dot(over(ridge))) / (allowed * max(here.loss, TINY))
+        if not problem.has_lasso:
+            return by_ridge
         # This bound shrinks only as the distance does, so its square is what compares with a decrement.
-        by_lasso = float(((violations / lasso[places]) ** 2).max(initial=0.0)) / allowed
+        by_lasso = float(over(lasso).max() ** 2) / allowed
     return min(by_ridge, by_lasso)
 
 

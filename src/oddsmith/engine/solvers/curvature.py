@@ -76,7 +76,7 @@ class Curvature:
             probabilities, variances = self.probabilities[:, rows], self.variances[:, rows]
             return problem.loss.hessian_product(block, probabilities, variances, vector)
 
-        return problem.project(self._sum_blocks(block_product) + problem.tile(problem.ridge) * vector)
+        return problem.project(self._sum_blocks(block_product) + problem.tiled_ridge * vector)
 
     @cached_property
     def column_squares(self) -> Floats:
@@ -154,9 +154,10 @@ def moments(matrix: Matrix, weights: Floats) -> Floats:
         return matrix.moments(weights)
     sums = matrix.transpose_matvec(weights)
     if isinstance(matrix, DenseMatrix):
-        return np.array(
-            [sums, np.concatenate([weights @ part for _, part in _squared_columns(matrix.values)])]
-        )
+        squares = np.zeros_like(sums)
+        for rows, columns, part in _squared_tiles(matrix.values):
+            squares[columns] += weights[rows] @ part
+        return np.array([sums, squares])
     # An indicator is its own square.
     numbers = matrix.store.layout.numeric if isinstance(matrix, ColumnMatrix) else None
     squares, values = sums.copy(), matrix.dense(numbers)
@@ -169,11 +170,14 @@ def _is_quick(rows: MemoryRows, equations: int) -> bool:
     return len(rows.blocks) == 1 or costs.both_products(rows.whole.matrix, equations) < _LEAST_THREADED
 
 
-def _squared_columns(values: Floats) -> Iterator[tuple[slice, Floats]]:
-    """A few at a time, since fresh memory for them all costs more than the squaring does."""
-    step = _SQUARED_CELLS // max(1, len(values)) + 1
-    for first in range(0, values.shape[1], step):
-        yield slice(first, first + step), np.square(values[:, first : first + step])
+def _squared_tiles(values: Floats) -> Iterator[tuple[slice, slice, Floats]]:
+    """Rows, columns and their squares: a few at a time, since fresh memory for all costs more than the squaring."""
+    if not values.flags.c_contiguous and values.flags.f_contiguous:
+        yield from ((rows, columns, part.T) for columns, rows, part in _squared_tiles(values.T))
+        return
+    step = _SQUARED_CELLS // values.shape[1] + 1
+    for first in range(0, len(values), step):
+        yield slice(first, first + step), slice(None), np.square(values[first : first + step])
 
 
 def matvec(rows: MemoryRows, stack: Floats) -> Floats:
@@ -201,9 +205,10 @@ def row_lengths(rows: MemoryRows, metrics: Callable[[Floats], Floats]) -> Floats
     matrix = rows.whole.matrix
     if isinstance(matrix, DenseMatrix):
         weights = metrics(np.einsum("ij,ij->j", matrix.values, matrix.values))
-        return np.asarray(
-            sum(weights[:, columns] @ part.T for columns, part in _squared_columns(matrix.values))
-        )
+        lengths = np.zeros((len(weights), len(matrix.values)))
+        for some, columns, part in _squared_tiles(matrix.values):
+            lengths[:, some] += weights[:, columns] @ part.T
+        return lengths
     weights = metrics(rows.fold(lambda block: moments(block.matrix, np.ones(len(block))))[1])
     return rows.by_row(partial(_weighted_squares, weights))
 

@@ -12,6 +12,7 @@ from oddsmith.engine.bernoulli import BERNOULLI
 from oddsmith.engine.conditioning import is_well_conditioned
 from oddsmith.engine.matrices.array import ArrayMatrix
 from oddsmith.engine.matrices.by_column import ColumnMatrix
+from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.matrices.sparse import SparseMatrix
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.problem import ElasticNet, Problem
@@ -20,6 +21,7 @@ from oddsmith.engine.solvers import costs
 from oddsmith.engine.solvers.block_newton import block_newton, is_beyond_its_hessian
 from oddsmith.engine.solvers.certificate import LARGEST_BLOCK, quick_excess
 from oddsmith.engine.solvers.descent import descend, lbfgs, newton_cg
+from oddsmith.engine.solvers.discriminant import discriminant_start
 from oddsmith.engine.solvers.existence import decide_separation, exact_maximum
 from oddsmith.engine.solvers.first_order import dual_ascent, gradient_descent, stochastic_average
 from oddsmith.engine.solvers.free_columns import decide_free_separation
@@ -136,15 +138,18 @@ def _is_thin(problem: Problem) -> bool:
 
 
 def _suits_ridge_search(problem: Problem, stopping: Stopping) -> bool:
-    """Newton's method has less overhead, and the other methods read a large matrix only once in a step."""
     rows, loss = problem.rows, problem.loss
     if not (isinstance(rows, MemoryRows) and (loss == BERNOULLI or loss.is_symmetric)):
         return False
-    if problem.has_lasso or not problem.ridge[1:].all() or problem.width == 1:
+    if problem.has_lasso or not _is_ridge_search_quicker(problem, rows.whole.matrix, stopping):
         return False
-    if not loss.class_totals(rows.whole.outcome, rows.whole.weights).all():  # Its intercept has no optimum.
-        return False
-    matrix, (count, width) = rows.whole.matrix, rows.shape
+    has_every_class = loss.class_totals(rows.whole.outcome, rows.whole.weights).all()  # Else no optimum.
+    return bool(problem.width > 1 and problem.ridge[1:].all() and has_every_class)
+
+
+def _is_ridge_search_quicker(problem: Problem, matrix: Matrix, stopping: Stopping) -> bool:
+    """Newton's method has less overhead, and the other methods read a large matrix only once in a step."""
+    count, width = matrix.shape
     if stopping.in_bulk and max(count, problem.size) * problem.size**2 <= _SHARED_HESSIAN_PRODUCTS:
         return False
     is_cached = count * matrix.row_bytes < _LARGEST_CACHED
@@ -322,6 +327,8 @@ def _by_newton(problem: Problem, solver: Solver, warm: Solution | None) -> Solut
     """Newton's method, and then whatever it takes to finish where that could not be trusted."""
     stopping = solver.stopping
     is_textbook = solver.method == "newton-cholesky"
+    if warm is None and not is_textbook and not subsamples(problem):
+        warm = discriminant_start(problem)
     if warm is None:
         warm = _approach(problem, partial(_newton, stopping=ON_A_SAMPLE))
     solution = _newton(problem, warm, _newton_stopping(problem, stopping, every_hessian=is_textbook))

@@ -21,6 +21,8 @@ _SAMPLED_PER_COLUMN = 200
 
 def decide_free_separation(problem: Problem, solution: Solution) -> Solution:
     """The solution, marked as diverging if those columns alone have no optimum."""
+    if np.count_nonzero(problem.ridge[1:] + problem.lasso[1:]) == problem.width - 1:
+        return solution
     is_free = (problem.ridge == 0) & (problem.lasso == 0)
     if problem.bounds is not None:
         is_free &= ~problem.bounds.holds(solution.coefficients)

@@ -22,7 +22,7 @@ class Secants:
     pairs: list[tuple[Floats, Floats, float]] = field(default_factory=list)
 
     def learn(self, step: Floats, change: Floats) -> None:
-        if (product := float(step @ change)) > 0:
+        if (product := float(step.dot(change))) > 0:
             self.pairs.append((step, change, product))
 
     def step(self, gradient: Floats, solve: Callable[[Floats], Floats]) -> Floats:
@@ -41,7 +41,7 @@ class Secants:
         if not self.pairs:
             return solve(-gradient)
         _, change, product = self.pairs[-1]
-        factor = product / max(float(change @ solve(change)), TINY)
+        factor = product / max(float(change.dot(solve(change))), TINY)
         return self.step(gradient, lambda vector: dscal(factor, solve(vector)))
 
 

@@ -15,27 +15,25 @@ _TIE = 1 + 1e-9  # A copy of a column that is in use has just the lasso for its 
 
 def pivoted_minimum(hessian: Floats, gradient: Floats, point: Floats, lasso: Floats) -> Floats | None:
     """Minimise gradient'd + d'Hd/2 + lasso'|point + d|, and return point + d, or None if the guesses do not settle."""
-    is_penalised, limit = lasso > 0, np.where(hessian.diagonal() > 0, _TIE * lasso, np.inf)
-    is_free = limit == 0
-    signs = (
-        np.sign(np.where(point != 0, point, np.where(np.abs(gradient) > limit, -gradient, 0.0)))
-        * is_penalised
-    )
+    limit = np.where(hessian.diagonal() > 0, _TIE * lasso, np.inf)
+    free = (limit == 0).nonzero()[0]
+    limit[free] = np.inf
+    signs = np.sign(np.where(point, point, (np.abs(gradient) > limit) * -gradient))
+    signs[free] = 1.0  # Any sign will do where there is no lasso.
     target, slopes = point.copy(), gradient
     for _ in range(_MOST_GUESSES):
-        if len(face := (is_free | (signs != 0)).nonzero()[0]):
+        if len(face := signs.nonzero()[0]):
             if not (solve := regular_inverse(hessian.take(face, axis=0).take(face, axis=1), _LEAST_PIVOT)):
                 return None
-            target[face] -= solve((slopes + lasso * signs)[face])
-        leaves = target * signs < 0
-        must_leave = leaves.any()
-        if must_leave:
-            target[leaves] = signs[leaves] = 0.0
-        slopes = gradient + hessian @ (target - point)
-        if must_leave:  # None enters until all that must have left, which stops most cycles.
-            continue
-        enters = (np.abs(slopes) > limit) & is_penalised & (signs == 0)
-        if not enters.any():
+            target[face] -= solve((slopes + (pull := lasso * signs))[face])
+            if len(leaving := (target * pull < 0).nonzero()[0]):
+                target[leaving] = signs[leaving] = 0.0
+                slopes = gradient + hessian.dot(target - point)
+                continue  # None enters until all that must have left, which stops most cycles.
+        slopes = gradient + hessian.dot(target - point)
+        is_entering = np.abs(slopes) > limit
+        is_entering[face] = False
+        if not len(entering := is_entering.nonzero()[0]):
             return target
-        signs[enters] = -np.sign(slopes[enters])
+        signs[entering] = -np.sign(slopes[entering])
     return None

@@ -1,7 +1,8 @@
 """Approximate inverses of the Hessian: by its diagonal, by a Gram matrix for each class, and by all of it."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, reduce
+from itertools import starmap
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.matrices.array import ArrayMatrix
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.protocol import Matrix
+from oddsmith.engine.matrices.sparse import SparseMatrix
 from oddsmith.engine.precision import CANCELLATION, TINY, reciprocal
 from oddsmith.engine.problem import Problem, require_finite_sums
 from oddsmith.engine.softmax import dense_softmax_hessian
@@ -182,11 +184,15 @@ def _dense_gram(matrix: Matrix, draw: RowDraw, kind: Any) -> Floats:
         return matrix.gram_of(
             np.arange(matrix.shape[0]) if draw.rows is None else draw.rows, draw.weights, kind
         )
-    out, roots = None, np.sqrt(draw.weights)[:, None]
-    for part, rows in _tiles(draw, matrix.shape[1]):
-        scaled = np.multiply(_written_out(matrix, rows), roots[part], dtype=kind, casting="same_kind")
-        out = scaled.T @ scaled if out is None else out + scaled.T @ scaled
-    return np.asarray(out)
+    weights = draw.weights.astype(kind)
+
+    def gram_of(part: slice, rows: slice | Ints) -> Floats:
+        if isinstance(matrix, SparseMatrix):
+            scaled = matrix[rows].scaled_rows(np.sqrt(weights[part]))
+            return scaled.T @ scaled
+        return DenseMatrix(_written_out(matrix, rows).astype(kind, copy=False)).gram(weights[part])
+
+    return reduce(np.add, starmap(gram_of, _tiles(draw, matrix.shape[1])))
 
 
 def _in_least_precision(gram_in: Callable[[Any], Floats], products: int) -> Inverse:
@@ -226,10 +232,12 @@ def _routines(kind: Any) -> tuple[Any, Any]:
 def _factor(gram: Floats, least_pivot: float) -> Floats | None:
     """Overwrites `gram`. None where the columns before some column leave less than `least_pivot` of it."""
     least = least_pivot * gram.diagonal()
-    lower, failed = _routines(gram.dtype)[0](gram.T, lower=1, clean=0, overwrite_a=1)
-    return None if failed or not (lower.diagonal() ** 2 > least).all() else lower
+    lower, failed = _routines(gram.dtype)[0](gram.T, 1, 0, 1)  # Lower, not cleaned, in place.
+    return None if failed or np.count_nonzero(lower.diagonal() ** 2 > least) < len(least) else lower
 
 
 def inverse_from(lower: Floats) -> Inverse:
-    solve = _routines(lower.dtype)[1]
-    return lambda vector: np.asarray(solve(lower, solve(lower, vector, lower=1), lower=1, trans=1), float)
+    solve = _routines(lower.dtype)[
+        1
+    ]  # Its stride, offset, lower and transposed: keywords double a small solve.
+    return lambda vector: np.asarray(solve(lower, solve(lower, vector, 1, 0, 1), 1, 0, 1, 1), float)

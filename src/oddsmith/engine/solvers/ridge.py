@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import idamax
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.bernoulli import bernoulli
@@ -86,11 +87,16 @@ class _Line(NamedTuple):
         return None
 
 
+def _longest(values: Floats) -> float:
+    flat = values.reshape(-1)
+    return abs(float(flat[idamax(flat)]))
+
+
 def ridge_search(problem: Problem, point: Floats, stopping: Stopping) -> Solution:
     """Every slope must have a ridge, which is what proves the result. Failing that it is "unproven"."""
     rows = problem.rows
     assert isinstance(rows, MemoryRows)
-    block, ridge = rows.whole, problem.tile(problem.ridge)
+    block, ridge = rows.whole, problem.tiled_ridge
     ladder, secants = Ladder(problem, block.matrix), Secants()
     log_odds = matvec(rows, problem.by_equation(point))
     terms = RowTerms.at(log_odds if block.offset is None else log_odds + block.offset, block)
@@ -107,7 +113,7 @@ def ridge_search(problem: Problem, point: Floats, stopping: Stopping) -> Solutio
         gradient += pull
         if not problem.intercept:
             gradient[:: problem.width] = 0.0
-        loss = terms.loss + float(pull @ point) / 2
+        loss = terms.loss + float(pull.dot(point)) / 2
         if history:
             secants.learn(step, gradient - last_gradient)
             del secants.pairs[:-remembered]
@@ -129,14 +135,15 @@ def ridge_search(problem: Problem, point: Floats, stopping: Stopping) -> Solutio
         was_diagonal = bool(ladder.rungs) and ladder.is_diagonal
         if ladder.update(curvature, enough) and not (was_diagonal and ladder.is_diagonal):
             secants.pairs.clear()
-        direction = secants.scaled_step(gradient, ladder.inverse)
+        # Only a diagonal is far enough out of scale to repay the further solve that measures it.
+        direction = (secants.scaled_step if ladder.is_diagonal else secants.step)(gradient, ladder.inverse)
         change = matvec(rows, problem.by_equation(direction))
-        line = _Line(change, float(pull @ direction), float((ridge * direction) @ direction))
-        slope, bend = float(gradient @ direction), terms.bend(change, block) + line.penalty_bend
+        line = _Line(change, float(pull.dot(direction)), float((ridge * direction).dot(direction)))
+        slope, bend = float(gradient.dot(direction)), terms.bend(change, block) + line.penalty_bend
         length = -slope / bend if slope < 0 < bend else 0.0
         # Where a step takes no time, none is saved on the strength of the last one's progress.
         decrement, before = -slope * length, 0.0 if ladder.is_free else decrement
-        reach = float(np.abs(change if block.weights is None else change * (block.weights > 0)).max())
+        reach = _longest(change if block.weights is None else change * (block.weights > 0))
         is_quadratic = length * reach < QUADRATIC_REACH / min(2, len(change))
         may_be_last = is_quadratic or is_rounding(decrement, loss)
         if not arrival and may_be_last and stopping.is_last_step(problem, loss, decrement, before):
