@@ -2,12 +2,17 @@
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from scipy import sparse
 from sklearn import linear_model
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.metrics import log_loss
 
 from oddsmith import LogisticRegression
-from oddsmith.engine.solvers import dispatch, ladder
+from oddsmith.engine.matrices.sparse import compress
+from oddsmith.engine.solvers import dispatch, ladder, proximal
 from oddsmith.engine.solvers.pivoting import pivoted_minimum
+from oddsmith.estimators import solving
 from tests.estimators.support import simulate, violation
 
 
@@ -77,6 +82,54 @@ def test_rows_out_of_order_with_cells_stored_twice_fit_as_their_sums_do(width, l
     stored = untidy.indices.copy()
     assert violation(LogisticRegression(l1_ratio=l1_ratio).fit(untidy, y), X, y, 1.0, l1_ratio) < 2e-3
     assert np.array_equal(untidy.indices, stored)
+
+
+@pytest.mark.usefixtures("no_rescue")
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(("classes", "l1_ratio"), [(2, 1), (2, 0.5), (3, 1)])
+@pytest.mark.parametrize("density", [1, 0.02])
+def test_a_wide_lasso_needs_neither_kernels_nor_a_hessian(density, classes, l1_ratio, intercept, monkeypatch):
+    monkeypatch.setattr(proximal, "_method", lambda *_, **__: "products")
+    X, y = simulate(300, 900, classes, density=density)
+    X, weights = X if density == 1 else sparse.csr_array(X), np.arange(300) % 3
+    model = LogisticRegression(C=0.5, l1_ratio=l1_ratio, fit_intercept=intercept).fit(X, y, weights)
+    assert violation(model, X, y, 0.5, l1_ratio, weights) < 2e-3
+
+
+def standardised_indicators(count=1500, width=160, classes=2):
+    X, y = simulate(count, width, classes, density=0.03)
+    X = (X != 0).astype(float)
+    return (X - X.mean(axis=0)) / X.std(axis=0), y
+
+
+@pytest.mark.parametrize("form", [np.ascontiguousarray, np.asfortranarray, np.float32])
+@pytest.mark.parametrize(("classes", "l1_ratio"), [(2, 0), (2, 1), (3, 0)])
+def test_an_array_that_is_mostly_one_value_in_each_column_is_compressed(form, classes, l1_ratio, monkeypatch):
+    monkeypatch.delattr(solving, "dense_copy")
+    X, y = standardised_indicators(classes=classes)
+    model = LogisticRegression(l1_ratio=l1_ratio).fit(form(X), y)
+    assert violation(model, form(X), y, 1.0, l1_ratio) < 2e-3
+
+
+def test_a_compressed_array_gives_the_maximum_likelihood_and_its_errors():
+    X, y = standardised_indicators()
+    table = LogisticRegression(None).fit(X, y).summary(X, y)
+    expected = sm.Logit(y, sm.add_constant(X)).fit(disp=False)
+    np.testing.assert_allclose(table["estimate"], expected.params, atol=1e-6)
+    np.testing.assert_allclose(table["std_error"], expected.bse, rtol=1e-5)
+
+
+def test_an_array_whose_probed_rows_alone_are_empty_is_not_compressed():
+    X = np.ones((1500, 200))
+    X[::101] = 0.0
+    assert compress(X, np.zeros(200)) is None
+
+
+def test_the_start_of_a_small_fit_is_the_linear_discriminant():
+    X, y = simulate(400, 4)
+    model = LogisticRegression(C=1e9).fit(X, y)
+    discriminant = LinearDiscriminantAnalysis(solver="lsqr").fit(X, y)
+    assert model.history_[0] == pytest.approx(log_loss(y, discriminant.predict_proba(X), normalize=False))
 
 
 def test_pivoting_gives_the_lasso_of_least_squares():

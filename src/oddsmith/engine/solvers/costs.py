@@ -3,11 +3,13 @@
 Only their ratios matter. Work is counted and never timed, so a problem takes the same route in every run.
 """
 
+from oddsmith.arrays import Ints
 from oddsmith.engine.matrices.by_column import ColumnMatrix
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.matrices.sparse import SparseMatrix
 
 _ITERATION, _FACTOR, _SCIPY_CALLS = 60_000, 50_000, 400_000  # What Python takes, whatever the size.
+_PRODUCT_CALLS = 12_000
 _ROW_TERMS = 12  # A row's loss and its derivatives, in one equation.
 _COEFFICIENT = 25  # L-BFGS's reading of its secants.
 SECANT = 1.2  # One coefficient of one of them.
@@ -22,6 +24,17 @@ _SPARSE_VALUE, _SPARSE_PRODUCT = 10, 1.8  # In SciPy's product of two matrices.
 def both_products(matrix: Matrix, equations: int) -> float:
     alone, least, each = _SPARSE_BYTE if isinstance(matrix, SparseMatrix | ColumnMatrix) else _DENSE_BYTE
     return matrix.shape[0] * matrix.row_bytes * (alone if equations == 1 else least + each * equations)
+
+
+def partial_product(matrix: Matrix, columns: Ints, equations: int) -> float:
+    """Of the Hessian among these columns, once they have been copied out, with a vector."""
+    count = matrix.shape[0]
+    if isinstance(matrix, SparseMatrix):
+        bounds = matrix.by_column.indptr
+        size, (alone, least, each) = 12 * int((bounds[columns] - bounds[columns - 1]).sum()), _SPARSE_BYTE
+    else:
+        size, (alone, least, each) = 8 * count * len(columns), _DENSE_BYTE
+    return _PRODUCT_CALLS + equations * count + size * (alone if equations == 1 else least + each * equations)
 
 
 def iteration(matrix: Matrix, equations: int) -> float:

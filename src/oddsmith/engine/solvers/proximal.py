@@ -1,11 +1,14 @@
 """Proximal Newton (Lee, Sun and Saunders, 2014) for a lasso or bounds, with coordinate descent on each model.
 
 With few coefficients the model is a Hessian matrix, which is kept from one step and one strength to the next, and
-pivoting is tried first. With many, coordinate descent walks the columns of a working set (Yuan, Ho and Lin, 2012).
+pivoting is tried first. With many, coordinate descent walks the columns of a working set (Yuan, Ho and Lin, 2012),
+or until its kernels are repaid, conjugate gradients take products with them.
 """
 
 import itertools
+import math
 from dataclasses import replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -25,18 +28,23 @@ from oddsmith.engine.solvers.certificate import LARGEST_BLOCK
 from oddsmith.engine.solvers.curvature import Curvature
 from oddsmith.engine.solvers.exact_block import ExactBlock
 from oddsmith.engine.solvers.line_search import line_search
+from oddsmith.engine.solvers.orthant import PartialHessian, orthant_minimum
 from oddsmith.engine.solvers.pivoting import pivoted_minimum
 from oddsmith.engine.solvers.preconditioners import damped_inverse
 from oddsmith.engine.solvers.solution import Anchor, Solution
 from oddsmith.engine.solvers.stopping import Stopping, is_quadratic
 from oddsmith.threads import map_threaded
 
+_Method: TypeAlias = Literal["hessian", "products", "coordinates"]
+
 SWEEPS = 4  # Of coordinate descent, before it gets help.
 WIDEST_PIVOTED = 150  # Coefficients in play. With more, a sweep costs far less than a factorisation.
 _FINISHING_PRICE = 3  # In passes, of a Hessian once no column wants to enter.
-_RESTRAINT = 0.1  # So a column with no curvature moves its typical row by no more than ten in log-odds.
+_RESTRAINT = 0.2  # So a column with no curvature moves its typical row by no more than five in log-odds.
 _SLICING_PASSES = 15  # SciPy takes as long as these to cut columns out of rows and put them in order.
 _JOINT_SOLVES = 6  # About so many are needed for one step.
+# A step by products takes about so many, and coordinate descent was measured to spare the time of so many of them.
+_PRODUCTS, _SPARED_PRODUCTS = 30, 10
 # A rate is the decrement over the one before.
 _SURE_RATE = 0.05  # On a path, such progress from a true optimum is proof, and spares each strength a pass.
 _SLOW_RATE = 0.2  # The Hessian no longer fits.
@@ -115,7 +123,7 @@ def quadratic_minimum(
     Coordinate descent finds which coefficients are zero. It crawls where columns are correlated, so if it has
     not settled after `sweeps` sweeps, the coefficients that are not zero are solved for together.
     """
-    lasso = problem.tile(problem.lasso)
+    lasso = problem.tiled_lasso
     may_pivot = problem.bounds is None and sweeps == SWEEPS
     if may_pivot and len(point) > WIDEST_PIVOTED:
         may_pivot = int(np.count_nonzero((point != 0) | (np.abs(gradient) > lasso))) <= WIDEST_PIVOTED
@@ -195,7 +203,7 @@ def _face_minimum(
 
 def _working_set(problem: Problem, point: Floats, gradient: Floats) -> Ints:
     """The slopes in use, and as many again of those that most want to leave zero. Intercepts are not listed."""
-    lasso = problem.tile(problem.lasso)
+    lasso = problem.tiled_lasso
     excess, in_use = np.abs(gradient) - lasso, (point != 0) | (lasso == 0)
     if problem.bounds is not None:
         excess = problem.bounds.violations(point, gradient, lasso)
@@ -227,19 +235,23 @@ def _by_column(matrix: Matrix, columns: Ints) -> tuple[Floats, Ints | None, Ints
     return stored.data, as_unsigned(stored.indices), stored.indptr, places
 
 
-def _prefers_hessian(curvature: Curvature, width: int, *, is_settled: bool) -> bool:
-    """To coordinate descent on so many columns: until its kernels are repaid, and for a quick finish."""
-    matrix, equations = curvature.matrix, curvature.problem.equations
-    count, size = matrix.shape[0], equations * width
-    if size > LARGEST_BLOCK:
-        return False
+def _method(curvature: Curvature, columns: Ints, *, is_settled: bool) -> _Method:
+    """For a step in these columns: coordinate descent once its kernels are repaid, but a Hessian for a quick finish."""
+    matrix, problem, equations = curvature.matrix, curvature.problem, curvature.problem.equations
+    count, width, size = matrix.shape[0], len(columns), equations * len(columns)
     gram = equations**2 * min(costs.dense_gram(count, width), costs.stored_gram(matrix, count, width))
-    if is_settled and gram + costs.factor(size) < _FINISHING_PRICE * costs.iteration(matrix, equations):
-        return True
-    spared = costs.IN_DOUBLE_PRECISION * gram + _JOINT_SOLVES * costs.factor(size)
-    if isinstance(matrix, SparseMatrix):
-        spared += _SLICING_PASSES * costs.both_products(matrix, 1)
-    return not use_kernels("working_set", nanoseconds=int(spared))
+    by_hessian = math.inf
+    if size <= LARGEST_BLOCK:
+        if is_settled and gram + costs.factor(size) < _FINISHING_PRICE * costs.iteration(matrix, equations):
+            return "hessian"
+        by_hessian = costs.IN_DOUBLE_PRECISION * gram + _JOINT_SOLVES * costs.factor(size)
+        if isinstance(matrix, SparseMatrix):
+            by_hessian += _SLICING_PASSES * costs.both_products(matrix, 1)
+    product = costs.partial_product(matrix, columns[1:], equations) if problem.bounds is None else math.inf
+    spared = min(by_hessian, _SPARED_PRODUCTS * product)
+    if spared == math.inf or use_kernels("working_set", nanoseconds=int(spared)):
+        return "coordinates"
+    return "hessian" if by_hessian < _PRODUCTS * product else "products"
 
 
 def _step_by_hessian(block: ExactBlock, gradient: Floats) -> Floats:
@@ -249,32 +261,54 @@ def _step_by_hessian(block: ExactBlock, gradient: Floats) -> Floats:
     return block.curvature.problem.project(step)
 
 
+def _restraint(violations: Floats, scale: Floats) -> Floats:
+    """A ridge on the step that fades near the optimum.
+
+    A rare column may have a slope and next to no curvature, and its leap would shorten the step of all the others.
+    Columns at their own best can leap together, so none counts as less violated than the mean.
+    """
+    in_log_odds = violations / scale
+    return np.asarray(_RESTRAINT * np.maximum(in_log_odds, in_log_odds.sum() / max(1, len(scale))) * scale**2)
+
+
 def working_set_step(problem: Problem, stopping: Stopping, point: Floats, here: Evaluation) -> Floats:
     """A step in the columns in play. Minimising out the intercepts centres them without filling them in."""
     curvature, gradient = Curvature.at(problem, point), here.gradient
     enough = stopping.enough(problem, here.loss)
     chosen, intercepts = _working_set(problem, point, gradient), slice(None, None, problem.layout.width)
     classes, columns = np.divmod(chosen, problem.layout.width)
-    in_play = np.union1d(0, columns)
-    if _prefers_hessian(curvature, len(in_play), is_settled=bool(point[chosen].all())):
+    in_play = np.concatenate([[0], columns if problem.equations == 1 else np.unique(columns)])
+    method = _method(curvature, in_play, is_settled=bool(point[chosen].all()))
+    if method == "hessian":
         return _step_by_hessian(ExactBlock(curvature, point, in_play), gradient)
     probabilities = curvature.probabilities
     weights = curvature.variances if problem.equations == 1 else curvature.rows.whole.weigh(probabilities)
-    model = *_by_column(curvature.matrix, columns), classes, weights, probabilities
-    cross, squares = kernels.coordinate.column_moments(model)
+    if method == "products":
+        hessian = PartialHessian.of(curvature, classes, columns, weights)
+        cross, squares = hessian.moments()
+    else:
+        model = *_by_column(curvature.matrix, columns), classes, weights, probabilities
+        cross, squares = kernels.coordinate.column_moments(model)
     require_finite_sums(squares)
     among = np.diag(weights.sum(axis=1)) - (weights @ probabilities.T if problem.equations > 1 else 0.0)
     ridge, lasso, box = problem.ridge[columns], problem.lasso[columns], problem.box.take(chosen)
-    # A rare column may have a slope and next to no curvature, and its leap would shorten the step of all the others.
-    violations = box.violations(point[chosen], gradient[chosen], lasso)
-    ridge = ridge + _RESTRAINT * violations * problem.layout.scale[columns]
+    ridge = ridge + _restraint(
+        box.violations(point[chosen], gradient[chosen], lasso), problem.layout.scale[columns]
+    )
 
     def solve(inverse: Floats, pull: Floats) -> Floats:
         lean, target = cross @ inverse, point[chosen]
         diagonal = np.maximum(squares - (lean * cross).sum(axis=1), CANCELLATION * squares) + ridge
         slopes = gradient[chosen] - lean @ pull
-        by_coordinate = cross, lean, diagonal, slopes, ridge, lasso, *box
-        kernels.coordinate.sweep_columns(model, by_coordinate, target, enough)
+
+        def product(vector: Floats) -> Floats:
+            return np.asarray(hessian.product(vector) + ridge * vector - lean.dot(vector.dot(cross)))
+
+        if method == "products":
+            target = orthant_minimum(product, diagonal, slopes, target, lasso, enough)
+        else:
+            by_coordinate = cross, lean, diagonal, slopes, ridge, lasso, *box
+            kernels.coordinate.sweep_columns(model, by_coordinate, target, enough)
         step = np.zeros_like(point)
         step[chosen] = target - point[chosen]
         step[intercepts] = -inverse @ (pull + step[chosen] @ cross)
