@@ -14,9 +14,8 @@ from oddsmith.tables.levels import Labels
 from oddsmith.tables.order import natural_order
 
 MOST_DISTINCT = 2**17
-_MOST_COMPARED_LEVELS = (
-    8  # `bincount` waits on each addition to a count, so a comparison for each level is faster.
-)
+# `bincount` waits on each addition to a count, so a comparison for each level is faster.
+_MOST_COMPARED_LEVELS = 8
 _PIECE_ROWS = 100_000  # Codes are widened to be counted, and so many stay in cache.
 
 

@@ -2,7 +2,8 @@
 
 A process starts on NumPy and BLAS. Each product of a large matrix notes the time that the kernels would have saved,
 and they are loaded once that adds up to their price. As in renting skis until the rent would have bought them, this
-never loses much more than the price. Work is counted, not timed, so a script takes the same route in every run.
+never loses much more than the price. Work is counted, not timed, so a script's route depends only on
+whether the kernels are in the cache.
 """
 
 import os

@@ -46,9 +46,8 @@ _WIDEST_STREAMED_NEWTON = 3000  # Each pass reads a file, so passes are what to 
 WIDEST_LASSO_HESSIAN = 1500  # One Hessian serves many steps and strengths.
 
 _FEW_ROWS = 10  # To a column. A lasso then leaves most columns out, and their Hessian is wasted.
-_SHARED_HESSIAN_PRODUCTS = (
-    10_000_000  # Along a path, so small a Hessian is best handed on to the next strength.
-)
+# Along a path, so small a Hessian is best handed on to the next strength.
+_SHARED_HESSIAN_PRODUCTS = 10_000_000
 _CHEAP_HESSIAN = 2  # In steps of L-BFGS.
 _LARGEST_CACHED = 64_000_000  # Bytes of a matrix, past which reading it twice in a step costs twice.
 _THIN_COLUMN_BYTES = 300  # L-BFGS's memory of a coefficient costs more to read than so short a column.

@@ -46,10 +46,8 @@ _LEAST_PAIRED, _PAIRED_PER_COLUMN, _MOST_PAIRED = 400, 15, 1500
 _MOST_SECOND_START_WORK, _MOST_REPEATED_START_WORK = 1e9, 1e7
 
 _SAMPLE_SHARE = 12  # One row in so many, so that a whole fit on the sample costs less than a pass over all.
-_AMPLE_ROWS, _AMPLE_SHARE = (
-    250,
-    18,
-)  # Past so many times the least sample, a thinner one saves as many passes.
+# Past so many times the least sample, a thinner one saves as many passes.
+_AMPLE_MULTIPLE, _AMPLE_SHARE = 250, 18
 _MOST_SAMPLED = 250_000  # A sample is held in memory, wherever the rows are.
 _LEAST_SAMPLED, _SAMPLED_PER_COEFFICIENT = 3000, 30  # Fewer rows give too poor a start and Hessian.
 _LEAST_SAVING = 4  # A sample must be this many times smaller than the rows to repay its fit.
@@ -101,7 +99,7 @@ def subsamples(problem: Problem) -> list[MemoryRows]:
     )
     samples: list[MemoryRows] = []
     while rows.shape[0] >= _LEAST_SAVING * least:
-        share = _AMPLE_SHARE if rows.shape[0] > _AMPLE_ROWS * least else _SAMPLE_SHARE
+        share = _AMPLE_SHARE if rows.shape[0] > _AMPLE_MULTIPLE * least else _SAMPLE_SHARE
         sample = rows.sample(max(least, min(_MOST_SAMPLED, rows.shape[0] // share)))
         if sample.shape[0] == rows.shape[0]:  # They are all one group.
             break

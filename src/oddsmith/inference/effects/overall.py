@@ -28,9 +28,8 @@ _MOST_STRATA = 200
 _TESTS = 10
 # Of the largest singular value. A direction below this is rounding.
 _RANK_WITHIN = 1e-9
-_MOST_DECOMPOSED = (
-    100  # Rows. With more, it pays to look first for a cheaper proof that they are independent.
-)
+# Rows. With more, it pays to look first for a cheaper proof that they are independent.
+_MOST_DECOMPOSED = 100
 
 
 @dataclass(frozen=True)

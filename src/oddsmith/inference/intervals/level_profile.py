@@ -37,9 +37,8 @@ _LEAST_CURVATURE = 0.5  # Of a level's information. It only sets where a search 
 _KNOTS = 101
 # In log-odds, beyond twice the rise: no limit lies further, as a level's loss climbs by at least a half for each.
 _SPARE_REACH = 6.0
-_LEAST_STEEPNESS = (
-    0.1  # Of a profile, by standard error. It is flatter only beside the estimate, where little is missed.
-)
+# Of a profile, by standard error. It is flatter only beside the estimate, where little is missed.
+_LEAST_STEEPNESS = 0.1
 # The share of what is allowed for that counts as doubt. Exact searches find errors of about that or less.
 _LEFT_OVER = 0.5
 
