@@ -116,7 +116,7 @@ def _confined(meat: Meat, optimum: Optimum) -> tuple[Ints, Bools | None]:
     """
     problem, scores = optimum.problem, meat.cluster_scores
     is_rounding = (scores * scores).sum(axis=0) < _NO_SPREAD * optimum.information.diagonal()
-    is_confined = problem.by_equation(((scores != 0).sum(axis=0) <= 1) | is_rounding)
+    is_confined: Any = problem.by_equation(((scores != 0).sum(axis=0) <= 1) | is_rounding)
     # Where all clusters but one have a level of their own, the intercept is the level of that one.
     is_last_left = is_confined.sum(axis=1) >= scores.shape[0] - 1
     if problem.layout.has_intercept:
