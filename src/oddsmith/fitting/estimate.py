@@ -8,6 +8,7 @@ from oddsmith.arrays import Floats
 from oddsmith.engine.conditioning import find_basis
 from oddsmith.engine.loss import OneEquationLoss
 from oddsmith.engine.optimum import Optimum
+from oddsmith.engine.peaks import highest_peak
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.separation import is_complete
 from oddsmith.engine.solvers.maximum_likelihood import (
@@ -159,6 +160,8 @@ def _firth_estimate(matrix: ModelMatrix, start: Start, warm: WarmStart | None) -
         start = Start(start.problem, start.problem.null_start())
     cold_step = _RESAMPLE_FIRTH_STEP if matrix.job.quick else EXACT_FIRTH_STEP
     solution = maximise_firth(start, _WARM_FIRTH_STEP if warm else cold_step, matrix.job.earlier_estimate)
+    if not (warm or matrix.job.quick) and matrix.job.earlier_estimate is None:
+        solution = highest_peak(start.problem, solution)
     # A warm start is for scores alone, so the solver's own figures spare it a pass.
     loss, information = solution.loss, solution.hessian
     if not warm:

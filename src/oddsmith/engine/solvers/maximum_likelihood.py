@@ -220,17 +220,17 @@ def maximise_firth(start: Start, step: float = EXACT_FIRTH_STEP, earlier: Floats
     point = _near_firth(start)
     if earlier is not None and len(earlier) == len(point):
         point = min(point, earlier, key=lambda guess: Firth(problem).evaluate(guess, False).loss)
-    solutions = [_firth_from(problem, point, stopping)]
+    solutions = [firth_from(problem, point, stopping)]
     # With wild values the penalty can make several peaks, or that start can lie where the information has
     # rounded to nothing. A second start is cheap on few rows, which is where that happens.
     most_work = _MOST_SECOND_START_WORK if earlier is None else _MOST_REPEATED_START_WORK
     is_cheap = problem.rows.shape[0] <= _LEAST_SAMPLED and evaluation_work(problem) <= most_work
     if not solutions[0].converged or (step <= EXACT_FIRTH_STEP and is_cheap):
-        solutions.append(_firth_from(problem, problem.null_start(), stopping))
+        solutions.append(firth_from(problem, problem.null_start(), stopping))
     return min(solutions, key=lambda solution: (not solution.converged, solution.loss)).require_convergence()
 
 
-def _firth_from(problem: Problem, point: Floats, stopping: Stopping) -> Solution:
+def firth_from(problem: Problem, point: Floats, stopping: Stopping) -> Solution:
     first_try = replace(stopping, max_iterations=_CHEAP_FIRTH_ITERATIONS)
     solution = newton(Firth(problem), point, first_try, exact_hessian=False)
     if solution.converged:

@@ -17,6 +17,7 @@ from oddsmith.engine.firth import evaluation_work, likelihood_work, with_pseudo_
 from oddsmith.engine.layout import move_intercepts
 from oddsmith.engine.loss import Loss
 from oddsmith.engine.optimum import Optimum
+from oddsmith.engine.peaks import has_several_peaks
 from oddsmith.engine.rows import Block, OneBlock
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
@@ -53,6 +54,7 @@ _NEAR = 1e-3
 _FAR = 1.1
 _MULTIPLES = (0.7, 1.0, 1.5, 2.2, 3.2, 4.5)
 _BRIEF = Stopping(step=0.01, final_hessian=False, max_iterations=25)
+_NOTABLE_GAIN = 0.02  # In log-likelihood: more than a rough search can be wrong by.
 # The usual evaluations for a goal: with held leverages, exactly by the tolerance, and from each further start.
 _HELD_EVALUATIONS, _EXACT_EVALUATIONS, _VALLEY_EVALUATIONS = 6, {_EXACT: 12, _ROUGH: 2}, 25
 _SOLVER_SHARE = 2.0  # The work of a solver's step, with its Hessian and retries, in evaluations.
@@ -73,8 +75,12 @@ def with_profile_limits(fitted: FitResult, level: float = 0.95, *, may_defer: bo
     stored = record.uncertainty.profile
     if stored is not None and stored.level == level and (may_defer or not stored.deferred):
         return fitted
-    limits = profile_limits(fitted, _table_weights(record), level, may_defer=may_defer)
-    findings = [finding for finding in record.findings if finding.code != "limits_deferred"]
+    limits, gain = _limits_and_gain(fitted, _table_weights(record), level, may_defer)
+    findings = [
+        finding for finding in record.findings if finding.code not in ("limits_deferred", "higher_peak")
+    ]
+    if gain > _NOTABLE_GAIN:
+        findings.append(Finding("higher_peak", "warning", values={"gain": gain}))
     if limits.deferred:
         findings.append(_deferral_finding(record, len(limits.deferred)))
     uncertainty = msgspec.structs.replace(record.uncertainty, profile=limits)
@@ -114,6 +120,13 @@ def profile_limits(
     fitted: FitResult, weights: Any, level: float, *, may_defer: bool = False
 ) -> ProfileLimits:
     """For each row of `weights` on the centred coefficients. A row that has no variance gets NaN."""
+    return _limits_and_gain(fitted, weights, level, may_defer)[0]
+
+
+def _limits_and_gain(
+    fitted: FitResult, weights: Any, level: float, may_defer: bool
+) -> tuple[ProfileLimits, float]:
+    """Also by how much the best of the tests' fits is above the estimate, which only another peak can be."""
     criticals = _critical_roots(fitted.record, weights, level)
     with single_threaded_blas():
         space = _WhitenedLoss(fitted.optima[0], Allowance(UNASKED_WORK if may_defer else math.inf))
@@ -128,7 +141,8 @@ def profile_limits(
     below, above, rise = results
     log_p = chi_square_log_p(2 * rise, np.ones(len(rise)))
     deferred = np.flatnonzero(varies & np.isnan(below)).tolist()
-    return ProfileLimits(level, estimates - below, estimates + above, log_p, deferred)
+    gain = -float(np.nan_to_num(rise).min(initial=0.0))
+    return ProfileLimits(level, estimates - below, estimates + above, log_p, deferred), gain
 
 
 def _level_by_level(space: "_WhitenedLoss", weights: Any, critical: float) -> Floats:
@@ -194,9 +208,7 @@ class _WhitenedLoss:
 
     @cached_property
     def has_valleys(self) -> bool:
-        """Whether the likelihood still rises far beyond Firth's estimate, as it does under complete separation."""
-        estimate, likelihood = self.optimum.coefficients, self.optimum.problem
-        return likelihood.evaluate(2 * estimate, False).loss <= likelihood.evaluate(estimate, False).loss
+        return has_several_peaks(self.optimum.problem, self.optimum.coefficients)
 
     def charge(self, solution: Solution) -> Solution:
         self.allowance.spend(_SOLVER_SHARE * (solution.iterations + 2) * self.exact_work)
