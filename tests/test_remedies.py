@@ -147,6 +147,8 @@ def test_a_column_that_splits_the_rows_can_be_kept(tmp_path, capsys):
 
 
 COVERED.add(("limits_deferred", "interval"))  # In `tests/inference/intervals/test_deferred.py`.
+# In `tests/fitting/test_overfitted.py`.
+COVERED.update([("imputations_spared", "imputations"), ("validation_deferred", "folds")])
 
 # These make another model, and `tests/updating` applies them.
 COVERED.update(

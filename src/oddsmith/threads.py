@@ -21,6 +21,7 @@ R = TypeVar("R")
 _PENDING_PER_THREAD = 3
 # Handing over every small task by itself would cost as much as doing it.
 _RUNS_PER_THREAD = 4
+_MOST_LONG_TASKS = 4  # Each holds a model matrix.
 _BLAS_NAME = re.compile("blas|blis|mkl", re.IGNORECASE)
 
 _local = threading.local()
@@ -55,12 +56,26 @@ def map_in_order(function: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
     if threads <= 1 or is_pool_thread():
         yield from map(function, tasks)
         return
-    pool = _pool(os.getpid(), thread_count())
+    yield from _in_order(_pool(os.getpid(), thread_count()), function, tasks, _PENDING_PER_THREAD * threads)
+
+
+def map_as_made(function: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R]:
+    """`map` on threads of its own, for long tasks. The caller makes the next meanwhile, with the usual pool."""
+    if thread_count() == 1 or is_pool_thread():
+        yield from map(function, tasks)
+        return
+    with _new_pool(threads := min(thread_count(), _MOST_LONG_TASKS)) as pool:
+        yield from _in_order(pool, function, tasks, threads + 1)
+
+
+def _in_order(
+    pool: ThreadPoolExecutor, function: Callable[[T], R], tasks: Iterable[T], most_pending: int
+) -> Iterator[R]:
     pending: deque[Future[R]] = deque()
     try:
         for task in tasks:
             pending.append(pool.submit(function, task))
-            if len(pending) >= _PENDING_PER_THREAD * threads:
+            if len(pending) >= most_pending:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
@@ -139,4 +154,8 @@ def _blas() -> Any:
 @cache
 def _pool(process: int, threads: int) -> ThreadPoolExecutor:
     # Keyed by process because a forked child inherits the pool but not its threads.
+    return _new_pool(threads)
+
+
+def _new_pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "oddsmith", initializer=setattr, initargs=(_local, "in_pool", True))

@@ -93,7 +93,7 @@ def fit(
         class_weight: "balanced", or a weight by outcome value. Probabilities keep the true event rate.
         missing: "auto" leaves out incomplete rows while they are at most 5% of each class, and else imputes.
             "indicator" gives each column's gaps a coefficient of their own instead.
-        imputations: The number of imputed data sets, 20 or more by default.
+        imputations: The number of imputed data sets: by default 20, or 5 for a large model that is plainly overfitted.
         auxiliary: Columns that inform the imputation and are not in the model.
         method: "auto" turns to Firth's method under separation, where "ml" stops.
         multiclass: How to model more than two classes: "ordinal" for proportional odds, "softmax" or "ovr".

@@ -358,6 +358,8 @@ class Model(ScoringMethods, CardMethods):
     ) -> None:
         """Write a report as .html, .docx or .xlsx. A fit that has not been validated is validated first.
 
+        The exception is a large model that is plainly overfitted, as its finding `validation_deferred` says.
+
         The keywords are those of `summary`.
 
         Args:

@@ -173,6 +173,17 @@ class FitState(ModelState):
             self._keep_result(result)
         return self._result
 
+    def _reason_not_to_validate(self) -> str | None:
+        """Unasked, that is. A validation that somebody has read is there to be shown."""
+        from oddsmith.fitting.overfitted import reason_to_spare_work
+
+        is_asked = self._scheme or self._is_result_current or self._fitted.set_aside
+        return None if is_asked else reason_to_spare_work(self.record)
+
+    def default_validation(self) -> Validation | None:
+        """The one that a report shows."""
+        return None if self._reason_not_to_validate() else self.validation()
+
     def _keep_result(self, result: Validation | None) -> None:
         if self.record.recipe.scaling and (result is None or result is not self._result):
             from oddsmith.scorecards.scored_rows import card_samples
@@ -186,7 +197,8 @@ class FitState(ModelState):
     def _renew_validation(self) -> list[Finding]:
         """Runs an adopted validation again if an adjustment made it stale, and gives its findings."""
         if self._scheme is None:
-            return []
+            reason = self._reason_not_to_validate()
+            return [Finding("validation_deferred", "warning", variant=reason)] if reason else []
         result = self.validation()
         if result is None:
             return [Finding("not_validated", "warning")]
@@ -301,9 +313,10 @@ class FitState(ModelState):
         from oddsmith.report.evidence import Evidence
         from oddsmith.validation.scheme import Scheme
 
-        validation = self.validation()
-        self._scheme = self._scheme or Scheme()
-        self._keep_result(validation)
+        validation = self.default_validation()
+        if self._is_result_current:
+            self._scheme = self._scheme or Scheme()
+            self._keep_result(validation)
         self.record_for_file()  # The report quotes the fingerprint and the profile limits.
         cutoffs = self.cutoffs() if self.record.recipe.scaling else None
         return Evidence(self.fitted, self.diagnostics(), validation, self._scheme, cutoffs, self._samples)

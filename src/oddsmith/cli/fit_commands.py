@@ -94,7 +94,7 @@ def _deliver(
     if (sets_aside := bool(fit._fit_result.set_aside)) and not checks.validation:
         fit.validate()
     # A validation that is asked for by name is shown even without a report.
-    validation = fit.validation if files.reports or checks.validation or sets_aside else None
+    validation = fit._state.default_validation() if files.reports or checks.validation or sets_aside else None
     is_apparent = validation is None
     card = {"points": fit.points(), "cutoffs": fit.cutoffs(apparent=is_apparent)} if files.points else {}
     layout: dict[str, Any] = {"level": inference.level, "interval": inference.interval, "tables": tables}

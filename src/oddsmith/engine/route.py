@@ -10,6 +10,8 @@ import os
 import sys
 import threading
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import NamedTuple
 
@@ -61,6 +63,7 @@ _FAMILIES = {
 _lock = threading.Lock()
 _forgone: Counter[str] = Counter()
 _loaded: set[str] = set()
+_local = threading.local()
 
 
 def is_large(**sizes: float) -> bool:
@@ -81,7 +84,7 @@ def use_kernels(family: str, **work: int) -> bool:
 
 def expect_work(family: str, **work: int) -> None:
     """Takes up the kernels at once if this work, which is sure to come, will repay them."""
-    if family in _loaded or _setting() or is_pool_thread():
+    if family in _loaded or _setting() or _is_held():
         return
     if _is_repaid(family, (_forgone[family] + _saving(work)) / _PICOSECONDS):
         _loaded.add(family)
@@ -89,11 +92,25 @@ def expect_work(family: str, **work: int) -> None:
 
 def review_route() -> None:
     """Takes up the kernels that have been repaid. Not within a threaded pass, whose blocks would race for a route."""
-    if not _forgone or is_pool_thread():
+    if not _forgone or _is_held():
         return
     for family in _FAMILIES:
         if family not in _loaded and _is_repaid(family, _forgone[family] / _PICOSECONDS):
             _loaded.add(family)
+
+
+@contextmanager
+def hold_route() -> Iterator[None]:
+    """While this thread works beside those that it has started, whose passes a change would cut across."""
+    was_held, _local.is_held = getattr(_local, "is_held", False), True
+    try:
+        yield
+    finally:
+        _local.is_held = was_held
+
+
+def _is_held() -> bool:
+    return is_pool_thread() or getattr(_local, "is_held", False)
 
 
 def _setting() -> str | None:

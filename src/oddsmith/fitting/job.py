@@ -25,7 +25,7 @@ class Job:
     procedure: Procedure | None = None
     # Columns that some other imputed set cannot estimate, and so none does.
     left_out: tuple[int, ...] = ()
-    # Firth's estimate for the imputed set before this one, in that problem's basis.
+    # Firth's estimate for an earlier imputed set, in that problem's basis.
     earlier_estimate: Floats | None = None
 
     @staticmethod

@@ -27,7 +27,7 @@ def report_document(study: Study, evidence: Evidence) -> Document:
     record, language, result = study.record, study.language, evidence.validation
     effects = Effects(evidence.fitted, study.level)
     sections = [study.section("overview", _overview(study, effects))]
-    unmeasured = Paragraph(study.say("verdict.unknown"))
+    unmeasured = Paragraph(opening.unmeasured(study.findings, language))
     prevalence = population_rate(evidence.fitted)
     sections += [
         study.section("effects", _effects(study, effects)),

@@ -1,6 +1,6 @@
 """Other models on a fit's own rows and imputations, so that the tables of one article agree with each other."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -13,7 +13,7 @@ from oddsmith.design.terms import Design, Term
 from oddsmith.design.variables import Values, Variable, is_missing, read_columns
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.impute.gap_design import gaps_of
-from oddsmith.fitting.impute.imputation import Imputation, plan_imputation
+from oddsmith.fitting.impute.imputation import KnownSets, plan_imputation
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.pipeline import fit_design
 from oddsmith.messages import Message
@@ -41,14 +41,6 @@ def require_plain_terms(fitted: FitResult) -> None:
         raise OddsmithError("no_article", reason=Message(f"no_article.{reason}"))
 
 
-@dataclass(frozen=True)
-class _KnownSets(Imputation):
-    completed: Sequence[Sample]
-
-    def sets(self) -> Iterator[Sample]:
-        return iter(self.completed)
-
-
 def _completed_sets(fitted: FitResult, offered: Design) -> list[Sample]:
     """They are drawn again, just the same, where the fit was too large to keep them."""
     kept = [fit.sample for fit in fitted.imputed]
@@ -56,7 +48,10 @@ def _completed_sets(fitted: FitResult, offered: Design) -> list[Sample]:
         return kept
     job = Job(fitted.record.recipe, fitted.plan, fitted.record.outcome)
     imputation = plan_imputation(job, offered, fitted.sample)[1]
-    return list(imputation.sets()) if imputation else [fitted.sample]
+    if imputation is None:
+        return [fitted.sample]
+    is_spared = any(finding.code == "imputations_spared" for finding in fitted.record.findings)
+    return list(imputation.leading_sets() if is_spared else imputation.sets())
 
 
 @dataclass(frozen=True)
@@ -153,5 +148,5 @@ class Refits:
             if len(self.sets) == 1 or not (variables or gaps_of(design, sample)):
                 return fit_design(self.job, design, sample)
             gaps = gaps_of(self.offered, self.sample)
-            sets = _KnownSets(self.job, design, sample, gaps, list(map(with_derived, self.sets)))
+            sets = KnownSets(self.job, design, sample, gaps, list(map(with_derived, self.sets)))
             return sets.pool(design, fit_design)

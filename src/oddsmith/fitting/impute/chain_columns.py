@@ -15,6 +15,7 @@ from oddsmith.threads import map_threaded
 
 # A matrix is kept where it is small, is not mostly indicators, and serves several variables in each sweep.
 _MOST_KEPT_CELLS, _MOST_COLUMNS_PER_TERM, _LEAST_SHARING = 4_000_000, 8, 3
+_COPIED_ROWS = 512  # At a time, so that they stay in the cache between the two copies.
 
 
 class ChainColumns(Protocol):
@@ -85,6 +86,11 @@ class _KeptColumns:
             name: np.delete(np.arange(whole.width), [at for term in terms for at in whole.spans[term.name]])
             for name, terms in self.terms.items()
         }
+        # Neighbouring columns are copied as one slice, several times faster than one by one.
+        self.runs = {
+            name: np.split(places, np.flatnonzero(np.diff(places) > 1) + 1)
+            for name, places in self.predictors.items()
+        }
 
     def _write(self, term: Term, rows: Ints) -> None:
         span = self.whole.spans[term.name]
@@ -101,7 +107,13 @@ class _KeptColumns:
         return self.layout.scale[self.predictors[name]]
 
     def matrix(self, name: str, rows: Ints) -> Matrix:
-        return DenseMatrix(self.values.take(rows, axis=0).take(self.predictors[name], axis=1))
+        out = np.empty((len(rows), len(self.predictors[name])))
+        for start in range(0, len(rows), _COPIED_ROWS):
+            some, filled = self.values.take(rows[start : start + _COPIED_ROWS], axis=0), 0
+            for run in self.runs[name]:
+                out[start : start + _COPIED_ROWS, filled : filled + len(run)] = some[:, run[0] : run[-1] + 1]
+                filled += len(run)
+        return DenseMatrix(out)
 
     def refresh(self, name: str, rows: Ints) -> None:
         for term in self.terms[name]:

@@ -2,7 +2,8 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeAlias
@@ -16,12 +17,14 @@ from oddsmith.design.sample import Sample
 from oddsmith.design.specification import FactorSpec
 from oddsmith.design.terms import Design, Term
 from oddsmith.engine.conditioning import find_basis
+from oddsmith.engine.route import hold_route
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
 from oddsmith.fitting.impute.chain import completed_sets
 from oddsmith.fitting.impute.gap_design import gaps_of, in_any
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.model_matrix import Totals, TrainingRows, model_matrix
+from oddsmith.fitting.overfitted import reason_to_spare_work
 from oddsmith.fitting.size_limits import check_size
 from oddsmith.fitting.solver_findings import aliased_findings
 from oddsmith.inference.margins import higher_order_terms
@@ -29,6 +32,7 @@ from oddsmith.inference.pooling import pool_records
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
 from oddsmith.progress import track
+from oddsmith.threads import map_as_made
 
 FitDesign: TypeAlias = Callable[[Job, Design, Sample], FitResult]
 
@@ -38,6 +42,9 @@ QUICK_SETS = 3
 # These sets vote on the terms, and on large data they alone keep their rows.
 _LEADING_SETS = 5
 _MOST_KEPT_CELLS = 2_000_000
+# Firth's fits go side by side from so many rows times coefficients squared, below which they are mostly Python.
+# A matrix of more cells than this keeps the threads busy by itself.
+_LEAST_THREADED_WORK, _MOST_THREADED_CELLS = 2e7, 10_000_000
 _AMPLE_ROWS = 5  # Complete ones, for each coefficient.
 _HEAVY_INFORMATION = 0.5
 
@@ -65,15 +72,27 @@ class Imputation:
 
     def pool(self, design: Design, fit_design: FitDesign) -> FitResult:
         fits = self._fit_each(self.job, design, fit_design)
+        spared = self._spared_findings(fits[0]) if len(fits) < self.count else []
         separations = [found for fit in fits for found in fit.record.findings if found.code == "separation"]
         methods = [fit.record.statistics.method for fit in fits]
         if "firth" in methods and (earlier := methods.index("firth")):
             fits[:earlier] = self._fit_each(self.job.with_recipe(method="firth"), design, fit_design, earlier)
         fits = _comparable_fits(fits) or self._fit_shared_columns(fits, design, fit_design)
         record = pool_records([fit.record for fit in fits], len(self.sample))
-        findings = [_imputation_finding(record, self.gaps), *separations[:1], *_pooling_findings(record)]
+        findings = [_imputation_finding(record, self.gaps), *separations[:1], *spared]
+        findings += _pooling_findings(record)
         pooled = replace(fits[0], record=record, sample=self.sample, optima=(), imputed=tuple(fits))
         return pooled.with_record(recipe=self.job.recipe, findings=findings)
+
+    def _spared_findings(self, first: FitResult) -> list[Finding]:
+        """One if the default number of sets is not worth its time. The leading ones are then all that are fitted."""
+        if (
+            self.job.quick
+            or self.job.recipe.imputations
+            or not (reason := reason_to_spare_work(first.record))
+        ):
+            return []
+        return [Finding("imputations_spared", "info", values={"sets": _LEADING_SETS}, variant=reason)]
 
     def _fit_shared_columns(
         self, fits: list[FitResult], design: Design, fit_design: FitDesign
@@ -83,8 +102,15 @@ class Imputation:
         anywhere, everywhere = set.union(*patterns), set.intersection(*patterns)
         job = replace(self.job, left_out=tuple(sorted(anywhere)))
         is_firth = fits[0].record.statistics.method == "firth"
-        first, *others = self._fit_each(
-            job.with_recipe(method="firth") if is_firth else job, design, fit_design
+        # Sets that all kept their rows need not be drawn again.
+        drawn = [fit.sample for fit in fits if fit.optima]
+        source = (
+            KnownSets(self.job, self.design, self.sample, self.gaps, drawn)
+            if len(drawn) == len(fits)
+            else self
+        )
+        first, *others = source._fit_each(
+            job.with_recipe(method="firth") if is_firth else job, design, fit_design, len(fits)
         )
         if not fits[0].optima or any(set(fit.record.aliased) != anywhere for fit in (first, *others)):
             raise OddsmithError("imputed_sets_differ")
@@ -104,18 +130,40 @@ class Imputation:
     ) -> list[FitResult]:
         """A set that does not keep its rows has the incomplete sample in their place, and no optimum."""
         fits: list[FitResult] = []
-        sets = itertools.islice(self.sets(), count)
-        for completed in sets if job.quick else track(sets, "imputation", count or self.count, "sets"):
-            fit = fit_design(job, design, completed)
+        is_open, count = count is None, count or self.count
+        sets: Iterator[Sample] = itertools.islice(self.sets(), count)
+        sets = sets if job.quick else track(sets, "imputation", count, "sets")
+
+        def keep(fit: FitResult) -> None:
+            is_small = self.count * len(fit.sample) * design.width <= _MOST_KEPT_CELLS
+            keeps_rows = is_small or len(fits) < _LEADING_SETS
+            fits.append(fit if keeps_rows else replace(fit, sample=self.sample, optima=()))
+
+        for completed in sets:
+            keep(fit := fit_design(job, design, completed))
             job = job.with_strength_of(fit)  # One strength for all, so that the sets estimate the same thing.
             if fit.record.statistics.method == "firth":
                 # Estimates of two kinds cannot be pooled, so separation in any set calls for Firth's method in all.
                 estimate = fit.optima[0].coefficients if fit.optima else None
                 job = replace(job.with_recipe(method="firth"), earlier_estimate=estimate)
-            is_small = self.count * len(completed) * design.width <= _MOST_KEPT_CELLS
-            keeps_rows = is_small or len(fits) < _LEADING_SETS
-            fits.append(fit if keeps_rows else replace(fit, sample=self.sample, optima=()))
+                break
+        # No later set can change the job, so they need not wait for each other.
+        if is_open and self._spared_findings(fits[0]):
+            sets = itertools.islice(sets, _LEADING_SETS - 1)
+        cells = len(self.sample) * design.width
+        are_apart = cells * design.width >= _LEAST_THREADED_WORK and cells <= _MOST_THREADED_CELLS
+        with hold_route() if are_apart else nullcontext():
+            for fit in (map_as_made if are_apart else map)(partial(fit_design, job, design), sets):
+                keep(fit)
         return fits
+
+
+@dataclass(frozen=True)
+class KnownSets(Imputation):
+    completed: Sequence[Sample]
+
+    def sets(self) -> Iterator[Sample]:
+        return iter(self.completed)
 
 
 def plan_imputation(

@@ -90,6 +90,11 @@ def basis(validated: ValidationRecord, findings: Sequence[Finding], language: La
     return say(f"summary.{method}", language, rows=round(validated.rows))
 
 
+def unmeasured(findings: Sequence[Finding], language: Language) -> str:
+    is_deferred = any(finding.code == "validation_deferred" for finding in findings)
+    return say("verdict.deferred" if is_deferred else "verdict.unknown", language)
+
+
 def verdict(
     record: Record, validated: ValidationRecord | None, findings: Sequence[Finding], language: Language
 ) -> Verdict:
@@ -99,7 +104,7 @@ def verdict(
     advice = say(f"verdict.{tone}.{amount}", language, count=problems) if problems else ""
     auc = validated.metrics.get("auc") if validated else None
     if auc is None:
-        text = sentences([say("verdict.unknown", language), advice], language)
+        text = sentences([unmeasured(findings, language), advice], language)
         return Verdict(text, tone if problems else "warning")
     if is_apparent(findings):
         return Verdict(say("verdict.apparent", language), tone if problems else "warning")
