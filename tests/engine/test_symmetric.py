@@ -52,6 +52,8 @@ def test_products_and_parts(pair):
     assert_allclose(rows.toarray() @ matrix, rows @ whole, atol=1e-12)
     assert_allclose(symmetric.quadratic_forms(rows, matrix), (rows @ whole @ rows.T).diagonal())
     assert_allclose(symmetric.cells(matrix, places[:3], places), whole[np.ix_(places[:3], places)])
+    levels, mixed = matrix.levels[::-1], np.append(matrix.levels[:2], matrix.border[:1])
+    assert_allclose(symmetric.cells(matrix, levels, mixed), whole[np.ix_(levels, mixed)], atol=1e-12)
     assert_compact(symmetric.submatrix(matrix, places), whole[np.ix_(places, places)])
     assert_compact(
         symmetric.block_diagonal([matrix, np.eye(2), matrix]),

@@ -60,7 +60,9 @@ class DiagonalLowRank:
     @cached_property
     def cross(self) -> Floats:
         """The block of the levels with the border."""
-        return self.factors @ self.core[self.border_size :, : self.border_size]
+        mixing = self.core[self.border_size :, : self.border_size]
+        is_identity = np.array_equal(mixing, np.eye(len(mixing)))  # As in an `arrowhead`.
+        return self.factors if is_identity else self.factors @ mixing
 
     @property
     def among_factors(self) -> Floats:
@@ -72,6 +74,8 @@ class DiagonalLowRank:
 
     @cached_property
     def _diagonal(self) -> Floats:
+        if not self.among_factors.any():
+            return self.join(self.corner.diagonal(), self.on_levels)
         low_rank = np.einsum("lr,lr->l", self.factors @ self.among_factors, self.factors)
         return self.join(self.corner.diagonal(), self.on_levels + low_rank)
 
@@ -270,7 +274,23 @@ def cells(matrix: Symmetric, rows: Ints, columns: Ints) -> Floats:
         return matrix.cross
     if len(rows) < len(columns):
         return cells(matrix, columns, rows).T
+    if np.isin(rows, matrix.levels).all():
+        return _cells_of_levels(matrix, rows, columns)
     return (matrix @ unit_columns(len(matrix), columns))[rows]
+
+
+def _cells_of_levels(matrix: DiagonalLowRank, rows: Ints, columns: Ints) -> Floats:
+    """Picks out what unit columns would multiply out."""
+    is_level, by_core = np.isin(columns, matrix.levels), matrix.core[matrix.border_size :]
+    by_factor = np.empty((len(by_core), len(columns)))
+    by_factor[:, ~is_level] = by_core[:, matrix.border.searchsorted(columns[~is_level])]
+    by_factor[:, is_level] = (
+        matrix.among_factors @ matrix.factors[matrix.levels.searchsorted(columns[is_level])].T
+    )
+    chosen = matrix.levels.searchsorted(rows)
+    out = matrix.factors[chosen] @ by_factor
+    out[:, is_level] += matrix.on_levels[chosen, None] * (rows[:, None] == columns[is_level])
+    return out
 
 
 def unit_columns(size: int, places: Ints) -> Floats:
