@@ -43,7 +43,7 @@ _LOADING_SECONDS = 0.05  # To read one family from the cache.
 _SHARE_OF_COMPILING = 0.3
 
 
-class _Family(NamedTuple):
+class _KernelFamily(NamedTuple):
     """Kernels that are taken up together. The cache is held to have them if it has this one, which all jobs use."""
 
     module: str
@@ -52,12 +52,12 @@ class _Family(NamedTuple):
 
 
 _FAMILIES = {
-    "column": _Family("column", "add_matvec", 6.0),
-    "quadratic": _Family("column", "row_quadratic", 3.0),
-    "array": _Family("array", "add_matvec", 5.0),
-    "sparse": _Family("sparse", "matvec", 3.0),
-    "coordinate": _Family("coordinate", "sweep_gram", 1.0),
-    "working_set": _Family("coordinate", "sweep_columns", 3.0),
+    "column": _KernelFamily("column", "add_matvec", 6.0),
+    "quadratic": _KernelFamily("column", "row_quadratic", 3.0),
+    "array": _KernelFamily("array", "add_matvec", 5.0),
+    "sparse": _KernelFamily("sparse", "matvec", 3.0),
+    "coordinate": _KernelFamily("coordinate", "sweep_gram", 1.0),
+    "working_set": _KernelFamily("coordinate", "sweep_columns", 3.0),
 }
 
 _lock = threading.Lock()

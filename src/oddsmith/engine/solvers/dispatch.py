@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.bernoulli import BERNOULLI
 from oddsmith.engine.conditioning import is_well_conditioned
+from oddsmith.engine.loss import OneEquationLoss
 from oddsmith.engine.matrices.array import ArrayMatrix
 from oddsmith.engine.matrices.by_column import ColumnMatrix
 from oddsmith.engine.matrices.protocol import Matrix
@@ -138,7 +138,7 @@ def _is_thin(problem: Problem) -> bool:
 
 def _suits_ridge_search(problem: Problem, stopping: Stopping) -> bool:
     rows, loss = problem.rows, problem.loss
-    if not (isinstance(rows, MemoryRows) and (loss == BERNOULLI or loss.is_symmetric)):
+    if not isinstance(rows, MemoryRows) or isinstance(loss, OneEquationLoss) or loss != loss.for_penalty():
         return False
     if problem.has_lasso or not _is_ridge_search_quicker(problem, rows.whole.matrix, stopping):
         return False

@@ -6,10 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.special import expit
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.bernoulli import BERNOULLI
 from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.conditioning import find_basis, is_well_conditioned, weighted_gram
 from oddsmith.engine.firth import AMPLE_ROWS, SMALL_WORK, Firth, evaluation_work, with_pseudo_counts
@@ -21,11 +19,11 @@ from oddsmith.engine.objective import Objective, Restriction
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block, MemoryRows, Rows
 from oddsmith.engine.separation import Separation, find_separation, is_complete, moving_columns, pure_levels
-from oddsmith.engine.solvers.level_start import discriminant_start
+from oddsmith.engine.solvers.discriminant import start_from_gram
 from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
-from oddsmith.engine.symmetric import DiagonalLowRank, Symmetric, in_parts
+from oddsmith.engine.symmetric import Symmetric, in_parts
 
 EXACT = Stopping(watch_divergence=True)
 EXACT_FIRTH_STEP = 1e-9
@@ -74,13 +72,11 @@ def find_start(problem: Problem) -> Start:
         problem = replace(problem, conditioning=find_basis(problem.source, problem.layout, gram))
     if samples:
         return start_from_samples(problem, samples)
-    point, hessian = problem.null_start(), None
-    if gram is not None and problem.loss == BERNOULLI and problem.basis.is_identity:
-        hessian = gram * expit(point[0]) * expit(-point[0])
-        if isinstance(hessian, DiagonalLowRank):
-            nearer = discriminant_start(problem, point, hessian, float(gram.diagonal()[0]))
-            return Start(problem, point, hessian) if nearer is None else Start(problem, nearer)
-    return Start(problem, point, hessian)
+    return (
+        Start(problem, problem.null_start())
+        if gram is None
+        else Start(problem, *start_from_gram(problem, gram))
+    )
 
 
 def start_from_samples(problem: Problem, samples: list[MemoryRows]) -> Start:

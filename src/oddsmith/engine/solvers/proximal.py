@@ -35,7 +35,7 @@ from oddsmith.engine.solvers.solution import Anchor, Solution
 from oddsmith.engine.solvers.stopping import Stopping, is_quadratic
 from oddsmith.threads import map_threaded
 
-_Method: TypeAlias = Literal["hessian", "products", "coordinates"]
+_InnerSolver: TypeAlias = Literal["hessian", "products", "coordinates"]
 
 SWEEPS = 4  # Of coordinate descent, before it gets help.
 WIDEST_PIVOTED = 150  # Coefficients in play. With more, a sweep costs far less than a factorisation.
@@ -235,7 +235,7 @@ def _by_column(matrix: Matrix, columns: Ints) -> tuple[Floats, Ints | None, Ints
     return stored.data, as_unsigned(stored.indices), stored.indptr, places
 
 
-def _method(curvature: Curvature, columns: Ints, *, is_settled: bool) -> _Method:
+def _method(curvature: Curvature, columns: Ints, *, is_settled: bool) -> _InnerSolver:
     """For a step in these columns: coordinate descent once its kernels are repaid, but a Hessian for a quick finish."""
     matrix, problem, equations = curvature.matrix, curvature.problem, curvature.problem.equations
     count, width, size = matrix.shape[0], len(columns), equations * len(columns)

@@ -60,7 +60,7 @@ class RowTerms(NamedTuple):
         return float(np.vdot(block.weigh(self.probabilities * spread), spread))
 
 
-class _Line(NamedTuple):
+class _Ray(NamedTuple):
     """A direction's change in the log-odds, and the penalty along it, which is a parabola."""
 
     change: Floats
@@ -138,7 +138,7 @@ def ridge_search(problem: Problem, point: Floats, stopping: Stopping) -> Solutio
         # Only a diagonal is far enough out of scale to repay the further solve that measures it.
         direction = (secants.scaled_step if ladder.is_diagonal else secants.step)(gradient, ladder.inverse)
         change = matvec(rows, problem.by_equation(direction))
-        line = _Line(change, float(pull.dot(direction)), float((ridge * direction).dot(direction)))
+        line = _Ray(change, float(pull.dot(direction)), float((ridge * direction).dot(direction)))
         slope, bend = float(gradient.dot(direction)), terms.bend(change, block) + line.penalty_bend
         length = -slope / bend if slope < 0 < bend else 0.0
         # Where a step takes no time, none is saved on the strength of the last one's progress.
