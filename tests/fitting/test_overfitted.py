@@ -71,3 +71,14 @@ def test_sets_that_are_fitted_side_by_side_give_the_same_table(monkeypatch):
     in_turn = oddsmith.fit(table("neither"), "y", imputations=6).coefficients()
     monkeypatch.setattr(imputation, "_LEAST_THREADED_WORK", 0)
     assert oddsmith.fit(table("neither"), "y", imputations=6).coefficients().equals(in_turn)
+
+
+@pytest.mark.usefixtures("all_are_costly")
+def test_few_sets_that_lack_other_coefficients_are_all_pooled():
+    """No row of the new site has its ward, so each set leaves other cells of their interaction empty."""
+    rows, rng = np.arange(120), np.random.default_rng(1)
+    wards = [None if row < 4 else ward for row, ward in enumerate(rng.choice(["a", "b", "c"], 120).tolist())]
+    data = table("outnumbered").with_columns(ward=pl.Series(wards), site=np.where(rows < 2, "new", "old"))
+    fit = oddsmith.fit(data, formula="y ~ x0 + x1 + ward * site", missing="impute")
+    assert fit.statistics()["imputations"] == 5
+    assert "aliased_in_some_sets" in [finding.code for finding in fit.findings]

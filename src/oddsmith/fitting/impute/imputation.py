@@ -31,7 +31,7 @@ from oddsmith.inference.margins import higher_order_terms
 from oddsmith.inference.pooling import pool_records
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
-from oddsmith.progress import track
+from oddsmith.progress import announce
 from oddsmith.threads import map_as_made
 
 FitDesign: TypeAlias = Callable[[Job, Design, Sample], FitResult]
@@ -71,13 +71,24 @@ class Imputation:
         return itertools.islice(self.sets(), _LEADING_SETS)
 
     def pool(self, design: Design, fit_design: FitDesign) -> FitResult:
-        fits = self._fit_each(self.job, design, fit_design)
-        spared = self._spared_findings(fits[0]) if len(fits) < self.count else []
-        separations = [found for fit in fits for found in fit.record.findings if found.code == "separation"]
-        methods = [fit.record.statistics.method for fit in fits]
-        if "firth" in methods and (earlier := methods.index("firth")):
-            fits[:earlier] = self._fit_each(self.job.with_recipe(method="firth"), design, fit_design, earlier)
-        fits = _comparable_fits(fits) or self._fit_shared_columns(fits, design, fit_design)
+        if not self.job.quick:
+            announce("imputation", 0, self.count, "sets")
+        sets = self.sets()
+        first = fit_design(self.job, design, next(sets))
+        if spared := self._spared_findings(first):
+            drawn = [first.sample, *itertools.islice(sets, _LEADING_SETS - 1)]
+            source = KnownSets(self.job, self.design, self.sample, self.gaps, drawn)
+            fits, separations = source._fit_few(first, design, fit_design), _separations([first])
+        else:
+            fits = self._fit_each(self.job, design, fit_design, sets, first)
+            separations, methods = _separations(fits), [fit.record.statistics.method for fit in fits]
+            if "firth" in methods and (earlier := methods.index("firth")):
+                again = itertools.islice(self.sets(), earlier)
+                fits[:earlier] = self._fit_each(
+                    self.job.with_recipe(method="firth"), design, fit_design, again
+                )
+            patterns = [set(fit.record.aliased) for fit in fits]
+            fits = _comparable_fits(fits) or self._fit_shared_columns(fits[0], patterns, design, fit_design)
         record = pool_records([fit.record for fit in fits], len(self.sample))
         findings = [_imputation_finding(record, self.gaps), *separations[:1], *spared]
         findings += _pooling_findings(record)
@@ -94,27 +105,30 @@ class Imputation:
             return []
         return [Finding("imputations_spared", "info", values={"sets": _LEADING_SETS}, variant=reason)]
 
+    def _fit_few(self, first: FitResult, design: Design, fit_design: FitDesign) -> list[FitResult]:
+        """None of so few sets is left out. If they lack other coefficients, they go straight to the shared ones."""
+        others, patterns = list(self.sets())[1:], [set(first.record.aliased)]
+        for completed in others:
+            matrix = model_matrix(self.job, design, completed)
+            patterns.append(set(find_basis(matrix.rows, matrix.layout).aliased))
+        if all(pattern == patterns[0] for pattern in patterns):
+            fits = self._fit_each(self.job, design, fit_design, iter(others), first)
+            patterns = [set(fit.record.aliased) for fit in fits]
+            if all(pattern == patterns[0] for pattern in patterns):
+                return fits
+        return self._fit_shared_columns(first, patterns, design, fit_design)
+
     def _fit_shared_columns(
-        self, fits: list[FitResult], design: Design, fit_design: FitDesign
+        self, whole: FitResult, patterns: list[set[int]], design: Design, fit_design: FitDesign
     ) -> list[FitResult]:
-        """Each set again, with only the coefficients that all of them can estimate."""
-        patterns = [set(fit.record.aliased) for fit in fits]
+        """Each set with only the coefficients that all can estimate. `whole` is the first set's fit with its own."""
         anywhere, everywhere = set.union(*patterns), set.intersection(*patterns)
         job = replace(self.job, left_out=tuple(sorted(anywhere)))
-        is_firth = fits[0].record.statistics.method == "firth"
-        # Sets that all kept their rows need not be drawn again.
-        drawn = [fit.sample for fit in fits if fit.optima]
-        source = (
-            KnownSets(self.job, self.design, self.sample, self.gaps, drawn)
-            if len(drawn) == len(fits)
-            else self
-        )
-        first, *others = source._fit_each(
-            job.with_recipe(method="firth") if is_firth else job, design, fit_design, len(fits)
-        )
-        if not fits[0].optima or any(set(fit.record.aliased) != anywhere for fit in (first, *others)):
+        job = job.with_recipe(method="firth") if whole.record.statistics.method == "firth" else job
+        first, *others = self._fit_each(job, design, fit_design, self.sets())
+        if not whole.optima or any(set(fit.record.aliased) != anywhere for fit in (first, *others)):
             raise OddsmithError("imputed_sets_differ")
-        sources = fits[0].optima[0].problem.basis.aliased
+        sources = whole.optima[0].problem.basis.aliased
         findings = aliased_findings(
             {place: sources[place] for place in sources if place in everywhere}, design
         )
@@ -126,21 +140,25 @@ class Imputation:
         return [first.with_record(findings=findings + kept), *others]
 
     def _fit_each(
-        self, job: Job, design: Design, fit_design: FitDesign, count: int | None = None
+        self,
+        job: Job,
+        design: Design,
+        fit_design: FitDesign,
+        sets: Iterator[Sample],
+        first: FitResult | None = None,
     ) -> list[FitResult]:
-        """A set that does not keep its rows has the incomplete sample in their place, and no optimum."""
+        """After any `first`. A set that does not keep its rows has the incomplete sample instead, and no optimum."""
         fits: list[FitResult] = []
-        is_open, count = count is None, count or self.count
-        sets: Iterator[Sample] = itertools.islice(self.sets(), count)
-        sets = sets if job.quick else track(sets, "imputation", count, "sets")
 
         def keep(fit: FitResult) -> None:
             is_small = self.count * len(fit.sample) * design.width <= _MOST_KEPT_CELLS
             keeps_rows = is_small or len(fits) < _LEADING_SETS
             fits.append(fit if keeps_rows else replace(fit, sample=self.sample, optima=()))
+            if not job.quick:
+                announce("imputation", len(fits), self.count, "sets")
 
-        for completed in sets:
-            keep(fit := fit_design(job, design, completed))
+        for completed in itertools.chain([first.sample] if first else [], sets):
+            keep(fit := first if first and not fits else fit_design(job, design, completed))
             job = job.with_strength_of(fit)  # One strength for all, so that the sets estimate the same thing.
             if fit.record.statistics.method == "firth":
                 # Estimates of two kinds cannot be pooled, so separation in any set calls for Firth's method in all.
@@ -148,8 +166,6 @@ class Imputation:
                 job = replace(job.with_recipe(method="firth"), earlier_estimate=estimate)
                 break
         # No later set can change the job, so they need not wait for each other.
-        if is_open and self._spared_findings(fits[0]):
-            sets = itertools.islice(sets, _LEADING_SETS - 1)
         cells = len(self.sample) * design.width
         are_apart = cells * design.width >= _LEAST_THREADED_WORK and cells <= _MOST_THREADED_CELLS
         with hold_route() if are_apart else nullcontext():
@@ -161,6 +177,10 @@ class Imputation:
 @dataclass(frozen=True)
 class KnownSets(Imputation):
     completed: Sequence[Sample]
+
+    @property
+    def count(self) -> int:
+        return len(self.completed)
 
     def sets(self) -> Iterator[Sample]:
         return iter(self.completed)
@@ -224,6 +244,10 @@ def _comparable_fits(fits: list[FitResult]) -> list[FitResult]:
     if patterns[leading] < 2:
         return []
     return [fit for fit in fits if tuple(fit.record.aliased) == leading]
+
+
+def _separations(fits: list[FitResult]) -> list[Finding]:
+    return [found for fit in fits for found in fit.record.findings if found.code == "separation"]
 
 
 def _imputation_finding(record: Record, gaps: dict[str, Bools]) -> Finding:
