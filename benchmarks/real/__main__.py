@@ -38,8 +38,7 @@ FEW_COEFFICIENTS, MANY_COEFFICIENTS = 400, 3000  # newton-cholesky is tried firs
 PATIENCE, GRACE = 1.5, 0.02
 CLOSE = 2  # A peer within this factor of the best on one BLAS thread is also tried on all.
 REPEAT_SECONDS, LEAST_REPEATS = 0.06, 2
-# Seconds of our fits. A wide lasso starts on NumPy, and loads its kernels once it has lost what they cost.
-OUR_WARM_UP, LASSO_WARM_UP, NARROW = 0.2, 1.2, 150
+OUR_WARM_UP = 0.2  # Seconds of our fits, which are too few to repay the kernels.
 TOY = Task(np.array([[0.0], [1], [2], [3]]), np.array([0, 1, 0, 1]), {})  # For what a first fit loads.
 
 
@@ -122,8 +121,7 @@ def best_peer(task):
 def time_ours(task):
     """The first call, the best warm one, and the task with its least objective."""
     call = ours()(task, None)
-    is_wide_lasso = task.parameters["l1_ratio"] > 0 and task.X.shape[1] > NARROW
-    first, warm = seconds_of(call), best_time(call, LASSO_WARM_UP if is_wide_lasso else OUR_WARM_UP)
+    first, warm = seconds_of(call), best_time(call, OUR_WARM_UP)
     solved = with_best(task)
     if (excess := excess_objective(solved, call())) > ALLOWED:
         raise AssertionError(f"oddsmith is off by {excess:.2g}")

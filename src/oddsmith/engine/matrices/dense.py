@@ -10,7 +10,7 @@ from oddsmith.arrays import Floats, Ints
 _SCALED_ROWS, _SCALED_CELLS = 2048, 160_000
 # syrk spends its time packing a narrow matrix. OpenBLAS multiplies a few columns by a short run of rows unpacked:
 # twice as fast at 20 columns, and at 50 a quarter faster with AVX-512, though a fifth slower without.
-_WIDEST_IN_PANELS, _PANEL_COLUMNS, _RUN_ROWS = 64, 12, 256
+WIDEST_IN_PANELS, _PANEL_COLUMNS, _RUN_ROWS = 64, 12, 256
 _FEWEST_PANEL_ROWS, _MOST_PANEL_ROWS = 16 * _RUN_ROWS, 64 * _RUN_ROWS
 _MOST_UNPACKED = 1_000_000  # Products. So few are multiplied unpacked as they are.
 
@@ -62,11 +62,7 @@ class DenseMatrix:
     def gram(self, weights: Floats) -> Floats:
         values, (count, width) = self.values, self.shape
         gram, step = _gram, max(_SCALED_ROWS, _SCALED_CELLS // max(1, width))
-        if (
-            count >= _FEWEST_PANEL_ROWS
-            and width <= _WIDEST_IN_PANELS
-            and values.strides[0] == values.itemsize
-        ):
+        if count >= _FEWEST_PANEL_ROWS and width <= WIDEST_IN_PANELS and values.strides[0] == values.itemsize:
             gram, step = _gram_in_panels, _MOST_PANEL_ROWS
         total = gram(values[:step], weights[:step])
         for start in range(step, count, step):

@@ -189,10 +189,7 @@ class SparseMatrix:
     @cached_property
     def squares(self) -> "SparseMatrix":
         """Each value squared, on the same indices."""
-        rows = self.csr
-        return SparseMatrix(
-            _view(type(rows), rows.shape, rows.data**2, rows.indices, rows.indptr), 0, rows.shape[0]
-        )
+        return SparseMatrix(squared(self.csr), 0, self.shape[0])
 
     @cached_property
     def _transpose(self) -> Any:
@@ -306,6 +303,13 @@ def _view(kind: Any, shape: tuple[int, int], values: Floats, indices: Ints, boun
     matrix = kind(shape, dtype=values.dtype)
     matrix.data, matrix.indices, matrix.indptr = values, indices, bounds
     return matrix
+
+
+def squared(values: Any) -> Any:
+    """Each value of an array or of a compressed matrix, whose indices are shared."""
+    if isinstance(values, np.ndarray):
+        return values**2
+    return _view(type(values), values.shape, values.data**2, values.indices, values.indptr)
 
 
 def as_unsigned(indices: Ints) -> Ints:

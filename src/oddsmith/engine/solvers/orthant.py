@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.matrices.sparse import SparseMatrix
+from oddsmith.engine.matrices.sparse import SparseMatrix, squared
 from oddsmith.engine.precision import TINY, reciprocal
 from oddsmith.engine.solvers.curvature import Curvature
 
 _MOST_ROUNDS = 10  # An unfinished step still descends.
-_MOST_PRODUCTS, _ACCURACY = 8, 1e-2  # In a round. The signs soon change, so a closer solution is wasted.
+# A round takes few products while signs are changing, since a closer solution would be wasted.
+_FIRST_PRODUCTS, _SETTLED_PRODUCTS, _FEW_CROSSINGS, _ACCURACY = 4, 20, 0.01, 1e-2
 _MOST_HALVINGS = 50  # By then the step is in the last digit of the first.
 # Rounds end once one adds this share of the gain. A step that will be the last is measured the more closely.
 _SMALL_GAIN, _SMALL_FINAL_GAIN = 0.2, 1e-3
@@ -44,7 +45,7 @@ class PartialHessian:
     def moments(self) -> tuple[Floats, Floats]:
         """(slopes, equations) with the intercepts, and the diagonal."""
         cross = [self._gather(self._weigh(unit[:, None])) for unit in np.eye(len(self.weights))]
-        squares = self.transpose**2 @ self.curvature.variances.T
+        squares = squared(self.transpose) @ self.curvature.variances.T
         return np.array(cross).T, squares[self.places, self.classes]
 
     def product(self, vector: Floats) -> Floats:
@@ -75,40 +76,47 @@ def orthant_minimum(
     """Roughly minimise gradient'd + d'Hd/2 + lasso'|point + d|, and return point + d."""
     target, slopes, total = point, gradient, 0.0
     factors = reciprocal(diagonal, TINY)
+    most_products = _FIRST_PRODUCTS
     for _ in range(_MOST_ROUNDS):
         signs = np.sign(np.where(target, target, (np.abs(slopes) > lasso) * -slopes))
-        pull = slopes + lasso * signs
-        step = _conjugate_gradients(product, factors * ((signs != 0) | (lasso == 0)), pull)
+        held = lasso * signs
+        pull, is_moving = slopes + held, (signs != 0) | (lasso == 0)
+        step, change = _conjugate_gradients(product, factors * is_moving, pull, most_products)
         for _ in range(_MOST_HALVINGS):
             moved = target + step
-            moved[moved * signs * lasso < 0] = 0.0
-            move = moved - target
-            change = product(move)
-            if (gain := -float(move.dot(2 * pull + change))) >= 0:
+            move, moved_change = step, change
+            if len(crossing := (moved * held < 0).nonzero()[0]):
+                moved[crossing] = 0.0
+                moved_change = product(move := moved - target)
+            if (gain := -float(move.dot(2 * pull + moved_change))) >= 0:
                 break
-            step /= 2
+            step, change = step / 2, change / 2
         else:
             break
-        target, slopes, total = moved, slopes + change, total + gain
+        target, slopes, total = moved, slopes + moved_change, total + gain
         if gain <= total * (_SMALL_GAIN if total > enough else _SMALL_FINAL_GAIN):
             break
+        most_products = _FIRST_PRODUCTS if len(crossing) > _FEW_CROSSINGS * len(point) else _SETTLED_PRODUCTS
     return target
 
 
-def _conjugate_gradients(product: Callable[[Floats], Floats], factors: Floats, pull: Floats) -> Floats:
-    """Newton's step, preconditioned by `factors`. Where one is 0, the coefficient is held."""
-    step, residual = np.zeros(len(pull)), -pull
+def _conjugate_gradients(
+    product: Callable[[Floats], Floats], factors: Floats, pull: Floats, most_products: int
+) -> tuple[Floats, Floats]:
+    """Newton's step and its product, preconditioned by `factors`. Where one is 0, the coefficient is held."""
+    step, changed, residual = np.zeros(len(pull)), np.zeros(len(pull)), -pull
     direction = factors * residual
     left = first = float(residual.dot(direction))
-    for _ in range(_MOST_PRODUCTS):
+    for _ in range(most_products):
         change = product(direction)
         if not (bend := float(direction.dot(change))) > 0:
             break
         step += left / bend * direction
-        residual -= left / bend * change
+        changed += left / bend * change
+        residual = -pull - changed
         scaled = factors * residual
         before, left = left, float(residual.dot(scaled))
         if left <= _ACCURACY * first:
             break
         direction = scaled + left / before * direction
-    return step
+    return step, changed

@@ -11,7 +11,7 @@ from scipy.linalg.blas import daxpy
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.matrices.array import ArrayMatrix
-from oddsmith.engine.matrices.dense import DenseMatrix
+from oddsmith.engine.matrices.dense import WIDEST_IN_PANELS, DenseMatrix
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.matrices.sparse import SparseMatrix
 from oddsmith.engine.precision import CANCELLATION, TINY, reciprocal
@@ -189,8 +189,12 @@ def _dense_gram(matrix: Matrix, draw: RowDraw, kind: Any) -> Floats:
     def gram_of(part: slice, rows: slice | Ints) -> Floats:
         if isinstance(matrix, SparseMatrix):
             scaled = matrix[rows].scaled_rows(np.sqrt(weights[part]))
-            return scaled.T @ scaled
-        return DenseMatrix(_written_out(matrix, rows).astype(kind, copy=False)).gram(weights[part])
+        elif matrix.shape[1] <= WIDEST_IN_PANELS:
+            return DenseMatrix(_written_out(matrix, rows).astype(kind, copy=False)).gram(weights[part])
+        else:
+            scaled = _written_out(matrix, rows).astype(kind)
+            scaled *= np.sqrt(weights[part, None])
+        return scaled.T @ scaled
 
     return reduce(np.add, starmap(gram_of, _tiles(draw, matrix.shape[1])))
 
