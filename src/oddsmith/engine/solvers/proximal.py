@@ -21,7 +21,7 @@ from oddsmith.engine.matrices.sparse import SparseMatrix, as_unsigned
 from oddsmith.engine.objective import CHEAP_HESSIAN, Evaluation
 from oddsmith.engine.precision import CANCELLATION, TINY, reciprocal
 from oddsmith.engine.problem import Problem, require_finite_sums
-from oddsmith.engine.route import use_kernels
+from oddsmith.engine.route import expect_work, use_kernels
 from oddsmith.engine.rows import block_slices
 from oddsmith.engine.solvers import costs
 from oddsmith.engine.solvers.certificate import LARGEST_BLOCK
@@ -40,11 +40,12 @@ _InnerSolver: TypeAlias = Literal["hessian", "products", "coordinates"]
 SWEEPS = 4  # Of coordinate descent, before it gets help.
 WIDEST_PIVOTED = 150  # Coefficients in play. With more, a sweep costs far less than a factorisation.
 _FINISHING_PRICE = 3  # In passes, of a Hessian once no column wants to enter.
-_RESTRAINT = 0.2  # So a column with no curvature moves its typical row by no more than five in log-odds.
+_RESTRAINT = 0.1  # So a column with no curvature moves its typical row by no more than ten in log-odds.
 _SLICING_PASSES = 15  # SciPy takes as long as these to cut columns out of rows and put them in order.
 _JOINT_SOLVES = 6  # About so many are needed for one step.
 # A step by products takes about so many, and coordinate descent was measured to spare the time of so many of them.
 _PRODUCTS, _SPARED_PRODUCTS = 30, 10
+_STEPS_AHEAD = 20  # Worth of a first step: a lasso takes some ten, and the later have twice the columns.
 # A rate is the decrement over the one before.
 _SURE_RATE = 0.05  # On a path, such progress from a true optimum is proof, and spares each strength a pass.
 _SLOW_RATE = 0.2  # The Hessian no longer fits.
@@ -249,6 +250,8 @@ def _method(curvature: Curvature, columns: Ints, *, is_settled: bool) -> _InnerS
             by_hessian += _SLICING_PASSES * costs.both_products(matrix, 1)
     product = costs.partial_product(matrix, columns[1:], equations) if problem.bounds is None else math.inf
     spared = min(by_hessian, _SPARED_PRODUCTS * product)
+    if spared < math.inf:
+        expect_work("working_set", nanoseconds=int(_STEPS_AHEAD * spared))
     if spared == math.inf or use_kernels("working_set", nanoseconds=int(spared)):
         return "coordinates"
     return "hessian" if by_hessian < _PRODUCTS * product else "products"
@@ -259,16 +262,6 @@ def _step_by_hessian(block: ExactBlock, gradient: Floats) -> Floats:
     step = np.zeros_like(point)
     step[at] = quadratic_minimum(block.problem, block.hessian, gradient[at], point[at], SWEEPS) - point[at]
     return block.curvature.problem.project(step)
-
-
-def _restraint(violations: Floats, scale: Floats) -> Floats:
-    """A ridge on the step that fades near the optimum.
-
-    A rare column may have a slope and next to no curvature, and its leap would shorten the step of all the others.
-    Columns at their own best can leap together, so none counts as less violated than the mean.
-    """
-    in_log_odds = violations / scale
-    return np.asarray(_RESTRAINT * np.maximum(in_log_odds, in_log_odds.sum() / max(1, len(scale))) * scale**2)
 
 
 def working_set_step(problem: Problem, stopping: Stopping, point: Floats, here: Evaluation) -> Floats:
@@ -292,9 +285,9 @@ def working_set_step(problem: Problem, stopping: Stopping, point: Floats, here: 
     require_finite_sums(squares)
     among = np.diag(weights.sum(axis=1)) - (weights @ probabilities.T if problem.equations > 1 else 0.0)
     ridge, lasso, box = problem.ridge[columns], problem.lasso[columns], problem.box.take(chosen)
-    ridge = ridge + _restraint(
-        box.violations(point[chosen], gradient[chosen], lasso), problem.layout.scale[columns]
-    )
+    # A rare column may have a slope and next to no curvature, and its leap would shorten the step of all the others.
+    violations = box.violations(point[chosen], gradient[chosen], lasso)
+    ridge = ridge + _RESTRAINT * violations * problem.layout.scale[columns]
 
     def solve(inverse: Floats, pull: Floats) -> Floats:
         lean, target = cross @ inverse, point[chosen]
