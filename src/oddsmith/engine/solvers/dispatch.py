@@ -326,7 +326,8 @@ def _by_newton(problem: Problem, solver: Solver, warm: Solution | None) -> Solut
     """Newton's method, and then whatever it takes to finish where that could not be trusted."""
     stopping = solver.stopping
     is_textbook = solver.method == "newton-cholesky"
-    if warm is None and not is_textbook and not subsamples(problem):
+    # A search over strengths stops early, so another start would move the strength that it chooses.
+    if warm is None and not (is_textbook or solver.stopping.in_bulk or subsamples(problem)):
         warm = discriminant_start(problem)
     if warm is None:
         warm = _approach(problem, partial(_newton, stopping=ON_A_SAMPLE))
