@@ -9,6 +9,7 @@ from matplotlib.text import Text
 from sklearn.metrics import auc
 
 import oddsmith
+from oddsmith.report.charts import theme
 from tests.report import reading
 from tests.report.reading import german, hostile
 from tests.support import GERMAN, reference
@@ -27,6 +28,14 @@ def test_the_forest_puts_each_level_at_the_odds_ratio_of_r():
     assert dots[rows["for free"]] == 1 and rows["reference"] == rows["for free"]
     assert dots[rows["rent"]] == pytest.approx(math.exp(from_r["rent"]))
     assert dots[rows["age_in_years, per 10"]] == pytest.approx(math.exp(10 * from_r["age_in_years"]))
+
+
+def test_an_effect_with_no_interval_is_not_coloured_as_significant():
+    figure = oddsmith.fit(
+        loans(), "y", features=FEATURES, penalty=oddsmith.Penalty("lasso", 0.001)
+    ).plot.forest()
+    dots = [line for line in figure.axes[0].lines if line.get_marker() == "o" and len(line.get_xdata())]
+    assert {line.get_color() for line in dots} == {theme.MUTED}
 
 
 def test_the_forest_of_many_levels_stays_readable():

@@ -240,9 +240,9 @@ def _mark(axes: Axes, page: list[ForestLine], low: float, high: float) -> None:
     value, lower, upper = np.array([page[place].values for place in places]).reshape(-1, 3).T
     is_reference = np.array([page[place].is_reference for place in places], dtype=bool)
     least, most = np.fmin(lower, value), np.fmax(upper, value)
-    unclear = (least <= 1) & (most >= 1) & ~is_reference
+    unclear = ~((lower > 1) | (upper < 1) | is_reference)
     mark = partial(axes.plot, markersize=4.5)
-    for chosen, colour in ((least > 1, theme.ORANGE), (most < 1, theme.BLUE), (unclear, theme.MUTED)):
+    for chosen, colour in ((lower > 1, theme.ORANGE), (upper < 1, theme.BLUE), (unclear, theme.MUTED)):
         # One line broken by NaNs is much quicker to draw than one for each interval.
         ends = np.clip([lower, upper, np.full(len(places), np.nan)], low, high)[:, chosen].T.ravel()
         axes.plot(ends, np.repeat(places[chosen], 3), color=colour, linewidth=1.3, solid_capstyle="butt")
