@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from scipy.linalg.blas import daxpy, ddot, dscal
+from scipy.linalg.blas import daxpy, ddot, dscal, idamax
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.objective import Evaluation, Objective
 from oddsmith.engine.precision import LOSS_ROUNDING, TINY
 
-_SUFFICIENT_DECREASE = 1e-4  # Armijo's constant, at its customary value.
+SUFFICIENT_DECREASE = 1e-4  # Armijo's constant, at its customary value.
 _SHORTEST_SHARE, _LONGEST_SHARE = 0.1, 0.5  # Each retry is clearly shorter, but not uselessly so.
 _MOST_TRIES = 50  # By then the step is in the last digit of the first.
 
@@ -55,9 +55,19 @@ def line_search(
     for _ in range(_MOST_TRIES):
         there = objective.evaluate(point + step, hessian)
         rise = there.loss - loss
-        if rise <= _SUFFICIENT_DECREASE * slope + LOSS_ROUNDING * max(1.0, abs(loss)):
+        if rise <= SUFFICIENT_DECREASE * slope + LOSS_ROUNDING * max(1.0, abs(loss)):
             return step, there
-        parabola_minimum = -slope / (2 * (rise - slope)) if slope < rise < math.inf else 0.0
-        share = min(_LONGEST_SHARE, max(_SHORTEST_SHARE, parabola_minimum))
+        share = shorter_share(slope, rise)
         step, slope = step * share, slope * share
     return None
+
+
+def shorter_share(slope: float, rise: float) -> float:
+    """Of a step that failed, by the minimum of a parabola."""
+    minimum = -slope / (2 * (rise - slope)) if slope < rise < math.inf else 0.0
+    return min(_LONGEST_SHARE, max(_SHORTEST_SHARE, minimum))
+
+
+def longest(values: Floats) -> float:
+    flat = values.reshape(-1)
+    return abs(float(flat[idamax(flat)]))

@@ -1,122 +1,138 @@
-"""A quadratic with a lasso, by conjugate gradients with the signs held, and a search that stops each value at zero.
+"""A lasso among some columns, by L-BFGS with the signs held and each value stopped at zero (Andrew and Gao, 2007).
 
-It needs only products with some columns, so SciPy and BLAS can do it where coordinate descent needs compiled loops.
+It needs only products with those columns, so SciPy and BLAS can do it where coordinate descent needs compiled loops.
+It follows the loss itself: over one step a rare column's curvature can change a hundredfold, which no quadratic shows.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.matrices.sparse import SparseMatrix, squared
-from oddsmith.engine.precision import TINY, reciprocal
 from oddsmith.engine.solvers.curvature import Curvature
+from oddsmith.engine.solvers.line_search import Secants, longest, shorter_share
 
-_MOST_ROUNDS = 10  # An unfinished step still descends.
-# A round takes few products while signs are changing, since a closer solution would be wasted.
-_FIRST_PRODUCTS, _SETTLED_PRODUCTS, _FEW_CROSSINGS, _ACCURACY = 4, 20, 0.01, 1e-2
-_MOST_HALVINGS = 50  # By then the step is in the last digit of the first.
-# Rounds end once one adds this share of the gain. A step that will be the last is measured the more closely.
-_SMALL_GAIN, _SMALL_FINAL_GAIN = 0.2, 1e-3
+_MOST_STEPS = 100  # An unfinished search still descends.
+_MOST_TRIES = 50  # By then the step is in the last digit of the first.
+_SECANTS = 3  # More were measured to spare no steps.
+_LONGEST_MOVE = 20.0  # In log-odds. Any further, and a probability near 1 could round to nothing.
+_LEAST_DECREASE = 0.1  # Of what the slope promised.
+_LAST_STEPS = 3  # Progress is judged over so many, since that of one is erratic.
+# The search ends once they add this share of its gain: while columns are still entering, and after that.
+_SMALL_GAIN, _SMALL_SETTLED_GAIN, _FEW_ENTERING = 0.05, 3e-3, 0.05
 
 
 @dataclass(frozen=True)
-class PartialHessian:
-    """The loss's Hessian among some slopes, each of which is in one of `classes` and at one of `places` in `values`."""
+class WorkingSet:
+    """Some slopes, each of which is in one of `classes` and at one of `places` in `values`."""
 
     values: Any
     transpose: Any
     classes: Ints
     places: Ints
-    weights: Floats
     curvature: Curvature
 
     @staticmethod
-    def of(curvature: Curvature, classes: Ints, columns: Ints, weights: Floats) -> "PartialHessian":
-        matrix, (wanted, places) = curvature.matrix, np.unique(columns, return_inverse=True)
+    def of(curvature: Curvature, classes: Ints, columns: Ints) -> "WorkingSet":
+        matrix, wanted, places = curvature.matrix, columns, np.arange(len(columns))
+        if curvature.problem.equations > 1:
+            wanted, places = np.unique(columns, return_inverse=True)
         if isinstance(matrix, SparseMatrix):
             values = matrix.by_column[:, wanted - 1].astype(np.float64, copy=False)
         else:
             values = matrix.dense(wanted)
-        return PartialHessian(values, values.T, classes, places, weights, curvature)
+        return WorkingSet(values, values.T, classes, places, curvature)
 
-    def moments(self) -> tuple[Floats, Floats]:
-        """(slopes, equations) with the intercepts, and the diagonal."""
-        cross = [self._gather(self._weigh(unit[:, None])) for unit in np.eye(len(self.weights))]
-        squares = squared(self.transpose) @ self.curvature.variances.T
-        return np.array(cross).T, squares[self.places, self.classes]
+    def moments(self, weights: Floats) -> tuple[Floats, Floats]:
+        """The Hessian's (slopes, equations) with the intercepts, and its diagonal. `weights` are as for the kernels."""
+        probabilities, variances = self.curvature.probabilities, self.curvature.variances
+        by_intercept = [weights]
+        if len(weights) > 1:
+            pairs = zip(np.eye(len(weights)), probabilities, strict=True)
+            by_intercept = [weights * (unit[:, None] - shares) for unit, shares in pairs]
+        cross = np.array([self.transpose_matvec(by_row) for by_row in by_intercept]).T
+        return cross, (squared(self.transpose) @ variances.T)[self.places, self.classes]
 
-    def product(self, vector: Floats) -> Floats:
-        if len(self.weights) == 1:
-            return np.asarray(self.transpose @ (self.weights[0] * (self.values @ vector)))
-        by_column = np.zeros((self.values.shape[1], len(self.weights)))
-        by_column[self.places, self.classes] = vector
-        return self._gather(self._weigh((self.values @ by_column).T))
+    def matvec(self, slopes: Floats) -> Floats:
+        """(slopes,) to (equations, n)."""
+        if (equations := self.curvature.problem.equations) == 1:
+            return np.asarray(self.values @ slopes)[None]
+        by_column = np.zeros((self.values.shape[1], equations))
+        by_column[self.places, self.classes] = slopes
+        return np.ascontiguousarray((self.values @ by_column).T)
 
-    def _weigh(self, change: Floats) -> Floats:
-        """The change in the residuals that this one in the log-odds makes."""
-        if len(change) > 1:
-            change = change - (self.curvature.probabilities * change).sum(axis=0)
-        return self.weights * change
-
-    def _gather(self, by_row: Floats) -> Floats:
+    def transpose_matvec(self, by_row: Floats) -> Floats:
+        if len(by_row) == 1:
+            return np.asarray(self.transpose @ by_row[0])
         return np.asarray((self.transpose @ by_row.T)[self.places, self.classes])
 
 
-def orthant_minimum(
-    product: Callable[[Floats], Floats],
-    diagonal: Floats,
-    gradient: Floats,
-    point: Floats,
-    lasso: Floats,
-    enough: float,
-) -> Floats:
-    """Roughly minimise gradient'd + d'Hd/2 + lasso'|point + d|, and return point + d."""
-    target, slopes, total = point, gradient, 0.0
-    factors = reciprocal(diagonal, TINY)
-    most_products = _FIRST_PRODUCTS
-    for _ in range(_MOST_ROUNDS):
-        signs = np.sign(np.where(target, target, (np.abs(slopes) > lasso) * -slopes))
-        held = lasso * signs
-        pull, is_moving = slopes + held, (signs != 0) | (lasso == 0)
-        step, change = _conjugate_gradients(product, factors * is_moving, pull, most_products)
-        for _ in range(_MOST_HALVINGS):
-            moved = target + step
-            move, moved_change = step, change
-            if len(crossing := (moved * held < 0).nonzero()[0]):
-                moved[crossing] = 0.0
-                moved_change = product(move := moved - target)
-            if (gain := -float(move.dot(2 * pull + moved_change))) >= 0:
+class Coordinates(NamedTuple):
+    """The slopes of a working set and then the intercepts, which also follow each slope by its row of `lean`.
+
+    `factors` are the reciprocals of their curvatures, or 0 to hold one. `ridge` restrains the move from `point`.
+    """
+
+    point: Floats
+    gradient: Floats
+    factors: Floats
+    ridge: Floats
+    lasso: Floats
+    lean: Floats
+
+
+def orthant_minimum(columns: WorkingSet, coordinates: Coordinates) -> Floats:
+    """The point at which the objective is roughly least."""
+    point, gradient, factors, ridge, lasso, lean = coordinates
+    block, probabilities, size = columns.curvature.rows.whole, columns.curvature.probabilities, len(lean)
+    is_settled = size - np.count_nonzero(point[:size]) <= _FEW_ENTERING * size
+    small_gain, is_free = _SMALL_SETTLED_GAIN if is_settled else _SMALL_GAIN, lasso == 0
+    secants, gained = Secants(), [0.0] * _LAST_STEPS
+    step: Floats = np.zeros(len(point))
+    learnt = step
+    for _ in range(_MOST_STEPS):
+        held = lasso * np.sign(np.where(point, point, (np.abs(gradient) > lasso) * -gradient))
+        is_moving = np.logical_or(held, is_free).astype(np.float64)
+        pull = (gradient + held) * is_moving
+        secants.learn(step, learnt * is_moving)
+        del secants.pairs[:-_SECANTS]
+        step = _within_orthant(
+            point, secants.scaled_step(pull, (factors * is_moving).__mul__) * is_moving, held
+        )
+        if not (slope := float(pull.dot(step))) < 0:  # Stopping at zero can turn the secants' step uphill.
+            secants.pairs.clear()
+            step = _within_orthant(point, -factors * pull, held)
+            slope = float(pull.dot(step))
+        change = columns.matvec(step[:size])
+        change += (step[size:] - step[:size].dot(lean))[:, None]
+        share = _LONGEST_MOVE / max(longest(change), _LONGEST_MOVE)
+        for _ in range(_MOST_TRIES):
+            if share < 1:
+                step, change, slope = share * step, share * change, share * slope
+            # Written in the change alone, so that the last steps keep their digits beside the whole loss.
+            growths = probabilities * np.expm1(change)
+            growth = growths[0] if len(growths) == 1 else growths.sum(axis=0)
+            rise = block.weigh(np.log1p(growth)).sum() - np.vdot(block.weigh(probabilities), change)
+            rise = float(rise + slope + (learnt := ridge * step).dot(step) / 2)
+            if rise <= _LEAST_DECREASE * slope:
                 break
-            step, change = step / 2, change / 2
+            share = shorter_share(slope, rise)
         else:
             break
-        target, slopes, total = moved, slopes + moved_change, total + gain
-        if gain <= total * (_SMALL_GAIN if total > enough else _SMALL_FINAL_GAIN):
+        point = point + step
+        gained.append(gained[-1] - rise)
+        if gained[-1] - gained[-1 - _LAST_STEPS] <= small_gain * gained[-1]:
             break
-        most_products = _FIRST_PRODUCTS if len(crossing) > _FEW_CROSSINGS * len(point) else _SETTLED_PRODUCTS
-    return target
+        shifts = (growths - probabilities * growth) / (1 + growth)
+        probabilities, residuals = probabilities + shifts, block.weigh(shifts)
+        totals = residuals.sum(axis=1)
+        learnt[:size] += columns.transpose_matvec(residuals) - lean.dot(totals)
+        learnt[size:] += totals
+        gradient = gradient + learnt
+    return point
 
 
-def _conjugate_gradients(
-    product: Callable[[Floats], Floats], factors: Floats, pull: Floats, most_products: int
-) -> tuple[Floats, Floats]:
-    """Newton's step and its product, preconditioned by `factors`. Where one is 0, the coefficient is held."""
-    step, changed, residual = np.zeros(len(pull)), np.zeros(len(pull)), -pull
-    direction = factors * residual
-    left = first = float(residual.dot(direction))
-    for _ in range(most_products):
-        change = product(direction)
-        if not (bend := float(direction.dot(change))) > 0:
-            break
-        step += left / bend * direction
-        changed += left / bend * change
-        residual = -pull - changed
-        scaled = factors * residual
-        before, left = left, float(residual.dot(scaled))
-        if left <= _ACCURACY * first:
-            break
-        direction = scaled + left / before * direction
-    return step, changed
+def _within_orthant(point: Floats, step: Floats, signs: Floats) -> Floats:
+    return np.where((point + step) * signs < 0, -point, step)

@@ -6,10 +6,11 @@ Near the optimum the signs are already right, so that one factorisation is all i
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.solvers.preconditioners import regular_inverse
+from oddsmith.engine.solvers.preconditioners import damped_inverse, regular_inverse
 
-_MOST_GUESSES = 15  # Guesses can cycle.
-_LEAST_PIVOT = 1e-9  # Among columns that repeat each other, a joint solve says nothing of the signs.
+# Guesses can cycle. After so many, each step ends at the first value to reach zero, and so must descend.
+_BOLD_GUESSES, _MOST_GUESSES = 20, 60
+_LEAST_PIVOT = 1e-9  # Among columns that repeat each other, only the first sign to change means anything.
 _TIE = 1 + 1e-9  # A copy of a column that is in use has just the lasso for its slope.
 
 
@@ -21,13 +22,18 @@ def pivoted_minimum(hessian: Floats, gradient: Floats, point: Floats, lasso: Flo
     signs = np.sign(np.where(point, point, (np.abs(gradient) > limit) * -gradient))
     signs[free] = 1.0  # Any sign will do where there is no lasso.
     target, slopes = point.copy(), gradient
-    for _ in range(_MOST_GUESSES):
+    for guess in range(_MOST_GUESSES):
         if len(face := signs.nonzero()[0]):
-            if not (solve := regular_inverse(hessian.take(face, axis=0).take(face, axis=1), _LEAST_PIVOT)):
-                return None
-            target[face] -= solve((slopes + (pull := lasso * signs))[face])
-            if len(leaving := (target * pull < 0).nonzero()[0]):
-                target[leaving] = signs[leaving] = 0.0
+            among, pull, values = hessian.take(face, 0).take(face, 1), (lasso * signs)[face], target[face]
+            regular = regular_inverse(among.copy(), _LEAST_PIVOT)
+            fall = (regular or damped_inverse(among))(slopes[face] + pull)
+            leaving = ((moved := values - fall) * pull < 0).nonzero()[0]
+            if len(leaving) and (regular is None or guess >= _BOLD_GUESSES):
+                reach = values[leaving] / fall[leaving]
+                moved, leaving = values - (first := reach.min()) * fall, leaving[reach <= _TIE * first]
+            target[face] = moved
+            if len(leaving):
+                target[face[leaving]] = signs[face[leaving]] = 0.0
                 slopes = gradient + hessian.dot(target - point)
                 continue  # None enters until all that must have left, which stops most cycles.
         slopes = gradient + hessian.dot(target - point)

@@ -2,7 +2,7 @@
 
 With few coefficients the model is a Hessian matrix, which is kept from one step and one strength to the next, and
 pivoting is tried first. With many, coordinate descent walks the columns of a working set (Yuan, Ho and Lin, 2012),
-or until its kernels are repaid, conjugate gradients take products with them.
+or until its kernels are repaid, L-BFGS takes products with them.
 """
 
 import itertools
@@ -28,7 +28,7 @@ from oddsmith.engine.solvers.certificate import LARGEST_BLOCK
 from oddsmith.engine.solvers.curvature import Curvature
 from oddsmith.engine.solvers.exact_block import ExactBlock
 from oddsmith.engine.solvers.line_search import line_search
-from oddsmith.engine.solvers.orthant import PartialHessian, orthant_minimum
+from oddsmith.engine.solvers.orthant import Coordinates, WorkingSet, orthant_minimum
 from oddsmith.engine.solvers.pivoting import pivoted_minimum
 from oddsmith.engine.solvers.preconditioners import damped_inverse
 from oddsmith.engine.solvers.solution import Anchor, Solution
@@ -40,7 +40,8 @@ _InnerSolver: TypeAlias = Literal["hessian", "products", "coordinates"]
 SWEEPS = 4  # Of coordinate descent, before it gets help.
 WIDEST_PIVOTED = 150  # Coefficients in play. With more, a sweep costs far less than a factorisation.
 _FINISHING_PRICE = 3  # In passes, of a Hessian once no column wants to enter.
-_RESTRAINT = 0.1  # So a column with no curvature moves its typical row by no more than ten in log-odds.
+# So a column with no curvature moves its typical row by at most ten in log-odds. L-BFGS sees the loss, and needs less.
+_RESTRAINTS = {"coordinates": 0.1, "products": 0.01}
 _SLICING_PASSES = 15  # SciPy takes as long as these to cut columns out of rows and put them in order.
 _JOINT_SOLVES = 6  # About so many are needed for one step.
 # A step by products takes about so many, and coordinate descent was measured to spare the time of so many of them.
@@ -59,7 +60,7 @@ _MOST_CROSSINGS = (
     10  # Joint solves in a round that may change signs. Each later one adds a zero, so they end.
 )
 # Columns that may join the working set at once. With many rows, a further step costs more than spare columns do.
-_LEAST_ENTERING, _ROWS_PER_ENTERING = 200, 100
+_LEAST_ENTERING, _ROWS_PER_ENTERING = 200, 15
 # Columns are compressed below this density, judged on one row in so many.
 _SPARSE_BELOW, _DENSITY_STRIDE = 0.25, 16
 
@@ -277,8 +278,8 @@ def working_set_step(problem: Problem, stopping: Stopping, point: Floats, here: 
     probabilities = curvature.probabilities
     weights = curvature.variances if problem.equations == 1 else curvature.rows.whole.weigh(probabilities)
     if method == "products":
-        hessian = PartialHessian.of(curvature, classes, columns, weights)
-        cross, squares = hessian.moments()
+        working_set = WorkingSet.of(curvature, classes, columns)
+        cross, squares = working_set.moments(weights)
     else:
         model = *_by_column(curvature.matrix, columns), classes, weights, probabilities
         cross, squares = kernels.coordinate.column_moments(model)
@@ -287,24 +288,26 @@ def working_set_step(problem: Problem, stopping: Stopping, point: Floats, here: 
     ridge, lasso, box = problem.ridge[columns], problem.lasso[columns], problem.box.take(chosen)
     # A rare column may have a slope and next to no curvature, and its leap would shorten the step of all the others.
     violations = box.violations(point[chosen], gradient[chosen], lasso)
-    ridge = ridge + _RESTRAINT * violations * problem.layout.scale[columns]
+    ridge = ridge + _RESTRAINTS[method] * violations * problem.layout.scale[columns]
 
     def solve(inverse: Floats, pull: Floats) -> Floats:
         lean, target = cross @ inverse, point[chosen]
         diagonal = np.maximum(squares - (lean * cross).sum(axis=1), CANCELLATION * squares) + ridge
         slopes = gradient[chosen] - lean @ pull
-
-        def product(vector: Floats) -> Floats:
-            return np.asarray(hessian.product(vector) + ridge * vector - lean.dot(vector.dot(cross)))
-
+        step = np.zeros(len(point))
         if method == "products":
-            target = orthant_minimum(product, diagonal, slopes, target, lasso, enough)
+            zeros = np.zeros(len(pull))
+            by_slope = target, slopes, reciprocal(diagonal, TINY), ridge, lasso
+            by_intercept = zeros, pull, inverse.diagonal(), zeros + problem.ridge[0], zeros
+            joined = map(np.concatenate, zip(by_slope, by_intercept, strict=True))
+            ends = orthant_minimum(working_set, Coordinates._make((*joined, lean)))
+            target, step[intercepts] = ends[: len(chosen)], ends[len(chosen) :]
         else:
             by_coordinate = cross, lean, diagonal, slopes, ridge, lasso, *box
             kernels.coordinate.sweep_columns(model, by_coordinate, target, enough)
-        step = np.zeros_like(point)
+            step[intercepts] = -inverse @ pull
         step[chosen] = target - point[chosen]
-        step[intercepts] = -inverse @ (pull + step[chosen] @ cross)
+        step[intercepts] -= step[chosen] @ lean
         return step
 
     among = among + problem.ridge[0] * np.eye(problem.equations)

@@ -8,7 +8,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.blas import idamax
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.bernoulli import bernoulli
@@ -21,7 +20,7 @@ from oddsmith.engine.solvers import costs
 from oddsmith.engine.solvers.certificate import quick_excess
 from oddsmith.engine.solvers.curvature import Curvature, matvec, transpose_matvec
 from oddsmith.engine.solvers.ladder import Ladder
-from oddsmith.engine.solvers.line_search import Secants
+from oddsmith.engine.solvers.line_search import Secants, longest
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import QUADRATIC_REACH, Stopping, is_rounding
 
@@ -87,11 +86,6 @@ class _Ray(NamedTuple):
         return None
 
 
-def _longest(values: Floats) -> float:
-    flat = values.reshape(-1)
-    return abs(float(flat[idamax(flat)]))
-
-
 def ridge_search(problem: Problem, point: Floats, stopping: Stopping) -> Solution:
     """Every slope must have a ridge, which is what proves the result. Failing that it is "unproven"."""
     rows = problem.rows
@@ -143,7 +137,7 @@ def ridge_search(problem: Problem, point: Floats, stopping: Stopping) -> Solutio
         length = -slope / bend if slope < 0 < bend else 0.0
         # Where a step takes no time, none is saved on the strength of the last one's progress.
         decrement, before = -slope * length, 0.0 if ladder.is_free else decrement
-        reach = _longest(change if block.weights is None else change * (block.weights > 0))
+        reach = longest(change if block.weights is None else change * (block.weights > 0))
         is_quadratic = length * reach < QUADRATIC_REACH / min(2, len(change))
         may_be_last = is_quadratic or is_rounding(decrement, loss)
         if not arrival and may_be_last and stopping.is_last_step(problem, loss, decrement, before):
