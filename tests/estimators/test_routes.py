@@ -22,7 +22,13 @@ def no_rescue(monkeypatch):
     monkeypatch.delattr(dispatch, "block_newton")
 
 
-@pytest.mark.usefixtures("no_rescue")
+@pytest.fixture
+def no_direct_newton(monkeypatch):
+    """It would take the small dense problems from the solver under test."""
+    monkeypatch.setattr(dispatch, "suits_direct_newton", lambda _: False)
+
+
+@pytest.mark.usefixtures("no_rescue", "no_direct_newton")
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize(
     ("count", "width", "classes", "density", "most_steps"),
@@ -46,7 +52,7 @@ def test_a_ridge_is_solved_in_few_steps(count, width, classes, density, most_ste
     assert model.n_iter_[0] <= most_steps
 
 
-@pytest.mark.usefixtures("no_rescue")
+@pytest.mark.usefixtures("no_rescue", "no_direct_newton")
 @pytest.mark.parametrize("classes", [2, 4])
 def test_rare_levels_are_among_the_rows_drawn_for_a_preconditioner(classes):
     X, y = simulate(6000, 30, classes)
@@ -125,6 +131,7 @@ def test_an_array_whose_probed_rows_alone_are_empty_is_not_compressed():
     assert compress(X, np.zeros(200)) is None
 
 
+@pytest.mark.usefixtures("no_direct_newton")
 def test_the_start_of_a_small_fit_is_the_linear_discriminant():
     X, y = simulate(400, 4)
     model = LogisticRegression(C=1e9).fit(X, y)
@@ -140,3 +147,13 @@ def test_pivoting_gives_the_lasso_of_least_squares():
     found = pivoted_minimum(X.T @ X, X.T @ (X @ start - y), start, np.full(12, 10.0))
     assert found == pytest.approx(expected, abs=1e-10)
     assert np.array_equal(found == 0, expected == 0)
+
+
+def test_pivoting_gives_the_least_squares_lasso_of_columns_that_repeat_each_other():
+    X, _ = simulate(100, 8)
+    X = np.column_stack([X, X[:, 0] + X[:, 1], X[:, 2] - X[:, 0], X[:, 2]])
+    y = X[:, :3].sum(axis=1) + np.random.default_rng(1).normal(size=100)
+    expected = linear_model.Lasso(0.1, fit_intercept=False, tol=1e-14, max_iter=100_000).fit(X, y).coef_
+    found = pivoted_minimum(X.T @ X, -X.T @ y, np.zeros(11), np.full(11, 10.0))
+    assert X @ found == pytest.approx(X @ expected, abs=1e-7)
+    assert np.abs(found).sum() == pytest.approx(np.abs(expected).sum())

@@ -21,6 +21,7 @@ from oddsmith.engine.solvers import costs
 from oddsmith.engine.solvers.block_newton import block_newton, is_beyond_its_hessian
 from oddsmith.engine.solvers.certificate import LARGEST_BLOCK, quick_excess
 from oddsmith.engine.solvers.descent import descend, lbfgs, newton_cg
+from oddsmith.engine.solvers.direct import direct_newton, suits_direct_newton
 from oddsmith.engine.solvers.discriminant import discriminant_start
 from oddsmith.engine.solvers.existence import decide_separation, exact_maximum
 from oddsmith.engine.solvers.first_order import dual_ascent, gradient_descent, stochastic_average
@@ -88,6 +89,10 @@ def solve(problem: Problem, solver: Solver, warm: Solution | None = None) -> Sol
             point = np.zeros(problem.size) if warm is None else warm.coefficients
             point = problem.box.clip(point)
             return Solution.at(point, [problem.evaluate(point, False).loss])
+        is_single = solver.method == "auto" and warm is None and not solver.stopping.in_bulk
+        is_direct = is_single and suits_direct_newton(problem)
+        if is_direct and (direct := direct_newton(problem, _tighten(problem, solver.stopping))):
+            return direct
         if problem.bounds is not None:
             solution = _by_other_means(problem, solver, warm)
             solution = replace(solution, coefficients=problem.bounds.clip(solution.coefficients))
