@@ -21,7 +21,11 @@ from oddsmith.fitting.named_limits import check_level_names, check_term_names
 from oddsmith.fitting.penalised import penalised_estimate
 from oddsmith.fitting.prepare.training import Training
 from oddsmith.fitting.recording import record_fit
-from oddsmith.fitting.repeated_indicators import repeated_indicators, without_indicators
+from oddsmith.fitting.repeated_indicators import (
+    repeated_however_imputed,
+    repeated_indicators,
+    without_indicators,
+)
 from oddsmith.fitting.selection import note_selection, select_terms
 from oddsmith.fitting.size_limits import check_spread
 from oddsmith.fitting.storage import read_and_prepare
@@ -63,17 +67,16 @@ def fit_rows(job: Job, rows: TrainingRows) -> FitResult:
     if job.procedure:  # `scorecards.procedure.fit_scorecard` learns bins instead, and then calls `fit_terms`.
         return job.procedure(job, rows)
     design, findings = learn_design(job.plan, rows, safeguards=job.recipe.safeguards)
-    fitted = _fit_with_gaps(job, design, rows)
-    repeated, shared = repeated_indicators(fitted)
+    offered, imputation, repeats = plan_imputation(job, design, rows)
+    repeated, shared = repeated_however_imputed(job, offered, imputation.sample) if imputation else ({}, [])
+    if not repeated:
+        fitted = fit_terms(job, offered, rows, imputation)
+        repeated, shared = repeated_indicators(fitted)
     if repeated:
-        fitted = _fit_with_gaps(job, without_indicators(design, repeated), rows)
-    fitted = note_empty_cells(fitted, rows).with_findings(findings + shared)
+        offered, imputation, repeats = plan_imputation(job, without_indicators(design, repeated), rows)
+        fitted = fit_terms(job, offered, rows, imputation)
+    fitted = note_empty_cells(fitted.with_findings(repeats), rows).with_findings(findings + shared)
     return learn_blanks(fitted) if fitted.imputed else fitted
-
-
-def _fit_with_gaps(job: Job, design: Design, rows: TrainingRows) -> FitResult:
-    design, imputation, repeats = plan_imputation(job, design, rows)
-    return fit_terms(job, design, rows, imputation).with_findings(repeats)
 
 
 def fit_terms(

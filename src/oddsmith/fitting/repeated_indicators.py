@@ -5,7 +5,7 @@ another. Left to the solver, the later of the two would go, which may be the use
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,7 +15,11 @@ from oddsmith.design.factors import Curve, Factor
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design
 from oddsmith.design.variables import as_labels, as_numbers, is_among
+from oddsmith.engine.conditioning import find_basis
 from oddsmith.findings import Finding
+from oddsmith.fitting.impute.gap_design import filled_at_random
+from oddsmith.fitting.job import Job
+from oddsmith.fitting.model_matrix import model_matrix
 from oddsmith.model.fitted import FitResult
 
 
@@ -35,8 +39,23 @@ def repeated_indicators(fitted: FitResult) -> tuple[Repeated, list[Finding]]:
     design, optima = fitted.record.design, fitted.complete.optima
     if not (fitted.record.aliased and optima):
         return {}, []
+    return _among_aliased(design, fitted.complete.sample, optima[0].problem.basis.aliased)
+
+
+def repeated_however_imputed(job: Job, design: Design, sample: Sample) -> tuple[Repeated, list[Finding]]:
+    """What still repeats with the gaps filled at random does so in every set, and takes no imputation to find."""
+    has_own_basis = job.recipe.select or not job.is_newton or job.outcome.family.supports("groups")
+    if has_own_basis or not any(map(design.indicator_at, range(1, design.width))):
+        return {}, []
+    matrix = model_matrix(job, design, filled_at_random(design, sample, job.recipe.seed))
+    return _among_aliased(design, matrix.sample, find_basis(matrix.rows, matrix.layout).aliased)
+
+
+def _among_aliased(
+    design: Design, sample: Sample, aliased: Mapping[int, Sequence[int]]
+) -> tuple[Repeated, list[Finding]]:
     repeats: dict[int, list[int]] = {}
-    for position, sources in optima[0].problem.basis.aliased.items():
+    for position, sources in aliased.items():
         related = sorted([position, *sources])
         indicators = [place for place in related if _is_removable(design, place)]
         # A slope that is aliased stays so without the indicator, save for the rounding of a stand-in.
@@ -52,9 +71,7 @@ def repeated_indicators(fitted: FitResult) -> tuple[Repeated, list[Finding]]:
         assert indicator is not None
         kept = {final for source in sources for final in repeats.get(source, [source])}
         twin = design.indicator_at(sources[0]) if len(sources) == 1 else None
-        repeated[indicator] = Repetition(
-            twin, _partner_values(design, fitted.complete.sample, indicator, kept)
-        )
+        repeated[indicator] = Repetition(twin, _partner_values(design, sample, indicator, kept))
         by_sources.setdefault(tuple(sorted(kept)), []).append(place)
     return repeated, [_finding(design, places, sources) for sources, places in by_sources.items() if sources]
 

@@ -6,7 +6,7 @@ makes a sweep cost what the missing cells do. Drawing from the posterior of that
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,9 +24,9 @@ from oddsmith.design.variables import (
     take,
 )
 from oddsmith.engine.matrices.protocol import Matrix
-from oddsmith.engine.rows import Block, MemoryRows
+from oddsmith.engine.rows import MemoryRows
 from oddsmith.families import Family
-from oddsmith.fitting.impute.chain_columns import chain_columns, take_rows
+from oddsmith.fitting.impute.chain_columns import Gap, chain_columns, take_rows
 from oddsmith.fitting.impute.draws import DONORS, LevelModel, matched_donors, regression_scores
 from oddsmith.fitting.impute.gap_design import (
     cluster_leaders,
@@ -48,24 +48,6 @@ _MOST_MODELLED_LEVELS, _MOST_LEVEL_COEFFICIENTS = 16, 1200
 # Sweeps before the first set and between sets. A sweep remembers the last about as much as is missing, so there
 # are more where two variables each lack this share of the rows.
 _SCHEDULE, _DENSE_SCHEDULE, _DENSE_GAPS = (4, 2), (10, 4), 0.3
-
-
-@dataclass
-class _Gap:
-    """One variable with gaps. `rows` and `donors` index the chain's columns, whose first rows are its pool.
-
-    `target` is what is predicted in the pool: the number on the model's scale, or the class of the level. The
-    rarest levels share a class where they are too many to model.
-    """
-
-    name: str
-    rows: Ints
-    donors: Ints
-    counts: Floats
-    target: Floats
-    classes: int | None
-    strata: Ints | None
-    model: LevelModel | None = None
 
 
 def completed_sets(
@@ -133,10 +115,10 @@ class _Chain:
         for name, missing in gaps.items():
             raw, pool = raw_values(self.columns[name]), pools[name]
             raw[missing] = self.rng.choice(raw[:pool][~missing[:pool]], np.count_nonzero(missing))
-        self.encoded = chain_columns(whole, self.columns, len(self.order), pools)
+        self.encoded = chain_columns(whole, self.columns, gaps, pools)
         self.gaps = [self._gap(whole, name, gaps[name], counts[: pools[name]], outcome) for name in gaps]
 
-    def _gap(self, whole: Design, name: str, missing: Bools, counts: Floats, outcome: Ints) -> _Gap:
+    def _gap(self, whole: Design, name: str, missing: Bools, counts: Floats, outcome: Ints) -> Gap:
         pool = len(counts)
         counts = np.where(missing[:pool], 0, counts)
         values = take(self.columns[name], slice(pool))
@@ -155,16 +137,15 @@ class _Chain:
         enough = np.bincount(outcome[:pool], counts, outcome.max() + 1).min() >= _LEAST_STRATUM
         strata = outcome if enough and (is_bent or classes) else None
         rows, donors = np.flatnonzero(missing), np.flatnonzero(counts)
-        return _Gap(name, rows, donors, counts, target, classes, strata)
+        return Gap(name, rows, donors, counts, target, classes, strata)
 
     def sweep(self, *, refit: bool, least_gaps: float = 0) -> None:
         for gap in (gap for gap in self.gaps if len(gap.rows) > least_gaps):
-            given, unknown = (self.encoded.matrix(gap.name, rows) for rows in (gap.donors, gap.rows))
-            known = MemoryRows(Block(given, gap.target[gap.donors], gap.counts[gap.donors]))
+            known, unknown = self.encoded.rows(gap)
             scale = self.encoded.scale(gap.name)
             if gap.classes is None:
-                scores = np.zeros(len(gap.target))
-                scores[gap.donors], wanted = regression_scores(known, unknown, scale, self.rng)
+                scores, gram = np.zeros(len(gap.target)), self.encoded.gram(gap, known)
+                scores[gap.donors], wanted = regression_scores(known, gram, unknown, scale, self.rng)
                 donors = self._match_donors(gap, gap.donors, scores, gap.rows, wanted)
             else:
                 donors = self._level_donors(gap, known, unknown, scale, refit)
@@ -172,9 +153,7 @@ class _Chain:
             raw[gap.rows] = raw[donors]
             self.encoded.refresh(gap.name, gap.rows)
 
-    def _level_donors(
-        self, gap: _Gap, known: MemoryRows, unknown: Matrix, scale: Floats, refit: bool
-    ) -> Ints:
+    def _level_donors(self, gap: Gap, known: MemoryRows, unknown: Matrix, scale: Floats, refit: bool) -> Ints:
         """Any donor of the class that is drawn has its level, but for a last class that holds several."""
         assert gap.classes is not None
         drawn: Ints = np.zeros(len(gap.rows), np.intp)
@@ -191,7 +170,7 @@ class _Chain:
             donors[is_rare] = self._match_donors(gap, rare, gap.target, gap.rows[is_rare], wanted)
         return donors
 
-    def _match_donors(self, gap: _Gap, donors: Ints, scores: Floats, rows: Ints, wanted: Floats) -> Ints:
+    def _match_donors(self, gap: Gap, donors: Ints, scores: Floats, rows: Ints, wanted: Floats) -> Ints:
         """One of `donors` for each of `rows`, and of the same stratum where the gap has strata."""
 
         def among(some: Ints, targets: Floats) -> Ints:

@@ -1,6 +1,6 @@
 """One variable's missing values, drawn from their predictive distribution given all the others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -11,7 +11,9 @@ from oddsmith.engine.cholesky import Cholesky, cholesky
 from oddsmith.engine.conditioning import weighted_gram
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.loss import Loss
+from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.protocol import Matrix
+from oddsmith.engine.matrices.subarray import Subarray
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.problem import ElasticNet, Problem
 from oddsmith.engine.rows import Block, MemoryRows
@@ -43,16 +45,15 @@ def _spreads(gram: Floats, scale: Floats) -> Floats:
 
 
 def regression_scores(
-    known: MemoryRows, unknown: Matrix, scale: Floats, rng: np.random.Generator
+    known: MemoryRows, gram: Floats, unknown: Matrix, scale: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Predictions for the known rows by least squares, and for the unknown ones by a draw from its posterior."""
 
-    def sums(block: Block) -> tuple[Floats, Floats, float]:
+    def sums(block: Block) -> tuple[Floats, float]:
         weighted = block.weigh(block.outcome)
-        gram = np.asarray(weighted_gram(block))
-        return gram, block.matrix.transpose_matvec(weighted), float(weighted @ block.outcome)
+        return block.matrix.transpose_matvec(weighted), float(weighted @ block.outcome)
 
-    gram, products, squares = known.fold(sums)
+    products, squares = known.fold(sums)
     count, spreads = gram[0, 0], _spreads(gram, scale)
     prior_rows = np.where(gram.diagonal() > 0, _SEEN_PRIOR + _JITTER * count, _UNSEEN_PRIOR)
     factor = cholesky(gram + np.diag(prior_rows * spreads))
@@ -120,6 +121,11 @@ class _WithoutHessian:
         return self.problem.evaluate(coefficients, False)
 
 
+def _written_out(block: Block) -> Block:
+    is_in_place = isinstance(block.matrix, Subarray)
+    return replace(block, matrix=DenseMatrix(block.matrix.dense())) if is_in_place else block
+
+
 @dataclass(frozen=True)
 class LevelModel:
     """A multinomial regression, with a weak ridge that keeps a level that is perfectly predicted finite."""
@@ -131,10 +137,11 @@ class LevelModel:
 
     @staticmethod
     def of(known: MemoryRows, scale: Floats, levels: int, earlier: "LevelModel | None") -> "LevelModel":
-        spreads = np.maximum(_spreads(np.asarray(known.fold(weighted_gram)), scale), scale**2)
+        for_hessians = known.map_blocks(_written_out)
+        spreads = np.maximum(_spreads(np.asarray(for_hessians.fold(weighted_gram)), scale), scale**2)
         loss: Loss = MultinomialLoss(levels) if levels > 2 else BERNOULLI
         prior = ElasticNet.ridge_only(np.append(_INTERCEPT_RIDGE, _SLOPE_RIDGE * spreads[1:]))
-        problem = Problem(known, Layout.of_scale(scale), loss, prior)
+        problem = Problem(for_hessians, Layout.of_scale(scale), loss, prior)
         point = problem.null_start() if earlier is None else earlier.coefficients
         if levels > 2 and known.shape[0] * problem.size**2 > _COSTLY_HESSIAN:
             guess = (
@@ -142,7 +149,8 @@ class LevelModel:
                 if earlier is None
                 else earlier.factor.lower @ earlier.factor.lower.T
             )
-            point = newton(_WithoutHessian(problem), point, _BY_SECANTS, hessian=guess).coefficients
+            in_place = _WithoutHessian(replace(problem, source=known))
+            point = newton(in_place, point, _BY_SECANTS, hessian=guess).coefficients
         solution = newton(problem, point, _ROUGH)
         factor = cholesky(np.asarray(solution.hessian) + _JITTER * np.diag(solution.hessian.diagonal()))
         assert factor is not None

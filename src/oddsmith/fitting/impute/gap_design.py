@@ -3,6 +3,7 @@
 Whatever is left out of an imputation model is diluted in the analysis, so nothing that the analysis uses may be.
 """
 
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -13,7 +14,7 @@ from oddsmith.design.factors import Category, Curve, Factor, Number
 from oddsmith.design.learning import with_indicators
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design, Term
-from oddsmith.design.variables import Values, Variable, as_numbers, is_missing
+from oddsmith.design.variables import Values, Variable, as_numbers, is_missing, take
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
 from oddsmith.tables.levels import Labels
@@ -47,6 +48,17 @@ def require_values(design: Design, sample: Sample) -> None:
 def raw_values(values: Values) -> Any:
     """The array that holds a column's numbers or codes."""
     return values.codes if isinstance(values, Labels) else values
+
+
+def filled_at_random(design: Design, sample: Sample, seed: int) -> Sample:
+    """With each gap given one of its column's known values, whatever the other columns say."""
+    rng, columns, gaps = np.random.default_rng(seed), dict(sample.columns), gaps_of(design, sample)
+    require_values(design, sample)
+    for name, missing in gaps.items():
+        rows = np.arange(len(sample))
+        rows[missing] = rng.choice(rows[~missing], np.count_nonzero(missing))
+        columns[name] = take(columns[name], rows)
+    return replace(sample, columns=columns)
 
 
 def in_any(gaps: dict[str, Bools]) -> Bools:
