@@ -66,6 +66,15 @@ def test_a_report_shows_no_measures_until_they_are_asked_for(tmp_path, capsys):
     assert "validation_deferred" in variants(saved)
 
 
+def test_a_sound_model_that_is_slow_to_refit_keeps_its_sets_and_is_validated_when_asked(monkeypatch):
+    monkeypatch.setattr(overfitted, "_MOST_UNASKED", 0)
+    fit = oddsmith.fit(table("neither"), "y", missing="impute")
+    assert (variants(fit), fit.statistics()["imputations"]) == ({"validation_deferred": "costly"}, 20)
+    fit.validate(folds=5)
+    assert variants(fit) == {}
+    assert variants(oddsmith.fit(table("neither").drop("rare"), "y", missing="impute")) == {}
+
+
 def test_sets_that_are_fitted_side_by_side_give_the_same_table(monkeypatch):
     monkeypatch.setenv("ODDSMITH_THREADS", "2")
     in_turn = oddsmith.fit(table("neither"), "y", imputations=6).coefficients()

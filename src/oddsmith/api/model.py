@@ -358,7 +358,7 @@ class Model(ScoringMethods, CardMethods):
     ) -> None:
         """Write a report as .html, .docx or .xlsx. A fit that has not been validated is validated first.
 
-        The exception is a large model that is plainly overfitted, as its finding `validation_deferred` says.
+        The exception is a large Firth fit that is overfitted or slow to refit, as `validation_deferred` says.
 
         The keywords are those of `summary`.
 

@@ -175,10 +175,10 @@ class FitState(ModelState):
 
     def _reason_not_to_validate(self) -> str | None:
         """Unasked, that is. A validation that somebody has read is there to be shown."""
-        from oddsmith.fitting.overfitted import reason_to_spare_work
+        from oddsmith.fitting.overfitted import reason_not_to_validate
 
         is_asked = self._scheme or self._is_result_current or self._fitted.set_aside
-        return None if is_asked else reason_to_spare_work(self.record)
+        return None if is_asked else reason_not_to_validate(self.record)
 
     def default_validation(self) -> Validation | None:
         """The one that a report shows."""
