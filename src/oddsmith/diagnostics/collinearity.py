@@ -59,6 +59,13 @@ class _Gram:
         places = self.places(positions)
         return float(self.inflation(places) ** (1 / len(places))) if len(places) else 1.0
 
+    def among(self, positions: list[int]) -> "_Gram":
+        """Enough to judge these columns and to take some out. The others are still in the model."""
+        kept = self.places(sorted(positions))
+        return _Gram(
+            self.positions[kept], self._with_intercept(kept), submatrix(self.inverse, kept), self.basis
+        )
+
     def without(self, positions: list[int]) -> "_Gram":
         gone = self.places(positions)
         kept = np.setdiff1d(np.arange(len(self.positions)), gone)
@@ -154,6 +161,7 @@ def collinearity_findings(fitted: FitResult) -> list[Finding]:
     columns = [name for group in vifs for name in group]
     largest = min(max(vifs.values()), 1e300)  # JSON has no infinity.
     surplus: list[str] = []
+    gram = gram.among([position for group in vifs for position in groups[group]])
     while vifs and max(vifs.values()) > _CLEARED:
         worst = max(reversed(vifs), key=vifs.__getitem__)
         surplus += worst
