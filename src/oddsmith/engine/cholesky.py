@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias, overload
 
 import numpy as np
-from scipy.linalg import block_diag, lapack, solve_triangular
+from scipy.linalg import blas, block_diag, lapack, solve_triangular
 
 from oddsmith.arrays import Floats
+from oddsmith.engine.pattern import OnPattern, Pattern
 from oddsmith.engine.symmetric import DiagonalLowRank, Symmetric, to_border
 
 # A level whose own part of the diagonal is a smaller share than this would lose too many digits as a pivot.
 _LEAST_OWN_SHARE = 1e-6
+_LEAST_FOR_TRSV = 150  # Columns. LAPACK packs the factor even for one vector, which triples the time.
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,9 @@ class Cholesky:
     lower: Floats
 
     def solve(self, values: Floats) -> Floats:
+        if values.ndim == 1 and len(values) >= _LEAST_FOR_TRSV:
+            forward = blas.dtrsv(self.lower, values, lower=1)
+            return np.asarray(blas.dtrsv(self.lower, forward, lower=1, trans=1))
         return np.asarray(lapack.dpotrs(self.lower, values, lower=1)[0]) if len(values) else values
 
     def inverse(self) -> Floats:
@@ -114,6 +119,61 @@ class LevelsFirst:
         return float((self.complement.lower.diagonal() ** 2 / self.matrix.corner.diagonal()).min(initial=1.0))
 
 
+@dataclass(frozen=True)
+class PatternFactor:
+    """As `LevelsFirst`, with a sparse `regression`. The levels' block is the diagonal `on_levels`."""
+
+    pattern: Pattern
+    on_levels: Floats
+    regression: Any
+    complement: Cholesky
+
+    def solve(self, values: Floats) -> Floats:
+        levels, border, out = self.pattern.levels, self.pattern.border, np.empty(len(values))
+        out[border] = self.complement.solve(values[border] - values[levels] @ self.regression)
+        out[levels] = values[levels] / self.on_levels - self.regression @ out[border]
+        return out
+
+    def inverse(self) -> OnPattern:
+        """Only its cells on the pattern (Takahashi's equations), which are all that a leverage needs."""
+        pattern, regression, pairs = self.pattern, self.regression, self.pattern.cross_pairs
+        corner = lapack.dpotri(self.complement.lower, lower=1)[0].ravel(order="F")
+        # Each level's regression times the corner, at that level's own cells.
+        triangle = pairs.triangle(corner.take(pairs.cells))
+        own = corner.take(regression.indices * (len(pattern.border) + 1)) * regression.data
+        through = triangle @ regression.data + regression.data @ triangle - own
+        values = np.empty(pattern.size)
+        values[pattern.corner.numbers] = corner.take(pattern.corner.cells)
+        values[pattern.cross.data] = -through
+        by_level = np.bincount(pattern.cross_levels, through * regression.data, len(self.on_levels))
+        values[pattern.diagonal[pattern.levels]] = 1 / self.on_levels + by_level
+        return OnPattern(pattern, values)
+
+    def log_determinant(self) -> float:
+        return float(np.log(self.on_levels).sum()) + self.complement.log_determinant()
+
+    def smallest_root(self) -> float:
+        return min(self.complement.smallest_root(), float(np.sqrt(self.on_levels.min(initial=np.inf))))
+
+
+def _on_pattern(matrix: OnPattern) -> PatternFactor | None:
+    pattern, on_levels = matrix.pattern, matrix.diagonal()[matrix.pattern.levels]
+    if not (on_levels > 0).all():
+        return None
+    cross, pairs, size = matrix.values[pattern.cross.data], pattern.cross_pairs, len(pattern.border)
+    regression = pattern.cross.copy()
+    regression.data = cross / on_levels[pattern.cross_levels]
+    corner = np.zeros(size**2)
+    corner[pattern.corner.cells] = matrix.values[pattern.corner.numbers]
+    np.subtract.at(
+        corner, pairs.cells, np.repeat(cross, pairs.partners) * regression.data.take(pairs.earlier)
+    )
+    lower, failed = lapack.dpotrf(corner.reshape(size, size, order="F"), lower=1, clean=0, overwrite_a=1)
+    if failed or not np.isfinite(lower.diagonal()).all():
+        return None
+    return PatternFactor(pattern, on_levels, regression, Cholesky(lower))
+
+
 Factorisation: TypeAlias = Cholesky | LevelsFirst
 
 
@@ -140,6 +200,8 @@ def cholesky(matrix: Floats) -> Cholesky | None: ...
 def cholesky(matrix: DiagonalLowRank) -> Factorisation | None: ...
 def cholesky(matrix: Symmetric) -> Factorisation | None:
     """None where the matrix is not positive definite to working precision."""
+    if isinstance(matrix, OnPattern):
+        return _on_pattern(matrix)
     if isinstance(matrix, DiagonalLowRank):
         return _levels_first(matrix) if len(matrix.levels) else cholesky(matrix.core)
     lower, failed = lapack.dpotrf(matrix, lower=1, clean=1)

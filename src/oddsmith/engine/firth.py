@@ -18,11 +18,14 @@ from scipy.linalg import solve_triangular
 from oddsmith.arrays import Floats
 from oddsmith.engine.bernoulli import bernoulli
 from oddsmith.engine.cholesky import Cholesky, cholesky
+from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.by_column import keeps_codes
-from oddsmith.engine.matrices.protocol import compact_gram, row_quadratic
+from oddsmith.engine.matrices.dense import DenseMatrix
+from oddsmith.engine.matrices.pairs import PairMatrix, gram_pattern, pair_counts, sparse_rows
+from oddsmith.engine.matrices.protocol import Matrix, compact_gram, row_quadratic
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.problem import Problem
-from oddsmith.engine.rows import Block, add
+from oddsmith.engine.rows import Block, MemoryRows, OneBlock, add
 from oddsmith.engine.symmetric import Symmetric
 
 # With this many rows to a coefficient the penalty's curvature is too small to repay a second Gram matrix.
@@ -35,6 +38,12 @@ _STIFF_HESSIAN_COST = 4.0
 # In operations at the speed of BLAS: the Python around an evaluation, a row's exponentials, and a pair of its codes.
 _CALL_WORK, _ROW_WORK, _CODED_PAIR_WORK = 3e6, 1500, 30
 SMALL_WORK = 1e7  # Below this an evaluation is mostly Python, so a Hessian or a better start saves little.
+# Likewise: a row's stored pair of values, a pair that an eliminated column fills in, and the Python around them.
+_STORED_PAIR_WORK, _FILLED_PAIR_WORK, _SPARSE_CALL_WORK = 150, 300, 5e7
+_MOST_STORED_PAIRS = 8_000_000  # Each takes 12 or 16 bytes, and three times that while they are found.
+_PROBED_ROWS = 200
+_CODES_UNDER_NUMPY = 2  # Times their work on the kernels.
+_MOST_WRITTEN_CELLS = 1_500_000  # A larger matrix is shared among threads as it is.
 
 
 class _PairedRows(NamedTuple):
@@ -110,6 +119,47 @@ def evaluation_work(problem: Problem) -> float:
     if keeps_codes(count, width, len(layout.numeric), len(layout.groups)):
         by_row = min(by_row, _CODED_PAIR_WORK * (1 + len(layout.numeric) + len(layout.groups)) ** 2)
     return _CALL_WORK + count * (2 * _ROW_WORK + by_row) + 2.0 * problem.width * width**2
+
+
+def in_quickest_form(problem: Problem) -> Problem:
+    """The same likelihood on a matrix that repays its making over Firth's many evaluations, if there is one."""
+    rows = problem.source
+    if not isinstance(rows, MemoryRows) or evaluation_work(problem) <= _SPARSE_CALL_WORK:
+        return problem
+    if (matrix := _with_pairs(problem, rows.whole.matrix) or _written_out(problem)) is None:
+        return problem
+    return Problem(OneBlock(replace(rows.whole, matrix=matrix)), Layout.of_scale(problem.scale), problem.loss)
+
+
+def has_stored_pairs(problem: Problem) -> bool:
+    return isinstance(problem.source, MemoryRows) and isinstance(problem.source.whole.matrix, PairMatrix)
+
+
+def _with_pairs(problem: Problem, matrix: Matrix) -> PairMatrix | None:
+    """A probe of the rows first spares most problems the search for their pattern."""
+    count, basis = matrix.shape[0], problem.basis.sparse_matrix
+    spare_work = evaluation_work(problem) - _SPARSE_CALL_WORK
+    most_pairs = min(spare_work / _STORED_PAIR_WORK, _MOST_STORED_PAIRS)
+    probe = matrix[np.arange(0, count, count // _PROBED_ROWS | 1)]
+    if count * pair_counts(sparse_rows(probe, problem.layout) @ basis).mean() > most_pairs:
+        return None
+    values = sparse_rows(matrix, problem.layout) @ basis
+    if (stored := pair_counts(values).sum()) > most_pairs:
+        return None
+    pattern = gram_pattern(values)
+    filled = pair_counts(pattern.cross).sum()
+    work = _STORED_PAIR_WORK * stored + _FILLED_PAIR_WORK * filled + len(pattern.border) ** 3
+    return PairMatrix.of(values, pattern) if work <= spare_work and filled <= _MOST_STORED_PAIRS else None
+
+
+def _written_out(problem: Problem) -> DenseMatrix | None:
+    """Under NumPy, the pairs of dozens of small categories take longer than BLAS does over their indicators."""
+    rows, (count, width) = problem.rows, problem.rows.shape
+    assert isinstance(rows, MemoryRows)
+    is_near = 3 * count * width**2 <= _CODES_UNDER_NUMPY * evaluation_work(problem)
+    if isinstance(rows.whole.matrix, DenseMatrix) or not is_near or count * width > _MOST_WRITTEN_CELLS:
+        return None
+    return DenseMatrix(rows.whole.matrix.dense())
 
 
 def _penalty_sums(

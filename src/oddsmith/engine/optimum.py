@@ -9,7 +9,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.cholesky import cholesky, solve
-from oddsmith.engine.firth import Firth
+from oddsmith.engine.firth import Firth, has_stored_pairs, in_quickest_form
 from oddsmith.engine.loss import OneEquationLoss, is_settled
 from oddsmith.engine.objective import Objective, Restriction, dense_if_narrow, restrict
 from oddsmith.engine.problem import Problem
@@ -24,6 +24,9 @@ from oddsmith.errors import ConvergenceError
 _STOPPING = Stopping(step=1e-6, final_hessian=False)
 # Firth's search is looked at after so many iterations, and is done if their second half gained less than this.
 _BURST, _NO_GAIN = 8, 1e-7
+_SPARSE_STEP = (
+    1e-4  # With stored pairs the search is not done in bursts, and this leaves about as little gain.
+)
 # In squared standard errors. So far out, the quadratic's guess can be worse than no slopes at all.
 _FAR = 100
 
@@ -43,9 +46,14 @@ class Optimum:
     information: Symmetric
     is_firth: bool = False
 
+    @cached_property
+    def quick_problem(self) -> Problem:
+        """The same likelihood, for many of Firth's evaluations."""
+        return in_quickest_form(self.problem) if self.is_firth else self.problem
+
     @property
     def objective(self) -> Objective:
-        return Firth(self.problem) if self.is_firth else self.problem
+        return Firth(self.quick_problem) if self.is_firth else self.problem
 
     @cached_property
     def loss(self) -> float:
@@ -117,12 +125,32 @@ class Optimum:
             start = self.problem.loss.restart(start)
         return self.constrained_minimum(constraints, start)
 
+    @cached_property
+    def _losses_at_zero(self) -> dict[bytes, float]:
+        return {}
+
+    def loss_at_zero(self, constraints: Any) -> float:
+        """That of `minimum_at_zero`. It is kept, since a summary and a report ask for the same tests."""
+        from scipy import sparse
+
+        rows = sparse.csr_array(constraints)
+        key = b"".join(part.tobytes() for part in (rows.indptr, rows.indices, rows.data))
+        if key not in self._losses_at_zero:
+            self._losses_at_zero[key] = self.minimum_at_zero(constraints).require_convergence().loss
+        return self._losses_at_zero[key]
+
     def _loss_near_bounds(self, point: Floats) -> float:
         """Only nuisance parameters can leave their domain, so without them the rows are spared."""
         return self.objective.evaluate(point, False).loss if self.problem.loss.nuisance else 0.0
 
     def _firth_minimum(self, plane: Restriction, start: Floats, stopping: Stopping) -> Solution:
         """With wild values, rounding keeps the coefficients moving long after the loss has settled."""
+        if has_stored_pairs(self.quick_problem):
+            enough = replace(stopping, step=max(stopping.step, _SPARSE_STEP))
+            solution = newton(plane, start, enough, exact_hessian=False, rescale=True)
+            if solution.converged:
+                return solution
+            start = solution.coefficients
         burst = replace(stopping, max_iterations=_BURST)
         for _ in range(stopping.max_iterations // _BURST):
             solution = solve_firth(self.problem, start, burst, plane)

@@ -14,6 +14,7 @@ import numpy as np
 import scipy.linalg
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.pattern import OnPattern
 
 # A matrix is written out once its parts hold more than this share of its cells.
 _MOST_STORED = 0.5
@@ -205,6 +206,8 @@ def plus_diagonal(matrix: Symmetric, values: Floats) -> Symmetric:
         out = np.array(matrix, np.float64, order="C")
         out.reshape(-1)[:: len(out) + 1] += values
         return out
+    if isinstance(matrix, OnPattern):
+        return matrix.plus_diagonal(values)
     core = matrix.core + np.diag(np.pad(values[matrix.border], (0, matrix.factors.shape[1])))
     return replace(matrix, on_levels=matrix.on_levels + values[matrix.levels], core=core)
 
@@ -247,6 +250,8 @@ def with_rows(gram: Symmetric, places: Ints, rows: Floats) -> Symmetric:
 
 
 def is_finite(matrix: Symmetric) -> bool:
+    if isinstance(matrix, OnPattern):
+        return is_finite(matrix.values)
     stored = [matrix] if isinstance(matrix, np.ndarray) else [matrix.on_levels, matrix.factors, matrix.core]
     return all(np.isfinite(values).all() for values in stored)
 
@@ -358,6 +363,8 @@ def congruence(rows: Any, matrix: Symmetric) -> Symmetric:
     """`rows` @ M @ `rows`.T, for dense or sparse rows. A row that has one level to itself is a level of the result."""
     if isinstance(matrix, np.ndarray):
         return np.asarray(rows @ matrix @ rows.T)
+    if isinstance(matrix, OnPattern):
+        return matrix.congruence(rows)
     from scipy import sparse
 
     rows = sparse.csr_array(rows)

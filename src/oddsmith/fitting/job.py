@@ -32,6 +32,11 @@ class Job:
     def resample_of(fitted: FitResult) -> "Job":
         return Job(fitted.record.recipe, fitted.plan, fitted.record.outcome, True, fitted.procedure)
 
+    @property
+    def is_newton(self) -> bool:
+        """The solvers for penalties and bounds have their own ways with wide models."""
+        return not (self.recipe.penalty or self.recipe.bounds)
+
     def layout_of(self, values: TermValues) -> Layout:
         return self.absorb(
             values.layout() if self.plan.has_intercept else values.layout().without_intercept()
@@ -39,9 +44,7 @@ class Job:
 
     def absorb(self, layout: Layout) -> Layout:
         """With any category of many levels absorbed, where the model allows it."""
-        # The solvers for penalties and bounds have their own ways with wide models.
-        is_newton = not (self.recipe.penalty or self.recipe.bounds)
-        return layout.absorbing() if is_newton and self.outcome.family.supports("absorption") else layout
+        return layout.absorbing() if self.is_newton and self.outcome.family.supports("absorption") else layout
 
     def with_intercept(self) -> "Job":
         return replace(self, plan=replace(self.plan, has_intercept=True))

@@ -17,7 +17,7 @@ from oddsmith.design.terms import Design
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.by_column import ColumnMatrix
 from oddsmith.engine.matrices.protocol import Matrix
-from oddsmith.engine.matrices.sparse import sparse_matrix, to_csr
+from oddsmith.engine.matrices.sparse import has_sparse_numbers, sparse_matrix, to_csr
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block, MemoryRows, Rows
 from oddsmith.errors import OddsmithError
@@ -153,6 +153,8 @@ def model_matrix(job: Job, design: Design, sample: Sample, layout: Layout | None
     values = encode(design, sample.columns, len(sample))
     layout = layout or job.layout_of(values)
     matrix = values.matrix(layout)
+    if job.is_newton and not layout.absorbed and has_sparse_numbers(matrix, layout):
+        matrix = sparse_matrix(to_csr(matrix, layout))
     if isinstance(matrix, ColumnMatrix):
         matrix.expect_fit()
     if values.texts:

@@ -154,7 +154,7 @@ def ratio_test(optimum: Optimum, constraints: Any, given: Any = None) -> TestRes
     def loss(held: Any) -> float:
         if not held.shape[0]:
             return optimum.loss
-        return optimum.minimum_at_zero(optimum.in_basis(held)).require_convergence().loss
+        return optimum.loss_at_zero(optimum.in_basis(held))
 
     given = constraints[:0] if given is None else given
     stack = (

@@ -24,6 +24,7 @@ _PROBED_ROWS = 15
 _DENSE_ABOVE = 0.12  # With more of the cells stored, BLAS forms a Gram matrix sooner from them all.
 # SciPy takes as long over a stored value as BLAS over eight cells, and below this share the saving repays the search.
 _COMPRESSED_BELOW = 0.05
+_LEAST_SPARSE_NUMBERS = 500  # With fewer, a fit's few Gram matrices take less time than compressing a table.
 _COMPARED_CELLS = 250_000  # At a time, so that the search takes no memory to speak of.
 _PASSES_TO_TURN = 100  # On turning rows into columns, the kernels save as much as on so many products.
 _FAR_FROM_ZERO = (
@@ -98,20 +99,37 @@ def to_csr(matrix: Matrix, layout: Layout) -> Any:
     """All but the intercept as a SciPy CSR matrix, with no group of indicators written out on the way."""
     from scipy import sparse
 
-    count = matrix.shape[0]
-    columns, values = [np.tile(layout.numeric, (count, 1))], [matrix.dense(layout.numeric)]
+    if isinstance(matrix, SparseMatrix):
+        return matrix.csr
+    longest = tile_rows(1 + len(layout.numeric) + len(layout.groups))
+    tiles = Tiles(matrix.__getitem__, matrix.shape[0], longest)
+    return sparse.vstack(list(tiles.map(lambda _, tile: _tile_to_csr(tile, layout))), "csr")
+
+
+def _tile_to_csr(matrix: Matrix, layout: Layout) -> Any:
+    from scipy import sparse
+
+    numbers = matrix.dense(layout.numeric).T
+    columns, rows = np.divmod(np.flatnonzero(numbers != 0), matrix.shape[0])
+    cells = [(numbers[columns, rows], rows, layout.numeric[columns])]
     for group in layout.groups:
-        # With each indicator's csr position as its coefficient, a row's product is the position of its 1.
+        # With each indicator's position as its coefficient, a row's product is the position of its 1.
         positions = np.zeros(layout.width)
         positions[group.start : group.stop] = group
-        found = matrix.matvec(positions).astype(np.intp)[:, None]
-        columns.append(np.maximum(found, 1))
-        values.append(np.sign(found).astype(np.float64))
-    data, indices = np.hstack(values), np.hstack(columns) - 1
-    bounds = np.arange(count + 1) * data.shape[1]
-    rows = sparse.csr_array((data.ravel(), indices.ravel(), bounds), shape=(count, layout.width - 1))
-    rows.eliminate_zeros()
-    return rows
+        found = matrix.matvec(positions).astype(np.intp)
+        rows = np.flatnonzero(found)
+        cells.append((np.ones(len(rows)), rows, found[rows]))
+    values, rows, columns = map(np.concatenate, zip(*cells, strict=True))
+    places = rows.astype(np.int32), columns.astype(np.int32) - 1
+    return sparse.csr_array((values, places), shape=(matrix.shape[0], layout.width - 1))
+
+
+def has_sparse_numbers(matrix: Matrix, layout: Layout) -> bool:
+    """Whether they are many, and nearly all at their centres, as are counts of codes or of words."""
+    if len(layout.numeric) < _LEAST_SPARSE_NUMBERS:
+        return False
+    probe = matrix[np.arange(0, matrix.shape[0], matrix.shape[0] // _PROBED_ROWS | 1)].dense(layout.numeric)
+    return bool(np.count_nonzero(probe) <= _COMPRESSED_BELOW * probe.size)
 
 
 def sparse_layout(matrix: "SparseMatrix") -> Layout:

@@ -10,7 +10,15 @@ from scipy.linalg import solve_triangular
 from oddsmith.arrays import Floats
 from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.conditioning import find_basis, is_well_conditioned, weighted_gram
-from oddsmith.engine.firth import AMPLE_ROWS, SMALL_WORK, Firth, evaluation_work, with_pseudo_counts
+from oddsmith.engine.firth import (
+    AMPLE_ROWS,
+    SMALL_WORK,
+    Firth,
+    evaluation_work,
+    has_stored_pairs,
+    in_quickest_form,
+    with_pseudo_counts,
+)
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.loss import Loss, OneEquationLoss
 from oddsmith.engine.matrices.dense import DenseMatrix
@@ -37,6 +45,11 @@ _MOST_NAMING_WORK = 1e8  # Of an evaluation. Each column that is tried takes a d
 _NEAR_FIRTH = Stopping(step=1e-3, final_hessian=False, max_iterations=15)
 _NEAR_HELD_LEVERAGES = Stopping(step=0.3, final_hessian=False, max_iterations=15)
 _CHEAP_FIRTH_ITERATIONS = 80  # The cheap Hessian converges within these, or hardly at all.
+# Each of many rare columns can add a saddle to pass, and the next resort would write the rows out.
+_SPARSE_FIRTH_ITERATIONS = 400
+_LEAST_RESCALED_WORK = (
+    5e7  # In a wide model the cheap Hessian is too stiff, and scaling it saves a third of the steps.
+)
 _PAIRED_FIRTH_ITERATIONS = 60  # With more, only rounding is keeping it from the optimum.
 # Rows. A boundary needs some for each column, and the sum over their pairs takes time and memory in their square.
 _LEAST_PAIRED, _PAIRED_PER_COLUMN, _MOST_PAIRED = 400, 15, 1500
@@ -213,22 +226,27 @@ def _undetermined_columns(problem: Problem, hessian: Floats) -> tuple[int, ...]:
 def maximise_firth(start: Start, step: float = EXACT_FIRTH_STEP, earlier: Floats | None = None) -> Solution:
     """Firth's estimate, perhaps after an `earlier` one for like rows. The solution's Hessian is not the information."""
     problem, stopping = start.problem, Stopping(step, final_hessian=False)
-    point = _near_firth(start)
+    quick = in_quickest_form(problem)
+    point = _near_firth(start, quick)
     if earlier is not None and len(earlier) == len(point):
-        point = min(point, earlier, key=lambda guess: Firth(problem).evaluate(guess, False).loss)
-    solutions = [firth_from(problem, point, stopping)]
+        point = min(point, earlier, key=lambda guess: Firth(quick).evaluate(guess, False).loss)
+    solutions = [firth_from(problem, point, stopping, quick)]
     # With wild values the penalty can make several peaks, or that start can lie where the information has
     # rounded to nothing. A second start is cheap on few rows, which is where that happens.
     most_work = _MOST_SECOND_START_WORK if earlier is None else _MOST_REPEATED_START_WORK
     is_cheap = problem.rows.shape[0] <= _LEAST_SAMPLED and evaluation_work(problem) <= most_work
     if not solutions[0].converged or (step <= EXACT_FIRTH_STEP and is_cheap):
-        solutions.append(firth_from(problem, problem.null_start(), stopping))
+        solutions.append(firth_from(problem, problem.null_start(), stopping, quick))
     return min(solutions, key=lambda solution: (not solution.converged, solution.loss)).require_convergence()
 
 
-def firth_from(problem: Problem, point: Floats, stopping: Stopping) -> Solution:
-    first_try = replace(stopping, max_iterations=_CHEAP_FIRTH_ITERATIONS)
-    solution = newton(Firth(problem), point, first_try, exact_hessian=False)
+def firth_from(problem: Problem, point: Floats, stopping: Stopping, quick: Problem | None = None) -> Solution:
+    """`quick` is the problem `in_quickest_form`."""
+    quick = quick or problem
+    iterations = _SPARSE_FIRTH_ITERATIONS if has_stored_pairs(quick) else _CHEAP_FIRTH_ITERATIONS
+    first_try = replace(stopping, max_iterations=iterations)
+    rescale = evaluation_work(problem) > _LEAST_RESCALED_WORK
+    solution = newton(Firth(quick), point, first_try, exact_hessian=False, rescale=rescale)
     if solution.converged:
         return solution
     if problem.layout.absorbed:  # Whitening would fill in the zeros between its levels.
@@ -258,17 +276,17 @@ def _combine_columns(combinations: Floats, block: Block) -> Block:
     return replace(block, matrix=DenseMatrix(block.matrix.matvec(combinations).T))
 
 
-def _near_firth(start: Start) -> Floats:
+def _near_firth(start: Start, quick: Problem) -> Floats:
     """The optimum of a convex likelihood that is close by, and costs a fraction as much for each step."""
     problem = start.problem
     count, width = problem.rows.shape
     is_ridge_enough = count >= AMPLE_ROWS * width or evaluation_work(problem) < SMALL_WORK
-    if is_ridge_enough or (factor := cholesky(problem.rows.fold(weighted_gram))) is None:
+    if is_ridge_enough or (factor := cholesky(quick.rows.fold(weighted_gram))) is None:
         ridged = problem.with_stabiliser(problem.source, 1.0)
         return newton(ridged, start.point, _NEAR_FIRTH, hessian=start.hessian).coefficients
     # A ridge would leave rare levels far from Firth's estimate, and the design's own leverages do not. The
     # curvature is greatest at zero, so no step from there overshoots.
-    rows = problem.rows.map_blocks(partial(_with_design_leverages, factor.inverse()))
+    rows = quick.rows.map_blocks(partial(_with_design_leverages, factor.inverse()))
     held = Problem(rows, Layout.of_scale(problem.scale), problem.loss)
     return newton(held, np.zeros(width), _NEAR_HELD_LEVERAGES).coefficients
 

@@ -58,20 +58,26 @@ def newton(
     *,
     hessian: Symmetric | None = None,
     exact_hessian: bool = True,
+    rescale: bool = False,
 ) -> Solution:
     """Minimise from `start`. `hessian` is a guess to begin with, as from a subsample or an earlier fit.
 
     With `exact_hessian=False` the objective's Hessian is only a preconditioner, and secant corrections are
-    kept when it is renewed.
+    kept when it is renewed. With `rescale` it is also scaled to agree with the last secant.
     """
     if not len(start):
         return Solution.at(start, [objective.evaluate(start, False).loss], "converged")
     with single_threaded_blas():
-        return _iterate(objective, start, stopping, hessian, exact_hessian)
+        return _iterate(objective, start, stopping, hessian, exact_hessian, rescale)
 
 
 def _iterate(
-    objective: Objective, point: Floats, stopping: Stopping, guess: Symmetric | None, exact: bool
+    objective: Objective,
+    point: Floats,
+    stopping: Stopping,
+    guess: Symmetric | None,
+    exact: bool,
+    rescale: bool,
 ) -> Solution:
     scale = objective.scale
     cost = 0.0 if stopping.every_hessian else objective.hessian_cost
@@ -84,7 +90,7 @@ def _iterate(
     secants = Secants()
     status: SolverStatus = "stalled"
     for _ in range(stopping.max_iterations):
-        step = secants.step(here.gradient, factor.solve)
+        step = (secants.scaled_step if rescale else secants.step)(here.gradient, factor.solve)
         # Where the loss is all but straight, the secants are rounding, and may lead uphill or overflow.
         if secants.pairs and not (np.isfinite(step).all() and step @ here.gradient <= 0):
             secants, step = Secants(), factor.solve(-here.gradient)

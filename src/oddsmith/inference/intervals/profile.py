@@ -249,7 +249,7 @@ class _WhitenedLoss:
 
     def firth_rise(self, points: Floats) -> Floats:
         """Without the gradient, whose leverages are most of the cost."""
-        likelihood = self.optimum.problem
+        likelihood = self.optimum.quick_problem
         self.allowance.spend(len(points) * self.exact_work / 2)
 
         def loss(point: Floats) -> float:
@@ -334,7 +334,8 @@ def _series(
     moves a limit z by at most z³ sum(v d⁴) / 6, and the penalty's curvature by at most 3 z sum(h d²) / 8.
     """
     sums = partial(_moment_sums, optimum.coefficients, leverage_form, steps)
-    skew, fourth, penalty = optimum.problem.rows.fold(sums)
+    problem = optimum.quick_problem if isinstance(leverage_form, np.ndarray) else optimum.problem
+    skew, fourth, penalty = problem.rows.fold(sums)
     lean = skew * critical**2 / 6
     rise = np.where(np.abs(zeros) <= _SERIES_REACH, zeros**2 / 2 + skew * zeros**3 / 6, np.nan)
     bound = critical**3 * fourth / 6 + 3 * critical * penalty / 8

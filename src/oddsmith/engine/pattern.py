@@ -1,0 +1,160 @@
+"""Symmetric matrices that are zero outside a fixed pattern of cells, as are the Gram matrices of sparse rows.
+
+Columns that share no row with each other are diagonal among themselves, whichever terms they belong to. These
+`levels` are eliminated in time that goes by their cells, which leaves a dense factorisation of the `border` alone.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Ints
+
+# A column that meets more than this share of the others costs more to eliminate sparsely than it saves.
+_MOST_NEIGHBOURS = 0.1
+
+
+def row_pairs(rows: Any) -> tuple[Ints, Ints]:
+    """Each value of a CSR matrix goes with those of its row up to itself: how many they are, and their places."""
+    row_starts = np.repeat(rows.indptr[:-1], np.diff(rows.indptr))
+    partners = np.arange(1, rows.nnz + 1) - row_starts
+    return partners, np.arange(partners.sum()) + np.repeat(
+        row_starts + partners - partners.cumsum(), partners
+    )
+
+
+class _Corner(NamedTuple):
+    """The lower triangle of the border with itself: places among a matrix's values, and in a Fortran array."""
+
+    numbers: Ints
+    cells: Ints
+
+
+class _CrossPairs(NamedTuple):
+    """The `row_pairs` of the levels' cells with the border, and the cell of the corner that each pair fills in."""
+
+    partners: Ints
+    earlier: Ints
+    cells: Ints
+
+    def triangle(self, values: Floats) -> Any:
+        """A value for each pair, as a sparse matrix with a row and a column for each of the levels' cells."""
+        from scipy import sparse
+
+        return sparse.csr_array(
+            (values, self.earlier, np.append(0, self.partners.cumsum())), (len(self.partners),) * 2
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Pattern:
+    """`numbers` is a symmetric CSR matrix that counts the cells from 1. A cell has the number of its mirror image."""
+
+    numbers: Any
+
+    @staticmethod
+    def of(is_used: Any) -> "Pattern":
+        """From a sparse matrix of booleans. The diagonal is always included."""
+        from scipy import sparse
+
+        whole_diagonal = sparse.eye_array(is_used.shape[0], dtype=bool)
+        lower = sparse.tril(is_used + whole_diagonal, format="csr").astype(np.int32)
+        lower.data[:] = np.arange(1, lower.nnz + 1)
+        return Pattern(lower.maximum(lower.T))
+
+    @cached_property
+    def size(self) -> int:
+        return int(self.numbers.data.max())
+
+    @cached_property
+    def diagonal(self) -> Ints:
+        """The places of these cells among a matrix's values."""
+        return np.asarray(self.numbers.diagonal() - 1)
+
+    @cached_property
+    def levels(self) -> Ints:
+        """Chosen greedily, from the column that meets the fewest others."""
+        starts, neighbours = self.numbers.indptr, self.numbers.indices
+        degrees = np.diff(starts)
+        is_free, levels = degrees <= _MOST_NEIGHBOURS * len(degrees), []
+        for column in np.argsort(degrees, kind="stable").tolist():
+            if is_free[column]:
+                levels.append(column)
+                is_free[neighbours[starts[column] : starts[column + 1]]] = False
+        return np.sort(np.array(levels, np.intp))
+
+    @cached_property
+    def border(self) -> Ints:
+        return np.delete(np.arange(len(self.diagonal)), self.levels)
+
+    @cached_property
+    def corner(self) -> _Corner:
+        block = self.numbers[self.border][:, self.border].tocoo()
+        rows, columns = block.coords
+        is_lower = rows >= columns
+        return _Corner(block.data[is_lower] - 1, self._in_corner(rows[is_lower], columns[is_lower]))
+
+    @cached_property
+    def cross(self) -> Any:
+        """The places among a matrix's values of the levels' cells with the border, as a CSR matrix."""
+        block = self.numbers[self.levels][:, self.border].sorted_indices()
+        block.data -= 1
+        return block
+
+    @cached_property
+    def cross_levels(self) -> Ints:
+        return np.repeat(np.arange(len(self.levels)), np.diff(self.cross.indptr))
+
+    @cached_property
+    def cross_pairs(self) -> _CrossPairs:
+        partners, earlier = row_pairs(self.cross)
+        columns = self.cross.indices
+        return _CrossPairs(partners, earlier, self._in_corner(np.repeat(columns, partners), columns[earlier]))
+
+    def _in_corner(self, rows: Ints, columns: Ints) -> Ints:
+        return rows + columns.astype(np.intp) * len(self.border)
+
+
+@dataclass(frozen=True, eq=False)
+class OnPattern:
+    """A value for each cell of a pattern. It is only for a search to add, factorise and solve with."""
+
+    pattern: Pattern
+    values: Floats
+
+    @staticmethod
+    def of(pattern: Pattern, matrix: Floats) -> "OnPattern":
+        numbers, values = pattern.numbers.tocoo(), np.empty(pattern.size)
+        values[numbers.data - 1] = matrix[numbers.coords]
+        return OnPattern(pattern, values)
+
+    def diagonal(self) -> Floats:
+        return self.values[self.pattern.diagonal]
+
+    def plus_diagonal(self, added: Floats) -> "OnPattern":
+        values = self.values.copy()
+        values[self.pattern.diagonal] += added
+        return replace(self, values=values)
+
+    def __add__(self, other: "OnPattern") -> "OnPattern":
+        return replace(self, values=self.values + other.values)
+
+    def congruence(self, rows: Any) -> "OnPattern":
+        """`rows` @ M @ `rows`.T, for sparse rows."""
+        from scipy import sparse
+
+        rows = sparse.csr_array(rows)
+        lower = sparse.tril(rows @ self._as_csr() @ rows.T)
+        pattern = Pattern.of(lower.astype(bool))
+        values = np.zeros(pattern.size)
+        values[pattern.numbers[lower.coords] - 1] = lower.data
+        return OnPattern(pattern, values)
+
+    def _as_csr(self) -> Any:
+        numbers = self.pattern.numbers
+        return type(numbers)((self.values[numbers.data - 1], numbers.indices, numbers.indptr), numbers.shape)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
+        return np.asarray(self._as_csr().toarray())
