@@ -51,12 +51,13 @@ def is_pool_thread() -> bool:
 
 
 def map_in_order(function: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
-    """`map` on threads. Only a few results are held at a time, and nested calls run serially."""
+    """`map` on threads, the caller's among them. Few results are held at a time, and nested calls run serially."""
     threads = min(thread_count(), len(tasks)) if len(tasks) > 1 else 1
     if threads <= 1 or is_pool_thread():
         yield from map(function, tasks)
         return
-    yield from _in_order(_pool(os.getpid(), thread_count()), function, tasks, _PENDING_PER_THREAD * threads)
+    pool = _pool(os.getpid(), thread_count() - 1)
+    yield from _in_order(pool, function, tasks, _PENDING_PER_THREAD * threads, takes_part=True)
 
 
 def map_as_made(function: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R]:
@@ -65,23 +66,52 @@ def map_as_made(function: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R]:
         yield from map(function, tasks)
         return
     with _new_pool(threads := min(thread_count(), _MOST_LONG_TASKS)) as pool:
-        yield from _in_order(pool, function, tasks, threads + 1)
+        yield from _in_order(pool, function, tasks, threads + 1, takes_part=False)
 
 
 def _in_order(
-    pool: ThreadPoolExecutor, function: Callable[[T], R], tasks: Iterable[T], most_pending: int
+    pool: ThreadPoolExecutor,
+    function: Callable[[T], R],
+    tasks: Iterable[T],
+    most_pending: int,
+    *,
+    takes_part: bool,
 ) -> Iterator[R]:
-    pending: deque[Future[R]] = deque()
+    """A caller that only waited would be woken for each result, and take a core from a thread that works."""
+    pending: deque[tuple[Future[R], T]] = deque()
+
+    def oldest_result() -> R:
+        for place in range(len(pending) if takes_part else 0):
+            future, task = pending[place]
+            if pending[0][0].done():
+                break
+            if future.cancel():
+                pending[place] = _run_as_pool_thread(function, task), task
+        return pending.popleft()[0].result()
+
     try:
         for task in tasks:
-            pending.append(pool.submit(function, task))
+            pending.append((pool.submit(function, task), task))
             if len(pending) >= most_pending:
-                yield pending.popleft().result()
+                yield oldest_result()
         while pending:
-            yield pending.popleft().result()
+            yield oldest_result()
     finally:
-        for future in pending:
+        for future, _ in pending:
             future.cancel()
+
+
+def _run_as_pool_thread(function: Callable[[T], R], task: T) -> Future[R]:
+    """An error waits its turn, so that which one is raised does not depend on the threads."""
+    future: Future[R] = Future()
+    _local.in_pool = True
+    try:
+        future.set_result(function(task))
+    except Exception as error:
+        future.set_exception(error)
+    finally:
+        _local.in_pool = False
+    return future
 
 
 def map_threaded(function: Callable[[T], R], tasks: Iterable[T], *, threaded: bool = True) -> list[R]:
