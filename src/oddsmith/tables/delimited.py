@@ -23,12 +23,13 @@ from oddsmith.messages import Message
 from oddsmith.tables.comments import comment_lines
 from oddsmith.tables.headers import TOP_ROWS, Header, data_cells, empty_rows, find_header
 from oddsmith.tables.numbers import narrow
+from oddsmith.tables.paths import Stamp
 from oddsmith.tables.spellings import PADDING
 from oddsmith.tables.table import Cells
-from oddsmith.tables.text_files import Text, as_utf8, name_undecodable_line
+from oddsmith.tables.text_files import Text, as_utf8, line_spans, name_undecodable_line, text_of_file
 from oddsmith.tables.typed import ReadRequest
 from oddsmith.tables.types import DecimalMark, ReadOptions
-from oddsmith.threads import map_threaded
+from oddsmith.threads import map_in_order, map_threaded
 
 _Dtypes: TypeAlias = dict[str, type[pl.DataType]]
 
@@ -79,6 +80,16 @@ def read_delimited(text: Text, request: ReadRequest) -> Cells:
     return PieceParser(decoded, request).parse(decoded, True, request)
 
 
+def read_delimited_file(file: Stamp, request: ReadRequest) -> Cells:
+    """A large one is parsed span by span where it can be, which spares the time and memory of holding its text."""
+    if spans := line_spans(file, request):
+        start = Text(file.read_span(spans[0]), file=file)
+        parser = PieceParser(start, request)
+        if (frame := _parse_spans(file, spans, parser.dialect)) is not None:
+            return replace(parser.parse(start, True, request, frame), text_bytes=file.size)
+    return read_delimited(text_of_file(file), request)
+
+
 class PieceParser:
     """Carries the row and line numbers, and the columns in use, from one piece of a file to the next."""
 
@@ -87,11 +98,13 @@ class PieceParser:
             self.dialect = _find_dialect(first, request.options).with_required_types(request)
         self.rows = request.options.skip_rows
 
-    def parse(self, text: Text, is_last: bool, request: ReadRequest) -> Cells:
+    def parse(
+        self, text: Text, is_last: bool, request: ReadRequest, parsed: pl.DataFrame | None = None
+    ) -> Cells:
         dialect = self.dialect.with_required_types(request)
         footer = dialect.options.footer_rows if is_last else 0
         with name_undecodable_line(text, dialect.first_line):
-            cells = _parse_rows(text, dialect, footer or 0)
+            cells = _parse_rows(text, dialect, footer or 0, parsed)
         cells = replace(cells, places=cells.row_numbers + self.rows) if self.rows else cells
         cells = replace(cells, text_bytes=len(text.content))
         self.rows += cells.frame.height
@@ -200,15 +213,16 @@ def _dtypes(names: list[str], rows: list[list[str]], separator: str, options: Re
     return dtypes
 
 
-def _parse_rows(text: Text, dialect: CsvDialect, footer: int) -> Cells:
-    """Every row of `text` below any header, empty ones too. The last `footer` rows may have any shape."""
+def _parse_rows(text: Text, dialect: CsvDialect, footer: int, frame: pl.DataFrame | None) -> Cells:
+    """Every row below any header, empty ones too, unless `frame` has them. The last `footer` may have any shape."""
 
     def texts(text: Text) -> pl.DataFrame:
         frame = _parse_quickly(text, dialect, {}) if dialect.regular else None
         return _parse_slowly(text, dialect, footer) if frame is None else frame
 
     again = text.on_demand()
-    frame = _parse_with_numbers(text, dialect) if dialect.regular else None
+    if frame is None:
+        frame = _parse_with_numbers(text, dialect)
     cells = Cells(texts(text)) if frame is None else Cells(frame, original=lambda: texts(again()))
     findings = text.findings + dialect.header.findings
     decimal: DecimalMark | None = "." if pl.Float64 in dialect.dtypes.values() else None
@@ -217,11 +231,28 @@ def _parse_rows(text: Text, dialect: CsvDialect, footer: int) -> Cells:
     )
 
 
+def _parse_spans(file: Stamp, spans: list[range], dialect: CsvDialect) -> pl.DataFrame | None:
+    """None if a span ends within quotes, or is not read as the first is."""
+
+    def parse(span: range) -> pl.DataFrame | None:
+        text = Text(file.read_span(span))
+        if dialect.options.quotes and text.count(b'"') % 2:
+            return None
+        return _parse_with_numbers(text, replace(dialect, skip_lines=0) if span.start else dialect)
+
+    frames: list[pl.DataFrame] = []
+    for frame in map_in_order(parse, spans):
+        if frame is None or (frames and frame.schema != frames[0].schema):
+            return None
+        frames.append(frame)
+    return pl.concat(frames)
+
+
 def _parse_with_numbers(text: Text, dialect: CsvDialect) -> pl.DataFrame | None:
     """The rows with polars' own reading of the columns of numbers, if those go on as they began."""
     floats: _Dtypes = {name: dtype for name, dtype in dialect.dtypes.items() if dtype == pl.Float64}
     whole = [name for name, dtype in dialect.dtypes.items() if dtype == pl.Int64]
-    if not floats and not whole:
+    if not (dialect.regular and (floats or whole)):
         return None
     if whole and _has_leading_zeros(text, dialect.separator):
         frame = _parse_quickly(text, dialect, floats)

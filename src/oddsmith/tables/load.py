@@ -16,7 +16,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.files import FilePath
 from oddsmith.messages import Message
 from oddsmith.tables.arrow import read_parquet
-from oddsmith.tables.delimited import read_delimited
+from oddsmith.tables.delimited import read_delimited, read_delimited_file
 from oddsmith.tables.frames import frame_cells
 from oddsmith.tables.joining import join_parts
 from oddsmith.tables.overrides import NO_OVERRIDES, check_options, read_options
@@ -32,7 +32,7 @@ from oddsmith.tables.paths import (
 from oddsmith.tables.spellings import PADDING
 from oddsmith.tables.statistics_files import read_statistics_file
 from oddsmith.tables.table import Cells, Table
-from oddsmith.tables.text_files import Text, text_of_file
+from oddsmith.tables.text_files import Text
 from oddsmith.tables.typed import ReadRequest, typed_table
 from oddsmith.tables.types import ColumnType, ReadKeywords, ReadOptions
 from oddsmith.tables.workbooks import read_workbook
@@ -133,7 +133,7 @@ def file_cells(path: Path, request: ReadRequest) -> Cells:
         if kind == "parquet":
             return read_parquet(Stamp.of(path).read(), request)
         if kind == "text":
-            return read_delimited(text_of_file(Stamp.of(path)), request)
+            return read_delimited_file(Stamp.of(path), request)
         return _bytes_cells(Stamp.of(path).read() if kind else path.read_bytes(), request)
 
 

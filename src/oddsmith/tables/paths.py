@@ -125,6 +125,13 @@ class Stamp(NamedTuple):
         self.check()
         return content
 
+    def read_span(self, span: range) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(span.start)
+            content = file.read(len(span))
+        self.check()
+        return content
+
     def _read_in_parts(self) -> bytes:
         """Most of the time goes on fresh pages of memory, which threads can take side by side."""
         content = io.BytesIO(bytes(self.size))  # It takes over the bytes and hands them back, with no copy.

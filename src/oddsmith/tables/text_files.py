@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from typing import IO, TypeAlias
 
 import numpy as np
@@ -36,11 +36,12 @@ _LEAST_LINES = 200
 _LEAST_BYTES = 1 << 12
 # A smaller file is kept in memory for the case that its text is needed again.
 _READ_AGAIN_FROM = 1 << 22
+_SPAN_BYTES = 12 << 20  # The memory of one is still small enough to be reused for the next.
 
 
 @dataclass(frozen=True)
 class Text:
-    """UTF-8 content, with its file if that is large."""
+    """UTF-8 content, with its file if that is large. It may then be only the start of the file."""
 
     content: bytes
     findings: list[Finding] = field(default_factory=list)
@@ -52,9 +53,14 @@ class Text:
         file = self.file
         return partial(Text, self.content) if file is None else lambda: Text(file.read())
 
+    def count(self, byte: bytes) -> int:
+        """Several times as fast as `bytes.count`, and other threads run meanwhile."""
+        if byte not in self.content:
+            return 0
+        return int(np.count_nonzero(np.frombuffer(self.content, np.uint8) == ord(byte)))
+
     def line_count(self) -> int:
-        content = np.frombuffer(self.content, np.uint8)
-        return int(np.count_nonzero(content == ord("\n")) or np.count_nonzero(content == ord("\r")))
+        return self.count(b"\n") or self.count(b"\r")
 
     def top(self, lines: int) -> str:
         """The first whole lines."""
@@ -64,6 +70,30 @@ class Text:
 
 def text_of_file(file: Stamp) -> Text:
     return Text(file.read(), file=file if file.size >= _READ_AGAIN_FROM else None)
+
+
+def line_spans(file: Stamp, request: ReadRequest) -> list[range]:
+    """The bytes of a large UTF-8 file in runs of whole lines, of which the first shows its layout. Else none."""
+    if file.size <= 2 * _SPAN_BYTES:
+        return []
+    with file.path.open("rb") as stream:
+        if codecs.lookup(_encoding(stream, request)[0]).name != "utf-8":
+            return []
+        stream.seek(0)
+        if not all(stream.readline(_SPAN_BYTES).endswith(b"\n") for _ in range(_least_lines(request))):
+            return []
+        cuts = [0]
+        while (near := max(stream.tell(), cuts[-1] + _SPAN_BYTES)) < file.size - _SPAN_BYTES // 2:
+            stream.seek(near)
+            if not stream.readline(_SPAN_BYTES).endswith(b"\n"):
+                return []
+            cuts.append(stream.tell())
+    return [range(start, stop) for start, stop in pairwise([*cuts, file.size]) if stop > start]
+
+
+def _least_lines(request: ReadRequest) -> int:
+    options = request.options
+    return _LEAST_LINES + (options.header_row or 0) + options.skip_rows + (options.footer_rows or 0)
 
 
 def _words_to_judge(file: ByteStream) -> bytes:
@@ -100,7 +130,7 @@ def _encoding(file: ByteStream, request: ReadRequest) -> tuple[str, list[Finding
     if request.options.encoding:
         return request.options.encoding, []
     words = _words_to_judge(file)
-    encoding, variant = _guess_encoding(words), ""
+    encoding, variant = _guess_encoding(words) if words else "utf-8", ""
     if (trained := request.trained_encoding) and _follows_training(trained, encoding, words):
         encoding, variant = trained, "trained"
     name = codecs.lookup(encoding).name
@@ -130,18 +160,16 @@ def name_undecodable_line(text: Text, first_line: int = 1, encoding: str = "utf-
 
 def text_pieces(file: ByteStream, size: int, request: ReadRequest) -> Iterator[tuple[Text, bool]]:
     """Runs of whole rows of about `size` bytes, each with whether it is the last."""
-    options = request.options
-    least_lines = _LEAST_LINES + (options.header_row or 0) + options.skip_rows + (options.footer_rows or 0)
     encoding, findings = _encoding(file, request)
     piece = partial(Text, findings=findings, encoding=None if encoding == "utf-8" else encoding)
     file.seek(0)
     ready = coming = b""
     for block in _utf8_blocks(file, max(size, _LEAST_BYTES), encoding):
         coming += block
-        if not re.match(rb"(?:[^\r\n]*+(?:\r\n?+|\n)){%d}" % least_lines, coming):
+        if not re.match(rb"(?:[^\r\n]*+(?:\r\n?+|\n)){%d}" % _least_lines(request), coming):
             continue
         if ready:
-            end = _end_of_rows(ready, options.quotes)
+            end = _end_of_rows(ready, request.options.quotes)
             yield piece(ready[:end]), False
             coming = ready[end:] + coming
         ready, coming = coming, b""
