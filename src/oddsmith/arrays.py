@@ -10,6 +10,10 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 
+# glibc keeps freed memory for reuse only up to twice the largest block yet freed (mallopt(3)). Without this
+# one, each tile's temporaries go back to the system and are faulted in again, which doubles the time of a fit.
+np.empty(16 << 20, np.uint8)
+
 
 def add_fields(first: Any, second: Any) -> Any:
     """The `__add__` of a dataclass whose every field adds up over batches."""

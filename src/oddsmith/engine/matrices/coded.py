@@ -50,7 +50,7 @@ class CodedMatrix:
         from scipy import sparse
 
         groups, count = self.codes.shape
-        slots = self.codes.T.astype(np.int32, order="C").ravel()
+        slots = np.stack(list(self.codes), axis=1, dtype=np.int32).ravel()
         bounds = np.arange(0, len(slots) + 1, groups, dtype=np.int32)
         return sparse.csr_array((np.ones(len(slots)), slots, bounds), (count, self.first_slots[-1]))
 
@@ -85,7 +85,9 @@ class CodedMatrix:
             part = table[one, other]
             part[:] = np.bincount(cells, weights, part.size).reshape(part.shape)
             table[other, one] = part.T
-        sums = self._one_hot.T @ np.multiply(self.numbers.values, weights[:, None], order="C")
+        weighted = self._one_hot.T
+        weighted.data = weights.repeat(len(self.codes))
+        sums = weighted @ np.ascontiguousarray(self.numbers.values)
         np.fill_diagonal(table, sums[:, 0])
         out = np.empty((self.shape[1],) * 2)
         out[np.ix_(self.plain, self.plain)] = self.numbers.gram(weights)

@@ -9,7 +9,7 @@ import polars as pl
 
 from oddsmith.fitting.prepare.column_names import is_named_as_index, is_named_as_measure, unit_naming
 from oddsmith.fitting.prepare.numbering import LEAST_LONG, Numbering, may_be_long_labels
-from oddsmith.fitting.prepare.profiles import ColumnProfile, Watchlist, Wording
+from oddsmith.fitting.prepare.profiles import ColumnProfile, Watchlist, Wording, has_few_levels
 from oddsmith.model.record import Repeats
 from oddsmith.tables.levels import is_compound, numbers_of
 from oddsmith.tables.load import load_table
@@ -28,8 +28,8 @@ _FIRST_CELLS = 20
 _DIGITS_OR_AT = re.compile(r"[0-9]{3}|@|[0-9a-fA-F-]{24}")
 
 
-def may_name_units(table: Table, name: str) -> bool:
-    """From its name and first rows."""
+def may_name_units(table: Table, name: str, *, is_whole: bool = True) -> bool:
+    """From its name and first rows, and at a glance where no more rows follow."""
     column, kind = table.frame[name], table.types[name].kind
     if kind in ("date", "boolean") or is_compound(column.dtype) or is_named_as_index(name):
         return False
@@ -37,7 +37,7 @@ def may_name_units(table: Table, name: str) -> bool:
         return True
     if column.dtype.is_numeric():
         return _has_long_numbers(column) and not is_named_as_measure(name)
-    return column.dtype == pl.String and _has_digits_or_at(column)
+    return column.dtype == pl.String and _has_form_of_identifier(column, is_whole=is_whole)
 
 
 def _has_long_numbers(column: pl.Series) -> bool:
@@ -50,13 +50,13 @@ def _has_long_numbers(column: pl.Series) -> bool:
     return bool(len(numbers)) and may_be_long_labels(numbers[~np.isnan(numbers)])
 
 
-def _has_digits_or_at(texts: pl.Series) -> bool:
+def _has_form_of_identifier(texts: pl.Series, *, is_whole: bool) -> bool:
     """Clears most text at no cost: words, and a few levels."""
     cells = set(texts.head(_FIRST_CELLS).to_list()) - {None} or set(texts.drop_nulls().head(_FIRST_CELLS))
     if not cells or not all(_DIGITS_OR_AT.search(cell) for cell in cells):
         return False
-    wording = Wording.of(pl.Series(list(cells)))
-    return max(wording.opaque, wording.serial) >= _NEARLY_ALL * len(cells)
+    wording, least = Wording.of(pl.Series(list(cells))), _NEARLY_ALL * len(cells)
+    return wording.opaque >= least or (wording.serial >= least and not (is_whole and has_few_levels(texts)))
 
 
 def is_identifier(name: str, profile: ColumnProfile) -> bool:

@@ -95,7 +95,7 @@ class Screen:
             name for name in numbers if _may_be_dates(table.frame[name]) or _may_count_rows(table.frame[name])
         ]
         watchlist = Watchlist(
-            units=[name for name in (*automatic, *others) if may_name_units(table, name)],
+            units=[name for name in (*automatic, *others) if may_name_units(table, name, is_whole=is_whole)],
             counted=varied + codes + indices,
             spanned=[name for name in spanned if name not in indices],
             glanced=[] if is_whole else [name for name in texts if name not in varied],
