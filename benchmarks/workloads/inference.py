@@ -16,7 +16,9 @@ SETS = 20
 # Each script prints a matrix with a row for each coefficient, and its own time without R's start-up.
 _READ = """
 invisible(Sys.setlocale("LC_COLLATE", "C"))
-d <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE, na.strings = "")
+floats <- sapply(commandArgs(TRUE)[-1], function(name) "numeric")
+classes <- if (length(floats)) floats else NA  # To guess them takes most of a run.
+d <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE, na.strings = "", colClasses = classes)
 finish <- function(answer, seconds)
   cat(jsonlite::toJSON(list(unname(as.matrix(answer)), seconds), digits = NA, auto_unbox = TRUE))
 """
@@ -39,10 +41,12 @@ finish(pooled$estimate, seconds)
 
 
 def in_r(script, table, _):
+    floats = [name for name, dtype in table.schema.items() if dtype.is_float()]
+
     def call():
         with tempfile.TemporaryDirectory() as folder:
             table.write_csv(path := Path(folder) / "data.csv")
-            answer, seconds = run_r(_READ + script, path)
+            answer, seconds = run_r(_READ + script, path, *floats)
         return SelfTimed(np.array(answer), seconds)
 
     return call
