@@ -68,3 +68,14 @@ def test_each_form_gives_firths_estimate_and_test(form, table_and_design, expect
     for _ in range(2):  # The second time, the restricted fit is known.
         site = fit.term_tests("lr").filter(term="site")
         assert site["statistic"].item() == pytest.approx(expected[1], abs=1e-6)
+
+
+def test_stored_pairs_validate_as_plain_rows_do(table_and_design, monkeypatch):
+    def held_out(most_pairs):
+        monkeypatch.setattr(firth, "_MOST_STORED_PAIRS", most_pairs)
+        data = table_and_design[0].drop("ward").with_columns(pl.col("y") & (pl.col("n0") == 0))
+        return oddsmith.fit(data, "y", safeguards=False).validate(folds=3).metrics["estimate"]
+
+    monkeypatch.setattr(firth, "_SPARSE_CALL_WORK", 0)
+    monkeypatch.setattr(firth, "_STORED_PAIR_WORK", 1)
+    np.testing.assert_allclose(held_out(10**7), held_out(0), atol=0.01)

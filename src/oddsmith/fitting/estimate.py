@@ -162,12 +162,8 @@ def _firth_estimate(matrix: ModelMatrix, start: Start, warm: WarmStart | None) -
     solution = maximise_firth(start, _WARM_FIRTH_STEP if warm else cold_step, matrix.job.earlier_estimate)
     if not (warm or matrix.job.quick) and matrix.job.earlier_estimate is None:
         solution = highest_peak(start.problem, solution)
-    # A warm start is for scores alone, so the solver's own figures spare it a pass.
-    loss, information = solution.loss, solution.hessian
-    if not warm:
-        loss, _, exact = start.problem.evaluate(solution.coefficients, True)
-        assert exact is not None
-        information = exact
+    loss, _, information = start.problem.evaluate(solution.coefficients, True)
+    assert information is not None
     optimum = Optimum(start.problem, solution.coefficients, information, is_firth=True)
     return replace(_estimation(optimum, solution), loss=loss, firth_loss=solution.loss)
 
