@@ -69,13 +69,17 @@ def fit_rows(job: Job, rows: TrainingRows) -> FitResult:
     design, findings = learn_design(job.plan, rows, safeguards=job.recipe.safeguards)
     offered, imputation, repeats = plan_imputation(job, design, rows)
     repeated, shared = repeated_however_imputed(job, offered, imputation.sample) if imputation else ({}, [])
-    if not repeated:
-        fitted = fit_terms(job, offered, rows, imputation)
-        repeated, shared = repeated_indicators(fitted)
+    if repeated:
+        design = without_indicators(design, repeated)
+        offered, imputation, repeats = plan_imputation(job, design, rows)
+    fitted = fit_terms(job, offered, rows, imputation)
+    # Others repeat only with the gaps as they were imputed.
+    repeated, also_shared = repeated_indicators(fitted)
     if repeated:
         offered, imputation, repeats = plan_imputation(job, without_indicators(design, repeated), rows)
         fitted = fit_terms(job, offered, rows, imputation)
-    fitted = note_empty_cells(fitted.with_findings(repeats), rows).with_findings(findings + shared)
+    fitted = note_empty_cells(fitted.with_findings(repeats), rows)
+    fitted = fitted.with_findings(findings + shared + also_shared)
     return learn_blanks(fitted) if fitted.imputed else fitted
 
 

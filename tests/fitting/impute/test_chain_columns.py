@@ -37,3 +37,15 @@ def test_an_indicator_that_repeats_another_goes_before_anything_is_imputed(monke
     fit = oddsmith.fit(waves().select("y", "a0", "b0", **coded), "y", imputations=3)
     assert [found.columns for found in fit.findings if found.code == "shared_rows"] == [["second"]]
     assert len(chains) == 1
+
+
+def test_an_indicator_that_repeats_only_once_imputed_goes_too():
+    rng = np.random.default_rng(2)
+    in_first, in_second, blank_in_p, blank_in_q = rng.random((4, 1500)) < 0.1
+    columns = {name: np.where(in_first, -999, rng.normal(50, 5, 1500)) for name in "ab"}
+    for name, is_blank in (("p", blank_in_p), ("q", blank_in_q)):
+        columns[name] = np.where(in_second, -999, np.where(is_blank, np.nan, rng.normal(50, 5, 1500)))
+    table = pl.DataFrame(columns | {"y": rng.random(1500) < 0.4}, nan_to_null=True)
+    findings = oddsmith.fit(table, "y", imputations=3).findings
+    assert [found.columns for found in findings if found.code == "shared_rows"] == [["b"], ["q"]]
+    assert not {"aliased", "separation"} & {found.code for found in findings}
