@@ -140,8 +140,8 @@ class PatternFactor:
         corner = lapack.dpotri(self.complement.lower, lower=1)[0].ravel(order="F")
         # Each level's regression times the corner, at that level's own cells.
         triangle = pairs.triangle(corner.take(pairs.cells))
-        own = corner.take(regression.indices * (len(pattern.border) + 1)) * regression.data
-        through = triangle @ regression.data + regression.data @ triangle - own
+        on_diagonal = corner.take(regression.indices * (len(pattern.border) + 1)) * regression.data
+        through = triangle @ regression.data + regression.data @ triangle - on_diagonal
         values = np.empty(pattern.size)
         values[pattern.corner.numbers] = corner.take(pattern.corner.cells)
         values[pattern.cross.data] = -through

@@ -120,3 +120,8 @@ class OneEquationLoss(ABC):
 
     def hessian_product(self, block: Block, shares: Floats, variances: Floats, vector: Floats) -> Floats:
         raise NotImplementedError
+
+
+def scores_each_class(loss: Loss) -> bool:
+    """In the form that a penalty takes: one log-odds for two classes, or an equation for each of many."""
+    return not isinstance(loss, OneEquationLoss) and loss == loss.for_penalty()

@@ -24,9 +24,8 @@ from oddsmith.errors import ConvergenceError
 _STOPPING = Stopping(step=1e-6, final_hessian=False)
 # Firth's search is looked at after so many iterations, and is done if their second half gained less than this.
 _BURST, _NO_GAIN = 8, 1e-7
-_SPARSE_STEP = (
-    1e-4  # With stored pairs the search is not done in bursts, and this leaves about as little gain.
-)
+# With stored pairs the search is not done in bursts, and this leaves about as little gain.
+_SPARSE_STEP = 1e-4
 # In squared standard errors. So far out, the quadratic's guess can be worse than no slopes at all.
 _FAR = 100
 

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.bernoulli import BERNOULLI
 from oddsmith.engine.conditioning import is_well_conditioned
+from oddsmith.engine.loss import scores_each_class
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.precision import LOSS_ROUNDING
 from oddsmith.engine.problem import Problem
@@ -47,7 +47,7 @@ def suits_direct_newton(problem: Problem) -> bool:
     if not isinstance(rows.whole.matrix, DenseMatrix) or rows.whole.offset is not None:
         return False
     has_few_pairs = rows.shape[0] * problem.width**2 <= 2 * _MOST_PAIR_CELLS
-    if not (loss == BERNOULLI or (loss.is_symmetric and has_few_pairs and not problem.has_lasso)):
+    if not scores_each_class(loss) or (problem.equations > 1 and (problem.has_lasso or not has_few_pairs)):
         return False
     penalty = problem.ridge + problem.lasso
     return problem.intercept and not penalty[0] and 0 < int(np.count_nonzero(penalty)) == problem.width - 1

@@ -9,7 +9,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.conditioning import is_well_conditioned
-from oddsmith.engine.loss import OneEquationLoss
+from oddsmith.engine.loss import scores_each_class
 from oddsmith.engine.matrices.array import ArrayMatrix
 from oddsmith.engine.matrices.by_column import ColumnMatrix
 from oddsmith.engine.matrices.protocol import Matrix
@@ -143,7 +143,7 @@ def _is_thin(problem: Problem) -> bool:
 
 def _suits_ridge_search(problem: Problem, stopping: Stopping) -> bool:
     rows, loss = problem.rows, problem.loss
-    if not isinstance(rows, MemoryRows) or isinstance(loss, OneEquationLoss) or loss != loss.for_penalty():
+    if not isinstance(rows, MemoryRows) or not scores_each_class(loss):
         return False
     if problem.has_lasso or not _is_ridge_search_quicker(problem, rows.whole.matrix, stopping):
         return False

@@ -47,9 +47,8 @@ _NEAR_HELD_LEVERAGES = Stopping(step=0.3, final_hessian=False, max_iterations=15
 _CHEAP_FIRTH_ITERATIONS = 80  # The cheap Hessian converges within these, or hardly at all.
 # Each of many rare columns can add a saddle to pass, and the next resort would write the rows out.
 _SPARSE_FIRTH_ITERATIONS = 400
-_LEAST_RESCALED_WORK = (
-    5e7  # In a wide model the cheap Hessian is too stiff, and scaling it saves a third of the steps.
-)
+# In a wide model the cheap Hessian is too stiff, and scaling it saves a third of the steps.
+_LEAST_RESCALED_WORK = 5e7
 _PAIRED_FIRTH_ITERATIONS = 60  # With more, only rounding is keeping it from the optimum.
 # Rows. A boundary needs some for each column, and the sum over their pairs takes time and memory in their square.
 _LEAST_PAIRED, _PAIRED_PER_COLUMN, _MOST_PAIRED = 400, 15, 1500
