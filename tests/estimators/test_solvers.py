@@ -218,3 +218,14 @@ def test_numbers_whose_squares_overflow_are_refused(options, width):
     X, y = simulate(20, width)
     with pytest.raises(ValueError, match="too large"):
         LogisticRegression(**options).fit(X * 1e200, y)
+
+
+def test_float32_coefficients_are_not_rounded_where_that_would_spoil_them():
+    rng = np.random.default_rng(0)
+    days = rng.integers(0, 12, (500, 2))
+    y = rng.logistic(size=500) < days[:, 0] - days[:, 1]
+    theirs = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(days, y)
+    near, far = days.astype(np.float32), (days + 10_000_000).astype(np.float32)
+    assert LogisticRegression().fit(near, y).coef_.dtype == np.float32
+    scores = LogisticRegression().fit(far, y).decision_function(far)
+    np.testing.assert_allclose(scores, theirs.decision_function(days), atol=1e-3)

@@ -19,7 +19,7 @@ from oddsmith.estimators.arguments import (
 )
 from oddsmith.estimators.base import LogisticClassifier
 from oddsmith.estimators.parameters import Strength, check_grid, l1_share, settings_of
-from oddsmith.estimators.solving import fit_one_class, fit_path, problems_of
+from oddsmith.estimators.solving import fit_one_class, fit_path, problems_of, survives_rounding
 from oddsmith.families import Family
 from oddsmith.messages import say
 
@@ -150,6 +150,8 @@ class LogisticRegression(LogisticClassifier):
             else:
                 (point,) = fit_path(problems, settings, [strength], start)
         kind = np.float64 if self.solver == "liblinear" else training.values.dtype
+        if kind != np.float64 and not survives_rounding(point.coefficients, problems[0].layout, kind):
+            kind = np.float64
         self._keep(training.classes, point, kind)
         self.n_iter_ = np.array([solution.iterations for solution in point.solutions], np.int32)
         alert(self, training.classes, point.solutions)

@@ -27,6 +27,7 @@ from oddsmith.estimators.parameters import Settings, Strength
 _WIDEST_BY_COLUMN = 499  # The column kernels suit Newton's method, which wider problems do not get.
 # With fewer cells or columns, SciPy's calls and rows cost more than the zeros do.
 _FEWEST_COMPRESSED, _NARROWEST_COMPRESSED = 100_000, 150
+_MOST_ROUNDING = 1e-3  # Of a typical row's log-odds. It costs about a millionth of the loss.
 ONE_CLASS = Separation(complete=True)
 
 
@@ -103,6 +104,12 @@ def fit_path(
         coefficients = layout.uncentre_intercepts(stack_equations(solutions, layout.width))
         points[strength] = PathPoint(coefficients, solutions, strength, rows)
     return [points[strength] for strength in strengths]
+
+
+def survives_rounding(coefficients: Floats, layout: Layout, kind: Any) -> bool:
+    """Large terms that cancel, as on columns far from zero, need more digits than float32 has."""
+    terms = coefficients * (np.abs(layout.centre) + layout.scale)
+    return bool(np.linalg.norm(terms) * np.finfo(kind).eps < _MOST_ROUNDING)
 
 
 def fit_one_class(problems: list[Problem], strength: Strength) -> PathPoint:

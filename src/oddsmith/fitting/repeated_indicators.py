@@ -43,7 +43,7 @@ def repeated_indicators(fitted: FitResult) -> tuple[Repeated, list[Finding]]:
 
 
 def repeated_however_imputed(job: Job, design: Design, sample: Sample) -> tuple[Repeated, list[Finding]]:
-    """What still repeats with the gaps filled at random does so in every set, and takes no imputation to find."""
+    """Those that still repeat with the gaps filled at random, which take no imputation to find. Others may too."""
     has_own_basis = job.recipe.select or not job.is_newton or job.outcome.family.supports("groups")
     if has_own_basis or not any(map(design.indicator_at, range(1, design.width))):
         return {}, []
