@@ -253,23 +253,25 @@ def _score_tests(fitted: FitResult, values: Floats, chosen: list[int]) -> tuple[
     """For each row of `values`, Rao's score for adding it to the fit of the `chosen` rows, and its variance."""
     sample, chosen = fitted.sample, sorted(chosen)
     coefficients = fitted.record.coefficients[0]
-    inside = np.vstack([np.ones(len(sample)), values[chosen]])
-    fitted_risk = special.expit(coefficients @ inside + (0.0 if sample.offset is None else sample.offset))
-    curvature = sample.row_weights * fitted_risk * (1 - fitted_risk)
-    residuals = sample.row_weights * (sample.outcome - fitted_risk)
-    weighted = inside * curvature
-    sides = np.vstack([residuals, weighted]).astype(np.float32)
-    step = math.ceil(_CHUNK_CELLS / len(values))
+    weights, step = sample.row_weights, math.ceil(_CHUNK_CELLS / len(values))
 
     def sums(start: int) -> Floats:
-        block, side = values[:, start : start + step], sides[:, start : start + step]
-        return np.column_stack([block @ side.T, (block * block) @ side[1]]).astype(np.float64)
+        """A row for each of `values` and then for each term inside the model."""
+        rows = slice(start, start + step)
+        block = values[:, rows]
+        inside = np.vstack([np.ones(block.shape[1]), block[chosen]])
+        risk = special.expit(coefficients @ inside + (0.0 if sample.offset is None else sample.offset[rows]))
+        curvature = weights[rows] * risk * (1 - risk)
+        sides = np.vstack([weights[rows] * (sample.outcome[rows] - risk), inside * curvature])
+        rough = sides.astype(np.float32)
+        squares = np.append((block * block) @ rough[1], np.zeros(len(inside)))
+        return np.column_stack([np.vstack([block @ rough.T, inside @ sides.T]), squares])
 
     total = np.sum(map_threaded(sums, range(0, len(sample), step)), axis=0)
-    products, squares = total[:, :-1], total[:, -1]
-    cross = products[:, 1:].T
-    slopes = np.linalg.lstsq(weighted @ inside.T, cross)[0]
+    products, of_model = np.split(total[:, :-1], [len(values)])
+    cross, squares = products[:, 1:].T, total[: len(values), -1]
+    slopes = np.linalg.lstsq(of_model[:, 1:], cross)[0]
     # The fit's own scores are not quite zero under Firth's method, so they are projected out as well.
-    scores = products[:, 0] - inside @ residuals @ slopes
+    scores = products[:, 0] - of_model[:, 0] @ slopes
     unexplained = squares - (cross * slopes).sum(axis=0)
     return scores, np.where(unexplained > _LEAST_UNEXPLAINED * squares, unexplained, np.inf)
