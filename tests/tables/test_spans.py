@@ -76,3 +76,20 @@ def test_odd_lines_are_read_alike_wherever_the_spans_end(odd, ending, tmp_path, 
     (path := tmp_path / "rows.csv").write_bytes(ending.join([*written, ""]).encode(errors="surrogateescape"))
     for span_bytes in (30, 45, 70, 110, 300):
         assert_read_alike(path, monkeypatch, span_bytes)
+
+
+@pytest.mark.parametrize("spelling", ["2.0", "0.0", "2e0"])
+def test_a_whole_number_with_a_point_is_read_alike_beside_a_code_elsewhere(spelling, tmp_path, monkeypatch):
+    written = lines(np.random.default_rng(0))
+    written[400], written[600] = f"1.5,{spelling},a,b", "1.5,2,007,b"
+    (path := tmp_path / "rows.csv").write_text("\n".join(written))
+    assert_read_alike(path, monkeypatch, 500)
+
+
+@pytest.mark.parametrize("span_bytes", [500, 10**9])
+def test_long_identifiers_keep_their_digits_beside_a_late_fraction(span_bytes, tmp_path, monkeypatch):
+    identifiers, counts = [*range(ROWS), 2**53, 2**53 + 1], [*[1] * ROWS, 1.5, 2]
+    rows = (f"{identifier},{count}" for identifier, count in zip(identifiers, counts, strict=True))
+    (path := tmp_path / "rows.csv").write_text("\n".join(["id,count", *rows]))
+    monkeypatch.setattr(text_files, "_SPAN_BYTES", span_bytes)
+    assert load_table(path).frame.to_dict(as_series=False) == {"id": identifiers, "count": counts}

@@ -22,7 +22,7 @@ from oddsmith.findings import Finding
 from oddsmith.messages import Message
 from oddsmith.tables.comments import comment_lines
 from oddsmith.tables.headers import TOP_ROWS, Header, data_cells, empty_rows, find_header
-from oddsmith.tables.numbers import narrow
+from oddsmith.tables.numbers import EXACT_INTEGERS, narrow
 from oddsmith.tables.paths import Stamp
 from oddsmith.tables.spellings import PADDING
 from oddsmith.tables.table import Cells
@@ -254,15 +254,29 @@ def _parse_with_numbers(text: Text, dialect: CsvDialect) -> pl.DataFrame | None:
     whole = [name for name, dtype in dialect.dtypes.items() if dtype == pl.Int64]
     if not (dialect.regular and (floats or whole)):
         return None
-    if whole and _has_leading_zeros(text, dialect.separator):
-        frame = _parse_quickly(text, dialect, floats)
-        return None if frame is None else _with_plain_integers(frame, whole)
-    frame = _parse_quickly(text, dialect, dict.fromkeys(whole, pl.Int64) | floats)
-    if frame is None and whole and dialect.separator == "," and dialect.options.decimal != ",":
-        # Counts that go on as 1.5 are common. In other files a late 1.500 could be a whole number.
+    # Counts that go on as 1.5 are common. In other files a late 1.500 could be a whole number.
+    may_have_points = dialect.separator == "," and dialect.options.decimal != ","
+    if not (whole and _has_leading_zeros(text, dialect.separator)):
+        frame = _parse_quickly(text, dialect, dict.fromkeys(whole, pl.Int64) | floats)
+        if frame is not None or not (whole and may_have_points):
+            return frame
         frame = _parse_quickly(text, dialect, dict.fromkeys(whole, pl.Float64) | floats)
-        frame = None if frame is None else frame.with_columns(narrow(frame[name]) for name in whole)
-    return frame
+        if frame is None:
+            return None
+        if not any((frame[name].abs() >= EXACT_INTEGERS).any() for name in whole):
+            return frame.with_columns(narrow(frame[name]) for name in whole)
+    if (frame := _parse_quickly(text, dialect, floats)) is None:
+        return None
+    frame = _with_plain_integers(frame, whole)
+    return frame.with_columns(_plain_floats(frame[name]) for name in whole) if may_have_points else frame
+
+
+def _plain_floats(column: pl.Series) -> pl.Series:
+    """Text as polars would have read it for floats, if all of it is numbers with no zero in front."""
+    if column.dtype != pl.String or column.str.contains(r"^\W*0[0-9]").any():
+        return column
+    numbers = column.cast(pl.Float64, strict=False)
+    return narrow(numbers) if numbers.count() == column.count() else column
 
 
 def _with_plain_integers(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:

@@ -11,6 +11,7 @@ from oddsmith.tables.types import DecimalMark
 OTHER_MARK: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
 # A look at this many cells often spares a pass over the whole column.
 GLIMPSE = 20
+EXACT_INTEGERS = 2**53  # From here on, a float cannot tell neighbouring integers apart.
 _POINT_CURRENCY = r"^(?:\$|£|¥|元)$"
 
 
@@ -91,7 +92,7 @@ def narrow(column: pl.Series) -> pl.Series:
     """Whole floats as integers and midnights as dates, where the source could not tell them apart."""
     if column.dtype == pl.Float64 and column.count():
         values = column.drop_nulls().to_numpy()
-        if np.array_equal(values, np.rint(values)) and np.abs(values).max() < 2**53:
+        if np.array_equal(values, np.rint(values)) and np.abs(values).max() < EXACT_INTEGERS:
             return column.cast(pl.Int64)
     if column.dtype == pl.Datetime and (column.dt.truncate("1d") == column).all():
         return column.cast(pl.Date)
