@@ -98,6 +98,11 @@ def empty_cells():
     return fit, pl.concat([rows, rows.with_columns(x=None)], how="vertical_relaxed")
 
 
+def skewed_intervals():
+    fit = oddsmith.fit(training(), formula="y ~ x + colour", method="firth")
+    return fit, with_changes(training(), {"x": NUMBERS, "colour": ODD_LEVELS})
+
+
 _BUILDERS = [
     codes,
     codes_on_a_card,
@@ -108,6 +113,7 @@ _BUILDERS = [
     gap_indicators,
     pooled_levels,
     empty_cells,
+    skewed_intervals,
 ]
 CASES = {build.__name__: cache(build) for build in _BUILDERS}
 CASES["telling_blanks_by_class"] = cache(

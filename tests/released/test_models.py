@@ -101,8 +101,9 @@ def test_a_new_fit_agrees(name, tmp_path):
     assert [code for code in finding_codes(fresh) if code != "few_imputations"] == finding_codes(stored)
 
     predictions = plain(fit.predict(stored_rows(MODELS, case.new_rows)))
-    if any(step.get("reason", "platt") == "platt" for step in stored.get("calibration", [])):
-        # 0.1.0 let a learnt calibration narrow the intervals.
+    is_learnt = any(step.get("reason", "platt") == "platt" for step in stored.get("calibration", []))
+    if is_learnt or stored["statistics"]["method"] == "firth":
+        # 0.1.0 let a learnt calibration narrow the intervals, and gave a Firth fit symmetric ones.
         for limit, outwards in (("ci_low", -1), ("ci_high", 1)):
             new, old = (
                 np.array(table["values"].pop(limit), float)

@@ -1,5 +1,6 @@
 """A form in the HTML report that scores one case in the browser, from the description that exports use."""
 
+from functools import partial
 from importlib.resources import files
 from typing import Any, TypeAlias
 
@@ -24,6 +25,7 @@ from oddsmith.model.scoring.points import points_of
 from oddsmith.model.scoring.predictor import Predictor
 from oddsmith.model.scoring.recalibration import intercept_shift, population_shift, widens_intervals
 from oddsmith.model.scoring.scorer import Scorer
+from oddsmith.model.scoring.wald_limits import has_skewed_limits, skewed_limits
 from oddsmith.report.calculator_fields import SharedLists, form_fields
 from oddsmith.report.calculator_reasons import reason_data
 from oddsmith.report.document import Html, Paragraph, Section
@@ -162,11 +164,15 @@ def _trace_interval(description: Description, covariance: Floats) -> list[Node]:
     )
     (log_odds,) = description.log_odds
     record, ends = scorer.record, (log_odds - margin, log_odds + margin)
+    plain, shift = msgspec.structs.replace(record, calibration=[]), intercept_shift(record.calibration)
+    if has_skewed_limits(record):
+        ends = skewed_limits(
+            log_odds, trace_probabilities(plain, [log_odds])[0], margin, partial(apply, "sqrt")
+        )
     limits = [trace_probabilities(record, [end])[0] for end in ends]
     if not widens_intervals(record):
         return limits
     # As in `calibrated_limits`, the interval holds the one that the coefficients alone give.
-    plain, shift = msgspec.structs.replace(record, calibration=[]), intercept_shift(record.calibration)
     low, high = (trace_probabilities(plain, [end + shift])[0] for end in ends)
     return [apply("minimum", limits[0], low), apply("maximum", limits[1], high)]
 

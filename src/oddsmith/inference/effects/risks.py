@@ -29,6 +29,7 @@ from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.recalibration import calibrated_limits, intercept_shift
 from oddsmith.model.scoring.scorer import Scorer
+from oddsmith.model.scoring.wald_limits import has_skewed_limits, skewed_limits
 from oddsmith.tables.levels import Labels
 from oddsmith.threads import map_in_order, single_threaded_blas
 
@@ -305,7 +306,7 @@ def _grid(predictors: Predictors, variable: Variable, points: int) -> list[Any]:
 
 
 def _band(fitted: FitResult, log_odds: Floats, rows: Any, level: float) -> dict[str, Floats]:
-    """Wald limits on each probability's log-odds, as `predict` gives, from the design's sparse `rows`."""
+    """The limits of each probability, as `predict` gives them, from the design's sparse `rows`."""
     family = fitted.record.family
     gradients = None
     if rows is not None and has_errors(fitted.record):
@@ -317,5 +318,8 @@ def _band(fitted: FitResult, log_odds: Floats, rows: Any, level: float) -> dict[
     limits = delta_columns(
         with_known_prevalence(fitted), family.logits(family.over_groups(log_odds)).ravel(), gradients, level
     )
-    low, high = expit(calibrated_limits(np.array([limits["ci_low"], limits["ci_high"]]), fitted.record))
+    estimates, ends = limits["estimate"], (limits["ci_low"], limits["ci_high"])
+    if has_skewed_limits(fitted.record):
+        ends = skewed_limits(estimates, expit(estimates), limits["ci_high"] - estimates)
+    low, high = expit(calibrated_limits(np.array(ends), fitted.record))
     return {"ci_low": low, "ci_high": high}

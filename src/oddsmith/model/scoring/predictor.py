@@ -23,6 +23,7 @@ from oddsmith.model.scoring.matched_sets import scores_in_sets
 from oddsmith.model.scoring.points import Points, points_of
 from oddsmith.model.scoring.recalibration import calibrated_limits, similar_cases_shift
 from oddsmith.model.scoring.scorer import Scorer, Scores
+from oddsmith.model.scoring.wald_limits import has_skewed_limits, skewed_limits
 from oddsmith.tables.levels import Labels
 from oddsmith.tables.table import Table
 
@@ -240,7 +241,11 @@ class Predictor:
             return [_NO_NUMBER.new_from_index(0, len(log_odds)).alias(name) for name in names]
         margin = critical_value(level, self.df) * np.sqrt(scores.variance)
         record = self.scorer.record
-        limits = record.family.probabilities(calibrated_limits(log_odds + _EITHER_SIDE * margin, record))
+        if has_skewed_limits(record):
+            ends = np.array(skewed_limits(log_odds, record.family.probabilities(scores.log_odds)[0], margin))
+        else:
+            ends = log_odds + _EITHER_SIDE * margin
+        limits = record.family.probabilities(calibrated_limits(ends, record))
         # p (1 - p) / Var(p), where Var(p) = (p (1 - p))² Var(log-odds) and 1 / (p (1 - p)) = 2 + 2 cosh(log-odds).
         shifted = log_odds + similar_cases_shift(record)
         inverse_spread = 2 + 2 * np.cosh(np.minimum(np.abs(shifted), _MOST_LOG_ODDS))
