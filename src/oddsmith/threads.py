@@ -23,6 +23,7 @@ _PENDING_PER_THREAD = 3
 _RUNS_PER_THREAD = 4
 _MOST_LONG_TASKS = 4  # Each holds a model matrix.
 _BLAS_NAME = re.compile("blas|blis|mkl", re.IGNORECASE)
+_AVX_512 = ("SkylakeX", "Cooperlake", "SapphireRapids")  # As OpenBLAS names its kernels.
 
 _local = threading.local()
 _blas_lock = threading.Lock()
@@ -165,6 +166,12 @@ def _renew_blas_lock() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_renew_blas_lock)
+
+
+@cache
+def blas_multiplies_unpacked() -> bool:
+    """Whether BLAS has kernels for small matrices, which OpenBLAS has for AVX-512."""
+    return any(getattr(library, "architecture", None) in _AVX_512 for library in _blas().lib_controllers)
 
 
 @cache

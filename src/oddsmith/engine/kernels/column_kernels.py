@@ -103,31 +103,30 @@ def fill_tile(source: Numbers, factors: Floats, start: int, tile: Floats) -> Non
 
 @kernel
 def add_tile_gram(tile: Floats, count: int, out: Floats) -> None:
-    """out += tile tile' on and below the diagonal, four rows by four in registers.
+    """out += tile tile' on and below the diagonal, three rows by three in registers.
 
     Up to a few hundred columns this is twice as fast as OpenBLAS's syrk, which spends its time packing.
+    Four by four would overflow the sixteen registers of AVX2, and take twice as long there.
     """
-    for j in range(0, len(tile), 4):
-        a0, a1, a2, a3 = tile[j], tile[j + 1], tile[j + 2], tile[j + 3]
-        for k in range(0, j + 1, 4):
-            b0, b1, b2, b3 = tile[k], tile[k + 1], tile[k + 2], tile[k + 3]
-            s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = 0.0
-            s20 = s21 = s22 = s23 = s30 = s31 = s32 = s33 = 0.0
+    for j in range(0, len(tile), 3):
+        a0, a1, a2 = tile[j], tile[j + 1], tile[j + 2]
+        for k in range(0, j + 1, 3):
+            b0, b1, b2 = tile[k], tile[k + 1], tile[k + 2]
+            s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = 0.0
             for i in range(count):
-                x0, x1, x2, x3, y0, y1, y2, y3 = a0[i], a1[i], a2[i], a3[i], b0[i], b1[i], b2[i], b3[i]
-                s00, s01, s02, s03 = s00 + x0 * y0, s01 + x0 * y1, s02 + x0 * y2, s03 + x0 * y3
-                s10, s11, s12, s13 = s10 + x1 * y0, s11 + x1 * y1, s12 + x1 * y2, s13 + x1 * y3
-                s20, s21, s22, s23 = s20 + x2 * y0, s21 + x2 * y1, s22 + x2 * y2, s23 + x2 * y3
-                s30, s31, s32, s33 = s30 + x3 * y0, s31 + x3 * y1, s32 + x3 * y2, s33 + x3 * y3
-            sums = (s00, s01, s02, s03, s10, s11, s12, s13, s20, s21, s22, s23, s30, s31, s32, s33)
-            for cell in range(16):
-                out[j + cell // 4, k + cell % 4] += sums[cell]
+                x0, x1, x2, y0, y1, y2 = a0[i], a1[i], a2[i], b0[i], b1[i], b2[i]
+                s00, s01, s02 = s00 + x0 * y0, s01 + x0 * y1, s02 + x0 * y2
+                s10, s11, s12 = s10 + x1 * y0, s11 + x1 * y1, s12 + x1 * y2
+                s20, s21, s22 = s20 + x2 * y0, s21 + x2 * y1, s22 + x2 * y2
+            sums = (s00, s01, s02, s10, s11, s12, s20, s21, s22)
+            for cell in range(9):
+                out[j + cell // 3, k + cell % 3] += sums[cell]
 
 
 @kernel
 def gram_space(numbers: int) -> tuple[Floats, Floats]:
-    """A tile and a Gram matrix for the intercept and the numbers, padded to a multiple of four."""
-    size = (numbers + 4) // 4 * 4
+    """A tile and a Gram matrix for the intercept and the numbers, padded to a multiple of three."""
+    size = (numbers + 3) // 3 * 3
     return aligned_zeros(size, TILE_ROWS + LANES), np.zeros((size, size))
 
 
@@ -222,27 +221,25 @@ def whole_gram(plain: Floats, sums: Floats, table: Floats, places: Ints, slots: 
 
 @kernel
 def _add_tile_quadratic(tile: Floats, lower: Floats, out: Floats) -> None:
-    for j in range(0, len(tile), 4):
-        a0, a1, a2, a3 = tile[j], tile[j + 1], tile[j + 2], tile[j + 3]
-        for k in range(0, j + 1, 4):
-            b0, b1, b2, b3 = tile[k], tile[k + 1], tile[k + 2], tile[k + 3]
-            f00, f01, f02, f03 = _four(lower[j], k)
-            f10, f11, f12, f13 = _four(lower[j + 1], k)
-            f20, f21, f22, f23 = _four(lower[j + 2], k)
-            f30, f31, f32, f33 = _four(lower[j + 3], k)
+    for j in range(0, len(tile), 3):
+        a0, a1, a2 = tile[j], tile[j + 1], tile[j + 2]
+        for k in range(0, j + 1, 3):
+            b0, b1, b2 = tile[k], tile[k + 1], tile[k + 2]
+            f00, f01, f02 = _three(lower[j], k)
+            f10, f11, f12 = _three(lower[j + 1], k)
+            f20, f21, f22 = _three(lower[j + 2], k)
             for i in range(len(out)):
-                y0, y1, y2, y3 = b0[i], b1[i], b2[i], b3[i]
+                y0, y1, y2 = b0[i], b1[i], b2[i]
                 out[i] += (
-                    a0[i] * (f00 * y0 + f01 * y1 + f02 * y2 + f03 * y3)
-                    + a1[i] * (f10 * y0 + f11 * y1 + f12 * y2 + f13 * y3)
-                    + a2[i] * (f20 * y0 + f21 * y1 + f22 * y2 + f23 * y3)
-                    + a3[i] * (f30 * y0 + f31 * y1 + f32 * y2 + f33 * y3)
+                    a0[i] * (f00 * y0 + f01 * y1 + f02 * y2)
+                    + a1[i] * (f10 * y0 + f11 * y1 + f12 * y2)
+                    + a2[i] * (f20 * y0 + f21 * y1 + f22 * y2)
                 )
 
 
 @kernel
-def _four(values: Floats, first: int) -> tuple[float, float, float, float]:
-    return values[first], values[first + 1], values[first + 2], values[first + 3]
+def _three(values: Floats, first: int) -> tuple[float, float, float]:
+    return values[first], values[first + 1], values[first + 2]
 
 
 @kernel

@@ -16,29 +16,36 @@ from oddsmith.engine.kernels.jit import inline, kernel, strict_kernel
 
 _TILE_BYTES = 400_000
 _EXP_SERIES = np.array([1 / math.factorial(power) for power in range(13, -1, -1)])
-_ATANH_SERIES = np.array([2 / power for power in range(33, 0, -2)])
+_ATANH_SERIES = np.array([2 / power for power in range(35, 0, -2)])
 # log 2 in two parts, the first short enough that its multiples are exact (Cody and Waite).
 _LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+
+
+@inline
+def _polynomial(series: Floats, value: float) -> float:
+    """Of an even number of terms, highest first. Odd and even powers are summed apart, to halve the wait for each."""
+    square, odd, even = value * value, series[0], series[1]
+    for index in range(2, len(series), 2):
+        odd, even = odd * square + series[index], even * square + series[index + 1]
+    return odd * value + even  # type: ignore[no-any-return]
 
 
 @strict_kernel
 def _exp(value: float) -> float:
     """For values up to 0, to the last digit or two. Numba's calls libm, and so cannot be vectorised."""
     value = max(value, -708.0)
-    halvings = np.floor(value / math.log(2) + 0.5)
-    rest, total = (value - halvings * _LOG_2_HIGH) - halvings * _LOG_2_LOW, 0.0
-    for index in range(len(_EXP_SERIES)):
-        total = total * rest + _EXP_SERIES[index]
-    return total * np.int64((np.int64(halvings) + 1023) << 52).view(np.float64)
+    halvings = np.floor(value * (1 / math.log(2)) + 0.5)
+    rest = (value - halvings * _LOG_2_HIGH) - halvings * _LOG_2_LOW
+    return _polynomial(_EXP_SERIES, rest) * np.int64((np.int64(np.int32(halvings)) + 1023) << 52).view(
+        np.float64
+    )
 
 
 @strict_kernel
 def _log1p(value: float) -> float:
     """For values from 0 to 1, as 2 atanh(value / (2 + value))."""
-    ratio, total = value / (2.0 + value), 0.0
-    for index in range(len(_ATANH_SERIES)):
-        total = total * (ratio * ratio) + _ATANH_SERIES[index]
-    return total * ratio
+    ratio = value / (2.0 + value)
+    return _polynomial(_ATANH_SERIES, ratio * ratio) * ratio
 
 
 _bernoulli = inline(bernoulli_terms)

@@ -9,7 +9,7 @@ import numpy as np
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine import kernels
 from oddsmith.engine.layout import Layout
-from oddsmith.engine.matrices.dense import DenseMatrix
+from oddsmith.engine.matrices.dense import DenseMatrix, weighted_sums
 from oddsmith.engine.matrices.tiles import Tiles, tile_rows
 from oddsmith.engine.route import use_kernels
 from oddsmith.threads import map_threaded
@@ -107,13 +107,13 @@ class ArrayMatrix:
         return replace(self, values=self.values[rows])
 
     @property
-    def _suits_blas(self) -> bool:
+    def suits_blas(self) -> bool:
         """Whether BLAS can take the values where they lie."""
         return self.is_near_zero and self.values.dtype == np.float64 and 8 in self.values.strides
 
     def _is_compiled(self) -> bool:
         """The kernels serve only C order. They save more where NumPy would have to copy."""
-        unit = "cells_in_place" if self._suits_blas else "cells"
+        unit = "cells_in_place" if self.suits_blas else "cells"
         return self.values.flags.c_contiguous and use_kernels("array", **{unit: self.values.size})
 
     def _tile(self, rows: slice | Ints) -> DenseMatrix:
@@ -127,12 +127,12 @@ class ArrayMatrix:
 
     def tiles(self, *, gram: bool = False) -> Tiles | None:
         """The rows as NumPy takes them, or None where a pass need not write them out."""
-        return None if (self._suits_blas and not gram) or self._is_compiled() else self._tiles
+        return None if (self.suits_blas and not gram) or self._is_compiled() else self._tiles
 
     def matvec(self, coefficients: Floats) -> Floats:
         slopes = np.ascontiguousarray(coefficients[..., 1:])
         if not self._is_compiled():
-            if not self._suits_blas:
+            if not self.suits_blas:
                 return self._tiles.matvec(coefficients)
             intercepts = coefficients[..., 0] - slopes @ self.centre
             return np.asarray(slopes @ self.values.T + intercepts[..., None])
@@ -153,8 +153,8 @@ class ArrayMatrix:
             is_stack = values.ndim == 2
             multiply = kernels.array.transpose_matvec_stack if is_stack else kernels.array.transpose_matvec
             products = multiply(self.values, self.centre, np.ascontiguousarray(values))
-        elif self._suits_blas:
-            products = values @ self.values - total * self.centre
+        elif self.suits_blas:
+            products = weighted_sums(values, self.values) - total * self.centre
         else:
             return self._tiles.transpose_matvec(values)
         return np.concatenate([total, products], axis=-1)
@@ -180,7 +180,7 @@ class ArrayMatrix:
                 kernels.array.gather(self.values, self.centre, rows[part], roots[part], filled)
             else:
                 np.multiply(self._tile(rows[part]).values, roots[part, None], out=filled)
-            out += filled.T @ filled
+            out += weighted_sums(filled.T, filled)
         return out
 
     def row_quadratic(self, form: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """A matrix that leaves numeric columns where the user's table holds them and keeps categories as codes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -12,6 +12,7 @@ from oddsmith.engine import kernels
 from oddsmith.engine.bernoulli_terms import RowFloats
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.absorbed import AbsorbedMatrix
+from oddsmith.engine.matrices.array import ArrayMatrix
 from oddsmith.engine.matrices.coded import CodedMatrix
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.group_sums import group_sums
@@ -121,6 +122,15 @@ class _ColumnStore:
         shape, strides = (len(self.numbers), len(first)), (gaps.pop(), first.itemsize)
         return np.lib.stride_tricks.as_strided(first, shape, strides, writeable=False)
 
+    @cached_property
+    def in_place(self) -> ArrayMatrix | None:
+        """The intercept and the numbers, if BLAS can multiply them by a vector where they lie."""
+        if self.stacked is None or self.stacked.strides[0] < self.stacked[0].nbytes:
+            return None
+        layout = Layout(self.layout.centre[self.plain], self.layout.scale[self.plain])
+        matrix = ArrayMatrix.of(self.stacked.T, layout)
+        return matrix if matrix.suits_blas else None
+
     def by_number(self, by_column: Floats) -> Floats:
         """With three zeros to spare, because the kernels take four columns at a time."""
         out = np.zeros(len(self.numbers) + 3)
@@ -207,7 +217,13 @@ class ColumnMatrix:
         """The rows as NumPy takes them, or None where a pass, with or without a Gram matrix, goes to the kernels."""
         if use_kernels(family, **self._work(1, 1 if gram else 0)):
             return None
-        return Tiles(self._tile, self.count, self.store.tile_rows)
+        in_place = not gram and self.store.in_place is not None
+        numbers = self._numbers_in_place if in_place else self._plain_tile
+        return Tiles(partial(self._tile, numbers), self.count, self.store.tile_rows)
+
+    def _numbers_in_place(self, rows: slice) -> ArrayMatrix:
+        assert self.store.in_place is not None
+        return self.store.in_place[self.start + rows.start : self.start + rows.stop]
 
     def _plain_tile(self, rows: slice) -> DenseMatrix:
         store, rows = self.store, slice(self.start + rows.start, self.start + rows.stop)
@@ -221,8 +237,8 @@ class ColumnMatrix:
                 np.subtract(column[rows], centre, out=target)
         return DenseMatrix(values.T)
 
-    def _tile(self, rows: slice) -> Matrix:
-        store, numbers = self.store, self._plain_tile(rows)
+    def _tile(self, numbers_of: Callable[[slice], Matrix], rows: slice) -> Matrix:
+        store, numbers = self.store, numbers_of(rows)
         if not len(store.codes):
             return numbers
         codes = store.codes[:, self.start + rows.start : self.start + rows.stop]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
-from oddsmith.engine.matrices.dense import DenseMatrix
+from oddsmith.engine.matrices.protocol import Matrix
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class CodedMatrix:
         slots: Those of the columns that stand at `indicators`.
     """
 
-    numbers: DenseMatrix
+    numbers: Matrix
     plain: Ints
     codes: Ints
     first_slots: Ints
@@ -87,7 +87,7 @@ class CodedMatrix:
             table[other, one] = part.T
         weighted = self._one_hot.T
         weighted.data = weights.repeat(len(self.codes))
-        sums = weighted @ np.ascontiguousarray(self.numbers.values)
+        sums = weighted @ np.ascontiguousarray(self.numbers.dense())
         np.fill_diagonal(table, sums[:, 0])
         out = np.empty((self.shape[1],) * 2)
         out[np.ix_(self.plain, self.plain)] = self.numbers.gram(weights)
@@ -101,7 +101,7 @@ class CodedMatrix:
         between, mixed = self._by_slot(by_slot.T), 2 * by_slot[:, self.plain]
         mixed[:, 0] += between.diagonal()  # Column 0 is all ones.
         out = self.numbers.row_quadratic(form[np.ix_(self.plain, self.plain)])
-        out += np.einsum("ij,ij->i", self._one_hot @ mixed, self.numbers.values)
+        out += np.einsum("ij,ij->i", self._one_hot @ mixed, self.numbers.dense())
         for one, other, cells in self._pairs():
             out += (2 * between[one, other]).take(cells)
         return out
