@@ -6,7 +6,7 @@ from oddsmith.engine.matrices.subarray import RUN_ROWS, Subarray
 ROWS = {"runs": np.r_[5:300, 700:1024], "scattered": np.arange(0, 1024, 50), "one": np.array([9])}
 
 
-@pytest.mark.parametrize("stack", [(), (1,), (3,)])
+@pytest.mark.parametrize("stack", [(), (1,), (3,), (7,)])
 @pytest.mark.parametrize("kind", ROWS)
 def test_products_are_those_of_a_copy(kind, stack):
     rng = np.random.default_rng(0)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 import oddsmith
-from oddsmith.fitting.impute import chain, chain_columns
+from oddsmith.fitting.impute import chain, chain_columns, draws
 
 
 def waves():
@@ -49,3 +49,13 @@ def test_an_indicator_that_repeats_only_once_imputed_goes_too():
     findings = oddsmith.fit(table, "y", imputations=3).findings
     assert [found.columns for found in findings if found.code == "shared_rows"] == [["b"], ["q"]]
     assert not {"aliased", "separation"} & {found.code for found in findings}
+
+
+def test_level_models_fitted_side_by_side_do_not_depend_on_the_threads(monkeypatch):
+    monkeypatch.setattr(draws, "_COSTLY_HESSIAN", 0)
+
+    def estimates(threads):
+        monkeypatch.setenv("ODDSMITH_THREADS", threads)
+        return oddsmith.fit(waves(), "y", imputations=3).coefficients()["estimate"]
+
+    np.testing.assert_array_equal(estimates("1"), estimates("3"))

@@ -12,6 +12,20 @@ from oddsmith.engine.matrices.dense import DenseMatrix
 RUN_ROWS = 128
 _LEAST_WANTED = 0.25  # Of the rows in the runs that hold any. Fewer are sooner copied than read in place.
 _GRAM_ROWS = 768  # Copied at a time, so that they stay in the cache.
+_MOST_ONE_BY_ONE = (
+    5  # Vectors. So few are sooner multiplied in turn, while a run is in the cache, than packed.
+)
+
+
+def _in_groups(stack: Floats) -> Floats:
+    """(groups, vectors of a group, length), where each group is one call of BLAS."""
+    return stack[:, None] if len(stack) <= _MOST_ONE_BY_ONE else stack[None]
+
+
+def _by_run(stack: Floats) -> Floats:
+    """A view of vectors over all the rows: (runs, groups, vectors of a group, rows of a run)."""
+    groups = _in_groups(stack)
+    return groups.reshape(*groups.shape[:2], -1, RUN_ROWS).transpose(2, 0, 1, 3)
 
 
 @dataclass(frozen=True)
@@ -46,33 +60,30 @@ class Subarray:
         edges = np.flatnonzero(np.diff(is_used, prepend=False, append=False))
         return [slice(*span) for span in edges.reshape(-1, 2).tolist()]
 
-    @property
-    def _runs(self) -> Floats:
-        return self.values.reshape(-1, RUN_ROWS, self.values.shape[1])
-
-    def _by_run(self, values: Floats) -> Floats:
-        """(runs, vectors, rows of a run)."""
-        spread = np.zeros((values.size // len(self.rows), len(self.values)))
-        for whole, part in zip(spread, np.atleast_2d(values), strict=True):
-            whole[self.rows] = part
-        return spread.reshape(len(spread), -1, RUN_ROWS).transpose(1, 0, 2)
+    def _runs(self, span: slice) -> Floats:
+        """(runs, 1, rows of a run, columns)."""
+        return self.values.reshape(-1, 1, RUN_ROWS, self.values.shape[1])[span]
 
     def matvec(self, coefficients: Floats) -> Floats:
-        padded = np.zeros((self.values.shape[1], *coefficients.shape[:-1]))
-        padded[self.columns] = coefficients.T
+        padded = np.zeros((*coefficients.shape[:-1], self.values.shape[1]))
+        padded[..., self.columns] = coefficients
         if not self._spans:
-            return (self.values[self.rows] @ padded).T
-        products = np.empty((len(self._runs), RUN_ROWS, *padded.shape[1:]))
+            return padded @ self.values[self.rows].T
+        stack = np.atleast_2d(padded)
+        products = np.empty((len(stack), len(self.values)))
         for span in self._spans:
-            np.matmul(self._runs[span], padded, out=products[span])
-        return products.reshape(len(self.values), *padded.shape[1:]).take(self.rows, axis=0).T.copy()
+            runs = self._runs(span).swapaxes(2, 3)
+            np.matmul(_in_groups(stack), runs, out=_by_run(products)[span])
+        return products.take(self.rows, axis=1).reshape(*coefficients.shape[:-1], -1)
 
     def transpose_matvec(self, values: Floats) -> Floats:
         if not self._spans:
             return (values @ self.values[self.rows])[..., self.columns]
-        by_run = self._by_run(values)
-        sums = np.asarray(sum((by_run[span] @ self._runs[span]).sum(axis=0) for span in self._spans))
-        return sums[:, self.columns].reshape(*values.shape[:-1], -1)
+        spread = np.zeros((values.size // len(self.rows), len(self.values)))
+        for whole, part in zip(spread, np.atleast_2d(values), strict=True):
+            whole[self.rows] = part
+        sums = np.asarray(sum((_by_run(spread)[span] @ self._runs(span)).sum(axis=0) for span in self._spans))
+        return sums[..., self.columns].reshape(*values.shape[:-1], -1)
 
     def gram(self, weights: Floats) -> Floats:
         gram = np.zeros((self.values.shape[1],) * 2)

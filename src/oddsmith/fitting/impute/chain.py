@@ -23,11 +23,10 @@ from oddsmith.design.variables import (
     is_missing,
     take,
 )
-from oddsmith.engine.matrices.protocol import Matrix
-from oddsmith.engine.rows import MemoryRows
+from oddsmith.engine.route import hold_route
 from oddsmith.families import Family
 from oddsmith.fitting.impute.chain_columns import Gap, chain_columns, take_rows
-from oddsmith.fitting.impute.draws import DONORS, LevelModel, matched_donors, regression_scores
+from oddsmith.fitting.impute.draws import DONORS, LevelModel, is_costly, matched_donors, regression_scores
 from oddsmith.fitting.impute.gap_design import (
     cluster_leaders,
     gaps_of,
@@ -37,6 +36,7 @@ from oddsmith.fitting.impute.gap_design import (
     require_values,
 )
 from oddsmith.tables.levels import Labels
+from oddsmith.threads import map_in_order
 
 # A pool has enough donors to fit its model on, and more for each gap while they are cheap, up to an ample number.
 _LEAST_POOL, _DONORS_PER_PREDICTOR = 1000, 20
@@ -93,7 +93,7 @@ class _Chain:
     """The state of the chained equations. It holds only the pools and the incomplete rows, in `order`."""
 
     def __init__(self, design: Design, sample: Sample, family: Family, seed: int, quick: bool) -> None:
-        self.rng = np.random.default_rng(seed)
+        self.rng, self.quick = np.random.default_rng(seed), quick
         gaps = gaps_of(design, sample)
         require_values(design, sample)
         whole, columns = imputation_design(design, sample, list(gaps), family)
@@ -116,6 +116,7 @@ class _Chain:
             raw, pool = raw_values(self.columns[name]), pools[name]
             raw[missing] = self.rng.choice(raw[:pool][~missing[:pool]], np.count_nonzero(missing))
         self.encoded = chain_columns(whole, self.columns, gaps, pools)
+        self.is_complete = ~in_any(gaps)
         self.gaps = [self._gap(whole, name, gaps[name], counts[: pools[name]], outcome) for name in gaps]
 
     def _gap(self, whole: Design, name: str, missing: Bools, counts: Floats, outcome: Ints) -> Gap:
@@ -137,30 +138,58 @@ class _Chain:
         enough = np.bincount(outcome[:pool], counts, outcome.max() + 1).min() >= _LEAST_STRATUM
         strata = outcome if enough and (is_bent or classes) else None
         rows, donors = np.flatnonzero(missing), np.flatnonzero(counts)
-        return Gap(name, rows, donors, counts, target, classes, strata)
+        is_fixed = self.is_complete[donors]
+        is_fixed[0] = False  # So that the other donors are never a matrix of no rows.
+        return Gap(name, rows, donors, counts, target, classes, strata, is_fixed)
 
     def sweep(self, *, refit: bool, least_gaps: float = 0) -> None:
+        fitted = self._fit_costly_models() if refit else []
         for gap in (gap for gap in self.gaps if len(gap.rows) > least_gaps):
-            known, unknown = self.encoded.rows(gap)
-            scale = self.encoded.scale(gap.name)
             if gap.classes is None:
-                scores, gram = np.zeros(len(gap.target)), self.encoded.gram(gap, known)
-                scores[gap.donors], wanted = regression_scores(known, gram, unknown, scale, self.rng)
-                donors = self._match_donors(gap, gap.donors, scores, gap.rows, wanted)
+                donors = self._number_donors(gap)
             else:
-                donors = self._level_donors(gap, known, unknown, scale, refit)
+                donors = self._level_donors(gap, refit and gap not in fitted)
             raw = raw_values(self.columns[gap.name])
             raw[gap.rows] = raw[donors]
             self.encoded.refresh(gap.name, gap.rows)
 
-    def _level_donors(self, gap: Gap, known: MemoryRows, unknown: Matrix, scale: Floats, refit: bool) -> Ints:
+    def _fit_costly_models(self) -> list[Gap]:
+        """Side by side, before the sweep, since each draw follows what has changed since its model was fitted.
+
+        A quick chain is one of many that already share the threads.
+        """
+        if self.quick or not self.encoded.is_small:
+            return []
+        costly = [
+            gap
+            for gap in self.gaps
+            if gap.classes and is_costly(len(gap.donors), len(self.encoded.scale(gap.name)), gap.classes)
+        ]
+        costly.sort(key=lambda gap: -(gap.classes or 0))  # So that the threads finish together.
+        with hold_route():
+            list(map_in_order(self._fit_model, costly))
+        return costly
+
+    def _fit_model(self, gap: Gap) -> LevelModel:
+        assert gap.classes is not None
+        known, scale = self.encoded.rows(gap)[0], self.encoded.scale(gap.name)
+        gap.model = LevelModel.of(known, gap.is_fixed, scale, gap.classes, gap.model)
+        return gap.model
+
+    def _number_donors(self, gap: Gap) -> Ints:
+        known, unknown = self.encoded.rows(gap)
+        scale = self.encoded.scale(gap.name)
+        scores, gram = np.zeros(len(gap.target)), self.encoded.gram(gap, known)
+        scores[gap.donors], wanted = regression_scores(known, gram, unknown, scale, self.rng)
+        return self._match_donors(gap, gap.donors, scores, gap.rows, wanted)
+
+    def _level_donors(self, gap: Gap, refit: bool) -> Ints:
         """Any donor of the class that is drawn has its level, but for a last class that holds several."""
         assert gap.classes is not None
         drawn: Ints = np.zeros(len(gap.rows), np.intp)
         if gap.classes > 1:
-            if refit or gap.model is None:
-                gap.model = LevelModel.of(known, scale, gap.classes, gap.model)
-            drawn = gap.model.draw(known, unknown, scale, self.rng)
+            model = self._fit_model(gap) if refit or gap.model is None else gap.model
+            drawn = model.draw(*self.encoded.rows(gap.changing), self.encoded.scale(gap.name), self.rng)
         examples, classes = np.empty(gap.classes, np.intp), gap.target[gap.donors].astype(np.intp)
         examples[classes] = gap.donors
         donors = examples[drawn]

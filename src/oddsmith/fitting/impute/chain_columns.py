@@ -1,6 +1,7 @@
 """The encoded columns from which a chain predicts each gap, as the draws change them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -23,12 +24,12 @@ _LEAST_SHARED = 0.8  # Of each variable's donors. The others enter its Gram matr
 _MOST_STALE = 0.15  # Of the columns. Beyond that, the whole symmetric product is as quick.
 
 
-@dataclass
+@dataclass(eq=False)
 class Gap:
     """One variable with gaps. `rows` and `donors` index the chain's columns, whose first rows are its pool.
 
     `target` is what is predicted in the pool: the number on the model's scale, or the class of the level. The
-    rarest levels share a class where they are too many to model.
+    rarest levels share a class where they are too many to model. `is_fixed` marks the donors that no draw changes.
     """
 
     name: str
@@ -38,7 +39,13 @@ class Gap:
     target: Floats
     classes: int | None
     strata: Ints | None
+    is_fixed: Bools
     model: LevelModel | None = None
+
+    @cached_property
+    def changing(self) -> "Gap":
+        """With only the other donors."""
+        return replace(self, donors=self.donors[~self.is_fixed], is_fixed=self.is_fixed[~self.is_fixed])
 
     def block(self, predictors: Matrix) -> Block:
         return Block(predictors, self.target[self.donors], self.counts[self.donors])
@@ -46,6 +53,10 @@ class Gap:
 
 class ChainColumns(Protocol):
     """`name` is that of a variable with gaps. Its predictors are the terms that it has no part in."""
+
+    @property
+    def is_small(self) -> bool:
+        """Whether a pass over the donors is too short to keep several threads busy."""
 
     def scale(self, name: str) -> Floats: ...
 
@@ -77,6 +88,8 @@ def take_rows(columns: dict[str, Values], rows: Ints) -> dict[str, Values]:
 
 class _FreshColumns:
     """Encoded at each use, with categories as codes."""
+
+    is_small = False
 
     def __init__(self, whole: Design, columns: dict[str, Values], pools: dict[str, int]) -> None:
         self.columns = columns
@@ -112,10 +125,14 @@ class _FreshColumns:
 
 @dataclass
 class _SharedGram:
-    """Over the rows that several numbers all have as donors. From one's draw to the next, few columns change."""
+    """Over the rows that several numbers all have as donors. From one's draw to the next, few columns change.
+
+    `fixed` is over those that no draw changes, and `gram` over the rest.
+    """
 
     has_row: Bools
     most_donors: int
+    fixed: Floats
     gram: Floats
     formed_at: int = -1
 
@@ -125,6 +142,8 @@ class _KeptColumns:
 
     Rows with the same gaps are kept together, at their `places`, so that a variable's donors are read in long runs.
     """
+
+    is_small = True
 
     def __init__(
         self, whole: Design, columns: dict[str, Values], gaps: dict[str, Bools], pools: dict[str, int]
@@ -143,7 +162,7 @@ class _KeptColumns:
             for name, terms in self.terms.items()
         }
         self.draws, self.drawn_at = 0, np.zeros(whole.width, np.intp)
-        self.parts: dict[str, tuple[MemoryRows, Matrix]] = {}
+        self.parts: dict[Gap, tuple[MemoryRows, Matrix]] = {}
         self.shared: dict[str, _SharedGram] = {}
 
     def _write(self, term: Term, rows: Ints) -> None:
@@ -161,20 +180,22 @@ class _KeptColumns:
         return self.layout.scale[self.predictors[name]]
 
     def rows(self, gap: Gap) -> tuple[MemoryRows, Matrix]:
-        if gap.name not in self.parts:
+        if gap not in self.parts:
             given, unknown = (
                 Subarray(self.values, self.places[rows], self.predictors[gap.name])
                 for rows in (gap.donors, gap.rows)
             )
-            self.parts[gap.name] = OneBlock(gap.block(given)), unknown
-        return self.parts[gap.name]
+            self.parts[gap] = OneBlock(gap.block(given)), unknown
+        return self.parts[gap]
 
     def gram(self, gap: Gap, known: MemoryRows) -> Floats:
         if gap.name not in self.shared:
             self.shared[gap.name] = self._share(gap)
         shared, every_column = self.shared[gap.name], np.arange(self.whole.width)
         is_shared = shared.has_row[gap.donors]
-        common, others = gap.donors[is_shared], gap.donors[~is_shared]
+        if shared.formed_at < 0:
+            shared.fixed = self._gram(gap, gap.donors[is_shared & gap.is_fixed])
+        common = gap.donors[is_shared & ~gap.is_fixed]
         rows, counts = Subarray(self.values, self.places[common], every_column), gap.counts[common]
         stale = np.flatnonzero(self.drawn_at > shared.formed_at)
         if len(stale) > _MOST_STALE * len(every_column):
@@ -183,8 +204,13 @@ class _KeptColumns:
             shared.gram[stale] = rows.transpose_matvec(self.values[rows.rows, stale[:, None]] * counts)
             shared.gram[:, stale] = shared.gram[stale].T
         shared.formed_at = self.draws
-        gram = shared.gram + Subarray(self.values, self.places[others], every_column).gram(gap.counts[others])
+        gram = shared.fixed + shared.gram + self._gram(gap, gap.donors[~is_shared])
         return gram[self.predictors[gap.name]][:, self.predictors[gap.name]]
+
+    def _gram(self, gap: Gap, donors: Ints) -> Floats:
+        return Subarray(self.values, self.places[donors], np.arange(self.whole.width)).gram(
+            gap.counts[donors]
+        )
 
     def _share(self, gap: Gap) -> _SharedGram:
         """Only sums are taken, since a difference would leave rounding where a column must be all zeros."""
@@ -195,7 +221,7 @@ class _KeptColumns:
             if np.count_nonzero(shared.has_row & is_donor) >= _LEAST_SHARED * most:
                 shared.has_row, shared.most_donors, shared.formed_at = shared.has_row & is_donor, most, -1
                 return shared
-        return _SharedGram(is_donor, len(gap.donors), np.empty(0))
+        return _SharedGram(is_donor, len(gap.donors), np.empty(0), np.empty(0))
 
     def refresh(self, name: str, rows: Ints) -> None:
         self.draws += 1

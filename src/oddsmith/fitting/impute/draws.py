@@ -1,6 +1,7 @@
 """One variable's missing values, drawn from their predictive distribution given all the others."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -25,6 +26,7 @@ DONORS = 5  # As in R's mice.
 _ROUGH = Stopping(step=0.3, max_iterations=12)  # Each draw takes one more Newton step.
 # Where rows times coefficients squared are more than this, steps without a Hessian come first.
 _COSTLY_HESSIAN, _BY_SECANTS = 1e8, Stopping(step=0.01, max_iterations=50, final_hessian=False)
+_NOTABLE_LOSS = 0.5  # That of a move of one standard error.
 # Priors, in rows. The first settles repeated columns, and the second those that the known rows never show.
 _SEEN_PRIOR, _UNSEEN_PRIOR = 0.1, 1.0
 _INTERCEPT_RIDGE, _SLOPE_RIDGE = 0.01, 0.15  # Normal priors with standard deviations of 10 and about 2.5.
@@ -126,41 +128,68 @@ def _written_out(block: Block) -> Block:
     return replace(block, matrix=DenseMatrix(block.matrix.dense())) if is_in_place else block
 
 
+def is_costly(donors: int, width: int, levels: int) -> bool:
+    """Whether a `LevelModel`'s time goes to its Hessians."""
+    return donors * (width * (levels - 1)) ** 2 > _COSTLY_HESSIAN
+
+
+def _null_hessian(problem: Problem, gram: Floats) -> Floats:
+    """With no slopes, every row has the same probabilities, so one Gram matrix serves each pair of levels."""
+    intercepts = problem.by_equation(problem.null_start())[:, :1]
+    shares = np.exp(log_softmax(with_reference(intercepts)))[1:, 0]
+    return np.kron(np.diag(shares) - np.outer(shares, shares), gram) + np.diag(problem.tiled_ridge)
+
+
 @dataclass(frozen=True)
 class LevelModel:
-    """A multinomial regression, with a weak ridge that keeps a level that is perfectly predicted finite."""
+    """A multinomial regression, with a weak ridge that keeps a level that is perfectly predicted finite.
+
+    Attributes:
+        fixed_gradient: The part of the gradient that comes from rows which no draw changes.
+    """
 
     loss: Loss
     prior: ElasticNet
     coefficients: Floats
     factor: Cholesky
+    fixed_gradient: Floats
 
     @staticmethod
-    def of(known: MemoryRows, scale: Floats, levels: int, earlier: "LevelModel | None") -> "LevelModel":
+    def of(
+        known: MemoryRows, is_fixed: Bools, scale: Floats, levels: int, earlier: "LevelModel | None"
+    ) -> "LevelModel":
         for_hessians = known.map_blocks(_written_out)
-        spreads = np.maximum(_spreads(np.asarray(for_hessians.fold(weighted_gram)), scale), scale**2)
+        gram = np.asarray(for_hessians.fold(weighted_gram))
+        spreads = np.maximum(_spreads(gram, scale), scale**2)
         loss: Loss = MultinomialLoss(levels) if levels > 2 else BERNOULLI
         prior = ElasticNet.ridge_only(np.append(_INTERCEPT_RIDGE, _SLOPE_RIDGE * spreads[1:]))
         problem = Problem(for_hessians, Layout.of_scale(scale), loss, prior)
         point = problem.null_start() if earlier is None else earlier.coefficients
-        if levels > 2 and known.shape[0] * problem.size**2 > _COSTLY_HESSIAN:
-            guess = (
-                problem.evaluate(point, True).hessian
-                if earlier is None
-                else earlier.factor.lower @ earlier.factor.lower.T
-            )
-            in_place = _WithoutHessian(replace(problem, source=known))
-            point = newton(in_place, point, _BY_SECANTS, hessian=guess).coefficients
+        in_place = _WithoutHessian(replace(problem, source=known))
+        if levels > 2 and is_costly(*known.shape, levels):
+            # An earlier model's Hessian is a worse guess: it is flat along the rows that it was sure of.
+            guess = _null_hessian(problem, gram)
+            point = newton(in_place, point, _BY_SECANTS, hessian=guess, rescale=True).coefficients
         solution = newton(problem, point, _ROUGH)
+        point = solution.coefficients
+        # The last step is taken on trust, and can put a row with a wild value far on the wrong side.
+        if in_place.evaluate(point, False).loss > solution.history[-1] + _NOTABLE_LOSS:
+            point = newton(in_place, point, _BY_SECANTS, hessian=solution.hessian).coefficients
         factor = cholesky(np.asarray(solution.hessian) + _JITTER * np.diag(solution.hessian.diagonal()))
         assert factor is not None
-        return LevelModel(loss, prior, solution.coefficients, factor)
+        fixed_gradient: Floats = np.zeros(problem.size)
+        if is_fixed.any():
+            fixed = replace(known, whole=replace(known.whole, weights=known.whole.row_weights() * is_fixed))
+            fixed_gradient = loss.evaluate(fixed, point, False).gradient
+        return LevelModel(loss, prior, point, factor, fixed_gradient)
 
-    def draw(self, known: MemoryRows, unknown: Matrix, scale: Floats, rng: np.random.Generator) -> Ints:
+    def draw(self, changing: MemoryRows, unknown: Matrix, scale: Floats, rng: np.random.Generator) -> Ints:
         """A level for each unknown row. One Newton step follows what other draws have changed since the fit."""
-        problem = Problem(known, Layout.of_scale(scale), self.loss, self.prior)
-        gradient = problem.evaluate(self.coefficients, False).gradient
+        problem = Problem(changing, Layout.of_scale(scale), self.loss, self.prior)
+        gradient = self.fixed_gradient + problem.evaluate(self.coefficients, False).gradient
         coefficients = self.coefficients - self.factor.solve(gradient) + _noise(self.factor, rng)
         scores = with_reference(unknown.matvec(problem.by_equation(coefficients)))
-        below = np.cumsum(np.exp(log_softmax(scores)), axis=0)[:-1]
-        return np.asarray((below < rng.random(unknown.shape[0])).sum(axis=0))
+        cumulative = np.exp(scores - scores.max(axis=0))
+        for earlier, later in pairwise(cumulative):  # NumPy's cumsum is slow along a short axis.
+            later += earlier
+        return np.asarray((cumulative[:-1] < cumulative[-1] * rng.random(unknown.shape[0])).sum(axis=0))
