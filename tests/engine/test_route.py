@@ -73,11 +73,15 @@ for values in (X, np.asfortranarray(X), sparse.csr_array(X * (X < 0.3))):
 sys.exit("numba" in sys.modules)
 """
 CACHED = """
+import os
+from pathlib import Path
 from oddsmith.engine import route
 from oddsmith.engine.kernels import coordinate
 import numpy as np
 before = route._compiling_seconds.__wrapped__("coordinate")
 coordinate.sweep_gram(np.eye(1), *np.ones((6, 1)), 1)
+for index in Path(os.environ["NUMBA_CACHE_DIR"]).rglob("*.nbi"):
+    os.utime(index, (0, 0))  # As if the package had been installed again since.
 assert before > 0 == route._compiling_seconds.__wrapped__("coordinate")
 """
 

@@ -26,10 +26,10 @@ BREAK_EVEN = {
 }
 # What the kernels save on each unit of work, in picoseconds on two cores. Whole numbers add up alike in any order.
 _SAVINGS = {
-    "rows": 5000,  # A row's loss, residual and variance.
+    "rows": 12_000,  # A row's loss, residual and variance.
     "cells": 200,  # A number, centred and multiplied.
     "cells_in_place": 50,  # One that BLAS reads where it lies.
-    "products": 10,  # Of two numbers, in a Gram matrix or a quadratic form.
+    "products": 13,  # Of two numbers, in a Gram matrix or a quadratic form.
     "codes": 1000,  # A code or a pair of codes, looked up or tallied.
     "sparse_values": 150,
     "sparse_products": 3000,

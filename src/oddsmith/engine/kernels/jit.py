@@ -21,11 +21,13 @@ def _can_cache() -> bool:
 
 
 def is_cached(compiled: Any) -> bool:
-    """Whether the cache has this kernel for this Python, from since its source and Numba were last changed."""
-    source, python = Path(compiled.py_func.__code__.co_filename), "py{}{}".format(*sys.version_info)
-    changed = max(file.stat().st_mtime for file in (source, Path(numba.__file__)))
-    indexes = Path(compiled.stats.cache_path).glob(f"{source.stem}.{compiled.__name__}-*.{python}*.nbi")
-    return any(index.stat().st_mtime >= changed for index in indexes)
+    """Whether the cache has this kernel for this Python. After an upgrade it may be stale, and is compiled once.
+
+    The times of files cannot tell: Numba goes by the source's content, and keeps an entry through a reinstallation.
+    """
+    code, python = compiled.py_func.__code__, "py{}{}".format(*sys.version_info)
+    name = f"{Path(code.co_filename).stem}.{compiled.__name__}-{code.co_firstlineno}.{python}*.nbi"
+    return any(Path(compiled.stats.cache_path).glob(name))
 
 
 CAN_CACHE = _can_cache()
