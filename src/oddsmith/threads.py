@@ -120,7 +120,7 @@ def map_threaded(function: Callable[[T], R], tasks: Iterable[T], *, threaded: bo
     listed = list(tasks)
     if not threaded or len(listed) <= 1:
         return list(map(function, listed))
-    size = max(1, len(listed) // (_RUNS_PER_THREAD * thread_count()))
+    size = -(-len(listed) // (_RUNS_PER_THREAD * thread_count()))
     runs = [listed[start : start + size] for start in range(0, len(listed), size)]
     return list(chain.from_iterable(map_in_order(lambda run: list(map(function, run)), runs)))
 

@@ -59,7 +59,7 @@ def _block_sums(coefficients: Floats, hessian: bool, block: Block) -> tuple[floa
         return reduce(add, tiles.map(lambda rows, tile: of_part(replace(block[rows], matrix=tile))))
     # The compiled kinds of matrix can take some or all of these steps in one read of their rows.
     if in_one_read := getattr(matrix, "bernoulli_sums", None):
-        return in_one_read(coefficients, _by_row(block), hessian)  # type: ignore[no-any-return]
+        return in_one_read(coefficients, (block.offset, block.outcome, block.weights), hessian)  # type: ignore[no-any-return]
     if sweep := getattr(matrix, "sweep", None):
         variances, _, _ = by_row = _by_row(block)
         total, gradient = sweep(np.ascontiguousarray(coefficients), by_row)

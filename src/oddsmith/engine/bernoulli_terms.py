@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 
-# What a compiled sweep takes of each row: its offset, which is overwritten, its outcome and its weight.
+# What a compiled sweep takes of each row: its offset, its outcome and its weight.
 RowFloats: TypeAlias = tuple[Floats, Floats, Floats]
 
 

@@ -66,31 +66,35 @@ def weighted_terms(
 def sweep(
     source: Numbers,
     codes: Ints,
-    slopes: Floats,
-    by_slot: Floats,
+    coefficients: tuple[float, Floats, Floats],
     start: int,
     by_row: RowFloats,
     hessian: bool,
 ) -> tuple[float, float, Floats, Floats, Floats, Floats]:
     """The loss; the gradient by intercept, number and slot; each row's weighted variance; the numbers' Gram matrix.
 
-    `base` is each row's intercept plus offset, and is overwritten.
+    The coefficients come likewise. Rows without an offset or weights have an empty array for them.
     """
-    base, outcome, weights = by_row
+    intercept, slopes, by_slot = coefficients
+    offset, outcome, weights = by_row
     numbers = len(source[0])
     rows = min(4096, max(256, _TILE_BYTES // (8 * numbers + 8) // 256 * 256))
     tile, gram = gram_space(numbers if hessian else 0)
-    spare, variances = aligned_zeros(2, rows), np.empty(len(base))
+    spare, variances = aligned_zeros(3, rows), np.empty(len(outcome))
+    ones = np.ones(rows)
     dots, by_number, slot_sums = np.zeros(len(slopes)), np.zeros(len(slopes)), np.zeros(len(by_slot))
     total = by_intercept = 0.0
-    for first in range(0, len(base), rows):
-        last = min(first + rows, len(base))
-        log_odds, variance = base[first:last], variances[first:last]
-        loss, residual = spare[0, : last - first], spare[1, : last - first]
+    for first in range(0, len(outcome), rows):
+        last = min(first + rows, len(outcome))
+        count, variance = last - first, variances[first:last]
+        log_odds, loss, residual = spare[0, :count], spare[1, :count], spare[2, :count]
+        for i in range(count):
+            log_odds[i] = intercept + offset[first + i] if len(offset) else intercept
         column_kernels.add_matvec(source, slopes, start + first, log_odds)
         column_kernels.add_slot_values(codes, by_slot, start + first, log_odds)
-        weighted_terms(log_odds, outcome[first:last], weights[first:last], loss, residual, variance)
-        for i in range(last - first):
+        weight = weights[first:last] if len(weights) else ones
+        weighted_terms(log_odds, outcome[first:last], weight, loss, residual, variance)
+        for i in range(count):
             total += loss[i]
             by_intercept += residual[i]
         column_kernels.transpose_matvec(source, residual, start + first, dots)

@@ -9,7 +9,6 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine import kernels
-from oddsmith.engine.bernoulli_terms import RowFloats
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.absorbed import AbsorbedMatrix
 from oddsmith.engine.matrices.array import ArrayMatrix
@@ -26,7 +25,7 @@ _WIDEST_TILE = 320
 # Each thread holds a tile, so one is no more than this share of the table, unless that is small in any case.
 _TILE_SHARE, _LEAST_TILE_CELLS = 24, 300_000
 _PASSES_OF_A_FIT, _GRAMS_OF_A_FIT = 5, 2  # About the fewest, from a start that a sample gave.
-_THREADED_ROWS = 20_000  # Copying fewer takes less time than handing them to a thread.
+_THREADED_ROWS = 10_000  # Copying fewer takes less time than handing them to a thread.
 # With so many columns for each term, codes already win on a matrix that is this many times smaller.
 _MOSTLY_INDICATORS, _INDICATOR_GAIN = 5, 4
 
@@ -155,7 +154,7 @@ class _ColumnStore:
 
     @cached_property
     def indicators(self) -> Ints:
-        return np.setdiff1d(np.arange(self.layout.width), self.plain)
+        return np.delete(np.arange(self.layout.width), self.plain)
 
     @cached_property
     def tile_rows(self) -> int:
@@ -169,7 +168,7 @@ class _ColumnStore:
     @cached_property
     def slots(self) -> Ints:
         """The slot of each indicator."""
-        return np.setdiff1d(np.arange(self.slot_count), _first_slots(self.layout))
+        return np.delete(np.arange(self.slot_count), _first_slots(self.layout)[:-1])
 
 
 @dataclass(frozen=True)
@@ -269,17 +268,15 @@ class ColumnMatrix:
         return store.by_column(values.sum(), dots, by_slot)
 
     def bernoulli_sums(
-        self, coefficients: Floats, by_row: RowFloats, hessian: bool
+        self, coefficients: Floats, by_row: tuple[Floats | None, Floats, Floats | None], hessian: bool
     ) -> tuple[float, Floats, Floats | None]:
-        """The loss, gradient and Hessian of these rows, in one compiled read of them."""
+        """The loss, gradient and Hessian in one compiled read. `by_row` holds offset, outcome and weights."""
         store = self.store
-        base, outcome, weights = by_row
-        base += coefficients[0]
-        by_row = base, _plain_floats(outcome), _plain_floats(weights)
-        slopes = store.by_number(coefficients), store.by_slot(coefficients)
+        offset, outcome, weights = (np.empty(0) if part is None else _plain_floats(part) for part in by_row)
+        parts = float(coefficients[0]), store.by_number(coefficients), store.by_slot(coefficients)
         tiled = len(store.plain) <= _WIDEST_TILE
         loss, *gradient, variances, plain = kernels.sweep.sweep(
-            store.source, store.codes, *slopes, self.start, by_row, hessian and tiled
+            store.source, store.codes, parts, self.start, (offset, outcome, weights), hessian and tiled
         )
         if hessian and not tiled:
             plain = self._plain_gram(variances)
@@ -368,4 +365,5 @@ class ColumnMatrix:
 
 def _plain_floats(values: Floats) -> Floats:
     """Numba would compile afresh for a strided or read-only array."""
-    return np.require(values, np.float64, ["C", "W"])
+    values = np.ascontiguousarray(values, np.float64)
+    return values if values.flags.writeable else values.copy()
