@@ -34,6 +34,11 @@ def test_batches_add_up_to_the_whole_and_keep_the_columns_as_typed(fit, file):
     assert_frame_equal(whole.drop(expected.columns), pl.read_csv(file, infer_schema=False))
 
 
+def test_a_file_that_fits_in_memory_only_without_its_scores_comes_in_batches(fit, file):
+    assert len(list(fit.predict_batches(file, memory=5 * file.stat().st_size))) > 1
+    assert len(list(fit.predict_batches(file, memory=50 * file.stat().st_size))) == 1
+
+
 @pytest.mark.parametrize("memory", [None, "100kB"])
 def test_a_file_is_scored_to_a_file(fit, file, tmp_path, memory):
     result = fit.score_file(file, tmp_path / "scores.parquet", intervals=False, memory=memory)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -19,6 +20,8 @@ from oddsmith.tables.types import ReadOptions
 from oddsmith.tables.write import input_columns, write_table
 
 _REASONED_ROWS = 100_000
+# Scoring also holds the cells as they were typed, the scores and the output: so many times what reading takes.
+_OUTPUT_GROWTH = 5
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ class FileScorer:
             yield _side_by_side(table.cells.verbatim(), pl.concat(self._scores(table)))
 
     def write(self, data: Any, path: FilePath) -> ScoredFile:
-        is_whole = not exceeds(estimated_bytes(data), budget(self.memory))
+        is_whole = not exceeds(estimated_bytes(data), self._table_budget)
         parts: list[ScoredFile] = []
 
         def frames() -> Iterator[pl.DataFrame]:
@@ -79,7 +82,13 @@ class FileScorer:
         return ScoredFile(rows, rows_with_notes, parts[0].renamed, parts[0].findings)
 
     def _tables(self, data: Any) -> Iterator[Table]:
-        return tables_for(self.predictor.scorer.record, data, self.read, self.memory)
+        return tables_for(self.predictor.scorer.record, data, self.read, self._table_budget)
+
+    @cached_property
+    def _table_budget(self) -> int:
+        """The part of `memory` for reading. Matched sets cannot come in batches, so they may have all of it."""
+        allowed = budget(self.memory)
+        return allowed if self.predictor.scorer.record.recipe.matched else max(1, allowed // _OUTPUT_GROWTH)
 
     def _scores(self, table: Table) -> Iterator[pl.DataFrame]:
         """Reasons are long, so they come a part at a time."""
