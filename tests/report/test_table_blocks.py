@@ -28,3 +28,19 @@ def test_one_long_group_does_not_crowd_out_the_others():
 )
 def test_the_ends_of_an_interval_of_odds_ratios_can_be_told_apart(low, high, text):
     assert span(low, high, "ratio", "en") == text
+
+
+@pytest.mark.parametrize(
+    ("figures", "texts"),
+    [
+        ((1.0104, 1.0081, 1.0127), ["1.010", "1.008 to 1.013"]),
+        ((1.03, 1.0267, 1.0333), ["1.030", "1.027 to 1.033"]),
+        ((1.0004, 0.95, 1.0535), ["1.0004", "0.9500 to 1.0535"]),
+        ((2.5, 0.031, 240.0), ["2.50", "0.031 to 240"]),
+        (("reference", None, None), ["reference", "–"]),
+    ],
+)
+def test_an_odds_ratio_and_its_limits_share_their_places(figures, texts):
+    estimate, low, high = ([figure] for figure in figures)
+    table = TableBlock("", [TableColumn("", estimate, "ratio"), TableColumn("", low, "ratio", high)])
+    assert as_text(table, "en", 10).rows[0].cells == texts

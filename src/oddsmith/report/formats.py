@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 from rich.cells import cell_len, set_cell_size
@@ -64,10 +65,41 @@ def ratio(value: float) -> str:
     """With enough places to tell it from 1."""
     if value == 0:
         return f"<{SMALLEST_P:g}"
-    if not 0.1 <= value < 100:
+    if not _has_fixed_places(value):
         return f"{value:.1e}" if value >= 1e6 else number(value, 2)
-    gap = abs(value - 1)
-    return f"{value:.{min(MOST_PLACES, -math.floor(math.log10(gap))) if 0 < gap < 0.01 else 2}f}"
+    return f"{value:.{places_apart(value, 1.0, 2)}f}"
+
+
+def places_apart(first: float, second: float, least: int) -> int:
+    """The decimal places that show the first digit of the difference."""
+    gap = abs(first - second)
+    return max(least, min(MOST_PLACES, -math.floor(math.log10(gap)))) if gap else least
+
+
+def shared_places(estimate: float | None, ends: Sequence[float], null: float, least: int) -> int:
+    """Enough for an estimate and its limits each to be told from the `null` value, and the limits apart."""
+    values = ends if estimate is None else [estimate, *ends]
+    places = max((places_apart(value, null, least) for value in values), default=least)
+    is_blurred = len(ends) == 2 and f"{ends[0]:.{places}f}" == f"{ends[1]:.{places}f}"
+    return places_apart(ends[0], ends[1], places) if is_blurred else places
+
+
+def ratio_with_limits(estimate: Any, low: Any, high: Any) -> list[str]:
+    """The three as text. Those that are shown to fixed places all get the same."""
+
+    def is_fixed(value: Any) -> bool:
+        return isinstance(value, Real) and _has_fixed_places(float(value))
+
+    ends = list(filter(is_fixed, (low, high)))
+    places = shared_places(estimate if is_fixed(estimate) else None, ends, 1.0, 2)
+    return [
+        f"{value:.{places}f}" if is_fixed(value) else cell_text(value, "ratio")
+        for value in (estimate, low, high)
+    ]
+
+
+def _has_fixed_places(ratio: float) -> bool:
+    return 0.1 <= ratio < 100
 
 
 def percent(value: float) -> str:

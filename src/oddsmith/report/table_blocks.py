@@ -1,15 +1,14 @@
 """Result frames as table blocks, and table blocks as rows of text."""
 
 import itertools
-import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from oddsmith.messages import Language, phrases, say
 from oddsmith.report.document import TableBlock, TableColumn
-from oddsmith.report.formats import MOST_PLACES, CellFormat, cell_text, is_absent, level_text, sentences
+from oddsmith.report.formats import CellFormat, cell_text, is_absent, level_text, ratio_with_limits, sentences
 
 _FORMATS: dict[str, CellFormat] = {"p_value": "p", "odds_ratio": "ratio", "z": "decimal", "df": "count"}
 
@@ -71,15 +70,17 @@ def _format_of(series: pl.Series) -> CellFormat:
     return "count" if series.dtype.is_integer() else "number" if series.dtype.is_float() else "text"
 
 
-def span(low: float | None, high: float | None, format: CellFormat, language: Language) -> str:
-    """An interval. One of odds ratios has enough places to tell its ends apart."""
+def span(
+    low: float | None, high: float | None, format: CellFormat, language: Language, estimate: Any = None
+) -> str:
+    """An interval. One of odds ratios shares its places with the `estimate`."""
     if is_absent(low) and is_absent(high):
         return cell_text(None, format)
-    ends = cell_text(low, format), cell_text(high, format)
-    if format == "ratio" and low and high and ends[0] == ends[1] and 0.1 <= low < high < 100:
-        places = min(MOST_PLACES, -math.floor(math.log10(high - low)))
-        ends = f"{low:.{places}f}", f"{high:.{places}f}"
-    return say("report.span", language, low=ends[0], high=ends[1])
+    if format == "ratio":
+        _, first, last = ratio_with_limits(estimate, low, high)
+    else:
+        first, last = cell_text(low, format), cell_text(high, format)
+    return say("report.span", language, low=first, high=last)
 
 
 def known_phrases(prefix: str, names: Iterable[str], language: Language) -> dict[str, str]:
@@ -113,7 +114,7 @@ def as_text(table: TableBlock, language: Language, most: int) -> TextTable:
     above = [""]
     places = _rows_to_show(table, names[:-1], most)
     for place, following in itertools.pairwise([*places, len(table)]):
-        cells = [_cell(column, place, language) for column in table.columns]
+        cells = _row_texts(table.columns, place, language)
         path = [cell for cell in cells[:merged] if cell] or [""]
         for depth, name in enumerate(path[:-1]):
             if path[: depth + 1] != above[: depth + 1]:
@@ -140,7 +141,16 @@ def _rows_to_show(table: TableBlock, grouping: list[TableColumn], most: int) -> 
     return [place for group in groups for place in group[:size]][:most]
 
 
-def _cell(column: TableColumn, place: int, language: Language) -> str:
-    if column.upper is None:
-        return cell_text(column.values[place], column.format)
-    return span(column.values[place], column.upper[place], column.format, language)
+def _row_texts(columns: Sequence[TableColumn], place: int, language: Language) -> list[str]:
+    """An interval of ratios belongs to the ratio in the column before it."""
+    texts: list[str] = []
+    for before, column in zip([None, *columns], columns, strict=False):
+        if column.upper is None:
+            texts.append(cell_text(column.values[place], column.format))
+            continue
+        estimate, low, high = None, column.values[place], column.upper[place]
+        if before and before.upper is None and before.format == column.format == "ratio":
+            estimate = before.values[place]
+            texts[-1] = ratio_with_limits(estimate, low, high)[0]
+        texts.append(span(low, high, column.format, language, estimate))
+    return texts

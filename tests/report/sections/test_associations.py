@@ -10,6 +10,7 @@ import statsmodels.formula.api as smf
 from scipy.stats import chi2
 
 import oddsmith
+from oddsmith.report.sections.associations import _amounts
 from tests.report.reading import prose, workbook
 from tests.support import BUNDLED, DATA, r_data
 
@@ -129,3 +130,15 @@ def test_an_interaction_without_its_margins_is_tested_apart_from_them(formula, f
     frame["x"] = np.sign(frame.x)
     p = ratio_p(frame, f"y ~ {first} * g", f"y ~ {first} + g")
     assert f"not significant (p = {p:.3f})" in associations(oddsmith.fit(frame, formula=formula))
+
+
+@pytest.mark.parametrize(
+    ("ratios", "way", "texts"),
+    [
+        ([1.0104, 1.0081, 1.0127], "higher", ["1.0%", "0.8%", "1.3%"]),
+        ([0.97, 0.9733, 0.9667], "lower", ["3.0%", "2.7%", "3.3%"]),
+        ([0.2, 0.6, 0.001], "lower", ["80%", "40%", ">99%"]),
+    ],
+)
+def test_a_change_in_the_odds_and_its_limits_share_their_places(ratios, way, texts):
+    assert _amounts(ratios, way) == texts

@@ -15,7 +15,7 @@ from oddsmith.report.charts import canvas, scales, theme
 from oddsmith.report.charts.theme import Axes, Figure
 from oddsmith.report.document import Chart, TableBlock, TableColumn
 from oddsmith.report.effect_choice import Effects, by_clarity, event_text
-from oddsmith.report.formats import cell_text, level_text, sentences
+from oddsmith.report.formats import cell_text, level_text, ratio_with_limits, sentences
 from oddsmith.report.table_blocks import span
 
 _MOST_VARIABLES, _MOST_LEVELS, _MOST_ROWS = 40, 12, 160
@@ -124,7 +124,7 @@ def _estimate_line(label: str, depth: int, row: dict[str, Any], language: Langua
         return ForestLine(label, depth, say("report.not_estimable", language))
     if low is None or high is None:
         return ForestLine(label, depth, cell_text(value, "ratio"), (value, math.nan, math.nan))
-    text = f"{cell_text(value, 'ratio')}  ({span(low, high, 'ratio', language)})"
+    text = f"{ratio_with_limits(value, low, high)[0]}  ({span(low, high, 'ratio', language, value)})"
     return ForestLine(label, depth, text, (value, low, high))
 
 

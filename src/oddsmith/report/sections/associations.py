@@ -19,7 +19,7 @@ from oddsmith.inference.validity import defers_limits
 from oddsmith.model.scoring.value_text import value_text
 from oddsmith.report.document import Bullets, Heading, Paragraph, ReportBlock
 from oddsmith.report.effect_choice import Effects, by_clarity, event_text, outcome_kind, telling_words
-from oddsmith.report.formats import cell_text, level_text, number, p_from_log10, percent
+from oddsmith.report.formats import cell_text, level_text, number, p_from_log10, shared_places
 from oddsmith.report.study import Study
 from oddsmith.scorecards.card_tables import information_table
 
@@ -30,6 +30,7 @@ _WITHHELD = {
     **dict.fromkeys(("doubtful_predictor", "codes.at_face_value"), "doubted"),
     "possible_codes": "codes",
 }
+_LEAST_RATIO = 0.01
 _LARGEST_RATIO = 1000
 _SHAPES = {(True,): "rising", (False,): "falling", (False, True): "u", (True, False): "inverted_u"}
 
@@ -226,10 +227,12 @@ class _Association:
         ratio, low, high = (row[f"odds_ratio{end}"] for end in ("", "_low", "_high"))
         way = "lower" if ratio < 1 else "higher" if ratio < 2 else "times"
         base = study.say("effect.base.step" if "step" in values else "effect.base.other")
-        text = study.say(f"effect.{way}", change=change, odds=odds, amount=_amount(ratio, way), base=base)
-        if low is None or high is None or _amount(low, way) == _amount(high, way) == ">99%":
+        limits = [] if low is None or high is None else [high, low] if way == "lower" else [low, high]
+        amount, *ends = _amounts([ratio, *limits], way)
+        text = study.say(f"effect.{way}", change=change, odds=odds, amount=amount, base=base)
+        if set(ends) <= {">99%"}:
             return study.say("effect.alone", effect=text)
-        near, far = (_amount(limit, way) for limit in ((high, low) if way == "lower" else (low, high)))
+        near, far = ends
         return study.say(
             f"effect.within.{way}", effect=text, level=level_text(study.level), near=near, far=far
         )
@@ -239,11 +242,18 @@ def _p_text(log10_p: float | None) -> str:
     return "" if log10_p is None else p_from_log10(log10_p)
 
 
-def _amount(ratio: float, way: str) -> str:
+def _amounts(ratios: list[float], way: str) -> list[str]:
+    """An estimate and any limits. Percentages share their places."""
+    estimate, *ends = (100 * abs(ratio - 1) for ratio in ratios)
+    is_ordinary = all(_LEAST_RATIO <= ratio <= _LARGEST_RATIO for ratio in ratios[1:])
+    places = shared_places(estimate, ends if is_ordinary else ends[:1], 0.0, 0)
+    return [_amount(ratio, way, places) for ratio in ratios]
+
+
+def _amount(ratio: float, way: str, places: int) -> str:
     """A multiple or a percentage, which is never rounded to no change or to certainty."""
     if ratio > _LARGEST_RATIO:
         return f">{_LARGEST_RATIO:,}" if way == "times" else f">{_LARGEST_RATIO:,.0%}"
     if way == "times":
         return cell_text(ratio, "ratio") if ratio < 1.05 else number(ratio, 2)
-    gap = abs(ratio - 1)
-    return ">99%" if ratio < 0.01 else percent(gap) if gap < 0.01 else f"{gap:,.0%}"
+    return ">99%" if ratio < _LEAST_RATIO else f"{abs(ratio - 1):,.{places}%}"
