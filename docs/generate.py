@@ -14,6 +14,7 @@ FINDINGS = """# Findings
 A finding is something that was decided for you, or something that is wrong with the data or the model. Each has a
 `code`, a `severity` (`serious`, `warning` or `info`), the `columns` that it concerns, and a `message`. They appear in
 the summary and the report, and are kept in the model file. `finding.text("zh")` gives the message in Chinese.
+In a loaded model, a remedy that needs the training rows adds that the model must be fitted again.
 
 ```python
 import oddsmith

@@ -1,7 +1,9 @@
 """Each option that a remedy names, applied to a case that raises its finding, clears it and predicts no worse."""
 
+import json
 import re
 
+import msgspec
 import numpy as np
 import polars as pl
 import pytest
@@ -165,3 +167,20 @@ def test_every_option_of_every_remedy_has_a_case():
         for name in NAMED_OPTION.findall(text)
     }
     assert sorted(named - COVERED) == []
+
+
+ON_ROWS = [case for case in CASES if {"calibrate", "costs"} & case.options.keys()]
+
+
+@pytest.mark.parametrize("case", ON_ROWS, ids=lambda case: case.remedy)
+def test_a_saved_model_says_that_a_remedy_on_the_rows_takes_a_new_fit(case, tmp_path):
+    finding = next(found for found in case.run(tmp_path, {})[0] if remedy_of(found) == case.remedy)
+    oddsmith.fit(PLAIN(0, ROWS), "y").save(path := tmp_path / "saved.json")
+    content = json.loads(path.read_bytes())
+    path.write_bytes(msgspec.json.encode(content | {"findings": [finding]}))
+    (loaded,) = oddsmith.load(path).findings
+    assert finding == loaded
+    assert (
+        loaded.remedy()
+        == f"{finding.remedy()} A saved model keeps no training rows, so fit it again to do that."
+    )

@@ -4,11 +4,16 @@ from collections.abc import Iterable
 from typing import Any, Literal, TypeAlias, get_args
 
 import msgspec
+from msgspec.structs import astuple
 
 from oddsmith.language import resolve_language
 from oddsmith.messages import Language, Message, Option, most_specific
 
 Severity: TypeAlias = Literal["serious", "warning", "info"]
+
+# Remedies that only a fit can follow: by the methods that take their options, or else by their codes.
+_CALLS_ON_ROWS = ("validate", "calibrate", "set_threshold")
+_CODES_ON_ROWS = ("limits_deferred", "confounding", "unexpected_sign")
 
 
 class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -76,6 +81,27 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def __repr__(self) -> str:
         return f"Finding({self.code}, {self.severity}: {self.message})"
+
+
+class _SavedFinding(Finding, frozen=True):
+    """A finding whose remedy needs rows that its model no longer has. It equals the one that was saved."""
+
+    def as_message(self, part: Literal["finding", "remedy"], *advice: Message) -> Message:
+        refit = [Message("advice.saved_without_rows")] if part == "remedy" else []
+        return super().as_message(part, *refit, *advice)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Finding) and astuple(self) == astuple(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
+def for_saved_model(finding: Finding) -> Finding:
+    """A remedy that needs the training rows then says that the model must be fitted again."""
+    if finding.code in _CODES_ON_ROWS or any(option.call in _CALLS_ON_ROWS for option in finding.remedies):
+        return _SavedFinding(*astuple(finding))
+    return finding
 
 
 def by_severity(findings: Iterable[Finding]) -> list[Finding]:

@@ -14,7 +14,7 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.files import FilePath, check_not_input
-from oddsmith.findings import Finding, by_severity
+from oddsmith.findings import Finding, by_severity, for_saved_model
 from oddsmith.model.card_record import CardRecord, ReasonCode
 from oddsmith.model.record import AT_THRESHOLD, Record, Threshold
 from oddsmith.model.scoring.points import points_of, scaling_of
@@ -87,7 +87,7 @@ class ModelState:
         return None
 
     def findings(self) -> list[Finding]:
-        return by_severity(self.record.findings)
+        return by_severity(map(for_saved_model, self.record.findings))
 
     def validation(self) -> Validation | None:
         return None

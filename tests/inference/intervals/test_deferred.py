@@ -35,6 +35,8 @@ def test_a_panel_that_its_states_and_years_divide_names_them_and_leaves_its_limi
     fit.save(tmp_path / "model.json")
     model = oddsmith.load(tmp_path / "model.json")
     assert model.coefficients().equals(table)
+    assert "fit it again" in by_code(model)["limits_deferred"].message
+    assert "fit it again" not in findings["limits_deferred"].message
     with pytest.raises(oddsmith.OddsmithError, match="need the training rows"):
         model.coefficients(interval="profile")
 
