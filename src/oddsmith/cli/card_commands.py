@@ -2,12 +2,11 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import oddsmith
 from oddsmith.api.card_pages import TablesPage
 from oddsmith.api.checks import TABLE_FORMATS, check_report_path
-from oddsmith.api.keywords import Unseen, WeightType
+from oddsmith.api.keywords import Unseen
 from oddsmith.cli.card_flags import BinFlags, ScreenFlags, set_policy
 from oddsmith.cli.destinations import fresh_file, named_file, table_file
 from oddsmith.cli.flags import (
@@ -17,33 +16,14 @@ from oddsmith.cli.flags import (
     Many,
     ModelFile,
     ReadFlags,
-    flag_group,
     split_pairs,
 )
 from oddsmith.cli.output import ALARM, note, note_written, show, show_json
+from oddsmith.cli.recipe_flags import CandidateFlags
 from oddsmith.errors import OddsmithError
 from oddsmith.files import DASH
 
 _MISMATCHES_SHOWN = 20
-
-
-@flag_group("data", sort_key=1)
-class CandidateFlags:
-    target: str | None = None
-    event: Many = None
-    non_event: Many = None
-    features: Many = None
-    exclude: Many = None
-    categorical: Many = None
-    weights: str | None = None
-    weight_type: WeightType | None = None
-    trials: str | None = None
-    cluster: str | None = None
-    no_safeguards: bool = False
-
-    def keywords(self) -> dict[str, Any]:
-        keywords = dict(vars(self))
-        return {"safeguards": not keywords.pop("no_safeguards"), **keywords}
 
 
 def screen(

@@ -14,26 +14,33 @@ from oddsmith.errors import OddsmithError
 
 
 @flag_group("data", sort_key=1)
-class DataFlags:
+class CandidateFlags:
+    """The roles of the columns, for every command that looks at candidate predictors."""
+
     target: str | None = None
     event: Many = None
     non_event: Many = None
     features: Many = None
     exclude: Many = None
     categorical: Many = None
-    letter_case: choices.LetterCase = "auto"
     weights: str | None = None
     weight_type: choices.WeightType | None = None
     trials: str | None = None
-    offset: str | None = None
     cluster: str | None = None
     no_safeguards: bool = False
-    seed: int = 0
 
     def keywords(self) -> dict[str, Any]:
         keywords = asdict(self)
-        keywords["safeguards"] = not keywords.pop("no_safeguards")
-        return keywords
+        return {"safeguards": not keywords.pop("no_safeguards"), **keywords}
+
+
+@flag_group("data", sort_key=1)
+class DataFlags(CandidateFlags):
+    """With those that only a fit takes."""
+
+    letter_case: choices.LetterCase = "auto"
+    offset: str | None = None
+    seed: int = 0
 
 
 @flag_group("model", sort_key=2)

@@ -67,20 +67,21 @@ def fit_rows(job: Job, rows: TrainingRows) -> FitResult:
     if job.procedure:  # `scorecards.procedure.fit_scorecard` learns bins instead, and then calls `fit_terms`.
         return job.procedure(job, rows)
     design, findings = learn_design(job.plan, rows, safeguards=job.recipe.safeguards)
-    offered, imputation, repeats = plan_imputation(job, design, rows)
-    repeated, shared = repeated_however_imputed(job, offered, imputation.sample) if imputation else ({}, [])
-    if repeated:
-        design = without_indicators(design, repeated)
-        offered, imputation, repeats = plan_imputation(job, design, rows)
-    fitted = fit_terms(job, offered, rows, imputation)
-    # Others repeat only with the gaps as they were imputed.
-    repeated, also_shared = repeated_indicators(fitted)
-    if repeated:
-        offered, imputation, repeats = plan_imputation(job, without_indicators(design, repeated), rows)
-        fitted = fit_terms(job, offered, rows, imputation)
-    fitted = note_empty_cells(fitted.with_findings(repeats), rows)
-    fitted = fitted.with_findings(findings + shared + also_shared)
+    fitted = _fit_without_repeats(job, design, rows).with_findings(findings)
     return learn_blanks(fitted) if fitted.imputed else fitted
+
+
+def _fit_without_repeats(job: Job, design: Design, rows: TrainingRows) -> FitResult:
+    """Starts again without any indicators that repeat other columns, each time with fewer, until none does."""
+    offered, imputation, dropped = plan_imputation(job, design, rows)
+    repeated, shared = repeated_however_imputed(job, offered, imputation.sample) if imputation else ({}, [])
+    if not repeated:
+        fitted = fit_terms(job, offered, rows, imputation)
+        # Others repeat only with the gaps as they were imputed.
+        repeated, shared = repeated_indicators(fitted)
+        if not repeated:
+            return note_empty_cells(fitted.with_findings(dropped), rows)
+    return _fit_without_repeats(job, without_indicators(design, repeated), rows).with_findings(shared)
 
 
 def fit_terms(
