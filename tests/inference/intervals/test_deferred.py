@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 import oddsmith
-from oddsmith.inference.intervals import allowance, profile
+from oddsmith.inference.intervals import allowance, profile, valleys, whitened_loss
 from tests.support import r_data
 
 FIGURES = ["ci_low", "ci_high", "odds_ratio_low", "odds_ratio_high", "p_value", "log10_p"]
@@ -58,21 +58,21 @@ def test_a_coefficient_with_ample_data_keeps_its_limits(monkeypatch):
     rng = np.random.default_rng(1)
     x, is_rare = rng.normal(size=8000), np.arange(8000) < 6
     data = pl.DataFrame({"x": x, "rare": is_rare, "y": (rng.random(8000) < expit(0.1 * x)) & ~is_rare})
-    monkeypatch.setattr(profile, "_MOST_EXACT_WORK", 0)
+    monkeypatch.setattr(whitened_loss, "_MOST_EXACT_WORK", 0)
     monkeypatch.setattr(profile, "UNASKED_WORK", 0)
     assert oddsmith.fit(data, "y").coefficients()["ci_low"].is_null().to_list() == [False, False, True]
 
 
 def test_limits_that_were_settled_before_the_allowance_ran_out_are_shown(monkeypatch):
     whole = oddsmith.fit(separated(), "y").coefficients()
-    beyond, calls = profile._beyond_valleys, iter([True, True])
+    beyond, calls = valleys._beyond_valleys, iter([True, True])
 
     def for_one_coefficient(*arguments):
         if not next(calls, False):
             raise allowance.AllowanceSpentError
         return beyond(*arguments)
 
-    monkeypatch.setattr(profile, "_beyond_valleys", for_one_coefficient)
+    monkeypatch.setattr(valleys, "_beyond_valleys", for_one_coefficient)
     table = oddsmith.fit(separated(), "y").coefficients()
     is_shown = table["ci_low"].is_not_null()
     assert 0 < is_shown.sum() < 3

@@ -7,7 +7,7 @@ from scipy.stats import chi2
 
 import oddsmith
 from oddsmith.engine.solvers import newton
-from oddsmith.inference.intervals import profile, profile_search
+from oddsmith.inference.intervals import profile_search, whitened_loss
 from tests.support import HARD_CASES, r_data
 
 LIMITS = ["ci_low", "ci_high"]
@@ -112,7 +112,7 @@ def test_the_shortcuts_for_large_firth_fits_are_within_a_hundredth_of_a_standard
         {"x": x, "group": group, "y": (rng.random(12_000) < expit(0.15 * x - 1.5)) & (group != "e")}
     )
     exact = oddsmith.fit(data, "y").coefficients()
-    monkeypatch.setattr(profile, "_MOST_EXACT_WORK", 0)
+    monkeypatch.setattr(whitened_loss, "_MOST_EXACT_WORK", 0)
     rough = oddsmith.fit(data, "y").coefficients()
     gaps = (
         np.abs((rough.select(LIMITS) - exact.select(LIMITS)).to_numpy())
@@ -146,10 +146,10 @@ def test_a_firth_test_ends_where_only_rounding_keeps_the_search_going(monkeypatc
     assert fit.term_tests()["p_value"].item() == pytest.approx(expected, rel=1e-4)
 
 
-@pytest.mark.parametrize("exact_work", [0, profile._MOST_EXACT_WORK])
+@pytest.mark.parametrize("exact_work", [0, whitened_loss._MOST_EXACT_WORK])
 def test_an_aliased_level_has_no_profile(birthwt, monkeypatch, exact_work):
     """The other levels take stored limits, which leaves nothing to search for."""
-    monkeypatch.setattr(profile, "_MOST_EXACT_WORK", exact_work)
+    monkeypatch.setattr(whitened_loss, "_MOST_EXACT_WORK", exact_work)
     data = birthwt.with_columns(third=pl.col("race") == 3)
     fit = oddsmith.fit(data, formula="low ~ third + C(race)", method="firth")
     limits = fit.coefficients().filter(level="2").select(LIMITS).row(0)
@@ -161,7 +161,7 @@ def test_among_several_peaks_a_firth_interval_holds_zero_unless_its_test_rejects
     states, is_rough, monkeypatch
 ):
     if is_rough:
-        monkeypatch.setattr(profile, "_MOST_EXACT_WORK", 0)
+        monkeypatch.setattr(whitened_loss, "_MOST_EXACT_WORK", 0)
     guns = r_data("AER", "Guns")
     fit = oddsmith.fit(guns.filter(pl.col("state").cast(pl.String).rank("dense") <= states), "law")
     table = fit.coefficients()

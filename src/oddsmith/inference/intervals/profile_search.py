@@ -16,6 +16,8 @@ from oddsmith.arrays import Bools, Floats, Ints
 # From a row for each point to the loss above the optimum's, and a row for each gradient.
 Evaluate: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
 
+# Errors allowed in a limit, in standard errors. The rough one is for large Firth fits.
+EXACT, ROUGH = 1e-10, 0.01
 _MOST_ITERATIONS = 60
 
 
