@@ -9,8 +9,9 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import log_loss
 
 from oddsmith import LogisticRegression
+from oddsmith.engine import route
 from oddsmith.engine.matrices.sparse import compress
-from oddsmith.engine.solvers import dispatch, ladder, proximal
+from oddsmith.engine.solvers import costs, dispatch, ladder, proximal, ridge
 from oddsmith.engine.solvers.pivoting import pivoted_minimum
 from oddsmith.estimators import solving
 from tests.estimators.support import simulate, violation
@@ -61,6 +62,53 @@ def test_rare_levels_are_among_the_rows_drawn_for_a_preconditioner(classes):
     model = LogisticRegression().fit(X, y)
     assert violation(model, X, y) < 2e-3
     assert model.n_iter_[0] < 60
+
+
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """Small matrices take the routes of those that no cache holds."""
+    monkeypatch.setitem(route.BREAK_EVEN, "cells", 0)
+    monkeypatch.setitem(route.BREAK_EVEN, "sparse_values", 0)
+    monkeypatch.setattr(costs, "_LARGEST_CACHED", 0)
+    monkeypatch.setattr(ridge, "_LEAST_THREADED_TERMS", 0)
+    monkeypatch.setattr(ridge, "_PART_TERMS", 700)
+
+
+@pytest.mark.usefixtures("no_rescue", "as_if_large", "both_routes")
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(("classes", "density"), [(4, 1), (2, 0.05)])
+def test_a_large_ridge_with_rare_columns_is_solved_in_few_steps(classes, density, intercept):
+    X, y = simulate(3001, 300, classes, density=density)
+    X[:, 250:] = 0.1 * (np.arange(3001)[:, None] == np.arange(50))
+    X, weights = X if density == 1 else sparse.csr_array(X), np.arange(3001) % 3
+    model = LogisticRegression(fit_intercept=intercept).fit(X, y, weights)
+    assert violation(model, X, y, weights=weights) < 2e-3
+    assert model.n_iter_[0] <= 50
+
+
+@pytest.mark.usefixtures("as_if_large", "both_routes")
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_a_large_sparse_matrix_may_store_a_cell_twice_side_by_side(l1_ratio):
+    X, y = simulate(2000, 300, density=0.05)
+    tidy = sparse.csr_array(X)
+    halves = sparse.csr_array((tidy.data.repeat(2) / 2, tidy.indices.repeat(2), 2 * tidy.indptr), X.shape)
+    assert violation(LogisticRegression(l1_ratio=l1_ratio).fit(halves, y), X, y, 1.0, l1_ratio) < 2e-3
+
+
+@pytest.mark.usefixtures("as_if_large", "both_routes")
+@pytest.mark.parametrize(("value", "name"), [(np.nan, "NaN"), (np.inf, "infinity")])
+@pytest.mark.parametrize("width", [20, 700])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"l1_ratio": 1}, {"C": np.inf}, {"bounds": "+"}, {"solver": "liblinear", "dual": True}]
+    + [{"solver": solver} for solver in ("lbfgs", "newton-cg", "saga", "gd")],
+    ids=str,
+)
+def test_a_large_sparse_matrix_is_refused_for_a_value_that_is_not_finite(options, width, value, name):
+    X, y = simulate(1000, width, density=0.05)
+    X[501, 7] = value
+    with pytest.raises(ValueError, match=name):
+        LogisticRegression(**options).fit(sparse.csr_array(X), y, np.arange(1000) != 501)
 
 
 def test_a_strong_ridge_forms_no_gram_matrix_of_many_columns(monkeypatch):

@@ -105,9 +105,9 @@ class MultinomialLoss:
         loss, gradient, curvature = rows.fold(partial(_block_sums, by_class[1:] - by_class[0], hessian))
         width = by_class.shape[1]
         if curvature is not None:
-            curvature = _with_first(_with_first(curvature.reshape(self.classes - 1, width, -1, width), 0), 2)
+            curvature = with_first(with_first(curvature.reshape(self.classes - 1, width, -1, width), 0), 2)
             curvature = curvature.reshape(by_class.size, -1)
-        return Evaluation(loss, _with_first(gradient.reshape(-1, width), 0).ravel(), curvature)
+        return Evaluation(loss, with_first(gradient.reshape(-1, width), 0).ravel(), curvature)
 
     def hessian_cost(self, rows: Rows) -> float:
         return rows.gram_cost * self.classes / 2
@@ -131,7 +131,7 @@ class MultinomialLoss:
         return log_odds if self.is_symmetric else with_reference(log_odds)
 
 
-def _with_first(values: Floats, axis: int) -> Floats:
+def with_first(values: Floats, axis: int) -> Floats:
     return np.concatenate([-values.sum(axis=axis, keepdims=True), values], axis=axis)
 
 

@@ -54,11 +54,11 @@ class TrainingArrays:
 def check_training(
     estimator: Any, X: Any, y: Any, sample_weight: Any, *, reset: bool = True
 ) -> TrainingArrays:
-    """A large dense X is not searched for NaN here: the first pass of the fit meets any that it holds."""
+    """A large X is not searched for NaN here: the first pass of the fit meets any that it holds."""
     if y is None:
         raise OddsmithError("y_is_none", estimator=type(estimator).__name__)
     values = check_values(estimator, X, reset=reset)
-    if sparse.issparse(values) or not is_large(cells=values.size):
+    if not is_large(cells=values.size):  # Of a sparse matrix, that is its stored values.
         require_finite(estimator, values)
     if estimator.soft_labels:
         classes, outcome = _soft_labels(estimator, y)

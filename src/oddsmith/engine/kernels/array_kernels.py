@@ -4,8 +4,6 @@ Several rows go through each loop together, so that what they share stays in reg
 vector a loop repeats it, with a weight of zero or into spare room.
 """
 
-from typing import Any
-
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
@@ -18,9 +16,6 @@ from oddsmith.engine.kernels.sweep_kernels import weighted_terms
 
 # A tile of rows is read twice, the second time from the nearest cache, while the next is fetched.
 _TILE_CELLS = 2048
-_STACK_ROWS = 16
-_STACK_COLUMNS = 256
-_PREFETCHING_VECTORS = 6  # The loops for so many vectors fetch all of the next rows.
 
 
 @inline
@@ -119,96 +114,60 @@ def sweep(values: Floats, centre: Floats, coefficients: Floats, by_row: RowFloat
     return total_loss, gradient[LANES - 1 : LANES + len(centre)]
 
 
-@inline
-def _four_sums(x0: Any, x1: Any, x2: Any, x3: Any, factor: Any, sums: Any) -> Any:
-    return (
-        multiply_add(x0, factor, sums[0]),
-        multiply_add(x1, factor, sums[1]),
-        multiply_add(x2, factor, sums[2]),
-        multiply_add(x3, factor, sums[3]),
-    )
-
-
-@inline
-def _add_totals(out: Floats, first: int, sums: Any) -> None:
-    out[first] += lanes.total(sums[0])
-    out[first + 1] += lanes.total(sums[1])
-    out[first + 2] += lanes.total(sums[2])
-    out[first + 3] += lanes.total(sums[3])
-
-
 @kernel
 def matvec_stack(values: Floats, centre: Floats, slopes: Floats) -> Floats:
-    """Four rows by three vectors at a time, along as many columns as the nearest cache holds."""
-    width, zero = len(centre), broadcast(0.0)
-    out = np.zeros((len(slopes) + 2, len(values) + 3))
-    packed = _padded_zeros(len(slopes) + 3, width)  # The centre, and then each vector.
-    for j in range(width):
-        packed[0, j] = centre[j]
-        for k in range(len(slopes)):
-            packed[k + 1, j] = slopes[k, j]
-    stride, span = packed.shape[1], -(-width // (-(-width // _STACK_COLUMNS) * LANES)) * LANES
-    for first in range(0, len(values), _STACK_ROWS):
-        ahead = (first + _STACK_ROWS) * width
-        for low in range(0, width, span):
-            for i in range(first, min(first + _STACK_ROWS, len(values)), 4):
-                r0, r1, r2, r3 = _four_places(values, i)
-                for k in range(0, len(slopes), 3):
-                    a = b = c = (zero, zero, zero, zero)
-                    for j in range(low, min(low + span, width), LANES):
-                        left, middle, at = width - j, load(packed, j, LANES), (k + 1) * stride + j
-                        x0 = subtract(load(values, r0 + j, left), middle)
-                        x1 = subtract(load(values, r1 + j, left), middle)
-                        x2 = subtract(load(values, r2 + j, left), middle)
-                        x3 = subtract(load(values, r3 + j, left), middle)
-                        a = _four_sums(x0, x1, x2, x3, load(packed, at, LANES), a)
-                        b = _four_sums(x0, x1, x2, x3, load(packed, at + stride, LANES), b)
-                        c = _four_sums(x0, x1, x2, x3, load(packed, at + 2 * stride, LANES), c)
-                        if k < _PREFETCHING_VECTORS:
-                            prefetch(values, ahead)
-                            prefetch(values, ahead + LANES)
-                            ahead += 2 * LANES
-                    _add_totals(out[k], i, a)
-                    _add_totals(out[k + 1], i, b)
-                    _add_totals(out[k + 2], i, c)
-    return out[: len(slopes), : len(values)]
+    """Three rows by three vectors at a time. More would overflow the sixteen registers of AVX2."""
+    (count, width), last = values.shape, len(slopes) - 1
+    out = np.empty((len(slopes) + 2, count + 2))
+    for i in range(0, count, 3):
+        a0, a1, a2 = values[i], values[min(i + 1, count - 1)], values[min(i + 2, count - 1)]
+        for k in range(0, len(slopes), 3):
+            b0, b1, b2 = slopes[k], slopes[min(k + 1, last)], slopes[min(k + 2, last)]
+            if k // 3 < 3:  # Each of the first loops fetches one of the next three rows.
+                for j in range(0, width, LANES):
+                    prefetch(values, (i + 3 + k // 3) * width + j)
+            s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = 0.0
+            for j in range(width):
+                x0, x1, x2 = a0[j] - centre[j], a1[j] - centre[j], a2[j] - centre[j]
+                s00, s01, s02 = s00 + b0[j] * x0, s01 + b0[j] * x1, s02 + b0[j] * x2
+                s10, s11, s12 = s10 + b1[j] * x0, s11 + b1[j] * x1, s12 + b1[j] * x2
+                s20, s21, s22 = s20 + b2[j] * x0, s21 + b2[j] * x1, s22 + b2[j] * x2
+            out[k, i], out[k, i + 1], out[k, i + 2] = s00, s01, s02
+            out[k + 1, i], out[k + 1, i + 1], out[k + 1, i + 2] = s10, s11, s12
+            out[k + 2, i], out[k + 2, i + 1], out[k + 2, i + 2] = s20, s21, s22
+    return out[: len(slopes), :count]
 
 
 @kernel
 def transpose_matvec_stack(values: Floats, centre: Floats, weights: Floats) -> Floats:
-    """Thirty-two columns by three vectors at a time, down a few rows."""
-    width, last, zero = len(centre), len(weights) - 1, broadcast(0.0)
-    out = _padded_zeros(len(weights) + 2, width)
-    for first in range(0, len(values), _STACK_ROWS):
-        ahead = (first + _STACK_ROWS) * width
-        for j in range(0, width, 4 * LANES):
-            n0, n1, n2, n3 = width - j, width - j - LANES, width - j - 2 * LANES, width - j - 3 * LANES
-            m0, m1 = load(centre, j, n0), load(centre, j + LANES, n1)
-            m2, m3 = load(centre, j + 2 * LANES, n2), load(centre, j + 3 * LANES, n3)
-            for k in range(0, len(weights), 3):
-                a = b = c = (zero, zero, zero, zero)
-                second, third = min(k + 1, last), min(k + 2, last)
-                for i in range(first, min(first + _STACK_ROWS, len(values))):
-                    at = i * width + j
-                    x0 = subtract(load(values, at, n0), m0)
-                    x1 = subtract(load(values, at + LANES, n1), m1)
-                    x2 = subtract(load(values, at + 2 * LANES, n2), m2)
-                    x3 = subtract(load(values, at + 3 * LANES, n3), m3)
-                    row = np.uint64(i)
-                    a = _four_sums(x0, x1, x2, x3, broadcast(weights[k, row]), a)
-                    b = _four_sums(x0, x1, x2, x3, broadcast(weights[second, row]), b)
-                    c = _four_sums(x0, x1, x2, x3, broadcast(weights[third, row]), c)
-                    if k < _PREFETCHING_VECTORS:
-                        prefetch(values, ahead)
-                        prefetch(values, ahead + LANES)
-                        ahead += 2 * LANES
-                for place, sums in ((k, a), (k + 1, b), (k + 2, c)):
-                    at = place * out.shape[1] + j
-                    add_to(out, at, sums[0])
-                    add_to(out, at + LANES, sums[1])
-                    add_to(out, at + 2 * LANES, sums[2])
-                    add_to(out, at + 3 * LANES, sums[3])
-    return out[: len(weights), :width]
+    """Eight columns of six rows stay in registers while every vector meets them."""
+    count, width = values.shape
+    out, factors = _padded_zeros(len(weights), width), np.zeros((len(weights), 6))
+    for i in range(0, count, 6):
+        r0, r1, r2, r3 = _four_places(values, i)
+        r4, r5, _, _ = _four_places(values, min(i + 4, count - 1))
+        for k in range(len(weights)):
+            for row in range(6):
+                factors[k, row] = weights[k, i + row] if i + row < count else 0.0
+        for j in range(0, width, LANES):
+            left = width - j
+            middle = load(centre, j, left)
+            x0 = subtract(load(values, r0 + j, left), middle)
+            x1 = subtract(load(values, r1 + j, left), middle)
+            x2 = subtract(load(values, r2 + j, left), middle)
+            x3 = subtract(load(values, r3 + j, left), middle)
+            x4 = subtract(load(values, r4 + j, left), middle)
+            x5 = subtract(load(values, r5 + j, left), middle)
+            for row in range(6):
+                prefetch(values, r0 + 6 * (width + j) + row * LANES)
+            for k in range(len(weights)):
+                sums = multiply_add(x0, broadcast(factors[k, 0]), broadcast(0.0))
+                sums = multiply_add(x1, broadcast(factors[k, 1]), sums)
+                sums = multiply_add(x2, broadcast(factors[k, 2]), sums)
+                sums = multiply_add(x3, broadcast(factors[k, 3]), sums)
+                sums = multiply_add(x4, broadcast(factors[k, 4]), sums)
+                add_to(out, k * out.shape[1] + j, multiply_add(x5, broadcast(factors[k, 5]), sums))
+    return out[:, :width]
 
 
 @kernel

@@ -93,7 +93,7 @@ def column_moments(model: Quadratic) -> tuple[Floats, Floats]:
 def _weighted_axpy(
     data: Floats, rows: Ints | None, start: Any, stop: Any, factor: float, weights: Floats, out: Floats
 ) -> None:
-    """Unrolled for the same reason as `sparse_kernels.sparse_axpy`."""
+    """Four are read before any is written: a read that follows a scattered write must wait for its address."""
     if rows is None:
         column = data[start:stop]
         for row in range(len(column)):

@@ -4,25 +4,35 @@ Coefficients begin with the intercept; the `out` of a transposed product leaves 
 has them side by side, so that a stored value meets them all in one cache line.
 """
 
+from typing import Any
+
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.bernoulli_terms import RowFloats
-from oddsmith.engine.kernels.jit import kernel, strict_kernel
+from oddsmith.engine.kernels.jit import inline, kernel, strict_kernel
 from oddsmith.engine.kernels.lanes import LANES, prefetch
 from oddsmith.engine.kernels.sweep_kernels import weighted_terms
 
 _ONE, _TWO, _THREE, _FOUR, _SOON = (np.uint64(number) for number in (1, 2, 3, 4, 24))
-_AHEAD = 1024
-_TILE_ROWS = 32
+# Stored values. Rows are too short and uneven for the processor to see so far ahead by itself.
+_AHEAD = 256
+_TILE_ROWS = 16  # The coefficients that they meet are still in the nearest cache when the sums are added.
 
 
-@strict_kernel
-def sparse_dot(data: Floats, columns: Ints, start: int, stop: int, slopes: Floats) -> float:
-    """Unrolled by hand: left to reorder the sum, LLVM uses gather instructions, which are slower."""
+@inline
+def _fetch_ahead(data: Floats, columns: Ints, at: Any) -> None:
+    prefetch(data, np.int64(at) + _AHEAD)
+    prefetch(columns, np.int64(at) + _AHEAD)
+
+
+@inline
+def _dot(data: Floats, columns: Ints, start: int, stop: int, slopes: Floats) -> float:
+    """Unrolled by hand, for strict kernels: left to reorder the sum, LLVM uses gathers, which are slower."""
     first = second = third = fourth = 0.0
     at, end = np.uint64(start), np.uint64(stop)
     while at + _FOUR <= end:
+        _fetch_ahead(data, columns, at)
         first += data[at] * slopes[columns[at]]
         second += data[at + _ONE] * slopes[columns[at + _ONE]]
         third += data[at + _TWO] * slopes[columns[at + _TWO]]
@@ -35,103 +45,79 @@ def sparse_dot(data: Floats, columns: Ints, start: int, stop: int, slopes: Float
 
 
 @strict_kernel
-def sparse_axpy(data: Floats, columns: Ints, start: int, stop: int, factor: float, out: Floats) -> None:
-    """Four are read before any is written: a read that follows a scattered write must wait for its address."""
+def sparse_dot(data: Floats, columns: Ints, start: int, stop: int, slopes: Floats) -> float:
+    return _dot(data, columns, start, stop, slopes)
+
+
+@inline
+def _axpy(data: Floats, columns: Ints, start: int, stop: int, factor: float, out: Floats) -> None:
+    """Each sum is written before the next is read, since a row may store a cell twice."""
     at, end = np.uint64(start), np.uint64(stop)
     while at + _FOUR <= end:
-        a, b, c, d = columns[at], columns[at + _ONE], columns[at + _TWO], columns[at + _THREE]
-        first, second = out[a] + data[at] * factor, out[b] + data[at + _ONE] * factor
-        third, fourth = out[c] + data[at + _TWO] * factor, out[d] + data[at + _THREE] * factor
-        out[a], out[b], out[c], out[d] = first, second, third, fourth
+        _fetch_ahead(data, columns, at)
+        out[columns[at]] += data[at] * factor
+        out[columns[at + _ONE]] += data[at + _ONE] * factor
+        out[columns[at + _TWO]] += data[at + _TWO] * factor
+        out[columns[at + _THREE]] += data[at + _THREE] * factor
         at += _FOUR
     while at < end:
         out[columns[at]] += data[at] * factor
         at += _ONE
 
 
-@kernel
-def _fetch_ahead(data: Floats, columns: Ints, start: int, stop: int) -> None:
-    """Rows are too short and uneven for the processor to see far enough ahead by itself."""
-    for at in range(np.int64(start) + _AHEAD, np.int64(stop) + _AHEAD, 2 * LANES):
-        prefetch(data, at)
-        prefetch(data, at + LANES)
-        prefetch(columns, at)
-
-
-@kernel
-def _interleave(vector: Floats) -> tuple[Floats, Floats]:
-    """A copy of the slopes and room for sums, interleaved so that a column's two share a cache line."""
-    pairs = np.zeros((len(vector) - 1, 2))
-    for j in range(len(pairs)):
-        pairs[j, 0] = vector[j + 1]
-    return pairs[:, 0], pairs[:, 1]
-
-
-@kernel
-def _prepend(first: float, rest: Floats) -> Floats:
-    out = np.empty(len(rest) + 1)
-    out[0] = first
-    for j in range(len(rest)):
-        out[j + 1] = rest[j]
-    return out
-
-
-@kernel
+@strict_kernel
 def matvec(data: Floats, columns: Ints, bounds: Ints, coefficients: Floats) -> Floats:
     out, slopes = np.empty(len(bounds) - 1), coefficients[1:]
     for row in range(len(out)):
-        _fetch_ahead(data, columns, bounds[row], bounds[row + 1])
-        out[row] = coefficients[0] + sparse_dot(data, columns, bounds[row], bounds[row + 1], slopes)
+        out[row] = coefficients[0] + _dot(data, columns, bounds[row], bounds[row + 1], slopes)
     return out
 
 
-@kernel
+@strict_kernel
 def add_transpose_matvec(data: Floats, columns: Ints, bounds: Ints, values: Floats, out: Floats) -> None:
     for row in range(len(values)):
-        sparse_axpy(data, columns, bounds[row], bounds[row + 1], values[row], out)
+        _axpy(data, columns, bounds[row], bounds[row + 1], values[row], out)
 
 
-@kernel
+@strict_kernel
 def sweep(
     data: Floats, columns: Ints, bounds: Ints, coefficients: Floats, by_row: RowFloats
 ) -> tuple[float, Floats]:
     """The Bernoulli loss and its gradient in one read. `base`, the offset, becomes the weighted variance."""
     base, outcome, weights = by_row
-    (slopes, sums), spare = _interleave(coefficients), np.empty((3, _TILE_ROWS))
-    total_loss = by_intercept = 0.0
+    gradient, spare = np.zeros(len(coefficients)), np.empty((3, _TILE_ROWS))
+    slopes, sums, total_loss = coefficients[1:], gradient[1:], 0.0
     for first in range(0, len(base), _TILE_ROWS):
         last = min(first + _TILE_ROWS, len(base))
         edges, variance, count = bounds[first : last + 1], base[first:last], last - first
         log_odds, loss, residual = spare[0, :count], spare[1, :count], spare[2, :count]
         for i in range(count):
-            _fetch_ahead(data, columns, edges[i], edges[i + 1])
-            log_odds[i] = (
-                coefficients[0] + variance[i] + sparse_dot(data, columns, edges[i], edges[i + 1], slopes)
-            )
+            log_odds[i] = coefficients[0] + variance[i] + _dot(data, columns, edges[i], edges[i + 1], slopes)
         weighted_terms(log_odds, outcome[first:last], weights[first:last], loss, residual, variance)
         for i in range(count):
             total_loss += loss[i]
-            by_intercept += residual[i]
-        add_transpose_matvec(data, columns, edges, residual, sums)
-    return total_loss, _prepend(by_intercept, sums)
+            gradient[0] += residual[i]
+            _axpy(data, columns, edges[i], edges[i + 1], residual[i], sums)
+    return total_loss, gradient
 
 
-@kernel
+@strict_kernel
 def gram_matvec(data: Floats, columns: Ints, bounds: Ints, weights: Floats, vector: Floats) -> Floats:
-    (slopes, sums), total = _interleave(vector), 0.0
+    out = np.zeros(len(vector))
+    slopes, sums = vector[1:], out[1:]
     for row in range(len(weights)):
-        _fetch_ahead(data, columns, bounds[row], bounds[row + 1])
-        value = weights[row] * (vector[0] + sparse_dot(data, columns, bounds[row], bounds[row + 1], slopes))
-        total += value
-        sparse_axpy(data, columns, bounds[row], bounds[row + 1], value, sums)
-    return _prepend(total, sums)
+        value = weights[row] * (vector[0] + _dot(data, columns, bounds[row], bounds[row + 1], slopes))
+        out[0] += value
+        _axpy(data, columns, bounds[row], bounds[row + 1], value, sums)
+    return out
 
 
 @kernel
 def add_moments(data: Floats, columns: Ints, bounds: Ints, weights: Floats, out: Floats) -> None:
     for row in range(len(weights)):
-        _fetch_ahead(data, columns, bounds[row], bounds[row + 1])
         weight = weights[row]
+        for at in range(np.int64(bounds[row]), np.int64(bounds[row + 1]), LANES):
+            _fetch_ahead(data, columns, at)
         for at in range(np.uint64(bounds[row]), np.uint64(bounds[row + 1])):
             column, value = columns[at], data[at]
             out[column, 0] += weight * value

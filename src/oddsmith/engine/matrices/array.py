@@ -18,7 +18,9 @@ _SAMPLED_ROWS = 63
 _SEARCHED_CELLS, _FEW_COLUMNS = 500_000, 4
 _TILE_ROWS = 1024
 _TILE_CELLS = 250_000  # One call writes a tile, so it can be short enough to stay in cache.
+_GATHERED_CELLS = 100_000  # Picked out at a time, so that they are centred and scaled in cache.
 _LONG_ROW = 256  # Cells. NumPy and BLAS work along so many at full speed.
+_MOST_COMPILED_VECTORS = 15  # With more, BLAS is repaid for packing the rows.
 _NEAR_ZERO = 300  # Times a column's scale, which costs a product two or three of its sixteen digits.
 
 
@@ -111,9 +113,11 @@ class ArrayMatrix:
         """Whether BLAS can take the values where they lie."""
         return self.is_near_zero and self.values.dtype == np.float64 and 8 in self.values.strides
 
-    def _is_compiled(self) -> bool:
-        """The kernels serve only C order. They save more where NumPy would have to copy."""
-        unit = "cells_in_place" if self.suits_blas else "cells"
+    def _is_compiled(self, vectors: int = 1) -> bool:
+        """The kernels serve only C order. They save more where NumPy would copy, or BLAS pack for a stack."""
+        if self.suits_blas and vectors > _MOST_COMPILED_VECTORS:
+            return False
+        unit = "cells_in_place" if self.suits_blas and vectors == 1 else "cells"
         return self.values.flags.c_contiguous and use_kernels("array", **{unit: self.values.size})
 
     def _tile(self, rows: slice | Ints) -> DenseMatrix:
@@ -131,7 +135,7 @@ class ArrayMatrix:
 
     def matvec(self, coefficients: Floats) -> Floats:
         slopes = np.ascontiguousarray(coefficients[..., 1:])
-        if not self._is_compiled():
+        if not self._is_compiled(slopes.size // len(self.centre)):
             if not self.suits_blas:
                 return self._tiles.matvec(coefficients)
             intercepts = coefficients[..., 0] - slopes @ self.centre
@@ -149,7 +153,7 @@ class ArrayMatrix:
 
     def transpose_matvec(self, values: Floats) -> Floats:
         total = values.sum(axis=-1, keepdims=True)
-        if self._is_compiled():
+        if self._is_compiled(total.size):
             is_stack = values.ndim == 2
             multiply = kernels.array.transpose_matvec_stack if is_stack else kernels.array.transpose_matvec
             products = multiply(self.values, self.centre, np.ascontiguousarray(values))
@@ -175,12 +179,20 @@ class ArrayMatrix:
         out = np.zeros((size, size), kind)
         for first in range(0, len(rows), len(tile)):
             part = slice(first, first + len(tile))
-            filled = tile[: len(rows[part])]
-            if use_kernels("array", cells=2 * filled.size):
-                kernels.array.gather(self.values, self.centre, rows[part], roots[part], filled)
-            else:
-                np.multiply(self._tile(rows[part]).values, roots[part, None], out=filled)
+            filled = self.scaled_rows(rows[part], roots[part], tile[: len(rows[part])])
             out += weighted_sums(filled.T, filled)
+        return out
+
+    def scaled_rows(self, rows: Ints, factors: Floats, out: Floats) -> Floats:
+        """Writes some rows to `out`, each times its factor."""
+        if use_kernels("array", cells=2 * out.size):
+            kernels.array.gather(self.values, self.centre, rows, factors, out)
+            return out
+        step = max(1, _GATHERED_CELLS // out.shape[1])
+        for first in range(0, len(rows), step):
+            part = slice(first, first + step)
+            filled = _fill(out[part], self.values[rows[part]], self.centre)
+            filled *= factors[part, None].astype(out.dtype)
         return out
 
     def row_quadratic(self, form: Floats) -> Floats:

@@ -27,6 +27,7 @@ _COMPRESSED_BELOW = 0.05
 _LEAST_SPARSE_NUMBERS = 500  # With fewer, a fit's few Gram matrices take less time than compressing a table.
 _COMPARED_CELLS = 250_000  # At a time, so that the search takes no memory to speak of.
 _PASSES_TO_TURN = 100  # On turning rows into columns, the kernels save as much as on so many products.
+_PASSES_FOR_MOMENTS = 8  # Likewise. SciPy needs a squared copy of the values, and two reads.
 _FAR_FROM_ZERO = (
     4  # Times its range. Such a column all but repeats the intercept, and a Gram matrix loses digits.
 )
@@ -271,7 +272,7 @@ class SparseMatrix:
         """The first row and the diagonal of the Gram matrix."""
         out = np.zeros((self.shape[1], 2))
         out[0] = weights.sum()
-        if not self._is_compiled():
+        if not self._is_compiled(_PASSES_FOR_MOMENTS):
             out[1:, 0], out[1:, 1] = self._transpose @ weights, self.squares._transpose @ weights
         else:
             kernels.sparse.add_moments(*self.arrays, weights, out[1:])

@@ -19,6 +19,13 @@ _COPIED_CELL = 1.0
 _PRODUCT, _FACTORED_PRODUCT = 0.012, 0.04  # A multiplication and addition in single precision.
 IN_DOUBLE_PRECISION = 2
 _SPARSE_VALUE, _SPARSE_PRODUCT = 10, 1.8  # In SciPy's product of two matrices.
+# Up to so many coefficients, the few steps that a Hessian takes repay forming and factorising it.
+WIDEST_NEWTON = 500
+_LARGEST_CACHED = 64_000_000  # Bytes of a matrix, past which reading it twice in a step costs twice.
+
+
+def is_cached(matrix: Matrix) -> bool:
+    return matrix.shape[0] * matrix.row_bytes < _LARGEST_CACHED
 
 
 def both_products(matrix: Matrix, equations: int) -> float:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import iadd
 
 import numpy as np
 
@@ -34,7 +35,7 @@ _SHORT_ROWS = 2  # With more columns than this to a row, a Gram matrix is mostly
 _ALIKE_VARIANCES = 2  # Equations whose variances are within this factor, as at the start, share a factor.
 # Rows drawn for a Gram matrix: at least and at most so many to a column, and between those what costs
 # `_GRAM_PASSES` passes. One that takes only `_FREE_PRODUCTS` is always afforded.
-_FEWEST_DRAWS, _MOST_DRAWS, _GRAM_PASSES, _FREE_PRODUCTS = 2, 400, 40, 10_000_000
+_FEWEST_DRAWS, _MOST_DRAWS, _GRAM_PASSES, _FREE_PRODUCTS = 3, 400, 40, 10_000_000
 _ROUNDING_DECREMENT = 1e-8  # Of a negligible one. A flat direction would magnify that gradient without limit.
 _LEAST_REDUCTION = 10  # Conjugate gradients cut even a negligible decrement by this factor, to measure it.
 _LEAST_THREADED = 500_000  # Nanoseconds, for both products.
@@ -197,7 +198,7 @@ def transpose_matvec(rows: MemoryRows, stack: Floats) -> Floats:
         return rows.whole.matrix.transpose_matvec(vectors).reshape(len(stack), -1)
     parts = list(zip(rows.blocks, block_slices(rows.whole.matrix), strict=True))
     products = map_in_order(lambda part: part[0].matrix.transpose_matvec(vectors[..., part[1]]), parts)
-    return np.reshape(sum(products), (len(stack), -1))
+    return np.reshape(reduce(iadd, products), (len(stack), -1))
 
 
 def row_lengths(rows: MemoryRows, metrics: Callable[[Floats], Floats]) -> Floats:

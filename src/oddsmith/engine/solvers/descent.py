@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from oddsmith.arrays import Floats
 from oddsmith.engine.objective import Evaluation
@@ -10,7 +11,7 @@ from oddsmith.engine.problem import Problem
 from oddsmith.engine.solvers.certificate import quick_excess, sample_excess
 from oddsmith.engine.solvers.curvature import Curvature
 from oddsmith.engine.solvers.line_search import Secants, line_search
-from oddsmith.engine.solvers.preconditioners import Inverse
+from oddsmith.engine.solvers.schedule import Schedule
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping, is_quadratic, is_separated
 
@@ -22,10 +23,6 @@ _ROUGHEST_SOLVE, _FINEST_SOLVE = 0.03, 1e-6
 _SOLVE_MARGIN = 10  # Their error must be this much smaller than the decrement at which the search stops.
 # L-BFGS keeps as many secants as stay in cache, within the customary range.
 _REMEMBERED_NUMBERS, _FEWEST_SECANTS, _MOST_SECANTS = 1_000_000, 5, 20
-# A preconditioner is renewed after so many steps, if the loss has fallen by this factor. That costs the secants,
-# which new blocks repay sooner than a new diagonal does.
-_BLOCK_RENEWAL, _DIAGONAL_RENEWAL = (3, 1.03), (4, 1.1)
-_OLDEST_PRECONDITIONER = 30  # Steps. The curvature can drift while the loss hardly moves.
 
 
 def descend(
@@ -87,11 +84,8 @@ class _QuasiNewton:
 
     problem: Problem
     secants: Secants = field(default_factory=Secants)
-    inverse: Inverse | None = None
+    schedule: Schedule = field(default_factory=Schedule)
     last: tuple[Floats, Floats] | None = None
-    renewed_at_loss: float = 0.0
-    age: int = 0
-    has_blocks: bool = False
 
     def direction(self, point: Floats, here: Evaluation) -> Floats:
         if self.last is not None:
@@ -99,14 +93,5 @@ class _QuasiNewton:
             remembered = min(_MOST_SECANTS, max(_FEWEST_SECANTS, _REMEMBERED_NUMBERS // len(point)))
             del self.secants.pairs[:-remembered]
         self.last = point, here.gradient
-        self.age += 1
-        least_age, least_fall = _BLOCK_RENEWAL if self.has_blocks else _DIAGONAL_RENEWAL
-        moved = self.age >= least_age and self.renewed_at_loss > least_fall * here.loss
-        if self.inverse is None or moved or self.age > _OLDEST_PRECONDITIONER:
-            if moved:
-                self.secants.pairs.clear()
-            self.inverse = None  # Frees the old factors before the new ones are made.
-            curvature = Curvature.at(self.problem, point)
-            self.inverse, self.has_blocks = curvature.preconditioner(), curvature.has_blocks
-            self.renewed_at_loss, self.age = here.loss, 0
-        return self.secants.scaled_step(here.gradient, self.inverse)
+        curvature_here = partial(Curvature.at, self.problem, point)
+        return self.schedule.direction(here.gradient, here.loss, self.secants, curvature_here)

@@ -31,6 +31,7 @@ from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.proximal import SWEEPS, WIDEST_PIVOTED, proximal_newton, working_set_step
 from oddsmith.engine.solvers.ridge import ridge_search
 from oddsmith.engine.solvers.row_space import RowSpace, is_worth_narrowing
+from oddsmith.engine.solvers.schedule import suits_schedule
 from oddsmith.engine.solvers.solution import Anchor, Solution
 from oddsmith.engine.solvers.stopping import Stopping, is_separated
 from oddsmith.engine.symmetric import Symmetric
@@ -40,8 +41,6 @@ SolverName: TypeAlias = Literal[
     "auto", "lbfgs", "newton-cg", "newton-cholesky", "liblinear", "sag", "saga", "gd"
 ]
 
-# Up to so many coefficients, the few steps that a Hessian takes repay forming and factorising it.
-_WIDEST_NEWTON = 500
 _WIDEST_UNPENALISED_NEWTON = 1500  # Only Newton's method finds aliased columns, so here it is worth more.
 _WIDEST_STREAMED_NEWTON = 3000  # Each pass reads a file, so passes are what to save.
 WIDEST_LASSO_HESSIAN = 1500  # One Hessian serves many steps and strengths.
@@ -50,7 +49,7 @@ _FEW_ROWS = 10  # To a column. A lasso then leaves most columns out, and their H
 # Along a path, so small a Hessian is best handed on to the next strength.
 _SHARED_HESSIAN_PRODUCTS = 10_000_000
 _CHEAP_HESSIAN = 2  # In steps of L-BFGS.
-_LARGEST_CACHED = 64_000_000  # Bytes of a matrix, past which reading it twice in a step costs twice.
+_LONG_SPARSE_ROW_BYTES = 400  # Beside shorter ones, a line search on the log-odds costs more than it saves.
 _THIN_COLUMN_BYTES = 300  # L-BFGS's memory of a coefficient costs more to read than so short a column.
 _SMALL_WORK = 1_500_000  # Rows times coefficients, for which two more digits take no noticeable time.
 _SPARE_DIGITS = 100
@@ -156,13 +155,17 @@ def _is_ridge_search_quicker(problem: Problem, matrix: Matrix, stopping: Stoppin
     count, width = matrix.shape
     if stopping.in_bulk and max(count, problem.size) * problem.size**2 <= _SHARED_HESSIAN_PRODUCTS:
         return False
-    is_cached = count * matrix.row_bytes < _LARGEST_CACHED
     if problem.equations > 1:
-        return is_cached or problem.size <= _WIDEST_NEWTON
-    if isinstance(matrix, ArrayMatrix | ColumnMatrix) and width <= _WIDEST_NEWTON:
+        return (
+            costs.is_cached(matrix) or problem.size <= costs.WIDEST_NEWTON or suits_schedule(problem, matrix)
+        )
+    if isinstance(matrix, ArrayMatrix | ColumnMatrix) and width <= costs.WIDEST_NEWTON:
         return False
     step, hessian = costs.iteration(matrix, 1), costs.dense_gram(count, width) + costs.factor(width)
-    return hessian > _CHEAP_HESSIAN * step and is_cached
+    # Long sparse rows are held up by their scattered columns, so that a second read adds little.
+    has_long_rows = isinstance(matrix, SparseMatrix) and matrix.row_bytes > _LONG_SPARSE_ROW_BYTES
+    may_read_twice = costs.is_cached(matrix) or (has_long_rows and not _is_thin(problem))
+    return hessian > _CHEAP_HESSIAN * step and may_read_twice
 
 
 def _by_ridge_search(problem: Problem, stopping: Stopping, warm: Solution | None) -> Solution:
@@ -189,7 +192,7 @@ def _uses_newton(problem: Problem, method: SolverName) -> bool:
         return problem.size <= _WIDEST_STREAMED_NEWTON
     if problem.is_unpenalised and problem.equations == 1 and problem.rows.shape[0] > problem.size:
         return problem.size <= _WIDEST_UNPENALISED_NEWTON
-    return problem.size <= _WIDEST_NEWTON
+    return problem.size <= costs.WIDEST_NEWTON
 
 
 def _has_spare_digits(problem: Problem, stopping: Stopping) -> bool:
@@ -271,7 +274,7 @@ def _suits_working_set(problem: Problem, *, is_cold: bool) -> bool:
     """Else the lasso gets the Hessian of all the columns, which a path of strengths can share."""
     count, width = problem.rows.shape
     is_sparse = _sparse_matrix(problem) is not None
-    if problem.size > (_WIDEST_NEWTON if is_sparse or count < width else WIDEST_LASSO_HESSIAN):
+    if problem.size > (costs.WIDEST_NEWTON if is_sparse or count < width else WIDEST_LASSO_HESSIAN):
         return True
     has_few_rows = count < _FEW_ROWS * width and isinstance(problem.rows, MemoryRows)
     return is_cold and problem.bounds is None and problem.size > WIDEST_PIVOTED and has_few_rows

@@ -20,6 +20,7 @@ from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import MemoryRows
 from oddsmith.engine.solvers import costs
 from oddsmith.engine.solvers.curvature import MOST_FACTOR_CELLS, Curvature, row_lengths
+from oddsmith.engine.solvers.line_search import Secants
 from oddsmith.engine.solvers.preconditioners import (
     Inverse,
     RowDraw,
@@ -33,7 +34,8 @@ from oddsmith.engine.solvers.preconditioners import (
 
 Kind: TypeAlias = Literal["diagonal", "by class", "whole"]
 
-_DIAGONAL_TRUST = 0.1  # Correlated columns leave most directions far less curvature than the diagonal has.
+# Correlated columns leave most directions far less curvature than the diagonal has.
+_LEAST_TRUST, _MOST_TRUST = 0.1, 0.6
 # Prices are in steps of the search.
 _DIAGONAL_PRICE = 1.5
 _FIRST_PRICE = 4.0  # Even the easiest problem repays so much.
@@ -49,6 +51,7 @@ _INTERCEPT_DRAWS = 32  # However light the rows are, so many are drawn: the inte
 _MOST_DRAWN = 0.8  # Of the rows. To copy more of them saves nothing.
 _TYPICAL_VARIANCE = 0.1  # Of a row, for weighing a column's squares against its ridge.
 _STALE_DRIFT = 0.5  # The change in the rows' variances, as a share of what they have kept.
+_DRIFT_ROWS = 10_000  # So many show it well enough.
 _STALE_SHIFT, _SHORT_SHIFT = 0.5, 0.05  # In log-odds, of the row that has moved furthest.
 _LEAST_THREADED = 3_000_000  # Nanoseconds. In smaller factors the threads only wait for Python.
 
@@ -85,6 +88,14 @@ class Ladder:
         self.shift += shift
         self.decrements.append(decrement)
         self.rent += 1
+
+    def direction(self, gradient: Floats, enough: float, secants: Secants, curvature: Curvature) -> Floats:
+        """L-BFGS's step. The `secants` are forgotten when anything but a diagonal is formed."""
+        was_diagonal = bool(self.rungs) and self.is_diagonal
+        if self.update(curvature, enough) and not (was_diagonal and self.is_diagonal):
+            secants.pairs.clear()
+        # Only a diagonal is far enough out of scale to repay the further solve that measures it.
+        return (secants.scaled_step if self.is_diagonal else secants.step)(gradient, self.inverse)
 
     def update(self, curvature: Curvature, enough: float) -> bool:
         """Forms `inverse` afresh if that should pay on the way to the decrement `enough`, and says whether it did."""
@@ -174,8 +185,10 @@ class Ladder:
             return False
         if not self.is_diagonal and self._steps_left(enough) > self.price + _STEPS_AFTER[self.rungs[0].kind]:
             return True
-        kept = float(np.minimum(self.variances, curvature.variances).sum())
-        drift = float(self.variances.sum() + curvature.variances.sum()) - 2 * kept
+        stride = self.matrix.shape[0] // _DRIFT_ROWS | 1
+        then, now = self.variances[:, ::stride], curvature.variances[:, ::stride]
+        kept = float(np.minimum(then, now).sum())
+        drift = float(then.sum() + now.sum()) - 2 * kept
         return drift > (2 * _STALE_DRIFT if self.is_diagonal else _STALE_DRIFT) * kept
 
     @cached_property
@@ -251,6 +264,11 @@ class Ladder:
             self.moments = curvature.moments(variances)
         return np.asarray(self.moments * (variances.sum() / max(self.moments[0, 0], TINY)))
 
+    def _trust(self, squares: Floats) -> float:
+        """Chance alone leaves (1 - sqrt(degrees of freedom / rows))² of it: Marchenko and Pastur's lower edge."""
+        freedom = float((squares[1:] / (squares[1:] + self.problem.ridge[1:])).sum())
+        return max(_LEAST_TRUST, _MOST_TRUST * (1 - math.sqrt(min(freedom / self.matrix.shape[0], 1))) ** 2)
+
     def _form(self, rung: Rung, curvature: Curvature) -> Inverse:
         problem, variances = self.problem, curvature.variances
         if rung.kind == "whole" and problem.equations > 1:
@@ -260,7 +278,7 @@ class Ladder:
         def invert(variances: Floats) -> Inverse:
             if rung.kind == "diagonal":
                 sums, squares = self._moments(curvature, variances)
-                return diagonal_inverse(problem, sums, squares, _DIAGONAL_TRUST)
+                return diagonal_inverse(problem, sums, squares, self._trust(squares))
             draw = self._draw(rung, variances, variances)
             has_few_rows = self._by_rows(len(draw.weights)) < self._by_columns(len(draw.weights))
             return (woodbury_inverse if has_few_rows else gram_inverse)(problem, self.matrix, draw)

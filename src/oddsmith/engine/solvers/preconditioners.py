@@ -26,6 +26,8 @@ _MOST_SINGLE_TRACE = 1e5  # Beside more curvature than this, single precision lo
 _LEAST_SINGLE_PRODUCTS = 1_000_000  # A smaller Gram matrix takes no time in double precision either.
 _FIRST_DAMPING, _DAMPING_GROWTH = 1e-14, 10  # From the last digits, and gently: it slows flat directions.
 _TILE_CELLS = 1_000_000  # Of rows that are written out at a time.
+_MOST_COPIED_CELLS = 3_000_000  # Of rows that are written out at once, in single precision.
+_LIGHT_SHARE = 0.05  # Of its ridge. A column with less curvature is all but independent of the others.
 
 
 class RowDraw(NamedTuple):
@@ -95,18 +97,45 @@ def gram_inverse(problem: Problem, matrix: Matrix, draw: RowDraw) -> Inverse:
     """For one equation."""
     count, width = len(draw.weights), matrix.shape[1]
 
-    def complete(gram: Floats) -> Floats:
+    def complete(gram: Floats, columns: slice | Ints = slice(None)) -> Floats:
         if not problem.intercept:
             gram[0, 1:] = gram[1:, 0] = 0.0
-        diagonal = gram.reshape(-1)[:: width + 1]
-        if draw.share:  # A column that the draw all but missed may still hold about one drawn row's worth.
-            np.maximum(diagonal, draw.share * problem.layout.scale**2, out=diagonal)
-        diagonal += problem.ridge
+        diagonal = gram.reshape(-1)[:: len(gram) + 1]
+        diagonal[:] = completed(diagonal, columns)
         return gram
+
+    def completed(squares: Floats, columns: slice | Ints) -> Floats:
+        if draw.share:  # A column that the draw all but missed may still hold about one drawn row's worth.
+            squares = np.maximum(squares, draw.share * problem.layout.scale[columns] ** 2)
+        return squares + problem.ridge[columns]
+
+    def of_heavy_columns(matrix: ArrayMatrix) -> Inverse | None:
+        """Columns that are light beside their ridge, as rare ones are in a class's own rows, need only a diagonal."""
+        rows = np.arange(count) if draw.rows is None else draw.rows
+        scaled = matrix.scaled_rows(rows, np.sqrt(draw.weights), np.empty((count, width), np.float32))
+        squares = np.einsum("ij,ij->j", scaled, scaled)
+        is_light = squares < _LIGHT_SHARE * problem.ridge
+        is_light[0] = False
+        heavy, factors = np.flatnonzero(~is_light), reciprocal(completed(squares, slice(None)), TINY)
+        if len(heavy) < width:
+            scaled = scaled.take(heavy, axis=1)
+        if not (solve := regular_inverse(complete(scaled.T @ scaled, heavy), _LEAST_SINGLE_PIVOT)):
+            return None
+
+        def inverse(vector: Floats) -> Floats:
+            out = vector * factors
+            out[heavy] = solve(vector[heavy])
+            return out
+
+        return inverse
 
     if costs.stored_gram(matrix, count, width) < costs.dense_gram(count, width):
         chosen = matrix if draw.rows is None else matrix[draw.rows]
         return damped_inverse(complete(np.ascontiguousarray(chosen.gram(draw.weights))))
+    if isinstance(matrix, ArrayMatrix) and width > WIDEST_IN_PANELS and count * width <= _MOST_COPIED_CELLS:
+        with np.errstate(over="ignore", invalid="ignore"):
+            rough = of_heavy_columns(matrix)
+        return rough or damped_inverse(complete(_dense_gram(matrix, draw, np.float64)))
     return _in_least_precision(lambda kind: complete(_dense_gram(matrix, draw, kind)), count * width**2)
 
 

@@ -5,30 +5,39 @@ the best along its line, which spares Newton's method a third of its steps and L
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.engine import kernels
 from oddsmith.engine.bernoulli import bernoulli
+from oddsmith.engine.matrices.sparse import SparseMatrix
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.precision import LOSS_ROUNDING, TINY
 from oddsmith.engine.problem import Problem, require_finite_sums
+from oddsmith.engine.route import use_kernels
 from oddsmith.engine.rows import Block, MemoryRows
-from oddsmith.engine.softmax import softmax_terms
+from oddsmith.engine.softmax import softmax_terms, with_first, with_reference
 from oddsmith.engine.solvers import costs
 from oddsmith.engine.solvers.certificate import quick_excess
 from oddsmith.engine.solvers.curvature import Curvature, matvec, transpose_matvec
 from oddsmith.engine.solvers.ladder import Ladder
 from oddsmith.engine.solvers.line_search import Secants, longest
+from oddsmith.engine.solvers.schedule import Schedule, suits_schedule
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import QUADRATIC_REACH, Stopping, is_rounding
+from oddsmith.threads import map_threaded
 
 _FLAT_ENOUGH = 0.4  # Of the slope at the start of a line: Wolfe's strong condition.
 _MOST_TRIES, _MOST_GROWTH = 50, 4  # Along one line, and from one try to the next.
 _LEAST_EXTRA_STEPS = 5  # For a proof, a search runs as long again as it has, and these few steps more.
 # Secants are kept while reading them costs less than this share of the products, within these limits.
 _SECANT_SHARE, _FEWEST_SECANTS, _MOST_SECANTS = 0.5, 3, 12
+_MOST_UNCACHED_SECANTS = 6
+# Log-odds: so many repay threads, and the arrays of one part stay in cache.
+_LEAST_THREADED_TERMS, _PART_TERMS = 100_000, 50_000
 
 
 class RowTerms(NamedTuple):
@@ -42,6 +51,34 @@ class RowTerms(NamedTuple):
 
     @staticmethod
     def at(log_odds: Floats, block: Block) -> "RowTerms":
+        if log_odds.size < _LEAST_THREADED_TERMS:
+            return RowTerms._of_part(log_odds, block)
+        probabilities, residuals, variances = np.empty((3, *log_odds.shape))
+        is_sparse_binary = len(log_odds) == 1 and isinstance(block.matrix, SparseMatrix)
+        is_compiled = is_sparse_binary and use_kernels("sparse", rows=len(block))
+        step = max(1, _PART_TERMS // len(log_odds))
+
+        def fill(first: int) -> float:
+            rows = slice(first, first + step)
+            if not is_compiled:
+                part = RowTerms._of_part(log_odds[:, rows], block[rows])
+                _, probabilities[:, rows], loss, residuals[:, rows], variances[:, rows] = part
+                return loss
+            some, spare = block[rows], probabilities[0, rows]
+            terms = spare, residuals[0, rows], variances[0, rows]
+            kernels.sweep.weighted_terms(log_odds[0, rows], some.outcome, np.ones(len(some)), *terms)
+            loss = float(some.weigh(spare).sum())
+            np.add(residuals[0, rows], some.outcome, out=spare)
+            if some.weights is not None:
+                residuals[0, rows] *= some.weights
+                variances[0, rows] *= some.weights
+            return loss
+
+        loss = sum(map_threaded(fill, range(0, len(block), step)))
+        return RowTerms(log_odds, probabilities, loss, residuals, variances)
+
+    @staticmethod
+    def _of_part(log_odds: Floats, block: Block) -> "RowTerms":
         if len(log_odds) == 1:
             losses, residuals, variances = bernoulli(log_odds, block.outcome)
             probabilities: Floats = residuals + block.outcome
@@ -86,24 +123,43 @@ class _Ray(NamedTuple):
         return None
 
 
+def _log_odds(problem: Problem, rows: MemoryRows, coefficients: Floats) -> Floats:
+    """Several classes are taken against the first, which changes no probability and spares a product."""
+    by_class = problem.against_reference(coefficients)
+    if np.count_nonzero(by_class[:, 1:]):
+        products = matvec(rows, by_class)
+    else:
+        products = by_class[:, :1].repeat(rows.shape[0], axis=1)
+    return products if problem.equations == 1 else with_reference(products)
+
+
+def _gradient(rows: MemoryRows, residuals: Floats) -> Floats:
+    if len(residuals) == 1:
+        return transpose_matvec(rows, residuals).ravel()
+    return with_first(transpose_matvec(rows, residuals[1:]), 0).ravel()
+
+
 def ridge_search(problem: Problem, point: Floats, stopping: Stopping) -> Solution:
     """Every slope must have a ridge, which is what proves the result. Failing that it is "unproven"."""
     rows = problem.rows
     assert isinstance(rows, MemoryRows)
     block, ridge = rows.whole, problem.tiled_ridge
     ladder, secants = Ladder(problem, block.matrix), Secants()
-    log_odds = matvec(rows, problem.by_equation(point))
+    schedule = Schedule() if suits_schedule(problem, block.matrix) else None
+    log_odds = _log_odds(problem, rows, point)
     terms = RowTerms.at(log_odds if block.offset is None else log_odds + block.offset, block)
     affordable = (
         _SECANT_SHARE * costs.both_products(block.matrix, problem.equations) / (costs.SECANT * len(point))
     )
     remembered = min(max(int(affordable), _FEWEST_SECANTS), _MOST_SECANTS)
+    if not costs.is_cached(block.matrix) and not schedule:  # The rows push the secants out of cache.
+        remembered = min(remembered, _MOST_UNCACHED_SECANTS)
     history: list[float] = []
     step = gradient = point
     decrement, arrival = 0.0, 0
     while True:
         pull, last_gradient = ridge * point, gradient
-        gradient = transpose_matvec(rows, terms.residuals).ravel()
+        gradient = _gradient(rows, terms.residuals)
         gradient += pull
         if not problem.intercept:
             gradient[:: problem.width] = 0.0
@@ -114,29 +170,28 @@ def ridge_search(problem: Problem, point: Floats, stopping: Stopping) -> Solutio
         else:
             require_finite_sums(gradient, point)
         history.append(loss)
-        curvature, enough = (
-            Curvature(problem, rows, terms.probabilities, terms.variances),
-            stopping.enough(problem, loss),
-        )
+        curvature_here = partial(Curvature, problem, rows, terms.probabilities, terms.variances)
         if arrival:
             here = Evaluation(loss, gradient, None)
-            if not stopping.needs_proof or quick_excess(problem, stopping, point, here, curvature) <= 1:
+            if (
+                not stopping.needs_proof
+                or quick_excess(problem, stopping, point, here, curvature_here()) <= 1
+            ):
                 return Solution.at(point, history, "converged")
         if len(history) > stopping.max_iterations or (
             arrival and len(history) > 2 * arrival + _LEAST_EXTRA_STEPS
         ):
             break
-        was_diagonal = bool(ladder.rungs) and ladder.is_diagonal
-        if ladder.update(curvature, enough) and not (was_diagonal and ladder.is_diagonal):
-            secants.pairs.clear()
-        # Only a diagonal is far enough out of scale to repay the further solve that measures it.
-        direction = (secants.scaled_step if ladder.is_diagonal else secants.step)(gradient, ladder.inverse)
-        change = matvec(rows, problem.by_equation(direction))
+        if schedule:
+            direction = schedule.direction(gradient, loss, secants, curvature_here)
+        else:
+            direction = ladder.direction(gradient, stopping.enough(problem, loss), secants, curvature_here())
+        change = _log_odds(problem, rows, direction)
         line = _Ray(change, float(pull.dot(direction)), float((ridge * direction).dot(direction)))
         slope, bend = float(gradient.dot(direction)), terms.bend(change, block) + line.penalty_bend
         length = -slope / bend if slope < 0 < bend else 0.0
         # Where a step takes no time, none is saved on the strength of the last one's progress.
-        decrement, before = -slope * length, 0.0 if ladder.is_free else decrement
+        decrement, before = -slope * length, 0.0 if ladder.is_free and not schedule else decrement
         reach = longest(change if block.weights is None else change * (block.weights > 0))
         is_quadratic = length * reach < QUADRATIC_REACH / min(2, len(change))
         may_be_last = is_quadratic or is_rounding(decrement, loss)
