@@ -3,7 +3,9 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.optimize import minimize
 from scipy.special import expit, log_expit
+from scipy.stats import chi2
 
 import oddsmith
 from oddsmith.fitting import estimate
@@ -27,7 +29,11 @@ def penalised_log_likelihood(outcome):
         for term, level in table.select("term", "level").rows()[1:]
     ]
     x = np.column_stack([np.ones(len(data)), *(np.asarray(column, float) for column in columns)])
-    log_odds, signs = x @ table["estimate"].to_numpy(), 2 * np.asarray(data[outcome]) - 1
+    return firth_log_likelihood(x, np.asarray(data[outcome]), table["estimate"].to_numpy())
+
+
+def firth_log_likelihood(x, y, coefficients):
+    log_odds, signs = x @ coefficients, 2 * y - 1
     information = x.T * (expit(log_odds) * expit(-log_odds)) @ x
     return log_expit(signs * log_odds).sum() + np.linalg.slogdet(information)[1] / 2
 
@@ -41,6 +47,31 @@ def test_the_estimate_leaves_a_lower_peak(outcome, monkeypatch):
     highest = penalised_log_likelihood(outcome)
     stop_at_first_peak(monkeypatch)
     assert highest > penalised_log_likelihood(outcome) + 0.3
+
+
+@pytest.mark.parametrize(
+    ("seed", "rows", "place", "side", "start"),
+    [
+        (27, 50, 4, "ci_high", [-0.5, -11.6, -17.6, -9.5, 8.5]),
+        (34, 40, 6, "ci_low", [16.4, -5.2, 5.2, -13.0, -11.3, 8.6, -8.7]),
+    ],
+)
+def test_a_limit_reaches_a_peak_that_lies_off_the_line_of_the_estimate(seed, rows, place, side, start):
+    """SciPy profiles the likelihood at the limit from a `start` on that peak, which it came upon from random starts."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(rows, len(start) - 1))
+    if seed == 34:
+        x[:, 0] = np.exp(x[:, 0])
+    score = x @ rng.normal(size=x.shape[1])
+    y = score > np.quantile(score, rng.uniform(0.25, 0.75))
+    table = oddsmith.fit(pl.DataFrame(x).with_columns(y=y), "y").coefficients()
+    x = np.column_stack([np.ones(rows), x])
+    limit, highest = table[side][place], firth_log_likelihood(x, y, table["estimate"].to_numpy())
+    fall = minimize(
+        lambda rest: highest - firth_log_likelihood(x, y, np.insert(rest, place, limit)),
+        np.delete(start, place),
+    ).fun
+    assert 2 * fall == pytest.approx(chi2.ppf(0.95, 1), abs=1e-4)
 
 
 @pytest.mark.slow

@@ -11,8 +11,9 @@ from oddsmith.inference.intervals.whitened_loss import WhitenedLoss
 
 # A limit this many times as distant as Wald's is far, and other valleys are sought at these multiples of the estimate.
 _FAR = 1.1
-_MULTIPLES = (0.7, 1.0, 1.5, 2.2, 3.2, 4.5)
-STARTS = len(_MULTIPLES)
+_MULTIPLES = (1.0, 2.2, 5.0)
+_BORROWED = 3  # So many more starts come from where other limits lie.
+STARTS = len(_MULTIPLES) + _BORROWED
 _BRIEF = Stopping(step=0.01, final_hessian=False, max_iterations=25)
 
 
@@ -20,8 +21,8 @@ def farthest_valley(space: WhitenedLoss, goals: Goals, found: ProfilePoints) -> 
     """Under complete separation Firth's loss has several valleys, and a limit is the farthest point of any.
 
     The valleys run outwards from the estimate. So at each far limit, a lower loss is sought from multiples
-    of the estimate, and the search goes on from wherever one is found. Limits that the allowance does not
-    last for are NaN.
+    of the estimate and from the other far limits, which show valleys in other directions. The search goes on
+    from wherever one is found. Limits that the allowance does not last for are NaN.
     """
     if not space.has_valleys:
         return found
@@ -31,23 +32,25 @@ def farthest_valley(space: WhitenedLoss, goals: Goals, found: ProfilePoints) -> 
     far = far[np.argsort(far % max(1, len(reach) // 3), kind="stable")]
     for done, index in enumerate(far):
         try:
-            found.points[index] = _beyond_valleys(space, goals[index : index + 1], found.points[index])
+            others = found.points[far[far != index]]
+            found.points[index] = _beyond_valleys(
+                space, goals[index : index + 1], found.points[index], others
+            )
         except AllowanceSpentError:
             found.points[far[done:]] = np.nan
             break
     return found
 
 
-def _beyond_valleys(space: WhitenedLoss, goal: Goals, point: Floats) -> Floats:
+def _beyond_valleys(space: WhitenedLoss, goal: Goals, point: Floats, others: Floats) -> Floats:
     """For one goal, a point that is further out than `point` and no higher, or else that one."""
     optimum, estimate, direction = space.optimum, space.optimum.coefficients, goal.directions[0]
     constraint = space.constraint(direction)
     across = constraint / optimum.objective.scale**2
     value = constraint @ estimate + direction @ point
-    starts = [
-        multiple * estimate + across * (value - multiple * constraint @ estimate) / (constraint @ across)
-        for multiple in _MULTIPLES
-    ]
+    guesses = np.vstack([np.outer(_MULTIPLES, estimate), space.coefficients(others)])
+    guesses += np.outer(value - guesses @ constraint, across / (constraint @ across))
+    starts = [*guesses[: len(_MULTIPLES)], *_most_promising(space, goal, point, guesses[len(_MULTIPLES) :])]
     solutions = [
         space.charge(optimum.constrained_minimum(constraint[None], start, _BRIEF)) for start in starts
     ]
@@ -58,6 +61,15 @@ def _beyond_valleys(space: WhitenedLoss, goal: Goals, point: Floats) -> Floats:
         if not np.isnan(rise[0]) and points[0] @ direction > point @ direction:
             return np.asarray(points[0])
     return point
+
+
+def _most_promising(space: WhitenedLoss, goal: Goals, point: Floats, guesses: Floats) -> Floats:
+    """Those whose loss is lowest for their squared distance from `point`, as in another valley it would be."""
+    if len(guesses) <= _BORROWED:
+        return guesses
+    excess = space.firth_rise(space.point(guesses)) - goal.rise[0]
+    distances = np.square((guesses - space.coefficients(point)) * space.optimum.objective.scale).sum(axis=1)
+    return guesses[np.argsort(excess / np.maximum(distances, EXACT), kind="stable")[:_BORROWED]]
 
 
 def in_one_valley(

@@ -68,7 +68,7 @@ class WhitenedLoss:
         return np.asarray(self.optimum.coefficients + points @ self.root.T)
 
     def point(self, coefficients: Floats) -> Floats:
-        return _solve(self.root, coefficients - self.optimum.coefficients)
+        return _solve(self.root, (coefficients - self.optimum.coefficients).T).T
 
     def constraint(self, direction: Floats) -> Floats:
         """The weights on the coefficients that measure the distance along a direction."""
