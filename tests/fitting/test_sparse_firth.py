@@ -61,7 +61,7 @@ def test_each_form_gives_firths_estimate_and_test(form, table_and_design, expect
         monkeypatch.setattr(sparse, "_LEAST_SPARSE_NUMBERS", 1)
         monkeypatch.setattr(sparse, "_COMPRESSED_BELOW", 0.2)
     if form == "written out":
-        monkeypatch.setattr(firth, "_MOST_STORED_PAIRS", 0)
+        monkeypatch.setattr(firth, "MOST_STORED_PAIRS", 0)
     fit = oddsmith.fit(table_and_design[0], "y", reference={"ward": "w00", "site": "s0"}, safeguards=False)
     assert kinds == {(False, DenseMatrix if form == "written out" else PairMatrix)}
     np.testing.assert_allclose(fit.coefficients(interval="wald")["estimate"], expected[0], atol=1e-6)
@@ -72,7 +72,7 @@ def test_each_form_gives_firths_estimate_and_test(form, table_and_design, expect
 
 def test_stored_pairs_validate_as_plain_rows_do(table_and_design, monkeypatch):
     def held_out(most_pairs):
-        monkeypatch.setattr(firth, "_MOST_STORED_PAIRS", most_pairs)
+        monkeypatch.setattr(firth, "MOST_STORED_PAIRS", most_pairs)
         data = table_and_design[0].drop("ward").with_columns(pl.col("y") & (pl.col("n0") == 0))
         return oddsmith.fit(data, "y", safeguards=False).validate(folds=3).metrics["estimate"]
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -35,9 +36,10 @@ class _Gram:
     basis: Basis
 
     @staticmethod
-    def of(gram: Symmetric, basis: Basis) -> "_Gram":
+    def of(gram: Symmetric, basis: Basis, inverse: Symmetric | None = None) -> "_Gram":
         """`gram` is in the solver's basis, where it can be inverted however collinear the columns are."""
-        inverse = submatrix(basis.covariance_in_layout(inverse_information(gram)), basis.kept[1:])
+        inverse = inverse_information(gram) if inverse is None else inverse
+        inverse = submatrix(basis.covariance_in_layout(inverse), basis.kept[1:])
         return _Gram(basis.kept[1:], basis.gram_in_layout(gram), inverse, basis)
 
     def places(self, positions: Sequence[int]) -> Ints:
@@ -45,7 +47,16 @@ class _Gram:
         found = np.minimum(self.positions.searchsorted(positions), len(self.positions) - 1)
         return found[self.positions[found] == positions] if len(self.positions) else found[:0]
 
+    @cached_property
+    def _column_inflations(self) -> Floats:
+        sums = np.eye(1, len(self.gram))[0] @ self.gram
+        centred = self.gram.diagonal()[1:] - sums[1:] ** 2 / sums[0]
+        with np.errstate(over="ignore"):
+            return np.asarray(np.abs(centred * self.inverse.diagonal()))
+
     def inflation(self, places: Ints) -> float:
+        if len(places) == 1:
+            return max(1.0, float(self._column_inflations[places[0]]))
         centred = log_determinant(self._with_intercept(places)) - math.log(self.gram.diagonal()[0])
         logarithm = centred + log_determinant(submatrix(self.inverse, places))
         with np.errstate(over="ignore"):
@@ -105,7 +116,8 @@ def _information_gram(fitted: FitResult) -> _Gram:
     if not fitted.record.family.supports("residuals"):
         return _design_gram(fitted)
     if _has_usable_optimum(fitted):
-        return _Gram.of(fitted.optima[0].information, fitted.optima[0].problem.basis)
+        optimum = fitted.optima[0]
+        return _Gram.of(optimum.information, optimum.problem.basis, optimum.covariance)
     return _gram_of_rows(fitted, WorkingFit.of(fitted).working_weights)
 
 

@@ -52,7 +52,7 @@ class Influence:
             matrix = model_matrix(job, fitted.record.design, fitted.sample, problem.layout)
             rows = problem.basis.apply(matrix.weighted_rows)
         assert isinstance(rows, MemoryRows)
-        return Influence(fitted, rows, inverse_information(fitted.optima[0].information))
+        return Influence(fitted, rows, fitted.optima[0].covariance)
 
     @cached_property
     def _inverse_meat(self) -> Symmetric | None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Any, TypeAlias, overload
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.linalg import blas, block_diag, lapack, solve_triangular
@@ -9,10 +10,13 @@ from scipy.linalg import blas, block_diag, lapack, solve_triangular
 from oddsmith.arrays import Floats
 from oddsmith.engine.pattern import OnPattern, Pattern
 from oddsmith.engine.symmetric import DiagonalLowRank, Symmetric, to_border
+from oddsmith.threads import map_in_order, single_threaded_blas
 
 # A level whose own part of the diagonal is a smaller share than this would lose too many digits as a pivot.
 _LEAST_OWN_SHARE = 1e-6
 _LEAST_FOR_TRSV = 150  # Columns. LAPACK packs the factor even for one vector, which triples the time.
+# Columns. LAPACK inverts on one thread, and from this size panels are as quick on one and quicker on two.
+_LEAST_FOR_PANELS, _PANEL = 500, 96
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,9 @@ class Cholesky:
         return np.asarray(lapack.dpotrs(self.lower, values, lower=1)[0]) if len(values) else values
 
     def inverse(self) -> Floats:
+        if len(self.lower) >= _LEAST_FOR_PANELS:
+            with single_threaded_blas():
+                return _inverse_by_panels(self.lower)
         lower = lapack.dpotri(self.lower, lower=1)[0]
         inverse = lower + lower.T
         np.fill_diagonal(inverse, lower.diagonal())
@@ -40,6 +47,33 @@ class Cholesky:
     def smallest_pivot(self) -> float:
         """The least share of a column's squared length that the columns before it leave unexplained."""
         return float((self.lower.diagonal() ** 2 / np.einsum("ij,ij->i", self.lower, self.lower)).min())
+
+
+def _inverse_by_panels(lower: Floats) -> Floats:
+    """As LAPACK does, it inverts the factor and multiplies out, but in NumPy's products, which free other threads."""
+    size = len(lower)
+    panels = [slice(start, min(start + _PANEL, size)) for start in range(0, size, _PANEL)]
+    corners = [lapack.dtrtri(lower[panel, panel], lower=1)[0] for panel in panels]
+    root, inverse = np.empty((size, size)), np.empty((size, size))
+
+    def invert_rows(last: int) -> None:
+        """By rows, the root times the factor stays near the identity, on which a leverage's accuracy rests."""
+        rows = panels[last]
+        root[rows, rows] = corners[last]
+        for place in reversed(range(last)):
+            columns, known = panels[place], slice(panels[place].stop, rows.stop)
+            root[rows, columns] = -(root[rows, known] @ lower[known, columns]) @ corners[place]
+
+    def multiply_rows(rows: slice) -> None:
+        columns, earlier = root[rows.start :, rows], slice(rows.start)
+        inverse[earlier, rows] = np.matmul(
+            columns.T, root[rows.start :, earlier], out=inverse[rows, earlier]
+        ).T
+        inverse[rows, rows] = columns.T @ columns
+
+    list(map_in_order(invert_rows, range(len(panels))[::-1]))
+    list(map_in_order(multiply_rows, panels))
+    return inverse
 
 
 @dataclass(frozen=True)
@@ -126,7 +160,7 @@ class PatternFactor:
     pattern: Pattern
     on_levels: Floats
     regression: Any
-    complement: Cholesky
+    complement: "Cholesky | PatternFactor"
 
     def solve(self, values: Floats) -> Floats:
         levels, border, out = self.pattern.levels, self.pattern.border, np.empty(len(values))
@@ -137,10 +171,11 @@ class PatternFactor:
     def inverse(self) -> OnPattern:
         """Only its cells on the pattern (Takahashi's equations), which are all that a leverage needs."""
         pattern, regression, pairs = self.pattern, self.regression, self.pattern.cross_pairs
-        corner = lapack.dpotri(self.complement.lower, lower=1)[0].ravel(order="F")
+        inverse = self.complement.inverse()
+        corner = inverse.values if isinstance(inverse, OnPattern) else inverse.ravel()
         # Each level's regression times the corner, at that level's own cells.
         triangle = pairs.triangle(corner.take(pairs.cells))
-        on_diagonal = corner.take(regression.indices * (len(pattern.border) + 1)) * regression.data
+        on_diagonal = corner.take(pattern.corner_diagonal).take(regression.indices) * regression.data
         through = triangle @ regression.data + regression.data @ triangle - on_diagonal
         values = np.empty(pattern.size)
         values[pattern.corner.numbers] = corner.take(pattern.corner.cells)
@@ -156,6 +191,10 @@ class PatternFactor:
         return min(self.complement.smallest_root(), float(np.sqrt(self.on_levels.min(initial=np.inf))))
 
 
+# Firth's loss factorises the information, and then the search steps by that same matrix.
+_PATTERN_FACTORS: WeakKeyDictionary[OnPattern, PatternFactor | None] = WeakKeyDictionary()
+
+
 def _on_pattern(matrix: OnPattern) -> PatternFactor | None:
     pattern, on_levels = matrix.pattern, matrix.diagonal()[matrix.pattern.levels]
     if not (on_levels > 0).all():
@@ -163,11 +202,14 @@ def _on_pattern(matrix: OnPattern) -> PatternFactor | None:
     cross, pairs, size = matrix.values[pattern.cross.data], pattern.cross_pairs, len(pattern.border)
     regression = pattern.cross.copy()
     regression.data = cross / on_levels[pattern.cross_levels]
-    corner = np.zeros(size**2)
+    corner = np.zeros(size**2 if pattern.inner is None else pattern.inner.size)
     corner[pattern.corner.cells] = matrix.values[pattern.corner.numbers]
     np.subtract.at(
         corner, pairs.cells, np.repeat(cross, pairs.partners) * regression.data.take(pairs.earlier)
     )
+    if pattern.inner is not None:
+        complement = _on_pattern(OnPattern(pattern.inner, corner))
+        return complement and PatternFactor(pattern, on_levels, regression, complement)
     lower, failed = lapack.dpotrf(corner.reshape(size, size, order="F"), lower=1, clean=0, overwrite_a=1)
     if failed or not np.isfinite(lower.diagonal()).all():
         return None
@@ -201,7 +243,9 @@ def cholesky(matrix: DiagonalLowRank) -> Factorisation | None: ...
 def cholesky(matrix: Symmetric) -> Factorisation | None:
     """None where the matrix is not positive definite to working precision."""
     if isinstance(matrix, OnPattern):
-        return _on_pattern(matrix)
+        if matrix not in _PATTERN_FACTORS:
+            _PATTERN_FACTORS[matrix] = _on_pattern(matrix)
+        return _PATTERN_FACTORS[matrix]
     if isinstance(matrix, DiagonalLowRank):
         return _levels_first(matrix) if len(matrix.levels) else cholesky(matrix.core)
     lower, failed = lapack.dpotrf(matrix, lower=1, clean=1)

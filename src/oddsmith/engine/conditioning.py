@@ -40,6 +40,7 @@ _SUSPECT_BELOW = 1e-5  # Its square. Above this, a Gram matrix keeps ten digits.
 _RESOLVED = 1e-6  # The smallest diagonal that one Gram matrix can be trusted on.
 _NO_SPREAD = 1e-14  # A spread in the last digits of the values is rounding, not information.
 _LEAST_PART = 1e-6  # Of an aliased column's length. A column that supplies less is not named as its source.
+_PANEL = 64  # Columns that are brought up to date by one product.
 
 _Residuals: TypeAlias = dict[int, Floats]
 
@@ -312,21 +313,27 @@ def _weak_in_order(gram: Floats, squares: Floats, least_lengths: Floats) -> tupl
     """A Cholesky factorisation in column order, which passes over both kinds. `squares` are the whole columns'."""
     lower = np.zeros_like(gram)
     sound: list[int] = []
+    is_gone_at: dict[int, bool] = {}
+    for start in range(0, len(gram), _PANEL):
+        earlier, stop = len(sound), min(start + _PANEL, len(gram))
+        panel = gram[start:, start:stop] - lower[start:, :earlier] @ lower[start:stop, :earlier].T
+        for place in range(start, stop):
+            recent = lower[place:, earlier : len(sound)]
+            unshared = panel[place - start :, place - start] - recent @ recent[0]
+            left, square = unshared[0], squares[place]
+            is_gone = max(left, _RESOLVED**2 * square) < least_lengths[place] ** 2
+            if is_gone or left < _SUSPECT_BELOW * square:
+                is_gone_at[place] = is_gone
+            else:
+                lower[place:, len(sound)] = unshared / np.sqrt(left)
+                sound.append(place)
     gone: _Residuals = {}
     suspects: _Residuals = {}
-    for place, square in enumerate(squares):
-        shared = lower[place, : len(sound)]
-        left = gram[place, place] - shared @ shared
-        is_gone = max(left, _RESOLVED**2 * square) < least_lengths[place] ** 2
-        if is_gone or left < _SUSPECT_BELOW * square:
-            residual = np.zeros(len(gram))
-            residual[place] = 1.0
-            residual[sound] = -solve_triangular(lower[sound, : len(sound)], shared, lower=True, trans="T")
-            (gone if is_gone else suspects)[place] = residual
-        else:
-            unshared = gram[place:, place] - lower[place:, : len(sound)] @ shared
-            lower[place:, len(sound)] = unshared / np.sqrt(left)
-            sound.append(place)
+    if weak := list(is_gone_at):
+        residuals, factor = unit_columns(len(gram), np.array(weak)), lower[:, : len(sound)]
+        residuals[sound] = -solve_triangular(factor[sound], factor[weak].T, lower=True, trans="T")
+        for place, residual in zip(weak, residuals.T, strict=True):
+            (gone if is_gone_at[place] else suspects)[place] = residual
     return gone, suspects
 
 

@@ -9,7 +9,7 @@ soft, and nearly all of it comes from the few rows that lie along a separating b
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,9 +21,10 @@ from oddsmith.engine.cholesky import Cholesky, cholesky
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.by_column import keeps_codes
 from oddsmith.engine.matrices.dense import DenseMatrix
-from oddsmith.engine.matrices.pairs import PairMatrix, gram_pattern, pair_counts, sparse_rows
+from oddsmith.engine.matrices.pairs import PairMatrix, gram_pattern, sparse_rows
 from oddsmith.engine.matrices.protocol import Matrix, compact_gram, row_quadratic
 from oddsmith.engine.objective import Evaluation
+from oddsmith.engine.pattern import MOST_STORED_PAIRS, pair_counts
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block, MemoryRows, OneBlock, add
 from oddsmith.engine.symmetric import Symmetric
@@ -40,10 +41,10 @@ _CALL_WORK, _ROW_WORK, _CODED_PAIR_WORK = 3e6, 1500, 30
 SMALL_WORK = 1e7  # Below this an evaluation is mostly Python, so a Hessian or a better start saves little.
 # Likewise: a row's stored pair of values, a pair that an eliminated column fills in, and the Python around them.
 _STORED_PAIR_WORK, _FILLED_PAIR_WORK, _SPARSE_CALL_WORK = 150, 300, 5e7
-_MOST_STORED_PAIRS = 8_000_000  # Each takes 12 or 16 bytes, and three times that while they are found.
 _PROBED_ROWS = 200
 _CODES_UNDER_NUMPY = 2  # Times their work on the kernels.
 _MOST_WRITTEN_CELLS = 1_500_000  # A larger matrix is shared among threads as it is.
+_LEAST_HALVED_WORK = 2e8  # Of an evaluation, for half of each pass to repay handing it to a thread.
 
 
 class _PairedRows(NamedTuple):
@@ -53,6 +54,15 @@ class _PairedRows(NamedTuple):
     importance: Floats
     above_half: Floats
     variance: Floats
+
+
+class _Halves(MemoryRows):
+    """Rows that are few enough for one block, but whose Gram matrices take long enough to share."""
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        middle = len(self.whole) // 2
+        return [self.whole[:middle], self.whole[middle:]]
 
 
 _PenaltySums = tuple[Floats, Symmetric | None, _PairedRows | None]
@@ -82,7 +92,9 @@ class Firth:
         # The pairs would fill in the zeros between an absorbed category's levels.
         rows, paired = self.likelihood.rows, self.paired if hessian and isinstance(factor, Cholesky) else 0
         count, width = rows.shape
-        augment = bool(paired) or (hessian and count < AMPLE_ROWS * width)
+        # With stored pairs the search rescales its Hessian, and the information, already factorised, does as well.
+        is_stiffened = count < AMPLE_ROWS * width and not has_stored_pairs(self.likelihood)
+        augment = bool(paired) or (hessian and is_stiffened)
         in_block = partial(_penalty_sums, coefficients, factor.inverse(), augment, paired)
         pull, extra, chosen = rows.fold(in_block, partial(_add_penalty_sums, paired))
         curvature = information if extra is None else information + extra
@@ -128,7 +140,9 @@ def in_quickest_form(problem: Problem) -> Problem:
         return problem
     if (matrix := _with_pairs(problem, rows.whole.matrix) or _written_out(problem)) is None:
         return problem
-    return Problem(OneBlock(replace(rows.whole, matrix=matrix)), Layout.of_scale(problem.scale), problem.loss)
+    is_halved = isinstance(matrix, DenseMatrix) and evaluation_work(problem) >= _LEAST_HALVED_WORK
+    source = (_Halves if is_halved else OneBlock)(replace(rows.whole, matrix=matrix))
+    return Problem(source, Layout.of_scale(problem.scale), problem.loss)
 
 
 def has_stored_pairs(problem: Problem) -> bool:
@@ -139,7 +153,7 @@ def _with_pairs(problem: Problem, matrix: Matrix) -> PairMatrix | None:
     """A probe of the rows first spares most problems the search for their pattern."""
     count, basis = matrix.shape[0], problem.basis.sparse_matrix
     spare_work = evaluation_work(problem) - _SPARSE_CALL_WORK
-    most_pairs = min(spare_work / _STORED_PAIR_WORK, _MOST_STORED_PAIRS)
+    most_pairs = min(spare_work / _STORED_PAIR_WORK, MOST_STORED_PAIRS)
     probe = matrix[np.arange(0, count, count // _PROBED_ROWS | 1)]
     if count * pair_counts(sparse_rows(probe, problem.layout) @ basis).mean() > most_pairs:
         return None
@@ -149,7 +163,7 @@ def _with_pairs(problem: Problem, matrix: Matrix) -> PairMatrix | None:
     pattern = gram_pattern(values)
     filled = pair_counts(pattern.cross).sum()
     work = _STORED_PAIR_WORK * stored + _FILLED_PAIR_WORK * filled + len(pattern.border) ** 3
-    return PairMatrix.of(values, pattern) if work <= spare_work and filled <= _MOST_STORED_PAIRS else None
+    return PairMatrix.of(values, pattern) if work <= spare_work and filled <= MOST_STORED_PAIRS else None
 
 
 def _written_out(problem: Problem) -> DenseMatrix | None:
@@ -157,7 +171,8 @@ def _written_out(problem: Problem) -> DenseMatrix | None:
     rows, (count, width) = problem.rows, problem.rows.shape
     assert isinstance(rows, MemoryRows)
     is_near = 3 * count * width**2 <= _CODES_UNDER_NUMPY * evaluation_work(problem)
-    if isinstance(rows.whole.matrix, DenseMatrix) or not is_near or count * width > _MOST_WRITTEN_CELLS:
+    is_written = isinstance(rows.whole.matrix, DenseMatrix)
+    if not (len(rows.blocks) == 1 if is_written else is_near and count * width <= _MOST_WRITTEN_CELLS):
         return None
     return DenseMatrix(rows.whole.matrix.dense())
 

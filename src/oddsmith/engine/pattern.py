@@ -2,6 +2,7 @@
 
 Columns that share no row with each other are diagonal among themselves, whichever terms they belong to. These
 `levels` are eliminated in time that goes by their cells, which leaves a dense factorisation of the `border` alone.
+If what they leave is still sparse, it has an `inner` pattern with levels of its own.
 """
 
 from dataclasses import dataclass, replace
@@ -14,6 +15,16 @@ from oddsmith.arrays import Floats, Ints
 
 # A column that meets more than this share of the others costs more to eliminate sparsely than it saves.
 _MOST_NEIGHBOURS = 0.1
+# Where a dense factor with its inverse takes the cube of its columns: a cell or a pair, and the Python of a round.
+_CELL_WORK, _ROUND_WORK = 400, 2e7
+MOST_STORED_PAIRS = 8_000_000  # Each takes 12 or 16 bytes, and three times that while they are found.
+_MOST_CONGRUENCES = 4  # Kept at a time: those of the searches that run side by side.
+
+
+def pair_counts(rows: Any) -> Ints:
+    """In each row of a CSR matrix. A value makes a pair with itself too."""
+    lengths = np.diff(rows.indptr).astype(np.intp)
+    return np.asarray(lengths * (lengths + 1) // 2)
 
 
 def row_pairs(rows: Any) -> tuple[Ints, Ints]:
@@ -26,7 +37,7 @@ def row_pairs(rows: Any) -> tuple[Ints, Ints]:
 
 
 class _Corner(NamedTuple):
-    """The lower triangle of the border with itself: places among a matrix's values, and in a Fortran array."""
+    """The lower triangle of the border with itself: places among a matrix's values, and `_in_corner`."""
 
     numbers: Ints
     cells: Ints
@@ -90,8 +101,28 @@ class Pattern:
         return np.delete(np.arange(len(self.diagonal)), self.levels)
 
     @cached_property
+    def _among_border(self) -> Any:
+        return self.numbers[self.border][:, self.border]
+
+    @cached_property
+    def inner(self) -> "Pattern | None":
+        """That of the border once the levels are eliminated, if another round would repay its cost."""
+        if (dense_work := len(self.border) ** 3) <= _ROUND_WORK:
+            return None
+        meets = self.numbers[self.levels][:, self.border].astype(bool)
+        inner = Pattern.of(self._among_border.astype(bool) + meets.T @ meets)
+        pairs = int(pair_counts(inner.cross).sum())
+        work = _ROUND_WORK + _CELL_WORK * (inner.size + pairs) + len(inner.border) ** 3
+        return inner if work < dense_work and pairs <= MOST_STORED_PAIRS else None
+
+    @cached_property
+    def corner_diagonal(self) -> Ints:
+        every = np.arange(len(self.border))
+        return self._in_corner(every, every)
+
+    @cached_property
     def corner(self) -> _Corner:
-        block = self.numbers[self.border][:, self.border].tocoo()
+        block = self._among_border.tocoo()
         rows, columns = block.coords
         is_lower = rows >= columns
         return _Corner(block.data[is_lower] - 1, self._in_corner(rows[is_lower], columns[is_lower]))
@@ -113,7 +144,44 @@ class Pattern:
         columns = self.cross.indices
         return _CrossPairs(partners, earlier, self._in_corner(np.repeat(columns, partners), columns[earlier]))
 
+    def congruence(self, rows: Any) -> tuple["Pattern", Any]:
+        """That of `rows` @ M @ `rows`.T, and the sparse matrix that takes the values of M to its values."""
+        from scipy import sparse
+
+        rows = sparse.csr_array(rows)
+        key = b"".join(part.tobytes() for part in (rows.indptr, rows.indices, rows.data))
+        if (found := self._congruences.get(key)) is None:
+            if len(self._congruences) >= _MOST_CONGRUENCES:
+                self._congruences.clear()
+            found = self._congruences[key] = self._congruence(rows.T.tocsr())
+        return found
+
+    @cached_property
+    def _congruences(self) -> dict[bytes, tuple["Pattern", Any]]:
+        """A search under constraints asks for the same one at every step."""
+        return {}
+
+    def _congruence(self, columns: Any) -> tuple["Pattern", Any]:
+        from scipy import sparse
+
+        # Each cell goes to every pair of a row that uses its row and a row that uses its column.
+        cells = self.numbers.tocoo()
+        left = columns[cells.row].tocoo()
+        right = columns[cells.col[left.row]].tocoo()
+        is_lower = left.col[right.row] >= right.col
+        sources = right.row[is_lower]
+        targets = left.col[sources], right.col[is_lower]
+        pattern = Pattern.of(
+            sparse.coo_array((np.ones(len(sources), bool), targets), (columns.shape[1],) * 2)
+        )
+        places = pattern.numbers[targets] - 1, cells.data[left.row[sources]] - 1
+        factors = left.data[sources] * right.data[is_lower]
+        return pattern, sparse.csr_array((factors, places), (pattern.size, self.size))
+
     def _in_corner(self, rows: Ints, columns: Ints) -> Ints:
+        """Places among the values on the inner pattern, or else in a Fortran array."""
+        if self.inner is not None and len(rows):
+            return np.asarray(self.inner.numbers[rows, columns] - 1, np.intp)
         return rows + columns.astype(np.intp) * len(self.border)
 
 
@@ -143,14 +211,8 @@ class OnPattern:
 
     def congruence(self, rows: Any) -> "OnPattern":
         """`rows` @ M @ `rows`.T, for sparse rows."""
-        from scipy import sparse
-
-        rows = sparse.csr_array(rows)
-        lower = sparse.tril(rows @ self._as_csr() @ rows.T)
-        pattern = Pattern.of(lower.astype(bool))
-        values = np.zeros(pattern.size)
-        values[pattern.numbers[lower.coords] - 1] = lower.data
-        return OnPattern(pattern, values)
+        pattern, combinations = self.pattern.congruence(rows)
+        return OnPattern(pattern, combinations @ self.values)
 
     def _as_csr(self) -> Any:
         numbers = self.pattern.numbers

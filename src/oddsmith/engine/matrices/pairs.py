@@ -19,12 +19,6 @@ def sparse_rows(matrix: Matrix, layout: Layout) -> Any:
     return sparse.hstack([sparse.csr_array(np.ones((matrix.shape[0], 1))), to_csr(matrix, layout)], "csr")
 
 
-def pair_counts(rows: Any) -> Ints:
-    """In each row of a CSR matrix. A value makes a pair with itself too."""
-    lengths = np.diff(rows.indptr).astype(np.intp)
-    return np.asarray(lengths * (lengths + 1) // 2)
-
-
 def gram_pattern(rows: Any) -> Pattern:
     is_stored = rows.astype(bool)
     return Pattern.of(is_stored.T @ is_stored)
