@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss
 from oddsmith import LogisticRegression
 from oddsmith.engine import route
 from oddsmith.engine.matrices.sparse import compress
-from oddsmith.engine.solvers import costs, dispatch, ladder, proximal, ridge
+from oddsmith.engine.solvers import costs, curvature, dispatch, ladder, proximal, ridge
 from oddsmith.engine.solvers.pivoting import pivoted_minimum
 from oddsmith.estimators import solving
 from tests.estimators.support import simulate, violation
@@ -109,6 +109,37 @@ def test_a_large_sparse_matrix_is_refused_for_a_value_that_is_not_finite(options
     X[501, 7] = value
     with pytest.raises(ValueError, match=name):
         LogisticRegression(**options).fit(sparse.csr_array(X), y, np.arange(1000) != 501)
+
+
+@pytest.mark.usefixtures("no_rescue", "no_direct_newton")
+@pytest.mark.parametrize(("classes", "density"), [(3, 1), (2, 1), (3, 0.03), (2, 0.03)])
+def test_one_block_of_rows_is_shared_between_threads(classes, density, monkeypatch):
+    monkeypatch.setattr(curvature, "_LEAST_THREADED", 0)
+    monkeypatch.setattr("oddsmith.engine.matrices.sparse._LEAST_THREADED_PAIRS", 0)
+    X, y = simulate(1001, 200, classes, density=density)
+    X, weights = X if density == 1 else sparse.csr_array(X), np.arange(1001) % 3
+    assert violation(LogisticRegression(C=30).fit(X, y, weights), X, y, 30, weights=weights) < 2e-3
+
+
+@pytest.mark.usefixtures("no_rescue")
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("l1_ratio", [1, 0.5])
+@pytest.mark.parametrize("density", [1, 0.02])
+def test_a_wide_lasso_with_repeated_columns_is_finished_by_pivoting(
+    density, l1_ratio, intercept, monkeypatch
+):
+    hessians, rough_hessian = [], proximal.WorkingSet.rough_hessian
+    monkeypatch.setattr(proximal, "_method", lambda *_, **__: "products")
+    monkeypatch.setattr(costs, "orthant_step", lambda *_: 1e12)
+    monkeypatch.setattr(
+        proximal.WorkingSet, "rough_hessian", lambda it: hessians.append(it) or rough_hessian(it)
+    )
+    X, y = simulate(300, 700, density=density)
+    X = np.hstack([X, X[:, :100]])
+    X, weights = X if density == 1 else sparse.csr_array(X), np.arange(300) % 3
+    model = LogisticRegression(C=5, l1_ratio=l1_ratio, fit_intercept=intercept).fit(X, y, weights)
+    assert hessians
+    assert violation(model, X, y, 5, l1_ratio, weights) < 2e-3
 
 
 def test_a_strong_ridge_forms_no_gram_matrix_of_many_columns(monkeypatch):

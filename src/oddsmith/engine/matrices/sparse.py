@@ -28,6 +28,7 @@ _LEAST_SPARSE_NUMBERS = 500  # With fewer, a fit's few Gram matrices take less t
 _COMPARED_CELLS = 250_000  # At a time, so that the search takes no memory to speak of.
 _PASSES_TO_TURN = 100  # On turning rows into columns, the kernels save as much as on so many products.
 _PASSES_FOR_MOMENTS = 8  # Likewise. SciPy needs a squared copy of the values, and two reads.
+_LEAST_THREADED_PAIRS = 150_000  # Products, which take SciPy over a millisecond.
 _FAR_FROM_ZERO = (
     4  # Times its range. Such a column all but repeats the intercept, and a Gram matrix loses digits.
 )
@@ -181,6 +182,13 @@ class SparseMatrix:
         )
 
     @cached_property
+    def halves(self) -> list[tuple["SparseMatrix", slice]]:
+        """With their rows, and about as many values in each. They are kept, since SciPy's views take time to make."""
+        bounds = self.values.indptr[self.start : self.stop + 1]
+        middle = int(bounds.searchsorted(bounds[0] + (bounds[-1] - bounds[0]) // 2))
+        return [(self[rows], rows) for rows in (slice(middle), slice(middle, None))]
+
+    @cached_property
     def by_column(self) -> Any:
         """These rows as a SciPy CSC matrix."""
         columns = self._deal_by_column() if self._is_compiled(_PASSES_TO_TURN) else self.csr.tocsc()
@@ -227,9 +235,17 @@ class SparseMatrix:
         """Whether so many reads of the values, or their Gram matrix, go to the kernels."""
         if not is_large(sparse_values=self.values.nnz):
             return False
-        stored = int(self.values.indptr[self.stop] - self.values.indptr[self.start])
-        products = stored**2 // max(1, self.shape[0]) if gram else 0
-        return use_kernels("sparse", sparse_values=passes * stored, sparse_products=products)
+        products = self._pair_products if gram else 0
+        return use_kernels("sparse", sparse_values=passes * self._stored, sparse_products=products)
+
+    @property
+    def _stored(self) -> int:
+        return int(self.values.indptr[self.stop] - self.values.indptr[self.start])
+
+    @property
+    def _pair_products(self) -> int:
+        """In a Gram matrix, if the rows are equally long."""
+        return self._stored**2 // max(1, self.shape[0])
 
     def __getitem__(self, rows: slice | Ints) -> "SparseMatrix":
         if isinstance(rows, slice):
@@ -284,17 +300,21 @@ class SparseMatrix:
             return Tiles(lambda rows: DenseMatrix(self[rows].dense()), count, tile_rows(width)).gram(weights)
         out = np.zeros((width, width))
         if not self._is_compiled(gram=True):
-            rows = self.csr
-            weighted = rows.data * np.repeat(weights, np.diff(rows.indptr))
-            out[1:, 1:] = (
-                self._transpose @ _view(type(rows), rows.shape, weighted, rows.indices, rows.indptr)
-            ).toarray()
+            parts = self.halves if self._pair_products > _LEAST_THREADED_PAIRS else [(self, slice(None))]
+            for gram in map_threaded(lambda part: part[0]._scipy_gram(weights[part[1]]), parts):
+                out[1:, 1:] += gram
         else:
             in_order = self if self.values.has_canonical_format else sparse_matrix(self.csr)
             kernels.sparse.add_lower_gram(*in_order.arrays, weights, out)
             out += np.tril(out, -1).T
         out[0] = out[:, 0] = self.transpose_matvec(weights)
         return out
+
+    def _scipy_gram(self, weights: Floats) -> Floats:
+        rows = self.csr
+        weighted = rows.data * np.repeat(weights, np.diff(rows.indptr))
+        product = self._transpose @ _view(type(rows), rows.shape, weighted, rows.indices, rows.indptr)
+        return np.asarray(product.toarray().T)
 
     def row_quadratic(self, form: Floats) -> Floats:
         inner = self.csr.multiply(self.csr @ form[1:, 1:]).sum(axis=1)

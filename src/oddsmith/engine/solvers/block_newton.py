@@ -13,7 +13,7 @@ from oddsmith.engine.solvers.certificate import LARGEST_BLOCK, block_excess, pen
 from oddsmith.engine.solvers.curvature import Curvature
 from oddsmith.engine.solvers.exact_block import UNRESOLVED_PIVOT, ExactBlock
 from oddsmith.engine.solvers.line_search import line_search
-from oddsmith.engine.solvers.proximal import SWEEPS, quadratic_minimum, working_set_step
+from oddsmith.engine.solvers.proximal import SWEEPS, Finish, quadratic_minimum, working_set_step
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping, is_quadratic, is_separated
 
@@ -101,7 +101,7 @@ def _lasso_step(
 ) -> tuple[ExactBlock, Floats]:
     """Coordinate descent, and from there the model's minimum over the heaviest columns in play."""
     problem, lasso = curvature.problem, curvature.problem.tiled_lasso
-    target: Floats = point + working_set_step(problem, stopping, point, here)
+    target: Floats = point + working_set_step(problem, stopping, Finish(), point, here)
     slopes = here.gradient + curvature.hessian_product(problem.project(target - point))
     in_play = problem.by_equation((point != 0) | (target != 0) | (np.abs(slopes) > lasso)).any(axis=0)
     block = ExactBlock.heaviest(curvature, point, np.asarray(in_play), size)

@@ -44,6 +44,11 @@ def partial_product(matrix: Matrix, columns: Ints, equations: int) -> float:
     return _PRODUCT_CALLS + equations * count + size * (alone if equations == 1 else least + each * equations)
 
 
+def orthant_step(matrix: Matrix, columns: Ints) -> float:
+    """One step of orthant-wise L-BFGS in one equation, which makes twice the calls of a plain one."""
+    return 2 * (_ITERATION + partial_product(matrix, columns, 1)) + _ROW_TERMS * matrix.shape[0]
+
+
 def iteration(matrix: Matrix, equations: int) -> float:
     """One step of L-BFGS."""
     count, width = matrix.shape

@@ -14,6 +14,7 @@ from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.matrices.sparse import SparseMatrix
 from oddsmith.engine.problem import Problem
+from oddsmith.engine.route import review_route
 from oddsmith.engine.rows import Block, MemoryRows, block_slices
 from oddsmith.engine.solvers import costs
 from oddsmith.engine.solvers.preconditioners import (
@@ -24,7 +25,7 @@ from oddsmith.engine.solvers.preconditioners import (
     draw_rows,
     gram_inverse,
 )
-from oddsmith.threads import map_in_order, map_threaded
+from oddsmith.threads import map_in_order, map_threaded, single_threaded_blas
 
 _STREAMED_SAMPLE = 50_000  # Rows in memory that stand for a file, which each product would read again.
 MOST_FACTOR_CELLS = 20_000_000  # 160 MB for the factors of all the equations.
@@ -88,7 +89,7 @@ class Curvature:
         """The first row and the diagonal of the Gram matrix under these weights."""
         if _is_quick(self.rows, 1):
             return moments(self.matrix, variances)
-        return self._sum_blocks(lambda block, rows: moments(block.matrix, variances[rows]))
+        return reduce(iadd, _map_parts(lambda part, at: moments(part, variances[at]), self.rows))
 
     @property
     def has_blocks(self) -> bool:
@@ -167,8 +168,26 @@ def moments(matrix: Matrix, weights: Floats) -> Floats:
 
 
 def _is_quick(rows: MemoryRows, equations: int) -> bool:
-    """Whether a product is over before threads would have been handed their blocks."""
-    return len(rows.blocks) == 1 or costs.both_products(rows.whole.matrix, equations) < _LEAST_THREADED
+    """Whether a product is over before threads would have been handed their parts."""
+    return costs.both_products(rows.whole.matrix, equations) < _LEAST_THREADED
+
+
+def _parts(rows: MemoryRows) -> list[tuple[Matrix, slice]]:
+    """The matrix in pieces for the threads, with their rows."""
+    matrix = rows.whole.matrix
+    if len(rows.blocks) > 1:
+        return list(zip((block.matrix for block in rows.blocks), block_slices(matrix), strict=True))
+    # Long rows make one large block, for the sake of its Gram matrix.
+    if isinstance(matrix, SparseMatrix):
+        return list(matrix.halves)
+    middle = matrix.shape[0] // 2
+    return [(matrix[part], part) for part in (slice(middle), slice(middle, matrix.shape[0]))]
+
+
+def _map_parts(function: Callable[[Matrix, slice], Floats], rows: MemoryRows) -> Iterator[Floats]:
+    review_route()
+    with single_threaded_blas():
+        yield from map_in_order(lambda part: function(*part), _parts(rows))
 
 
 def _squared_tiles(values: Floats) -> Iterator[tuple[slice, slice, Floats]]:
@@ -187,7 +206,7 @@ def matvec(rows: MemoryRows, stack: Floats) -> Floats:
     if _is_quick(rows, len(stack)):
         products = rows.whole.matrix.matvec(vectors)
     else:
-        products = rows.by_row(lambda block: block.matrix.matvec(vectors))
+        products = np.concatenate(list(_map_parts(lambda part, _: part.matvec(vectors), rows)), axis=-1)
     return np.ascontiguousarray(products).reshape(len(stack), -1)
 
 
@@ -196,8 +215,7 @@ def transpose_matvec(rows: MemoryRows, stack: Floats) -> Floats:
     vectors = stack[0] if len(stack) == 1 else stack
     if _is_quick(rows, len(stack)):
         return rows.whole.matrix.transpose_matvec(vectors).reshape(len(stack), -1)
-    parts = list(zip(rows.blocks, block_slices(rows.whole.matrix), strict=True))
-    products = map_in_order(lambda part: part[0].matrix.transpose_matvec(vectors[..., part[1]]), parts)
+    products = _map_parts(lambda part, at: part.transpose_matvec(vectors[..., at]), rows)
     return np.reshape(reduce(iadd, products), (len(stack), -1))
 
 

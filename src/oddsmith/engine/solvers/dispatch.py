@@ -28,7 +28,7 @@ from oddsmith.engine.solvers.first_order import dual_ascent, gradient_descent, s
 from oddsmith.engine.solvers.free_columns import decide_free_separation
 from oddsmith.engine.solvers.maximum_likelihood import ON_A_SAMPLE, subsamples
 from oddsmith.engine.solvers.newton import newton
-from oddsmith.engine.solvers.proximal import SWEEPS, WIDEST_PIVOTED, proximal_newton, working_set_step
+from oddsmith.engine.solvers.proximal import SWEEPS, WIDEST_PIVOTED, Finish, proximal_newton, working_set_step
 from oddsmith.engine.solvers.ridge import ridge_search
 from oddsmith.engine.solvers.row_space import RowSpace, is_worth_narrowing
 from oddsmith.engine.solvers.schedule import suits_schedule
@@ -282,7 +282,9 @@ def _suits_working_set(problem: Problem, *, is_cold: bool) -> bool:
 
 def _by_coordinates(problem: Problem, stopping: Stopping, warm: Solution | None, sweeps: int) -> Solution:
     if _suits_working_set(problem, is_cold=warm is None):
-        return descend(problem, _start(problem, warm), stopping, partial(working_set_step, problem, stopping))
+        return descend(
+            problem, _start(problem, warm), stopping, partial(working_set_step, problem, stopping, Finish())
+        )
     run = partial(_by_proximal_newton, sweeps=sweeps)
     if warm is None:
         warm = _approach(problem, partial(run, stopping=_ROUGH))

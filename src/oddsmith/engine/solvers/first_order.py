@@ -18,7 +18,7 @@ from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.engine.solvers.block_newton import bounded_step
 from oddsmith.engine.solvers.certificate import quick_excess
 from oddsmith.engine.solvers.curvature import Curvature
-from oddsmith.engine.solvers.proximal import working_set_step
+from oddsmith.engine.solvers.proximal import Finish, working_set_step
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
 
@@ -55,7 +55,7 @@ def _iterate(
 def decrement(problem: Problem, point: Floats, here: Evaluation, stopping: Stopping) -> float:
     """Twice what Newton's step would gain: the squared distance left, in standard errors."""
     if not problem.is_smooth:
-        step = working_set_step(problem, stopping, point, here)
+        step = working_set_step(problem, stopping, Finish(), point, here)
     else:
         curvature = Curvature.at(problem, point)
         negligible = _CHECK_ACCURACY * stopping.enough(problem, here.loss)

@@ -266,7 +266,7 @@ class Ladder:
 
     def _trust(self, squares: Floats) -> float:
         """Chance alone leaves (1 - sqrt(degrees of freedom / rows))² of it: Marchenko and Pastur's lower edge."""
-        freedom = float((squares[1:] / (squares[1:] + self.problem.ridge[1:])).sum())
+        freedom = float(squares[1:].dot(1 / (squares[1:] + self.problem.ridge[1:])))
         return max(_LEAST_TRUST, _MOST_TRUST * (1 - math.sqrt(min(freedom / self.matrix.shape[0], 1))) ** 2)
 
     def _form(self, rung: Rung, curvature: Curvature) -> Inverse:

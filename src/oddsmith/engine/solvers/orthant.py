@@ -16,12 +16,13 @@ from oddsmith.engine.solvers.line_search import Secants, longest, shorter_share
 
 _MOST_STEPS = 100  # An unfinished search still descends.
 _MOST_TRIES = 50  # By then the step is in the last digit of the first.
-_SECANTS = 3  # More were measured to spare no steps.
+_SECANTS = 4  # More were measured to spare no time.
 _LONGEST_MOVE = 20.0  # In log-odds. Any further, and a probability near 1 could round to nothing.
 _LEAST_DECREASE = 0.1  # Of what the slope promised.
 _LAST_STEPS = 3  # Progress is judged over so many, since that of one is erratic.
 # The search ends once they add this share of its gain: while columns are still entering, and after that.
 _SMALL_GAIN, _SMALL_SETTLED_GAIN, _FEW_ENTERING = 0.05, 3e-3, 0.05
+_SETTLED_EFFORT = 4  # Steps to reach the second share, for each that the first took beyond the fewest.
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,22 @@ class WorkingSet:
         cross = np.array([self.transpose_matvec(by_row) for by_row in by_intercept]).T
         return cross, (squared(self.transpose) @ variances.T)[self.places, self.classes]
 
+    def rough_hessian(self) -> Floats:
+        """The loss's, of one equation's intercept and slopes, in single precision."""
+        variances = self.curvature.variances[0]
+        roots, size = np.sqrt(variances, dtype=np.float32), len(self.places) + 1
+        out = np.empty((size, size), np.float32)
+        if isinstance(values := self.values, np.ndarray):
+            scaled = np.multiply(values, roots[:, None], dtype=np.float32)
+            out[1:, 1:] = scaled.T @ scaled
+        else:
+            stored = np.multiply(values.data, roots[values.indices], dtype=np.float32)
+            scaled = type(values)((stored, values.indices, values.indptr), values.shape)
+            out[1:, 1:] = (scaled.T @ scaled).toarray()
+        out[0, 0] = variances.sum()
+        out[0, 1:] = out[1:, 0] = self.transpose @ variances
+        return out
+
     def matvec(self, slopes: Floats) -> Floats:
         """(slopes,) to (equations, n)."""
         if (equations := self.curvature.problem.equations) == 1:
@@ -83,11 +100,15 @@ class Coordinates(NamedTuple):
     lean: Floats
 
 
-def orthant_minimum(columns: WorkingSet, coordinates: Coordinates) -> Floats:
-    """The point at which the objective is roughly least."""
+def has_few_entering(slopes: Floats) -> bool:
+    return bool(len(slopes) - np.count_nonzero(slopes) <= _FEW_ENTERING * len(slopes))
+
+
+def orthant_minimum(columns: WorkingSet, coordinates: Coordinates) -> tuple[Floats, int]:
+    """The point at which the objective is roughly least, and the steps that a settled search is likely to take."""
     point, gradient, factors, ridge, lasso, lean = coordinates
     block, probabilities, size = columns.curvature.rows.whole, columns.curvature.probabilities, len(lean)
-    is_settled = size - np.count_nonzero(point[:size]) <= _FEW_ENTERING * size
+    is_settled = has_few_entering(point[:size])
     small_gain, is_free = _SMALL_SETTLED_GAIN if is_settled else _SMALL_GAIN, lasso == 0
     secants, gained = Secants(), [0.0] * _LAST_STEPS
     step: Floats = np.zeros(len(point))
@@ -131,7 +152,8 @@ def orthant_minimum(columns: WorkingSet, coordinates: Coordinates) -> Floats:
         learnt[:size] += columns.transpose_matvec(residuals) - lean.dot(totals)
         learnt[size:] += totals
         gradient = gradient + learnt
-    return point
+    steps = len(gained) - _LAST_STEPS
+    return point, steps if is_settled else _SETTLED_EFFORT * (steps - _LAST_STEPS - 1)
 
 
 def _within_orthant(point: Floats, step: Floats, signs: Floats) -> Floats:

@@ -34,9 +34,9 @@ def pivoted_minimum(hessian: Floats, gradient: Floats, point: Floats, lasso: Flo
             target[face] = moved
             if len(leaving):
                 target[face[leaving]] = signs[face[leaving]] = 0.0
-                slopes = gradient + hessian.dot(target - point)
+                slopes = gradient + hessian.dot((target - point).astype(hessian.dtype, copy=False))
                 continue  # None enters until all that must have left, which stops most cycles.
-        slopes = gradient + hessian.dot(target - point)
+        slopes = gradient + hessian.dot((target - point).astype(hessian.dtype, copy=False))
         is_entering = np.abs(slopes) > limit
         is_entering[face] = False
         if not len(entering := is_entering.nonzero()[0]):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache, reduce
-from itertools import starmap
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -18,6 +17,7 @@ from oddsmith.engine.precision import CANCELLATION, TINY, reciprocal
 from oddsmith.engine.problem import Problem, require_finite_sums
 from oddsmith.engine.softmax import dense_softmax_hessian
 from oddsmith.engine.solvers import costs
+from oddsmith.threads import map_in_order
 
 Inverse: TypeAlias = Callable[[Floats], Floats]
 
@@ -171,11 +171,16 @@ def softmax_inverse(problem: Problem, matrix: Matrix, probabilities: Floats, dra
 
     def hessian(kind: Any) -> Floats:
         """Against the first class, where coefficients that sum to zero have this ridge."""
-        out = np.zeros((size, size), kind)
-        for part, rows in _tiles(draw, size):
-            out += dense_softmax_hessian(
+
+        def of_tile(tile: tuple[slice, slice | Ints]) -> Floats:
+            part, rows = tile
+            return dense_softmax_hessian(
                 _written_out(matrix, rows), draw.weights[part], shares[:, part], kind
             )
+
+        out = np.zeros((size, size), kind)
+        for part in map_in_order(of_tile, _tiles(draw, size)):
+            out += part
         blocks = out.reshape(others, width, others, width)
         blocks[:, columns, :, columns] += problem.ridge[:, None, None] * (np.eye(others) - 1 / classes)
         if not problem.intercept:
@@ -225,7 +230,7 @@ def _dense_gram(matrix: Matrix, draw: RowDraw, kind: Any) -> Floats:
             scaled *= np.sqrt(weights[part, None])
         return scaled.T @ scaled
 
-    return reduce(np.add, starmap(gram_of, _tiles(draw, matrix.shape[1])))
+    return reduce(np.add, map_in_order(lambda tile: gram_of(*tile), _tiles(draw, matrix.shape[1])))
 
 
 def _in_least_precision(gram_in: Callable[[Any], Floats], products: int) -> Inverse:

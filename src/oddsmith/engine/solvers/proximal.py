@@ -2,13 +2,13 @@
 
 With few coefficients the model is a Hessian matrix, which is kept from one step and one strength to the next, and
 pivoting is tried first. With many, coordinate descent walks the columns of a working set (Yuan, Ho and Lin, 2012),
-or until its kernels are repaid, L-BFGS takes products with them.
+or until its kernels are repaid, L-BFGS takes products with them, and may leave the last steps to pivoting.
 """
 
 import itertools
 import math
-from dataclasses import replace
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from oddsmith.engine.solvers.certificate import LARGEST_BLOCK
 from oddsmith.engine.solvers.curvature import Curvature
 from oddsmith.engine.solvers.exact_block import ExactBlock
 from oddsmith.engine.solvers.line_search import line_search
-from oddsmith.engine.solvers.orthant import Coordinates, WorkingSet, orthant_minimum
+from oddsmith.engine.solvers.orthant import Coordinates, WorkingSet, has_few_entering, orthant_minimum
 from oddsmith.engine.solvers.pivoting import pivoted_minimum
 from oddsmith.engine.solvers.preconditioners import damped_inverse
 from oddsmith.engine.solvers.solution import Anchor, Solution
@@ -44,6 +44,11 @@ _FINISHING_PRICE = 3  # In passes, of a Hessian once no column wants to enter.
 _RESTRAINTS = {"coordinates": 0.1, "products": 0.01}
 _SLICING_PASSES = 15  # SciPy takes as long as these to cut columns out of rows and put them in order.
 _JOINT_SOLVES = 6  # About so many are needed for one step.
+_PIVOTS = 3  # Factorisations in one step, once few columns are entering.
+# Of the diagonal. Rare columns often repeat each other, and with this even single precision factorises them.
+_DAMPING = 1e-4
+_NEARLY_ENTERING = 0.98  # Of its lasso. A column with such a slope may well enter within a step or two.
+_STALE_VARIANCE = 0.3  # Until some row has changed its own by this share, a Hessian loses no step.
 # A step by products takes about so many, and coordinate descent was measured to spare the time of so many of them.
 _PRODUCTS, _SPARED_PRODUCTS = 30, 10
 _STEPS_AHEAD = 20  # Worth of a first step: a lasso takes some ten, and the later have twice the columns.
@@ -237,11 +242,16 @@ def _by_column(matrix: Matrix, columns: Ints) -> tuple[Floats, Ints | None, Ints
     return stored.data, as_unsigned(stored.indices), stored.indptr, places
 
 
+def _gram_cost(matrix: Matrix, width: int) -> float:
+    count = matrix.shape[0]
+    return min(costs.dense_gram(count, width), costs.stored_gram(matrix, count, width))
+
+
 def _method(curvature: Curvature, columns: Ints, *, is_settled: bool) -> _InnerSolver:
     """For a step in these columns: coordinate descent once its kernels are repaid, but a Hessian for a quick finish."""
     matrix, problem, equations = curvature.matrix, curvature.problem, curvature.problem.equations
-    count, width, size = matrix.shape[0], len(columns), equations * len(columns)
-    gram = equations**2 * min(costs.dense_gram(count, width), costs.stored_gram(matrix, count, width))
+    size = equations * len(columns)
+    gram = equations**2 * _gram_cost(matrix, len(columns))
     by_hessian = math.inf
     if size <= LARGEST_BLOCK:
         if is_settled and gram + costs.factor(size) < _FINISHING_PRICE * costs.iteration(matrix, equations):
@@ -265,7 +275,60 @@ def _step_by_hessian(block: ExactBlock, gradient: Floats) -> Floats:
     return block.curvature.problem.project(step)
 
 
-def working_set_step(problem: Problem, stopping: Stopping, point: Floats, here: Evaluation) -> Floats:
+class _RoughHessian(NamedTuple):
+    """Among `columns`, which begin with the intercept, where the rows had these `variances`."""
+
+    columns: Ints
+    variances: Floats
+    values: Floats
+
+    @staticmethod
+    def of(curvature: Curvature, columns: Ints) -> "_RoughHessian":
+        slopes = columns[1:]
+        values = WorkingSet.of(curvature, np.zeros_like(slopes), slopes).rough_hessian()
+        np.fill_diagonal(values, (1 + _DAMPING) * values.diagonal() + curvature.problem.ridge[columns])
+        return _RoughHessian(columns, curvature.variances, values)
+
+    def serves(self, curvature: Curvature, columns: Ints) -> bool:
+        drift = np.abs(curvature.variances - self.variances)
+        is_near = (drift <= _STALE_VARIANCE * (self.variances + self.variances.mean())).all()
+        return bool(is_near and np.isin(columns, self.columns).all())
+
+
+@dataclass
+class Finish:
+    """Ends a lasso for two classes by pivoting, where L-BFGS is likely to take too many `products` for a step."""
+
+    products: int = 0
+    hessian: _RoughHessian | None = None
+
+    def step(self, curvature: Curvature, point: Floats, gradient: Floats, columns: Ints) -> Floats | None:
+        """None where products should be cheaper, or pivoting fails."""
+        problem, matrix, width = curvature.problem, curvature.matrix, len(columns)
+        if problem.equations > 1 or width > LARGEST_BLOCK or not has_few_entering(point[columns[1:]]):
+            return None
+        price = _gram_cost(matrix, width) + _PIVOTS * costs.factor(width)
+        if price > self.products * costs.orthant_step(matrix, columns[1:]):
+            return None
+        if self.hessian is None or not self.hessian.serves(curvature, columns):
+            near = np.flatnonzero(np.abs(gradient) > _NEARLY_ENTERING * problem.lasso)
+            self.hessian = _RoughHessian.of(
+                curvature, np.union1d(columns, near) if len(near) < 2 * width else columns
+            )
+        first = 0 if problem.intercept else 1
+        at, hessian = self.hessian.columns[first:], self.hessian.values[first:, first:]
+        if not np.isfinite(hessian.trace()):  # Beyond the range of single precision.
+            return None
+        if (end := pivoted_minimum(hessian, gradient[at], point[at], problem.lasso[at])) is None:
+            return None
+        step = np.zeros_like(point)
+        step[at] = end - point[at]
+        return step
+
+
+def working_set_step(
+    problem: Problem, stopping: Stopping, finish: Finish, point: Floats, here: Evaluation
+) -> Floats:
     """A step in the columns in play. Minimising out the intercepts centres them without filling them in."""
     curvature, gradient = Curvature.at(problem, point), here.gradient
     enough = stopping.enough(problem, here.loss)
@@ -275,6 +338,8 @@ def working_set_step(problem: Problem, stopping: Stopping, point: Floats, here: 
     method = _method(curvature, in_play, is_settled=bool(point[chosen].all()))
     if method == "hessian":
         return _step_by_hessian(ExactBlock(curvature, point, in_play), gradient)
+    if method == "products" and (pivoted := finish.step(curvature, point, gradient, in_play)) is not None:
+        return pivoted
     probabilities = curvature.probabilities
     weights = curvature.variances if problem.equations == 1 else curvature.rows.whole.weigh(probabilities)
     if method == "products":
@@ -300,7 +365,7 @@ def working_set_step(problem: Problem, stopping: Stopping, point: Floats, here: 
             by_slope = target, slopes, reciprocal(diagonal, TINY), ridge, lasso
             by_intercept = zeros, pull, inverse.diagonal(), zeros + problem.ridge[0], zeros
             joined = map(np.concatenate, zip(by_slope, by_intercept, strict=True))
-            ends = orthant_minimum(working_set, Coordinates._make((*joined, lean)))
+            ends, finish.products = orthant_minimum(working_set, Coordinates._make((*joined, lean)))
             target, step[intercepts] = ends[: len(chosen)], ends[len(chosen) :]
         else:
             by_coordinate = cross, lean, diagonal, slopes, ridge, lasso, *box

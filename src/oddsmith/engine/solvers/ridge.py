@@ -38,6 +38,9 @@ _SECANT_SHARE, _FEWEST_SECANTS, _MOST_SECANTS = 0.5, 3, 12
 _MOST_UNCACHED_SECANTS = 6
 # Log-odds: so many repay threads, and the arrays of one part stay in cache.
 _LEAST_THREADED_TERMS, _PART_TERMS = 100_000, 50_000
+_LEAST_SPARED = (
+    50_000  # Nanoseconds. One class's products must take so long to repay the calls that spare them.
+)
 
 
 class RowTerms(NamedTuple):
@@ -123,20 +126,28 @@ class _Ray(NamedTuple):
         return None
 
 
-def _log_odds(problem: Problem, rows: MemoryRows, coefficients: Floats) -> Floats:
-    """Several classes are taken against the first, which changes no probability and spares a product."""
-    by_class = problem.against_reference(coefficients)
-    if np.count_nonzero(by_class[:, 1:]):
-        products = matvec(rows, by_class)
-    else:
-        products = by_class[:, :1].repeat(rows.shape[0], axis=1)
-    return products if problem.equations == 1 else with_reference(products)
+class _Products(NamedTuple):
+    """The two products. With `against_first`, the first class is the reference, which changes no probability."""
 
+    rows: MemoryRows
+    equations: int
+    against_first: bool
 
-def _gradient(rows: MemoryRows, residuals: Floats) -> Floats:
-    if len(residuals) == 1:
-        return transpose_matvec(rows, residuals).ravel()
-    return with_first(transpose_matvec(rows, residuals[1:]), 0).ravel()
+    @staticmethod
+    def of(rows: MemoryRows, equations: int) -> "_Products":
+        is_dear = costs.both_products(rows.whole.matrix, equations) > _LEAST_SPARED * equations
+        return _Products(rows, equations, equations > 1 and is_dear)
+
+    def log_odds(self, coefficients: Floats) -> Floats:
+        by_class = coefficients.reshape(self.equations, -1)
+        if self.against_first:
+            return with_reference(matvec(self.rows, by_class[1:] - by_class[0]))
+        return matvec(self.rows, by_class)
+
+    def gradient(self, residuals: Floats) -> Floats:
+        if self.against_first:
+            return with_first(transpose_matvec(self.rows, residuals[1:]), 0).ravel()
+        return transpose_matvec(self.rows, residuals).ravel()
 
 
 def ridge_search(problem: Problem, point: Floats, stopping: Stopping) -> Solution:
@@ -146,7 +157,9 @@ def ridge_search(problem: Problem, point: Floats, stopping: Stopping) -> Solutio
     block, ridge = rows.whole, problem.tiled_ridge
     ladder, secants = Ladder(problem, block.matrix), Secants()
     schedule = Schedule() if suits_schedule(problem, block.matrix) else None
-    log_odds = _log_odds(problem, rows, point)
+    products, by_class = _Products.of(rows, problem.equations), problem.by_equation(point)
+    has_slopes = by_class[:, 1:].any()
+    log_odds = products.log_odds(point) if has_slopes else by_class[:, :1].repeat(len(block), axis=1)
     terms = RowTerms.at(log_odds if block.offset is None else log_odds + block.offset, block)
     affordable = (
         _SECANT_SHARE * costs.both_products(block.matrix, problem.equations) / (costs.SECANT * len(point))
@@ -159,7 +172,7 @@ def ridge_search(problem: Problem, point: Floats, stopping: Stopping) -> Solutio
     decrement, arrival = 0.0, 0
     while True:
         pull, last_gradient = ridge * point, gradient
-        gradient = _gradient(rows, terms.residuals)
+        gradient = products.gradient(terms.residuals)
         gradient += pull
         if not problem.intercept:
             gradient[:: problem.width] = 0.0
@@ -186,7 +199,7 @@ def ridge_search(problem: Problem, point: Floats, stopping: Stopping) -> Solutio
             direction = schedule.direction(gradient, loss, secants, curvature_here)
         else:
             direction = ladder.direction(gradient, stopping.enough(problem, loss), secants, curvature_here())
-        change = _log_odds(problem, rows, direction)
+        change = products.log_odds(direction)
         line = _Ray(change, float(pull.dot(direction)), float((ridge * direction).dot(direction)))
         slope, bend = float(gradient.dot(direction)), terms.bend(change, block) + line.penalty_bend
         length = -slope / bend if slope < 0 < bend else 0.0
