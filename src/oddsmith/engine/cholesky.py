@@ -202,11 +202,8 @@ def _on_pattern(matrix: OnPattern) -> PatternFactor | None:
     cross, pairs, size = matrix.values[pattern.cross.data], pattern.cross_pairs, len(pattern.border)
     regression = pattern.cross.copy()
     regression.data = cross / on_levels[pattern.cross_levels]
-    corner = np.zeros(size**2 if pattern.inner is None else pattern.inner.size)
-    corner[pattern.corner.cells] = matrix.values[pattern.corner.numbers]
-    np.subtract.at(
-        corner, pairs.cells, np.repeat(cross, pairs.partners) * regression.data.take(pairs.earlier)
-    )
+    corner = pairs.fill(-cross, regression.data, size**2 if pattern.inner is None else pattern.inner.size)
+    corner[pattern.corner.cells] += matrix.values[pattern.corner.numbers]
     if pattern.inner is not None:
         complement = _on_pattern(OnPattern(pattern.inner, corner))
         return complement and PatternFactor(pattern, on_levels, regression, complement)

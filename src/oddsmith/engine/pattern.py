@@ -46,17 +46,22 @@ class _Corner(NamedTuple):
 class _CrossPairs(NamedTuple):
     """The `row_pairs` of the levels' cells with the border, and the cell of the corner that each pair fills in."""
 
-    partners: Ints
+    bounds: Ints
     earlier: Ints
     cells: Ints
 
     def triangle(self, values: Floats) -> Any:
         """A value for each pair, as a sparse matrix with a row and a column for each of the levels' cells."""
+        return self._by_later(values, self.earlier, len(self.bounds) - 1)
+
+    def fill(self, later: Floats, earlier: Floats, size: int) -> Floats:
+        """For each of the corner's cells, the sum of its pairs' products. Both have a value for each level's cell."""
+        return np.asarray(later @ self._by_later(earlier.take(self.earlier), self.cells, size))
+
+    def _by_later(self, values: Floats, columns: Ints, width: int) -> Any:
         from scipy import sparse
 
-        return sparse.csr_array(
-            (values, self.earlier, np.append(0, self.partners.cumsum())), (len(self.partners),) * 2
-        )
+        return sparse.csr_array((values, columns, self.bounds), (len(self.bounds) - 1, width))
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +147,8 @@ class Pattern:
     def cross_pairs(self) -> _CrossPairs:
         partners, earlier = row_pairs(self.cross)
         columns = self.cross.indices
-        return _CrossPairs(partners, earlier, self._in_corner(np.repeat(columns, partners), columns[earlier]))
+        cells = self._in_corner(np.repeat(columns, partners), columns[earlier])
+        return _CrossPairs(np.append(0, partners.cumsum()), earlier, cells)
 
     def congruence(self, rows: Any) -> tuple["Pattern", Any]:
         """That of `rows` @ M @ `rows`.T, and the sparse matrix that takes the values of M to its values."""
