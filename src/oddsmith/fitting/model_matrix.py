@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from oddsmith.arrays import Floats, add_fields
-from oddsmith.design.encoding import encode
+from oddsmith.design.encoding import TermValues, encode
 from oddsmith.design.factors import Category, Number
 from oddsmith.design.sample import Sample, Summarisable
 from oddsmith.design.tallies import LevelTally, Range, Tally
@@ -146,11 +146,18 @@ def _weigh_classes(factors: Floats, block: Block) -> Block:
     return replace(block, outcome=events / (events + non_events), weights=block.weigh(events + non_events))
 
 
-def model_matrix(job: Job, design: Design, sample: Sample, layout: Layout | None = None) -> ModelMatrix:
-    """By default the layout is measured on these rows."""
+def model_matrix(
+    job: Job,
+    design: Design,
+    sample: Sample,
+    layout: Layout | None = None,
+    *,
+    values: TermValues | None = None,
+) -> ModelMatrix:
+    """By default the layout is measured on these rows. `values` are their terms, if those are already encoded."""
     totals = Totals.of(sample, job.outcome.family)
     check_size(job, design, totals.individuals)
-    values = encode(design, sample.columns, len(sample))
+    values = values or encode(design, sample.columns, len(sample))
     layout = layout or job.layout_of(values)
     matrix = values.matrix(layout)
     if job.is_newton and not layout.absorbed and has_sparse_numbers(matrix, layout):

@@ -12,12 +12,14 @@ from scipy import special
 
 from oddsmith.arrays import Floats
 from oddsmith.design.bins import Bins
+from oddsmith.design.encoding import TermValues, encode_term
 from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design
 from oddsmith.design.variables import as_numbers
 from oddsmith.engine.symmetric import as_array
 from oddsmith.fitting.job import Job
-from oddsmith.fitting.pipeline import fit_design
+from oddsmith.fitting.model_matrix import model_matrix
+from oddsmith.fitting.pipeline import fit_matrix
 from oddsmith.model.card_record import DropReason
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.recipe import MAX_TERMS, Recipe, Screening
@@ -98,6 +100,7 @@ class Stepwise:
     pool: Pool
     dropped: dict[str, DropReason] = field(default_factory=dict)
     carriers: set[str] = field(default_factory=set)
+    _last: tuple[Sample, TermValues] | None = field(default=None, init=False)
 
     @property
     def _limits(self) -> Screening:
@@ -126,9 +129,22 @@ class Stepwise:
         """Even a resample's fit has the robust errors on which its terms are tested."""
         recipe = self.job.recipe
         is_robust = not sample.sampling.is_simple or recipe.covariance != "auto" or recipe.trials
-        return fit_design(
-            replace(self.job, quick=(quick or self.job.quick) and not is_robust), design, sample
-        )
+        job = replace(self.job, quick=(quick or self.job.quick) and not is_robust)
+        return fit_matrix(model_matrix(job, design, sample, values=self._encode(design, sample)))
+
+    def _encode(self, design: Design, sample: Sample) -> TermValues:
+        """One fit differs from the last by a term or two, so only those are encoded."""
+        known = {}
+        if self._last and self._last[0] is sample:
+            last = self._last[1]
+            pairs = zip(last.design.terms, last.terms, strict=True)
+            known = {term.name: values for term, values in pairs if term in design.terms}
+        columns = [
+            known[term.name] if term.name in known else encode_term(design, term, sample.columns)
+            for term in design.terms
+        ]
+        self._last = sample, TermValues(design, len(sample), columns)
+        return self._last[1]
 
     def forward(self, design: Design, sample: Sample) -> Design:
         """The design with the terms that entered. With room for all and none to keep, they all enter at once."""
@@ -259,10 +275,11 @@ def _score_tests(fitted: FitResult, values: Floats, chosen: list[int]) -> tuple[
         """A row for each of `values` and then for each term inside the model."""
         rows = slice(start, start + step)
         block = values[:, rows]
-        inside = np.vstack([np.ones(block.shape[1]), block[chosen]])
+        inside, sides = (np.empty((len(chosen) + more, block.shape[1])) for more in (1, 2))
+        inside[0], inside[1:] = 1.0, block[chosen]
         risk = special.expit(coefficients @ inside + (0.0 if sample.offset is None else sample.offset[rows]))
-        curvature = weights[rows] * risk * (1 - risk)
-        sides = np.vstack([weights[rows] * (sample.outcome[rows] - risk), inside * curvature])
+        sides[0] = weights[rows] * (sample.outcome[rows] - risk)
+        np.multiply(inside, weights[rows] * risk * (1 - risk), out=sides[1:])
         rough = sides.astype(np.float32)
         squares = np.append((block * block) @ rough[1], np.zeros(len(inside)))
         return np.column_stack([np.vstack([block @ rough.T, inside @ sides.T]), squares])
