@@ -138,3 +138,27 @@ def test_well_conditioned_data_is_proven_without_a_second_method(form, l1_ratio,
     X, y = simulate(500, 1600, density=0.05)
     monkeypatch.delattr(dispatch, "block_newton")
     assert violation(LogisticRegression(l1_ratio=l1_ratio).fit(form(X), y), X, y, 1.0, l1_ratio) < 1e-3
+
+
+def raw_three_classes(seed):
+    """A few rows with columns of any size and origin, and a strength for the lasso."""
+    rng = np.random.default_rng(seed)
+    count, width = int(10 ** rng.uniform(0.9, 2.5)), rng.integers(2, 12)
+    Z = rng.normal(size=(count, width)) + rng.normal(size=(count, 1)) * rng.random()
+    y = (Z @ rng.normal(size=(width, 3)) * rng.random() + rng.gumbel(size=(count, 3))).argmax(axis=1)
+    X = Z + rng.normal(size=width) * 10 ** rng.uniform(-1, rng.uniform(0, 6), width)
+    X *= 10 ** rng.uniform(-3, rng.uniform(0, 8), width)
+    if rng.random() < 0.3:
+        X = X.round()
+    if rng.random() < 0.3:
+        X[:, 0] = 1e4 * np.exp(2 * Z[:, 0])
+    return X, y, 10 ** rng.uniform(-3, 4)
+
+
+@pytest.mark.parametrize("seed", [702, 14256, 24168])
+def test_a_lasso_converges_where_a_class_is_all_but_ruled_out(seed):
+    X, y, C = raw_three_classes(seed)
+    model = LogisticRegression(C=C, l1_ratio=1).fit(X, y)
+    pull = C * (model.predict_proba(X) - np.eye(3)[y]).T @ (X - np.median(X, axis=0))
+    breach = np.where(model.coef_ == 0, np.abs(pull) - 1, np.abs(pull + np.sign(model.coef_)))
+    assert breach.max() < 1e-3

@@ -9,7 +9,7 @@ from oddsmith.engine.conditioning import is_well_conditioned
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import MemoryRows
-from oddsmith.engine.solvers.certificate import LARGEST_BLOCK, block_excess, penalty_excess
+from oddsmith.engine.solvers.certificate import LARGEST_BLOCK, block_excess, penalty_excess, quick_excess
 from oddsmith.engine.solvers.curvature import Curvature
 from oddsmith.engine.solvers.exact_block import UNRESOLVED_PIVOT, ExactBlock
 from oddsmith.engine.solvers.line_search import line_search
@@ -70,8 +70,13 @@ def block_newton(problem: Problem, point: Floats, stopping: Stopping) -> Solutio
         last_excess, least_excess, last_decrement = excess, min(excess, least_excess), -slope
         point = point + step
         history.append(here.loss)
-        if idle > _MOST_IDLE_STEPS or is_separated(problem, history):
+        if is_separated(problem, history):
             break
+        if idle > _MOST_IDLE_STEPS:
+            # Where one class is all but ruled out in some rows, steps stay long and gain nothing. The penalty's
+            # bound needs no quadratic to hold over them.
+            is_near = excess <= 1 and quick_excess(problem, stopping, point, here) <= 1
+            return Solution.at(point, history, "converged" if is_near else "stalled")
     return Solution.at(point, history)
 
 
