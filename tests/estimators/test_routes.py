@@ -112,7 +112,7 @@ def test_a_large_sparse_matrix_is_refused_for_a_value_that_is_not_finite(options
 
 
 @pytest.mark.usefixtures("no_rescue", "no_direct_newton")
-@pytest.mark.parametrize(("classes", "density"), [(3, 1), (2, 1), (3, 0.03), (2, 0.03)])
+@pytest.mark.parametrize(("classes", "density"), [(3, 1), (2, 1), (3, 0.04), (2, 0.04)])
 def test_one_block_of_rows_is_shared_between_threads(classes, density, monkeypatch):
     monkeypatch.setattr(curvature, "_LEAST_THREADED", 0)
     monkeypatch.setattr("oddsmith.engine.matrices.sparse._LEAST_THREADED_PAIRS", 0)

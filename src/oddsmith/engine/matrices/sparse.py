@@ -300,7 +300,9 @@ class SparseMatrix:
             return Tiles(lambda rows: DenseMatrix(self[rows].dense()), count, tile_rows(width)).gram(weights)
         out = np.zeros((width, width))
         if not self._is_compiled(gram=True):
-            parts = self.halves if self._pair_products > _LEAST_THREADED_PAIRS else [(self, slice(None))]
+            # Each half has a result of its own to write out and add.
+            is_shared = self._pair_products > max(_LEAST_THREADED_PAIRS, width**2)
+            parts = self.halves if is_shared else [(self, slice(None))]
             for gram in map_threaded(lambda part: part[0]._scipy_gram(weights[part[1]]), parts):
                 out[1:, 1:] += gram
         else:

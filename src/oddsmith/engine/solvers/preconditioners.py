@@ -1,6 +1,6 @@
 """Approximate inverses of the Hessian: by its diagonal, by a Gram matrix for each class, and by all of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, reduce
 from typing import Any, NamedTuple, TypeAlias
 
@@ -172,14 +172,13 @@ def softmax_inverse(problem: Problem, matrix: Matrix, probabilities: Floats, dra
     def hessian(kind: Any) -> Floats:
         """Against the first class, where coefficients that sum to zero have this ridge."""
 
-        def of_tile(tile: tuple[slice, slice | Ints]) -> Floats:
-            part, rows = tile
+        def of_tile(part: slice, rows: slice | Ints) -> Floats:
             return dense_softmax_hessian(
                 _written_out(matrix, rows), draw.weights[part], shares[:, part], kind
             )
 
         out = np.zeros((size, size), kind)
-        for part in map_in_order(of_tile, _tiles(draw, size)):
+        for part in _map_tiles(of_tile, draw, size):
             out += part
         blocks = out.reshape(others, width, others, width)
         blocks[:, columns, :, columns] += problem.ridge[:, None, None] * (np.eye(others) - 1 / classes)
@@ -199,11 +198,17 @@ def softmax_inverse(problem: Problem, matrix: Matrix, probabilities: Floats, dra
     return inverse
 
 
-def _tiles(draw: RowDraw, width: int) -> list[tuple[slice, slice | Ints]]:
-    """Parts of the draw, and their rows in the matrix."""
+def _map_tiles(
+    gram_of: Callable[[slice, slice | Ints], Floats], draw: RowDraw, width: int
+) -> Iterator[Floats]:
+    """For parts of the draw and their rows in the matrix: on threads, unless the results would crowd memory."""
     step = max(width, _TILE_CELLS // width)
-    parts = (slice(first, first + step) for first in range(0, len(draw.weights), step))
-    return [(part, part if draw.rows is None else draw.rows[part]) for part in parts]
+    parts = [slice(first, first + step) for first in range(0, len(draw.weights), step)]
+
+    def of_part(part: slice) -> Floats:
+        return gram_of(part, part if draw.rows is None else draw.rows[part])
+
+    return map_in_order(of_part, parts) if width**2 <= _TILE_CELLS else map(of_part, parts)
 
 
 def _written_out(matrix: Matrix, rows: slice | Ints) -> Floats:
@@ -230,7 +235,7 @@ def _dense_gram(matrix: Matrix, draw: RowDraw, kind: Any) -> Floats:
             scaled *= np.sqrt(weights[part, None])
         return scaled.T @ scaled
 
-    return reduce(np.add, map_in_order(lambda tile: gram_of(*tile), _tiles(draw, matrix.shape[1])))
+    return reduce(np.add, _map_tiles(gram_of, draw, matrix.shape[1]))
 
 
 def _in_least_precision(gram_in: Callable[[Any], Floats], products: int) -> Inverse:
