@@ -42,6 +42,10 @@ for values in (X[:, :2].copy(), sparse.csr_array(X[:, :2])):
 oddsmith.LogisticRegression(l1_ratio=1, solver="liblinear").fit(X[:, :2], table["y"])
 wide = sparse.random_array((500, 5000), density=0.01, format="csr", rng=0)
 oddsmith.LogisticRegression(l1_ratio=1, C=100).fit(wide, table["y"])
+oddsmith.LogisticRegression().fit(wide, table["y"])
+for kind in (np.float32, np.float64):
+    pixels = np.random.default_rng(0).random((3000, 300), kind)
+    oddsmith.LogisticRegression().fit(pixels, (5 * pixels[:, 0]).astype(int))
 """
 
 
