@@ -79,3 +79,24 @@ def test_stored_pairs_validate_as_plain_rows_do(table_and_design, monkeypatch):
     monkeypatch.setattr(firth, "_SPARSE_CALL_WORK", 0)
     monkeypatch.setattr(firth, "_STORED_PAIR_WORK", 1)
     np.testing.assert_allclose(held_out(10**7), held_out(0), atol=0.01)
+
+
+def test_maximum_likelihood_on_stored_pairs_solves_the_score_equations(monkeypatch):
+    rng = np.random.default_rng(5)
+    values = rng.normal(size=(6000, 300)) * (rng.random((6000, 300)) < 0.015)
+    outcome = rng.random(6000) < 0.5
+    table = {f"x{place}": column for place, column in enumerate(values.T)} | {"y": outcome}
+    searches = []
+    monkeypatch.setattr(maximum_likelihood, "_LEAST_SPARSE_WIDTH", 0)
+    monkeypatch.setattr(
+        maximum_likelihood,
+        "has_stored_pairs",
+        lambda problem: searches.append(firth.has_stored_pairs(problem)) or searches[-1],
+    )
+    found = oddsmith.fit(pl.DataFrame(table), "y").coefficients()
+    assert searches == [True]
+    rows = np.column_stack([np.ones(6000), values])
+    risks = 1 / (1 + np.exp(-rows @ found["estimate"].to_numpy()))
+    np.testing.assert_allclose((outcome - risks) @ rows, 0, atol=1e-6)
+    covariance = np.linalg.inv(rows.T * (risks * (1 - risks)) @ rows)
+    np.testing.assert_allclose(found["std_error"], np.sqrt(covariance.diagonal()), rtol=1e-6)

@@ -12,6 +12,7 @@ from oddsmith.threads import map_threaded
 # Values are summed by their position modulo this prime: as fast as memory, and changed by a shuffle too.
 _LANES = 1021
 _THREADED_CELLS = 2_000_000
+_THREADED_ROWS = 50_000  # A shorter column is mostly Python, for which threads only wait.
 
 
 class EditGuard:
@@ -23,7 +24,9 @@ class EditGuard:
         self._checksums = self._take_checksums()
 
     def _take_checksums(self) -> list[int]:
-        return map_threaded(_checksum, self._columns, threaded=sum(map(len, self._columns)) > _THREADED_CELLS)
+        lengths = list(map(len, self._columns))
+        threaded = sum(lengths) > _THREADED_CELLS and lengths[0] > _THREADED_ROWS
+        return map_threaded(_checksum, self._columns, threaded=threaded)
 
     def check(self) -> None:
         versions = zip(self._columns, self._checksums, self._take_checksums(), strict=True)

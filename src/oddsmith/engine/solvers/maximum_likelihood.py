@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from oddsmith.arrays import Floats
+from oddsmith.engine.bernoulli import BERNOULLI
 from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.conditioning import find_basis, is_well_conditioned, weighted_gram
 from oddsmith.engine.firth import (
@@ -62,6 +63,7 @@ _MOST_SAMPLED = 250_000  # A sample is held in memory, wherever the rows are.
 _LEAST_SAMPLED, _SAMPLED_PER_COEFFICIENT = 3000, 30  # Fewer rows give too poor a start and Hessian.
 _LEAST_SAVING = 4  # A sample must be this many times smaller than the rows to repay its fit.
 
+_LEAST_SPARSE_WIDTH = 1000  # From here a few dense factorisations cost more than finding the pairs of values.
 _BEFORE_COUNTING = 8  # Iterations, within which most searches that have an end reach it.
 _NEARLY_SINGULAR = 1e-7  # A Cholesky pivot that leaves the inverse only half of its digits.
 _FLAT = 1e-9  # Curvature, by log-odds squared, of a direction that no row in doubt feels.
@@ -143,6 +145,11 @@ def maximise(
 def _search(start: Start, stopping: Stopping) -> Solution:
     """Hundreds of levels that lack a class would take dozens of steps to run off, and counts show them at once."""
     problem = start.problem
+    is_wide = problem.width >= _LEAST_SPARSE_WIDTH and problem.layout.absorbed is None
+    is_plain = problem.loss is BERNOULLI and problem.is_unpenalised
+    if is_wide and is_plain and has_stored_pairs(quick := in_quickest_form(problem)):
+        found = newton(quick, start.point, stopping)
+        return replace(found, hessian=np.asarray(found.hessian))
     if problem.layout.absorbed is None or isinstance(problem.loss, OneEquationLoss):
         return newton(problem, start.point, stopping, hessian=start.hessian)
     brief = newton(
