@@ -32,6 +32,16 @@ the command line names its flags instead.
 
 COMMAND_LINE = """# Command line
 
+Two commands take a file to a model, a report and scores. `oddsmith --help` lists the commands, and
+`oddsmith fit --help` the flags of one.
+
+```bash
+oddsmith fit heart_disease.csv --target disease --folds 5 --repeats 1 --out heart
+oddsmith score heart heart_disease.csv --out scores.csv
+```
+
+Wherever a command takes a model, give its file or the folder that holds `model.json`.
+
 Results go to standard output; progress and notes go to standard error. `--json` prints the result for programs.
 Files are written whole or not at all, replaced only with `--force`, and never over an input. A replaced file keeps
 its permissions, and a link is followed. Of two runs with one `--out`, the later to finish stops with an error.
@@ -45,7 +55,7 @@ Help, progress, notes, errors and reports are in the language of the locale, Eng
 | --- | --- |
 | 0 | Done |
 | 2 | Bad input. The message says what to change, and nothing was written |
-| 3 | `monitor` raised an alarm |
+| 3 | `monitor` raised an alarm, or `verify` found a row that differs |
 | 130 | Interrupted |
 """
 
@@ -95,6 +105,12 @@ def flag_row(command, argument):
     return f"| `{argument.name}` | {text} |\n"
 
 
+def panel_place(argument):
+    """As in `--help`, where the command's own arguments come first."""
+    panel = argument.parameter.group[0]
+    return -1 if panel.name in ("Arguments", "Parameters") else panel.sort_key
+
+
 def command_line_page():
     """A group of flags that several commands share is listed once, under the first."""
     page = [COMMAND_LINE]
@@ -104,7 +120,7 @@ def command_line_page():
         positional = " ".join(argument.name for argument in arguments if not argument.name.startswith("-"))
         page.append(f"\n## {command}\n\n`oddsmith {command} {positional}`. {phrases()[f'help.{command}']}\n")
         groups = {}
-        for argument in arguments:
+        for argument in sorted(arguments, key=panel_place):
             group = argument.parameter.group[0].name.replace("Parameters", "Arguments")
             groups.setdefault(phrases()[f"help.group.{group}"], []).append(flag_row(command, argument))
         for title, rows in groups.items():

@@ -39,6 +39,16 @@ def test_no_flag_is_spelt_outside_the_command_line():
     assert [name for name, text in texts().items() if not name.startswith("cli/") and FLAG.search(text)] == []
 
 
+def test_the_command_line_reads_no_private_attribute_of_a_model():
+    private = [
+        (name, node.attr)
+        for name, node in nodes()
+        if name.startswith("cli/") and isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr)
+        if getattr(node.value, "id", "") != "self"
+    ]
+    assert private == []
+
+
 def test_no_error_is_worded_in_the_source():
     worded = [
         (name, call.lineno)

@@ -1,4 +1,4 @@
-"""The methods of `Model` for putting a scorecard to work: its cut-off and reasons, its strategy, and its deployment."""
+"""The methods of `Model` for a scorecard: its points and bins, its cut-off and reasons, strategy and deployment."""
 
 from __future__ import annotations
 
@@ -15,7 +15,13 @@ from oddsmith.errors import OddsmithError
 from oddsmith.files import FilePath
 from oddsmith.model.scoring.points import points_of, scaling_of
 from oddsmith.model.scoring.points_lost import check_reasons
-from oddsmith.scorecards.card_tables import screening_table
+from oddsmith.scorecards.card_tables import (
+    bins_table,
+    by_level,
+    information_table,
+    points_table,
+    screening_table,
+)
 from oddsmith.tables.types import ReadKeywords, ReadOptions
 from oddsmith.tables.write import write_table
 
@@ -26,6 +32,42 @@ if TYPE_CHECKING:
 
 class CardMethods:
     _state: ModelState
+
+    def points(self) -> pl.DataFrame:
+        """Returns a scorecard's whole points, which add up to the `score` that `predict` gives. Higher is safer.
+
+        There is a row for the base points and for each bin. For programs, `kind`, `low` (included), `high`
+        (excluded) and `levels` say what a bin holds. The bin `(Unknown)` is for a value that is scored as average.
+
+        Examples:
+            >>> oddsmith.scorecard("heart_disease.csv", "disease").points()
+        """
+        return points_table(self._state.record)
+
+    def save_points(self, path: FilePath) -> None:
+        """Write `points` for a spreadsheet, with a row for each level, as .csv, .tsv, .xlsx or .parquet.
+
+        Examples:
+            >>> oddsmith.scorecard("heart_disease.csv", "disease").save_points("points.csv")
+        """
+        self._state.check_output(path)
+        write_table([by_level(self.points())], path)
+
+    def bins(self) -> pl.DataFrame:
+        """Returns a row for each of a scorecard's bins, with its counts, event rate, WoE and information value.
+
+        Examples:
+            >>> oddsmith.scorecard("heart_disease.csv", "disease").bins().select("term", "bin", "event_rate", "woe")
+        """
+        return bins_table(self._state.record)
+
+    def information_values(self) -> pl.DataFrame:
+        """Returns the information value and range of points of a scorecard's columns, the most informative first.
+
+        Examples:
+            >>> oddsmith.scorecard("heart_disease.csv", "disease").information_values()["information_value"]
+        """
+        return information_table(self._state.record)
 
     def screening(self) -> pl.DataFrame:
         """Returns the table of `oddsmith.screen` for a scorecard's training rows, with what selection then decided.

@@ -7,10 +7,9 @@ from oddsmith.errors import warn_ignored
 from oddsmith.export import ExportFormat as ExportFormat
 from oddsmith.files import DASH, FilePath, real_path
 from oddsmith.memory import Memory
-from oddsmith.tables.paths import TABLE_SUFFIXES, part_paths
+from oddsmith.tables.paths import TABLE_SUFFIXES as TABLE_SUFFIXES
+from oddsmith.tables.paths import part_paths
 from oddsmith.tables.write import TABLE_FORMATS as TABLE_FORMATS
-
-DATA_SUFFIXES = TABLE_SUFFIXES
 
 
 def data_files(data: FilePath) -> list[Path]:

@@ -29,6 +29,7 @@ from oddsmith.tables.types import Percent as Percent
 from oddsmith.tables.types import ReadOptions
 
 ColumnNames: TypeAlias = str | Sequence[str]
+DEFAULT_LEVEL = 0.95
 
 
 def merge_reading(

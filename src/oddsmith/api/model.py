@@ -1,59 +1,44 @@
-"""`Model` and `Fit`, which refer to each other, since monitoring a model can give a new fit.
+"""`Model` and `Fit`, which share a file because monitoring or updating a model can give a new fit.
 
-Their methods on each topic are in the `*_methods` files. Each imports what it needs, so that scoring starts quickly.
+Their other methods are, by topic, in the `*_methods` files. Each imports what it needs, so scoring starts quickly.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from os import PathLike
-from typing import IO, TYPE_CHECKING, Any, Literal, TypeAlias, Unpack, overload
+from typing import IO, TYPE_CHECKING, Any, Literal, Unpack, overload
 
 import polars as pl
 
 from oddsmith.api.array_arguments import with_outcome
-from oddsmith.api.articles import Article, paper_of
 from oddsmith.api.card_methods import CardMethods
 from oddsmith.api.checks import check_memory, input_files
 from oddsmith.api.forks import guard_methods
 from oddsmith.api.habits import missing_attribute
 from oddsmith.api.inference_methods import InferenceMethods
 from oddsmith.api.keywords import Every, Unseen, UpdateMethod, merge_reading
-from oddsmith.api.requested_tables import RequestedTables
-from oddsmith.api.scoring_methods import DEFAULT_LEVEL, ScoringMethods
+from oddsmith.api.result_methods import ResultMethods
+from oddsmith.api.scoring_methods import ScoringMethods
 from oddsmith.api.state import FitState, ModelState
 from oddsmith.api.study_methods import StudyMethods
 from oddsmith.api.validation_methods import ValidationMethods
-from oddsmith.errors import OddsmithError, warn_ignored
+from oddsmith.errors import OddsmithError
 from oddsmith.files import FilePath, real_path
-from oddsmith.findings import Finding
-from oddsmith.language import resolve_language
 from oddsmith.memory import Memory
-from oddsmith.messages import Language, Option
 from oddsmith.model.file import ModelSource, load_record, model_path, save_record, write_record
 from oddsmith.model.record import Record
-from oddsmith.report.article.paper import Paper
-from oddsmith.scorecards.card_tables import bins_table, by_level, information_table, points_table
-from oddsmith.tables.frames import frame_cells
-from oddsmith.tables.typed import ReadRequest
 from oddsmith.tables.types import ReadKeywords, ReadOptions
-from oddsmith.tables.write import write_table
 
 if TYPE_CHECKING:
     from oddsmith.api.monitoring import Monitoring
     from oddsmith.api.plots import FitPlots, ModelPlots
-    from oddsmith.inference.coefficients import Interval
     from oddsmith.inference.hypotheses import Test
     from oddsmith.model.fitted import FitResult
-    from oddsmith.report.display import Display
-    from oddsmith.report.study import Study
     from oddsmith.validation.result import Validation
-
-TablesByTitle: TypeAlias = Mapping[str, pl.DataFrame]
 
 
 @guard_methods
-class Model(ScoringMethods, CardMethods):
+class Model(ResultMethods, ScoringMethods, CardMethods):
     """A fitted model: everything that needs no training rows. Get one from `oddsmith.load`.
 
     A method's `read` overrides how a file is read. Each override may also be a keyword of its own, such as `encoding`.
@@ -78,112 +63,6 @@ class Model(ScoringMethods, CardMethods):
         statistics = self._record.statistics
         size = f"{statistics.parameters:,} coefficients, {statistics.rows_used:,} rows"
         return f"<{type(self).__name__} of {self._record.outcome.column!r}: {size}>"
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
-
-    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
-        """IPython shows the summary of a bare model, and its short form inside a list."""
-        printer.text(repr(self.summary() if len(printer.stack) == 1 else self))
-
-    def summary(
-        self,
-        result: Validation | None = None,
-        *,
-        language: Language | None = None,
-        level: float = 0.95,
-        interval: Interval | None = None,
-        tables: TablesByTitle | None = None,
-    ) -> Display:
-        """Returns the model on one screen, as a page that reads well printed, at the prompt and in a notebook.
-
-        Args:
-            result: From `evaluate` or `validate`, to show that instead of the model.
-            level: The confidence level of the coefficients and effects.
-            interval: As for `coefficients`.
-            tables: Further tables to show, by title.
-
-        Examples:
-            >>> print(fit.summary())
-        """
-        from oddsmith.report.display import Display
-        from oddsmith.report.results import result_document
-
-        language, frames = resolve_language(language), _as_frames(tables)
-        if result is not None:
-            _check_result_options(level, interval)
-            return Display(result_document(result, language, frames))
-        from oddsmith.report.summary import summary_document
-
-        return Display(summary_document(self._study(language, level, interval, tables), self._state.fitted))
-
-    def coefficients(self, level: float = 0.95, interval: Interval | None = None) -> pl.DataFrame:
-        """Returns a row for each coefficient, with its estimate, standard error, test, interval and odds ratio.
-
-        Args:
-            interval: "wald" or "profile". By default Wald's, but for a Firth fit, whose intervals and p-values
-                come from the penalised profile likelihood. A saved model keeps only those, at 0.95. Any that
-                would take long are null until "profile" asks for them.
-
-        Examples:
-            >>> fit.coefficients().select("term", "level", "estimate", "std_error", "odds_ratio")
-        """
-        from oddsmith.inference.coefficients import coefficient_table, uses_profile
-
-        is_profiled = uses_profile(self._record, interval)
-        record = (
-            self._state.record_with_profile(level, asked=interval is not None)
-            if is_profiled
-            else self._record
-        )
-        return coefficient_table(record, level, interval)
-
-    def statistics(self) -> dict[str, Any]:
-        """Returns the `method`, the counts of rows, the log-likelihoods, `aic` and `bic`, by name.
-
-        A random intercept adds `random_sd`, `random_variance`, `icc` and `median_odds_ratio`, each with a `_low`
-        and a `_high` 95% limit, and `random_p_value`, which tests that the groups do not differ.
-
-        Examples:
-            >>> fit.statistics()["rows_used"]
-            297
-        """
-        from oddsmith.inference.statistics import model_statistics
-
-        return model_statistics(self._state.record_with_spread())
-
-    def random_effects(self, level: float = 0.95) -> pl.DataFrame:
-        """Returns each `group` of a random intercept: its `rows`, and its effect and odds ratio with their intervals.
-
-        The effects are shrunk towards the typical group, the more so the fewer their rows.
-
-        Examples:
-            >>> oddsmith.fit("heart_disease.csv", "disease", features="sex", random_intercept="age").random_effects()
-        """
-        from oddsmith.inference.random_intercept import random_effects
-
-        return random_effects(self._record, level)
-
-    def equation(self, *, digits: int = 6, language: Language | None = None) -> str:
-        """Returns the whole scoring rule as text: the linear predictor with its knots, and any calibration.
-
-        Args:
-            digits: The significant digits of each coefficient. Those of a curve get three more.
-
-        Examples:
-            >>> print(fit.equation(digits=4))
-        """
-        from oddsmith.report.equation import equation_text
-
-        return equation_text(self._record, resolve_language(language), digits)
-
-    @property
-    def findings(self) -> list[Finding]:
-        """What was decided for you and what is wrong with the model, the most severe first.
-
-        Faults of calibration and threshold need held-out rows, so they appear after `validate` or `report`.
-        """
-        return self._state.findings()
 
     @property
     def threshold(self) -> float:
@@ -301,95 +180,12 @@ class Model(ScoringMethods, CardMethods):
         model._state.measured_on.update(input_files(data))
         return model
 
-    def points(self) -> pl.DataFrame:
-        """Returns a scorecard's whole points, which add up to the `score` that `predict` gives. Higher is safer.
-
-        There is a row for the base points and for each bin. For programs, `kind`, `low` (included), `high`
-        (excluded) and `levels` say what a bin holds. The bin `(Unknown)` is for a value that is scored as average.
-
-        Examples:
-            >>> oddsmith.scorecard("heart_disease.csv", "disease").points()
-        """
-        return points_table(self._record)
-
-    def save_points(self, path: FilePath) -> None:
-        """Write `points` for a spreadsheet, with a row for each level, as .csv, .tsv, .xlsx or .parquet.
-
-        Examples:
-            >>> oddsmith.scorecard("heart_disease.csv", "disease").save_points("points.csv")
-        """
-        self._state.check_output(path)
-        write_table([by_level(self.points())], path)
-
-    def bins(self) -> pl.DataFrame:
-        """Returns a row for each of a scorecard's bins, with its counts, event rate, WoE and information value.
-
-        Examples:
-            >>> oddsmith.scorecard("heart_disease.csv", "disease").bins().select("term", "bin", "event_rate", "woe")
-        """
-        return bins_table(self._record)
-
-    def information_values(self) -> pl.DataFrame:
-        """Returns the information value and range of points of a scorecard's columns, the most informative first.
-
-        Examples:
-            >>> oddsmith.scorecard("heart_disease.csv", "disease").information_values()["information_value"]
-        """
-        return information_table(self._record)
-
     @property
     def plot(self) -> ModelPlots:
         """The charts that need no training rows, as matplotlib figures."""
         from oddsmith.api.plots import ModelPlots
 
         return ModelPlots(self._state)
-
-    def report(
-        self,
-        path: FilePath,
-        result: Validation | None = None,
-        *,
-        language: Language | None = None,
-        level: float = 0.95,
-        interval: Interval | None = None,
-        tables: TablesByTitle | None = None,
-        style: Literal["full", "paper"] | Paper | None = None,
-        exposure: str | None = None,
-    ) -> None:
-        """Write a report as .html, .docx or .xlsx. A fit that has not been validated is validated first.
-
-        The exception is a large Firth fit that is overfitted or slow to refit, as `validation_deferred` says.
-
-        The keywords are those of `summary`.
-
-        Args:
-            path: Its extension chooses the format. A file that is there already is replaced, unless the model read it.
-            result: From `evaluate` or `validate`, to report on that alone. A loaded model needs one.
-            style: "paper", or a `Paper` with your choices, writes a journal article, and its figures beside it.
-            exposure: Makes that article a study of this risk factor, rather than of a prediction model.
-
-        Examples:
-            >>> fit.report("report.html", language="zh")
-        """
-        from oddsmith.report.display import report_format, write_document
-        from oddsmith.report.results import result_document
-
-        language, frames = resolve_language(language), _as_frames(tables)
-        report_format(path)
-        self._state.check_output(path)
-        if paper := paper_of(style, exposure):
-            if result is not None or interval is not None:
-                raise OddsmithError("not_for_paper")
-            Article.of(self, paper, language, level, frames).write(path, paper.figures)
-            return
-        if result is not None:
-            _check_result_options(level, interval)
-            write_document(result_document(result, language, frames), path)
-            return
-        from oddsmith.report.full import report_document
-
-        evidence = self._state.evidence()
-        write_document(report_document(self._study(language, level, interval, tables), evidence), path)
 
     def save(self, path: FilePath | IO[bytes] | IO[str]) -> None:
         """Write the model as JSON, which holds no training rows, to a path or to an open file such as `io.BytesIO`.
@@ -402,32 +198,6 @@ class Model(ScoringMethods, CardMethods):
             return
         self._state.check_model_path(path)
         save_record(self._state.record_for_file(), path)
-
-    def _study(
-        self, language: Language, level: float, interval: Interval | None, tables: TablesByTitle | None
-    ) -> Study:
-        from oddsmith.report.study import Study
-        from oddsmith.report.table_request import MethodCall, TableRequest
-
-        frames = _as_frames(tables)
-        if "coefficients" not in frames:
-            frames["coefficients"] = self.coefficients(level, interval)
-        findings = self.findings
-        options = {"level": level} if level != DEFAULT_LEVEL else {}
-        layout: dict[str, Any] = options | ({"interval": interval} if interval else {})
-        calls = [MethodCall("coefficients", (), layout)] if layout else []
-        if isinstance(tables, RequestedTables):
-            layout = {**layout, **tables.options}
-            calls += map(MethodCall._make, tables.calls)
-        return Study(
-            self._state.record_with_spread(),
-            findings,
-            frames,
-            language,
-            level,
-            interval,
-            TableRequest(layout, calls),
-        )
 
 
 @guard_methods
@@ -472,28 +242,6 @@ class Fit(InferenceMethods, StudyMethods, ValidationMethods, Model):
         from oddsmith.api.plots import FitPlots
 
         return FitPlots(self._state)
-
-
-def _as_frames(tables: TablesByTitle | None) -> dict[str, pl.DataFrame]:
-    frames = {}
-    for title, table in (tables or {}).items():
-        frame = (
-            table
-            if isinstance(table, pl.DataFrame)
-            else frame_cells(table, ReadRequest(ReadOptions(), {}, ())).frame
-        )
-        if all(0 < len(column) == column.null_count() for column in frame):
-            raise OddsmithError("table_has_no_values", title=title)
-        if title == "coefficients" and not {"term", "estimate", "ci_low", "ci_high"} <= set(frame.columns):
-            raise OddsmithError("table_title_taken")
-        frames[str(title)] = frame
-    return frames
-
-
-def _check_result_options(level: float, interval: Interval | None) -> None:
-    """A result has no coefficients, and its own intervals are already worked out."""
-    if level != DEFAULT_LEVEL or interval is not None:
-        warn_ignored("for_result", option=Option("level" if interval is None else "interval"))
 
 
 def load(path: ModelSource) -> Model:

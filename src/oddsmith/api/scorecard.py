@@ -36,32 +36,39 @@ def scorecard(
     data: Any,
     target: str | None = None,
     *,
+    # The data and its outcome
     event: Any = None,
     non_event: Any = None,
+    trials: str | None = None,
+    # Candidates
     features: ColumnNames | None = None,
     exclude: ColumnNames | None = None,
     categorical: ColumnNames | None = None,
-    keep: ColumnNames | None = None,
-    max_terms: int | None = None,
-    screening: Screening | Mapping[str, float] | None = None,
+    pool_rare: float | None = None,
+    letter_case: LetterCase = "auto",
+    missing: Literal["auto", "drop", "error"] = "auto",
+    offset: str | None = None,
+    # Samples
     date: str | None = None,
     out_of_time: Any = None,
     holdout: float | None = None,
+    # Bins, selection and points
     binning: Binning | Mapping[str, Any] | FilePath | None = None,
+    screening: Screening | Mapping[str, float] | None = None,
+    keep: ColumnNames | None = None,
+    max_terms: int | None = None,
+    select: Selection | None = None,
     scaling: Scaling | Mapping[str, float] | None = None,
-    pool_rare: float | None = None,
-    letter_case: LetterCase = "auto",
+    # Weights and clusters
     weights: str | None = None,
     weight_type: WeightType | None = None,
-    trials: str | None = None,
-    offset: str | None = None,
     cluster: str | None = None,
-    missing: Literal["auto", "drop", "error"] = "auto",
+    # Estimation
     method: Method = "auto",
-    select: Selection | None = None,
     covariance: Covariance = "auto",
     safeguards: bool = True,
     seed: int = 0,
+    # Reading
     read: ReadOptions | None = None,
     memory: str | int | None = None,
     **reading: Unpack[ReadKeywords],
@@ -70,24 +77,38 @@ def scorecard(
 
     The other arguments and the errors are as for `fit`. A keyword of `fit` that does not apply is refused.
 
-    Args:
+    Args: The data and its outcome
         data: A path, a glob, a folder, or a pandas, polars or Arrow table.
+        target: The outcome column.
         event: The bad outcome's value, or values. A higher score makes it less likely.
         non_event: The good values, where there are more than two in all. Rows with any other are left out.
-        keep: Columns that are on the card whatever the limits say.
-        max_terms: The most columns on the card; 20 by default.
-        screening: Limits on a column's information value, blanks, PSI, correlation, p-value and VIF.
+
+    Args: Candidates
+        features: The candidates. By default, every other column but identifiers, dates and free text.
+        missing: "auto" gives missing values a bin, "drop" leaves their rows out, and "error" stops.
+
+    Args: Samples
         date: A column of dates or periods. The latest rows are set aside as the out-of-time sample, which the card
             never sees, and columns that drift among the earlier ones are dropped.
         out_of_time: The first date of that sample, or its share of the rows; by default about 0.25. False for none.
         holdout: A share of the other rows to set aside at random, as the test sample.
+
+    Args: Bins, selection and points
         binning: The size, number and shape of bins, special values, and your own cuts, groups and merges. Or a file
             from `save_bins` or `learn_bins`; or a dict of options with such a `"file"` among them.
-        scaling: The base score, the odds at that score, and the points that double the odds.
-        weight_type: "frequency" if a weight counts identical rows, "sampling" if it undoes sampling.
-        missing: "auto" gives missing values a bin, "drop" leaves their rows out, and "error" stops.
+        screening: Limits on a column's information value, blanks, PSI, correlation, p-value and VIF.
+        keep: Columns that are on the card whatever the limits say.
+        max_terms: The most columns on the card; 20 by default.
         select: Choose further among the columns that entered, as `fit` would.
+        scaling: The base score, the odds at that score, and the points that double the odds.
+
+    Args: Weights and clusters
+        weight_type: "frequency" if a weight counts identical rows, "sampling" if it undoes sampling.
+
+    Args: Estimation
         seed: Seeds the test sample and validation.
+
+    Args: Reading
         memory: Such as "8GB". Data that would not fit in it is refused. By default, half of what is free.
 
     Returns:

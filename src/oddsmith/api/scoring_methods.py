@@ -9,7 +9,7 @@ import polars as pl
 
 from oddsmith.api.checks import ExportFormat, check_memory, input_files
 from oddsmith.api.forks import works_after_fork
-from oddsmith.api.keywords import ColumnNames, Toward, Unseen, merge_reading
+from oddsmith.api.keywords import DEFAULT_LEVEL, ColumnNames, Toward, Unseen, merge_reading
 from oddsmith.api.state import ModelState
 from oddsmith.errors import warn_ignored
 from oddsmith.files import FilePath, check_not_input
@@ -26,8 +26,6 @@ from oddsmith.tables.types import ReadKeywords, ReadOptions
 
 if TYPE_CHECKING:
     from oddsmith.api.row_explanation import Explanation
-
-DEFAULT_LEVEL = 0.95
 
 
 class _IndexedFrame(Protocol):
@@ -124,16 +122,11 @@ class ScoringMethods:
         """
         read = merge_reading(read, reading, self.predict_batches)
         _check_file_options(data, reasons, toward, memory)
-        options = (
-            reasons,
-            toward,
-            unseen,
-            self._confidence(level, intervals),
-            resolve_language(language),
-            read,
-            memory,
+        confidence, language = self._confidence(level, intervals), resolve_language(language)
+        scorer = FileScorer(
+            self._state.predictor, reasons, toward, unseen, confidence, language, read, memory
         )
-        return FileScorer(self._state.predictor, *options).batches(data)
+        return scorer.batches(data)
 
     def score_file(
         self,
@@ -169,16 +162,11 @@ class ScoringMethods:
         read = merge_reading(read, reading, self.score_file)
         _check_file_options(data, reasons, toward, memory)
         check_not_input(out, [*input_files(data), *self._state.sources])
-        options = (
-            reasons,
-            toward,
-            unseen,
-            self._confidence(level, intervals),
-            resolve_language(language),
-            read,
-            memory,
+        confidence, language = self._confidence(level, intervals), resolve_language(language)
+        scorer = FileScorer(
+            self._state.predictor, reasons, toward, unseen, confidence, language, read, memory
         )
-        return FileScorer(self._state.predictor, *options).write(data, out)
+        return scorer.write(data, out)
 
     def _confidence(self, level: float, intervals: bool) -> float | None:
         """The level of the intervals, or None for none. A level that could change nothing gets a warning."""

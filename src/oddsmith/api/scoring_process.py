@@ -30,9 +30,8 @@ def _answer(question: bytes) -> object:
 
 
 def serve() -> None:
-    signal.signal(
-        signal.SIGINT, signal.SIG_IGN
-    )  # Ctrl-C reaches the whole group, and is the asker's to handle.
+    # Ctrl-C reaches the whole group, and is the asker's to handle.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:

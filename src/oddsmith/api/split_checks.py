@@ -43,5 +43,5 @@ def _automatic(columns: Sequence[str], keywords: Mapping[str, Any]) -> list[str]
 
 def _with_finding(fit: Fit, finding: Finding) -> Fit:
     if finding.columns:
-        fit._state._set_fit(fit._fit_result.with_findings([finding]))
+        fit._state.add_finding(finding)
     return fit

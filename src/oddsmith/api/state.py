@@ -136,6 +136,9 @@ class FitState(ModelState):
         self._set_record(fitted.record)
         self._fitted = fitted
 
+    def add_finding(self, finding: Finding) -> None:
+        self._set_fit(self._fitted.with_findings([finding]))
+
     def check_model_path(self, path: FilePath) -> None:
         self.check_output(path)
 

@@ -117,11 +117,9 @@ class ValidationMethods:
             >>> fit.set_threshold(costs=(1, 4)).threshold
             0.2
         """
-        from oddsmith.validation.adjusting import with_threshold
         from oddsmith.validation.adjustment import threshold_rule
 
-        rule = threshold_rule(value, costs, recall, precision, youden)
-        self._state.adjust(with_threshold(self._state.fitted, rule))
+        self._state.set_rule(threshold_rule(value, costs, recall, precision, youden))
         return self
 
     def cutoffs(self, at: Sequence[int] | None = None, *, apparent: bool = False) -> pl.DataFrame:

@@ -6,13 +6,14 @@ import polars as pl
 
 from oddsmith import Fit
 from oddsmith.api.checks import check_prevalence, check_threshold, check_validation
+from oddsmith.api.keywords import DEFAULT_LEVEL
 from oddsmith.api.requested_tables import RequestedTables
-from oddsmith.cli.flags import MULTIPLE, ConfidenceLevel, Many, ReadFlags, flag_group, split_pairs
+from oddsmith.cli.flags import MULTIPLE, ConfidenceLevel, Many, ReadFlags, flag_group, in_panel, split_pairs
 from oddsmith.errors import OddsmithError
 
 # Tenths of the range, which fit on a screen.
 _CURVE_POINTS = 11
-_USUAL_LEVEL = 0.95
+_DECISIONS = in_panel("decisions")
 _TABLE_FLAGS = (
     "tests",
     "compare_to",
@@ -37,7 +38,7 @@ _VALIDATION_FLAGS = (
 )
 
 
-@flag_group("checks", sort_key=3)
+@flag_group("checks")
 class CheckFlags:
     """How the model is judged, and how its probabilities become decisions."""
 
@@ -51,13 +52,13 @@ class CheckFlags:
     date: str | None = None
     cutoff: str | None = None
     by: str | None = None
-    calibrate: Literal["platt", "isotonic"] | None = None
-    prevalence: float | None = None
-    threshold: float | None = None
-    costs: Many = None
-    recall: float | None = None
-    precision: float | None = None
-    youden: bool = False
+    calibrate: Annotated[Literal["platt", "isotonic"] | None, _DECISIONS] = None
+    prevalence: Annotated[float | None, _DECISIONS] = None
+    threshold: Annotated[float | None, _DECISIONS] = None
+    costs: Annotated[Many, _DECISIONS] = None
+    recall: Annotated[float | None, _DECISIONS] = None
+    precision: Annotated[float | None, _DECISIONS] = None
+    youden: Annotated[bool, _DECISIONS] = False
 
     def __post_init__(self) -> None:
         """Slips are caught before the fit, which may be long."""
@@ -121,11 +122,11 @@ class CheckFlags:
             fit.validate(**self.validation, **(reading.keywords() if any(self.test_files) else {}))
 
 
-@flag_group("inference", sort_key=4)
+@flag_group("inference")
 class InferenceFlags:
     """Further tables, which go to the summary, the report and --json."""
 
-    level: ConfidenceLevel = _USUAL_LEVEL
+    level: ConfidenceLevel = DEFAULT_LEVEL
     interval: Literal["wald", "profile"] | None = None
     tests: Literal["auto", "wald", "lr"] | None = None
     compare_to: str | None = None
@@ -162,7 +163,7 @@ class InferenceFlags:
 
     @property
     def _level(self) -> dict[str, float]:
-        return {} if self.level == _USUAL_LEVEL else {"level": self.level}
+        return {} if self.level == DEFAULT_LEVEL else {"level": self.level}
 
     def _add_tests(self, tables: RequestedTables, fit: Fit) -> None:
         test = {"test": self.tests} if self.tests else {}

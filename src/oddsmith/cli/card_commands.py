@@ -5,10 +5,10 @@ from pathlib import Path
 
 import oddsmith
 from oddsmith.api.card_pages import TablesPage
-from oddsmith.api.checks import TABLE_FORMATS, check_report_path
+from oddsmith.api.checks import TABLE_FORMATS
 from oddsmith.api.keywords import Unseen
 from oddsmith.cli.card_flags import BinFlags, ScreenFlags, set_policy
-from oddsmith.cli.destinations import fresh_file, named_file, table_file
+from oddsmith.cli.destinations import fresh_file, named_file, report_file, table_file
 from oddsmith.cli.flags import (
     DataFile,
     FileOrDash,
@@ -93,9 +93,7 @@ def strategy(
             raise OddsmithError("flag_needs_flag", flag=flag, other=other)
     if file == "-" and (grades or old_score or by):
         raise OddsmithError("strategy_needs_file")
-    report = named_file(out, force=general.force, inputs=[model, file, reason_codes]) if out else None
-    if out:
-        check_report_path(out)
+    report = report_file(out, general, [model, file, reason_codes]) if out else None
     saved = named_file(save, force=general.force, inputs=[file, reason_codes]) if save else None
     card, keywords = oddsmith.load(model), {"unseen": unseen, **reading.keywords()}
     set_policy(card, score_cutoff, reason_codes)

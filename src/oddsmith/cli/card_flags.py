@@ -1,6 +1,5 @@
 """The flags of a scorecard: its limits, its bins, and all else. They mirror the keywords of `oddsmith.scorecard`."""
 
-import re
 from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
@@ -10,7 +9,7 @@ from cyclopts import Parameter
 from oddsmith import Binning, Model, Scaling, Screening
 from oddsmith.api import keywords as choices
 from oddsmith.cli.analysis_flags import CheckFlags
-from oddsmith.cli.flags import Many, flag_group, split_pairs
+from oddsmith.cli.flags import COMMAS, Many, flag_group, in_panel, split_pairs
 from oddsmith.errors import OddsmithError
 
 _MAX_BINS = Binning().by_column("max_bins")[choices.EVERY_COLUMN]
@@ -18,7 +17,7 @@ _SCALING = Scaling()
 _SCREENING = Screening()
 
 
-@flag_group("screening", sort_key=2)
+@flag_group("screening")
 class ScreenFlags:
     keep: Many = None
     min_iv: float = _SCREENING.min_iv
@@ -31,7 +30,7 @@ class ScreenFlags:
         return {"keep": limits.pop("keep"), "screening": limits | further}
 
 
-@flag_group("bins", sort_key=2)
+@flag_group("bins")
 class BinFlags:
     bins: str | None = None
     min_share: float | None = None
@@ -67,11 +66,12 @@ class BinFlags:
         return {"binning": binning | {"file": self.bins} if self.bins else binning}
 
 
-@flag_group("scorecard", sort_key=2)
+@flag_group("scorecard")
 class CardFlags:
     max_terms: int | None = None
     max_p: float | None = None
     max_vif: float = _SCREENING.max_vif
+    select: choices.Selection | None = None
     out_of_time: str | None = None
     holdout: float | None = None
     base_score: float = _SCALING.base_score
@@ -79,11 +79,7 @@ class CardFlags:
     pdo: float = _SCALING.pdo
     score_cutoff: int | None = None
     reason_codes: str | None = None
-    pool_rare: float | None = None
-    missing: Literal["auto", "drop", "error"] = "auto"
-    method: choices.Method = "auto"
-    select: choices.Selection | None = None
-    covariance: choices.Covariance = "auto"
+    missing: Annotated[Literal["auto", "drop", "error"], in_panel("bins")] = "auto"
 
     def keywords(self, limits: ScreenFlags, checks: CheckFlags) -> dict[str, Any]:
         """With a date, `--cutoff` and `--test-size` say where the out-of-time sample starts, as they do for a fit."""
@@ -92,7 +88,7 @@ class CardFlags:
             raise OddsmithError("two_out_of_times")
         if self.score_cutoff is not None and checks.has_rule:
             raise OddsmithError("cutoff_and_threshold")
-        plain = ("max_terms", "holdout", "pool_rare", "missing", "method", "select", "covariance")
+        plain = ("max_terms", "holdout", "missing", "select")
         keywords = {name: getattr(self, name) for name in plain}
         keywords |= {"date": checks.date, "out_of_time": given[0] if given else None}
         keywords["scaling"] = Scaling(self.base_score, self.base_odds, self.pdo)
@@ -124,5 +120,5 @@ def _values_by_column(flag: str, texts: list[str] | None, example: str) -> dict[
     """A column may be named more than once."""
     by_column: dict[str, list[str]] = {}
     for column, values in split_pairs(flag, texts, example):
-        by_column.setdefault(column, []).extend(re.split("[,，]", values))
+        by_column.setdefault(column, []).extend(COMMAS.split(values))
     return by_column

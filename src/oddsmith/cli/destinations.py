@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from dataclasses import dataclass
 from pathlib import Path
 
-from oddsmith.api.checks import input_files
+from oddsmith.api.checks import check_report_path, input_files
 from oddsmith.cli.flags import GeneralFlags
 from oddsmith.errors import OddsmithError, system_reason
 from oddsmith.files import DASH, atomic_write, check_not_input, check_regular, expand_home, real_path
@@ -80,6 +80,12 @@ def table_file(path: Path, general: GeneralFlags, inputs: list[str], suffixes: S
     if path.suffix.lower() not in suffixes:
         raise OddsmithError("out_suffix", path=str(expand_home(path)), suffixes=suffixes)
     return named_file(path, force=general.force, inputs=inputs)
+
+
+def report_file(out: Path, general: GeneralFlags, inputs: list[str | None]) -> Destination:
+    report = named_file(out, force=general.force, inputs=inputs)
+    check_report_path(out)
+    return report
 
 
 def named_file(path: Path, *, force: bool, inputs: Iterable[str | None]) -> Destination:

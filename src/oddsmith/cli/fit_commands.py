@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 import oddsmith
 from oddsmith import Fit
 from oddsmith.api.articles import Article
+from oddsmith.api.reported_validation import reported_validation
 from oddsmith.api.split_checks import fit_without_splits
 from oddsmith.cli.analysis_flags import CheckFlags, InferenceFlags
 from oddsmith.cli.card_flags import BinFlags, CardFlags, ScreenFlags, set_policy
@@ -17,7 +18,7 @@ from oddsmith.cli.destinations import Destination, fresh_folder, fresh_path, nam
 from oddsmith.cli.flags import MODEL_NAME, MULTIPLE, DataFile, GeneralFlags, ReadFlags, flag_group
 from oddsmith.cli.output import note, note_written, show, show_json
 from oddsmith.cli.paper_commands import PaperFlags
-from oddsmith.cli.recipe_flags import DataFlags, ModelFlags
+from oddsmith.cli.recipe_flags import ESTIMATION, DataFlags, ModelFlags
 from oddsmith.errors import OddsmithError
 from oddsmith.files import expand_home
 from oddsmith.messages import say
@@ -61,7 +62,7 @@ class OutputFiles:
         return [path for path in (self.model, *self.reports, self.points) if path]
 
 
-@flag_group("output", sort_key=5)
+@flag_group("output")
 class OutputFlags:
     out: Path | None = None
     format: Annotated[list[Literal["html", "docx", "xlsx"]] | None, MULTIPLE] = None
@@ -91,10 +92,7 @@ def _deliver(
 ) -> None:
     tables = inference.tables(fit)
     checks.validate(fit, read)
-    if (sets_aside := bool(fit._fit_result.set_aside)) and not checks.validation:
-        fit.validate()
-    # A validation that is asked for by name is shown even without a report.
-    validation = fit._state.default_validation() if files.reports or checks.validation or sets_aside else None
+    validation = reported_validation(fit, has_report=bool(files.reports))
     is_apparent = validation is None
     card = {"points": fit.points(), "cutoffs": fit.cutoffs(apparent=is_apparent)} if files.points else {}
     layout: dict[str, Any] = {"level": inference.level, "interval": inference.interval, "tables": tables}
@@ -112,9 +110,7 @@ def _deliver(
         if files.points:
             show(fit.cutoff_summary(apparent=is_apparent))
     note_written(*files.paths)
-    earlier = [*files.folder.glob("report.*"), *files.folder.glob(_POINTS_NAME)]
-    if stale := [path for path in earlier if path not in files.paths]:
-        note(say("cli.stale", paths=stale), style="yellow")
+    _note_stale([*files.folder.glob("report.*"), *files.folder.glob(_POINTS_NAME)], files.paths)
 
 
 def _deliver_article(fit: Fit, article: Article, files: OutputFiles, json: bool) -> None:
@@ -137,8 +133,12 @@ def _deliver_article(fit: Fit, article: Article, files: OutputFiles, json: bool)
     else:
         show(article.display())
     note_written(*files.paths, folder if figures else None)
-    earlier = [*files.folder.glob("report.*"), *folder.glob("figure-*")]
-    if stale := [path for path in earlier if path not in (*files.paths, *figures)]:
+    _note_stale([*files.folder.glob("report.*"), *folder.glob("figure-*")], [*files.paths, *figures])
+
+
+def _note_stale(present: list[Path], written: list[Path]) -> None:
+    """What an earlier run left in the folder describes another model."""
+    if stale := [path for path in present if path not in written]:
         note(say("cli.stale", paths=stale), style="yellow")
 
 
@@ -169,8 +169,7 @@ def fit(
     output: OutputFlags = OutputFlags(),
     reading: ReadFlags = ReadFlags(),
     general: GeneralFlags = GeneralFlags(),
-    memory: str | None = None,
-    scheduler: str | None = None,
+    scheduler: Annotated[str | None, ESTIMATION] = None,
 ) -> None:
     if paper := article.paper(inference.per if article.style == "paper" or article.exposure else None):
         if output.no_report or inference.interval:
@@ -179,16 +178,12 @@ def fit(
     files = output.files("oddsmith-model", [file, *checks.test_files], force=general.force)
     keywords = data.keywords() | model.keywords() | reading.keywords()
     with oddsmith.connect(scheduler) if scheduler else nullcontext() as client:
-        result = _fit(partial(oddsmith.fit, file, memory=memory, client=client), keywords, checks)
+        result = _fit(partial(oddsmith.fit, file, client=client), keywords, checks)
         checks.adjust(result)
         if paper:
             checks.validate(result, reading)
-            _deliver_article(
-                result,
-                Article.of(result, paper, None, inference.level, inference.tables(result)),
-                files,
-                general.json,
-            )
+            written = Article.of(result, paper, None, inference.level, inference.tables(result))
+            _deliver_article(result, written, files, general.json)
         else:
             _deliver(result, files, checks, inference, reading, general.json)
 
@@ -206,7 +201,6 @@ def scorecard(
     output: OutputFlags = OutputFlags(),
     reading: ReadFlags = ReadFlags(),
     general: GeneralFlags = GeneralFlags(),
-    memory: str | None = None,
 ) -> None:
     files = output.files(
         "oddsmith-scorecard",
@@ -217,7 +211,7 @@ def scorecard(
     keywords = data.keywords() | bins.keywords() | card.keywords(limits, checks) | reading.keywords()
     if checks.date:  # The card sets those rows aside itself, so that it is the very one that is measured.
         checks = replace(checks, date=None, cutoff=None, test_size=None)
-    result = _fit(partial(oddsmith.scorecard, file, memory=memory), keywords, checks)
+    result = _fit(partial(oddsmith.scorecard, file), keywords, checks)
     checks.adjust(result)
     set_policy(result, card.score_cutoff, card.reason_codes)
     _deliver(result, files, checks, inference, reading, general.json)

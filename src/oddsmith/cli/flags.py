@@ -8,19 +8,27 @@ from typing import Annotated, Any, TypeVar, dataclass_transform
 
 from cyclopts import Group, Parameter, Token
 
-from oddsmith.api.checks import DATA_SUFFIXES
+from oddsmith.api.checks import TABLE_SUFFIXES
 from oddsmith.api.keywords import EVERY_COLUMN, DateOrder, DecimalMark, Percent
 from oddsmith.errors import OddsmithError
 from oddsmith.files import expand_home
 from oddsmith.messages import Language
 
 MODEL_NAME = "model.json"
+COMMAS = re.compile("[,，]")
 Flags = TypeVar("Flags")
+
+# In the order of the help, which is that of the work.
+_TITLES = (
+    *("outcome", "predictors", "sampling", "gaps", "shrinkage", "screening", "bins", "scorecard"),
+    *("estimation", "checks", "decisions", "inference", "paper", "output", "reading", "general"),
+)
+_PANELS = {title: Group(title, sort_key=place) for place, title in enumerate(_TITLES)}
 
 
 def _model_file(_: type, tokens: Sequence[Token]) -> str:
     path = expand_home(tokens[0].value)
-    if path.suffix.lower() in DATA_SUFFIXES:
+    if path.suffix.lower() in TABLE_SUFFIXES:
         raise OddsmithError("data_for_model", path=str(path))
     return str(path / MODEL_NAME if path.is_dir() else path)
 
@@ -38,14 +46,19 @@ MULTIPLE = Parameter(consume_multiple=True)
 Many = Annotated[list[str] | None, MULTIPLE]
 
 
+def in_panel(title: str) -> Parameter:
+    """Annotates a flag with its panel of the help, whose title is the phrase `help.group.TITLE`."""
+    return Parameter(group=_PANELS[title])
+
+
 @dataclass_transform(frozen_default=True, kw_only_default=True)
-def flag_group(title: str, sort_key: int) -> Callable[[type[Flags]], type[Flags]]:
-    """Makes a frozen dataclass whose fields are flags, which share a panel of the help."""
-    parameter = Parameter(name="*", group=Group(title, sort_key=sort_key))
+def flag_group(title: str) -> Callable[[type[Flags]], type[Flags]]:
+    """Makes a frozen dataclass whose fields are flags. They share this panel, unless `in_panel` names another."""
+    parameter = Parameter(name="*", group=_PANELS[title])
     return lambda flags: parameter(dataclass(frozen=True, kw_only=True)(flags))
 
 
-@flag_group("general", sort_key=10)
+@flag_group("general")
 class GeneralFlags:
     """What every command takes. `language` is here for the help alone: `run` takes it before parsing."""
 
@@ -54,7 +67,7 @@ class GeneralFlags:
     force: bool = False
 
 
-@flag_group("reading", sort_key=9)
+@flag_group("reading")
 class ReadFlags:
     """Overrides for what is otherwise worked out from the file."""
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console, ConsoleOptions
 from rich.text import Text
 
-from oddsmith.cli.parsing import LANGUAGE_FLAG
+from oddsmith.cli.parsing import COMMAND_PANELS, LANGUAGE_FLAG
 from oddsmith.messages import LANGUAGES, Language, default_language
 
 if TYPE_CHECKING:
@@ -51,7 +51,8 @@ class HelpFormatter:
         from cyclopts.help import DefaultFormatter, HelpEntry
 
         entries = list(panel.entries)
-        if self.command == "oddsmith":  # Each command declares the flag for itself.
+        # Each command declares the flag for itself.
+        if self.command == "oddsmith" and panel.title not in COMMAND_PANELS:
             entries.append(HelpEntry(positive_names=(LANGUAGE_FLAG,), choices=LANGUAGES))
         title = _phrase(f"group.{panel.title}")
         DefaultFormatter()(console, options, panel.copy(title=title, entries=list(map(self._word, entries))))

@@ -1,13 +1,12 @@
 """The values of `--bounds` and `--penalty-factors`. What is no number stays text, for `fit` to refuse."""
 
-import re
 from typing import Any
 
-from oddsmith.cli.flags import split_pairs
+from oddsmith.cli.flags import COMMAS, split_pairs
 
 
 def bounds_from_flag(texts: list[str] | None) -> dict[str, Any]:
-    pairs = ((name, re.split("[,，]", text)) for name, text in split_pairs("--bounds", texts, "age=0,"))
+    pairs = ((name, COMMAS.split(text)) for name, text in split_pairs("--bounds", texts, "age=0,"))
     return {name: sides[0] if len(sides) == 1 else tuple(map(_number, sides)) for name, sides in pairs}
 
 

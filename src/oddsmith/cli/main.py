@@ -5,24 +5,36 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from cyclopts import CycloptsError
+from cyclopts import App, CycloptsError, Group
 
 from oddsmith.cli.help import HelpFormatter
 from oddsmith.cli.output import BAD_INPUT, discard, note, show_progress, show_warnings
-from oddsmith.cli.parsing import COMMANDS, new_app, parse_error, take_language
+from oddsmith.cli.parsing import COMMAND_PANELS, new_app, parse_error, take_language
 from oddsmith.errors import OddsmithError
 from oddsmith.messages import Message, audience, say
 
-_MODULES = {"demo": "demo", "serve": "serve_command", "fit": "fit_commands", "scorecard": "fit_commands"}
-_MODULES |= dict.fromkeys(("update", "from-coefficients"), "update_commands")
-_MODULES |= dict.fromkeys(("table-one", "sample-size", "equation"), "paper_commands")
-_MODULES |= dict.fromkeys(("screen", "bins", "strategy", "verify"), "card_commands")
 
-app = new_app(help_formatter=HelpFormatter())
-for _order, _name in enumerate(COMMANDS):
-    # The formatter replaces `help`. Without one, cyclopts would import every command for its docstring.
-    _function = f"oddsmith.cli.{_MODULES.get(_name, 'model_commands')}:{_name.replace('-', '_')}"
-    app.command(_function, name=_name, help=_name, help_formatter=HelpFormatter(_name), sort_key=_order)
+def _command_app() -> App:
+    app = new_app(
+        help_formatter=HelpFormatter(), group_commands=Group("Parameters", sort_key=len(COMMAND_PANELS))
+    )
+    for place, (title, commands) in enumerate(COMMAND_PANELS.items()):
+        panel = Group(title, sort_key=place)
+        for order, (name, module) in enumerate(commands.items()):
+            function = f"oddsmith.cli.{module}:{name.replace('-', '_')}"
+            # The formatter replaces `help`. Without one, cyclopts would import every command for its docstring.
+            app.command(
+                function,
+                name=name,
+                help=name,
+                help_formatter=HelpFormatter(name),
+                group=panel,
+                sort_key=order,
+            )
+    return app
+
+
+app = _command_app()
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import oddsmith
-from oddsmith.api.checks import TABLE_FORMATS, ExportFormat, check_report_path, export_formats
+from oddsmith.api.checks import TABLE_FORMATS, ExportFormat, export_formats
 from oddsmith.api.keywords import Every, Toward, Unseen
-from oddsmith.cli.destinations import Destination, fresh_file, named_file, table_file
+from oddsmith.cli.destinations import fresh_file, named_file, report_file, table_file
 from oddsmith.cli.flags import ConfidenceLevel, DataFile, FileOrDash, GeneralFlags, Many, ModelFile, ReadFlags
 from oddsmith.cli.output import ALARM, note, note_written, show, show_bytes, show_json
 from oddsmith.errors import OddsmithError
@@ -86,7 +86,7 @@ def evaluate(
     *,
     by: str | None = None,
     sampled_alike: bool = False,
-    compare: str | None = None,
+    compare: ModelFile | None = None,
     out: Path | None = None,
     unseen: Unseen = "error",
     memory: str | None = None,
@@ -95,7 +95,7 @@ def evaluate(
 ) -> None:
     if compare and file == "-":
         raise OddsmithError("compare_needs_file")
-    report = _report_file(out, general, [model, file, compare]) if out else None
+    report = report_file(out, general, [model, file, compare]) if out else None
     saved = oddsmith.load(model)
     rival = oddsmith.load(compare) if compare else None
     keywords: dict[str, Any] = {"by": by, "sampled_alike": sampled_alike, "unseen": unseen, "memory": memory}
@@ -130,7 +130,7 @@ def monitor(
 ) -> int:
     if out and (out.is_dir() or not out.suffix):
         out /= "monitor.html"
-    report = _report_file(out, general, [model, file]) if out else None
+    report = report_file(out, general, [model, file]) if out else None
     keywords = {"by": by, "every": every, "weights": weights, "refit": refit, **reading.keywords()}
     keywords |= {"maturity": maturity, "as_of": as_of}
     result = oddsmith.load(model).monitor(file, memory=memory, **keywords)
@@ -182,12 +182,6 @@ def export(
         note_written(out)
     else:
         show_bytes(content.encode() if isinstance(content, str) else content)
-
-
-def _report_file(out: Path, general: GeneralFlags, inputs: list[str | None]) -> Destination:
-    report = named_file(out, force=general.force, inputs=inputs)
-    check_report_path(out)
-    return report
 
 
 def _implied_format(out: Path | None, dialect: str | None) -> ExportFormat:

@@ -9,17 +9,23 @@ from cyclopts import Parameter
 
 import oddsmith
 from oddsmith.api.articles import check_choices, sample_size_display, table_one_article
-from oddsmith.api.checks import check_report_path
 from oddsmith.api.keywords import WeightType
-from oddsmith.cli.destinations import named_file
-from oddsmith.cli.flags import DataFile, GeneralFlags, Many, ModelFile, ReadFlags, flag_group, split_pairs
+from oddsmith.cli.destinations import report_file
+from oddsmith.cli.flags import (
+    COMMAS,
+    DataFile,
+    GeneralFlags,
+    Many,
+    ModelFile,
+    ReadFlags,
+    flag_group,
+    split_pairs,
+)
 from oddsmith.cli.output import note_written, show, show_bytes, show_json
 from oddsmith.errors import OddsmithError
 
-_COMMAS = re.compile("[,，]")
 
-
-@flag_group("paper", sort_key=4)
+@flag_group("paper")
 class PaperFlags:
     style: Literal["full", "paper"] | None = None
     exposure: str | None = None
@@ -46,7 +52,7 @@ class PaperFlags:
         paper = oddsmith.Paper(
             exposure=self.exposure,
             sets=self.adjust
-            and [[], *([name.strip() for name in _COMMAS.split(text)] for text in self.adjust)],
+            and [[], *([name.strip() for name in COMMAS.split(text)] for text in self.adjust)],
             subgroups=self.subgroups and dict(map(_subgroup, self.subgroups)),
             quantiles=self.quantiles,
             knots=int(knots[0]) if len(knots) == 1 and float(knots[0]).is_integer() else knots,
@@ -65,7 +71,7 @@ class PaperFlags:
 
 
 def _numbers(flag: str, texts: list[str] | None) -> list[float]:
-    parts = [part.strip() for text in texts or () for part in _COMMAS.split(text)]
+    parts = [part.strip() for text in texts or () for part in COMMAS.split(text)]
     try:
         return msgspec.convert(parts, list[float], strict=False)
     except msgspec.ValidationError:
@@ -110,10 +116,7 @@ def table_one(
     reading: ReadFlags = ReadFlags(),
     general: GeneralFlags = GeneralFlags(),
 ) -> None:
-    written = None
-    if out:
-        written = named_file(out, force=general.force, inputs=[file])
-        check_report_path(out)
+    written = report_file(out, general, [file]) if out else None
     keywords: dict[str, Any] = {"features": features, "exclude": exclude, "categorical": categorical}
     keywords |= {
         "weights": weights,

@@ -9,23 +9,36 @@ from oddsmith.errors import OddsmithError, suggest_nearest
 from oddsmith.messages import LANGUAGES, Language, Message
 from oddsmith.version import __version__
 
-COMMANDS: tuple[str, ...] = (
-    "demo",
-    "fit",
-    "score",
-    "explain",
-    "evaluate",
-    "monitor",
-    "export",
-    "serve",
-    "scorecard",
-    "screen",
-    "bins",
-    "strategy",
-    "verify",
-)
-COMMANDS += ("update", "from-coefficients")
-COMMANDS += ("table-one", "sample-size", "equation")
+# By their panel of the help, each with the module that has its function.
+COMMAND_PANELS = {
+    "building": {
+        "demo": "demo",
+        "fit": "fit_commands",
+        "update": "update_commands",
+        "from-coefficients": "update_commands",
+    },
+    "using": {
+        "score": "model_commands",
+        "explain": "model_commands",
+        "evaluate": "model_commands",
+        "monitor": "model_commands",
+        "export": "model_commands",
+        "serve": "serve_command",
+        "verify": "card_commands",
+    },
+    "scorecards": {
+        "screen": "card_commands",
+        "bins": "card_commands",
+        "scorecard": "fit_commands",
+        "strategy": "card_commands",
+    },
+    "articles": {
+        "table-one": "paper_commands",
+        "sample-size": "paper_commands",
+        "equation": "paper_commands",
+    },
+}
+COMMANDS = tuple(name for commands in COMMAND_PANELS.values() for name in commands)
 LANGUAGE_FLAG = "--language"
 
 

@@ -8,72 +8,85 @@ from cyclopts import Parameter
 
 from oddsmith import Penalty
 from oddsmith.api import keywords as choices
-from oddsmith.cli.flags import Many, flag_group, split_pairs
+from oddsmith.cli.flags import Many, flag_group, in_panel, split_pairs
 from oddsmith.cli.limit_flags import bounds_from_flag, factors_from_flag
 from oddsmith.errors import OddsmithError
 
+_OUTCOME = in_panel("outcome")
+_SAMPLING = in_panel("sampling")
+_GAPS = in_panel("gaps")
+_PREDICTORS = in_panel("predictors")
+ESTIMATION = in_panel("estimation")
 
-@flag_group("data", sort_key=1)
+
+@flag_group("outcome")
 class CandidateFlags:
     """The roles of the columns, for every command that looks at candidate predictors."""
 
     target: str | None = None
     event: Many = None
     non_event: Many = None
-    features: Many = None
-    exclude: Many = None
-    categorical: Many = None
-    weights: str | None = None
-    weight_type: choices.WeightType | None = None
     trials: str | None = None
-    cluster: str | None = None
-    no_safeguards: bool = False
+    features: Annotated[Many, _PREDICTORS] = None
+    exclude: Annotated[Many, _PREDICTORS] = None
+    categorical: Annotated[Many, _PREDICTORS] = None
+    weights: Annotated[str | None, _SAMPLING] = None
+    weight_type: Annotated[choices.WeightType | None, _SAMPLING] = None
+    cluster: Annotated[str | None, _SAMPLING] = None
+    no_safeguards: Annotated[bool, ESTIMATION] = False
 
     def keywords(self) -> dict[str, Any]:
         keywords = asdict(self)
         return {"safeguards": not keywords.pop("no_safeguards"), **keywords}
 
 
-@flag_group("data", sort_key=1)
+@flag_group("outcome")
 class DataFlags(CandidateFlags):
-    """With those that only a fit takes."""
+    """With those that both a fit and a scorecard take."""
 
-    letter_case: choices.LetterCase = "auto"
-    offset: str | None = None
-    seed: int = 0
+    pool_rare: Annotated[float | None, _PREDICTORS] = None
+    letter_case: Annotated[choices.LetterCase, _PREDICTORS] = "auto"
+    offset: Annotated[str | None, _PREDICTORS] = None
+    method: Annotated[choices.Method, ESTIMATION] = "auto"
+    covariance: Annotated[choices.Covariance, ESTIMATION] = "auto"
+    seed: Annotated[int, ESTIMATION] = 0
+    memory: Annotated[str | None, ESTIMATION] = None
 
 
-@flag_group("model", sort_key=2)
+@flag_group("shrinkage")
 class ModelFlags:
-    formula: str | None = None
-    text: Many = None
-    reference: Many = None
-    pool_rare: float | None = None
-    missing: choices.Missing = "auto"
-    imputations: int | None = None
-    auxiliary: Many = None
-    method: choices.Method = "auto"
-    multiclass: choices.Multiclass | None = None
-    order: Many = None
-    matched: str | None = None
-    random_intercept: str | None = None
-    strata: str | None = None
-    fpc: str | None = None
-    subpopulation: str | None = None
+    """Those that only a fit takes."""
+
+    soft_labels: Annotated[bool, _OUTCOME] = False
+    multiclass: Annotated[choices.Multiclass | None, _OUTCOME] = None
+    order: Annotated[Many, _OUTCOME] = None
+
+    formula: Annotated[str | None, _PREDICTORS] = None
+    reference: Annotated[Many, _PREDICTORS] = None
+    text: Annotated[Many, _PREDICTORS] = None
+
+    class_weight: Annotated[Many, _SAMPLING] = None
+    strata: Annotated[str | None, _SAMPLING] = None
+    fpc: Annotated[str | None, _SAMPLING] = None
+    subpopulation: Annotated[str | None, _SAMPLING] = None
+    matched: Annotated[str | None, _SAMPLING] = None
+    random_intercept: Annotated[str | None, _SAMPLING] = None
+
+    missing: Annotated[choices.Missing, _GAPS] = "auto"
+    imputations: Annotated[int | None, _GAPS] = None
+    auxiliary: Annotated[Many, _GAPS] = None
+
     penalty: choices.PenaltyKind | None = None
     strength: float | None = None
     l1_ratio: float | None = None
     one_se: bool = False
     no_standardise: bool = False
+    penalty_factors: Many = None
     select: choices.Selection | None = None
     p_remove: float | None = None
     keep: Many = None
-    covariance: choices.Covariance = "auto"
-    class_weight: Many = None
-    expected_signs: Annotated[Many, Parameter(alias="--expect")] = None
     bounds: Many = None
-    penalty_factors: Many = None
-    soft_labels: bool = False
+    expected_signs: Annotated[Many, Parameter(alias="--expect")] = None
 
     def keywords(self) -> dict[str, Any]:
         keywords = asdict(self)

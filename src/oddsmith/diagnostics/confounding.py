@@ -30,7 +30,7 @@ _LEAST_EFFECT, _LEAST_CHANGE = np.log(1.05), np.log(1.5)
 
 
 class _Effect(NamedTuple):
-    """A term's column, by its position in the design, in one of the rows of `_Evidence.slopes`."""
+    """A term's column, by its position in the design, in one of the rows of `_EffectEvidence.slopes`."""
 
     term: Term
     position: int
@@ -154,10 +154,8 @@ def _sign_flips(evidence: _EffectEvidence, collinear: set[str]) -> list[Finding]
     """One finding, which explains the surest flip and lists the others."""
     if not evidence.record.spans_constant:  # A slope through the origin can flip with no confounder at all.
         return []
-    if evidence.record.family.supports(
-        "groups"
-    ):  # Crude tests ignore the groups, which may be what flips a sign.
-        return []
+    if evidence.record.family.supports("groups"):
+        return []  # Crude tests ignore the groups, which may be what flips a sign.
     flips = sorted(_flips(evidence), key=lambda flip: -flip[0])
     for place, (strength, effect) in enumerate(flips):
         direction = np.sign(evidence.slopes[effect.contrast, effect.position])
@@ -185,9 +183,8 @@ def _flips(evidence: _EffectEvidence) -> Iterator[tuple[float, _Effect]]:
     for contrast, slopes in enumerate(evidence.slopes):
         sides = evidence.side_weights(contrast)
         for term in terms:
-            span = record.design.spans[term.name][
-                : None if term.is_coded else 1
-            ]  # A slope, without its codes.
+            span = record.design.spans[term.name]
+            span = span if term.is_coded else span[:1]  # A slope, without its codes.
             with np.errstate(all="ignore"):
                 crude, information, step = evidence.crude_tests(term, *sides)
                 sizes = step * np.abs([crude / np.sqrt(information), slopes[span]])

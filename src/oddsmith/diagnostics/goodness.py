@@ -113,10 +113,8 @@ def sparsity_findings(record: Record, ratio: float | None) -> list[Finding]:
     """`ratio` is that of `events_per_coefficient`."""
     if record.recipe.penalty or ratio is None or ratio >= _FEW_EVENTS:
         return []
-    rows, name = (
-        _limiting_size(record),
-        record.outcome.classes[int(np.argmin(record.statistics.class_counts))],
-    )
+    rows = _limiting_size(record)
+    name = record.outcome.classes[int(np.argmin(record.statistics.class_counts))]
     most = max(1, int(rows // _FEW_EVENTS))
     values = {"ratio": math.floor(ratio * 10) / 10, "rows": rows, "name": name, "most": most}
     severity: Severity = "warning" if ratio < _FEW_EVENTS / 2 else "info"

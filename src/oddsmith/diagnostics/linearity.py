@@ -172,9 +172,8 @@ def linearity_findings(working: WorkingFit, tests: list[LinearityTest], *, imput
     values: dict[str, object] = {"splines": splines, "example": example}
     columns = [test.factor.column for test in curved]
     variants = []
-    if any(
-        test.factor.function for test in curved
-    ):  # The line that fails is then not one in the column itself.
+    if any(test.factor.function for test in curved):
+        # The line that fails is then not one in the column itself.
         values["terms"] = names
         variants.append("transformed")
     if len(working.sample) < record.statistics.rows_used:
