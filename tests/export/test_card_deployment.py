@@ -85,6 +85,13 @@ def test_a_limit_on_the_wrong_side_is_found_and_traced_to_its_column(from_sql, t
     assert card().verify(flat).suspect == "income"
 
 
+def test_mistyped_points_are_traced_to_their_column_and_a_wrong_base_to_none(from_sql):
+    scored = from_sql()
+    is_best = pl.col("points_age") == pl.col("points_age").max()
+    assert card().verify(scored.with_columns(score=pl.col("score") + 50 * is_best)).suspect == "age"
+    assert card().verify(scored.with_columns(score=pl.col("score") + 50)).suspect is None
+
+
 def test_rounded_probabilities_pass_only_within_the_tolerance(from_sql):
     rounded = from_sql().with_columns(pl.col("probability").round(3))
     assert set(card().verify(rounded).mismatches["column"]) == {"probability"}

@@ -49,6 +49,35 @@ def test_one_harmless_gap_among_rare_events_is_only_slightly_safe():
     assert fit.predict(pl.DataFrame({"x": x}))["probability"].mean() == pytest.approx(y.mean())
 
 
+@pytest.mark.parametrize("gaps", [1, 40])
+def test_harmless_gaps_earn_the_best_points_only_beyond_chance(gaps):
+    """One good row once made every applicant lose points against it, and so gave them all a false reason."""
+    rows = pl.DataFrame(
+        {"x": [0, 0, 1, 1, None], "y": [0, 1, 0, 1, 0], "n": [1500, 500, 1400, 600, gaps]}
+    ).select(pl.col("x", "y").repeat_by("n").explode())
+    fit = card(rows, binning={"cuts": {"x": [1]}})
+    low, _, gap = fit.bins()["woe"]
+    assert low == pytest.approx(np.log(500 / 1100 / (1500 / (2900 + gaps))))
+    lent = np.log(0.5 / 1100 / (gaps / (2900 + gaps) + 0.5 / 1100))
+    assert gap == pytest.approx(low if gaps == 1 else lent)
+    assert (fit.reasons(pl.DataFrame({"x": [0]}))["reason_1"].item() is None) == (gaps == 1)
+
+
+def test_a_gap_that_columns_share_leaves_each_its_own_information_value():
+    rng = np.random.default_rng(0)
+    a, b, c = rng.normal(size=(3, 4000))
+    is_gap = rng.random(4000) < 0.3
+    y = draw_outcomes(np.where(is_gap, 0.0, 0.8 * (a + b)) + c - 1.5, rng)
+    a[is_gap] = b[is_gap] = np.nan
+    fit = card(pl.DataFrame({"a": a, "b": b, "c": c, "y": y}))
+    assert 0.0 in fit.bins().filter(bin="(Missing)")["woe"]
+    bads, goods = (pl.col(name) / pl.col(name).sum().over("term") for name in ("events", "non_events"))
+    bins = fit.bins().with_columns(counted=(bads - goods) * (bads / goods).log())
+    assert bins["information_value"].to_list() == pytest.approx(bins["counted"].to_list())
+    by_column = dict(fit.information_values().select("term", "information_value").rows())
+    assert by_column == pytest.approx(dict(fit.screening().select("column", "iv").rows()))
+
+
 @pytest.mark.parametrize(("share", "most"), [(0.05, 8), (0.2, 3), (0.01, 20)])
 def test_bins_keep_their_size_number_and_direction(share, most):
     fit = oddsmith.scorecard(GERMAN, "creditability", event="bad", binning=Binning(share, most))

@@ -379,3 +379,15 @@ def test_other_families_are_sent_to_a_refit(options):
         fit.update(new)
     direct = oddsmith.fit(new, **{"target": "y", "features": ["a", "b"]} | options)
     assert fit.update(new, "refit").coefficients().equals(direct.coefficients())
+
+
+def test_small_moves_that_add_up_raise_the_alarm_for_an_updated_model():
+    """No column moves the log-odds by 0.5, and the score is too widely spread for its PSI to see it."""
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(4000, 4))
+    rows = pl.DataFrame(values, list("abcd")).with_columns(y=rng.binomial(1, expit(values.sum(axis=1))))
+    model = oddsmith.fit(rows, "y").update(rows, "intercept")
+    result = model.monitor(rows.select(pl.col(*"abcd") + 0.18))
+    slopes = model.coefficients()["estimate"][1:]
+    assert result.score["log_odds_shift"].item() == pytest.approx(0.18 * slopes.sum(), rel=1e-3)
+    assert result.alarm and not result.columns["alarm"].any()

@@ -1,7 +1,7 @@
 """Checks another system's scored rows against the model, one by one."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -12,6 +12,7 @@ import polars as pl
 from oddsmith.errors import OddsmithError, unknown_name
 from oddsmith.export.card_rules import points_name, reason_name
 from oddsmith.messages import Option, say
+from oddsmith.model.record import Record
 from oddsmith.model.scoring.inputs import stored_types, tables_for
 from oddsmith.model.scoring.points import points_of
 from oddsmith.model.scoring.points_lost import largest_losses, reason_groups
@@ -29,7 +30,7 @@ _MISMATCHES: dict[str, Any] = {
     "expected": pl.String,
     "found": pl.String,
 }
-# A column is suspected only if another of its bins would account for nearly all the wrong scores.
+# A column is suspected only if it would account for nearly all the wrong scores.
 _NEARLY_ALL = 0.9
 _MOST_ROUNDING = 0.005  # Of a probability that is given to two decimals.
 
@@ -91,7 +92,7 @@ def verify(
     record = predictor.scorer.record
     worded = ["decision", *map(reason_name, range(REASONS))]
     as_text = dict.fromkeys({columns.get(name, name) for name in worded} - stored_types(record).keys(), TEXT)
-    rows, compared, parts, explained = 0, dict[str, str](), [], Counter[str]()
+    rows, compared, parts, score_errors = 0, dict[str, str](), [], []
     gaps = [0.0]
     for table in tables_for(record, data, read, types=as_text):
         inputs = accept_rows(predictor.scorer, table, "null")
@@ -108,16 +109,14 @@ def verify(
                     (_numbers(found) - expected[name]).abs().fill_null(1.0).filter(differs).to_numpy().max()
                 )
             if name == "score":
-                explained += _explanations(predictor, inputs, (_numbers(found) - expected[name]).to_numpy())
+                score_errors += _errors_by_bin(record, inputs, _numbers(found) - expected[name])
         rows += inputs.count
     if not rows:
         raise OddsmithError("batch_empty")
     mismatches = pl.concat(parts).sort("row", maintain_order=True)
     wrong = len(mismatches.filter(column=compared.get("score", "")))
-    suspects = [name for name, count in explained.items() if count >= _NEARLY_ALL * wrong]
-    return Verification(
-        rows, compared, mismatches, suspects[0] if len(suspects) == 1 else None, float(max(gaps))
-    )
+    suspect = _suspect(pl.concat(score_errors), wrong) if wrong else None
+    return Verification(rows, compared, mismatches, suspect, float(max(gaps)))
 
 
 def _expected(predictor: Predictor, inputs: Inputs) -> pl.DataFrame:
@@ -165,11 +164,23 @@ def _labels(column: pl.Series) -> pl.Series:
     return pl.Series([*names, None], dtype=pl.String).gather(labels.codes.astype(np.int64))
 
 
-def _explanations(predictor: Predictor, inputs: Inputs, gaps: Any) -> Counter[str]:
-    """By column, the wrong scores that another of its bins, or no points at all, would have given."""
-    counts = Counter[str]()
-    is_wrong = np.nan_to_num(gaps) != 0
-    for column in points_of(predictor.scorer.record).columns:
-        implied = (column.earned(column.places(inputs.columns)) + gaps)[is_wrong]
-        counts[column.variable.name] = int(np.isin(implied, [0, *column.points]).sum())
-    return counts
+def _errors_by_bin(record: Record, inputs: Inputs, errors: pl.Series) -> Iterator[pl.DataFrame]:
+    """For each column, the rows of each bin by how far their score is off, and whether another bin would do that."""
+    for column in points_of(record).columns:
+        places = column.places(inputs.columns).astype(np.int64)
+        rows = pl.DataFrame({"bin": places, "points": column.earned(places), "error": errors})
+        counts = rows.drop_nulls().group_by(pl.all()).len("rows")
+        possible = [0.0, *map(float, column.points)]
+        is_other_bin = (pl.col("points") + pl.col("error")).is_in(possible)
+        yield counts.with_columns(column=pl.lit(column.variable.name), is_other_bin=is_other_bin)
+
+
+def _suspect(errors: pl.DataFrame, wrong: int) -> str | None:
+    """Mistyped points put a whole bin off by one amount. A misplaced limit gives some rows another bin's points."""
+    rows = pl.col("rows").cast(pl.Int64).sum()
+    is_whole_bin = rows.over("column", "bin", "error") >= _NEARLY_ALL * rows.over("column", "bin")
+    for explanation in (is_whole_bin, pl.col("is_other_bin")):
+        explained = errors.filter(explanation & (pl.col("error") != 0)).group_by("column").agg(rows)
+        if len(suspects := explained.filter(pl.col("rows") >= _NEARLY_ALL * wrong)) == 1:
+            return str(suspects["column"].item())
+    return None

@@ -213,7 +213,8 @@ def _score_rows(record: Record, comparison: _Comparison, changes: dict[str, Floa
     totals = dict(zip(equations, total, strict=True))
     moves = comparison.log_odds_shifts(baseline.effect, tally.effects[None], total).tolist()
     # Where the scores come from refits, the contributions still overstate how sure the model is of new rows.
-    shifts = {} if baseline.held_out else dict(zip(equations, moves, strict=True))
+    is_from_refits = baseline.held_out and record.statistics.method not in ("updated", "given")
+    shifts = {} if is_from_refits else dict(zip(equations, moves, strict=True))
     rows = []
     for place, name in enumerate(names):
         now = tally.probabilities[place] / tally.weight if tally.weight else None

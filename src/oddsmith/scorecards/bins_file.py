@@ -21,7 +21,7 @@ from oddsmith.files import FilePath
 from oddsmith.messages import where
 from oddsmith.model.recipe import Binning
 from oddsmith.scorecards.binning_options import GAPS, as_number, check_binning
-from oddsmith.scorecards.card_tables import bin_rules
+from oddsmith.scorecards.card_tables import bin_rules, information_values
 from oddsmith.tables.levels import label_of
 from oddsmith.tables.load import load_table
 from oddsmith.tables.table import match_names
@@ -41,7 +41,7 @@ def _rows_of(variable: Variable, bins: Bins) -> Iterable[dict[str, Any]]:
         is_date = variable.type.kind == "date"
         return None if number is None else variable.number_text(number) if is_date else label_of(number)
 
-    rules, information = bin_rules(bins, variable), sum(bins.information_values)
+    rules, information = bin_rules(bins, variable), sum(information_values(bins))
     for number, places in enumerate(bins.joined(variable).values(), 1):
         cells = [bins.bins[place] for place in places]
         goods, bads = np.sum([cell.counted for cell in cells], axis=0)

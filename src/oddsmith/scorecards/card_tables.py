@@ -55,9 +55,23 @@ def _bin_rows(column: ColumnPoints) -> list[dict[str, Any]]:
     ]
 
 
+def information_values(bins: Bins) -> list[float]:
+    """Each bin's part of the column's own IV.
+
+    A code or gap that columns share has a fitted weight of evidence, or none, so its part comes from its counts.
+    """
+    events, non_events = sum(cell.events for cell in bins.bins), sum(cell.non_events for cell in bins.bins)
+    parts = bins.information_values
+    for place, cell in enumerate(bins.bins[bins.ordinary :], bins.ordinary):
+        bads, goods = cell.events / events, cell.non_events / non_events
+        if bads and goods and not bins.is_merged(place):
+            parts[place] = (bads - goods) * math.log(bads / goods)
+    return parts
+
+
 def _count_rows(column: ColumnPoints) -> list[dict[str, Any]]:
     """With the bins that were merged as one."""
-    bins, information, rows = column.bins, column.bins.information_values, []
+    bins, information, rows = column.bins, information_values(column.bins), []
     for name, places in bins.joined(column.variable).items():
         cells = [bins.bins[place] for place in places]
         row = {
@@ -105,7 +119,7 @@ def information_table(record: Record, by: str = "information_value") -> pl.DataF
     table = {
         "term": [column.variable.name for column in columns],
         "bins": [len(column.bins.joined(column.variable)) for column in columns],
-        "information_value": [sum(column.bins.information_values) for column in columns],
+        "information_value": [sum(information_values(column.bins)) for column in columns],
         "fewest_points": [min(column.points) for column in columns],
         "most_points": [column.best for column in columns],
         "range": [column.best - min(column.points) for column in columns],

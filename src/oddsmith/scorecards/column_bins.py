@@ -49,6 +49,8 @@ _SHARE_OF_TREND = 0.6
 _BEND_CELLS = 40
 # A smaller design effect is within the error of its estimate from some tens of clusters.
 _CLEAR_DESIGN_EFFECT = 1.5
+# The rule of three: where fewer events than this are due, chance gives none at all more than once in twenty.
+_DUE_EVENTS = 3
 
 
 @dataclass(frozen=True)
@@ -309,10 +311,15 @@ def _weigh_evidence(counts: Floats, ordinary: int, cases: OutcomeWeights) -> lis
     woe = np.log((shares[:, 1] + lent) / (shares[:, 0] + lent))
     is_mixed, is_empty = ~is_absent.any(axis=1), is_absent.all(axis=1)
     is_ordinary = np.arange(len(counts)) < ordinary
-    # Nothing is riskier than events alone. A few harmless gaps, though, do not earn the safest score.
-    all_events, no_events = is_absent[:, 0] & ~is_empty, is_absent[:, 1] & ~is_empty & is_ordinary
-    woe[all_events] = np.maximum(woe[all_events], woe[is_mixed].max(initial=0.0))
-    woe[no_events] = np.minimum(woe[no_events], woe[is_mixed & is_ordinary].min(initial=0.0))
+    all_events, no_events = is_absent[:, 0] & ~is_empty, is_absent[:, 1] & ~is_empty
+    riskiest, safest = woe[is_mixed].max(initial=0.0), woe[is_mixed & is_ordinary].min(initial=0.0)
+    woe[all_events] = np.maximum(woe[all_events], riskiest)
+    woe[no_events & is_ordinary] = np.minimum(woe[no_events & is_ordinary], safest)
+    if safest < 0:
+        # A few harmless gaps must not earn the best points, from which every other row's reasons are measured.
+        due = shares[:, 0] * math.exp(safest) * cases.totals[1] * cases.worth[1]
+        is_chance = no_events & ~is_ordinary & (due < _DUE_EVENTS)
+        woe[is_chance] = np.maximum(woe[is_chance], safest)
     empty, filled = np.flatnonzero(is_ordinary & is_empty), np.flatnonzero(is_ordinary & ~is_empty)
     if len(empty) and len(filled):
         woe[empty] = np.interp(empty, filled, woe[filled])

@@ -68,10 +68,11 @@ def _select(job: Job, pool: Pool) -> tuple[FitResult, dict[str, DropReason]]:
     if pool.shared:
         barred = {name for name, reason in pool.dropped.items() if reason in ("missing", "unstable")}
         terms, folded = shared_rows.fold_into_bins(fitted.record, pool.shared, pool.raw, barred)
-        stepwise.carriers = {finding.values["carrier"] for finding in folded if finding.values}
+        stepwise.carriers = {finding.values["carrier"] for finding in folded}
         fitted = stepwise.backward(stepwise.fit(design_of(terms), pool.sample))
         on_card = fitted.record.design.variables
-        findings += [note for note in folded if note.values.get("carrier", note.columns[0]) in on_card]
+        findings += [note for note in folded if note.values["carrier"] in on_card]
+        findings += shared_rows.neutral_findings(fitted.record.design, pool.shared)
     reasons = pool.dropped | stepwise.dropped
     others = (name for name in pool.variables if name not in fitted.record.design.variables)
     return fitted.with_findings(findings), {name: reasons.get(name, "not_selected") for name in others}

@@ -130,7 +130,15 @@ def fold_into_bins(
         findings.append(
             Finding("shared_bin", "info", list(group.places), {"rows": group.name, "carrier": carrier})
         )
-    for group in (group for group in groups if not slopes.get(group.name)):
-        if neutral := [name for name in group.places if name in bins]:
-            findings.append(Finding("shared_bin_neutral", "info", neutral))
     return [Term(name, [bins[name]]) for name in binned if name in bins], findings
+
+
+def neutral_findings(design: Design, groups: list[SharedRows]) -> list[Finding]:
+    """Of the card's columns in which shared rows earn nothing, where no other column carries them either."""
+    bins = {term.name: factor for term in design.terms if isinstance(factor := term.factors[0], Bins)}
+    columns = []
+    for group in groups:
+        places = {name: place for name, place in group.places.items() if name in bins}
+        if not any(bins[name].bins[place].woe for name, place in places.items()):
+            columns += places
+    return [Finding("shared_bin_neutral", "info", list(dict.fromkeys(columns)))] if columns else []

@@ -254,8 +254,8 @@ class Stepwise:
         if inflated := self._most_inflated(estimates.names):
             return inflated, "collinear"
         # The factors of the fit itself, which weight the rows by their information, are the ones that `vif` gives.
-        factors = {name: factor for name, factor in estimates.variance_inflation.items() if name in free}
-        factors = {name: factors[name] for name in factors if name in self.pool.binned.keys() - self.carriers}
+        limited = (free.keys() & self.pool.binned.keys()) - self.carriers
+        factors = {name: factor for name, factor in estimates.variance_inflation.items() if name in limited}
         if max(factors.values(), default=1.0) > self._limits.max_vif:
             return max(factors, key=factors.__getitem__), "collinear"
         return (weakest, "term_limit") if self._slots(estimates.names) > self._most_terms else None
