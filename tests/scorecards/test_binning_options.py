@@ -1,3 +1,5 @@
+from inspect import signature
+
 import numpy as np
 import pytest
 
@@ -47,3 +49,12 @@ def test_the_remedy_for_groups_of_numbers_works():
     remedy = refusal.value.remedies[-1]
     fit = oddsmith.scorecard(LOANS, "y", binning=binning, **{remedy.keyword: remedy.value})
     assert "20 | 21" in fit.bins()["bin"]
+
+
+@pytest.mark.parametrize(
+    "name", sorted(signature(oddsmith.fit).parameters.keys() - signature(oddsmith.scorecard).parameters)
+)
+def test_every_other_keyword_of_fit_is_refused_with_its_reason(name):
+    with pytest.raises(OddsmithError) as raised:
+        oddsmith.scorecard("unread.csv", "y", **{name: "x"})
+    assert raised.value.code == "not_for_scorecards" and "<" not in str(raised.value)

@@ -96,3 +96,32 @@ def test_a_faulty_file_is_refused(lines, message, tmp_path):
     (tmp_path / "bins.csv").write_text(f"{HEADER}{lines}\n")
     with pytest.raises(OddsmithError, match=message):
         card(tmp_path / "bins.csv")
+
+
+@pytest.mark.parametrize("options", [{"exclude": "home"}, {"features": ["age", "income"]}])
+def test_a_file_may_have_bins_for_columns_that_are_left_out(options, tmp_path):
+    oddsmith.learn_bins(LOANS, "y", out=tmp_path / "bins.csv")
+    assert_frame_equal(card(tmp_path / "bins.csv", **options).points(), card(None, **options).points())
+
+
+def test_a_group_may_have_a_level_that_only_other_rows_hold():
+    """The gaps go with that level's group all the same."""
+    place = pl.int_range(pl.len())
+    home = pl.when(place == 2999).then(pl.lit("boat")).when(place % 50 > 0).then("home")
+    rows = LOANS.with_columns(home=home, period=place // 1000)
+    options = {"date": "period", "keep": "home"}
+    fit = card(
+        Binning(groups={"home": [["boat", "rent"]]}, merges={"home": {"missing": "boat"}}), rows, **options
+    )
+    expected = card(
+        Binning(groups={"home": [["rent"]]}, merges={"home": {"missing": "rent"}}), rows, **options
+    )
+    assert_frame_equal(fit.points(), expected.points())
+    assert_frame_equal(*(model.update(rows.head(2500), "refit").points() for model in (fit, expected)))
+    with pytest.raises(OddsmithError, match="boot"):
+        card(Binning(groups={"home": [["boot", "rent"]]}), rows, **options)
+
+
+def test_a_refit_does_without_a_binned_candidate_that_the_new_rows_lack():
+    fit = card(Binning(cuts={"flat": [5]}), LOANS.with_columns(flat=1.0))
+    assert_frame_equal(fit.update(LOANS, "refit").points(), card(None).points())

@@ -127,7 +127,7 @@ def scorecard(
 def prepare_card(caller: Callable[..., Any], arguments: Mapping[str, Any]) -> Training:
     """The rows and the recipe, from the arguments of `scorecard` or of a function that takes some of them."""
     options, reading, binning = recipe_keywords(arguments), arguments["reading"], arguments["binning"]
-    options["binning"] = check_binning(with_bins_file(binning))
+    options["binning"] = check_binning(with_bins_file(binning, options))
     options["screening"] = check_screening(options.get("screening"), options.get("max_terms"))
     overrides = {name: value for name, value in reading.items() if name in ReadOptions.__struct_fields__}
     others = {name: value for name, value in reading.items() if name not in overrides}

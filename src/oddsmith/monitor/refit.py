@@ -23,6 +23,7 @@ from oddsmith.model.scoring.case_control import rates_if_sampled
 from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.monitor.reading import blank_unusable, header_of, read_batch
 from oddsmith.monitor.tally import row_scores
+from oddsmith.scorecards.binning_options import for_columns, named_columns, without_levels
 from oddsmith.scorecards.development import develop_scorecard
 from oddsmith.tables.levels import labels_of, match_value
 from oddsmith.tables.table import Table
@@ -103,22 +104,28 @@ def _known_columns(record: Record, recipe: Recipe, table: Table) -> Table:
 
 
 def _recipe_for(recipe: Recipe, table: Table) -> Recipe:
-    """The recipe less the optional columns and the reference levels that these rows lack."""
+    """The recipe less the optional columns, and the levels of references and bins, that these rows lack."""
 
     def present(names: list[str]) -> list[str]:
         return [name for name in names if header_of(table, name)]
 
-    weights = header_of(table, recipe.weights)
+    @cache
+    def levels_of(name: str) -> set[str]:
+        return set(labels_of(table.column(name)).names if header_of(table, name) else ())
+
+    def lacks(name: str, level: str) -> bool:
+        return level not in levels_of(name) and not match_value(level, levels_of(name))
+
+    weights, binning = header_of(table, recipe.weights), recipe.binning
+    if binning is not None:
+        binning = without_levels(for_columns(binning, present(list(named_columns(binning)))), lacks)
     return msgspec.structs.replace(
         recipe,
         features=recipe.features and present(recipe.features),
         exclude=present(recipe.exclude),
         categorical=present(recipe.categorical),
-        reference={
-            name: level
-            for name, level in recipe.reference.items()
-            if header_of(table, name) and match_value(level, labels_of(table.column(name)).names)
-        },
+        reference={name: level for name, level in recipe.reference.items() if not lacks(name, level)},
+        binning=binning,
         weights=weights,
         weight_type=recipe.weight_type if weights else None,
         cluster=header_of(table, recipe.cluster),

@@ -3,7 +3,7 @@
 import datetime as dt
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from numbers import Integral
 from typing import Any, TypeVar, get_args
@@ -182,6 +182,35 @@ def _in_order(option: str, by_column: dict[str, list[float]]) -> dict[str, list[
         if len(ordered[column]) > _MOST_BINS:
             raise OddsmithError("too_many_bin_values", count=len(numbers), limit=_MOST_BINS, **values)
     return ordered
+
+
+def for_columns(binning: Binning, columns: Collection[str]) -> Binning:
+    """Without what it says of any other column."""
+    options = {
+        option: {name: value for name, value in given.items() if name == EVERY_COLUMN or name in columns}
+        for option in BINNING_BY_COLUMN
+        if isinstance(given := getattr(binning, option), dict)
+    }
+    return msgspec.structs.replace(binning, **options)
+
+
+def named_columns(binning: Binning) -> set[str]:
+    return {name for option in BINNING_BY_COLUMN for name in binning.by_column(option)} - {EVERY_COLUMN}
+
+
+def without_levels(binning: Binning, is_absent: Callable[[str, str], bool]) -> Binning:
+    """Without the levels of its groups that are absent from their column. Gaps that joined one stay with its group."""
+    groups: dict[str, list[list[str]]] = {}
+    merges = {column: dict(given) for column, given in binning.merges.items()}
+    for column, given in binning.groups.items():
+        groups[column] = [[level for level in group if not is_absent(column, level)] for group in given]
+        target = merges.get(column, {}).get(GAPS)
+        for group, left in zip(given, groups[column], strict=True):
+            if target in group and not left:
+                del merges[column][GAPS]
+            elif target in group and target not in left:
+                merges[column][GAPS] = left[0]
+    return msgspec.structs.replace(binning, groups=groups, merges=merges)
 
 
 def resolve_binning(binning: Binning, variables: Mapping[str, Variable], *, strict: bool) -> Binning:

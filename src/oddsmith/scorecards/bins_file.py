@@ -18,9 +18,10 @@ from oddsmith.design.bins import Bins
 from oddsmith.design.variables import Variable
 from oddsmith.errors import OddsmithError
 from oddsmith.files import FilePath
+from oddsmith.fitting.options import several
 from oddsmith.messages import where
-from oddsmith.model.recipe import Binning
-from oddsmith.scorecards.binning_options import GAPS, as_number, check_binning
+from oddsmith.model.recipe import ROLES, Binning
+from oddsmith.scorecards.binning_options import GAPS, as_number, check_binning, for_columns, named_columns
 from oddsmith.scorecards.card_tables import bin_rules, information_values
 from oddsmith.tables.levels import label_of
 from oddsmith.tables.load import load_table
@@ -100,14 +101,18 @@ def bins_path(binning: Any) -> FilePath | None:
     return path if isinstance(path, str | PathLike) else None
 
 
-def with_bins_file(binning: Any) -> Any:
-    """The `binning` option with any file read into it. Where both speak of a column, the option stands."""
+def with_bins_file(binning: Any, keywords: Mapping[str, Any]) -> Any:
+    """The `binning` option with any file read into it. Where both speak of a column, the option stands.
+
+    A file may have bins for columns that the other `keywords` leave out.
+    """
     if (path := bins_path(binning)) is None:
         return binning
     options = (
         {name: value for name, value in binning.items() if name != "file"} if binning is not path else {}
     )
     given, read = check_binning(options), _read_bins(path)
+    read = for_columns(read, _candidates(named_columns(read), keywords))
     for column in given.trends:
         read.cuts.pop(column, None)
     merged = {
@@ -115,6 +120,20 @@ def with_bins_file(binning: Any) -> Any:
         for name in ("cuts", "groups", "specials", "merges")
     }
     return msgspec.structs.replace(given, **merged)
+
+
+def _candidates(columns: set[str], keywords: Mapping[str, Any]) -> set[str]:
+    def named_in(*options: str) -> set[str]:
+        names = [
+            name
+            for option in options
+            if keywords.get(option) is not None
+            for name in several(keywords[option])
+        ]
+        return set(match_names(names, columns).values())
+
+    offered = columns if keywords.get("features") is None else named_in("features", "keep")
+    return offered - named_in("exclude", "date", *ROLES)
 
 
 def _read_bins(path: FilePath) -> Binning:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import msgspec
 import numpy as np
@@ -20,9 +20,10 @@ from oddsmith.model.card_record import Candidate, DropReason
 from oddsmith.model.recipe import MAX_TERMS, Binning, Screening
 from oddsmith.scorecards import shared_rows
 from oddsmith.scorecards.bin_search import DIGITS, candidate_cuts
-from oddsmith.scorecards.binning_options import declared_specials, resolve_binning
+from oddsmith.scorecards.binning_options import declared_specials, resolve_binning, without_levels
 from oddsmith.scorecards.column_bins import ColumnBins, OutcomeWeights, bin_column
 from oddsmith.scorecards.period_groups import Periods
+from oddsmith.tables.levels import Labels, match_value
 from oddsmith.tables.types import EVERY_COLUMN
 from oddsmith.threads import map_in_order, map_threaded
 
@@ -170,7 +171,8 @@ def screen_columns(job: Job, sample: Sample, periods: Periods | None) -> Pool:
     recipe, limits = job.recipe, job.recipe.screening or Screening()
     assert recipe.binning is not None
     variables, findings = _learn_variables(job, sample, recipe.binning)
-    binning = resolve_binning(recipe.binning, variables, strict=not job.quick)
+    binning = without_levels(recipe.binning, partial(_is_set_aside, variables, sample))
+    binning = resolve_binning(binning, variables, strict=not job.quick)
     cases = OutcomeWeights.of(sample)
 
     def learn_bins(name: str) -> ColumnBins:
@@ -208,6 +210,14 @@ def _learn_variables(job: Job, sample: Sample, binning: Binning) -> tuple[dict[s
     plan = replace(job.plan, variables=job.plan.variables | declared)
     variables, _, findings = learn_variables(plan, sample, safeguards=job.recipe.safeguards)
     return variables, [finding for finding in findings if finding.code != "rare_levels"]  # They are grouped.
+
+
+def _is_set_aside(variables: dict[str, Variable], sample: Sample, column: str, level: str) -> bool:
+    """Whether the table has this level, so that it is no misspelling, but none of the rows to be fitted does."""
+    labels = sample.columns.get(column)
+    if not isinstance(labels, Labels) or column not in variables or level in variables[column].level_index:
+        return False
+    return not match_value(level, variables[column].level_index) and bool(match_value(level, labels.names))
 
 
 def _limit_passed(pool: Pool, name: str, limits: Screening) -> DropReason | None:

@@ -136,7 +136,7 @@ def fold_into_bins(
 def neutral_findings(design: Design, groups: list[SharedRows]) -> list[Finding]:
     """Of the card's columns in which shared rows earn nothing, where no other column carries them either."""
     bins = {term.name: factor for term in design.terms if isinstance(factor := term.factors[0], Bins)}
-    columns = []
+    columns: list[str] = []
     for group in groups:
         places = {name: place for name, place in group.places.items() if name in bins}
         if not any(bins[name].bins[place].woe for name, place in places.items()):
