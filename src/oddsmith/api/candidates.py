@@ -12,7 +12,7 @@ from oddsmith.files import FilePath, check_not_input
 from oddsmith.model.recipe import Binning, Screening, WeightType
 from oddsmith.scorecards.bins_file import bins_path, editable_table
 from oddsmith.scorecards.card_tables import screening_table
-from oddsmith.scorecards.development import screen_training, unsuitable_columns
+from oddsmith.scorecards.development import bin_training, screen_training, unsuitable_columns
 from oddsmith.tables.types import ReadKeywords, ReadOptions
 from oddsmith.tables.write import write_table
 
@@ -90,7 +90,7 @@ def learn_bins(
     """
     if out is not None:
         check_not_input(out, [*input_files(data), *input_files(bins_path(binning))])
-    pool = screen_training(prepare_card(learn_bins, locals()))
+    pool = bin_training(prepare_card(learn_bins, locals()))
     table = editable_table((pool.variables[name], column.bins) for name, column in pool.raw.items())
     if out is not None:
         write_table([table], out)

@@ -46,6 +46,11 @@ def screen_training(training: Training) -> Pool:
         return screen_columns(training.job, training.rows, _periods(training))
 
 
+def bin_training(training: Training) -> Pool:
+    """Only the rows that a card would be fitted to, so that bins from here leave its other samples unseen."""
+    return screen_training(replace(training, rows=_split(training)[0]))
+
+
 def unsuitable_columns(training: Training) -> list[Candidate]:
     """Identifiers, dates, free text and empty columns, which were never binned."""
     assert training.table is not None
