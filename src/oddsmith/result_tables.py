@@ -3,22 +3,40 @@
 Within oddsmith every table stays a plain polars frame, so they are changed only on the way to an outside caller.
 """
 
+import html
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
 from types import FunctionType
-from typing import Any, Literal, TypeAlias, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
 
 import polars as pl
 
 from oddsmith.errors import require_choice
+from oddsmith.messages import say
 
 Library: TypeAlias = Literal["polars", "pandas"]
 C = TypeVar("C", bound=type)
 
 _MOST_ROWS_SHOWN = 200  # A longer table, such as one of words, would bury the notebook.
+_END_ROWS = 5
 _LONGEST_TEXT = 100
+_FIRST_WITH_EXPONENT, _LAST_WHOLE = (
+    999_999.5,
+    1e15,
+)  # Between them, six significant digits would round a count.
+_PANDAS_ATTRIBUTES = {
+    "loc",
+    "iloc",
+    "query",
+    "round",
+    "set_index",
+    "sort_values",
+    "style",
+    "to_csv",
+    "to_excel",
+}
 _INSIDE = ("oddsmith", "dataclasses")  # `dataclasses.replace` reads the fields of a result on its behalf.
 
 
@@ -66,13 +84,61 @@ class WholeTable(pl.DataFrame):
         with self._settings():
             return super().__str__()
 
-    def _repr_html_(self, **keywords: Any) -> str:
-        with self._settings():
-            return super()._repr_html_(**keywords)
+    def _repr_html_(self, **_: Any) -> str:
+        """polars would quote each text, spell out each null, and let a p-value break at its exponent."""
+        heading = _html_row("th", self.columns)
+        if self.height <= _MOST_ROWS_SHOWN:
+            rows = self.rows()
+        else:
+            rows = [*self.head(_END_ROWS).rows(), ("…",) * self.width, *self.tail(_END_ROWS).rows()]
+        body = "".join(_html_row("td", row) for row in rows)
+        size = "" if len(rows) == self.height else f"<small>{self.height:,} × {self.width}</small>"
+        return (
+            f'<div><table class="dataframe"><thead>{heading}</thead><tbody>{body}</tbody></table>{size}</div>'
+        )
+
+    if not TYPE_CHECKING:  # A type checker would take any name for an attribute.
+
+        def __getattr__(self, name):
+            if name in _PANDAS_ATTRIBUTES:
+                raise AttributeError(say("habit.pandas", name=name))
+            return object.__getattribute__(self, name)
 
     def _settings(self) -> pl.Config:
         rows: dict[str, Any] = {"tbl_rows": -1} if self.height <= _MOST_ROWS_SHOWN else {}
         return pl.Config(tbl_cols=-1, tbl_width_chars=-1, fmt_str_lengths=_LONGEST_TEXT, **rows)
+
+
+def _html_row(tag: str, values: Iterable[Any]) -> str:
+    # Jupyter typesets whatever stands between two dollar signs, unless they are in different elements.
+    texts = (html.escape(_cell_text(value)).replace("$", "<span>$</span>") for value in values)
+    return "<tr>" + "".join(f'<{tag} style="white-space:nowrap">{text}</{tag}>' for text in texts) + "</tr>"
+
+
+def _cell_text(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.0f}" if _FIRST_WITH_EXPONENT <= abs(value) < _LAST_WHOLE else f"{value:.6g}"
+    text = "" if value is None else str(value)
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
+
+
+def brief_repr(result: Any) -> str:
+    """The `__repr__` of a dataclass that holds tables: a line for each field, with only the outline of a table."""
+    lines = (f"    {field.name}={_outline(getattr(result, field.name))},\n" for field in fields(result))
+    return f"{type(result).__name__}(\n{''.join(lines)})"
+
+
+def _outline(value: Any) -> str:
+    if isinstance(value, pl.DataFrame):
+        return f"<{value.height:,} × {value.width}: {', '.join(value.columns)}>"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_outline, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!r}: {_outline(member)}" for key, member in value.items()) + "}"
+    if is_dataclass(value):
+        first = fields(value)[0].name
+        return f"{type(value).__name__}({first}={_outline(getattr(value, first))}, ...)"
+    return _cell_text(value) if isinstance(value, float) else repr(value)
 
 
 def _whole(table: pl.DataFrame) -> pl.DataFrame:

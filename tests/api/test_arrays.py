@@ -4,6 +4,8 @@ import io
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
+from sklearn.metrics import roc_auc_score
 
 import oddsmith
 from oddsmith import OddsmithError
@@ -21,6 +23,7 @@ FIT = oddsmith.fit(DATA, "y", features=COLUMNS)
         (X, Y),
         (X, FRAME[["y"]]),
         (X, DATA["y"]),
+        (X, DATA["y"].alias("")),
         (X.assign(y=Y), Y),
         (DATA[COLUMNS], Y.tolist()),
         (X.to_numpy(), Y.to_numpy()),
@@ -43,6 +46,34 @@ def test_other_roles_may_be_arrays_and_a_taken_name_is_not_overwritten():
 
 
 @pytest.mark.parametrize(
+    ("rows", "y"),
+    [
+        (X.assign(y=Y), Y.map({0: "no", 1: "yes"})),
+        (X.assign(y=Y.map({0: "good", 1: "bad"})), Y.to_frame()),
+        (X.assign(y=Y + np.linspace(0, 0.9, 1000)), Y == 1),
+        (DATA[[*COLUMNS, "y"]], DATA["y"].replace_strict({0: "no", 1: "yes"})),
+    ],
+)
+def test_an_outcome_is_not_predicted_from_the_column_that_it_was_recoded_from(rows, y):
+    fit = oddsmith.fit(rows, y)
+    np.testing.assert_allclose(fit.coefficients()["estimate"], FIT.coefficients()["estimate"])
+    assert [finding.columns for finding in fit.findings if finding.variant == "outcome_source"] == [["y"]]
+    assert fit.evaluate(rows, y).estimates["auc"] == pytest.approx(FIT.evaluate(DATA).estimates["auc"])
+
+
+@pytest.mark.parametrize("earlier", [np.roll(Y, 1), Y + np.linspace(0, 2.1, 1000)])
+def test_an_earlier_measurement_with_the_outcomes_name_stays_a_predictor(earlier):
+    fit = oddsmith.fit(X.assign(y=earlier), Y)
+    assert "y" in fit.coefficients()["term"]
+
+
+def test_a_test_set_may_be_a_pair():
+    fit = oddsmith.fit(X[:700], Y[:700])
+    auc = fit.validate(test=(X[700:], Y[700:])).metrics.filter(metric="auc")["estimate"].item()
+    assert auc == pytest.approx(roc_auc_score(Y[700:], fit.predict(X[700:])["probability"]))
+
+
+@pytest.mark.parametrize(
     ("call", "words"),
     [
         (lambda: oddsmith.fit(X, Y[:10]), "has 10 values, but the table has 1,000"),
@@ -54,6 +85,12 @@ def test_other_roles_may_be_arrays_and_a_taken_name_is_not_overwritten():
         (lambda: oddsmith.fit(X, Y, random_state=1), "Write seed="),
         (lambda: oddsmith.fit(X, Y, penalty="l2"), 'Write penalty="ridge"'),
         (lambda: FIT.validate(random_state=1), "Write seed="),
+        (lambda: oddsmith.fit(Y, X), r"write fit\(X, y\)"),
+        (lambda: oddsmith.fit("y ~ .", FRAME), 'formula="y ~ ."'),
+        (lambda: oddsmith.fit(FRAME, "y ~ ."), 'formula="y ~ ."'),
+        (lambda: oddsmith.fit(X, Y, family="binomial"), "always logistic"),
+        (lambda: oddsmith.fit(X, Y, test_size=0.2), r"Write validate\(test_size="),
+        (lambda: FIT.predict(X, threshold=0.2), r"Write set_threshold\("),
         (lambda: oddsmith.fit(X[COLUMNS[0]], Y), "to_frame"),
         (lambda: oddsmith.fit(X.to_numpy()[:, 0], Y), "reshape"),
         (lambda: oddsmith.fit(X.to_numpy(), Y).predict(X.to_numpy()[0]), "reshape"),
@@ -74,6 +111,18 @@ def test_scikit_learns_attributes_name_ours():
     with pytest.raises(AttributeError, match="has no attribute 'coefs'"):
         _ = FIT.coefs
     assert not hasattr(FIT, "coef_")
+
+
+def test_what_is_advised_for_statsmodels_attributes_gives_their_values():
+    theirs = sm.Logit(Y, sm.add_constant(X)).fit(disp=0)
+    names = (
+        "params bse tvalues pvalues aic bic llf llnull nobs llr llr_pvalue prsquared resid_pearson resid_dev"
+    )
+    for name in names.split():
+        with pytest.raises(AttributeError, match="statsmodels") as refusal:
+            getattr(FIT, name)
+        ours = eval("FIT" + str(refusal.value).partition("Write ")[2].removesuffix("."))
+        np.testing.assert_allclose(ours, getattr(theirs, name), rtol=1e-5, err_msg=name)
 
 
 def test_a_model_goes_to_and_from_bytes_text_and_open_files(tmp_path):

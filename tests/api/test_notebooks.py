@@ -43,6 +43,28 @@ def test_tables_show_every_row_and_column_and_leave_polars_as_it_was():
     assert pl.Config.state() == settings
 
 
+def test_a_table_in_a_notebook_has_bare_text_and_keeps_it_text():
+    levels = ["<b>a</b>", "$5 to $9"]
+    rows = {"y": [0, 1, 1, 0, 1, 0, 0, 0], "<x>": [level for level in levels for _ in range(4)]}
+    shown = oddsmith.fit(rows, "y", reference={"<x>": levels[0]}).coefficients()._repr_html_()
+    assert "null" not in shown and "&quot;" not in shown and "<x>" not in shown
+    assert ">&lt;x&gt;<" in shown and "<span>$</span>5 to <span>$</span>9" in shown
+    assert ">0.333333<" in shown  # The odds ratio of 1 in 4 against 2 in 4.
+    long = FIT.influence()._repr_html_()
+    assert long.count("<tr>") == 12 and "303 × 9" in long
+
+
+def test_a_pandas_habit_on_a_table_is_told_the_way_to_pandas():
+    with pytest.raises(AttributeError, match="to_pandas"):
+        FIT.coefficients().sort_values("p_value")
+
+
+def test_a_result_with_many_tables_shows_their_outlines():
+    shown = repr(FIT.diagnostics())
+    assert len(shown.splitlines()) == 10 and "vif=<3 × 5: term, df," in shown
+    assert "df=8," in repr(FIT.hosmer_lemeshow())
+
+
 def test_tables_are_pandas_once_that_is_asked_for():
     expected = FIT.coefficients().to_pandas()
     oddsmith.set_output("pandas")

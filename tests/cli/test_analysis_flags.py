@@ -21,7 +21,8 @@ def files(tmp_path):
 
 
 def test_evaluate_prints_r_s_figures_as_json(files, capsys):
-    arguments = files / "full.json", files / "test.csv", "--compare", files / "small.json", "--by", "housing"
+    oddsmith.load(files / "small.json").save(files / "rival" / "model.json")
+    arguments = files / "full.json", files / "test.csv", "--compare", files / "rival", "--by", "housing"
     status, out, _ = command(capsys, "evaluate", *arguments, "--json")
     result, r = json.loads(out), reference("german_holdout")
     assert (status, result["rows"], result["subgroups"][0]["subgroup"]) == (0, 300, "for free")

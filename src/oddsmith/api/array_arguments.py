@@ -6,13 +6,16 @@ from typing import Any
 import msgspec
 
 from oddsmith.errors import OddsmithError
+from oddsmith.findings import Finding
 from oddsmith.messages import Option
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.recipe import ROLES
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.inputs import check_array
 from oddsmith.tables.beside import with_arrays, with_column
-from oddsmith.tables.frames import array_width, is_sequence
+from oddsmith.tables.frames import array_width, frame_cells, is_sequence
+from oddsmith.tables.typed import ReadRequest
+from oddsmith.tables.types import ReadOptions
 
 
 def name_arrays(data: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -31,6 +34,41 @@ def name_arrays(data: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]
         raise OddsmithError("not_a_column_name", option=Option(role), kind=type(values).__name__)
     data, names = with_arrays(data, {_key(role): values for role, values in arrays.items()})
     return data, options | {role: names[_key(role)] for role in arrays}
+
+
+def without_outcome_source(
+    table: Any, options: dict[str, Any], outcome: Any
+) -> tuple[Any, dict[str, Any], list[Finding]]:
+    """An outcome that was worked out from a column takes that column's place, since it would predict itself.
+
+    A Series keeps its column's name through `frame["y"] == "yes"` or `frame["y"].map(codes)`. `table` and `options`
+    are from `name_arrays`, which gave the outcome another name because that one was taken.
+    """
+    name = options["target"]
+    source = outcome.columns[0] if hasattr(outcome, "columns") else getattr(outcome, "name", None)
+    is_renamed = name is not outcome and isinstance(source, str) and source not in ("", name)
+    if not (is_renamed and _determines(table[source], table[name])):
+        return table, options, []
+    table = with_column(table, source, table[name])
+    finding = Finding("column_left_out", "info", [source], variant="outcome_source")
+    return (
+        table[[column for column in table.columns if column != name]],
+        options | {"target": source},
+        [finding],
+    )
+
+
+def _determines(source: Any, outcome: Any) -> bool:
+    """Whether the outcome is a recoding of the values of `source`, or a cut of them."""
+    pairs = frame_cells({"source": source, "outcome": outcome}, ReadRequest(ReadOptions(), {}, ())).frame
+    values = pairs["source"].n_unique()
+    if pairs.n_unique() > values:
+        return False
+    if values <= len(pairs) / 2:
+        return True
+    # Values that hardly repeat agree with any outcome, so they must also divide it into ranges, or a band and the rest.
+    in_order = pairs.drop_nulls().sort("source")["outcome"]
+    return len(in_order.rle()) <= in_order.n_unique() + 1
 
 
 def note_array(fitted: FitResult, data: Any) -> FitResult:

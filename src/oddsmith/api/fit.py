@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Literal, Unpack
 
-from oddsmith.api.array_arguments import name_arrays, note_array
-from oddsmith.api.habits import refuse_habits
+from oddsmith.api.array_arguments import name_arrays, note_array, without_outcome_source
+from oddsmith.api.habits import is_formula_for_target, refuse_habits, refuse_other_orders
 from oddsmith.api.keywords import ColumnNames, merge_reading, recipe_keywords
 from oddsmith.api.model import Fit
+from oddsmith.errors import OddsmithError
 from oddsmith.fitting.options import recipe_of
 from oddsmith.fitting.pipeline import fit_data
 from oddsmith.model import recipe
@@ -142,10 +143,18 @@ def fit(
         >>> oddsmith.fit("german_credit.csv", target="creditability", event="bad").odds_ratios()
     """
     options = recipe_keywords(locals())
-    refuse_habits(dict(reading), penalty)
+    refuse_habits(reading, penalty)
+    refuse_other_orders(data, target)
     read = merge_reading(read, reading, fit)
     table, options = name_arrays(data, options)
-    return Fit(note_array(fit_data(table, recipe_of(options), read, memory, client), data), data)
+    table, options, findings = without_outcome_source(table, options, target)
+    try:
+        fitted = fit_data(table, recipe_of(options), read, memory, client)
+    except OddsmithError as error:
+        if is_formula_for_target(error, target):
+            raise OddsmithError("formula_needs_keyword", formula=target) from None
+        raise
+    return Fit(note_array(fitted.with_findings(findings) if findings else fitted, data), data)
 
 
 def connect(address: str) -> AbstractContextManager[Any]:

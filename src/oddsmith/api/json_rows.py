@@ -34,7 +34,7 @@ class RowScorer:
         self._optional = [design.group.name] if design.group else []
 
     def score(
-        self, rows: Sequence[Any], unseen: Unseen, reasons: int = 0, toward: Toward = "decision"
+        self, rows: Sequence[Any], unseen: Unseen, reasons: int = 0, toward: Toward = "auto"
     ) -> list[JsonRow]:
         """An `OddsmithError` about a row has `column` and `rows` among its values."""
         if not rows:
@@ -102,7 +102,7 @@ class RowScorer:
             [self.example | dict.fromkeys(self._optional, 1) or _NO_COLUMNS], unseen="null"
         )
         properties = {name: {"type": [_json_type(kind), "null"]} for name, kind in scores.schema.items()}
-        reasons = {"^reason_[0-9]+$": {"type": ["string", "null"]}}
+        reasons = {"^reason_(code_)?[0-9]+$": {"type": ["string", "null"]}}
         return {
             "type": "object",
             "properties": properties,

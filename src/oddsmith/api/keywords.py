@@ -8,6 +8,7 @@ import msgspec
 
 from oddsmith.api.habits import refuse_habits
 from oddsmith.errors import OddsmithError, unknown_name
+from oddsmith.messages import Option
 from oddsmith.model.recipe import Covariance as Covariance
 from oddsmith.model.recipe import LetterCase as LetterCase
 from oddsmith.model.recipe import Method as Method
@@ -46,7 +47,9 @@ def merge_reading(
             option for option in inspect.signature(caller).parameters if option not in ("reading", "others")
         ]
         if name == "random_state" and "seed" in options:
-            refuse_habits({name: keywords[name]})
+            refuse_habits([name])
+        if (call := Option(name).call) and call != caller.__name__:
+            raise OddsmithError("option_of_other_call", name=name, option=Option(name, ...))
         raise unknown_name("option", name, [*options, *fields])
     return read_options(msgspec.structs.asdict(read or ReadOptions()) | dict(keywords))
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import polars as pl
 
+from oddsmith.api.array_arguments import with_outcome
 from oddsmith.api.checks import input_files
 from oddsmith.api.keywords import merge_reading
 from oddsmith.api.state import FitState
@@ -48,7 +49,8 @@ class ValidationMethods:
             repeats: Of the cross-validation. By default up to 5, where the data is small.
             bootstrap: Correct the apparent measures for optimism with this many resamples instead.
             test_size: Hold out this share of the rows instead; with `date`, the latest.
-            test: Measure on this file or table instead, or on several by name: `{"test": ..., "oot": ...}`.
+            test: Measure on this file, table or pair `(X, y)` instead, or on several tables by name:
+                `{"test": ..., "oot": ...}`.
             sampled_alike: `test` was sampled by outcome as the training rows were, so weight it to the
                 population that `calibrate(prevalence=)` named.
             date: Train on the earlier rows by this column, and measure on the latest quarter of them.
@@ -61,6 +63,8 @@ class ValidationMethods:
             >>> fit.validate(folds=5, repeats=1).metrics.filter(metric="auc")
         """
         read = merge_reading(read, reading, self.validate)
+        if isinstance(test, tuple) and len(test) == 2 and not isinstance(test[0], Mapping):
+            test = with_outcome(self._state.record, *test)
         options = {name: value for name, value in locals().items() if name not in ("self", "reading")}
         from oddsmith.validation.named_samples import named_tests
         from oddsmith.validation.scheme import Scheme

@@ -18,7 +18,7 @@ from oddsmith.measures.predictions import Predictions
 from oddsmith.messages import Message
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.record import Record
-from oddsmith.result_tables import holds_tables
+from oddsmith.result_tables import brief_repr, holds_tables
 
 _FEW_EVENTS = 10  # For each coefficient: the customary least.
 _LEAST_GROUPS, _MOST_GROUPS = 3, 1000
@@ -38,6 +38,8 @@ class HosmerLemeshow:
     p_value: float
     groups: int
     table: pl.DataFrame
+
+    __repr__ = brief_repr
 
 
 def hosmer_lemeshow(record: Record, predictions: Predictions, groups: int = 10) -> HosmerLemeshow:

@@ -22,7 +22,7 @@ from oddsmith.inference.proportional_odds import proportional_odds_findings
 from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.subsampling import some_rows
 from oddsmith.model.fitted import FitResult
-from oddsmith.result_tables import holds_tables
+from oddsmith.result_tables import brief_repr, holds_tables
 from oddsmith.threads import single_threaded_blas
 
 T = TypeVar("T")
@@ -55,6 +55,8 @@ class Diagnostics:
     pseudo_r2: dict[str, float]
     events_per_coefficient: float | None
     sampled_rows: int | None
+
+    __repr__ = brief_repr
 
 
 @dataclass(frozen=True)

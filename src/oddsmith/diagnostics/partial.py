@@ -18,7 +18,7 @@ from oddsmith.measures.predictions import Z_95
 from oddsmith.measures.smoothing import loess
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.scorer import Scorer
-from oddsmith.result_tables import holds_tables
+from oddsmith.result_tables import brief_repr, holds_tables
 from oddsmith.tables.levels import Labels
 
 
@@ -42,6 +42,8 @@ class PartialResiduals:
     points: pl.DataFrame
     curve: pl.DataFrame | None
     p_value: float | None
+
+    __repr__ = brief_repr
 
 
 def partial_residuals(working: WorkingFit, name: str, tests: list[LinearityTest]) -> PartialResiduals:
