@@ -1,8 +1,9 @@
 """A file's own columns with their scores beside them, batch by batch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -19,6 +20,7 @@ from oddsmith.tables.table import Table, findings_on, match_names
 from oddsmith.tables.types import ReadOptions
 from oddsmith.tables.write import input_columns, write_table
 
+_FORMATS_WITH_NUMBERS = (".xlsx", ".parquet")
 _REASONED_ROWS = 100_000
 # Scoring also holds the cells as they were typed, the scores and the output: so many times what reading takes.
 _OUTPUT_GROWTH = 5
@@ -63,12 +65,18 @@ class FileScorer:
             yield _side_by_side(table.cells.verbatim(), pl.concat(self._scores(table)))
 
     def write(self, data: Any, path: FilePath) -> ScoredFile:
-        is_whole = not exceeds(estimated_bytes(data), self._table_budget)
+        # A column is written as numbers only if it holds them throughout, which no one batch can tell.
+        is_batched = exceeds(estimated_bytes(data), self._table_budget)
+        needs_types = is_batched and Path(path).suffix.lower() in _FORMATS_WITH_NUMBERS
+        number_types = _number_types(self._tables(data), path) if needs_types else pl.Schema()
         parts: list[ScoredFile] = []
 
         def frames() -> Iterator[pl.DataFrame]:
             for table in self._tables(data):
-                inputs, findings = input_columns(table, path, whole=is_whole), self._findings(table)
+                inputs = (
+                    table.cells.verbatim().cast(number_types) if is_batched else input_columns(table, path)
+                )
+                findings = self._findings(table)
                 for scores in self._scores(table):
                     scores = scores.with_columns(pl.col("notes").replace("", None))
                     renamed = [name for name in scores.columns if name in inputs.columns]
@@ -79,7 +87,8 @@ class FileScorer:
         write_table(frames(), path)
         rows = sum(part.rows for part in parts)
         rows_with_notes = sum(part.rows_with_notes for part in parts)
-        return ScoredFile(rows, rows_with_notes, parts[0].renamed, parts[0].findings)
+        findings = _first_of_each(finding for part in parts for finding in part.findings)
+        return ScoredFile(rows, rows_with_notes, parts[0].renamed, findings)
 
     def _tables(self, data: Any) -> Iterator[Table]:
         return tables_for(self.predictor.scorer.record, data, self.read, self._table_budget)
@@ -106,6 +115,30 @@ class FileScorer:
     def _findings(self, table: Table) -> list[Finding]:
         headers = set(match_names(stored_types(self.predictor.scorer.record), table.types).values())
         return findings_on(table.findings, headers)
+
+
+def _number_types(tables: Iterable[Table], path: FilePath) -> pl.Schema:
+    """The columns of text that hold plain numbers in every batch, each with a type that takes them all."""
+    found: dict[str, set[pl.DataType]] = {}
+    for table in tables:
+        texts = table.cells.verbatim().select(pl.col(pl.String))
+        typed = input_columns(table, path).schema
+        for column in texts.get_columns():
+            found.setdefault(column.name, set()).update([typed[column.name]] if column.count() else [])
+        if all(pl.String() in types for types in found.values()):
+            break
+    return pl.Schema(
+        (name, pl.Float64() if pl.Float64() in types else pl.Int64())
+        for name, types in found.items()
+        if types and pl.String() not in types
+    )
+
+
+def _first_of_each(findings: Iterable[Finding]) -> list[Finding]:
+    first: dict[tuple[str | None, ...], Finding] = {}
+    for finding in findings:
+        first.setdefault((finding.code, finding.variant, *finding.columns), finding)
+    return list(first.values())
 
 
 def _side_by_side(inputs: pl.DataFrame, scores: pl.DataFrame) -> pl.DataFrame:
