@@ -161,3 +161,16 @@ def test_a_group_is_used_where_the_rows_give_it(role):
     schemas = client.get("/openapi.json").json()["components"]["schemas"]
     assert list(schemas["Prediction"]["properties"]) == model.predict(data).columns
     assert (list(schemas["Row"]["properties"]), schemas["Row"]["required"]) == (["age", "centre"], ["age"])
+
+
+def test_a_scorecard_gives_its_points_lost_and_reason_codes():
+    card = oddsmith.scorecard(DATA, "disease", features=FEATURES).set_reasons({"age": ("A1", "Age")})
+    answer, expected = TestClient(create_app(card)).post("/score?reasons=4", json=ROWS), card.reasons(ROWS)
+    assert "reason_code_1" in expected.columns
+    assert pl.DataFrame(answer.json()).select(expected.columns).to_dicts() == expected.to_dicts()
+
+
+@pytest.mark.parametrize("model", ["model.json", oddsmith.TableClassifier()], ids=["path", "classifier"])
+def test_what_is_no_model_is_refused_with_the_way_to_one(model):
+    with pytest.raises(oddsmith.OddsmithError, match=r"oddsmith\.load.*model_"):
+        create_app(model)

@@ -25,7 +25,7 @@ def create_app(model: Model, *, unseen: Unseen = "error", max_bytes: int = MAX_B
     """Returns an ASGI application that scores rows, to run or to mount in your own.
 
     Args:
-        model: From `oddsmith.load`, or a fit.
+        model: From `oddsmith.load`, a fit, or a `TableClassifier`'s `model_`.
         unseen: As for `predict`, where a request does not say.
         max_bytes: The longest body that is read.
 
@@ -33,6 +33,8 @@ def create_app(model: Model, *, unseen: Unseen = "error", max_bytes: int = MAX_B
         >>> from oddsmith.service import create_app
         >>> app = create_app(fit)
     """
+    if not isinstance(model, Model):
+        raise OddsmithError("service_needs_model", type=type(model).__name__)
     require_choice("unseen", unseen, get_args(Unseen))
     if max_bytes < 1:
         raise OddsmithError("invalid_max_bytes")
@@ -73,7 +75,7 @@ def _options(request: Request, unseen: Unseen) -> tuple[Any, int, Any]:
     reasons = _REASONS.get(query.get("reasons", "false").lower())
     if reasons is None:
         raise OddsmithError("invalid_reasons", most=MOST_REASONS)
-    chosen, toward = query.get("unseen", unseen), query.get("toward", "decision")
+    chosen, toward = query.get("unseen", unseen), query.get("toward", "auto")
     require_choice("unseen", chosen, get_args(Unseen))
     require_choice("toward", toward, get_args(Toward))
     return chosen, reasons, toward

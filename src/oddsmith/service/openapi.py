@@ -25,7 +25,7 @@ def openapi_document(scorer: RowScorer, unseen: Unseen, max_bytes: int) -> Schem
     reasons = {"anyOf": [{"type": "boolean"}, {"type": "integer", "minimum": 0, "maximum": MOST_REASONS}]}
     parameters = {
         "reasons": reasons | {"default": False},
-        "toward": {"type": "string", "enum": get_args(Toward), "default": "decision"},
+        "toward": {"type": "string", "enum": get_args(Toward), "default": "auto"},
         "unseen": {"type": "string", "enum": get_args(Unseen), "default": unseen},
     }
     refusals = {
