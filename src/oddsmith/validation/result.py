@@ -1,9 +1,9 @@
 """What `validate` and `evaluate` return."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -218,7 +218,7 @@ class Validation:
         """
         if not isinstance(other, Validation):
             raise OddsmithError("compare_needs_result")
-        if self.record.family.event is None:
+        if self.record.family.event is None or not self.record.family.supports("absolute_risk"):
             raise OddsmithError("no_absolute_risk")
         cuts = sorted(check_share("risk_cuts", cut) for cut in np.ravel(cuts).tolist())
         runs = [reclassification(*_align(*pair), cuts) for pair in zip(self.runs, other.runs, strict=False)]
@@ -249,6 +249,13 @@ class Validation:
             facts["threshold"] = self.record.threshold.value
         return facts | tables | {"findings": self.findings}
 
+    if not TYPE_CHECKING:  # A type checker would take any name for an attribute.
+
+        def __getattr__(self, name: str) -> Any:
+            if name in vars(self).get("estimates", ()):
+                raise AttributeError(say("validation_result.metric_is_a_row", name=name))
+            return object.__getattribute__(self, name)
+
     def __repr__(self) -> str:
         heading = say("validation_result.heading", method=Message(f"split.{self.method}"), rows=self.rows)
         with pl.Config(tbl_rows=-1, float_precision=4, fmt_str_lengths=40, tbl_hide_dataframe_shape=True):
@@ -273,7 +280,12 @@ def _align(first: Predictions, second: Predictions) -> tuple[Predictions, Predic
     same_outcomes = same_rows and np.array_equal(first.classes, second.classes)
     if not (same_outcomes and np.allclose(first.weights, second.weights)):
         raise OddsmithError("results_not_paired")
-    return first, second
+    if first.scale == second.scale:
+        return first, second
+    if "matched" in (first.scale, second.scale):
+        raise OddsmithError("results_not_both_matched")
+    # Concordance needs an order, so both get the AUC of each class against the rest.
+    return replace(first, scale="classes"), replace(second, scale="classes")
 
 
 def _group_table(heading: str, name: str | None, runs: list[Predictions]) -> pl.DataFrame:
