@@ -8,8 +8,11 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import oddsmith
 from oddsmith import LogisticRegression, LogisticRegressionCV, OddsmithError, Penalty, TableClassifier
@@ -57,6 +60,8 @@ def test_it_is_at_home_in_a_search_and_a_calibrator():
     assert CalibratedClassifierCV(search.best_estimator_, cv=2).fit(ROWS, LABELS).score(ROWS, LABELS) > 0.68
     with pytest.raises(TypeError, match="C= is scikit-learn's"):
         TableClassifier(C=1)
+    with pytest.raises(OddsmithError, match="C= is scikit-learn's"):
+        GridSearchCV(TableClassifier(), {"C": [1]}).fit(ROWS, LABELS)
 
 
 def test_labels_that_a_table_would_join_are_refused():
@@ -121,3 +126,21 @@ def test_other_families_give_their_own_probabilities_and_decisions(options, y):
         model.predict_proba(rows)[:, -1], expected.filter(regex="probability(_2)?$").iloc[:, 0]
     )
     np.testing.assert_array_equal(model.predict(rows), expected["decision"])
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_last_step_of_a_pipeline_takes_its_names_from_a_frame():
+    encoder = make_column_transformer((OneHotEncoder(), ["purpose", "housing"]))
+    pipeline = make_pipeline(encoder, last := LogisticRegression()).fit(ROWS, LABELS)
+    encoded = pd.DataFrame(encoder.transform(ROWS).toarray(), columns=encoder.get_feature_names_out())
+    assert last.summary(encoded, LABELS)["term"][1:].to_list() == list(encoded)
+    risks = last.to_fit(encoded, LABELS).predict(encoded)["probability"]
+    np.testing.assert_allclose(risks, pipeline.predict_proba(ROWS)[:, 1], atol=1e-5)
+    for method in (last.summary, last.to_fit):
+        with pytest.raises(OddsmithError, match=r"4 columns.*last step of a Pipeline"):
+            method(ROWS, LABELS)
+
+
+def test_a_refit_on_an_array_forgets_the_names():
+    model = TableClassifier().fit(ROWS, LABELS).fit(X, Y)
+    assert not hasattr(model, "feature_names_in_")

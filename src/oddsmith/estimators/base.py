@@ -1,5 +1,6 @@
 """What the two estimators share: keeping a solution, predicting from it, and summarising it."""
 
+import copy
 import inspect
 from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
@@ -165,7 +166,7 @@ class LogisticClassifier(LogisticRegression):  # type: ignore[misc]
         intervals and no p-values; a lasso or elastic net has estimates alone.
 
         Args:
-            X: The rows given to `fit`. Any others are refused.
+            X: The rows given to `fit`. Any others are refused. As a data frame, they name the terms.
             y: Their classes.
             sample_weight: Their weights, if `fit` had any.
             weight_type: Whether the weights count repeated rows, or are sampling weights.
@@ -178,10 +179,10 @@ class LogisticClassifier(LogisticRegression):  # type: ignore[misc]
         from oddsmith.estimators.coefficient_summary import summary_table
         from oddsmith.result_tables import for_caller
 
-        training = self._training_again(X, y, sample_weight)
+        named, training = self._training_again(X, y, sample_weight)
         exact = self._stored_fit["coefficients"]
         coefficients = self._coefficients() if exact is None else dense(exact)
-        table = summary_table(self, self._stored_fit, coefficients, training, weight_type, level)
+        table = summary_table(named, self._stored_fit, coefficients, training, weight_type, level)
         return cast("pl.DataFrame", for_caller(table))
 
     def to_fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Fit":
@@ -196,17 +197,25 @@ class LogisticClassifier(LogisticRegression):  # type: ignore[misc]
         """
         from oddsmith.estimators.refitting import refit
 
-        training = self._training_again(X, y, sample_weight)
-        return refit(self, self._stored_fit, training, getattr(y, "name", None) or None)
+        named, training = self._training_again(X, y, sample_weight)
+        return refit(named, self._stored_fit, training, getattr(y, "name", None) or None)
 
-    def _training_again(self, X: Any, y: Any, sample_weight: Any) -> TrainingArrays:
+    def _training_again(self, X: Any, y: Any, sample_weight: Any) -> tuple[Self, TrainingArrays]:
+        """With the estimator or, where it was fitted on an array, a copy that has the names of a frame's columns."""
         check_is_fitted(self, "coef_")
         if not hasattr(self, "_stored_fit"):
             raise OddsmithError("not_fitted_here")
-        training = check_training(self, X, y, sample_weight, reset=False)
+        shape: tuple[int, ...] = getattr(X, "shape", ())
+        if len(shape) == 2 and shape[1] != self.n_features_in_:
+            raise OddsmithError("other_width", count=shape[1], expected=self.n_features_in_)
+        named, names = self, list(getattr(X, "columns", ()))
+        if names and all(isinstance(name, str) for name in names) and not hasattr(self, "feature_names_in_"):
+            named = copy.copy(self)
+            named.feature_names_in_ = np.array(names, object)
+        training = check_training(named, X, y, sample_weight, reset=False)
         require_finite(self, training.values)
         require_optimum(self, self._stored_fit["status"], training.classes)
-        return training
+        return named, training
 
     def sparsify(self) -> Self:
         """Returns the estimator itself, with `coef_` stored as a sparse matrix, which is smaller after a lasso.

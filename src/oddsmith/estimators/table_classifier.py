@@ -1,6 +1,7 @@
 """`TableClassifier`: `oddsmith.fit` as a scikit-learn classifier."""
 
 import inspect
+import io
 from typing import Any, Self
 
 import numpy as np
@@ -12,9 +13,10 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from oddsmith.api.fit import fit
 from oddsmith.api.habits import refuse_habits
 from oddsmith.api.keywords import Unseen
-from oddsmith.api.model import Fit
+from oddsmith.api.model import Fit, load
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.estimators.migrations import migrate
 from oddsmith.families import family_for
 from oddsmith.tables.frames import is_pandas
 from oddsmith.tables.levels import label_of, match_value
@@ -41,7 +43,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     A level that the training rows lacked, as a fold's may, is scored as average. With `unseen="error"` it stops.
 
     Attributes:
-        model_: The `Fit`, with its summary, findings, report and exports.
+        model_: The `Fit`, with its summary, findings, report and exports. A pickle or a copy holds no training rows,
+            so there it is the `Model` that `oddsmith.load` would give.
         classes_: The labels, sorted.
 
     Examples:
@@ -63,6 +66,30 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         arguments.apply_defaults()
         for name, value in arguments.kwargs.items():
             setattr(self, name, value)
+
+    def set_params(self, **options: Any) -> Self:
+        """Returns the classifier with these parameters. For one of scikit-learn's, such as `C`, it says what to write.
+
+        Examples:
+            >>> oddsmith.TableClassifier().set_params(penalty=oddsmith.Penalty("ridge", 0.01))
+        """
+        refuse_habits(options)
+        super().set_params(**options)
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """With the model as its file, which later releases can open."""
+        state = dict(super().__getstate__())
+        if "model_" in state:
+            state.pop("model_").save(file := io.BytesIO())
+            state["_model_file"] = file.getvalue()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = migrate(dict(state), _SIGNATURE.parameters)
+        if "_model_file" in state:
+            state["model_"] = load(state.pop("_model_file"))
+        super().__setstate__(state)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Returns the classifier, fitted. Unless `weight_type` says otherwise, whole weights count repeated rows.
@@ -99,6 +126,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.n_features_in_ = len(X.columns) if hasattr(X, "columns") else np.shape(X)[1]
         if hasattr(X, "columns"):
             self.feature_names_in_ = np.array(list(map(str, X.columns)), object)
+        else:
+            self.__dict__.pop("feature_names_in_", None)
         return self
 
     def predict_proba(self, X: Any) -> Floats:

@@ -30,6 +30,7 @@ NO_OUT_OF_TIME = "none"
 COLUMN_LISTS = ("features", "exclude", "categorical", "text", "auxiliary", "keep")
 
 
+# A pickled `TableClassifier` names this class by its module and gives its fields by position, so both must stay.
 class Penalty(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """Adds strength * (l1_ratio * |b| + (1 - l1_ratio) * b² / 2) to the mean loss, on standardised columns.
 
