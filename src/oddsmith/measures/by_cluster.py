@@ -13,14 +13,13 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.measures.calibration import calibration_line, intercept_in_the_large
 from oddsmith.measures.metrics import Estimates, MetricKey, bounds_of, measure
-from oddsmith.measures.predictions import Z_95, Predictions
+from oddsmith.measures.predictions import LEAST_SPREAD, Z_95, Predictions
 from oddsmith.measures.uncertainty import Estimate, critical_value
 
 _FEW_CLUSTERS = 30
 # A large cluster has this many individuals, of whom this many are outside its commonest class.
 _LEAST_SIZE, _LEAST_RARER = 50, 5
 _LEAST_SHARE_IN_LARGE = 0.75
-_LEAST_SPREAD = 1e-8
 # The measures that compare one case's score with another's.
 _WITHIN = ("auc", "gini", "average_precision", "ks", "calibration_slope")
 
@@ -43,7 +42,7 @@ def has_few_large_clusters(predictions: Predictions) -> bool:
 def _is_large(cluster: Predictions) -> bool:
     """One whose cases all have the same score has no ranking of its own."""
     counts = np.bincount(cluster.classes, cluster.counts)
-    is_ranked = np.ptp(cluster.scores, axis=-1).max() > _LEAST_SPREAD
+    is_ranked = np.ptp(cluster.scores, axis=-1).max() > LEAST_SPREAD
     return bool(is_ranked and counts.sum() >= _LEAST_SIZE and counts.sum() - counts.max() >= _LEAST_RARER)
 
 

@@ -15,7 +15,7 @@ from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.measures.calibrators import Isotonic, Linear
-from oddsmith.measures.predictions import Predictions
+from oddsmith.measures.predictions import LEAST_SPREAD, Predictions
 from oddsmith.measures.uncertainty import UNBOUNDED, UNDEFINED, Statistic
 
 _EXACT = Stopping()
@@ -23,7 +23,6 @@ _EXACT = Stopping()
 _QUICK = Stopping(1e-2, final_hessian=False)
 # Predictions that run against the outcome are flattened, never reversed.
 _LEAST_SLOPE = 1e-3
-_LEAST_SPREAD = 1e-8  # Scores that span less differ only by rounding, and have no slope.
 
 
 def _solve(block: Block, stopping: Stopping) -> Solution:
@@ -88,7 +87,7 @@ def calibration_line(predictions: Predictions, *, exact: bool = True) -> tuple[S
     ranking = predictions.ranking
     events, non_events = ranking.events.nonzero()[0], ranking.non_events.nonzero()[0]
     overlap = len(events) and len(non_events) and events[-1] > non_events[0] and non_events[-1] > events[0]
-    if not overlap or ranking.scores[0] - ranking.scores[-1] < _LEAST_SPREAD:
+    if not overlap or ranking.scores[0] - ranking.scores[-1] < LEAST_SPREAD:
         return UNDEFINED, UNDEFINED
     block = _regression(predictions.scores, predictions.classes, predictions.weights)
     solution = _solve(block, _EXACT if exact else _QUICK)
@@ -103,7 +102,7 @@ def platt(predictions: Predictions, slope: float = math.nan) -> Linear:
     scores, weights = predictions.scores, predictions.weights
     non_events, events = np.bincount(predictions.classes, predictions.counts, 2)
     targets = np.array([1 / (non_events + 2), (events + 1) / (events + 2)])[predictions.classes]
-    if np.ptp(scores) <= _LEAST_SPREAD:
+    if np.ptp(scores) <= LEAST_SPREAD:
         slope = 1.0
     elif math.isnan(slope):
         intercept, slope = _coefficients(_regression(scores, targets, weights))

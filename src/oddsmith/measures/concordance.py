@@ -15,11 +15,10 @@ from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.engine.solvers.newton import newton
 from oddsmith.engine.solvers.stopping import Stopping
-from oddsmith.measures.predictions import TIED_WITHIN, Predictions
+from oddsmith.measures.predictions import LEAST_SPREAD, TIED_WITHIN, Predictions
 from oddsmith.measures.uncertainty import UNBOUNDED, UNDEFINED, Statistic
 
 _STOPPING = Stopping(1e-7, watch_divergence=True, max_iterations=40)
-_LEAST_SPREAD = 1e-8  # Scores that span less differ only by rounding, and have no slope.
 
 
 def concordance(scores: Floats, classes: Ints, weights: Floats, sets: Ints | None = None) -> Statistic:
@@ -74,7 +73,7 @@ def ordered_statistics(predictions: Predictions) -> dict[str, Statistic]:
     scores, weights = middle_log_odds(predictions), predictions.weights
     present, classes = np.unique(predictions.classes, return_inverse=True)
     slope = UNDEFINED
-    if len(present) > 2 and np.ptp(scores) > _LEAST_SPREAD:
+    if len(present) > 2 and np.ptp(scores) > LEAST_SPREAD:
         matrix = DenseMatrix(np.array([np.ones(len(scores)), scores]).T)
         rows = MemoryRows(Block(matrix, classes.astype(np.float64), weights))
         slope = _slope(rows, CumulativeLoss(len(present)), np.arange(len(scores)), len(scores))

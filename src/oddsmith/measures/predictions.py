@@ -20,6 +20,7 @@ Scale: TypeAlias = Literal["classes", "ordered", "matched"]
 Z_95 = 1.959963984540054
 # Equal rows can differ in the last bits of their log-odds, according to their place in a BLAS call.
 TIED_WITHIN = 1e-11
+LEAST_SPREAD = 1e-8  # Scores that span less differ only by rounding, and have no slope.
 _SLACK = 1e-12  # Sums of weights are rounded, and a target that is met exactly must count as met.
 
 

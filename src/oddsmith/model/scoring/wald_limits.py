@@ -18,7 +18,7 @@ def has_skewed_limits(record: Record) -> bool:
 def skewed_limits(
     log_odds: Any, probability: Any, margin: Any, sqrt: Callable[[Any], Any] = np.sqrt
 ) -> tuple[Any, Any]:
-    """Wald's limits, with the outer one moved to about where the profile likelihood has it. Exports trace this.
+    """Wald's limits, with the outer one moved to about where the profile likelihood has it. The calculator traces this.
 
     A binomial's likelihood-ratio limit lies |1 - 2p| margin² / 6 beyond Wald's on the side away from one half,
     and grows as the square of a large margin. This hyperbola does both. The inner limit stays, and errs wide.
