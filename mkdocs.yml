@@ -50,7 +50,7 @@ nav:
       - papers.md
       - scoring.md
       - service.md
-      - Scorecards: [scorecards.md, screening.md, bins.md, strategy.md, deployment.md]
+      - Scorecards: [scorecards.md, scorecards.zh.md, screening.md, bins.md, strategy.md, deployment.md]
       - exports.md
       - monitoring.md
       - updating.md
