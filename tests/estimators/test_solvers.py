@@ -144,6 +144,12 @@ def test_one_wild_value_does_not_stall_its_column(options):
     np.testing.assert_allclose(LogisticRegression(**options).fit(X, y).coef_, rest.coef_, atol=1e-5)
 
 
+def test_a_lasso_does_not_follow_an_indefinite_hessian_uphill():
+    rng = np.random.default_rng(372)
+    X, y = rng.normal(size=(15, 8)) * 10.0 ** rng.integers(0, 8, 8), np.arange(15) % 3
+    assert violation(LogisticRegression(C=1000, l1_ratio=1).fit(X, y), X, y, 1000, 1) < 1e-4
+
+
 def test_a_year_and_its_powers_fit_as_their_centred_twins_do():
     year = np.random.default_rng(0).integers(1990, 2021, 2000).astype(float)
     y, powers = events((year - 2005) ** 2 / 100 - 1), np.arange(1, 4)

@@ -21,7 +21,7 @@ from oddsmith.engine.solvers.pivoting import pivoted_minimum
 from oddsmith.engine.solvers.preconditioners import regular_inverse
 from oddsmith.engine.solvers.small_objective import Fitted, SmallObjective
 from oddsmith.engine.solvers.solution import Solution
-from oddsmith.engine.solvers.stopping import QUADRATIC_REACH, Stopping
+from oddsmith.engine.solvers.stopping import QUADRATIC_REACH, Stopping, is_uphill
 
 _WIDEST = 200  # Coefficients.
 _MOST_PAIR_CELLS = 3_000_000  # Of the products of every two columns, which many classes need.
@@ -95,6 +95,8 @@ def _search(objective: SmallObjective, here: Fitted, weight: float, stopping: St
         change = objective.log_odds(step)
         reach = longest(change) * min(objective.others, 2)
         decrement, before = -problem.slope(here.point, gradient, step), decrement
+        if is_uphill(decrement, history[0]):
+            return None
         if reach < QUADRATIC_REACH and shift <= _MOST_SHIFT:
             # No row's variance has changed by more than the exponential of its move, which bounds what is left.
             left = decrement * (math.expm1(shift + reach / 2) + objective.blur) ** 2

@@ -55,7 +55,7 @@ def line_search(
     for _ in range(_MOST_TRIES):
         there = objective.evaluate(point + step, hessian)
         rise = there.loss - loss
-        if rise <= SUFFICIENT_DECREASE * slope + LOSS_ROUNDING * max(1.0, abs(loss)):
+        if rise <= SUFFICIENT_DECREASE * min(slope, 0.0) + LOSS_ROUNDING * max(1.0, abs(loss)):
             return step, there
         share = shorter_share(slope, rise)
         step, slope = step * share, slope * share

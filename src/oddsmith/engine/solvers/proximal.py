@@ -32,7 +32,7 @@ from oddsmith.engine.solvers.orthant import Coordinates, WorkingSet, has_few_ent
 from oddsmith.engine.solvers.pivoting import pivoted_minimum
 from oddsmith.engine.solvers.preconditioners import damped_inverse
 from oddsmith.engine.solvers.solution import Anchor, Solution
-from oddsmith.engine.solvers.stopping import Stopping, is_quadratic
+from oddsmith.engine.solvers.stopping import Stopping, is_quadratic, is_uphill
 from oddsmith.threads import map_threaded
 
 _InnerSolver: TypeAlias = Literal["hessian", "products", "coordinates"]
@@ -83,6 +83,8 @@ def proximal_newton(
         step = target - point
         slope = problem.slope(point, here.gradient, step)
         decrement, before = -slope, decrement
+        if is_uphill(decrement, here.loss):
+            return Solution.at(point, history, "unproven")
         is_last = stopping.is_last_step(problem, here.loss, decrement, before)
         is_sure = on_path and decrement < _SURE_RATE * before
         if is_last and (is_sure or is_quadratic(problem, step, decrement, here.loss)):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from oddsmith.arrays import Floats
+from oddsmith.engine.precision import LOSS_ROUNDING
 from oddsmith.engine.problem import Problem
 
 _ROUNDING = 1e-22  # Of the loss. A decrement below this is rounding.
@@ -56,8 +57,13 @@ def is_separated(problem: Problem, history: list[float]) -> bool:
     return problem.is_unpenalised and history[-1] <= _SEPARATED_LOSS * history[0]
 
 
+def is_uphill(decrement: float, loss: float) -> bool:
+    """Whether a step is no Newton step at all, as where rounding has left the Hessian indefinite."""
+    return not decrement >= -LOSS_ROUNDING * loss
+
+
 def is_rounding(decrement: float, loss: float) -> bool:
-    return decrement <= _ROUNDING * loss
+    return decrement <= _ROUNDING * loss and not is_uphill(decrement, loss)
 
 
 def is_quadratic(problem: Problem, step: Floats, decrement: float, loss: float) -> bool:
