@@ -53,12 +53,13 @@ def is_pool_thread() -> bool:
 
 def map_in_order(function: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
     """`map` on threads, the caller's among them. Few results are held at a time, and nested calls run serially."""
-    threads = min(thread_count(), len(tasks)) if len(tasks) > 1 else 1
-    if threads <= 1 or is_pool_thread():
+    if len(tasks) <= 1 or is_pool_thread():
         yield from map(function, tasks)
-        return
-    pool = _pool(os.getpid(), thread_count() - 1)
-    yield from _in_order(pool, function, tasks, _PENDING_PER_THREAD * threads, takes_part=True)
+    elif (threads := min(thread_count(), len(tasks))) == 1:
+        yield from (_call_as_pool_thread(function, task) for task in tasks)
+    else:
+        pool = _pool(os.getpid(), thread_count() - 1)
+        yield from _in_order(pool, function, tasks, _PENDING_PER_THREAD * threads, takes_part=True)
 
 
 def map_as_made(function: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R]:
@@ -87,7 +88,7 @@ def _in_order(
             if pending[0][0].done():
                 break
             if future.cancel():
-                pending[place] = _run_as_pool_thread(function, task), task
+                pending[place] = _finished_future(function, task), task
         return pending.popleft()[0].result()
 
     try:
@@ -102,17 +103,23 @@ def _in_order(
             future.cancel()
 
 
-def _run_as_pool_thread(function: Callable[[T], R], task: T) -> Future[R]:
+def _finished_future(function: Callable[[T], R], task: T) -> Future[R]:
     """An error waits its turn, so that which one is raised does not depend on the threads."""
     future: Future[R] = Future()
-    _local.in_pool = True
     try:
-        future.set_result(function(task))
+        future.set_result(_call_as_pool_thread(function, task))
     except Exception as error:
         future.set_exception(error)
+    return future
+
+
+def _call_as_pool_thread(function: Callable[[T], R], task: T) -> R:
+    """A task must take the same route through the engine, whichever thread runs it and however many there are."""
+    _local.in_pool = True
+    try:
+        return function(task)
     finally:
         _local.in_pool = False
-    return future
 
 
 def map_threaded(function: Callable[[T], R], tasks: Iterable[T], *, threaded: bool = True) -> list[R]:

@@ -52,8 +52,9 @@ def test_expected_work_counts_only_if_it_repays_them_alone():
 
 
 @pytest.mark.usefixtures("new_process")
-def test_the_blocks_of_one_pass_take_one_route(monkeypatch):
-    monkeypatch.setenv("ODDSMITH_THREADS", "2")
+@pytest.mark.parametrize("count", ["1", "2"])
+def test_the_blocks_of_one_pass_take_one_route(count, monkeypatch):
+    monkeypatch.setenv("ODDSMITH_THREADS", count)
     assert not any(threads.map_in_order(lambda _: route.use_kernels("array", **TENTH_OF_A_SECOND), range(9)))
     route.review_route()
     assert all(threads.map_in_order(lambda _: route.use_kernels("array", cells=1), range(9)))
@@ -133,6 +134,16 @@ def test_a_table_of_several_tiles_gives_the_products_of_its_dummies(is_stacked, 
         [np.ones(300), columns[0], np.eye(3)[first, 1:], *columns[1:], np.eye(4)[second, 1:]]
     )
     assert_products(matrix[25:], (dense - layout.centre)[25:], rng)
+
+
+def test_where_separate_columns_were_allocated_changes_no_digit(monkeypatch):
+    monkeypatch.setitem(route.BREAK_EVEN, "cells", 0)
+    rng, memory, products = np.random.default_rng(0), np.empty((3, 300)), []
+    numbers, slopes = rng.normal(3, 1, (2, 300)), rng.normal(size=3)
+    for columns in (memory[::2], memory[::-2]):
+        columns[:] = numbers
+        products.append(assemble(measure_layout(3, (), list(columns)), 300, list(columns), []).matvec(slopes))
+    np.testing.assert_array_equal(*products)
 
 
 @pytest.mark.usefixtures("both_routes")

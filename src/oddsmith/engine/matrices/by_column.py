@@ -113,7 +113,10 @@ class _ColumnStore:
 
     @cached_property
     def stacked(self) -> Floats | None:
-        """The numbers as the rows of one array, if they are evenly spaced in memory, as pandas often holds them."""
+        """The numbers as the rows of one array, if they are evenly spaced in memory.
+
+        That may be the allocator's doing, so no result may depend on it, and the view must not outlive the store.
+        """
         gaps = set(np.diff(self.source[0]).tolist())
         if len(gaps) != 1:
             return None
@@ -123,8 +126,8 @@ class _ColumnStore:
 
     @cached_property
     def in_place(self) -> ArrayMatrix | None:
-        """The intercept and the numbers, if BLAS can multiply them by a vector where they lie."""
-        if self.stacked is None or self.stacked.strides[0] < self.stacked[0].nbytes:
+        """The intercept and the numbers, if they lie end to end, as in a pandas block, and BLAS can take them so."""
+        if self.stacked is None or not self.stacked.flags.c_contiguous:
             return None
         layout = Layout(self.layout.centre[self.plain], self.layout.scale[self.plain])
         matrix = ArrayMatrix.of(self.stacked.T, layout)
