@@ -13,7 +13,6 @@ from oddsmith.design.variables import as_numbers
 from oddsmith.diagnostics.working_fit import NotApplicableError, require_residuals
 from oddsmith.engine.bernoulli import bernoulli
 from oddsmith.engine.conditioning import weighted_gram
-from oddsmith.engine.matrices.protocol import row_quadratic
 from oddsmith.engine.optimum import inverse_information
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.engine.symmetric import Symmetric
@@ -74,12 +73,12 @@ class Influence:
         loss, excess, variance = bernoulli(log_odds, outcome)
         frequency = block.sampling.frequency
         weights = block.row_weights() / (1.0 if frequency is None else frequency)
-        reach = weights * np.maximum(row_quadratic(block.matrix, self._bread), 0.0)
+        reach = weights * np.maximum(block.matrix.compact_quadratic(self._bread), 0.0)
         leverage = np.minimum(variance * reach, 1.0)
         # A row that alone determines a coefficient has no residual to standardise.
         room = np.where(leverage < 1 - 1e-6, 1 - leverage, np.nan)
         if self._inverse_meat is not None:
-            reach = weights * np.maximum(row_quadratic(block.matrix, self._inverse_meat), 0.0)
+            reach = weights * np.maximum(block.matrix.compact_quadratic(self._inverse_meat), 0.0)
         # The variance cancels here, which matters for a wild row, where it rounds to zero.
         distance = weights * reach * (excess / room) ** 2 / len(coefficients)
         figures = {"leverage": leverage, "cooks_distance": distance}

@@ -30,6 +30,8 @@ class Cholesky:
         return np.asarray(lapack.dpotrs(self.lower, values, lower=1)[0]) if len(values) else values
 
     def inverse(self) -> Floats:
+        if not len(self.lower):  # LAPACK would print a complaint.
+            return self.lower
         if len(self.lower) >= _LEAST_FOR_PANELS:
             with single_threaded_blas():
                 return _inverse_by_panels(self.lower)
@@ -125,7 +127,7 @@ class LevelsFirst:
 
     def inverse(self) -> DiagonalLowRank:
         matrix, block = self.matrix, self.among_levels
-        corner = self.complement.inverse() if len(matrix.border) else matrix.corner
+        corner = self.complement.inverse()
         core = block_diag(np.block([[corner, -corner], [-corner, corner]]), block.inverse_core())
         factors = np.hstack([self.regression, block.orthogonal / block.roots[:, None]])
         return DiagonalLowRank(matrix.levels, 1 / matrix.on_levels, factors, core)
@@ -237,7 +239,9 @@ def _levels_first(matrix: DiagonalLowRank) -> Factorisation | None:
 def cholesky(matrix: Floats) -> Cholesky | None: ...
 @overload
 def cholesky(matrix: DiagonalLowRank) -> Factorisation | None: ...
-def cholesky(matrix: Symmetric) -> Factorisation | None:
+@overload
+def cholesky(matrix: OnPattern) -> PatternFactor | None: ...
+def cholesky(matrix: Symmetric | OnPattern) -> Factorisation | PatternFactor | None:
     """None where the matrix is not positive definite to working precision."""
     if isinstance(matrix, OnPattern):
         if matrix not in _PATTERN_FACTORS:

@@ -19,7 +19,7 @@ from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.group_sums import group_sums, sparse_group_sums
-from oddsmith.engine.matrices.protocol import Matrix, compact_gram, row_quadratic
+from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.precision import TINY
 from oddsmith.engine.rows import Block, Rows
 from oddsmith.engine.symmetric import (
@@ -123,7 +123,7 @@ class Basis:
 
 
 @dataclass(frozen=True)
-class _MatrixInBasis:
+class _MatrixInBasis(Matrix):
     inner: Matrix
     basis: Basis
 
@@ -141,7 +141,7 @@ class _MatrixInBasis:
 
     @property
     def gram_cells(self) -> int:
-        return getattr(self.inner, "gram_cells", self.shape[1] ** 2)
+        return min(self.inner.gram_cells, self.shape[1] ** 2)
 
     def __getitem__(self, rows: slice | Ints) -> "_MatrixInBasis":
         return _MatrixInBasis(self.inner[rows], self.basis)
@@ -175,10 +175,10 @@ class _MatrixInBasis:
 
     def compact_gram(self, weights: Floats) -> Symmetric:
         places, residuals = self._residuals()
-        gram = submatrix(compact_gram(self.inner, weights), self.basis.kept)
+        gram = submatrix(self.inner.compact_gram(weights), self.basis.kept)
         return with_rows(gram, places, self.transpose_matvec(residuals * weights)) if len(places) else gram
 
-    def group_sums(self, groups: Ints, count: int, weights: Floats) -> Floats:
+    def quick_group_sums(self, groups: Ints, count: int, weights: Floats) -> Floats:
         places, residuals = self._residuals()
         out = group_sums(self.inner, groups, count, weights).take(self.basis.kept, axis=2)
         if len(places):
@@ -199,11 +199,14 @@ class _MatrixInBasis:
         columns[places] = self.basis.width + np.arange(len(places))
         return sparse.hstack([plain, sparse.csr_array(replaced)], "csr")[:, columns]
 
-    def row_quadratic(self, form: Symmetric) -> Floats:
+    def row_quadratic(self, form: Floats) -> Floats:
+        return self.compact_quadratic(form)
+
+    def compact_quadratic(self, form: Symmetric) -> Floats:
         places, residuals = self._residuals()
         plain = np.delete(np.arange(len(form)), places)
-        out = row_quadratic(
-            self.inner, embed(submatrix(form, plain), self.basis.kept[plain], self.basis.width)
+        out = self.inner.compact_quadratic(
+            embed(submatrix(form, plain), self.basis.kept[plain], self.basis.width)
         )
         if len(places):
             rows = cells(form, places, np.arange(len(form)))
@@ -231,7 +234,7 @@ def is_well_conditioned(gram: Symmetric, least_pivot: float = _SUSPECT_BELOW) ->
 
 
 def weighted_gram(block: Block) -> Symmetric:
-    return compact_gram(block.matrix, block.row_weights())
+    return block.matrix.compact_gram(block.row_weights())
 
 
 def centred_squares(sums: Floats, squares: Floats, layout: Layout) -> tuple[Floats, Bools]:

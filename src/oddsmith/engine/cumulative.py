@@ -14,7 +14,6 @@ from oddsmith.arrays import Floats
 from oddsmith.engine.bernoulli import Bernoulli, weighted_bernoulli
 from oddsmith.engine.loss import OneEquationLoss
 from oddsmith.engine.matrices.group_sums import group_sums
-from oddsmith.engine.matrices.protocol import compact_gram
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.rows import Block, Rows
 from oddsmith.engine.softmax import MultinomialLoss
@@ -94,5 +93,5 @@ class CumulativeLoss(OneEquationLoss):
         cross = -upper[1:-1] - lower[2:]
         diagonal = (curvatures + by_class(above.variance))[1:-1] + (curvatures + by_class(below.variance))[2:]
         gaps = np.diag(diagonal) - np.diag(curvatures[2:-1], 1) - np.diag(curvatures[2:-1], -1)
-        gram = compact_gram(matrix, below.variance + above.variance)
+        gram = matrix.compact_gram(below.variance + above.variance)
         return loss, gradient, bordered(gram, np.hstack([cross, gaps]))

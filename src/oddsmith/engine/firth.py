@@ -22,7 +22,7 @@ from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.by_column import keeps_codes
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.pairs import PairMatrix, gram_pattern, sparse_rows
-from oddsmith.engine.matrices.protocol import Matrix, compact_gram, row_quadratic
+from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.objective import Evaluation
 from oddsmith.engine.pattern import MOST_STORED_PAIRS, pair_counts
 from oddsmith.engine.problem import Problem
@@ -181,10 +181,10 @@ def _penalty_sums(
     coefficients: Floats, covariance: Symmetric, augment: bool, paired: int, block: Block
 ) -> _PenaltySums:
     _, above_half, variance = bernoulli(block.linear_predictor(coefficients), np.full(len(block), 0.5))
-    spread, weighted = np.maximum(row_quadratic(block.matrix, covariance), 0.0), block.weigh(variance)
+    spread, weighted = np.maximum(block.matrix.compact_quadratic(covariance), 0.0), block.weigh(variance)
     leverage = weighted * spread
     pull = block.matrix.transpose_matvec(leverage * above_half)
-    extra = compact_gram(block.matrix, leverage * variance) if augment else None
+    extra = block.matrix.compact_gram(leverage * variance) if augment else None
     if not paired:
         return pull, extra, None
     # A row's squares in the hat matrix add up to h, of which h² is its own.

@@ -12,6 +12,7 @@ from oddsmith.engine.cholesky import cholesky, solve
 from oddsmith.engine.firth import Firth, has_stored_pairs, in_quickest_form
 from oddsmith.engine.loss import OneEquationLoss, is_settled
 from oddsmith.engine.objective import Objective, Restriction, dense_if_narrow, restrict
+from oddsmith.engine.pattern import rows_key
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.solvers.maximum_likelihood import solve_firth
 from oddsmith.engine.solvers.newton import newton
@@ -132,8 +133,7 @@ class Optimum:
         """That of `minimum_at_zero`. It is kept, since a summary and a report ask for the same tests."""
         from scipy import sparse
 
-        rows = sparse.csr_array(constraints)
-        key = b"".join(part.tobytes() for part in (rows.indptr, rows.indices, rows.data))
+        key = rows_key(sparse.csr_array(constraints))
         if key not in self._losses_at_zero:
             self._losses_at_zero[key] = self.minimum_at_zero(constraints).require_convergence().loss
         return self._losses_at_zero[key]

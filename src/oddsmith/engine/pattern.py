@@ -36,6 +36,11 @@ def row_pairs(rows: Any) -> tuple[Ints, Ints]:
     )
 
 
+def rows_key(rows: Any) -> bytes:
+    """Of a CSR matrix, by which to remember a result."""
+    return b"".join(part.tobytes() for part in (rows.indptr, rows.indices, rows.data))
+
+
 class _Corner(NamedTuple):
     """The lower triangle of the border with itself: places among a matrix's values, and `_in_corner`."""
 
@@ -155,8 +160,7 @@ class Pattern:
         from scipy import sparse
 
         rows = sparse.csr_array(rows)
-        key = b"".join(part.tobytes() for part in (rows.indptr, rows.indices, rows.data))
-        if (found := self._congruences.get(key)) is None:
+        if (found := self._congruences.get(key := rows_key(rows))) is None:
             if len(self._congruences) >= _MOST_CONGRUENCES:
                 self._congruences.clear()
             found = self._congruences[key] = self._congruence(rows.T.tocsr())

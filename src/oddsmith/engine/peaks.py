@@ -12,7 +12,7 @@ from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
 
 _HIGHER = 1e-3  # In log-likelihood. Two brief searches that end on one peak differ by less.
-_BRIEF = Stopping(step=0.01, final_hessian=False, max_iterations=25)
+BRIEF_CLIMB = Stopping(step=0.01, final_hessian=False, max_iterations=25)
 _MOST_WORK = 1e9  # Of an evaluation for each coefficient. A round of searches takes about twenty times that.
 _MOST_ROUNDS = 5
 _STEEP = 10.0  # Log-odds for a column's spread. Few rows are then in doubt, and other rows could be instead.
@@ -32,7 +32,7 @@ def highest_peak(problem: Problem, solution: Solution) -> Solution:
         return solution
     for _ in range(_MOST_ROUNDS):
         starts = _with_each_at_zero(problem, solution.coefficients)
-        found = (newton(Firth(problem), start, _BRIEF, exact_hessian=False) for start in starts)
+        found = (newton(Firth(problem), start, BRIEF_CLIMB, exact_hessian=False) for start in starts)
         best = min(found, key=lambda other: other.loss, default=solution)
         if best.loss > solution.loss - _HIGHER:
             break

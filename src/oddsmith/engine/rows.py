@@ -17,7 +17,9 @@ T = TypeVar("T")
 
 # A block is read from memory once and from cache after that; smaller ones lose more to Python than they gain.
 _BLOCK_BYTES = 6_000_000
-_MOST_BLOCK_ROWS = 32_768
+_FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 64, 32_768
+# Each block returns a Gram matrix, which must not cost more to clear and add than to fill.
+_BYTES_PER_GRAM_CELL, _MOST_WIDENING = 32, 8
 _SAMPLE_RUN = 32
 
 
@@ -140,11 +142,10 @@ class OneBlock(MemoryRows):
 
 def block_slices(matrix: Matrix) -> list[slice]:
     """Blocks of equal size, which depends on the matrix alone and never on the number of threads."""
-    count, width = matrix.shape
+    count = matrix.shape[0]
     rows = min(_BLOCK_BYTES // matrix.row_bytes, _MOST_BLOCK_ROWS)
-    # Each block returns a Gram matrix, which must not cost more to clear and add than to fill.
-    gram_cells = getattr(matrix, "gram_cells", width**2)
-    rows = max(rows, 64, min(32 * gram_cells // matrix.row_bytes, 8 * _BLOCK_BYTES // matrix.row_bytes))
+    widened = min(_BYTES_PER_GRAM_CELL * matrix.gram_cells, _MOST_WIDENING * _BLOCK_BYTES)
+    rows = max(rows, _FEWEST_BLOCK_ROWS, widened // matrix.row_bytes)
     blocks = math.ceil(count / rows)
     if blocks > 1:
         blocks += blocks % 2

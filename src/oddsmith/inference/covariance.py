@@ -12,7 +12,7 @@ from oddsmith.design.sampling import Meat, Membership, SamplingDesign
 from oddsmith.engine.bernoulli import bernoulli
 from oddsmith.engine.loss import Loss
 from oddsmith.engine.matrices.group_sums import group_sums, sparse_group_sums
-from oddsmith.engine.matrices.protocol import Matrix, compact_gram, row_quadratic
+from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.optimum import Optimum, inverse_information
 from oddsmith.engine.rows import Block
 from oddsmith.engine.symmetric import (
@@ -67,7 +67,7 @@ def dispersed_uncertainty(optimum: Optimum, dispersion: Dispersion) -> Uncertain
 
 def _dispersed_meat(coefficients: Floats, correlation: float, block: Block) -> Symmetric:
     variance = block.weigh(bernoulli(block.linear_predictor(coefficients), block.outcome).variance)
-    return compact_gram(block.matrix, variance * (1 + correlation * (block.sampling.trials - 1)))
+    return block.matrix.compact_gram(variance * (1 + correlation * (block.sampling.trials - 1)))
 
 
 def jackknife_uncertainty(optimum: Optimum) -> Uncertainty:
@@ -193,7 +193,7 @@ def _sandwich(optimum: Optimum, kind: str, observations: float) -> tuple[Symmetr
 def variance_and_leverage(block: Block, coefficients: Floats, bread: Symmetric) -> tuple[Floats, Floats]:
     """Each row's weighted p (1 - p), and its place on the diagonal of the hat matrix."""
     variance = block.weigh(bernoulli(block.linear_predictor(coefficients), block.outcome).variance)
-    return variance, variance * np.maximum(row_quadratic(block.matrix, bread), 0.0)
+    return variance, variance * np.maximum(block.matrix.compact_quadratic(bread), 0.0)
 
 
 def _block_meat(loss: Loss, coefficients: Floats, bread: Symmetric, power: int, block: Block) -> Meat:
@@ -237,7 +237,7 @@ class MatrixScores(NamedTuple):
             self.residuals[self.equations :],
         )
         if self.equations == 1:  # A Gram matrix, for which no category is written out.
-            gram = compact_gram(matrix, residuals[0] ** 2)
+            gram = matrix.compact_gram(residuals[0] ** 2)
             if not len(others):
                 return gram
             cross = matrix.transpose_matvec(others * residuals)

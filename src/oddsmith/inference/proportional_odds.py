@@ -5,7 +5,6 @@ weights or clusters, the score's own spread takes the place of the information.
 """
 
 from functools import partial
-from itertools import product
 
 import numpy as np
 import polars as pl
@@ -99,10 +98,9 @@ def _block_sums(
     residuals = block.weigh(densities * np.diff(family.class_shares(block.outcome) * inverses, axis=0))
     cuts, width = len(at_cuts), len(coefficients)
     information = np.zeros((cuts, width, cuts, width))
-    for cut, inverse in product(range(cuts), (0, 1)):
-        information[cut, :, cut] += block.matrix.gram(
-            block.weigh(densities[cut] ** 2 * inverses[cut + inverse])
-        )
+    for cut in range(cuts):
+        either_side = inverses[cut] + inverses[cut + 1]
+        information[cut, :, cut] = block.matrix.gram(block.weigh(densities[cut] ** 2 * either_side))
     for cut in range(1, cuts):
         between = -block.matrix.gram(block.weigh(densities[cut - 1] * densities[cut] * inverses[cut]))
         information[cut, :, cut - 1] = information[cut - 1, :, cut] = between

@@ -9,8 +9,8 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.matrices.group_sums import group_sums
-from oddsmith.engine.matrices.protocol import Matrix, compact_gram
-from oddsmith.engine.matrices.tiles import Tiles, tile_rows
+from oddsmith.engine.matrices.protocol import Matrix
+from oddsmith.engine.matrices.tiles import TiledMatrix, Tiles, tile_rows, tiles_of
 from oddsmith.engine.route import use_kernels
 from oddsmith.engine.symmetric import Symmetric, arrowhead, cells, submatrix
 
@@ -20,7 +20,7 @@ _LEVEL_SUMS_COST = 2.5  # Of summing every column by level, in the units of `gra
 
 
 @dataclass(frozen=True)
-class AbsorbedMatrix:
+class AbsorbedMatrix(TiledMatrix):
     """The category's indicators stand at `span`, among the `others`.
 
     Attributes:
@@ -52,12 +52,10 @@ class AbsorbedMatrix:
 
     def tiles(self, *, gram: bool = False) -> Tiles | None:
         """Where the other columns are written out for each product, so that a pass writes them once."""
-        if not (hasattr(self.others, "tiles") and (tiles := self.others.tiles(gram=gram))):
+        if not (tiles := tiles_of(self.others, gram=gram)):
             return None
-
-        use_kernels(
-            "column", codes=len(self.slots) * self.others.shape[1] if gram else 0
-        )  # For the sums by level.
+        # The sums by level count towards the kernels too.
+        use_kernels("column", codes=len(self.slots) * self.others.shape[1] if gram else 0)
 
         def write_out(rows: slice) -> Matrix:
             return AbsorbedMatrix(tiles.write_out(rows), self.span, self.slots[rows])
@@ -88,12 +86,12 @@ class AbsorbedMatrix:
 
     def compact_gram(self, weights: Floats) -> Symmetric:
         if tiles := self.tiles(gram=True):
-            return reduce(operator.add, tiles.map(lambda rows, tile: compact_gram(tile, weights[rows])))
+            return reduce(operator.add, tiles.map(lambda rows, tile: tile.compact_gram(weights[rows])))
         cross = group_sums(self.others, self.slots, len(self.span) + 1, weights[None])[0, 1:]
         levels = np.arange(self.span.start, self.span.stop)
         return arrowhead(levels, cross[:, 0], cross, self.others.gram(weights))
 
-    def group_sums(self, groups: Ints, count: int, weights: Floats) -> Floats:
+    def quick_group_sums(self, groups: Ints, count: int, weights: Floats) -> Floats:
         slots = len(self.span) + 1
         places = groups.astype(np.intp) * slots + self.slots
         by_slot: Any = np.reshape(
@@ -109,7 +107,10 @@ class AbsorbedMatrix:
         before, after = map(sparse.csr_array, (by_other[:, :start], by_other[:, start:]))
         return sparse.hstack([before, by_level, after], "csr")
 
-    def row_quadratic(self, form: Symmetric) -> Floats:
+    def row_quadratic(self, form: Floats) -> Floats:
+        return self.compact_quadratic(form)
+
+    def compact_quadratic(self, form: Symmetric) -> Floats:
         """No row is in two levels, so the form's cells between levels are never read."""
         span, width = self.span, self.others.shape[1]
         others = np.delete(np.arange(self.shape[1]), slice(span.start, span.stop))

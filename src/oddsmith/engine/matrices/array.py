@@ -1,16 +1,16 @@
 """A two-dimensional array of float32 or float64, used where it lies, behind an intercept that is never stored."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine import kernels
+from oddsmith.engine.bernoulli_terms import row_floats
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.dense import DenseMatrix, weighted_sums
-from oddsmith.engine.matrices.tiles import Tiles, tile_rows
+from oddsmith.engine.matrices.protocol import LossSums, RowValues
+from oddsmith.engine.matrices.tiles import TiledMatrix, Tiles, tile_rows
 from oddsmith.engine.route import use_kernels
 from oddsmith.threads import map_threaded
 
@@ -77,7 +77,7 @@ def _fill(out: Floats, values: Floats, centre: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class ArrayMatrix:
+class ArrayMatrix(TiledMatrix):
     """The intercept, then `values` less `centre`.
 
     Attributes:
@@ -130,7 +130,6 @@ class ArrayMatrix:
         return Tiles(self._tile, len(self.values), tile_rows(self.shape[1], _TILE_CELLS))
 
     def tiles(self, *, gram: bool = False) -> Tiles | None:
-        """The rows as NumPy takes them, or None where a pass need not write them out."""
         return None if (self.suits_blas and not gram) or self._is_compiled() else self._tiles
 
     def matvec(self, coefficients: Floats) -> Floats:
@@ -146,10 +145,14 @@ class ArrayMatrix:
         kernels.array.add_matvec(self.values, self.centre, slopes, out)
         return out
 
-    @property
-    def sweep(self) -> Callable[..., tuple[float, Floats]] | None:
-        """The Bernoulli loss and gradient in one read of the rows, where that goes to the kernels."""
-        return partial(kernels.array.sweep, self.values, self.centre) if self._is_compiled() else None
+    def bernoulli_sums(self, coefficients: Floats, by_row: RowValues, hessian: bool) -> LossSums | None:
+        if not self._is_compiled():
+            return None
+        variances, _, _ = floats = row_floats(*by_row)
+        loss, gradient = kernels.array.sweep(
+            self.values, self.centre, np.ascontiguousarray(coefficients), floats
+        )
+        return loss, gradient, self.gram(variances) if hessian else None
 
     def transpose_matvec(self, values: Floats) -> Floats:
         total = values.sum(axis=-1, keepdims=True)

@@ -15,8 +15,8 @@ from oddsmith.engine.matrices.array import ArrayMatrix
 from oddsmith.engine.matrices.coded import CodedMatrix
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.group_sums import group_sums
-from oddsmith.engine.matrices.protocol import Matrix
-from oddsmith.engine.matrices.tiles import Tiles, tile_rows
+from oddsmith.engine.matrices.protocol import LossSums, Matrix, RowValues
+from oddsmith.engine.matrices.tiles import TiledMatrix, Tiles, tile_rows
 from oddsmith.engine.route import expect_work, is_large, use_kernels
 from oddsmith.threads import map_threaded
 
@@ -98,11 +98,8 @@ class _ColumnStore:
     codes: Ints
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _ColumnStore, (
-            self.layout,
-            self.numbers,
-            self.codes,
-        )  # Addresses mean nothing in another process.
+        """Without the addresses, which mean nothing in another process."""
+        return _ColumnStore, (self.layout, self.numbers, self.codes)
 
     @cached_property
     def source(self) -> tuple[Ints, Floats, Floats]:
@@ -175,7 +172,7 @@ class _ColumnStore:
 
 
 @dataclass(frozen=True)
-class ColumnMatrix:
+class ColumnMatrix(TiledMatrix):
     """`count` rows of the store from `start`, so that a block copies nothing."""
 
     store: _ColumnStore
@@ -270,10 +267,8 @@ class ColumnMatrix:
             kernels.column.scatter(store.codes, values, self.start, by_slot)
         return store.by_column(values.sum(), dots, by_slot)
 
-    def bernoulli_sums(
-        self, coefficients: Floats, by_row: tuple[Floats | None, Floats, Floats | None], hessian: bool
-    ) -> tuple[float, Floats, Floats | None]:
-        """The loss, gradient and Hessian in one compiled read. `by_row` holds offset, outcome and weights."""
+    def bernoulli_sums(self, coefficients: Floats, by_row: RowValues, hessian: bool) -> LossSums:
+        """Always compiled: on NumPy's route a pass goes by `tiles` instead."""
         store = self.store
         offset, outcome, weights = (np.empty(0) if part is None else _plain_floats(part) for part in by_row)
         parts = float(coefficients[0]), store.by_number(coefficients), store.by_slot(coefficients)
@@ -312,7 +307,7 @@ class ColumnMatrix:
         places = np.concatenate([store.plain, store.indicators])
         return kernels.column.whole_gram(plain, sums, table, places, store.slots)
 
-    def group_sums(self, groups: Ints, count: int, weights: Floats) -> Floats:
+    def quick_group_sums(self, groups: Ints, count: int, weights: Floats) -> Floats:
         store, out = self.store, np.empty((len(weights), count, self.shape[1]))
         codes = store.codes[:, self.start : self.start + self.count]
         out[..., store.plain] = self._plain_group_sums(groups, count, weights)

@@ -12,7 +12,7 @@ from oddsmith.engine.matrices.protocol import Matrix
 
 
 @dataclass(frozen=True)
-class CodedMatrix:
+class CodedMatrix(Matrix):
     """Each category has a run of slots: one for the rows that have none of its columns, then one for each column.
 
     Attributes:

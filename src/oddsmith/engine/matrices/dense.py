@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
+from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.threads import blas_multiplies_unpacked
 
 # Rows are weighted so many at a time, since a longer copy would leave the cache and fault on fresh pages.
@@ -56,7 +57,7 @@ def _gram_in_panels(values: Floats, weights: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class DenseMatrix:
+class DenseMatrix(Matrix):
     values: Floats
 
     @property

@@ -16,8 +16,8 @@ _FEW_GROUPS = 12
 
 def group_sums(matrix: Matrix, groups: Ints, count: int, weights: Floats) -> Floats:
     """(k, count, p), from (k, n) weights and each row's group among `count`."""
-    if compiled := getattr(matrix, "group_sums", None):
-        return np.asarray(compiled(groups, count, weights))
+    if (sums := matrix.quick_group_sums(groups, count, weights)) is not None:
+        return sums
     rows, width = matrix.shape
     if count <= _FEW_GROUPS:
         by_group = weights[:, None] * (groups == np.arange(count)[:, None])

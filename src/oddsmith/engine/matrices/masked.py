@@ -17,7 +17,7 @@ def mask_columns(matrix: Matrix, mask: Floats) -> Matrix:
 
 
 @dataclass(frozen=True)
-class MaskedMatrix:
+class MaskedMatrix(Matrix):
     inner: Matrix
     mask: Floats
 

@@ -10,6 +10,7 @@ from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.protocol import Matrix
 from oddsmith.engine.matrices.sparse import to_csr
 from oddsmith.engine.pattern import OnPattern, Pattern, row_pairs
+from oddsmith.engine.symmetric import Symmetric
 
 
 def sparse_rows(matrix: Matrix, layout: Layout) -> Any:
@@ -25,7 +26,7 @@ def gram_pattern(rows: Any) -> Pattern:
 
 
 @dataclass(frozen=True)
-class PairMatrix:
+class PairMatrix(Matrix):
     """A Gram matrix and the rows' quadratic forms are each one product with `products`: rows by the pattern's cells."""
 
     values: Any
@@ -75,10 +76,14 @@ class PairMatrix:
     def gram(self, weights: Floats) -> Floats:
         return np.asarray(self.compact_gram(weights))
 
-    def compact_gram(self, weights: Floats) -> OnPattern:
+    def compact_gram(self, weights: Floats) -> OnPattern:  # type: ignore[override]
+        """Not a whole `Symmetric`: it has only what Newton's method and Firth's penalty ask of one."""
         return OnPattern(self.pattern, weights @ self.products)
 
-    def row_quadratic(self, form: Any) -> Floats:
+    def row_quadratic(self, form: Floats) -> Floats:
+        return self.compact_quadratic(form)
+
+    def compact_quadratic(self, form: Symmetric | OnPattern) -> Floats:
         """No row reads the form's cells outside the pattern."""
         form = form if isinstance(form, OnPattern) else OnPattern.of(self.pattern, np.asarray(form))
         with_mirror_images = 2 * form.values

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine import kernels
+from oddsmith.engine.bernoulli_terms import row_floats
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.dense import DenseMatrix
-from oddsmith.engine.matrices.protocol import Matrix
+from oddsmith.engine.matrices.protocol import LossSums, Matrix, RowValues
 from oddsmith.engine.matrices.tiles import Tiles, tile_rows
 from oddsmith.engine.route import is_large, use_kernels
 from oddsmith.threads import map_threaded, thread_count
@@ -29,9 +30,8 @@ _COMPARED_CELLS = 250_000  # At a time, so that the search takes no memory to sp
 _PASSES_TO_TURN = 100  # On turning rows into columns, the kernels save as much as on so many products.
 _PASSES_FOR_MOMENTS = 8  # Likewise. SciPy needs a squared copy of the values, and two reads.
 _LEAST_THREADED_PAIRS = 150_000  # Products, which take SciPy over a millisecond.
-_FAR_FROM_ZERO = (
-    4  # Times its range. Such a column all but repeats the intercept, and a Gram matrix loses digits.
-)
+# Times its range. Such a column all but repeats the intercept, and a Gram matrix loses digits.
+_FAR_FROM_ZERO = 4
 
 
 def sparse_matrix(values: Any, *, in_any_order: bool = False) -> "SparseMatrix":
@@ -146,7 +146,7 @@ def sparse_layout(matrix: "SparseMatrix") -> Layout:
 
 
 @dataclass(frozen=True)
-class SparseMatrix:
+class SparseMatrix(Matrix):
     """Rows `start` to `stop` of `values`, so that a block copies nothing."""
 
     values: Any
@@ -271,17 +271,16 @@ class SparseMatrix:
             add(*self.arrays, np.ascontiguousarray(values.T), out[1:])
         return out.T
 
-    @property
-    def sweep(self) -> Callable[..., tuple[float, Floats]] | None:
-        """The Bernoulli loss and gradient in one read of the rows, where that goes to the kernels."""
+    def bernoulli_sums(self, coefficients: Floats, by_row: RowValues, hessian: bool) -> LossSums | None:
         if not self._is_compiled():
             return None
-        return partial(kernels.sparse.sweep, *self.arrays)
+        variances, _, _ = floats = row_floats(*by_row)
+        loss, gradient = kernels.sparse.sweep(*self.arrays, np.ascontiguousarray(coefficients), floats)
+        return loss, gradient, self.gram(variances) if hessian else None
 
     def gram_matvec(self, weights: Floats, vector: Floats) -> Floats:
-        """X' diag(weights) X vector, reading each row once."""
         if not self._is_compiled():
-            return self.transpose_matvec(weights * self.matvec(vector))
+            return super().gram_matvec(weights, vector)
         return kernels.sparse.gram_matvec(*self.arrays, weights, vector)
 
     def moments(self, weights: Floats) -> Floats:

@@ -7,14 +7,14 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Ints
 from oddsmith.engine.matrices.dense import DenseMatrix
+from oddsmith.engine.matrices.protocol import Matrix
 
 # For a few vectors, OpenBLAS spends half of its time packing the matrix, unless it is given a short run of rows.
 RUN_ROWS = 128
 _LEAST_WANTED = 0.25  # Of the rows in the runs that hold any. Fewer are sooner copied than read in place.
 _GRAM_ROWS = 768  # Copied at a time, so that they stay in the cache.
-_MOST_ONE_BY_ONE = (
-    5  # Vectors. So few are sooner multiplied in turn, while a run is in the cache, than packed.
-)
+# Vectors. So few are sooner multiplied in turn, while a run is in the cache, than packed.
+_MOST_ONE_BY_ONE = 5
 
 
 def _in_groups(stack: Floats) -> Floats:
@@ -29,7 +29,7 @@ def _by_run(stack: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Subarray:
+class Subarray(Matrix):
     """`values` are finite, in C order and in whole runs. The other cells of a run take part with factors of zero."""
 
     values: Floats

@@ -1,5 +1,6 @@
 """The products of a large matrix under NumPy and BLAS: its numbers are written out, some rows at a time."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
@@ -48,3 +49,15 @@ class Tiles:
 
     def row_quadratic(self, form: Floats) -> Floats:
         return np.concatenate(list(self.map(lambda _, tile: tile.row_quadratic(form))))
+
+
+class TiledMatrix(Matrix):
+    """A kind that may have to write out its rows for each product. A pass can write them once for all."""
+
+    @abstractmethod
+    def tiles(self, *, gram: bool = False) -> Tiles | None:
+        """None where a pass, with or without a Gram matrix, need not write them out."""
+
+
+def tiles_of(matrix: Matrix, *, gram: bool) -> Tiles | None:
+    return matrix.tiles(gram=gram) if isinstance(matrix, TiledMatrix) else None

@@ -25,9 +25,8 @@ _PRODUCTS_WHILE_GROWING = 50  # More than these are better spent on a larger blo
 # Where a weak penalty proves nothing and the block can grow no more, columns outside it are taken to keep this
 # share of their curvature in every direction.
 _ASSUMED_CURVATURE = 1e-6
-_MOST_IDLE_STEPS = (
-    10  # In which neither the loss nor the excess reaches a new low. Rounding has the last word.
-)
+# In which neither the loss nor the excess reaches a new low. Rounding has the last word.
+_MOST_IDLE_STEPS = 10
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from oddsmith.engine.solvers.solution import Solution
 from oddsmith.errors import ConvergenceError
 
 # Under separation, a solver that has stopped gaining has left some row with longer log-odds than this.
-_SUSPICIOUS = 8.0
+SUSPICIOUS_LOG_ODDS = 8.0
 _CERTAIN = 15.0  # Too wide for an exact test, such log-odds are taken as separation.
 _WIDEST_TESTED = 1000  # Coefficients. The test needs their Hessian, and perhaps a linear programme.
 _LEAST_PIVOT = 1e-8  # With a smaller one, a sample's Hessian says nothing about that direction.
@@ -37,7 +37,7 @@ def decide_separation(problem: Problem, solution: Solution) -> Solution:
     if not problem.is_unpenalised:
         return solution
     longest = problem.longest_log_odds(solution.coefficients)
-    if solution.converged and longest < _SUSPICIOUS:
+    if solution.converged and longest < SUSPICIOUS_LOG_ODDS:
         return solution
     if problem.size > _WIDEST_TESTED:
         is_separated = longest > _CERTAIN or is_complete(problem, solution.coefficients)

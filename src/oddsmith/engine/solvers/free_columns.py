@@ -10,11 +10,9 @@ from oddsmith.engine.layout import Layout
 from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block, Rows
-from oddsmith.engine.solvers.existence import exact_maximum
+from oddsmith.engine.solvers.existence import SUSPICIOUS_LOG_ODDS, exact_maximum
 from oddsmith.engine.solvers.solution import Solution
 
-# Under separation, a solver that has stopped gaining has left some row with longer log-odds than this.
-_SUSPICIOUS = 8.0
 _MOST_CELLS = 50_000_000  # The free columns are written out for the test.
 _SAMPLED_PER_COLUMN = 200
 
@@ -31,7 +29,7 @@ def decide_free_separation(problem: Problem, solution: Solution) -> Solution:
     if len(columns) == 1:
         return solution
     along_free = solution.coefficients * problem.tile(is_free.astype(np.float64))
-    if solution.converged and problem.longest_log_odds(along_free) < _SUSPICIOUS:
+    if solution.converged and problem.longest_log_odds(along_free) < SUSPICIOUS_LOG_ODDS:
         return solution
     layout = Layout(problem.layout.centre[columns], problem.layout.scale[columns], (), problem.intercept)
 

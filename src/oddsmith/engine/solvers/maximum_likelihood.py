@@ -23,7 +23,6 @@ from oddsmith.engine.firth import (
 from oddsmith.engine.layout import Layout
 from oddsmith.engine.loss import Loss, OneEquationLoss
 from oddsmith.engine.matrices.dense import DenseMatrix
-from oddsmith.engine.matrices.protocol import row_quadratic
 from oddsmith.engine.objective import Objective, Restriction
 from oddsmith.engine.problem import Problem
 from oddsmith.engine.rows import Block, MemoryRows, Rows
@@ -298,7 +297,9 @@ def _near_firth(start: Start, quick: Problem) -> Floats:
 
 
 def _with_design_leverages(inverse_gram: Symmetric, block: Block) -> Block:
-    return with_pseudo_counts(block, block.weigh(np.maximum(row_quadratic(block.matrix, inverse_gram), 0.0)))
+    return with_pseudo_counts(
+        block, block.weigh(np.maximum(block.matrix.compact_quadratic(inverse_gram), 0.0))
+    )
 
 
 def solve_firth(

@@ -280,7 +280,6 @@ def _factor(gram: Floats, least_pivot: float) -> Floats | None:
 
 
 def inverse_from(lower: Floats) -> Inverse:
-    solve = _routines(lower.dtype)[
-        1
-    ]  # Its stride, offset, lower and transposed: keywords double a small solve.
+    _, solve = _routines(lower.dtype)
+    # The stride, offset, lower and transposed go by position: keywords would double a small solve.
     return lambda vector: np.asarray(solve(lower, solve(lower, vector, 1, 0, 1), 1, 0, 1, 1), float)

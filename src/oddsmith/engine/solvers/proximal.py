@@ -61,9 +61,8 @@ _LEAST_SECANT_RATIO, _MOST_SECANT_RATIO = 0.01, 100  # Further from the expected
 _MOST_ROUNDS = 200  # Of sweeps and a joint solve. An unfinished step still descends.
 _SMALL_ROUND = 1e-3  # Of the gain so far. The quadratic model is no truer than this.
 _MOST_STAGES = 16  # Points tried along a step, since each costs a product with the Hessian.
-_MOST_CROSSINGS = (
-    10  # Joint solves in a round that may change signs. Each later one adds a zero, so they end.
-)
+# Joint solves in a round that may change signs. Each later one adds a zero, so they end.
+_MOST_CROSSINGS = 10
 # Columns that may join the working set at once. With many rows, a further step costs more than spare columns do.
 _LEAST_ENTERING, _ROWS_PER_ENTERING = 200, 15
 # Columns are compressed below this density, judged on one row in so many.

@@ -38,9 +38,8 @@ _SECANT_SHARE, _FEWEST_SECANTS, _MOST_SECANTS = 0.5, 3, 12
 _MOST_UNCACHED_SECANTS = 6
 # Log-odds: so many repay threads, and the arrays of one part stay in cache.
 _LEAST_THREADED_TERMS, _PART_TERMS = 100_000, 50_000
-_LEAST_SPARED = (
-    50_000  # Nanoseconds. One class's products must take so long to repay the calls that spare them.
-)
+# Nanoseconds. One class's products must take so long to repay the calls that spare them.
+_LEAST_SPARED = 50_000
 
 
 class RowTerms(NamedTuple):

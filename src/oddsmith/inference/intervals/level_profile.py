@@ -18,7 +18,6 @@ from oddsmith.engine.bernoulli import bernoulli
 from oddsmith.engine.cholesky import cholesky
 from oddsmith.engine.conditioning import weighted_gram
 from oddsmith.engine.matrices.group_sums import sparse_group_sums
-from oddsmith.engine.matrices.protocol import row_quadratic
 from oddsmith.engine.optimum import Optimum
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.engine.symmetric import (
@@ -97,7 +96,7 @@ class LevelProfiles:
         within = plus_diagonal(optimum.covariance, -is_level / by_slot[numbering.astype(np.intp)])
         within = plus_low_rank(within, reference, -np.eye(1) / by_slot[0])
         log_odds = source.by_row(lambda block: block.linear_predictor(optimum.coefficients))
-        spread = np.maximum(source.by_row(lambda block: row_quadratic(block.matrix, within)), 0.0)
+        spread = np.maximum(source.by_row(lambda block: block.matrix.compact_quadratic(within)), 0.0)
 
         _, above_half, variance = bernoulli(log_odds, np.full(len(whole), 0.5))
         share = whole.weigh(variance) / by_slot[slots]

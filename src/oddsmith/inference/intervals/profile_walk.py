@@ -8,6 +8,8 @@ from oddsmith.inference.intervals.whitened_loss import WhitenedLoss
 
 # A walk gives up at this many standard errors, and its root finder is shown no higher rise than this.
 _OUT_OF_REACH, _HIGHEST_RISE = 1e12, 1e6
+# The distance grows fast near the estimate, and then gently, so that each fit starts in the valley of the last.
+_FIRST_STRIDE, _NEAR_GROWTH, _FAR_GROWTH, _FAR_STRIDE = 0.01, 3, 1.4, 0.2
 
 
 def walk(
@@ -42,13 +44,11 @@ def walk(
     if np.isnan(rise):
         solution = space.charge(optimum.minimum_at_zero(constraint))
         return reach * direction, solution.loss - optimum.loss
-    if (
-        origin is not None and rise_at(inside) >= rise
-    ):  # It lies on the limit, to within a rough search's error.
-        return origin, rise
-    outside = inside + 0.01
+    if origin is not None and rise_at(inside) >= rise:
+        return origin, rise  # It lies on the limit, to within a rough search's error.
+    outside = inside + _FIRST_STRIDE
     while rise_at(outside) < rise:
-        inside, outside = outside, min(3 * outside, 1.4 * outside + 0.2)
+        inside, outside = outside, min(_NEAR_GROWTH * outside, _FAR_GROWTH * outside + _FAR_STRIDE)
         if outside > _OUT_OF_REACH:
             raise ConvergenceError("profile_out_of_reach")
     return brentq(lambda distance: rise_at(distance) - rise, inside, outside, xtol=1e-9) * direction, rise

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.engine.solvers.stopping import Stopping
+from oddsmith.engine.peaks import BRIEF_CLIMB
 from oddsmith.inference.intervals.allowance import AllowanceSpentError
 from oddsmith.inference.intervals.profile_search import EXACT, ROUGH, Goals, ProfilePoints, search
 from oddsmith.inference.intervals.profile_walk import walk
@@ -14,7 +14,6 @@ _FAR = 1.1
 _MULTIPLES = (1.0, 2.2, 5.0)
 _BORROWED = 3  # So many more starts come from where other limits lie.
 STARTS = len(_MULTIPLES) + _BORROWED
-_BRIEF = Stopping(step=0.01, final_hessian=False, max_iterations=25)
 
 
 def farthest_valley(space: WhitenedLoss, goals: Goals, found: ProfilePoints) -> ProfilePoints:
@@ -52,10 +51,10 @@ def _beyond_valleys(space: WhitenedLoss, goal: Goals, point: Floats, others: Flo
     guesses += np.outer(value - guesses @ constraint, across / (constraint @ across))
     starts = [*guesses[: len(_MULTIPLES)], *_most_promising(space, goal, point, guesses[len(_MULTIPLES) :])]
     solutions = [
-        space.charge(optimum.constrained_minimum(constraint[None], start, _BRIEF)) for start in starts
+        space.charge(optimum.constrained_minimum(constraint[None], start, BRIEF_CLIMB)) for start in starts
     ]
     best = min(solutions, key=lambda solution: solution.loss)
-    if best.loss - optimum.loss < goal.rise[0] - _BRIEF.step**2:
+    if best.loss - optimum.loss < goal.rise[0] - BRIEF_CLIMB.step**2:
         start = space.point(best.coefficients)[None]
         points, rise = search(space.exactly, goal, start, EXACT)
         if not np.isnan(rise[0]) and points[0] @ direction > point @ direction:

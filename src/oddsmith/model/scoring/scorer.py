@@ -12,7 +12,6 @@ from oddsmith.design.terms import Design, Term
 from oddsmith.design.variables import Columns, as_labels, is_missing, take
 from oddsmith.engine.layout import Layout, dot_rows
 from oddsmith.engine.matrices.by_column import Codes, assemble
-from oddsmith.engine.matrices.protocol import row_quadratic
 from oddsmith.engine.rows import Block, MemoryRows
 from oddsmith.engine.symmetric import Symmetric, submatrix, with_combinations
 from oddsmith.measures.calibrators import apply_calibration
@@ -208,7 +207,7 @@ class Scorer:
         matrix = assemble(layout.absorbing(), encoded.count, numbers + flags, coded)
         rows = MemoryRows(Block(matrix, np.empty(encoded.count)))
         with np.errstate(over="ignore", invalid="ignore"):
-            return np.maximum(rows.by_row(lambda block: row_quadratic(block.matrix, form)), 0.0)
+            return np.maximum(rows.by_row(lambda block: block.matrix.compact_quadratic(form)), 0.0)
 
     def probabilities(self, log_odds: Floats) -> Floats:
         """Calibrated, with a row for each of the family's `probability_columns`."""
