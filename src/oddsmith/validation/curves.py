@@ -10,7 +10,7 @@ from oddsmith.arrays import Floats, Ints
 from oddsmith.measures.predictions import Predictions, Ranking
 from oddsmith.measures.smoothing import WeightedMeans, bin_means, loess
 from oddsmith.measures.uncertainty import wilson
-from oddsmith.result_tables import holds_tables
+from oddsmith.result_tables import brief_repr, holds_tables
 
 _POINTS = 120
 _GROUPS = 10
@@ -38,6 +38,8 @@ class Curves:
     decision: pl.DataFrame
     reliability: pl.DataFrame
     groups: pl.DataFrame
+
+    __repr__ = brief_repr
 
 
 def curves_of(predictions: Predictions) -> Curves:
