@@ -185,8 +185,9 @@ class _Equation:
                 )
         for term in scorer.design.terms:
             gappy = [name for name in term.columns if scorer.design.variables[name].had_gaps]
-            if gappy := [name for name in gappy if not scorer.design.variables[name].gap_level]:
-                span = record.design.spans[term.name]
+            gappy = [name for name in gappy if not scorer.design.variables[name].gap_level]
+            span = record.design.spans[term.name]
+            if gappy and record.coefficients[:, span].any():
                 centre = sum(
                     column.get((), 0.0) * record.coefficients[:, place]
                     for column, place in zip(self._columns(term), span, strict=True)

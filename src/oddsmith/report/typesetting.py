@@ -14,6 +14,15 @@ from oddsmith.report.formats import ABSENT, is_absent, level_text, sentences
 _LEAST_P = 0.001
 _LARGEST_RATIO = 1000
 _WITH_UNIT = re.compile(r"(.+?)(?:, ([^,]+)| ?[(（]([^(（]+)[)）])")
+# A header's brackets may hold anything, such as a side or a key to its codes, so only these count as a unit.
+_UNIT = re.compile(
+    r"岁|年|个?月|周|天|小时|分钟?|秒|次|个|枚|支|元|%|℃|°C|mmHg|cmH2O|kPa|bpm|[kmμµ]?g|[cm]m|m[lL]|f[lL]|min|ms"
+    r"|(?:year|month|week|day|hour)s|[^=]+/(?:[dmμµu]?[lL]|m[2²]|mm[3³]|kg|mol|min|h|d|day|分钟?|天|日|周)"
+)
+_AFFIRMATIONS = ("yes", "是", "有")
+_NEGATIONS = ("未", "无", "不", "非")
+# A header such as 是否复发 asks the question whose answer is the event.
+_WHETHER = re.compile("是否|有无")
 # Marks where a value meets its phrase. `_JOINT` finds that, with the characters on either side.
 _EDGE = "\ue000"
 _JOINT = re.compile(f"(?<=([^{_EDGE} ]))?([{_EDGE} ]*{_EDGE}[{_EDGE} ]*)(?=([^{_EDGE} ])?)")
@@ -25,7 +34,12 @@ def _joint(found: re.Match[str]) -> str:
     is_chinese = ["一" <= side <= "鿿" for side in sides]
     if not any(is_chinese):
         return found[2].replace(_EDGE, "")
-    return " " if any(side.isascii() and side for side in sides) else ""
+    return " " if any(side and (side.isascii() or side == "−") for side in sides) else ""
+
+
+def has_unit(header: str) -> bool:
+    found = _WITH_UNIT.fullmatch(header)
+    return bool(found and _UNIT.fullmatch(found[2] or found[3]))
 
 
 def fixed(value: float | None, places: int) -> str:
@@ -76,15 +90,21 @@ class Typesetter:
     def unit(self, column: str) -> str:
         return self._split(column)[1] if column in self.labels else ""
 
+    def label(self, column: str) -> str:
+        """With any unit."""
+        return self.labels.get(column) or self.name(column)
+
+    def amount(self, number: str, unit: str) -> str:
+        return f"{number}{'' if unit == '%' else ' '}{unit}".strip()
+
     def _split(self, column: str) -> tuple[str, str]:
         found = _WITH_UNIT.fullmatch(self.labels[column])
         return (found[1], found[2] or found[3]) if found else (self.labels[column], "")
 
     def heading(self, column: str, aside: str = "") -> str:
         """As a table has it: with its unit, or else with an `aside`. A column's own name is never changed."""
-        text = self.name(column) if aside or column not in self.labels else self.labels[column]
-        first = text.split(" ")[0]
-        if column.split(":")[0] in self.labels and first.islower():
+        text, leading = self.name(column) if aside else self.label(column), column.split(":")[0]
+        if self.labels.get(leading, leading) != leading and text.split(" ")[0].islower():
             text = text[0].upper() + text[1:]
         return self.say("bracket", main=text, aside=aside) if aside else text
 
@@ -112,12 +132,15 @@ class Typesetter:
     def outcome(self, record: Record) -> str:
         """The event, or an outcome that has none, as sentences name it."""
         column, event = record.outcome.column, record.family.event
-        is_plain = event in ("1", "true") and column in self.labels and f"{column}={event}" not in self.labels
-        return (
-            self.name(column)
-            if event is None or record.recipe.trials or is_plain
-            else self.setting(column, event)
-        )
+        name = self.name(column)
+        if event is None or record.recipe.trials:
+            return name
+        if f"{column}={event}" not in self.labels:
+            is_flag = event in ("1", "true") and (column in self.labels or _WHETHER.search(name))
+            is_echo = event in name and record.outcome.classes[0] in (no + event for no in _NEGATIONS)
+            if is_flag or is_echo or event.casefold() in _AFFIRMATIONS:
+                return _WHETHER.sub("", name) or self.setting(column, event)
+        return self.setting(column, event)
 
     def ratio(self, value: float | None) -> str:
         if value is not None and value >= _LARGEST_RATIO:

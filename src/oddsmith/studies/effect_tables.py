@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Floats
+from oddsmith.design.factors import Curve
+from oddsmith.design.terms import Term
 from oddsmith.inference.effects.odds_ratios import Change, change_table
 from oddsmith.inference.hypotheses import constraint_test, hypothesis_table
 from oddsmith.inference.validity import profiles_by_default
@@ -35,6 +37,12 @@ def block_test(fitted: FitResult, positions: Sequence[int]) -> dict[str, Any]:
     p_value = hypothesis_table([test])["p_value"][0]
     wald = test.statistic if test.residual_df is None else test.statistic * test.df
     return {"wald": None if p_value is None else wald, "df": test.df, "p_value": p_value}
+
+
+def code_indicators(term: Term) -> Sequence[str]:
+    """The codes whose indicators are the last columns of a number's own term."""
+    factor = term.factors[0]
+    return (factor.indicators or ()) if isinstance(factor, Curve) and len(term.factors) == 1 else ()
 
 
 def odds_contrast(fitted: FitResult) -> Floats:

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Ints
-from oddsmith.design.factors import Category, Curve, Number, is_straight
+from oddsmith.design.factors import Category, Number, is_straight
 from oddsmith.design.learning import with_indicators
 from oddsmith.design.sample import Sample
-from oddsmith.design.terms import Term
+from oddsmith.design.terms import Design, Term
 from oddsmith.design.variables import MISSING_LEVEL, Values, Variable, as_numbers
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.options import several
@@ -23,7 +23,7 @@ from oddsmith.messages import Message
 from oddsmith.model.fitted import FitResult
 from oddsmith.studies.characteristics import groups_by
 from oddsmith.studies.column_groups import Grouping, counts_by_group, distribution_of, quantiles_of
-from oddsmith.studies.effect_tables import block_test, count_columns, ratio_table
+from oddsmith.studies.effect_tables import block_test, code_indicators, count_columns, ratio_table
 from oddsmith.studies.refits import Refits
 from oddsmith.tables.levels import Labels
 from oddsmith.tables.types import ColumnType
@@ -31,7 +31,7 @@ from oddsmith.tables.types import ColumnType
 AdjustmentSets: TypeAlias = Sequence[str | Sequence[str]] | Mapping[str, str | Sequence[str]]
 SubgroupColumns: TypeAlias = str | Sequence[str] | Mapping[str, float | Sequence[float] | None]
 
-_MOST_QUANTILES = 10
+MOST_QUANTILES = 10
 # The name of a derived column, which no table can have.
 _GROUP = "\0group"
 
@@ -116,8 +116,8 @@ class Exposure:
 
     def trend(self, groups: int, sets: AdjustmentSets | None, level: float) -> pl.DataFrame:
         """The trend is that of each group's median, entered as a number."""
-        if not (isinstance(groups, Integral) and 2 <= groups <= _MOST_QUANTILES):
-            raise OddsmithError("invalid_quantiles", most=_MOST_QUANTILES, value=repr(groups))
+        if not (isinstance(groups, Integral) and 2 <= groups <= MOST_QUANTILES):
+            raise OddsmithError("invalid_quantiles", most=MOST_QUANTILES, value=repr(groups))
         self.require_values(3)
         variable, sample = self.variable, self.sample
         grouping = Grouping.by_quantiles(variable, sample, groups)
@@ -191,9 +191,7 @@ class Exposure:
         tested = [
             place
             for main, product in zip(mains, products, strict=True)
-            for place in np.reshape(design.spans[product.name], (-1, len(design.spans[main.name])))[
-                : count - 1, : _own_columns(main, len(design.spans[main.name]))
-            ].ravel()
+            for place in _interaction_places(design, main, product, count)
         ]
         ratios = ratio_table(
             fit, [replace(step, at={_GROUP: name}) for name in grouping.names for step in changes], level
@@ -212,14 +210,11 @@ class Exposure:
         )
 
 
-def _own_columns(term: Term, width: int) -> int:
-    """Those before the indicators of any codes."""
-    factor = term.factors[0]
-    return (
-        width - len(factor.indicators or ())
-        if isinstance(factor, Curve) and len(term.factors) == 1
-        else width
-    )
+def _interaction_places(design: Design, main: Term, product: Term, groups: int) -> Ints:
+    """The product's coefficients, without those of any codes or of the rows that are in no group."""
+    width = len(design.spans[main.name])
+    by_group = np.reshape(design.spans[product.name], (-1, width))
+    return by_group[: groups - 1, : width - len(code_indicators(main))].ravel()
 
 
 def _subgroups_of(variable: Variable, sample: Sample, cuts: float | Sequence[float] | None) -> Grouping:

@@ -78,7 +78,13 @@ class Refits:
 
     @cached_property
     def model_columns(self) -> list[str]:
-        return list(Scorer(self.fitted.record).design.variables)
+        """Without any that was dropped as a copy of others, or that a penalty shrank to nothing."""
+        record = self.fitted.record
+        design = Scorer(record).design
+        if record.recipe.penalty:
+            slopes, spans = record.coefficients, record.design.spans
+            design = design.with_terms([term for term in design.terms if slopes[:, spans[term.name]].any()])
+        return list(design.variables)
 
     def resolve(self, name: str) -> str:
         """A candidate predictor, or any other column of the table that has no role."""

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from oddsmith.design.factors import Category, Curve, Number, Polynomial, Spline, is_straight
+from oddsmith.design.factors import Category, Number, Polynomial, Spline, is_straight
 from oddsmith.design.terms import Term
 from oddsmith.design.variables import as_labels, as_numbers, is_among
 from oddsmith.errors import OddsmithError
@@ -17,7 +17,7 @@ from oddsmith.inference.intervals.delta_method import linear_columns
 from oddsmith.model.fitted import FitResult
 from oddsmith.progress import track
 from oddsmith.studies.column_groups import counts_by_group, quantities_of
-from oddsmith.studies.effect_tables import block_test, odds_contrast
+from oddsmith.studies.effect_tables import block_test, code_indicators, odds_contrast
 from oddsmith.studies.refits import Refits
 
 _LABELS = {"term": pl.String, "level": pl.String, "kind": pl.String, "step": pl.Float64}
@@ -90,14 +90,14 @@ def _is_curve(term: Term) -> bool:
 
 def _main_rows(refits: Refits, term: Term, step: float) -> Iterator[dict[str, Any]]:
     """The labels and the observed counts of each row."""
-    sample, variable, factor = refits.sample, refits.offered.variables[term.columns[0]], term.factors[0]
+    sample, variable = refits.sample, refits.offered.variables[term.columns[0]]
     values = sample.columns[variable.name]
     labels: list[tuple[str | None, str]]
     if variable.levels:
         codes = variable.places(as_labels(values))
         labels = [(name, "level" if place else "reference") for place, name in enumerate(variable.levels)]
     else:
-        indicators = (factor.indicators if isinstance(factor, Curve) else None) or []
+        indicators = code_indicators(term)
         codes = np.where(np.isnan(quantities_of(variable, values)), -1, 0)
         for place, name in enumerate(indicators, 1):
             codes[is_among(as_numbers(values), [variable.indicated[name]])] = place
@@ -121,8 +121,7 @@ def _term_figures(
     term, span = record.design.term(name), list(record.design.spans[name])
     labels, factor = record.design.labels(term), term.factors[0]
     if _is_curve(term):
-        indicators = (factor.indicators or ()) if isinstance(factor, Curve) and len(term.factors) == 1 else ()
-        width = len(span) - len(indicators)
+        width = len(span) - len(code_indicators(term))
         nonlinear = block_test(fit, span[1:width])["p_value"] if len(term.factors) == 1 else None
         yield None, block_test(fit, span[:width]) | {"p_nonlinear": nonlinear}
         span, labels = span[width:], labels[width:]

@@ -1,11 +1,17 @@
 """A prediction model's results in development, in internal validation and in other samples."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
+from oddsmith.arrays import Ints
+from oddsmith.design.sample import Sample
+from oddsmith.design.sampling import SamplingDesign
+from oddsmith.design.variables import Values, Variable, as_numbers
+from oddsmith.fitting.prepare.extraction import types_with_outcome
 from oddsmith.inference.coefficients import result_table
 from oddsmith.measures.clinical import CalibrationCurve, exponentiate, log_ratios
 from oddsmith.measures.metrics import (
@@ -20,16 +26,23 @@ from oddsmith.measures.metrics import (
 from oddsmith.measures.predictions import Predictions
 from oddsmith.measures.uncertainty import Estimate
 from oddsmith.model.fitted import FitResult
+from oddsmith.model.record import Record
+from oddsmith.model.scoring.inputs import tables_for
 from oddsmith.model.scoring.known_outcomes import intrinsic_predictions
+from oddsmith.model.scoring.unseen import mask_numbers
 from oddsmith.studies.standardisation import require_risks
 from oddsmith.threads import single_threaded_blas
 from oddsmith.validation.adjustment import Adjustment
+from oddsmith.validation.evaluation import labelled_rows
+from oddsmith.validation.named_samples import named_tests
 from oddsmith.validation.resampling import Resampler
 from oddsmith.validation.result import TRAINING, Validation
 from oddsmith.validation.scheme import Scheme
 from oddsmith.validation.validate import bootstrap_predictions, validate
 
 RESAMPLES = 200
+# The name of a test set that was given none.
+EXTERNAL = "external"
 # The bootstrap is the default for a recipe that fits one model, up to so many rows.
 _MOST_BOOTSTRAPPED = 10_000
 # A resample's curve only adds to a mean, so a coarse one serves.
@@ -92,8 +105,41 @@ def internal_scheme(scheme: Scheme) -> Scheme:
 
 
 def external_samples(result: Validation) -> dict[str, Validation]:
-    samples = result.samples or {"external": result}
+    """Each test set by its name. One that has the training rows is no validation, whatever it is called."""
+    return {name: sample for name, sample in tests_of(result).items() if not sample.split.is_training}
+
+
+def tests_of(result: Validation) -> dict[str, Validation]:
+    samples = result.samples or {EXTERNAL: result}
     return {name: sample for name, sample in samples.items() if name != TRAINING}
+
+
+def external_rows(record: Record, scheme: Scheme, name: str) -> Sample:
+    """Those that were measured, of one of the `external_samples`."""
+    data = named_tests(scheme.test, record.outcome.column).get(name, scheme.test)
+    tables = tables_for(record, data, scheme.read, types=types_with_outcome(record))
+    return Sample.concatenate([labelled_rows(record, table, "average")[0] for table in tables])
+
+
+def stack_samples(samples: Sequence[Sample], variables: Mapping[str, Variable]) -> tuple[Sample, Ints]:
+    """Simple samples as one, and which of them each row is from. A code that training never saw is a gap."""
+
+    def known(variable: Variable, values: Values) -> Values:
+        if variable.role != "number":
+            return values
+        numbers = mask_numbers(variable, as_numbers(values))
+        return np.where(np.isinf(numbers), np.nan, numbers)
+
+    has_trials = samples[0].sampling.trials is not None
+    parts = [
+        Sample(
+            {name: known(variable, sample.columns[name]) for name, variable in variables.items()},
+            sample.outcome,
+            SamplingDesign(trials=sample.row_weights) if has_trials else SamplingDesign(sample.row_weights),
+        )
+        for sample in samples
+    ]
+    return Sample.concatenate(parts), np.repeat(np.arange(len(parts)), list(map(len, parts)))
 
 
 def _is_cheap(fitted: FitResult) -> bool:

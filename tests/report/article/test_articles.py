@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from docx.oxml.ns import qn
 from PIL import Image
+from scipy.stats import ttest_ind
 
 import oddsmith
 from oddsmith import Paper
@@ -147,6 +148,8 @@ def test_numbers_as_journals_print_them():
         ({"style": Paper(subgroups="age")}, "needs_exposure"),
         ({"style": Paper(exposure="bmi", rivals="age")}, "not_with_exposure"),
         ({"style": Paper(labels={"bim": "BMI"})}, "unknown_name"),
+        ({"style": Paper(labels={"parity=several": "Several"})}, "unknown_name"),
+        ({"style": Paper(per={"parity": 2})}, "step_of_category"),
         ({"exposure": "y"}, "column_has_role"),
     ],
 )
@@ -254,3 +257,69 @@ def test_a_test_sets_warning_names_its_sample():
     fit.validate(test={"Same": pima("Pima.tr").head(150), "Sicker": pl.concat([rows, events, events])})
     notes = Article.of(fit, Paper(resamples=10), "en").manuscript.notes
     assert [note.split(":")[0] for note in notes if "on average" in note] == ["Sicker"]
+
+
+def test_two_values_are_compared_with_each_other_whatever_the_step():
+    rows = pl.DataFrame({"dose": [0] * 100 + [10] * 100, "y": [1] * 20 + [0] * 80 + [1] * 50 + [0] * 50})
+    text = text_of(oddsmith.fit(rows, "y"), Paper(exposure="dose", per={"dose": 5}))
+    assert "(10 vs 0), the odds ratio of y = 1 was 4.00 " in text
+    assert "(10 vs 0), the risk ratio was 2.50 " in text
+
+
+def test_a_negative_step_is_a_fall(fit):
+    text = text_of(fit, Paper(exposure="bmi", per={"bmi": -5}, subgroups=[]))
+    assert f"(per 5 lower), the odds ratio of y = 1 was {1 / R['adjusted'][0][0]:.2f} " in text
+    assert "Risk if lowered" in text
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "event", "words"),
+    [
+        ("死亡", ("否", "是"), "是", "死亡"),
+        ("死亡", ("是", "否"), "否", "死亡 = 否"),
+        ("术后是否感染", (0, 1), 1, "术后感染"),
+        ("是否复发", ("复发", "未复发"), "未复发", "是否复发 = 未复发"),
+        ("3年复发", ("未复发", "复发"), "复发", "3年复发"),
+        ("status", (0, 1), 1, "status = 1"),
+    ],
+)
+def test_an_event_that_only_affirms_its_column_is_named_by_it(column, values, event, words):
+    rows = pl.DataFrame({column: [*values] * 10, "x": [place % 7 for place in range(20)]})
+    assert Typesetter("zh").outcome(oddsmith.fit(rows, column, event=event)._fit_result.record) == words
+
+
+def test_a_headers_unit_is_used_unless_it_tells_two_columns_apart():
+    names = {"glu": "血糖(mg/dL)", "bmi": "指数（左/右）", "age": "病程（年）", "npreg": "病程（月）"}
+    fit = oddsmith.fit(pima().rename(names), "y", features=list(names.values()))
+    text = text_of(fit, Paper(exposure="血糖(mg/dL)", per={"血糖(mg/dL)": 10}), "zh")
+    assert "血糖（每增加 10 mg/dL）" in text and f"以 {pima()['glu'].median():g} mg/dL 为参照值" in text
+    assert "调整了指数（左/右）、病程（年）、病程（月）" in text
+
+
+def test_a_variable_that_the_lasso_drops_is_no_predictor():
+    fit = oddsmith.fit(pima(), "y", features=["glu", "bp"], penalty=oddsmith.Penalty("lasso", strength=0.1))
+    fit.validate(folds=2, repeats=1)
+    assert "predictors were glu (Table 2)" in text_of(fit, Paper())
+
+
+def test_the_samples_are_compared_and_the_training_rows_are_no_validation():
+    training, test = pima("Pima.tr"), pima()
+    coded = test.with_columns(glu=pl.when(pl.int_range(pl.len()) < 3).then(-999).otherwise("glu"))
+    fit = oddsmith.fit(training, "y", features=["glu", "bmi"])
+    fit.validate(test={"Again": training, "Later": coded})
+    paper = Paper(resamples=10, rivals="bmi", summaries={"glu": "mean"}, labels={"glu": "glucose, mg/dL"})
+    manuscript = Article.of(fit, paper, "en").manuscript
+    row = manuscript.frames["samples"].filter(term="glu").row(0, named=True)
+    expected = ttest_ind(training["glu"], test["glu"][3:], equal_var=False)
+    assert (row["missing"], row["p_value"]) == (3, pytest.approx(expected.pvalue))
+    assert "In the Later sample, 3 participants had a value of glucose" in manuscript.results[0]
+    assert set(manuscript.frames["performance"]["sample"]) == {"development", "internal", "Later"}
+    assert any("no validation" in note for note in manuscript.notes)
+    assert manuscript.equation[-1].text == "glu: glucose, mg/dL"
+
+
+def test_ordered_classes_have_the_test_of_proportional_odds():
+    fit = oddsmith.fit(
+        pima(), "parity", features=["age", "bmi"], multiclass="ordinal", order=sorted(set(pima()["parity"]))
+    )
+    assert "proportional odds in the multivariable model (P " in text_of(fit, Paper())

@@ -1,6 +1,6 @@
 """Table 1 and the regression table, which both kinds of article have."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import polars as pl
@@ -20,9 +20,14 @@ def tests_used(frame: pl.DataFrame, words: Typesetter) -> list[str]:
 
 
 def characteristics_table(
-    frame: pl.DataFrame, by: str, words: Typesetter, *, is_weighted: bool = False
+    frame: pl.DataFrame,
+    by: str,
+    words: Typesetter,
+    *,
+    is_weighted: bool = False,
+    row_names: Mapping[str, str] | None = None,
 ) -> TableBlock:
-    """From `table_one`."""
+    """From `table_one`. `row_names` are for terms that have one row."""
     sizes = frame.row(0, named=True)
     groups = frame.columns[frame.columns.index("overall") : frame.columns.index("missing")]
     names = [words.say("overall"), *(words.group_name(by, group.strip(), groups[1:]) for group in groups[1:])]
@@ -43,9 +48,8 @@ def characteristics_table(
         if len(variable) == 1:
             level = first["level"]
             is_plain = level is None or (level in ("1", "true") and f"{term}={level}" not in words.labels)
-            rows.append(
-                [words.heading(term) if is_plain else words.setting(term, level), "", *cells[0], *tail]
-            )
+            name = words.heading(term) if is_plain else words.setting(term, level)
+            rows.append([(row_names or {}).get(term, name), "", *cells[0], *tail])
             continue
         rows.append([words.heading(term), "", *[""] * len(groups), *tail])
         for level, texts in zip(variable["level"], cells, strict=True):
@@ -73,7 +77,7 @@ def step_text(step: float, variable: Variable, words: Typesetter) -> str:
     if variable.type.kind == "date":
         return words.say("per_days", step=exact(round(step / DAY, 1)))
     unit = words.unit(variable.name) or variable.type.unit
-    return words.say("per", step=f"{step:,.6g} {unit}".strip())
+    return words.say("per" if step > 0 else "per_less", step=words.amount(f"{abs(step):,.6g}", unit))
 
 
 def regression_block(

@@ -1,6 +1,7 @@
 """Chooses the kind of article, and writes it with its figures."""
 
 import warnings
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import fields, replace
 
@@ -20,8 +21,8 @@ from oddsmith.report.charts.print_files import as_pdf, print_png
 from oddsmith.report.document import Document, Section
 from oddsmith.report.sections.estimates import further_table
 from oddsmith.report.study import Study
-from oddsmith.report.typesetting import Typesetter, fixed
-from oddsmith.studies.exposure import Exposure
+from oddsmith.report.typesetting import Typesetter, fixed, has_unit
+from oddsmith.studies.exposure import MOST_QUANTILES, Exposure
 from oddsmith.studies.refits import Refits
 from oddsmith.studies.standardisation import predicts_alone
 from oddsmith.validation.scheme import Scheme
@@ -47,7 +48,7 @@ def check_paper(paper: Paper) -> None:
         )
     if len(paper.risk_cuts) and paper.rivals is None:
         raise OddsmithError("cuts_need_rivals")
-    for name, least, most in (("decimals", 1, _MOST_DECIMALS), ("quantiles", 2, 10)):
+    for name, least, most in (("decimals", 1, _MOST_DECIMALS), ("quantiles", 2, MOST_QUANTILES)):
         if (value := getattr(paper, name)) not in range(least, most + 1) or isinstance(value, float):
             raise OddsmithError(
                 "invalid_count", option=Option(name), least=least, most=most, value=repr(value)
@@ -60,7 +61,7 @@ def compose(
     check_paper(paper)
     if refits.offered.width > _MOST_COEFFICIENTS:
         raise OddsmithError("article_too_large", count=refits.offered.width, most=_MOST_COEFFICIENTS)
-    words = Typesetter(study.language, _checked_labels(paper, refits), paper.decimals, study.level)
+    words = Typesetter(study.language, _labels(paper, refits), paper.decimals, study.level)
     manuscript = Manuscript(
         words, findings=[finding for finding in study.findings if finding.severity != "info"]
     )
@@ -79,22 +80,36 @@ def compose(
             words.say("results.regression_table", table=ground.add_regression_table()[0])
         )
         title = words.say("title.factors", outcome=ground.outcome)
-    if spread := ground.group_spread():
-        manuscript.results.append(spread)
+    manuscript.results += [ground.group_spread(), ground.proportional_odds()]
     for key, frame in study.tables.items():
         if key != "coefficients":
             manuscript.add_table(further_table(key, frame, study.language))
     return manuscript.document(title), manuscript
 
 
-def _checked_labels(paper: Paper, refits: Refits) -> dict[str, str]:
+def _labels(paper: Paper, refits: Refits) -> dict[str, str]:
+    """The user's own, over each header that ends in a unit, unless another would then have the same name."""
     assert refits.fitted.table is not None
     headers = refits.fitted.table.frame.columns
     labels = {str(key): str(text) for key, text in paper.labels.items()}
     for key in labels:
-        if key not in headers and not any(key.startswith(f"{header}=") for header in headers):
-            raise unknown_name("column", key.partition("=")[0], headers)
-    return labels
+        if key not in headers:
+            _check_level_label(key, headers, refits)
+    measured = {header: header for header in headers if has_unit(header)}
+    names = dict(zip(headers, map(Typesetter("en", measured).name, headers), strict=True))
+    uses = Counter(names.values())
+    return {header: header for header in measured if uses[names[header]] == 1} | labels
+
+
+def _check_level_label(key: str, headers: list[str], refits: Refits) -> None:
+    """A number's values are not checked: they may be written in several ways."""
+    column = max((header for header in headers if key.startswith(f"{header}=")), key=len, default=None)
+    if column is None:
+        raise unknown_name("column", key.partition("=")[0], headers)
+    outcome, variable = refits.fitted.record.outcome, refits.offered.variables.get(column)
+    levels = outcome.classes if column == outcome.column else variable.levels if variable else []
+    if levels and (level := key[len(column) + 1 :]) not in levels:
+        raise unknown_name("level", level, levels, column=column)
 
 
 def figure_files(manuscript: Manuscript) -> dict[str, bytes]:

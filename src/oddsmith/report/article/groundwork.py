@@ -1,21 +1,27 @@
 """The parts of an article that describe the participants and the model, whatever its question."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from oddsmith.arrays import Ints
 from oddsmith.design.factors import is_straight
 from oddsmith.design.sample import Sample
 from oddsmith.design.variables import Variable
+from oddsmith.errors import OddsmithError
 from oddsmith.fitting.impute.gap_design import gaps_of, in_any
 from oddsmith.inference.effects.odds_ratios import Step, changes_of
 from oddsmith.inference.effects.predictors import Predictors
+from oddsmith.inference.proportional_odds import is_affordable, proportional_odds_test
 from oddsmith.inference.random_intercept import spread_statistics
 from oddsmith.inference.validity import profiles_by_default
 from oddsmith.measures.folds import Cases
 from oddsmith.model.fitted import FitResult
+from oddsmith.model.record import Outcome
+from oddsmith.model.scoring.scorer import Scorer
 from oddsmith.model.scoring.value_text import value_text
 from oddsmith.report.article.common_tables import (
     characteristics_table,
@@ -25,6 +31,7 @@ from oddsmith.report.article.common_tables import (
 )
 from oddsmith.report.article.manuscript import Manuscript
 from oddsmith.report.article.paper import Paper
+from oddsmith.report.document import TableBlock
 from oddsmith.report.effect_choice import Effects
 from oddsmith.report.formats import percent
 from oddsmith.report.sections.data import LEFT_OUT
@@ -35,6 +42,7 @@ from oddsmith.studies.characteristics import MOST_KURTOSIS, MOST_SKEWNESS, chara
 from oddsmith.studies.column_groups import FEW_VALUES, distribution_of
 from oddsmith.studies.refits import Refits
 from oddsmith.studies.regression_table import fit_alone, regression_table
+from oddsmith.studies.side_by_side import stack_samples
 from oddsmith.tables.levels import Labels
 from oddsmith.tables.table import match_names
 from oddsmith.tables.types import ColumnType
@@ -63,17 +71,22 @@ class Groundwork:
         return {refits.resolve(column): step for column, step in self.paper.per.items()}.get(name)
 
     def step(self, refits: Refits, name: str) -> tuple[Step | None, str]:
-        """The step of a straight line's odds ratio, and its words. Any other predictor has neither."""
+        """The step of a straight line's odds ratio, and its words. Any other predictor has neither.
+
+        Two values are always compared with each other, as the tables' rows and the risks have them.
+        """
         variable, terms = refits.offered.variables[name], refits.main_terms(name)
+        asked = self.asked_step(refits, name)
+        if variable.levels and asked is not None:
+            raise OddsmithError("step_of_category", column=name)
         if variable.levels or len(terms) > 1 or not is_straight(terms[0].factors[0]):
             return None, ""
-        asked = self.asked_step(refits, name)
         if (alone := fit_alone(refits, terms)) is None:
             return None, ""
         predictors = Predictors(alone)
         if name not in predictors.names:
             return None, ""
-        if asked is None and predictors.is_two_valued(name):
+        if predictors.is_two_valued(name):
             ends = [value_text(variable, end or 0.0) for end in (variable.high, variable.low)]
             after, before = (self.words.level_name(name, end) for end in ends)
             is_flag = (after, before) in (("1", "0"), ("true", "false"))
@@ -95,7 +108,7 @@ class Groundwork:
             column = target if is_target else refits.resolve(asked)
             refits = refits if is_target else refits.with_columns([column], allow_gaps=True)
             groups = None if is_target else (refits, column, self.paper.quantiles)
-        sample, outcome = _with_outcome(refits)
+        sample, outcome, _ = _with_outcome(refits.sample, self.fitted.record.outcome)
         variables = refits.offered.variables
         by = variables[groups[1]] if groups else outcome
         grouping = groups_by(by, sample, groups[2] if groups else 2)
@@ -109,10 +122,8 @@ class Groundwork:
                 for place, name in enumerate(grouping.names, 1)
             }
             frame = frame.rename(numbered)
-        if groups and self.fitted.record.family.event is not None:
-            frame = frame.filter((pl.col("term") != target) | (pl.col("level") == outcome.levels[1]))
-        is_weighted = sample.sampling.sampling_weights is not None
-        block = characteristics_table(frame, by.name, words, is_weighted=is_weighted)
+        frame = self._with_event_row(frame)
+        block = self._characteristics_block(frame, by.name, sample)
         if ungrouped := int((codes < 0).sum()):
             note = words.say("note.ungrouped", rows=ungrouped, by=words.name(by.name))
             block = replace(block, note=words.sentences(block.note, note))
@@ -122,6 +133,42 @@ class Groundwork:
         subject = words.say("quantiles_of", name=words.name(by.name)) if is_cut else words.name(by.name)
         cited = words.say("results.characteristics", table=table, by=subject)
         self.manuscript.results.append(words.sentences(*self._flow(), cited))
+
+    def _with_event_row(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Of an outcome with two values, only the event's row."""
+        record = self.fitted.record
+        if record.family.event is None:
+            return frame
+        return frame.filter(
+            (pl.col("term") != record.outcome.column) | (pl.col("level") == record.family.event)
+        )
+
+    def _characteristics_block(self, frame: pl.DataFrame, by: str, sample: Sample) -> TableBlock:
+        target, is_weighted = self.fitted.record.outcome.column, sample.sampling.sampling_weights is not None
+        event = (
+            self.outcome if self.outcome.startswith(target) else self.outcome[:1].upper() + self.outcome[1:]
+        )
+        return characteristics_table(
+            frame, by, self.words, is_weighted=is_weighted, row_names={target: event}
+        )
+
+    def compare_samples(self, tests: Mapping[str, Sample]) -> str:
+        """A table of the model's predictors and its outcome in each sample. Returns the sentence that cites it."""
+        words, record = self.words, self.fitted.record
+        samples = [self.fitted.sample, *tests.values()]
+        if not tests or not all(sample.sampling.is_simple for sample in samples):
+            return ""
+        variables = Scorer(record).design.variables
+        stacked, codes = stack_samples(samples, variables)
+        stacked, outcome, rows = _with_outcome(stacked, record.outcome)
+        names = [words.say("sample.development"), *tests]
+        summaries = dict(self.manuscript.frames["table_one"].select("term", "summary").drop_nulls().rows())
+        kinds = {name: summaries[name] for name in variables if name in summaries}
+        frame = characteristics(stacked, [*variables.values(), outcome], codes[rows], names, kinds)
+        frame = self.manuscript.frames["samples"] = self._with_event_row(frame)
+        block = self._characteristics_block(frame, words.say("samples"), stacked)
+        table = self.manuscript.add_table(replace(block, title=words.say("samples.title")))
+        return words.say("results.samples", table=table)
 
     def _description_methods(self, frame: pl.DataFrame) -> str:
         words, kinds = self.words, set(frame["summary"])
@@ -205,6 +252,16 @@ class Groundwork:
             p=words.p(figures["random_p_value"]),
         )
 
+    def proportional_odds(self) -> str:
+        """For ordered classes, the test of the assumption on which every odds ratio rests."""
+        if not (self.fitted.record.family.supports("order") and is_affordable(self.fitted)):
+            return ""
+        tests = self.manuscript.frames["proportional_odds"] = proportional_odds_test(self.fitted)
+        if not len(tests) or (p_value := tests["p_value"][0]) is None:
+            return ""
+        verdict = "fails" if p_value < 1 - self.study.level else "holds"
+        return self.words.say(f"results.proportional.{verdict}", p=self.words.p(p_value))
+
     def closing_methods(self) -> str:
         alpha = f"{1 - self.study.level:.3g}"
         return self.words.say("methods.closing", alpha=alpha, version=self.fitted.record.package_version)
@@ -242,12 +299,12 @@ def in_journal_style(sentence: str) -> str:
     return sentence.replace("p-value", "P value").replace(" p 值", " P 值")
 
 
-def _with_outcome(refits: Refits) -> tuple[Sample, Variable]:
-    """The rows with one outcome each, and that outcome as one more column."""
-    sample, outcome = refits.sample, refits.fitted.record.outcome
+def _with_outcome(sample: Sample, outcome: Outcome) -> tuple[Sample, Variable, Ints]:
+    """The rows with one outcome each, that outcome as one more column, and the row that each came from."""
     cases = Cases.of_sample(sample)
+    rows = np.arange(len(sample)) if cases.rows is None else cases.rows
     if cases.rows is not None:
         sample = sample.take(cases.rows).with_sampling(frequency=cases.counts, trials=None)
     labels = Labels(cases.classes.astype(np.intp), tuple(outcome.classes))
     variable = Variable(outcome.column, "category", ColumnType("text"), levels=outcome.classes)
-    return replace(sample, columns=sample.columns | {outcome.column: labels}), variable
+    return replace(sample, columns=sample.columns | {outcome.column: labels}), variable, rows

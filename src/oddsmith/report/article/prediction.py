@@ -23,7 +23,7 @@ from oddsmith.report.charts.overlays import (
     roc_figure,
     trace_of,
 )
-from oddsmith.report.document import Chart, Code
+from oddsmith.report.document import Chart, Code, Paragraph
 from oddsmith.report.equation import equation_text
 from oddsmith.report.formats import ABSENT, round_percent
 from oddsmith.report.sections.estimates import threshold_text
@@ -31,13 +31,16 @@ from oddsmith.report.sections.methods import adjustment_sentences
 from oddsmith.report.typesetting import Typesetter, events_cell, fixed, p_text
 from oddsmith.studies.sample_size import size_needed
 from oddsmith.studies.side_by_side import (
+    EXTERNAL,
     SampleResult,
-    external_samples,
+    external_rows,
     internal_scheme,
     performance_table,
     results_by_sample,
+    tests_of,
 )
 from oddsmith.validation.curves import Curves, curves_of
+from oddsmith.validation.named_samples import named_tests
 from oddsmith.validation.result import Validation
 from oddsmith.validation.scheme import Scheme
 from oddsmith.validation.validate import validate
@@ -104,13 +107,13 @@ class PredictionArticle:
     def rival_results(self) -> dict[str, dict[str, Validation]]:
         """By rival and panel, on the same rows and folds."""
         scheme, titles, found = self.scheme or Scheme(), list(self.held_out), {}
-        is_external = scheme.method == "test"
         inside = Scheme(repeats=1) if self.results[1].resamples else internal_scheme(scheme)
         inside = replace(inside, seed=self.fitted.record.recipe.seed if inside.seed is None else inside.seed)
         for name, rival in self.rivals.items():
             results = [validate(rival, inside)]
-            if is_external:
-                results += external_samples(validate(rival, scheme)).values()
+            if external := self.results[2:]:
+                tests = tests_of(validate(rival, scheme))
+                results += [tests[result.name] for result in external]
             found[name] = dict(zip(titles, results, strict=True))
         return found
 
@@ -118,6 +121,7 @@ class PredictionArticle:
         """Returns the title."""
         ground, words, manuscript = self.ground, self.words, self.manuscript
         ground.describe_participants()
+        manuscript.results[-1] = words.sentences(manuscript.results[-1], *self._external_participants())
         manuscript.methods.append(
             words.sentences(ground.model_methods(), *adjustment_sentences(ground.study))
         )
@@ -138,13 +142,47 @@ class PredictionArticle:
             ground.closing_methods(),
         ]
         manuscript.equation.append(Code(equation_text(self.fitted.record, words.language)))
+        manuscript.equation += [Paragraph(text, aside=True) for text in self._equation_key()]
         manuscript.frames["performance"] = performance_table(self.results)
         self._note_findings()
         return words.say("title.prediction", outcome=ground.outcome)
 
+    def _external_participants(self) -> Iterator[str]:
+        """Who was left out of each test set or scored in part, and how the samples compare."""
+        words, record, rows = self.words, self.fitted.record, {}
+        for result in self.results[2:]:
+            assert self.scheme is not None and result.validation is not None
+            for finding in result.validation.remarks:
+                if finding.code in ("test_unlabelled", "test_unseen"):
+                    values = {"rows": finding.values["rows"], "names": words.names(finding.columns, "or")}
+                    yield words.say(f"results.{finding.code}", sample=self._in_sentence(result), **values)
+            if result.validation.whole is None:
+                rows[self._name(result)] = external_rows(record, self.scheme, result.name)
+        yield self.ground.compare_samples(rows)
+
+    def _equation_key(self) -> Iterator[str]:
+        """The equation is in the columns' own names and values, which a reader of the labels would not know."""
+        words, record = self.words, self.fitted.record
+        for column in (record.outcome.column, *self.ground.refits.model_columns):
+            prefix = f"{column}="
+            levels = [
+                f"{key.removeprefix(prefix)} = {text}"
+                for key, text in words.labels.items()
+                if key.startswith(prefix)
+            ]
+            meanings = [*([words.label(column)] if words.label(column) != column else []), *levels]
+            if meanings:
+                yield words.say("equation_key", column=column, meanings=words.say("semicolon").join(meanings))
+
     def _note_findings(self) -> None:
         """A test set's findings speak of "these rows", so each is put under that sample's name."""
         words, manuscript = self.words, self.manuscript
+        if self.scheme and self.scheme.method == "test":
+            given = named_tests(self.scheme.test, self.fitted.record.outcome.column) or [EXTERNAL]
+            if len(self.results[2:]) < len(given):
+                manuscript.notes.append(words.say("notes.test_is_training"))
+        if self.results[2:]:
+            manuscript.notes.append(words.say("notes.random_split"))
         for place, (title, result) in enumerate(self.held_out.items()):
             for finding in result.findings:
                 if finding in manuscript.findings:
@@ -156,9 +194,14 @@ class PredictionArticle:
                     manuscript.findings.append(finding)
 
     def _name(self, result: SampleResult) -> str:
-        if result.kind == "external" and result.name != "external":
+        if result.kind == "external" and result.name != EXTERNAL:
             return result.name
         return self.words.say(f"sample.{result.kind}")
+
+    def _in_sentence(self, result: SampleResult) -> str:
+        if result.name == result.kind:
+            return self.words.say(f"in.{result.kind}")
+        return self.words.say("named_sample", name=result.name)
 
     def _sample_size(self) -> tuple[str, str]:
         if (size := size_needed(self.fitted, self.results[1].estimates["auc"].value)) is None:
@@ -222,21 +265,13 @@ class PredictionArticle:
             figures = {
                 name: self._in_words(result, name) for name in ("auc", "calibration_slope", "oe_ratio", "ici")
             }
-            sample = (
-                words.say("external_sample")
-                if result.name == "external"
-                else words.say("named_sample", name=result.name)
-            )
+            sample = self._in_sentence(result)
             yield words.say(
                 "results.external", sample=sample, events=result.counts[0], rows=result.counts[1], **figures
             )
         last = results[-1]
         shares = {name: self._texts(name, last.estimates[name])[0] for name in _AT_THRESHOLD}
-        sample = (
-            words.say(f"in.{last.kind}")
-            if last.name == last.kind
-            else words.say("named_sample", name=last.name)
-        )
+        sample = self._in_sentence(last)
         yield words.say("results.threshold", threshold=self._threshold, sample=sample, **shares)
         title, unseen = list(self.held_out.items())[-1]
         useful = _useful_thresholds(unseen.curves)

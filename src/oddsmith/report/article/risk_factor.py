@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from oddsmith.arrays import Ints
 from oddsmith.errors import OddsmithError
 from oddsmith.model.scoring.value_text import value_text
 from oddsmith.report.article.common_tables import step_text
@@ -99,7 +101,9 @@ class RiskFactorArticle:
         if level is not None:
             after, before = (words.level_name(variable.name, name) for name in (level, variable.levels[0]))
         elif self.step[0] is None:
-            after, before = (value_text(variable, row["from"] + step) for step in (row["step"], 0))
+            after, before = (
+                self._amount(value_text(variable, row["from"] + step)) for step in (row["step"], 0)
+            )
         elif self.step[1]:
             return self.step[1]
         else:
@@ -122,13 +126,16 @@ class RiskFactorArticle:
             for key, names in self.sets.items()
         ]
         methods = [words.say("methods.models", name=self.name), *described]
-        notes = [words.say("note.odds_ratio"), *described, self._firth_note(adjusted, "model")]
+        firth = self._firth_note(adjusted, "model")
+        notes = [words.say("note.odds_ratio"), *described, firth]
         trend = None
+        if np.any(self._groups[1] < 0):
+            notes.append(words.say("note.counts_recorded", name=self.name))
         if self.values > FEW_VALUES:
             trend = frames["trend"] = exposure.trend(self.ground.paper.quantiles, self.sets, level)
             rows += self._trend_rows(trend)
             methods.append(words.say("methods.trend", name=self.name, groups=trend["level"].n_unique()))
-            notes += [words.say("note.trend"), self._firth_note(trend, "model") if not notes[-1] else ""]
+            notes += [words.say("note.trend"), "" if firth else self._firth_note(trend, "model")]
         terms = self.ground.fitted.record.design.terms
         if any(exposure.name in term.columns and len(set(term.columns)) > 1 for term in terms):
             methods.append(words.say("methods.no_interactions", name=self.name))
@@ -154,11 +161,20 @@ class RiskFactorArticle:
     def _reference_cells(self) -> list[str]:
         return [self.words.say("reference"), ""] * len(self.sets)
 
+    @cached_property
+    def _groups(self) -> tuple[Grouping, Ints]:
+        """The exposure's levels, values or halves, and each row's."""
+        variable, sample = self.exposure.variable, self.exposure.sample
+        grouping = Grouping.of(variable, sample, 2)
+        return grouping, grouping.codes(sample.columns[variable.name])
+
+    def _amount(self, numbers: str) -> str:
+        return self.words.amount(numbers, self.words.unit(self.exposure.name))
+
     def _exposure_rows(self, adjusted: pl.DataFrame) -> Iterator[list[str]]:
         variable, sample = self.exposure.variable, self.exposure.sample
         has_events = self.ground.fitted.record.family.event is not None
-        grouping = Grouping.of(variable, sample, 2)
-        codes = grouping.codes(sample.columns[variable.name])
+        grouping, codes = self._groups
         is_line = not variable.levels and self.values > 2
         events, rows = counts_by_group(
             np.minimum(codes, 0) if is_line else codes, len(grouping.names), sample
@@ -188,7 +204,7 @@ class RiskFactorArticle:
 
     def _trend_rows(self, trend: pl.DataFrame) -> Iterator[list[str]]:
         words = self.words
-        heading = words.say("quantile_groups", name=self.name)
+        heading = words.say("quantile_groups", name=words.label(self.exposure.name))
         for place, group in enumerate(trend.partition_by("level")):
             first = group.row(0, named=True)
             label = words.say("bracket", main=first["level"], aside=first["range"])
@@ -222,7 +238,8 @@ class RiskFactorArticle:
 
     def _dose_response(self) -> tuple[str, str]:
         words, paper, exposure = self.words, self.ground.paper, self.exposure
-        is_asked = paper.reference_value is not None or paper.knots != Paper().knots
+        is_count = isinstance(paper.knots, Integral)
+        is_asked = paper.reference_value is not None or not is_count or paper.knots != Paper().knots
         if self.values < LEAST_VALUES and not is_asked:
             return "", ""
         try:
@@ -237,17 +254,21 @@ class RiskFactorArticle:
         self.manuscript.frames["dose_response"] = frame
         first, variable = frame.row(0, named=True), exposure.variable
         knots = [value_text(variable, knot) for knot in frame.filter("is_knot")["value"]]
-        reference = value_text(variable, first["reference"])
+        places, reference = (
+            self._amount(words.listed(knots)),
+            self._amount(value_text(variable, first["reference"])),
+        )
         tests = [words.say(key, p=words.p(first[key])) for key in ("p_overall", "p_nonlinear")]
         labels = (words.heading(exposure.name), words.say("odds_ratio"))
+        spread = distribution_of(variable, exposure.sample)
         draw = partial(
-            dose_response_figure, frame, variable, distribution_of(variable, exposure.sample), labels, tests
+            dose_response_figure, frame, variable, spread, labels, words.say("semicolon").join(tests)
         )
         caption = words.sentences(
             words.say(
                 "dose.caption",
                 reference=reference,
-                knots=words.listed(knots),
+                knots=places,
                 adjustment=self._adjustment(self.covariates),
             ),
             words.say("note.firth") if first["method"] == "firth" else "",
@@ -255,8 +276,8 @@ class RiskFactorArticle:
         title = words.say("dose.title", name=self.name, outcome=self.ground.outcome)
         data = table_of(frame.select("value", "odds_ratio", "ci_low", "ci_high"), words.language, title)
         figure = self.manuscript.add_figure("dose-response", Chart(title, draw, caption, data))
-        placing = "methods.spline.percentiles" if isinstance(paper.knots, int) else "methods.spline"
-        methods = words.say(placing, count=len(knots), knots=words.listed(knots), reference=reference)
+        placing = "methods.spline.percentiles" if is_count else "methods.spline"
+        methods = words.say(placing, count=len(knots), knots=places, reference=reference)
         is_curved = first["p_nonlinear"] is not None and first["p_nonlinear"] < 1 - self.ground.study.level
         findings = self.manuscript.findings
         if not is_curved and any(
@@ -410,12 +431,10 @@ class RiskFactorArticle:
                 }
                 results.append(words.say("results.risks", name=self.name, change=change, **values))
         is_shifted = self.values > 2
-        keys = (
-            "variable",
-            "observed_risk" if is_shifted else "reference_risk",
-            "raised_risk" if is_shifted else "exposed_risk",
-        )
-        headings = [words.say(key) for key in (*keys, "risk_ratio", "risk_difference", "p")]
+        keys = ("reference_risk", "exposed_risk")
+        if is_shifted:
+            keys = ("observed_risk", "raised_risk" if frame["step"][0] > 0 else "lowered_risk")
+        headings = [words.say(key) for key in ("variable", *keys, "risk_ratio", "risk_difference", "p")]
         note = words.say(
             f"note.risks{'.shifted' if is_shifted else ''}", adjustment=self._adjustment(self.covariates)
         )

@@ -26,7 +26,7 @@ def dose_response_figure(
     variable: Variable,
     spread: Distribution,
     labels: tuple[str, str],
-    tests: Sequence[str],
+    tests: str,
 ) -> Figure:
     values, ratio, low, high = frame["value", "odds_ratio", "ci_low", "ci_high"].to_numpy().T
     figure, axes = canvas.single_axes(*labels, width=_CURVE_WIDTH, height=_CURVE_HEIGHT, top=0.35)
@@ -37,7 +37,7 @@ def dose_response_figure(
     room = (top - bottom) * 1.3 * _BAR_SHARE
     axes.fill_between(values, low, high, color=theme.BLUE, alpha=0.15, linewidth=0)
     axes.plot(values, ratio, color=theme.BLUE)
-    axes.axhline(1, color=theme.MUTED, linewidth=0.9, linestyle=theme.DASHES)
+    axes.axhline(1, **theme.GUIDE)
     axes.plot(frame["reference"][0], 1, "o", color=theme.INK, markersize=4.5)
     inside = spread.values[(spread.values >= values[0]) & (spread.values <= values[-1])]
     edges = _bar_edges(inside, values[0], values[-1])
@@ -51,7 +51,7 @@ def dose_response_figure(
     axes.set_ylim(np.exp(bottom - room), np.exp(top + 0.02 * (top - bottom)))
     ticks = scales.log_values(np.exp(bottom), np.exp(top), most=8)
     axes.set_yticks(ticks, list(map(scales.plain, ticks)))
-    axes.set_title("      ".join(tests), weight="normal")
+    axes.set_title(tests, weight="normal")
     return figure
 
 

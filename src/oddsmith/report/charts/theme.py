@@ -20,6 +20,7 @@ INK, MUTED, RULE, WASH = "#1c2530", "#5d6875", "#c9d0d8", "#eef1f4"
 BLUE, ORANGE, GREEN, RED = "#1f5fa8", "#c8581b", "#1e7d5a", "#b3261e"
 SERIES = (BLUE, ORANGE, GREEN, "#8a4fa8", "#b8901a", "#2a9bb5", "#c2477f", "#6b7a1e", "#7a5548", MUTED)
 DASHES = (0, (4, 3))
+GUIDE: dict[str, Any] = {"color": MUTED, "linewidth": 0.9, "linestyle": DASHES}
 FONT_SIZE = 9.0
 
 _LATIN_FONTS = ("Arial", "Liberation Sans")
