@@ -146,7 +146,7 @@ def test_an_effect_that_a_finding_undermines_says_so():
     rng = np.random.default_rng(0)
     x = rng.normal(size=2000)
     table = {"x": x, "y": (rng.logistic(size=2000) < x + x**2 - 1).astype(int)}
-    assert "The findings cast doubt on the figure for x." in prose(oddsmith.fit(table, "y").summary())
+    assert "cast doubt on them: x." in prose(oddsmith.fit(table, "y").summary())
 
 
 def test_noise_is_not_called_a_model():
@@ -249,7 +249,7 @@ def test_a_column_that_was_dropped_whole_is_not_counted_as_a_predictor(tmp_path)
 def test_the_effect_of_a_separated_level_is_put_in_doubt():
     table = {"arm": ["a", "a", "b"], "y": [0, 1, 0], "n": [50, 50, 40]}
     fit = oddsmith.fit(table, "y", weights="n", weight_type="frequency")
-    assert "The findings cast doubt on the figure for arm." in prose(fit.summary())
+    assert "cast doubt on them: arm." in prose(fit.summary())
 
 
 def test_a_users_table_may_have_any_column_names():

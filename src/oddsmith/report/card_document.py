@@ -45,7 +45,6 @@ _MOST_PERIOD_COLUMNS = 8
 def card_document(study: Study, evidence: Evidence) -> Document:
     record, language, dossier = study.record, study.language, _Dossier(study, evidence)
     assert evidence.cutoffs is not None
-    further = opening.split_findings(study.findings)[1]
 
     def section(key: str, contents: Iterator[ReportBlock] | list[ReportBlock]) -> Section:
         return Section(key, study.say(f"scorecard.section.{key}"), list(contents))
@@ -53,7 +52,7 @@ def card_document(study: Study, evidence: Evidence) -> Document:
     sections = [
         study.section("overview", list(dossier.overview())),
         section("performance", dossier.performance()),
-        study.section("further", [further] if further.findings else []),
+        study.section("further", [blocks.Findings(study.findings)] if study.findings else []),
         section("screening", dossier.screening()),
         section("variables", dossier.variables()),
         section("points", [*points_blocks(record, language), *dossier.reason_codes()]),
@@ -156,12 +155,9 @@ class _Dossier:
                 (refits["gini"].low, refits["gini"].high),
             )
         is_unseen = refits or (len(self._samples) > 1 and basis not in self._seen)
-        findings = blocks.Findings(study.findings)
-        count = sum(group[0].severity == findings.tone for group in findings.groups)
-        advice = (
-            study.say(f"verdict.{findings.tone}.{'one' if count == 1 else 'several'}", count=count)
-            if count
-            else ""
+        tone, advice = (
+            blocks.Findings(study.findings).tone,
+            opening.advice_text(study.findings, study.language),
         )
         if ks is None or gini is None or ks != ks:
             yield blocks.Verdict(
@@ -174,15 +170,16 @@ class _Dossier:
                 f"dossier.verdict.{key}", basis=basis, ks=ks, gini=gini, training=self._figures["ks"][0]
             )
         ]
-        tone = {"chance": "serious", "apparent": "warning"}.get(key) if findings.tone != "serious" else None
         if (last["psi"] or 0) >= LIMITS["psi"].warning:
             sentences.append(study.say("dossier.verdict.psi", sample=last["sample"], psi=last["psi"]))
-            tone = tone or (None if count else "warning")
         moved = self._woe_by_sample.filter(pl.col("csi") >= LIMITS["psi"].alarm, part=last["sample"])
         if columns := [f"{term} ({csi:.2f})" for term, csi in dict(moved["term", "csi"].rows()).items()]:
             sentences.append(study.say("dossier.verdict.csi", columns=columns))
-            tone = tone or (None if count else "warning")
-        yield blocks.Verdict(study.sentences(*sentences, advice), tone or findings.tone)  # type: ignore[arg-type]
+        if key == "chance":
+            tone = "serious"
+        elif tone == "good" and (key == "apparent" or sentences[1:]):
+            tone = "warning"
+        yield blocks.Verdict(study.sentences(*sentences, advice), tone)
         cards = [
             Card("KS", cell_text(ks, "decimal"), basis),
             measure_card("gini", gini, *limits, study.language),

@@ -94,7 +94,7 @@ def test_figures_that_the_findings_call_unreliable_are_not_quoted():
     frame["near"] = frame.x + np.random.default_rng(1).normal(0, 0.25, len(frame))
     text = associations(oddsmith.fit(frame, "y"))
     assert text.split()[:2] == ["•", "g,"] and text.count("•") == 1
-    assert "cast doubt on the figure for x, near" in text
+    assert "cast doubt on them: x, near" in text
 
 
 def test_numbers_that_may_be_category_codes_are_given_no_step():

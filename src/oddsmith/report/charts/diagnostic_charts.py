@@ -24,6 +24,7 @@ from oddsmith.report.formats import count
 
 _MOST_DOTS = 300
 _NAMED_ROWS = 5
+_LABEL_GAP, _LABEL_HEIGHT = 0.04, 0.19  # Inches.
 _INFLUENCE = ("leverage", "cooks_distance")
 # In log-odds. Working residuals have very long tails, which would flatten the curves that matter; and so would
 # the smoother where it crosses a gap in the data, which its band gives away.
@@ -35,11 +36,11 @@ _FAINT: dict[str, Any] = {"color": "#9aa5b1", "markersize": 2.7, "markeredgewidt
 def residual_chart(record: Record, panels: Sequence[PartialResiduals], language: Language) -> Chart:
     if not (curved := [panel for panel in panels if panel.curve is not None]):
         raise OddsmithError("chart_no_residuals")
-    return keyed_chart("residuals", partial(_draw_residuals, record, curved), language)
+    return keyed_chart("residuals", partial(_draw_residuals, record, curved, language), language)
 
 
-def _draw_residuals(record: Record, panels: list[PartialResiduals]) -> Figure:
-    figure, grid = canvas.grid(len(panels))
+def _draw_residuals(record: Record, panels: list[PartialResiduals], language: Language) -> Figure:
+    figure, grid = canvas.grid(len(panels), left=canvas.LEFT_MARGIN)
     for axes, panel in zip(grid, panels, strict=True):
         assert panel.curve is not None
         x, line, smooth, low, high = panel.curve["x", "fitted", "smooth", "ci_low", "ci_high"].to_numpy().T
@@ -49,11 +50,15 @@ def _draw_residuals(record: Record, panels: list[PartialResiduals]) -> Figure:
         points = points.filter(pl.col("residual").is_between(bottom, top))
         axes.plot(points["x"].to_numpy(), points["residual"].to_numpy(), "o", **_FAINT)
         axes.fill_between(x, low, high, color=theme.ORANGE, alpha=0.18, linewidth=0, zorder=2)
-        axes.plot(x, line, color=theme.BLUE)
-        axes.plot(x, smooth, color=theme.ORANGE, linestyle=(0, (3, 1.2)))
+        axes.plot(x, line, color=theme.BLUE, label=say("chart.key.model", language))
+        axes.plot(
+            x, smooth, color=theme.ORANGE, linestyle=(0, (3, 1.2)), label=say("chart.key.data", language)
+        )
         axes.set_ylim(bottom, top)
+        canvas.label(axes, "", say("chart.residuals.y", language))
         scales.tick(axes, scales.labeller(record.design.variables[panel.column]))
         canvas.title(axes, panel.column)  # The axis is in its units, whatever the term's function.
+    grid[0].legend(loc="upper center", ncols=2, borderaxespad=0, frameon=True, edgecolor="none", framealpha=1)
     return figure
 
 
@@ -71,15 +76,27 @@ def _draw_influence(influence: pl.DataFrame, language: Language) -> Figure:
     reach = points[np.isfinite(points).all(axis=1)].max(axis=0, initial=1e-12) * 1.12
     axes.set(xlim=(0, reach[0]), ylim=(0, reach[1]))
     scales.tick(axes)
-    taken: list[Floats] = []
-    for row, point in zip(influence["row"][:_NAMED_ROWS], points, strict=False):
-        spot = point / reach * canvas.inches(axes)
-        if np.isfinite(spot).all() and all((np.abs(spot - other) > (0.9, 0.19)).any() for other in taken):
-            side = "right" if point[0] > reach[0] / 2 else "left"
-            at = point[0] + reach[0] * (-0.02 if side == "right" else 0.02)
-            axes.text(at, point[1], count(row), ha=side, va="center", size=theme.FONT_SIZE - 1)
-            taken.append(spot)
+    _number_rows(axes, list(map(count, influence["row"][:_NAMED_ROWS])), points[:_NAMED_ROWS], reach)
     return figure
+
+
+def _number_rows(axes: Axes, numbers: list[str], points: Floats, reach: Floats) -> None:
+    """Each number to the right of its dot, or else to the left, where it is clear of the others and of their dots."""
+    size = np.array(canvas.inches(axes))
+    spots = points / reach * size
+    taken = [(x, x, y) for x, y in spots]
+    for number, (x, y) in zip(numbers, spots, strict=True):
+        width = canvas.text_width(number)
+        for left in (x + _LABEL_GAP, x - _LABEL_GAP - width):
+            right = left + width
+            is_clear = all(
+                end < left or right < start or abs(y - row) > _LABEL_HEIGHT for start, end, row in taken
+            )
+            if is_clear and left >= 0 and right <= size[0]:
+                middle = np.array([left + width / 2, y]) / size * reach
+                axes.text(middle[0], middle[1], number, ha="center", va="center", size=theme.FONT_SIZE - 1)
+                taken.append((left, right, y))
+                break
 
 
 def convergence_chart(history: Sequence[float], language: Language) -> Chart:

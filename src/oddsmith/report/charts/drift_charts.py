@@ -22,7 +22,6 @@ from oddsmith.report.document import Chart
 _MOST_BARS, _MOST_PANELS, _MOST_LINES, _MOST_LEVELS = 12, 5, 5, 8
 _MOST_TICKS, _MOST_PERIOD_TICKS = 13, 7
 _KEY_ROOM = 1.9
-_REFERENCE_LINE: dict[str, Any] = {"color": theme.MUTED, "linewidth": 0.8, "linestyle": "--"}
 _PAIRED_BARS = (("baseline", -0.2, theme.RULE), ("batch", 0.2, theme.BLUE))
 _COLOURS = {"alarm": theme.RED, "warning": theme.ORANGE}
 
@@ -163,7 +162,7 @@ def _risk_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> Figu
         rates = (period.performance and period.performance.event_rate for period in drift.periods.values())
         _line(axes, rates, theme.ORANGE, monitor_phrase("monitor.chart.event_rate", drift, language))
     label = say("monitor.chart.baseline", language)
-    axes.axhline(drift.record.baseline.probabilities[0], label=label, **_REFERENCE_LINE)
+    axes.axhline(drift.record.baseline.probabilities[0], label=label, **theme.GUIDE)
     axes.set_ylim(bottom=0)
     _as_percent(axes)
     _add_key(axes)
@@ -175,7 +174,7 @@ def _ks_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> Figure
     _line(axes, periods["ks"], theme.BLUE, "KS")
     if (validated := drift.record.validated) and "ks" in validated.metrics:
         label = say("monitor.reference.validated", language)
-        axes.axhline(validated.metrics["ks"].estimate, label=label, **_REFERENCE_LINE)
+        axes.axhline(validated.metrics["ks"].estimate, label=label, **theme.GUIDE)
     axes.set_ylim(0, 1.15 * axes.get_ylim()[1])
     _add_key(axes)
     return figure
@@ -193,6 +192,6 @@ def _auc_trend(drift: Drift, periods: pl.DataFrame, language: Language) -> Figur
     )
     if reference := next((row["reference"] for row in rows if row), None):
         label = say(f"monitor.reference.{reference_kind(drift.record)}", language)
-        axes.axhline(reference, label=label, **_REFERENCE_LINE)
+        axes.axhline(reference, label=label, **theme.GUIDE)
     _add_key(axes)
     return figure

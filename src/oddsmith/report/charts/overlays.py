@@ -20,7 +20,6 @@ from oddsmith.report.formats import decimal
 from oddsmith.validation.curves import Curves
 from oddsmith.validation.result import Validation
 
-_GUIDE: dict[str, Any] = {"color": theme.MUTED, "linewidth": 0.9, "linestyle": theme.DASHES}
 # Lines differ in their dashes too, for a journal that prints in grey.
 _DASHES = ("solid", (0, (5, 1.5)), (0, (1.5, 1.2)), (0, (5, 1.2, 1.2, 1.2)))
 _PANEL_HEIGHT = 4.1
@@ -72,7 +71,7 @@ def _label(name: str, detail: str = "") -> str:
 def roc_figure(panels: Mapping[str, Sequence[Trace]], language: Language) -> Figure:
     figure, all_axes = _panels(list(panels), canvas.axis_labels("roc", language))
     for axes, traces in zip(all_axes, panels.values(), strict=True):
-        axes.plot([0, 1], [0, 1], **_GUIDE)
+        axes.plot([0, 1], [0, 1], **theme.GUIDE)
         for place, trace in enumerate(traces):
             specificity, recall = trace.curves.operating["specificity", "recall"].to_numpy().T
             axes.plot(
@@ -104,7 +103,7 @@ def decision_figure(panels: Mapping[str, Sequence[Trace]], language: Language) -
             color=theme.MUTED,
             linewidth=1,
         )
-        axes.plot([0, thresholds[-1]], [0, 0], label=_label(say("chart.key.no_one", language)), **_GUIDE)
+        axes.plot([0, thresholds[-1]], [0, 0], label=_label(say("chart.key.no_one", language)), **theme.GUIDE)
         top = everyone[0] or 1.0
         axes.set(xlim=(0, thresholds[-1]), ylim=(-0.15 * top, (1.1 + 0.05 * len(traces)) * top))
         scales.tick(axes)
@@ -130,7 +129,7 @@ def calibration_figure(panels: Mapping[str, CalibrationPanel], language: Languag
         first, last = np.quantile(panel.predictions.probabilities, _DRAWN_SHARES)
         grid = np.linspace(first, last, 100)
         top = min(1.0, 1.1 * max(high.max(), grid[-1]))
-        axes.plot([0, top], [0, top], label=_label(say("chart.key.perfect", language)), **_GUIDE)
+        axes.plot([0, top], [0, top], label=_label(say("chart.key.perfect", language)), **theme.GUIDE)
         for place, (name, smooth) in enumerate(reversed(list(panel.smooths.items()))):
             inside = grid[(grid >= smooth.predicted[0]) & (grid <= smooth.predicted[-1])]
             axes.plot(

@@ -16,7 +16,6 @@ from oddsmith.report.formats import decimal, round_percent, sentences
 from oddsmith.validation.curves import Curves
 from oddsmith.validation.result import Validation
 
-_GUIDE: dict[str, Any] = {"color": theme.MUTED, "linewidth": 0.9, "linestyle": theme.DASHES}
 _DOT: dict[str, Any] = {"color": theme.ORANGE, "markersize": 6, "markeredgecolor": "white", "clip_on": False}
 _KEY_ROOM = 1.15
 _FOR_SEVERAL_CLASSES = ("roc", "precision_recall", "calibration", "gains")
@@ -63,7 +62,7 @@ def _draw_classes(name: str, result: Validation, language: Language) -> Figure:
     commonest = sorted(np.argsort(-np.array(counts), kind="stable")[: len(theme.SERIES)])
     figure, axes = _axes(name, language, right=_KEY_ROOM, height=3.0)
     if name != "precision_recall":
-        axes.plot([0, 1], [0, 1], **_GUIDE)
+        axes.plot([0, 1], [0, 1], **theme.GUIDE)
     names = [outcome.classes[index] for index in commonest]
     axes.set_prop_cycle(color=theme.SERIES)
     lines = [axes.plot(*_line(name, result.class_curves(label)), linewidth=1.3)[0] for label in names]
@@ -88,7 +87,7 @@ def _roc(axes: Axes, result: Validation, curves: Curves) -> None:
     specificity, recall = _values(result, "specificity", "recall")
     axes.fill_between(*_line("roc", curves), color=theme.BLUE, alpha=0.08, linewidth=0)
     axes.plot(*_line("roc", curves), label="auc", color=theme.BLUE)
-    axes.plot([0, 1], [0, 1], label="guessing", **_GUIDE)
+    axes.plot([0, 1], [0, 1], label="guessing", **theme.GUIDE)
     axes.plot(1 - specificity, recall, "o", label="threshold", **_DOT)
 
 
@@ -97,7 +96,7 @@ def _precision_recall(axes: Axes, result: Validation, curves: Curves) -> None:
     line = _line("precision_recall", curves)
     axes.set_ylim(0, min(1.01, 1.2 * np.nanmax([*line[1], precision, 1e-9])))
     axes.plot(*line, label="average", color=theme.BLUE)
-    axes.plot([0, 1], [rate, rate], label="guessing", **_GUIDE)
+    axes.plot([0, 1], [rate, rate], label="guessing", **theme.GUIDE)
     if not np.isnan(precision):
         axes.plot(recall, precision, "o", label="threshold", **_DOT)
 
@@ -110,14 +109,14 @@ def _calibration(axes: Axes, result: Validation, curves: Curves) -> None:
     axes.set(xlim=(0, top), ylim=(0, 1.01 * top))
     axes.fill_between(band[0], band[2], band[3], color=theme.BLUE, alpha=0.14, linewidth=0)
     axes.plot(band[0], band[1], label="smoothed", color=theme.BLUE)
-    axes.plot([0, top], [0, top], label="perfect", **_GUIDE)
+    axes.plot([0, top], [0, top], label="perfect", **theme.GUIDE)
     axes.plot(groups[0], groups[1], "o", label="groups", color=theme.INK, markersize=3.5, clip_on=False)
 
 
 def _gains(axes: Axes, result: Validation, curves: Curves) -> None:
     (rate,) = _values(result, "event_rate")
     axes.plot(*_line("gains", curves), label="model", color=theme.BLUE, zorder=3)
-    axes.plot([0, 1], [0, 1], label="guessing", **_GUIDE)
+    axes.plot([0, 1], [0, 1], label="guessing", **theme.GUIDE)
     axes.plot([0, rate, 1], [0, 1, 1], label="perfect", color=theme.RULE, linewidth=1.2)
 
 
@@ -137,7 +136,7 @@ def _decision(axes: Axes, result: Validation, curves: Curves) -> None:
     axes.set(xlim=(0, thresholds[-1]), ylim=(-0.2 * top, 1.08 * top))
     axes.plot(thresholds, benefit, label="model", color=theme.BLUE, zorder=3)
     axes.plot(thresholds, everyone, label="everyone", color=theme.ORANGE, linewidth=1.1)
-    axes.plot([0, thresholds[-1]], [0, 0], label="no_one", **_GUIDE)
+    axes.plot([0, thresholds[-1]], [0, 0], label="no_one", **theme.GUIDE)
 
 
 # Each labels the lines that belong in the key by their phrases under `chart.key`.

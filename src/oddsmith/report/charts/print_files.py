@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 from oddsmith.report.charts.theme import Figure, as_png, chart_style
 
-PRINT_DPI = 300
+_PRINT_DPI = 300
 # An article's figure goes both into its Word file and into a file of its own.
 _IMAGES: "WeakKeyDictionary[Figure, bytes | None]" = WeakKeyDictionary()
 
@@ -23,7 +23,7 @@ def legible_png(figure: Figure, dpi: int) -> bytes | None:
 
 def print_png(figure: Figure) -> bytes | None:
     if figure not in _IMAGES:
-        _IMAGES[figure] = legible_png(figure, PRINT_DPI)
+        _IMAGES[figure] = legible_png(figure, _PRINT_DPI)
     return _IMAGES[figure]
 
 

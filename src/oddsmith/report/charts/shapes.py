@@ -54,13 +54,13 @@ def effect_chart(effects: Effects, language: Language, names: str | Sequence[str
         notes.append(say("chart.effects.uncalibrated", language))
     if names is None and len(every) > len(chosen):
         notes.append(say("chart.leading", language, shown=len(chosen), count=len(every)))
-    draw = partial(_draw_effects, effects, chosen)
+    draw = partial(_draw_effects, effects, chosen, language)
     return Chart(say("chart.effects", language), draw, sentences(notes, language))
 
 
-def _draw_effects(effects: Effects, names: list[str]) -> Figure:
+def _draw_effects(effects: Effects, names: list[str], language: Language) -> Figure:
     classes = (effects.fitted.record.family.labels or [])[: len(theme.SERIES)]
-    figure, panels = canvas.grid(len(names), key=_KEY_ROOM if classes else 0)
+    figure, panels = canvas.grid(len(names), left=canvas.LEFT_MARGIN, key=_KEY_ROOM if classes else 0)
     for axes, name in zip(panels, names, strict=True):
         held = {other: value for other, value in effects.typical.items() if other != name}
         curve = risk_curve(effects.fitted, name, at=held, points=_CURVE_POINTS, level=effects.level)
@@ -76,6 +76,7 @@ def _draw_effects(effects: Effects, names: list[str]) -> Figure:
     top = min(1.0, max(axes.get_ylim()[1] for axes in panels))
     for axes, name in zip(panels, names, strict=True):
         axes.set_ylim(0, 1.01 * top)
+        canvas.label(axes, "", say("chart.effects.y", language))
         scales.tick(axes, scales.labeller(effects.variable(name)), scales.share)
         canvas.title(axes, name)
     if classes:

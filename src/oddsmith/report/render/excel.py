@@ -14,6 +14,7 @@ from oddsmith.messages import Language, say
 from oddsmith.report import document as blocks
 from oddsmith.report.charts import theme
 from oddsmith.report.charts.canvas import draw_figure
+from oddsmith.report.charts.print_files import legible_png
 from oddsmith.report.formats import SMALLEST_P, CellFormat, cell_text, escape_unprintable, is_absent
 
 _LABEL_WIDTH, _TEXT_WIDTH = 30, 100
@@ -83,11 +84,11 @@ class _WorkbookWriter:
             figure = draw_figure(chart)
             _write_text(sheet, row, 0, chart.title, self._looks["section"])
             _write_text(sheet, row + 1, 0, chart.caption)
-            picture = {
-                "image_data": theme.as_png(figure, _CHART_DPI),
-                "description": escape_unprintable(chart.title),
-            }
-            sheet.insert_image(row + 2, 0, "chart.png", picture)
+            if (image := legible_png(figure, _CHART_DPI)) is None:
+                _write_text(sheet, row + 2, 0, say("report.no_font", self._language))
+            else:
+                picture = {"image_data": io.BytesIO(image), "description": escape_unprintable(chart.title)}
+                sheet.insert_image(row + 2, 0, "chart.png", picture)
             row += math.ceil(figure.get_figheight() * _POINTS_PER_INCH / _LINE_HEIGHT) + 4
 
     def _linked_sheet(self, title: str, kind: str) -> Any:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import polars as pl
 
-from oddsmith.design.variables import MISSING_LEVEL
 from oddsmith.measures.calibrators import Isotonic
 from oddsmith.messages import Language, say
 from oddsmith.model.record import Record
@@ -14,6 +13,7 @@ from oddsmith.report.charts.scorecard_charts import bin_charts, cutoff_chart
 from oddsmith.report.display import Display
 from oddsmith.report.document import Document, Paragraph, ReportBlock, Section, TableBlock
 from oddsmith.report.formats import CellFormat, exact, sentences, shorten
+from oddsmith.report.sections.strategy_tables import bins_in_words
 from oddsmith.report.table_blocks import table_of
 from oddsmith.scorecards.card_tables import UNKNOWN, bins_table
 
@@ -74,8 +74,7 @@ def _points(record: Record, language: Language, widest: int | None = None) -> Ta
         parts.append(by_term[name,])
         if column.unknown:
             parts.append(pl.DataFrame({"term": name, "bin": UNKNOWN, "points": column.unknown}))
-    words = {MISSING_LEVEL: say("scorecard.missing", language), UNKNOWN: say("scorecard.unknown", language)}
-    frame = pl.concat(parts, how="diagonal_relaxed").with_columns(pl.col("bin").str.replace_many(words))
+    frame = pl.concat(parts, how="diagonal_relaxed").with_columns(bins_in_words(language))
     if widest:
         frame = frame.with_columns(bin=pl.Series([shorten(name, widest) for name in frame["bin"]]))
     counts = ("cases", "share") if widest else ("cases", "share", "non_events", "events")

@@ -95,19 +95,24 @@ def unmeasured(findings: Sequence[Finding], language: Language) -> str:
     return say("verdict.deferred" if is_deferred else "verdict.unknown", language)
 
 
+def advice_text(findings: Sequence[Finding], language: Language) -> str:
+    """How many faults of the worst kind there are to deal with. Empty where there is none."""
+    found = Findings(findings)
+    problems = sum(group[0].severity == found.tone for group in found.groups)
+    amount = "one" if problems == 1 else "several"
+    return say(f"verdict.{found.tone}.{amount}", language, count=problems) if problems else ""
+
+
 def verdict(
     record: Record, validated: ValidationRecord | None, findings: Sequence[Finding], language: Language
 ) -> Verdict:
-    tone = Findings(findings).tone
-    problems = sum(group[0].severity == tone for group in Findings(findings).groups)
-    amount = "one" if problems == 1 else "several"
-    advice = say(f"verdict.{tone}.{amount}", language, count=problems) if problems else ""
+    tone, advice = Findings(findings).tone, advice_text(findings, language)
     auc = validated.metrics.get("auc") if validated else None
     if auc is None:
         text = sentences([unmeasured(findings, language), advice], language)
-        return Verdict(text, tone if problems else "warning")
+        return Verdict(text, tone if advice else "warning")
     if is_apparent(findings):
-        return Verdict(say("verdict.apparent", language), tone if problems else "warning")
+        return Verdict(say("verdict.apparent", language), tone if advice else "warning")
     if (auc.estimate if auc.ci_low is None else auc.ci_low) <= 0.5:
         return Verdict(sentences([say("verdict.chance", language), advice], language), "serious")
     # Rounded down near the top, so that only a perfect model is said to be always right.
@@ -144,18 +149,18 @@ def cards(record: Record, validated: ValidationRecord, language: Language) -> li
     return [Cards(found)] if found else []
 
 
-def split_findings(findings: Sequence[Finding]) -> tuple[Findings, Findings]:
-    """The leading faults without their remedies, for the first screen; and all the findings, for a later section."""
+def _leading_faults(findings: Sequence[Finding]) -> Findings:
+    """As many as the first screen has room for, without their remedies."""
     groups = Findings([finding for finding in findings if finding.severity != "info"]).groups
     # Measured in one language, so that the split does not depend on the locale.
     lengths = (sum(len(finding.statement("en")) for finding in group) for group in groups[:_FIRST_FINDINGS])
     room = max(1, sum(length <= _FIRST_LETTERS for length in accumulate(lengths)))
-    return Findings(list(chain(*groups[:room])), has_remedies=False), Findings(findings)
+    return Findings(list(chain(*groups[:room])), has_remedies=False)
 
 
 def first_findings(study: Study) -> list[ReportBlock]:
     heading = Heading(study.say("opening.cautions"))
-    first, every = split_findings(study.findings)
+    first, every = _leading_faults(study.findings), Findings(study.findings)
     if not every.findings:
         return [heading, Paragraph(study.say("opening.no_findings"))]
     more = Paragraph(study.say("opening.more_findings", count=len(every.groups)), aside=True)

@@ -24,6 +24,11 @@ _MINOR = ("goods", "cumulative_goods", "bins", "auc", "mean_score")
 _UNSHOWN = {"bands": ["low", "high"], "screening": ["kept"], "swap_sets": ["old_cutoff"], "groups": ["goods"]}
 
 
+def bins_in_words(language: Language) -> pl.Expr:
+    words = {MISSING_LEVEL: say("scorecard.missing", language), UNKNOWN: say("scorecard.unknown", language)}
+    return pl.col("bin").str.replace_many(words)
+
+
 def card_table(
     frame: pl.DataFrame,
     language: Language,
@@ -36,11 +41,7 @@ def card_table(
     """`further` has the heading of each other column, and the figure that it holds."""
     further = further or {}
     if "bin" in frame:
-        words = {
-            MISSING_LEVEL: say("scorecard.missing", language),
-            UNKNOWN: say("scorecard.unknown", language),
-        }
-        frame = frame.with_columns(pl.col("bin").str.replace_many(words))
+        frame = frame.with_columns(bins_in_words(language))
     formats = _FORMATS | {name: _FORMATS[figure] for name, (_, figure) in further.items()}
     named = known_phrases("lending", frame.columns, language) | {
         name: heading for name, (heading, _) in further.items()
