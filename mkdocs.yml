@@ -48,6 +48,7 @@ nav:
       - validation.md
       - reports.md
       - papers.md
+      - papers.zh.md
       - scoring.md
       - service.md
       - Scorecards: [scorecards.md, scorecards.zh.md, screening.md, bins.md, strategy.md, deployment.md]
