@@ -22,10 +22,8 @@ C = TypeVar("C", bound=type)
 _MOST_ROWS_SHOWN = 200  # A longer table, such as one of words, would bury the notebook.
 _END_ROWS = 5
 _LONGEST_TEXT = 100
-_FIRST_WITH_EXPONENT, _LAST_WHOLE = (
-    999_999.5,
-    1e15,
-)  # Between them, six significant digits would round a count.
+# A cell has six significant digits, but a small p-value needs fewer, and a large count needs them all.
+_SMALL, _LARGE, _LARGEST_WHOLE = 1e-3, 1e5, 1e15
 _PANDAS_ATTRIBUTES = {
     "loc",
     "iloc",
@@ -117,7 +115,9 @@ def _html_row(tag: str, values: Iterable[Any]) -> str:
 
 def _cell_text(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:.0f}" if _FIRST_WITH_EXPONENT <= abs(value) < _LAST_WHOLE else f"{value:.6g}"
+        if 0 < abs(value) < _SMALL:
+            return f"{value:.2e}"
+        return f"{value:.0f}" if _LARGE <= abs(value) < _LARGEST_WHOLE else f"{value:.6g}"
     text = "" if value is None else str(value)
     return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
 

@@ -27,6 +27,9 @@ def tidy():
 
 def test_a_bare_fit_shows_its_summary():
     assert FIT._repr_html_() == FIT.summary()._repr_html_()
+    # IPython takes its text from the first class that has either method.
+    first = next(owner for owner in type(FIT).__mro__ if {"__repr__", "_repr_pretty_"} & vars(owner).keys())
+    assert "_repr_pretty_" in vars(first)
 
 
 def test_tables_show_every_row_and_column_and_leave_polars_as_it_was():

@@ -45,7 +45,7 @@ def without_outcome_source(
     are from `name_arrays`, which gave the outcome another name because that one was taken.
     """
     name = options["target"]
-    source = outcome.columns[0] if hasattr(outcome, "columns") else getattr(outcome, "name", None)
+    source: Any = outcome.columns[0] if hasattr(outcome, "columns") else getattr(outcome, "name", None)
     is_renamed = name is not outcome and isinstance(source, str) and source not in ("", name)
     if not (is_renamed and _determines(table[source], table[name])):
         return table, options, []

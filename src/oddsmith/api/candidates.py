@@ -10,6 +10,7 @@ from oddsmith.api.keywords import ColumnNames
 from oddsmith.api.scorecard import prepare_card
 from oddsmith.files import FilePath, check_not_input
 from oddsmith.model.recipe import Binning, Screening, WeightType
+from oddsmith.scorecards.binning_options import check_samples
 from oddsmith.scorecards.bins_file import bins_path, editable_table
 from oddsmith.scorecards.card_tables import screening_table
 from oddsmith.scorecards.development import bin_training, screen_training, unsuitable_columns
@@ -66,12 +67,16 @@ def learn_bins(
     features: ColumnNames | None = None,
     exclude: ColumnNames | None = None,
     categorical: ColumnNames | None = None,
+    date: str | None = None,
+    out_of_time: Any = None,
+    holdout: float | None = None,
     binning: Binning | Mapping[str, Any] | FilePath | None = None,
     weights: str | None = None,
     weight_type: WeightType | None = None,
     trials: str | None = None,
     cluster: str | None = None,
     safeguards: bool = True,
+    seed: int = 0,
     read: ReadOptions | None = None,
     memory: str | int | None = None,
     **reading: Unpack[ReadKeywords],
@@ -80,6 +85,7 @@ def learn_bins(
 
     Args:
         out: A .csv, .tsv, .xlsx or .parquet file to write the bins to. Edit it, and give it back as `binning`.
+        date: With `out_of_time`, `holdout` and `seed`, sets aside the same rows as `scorecard` would.
 
     Returns:
         A row for each range, level and special value, and for the gaps. Those with the same `bin` are one bin.
@@ -90,6 +96,7 @@ def learn_bins(
     """
     if out is not None:
         check_not_input(out, [*input_files(data), *input_files(bins_path(binning))])
+    out_of_time = check_samples(date, out_of_time, holdout)
     pool = bin_training(prepare_card(learn_bins, locals()))
     table = editable_table((pool.variables[name], column.bins) for name, column in pool.raw.items())
     if out is not None:

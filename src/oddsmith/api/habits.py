@@ -47,7 +47,8 @@ def refuse_habits(keywords: Iterable[str], penalty: Any = None) -> None:
 
 def refuse_other_orders(data: Any, target: Any) -> None:
     """R and statsmodels take the formula, or the outcome, before the table."""
-    if len(shape := getattr(target, "shape", ())) == 2 and shape[1] > 1:
+    shape: tuple[int, ...] = getattr(target, "shape", ())
+    if len(shape) == 2 and shape[1] > 1:
         if isinstance(data, str) and "~" in data:
             raise OddsmithError("formula_needs_keyword", formula=data)
         if getattr(data, "shape", None) in ((shape[0],), (shape[0], 1)):

@@ -64,6 +64,13 @@ class Model(ResultMethods, ScoringMethods, CardMethods):
         size = f"{statistics.parameters:,} coefficients, {statistics.rows_used:,} rows"
         return f"<{type(self).__name__} of {self._record.outcome.column!r}: {size}>"
 
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        """IPython shows the summary of a bare model, and its short form inside a list."""
+        printer.text(repr(self.summary() if len(printer.stack) == 1 else self))
+
     @property
     def threshold(self) -> float:
         """The probability from which `predict` decides the event."""

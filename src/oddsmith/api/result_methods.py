@@ -119,13 +119,6 @@ class ResultMethods:
 
         return Display(summary_document(self._study(language, level, interval, tables), self._state.fitted))
 
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
-
-    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
-        """IPython shows the summary of a bare model, and its short form inside a list."""
-        printer.text(repr(self.summary() if len(printer.stack) == 1 else self))
-
     def report(
         self,
         path: FilePath,

@@ -22,6 +22,7 @@ from oddsmith.cli.output import ALARM, note, note_written, show, show_json
 from oddsmith.cli.recipe_flags import CandidateFlags
 from oddsmith.errors import OddsmithError
 from oddsmith.files import DASH
+from oddsmith.messages import say
 
 _MISMATCHES_SHOWN = 20
 
@@ -52,6 +53,10 @@ def bins(
     /,
     *,
     data: CandidateFlags = CandidateFlags(),
+    date: str | None = None,
+    out_of_time: str | None = None,
+    holdout: float | None = None,
+    seed: int = 0,
     binning: BinFlags = BinFlags(),
     out: FileOrDash = None,
     reading: ReadFlags = ReadFlags(),
@@ -59,9 +64,10 @@ def bins(
 ) -> None:
     inputs = [file, binning.bins or file]
     written = table_file(out, general, inputs, TABLE_FORMATS) if out else fresh_file("oddsmith-bins.csv")
+    keywords = data.keywords() | binning.keywords() | reading.keywords()
     with written.write() as path:
         table = oddsmith.learn_bins(
-            file, out=path, **data.keywords(), **binning.keywords(), **reading.keywords()
+            file, out=path, date=date, out_of_time=out_of_time, holdout=holdout, seed=seed, **keywords
         )
     if general.json:
         show_json({"bins": table, "out": written.path})
@@ -146,6 +152,8 @@ def verify(
         show_json({"agrees": result.agrees, **vars(result), "out": out})
     elif not (result.agrees or out == DASH):
         show(TablesPage({"mismatches": result.mismatches.head(_MISMATCHES_SHOWN)}).summary())
+        if len(result.mismatches) > _MISMATCHES_SHOWN and not out:
+            note(say("cli.more_mismatches", shown=_MISMATCHES_SHOWN, count=len(result.mismatches)))
     note(repr(result), style=None if result.agrees else "red")
     note_written(out)
     return 0 if result.agrees else ALARM
