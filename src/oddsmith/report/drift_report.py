@@ -117,9 +117,7 @@ def _bands(drift: Drift, language: Language) -> Iterator[ReportBlock]:
     headings = _lending(drift, language) | {"psi": say("monitor.heading.psi", language)}
     yield _table(score, language, say("monitor.table.score", language), **headings)
     if (bands := points_tables(drift).get("bands")) is not None:
-        yield card_table(
-            bands, language, say("monitor.section.bands", language), say("monitor.note.bands", language)
-        )
+        yield card_table(bands, language, note=say("monitor.note.bands", language))
 
 
 def _columns(drift: Drift, language: Language) -> Iterator[ReportBlock]:

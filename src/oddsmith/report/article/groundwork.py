@@ -163,7 +163,7 @@ class Groundwork:
         stacked, outcome, rows = _with_outcome(stacked, record.outcome)
         names = [words.say("sample.development"), *tests]
         summaries = dict(self.manuscript.frames["table_one"].select("term", "summary").drop_nulls().rows())
-        kinds = {name: summaries[name] for name in variables if name in summaries}
+        kinds = {name: summaries[name] for name in variables if summaries.get(name, "count") != "count"}
         frame = characteristics(stacked, [*variables.values(), outcome], codes[rows], names, kinds)
         frame = self.manuscript.frames["samples"] = self._with_event_row(frame)
         block = self._characteristics_block(frame, words.say("samples"), stacked)

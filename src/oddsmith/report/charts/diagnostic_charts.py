@@ -58,7 +58,9 @@ def _draw_residuals(record: Record, panels: list[PartialResiduals], language: La
         canvas.label(axes, "", say("chart.residuals.y", language))
         scales.tick(axes, scales.labeller(record.design.variables[panel.column]))
         canvas.title(axes, panel.column)  # The axis is in its units, whatever the term's function.
-    grid[0].legend(loc="upper center", ncols=2, borderaxespad=0, frameon=True, edgecolor="none", framealpha=1)
+    grid[0].legend(
+        loc="upper center", ncols=2, borderaxespad=0.15, frameon=True, edgecolor="none", framealpha=0.85
+    )
     return figure
 
 

@@ -49,9 +49,12 @@ def _draw_bins(bins: pl.DataFrame, language: Language) -> Figure:
     left = 0.15 + max(map(canvas.text_width, labels))
     x_label = say("scorecard.bad_rate", language)
     figure, axes = canvas.single_axes(x_label, height=height, left=left, right=1.0, top=0.26)
-    colours = [theme.ORANGE if woe > 0 else theme.BLUE for woe in bins["woe"]]
-    axes.barh(rows, bins["event_rate"].fill_null(0.0), height=0.62, color=colours)
-    axes.axvline(float((bins["share"] * bins["event_rate"]).sum()), color=theme.INK, lw=0.8, ls="--")
+    rates = bins["event_rate"].fill_null(0.0)
+    overall = float((bins["share"] * rates).sum())
+    axes.barh(
+        rows, rates, height=0.62, color=[theme.ORANGE if rate > overall else theme.BLUE for rate in rates]
+    )
+    axes.axvline(overall, color=theme.INK, lw=0.8, ls="--")
     axes.set_yticks(rows, labels)
     axes.set_ylim(len(bins) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0, labelcolor=theme.INK)
