@@ -52,15 +52,15 @@ def _either_precision(codes: list[float]) -> tuple[float, ...]:
     return tuple(form for code in codes for form in code_forms(code))
 
 
-def spellings_of(source: InputColumn) -> dict[str, int]:
-    return source.spellings(lowered=source.ignores_case) | source.unlowered
-
-
 def _level_rules(column: ColumnPoints, source: InputColumn, by_level: bool) -> list[BinRule]:
     variable, groups = column.variable, column.bins.groups
-    places: dict[Any, int] = source.places
-    if source.kind == "text":
-        places = {level: at for at, level in enumerate(variable.levels)} if by_level else spellings_of(source)
+    places: dict[Any, int]
+    if source.kind != "text":
+        places = source.places
+    elif by_level:
+        places = {level: at for at, level in enumerate(variable.levels)}
+    else:
+        places = {text: at for at, texts in source.spellings_by_place.items() for text in texts}
     by_bin = {
         place: tuple(key for key in places if groups[places[key]] == place) for place in sorted(set(groups))
     }

@@ -8,15 +8,7 @@ from typing import Any
 from sqlglot import exp
 
 from oddsmith.design.factors import LARGEST
-from oddsmith.export.card_rules import (
-    AVERAGE,
-    BinRule,
-    bin_rules_of,
-    points_at,
-    points_name,
-    reason_name,
-    spellings_of,
-)
+from oddsmith.export.card_rules import AVERAGE, BinRule, bin_rules_of, points_at, points_name, reason_name
 from oddsmith.export.description import (
     Description,
     Output,
@@ -26,7 +18,7 @@ from oddsmith.export.description import (
 )
 from oddsmith.export.graph import LONGEST_SUM, Identifiers, Node
 from oddsmith.export.input_columns import InputColumn
-from oddsmith.export.sql import SqlQuery, SqlWriter, case_of, extreme_of, source_column
+from oddsmith.export.sql import SqlQuery, SqlWriter, case_of, extreme_of, is_one_of, source_column
 from oddsmith.model.scoring.points import ColumnPoints, points_of
 from oddsmith.model.scoring.points_lost import reason_groups
 from oddsmith.model.scoring.reasons import REASONS
@@ -100,11 +92,8 @@ class _CardQuery:
 
     def _level(self, source: InputColumn, text: Any) -> Any:
         """Each spelling as its level, so that the points can name the levels alone."""
-        spellings, levels = spellings_of(source), source.variable.levels
-        by_level = {
-            level: [form for form in spellings if spellings[form] == at] for at, level in enumerate(levels)
-        }
-        cases = [(self._among(text, forms), self._value(level)) for level, forms in by_level.items() if forms]
+        levels, by_place = source.variable.levels, sorted(source.spellings_by_place.items())
+        cases = [(self._among(text, forms), self._value(levels[place])) for place, forms in by_place]
         return self._case(cases, text)
 
     def _by_bin(self, column: ColumnPoints, inputs: dict[str, str], value_at: Callable[[int], Any]) -> Any:
@@ -137,12 +126,7 @@ class _CardQuery:
         return exp.convert(int(value)) if is_whole else self._query.dialect.edge(value)
 
     def _among(self, x: Any, values: Sequence[str | float]) -> Any:
-        literals = list(map(self._value, values))
-        return (
-            exp.EQ(this=x, expression=literals[0])
-            if len(values) == 1
-            else exp.In(this=x, expressions=literals)
-        )
+        return is_one_of(x, list(map(self._value, values)))
 
     def _condition(self, rule: BinRule, x: Any) -> Any:
         match rule.test:

@@ -85,6 +85,14 @@ class InputColumn:
         spellings = self.spellings(lowered=False)
         return {text: place for text, place in spellings.items() if any(map(_is_foreign_capital, text))}
 
+    @cached_property
+    def spellings_by_place(self) -> dict[int, list[str]]:
+        """Each level's texts as SQL has them: in lower case where it `ignores_case`, but for the `unlowered`."""
+        by_place: dict[int, list[str]] = {}
+        for text, place in (self.spellings(lowered=self.ignores_case) | self.unlowered).items():
+            by_place.setdefault(place, []).append(text)
+        return by_place
+
     def spellings(self, *, lowered: bool) -> dict[str, int]:
         """Texts that `predict` takes for each level, for formats that can only look text up.
 

@@ -117,6 +117,12 @@ def case_of(cases: Sequence[tuple[Any, Any]], otherwise: Any = None, subject: An
     return exp.Case(this=subject, ifs=branches, default=otherwise)
 
 
+def is_one_of(value: Any, literals: list[Any]) -> Any:
+    if len(literals) == 1:
+        return exp.EQ(this=value, expression=literals[0])
+    return exp.In(this=value, expressions=literals)
+
+
 def _parenthesise(value: Any) -> Any:
     return exp.Paren(this=value) if isinstance(value, exp.Binary) else value
 
@@ -210,19 +216,12 @@ class SqlWriter:
         if not x.is_text_input:
             cases = [(self.dialect.edge(key), literal(value)) for key, value in values.items()]
             return case_of(cases, subject=self.value(x))
-        by_place: dict[int, list[str]] = {}
-        source: InputColumn = x.data
-        spellings = source.spellings(lowered=source.ignores_case) | source.unlowered
-        for text, place in spellings.items():
-            by_place.setdefault(place, []).append(text)
+        by_place = x.data.spellings_by_place
         conditions = {place: self._among(self.value(x), texts) for place, texts in by_place.items()}
         return case_of([(condition, literal(values[place])) for place, condition in conditions.items()])
 
     def _among(self, value: Any, texts: Sequence[str]) -> Any:
-        strings = list(map(self.dialect.string, texts))
-        if len(strings) == 1:
-            return exp.EQ(this=value, expression=strings[0])
-        return exp.In(this=value, expressions=strings)
+        return is_one_of(value, list(map(self.dialect.string, texts)))
 
     def input(self, source: InputColumn) -> Any:
         if source.kind == "text":
