@@ -125,3 +125,14 @@ def test_a_group_may_have_a_level_that_only_other_rows_hold():
 def test_a_refit_does_without_a_binned_candidate_that_the_new_rows_lack():
     fit = card(Binning(cuts={"flat": [5]}), LOANS.with_columns(flat=1.0))
     assert_frame_equal(fit.update(LOANS, "refit").points(), card(None).points())
+
+
+def test_bins_are_learnt_on_the_rows_that_the_card_will_be_fitted_to():
+    rows = LOANS.with_columns(period=pl.int_range(pl.len()) // 1000)
+    options = {"date": "period", "holdout": 0.3, "seed": 1}
+    learnt = oddsmith.learn_bins(rows, "y", **options).filter(column="age")
+    assert learnt["bin_rows"].sum() == 2000 * 0.7
+    assert (
+        learnt["bin_bads"].to_list()
+        == card(None, rows, **options).bins().filter(term="age")["events"].to_list()
+    )
