@@ -149,11 +149,18 @@ def _whole(table: pl.DataFrame) -> pl.DataFrame:
 
 def for_caller(value: Any, *, is_data: bool = False) -> Any:
     """`value` as the caller of the function that calls this should have it. Rows of data are shown as polars likes."""
-    if not isinstance(value, pl.DataFrame) or (is_data and _preference.library == "polars"):
+    if not isinstance(value, pl.DataFrame | dict) or (is_data and _preference.library == "polars"):
         return value
     if sys._getframe(2).f_globals.get("__name__", "").partition(".")[0] in _INSIDE:
         return value
-    return value.to_pandas() if _preference.library == "pandas" else _whole(value)
+    if isinstance(value, pl.DataFrame):
+        return _as_preferred(value)
+    tables = {key: _as_preferred(table) for key, table in value.items() if isinstance(table, pl.DataFrame)}
+    return value | tables if tables else value
+
+
+def _as_preferred(table: pl.DataFrame) -> Any:
+    return table.to_pandas() if _preference.library == "pandas" else _whole(table)
 
 
 def holds_tables(cls: C) -> C:

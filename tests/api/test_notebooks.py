@@ -78,6 +78,7 @@ def test_tables_are_pandas_once_that_is_asked_for():
         FIT.odds_ratios(),
         result.metrics,
         result.curves.groups,
+        result.to_dict()["metrics"],
         oddsmith.read(GERMAN),
     ]
     assert {type(table) for table in [*tables, FIT.diagnostics().vif, result.compare(result)]} == {
