@@ -136,3 +136,13 @@ def test_bins_are_learnt_on_the_rows_that_the_card_will_be_fitted_to():
         learnt["bin_bads"].to_list()
         == card(None, rows, **options).bins().filter(term="age")["events"].to_list()
     )
+
+
+def test_names_that_a_spreadsheet_would_run_come_back_from_a_csv_file(tmp_path):
+    rows = LOANS.with_columns(pl.col("home").replace({"own": "=own", "rent": "'rent"})).rename(
+        {"age": "@age"}
+    )
+    fit = card(None, rows)
+    fit.save_bins(tmp_path / "bins.csv")
+    assert ",'=own," in (tmp_path / "bins.csv").read_text(encoding="utf-8-sig")
+    assert_frame_equal(card(tmp_path / "bins.csv", rows).points(), fit.points())

@@ -23,6 +23,7 @@ from oddsmith.messages import where
 from oddsmith.model.recipe import ROLES, Binning
 from oddsmith.scorecards.binning_options import GAPS, as_number, check_binning, for_columns, named_columns
 from oddsmith.scorecards.card_tables import bin_rules, information_values
+from oddsmith.tables.formula_text import escape_formulas
 from oddsmith.tables.levels import label_of
 from oddsmith.tables.load import load_table
 from oddsmith.tables.table import match_names
@@ -144,6 +145,9 @@ def _read_bins(path: FilePath) -> Binning:
     if table.frame.is_empty():
         raise OddsmithError("file_has_no_rows", source=table.source)
     cells = table.cells.verbatim().select(headers[name] for name in _RULE).cast(pl.String)
+    if table.cells.separator:  # A name that a spreadsheet would run was written with an apostrophe.
+        bare = pl.all().str.strip_prefix("'")
+        cells = cells.select(pl.when(escape_formulas(bare) == pl.all()).then(bare).otherwise(pl.all()))
     by_column: dict[str, list[_Line]] = {}
     for place, texts in zip(table.places.tolist(), cells.iter_rows(), strict=True):
         column, name, kind, low, high, value = ((text or "").strip() for text in texts)
