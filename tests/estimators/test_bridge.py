@@ -144,3 +144,32 @@ def test_the_last_step_of_a_pipeline_takes_its_names_from_a_frame():
 def test_a_refit_on_an_array_forgets_the_names():
     model = TableClassifier().fit(ROWS, LABELS).fit(X, Y)
     assert not hasattr(model, "feature_names_in_")
+
+
+@pytest.mark.parametrize(
+    ("options", "y", "code"),
+    [
+        ({}, None, "y_is_none"),
+        ({}, Y * 0, "y_one_class"),
+        ({"unseen": "null"}, Y, "classifier_unseen"),
+        ({"weights": "x0"}, Y, "weights_twice"),
+    ],
+)
+def test_what_no_classifier_can_do_is_refused(options, y, code):
+    with pytest.raises(OddsmithError) as refusal:
+        TableClassifier(**options).fit(X, y, np.ones(len(X)))
+    assert refusal.value.code == code
+
+
+def test_a_penalised_intercept_makes_no_fit():
+    with pytest.raises(OddsmithError, match="liblinear penalises the intercept"):
+        LogisticRegression(solver="liblinear").fit(X, Y > 0).to_fit(X, Y > 0)
+
+
+def test_without_an_intercept_a_held_slope_leaves_the_others_their_own_errors():
+    model = LogisticRegression(None, fit_intercept=False, bounds={0: (0.25, 0.25)}).fit(X, Y > 0)
+    risks, free = model.predict_proba(X)[:, 1], X[:, 1:]
+    errors = np.sqrt(np.linalg.inv((free.T * risks * (1 - risks)) @ free).diagonal())
+    table = model.summary(X, Y > 0)
+    assert table.select("estimate", "std_error").row(0) == (0.25, None)
+    np.testing.assert_allclose(table["std_error"][1:], errors, rtol=1e-5)

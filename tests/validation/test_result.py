@@ -48,3 +48,16 @@ def test_an_ordinal_model_and_a_softmax_are_compared_by_one_auc():
     risks = (fit.predict(ROWS).select(f"probability_{grade}" for grade in range(3)) for fit in fits)
     expected = [roc_auc_score(ROWS["grade"], table.to_numpy(), multi_class="ovr") for table in risks]
     assert [compared["estimate"], compared["other"]] == pytest.approx(expected)
+
+
+def test_named_samples_print_side_by_side():
+    fit = oddsmith.fit(ROWS, "case", features="x", safeguards=False)
+    lines = repr(fit.validate(test={"early": ROWS[:60], "late": ROWS[60:]})).splitlines()
+    areas = [roc_auc_score(rows["case"], rows["x"]) for rows in (ROWS, ROWS[:60], ROWS[60:])]
+    assert next(line for line in lines if " auc " in line).split()[3::2] == [f"{area:.4f}" for area in areas]
+
+
+def test_a_cutoff_is_in_the_time_zone_of_its_column():
+    hours = pl.datetime(2024, 1, 1, time_zone="Asia/Shanghai") + pl.duration(hours=pl.int_range(pl.len()))
+    fit = oddsmith.fit(ROWS.with_columns(opened=hours), "case", features="x", safeguards=False)
+    assert fit.validate(date="opened", cutoff="2024-01-05").rows == 24

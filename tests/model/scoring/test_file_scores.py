@@ -1,4 +1,5 @@
 import polars as pl
+import pytest
 from polars.testing import assert_frame_equal
 
 import oddsmith
@@ -32,3 +33,12 @@ def test_the_findings_of_every_batch_are_given_once(tmp_path, monkeypatch):
     monkeypatch.setattr(FileScorer, "_findings", lambda _, table: [every, later][: table.place(0)])
     LOANS.write_csv(file := tmp_path / "loans.csv")
     assert FIT.score_file(file, tmp_path / "scores.csv", memory="100kB").findings == [every, later]
+
+
+def test_matched_sets_are_never_cut_into_batches(tmp_path):
+    rows = LOANS.with_columns(set=pl.int_range(pl.len()) // 5)
+    rows.write_csv(file := tmp_path / "sets.csv")
+    matched = oddsmith.fit(rows.head(300), "y", features=FEATURES[:1], matched="set")
+    with pytest.raises(oddsmith.OddsmithError) as refusal:
+        matched.score_file(file, tmp_path / "scores.csv", memory="20kB")
+    assert refusal.value.code == "sets_need_memory"
