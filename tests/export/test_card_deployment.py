@@ -130,3 +130,14 @@ def test_sql_keeps_a_chinese_name_that_has_brackets(awkward):
     loans.to_pandas().to_sql("data", connection)
     scored = pl.read_database(query, connection, infer_schema_length=None)
     assert scored["score"].to_list() == fit.predict(loans)["score"].to_list()
+
+
+@pytest.mark.parametrize("engine", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("kind", [pl.String, pl.Int64])
+def test_a_new_level_earns_the_points_of_those_that_were_pooled(engine, kind):
+    rows = LOANS.select("y", branch=(pl.col("age") // 3).clip(upper_bound=15).cast(kind))
+    fit = oddsmith.scorecard(rows, "y", categorical="branch", pool_rare=0.05)
+    new = pl.DataFrame({"branch": [15, 6, 99, None]}).cast(kind)
+    expected = fit.predict(new, unseen="null", intervals=False)
+    assert expected["score"].is_null().to_list() == [False, False, False, True]
+    assert_same(engine(fit, new), expected)

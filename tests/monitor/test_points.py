@@ -91,3 +91,23 @@ def test_a_column_that_has_lost_or_gained_strength_has_changed():
     card = oddsmith.scorecard(book(0), "y")
     assert "x0" in changed_terms(card, book(1, strength=0.0))
     assert "x0" in changed_terms(card, book(1, strength=2.0))
+
+
+def test_a_maturity_changes_nothing_where_there_are_no_outcomes(card):
+    rows = BATCH.drop("y")
+    assert_frame_equal(*(card.monitor(rows, by="opened", maturity=months).periods for months in (6, None)))
+
+
+@pytest.mark.parametrize(
+    ("options", "code"),
+    [({"maturity": 0}, "invalid_count"), ({"maturity": 6, "as_of": "soon"}, "as_of_not_a_date")],
+)
+def test_a_maturity_needs_months_and_a_date(card, options, code):
+    with pytest.raises(OddsmithError) as raised:
+        card.monitor(BATCH, by="opened", **options)
+    assert raised.value.code == code
+
+
+def test_rows_without_weight_are_too_few_to_judge(card):
+    result = card.monitor(BATCH.with_columns(n=0), weights="n")
+    assert result.status == "too_small" and result.columns["psi"].is_null().all()

@@ -146,3 +146,19 @@ def test_names_that_a_spreadsheet_would_run_come_back_from_a_csv_file(tmp_path):
     fit.save_bins(tmp_path / "bins.csv")
     assert ",'=own," in (tmp_path / "bins.csv").read_text(encoding="utf-8-sig")
     assert_frame_equal(card(tmp_path / "bins.csv", rows).points(), fit.points())
+
+
+def test_a_trend_takes_the_place_of_a_files_cuts(tmp_path):
+    (tmp_path / "bins.csv").write_text(HEADER + "age,1,range,,20,\nage,2,range,20,,\n")
+    trends = {"trends": {"age": "falling"}}
+    assert_frame_equal(card({"file": tmp_path / "bins.csv", **trends}).points(), card(trends).points())
+
+
+@pytest.mark.parametrize(
+    ("merges", "code"),
+    [({"own": "rent"}, "merge_of_level"), ({"missing": "boat"}, "unknown_name"), ("own", "invalid_merges")],
+)
+def test_a_merge_that_a_category_cannot_take_is_refused(merges, code):
+    with pytest.raises(OddsmithError) as raised:
+        card({"merges": {"home": merges}})
+    assert raised.value.code == code

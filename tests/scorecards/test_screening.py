@@ -150,3 +150,29 @@ def test_bad_input_has_one_clear_message(options, message):
     frame = DATED.with_columns(y=pl.col("y") * (pl.col("opened").dt.month() < 12), same=1)
     with pytest.raises(OddsmithError, match=message):
         oddsmith.scorecard(frame, "y", **options)
+
+
+def test_shared_gaps_bring_in_a_column_to_carry_them_where_its_numbers_say_nothing():
+    rng = np.random.default_rng(0)
+    is_gap = rng.random(3000) < 0.3
+    flat = np.where(is_gap, np.nan, 1.0)
+    rows = pl.DataFrame({"a": flat, "b": 2 * flat, "y": draw_outcomes(1.5 * is_gap - 2, rng)})
+    card = oddsmith.scorecard(rows, "y")
+    assert card.information_values()["term"].to_list() == ["a"]
+    expected = rows.select(pl.col("y").mean().over(pl.col("a").is_nan()))["y"]
+    assert card.predict(rows)["probability"].to_list() == pytest.approx(expected.to_list())
+
+
+def test_a_column_whose_risk_reverses_beside_a_kept_one_does_not_enter():
+    rng = np.random.default_rng(0)
+    a, noise = rng.normal(size=(2, 4000))
+    b = 0.7 * a + 0.7 * noise
+    rows = pl.DataFrame({"a": a, "b": b, "y": draw_outcomes(2 * a - 0.7 * b - 1, rng)})
+    assert reasons(oddsmith.scorecard(rows, "y", keep="a").screening()) == {"a": None, "b": "wrong_sign"}
+
+
+def test_a_small_last_period_is_joined_to_the_one_before():
+    x = np.r_[np.repeat([0, 1], [200, 200]), np.repeat([0, 1], [180, 120]), np.zeros(100)]
+    rows = pl.DataFrame({"x": x, "period": np.repeat([1, 2, 3], [400, 300, 100]), "y": np.arange(800) % 2})
+    psi = oddsmith.screen(rows, "y", date="period")["psi"].item()
+    assert psi == pytest.approx(0.2 * np.log(0.7 / 0.5) - 0.2 * np.log(0.3 / 0.5))

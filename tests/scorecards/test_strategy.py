@@ -154,3 +154,24 @@ def test_bad_input_changes_nothing(card, call, message):
     with pytest.raises(OddsmithError, match=message):
         call(card)
     assert card.cutoff == CUTOFF
+
+
+def test_copies_in_one_cluster_narrow_no_limits():
+    def tripled(rows):
+        return pl.concat([rows.with_row_index("person")] * 3)
+
+    card = oddsmith.scorecard(tripled(LOANS), "y", cluster="person")
+    for row in card.grades(tripled(NEW), {"A": CUTOFF, "B": None}).to_dicts():
+        limits = stats.binomtest(row["bads"] // 3, row["rows"] // 3).proportion_ci()
+        assert (row["bad_rate_low"], row["bad_rate_high"]) == pytest.approx(limits, rel=1e-3)
+
+
+def test_rows_that_cannot_be_scored_may_be_left_out(card):
+    rows = pl.concat([NEW, NEW.head(5).with_columns(home=pl.lit("boat"))])
+    assert_frame_equal(card.bands(rows, unseen="null"), card.bands(NEW))
+
+
+def test_another_cutoff_may_be_tried_without_storing_it(card, scored):
+    expected = scored.group_by("home").agg((pl.col("score") >= 530).mean()).sort("home")["score"]
+    rates = card.approval_by_group(NEW, "home", cutoff=530)["approval_rate"]
+    assert rates.to_list() == pytest.approx(expected.to_list()) and card.cutoff == CUTOFF
