@@ -141,3 +141,11 @@ def test_the_confusion_chart_has_actual_classes_in_rows():
     assert cells == {
         (decided, actual): crossed.loc[actual, decided] for actual in (0, 1) for decided in (0, 1)
     }
+
+
+def test_objects_at_the_prompt_say_what_they_are():
+    assert repr(FIT) == "<Fit of 'disease': 6 coefficients, 303 rows>"
+    assert "roc" in repr(FIT.plot)
+    data = BUNDLED / "heart_disease.csv"
+    for result in (FIT.monitor(data), FIT.explain_rows(data, [1])):
+        assert "max_heart_rate" in result._repr_html_()

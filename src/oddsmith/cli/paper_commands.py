@@ -90,10 +90,10 @@ def _rival(text: str) -> tuple[str, str]:
 
 
 def _label(pair: tuple[str, str]) -> tuple[str, str]:
-    """COLUMN=TEXT, or COLUMN=LEVEL=TEXT."""
+    """COLUMN=TEXT, or COLUMN=LEVEL=TEXT. The sign in ">=", in " = " or within brackets belongs to the text."""
     column, rest = pair
-    level, has_level, text = rest.rpartition("=")
-    return (f"{column}={level}", text) if has_level else pair
+    of_level = re.fullmatch(r"(.*[^<>! ])=(?![^(（]*[)）])(.*)", rest)
+    return (f"{column}={of_level[1]}", of_level[2]) if of_level else pair
 
 
 def table_one(
