@@ -8,6 +8,8 @@ import pytest
 from scipy.special import expit, softmax
 
 import oddsmith
+from oddsmith.report.charts.nomogram import nomogram
+from oddsmith.report.typesetting import Typesetter
 from tests.studies.samples import pima
 from tests.support import command
 
@@ -81,3 +83,15 @@ def test_ordered_classes():
     (log_odds,) = by_hand(text := fit.equation(), {"age": 30})
     highest = eval(text.splitlines()[-1].partition(" = ")[2], {"exp": math.exp, "LP": log_odds})
     assert highest == pytest.approx(fit.predict({"age": 30})["probability_c many"].item(), abs=1e-5)
+
+
+def test_a_telling_blank_is_in_the_equation_and_the_nomogram_is_of_complete_rows():
+    is_blank = (pl.col("y") == 1) & (pl.col("site") < 20) | (pl.col("site") == 39)
+    data = pima().with_columns(bmi=pl.when(~is_blank).then("bmi"))
+    fit = oddsmith.fit(data, "y", features=["glu", "bmi"], imputations=2)
+    text, case = str(fit.equation()), {"glu": 100, "bmi": 30}
+    expected = fit.predict(case)["probability"][0]
+    assert fit._record.blanks and expit(by_hand(text, case)[0]) == pytest.approx(expected, rel=1e-4)
+    chart = nomogram(fit._record, Typesetter("en"), {})
+    total = sum(at for ruler in chart.rulers for at, label in ruler.marks if label == str(case[ruler.name]))
+    assert expit(chart.origin + chart.per_point * total) == pytest.approx(expected)

@@ -196,3 +196,15 @@ def test_refusals(fit, call, code):
     with pytest.raises(oddsmith.OddsmithError) as caught:
         call(fit)
     assert caught.value.code == code
+
+
+def test_knots_that_are_given_are_used_as_they_are(fit):
+    table = fit.dose_response("bmi", knots=R["dose_response"]["knots"], reference=25)
+    assert ratio(table, is_knot=True) == pytest.approx(R["dose_response"]["last_knot"], rel=1e-5)
+
+
+def test_without_an_intercept_each_level_is_still_against_the_first():
+    table = oddsmith.fit(pima(), formula="y ~ 0 + parity").regression_table()
+    risks = pima().group_by("parity").agg(pl.col("y").mean()).sort("parity")["y"]
+    odds = risks / (1 - risks)
+    assert table["odds_ratio"][1:].to_list() == pytest.approx((odds[1:] / odds[0]).to_list())

@@ -323,3 +323,24 @@ def test_ordered_classes_have_the_test_of_proportional_odds():
         pima(), "parity", features=["age", "bmi"], multiclass="ordinal", order=sorted(set(pima()["parity"]))
     )
     assert "proportional odds in the multivariable model (P " in text_of(fit, Paper())
+
+
+def test_curves_interactions_and_codes_have_their_rows_and_notes():
+    rows = pima().with_columns(bp=pl.when(pl.col("site") < 3).then(-999).otherwise("bp"))
+    fit = oddsmith.fit(rows, formula="y ~ glu * parity + spline(age, 3) + bp")
+    paper = Paper(exposure="glu", table_by="y", subgroups=[], labels={"parity=c many": "Many"})
+    lines = text_of(fit, paper).splitlines()
+    assert {"glu × parity", "Many", "Curve, 3 df", "Code -999"} <= set(lines)
+    assert all(words in " ".join(lines) for words in ("ratio of odds ratios", "A code or"))
+    assert any("leave out the interactions of glu" in line for line in lines)
+
+
+def test_grouped_rows_are_described_as_their_individuals():
+    def grouped(rows):
+        return rows.group_by("parity", maintain_order=True).agg(n=pl.len(), k=pl.col("y").sum())
+
+    training, test = pima("Pima.tr"), pima()
+    fit = oddsmith.fit(grouped(training), "k", trials="n")
+    fit.validate(test=grouped(test))
+    row = Article.of(fit, Paper(resamples=10), "en").tables["samples"].row(-1, named=True)
+    assert row["External validation"] == f"{test['y'].sum()} ({100 * test['y'].mean():.1f})"

@@ -36,7 +36,9 @@ def segments(document: blocks.Document, width: int) -> Iterator[Segment]:
 
 
 def _lines(document: blocks.Document, width: int) -> Iterator[StyledLine]:
-    yield from _prose(document.title, width, "bold")
+    is_blank = not document.title
+    if document.title:
+        yield from _prose(document.title, width, "bold")
     if document.subtitle:
         yield from _prose(document.subtitle, width, "dim")
     for section in blocks.static_sections(document):
@@ -44,8 +46,8 @@ def _lines(document: blocks.Document, width: int) -> Iterator[StyledLine]:
         above = None
         for block in [*heading, *blocks.leaves(section.blocks)]:
             if lines := list(_block_lines(block, document.language, width)):
-                yield from lines if isinstance(above, blocks.Heading) else [[], *lines]
-                above = block
+                yield from lines if is_blank or isinstance(above, blocks.Heading) else [[], *lines]
+                above, is_blank = block, False
 
 
 def _block_lines(block: blocks.Leaf, language: Language, width: int) -> Iterator[StyledLine]:
@@ -70,9 +72,6 @@ def _block_lines(block: blocks.Leaf, language: Language, width: int) -> Iterator
                 for severity, *words in block.entries(language)
             ]
             yield from _label_lines(rows, width)
-        case blocks.Code(text):
-            for line in text.split("\n"):
-                yield from ([(part, "")] for part in chop_cells(escape_unprintable(line), width))
         case blocks.TableBlock():
             yield from _table(block, language, width)
 
