@@ -4,8 +4,10 @@ import pytest
 
 import oddsmith
 from oddsmith import OddsmithError, Penalty
+from oddsmith.fitting import penalised
 from tests.limits import BOUNDS, COLUMNS, FACTORS, FREE, HELD, SHARES, R, credit
 from tests.support import GERMAN, command
+from tests.synthetic import loans
 
 DATA = credit()
 
@@ -132,3 +134,29 @@ def test_the_flags_and_the_report(capsys, tmp_path):
     table = oddsmith.load(tmp_path / "out" / "model.json").coefficients()
     np.testing.assert_allclose(table["estimate"], R["bounded"], rtol=1e-5)
     assert "kept within given bounds" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("penalty", [None, Penalty("ridge", 1e-4)])
+def test_a_bound_that_holds_in_only_some_imputed_sets_gives_no_error(penalty):
+    gappy = loans().with_columns(age=pl.when(pl.row_index() % 5 > 0).then("age"))
+    options = {"features": ["age", "plan"], "imputations": 6, "penalty": penalty}
+    free = oddsmith.fit(gappy, "y", **options).coefficients()["estimate"][1]
+    for bound in ((None, free), (free, None)):  # One of them spares the first set.
+        fit = oddsmith.fit(gappy, "y", bounds={"age": bound}, **options)
+        age = fit.coefficients().row(1, named=True)
+        assert age["estimate"] != pytest.approx(free) and age["std_error"] is None
+        findings = {finding.code: finding.columns for finding in fit.findings}
+        assert findings["on_bound"] == ["age"] and "posterior_intervals" not in findings
+
+
+def test_a_held_indicator_is_not_taken_for_a_repeat():
+    data = loans().with_columns(plan=pl.when(pl.row_index() % 5 > 0).then("plan"), twice=2 * pl.col("age"))
+    options = {"features": ["age", "twice", "plan"], "missing": "indicator"}
+    table = oddsmith.fit(data, "y", bounds={"plan[(Missing)]": (1, 1)}, **options).coefficients()
+    assert table.filter(level="(Missing)")["estimate"].to_list() == [1]
+
+
+def test_a_streamed_model_too_wide_for_a_shared_hessian(monkeypatch):
+    monkeypatch.setattr(penalised, "WIDEST_LASSO_HESSIAN", 2)
+    table = fitted(DATA.lazy(), memory="60kB").coefficients()
+    np.testing.assert_allclose(table["estimate"], R["bounded"], rtol=1e-5)

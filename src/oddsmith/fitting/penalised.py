@@ -65,7 +65,9 @@ def _refuse_separation(matrix: ModelMatrix, solutions: list[Solution]) -> None:
 def with_columns_to_walk(matrix: ModelMatrix) -> ModelMatrix:
     """Too wide for a Hessian, a lasso or a search within bounds walks down columns, which category codes lack."""
     size = matrix.layout.width * matrix.family.loss.for_penalty().equations
-    if size <= WIDEST_LASSO_HESSIAN or not isinstance(matrix.whole.matrix, ColumnMatrix):
+    if size <= WIDEST_LASSO_HESSIAN or not (
+        matrix.in_memory and isinstance(matrix.whole.matrix, ColumnMatrix)
+    ):
         return matrix
     by_column = sparse_matrix(to_csr(matrix.whole.matrix, matrix.layout))
     return matrix.with_block(replace(matrix.whole, matrix=by_column))

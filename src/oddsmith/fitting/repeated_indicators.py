@@ -39,7 +39,11 @@ def repeated_indicators(fitted: FitResult) -> tuple[Repeated, list[Finding]]:
     design, optima = fitted.record.design, fitted.complete.optima
     if not (fitted.record.aliased and optima):
         return {}, []
-    return _among_aliased(design, fitted.complete.sample, optima[0].problem.basis.aliased)
+    held = fitted.complete.record.on_bound  # These are out of the basis too, but repeat nothing.
+    aliased = {
+        place: sources for place, sources in optima[0].problem.basis.aliased.items() if place not in held
+    }
+    return _among_aliased(design, fitted.complete.sample, aliased)
 
 
 def repeated_however_imputed(job: Job, design: Design, sample: Sample) -> tuple[Repeated, list[Finding]]:

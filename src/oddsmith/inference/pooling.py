@@ -98,7 +98,7 @@ def coefficients_by_set(records: Sequence[Record], centre: Floats) -> Floats:
 def pooled_uncertainty(records: Sequence[Record]) -> Uncertainty | None:
     """With the intercepts at the first record's centre."""
     first = records[0]
-    if first.uncertainty is None:
+    if first.uncertainty is None or any(record.uncertainty is None for record in records):
         return None
     kind, nuisance = first.uncertainty.kind, len(first.nuisance)
     by_set, sets = coefficients_by_set(records, first.centre), len(records)
@@ -127,7 +127,6 @@ def _pooled_groups(records: Sequence[Record]) -> GroupEffects | None:
 def pool_records(records: Sequence[Record], rows: int) -> Record:
     first = records[0]
     coefficients = np.mean([record.coefficients for record in records], axis=0)
-    is_steady = np.ptp([record.coefficients[0] for record in records], axis=0) == 0
     parameters = np.count_nonzero(coefficients) if first.recipe.penalty else first.statistics.parameters
     statistics = msgspec.structs.replace(
         first.statistics,
@@ -144,7 +143,8 @@ def pool_records(records: Sequence[Record], rows: int) -> Record:
     return msgspec.structs.replace(
         first,
         coefficients=coefficients,
-        on_bound=np.intersect1d(first.on_bound, np.flatnonzero(is_steady)).tolist() if first.on_bound else [],
+        # A set that holds a coefficient gives it no variance, so the mean variance would be far too small.
+        on_bound=sorted({place for record in records for place in record.on_bound}),
         nuisance=np.mean([record.nuisance for record in records], axis=0).tolist(),
         groups=_pooled_groups(records),
         averages=np.mean([record.averages for record in records], axis=0),

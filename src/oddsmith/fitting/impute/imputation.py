@@ -24,6 +24,7 @@ from oddsmith.fitting.impute.chain import completed_sets
 from oddsmith.fitting.impute.gap_design import gaps_of, in_any
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.model_matrix import Totals, TrainingRows, model_matrix
+from oddsmith.fitting.named_limits import bound_findings
 from oddsmith.fitting.overfitted import reason_to_spare_work
 from oddsmith.fitting.size_limits import check_size
 from oddsmith.fitting.solver_findings import aliased_findings
@@ -261,8 +262,10 @@ def _imputation_finding(record: Record, gaps: dict[str, Bools]) -> Finding:
 def _pooling_findings(record: Record) -> list[Finding]:
     """The first set's findings as they apply to the pool, and a word where the imputations decide a coefficient."""
     as_pooled = partial(msgspec.structs.replace, variant="pooled")
-    kept = [finding for finding in record.findings if finding.code != "separation"]
+    stale = {"separation", "on_bound", *(() if record.uncertainty else ("posterior_intervals",))}
+    kept = [finding for finding in record.findings if finding.code not in stale]
     findings = [as_pooled(finding) if finding.code == "firth" else finding for finding in kept]
+    findings += map(as_pooled, bound_findings(record.design, record.coefficients, record.on_bound))
     shares = record.uncertainty.missing_information if record.uncertainty else None
     if shares is None:
         return findings
