@@ -242,6 +242,14 @@ def test_unused_columns_show_that_discrete_rows_are_copies():
     assert fit.statistics()["clusters"] == 500
 
 
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.Float64])
+def test_whole_numbers_count_alike_as_integers_and_as_floats(dtype):
+    once = loans(3000).select("y", "plan", "region", cents=(1e4 * pl.col("income")).round().cast(dtype))
+    twice = pl.concat([once, once]).sort("cents")
+    numbered = twice.select((3 * pl.row_index("entry")).cast(dtype), pl.all())
+    assert oddsmith.fit(numbered, "y", features=["plan", "region"]).statistics()["clusters"] == 3000
+
+
 def test_copies_in_a_table_that_is_only_sampled():
     once = normal_rows(30_000, 3, digits=2).with_columns(x=np.arange(30_000) % 997)
     assert finding(oddsmith.fit(pl.concat([once, once[:8000]]), "y"), "copied_rows")

@@ -91,10 +91,10 @@ class CopySearch:
         for name in _finest_first(table, modelled) + _finest_first(table, unused):
             if len(counts) == len(modelled) and not _is_small_grid(counts, len(table.frame)):
                 break  # An unused column would part the copies of a join that brought it in.
-            keys = _local_keys(column := glance(table.frame[name]))
+            keys = _local_keys(glance(table.frame[name]))
             counts.append(count_distinct(keys))
-            if name in unused and counts[-1] == seen and not column.dtype.is_float():
-                continue  # It may be an index that was added after the copying.
+            if name in unused and counts[-1] == seen and _may_be_fresh_index(table, name):
+                continue
             wider = join_keys(joint, keys)
             if (distinct := count_distinct(wider)) > told_apart:
                 joint, told_apart = wider, distinct
@@ -163,6 +163,13 @@ def lacks_copies(table: Table, modelled: list[str]) -> bool:
             rows, keys = rows[is_tied], keys[is_tied]
             positions = row_positions(rows)
     return False
+
+
+def _may_be_fresh_index(table: Table, name: str) -> bool:
+    """One that was added after the copying. R and pandas often hold its whole numbers as floats."""
+    column = glance(table.frame[name])
+    has_fractions = column.dtype.is_float() and (column % 1 > 0).any()
+    return not has_fractions and lacks_copies(table, [name])
 
 
 def _finest_first(table: Table, names: list[str]) -> list[str]:
