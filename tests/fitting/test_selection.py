@@ -4,7 +4,9 @@ import pytest
 from scipy.special import expit
 
 import oddsmith
+from oddsmith.fitting.resample import Refitter
 from tests.support import GERMAN, r_data
+from tests.synthetic import loans
 
 
 def terms(fit):
@@ -169,3 +171,24 @@ def test_ordered_classes_are_selected_as_refitting_every_candidate_would():
         kept = best
     assert terms(by_aic) == {"(Threshold)", *kept} and len(kept) < 5
     assert "a" in terms(by_p) and by_p.term_tests("wald")["p_value"].max() <= 0.05
+
+
+def test_a_resample_selects_by_p_with_the_clusters_that_were_found():
+    noise = pl.DataFrame(np.random.default_rng(0).normal(size=(300, 8)))
+    copies = pl.concat([loans(300).select("y", "age").hstack(noise)] * 4)
+    fit = oddsmith.fit(copies, "y", select="p")
+    again, _ = Refitter.of(fit._state.fitted).refit(np.ones(len(copies)))
+    as_independent = oddsmith.fit(copies, "y", select="p", safeguards=False)
+    assert list(again.design.spans) == fit.coefficients()["term"].to_list()[1:]
+    assert len(as_independent.coefficients()) > len(fit.coefficients())
+
+
+@pytest.mark.parametrize("design", ["matched", "random_intercept"])
+def test_selection_by_p_goes_on_in_a_resample_that_is_separated_or_repeats_a_group(design):
+    data = loans(300).with_columns(ward=pl.row_index() % 12)
+    first_of_each_outcome = pl.col("y").is_first_distinct().over("ward") & (pl.col("ward") == 0)
+    data = data.with_columns(rare=first_of_each_outcome | (pl.row_index() == 1))
+    fit = oddsmith.fit(data, "y", features=["age", "rare"], select="p", **{design: "ward"})
+    draws = np.select([data["ward"] == 0, data["ward"] == 2], [0.0, 2.0], 1.0)
+    again, _ = Refitter.of(fit._state.fitted).refit(draws)
+    assert list(again.design.spans) == ["age"]

@@ -27,10 +27,13 @@ class Job:
     left_out: tuple[int, ...] = ()
     # Firth's estimate for an earlier imputed set, in that problem's basis.
     earlier_estimate: Floats | None = None
+    # The fit had no clusters, so any in a resample only keep the copies of a row in one fold.
+    has_independent_rows: bool = False
 
     @staticmethod
     def resample_of(fitted: FitResult) -> "Job":
-        return Job(fitted.record.recipe, fitted.plan, fitted.record.outcome, True, fitted.procedure)
+        job = Job(fitted.record.recipe, fitted.plan, fitted.record.outcome, True, fitted.procedure)
+        return replace(job, has_independent_rows=fitted.sample.sampling.clusters is None)
 
     @property
     def is_newton(self) -> bool:

@@ -20,7 +20,7 @@ from oddsmith.engine.solvers.solution import Solution
 from oddsmith.engine.solvers.stopping import Stopping
 from oddsmith.engine.symmetric import congruence
 from oddsmith.findings import Finding
-from oddsmith.fitting.estimate import find_overdispersion, likelihood_estimate
+from oddsmith.fitting.estimate import SeparatedError, find_overdispersion, likelihood_estimate
 from oddsmith.fitting.job import Job
 from oddsmith.fitting.model_matrix import TrainingRows, model_matrix
 from oddsmith.fitting.penalised import penalised_estimate
@@ -91,23 +91,34 @@ def _removable(job: Job, terms: list[Term]) -> list[str]:
 
 def _by_p(job: Job, design: Design, sets: list[Sample]) -> Design:
     """Backward by Wald's test, which holds under every sampling design and pools over imputed sets."""
-    if job.quick:
-        # A resample's copies were made clusters only for the sake of folds, and it may be separated.
-        sets = sets if job.recipe.grouping else [sample.with_sampling(clusters=None) for sample in sets]
-        job = replace(
-            job.with_recipe(method="firth" if job.recipe.method == "firth" else "auto"), quick=False
-        )
+    if job.has_independent_rows:
+        sets = [sample.with_sampling(clusters=None) for sample in sets]
     offered = len(design.terms)
     while removable := _removable(job, design.terms):
         announce("selection", offered - len(design.terms))
-        tests = term_tests(_pooled_fit(job, design, sets), "wald")
+        p_values = _p_values(job, design, sets)
         # A term that has no test is aliased or not determined, and goes first.
-        p_values = dict(tests.group_by("term").agg(pl.col("p_value").min()).drop_nulls().iter_rows())
         weakest = max(removable, key=lambda name: p_values.get(name, 1.0))
         if p_values.get(weakest, 1.0) <= (job.recipe.p_remove or P_REMOVE):
             break
         design = design.with_terms([term for term in design.terms if term.name != weakest])
     return design
+
+
+def _p_values(job: Job, design: Design, sets: list[Sample]) -> dict[str, float]:
+    """By term. A resample may be separated where the fit was not, and must still give a model."""
+    # Tests need the covariance but no group's own effect, and a bootstrap's copies of a group have no names.
+    tested = replace(job, quick=False, plan=replace(job.plan, group=None))
+    if job.quick and job.recipe.method == "ml":
+        tested = tested.with_recipe(method="auto")
+    try:
+        tests = term_tests(_pooled_fit(tested, design, sets), "wald")
+    except SeparatedError as error:
+        if not (job.quick and (causes := error.values.get("columns"))):
+            raise
+        # Wald's p tends to 1 for a term that separates. The others wait until it has gone.
+        return {term.name: 0.0 for term in design.terms if set(term.columns).isdisjoint(causes)}
+    return dict(tests.group_by("term").agg(pl.col("p_value").min()).drop_nulls().iter_rows())
 
 
 def _pooled_fit(job: Job, design: Design, sets: list[Sample]) -> FitResult:
