@@ -13,6 +13,7 @@ from oddsmith.tables.batches import table_batches, table_shares, whole_precedent
 from oddsmith.tables.levels import labels_of, numbers_of
 from oddsmith.tables.load import load_table
 from oddsmith.tables.precedent import with_settled_types
+from oddsmith.tables.types import ColumnType
 
 ROWS = 300
 WAYS = {
@@ -143,3 +144,11 @@ def test_a_tidy_table_and_an_unused_column_are_read_once(saved):
         )
     )
     assert {name for table in tables for name in table.faults} == {"z"}
+
+
+def test_how_a_models_column_was_read_is_said_even_if_only_a_late_batch_shows_it(tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("x,z\n" + "1.5,2\n" * 5000 + "n/a,2\n")
+    batches = list(table_batches(path, types={"x": ColumnType("number")}, batch_bytes=8000))
+    said = [(found.variant, found.columns) for batch in batches for found in batch.findings]
+    assert len(batches) > 2 and said == [("missing_words", ["x"])]

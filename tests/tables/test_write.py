@@ -79,7 +79,6 @@ def test_plain_numbers_from_a_text_file_are_numbers_where_the_format_has_them(sa
     table = load_table(saved("a,b,c,d\n1.50,007,5%,?\n2,12,6%,1\n"))
     assert input_columns(table, "out.xlsx").row(0) == (1.5, "007", "5%", "?")
     assert input_columns(table, "out.csv").row(0) == ("1.50", "007", "5%", "?")
-    assert input_columns(table, "out.parquet", whole=False).row(0)[0] == "1.50"
 
 
 def test_text_like_a_workbooks_own_markup_stays_text(tmp_path):

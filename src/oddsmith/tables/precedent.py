@@ -4,7 +4,7 @@ The first batch sets a precedent. A later one that might overturn it gets a faul
 column is then used are the types settled anew, from rows that stand for the whole table, and the batches read again.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -81,18 +81,28 @@ class Precedent:
 
     def apply(self, table: Table, request: ReadRequest) -> Table:
         """A batch that was read by `self.request(request)`, with the faults that show only beside the precedent."""
-        faults = table.faults | self.faults
+        faults, stored = table.faults | self.faults, request.stored_types(table.types)
         if not self.is_whole:
-            required, stored = request.required_types(table.types), request.stored_types(table.types)
+            required = request.required_types(table.types)
             for name in self.types.keys() - stored.keys() - self.faults.keys():
                 if name in faults:
                     faults[name] = OddsmithError("late_fault", cause=faults[name], columns=[name])
                 elif required.get(name) != TEXT and self._may_overturn(table, name, request):
                     faults[name] = OddsmithError("late_type", columns=[name], row=table.place(0))
         findings = [finding for finding in table.cells.findings if finding not in self.findings]
+        findings += self._new_readings(table, stored)
         return replace(
             table, types=self.types, faults=faults, findings=findings, filled_elsewhere=self.filled
         )
+
+    def _new_readings(self, table: Table, stored: Collection[str]) -> Iterator[Finding]:
+        """A model's columns are never typed anew, so what a later batch shows of them is said as it comes."""
+        said = {(found.variant, name) for found in self.findings for name in found.columns}
+        for found in (found for found in table.findings if found.code == "column_read_as"):
+            if names := [
+                name for name in found.columns if name in stored and (found.variant, name) not in said
+            ]:
+                yield msgspec.structs.replace(found, columns=names)
 
     def _may_overturn(self, table: Table, name: str, request: ReadRequest) -> bool:
         cells, was, now = table.cells.frame[name], self.types[name], table.types[name]

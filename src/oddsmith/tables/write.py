@@ -32,13 +32,10 @@ _CELLS_AT_ONCE, _LEAST_ROWS_AT_ONCE = 400_000, 2000
 _CODE = f"{LEADING_ZERO}|^[0-9]{{{_EXCEL_DIGITS + 1}}}"
 
 
-def input_columns(table: Table, path: FilePath, *, whole: bool = True) -> pl.DataFrame:
-    """The user's columns for an output file: as typed, but plain numbers are numbers where a format has them.
-
-    One batch of a longer table is not `whole`: Parquet then keeps text, as later batches may hold words.
-    """
+def input_columns(table: Table, path: FilePath) -> pl.DataFrame:
+    """The user's columns for an output file: as typed, but plain numbers are numbers where a format has them."""
     verbatim = table.cells.verbatim()
-    if Path(path).suffix.lower() not in ((".xlsx", ".parquet") if whole else (".xlsx",)):
+    if Path(path).suffix.lower() not in (".xlsx", ".parquet"):
         return verbatim
     columns = []
     for texts in verbatim.get_columns():
