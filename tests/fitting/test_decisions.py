@@ -222,3 +222,17 @@ def test_the_wildest_value_is_the_one_named():
     ages = PLAIN["age"].cast(pl.Float64).scatter([0, 1], [1e20, -1e30])
     with pytest.raises(oddsmith.OddsmithError, match=r"has the value -1e\+30"):
         oddsmith.fit(PLAIN.with_columns(ages), "y")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"formula": "y = age"}, "names no outcome"),
+        ({"formula": "y ~ age, plan"}, "age, plan$"),
+        ({"formula": "y ~ C(plan, Treatment('pro'))"}, "reference="),
+        ({"target": "y", "reference": "pro"}, "dict from columns"),
+    ],
+)
+def test_habits_from_other_programs_are_told_what_to_write(options, words):
+    with pytest.raises(oddsmith.OddsmithError, match=words):
+        oddsmith.fit(loans(), **options)

@@ -34,7 +34,7 @@ def test_probabilities_are_taken_only_when_asked_for():
         oddsmith.fit(DATA.with_columns(pl.col("soft") * 2), "soft", soft_labels=True)
 
 
-@pytest.mark.parametrize(("no", "yes"), [("阴性", "阳性"), ("未患病", "患病")])
+@pytest.mark.parametrize(("no", "yes"), [("无", "有"), ("阴性", "阳性"), ("未患病", "患病")])
 def test_a_diagnosis_in_chinese_needs_no_event(no, yes):
     data = credit().select("age_in_years", y=pl.col("y").replace_strict({0: no, 1: yes}))
     assert oddsmith.fit(data, "y").coefficients().equals(oddsmith.fit(data, "y", event=yes).coefficients())

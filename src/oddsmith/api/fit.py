@@ -76,7 +76,7 @@ def fit(
             named x0, x1 and so on.
         target: The outcome column, or its values as in `fit(X, y)`.
         event: The outcome value, or values, to model. Inferred only for 0/1, true/false, yes/no, y/n, 是/否,
-            阳性/阴性 and 患病/未患病.
+            有/无, 阳性/阴性 and 患病/未患病.
         non_event: The values that are not the event, where there are more than two in all.
         trials: A column of trials, where the target counts the events among them.
         soft_labels: The target is each row's probability of the event, from 0 to 1. Errors are then robust.

@@ -19,7 +19,9 @@ _MOST_TERMS = 20_000
 _FUNCTIONS = ("C", "spline", "poly", *get_args(Function))
 # Functions of R's formulas, and the advice that says what to write in their place.
 _INSTEAD = {"I": "power", "factor": "category", "offset": "offset", "cbind": "trials"}
-_INSTEAD |= dict.fromkeys(("ns", "bs", "rcs"), "spline")
+_INSTEAD |= dict.fromkeys(("ns", "bs", "rcs"), "spline") | dict.fromkeys(
+    ("Treatment", "relevel"), "reference"
+)
 _ENDS_NAME = r"""\s~+\-*/:^(),=\[\]`|{}"'"""
 _WORD = re.compile(
     rf"`(?P<quoted>[^`]+)`|(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?![^{_ENDS_NAME}])"
@@ -30,6 +32,7 @@ _OUTCOME = re.compile(r"\s*(?:`([^`]+)`|([^~`]*?))\s*~")
 _FULL_WIDTH_OUTCOME = re.compile(
     r"\s*(?:`([^`]+)`|(?![.．。]\s*[-－−])([^`+＋]*?))\s*(?!(?<=\d)[～〜]\d)[～〜]"
 )
+_HIGHLIGHT = re.compile(r"\x1b\[[\d;]*m|[⧛⧚]")  # formulaic's, around a token.
 _STAND_IN = re.compile(r"\bv(\d+)_\b")
 
 
@@ -108,7 +111,7 @@ def _reason(error: Exception, names: list[str]) -> object:
 
     if isinstance(error, OddsmithError):
         return OddsmithError(error.code, **{key: restore(value) for key, value in error.values.items()})
-    return restore(error.msg if isinstance(error, SyntaxError) else re.sub(r"\x1b\[[\d;]*m", "", str(error)))
+    return restore(error.msg if isinstance(error, SyntaxError) else _HIGHLIGHT.sub("", str(error)))
 
 
 def _with_stand_ins(formula: str, resolve: Callable[[str], str], names: list[str]) -> tuple[str, set[str]]:

@@ -76,7 +76,9 @@ def _normalise(name: str, value: Any) -> Any:
         value = split_names(values)
     if name in ("event", "non_event", "order"):
         return [label_of(label) or "" for label in several(value)]
-    if name == "reference" and isinstance(value, Mapping):
+    if name == "reference":
+        if not isinstance(value, Mapping):
+            raise OddsmithError("reference_not_by_column")
         return {str(column): label_of(level) for column, level in value.items()}
     if name == "class_weight" and isinstance(value, Mapping):
         return {label_of(label): weight for label, weight in value.items()}
@@ -99,7 +101,7 @@ def _settle_target(given: dict[str, Any]) -> None:
     if named and given.setdefault("target", named) != named:
         raise OddsmithError("formula_target_differs", named=named, target=given["target"])
     if "target" not in given:
-        raise OddsmithError("no_target")
+        raise OddsmithError("formula_lacks_outcome" if "formula" in given else "no_target")
 
 
 def _check_values(recipe: Recipe) -> None:
@@ -164,9 +166,9 @@ def _check_combinations(recipe: Recipe) -> None:
         "class_weight": recipe.class_weight,
         "bounds": recipe.bounds,
         "soft_labels": recipe.soft_labels,
-        "leverage": recipe.covariance in ("HC2", "HC3"),
         "penalty": recipe.penalty or "lasso" in (recipe.select or ""),
         "sandwich": has_sandwich or recipe.covariance not in ("auto", "model"),
+        "leverage": recipe.covariance in ("HC2", "HC3"),
         "weights": recipe.weights or recipe.trials,
     }
     for capability, is_needed in needs.items():

@@ -53,7 +53,7 @@ def refuse_what_needs_memory(recipe: Recipe, place: Message) -> None:
         "text": recipe.text,
         "scorecard": recipe.binning,
         "selection": recipe.select,
-        "imputation": recipe.missing == "impute" or recipe.imputations,
+        "imputation": recipe.missing == "impute" or recipe.imputations or recipe.auxiliary,
         "matched": recipe.matched,
         "random_intercept": recipe.random_intercept,
         "lasso": recipe.penalty and recipe.penalty.l1_share > 0,
