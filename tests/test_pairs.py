@@ -1,126 +1,56 @@
 """Every pair of options goes through the whole product correctly, or is refused at once with the reason."""
 
-import itertools
 import sqlite3
-from functools import cache
+import zlib
 
 import numpy as np
 import polars as pl
 import pytest
-from scipy.special import logit
+from scipy.special import expit, logit
 
 import oddsmith
 from oddsmith import OddsmithError
 from oddsmith.progress import listen
-from tests.synthetic import assert_same_table, loans
+from tests.pairs import (
+    CARDS,
+    FURTHER,
+    GROUPED,
+    IMPUTED,
+    LEAST_PRO,
+    OUT_OF_TIME,
+    PENALISED,
+    PREVALENCE,
+    REFUSED,
+    RIDGE,
+    SAMPLED_SHARE,
+    SELECTED,
+    SEVERAL_CLASSES,
+    WORKING,
+    build,
+    has,
+    table,
+    weights_of,
+)
+from tests.synthetic import assert_same_table
 
-OPTIONS = {
-    "weights": {"weights": "count", "weight_type": "frequency"},
-    "survey": {"weights": "survey", "weight_type": "sampling"},
-    "offset": {"offset": "prior"},
-    "clusters": {"cluster": "branch"},
-    "imputation": {"missing": "impute", "imputations": 3},
-    "firth": {"method": "firth"},
-    "penalty": {"penalty": oddsmith.Penalty("ridge", 0.01)},
-    "multiclass": {"target": "grade", "multiclass": "softmax"},
-    "text": {"text": "comment"},
-    "codes": {},
-    "indicator": {"missing": "indicator"},
-    "scorecard": {},
-    "calibration": {},
-    "streaming": {"memory": "100kB"},
-    "prevalence": {},
-    "class_weights": {"class_weight": "balanced"},
-    "trials": {"target": "events", "trials": "trials"},
-    "selection": {"select": "aic"},
-    "one_vs_rest": {"target": "grade", "multiclass": "ovr"},
-}
-REFUSED = {
-    ("offset", "multiclass"): "offset",
-    ("imputation", "scorecard"): "is a bin of its own",
-    ("imputation", "streaming"): "in memory",
-    ("indicator", "scorecard"): "is a bin of its own",
-    ("firth", "penalty"): "cannot go with",
-    ("firth", "multiclass"): "two classes",
-    ("firth", "text"): "cannot go with",
-    ("penalty", "scorecard"): "scorecard",
-    ("multiclass", "scorecard"): "scorecard",
-    ("multiclass", "calibration"): "class",
-    ("text", "scorecard"): "scorecard",
-    ("text", "streaming"): "in memory",
-    ("scorecard", "streaming"): "in memory",
-    ("offset", "one_vs_rest"): "offset",
-    ("firth", "one_vs_rest"): "two classes",
-    ("penalty", "selection"): "cannot go with",
-    ("multiclass", "prevalence"): "two classes",
-    ("multiclass", "class_weights"): "two classes",
-    ("multiclass", "trials"): "count of events",
-    ("text", "selection"): "cannot go with",
-    ("scorecard", "class_weights"): "scorecard",
-    ("scorecard", "one_vs_rest"): "scorecard",
-    ("calibration", "one_vs_rest"): "two classes",
-    ("streaming", "selection"): "in memory",
-    ("prevalence", "one_vs_rest"): "two classes",
-    ("class_weights", "one_vs_rest"): "two classes",
-    ("trials", "one_vs_rest"): "count of events",
-}
-PREVALENCE = 0.25
-# With no true likelihood there is no AIC, so these select by the lasso.
-WITHOUT_AIC = {"survey", "clusters", "class_weights", "one_vs_rest"}
-# One pair in so many takes each costly step. Every option still meets each of them several times.
-COSTLY_EVERY = 3
-_ONE_KEYWORD = [("weights", "survey"), ("imputation", "indicator"), ("multiclass", "one_vs_rest")]
-PAIRS = [pair for pair in itertools.combinations(OPTIONS, 2) if pair not in _ONE_KEYWORD]
-WORKING = [pair for pair in PAIRS if pair not in REFUSED]
+# A report's charts cost three times all the other checks together, so only some pairs get one.
+REPORTS_FOR_EACH_OPTION = 5
 
 
-@cache
-def table(seed, pair):
-    data, rng = loans(900, seed), np.random.default_rng(seed)
-    words = np.array(["paid on time", "called twice", "逾期 late again"])[
-        rng.binomial(2, 0.4 + 0.2 * data["y"].to_numpy())
-    ]
-    data = data.with_columns(
-        comment=np.char.add(words, [f" w{a} w{b}" for a, b in rng.integers(0, 30, (900, 2))]),
-        branch=rng.integers(0, 150, 900),
-    )
-    if {"imputation", "indicator"} & set(pair):
-        data = data.with_columns(age=pl.when(pl.Series(rng.random(900) > 0.15)).then("age"))
-    if "codes" in pair:
-        data = data.with_columns(age=pl.when(pl.Series(rng.random(900) < 0.1)).then(-999).otherwise("age"))
-    return data
-
-
-def build(pair, data, **changes):
-    options = (
-        {"target": "y", "features": ["age", "region", "plan"]} | OPTIONS[pair[0]] | OPTIONS[pair[1]] | changes
-    )
-    if "selection" in pair and WITHOUT_AIC & set(pair):
-        options["select"] = "lasso"
-    fit = (oddsmith.scorecard if "scorecard" in pair else oddsmith.fit)(data, **options)
-    if "prevalence" in pair:
-        fit.calibrate(prevalence=PREVALENCE)
-    return fit.calibrate("platt") if "calibration" in pair else fit
-
-
-def probabilities(frame):
-    return frame.select(pl.selectors.starts_with("probability")).to_numpy()
+def scores(frame):
+    return frame.select(
+        "odds_ratio" if "odds_ratio" in frame else pl.selectors.starts_with("probability")
+    ).to_numpy()
 
 
 def in_sqlite(query, data):
     connection = sqlite3.connect(":memory:")
-    data.to_pandas().to_sql("data", connection)
+    connection.execute(f"CREATE TABLE data ({', '.join(data.columns)})")
+    connection.executemany(f"INSERT INTO data VALUES ({', '.join('?' * data.width)})", data.rows())
     cursor = connection.execute(query)
     scored = pl.DataFrame(cursor.fetchall(), [column[0] for column in cursor.description], orient="row")
     connection.close()
     return scored
-
-
-def weights_of(pair, data):
-    """Of each row, and its share of events."""
-    columns = [OPTIONS[name].get(role) for name in pair for role in ("weights", "trials")]
-    weights = np.prod([np.ones(len(data)), *(data[name] for name in filter(None, columns))], axis=0)
-    return weights, (data["events"] / data["trials"] if "trials" in pair else data["y"]).to_numpy()
 
 
 def odds_to_population(pair, data):
@@ -139,19 +69,121 @@ def of_the_population(new, data, pair):
     )
 
 
+def with_nulls(data):
+    return data.with_columns(pl.col("age").replace(1, None), pl.col("region").replace("?", None))
+
+
+def fitted_rows(pair, data):
+    if "missing_values" not in pair or has(pair, *IMPUTED, *CARDS, "indicator"):
+        return data
+    return data.filter(pl.col("age").ne_missing(1), pl.col("region") != "?")
+
+
+def check_twins(pair, fit, data):
+    """Many options have another way of saying the same."""
+    ours = fit.coefficients()
+
+    def check(rows, rel=1e-9, **changes):
+        theirs = build(pair, rows, **changes).coefficients()
+        assert_same_table(ours, theirs, rel, ["estimate"])
+        np.testing.assert_allclose(ours["std_error"], theirs["std_error"], rtol=1e-6)
+
+    if "streaming" in pair:
+        check(data, 1e-7 if has(pair, "bounds") else 1e-9, memory=None)
+    if "weights" in pair and not has(pair, *IMPUTED, "text"):
+        # The safeguards would take the copies for clusters.
+        safeguards = has(pair, "codes", "structural_gaps", "identifier")
+        copies = data[np.repeat(np.arange(len(data)), data["count"])]
+        repeated = build(pair, copies, weights=None, weight_type=None, safeguards=safeguards).coefficients()
+        assert_same_table(ours, repeated, 1e-7, ["estimate"])
+        if not has(pair, "codes", "structural_gaps", "trials"):  # Only a safeguard allows for dispersion.
+            np.testing.assert_allclose(ours["std_error"], repeated["std_error"], rtol=1e-6)
+    if "missing_values" in pair:
+        check(with_nulls(data), missing_values=None, memory=None)
+    if "identifier" in pair and not has(pair, *GROUPED, "strata", "fpc", "clusters", "no_safeguards"):
+        check(data.drop("customer_id"), cluster="branch")
+    if "no_safeguards" in pair and not has(pair, "codes", "structural_gaps"):
+        check(data.drop("customer_id"), safeguards=True)
+    if "out_of_time" in pair:
+        check(data.filter(pl.col("opened") < OUT_OF_TIME), date=None, out_of_time=None)
+    if "fpc" in pair and not has(pair, *IMPUTED, *PENALISED, *SELECTED):
+        unbounded = build(pair, data.with_columns(sampled=0.0)).coefficients()["std_error"]
+        np.testing.assert_allclose(ours["std_error"], unbounded * np.sqrt(1 - SAMPLED_SHARE), rtol=1e-6)
+    if "auxiliary" in pair and not has(pair, *PENALISED, "indicator", "structural_gaps"):
+        # The gaps are 15% of the ages, and the auxiliary column all but fills them.
+        assert ours.filter(pl.col("level").is_null(), term="age")["missing_information"].max() < 0.08
+
+
+def design_column(data, term, level):
+    if term == "(Intercept)":
+        return np.ones(len(data))
+    return (data[term] if level is None else data[term] == level).cast(pl.Float64).to_numpy()
+
+
+def check_optimum(pair, fit, data):
+    """Where the objective is simple to write down, its gradient is zero, or points out of bounds."""
+    others = (
+        *IMPUTED,
+        *CARDS,
+        *SEVERAL_CLASSES,
+        *GROUPED,
+        "firth",
+        "text",
+        "indicator",
+        "codes",
+        "structural_gaps",
+    )
+    if has(pair, *others):
+        return
+    data = fitted_rows(pair, data)
+    rows = fit.coefficients().select("term", "level", "estimate").rows()
+    columns = np.array([design_column(data, term, level) for term, level, _ in rows])
+    estimates = np.array([estimate for *_, estimate in rows])
+    weights, shares = weights_of(pair, data)
+    weights = weights / weights.sum()
+    spreads = np.average((columns - (columns @ weights)[:, None]) ** 2, axis=1, weights=weights)
+    of_events, of_others = weights * shares, weights * (1 - shares)
+    if "class_weights" in pair:
+        of_events, of_others = of_events / of_events.sum() / 2, of_others / of_others.sum() / 2
+    risks = expit(estimates @ columns + (data["prior"].to_numpy() if "offset" in pair else 0))
+    gradient = columns @ (of_others * risks - of_events * (1 - risks))
+    factors = {"age": 0, "region": 3, "west": 0.5} if "penalty_factors" in pair else {}
+    factors |= {"noise": 0} if "keep" in pair else {}
+    for place, (term, level, estimate) in enumerate(rows):
+        if has(pair, *PENALISED):
+            gradient[place] += RIDGE * factors.get(level, factors.get(term, 1)) * spreads[place] * estimate
+        if "bounds" in pair and level == "pro":
+            assert gradient[place] > 0
+            gradient[place] = 0
+    np.testing.assert_allclose(gradient, 0, atol=1e-6)
+
+
+def check_terms(pair, fit):
+    coefficients = fit.coefficients()
+    terms = set(coefficients["term"])
+    assert ("noise" in terms) == ("keep" in pair)
+    assert terms >= {"age", "plan"} and "stated_age" not in terms
+    if "no_intercept" in pair:
+        assert "(Intercept)" not in terms and len(coefficients.filter(term="region", level="east")) == 1
+    if "bounds" in pair:
+        held = coefficients.filter(term="plan", level="pro").row(0, named=True)
+        assert held["estimate"] == pytest.approx(LEAST_PRO) and held["p_value"] is None
+    if "codes" in pair and not has(pair, *CARDS):
+        assert ("-999" in coefficients["level"]) == ("no_safeguards" not in pair)
+
+
 def check_effects(pair, fit, data):
     """A level's effects are what `predict` gives when every row is moved to it."""
-    basic, pro = (
-        probabilities(fit.predict(data.with_columns(plan=pl.lit(name)))) for name in ("basic", "pro")
-    )
     ratios = fit.odds_ratios().filter(term="plan")
-    if "scorecard" in pair:
+    if has(pair, *CARDS, "matched"):
         with pytest.raises(OddsmithError):
             fit.marginal_effects()
         return
+    data = fitted_rows(pair, data)
+    basic, pro = (scores(fit.predict(data.with_columns(plan=pl.lit(name)))) for name in ("basic", "pro"))
     effects = fit.marginal_effects().filter(term="plan", level="pro")["estimate"].to_numpy()
     assert np.isfinite([*effects, *ratios["odds_ratio"]]).all() and len(effects) == pro.shape[1]
-    if {"calibration", "imputation"} & set(pair):  # These score otherwise than by the coefficients alone.
+    if has(pair, "calibration", *IMPUTED):  # These score otherwise than by the coefficients alone.
         return
     weights, shares = weights_of(pair, data)
     if "prevalence" in pair:
@@ -164,7 +196,7 @@ def check_effects(pair, fit, data):
 
 def check_tests(pair, fit):
     for test in (fit.model_test, fit.term_tests):
-        if {"penalty", "text"} & set(pair):
+        if has(pair, *PENALISED):
             with pytest.raises(OddsmithError, match="penal"):
                 test()
         else:
@@ -172,67 +204,94 @@ def check_tests(pair, fit):
             assert p_values.is_between(0, 1).all() and p_values.min() < 0.01
 
 
-@pytest.mark.parametrize("pair", REFUSED, ids="+".join)
+def quick_validation(pair, fit):
+    return fit.validate(**{} if "streaming" in pair else {"folds": 3, "repeats": 1})
+
+
+def check_validation(pair, fit, new):
+    validated = quick_validation(pair, fit)
+    fresh = fit.evaluate(new, sampled_alike="prevalence" in pair)
+    losses = [result.estimates["log_loss"].value for result in (validated, fresh)]
+    assert losses[0] == pytest.approx(losses[1], abs=0.08)
+
+
+def check_saved_model(pair, fit, new, path):
+    fit.save(path)
+    model, predicted = oddsmith.load(path), fit.predict(new)
+    assert model.predict(new).equals(predicted)
+    assert model.coefficients().equals(fit.coefficients())
+    assert "plan" in str(model.summary())
+    if "missing_values" in pair:
+        np.testing.assert_array_equal(scores(model.predict(with_nulls(new))), scores(predicted))
+
+    by_row = model.explain(new).group_by(pl.exclude("term", "contribution"), maintain_order=True)
+    sums = by_row.agg(pl.sum("contribution"))["contribution"].to_numpy()
+    if "ordinal" in pair:
+        assert np.ptp(sums + logit(scores(predicted)[:, 0])) < 1e-9
+    else:
+        np.testing.assert_allclose(
+            sums, (np.log if "matched" in pair else logit)(scores(predicted)).ravel(), atol=1e-10
+        )
+    if "text" in pair:
+        with pytest.raises(OddsmithError, match="comment"):
+            model.export("sql")
+    else:
+        inputs = new.select("age", "region", "plan", "noise", "prior", "ward")
+        np.testing.assert_allclose(
+            scores(in_sqlite(model.export("sql"), inputs)), scores(predicted), atol=1e-9
+        )
+    return model
+
+
+def cases(pairs):
+    return [
+        pytest.param(pair, id="+".join(pair), marks=[pytest.mark.slow] if has(pair, *FURTHER) else [])
+        for pair in pairs
+    ]
+
+
+@pytest.mark.parametrize("pair", cases(REFUSED))
 def test_refused(pair, tmp_path):
     table(0, pair).write_parquet(tmp_path / "rows.parquet")
     steps = set()
     with listen(lambda task, *_: steps.add(str(task))), pytest.raises(OddsmithError, match=REFUSED[pair]):
         build(pair, tmp_path / "rows.parquet")
-    assert steps <= ({"Reading", "Fitting"} if {"calibration", "prevalence"} & set(pair) else set())
+    if not has(pair, "calibration", "prevalence", "structural_gaps", "no_intercept"):
+        assert not steps
 
 
-@pytest.mark.parametrize("pair", WORKING, ids="+".join)
+@pytest.mark.parametrize("pair", cases(WORKING))
 def test_works(pair, tmp_path):
-    data, new = (table(seed, pair) for seed in (0, 1))
+    data, new = table(0, pair), table(1, pair).drop("stated_age")
     data.write_parquet(tmp_path / "rows.parquet")
     fit = build(pair, tmp_path / "rows.parquet")
-
-    if "streaming" in pair:
-        assert_same_table(
-            fit.coefficients(), build(pair, data, memory=None).coefficients(), 1e-9, ["estimate"]
-        )
-    elif "weights" in pair and not {"imputation", "text"} & set(pair):
-        # The safeguards would take the copies for clusters, which have no AIC and make for coarser bins.
-        plain = {
-            "weights": None,
-            "weight_type": None,
-            "safeguards": not {"selection", "scorecard"} & set(pair),
-        }
-        repeated = build(pair, data[np.repeat(np.arange(len(data)), data["count"])], **plain)
-        assert_same_table(fit.coefficients(), repeated.coefficients(), 1e-7, ["estimate"])
-
+    check_terms(pair, fit)
+    check_twins(pair, fit, data)
+    check_optimum(pair, fit, data)
     check_effects(pair, fit, data)
     check_tests(pair, fit)
-    turn = WORKING.index(pair) % COSTLY_EVERY
-    if turn != 2:
-        validated = fit.validate(**{} if "streaming" in pair else {"folds": 3, "repeats": 1})
-        fresh = fit.evaluate(new, sampled_alike="prevalence" in pair)
-        losses = [result.estimates["log_loss"].value for result in (validated, fresh)]
-        assert losses[0] == pytest.approx(losses[1], abs=0.08)
-    if turn == 0:
-        fit.report(tmp_path / "report.html", language="zh" if len(pair[0]) % 2 else "en")
-        assert "region" in (tmp_path / "report.html").read_text(encoding="utf-8")
-
-    fit.save(tmp_path / "model.json")
-    model, predicted = oddsmith.load(tmp_path / "model.json"), fit.predict(new)
-    assert model.predict(new).equals(predicted)
-    assert model.coefficients().equals(fit.coefficients())
-    assert "region" in str(model.summary())
-
-    sums = (
-        model.explain(new)
-        .group_by(pl.exclude("term", "contribution"), maintain_order=True)
-        .agg(pl.sum("contribution"))
-    )
-    np.testing.assert_allclose(sums["contribution"], logit(probabilities(predicted)).ravel(), atol=1e-10)
-    if "text" in pair:
-        with pytest.raises(OddsmithError, match="comment"):
-            model.export("sql")
-    else:
-        np.testing.assert_allclose(
-            probabilities(in_sqlite(model.export("sql"), new)), probabilities(predicted), atol=1e-9
-        )
+    if WORKING.index(pair) % 3:
+        check_validation(pair, fit, new)
+    model = check_saved_model(pair, fit, new, tmp_path / "model.json")
     if "prevalence" in pair:
         new = of_the_population(new, data, pair)
     assert not model.monitor(new).alarm
     assert model.monitor(new.with_columns(pl.col("age") + 25)).alarm
+
+
+def reported_pairs():
+    chosen = []
+    for pair in sorted(WORKING, key=lambda pair: zlib.crc32(repr(pair).encode())):
+        if min(sum(option in other for other in chosen) for option in pair) < REPORTS_FOR_EACH_OPTION:
+            chosen.append(pair)
+    return chosen
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pair", reported_pairs(), ids="+".join)
+def test_report(pair, tmp_path):
+    table(0, pair).write_parquet(tmp_path / "rows.parquet")
+    fit = build(pair, tmp_path / "rows.parquet")
+    language = "zh" if len(pair[0]) % 2 else "en"
+    fit.report(tmp_path / "report.html", quick_validation(pair, fit), language=language)
+    assert "plan" in (tmp_path / "report.html").read_text(encoding="utf-8")

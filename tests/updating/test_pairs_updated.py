@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import oddsmith
-from tests.test_pairs import WORKING, build, table, weights_of
+from tests.pairs import CORE_WORKING, build, table, weights_of
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("pair", WORKING, ids="+".join)
+@pytest.mark.parametrize("pair", CORE_WORKING, ids="+".join)
 def test_an_update_predicts_as_many_events_as_there_are(pair, tmp_path):
     table(0, pair).write_parquet(tmp_path / "rows.parquet")
     fit, new = build(pair, tmp_path / "rows.parquet"), table(1, pair)
