@@ -293,5 +293,6 @@ def test_report(pair, tmp_path):
     table(0, pair).write_parquet(tmp_path / "rows.parquet")
     fit = build(pair, tmp_path / "rows.parquet")
     language = "zh" if len(pair[0]) % 2 else "en"
-    fit.report(tmp_path / "report.html", quick_validation(pair, fit), language=language)
+    quick_validation(pair, fit)
+    fit.report(tmp_path / "report.html", language=language)
     assert "plan" in (tmp_path / "report.html").read_text(encoding="utf-8")
