@@ -212,7 +212,8 @@ def check_validation(pair, fit, new):
     validated = quick_validation(pair, fit)
     fresh = fit.evaluate(new, sampled_alike="prevalence" in pair)
     losses = [result.estimates["log_loss"].value for result in (validated, fresh)]
-    assert losses[0] == pytest.approx(losses[1], abs=0.08)
+    # A matched loss is of a whole set, and has a standard error of about 0.08 here.
+    assert losses[0] == pytest.approx(losses[1], abs=0.2 if "matched" in pair else 0.08)
 
 
 def check_saved_model(pair, fit, new, path):
