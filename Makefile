@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 CONSTRAINTS ?= constraints.txt
+MARKS ?= not slow and not thorough
 BIN := $(VENV)/bin
 INSTALL = -m pip install --quiet --disable-pip-version-check
 
@@ -9,14 +10,16 @@ INSTALL = -m pip install --quiet --disable-pip-version-check
 demo: $(VENV)/.base
 	$(BIN)/oddsmith demo
 
+# Many tests start a process, and where bytecode is not written each would compile the package again.
 test: $(VENV)/.dev
-	$(BIN)/pytest -n auto --dist worksteal -m "not slow" $(ARGS)
+	$(BIN)/python -m compileall -q src
+	$(BIN)/pytest -n auto --dist worksteal -m "$(MARKS)" $(ARGS)
 
-test-slow: $(VENV)/.dev
-	$(BIN)/pytest -n auto --dist worksteal -m slow $(ARGS)
+test-slow:
+	$(MAKE) test MARKS="slow or thorough"
 
 test-lowest:
-	$(MAKE) test VENV=.venv-lowest CONSTRAINTS=constraints-lowest.txt
+	$(MAKE) test MARKS="not slow" VENV=.venv-lowest CONSTRAINTS=constraints-lowest.txt
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -33,32 +33,21 @@ plugins:
             filters: ["!^_"]
 nav:
   - index.md
-  - Tutorial: [tutorial.md, tutorial.zh.md]
-  - Guide:
-      - reading-files.md
+  - Learn: [tutorial.md, notebooks.md, coming-from.md]
+  - 中文: [tutorial.zh.md, papers.zh.md, scorecards.zh.md]
+  - Fit a model:
       - fitting.md
-      - study-designs.md
-      - constraints.md
+      - reading-files.md
+      - missing-values.md
       - safeguards.md
       - repeated-rows.md
-      - inference.md
-      - missing-values.md
+      - constraints.md
       - text.md
-      - diagnostics.md
-      - validation.md
-      - reports.md
-      - papers.md
-      - papers.zh.md
-      - scoring.md
-      - service.md
-      - Scorecards: [scorecards.md, scorecards.zh.md, screening.md, bins.md, strategy.md, deployment.md]
-      - exports.md
-      - monitoring.md
-      - updating.md
       - large-data.md
-      - notebooks.md
-      - scikit-learn.md
-      - coming-from.md
+  - Judge it: [diagnostics.md, validation.md, reports.md]
+  - Write a paper: [papers.md, inference.md, study-designs.md]
+  - Build a scorecard: [scorecards.md, screening.md, bins.md, strategy.md, deployment.md]
+  - Put it to work: [scikit-learn.md, scoring.md, service.md, exports.md, monitoring.md, updating.md]
   - Examples:
       - examples/index.md
       - examples/credit-risk.md

@@ -32,9 +32,12 @@ def samples(page):
             yield language, code
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if any(samples(page))], ids=lambda page: str(page.relative_to(ROOT))
-)
+def case(page):
+    marks = () if page.parent == ROOT else pytest.mark.thorough
+    return pytest.param(page, marks=marks, id=str(page.relative_to(ROOT)))
+
+
+@pytest.mark.parametrize("page", [case(page) for page in PAGES if any(samples(page))])
 def test_samples_run(page, tmp_path, monkeypatch):
     for path in BUNDLED.glob("*.csv"):
         shutil.copy(path, tmp_path)

@@ -11,6 +11,8 @@ from sklearn.linear_model import LogisticRegression
 import oddsmith
 from tests.support import command
 
+pytestmark = pytest.mark.thorough
+
 ROOT = Path(__file__).parents[2]
 
 

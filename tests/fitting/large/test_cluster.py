@@ -20,6 +20,8 @@ from tests.fitting.large.test_streaming import PLAIN, assert_same_fit
 from tests.support import command
 from tests.synthetic import FEATURES, assert_same_table, loans
 
+pytestmark = pytest.mark.thorough
+
 LOOPBACK = {
     "host": "tcp://127.0.0.1",
     "dashboard_address": None,
