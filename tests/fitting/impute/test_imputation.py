@@ -8,6 +8,7 @@ from benchmarks.simulations.coverage import TRUTH, population, with_gaps, with_o
 from oddsmith.design.variables import is_missing
 from oddsmith.fitting.impute import imputation
 from oddsmith.inference.pooling import d1_df
+from tests.synthetic import loans
 
 
 def incomplete(rows, seed=0):
@@ -170,3 +171,14 @@ def test_the_pattern_counts_a_frequency_weight_as_repeated_rows():
     table = weighted.missing_pattern()
     assert table["rows"].sum() == 600
     assert table.filter(missing="")["rows"].item() == data.drop_nulls()["count"].sum()
+
+
+def test_separation_that_only_a_later_set_has_brings_firths_method_to_all():
+    data = loans(200).select("y", "age", flag=pl.lit("no"))
+    events, others = (np.flatnonzero(data["y"] == outcome) for outcome in (1, 0))
+    data[events[:40].tolist(), "flag"] = "yes"
+    data[others[:60].tolist(), "flag"] = None  # A set is separated unless one of these is drawn as yes.
+    for seed in range(4):
+        fit = oddsmith.fit(data, "y", imputations=6, seed=seed)
+        assert {part.record.statistics.method for part in fit._state.fitted.imputed} == {"firth"}
+        assert fit.statistics()["imputations"] == 6
