@@ -82,9 +82,9 @@ _BY_LASSO = (
 # Each of the first with each of the second, and words of the reason. The first rule that fits holds.
 _REFUSALS = [
     (CARDS, ("imputation", "indicator"), "is a bin of its own"),
-    (CARDS, ("fpc", "bounds", "soft_labels", "auxiliary", "no_intercept"), "option"),
+    (CARDS, ("bounds", "soft_labels", "auxiliary", "no_intercept"), "scorecard cannot take"),
     (CARDS, ("streaming",), "in memory"),
-    (CARDS, (*PENALISED, *SEVERAL_CLASSES, *GROUPED, "strata", "class_weights"), "scorecard"),
+    (CARDS, (*PENALISED, *SEVERAL_CLASSES, *GROUPED, *SURVEYS, "class_weights"), "scorecard"),
     (("offset",), UNORDERED, "offset"),
     (("streaming",), (*IMPUTED, *SELECTED, *GROUPED, "text", "structural_gaps"), "in memory"),
     (("firth", *SELECTED), PENALISED, "cannot go with"),

@@ -34,7 +34,7 @@ from tests.pairs import (
 from tests.synthetic import assert_same_table
 
 # A report's charts cost three times all the other checks together, so only some pairs get one.
-REPORTS_FOR_EACH_OPTION = 5
+REPORTS_FOR_EACH_OPTION = 3
 
 
 def scores(frame):
@@ -281,9 +281,10 @@ def test_works(pair, tmp_path):
 
 
 def reported_pairs():
-    chosen = []
+    chosen = [pair for pair in WORKING if not has(pair, *FURTHER)][::3]
     for pair in sorted(WORKING, key=lambda pair: zlib.crc32(repr(pair).encode())):
-        if min(sum(option in other for other in chosen) for option in pair) < REPORTS_FOR_EACH_OPTION:
+        fewest = min(sum(option in other for other in chosen) for option in pair)
+        if fewest < REPORTS_FOR_EACH_OPTION and pair not in chosen:
             chosen.append(pair)
     return chosen
 
