@@ -187,3 +187,10 @@ def test_distributions_merge_exactly(monkeypatch):
     whole, merged = Distribution.of(values), Distribution.of(values[:300]) + Distribution.of(values[300:])
     assert merged.quantiles(shares).tolist() == whole.quantiles(shares).tolist()
     np.testing.assert_allclose(whole.quantiles(shares), np.quantile(values, shares), atol=0.07)
+
+
+def test_a_column_named_like_a_function_of_another_is_not_taken_for_it():
+    table = {"x": [1.0, 2, 3, 4, 5, 6], "log(x)": [5.0, 1, 4, 2, 6, 3], "y": [0, 1, 0, 1, 1, 0]}
+    with pytest.raises(oddsmith.OddsmithError) as raised:
+        oddsmith.fit(table, formula="y ~ `log(x)` + log(x)")
+    assert raised.value.code == "term_name_clash"

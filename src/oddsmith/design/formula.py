@@ -191,9 +191,9 @@ def _curve(spec: FactorSpec, call: ast.Call) -> FactorSpec:
 
 def _distinct(terms: list[TermSpec]) -> list[TermSpec]:
     """In `. + spline(x, 4)` the curve takes the place of the straight line, which it contains."""
-    by_factors: dict[frozenset[str], TermSpec] = {}
+    by_factors: dict[frozenset[tuple[str, Function | None]], TermSpec] = {}
     for term in terms:
-        key = frozenset(factor.name for factor in term)
+        key = frozenset((factor.column, factor.function) for factor in term)
         earlier = by_factors.setdefault(key, term)
         if all(factor.shape == "plain" for factor in earlier):
             by_factors[key] = term

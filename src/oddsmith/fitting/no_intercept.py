@@ -7,10 +7,12 @@ from oddsmith.messages import Option
 from oddsmith.model.recipe import Recipe
 
 # Each leaves the overall level of risk to an intercept.
-_NEED_INTERCEPT = ("text", "penalty", "select", "class_weight", "multiclass", "matched", "random_intercept")
+_NEED_INTERCEPT = ("text", "penalty", "select", "class_weight", "multiclass", "random_intercept")
 
 
 def check_options(recipe: Recipe) -> None:
+    if recipe.matched:
+        raise OddsmithError("matched_has_no_intercept")
     for name in _NEED_INTERCEPT:
         if getattr(recipe, name):
             raise OddsmithError("option_needs_intercept", option=Option(name))
