@@ -61,6 +61,30 @@ def test_an_outcome_is_not_predicted_from_the_column_that_it_was_recoded_from(ro
     assert fit.evaluate(rows, y).estimates["auc"] == pytest.approx(FIT.evaluate(DATA).estimates["auc"])
 
 
+@pytest.mark.parametrize(
+    ("column", "y"),
+    [(Y, 1 - Y), (Y, Y == 0), (Y == 1, 1 - Y), (Y.map({0: "no", 1: "yes"}), Y.map({0: "Yes", 1: "No"}))],
+)
+def test_a_column_that_was_reversed_is_not_read_as_the_outcome_of_new_rows(column, y):
+    rows = X.assign(y=column)
+    fit = oddsmith.fit(rows, y)
+    np.testing.assert_allclose(fit.coefficients()["estimate"], -FIT.coefficients()["estimate"])
+    auc = roc_auc_score(1 - Y, fit.predict(rows)["probability"])
+    assert fit.evaluate(rows, y).estimates["auc"].value == pytest.approx(auc)
+    with pytest.raises(OddsmithError, match="y_"):
+        fit.evaluate(rows)
+
+
+@pytest.mark.parametrize("options", [{}, {"cluster": "patient_id"}, {"exclude": "other"}])
+def test_an_outcome_that_was_looked_up_by_patient_keeps_the_clusters(options):
+    rows = X.assign(patient_id=np.arange(1000) // 4, **({"other": 1} if "exclude" in options else {}))
+    y = rows["patient_id"].map(dict(enumerate(Y)))
+    clustered = {"cov_type": "cluster", "cov_kwds": {"groups": rows["patient_id"], "use_correction": False}}
+    reference = sm.Logit(y, sm.add_constant(X)).fit(disp=False, **clustered)
+    errors = oddsmith.fit(rows, y, **options).coefficients()["std_error"]
+    np.testing.assert_allclose(errors, reference.bse * np.sqrt(250 / 249), rtol=1e-6)
+
+
 @pytest.mark.parametrize("earlier", [np.roll(Y, 1), Y + np.linspace(0, 2.1, 1000)])
 def test_an_earlier_measurement_with_the_outcomes_name_stays_a_predictor(earlier):
     fit = oddsmith.fit(X.assign(y=earlier), Y)

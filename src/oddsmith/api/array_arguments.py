@@ -4,9 +4,11 @@ from os import PathLike
 from typing import Any
 
 import msgspec
+import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
+from oddsmith.fitting.options import several
 from oddsmith.messages import Option
 from oddsmith.model.fitted import FitResult
 from oddsmith.model.recipe import ROLES
@@ -14,6 +16,7 @@ from oddsmith.model.record import Record
 from oddsmith.model.scoring.inputs import check_array
 from oddsmith.tables.beside import with_arrays, with_column
 from oddsmith.tables.frames import array_width, frame_cells, is_sequence
+from oddsmith.tables.levels import label_of, match_value
 from oddsmith.tables.typed import ReadRequest
 from oddsmith.tables.types import ReadOptions
 
@@ -39,28 +42,43 @@ def name_arrays(data: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]
 def without_outcome_source(
     table: Any, options: dict[str, Any], outcome: Any
 ) -> tuple[Any, dict[str, Any], list[Finding]]:
-    """An outcome that was worked out from a column takes that column's place, since it would predict itself.
+    """A column from which the outcome was worked out is no predictor, since it would predict itself.
 
     A Series keeps its column's name through `frame["y"] == "yes"` or `frame["y"].map(codes)`. `table` and `options`
     are from `name_arrays`, which gave the outcome another name because that one was taken.
     """
     name = options["target"]
     source: Any = outcome.columns[0] if hasattr(outcome, "columns") else getattr(outcome, "name", None)
-    is_renamed = name is not outcome and isinstance(source, str) and source not in ("", name)
-    if not (is_renamed and _determines(table[source], table[name])):
+    if name is outcome or not isinstance(source, str) or source in ("", name):
         return table, options, []
+    request = ReadRequest(ReadOptions(), {}, ())
+    pairs = frame_cells({"source": table[source], "outcome": table[name]}, request).frame
+    if not _determines(pairs):
+        return table, options, []
+    findings = [Finding("column_left_out", "info", [source], variant="outcome_source")]
+    if not _only_renames(pairs):
+        # The column may yet identify clusters, and in new rows it must not be read as the outcome.
+        excluded = [] if options.get("exclude") is None else several(options["exclude"])
+        return table, options | {"exclude": [*excluded, source]}, findings
     table = with_column(table, source, table[name])
-    finding = Finding("column_left_out", "info", [source], variant="outcome_source")
     return (
         table[[column for column in table.columns if column != name]],
         options | {"target": source},
-        [finding],
+        findings,
     )
 
 
-def _determines(source: Any, outcome: Any) -> bool:
-    """Whether the outcome is a recoding of the values of `source`, or a cut of them."""
-    pairs = frame_cells({"source": source, "outcome": outcome}, ReadRequest(ReadOptions(), {}, ())).frame
+def _only_renames(pairs: pl.DataFrame) -> bool:
+    """Whether each outcome comes from one value, which cannot be taken for another outcome, as in `1 - y` it can."""
+    distinct = pairs.unique()
+    if distinct["outcome"].is_duplicated().any():
+        return False
+    labels = {label_of(new) or "": label_of(old) or "" for old, new in distinct.rows()}
+    return all(match_value(old, labels) in (None, new) for new, old in labels.items())
+
+
+def _determines(pairs: pl.DataFrame) -> bool:
+    """Whether the outcome is a recoding of the values of the source, or a cut of them."""
     values = pairs["source"].n_unique()
     if pairs.n_unique() > values:
         return False
