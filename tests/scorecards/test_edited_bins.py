@@ -162,3 +162,12 @@ def test_a_merge_that_a_category_cannot_take_is_refused(merges, code):
     with pytest.raises(OddsmithError) as raised:
         card({"merges": {"home": merges}})
     assert raised.value.code == code
+
+
+@pytest.mark.parametrize(
+    "options", [{"features": "age,income"}, {"features": ["age，income"]}, {"exclude": "home, income"}]
+)
+def test_a_files_bins_serve_names_that_are_typed_with_commas(options, tmp_path):
+    card(Binning(cuts={"age": [33, 47]})).save_bins(tmp_path / "bins.csv")
+    names = card(tmp_path / "bins.csv", **options).bins().filter(term="age")["bin"]
+    assert names.to_list()[:3] == ["(-inf, 33)", "[33, 47)", "[47, inf)"]

@@ -19,6 +19,7 @@ from oddsmith.design.variables import Variable
 from oddsmith.errors import OddsmithError
 from oddsmith.files import FilePath
 from oddsmith.fitting.options import several
+from oddsmith.fitting.prepare.roles import split_names
 from oddsmith.messages import where
 from oddsmith.model.recipe import ROLES, Binning
 from oddsmith.scorecards.binning_options import GAPS, as_number, check_binning, for_columns, named_columns
@@ -131,7 +132,7 @@ def _candidates(columns: set[str], keywords: Mapping[str, Any]) -> set[str]:
             if keywords.get(option) is not None
             for name in several(keywords[option])
         ]
-        return set(match_names(names, columns).values())
+        return set(match_names(split_names(map(str, names), columns), columns).values())
 
     offered = columns if keywords.get("features") is None else named_in("features", "keep")
     return offered - named_in("exclude", "date", *ROLES)
