@@ -18,7 +18,9 @@ def test_a_parquet_output_has_the_same_types_whatever_the_memory(tmp_path):
         name: pl.when(is_late).then(pl.lit(text, pl.String)).otherwise(pl.lit("1"))
         for name, text in late.items()
     }
-    rows = LOANS.with_columns(**columns, filled=pl.when(is_late).then(pl.lit("3")))
+    rows = LOANS.with_columns(
+        **columns, filled=pl.when(is_late).then(pl.lit("3")), empty=pl.lit(None, pl.String)
+    )
     rows.write_csv(file := tmp_path / "loans.csv")
     FIT.score_file(file, tmp_path / "whole.parquet")
     FIT.score_file(file, tmp_path / "batched.parquet", memory="100kB")

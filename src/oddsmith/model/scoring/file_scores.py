@@ -128,9 +128,9 @@ def _number_types(tables: Iterable[Table], path: FilePath) -> pl.Schema:
         if all(pl.String() in types for types in found.values()):
             break
     return pl.Schema(
-        (name, pl.Float64() if pl.Float64() in types else pl.Int64())
+        (name, pl.Int64() if types == {pl.Int64()} else pl.Float64())
         for name, types in found.items()
-        if types and pl.String() not in types
+        if pl.String() not in types
     )
 
 
