@@ -261,6 +261,7 @@ def test_refused(pair, tmp_path):
         assert not steps
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("pair", cases(WORKING))
 def test_works(pair, tmp_path):
     data, new = table(0, pair), table(1, pair).drop("stated_age")

@@ -29,6 +29,7 @@ def remedy_of(finding):
     return finding.as_message("remedy").key.removeprefix("remedy.")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("case", "name"),
     [pytest.param(case, name, id=f"{case.remedy}-{name}") for case in CASES for name in case.options],

@@ -63,6 +63,7 @@ def shared_fit():
     return fit
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", WITH_EXAMPLES)
 def test_the_example_runs(name, shared_fit, tmp_path, monkeypatch):
     for path in BUNDLED.glob("*.csv"):

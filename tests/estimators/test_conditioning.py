@@ -39,6 +39,7 @@ def duration_score(model, X, twin, y):
     return np.abs(residuals.sum(axis=0) / np.linalg.norm(residuals, axis=0)).max()
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("solver", ["auto", "lbfgs", "newton-cg"])
 @pytest.mark.parametrize("gaps", [False, True])
 def test_a_ridge_on_timestamps_predicts_as_scikit_learn_does_on_durations(solver, gaps):

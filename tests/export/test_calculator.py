@@ -88,6 +88,7 @@ def typed(rows):
     return [{key: as_typed(value) for key, value in row.items()} for row in rows.to_dicts()]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", [*_SHOWN, *safeguard_cases.CASES])
 def test_shows_what_predict_and_explain_give(tab, name):
     model, rows = case(name) if name in _SHOWN else safeguard_cases.CASES[name]()

@@ -6,6 +6,7 @@ from tests.export.cases import CASES, case, training
 from tests.export.engines import assert_same
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", CASES)
 def test_scores_as_predict_does(engine, name):
     model, rows = case(name)

@@ -7,6 +7,7 @@ from tests.export.engines import assert_same
 from tests.export.safeguard_cases import CASES
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", CASES)
 def test_scores_as_predict_does(engine, name):
     model, rows = CASES[name]()

@@ -93,6 +93,7 @@ def results(options):
     }
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("case", CASES)
 def test_results_are_those_of_whole_matrices(case, monkeypatch):
     absorbed = results(CASES[case])
@@ -193,6 +194,7 @@ def firth_loss(design, outcome, coefficients):
     return loss, (risks - outcome + leverages * (risks - 0.5)) @ design
 
 
+@pytest.mark.thorough
 def test_firths_limits_are_where_the_penalised_likelihood_puts_them():
     """For a separated level, another level and a slope. They are promised to a hundredth of a standard error."""
     table = towns().head(1800)

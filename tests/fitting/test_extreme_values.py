@@ -32,6 +32,7 @@ def separated(seed):
     )
 
 
+@pytest.mark.thorough
 # The first four stall Firth's method in its rounding, and the others give the linear programme vast costs.
 @pytest.mark.parametrize("seed", [97, 156, 166, 331, 170, 245])
 def test_separated_heavy_tails_solve_firths_equations(seed):

@@ -8,6 +8,7 @@ import oddsmith
 from benchmarks.simulations.clusters import clustered, rejections
 
 
+@pytest.mark.thorough
 def test_tests_keep_their_level():
     """On the plain sandwich and the plain adjusted F, these rejected 13%, 10% and 28%."""
     assert rejections((40, 15, 1.0, 0.5), 150) == pytest.approx(0.05, abs=0.035)

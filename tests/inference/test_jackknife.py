@@ -26,6 +26,7 @@ def test_few_clusters_against_r(tmp_path, memory):
     assert fit.model_test().row(0)[1:5] == pytest.approx((adjusted, 3, 9, stats.f.sf(adjusted, 3, 9)))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("scenario", [(10, 4, 0.3, 0.5), (30, 15, 0.0, 0.5), (50, 8, 0.6, 0.0)], ids=str)
 def test_the_model_test_keeps_its_level(scenario):
     assert 0.02 <= rejections(scenario, 150)[-1] <= 0.09

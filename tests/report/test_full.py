@@ -79,6 +79,7 @@ KINDS = {
 }
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_of_fit_is_described_as_what_it_is(kind, tmp_path):
     options, said, unsaid = KINDS[kind]

@@ -74,6 +74,7 @@ def saved(fit, path):
     return json.loads(path.read_text(encoding="utf-8"))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("make", [plain, awkward_names, many_options, penalised, scorecard])
 def test_both_ways_give_the_same_model_file(make, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

@@ -93,6 +93,7 @@ def parts(ways, seed):
     return [pl.DataFrame({"x": range(ROWS), "z": column}) for column in columns]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("layout", ["csv", "csv parts", "parquet parts", "shares"])
 @pytest.mark.parametrize("seed", range(30))
 def test_any_run_of_spellings(tmp_path, layout, seed):

@@ -66,6 +66,7 @@ def test_a_plain_file_is_never_held_whole(tmp_path, monkeypatch):
     assert load_table(path).frame["dose"].to_list() == [float(line.split(",")[0]) for line in written[1:]]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 @pytest.mark.parametrize("odd", ODD_LINES)
 def test_odd_lines_are_read_alike_wherever_the_spans_end(odd, ending, tmp_path, monkeypatch):

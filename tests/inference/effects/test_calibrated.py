@@ -103,6 +103,7 @@ def test_a_given_prevalence_adds_no_error_to_a_risk_difference():
     assert row["std_error"] == pytest.approx(error, rel=1e-5)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("scenario", ["platt", "prevalence"])
 def test_intervals_of_effects_hold_the_truth(scenario):
     assert effect_coverage(scenario, 60).min() > 0.85

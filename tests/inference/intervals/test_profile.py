@@ -156,6 +156,7 @@ def test_an_aliased_level_has_no_profile(birthwt, monkeypatch, exact_work):
     assert fit.odds_ratios(columns="race").select(LIMITS).rows() == [pytest.approx(limits), (None, None)]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("states", "is_rough"), [(7, True), (8, False)])
 def test_among_several_peaks_a_firth_interval_holds_zero_unless_its_test_rejects_that(
     states, is_rough, monkeypatch

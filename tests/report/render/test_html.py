@@ -58,6 +58,7 @@ def several_classes():
     return fit
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("make", "language"), [(german, "en"), (hostile, "zh"), (several_classes, "en")])
 def test_the_page_stands_alone_and_is_legible_everywhere(browser, tmp_path, make, language):
     make().report(tmp_path / "report.html", language=language)
