@@ -10,6 +10,8 @@ import threadpoolctl
 
 from oddsmith import control_groups, memory, threads
 
+pytestmark = pytest.mark.thorough
+
 FORKED = """
 import multiprocessing, pickle, numpy as np, pandas as pd, polars as pl, oddsmith
 from polars.testing import assert_frame_equal

@@ -16,6 +16,8 @@ from oddsmith.engine.solvers.pivoting import pivoted_minimum
 from oddsmith.estimators import solving
 from tests.estimators.support import simulate, violation
 
+pytestmark = pytest.mark.thorough
+
 
 @pytest.fixture
 def no_rescue(monkeypatch):

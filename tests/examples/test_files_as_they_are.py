@@ -8,6 +8,8 @@ import pytest
 from oddsmith.data import HEART_DISEASE_ZH
 from tests.support import command, outside_data
 
+pytestmark = pytest.mark.thorough
+
 
 @pytest.fixture
 def fitted(capsys, tmp_path):

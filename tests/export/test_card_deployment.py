@@ -10,6 +10,8 @@ from oddsmith import OddsmithError
 from tests.export.engines import assert_same
 from tests.scorecards.samples import loans
 
+pytestmark = pytest.mark.thorough
+
 LOANS = loans().rename({"home": "住房"})
 ROWS = pl.concat(
     [LOANS.head(150), LOANS.head(2).with_columns(住房=pl.lit("boat"), age=pl.Series([30, None]))]

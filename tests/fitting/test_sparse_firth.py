@@ -12,6 +12,8 @@ from oddsmith.engine.matrices.dense import DenseMatrix
 from oddsmith.engine.matrices.pairs import PairMatrix
 from oddsmith.engine.solvers import maximum_likelihood
 
+pytestmark = pytest.mark.thorough
+
 
 @pytest.fixture(scope="module")
 def table_and_design():

@@ -8,6 +8,8 @@ from scipy.special import expit
 import oddsmith
 from oddsmith.diagnostics.confounding import confounding_findings
 
+pytestmark = pytest.mark.thorough
+
 QUESTIONS = {
     "profile": lambda fit: fit.coefficients(interval="profile"),
     "lr": lambda fit: fit.term_tests("lr"),

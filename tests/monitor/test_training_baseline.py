@@ -8,6 +8,8 @@ from polars.testing import assert_frame_equal
 import oddsmith
 from tests.monitor.books import book, codes, row_of
 
+pytestmark = pytest.mark.thorough
+
 
 def edited(model_file, path, edit):
     content = json.loads(model_file.read_text())

@@ -17,6 +17,8 @@ import oddsmith
 from oddsmith.tables.batches import table_batches
 from oddsmith.tables.load import load_table, read
 
+pytestmark = pytest.mark.thorough
+
 WESTERN = ["Zürich", "São Paulo", "Besançon", "New York, NY", 'the "Hub"', "None"]
 CHINESE = ["北京", "上海", "深圳", "乌鲁木齐"]
 

@@ -8,10 +8,9 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.findings import Finding
-from oddsmith.fitting.options import several
 from oddsmith.messages import Option
 from oddsmith.model.fitted import FitResult
-from oddsmith.model.recipe import ROLES
+from oddsmith.model.recipe import ROLES, several
 from oddsmith.model.record import Record
 from oddsmith.model.scoring.inputs import check_array
 from oddsmith.tables.beside import with_arrays, with_column

@@ -1,7 +1,7 @@
 """Makes a recipe of the user's keywords, and refuses combinations that have no valid answer."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from typing import Any, Literal, get_args, get_origin
 
@@ -16,7 +16,7 @@ from oddsmith.fitting.named_limits import check_bound, check_factor
 from oddsmith.fitting.prepare.roles import split_names
 from oddsmith.inference.validity import likelihood_obstacle
 from oddsmith.messages import Message, Option
-from oddsmith.model.recipe import COLUMN_LISTS, ROLES, Penalty, PenaltyKind, Recipe
+from oddsmith.model.recipe import COLUMN_LISTS, ROLES, Penalty, PenaltyKind, Recipe, several
 from oddsmith.tables.levels import label_of
 
 LEAST_IMPUTATIONS, MOST_IMPUTATIONS = 2, 1000
@@ -59,10 +59,6 @@ def _choices() -> dict[str, tuple[Any, ...]]:
         if len(kinds) == 1 and get_origin(kinds[0]) is Literal:
             choices[field.name] = get_args(kinds[0])
     return choices
-
-
-def several(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 def _normalise(name: str, value: Any) -> Any:

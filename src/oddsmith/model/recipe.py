@@ -1,5 +1,6 @@
 """What the user asked for. It is kept in the model file, and can be run again on other rows."""
 
+from collections.abc import Iterable
 from typing import Any, Literal, TypeAlias
 
 import msgspec
@@ -230,3 +231,8 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         if self.covariance != "auto":
             return self.covariance
         return "HC0" if self.class_weight or self.soft_labels else "model"
+
+
+def several(value: Any) -> list[Any]:
+    """The values of an option that takes one or many."""
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]

@@ -13,9 +13,16 @@ import numpy as np
 
 from oddsmith.design.variables import MISSING_LEVEL, Variable
 from oddsmith.errors import OddsmithError, invalid_value, require_choice, unknown_name
-from oddsmith.fitting.options import several
 from oddsmith.messages import Message, Option, phrases
-from oddsmith.model.recipe import BINNING_BY_COLUMN, NO_OUT_OF_TIME, Binning, Scaling, Screening, Trend
+from oddsmith.model.recipe import (
+    BINNING_BY_COLUMN,
+    NO_OUT_OF_TIME,
+    Binning,
+    Scaling,
+    Screening,
+    Trend,
+    several,
+)
 from oddsmith.tables.levels import label_of, match_value
 from oddsmith.tables.types import EVERY_COLUMN
 from oddsmith.validation.adjustment import check_share

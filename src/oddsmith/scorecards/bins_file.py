@@ -18,10 +18,9 @@ from oddsmith.design.bins import Bins
 from oddsmith.design.variables import Variable
 from oddsmith.errors import OddsmithError
 from oddsmith.files import FilePath
-from oddsmith.fitting.options import several
 from oddsmith.fitting.prepare.roles import split_names
 from oddsmith.messages import where
-from oddsmith.model.recipe import ROLES, Binning
+from oddsmith.model.recipe import ROLES, Binning, several
 from oddsmith.scorecards.binning_options import GAPS, as_number, check_binning, for_columns, named_columns
 from oddsmith.scorecards.card_tables import bin_rules, information_values
 from oddsmith.tables.formula_text import escape_formulas

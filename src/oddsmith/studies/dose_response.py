@@ -12,10 +12,10 @@ from oddsmith.design.learning import with_indicators
 from oddsmith.design.tallies import Distribution
 from oddsmith.design.terms import Term
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.options import several
 from oddsmith.inference.effects.odds_ratios import Change
 from oddsmith.inference.effects.predictors import finite_number
 from oddsmith.messages import Message
+from oddsmith.model.recipe import several
 from oddsmith.studies.column_groups import quantiles_of, quantities_of
 from oddsmith.studies.effect_tables import block_test, ratio_table
 from oddsmith.studies.exposure import Exposure

@@ -15,12 +15,12 @@ from oddsmith.design.sample import Sample
 from oddsmith.design.terms import Design, Term
 from oddsmith.design.variables import MISSING_LEVEL, Values, Variable, as_numbers
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.options import several
 from oddsmith.inference.effects.odds_ratios import Change, Step, changes_of
 from oddsmith.inference.effects.predictors import Predictors, finite_number
 from oddsmith.inference.validity import require_unpenalised
 from oddsmith.messages import Message
 from oddsmith.model.fitted import FitResult
+from oddsmith.model.recipe import several
 from oddsmith.studies.characteristics import groups_by
 from oddsmith.studies.column_groups import Grouping, counts_by_group, distribution_of, quantiles_of
 from oddsmith.studies.effect_tables import block_test, code_indicators, count_columns, ratio_table

@@ -12,6 +12,8 @@ from oddsmith.progress import listen
 from tests.support import command
 from tests.synthetic import FEATURES, assert_same_table, loans
 
+pytestmark = pytest.mark.thorough
+
 SMALL = {"memory": "2MB"}
 PLAIN = {"target": "y", "features": FEATURES}
 
