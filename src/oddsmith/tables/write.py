@@ -26,6 +26,7 @@ from oddsmith.tables.text_columns import LEADING_ZERO
 from oddsmith.threads import map_in_order
 
 TABLE_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet")
+FORMATS_WITH_NUMBERS = (".xlsx", ".parquet")
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
 # Small pieces use the same memory again, which is faster than touching new pages.
 _CELLS_AT_ONCE, _LEAST_ROWS_AT_ONCE = 400_000, 2000
@@ -35,7 +36,7 @@ _CODE = f"{LEADING_ZERO}|^[0-9]{{{_EXCEL_DIGITS + 1}}}"
 def input_columns(table: Table, path: FilePath) -> pl.DataFrame:
     """The user's columns for an output file: as typed, but plain numbers are numbers where a format has them."""
     verbatim = table.cells.verbatim()
-    if Path(path).suffix.lower() not in (".xlsx", ".parquet"):
+    if Path(path).suffix.lower() not in FORMATS_WITH_NUMBERS:
         return verbatim
     columns = []
     for texts in verbatim.get_columns():

@@ -18,9 +18,8 @@ from oddsmith.model.scoring.reasons import REASONS, Toward, reason_table
 from oddsmith.tables.batches import estimated_bytes
 from oddsmith.tables.table import Table, findings_on, match_names
 from oddsmith.tables.types import ReadOptions
-from oddsmith.tables.write import input_columns, write_table
+from oddsmith.tables.write import FORMATS_WITH_NUMBERS, input_columns, write_table
 
-_FORMATS_WITH_NUMBERS = (".xlsx", ".parquet")
 _REASONED_ROWS = 100_000
 # Scoring also holds the cells as they were typed, the scores and the output: so many times what reading takes.
 _OUTPUT_GROWTH = 5
@@ -67,7 +66,7 @@ class FileScorer:
     def write(self, data: Any, path: FilePath) -> ScoredFile:
         # A column is written as numbers only if it holds them throughout, which no one batch can tell.
         is_batched = exceeds(estimated_bytes(data), self._table_budget)
-        needs_types = is_batched and Path(path).suffix.lower() in _FORMATS_WITH_NUMBERS
+        needs_types = is_batched and Path(path).suffix.lower() in FORMATS_WITH_NUMBERS
         number_types = _number_types(self._tables(data), path) if needs_types else pl.Schema()
         parts: list[ScoredFile] = []
 
